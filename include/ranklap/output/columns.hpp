@@ -1,0 +1,131 @@
+// Lays out text in columns: the first to the left, the others to the right.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <ranklap/profile/text.hpp>
+
+namespace ranklap::detail {
+
+// Terminal cells for a character. wcwidth would depend on the program's locale.
+inline std::size_t cells_of(std::uint32_t c) {
+  if (c < 0x300) return 1;
+  const auto in = [c](std::uint32_t first, std::uint32_t last) { return c >= first && c <= last; };
+  if (in(0x300, 0x36f) || in(0x200b, 0x200f) || in(0xfe00, 0xfe0f)) return 0;
+  const bool wide = in(0x1100, 0x115f) || in(0x2e80, 0xa4cf) || in(0xac00, 0xd7a3) ||
+                    in(0xf900, 0xfaff) || in(0xff00, 0xff60) || in(0x1f300, 0x1faff) ||
+                    in(0x20000, 0x3fffd);
+  return wide ? 2 : 1;
+}
+
+// The longest start of `text` that fits in `cells`, and the cells it takes.
+struct Fit {
+  std::size_t bytes = 0;
+  std::size_t cells = 0;
+};
+
+inline Fit fit_in(std::string_view text, std::size_t cells) {
+  Fit fit;
+  while (fit.bytes < text.size()) {
+    const CodePoint point = first_code_point(text.substr(fit.bytes));
+    if (fit.cells + cells_of(point.value) > cells) break;
+    fit.cells += cells_of(point.value);
+    fit.bytes += std::max<std::size_t>(point.size, 1);
+  }
+  return fit;
+}
+
+inline std::size_t width_of(std::string_view text) { return fit_in(text, SIZE_MAX).cells; }
+
+// Cuts out the middle, since long names mostly differ at one end or the other.
+inline std::string shortened(std::string_view text, std::size_t cells) {
+  const std::size_t width = width_of(text);
+  if (width <= cells) return std::string{text};
+  const std::size_t kept = cells > 2 ? cells - 2 : 0;
+  const Fit head = fit_in(text, kept - kept / 2);
+  Fit cut = fit_in(text, width - kept / 2);
+  if (cut.cells < width - kept / 2) cut = fit_in(text, width - kept / 2 + 1);  // a wide character
+  return concat({text.substr(0, head.bytes), "..", text.substr(cut.bytes)});
+}
+
+class Columns {
+ public:
+  Columns(std::initializer_list<std::string_view> headings = {}) {
+    for (const std::string_view heading : headings) add(heading);
+    if (headings.size() != 0) end_row();
+  }
+
+  // The next cell of this row. Users' text goes through printable() first.
+  Columns& add(std::string_view cell) {
+    if (column_ == widths_.size()) widths_.push_back(0);
+    const std::size_t width = width_of(cell);
+    widths_[column_] = std::max(widths_[column_], width);
+    text_ += cell;
+    cells_.push_back({static_cast<std::uint32_t>(cell.size()), static_cast<std::uint32_t>(width)});
+    ++column_;
+    return *this;
+  }
+
+  // Every row has as many cells as the first.
+  void end_row() { column_ = 0; }
+
+  // The cells that a row takes, apart from its first column.
+  std::size_t width_after_first() const {
+    std::size_t width = 0;
+    for (std::size_t i = 1; i < widths_.size(); ++i) width += gap + widths_[i];
+    return width;
+  }
+
+  std::size_t first_width() const { return widths_.front(); }
+
+  // Cuts the first column to `first_limit` cells; leading spaces stay, up to half of that.
+  void append_to(std::string& out, std::size_t first_limit = SIZE_MAX) const {
+    const std::size_t first = std::min(first_width(), first_limit);
+    out.reserve(out.size() + cells_.size() / widths_.size() * (first + width_after_first() + 1));
+    const char* at = text_.data();
+    std::size_t column = 0;
+    for (const Cell cell : cells_) {
+      const std::string_view text{at, cell.bytes};
+      at += cell.bytes;
+      if (column != 0) {
+        out.append(gap + widths_[column] - cell.width, ' ').append(text);
+      } else if (cell.width <= first) {
+        out.append(text).append(first - cell.width, ' ');
+      } else {
+        append_cut(out, text, first);
+      }
+      if (++column == widths_.size()) {
+        out.erase(out.find_last_not_of(' ') + 1) += '\n';
+        column = 0;
+      }
+    }
+  }
+
+ private:
+  static constexpr std::size_t gap = 2;
+
+  struct Cell {
+    std::uint32_t bytes;
+    std::uint32_t width;
+  };
+
+  static void append_cut(std::string& out, std::string_view text, std::size_t cells) {
+    const std::size_t spaces = std::min(text.find_first_not_of(' '), text.size());
+    const std::size_t indent = std::min(spaces, cells / 2);
+    const std::string name = shortened(text.substr(spaces), cells - indent);
+    out.append(indent, ' ').append(name);
+    out.append(cells - std::min(cells, indent + width_of(name)), ' ');
+  }
+
+  std::string text_;
+  std::vector<Cell> cells_;
+  std::vector<std::size_t> widths_;
+  std::size_t column_ = 0;
+};
+
+}  // namespace ranklap::detail

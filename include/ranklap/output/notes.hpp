@@ -1,0 +1,128 @@
+// The lines around a table: what it covers, and all that was missing, estimated or amiss.
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+
+#include <ranklap/output/columns.hpp>
+#include <ranklap/profile/profile.hpp>
+#include <ranklap/profile/text.hpp>
+
+namespace ranklap::detail {
+
+inline constexpr std::size_t page_width = 100;
+
+// Breaks `text` at spaces so that it fits the page; later lines are indented.
+inline void append_wrapped(std::string& out, std::string_view text) {
+  for (std::size_t room = page_width;; room = page_width - 2) {
+    const std::size_t fits = fit_in(text, room).bytes;
+    std::size_t cut = fits == text.size() ? std::string_view::npos : text.rfind(' ', fits);
+    if (fits < text.size() && (cut == std::string_view::npos || cut == 0))
+      cut = text.find(' ', fits);
+    out.append(text.substr(0, cut)) += '\n';
+    if (cut == std::string_view::npos) return;
+    text.remove_prefix(cut + 1);
+    out += "  ";
+  }
+}
+
+// "ocean: 4 ranks on 2 hosts, 12.41 s", and the ranks that are not in it.
+inline std::string heading(const Profile& profile) {
+  std::string who = concat(
+      {counted(profile.ranks.size(), "rank"), " on ", counted(profile.hosts.size(), "host")});
+  if (profile.ranks.size() == 1 && profile.world_size > 1 && !profile.hosts.empty()) {
+    who = concat({ranks_text(profile.ranks), " of ", decimal(profile.world_size), " on ",
+                  printable(profile.hosts.begin()->first)});
+  }
+  std::string out = concat({printable(profile.name), ": ", who, ", ",
+                            duration_text(static_cast<double>(profile.wall_ns.max)), "\n"});
+  if (!profile.missing_ranks.empty()) {
+    append_wrapped(out, concat({"Missing from this report: ", ranks_text(profile.missing_ranks)}));
+  }
+  return out;
+}
+
+inline std::string measure_text(double value, std::string_view unit) {
+  if (unit == "bytes") return bytes_text(value);
+  if (unit == "ns") return duration_text(value);
+  if (unit == "ppm") return concat({fixed(value / 1e4, 1), "%"});
+  return fixed(value, 0);
+}
+
+inline void append_measures(std::string& out, const Profile& profile) {
+  for (const auto& entry : profile.measures) {
+    const Measure& measure = entry.second;
+    const auto text = [&](auto value) {
+      return measure_text(static_cast<double>(value), measure.unit);
+    };
+    const Spread& value = measure.value;
+    std::string line = concat({printable(entry.first), ": "});
+    if (value.min == value.max) {
+      line += text(value.max);
+    } else {
+      line += concat({"min ", text(value.min), " (rank ", decimal(value.min_rank), "), mean ",
+                      text(value.sum / measure.rank_count), ", max ", text(value.max), " (rank ",
+                      decimal(value.max_rank), ")"});
+    }
+    // Past a screenful the list says less than the extremes do. The JSON has all of it.
+    if (measure.per_rank.size() > 1 && measure.per_rank.size() <= 64) {
+      line += "; by rank:";
+      for (const auto& [rank, own] : measure.per_rank)
+        line += concat({" ", decimal(rank), "=", text(own)});
+    }
+    append_wrapped(out, line);
+  }
+}
+
+// Of the regions whose calls take under ten times the cost of timing them, the most called.
+inline const Region* too_short_to_time(const Profile& profile) {
+  const Region* worst = nullptr;
+  for (const Region& region : profile.regions) {
+    const auto calls = static_cast<double>(region.calls.sum);
+    if (region.estimated || region.calls.max < 1000 ||
+        region.call_sum_ns >= 10 * calls * static_cast<double>(profile.region_cost_ns)) {
+      continue;
+    }
+    if (worst == nullptr || region.calls.sum > worst->calls.sum) worst = &region;
+  }
+  return worst;
+}
+
+inline void append_overhead(std::string& out, const Profile& profile) {
+  if (profile.region_cost_ns == 0) return;
+  const auto overhead = static_cast<double>(profile.overhead_ns.max);
+  const double share = overhead / std::max(1.0, static_cast<double>(profile.wall_ns.max));
+  std::string line = concat({"ranklap's own overhead: about ", duration_text(overhead), " a rank (",
+                             fixed(100 * share, 2), "%)."});
+  if (const Region* region = too_short_to_time(profile)) {
+    line += concat({" ", in_quotes(shortened(region->name, 60)), " is too short to time well: ",
+                    duration_text(region->call_sum_ns / static_cast<double>(region->calls.sum)),
+                    " a call, and timing it costs ",
+                    duration_text(static_cast<double>(profile.region_cost_ns)),
+                    ". Annotate its caller instead, or set overhead=1%."});
+  }
+  append_wrapped(out, line);
+}
+
+inline void append_problems(std::string& out, const Profile& profile) {
+  for (const Problem& problem : profile.problems) {
+    const std::string times =
+        problem.count > 1 ? concat({", ", counted(problem.count, "time")}) : "";
+    append_wrapped(out, concat({"Problem (", printable(problem.kind), times, "), rank ",
+                                decimal(problem.rank), ": ", printable(problem.message)}));
+  }
+}
+
+inline void append_metadata(std::string& out, const Profile& profile) {
+  for (const auto& [key, value] : profile.metadata) {
+    out += concat({printable(key), ": ", printable(value)});
+    const auto varies = profile.metadata_varies.find(key);
+    if (varies != profile.metadata_varies.end()) {
+      out += concat({" (on rank ", decimal(varies->second), "; others differ)"});
+    }
+    out += '\n';
+  }
+}
+
+}  // namespace ranklap::detail

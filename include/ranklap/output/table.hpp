@@ -1,0 +1,139 @@
+// A Profile as the table of runtime-report.
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <vector>
+
+#include <ranklap/output/columns.hpp>
+#include <ranklap/output/notes.hpp>
+#include <ranklap/profile/profile.hpp>
+#include <ranklap/profile/text.hpp>
+#include <ranklap/profile/tree.hpp>
+
+namespace ranklap::detail {
+
+struct TableStyle {
+  bool exclusive = false;    // self time in place of inclusive time
+  bool call_counts = false;  // the least, mean and most calls of a rank
+  bool call_stats = false;   // the shortest, mean and longest call
+  bool metadata = false;
+  SiblingOrder order = SiblingOrder::as_visited;
+  std::size_t path_width = 0;  // 0 fits the page
+};
+
+class Table {
+ public:
+  Table(const Profile& profile, const TableStyle& style)
+      : profile_(profile), style_(style), decimals_(profile.wall_ns.max < 1'000'000'000 ? 6 : 3) {
+    for (const Region& region : profile.regions) {
+      if (region.parent == no_parent) total_ns_ += region.inclusive_ns.sum;
+      any_open_ = any_open_ || region.open;
+      any_estimated_ = any_estimated_ || region.estimated;
+      for (const auto& [name, counter] : region.counters) counters_[name] = counter.unit;
+    }
+    // The roots of several threads overlap in time, and must not add up past the wall time.
+    if (profile.wall_ns.sum > 0) total_ns_ = std::min(total_ns_, profile.wall_ns.sum);
+  }
+
+  void append_to(std::string& out) {
+    add_headings();
+    for (const TreeRow row : depth_first(profile_.regions, style_.order)) {
+      add_row(profile_.regions[row.region], row.depth);
+    }
+    // With extra columns no width fits the page, and names keep the room they have without them.
+    const std::size_t room = page_width - std::min(page_width, columns_.width_after_first());
+    const std::size_t fitting = room < 16 ? 32 : room;
+    const std::size_t width = style_.path_width != 0 ? style_.path_width : fitting;
+    columns_.append_to(out, width);
+    if (style_.exclusive) out += "Times are exclusive: each leaves out the regions within.\n";
+    if (any_open_) out += "* still open, and counted up to this report.\n";
+    if (any_estimated_)
+      out += "~ estimated from a sample of the calls, with that standard error.\n";
+    if (style_.path_width == 0 && columns_.first_width() > width) {
+      out += concat({"Long names are cut; max_column_width=", decimal(columns_.first_width()),
+                     " shows them whole.\n"});
+    }
+  }
+
+ private:
+  void add_headings() {
+    columns_.add("Path").add("Min time/rank").add("Avg time/rank").add("Max time/rank");
+    columns_.add("Time %").add("Calls").add("Ranks").add("Slowest");
+    if (any_estimated_) columns_.add("Error");
+    if (style_.call_counts)
+      columns_.add("Min calls/rank").add("Avg calls/rank").add("Max calls/rank");
+    if (style_.call_stats) columns_.add("Min time/call").add("Avg time/call").add("Max time/call");
+    for (const auto& counter : counters_) columns_.add(printable(counter.first));
+    columns_.end_row();
+  }
+
+  void add_row(const Region& region, std::size_t depth) {
+    label_.assign(2 * depth, ' ');
+    label_ += region.name.empty() ? "(unnamed)" : printable(region.name);
+    if (region.open) label_ += " *";
+    if (region.estimated) label_ += " ~";
+    const Spread& time = style_.exclusive ? region.self_ns : region.inclusive_ns;
+    columns_.add(label_).add(seconds(time.min)).add(seconds(time.sum / region.rank_count));
+    columns_.add(seconds(time.max)).add(fixed(total_ns_ > 0 ? 100 * time.sum / total_ns_ : 0, 1));
+    columns_.add(decimal(region.calls.sum));
+    const std::size_t ranks = profile_.ranks.size();
+    columns_.add(static_cast<std::size_t>(region.rank_count) == ranks
+                     ? decimal(ranks)
+                     : concat({decimal(region.rank_count), "/", decimal(ranks)}));
+    columns_.add(decimal(time.max_rank));
+    add_optional_cells(region);
+    columns_.end_row();
+  }
+
+  void add_optional_cells(const Region& region) {
+    const auto calls = static_cast<double>(region.calls.sum);
+    if (any_estimated_) columns_.add(region.estimated ? seconds(region.error_ns) : "");
+    if (style_.call_counts) {
+      columns_.add(decimal(region.calls.min)).add(fixed(calls / region.rank_count, 1));
+      columns_.add(decimal(region.calls.max));
+    }
+    if (style_.call_stats) {
+      columns_.add(duration_text(static_cast<double>(region.call_min_ns)));
+      columns_.add(duration_text(region.call_sum_ns / std::max(calls, 1.0)));
+      columns_.add(duration_text(static_cast<double>(region.call_max_ns)));
+    }
+    for (const auto& [name, unit] : counters_) {
+      const auto counter = region.counters.find(name);
+      columns_.add(
+          counter == region.counters.end() ? "" : measure_text(counter->second.value.sum, unit));
+    }
+  }
+
+  template <class Number>
+  std::string seconds(Number ns) const {
+    return fixed(static_cast<double>(ns) / 1e9, decimals_);
+  }
+
+  const Profile& profile_;
+  const TableStyle& style_;
+  unsigned decimals_;
+  double total_ns_ = 0;
+  bool any_open_ = false;
+  bool any_estimated_ = false;
+  std::map<std::string, std::string> counters_;  // name and unit
+  Columns columns_;
+  std::string label_;
+};
+
+inline std::string profile_table(const Profile& profile, const TableStyle& style = {}) {
+  std::string out = heading(profile);
+  if (style.metadata) append_metadata(out, profile);
+  if (profile.regions.empty()) {
+    out += "No regions to show.\n";
+  } else {
+    Table{profile, style}.append_to(out);
+  }
+  append_measures(out, profile);
+  append_overhead(out, profile);
+  append_problems(out, profile);
+  return out;
+}
+
+}  // namespace ranklap::detail

@@ -1,0 +1,100 @@
+// How one number is spread over ranks, and how two such spreads combine.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace ranklap {
+
+using Nanoseconds = std::int64_t;
+
+struct Count {
+  std::uint64_t min = 0;
+  std::uint64_t max = 0;
+  std::uint64_t sum = 0;
+};
+
+struct Spread {
+  std::int64_t min = 0;
+  std::int64_t max = 0;
+  double sum = 0;  // 100,000 ranks overflow 64 bits of nanoseconds in a day
+  int min_rank = 0;
+  int max_rank = 0;
+};
+
+// A quantity other than a region's time, over the ranks that have it.
+struct Measure {
+  std::string unit;  // "count", "bytes", "ns" or "ppm" (a share, in parts per million)
+  int rank_count = 0;
+  Spread value;
+  std::vector<std::pair<int, std::int64_t>> per_rank;  // sorted by rank; usually empty
+};
+
+namespace detail {
+
+inline Count count_of(std::uint64_t value) { return {value, value, value}; }
+
+inline Spread spread_of(std::int64_t value, int rank) {
+  return {value, value, static_cast<double>(value), rank, rank};
+}
+
+inline Measure measure_of(std::string unit, std::int64_t value, int rank) {
+  return {std::move(unit), 1, spread_of(value, rank), {}};
+}
+
+// Merges two sorted lists. Ranks mostly arrive in rising order, which costs only the append.
+template <class T, class Less>
+void merge_sorted(std::vector<T>& into, const std::vector<T>& from, Less less) {
+  if (from.empty()) return;
+  if (into.empty() || !less(from.front(), into.back())) {
+    into.insert(into.end(), from.begin(), from.end());
+    return;
+  }
+  std::size_t mine = into.size();
+  std::size_t theirs = from.size();
+  into.resize(mine + theirs);
+  while (theirs > 0) {
+    T& place = into[mine + theirs - 1];
+    place = mine > 0 && less(from[theirs - 1], into[mine - 1]) ? into[--mine] : from[--theirs];
+  }
+}
+
+inline void merge_ranks(std::vector<int>& into, const std::vector<int>& from) {
+  merge_sorted(into, from, [](int a, int b) { return a < b; });
+}
+
+inline void combine(Count& into, const Count& from) {
+  into.min = std::min(into.min, from.min);
+  into.max = std::max(into.max, from.max);
+  into.sum += from.sum;
+}
+
+// Ties go to the lowest rank, so the order of combining does not matter.
+inline void combine(Spread& into, const Spread& from) {
+  if (from.min < into.min || (from.min == into.min && from.min_rank < into.min_rank)) {
+    into.min = from.min;
+    into.min_rank = from.min_rank;
+  }
+  if (from.max > into.max || (from.max == into.max && from.max_rank < into.max_rank)) {
+    into.max = from.max;
+    into.max_rank = from.max_rank;
+  }
+  into.sum += from.sum;
+}
+
+inline void combine(Measure& into, const Measure& from) {
+  if (into.rank_count == 0) {
+    into = from;
+    return;
+  }
+  into.rank_count += from.rank_count;
+  combine(into.value, from.value);
+  merge_sorted(into.per_rank, from.per_rank,
+               [](const auto& a, const auto& b) { return a.first < b.first; });
+}
+
+}  // namespace detail
+}  // namespace ranklap

@@ -1,0 +1,125 @@
+// A profile's flat list of regions, seen as a tree: look-up by path, and depth-first order.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <functional>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <ranklap/profile/profile.hpp>
+
+namespace ranklap::detail {
+
+// Finds regions by parent and name, in a list that grows at its end.
+class PathIndex {
+ public:
+  explicit PathIndex(const std::vector<Region>& regions, std::size_t expected = 0)
+      : regions_(regions) {
+    rebuild(std::max(expected, regions.size()));
+  }
+
+  // The index of that region. If there is none, it is regions.size(), and the caller appends it.
+  int find_or_reserve(int parent, std::string_view name) {
+    if (2 * regions_.size() >= slots_.size()) rebuild(2 * regions_.size());
+    int& slot = slot_of(parent, name);
+    if (slot == empty) slot = static_cast<int>(regions_.size());
+    return slot;
+  }
+
+  // The index of that region, or no_parent.
+  int find(int parent, std::string_view name) { return slot_of(parent, name); }
+
+ private:
+  static constexpr int empty = no_parent;
+
+  int& slot_of(int parent, std::string_view name) {
+    std::size_t at = std::hash<std::string_view>{}(name) +
+                     static_cast<std::size_t>(parent) * std::size_t{0x9e3779b9};
+    for (;; ++at) {
+      int& slot = slots_[at & (slots_.size() - 1)];
+      if (slot == empty) return slot;
+      const Region& region = regions_[static_cast<std::size_t>(slot)];
+      if (region.parent == parent && region.name == name) return slot;
+    }
+  }
+
+  void rebuild(std::size_t capacity) {
+    std::size_t size = 16;
+    while (size <= 2 * capacity) size *= 2;
+    slots_.assign(size, empty);
+    for (std::size_t i = 0; i < regions_.size(); ++i) {
+      slot_of(regions_[i].parent, regions_[i].name) = static_cast<int>(i);
+    }
+  }
+
+  const std::vector<Region>& regions_;
+  std::vector<int> slots_;
+};
+
+enum class SiblingOrder { as_visited, by_time };
+
+struct TreeRow {
+  std::size_t region;
+  std::size_t depth;
+};
+
+// Every region once, each parent directly before its descendants.
+inline std::vector<TreeRow> depth_first(const std::vector<Region>& regions, SiblingOrder order) {
+  const auto before = [&](std::size_t left, std::size_t right) {
+    const Region& a = regions[left];
+    const Region& b = regions[right];
+    if (order == SiblingOrder::by_time && a.inclusive_ns.max != b.inclusive_ns.max) {
+      return a.inclusive_ns.max > b.inclusive_ns.max;
+    }
+    if (a.first_rank != b.first_rank) return a.first_rank < b.first_rank;
+    return a.first_visit != b.first_visit ? a.first_visit < b.first_visit : left < right;
+  };
+  // Family f holds the children of region f - 1, at children[begin[f]] up to children[begin[f+1]].
+  const auto family = [&](std::size_t i) {
+    return static_cast<std::size_t>(regions[i].parent) + 1;
+  };
+  std::vector<std::size_t> begin(regions.size() + 3);
+  for (std::size_t i = 0; i < regions.size(); ++i) ++begin[family(i) + 2];
+  for (std::size_t f = 1; f < begin.size(); ++f) begin[f] += begin[f - 1];
+  std::vector<std::size_t> children(regions.size());
+  for (std::size_t i = 0; i < regions.size(); ++i) children[begin[family(i) + 1]++] = i;
+
+  std::vector<TreeRow> rows;
+  std::vector<TreeRow> pending;
+  const auto push_family = [&](std::size_t f, std::size_t depth) {
+    std::size_t* const first = children.data() + begin[f];
+    std::size_t* last = children.data() + begin[f + 1];
+    if (!std::is_sorted(first, last, before)) std::sort(first, last, before);
+    while (last != first) pending.push_back({*--last, depth});
+  };
+  rows.reserve(regions.size());
+  push_family(0, 0);
+  while (!pending.empty()) {
+    rows.push_back(pending.back());
+    pending.pop_back();
+    push_family(rows.back().region + 1, rows.back().depth + 1);
+  }
+  return rows;
+}
+
+// Puts the regions in depth-first order of first visit: the same however ranks were merged.
+inline void sort_regions(Profile& profile) {
+  std::vector<Region>& regions = profile.regions;
+  const std::vector<TreeRow> rows = depth_first(regions, SiblingOrder::as_visited);
+  std::vector<std::size_t> place(regions.size());
+  for (std::size_t i = 0; i < rows.size(); ++i) place[rows[i].region] = i;
+  for (Region& region : regions) {
+    if (region.parent == no_parent) continue;
+    region.parent = static_cast<int>(place[static_cast<std::size_t>(region.parent)]);
+  }
+  for (std::size_t i = 0; i < regions.size(); ++i) {
+    while (place[i] != i) {
+      std::swap(regions[i], regions[place[i]]);
+      std::swap(place[i], place[place[i]]);
+    }
+  }
+}
+
+}  // namespace ranklap::detail

@@ -1,0 +1,16 @@
+// Where a region came from. Channels use it to leave out what they were not asked for.
+#pragma once
+
+namespace ranklap {
+
+enum class RegionKind : unsigned char {
+  region,     // an annotation
+  iteration,  // RANKLAP_ITERATION
+  phase,      // a Caliper phase
+  mpi,        // a wrapped MPI call
+  kokkos,     // a Kokkos kernel, region, fence or copy
+  nvtx,       // one of the program's own NVTX ranges
+  overflow,   // stands for everything past max_depth or max_paths
+};
+
+}  // namespace ranklap
