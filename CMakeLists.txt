@@ -1,0 +1,48 @@
+cmake_minimum_required(VERSION 3.21)
+
+# Asked before project(), which would enable C++ for this folder alone and hide the mistake.
+if(NOT CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  include(${CMAKE_CURRENT_LIST_DIR}/cmake/RequireCxx.cmake)
+endif()
+
+project(ranklap VERSION 0.1.0 LANGUAGES CXX
+  DESCRIPTION "Header-only timers and NVTX ranges for MPI programs")
+
+option(RANKLAP_INSTALL "Generate ranklap's install rules" ${PROJECT_IS_TOP_LEVEL})
+option(RANKLAP_BUILD_TOOLS "Build the programs under tools/" ${PROJECT_IS_TOP_LEVEL})
+option(RANKLAP_BUILD_EXAMPLES "Build the programs under examples/" OFF)
+
+set(RANKLAP_TESTING OFF)
+if(PROJECT_IS_TOP_LEVEL)
+  option(BUILD_TESTING "Build the tests and the examples" OFF)
+  set(RANKLAP_TESTING ${BUILD_TESTING})
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  endif()
+  set(CMAKE_CXX_EXTENSIONS OFF)
+  # ranklap calls only MPI's C interface. A parent project keeps its own choice.
+  set(MPI_CXX_SKIP_MPICXX ON CACHE BOOL "Leave out MPI's C++ bindings")
+endif()
+
+include(GNUInstallDirs)
+include(cmake/Targets.cmake)
+include(cmake/Programs.cmake)
+
+file(GLOB fragments CONFIGURE_DEPENDS cmake/targets/*.cmake)
+ranklap_include_fragment(core)
+ranklap_include_fragment(mpi)
+foreach(fragment IN LISTS fragments)
+  cmake_path(GET fragment STEM fragment)
+  ranklap_include_fragment(${fragment})
+endforeach()
+
+if(RANKLAP_INSTALL)
+  include(cmake/Package.cmake)
+endif()
+if(RANKLAP_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(RANKLAP_TESTING OR RANKLAP_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+endif()

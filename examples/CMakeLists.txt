@@ -1,0 +1,1 @@
+ranklap_add_subfolders()

@@ -1,0 +1,1 @@
+#include <ranklap/ranklap.hpp>  // Puts the runtime into programs that include only annotate.hpp.

@@ -1,0 +1,103 @@
+# The test harness. Each folder here declares its own tests with the functions below, and every
+# test_*.py becomes a test by itself. docs/development.md explains how to add one.
+
+find_package(doctest REQUIRED)
+find_package(MPI REQUIRED COMPONENTS CXX)
+# The system's Python comes first: it is the one that sees the system's pytest.
+find_program(RANKLAP_PYTHON python3 HINTS /usr/bin REQUIRED)
+
+# How any test starts a job: as root if need be, with more ranks than cores, and without spinning
+# while it waits. MPICH needs no permission for the first two, and ignores these variables.
+set(mpi_environment
+  OMPI_ALLOW_RUN_AS_ROOT=1
+  OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+  OMPI_MCA_rmaps_base_oversubscribe=1
+  OMPI_MCA_hwloc_base_binding_policy=none
+  OMPI_MCA_mpi_yield_when_idle=1
+  OMPI_MCA_pml=ob1
+  OMPI_MCA_btl=self,vader
+  OMPI_MCA_btl_vader_single_copy_mechanism=none
+  PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+  ASAN_OPTIONS=detect_leaks=0) # MPI libraries keep memory past MPI_Finalize.
+
+add_library(doctest_runner STATIC EXCLUDE_FROM_ALL support/doctest_runner.cpp)
+target_link_libraries(doctest_runner PUBLIC doctest::doctest)
+target_compile_definitions(doctest_runner PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+target_include_directories(doctest_runner INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+ranklap_own_target(doctest_runner)
+
+add_library(doctest_main STATIC EXCLUDE_FROM_ALL support/doctest_main.cpp)
+target_link_libraries(doctest_main PUBLIC doctest_runner)
+ranklap_own_target(doctest_main)
+
+add_library(doctest_mpi_main STATIC EXCLUDE_FROM_ALL support/doctest_mpi_main.cpp)
+target_link_libraries(doctest_mpi_main PUBLIC doctest_runner MPI::MPI_CXX)
+ranklap_own_target(doctest_mpi_main)
+
+# ranklap_add_doctest(<name> SOURCES <file>... [LINK <target>...] [TIMEOUT <seconds>] [NO_TSAN])
+function(ranklap_add_doctest name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "NO_TSAN" "TIMEOUT" "SOURCES;LINK")
+  set(tags ASAN)
+  if(NOT arg_NO_TSAN)
+    list(APPEND tags TSAN)
+  endif()
+  if(NOT arg_TIMEOUT)
+    set(arg_TIMEOUT 120)
+  endif()
+  ranklap_add_program(${name} ${tags} ${arg_UNPARSED_ARGUMENTS} SOURCES ${arg_SOURCES}
+    LINK doctest_main ranklap_headers ${arg_LINK})
+  ranklap_in_variant(taken ${tags})
+  if(taken)
+    add_test(NAME ${name} COMMAND ${name})
+    set_tests_properties(${name} PROPERTIES TIMEOUT ${arg_TIMEOUT})
+  endif()
+endfunction()
+
+# ranklap_add_mpi_doctest(<name> SOURCES <file>... RANKS <count>... TIMEOUT <seconds> [LINK ...])
+function(ranklap_add_mpi_doctest name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "TIMEOUT" "SOURCES;LINK;RANKS")
+  if(NOT arg_RANKS OR NOT arg_TIMEOUT)
+    message(FATAL_ERROR "The MPI test ${name} needs RANKS and TIMEOUT.")
+  endif()
+  ranklap_add_program(${name} MPI ASAN HAS_RUNTIME SOURCES ${arg_SOURCES}
+    LINK doctest_mpi_main ranklap_headers ${arg_LINK})
+  ranklap_in_variant(taken MPI ASAN)
+  if(taken)
+    foreach(ranks IN LISTS arg_RANKS)
+      add_test(NAME ${name}.${ranks}
+        COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} $<TARGET_FILE:${name}>)
+      set_tests_properties(${name}.${ranks} PROPERTIES
+        TIMEOUT ${arg_TIMEOUT} ENVIRONMENT "${mpi_environment}")
+    endforeach()
+  endif()
+endfunction()
+
+# ranklap_add_benchmark(<name> SOURCES <file>... ...), with the arguments of ranklap_add_program.
+function(ranklap_add_benchmark name)
+  ranklap_add_program(${name} ${ARGN})
+  target_compile_options(${name} PRIVATE -O2)
+endfunction()
+
+# Every header and what it needs, with no shipped source: for tests of one layer.
+add_library(ranklap_headers INTERFACE)
+target_link_libraries(ranklap_headers INTERFACE ranklap::annotate Threads::Threads)
+target_include_directories(ranklap_headers SYSTEM INTERFACE ${RANKLAP_NVTX_INCLUDE_DIR})
+
+ranklap_add_subfolders()
+
+# A variant runs a file only if it can hold tests for it; conftest.py picks those out.
+set(mention_main ".")
+set(mention_mpi "mpirun|mark\\.mpi")
+set(mention_asan "mark\\.asan")
+set(mention_tsan "mark\\.tsan")
+file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.py)
+foreach(script IN LISTS scripts)
+  file(STRINGS ${script} mentions REGEX "${mention_${RANKLAP_VARIANT}}" LIMIT_COUNT 1)
+  if(NOT mentions STREQUAL "")
+    add_test(NAME ${script} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+      COMMAND ${RANKLAP_PYTHON} -m pytest tests/${script} --build=${PROJECT_BINARY_DIR})
+    set_tests_properties(${script} PROPERTIES TIMEOUT 900)
+  endif()
+endforeach()
+
+configure_file(support/build.json.in ${PROJECT_BINARY_DIR}/build.json @ONLY)

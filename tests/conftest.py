@@ -1,0 +1,61 @@
+"""The fixtures of the end-to-end tests, and the rule for which build variant runs which."""
+
+import contextlib
+import os
+
+import pytest
+
+import harness
+
+
+def pytest_addoption(parser):
+    default = harness.SOURCE / "build" / "main"
+    parser.addoption("--build", default=default, help="the build folder to test")
+
+
+def pytest_collection_modifyitems(config, items):
+    variant = harness.Build(config.getoption("build")).variant
+
+    def taken(item):
+        if variant == "mpi" and "mpirun" in item.fixturenames:
+            return not item.get_closest_marker("one_mpi")
+        return variant == "main" or item.get_closest_marker(variant)
+
+    config.hook.pytest_deselected(items=[item for item in items if not taken(item)])
+    items[:] = filter(taken, items)
+
+
+def pytest_sessionfinish(session, exitstatus):
+    outcomes = session.config.pluginmanager.get_plugin("terminalreporter").stats
+    if exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and "deselected" in outcomes:
+        session.exitstatus = pytest.ExitCode.OK
+    if os.environ.get("CI") and "skipped" in outcomes:
+        print("\nA skipped test fails CI.")
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture(scope="session")
+def build(pytestconfig):
+    return harness.Build(pytestconfig.getoption("build"))
+
+
+@pytest.fixture(scope="session")
+def program(build):
+    return build.program
+
+
+@pytest.fixture
+def run(build, tmp_path):
+    with contextlib.closing(harness.Runner(build, tmp_path)) as runner:
+        yield runner
+
+
+@pytest.fixture
+def mpirun(build, tmp_path):
+    with contextlib.closing(harness.MpiRunner(build, tmp_path)) as runner:
+        yield runner
+
+
+@pytest.fixture
+def nsys(run):
+    return harness.Nsys(run)

@@ -1,0 +1,4 @@
+// The entry point of the tests that need no MPI.
+#include <doctest/doctest.h>
+
+int main(int argc, char** argv) { return doctest::Context(argc, argv).run(); }
