@@ -12,6 +12,7 @@ foreach(component IN LISTS components)
   string(JOIN " " arguments ${component} ${depends})
   string(APPEND component_loads "ranklap_load_component(${arguments})\n")
 endforeach()
+list(JOIN components ", " components)
 configure_file(cmake/ranklap-config.cmake.in package/ranklap-config.cmake @ONLY)
 write_basic_package_version_file(package/ranklap-config-version.cmake
   COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)

@@ -20,6 +20,10 @@ set(mpi_environment
   PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
   ASAN_OPTIONS=detect_leaks=0) # MPI libraries keep memory past MPI_Finalize.
 
+add_library(yield_when_idle OBJECT EXCLUDE_FROM_ALL support/yield_when_idle.cpp)
+target_link_libraries(yield_when_idle PUBLIC ${CMAKE_DL_LIBS})
+ranklap_own_target(yield_when_idle)
+
 add_library(doctest_runner STATIC EXCLUDE_FROM_ALL support/doctest_runner.cpp)
 target_link_libraries(doctest_runner PUBLIC doctest::doctest)
 target_compile_definitions(doctest_runner PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)

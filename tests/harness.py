@@ -40,6 +40,7 @@ class Build:
         self.folder = Path(folder).resolve()
         facts = json.loads((self.folder / "build.json").read_text())
         self.variant = facts["variant"]
+        self.main_folder = self.folder if self.variant == "main" else self.folder.parent / "main"
         self.cmake = facts["cmake"]
         self.cxx = facts["cxx"]
         self.mpicxx = facts["mpicxx"]
@@ -49,7 +50,7 @@ class Build:
 
     def program(self, name):
         """A built program or shared library. The second MPI borrows the rest from build/main."""
-        folders = [self.folder] + ([self.folder.parent / "main"] if self.variant == "mpi" else [])
+        folders = [self.folder] + ([self.main_folder] if self.variant == "mpi" else [])
         for folder in folders:
             for path in (folder / "bin" / name, folder / "lib" / f"lib{name}.so"):
                 if path.exists():

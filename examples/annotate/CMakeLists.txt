@@ -1,0 +1,1 @@
+ranklap_add_program(annotate SOURCES annotate.cpp LINK ranklap::ranklap PREBUILT_RUNTIME)

@@ -1,0 +1,22 @@
+# A user's project that builds the coupled job. test_package.py copies the sources in beside it.
+cmake_minimum_required(VERSION 3.16)
+project(coupled LANGUAGES CXX)
+
+if(GIT_URL)
+  include(FetchContent)
+  FetchContent_Declare(ranklap GIT_REPOSITORY ${GIT_URL} GIT_TAG main)
+  FetchContent_MakeAvailable(ranklap)
+else()
+  find_package(ranklap 0.1 REQUIRED COMPONENTS mpi)
+endif()
+
+if(THROUGH_STATIC_LIBRARY)
+  add_library(model STATIC ocean.cpp heat.cpp)
+  target_link_libraries(model PRIVATE ranklap::mpi)
+  file(WRITE ${PROJECT_BINARY_DIR}/empty.cpp "")
+  add_executable(ocean ${PROJECT_BINARY_DIR}/empty.cpp)
+  target_link_libraries(ocean PRIVATE model)
+else()
+  add_executable(ocean ocean.cpp heat.cpp)
+  target_link_libraries(ocean PRIVATE ranklap::mpi)
+endif()
