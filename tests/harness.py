@@ -128,7 +128,7 @@ class Process:
         return Result(status, self.stdout, self.stderr, time.monotonic() - self._began)
 
     def kill(self):
-        """Ends the command and all below it. Launchers give each rank a process group of its own."""
+        """Ends the command and all below it: launchers give each rank its own process group."""
         if not self.running():
             return
         for pid in _family(self.pid):
