@@ -1,0 +1,131 @@
+// Annotations. Include this in every annotated file: it holds the hot path and nothing else.
+// They record once any one file of the process includes <ranklap/ranklap.hpp>, as linking
+// ranklap::ranklap arranges. With RANKLAP_DISABLE they compile to nothing.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <ranklap/record/hot_path.hpp>
+
+namespace ranklap {
+namespace detail {
+
+[[gnu::always_inline]] inline Label label_of(const char* name) noexcept {
+  const char* text = name != nullptr ? name : "(null)";
+  return {text, __builtin_strlen(text), RegionKind::region};
+}
+
+// Any string or string view, without the cost of including their headers.
+template <class Text>
+[[gnu::always_inline]] inline auto label_of(const Text& name) noexcept
+    -> decltype(Label{name.data(), name.size(), RegionKind::region}) {
+  return {name.size() == 0 ? "" : name.data(), name.size(), RegionKind::region};
+}
+
+// Remembers whether it began recording, so that switching on or off inside it stays balanced.
+class OpenRegion {
+ public:
+  [[gnu::always_inline]] explicit OpenRegion(Site& site) noexcept : node_(enter(site)) {}
+  [[gnu::always_inline]] explicit OpenRegion(const Label& label) noexcept : node_(enter(label)) {}
+  [[gnu::always_inline]] OpenRegion(Site& site, std::int64_t index) noexcept
+      : node_(enter(site, &index)) {}
+  OpenRegion(const OpenRegion&) = delete;
+  OpenRegion& operator=(const OpenRegion&) = delete;
+  [[gnu::always_inline]] ~OpenRegion() {
+    if (node_ != nullptr) leave(*node_);
+  }
+
+  // Null if nothing is being recorded.
+  Node* node() const noexcept { return node_; }
+
+ private:
+  Node* node_;
+};
+
+}  // namespace detail
+
+// The two namespaces keep the definitions apart where files differ in RANKLAP_DISABLE.
+#ifndef RANKLAP_DISABLE
+inline namespace annotations_on {
+
+// A region with a run-time name: a const char*, std::string or std::string_view.
+class [[nodiscard]] Scope {
+ public:
+  template <class Text>
+  [[nodiscard, gnu::always_inline]] explicit Scope(const Text& name) noexcept
+      : region_(detail::label_of(name)) {}
+  static void* operator new(std::size_t) = delete;  // a region ends where its block does
+
+ private:
+  detail::OpenRegion region_;
+};
+
+template <class Text>
+[[gnu::always_inline]] inline void begin_region(const Text& name) noexcept {
+  const detail::Label label = detail::label_of(name);
+  detail::begin_named(label);
+}
+
+template <class Text>
+[[gnu::always_inline]] inline void end_region(const Text& name) noexcept {
+  detail::end_named(detail::label_of(name));
+}
+
+}  // namespace annotations_on
+#else
+inline namespace annotations_off {
+
+class [[nodiscard]] Scope {
+ public:
+  template <class Text>
+  [[nodiscard]] explicit Scope(const Text& /*name*/) noexcept {}
+  Scope(const Scope&) = delete;
+  Scope& operator=(const Scope&) = delete;
+  ~Scope() {}  // NOLINT(modernize-use-equals-default): a trivial one makes it an unused variable
+  static void* operator new(std::size_t) = delete;
+};
+
+template <class Text>
+void begin_region(const Text& /*name*/) noexcept {}
+
+template <class Text>
+void end_region(const Text& /*name*/) noexcept {}
+
+}  // namespace annotations_off
+#endif
+
+}  // namespace ranklap
+
+#define RANKLAP_DETAIL_PASTE(a, b) a##b
+#define RANKLAP_DETAIL_JOIN(a, b) RANKLAP_DETAIL_PASTE(a, b)
+
+// The site of one annotation; `text` is an array of char. It is constant-initialised, so it needs
+// no guard. The lambda gives it the same symbol in every file that sees an inline function, which
+// a name made from __COUNTER__ would not.
+#define RANKLAP_DETAIL_SITE(text, kind)                                                        \
+  ([]() -> ::ranklap::detail::Site& {                                                          \
+    static ::ranklap::detail::Site site{{text, sizeof(text) - 1, ::ranklap::RegionKind::kind}, \
+                                        nullptr};                                              \
+    return site;                                                                               \
+  }())
+
+#define RANKLAP_DETAIL_REGION \
+  const ::ranklap::detail::OpenRegion RANKLAP_DETAIL_JOIN(ranklap_region_, __COUNTER__)
+
+// The "" admits only a string literal: a site keeps its first name for good. Use ranklap::Scope
+// for any other name. Device code has no regions, so __host__ __device__ functions may be
+// annotated.
+#if defined(RANKLAP_DISABLE) || defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
+#define RANKLAP_FUNCTION() static_cast<void>(0)
+#define RANKLAP_SCOPE(name) static_cast<void>(sizeof("" name))
+#define RANKLAP_ITERATION(name, index) static_cast<void>(sizeof("" name) + sizeof(index))
+#else
+#define RANKLAP_FUNCTION()                                                       \
+  static ::ranklap::detail::Site RANKLAP_DETAIL_JOIN(ranklap_site_, __LINE__){   \
+      {__func__, sizeof(__func__) - 1, ::ranklap::RegionKind::region}, nullptr}; \
+  RANKLAP_DETAIL_REGION(RANKLAP_DETAIL_JOIN(ranklap_site_, __LINE__))
+#define RANKLAP_SCOPE(name) RANKLAP_DETAIL_REGION(RANKLAP_DETAIL_SITE("" name, region))
+#define RANKLAP_ITERATION(name, index) \
+  RANKLAP_DETAIL_REGION(RANKLAP_DETAIL_SITE("" name, iteration), static_cast<::std::int64_t>(index))
+#endif

@@ -1,0 +1,93 @@
+// The data that the hot path touches. Each thread records into a lane: a tree with one node for
+// each path of names. Every annotated file includes this, so it uses the compiler's atomic
+// built-ins in place of <atomic>.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <ranklap/record/kind.hpp>
+#include <ranklap/record/ticks.hpp>
+
+namespace ranklap::detail {
+
+// Only a lane's own thread writes its numbers, and a snapshot needs each to be whole but none to
+// be ordered against another. So they are relaxed, which costs what a plain move does.
+template <class T>
+[[gnu::always_inline]] inline T relaxed(const T& place) noexcept {
+  return __atomic_load_n(&place, __ATOMIC_RELAXED);
+}
+
+template <class T>
+[[gnu::always_inline]] inline void set_relaxed(T& place, T value) noexcept {
+  __atomic_store_n(&place, value, __ATOMIC_RELAXED);
+}
+
+// A name as it was given. The text need not outlive the call.
+struct Label {
+  const char* text;
+  std::size_t size;
+  RegionKind kind;
+};
+
+// A label that ranklap has copied, once for the process. It outlives the plugin that it came from,
+// and equal labels have one address.
+struct Name : Label {};
+
+// One annotation with a literal name.
+struct Site {
+  Label label;
+  const Name* name;  // null until first use
+};
+
+struct Node {
+  const Name* name;
+  Node* parent;
+  // The node entered last time straight after entering, and after leaving, this one. Programs
+  // repeat themselves, so one comparison nearly always finds the next node. Never null.
+  Node* guess_inside;
+  Node* guess_after;
+  // The ticks of all finished calls, less `start` while a call is open, which makes it negative.
+  // Being one word, it gives another thread an exact time with no lock.
+  Ticks balance;
+  Ticks start;
+  Ticks shortest;
+  Ticks longest;
+  std::uint64_t calls;
+  std::uint32_t slow_exit;  // non-zero if the recorder must close the open call
+};
+
+struct Lane {
+  Node* current;
+  Node** guess;
+};
+
+[[gnu::always_inline]] inline void push(Lane& lane, Node& node) noexcept {
+  lane.current = &node;
+  lane.guess = &node.guess_inside;
+  set_relaxed(node.calls, relaxed(node.calls) + 1);
+}
+
+[[gnu::always_inline]] inline void pop(Lane& lane, Node& node) noexcept {
+  lane.current = node.parent;
+  lane.guess = &node.guess_after;
+}
+
+[[gnu::always_inline]] inline void start_timer(Node& node, Ticks now) noexcept {
+  set_relaxed(node.start, now);
+  set_relaxed(node.balance, relaxed(node.balance) - now);
+}
+
+[[gnu::always_inline]] inline Ticks stop_timer(Node& node, Ticks now) noexcept {
+  set_relaxed(node.balance, relaxed(node.balance) + now);
+  const Ticks took = now - relaxed(node.start);
+  if (__builtin_expect(took < relaxed(node.shortest), 0)) set_relaxed(node.shortest, took);
+  if (__builtin_expect(took > relaxed(node.longest), 0)) set_relaxed(node.longest, took);
+  return took;
+}
+
+[[gnu::always_inline]] inline bool same_text(const Label& a, const Label& b) noexcept {
+  return a.size == b.size && __builtin_memcmp(a.text, b.text, b.size) == 0;
+}
+
+}  // namespace ranklap::detail

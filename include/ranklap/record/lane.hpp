@@ -1,0 +1,168 @@
+// All of a lane and its nodes, beyond what the hot path sees. One thread at a time owns a lane;
+// any thread may walk its nodes, from the newest back, with no lock.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <string>
+
+#include <ranklap/record/call_tree.hpp>
+#include <ranklap/record/counters.hpp>
+#include <ranklap/record/names.hpp>
+#include <ranklap/record/sampler.hpp>
+#include <ranklap/record/storage.hpp>
+
+namespace ranklap::detail {
+
+struct SinkSet;
+
+// The bits of Node::slow_exit.
+inline constexpr std::uint32_t exit_by_recorder = 1;
+inline constexpr std::uint32_t exit_untimed = 2;
+inline constexpr std::uint32_t exit_first_sink = 4;  // and up: the sinks that took the beginning
+
+// What few nodes need.
+struct NodeExtra {
+  std::uint64_t untimed_calls;
+  std::uint32_t calls_to_skip;
+  Sampler sampler;
+  Counters counters;
+};
+
+struct PathNode : Node {
+  std::uint32_t index;  // in order of first visit; the root is 0, and parents come first
+  std::uint32_t depth;  // 1 for a region with no parent
+  Ticks created;
+  PathNode* previous;
+  PathNode* chain;
+  const SinkSet* sinks;           // those that slow_exit's bits refer to
+  std::atomic<NodeExtra*> extra;  // released once it is whole
+
+  static std::size_t hash(const PathNode& parent_node, std::uint32_t name_hash) noexcept {
+    return name_hash + std::size_t{parent_node.index} * 0x9e3779b1U;
+  }
+  std::size_t hash() const noexcept { return hash(up(), stored(*name).text_hash); }
+  PathNode& up() const noexcept { return *static_cast<PathNode*>(parent); }
+};
+
+// What the innermost region is waiting for, in case a snapshot finds it open. Setting it costs a
+// few stores; only a snapshot turns it into text.
+class Note {
+ public:
+  using Values = std::array<std::int64_t, 4>;
+  using Describe = std::string (*)(const Values&);
+
+  void set(const Node& node, Describe describe, const Values& values) noexcept {
+    for (std::size_t i = 0; i < values.size(); ++i) set_relaxed(values_[i], values[i]);
+    set_relaxed(describe_, describe);
+    set_relaxed(call_, relaxed(node.calls));
+    node_.store(&node, std::memory_order_release);  // after all that describes it
+  }
+
+  // Empty unless the note was set during the latest call of `node`.
+  std::string text_for(const Node& node) const {
+    if (node_.load(std::memory_order_acquire) != &node || relaxed(call_) != relaxed(node.calls))
+      return {};
+    Values values{};
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = relaxed(values_[i]);
+    return relaxed(describe_)(values);
+  }
+
+ private:
+  std::atomic<const Node*> node_{nullptr};
+  std::uint64_t call_ = 0;
+  Describe describe_ = nullptr;
+  Values values_{};
+};
+
+class Recorder;
+
+class ThreadLane : public Lane {
+ public:
+  ThreadLane(Recorder& owner, int lane_number) noexcept
+      : Lane{&root_, &root_.guess_inside}, recorder(owner), number(lane_number) {
+    nameless_.size = SIZE_MAX;  // no label is equal to it
+    for (PathNode* node : {&root_, &nowhere_}) {
+      node->name = &nameless_;
+      node->guess_inside = node->guess_after = &nowhere_;
+    }
+  }
+
+  PathNode& top() const noexcept { return *static_cast<PathNode*>(current); }
+
+  // Stands for a region inside an overflow node. It is never entered, and no name matches it.
+  PathNode& nowhere() noexcept { return nowhere_; }
+
+  std::size_t path_count() const noexcept { return table_.count(); }
+
+  // Acquire pairs with add(): this node and all before it are whole. The last is the root.
+  PathNode& newest() const noexcept { return *newest_.load(std::memory_order_acquire); }
+
+  // The child of top() with that label, or null.
+  PathNode* find(const Label& label, std::uint32_t label_hash) const noexcept {
+    PathNode* node = table_.first_with(PathNode::hash(top(), label_hash));
+    for (; node != nullptr; node = node->chain) {
+      if (node->parent != current) continue;
+      if (node->name == &label || (node->name->kind == label.kind && same_text(*node->name, label)))
+        break;
+    }
+    return node;
+  }
+
+  // A new child of top(), or null if memory has run out.
+  PathNode* add(const StoredName& name, Ticks now) noexcept {
+    auto* node = arena_.make<PathNode>();
+    if (node == nullptr) return nullptr;
+    node->name = &name;
+    node->parent = current;
+    node->guess_inside = node->guess_after = &nowhere_;
+    node->shortest = INT64_MAX;
+    node->previous = &newest();
+    node->index = node->previous->index + 1;
+    node->depth = top().depth + 1;
+    node->created = now;
+    if (!table_.add(*node)) return nullptr;
+    newest_.store(node, std::memory_order_release);
+    return node;
+  }
+
+  // Null if memory has run out.
+  NodeExtra* extra_of(PathNode& node) noexcept {
+    NodeExtra* extra = node.extra.load(std::memory_order_relaxed);  // this thread wrote it
+    if (extra == nullptr) {
+      extra = arena_.make<NodeExtra>();
+      node.extra.store(extra, std::memory_order_release);
+    }
+    return extra;
+  }
+
+  // Adds to a counter of the innermost open region.
+  void count(Counter counter, std::uint64_t amount) noexcept {
+    if (NodeExtra* extra = extra_of(top())) {
+      std::uint64_t& total = extra->counters[static_cast<std::size_t>(counter)];
+      set_relaxed(total, relaxed(total) + amount);
+    }
+  }
+
+  Recorder& recorder;
+  const int number;            // 0 is the main thread's; the others count up from 1
+  ThreadLane* next = nullptr;  // in the recorder's list; fixed before the lane joins it
+  Note note;
+
+  // The rest belongs to the owning thread.
+  ThreadLane* next_free = nullptr;
+  long os_thread = 0;  // changes when the lane goes to a new thread
+  bool exiting = false;
+  std::uint64_t hidden = 0;  // regions open inside an overflow node
+
+ private:
+  StoredName nameless_{};
+  PathNode root_{};
+  PathNode nowhere_{};
+  std::atomic<PathNode*> newest_{&root_};
+  Arena arena_;
+  ChainedTable<PathNode> table_;
+};
+
+}  // namespace ranklap::detail

@@ -1,0 +1,59 @@
+// The process's one copy of each name.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <mutex>
+#include <string_view>
+
+#include <ranklap/record/call_tree.hpp>
+#include <ranklap/record/storage.hpp>
+
+namespace ranklap::detail {
+
+inline std::string_view text_of(const Label& label) noexcept { return {label.text, label.size}; }
+
+inline std::uint32_t hash_of(const Label& label) noexcept {
+  return static_cast<std::uint32_t>(std::hash<std::string_view>{}(text_of(label)));
+}
+
+// What a Name really is. Its text is followed by a NUL.
+struct StoredName : Name {
+  std::uint32_t text_hash;
+  std::uint32_t id;  // names are numbered from 0, for sinks that keep something for each
+  StoredName* chain;
+
+  std::size_t hash() const noexcept { return text_hash; }
+};
+
+inline const StoredName& stored(const Name& name) noexcept {
+  return static_cast<const StoredName&>(name);
+}
+
+class Names {
+ public:
+  // Null if memory has run out.
+  const StoredName* intern(const Label& label) noexcept {
+    const std::uint32_t hash = hash_of(label);
+    const std::lock_guard<std::mutex> lock{mutex_};
+    for (const StoredName* name = table_.first_with(hash); name != nullptr; name = name->chain) {
+      if (name->kind == label.kind && same_text(*name, label)) return name;
+    }
+    auto* name = arena_.make<StoredName>(label.size + 1);
+    if (name == nullptr) return nullptr;
+    char* text = reinterpret_cast<char*>(name + 1);
+    std::memcpy(text, label.text, label.size);
+    text[label.size] = '\0';
+    static_cast<Label&>(*name) = {text, label.size, label.kind};
+    name->text_hash = hash;
+    name->id = static_cast<std::uint32_t>(table_.count());
+    return table_.add(*name) ? name : nullptr;
+  }
+
+ private:
+  std::mutex mutex_;
+  Arena arena_;
+  ChainedTable<StoredName> table_;
+};
+
+}  // namespace ranklap::detail

@@ -1,0 +1,350 @@
+// The slow paths of annotations: a first visit, a wrong guess, sinks, sampling, mistakes and
+// limits. There is one recorder, it serves all channels, and it is never destroyed.
+#pragma once
+
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <mutex>
+#include <new>
+
+#include <ranklap/record/clock.hpp>
+#include <ranklap/record/hot_path.hpp>
+#include <ranklap/record/lane.hpp>
+#include <ranklap/record/mishaps.hpp>
+#include <ranklap/record/names.hpp>
+#include <ranklap/record/sink.hpp>
+#include <ranklap/record/switchboard.hpp>
+
+namespace ranklap::detail {
+
+// Relaxed: a thread that sees a change late only applies it late.
+struct Limits {
+  std::atomic<std::size_t> depth{SIZE_MAX};
+  std::atomic<std::size_t> paths{SIZE_MAX};
+  std::atomic<std::size_t> name{SIZE_MAX};
+};
+
+class Recorder final : public SlowPaths {
+ public:
+  Recorder(bool may_use_counter, Mishaps::Announce announce)
+      : clock(may_use_counter), switchboard(clock.uses_counter()), mishaps(announce) {
+    has_key_ = pthread_key_create(&key_, on_thread_exit) == 0;
+  }
+
+  Node* enter(ThreadState& thread, Site& site, const std::int64_t* index) noexcept override {
+    ThreadLane* lane = recording_lane(thread);
+    if (lane == nullptr) return nullptr;
+    auto* node = static_cast<PathNode*>(*lane->guess);
+    if (!is_for(*node, site)) node = look_up(*lane, site);
+    return open(*lane, node, index);
+  }
+
+  Node* enter(ThreadState& thread, const Label& label,
+              const std::int64_t* index) noexcept override {
+    ThreadLane* lane = recording_lane(thread);
+    if (lane == nullptr) return nullptr;
+    auto* node = static_cast<PathNode*>(*lane->guess);
+    if (!is_for(*node, label)) node = look_up(*lane, within_limit(label), nullptr);
+    return open(*lane, node, index);
+  }
+
+  void leave(ThreadState& thread, Node& node) noexcept override {
+    if (thread.lane != nullptr && thread.lane->current == &node) {
+      close_top(*static_cast<ThreadLane*>(thread.lane));
+    } else {
+      leave_out_of_turn(thread, node);
+    }
+  }
+
+  void end(ThreadState& thread, const Label& label) noexcept override {
+    auto* lane = static_cast<ThreadLane*>(thread.lane);
+    if (lane != nullptr && lane->hidden == 0 && same_text(*lane->current->name, label)) {
+      close_top(*lane);
+    } else {
+      end_out_of_turn(thread, label);
+    }
+  }
+
+  // The newest lane; ThreadLane::next leads to the rest. Acquire pairs with take_lane().
+  ThreadLane* lanes() const noexcept { return lanes_.load(std::memory_order_acquire); }
+
+  const Clock clock;
+  Switchboard switchboard;
+  Limits limits;
+  Mishaps mishaps;
+  Names names;
+
+ private:
+  ThreadLane* recording_lane(ThreadState& thread) noexcept {
+    if ((relaxed(switchboard.gate()) & gate_on) == 0) return nullptr;
+    if (thread.lane == nullptr) take_lane(thread);
+    return static_cast<ThreadLane*>(thread.lane);
+  }
+
+  // Each shared object may have its own ThreadState, so the key is what says whose lane it is.
+  ThreadLane* existing_lane(ThreadState& thread) const noexcept {
+    if (thread.lane == nullptr && has_key_) {
+      thread.lane = static_cast<ThreadLane*>(pthread_getspecific(key_));
+    }
+    return static_cast<ThreadLane*>(thread.lane);
+  }
+
+  [[gnu::noinline]] void take_lane(ThreadState& thread) noexcept {
+    if (existing_lane(thread) != nullptr) return;
+    const long os_thread = ::syscall(SYS_gettid);
+    const bool is_main = os_thread == ::getpid();
+    const std::lock_guard<std::mutex> lock{lanes_mutex_};
+    ThreadLane* lane = is_main ? nullptr : free_lanes_;
+    if (lane != nullptr) {
+      free_lanes_ = lane->next_free;
+    } else if (void* memory = std::aligned_alloc(128, (sizeof(ThreadLane) + 127) / 128 * 128)) {
+      lane = new (memory) ThreadLane{*this, is_main ? 0 : ++other_lanes_};
+      lane->next = lanes();
+      lanes_.store(lane, std::memory_order_release);
+    } else {
+      return out_of_memory();
+    }
+    lane->os_thread = os_thread;
+    lane->exiting = false;
+    thread.lane = lane;
+    if (has_key_) pthread_setspecific(key_, lane);
+  }
+
+  static void on_thread_exit(void* value) noexcept {
+    auto& lane = *static_cast<ThreadLane*>(value);
+    Recorder& self = lane.recorder;
+    if (self.switchboard.is_closed()) return;
+    if (!lane.exiting) {
+      // Other keys' destructors may still annotate. Setting the key again earns a later round.
+      lane.exiting = true;
+      pthread_setspecific(self.key_, value);
+      return;
+    }
+    if (lane.top().depth > 0) {
+      self.mishaps.add(Mishap::unclosed_region,
+                       {"a thread ended while \"", text_of(*lane.top().name),
+                        "\" was open; closed it. A region must end on the thread that began it."});
+    }
+    while (lane.top().depth > 0) self.close_top(lane);
+    ranklap_thread_v1 = {};
+    if (lane.number == 0) return;
+    const std::lock_guard<std::mutex> lock{self.lanes_mutex_};
+    lane.next_free = self.free_lanes_;
+    self.free_lanes_ = &lane;
+  }
+
+  void out_of_memory() noexcept {
+    mishaps.add(Mishap::no_memory, {"out of memory; regions not seen before go unrecorded. "
+                                    "A lower max_paths needs less."});
+  }
+
+  Label cut(Label label) const noexcept {
+    label.size = std::min(label.size, limits.name.load(std::memory_order_relaxed));
+    return label;
+  }
+
+  Label within_limit(const Label& label) noexcept {
+    if (cut(label).size < label.size) {
+      mishaps.add(Mishap::max_name, {"the name \"", text_of(label),
+                                     "...\" is too long; cut it. Raise max_name to keep more."});
+    }
+    return cut(label);
+  }
+
+  [[gnu::noinline]] PathNode* look_up(ThreadLane& lane, Site& site) noexcept {
+    // Acquire and release: another thread may be the one that made the name.
+    const Name* name = __atomic_load_n(&site.name, __ATOMIC_ACQUIRE);
+    if (name == nullptr) {
+      name = names.intern(within_limit(site.label));
+      if (name == nullptr) {
+        out_of_memory();
+        return nullptr;
+      }
+      __atomic_store_n(&site.name, name, __ATOMIC_RELEASE);
+    }
+    return look_up(lane, *name, &stored(*name));
+  }
+
+  // The child of the open region with that label, made if need be. `name` is the label's, if known.
+  [[gnu::noinline]] PathNode* look_up(ThreadLane& lane, const Label& label,
+                                      const StoredName* name) noexcept {
+    if (lane.top().name->kind == RegionKind::overflow) return &lane.nowhere();
+    PathNode* node = lane.find(label, name != nullptr ? name->text_hash : hash_of(label));
+    if (node == nullptr) {
+      if (lane.top().depth >= limits.depth.load(std::memory_order_relaxed)) {
+        return overflow(lane, label, Mishap::max_depth, "(past max_depth)", "max_depth");
+      }
+      if (lane.path_count() >= limits.paths.load(std::memory_order_relaxed)) {
+        return overflow(lane, label, Mishap::max_paths, "(past max_paths)", "max_paths");
+      }
+      node = add(lane, name != nullptr ? name : names.intern(label));
+    }
+    if (node != nullptr) *lane.guess = node;
+    return node;
+  }
+
+  // The marked region stays under the parent, so that self times still add up.
+  PathNode* overflow(ThreadLane& lane, const Label& refused, Mishap mishap, std::string_view marker,
+                     std::string_view option) noexcept {
+    mishaps.add(mishap, {"\"", text_of(refused), "\" is past the limit ", option,
+                         "; such regions are counted as \"", marker, "\". Raise ", option,
+                         " to see them."});
+    const Label label{marker.data(), marker.size(), RegionKind::overflow};
+    PathNode* node = lane.find(label, hash_of(label));
+    return node != nullptr ? node : add(lane, names.intern(label));
+  }
+
+  PathNode* add(ThreadLane& lane, const StoredName* name) noexcept {
+    PathNode* node = name == nullptr ? nullptr : lane.add(*name, clock.now());
+    if (node == nullptr) out_of_memory();
+    return node;
+  }
+
+  [[gnu::always_inline]] Node* open(ThreadLane& lane, PathNode* node,
+                                    const std::int64_t* index) noexcept {
+    if (node == nullptr) return nullptr;
+    if (node == &lane.nowhere()) {
+      ++lane.hidden;
+      return node;
+    }
+    push(lane, *node);
+    const SinkSet* sinks = switchboard.sinks();
+    NodeExtra* extra = node->extra.load(std::memory_order_relaxed);  // this thread wrote it
+    if (extra != nullptr && extra->calls_to_skip != 0 && !wants(sinks, index)) {
+      --extra->calls_to_skip;
+      set_relaxed(extra->untimed_calls, relaxed(extra->untimed_calls) + 1);
+      set_relaxed(node->slow_exit, exit_untimed);
+    } else {
+      open_timed(lane, *node, sinks, index);
+    }
+    return node;
+  }
+
+  static bool wants(const Sink& sink, const std::int64_t* index) noexcept {
+    return index != nullptr || sink.interest() == Sink::Interest::regions;
+  }
+
+  static bool wants(const SinkSet* sinks, const std::int64_t* index) noexcept {
+    for (std::size_t i = 0; sinks != nullptr && i < sinks->size; ++i) {
+      if (wants(*sinks->sinks[i], index)) return true;
+    }
+    return false;
+  }
+
+  [[gnu::noinline]] void open_timed(ThreadLane& lane, PathNode& node, const SinkSet* sinks,
+                                    const std::int64_t* index) const noexcept {
+    // An overflow node stands for many names, which the hot path could not match.
+    const bool special = !clock.uses_counter() || switchboard.sampling().share > 0 ||
+                         node.name->kind == RegionKind::overflow;
+    std::uint32_t slow_exit = special ? exit_by_recorder : 0;
+    const Event event{lane, node, clock.now(), index};
+    start_timer(node, event.now);
+    if (sinks != nullptr) {
+      node.sinks = sinks;
+      for (std::size_t i = 0; i < sinks->size; ++i) {
+        Sink& sink = *sinks->sinks[i];
+        if (wants(sink, index) && sink.begin(event)) slow_exit |= exit_first_sink << i;
+      }
+    }
+    set_relaxed(node.slow_exit, slow_exit);
+  }
+
+  [[gnu::always_inline]] void close_top(ThreadLane& lane) const noexcept {
+    PathNode& node = lane.top();
+    const std::uint32_t slow_exit = relaxed(node.slow_exit);
+    set_relaxed(node.slow_exit, 0U);
+    pop(lane, node);
+    if (slow_exit != exit_untimed) close_timed(lane, node, slow_exit);
+  }
+
+  [[gnu::noinline]] void close_timed(ThreadLane& lane, PathNode& node,
+                                     std::uint32_t slow_exit) const noexcept {
+    const Event event{lane, node, clock.now(), nullptr};
+    const Ticks took = stop_timer(node, event.now);
+    lane.hidden = 0;
+    if (switchboard.is_closed()) return;
+    if (slow_exit >= exit_first_sink) {
+      for (std::size_t i = node.sinks->size; i-- > 0;) {
+        if ((slow_exit & exit_first_sink << i) != 0) node.sinks->sinks[i]->end(event);
+      }
+    }
+    if ((slow_exit & exit_by_recorder) != 0) plan_sampling(lane, node, took);
+  }
+
+  void plan_sampling(ThreadLane& lane, PathNode& node, Ticks took) const noexcept {
+    const SamplingPolicy policy = switchboard.sampling();
+    const std::uint64_t calls = relaxed(node.calls);
+    // Most paths are called too rarely to be worth a sampler's memory.
+    if (policy.share <= 0 || calls < 256 || node.name->kind == RegionKind::overflow) return;
+    NodeExtra* extra = lane.extra_of(node);
+    // A call with others still to skip was timed for a sink, and is no part of the sample.
+    if (extra == nullptr || extra->calls_to_skip != 0) return;
+    extra->calls_to_skip = extra->sampler.record(relaxed(node.start), took, calls, policy);
+  }
+
+  void close_through(ThreadLane& lane, const Node& last) const noexcept {
+    while (lane.current != &last) close_top(lane);
+    close_top(lane);
+  }
+
+  [[gnu::noinline]] void leave_out_of_turn(ThreadState& thread, Node& node) noexcept {
+    ThreadLane* lane = existing_lane(thread);
+    if (lane == nullptr || switchboard.is_closed()) return;
+    if (&node == &lane->nowhere()) {
+      if (lane->hidden > 0) --lane->hidden;
+      return;
+    }
+    const PathNode* open = &lane->top();
+    while (open->depth > 0 && open != &node) open = &open->up();
+    if (open != &node) return;  // an end_region has closed it, and was reported then
+    if (&lane->top() != open) {
+      mishaps.add(
+          Mishap::unclosed_region,
+          {"the scope \"", text_of(*node.name), "\" ended while \"", text_of(*lane->top().name),
+           "\" was open; closed that too. Use RANKLAP_SCOPE to pair them."});
+    }
+    close_through(*lane, node);
+  }
+
+  [[gnu::noinline]] void end_out_of_turn(ThreadState& thread, const Label& given) noexcept {
+    ThreadLane* lane = existing_lane(thread);
+    const Label label = cut(given);
+    if (lane != nullptr && lane->top().name->kind == RegionKind::overflow) {
+      // Names are not kept in there, so any end closes the innermost region.
+      if (lane->hidden == 0) return close_top(*lane);
+      --lane->hidden;
+      return;
+    }
+    const PathNode* open = lane == nullptr ? nullptr : &lane->top();
+    while (open != nullptr && open->depth > 0 && !same_text(*open->name, label)) open = &open->up();
+    if (open != nullptr && open->depth > 0) {
+      if (open != &lane->top()) {
+        const std::string_view inner = text_of(*lane->top().name);
+        mishaps.add(Mishap::mismatched_end,
+                    {"end_region(\"", text_of(label), "\") while \"", inner,
+                     "\" is open; closed \"", inner, "\" too. Use RANKLAP_SCOPE to pair them."});
+      }
+      close_through(*lane, *open);
+    } else if (thread.skipped > 0) {
+      --thread.skipped;
+    } else if ((relaxed(switchboard.gate()) & gate_on) != 0) {
+      mishaps.add(Mishap::mismatched_end, {"end_region(\"", text_of(label),
+                                           "\") while no such region is open on this thread; "
+                                           "ignored it. Use RANKLAP_SCOPE to pair them."});
+    }
+  }
+
+  pthread_key_t key_{};
+  bool has_key_ = false;
+  std::atomic<ThreadLane*> lanes_{nullptr};
+  std::mutex lanes_mutex_;
+  ThreadLane* free_lanes_ = nullptr;
+  int other_lanes_ = 0;
+};
+
+}  // namespace ranklap::detail

@@ -1,0 +1,53 @@
+// The one hook through which channels see regions as they happen.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include <ranklap/record/lane.hpp>
+
+namespace ranklap::detail {
+
+struct Event {
+  ThreadLane& lane;
+  const PathNode& node;       // its name, depth, index in the lane, parent, calls and start
+  Ticks now;                  // the reading that the timer uses too
+  const std::int64_t* index;  // at the beginning of an iteration; else null
+};
+
+// Both functions run on the annotating thread, so on many threads at once. A sink gets the end of
+// exactly those regions whose beginning it took, innermost first, even after it is unsubscribed.
+// So a sink that has once been subscribed is never destroyed. A forked child calls no sink.
+class Sink {
+ public:
+  enum class Interest { regions, iterations };
+
+  explicit Sink(Interest interest) : interest_(interest) {}
+  Sink(const Sink&) = delete;
+  Sink& operator=(const Sink&) = delete;
+
+  // Returns whether it takes the region, and so wants its end.
+  virtual bool begin(const Event& event) noexcept = 0;
+  virtual void end(const Event& event) noexcept = 0;
+
+  // A sink for iterations alone leaves other regions on the fast path.
+  Interest interest() const noexcept { return interest_; }
+
+ protected:
+  ~Sink() = default;
+
+ private:
+  Interest interest_;
+};
+
+inline constexpr std::size_t max_sinks = 16;
+
+// The sinks subscribed at some moment. Never changed or freed, since open regions refer to it.
+struct SinkSet {
+  std::array<Sink*, max_sinks> sinks{};
+  std::size_t size = 0;
+  const SinkSet* earlier = nullptr;
+};
+
+}  // namespace ranklap::detail

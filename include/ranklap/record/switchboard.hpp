@@ -1,0 +1,113 @@
+// Who wants recording, and the gate that follows from that.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+
+#include <ranklap/record/hot_path.hpp>
+#include <ranklap/record/sampler.hpp>
+#include <ranklap/record/sink.hpp>
+
+namespace ranklap::detail {
+
+class Switchboard {
+ public:
+  explicit Switchboard(bool counter_clock) : counter_clock_(counter_clock) {}
+
+  const unsigned& gate() const noexcept { return gate_; }
+
+  // Null if there is none. Acquire: the set and its sinks were built before it was stored.
+  const SinkSet* sinks() const noexcept { return sinks_.load(std::memory_order_acquire); }
+
+  // Relaxed: a stale or mixed policy only shifts which calls are timed.
+  SamplingPolicy sampling() const noexcept {
+    return {share_.load(std::memory_order_relaxed), read_cost_.load(std::memory_order_relaxed)};
+  }
+
+  // +1 for each user of the timers, -1 when it is done.
+  void change_timer_users(int change) {
+    const std::lock_guard<std::mutex> lock{mutex_};
+    timer_users_ += change;
+    update_gate();
+  }
+
+  void set_sampling(const SamplingPolicy& policy) {
+    const std::lock_guard<std::mutex> lock{mutex_};
+    read_cost_.store(policy.read_cost, std::memory_order_relaxed);
+    share_.store(policy.share, std::memory_order_relaxed);
+    update_gate();
+  }
+
+  // False if max_sinks are subscribed already.
+  bool subscribe(Sink& sink) {
+    const std::lock_guard<std::mutex> lock{mutex_};
+    SinkSet set = without(sink);
+    if (set.size == max_sinks) return false;
+    set.sinks[set.size++] = &sink;
+    publish(set);
+    return true;
+  }
+
+  void unsubscribe(Sink& sink) {
+    const std::lock_guard<std::mutex> lock{mutex_};
+    publish(without(sink));
+  }
+
+  // For a forked child, which has one thread, and whose locks may be held by threads it lacks.
+  void close_for_good() noexcept {
+    closed_ = true;
+    set_relaxed(gate_, 0U);
+  }
+
+  bool is_closed() const noexcept { return closed_; }
+
+ private:
+  SinkSet without(const Sink& sink) const {
+    SinkSet rest;
+    if (const SinkSet* set = sinks()) {
+      for (std::size_t i = 0; i < set->size; ++i) {
+        if (set->sinks[i] != &sink) rest.sinks[rest.size++] = set->sinks[i];
+      }
+    }
+    return rest;
+  }
+
+  // An equal set is used again, so that starting and stopping in a loop takes no more memory.
+  void publish(SinkSet set) {
+    const SinkSet* known = all_sets_;
+    while (known != nullptr && known->sinks != set.sinks) known = known->earlier;
+    if (known == nullptr) {
+      set.earlier = all_sets_;
+      known = all_sets_ = new SinkSet{set};
+    }
+    sinks_.store(set.size == 0 ? nullptr : known, std::memory_order_release);
+    update_gate();
+  }
+
+  void update_gate() {
+    const SinkSet* set = sinks();
+    if (closed_ || (timer_users_ == 0 && set == nullptr)) {
+      if (relaxed(gate_) != 0) set_relaxed(gate_, gate_was_on);
+      return;
+    }
+    unsigned gate = gate_on;
+    if (!counter_clock_ || sampling().share > 0) gate |= gate_slow;
+    for (std::size_t i = 0; set != nullptr && i < set->size; ++i) {
+      gate |= set->sinks[i]->interest() == Sink::Interest::regions ? gate_slow : gate_slow_loops;
+    }
+    set_relaxed(gate_, gate);
+  }
+
+  unsigned gate_ = 0;
+  bool closed_ = false;
+  const bool counter_clock_;
+  std::atomic<const SinkSet*> sinks_{nullptr};
+  std::atomic<double> share_{0};
+  std::atomic<double> read_cost_{0};
+  std::mutex mutex_;
+  int timer_users_ = 0;
+  const SinkSet* all_sets_ = nullptr;
+};
+
+}  // namespace ranklap::detail
