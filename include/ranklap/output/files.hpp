@@ -203,9 +203,6 @@ class FileWriter {
 
   FileStamp stamp() const { return stamp_; }
 
-  // Whether finish() found another writer's file at the path, and kept it as NAME.~N~.
-  bool made_backup() const { return made_backup_; }
-
  private:
   void open_temporary() {
     for (unsigned attempt = 0; descriptor_ < 0; ++attempt) {
@@ -214,7 +211,10 @@ class FileWriter {
                   concat({".ranklap-", decimal(::getpid()), "-", decimal(attempt), ".tmp"}));
       descriptor_ = ::open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
       if (descriptor_ >= 0) temporary_ = name;
-      if (descriptor_ < 0 && errno != EEXIST) return;
+      // A rank that tidies up may have removed the folder since it was made.
+      const bool folder_went = descriptor_ < 0 && errno == ENOENT && attempt < 8;
+      if (folder_went) make_folders(folder_of(path_));
+      if (descriptor_ < 0 && !folder_went && errno != EEXIST) return;
     }
   }
 
@@ -234,7 +234,6 @@ class FileWriter {
       ::close(reserved);
       const Errno error = std::rename(path_.c_str(), backup.c_str()) == 0 ? 0 : errno;
       if (error != 0) ::unlink(backup.c_str());
-      made_backup_ = made_backup_ || error == 0;
       return error == ENOENT ? 0 : error;
     }
     return 0;
@@ -246,7 +245,6 @@ class FileWriter {
   int descriptor_ = -1;
   Errno error_ = 0;
   FileStamp stamp_ = 0;
-  bool made_backup_ = false;
 };
 
 }  // namespace ranklap::detail

@@ -1,5 +1,5 @@
 // Merges the profiles of different ranks. Any order and grouping gives the same profile, once
-// sort_regions has run, so a collective flush and `ranklap merge` agree.
+// finish_merge has run, so a collective flush and `ranklap merge` agree.
 #pragma once
 
 #include <algorithm>
@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <ranklap/profile/profile.hpp>
+#include <ranklap/profile/text.hpp>
 #include <ranklap/profile/tree.hpp>
 
 namespace ranklap::detail {
@@ -141,6 +142,23 @@ inline void merge_into(Profile& into, const Profile& from) {
   into.stacks.clear();
   merge_loops(into.loops, from.loops);
   merge_regions(into.regions, from.regions);
+}
+
+// Once all is merged: sorts the regions, and describes the whole in the metadata.
+inline void finish_merge(Profile& profile) {
+  sort_regions(profile);
+  constexpr std::size_t named_hosts = 8;
+  std::string hosts;
+  std::size_t count = 0;
+  for (const auto& host : profile.hosts) {
+    if (++count <= named_hosts) hosts += concat({count == 1 ? "" : ",", host.first});
+  }
+  if (count > named_hosts) hosts += concat({" and ", decimal(count - named_hosts), " more"});
+  for (const auto& [key, value] :
+       {std::pair{"hosts", hosts}, {"ranks", decimal(profile.ranks.size())}}) {
+    profile.metadata[key] = value;
+    profile.metadata_varies.erase(key);
+  }
 }
 
 }  // namespace ranklap::detail

@@ -45,6 +45,11 @@ inline Measure measure_of(std::string unit, std::int64_t value, int rank) {
   return {std::move(unit), 1, spread_of(value, rank), {}};
 }
 
+// The same, but each rank's value survives the merge.
+inline Measure rank_measure(std::string unit, std::int64_t value, int rank) {
+  return {std::move(unit), 1, spread_of(value, rank), {{rank, value}}};
+}
+
 // Merges two sorted lists. Ranks mostly arrive in rising order, which costs only the append.
 template <class T, class Less>
 void merge_sorted(std::vector<T>& into, const std::vector<T>& from, Less less) {

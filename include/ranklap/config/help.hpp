@@ -1,0 +1,57 @@
+// The tables of channels and options as text: RANKLAP_CONFIG=help.
+#pragma once
+
+#include <string>
+
+#include <ranklap/config/parse.hpp>
+
+namespace ranklap::detail {
+
+// The channels that have `option`: "runtime-report, mpi-report", or "every channel".
+inline std::string channels_with(const OptionInfo& option, const Vocabulary& vocabulary) {
+  std::string names;
+  bool all = true;
+  for (const ChannelInfo* channel : vocabulary.channels) {
+    if (channel->has(option)) names += concat({names.empty() ? "" : ", ", channel->name});
+    all = all && channel->has(option);
+  }
+  return all ? "every channel" : names;
+}
+
+inline void append_help_entry(std::string& out, std::string_view name, std::string_view text) {
+  constexpr std::size_t indent = 32;
+  constexpr std::size_t width = 100;
+  std::string line = concat({"  ", name});
+  for (const std::string_view word : split(text, ' ')) {
+    if (line.size() + 1 + word.size() > width) out += std::exchange(line, {}) + "\n";
+    line.resize(std::max(line.size() + 1, indent), ' ');
+    line += word;
+  }
+  out += line + "\n";
+}
+
+inline std::string help_text(const Vocabulary& vocabulary) {
+  const auto lacking = [&](Feature feature) {
+    return vocabulary.has(feature) ? "" : " [not in this program]";
+  };
+  std::string out =
+      "RANKLAP_CONFIG='channel(option=value,flag),channel,option=value'\n"
+      "An option outside parentheses goes to every channel that has it.\n\nChannels\n";
+  for (const ChannelInfo* channel : vocabulary.channels) {
+    append_help_entry(out, channel->name, concat({channel->summary, lacking(channel->needs)}));
+  }
+  std::string heading;
+  for (const OptionInfo& option : option_table) {
+    std::string channels = channels_with(option, vocabulary);
+    if (channels.empty()) continue;
+    if (channels != heading) out += concat({"\nOptions of ", channels, "\n"});
+    heading = std::move(channels);
+    const bool shows_default = !option.fallback.empty() && option.fallback != "false";
+    append_help_entry(
+        out, concat({option.name, shows_default ? "=" : "", shows_default ? option.fallback : ""}),
+        concat({option.help, lacking(option.needs)}));
+  }
+  return out;
+}
+
+}  // namespace ranklap::detail

@@ -1,0 +1,129 @@
+// The options of one channel: checked text, read as typed values with the table's defaults.
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+#include <ranklap/config/option_table.hpp>
+#include <ranklap/config/values.hpp>
+
+namespace ranklap::detail {
+
+class Options {
+ public:
+  // Of two values for one option the first holds; metadata adds up.
+  void set_if_new(const OptionInfo& option, const std::string& value) {
+    const auto [place, added] = values_.emplace(option.name, value);
+    if (!added && option.type == ValueType::pairs) place->second += concat({",", value});
+  }
+
+  bool has(std::string_view name) const { return values_.count(std::string{name}) != 0; }
+
+  std::string text(std::string_view name) const {
+    if (const auto given = values_.find(std::string{name}); given != values_.end())
+      return given->second;
+    const OptionInfo* option = find_option(name);
+    return std::string{option == nullptr ? "" : option->fallback};
+  }
+
+  // These give zero or nothing for an option with no value and no default.
+  bool flag(std::string_view name) const { return parse_flag(text(name)).value_or(false); }
+  std::int64_t count(std::string_view name) const { return parse_count(text(name)).value_or(0); }
+  Nanoseconds duration(std::string_view name) const {
+    return parse_duration(text(name)).value_or(0);
+  }
+  std::int64_t bytes(std::string_view name) const { return parse_bytes(text(name)).value_or(0); }
+  double share(std::string_view name) const { return parse_share(text(name)).value_or(0); }
+  Ranges ranges(std::string_view name) const { return parse_ranges(text(name)).value_or(Ranges{}); }
+  Patterns patterns(std::string_view name) const { return parse_patterns(text(name)).items; }
+
+  template <class Archive>
+  friend void fields(Archive& archive, Options& options) {
+    archive(options.values_);
+  }
+
+ private:
+  std::map<std::string, std::string> values_;
+};
+
+// What a value of that type looks like.
+inline std::string example_of(const OptionInfo& option) {
+  switch (option.type) {
+    case ValueType::flag:
+      return "true or false";
+    case ValueType::text:
+      return "a name";
+    case ValueType::choice:
+      return concat({"one of ", option.choices});
+    case ValueType::path:
+      return "a path";
+    case ValueType::count:
+      return "a whole number";
+    case ValueType::positive_count:
+      return "a whole number above 0";
+    case ValueType::duration:
+      return "a time such as 500ms, 30s or 10m";
+    case ValueType::bytes:
+      return "a size such as 64MiB";
+    case ValueType::share:
+      return "a share such as 1%";
+    case ValueType::ranges:
+      return "numbers such as \"0-3,8\"";
+    case ValueType::communicator:
+      return "world, or ranks such as 0-63";
+    case ValueType::patterns:
+      return "names, match(...), startswith(...) or regex(...)";
+    case ValueType::pairs:
+      return "key=value pairs in parentheses";
+  }
+  return {};
+}
+
+inline bool has_right_form(const OptionInfo& option, const std::string& value) {
+  switch (option.type) {
+    case ValueType::flag:
+      return parse_flag(value).has_value();
+    case ValueType::choice:
+      return is_among(value, option.choices);
+    case ValueType::count:
+      return parse_count(value).has_value();
+    case ValueType::positive_count:
+      return parse_count(value).value_or(0) > 0;
+    case ValueType::duration:
+      return parse_duration(value).has_value() ||
+             (option.group == option_group::watchdog && parse_flag(value) == false);
+    case ValueType::bytes:
+      return parse_bytes(value).has_value();
+    case ValueType::share:
+      return parse_share(value).has_value();
+    case ValueType::ranges:
+      return parse_ranges(value).has_value();
+    case ValueType::communicator:
+      return value == "world" || parse_ranges(value).has_value();
+    default:
+      return !trimmed(value).empty() && value.find('\0') == std::string::npos;
+  }
+}
+
+// Empty if `value` will do for `option`.
+inline std::string value_error(const OptionInfo& option, const std::string& value) {
+  std::string error;
+  if (!has_right_form(option, value)) {
+    error = concat({"expected ", example_of(option), "."});
+    if (option.type == ValueType::choice)
+      error += did_you_mean(nearest_word(value, split(option.choices, '|')));
+    if (option.type == ValueType::flag)
+      error += did_you_mean(nearest_word(value, {"true", "false"}));
+  } else if (option.type == ValueType::path) {
+    error = parse_path(value).error;
+  } else if (option.type == ValueType::patterns) {
+    error = parse_patterns(value).error;
+  } else if (option.type == ValueType::pairs) {
+    error = parse_pairs(value).error;
+  }
+  if (error.empty()) return error;
+  return concat({"bad value ", in_quotes(value.substr(0, 80)), " for ", option.name, ": ", error});
+}
+
+}  // namespace ranklap::detail

@@ -1,0 +1,292 @@
+// A configuration string as checked settings. A mistake costs only the word it is in: the rest of
+// the string still runs.
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <ranklap/config/options.hpp>
+#include <ranklap/config/scanner.hpp>
+#include <ranklap/config/suggest.hpp>
+
+namespace ranklap::detail {
+
+inline constexpr std::size_t max_config_size = 65536;
+
+// What the parser knows of a channel.
+struct ChannelInfo {
+  std::string_view name;
+  unsigned groups;
+  std::string_view summary;
+  Feature needs = Feature::none;
+  std::string_view implies = {};  // a flag that naming the channel sets
+
+  bool has(const OptionInfo& option) const {
+    return ((groups | option_group::process) & option.group) != 0;
+  }
+};
+
+// What this build offers.
+struct Vocabulary {
+  std::vector<const ChannelInfo*> channels;
+  unsigned features = ~0U;  // one bit for each Feature
+  // Why a word that is not ranklap's is left out, or empty to treat it as a typing mistake.
+  std::string (*explain_foreign)(std::string_view word) = nullptr;
+
+  bool has(Feature feature) const {
+    return feature == Feature::none || (features >> static_cast<unsigned>(feature) & 1U) != 0;
+  }
+};
+
+inline std::string_view how_to_get(Feature feature) {
+  switch (feature) {
+    case Feature::nvtx:
+      return "NVTX, and this program was built without it. Put <nvtx3/nvToolsExt.h> on the include "
+             "path and rebuild.";
+    case Feature::pmpi:
+      return "the MPI wrappers, which this program lacks. Link ranklap::pmpi, or start it with "
+             "`ranklap run`.";
+    case Feature::kokkos:
+      return "the Kokkos tool, which this program lacks. Link ranklap::kokkos, or start it with "
+             "`ranklap run`.";
+    default:
+      return "the NVTX tool. Start the program with `ranklap run`.";
+  }
+}
+
+struct ChannelSpec {
+  const ChannelInfo* channel = nullptr;
+  Options options;
+};
+
+struct Config {
+  std::vector<ChannelSpec> channels;
+  Options process;  // the options of option_group::process, wherever they stood
+  bool help = false;
+  std::vector<std::string> errors;    // each starts with its place: "column 16: ..."
+  std::vector<std::string> warnings;  // valid, but with no effect
+};
+
+class ConfigParser {
+ public:
+  ConfigParser(std::string_view text, const Vocabulary& vocabulary)
+      : text_(Scanner::unquoted(text)), scanner_(text_), vocabulary_(vocabulary) {}
+
+  Config parse() && {
+    while (!scanner_.at_end()) parse_item(nullptr);
+    if (scanner_.ran_out()) fail(text_.size(), "a quote or parenthesis is not closed.");
+    for (const Setting& setting : outside_) apply_to_all(setting);
+    for (ChannelSpec& spec : config_.channels) {
+      const OptionInfo* implied = find_option(spec.channel->implies);
+      if (implied != nullptr) spec.options.set_if_new(*implied, "true");
+    }
+    if (unlisted_errors_ > 0)
+      config_.errors.push_back(concat({counted(unlisted_errors_, "more mistake"), "."}));
+    return std::move(config_);
+  }
+
+ private:
+  static constexpr std::size_t listed_errors = 5;
+
+  struct Setting {
+    const OptionInfo* option;
+    std::string value;
+    std::size_t position;
+  };
+
+  // A channel or an option; `inside` is the channel whose parentheses it stands in, if any.
+  void parse_item(ChannelSpec* inside) {  // NOLINT(misc-no-recursion): channels do not nest
+    if (scanner_.accept(',')) return;
+    const std::size_t position = scanner_.position();
+    const std::string word = scanner_.word();
+    if (word.empty()) {
+      if (scanner_.position() != position) return;  // a pair of quotes
+      fail(position, concat({"unexpected ", in_quotes(text_.substr(position, 1)), "."}));
+      scanner_.accept(text_[position]);
+      return;
+    }
+    const std::string name = lower_case(word);
+    const ChannelInfo* channel = find_channel(name);
+    const OptionInfo* option = find_option(name);
+    const bool after_list = std::exchange(after_list_, false);
+    if (channel != nullptr && inside == nullptr && scanner_.peek() != '=') {
+      parse_channel(*channel, position);
+    } else if (option != nullptr) {
+      parse_option(*option, position, inside);
+    } else if (name == "help" && inside == nullptr) {
+      config_.help = true;
+    } else {
+      fail(position, unknown(word, inside, after_list));
+      read_value();
+    }
+  }
+
+  void parse_channel(const ChannelInfo& channel,
+                     std::size_t position) {  // NOLINT(misc-no-recursion)
+    ChannelSpec spec{&channel, {}};
+    if (scanner_.accept('(')) {
+      while (!scanner_.at_end() && scanner_.peek() != ')') parse_item(&spec);
+      if (!scanner_.accept(')') && !scanner_.ran_out()) {
+        fail(position, concat({"the ( after ", channel.name, " is not closed."}));
+      }
+    }
+    if (vocabulary_.has(channel.needs)) {
+      config_.channels.push_back(std::move(spec));
+    } else {
+      fail(position, concat({channel.name, " needs ", how_to_get(channel.needs)}));
+    }
+  }
+
+  void parse_option(const OptionInfo& option, std::size_t position, ChannelSpec* inside) {
+    const bool bare = scanner_.peek() != '=' && scanner_.peek() != '(';
+    std::string value = bare ? "true" : read_value();
+    read_rest_of_value(option, value);
+    if (option.type == ValueType::choice || option.type == ValueType::communicator ||
+        (option.name == "output" && is_among(lower_case(value), "stdout|stderr"))) {
+      value = lower_case(value);
+    }
+    after_list_ = option.type == ValueType::patterns;
+    const bool switched_off = option.type == ValueType::flag && parse_flag(value) == false;
+    if (scanner_.ran_out()) return;  // the value has swallowed the rest of the string
+    if (bare && option.type != ValueType::flag) {
+      fail(position, concat({option.name, " needs a value: ", example_of(option), "."}));
+    } else if (const std::string error = value_error(option, value); !error.empty()) {
+      fail(position, error);
+    } else if (!vocabulary_.has(option.needs) && !switched_off) {
+      fail(position, concat({option.name, " needs ", how_to_get(option.needs)}));
+    } else if (inside != nullptr && !inside->channel->has(option)) {
+      fail(position, concat({inside->channel->name, " has no option \"", option.name,
+                             "\"; it is for ", owners_of(option), "."}));
+    } else if (inside == nullptr) {
+      outside_.push_back({&option, std::move(value), position});
+    } else {
+      inside->options.set_if_new(option, value);
+      if (option.group == option_group::process) config_.process.set_if_new(option, value);
+    }
+  }
+
+  // =word, =word(balanced text), =(balanced text) or (balanced text); else nothing.
+  std::string read_value() {
+    const std::string word = scanner_.accept('=') ? scanner_.word() : "";
+    if (!scanner_.accept('(')) return word;
+    const std::string inside = scanner_.balanced();
+    return word.empty() ? std::string{trimmed(inside)} : concat({word, "(", inside, ")"});
+  }
+
+  // What can only belong to the value, though it was not quoted: "0-3,8" and "30 s".
+  void read_rest_of_value(const OptionInfo& option, std::string& value) {
+    const bool is_list = option.type == ValueType::ranges || option.type == ValueType::communicator;
+    const bool has_unit = option.type == ValueType::duration || option.type == ValueType::bytes ||
+                          option.type == ValueType::share;
+    if (option.type != ValueType::patterns && option.type != ValueType::pairs &&
+        option.type != ValueType::path) {
+      value = Scanner::unquoted(value);
+    }
+    while (is_list || has_unit) {
+      Scanner ahead = scanner_;
+      if (is_list && !(ahead.accept(',') && is_digit(ahead.peek()))) return;
+      const std::string more = ahead.word();
+      if (has_unit && (more.empty() || !has_right_form(option, concat({value, " ", more})))) return;
+      value += concat({is_list ? "," : " ", more});
+      scanner_ = ahead;
+    }
+  }
+
+  void apply_to_all(const Setting& setting) {
+    const OptionInfo& option = *setting.option;
+    bool used = option.group == option_group::process;
+    if (used) config_.process.set_if_new(option, setting.value);
+    for (ChannelSpec& spec : config_.channels) {
+      if (!spec.channel->has(option)) continue;
+      spec.options.set_if_new(option, setting.value);
+      used = true;
+    }
+    if (!used && config_.errors.empty() && config_.warnings.size() < listed_errors) {
+      config_.warnings.push_back(concat({place_of(setting.position), option.name,
+                                         " has no effect without ", owners_of(option), "."}));
+    }
+  }
+
+  const ChannelInfo* find_channel(std::string_view name) const {
+    for (const ChannelInfo* channel : vocabulary_.channels) {
+      if (channel->name == name) return channel;
+    }
+    return nullptr;
+  }
+
+  std::string owners_of(const OptionInfo& option) const {
+    std::string owners;
+    for (const ChannelInfo* channel : vocabulary_.channels) {
+      if (channel->has(option)) owners += concat({owners.empty() ? "" : " or ", channel->name});
+    }
+    return owners;
+  }
+
+  std::string unknown(const std::string& word, const ChannelSpec* inside, bool after_list) {
+    const std::string name = lower_case(word);
+    if (vocabulary_.explain_foreign != nullptr) {
+      if (std::string reason = vocabulary_.explain_foreign(name); !reason.empty()) return reason;
+    }
+    if (find_channel(name) != nullptr) {
+      return concat(
+          {name, " is a channel. Write it outside any parentheses, as ", name, "(option=value)."});
+    }
+    const bool may_be_channel = inside == nullptr && scanner_.peek() != '=';
+    std::vector<std::string_view> valid;
+    for (const ChannelInfo* channel : vocabulary_.channels) {
+      if (may_be_channel) valid.push_back(channel->name);
+    }
+    for (const OptionInfo& option : option_table) {
+      if (inside == nullptr || inside->channel->has(option)) valid.push_back(option.name);
+    }
+    const std::string_view nearest = nearest_word(name, valid);
+    const std::string_view what = !may_be_channel                    ? "option"
+                                  : nearest.empty()                  ? "channel or option"
+                                  : find_channel(nearest) != nullptr ? "channel"
+                                                                     : "option";
+    return concat({"unknown ", what, " ", in_quotes(word.substr(0, 80)), ".", did_you_mean(nearest),
+                   after_list        ? " A list of names goes in quotes: \"a,b\"."
+                   : nearest.empty() ? " RANKLAP_CONFIG=help lists them."
+                                     : ""});
+  }
+
+  std::string place_of(std::size_t position) const {
+    std::size_t line = 1;
+    std::size_t column = 1;
+    for (const char c : std::string_view{text_}.substr(0, position)) {
+      line += c == '\n' ? 1 : 0;
+      const bool continues_character = (static_cast<unsigned char>(c) & 0xc0U) == 0x80;
+      column = c == '\n' ? 1 : column + (continues_character ? 0 : 1);
+    }
+    return concat(
+        {line > 1 ? concat({"line ", decimal(line), ", "}) : "", "column ", decimal(column), ": "});
+  }
+
+  void fail(std::size_t position, std::string_view message) {
+    if (config_.errors.size() < listed_errors) {
+      config_.errors.push_back(concat({place_of(position), message}));
+    } else {
+      ++unlisted_errors_;
+    }
+  }
+
+  const std::string text_;
+  Scanner scanner_;
+  const Vocabulary& vocabulary_;
+  Config config_;
+  std::vector<Setting> outside_;
+  std::size_t unlisted_errors_ = 0;
+  bool after_list_ = false;
+};
+
+inline Config parse_config(std::string_view text, const Vocabulary& vocabulary) {
+  if (text.size() <= max_config_size) return ConfigParser{text, vocabulary}.parse();
+  Config config;
+  config.errors.push_back(concat({"column 1: the string has ", counted(text.size(), "byte"),
+                                  ", and the limit is ", decimal(max_config_size), "."}));
+  return config;
+}
+
+}  // namespace ranklap::detail

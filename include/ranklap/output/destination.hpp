@@ -1,0 +1,135 @@
+// Where an output goes: from the options `output` and `outdir` to a stream or a file.
+#pragma once
+
+#include <algorithm>
+#include <cstdio>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <ranklap/config/options.hpp>
+#include <ranklap/output/files.hpp>
+#include <ranklap/output/identity.hpp>
+
+namespace ranklap::detail {
+
+// What the placeholders stand for in one output.
+struct Naming {
+  const Identity& self;
+  std::string name;
+  std::int64_t flush = 0;
+  int rank = 0;           // the writer's; in a collective flush, the communicator's first
+  bool separate = false;  // other ranks write their own, so the path needs a rank in it
+};
+
+// A user's text as part of one file name.
+inline std::string file_safe(std::string_view text) {
+  std::string safe = printable(text.substr(0, 120));
+  std::replace(safe.begin(), safe.end(), '/', '_');
+  if (!safe.empty() && safe.front() == '.') safe.front() = '_';
+  return safe;
+}
+
+inline std::string expand(std::string_view pattern, const Naming& naming) {
+  const std::vector<std::string> pieces = parse_path(pattern).items;
+  std::string path;
+  for (std::size_t i = 0; i < pieces.size(); ++i) {
+    const std::string& piece = pieces[i];
+    path += i % 2 == 0                  ? piece
+            : piece == "mpi.rank"       ? decimal(naming.rank)
+            : piece == "mpi.world.size" ? decimal(naming.self.world_size())
+            : piece == "name"           ? file_safe(naming.name)
+            : piece == "host"           ? file_safe(naming.self.host)
+            : piece == "pid"            ? decimal(naming.self.pid)
+            : piece == "job"            ? file_safe(naming.self.job)
+            : piece == "flush"          ? decimal(naming.flush)
+                                        : "%";
+  }
+  // No shell expands a ~ that stands inside the variable's value.
+  if (starts_with(path, "~/") && !variable("HOME").empty()) path.replace(0, 1, variable("HOME"));
+  return path;
+}
+
+inline std::string output_folder(const Options& options, const Naming& naming) {
+  if (!options.has("outdir")) return naming.self.folder;
+  return path_in(naming.self.folder, expand(options.text("outdir"), naming));
+}
+
+// report.txt becomes report.rank3.txt.
+inline std::string with_rank(std::string path, int rank) {
+  const std::size_t name = path.rfind('/') + 1;
+  const std::size_t dot = path.rfind('.');
+  return path.insert(dot == std::string::npos || dot <= name ? path.size() : dot,
+                     concat({".rank", decimal(rank)}));
+}
+
+struct Destination {
+  int stream = -1;  // stdout's or stderr's descriptor; else there is a path
+  std::string path;
+  IfExists if_exists = IfExists::keep_as_backup;
+};
+
+inline Destination destination_of(const Options& options, std::string_view default_output,
+                                  const Naming& naming) {
+  const std::string output =
+      options.has("output") ? options.text("output") : std::string{default_output};
+  if (output == "stderr" || output == "stdout")
+    return {output == "stderr" ? STDERR_FILENO : STDOUT_FILENO, output};
+  std::string path = path_in(output_folder(options, naming), expand(output, naming));
+  const bool has_rank =
+      lower_case(concat({options.text("outdir"), output})).find("%mpi.rank%") != std::string::npos;
+  if (naming.separate && !has_rank && !is_special_file(follow_links(path)))
+    path = with_rank(path, naming.rank);
+  return {-1, path,
+          options.flag("output.append")      ? IfExists::append
+          : options.flag("output.overwrite") ? IfExists::overwrite
+                                             : IfExists::keep_as_backup};
+}
+
+// Empty if the destination looks writable.
+inline std::string place_error(const Destination& destination) {
+  const Errno error = destination.stream >= 0 ? 0 : check_place(destination.path);
+  if (error == 0) return {};
+  return concat({"cannot write ", destination.path, ": ", cause_of(error), "."});
+}
+
+// The files that one channel of one manager has written, which its next flush replaces.
+using OwnFiles = std::vector<FileStamp>;
+
+inline void remember(OwnFiles& own, FileStamp stamp) {
+  constexpr std::size_t most = 8;  // its own and the collective output, and provisional ones
+  if (own.size() >= most) own.erase(own.begin());
+  own.push_back(stamp);
+}
+
+// Writes all of `text`. If that fails it says why, and the text goes to stderr.
+inline bool deliver(const Destination& destination, std::string_view text, OwnFiles& own,
+                    const Identity& self) {
+  Errno error = 0;
+  if (destination.stream >= 0) {
+    if (destination.stream == STDOUT_FILENO) {
+      const QuietWrites quiet;
+      if (std::fflush(stdout) != 0)
+        quiet.discard_signal_of(errno);  // the program's lines come first
+    }
+    error = write_all(destination.stream, text);
+  } else {
+    FileWriter file{destination.path, destination.if_exists};
+    file.write(text);
+    const FileStamp replaced = stamp_of(destination.path);
+    error = file.finish(own);
+    if (error == 0) {
+      own.erase(std::remove(own.begin(), own.end(), replaced), own.end());
+      remember(own, file.stamp());
+    }
+  }
+  if (error != 0 && destination.stream != STDERR_FILENO) {
+    say(self, concat({"cannot write ", destination.path, ": ", cause_of(error),
+                      ". The data follows on stderr."}));
+    write_all(STDERR_FILENO, text);
+  }
+  return error == 0;
+}
+
+}  // namespace ranklap::detail

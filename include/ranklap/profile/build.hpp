@@ -1,0 +1,270 @@
+// Turns a snapshot of the lanes into the regions, loops and stacks of a one-rank Profile.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <ranklap/profile/filter.hpp>
+#include <ranklap/profile/profile.hpp>
+#include <ranklap/profile/snapshot.hpp>
+#include <ranklap/profile/text.hpp>
+#include <ranklap/profile/tree.hpp>
+
+namespace ranklap::detail {
+
+// What one channel wants of the recording.
+struct View {
+  Filter filter;
+  bool per_rank = false;
+  unsigned counters = 0;  // one bit for each Counter
+};
+
+struct RankContext {
+  int rank = 0;
+  std::string host;
+  double ns_per_tick = 1;
+  Ticks began = 0;         // when recording first started
+  double region_cost = 0;  // the ticks that timing one call costs
+};
+
+class ProfileBuilder {
+ public:
+  ProfileBuilder(Profile& profile, const View& view, const RankContext& context)
+      : profile_(profile), view_(view), context_(context), index_(profile.regions) {}
+
+  void build(const Snapshot& snapshot) {
+    const std::size_t lanes = view_.filter.main_thread_only
+                                  ? std::min<std::size_t>(1, snapshot.lanes.size())
+                                  : snapshot.lanes.size();
+    for (std::size_t lane = 0; lane < lanes; ++lane)
+      add_lane(snapshot.lanes[lane], static_cast<int>(lane));
+    for (std::size_t i = 0; i < profile_.regions.size(); ++i)
+      finish(profile_.regions[i], totals_[i]);
+    for (const auto& [name, loop] : loops_) {
+      profile_.loops.push_back({name,
+                                1,
+                                count_of(loop.calls),
+                                spread(std::max<Ticks>(loop.first - context_.began, 0)),
+                                spread(loop.busiest),
+                                {}});
+    }
+    profile_.wall_ns = spread(snapshot.ticks);
+    profile_.overhead_ns = spread(static_cast<Ticks>(overhead_));
+    profile_.region_cost_ns = ns(context_.region_cost);
+    if (!view_.filter.hides(RegionKind::mpi) && mpi_ticks_ > 0) add_mpi_share(snapshot.ticks);
+  }
+
+ private:
+  static constexpr double untimed_cost = 0.25;  // of a timed call's
+
+  // One shown region: its time on the lane being added, and on all lanes so far.
+  struct Totals {
+    Ticks lane_inclusive = 0;
+    Ticks lane_self = 0;
+    Ticks inclusive = 0;
+    Ticks self = 0;
+    Ticks all_lanes = 0;
+    Ticks shortest = INT64_MAX;
+    Ticks longest = 0;
+    std::uint64_t calls = 0;
+    double variance = 0;
+  };
+
+  struct LoopTotals {
+    std::uint64_t calls = 0;
+    Ticks first = INT64_MAX;
+    Ticks on_lane = 0;
+    Ticks busiest = 0;
+  };
+
+  // One path of the lane being added.
+  struct Place {
+    Ticks ticks = 0;        // with the estimate for untimed calls
+    int shown = no_parent;  // its region, or that of its nearest shown ancestor
+    bool in_branch = false;
+    bool needed = false;  // it or a descendant ran in the stretch
+    bool in_mpi = false;
+    bool hidden = false;
+  };
+
+  static std::size_t at(int index) { return static_cast<std::size_t>(index); }
+
+  template <class Number>
+  Nanoseconds ns(Number ticks) const {
+    return std::llround(static_cast<double>(ticks) * context_.ns_per_tick);
+  }
+
+  Spread spread(Ticks ticks) const { return spread_of(ns(ticks), context_.rank); }
+
+  static Ticks estimate_untimed(const PathSample& path, const ExtraSample& extra) {
+    if (extra.untimed_calls == 0) return 0;
+    const std::uint64_t timed = path.calls - std::min(path.calls, extra.untimed_calls);
+    const double mean = extra.sums.weight >= 1
+                            ? extra.sums.ticks / extra.sums.weight
+                            : static_cast<double>(path.ticks) /
+                                  static_cast<double>(std::max<std::uint64_t>(timed, 1));
+    return static_cast<Ticks>(mean * static_cast<double>(extra.untimed_calls));
+  }
+
+  static std::vector<Place> places_of(const LaneSample& lane) {
+    std::vector<Place> places(lane.paths.size());
+    for (const auto& [index, extra] : lane.extras)
+      places[index].ticks = estimate_untimed(lane.paths[index], extra);
+    for (std::size_t i = places.size(); i-- > 1;) {
+      const PathSample& path = lane.paths[i];
+      places[i].ticks += path.ticks;
+      if (places[i].needed || path.calls > 0 || path.ticks > 0) {
+        places[i].needed = places[path.node->up().index].needed = true;
+      }
+    }
+    return places;
+  }
+
+  void add_lane(const LaneSample& lane, int number) {
+    if (lane.paths.empty()) return;
+    std::vector<Place> places = places_of(lane);
+    if (profile_.regions.empty()) profile_.regions.reserve(places.size());
+    double timed_calls = 0;
+    Ticks mpi_ticks = 0;
+    for (std::size_t i = 1; i < places.size(); ++i) {
+      const PathSample& path = lane.paths[i];
+      Place& place = places[i];
+      if (!place.needed) continue;
+      const Place& parent = places[path.node->up().index];
+      // An estimate can overshoot, but no region outlasts its parent.
+      if (path.node->depth > 1)
+        place.ticks = std::min(place.ticks, std::max(parent.ticks, path.ticks));
+      timed_calls += static_cast<double>(path.calls);
+      place.in_mpi = parent.in_mpi || path.node->name->kind == RegionKind::mpi;
+      if (place.in_mpi && !parent.in_mpi) mpi_ticks += place.ticks;
+      add_path(path, place, parent);
+    }
+    for (const auto& [index, extra] : lane.extras) {
+      timed_calls -= (1 - untimed_cost) * static_cast<double>(extra.untimed_calls);
+      if (places[index].needed && !places[index].hidden) add_extra(at(places[index].shown), extra);
+    }
+    overhead_ = std::max(overhead_, timed_calls * context_.region_cost);
+    mpi_ticks_ = std::max(mpi_ticks_, mpi_ticks);
+    close_lane(places);
+    add_stack(lane, number);
+  }
+
+  void add_path(const PathSample& path, Place& place, const Place& parent) {
+    const RegionKind kind = path.node->name->kind;
+    std::string name = valid_utf8(text_of(*path.node->name));
+    if (kind == RegionKind::iteration) add_to_loop(loops_[name], path, place.ticks);
+    place.in_branch = view_.filter.in_branch(name, parent.in_branch);
+    place.hidden = !place.in_branch || !view_.filter.shows(name, kind);
+    place.shown = place.hidden ? parent.shown : index_.find_or_reserve(parent.shown, name);
+    if (place.hidden) return;
+
+    if (at(place.shown) == profile_.regions.size()) {
+      Region& added = profile_.regions.emplace_back();
+      added.name = std::move(name);
+      added.parent = parent.shown;
+      added.first_visit = place.shown;
+      totals_.emplace_back();
+    }
+    Region& region = profile_.regions[at(place.shown)];
+    region.kind = std::max(region.kind, kind);
+    region.open = region.open || path.open_for >= 0;
+    Totals& totals = totals_[at(place.shown)];
+    totals.calls += std::max<std::uint64_t>(path.calls, 1);  // it may have begun before the start
+    totals.lane_inclusive += place.ticks;
+    totals.lane_self += place.ticks;
+    if (parent.shown != no_parent) totals_[at(parent.shown)].lane_self -= place.ticks;
+    totals.shortest = std::min(totals.shortest, path.shortest);
+    totals.longest = std::max({totals.longest, path.longest, path.open_for});
+  }
+
+  static void add_to_loop(LoopTotals& loop, const PathSample& path, Ticks ticks) {
+    for (const PathNode* outer = &path.node->up(); outer->depth > 0; outer = &outer->up()) {
+      if (outer->name == path.node->name) return;  // the outer iteration has this time already
+    }
+    loop.calls += path.calls;
+    loop.first = std::min(loop.first, path.node->created);
+    loop.on_lane += ticks;
+  }
+
+  void add_extra(std::size_t shown, const ExtraSample& extra) {
+    Region& region = profile_.regions[shown];
+    if (extra.untimed_calls > 0) {
+      region.estimated = true;
+      totals_[shown].variance += extra.sums.variance;
+    }
+    for (std::size_t i = 0; i < extra.counters.size(); ++i) {
+      if (extra.counters[i] == 0 || (view_.counters >> i & 1U) == 0) continue;
+      Measure& counter = region.counters[std::string{counter_table[i].name}];
+      counter = measure_of(std::string{counter_table[i].unit},
+                           counter.value.max + static_cast<std::int64_t>(extra.counters[i]),
+                           context_.rank);
+    }
+  }
+
+  // A rank's time for a path is that of its busiest lane.
+  void close_lane(const std::vector<Place>& places) {
+    for (const Place& place : places) {
+      if (place.shown == no_parent) continue;
+      Totals& totals = totals_[at(place.shown)];
+      totals.all_lanes += totals.lane_inclusive;
+      totals.inclusive = std::max(totals.inclusive, std::exchange(totals.lane_inclusive, 0));
+      totals.self = std::max(totals.self, std::exchange(totals.lane_self, 0));
+    }
+    for (auto& entry : loops_) {
+      entry.second.busiest = std::max(entry.second.busiest, std::exchange(entry.second.on_lane, 0));
+    }
+  }
+
+  // Unfiltered: where a thread is stuck matters whatever the report shows.
+  void add_stack(const LaneSample& lane, int number) {
+    if (lane.innermost == 0) return;
+    const PathNode* node = lane.paths[lane.innermost].node;
+    Stack stack{context_.rank, context_.host, number, std::vector<Frame>(node->depth)};
+    for (; node->depth > 0; node = &node->up()) {
+      stack.frames[node->depth - 1] = {valid_utf8(text_of(*node->name)),
+                                       ns(std::max<Ticks>(lane.paths[node->index].open_for, 0)),
+                                       {}};
+    }
+    stack.frames.back().detail = valid_utf8(lane.note);
+    profile_.stacks.push_back(std::move(stack));
+  }
+
+  void finish(Region& region, const Totals& totals) const {
+    region.rank_count = 1;
+    region.first_rank = context_.rank;
+    region.calls = count_of(totals.calls);
+    region.inclusive_ns = spread(totals.inclusive);
+    region.self_ns = spread(totals.self);
+    // A call that is open, or that crosses the start, counts for less than its length.
+    const Ticks mean = totals.all_lanes / static_cast<Ticks>(totals.calls);
+    region.call_min_ns = ns(std::clamp<Ticks>(totals.shortest, 0, mean));
+    region.call_max_ns = ns(std::clamp(totals.longest, mean, totals.all_lanes));
+    region.call_sum_ns = static_cast<double>(ns(totals.all_lanes));
+    if (region.estimated) region.error_ns = ns(std::sqrt(std::max(totals.variance, 0.0)));
+    if (view_.per_rank) {
+      region.per_rank.push_back(
+          {context_.rank, totals.calls, region.inclusive_ns.max, region.self_ns.max});
+    }
+  }
+
+  void add_mpi_share(Ticks wall) {
+    const double share =
+        static_cast<double>(mpi_ticks_) / static_cast<double>(std::max(wall, mpi_ticks_));
+    profile_.measures["mpi.share"] = rank_measure("ppm", std::llround(share * 1e6), context_.rank);
+  }
+
+  Profile& profile_;
+  const View& view_;
+  const RankContext& context_;
+  PathIndex index_;
+  std::vector<Totals> totals_;  // parallel to the profile's regions
+  std::map<std::string, LoopTotals> loops_;
+  double overhead_ = 0;
+  Ticks mpi_ticks_ = 0;
+};
+
+}  // namespace ranklap::detail
