@@ -1,0 +1,93 @@
+// What a channel is. A report only turns a Profile into text. A sink or a monitor also has an
+// object that lives with its manager.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <ranklap/channels/post.hpp>
+#include <ranklap/channels/process.hpp>
+#include <ranklap/config/parse.hpp>
+#include <ranklap/output/destination.hpp>
+#include <ranklap/output/job_folder.hpp>
+
+namespace ranklap::detail {
+
+// The ranks that a collective flush has just found present.
+struct Gathering {
+  Post& post;                // this channel's own, with the same name on every rank
+  int writer;                // the lowest rank present, as the post counts ranks
+  std::vector<int> present;  // known only on the writer, which is among them
+  Nanoseconds timeout;
+};
+
+struct Flush {
+  Naming naming;
+  OwnFiles& own_files;
+  Gathering* gathering = nullptr;  // null if this rank writes alone
+  bool unasked = false;            // what it writes belongs in the job's folder
+};
+
+// A manager calls one function at a time, except that the watchdog's call may come at any moment.
+class Channel {
+ public:
+  Channel() = default;
+  Channel(const Channel&) = delete;
+  Channel& operator=(const Channel&) = delete;
+  virtual ~Channel() = default;
+
+  // They alternate, and a channel is stopped before it is destroyed.
+  virtual void start() {}
+  virtual void stop() {}
+
+  // Adds to this rank's profile, for every report of the same manager.
+  virtual void add_to(Profile& /*profile*/) {}
+
+  // Writes what the channel itself holds. Like a report, it is cumulative.
+  virtual void flush(const Flush& /*flush*/) {}
+
+  // The process has been bound to a communicator, or is exiting with that status.
+  virtual void on_bind() {}
+  virtual void on_exit(int /*status*/) {}
+};
+
+// Something that the watchdog saves along with the profile. Both functions run on its thread while
+// the program's threads may be stopped anywhere, so they must not wait for a lock.
+class Rescuable {
+ public:
+  virtual void rescue(const JobFolder& folder) noexcept = 0;
+  virtual void discard_rescued() noexcept = 0;  // the run has ended well
+
+  Rescuable* next_rescuable = nullptr;
+
+ protected:
+  ~Rescuable() = default;
+};
+
+// `rescuable` is never destroyed after this, as a Sink is not.
+inline void offer_for_rescue(Process& process, Rescuable& rescuable) {
+  rescuable.next_rescuable = process.rescuables.load(std::memory_order_relaxed);
+  // Release: the watchdog that finds it finds it whole.
+  while (!process.rescuables.compare_exchange_weak(
+      rescuable.next_rescuable, &rescuable, std::memory_order_release, std::memory_order_relaxed)) {
+  }
+}
+
+struct ChannelSetup {
+  Process& process;
+  const Options& options;
+  const std::string& manager_name;  // empty for the environment's
+};
+
+// One row of channels/table.hpp.
+struct ChannelType : ChannelInfo {
+  std::string_view default_output = {};                             // empty if it has no output
+  std::string (*render)(const Profile&, const Options&) = nullptr;  // for a report
+  void (*adjust_view)(View&, const Options&) = nullptr;  // what it needs beyond its options
+  std::unique_ptr<Channel> (*make)(const ChannelSetup& setup) = nullptr;  // for a sink or a monitor
+};
+
+}  // namespace ranklap::detail

@@ -1,0 +1,40 @@
+// Messages between the ranks of one manager, with nothing of MPI in sight. Nothing here blocks,
+// which is what lets every wait have a deadline.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include <ranklap/profile/spread.hpp>
+
+namespace ranklap::detail {
+
+struct Letter {
+  int from = 0;
+  std::string bytes;
+};
+
+// Ranks here count from 0 within the manager's communicator. Letters from one rank arrive in
+// order, but perhaps only in a later flush: put the flush's number in each, and drop stale ones.
+class Post {
+ public:
+  Post() = default;
+  Post(const Post&) = delete;
+  Post& operator=(const Post&) = delete;
+  virtual ~Post() = default;
+
+  virtual int rank() const = 0;
+  virtual int size() const = 0;
+  virtual int world_rank(int rank) const = 0;
+
+  // Send a large letter only to a rank that has asked for it.
+  virtual void send(int to, std::string bytes) = 0;
+  virtual std::optional<Letter> receive() = 0;
+
+  virtual Nanoseconds now() = 0;
+
+  // Call between polls: it yields the processor, the longer the less is happening.
+  virtual void idle() = 0;
+};
+
+}  // namespace ranklap::detail

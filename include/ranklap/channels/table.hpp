@@ -1,0 +1,49 @@
+// Every channel, once. A new channel is one new file and one row here.
+#pragma once
+
+#include <ranklap/channels/channel.hpp>
+#include <ranklap/channels/nvtx.hpp>
+#include <ranklap/channels/runtime_profile.hpp>
+#include <ranklap/channels/runtime_report.hpp>
+#include <ranklap/channels/watchdog.hpp>
+
+namespace ranklap::detail {
+
+namespace option_group {
+inline constexpr unsigned report = file | filter | sources;
+}  // namespace option_group
+
+// clang-format off
+inline constexpr ChannelType channel_table[] = {  // NOLINT(modernize-avoid-c-arrays): counts its own rows
+  {{"runtime-report", option_group::report | option_group::table, "A table of time per region, on stderr."},
+   "stderr", render_runtime_report},
+  {{"mpi-report", option_group::report | option_group::table, "The same table, of MPI calls alone.", Feature::pmpi, "profile.mpi"},
+   "stderr", render_runtime_report, show_only_mpi},
+  {{"runtime-profile", option_group::report | option_group::profile, "The JSON profile, in %name%.profile.json."},
+   "%name%.profile.json", render_runtime_profile},
+  {{"nvtx", option_group::filter | option_group::sources | option_group::window | option_group::nvtx, "NVTX ranges in the domain ranklap. On by itself when a tool is attached; name it to limit it.", Feature::nvtx},
+   "", nullptr, nullptr, make_nvtx},
+  {{"watchdog", option_group::sources | option_group::watchdog, "Saves where each thread is when the rank stalls, is signalled or crashes."},
+   "", nullptr, nullptr, make_watchdog},
+};
+// clang-format on
+
+inline const ChannelType* find_channel_type(std::string_view name) {
+  for (const ChannelType& type : channel_table) {
+    if (type.name == name) return &type;
+  }
+  return nullptr;
+}
+
+inline const ChannelType& type_of(const ChannelSpec& spec) {
+  return *static_cast<const ChannelType*>(spec.channel);
+}
+
+// Every channel and every feature, whatever this program has.
+inline Vocabulary full_vocabulary() {
+  Vocabulary vocabulary;
+  for (const ChannelType& type : channel_table) vocabulary.channels.push_back(&type);
+  return vocabulary;
+}
+
+}  // namespace ranklap::detail

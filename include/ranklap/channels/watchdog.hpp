@@ -1,0 +1,276 @@
+// watchdog: one thread that saves the rank's profile, with each thread's open regions, when the
+// rank stalls, is signalled or crashes, and at checkpoints. It calls no MPI and waits for no lock.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include <ranklap/channels/channel.hpp>
+#include <ranklap/channels/guarded.hpp>
+#include <ranklap/channels/linkage.hpp>
+#include <ranklap/channels/signals.hpp>
+#include <ranklap/output/profile_json.hpp>
+
+namespace ranklap::detail {
+
+// "main > solve > MPI_Recv (from 3, tag 7)", for the first thread with a region open.
+inline std::string open_path_text(const Profile& profile) {
+  if (profile.stacks.empty()) return "no region";
+  constexpr std::size_t most = 12;
+  const std::vector<Frame>& frames = profile.stacks.front().frames;
+  const std::size_t first = frames.size() - std::min(frames.size(), most);
+  std::string text = first > 0 ? "..." : "";
+  for (std::size_t i = first; i < frames.size(); ++i)
+    text += concat({i == 0 ? "" : " > ", frames[i].name});
+  if (!frames.back().detail.empty()) text += concat({" (", frames.back().detail, ")"});
+  return text;
+}
+
+// What the watchdog's thread does. Only that thread uses it while it runs.
+class Watch {
+ public:
+  explicit Watch(const ChannelSetup& setup)
+      : process_(setup.process),
+        options_(setup.options),
+        view_(view_of(options_)),
+        name_(setup.manager_name),
+        stall_(options_.duration("stall")),
+        checkpoint_(options_.duration("checkpoint")) {}
+
+  void begin() {
+    facts_ = process_.facts();
+    base_ = take_snapshot(process_.recorder);
+    last_progress_ = steady_ns();
+    // Multiples of the golden ratio spread any number of ranks evenly over the interval.
+    const double phase = 1 - std::fmod(0.6180339887 * (process_.self.rank() + 1), 1.0);
+    next_checkpoint_ =
+        last_progress_ + static_cast<Nanoseconds>(phase * static_cast<double>(checkpoint_));
+  }
+
+  // Does what is due, and returns how long it can be left alone.
+  Nanoseconds tick() {
+    process_.refresh_if_free(facts_);
+    const Nanoseconds now = steady_ns();
+    const Nanoseconds look_every =
+        stall_ > 0 ? std::min<Nanoseconds>(stall_ / 8, 5'000'000'000) : 5'000'000'000;
+    if (now >= next_look_) {
+      next_look_ = now + look_every;
+      look_for_progress();
+      if (stall_ > 0 && !stalled_ && now - last_progress_ >= stall_) report_stall();
+    }
+    if (checkpoint_ > 0 && now >= next_checkpoint_) {
+      save("checkpoint");
+      next_checkpoint_ = std::max(next_checkpoint_ + checkpoint_, steady_ns());
+    }
+    return (checkpoint_ > 0 ? std::min(next_look_, next_checkpoint_) : next_look_) - steady_ns();
+  }
+
+  void save_for_good(std::string_view reason) {
+    look_for_progress();
+    keep_file_ = true;
+    reason_ = reason;
+    save(reason);
+  }
+
+  void on_exit(int status) {
+    if (status != 0 && reason_.empty() && process_.recorder.lanes() != nullptr) {
+      save_for_good(concat({"exit(", decimal(status), ")"}));
+    }
+    if (keep_file_ || path_.empty()) return;
+    ::unlink(path_.c_str());
+    for (Rescuable* each = rescuables(); each != nullptr; each = each->next_rescuable)
+      each->discard_rescued();
+    ::rmdir(folder_of(path_).c_str());  // fails unless this was the last file
+    path_.clear();
+  }
+
+ private:
+  Rescuable* rescuables() const { return process_.rescuables.load(std::memory_order_acquire); }
+
+  void look_for_progress() {
+    const std::uint64_t progress = progress_of(process_.recorder);
+    if (std::exchange(progress_, progress) == progress) return;
+    last_progress_ = steady_ns();
+    stalled_ = false;
+    reason_.clear();
+  }
+
+  Naming naming() const {
+    const Identity& self = process_.self;
+    return {self,
+            !name_.empty()               ? name_
+            : !facts_.bound_name.empty() ? facts_.bound_name
+                                         : self.program,
+            saves_, self.rank()};
+  }
+
+  void report_stall() {
+    constexpr int voices = 8;
+    stalled_ = true;
+    save_for_good("stall");
+    const JobFolder folder{options_, naming()};
+    if (process_.self.world_size() > voices &&
+        !folder.claim(concat({"stall ", decimal(++stalls_)}), voices))
+      return;
+    say(concat({"rank ", decimal(process_.self.rank()), " on ", process_.self.host,
+                ": no progress for ",
+                duration_text(static_cast<double>(steady_ns() - last_progress_)), " in ",
+                open_path_, ". The job goes on; see: ranklap where ", folder.path()}));
+  }
+
+  void save(std::string_view reason) {
+    look_for_progress();
+    process_.refresh_if_free(facts_);
+    Snapshot recording;
+    add_between(recording, base_, take_snapshot(process_.recorder));
+    Profile profile = process_.profile_of(recording, base_.ticks, view_, options_, facts_);
+    ++saves_;
+    const Naming named = naming();
+    profile.name = named.name;
+    profile.flush = saves_;
+    profile.reason = reason_.empty() ? reason : reason_;  // a checkpoint does not hide a stall
+    profile.measures["watchdog.idle"] = measure_of("ns", steady_ns() - last_progress_, named.rank);
+    finish_merge(profile);
+    open_path_ = open_path_text(profile);
+
+    const JobFolder folder{options_, named};
+    const std::string path = folder.file("", ".watchdog.json");
+    // A checkpoint that cannot be written says so once, and does not fill stderr ever after.
+    if (failed_ && reason == "checkpoint" && check_place(path) != 0) return;
+    folder.make();
+    failed_ = !deliver({-1, path}, profile_json(profile), own_, process_.self);
+    if (!failed_) {
+      if (!path_.empty() && path_ != path) ::unlink(path_.c_str());  // binding has renamed the rank
+      path_ = path;
+    }
+    for (Rescuable* each = rescuables(); each != nullptr; each = each->next_rescuable)
+      each->rescue(folder);
+  }
+
+  Process& process_;
+  const Options options_;
+  const View view_;
+  const std::string name_;
+  const Nanoseconds stall_;
+  const Nanoseconds checkpoint_;
+  Facts facts_;
+  Snapshot base_;
+  std::uint64_t progress_ = 0;
+  Nanoseconds last_progress_ = 0;
+  Nanoseconds next_look_ = 0;
+  Nanoseconds next_checkpoint_ = 0;
+  bool stalled_ = false;
+  int stalls_ = 0;
+  std::int64_t saves_ = 0;
+  std::string reason_;  // of the last stall or signal, until the rank moves on
+  std::string open_path_;
+  std::string path_;
+  OwnFiles own_;
+  bool keep_file_ = false;
+  bool failed_ = false;
+};
+
+class Watchdog final : public Channel {
+ public:
+  explicit Watchdog(const ChannelSetup& setup)
+      : process_(setup.process), watch_(setup), grace_(setup.options.duration("signal.grace")) {}
+  ~Watchdog() override {
+    if (!process_.self.is_forked_child()) guarded([&] { watch_.on_exit(0); });
+  }
+
+  void start() override {
+    SaveRequests& requests = SignalHandlers::requests();
+    if (requests.listener != 0) {
+      say(process_.self, "a watchdog is running already; left out the second.");
+      return;
+    }
+    watch_.begin();
+    stopping_ = false;
+    started_ = steady_ns();
+    awaits_open_mpi_ = awaits_open_mpi_ && global_symbol("ompi_mpi_comm_world") != nullptr;
+    running_ = start_thread(thread_, run, this);
+    if (!running_) {
+      say(process_.self, "cannot start the watchdog's thread; going on without it.");
+      return;
+    }
+    requests.grace = grace_;
+    requests.listener = process_.self.pid;
+    process_.recorder.switchboard.change_timer_users(+1);
+    SignalHandlers::add_signal_stack();
+    install_handlers();
+  }
+
+  void stop() override {
+    if (!std::exchange(running_, false)) return;
+    SaveRequests& requests = SignalHandlers::requests();
+    stopping_ = true;
+    requests.doorbell.ring();
+    pthread_join(thread_, nullptr);
+    requests.listener = 0;
+    SignalHandlers::remove();
+    process_.recorder.switchboard.change_timer_users(-1);
+  }
+
+  void on_bind() override {
+    awaits_open_mpi_ = false;
+    if (running_) install_handlers();
+  }
+
+  void on_exit(int status) override {
+    const bool was_running = running_;
+    stop();
+    watch_.on_exit(was_running ? status : 0);
+  }
+
+ private:
+  void install_handlers() {
+    constexpr Nanoseconds longest_mpi_init = 60'000'000'000;
+    const std::unique_lock<std::mutex> lock{install_mutex_, std::try_to_lock};
+    if (lock.owns_lock())
+      SignalHandlers::install(awaits_open_mpi_ && steady_ns() - started_ < longest_mpi_init);
+  }
+
+  static void* run(void* self) {
+    static_cast<Watchdog*>(self)->keep_watch();
+    return nullptr;
+  }
+
+  void keep_watch() noexcept {
+    SaveRequests& requests = SignalHandlers::requests();
+    for (;;) {
+      const bool last = stopping_;
+      Nanoseconds rest = 0;
+      if (const unsigned asked = requests.asked; asked != requests.served) {
+        guarded([&] { watch_.save_for_good(requests.cause.load()->name); });
+        requests.served = asked;
+      }
+      if (last) break;
+      guarded([&] { rest = watch_.tick(); });
+      // Programs mostly install their own handlers early, so look for those often at first.
+      install_handlers();
+      const Nanoseconds check_handlers =
+          std::clamp<Nanoseconds>((steady_ns() - started_) / 16, 5'000'000, 500'000'000);
+      requests.doorbell.wait(std::clamp<Nanoseconds>(rest, 1'000'000, check_handlers));
+    }
+  }
+
+  Process& process_;
+  Watch watch_;
+  const Nanoseconds grace_;
+  pthread_t thread_{};
+  bool running_ = false;
+  Nanoseconds started_ = 0;
+  std::atomic<bool> stopping_{false};
+  std::atomic<bool> awaits_open_mpi_{true};
+  std::mutex install_mutex_;
+};
+
+inline std::unique_ptr<Channel> make_watchdog(const ChannelSetup& setup) {
+  return std::make_unique<Watchdog>(setup);
+}
+
+}  // namespace ranklap::detail

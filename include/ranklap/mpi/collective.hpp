@@ -1,0 +1,178 @@
+// One manager's collective flush: this rank's profiles go into the reduction, and whatever the
+// reduction leaves here is written.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <ranklap/mpi/parts.hpp>
+#include <ranklap/mpi/private_comm.hpp>
+#include <ranklap/mpi/reduction.hpp>
+#include <ranklap/runtime/start.hpp>
+
+namespace ranklap::detail {
+
+// A manager's place among the ranks of its communicator.
+struct Membership {
+  PrivateComm& comm;
+  std::int32_t manager = comm.open_manager();
+  FlushHistory history{};
+};
+
+class CollectiveFlush final : public Cargo {
+ public:
+  CollectiveFlush(Reporter& reporter, Membership& membership)
+      : reporter_(reporter),
+        membership_(membership),
+        post_(membership.comm, {membership.manager, 0}) {}
+
+  // A rank that does not `contribute` only passes on the others' data.
+  void run(Reduction::Mode mode, bool contribute = true) {
+    Options settings = reporter_.session->process_options();
+    if (!settings.has("flush.timeout"))
+      settings = runtime().environment->session->process_options();
+    timeout_ = settings.duration("flush.timeout");
+    const ActiveChannels channels = contribute ? reporter_.session->channels() : ActiveChannels{};
+    reporter_.flushes = std::max(reporter_.flushes, membership_.history.last);
+    ++reporter_.flushes;
+    reporter_.flushed = true;
+    // If memory runs out here, the others still must not be kept waiting.
+    guarded([&] { gather_own(channels); });
+
+    Reduction reduction{post_, membership_.history, *this, timeout_, mode};
+    const Outcome outcome = reduction.run();
+    for (const auto& channel : channels) {
+      if (channel->live != nullptr && channel->aggregates())
+        flush_live(*channel, outcome, reduction.held());
+    }
+  }
+
+ private:
+  void gather_own(const ActiveChannels& channels) {
+    const Snapshot recording = reporter_.session->recording();
+    for (const auto& channel : channels) {
+      if (!channel->aggregates()) {
+        reporter_.write_own(*channel, recording);
+      } else if (channel->type.render != nullptr) {
+        parts_.push_back({channel->key, std::string{channel->type.name}, channel->options,
+                          reporter_.own_files[shared_key(channel->key)],
+                          reporter_.profile(recording, channel.get())});
+      }
+    }
+  }
+
+  static std::string shared_key(const std::string& key) { return concat({"collective ", key}); }
+
+  Naming naming(std::int64_t flush) const {
+    return {reporter_.self, reporter_.name, flush, post_.world_rank(0)};
+  }
+
+  void flush_live(const ActiveChannel& channel, const Outcome& outcome, const RankSet& held) {
+    if (outcome.writer < 0) {
+      channel.live->flush(
+          {reporter_.own_naming(), reporter_.own_files[channel.key], nullptr, true});
+      return;
+    }
+    const auto stream = static_cast<std::uint32_t>(std::hash<std::string>{}(channel.key)) | 1U;
+    MpiPost post{membership_.comm, {membership_.manager, stream}};
+    Gathering gathering{post, outcome.writer, {}, timeout_};
+    for (int rank = 0; channel.has_output() && outcome.writer == post.rank() && rank < post.size();
+         ++rank) {
+      if (held.has(rank)) gathering.present.push_back(rank);
+    }
+    channel.live->flush(
+        {naming(outcome.flush), reporter_.own_files[shared_key(channel.key)], &gathering});
+  }
+
+  std::string pack() const override { return encode(parts_); }
+
+  bool merge(std::string_view packed) override { return merge_packed(parts_, packed); }
+
+  std::vector<int> ranks_missing_from(const Profile& profile) const {
+    std::vector<int> missing;
+    for (int rank = 0; static_cast<int>(profile.ranks.size()) < post_.size() && rank < post_.size();
+         ++rank) {
+      if (const int world = post_.world_rank(rank); !has_rank(profile.ranks, world))
+        missing.push_back(world);
+    }
+    std::sort(missing.begin(), missing.end());
+    return missing;
+  }
+
+  void report(std::int64_t flush, bool provisional) override {
+    std::string said;
+    for (Part& part : parts_) {
+      Profile copy =
+          provisional ? part.profile : Profile{};  // the wait goes on, and so does the merge
+      Profile& profile = provisional ? copy : part.profile;
+      profile.flush = flush;
+      profile.missing_ranks = ranks_missing_from(profile);
+      if (!profile.missing_ranks.empty()) {
+        const std::string message = missing_message(profile, provisional);
+        add_problem(profile.problems, {provisional ? "provisional" : "missing-ranks", 1, message,
+                                       reporter_.self.rank()});
+        if (std::exchange(said, message) != message) say(message);
+      }
+      finish_merge(profile);
+      const ChannelType& type = *find_channel_type(part.channel);
+      deliver(destination_of(part.options, type.default_output, naming(flush)),
+              type.render(profile, part.options), part.own_files, reporter_.self);
+      reporter_.own_files[shared_key(part.key)] = part.own_files;
+    }
+  }
+
+  std::string missing_message(const Profile& profile, bool provisional) const {
+    const std::string who = concat({reporter_.name, ": ", ranks_text(profile.missing_ranks)});
+    const std::string limit =
+        concat({"flush.timeout (", duration_text(static_cast<double>(timeout_)), ")"});
+    if (provisional) {
+      return concat({who, " had not reached MPI_Finalize within ", limit,
+                     "; wrote a provisional report, and went on waiting. Add watchdog to see where "
+                     "ranks are stuck."});
+    }
+    return concat({who, " brought no data to flush ", decimal(profile.flush), " within ", limit,
+                   "; wrote the report without. Every rank must add the same channels and call "
+                   "collective_flush."});
+  }
+
+  void save(std::int64_t flush) override {
+    constexpr int voices = 4;
+    for (std::size_t i = 0; i < parts_.size(); ++i) {
+      Profile& profile = parts_[i].profile;
+      const auto same_view = [&](const Part& other) {
+        return view_key(other.key) == view_key(parts_[i].key);
+      };
+      if (std::any_of(parts_.begin(), parts_.begin() + static_cast<std::ptrdiff_t>(i), same_view))
+        continue;
+      profile.flush = flush;
+      profile.reason = "left out of the flush";
+      finish_merge(profile);
+      const JobFolder folder{parts_[i].options, reporter_.own_naming()};
+      const std::string path = folder.file(
+          concat({".flush", decimal(flush), i == 0 ? "" : concat({".", decimal(i)})}), ".json");
+      OwnFiles none;
+      if (!deliver({-1, path}, profile_json(profile), none, reporter_.self)) continue;
+      if (post_.size() <= voices ||
+          folder.claim(concat({reporter_.name, " left out of ", decimal(flush)}), voices)) {
+        say(reporter_.self,
+            concat({"missed flush ", decimal(flush), " of ", reporter_.name, "; saved ", path,
+                    " in its place. Raise flush.timeout if ranks arrive this far apart."}));
+      }
+    }
+  }
+
+  // What follows the channel's name and number in its key: the filters.
+  static std::string_view view_key(std::string_view key) {
+    return key.substr(std::min(key.find(','), key.size()));
+  }
+
+  Reporter& reporter_;
+  Membership& membership_;
+  MpiPost post_;
+  Nanoseconds timeout_ = 0;
+  std::vector<Part> parts_;
+};
+
+}  // namespace ranklap::detail

@@ -1,0 +1,229 @@
+// ranklap's own copy of a user's communicator, and the letters that travel on it. ranklap calls
+// PMPI_* throughout, so that no tool counts its traffic as the program's.
+#pragma once
+
+#include <mpi.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+#include <deque>
+#include <list>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <ranklap/channels/post.hpp>
+#include <ranklap/channels/threads.hpp>
+
+namespace ranklap::detail {
+
+// Which manager, and which of its channels (0 for the reduction), a letter is for.
+using Address = std::pair<std::int32_t, std::uint32_t>;
+
+// No receive is posted before its message is known, so none is ever abandoned. Sends are
+// synchronous, so that drain() knows when the last has been taken out of MPI.
+class PrivateComm {
+ public:
+  explicit PrivateComm(MPI_Comm own) : comm_(own) {
+    PMPI_Comm_set_errhandler(comm_, MPI_ERRORS_RETURN);
+    PMPI_Comm_rank(comm_, &rank_);
+    PMPI_Comm_size(comm_, &size_);
+    PMPI_Comm_group(comm_, &group_);
+    PMPI_Comm_group(MPI_COMM_WORLD, &world_);  // local: it only gives ranks their names
+  }
+
+  MPI_Comm get() const { return comm_; }
+  int rank() const { return rank_; }
+  int size() const { return size_; }
+
+  // A rank from another world, as MPI_Comm_spawn makes, keeps its number here.
+  int world_rank(int rank) const {
+    int found = MPI_UNDEFINED;
+    PMPI_Group_translate_ranks(group_, 1, &rank, world_, &found);
+    return found == MPI_UNDEFINED ? rank : found;
+  }
+
+  // Set-up is collective, so all ranks number their managers alike.
+  std::int32_t open_manager() {
+    const std::lock_guard<std::mutex> lock{mutex_};
+    managers_.insert(next_manager_);
+    return next_manager_++;
+  }
+
+  // Calls no MPI. Letters that still come for it are dropped.
+  void close_manager(std::int32_t manager) {
+    const std::lock_guard<std::mutex> lock{mutex_};
+    managers_.erase(manager);
+    boxes_.erase(boxes_.lower_bound({manager, 0}), boxes_.lower_bound({manager + 1, 0}));
+  }
+
+  void send(Address address, int to, std::string bytes) {
+    const std::lock_guard<std::mutex> lock{mutex_};
+    for (; bytes.size() > largest_piece; bytes.erase(0, largest_piece)) {
+      send_piece({address.first, address.second, 1}, to, bytes.substr(0, largest_piece));
+    }
+    send_piece({address.first, address.second, 0}, to, std::move(bytes));
+  }
+
+  std::optional<Letter> receive(Address address) {
+    const std::lock_guard<std::mutex> lock{mutex_};
+    std::deque<Letter>& box = boxes_[address];
+    if (box.empty()) progress();
+    if (box.empty()) return std::nullopt;
+    Letter letter = std::move(box.front());
+    box.pop_front();
+    return letter;
+  }
+
+  // Soon after the last message it only yields; a long wait sleeps, so as not to hold a core.
+  void idle() const {
+    const Nanoseconds quiet = steady_ns() - last_activity_.load(std::memory_order_relaxed);
+    if (quiet < 1'000'000) {
+      sched_yield();
+    } else {
+      sleep_for(std::min<Nanoseconds>(quiet / 16, 1'000'000));
+    }
+  }
+
+  // Collective, inside MPI_Finalize: takes every stale message out of MPI, which would otherwise
+  // warn of it or hang. Once a rank's own sends have all been received it joins a barrier.
+  void drain() {
+    MPI_Request barrier = MPI_REQUEST_NULL;
+    for (bool joined = false, over = false; !over || !receives_.empty(); idle()) {
+      const std::lock_guard<std::mutex> lock{mutex_};
+      progress();
+      if (!joined && sends_.empty()) {
+        joined = true;
+        PMPI_Ibarrier(comm_, &barrier);
+      }
+      over = joined && is_complete(barrier);
+    }
+    PMPI_Group_free(&group_);
+    PMPI_Group_free(&world_);
+    PMPI_Comm_free(&comm_);
+  }
+
+ private:
+  static constexpr std::size_t largest_piece = std::size_t{1} << 30U;  // MPI counts in an int
+
+  // It follows the bytes, which spares moving them.
+  struct Envelope {
+    std::int32_t manager;
+    std::uint32_t stream;
+    std::uint32_t more_follows;
+  };
+
+  struct Transfer {
+    std::string bytes;
+    int peer = 0;
+    MPI_Request request = MPI_REQUEST_NULL;
+  };
+
+  // A request that has failed will never be more complete than it is.
+  static bool is_complete(MPI_Request& request) {
+    int complete = 0;
+    return PMPI_Test(&request, &complete, MPI_STATUS_IGNORE) != MPI_SUCCESS || complete != 0;
+  }
+
+  void note_activity() { last_activity_.store(steady_ns(), std::memory_order_relaxed); }
+
+  void send_piece(const Envelope& envelope, int to, std::string bytes) {
+    bytes.append(reinterpret_cast<const char*>(&envelope), sizeof envelope);
+    Transfer& send = sends_.emplace_back(Transfer{std::move(bytes), to});
+    PMPI_Issend(send.bytes.data(), static_cast<int>(send.bytes.size()), MPI_BYTE, to, 0, comm_,
+                &send.request);
+    note_activity();
+  }
+
+  void progress() {
+    for (;;) {
+      int found = 0;
+      MPI_Message message = MPI_MESSAGE_NULL;
+      MPI_Status status{};
+      if (PMPI_Improbe(MPI_ANY_SOURCE, 0, comm_, &found, &message, &status) != MPI_SUCCESS ||
+          found == 0)
+        break;
+      int size = 0;
+      PMPI_Get_count(&status, MPI_BYTE, &size);
+      Transfer& receive = receives_.emplace_back(
+          Transfer{std::string(static_cast<std::size_t>(size), '\0'), status.MPI_SOURCE});
+      PMPI_Imrecv(receive.bytes.data(), size, MPI_BYTE, &message, &receive.request);
+      note_activity();
+    }
+    std::set<int> behind;  // peers with an earlier message still on its way
+    receives_.remove_if([&](Transfer& receive) {
+      if (behind.count(receive.peer) != 0 || !is_complete(receive.request)) {
+        behind.insert(receive.peer);
+        return false;
+      }
+      deliver_piece(receive);
+      return true;
+    });
+    // Sends to absent ranks pile up, so each poll looks at only a few, in turn.
+    for (std::size_t left = std::min<std::size_t>(sends_.size(), 64); left > 0; --left) {
+      if (is_complete(sends_.front().request)) {
+        sends_.pop_front();
+        note_activity();
+      } else {
+        sends_.splice(sends_.end(), sends_, sends_.begin());
+      }
+    }
+  }
+
+  void deliver_piece(Transfer& piece) {
+    note_activity();
+    if (piece.bytes.size() < sizeof(Envelope)) return;
+    Envelope envelope{};
+    const std::size_t size = piece.bytes.size() - sizeof envelope;
+    std::memcpy(&envelope, piece.bytes.data() + size, sizeof envelope);
+    piece.bytes.resize(size);
+    if (const auto begun = unfinished_.find(piece.peer); begun != unfinished_.end()) {
+      piece.bytes = std::move(begun->second) + piece.bytes;
+      unfinished_.erase(begun);
+    }
+    if (envelope.more_follows != 0) {
+      unfinished_[piece.peer] = std::move(piece.bytes);
+    } else if (envelope.manager >= next_manager_ || managers_.count(envelope.manager) != 0) {
+      boxes_[{envelope.manager, envelope.stream}].push_back({piece.peer, std::move(piece.bytes)});
+    }
+  }
+
+  MPI_Comm comm_;
+  MPI_Group group_ = MPI_GROUP_NULL;
+  MPI_Group world_ = MPI_GROUP_NULL;
+  int rank_ = 0;
+  int size_ = 1;
+  std::atomic<Nanoseconds> last_activity_{0};  // relaxed: it only paces the polling
+  std::mutex mutex_;  // managers on one communicator may flush in different threads
+  std::int32_t next_manager_ = 0;
+  std::set<std::int32_t> managers_;
+  std::list<Transfer> sends_;
+  std::list<Transfer> receives_;
+  std::map<int, std::string> unfinished_;
+  std::map<Address, std::deque<Letter>> boxes_;
+};
+
+class MpiPost final : public Post {
+ public:
+  MpiPost(PrivateComm& comm, Address address) : comm_(comm), address_(std::move(address)) {}
+
+  int rank() const override { return comm_.rank(); }
+  int size() const override { return comm_.size(); }
+  int world_rank(int rank) const override { return comm_.world_rank(rank); }
+  void send(int to, std::string bytes) override { comm_.send(address_, to, std::move(bytes)); }
+  std::optional<Letter> receive() override { return comm_.receive(address_); }
+  Nanoseconds now() override { return steady_ns(); }
+  void idle() override { comm_.idle(); }
+
+ private:
+  PrivateComm& comm_;
+  Address address_;
+};
+
+}  // namespace ranklap::detail

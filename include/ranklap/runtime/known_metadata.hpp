@@ -1,0 +1,87 @@
+// The metadata that every profile has without being asked: what one needs to tell two runs apart.
+#pragma once
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <ctime>
+#include <string>
+#include <string_view>
+
+#include <ranklap/channels/linkage.hpp>
+#include <ranklap/channels/process.hpp>
+#include <ranklap/runtime/version.hpp>
+
+namespace ranklap::detail {
+
+// Whether an environment variable changes performance, and is safe to publish.
+inline bool is_worth_recording(std::string_view name) {
+  const auto starts = [&](std::string_view prefixes) {
+    const std::vector<std::string_view> each = split(prefixes, '|');
+    return std::any_of(each.begin(), each.end(),
+                       [&](std::string_view prefix) { return starts_with(name, prefix); });
+  };
+  if (name != "LOADEDMODULES" && !starts("UCX_|FI_|OMPI_MCA_|MPICH_|I_MPI_|OMP_")) return false;
+  // What mpirun passes to its ranks: addresses, folders and a transport key, new in every run.
+  if (starts("OMPI_MCA_orte_|OMPI_MCA_ess|OMPI_MCA_pmix|OMPI_MCA_initial_wdir|OMPI_MCA_shmem_"
+             "RUNTIME|OMPI_MCA_num_procs")) {
+    return false;
+  }
+  const std::string lower = lower_case(name);
+  const std::vector<std::string_view> secrets =
+      split("key|token|pass|pwd|secret|cred|auth|cookie|uuid|private", '|');
+  return std::none_of(secrets.begin(), secrets.end(),
+                      [&](std::string_view word) { return lower.find(word) != std::string::npos; });
+}
+
+// MPI_Get_library_version may be called before MPI_Init, and alike in every MPI.
+using GetLibraryVersion = int (*)(char*, int*);
+
+inline void describe_mpi_library(Process& process, GetLibraryVersion get_version) {
+  std::string text(65536, '\0');
+  int length = 0;
+  if (get_version == nullptr || get_version(text.data(), &length) != 0) return;
+  text.resize(text.find('\0'));
+  std::replace(text.begin(), text.end(), '\t', ' ');
+  // MPICH goes on for a page about how it was built; only its device bears on speed.
+  std::string version;
+  for (const std::string_view line : split(text, '\n')) {
+    if (!version.empty() && line.find("Device") == std::string_view::npos) continue;
+    if (!version.empty()) version += ',';
+    for (const std::string_view word : split(line, ' ')) {
+      if (!word.empty()) version += concat({version.empty() ? "" : " ", word});
+    }
+  }
+  process.set_metadata("mpi.library", version);
+}
+
+inline void describe_process(Process& process) {
+  process.set_metadata("program", process.self.program);
+  process.set_metadata("job.id", process.self.job);
+  process.set_metadata("ranklap.clock", process.recorder.clock.name());
+  process.set_metadata("ranklap.version",
+                       concat({decimal(RANKLAP_VERSION_MAJOR), ".", decimal(RANKLAP_VERSION_MINOR),
+                               ".", decimal(RANKLAP_VERSION_PATCH)}));
+#if defined(__GNUC__) && !defined(__clang__)
+  process.set_metadata("compiler", "GCC " __VERSION__);
+#else
+  process.set_metadata("compiler", __VERSION__);
+#endif
+  const std::time_t now = std::time(nullptr);
+  std::tm utc{};
+  std::array<char, 32> start{};
+  std::strftime(start.data(), start.size(), "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &utc));
+  process.set_metadata("start_time", start.data());
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    const std::string_view setting = *entry;
+    const std::string_view name = setting.substr(0, setting.find('='));
+    if (name.size() < setting.size() && is_worth_recording(name)) {
+      process.set_metadata(concat({"env.", name}), setting.substr(name.size() + 1));
+    }
+  }
+  describe_mpi_library(
+      process, reinterpret_cast<GetLibraryVersion>(global_symbol("PMPI_Get_library_version")));
+}
+
+}  // namespace ranklap::detail

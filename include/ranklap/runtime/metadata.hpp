@@ -1,0 +1,52 @@
+// The program's own metadata.
+#pragma once
+
+#include <cmath>
+#include <string>
+#include <type_traits>
+
+#include <ranklap/runtime/channel_manager.hpp>
+
+namespace ranklap {
+namespace detail {
+
+// To `digits` significant digits, as printf's %g would give them in the C locale.
+inline std::string general(double value, int digits) {
+  std::array<char, 48> buffer{};
+  std::snprintf(buffer.data(), buffer.size(), "%.*g", digits, value);
+  std::string text = buffer.data();
+  const std::size_t point = text.find_first_not_of("0123456789+-einfa");
+  if (point != std::string::npos)
+    text.replace(point, text.find_first_of("0123456789", point) - point, ".");
+  return text;
+}
+
+template <class Value>
+std::string metadata_text(const Value& value) {
+  if constexpr (std::is_same_v<Value, bool>) {
+    return value ? "true" : "false";
+  } else if constexpr (std::is_same_v<Value, char>) {
+    return {value};
+  } else if constexpr (std::is_integral_v<Value>) {
+    return decimal(value);
+  } else if constexpr (std::is_floating_point_v<Value>) {
+    return general(static_cast<double>(value), std::is_same_v<Value, float> ? 7 : 15);
+  } else {
+    return std::string{text_of(label_of(value))};
+  }
+}
+
+}  // namespace detail
+
+// Adds a text, number or truth value to the metadata of every later report. The last value of a
+// key holds.
+template <class Value>
+void metadata(detail::OptionalName key, const Value& value) noexcept {
+  detail::guarded([&] {
+    detail::Process& process = detail::runtime().process;
+    if (!process.self.is_forked_child())
+      process.set_metadata(key.text(), detail::metadata_text(value));
+  });
+}
+
+}  // namespace ranklap

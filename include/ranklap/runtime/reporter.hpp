@@ -1,0 +1,141 @@
+// Writes a session's outputs under one manager's name, from this rank's data alone.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <ranklap/output/job_folder.hpp>
+#include <ranklap/output/profile_json.hpp>
+#include <ranklap/runtime/session.hpp>
+
+namespace ranklap::detail {
+
+class Reporter {
+ public:
+  Reporter(const Identity& identity, std::shared_ptr<Session> shared, const std::string& given_name)
+      : self(identity),
+        session(std::move(shared)),
+        name(given_name.empty() ? self.program : given_name) {}
+
+  // Not yet finished by finish_merge. With no channel, all that the manager's reports have.
+  Profile profile(const Snapshot& recording, const ActiveChannel* channel) const {
+    const Options options = channel != nullptr ? channel->options : widest_options();
+    View view = view_of(options);
+    if (channel != nullptr && channel->type.adjust_view != nullptr)
+      channel->type.adjust_view(view, options);
+    Profile result = session->profile(recording, view, options);
+    result.name = name;
+    result.flush = flushes;
+    return result;
+  }
+
+  Naming own_naming() const { return {self, name, flushes, self.rank(), self.world_size() > 1}; }
+
+  // One message for each output that could not be written now.
+  std::vector<std::string> place_errors(const std::vector<ChannelSpec>& specs) const {
+    std::vector<std::string> errors;
+    for (const ChannelSpec& spec : specs) {
+      const std::string_view default_output = type_of(spec).default_output;
+      const Naming naming{self, name, 1, self.rank()};
+      std::string error = default_output.empty()
+                              ? place_error({-1, JobFolder{spec.options, naming}.file("", ".json")})
+                              : place_error(destination_of(spec.options, default_output, naming));
+      if (error.empty() || (default_output.empty() && spec.channel->name != "watchdog")) continue;
+      errors.push_back(concat({error, " If that is still so when ", spec.channel->name,
+                               " writes, its data goes to stderr."}));
+    }
+    return errors;
+  }
+
+  void write(const ChannelType& type, const Options& options, const std::string& key,
+             const Profile& finished, const Naming& naming) {
+    deliver(destination_of(options, type.default_output, naming), type.render(finished, options),
+            own_files[key], self);
+  }
+
+  void write_own(const ActiveChannel& channel, const Snapshot& recording) {
+    if (channel.type.render != nullptr)
+      write(channel.type, channel.options, channel.key, own_profile(recording, &channel),
+            own_naming());
+    if (channel.live != nullptr) channel.live->flush({own_naming(), own_files[channel.key]});
+  }
+
+  void flush_own() {
+    ++flushes;
+    flushed = true;
+    const Snapshot recording = session->recording();
+    for (const auto& channel : session->channels()) write_own(*channel, recording);
+  }
+
+  // For a rank of several that has no communicator to report on. What has no place of its own goes
+  // to the job's folder, and one rank prints its own tables. `advice` ends the line that says so.
+  void flush_unbound(std::string_view advice, bool folder_is_old) {
+    ++flushes;
+    flushed = true;
+    const Snapshot recording = session->recording();
+    ActiveChannels placeless;
+    for (const auto& channel : session->channels()) {
+      if (channel->has_output() && channel->aggregates() && !channel->options.has("output")) {
+        placeless.push_back(channel);
+      } else {
+        write_own(*channel, recording);
+      }
+    }
+    if (placeless.empty()) return;
+
+    const JobFolder folder{placeless.front()->options, own_naming()};
+    const std::string path = folder.file("", ".json");
+    folder_is_old = folder_is_old || stamp_of(path) != 0;
+    folder.make();
+    const bool one_report = placeless.size() == 1 && placeless.front()->type.render != nullptr;
+    const bool saved = deliver(
+        {-1, path},
+        profile_json(own_profile(recording, one_report ? placeless.front().get() : nullptr)),
+        own_files[path], self);
+    const bool speaks = self.made_job_folder || (folder_is_old && folder.claim(name));
+    for (const auto& channel : placeless) {
+      if (channel->live != nullptr)
+        channel->live->flush({own_naming(), own_files[channel->key], nullptr, true});
+      if (speaks && channel->type.default_output == "stderr") {
+        write(channel->type, channel->options, channel->key, own_profile(recording, channel.get()),
+              own_naming());
+      }
+    }
+    if (speaks && saved) {
+      say(concat({"each rank saves its own profile in ", folder.path(),
+                  ". Merge them with `ranklap report ", folder.path(), "`", advice}));
+    }
+  }
+
+  Profile own_profile(const Snapshot& recording, const ActiveChannel* channel) const {
+    Profile result = profile(recording, channel);
+    finish_merge(result);
+    return result;
+  }
+
+  const Identity& self;
+  const std::shared_ptr<Session> session;
+  std::string name;
+  std::int64_t flushes = 0;
+  bool flushed = false;
+  std::map<std::string, OwnFiles> own_files;  // by ActiveChannel::key
+
+ private:
+  // No filter, and every source that any channel asks for.
+  Options widest_options() const {
+    Options widest = session->process_options();
+    for (const auto& channel : session->channels()) {
+      for (const OptionInfo& option : option_table) {
+        const bool is_source =
+            option.group == option_group::sources && option.type == ValueType::flag;
+        if (is_source && channel->options.flag(option.name)) widest.set_if_new(option, "true");
+      }
+      if (wants_mpi(channel->options)) widest.set_if_new(*find_option("profile.mpi"), "true");
+    }
+    return widest;
+  }
+};
+
+}  // namespace ranklap::detail

@@ -1,0 +1,207 @@
+// The process's one runtime: the environment's channels, and the managers that exit must flush.
+// It is made at first use and never destroyed, so static destructors may still annotate.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include <ranklap/channels/threads.hpp>
+#include <ranklap/config/help.hpp>
+#include <ranklap/runtime/known_metadata.hpp>
+#include <ranklap/runtime/reporter.hpp>
+
+namespace ranklap {
+class ChannelManager;
+}
+
+namespace ranklap::detail {
+
+class Runtime {
+ public:
+  // Has no effect outside the object: two threads may race to make one.
+  Runtime(std::string start_folder, Mishaps::Announce announce)
+      : config_text(variable(extensions.config_variable())),
+        process(std::move(start_folder),
+                parse_config(config_text, vocabulary).process.text("clock") != "steady", announce),
+        environment(std::make_shared<Reporter>(process.self,
+                                               std::make_shared<Session>(sessions, ""), "")) {}
+
+  // Runs the environment's string. Other threads wait here until that is done.
+  void start() {
+    if (started_.load(std::memory_order_acquire)) return;  // pairs with the store below
+    const std::lock_guard<std::recursive_mutex> lock{sessions.mutex};
+    if (std::exchange(starting_, true)) return;
+    describe_process(process);
+    for (std::string& message :
+         configure(*environment, config_text, extensions.config_variable(), is_first_rank())) {
+      say_once(std::move(message), is_first_rank());
+    }
+    environment->session->start();
+    folder_is_old_ =
+        is_first_rank() && !config_text.empty() && ::access(job_folder().path().c_str(), F_OK) == 0;
+    if (sessions.nvtx_is_automatic) {
+      sessions.automatic_nvtx = make_nvtx({process, automatic_options_, automatic_name_});
+      if (sessions.automatic_nvtx != nullptr) sessions.automatic_nvtx->start();
+    }
+    started_.store(true, std::memory_order_release);
+  }
+
+  bool is_first_rank() const { return process.self.rank() == 0; }
+
+  // Adds the valid part of `text` to a manager, and returns a message for each thing wrong. Only a
+  // rank that `speaks` for the others checks the outputs' places, and prints help and warnings.
+  std::vector<std::string> configure(Reporter& reporter, std::string_view text,
+                                     std::string_view source, bool speaks) {
+    const Config config = parse_config(text, vocabulary);
+    const bool strict = config.process.flag("strict");
+    std::vector<std::string> errors;
+    for (const std::string& error : config.errors) {
+      errors.push_back(concat({source, ", ", error}));
+      reporter.session->note_problem("bad-configuration", errors.back());
+    }
+    if (speaks || strict) {
+      for (std::string& error : reporter.place_errors(config.channels))
+        errors.push_back(std::move(error));
+    }
+    if (speaks) {
+      if (config.help) write_all(STDERR_FILENO, help_text(vocabulary));
+      for (const std::string& warning : config.warnings) say(concat({source, ", ", warning}));
+    }
+    if (strict && !errors.empty()) refuse(errors, speaks);
+    reporter.session->add(config);
+    return errors;
+  }
+
+  // For what every rank would say alike. A rank that does not speak keeps the message, in case
+  // the one that should have is in another program of the job.
+  void say_once(std::string message, bool speaks) {
+    constexpr std::size_t most_kept = 16;
+    const std::lock_guard<std::recursive_mutex> lock{sessions.mutex};
+    if (speaks) {
+      say(message);
+    } else if (unsaid_.size() < most_kept) {
+      unsaid_.push_back(std::move(message));
+    }
+  }
+
+  // Binding has settled on `text` for all ranks; `speaks` is true on one of them.
+  void adopt(const std::string& text, int source_rank, bool speaks) {
+    const std::lock_guard<std::recursive_mutex> lock{sessions.mutex};
+    Session& session = *environment->session;
+    if (text != config_text) {
+      const bool was_timing = session.is_timing();
+      session.clear();
+      configure(*environment, text, extensions.config_variable(), false);
+      if (!was_timing && session.is_timing()) {
+        session.note_problem(
+            "late-start",
+            concat({"this rank had no channels until bind_communicator brought those of rank ",
+                    decimal(source_rank), ", and recorded only from then. Set ",
+                    extensions.config_variable(), " on every rank."}));
+      }
+      config_text = text;
+    } else if (speaks) {
+      for (const std::string& message : unsaid_) say(message);
+      const Config config = parse_config(text, vocabulary);
+      if (config.help) write_all(STDERR_FILENO, help_text(vocabulary));
+      for (const std::string& error : environment->place_errors(config.channels)) say(error);
+    }
+    unsaid_.clear();
+  }
+
+  void enlist(std::shared_ptr<Reporter> reporter) {
+    const std::lock_guard<std::recursive_mutex> lock{sessions.mutex};
+    managers_.push_back(std::move(reporter));
+  }
+
+  // A manager's end, by its destructor or by exit.
+  void retire(const std::shared_ptr<Reporter>& reporter, int status) {
+    const std::lock_guard<std::recursive_mutex> lock{sessions.mutex};
+    const auto place = std::find(managers_.begin(), managers_.end(), reporter);
+    if (place == managers_.end()) return;
+    managers_.erase(place);
+    Session& session = *reporter->session;
+    if (session.was_started() && !reporter->flushed) reporter->flush_own();
+    session.for_each_live([&](Channel& channel) { channel.on_exit(status); });
+    session.stop();
+  }
+
+  void on_exit(int status) {
+    const std::lock_guard<std::recursive_mutex> lock{sessions.mutex};
+    while (!managers_.empty()) retire(std::shared_ptr<Reporter>{managers_.front()}, status);
+    Session& session = *environment->session;
+    // A process that recorded nothing is most likely a helper that inherited the variable.
+    const bool recorded = process.recorder.lanes() != nullptr && !session.channels().empty();
+    if (recorded && !is_bound) {
+      flush_at_exit(*environment, ", or call ranklap::bind_communicator to get one report.");
+    }
+    for (const auto& reporter : awaiting_finalize) {
+      if (recorded)
+        flush_at_exit(*reporter,
+                      "; this rank ended without MPI_Finalize, so there was no collective report.");
+    }
+    if (!unsaid_.empty() && !recorded && variable("OMPI_NUM_APP_CTX") != "1" &&
+        job_folder().claim("start-up")) {
+      for (const std::string& message : unsaid_) say(message);
+    }
+    session.for_each_live([&](Channel& channel) { channel.on_exit(status); });
+  }
+
+  const Extensions extensions;
+  const Vocabulary vocabulary = extensions.vocabulary();
+  std::string config_text;
+  Process process;
+  Sessions sessions{process, extensions};
+  const std::shared_ptr<Reporter> environment;
+
+  // These are guarded by sessions.mutex.
+  ChannelManager* environment_manager = nullptr;
+  bool is_bound = false;
+  std::vector<std::shared_ptr<Reporter>> awaiting_finalize;
+  void* mpi_state = nullptr;  // mpi/ keeps its own here, so that there is one for the process
+
+  // The executable or shared object whose unloading means that the process is exiting.
+  const void* home_module = nullptr;
+  std::atomic<int> exit_signs{0};
+  int exit_status = 0;
+
+ private:
+  JobFolder job_folder() const {
+    return {environment->session->process_options(), environment->own_naming()};
+  }
+
+  void flush_at_exit(Reporter& reporter, std::string_view advice) const {
+    if (process.self.world_size() == 1) {
+      reporter.flush_own();
+    } else {
+      reporter.flush_unbound(advice, folder_is_old_);
+    }
+  }
+
+  [[noreturn]] void refuse(const std::vector<std::string>& errors, bool speaks) const {
+    // The first rank to exit gets the others killed, so those that stay silent go last.
+    if (!speaks) sleep_for(2'000'000'000);
+    if (speaks || job_folder().claim("strict")) {
+      for (const std::string& error : errors) say(error);
+      say("exiting, since strict is set.");
+    }
+    std::fflush(nullptr);
+    std::_Exit(
+        1);  // this may be a static constructor, and the program is not ready to be torn down
+  }
+
+  std::atomic<bool> started_{false};
+  bool starting_ = false;
+  bool folder_is_old_ = false;
+  std::vector<std::string> unsaid_;
+  std::vector<std::shared_ptr<Reporter>> managers_;
+  const Options automatic_options_;
+  const std::string automatic_name_;
+};
+
+}  // namespace ranklap::detail

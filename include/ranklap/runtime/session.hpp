@@ -1,0 +1,234 @@
+// A set of channels, and the stretches of the one recording that ran between their starts and
+// stops. The environment's manager and all bound managers share one session.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include <ranklap/channels/table.hpp>
+#include <ranklap/runtime/extensions.hpp>
+
+namespace ranklap::detail {
+
+struct ActiveChannel {
+  const ChannelType& type;
+  Options options;
+  std::string key;                // equal on ranks whose data for it can be merged
+  std::unique_ptr<Channel> live;  // null for a plain report
+
+  bool has_output() const { return !type.default_output.empty(); }
+  bool aggregates() const {
+    return options.flag("aggregate_across_ranks") && options.flag("use.mpi");
+  }
+};
+
+using ActiveChannels = std::vector<std::shared_ptr<ActiveChannel>>;
+
+class Session;
+
+// What the sessions of a process have in common.
+struct Sessions {
+  Process& process;
+  const Extensions& extensions;
+  // Guards every session. It is never held while waiting for another rank, and it is recursive
+  // because a signal handler may call exit().
+  std::recursive_mutex mutex{};
+  std::vector<Session*> running{};
+  std::unique_ptr<Channel> automatic_nvtx{};
+  bool nvtx_is_automatic = true;
+};
+
+class Session {
+ public:
+  Session(Sessions& all, std::string name)
+      : all_(all), process_(all.process), name_(std::move(name)) {}
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+
+  void add(const Config& config) {
+    const Lock lock{all_.mutex};
+    configured_ = true;
+    apply_process_options(config.process);
+    for (const ChannelSpec& spec : config.channels) {
+      const ChannelType& type = type_of(spec);
+      if (type.name == "nvtx") end_automatic_nvtx();
+      auto channel = std::make_shared<ActiveChannel>(
+          ActiveChannel{type, spec.options, key_for(spec), nullptr});
+      if (type.make != nullptr) channel->live = type.make({process_, channel->options, name_});
+      if (running_ && channel->live != nullptr) channel->live->start();
+      channels_.push_back(std::move(channel));
+    }
+    update();
+  }
+
+  // Forgets the channels and keeps the recording.
+  void clear() {
+    const Lock lock{all_.mutex};
+    if (running_) for_each_live([](Channel& channel) { channel.stop(); });
+    channels_.clear();
+    problems_.clear();
+    process_options_ = {};
+  }
+
+  void start() {
+    const Lock lock{all_.mutex};
+    if (running_) return;
+    running_ = started_ = true;
+    for_each_live([](Channel& channel) { channel.start(); });
+    update();
+  }
+
+  void stop() {
+    const Lock lock{all_.mutex};
+    if (!running_) return;
+    running_ = false;
+    update();
+    for_each_live([](Channel& channel) { channel.stop(); });
+  }
+
+  void note_problem(std::string_view kind, std::string_view message) {
+    const Lock lock{all_.mutex};
+    add_problem(problems_, {std::string{kind}, 1, valid_utf8(message)});
+  }
+
+  template <class Work>
+  void for_each_live(const Work& work) {
+    const Lock lock{all_.mutex};
+    for (const auto& channel : channels_) {
+      if (channel->live != nullptr) work(*channel->live);
+    }
+  }
+
+  ActiveChannels channels() const {
+    const Lock lock{all_.mutex};
+    return channels_;
+  }
+
+  Options process_options() const {
+    const Lock lock{all_.mutex};
+    return process_options_;
+  }
+
+  bool was_started() const { return started_; }
+  bool is_timing() const { return timing_; }
+
+  // All that ran between the starts and stops, up to now.
+  Snapshot recording() const {
+    const Lock lock{all_.mutex};
+    Snapshot sum = total_;
+    if (timing_) add_between(sum, base_, take_snapshot(process_.recorder));
+    return sum;
+  }
+
+  Profile profile(const Snapshot& recording, const View& view, const Options& options) {
+    const Lock lock{all_.mutex};
+    Facts facts = process_.facts();
+    for (const Problem& problem : problems_) add_problem(facts.problems, problem);
+    Profile profile = process_.profile_of(recording, began_, view, options, facts);
+    for_each_live([&](Channel& channel) { channel.add_to(profile); });
+    for (const Extension* extension : all_.extensions.all()) {
+      if (extension != nullptr && extension->add_to != nullptr) extension->add_to(profile, options);
+    }
+    return profile;
+  }
+
+ private:
+  using Lock = std::lock_guard<std::recursive_mutex>;
+
+  std::string key_for(const ChannelSpec& spec) const {
+    const auto earlier =
+        std::count_if(channels_.begin(), channels_.end(),
+                      [&](const auto& channel) { return &channel->type == spec.channel; });
+    std::string key = concat({spec.channel->name, "#", decimal(earlier)});
+    for (const OptionInfo& option : option_table) {
+      if ((option.group & (option_group::filter | option_group::loop)) != 0 &&
+          spec.options.has(option.name)) {
+        key += concat({",", option.name, "=", spec.options.text(option.name)});
+      }
+    }
+    return key;
+  }
+
+  void apply_process_options(const Options& options) {
+    for (const OptionInfo& option : option_table) {
+      if (options.has(option.name)) process_options_.set_if_new(option, options.text(option.name));
+    }
+    Limits& limits = process_.recorder.limits;
+    for (const auto& [name, limit] : {std::pair{"max_depth", &limits.depth},
+                                      {"max_paths", &limits.paths},
+                                      {"max_name", &limits.name}}) {
+      if (options.has(name) || *limit == SIZE_MAX)
+        *limit = static_cast<std::size_t>(options.count(name));
+    }
+    if (!options.flag("nvtx")) end_automatic_nvtx();
+  }
+
+  void end_automatic_nvtx() {
+    all_.nvtx_is_automatic = false;
+    if (all_.automatic_nvtx != nullptr) all_.automatic_nvtx->stop();
+    all_.automatic_nvtx = nullptr;
+  }
+
+  // Follows a change of channels, or a start or stop. A manager that was never given a string can
+  // only be meant for profile(), so it records; one given an empty string stays off.
+  void update() {
+    const bool timing = running_ && (!configured_ || !channels_.empty());
+    if (timing != timing_) {
+      Snapshot edge = take_snapshot(process_.recorder, Extremes::take);
+      for (Session* session : all_.running) {
+        add_between(session->total_, session->base_, edge);
+        session->base_ = edge;
+      }
+      if (timing && total_.ticks == 0) began_ = edge.ticks;
+      base_ = timing ? std::move(edge) : Snapshot{};
+      all_.running.erase(std::remove(all_.running.begin(), all_.running.end(), this),
+                         all_.running.end());
+      if (timing) all_.running.push_back(this);
+      process_.recorder.switchboard.change_timer_users(timing ? +1 : -1);
+      timing_ = timing;
+    }
+    announce_demand();
+  }
+
+  void announce_demand() const {
+    Demand demand;
+    double share = 0;
+    for (const Session* session : all_.running) {
+      share = std::max(share, session->process_options_.share("overhead"));
+      demand.kokkos_fence = demand.kokkos_fence || session->process_options_.flag("kokkos.fence");
+      for (const auto& channel : session->channels_) {
+        const Options& options = channel->options;
+        demand.mpi = demand.mpi || wants_mpi(options);
+        demand.mpi_counters = demand.mpi_counters || options.flag("mpi.message.size") ||
+                              options.flag("mpi.message.count");
+        demand.kokkos = demand.kokkos || options.flag("profile.kokkos");
+        demand.nvtx = demand.nvtx || options.flag("profile.nvtx");
+      }
+    }
+    process_.recorder.switchboard.set_sampling(
+        {share, share > 0 ? process_.recorder.clock.read_cost() : 0});
+    for (const Extension* extension : all_.extensions.all()) {
+      if (extension != nullptr && extension->on_demand != nullptr)
+        extension->on_demand(process_, demand);
+    }
+  }
+
+  Sessions& all_;
+  Process& process_;
+  const std::string name_;
+  ActiveChannels channels_;
+  Options process_options_;
+  std::vector<Problem> problems_;
+  bool configured_ = false;
+  bool started_ = false;
+  bool running_ = false;
+  bool timing_ = false;
+  Ticks began_ = 0;
+  Snapshot base_;   // at the last edge, while timing
+  Snapshot total_;  // of the stretches up to that edge
+};
+
+}  // namespace ranklap::detail

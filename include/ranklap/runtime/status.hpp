@@ -1,0 +1,54 @@
+// The result of ChannelManager::add.
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <ranklap/runtime/start.hpp>
+
+namespace ranklap {
+
+// True if all was well. A failure that the program never looks at is printed on stderr, so that
+// ignoring the result hides nothing.
+class Status {
+ public:
+  Status() = default;
+  Status(const std::vector<std::string>& errors, bool speaks) : speaks_(speaks) {
+    for (const std::string& error : errors)
+      message_ += detail::concat({prefix, detail::printable(error), "\n"});
+  }
+  Status(const Status& other) : message_(other.message()), speaks_(other.speaks_) {}
+  Status& operator=(Status other) noexcept {
+    message_.swap(other.message_);
+    std::swap(speaks_, other.speaks_);
+    std::swap(looked_at_, other.looked_at_);
+    return *this;
+  }
+  ~Status() {
+    if (looked_at_ || message_.empty()) return;
+    detail::guarded([&] {
+      for (const std::string_view line : detail::split(message_, '\n')) {
+        if (!line.empty())
+          detail::runtime().say_once(std::string{line.substr(prefix.size())}, speaks_);
+      }
+    });
+  }
+
+  explicit operator bool() const noexcept { return message().empty(); }
+
+  // One whole line for each mistake; empty if there was none.
+  const std::string& message() const noexcept {
+    looked_at_ = true;
+    return message_;
+  }
+
+ private:
+  static constexpr std::string_view prefix = "ranklap: ";
+
+  std::string message_;
+  bool speaks_ = true;
+  mutable bool looked_at_ = false;
+};
+
+}  // namespace ranklap

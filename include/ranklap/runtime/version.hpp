@@ -1,0 +1,6 @@
+// The release that these headers belong to.
+#pragma once
+
+#define RANKLAP_VERSION_MAJOR 0
+#define RANKLAP_VERSION_MINOR 1
+#define RANKLAP_VERSION_PATCH 0
