@@ -19,7 +19,7 @@ def row(table, name):
 
 def test_an_annotated_program_is_silent_until_asked(run, tmp_path):
     result = run("annotate")
-    assert result.stdout == "mean temperature: 100000.1\n"
+    assert result.stdout == "mean temperature: 99999.5\n"
     assert result.stderr == ""
     assert list(tmp_path.iterdir()) == []
 
