@@ -7,6 +7,11 @@ target_include_directories(ranklap_command PRIVATE ${PROJECT_SOURCE_DIR}/include
 target_link_libraries(ranklap_command PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_source_files_properties(main.cpp PROPERTIES
   COMPILE_DEFINITIONS RANKLAP_COMMAND_VERSION="${PROJECT_VERSION}")
+# Unoptimised, the reader is twenty times slower, and the tests of large inputs with it.
+set_source_files_properties(json_input.cpp read_profile.cpp PROPERTIES
+  COMPILE_OPTIONS $<$<CONFIG:Debug>:-O1>)
+include(page/embed.cmake)
+target_include_directories(ranklap_command PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 ranklap_own_target(ranklap_command)
 
 if(RANKLAP_INSTALL)

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include <ranklap/config/suggest.hpp>
 #include <ranklap/profile/text.hpp>
 
 #include "verb.hpp"
@@ -139,8 +140,11 @@ int dispatch(int count, const char* const* words) {
     verb->declare(parser);
     return parser.parse(count - 1, words + 1) ? verb->run() : exit_success;
   }
-  std::fprintf(stderr, "ranklap: unknown verb %s.\n%s", in_quotes(first).c_str(), usage().c_str());
-  return exit_error;
+  std::vector<std::string_view> names;
+  for (const VerbEntry& entry : all_verbs()) names.emplace_back(entry.name);
+  throw Failure{
+      concat({"unknown verb ", in_quotes(first), ".",
+              detail::did_you_mean(detail::nearest_word(first, names)), " See `ranklap --help`."})};
 }
 
 }  // namespace

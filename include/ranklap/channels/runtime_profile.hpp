@@ -1,15 +1,24 @@
-// runtime-profile: the JSON profile.
+// runtime-profile: the JSON profile. Caliper's users choose Hatchet's format with output.format.
 #pragma once
 
 #include <string>
 
 #include <ranklap/channels/channel.hpp>
+#include <ranklap/output/json_split.hpp>
 #include <ranklap/output/profile_json.hpp>
 
 namespace ranklap::detail {
 
-inline std::string render_runtime_profile(const Profile& profile, const Options& /*options*/) {
-  return profile_json(profile);
+inline bool asks_for_hatchet(const Options& options) {
+  return is_among(lower_case(options.text("output.format")), "hatchet|json-split");
+}
+
+inline void keep_each_rank_for_hatchet(View& view, const Options& options) {
+  view.per_rank = view.per_rank || asks_for_hatchet(options);
+}
+
+inline std::string render_runtime_profile(const Profile& profile, const Options& options) {
+  return asks_for_hatchet(options) ? profile_json_split(profile) : profile_json(profile);
 }
 
 }  // namespace ranklap::detail

@@ -1,0 +1,18 @@
+// hatchet-region-profile: a row for each path and rank, in the format that Hatchet reads.
+#pragma once
+
+#include <string>
+
+#include <ranklap/channels/channel.hpp>
+#include <ranklap/output/json_split.hpp>
+
+namespace ranklap::detail {
+
+inline void keep_each_rank(View& view, const Options& /*options*/) { view.per_rank = true; }
+
+inline std::string render_hatchet_region_profile(const Profile& profile, const Options& options) {
+  const bool own_format = lower_case(options.text("output.format")) == "json";
+  return own_format ? profile_json(profile) : profile_json_split(profile);
+}
+
+}  // namespace ranklap::detail

@@ -1,0 +1,172 @@
+// What a reader would look for first in a profile, said in plain sentences.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include <ranklap/output/paths.hpp>
+#include <ranklap/profile/merge.hpp>
+#include <ranklap/profile/profile.hpp>
+#include <ranklap/profile/text.hpp>
+
+namespace ranklap::detail {
+
+struct Finding {
+  std::string topic;
+  std::string text;
+  int region = no_parent;  // the one it is about, if any
+};
+
+// Empty if the profile does not say. The legs of a restarted run can give a rank several.
+inline std::string host_of(const Profile& profile, int rank) {
+  std::string names;
+  for (const auto& [host, ranks] : profile.hosts) {
+    if (has_rank(ranks, rank)) names += concat({names.empty() ? "" : ", ", host});
+  }
+  return names;
+}
+
+// The time that would be saved if the slowest rank took only the mean.
+inline double lost_to_imbalance(const Spread& time, int rank_count) {
+  return std::max(0.0, static_cast<double>(time.max) - time.sum / rank_count);
+}
+
+class Findings {
+ public:
+  explicit Findings(const Profile& profile) : profile_(profile), regions_(profile.regions) {}
+
+  std::vector<Finding> list() && {
+    if (profile_.ranks.size() > 1) {
+      find_imbalance();
+      find_work_of_few_ranks();
+    }
+    find_most_self_time();
+    find_main_loop();
+    return std::move(found_);
+  }
+
+ private:
+  static constexpr double negligible_share = 0.01;
+
+  // The region with the highest score, or no_parent if none is above zero.
+  template <class Score>
+  int highest(Score score) const {
+    int best = no_parent;
+    double best_score = 0;
+    for (std::size_t i = 0; i < regions_.size(); ++i) {
+      if (const double own = score(regions_[i]); own > best_score) {
+        best = static_cast<int>(i);
+        best_score = own;
+      }
+    }
+    return best;
+  }
+
+  // Uneven time in an MPI call is mostly waiting, which shows the victims and not the cause.
+  static double loss_in(const Region& region) {
+    if (region.kind == RegionKind::mpi) return 0;
+    return std::max(lost_to_imbalance(region.inclusive_ns, region.rank_count),
+                    lost_to_imbalance(region.self_ns, region.rank_count));
+  }
+
+  // A parent inherits the imbalance of its children, so this names the deepest region that
+  // accounts for most of the greatest loss.
+  int most_imbalanced() const {
+    int worst = highest(loss_in);
+    if (worst == no_parent) return worst;
+    const double most_of_it = 0.8 * loss_in(at(worst));
+    for (std::size_t i = static_cast<std::size_t>(worst) + 1; i < regions_.size(); ++i) {
+      if (regions_[i].parent == worst && loss_in(regions_[i]) >= most_of_it) {
+        worst = static_cast<int>(i);
+      }
+    }
+    return worst;
+  }
+
+  void find_imbalance() {
+    const int worst = most_imbalanced();
+    if (worst == no_parent) return;
+    const Region& region = at(worst);
+    const double loss = loss_in(region);
+    const bool in_self = loss > 1.25 * lost_to_imbalance(region.inclusive_ns, region.rank_count);
+    const Spread& time = in_self ? region.self_ns : region.inclusive_ns;
+    const double shown_loss = lost_to_imbalance(time, region.rank_count);
+    const bool slight = share_of_run(loss) < negligible_share;
+    found_.push_back({"Imbalance",
+                      concat({slight ? "slight. At most, " : "", path_of(worst), " loses ",
+                              with_share(shown_loss), in_self ? " in its self time" : "",
+                              ". The slowest, ", rank_and_host(time.max_rank), ", takes ",
+                              duration_text(static_cast<double>(time.max)), " against a mean of ",
+                              duration_text(time.sum / region.rank_count), "."}),
+                      worst});
+  }
+
+  // The mean covers only the ranks that entered a region, so this would not show as imbalance.
+  void find_work_of_few_ranks() {
+    const std::size_t ranks = profile_.ranks.size();
+    const int longest = highest([&](const Region& region) {
+      const bool few = 2 * static_cast<std::size_t>(region.rank_count) <= ranks;
+      return few && region.kind != RegionKind::mpi ? static_cast<double>(region.inclusive_ns.max)
+                                                   : 0;
+    });
+    if (longest == no_parent) return;
+    const Region& region = at(longest);
+    const auto time = static_cast<double>(region.inclusive_ns.max);
+    if (share_of_run(time) < negligible_share) return;
+    found_.push_back({"Few ranks",
+                      concat({path_of(longest), " runs on only ", decimal(region.rank_count),
+                              " of ", counted(ranks, "rank"), ", and takes ", with_share(time),
+                              " on ", rank_and_host(region.inclusive_ns.max_rank), "."}),
+                      longest});
+  }
+
+  void find_most_self_time() {
+    const int most = highest([](const Region& region) { return region.self_ns.sum; });
+    if (most == no_parent || regions_.size() < 2) return;
+    const double mean = at(most).self_ns.sum / at(most).rank_count;
+    found_.push_back(
+        {"Most self time", concat({path_of(most), ", ", with_share(mean), "."}), most});
+  }
+
+  void find_main_loop() {
+    const auto loop = std::max_element(
+        profile_.loops.begin(), profile_.loops.end(),
+        [](const Loop& a, const Loop& b) { return a.time_ns.sum < b.time_ns.sum; });
+    if (loop == profile_.loops.end() || loop->iterations.sum == 0) return;
+    const double each = loop->time_ns.sum / static_cast<double>(loop->iterations.sum);
+    found_.push_back(
+        {"Loop", concat({"start-up takes ", with_share(loop->before_ns.sum / loop->rank_count),
+                         ", then ", in_quotes(shortened(loop->name, 60)), " runs ",
+                         counted(loop->iterations.max, "iteration"), " of ", duration_text(each),
+                         " on average."})});
+  }
+
+  const Region& at(int index) const { return regions_[static_cast<std::size_t>(index)]; }
+
+  std::string path_of(int index) const {
+    return concat({"\"", path_text(regions_, static_cast<std::size_t>(index), 70), "\""});
+  }
+
+  double share_of_run(double ns) const {
+    return ns / std::max(1.0, static_cast<double>(profile_.wall_ns.max));
+  }
+
+  std::string with_share(double ns) const {
+    return concat({duration_text(ns), " (", fixed(100 * share_of_run(ns), 1), "% of the run)"});
+  }
+
+  std::string rank_and_host(int rank) const {
+    const std::string host = printable(host_of(profile_, rank));
+    return concat({"rank ", decimal(rank), host.empty() ? "" : " on ", host});
+  }
+
+  const Profile& profile_;
+  const std::vector<Region>& regions_;
+  std::vector<Finding> found_;
+};
+
+inline std::vector<Finding> findings_in(const Profile& profile) { return Findings{profile}.list(); }
+
+}  // namespace ranklap::detail

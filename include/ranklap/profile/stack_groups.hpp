@@ -1,0 +1,110 @@
+// Groups ranks by the regions they have open, so that the odd one in a hung job stands out.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <ranklap/profile/merge.hpp>
+#include <ranklap/profile/profile.hpp>
+
+namespace ranklap::detail {
+
+struct GroupFrame {
+  std::string name;
+  Measure open_ns;
+  std::map<std::string, std::vector<int>> details;  // and the ranks that have each
+};
+
+// Threads with the same open regions.
+struct GroupStack {
+  bool is_main_thread = false;
+  std::size_t threads = 0;  // on all the group's ranks together
+  std::vector<GroupFrame> frames;
+};
+
+struct StackGroup {
+  std::vector<int> ranks;
+  std::map<std::string, std::vector<int>> hosts;
+  std::map<std::string, std::vector<int>> reasons;
+  Measure taken_unix_ns;
+  Measure idle_ns;
+  std::vector<GroupStack> stacks;  // the main thread's first; none if nothing is open
+};
+
+class StackGroups {
+ public:
+  // Takes a one-rank profile. Thread numbers other than 0 depend on timing, and details such as a
+  // peer differ from rank to rank, so neither tells groups apart.
+  void add(const Profile& profile) {
+    std::map<Shape, std::vector<const Stack*>> threads;
+    for (const Stack& stack : profile.stacks) {
+      if (!stack.frames.empty()) threads[shape_of(stack)].push_back(&stack);
+    }
+    std::vector<Shape> shapes;
+    shapes.reserve(threads.size());
+    for (const auto& entry : threads) shapes.push_back(entry.first);
+
+    const int rank = profile.ranks.front();
+    StackGroup& group = groups_[shapes];
+    add_rank(group.ranks, rank);
+    add_rank(group.reasons[profile.reason], rank);
+    for (const auto& host : profile.hosts) add_rank(group.hosts[host.first], rank);
+    if (profile.taken_unix_ns != 0) {
+      combine(group.taken_unix_ns, measure_of("ns", profile.taken_unix_ns, rank));
+    }
+    if (const auto idle = profile.measures.find("watchdog.idle"); idle != profile.measures.end()) {
+      combine(group.idle_ns, measure_of("ns", idle->second.value.max, rank));
+    }
+    group.stacks.resize(threads.size());
+    auto place = group.stacks.begin();
+    for (const auto& entry : threads) {
+      for (const Stack* stack : entry.second) add_thread(*place, *stack, rank);
+      ++place;
+    }
+  }
+
+  std::vector<StackGroup> smallest_first() const {
+    std::vector<StackGroup> groups;
+    groups.reserve(groups_.size());
+    for (const auto& entry : groups_) groups.push_back(entry.second);
+    std::sort(groups.begin(), groups.end(), [](const StackGroup& a, const StackGroup& b) {
+      return std::pair{a.ranks.size(), a.ranks.front()} <
+             std::pair{b.ranks.size(), b.ranks.front()};
+    });
+    return groups;
+  }
+
+ private:
+  // Whether it is another thread than the main one, and the open names.
+  using Shape = std::pair<bool, std::vector<std::string>>;
+
+  static Shape shape_of(const Stack& stack) {
+    Shape shape{stack.thread != 0, {}};
+    for (const Frame& frame : stack.frames) shape.second.push_back(frame.name);
+    return shape;
+  }
+
+  static void add_rank(std::vector<int>& ranks, int rank) {
+    if (!has_rank(ranks, rank)) merge_ranks(ranks, {rank});
+  }
+
+  static void add_thread(GroupStack& into, const Stack& stack, int rank) {
+    into.is_main_thread = stack.thread == 0;
+    ++into.threads;
+    into.frames.resize(stack.frames.size());
+    for (std::size_t i = 0; i < stack.frames.size(); ++i) {
+      const Frame& frame = stack.frames[i];
+      into.frames[i].name = frame.name;
+      combine(into.frames[i].open_ns, measure_of("ns", frame.open_ns, rank));
+      if (!frame.detail.empty()) add_rank(into.frames[i].details[frame.detail], rank);
+    }
+  }
+
+  std::map<std::vector<Shape>, StackGroup> groups_;
+};
+
+}  // namespace ranklap::detail

@@ -1,0 +1,200 @@
+// Uses the pages that test_command_page.py has put in the current folder, as a person would.
+import assert from "node:assert/strict";
+import { after, test } from "node:test";
+import { pathToFileURL } from "node:url";
+import { chromium } from "playwright-core";
+
+const browser = await chromium.launch({ executablePath: process.env.CHROMIUM });
+after(() => browser.close());
+
+// A test of one page, which must raise no error and ask for nothing but itself.
+function onPage(file, sentence, body, colorScheme = "light") {
+  test(sentence, async () => {
+    const page = await browser.newPage({ colorScheme, viewport: { width: 1280, height: 1600 } });
+    const url = pathToFileURL(file).href;
+    const mishaps = [];
+    page.on("pageerror", (error) => mishaps.push(error.message));
+    page.on("console", (message) => message.type() === "error" && mishaps.push(message.text()));
+    page.on("request", (request) => request.url() === url || mishaps.push(request.url()));
+    await page.goto(url);
+    await page.locator(".flame button").first().waitFor();
+    await body(page);
+    assert.deepEqual(mishaps, []);
+    await page.close();
+  });
+}
+
+const block = (page, name) => page.locator(".flame").getByRole("button", { name, exact: true });
+const widthOf = async (locator) => (await locator.boundingBox()).width;
+const rowNames = (page) => page.locator(".rows .name").allTextContents();
+const selectedRow = (page) => page.locator(".rows [aria-selected=true] .name").textContent();
+const readout = (page, id) => page.locator(`#${id} .readout`).textContent();
+const heading = (page, name) => page.getByRole("columnheader").getByRole("button", { name });
+
+async function press(page, ...keys) {
+  for (const key of keys) await page.keyboard.press(key);
+}
+
+// The red, green and blue of any colour that the style sheet can give.
+function colourOf(locator, property) {
+  return locator.evaluate((element, name) => {
+    const context = new OffscreenCanvas(1, 1).getContext("2d");
+    context.fillStyle = getComputedStyle(element)[name];
+    context.fillRect(0, 0, 1, 1);
+    return [...context.getImageData(0, 0, 1, 1).data].slice(0, 3);
+  }, property);
+}
+
+// The columns of one row of the heat map that are warm, and how many it has.
+function warmColumns(page, row) {
+  return page.locator("canvas").evaluate((canvas, y) => {
+    const { data } = canvas.getContext("2d").getImageData(0, y, canvas.width, 1);
+    const warm = [...Array(canvas.width).keys()].filter((x) => data[4 * x] > data[4 * x + 2] + 60);
+    return { warm, of: canvas.width };
+  }, row);
+}
+
+onPage("solver.html", "the flame graph has true widths, and zooms on a click", async (page) => {
+  const full = await widthOf(block(page, "main"));
+  assert.ok(Math.abs((await widthOf(block(page, "solve"))) / full - 5.5 / 13) < 0.005);
+  await block(page, "solve").click();
+  assert.equal(await widthOf(block(page, "solve")), full);
+  assert.equal(await block(page, "init").count(), 0);
+  assert.match(await readout(page, "flame"), /slowest 9.00 s, rank 5 on n2/);
+  assert.equal(await selectedRow(page), "solve");
+  await page.getByRole("button", { name: "Reset zoom" }).click();
+  assert.equal(await block(page, "init").count(), 1);
+});
+
+onPage("solver.html", "the table sorts within each parent, folds and searches", async (page) => {
+  const visited = ["main", "init", "step", "solve", "smooth", "halo", "poll", "write"];
+  assert.deepEqual(await rowNames(page), visited);
+  await heading(page, /Mean$/).click();
+  assert.equal((await rowNames(page)).join(), "main,step,solve,smooth,halo,init,write,poll");
+  await heading(page, /Mean$/).click();
+  assert.equal((await rowNames(page)).join(), "main,poll,write,init,step,halo,solve,smooth");
+  await heading(page, /Mean$/).click();
+  assert.deepEqual(await rowNames(page), visited);
+
+  await page.getByRole("row", { name: /^step/ }).locator(".arrow").click();
+  assert.equal((await rowNames(page)).join(), "main,init,step,poll,write");
+  await page.getByLabel("Find a region").fill("SMOO");
+  assert.equal((await rowNames(page)).join(), "main,step,solve,smooth");
+  await page.getByLabel("Find a region").fill("");
+  await page.getByLabel("Flat list").check();
+  await heading(page, "Self").click();
+  assert.equal((await rowNames(page)).slice(0, 3).join(), "smooth,halo,init");
+});
+
+onPage("solver.html", "the heat map shows the slow rank, and who never entered", async (page) => {
+  assert.deepEqual(await warmColumns(page, 3), { warm: [5], of: 8 });
+  const plot = page.locator(".heat .plot");
+  const x = ((await widthOf(plot)) * 5.5) / 8;
+  await plot.click({ position: { x, y: 3.5 * 18 } });
+  assert.match(await readout(page, "ranks"), /solve rank 5 on n2: 9.00 s, \+63.6% against/);
+  assert.equal(await selectedRow(page), "solve");
+  await plot.hover({ position: { x, y: 7.5 * 18 } });
+  assert.match(await readout(page, "ranks"), /write rank 5 on n2: never entered/);
+  await page.getByLabel("Self time").check();
+  assert.deepEqual((await warmColumns(page, 3)).warm, []);
+});
+
+onPage("solver.html", "a finding leads to its region in every view", async (page) => {
+  await page.locator("#findings li", { hasText: "Imbalance" }).getByRole("button").click();
+  assert.equal(await selectedRow(page), "smooth");
+  assert.equal(await block(page, "smooth").getAttribute("aria-current"), "true");
+  assert.match(await readout(page, "ranks"), /smooth rank 5 on n2: 8.00 s/);
+});
+
+onPage("solver.html", "every view can be reached and used by the keyboard alone", async (page) => {
+  const tabTo = async (selector) => {
+    for (let presses = 0; (await page.locator(`${selector}:focus`).count()) === 0; presses += 1) {
+      assert.ok(presses < 30, `Tab never reaches ${selector}`);
+      await press(page, "Tab");
+    }
+  };
+  await tabTo(".flame button");
+  await press(page, "ArrowDown", "ArrowDown", "ArrowRight", "Enter");
+  assert.equal(await widthOf(block(page, "step")), await widthOf(block(page, "main")));
+  await press(page, "Escape");
+  assert.equal(await block(page, "init").count(), 1);
+
+  await tabTo(".grid");
+  await press(page, "Home", "ArrowDown", "ArrowDown", "ArrowLeft", "ArrowDown");
+  assert.equal(await selectedRow(page), "poll");
+  await tabTo(".heat");
+  await press(page, "ArrowUp", "ArrowUp", "Home", "s", "ArrowRight");
+  assert.match(await readout(page, "ranks"), /smooth rank 6 on n3: 4.00 s/);
+  await tabTo(".series .plot");
+  assert.match(await readout(page, "loops"), /Iterations 30 to 39: each 300.0 ms/);
+  await press(page, "ArrowRight");
+  assert.match(await readout(page, "loops"), /Iterations 40 to 49: each 100.0 ms/);
+  await press(page, "/", "h", "a", "Enter");
+  assert.equal(await selectedRow(page), "halo");
+});
+
+function luminance(colour) {
+  const linear = colour.map((part) => part / 255);
+  const [r, g, b] = linear.map((x) => (x <= 0.04045 ? x / 12.92 : ((x + 0.055) / 1.055) ** 2.4));
+  return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+}
+
+for (const theme of ["light", "dark"]) {
+  const check = async (page) => {
+    const isDark = async () => luminance(await colourOf(page.locator("body"), "color")) > 0.5;
+    assert.equal(await isDark(), theme === "dark");
+    for (const each of await page.locator(".flame button").all()) {
+      const text = luminance(await colourOf(each, "color"));
+      const fill = luminance(await colourOf(each, "backgroundColor"));
+      assert.ok(Math.max(text / fill, fill / text) >= 4.5);
+    }
+    await page.getByRole("button", { name: /theme/ }).click();
+    assert.equal(await isDark(), theme !== "dark");
+  };
+  onPage("diff.html", `the ${theme} theme follows the system and has contrast`, check, theme);
+}
+
+onPage("diff.html", "a diff is coloured by change, and lists what differs", async (page) => {
+  const warmth = async (name) => {
+    const [red, , blue] = await colourOf(block(page, name), "backgroundColor");
+    return Math.round((red - blue) / 100);
+  };
+  assert.ok((await warmth("halo")) > 0 && (await warmth("poll")) < 0);
+  assert.ok((await warmth("solve")) === 0);
+  const halo = await page.getByRole("row", { name: /^halo/ }).innerText();
+  assert.match(halo, /4.50 s\s+7.50 s\s+\+3.00 s\s+\+66.7%/);
+  assert.match(await page.locator("#findings").innerText(), /halo" is 3.00 s slower/);
+  assert.match(await page.locator("#metadata").innerText(), /transport\s+tcp\s+ucx/);
+});
+
+onPage("components.html", "names stay text, and each component has its own view", async (page) => {
+  const hostile = JSON.parse(process.env.HOSTILE);
+  assert.deepEqual(await rowNames(page), hostile);
+  assert.ok((await page.locator("#metadata").innerText()).includes(hostile[1]));
+  assert.equal(await page.evaluate(() => window.ran ?? document.querySelector("img")), null);
+  await page.getByRole("button", { name: "idle" }).click();
+  assert.match(await page.locator("main").innerText(), /No regions to show/);
+  await page.getByRole("button", { name: "ocean" }).click();
+  assert.match(await page.locator("#problems").innerText(), /rank 2[^]*mismatched-end, 2 times/);
+  assert.deepEqual(await page.locator(".badge").allTextContents(), ["open", "estimated"]);
+});
+
+onPage("large.html", "10,000 paths on 1,000 ranks stay usable", async (page) => {
+  const { warm, of } = await warmColumns(page, 0);
+  assert.ok(of < 1000 && warm.length === 1, "one slow rank is not averaged away");
+  const plot = page.locator(".heat .plot");
+  await plot.hover({ position: { x: ((await widthOf(plot)) * (warm[0] + 0.5)) / of, y: 9 } });
+  assert.match(await readout(page, "ranks"), /main rank 777: 2000.00 s/);
+  assert.match(await page.locator("#ranks").innerText(), /500 longest of 10,000 regions/);
+
+  await page.getByLabel("Flat list").check();
+  await heading(page, /Max$/).click();
+  await page.locator(".grid").press("End");
+  assert.equal(await selectedRow(page), "kernel 600");
+  assert.equal(await block(page, "kernel 600").count(), 1);
+  await page.getByLabel("Find a region").fill("kernel 9999");
+  assert.deepEqual(await rowNames(page), ["kernel 9999"]);
+  await page.getByLabel("Find a region").fill("");
+  await page.getByRole("button", { name: "Reset zoom" }).click();
+  assert.ok((await page.locator("*").count()) < 3000, "only what is in sight is an element");
+});

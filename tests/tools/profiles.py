@@ -1,0 +1,113 @@
+"""Profiles with chosen numbers, for the tests of the ranklap command."""
+
+import csv
+import io
+import json
+
+import jsonschema
+
+import harness
+
+SECOND = 10**9
+SAMPLE = harness.SOURCE / "tests" / "tools" / "version1.json"
+SCHEMA = json.loads((harness.SOURCE / "docs" / "profile.schema.json").read_text())
+
+
+def spread(value, rank):
+    return {"min": value, "max": value, "sum": float(value), "min_rank": rank, "max_rank": rank}
+
+
+def count(value):
+    return {"min": value, "max": value, "sum": value}
+
+
+def of_rank(rank, seconds, **fields):
+    """One rank's profile. `seconds` gives inclusive times by path: "main/step", or a tuple."""
+    times = {
+        tuple(path.split("/")) if isinstance(path, str) else path: round(time * SECOND)
+        for path, time in seconds.items()
+    }
+    places = {path: i for i, path in enumerate(times)}
+    own = dict(times)
+    for path, time in times.items():
+        if len(path) > 1:
+            own[path[:-1]] -= time
+    regions = [
+        {
+            "name": path[-1],
+            "parent": places.get(path[:-1]),
+            "rank_count": 1,
+            "open": False,
+            "estimated": False,
+            "calls": count(1),
+            "inclusive_ns": spread(time, rank),
+            "self_ns": spread(own[path], rank),
+        }
+        for path, time in times.items()
+    ]
+    return {
+        "format": "ranklap-profile",
+        "version": 1,
+        "name": "ocean",
+        "run_id": "run",
+        "flush": 1,
+        "taken_unix_ns": 1000,
+        "ranks": [rank],
+        "missing_ranks": [],
+        "hosts": {f"n{rank // 2}": [rank]},
+        "metadata": {},
+        "problems": [],
+        "stacks": [],
+        **fields,
+        "regions": regions,
+    }
+
+
+def loop(rank, before, inside, iterations=100, blocks=()):
+    """A loop for of_rank. `blocks` gives the seconds of each tenth iteration's block."""
+    return {
+        "name": "step",
+        "rank_count": 1,
+        "iterations": count(iterations),
+        "before_ns": spread(round(before * SECOND), rank),
+        "time_ns": spread(round(inside * SECOND), rank),
+        "blocks": [
+            {
+                "first_index": 10 * i,
+                "last_index": 10 * i + 9,
+                "rank_count": 1,
+                "iterations": count(10),
+                "time_ns": spread(round(time * SECOND), rank),
+            }
+            for i, time in enumerate(blocks)
+        ],
+    }
+
+
+def save(path, profile):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(profile))
+    return path
+
+
+def save_job(folder, times_of_ranks, **fields):
+    """A folder with a file for each rank, as an unbound job leaves it."""
+    for rank, times in enumerate(times_of_ranks):
+        profile = of_rank(rank, times, **{"world_size": len(times_of_ranks), **fields})
+        save(folder / f"{profile['name']}.rank{rank}.json", profile)
+    return folder
+
+
+def load_valid(path):
+    """The profile in a file, which must follow the schema."""
+    profile = json.loads(path.read_text())
+    jsonschema.validate(profile, SCHEMA)
+    return profile
+
+
+def csv_rows(text):
+    return {row["path"]: row for row in csv.DictReader(io.StringIO(text))}
+
+
+def unwrapped(text):
+    return " ".join(text.split())

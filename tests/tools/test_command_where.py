@@ -1,0 +1,80 @@
+"""ranklap where: ranks grouped by their open regions."""
+
+import time
+
+from profiles import SAMPLE, SECOND, of_rank, save, spread, unwrapped
+
+
+def stack(rank, *names, thread=0, seconds=600, detail=None):
+    frames = [{"name": name, "open_ns": seconds * SECOND} for name in names]
+    if detail:
+        frames[-1]["detail"] = detail
+    return {"rank": rank, "host": f"n{rank // 2}", "thread": thread, "frames": frames}
+
+
+def save_stalled(folder, rank, *stacks, **fields):
+    usual = {
+        "reason": "stall",
+        "taken_unix_ns": time.time_ns() - 3 * 3600 * SECOND,
+        "measures": {"watchdog.idle": {"unit": "ns", "rank_count": 1, **spread(9 * SECOND, rank)}},
+    }
+    profile = of_rank(rank, {}, stacks=list(stacks), **{**usual, **fields})
+    save(folder / f"{profile['name']}.rank{rank}.watchdog.json", profile)
+
+
+def test_the_odd_rank_of_2000_comes_first_and_ranks_with_no_file_are_listed(run, tmp_path):
+    for rank in set(range(2000)) - {7, 1998, 1999}:
+        inner = "write" if rank == 180 else "MPI_Barrier"
+        save_stalled(tmp_path, rank, stack(rank, "main", inner, seconds=rank + 1), world_size=2000)
+    assert unwrapped(run("ranklap", "where", ".").stdout).startswith(
+        "ocean: 1997 ranks in 2 places, smallest group first "
+        "1 rank: 180 on n90 "
+        "Saved at a stall, 3 h 0 min ago, after 9.00 s without progress. "
+        "main open for 3 min 1 s write open for 3 min 1 s "
+        "1996 ranks: 0-6,8-179,181-1997 on 999 hosts (n0, n1, n2, n3, ...) "
+        "Saved at a stall, 3 h 0 min ago, after 9.00 s without progress. "
+        "main open for 1.00 s to 33 min 18 s MPI_Barrier open for 1.00 s to 33 min 18 s "
+        "3 ranks left no file: 7,1998-1999"
+    )
+    assert "n998" in run("ranklap", "where", ".", "--all").stdout
+
+
+def test_peers_do_not_split_a_group_and_the_rarest_is_shown_first(run, tmp_path):
+    for rank, peer in enumerate([3, 3, 3, 0]):
+        save_stalled(tmp_path, rank, stack(rank, "MPI_Recv", detail=f"from {peer}"))
+    out = unwrapped(run("ranklap", "where", ".").stdout)
+    assert "4 ranks in 1 place" in out
+    assert "MPI_Recv on rank 3: from 0 MPI_Recv on ranks 0-2: from 3" in out
+
+
+def test_other_threads_count_by_where_they_are_and_not_by_their_numbers(run, tmp_path):
+    for rank, (name, thread) in enumerate([("pack", 1), ("pack", 5), ("lock", 1)]):
+        save_stalled(tmp_path, rank, stack(rank, "main"), stack(rank, name, thread=thread))
+    _, odd, usual = run("ranklap", "where", ".").stdout.split("\n\n")
+    assert odd.startswith("1 rank: 2") and "On 1 other thread:\n    lock" in odd
+    assert usual.startswith("2 ranks: 0-1") and "On 2 other threads:\n    pack" in usual
+
+
+def test_a_rank_that_went_on_to_finish_is_not_shown_where_it_once_stalled(run, tmp_path):
+    save_stalled(tmp_path, 0, stack(0, "slow"))
+    save(tmp_path / "ocean.rank0.json", of_rank(0, {}, taken_unix_ns=time.time_ns()))
+    out = run("ranklap", "where", ".").stdout
+    assert "slow" not in out and "(no region is open)" in out
+
+
+def test_ranks_of_another_program_are_told_from_those_of_the_communicator(run, tmp_path):
+    save_stalled(tmp_path, 2, stack(2, "main"), world_size=6, metadata={"comm.ranks": "2-3"})
+    out = run("ranklap", "where", ".").stdout
+    assert "1 rank left no file: 3\n" in out and "with no file: ranks 0-1,4-5\n" in out
+
+
+def test_names_cannot_reach_the_terminal_as_escapes(run, tmp_path):
+    evil = "\x1b[2J"
+    save_stalled(tmp_path, 0, stack(0, evil, detail=evil), hosts={evil: [0]}, reason=evil)
+    out = run("ranklap", "where", ".").stdout
+    assert "\x1b" not in out and out.count("\\x1b[2J") == 5
+
+
+def test_a_merged_profile_has_no_stacks_and_the_error_says_what_does(run):
+    result = run("ranklap", "where", SAMPLE, check=False)
+    assert result.returncode == 2 and "watchdog" in result.stderr

@@ -1,0 +1,462 @@
+#include "inputs.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <string_view>
+#include <tuple>
+#include <utility>
+
+#include <ranklap/config/values.hpp>
+#include <ranklap/profile/add.hpp>
+#include <ranklap/profile/legs.hpp>
+#include <ranklap/profile/merge.hpp>
+#include <ranklap/profile/text.hpp>
+
+#include "terminal.hpp"
+
+namespace ranklap::command {
+namespace {
+
+namespace fs = std::filesystem;
+using detail::concat;
+using detail::counted;
+using detail::decimal;
+using detail::printable;
+
+constexpr std::size_t most_causes = 20;
+
+std::vector<int> ranks_of(const Source& source) {
+  return source.is_one_rank() ? std::vector<int>{source.first_rank} : source.origin->ranks;
+}
+
+bool has_same_ranks(const Source& a, const Source& b) {
+  return a.first_rank == b.first_rank && a.origin->ranks == b.origin->ranks;
+}
+
+// A profile without a run_id could be from any run.
+bool is_same_profile(const Source& a, const Source& b) {
+  return has_same_ranks(a, b) && a.origin->run_id == b.origin->run_id &&
+         (!a.origin->run_id.empty() || a.path() == b.path());
+}
+
+bool comes_before(const Source* a, const Source* b) {
+  const auto key = [](const Source* own, const Source* other) {
+    return std::tie(own->first_rank, own->origin->ranks, own->origin->run_id, other->taken_unix_ns,
+                    other->flush, own->file);
+  };
+  return key(a, b) < key(b, a);
+}
+
+template <class Same>
+Sources::const_iterator end_of_group(Sources::const_iterator first, Sources::const_iterator end,
+                                     Same same) {
+  return std::find_if(first, end, [&](const Source* next) { return !same(**first, *next); });
+}
+
+[[noreturn]] void fail_for_overlap(const Sources& sources, const Source& second, int rank) {
+  const Source& first = **std::find_if(sources.begin(), sources.end(), [&](const Source* source) {
+    return detail::has_rank(ranks_of(*source), rank);
+  });
+  const bool same_run =
+      first.origin->run_id == second.origin->run_id && !has_same_ranks(first, second);
+  throw Failure{
+      concat({printable(first.path()), " and ", printable(second.path()), " both hold rank ",
+              decimal(rank), " of ", detail::in_quotes(first.origin->name), ", ",
+              same_run ? "which would count twice. Leave one of them out."
+                       : "from different runs. Name one run, add up the legs of a restarted "
+                         "run with `ranklap merge --sum`, or compare them with `ranklap diff`."})};
+}
+
+// Merges profiles as they come, with the view and the rank rows that were asked for.
+class Merger {
+ public:
+  Merger(const Reading& reading, std::size_t ranks)
+      : reading_(reading), rows_(reading.rows), ranks_(ranks) {}
+
+  void prepare(Profile& profile) {
+    if (rows_ == RankRows::if_possible || rows_ == RankRows::required)
+      detail::fill_rank_rows(profile);
+    if (reading_.view && !reading_.view(profile)) view_is_exact_ = false;
+  }
+
+  void add(Profile& profile) {
+    if (rows_ != RankRows::none) check_rows(profile);
+    if (rows_ == RankRows::none) drop_rows(profile);
+    if (++files_ == 1) communicator_ = communicator_ranks(profile);
+    detail::merge_into(result_.profile, profile);
+  }
+
+  void note_bounded_sum() { sum_is_exact_ = false; }
+
+  Component finish(bool expect_whole_communicator) && {
+    Profile& profile = result_.profile;
+    if (profile.ranks.empty()) return {};
+    if (expect_whole_communicator) {
+      const auto is_present = [&](int rank) { return detail::has_rank(profile.ranks, rank); };
+      communicator_.erase(std::remove_if(communicator_.begin(), communicator_.end(), is_present),
+                          communicator_.end());
+      detail::unite_ranks(profile.missing_ranks, communicator_);
+    }
+    detail::finish_merge(profile);
+    if (!view_is_exact_ || !sum_is_exact_) {
+      const std::string_view where =
+          sum_is_exact_ ? "this view adds up regions" : "the legs are added up";
+      result_.notes.push_back(
+          {"bounded", 1,
+           concat({"Where ", where,
+                   ", min and max are only bounds, and the slowest rank is the likeliest one: "
+                   "a merged profile lacks each rank's own times. Totals are exact. For exact "
+                   "extremes, "
+                   "use the ranks' own files, or record with per_rank."})});
+    }
+    return std::move(result_);
+  }
+
+ private:
+  static void drop_rows(Profile& profile) {
+    for (Region& region : profile.regions) region.per_rank = std::vector<RankTime>{};
+  }
+
+  // Rows are of use only if every rank has them.
+  void check_rows(const Profile& profile) {
+    const bool too_many = rows_ != RankRows::as_saved && profile.ranks.size() == 1 &&
+                          ranks_ * profile.regions.size() > most_rank_rows;
+    if (!too_many && detail::has_rank_rows(profile)) return;
+    const std::string limit =
+        concat({"Each rank's times are kept up to ", decimal(most_rank_rows),
+                " ranks times paths, and there are more; use --depth or a filter."});
+    if (rows_ == RankRows::required) {
+      throw Failure{too_many
+                        ? limit
+                        : concat({"this needs each rank's own times, which the merged profile of ",
+                                  detail::in_quotes(profile.name),
+                                  " lacks. Record with runtime-profile(per_rank), or give the "
+                                  "ranks' own files."})};
+    }
+    if (too_many) result_.notes.push_back({"no-rank-times", 1, limit});
+    rows_ = RankRows::none;
+    drop_rows(result_.profile);
+  }
+
+  const Reading& reading_;
+  RankRows rows_;
+  std::size_t ranks_;
+  std::size_t files_ = 0;
+  bool view_is_exact_ = true;
+  bool sum_is_exact_ = true;
+  std::vector<int> communicator_;
+  Component result_;
+};
+
+// One rank file by itself is a look at that rank, and not a report that lacks all the others.
+bool is_more_than_a_file(const Sources& sources) {
+  return sources.size() > 1 || !sources.front()->origin->folder.empty();
+}
+
+}  // namespace
+
+Inputs::Inputs(const std::vector<std::string>& paths, const std::string& output) : paths_(paths) {
+  const auto named = std::make_shared<const Origin>();
+  for (const std::string& path : paths) {
+    std::error_code ignored;  // reading the file will name the cause
+    if (fs::is_directory(path, ignored)) {
+      list_folder(path, output);
+    } else {
+      files_.push_back({path, named});
+    }
+  }
+  ProgressBar progress{"Listing", files_.size()};
+  std::shared_ptr<const Origin> recent = named;
+  for (Source& source : files_) {
+    try {
+      identify(source, recent);
+      sources_.push_back(&source);
+    } catch (const IsTimeline&) {
+      timelines_.push_back(&source);
+    } catch (const BadFile& bad) {
+      leave_out(source, bad.what());
+    }
+    progress.advance();
+  }
+  std::sort(sources_.begin(), sources_.end(), comes_before);
+}
+
+void Inputs::list_folder(const std::string& folder, const std::string& output) {
+  const auto origin = std::make_shared<const Origin>(Origin{folder, {}, {}, {}, {}});
+  const auto first = static_cast<std::ptrdiff_t>(files_.size());
+  const fs::path output_name = fs::path{output}.filename();
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator{folder, error}) {
+    std::error_code ignored;
+    const std::string name = entry.path().filename().string();
+    if (name.front() == '.') continue;
+    if (entry.is_directory(ignored)) {
+      if (detail::starts_with(name, "ranklap-")) subfolders_.push_back(entry.path().string());
+    } else if (name.back() == '~' && name.find(".json.~") != std::string::npos) {
+      ++backups_;
+    } else if (detail::lower_case(entry.path().extension().string()) == ".json" &&
+               !entry.is_other(ignored) &&
+               !(name == output_name && fs::equivalent(entry.path(), output, ignored))) {
+      files_.push_back({name, origin});
+    }
+  }
+  if (error) throw Failure{concat({printable(folder), " cannot be read: ", error.message(), "."})};
+  std::sort(files_.begin() + first, files_.end(),
+            [](const Source& a, const Source& b) { return a.file < b.file; });
+}
+
+void Inputs::identify(Source& source, std::shared_ptr<const Origin>& recent) {
+  std::error_code ignored;
+  const bool is_pipe = source.origin->folder.empty() && fs::is_other(source.file, ignored);
+  Profile profile = read_profile(source.path(), is_pipe ? Extent::all : Extent::identity);
+  source.taken_unix_ns = profile.taken_unix_ns;
+  source.flush = profile.flush;
+  source.first_rank = profile.ranks.front();
+  Origin origin{source.origin->folder, profile.name, profile.run_id, {}, {}};
+  if (profile.ranks.size() > 1) origin.ranks = profile.ranks;
+  if (is_pipe) origin.piped = std::move(profile);
+  const auto key = [](const Origin& o) { return std::tie(o.folder, o.name, o.run_id, o.ranks); };
+  if (is_pipe || recent->piped || key(origin) != key(*recent)) {
+    recent = std::make_shared<const Origin>(std::move(origin));
+  }
+  source.origin = recent;
+}
+
+void Inputs::leave_out(const Source& source, const std::string& cause) {
+  const std::string message = concat({printable(source.path()), " ", cause, "."});
+  if (source.origin->folder.empty()) {
+    throw Failure{paths_.size() > 2 && cause.find("cannot be read") != 0
+                      ? message + " To go on without it, name the folder in place of its files."
+                      : message};
+  }
+  unusable_.push_back(&source);
+  if (causes_.size() < most_causes) causes_.push_back(message);
+}
+
+void Inputs::fail_for_lack_of(const std::string& what) const {
+  for (const std::string& cause : causes_) remark(cause);
+  std::string message = concat({"no ", what, " in ", printable(paths_.front()),
+                                paths_.size() > 1 ? " or the other paths." : "."});
+  if (!subfolders_.empty()) {
+    message += concat({" Folders within are not searched; did you mean ",
+                       printable(*std::max_element(subfolders_.begin(), subfolders_.end())), "?"});
+  }
+  if (!timelines_.empty() && sources_.empty())
+    message += " There are timelines, which `ranklap merge` joins.";
+  throw Failure{message};
+}
+
+std::map<std::string, Sources> Inputs::components(const std::string& only_name) const {
+  for (const Source* timeline : timelines_) {
+    if (timeline->origin->folder.empty()) {
+      throw Failure{concat({printable(timeline->file), " ", IsTimeline{}.what(), "."})};
+    }
+  }
+  if (sources_.empty()) fail_for_lack_of("usable profile");
+  std::map<std::string, Sources> by_name;
+  for (const Source* source : sources_) by_name[source->origin->name].push_back(source);
+  if (only_name.empty()) return by_name;
+  if (const auto found = by_name.find(only_name); found != by_name.end()) return {*found};
+  std::string names;
+  for (const auto& entry : by_name)
+    names += concat({names.empty() ? "" : ", ", detail::in_quotes(entry.first)});
+  throw Failure{concat(
+      {"no component is named ", detail::in_quotes(only_name), "; there are only ", names, "."})};
+}
+
+std::optional<Profile> Inputs::read_latest(Versions versions, Extent extent) {
+  for (auto at = versions.first; at != versions.second; ++at) {
+    const Source& source = **at;
+    try {
+      Profile profile =
+          source.origin->piped ? *source.origin->piped : read_profile(source.path(), extent);
+      // A running job may have saved it again since the first pass, but not for other ranks.
+      if (profile.ranks != ranks_of(source)) throw BadFile{"was replaced while it was being read"};
+      superseded_ += static_cast<std::size_t>(versions.second - at - 1);
+      return profile;
+    } catch (const BadFile& bad) {
+      leave_out(source, bad.what());
+    }
+  }
+  return std::nullopt;
+}
+
+void Inputs::for_each(const Sources& sources, Extent extent,
+                      const std::function<void(Profile&)>& visit) {
+  ProgressBar progress{"Reading", sources.size()};
+  std::vector<int> seen;
+  for (auto at = sources.begin(); at != sources.end();) {
+    const auto end = end_of_group(at, sources.end(), is_same_profile);
+    if (std::optional<Profile> profile = read_latest({at, end}, extent)) {
+      for (const int rank : profile->ranks) {
+        if (detail::has_rank(seen, rank)) fail_for_overlap(sources, **at, rank);
+      }
+      detail::merge_ranks(seen, profile->ranks);
+      visit(*profile);
+    }
+    for (; at != end; ++at) progress.advance();
+  }
+}
+
+Component Inputs::merge(const Sources& sources, const Reading& reading) {
+  Merger merger{reading, sources.size()};
+  for_each(sources, Extent::all, [&](Profile& profile) {
+    merger.prepare(profile);
+    merger.add(profile);
+  });
+  return std::move(merger).finish(is_more_than_a_file(sources));
+}
+
+// Adding up each rank's legs before merging the ranks keeps min and max exact.
+Component Inputs::sum_rank_by_rank(const Sources& sources, const Reading& reading) {
+  ProgressBar progress{"Reading", sources.size()};
+  Merger merger{reading, sources.size()};
+  std::size_t most_legs = 0;
+  for (auto at = sources.begin(); at != sources.end();) {
+    std::multimap<std::int64_t, Versions> legs;
+    for (const auto end = end_of_group(at, sources.end(), has_same_ranks); at != end;) {
+      const auto next = end_of_group(at, end, is_same_profile);
+      legs.insert({(*at)->taken_unix_ns, {at, next}});
+      for (; at != next; ++at) progress.advance();
+    }
+    Profile total;
+    std::size_t added = 0;
+    for (const auto& leg : legs) {
+      std::optional<Profile> profile = read_latest(leg.second, Extent::all);
+      if (!profile) continue;
+      merger.prepare(*profile);
+      detail::add_leg(total, *profile);
+      most_legs = std::max(most_legs, ++added);
+    }
+    if (added > 0) merger.add(total);
+  }
+  Component component = std::move(merger).finish(is_more_than_a_file(sources));
+  component.profile.metadata["legs"] = decimal(most_legs);
+  return component;
+}
+
+Component Inputs::sum(const Sources& sources, const Reading& reading) {
+  if (std::all_of(sources.begin(), sources.end(),
+                  [](const Source* source) { return source->is_one_rank(); })) {
+    return sum_rank_by_rank(sources, reading);
+  }
+  const Reading with_rows{std::max(reading.rows, RankRows::if_possible), reading.view};
+  Merger merger{reading, sources.size()};
+  Profile total;
+  std::size_t legs = 0;
+  for (const Sources& run : split_into_runs(sources)) {
+    const Component leg = merge(run, with_rows);
+    if (leg.profile.ranks.empty()) continue;
+    if (!detail::add_leg(total, leg.profile) || !leg.notes.empty()) merger.note_bounded_sum();
+    ++legs;
+  }
+  total.metadata["legs"] = decimal(legs);
+  merger.add(total);
+  return std::move(merger).finish(false);
+}
+
+std::vector<Component> Inputs::load(const std::string& only_name, bool as_legs,
+                                    const Reading& reading) {
+  std::vector<Component> loaded;
+  for (const auto& entry : components(only_name)) {
+    Component component = as_legs ? sum(entry.second, reading) : merge(entry.second, reading);
+    if (!component.profile.ranks.empty()) loaded.push_back(std::move(component));
+  }
+  if (loaded.empty()) fail_for_lack_of("usable profile");
+  return loaded;
+}
+
+std::vector<int> Inputs::ranks_without_file(int world_size) const {
+  Sources unusable = unusable_;
+  std::sort(unusable.begin(), unusable.end());
+  std::vector<bool> accounted_for(static_cast<std::size_t>(world_size));
+  for (const Source* source : sources_) {
+    if (std::binary_search(unusable.begin(), unusable.end(), source)) continue;
+    for (const int rank : ranks_of(*source)) {
+      if (rank < world_size) accounted_for[static_cast<std::size_t>(rank)] = true;
+    }
+  }
+  std::vector<int> ranks;
+  for (int rank = 0; rank < world_size; ++rank) {
+    if (!accounted_for[static_cast<std::size_t>(rank)]) ranks.push_back(rank);
+  }
+  return ranks;
+}
+
+Notes Inputs::notes() const {
+  Notes notes;
+  for (const std::string& cause : causes_) notes.push_back({"left-out", 1, "Left out: " + cause});
+  if (unusable_.size() > causes_.size()) {
+    notes.push_back({"left-out", 1,
+                     concat({"Left out: ", counted(unusable_.size() - causes_.size(), "more file"),
+                             " that could not be used."})});
+  }
+  if (superseded_ > 0) {
+    notes.push_back({"skipped", 1,
+                     concat({"Skipped ", counted(superseded_, "earlier profile"),
+                             " of the same run and ranks; the latest covers all of it."})});
+  }
+  if (backups_ > 0) {
+    notes.push_back(
+        {"skipped", 1,
+         concat({"Skipped ", counted(backups_, "backup"), " (NAME.~N~); name one to use it."})});
+  }
+  return notes;
+}
+
+std::vector<Sources> split_into_runs(const Sources& sources) {
+  // The files with one id belong together. But a job's hosts may each have made up their own id,
+  // so such a part joins the run before it, unless they share a rank.
+  struct Part {
+    Sources sources;
+    std::vector<int> ranks;
+    std::int64_t taken_unix_ns = 0;
+  };
+  std::map<std::string, Part> by_id;
+  for (const Source* source : sources) {
+    Part& part = by_id[source->origin->run_id.empty() ? source->path() : source->origin->run_id];
+    part.sources.push_back(source);
+    detail::merge_ranks(part.ranks, ranks_of(*source));
+    part.taken_unix_ns = std::max(part.taken_unix_ns, source->taken_unix_ns);
+  }
+  std::multimap<std::int64_t, const Part*> by_time;
+  for (const auto& entry : by_id) by_time.emplace(entry.second.taken_unix_ns, &entry.second);
+
+  std::vector<Sources> runs;
+  std::vector<std::vector<int>> ranks_of_runs;
+  std::map<std::string, std::size_t>
+      latest_in_folder;  // runs at the same time have their own folders
+  for (const auto& entry : by_time) {
+    const Part& part = *entry.second;
+    const std::string folder = detail::folder_of(part.sources.front()->path());
+    std::size_t run =
+        latest_in_folder.emplace(folder, runs.empty() ? 0 : runs.size() - 1).first->second;
+    const auto is_taken = [&](int rank) { return detail::has_rank(ranks_of_runs[run], rank); };
+    if (runs.empty() || std::any_of(part.ranks.begin(), part.ranks.end(), is_taken)) {
+      run = latest_in_folder[folder] = runs.size();
+      runs.emplace_back();
+      ranks_of_runs.emplace_back();
+    }
+    runs[run].insert(runs[run].end(), part.sources.begin(), part.sources.end());
+    detail::merge_ranks(ranks_of_runs[run], part.ranks);
+  }
+  for (Sources& run : runs) std::sort(run.begin(), run.end(), comes_before);
+  return runs;
+}
+
+std::vector<int> communicator_ranks(const Profile& profile) {
+  const auto text = profile.metadata.find("comm.ranks");
+  if (text == profile.metadata.end()) return {};
+  std::vector<std::pair<std::int64_t, std::int64_t>> spans =
+      detail::parse_ranges(text->second).value_or(detail::Ranges{}).spans;
+  std::sort(spans.begin(), spans.end());
+  std::vector<int> ranks;
+  for (const auto& [first, last] : spans) {
+    std::int64_t rank = std::max<std::int64_t>(first, ranks.empty() ? 0 : ranks.back() + 1);
+    for (; rank <= last && rank < profile.world_size; ++rank)
+      ranks.push_back(static_cast<int>(rank));
+  }
+  return ranks;
+}
+
+}  // namespace ranklap::command

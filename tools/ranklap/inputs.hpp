@@ -1,0 +1,117 @@
+// From the paths on a command line to merged profiles. A first pass reads only enough of each file
+// to tell whose it is. The second holds one file at a time, so memory follows the number of paths
+// in the profile, and about a hundred bytes a file.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <ranklap/profile/profile.hpp>
+
+#include "read_profile.hpp"
+#include "result_file.hpp"
+
+namespace ranklap::command {
+
+// What neighbouring rank files have in common.
+struct Origin {
+  std::string folder;  // empty for a file that the user named
+  std::string name;
+  std::string run_id;
+  std::vector<int> ranks;        // only if there are several
+  std::optional<Profile> piped;  // a pipe cannot be read twice
+};
+
+struct Source {
+  std::string file;
+  std::shared_ptr<const Origin> origin;
+  std::int64_t taken_unix_ns = 0;
+  std::int64_t flush = 0;
+  int first_rank = 0;
+
+  std::string path() const { return detail::path_in(origin->folder, file); }
+  bool is_one_rank() const { return origin->ranks.empty(); }
+};
+
+// Sorted by ranks. Versions of one run's profile of the same ranks are adjacent, latest first.
+using Sources = std::vector<const Source*>;
+
+enum class RankRows {
+  none,
+  as_saved,
+  if_possible,  // from one-rank files too, unless there would be too many
+  required,
+};
+
+inline constexpr std::size_t most_rank_rows = 20'000'000;
+
+struct Reading {
+  RankRows rows = RankRows::none;
+  // Applied to each file before it is merged. Returns whether min and max are still exact.
+  std::function<bool(Profile&)> view = {};
+};
+
+struct Component {
+  Profile profile;
+  Notes notes;
+};
+
+class Inputs {
+ public:
+  // `output` is left alone if it turns up in a folder. Throws a Failure for a path that the user
+  // named and that cannot be used; such a file in a folder is left out, with a note.
+  Inputs(const std::vector<std::string>& paths, const std::string& output);
+
+  // The profiles by the name of their component; with `only_name`, just that one's. Never empty.
+  std::map<std::string, Sources> components(const std::string& only_name) const;
+  bool has_profiles() const { return !sources_.empty(); }
+  const Sources& timelines() const { return timelines_; }
+
+  // Visits the latest usable version of each profile. Two that share a rank are a Failure.
+  void for_each(const Sources& sources, Extent extent, const std::function<void(Profile&)>& visit);
+
+  // The profile has no ranks if none of the files could be used.
+  Component merge(const Sources& sources, const Reading& reading);
+  Component sum(const Sources& sources, const Reading& reading);
+  // Each component that has a usable file, merged or summed. Never empty.
+  std::vector<Component> load(const std::string& only_name, bool as_legs, const Reading& reading);
+
+  void leave_out(const Source& source, const std::string& cause);
+  // Ranks of the job that no usable file has, whatever their component.
+  std::vector<int> ranks_without_file(int world_size) const;
+  Notes notes() const;
+  [[noreturn]] void fail_for_lack_of(const std::string& what) const;
+
+ private:
+  using Versions = std::pair<Sources::const_iterator, Sources::const_iterator>;
+
+  void list_folder(const std::string& folder, const std::string& output);
+  void identify(Source& source, std::shared_ptr<const Origin>& recent);
+  std::optional<Profile> read_latest(Versions versions, Extent extent);
+  Component sum_rank_by_rank(const Sources& sources, const Reading& reading);
+
+  std::vector<std::string> paths_;
+  std::deque<Source> files_;
+  Sources sources_;
+  Sources timelines_;
+  std::vector<const Source*> unusable_;
+  std::vector<std::string> causes_;  // of the first few of those
+  std::vector<std::string> subfolders_;
+  std::size_t backups_ = 0;
+  std::size_t superseded_ = 0;
+};
+
+// Tells runs apart by their ids, and by the ranks that they have in common. Earliest first.
+std::vector<Sources> split_into_runs(const Sources& sources);
+
+// The ranks of the communicator that the profile's ranks were bound to; empty if there was none.
+std::vector<int> communicator_ranks(const Profile& profile);
+
+}  // namespace ranklap::command

@@ -1,0 +1,298 @@
+// Writes the data that page/data.d.ts describes, and puts it into the page.
+#include "page.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <numeric>
+#include <string_view>
+
+#include <ranklap/output/diff_text.hpp>
+#include <ranklap/output/findings.hpp>
+#include <ranklap/output/json_writer.hpp>
+#include <ranklap/output/notes.hpp>
+#include <ranklap/output/paths.hpp>
+#include <ranklap/output/profile_json.hpp>
+#include <ranklap/profile/add.hpp>
+
+#include "page_text.hpp"
+
+namespace ranklap::command {
+namespace {
+
+using detail::concat;
+using detail::decimal;
+using detail::fixed;
+using detail::JsonWriter;
+using detail::printable;
+
+// These keep the file near 5 MB, and the heat map quick to draw, however large the job.
+constexpr std::size_t most_heat_cells = 500'000;
+constexpr std::size_t most_heat_rows = 1000;
+constexpr double heat_steps = 10'000;
+
+template <class List, class JsonOf>
+void write_list(JsonWriter& json, std::string_view key, const List& list, JsonOf json_of) {
+  json.line().key(key).open('[');
+  for (const auto& entry : list) json.raw(json_of(entry));
+  json.close(']');
+}
+
+std::string truth(bool value) { return value ? "true" : "false"; }
+
+void write_paths(JsonWriter& json, const std::vector<Region>& regions) {
+  json.key("name").open('[');
+  for (const Region& region : regions) json.value(detail::shown_name(region.name));
+  json.close(']');
+  write_list(json, "parent", regions, [](const Region& r) { return decimal(r.parent); });
+}
+
+void write_remarks(JsonWriter& json, const std::vector<detail::Finding>& findings,
+                   const Notes& notes) {
+  json.line().key("findings").open('[');
+  for (const detail::Finding& finding : findings) {
+    json.open('{')
+        .field("topic", finding.topic)
+        .field("text", finding.text)
+        .field("region", finding.region)
+        .close('}');
+  }
+  json.close(']').line().key("problems").open('[');
+  for (const Problem& note : notes) json.value(note.message);
+  json.close(']');
+}
+
+void write_regions(JsonWriter& json, const std::vector<Region>& regions) {
+  write_paths(json.line().key("regions").open('{'), regions);
+  write_list(json, "min", regions, [](const Region& r) { return decimal(r.inclusive_ns.min); });
+  write_list(json, "mean", regions,
+             [](const Region& r) { return fixed(r.inclusive_ns.sum / r.rank_count, 0); });
+  write_list(json, "max", regions, [](const Region& r) { return decimal(r.inclusive_ns.max); });
+  write_list(json, "self", regions,
+             [](const Region& r) { return fixed(r.self_ns.sum / r.rank_count, 0); });
+  write_list(json, "calls", regions, [](const Region& r) { return decimal(r.calls.sum); });
+  write_list(json, "ranks", regions, [](const Region& r) { return decimal(r.rank_count); });
+  write_list(json, "slowest", regions,
+             [](const Region& r) { return decimal(r.inclusive_ns.max_rank); });
+  write_list(json, "open", regions, [](const Region& r) { return truth(r.open); });
+  write_list(json, "estimated", regions, [](const Region& r) { return truth(r.estimated); });
+  json.close('}');
+}
+
+// The longest regions that fit, in the order of the tree.
+std::vector<std::size_t> heat_rows(const Profile& profile) {
+  if (profile.ranks.size() < 2 || !detail::has_rank_rows(profile)) return {};
+  std::vector<std::size_t> rows(profile.regions.size());
+  std::iota(rows.begin(), rows.end(), 0);
+  std::stable_sort(rows.begin(), rows.end(), [&](std::size_t a, std::size_t b) {
+    return profile.regions[a].inclusive_ns.max > profile.regions[b].inclusive_ns.max;
+  });
+  const std::size_t room =
+      std::clamp<std::size_t>(most_heat_cells / profile.ranks.size(), 1, most_heat_rows);
+  rows.resize(std::min(rows.size(), room));
+  std::sort(rows.begin(), rows.end());
+  return rows;
+}
+
+void write_heat_cells(JsonWriter& json, const Profile& profile, const Region& region,
+                      Nanoseconds RankTime::*time) {
+  Nanoseconds longest = 1;
+  for (const RankTime& row : region.per_rank) longest = std::max(longest, row.*time);
+  const double unit = static_cast<double>(longest) / heat_steps;
+  json.open('{').key("unit").raw(fixed(unit, 4)).key("cells").open('[');
+  auto row = region.per_rank.begin();
+  for (const int rank : profile.ranks) {
+    const bool entered = row != region.per_rank.end() && row->rank == rank;
+    json.value(entered ? std::lround(static_cast<double>((*row++).*time) / unit) : -1);
+  }
+  json.close(']').close('}');
+}
+
+void write_ranks(JsonWriter& json, const Profile& profile) {
+  detail::write_field(json.line(), "ranks", profile.ranks);
+  json.line().key("hosts").open('[');
+  for (const auto& [host, ranks] : profile.hosts) {
+    json.open('[').value(printable(host)).open('[');
+    for (const int rank : ranks) json.value(rank);
+    json.close(']').close(']');
+  }
+  json.close(']').line().key("heat").open('[');
+  for (const std::size_t i : heat_rows(profile)) {
+    json.line().open('{').field("region", i);
+    write_heat_cells(json.key("inclusive"), profile, profile.regions[i], &RankTime::inclusive_ns);
+    write_heat_cells(json.key("self"), profile, profile.regions[i], &RankTime::self_ns);
+    json.close('}');
+  }
+  json.close(']');
+}
+
+void write_block(JsonWriter& json, const LoopBlock& block) {
+  const double iterations =
+      std::max(1.0, static_cast<double>(block.iterations.sum) / block.rank_count);
+  json.line().open('{').field("first", block.first_index).field("last", block.last_index);
+  json.key("iterations").raw(fixed(iterations, 2));
+  json.key("min").raw(fixed(static_cast<double>(block.time_ns.min) / iterations, 0));
+  json.key("mean").raw(fixed(block.time_ns.sum / block.rank_count / iterations, 0));
+  json.key("max").raw(fixed(static_cast<double>(block.time_ns.max) / iterations, 0));
+  json.field("slowest", block.time_ns.max_rank).close('}');
+}
+
+void write_loop_series(JsonWriter& json, const std::vector<Loop>& loops) {
+  json.line().key("loops").open('[');
+  for (const Loop& loop : loops) {
+    json.open('{').field("name", detail::shown_name(loop.name));
+    json.key("iterations")
+        .raw(fixed(static_cast<double>(loop.iterations.sum) / loop.rank_count, 2));
+    json.key("before").raw(fixed(loop.before_ns.sum / loop.rank_count, 0));
+    json.key("inside").raw(fixed(loop.time_ns.sum / loop.rank_count, 0)).key("blocks").open('[');
+    for (const LoopBlock& block : loop.blocks) write_block(json, block);
+    json.close(']').close('}');
+  }
+  json.close(']');
+}
+
+void write_facts(JsonWriter& json, const Profile& profile) {
+  const auto write_row = [&](std::string_view key, const std::string& value) {
+    json.line().open('[').value(printable(key)).value(value).close(']');
+  };
+  json.line().key("metadata").open('[');
+  for (const auto& [key, value] : profile.metadata) {
+    const auto varies = profile.metadata_varies.find(key);
+    write_row(key, printable(value) +
+                       (varies == profile.metadata_varies.end()
+                            ? ""
+                            : concat({" (on rank ", decimal(varies->second), "; others differ)"})));
+  }
+  for (const auto& [name, measure] : profile.measures) {
+    write_row(
+        name,
+        concat({"mean ", detail::measure_text(measure.value.sum / measure.rank_count, measure.unit),
+                ", max ",
+                detail::measure_text(static_cast<double>(measure.value.max), measure.unit),
+                " (rank ", decimal(measure.value.max_rank), ")"}));
+  }
+  if (!profile.reason.empty()) write_row("saved because of", printable(profile.reason));
+  if (profile.region_cost_ns > 0) {
+    write_row("ranklap's own overhead",
+              concat({"about ", detail::duration_text(static_cast<double>(profile.overhead_ns.max)),
+                      " a rank"}));
+  }
+  json.close(']');
+}
+
+void write_component(JsonWriter& json, const Component& component, const Notes& common_notes) {
+  const Profile& profile = component.profile;
+  const std::string heading = detail::heading(profile);
+  const std::size_t after_name = printable(profile.name).size() + 2;
+  json.open('{').field("kind", "profile").field("name", detail::shown_name(profile.name));
+  json.field("summary", heading.substr(after_name, heading.find('\n') - after_name));
+  double total = 0;
+  for (const Region& region : profile.regions)
+    total += region.parent == no_parent ? region.inclusive_ns.sum : 0;
+  json.key("total").raw(fixed(std::min(total, profile.wall_ns.sum), 0));
+  Notes notes = shortcomings_of(profile);
+  add_notes(notes, component.notes);
+  add_notes(notes, common_notes);
+  write_remarks(json, detail::findings_in(profile), notes);
+  write_regions(json, profile.regions);
+  write_ranks(json, profile);
+  write_loop_series(json, profile.loops);
+  write_facts(json, profile);
+  json.close('}');
+}
+
+std::vector<detail::Finding> findings_in(const detail::Diff& diff) {
+  std::vector<detail::Finding> findings{{"In all", detail::diff_summary(diff)}};
+  for (const auto& [topic, sign] : {std::pair{"Lost most", 1.0}, {"Gained most", -1.0}}) {
+    detail::Finding finding{topic, {}};
+    double most = 0;
+    for (std::size_t i = 0; i < diff.regions.size(); ++i) {
+      const detail::Change& self = diff.regions[i].self;
+      if (self.is_noise() || sign * self.amount() <= most) continue;
+      most = sign * self.amount();
+      finding.region = static_cast<int>(i);
+    }
+    if (finding.region == no_parent) continue;
+    const auto i = static_cast<std::size_t>(finding.region);
+    finding.text = concat({"\"", detail::path_text(diff.paths, i, 70), "\" is ",
+                           detail::verdict_on(diff.regions[i].self), " in its self time."});
+    findings.push_back(finding);
+  }
+  return findings;
+}
+
+void write_changes(JsonWriter& json, const detail::Diff& diff) {
+  using detail::RegionChange;
+  const auto time = [](const detail::Sample& sample) {
+    return sample.runs == 0 ? "null" : fixed(sample.mean, 0);
+  };
+  write_paths(json.line().key("regions").open('{'), diff.paths);
+  write_list(json, "a", diff.regions, [&](const RegionChange& r) { return time(r.inclusive.a); });
+  write_list(json, "b", diff.regions, [&](const RegionChange& r) { return time(r.inclusive.b); });
+  write_list(json, "selfChange", diff.regions,
+             [](const RegionChange& r) { return fixed(r.self.amount(), 0); });
+  write_list(json, "spread", diff.regions,
+             [](const RegionChange& r) { return fixed(r.inclusive.spread(), 0); });
+  write_list(json, "noise", diff.regions,
+             [](const RegionChange& r) { return truth(r.inclusive.is_noise()); });
+  json.close('}');
+}
+
+void write_comparison(JsonWriter& json, const Comparison& comparison, const Notes& notes) {
+  const detail::Diff& diff = comparison.diff;
+  json.open('{').field("kind", "diff").field("name", detail::shown_name(diff.name));
+  json.field("summary",
+             concat({"A: ", comparison.a, ". B: ", comparison.b, ". Times are ",
+                     diff.statistic == detail::Statistic::max ? "the slowest rank's."
+                                                              : "the mean over the ranks."}));
+  json.field("hasSpread", diff.has_spread());
+  write_remarks(json, findings_in(diff), notes);
+  write_changes(json, diff);
+  json.line().key("phases").open('[');
+  for (const auto& [label, change] : detail::phases_of(diff)) {
+    json.open('[').value(label).raw(fixed(change.a.mean, 0)).raw(fixed(change.b.mean, 0));
+    json.value(detail::verdict_on(change)).close(']');
+  }
+  json.close(']').line().key("metadata").open('[');
+  for (const auto& [key, values] : diff.metadata) {
+    json.open('[')
+        .value(printable(key))
+        .value(printable(detail::differing_part(values.a, values.b)));
+    json.value(printable(detail::differing_part(values.b, values.a))).close(']');
+  }
+  json.close(']').close('}');
+}
+
+template <class Part, class Write>
+std::string page_of(const std::vector<Part>& parts, const Notes& notes, Write write) {
+  std::string data;
+  JsonWriter json{data};
+  json.open('{').key("components").open('[');
+  for (const Part& part : parts) write(json, part, notes);
+  json.close(']').close('}');
+
+  // With no "<" in it, nothing in the data can end its element or begin another.
+  std::string element = R"(<script id="data" type="application/json">)";
+  for (const char c : data) {
+    if (c == '<') {
+      element += "\\u003c";
+    } else {
+      element += c;
+    }
+  }
+  constexpr std::string_view place = "<!-- data -->";
+  std::string page{page_text};
+  return page.replace(page.find(place), place.size(), element + "</script>");
+}
+
+}  // namespace
+
+std::string profile_page(const std::vector<Component>& components, const Notes& notes) {
+  return page_of(components, notes, write_component);
+}
+
+std::string diff_page(const std::vector<Comparison>& comparisons, const Notes& notes) {
+  return page_of(comparisons, notes, write_comparison);
+}
+
+}  // namespace ranklap::command

@@ -1,0 +1,33 @@
+# Joins the page's sources into one text, and writes it as the header page_text.hpp. This is done
+# while configuring, so that the header is there for clang-tidy before anything is built.
+
+# The scripts are modules, for the sake of the linter and the type checker. A file on disk cannot
+# import others, so they become one: each comes after those it imports.
+set(scripts dom.js tree.js lens.js flame.js table.js heat.js loop.js main.js)
+
+function(read_page_source result name)
+  set(path ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/${name})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+  file(READ ${path} text)
+  set(${result} "${text}" PARENT_SCOPE)
+endfunction()
+
+set(script "")
+foreach(name IN LISTS scripts)
+  read_page_source(text ${name})
+  string(APPEND script "${text}")
+endforeach()
+string(REGEX REPLACE "\nimport [^;]*;" "" script "${script}")
+string(REPLACE "\nexport " "\n" script "${script}")
+
+read_page_source(style page.css)
+read_page_source(page page.html)
+string(REPLACE "<!-- style -->" "<style>\n${style}</style>" page "${page}")
+string(REPLACE "<!-- script -->" "<script type=\"module\">\n${script}</script>" page "${page}")
+file(CONFIGURE OUTPUT page_text.hpp @ONLY CONTENT [[
+// Made from tools/ranklap/page by embed.cmake.
+#pragma once
+namespace ranklap::command {
+inline constexpr const char* page_text = R"page(@page@)page";
+}
+]])

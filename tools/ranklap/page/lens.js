@@ -1,0 +1,132 @@
+// What the flame graph and the table show of each region: one lens for a profile, one for a diff.
+
+import { clamp, duration, legend, percent, signed, whole } from "./dom.js";
+
+/** @import {DiffData, ProfileData} from "./data" */
+
+/**
+ * @typedef {object} Column
+ * @property {string} title
+ * @property {(region: number) => number} value What it sorts by.
+ * @property {(region: number) => string} text
+ * @property {(region: number) => string} [background]
+ *
+ * @typedef {object} Lens
+ * @property {(region: number) => number} weight Its width in the flame graph.
+ * @property {(region: number) => string} colour
+ * @property {(region: number) => string} caption
+ * @property {(region: number) => string} describe
+ * @property {(region: number) => string} badge
+ * @property {Column[]} columns
+ * @property {HTMLElement} legend
+ * @property {string} explanation
+ */
+
+/** @type {(hue: string, strength: number, base: string) => string} */
+function tint(hue, strength, base) {
+  return `color-mix(in oklab, var(--${hue}) ${Math.round(100 * clamp(strength, 0, 1))}%, ${base})`;
+}
+
+/** @type {(title: string, values: number[], format: (value: number) => string) => Column} */
+function column(title, values, format) {
+  return { title, value: (i) => values[i], text: (i) => format(values[i]) };
+}
+
+/** @type {(data: ProfileData) => (rank: number) => string} */
+export function rankNamer(data) {
+  const hosts = new Map(data.hosts.flatMap(([host, ranks]) => ranks.map((rank) => [rank, host])));
+  return (rank) => (hosts.has(rank) ? `rank ${rank} on ${hosts.get(rank)}` : `rank ${rank}`);
+}
+
+/** @type {(data: ProfileData) => Lens} */
+export function profileLens(data) {
+  const { min, mean, max, self, calls, ranks, slowest, open, estimated } = data.regions;
+  const share = mean.map((time, i) => (data.total > 0 ? (time * ranks[i]) / data.total : 0));
+  const lost = mean.map((time, i) => Math.max(0, max[i] - time));
+  const uneven = lost.map((time, i) => (time > 0 ? time / mean[i] : 0));
+  const nameOfRank = rankNamer(data);
+  const all = data.ranks.length;
+  /** @type {(i: number) => string} */
+  const shareBar = (i) => `linear-gradient(to right, var(--bar) ${percent(share[i])}, #0000 0)`;
+  const overRanks = [
+    column("Min", min, duration),
+    column("Mean", mean, duration),
+    column("Max", max, duration),
+    {
+      ...column("Max − mean", lost, duration),
+      background: (/** @type {number} */ i) => tint("warm", uneven[i], "transparent"),
+    },
+  ];
+  const whoRan = [
+    column("Ranks", ranks, (count) => (count === all ? whole(all) : `${count}/${all}`)),
+    column("Slowest", slowest, String),
+  ];
+  return {
+    weight: (i) => mean[i] * ranks[i],
+    colour: (i) => tint("warm", 2 * uneven[i], "var(--block)"),
+    caption: (i) => duration(mean[i]),
+    badge: (i) => [open[i] ? "open" : "", estimated[i] ? "estimated" : ""].join(" ").trim(),
+    describe: (i) =>
+      `${duration(mean[i])} a rank, ${percent(share[i])} of the time; self ${duration(self[i])}; ` +
+      `${whole(calls[i])} ${calls[i] === 1 ? "call" : "calls"}` +
+      (all > 1 ? `; slowest ${duration(max[i])}, ${nameOfRank(slowest[i])}` : "") +
+      (ranks[i] < all ? `; on ${ranks[i]} of ${all} ranks` : ""),
+    columns: [
+      { ...column("Time %", share, percent), background: shareBar },
+      ...(all > 1 ? overRanks : [column("Time", mean, duration)]),
+      column("Self", self, duration),
+      column("Calls", calls, whole),
+      ...(all > 1 ? whoRan : []),
+    ],
+    legend: legend("balanced", "ramp-warm", "slowest rank 50% over the mean"),
+    explanation: "Width is the time of all ranks together.",
+  };
+}
+
+/** @type {(data: DiffData) => Lens} */
+export function diffLens(data) {
+  const { a, b, selfChange, spread, noise } = data.regions;
+  const change = a.map((before, i) => (b[i] ?? 0) - (before ?? 0));
+  // A region that came from nothing sorts above any that grew.
+  const ratio = a.map((before, i) => (before ? change[i] / before : change[i] > 0 ? 1e9 : 0));
+  /** @type {(i: number) => string} */
+  const cameOrWent = (i) => (a[i] === null ? "new" : b[i] === null ? "gone" : "");
+  /** @type {(i: number) => string} */
+  const ratioText = (i) => cameOrWent(i) || (a[i] ? signed(ratio[i], percent) : "");
+  /** @type {(time: number | null) => string} */
+  const timeText = (time) => (time === null ? "–" : duration(time));
+  /** @type {(i: number, base: string) => string} */
+  const shade = (i, base) =>
+    tint(change[i] > 0 ? "warm" : "cool", noise[i] ? 0 : Math.sqrt(2 * Math.abs(ratio[i])), base);
+  /** @type {(title: string, times: (number | null)[]) => Column} */
+  const side = (title, times) => ({
+    title,
+    value: (i) => times[i] ?? -1,
+    text: (i) => timeText(times[i]),
+  });
+  return {
+    weight: (i) => (a[i] ?? 0) + (b[i] ?? 0),
+    colour: (i) => shade(i, "var(--neutral)"),
+    caption: ratioText,
+    badge: (i) => (noise[i] ? "noise" : cameOrWent(i)),
+    describe: (i) =>
+      `A ${timeText(a[i])}, B ${timeText(b[i])}: ${signed(change[i], duration)} ` +
+      `(${ratioText(i)}), of which ${signed(selfChange[i], duration)} in its self time` +
+      (noise[i] ? "; within the spread of the runs" : ""),
+    columns: [
+      side("A", a),
+      side("B", b),
+      column("Change", change, (time) => signed(time, duration)),
+      {
+        title: "Change %",
+        value: (i) => ratio[i],
+        text: ratioText,
+        background: (i) => shade(i, "transparent"),
+      },
+      column("In self", selfChange, (time) => signed(time, duration)),
+      ...(data.hasSpread ? [column("Spread", spread, duration)] : []),
+    ],
+    legend: legend("50% faster", "ramp-both", "50% slower"),
+    explanation: "Width is the time in A and B together.",
+  };
+}

@@ -1,0 +1,160 @@
+// Where a verb's result goes: stdout, or a file that is written whole or not at all.
+#pragma once
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <ranklap/output/files.hpp>
+#include <ranklap/output/notes.hpp>
+#include <ranklap/profile/profile.hpp>
+#include <ranklap/profile/text.hpp>
+
+#include "terminal.hpp"
+#include "verb.hpp"
+
+namespace ranklap::command {
+
+struct OutputOptions {
+  std::string path;
+  bool overwrite = false;
+
+  void declare(Arguments& arguments, const char* help, Need need) {
+    arguments.option("-o,--output", "FILE", path, help, need);
+    arguments.flag("--overwrite", overwrite, "Replace FILE, in place of keeping it as FILE.~1~");
+  }
+
+  bool is_stdout() const { return path.empty() || path == "-" || path == "stdout"; }
+  bool is_terminal() const { return is_stdout() && ::isatty(STDOUT_FILENO) != 0; }
+
+  bool ends_in(std::string_view extension) const {
+    return path.size() > extension.size() &&
+           detail::lower_case(path.substr(path.size() - extension.size())) == extension;
+  }
+
+  // The format that the user chose, or else the one that the file's name implies.
+  std::string format(const std::string& chosen) const {
+    if (!chosen.empty()) return chosen;
+    return ends_in(".html") || ends_in(".htm") ? "html" : ends_in(".csv") ? "csv" : "table";
+  }
+
+  // Fails now, and not after minutes of reading.
+  void check() const {
+    if (is_stdout()) return;
+    if (const detail::Errno error = detail::check_place(path); error != 0) throw failure(error);
+  }
+
+  Failure failure(detail::Errno error) const {
+    return Failure{
+        detail::concat({"cannot write ", is_stdout() ? "the output" : detail::printable(path), ": ",
+                        detail::cause_of(error), "."})};
+  }
+
+  // For a format that holds one component. If there are several, the name goes in place of
+  // %name%, or else before the extension.
+  OutputOptions for_component(std::string name, bool is_one_of_several) const {
+    if (is_one_of_several && is_stdout()) {
+      throw Failure{
+          "there are several components, and this format holds one. Choose it with "
+          "--name, or give -o FILE for a file each."};
+    }
+    name = detail::printable(name);
+    std::replace(name.begin(), name.end(), '/', '_');
+    if (name.empty() || name.front() == '.') name.insert(0, "_");
+    OutputOptions own = *this;
+    constexpr std::string_view placeholder = "%name%";
+    if (const std::size_t at = path.find(placeholder); at != std::string::npos) {
+      own.path.replace(at, placeholder.size(), name);
+    } else if (is_one_of_several) {
+      const std::size_t dot = path.rfind('.');
+      const bool has_extension = dot != std::string::npos && dot > path.rfind('/') + 1;
+      own.path.insert(has_extension ? dot : path.size(), "." + name);
+    }
+    return own;
+  }
+};
+
+class ResultFile {
+ public:
+  explicit ResultFile(OutputOptions options) : options_(std::move(options)) {
+    if (options_.is_stdout()) return;
+    file_.emplace(options_.path, options_.overwrite ? detail::IfExists::overwrite
+                                                    : detail::IfExists::keep_as_backup);
+  }
+
+  void write(std::string_view text) {
+    if (file_) {
+      file_->write(text);
+    } else if (error_ == 0) {
+      error_ = detail::write_all(STDOUT_FILENO, text);
+    }
+  }
+
+  void finish() {
+    const bool makes_backup = file_ && !options_.overwrite &&
+                              detail::stamp_of(options_.path) != 0 &&
+                              !detail::is_special_file(detail::follow_links(options_.path));
+    if (file_) error_ = file_->finish();
+    // A reader such as `head` has had all that it wants.
+    if (error_ != 0 && !(error_ == EPIPE && !file_)) throw options_.failure(error_);
+    if (makes_backup) {
+      const std::string path = detail::printable(options_.path);
+      remark(detail::concat(
+          {"the earlier ", path, " is kept as ", path, ".~N~; --overwrite replaces it."}));
+    }
+  }
+
+ private:
+  OutputOptions options_;
+  std::optional<detail::FileWriter> file_;
+  detail::Errno error_ = 0;
+};
+
+inline void write_result(const OutputOptions& options, std::string_view text) {
+  ResultFile file{options};
+  file.write(text);
+  file.finish();
+}
+
+// What the command has to say about its input. It goes into the result wherever the format has
+// room for it, and to stderr unless the user is already looking at it.
+using Notes = std::vector<Problem>;
+
+inline void append_notes(std::string& out, const Notes& notes) {
+  for (const Problem& note : notes) detail::append_wrapped(out, "Note: " + note.message);
+}
+
+// What the profile itself says that it lacks, for output that does not show its table.
+inline Notes shortcomings_of(const Profile& profile) {
+  Notes notes;
+  const std::string name = detail::printable(profile.name);
+  if (!profile.missing_ranks.empty()) {
+    notes.push_back({"missing", 1,
+                     detail::concat({"Missing from ", name, ": ",
+                                     detail::ranks_text(profile.missing_ranks), "."})});
+  }
+  for (const Problem& problem : profile.problems) {
+    notes.push_back({problem.kind, problem.count,
+                     detail::concat({"Problem in ", name, " (", detail::printable(problem.kind),
+                                     ", ", detail::counted(problem.count, "time"), "), rank ",
+                                     detail::decimal(problem.rank), ": ",
+                                     detail::printable(problem.message)})});
+  }
+  return notes;
+}
+
+inline void remark_on(const Notes& notes) {
+  for (const Problem& note : notes) remark(note.message);
+}
+
+inline void add_notes(Notes& into, const Notes& from) {
+  into.insert(into.end(), from.begin(), from.end());
+}
+
+}  // namespace ranklap::command

@@ -1,0 +1,244 @@
+// `ranklap diff`: what changed between two runs, or two sets of runs, and a gate for CI.
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <ranklap/config/values.hpp>
+#include <ranklap/output/diff_text.hpp>
+#include <ranklap/profile/diff.hpp>
+
+#include "inputs.hpp"
+#include "page.hpp"
+#include "result_file.hpp"
+#include "verb.hpp"
+
+namespace ranklap::command {
+namespace {
+
+using detail::concat;
+using detail::in_quotes;
+using detail::printable;
+using Side = detail::DiffBuilder::Side;
+
+class Compare final : public Verb {
+ public:
+  void declare(Arguments& arguments) override {
+    arguments.words("PATH", a_, "A and B; with --vs, all the runs of A", Need::required);
+    arguments.words("--vs", b_, "All the runs of B", Need::optional);
+    arguments.choice("-f,--format", {"table", "csv", "html"}, format_,
+                     "By default a table, or what FILE's extension says");
+    output_.declare(arguments, "Write to FILE, not stdout", Need::optional);
+    arguments.option("--name", "NAME", name_, "Only this component", Need::optional);
+    arguments.choice("--time", {"mean", "max"}, statistic_,
+                     "Compare the mean over the ranks (default), or the slowest");
+    arguments.number("--top", top_, "Rows in the table (default 30); 0 for all");
+    arguments.option("--fail-above", "PERCENT", fail_above_,
+                     "Exit with 1 if a time grew by more, as in 5%", Need::optional);
+    arguments.option("--ignore-below", "TIME", ignore_below_,
+                     "Too small for the gate: 1% of the run (default), or as in 50ms",
+                     Need::optional);
+    arguments.footer(
+        "A and B are each a profile or a folder, which may hold several runs.\n"
+        "Examples: ranklap diff before.json after.json --fail-above 5%\n"
+        "          ranklap diff old1 old2 old3 --vs new1 new2 new3");
+  }
+
+  int run() override {
+    check_arguments();
+    output_.check();
+    const std::vector<Comparison> comparisons = compare();
+    std::string verdict;
+    bool failed = false;
+    for (const Comparison& comparison : comparisons) {
+      if (most_growth_) failed = append_gate(verdict, comparison.diff) || failed;
+    }
+    for (const std::string& name : only_in_a_) {
+      if (!most_growth_) break;
+      verdict += concat({"FAIL ", printable(name),
+                         ": B has no usable profile of it. --name compares just one component.\n"});
+      failed = true;
+    }
+    const bool is_table = format_ == "table";
+    if (!is_table || !output_.is_terminal()) remark_on(notes_);
+    if (format_ == "html") {
+      write_result(output_, diff_page(comparisons, notes_));
+    } else {
+      write_result(output_, is_table ? tables(comparisons, verdict) : csv(comparisons));
+    }
+    if (!is_table || !output_.is_stdout()) detail::write_all(STDERR_FILENO, verdict);
+    return failed ? exit_failed_gate : exit_success;
+  }
+
+ private:
+  void check_arguments() {
+    if (b_.empty() && a_.size() != 2) {
+      throw Failure{
+          "give two paths, A and B, or several runs a side as in `ranklap diff a1 a2 --vs b1 b2`."};
+    }
+    if (b_.empty()) {
+      b_ = {a_.back()};
+      a_.pop_back();
+    }
+    format_ = output_.format(format_);
+    if (fail_above_ != no_gate) {
+      most_growth_ = detail::parse_quantity(fail_above_, {{"%", 0.01}});
+      if (!most_growth_)
+        throw Failure{concat(
+            {"--fail-above takes a percentage such as 5%, not ", in_quotes(fail_above_), "."})};
+    }
+    least_share_ = detail::parse_share(ignore_below_);
+    if (!least_share_ && !detail::parse_duration(ignore_below_)) {
+      throw Failure{concat({"--ignore-below takes a share such as 1% or a time such as 50ms, not ",
+                            in_quotes(ignore_below_), "."})};
+    }
+  }
+
+  std::vector<Comparison> compare() {
+    Inputs a{a_, output_.path};
+    Inputs b{b_, output_.path};
+    const std::map<std::string, Sources> in_a = a.components(name_);
+    const std::map<std::string, Sources> in_b = b.components(name_);
+    // A program that was renamed, as solver-old and solver-new, is still the one to compare.
+    const bool one_each = in_a.size() == 1 && in_b.size() == 1;
+    std::vector<Comparison> comparisons;
+    for (const auto& [name, sources] : in_a) {
+      const auto other = one_each ? in_b.begin() : in_b.find(name);
+      if (other == in_b.end()) {
+        only_in_a_.push_back(name);
+        notes_.push_back(
+            {"unmatched", 1, concat({"Only A has the component ", in_quotes(name), "."})});
+        continue;
+      }
+      detail::DiffBuilder builder{statistic_ == "max" ? detail::Statistic::max
+                                                      : detail::Statistic::mean};
+      const std::string runs_of_a = add_runs(builder, Side::a, a, sources);
+      const std::string runs_of_b = add_runs(builder, Side::b, b, other->second);
+      if (runs_of_b.empty() && !runs_of_a.empty()) only_in_a_.push_back(name);
+      if (runs_of_a.empty() || runs_of_b.empty()) continue;
+      const std::string title = name == other->first ? name : concat({name, " and ", other->first});
+      comparisons.push_back({std::move(builder).finish(title), runs_of_a, runs_of_b});
+    }
+
+    for (const auto& entry : in_b) {
+      if (one_each || in_a.count(entry.first) != 0) continue;
+      notes_.push_back(
+          {"unmatched", 1, concat({"Only B has the component ", in_quotes(entry.first), "."})});
+    }
+    add_side_notes(Side::a, a.notes());
+    add_side_notes(Side::b, b.notes());
+    if (comparisons.empty()) {
+      remark_on(notes_);
+      throw Failure{"A and B have no usable component of the same name."};
+    }
+    return comparisons;
+  }
+
+  // Returns a line that says what the side is, or nothing if none of its files could be used.
+  std::string add_runs(detail::DiffBuilder& builder, Side side, Inputs& inputs,
+                       const Sources& sources) {
+    std::size_t runs = 0;
+    std::size_t ranks = 0;
+    for (const Sources& files : split_into_runs(sources)) {
+      const Profile run = inputs.merge(files, {}).profile;
+      if (run.ranks.empty()) continue;
+      builder.add(side, run);
+      add_side_notes(side, shortcomings_of(run));
+      note_uncertain_times(side, run);
+      ranks = std::max(ranks, run.ranks.size());
+      ++runs;
+    }
+    if (runs == 0) return {};
+    const std::vector<std::string>& paths = side == Side::a ? a_ : b_;
+    return concat({printable(paths.front()), paths.size() > 1 ? " and others" : "", ", ",
+                   detail::counted(runs, "run"), " of ", detail::counted(ranks, "rank")});
+  }
+
+  void note_uncertain_times(Side side, const Profile& run) {
+    const auto is_estimated = [](const Region& region) { return region.estimated; };
+    if (std::any_of(run.regions.begin(), run.regions.end(), is_estimated)) {
+      add_side_notes(side,
+                     {{"estimated", 1, "Some times are estimated from a sample of the calls."}});
+    }
+    if (!run.reason.empty()) {
+      add_side_notes(side, {{"unfinished", 1,
+                             concat({"The profile was saved before the run ended (",
+                                     printable(run.reason), ")."})}});
+    }
+  }
+
+  void add_side_notes(Side side, const Notes& notes) {
+    for (Problem note : notes) {
+      note.message.insert(0, side == Side::a ? "A: " : "B: ");
+      const auto is_same = [&](const Problem& known) { return known.message == note.message; };
+      if (std::none_of(notes_.begin(), notes_.end(), is_same)) notes_.push_back(std::move(note));
+    }
+  }
+
+  // Returns whether the gate fails.
+  bool append_gate(std::string& out, const detail::Diff& diff) const {
+    const double least_ns = least_share_
+                                ? *least_share_ * diff.wall.a.mean
+                                : static_cast<double>(*detail::parse_duration(ignore_below_));
+    const detail::Gate gate{*most_growth_, least_ns};
+    std::string culprits;
+    const auto check = [&](const std::string& what, const detail::Change& change) {
+      if (gate.fails(change))
+        culprits += concat({"  ", what, ": ", detail::verdict_on(change), "\n"});
+    };
+    check("the whole run", diff.wall);
+    for (const auto& [name, loop] : diff.loops)
+      check("start-up, before " + in_quotes(name), loop.before);
+    for (const std::size_t i : detail::by_effect(diff)) {
+      check(detail::path_text(diff.paths, i, 60), diff.regions[i].inclusive);
+    }
+    out += concat({culprits.empty() ? "PASS " : "FAIL ", printable(diff.name), ": ",
+                   culprits.empty() ? "nothing" : "these", " grew by more than ",
+                   detail::trimmed(fail_above_), ", leaving aside times under ",
+                   detail::duration_text(least_ns), culprits.empty() ? ".\n" : ":\n", culprits});
+    return !culprits.empty();
+  }
+
+  std::string tables(const std::vector<Comparison>& comparisons, const std::string& verdict) const {
+    std::string text;
+    for (const Comparison& comparison : comparisons) {
+      text += concat({text.empty() ? "" : "\n", "A: ", comparison.a, "\nB: ", comparison.b, "\n"});
+      text += detail::diff_table(comparison.diff,
+                                 top_ == 0 ? SIZE_MAX : static_cast<std::size_t>(top_));
+    }
+    if (!notes_.empty()) append_notes(text += '\n', notes_);
+    return verdict.empty() ? text : concat({text, "\n", verdict});
+  }
+
+  static std::string csv(const std::vector<Comparison>& comparisons) {
+    std::string text{detail::diff_csv_heading};
+    for (const Comparison& comparison : comparisons) detail::append_diff_csv(text, comparison.diff);
+    return text;
+  }
+
+  // Not the empty text, which is what an unset variable in a CI script would give.
+  static constexpr const char* no_gate = "off";
+
+  std::vector<std::string> a_;
+  std::vector<std::string> b_;
+  std::string format_;
+  OutputOptions output_;
+  std::string name_;
+  std::string statistic_;
+  int top_ = 30;
+  std::string fail_above_ = no_gate;
+  std::string ignore_below_ = "1%";
+  std::optional<double> most_growth_;
+  std::optional<double> least_share_;
+  std::vector<std::string> only_in_a_;
+  Notes notes_;
+};
+
+const Registration<Compare> registration{
+    "diff", "Compare two runs, or two sets of runs, and gate on the change"};
+
+}  // namespace
+}  // namespace ranklap::command

@@ -1,0 +1,106 @@
+// `ranklap merge`: many profiles, or many timelines, as one file.
+#include <string>
+#include <vector>
+
+#include <ranklap/output/profile_json.hpp>
+#include <ranklap/profile/merge.hpp>
+#include <ranklap/profile/text.hpp>
+
+#include "inputs.hpp"
+#include "result_file.hpp"
+#include "timelines.hpp"
+#include "verb.hpp"
+
+namespace ranklap::command {
+namespace {
+
+using detail::concat;
+using detail::printable;
+
+class Merge final : public Verb {
+ public:
+  void declare(Arguments& arguments) override {
+    arguments.words("PATH", paths_, "Profiles or timelines, or folders of them", Need::required);
+    output_.declare(arguments, "The file to write, or - for stdout", Need::required);
+    arguments.flag("--sum", sum_, "Add up the legs of a restarted run");
+    arguments.flag("--per-rank", per_rank_, "Keep each rank's times too");
+    arguments.option("--name", "NAME", name_, "Only this component", Need::optional);
+    arguments.flag("--timelines", timelines_, "Join the timelines, where there are profiles too");
+    arguments.footer(
+        "Each component gets a file of its own, with its name in place of %name%, or else before\n"
+        "the extension.");
+  }
+
+  int run() override {
+    output_.check();
+    Inputs inputs{paths_, output_.path};
+    if (timelines_ || (!inputs.has_profiles() && !inputs.timelines().empty())) {
+      join_timelines(inputs);
+    } else {
+      merge_profiles(inputs);
+    }
+    return exit_success;
+  }
+
+ private:
+  static void confirm(const OutputOptions& output, const std::string& content) {
+    if (!output.is_stdout()) remark(concat({"wrote ", printable(output.path), ": ", content, "."}));
+  }
+
+  void join_timelines(Inputs& inputs) const {
+    if (sum_ || per_rank_ || !name_.empty()) {
+      throw Failure{"--sum, --per-rank and --name apply to profiles, and these are timelines."};
+    }
+    TimelineJoiner joiner{inputs};
+    remark_on(inputs.notes());
+    ResultFile file{output_};
+    joiner.write(file, inputs.notes());
+    file.finish();
+    confirm(output_, "the timeline of " + detail::ranks_text(joiner.ranks()));
+  }
+
+  void merge_profiles(Inputs& inputs) const {
+    std::vector<Component> components =
+        inputs.load(name_, sum_, {per_rank_ ? RankRows::required : RankRows::as_saved});
+    const Notes notes = inputs.notes();
+    remark_on(notes);
+    if (!inputs.timelines().empty()) {
+      remark(concat({"Skipped ", detail::counted(inputs.timelines().size(), "timeline"),
+                     "; --timelines joins those."}));
+    }
+    for (Component& component : components) {
+      Profile& profile = component.profile;
+      remark_on(component.notes);
+      add_notes(component.notes, notes);
+      // Whoever reads the file later must learn what it lacks.
+      for (Problem& note : component.notes) {
+        note.rank = profile.ranks.front();
+        if (note.kind != "skipped") detail::add_problem(profile.problems, note);
+      }
+      const OutputOptions output = output_.for_component(profile.name, components.size() > 1);
+      write_result(output, detail::profile_json(profile));
+      confirm(output, contents_of(profile));
+    }
+  }
+
+  std::string contents_of(const Profile& profile) const {
+    std::string text = concat({printable(profile.name), ", ", detail::ranks_text(profile.ranks)});
+    if (sum_) text += ", legs added up: " + profile.metadata.at("legs");
+    if (!profile.missing_ranks.empty())
+      text += "; missing " + detail::ranks_text(profile.missing_ranks);
+    return text;
+  }
+
+  std::vector<std::string> paths_;
+  OutputOptions output_;
+  std::string name_;
+  bool sum_ = false;
+  bool per_rank_ = false;
+  bool timelines_ = false;
+};
+
+const Registration<Merge> registration{
+    "merge", "Merge the profiles, or the timelines, of many ranks into one file"};
+
+}  // namespace
+}  // namespace ranklap::command

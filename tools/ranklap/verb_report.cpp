@@ -1,0 +1,207 @@
+// `ranklap report`: saved profiles as a table, CSV, Hatchet's format or a page.
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <ranklap/config/values.hpp>
+#include <ranklap/output/csv.hpp>
+#include <ranklap/output/findings.hpp>
+#include <ranklap/output/json_split.hpp>
+#include <ranklap/output/table.hpp>
+#include <ranklap/profile/view.hpp>
+
+#include "inputs.hpp"
+#include "page.hpp"
+#include "result_file.hpp"
+#include "verb.hpp"
+
+namespace ranklap::command {
+namespace {
+
+using detail::concat;
+
+detail::Patterns patterns_from(const char* option, const std::vector<std::string>& lists) {
+  detail::Patterns patterns;
+  for (const std::string& list : lists) {
+    const auto parsed = detail::parse_patterns(list);
+    if (!parsed.error.empty())
+      throw Failure{concat({option, " ", detail::in_quotes(list), ": ", parsed.error})};
+    patterns.insert(patterns.end(), parsed.items.begin(), parsed.items.end());
+  }
+  return patterns;
+}
+
+class Report final : public Verb {
+ public:
+  void declare(Arguments& arguments) override {
+    arguments.words("PATH", paths_, "Profiles, or folders of them", Need::required);
+    arguments.choice("-f,--format", {"table", "csv", "hatchet", "html"}, format_,
+                     "By default a table, or what FILE's extension says");
+    output_.declare(arguments, "Write to FILE, not stdout", Need::optional);
+    arguments.option("--name", "NAME", name_, "Only this component", Need::optional);
+    arguments.repeated("--include", "PATTERNS", include_, "Show only these regions");
+    arguments.repeated("--exclude", "PATTERNS", exclude_,
+                       "Hide these; their time stays with the parent");
+    arguments.repeated("--branch", "PATTERNS", branches_, "Show only these and all inside them");
+    arguments.number("--depth", depth_, "Show only this many levels");
+    arguments.flag("--flat", flat_, "One row for each name, by self time");
+    arguments.flag("--self", style_.exclusive, "Self times in place of inclusive times");
+    arguments.flag("--by-time", by_time_, "The slowest of each region's children first");
+    arguments.flag("--calls", style_.call_counts, "Add the least, mean and most calls of a rank");
+    arguments.flag("--stats", style_.call_stats, "Add the shortest, mean and longest call");
+    arguments.flag("--metadata", style_.metadata, "List the metadata");
+    arguments.number("--width", width_, "The width of the Path column");
+    arguments.flag("--sum", sum_, "Add up the legs of a restarted run");
+    arguments.footer(
+        "PATTERNS are names, startswith(...) or regex(...), separated by commas.\n"
+        "Example: ranklap report ranklap-4711 --exclude 'startswith(MPI_)' -o profile.html");
+  }
+
+  int run() override {
+    format_ = output_.format(format_);
+    if (flat_ && (format_ == "html" || format_ == "hatchet")) {
+      throw Failure{
+          concat({"--flat is for tables and CSV; the ", format_, " format holds the tree."})};
+    }
+    const Reading reading = how_to_read();
+    output_.check();
+    Inputs inputs{paths_, output_.path};
+    std::vector<Component> components = inputs.load(name_, sum_, reading);
+    if (flat_) {
+      for (Component& component : components) detail::order_by_self_time(component.profile);
+    }
+    Notes notes = inputs.notes();
+    note_ranks_without_file(inputs, components, notes);
+    if (format_ != "table" || !output_.is_terminal()) remark_on(notes);
+
+    if (format_ == "table") {
+      write_tables(components, notes);
+    } else if (format_ == "html") {
+      write_result(output_, profile_page(components, notes));
+    } else if (format_ == "csv") {
+      write_csv(components);
+    } else {
+      write_hatchet(components, notes);
+    }
+    return exit_success;
+  }
+
+ private:
+  Reading how_to_read() const {
+    Reading reading;
+    if (format_ == "html") reading.rows = RankRows::if_possible;
+    if (format_ == "hatchet") reading.rows = RankRows::required;
+    detail::Filter filter;
+    filter.include_regions = patterns_from("--include", include_);
+    filter.exclude_regions = patterns_from("--exclude", exclude_);
+    filter.include_branches = patterns_from("--branch", branches_);
+    const bool hides = depth_ > 0 || !include_.empty() || !exclude_.empty() || !branches_.empty();
+    const std::size_t levels = depth_ > 0 ? static_cast<std::size_t>(depth_) : SIZE_MAX;
+    reading.view = [filter, hides, levels, flat = flat_](Profile& profile) {
+      const bool exact = !hides || detail::hide_regions(profile, filter, levels);
+      return (!flat || detail::flatten(profile)) && exact;
+    };
+    return reading;
+  }
+
+  // A bound rank knows its communicator, and absent ranks are then among the missing_ranks.
+  // For the others there is only the size of the job to go by.
+  void note_ranks_without_file(const Inputs& inputs, const std::vector<Component>& components,
+                               Notes& notes) const {
+    int world_size = 0;
+    for (const auto& entry : inputs.components(name_)) {
+      const Sources& sources = entry.second;
+      const auto is_merged = [](const Source* source) { return !source->is_one_rank(); };
+      if (sources.size() < 2 || std::any_of(sources.begin(), sources.end(), is_merged)) return;
+    }
+    for (const Component& component : components) {
+      if (component.profile.metadata.count("comm.ranks") != 0) return;
+      world_size = std::max(world_size, component.profile.world_size);
+    }
+    const std::vector<int> absent = inputs.ranks_without_file(world_size);
+    if (absent.empty()) return;
+    notes.push_back({"absent", 1,
+                     concat({"There is no profile of ", detail::ranks_text(absent),
+                             ", in a job of ", detail::decimal(world_size), " ranks."})});
+  }
+
+  detail::SiblingOrder order() const {
+    return by_time_ && !flat_ ? detail::SiblingOrder::by_time : detail::SiblingOrder::as_visited;
+  }
+
+  void write_tables(std::vector<Component>& components, const Notes& notes) {
+    style_.order = order();
+    style_.exclusive = style_.exclusive || flat_;
+    style_.path_width = static_cast<std::size_t>(width_);
+    std::string text;
+    for (Component& component : components) {
+      Profile& profile = component.profile;
+      // The table takes its 100% from the inclusive times of the roots.
+      if (flat_) {
+        for (Region& region : profile.regions) region.inclusive_ns = region.self_ns;
+      }
+      if (!text.empty()) text += '\n';
+      text += with_own_option_names(detail::profile_table(profile, style_));
+      append_notes(text, component.notes);
+      const std::vector<detail::Finding> findings = detail::findings_in(profile);
+      if (!findings.empty()) text += '\n';
+      for (const detail::Finding& finding : findings) {
+        detail::append_wrapped(text, concat({finding.topic, ": ", finding.text}));
+      }
+    }
+    if (!notes.empty()) append_notes(text += '\n', notes);
+    write_result(output_, text);
+  }
+
+  // The table's advice on cut names is worded for RANKLAP_CONFIG.
+  static std::string with_own_option_names(std::string table) {
+    constexpr std::string_view advice = "\nLong names are cut; max_column_width=";
+    const std::size_t at = table.find(advice);
+    if (at != std::string::npos) table.replace(at, advice.size(), "\nLong names are cut; --width ");
+    return table;
+  }
+
+  // CSV has no room for what the profile lacks, so that goes to stderr.
+  void write_csv(const std::vector<Component>& components) const {
+    std::string text{detail::profile_csv_heading};
+    for (const Component& component : components) {
+      detail::append_profile_csv(text, component.profile, order());
+      remark_on(component.notes);
+      remark_on(shortcomings_of(component.profile));
+    }
+    write_result(output_, text);
+  }
+
+  void write_hatchet(std::vector<Component>& components, const Notes& notes) const {
+    for (Component& component : components) {
+      add_notes(component.profile.problems, notes);
+      const OutputOptions output =
+          output_.for_component(component.profile.name, components.size() > 1);
+      write_result(output, detail::profile_json_split(component.profile));
+      if (output.path != output_.path)
+        remark(concat({"wrote ", detail::printable(output.path), "."}));
+    }
+  }
+
+  std::vector<std::string> paths_;
+  std::string format_;
+  OutputOptions output_;
+  std::string name_;
+  std::vector<std::string> include_;
+  std::vector<std::string> exclude_;
+  std::vector<std::string> branches_;
+  int depth_ = 0;
+  int width_ = 0;
+  bool flat_ = false;
+  bool by_time_ = false;
+  bool sum_ = false;
+  detail::TableStyle style_;
+};
+
+const Registration<Report> registration{
+    "report", "Show profiles as a table, CSV, Hatchet's format or a page"};
+
+}  // namespace
+}  // namespace ranklap::command
