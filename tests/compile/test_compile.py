@@ -183,7 +183,9 @@ def includes():
 
 
 def layer(path):
-    """A header's place in LAYERS. The doors, which users include, are level with compat/."""
+    """A header's place in LAYERS. The doors are on top, but for the one to the hot path."""
+    if path.name == "annotate.hpp":
+        return LAYERS.index("record")
     return LAYERS.index(path.parts[1] if len(path.parts) > 2 else "compat")
 
 

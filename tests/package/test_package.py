@@ -85,8 +85,8 @@ def test_the_main_job_runs_from_an_archive_through_a_static_library(
 def test_the_main_job_runs_through_fetchcontent_which_adds_nothing_else(
     run_main_job, git_url, build, run, tmp_path
 ):
-    run_main_job(GIT_URL=git_url)
-    assert {file.name for file in tmp_path.glob("out/_deps/ranklap-build/**/*.o")} == set()
+    run_main_job(GIT_URL=git_url, HAS_RUNTIME="ON")
+    assert {file.name for file in tmp_path.glob("out/**/*.o")} == {"ocean.cpp.o", "heat.cpp.o"}
     run(build.cmake, "--install", "out", "--prefix", "installed")
     assert not (tmp_path / "installed").exists()
 
