@@ -27,13 +27,14 @@ struct Message {
     call,      // to a higher rank: offer what you have now
     done,      // to those whose data I took: the flush has ended so
     closed,    // to the missing: it was written without you
+    spent,     // to the missing: it was a surplus one, so only its number is gone
   };
 
   // How a flush ended for a rank's data.
   enum class Fate {
     reported,  // it is in the flush's report
     saved,     // it is in a file in the job's folder
-    surplus,   // the same, and the flush's number is free again: see FlushHistory::jumps
+    surplus,   // the same, since the others had no such flush: see FlushHistory::jumps
   };
 
   Kind kind = Kind::hello;
@@ -59,7 +60,7 @@ void fields(Archive& archive, Message& m) {
 
 inline std::optional<Message> read_message(const Letter& letter) {
   Message message;
-  if (!decode(letter.bytes, message) || message.kind > Message::Kind::closed ||
+  if (!decode(letter.bytes, message) || message.kind > Message::Kind::spent ||
       message.fate > Message::Fate::surplus) {
     return std::nullopt;
   }

@@ -85,8 +85,7 @@ class Reduction {
     }
     if (stage_ == Stage::taken && !is_final_ && now_ > deadline_ + 3 * grace_) stage_ = Stage::over;
     if (stage_ != Stage::over) return false;
-    history_.last = label_ - (surplus_ ? 1 : 0);
-    if (surplus_) --history_.jumps;
+    history_.last = label_;
     return true;
   }
 
@@ -113,8 +112,12 @@ class Reduction {
       history_.newest = std::max(history_.newest, message.flush);
       if (message.kind == Kind::closed) history_.closed = std::max(history_.closed, message.flush);
     }
-    if (message.flush < number_ || message.kind == Kind::hello || message.kind == Kind::closed)
-      return;
+    if (message.kind == Kind::spent && stage_ == Stage::entering && !is_final_ &&
+        message.flush < final_flush - 1) {
+      label_ = number_ = std::max(number_, message.flush + 1);
+    }
+    const bool is_notice = message.kind == Kind::hello || message.kind >= Kind::closed;
+    if (message.flush < number_ || is_notice) return;
     if (message.flush > number_ || stage_ == Stage::entering) {
       history_.early.push_back(std::move(message));
     } else {
@@ -300,14 +303,20 @@ class Reduction {
 
   void report() {
     cargo_.report(label_, false);
-    for (int rank = 0; rank < size_ && !held_.covers(0, size_); ++rank) {
-      if (!held_.has(rank)) send(rank, Kind::closed);
-    }
+    tell_the_missing(Kind::closed);
     end(Fate::reported, me_);
+  }
+
+  void tell_the_missing(Kind kind) {
+    if (held_.covers(0, size_)) return;
+    for (int rank = 0; rank < size_; ++rank) {
+      if (!held_.has(rank)) send(rank, kind);
+    }
   }
 
   void save(Fate fate) {
     cargo_.save(label_);
+    if (fate == Fate::surplus) tell_the_missing(Kind::spent);
     if (stage_ == Stage::holding && taker_ != nobody) send(taker_, Kind::withdraw);
     end(fate, nobody);
   }
@@ -320,7 +329,7 @@ class Reduction {
     done.label = label_;
     for (const int rank : donors_) post_.send(rank, encode(done));
     writer_ = writer;
-    surplus_ = fate == Fate::surplus;
+    if (fate == Fate::surplus) --history_.jumps;
     stage_ = Stage::over;
   }
 
@@ -354,7 +363,6 @@ class Reduction {
   int waves_ = 0;
   std::vector<bool> called_;
   int writer_ = nobody;
-  bool surplus_ = false;
 };
 
 }  // namespace ranklap::detail

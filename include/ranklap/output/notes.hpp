@@ -29,8 +29,8 @@ inline void append_wrapped(std::string& out, std::string_view text) {
 
 // "ocean: 4 ranks on 2 hosts, 12.41 s", and the ranks that are not in it.
 inline std::string heading(const Profile& profile) {
-  std::string who = concat(
-      {counted(profile.ranks.size(), "rank"), " on ", counted(profile.hosts.size(), "host")});
+  std::string who = counted(profile.ranks.size(), "rank");
+  if (!profile.hosts.empty()) who += concat({" on ", counted(profile.hosts.size(), "host")});
   if (profile.ranks.size() == 1 && profile.world_size > 1 && !profile.hosts.empty()) {
     who = concat({ranks_text(profile.ranks), " of ", decimal(profile.world_size), " on ",
                   printable(profile.hosts.begin()->first)});

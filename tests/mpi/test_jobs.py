@@ -1,0 +1,130 @@
+"""Who reports, and when: whole MPI jobs, configured from the environment."""
+
+import json
+
+import pytest
+
+from harness import regions_by_path
+
+BOUND = ("jobs", "component", "bind")
+UNBOUND = ("jobs", "component")
+PARTNER = (1, "plain_partner")
+PROFILE = "runtime-profile(output=p.json)"
+
+
+def load(path):
+    return json.loads(path.read_text())
+
+
+def messages(result):
+    return [line for line in result.stderr.splitlines() if line.startswith("ranklap: ")]
+
+
+def test_a_bound_program_beside_a_plain_one_gives_one_report(mpirun, tmp_path):
+    result = mpirun(PARTNER, (3, *BOUND), config="runtime-report,runtime-profile")
+    assert result.stdout == ""
+    assert result.stderr.count("Min time/rank") == 1
+    assert result.stderr.startswith("ocean: 3 ranks on 1 host")
+    assert [path.name for path in tmp_path.iterdir()] == ["ocean.profile.json"]
+    profile = load(tmp_path / "ocean.profile.json")
+    assert (profile["ranks"], profile["missing_ranks"]) == ([1, 2, 3], [])
+    regions = regions_by_path(profile)
+    assert regions["work", "step"]["calls"] == {"min": 2, "max": 4, "sum": 9}
+    assert regions["before MPI",]["rank_count"] == 3
+    assert ("MPICH" if mpirun.name == "mpich" else "Open MPI") in profile["metadata"]["mpi.library"]
+
+
+def test_unbound_ranks_each_save_a_profile_and_one_prints(mpirun, tmp_path):
+    result = mpirun(PARTNER, (3, *UNBOUND), config="runtime-report")
+    (folder,) = tmp_path.iterdir()
+    assert folder.name.startswith("ranklap-")
+    assert sorted(load(path)["ranks"] for path in folder.iterdir()) == [[1], [2], [3]]
+    assert result.stderr.count("Min time/rank") == 1
+    (advice,) = messages(result)
+    assert f"ranklap report {folder}" in advice and "bind_communicator" in advice
+
+
+def test_a_second_run_in_one_batch_job_keeps_the_first_and_still_prints(mpirun, tmp_path):
+    for _ in range(2):
+        result = mpirun(2, *UNBOUND, config="runtime-report", env={"PBS_JOBID": "77.head"})
+        assert result.stderr.count("Min time/rank") == 1
+    assert len(list((tmp_path / "ranklap-77.head").glob("*.json*"))) == 4
+
+
+@pytest.mark.parametrize(
+    "job, config, names",
+    [
+        (UNBOUND, "output=out/r.txt", ["r.rank0.txt", "r.rank1.txt"]),
+        (BOUND, "output=out/r.txt", ["r.txt"]),
+        (BOUND, "aggregate_across_ranks=false,output=out/r_%mpi.rank%", ["r_0", "r_1"]),
+    ],
+)
+def test_ranks_that_write_separately_get_a_file_each(mpirun, tmp_path, job, config, names):
+    assert mpirun(2, *job, config=f"runtime-report,{config}").stderr == ""
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == names
+
+
+def test_ranks_that_never_annotate_are_part_of_the_report(mpirun, tmp_path):
+    mpirun((2, *BOUND, "idle"), (1, *BOUND), config=PROFILE)
+    profile = load(tmp_path / "p.json")
+    assert profile["ranks"] == [0, 1, 2]
+    assert regions_by_path(profile)["work",]["rank_count"] == 1
+
+
+@pytest.mark.parametrize("configured", [0, 2])
+def test_a_variable_set_on_one_rank_holds_for_all(mpirun, program, tmp_path, configured):
+    setting = ("env", f"RANKLAP_CONFIG={PROFILE}", program("jobs"), *BOUND[1:])
+    mpirun(*[(1, *(setting if rank == configured else BOUND)) for rank in range(3)])
+    profile = load(tmp_path / "p.json")
+    regions = regions_by_path(profile)
+    assert (regions["work",]["rank_count"], regions["before MPI",]["rank_count"]) == (3, 1)
+    assert [(p["kind"], p["count"]) for p in profile["problems"]] == [("late-start", 2)]
+
+
+def test_two_components_with_one_file_name_both_survive(mpirun, tmp_path):
+    mpirun((2, *BOUND), (2, *BOUND, "ice"), config=PROFILE)
+    found = {load(path)["name"]: load(path)["ranks"] for path in tmp_path.iterdir()}
+    assert found == {"ocean": [0, 1], "ice": [2, 3]}
+
+
+def test_each_bound_communicator_gets_its_report(mpirun, tmp_path):
+    mpirun(4, "jobs", "two-communicators", config="runtime-profile(output=%name%)")
+    found = {path.name: load(path)["ranks"] for path in tmp_path.iterdir()}
+    assert found == {"all": [0, 1, 2, 3], "even": [0, 2], "odd": [1, 3]}
+
+
+@pytest.mark.parametrize("job", [BOUND, UNBOUND])
+@pytest.mark.parametrize("before", [(), (PARTNER,)])
+def test_a_typo_is_named_in_a_line_or_two_whoever_has_rank_0(mpirun, job, before):
+    said = messages(mpirun(*before, (5, *job), config="runtime-reprot"))
+    assert 1 <= len(said) <= 2
+    assert all('Did you mean "runtime-report"?' in line for line in said)
+
+
+@pytest.mark.parametrize("how", ["exit", "abort"])
+def test_a_rank_that_gives_up_ends_the_job_without_the_deadline(mpirun, how):
+    result = mpirun(
+        3, "jobs", "give-up", how, config="runtime-report,flush.timeout=1h", check=False
+    )
+    assert result.returncode != 0
+
+
+@pytest.mark.parametrize(
+    "why, reason",
+    [
+        ("finalised", "MPI is finalised"),
+        ("never-initialised", "MPI is not initialised"),
+        ("thread", "only the main thread"),
+        ("intercommunicator", "an intercommunicator"),
+        ("outlives-mpi", None),
+    ],
+)
+def test_a_manager_that_cannot_communicate_writes_its_own_output(mpirun, tmp_path, why, reason):
+    result = mpirun(2, "jobs", "cannot-communicate", why)
+    assert [load(tmp_path / f"p.rank{rank}.json")["ranks"] for rank in (0, 1)] == [[0], [1]]
+    assert [reason in line for line in result.stderr.splitlines()] == ([True] * 2 if reason else [])
+
+
+def test_five_thousand_managers_do_not_use_up_mpi(mpirun, tmp_path):
+    mpirun(2, "jobs", "many-managers", timeout=240)
+    assert regions_by_path(tmp_path / "last.json")["work",]["calls"]["sum"] == 2
