@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ranklap/channels/channel.hpp>
+#include <ranklap/channels/hatchet_region_profile.hpp>
 #include <ranklap/channels/nvtx.hpp>
 #include <ranklap/channels/runtime_profile.hpp>
 #include <ranklap/channels/runtime_report.hpp>
@@ -20,7 +21,9 @@ inline constexpr ChannelType channel_table[] = {  // NOLINT(modernize-avoid-c-ar
   {{"mpi-report", option_group::report | option_group::table, "The same table, of MPI calls alone.", Feature::pmpi, "profile.mpi"},
    "stderr", render_runtime_report, show_only_mpi},
   {{"runtime-profile", option_group::report | option_group::profile, "The JSON profile, in %name%.profile.json."},
-   "%name%.profile.json", render_runtime_profile},
+   "%name%.profile.json", render_runtime_profile, keep_each_rank_for_hatchet},
+  {{"hatchet-region-profile", option_group::report | option_group::profile, "Each rank's times in Hatchet's json-split format, in %name%.hatchet.json."},
+   "%name%.hatchet.json", render_hatchet_region_profile, keep_each_rank},
   {{"nvtx", option_group::filter | option_group::sources | option_group::window | option_group::nvtx, "NVTX ranges in the domain ranklap. On by itself when a tool is attached; name it to limit it.", Feature::nvtx},
    "", nullptr, nullptr, make_nvtx},
   {{"watchdog", option_group::sources | option_group::watchdog, "Saves where each thread is when the rank stalls, is signalled or crashes."},

@@ -112,16 +112,25 @@ class Reduction {
       history_.newest = std::max(history_.newest, message.flush);
       if (message.kind == Kind::closed) history_.closed = std::max(history_.closed, message.flush);
     }
-    if (message.kind == Kind::spent && stage_ == Stage::entering && !is_final_ &&
+    if (message.kind == Kind::spent && message.flush >= number_ &&
         message.flush < final_flush - 1) {
-      label_ = number_ = std::max(number_, message.flush + 1);
+      return renumber(message);
     }
     const bool is_notice = message.kind == Kind::hello || message.kind >= Kind::closed;
-    if (message.flush < number_ || is_notice) return;
+    if (message.flush < oldest_ || is_notice) return;
     if (message.flush > number_ || stage_ == Stage::entering) {
       history_.early.push_back(std::move(message));
     } else {
       handle(message);
+    }
+  }
+
+  // Ranks that have yet to hear of it still use the old number, so both stay valid.
+  void renumber(const Message& spent) {
+    label_ = number_ = spent.flush + 1;
+    callers_.erase(spent.from);
+    for (Message& message : std::exchange(history_.early, {})) {
+      if (message.from != spent.from) sort_in(std::move(message));
     }
   }
 
@@ -132,10 +141,11 @@ class Reduction {
         if (now_ >= deadline_) save(Fate::saved);
         return;
       }
-      label_ = number_ = history_.newest;
+      oldest_ = label_ = number_ = history_.newest;
       ++history_.jumps;
     }
     stage_ = Stage::holding;
+    oldest_ = std::max(oldest_, history_.closed + 1);
     all_jumped_ = history_.jumps > 0;
     search_from_ = std::max(deadline_, now_);
     if (!is_final_) {
@@ -344,6 +354,7 @@ class Reduction {
   Nanoseconds deadline_;
   std::int64_t label_;
   std::int64_t number_;
+  std::int64_t oldest_ = number_;  // messages with a lower number are stale
 
   Stage stage_ = Stage::entering;
   Nanoseconds now_ = 0;
