@@ -1,0 +1,23 @@
+# Nothing names the wrappers' file but MPI's own symbols, which MPI's library would answer first.
+set(pull_wrappers "-Wl,-u,ranklap_pmpi_v1")
+ranklap_add_target(pmpi
+  DESCRIPTION "ranklap with wrappers of MPI's calls: profile.mpi and comm="
+  DEPENDS mpi
+  SOURCES pmpi.cpp
+  LINK ${pull_wrappers}
+  PKG_CONFIG_LIBS ${pull_wrappers} -Wl,--no-as-needed)
+
+# The wrappers may answer all of a program's Fortran calls, and the linker would then drop the
+# libraries that they forward to.
+target_link_options(ranklap_pmpi INTERFACE
+  "$<$<NOT:$<STREQUAL:$<Fortran_COMPILER_ID>,>>:LINKER:--no-as-needed>")
+
+# The project's own programs share one compiled copy, which holds the runtime too.
+if(TARGET ranklap::pmpi AND (RANKLAP_TESTING OR RANKLAP_BUILD_EXAMPLES))
+  add_library(ranklap_prebuilt_pmpi STATIC EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/src/pmpi.cpp)
+  target_link_libraries(ranklap_prebuilt_pmpi PUBLIC ranklap_mpi INTERFACE ${pull_wrappers})
+  target_link_options(ranklap_prebuilt_pmpi INTERFACE LINKER:--no-as-needed)
+  set_target_properties(ranklap_prebuilt_pmpi PROPERTIES
+    POSITION_INDEPENDENT_CODE ON RANKLAP_HAS_RUNTIME TRUE)
+  ranklap_own_target(ranklap_prebuilt_pmpi)
+endif()

@@ -1,0 +1,3 @@
+# One program twice: linked with the wrappers, and with no runtime at all for `ranklap run`.
+ranklap_add_program(mpi_calls SOURCES mpi_calls.cpp LINK ranklap_prebuilt_pmpi MPI ASAN HAS_RUNTIME)
+ranklap_add_program(mpi_calls_plain SOURCES mpi_calls.cpp LINK ranklap::annotate MPI)
