@@ -38,6 +38,7 @@ class Job {
                         Reduction::Mode mode = Reduction::Mode::by_deadline) {
     files_.clear();
     longest_call = 0;
+    now_ += 3 * tick;  // the barrier takes as long as any letter
     for (const auto& rank : ranks_) rank->plan(delays[static_cast<std::size_t>(rank->rank())]);
     const Nanoseconds limit = now_ + 1000 * timeout;
     for (bool busy = true; busy && now_ < limit; now_ += tick) {

@@ -129,6 +129,7 @@ class Reduction {
   void renumber(const Message& spent) {
     label_ = number_ = spent.flush + 1;
     callers_.erase(spent.from);
+    for (const int rank : offered_) send(rank, Kind::offer);
     for (Message& message : std::exchange(history_.early, {})) {
       if (message.from != spent.from) sort_in(std::move(message));
     }

@@ -1,0 +1,137 @@
+"""The watchdog: what is left when a job stalls, is signalled, crashes or is killed."""
+
+import json
+import random
+import signal
+import time
+
+import pytest
+
+
+def saved(folder):
+    return [json.loads(path.read_text()) for path in sorted(folder.glob("ranklap-*/*.json"))]
+
+
+def stacks(profile):
+    return [[frame["name"] for frame in stack["frames"]] for stack in profile["stacks"]]
+
+
+def waiting(run, *files, config="watchdog"):
+    job = run.start("serial", "waits", *files, config=config)
+    job.wait_until(lambda: "waiting" in job.stdout)
+    return job
+
+
+def test_each_stall_is_saved_and_said_once_and_the_job_goes_on(run, tmp_path):
+    job = waiting(run, "first", "second", config="watchdog(stall=300ms)")
+    for place in ("first", "second"):
+        job.wait_until(lambda: f"in main > {place}" in job.stderr)
+        time.sleep(0.7)
+        (profile,) = saved(tmp_path)
+        assert (profile["reason"], stacks(profile)) == ("stall", [["main", place], ["helper"]])
+        assert profile["stacks"][0]["frames"][1]["open_ns"] >= 290e6
+        assert job.stderr.count(f"in main > {place}") == 1
+        (tmp_path / place).touch()
+    assert f"rank 0 on {profile['stacks'][0]['host']}: no progress for" in job.wait().stderr
+    assert len(saved(tmp_path)) == 1
+
+
+def test_a_run_that_ends_well_leaves_nothing(run, tmp_path):
+    job = run.start("serial", "busy", "stop", config="watchdog(stall=2s,checkpoint=50ms)")
+    job.wait_until(lambda: saved(tmp_path))
+    time.sleep(2.5)
+    (tmp_path / "stop").touch()
+    assert job.wait().stderr == ""
+    assert [path.name for path in tmp_path.iterdir()] == ["stop"]
+
+
+def test_a_failing_exit_is_saved(run, tmp_path):
+    assert run("serial", "exit-inside", 3, config="watchdog", check=False).returncode == 3
+    assert [(p["reason"], stacks(p)) for p in saved(tmp_path)] == [("exit(3)", [["never closed"]])]
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGXCPU])
+def test_a_terminating_signal_is_saved_held_and_then_kills(run, program, tmp_path, number):
+    # A shell that starts the tests in the background leaves SIGINT ignored.
+    command = ("prlimit", "--core=0", "env", "--default-signal", program("serial"))
+    job = run.start(*command, "waits", "never", config="watchdog(signal.grace=400ms)")
+    job.wait_until(lambda: "waiting" in job.stdout)
+    sent = time.monotonic()
+    job.send_signal(number)
+    assert job.wait(check=False).returncode == -number
+    assert time.monotonic() - sent >= 0.4
+    (profile,) = saved(tmp_path)
+    assert (profile["reason"], stacks(profile)[0]) == (number.name, ["main", "never"])
+
+
+@pytest.mark.parametrize("covered", [(), ("covered again",)])
+def test_the_programs_own_handler_runs_once_and_decides_the_outcome(run, tmp_path, covered):
+    job = run.start("serial", "handles", int(signal.SIGTERM), *covered, config="watchdog")
+    job.wait_until(lambda: "ready" in job.stdout)
+    job.send_signal(signal.SIGTERM)
+    assert job.wait().stdout == "ready\nhandled 1\n"
+    assert [stacks(profile) for profile in saved(tmp_path)] == [[["main"]]]
+
+
+def test_sigusr1_saves_and_carries_on(run, tmp_path):
+    job = waiting(run, "go")
+    job.send_signal(signal.SIGUSR1)
+    job.wait_until(lambda: saved(tmp_path))
+    (tmp_path / "go").touch()
+    job.wait()
+    assert [profile["reason"] for profile in saved(tmp_path)] == ["SIGUSR1"]
+
+
+@pytest.mark.parametrize(
+    "how, number",
+    [("stack", signal.SIGSEGV), ("abort", signal.SIGABRT)]
+    + [(int(number), number) for number in (signal.SIGBUS, signal.SIGFPE)],
+)
+def test_a_crash_is_saved_and_still_a_crash(run, tmp_path, how, number):
+    assert run("serial", "crashes", how, config="watchdog", check=False).returncode == -number
+    assert [(p["reason"], stacks(p)) for p in saved(tmp_path)] == [(number.name, [["doomed"]])]
+
+
+def test_a_hundred_kills_leave_only_whole_checkpoints(run, tmp_path):
+    moments = random.Random(1)
+    for kill in range(100):
+        folder = tmp_path / str(kill)
+        job = run.start("serial", "busy", "never", config=f"watchdog(checkpoint=1ms),outdir={kill}")
+        job.wait_until(lambda: list(folder.glob("*/*.json")))
+        time.sleep(moments.uniform(0, 0.02))
+        job.send_signal(signal.SIGKILL)
+        job.wait(check=False)
+        assert [profile["reason"] for profile in saved(folder)] == ["checkpoint"]
+
+
+def test_many_stalled_ranks_print_few_lines_and_all_save(run, program, tmp_path):
+    rank = f"PMI_RANK=$r PMI_SIZE=40 {program('serial')} waits go"
+    job = run.start(
+        "bash", "-c", f"for r in $(seq 0 39); do {rank} & done; wait", config="watchdog(stall=1s)"
+    )
+    job.wait_until(lambda: len(saved(tmp_path)) == 40)
+    (tmp_path / "go").touch()
+    assert 1 <= len(job.wait().stderr.splitlines()) <= 16
+
+
+def test_sigterm_to_mpirun_leaves_every_ranks_open_regions(mpirun, tmp_path):
+    statuses = []
+    for config in ("", "watchdog"):
+        job = mpirun.start(4, "jobs", "stuck", config=config)
+        job.wait_until(lambda: job.stdout.count("in place") == 4)
+        job.send_signal(signal.SIGTERM)
+        statuses.append(job.wait(check=False).returncode)
+    assert statuses[0] == statuses[1]
+    assert [stacks(profile) for profile in saved(tmp_path)] == [
+        [["main", "write" if rank == 1 else "exchange"]] for rank in range(4)
+    ]
+
+
+def test_the_backtrace_of_the_mpi_library_still_comes(mpirun, tmp_path):
+    results = [mpirun(1, "jobs", "crash", config=c, check=False) for c in ("", "watchdog")]
+    plain, watched = [
+        (r.returncode, "Process received signal" in r.stderr, "backtrace" in r.stderr)
+        for r in results
+    ]
+    assert plain == watched and any(plain[1:])
+    assert [stacks(profile) for profile in saved(tmp_path)] == [[["doomed"]]]

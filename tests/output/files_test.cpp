@@ -1,0 +1,114 @@
+#include <doctest/doctest.h>
+
+#include <set>
+#include <thread>
+
+#include <ranklap/output/destination.hpp>
+
+#include "support/scratch.hpp"
+
+namespace {
+
+using namespace ranklap::detail;
+using Names = std::vector<std::string>;
+
+Errno write(const std::string& path, const std::string& text,
+            IfExists mode = IfExists::keep_as_backup) {
+  FileWriter file{path, mode};
+  file.write(text);
+  return file.finish();
+}
+
+TEST_CASE("another writer's file is kept as a numbered backup, and a writer's own is replaced") {
+  const Scratch scratch;
+  const Identity self{scratch / ""};
+  OwnFiles own;
+  CHECK(write(scratch / "r", "first") == 0);
+  CHECK(deliver({-1, scratch / "r"}, "second", own, self));
+  CHECK(deliver({-1, scratch / "r"}, "second again", own, self));
+  CHECK(write(scratch / "r", "third") == 0);
+  CHECK(deliver({-1, scratch / "r"}, "fourth", own, self));
+  CHECK(scratch.names() == Names{"r", "r.~1~", "r.~2~", "r.~3~"});
+  CHECK(Names{scratch.read("r.~1~"), scratch.read("r.~2~"), scratch.read("r.~3~"),
+              scratch.read("r")} == Names{"first", "second again", "third", "fourth"});
+}
+
+TEST_CASE("appending and overwriting leave no backup") {
+  const Scratch scratch;
+  CHECK(write(scratch / "r", "old") == 0);
+  CHECK(write(scratch / "r", "a", IfExists::overwrite) == 0);
+  CHECK(write(scratch / "r", "b", IfExists::append) == 0);
+  CHECK(scratch.names() == Names{"r"});
+  CHECK(scratch.read("r") == "ab");
+}
+
+TEST_CASE("of many writers to one name at one moment, every one's data survives") {
+  const Scratch scratch;
+  std::vector<std::thread> writers;
+  writers.reserve(8);
+  for (int writer = 0; writer < 8; ++writer) {
+    writers.emplace_back([&, writer] {
+      for (int i = 0; i < 20; ++i) write(scratch / "r", decimal(100 * writer + i));
+    });
+  }
+  for (std::thread& writer : writers) writer.join();
+  std::set<std::string> contents;
+  for (const std::string& name : scratch.names()) contents.insert(scratch.read(name));
+  CHECK(scratch.names().size() == 160);
+  CHECK(contents.size() == 160);
+  CHECK(contents.count("") == 0);
+}
+
+TEST_CASE("a symbolic link is followed and stays, even one whose target is not there yet") {
+  const Scratch scratch;
+  REQUIRE(symlink("deep/target", (scratch / "link").c_str()) == 0);
+  CHECK(write(scratch / "link", "one") == 0);
+  CHECK(write(scratch / "link", "two") == 0);
+  CHECK(follow_links(scratch / "link") == scratch / "deep/target");
+  CHECK(scratch.read("deep/target") == "two");
+  CHECK(scratch.read("deep/target.~1~") == "one");
+}
+
+TEST_CASE("a pipe is written as it is, and one with no reader fails at once") {
+  const Scratch scratch;
+  REQUIRE(mkfifo((scratch / "pipe").c_str(), 0600) == 0);
+  CHECK(write(scratch / "pipe", "lost") == ENXIO);
+  const int reader = open((scratch / "pipe").c_str(), O_RDONLY | O_NONBLOCK);
+  CHECK(write(scratch / "pipe", "data") == 0);
+  std::string got(4, '\0');
+  CHECK(read(reader, got.data(), got.size()) == 4);
+  CHECK(got == "data");
+  CHECK(scratch.names() == Names{"pipe"});
+
+  FileWriter file{scratch / "pipe", IfExists::keep_as_backup};
+  close(reader);
+  file.write("the reader has gone");
+  CHECK(file.finish() == EPIPE);  // and no SIGPIPE
+}
+
+TEST_CASE("checking a place names the cause and leaves nothing") {
+  const Scratch scratch;
+  CHECK(write(scratch / "file", "") == 0);
+  CHECK(check_place(scratch / "new/folders/r") == 0);
+  CHECK(check_place(scratch / "file/r") == ENOTDIR);
+  CHECK(check_place(scratch / "") == EISDIR);
+  CHECK(scratch.names() == Names{"file"});
+}
+
+TEST_CASE("placeholders expand, and separate ranks get their number into the name") {
+  Identity self{"/start"};
+  self.set_rank(3, 8);
+  const auto path = [&](const char* output, bool separate) {
+    Options options;
+    options.set_if_new(*find_option("output"), output);
+    options.set_if_new(*find_option("outdir"), "a.b");
+    return destination_of(options, "", {self, "../sea/ice", 2, 3, separate}).path;
+  };
+  CHECK(path("%name%-%mpi.rank%of%mpi.world.size%-%flush%%%", true) ==
+        "/start/a.b/_._sea_ice-3of8-2%");
+  CHECK(path("/%host%/%pid%", false) == concat({"/", self.host, "/", decimal(getpid())}));
+  CHECK(path("r.tar.txt", true) == "/start/a.b/r.tar.rank3.txt");
+  CHECK(path("r", true) == "/start/a.b/r.rank3");
+}
+
+}  // namespace

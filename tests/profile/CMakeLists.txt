@@ -1,0 +1,1 @@
+ranklap_add_doctest(profile_test SOURCES profile_test.cpp NO_TSAN)

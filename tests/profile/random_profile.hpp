@@ -1,0 +1,50 @@
+// One-rank profiles made from a seed, with awkward names and many ties.
+#pragma once
+
+#include <random>
+
+#include <ranklap/profile/merge.hpp>
+
+inline ranklap::Profile random_profile(int rank, std::mt19937& random) {
+  using namespace ranklap::detail;
+  const std::vector<std::string> names = {"main",
+                                          "a/b",
+                                          "",
+                                          "\"q\"\\",
+                                          "tab\t\n",
+                                          "\x1b[31m",
+                                          "<script>",
+                                          "\xe6\xb5\xb7\xe6\xb4\x8b",
+                                          std::string(300, 'x')};
+  const auto time = [&] {
+    return spread_of(static_cast<std::int64_t>(random() % 4) * 1'000'000'007, rank);
+  };
+  ranklap::Profile profile;
+  profile.name = "job";
+  profile.world_size = 64;
+  profile.ranks = {rank};
+  profile.hosts["host" + decimal(random() % 3)] = {rank};
+  profile.wall_ns = spread_of(4'000'000'000, rank);
+  profile.overhead_ns = time();
+  profile.metadata["same"] = "value";
+  if (random() % 4 != 0) profile.metadata["differs"] = decimal(random() % 2);
+  if (random() % 2 != 0) profile.problems.push_back({"kind", 1, "on " + decimal(rank), rank});
+  if (random() % 2 != 0) profile.measures["memory"] = rank_measure("bytes", rank, rank);
+  PathIndex index{profile.regions};
+  for (auto tries = random() % 12; tries > 0; --tries) {
+    ranklap::Region region;
+    region.name = names[random() % names.size()];
+    region.parent = static_cast<int>(random() % (profile.regions.size() + 1)) - 1;
+    region.first_visit = index.find_or_reserve(region.parent, region.name);
+    if (region.first_visit < static_cast<int>(profile.regions.size())) continue;
+    region.first_rank = rank;
+    region.rank_count = 1;
+    region.open = random() % 8 == 0;
+    region.calls = count_of(1 + random() % 9);
+    region.inclusive_ns = time();
+    region.self_ns = time();
+    region.per_rank = {{rank, region.calls.sum, region.inclusive_ns.max, region.self_ns.max}};
+    profile.regions.push_back(region);
+  }
+  return profile;
+}

@@ -1,0 +1,344 @@
+// What the numbers mean, as a manager's profile() shows them. Times are only ever bounded below by
+// work done, or compared with each other, so a busy machine cannot fail these.
+#include <doctest/doctest.h>
+
+#include <stdexcept>
+#include <thread>
+
+#include <ranklap/ranklap.hpp>
+
+#include "support/scratch.hpp"
+
+namespace {
+
+using ranklap::begin_region;
+using ranklap::ChannelManager;
+using ranklap::end_region;
+using ranklap::Profile;
+using ranklap::Region;
+using ranklap::Scope;
+using ranklap::detail::steady_ns;
+using Texts = std::vector<std::string>;
+
+constexpr std::int64_t ms = 1'000'000;
+
+void spin(std::int64_t ns) {
+  for (const std::int64_t end = steady_ns() + ns; steady_ns() < end;) {
+  }
+}
+
+// Each region as "outer>inner calls", with a * if it is open.
+Texts outline(const Profile& profile) {
+  Texts paths;
+  Texts lines;
+  for (const Region& region : profile.regions) {
+    paths.push_back(
+        (region.parent < 0 ? "" : paths.at(static_cast<std::size_t>(region.parent)) + ">") +
+        region.name);
+    lines.push_back(paths.back() + " " + std::to_string(region.calls.sum) +
+                    (region.open ? "*" : ""));
+  }
+  return lines;
+}
+
+Texts problems_of(const Profile& profile) {
+  Texts kinds;
+  for (const ranklap::Problem& problem : profile.problems)
+    kinds.push_back(problem.kind + " " + std::to_string(problem.count));
+  return kinds;
+}
+
+// A started manager whose limits are back at their defaults afterwards.
+class Recording : public ChannelManager {
+ public:
+  explicit Recording(const std::string& options = "") {
+    REQUIRE(add("runtime-profile(output=" + scratch / "p.json" + ")," + options));
+    start();
+  }
+  ~Recording() {
+    flush();
+    add("max_depth=512,max_paths=200000,max_name=4096");
+  }
+
+  Scratch scratch;
+};
+
+// The profile that a channel with those options gets.
+Profile seen_through(const std::string& options, void (*work)()) {
+  using namespace ranklap::detail;
+  Session session{runtime().sessions, ""};
+  session.add(parse_config("runtime-report," + options, full_vocabulary()));
+  session.start();
+  work();
+  session.stop();
+  const Options& parsed = session.channels().at(0)->options;
+  return session.profile(session.recording(), view_of(parsed), parsed);
+}
+
+template <class Work>
+void on_a_new_thread(const Work& work) {
+  std::thread{work}.join();
+}
+
+void step(int i) {
+  RANKLAP_FUNCTION();
+  RANKLAP_ITERATION("iteration", i);
+  RANKLAP_SCOPE("a/b");
+}
+
+void recurse(int depth) {
+  RANKLAP_FUNCTION();
+  if (depth > 1) recurse(depth - 1);
+}
+
+TEST_CASE("every kind of annotation and of name records into one tree") {
+  const Recording recording;
+  for (int i = 0; i < 3; ++i) step(i);
+  std::string name = "step";
+  {
+    const Scope from_string{name};
+    name = "overwritten";
+    const Scope from_view{std::string_view{"iteration and more", 9}};
+    begin_region("a/b");
+    end_region(std::string{"a/b"});
+  }
+  CHECK(outline(recording.profile()) ==
+        Texts{"step 4", "step>iteration 4", "step>iteration>a/b 4"});
+  CHECK(recording.profile().loops.at(0).iterations.sum == 3);
+}
+
+TEST_CASE("times agree with steady_clock, and self time is what the children leave") {
+  const Recording recording;
+  const std::int64_t before = steady_ns();
+  {
+    RANKLAP_SCOPE("outer");
+    spin(2 * ms);
+    for (const std::int64_t length : {1 * ms, 5 * ms}) {
+      RANKLAP_SCOPE("inner");
+      spin(length);
+    }
+  }
+  const std::int64_t wall = steady_ns() - before;
+  const Profile profile = recording.profile();
+  const Region& outer = *profile.find({"outer"});
+  const Region& inner = *profile.find({"outer", "inner"});
+  CHECK(outer.inclusive_ns.max >= 8 * ms * 99 / 100);
+  CHECK(outer.inclusive_ns.max <= wall * 101 / 100);
+  CHECK(std::abs(outer.inclusive_ns.max - inner.inclusive_ns.max - outer.self_ns.max) <= 2);
+  CHECK(inner.call_min_ns >= 1 * ms * 99 / 100);
+  CHECK(inner.call_max_ns >= 5 * ms * 99 / 100);
+  CHECK(std::abs(inner.call_min_ns + inner.call_max_ns - inner.inclusive_ns.max) <= 2);
+}
+
+TEST_CASE("each manager counts what ran between its own starts and stops") {
+  const Recording all;
+  const auto call = [](std::int64_t length) {
+    RANKLAP_SCOPE("call");
+    spin(length);
+  };
+  call(0);
+  RANKLAP_SCOPE("around");
+  call(0);
+  Recording part;
+  call(2 * ms);
+  part.stop();
+  call(0);
+  part.start();
+  call(2 * ms);
+  CHECK(outline(all.profile()) == Texts{"call 1", "around 1*", "around>call 4"});
+  CHECK(outline(part.profile()) == Texts{"around 1*", "around>call 2"});
+  CHECK(part.profile().find({"around", "call"})->call_min_ns > ms);
+  CHECK(all.profile().find({"around", "call"})->call_min_ns <
+        part.profile().find({"around", "call"})->call_min_ns);
+}
+
+TEST_CASE("switching on or off inside a region is no mistake") {
+  ChannelManager manager;
+  {
+    RANKLAP_SCOPE("begun while off");
+    begin_region("also off");
+    manager.start();
+    end_region("also off");
+    RANKLAP_SCOPE("ended while off");
+    begin_region("pair");
+    manager.stop();
+    end_region("pair");
+  }
+  manager.start();
+  { RANKLAP_SCOPE("later"); }
+  CHECK(outline(manager.profile()) ==
+        Texts{"ended while off 1", "ended while off>pair 1", "later 1"});
+  CHECK(manager.profile().problems.empty());
+}
+
+TEST_CASE("a wrong end_region closes up to its match or is ignored, and afterwards regions are right") {
+  const Recording recording;
+  end_region("nothing is open");
+  begin_region("solve");
+  end_region("unknown");
+  {
+    RANKLAP_SCOPE("halo");
+    end_region("solve");
+  }
+  { RANKLAP_SCOPE("afterwards"); }
+  CHECK(outline(recording.profile()) == Texts{"solve 1", "solve>halo 1", "afterwards 1"});
+  CHECK(problems_of(recording.profile()) == Texts{"mismatched-end 3"});
+}
+
+TEST_CASE("a scope closes what an exception left open within it") {
+  const Recording recording;
+  try {
+    RANKLAP_SCOPE("guarded");
+    begin_region("left open");
+    throw std::runtime_error{"past the end_region"};
+  } catch (const std::runtime_error&) {
+    RANKLAP_SCOPE("handler");
+  }
+  CHECK(outline(recording.profile()) == Texts{"guarded 1", "guarded>left open 1", "handler 1"});
+  CHECK(problems_of(recording.profile()) == Texts{"unclosed-region 1"});
+}
+
+TEST_CASE("an open region counts up to each flush, and is in the stack") {
+  const Recording recording;
+  RANKLAP_SCOPE("open");
+  RANKLAP_SCOPE("within");
+  const Profile first = recording.profile();
+  spin(2 * ms);
+  const Profile second = recording.profile();
+  CHECK(second.find({"open"})->inclusive_ns.max - first.find({"open"})->inclusive_ns.max > ms);
+  REQUIRE(second.stacks.size() == 1);
+  CHECK(second.stacks[0].frames.at(1).name == "within");
+  CHECK(second.stacks[0].frames.at(1).open_ns > ms);
+}
+
+TEST_CASE("any name stays text") {
+  const Recording recording{"max_name=8"};
+  const char* null = nullptr;
+  for (const char* name : {null, "", "\xc3\xa9\t\"", "bad\xff", "eight ch and more"}) {
+    begin_region(name);
+    end_region(name);
+  }
+  CHECK(outline(recording.profile()) ==
+        Texts{"(null) 1", " 1", "\xc3\xa9\t\" 1", "bad\\xff 1", "eight ch 1"});
+  CHECK(problems_of(recording.profile()) == Texts{"max-name 1"});
+}
+
+TEST_CASE("past max_depth the time goes to one marked region") {
+  const Recording recording;
+  recurse(10000);
+  for (int i = 0; i < 600; ++i) begin_region("pair");
+  for (int i = 0; i < 600; ++i) end_region("pair");
+  const Profile profile = recording.profile();
+  REQUIRE(profile.regions.size() == 2 * 513);
+  CHECK(profile.regions[512].name == "(past max_depth)");
+  CHECK(profile.regions[512].kind == ranklap::RegionKind::overflow);
+  CHECK(profile.stacks.empty());
+  CHECK(problems_of(profile) == Texts{"max-depth 2"});
+}
+
+TEST_CASE("a filter hides a region: its time stays with its parent, and its children move up") {
+  const auto work = [] {
+    RANKLAP_SCOPE("main");
+    { RANKLAP_SCOPE("leaf"); }
+    {
+      RANKLAP_SCOPE("hidden");
+      spin(2 * ms);
+      RANKLAP_SCOPE("leaf");
+    }
+    on_a_new_thread([] { RANKLAP_SCOPE("worker"); });
+  };
+  const Profile excluded = seen_through("exclude_regions=hidden,main_thread_only", work);
+  CHECK(outline(excluded) == Texts{"main 1", "main>leaf 2"});
+  CHECK(excluded.find({"main"})->self_ns.max > ms);
+  CHECK(outline(seen_through("include_regions='leaf,worker',exclude_regions=startswith(w)",
+                             work)) == Texts{"leaf 2"});
+  CHECK(outline(seen_through("include_branches=hidden", work)) ==
+        Texts{"hidden 1", "hidden>leaf 1"});
+}
+
+TEST_CASE(
+    "threads start at the root, their calls add up, and a path's time is its busiest lane's") {
+  const Recording recording;
+  RANKLAP_SCOPE("main");
+  std::atomic<int> inside{0};
+  const auto work = [&] {
+    RANKLAP_SCOPE("work");
+    for (++inside; inside < 3;) std::this_thread::yield();
+    spin(3 * ms);
+  };
+  std::array<std::thread, 3> threads{std::thread{work}, std::thread{work}, std::thread{work}};
+  for (std::thread& thread : threads) thread.join();
+  const Profile profile = recording.profile();
+  CHECK(outline(profile) == Texts{"main 1*", "work 3"});
+  CHECK(profile.find({"work"})->inclusive_ns.max == profile.find({"work"})->call_max_ns);
+  CHECK(profile.find({"work"})->inclusive_ns.max <= profile.wall_ns.max);
+}
+
+TEST_CASE("a finished thread's lane goes to the next, with nothing left open") {
+  const Recording recording;
+  on_a_new_thread([] { begin_region("forgotten"); });
+  const auto* newest = ranklap::detail::runtime().process.recorder.lanes();
+  for (int i = 0; i < 200; ++i) on_a_new_thread([] { RANKLAP_SCOPE("short"); });
+  CHECK(ranklap::detail::runtime().process.recorder.lanes() == newest);
+  CHECK(outline(recording.profile()) == Texts{"forgotten 1", "short 200"});
+  CHECK(problems_of(recording.profile()) == Texts{"unclosed-region 1"});
+}
+
+TEST_CASE("flushes, starts, stops and checkpoints while threads record lose no call") {
+  const Scratch saved;
+  Recording recording{"watchdog(checkpoint=2ms),outdir=" + saved / ""};
+  std::atomic<bool> over{false};
+  std::atomic<std::uint64_t> steps{0};
+  const auto work = [&] {
+    for (int i = 0; !over || i == 0; ++i, ++steps) {
+      const Scope varying{"name " + std::to_string(i % 50)};
+      step(i);
+    }
+  };
+  std::array<std::thread, 2> threads{std::thread{work}, std::thread{work}};
+  for (int i = 0; i < 10; ++i) {
+    Recording other;
+    recording.flush();
+    const Profile profile = other.profile();
+    for (const Region& region : profile.regions)
+      CHECK(region.inclusive_ns.max <= profile.wall_ns.max + 1000 * ms);
+  }
+  over = true;
+  for (std::thread& thread : threads) thread.join();
+  std::uint64_t counted = 0;
+  for (const Region& region : recording.profile().regions)
+    counted += region.name == "a/b" ? region.calls.sum : 0;
+  CHECK(counted == steps);
+}
+
+TEST_CASE("overhead= counts every call, marks what it estimates, and leaves long regions exact") {
+  const Recording recording{"overhead=1%"};
+  {
+    RANKLAP_SCOPE("long");
+    for (int i = 0; i < 200'000; ++i) {
+      RANKLAP_SCOPE("short");
+    }
+  }
+  const Profile profile = recording.profile();
+  CHECK(outline(profile) == Texts{"long 1", "long>short 200000"});
+  CHECK_FALSE(profile.regions[0].estimated);
+  CHECK(profile.regions[1].inclusive_ns.max <= profile.regions[0].inclusive_ns.max);
+}
+
+TEST_CASE("add reports a mistake and keeps the valid channels") {
+  const Scratch scratch;
+  ChannelManager manager{"named"};
+  CHECK(manager.empty());
+  const ranklap::Status added =
+      manager.add("runtime-profile(output=" + scratch / "%name%.json" + "),wachdog");
+  CHECK_FALSE(added);
+  CHECK(contains(added.message(), "Did you mean \"watchdog\"?"));
+  CHECK_FALSE(manager.empty());
+  ranklap::metadata("step", 0.25);
+  manager.start();
+  manager = ChannelManager{};  // started and never flushed
+  CHECK(contains(scratch.read("named.json"), "bad-configuration"));
+  CHECK(contains(scratch.read("named.json"), "\"step\": \"0.25\""));
+}
+
+}  // namespace
