@@ -14,6 +14,13 @@ struct Letter {
   std::string bytes;
 };
 
+// The recorder's clock just before and after one barrier at set-up, so that some moment lies
+// within every rank's Meeting. Clocks of different hosts drift, and this is a second fixed point.
+struct Meeting {
+  std::int64_t entered = 0;
+  std::int64_t left = 0;
+};
+
 // Ranks here count from 0 within the manager's communicator. Letters from one rank arrive in
 // order, but perhaps only in a later flush: put the flush's number in each, and drop stale ones.
 class Post {
@@ -32,6 +39,9 @@ class Post {
   virtual std::optional<Letter> receive() = 0;
 
   virtual Nanoseconds now() = 0;
+
+  // Zeros if there was none.
+  virtual Meeting meeting() const { return {}; }
 
   // Call between polls: it yields the processor, the longer the less is happening.
   virtual void idle() = 0;

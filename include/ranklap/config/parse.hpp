@@ -32,7 +32,8 @@ struct ChannelInfo {
 struct Vocabulary {
   std::vector<const ChannelInfo*> channels;
   unsigned features = ~0U;  // one bit for each Feature
-  // Why a word that is not ranklap's is left out, or empty to treat it as a typing mistake.
+  // Why something that is not ranklap's is left out, or empty to treat it as a mistake. It is
+  // given a word, "option=value" or "channel(option)".
   std::string (*explain_foreign)(std::string_view word) = nullptr;
 
   bool has(Feature feature) const {
@@ -65,8 +66,9 @@ struct Config {
   std::vector<ChannelSpec> channels;
   Options process;  // the options of option_group::process, wherever they stood
   bool help = false;
-  std::vector<std::string> errors;    // each starts with its place: "column 16: ..."
-  std::vector<std::string> warnings;  // valid, but with no effect
+  std::vector<std::string> errors;       // each starts with its place: "column 16: ..."
+  std::vector<std::string> warnings;     // valid, but with no effect
+  std::vector<std::string> unsupported;  // what Vocabulary::explain_foreign has explained
 };
 
 class ConfigParser {
@@ -118,7 +120,7 @@ class ConfigParser {
     } else if (name == "help" && inside == nullptr) {
       config_.help = true;
     } else {
-      fail(position, unknown(word, inside, after_list));
+      if (!is_foreign(position, name)) fail(position, unknown(word, inside, after_list));
       read_value();
     }
   }
@@ -150,6 +152,11 @@ class ConfigParser {
     after_list_ = option.type == ValueType::patterns;
     const bool switched_off = option.type == ValueType::flag && parse_flag(value) == false;
     if (scanner_.ran_out()) return;  // the value has swallowed the rest of the string
+    if (is_foreign(position, concat({option.name, "=", value}))) return;
+    if (inside != nullptr && !inside->channel->has(option) &&
+        is_foreign(position, concat({inside->channel->name, "(", option.name, ")"}))) {
+      return;
+    }
     if (bare && option.type != ValueType::flag) {
       fail(position, concat({option.name, " needs a value: ", example_of(option), "."}));
     } else if (const std::string error = value_error(option, value); !error.empty()) {
@@ -224,11 +231,17 @@ class ConfigParser {
     return owners;
   }
 
+  bool is_foreign(std::size_t position, std::string_view what) {
+    constexpr std::size_t most_listed = 32;
+    if (vocabulary_.explain_foreign == nullptr) return false;
+    const std::string reason = vocabulary_.explain_foreign(what);
+    if (!reason.empty() && config_.unsupported.size() < most_listed)
+      config_.unsupported.push_back(concat({place_of(position), reason}));
+    return !reason.empty();
+  }
+
   std::string unknown(const std::string& word, const ChannelSpec* inside, bool after_list) {
     const std::string name = lower_case(word);
-    if (vocabulary_.explain_foreign != nullptr) {
-      if (std::string reason = vocabulary_.explain_foreign(name); !reason.empty()) return reason;
-    }
     if (find_channel(name) != nullptr) {
       return concat(
           {name, " is a channel. Write it outside any parentheses, as ", name, "(option=value)."});

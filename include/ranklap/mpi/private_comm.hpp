@@ -30,7 +30,7 @@ using Address = std::pair<std::int32_t, std::uint32_t>;
 // synchronous, so that drain() knows when the last has been taken out of MPI.
 class PrivateComm {
  public:
-  explicit PrivateComm(MPI_Comm own) : comm_(own) {
+  PrivateComm(MPI_Comm own, const Meeting& at_set_up) : meeting(at_set_up), comm_(own) {
     PMPI_Comm_set_errhandler(comm_, MPI_ERRORS_RETURN);
     PMPI_Comm_rank(comm_, &rank_);
     PMPI_Comm_size(comm_, &size_);
@@ -108,6 +108,8 @@ class PrivateComm {
     PMPI_Group_free(&world_);
     PMPI_Comm_free(&comm_);
   }
+
+  const Meeting meeting;
 
  private:
   static constexpr std::size_t largest_piece = std::size_t{1} << 30U;  // MPI counts in an int
@@ -219,6 +221,7 @@ class MpiPost final : public Post {
   void send(int to, std::string bytes) override { comm_.send(address_, to, std::move(bytes)); }
   std::optional<Letter> receive() override { return comm_.receive(address_); }
   Nanoseconds now() override { return steady_ns(); }
+  Meeting meeting() const override { return comm_.meeting; }
   void idle() override { comm_.idle(); }
 
  private:

@@ -171,9 +171,14 @@ class MpiState {
     kept_.push_back(std::move(manager));
   }
 
-  // For comm=: takes over a communicator that ranklap has made for itself.
+  // Collective. Takes over a communicator that ranklap has made for itself.
   PrivateComm& adopt(MPI_Comm own) {
     learn_identity();
+    const Clock& clock = runtime().process.recorder.clock;
+    PMPI_Barrier(own);  // so that all enter the next one together
+    Meeting meeting{clock.now()};
+    PMPI_Barrier(own);
+    meeting.left = clock.now();
     const std::lock_guard<std::recursive_mutex> lock{runtime().sessions.mutex};
     if (comms_.empty()) {
       int finalize_key = MPI_KEYVAL_INVALID;
@@ -182,7 +187,7 @@ class MpiState {
       PMPI_Comm_free_keyval(&finalize_key);
       PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, MPI_COMM_NULL_DELETE_FN, &bound_key_, nullptr);
     }
-    return comms_.emplace_back(own);
+    return comms_.emplace_back(own, meeting);
   }
 
   static StallNotice stall_notice(std::string_view call, int ranks) {

@@ -131,6 +131,10 @@ inline std::string profile_table(const Profile& profile, const TableStyle& style
     Table{profile, style}.append_to(out);
   }
   append_measures(out, profile);
+  // It changes what a kernel's time means, so it is shown unasked.
+  if (const auto fence = profile.metadata.find("kokkos.fence"); fence != profile.metadata.end()) {
+    append_wrapped(out, concat({"kokkos.fence: ", printable(fence->second)}));
+  }
   append_overhead(out, profile);
   append_problems(out, profile);
   return out;

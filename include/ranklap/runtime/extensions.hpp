@@ -18,6 +18,7 @@ struct Demand {
   bool kokkos = false;
   bool kokkos_fence = false;
   bool nvtx = false;
+  bool watchdog = false;
 };
 
 // Constant-initialised. Any member may be null. The functions run under the runtime's lock, and

@@ -57,12 +57,21 @@ class Runtime {
   // rank that `speaks` for the others checks the outputs' places, and prints help and warnings.
   std::vector<std::string> configure(Reporter& reporter, std::string_view text,
                                      std::string_view source, bool speaks) {
-    const Config config = parse_config(text, vocabulary);
+    return configure(reporter, parse_config(text, vocabulary), source, speaks);
+  }
+
+  // The messages begin with one for each of `config.errors`.
+  std::vector<std::string> configure(Reporter& reporter, const Config& config,
+                                     std::string_view source, bool speaks) {
     const bool strict = config.process.flag("strict");
     std::vector<std::string> errors;
     for (const std::string& error : config.errors) {
       errors.push_back(concat({source, ", ", error}));
       reporter.session->note_problem("bad-configuration", errors.back());
+    }
+    for (const std::string& reason : config.unsupported) {
+      errors.push_back(concat({source, ", ", reason}));
+      reporter.session->note_problem("unsupported", errors.back());
     }
     if (speaks || strict) {
       for (std::string& error : reporter.place_errors(config.channels))

@@ -206,6 +206,7 @@ class Session {
                               options.flag("mpi.message.count");
         demand.kokkos = demand.kokkos || options.flag("profile.kokkos");
         demand.nvtx = demand.nvtx || options.flag("profile.nvtx");
+        demand.watchdog = demand.watchdog || channel->type.name == "watchdog";
       }
     }
     process_.recorder.switchboard.set_sampling(
