@@ -163,7 +163,7 @@ onPage("diff.html", "a diff is coloured by change, and lists what differs", asyn
   assert.ok((await warmth("solve")) === 0);
   const halo = await page.getByRole("row", { name: /^halo/ }).innerText();
   assert.match(halo, /4.50 s\s+7.50 s\s+\+3.00 s\s+\+66.7%/);
-  assert.match(await page.locator("#findings").innerText(), /halo" is 3.00 s slower/);
+  assert.match(await page.locator("#findings").innerText(), /halo" is 3.00\ss slower/);
   assert.match(await page.locator("#metadata").innerText(), /transport\s+tcp\s+ucx/);
 });
 

@@ -62,8 +62,21 @@ def test_the_findings_name_the_imbalanced_region_with_its_slowest_rank_and_host(
 def test_the_findings_blame_the_work_and_not_the_mpi_call_that_waits_for_it(run):
     out = unwrapped(run("ranklap", "report", SAMPLE).stdout)
     assert 'Imbalance: "main > step > solve/µ"' in out
+    assert 'MPI_Allreduce", by up to 2.88 s: the others wait for it there.' in out
     assert '"main > write" runs on only 1 of 3 ranks' in out
     assert 'start-up takes 1.00 s (8.0% of the run), then "step" runs 20 iterations of 500' in out
+
+
+def test_the_findings_blame_the_rank_that_is_behind_in_many_regions(run, tmp_path):
+    """No single kernel loses as much as the region in which the others wait."""
+
+    def times(work):
+        return {"main": 20, **{f"main/k{i}": work for i in range(6)}, "main/sum": 18 - 6 * work}
+
+    job = save_job(tmp_path / "job", [times(1), times(1), times(3)])
+    out = unwrapped(run("ranklap", "report", job).stdout)
+    assert 'Imbalance: "main > k0" loses 1.33 s (6.7% of the run). The slowest, rank 2' in out
+    assert 'Waiting: rank 2 is the quickest in "main > sum", by up to 12.00 s' in out
 
 
 def test_the_findings_go_down_to_the_region_that_causes_its_parents_imbalance(run, tmp_path):

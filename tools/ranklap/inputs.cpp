@@ -101,13 +101,14 @@ class Merger {
     if (!view_is_exact_ || !sum_is_exact_) {
       const std::string_view where =
           sum_is_exact_ ? "this view adds up regions" : "the legs are added up";
-      result_.notes.push_back(
-          {"bounded", 1,
-           concat({"Where ", where,
-                   ", min and max are only bounds, and the slowest rank is the likeliest one: "
-                   "a merged profile lacks each rank's own times. Totals are exact. For exact "
-                   "extremes, "
-                   "use the ranks' own files, or record with per_rank."})});
+      result_.notes.push_back({"bounded", 1,
+                               concat({"Where ", where,
+                                       ", min and max are only bounds, since a merged profile "
+                                       "lacks each rank's own times. So are "
+                                       "the rank count and the mean of a region that only some "
+                                       "ranks entered, and the slowest rank is "
+                                       "the likeliest one. For exact numbers, give the ranks' own "
+                                       "files or record with per_rank."})});
     }
     return std::move(result_);
   }

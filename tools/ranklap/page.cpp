@@ -203,7 +203,7 @@ void write_component(JsonWriter& json, const Component& component, const Notes& 
 
 std::vector<detail::Finding> findings_in(const detail::Diff& diff) {
   std::vector<detail::Finding> findings{{"In all", detail::diff_summary(diff)}};
-  for (const auto& [topic, sign] : {std::pair{"Lost most", 1.0}, {"Gained most", -1.0}}) {
+  for (const auto& [topic, sign] : {std::pair{"Slowed most", 1.0}, {"Sped up most", -1.0}}) {
     detail::Finding finding{topic, {}};
     double most = 0;
     for (std::size_t i = 0; i < diff.regions.size(); ++i) {

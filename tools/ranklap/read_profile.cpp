@@ -269,7 +269,7 @@ class Reader {
         [this](const Json& json) { take(json); });
     if (!is_ours_)
       throw BadFile{R"(is not a ranklap profile: it lacks "format": "ranklap-profile")"};
-    if (!has_version_) throw BadFile{R"(is damaged: it has no "version")"};
+    if (!has_version_) throw BadFile{R"(is damaged: it has no "version" that is a number from 1)"};
     if (!damage_.empty()) throw BadFile{damage_};
     if (profile_.ranks.empty()) throw BadFile{R"(is damaged: it lists no "ranks")"};
     if (extent_ == Extent::identity) return std::move(profile_);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -49,6 +50,7 @@ class Findings {
 
  private:
   static constexpr double negligible_share = 0.01;
+  static constexpr int no_rank = -1;
 
   // The region with the highest score, or no_parent if none is above zero.
   template <class Score>
@@ -64,17 +66,33 @@ class Findings {
     return best;
   }
 
-  // Uneven time in an MPI call is mostly waiting, which shows the victims and not the cause.
-  static double loss_in(const Region& region) {
-    if (region.kind == RegionKind::mpi) return 0;
-    return std::max(lost_to_imbalance(region.inclusive_ns, region.rank_count),
-                    lost_to_imbalance(region.self_ns, region.rank_count));
+  // The rank that is furthest behind, over all the regions in which it is the slowest.
+  int find_straggler() const {
+    std::map<int, double> behind;
+    for (const Region& region : regions_) {
+      if (region.kind == RegionKind::mpi) continue;
+      behind[region.self_ns.max_rank] += lost_to_imbalance(region.self_ns, region.rank_count);
+    }
+    const auto furthest =
+        std::max_element(behind.begin(), behind.end(),
+                         [](const auto& a, const auto& b) { return a.second < b.second; });
+    return furthest == behind.end() ? no_rank : furthest->first;
+  }
+
+  // Waiting is uneven too, but shows the victims and not the cause. It is known by an MPI call, or
+  // by the straggler being the quickest there.
+  double loss_in(const Region& region) const {
+    const auto loss = [&](const Spread& time) {
+      const bool is_waiting = region.kind == RegionKind::mpi || time.min_rank == straggler_;
+      return is_waiting ? 0 : lost_to_imbalance(time, region.rank_count);
+    };
+    return std::max(loss(region.inclusive_ns), loss(region.self_ns));
   }
 
   // A parent inherits the imbalance of its children, so this names the deepest region that
   // accounts for most of the greatest loss.
   int most_imbalanced() const {
-    int worst = highest(loss_in);
+    int worst = highest([&](const Region& region) { return loss_in(region); });
     if (worst == no_parent) return worst;
     const double most_of_it = 0.8 * loss_in(at(worst));
     for (std::size_t i = static_cast<std::size_t>(worst) + 1; i < regions_.size(); ++i) {
@@ -86,21 +104,41 @@ class Findings {
   }
 
   void find_imbalance() {
+    straggler_ = find_straggler();
     const int worst = most_imbalanced();
     if (worst == no_parent) return;
     const Region& region = at(worst);
-    const double loss = loss_in(region);
-    const bool in_self = loss > 1.25 * lost_to_imbalance(region.inclusive_ns, region.rank_count);
+    const double inclusive_loss = lost_to_imbalance(region.inclusive_ns, region.rank_count);
+    const bool in_self =
+        region.inclusive_ns.min_rank == straggler_ || loss_in(region) > 1.25 * inclusive_loss;
     const Spread& time = in_self ? region.self_ns : region.inclusive_ns;
-    const double shown_loss = lost_to_imbalance(time, region.rank_count);
+    const double loss = lost_to_imbalance(time, region.rank_count);
     const bool slight = share_of_run(loss) < negligible_share;
     found_.push_back({"Imbalance",
                       concat({slight ? "slight. At most, " : "", path_of(worst), " loses ",
-                              with_share(shown_loss), in_self ? " in its self time" : "",
+                              with_share(loss), in_self ? " in its self time" : "",
                               ". The slowest, ", rank_and_host(time.max_rank), ", takes ",
                               duration_text(static_cast<double>(time.max)), " against a mean of ",
                               duration_text(time.sum / region.rank_count), "."}),
                       worst});
+    if (!slight) find_waiting(time.max_rank, loss);
+  }
+
+  // Times alone cannot prove which of two regions works and which waits; an MPI call settles it.
+  void find_waiting(int slowest, double loss) {
+    const auto range = [&](const Region& region) {
+      const Spread& time = region.self_ns;
+      return time.min_rank == slowest ? static_cast<double>(time.max - time.min) : 0;
+    };
+    const int mirror = highest(range);
+    if (mirror == no_parent || range(at(mirror)) < loss / 2) return;
+    found_.push_back({"Waiting",
+                      concat({"rank ", decimal(slowest), " is the quickest in ", path_of(mirror),
+                              ", by up to ", duration_text(range(at(mirror))),
+                              at(mirror).kind == RegionKind::mpi
+                                  ? ": the others wait for it there."
+                                  : ", so one of these two regions probably waits for the other."}),
+                      mirror});
   }
 
   // The mean covers only the ranks that entered a region, so this would not show as imbalance.
@@ -164,6 +202,7 @@ class Findings {
 
   const Profile& profile_;
   const std::vector<Region>& regions_;
+  int straggler_ = no_rank;
   std::vector<Finding> found_;
 };
 

@@ -175,14 +175,11 @@ class DiffBuilder {
   Diff diff_;
 };
 
-// The regions by the size of their change. Real changes come before noise.
+// The regions by the size of their change.
 inline std::vector<std::size_t> by_effect(const Diff& diff) {
   std::vector<std::size_t> order(diff.regions.size());
   for (std::size_t i = 0; i < order.size(); ++i) order[i] = i;
-  const auto effect = [&](std::size_t i) {
-    const Change& change = diff.regions[i].inclusive;
-    return std::pair{!change.is_noise(), std::fabs(change.amount())};
-  };
+  const auto effect = [&](std::size_t i) { return std::fabs(diff.regions[i].inclusive.amount()); };
   std::stable_sort(order.begin(), order.end(),
                    [&](std::size_t a, std::size_t b) { return effect(a) > effect(b); });
   return order;

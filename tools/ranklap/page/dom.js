@@ -83,6 +83,7 @@ export function clamp(value, least, most) {
 /** @type {(ns: number) => string} */
 export function duration(ns) {
   const size = Math.abs(ns);
+  if (size === 0) return "0";
   if (size < 1e3) return `${ns.toFixed(0)} ns`;
   if (size < 1e6) return `${(ns / 1e3).toFixed(1)} µs`;
   if (size < 1e9) return `${(ns / 1e6).toFixed(1)} ms`;

@@ -24,13 +24,10 @@ function plainTable(headings, rows) {
 /** @type {(tree: Tree, findings: Finding[]) => HTMLElement} */
 function findingsList(tree, findings) {
   const items = findings.map(({ topic, text, region }) => {
-    const item = element(
-      "li",
-      {},
-      element("h2", {}, topic),
-      text[0].toUpperCase() + text.slice(1),
-      " ",
-    );
+    // A line never breaks between a number and its unit.
+    const sentence =
+      text[0].toUpperCase() + text.slice(1).replace(/(?<=\d) (?=[mun]?s\b)/g, "\u00a0");
+    const item = element("li", {}, element("h2", {}, topic), sentence, " ");
     if (region >= 0) item.append(button("Show", () => tree.select(region)));
     return item;
   });
