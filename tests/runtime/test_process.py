@@ -70,11 +70,9 @@ def test_a_forked_child_writes_nothing(run, tmp_path):
 
 def test_a_locale_and_a_change_of_folder_change_no_file(run, tmp_path):
     (tmp_path / "elsewhere").mkdir()
-    run(harness.require("localedef"), "-i", "de_DE", "-f", "ISO-8859-1", tmp_path / "german")
+    run(harness.require("localedef"), "-i", "de_DE", "-f", "ISO-8859-1", tmp_path / "comma")
     config = f"{PROFILE},runtime-report(output=r.txt),flush.timeout=1.5s"
-    result = run(
-        "serial", "moves-and-localises", "german", config=config, env={"LOCPATH": tmp_path}
-    )
+    result = run("serial", "moves-and-localises", "comma", config=config, env={"LOCPATH": tmp_path})
     assert result.stderr == ""
     assert load(tmp_path / "p.json")["metadata"]["step"] == "0.5"
     assert " 100.0 " in (tmp_path / "r.txt").read_text()

@@ -37,6 +37,7 @@ inline Filter filter_of(const Options& options) {
   if (is_among(options.text("level"), "phase|4")) {
     filter.hide(RegionKind::region);
     filter.hide(RegionKind::iteration);
+    filter.hide(RegionKind::loop);
   }
   return filter;
 }

@@ -158,9 +158,9 @@ class ProfileBuilder {
     std::string name = valid_utf8(text_of(*path.node->name));
     if (kind == RegionKind::iteration) add_to_loop(loops_[name], path, place.ticks);
     place.in_branch = view_.filter.in_branch(name, parent.in_branch);
-    // A loop that is a region itself, as Caliper's are, is shown once.
+    // A Caliper loop is a region itself, and is shown once.
     const Name& outer = *path.node->up().name;
-    const bool repeats_loop = kind == RegionKind::iteration && outer.kind == RegionKind::region &&
+    const bool repeats_loop = kind == RegionKind::iteration && outer.kind == RegionKind::loop &&
                               same_text(outer, *path.node->name);
     place.hidden = repeats_loop || !place.in_branch || !view_.filter.shows(name, kind);
     place.shown = place.hidden ? parent.shown : index_.find_or_reserve(parent.shown, name);

@@ -106,8 +106,8 @@ struct Profile {
 namespace detail {
 
 // Indexed by RegionKind.
-inline constexpr std::array<std::string_view, 7> region_kind_names = {
-    "region", "iteration", "phase", "mpi", "kokkos", "nvtx", "overflow"};
+inline constexpr std::array<std::string_view, 8> region_kind_names = {
+    "region", "iteration", "loop", "phase", "mpi", "kokkos", "nvtx", "overflow"};
 
 inline std::string_view name_of(RegionKind kind) {
   return region_kind_names[static_cast<std::size_t>(kind)];

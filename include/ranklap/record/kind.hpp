@@ -6,6 +6,7 @@ namespace ranklap {
 enum class RegionKind : unsigned char {
   region,     // an annotation
   iteration,  // RANKLAP_ITERATION
+  loop,       // a Caliper loop, which holds iterations of the same name
   phase,      // a Caliper phase
   mpi,        // a wrapped MPI call
   kokkos,     // a Kokkos kernel, region, fence or copy
