@@ -26,75 +26,74 @@ inline std::unique_ptr<Channel> make_nvtx(const ChannelSetup& setup) {
 #if __has_include(<nvtx3/nvToolsExt.h>) && !defined(NVTX_DISABLE) && !defined(RANKLAP_NO_NVTX)
 #include <nvtx3/nvToolsExt.h>
 
-#include <array>
-#include <vector>
+#include <ranklap/channels/range_sink.hpp>
 
 namespace ranklap::detail {
 
-class NvtxSink final : public Sink {
+class NvtxProfiler final : public Profiler {
  public:
-  NvtxSink(nvtxDomainHandle_t domain, const Identity& self)
-      : Sink(Interest::regions), domain_(domain), self_(self) {}
+  explicit NvtxProfiler(nvtxDomainHandle_t domain) : domain_(domain) {}
 
-  bool begin(const Event& event) noexcept override {
-    static thread_local bool named = false;
-    if (!named) {
-      named = true;
-      const std::string name =
-          concat({"rank ", decimal(self_.rank()), " thread ", decimal(event.lane.number)});
-      nvtxNameOsThreadA(static_cast<std::uint32_t>(event.lane.os_thread), name.c_str());
-    }
-    const StoredName& name = stored(*event.node.name);
-    nvtxEventAttributes_t range{};
-    range.version = NVTX_VERSION;
-    range.size = NVTX_EVENT_ATTRIB_STRUCT_SIZE;
-    range.colorType = NVTX_COLOR_ARGB;
-    range.color = 0xff404040U | name.text_hash;
-    range.messageType = NVTX_MESSAGE_TYPE_REGISTERED;
-    range.message.registered = handle_of(name);
-    if (event.index != nullptr) {
-      range.payloadType = NVTX_PAYLOAD_TYPE_INT64;
-      range.payload.llValue = *event.index;
-    }
-    nvtxDomainRangePushEx(domain_, &range);
-    return true;
+  void* register_name(const char* name) noexcept override {
+    return nvtxDomainRegisterStringA(domain_, name);
   }
 
-  void end(const Event& /*event*/) noexcept override { nvtxDomainRangePop(domain_); }
+  void name_thread(long os_thread, const char* name) noexcept override {
+    nvtxNameOsThreadA(static_cast<std::uint32_t>(os_thread), name);
+  }
+
+  void push(const RangeStyle& style, const std::int64_t* payload) noexcept override {
+    nvtxEventAttributes_t range = attributes_of(style);
+    if (payload != nullptr) {
+      range.payloadType = NVTX_PAYLOAD_TYPE_INT64;
+      range.payload.llValue = *payload;
+    }
+    nvtxDomainRangePushEx(domain_, &range);
+  }
+
+  void pop() noexcept override { nvtxDomainRangePop(domain_); }
+
+  std::uint64_t start(const RangeStyle& style) noexcept override {
+    const nvtxEventAttributes_t range = attributes_of(style);
+    return nvtxDomainRangeStartEx(domain_, &range);
+  }
+
+  void finish(std::uint64_t range) noexcept override { nvtxDomainRangeEnd(domain_, range); }
+
+  void mark(const char* text) noexcept override {
+    const nvtxEventAttributes_t event = attributes_of({nullptr, text, 0xffe03030U});
+    nvtxDomainMarkEx(domain_, &event);
+  }
 
  private:
-  nvtxStringHandle_t handle_of(const StoredName& name) {
-    const std::lock_guard<std::mutex> lock{mutex_};
-    if (name.id >= handles_.size()) handles_.resize(name.id + 1);
-    if (handles_[name.id] == nullptr) {
-      handles_[name.id] = nvtxDomainRegisterStringA(domain_, valid_utf8(text_of(name)).c_str());
+  static nvtxEventAttributes_t attributes_of(const RangeStyle& style) noexcept {
+    nvtxEventAttributes_t attributes{};
+    attributes.version = NVTX_VERSION;
+    attributes.size = NVTX_EVENT_ATTRIB_STRUCT_SIZE;
+    attributes.colorType = NVTX_COLOR_ARGB;
+    attributes.color = style.colour;
+    if (style.handle != nullptr) {
+      attributes.messageType = NVTX_MESSAGE_TYPE_REGISTERED;
+      attributes.message.registered = static_cast<nvtxStringHandle_t>(style.handle);
+    } else {
+      attributes.messageType = NVTX_MESSAGE_TYPE_ASCII;
+      attributes.message.ascii = style.text;
     }
-    return handles_[name.id];
+    return attributes;
   }
 
   nvtxDomainHandle_t domain_;
-  const Identity& self_;
-  std::mutex mutex_;
-  std::vector<nvtxStringHandle_t> handles_;
-};
-
-class NvtxChannel final : public Channel {
- public:
-  NvtxChannel(nvtxDomainHandle_t domain, Process& process)
-      : process_(process), sink_(*new NvtxSink{domain, process.self}) {}
-
-  void start() override { process_.recorder.switchboard.subscribe(sink_); }
-  void stop() override { process_.recorder.switchboard.unsubscribe(sink_); }
-
- private:
-  Process& process_;
-  NvtxSink& sink_;
 };
 
 // NOLINTNEXTLINE(misc-definitions-in-headers): weak
 extern "C" Channel* ranklap_nvtx_v1(const ChannelSetup* setup) {
-  nvtxDomainHandle_t domain = nvtxDomainCreateA("ranklap");
-  return domain == nullptr ? nullptr : new NvtxChannel{domain, setup->process};
+  static NvtxProfiler* const profiler = []() -> NvtxProfiler* {
+    nvtxDomainHandle_t domain = nvtxDomainCreateA("ranklap");
+    if (domain == nullptr) return nullptr;
+    pin_module_of(&profiler);
+    return new NvtxProfiler{domain};
+  }();
+  return profiler == nullptr ? nullptr : new RangeChannel{*setup, *profiler};
 }
 
 }  // namespace ranklap::detail

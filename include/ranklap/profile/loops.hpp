@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <ranklap/profile/spread.hpp>
@@ -17,6 +18,9 @@ struct LoopBlock {
   int rank_count = 0;
   Count iterations;
   Spread time_ns;
+  Spread iteration_ns;       // each rank's time in the block over its iterations in it
+  std::uint64_t number = 0;  // it begins this many block sizes after a rank's first iteration
+  Nanoseconds start_ns = 0;  // from the start of recording, on the rank where that is least
 };
 
 struct Loop {
@@ -25,22 +29,148 @@ struct Loop {
   Count iterations;
   Spread before_ns;               // from the start of recording to the first iteration
   Spread time_ns;                 // inside the iterations
-  std::vector<LoopBlock> blocks;  // the series over the run; only with loop-report
+  std::vector<LoopBlock> blocks;  // the series over the run, by number; only with loop-report
+  // In iterations, or in nanoseconds if blocks_by_time. 0 if there is no series, and -1 if the
+  // ranks' series did not fit together.
+  std::int64_t block_size = 0;
+  bool blocks_by_time = false;
+  // The series at twice, four times, ... that size, up to a single block. The slowest rank of two
+  // joined blocks cannot be told from the slowest of each, so a merge keeps every size.
+  std::vector<std::vector<LoopBlock>> coarser = {};
 };
 
 namespace detail {
 
+using Series = std::vector<LoopBlock>;
+
+inline constexpr std::int64_t unfit_series = -1;
+
 template <class Archive>
 void fields(Archive& archive, LoopBlock& block) {
-  archive(block.first_index, block.last_index, block.rank_count, block.iterations, block.time_ns);
+  archive(block.first_index, block.last_index, block.rank_count, block.iterations, block.time_ns,
+          block.iteration_ns, block.number, block.start_ns);
 }
 
 template <class Archive>
 void fields(Archive& archive, Loop& loop) {
-  archive(loop.name, loop.rank_count, loop.iterations, loop.before_ns, loop.time_ns, loop.blocks);
+  archive(loop.name, loop.rank_count, loop.iterations, loop.before_ns, loop.time_ns, loop.blocks,
+          loop.block_size, loop.blocks_by_time, loop.coarser);
 }
 
-// Both lists are sorted by name, and come from different ranks.
+// Numbers from a file may be anything, and must not overflow.
+template <class Integer>
+void add_wrapping(Integer& into, Integer amount) {
+  static_cast<void>(__builtin_add_overflow(into, amount, &into));
+}
+
+// Exact for one rank. For several, min and max are bounds.
+inline void set_iteration_time(LoopBlock& block) {
+  const auto each = [](std::int64_t time, std::uint64_t count) {
+    return time / static_cast<std::int64_t>(std::clamp<std::uint64_t>(count, 1, INT64_MAX));
+  };
+  Spread& result = block.iteration_ns = block.time_ns;
+  result.min = each(result.min, block.iterations.max);
+  result.max = each(result.max, block.iterations.min);
+  const double count = std::max(static_cast<double>(block.iterations.sum), 1.0);
+  result.sum = block.rank_count == 1 ? static_cast<double>(result.max)
+                                     : result.sum / count * block.rank_count;
+}
+
+// The series with blocks of twice the size. Exact for one rank.
+inline Series doubled(const Series& series) {
+  Series result;
+  for (const LoopBlock& block : series) {
+    if (result.empty() || result.back().number != block.number / 2) {
+      result.push_back(block);
+      result.back().number /= 2;
+      continue;
+    }
+    LoopBlock& both = result.back();
+    both.last_index = block.last_index;
+    both.rank_count = std::max(both.rank_count, block.rank_count);
+    both.iterations.min += block.iterations.min;
+    both.iterations.max += block.iterations.max;
+    both.iterations.sum += block.iterations.sum;
+    add_wrapping(both.time_ns.min, block.time_ns.min);
+    add_wrapping(both.time_ns.max, block.time_ns.max);
+    both.time_ns.sum += block.time_ns.sum;
+    set_iteration_time(both);
+  }
+  return result;
+}
+
+// A loop's series at every size, from its own up to a single block.
+inline std::vector<Series> all_sizes(const Loop& loop) {
+  std::vector<Series> sizes{loop.blocks};
+  sizes.insert(sizes.end(), loop.coarser.begin(), loop.coarser.end());
+  while (!sizes.back().empty() && sizes.back().back().number > 0) {
+    sizes.push_back(doubled(sizes.back()));
+  }
+  return sizes;
+}
+
+// Two series of one block size, from different ranks.
+inline Series merged_series(const Series& a, const Series& b) {
+  Series result;
+  std::size_t next = 0;
+  for (const LoopBlock& block : a) {
+    while (next < b.size() && b[next].number < block.number) result.push_back(b[next++]);
+    result.push_back(block);
+    if (next == b.size() || b[next].number != block.number) continue;
+    LoopBlock& both = result.back();
+    const LoopBlock& other = b[next++];
+    both.first_index = std::min(both.first_index, other.first_index);
+    both.last_index = std::max(both.last_index, other.last_index);
+    both.start_ns = std::min(both.start_ns, other.start_ns);
+    add_wrapping(both.rank_count, other.rank_count);
+    combine(both.iterations, other.iterations);
+    combine(both.time_ns, other.time_ns);
+    combine(both.iteration_ns, other.iteration_ns);
+  }
+  while (next < b.size()) result.push_back(b[next++]);
+  return result;
+}
+
+// A rank that ran longer has doubled its block size more often; the merge has the larger size.
+inline void merge_series(Loop& into, const Loop& from) {
+  if (from.block_size == 0) return;
+  if (into.block_size == 0) {
+    into.blocks = from.blocks;
+    into.block_size = from.block_size;
+    into.blocks_by_time = from.blocks_by_time;
+    into.coarser = from.coarser;
+    return;
+  }
+  const std::int64_t size = std::max(into.block_size, from.block_size);
+  const auto doublings = [size](std::int64_t own) {
+    std::size_t count = 0;
+    for (; own > 0 && own <= size / 2; own *= 2) ++count;
+    return own == size && own > 0 ? count : SIZE_MAX;
+  };
+  const std::size_t skip_mine = doublings(into.block_size);
+  const std::size_t skip_theirs = doublings(from.block_size);
+  const std::vector<Series> mine = all_sizes(into);
+  const std::vector<Series> theirs = all_sizes(from);
+  into.blocks.clear();
+  into.coarser.clear();
+  if (std::max(skip_mine, skip_theirs) == SIZE_MAX || into.blocks_by_time != from.blocks_by_time) {
+    into.block_size = unfit_series;
+    into.blocks_by_time = false;
+    return;
+  }
+  into.block_size = size;
+  const auto merged_at = [&](std::size_t level) {  // past its last size, a series is one block
+    return merged_series(mine[std::min(skip_mine + level, mine.size() - 1)],
+                         theirs[std::min(skip_theirs + level, theirs.size() - 1)]);
+  };
+  into.blocks = merged_at(0);
+  for (std::size_t level = 1;
+       skip_mine + level < mine.size() || skip_theirs + level < theirs.size(); ++level) {
+    into.coarser.push_back(merged_at(level));
+  }
+}
+
+// Both lists are sorted by name, and come from different ranks. Order and grouping do not matter.
 inline void merge_loops(std::vector<Loop>& into, const std::vector<Loop>& from) {
   for (const Loop& loop : from) {
     const auto place = std::find_if(into.begin(), into.end(),
@@ -49,10 +179,11 @@ inline void merge_loops(std::vector<Loop>& into, const std::vector<Loop>& from) 
       into.insert(place, loop);
       continue;
     }
-    place->rank_count += loop.rank_count;
+    add_wrapping(place->rank_count, loop.rank_count);
     combine(place->iterations, loop.iterations);
     combine(place->before_ns, loop.before_ns);
     combine(place->time_ns, loop.time_ns);
+    merge_series(*place, loop);
   }
 }
 

@@ -1,0 +1,259 @@
+// loop-report: time per iteration over the run. Each thread adds a loop's iterations up in blocks,
+// and doubles their size whenever there are too many, so memory does not grow with the loop.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include <ranklap/channels/selection.hpp>
+#include <ranklap/output/loop_table.hpp>
+
+namespace ranklap::detail {
+
+// One loop on one lane. Positions count iterations, or nanoseconds, from the first iteration.
+class BlockSeries {
+ public:
+  struct Block {
+    std::uint64_t number;
+    std::int64_t first_index;
+    std::int64_t last_index;
+    std::uint64_t iterations;
+    Ticks start;
+    Ticks ticks;
+  };
+
+  BlockSeries(std::uint64_t block_size, std::uint64_t most_blocks)
+      : size_(block_size), most_(most_blocks) {}
+
+  // Positions never go back.
+  void add(std::uint64_t position, std::int64_t index, Ticks start, Ticks ticks) {
+    if (position >= last_block_end_) begin_block(position, index, start);
+    Block& block = blocks_.back();
+    block.last_index = index;
+    ++block.iterations;
+    block.ticks += ticks;
+  }
+
+  void double_size() {
+    std::size_t kept = 0;
+    for (Block block : blocks_) {
+      block.number /= 2;
+      if (kept == 0 || blocks_[kept - 1].number != block.number) {
+        blocks_[kept++] = block;
+        continue;
+      }
+      blocks_[kept - 1].last_index = block.last_index;
+      blocks_[kept - 1].iterations += block.iterations;
+      blocks_[kept - 1].ticks += block.ticks;
+    }
+    blocks_.resize(kept);
+    size_ *= 2;
+  }
+
+  std::uint64_t block_size() const { return size_; }
+  const std::vector<Block>& blocks() const { return blocks_; }
+
+ private:
+  void begin_block(std::uint64_t position, std::int64_t index, Ticks start) {
+    while (position / size_ >= most_) double_size();
+    const std::uint64_t number = position / size_;
+    if (blocks_.empty() || blocks_.back().number != number) {
+      blocks_.push_back({number, index, index, 0, start, 0});
+    }
+    last_block_end_ = (number + 1) * size_;
+  }
+
+  std::uint64_t size_;
+  std::uint64_t most_;
+  std::uint64_t last_block_end_ = 0;
+  std::vector<Block> blocks_;
+};
+
+class LoopSink final : public Sink {
+ public:
+  LoopSink(Process& process, const Options& options)
+      : Sink(Interest::iterations),
+        process_(process),
+        targets_(options.patterns("target_loops")),
+        by_time_(!options.has("iteration_interval") && options.duration("time_interval") > 0),
+        blank_(
+            static_cast<std::uint64_t>(std::max<std::int64_t>(
+                by_time_ ? options.duration("time_interval") : options.count("iteration_interval"),
+                1)),
+            static_cast<std::uint64_t>(options.count("timeseries.max_blocks"))) {}
+
+  bool begin(const Event& event) noexcept override {
+    Track* track = track_of(event);
+    // Inside an iteration of the same loop, as in recursion, the outer one has the time.
+    if (track == nullptr || !track->wanted || track->open) return false;
+    const Nanoseconds now = by_time_ ? steady_ns() : 0;
+    const Lock lock{track->mutex};
+    if (track->begun == 0) track->first_ns = now;
+    track->position = by_time_ ? static_cast<std::uint64_t>(now - track->first_ns) : track->begun;
+    ++track->begun;
+    track->index = *event.index;
+    track->start = event.now;
+    track->open = true;
+    return true;
+  }
+
+  // `open` stays set while the series grows, which keeps out an annotated operator new.
+  void end(const Event& event) noexcept override {
+    Track& track = *track_of(event);
+    const Lock lock{track.mutex};
+    if (!track.retired) guarded([&] { add_open(track.series, track, event.now); });
+    track.open = false;
+  }
+
+  // As in the rest of a profile, threads' iterations add up and the busiest one's time counts.
+  void add_to(Loop& loop, int rank) {
+    const Clock& clock = process_.recorder.clock;
+    std::vector<BlockSeries> lanes;
+    std::uint64_t size = 0;
+    Ticks first = INT64_MAX;
+    for (Track* track = tracks(); track != nullptr; track = track->earlier) {
+      if (track->name != loop.name) continue;
+      const Lock lock{track->mutex};
+      if (track->begun == 0) continue;
+      BlockSeries& series = lanes.emplace_back(track->series);
+      if (track->open) add_open(series, *track, clock.now());
+      size = std::max(size, series.block_size());
+      if (!series.blocks().empty()) first = std::min(first, series.blocks().front().start);
+    }
+    const double ns_per_tick = clock.ns_per_tick();
+    const auto ns = [&](Ticks ticks) {
+      return static_cast<Nanoseconds>(std::llround(static_cast<double>(ticks) * ns_per_tick));
+    };
+    for (BlockSeries& series : lanes) {
+      while (series.block_size() < size) series.double_size();
+      Series own;
+      for (const BlockSeries::Block& block : series.blocks()) {
+        own.push_back({block.first_index, block.last_index, 1, count_of(block.iterations),
+                       spread_of(ns(block.ticks), rank), Spread{}, block.number,
+                       loop.before_ns.min + ns(block.start - first)});
+      }
+      loop.blocks = merged_series(loop.blocks, own);
+    }
+    for (LoopBlock& block : loop.blocks) {
+      block.rank_count = 1;
+      block.iterations = count_of(block.iterations.sum);
+      block.time_ns = spread_of(block.time_ns.max, rank);
+      set_iteration_time(block);
+    }
+    loop.block_size = static_cast<std::int64_t>(size);
+    loop.blocks_by_time = by_time_ && size > 0;
+  }
+
+  // Frees the blocks, since the sink itself must stay.
+  void retire() {
+    for (Track* track = tracks(); track != nullptr; track = track->earlier) {
+      const Lock lock{track->mutex};
+      track->retired = true;
+      track->series = BlockSeries{blank_};
+    }
+  }
+
+ private:
+  using Lock = std::lock_guard<std::mutex>;
+
+  struct Track {
+    std::string name;
+    bool wanted;
+    BlockSeries series;
+    Track* earlier = nullptr;
+    std::mutex mutex{};  // only a flush ever contends for it; guards the series and what follows
+    std::uint64_t begun = 0;
+    Nanoseconds first_ns = 0;
+    bool retired = false;
+    bool open = false;
+    std::uint64_t position = 0;  // these three are the open iteration's
+    std::int64_t index = 0;
+    Ticks start = 0;
+  };
+
+  struct TrackSlot {
+    Track* track;
+    bool tried;
+  };
+
+  struct LaneRecord {
+    Slots<TrackSlot, 6> by_name;
+  };
+
+  static void add_open(BlockSeries& series, const Track& track, Ticks now) {
+    series.add(track.position, track.index, track.start, std::max<Ticks>(now - track.start, 0));
+  }
+
+  // Acquire pairs with add_track(): each track in the list is whole.
+  Track* tracks() const { return tracks_.load(std::memory_order_acquire); }
+
+  Track* track_of(const Event& event) noexcept {
+    const StoredName& name = stored(*event.node.name);
+    LaneRecord* lane = lanes_.at(static_cast<std::uint32_t>(event.lane.number));
+    TrackSlot* slot = lane == nullptr ? nullptr : lane->by_name.at(name.id);
+    if (slot == nullptr) return nullptr;
+    if (!std::exchange(slot->tried, true)) guarded([&] { slot->track = add_track(name); });
+    return slot->track;
+  }
+
+  Track* add_track(const StoredName& name) {
+    const std::string text = valid_utf8(text_of(name));
+    auto* track = new Track{text, targets_.empty() || any_matches(targets_, text), blank_};
+    track->earlier = tracks();
+    while (!tracks_.compare_exchange_weak(track->earlier, track, std::memory_order_acq_rel)) {
+    }
+    return track;
+  }
+
+  Process& process_;
+  const Patterns targets_;
+  const bool by_time_;
+  const BlockSeries blank_;
+  Slots<LaneRecord, 2> lanes_;
+  std::atomic<Track*> tracks_{nullptr};
+};
+
+class LoopChannel final : public Channel {
+ public:
+  explicit LoopChannel(const ChannelSetup& setup)
+      : process_(setup.process), options_(setup.options) {}
+  ~LoopChannel() override {
+    if (sink_ != nullptr && !process_.self.is_forked_child()) sink_->retire();
+  }
+
+  void start() override {
+    if (sink_ == nullptr) sink_ = new LoopSink{process_, options_};
+    subscribe_or_say(process_, *sink_, "loop-report");
+  }
+
+  void stop() override { process_.recorder.switchboard.unsubscribe(*sink_); }
+
+  // Of two channels that follow one loop, the first supplies its series.
+  void add_to(Profile& profile) override {
+    for (Loop& loop : profile.loops) {
+      if (sink_ != nullptr && loop.block_size == 0) sink_->add_to(loop, process_.self.rank());
+    }
+  }
+
+ private:
+  Process& process_;
+  const Options options_;
+  LoopSink* sink_ = nullptr;  // made at the first start; the switchboard keeps it for good
+};
+
+inline std::unique_ptr<Channel> make_loop_report(const ChannelSetup& setup) {
+  return std::unique_ptr<Channel>{new LoopChannel{setup}};
+}
+
+inline std::string render_loop_report(const Profile& profile, const Options& options) {
+  return loop_report(profile, {options.patterns("target_loops"), options.flag("summary"),
+                               options.flag("timeseries"),
+                               static_cast<std::size_t>(options.count("timeseries.maxrows"))});
+}
+
+}  // namespace ranklap::detail

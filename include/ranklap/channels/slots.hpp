@@ -1,0 +1,56 @@
+// What a sink keeps for each lane, path or name: an array that grows with no lock and never moves
+// an element, so that one thread may read it while another extends it. Like a sink, it is never
+// freed; and it comes from malloc, so that an annotated operator new is safe.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+#include <new>
+
+namespace ranklap::detail {
+
+// Each segment is twice the one before; the first has 2^FirstBits elements.
+template <class T, unsigned FirstBits>
+class Slots {
+ public:
+  // Null if nobody has asked at() for it or a neighbour. Acquire pairs with add_segment().
+  [[gnu::always_inline]] T* find(std::uint32_t index) const noexcept {
+    const unsigned segment = __builtin_expect(index < first_size, 1) ? 0 : segment_of(index);
+    T* elements = segments_[segment].load(std::memory_order_acquire);
+    return elements == nullptr ? nullptr : elements + (index + first_size - size_of(segment));
+  }
+
+  // A new element is value-initialised. Null if memory has run out.
+  T* at(std::uint32_t index) noexcept {
+    if (find(index) == nullptr) add_segment(segment_of(index));
+    return find(index);
+  }
+
+ private:
+  static constexpr std::size_t first_size = std::size_t{1} << FirstBits;
+
+  static std::size_t size_of(unsigned segment) noexcept { return first_size << segment; }
+
+  static unsigned segment_of(std::uint32_t index) noexcept {
+    return 63U - static_cast<unsigned>(__builtin_clzll(index + first_size)) - FirstBits;
+  }
+
+  void add_segment(unsigned segment) noexcept {
+    constexpr std::size_t line = 128;  // two threads' segments never share a cache line
+    const std::size_t bytes = (size_of(segment) * sizeof(T) + line - 1) / line * line;
+    auto* elements = static_cast<T*>(std::aligned_alloc(line, bytes));
+    if (elements == nullptr) return;
+    for (std::size_t i = 0; i < size_of(segment); ++i) new (elements + i) T{};
+    T* none = nullptr;
+    if (!segments_[segment].compare_exchange_strong(none, elements, std::memory_order_acq_rel)) {
+      std::free(elements);
+    }
+  }
+
+  std::array<std::atomic<T*>, 33 - FirstBits> segments_{};
+};
+
+}  // namespace ranklap::detail

@@ -1,0 +1,122 @@
+// A Profile's loops as the tables of loop-report.
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include <ranklap/output/columns.hpp>
+#include <ranklap/output/notes.hpp>
+#include <ranklap/profile/filter.hpp>
+#include <ranklap/profile/profile.hpp>
+
+namespace ranklap::detail {
+
+struct LoopStyle {
+  Patterns loops = {};  // empty shows all
+  bool summary = true;
+  bool series = true;
+  std::size_t most_rows = 20;  // 0 shows every block
+};
+
+inline double mean_of(double sum, int rank_count) { return sum / std::max(rank_count, 1); }
+
+// One number where the ranks agree, else their range.
+inline std::string iterations_text(const Count& count) {
+  if (count.min == count.max) return decimal(count.max);
+  return concat({decimal(count.min), "-", decimal(count.max)});
+}
+
+// Iterations a second on the average rank.
+inline std::string rate_text(const Count& iterations, const Spread& time) {
+  if (time.sum <= 0) return "-";
+  const double rate = 1e9 * static_cast<double>(iterations.sum) / time.sum;
+  return fixed(rate, rate >= 1000 ? 0 : rate >= 10 ? 1 : rate >= 0.1 ? 3 : 6);
+}
+
+inline std::string share_text(int rank_count, std::size_t ranks) {
+  if (static_cast<std::size_t>(rank_count) == ranks) return decimal(ranks);
+  return concat({decimal(rank_count), "/", decimal(ranks)});
+}
+
+inline void add_times(Columns& columns, const Spread& time, int rank_count) {
+  columns.add(duration_text(static_cast<double>(time.min)));
+  columns.add(duration_text(mean_of(time.sum, rank_count)));
+  columns.add(duration_text(static_cast<double>(time.max))).add(decimal(time.max_rank));
+}
+
+inline void append_loop_summary(std::string& out, const Loop& loop) {
+  Columns columns{"", "Min time/rank", "Avg time/rank", "Max time/rank", "Slowest"};
+  add_times(columns.add("Before the first iteration"), loop.before_ns, loop.rank_count);
+  columns.end_row();
+  add_times(columns.add("In the iterations"), loop.time_ns, loop.rank_count);
+  columns.end_row();
+  columns.append_to(out);
+}
+
+inline void append_loop_series(std::string& out, const Loop& loop, std::size_t ranks,
+                               std::size_t most_rows) {
+  const std::vector<Series> sizes = all_sizes(loop);
+  std::size_t level = 0;
+  while (most_rows > 0 && sizes[level].size() > most_rows && level + 1 < sizes.size()) ++level;
+  Columns columns{"Iterations", "Start",    "Count",   "Iter/s", "Min/iter",
+                  "Avg/iter",   "Max/iter", "Slowest", "Ranks"};
+  for (const LoopBlock& block : sizes[level]) {
+    std::string indices = decimal(block.first_index);
+    if (block.last_index != block.first_index) indices += concat({"..", decimal(block.last_index)});
+    columns.add(indices).add(duration_text(static_cast<double>(block.start_ns)));
+    columns.add(iterations_text(block.iterations)).add(rate_text(block.iterations, block.time_ns));
+    add_times(columns, block.iteration_ns, block.rank_count);
+    columns.add(share_text(block.rank_count, ranks)).end_row();
+  }
+  columns.append_to(out);
+  if (level > 0) {
+    out += concat({"Blocks are joined to fit; timeseries.maxrows=0 shows all ",
+                   decimal(loop.blocks.size()), ".\n"});
+  }
+}
+
+// Each loop's tables, after an empty line. Empty if there is no loop to show.
+inline std::string loop_tables(const Profile& profile, const LoopStyle& style = {}) {
+  const std::size_t ranks = profile.ranks.size();
+  std::string out;
+  for (const Loop& loop : profile.loops) {
+    if (!style.loops.empty() && !any_matches(style.loops, loop.name)) continue;
+    const double each = loop.time_ns.sum / std::max(static_cast<double>(loop.iterations.sum), 1.0);
+    const bool on_all = static_cast<std::size_t>(loop.rank_count) == ranks;
+    out += '\n';
+    append_wrapped(
+        out, concat({"Loop ", in_quotes(loop.name), ": ", iterations_text(loop.iterations),
+                     loop.iterations.max == 1 ? " iteration" : " iterations",
+                     on_all ? "" : concat({" on ", share_text(loop.rank_count, ranks), " ranks"}),
+                     ", ", duration_text(each), " each, ", rate_text(loop.iterations, loop.time_ns),
+                     " a second"}));
+    if (style.summary) append_loop_summary(out, loop);
+    if (style.series && loop.block_size < 0) {
+      out += "No series: the ranks differ in iteration_interval or time_interval.\n";
+    } else if (style.series && !loop.blocks.empty()) {
+      if (style.summary) out += '\n';
+      append_loop_series(out, loop, ranks, style.most_rows);
+    }
+  }
+  return out;
+}
+
+inline std::string loop_report(const Profile& profile, const LoopStyle& style) {
+  std::string out = heading(profile);
+  const std::string tables = loop_tables(profile, style);
+  out += tables;
+  if (profile.loops.empty()) {
+    out += "No loops to show. Mark the body of one with RANKLAP_ITERATION(\"name\", index).\n";
+  } else if (tables.empty()) {
+    std::string names;
+    for (std::size_t i = 0; i < std::min<std::size_t>(profile.loops.size(), 16); ++i) {
+      names += concat({i == 0 ? "" : ", ", in_quotes(profile.loops[i].name)});
+    }
+    append_wrapped(out, concat({"target_loops matches none of the loops: ", names}));
+  }
+  append_problems(out, profile);
+  return out;
+}
+
+}  // namespace ranklap::detail

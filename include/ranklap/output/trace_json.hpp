@@ -1,0 +1,106 @@
+// The Trace Event JSON format, in pieces, so that no trace need ever be in memory whole. Each
+// event is a line that ends in a comma; the tail supplies a last one without.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <ranklap/output/json_writer.hpp>
+#include <ranklap/profile/spread.hpp>
+
+namespace ranklap::detail {
+
+// What a trace says about itself, as its "otherData".
+struct TraceFacts {
+  std::string name;
+  std::string run_id;
+  std::int64_t origin_unix_ns = 0;  // the moment that a "ts" of 0 stands for
+  Nanoseconds clock_error_ns = -1;  // between any two ranks; -1 if nothing aligned them
+  std::vector<int> ranks = {};
+  std::vector<int> missing_ranks = {};
+  std::uint64_t events = 0;
+  std::vector<std::pair<int, std::int64_t>> dropped = {};  // by rank, where there are any
+  std::map<std::string, std::string> limits = {};          // the options that chose the events
+};
+
+inline constexpr std::string_view trace_head = "{\"traceEvents\":[\n";
+
+inline void append_trace_label(std::string& out, std::string_view what, int rank, long thread,
+                               std::string_view name, int order) {
+  const std::string ids = concat({R"(","ph":"M","pid":)", decimal(rank),
+                                  thread == 0 ? "" : concat({R"(,"tid":)", decimal(thread)})});
+  out += concat({R"({"name":")", what, "_name", ids, R"(,"args":{"name":)"});
+  append_json_string(out, name);
+  out += concat({"}},\n", R"({"name":")", what, "_sort_index", ids, R"(,"args":{"sort_index":)",
+                 decimal(order), "}},\n"});
+}
+
+// The part of an event's line that all calls of one path share.
+inline std::string trace_event_start(std::string_view name, std::string_view category, int rank,
+                                     long thread) {
+  std::string out = R"({"name":)";
+  append_json_string(out, name);
+  return out += concat({R"(,"cat":")", category, R"(","ph":"X","pid":)", decimal(rank),
+                        R"(,"tid":)", decimal(thread), R"(,"ts":)"});
+}
+
+// Writes `text`, or `ns` as microseconds, so that it ends at `end`, and returns where it begins.
+inline char* prepend(char* end, std::string_view text) {
+  return static_cast<char*>(__builtin_memcpy(end - text.size(), text.data(), text.size()));
+}
+
+inline char* prepend_microseconds(char* end, Nanoseconds ns) {
+  auto rest = static_cast<std::uint64_t>(ns < 0 ? 0 : ns);
+  for (int digits = 0; digits < 4 || rest > 0; ++digits, rest /= 10) {
+    if (digits == 3) *--end = '.';
+    *--end = static_cast<char>('0' + rest % 10);
+  }
+  return end;
+}
+
+// The rest of that line. `index` is an iteration's, else null.
+inline void append_trace_event_end(std::string& out, Nanoseconds start, Nanoseconds end,
+                                   const std::int64_t* index, bool open) {
+  std::array<char, 56> times;  // filled from the back
+  char* const last = times.data() + times.size();
+  const bool has_args = index != nullptr || open;
+  char* first = has_args ? last : prepend(last, {"},\n", 3});
+  first = prepend(prepend_microseconds(first, end - start), {",\"dur\":", 7});
+  first = prepend_microseconds(first, start);
+  out.append(first, static_cast<std::size_t>(last - first));
+  if (!has_args) return;
+  out += R"(,"args":{)";
+  if (index != nullptr) out.append(R"("index":)").append(decimal(*index)).append(open ? "," : "");
+  out += open ? "\"open\":true}},\n" : "}},\n";
+}
+
+inline std::string trace_tail(const TraceFacts& facts, int writer_rank) {
+  std::string out = concat({R"({"name":"process_sort_index","ph":"M","pid":)", decimal(writer_rank),
+                            R"(,"args":{"sort_index":)", decimal(writer_rank), "}}\n",
+                            R"(],"displayTimeUnit":"ns",)", "\n", R"("otherData":)"});
+  JsonWriter json{out};
+  json.open('{').key("format").raw(R"("ranklap-trace")").field("version", 1);
+  json.field("name", facts.name).field("run_id", facts.run_id);
+  json.line().field("origin_unix_ns", facts.origin_unix_ns);
+  json.key("clock_error_ns").raw(facts.clock_error_ns < 0 ? "null" : decimal(facts.clock_error_ns));
+  json.line().key("ranks").open('[');
+  for (const int rank : facts.ranks) json.value(rank);
+  json.close(']').key("missing_ranks").open('[');
+  for (const int rank : facts.missing_ranks) json.value(rank);
+  json.close(']').line().key("limits").open('{');
+  for (const auto& [option, value] : facts.limits) json.field(option, value);
+  json.close('}').line().field("events", facts.events).key("dropped_by_rank").open('{');
+  std::int64_t dropped = 0;
+  for (const auto& [rank, count] : facts.dropped) {
+    json.field(decimal(rank), count);
+    dropped += count;
+  }
+  json.close('}').field("dropped_events", dropped).close('}');
+  return out += "}\n";
+}
+
+}  // namespace ranklap::detail

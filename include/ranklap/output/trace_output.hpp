@@ -1,0 +1,53 @@
+// A file or a stream that takes a trace in pieces.
+#pragma once
+
+#include <algorithm>
+#include <cstdio>
+#include <optional>
+#include <string_view>
+
+#include <ranklap/output/destination.hpp>
+#include <ranklap/output/trace_json.hpp>
+
+namespace ranklap::detail {
+
+class TraceOutput {
+ public:
+  // Two traces in one file would be no trace, so output.append keeps the earlier one as a backup.
+  explicit TraceOutput(const Destination& destination) : destination_(destination) {
+    if (destination.stream == STDOUT_FILENO) {
+      const QuietWrites quiet;  // the program's lines come first
+      if (std::fflush(stdout) != 0) quiet.discard_signal_of(errno);
+    } else if (destination.stream < 0) {
+      file_.emplace(destination.path, destination.if_exists == IfExists::overwrite
+                                          ? IfExists::overwrite
+                                          : IfExists::keep_as_backup);
+    }
+    write(trace_head);
+  }
+
+  void write(std::string_view lines) {
+    if (file_) {
+      file_->write(lines);
+    } else if (error_ == 0) {
+      error_ = write_all(destination_.stream, lines);
+    }
+  }
+
+  Errno finish(const TraceFacts& facts, int writer_rank, OwnFiles& own) {
+    write(trace_tail(facts, writer_rank));
+    if (!file_) return error_;
+    const FileStamp replaced = stamp_of(destination_.path);
+    if (const Errno error = file_->finish(own); error != 0) return error;
+    own.erase(std::remove(own.begin(), own.end(), replaced), own.end());
+    remember(own, file_->stamp());
+    return 0;
+  }
+
+ private:
+  const Destination destination_;
+  std::optional<FileWriter> file_;
+  Errno error_ = 0;
+};
+
+}  // namespace ranklap::detail
