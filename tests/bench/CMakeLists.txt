@@ -1,6 +1,23 @@
 # `bench` prints the table: its own rows, then those of each program named bench_* beside it. Such
 # a program is for what needs a process of its own, and is declared in a *.cmake file here.
-ranklap_add_benchmark(bench SOURCES main.cpp LINK ranklap::ranklap HAS_RUNTIME)
+add_library(benchmarked_library SHARED library.cpp)
+target_link_libraries(benchmarked_library PRIVATE ranklap::annotate)
+target_compile_options(benchmarked_library PRIVATE -O2)
+ranklap_own_target(benchmarked_library)
+
+ranklap_add_benchmark(bench SOURCES main.cpp regions.cpp sampling.cpp flush.cpp commands.cpp
+  LINK ranklap::mpi benchmarked_library MPI::MPI_CXX HAS_RUNTIME)
+string(JOIN " " launcher env ${mpi_environment} OMPI_MCA_mpi_yield_when_idle=0
+  ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG})
+set_source_files_properties(commands.cpp PROPERTIES COMPILE_DEFINITIONS
+  "LAUNCHER=\"${launcher}\";COMPILER=\"${CMAKE_CXX_COMPILER} -std=c++17 -I${PROJECT_SOURCE_DIR}/include\"")
+
+# The demo's solver at -O2, with and without its annotations. Only `bench` needs these.
+set(solver ${PROJECT_SOURCE_DIR}/examples/coupled/ocean.cpp ${PROJECT_SOURCE_DIR}/examples/coupled/heat.cpp)
+ranklap_add_benchmark(solver_with SOURCES ${solver} LINK ranklap::mpi HAS_RUNTIME)
+ranklap_add_benchmark(solver_without SOURCES ${solver} LINK ranklap::annotate MPI::MPI_CXX)
+target_compile_definitions(solver_without PRIVATE RANKLAP_DISABLE)
+add_dependencies(bench solver_with solver_without)
 
 file(GLOB parts CONFIGURE_DEPENDS *.cmake)
 foreach(part IN LISTS parts)
@@ -8,6 +25,8 @@ foreach(part IN LISTS parts)
 endforeach()
 
 get_directory_property(programs BUILDSYSTEM_TARGETS)
+# Optimised copies of the runtime take long to compile, and clang-tidy checks these files anyway.
+set_target_properties(${programs} PROPERTIES EXCLUDE_FROM_ALL TRUE)
 list(FILTER programs INCLUDE REGEX "^bench_")
 if(programs)
   add_dependencies(bench ${programs})

@@ -45,6 +45,13 @@ inline double floor_ns() {
   });
 }
 
+// For comparing with something too long to take turns with.
+inline double steady_floor_ns() {
+  std::vector<double> times(101);
+  std::generate(times.begin(), times.end(), floor_ns);
+  return median(times);
+}
+
 // The cost in floors of one of the `units` that a call of `work` does: the median of many rounds.
 template <class Work>
 double floors(const Work& work, int units = 1) {

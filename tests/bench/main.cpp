@@ -1,12 +1,62 @@
-#include <ranklap/ranklap.hpp>
+// Prints the table of docs/performance.md. Name parts to run only those:
+//   bench [regions] [sampling] [commands] [bench_NAME]...
+#include <glob.h>
+
+#include <ranklap/mpi.hpp>
 
 #include "bench.hpp"
+#include "parts.hpp"
 
-int main() {
-  const auto region = [] { RANKLAP_SCOPE("region"); };
-  bench::row("switched off", bench::floors(region), "floors", 0.05);
+ranklap::Profile bench::recorded(const std::string& config, const std::function<void()>& work) {
   ranklap::ChannelManager manager;
+  manager.add(config + ",runtime-profile(output.overwrite,output=" + report_file + ")");
   manager.start();
-  bench::row("a timed region, literal name", bench::floors(region), "floors", 1.1);
-  manager.flush();
+  work();
+  return manager.profile();
+}
+
+double bench::flush_ns(const std::function<void()>& work) {
+  ranklap::MpiChannelManager manager{MPI_COMM_WORLD};
+  manager.add("runtime-report(output.overwrite,output=" + report_file + ")");
+  manager.start();
+  work();
+  std::vector<double> times(9);
+  for (double& time : times) {
+    MPI_Barrier(MPI_COMM_WORLD);
+    time = ns_of([&] { manager.collective_flush(); });
+  }
+  return median(times);
+}
+
+int main(int argc, char** argv) {
+  const std::vector<std::string> named{argv + 1, argv + argc};
+  const auto wanted = [&](const std::string& part) {
+    return named.empty() || std::find(named.begin(), named.end(), part) != named.end();
+  };
+  if (named == std::vector<std::string>{"--flush-ranks"}) {
+    MPI_Init(&argc, &argv);
+    bench::flush_rows();
+    return MPI_Finalize();
+  }
+
+  std::printf("%-62s %9s %-8s %7s\n", "work", "measured", "", "at most");
+  bench::row("the floor: two clock reads", bench::steady_floor_ns(), "ns");
+  const std::string folder = ranklap::detail::folder_of(argv[0]);
+  if (wanted("regions")) bench::region_rows();
+  if (wanted("sampling")) bench::sampling_rows();
+  if (wanted("commands")) bench::command_rows(folder);
+
+  for (const char* setting : {"TRACY_ONLY_LOCALHOST", "TRACY_NO_SYS_TRACE"})
+    setenv(setting, "1", 1);
+  int failures = 0;
+  glob_t programs{};
+  glob((folder + "/bench_*").c_str(), 0, nullptr, &programs);
+  for (std::size_t i = 0; i < programs.gl_pathc; ++i) {
+    const std::string program = programs.gl_pathv[i];
+    if (wanted(program.substr(folder.size() + 1)))
+      failures += std::system(("'" + program + "'").c_str()) != 0 ? 1 : 0;
+  }
+  globfree(&programs);
+  std::remove(bench::report_file.c_str());
+  return failures;
 }

@@ -6,6 +6,7 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <cstring>
 #include <deque>
@@ -146,16 +147,15 @@ class PrivateComm {
   void progress() {
     for (;;) {
       int found = 0;
-      MPI_Message message = MPI_MESSAGE_NULL;
+
       MPI_Status status{};
-      if (PMPI_Improbe(MPI_ANY_SOURCE, 0, comm_, &found, &message, &status) != MPI_SUCCESS ||
-          found == 0)
+      if (PMPI_Iprobe(MPI_ANY_SOURCE, 0, comm_, &found, &status) != MPI_SUCCESS || found == 0)
         break;
       int size = 0;
       PMPI_Get_count(&status, MPI_BYTE, &size);
       Transfer& receive = receives_.emplace_back(
           Transfer{std::string(static_cast<std::size_t>(size), '\0'), status.MPI_SOURCE});
-      PMPI_Imrecv(receive.bytes.data(), size, MPI_BYTE, &message, &receive.request);
+      PMPI_Irecv(receive.bytes.data(), size, MPI_BYTE, receive.peer, 0, comm_, &receive.request);
       note_activity();
     }
     std::set<int> behind;  // peers with an earlier message still on its way

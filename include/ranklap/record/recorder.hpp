@@ -70,6 +70,13 @@ class Recorder final : public SlowPaths {
     }
   }
 
+  // The calling thread's, or null while nothing is being recorded.
+  ThreadLane* recording_lane(ThreadState& thread) noexcept {
+    if ((relaxed(switchboard.gate()) & gate_on) == 0) return nullptr;
+    if (thread.lane == nullptr) take_lane(thread);
+    return static_cast<ThreadLane*>(thread.lane);
+  }
+
   // The newest lane; ThreadLane::next leads to the rest. Acquire pairs with take_lane().
   ThreadLane* lanes() const noexcept { return lanes_.load(std::memory_order_acquire); }
 
@@ -80,12 +87,6 @@ class Recorder final : public SlowPaths {
   Names names;
 
  private:
-  ThreadLane* recording_lane(ThreadState& thread) noexcept {
-    if ((relaxed(switchboard.gate()) & gate_on) == 0) return nullptr;
-    if (thread.lane == nullptr) take_lane(thread);
-    return static_cast<ThreadLane*>(thread.lane);
-  }
-
   // Each shared object may have its own ThreadState, so the key is what says whose lane it is.
   ThreadLane* existing_lane(ThreadState& thread) const noexcept {
     if (thread.lane == nullptr && has_key_) {
