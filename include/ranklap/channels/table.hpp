@@ -2,7 +2,9 @@
 #pragma once
 
 #include <ranklap/channels/channel.hpp>
+#include <ranklap/channels/event_trace.hpp>
 #include <ranklap/channels/hatchet_region_profile.hpp>
+#include <ranklap/channels/loop_report.hpp>
 #include <ranklap/channels/nvtx.hpp>
 #include <ranklap/channels/runtime_profile.hpp>
 #include <ranklap/channels/runtime_report.hpp>
@@ -24,6 +26,10 @@ inline constexpr ChannelType channel_table[] = {  // NOLINT(modernize-avoid-c-ar
    "%name%.profile.json", render_runtime_profile, keep_each_rank_for_hatchet},
   {{"hatchet-region-profile", option_group::report | option_group::profile, "Each rank's times in Hatchet's json-split format, in %name%.hatchet.json."},
    "%name%.hatchet.json", render_hatchet_region_profile, keep_each_rank},
+  {{"loop-report", option_group::file | option_group::loop, "Time per iteration over the run, on stderr."},
+   "stderr", render_loop_report, nullptr, make_loop_report},
+  {{"event-trace", option_group::report | option_group::window | option_group::trace, "A timeline for Perfetto, in %name%.trace.json."},
+   default_trace_output, nullptr, nullptr, make_event_trace},
   {{"nvtx", option_group::filter | option_group::sources | option_group::window | option_group::nvtx, "NVTX ranges in the domain ranklap. On by itself when a tool is attached; name it to limit it.", Feature::nvtx},
    "", nullptr, nullptr, make_nvtx},
   {{"watchdog", option_group::sources | option_group::watchdog, "Saves where each thread is when the rank stalls, is signalled or crashes."},
