@@ -1,0 +1,1 @@
+ranklap_add_benchmark(bench_trace SOURCES trace.cpp LINK ranklap::ranklap HAS_RUNTIME)
