@@ -214,7 +214,7 @@ class LoopSink final : public Sink {
   const Patterns targets_;
   const bool by_time_;
   const BlockSeries blank_;
-  Slots<LaneRecord, 2> lanes_;
+  Slots<LaneRecord, 0> lanes_;
   std::atomic<Track*> tracks_{nullptr};
 };
 

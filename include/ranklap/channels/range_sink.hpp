@@ -120,7 +120,7 @@ class RangeSink final : public Sink, public WindowListener {
   };
 
   struct alignas(64) LaneRecord : LaneChoice {
-    Slots<Path, 6> paths;
+    Slots<Path, 5> paths;
     long named_thread = 0;
     int named_rank = 0;
   };

@@ -134,12 +134,18 @@ class Selection : public Criteria {
     PathRecord* path;
   };
 
-  // The records of a region that begins. `path` is null if the region must be passed over.
-  [[gnu::always_inline]] Place place_of(const Event& event) noexcept {
+  // The records of a region that begins. `path` is null if it has yet to be judged.
+  [[gnu::always_inline]] Place known_place_of(const Event& event) const noexcept {
     LaneRecord* lane = find(event.lane);
     PathRecord* path = lane == nullptr ? nullptr : lane->paths.find(event.node.index);
     const bool known = path != nullptr && path->judged && lane->rank == process.self.rank();
-    return __builtin_expect(known, 1) ? Place{lane, path} : first_place_of(event);
+    return {lane, known ? path : nullptr};
+  }
+
+  // The same, but `path` is null only if the region must be passed over.
+  [[gnu::always_inline]] Place place_of(const Event& event) noexcept {
+    const Place place = known_place_of(event);
+    return __builtin_expect(place.path != nullptr, 1) ? place : first_place_of(event);
   }
 
   // Whether to show the region. If path->iterating, the sink must take its end either way.
@@ -198,7 +204,7 @@ class Selection : public Criteria {
     }
   }
 
-  Slots<LaneRecord, 2> lanes_;
+  Slots<LaneRecord, 0> lanes_;
 };
 
 }  // namespace ranklap::detail

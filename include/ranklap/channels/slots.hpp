@@ -12,15 +12,17 @@
 
 namespace ranklap::detail {
 
-// Each segment is twice the one before; the first has 2^FirstBits elements.
+// The first 2^FirstBits elements are in the object itself, which spares the hot path a pointer to
+// follow. Each further segment is as large as all before it.
 template <class T, unsigned FirstBits>
 class Slots {
  public:
   // Null if nobody has asked at() for it or a neighbour. Acquire pairs with add_segment().
   [[gnu::always_inline]] T* find(std::uint32_t index) const noexcept {
-    const unsigned segment = __builtin_expect(index < first_size, 1) ? 0 : segment_of(index);
+    if (__builtin_expect(index < size_of(0), 1)) return first_ + index;
+    const unsigned segment = segment_of(index);
     T* elements = segments_[segment].load(std::memory_order_acquire);
-    return elements == nullptr ? nullptr : elements + (index + first_size - size_of(segment));
+    return elements == nullptr ? nullptr : elements + (index - size_of(segment));
   }
 
   // A new element is value-initialised. Null if memory has run out.
@@ -30,12 +32,12 @@ class Slots {
   }
 
  private:
-  static constexpr std::size_t first_size = std::size_t{1} << FirstBits;
+  [[gnu::always_inline]] static constexpr std::size_t size_of(unsigned segment) noexcept {
+    return std::size_t{1} << (FirstBits + segment);
+  }
 
-  static std::size_t size_of(unsigned segment) noexcept { return first_size << segment; }
-
-  static unsigned segment_of(std::uint32_t index) noexcept {
-    return 63U - static_cast<unsigned>(__builtin_clzll(index + first_size)) - FirstBits;
+  [[gnu::always_inline]] static unsigned segment_of(std::uint32_t index) noexcept {
+    return 31U - static_cast<unsigned>(__builtin_clz(index)) - FirstBits;
   }
 
   void add_segment(unsigned segment) noexcept {
@@ -50,7 +52,8 @@ class Slots {
     }
   }
 
-  std::array<std::atomic<T*>, 33 - FirstBits> segments_{};
+  mutable T first_[std::size_t{1} << FirstBits]{};  // a const Slots has mutable elements throughout
+  std::array<std::atomic<T*>, 32 - FirstBits> segments_{};
 };
 
 }  // namespace ranklap::detail

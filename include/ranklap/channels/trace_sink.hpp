@@ -18,7 +18,6 @@ class TraceSink final : public Sink {
  public:
   // Other threads read the call. `start` is stored last, with release, and is 0 if there is none.
   struct Path : PathChoice {
-    bool taken = false;  // unlike `start`, it tells an open call from one that is kept
     bool has_index = false;
     Ticks start = 0;
     Ticks end = 0;  // 0 while it is open
@@ -39,56 +38,86 @@ class TraceSink final : public Sink {
   TraceSink(const ChannelSetup& setup, StoreLimits limits)
       : Sink(Interest::regions), selection(setup, nullptr), store(std::move(limits)) {}
 
+  // The usual case of these two calls nothing, and so need save no register.
   bool begin(const Event& event) noexcept override {
-    const auto place = selection.place_of(event);
-    if (place.path == nullptr) return false;
-    LaneRecord& lane = *place.lane;
-    Path& path = *place.path;
-    if (!selection.begin(event, place)) return path.iterating;
-    const bool has_room = __builtin_expect(lane.pen.has_room(), 1) || make_room(event, lane);
-    __atomic_store_n(&lane.calls, relaxed(lane.calls) + 1, __ATOMIC_RELEASE);
-    if (!has_room || relaxed(path.start) != 0) return path.iterating;
-    path.taken = true;
-    set_relaxed(path.has_index, event.index != nullptr);
-    if (event.index != nullptr) set_relaxed(path.index, *event.index);
-    __atomic_store_n(&path.start, event.now, __ATOMIC_RELEASE);
+    const Place place = selection.known_place_of(event);
+    if (__builtin_expect(place.path == nullptr || selection.window.exists(), 0)) {
+      return begin_slowly(event);
+    }
+    if (!place.path->shown || !place.lane->chosen) return false;
+    if (__builtin_expect(!place.lane->pen.has_room(), 0)) return begin_slowly(event);
+    count_call(*place.lane);
+    open_call(event, *place.path);
     return true;
   }
 
   void end(const Event& event) noexcept override {
-    const auto place = selection.place_of_open(event);
-    LaneRecord& lane = *place.lane;
-    Path& path = *place.path;
-    if (std::exchange(path.taken, false)) {
-      if (__builtin_expect(lane.pen.has_room(), 1) || make_room(event, lane)) {
-        lane.pen.write({event.node.index, relaxed(path.start), event.now, relaxed(path.has_index),
-                        relaxed(path.index)});
-        __atomic_store_n(&path.start, Ticks{0}, __ATOMIC_RELEASE);  // once the event can be found
-      } else {
-        set_relaxed(path.end, event.now);
-      }
+    const Place place = selection.place_of_open(event);
+    if (__builtin_expect(selection.window.exists() || !place.lane->pen.has_room(), 0)) {
+      return end_slowly(event);
     }
-    selection.end(event, place);
+    close_call(event, place);
   }
 
   Selection<LaneRecord, Path> selection;
   TraceStore store;
 
  private:
-  [[gnu::noinline]] bool make_room(const Event& event, LaneRecord& lane) noexcept {
+  using Place = Selection<LaneRecord, Path>::Place;
+
+  [[gnu::always_inline]] static void count_call(LaneRecord& lane) noexcept {
+    publish(lane.calls, relaxed(lane.calls) + 1);
+  }
+
+  [[gnu::always_inline]] static void open_call(const Event& event, Path& path) noexcept {
+    set_relaxed(path.has_index, event.index != nullptr);
+    if (event.index != nullptr) set_relaxed(path.index, *event.index);
+    __atomic_store_n(&path.start, event.now, __ATOMIC_RELEASE);
+  }
+
+  [[gnu::always_inline]] static void close_call(const Event& event, const Place& place) noexcept {
+    Path& path = *place.path;
+    place.lane->pen.write(event.node.index, path.start, event.now,
+                          path.has_index ? &path.index : nullptr);
+    __atomic_store_n(&path.start, Ticks{0}, __ATOMIC_RELEASE);  // once the event can be found
+  }
+
+  [[gnu::noinline]] bool begin_slowly(const Event& event) noexcept {
+    const Place place = selection.place_of(event);
+    if (place.path == nullptr) return false;
+    if (!selection.begin(event, place)) return place.path->iterating;
+    const bool has_room = place.lane->pen.has_room() || make_room(event, *place.lane);
+    count_call(*place.lane);
+    if (has_room) open_call(event, *place.path);
+    return has_room || place.path->iterating;
+  }
+
+  [[gnu::noinline]] void end_slowly(const Event& event) noexcept {
+    const Place place = selection.place_of_open(event);
+    if (place.path->start != 0 && place.path->end == 0) {  // else only the window wanted its end
+      if (place.lane->pen.has_room() || make_room(event, *place.lane)) {
+        close_call(event, place);
+      } else {
+        set_relaxed(place.path->end, event.now);
+      }
+    }
+    selection.end(event, place);
+  }
+
+  // A refusal is final, so a call that is kept with its path is never overwritten.
+  bool make_room(const Event& event, LaneRecord& lane) noexcept {
     if (lane.os_thread == 0) {
       lane.os_thread = event.lane.os_thread;
       pthread_getname_np(pthread_self(), lane.thread_name.data(), lane.thread_name.size());
     }
-    if (lane.refused || lane.judging) return false;
-    lane.judging = true;
+    if (lane.refused) return false;
+    lane.refused = true;  // meanwhile too, since operator new may be annotated
     guarded([&] {
       const TraceStore::Refusal refusal = store.refill(lane.pen, event.lane.number);
       lane.refused = refusal != TraceStore::Refusal::none;
       const unsigned bit = 1U << static_cast<unsigned>(refusal);
       if (lane.refused && (explained_.fetch_or(bit) & bit) == 0) explain(refusal);
     });
-    lane.judging = false;
     return lane.pen.has_room();
   }
 

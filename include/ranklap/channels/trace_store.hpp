@@ -61,20 +61,28 @@ struct Pen {
   std::size_t used = 0;
   std::size_t limit = 0;  // while `used` is below it, any event fits
 
-  bool has_room() const noexcept { return used < limit; }
+  [[gnu::always_inline]] bool has_room() const noexcept { return used < limit; }
 
-  [[gnu::always_inline]] void write(const TraceEvent& event) noexcept {
+  // `index` is an iteration's, else null.
+  [[gnu::always_inline]] void write(std::uint32_t path, Ticks start, Ticks end,
+                                    const std::int64_t* index) noexcept {
     Word* const words = chunk;
-    std::size_t at = used;
-    const auto length = static_cast<Word>(event.end - event.start);
-    const bool is_long = length >> 32U != 0;
-    publish(words[at++], static_cast<Word>(event.start));
-    publish(words[at++], length << 32U | Word{event.path} << 2U | (is_long ? event_is_long : 0) |
-                             (event.has_index ? event_has_index : 0));
-    if (__builtin_expect(is_long, 0)) publish(words[at++], length);
-    if (event.has_index) publish(words[at++], static_cast<Word>(event.index));
-    used = at;
-    publish(words[chunk_used], at);
+    const std::size_t first = used;
+    std::size_t next = first + 2;
+    const auto length = static_cast<Word>(end - start);
+    Word packed = length << 32U | Word{path} << 2U;
+    if (__builtin_expect(length >> 32U != 0, 0)) {
+      packed |= event_is_long;
+      publish(words[next++], length);
+    }
+    if (index != nullptr) {
+      packed |= event_has_index;
+      publish(words[next++], static_cast<Word>(*index));
+    }
+    publish(words[first], static_cast<Word>(start));
+    publish(words[first + 1], packed);
+    used = next;
+    publish(words[chunk_used], next);
   }
 };
 
@@ -108,7 +116,7 @@ class TraceStore {
 
   explicit TraceStore(StoreLimits given)
       : limits(std::move(given)),
-        chunk_words_(std::clamp<std::size_t>(limits.memory / 512, 512, 65536) / sizeof(Word)),
+        chunk_words_(std::clamp<std::size_t>(limits.memory / 256, 512, 65536) / sizeof(Word)),
         chunks_(std::max(limits.memory, least_memory) / chunk_bytes()) {}
 
   // Gives `pen` an empty chunk in place of the one it has. After a refusal it has none.
@@ -226,6 +234,7 @@ class TraceStore {
       error_.store(errno, std::memory_order_relaxed);
       return false;
     }
+    ::madvise(memory, chunks_ * chunk_bytes(), MADV_HUGEPAGE);  // or faults cost more than events
     words_ = static_cast<Word*>(memory);
     return true;
   }
