@@ -36,7 +36,7 @@ void flush_random_regions(int rank, int seed, const char* config) {
 
   channels.start();
   if (random() % 2 == 0) ranklap::end_region("never begun");
-  for (int step = 0, steps = static_cast<int>(random() % 4); step < steps; ++step) {
+  for (int step = 0, steps = static_cast<int>(random() % 7); step < steps; ++step) {
     RANKLAP_ITERATION("step", step);
     visit_random_regions(random, 3);
   }

@@ -91,7 +91,7 @@ onPage("solver.html", "the heat map shows the slow rank, and who never entered",
   const plot = page.locator(".heat .plot");
   const x = ((await widthOf(plot)) * 5.5) / 8;
   await plot.click({ position: { x, y: 3.5 * 18 } });
-  assert.match(await readout(page, "ranks"), /solve rank 5 on n2: 9.00 s, \+63.6% against/);
+  assert.match(await readout(page, "ranks"), /solve rank 5 on n2: 9.00 s, \+80.0% against/);
   assert.equal(await selectedRow(page), "solve");
   await plot.hover({ position: { x, y: 7.5 * 18 } });
   assert.match(await readout(page, "ranks"), /write rank 5 on n2: never entered/);

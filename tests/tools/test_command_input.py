@@ -166,7 +166,7 @@ def test_no_change_to_a_profile_makes_a_verb_crash(run, tmp_path, seed):
         holder[key] = rng.choice(odd_values)
         save(tmp_path / "many" / f"{i}.json", profile)
     for verb, *more in [
-        ["report", "--exclude", "step", "--stats"],
+        ["report", "--exclude", "step", "--stats", "--loops"],
         ["report", "--flat", "-f", "csv"],
         ["report", "-f", "html", "--sum"],
     ]:

@@ -11,6 +11,7 @@ from profiles import load_valid, unwrapped
 OUTPUT = "output=flush%flush%/p.json"
 # Each flush measures the rate of the processor's counter anew, which can move a time by 1 ns.
 EXACT = "clock=steady"
+LOOPS = "loop-report(iteration_interval=1,timeseries.max_blocks=2)"
 
 
 def numbers_of(path):
@@ -29,9 +30,17 @@ def numbers_of(path):
 def test_merging_in_any_order_and_grouping_equals_the_collective_flush(
     mpirun, run, tmp_path, seed, option
 ):
-    mpirun(7, "command_jobs", "random", seed, f"runtime-profile({OUTPUT},{option})", config=EXACT)
+    mpirun(
+        7,
+        "command_jobs",
+        "random",
+        seed,
+        f"runtime-profile({OUTPUT},{option}),{LOOPS}",
+        config=EXACT,
+    )
     collective = numbers_of(tmp_path / "flush1/p.json")
     assert collective["ranks"] == [1, 2, 3, 4, 5, 6] and len(collective["regions"]) > 30
+    assert collective["loops"][0]["blocks"]
 
     rng = random.Random(seed)
     for trial in range(8):
@@ -94,6 +103,26 @@ def test_the_hatchet_channel_gathers_each_ranks_own_times(mpirun, tmp_path, chan
                 region[key]["max"] for key in ("self_ns", "inclusive_ns", "calls")
             )
     assert expected and gathered == expected
+
+
+@pytest.mark.one_mpi
+def test_timelines_of_single_ranks_join_into_one_with_every_call(mpirun, run, tmp_path):
+    mpirun(
+        4,
+        "command_jobs",
+        "random",
+        4,
+        f"runtime-profile({OUTPUT}),event-trace(output=flush%flush%/t.json)",
+    )
+    run("ranklap", "merge", "flush2", "--timelines", "-o", "joined.json")
+
+    def calls_in(path):
+        events = json.loads(path.read_text())["traceEvents"]
+        return sorted((e["pid"], e["name"]) for e in events if e["ph"] == "X")
+
+    calls = sum(r["calls"]["sum"] for r in load_valid(tmp_path / "flush1/p.json")["regions"])
+    assert len(calls_in(tmp_path / "joined.json")) == calls
+    assert calls_in(tmp_path / "joined.json") == calls_in(tmp_path / "flush1/t.json")
 
 
 def test_where_finds_the_odd_rank_while_the_job_still_runs(mpirun, run, tmp_path):

@@ -77,7 +77,11 @@ def legs(tmp_path):
     for leg, times in enumerate([(5, 1), (2, 4)]):
         for rank, time in enumerate(times):
             regions = {"main": time, f"main/only in {leg}": 1}
-            fields = {"run_id": f"leg{leg}", "taken_unix_ns": leg, "loops": [loop(rank, 1, 2)]}
+            fields = {
+                "run_id": f"leg{leg}",
+                "taken_unix_ns": leg,
+                "loops": [loop(rank, 1, 2, blocks=[time, 1])],
+            }
             save(tmp_path / f"leg{leg}/{rank}.json", of_rank(rank, regions, **fields))
     return ["leg1", "leg0"]
 
@@ -89,6 +93,13 @@ def test_the_legs_of_a_restarted_run_add_up_rank_by_rank(run, tmp_path, legs):
     assert [r["name"] for r in total["regions"]] == ["main", "only in 0", "only in 1"]
     assert total["regions"][0]["calls"] == {"min": 2, "max": 2, "sum": 4}
     assert total["loops"][0]["iterations"]["max"] == 200
+    series = [block["time_ns"] for block in total["loops"][0]["blocks"]]
+    assert [(time["max"] / SECOND, time["max_rank"]) for time in series] == [
+        (5, 0),
+        (1, 0),
+        (4, 1),
+        (1, 0),
+    ]
     assert (total["ranks"], total["metadata"]["legs"], total["problems"]) == ([0, 1], "2", [])
 
 

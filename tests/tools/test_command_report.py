@@ -79,6 +79,17 @@ def test_the_findings_blame_the_rank_that_is_behind_in_many_regions(run, tmp_pat
     assert 'Waiting: rank 2 is the quickest in "main > sum", by up to 12.00 s' in out
 
 
+def test_the_findings_do_not_blame_the_neighbours_that_wait_for_a_slow_rank(run, tmp_path):
+    def times(work, halo):
+        kernels = {f"main/k{i}": work for i in range(4)}
+        return {"main": 70, **kernels, "main/halo": halo, "main/sum": 66 - 4 * work - halo}
+
+    halos = [18, 12, 11, 18, 10, 20, 10, 3]
+    job = [times(6 if rank == 4 else 1, halo) for rank, halo in enumerate(halos)]
+    out = unwrapped(run("ranklap", "report", save_job(tmp_path / "job", job)).stdout)
+    assert 'Imbalance: "main > k0"' in out and "The slowest, rank 4" in out
+
+
 def test_the_findings_go_down_to_the_region_that_causes_its_parents_imbalance(run, tmp_path):
     times = [{"main": t + 1.1 * i, "main/a": t + i, "main/a/b": t} for i, t in enumerate([1, 20])]
     out = run("ranklap", "report", save_job(tmp_path / "job", times)).stdout
@@ -147,6 +158,10 @@ def test_a_view_of_a_merged_profile_is_exact_with_per_rank_and_else_bounds(
         for time in ("", "self_"):
             assert float(row[time + "min_s"]) <= float(exact[path][time + "min_s"])
             assert float(row[time + "max_s"]) >= float(exact[path][time + "max_s"])
+
+
+def test_the_series_of_a_loop_is_there_on_request(run):
+    assert "10..19" in run("ranklap", "report", SAMPLE, "--loops").stdout
 
 
 def test_components_with_different_names_stay_apart(run, tmp_path, job):

@@ -127,20 +127,18 @@ void write_ranks(JsonWriter& json, const Profile& profile) {
 }
 
 void write_block(JsonWriter& json, const LoopBlock& block) {
-  const double iterations =
-      std::max(1.0, static_cast<double>(block.iterations.sum) / block.rank_count);
+  const Spread& each = block.iteration_ns;
   json.line().open('{').field("first", block.first_index).field("last", block.last_index);
-  json.key("iterations").raw(fixed(iterations, 2));
-  json.key("min").raw(fixed(static_cast<double>(block.time_ns.min) / iterations, 0));
-  json.key("mean").raw(fixed(block.time_ns.sum / block.rank_count / iterations, 0));
-  json.key("max").raw(fixed(static_cast<double>(block.time_ns.max) / iterations, 0));
-  json.field("slowest", block.time_ns.max_rank).close('}');
+  json.field("iterations", block.iterations.max).field("slowest", each.max_rank);
+  json.field("min", each.min).field("max", each.max);
+  json.key("mean").raw(fixed(each.sum / block.rank_count, 0)).close('}');
 }
 
 void write_loop_series(JsonWriter& json, const std::vector<Loop>& loops) {
   json.line().key("loops").open('[');
   for (const Loop& loop : loops) {
     json.open('{').field("name", detail::shown_name(loop.name));
+    json.field("unfit", loop.block_size == detail::unfit_series);
     json.key("iterations")
         .raw(fixed(static_cast<double>(loop.iterations.sum) / loop.rank_count, 2));
     json.key("before").raw(fixed(loop.before_ns.sum / loop.rank_count, 0));

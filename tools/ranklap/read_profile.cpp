@@ -192,7 +192,22 @@ LoopBlock block_from(const Json& json) {
   block.rank_count = count_of_ranks(json.at("rank_count"));
   block.iterations = count_from(json.at("iterations"));
   block.time_ns = spread_from(json.at("time_ns"));
+  detail::set_iteration_time(block);
+  read_if_present(json, "iteration_ns", block.iteration_ns, spread_from);
+  read_if_present(json, "start_ns", block.start_ns, amount_from);
   return block;
+}
+
+detail::Series series_from(const Json& json) {
+  std::uint64_t next = 0;
+  return list_from(json, [&](const Json& element) {
+    LoopBlock block = block_from(element);
+    block.number = next;
+    read_if_present(element, "number", block.number, calls_from);
+    if (block.number < next) element.reject("must have a higher number than the block before it");
+    next = block.number + 1;
+    return block;
+  });
 }
 
 Loop loop_from(const Json& json) {
@@ -202,7 +217,15 @@ Loop loop_from(const Json& json) {
   loop.iterations = count_from(json.at("iterations"));
   loop.before_ns = spread_from(json.at("before_ns"));
   loop.time_ns = spread_from(json.at("time_ns"));
-  if (const Json* blocks = json.find("blocks")) loop.blocks = list_from(*blocks, block_from);
+  read_if_present(json, "blocks", loop.blocks, series_from);
+  if (const Json* coarser = json.find("coarser")) loop.coarser = list_from(*coarser, series_from);
+  if (const Json* unit = json.find("block_unit")) loop.blocks_by_time = unit->text() == "ns";
+  if (const Json* size = json.find("block_size")) {
+    loop.block_size = size->integer(detail::unfit_series, detail::greatest_amount);
+  } else if (!loop.blocks.empty()) {
+    loop.block_size =
+        static_cast<std::int64_t>(std::max<std::uint64_t>(loop.blocks.front().iterations.max, 1));
+  }
   return loop;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -12,6 +13,7 @@
 #include <vector>
 
 #include <ranklap/output/json_writer.hpp>
+#include <ranklap/output/profile_json.hpp>
 #include <ranklap/profile/text.hpp>
 
 #include "inputs.hpp"
@@ -55,17 +57,22 @@ inline void copy_json(detail::JsonWriter& json, const JsonValue& value) {
 class TimelineJoiner {
  public:
   // Reads every file through once, so that a damaged one is left out before any of it is copied.
-  explicit TimelineJoiner(Inputs& inputs) {
+  // All components go on one timeline, unless `only_name` picks one.
+  TimelineJoiner(Inputs& inputs, const std::string& only_name) {
     ProgressBar progress{"Checking", inputs.timelines().size(), 2};
     for (const Source* source : inputs.timelines()) {
       try {
-        add_part(source->path());
+        Part part = survey(source->path());
+        if (only_name.empty() || part.name == only_name) add(std::move(part));
       } catch (const BadFile& bad) {
         inputs.leave_out(*source, bad.what());
       }
       progress.advance();
     }
-    if (parts_.empty()) inputs.fail_for_lack_of("usable timeline");
+    if (!parts_.empty()) return;
+    inputs.fail_for_lack_of(only_name.empty()
+                                ? "usable timeline"
+                                : "usable timeline of " + detail::in_quotes(only_name));
   }
 
   void write(ResultFile& file, const Notes& notes) {
@@ -78,15 +85,8 @@ class TimelineJoiner {
       progress.advance();
     }
     json_.close(']').line().field("displayTimeUnit", "ns");
-    json_.line().key("otherData").open('{').field("origin_unix_ns", origin);
-    for (const auto& [key, count] : dropped_) json_.field(key, count);
-    json_.key("left_out").open('[');
-    for (const Problem& note : notes) {
-      if (note.kind == "left-out") json_.value(note.message);
-    }
-    json_.close(']').key("parts").open('[');
-    for (const Part& part : parts_) json_.line().raw(part.other_data);
-    json_.close(']').close('}').close('}');
+    write_other_data(origin, notes);
+    json_.close('}');
     file.write(text_ + '\n');
   }
 
@@ -98,49 +98,91 @@ class TimelineJoiner {
   }
 
  private:
+  static constexpr int format_version = 1;
+
   struct Part {
     std::string path;
+    std::string name;
     std::int64_t origin_unix_ns = -1;
-    std::string other_data = {};
+    std::uint64_t dropped_events = 0;
+    std::set<int> ranks;
+    std::set<int> missing_ranks;
+    std::string other_data;  // as JSON
   };
 
-  void add_part(const std::string& path) {
-    Part part{path};
-    std::set<int> ranks;
-    std::map<std::string, std::int64_t> dropped;
+  static int rank_from(const JsonValue& value) {
+    return static_cast<int>(value.integer(0, INT32_MAX));
+  }
+
+  static void read_other_data(const JsonValue& data, Part& part) {
+    if (data.find("origin_unix_ns") == nullptr) return;
+    if (const JsonValue* version = data.find("version");
+        version != nullptr && version->real() > format_version) {
+      throw BadFile{"is a timeline of a newer format; use a newer ranklap"};
+    }
+    part.origin_unix_ns = data.at("origin_unix_ns").integer(0, INT64_MAX);
+    if (const JsonValue* name = data.find("name")) part.name = name->text();
+    if (const JsonValue* dropped = data.find("dropped_events")) {
+      part.dropped_events = static_cast<std::uint64_t>(dropped->integer(0, INT64_MAX));
+    }
+    if (const JsonValue* missing = data.find("missing_ranks")) {
+      for (const JsonValue& rank : missing->elements()) part.missing_ranks.insert(rank_from(rank));
+    }
+    detail::JsonWriter json{part.other_data};
+    copy_json(json, data);
+  }
+
+  static Part survey(const std::string& path) {
+    Part part;
+    part.path = path;
     const auto wanted = [](std::string_view key) {
-      return key == "traceEvents" ? Take::each_element
-             : key == "otherData" ? Take::whole
-                                  : Take::nothing;
+      if (key == "traceEvents") return Take::each_element;
+      return key == "otherData" ? Take::whole : Take::nothing;
     };
     read_json_file(path, wanted, [&](const JsonValue& piece) {
-      if (piece.key != "otherData") {
-        ranks.insert(static_cast<int>(piece.at("pid").integer(0, INT32_MAX)));
-        if (const JsonValue* time = piece.find("ts")) time->real();
-        return;
-      }
-      for (const JsonValue& member : piece.members()) {
-        if (member.key == "origin_unix_ns") part.origin_unix_ns = member.integer(0, INT64_MAX);
-        if (member.type == JsonValue::Type::integer &&
-            member.key.find("dropped") != std::string::npos) {
-          dropped[member.key] = member.integer(0, INT64_MAX >> 24);
-        }
-      }
-      detail::JsonWriter json{part.other_data};
-      copy_json(json, piece);
+      if (piece.key == "otherData") return read_other_data(piece, part);
+      part.ranks.insert(rank_from(piece.at("pid")));
+      const JsonValue* time = piece.find("ts");
+      if (time != nullptr && std::fabs(time->real()) > 1e15) time->reject("is out of range");
     });
     if (part.origin_unix_ns < 0) {
       throw BadFile{R"(is not a timeline from ranklap: it has no "origin_unix_ns" to align it by)"};
     }
-    for (const int rank : ranks) {
+    return part;
+  }
+
+  void add(Part part) {
+    for (const int rank : part.ranks) {
       const auto [owner, is_first] = part_of_rank_.emplace(rank, parts_.size());
       if (is_first) continue;
-      throw Failure{detail::concat({detail::printable(parts_[owner->second].path), " and ",
-                                    detail::printable(path), " both hold the timeline of rank ",
-                                    detail::decimal(rank), ". Leave one of them out."})};
+      throw Failure{detail::concat(
+          {detail::printable(parts_[owner->second].path), " and ", detail::printable(part.path),
+           " both hold the timeline of rank ", detail::decimal(rank), ". Leave one of them out."})};
     }
-    for (const auto& [key, count] : dropped) dropped_[key] += count;
     parts_.push_back(std::move(part));
+  }
+
+  // The totals, and then all that each part said of itself.
+  void write_other_data(std::int64_t origin, const Notes& notes) {
+    std::uint64_t dropped = 0;
+    std::set<int> missing;
+    for (const Part& part : parts_) {
+      dropped += part.dropped_events;
+      missing.insert(part.missing_ranks.begin(), part.missing_ranks.end());
+    }
+    for (const auto& entry : part_of_rank_) missing.erase(entry.first);
+    json_.line().key("otherData").open('{').field("format", "ranklap-trace");
+    json_.field("version", format_version).field("origin_unix_ns", origin);
+    json_.key("clock_error_ns").raw("null").field("dropped_events", dropped);
+    detail::write_field(json_.line(), "ranks", ranks());
+    detail::write_field(json_, "missing_ranks", std::vector<int>{missing.begin(), missing.end()});
+    json_.line().key("left_out").open('[');
+    for (const Problem& note : notes) {
+      if (note.kind == "left-out") json_.value(note.message);
+    }
+    json_.close(']').key("parts").open('[');
+    for (const Part& part : parts_) json_.line().raw(part.other_data);
+    json_.close(']').close('}');
   }
 
   void copy_events(const Part& part, double shift_us, ResultFile& file) {
@@ -173,7 +215,6 @@ class TimelineJoiner {
 
   std::vector<Part> parts_;
   std::map<int, std::size_t> part_of_rank_;
-  std::map<std::string, std::int64_t> dropped_;
   std::string text_;
   detail::JsonWriter json_{text_};
 };

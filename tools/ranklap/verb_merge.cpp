@@ -48,10 +48,10 @@ class Merge final : public Verb {
   }
 
   void join_timelines(Inputs& inputs) const {
-    if (sum_ || per_rank_ || !name_.empty()) {
-      throw Failure{"--sum, --per-rank and --name apply to profiles, and these are timelines."};
+    if (sum_ || per_rank_) {
+      throw Failure{"--sum and --per-rank apply to profiles, and these are timelines."};
     }
-    TimelineJoiner joiner{inputs};
+    TimelineJoiner joiner{inputs, name_};
     remark_on(inputs.notes());
     ResultFile file{output_};
     joiner.write(file, inputs.notes());

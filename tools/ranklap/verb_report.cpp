@@ -9,6 +9,7 @@
 #include <ranklap/output/csv.hpp>
 #include <ranklap/output/findings.hpp>
 #include <ranklap/output/json_split.hpp>
+#include <ranklap/output/loop_table.hpp>
 #include <ranklap/output/table.hpp>
 #include <ranklap/profile/view.hpp>
 
@@ -51,6 +52,7 @@ class Report final : public Verb {
     arguments.flag("--by-time", by_time_, "The slowest of each region's children first");
     arguments.flag("--calls", style_.call_counts, "Add the least, mean and most calls of a rank");
     arguments.flag("--stats", style_.call_stats, "Add the shortest, mean and longest call");
+    arguments.flag("--loops", loops_, "Add the tables of loop-report");
     arguments.flag("--metadata", style_.metadata, "List the metadata");
     arguments.number("--width", width_, "The width of the Path column");
     arguments.flag("--sum", sum_, "Add up the legs of a restarted run");
@@ -145,6 +147,7 @@ class Report final : public Verb {
       if (!text.empty()) text += '\n';
       text += with_own_option_names(detail::profile_table(profile, style_));
       append_notes(text, component.notes);
+      if (loops_) text += detail::loop_tables(profile);
       const std::vector<detail::Finding> findings = detail::findings_in(profile);
       if (!findings.empty()) text += '\n';
       for (const detail::Finding& finding : findings) {
@@ -196,6 +199,7 @@ class Report final : public Verb {
   int width_ = 0;
   bool flat_ = false;
   bool by_time_ = false;
+  bool loops_ = false;
   bool sum_ = false;
   detail::TableStyle style_;
 };

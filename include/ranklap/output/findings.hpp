@@ -34,6 +34,13 @@ inline double lost_to_imbalance(const Spread& time, int rank_count) {
   return std::max(0.0, static_cast<double>(time.max) - time.sum / rank_count);
 }
 
+// Near 1 where one rank lags and the rest are quick, as with uneven work. Near 0 where most ranks
+// are slow and one is quick, as where they wait for it.
+inline double loneliness(const Spread& time, int rank_count) {
+  return lost_to_imbalance(time, rank_count) /
+         std::max(1.0, static_cast<double>(time.max - time.min));
+}
+
 class Findings {
  public:
   explicit Findings(const Profile& profile) : profile_(profile), regions_(profile.regions) {}
@@ -71,7 +78,8 @@ class Findings {
     std::map<int, double> behind;
     for (const Region& region : regions_) {
       if (region.kind == RegionKind::mpi) continue;
-      behind[region.self_ns.max_rank] += lost_to_imbalance(region.self_ns, region.rank_count);
+      behind[region.self_ns.max_rank] += lost_to_imbalance(region.self_ns, region.rank_count) *
+                                         loneliness(region.self_ns, region.rank_count);
     }
     const auto furthest =
         std::max_element(behind.begin(), behind.end(),
@@ -79,12 +87,15 @@ class Findings {
     return furthest == behind.end() ? no_rank : furthest->first;
   }
 
-  // Waiting is uneven too, but shows the victims and not the cause. It is known by an MPI call, or
-  // by the straggler being the quickest there.
+  // Waiting is uneven too, but shows the victims and not the cause.
+  bool is_waiting(const Region& region, const Spread& time) const {
+    if (region.kind == RegionKind::mpi || time.min_rank == straggler_) return true;
+    return time.max_rank != straggler_ && loneliness(time, region.rank_count) < 0.5;
+  }
+
   double loss_in(const Region& region) const {
     const auto loss = [&](const Spread& time) {
-      const bool is_waiting = region.kind == RegionKind::mpi || time.min_rank == straggler_;
-      return is_waiting ? 0 : lost_to_imbalance(time, region.rank_count);
+      return is_waiting(region, time) ? 0 : lost_to_imbalance(time, region.rank_count);
     };
     return std::max(loss(region.inclusive_ns), loss(region.self_ns));
   }
@@ -110,7 +121,7 @@ class Findings {
     const Region& region = at(worst);
     const double inclusive_loss = lost_to_imbalance(region.inclusive_ns, region.rank_count);
     const bool in_self =
-        region.inclusive_ns.min_rank == straggler_ || loss_in(region) > 1.25 * inclusive_loss;
+        is_waiting(region, region.inclusive_ns) || loss_in(region) > 1.25 * inclusive_loss;
     const Spread& time = in_self ? region.self_ns : region.inclusive_ns;
     const double loss = lost_to_imbalance(time, region.rank_count);
     const bool slight = share_of_run(loss) < negligible_share;

@@ -3,7 +3,8 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <iterator>
+#include <cstdint>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -41,7 +42,38 @@ inline bool add_leg_regions(std::vector<Region>& into, const std::vector<Region>
   return exact;
 }
 
-inline void add_leg_loops(std::vector<Loop>& into, const std::vector<Loop>& from, int ranks) {
+// The later leg's series follows the earlier one's, with the larger of their block sizes.
+inline void append_series(Loop& into, const Loop& later, Nanoseconds leg_start) {
+  if (later.block_size == 0) return;
+  const std::int64_t size = std::max(into.block_size, later.block_size);
+  const auto at_size = [size](const Loop& loop) -> std::optional<Series> {
+    if (loop.block_size == 0) return Series{};
+    std::size_t level = 0;
+    std::int64_t own = loop.block_size;
+    for (; own > 0 && own <= size / 2; own *= 2) ++level;
+    if (own != size || own < 0) return std::nullopt;
+    const std::vector<Series> sizes = all_sizes(loop);
+    return sizes[std::min(level, sizes.size() - 1)];
+  };
+  const std::optional<Series> first = at_size(into);
+  const std::optional<Series> second = at_size(later);
+  const bool fit =
+      first && second && (into.block_size == 0 || into.blocks_by_time == later.blocks_by_time);
+  into.block_size = fit ? size : unfit_series;
+  into.blocks_by_time = fit && later.blocks_by_time;
+  into.blocks = fit ? *first : Series{};
+  into.coarser.clear();
+  if (!fit) return;
+  const std::uint64_t offset = first->empty() ? 0 : first->back().number + 1;
+  for (LoopBlock block : *second) {
+    block.number += offset;
+    add_amount(block.start_ns, leg_start);
+    into.blocks.push_back(block);
+  }
+}
+
+inline void add_leg_loops(std::vector<Loop>& into, const std::vector<Loop>& from, int ranks,
+                          Nanoseconds leg_start) {
   for (const Loop& loop : from) {
     const auto place = std::find_if(into.begin(), into.end(),
                                     [&](const Loop& mine) { return mine.name >= loop.name; });
@@ -54,7 +86,7 @@ inline void add_leg_loops(std::vector<Loop>& into, const std::vector<Loop>& from
     add_to(place->iterations, loop.iterations, covers);
     add_to(place->before_ns, loop.before_ns, covers);
     add_to(place->time_ns, loop.time_ns, covers);
-    place->blocks.insert(place->blocks.end(), loop.blocks.begin(), loop.blocks.end());
+    append_series(*place, loop, leg_start);
   }
 }
 
@@ -75,6 +107,7 @@ inline bool add_leg(Profile& into, const Profile& leg) {
 
   const auto ranks = static_cast<int>(into.ranks.size());
   const Coverage covers = coverage_of(earlier_ranks, static_cast<int>(leg.ranks.size()), ranks);
+  add_leg_loops(into.loops, leg.loops, ranks, into.wall_ns.max);
   add_to(into.wall_ns, leg.wall_ns, covers);
   add_to(into.overhead_ns, leg.overhead_ns, covers);
   // A new id, so that the sum is never taken for a later version of one of its legs.
@@ -93,7 +126,7 @@ inline bool add_leg(Profile& into, const Profile& leg) {
     if (kept.rank_count == 0 || measure.value.max > kept.value.max) kept = measure;
   }
   for (const Problem& problem : leg.problems) add_problem(into.problems, problem);
-  add_leg_loops(into.loops, leg.loops, ranks);
+
   return add_leg_regions(into.regions, leg.regions, ranks);
 }
 

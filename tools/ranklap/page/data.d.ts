@@ -57,6 +57,8 @@ export interface Loop {
   before: number;
   inside: number;
   blocks: Block[];
+  /** There are no blocks because those of the ranks, or of the legs, did not fit together. */
+  unfit: boolean;
 }
 
 export interface Finding {

@@ -1,5 +1,5 @@
 // The heat map: a row for each region, a column for each rank, coloured by how far that rank is
-// from the region's mean.
+// from the region's median. One slow rank would pull a mean up, and colour all the others.
 
 import { checkbox, clamp, duration, element, hint, legend, onKeys, onNewWidth } from "./dom.js";
 import { percent, readout, section, signed, whole } from "./dom.js";
@@ -12,9 +12,9 @@ const cellHeight = 18;
 const narrowestCell = 3;
 
 /** @type {(cells: number[]) => number} */
-function meanOfEntered(cells) {
-  const entered = cells.filter((cell) => cell >= 0);
-  return entered.reduce((sum, cell) => sum + cell, 0) / entered.length;
+function medianOfEntered(cells) {
+  const entered = Int32Array.from(cells.filter((cell) => cell >= 0)).sort();
+  return (entered[(entered.length - 1) >> 1] + entered[entered.length >> 1]) / 2;
 }
 
 export class HeatMap {
@@ -52,7 +52,7 @@ export class HeatMap {
     this.root = section(
       "ranks",
       "Ranks",
-      [legend("50% under the mean", "ramp-both", "50% over"), selfTime],
+      [legend("50% under the median", "ramp-both", "50% over"), selfTime],
       this.area,
       this.readout,
       hint(
@@ -117,16 +117,16 @@ export class HeatMap {
   }
 
   /**
-   * Where ranks outnumber the pixels, a stripe shows the one furthest from the mean, so that a
+   * Where ranks outnumber the pixels, a stripe shows the one furthest from the median, so that a
    * single odd rank is never averaged away. Returns -1 if none of its ranks entered.
-   * @type {(cells: number[], mean: number, stripe: number) => number}
+   * @type {(cells: number[], median: number, stripe: number) => number}
    */
-  oddestIn(cells, mean, stripe) {
+  oddestIn(cells, median, stripe) {
     const start = (/** @type {number} */ at) => Math.floor((at * cells.length) / this.canvas.width);
     let oddest = -1;
     for (let column = start(stripe); column < start(stripe + 1); column += 1) {
       if (cells[column] < 0) continue;
-      if (oddest < 0 || Math.abs(cells[column] - mean) > Math.abs(cells[oddest] - mean))
+      if (oddest < 0 || Math.abs(cells[column] - median) > Math.abs(cells[oddest] - median))
         oddest = column;
     }
     return oddest;
@@ -140,7 +140,7 @@ export class HeatMap {
     const { cells } = this.rows[row][this.time];
     const oddest = this.oddestIn(
       cells,
-      meanOfEntered(cells),
+      medianOfEntered(cells),
       Math.floor(across * this.canvas.width),
     );
     return [row, oddest >= 0 ? oddest : Math.floor(across * cells.length)];
@@ -160,11 +160,11 @@ export class HeatMap {
     const image = context.createImageData(stripes, this.rows.length);
     this.rows.forEach((row, y) => {
       const { cells } = row[this.time];
-      const mean = meanOfEntered(cells);
+      const median = medianOfEntered(cells);
       for (let x = 0; x < stripes; x += 1) {
-        const column = this.oddestIn(cells, mean, x);
+        const column = this.oddestIn(cells, median, x);
         if (column < 0) continue;
-        const deviation = mean > 0 ? cells[column] / mean - 1 : 0;
+        const deviation = (cells[column] - median) / Math.max(median, 1);
         const strength = Math.min(1, 2 * Math.abs(deviation));
         const hue = deviation > 0 ? warm : cool;
         const pixel = neutral.map((part, i) => part + strength * (hue[i] - part));
@@ -198,9 +198,9 @@ export class HeatMap {
   describe(row, column) {
     const { region } = this.rows[row];
     const { unit, cells } = this.rows[row][this.time];
-    const mean = meanOfEntered(cells);
+    const median = medianOfEntered(cells);
     const against =
-      mean > 0 ? `, ${signed(cells[column] / mean - 1, percent)} against the mean` : "";
+      median > 0 ? `, ${signed(cells[column] / median - 1, percent)} against the median` : "";
     const time = cells[column] < 0 ? "never entered" : duration(cells[column] * unit) + against;
     const path = element("strong", {}, this.tree.path(region));
     this.readout.replaceChildren(path, ` ${this.nameOfRank(this.ranks[column])}: ${time}`);

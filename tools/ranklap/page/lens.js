@@ -44,6 +44,7 @@ export function profileLens(data) {
   const share = mean.map((time, i) => (data.total > 0 ? (time * ranks[i]) / data.total : 0));
   const lost = mean.map((time, i) => Math.max(0, max[i] - time));
   const uneven = lost.map((time, i) => (time > 0 ? time / mean[i] : 0));
+  const mostLost = lost.reduce((most, time) => Math.max(most, time), 1);
   const nameOfRank = rankNamer(data);
   const all = data.ranks.length;
   /** @type {(i: number) => string} */
@@ -54,7 +55,8 @@ export function profileLens(data) {
     column("Max", max, duration),
     {
       ...column("Max − mean", lost, duration),
-      background: (/** @type {number} */ i) => tint("warm", uneven[i], "transparent"),
+      background: (/** @type {number} */ i) =>
+        tint("warm", Math.min(2 * uneven[i], lost[i] / mostLost), "transparent"),
     },
   ];
   const whoRan = [

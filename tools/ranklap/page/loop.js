@@ -81,9 +81,9 @@ export function loopView(loop) {
   const summary =
     ` ${whole(Math.round(loop.iterations))} iterations of ${each} take ` +
     `${duration(loop.inside)}, after ${duration(loop.before)} of start-up.`;
-  const series =
-    loop.blocks.length > 0
-      ? seriesChart(loop)
-      : [hint("Add loop-report to RANKLAP_CONFIG to see how this changed over the run.")];
+  const whyNone = loop.unfit
+    ? "There is no series: the ranks or legs recorded blocks of sizes that do not fit together."
+    : "Add loop-report to RANKLAP_CONFIG to see how this changed over the run.";
+  const series = loop.blocks.length > 0 ? seriesChart(loop) : [hint(whyNone)];
   return element("div", {}, element("p", {}, element("strong", {}, loop.name), summary), ...series);
 }
