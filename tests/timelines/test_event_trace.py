@@ -133,13 +133,14 @@ def test_a_time_window_has_the_regions_that_begin_in_it(traced):
         ("iterations=50", "two_loops", '"spin-up" had none of those iterations; its last was 4'),
         ("iterations=1,loop=dya", "two_loops", 'no loop is called "dya"'),
         ("iterations=1", "kinds", "began no RANKLAP_ITERATION"),
+        ("ranks=8", "two_loops", "ranks names none of 1 rank"),
         ("after=1h", "two_loops", "the channel ran for"),
     ],
 )
-def test_a_window_that_never_opens_says_why(traced, options, case, why):
-    trace = traced(options, case)
-    assert trace.events == []
-    assert why in trace.stderr and trace.stderr.count("\n") == 1
+def test_limits_that_leave_nothing_say_why(run, options, case, why):
+    result = run("timelines", case, config=f"event-trace({options},output=stdout)")
+    assert '"ph":"X"' not in result.stdout
+    assert why in result.stderr and result.stderr.count("\n") == 1
 
 
 def test_a_manager_traces_only_between_its_starts_and_stops(run, tmp_path):
@@ -221,7 +222,7 @@ def test_a_flush_is_whole_while_other_threads_record(run, tmp_path, keep):
         assert len({(e["tid"], e["name"], e["start"]) for e in trace.events}) == len(trace.events)
         if keep == "first":
             assert len(trace.indices()) >= 190 * flush
-            assert trace.facts["dropped_events"] <= 2  # a thread may have been inside begin()
+            assert trace.facts["dropped_events"] == 0
             for thread in {e["tid"] for e in trace.events}:
                 own = [
                     e["args"]["index"]
@@ -343,7 +344,7 @@ def test_each_rank_saves_its_own_if_the_one_file_cannot_be_written(mpirun, tmp_p
 
 def test_the_traces_of_unbound_ranks_can_be_joined(mpirun, run, tmp_path):
     result = mpirun(2, "timelines", "unequal", 2, "unbound", config="event-trace")
-    assert result.stderr.count("`ranklap merge` joins them") == 1
+    assert result.stderr.count("`ranklap merge` joins the ranks' traces") == 1
     saved = sorted(tmp_path.glob("ranklap-*/timelines.trace.rank*.json"))
     run("ranklap", "merge", *saved, "-o", "joined.json")
     threads = read_independently(run, tmp_path / "joined.json")

@@ -152,6 +152,7 @@ class Trace final : public Rescuable {
 
   // `failure` is why, if this is the rank to say so.
   void save_in_job_folder(const Flush& flush, const std::string& failure) {
+    constexpr std::string_view join = "`ranklap merge` joins the ranks' traces";
     const std::lock_guard<std::mutex> lock{saving_};
     const JobFolder folder{options_, flush.naming};
     const std::string path = folder.file(".trace", ".json");
@@ -161,14 +162,14 @@ class Trace final : public Rescuable {
     const Errno error = is_wanted() ? write_own(reader, {-1, path}, name, saved_) : 0;
     if (error == 0) {
       if (rescued_ == path) rescued_.clear();  // it is the result now, and must stay
-      const std::string join = concat(
-          {"Each rank saves its own trace in ", folder.path(), "; `ranklap merge` joins them."});
       if (!failure.empty()) {
-        say(process_.self,
-            concat({failure, ". ",
-                    flush.gathering != nullptr ? join : concat({"The trace is in ", path, "."})}));
+        const std::string place =
+            flush.gathering == nullptr
+                ? concat({"The trace is in ", path})
+                : concat({"Each rank saves its own trace in ", folder.path(), "; ", join});
+        say(process_.self, concat({failure, ". ", place, "."}));
       } else if (flush.unasked && process_.self.made_job_folder) {
-        say(join);
+        say(process_.self, concat({"saved its own trace in ", path, "; ", join, "."}));
       }
       return;
     }

@@ -46,8 +46,8 @@ class TraceSink final : public Sink {
     }
     if (!place.path->shown || !place.lane->chosen) return false;
     if (__builtin_expect(!place.lane->pen.has_room(), 0)) return begin_slowly(event);
-    count_call(*place.lane);
     open_call(event, *place.path);
+    count_call(*place.lane);
     return true;
   }
 
@@ -65,6 +65,7 @@ class TraceSink final : public Sink {
  private:
   using Place = Selection<LaneRecord, Path>::Place;
 
+  // It comes last, so that a flush never takes a call that it cannot yet find for a dropped one.
   [[gnu::always_inline]] static void count_call(LaneRecord& lane) noexcept {
     publish(lane.calls, relaxed(lane.calls) + 1);
   }
@@ -87,8 +88,8 @@ class TraceSink final : public Sink {
     if (place.path == nullptr) return false;
     if (!selection.begin(event, place)) return place.path->iterating;
     const bool has_room = place.lane->pen.has_room() || make_room(event, *place.lane);
-    count_call(*place.lane);
     if (has_room) open_call(event, *place.path);
+    count_call(*place.lane);
     return has_room || place.path->iterating;
   }
 
