@@ -109,7 +109,9 @@ void operator delete(void* memory) noexcept {
 void operator delete(void* memory, std::size_t /*size*/) noexcept { operator delete(memory); }
 
 void measure_flush() {
-  PrivateComm comm{MPI_COMM_WORLD, {}};
+  MPI_Comm own = MPI_COMM_NULL;
+MPI_Comm_dup(MPI_COMM_WORLD, &own);
+PrivateComm comm{own, {}};
   CountingPost post{comm};
   Heap& heap = *current_heap();
   const std::int64_t before = heap.peak = heap.now;

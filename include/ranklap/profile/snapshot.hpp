@@ -72,7 +72,7 @@ inline LaneSample sample_lane(const ThreadLane& lane, const Clock& clock, Extrem
   for (; node->index > 0; node = node->previous) {
     if (const NodeExtra* extra = node->extra.load(std::memory_order_acquire)) {
       ExtraSample& copy = sample.extras[node->index];
-      copy = {relaxed(extra->untimed_calls), extra->sampler.sums()};
+      copy = {relaxed(node->untimed_calls), extra->sampler.sums()};
       for (std::size_t i = 0; i < copy.counters.size(); ++i)
         copy.counters[i] = relaxed(extra->counters[i]);
     }

@@ -40,8 +40,16 @@ struct Site {
   const Name* name;  // null until first use
 };
 
+// The values of Node::slow_exit.
+inline constexpr std::uint32_t exit_untimed = 1;
+inline constexpr std::uint32_t exit_by_recorder = 2;
+inline constexpr std::uint32_t exit_first_sink = 4;  // and up: the sinks that took the beginning
+
+struct Lane;
+
 struct Node {
   const Name* name;
+  Lane* lane;
   Node* parent;
   // The node entered last time straight after entering, and after leaving, this one. Programs
   // repeat themselves, so one comparison nearly always finds the next node. Never null.
@@ -54,13 +62,27 @@ struct Node {
   Ticks shortest;
   Ticks longest;
   std::uint64_t calls;
-  std::uint32_t slow_exit;  // non-zero if the recorder must close the open call
+  std::uint32_t slow_exit;  // zero unless closing the open call takes more than stopping the timer
+  std::uint32_t calls_to_skip;  // under overhead=
+  std::uint64_t untimed_calls;
 };
 
 struct Lane {
   Node* current;
   Node** guess;
+  const void* owner;  // the this_thread() of the thread that records into it
 };
+
+// Tells the running threads apart. In a shared library this is far cheaper than a thread_local.
+[[gnu::always_inline]] inline const void* this_thread() noexcept {
+#if defined(__x86_64__)
+  const void* self = nullptr;
+  __asm__ __volatile__("mov {%%fs:0, %0|%0, qword ptr fs:0}" : "=r"(self));
+  return self;
+#else
+  return __builtin_thread_pointer();
+#endif
+}
 
 [[gnu::always_inline]] inline void push(Lane& lane, Node& node) noexcept {
   lane.current = &node;
@@ -71,6 +93,15 @@ struct Lane {
 [[gnu::always_inline]] inline void pop(Lane& lane, Node& node) noexcept {
   lane.current = node.parent;
   lane.guess = &node.guess_after;
+}
+
+// Opens the call with no timer, if the sampler has planned that.
+[[gnu::always_inline]] inline bool skip_timer(Node& node) noexcept {
+  if (node.calls_to_skip == 0) return false;
+  --node.calls_to_skip;
+  set_relaxed(node.untimed_calls, relaxed(node.untimed_calls) + 1);
+  set_relaxed(node.slow_exit, exit_untimed);
+  return true;
 }
 
 [[gnu::always_inline]] inline void start_timer(Node& node, Ticks now) noexcept {

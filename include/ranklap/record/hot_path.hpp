@@ -14,7 +14,8 @@ namespace ranklap::detail {
 inline constexpr unsigned gate_on = 1;
 inline constexpr unsigned gate_slow = 2;        // every region goes through the recorder
 inline constexpr unsigned gate_slow_loops = 4;  // iterations do
-inline constexpr unsigned gate_was_on = 8;      // off now, but regions may still be open
+inline constexpr unsigned gate_sampling = 8;    // overhead= is set
+inline constexpr unsigned gate_was_on = 16;     // off now, but regions may still be open
 
 struct ThreadState {
   Lane* lane;
@@ -114,6 +115,10 @@ template <class SiteOrLabel>
     Node& node = **lane->guess;
     if (__builtin_expect(is_for(node, what), 1)) {
       push(*lane, node);
+      if (__builtin_expect((now_gate & gate_sampling) != 0, 0)) {
+        if (skip_timer(node)) return &node;
+        set_relaxed(node.slow_exit, exit_by_recorder);
+      }
       start_timer(node, read_counter());
       return &node;
     }
@@ -121,15 +126,24 @@ template <class SiteOrLabel>
   return enter_slowly(what, index);
 }
 
-[[gnu::always_inline]] inline void leave(Node& node) noexcept {
-  Lane* lane = ranklap_thread_v1.lane;
-  if (__builtin_expect(lane != nullptr && lane->current == &node && relaxed(node.slow_exit) == 0,
-                       1)) {
+// Closes the lane's innermost region, unless that takes the recorder.
+[[gnu::always_inline]] inline bool close_quickly(Lane& lane, Node& node) noexcept {
+  const std::uint32_t slow_exit = relaxed(node.slow_exit);
+  if (__builtin_expect(slow_exit == 0, 1)) {
     stop_timer(node, read_counter());
-    pop(*lane, node);
+  } else if (slow_exit == exit_untimed) {
+    set_relaxed(node.slow_exit, 0U);
   } else {
-    leave_slowly(node);
+    return false;
   }
+  pop(lane, node);
+  return true;
+}
+
+[[gnu::always_inline]] inline void leave(Node& node) noexcept {
+  Lane& lane = *node.lane;
+  const bool in_turn = relaxed(lane.owner) == this_thread() && lane.current == &node;
+  if (__builtin_expect(!in_turn, 0) || !close_quickly(lane, node)) leave_slowly(node);
 }
 
 // The two halves of a region that is closed by name.
@@ -147,11 +161,7 @@ template <class SiteOrLabel>
   }
   if (Lane* lane = thread.lane; __builtin_expect(lane != nullptr, 1)) {
     Node& node = *lane->current;
-    if (__builtin_expect(relaxed(node.slow_exit) == 0 && same_text(*node.name, label), 1)) {
-      stop_timer(node, read_counter());
-      pop(*lane, node);
-      return;
-    }
+    if (__builtin_expect(same_text(*node.name, label), 1) && close_quickly(*lane, node)) return;
   }
   end_slowly(label);
 }

@@ -17,15 +17,8 @@ namespace ranklap::detail {
 
 struct SinkSet;
 
-// The bits of Node::slow_exit.
-inline constexpr std::uint32_t exit_by_recorder = 1;
-inline constexpr std::uint32_t exit_untimed = 2;
-inline constexpr std::uint32_t exit_first_sink = 4;  // and up: the sinks that took the beginning
-
 // What few nodes need.
 struct NodeExtra {
-  std::uint64_t untimed_calls;
-  std::uint32_t calls_to_skip;
   Sampler sampler;
   Counters counters;
 };
@@ -80,11 +73,12 @@ class Recorder;
 
 class ThreadLane : public Lane {
  public:
-  ThreadLane(Recorder& owner, int lane_number) noexcept
-      : Lane{&root_, &root_.guess_inside}, recorder(owner), number(lane_number) {
+  ThreadLane(Recorder& its_recorder, int lane_number) noexcept
+      : Lane{&root_, &root_.guess_inside, nullptr}, recorder(its_recorder), number(lane_number) {
     nameless_.size = SIZE_MAX;  // no label is equal to it
     for (PathNode* node : {&root_, &nowhere_}) {
       node->name = &nameless_;
+      node->lane = this;
       node->guess_inside = node->guess_after = &nowhere_;
     }
   }
@@ -115,6 +109,7 @@ class ThreadLane : public Lane {
     auto* node = arena_.make<PathNode>();
     if (node == nullptr) return nullptr;
     node->name = &name;
+    node->lane = this;
     node->parent = current;
     node->guess_inside = node->guess_after = &nowhere_;
     node->shortest = INT64_MAX;

@@ -112,6 +112,7 @@ class Recorder final : public SlowPaths {
     }
     lane->os_thread = os_thread;
     lane->exiting = false;
+    set_relaxed(lane->owner, this_thread());
     thread.lane = lane;
     if (has_key_) pthread_setspecific(key_, lane);
   }
@@ -133,6 +134,7 @@ class Recorder final : public SlowPaths {
     }
     while (lane.top().depth > 0) self.close_top(lane);
     ranklap_thread_v1 = {};
+    set_relaxed<const void*>(lane.owner, nullptr);
     if (lane.number == 0) return;
     const std::lock_guard<std::mutex> lock{self.lanes_mutex_};
     lane.next_free = self.free_lanes_;
@@ -215,14 +217,9 @@ class Recorder final : public SlowPaths {
     }
     push(lane, *node);
     const SinkSet* sinks = switchboard.sinks();
-    NodeExtra* extra = node->extra.load(std::memory_order_relaxed);  // this thread wrote it
-    if (extra != nullptr && extra->calls_to_skip != 0 && !wants(sinks, index)) {
-      --extra->calls_to_skip;
-      set_relaxed(extra->untimed_calls, relaxed(extra->untimed_calls) + 1);
-      set_relaxed(node->slow_exit, exit_untimed);
-    } else {
+    const bool sampling = (relaxed(switchboard.gate()) & gate_sampling) != 0;
+    if (!sampling || wants(sinks, index) || !skip_timer(*node))
       open_timed(lane, *node, sinks, index);
-    }
     return node;
   }
 
@@ -284,8 +281,8 @@ class Recorder final : public SlowPaths {
     if (policy.share <= 0 || calls < 256 || node.name->kind == RegionKind::overflow) return;
     NodeExtra* extra = lane.extra_of(node);
     // A call with others still to skip was timed for a sink, and is no part of the sample.
-    if (extra == nullptr || extra->calls_to_skip != 0) return;
-    extra->calls_to_skip = extra->sampler.record(relaxed(node.start), took, calls, policy);
+    if (extra == nullptr || node.calls_to_skip != 0) return;
+    node.calls_to_skip = extra->sampler.record(relaxed(node.start), took, calls, policy);
   }
 
   void close_through(ThreadLane& lane, const Node& last) const noexcept {

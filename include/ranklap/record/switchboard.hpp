@@ -92,7 +92,8 @@ class Switchboard {
       return;
     }
     unsigned gate = gate_on;
-    if (!counter_clock_ || sampling().share > 0) gate |= gate_slow;
+    if (!counter_clock_) gate |= gate_slow;
+    if (sampling().share > 0) gate |= gate_sampling;
     for (std::size_t i = 0; set != nullptr && i < set->size; ++i) {
       gate |= set->sinks[i]->interest() == Sink::Interest::regions ? gate_slow : gate_slow_loops;
     }
