@@ -135,3 +135,12 @@ def test_the_backtrace_of_the_mpi_library_still_comes(mpirun, tmp_path):
     ]
     assert plain == watched and any(plain[1:])
     assert [stacks(profile) for profile in saved(tmp_path)] == [[["doomed"]]]
+
+
+def test_the_example_that_hangs_names_the_odd_rank(mpirun, tmp_path):
+    job = mpirun.start(3, "hang", config="watchdog(stall=1s)")
+    job.wait_until(lambda: job.stderr.count("in timestep > ") == 3)
+    assert "in timestep > write_restart" in next(
+        line for line in job.stderr.splitlines() if "rank 2 " in line and "timestep" in line
+    )
+    assert [stacks(p)[0][-1] for p in saved(tmp_path)] == ["global_sum"] * 2 + ["write_restart"]

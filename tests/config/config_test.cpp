@@ -164,6 +164,10 @@ TEST_CASE("every default is a valid value, and the help lists every option") {
   }
 }
 
+TEST_CASE("docs/options.md holds the help, as `ranklap help` prints it") {
+  CHECK(contains(read_file(DOCS "/options.md"), help_text(full_vocabulary())));
+}
+
 TEST_CASE("any quoted text comes back as it was given") {
   std::mt19937 random{1};
   const std::string alphabet = "ab ,=()\"'\\\t\n\xc3\xa9";

@@ -110,8 +110,8 @@ void operator delete(void* memory, std::size_t /*size*/) noexcept { operator del
 
 void measure_flush() {
   MPI_Comm own = MPI_COMM_NULL;
-MPI_Comm_dup(MPI_COMM_WORLD, &own);
-PrivateComm comm{own, {}};
+  MPI_Comm_dup(MPI_COMM_WORLD, &own);
+  PrivateComm comm{own, {}};
   CountingPost post{comm};
   Heap& heap = *current_heap();
   const std::int64_t before = heap.peak = heap.now;
@@ -119,9 +119,9 @@ PrivateComm comm{own, {}};
   FlushHistory history;
   Reduction{post, history, cargo, 600'000'000'000, Reduction::Mode::by_deadline}.run();
 
-  const std::array<std::int64_t, 3> own{post.messages, post.bytes, heap.peak - before};
+  const std::array<std::int64_t, 3> costs{post.messages, post.bytes, heap.peak - before};
   std::array<std::int64_t, 3> most{};
-  MPI_Allreduce(own.data(), most.data(), 3, MPI_INT64_T, MPI_MAX, MPI_COMM_WORLD);
+  MPI_Allreduce(costs.data(), most.data(), 3, MPI_INT64_T, MPI_MAX, MPI_COMM_WORLD);
   if (comm.rank() == 0) {
     std::puts(concat({decimal(cargo.reported_ranks), " ", decimal(most[0]), " ", decimal(most[1]),
                       " ", decimal(most[2])})

@@ -10,6 +10,16 @@
 #include <string>
 #include <vector>
 
+// Empty if there is no such file.
+inline std::string read_file(const std::string& path) {
+  std::string text;
+  if (std::FILE* file = std::fopen(path.c_str(), "rb")) {
+    for (int c = std::getc(file); c != EOF; c = std::getc(file)) text += static_cast<char>(c);
+    std::fclose(file);
+  }
+  return text;
+}
+
 class Scratch {
  public:
   Scratch() {
@@ -28,15 +38,7 @@ class Scratch {
 
   std::string operator/(const std::string& name) const { return folder_ + "/" + name; }
 
-  // Empty if there is no such file.
-  std::string read(const std::string& name) const {
-    std::string text;
-    if (std::FILE* file = std::fopen((*this / name).c_str(), "rb")) {
-      for (int c = std::getc(file); c != EOF; c = std::getc(file)) text += static_cast<char>(c);
-      std::fclose(file);
-    }
-    return text;
-  }
+  std::string read(const std::string& name) const { return read_file(*this / name); }
 
   // Sorted, hidden files included.
   std::vector<std::string> names() const {

@@ -217,9 +217,17 @@ class Recorder final : public SlowPaths {
     }
     push(lane, *node);
     const SinkSet* sinks = switchboard.sinks();
-    const bool sampling = (relaxed(switchboard.gate()) & gate_sampling) != 0;
-    if (!sampling || wants(sinks, index) || !skip_timer(*node))
+
+    if (sinks != nullptr && sinks->size == 1 && !is_special(*node) &&
+        wants(*sinks->sinks[0], index)) {
+      // One sink is the usual case, and is worth doing without the loop and the call.
+      const Event event{lane, *node, read_counter(), index};
+      start_timer(*node, event.now);
+      node->sinks = sinks;
+      if (sinks->sinks[0]->begin(event)) set_relaxed(node->slow_exit, exit_first_sink);
+    } else if (!is_sampling() || wants(sinks, index) || !skip_timer(*node)) {
       open_timed(lane, *node, sinks, index);
+    }
     return node;
   }
 
@@ -234,12 +242,16 @@ class Recorder final : public SlowPaths {
     return false;
   }
 
+  bool is_sampling() const noexcept { return (relaxed(switchboard.gate()) & gate_sampling) != 0; }
+
+  // Whether the hot path could not close it. An overflow node stands for many names.
+  bool is_special(const PathNode& node) const noexcept {
+    return !clock.uses_counter() || is_sampling() || node.name->kind == RegionKind::overflow;
+  }
+
   [[gnu::noinline]] void open_timed(ThreadLane& lane, PathNode& node, const SinkSet* sinks,
                                     const std::int64_t* index) const noexcept {
-    // An overflow node stands for many names, which the hot path could not match.
-    const bool special = !clock.uses_counter() || switchboard.sampling().share > 0 ||
-                         node.name->kind == RegionKind::overflow;
-    std::uint32_t slow_exit = special ? exit_by_recorder : 0;
+    std::uint32_t slow_exit = is_special(node) ? exit_by_recorder : 0;
     const Event event{lane, node, clock.now(), index};
     start_timer(node, event.now);
     if (sinks != nullptr) {
@@ -257,7 +269,14 @@ class Recorder final : public SlowPaths {
     const std::uint32_t slow_exit = relaxed(node.slow_exit);
     set_relaxed(node.slow_exit, 0U);
     pop(lane, node);
-    if (slow_exit != exit_untimed) close_timed(lane, node, slow_exit);
+    if (slow_exit == exit_first_sink && !switchboard.is_closed()) {
+      // Without exit_by_recorder, the clock is the counter and this is no overflow node.
+      const Event event{lane, node, read_counter(), nullptr};
+      stop_timer(node, event.now);
+      node.sinks->sinks[0]->end(event);
+    } else if (slow_exit != exit_untimed) {
+      close_timed(lane, node, slow_exit);
+    }
   }
 
   [[gnu::noinline]] void close_timed(ThreadLane& lane, PathNode& node,

@@ -1,0 +1,26 @@
+// Any text is a configuration string: parsing it ends, and what it accepts can be read.
+#include <cstdlib>
+
+#include <ranklap/config/parse.hpp>
+
+using namespace ranklap::detail;
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  // Two stand in for the table of channels, which would bring in the whole runtime.
+  static const ChannelInfo everything{"runtime-report", ~0U, ""};
+  static const ChannelInfo little{"watchdog", option_group::watchdog, ""};
+  const Config config =
+      parse_config({reinterpret_cast<const char*>(data), size}, {{&everything, &little}});
+  for (const std::string& error : config.errors) {
+    if (!starts_with(error, "column ") && !starts_with(error, "line ") &&
+        &error != &config.errors.back())
+      std::abort();
+  }
+  if (config.errors.size() > 6) std::abort();
+  for (const ChannelSpec& spec : config.channels) {
+    if (spec.options.duration("stall") < 0 || spec.options.count("max_depth") < 1) std::abort();
+    any_matches(spec.options.patterns("include_regions"), "main loop 12");
+    parse_pairs(spec.options.text("metadata"));
+  }
+  return 0;
+}

@@ -1,0 +1,16 @@
+"""A few seconds of each fuzzer. docs/development.md says how to run them for longer."""
+
+import re
+
+import pytest
+
+import harness
+
+
+@pytest.mark.parametrize("target", ["fuzz_config", "fuzz_message"])
+def test_the_fuzzer_reaches_deep_and_finds_nothing(run, target):
+    words = harness.SOURCE / "tests" / "fuzz" / "config.dict"
+    log = run(
+        target, "-seed=1", "-runs=10000", "-len_control=0", f"-dict={words}", timeout=240
+    ).stderr
+    assert int(re.findall(r"cov: (\d+)", log)[-1]) > 500
