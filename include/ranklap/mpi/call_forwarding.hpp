@@ -65,8 +65,8 @@ inline void on_demand(Process& /*process*/, const Demand& demand) {
   state.chosen = true;
   unsigned wanted = 0;
   if (demand.mpi && !state.stands_aside) {
-    wanted = want_time | (demand.mpi_counters ? want_counts : 0) |
-             (demand.mpi_counters ? want_peers : 0);
+    wanted =
+        want_time | (demand.mpi_counters ? want_counts : 0) | (demand.watchdog ? want_peers : 0);
   }
   if (state.watched.exchange(wanted > want_time) && wanted <= want_time) memory().requests.clear();
   set_relaxed(state.wanted, wanted);

@@ -1,0 +1,78 @@
+// All of <ranklap/ranklap.hpp>, and profile.kokkos: Kokkos's kernels, regions, fences and copies as
+// regions. One file of a program must include this, as linking ranklap::kokkos arranges; any number
+// may. Kokkos gets no callbacks until a channel asks for them.
+#pragma once
+
+#if !__has_include(<Kokkos_Core.hpp>)
+#error "ranklap::kokkos needs Kokkos. Link Kokkos::kokkos to the same target."
+#endif
+#include <Kokkos_Core.hpp>
+
+#include <cstdint>
+
+#include <ranklap/ranklap.hpp>
+#include <ranklap/runtime/kokkos_tool.hpp>
+
+static_assert(KOKKOS_VERSION >= 30400, "ranklap::kokkos needs Kokkos 3.4 or later");
+
+namespace ranklap::detail {
+namespace kokkos {
+
+inline bool has_some_tool() {
+  const auto events = Kokkos::Tools::Experimental::get_callbacks();
+  return events.begin_parallel_for != nullptr || events.begin_parallel_reduce != nullptr ||
+         events.begin_parallel_scan != nullptr || events.push_region != nullptr ||
+         events.allocate_data != nullptr || events.begin_deep_copy != nullptr ||
+         events.begin_fence != nullptr || events.finalize != nullptr;
+}
+
+inline void attach() {
+  using Space = Kokkos::Tools::SpaceHandle;
+  auto events = Kokkos::Tools::Experimental::get_callbacks();
+  events.begin_parallel_for = events.begin_parallel_reduce = events.begin_parallel_scan =
+      begin_kernel;
+  events.end_parallel_for = events.end_parallel_reduce = events.end_parallel_scan = end_kernel;
+  events.begin_fence = begin_fence;
+  events.end_fence = end_event;
+  events.push_region = push_region;
+  events.begin_deep_copy = begin_deep_copy<Space>;
+  events.pop_region = events.end_deep_copy = pop_region;
+  events.allocate_data = allocate<Space>;
+  events.deallocate_data = deallocate<Space>;
+  events.request_tool_settings = request_settings<Kokkos::Tools::Experimental::ToolSettings>;
+  events.finalize = finalize;
+  pin_module_of(&this_module);
+  Kokkos::Tools::Experimental::set_callbacks(events);
+  tool().fence = [](std::uint32_t /*device*/) {
+    if (Kokkos::is_initialized()) Kokkos::fence();
+  };
+  tool().attached = true;
+  tool().attached_late = Kokkos::is_initialized();
+  // Kokkos 3.4 never asks a tool like this one for its settings, but does not fence for it either.
+  tool().kokkos_may_fence = Kokkos::is_initialized();
+}
+
+inline void on_demand(Process& process, const Demand& demand) {
+  if (!follow_demand(process, demand) || tool().attached) return;
+  if (has_some_tool()) return give_way(process, "set by the program");
+  attach();
+}
+
+// Kokkos clears the callbacks when it ends, but only after calling the tool's finalize.
+inline void add_to_and_check(Profile& profile, const Options& options) {
+  add_to(profile, options);
+  if (!options.flag("profile.kokkos") || !tool().attached || !named_tool().empty()) return;
+  if (!tool().finalized &&
+      Kokkos::Tools::Experimental::get_callbacks().begin_parallel_for != begin_kernel) {
+    add_problem(
+        profile.problems,
+        {"kokkos-other-tool", 1, giving_way_message("set after ranklap's"), profile.ranks.front()});
+  }
+}
+
+}  // namespace kokkos
+
+// NOLINTNEXTLINE(misc-definitions-in-headers): weak
+extern "C" const Extension ranklap_kokkos_v1{kokkos::on_demand, kokkos::add_to_and_check, nullptr};
+
+}  // namespace ranklap::detail

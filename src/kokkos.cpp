@@ -1,0 +1,1 @@
+#include <ranklap/kokkos.hpp>  // Puts the Kokkos tool into the program.

@@ -1,0 +1,82 @@
+"""profile.kokkos with the real Kokkos: under `ranklap run`, and linked as ranklap::kokkos."""
+
+import pytest
+
+from wrapped import PROFILE, Profile, ranklap_run
+
+CONFIG = f"{PROFILE},profile.kokkos"
+STENCIL = "timestep/diffuse/stencil"
+
+
+@pytest.fixture(params=["linked", "preloaded"])
+def launch(request, run, program):
+    def start(config, **options):
+        if request.param == "linked":
+            return run("kokkos_diffusion", config=config, **options)
+        return run(*ranklap_run(program, config, program("kokkos_kernels")), **options)
+
+    return start
+
+
+def test_an_unmodified_program_gives_exact_counts_and_its_peak_memory(run, program, tmp_path):
+    result = run(*ranklap_run(program, CONFIG, program("kokkos_kernels")))
+    assert (result.stdout, result.stderr) == ("total 12000\n", "")
+    profile = Profile(tmp_path / "profile.json")
+    own = {path: calls for path, calls in profile.calls.items() if "Kokkos::" not in path}
+    assert own == {
+        "step": 3,
+        "step/add": 12,
+        "step/total": 3,
+        "step/prefix": 3,
+        "step/deep_copy a (Host) to b (Host)": 3,
+        "last fence": 1,
+    }
+    # Kokkos adds a header to each allocation. "b" came after "scratch" had gone.
+    assert 4_008_000 <= profile.by_rank("kokkos.highwatermark.Host")[0] < 4_012_000
+    assert profile.problems == {}
+
+
+def test_a_linked_programs_kernels_lie_under_its_own_regions(run, tmp_path):
+    run("kokkos_diffusion", config=CONFIG)
+    profile = Profile(tmp_path / "profile.json")
+    assert (profile.calls[STENCIL], profile.calls["total_heat/sum"]) == (20, 1)
+    assert profile.by_rank("kokkos.highwatermark.Host")[0] >= 320_000
+    assert profile.problems == {}
+
+
+def test_a_linked_program_under_ranklap_run_counts_each_kernel_once(run, program, tmp_path):
+    result = run(*ranklap_run(program, CONFIG, program("kokkos_diffusion")))
+    profile = Profile(tmp_path / "profile.json")
+    assert {p: n for p, n in profile.calls.items() if p.endswith("stencil")} == {STENCIL: 20}
+    assert profile.by_rank("kokkos.highwatermark.Host")[0] >= 320_000
+    assert (profile.problems, result.stderr) == ({}, "")
+
+
+def test_without_profile_kokkos_no_kernel_is_shown(run):
+    report = run("kokkos_diffusion", config="runtime-report").stderr
+    assert "diffuse" in report
+    assert "stencil" not in report and "kokkos." not in report
+
+
+@pytest.mark.parametrize("option, said", [("", "off"), ("kokkos.fence", "on")])
+def test_the_report_says_whether_kernels_were_fenced(launch, option, said):
+    assert f"\nkokkos.fence: {said};" in launch(f"runtime-report,profile.kokkos,{option}").stderr
+
+
+def test_another_tool_is_left_in_place_and_named(launch, program):
+    other = program("other_kokkos_tool")
+    result = launch("runtime-report,profile.kokkos", env={"KOKKOS_PROFILE_LIBRARY": other})
+    assert "the other tool saw" in result.stdout
+    assert f"it has another ({other}); left that in place" in result.stderr
+
+
+def test_a_tool_from_the_command_line_replaces_ranklaps_and_the_report_says_so(run, program):
+    option = f"--kokkos-tools-library={program('other_kokkos_tool')}"
+    result = run("kokkos_diffusion", option, config="runtime-report,profile.kokkos")
+    assert "the other tool saw stencil" in result.stdout
+    assert "Problem (kokkos-other-tool)" in result.stderr
+
+
+def test_kernels_are_nvtx_ranges_in_nsight_systems(nsys):
+    ranges = nsys("kokkos_diffusion", config="nvtx,profile.kokkos").ranges()
+    assert sum(r["path"] == tuple(STENCIL.split("/")) for r in ranges) == 20

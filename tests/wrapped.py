@@ -1,0 +1,35 @@
+"""What the tests of the MPI wrappers, the Kokkos tool and `ranklap run` have in common."""
+
+import json
+
+from harness import regions_by_path
+
+PROFILE = "runtime-profile,output=profile.json"
+
+
+def ranklap_run(program, config, *command):
+    """The words that start `command` under `ranklap run`, with this build's preload library."""
+    library = program("ranklap-preload")
+    return [program("ranklap"), "run", "--library", library, "-c", config, "--", *command]
+
+
+class Profile:
+    def __init__(self, path):
+        self.json = json.loads(path.read_text())
+        self.regions = {"/".join(p): r for p, r in regions_by_path(self.json).items()}
+        self.calls = {path: region["calls"]["sum"] for path, region in self.regions.items()}
+        self.problems = {problem["kind"]: problem["message"] for problem in self.json["problems"]}
+
+    def counter(self, name):
+        """The sum over ranks of a counter, for each path that has it."""
+        counters = {path: region.get("counters", {}) for path, region in self.regions.items()}
+        return {path: own[name]["sum"] for path, own in counters.items() if name in own}
+
+    def by_rank(self, measure):
+        return dict(self.json["measures"][measure]["per_rank"])
+
+
+def ring_calls(ranks):
+    """The calls of `mpi_calls ring`."""
+    once = ["MPI_Init", "ring", "ring/MPI_Allreduce", "MPI_Finalize"]
+    return {**dict.fromkeys(once, ranks), "ring/MPI_Sendrecv": 5 * ranks}

@@ -1,0 +1,149 @@
+// How NVTX finds and calls a tool. Its binary interface is fixed, and the little that ranklap needs
+// of it is restated here, so that the tool is built even where NVTX's headers are not.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "nvtx_tool.hpp"
+
+// NOLINTBEGIN(misc-definitions-in-headers): only preload.cpp includes this
+namespace ranklap::detail {
+namespace nvtx_tool {
+
+// nvtxEventAttributes_t
+struct Attributes {
+  enum MessageType : std::int32_t { ascii = 1, wide = 2, registered = 3 };
+
+  std::uint16_t version;
+  std::uint16_t size;
+  std::uint32_t category;
+  std::int32_t color_type;
+  std::uint32_t color;
+  std::int32_t payload_type;
+  std::int32_t reserved;
+  std::uint64_t payload;
+  MessageType message_type;
+  const void* message;
+};
+
+inline std::string utf8_of(const Attributes* attributes) {
+  if (attributes == nullptr || attributes->size < sizeof(Attributes)) return {};
+  const void* message = attributes->message;
+  switch (message == nullptr ? 0 : attributes->message_type) {
+    case Attributes::ascii:
+      return static_cast<const char*>(message);
+    case Attributes::wide:
+      return utf8_of(static_cast<const wchar_t*>(message));
+    case Attributes::registered:
+      return *static_cast<Registered>(message);
+    default:
+      return {};
+  }
+}
+
+template <class Result, class Work>
+Result result_of(Result if_out_of_memory, const Work& work) noexcept {
+  guarded([&] { if_out_of_memory = work(); });
+  return if_out_of_memory;
+}
+
+// `Message` is a plain string, a wide one, or attributes.
+template <class Message>
+int push_in(Domain domain, const Message* message) {
+  return result_of(-1, [&] { return push(domain, utf8_of(message)); });
+}
+
+template <class Message>
+int push_plainly(const Message* message) {
+  return push_in(nullptr, message);
+}
+
+inline int pop_in(Domain domain) {
+  return result_of(-1, [&] { return pop(domain); });
+}
+
+inline int pop_plainly() { return pop_in(nullptr); }
+
+template <class Message>
+std::uint64_t start_in(Domain domain, const Message* message) {
+  return result_of(std::uint64_t{0}, [&] { return start(domain, utf8_of(message)); });
+}
+
+template <class Message>
+std::uint64_t start_plainly(const Message* message) {
+  return start_in(nullptr, message);
+}
+
+inline void end_in(Domain /*domain*/, std::uint64_t id) { end(id); }
+
+template <class Character>
+Registered register_string(Domain /*domain*/, const Character* text) {
+  return result_of(Registered{}, [&] { return kept(utf8_of(text), most_names(wanted_by)); });
+}
+
+// A null handle tells ranklap's own nvtx channel that no tool listens, so that regions do not come
+// back as ranges.
+template <class Character>
+Domain create_domain(const Character* text) {
+  return result_of(Domain{}, [&] {
+    return utf8_of(text) == "ranklap" ? nullptr : kept(utf8_of(text), SIZE_MAX);
+  });
+}
+
+// One of NVTX's tables of the places that hold its function pointers.
+class Module {
+ public:
+  using Slot = void (*)();
+
+  // NvtxExportTableCallbacks
+  struct Callbacks {
+    std::size_t size;
+    int (*get_table)(int module, Slot*** table, unsigned* last);
+  };
+
+  Module(const Callbacks& callbacks, int number) { callbacks.get_table(number, &slots_, &last_); }
+
+  template <class Function>
+  void set(unsigned id, Function* function) const {
+    if (slots_ != nullptr && id <= last_ && slots_[id] != nullptr)
+      *slots_[id] = reinterpret_cast<Slot>(function);
+  }
+
+ private:
+  Slot** slots_ = nullptr;
+  unsigned last_ = 0;
+};
+
+// Each shared object that uses NVTX calls this once. NVTX turns the calls not set here into no-ops.
+extern "C" int InitializeInjectionNvtx2(const void* (*get_export_table)(std::uint32_t)) {
+  const auto* callbacks = static_cast<const Module::Callbacks*>(get_export_table(1));
+  if (callbacks == nullptr) return 0;
+  const Module core{*callbacks, 1};           // NVTX_CB_MODULE_CORE
+  core.set(4, start_plainly<Attributes>);     // nvtxRangeStartEx
+  core.set(5, start_plainly<char>);           // nvtxRangeStartA
+  core.set(6, start_plainly<wchar_t>);        // nvtxRangeStartW
+  core.set(7, end);                           // nvtxRangeEnd
+  core.set(8, push_plainly<Attributes>);      // nvtxRangePushEx
+  core.set(9, push_plainly<char>);            // nvtxRangePushA
+  core.set(10, push_plainly<wchar_t>);        // nvtxRangePushW
+  core.set(11, pop_plainly);                  // nvtxRangePop
+  const Module domains{*callbacks, 5};        // NVTX_CB_MODULE_CORE2
+  domains.set(2, start_in<Attributes>);       // nvtxDomainRangeStartEx
+  domains.set(3, end_in);                     // nvtxDomainRangeEnd
+  domains.set(4, push_in<Attributes>);        // nvtxDomainRangePushEx
+  domains.set(5, pop_in);                     // nvtxDomainRangePop
+  domains.set(10, register_string<char>);     // nvtxDomainRegisterStringA
+  domains.set(11, register_string<wchar_t>);  // nvtxDomainRegisterStringW
+  domains.set(12, create_domain<char>);       // nvtxDomainCreateA
+  domains.set(13, create_domain<wchar_t>);    // nvtxDomainCreateW
+  return 1;
+}
+
+}  // namespace nvtx_tool
+
+extern "C" const Extension ranklap_nvtx_tool_v1{nvtx_tool::on_demand, nvtx_tool::add_to, nullptr};
+
+}  // namespace ranklap::detail
+// NOLINTEND(misc-definitions-in-headers)

@@ -1,0 +1,90 @@
+// ranklap check: finds the mistakes in a configuration string before a job has waited in a queue.
+#include <cstdio>
+#include <cstdlib>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "verb.hpp"
+#include "vocabulary.hpp"
+
+namespace ranklap::command {
+namespace {
+
+using detail::concat;
+using detail::Feature;
+using detail::printable;
+
+const char* source_of(Feature feature) {
+  switch (feature) {
+    case Feature::nvtx:
+      return "a program built with NVTX's headers";
+    case Feature::pmpi:
+      return "ranklap::pmpi or `ranklap run`";
+    case Feature::kokkos:
+      return "ranklap::kokkos or `ranklap run`";
+    default:
+      return "`ranklap run`";
+  }
+}
+
+// Each channel with the options that reach it, and what the program must have for them.
+std::string meaning_of(const detail::Config& config) {
+  std::string text;
+  std::set<std::string> needs;
+  const auto note_need = [&](std::string_view name, Feature feature) {
+    if (feature != Feature::none)
+      needs.insert(concat({name, " needs ", source_of(feature), ".\n"}));
+  };
+  for (const detail::ChannelSpec& spec : config.channels) {
+    text += concat({"  ", spec.channel->name, "\n"});
+    note_need(spec.channel->name, spec.channel->needs);
+    for (const detail::OptionInfo& option : detail::option_table) {
+      if (!spec.options.has(option.name)) continue;
+      const std::string value = spec.options.text(option.name);
+      text += concat({"    ", option.name, " = ", printable(value), "\n"});
+      if (option.type != detail::ValueType::flag || spec.options.flag(option.name))
+        note_need(option.name, option.needs);
+    }
+  }
+  for (const std::string& need : needs) text += need;
+  return text;
+}
+
+class Check final : public Verb {
+ public:
+  void declare(Arguments& arguments) override {
+    arguments.words("CONFIG", words_, "The string. By default, RANKLAP_CONFIG.", Need::optional);
+    arguments.footer("Exits with 0 if the string is valid, and 1 if it is not.");
+  }
+
+  int run() override {
+    const detail::Config config = detail::parse_config(text(), vocabulary());
+    for (const std::string& error : config.errors)
+      std::fprintf(stderr, "ranklap: %s\n", printable(error).c_str());
+    for (const std::string& warning : config.warnings)
+      std::fprintf(stderr, "ranklap: warning: %s\n", printable(warning).c_str());
+    if (!config.errors.empty()) return exit_failed_gate;
+    std::fputs(config.channels.empty() ? "Valid, but it names no channel, so nothing is recorded.\n"
+                                       : concat({"Valid:\n", meaning_of(config)}).c_str(),
+               stdout);
+    return exit_success;
+  }
+
+ private:
+  // The shell splits a string with spaces that was not quoted.
+  std::string text() const {
+    std::string joined;
+    for (const std::string& word : words_) joined += concat({joined.empty() ? "" : " ", word});
+    if (!words_.empty()) return joined;
+    if (const char* set = std::getenv("RANKLAP_CONFIG")) return set;
+    throw Failure{"give a string to check, or set RANKLAP_CONFIG."};
+  }
+
+  std::vector<std::string> words_;
+};
+
+const Registration<Check> registration{"check", "Find the mistakes in a configuration string"};
+
+}  // namespace
+}  // namespace ranklap::command

@@ -1,0 +1,130 @@
+// ranklap run: sets the environment that brings in the preload library, and becomes the program.
+// No process stays in between, so signals and the exit status are the program's own.
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "verb.hpp"
+#include "vocabulary.hpp"
+
+namespace ranklap::command {
+namespace {
+
+namespace fs = std::filesystem;
+using detail::concat;
+using detail::in_quotes;
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+void set(const char* name, const std::string& value) { ::setenv(name, value.c_str(), 1); }
+
+void prepend(const char* name, const std::string& value) {
+  const std::string before = variable(name);
+  set(name, before.empty() ? value : concat({value, ":", before}));
+}
+
+// Where an installation has it, or else a build tree.
+fs::path own_library() {
+  const fs::path folder = fs::read_symlink("/proc/self/exe").parent_path();
+  const fs::path name = "libranklap-preload.so";
+  const fs::path installed = folder / RANKLAP_LIBRARIES_FROM_COMMAND / name;
+  const fs::path built = folder / ".." / "lib" / name;
+  return !fs::exists(installed) && fs::exists(built) ? built : installed;
+}
+
+// First in line, so that a tool preloaded before, such as Nsight Systems, gets each MPI call next.
+void preload(const fs::path& library) {
+  if (library.string().find(':') != std::string::npos) {
+    throw Failure{concat({"the dynamic linker cannot preload ", in_quotes(library.string()),
+                          ", since its path holds a colon. Move it to another folder."})};
+  }
+  // LD_PRELOAD splits at spaces too, and LD_LIBRARY_PATH does not.
+  const bool has_space = library.string().find(' ') != std::string::npos;
+  if (has_space) prepend("LD_LIBRARY_PATH", library.parent_path());
+  prepend("LD_PRELOAD", has_space ? library.filename() : library);
+  // A program built with AddressSanitizer would refuse to start behind a preloaded library.
+  prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
+}
+
+// Kokkos and NVTX each take one tool. Another's is left in place, and the library then says so.
+void offer_as_tool(const fs::path& library, const std::vector<const char*>& names) {
+  if (std::any_of(names.begin(), names.end(), [](auto* name) { return !variable(name).empty(); }))
+    return;
+  for (const char* name : names) set(name, library);
+}
+
+bool asks_for(const detail::Config& config, const char* flag) {
+  return std::any_of(config.channels.begin(), config.channels.end(),
+                     [&](const detail::ChannelSpec& spec) { return spec.options.flag(flag); });
+}
+
+class Run final : public Verb {
+ public:
+  void declare(Arguments& arguments) override {
+    arguments.option("-c,--config", "CONFIG", config_,
+                     "The configuration string. By default RANKLAP_CONFIG, or else "
+                     "runtime-report,profile.mpi",
+                     Need::optional);
+    arguments.option("--library", "FILE", library_,
+                     "Another libranklap-preload.so, such as one built for another MPI",
+                     Need::optional);
+    arguments.command_line(command_);
+    arguments.footer(
+        "The program and its arguments follow the options:\n"
+        "  mpirun -n 4 ranklap run -c runtime-report,profile.mpi,comm=world -- ./solver input");
+  }
+
+  int run() override {
+    if (command_.empty()) throw Failure{"name a program: ranklap run -c CONFIG -- PROGRAM ARGS"};
+    const fs::path library =
+        fs::absolute(library_.empty() ? own_library() : fs::path{library_}).lexically_normal();
+    if (!fs::is_regular_file(library)) {
+      throw Failure{concat({"the preload library is not at ", in_quotes(library.string()),
+                            ". Install it with the command, or give its place with --library."})};
+    }
+    if (config_.empty()) config_ = "runtime-report,profile.mpi";
+    set("RANKLAP_CONFIG", config_);
+    preload(library);
+    // Mistakes in the string are for the library to report: it does so from one rank only.
+    const detail::Config config = detail::parse_config(config_, vocabulary());
+    if (asks_for(config, "profile.kokkos"))
+      offer_as_tool(library, {"KOKKOS_TOOLS_LIBS", "KOKKOS_PROFILE_LIBRARY"});
+    if (asks_for(config, "profile.nvtx")) offer_as_tool(library, {"NVTX_INJECTION64_PATH"});
+    return become_program();
+  }
+
+ private:
+  // Returns only on failure, with the status that a shell would give.
+  int become_program() {
+    std::vector<char*> words;
+    words.reserve(command_.size() + 1);
+    for (std::string& word : command_) words.push_back(word.data());
+    words.push_back(nullptr);
+    ::execvp(words.front(), words.data());
+    const int error = errno;
+    const bool is_here =
+        command_.front().find('/') == std::string::npos && ::access(words.front(), X_OK) == 0;
+    std::fprintf(stderr, "ranklap: cannot run %s: %s.%s\n", in_quotes(command_.front()).c_str(),
+                 std::strerror(error), is_here ? " It is not on PATH; put ./ before it." : "");
+    return error == ENOENT ? 127 : 126;
+  }
+
+  std::string config_ = variable("RANKLAP_CONFIG");
+  std::string library_;
+  std::vector<std::string> command_;
+};
+
+const Registration<Run> registration{"run", "Profile a program that was not built with ranklap"};
+
+}  // namespace
+}  // namespace ranklap::command
