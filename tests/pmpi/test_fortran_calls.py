@@ -14,7 +14,8 @@ CONFIG = f"{PROFILE},comm=world,mpi.message.size"
 @pytest.mark.parametrize("binding", ["MPIF_H", "USE_MPI", "USE_MPI_F08"])
 def test_each_call_counts_once_with_its_bytes(build, program, run, mpirun, tmp_path, binding, way):
     compiler = Path(build.mpiexec).with_name(f"mpifort.{mpirun.name}")
-    wrappers = [build.folder / "libranklap_prebuilt_pmpi.a", "-lstdc++", "-Wl,--no-as-needed"]
+    archive = build.folder / "libranklap_prebuilt_pmpi.a"
+    wrappers = ["-Wl,-u,ranklap_pmpi_v1", archive, "-lstdc++", "-Wl,--no-as-needed"]
     libraries = wrappers if way == "linked" else []
     run(compiler, f"-D{binding}", "-fallow-argument-mismatch", SOURCE, *libraries, "-o", "job")
     command = ["./job"] if way == "linked" else ranklap_run(program, CONFIG, "./job")

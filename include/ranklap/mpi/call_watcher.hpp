@@ -120,6 +120,7 @@ class CallWatcher {
     bool receives = false;
     for (int index = 0; index < count; ++index) {
       MPI_Request handle = arguments_.request_at(place_of_requests(), index);
+      if (arguments_.is_fortran() && handle != MPI_REQUEST_NULL) active_.push_back(index);
       if (const std::optional<KnownRequest> request = memory_.requests.find(handle)) {
         listed_.push_back({index, handle, *request});
         waits_for(request->peer);
@@ -189,7 +190,7 @@ class CallWatcher {
 
   // For the calls that give the indices of the requests they completed.
   void count_named(std::size_t indices, int completed) {
-    const int first_index = arguments_.is_fortran() ? 1 : 0;
+    const int first_index = arguments_.is_fortran() ? fortran_first_index(indices, completed) : 0;
     for (int i = 0; i < completed; ++i) {
       const int index = arguments_.integer_at(indices, i) - first_index;
       const auto listed = std::partition_point(listed_.begin(), listed_.end(),
@@ -197,6 +198,21 @@ class CallWatcher {
       if (listed != listed_.end() && listed->index == index && listed->request.receives)
         count_status(i);
     }
+  }
+
+  // It should be 1, but MPICH 4.0's mpi_f08 counts from 0. The first request that the call has
+  // set to null tells which, unless some are persistent: those are never set to null.
+  int fortran_first_index(std::size_t indices, int completed) const {
+    const auto is_persistent = [](const Listed& listed) { return listed.request.persistent; };
+    const auto ended = std::find_if(active_.begin(), active_.end(), [&](int index) {
+      return arguments_.request_at(place_of_requests(), index) == MPI_REQUEST_NULL;
+    });
+    if (ended == active_.end() || std::any_of(listed_.begin(), listed_.end(), is_persistent))
+      return 1;
+    for (int i = 0; i < completed; ++i) {
+      if (arguments_.integer_at(indices, i) == *ended) return 0;
+    }
+    return 1;
   }
 
   std::int64_t block(std::size_t count, std::size_t type) const {
@@ -236,6 +252,7 @@ class CallWatcher {
   const bool names_peers_;
   Note::Values peers_{};
   std::vector<Listed> listed_;  // by rising index
+  std::vector<int> active_;     // in Fortran, the indices of the requests that were not null
   std::size_t place_of_statuses_ = 0;
   MPI_Status spare_status_{};
   std::vector<MPI_Status> spare_statuses_;
