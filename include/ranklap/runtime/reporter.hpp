@@ -25,7 +25,8 @@ class Reporter {
     View view = view_of(options);
     if (channel != nullptr && channel->type.adjust_view != nullptr)
       channel->type.adjust_view(view, options);
-    Profile result = session->profile(recording, view, options);
+    Profile result = session->profile(recording, view, options,
+                                      channel != nullptr ? channel->live.get() : nullptr);
     result.name = name;
     result.flush = flushes;
     return result;

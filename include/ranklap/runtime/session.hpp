@@ -123,12 +123,17 @@ class Session {
     return sum;
   }
 
-  Profile profile(const Snapshot& recording, const View& view, const Options& options) {
+  // The channel that it is for, if any, has the first say in what is added.
+  Profile profile(const Snapshot& recording, const View& view, const Options& options,
+                  Channel* own = nullptr) {
     const Lock lock{all_.mutex};
     Facts facts = process_.facts();
     for (const Problem& problem : problems_) add_problem(facts.problems, problem);
     Profile profile = process_.profile_of(recording, began_, view, options, facts);
-    for_each_live([&](Channel& channel) { channel.add_to(profile); });
+    if (own != nullptr) own->add_to(profile);
+    for_each_live([&](Channel& channel) {
+      if (&channel != own) channel.add_to(profile);
+    });
     for (const Extension* extension : all_.extensions.all()) {
       if (extension != nullptr && extension->add_to != nullptr) extension->add_to(profile, options);
     }
