@@ -1,0 +1,25 @@
+ranklap_include_fragment(c)
+ranklap_include_fragment(pmpi)
+
+# ranklap's own programs in Fortran are built where there is a compiler for it.
+if(RANKLAP_TESTING OR RANKLAP_BUILD_EXAMPLES)
+  include(CheckLanguage)
+  check_language(Fortran)
+  if(CMAKE_Fortran_COMPILER)
+    enable_language(Fortran)
+  endif()
+endif()
+
+# A program may call nothing of Caliper's, and still be run with CALI_CONFIG=mpi-report.
+set(pull_caliper "-Wl,-u,ranklap_caliper_v1")
+ranklap_add_target(caliper
+  DESCRIPTION "ranklap behind Caliper's headers and CALI_CONFIG"
+  DEPENDS ranklap
+  SOURCES caliper/managers.cpp caliper/regions.cpp
+  PKG_CONFIG_CFLAGS "-I\${includedir}/ranklap/compat"
+  PKG_CONFIG_LIBS ${pull_caliper})
+ranklap_use_libraries(caliper
+  $<TARGET_NAME_IF_EXISTS:ranklap::caliper_mod_library> ranklap::caliper_library ${pull_caliper})
+target_include_directories(ranklap_caliper INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include/ranklap/compat>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/ranklap/compat>)

@@ -1,0 +1,22 @@
+ranklap_include_fragment(caliper)
+
+# The C library comes before Caliper's, so that a program which does not use caliper_mod takes its
+# runtime from there and does not read CALI_CONFIG.
+ranklap_add_target(fortran
+  DESCRIPTION "ranklap for Fortran"
+  DEPENDS c
+  SOURCES fortran/ranklap.F90)
+ranklap_use_libraries(fortran
+  ranklap::fortran_library ranklap::c_library ranklap::caliper_mod_library)
+
+# The warnings for ranklap's own Fortran.
+function(ranklap_own_fortran)
+  foreach(target IN LISTS ARGN)
+    target_compile_options(${target} PRIVATE
+      "$<$<COMPILE_LANG_AND_ID:Fortran,GNU>:-std=f2008;-Wall;-Wextra;-fimplicit-none>")
+  endforeach()
+endfunction()
+
+if(RANKLAP_TESTING AND TARGET ranklap::fortran)
+  ranklap_own_fortran(ranklap_fortran_library ranklap_caliper_mod_library)
+endif()

@@ -1,0 +1,35 @@
+// Caliper's MpiChannelManager: a ConfigManager's channels, reported for one communicator.
+#pragma once
+
+#include <mpi.h>
+
+#include <memory>
+
+#include "ConfigManager.h"
+
+#pragma GCC visibility push(default)
+namespace cali {
+
+// Copies share their channels. It communicates only on a private copy of its communicator.
+class MpiChannelManager {
+ public:
+  // Collective on `comm`, unless that is MPI_COMM_NULL, which gives a manager that does nothing.
+  explicit MpiChannelManager(MPI_Comm comm) noexcept;
+
+  // Takes over the channels, with whatever they have recorded. If another MpiChannelManager has
+  // them already, this one gets new ones with the same settings.
+  void add(const ConfigManager& source) noexcept;
+
+  void start() noexcept;
+  void stop() noexcept;
+
+  // Writes one report for the communicator, within flush.timeout. It resets nothing.
+  void collective_flush() noexcept;
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace cali
+#pragma GCC visibility pop

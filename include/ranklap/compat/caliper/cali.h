@@ -1,0 +1,71 @@
+// Caliper's annotation interface, recorded by ranklap. For C99, and C++11 or later.
+// docs/caliper.md says what is the same, different and absent.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "caliper-config.h"
+#include "common/cali_types.h"
+#include "unsupported.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+#pragma GCC visibility push(default)
+
+// ranklap starts by itself at first use. These start it now, and never communicate.
+void cali_init(void);
+int cali_is_initialized(void);
+
+void cali_begin_region(const char* name);
+void cali_end_region(const char* name);
+
+// Regions that level=phase selects.
+void cali_begin_phase(const char* name);
+void cali_end_phase(const char* name);
+
+// Ordinary regions.
+void cali_begin_comm_region(const char* name);
+void cali_end_comm_region(const char* name);
+
+// Metadata of every later report.
+void cali_set_global_double_byname(const char* attr_name, double val);
+void cali_set_global_int_byname(const char* attr_name, int val);
+void cali_set_global_string_byname(const char* attr_name, const char* val);
+void cali_set_global_uint_byname(const char* attr_name, uint64_t val);
+
+// An attribute has the properties that it was first given. Its type is not checked.
+cali_id_t cali_create_attribute(const char* name, cali_attr_type type, int properties);
+cali_id_t cali_find_attribute(const char* name);
+cali_id_t cali_make_loop_iteration_attribute(const char* name);
+
+// Beginning a string opens a region of that name. Any other value opens one named after the
+// attribute, which for an integer is an iteration with that index.
+void cali_begin(cali_id_t attr);
+void cali_begin_double(cali_id_t attr, double val);
+void cali_begin_int(cali_id_t attr, int val);
+void cali_begin_string(cali_id_t attr, const char* val);
+void cali_begin_byname(const char* attr_name);
+void cali_begin_double_byname(const char* attr_name, double val);
+void cali_begin_int_byname(const char* attr_name, int val);
+void cali_begin_string_byname(const char* attr_name, const char* val);
+
+// Setting replaces the attribute's open region. If it has none, the value is metadata, or a new
+// region if the attribute is CALI_ATTR_NESTED.
+void cali_set_double(cali_id_t attr, double val);
+void cali_set_int(cali_id_t attr, int val);
+void cali_set_string(cali_id_t attr, const char* val);
+void cali_set_double_byname(const char* attr_name, double val);
+void cali_set_int_byname(const char* attr_name, int val);
+void cali_set_string_byname(const char* attr_name, const char* val);
+
+void cali_end(cali_id_t attr);
+void cali_end_byname(const char* attr_name);
+
+#pragma GCC visibility pop
+#ifdef __cplusplus
+}
+#endif
+
+#include "cali_macros.h"

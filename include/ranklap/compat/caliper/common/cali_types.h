@@ -1,0 +1,42 @@
+// Caliper's attribute types and properties, with Caliper's values, since programs combine them.
+#pragma once
+
+#include <stdint.h>
+
+typedef uint64_t cali_id_t;
+#define CALI_INV_ID UINT64_MAX
+
+typedef enum {
+  CALI_TYPE_INV = 0,
+  CALI_TYPE_INT = 2,
+  CALI_TYPE_UINT = 3,
+  CALI_TYPE_STRING = 4,
+  CALI_TYPE_DOUBLE = 6,
+  CALI_TYPE_BOOL = 7
+} cali_attr_type;
+
+typedef enum {
+  CALI_ATTR_DEFAULT = 0,
+  CALI_ATTR_NESTED = 0x100,
+
+  // The value is metadata, and never a region.
+  CALI_ATTR_SKIP_EVENTS = 0x40,
+  CALI_ATTR_HIDDEN = 0x80,
+  CALI_ATTR_GLOBAL = 0x200,
+
+  // From level 4 on, its regions are phases.
+  CALI_ATTR_LEVEL_0 = 0,
+  CALI_ATTR_LEVEL_1 = 0x10000,
+  CALI_ATTR_LEVEL_2 = 0x20000,
+  CALI_ATTR_LEVEL_3 = 0x30000,
+  CALI_ATTR_LEVEL_4 = 0x40000,
+  CALI_ATTR_LEVEL_5 = 0x50000,
+  CALI_ATTR_LEVEL_6 = 0x60000,
+  CALI_ATTR_LEVEL_7 = 0x70000,
+
+  // These tell Caliper how to store a value. ranklap has one way, and it is per thread.
+  CALI_ATTR_ASVALUE = 1,
+  CALI_ATTR_NOMERGE = 2,
+  CALI_ATTR_SCOPE_THREAD = 20,
+  CALI_ATTR_UNALIGNED = 0x400
+} cali_attr_properties;

@@ -1,0 +1,156 @@
+// Metadata, managers and binding for C and Fortran, and the runtime behind them.
+#include <ranklap/ranklap.h>
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include <ranklap/ranklap.hpp>
+#ifdef RANKLAP_DETAIL_C_HAS_MPI
+#include <ranklap/mpi.hpp>
+#endif
+
+namespace ranklap {
+class MpiChannelManager;
+}
+
+struct ranklap_channel_manager {
+  ranklap::ChannelManager& channels;
+  ranklap::MpiChannelManager* collective = nullptr;  // the same object, if it is one of these
+  std::shared_ptr<void> owner{};                     // null if the runtime owns it
+  std::string message{};
+};
+
+namespace {
+
+using ranklap::detail::guarded;
+
+// Null if memory has run out.
+template <class Make>
+ranklap_channel_manager* handle_from(const Make& make) {
+  ranklap_channel_manager* handle = nullptr;
+  guarded([&] { handle = make(); });
+  return handle;
+}
+
+// A manager that the runtime keeps has one handle, for good.
+ranklap_channel_manager* lasting_handle(ranklap::ChannelManager& channels,
+                                        ranklap::MpiChannelManager* collective) {
+  return handle_from([&]() -> ranklap_channel_manager* {
+    ranklap::detail::Runtime& runtime = ranklap::detail::runtime();
+    if (runtime.process.self.is_forked_child()) return nullptr;
+    const std::lock_guard<std::recursive_mutex> lock{runtime.sessions.mutex};
+    static auto& handles = *new std::map<const void*, ranklap_channel_manager>;
+    return &handles.emplace(&channels, ranklap_channel_manager{channels, collective}).first->second;
+  });
+}
+
+}  // namespace
+
+void ranklap_metadata(const char* key, const char* value) { ranklap::metadata(key, value); }
+void ranklap_metadata_int(const char* key, int64_t value) { ranklap::metadata(key, value); }
+void ranklap_metadata_double(const char* key, double value) { ranklap::metadata(key, value); }
+
+// For the Fortran module: a real's 0.1 is not to read 0.100000001490116.
+extern "C" void ranklap_detail_metadata_float(const char* key, float value) {
+  ranklap::metadata(key, value);
+}
+
+ranklap_channel_manager* ranklap_channel_manager_new(const char* name) {
+  return handle_from([&] {
+    const auto channels = std::make_shared<ranklap::ChannelManager>(name);
+    return new ranklap_channel_manager{*channels, nullptr, channels};
+  });
+}
+
+ranklap_channel_manager* ranklap_environment() {
+  return lasting_handle(ranklap::environment(), nullptr);
+}
+
+void ranklap_channel_manager_delete(ranklap_channel_manager* manager) {
+  if (manager != nullptr && manager->owner != nullptr) delete manager;
+}
+
+bool ranklap_channel_manager_add(ranklap_channel_manager* manager, const char* config,
+                                 const char** message) {
+  if (message != nullptr) *message = "";
+  if (manager == nullptr) return true;
+  bool valid = false;
+  guarded([&] {
+    const ranklap::Status status = manager->channels.add(config);
+    const ranklap::Status copy = status;  // prints itself unless it is looked at
+    valid = static_cast<bool>(status);
+    if (message == nullptr) return;
+    manager->message = copy.message();
+    *message = manager->message.c_str();
+  });
+  return valid;
+}
+
+void ranklap_channel_manager_start(ranklap_channel_manager* manager) {
+  if (manager != nullptr) manager->channels.start();
+}
+
+void ranklap_channel_manager_stop(ranklap_channel_manager* manager) {
+  if (manager != nullptr) manager->channels.stop();
+}
+
+bool ranklap_channel_manager_empty(const ranklap_channel_manager* manager) {
+  return manager == nullptr || manager->channels.empty();
+}
+
+void ranklap_channel_manager_flush(ranklap_channel_manager* manager) {
+  if (manager != nullptr) manager->channels.flush();
+}
+
+#ifdef RANKLAP_DETAIL_C_HAS_MPI
+
+ranklap_channel_manager* ranklap_bind_communicator(MPI_Comm comm, const char* name) {
+  ranklap::MpiChannelManager& channels = ranklap::bind_communicator(comm, name);
+  return lasting_handle(channels, &channels);
+}
+
+ranklap_channel_manager* ranklap_mpi_channel_manager_new(MPI_Comm comm, const char* name) {
+  return handle_from([&] {
+    const auto channels = std::make_shared<ranklap::MpiChannelManager>(comm, name);
+    return new ranklap_channel_manager{*channels, channels.get(), channels};
+  });
+}
+
+void ranklap_channel_manager_collective_flush(ranklap_channel_manager* manager) {
+  if (manager != nullptr && manager->collective != nullptr) {
+    manager->collective->collective_flush();
+  } else {
+    ranklap_channel_manager_flush(manager);
+  }
+}
+
+namespace {
+
+// Converting a handle aborts unless MPI is running. Set-up then says so, whatever it is given.
+MPI_Comm from_fortran(int64_t comm) {
+  bool may_call_mpi = false;
+  guarded([&] {
+    may_call_mpi = !ranklap::detail::runtime().process.self.is_forked_child() &&
+                   ranklap::detail::MpiState::get().obstacle().empty();
+  });
+  return may_call_mpi ? MPI_Comm_f2c(static_cast<MPI_Fint>(comm)) : MPI_COMM_SELF;
+}
+
+}  // namespace
+
+// For the Fortran module.
+extern "C" {
+
+ranklap_channel_manager* ranklap_detail_bind_fortran(int64_t comm, const char* name) {
+  return ranklap_bind_communicator(from_fortran(comm), name);
+}
+
+ranklap_channel_manager* ranklap_detail_mpi_manager_fortran(int64_t comm, const char* name) {
+  return ranklap_mpi_channel_manager_new(from_fortran(comm), name);
+}
+
+}  // extern "C"
+
+#endif

@@ -1,0 +1,196 @@
+// Caliper's attributes, which are stacks of values, as regions and metadata.
+#pragma once
+
+#include <ranklap/compat/caliper/cali.h>
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include <ranklap/channels/guarded.hpp>
+
+#include "../c/labels.hpp"
+
+namespace ranklap::detail {
+
+// A `break` or `continue` often passes an iteration's end, which does no harm in Caliper.
+inline void end_iteration_if_open(const Label& loop) noexcept {
+  const Lane* lane = ranklap_thread_v1.lane;
+  if (lane == nullptr) return;
+  const Name& innermost = *lane->current->name;
+  if (innermost.kind == RegionKind::iteration && same_text(innermost, loop)) end_named(loop);
+}
+
+struct AttributeValue {
+  enum class Type { text, signed_integer, unsigned_integer, real, truth };
+
+  static AttributeValue of(const char* text) { return {Type::text, label_of(text).text}; }
+  static AttributeValue of(double real) { return {Type::real, nullptr, 0, real}; }
+  static AttributeValue of_integer(std::int64_t integer, bool is_unsigned = false) {
+    return {is_unsigned ? Type::unsigned_integer : Type::signed_integer, nullptr, integer};
+  }
+
+  bool is_integer() const { return type == Type::signed_integer || type == Type::unsigned_integer; }
+
+  void set_as_metadata(const char* key) const {
+    switch (type) {
+      case Type::text:
+        return cali_set_global_string_byname(key, text);
+      case Type::signed_integer:
+        return cali_set_global_string_byname(key, decimal(integer).c_str());
+      case Type::unsigned_integer:
+        return cali_set_global_uint_byname(key, static_cast<std::uint64_t>(integer));
+      case Type::real:
+        return cali_set_global_double_byname(key, real);
+      case Type::truth:
+        return cali_set_global_string_byname(key, "true");
+    }
+  }
+
+  Type type = Type::truth;
+  const char* text = nullptr;
+  std::int64_t integer = 0;
+  double real = 0;
+};
+
+// Never destroyed, so its address serves as its cali_id_t.
+class Attribute {
+ public:
+  static constexpr std::string_view iteration_prefix = "iteration#";
+
+  Attribute(std::string_view name, int properties)
+      : name_(name),
+        properties_(properties),
+        kind_(name == "loop"                                          ? RegionKind::loop
+              : (properties & CALI_ATTR_LEVEL_7) >= CALI_ATTR_LEVEL_4 ? RegionKind::phase
+                                                                      : RegionKind::region),
+        counts_loop_(starts_with(name, iteration_prefix)) {}
+
+  void begin(const AttributeValue& value) const {
+    if (counts_loop_) {
+      // Iterations are the frequent case, and their name says all that ending one needs.
+      const Label label = loop_label();
+      end_iteration_if_open(label);
+      begin_named(label, &value.integer);
+    } else {
+      push(value, !is_metadata());
+    }
+  }
+
+  void set(const AttributeValue& value) const {
+    if (counts_loop_) return begin(value);
+    const Entry* last = *place_of_last();
+    const bool as_region =
+        last != nullptr ? last->is_region : (properties_ & CALI_ATTR_NESTED) != 0 && !is_metadata();
+    if (last != nullptr) end();
+    push(value, as_region);
+  }
+
+  void end() const {
+    if (counts_loop_) return end_named(loop_label());
+    Entry** place = place_of_last();
+    if (*place == nullptr) return end_named(label_of(name_));  // which reports the mistake
+    const std::unique_ptr<Entry> entry{*place};
+    *place = entry->earlier;
+    if (!entry->is_region) return;
+    if (kind_ == RegionKind::loop) end_iteration_if_open(label_of(entry->region));
+    end_named(label_of(entry->region));
+  }
+
+ private:
+  // A value that has not been ended.
+  struct Entry {
+    Entry* earlier;
+    const Attribute* attribute;
+    bool is_region;
+    std::string region;
+  };
+
+  // A list with no destructor, since static destructors may annotate after the thread's have run.
+  static Entry*& newest_entry() {
+    static thread_local Entry* newest = nullptr;
+    return newest;
+  }
+
+  // The link to this attribute's newest entry on this thread, or the null at the list's end.
+  Entry** place_of_last() const {
+    Entry** place = &newest_entry();
+    while (*place != nullptr && (*place)->attribute != this) place = &(*place)->earlier;
+    return place;
+  }
+
+  bool is_metadata() const {
+    return (properties_ & (CALI_ATTR_GLOBAL | CALI_ATTR_SKIP_EVENTS | CALI_ATTR_HIDDEN)) != 0;
+  }
+
+  Label loop_label() const {
+    return {name_.data() + iteration_prefix.size(), name_.size() - iteration_prefix.size(),
+            RegionKind::iteration};
+  }
+
+  void push(const AttributeValue& value, bool as_region) const {
+    Entry*& newest = newest_entry();
+    if (!as_region) {
+      newest = new Entry{newest, this, false, {}};
+      return value.set_as_metadata(name_.c_str());
+    }
+    newest = new Entry{newest, this, true, value.text != nullptr ? value.text : name_};
+    if (value.is_integer() && kind_ != RegionKind::phase) {
+      begin_text(newest->region.c_str(), RegionKind::iteration, &value.integer);
+    } else {
+      begin_text(newest->region.c_str(), kind_);
+    }
+  }
+
+  const std::string name_;
+  const int properties_;
+  const RegionKind kind_;
+  const bool counts_loop_;
+};
+
+class Attributes {
+ public:
+  static Attributes& get() {
+    static Attributes& attributes = *new Attributes;
+    return attributes;
+  }
+
+  static const Attribute* with_id(cali_id_t id) {
+    return id == CALI_INV_ID ? nullptr : reinterpret_cast<const Attribute*>(id);
+  }
+
+  cali_id_t find(std::string_view name) {
+    const std::lock_guard<std::mutex> lock{mutex_};
+    const auto found = by_name_.find(name);
+    return found == by_name_.end() ? CALI_INV_ID : id_of(found->second);
+  }
+
+  cali_id_t find_or_make(std::string_view name, int properties) {
+    const std::lock_guard<std::mutex> lock{mutex_};
+    if (const auto found = by_name_.find(name); found != by_name_.end())
+      return id_of(found->second);
+    if (by_name_.size() >= most) name = "(too many attributes)";
+    return id_of(by_name_.try_emplace(std::string{name}, name, properties).first->second);
+  }
+
+ private:
+  static constexpr std::size_t most = 200'000;  // names made at run time must not fill the memory
+
+  Attributes() {
+    for (const char* name : {"region", "loop", "comm.region", "function", "annotation"})
+      find_or_make(name, CALI_ATTR_NESTED);
+    find_or_make("phase", CALI_ATTR_NESTED | CALI_ATTR_LEVEL_4);
+  }
+
+  static cali_id_t id_of(const Attribute& attribute) {
+    return reinterpret_cast<std::uintptr_t>(&attribute);
+  }
+
+  std::mutex mutex_;
+  std::map<std::string, Attribute, std::less<>> by_name_;
+};
+
+}  // namespace ranklap::detail

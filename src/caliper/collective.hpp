@@ -1,0 +1,223 @@
+// The collective flushes of Caliper's two managers. That of a cali::ConfigManager is the only place
+// where the Caliper layer uses MPI_COMM_WORLD.
+#pragma once
+
+#include <mpi.h>
+
+#include <algorithm>
+#include <climits>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <ranklap/mpi.hpp>
+
+#include "roll_call.hpp"
+
+namespace ranklap::detail {
+
+inline bool has_shared_output(const Reporter& reporter) {
+  const ActiveChannels channels = reporter.session->channels();
+  return std::any_of(channels.begin(), channels.end(), [](const auto& channel) {
+    return channel->has_output() && channel->aggregates();
+  });
+}
+
+// As MpiChannelManager::collective_flush. `membership` is null if the rank reports alone.
+inline void flush_together(Reporter& reporter, Membership* membership) {
+  // As in Caliper, a manager with nothing to merge waits for nobody.
+  if (membership == nullptr || !has_shared_output(reporter)) return reporter.flush_own();
+  if (const std::string_view why = MpiState::get().obstacle(); !why.empty()) {
+    say(reporter.self, concat({"collective_flush: ", why, ", so this rank reports alone."}));
+    return reporter.flush_own();
+  }
+  CollectiveFlush{reporter, *membership}.run(Reduction::Mode::by_deadline);
+}
+
+// The report of the ranks that answered a roll call which others missed. Their data travels
+// through its folder, since they have no communicator.
+class PartialFlush {
+ public:
+  PartialFlush(Reporter& reporter, const RollCall& roll_call, Nanoseconds timeout)
+      : reporter_(reporter), roll_call_(roll_call), timeout_(timeout) {}
+
+  void run() {
+    constexpr Nanoseconds least_patience = 5'000'000'000;
+    const Nanoseconds patience = std::max(timeout_, least_patience);
+    gather_own();
+    if (!roll_call_.is_collector()) {
+      if (!roll_call_.hand_in(encode(parts_), 2 * patience)) save();
+      return;
+    }
+    bool alone = true;
+    for (const std::string& parcel : roll_call_.collect(patience))
+      alone = !merge_packed(parts_, parcel) && alone;
+    // A latecomer is not to displace the report that the others have written.
+    if (alone && roll_call_.missed_a_round()) return save();
+    report();
+  }
+
+ private:
+  static std::string shared_key(const std::string& key) { return concat({"collective ", key}); }
+
+  void gather_own() {
+    reporter_.flushes = std::max<std::int64_t>(reporter_.flushes + 1, roll_call_.round());
+    reporter_.flushed = true;
+    const Snapshot recording = reporter_.session->recording();
+    for (const auto& channel : reporter_.session->channels()) {
+      if (!channel->aggregates()) {
+        reporter_.write_own(*channel, recording);
+        continue;
+      }
+      if (channel->type.render != nullptr) {
+        parts_.push_back({channel->key, std::string{channel->type.name}, channel->options,
+                          reporter_.own_files[shared_key(channel->key)],
+                          reporter_.profile(recording, channel.get())});
+      }
+      if (channel->live != nullptr) {
+        channel->live->flush(
+            {reporter_.own_naming(), reporter_.own_files[channel->key], nullptr, true});
+      }
+    }
+  }
+
+  void report() {
+    const Identity& self = reporter_.self;
+    std::string message = "not every rank called ConfigManager::flush; each wrote its own output.";
+    for (Part& part : parts_) {
+      Profile& profile = part.profile;
+      for (int rank = 0; rank < self.world_size(); ++rank) {
+        if (!has_rank(profile.ranks, rank)) profile.missing_ranks.push_back(rank);
+      }
+      if (!profile.missing_ranks.empty()) {
+        message =
+            concat({reporter_.name, ": ", ranks_text(profile.missing_ranks),
+                    " did not come to ConfigManager::flush within flush.timeout (",
+                    duration_text(static_cast<double>(timeout_)), "); wrote the report without."});
+        add_problem(profile.problems, {"missing-ranks", 1, message, self.rank()});
+      }
+      finish_merge(profile);
+      const ChannelType& type = *find_channel_type(part.channel);
+      const Naming naming{self, reporter_.name, reporter_.flushes, 0};
+      deliver(destination_of(part.options, type.default_output, naming),
+              type.render(profile, part.options), part.own_files, self);
+      reporter_.own_files[shared_key(part.key)] = part.own_files;
+    }
+    say(concat({message,
+                " In a coupled job, hand the manager to a cali::MpiChannelManager. If every rank "
+                "did call flush, they do not all see ",
+                folder_of(roll_call_.folder()), ": add comm=world to the string."}));
+  }
+
+  void save() {
+    if (parts_.empty()) return;
+    Profile& profile = parts_.front().profile;
+    profile.reason = "left out of the flush";
+    finish_merge(profile);
+    const std::string path = JobFolder{parts_.front().options, reporter_.own_naming()}.file(
+        concat({".flush", decimal(reporter_.flushes)}), ".json");
+    if (!deliver({-1, path}, profile_json(profile), reporter_.own_files[path], reporter_.self))
+      return;
+    say(reporter_.self, concat({"missed ConfigManager::flush; saved ", path,
+                                " in its place. Raise flush.timeout if ranks arrive this far "
+                                "apart."}));
+  }
+
+  Reporter& reporter_;
+  const RollCall& roll_call_;
+  const Nanoseconds timeout_;
+  std::vector<Part> parts_;
+};
+
+// All ConfigManagers share one place on the world's private copy, since ranks may first flush them
+// in different orders.
+class WorldFlush {
+ public:
+  static WorldFlush& get() {
+    static WorldFlush& world = *new WorldFlush;
+    return world;
+  }
+
+  void run(Reporter& reporter) {
+    if (!has_shared_output(reporter)) return reporter.flush_own();
+    const std::string_view why = MpiState::get().obstacle();
+    if (why.empty()) MpiState::get().learn_identity();
+    if (reporter.self.world_size() == 1) return reporter.flush_own();
+    if (!why.empty()) {
+      return reporter.flush_unbound(
+          concat({"; ConfigManager::flush could not, because ", why, "."}), false);
+    }
+    const std::lock_guard<std::mutex> lock{mutex_};
+    if (membership_ || join(reporter)) flush_together(reporter, &*membership_);
+  }
+
+ private:
+  // Set-up numbers managers from 0 up, and a rank that skips a flush must not fall behind in that.
+  static constexpr std::int32_t manager_number = INT32_MAX - 1;
+
+  // The manager's own setting, else the environment's.
+  static Options options_with(const Reporter& reporter, std::string_view name) {
+    const Options own = reporter.session->process_options();
+    return own.has(name) ? own : runtime().environment->session->process_options();
+  }
+
+  // Another rank may need a message of this one's to get as far as the flush.
+  static void let_mpi_progress() {
+    int found = 0;
+    PMPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_SELF, &found, MPI_STATUS_IGNORE);
+  }
+
+  // Empty if there is to be no roll call. Every rank comes to the same answer by itself.
+  static std::string roll_call_folder(const Reporter& reporter) {
+    const std::string key = launch_key(reporter.self);
+    if (key.empty() || options_with(reporter, "comm").text("comm") == "world") return {};
+    std::string name = ".ranklap-flush-";
+    append_hex(name, std::hash<std::string>{}(key), 16);
+    // The start-up folder comes first, since outdir is often one host's own.
+    const Naming naming{reporter.self, reporter.name, 0, 0};
+    for (const std::string& parent :
+         {reporter.self.folder, output_folder(options_with(reporter, "outdir"), naming)}) {
+      if (check_place(path_in(parent, concat({name, ".probe"}))) == 0) return path_in(parent, name);
+    }
+    return {};
+  }
+
+  // If it returns false, it has written whatever can be written.
+  bool join(Reporter& reporter) {
+    if (const std::string folder = roll_call_folder(reporter); !roll_call_ && !folder.empty())
+      roll_call_.emplace(folder, reporter.self.rank(), reporter.self.world_size(),
+                         let_mpi_progress);
+    const Nanoseconds timeout = options_with(reporter, "flush.timeout").duration("flush.timeout");
+    switch (roll_call_ ? roll_call_->run(timeout) : RollCall::Result::all_present) {
+      case RollCall::Result::some_absent:
+        PartialFlush{reporter, *roll_call_, timeout}.run();
+        return false;
+      case RollCall::Result::cannot_write:
+        say(reporter.self, concat({"ConfigManager::flush cannot write in ", roll_call_->folder(),
+                                   ", so this rank reports alone. With comm=world it need not."}));
+        reporter.flush_own();
+        return false;
+      case RollCall::Result::all_present:
+        break;
+    }
+    PrivateComm* own = MpiState::get().join(MPI_COMM_WORLD, "ConfigManager::flush");
+    if (own == nullptr) {
+      reporter.flush_own();
+      return false;
+    }
+    membership_.emplace(Membership{*own, manager_number});
+    if (roll_call_) {
+      membership_->history.last = roll_call_->round() - 1;  // the earlier rounds were flushes too
+      PMPI_Barrier(own->get());  // join does not wait if the copy was there already
+      roll_call_->tidy_up();
+    }
+    return true;
+  }
+
+  std::mutex mutex_;
+  std::optional<RollCall> roll_call_;
+  std::optional<Membership> membership_;
+};
+
+}  // namespace ranklap::detail

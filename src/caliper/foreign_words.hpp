@@ -1,0 +1,69 @@
+// What Caliper's configuration strings may hold and ranklap lacks. Knowing these tells them apart
+// from typing mistakes.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include <ranklap/config/options.hpp>
+
+namespace ranklap::detail {
+
+struct ForeignWords {
+  std::string_view words;  // separated by |
+  std::string_view advice;
+};
+
+inline constexpr ForeignWords foreign_words[] = {
+    // NOLINT(modernize-avoid-c-arrays): counts rows
+    {"spot|output.format=cali|output.format=cali-json",
+     " runtime-profile writes JSON, and hatchet-region-profile writes Hatchet's format."},
+    {"nvprof", " Its new name is nvtx."},
+    {"cuda-activity-profile|cuda-activity-report|cuda.activities|cuda.gputime|cuda.memcpy|memcpy|"
+     "profile.cuda|show_kernels|trace.cuda",
+     " Nsight Systems shows the GPU's work beside ranklap's regions."},
+    {"trace.mpi", " profile.mpi puts MPI calls in the trace."},
+    {"trace.kokkos", " profile.kokkos puts Kokkos kernels in the trace."},
+    {"comm.stats", " Try mpi.message.size and mpi.message.count."},
+    {"loop.stats|timeseries.iteration_interval|timeseries.metrics|timeseries.target_loops|"
+     "timeseries.time_interval",
+     " Try loop-report."},
+    {"time.variance", " Try region.stats."},
+    {"level=1|level=2|level=3|level=5|level=6|level=7", " The levels are all and phase."},
+    {"callpath-sample-report|hatchet-sample-profile|openmp-report|rocm-activity-profile|"
+     "rocm-activity-report|roctx|sample-profile|sample-report",
+     ""},
+    {"adiak.import_categories|alloc.stats|async_events|callpath|cross_query|event.timestamps|"
+     "io.bytes|io.bytes.read|io.bytes.written|io.read.bandwidth|io.write.bandwidth|local_query|"
+     "mem.bandwidth|mem.pages|mem.read.bandwidth|mem.write.bandwidth|node.order|openmp.efficiency|"
+     "openmp.threads|openmp.times|papi.counters|papi.topdown.all|papi.topdown.toplevel|"
+     "perf.topdown.all|perf.topdown.toplevel|profile.hip|rocm.activities|rocm.activity.stats|"
+     "rocm.alloc.stats|rocm.counters|rocm.gputime|sample.callpath|sample.frequency|sample.threads|"
+     "sampling|show_regions|show_thread_type|show_threads|source.function|source.location|"
+     "source.module|topdown.all|topdown.toplevel|trace.io|trace.openmp|umpire.allocators|"
+     "umpire.filter|umpire.totals",
+     ""},
+};
+
+// Caliper lets a profile choose its measures with these, which in ranklap only shape a table.
+inline bool chooses_profile_measure(std::string_view what) {
+  const std::size_t open = what.find('(');
+  return open != std::string_view::npos && what.back() == ')' &&
+         is_among(what.substr(0, open), "runtime-profile|hatchet-region-profile|loop-report") &&
+         is_among(what.substr(open + 1, what.size() - open - 2),
+                  "region.count|region.stats|time.exclusive|time.inclusive|calc.inclusive|"
+                  "order_by_time|order_as_visited");
+}
+
+// As Vocabulary::explain_foreign.
+inline std::string explain_caliper_word(std::string_view what) {
+  const auto reason = [&](std::string_view advice) {
+    return concat({"Caliper's ", what, " is unsupported; left it out.", advice});
+  };
+  for (const ForeignWords& row : foreign_words) {
+    if (is_among(what, row.words)) return reason(row.advice);
+  }
+  return chooses_profile_measure(what) ? reason(" That channel's measures are fixed.") : "";
+}
+
+}  // namespace ranklap::detail

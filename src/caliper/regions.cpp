@@ -1,0 +1,198 @@
+// Caliper's annotations. They are apart from the runtime so that they can be optimised even in a
+// debug build.
+#include <ranklap/compat/caliper/cali.h>
+
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "attributes.hpp"
+
+using ranklap::RegionKind;
+using namespace ranklap::detail;
+
+namespace {
+
+using Value = AttributeValue;
+
+template <class Work>
+void with_attribute(cali_id_t id, const Work& work) noexcept {
+  if (const Attribute* attribute = Attributes::with_id(id)) {
+    guarded([&] { work(*attribute); });
+  } else {
+    // What was meant is unknown, but the report must not hide that something was.
+    cali_set_global_string_byname("caliper.problem", "ignored a call with an invalid attribute");
+  }
+}
+
+void begin_value(cali_id_t id, const Value& value) noexcept {
+  with_attribute(id, [&](const Attribute& attribute) { attribute.begin(value); });
+}
+
+void set_value(cali_id_t id, const Value& value) noexcept {
+  with_attribute(id, [&](const Attribute& attribute) { attribute.set(value); });
+}
+
+cali_id_t named(const char* name, int properties = CALI_ATTR_DEFAULT) noexcept {
+  cali_id_t id = CALI_INV_ID;
+  guarded([&] { id = Attributes::get().find_or_make(label_of(name).text, properties); });
+  return id;
+}
+
+}  // namespace
+
+void cali_begin_region(const char* name) { begin_text(name); }
+void cali_end_region(const char* name) { end_text(name); }
+void cali_begin_phase(const char* name) { begin_text(name, RegionKind::phase); }
+void cali_end_phase(const char* name) { cali_end_region(name); }
+void cali_begin_comm_region(const char* name) { cali_begin_region(name); }
+void cali_end_comm_region(const char* name) { cali_end_region(name); }
+
+// For caliper_mod.
+extern "C" {
+
+void ranklap_detail_cali_begin_sized(const char* name, std::size_t size) {
+  begin_text(FortranText{name, size});
+}
+
+void ranklap_detail_cali_begin_phase_sized(const char* name, std::size_t size) {
+  begin_text(FortranText{name, size}, RegionKind::phase);
+}
+
+void ranklap_detail_cali_end_sized(const char* name, std::size_t size) {
+  end_text(FortranText{name, size});
+}
+
+}  // extern "C"
+
+cali_id_t cali_create_attribute(const char* name, cali_attr_type /*type*/, int properties) {
+  return named(name, properties);
+}
+
+cali_id_t cali_find_attribute(const char* name) {
+  cali_id_t id = CALI_INV_ID;
+  guarded([&] { id = Attributes::get().find(label_of(name).text); });
+  return id;
+}
+
+cali_id_t cali_make_loop_iteration_attribute(const char* name) {
+  cali_id_t id = CALI_INV_ID;
+  guarded([&] { id = named(concat({Attribute::iteration_prefix, label_of(name).text}).c_str()); });
+  return id;
+}
+
+void cali_begin(cali_id_t attr) { begin_value(attr, {}); }
+void cali_begin_double(cali_id_t attr, double val) { begin_value(attr, Value::of(val)); }
+void cali_begin_int(cali_id_t attr, int val) { begin_value(attr, Value::of_integer(val)); }
+void cali_begin_string(cali_id_t attr, const char* val) { begin_value(attr, Value::of(val)); }
+void cali_set_double(cali_id_t attr, double val) { set_value(attr, Value::of(val)); }
+void cali_set_int(cali_id_t attr, int val) { set_value(attr, Value::of_integer(val)); }
+void cali_set_string(cali_id_t attr, const char* val) { set_value(attr, Value::of(val)); }
+
+void cali_end(cali_id_t attr) {
+  with_attribute(attr, [](const Attribute& attribute) { attribute.end(); });
+}
+
+void cali_begin_byname(const char* attr_name) { cali_begin(named(attr_name)); }
+void cali_end_byname(const char* attr_name) { cali_end(named(attr_name)); }
+
+void cali_begin_double_byname(const char* attr_name, double val) {
+  cali_begin_double(named(attr_name), val);
+}
+void cali_begin_int_byname(const char* attr_name, int val) {
+  cali_begin_int(named(attr_name), val);
+}
+void cali_begin_string_byname(const char* attr_name, const char* val) {
+  cali_begin_string(named(attr_name), val);
+}
+void cali_set_double_byname(const char* attr_name, double val) {
+  cali_set_double(named(attr_name), val);
+}
+void cali_set_int_byname(const char* attr_name, int val) { cali_set_int(named(attr_name), val); }
+void cali_set_string_byname(const char* attr_name, const char* val) {
+  cali_set_string(named(attr_name), val);
+}
+
+namespace cali {
+
+ScopeAnnotation::ScopeAnnotation(const char* name) noexcept
+    : region_(enter_text(name, RegionKind::region)) {}
+
+ScopeAnnotation::~ScopeAnnotation() { leave_if_entered(region_); }
+
+class Loop::State {
+ public:
+  explicit State(const char* loop_name)
+      : name(label_of(loop_name).text), region_(enter_text(loop_name, RegionKind::loop)) {}
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+  ~State() { end(); }
+
+  void end() noexcept {
+    if (region_ != nullptr) end_iteration_if_open(label_of(name));
+    leave_if_entered(std::exchange(region_, nullptr));
+  }
+
+  const std::string name;
+
+ private:
+  Node* region_;
+};
+
+Loop::Loop(const char* name) noexcept {
+  guarded([&] { state_ = std::make_shared<State>(name); });
+}
+
+Loop::Iteration Loop::iteration(std::int64_t index) const noexcept {
+  if (state_ == nullptr) return Iteration{nullptr};
+  const Label label{state_->name.data(), state_->name.size(), RegionKind::iteration};
+  return Iteration{enter(label, &index)};
+}
+
+void Loop::end() noexcept {
+  if (state_ != nullptr) state_->end();
+}
+
+Loop::Iteration::~Iteration() { leave_if_entered(region_); }
+
+Annotation::Annotation(const char* name, int properties) noexcept
+    : attribute_(named(name, properties)) {}
+
+Annotation& Annotation::begin() noexcept {
+  cali_begin(attribute_);
+  return *this;
+}
+
+Annotation& Annotation::begin(const char* value) noexcept {
+  cali_begin_string(attribute_, value);
+  return *this;
+}
+
+Annotation& Annotation::begin(double value) noexcept {
+  cali_begin_double(attribute_, value);
+  return *this;
+}
+
+Annotation& Annotation::begin_integer(std::int64_t value, bool is_unsigned) noexcept {
+  begin_value(attribute_, Value::of_integer(value, is_unsigned));
+  return *this;
+}
+
+Annotation& Annotation::set(const char* value) noexcept {
+  cali_set_string(attribute_, value);
+  return *this;
+}
+
+Annotation& Annotation::set(double value) noexcept {
+  cali_set_double(attribute_, value);
+  return *this;
+}
+
+Annotation& Annotation::set_integer(std::int64_t value, bool is_unsigned) noexcept {
+  set_value(attribute_, Value::of_integer(value, is_unsigned));
+  return *this;
+}
+
+void Annotation::end() noexcept { cali_end(attribute_); }
+
+}  // namespace cali
