@@ -1,0 +1,12 @@
+ranklap_add_program(bystander SOURCES bystander.c MPI)
+ranklap_add_program(c_cases SOURCES c_cases.c LINK ranklap::c MPI)
+ranklap_add_program(caliper_cases SOURCES caliper_cases.cpp caliper_from_c.c
+  LINK ranklap::caliper MPI)
+
+if(TARGET ranklap::fortran)
+  find_package(MPI REQUIRED COMPONENTS Fortran)
+  ranklap_add_program(fortran_cases SOURCES fortran_cases.f90 between.cpp
+    LINK ranklap::fortran MPI::MPI_Fortran MPI)
+  ranklap_add_program(caliper_mod_cases SOURCES caliper_mod_cases.f90 LINK ranklap::caliper MPI)
+  ranklap_own_fortran(fortran_cases caliper_mod_cases)
+endif()

@@ -1,0 +1,49 @@
+! Written against caliper_mod alone. usage: caliper_mod_cases [CONFIG]
+program caliper_mod_cases
+  use caliper_mod
+  implicit none
+  type(ConfigManager) :: channels
+  type(ScopeAnnotation) :: scope
+  type(Annotation) :: stage
+  character(256) :: config, name
+  integer(cali_id_t) :: loop, iterations
+  integer :: i
+
+  call cali_init()
+  call get_command_argument(1, config)
+  channels = ConfigManager_new()
+  call channels%set_default_parameter("output", "default.json")
+  call channels%add(config)
+  if (channels%error()) print "(3a)", "[", channels%error_msg(), "]"
+  call channels%start
+
+  scope = ScopeAnnotation_begin("main")
+  name = "set-up"
+  call cali_begin_phase(name)
+  call cali_end_phase("set-up")
+
+  loop = cali_find_attribute("loop")
+  iterations = cali_make_loop_iteration_attribute("steps")
+  call cali_begin_string(loop, "steps")
+  do i = 1, 3
+    call cali_begin_int(iterations, i)
+    name = "solve"
+    call cali_begin_region("solve")
+    call cali_end_region(name)
+    call cali_end(iterations)
+  end do
+  call cali_end(loop)
+
+  stage = Annotation_new("stage")
+  call stage%begin("read")
+  call stage%set("write")
+  call cali_end_byname("stage")
+  call stage%delete()
+  call scope%end()
+
+  call cali_set_global_string_byname("last", name)
+  call cali_set_global_int_byname("steps", 3)
+  call cali_set_global_double_byname("dt", 0.25d0)
+  call channels%flush
+  call ConfigManager_delete(channels)
+end program caliper_mod_cases

@@ -1,0 +1,162 @@
+"""Users' projects in C and Fortran, and what must and must not compile."""
+
+from pathlib import Path
+
+import pytest
+
+import harness
+from reports import calls
+
+HERE = Path(__file__).parent
+INCLUDE = harness.SOURCE / "include"
+BUILD_TIMEOUT = 600
+WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wconversion", "-Werror"]
+
+
+@pytest.fixture
+def configure(build, run):
+    def configure(project, check=True, **variables):
+        definitions = [f"-D{name}={value}" for name, value in variables.items()]
+        command = [build.cmake, "-S", HERE / project, "-B", "out", "-G", "Ninja", *definitions]
+        result = run(*command, check=check, timeout=BUILD_TIMEOUT)
+        result.stderr = " ".join(result.stderr.split())  # CMake wraps its messages.
+        return result
+
+    return configure
+
+
+@pytest.fixture(scope="module")
+def prefix(build, tmp_path_factory):
+    """A package that was made with neither Fortran nor MPI, and moved after it was installed."""
+    folder = tmp_path_factory.mktemp("package")
+    run = harness.Runner(build, folder)
+    bare = "-DRANKLAP_BUILD_TOOLS=OFF", "-DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON"
+    run(build.cmake, "-S", harness.SOURCE, "-B", "out", "-G", "Ninja", *bare, timeout=BUILD_TIMEOUT)
+    run(build.cmake, "--install", "out", "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved")
+
+
+def test_a_c_project_is_told_the_line_to_add_and_then_works_without_mpi(
+    configure, build, run, tmp_path
+):
+    stopped = configure("c_only", check=False, RANKLAP_SOURCE=harness.SOURCE)
+    assert stopped.returncode != 0 and "enable_language(CXX)" in stopped.stderr
+    configured = configure("c_only", ADD_THE_LINE="ON", CMAKE_DISABLE_FIND_PACKAGE_MPI="ON")
+    assert "no ranklap::fortran in this build: Fortran is not enabled" in configured.stdout
+    run(build.cmake, "--build", "out", "-j1", timeout=BUILD_TIMEOUT)
+
+    assert "\nfrom C " in run("out/native", config="runtime-report").stderr
+    result = run("out/migrated", env={"CALI_CONFIG": "runtime-profile,profile.mpi"})
+    assert "profile.mpi needs the MPI wrappers" in result.stderr
+    for name in "own.json", "migrated.profile.json":
+        assert calls(tmp_path / name) == {"main": 1, "main/annotated": 1}
+
+
+@pytest.mark.one_mpi
+def test_a_fortran_project_is_told_the_line_to_add_and_then_works_from_the_package(
+    configure, prefix, build, run, mpirun, tmp_path
+):
+    where = {"CMAKE_PREFIX_PATH": prefix, "MPI_EXECUTABLE_SUFFIX": Path(build.mpiexec).suffix}
+    stopped = configure("fortran_only", check=False, **where)
+    assert stopped.returncode != 0 and "enable_language(CXX)" in stopped.stderr
+    assert "is not the one" not in configure("fortran_only", ADD_THE_LINE="ON").stderr
+    run(build.cmake, "--build", "out", "-j1", timeout=BUILD_TIMEOUT)
+    assert len(list(tmp_path.glob("out/**/ranklap.mod"))) == 1
+
+    mpirun(2, tmp_path / "out/model", config="runtime-profile,profile.mpi,comm=world")
+    counted = calls(tmp_path / "model.profile.json")
+    assert counted["model/physics"] == counted["model/MPI_Barrier"] == 2
+    run("out/migrated", "runtime-profile")
+    assert calls(tmp_path / "default.json")["main/steps/solve"] == 3
+
+
+def test_a_project_with_two_mpis_is_told_how_to_have_one(configure, prefix):
+    compilers = {
+        "MPI_Fortran_COMPILER": harness.require("mpif90.mpich"),
+        "MPI_CXX_COMPILER": harness.require("mpicxx.openmpi"),
+    }
+    result = configure("fortran_only", ADD_THE_LINE="ON", CMAKE_PREFIX_PATH=prefix, **compilers)
+    assert "Set MPI_CXX_COMPILER to the same MPI's mpicxx" in result.stderr
+
+
+@pytest.fixture
+def compile_text(run, tmp_path):
+    def compile_text(compiler, standard, text, *flags, check=True):
+        source = tmp_path / ("source.cpp" if "++" in standard else "source.c")
+        source.write_text(text + "\n")
+        folders = [f"-I{INCLUDE}", f"-I{INCLUDE}/ranklap/compat"]
+        command = [harness.require(compiler), f"-std={standard}", *folders, *flags, source]
+        return run(*command, check=check)
+
+    return compile_text
+
+
+COMPILERS = [("gcc", "c99"), ("clang", "c99"), ("g++", "c++11"), ("clang++", "c++20")]
+
+
+@pytest.mark.parametrize("compiler, standard", COMPILERS)
+def test_each_header_stands_alone_and_the_macros_draw_no_warning(compile_text, compiler, standard):
+    body = """
+        void annotated(unsigned long count);
+        void annotated(unsigned long count) {
+          CALI_MARK_LOOP_BEGIN(plain, "with no iterations");
+          CALI_MARK_LOOP_END(plain);
+          CALI_MARK_LOOP_BEGIN(steps, "steps");
+          CALI_MARK_ITERATION_BEGIN(steps, count);
+          CALI_MARK_ITERATION_END(steps);
+          CALI_MARK_LOOP_END(steps);
+        #ifdef __cplusplus
+          CALI_CXX_MARK_FUNCTION;
+          CALI_CXX_MARK_LOOP_BEGIN(sweeps, "sweeps");
+          { CALI_CXX_MARK_LOOP_ITERATION(sweeps, count); CALI_CXX_MARK_SCOPE("one line"); }
+          cali::Annotation::Guard guard(cali::Annotation("count").begin(count));
+        #endif
+        }
+    """
+    flags = ["-fsyntax-only", *WARNINGS]
+    for header in "caliper/cali.h", "caliper/cali_macros.h":
+        assert compile_text(compiler, standard, f"#include <{header}>\n{body}", *flags).stderr == ""
+    for header in "caliper/cali-manager.h", "ranklap/ranklap.h":
+        assert compile_text(compiler, standard, f"#include <{header}>\n", *flags).stderr == ""
+
+
+@pytest.mark.parametrize("compiler, standard", COMPILERS)
+def test_a_function_that_ranklap_lacks_does_not_compile_and_says_why(
+    compile_text, compiler, standard
+):
+    text = '#include <caliper/cali.h>\nvoid f(void) { cali_config_set("a", "b"); }'
+    result = compile_text(compiler, standard, text, "-fsyntax-only", check=False)
+    assert result.returncode != 0 and "ranklap lacks this" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "absent, present",
+    [
+        ('manager.add_config_spec("{}");', 'manager.add("");'),
+        ('cali::Annotation("a", CALI_ATTR_SCOPE_PROCESS);', 'cali::Annotation("a", 0);'),
+        ('cali::Annotation("a").set(&manager);', 'cali::Annotation("a").set(1.0f);'),
+    ],
+)
+def test_a_member_that_ranklap_lacks_does_not_compile(compile_text, absent, present):
+    frame = "#include <caliper/cali.h>\n#include <caliper/cali-manager.h>\n"
+    frame += "void f(cali::ConfigManager& manager) { %s }"
+    compile_text("g++", "c++11", frame % present, "-fsyntax-only")
+    assert compile_text("g++", "c++11", frame % absent, "-fsyntax-only", check=False).returncode
+
+
+def test_disabled_c_annotations_evaluate_nothing_and_need_no_library(compile_text, run):
+    text = """
+        #include <ranklap/ranklap.h>
+        static int evaluated;
+        const char* name(void);
+        int main(void) {
+          RANKLAP_FUNCTION();
+          RANKLAP_SCOPE(name());
+          RANKLAP_ITERATION("step", ++evaluated);
+          ranklap_begin_region("region");
+          ranklap_end_region(name());
+          return evaluated;
+        }
+    """
+    compile_text("gcc", "c99", text, "-DRANKLAP_DISABLE", *WARNINGS, "-o", "disabled")
+    assert run("./disabled", check=False).returncode == 0
