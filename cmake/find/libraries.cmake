@@ -60,13 +60,13 @@ endfunction()
 # Each language finds its own MPI. Two in one program would link, and crash at the first call.
 function(ranklap_check_one_mpi)
   foreach(language C Fortran)
-    set(theirs ${MPI_${language}_LIBRARIES})
-    list(FILTER theirs INCLUDE REGEX "mpi[^/]*$") # Not hwloc and the like, which any MPI may link.
+    set(theirs ${MPI_${language}_LIB_NAMES})
+    list(FILTER theirs INCLUDE REGEX mpi) # Not hwloc and the like, which any MPI may link.
     set(only_theirs ${theirs})
-    list(REMOVE_ITEM only_theirs ${MPI_CXX_LIBRARIES} "")
-    if(theirs AND MPI_CXX_LIBRARIES AND theirs STREQUAL only_theirs)
+    list(REMOVE_ITEM only_theirs ${MPI_CXX_LIB_NAMES} "")
+    if(theirs AND MPI_CXX_LIB_NAMES AND theirs STREQUAL only_theirs)
       message(WARNING "This project's MPI for ${language} (${theirs}) is not the one that ranklap "
-        "has for C++ (${MPI_CXX_LIBRARIES}). Set MPI_CXX_COMPILER to the same MPI's mpicxx, in a "
+        "has for C++ (${MPI_CXX_LIB_NAMES}). Set MPI_CXX_COMPILER to the same MPI's mpicxx, in a "
         "new build folder.")
     endif()
   endforeach()
