@@ -1,4 +1,4 @@
-# RANKLAP_HAS_RUNTIME, because the wrappers' own source holds the runtime.
+# It includes the wrappers itself, so that the runtime is compiled once.
 if(TARGET ranklap::pmpi)
-  ranklap_add_benchmark(bench_pmpi SOURCES pmpi.cpp LINK ranklap::pmpi HAS_RUNTIME)
+  ranklap_add_benchmark(bench_pmpi SOURCES pmpi.cpp LINK ranklap::mpi HAS_RUNTIME)
 endif()

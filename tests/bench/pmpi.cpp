@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include <ranklap/ranklap.hpp>
+#include <ranklap/mpi/wrappers.hpp>
 
 #include "bench.hpp"
 

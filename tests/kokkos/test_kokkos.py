@@ -7,6 +7,28 @@ from wrapped import PROFILE, Profile, ranklap_run
 CONFIG = f"{PROFILE},profile.kokkos"
 STENCIL = "timestep/diffuse/stencil"
 
+# Kokkos's side of the tool interface, for a device whose kernel runs on until the next fence. The
+# Serial backend has finished every kernel at once, so a fence shows nothing there.
+SLOW_DEVICE = """
+import ctypes as c, os, time
+tool = c.CDLL(os.environ["KOKKOS_TOOLS_LIBS"])
+Fence = c.CFUNCTYPE(None, c.c_uint32)
+class Actions(c.Structure):
+    _fields_ = [("fence", Fence), ("reserved", c.c_void_p * 31)]
+queued = []
+def fence(device):
+    while queued:
+        time.sleep(queued.pop())
+actions, kokkos_fences, kernel = Actions(Fence(fence)), c.c_bool(True), c.c_uint64()
+tool.kokkosp_init_library(0, 0, 0, None)
+tool.kokkosp_request_tool_settings(1, c.byref(kokkos_fences))
+tool.kokkosp_provide_tool_programming_interface(1, actions)
+tool.kokkosp_begin_parallel_for(b"kernel", 0, c.byref(kernel))
+queued.append(0.2)
+tool.kokkosp_end_parallel_for(kernel)
+print(kokkos_fences.value, len(queued))
+"""
+
 
 @pytest.fixture(params=["linked", "preloaded"])
 def launch(request, run, program):
@@ -61,6 +83,13 @@ def test_without_profile_kokkos_no_kernel_is_shown(run):
 @pytest.mark.parametrize("option, said", [("", "off"), ("kokkos.fence", "on")])
 def test_the_report_says_whether_kernels_were_fenced(launch, option, said):
     assert f"\nkokkos.fence: {said};" in launch(f"runtime-report,profile.kokkos,{option}").stderr
+
+
+def test_a_kernel_is_waited_for_only_with_kokkos_fence(run, program, tmp_path):
+    python = ["/usr/bin/python3", "-c", SLOW_DEVICE]
+    assert run(*ranklap_run(program, CONFIG, *python)).stdout == "False 1\n"
+    assert run(*ranklap_run(program, f"{CONFIG},kokkos.fence", *python)).stdout == "False 0\n"
+    assert Profile(tmp_path / "profile.json").regions["kernel"]["inclusive_ns"]["max"] > 0.19e9
 
 
 def test_another_tool_is_left_in_place_and_named(launch, program):

@@ -171,8 +171,8 @@ def test_nsight_systems_and_ranklap_both_see_every_call(nsys, mpirun, program, t
         row["value"]: row["calls"]
         for table in tables
         for row in capture.query(
-            f"SELECT value, count(DISTINCT globalTid || ' ' || start) AS calls FROM {table['name']} "
-            "JOIN StringIds ON id = textId GROUP BY value"
+            "SELECT value, count(DISTINCT globalTid || ' ' || start) AS calls "
+            f"FROM {table['name']} JOIN StringIds ON id = textId GROUP BY value"
         )
     }
     assert seen == {"MPI_Init": 2, "MPI_Sendrecv": 10, "MPI_Allreduce": 2, "MPI_Finalize": 2}
