@@ -236,7 +236,7 @@ void Inputs::leave_out(const Source& source, const std::string& cause) {
 
 void Inputs::fail_for_lack_of(const std::string& what) const {
   for (const std::string& cause : causes_) remark(cause);
-  std::string message = concat({"no ", what, " in ", printable(paths_.front()),
+  std::string message = concat({"no ", what, " in ", detail::in_quotes(paths_.front()),
                                 paths_.size() > 1 ? " or the other paths." : "."});
   if (!subfolders_.empty()) {
     message += concat({" Folders within are not searched; did you mean ",

@@ -85,12 +85,17 @@ inline void append_details(std::string& out, const GroupFrame& frame, std::size_
 
 inline void append_stack(std::string& out, const GroupStack& stack, std::size_t most) {
   constexpr std::size_t deepest_indent = 20;
+  std::vector<std::string> times;
+  std::size_t widest = 0;
+  for (const GroupFrame& frame : stack.frames) {
+    times.push_back("open for " + span_text(frame.open_ns.value.min, frame.open_ns.value.max));
+    widest = std::max(widest, times.back().size());
+  }
   Columns columns;
   for (std::size_t depth = 0; depth < stack.frames.size(); ++depth) {
-    const GroupFrame& frame = stack.frames[depth];
     const std::string indent(4 + 2 * std::min(depth, deepest_indent), ' ');
-    columns.add(indent + shown_name(frame.name)).add("open for");
-    columns.add(span_text(frame.open_ns.value.min, frame.open_ns.value.max)).end_row();
+    times[depth].resize(widest, ' ');
+    columns.add(indent + shown_name(stack.frames[depth].name)).add(times[depth]).end_row();
   }
   columns.append_to(out, most == SIZE_MAX ? SIZE_MAX : 60);
   for (const GroupFrame& frame : stack.frames) append_details(out, frame, most);
