@@ -78,6 +78,12 @@ def test_options_choose_loops_and_tables(run):
     assert "Before" in report("timeseries=false") and not rows(report("timeseries=false"))
 
 
+def test_two_channels_each_show_their_own_blocks(run):
+    config = "loop-report(iteration_interval=2),loop-report(iteration_interval=3)"
+    report = run("timelines", "steps", 6, 0, config=config).stderr
+    assert [row[0] for row in rows(report)] == ["0..1", "2..3", "4..5", "0..2", "3..5"]
+
+
 def test_a_program_without_loops_is_told_how_to_mark_one(run):
     assert "RANKLAP_ITERATION" in run("timelines", "kinds", config="loop-report").stderr
 

@@ -233,7 +233,7 @@ class LoopChannel final : public Channel {
 
   void stop() override { process_.recorder.switchboard.unsubscribe(*sink_); }
 
-  // Of two channels that follow one loop, the first supplies its series.
+  // Of two channels that follow one loop, the first to be asked supplies its series.
   void add_to(Profile& profile) override {
     for (Loop& loop : profile.loops) {
       if (sink_ != nullptr && loop.block_size == 0) sink_->add_to(loop, process_.self.rank());
