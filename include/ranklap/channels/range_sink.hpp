@@ -222,11 +222,12 @@ class RangeSink final : public Sink, public WindowListener {
 
   // Each time is marked in the timeline and counted in the reports. Only the first is said.
   void announce(std::string_view what) {
-    const std::string message = concat(
-        {"nvtx has used ", decimal(budget_.limit() - budget_.left()),
-         " of max_ranges=", decimal(budget_.limit()), "; silenced ", what,
-         ". The timers still count every call. To see more, raise nvtx(max_ranges=N), or choose a "
-         "window such as nvtx(iterations=10-12)."});
+    constexpr std::string_view advice =
+        "The timers still count every call. To see more, raise nvtx(max_ranges=N), or choose a "
+        "window such as nvtx(iterations=10-12).";
+    const std::string message =
+        concat({"nvtx has used ", decimal(budget_.limit() - budget_.left()),
+                " of max_ranges=", decimal(budget_.limit()), "; silenced ", what, ". ", advice});
     profiler_.mark(message.c_str());
     if (std::exchange(announced_, true)) {
       selection_.process.note_problem("max_ranges", message);
