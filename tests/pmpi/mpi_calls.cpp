@@ -10,6 +10,9 @@
 #include <vector>
 
 #include <ranklap/annotate.hpp>
+#ifdef MPI_CALLS_MAY_BIND
+#include <ranklap/mpi.hpp>
+#endif
 
 // NOLINTBEGIN(mpi-*): some cases leave out arguments or make mistakes on purpose
 namespace {
@@ -225,6 +228,13 @@ void stall_in_wait() {
   });
 }
 
+void bind_each_alone() {
+#ifdef MPI_CALLS_MAY_BIND
+  ranklap::bind_communicator(MPI_COMM_SELF, rank == 0 ? "first" : "second").collective_flush();
+#endif
+  ring();
+}
+
 void with_child() {
   expect(std::system("true | cat") == 0, "the child's status");
   ring();
@@ -246,6 +256,7 @@ int main(int argc, char** argv) {
                                                 {"memory", memory},
                                                 {"stall-in-receive", stall_in_receive},
                                                 {"stall-in-wait", stall_in_wait},
+                                                {"bind-each-alone", bind_each_alone},
                                                 {"with-child", with_child}};
   const std::string name = argc > 1 ? argv[1] : "ring";
   const bool unseen = name == "unseen" || name == "silent";

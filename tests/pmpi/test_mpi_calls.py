@@ -142,6 +142,16 @@ def test_a_range_gives_one_report_beside_a_program_without_ranklap(mpirun, tmp_p
     assert profile.calls == ring_calls(2)
 
 
+@pytest.mark.parametrize("way", ["linked", "preloaded too"])
+def test_binding_overrides_comm_and_its_traffic_is_not_counted(mpirun, program, tmp_path, way):
+    config = "runtime-profile,profile.mpi,comm=world"
+    command = [program("mpi_calls"), "bind-each-alone"]
+    command = command if way == "linked" else ranklap_run(program, config, *command)
+    mpirun(2, *command, config=config)
+    reports = {path.name: Profile(path).calls for path in tmp_path.iterdir()}
+    assert reports == dict.fromkeys(["first.profile.json", "second.profile.json"], ring_calls(1))
+
+
 def test_a_range_outside_the_world_is_one_clear_error_and_loses_nothing(mpirun, tmp_path):
     result = mpirun(2, "mpi_calls", config=f"{PROFILE},comm=0-63")
     assert result.stderr.count("comm=0-63 names rank 63, but the job has ranks 0-1") == 1

@@ -73,6 +73,24 @@ def test_a_library_for_another_mpi_says_so_and_stands_aside(mpirun, run, program
     assert re.search("built for .*MPI.*, and this program uses .*stand aside", result.stderr)
 
 
+def test_a_serial_stand_in_for_mpi_still_gets_its_calls(run, program, tmp_path):
+    (tmp_path / "stub.c").write_text("int MPI_Init(int* count, void* words) { return *count; }")
+    main = "int MPI_Init(int*, void*); int main() { int n = 42; return MPI_Init(&n, 0); }"
+    (tmp_path / "job.c").write_text(main)
+    run("cc", "-shared", "-fPIC", "stub.c", "-o", "stub.so")
+    run("cc", "job.c", "./stub.so", "-o", "job")
+    result = run(*ranklap_run(program, CONFIG, "./job"), check=False)
+    assert result.returncode == 42
+    assert "this program uses a stand-in for MPI" in result.stderr
+
+
+def test_an_installed_command_finds_its_library(build, run, program, tmp_path):
+    run(build.cmake, "--install", build.folder, "--prefix", tmp_path / "prefix")
+    command = [tmp_path / "prefix" / "bin" / "ranklap", "run", "-c", "runtime-report,profile.nvtx"]
+    assert "solver:sweep" in run(*command, program("nvtx_ranges")).stderr
+    assert str(tmp_path / "prefix") in run(*command, "printenv", "LD_PRELOAD").stdout
+
+
 def test_the_program_takes_over_the_process_with_its_arguments_and_status(run, tmp_path):
     script = 'echo $$ "$@"; ls; exit 7'
     job = run.start("ranklap", "run", "--", "sh", "-c", script, "sh", "-c", "--help", "a b")

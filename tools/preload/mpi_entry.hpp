@@ -23,7 +23,12 @@ inline constexpr std::string_view built_for = "MPICH";
 inline constexpr std::string_view built_for = "another MPI";
 #endif
 
+inline GetLibraryVersion find_get_version() {
+  return reinterpret_cast<GetLibraryVersion>(global_symbol("PMPI_Get_library_version"));
+}
+
 inline std::string_view family_of(GetLibraryVersion get_version) {
+  if (get_version == nullptr) return "a stand-in for MPI";  // as serial builds of solvers do
   Dl_info library{};
   dladdr(reinterpret_cast<void*>(get_version), &library);
   if (std::string_view{library.dli_fname}.find("libmpi_abi") != std::string_view::npos)
@@ -39,10 +44,8 @@ inline std::string_view family_of(GetLibraryVersion get_version) {
 }
 
 inline void stand_aside_if_foreign() {
-  const auto get_version =
-      reinterpret_cast<GetLibraryVersion>(global_symbol("PMPI_Get_library_version"));
-  if (get_version == nullptr || state.stands_aside) return;
-  const std::string_view family = family_of(get_version);
+  if (state.stands_aside) return;
+  const std::string_view family = family_of(find_get_version());
   if (family == built_for) return;
   state.stands_aside = true;
   set_relaxed(state.wanted, 0U);
@@ -85,7 +88,7 @@ AnyFunction find_next(const char* symbol, AnyFunction /*linked*/, const void* ca
 [[gnu::constructor]] static void check_mpi_on_load() noexcept {
   guarded([] {
     on_load();
-    if (existing_runtime() != nullptr) stand_aside_if_foreign();
+    if (existing_runtime() != nullptr && find_get_version() != nullptr) stand_aside_if_foreign();
   });
 }
 
