@@ -162,10 +162,13 @@ class WorldFlush {
     return own.has(name) ? own : runtime().environment->session->process_options();
   }
 
-  // Another rank may need a message of this one's to get as far as the flush.
+  // Another rank may need a message of this one's to get as far as the flush. A probe that finds
+  // nothing moves messages along and takes none; on MPI_COMM_SELF, MPICH would not bother.
   static void let_mpi_progress() {
+    constexpr int unlikely_tag = 32749;
     int found = 0;
-    PMPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_SELF, &found, MPI_STATUS_IGNORE);
+    PMPI_Iprobe(runtime().process.self.rank(), unlikely_tag, MPI_COMM_WORLD, &found,
+                MPI_STATUS_IGNORE);
   }
 
   // Empty if there is to be no roll call. Every rank comes to the same answer by itself.

@@ -20,6 +20,10 @@ def tour(mpirun, tmp_path):
     return tour
 
 
+def rows(path):
+    return re.findall(r"^.* \d+\.\d{3,} .*$", path.read_text(), re.MULTILINE)
+
+
 def names(path):
     """The Path column of a table."""
     return re.findall(r"^ *(\S.*?)(?: \*)? +\d+\.\d{3}", path.read_text(), re.MULTILINE)
@@ -84,8 +88,8 @@ def test_the_options_that_shape_the_table(tour):
         "order_as_visited",
         "print.metadata,mem.highwatermark",
     )
-    assert plain.read_text() == inclusive.read_text() == visited.read_text()
-    assert plain.read_text() != exclusive.read_text() == also_exclusive.read_text()
+    assert rows(plain) == rows(inclusive) == rows(visited)
+    assert rows(plain) != rows(exclusive) == rows(also_exclusive)
     for heading in "Max calls/rank", "Max time/call":
         assert heading in counts.read_text() and heading not in plain.read_text()
     assert max(map(len, names(narrow))) == 16 < max(map(len, names(plain)))

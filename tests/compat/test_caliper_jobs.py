@@ -88,7 +88,7 @@ def test_a_rank_that_comes_after_the_deadline_saves_its_own_profile(mpirun, tmp_
 
 
 def test_a_rank_that_waits_in_flush_still_delivers_the_programs_messages(mpirun, tmp_path):
-    assert mpirun(2, "caliper_cases", "sending", PROFILE + ",flush.timeout=30s").stderr == ""
+    assert mpirun(2, "caliper_cases", "sending", PROFILE + ",flush.timeout=20s").stderr == ""
     assert load(tmp_path / "out.json")["ranks"] == [0, 1]
 
 
