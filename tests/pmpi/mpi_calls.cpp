@@ -147,6 +147,20 @@ void collectives() {
   MPI_Comm_free(&circle);
 }
 
+void large_counts() {
+#if MPI_VERSION >= 4
+  const std::array<MPI_Count, 2> counts{3, 5};
+  const std::array<MPI_Aint, 2> places{0, 8};
+  MPI_Allgatherv_c(MPI_IN_PLACE, 0, MPI_INT, in.data(), counts.data(), places.data(), MPI_INT,
+                   MPI_COMM_WORLD);
+#else
+  const std::array<int, 2> counts{3, 5};
+  const std::array<int, 2> places{0, 8};
+  MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_INT, in.data(), counts.data(), places.data(), MPI_INT,
+                 MPI_COMM_WORLD);
+#endif
+}
+
 void intercommunicator() {
   MPI_Comm both = MPI_COMM_NULL;
   MPI_Intercomm_create(MPI_COMM_SELF, 0, MPI_COMM_WORLD, next(), 1, &both);
@@ -249,6 +263,7 @@ int main(int argc, char** argv) {
                                                 {"completions", completions},
                                                 {"requests", requests},
                                                 {"collectives", collectives},
+                                                {"large-counts", large_counts},
                                                 {"intercommunicator", intercommunicator},
                                                 {"windows-and-files", windows_and_files},
                                                 {"errors", errors},

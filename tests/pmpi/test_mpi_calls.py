@@ -88,6 +88,12 @@ def test_a_collective_counts_each_ranks_own_part(profile_of):
     assert profile.calls["MPI_Cart_create"] == profile.calls["MPI_Comm_free"] == 3
 
 
+def test_large_counts_are_read_where_mpi_has_them(profile_of):
+    ((call, size),) = profile_of("large-counts", SIZES).counter("mpi.bytes.collective").items()
+    assert call in ("MPI_Allgatherv_c", "MPI_Allgatherv")
+    assert size == 4 * (3 + 5)
+
+
 def test_the_report_says_that_an_intercommunicators_bytes_are_left_out(profile_of):
     profile = profile_of("intercommunicator", SIZES)
     assert profile.counter("mpi.collectives") == {"MPI_Bcast": 2}

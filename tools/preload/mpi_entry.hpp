@@ -50,10 +50,11 @@ inline void stand_aside_if_foreign() {
   state.stands_aside = true;
   set_relaxed(state.wanted, 0U);
   if (!state.chosen) return;  // the program has wrappers of its own
-  const std::string message =
-      concat({"the preload library was built for ", built_for, ", and this program uses ", family,
-              "; its MPI wrappers stand aside, so profile.mpi and comm= have no effect. Build "
-              "ranklap with the program's MPI."});
+  constexpr std::string_view outcome =
+      "its MPI wrappers stand aside, so profile.mpi and comm= have no effect. Build ranklap with "
+      "the program's MPI.";
+  const std::string message = concat({"the preload library was built for ", built_for,
+                                      ", and this program uses ", family, "; ", outcome});
   runtime().process.note_problem("mpi-mismatch", message);
   if (runtime().is_first_rank()) say(message);
 }

@@ -47,7 +47,7 @@ inline std::string utf8_of(const wchar_t* wide) {
   if (wide == nullptr) return "(null)";
   std::string text;
   for (; *wide != 0; ++wide) {
-    const auto point = static_cast<std::uint32_t>(*wide);
+    const std::uint32_t point = std::char_traits<wchar_t>::to_int_type(*wide);
     const unsigned more = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
     const unsigned lead = more == 0 ? 0 : 0xff80U >> more;
     text += static_cast<char>(lead | point >> (6 * more));
