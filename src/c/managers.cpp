@@ -79,7 +79,8 @@ bool ranklap_channel_manager_add(ranklap_channel_manager* manager, const char* c
   bool valid = false;
   guarded([&] {
     const ranklap::Status status = manager->channels.add(config);
-    const ranklap::Status copy = status;  // prints itself unless it is looked at
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): it prints itself unless read
+    const ranklap::Status copy = status;
     valid = static_cast<bool>(status);
     if (message == nullptr) return;
     manager->message = copy.message();

@@ -14,3 +14,9 @@ if(TARGET ranklap::fortran)
   ranklap_add_program(caliper_mod_cases SOURCES caliper_mod_cases.f90 LINK ranklap::caliper MPI)
   ranklap_own_fortran(fortran_cases caliper_mod_cases)
 endif()
+
+# Never built here: these tell clang-tidy how the project in c_only/ compiles its files.
+add_library(c_only_native OBJECT EXCLUDE_FROM_ALL c_only/native.c)
+target_link_libraries(c_only_native PRIVATE ranklap::c)
+add_library(c_only_migrated OBJECT EXCLUDE_FROM_ALL c_only/annotated.c c_only/migrated.c)
+target_link_libraries(c_only_migrated PRIVATE ranklap::caliper)

@@ -132,13 +132,14 @@ def test_a_function_that_ranklap_lacks_does_not_compile_and_says_why(
 @pytest.mark.parametrize(
     "absent, present",
     [
+        ("cali::Caliper instance;", 'cali::Function function("a");'),
         ('manager.add_config_spec("{}");', 'manager.add("");'),
         ('cali::Annotation("a", CALI_ATTR_SCOPE_PROCESS);', 'cali::Annotation("a", 0);'),
         ('cali::Annotation("a").set(&manager);', 'cali::Annotation("a").set(1.0f);'),
     ],
 )
 def test_a_member_that_ranklap_lacks_does_not_compile(compile_text, absent, present):
-    frame = "#include <caliper/cali.h>\n#include <caliper/cali-manager.h>\n"
+    frame = "#include <caliper/Caliper.h>\n#include <caliper/cali-manager.h>\n"
     frame += "void f(cali::ConfigManager& manager) { %s }"
     compile_text("g++", "c++11", frame % present, "-fsyntax-only")
     assert compile_text("g++", "c++11", frame % absent, "-fsyntax-only", check=False).returncode

@@ -2,12 +2,14 @@
 // so each is declared as something that cannot be called, with the reason where it can be shown.
 #pragma once
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `name` is being declared
 #if __has_attribute(unavailable)
 #define RANKLAP_DETAIL_LACKS(name, advice) \
   extern const int name __attribute__((unavailable("ranklap lacks this. " advice)))
 #else
 #define RANKLAP_DETAIL_LACKS(name, advice) extern const int name
 #endif
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define RANKLAP_DETAIL_LACKS_SETTING(name) \
   RANKLAP_DETAIL_LACKS(name, "Remove the call; a configuration string holds every setting.")
