@@ -8,7 +8,7 @@ program river
   use ranklap
   implicit none
 
-  integer, parameter :: river_color = 0, days = 10, reaches = 2000
+  integer, parameter :: river_color = 0, days = 10, reaches = 500
   type(MPI_Comm) :: comm
   integer :: rank, ranks, day
   real(real64) :: water(reaches), inflow, at_sea, sums(2), totals(2)
