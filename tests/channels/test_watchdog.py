@@ -73,6 +73,38 @@ def test_the_programs_own_handler_runs_once_and_decides_the_outcome(run, tmp_pat
     assert [stacks(profile) for profile in saved(tmp_path)] == [[["main"]]]
 
 
+@pytest.mark.parametrize(
+    "number, how, status", [(signal.SIGTERM, "abort", -signal.SIGABRT), (signal.SIGUSR1, "exit", 3)]
+)
+def test_a_failure_soon_after_a_signal_is_saved_with_that_signal(
+    run, tmp_path, number, how, status
+):
+    job = run.start("serial", "fails-after-signal", how, config="watchdog")
+    job.wait_until(lambda: "ready" in job.stdout)
+    time.sleep(1)  # for the watchdog to cover the program's handler
+    job.send_signal(number)
+    job.wait_until(lambda: saved(tmp_path))
+    (tmp_path / "go").touch()
+    assert job.wait(check=False).returncode == status
+    (profile,) = saved(tmp_path)
+    assert stacks(profile) == [["failing"]]
+    assert f"{number.name} in early" in profile["problems"][0]["message"]
+
+
+def test_a_checkpoint_keeps_word_of_an_earlier_stall(run, tmp_path):
+    job = waiting(run, "first", "second", config="watchdog(stall=1s,checkpoint=20ms)")
+    job.wait_until(lambda: "in main > first" in job.stderr)
+    (tmp_path / "first").touch()
+    job.wait_until(lambda: stacks(saved(tmp_path)[0])[0] == ["main", "second"])
+    assert "stall in main > first" in saved(tmp_path)[0]["problems"][0]["message"]
+
+
+def test_the_process_still_ends_as_it_would_have(run):
+    assert run("serial", "main-thread-exits", config="watchdog").stdout == "worked\n"
+    result = run("serial", "ends-while-signalled", config="watchdog", check=False)
+    assert result.returncode == -signal.SIGTERM
+
+
 def test_sigusr1_saves_and_carries_on(run, tmp_path):
     job = waiting(run, "go")
     job.send_signal(signal.SIGUSR1)

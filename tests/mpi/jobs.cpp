@@ -47,6 +47,7 @@ void component(const Arguments& how) {
   if (has("bind")) ranklap::bind_communicator(own, has("ice") ? "ice" : "ocean");
   if (!has("idle")) work();
   MPI_Finalize();
+  if (has("afterwards")) work();
 }
 
 void late_to_bind(const Arguments& /*none*/) {

@@ -25,6 +25,7 @@ def test_the_others_report_without_ranks_that_skip_and_the_next_flush_is_whole(
     assert first["missing_ranks"] == missing
     assert first["ranks"] == [rank for rank in range(8) if rank not in missing]
     assert (second["ranks"], second["problems"]) == (list(range(8)), [])
+    assert second["measures"]["collective_flush.calls"]["min_rank"] == missing[0]
     assert regions_by_path(second)["work",]["calls"]["sum"] == 16
 
 

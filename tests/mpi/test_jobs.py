@@ -101,6 +101,21 @@ def test_a_typo_is_named_in_a_line_or_two_whoever_has_rank_0(mpirun, job, before
     assert all('Did you mean "runtime-report"?' in line for line in said)
 
 
+@pytest.mark.parametrize("config", ["watchdog(stal=1s)", "runtime-profile(ouput=x)"])
+def test_a_mistake_beside_a_valid_channel_is_said_though_rank_0_is_anothers(mpirun, config):
+    assert mpirun(PARTNER, (3, *UNBOUND), config=config).stderr.count("Did you mean") == 1
+
+
+def test_ranks_under_a_wrapper_script_share_one_folder(mpirun, program, tmp_path):
+    result = mpirun(3, "sh", "-c", f"{program('jobs')} component; true", config="runtime-report")
+    assert (len(list(tmp_path.iterdir())), result.stderr.count("Min time/rank")) == (1, 1)
+
+
+def test_regions_after_finalize_are_said_to_be_missing(mpirun):
+    (line,) = messages(mpirun(3, *BOUND, "afterwards", config=PROFILE))
+    assert "2 regions began after MPI_Finalize" in line
+
+
 @pytest.mark.parametrize("how", ["exit", "abort"])
 def test_a_rank_that_gives_up_ends_the_job_without_the_deadline(mpirun, how):
     result = mpirun(

@@ -171,7 +171,8 @@ TEST_CASE("switching on or off inside a region is no mistake") {
   CHECK(manager.profile().problems.empty());
 }
 
-TEST_CASE("a wrong end_region closes up to its match or is ignored, and afterwards regions are right") {
+TEST_CASE(
+    "a wrong end_region closes up to its match or is ignored, and afterwards regions are right") {
   const Recording recording;
   end_region("nothing is open");
   begin_region("solve");
@@ -282,6 +283,16 @@ TEST_CASE("a finished thread's lane goes to the next, with nothing left open") {
   CHECK(ranklap::detail::runtime().process.recorder.lanes() == newest);
   CHECK(outline(recording.profile()) == Texts{"forgotten 1", "short 200"});
   CHECK(problems_of(recording.profile()) == Texts{"unclosed-region 1"});
+}
+
+TEST_CASE("a scope that ends on another thread is reported") {
+  const Recording recording;
+  RANKLAP_SCOPE("outer");
+  std::optional<Scope> task{"task"};
+  on_a_new_thread([&] { task.reset(); });
+  CHECK(outline(recording.profile()) == Texts{"outer 1*", "outer>task 1*"});
+  CHECK(problems_of(recording.profile()) == Texts{"unclosed-region 1"});
+  end_region("task");
 }
 
 TEST_CASE("flushes, starts, stops and checkpoints while threads record lose no call") {

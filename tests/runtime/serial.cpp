@@ -177,6 +177,35 @@ void handles(const Arguments& number) {
   print("handled " + std::to_string(handled));
 }
 
+// Its handler needs a large stack, and it goes on to fail elsewhere after the signal.
+void fails_after_signal(const Arguments& arguments) {
+  std::signal(SIGTERM, [](int /*number*/) {
+    std::array<volatile char, 1 << 20> restart{};
+    handled = restart[0] + 1;
+  });
+  {
+    RANKLAP_SCOPE("early");
+    print("ready");
+    while (handled == 0 && access("go", F_OK) != 0) sleep_ms(5);
+  }
+  RANKLAP_SCOPE("failing");
+  const rlimit no_core{0, 0};
+  setrlimit(RLIMIT_CORE, &no_core);
+  if (arguments[0] == "abort") std::abort();
+  std::exit(3);
+}
+
+void main_thread_exits(const Arguments& /*none*/) {
+  std::thread{[] { work(); }}.detach();
+  pthread_exit(nullptr);
+}
+
+void ends_while_signalled(const Arguments& /*none*/) {
+  work();
+  std::thread{[] { std::raise(SIGTERM); }}.detach();
+  while (!ranklap::detail::SignalHandlers::requests().dying) sleep_ms(1);
+}
+
 int overflow_stack(int depth) {
   std::array<volatile char, 4096> frame{};
   return depth < 0 ? 0 : overflow_stack(depth + 1) + frame[1];
@@ -210,6 +239,9 @@ int main(int argc, char** argv) {
                    {"waits", waits},
                    {"busy", busy},
                    {"handles", handles},
+                   {"fails-after-signal", fails_after_signal},
+                   {"main-thread-exits", main_thread_exits},
+                   {"ends-while-signalled", ends_while_signalled},
                    {"crashes", crashes}},
                   argc, argv);
 }

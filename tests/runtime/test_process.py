@@ -105,7 +105,7 @@ def test_a_place_that_cannot_be_written_is_named_at_start_up_and_the_program_run
     assert result.stdout == "worked\n" and "  step" in result.stderr
 
 
-@pytest.mark.parametrize("mistake", ["wachdog", "output=file/r.txt", "profile.mpi"])
+@pytest.mark.parametrize("mistake", ["wachdog", "output=file/r.txt", "output=new/", "profile.mpi"])
 def test_strict_exits_at_start_up(run, tmp_path, mistake):
     (tmp_path / "file").touch()
     result = run("serial", "work", config=f"runtime-report,strict,{mistake}", check=False)
@@ -127,6 +127,7 @@ def test_help_lists_the_channels_and_the_program_runs_on(run):
 
 def test_metadata_has_performance_settings_and_no_secrets(run, tmp_path):
     env = {"UCX_TLS": "rc", "LOADEDMODULES": "gcc/12", "SLURM_JOB_ID": "42"}
+    env["OMPI_MCA_mca_base_env_list"] = "A=1;API_TOKEN=hunter2"
     secrets = ("FI_API_KEY", "OMPI_MCA_x_token", "I_MPI_PASSWORD", "UNRELATED")
     run("serial", "work", config=PROFILE, env={**env, **dict.fromkeys(secrets, "hunter2")})
     metadata = load(tmp_path / "p.json")["metadata"]

@@ -2,6 +2,7 @@
 // it, which is async-signal-safe; then it does what would have been done without ranklap.
 #pragma once
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,7 +10,7 @@
 #include <atomic>
 #include <cerrno>
 #include <csignal>
-#include <cstdlib>
+
 #include <string_view>
 
 #include <ranklap/channels/threads.hpp>
@@ -44,7 +45,8 @@ struct SaveRequests {
   std::atomic<const WatchedSignal*> cause{nullptr};
   std::atomic<unsigned> asked{0};
   std::atomic<unsigned> served{0};
-  std::atomic<Nanoseconds> ending_since{0};  // when a signal that may end the process came
+  std::atomic<Nanoseconds> ending_since{0};  // when the latest signal came that may end the process
+  std::atomic<bool> dying{false};  // a signal is being held whose default action ends the process
 };
 
 // A program may install its own handler over ranklap's, and call ranklap's from it. Installing
@@ -78,8 +80,9 @@ class SignalHandlers {
       if (layer == max_layers) continue;
       if (layer == layers.count) layers.beneath[layers.count++] = now;
       Action mine = now;  // its mask, and whether calls are restarted, stay as the program chose
-      const int kept = is_function(now) ? now.sa_flags & (SA_RESTART | SA_NODEFER) : SA_RESTART;
-      mine.sa_flags = kept | SA_SIGINFO | SA_ONSTACK;
+      const int kept =
+          is_function(now) ? now.sa_flags & (SA_RESTART | SA_NODEFER | SA_ONSTACK) : SA_RESTART;
+      mine.sa_flags = kept | SA_SIGINFO | (signal.number == SIGSEGV ? SA_ONSTACK : 0);
       mine.sa_sigaction = handler_of(layer);
       Action replaced{};
       sigaction(signal.number, &mine, &replaced);
@@ -100,27 +103,30 @@ class SignalHandlers {
 
   // A handler for a stack overflow needs another stack. This gives the calling thread one.
   static void add_signal_stack() {
-    constexpr std::size_t size = std::size_t{256} * 1024;  // earlier handlers run on it too
-    static void* memory = nullptr;
+    // Earlier handlers run on it too, so it is as large as a thread's, with a guard below.
+    constexpr std::size_t size = std::size_t{8} << 20U;
+    constexpr std::size_t guard = 65536;
     stack_t stack{};
-    if (memory != nullptr || sigaltstack(nullptr, &stack) != 0 ||
-        (stack.ss_flags & SS_DISABLE) == 0)
-      return;
-    stack.ss_sp = memory = std::malloc(size);
+    if (sigaltstack(nullptr, &stack) != 0 || (stack.ss_flags & SS_DISABLE) == 0) return;
+    stack.ss_sp =
+        mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
     stack.ss_flags = 0;
     stack.ss_size = size;
-    if (memory != nullptr) sigaltstack(&stack, nullptr);
+    if (stack.ss_sp != MAP_FAILED && mprotect(stack.ss_sp, guard, PROT_NONE) == 0)
+      sigaltstack(&stack, nullptr);
   }
+
+  static constexpr Nanoseconds longest_save = 3'000'000'000;
 
  private:
   using Action = struct sigaction;
   using Handler = void (*)(int, siginfo_t*, void*);
   static constexpr std::size_t max_layers = 4;
-  static constexpr Nanoseconds longest_save = 3'000'000'000;
 
   struct Layers {
     std::array<Action, max_layers> beneath;
     std::size_t count;
+    std::atomic<Nanoseconds> last_came;
   };
 
   template <std::size_t layer>
@@ -130,10 +136,11 @@ class SignalHandlers {
     const int error = errno;
     Action installed{};
     sigaction(number, nullptr, &installed);
-    wait_for_save(watched_signals[i]);
+    const bool on_top = layer_of(installed) == layer;
+    const Action& beneath = layers_[i].beneath[layer];
+    wait_for_save(i, on_top, is_function(beneath));
     errno = error;
-    pass_on(watched_signals[i], layers_[i].beneath[layer], layer_of(installed) == layer, info,
-            context);
+    pass_on(watched_signals[i], beneath, on_top, info, context);
   }
 
   static Handler handler_of(std::size_t layer) {
@@ -151,36 +158,35 @@ class SignalHandlers {
     return action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
   }
 
-  static void wait_for_save(const WatchedSignal& signal) {
+  static void wait_for_save(std::size_t index, bool on_top, bool has_handler) {
     SaveRequests& shared = *requests_.load();
     if (shared.listener != getpid()) return;
+    const WatchedSignal& signal = watched_signals[index];
+    const bool terminates = signal.kind == SignalKind::terminates;
+    const Nanoseconds grace = terminates ? shared.grace.load() : 0;
+    if (terminates && on_top && !has_handler) shared.dying = true;
+
+    // A signal that comes again soon, or is passed down the layers, shares the first one's grace.
     Nanoseconds since = steady_ns();
-    const Nanoseconds grace = signal.kind == SignalKind::terminates ? shared.grace.load() : 0;
-    bool is_new = true;
-    if (signal.kind != SignalKind::informs) {
-      // A repeated signal, or one passed down the layers, shares the first one's save and wait.
-      Nanoseconds first = shared.ending_since;
-      is_new = (first == 0 || since - first > shared.grace + longest_save) &&
-               shared.ending_since.compare_exchange_strong(first, since);
-      if (!is_new) since = first;
-    }
+    Nanoseconds first = layers_[index].last_came;
+    const bool is_new = signal.kind == SignalKind::informs ||
+                        ((first == 0 || since - first > grace + longest_save) &&
+                         layers_[index].last_came.compare_exchange_strong(first, since));
     if (is_new) {
+      if (signal.kind != SignalKind::informs) shared.ending_since = since;
       shared.cause = &signal;
       ++shared.asked;
       shared.doorbell.ring();
+    } else {
+      since = first;
     }
-    if (signal.kind == SignalKind::informs && !has_own_handler(signal)) return;
+    // A handler may end the process, so the save must be over before one runs.
+    if (signal.kind == SignalKind::informs && on_top && !has_handler) return;
     for (Nanoseconds waited = steady_ns() - since;
          waited < grace || (waited < longest_save && shared.served != shared.asked);
          waited = steady_ns() - since) {
       sleep_for(1'000'000);
     }
-  }
-
-  // Such a handler may end the process, so the save must be over before it runs.
-  static bool has_own_handler(const WatchedSignal& signal) {
-    const Layers& layers = layers_[static_cast<std::size_t>(&signal - watched_signals.data())];
-    return std::any_of(layers.beneath.begin(), layers.beneath.end(), is_function);
   }
 
   // `on_top` is false where the program's handler has called this one. Without ranklap it would

@@ -70,14 +70,23 @@ class Watch {
   }
 
   void save_for_good(std::string_view reason) {
+    process_.refresh_if_free(facts_);
+    if (is_bystander()) return;
     look_for_progress();
     keep_file_ = true;
     reason_ = reason;
     save(reason);
+    // Later saves replace the file, and must not erase this.
+    add_problem(earlier_, {reason_ == "stall" ? "earlier-stall" : "earlier-signal", 1,
+                           concat({reason_, " in ", open_path_, ", after ",
+                                   duration_text(static_cast<double>(steady_ns() - last_progress_)),
+                                   " without progress."}),
+                           process_.self.rank()});
   }
 
   void on_exit(int status) {
-    if (status != 0 && reason_.empty() && process_.recorder.lanes() != nullptr) {
+    look_for_progress();
+    if (status != 0 && reason_.empty()) {
       save_for_good(concat({"exit(", decimal(status), ")"}));
     }
     if (keep_file_ || path_.empty()) return;
@@ -92,7 +101,7 @@ class Watch {
   Rescuable* rescuables() const { return process_.rescuables.load(std::memory_order_acquire); }
 
   void look_for_progress() {
-    const std::uint64_t progress = progress_of(process_.recorder);
+    const Progress progress = progress_of(process_.recorder);
     if (std::exchange(progress_, progress) == progress) return;
     last_progress_ = steady_ns();
     stalled_ = false;
@@ -108,7 +117,13 @@ class Watch {
             saves_, self.rank()};
   }
 
+  // A wrapper script, or a child that has inherited the variable, has nothing to tell.
+  bool is_bystander() const {
+    return process_.recorder.lanes() == nullptr && facts_.metadata.count("comm.ranks") == 0;
+  }
+
   void report_stall() {
+    if (is_bystander()) return;
     constexpr int voices = 8;
     stalled_ = true;
     save_for_good("stall");
@@ -125,6 +140,7 @@ class Watch {
   void save(std::string_view reason) {
     look_for_progress();
     process_.refresh_if_free(facts_);
+    if (is_bystander()) return;
     Snapshot recording;
     add_between(recording, base_, take_snapshot(process_.recorder));
     Profile profile = process_.profile_of(recording, base_.ticks, view_, options_, facts_);
@@ -134,6 +150,7 @@ class Watch {
     profile.flush = saves_;
     profile.reason = reason_.empty() ? reason : reason_;  // a checkpoint does not hide a stall
     profile.measures["watchdog.idle"] = measure_of("ns", steady_ns() - last_progress_, named.rank);
+    for (const Problem& problem : earlier_) add_problem(profile.problems, problem);
     finish_merge(profile);
     open_path_ = open_path_text(profile);
 
@@ -159,7 +176,7 @@ class Watch {
   const Nanoseconds checkpoint_;
   Facts facts_;
   Snapshot base_;
-  std::uint64_t progress_ = 0;
+  Progress progress_;
   Nanoseconds last_progress_ = 0;
   Nanoseconds next_look_ = 0;
   Nanoseconds next_checkpoint_ = 0;
@@ -168,6 +185,7 @@ class Watch {
   std::int64_t saves_ = 0;
   std::string reason_;  // of the last stall or signal, until the rank moves on
   std::string open_path_;
+  std::vector<Problem> earlier_;
   std::string path_;
   OwnFiles own_;
   bool keep_file_ = false;
@@ -222,6 +240,10 @@ class Watchdog final : public Channel {
 
   void on_exit(int status) override {
     const bool was_running = running_;
+    // Another thread holds a signal that would have ended the process by now. Let it.
+    const Nanoseconds until = steady_ns() + grace_ + SignalHandlers::longest_save;
+    while (was_running && SignalHandlers::requests().dying && steady_ns() < until)
+      sleep_for(10'000'000);
     stop();
     watch_.on_exit(was_running ? status : 0);
   }
@@ -232,6 +254,19 @@ class Watchdog final : public Channel {
     const std::unique_lock<std::mutex> lock{install_mutex_, std::try_to_lock};
     if (lock.owns_lock())
       SignalHandlers::install(awaits_open_mpi_ && steady_ns() - started_ < longest_mpi_init);
+  }
+
+  // Whether main has ended with pthread_exit and all other threads have ended too. The process
+  // exits only once this one does.
+  static bool is_last_thread() noexcept {
+    std::array<char, 4096> status{};
+    const int file = ::open("/proc/self/status", O_RDONLY | O_CLOEXEC);
+    const ssize_t size = ::read(file, status.data(), status.size());
+    if (file >= 0) ::close(file);
+    const std::string_view text{status.data(),
+                                static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
+    return text.find("State:\tZ") != std::string_view::npos &&
+           text.find("Threads:\t2\n") != std::string_view::npos;
   }
 
   static void* run(void* self) {
@@ -248,7 +283,7 @@ class Watchdog final : public Channel {
         guarded([&] { watch_.save_for_good(requests.cause.load()->name); });
         requests.served = asked;
       }
-      if (last) break;
+      if (last || is_last_thread()) break;
       guarded([&] { rest = watch_.tick(); });
       // Programs mostly install their own handlers early, so look for those often at first.
       install_handlers();

@@ -176,7 +176,7 @@ class ConfigParser {
 
   // =word, =word(balanced text), =(balanced text) or (balanced text); else nothing.
   std::string read_value() {
-    const std::string word = scanner_.accept('=') ? scanner_.word() : "";
+    std::string word = scanner_.accept('=') ? scanner_.word() : "";
     if (!scanner_.accept('(')) return word;
     const std::string inside = scanner_.balanced();
     return word.empty() ? std::string{trimmed(inside)} : concat({word, "(", inside, ")"});

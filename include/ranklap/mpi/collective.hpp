@@ -19,6 +19,7 @@ struct Membership {
   PrivateComm& comm;
   std::int32_t manager = comm.open_manager();
   FlushHistory history{};
+  std::int64_t calls = 0;  // of collective_flush
 };
 
 class CollectiveFlush final : public Cargo {
@@ -39,17 +40,28 @@ class CollectiveFlush final : public Cargo {
     ++reporter_.flushes;
     reporter_.flushed = true;
     // If memory runs out here, the others still must not be kept waiting.
-    guarded([&] { gather_own(channels); });
+    guarded([&] {
+      gather_own(channels);
+      if (mode == Reduction::Mode::until_complete) return;
+      ++membership_.calls;
+      for (Part& part : parts_)
+        part.profile.measures[calls_measure] =
+            measure_of("count", membership_.calls, reporter_.self.rank());
+    });
 
     Reduction reduction{post_, membership_.history, *this, timeout_, mode};
+    held_ = &reduction.held();
     const Outcome outcome = reduction.run();
     for (const auto& channel : channels) {
-      if (channel->live != nullptr && channel->aggregates())
-        flush_live(*channel, outcome, reduction.held());
+      if (channel->live != nullptr && channel->aggregates()) flush_live(*channel, outcome);
     }
   }
 
  private:
+  // Kept in a report only where ranks differ in it. A rank with fewer calls has skipped a flush, or
+  // was late for one and now brings data from an earlier point of the program than the others.
+  static constexpr const char* calls_measure = "collective_flush.calls";
+
   void gather_own(const ActiveChannels& channels) {
     const Snapshot recording = reporter_.session->recording();
     for (const auto& channel : channels) {
@@ -69,7 +81,7 @@ class CollectiveFlush final : public Cargo {
     return {reporter_.self, reporter_.name, flush, post_.world_rank(0)};
   }
 
-  void flush_live(const ActiveChannel& channel, const Outcome& outcome, const RankSet& held) {
+  void flush_live(const ActiveChannel& channel, const Outcome& outcome) {
     if (outcome.writer < 0) {
       channel.live->flush(
           {reporter_.own_naming(), reporter_.own_files[channel.key], nullptr, true});
@@ -80,7 +92,7 @@ class CollectiveFlush final : public Cargo {
     Gathering gathering{post, outcome.writer, {}, timeout_};
     for (int rank = 0; channel.has_output() && outcome.writer == post.rank() && rank < post.size();
          ++rank) {
-      if (held.has(rank)) gathering.present.push_back(rank);
+      if (held_->has(rank)) gathering.present.push_back(rank);
     }
     channel.live->flush(
         {naming(outcome.flush), reporter_.own_files[shared_key(channel.key)], &gathering});
@@ -108,6 +120,8 @@ class CollectiveFlush final : public Cargo {
           provisional ? part.profile : Profile{};  // the wait goes on, and so does the merge
       Profile& profile = provisional ? copy : part.profile;
       profile.flush = flush;
+      const Spread& calls = profile.measures[calls_measure].value;
+      if (calls.min == calls.max) profile.measures.erase(calls_measure);
       profile.missing_ranks = ranks_missing_from(profile);
       if (!profile.missing_ranks.empty()) {
         const std::string message = missing_message(profile, provisional);
@@ -132,9 +146,12 @@ class CollectiveFlush final : public Cargo {
                      "; wrote a provisional report, and went on waiting. Add watchdog to see where "
                      "ranks are stuck."});
     }
+    if (held_->covers(0, post_.size())) {
+      return concat({who, " had no such channel in flush ", decimal(profile.flush),
+                     "; wrote the report without. Add the same channels on every rank."});
+    }
     return concat({who, " brought no data to flush ", decimal(profile.flush), " within ", limit,
-                   "; wrote the report without. Every rank must add the same channels and call "
-                   "collective_flush."});
+                   "; wrote the report without. Every rank must call collective_flush."});
   }
 
   void save(std::int64_t flush) override {
@@ -173,6 +190,7 @@ class CollectiveFlush final : public Cargo {
   MpiPost post_;
   Nanoseconds timeout_ = 0;
   std::vector<Part> parts_;
+  const RankSet* held_ = nullptr;  // the ranks whose data is here, while run() lasts
 };
 
 }  // namespace ranklap::detail

@@ -59,7 +59,9 @@ class PrivateComm {
 
   // Calls no MPI. Letters that still come for it are dropped.
   void close_manager(std::int32_t manager) {
-    const std::lock_guard<std::mutex> lock{mutex_};
+    // A signal handler may have called exit() in the middle of a flush.
+    const std::unique_lock<std::mutex> lock{mutex_, std::try_to_lock};
+    if (!lock.owns_lock()) return;
     managers_.erase(manager);
     boxes_.erase(boxes_.lower_bound({manager, 0}), boxes_.lower_bound({manager + 1, 0}));
   }

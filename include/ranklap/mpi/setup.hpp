@@ -242,6 +242,7 @@ class MpiState {
     if (comm.size() == runtime().process.self.world_size())
       return comm.size() == 1 ? "0" : concat({"0-", decimal(comm.size() - 1)});
     std::vector<int> ranks;
+    ranks.reserve(static_cast<std::size_t>(comm.size()));
     for (int rank = 0; rank < comm.size(); ++rank) ranks.push_back(comm.world_rank(rank));
     std::sort(ranks.begin(), ranks.end());
     return ranges_text(ranks);
@@ -264,6 +265,10 @@ class MpiState {
     guarded([&] {
       {
         const std::lock_guard<std::recursive_mutex> lock{runtime().sessions.mutex};
+        const bool has_written = std::any_of(
+            bindings_.begin(), bindings_.end(),
+            [](const Binding& binding) { return binding.membership->comm.rank() == 0; });
+        if (has_written) runtime().calls_reported = progress_of(runtime().process.recorder).entered;
         runtime().awaiting_finalize.clear();
       }
       finalized_ = true;

@@ -91,7 +91,8 @@ inline Destination destination_of(const Options& options, std::string_view defau
 inline std::string place_error(const Destination& destination) {
   const Errno error = destination.stream >= 0 ? 0 : check_place(destination.path);
   if (error == 0) return {};
-  return concat({"cannot write ", destination.path, ": ", cause_of(error), "."});
+  return concat({"cannot write ", destination.path, ": ", cause_of(error),
+                 error == EISDIR ? "; name a folder with outdir." : "."});
 }
 
 // The files that one channel of one manager has written, which its next flush replaces.

@@ -116,6 +116,7 @@ inline bool is_special_file(const std::string& path) {
 // Whether a file could be written at `path`, as far as can be told without leaving anything.
 inline Errno check_place(const std::string& given_path) {
   const std::string path = follow_links(given_path);
+  if (path.back() == '/') return EISDIR;
   struct stat status {};
   if (::stat(path.c_str(), &status) == 0) {
     if (S_ISDIR(status.st_mode)) return EISDIR;
@@ -188,17 +189,23 @@ class FileWriter {
       error_ = errno;
     if (error_ != 0 || temporary_.empty()) return error_;
     stamp_ = stamp_of(temporary_);
-    if (mode_ == IfExists::keep_as_backup &&
-        std::find(own.begin(), own.end(), stamp_of(path_)) == own.end()) {
-      // Unlike rename, link never replaces what another writer has just put there.
-      while (::link(temporary_.c_str(), path_.c_str()) != 0) {
-        const bool has_links = errno == EEXIST;
-        if (const Errno error = move_to_backup(); error != 0) return error;
-        if (!has_links) return move_into_place();
-      }
-      return 0;
+    if (mode_ == IfExists::overwrite) return move_into_place();
+    const auto is_own = [&](const std::string& file) {
+      return std::find(own.begin(), own.end(), stamp_of(file)) != own.end();
+    };
+    if (is_own(path_)) {
+      // Swapping shows whether another writer has come in between. Not all file systems can.
+      if (::renameat2(AT_FDCWD, temporary_.c_str(), AT_FDCWD, path_.c_str(), RENAME_EXCHANGE) != 0)
+        return move_into_place();
+      return is_own(temporary_) ? 0 : move_to_backup(std::exchange(temporary_, {}));
     }
-    return move_into_place();
+    // Unlike rename, link never replaces what another writer has just put there.
+    while (::link(temporary_.c_str(), path_.c_str()) != 0) {
+      const bool has_links = errno == EEXIST;
+      if (const Errno error = move_to_backup(path_); error != 0) return error;
+      if (!has_links) return move_into_place();
+    }
+    return 0;
   }
 
   FileStamp stamp() const { return stamp_; }
@@ -224,15 +231,15 @@ class FileWriter {
     return 0;
   }
 
-  Errno move_to_backup() {
-    for (unsigned number = 1; ::access(path_.c_str(), F_OK) == 0; ++number) {
+  Errno move_to_backup(const std::string& file) {
+    for (unsigned number = 1; ::access(file.c_str(), F_OK) == 0; ++number) {
       // Creating the name reserves it against other writers.
       const std::string backup = concat({path_, ".~", decimal(number), "~"});
       const int reserved = ::open(backup.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
       if (reserved < 0 && errno == EEXIST) continue;
       if (reserved < 0) return errno;
       ::close(reserved);
-      const Errno error = std::rename(path_.c_str(), backup.c_str()) == 0 ? 0 : errno;
+      const Errno error = std::rename(file.c_str(), backup.c_str()) == 0 ? 0 : errno;
       if (error != 0) ::unlink(backup.c_str());
       return error == ENOENT ? 0 : error;
     }

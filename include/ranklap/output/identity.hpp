@@ -2,6 +2,7 @@
 // which may be absent or not yet running.
 #pragma once
 
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <array>
@@ -43,7 +44,7 @@ class Identity {
         host(host_name()),
         program(valid_utf8(program_invocation_short_name)) {
     read_rank();
-    const std::string local = concat({host, "-", decimal(::getppid())});
+    const std::string local = concat({host, "-", decimal(launching_process())});
     const std::string_view step = variable("SLURM_STEP_ID");
     const std::string_view batch =
         first_variable({"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID"});
@@ -81,6 +82,17 @@ class Identity {
     std::array<char, 256> name{};
     ::gethostname(name.data(), name.size() - 1);
     return valid_utf8(name.data());
+  }
+
+  // The parent may be a wrapper script of this rank alone. MPICH's launcher is the one that made
+  // the socket it hands to each rank.
+  static pid_t launching_process() {
+    ucred maker{};
+    socklen_t size = sizeof maker;
+    const auto socket = static_cast<int>(parse_count(variable("PMI_FD")).value_or(-1));
+    const bool known =
+        socket >= 0 && ::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &maker, &size) == 0;
+    return known && maker.pid > 0 ? maker.pid : ::getppid();
   }
 
   // Slurm's come last, since a batch script's own shell has them too.

@@ -48,7 +48,8 @@ class Table {
     const std::size_t width = style_.path_width != 0 ? style_.path_width : fitting;
     columns_.append_to(out, width);
     if (style_.exclusive) out += "Times are exclusive: each leaves out the regions within.\n";
-    if (any_open_) out += "* still open, and counted up to this report.\n";
+    if (any_open_)
+      out += "* still open at this report, or when recording stopped; counted up to then.\n";
     if (any_estimated_)
       out += "~ estimated from a sample of the calls, with that standard error.\n";
     if (style_.path_width == 0 && columns_.first_width() > width) {

@@ -99,16 +99,27 @@ inline Snapshot take_snapshot(const Recorder& recorder, Extremes extremes = Extr
   return snapshot;
 }
 
+struct Progress {
+  std::uint64_t entered = 0;
+  std::uint64_t open = 0;
+
+  bool operator==(const Progress& other) const {
+    return entered == other.entered && open == other.open;
+  }
+};
+
 // Changes whenever a thread enters or leaves a region, at no cost to that thread.
-inline std::uint64_t progress_of(const Recorder& recorder) {
-  std::uint64_t events = 0;
-  for (const ThreadLane* lane = recorder.lanes(); lane != nullptr; lane = lane->next) {
+inline Progress progress_of(const Recorder& recorder) {
+  Progress progress;
+  for (ThreadLane* lane = recorder.lanes(); lane != nullptr; lane = lane->next) {
+    progress.entered += relaxed(lane->nowhere().calls);
     for (const PathNode* node = &lane->newest(); node->index > 0; node = node->previous) {
       const bool open = relaxed(node->balance) < 0 || relaxed(node->slow_exit) == exit_untimed;
-      events += 2 * relaxed(node->calls) - (open ? 1 : 0);
+      progress.entered += relaxed(node->calls);
+      progress.open += open ? 1 : 0;
     }
   }
-  return events;
+  return progress;
 }
 
 inline void add_extra_between(ExtraSample& total, const ExtraSample& from, const ExtraSample& to) {

@@ -147,7 +147,12 @@ class Recorder final : public SlowPaths {
   }
 
   Label cut(Label label) const noexcept {
-    label.size = std::min(label.size, limits.name.load(std::memory_order_relaxed));
+    const std::size_t limit = limits.name.load(std::memory_order_relaxed);
+    if (label.size <= limit) return label;
+    // Not in the middle of a UTF-8 character.
+    for (label.size = limit;
+         label.size > 0 && limit - label.size < 3 && (label.text[label.size] & 0xc0) == 0x80;)
+      --label.size;
     return label;
   }
 
@@ -213,6 +218,7 @@ class Recorder final : public SlowPaths {
     if (node == nullptr) return nullptr;
     if (node == &lane.nowhere()) {
       ++lane.hidden;
+      set_relaxed(node->calls, relaxed(node->calls) + 1);  // the watchdog takes it as progress
       return node;
     }
     push(lane, *node);
@@ -311,7 +317,15 @@ class Recorder final : public SlowPaths {
 
   [[gnu::noinline]] void leave_out_of_turn(ThreadState& thread, Node& node) noexcept {
     ThreadLane* lane = existing_lane(thread);
-    if (lane == nullptr || switchboard.is_closed()) return;
+    if (switchboard.is_closed()) return;
+    if (node.lane != lane) {
+      if (&node == &static_cast<ThreadLane*>(node.lane)->nowhere()) return;
+      mishaps.add(Mishap::unclosed_region,
+                  {"the scope \"", text_of(*node.name),
+                   "\" ended on another thread than it began on, so it stays open there. Keep "
+                   "scopes out of coroutines and untied tasks."});
+      return;
+    }
     if (&node == &lane->nowhere()) {
       if (lane->hidden > 0) --lane->hidden;
       return;

@@ -16,7 +16,7 @@
 namespace ranklap::detail {
 
 // Whether an environment variable changes performance, and is safe to publish.
-inline bool is_worth_recording(std::string_view name) {
+inline bool is_worth_recording(std::string_view name, std::string_view value) {
   const auto starts = [&](std::string_view prefixes) {
     const std::vector<std::string_view> each = split(prefixes, '|');
     return std::any_of(each.begin(), each.end(),
@@ -28,7 +28,8 @@ inline bool is_worth_recording(std::string_view name) {
              "RUNTIME|OMPI_MCA_num_procs")) {
     return false;
   }
-  const std::string lower = lower_case(name);
+  // A value may hold further settings, as that of OMPI_MCA_mca_base_env_list does.
+  const std::string lower = lower_case(concat({name, " ", value.substr(0, value.rfind('=') + 1)}));
   const std::vector<std::string_view> secrets =
       split("key|token|pass|pwd|secret|cred|auth|cookie|uuid|private", '|');
   return std::none_of(secrets.begin(), secrets.end(),
@@ -76,7 +77,7 @@ inline void describe_process(Process& process) {
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
     const std::string_view setting = *entry;
     const std::string_view name = setting.substr(0, setting.find('='));
-    if (name.size() < setting.size() && is_worth_recording(name)) {
+    if (name.size() < setting.size() && is_worth_recording(name, setting.substr(name.size() + 1))) {
       process.set_metadata(concat({"env.", name}), setting.substr(name.size() + 1));
     }
   }

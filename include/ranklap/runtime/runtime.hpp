@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -41,10 +42,14 @@ class Runtime {
          configure(*environment, config_text, extensions.config_variable(), is_first_rank())) {
       say_once(std::move(message), is_first_rank());
     }
+    environment_channels_ = environment->session->channels().size();
     environment->session->start();
+    if (has_channel("watchdog")) say_the_unsaid();  // a job that hangs never comes to its exit
     folder_is_old_ =
         is_first_rank() && !config_text.empty() && ::access(job_folder().path().c_str(), F_OK) == 0;
     if (sessions.nvtx_is_automatic) {
+      // Kokkos regions exist only if some channel asks for them.
+      automatic_options_.set_if_new(*find_option("profile.kokkos"), "true");
       sessions.automatic_nvtx = make_nvtx({process, automatic_options_, automatic_name_});
       if (sessions.automatic_nvtx != nullptr) sessions.automatic_nvtx->start();
     }
@@ -104,13 +109,15 @@ class Runtime {
     Session& session = *environment->session;
     if (text != config_text) {
       const bool was_timing = session.is_timing();
-      session.clear();
+      session.forget_first(std::exchange(environment_channels_, 0));
       configure(*environment, text, extensions.config_variable(), false);
       if (!was_timing && session.is_timing()) {
         session.note_problem(
             "late-start",
             concat({"this rank had no channels until bind_communicator brought those of rank ",
-                    decimal(source_rank), ", and recorded only from then. Set ",
+                    decimal(source_rank),
+                    ", and recorded only from then, so its paths lack the regions open at that "
+                    "time. Set ",
                     extensions.config_variable(), " on every rank."}));
       }
       config_text = text;
@@ -147,16 +154,22 @@ class Runtime {
     // A process that recorded nothing is most likely a helper that inherited the variable.
     const bool recorded = process.recorder.lanes() != nullptr && !session.channels().empty();
     if (recorded && !is_bound) {
-      flush_at_exit(*environment, ", or call ranklap::bind_communicator to get one report.");
+      flush_at_exit(*environment,
+                    ", or give ranklap::bind_communicator a communicator with these ranks to get "
+                    "one report.");
     }
     for (const auto& reporter : awaiting_finalize) {
       if (recorded)
         flush_at_exit(*reporter,
                       "; this rank ended without MPI_Finalize, so there was no collective report.");
     }
-    if (!unsaid_.empty() && !recorded && variable("OMPI_NUM_APP_CTX") != "1" &&
-        job_folder().claim("start-up")) {
-      for (const std::string& message : unsaid_) say(message);
+    if (!recorded || !has_channel("runtime-report")) say_the_unsaid();  // a table lists them itself
+    if (calls_reported && has_channel() && !environment->flushed &&
+        progress_of(process.recorder).entered > *calls_reported) {
+      say(process.self,
+          concat({counted(progress_of(process.recorder).entered - *calls_reported, "region"),
+                  " began after MPI_Finalize, too late for the report. "
+                  "ranklap::environment().flush() writes a rank's own."}));
     }
     session.for_each_live([&](Channel& channel) { channel.on_exit(status); });
   }
@@ -172,6 +185,7 @@ class Runtime {
   ChannelManager* environment_manager = nullptr;
   bool is_bound = false;
   std::vector<std::shared_ptr<Reporter>> awaiting_finalize;
+  std::optional<std::uint64_t> calls_reported;  // by MPI_Finalize, on the rank that wrote
   void* mpi_state = nullptr;  // mpi/ keeps its own here, so that there is one for the process
 
   // The executable or shared object whose unloading means that the process is exiting.
@@ -182,6 +196,22 @@ class Runtime {
  private:
   JobFolder job_folder() const {
     return {environment->session->process_options(), environment->own_naming()};
+  }
+
+  // One of that name, or with no name any that has an output.
+  bool has_channel(std::string_view name = {}) const {
+    const ActiveChannels channels = environment->session->channels();
+    return std::any_of(channels.begin(), channels.end(), [&](const auto& channel) {
+      return name.empty() ? channel->has_output() : channel->type.name == name;
+    });
+  }
+
+  // One rank says them, unless the launcher tells that rank 0 runs this same program.
+  void say_the_unsaid() {
+    if (!unsaid_.empty() && variable("OMPI_NUM_APP_CTX") != "1" && job_folder().claim("start-up")) {
+      for (const std::string& message : unsaid_) say(message);
+    }
+    unsaid_.clear();
   }
 
   void flush_at_exit(Reporter& reporter, std::string_view advice) const {
@@ -207,9 +237,10 @@ class Runtime {
   std::atomic<bool> started_{false};
   bool starting_ = false;
   bool folder_is_old_ = false;
+  std::size_t environment_channels_ = 0;  // those of this rank's own variable
   std::vector<std::string> unsaid_;
   std::vector<std::shared_ptr<Reporter>> managers_;
-  const Options automatic_options_;
+  Options automatic_options_;
   const std::string automatic_name_;
 };
 

@@ -64,11 +64,13 @@ class Session {
     update();
   }
 
-  // Forgets the channels and keeps the recording.
-  void clear() {
+  // Forgets the first string's channels and settings, and keeps the recording.
+  void forget_first(std::size_t channels) {
     const Lock lock{all_.mutex};
-    if (running_) for_each_live([](Channel& channel) { channel.stop(); });
-    channels_.clear();
+    for (; channels > 0; --channels) {
+      if (running_ && channels_.front()->live != nullptr) channels_.front()->live->stop();
+      channels_.erase(channels_.begin());
+    }
     problems_.clear();
     process_options_ = {};
   }
