@@ -106,6 +106,7 @@ def test_a_tool_from_the_command_line_replaces_ranklaps_and_the_report_says_so(r
     assert "Problem (kokkos-other-tool)" in result.stderr
 
 
-def test_kernels_are_nvtx_ranges_in_nsight_systems(nsys):
-    ranges = nsys("kokkos_diffusion", config="nvtx,profile.kokkos").ranges()
+@pytest.mark.parametrize("channel", ["nvtx", "runtime-report"])
+def test_kernels_are_nvtx_ranges_in_nsight_systems(nsys, channel):
+    ranges = nsys("kokkos_diffusion", config=f"{channel},profile.kokkos").ranges()
     assert sum(r["path"] == tuple(STENCIL.split("/")) for r in ranges) == 20

@@ -100,6 +100,12 @@ def test_the_program_takes_over_the_process_with_its_arguments_and_status(run, t
     assert run("ranklap", "run", "sh", "-c", "kill $$", check=False).returncode == -signal.SIGTERM
 
 
+def test_processes_that_record_nothing_write_nothing_on_any_channel(run, tmp_path):
+    config = "runtime-report,runtime-profile,event-trace,watchdog(stall=100ms,checkpoint=100ms)"
+    result = run("ranklap", "run", "-c", config, "sh", "-c", "sleep 0.6; true")
+    assert (result.stderr, list(tmp_path.iterdir())) == ("", [])
+
+
 def test_it_works_where_all_symbols_are_bound_at_once(run):
     assert run("ranklap", "run", "echo", "fine", env={"LD_BIND_NOW": "1"}).stdout == "fine\n"
 
