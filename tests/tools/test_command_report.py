@@ -90,6 +90,53 @@ def test_the_findings_do_not_blame_the_neighbours_that_wait_for_a_slow_rank(run,
     assert 'Imbalance: "main > k0"' in out and "The slowest, rank 4" in out
 
 
+@pytest.mark.parametrize(
+    "work, slowest",
+    [
+        ([8, 4], "rank 0 on n0"),
+        ([4, 8], "rank 1 on n0"),
+        ([4, 4, 8, 4], "rank 2 on n1"),
+        ([4, 5, 6, 7, 8], "rank 4 on n2"),
+        ([8, 8.1, 8, 4, 4, 4], "rank 1 on n0"),
+    ],
+)
+@pytest.mark.parametrize("others_wait", [False, True])
+def test_the_findings_name_uneven_work_whether_or_not_the_others_wait(
+    run, tmp_path, work, slowest, others_wait
+):
+    """The waiting is a little more uneven than the work, as chance may have it."""
+    halos = [1.05 * (8.2 - time) if others_wait else 1 for time in work]
+    job = [{"main": w + h, "main/halo": h, "main/solve": w} for w, h in zip(work, halos)]
+    out = unwrapped(run("ranklap", "report", save_job(tmp_path / "job", job)).stdout)
+    assert 'Imbalance: "main > solve"' in out and f"The slowest, {slowest}," in out
+
+
+def test_a_region_with_one_slow_rank_is_not_taken_for_waiting(run, tmp_path):
+    """Rank 0 lags most in all, and happens to be the quickest in the region that loses most."""
+
+    def times(solve, io):
+        return {"solve": solve, **{f"io{i}": io for i in range(3)}}
+
+    job = [times(3.9, 5), times(4, 2), times(4, 2), times(9, 2)]
+    out = unwrapped(run("ranklap", "report", save_job(tmp_path / "job", job)).stdout)
+    assert 'Imbalance: "solve"' in out and "The slowest, rank 3" in out
+
+
+def test_a_second_slow_rank_is_not_said_to_wait_for_the_first(run, tmp_path):
+    job = [{"io": 6 if rank == 0 else 1, "solve": 8 if rank == 3 else 4} for rank in range(4)]
+    out = run("ranklap", "report", save_job(tmp_path / "job", job)).stdout
+    assert 'Imbalance: "io"' in out and "Waiting" not in out
+
+
+def test_mpi_calls_alone_show_the_rank_that_the_others_wait_for(run, tmp_path):
+    for rank in range(4):
+        profile = of_rank(rank, {"MPI_Barrier": 0.5 if rank == 2 else 4})
+        profile["regions"][0]["kind"] = "mpi"
+        save(tmp_path / f"{rank}.json", profile)
+    out = unwrapped(run("ranklap", "report", ".").stdout)
+    assert 'Waiting: rank 2 on n1 is the quickest in "MPI_Barrier", by up to 3.50 s' in out
+
+
 def test_the_findings_go_down_to_the_region_that_causes_its_parents_imbalance(run, tmp_path):
     times = [{"main": t + 1.1 * i, "main/a": t + i, "main/a/b": t} for i, t in enumerate([1, 20])]
     out = run("ranklap", "report", save_job(tmp_path / "job", times)).stdout
@@ -227,6 +274,7 @@ def test_an_output_takes_its_format_from_its_name_and_keeps_the_file_it_replaces
         (["report", SAMPLE, "--depth", "-1"], "whole number"),
         (["report", SAMPLE, "--exclude", "regex(a[)"], "bad regular expression"),
         (["report", SAMPLE, "-o", SAMPLE / "below"], "Not a directory"),
+        (["report", SAMPLE, "-o", "out.json"], "out.json would hold a table"),
         (["report", "absent.json"], "absent.json cannot be read: No such file"),
     ],
 )

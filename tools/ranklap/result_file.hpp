@@ -41,6 +41,11 @@ struct OutputOptions {
   // The format that the user chose, or else the one that the file's name implies.
   std::string format(const std::string& chosen) const {
     if (!chosen.empty()) return chosen;
+    if (ends_in(".json")) {
+      throw Failure{detail::concat({detail::printable(path),
+                                    " would hold a table, not JSON. Choose a --format; "
+                                    "`ranklap merge` writes a profile."})};
+    }
     return ends_in(".html") || ends_in(".htm") ? "html" : ends_in(".csv") ? "csv" : "table";
   }
 

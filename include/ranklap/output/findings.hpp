@@ -47,7 +47,7 @@ class Findings {
 
   std::vector<Finding> list() && {
     if (profile_.ranks.size() > 1) {
-      find_imbalance();
+      if (!find_imbalance()) find_waiting_without_cause();
       find_work_of_few_ranks();
     }
     find_most_self_time();
@@ -73,13 +73,17 @@ class Findings {
     return best;
   }
 
-  // The rank that is furthest behind, over all the regions in which it is the slowest.
+  // The rank that is furthest behind, over all the regions in which it is the slowest. With two
+  // ranks, or an even slope, work and waiting mirror each other. What tells them apart then is that
+  // every rank has some of the work, while the last to arrive hardly waits.
   int find_straggler() const {
     std::map<int, double> behind;
     for (const Region& region : regions_) {
-      if (region.kind == RegionKind::mpi) continue;
-      behind[region.self_ns.max_rank] += lost_to_imbalance(region.self_ns, region.rank_count) *
-                                         loneliness(region.self_ns, region.rank_count);
+      const Spread& time = region.self_ns;
+      if (region.kind == RegionKind::mpi || time.min == time.max) continue;
+      const double common = static_cast<double>(time.min) / static_cast<double>(time.max);
+      behind[time.max_rank] += lost_to_imbalance(time, region.rank_count) *
+                               loneliness(time, region.rank_count) * (1 + common);
     }
     const auto furthest =
         std::max_element(behind.begin(), behind.end(),
@@ -89,8 +93,11 @@ class Findings {
 
   // Waiting is uneven too, but shows the victims and not the cause.
   bool is_waiting(const Region& region, const Spread& time) const {
-    if (region.kind == RegionKind::mpi || time.min_rank == straggler_) return true;
-    return time.max_rank != straggler_ && loneliness(time, region.rank_count) < 0.5;
+    if (region.kind == RegionKind::mpi) return true;
+    if (time.max_rank == straggler_) return false;
+    const double lonely = loneliness(time, region.rank_count);
+    const double if_one_rank_lags = 1 - 1.0 / region.rank_count;
+    return lonely < 0.6 || (time.min_rank == straggler_ && lonely < 0.9 * if_one_rank_lags);
   }
 
   double loss_in(const Region& region) const {
@@ -114,10 +121,11 @@ class Findings {
     return worst;
   }
 
-  void find_imbalance() {
+  // Returns whether it found one that matters.
+  bool find_imbalance() {
     straggler_ = find_straggler();
     const int worst = most_imbalanced();
-    if (worst == no_parent) return;
+    if (worst == no_parent) return false;
     const Region& region = at(worst);
     const double inclusive_loss = lost_to_imbalance(region.inclusive_ns, region.rank_count);
     const bool in_self =
@@ -126,30 +134,48 @@ class Findings {
     const double loss = lost_to_imbalance(time, region.rank_count);
     const bool slight = share_of_run(loss) < negligible_share;
     found_.push_back({"Imbalance",
-                      concat({slight ? "slight. At most, " : "", path_of(worst), " loses ",
-                              with_share(loss), in_self ? " in its self time" : "",
-                              ". The slowest, ", rank_and_host(time.max_rank), ", takes ",
+                      concat({slight ? "slight. " : "", path_of(worst), " loses ", with_share(loss),
+                              in_self ? " in its self time" : "", ". The slowest, ",
+                              rank_and_host(time.max_rank), ", takes ",
                               duration_text(static_cast<double>(time.max)), " against a mean of ",
                               duration_text(time.sum / region.rank_count), "."}),
                       worst});
-    if (!slight) find_waiting(time.max_rank, loss);
+    if (!slight) find_waiting_for(time.max_rank, loss);
+    return !slight;
+  }
+
+  // How long the average rank stays in a region after the quickest has left.
+  static double wait_in(const Region& region) {
+    return region.self_ns.sum / region.rank_count - static_cast<double>(region.self_ns.min);
   }
 
   // Times alone cannot prove which of two regions works and which waits; an MPI call settles it.
-  void find_waiting(int slowest, double loss) {
-    const auto range = [&](const Region& region) {
-      const Spread& time = region.self_ns;
-      return time.min_rank == slowest ? static_cast<double>(time.max - time.min) : 0;
-    };
-    const int mirror = highest(range);
-    if (mirror == no_parent || range(at(mirror)) < loss / 2) return;
+  void find_waiting_for(int slowest, double loss) {
+    const int mirror = highest([&](const Region& region) {
+      return region.self_ns.min_rank == slowest ? wait_in(region) : 0;
+    });
+    if (mirror == no_parent || wait_in(at(mirror)) < loss / 2) return;
+    add_waiting(mirror, concat({"rank ", decimal(slowest)}),
+                at(mirror).kind == RegionKind::mpi
+                    ? ": the others wait for it there."
+                    : ", so one of these two regions probably waits for the other.");
+  }
+
+  // In a program with few annotations or none, the MPI calls are all that shows a slow rank.
+  void find_waiting_without_cause() {
+    const int call = highest(
+        [](const Region& region) { return region.kind == RegionKind::mpi ? wait_in(region) : 0; });
+    if (call == no_parent || share_of_run(wait_in(at(call))) < negligible_share) return;
+    add_waiting(call, rank_and_host(at(call).self_ns.min_rank),
+                ": the others probably wait for it there, and no region shows why it is late.");
+  }
+
+  void add_waiting(int region, const std::string& quickest, const char* conclusion) {
+    const Spread& time = at(region).self_ns;
     found_.push_back({"Waiting",
-                      concat({"rank ", decimal(slowest), " is the quickest in ", path_of(mirror),
-                              ", by up to ", duration_text(range(at(mirror))),
-                              at(mirror).kind == RegionKind::mpi
-                                  ? ": the others wait for it there."
-                                  : ", so one of these two regions probably waits for the other."}),
-                      mirror});
+                      concat({quickest, " is the quickest in ", path_of(region), ", by up to ",
+                              duration_text(static_cast<double>(time.max - time.min)), conclusion}),
+                      region});
   }
 
   // The mean covers only the ranks that entered a region, so this would not show as imbalance.
