@@ -74,6 +74,19 @@ def test_in_a_folder_the_rest_are_used_and_every_output_says_what_was_left_out(r
     assert [(p["kind"], p["count"]) for p in merged["problems"]] == [("left-out", 2)]
 
 
+def test_a_shell_pattern_gives_what_its_folder_would_but_a_mistyped_name_is_an_error(run, tmp_path):
+    job = save_job(tmp_path / "job", [{"main": 1}] * 4)
+    (job / "ocean.rank2.json").write_text("{")
+    (job / "ocean.trace.rank0.json").write_text('{"traceEvents": []}')
+    files = sorted(job.iterdir())
+    for verb in ("report", "where"):
+        out = run("ranklap", verb, *files).stdout
+        assert "ocean.rank2.json is cut short" in unwrapped(out)
+        assert out == run("ranklap", verb, job).stdout
+    for paths in (files[1:3], [*files, "absent.json"]):
+        assert run("ranklap", "report", *paths, check=False).returncode == 2
+
+
 def test_a_folder_with_nothing_usable_is_an_error_that_points_to_a_job_within(run, tmp_path):
     save_job(tmp_path / "ranklap-77", [{"main": 1}])
     (tmp_path / "empty.json").touch()

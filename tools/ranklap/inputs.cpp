@@ -24,6 +24,7 @@ using detail::decimal;
 using detail::printable;
 
 constexpr std::size_t most_causes = 20;
+constexpr std::size_t most_picked_paths = 2;
 
 std::vector<int> ranks_of(const Source& source) {
   return source.is_one_rank() ? std::vector<int>{source.first_rank} : source.origin->ranks;
@@ -223,13 +224,16 @@ void Inputs::identify(Source& source, std::shared_ptr<const Origin>& recent) {
   source.origin = recent;
 }
 
+// A longer list is probably a shell's pattern, which should give what its folder would.
+bool Inputs::is_picked(const Source& source) const {
+  return source.origin->folder.empty() && paths_.size() <= most_picked_paths;
+}
+
 void Inputs::leave_out(const Source& source, const std::string& cause) {
   const std::string message = concat({printable(source.path()), " ", cause, "."});
-  if (source.origin->folder.empty()) {
-    throw Failure{paths_.size() > 2 && cause.find("cannot be read") != 0
-                      ? message + " To go on without it, name the folder in place of its files."
-                      : message};
-  }
+  std::error_code ignored;
+  const bool is_mistyped = source.origin->folder.empty() && !fs::exists(source.file, ignored);
+  if (is_picked(source) || is_mistyped) throw Failure{message};
   unusable_.push_back(&source);
   if (causes_.size() < most_causes) causes_.push_back(message);
 }
@@ -249,7 +253,7 @@ void Inputs::fail_for_lack_of(const std::string& what) const {
 
 std::map<std::string, Sources> Inputs::components(const std::string& only_name) const {
   for (const Source* timeline : timelines_) {
-    if (timeline->origin->folder.empty()) {
+    if (is_picked(*timeline)) {
       throw Failure{concat({printable(timeline->file), " ", IsTimeline{}.what(), "."})};
     }
   }

@@ -65,8 +65,8 @@ struct Component {
 
 class Inputs {
  public:
-  // `output` is left alone if it turns up in a folder. Throws a Failure for a path that the user
-  // named and that cannot be used; such a file in a folder is left out, with a note.
+  // `output` is left alone if it turns up in a folder. A file that cannot be used is left out,
+  // with a note, unless the user picked it or it does not exist: that is a Failure.
   Inputs(const std::vector<std::string>& paths, const std::string& output);
 
   // The profiles by the name of their component; with `only_name`, just that one's. Never empty.
@@ -92,6 +92,7 @@ class Inputs {
  private:
   using Versions = std::pair<Sources::const_iterator, Sources::const_iterator>;
 
+  bool is_picked(const Source& source) const;
   void list_folder(const std::string& folder, const std::string& output);
   void identify(Source& source, std::shared_ptr<const Origin>& recent);
   std::optional<Profile> read_latest(Versions versions, Extent extent);
