@@ -34,8 +34,8 @@ def save_runs(folder, solve_times):
 
 def test_the_first_lines_set_start_up_against_stepping(run, transports):
     out = unwrapped(run("ranklap", "diff", *transports).stdout)
-    assert "B is 120.00 s slower (+3.3%). Start-up is 420.00 s faster (-70.0%), " in out
-    assert "and stepping is 540.00 s slower (+18.0%)." in out
+    assert "B is 2 min 0 s slower (+3.3%). Start-up is 7 min 0 s faster (-70.0%), " in out
+    assert "and stepping is 9 min 0 s slower (+18.0%)." in out
 
 
 def test_regions_come_largest_effect_first_with_those_that_came_or_went(run, transports):
@@ -59,6 +59,17 @@ def test_metadata_that_differs_is_listed_without_ids_and_times(run, transports):
         "modules A: openmpi/4.1 (and 2 that both have) B: openmpi/5.0 (and 2 that both have) "
         "mpi.library A: Open MPI 4.1 B: Open MPI 5.0"
     )
+
+
+def test_an_mpi_library_that_did_not_change_is_said_to_be_the_same(run, transports):
+    assert "same MPI library: Open MPI 4.1" in run("ranklap", "diff", "a.json", "a.json").stdout
+    assert "same MPI library" not in run("ranklap", "diff", *transports).stdout
+
+
+def test_a_setting_that_only_some_runs_of_a_side_had_is_a_difference(run, tmp_path):
+    for name, metadata in [("a/1", {"tls": "rc"}), ("b/1", {"tls": "rc"}), ("b/2", {})]:
+        save(tmp_path / f"{name}.json", of_rank(0, {"main": 1}, run_id=name, metadata=metadata))
+    assert "tls A: rc B: (not set) | rc" in unwrapped(run("ranklap", "diff", "a", "b").stdout)
 
 
 def test_runs_of_different_length_are_compared_by_the_iteration_too(run, tmp_path):
@@ -132,6 +143,14 @@ def test_the_gate_does_not_pass_a_component_that_b_lacks(run, tmp_path):
     save_job(tmp_path / "b", [{"main": 1}])
     result = run("ranklap", "diff", "a", "b", "--fail-above", "5%", check=False)
     assert result.returncode == 1 and "FAIL ice" in result.stdout
+
+
+def test_the_gate_does_not_pass_a_run_that_was_quick_because_it_died(run, tmp_path):
+    save(tmp_path / "a.json", of_rank(0, {"main": 9}))
+    save(tmp_path / "b.json", of_rank(0, {"main": 1}, reason="SIGSEGV"))
+    result = run("ranklap", "diff", "a.json", "b.json", "--fail-above", "5%", check=False)
+    assert result.returncode == 1 and "FAIL ocean: a run of B did not finish" in result.stdout
+    assert "PASS" not in result.stdout
 
 
 def test_a_side_that_lacks_ranks_says_so(run, tmp_path):

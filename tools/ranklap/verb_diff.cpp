@@ -54,12 +54,12 @@ class Compare final : public Verb {
     std::string verdict;
     bool failed = false;
     for (const Comparison& comparison : comparisons) {
-      if (most_growth_) failed = append_gate(verdict, comparison.diff) || failed;
+      if (!most_growth_ || lacks_of_b_.count(comparison.diff.name) != 0) continue;
+      failed = append_gate(verdict, comparison.diff) || failed;
     }
-    for (const std::string& name : only_in_a_) {
+    for (const auto& [name, lack] : lacks_of_b_) {
       if (!most_growth_) break;
-      verdict += concat({"FAIL ", printable(name),
-                         ": B has no usable profile of it. --name compares just one component.\n"});
+      verdict += concat({"FAIL ", printable(name), ": ", lack, "\n"});
       failed = true;
     }
     const bool is_table = format_ == "table";
@@ -74,6 +74,11 @@ class Compare final : public Verb {
   }
 
  private:
+  struct Runs {
+    std::string title;  // empty if none of the files could be used
+    bool unfinished = false;
+  };
+
   void check_arguments() {
     if (b_.empty() && a_.size() != 2) {
       throw Failure{
@@ -108,19 +113,24 @@ class Compare final : public Verb {
     for (const auto& [name, sources] : in_a) {
       const auto other = one_each ? in_b.begin() : in_b.find(name);
       if (other == in_b.end()) {
-        only_in_a_.push_back(name);
+        lacks_of_b_[name] = no_profile;
         notes_.push_back(
             {"unmatched", 1, concat({"Only A has the component ", in_quotes(name), "."})});
         continue;
       }
       detail::DiffBuilder builder{statistic_ == "max" ? detail::Statistic::max
                                                       : detail::Statistic::mean};
-      const std::string runs_of_a = add_runs(builder, Side::a, a, sources);
-      const std::string runs_of_b = add_runs(builder, Side::b, b, other->second);
-      if (runs_of_b.empty() && !runs_of_a.empty()) only_in_a_.push_back(name);
-      if (runs_of_a.empty() || runs_of_b.empty()) continue;
+      const Runs of_a = add_runs(builder, Side::a, a, sources);
+      const Runs of_b = add_runs(builder, Side::b, b, other->second);
+      if (of_a.title.empty()) continue;
+      if (of_b.title.empty()) {
+        lacks_of_b_[name] = no_profile;
+        continue;
+      }
       const std::string title = name == other->first ? name : concat({name, " and ", other->first});
-      comparisons.push_back({std::move(builder).finish(title), runs_of_a, runs_of_b});
+      // A run that died early would pass any gate on time.
+      if (of_b.unfinished && !of_a.unfinished) lacks_of_b_[title] = "a run of B did not finish.";
+      comparisons.push_back({std::move(builder).finish(title), of_a.title, of_b.title});
     }
 
     for (const auto& entry : in_b) {
@@ -137,11 +147,10 @@ class Compare final : public Verb {
     return comparisons;
   }
 
-  // Returns a line that says what the side is, or nothing if none of its files could be used.
-  std::string add_runs(detail::DiffBuilder& builder, Side side, Inputs& inputs,
-                       const Sources& sources) {
+  Runs add_runs(detail::DiffBuilder& builder, Side side, Inputs& inputs, const Sources& sources) {
     std::size_t runs = 0;
     std::size_t ranks = 0;
+    bool unfinished = false;
     for (const Sources& files : split_into_runs(sources)) {
       const Profile run = inputs.merge(files, {}).profile;
       if (run.ranks.empty()) continue;
@@ -149,12 +158,14 @@ class Compare final : public Verb {
       add_side_notes(side, shortcomings_of(run));
       note_uncertain_times(side, run);
       ranks = std::max(ranks, run.ranks.size());
+      unfinished = unfinished || !run.reason.empty();
       ++runs;
     }
     if (runs == 0) return {};
     const std::vector<std::string>& paths = side == Side::a ? a_ : b_;
-    return concat({printable(paths.front()), paths.size() > 1 ? " and others" : "", ", ",
-                   detail::counted(runs, "run"), " of ", detail::counted(ranks, "rank")});
+    return {concat({printable(paths.front()), paths.size() > 1 ? " and others" : "", ", ",
+                    detail::counted(runs, "run"), " of ", detail::counted(ranks, "rank")}),
+            unfinished};
   }
 
   void note_uncertain_times(Side side, const Profile& run) {
@@ -221,6 +232,8 @@ class Compare final : public Verb {
 
   // Not the empty text, which is what an unset variable in a CI script would give.
   static constexpr const char* no_gate = "off";
+  static constexpr const char* no_profile =
+      "B has no usable profile of it. --name compares just one component.";
 
   std::vector<std::string> a_;
   std::vector<std::string> b_;
@@ -233,7 +246,7 @@ class Compare final : public Verb {
   std::string ignore_below_ = "1%";
   std::optional<double> most_growth_;
   std::optional<double> least_share_;
-  std::vector<std::string> only_in_a_;
+  std::map<std::string, const char*> lacks_of_b_;  // by component; each fails the gate
   Notes notes_;
 };
 

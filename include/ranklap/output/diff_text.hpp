@@ -33,8 +33,9 @@ inline std::string per_cent_text(const Change& change) {
 inline std::string verdict_on(const Change& change) {
   if (change.amount() == 0) return "unchanged";
   const std::string per_cent = per_cent_text(change);
+  const auto amount = static_cast<Nanoseconds>(std::round(std::fabs(change.amount())));
   return concat(
-      {duration_text(std::fabs(change.amount())), change.amount() > 0 ? " slower" : " faster",
+      {long_duration_text(amount), change.amount() > 0 ? " slower" : " faster",
        per_cent.empty() ? "" : concat({" (", per_cent, change.is_noise() ? ", noise)" : ")"})});
 }
 
@@ -76,7 +77,7 @@ inline std::vector<std::pair<std::string, Change>> phases_of(const Diff& diff) {
 // other side lacks are shown.
 inline std::string differing_part(const std::set<std::string>& mine,
                                   const std::set<std::string>& theirs) {
-  if (mine.empty()) return "(not set)";
+  if (mine.empty()) return std::string{not_set};
   std::string whole;
   for (const std::string& value : mine) {
     whole += concat({whole.empty() ? "" : " | ", value.empty() ? "(empty)" : value});
@@ -175,6 +176,9 @@ inline void append_metadata_changes(std::string& out, const Diff& diff) {
   for (const auto& [key, values] : diff.metadata) {
     out += concat({"  ", printable(key), "\n    A: ", printable(differing_part(values.a, values.b)),
                    "\n    B: ", printable(differing_part(values.b, values.a)), "\n"});
+  }
+  if (!diff.common_mpi_library.empty()) {
+    append_wrapped(out, "Both have the same MPI library: " + printable(diff.common_mpi_library));
   }
 }
 

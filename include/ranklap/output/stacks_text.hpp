@@ -17,14 +17,6 @@
 
 namespace ranklap::detail {
 
-// Hangs last minutes and hours, which nobody wants to read in seconds.
-inline std::string long_duration_text(Nanoseconds ns) {
-  const Nanoseconds seconds = ns / 1'000'000'000;
-  if (seconds < 120) return duration_text(static_cast<double>(ns));
-  if (seconds < 7200) return concat({decimal(seconds / 60), " min ", decimal(seconds % 60), " s"});
-  return concat({decimal(seconds / 3600), " h ", decimal(seconds / 60 % 60), " min"});
-}
-
 inline std::string span_text(Nanoseconds least, Nanoseconds most) {
   const std::string from = long_duration_text(least);
   const std::string to = long_duration_text(most);

@@ -70,10 +70,14 @@ struct LoopChange {
   Change per_iteration;
 };
 
-// The values that a key has in the runs of each side.
+inline constexpr std::string_view not_set = "(not set)";
+
+// The values that a key has in the runs of each side, with not_set if only some runs have it.
 struct MetadataChange {
   std::set<std::string> a;
   std::set<std::string> b;
+  std::size_t runs_of_a = 0;
+  std::size_t runs_of_b = 0;
 };
 
 struct Diff {
@@ -84,6 +88,8 @@ struct Diff {
   std::vector<RegionChange> regions;  // one for each path
   std::map<std::string, LoopChange> loops;
   std::map<std::string, MetadataChange> metadata;  // only the keys that differ
+  // The first suspect in any change, so it is worth saying that it is not the cause.
+  std::string common_mpi_library;
 
   bool has_spread() const { return wall.a.runs > 1 || wall.b.runs > 1; }
 };
@@ -138,6 +144,13 @@ class DiffBuilder {
         change->b.count_absences(diff_.wall.b.runs);
       }
     }
+    for (auto& [key, values] : diff_.metadata) {
+      if (!values.a.empty() && values.runs_of_a < diff_.wall.a.runs) values.a.emplace(not_set);
+      if (!values.b.empty() && values.runs_of_b < diff_.wall.b.runs) values.b.emplace(not_set);
+      if (key == "mpi.library" && values.a == values.b && values.a.size() == 1) {
+        diff_.common_mpi_library = *values.a.begin();
+      }
+    }
     for (auto entry = diff_.metadata.begin(); entry != diff_.metadata.end();) {
       entry = entry->second.a == entry->second.b ? diff_.metadata.erase(entry) : std::next(entry);
     }
@@ -169,6 +182,7 @@ class DiffBuilder {
       if (is_incidental(key)) continue;
       MetadataChange& values = diff_.metadata[key];
       (side == Side::a ? values.a : values.b).insert(value);
+      ++(side == Side::a ? values.runs_of_a : values.runs_of_b);
     }
   }
 
