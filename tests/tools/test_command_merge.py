@@ -57,6 +57,13 @@ def test_ranks_of_the_communicator_that_left_no_file_are_missing(run, tmp_path):
     assert load_valid(tmp_path / "out.json")["missing_ranks"] == [2, 3]
 
 
+def test_unbound_ranks_that_left_no_file_are_named_even_if_only_one_did(run, tmp_path):
+    job = save_job(tmp_path / "job", [{"main": 1}], world_size=3)
+    assert "no profile of ranks 1-2" in run("ranklap", "merge", job, "-o", "out.json").stderr
+    assert "no profile of ranks 1-2" in run("ranklap", "report", job).stdout
+    assert "no profile" not in run("ranklap", "report", job / "ocean.rank0.json").stdout
+
+
 def test_each_component_gets_a_file_whose_name_cannot_leave_the_folder(run, tmp_path):
     save_job(tmp_path / "job", [{"main": 1}] * 2)
     save(tmp_path / "job/ice.json", of_rank(2, {"main": 5}, name="../ice"))

@@ -129,9 +129,12 @@ def test_a_second_slow_rank_is_not_said_to_wait_for_the_first(run, tmp_path):
 
 
 def test_mpi_calls_alone_show_the_rank_that_the_others_wait_for(run, tmp_path):
+    """Only rank 0 waits in MPI_Recv, which says nothing of who is late."""
     for rank in range(4):
-        profile = of_rank(rank, {"MPI_Barrier": 0.5 if rank == 2 else 4})
-        profile["regions"][0]["kind"] = "mpi"
+        times = {"MPI_Barrier": 0.5 if rank == 2 else 4, "MPI_Recv": 20 if rank == 0 else 1}
+        profile = of_rank(rank, times)
+        for region in profile["regions"]:
+            region["kind"] = "mpi"
         save(tmp_path / f"{rank}.json", profile)
     out = unwrapped(run("ranklap", "report", ".").stdout)
     assert 'Waiting: rank 2 on n1 is the quickest in "MPI_Barrier", by up to 3.50 s' in out

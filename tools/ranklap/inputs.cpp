@@ -388,6 +388,28 @@ std::vector<int> Inputs::ranks_without_file(int world_size) const {
   return ranks;
 }
 
+// A bound rank knows its communicator, and absent ranks are then among the missing_ranks.
+// For the others there is only the size of the job to go by.
+Notes Inputs::absent_ranks(const std::string& only_name,
+                           const std::vector<Component>& loaded) const {
+  for (const auto& entry : components(only_name)) {
+    const Sources& sources = entry.second;
+    const auto is_merged = [](const Source* source) { return !source->is_one_rank(); };
+    if (!is_more_than_a_file(sources) || std::any_of(sources.begin(), sources.end(), is_merged))
+      return {};
+  }
+  int world_size = 0;
+  for (const Component& component : loaded) {
+    if (component.profile.metadata.count("comm.ranks") != 0) return {};
+    world_size = std::max(world_size, component.profile.world_size);
+  }
+  const std::vector<int> absent = ranks_without_file(world_size);
+  if (absent.empty()) return {};
+  return {{"absent", 1,
+           concat({"There is no profile of ", detail::ranks_text(absent), ", in a job of ",
+                   decimal(world_size), " ranks."})}};
+}
+
 Notes Inputs::notes() const {
   Notes notes;
   for (const std::string& cause : causes_) notes.push_back({"left-out", 1, "Left out: " + cause});

@@ -86,6 +86,8 @@ class Inputs {
   void leave_out(const Source& source, const std::string& cause);
   // Ranks of the job that no usable file has, whatever their component.
   std::vector<int> ranks_without_file(int world_size) const;
+  // A note on those, where the components were merged from the files of unbound ranks.
+  Notes absent_ranks(const std::string& only_name, const std::vector<Component>& loaded) const;
   Notes notes() const;
   [[noreturn]] void fail_for_lack_of(const std::string& what) const;
 

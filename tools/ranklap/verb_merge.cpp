@@ -64,6 +64,8 @@ class Merge final : public Verb {
         inputs.load(name_, sum_, {per_rank_ ? RankRows::required : RankRows::as_saved});
     const Notes notes = inputs.notes();
     remark_on(notes);
+    // Not kept in the file, since a later merge may add those ranks.
+    remark_on(inputs.absent_ranks(name_, components));
     if (!inputs.timelines().empty()) {
       remark(concat({"Skipped ", detail::counted(inputs.timelines().size(), "timeline"),
                      "; --timelines joins those."}));

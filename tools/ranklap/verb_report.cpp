@@ -1,5 +1,4 @@
 // `ranklap report`: saved profiles as a table, CSV, Hatchet's format or a page.
-#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <utility>
@@ -75,7 +74,7 @@ class Report final : public Verb {
       for (Component& component : components) detail::order_by_self_time(component.profile);
     }
     Notes notes = inputs.notes();
-    note_ranks_without_file(inputs, components, notes);
+    add_notes(notes, inputs.absent_ranks(name_, components));
     if (format_ != "table" || !output_.is_terminal()) remark_on(notes);
 
     if (format_ == "table") {
@@ -106,27 +105,6 @@ class Report final : public Verb {
       return (!flat || detail::flatten(profile)) && exact;
     };
     return reading;
-  }
-
-  // A bound rank knows its communicator, and absent ranks are then among the missing_ranks.
-  // For the others there is only the size of the job to go by.
-  void note_ranks_without_file(const Inputs& inputs, const std::vector<Component>& components,
-                               Notes& notes) const {
-    int world_size = 0;
-    for (const auto& entry : inputs.components(name_)) {
-      const Sources& sources = entry.second;
-      const auto is_merged = [](const Source* source) { return !source->is_one_rank(); };
-      if (sources.size() < 2 || std::any_of(sources.begin(), sources.end(), is_merged)) return;
-    }
-    for (const Component& component : components) {
-      if (component.profile.metadata.count("comm.ranks") != 0) return;
-      world_size = std::max(world_size, component.profile.world_size);
-    }
-    const std::vector<int> absent = inputs.ranks_without_file(world_size);
-    if (absent.empty()) return;
-    notes.push_back({"absent", 1,
-                     concat({"There is no profile of ", detail::ranks_text(absent),
-                             ", in a job of ", detail::decimal(world_size), " ranks."})});
   }
 
   detail::SiblingOrder order() const {

@@ -57,6 +57,8 @@ class Findings {
 
  private:
   static constexpr double negligible_share = 0.01;
+  // In loneliness: above the 1/2 of an even split, and below the 2/3 of one slow rank in three.
+  static constexpr double few_ranks_lag = 0.6;
   static constexpr int no_rank = -1;
 
   // The region with the highest score, or no_parent if none is above zero.
@@ -97,7 +99,8 @@ class Findings {
     if (time.max_rank == straggler_) return false;
     const double lonely = loneliness(time, region.rank_count);
     const double if_one_rank_lags = 1 - 1.0 / region.rank_count;
-    return lonely < 0.6 || (time.min_rank == straggler_ && lonely < 0.9 * if_one_rank_lags);
+    return lonely < few_ranks_lag ||
+           (time.min_rank == straggler_ && lonely < 0.9 * if_one_rank_lags);
   }
 
   double loss_in(const Region& region) const {
@@ -163,8 +166,10 @@ class Findings {
 
   // In a program with few annotations or none, the MPI calls are all that shows a slow rank.
   void find_waiting_without_cause() {
-    const int call = highest(
-        [](const Region& region) { return region.kind == RegionKind::mpi ? wait_in(region) : 0; });
+    const int call = highest([](const Region& region) {
+      const bool many_wait = loneliness(region.self_ns, region.rank_count) < few_ranks_lag;
+      return region.kind == RegionKind::mpi && many_wait ? wait_in(region) : 0;
+    });
     if (call == no_parent || share_of_run(wait_in(at(call))) < negligible_share) return;
     add_waiting(call, rank_and_host(at(call).self_ns.min_rank),
                 ": the others probably wait for it there, and no region shows why it is late.");
