@@ -152,6 +152,12 @@ class MpiState {
     return binding;
   }
 
+  // The communicator that comm= made for this rank inside MPI_Init, or null.
+  PrivateComm* configured_comm() const {
+    const bool made = !bindings_.empty() && bindings_.front().from_config;
+    return made ? &bindings_.front().membership->comm : nullptr;
+  }
+
   // What bind_communicator has attached to `comm`, or null.
   void* attached_to(MPI_Comm comm) const {
     void* value = nullptr;
