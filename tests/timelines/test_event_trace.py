@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import harness
+from wrapped import ring_calls
 
 
 class Trace:
@@ -134,6 +135,8 @@ def test_a_time_window_has_the_regions_that_begin_in_it(traced):
         ("iterations=1,loop=dya", "two_loops", 'no loop is called "dya"'),
         ("iterations=1", "kinds", "began no RANKLAP_ITERATION"),
         ("ranks=8", "two_loops", "ranks names none of 1 rank"),
+        ("include_regions=kernal", "two_loops", "no region passes the filters"),
+        ("iterations=1,loop=step,depth=1", "two_loops", "no region in the window passes"),
         ("after=1h", "two_loops", "the channel ran for"),
     ],
 )
@@ -248,11 +251,12 @@ def test_the_watchdog_saves_the_trace_with_its_open_regions(run, tmp_path, keep,
     ]
 
 
-def test_a_checkpoint_of_the_trace_goes_when_the_run_ends_well(run, tmp_path):
-    program = run.start("timelines", "timed", config="watchdog(checkpoint=100ms),event-trace")
-    program.wait_until(lambda: list(tmp_path.glob("ranklap-*/*.trace.rank0.json")))
+def test_each_trace_has_one_checkpoint_that_goes_when_the_run_ends_well(run, tmp_path):
+    config = "watchdog(checkpoint=100ms),event-trace,event-trace(depth=1,output=outer.json)"
+    program = run.start("timelines", "timed", config=config)
+    program.wait_until(lambda: len(list(tmp_path.glob("ranklap-*/*.trace*.rank0.json"))) == 2)
     program.wait()
-    assert [path.name for path in tmp_path.iterdir()] == ["timelines.trace.json"]
+    assert {path.name for path in tmp_path.iterdir()} == {"timelines.trace.json", "outer.json"}
 
 
 @pytest.mark.parametrize("limit", ["trace.keep=last", "trace.max_size=2MiB"])
@@ -316,6 +320,13 @@ def test_dropped_events_are_counted_for_each_rank(mpirun, tmp_path):
     dropped = {str(rank): 600 * (rank + 1) - kept[rank] for rank in (1, 2)}
     assert (kept[0], trace.facts["dropped_by_rank"]) == (600, dropped)
     assert trace.facts["dropped_events"] == sum(dropped.values())
+
+
+def test_mpi_calls_are_in_the_trace_that_asks_for_them(mpirun, tmp_path):
+    config = "event-trace(profile.mpi,output=calls.json),event-trace(output=plain.json),comm=world"
+    mpirun(2, "mpi_calls", "ring", config=config)
+    assert Trace(tmp_path / "calls.json").paths == ring_calls(2)
+    assert Trace(tmp_path / "plain.json").paths == {"ring": 2}
 
 
 def test_ranks_and_process_ids_are_world_ranks(mpirun, tmp_path):

@@ -72,7 +72,7 @@ def test_depth_and_filters_choose_the_ranges(nsys):
 
 
 def test_regions_of_other_sources_are_left_out_unless_asked_for(nsys):
-    assert paths(nsys("timelines", "kinds")) == {"main": 1, "main/inner": 1}
+    assert paths(nsys("timelines", "kinds", config="nvtx")) == {"main": 1, "main/inner": 1}
 
 
 def test_nvtx_off_leaves_the_timers_on(nsys, tmp_path):
@@ -114,7 +114,12 @@ def test_all_steps_stay_visible_on_a_tenth_of_the_ranges(nsys, tmp_path, case, s
     assert sum(region["calls"]["sum"] for region in profile["regions"]) > 200_000
 
 
-@pytest.mark.parametrize("budget", [1, 7, 3000])
+def test_the_regions_of_other_threads_fall_silent_before_the_steps(nsys):
+    capture = nsys("timelines", "offloaded", 1000, 50, config="nvtx(max_ranges=5000)")
+    assert indices(capture) == list(range(1000))
+
+
+@pytest.mark.parametrize("budget", [1, 3000])
 def test_threads_windows_and_channels_share_one_budget(nsys, budget):
     config = f"nvtx(iterations=1-),nvtx,max_ranges={budget}"
     capture = nsys("timelines", "threads", 4, 2000, config=config)

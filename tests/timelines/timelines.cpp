@@ -58,6 +58,21 @@ void wide() {
   { RANKLAP_SCOPE("results"); }
 }
 
+// STEPS INNER: the inner regions run on another thread, where nothing is around them.
+void offloaded() {
+  RANKLAP_SCOPE("main");
+  for (int step = 0; step < number(0); ++step) {
+    RANKLAP_ITERATION("step", step);
+    if (step >= 200) continue;  // the budget's first rounds are over, and threads are slow to start
+    std::thread{[] {
+      for (int i = 0, cells = number(1); i < cells; ++i) {
+        RANKLAP_SCOPE("cell");
+        RANKLAP_SCOPE("flux");
+      }
+    }}.join();
+  }
+}
+
 void two_loops() {
   for (int i = 0; i < 5; ++i) RANKLAP_ITERATION("spin-up", i);
   for (int day = 0; day < 4; ++day) {
@@ -288,6 +303,7 @@ int main(int argc, char** argv) {
   for (const Case& known : std::initializer_list<Case>{{"steps", steps},
                                                        {"strided", strided},
                                                        {"wide", wide},
+                                                       {"offloaded", offloaded},
                                                        {"two_loops", two_loops},
                                                        {"timed", timed},
                                                        {"threads", threads},

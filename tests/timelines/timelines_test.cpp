@@ -159,6 +159,11 @@ TEST_CASE("the most frequent regions fall silent first, and phases only when ran
   CHECK(silenced({{5001, 1, true}, {4999, 2}}, false) == "1");
   CHECK(silenced({{1, 1, true}, {5000, 2, true}}, false).empty());
   CHECK(silenced({{1, 1, true}, {5000, 2, true}}, true) == "1");
+  CHECK(silenced({{150, 2, true}, {7350, 2, true}}, true) == "1");
+
+  const Spender on_worker{5000, 1, true, 0, false};
+  CHECK(silenced({{100, 2, true}, on_worker}, false) == "1");
+  CHECK(silenced({{1, 1, true}, on_worker}, false).empty());
 }
 
 TEST_CASE("the store gives back each event once, also while it is being written") {

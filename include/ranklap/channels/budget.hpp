@@ -17,16 +17,22 @@ struct Spender {
   std::uint32_t depth = 1;
   bool is_phase = false;  // it has regions inside, and none of those around it repeats
   std::size_t id = 0;     // the caller's own
+  bool on_main_thread = true;
 };
 
 // Leaves in `spenders` those that are to fall silent, the most frequent first. Phases, such as the
 // steps of the main loop, are what a reader finds the way by, so they go only when `scarce`.
 inline void keep_those_to_silence(std::vector<Spender>& spenders, bool scarce) {
+  // While the main thread steps, what is outermost on another thread is in fact inside a step.
+  const bool main_steps = std::any_of(spenders.begin(), spenders.end(), [](const Spender& s) {
+    return s.on_main_thread && s.is_phase && s.ranges > 1;
+  });
   std::uint64_t round = 0;
   std::uint64_t audible = 0;
   std::size_t candidates = 0;
-  for (const Spender& spender : spenders) {
+  for (Spender spender : spenders) {
     round += spender.ranges;
+    if (main_steps && !spender.on_main_thread) spender.is_phase = false;
     if (spender.ranges < 2 || (spender.is_phase && !scarce)) continue;
     audible += spender.ranges;
     spenders[candidates++] = spender;
@@ -46,7 +52,10 @@ inline void keep_those_to_silence(std::vector<Spender>& spenders, bool scarce) {
   // The next round has half the ranges; this makes it last up to 32 times as long.
   std::size_t silenced = 0;
   while (silenced < spenders.size() && (audible > round / 64 || is_like_previous(silenced))) {
-    audible -= spenders[silenced++].ranges;
+    const Spender& next = spenders[silenced];
+    if (next.is_phase && 8 * next.ranges < spenders[0].ranges) break;  // it gets a round of its own
+    audible -= next.ranges;
+    ++silenced;
   }
   spenders.resize(silenced);
 }

@@ -2,6 +2,7 @@
 // communicator's one file, the rank's own, or, when that fails, the job's folder.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -21,7 +22,9 @@ class Trace final : public Rescuable {
       : sink(setup, std::move(limits)),
         process_(setup.process),
         options_(sink.selection.options),
-        name_(setup.manager_name) {}
+        name_(setup.manager_name) {
+    if (const int number = ++live_traces; number > 1) infix_ += decimal(number);
+  }
 
   void flush(const Flush& flush) {
     const Gathering* gathering = flush.gathering;
@@ -61,7 +64,7 @@ class Trace final : public Rescuable {
                                                             : process_.self.program;
       TraceReader reader{sink, name};
       if (reader.is_empty()) return;
-      const std::string path = folder.file(".trace", ".json");
+      const std::string path = folder.file(infix_, ".json");
       const Errno error = write_own(reader, {-1, path}, name, saved_, Haste::on_signal);
       if (error == 0) {
         if (!rescued_.empty() && rescued_ != path)
@@ -82,6 +85,7 @@ class Trace final : public Rescuable {
   void retire() {
     const std::lock_guard<std::mutex> lock{saving_};
     retired_ = true;
+    --live_traces;
     sink.store.release();
   }
 
@@ -155,7 +159,7 @@ class Trace final : public Rescuable {
     constexpr std::string_view join = "`ranklap merge` joins the ranks' traces";
     const std::lock_guard<std::mutex> lock{saving_};
     const JobFolder folder{options_, flush.naming};
-    const std::string path = folder.file(".trace", ".json");
+    const std::string path = folder.file(infix_, ".json");
     const std::string& name = flush.naming.name;
     folder.make();
     TraceReader reader{sink, name};
@@ -179,9 +183,13 @@ class Trace final : public Rescuable {
     write_own(again, {STDERR_FILENO, "stderr"}, name, saved_, Haste::for_stderr);
   }
 
+  // Two traces with one place in the job's folder would back each other up at every checkpoint.
+  static inline std::atomic<int> live_traces{0};
+
   Process& process_;
   const Options& options_;
   const std::string name_;
+  std::string infix_ = ".trace";
   std::mutex saving_;  // guards the rest. The watchdog only tries it.
   OwnFiles saved_;     // in the job's folder
   std::string rescued_;

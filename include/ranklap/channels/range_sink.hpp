@@ -187,7 +187,8 @@ class RangeSink final : public Sink, public WindowListener {
       tree[i].repeats = in_repeats || ranges > 1;
       if (ranges == 0) continue;
       const bool encloses = tree[i].has_children || node->name->kind == RegionKind::iteration;
-      spenders.push_back({ranges, node->depth, encloses && !in_repeats, accounts.size()});
+      spenders.push_back(
+          {ranges, node->depth, encloses && !in_repeats, accounts.size(), thread.number == 0});
       accounts.push_back({path, node});
     }
   }
@@ -216,7 +217,7 @@ class RangeSink final : public Sink, public WindowListener {
       }
     }
     if (others > 0) names += concat({" and ", counted(others, "more path")});
-    if (!spenders.empty()) announce(names);
+    if (!spenders.empty()) announce(concat({names, " to save the rest for rarer regions"}));
     budget_.begin_round();
   }
 

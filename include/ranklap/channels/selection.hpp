@@ -72,8 +72,14 @@ class Criteria {
     bool any_rank = ranks_.spans.empty();
     for (const auto& span : ranks_.spans) any_rank = any_rank || span.first < size;
     std::string why = has_rank(rank) ? window.why_never_open() : "";
-    if (!any_rank && rank == 0)
-      why = concat({"ranks names none of ", counted(wide(size), "rank"), "."});
+    const bool narrow =
+        window.exists() || options.has("include_regions") || options.has("include_branches");
+    if (!any_rank && rank == 0) {
+      why = concat({"ranks names none of ", counted(static_cast<std::size_t>(size), "rank"), "."});
+    } else if (why.empty() && has_rank(rank) && narrow && !any_shown_.load()) {
+      why = concat(
+          {"no region", window.exists() ? " in the window" : "", " passes the filters and depth."});
+    }
     warned_ = !why.empty();
     if (warned_) {
       warn_once_a_job(process, options, "empty-window",
@@ -93,6 +99,7 @@ class Criteria {
     const bool passes = path.in_branch && filter.shows(text, name.kind);
     path.depth = parent.depth + (passes ? 1U : 0U);
     path.shown = passes && path.depth <= depth_;
+    if (path.shown && !window.exists()) any_shown_.store(true);
     path.is_loop = name.kind == RegionKind::iteration && !parent.in_loop && window.follows(name);
     path.in_loop = parent.in_loop || path.is_loop;
     path.judged = true;
@@ -105,7 +112,9 @@ class Criteria {
       path.iterating = true;
       window.begin_iteration(lane.cursor, *event.index);
     }
-    return window.is_open_at(event.now) && !lane.cursor.muted;
+    const bool inside = window.is_open_at(event.now) && !lane.cursor.muted;
+    if (inside && path.shown && !any_shown_.load()) any_shown_.store(true);
+    return inside;
   }
 
   [[gnu::noinline]] void ends_in_window(const Event& event, LaneChoice& lane,
@@ -115,10 +124,9 @@ class Criteria {
   }
 
  private:
-  static std::uint64_t wide(int number) { return static_cast<std::uint64_t>(number); }
-
   const Ranges ranks_;
   const std::int64_t depth_;
+  std::atomic<bool> any_shown_{false};
   bool warned_ = false;
 };
 
