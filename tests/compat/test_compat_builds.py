@@ -44,6 +44,7 @@ def test_a_c_project_is_told_the_line_to_add_and_then_works_without_mpi(
     configured = configure("c_only", ADD_THE_LINE="ON", CMAKE_DISABLE_FIND_PACKAGE_MPI="ON")
     assert "no ranklap::fortran in this build: Fortran is not enabled" in configured.stdout
     run(build.cmake, "--build", "out", "-j1", timeout=BUILD_TIMEOUT)
+    assert list(tmp_path.glob("out/**/ranklap.cpp.o")) == []  # The two libraries have the runtime.
 
     assert "\nfrom C " in run("out/native", config="runtime-report").stderr
     result = run("out/migrated", env={"CALI_CONFIG": "runtime-profile,profile.mpi"})
@@ -59,9 +60,12 @@ def test_a_fortran_project_is_told_the_line_to_add_and_then_works_from_the_packa
     where = {"CMAKE_PREFIX_PATH": prefix, "MPI_EXECUTABLE_SUFFIX": Path(build.mpiexec).suffix}
     stopped = configure("fortran_only", check=False, **where)
     assert stopped.returncode != 0 and "enable_language(CXX)" in stopped.stderr
-    assert "is not the one" not in configure("fortran_only", ADD_THE_LINE="ON").stderr
+    reuse = {"CMAKE_CXX_COMPILER_LAUNCHER": f"{HERE / 'reuse_runtime.sh'};{build.folder}"}
+    assert "is not the one" not in configure("fortran_only", ADD_THE_LINE="ON", **reuse).stderr
     run(build.cmake, "--build", "out", "-j1", timeout=BUILD_TIMEOUT)
     assert len(list(tmp_path.glob("out/**/ranklap.mod"))) == 1
+    reused = sorted((tmp_path / "out/reused").read_text().split())
+    assert reused == ["c/managers.cpp", "caliper/managers.cpp", "pmpi.cpp"]
 
     mpirun(2, tmp_path / "out/model", config="runtime-profile,profile.mpi,comm=world")
     counted = calls(tmp_path / "model.profile.json")
@@ -110,6 +114,7 @@ def test_each_header_stands_alone_and_the_macros_draw_no_warning(compile_text, c
           CALI_CXX_MARK_LOOP_BEGIN(sweeps, "sweeps");
           { CALI_CXX_MARK_LOOP_ITERATION(sweeps, count); CALI_CXX_MARK_SCOPE("one line"); }
           cali::Annotation::Guard guard(cali::Annotation("count").begin(count));
+          std::cerr << count << std::endl;
         #endif
         }
     """

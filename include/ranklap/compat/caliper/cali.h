@@ -10,6 +10,8 @@
 #include "unsupported.h"
 
 #ifdef __cplusplus
+#include <iostream>  // Caliper's brings it, and programs have come to rely on that
+
 extern "C" {
 #endif
 #pragma GCC visibility push(default)
