@@ -69,6 +69,7 @@ class CaliperChannels : public ChannelManager {
           say_on_one_rank(messages[i]);
         }
       }
+      say_if_comm_is_unused(config);
       added_.push_back(std::move(config));
     });
   }
@@ -122,6 +123,16 @@ class CaliperChannels : public ChannelManager {
 
   static void say_on_one_rank(std::string message) {
     runtime().say_once(std::move(message), runtime().is_first_rank());
+  }
+
+  // A communicator of some ranks can be made safely only inside MPI_Init.
+  static void say_if_comm_is_unused(const Config& config) {
+    const std::string ranks = config.process.text("comm");
+    const Options environment = runtime().environment->session->process_options();
+    if (ranks.empty() || ranks == "world" || ranks == environment.text("comm")) return;
+    say_on_one_rank(concat({"ConfigManager: ignored comm=", ranks,
+                            ", which works only in the environment. Put it in ",
+                            runtime().extensions.config_variable(), "."}));
   }
 
   static std::string fault_of_default(const std::string& name, const OptionInfo* option,

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <cstdlib>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -105,8 +106,9 @@ class PartialFlush {
       reporter_.own_files[shared_key(part.key)] = part.own_files;
     }
     say(concat({message,
-                " In a coupled job, hand the manager to a cali::MpiChannelManager. If every rank "
-                "did call flush, they do not all see ",
+                " In a coupled job, name this program's ranks, as in CALI_CONFIG=comm=0-63, or "
+                "hand the manager to a cali::MpiChannelManager. If every rank did call flush, "
+                "they do not all see ",
                 folder_of(roll_call_.folder()), ": add comm=world to the string."}));
   }
 
@@ -171,7 +173,8 @@ class WorldFlush {
                 MPI_STATUS_IGNORE);
   }
 
-  // Empty if there is to be no roll call. Every rank comes to the same answer by itself.
+  // Empty if there is to be no roll call. That must not depend on what this rank can write, or it
+  // would wait on the world for ranks that wait in a folder.
   static std::string roll_call_folder(const Reporter& reporter) {
     const std::string key = launch_key(reporter.self);
     if (key.empty() || options_with(reporter, "comm").text("comm") == "world") return {};
@@ -183,11 +186,34 @@ class WorldFlush {
          {reporter.self.folder, output_folder(options_with(reporter, "outdir"), naming)}) {
       if (check_place(path_in(parent, concat({name, ".probe"}))) == 0) return path_in(parent, name);
     }
-    return {};
+    const std::string_view temporary = variable("TMPDIR");
+    return path_in(temporary.empty() ? "/tmp" : std::string{temporary}, name);
+  }
+
+  // The verdicts tell a latecomer where things stand, and after MPI_Finalize there can be none.
+  static void tidy_at_exit() noexcept {
+    int finalized = 0;
+    PMPI_Finalized(&finalized);
+    guarded([&] {
+      const std::optional<RollCall>& roll_call = get().roll_call_;
+      if (finalized != 0 && roll_call && roll_call->is_collector()) roll_call->tidy_up();
+    });
   }
 
   // If it returns false, it has written whatever can be written.
   bool join(Reporter& reporter) {
+    // The environment's comm= says which ranks run ranklap, and they have their communicator.
+    if (PrivateComm* named = MpiState::get().configured_comm()) {
+      membership_.emplace(Membership{*named, manager_number});
+      return true;
+    }
+    const std::string ranks = runtime().environment->session->process_options().text("comm");
+    if (ranks.empty() || ranks == "world") return join_world(reporter);
+    reporter.flush_unbound(concat({"; ConfigManager::flush merges only comm=", ranks, "."}), false);
+    return false;
+  }
+
+  bool join_world(Reporter& reporter) {
     if (const std::string folder = roll_call_folder(reporter); !roll_call_ && !folder.empty())
       roll_call_.emplace(folder, reporter.self.rank(), reporter.self.world_size(),
                          let_mpi_progress);
@@ -195,6 +221,7 @@ class WorldFlush {
     switch (roll_call_ ? roll_call_->run(timeout) : RollCall::Result::all_present) {
       case RollCall::Result::some_absent:
         PartialFlush{reporter, *roll_call_, timeout}.run();
+        if (!std::exchange(tidies_at_exit_, true)) std::atexit(tidy_at_exit);
         return false;
       case RollCall::Result::cannot_write:
         say(reporter.self, concat({"ConfigManager::flush cannot write in ", roll_call_->folder(),
@@ -213,7 +240,8 @@ class WorldFlush {
     if (roll_call_) {
       membership_->history.last = roll_call_->round() - 1;  // the earlier rounds were flushes too
       PMPI_Barrier(own->get());  // join does not wait if the copy was there already
-      roll_call_->tidy_up();
+      if (reporter.self.rank() == 0) roll_call_->tidy_up();
+      roll_call_.reset();
     }
     return true;
   }
@@ -221,6 +249,7 @@ class WorldFlush {
   std::mutex mutex_;
   std::optional<RollCall> roll_call_;
   std::optional<Membership> membership_;
+  bool tidies_at_exit_ = false;
 };
 
 }  // namespace ranklap::detail

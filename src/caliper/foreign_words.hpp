@@ -1,11 +1,14 @@
-// What Caliper's configuration strings may hold and ranklap lacks. Knowing these tells them apart
-// from typing mistakes.
+// What Caliper's configuration may hold and ranklap lacks. Knowing the words of its strings tells
+// them apart from typing mistakes.
 #pragma once
+
+#include <unistd.h>
 
 #include <string>
 #include <string_view>
 
 #include <ranklap/config/options.hpp>
+#include <ranklap/output/files.hpp>
 
 namespace ranklap::detail {
 
@@ -64,6 +67,27 @@ inline std::string explain_caliper_word(std::string_view what) {
     if (is_among(what, row.words)) return reason(row.advice);
   }
   return chooses_profile_measure(what) ? reason(" That channel's measures are fixed.") : "";
+}
+
+// One line on what Caliper would have read besides CALI_CONFIG, or empty if there is nothing.
+inline std::string explain_unread_settings(const std::string& start_folder) {
+  std::string names;
+  const auto add = [&](std::string_view name) {
+    names += concat({names.empty() ? "" : ", ", name});
+  };
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    const std::string_view setting = *entry;
+    const std::string_view name = setting.substr(0, setting.find('='));
+    // CALI_LOG_* is mostly set to ask for silence.
+    const bool matters = name != "CALI_CONFIG" && !starts_with(name, "CALI_LOG_");
+    if (starts_with(name, "CALI_") && matters && setting.size() > name.size() + 1) add(name);
+  }
+  if (::access(path_in(start_folder, "caliper.config").c_str(), F_OK) == 0) add("caliper.config");
+  if (names.empty()) return {};
+  return concat(
+      {"ignored ", names,
+       ": of Caliper's settings only CALI_CONFIG is read. Try CALI_CONFIG=runtime-report, "
+       "or CALI_CONFIG=help."});
 }
 
 }  // namespace ranklap::detail

@@ -17,12 +17,17 @@
 
 using namespace ranklap::detail;
 
-// Makes the runtime read CALI_CONFIG.
-namespace ranklap::detail {
-extern "C" const Extension ranklap_caliper_v1{nullptr, nullptr, explain_caliper_word};
-}
-
 namespace {
+
+// The first call is during start-up, which is late enough for variables that main has set.
+void name_unread_settings(Process& process, const Demand& /*demand*/) {
+  static bool looked = false;  // guarded by the runtime's lock
+  if (std::exchange(looked, true)) return;
+  const std::string message = explain_unread_settings(process.self.folder);
+  if (message.empty()) return;
+  process.note_problem("unsupported", message);
+  if (process.self.rank() == 0) say(message);
+}
 
 std::string_view text_or_empty(const char* text) { return text == nullptr ? "" : text; }
 
@@ -57,6 +62,11 @@ std::vector<std::string> describe_channels(const Describe& describe) noexcept {
 }
 
 }  // namespace
+
+// Makes the runtime read CALI_CONFIG.
+namespace ranklap::detail {
+extern "C" const Extension ranklap_caliper_v1{name_unread_settings, nullptr, explain_caliper_word};
+}
 
 namespace cali {
 

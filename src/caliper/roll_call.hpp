@@ -26,20 +26,47 @@
 
 namespace ranklap::detail {
 
+inline std::optional<std::string> file_contents(const std::string& path) {
+  const int file = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return std::nullopt;
+  std::string text;
+  std::array<char, 4096> piece{};
+  ssize_t size = 0;
+  while ((size = ::read(file, piece.data(), piece.size())) > 0)
+    text.append(piece.data(), static_cast<std::size_t>(size));
+  ::close(file);
+  return size == 0 ? std::optional{std::move(text)} : std::nullopt;
+}
+
+// MPICH's launcher has a proxy on each host, which made the socket that its ranks inherit. Every
+// proxy of a launch has the same address of mpiexec on its command line.
+inline std::string hydra_launch_key(const Identity& self) {
+  const auto socket = parse_count(variable("PMI_FD"));
+  ucred maker{};
+  socklen_t size = sizeof maker;
+  if (!socket ||
+      ::getsockopt(static_cast<int>(*socket), SOL_SOCKET, SO_PEERCRED, &maker, &size) != 0) {
+    return {};
+  }
+  const std::string proxy = decimal(maker.pid);
+  if (parse_count(variable("MPI_LOCALNRANKS")) == self.world_size())
+    return concat({self.host, "/", proxy});
+  const std::string command = file_contents(concat({"/proc/", proxy, "/cmdline"})).value_or("");
+  const std::vector<std::string_view> words = split(command, '\0');
+  std::string key;
+  for (std::size_t i = 1; i < words.size(); ++i) {
+    if (is_among(words[i - 1], "--control-port|--pgid")) key += concat({words[i], "/"});
+  }
+  return key.find(':') == std::string::npos ? "" : key;  // a group's number alone is not unique
+}
+
 // A text that all ranks of this launch have and no other has, or empty if the launcher gives none.
 // Unlike Identity::run_id, it never guesses.
 inline std::string launch_key(const Identity& self) {
   const std::string_view launch = first_variable({"PMIX_NAMESPACE", "PALS_APID", "PMI_JOBID"});
   if (!launch.empty() || !variable("SLURM_STEP_ID").empty()) return concat({self.job, "/", launch});
-  // MPICH's launcher has one process on each host, which made the socket that its ranks inherit.
-  const auto socket = parse_count(variable("PMI_FD"));
-  ucred maker{};
-  socklen_t size = sizeof maker;
-  if (parse_count(variable("MPI_LOCALNRANKS")) != self.world_size() || !socket ||
-      ::getsockopt(static_cast<int>(*socket), SOL_SOCKET, SO_PEERCRED, &maker, &size) != 0) {
-    return {};
-  }
-  return concat({self.host, "/", decimal(maker.pid)});
+  const std::string hydra = hydra_launch_key(self);
+  return hydra.empty() ? std::string{variable("FLUX_JOB_ID")} : hydra;
 }
 
 // Each attempt is a round, which ends when one rank makes its verdict: a symbolic link, since that
@@ -60,7 +87,12 @@ class RollCall {
 
   Result run(Nanoseconds timeout) {
     missed_a_round_ = false;
-    for (++round_; !verdict().empty(); ++round_) missed_a_round_ = true;
+    for (++round_; !verdict().empty(); ++round_) {
+      // A killed job with the same key may have left this rank's answer. The others have then gone
+      // on to the world, and wait there.
+      if (verdict() == everyone) return Result::all_present;
+      missed_a_round_ = true;
+    }
     if (put(answer_of(rank_), "") != 0) return Result::cannot_write;
     const bool decided = wait(timeout, [&] {
       if (rank_ == 0 && is_complete()) decide(everyone);
@@ -73,9 +105,8 @@ class RollCall {
     return Result::some_absent;
   }
 
-  // After all_present, once every rank is known to have returned from run().
+  // For one rank, once no other can be in a round or come to one.
   void tidy_up() const {
-    if (rank_ != 0) return;
     for (const std::string& name : names_in(round_folder())) remove(in_round(name));
     for (int round = 1; round <= round_; ++round) {
       remove(verdict_path(round));
@@ -95,7 +126,7 @@ class RollCall {
       bool waiting = false;
       for (const int rank : present()) {
         if (rank == rank_) continue;
-        std::optional<std::string> parcel = contents(parcel_of(rank));
+        std::optional<std::string> parcel = file_contents(parcel_of(rank));
         const bool taken = parcel && remove(parcel_of(rank));
         if (taken) parcels.push_back(std::move(*parcel));
         waiting = waiting || !taken;
@@ -144,18 +175,6 @@ class RollCall {
     FileWriter file{path, IfExists::overwrite};
     file.write(text);
     return file.finish();
-  }
-
-  static std::optional<std::string> contents(const std::string& path) {
-    const int file = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
-    if (file < 0) return std::nullopt;
-    std::string text;
-    std::array<char, 4096> piece{};
-    ssize_t size = 0;
-    while ((size = ::read(file, piece.data(), piece.size())) > 0)
-      text.append(piece.data(), static_cast<std::size_t>(size));
-    ::close(file);
-    return size == 0 ? std::optional{std::move(text)} : std::nullopt;
   }
 
   static std::vector<std::string> names_in(const std::string& folder) {

@@ -3,6 +3,7 @@
 #include <caliper/cali-manager.h>
 #include <caliper/cali-mpi.h>
 #include <caliper/cali.h>
+#include <glob.h>
 #include <mpi.h>
 #include <pthread.h>
 #include <unistd.h>
@@ -245,6 +246,28 @@ void late() {
   if (job.rank == 1) channels.flush();
 }
 
+std::string await_path(const char* pattern) {
+  glob_t found{};
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): only this thread calls it
+  while (glob(pattern, 0, nullptr, &found) != 0) usleep(10'000);
+  std::string path = found.gl_pathv[0];
+  globfree(&found);
+  return path;
+}
+
+// Rank 1's answer to the roll call is there before it is, as a killed job may have left it.
+void stale_answer() {
+  const Job job;
+  cali::ConfigManager channels(config);
+  channels.start();
+  work("work");
+  if (job.rank == 1) {
+    std::fclose(std::fopen((await_path(".ranklap-flush-*/1") + "/1").c_str(), "w"));
+    await_path(".ranklap-flush-*/*.verdict");
+  }
+  channels.flush();
+}
+
 // Rank 1 gets to the flush only once rank 0, which waits there, has moved a large message.
 void sending() {
   const Job job;
@@ -291,6 +314,7 @@ int main(int argc, char** argv) {
                                                 {"world", world},
                                                 {"skipped_flushes", skipped_flushes},
                                                 {"late", late},
+                                                {"stale_answer", stale_answer},
                                                 {"sending", sending},
                                                 {"after_finalize", after_finalize}};
   cases.at(argv[1])();

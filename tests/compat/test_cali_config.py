@@ -39,6 +39,21 @@ def test_with_neither_variable_the_program_is_silent(run, tmp_path):
     assert run("caliper_cases", "macros").stderr == "" and files(tmp_path) == []
 
 
+def test_calipers_other_settings_are_named_in_one_line_for_the_job(mpirun, tmp_path):
+    (tmp_path / "caliper.config").write_text("CALI_SERVICES_ENABLE=event,trace\n")
+    env = {"CALI_SERVICES_ENABLE": "timer", "CALI_CONFIG_FILE": "", "CALI_LOG_VERBOSITY": "0"}
+    (line,) = mpirun(2, "caliper_cases", "environment_only", env=env).stderr.splitlines()
+    assert line.startswith("ranklap: ignored CALI_SERVICES_ENABLE, caliper.config: ")
+    assert files(tmp_path) == ["caliper.config"]
+
+
+def test_a_report_names_the_settings_that_were_ignored(run, tmp_path):
+    env = {"CALI_CONFIG": "runtime-profile,output=out.json", "CALI_CONFIG_PROFILE": "serial-trace"}
+    run("caliper_cases", "macros", env=env)
+    (problem,) = load(tmp_path / "out.json")["problems"]
+    assert problem["message"].startswith("ignored CALI_CONFIG_PROFILE: ")
+
+
 @pytest.mark.parametrize(
     "config, named",
     [

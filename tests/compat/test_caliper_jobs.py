@@ -65,11 +65,39 @@ def test_a_flush_with_nothing_to_merge_waits_for_nobody(mpirun, tmp_path, config
 
 
 def test_flush_beside_an_uninstrumented_program_reports_at_the_deadline(mpirun, tmp_path):
-    result = mpirun(BYSTANDER, (2, "caliper_cases", "world", IMPATIENT))
+    # MPICH's launcher takes two names for two hosts, where it sets no variable that names the job.
+    (tmp_path / "hosts").write_text("localhost\n127.0.0.1\n")
+    env = {"HYDRA_HOST_FILE": "hosts", "HYDRA_LAUNCHER": "fork"}
+    result = mpirun(BYSTANDER, (2, "caliper_cases", "world", IMPATIENT), env=env)
     assert "rank 0 did not come" in result.stderr and "cali::MpiChannelManager" in result.stderr
     profile = load(tmp_path / "out1.json")
     assert (profile["ranks"], profile["missing_ranks"]) == ([1, 2], [0])
-    assert calls(profile) == {"work": 5}
+    assert calls(profile) == {"work": 5} and files(tmp_path) == ["hosts", "out1.json"]
+
+
+def test_flush_waits_only_for_the_ranks_that_the_environment_names(mpirun, tmp_path):
+    job = BYSTANDER, (3, "caliper_cases", "world", PROFILE + ",comm=1-2")
+    assert mpirun(*job, env={"CALI_CONFIG": "comm=1-2"}).stderr == ""
+    assert files(tmp_path) == ["out.json", "out.rank3.json"]
+    profile = load(tmp_path / "out.json")
+    assert (profile["ranks"], profile["missing_ranks"]) == ([1, 2], [])
+
+
+def test_a_rank_with_no_folder_to_write_in_does_not_hang_the_flush(mpirun, program, tmp_path):
+    script = 'mkdir gone && cd gone && rmdir ../gone && exec "$@"'
+    case = program("caliper_cases"), "world", "runtime-report,flush.timeout=500ms"
+    job = (1, *case), (1, "sh", "-c", script, "sh", *case)
+    assert tables(mpirun(*job)) == 2 and files(tmp_path) == []
+
+
+def test_what_a_killed_job_left_of_a_roll_call_does_not_hang_the_flush(mpirun, tmp_path):
+    assert mpirun(2, "caliper_cases", "stale_answer", PROFILE).stderr == ""
+    assert files(tmp_path) == ["out.json"] and calls(tmp_path / "out.json") == {"work": 2}
+
+
+def test_ranks_named_in_a_managers_own_string_are_not_ignored_in_silence(run):
+    stderr = run("caliper_cases", "manager", "runtime-report,comm=0-1").stderr
+    assert "ignored comm=0-1" in stderr and "Put it in CALI_CONFIG" in stderr
 
 
 def test_a_skipped_flush_names_the_rank_and_the_next_is_whole(mpirun, tmp_path):
@@ -85,6 +113,7 @@ def test_a_rank_that_comes_after_the_deadline_saves_its_own_profile(mpirun, tmp_
     assert "rank 1: missed ConfigManager::flush" in result.stderr
     assert load(tmp_path / "out.json")["missing_ranks"] == [1]
     assert [load(path)["ranks"] for path in tmp_path.glob("ranklap-*/*.json")] == [[1]]
+    assert list(tmp_path.glob(".ranklap-*")) == []
 
 
 def test_a_rank_that_waits_in_flush_still_delivers_the_programs_messages(mpirun, tmp_path):

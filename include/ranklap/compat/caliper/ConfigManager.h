@@ -44,7 +44,7 @@ class ConfigManager {
   void stop() noexcept;
 
   // Writes one report for MPI_COMM_WORLD, all of whose ranks should call this. Those that have not
-  // within flush.timeout are named as missing.
+  // within flush.timeout are named as missing. comm= in the environment narrows it to those ranks.
   void flush() noexcept;
 
   // The mistakes in a string, which is not added; empty if it has none.
