@@ -63,6 +63,7 @@ def test_metadata_that_differs_is_listed_without_ids_and_times(run, transports):
 
 def test_an_mpi_library_that_did_not_change_is_said_to_be_the_same(run, transports):
     assert "same MPI library: Open MPI 4.1" in run("ranklap", "diff", "a.json", "a.json").stdout
+    assert "Same MPI library" in run("ranklap", "diff", "a.json", "a.json", "-f", "html").stdout
     assert "same MPI library" not in run("ranklap", "diff", *transports).stdout
 
 

@@ -123,6 +123,15 @@ def test_merged_legs_add_up_exactly_with_per_rank_and_else_say_that_they_are_bou
     assert [p["kind"] for p in load_valid(tmp_path / "sum.json")["problems"]] == problems
 
 
+def test_a_sum_takes_a_new_leg_but_not_one_that_it_already_holds(run, tmp_path):
+    for leg in "abc":
+        save(tmp_path / f"{leg}.json", of_rank(0, {"main": 1}, run_id=leg))
+    run("ranklap", "merge", "--sum", "a.json", "b.json", "-o", "ab.json")
+    assert "3.00 s" in run("ranklap", "report", "--sum", "ab.json", "c.json").stdout
+    twice = run("ranklap", "report", "--sum", ".", check=False)
+    assert twice.returncode == 2 and 'a.json and ./ab.json both hold the run "a"' in twice.stderr
+
+
 def test_legs_may_have_different_numbers_of_ranks(run, tmp_path, legs):
     save_job(tmp_path / "wide", [{"main": 1}] * 3, run_id="leg2")
     run("ranklap", "merge", "wide", "--per-rank", "-o", "wide.json")

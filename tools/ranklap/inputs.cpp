@@ -68,6 +68,23 @@ Sources::const_iterator end_of_group(Sources::const_iterator first, Sources::con
                          "run with `ranklap merge --sum`, or compare them with `ranklap diff`."})};
 }
 
+// A sum's run_id is those of its legs, joined by "+". It often lies in the folder with them.
+void refuse_legs_that_count_twice(const Sources& sources) {
+  std::map<std::string_view, const Source*> holders;  // by leg, among those with one first rank
+  for (const Source* source : sources) {
+    if (!holders.empty() && holders.begin()->second->first_rank != source->first_rank)
+      holders.clear();
+    for (const std::string_view leg : detail::split(source->origin->run_id, '+')) {
+      if (leg.empty()) continue;
+      const Source& holder = *holders.emplace(leg, source).first->second;
+      if (holder.origin->run_id == source->origin->run_id) continue;
+      throw Failure{concat({printable(holder.path()), " and ", printable(source->path()),
+                            " both hold the run ", detail::in_quotes(leg),
+                            ", which would count twice. Leave one of them out."})};
+    }
+  }
+}
+
 // Merges profiles as they come, with the view and the rank rows that were asked for.
 class Merger {
  public:
@@ -341,6 +358,7 @@ Component Inputs::sum_rank_by_rank(const Sources& sources, const Reading& readin
 }
 
 Component Inputs::sum(const Sources& sources, const Reading& reading) {
+  refuse_legs_that_count_twice(sources);
   if (std::all_of(sources.begin(), sources.end(),
                   [](const Source* source) { return source->is_one_rank(); })) {
     return sum_rank_by_rank(sources, reading);

@@ -216,6 +216,9 @@ std::vector<detail::Finding> findings_in(const detail::Diff& diff) {
                            detail::verdict_on(diff.regions[i].self), " in its self time."});
     findings.push_back(finding);
   }
+  if (!diff.common_mpi_library.empty()) {
+    findings.push_back({"Same MPI library", printable(diff.common_mpi_library)});
+  }
   return findings;
 }
 
