@@ -92,38 +92,38 @@ inline std::optional<double> parse_quantity(std::string_view given,
   return std::nullopt;
 }
 
-inline std::optional<std::int64_t> rounded(std::optional<double> value) {
+inline std::optional<std::int64_t> whole_number(std::optional<double> value) {
   if (!value) return std::nullopt;
-  return std::llround(*value);
+  return rounded(*value);
 }
 
 inline std::optional<std::int64_t> parse_count(std::string_view text) {
   const std::optional<double> value =
       parse_quantity(text, {{"", 1}, {"k", 1e3}, {"m", 1e6}, {"g", 1e9}});
-  return value && *value == std::floor(*value) ? rounded(value) : std::nullopt;
+  return value && *value == std::floor(*value) ? whole_number(value) : std::nullopt;
 }
 
 // A bare number is seconds.
 inline std::optional<Nanoseconds> parse_duration(std::string_view text) {
-  return rounded(parse_quantity(text, {{"ns", 1},
-                                       {"us|\xc2\xb5s", 1e3},
-                                       {"ms|msec", 1e6},
-                                       {"|s|sec|secs|second|seconds", 1e9},
-                                       {"m|min|mins|minute|minutes", 60e9},
-                                       {"h|hr|hour|hours", 3600e9},
-                                       {"d|day|days", 86400e9}}));
+  return whole_number(parse_quantity(text, {{"ns", 1},
+                                            {"us|\xc2\xb5s", 1e3},
+                                            {"ms|msec", 1e6},
+                                            {"|s|sec|secs|second|seconds", 1e9},
+                                            {"m|min|mins|minute|minutes", 60e9},
+                                            {"h|hr|hour|hours", 3600e9},
+                                            {"d|day|days", 86400e9}}));
 }
 
 inline std::optional<std::int64_t> parse_bytes(std::string_view text) {
-  return rounded(parse_quantity(text, {{"|b", 1},
-                                       {"k|kib", 0x1p10},
-                                       {"m|mib", 0x1p20},
-                                       {"g|gib", 0x1p30},
-                                       {"t|tib", 0x1p40},
-                                       {"kb", 1e3},
-                                       {"mb", 1e6},
-                                       {"gb", 1e9},
-                                       {"tb", 1e12}}));
+  return whole_number(parse_quantity(text, {{"|b", 1},
+                                            {"k|kib", 0x1p10},
+                                            {"m|mib", 0x1p20},
+                                            {"g|gib", 0x1p30},
+                                            {"t|tib", 0x1p40},
+                                            {"kb", 1e3},
+                                            {"mb", 1e6},
+                                            {"gb", 1e9},
+                                            {"tb", 1e12}}));
 }
 
 // "1%" is 0.01. A bare number could mean either, so only 0 may go without the sign.

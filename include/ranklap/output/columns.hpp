@@ -40,7 +40,9 @@ inline Fit fit_in(std::string_view text, std::size_t cells) {
   return fit;
 }
 
-inline std::size_t width_of(std::string_view text) { return fit_in(text, SIZE_MAX).cells; }
+inline std::size_t width_of(std::string_view text) {
+  return is_plain(text) ? text.size() : fit_in(text, SIZE_MAX).cells;
+}
 
 // Cuts out the middle, since long names mostly differ at one end or the other.
 inline std::string shortened(std::string_view text, std::size_t cells) {
@@ -71,6 +73,12 @@ class Columns {
     return *this;
   }
 
+  // Spares a long table the copying as it grows.
+  void reserve_rows(std::size_t rows) {
+    cells_.reserve(rows * widths_.size());
+    text_.reserve(rows * widths_.size() * 8);
+  }
+
   // Every row has as many cells as the first.
   void end_row() { column_ = 0; }
 
@@ -87,22 +95,24 @@ class Columns {
   void append_to(std::string& out, std::size_t first_limit = SIZE_MAX) const {
     const std::size_t first = std::min(first_width(), first_limit);
     out.reserve(out.size() + cells_.size() / widths_.size() * (first + width_after_first() + 1));
-    const char* at = text_.data();
-    std::size_t column = 0;
-    for (const Cell cell : cells_) {
-      const std::string_view text{at, cell.bytes};
-      at += cell.bytes;
-      if (column != 0) {
-        out.append(gap + widths_[column] - cell.width, ' ').append(text);
-      } else if (cell.width <= first) {
-        out.append(text).append(first - cell.width, ' ');
+    const std::size_t rest = width_after_first();
+    const char* text = text_.data();
+    for (auto cell = cells_.begin(); cell != cells_.end();) {
+      const std::string_view label{text, cell->bytes};
+      if (cell->width <= first) {
+        out.append(label).append(first - cell->width, ' ');
       } else {
-        append_cut(out, text, first);
+        append_cut(out, label, first);
       }
-      if (++column == widths_.size()) {
-        out.erase(out.find_last_not_of(' ') + 1) += '\n';
-        column = 0;
+      text += (cell++)->bytes;
+      std::size_t end = out.size();
+      out.append(rest, ' ');
+      for (std::size_t column = 1; column < widths_.size(); ++column, text += (cell++)->bytes) {
+        end += gap + widths_[column] - cell->width + cell->bytes;
+        if (cell->bytes != cell->width) out.resize(out.size() + cell->bytes - cell->width, ' ');
+        std::copy_n(text, cell->bytes, &out[end - cell->bytes]);
       }
+      out.erase(out.find_last_not_of(' ') + 1) += '\n';
     }
   }
 

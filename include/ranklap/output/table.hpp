@@ -39,6 +39,7 @@ class Table {
 
   void append_to(std::string& out) {
     add_headings();
+    columns_.reserve_rows(profile_.regions.size() + 1);
     for (const TreeRow row : depth_first(profile_.regions, style_.order)) {
       add_row(profile_.regions[row.region], row.depth);
     }

@@ -95,7 +95,7 @@ class ProfileBuilder {
 
   template <class Number>
   Nanoseconds ns(Number ticks) const {
-    return std::llround(static_cast<double>(ticks) * context_.ns_per_tick);
+    return rounded(static_cast<double>(ticks) * context_.ns_per_tick);
   }
 
   Spread spread(Ticks ticks) const { return spread_of(ns(ticks), context_.rank); }
@@ -127,7 +127,11 @@ class ProfileBuilder {
   void add_lane(const LaneSample& lane, int number) {
     if (lane.paths.empty()) return;
     std::vector<Place> places = places_of(lane);
-    if (profile_.regions.empty()) profile_.regions.reserve(places.size());
+    if (profile_.regions.empty()) {
+      profile_.regions.reserve(places.size());
+      totals_.reserve(places.size());
+      index_.reserve(places.size());
+    }
     double timed_calls = 0;
     Ticks mpi_ticks = 0;
     for (std::size_t i = 1; i < places.size(); ++i) {

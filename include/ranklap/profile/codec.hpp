@@ -72,17 +72,29 @@ class Encoder {
     (put(values), ...);
   }
 
-  std::string take() { return std::move(bytes_); }
+  std::string take() {
+    bytes_.resize(size_);
+    return std::move(bytes_);
+  }
 
  private:
+  char* room_for(std::size_t more) {
+    if (bytes_.size() - size_ < more) bytes_.resize(size_ + size_ / 2 + more + 64);
+    return &bytes_[size_];
+  }
+
   void put_number(std::uint64_t number) {
-    for (; number >= 0x80; number >>= 7U) bytes_ += static_cast<char>(number | 0x80U);
-    bytes_ += static_cast<char>(number);
+    char* const first = room_for(10);
+    char* end = first;
+    for (; number >= 0x80; number >>= 7U) *end++ = static_cast<char>(number | 0x80U);
+    *end++ = static_cast<char>(number);
+    size_ += static_cast<std::size_t>(end - first);
   }
 
   void put(const std::string& text) {
     put_number(text.size());
-    bytes_ += text;
+    char* const place = room_for(text.size());
+    size_ += text.copy(place, text.size());
   }
 
   template <class T>
@@ -111,6 +123,7 @@ class Encoder {
   }
 
   std::string bytes_;
+  std::size_t size_ = 0;  // of what is in use
 };
 
 class Decoder {
@@ -128,11 +141,12 @@ class Decoder {
  private:
   std::uint64_t get_number() {
     std::uint64_t number = 0;
-    for (unsigned shift = 0; shift < 64 && !rest_.empty(); shift += 7) {
-      const auto byte = static_cast<unsigned char>(rest_.front());
-      rest_.remove_prefix(1);
-      number |= std::uint64_t{byte & 0x7fU} << shift;
-      if (byte < 0x80) return number;
+    for (std::size_t i = 0, most = std::min<std::size_t>(rest_.size(), 10); i < most; ++i) {
+      const auto byte = static_cast<unsigned char>(rest_[i]);
+      number |= std::uint64_t{byte & 0x7fU} << (7 * i);
+      if (byte >= 0x80) continue;
+      rest_.remove_prefix(i + 1);
+      return number;
     }
     ok_ = false;
     return 0;

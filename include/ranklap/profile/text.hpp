@@ -2,6 +2,7 @@
 // terminal. Numbers are formatted here too, since printf follows the program's locale.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
@@ -56,8 +57,14 @@ inline void append_hex(std::string& out, std::uint64_t value, unsigned digits) {
   while (digits-- > 0) out += "0123456789abcdef"[(value >> (4 * digits)) & 0xfU];
 }
 
+// Printable ASCII, as nearly all names are: each byte is one harmless character.
+inline bool is_plain(std::string_view text) {
+  return std::all_of(text.begin(), text.end(), [](char c) { return c >= ' ' && c <= '~'; });
+}
+
 // Valid UTF-8 comes back unchanged; any other byte becomes the text \xNN.
 inline std::string valid_utf8(std::string_view text) {
+  if (is_plain(text)) return std::string{text};
   std::string out;
   std::size_t copied = 0;
   for (std::size_t at = 0; at < text.size();) {
@@ -81,6 +88,7 @@ inline bool is_control(std::uint32_t c) {
 
 // One line of text that a terminal only displays.
 inline std::string printable(std::string_view text) {
+  if (is_plain(text)) return std::string{text};
   std::string out;
   while (!text.empty()) {
     const CodePoint point = first_code_point(text);
@@ -109,20 +117,34 @@ std::string decimal(Integer value) {
   return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr};
 }
 
+// To the nearest, for a value that is not negative. llround is a call into the maths library.
+inline std::int64_t rounded(double value) {
+  const auto whole = static_cast<std::int64_t>(value);
+  return whole + (value - static_cast<double>(whole) >= 0.5 ? 1 : 0);
+}
+
 // `value` with a point and exactly `decimals` digits after it.
 inline std::string fixed(double value, unsigned decimals) {
   double scaled = std::fabs(value);
   for (unsigned i = 0; i < decimals; ++i) scaled *= 10;
   if (!std::isfinite(scaled)) return "0";
-  std::size_t zeros = 0;  // digits that 64 bits cannot hold are beyond a double's precision too
-  for (; scaled >= 9e18; ++zeros) scaled /= 10;
-  const auto whole = static_cast<std::uint64_t>(std::llround(scaled));
-  std::string text = decimal(whole);
-  text.append(zeros, '0');
-  if (text.size() <= decimals) text.insert(0, decimals + 1 - text.size(), '0');
-  if (decimals > 0) text.insert(text.size() - decimals, 1, '.');
-  if (value < 0 && whole != 0) text.insert(0, 1, '-');
-  return text;
+  std::array<char, 352> text;  // from its end; the largest double has 309 digits
+  char* const end = text.data() + text.size();
+  char* first = end;
+  const auto put = [&](std::uint64_t digit) {
+    *--first = static_cast<char>('0' + digit);
+    if (decimals > 0 && end - first == decimals) *--first = '.';
+  };
+  // Digits that 64 bits cannot hold are beyond a double's precision too.
+  for (; scaled >= 9e18; scaled /= 10) put(0);
+  auto rest = static_cast<std::uint64_t>(rounded(scaled));
+  const bool negative = value < 0 && rest != 0;
+  do {
+    put(rest % 10);
+    rest /= 10;
+  } while (rest != 0 || (decimals > 0 && end - first <= decimals + 1));
+  if (negative) *--first = '-';
+  return {first, end};
 }
 
 // A time in the unit that suits it: "850 ns", "12.4 ms", "3.10 s".

@@ -15,47 +15,51 @@ namespace ranklap::detail {
 // Finds regions by parent and name, in a list that grows at its end.
 class PathIndex {
  public:
-  explicit PathIndex(const std::vector<Region>& regions, std::size_t expected = 0)
-      : regions_(regions) {
-    rebuild(std::max(expected, regions.size()));
+  explicit PathIndex(const std::vector<Region>& regions) : regions_(regions) {
+    reserve(regions.size());
+  }
+
+  // Makes room for that many regions.
+  void reserve(std::size_t capacity) {
+    std::size_t size = 16;
+    while (size <= 2 * capacity) size *= 2;
+    slots_.assign(size, {});
+    for (std::size_t i = 0; i < regions_.size(); ++i) {
+      slot_of(regions_[i].parent, regions_[i].name).region = static_cast<int>(i);
+    }
   }
 
   // The index of that region. If there is none, it is regions.size(), and the caller appends it.
   int find_or_reserve(int parent, std::string_view name) {
-    if (2 * regions_.size() >= slots_.size()) rebuild(2 * regions_.size());
-    int& slot = slot_of(parent, name);
-    if (slot == empty) slot = static_cast<int>(regions_.size());
-    return slot;
+    if (2 * regions_.size() >= slots_.size()) reserve(2 * regions_.size());
+    Slot& slot = slot_of(parent, name);
+    if (slot.region == no_parent) slot.region = static_cast<int>(regions_.size());
+    return slot.region;
   }
 
   // The index of that region, or no_parent.
-  int find(int parent, std::string_view name) { return slot_of(parent, name); }
+  int find(int parent, std::string_view name) { return slot_of(parent, name).region; }
 
  private:
-  static constexpr int empty = no_parent;
+  struct Slot {
+    int region = no_parent;
+    std::uint32_t hash = 0;  // spares a look at the region, which is likely a cache miss
+  };
 
-  int& slot_of(int parent, std::string_view name) {
-    std::size_t at = std::hash<std::string_view>{}(name) +
-                     static_cast<std::size_t>(parent) * std::size_t{0x9e3779b9};
-    for (;; ++at) {
-      int& slot = slots_[at & (slots_.size() - 1)];
-      if (slot == empty) return slot;
-      const Region& region = regions_[static_cast<std::size_t>(slot)];
+  Slot& slot_of(int parent, std::string_view name) {
+    const std::uint32_t hash = static_cast<std::uint32_t>(std::hash<std::string_view>{}(name)) +
+                               static_cast<std::uint32_t>(parent) * 0x9e3779b9U;
+    for (std::size_t at = hash;; ++at) {
+      Slot& slot = slots_[at & (slots_.size() - 1)];
+      if (slot.region == no_parent) return slot = {no_parent, hash};
+      if (slot.hash != hash) continue;
+      const Region& region = regions_[static_cast<std::size_t>(slot.region)];
       if (region.parent == parent && region.name == name) return slot;
     }
   }
 
-  void rebuild(std::size_t capacity) {
-    std::size_t size = 16;
-    while (size <= 2 * capacity) size *= 2;
-    slots_.assign(size, empty);
-    for (std::size_t i = 0; i < regions_.size(); ++i) {
-      slot_of(regions_[i].parent, regions_[i].name) = static_cast<int>(i);
-    }
-  }
-
   const std::vector<Region>& regions_;
-  std::vector<int> slots_;
+  std::vector<Slot> slots_;
 };
 
 enum class SiblingOrder { as_visited, by_time };

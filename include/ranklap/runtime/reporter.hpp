@@ -44,8 +44,9 @@ class Reporter {
                               ? place_error({-1, JobFolder{spec.options, naming}.file("", ".json")})
                               : place_error(destination_of(spec.options, default_output, naming));
       if (error.empty() || (default_output.empty() && spec.channel->name != "watchdog")) continue;
-      errors.push_back(concat({error, " If that is still so when ", spec.channel->name,
-                               " writes, its data goes to stderr."}));
+      errors.push_back(concat(
+          {error, " If that is still so when ", spec.channel->name, " writes, its data goes to ",
+           spec.channel->name == "event-trace" ? "the job's folder." : "stderr."}));
     }
     return errors;
   }
