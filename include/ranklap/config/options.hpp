@@ -13,14 +13,16 @@ namespace ranklap::detail {
 class Options {
  public:
   // Of two values for one option the first holds; metadata adds up.
-  void set_if_new(const OptionInfo& option, const std::string& value) {
+  [[gnu::noinline]] void set_if_new(const OptionInfo& option, const std::string& value) {
     const auto [place, added] = values_.emplace(option.name, value);
     if (!added && option.type == ValueType::pairs) place->second += concat({",", value});
   }
 
-  bool has(std::string_view name) const { return values_.count(std::string{name}) != 0; }
+  [[gnu::noinline]] bool has(std::string_view name) const {
+    return values_.count(std::string{name}) != 0;
+  }
 
-  std::string text(std::string_view name) const {
+  [[gnu::noinline]] std::string text(std::string_view name) const {
     if (const auto given = values_.find(std::string{name}); given != values_.end())
       return given->second;
     const OptionInfo* option = find_option(name);
@@ -28,15 +30,27 @@ class Options {
   }
 
   // These give zero or nothing for an option with no value and no default.
-  bool flag(std::string_view name) const { return parse_flag(text(name)).value_or(false); }
-  std::int64_t count(std::string_view name) const { return parse_count(text(name)).value_or(0); }
-  Nanoseconds duration(std::string_view name) const {
+  [[gnu::noinline]] bool flag(std::string_view name) const {
+    return parse_flag(text(name)).value_or(false);
+  }
+  [[gnu::noinline]] std::int64_t count(std::string_view name) const {
+    return parse_count(text(name)).value_or(0);
+  }
+  [[gnu::noinline]] Nanoseconds duration(std::string_view name) const {
     return parse_duration(text(name)).value_or(0);
   }
-  std::int64_t bytes(std::string_view name) const { return parse_bytes(text(name)).value_or(0); }
-  double share(std::string_view name) const { return parse_share(text(name)).value_or(0); }
-  Ranges ranges(std::string_view name) const { return parse_ranges(text(name)).value_or(Ranges{}); }
-  Patterns patterns(std::string_view name) const { return parse_patterns(text(name)).items; }
+  [[gnu::noinline]] std::int64_t bytes(std::string_view name) const {
+    return parse_bytes(text(name)).value_or(0);
+  }
+  [[gnu::noinline]] double share(std::string_view name) const {
+    return parse_share(text(name)).value_or(0);
+  }
+  [[gnu::noinline]] Ranges ranges(std::string_view name) const {
+    return parse_ranges(text(name)).value_or(Ranges{});
+  }
+  [[gnu::noinline]] Patterns patterns(std::string_view name) const {
+    return parse_patterns(text(name)).items;
+  }
 
   template <class Archive>
   friend void fields(Archive& archive, Options& options) {

@@ -20,24 +20,24 @@ class Scanner {
   bool ran_out() const { return ran_out_; }
 
   // The next character after any spaces, or NUL at the end.
-  char peek() {
+  [[gnu::noinline]] char peek() {
     while (const std::size_t size = space_size()) at_ += size;
     return at_ < text_.size() ? text_[at_] : '\0';
   }
 
-  bool at_end() {
+  [[gnu::noinline]] bool at_end() {
     peek();
     return at_ >= text_.size();
   }
 
-  bool accept(char c) {
+  [[gnu::noinline]] bool accept(char c) {
     if (at_end() || text_[at_] != c) return false;
     ++at_;
     return true;
   }
 
   // Up to a space or one of ,=() that is neither quoted nor escaped.
-  std::string word() {
+  [[gnu::noinline]] std::string word() {
     peek();
     std::string out;
     const std::size_t first = at_;

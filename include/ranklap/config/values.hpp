@@ -21,13 +21,14 @@ namespace ranklap::detail {
 
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
-inline std::string_view trimmed(std::string_view text) {
+[[gnu::noinline]] inline std::string_view trimmed(std::string_view text) {
   const std::size_t first = text.find_first_not_of(" \t\r\n");
   if (first == std::string_view::npos) return {};
   return text.substr(first, text.find_last_not_of(" \t\r\n") + 1 - first);
 }
 
-inline std::vector<std::string_view> split(std::string_view text, char separator) {
+[[gnu::noinline]] inline std::vector<std::string_view> split(std::string_view text,
+                                                             char separator) {
   std::vector<std::string_view> pieces;
   for (std::size_t first = 0; first <= text.size();) {
     const std::size_t end = std::min(text.find(separator, first), text.size());
@@ -38,12 +39,12 @@ inline std::vector<std::string_view> split(std::string_view text, char separator
 }
 
 // Whether `word` is in a list such as "auto|steady".
-inline bool is_among(std::string_view word, std::string_view list) {
+[[gnu::noinline]] inline bool is_among(std::string_view word, std::string_view list) {
   const std::vector<std::string_view> words = split(list, '|');
   return std::find(words.begin(), words.end(), word) != words.end();
 }
 
-inline std::optional<bool> parse_flag(std::string_view text) {
+[[gnu::noinline]] inline std::optional<bool> parse_flag(std::string_view text) {
   const std::string word = lower_case(trimmed(text));
   if (is_among(word, "true|yes|on|1|t|y|.true.")) return true;
   if (is_among(word, "false|no|off|0|f|n|.false.")) return false;
@@ -97,14 +98,14 @@ inline std::optional<std::int64_t> whole_number(std::optional<double> value) {
   return rounded(*value);
 }
 
-inline std::optional<std::int64_t> parse_count(std::string_view text) {
+[[gnu::noinline]] inline std::optional<std::int64_t> parse_count(std::string_view text) {
   const std::optional<double> value =
       parse_quantity(text, {{"", 1}, {"k", 1e3}, {"m", 1e6}, {"g", 1e9}});
   return value && *value == std::floor(*value) ? whole_number(value) : std::nullopt;
 }
 
 // A bare number is seconds.
-inline std::optional<Nanoseconds> parse_duration(std::string_view text) {
+[[gnu::noinline]] inline std::optional<Nanoseconds> parse_duration(std::string_view text) {
   return whole_number(parse_quantity(text, {{"ns", 1},
                                             {"us|\xc2\xb5s", 1e3},
                                             {"ms|msec", 1e6},
@@ -114,7 +115,7 @@ inline std::optional<Nanoseconds> parse_duration(std::string_view text) {
                                             {"d|day|days", 86400e9}}));
 }
 
-inline std::optional<std::int64_t> parse_bytes(std::string_view text) {
+[[gnu::noinline]] inline std::optional<std::int64_t> parse_bytes(std::string_view text) {
   return whole_number(parse_quantity(text, {{"|b", 1},
                                             {"k|kib", 0x1p10},
                                             {"m|mib", 0x1p20},
@@ -127,7 +128,7 @@ inline std::optional<std::int64_t> parse_bytes(std::string_view text) {
 }
 
 // "1%" is 0.01. A bare number could mean either, so only 0 may go without the sign.
-inline std::optional<double> parse_share(std::string_view text) {
+[[gnu::noinline]] inline std::optional<double> parse_share(std::string_view text) {
   if (parse_flag(text) == false) return 0.0;
   const std::optional<double> share = parse_quantity(text, {{"%", 0.01}});
   return share && *share <= 1 ? share : std::nullopt;

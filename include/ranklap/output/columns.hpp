@@ -63,7 +63,7 @@ class Columns {
   }
 
   // The next cell of this row. Users' text goes through printable() first.
-  Columns& add(std::string_view cell) {
+  [[gnu::noinline]] Columns& add(std::string_view cell) {
     if (column_ == widths_.size()) widths_.push_back(0);
     const std::size_t width = width_of(cell);
     widths_[column_] = std::max(widths_[column_], width);

@@ -29,7 +29,9 @@ namespace ranklap::detail {
 // An errno value; 0 is success.
 using Errno = int;
 
-inline std::string cause_of(Errno error) { return std::generic_category().message(error); }
+[[gnu::noinline]] inline std::string cause_of(Errno error) {
+  return std::generic_category().message(error);
+}
 
 // A closed pipe or a file-size limit raises a signal that would end the program. While this
 // lives, the write fails with an error instead.
@@ -55,7 +57,7 @@ class QuietWrites {
   sigset_t before_{};
 };
 
-inline Errno write_all(int descriptor, std::string_view data) {
+[[gnu::noinline]] inline Errno write_all(int descriptor, std::string_view data) {
   constexpr int patience_ms = 30'000;  // for a pipe whose reader has stopped reading
   const QuietWrites quiet;
   while (!data.empty()) {
@@ -74,17 +76,17 @@ inline Errno write_all(int descriptor, std::string_view data) {
   return 0;
 }
 
-inline std::string folder_of(const std::string& path) {
+[[gnu::noinline]] inline std::string folder_of(const std::string& path) {
   const std::size_t slash = path.rfind('/');
   return slash == std::string::npos ? "." : path.substr(0, std::max<std::size_t>(slash, 1));
 }
 
-inline std::string path_in(std::string_view folder, std::string_view path) {
+[[gnu::noinline]] inline std::string path_in(std::string_view folder, std::string_view path) {
   if (starts_with(path, "/") || folder.empty()) return std::string{path};
   return concat({folder, folder.back() == '/' ? "" : "/", path});
 }
 
-inline Errno make_folders(const std::string& folder) {
+[[gnu::noinline]] inline Errno make_folders(const std::string& folder) {
   for (std::size_t end = folder.find('/', 1);; end = folder.find('/', end + 1)) {
     const std::string step = folder.substr(0, end);
     if (::access(step.c_str(), F_OK) != 0 && ::mkdir(step.c_str(), 0777) != 0 && errno != EEXIST) {
@@ -137,7 +139,7 @@ inline Errno check_place(const std::string& given_path) {
 // Tells one version of a file from any other, on any host that sees it; 0 if there is none.
 using FileStamp = std::uint64_t;
 
-inline FileStamp stamp_of(const std::string& path) {
+[[gnu::noinline]] inline FileStamp stamp_of(const std::string& path) {
   struct stat status {};
   if (::stat(path.c_str(), &status) != 0) return 0;
   FileStamp stamp = status.st_ino;

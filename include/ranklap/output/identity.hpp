@@ -20,12 +20,12 @@
 namespace ranklap::detail {
 
 // Empty if it is not set.
-inline std::string_view variable(const char* name) {
+[[gnu::noinline]] inline std::string_view variable(const char* name) {
   const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): ranklap sets none
   return value == nullptr ? "" : value;
 }
 
-inline std::string_view first_variable(std::initializer_list<const char*> names) {
+[[gnu::noinline]] inline std::string_view first_variable(std::initializer_list<const char*> names) {
   for (const char* name : names) {
     if (const std::string_view value = variable(name); !value.empty()) return value;
   }
@@ -114,12 +114,12 @@ class Identity {
 };
 
 // One line on stderr, in one write, so that ranks do not cut into each other's.
-inline void say(std::string_view message) {
+[[gnu::noinline]] inline void say(std::string_view message) {
   write_all(STDERR_FILENO, concat({"ranklap: ", printable(message), "\n"}));
 }
 
 // The same, for what concerns this rank alone.
-inline void say(const Identity& self, std::string_view message) {
+[[gnu::noinline]] inline void say(const Identity& self, std::string_view message) {
   say(self.world_size() == 1 ? std::string{message}
                              : concat({"rank ", decimal(self.rank()), ": ", message}));
 }

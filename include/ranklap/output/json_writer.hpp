@@ -34,20 +34,20 @@ class JsonWriter {
  public:
   explicit JsonWriter(std::string& out) : out_(out) {}
 
-  JsonWriter& open(char bracket) {
+  [[gnu::noinline]] JsonWriter& open(char bracket) {
     separate();
     out_ += bracket;
     needs_comma_ = false;
     return *this;
   }
 
-  JsonWriter& close(char bracket) {
+  [[gnu::noinline]] JsonWriter& close(char bracket) {
     out_ += bracket;
     needs_comma_ = true;
     return *this;
   }
 
-  JsonWriter& key(std::string_view name) {
+  [[gnu::noinline]] JsonWriter& key(std::string_view name) {
     text(name);
     out_ += ": ";
     needs_comma_ = false;
@@ -61,7 +61,7 @@ class JsonWriter {
   }
 
   // Text that is JSON already, such as "null".
-  JsonWriter& raw(std::string_view json) {
+  [[gnu::noinline]] JsonWriter& raw(std::string_view json) {
     separate();
     out_ += json;
     return *this;
@@ -69,7 +69,7 @@ class JsonWriter {
 
   // Text, a truth value or an integer. Write a fraction with raw(fixed(value, decimals)).
   template <class T>
-  JsonWriter& value(const T& value) {
+  [[gnu::noinline]] JsonWriter& value(const T& value) {
     static_assert(!std::is_floating_point_v<T>);
     if constexpr (std::is_same_v<T, bool>) {
       return raw(value ? "true" : "false");
@@ -81,12 +81,12 @@ class JsonWriter {
   }
 
   template <class T>
-  JsonWriter& field(std::string_view name, const T& content) {
+  [[gnu::noinline]] JsonWriter& field(std::string_view name, const T& content) {
     return key(name).value(content);
   }
 
  private:
-  JsonWriter& text(std::string_view content) {
+  [[gnu::noinline]] JsonWriter& text(std::string_view content) {
     separate();
     append_json_string(out_, content);
     return *this;

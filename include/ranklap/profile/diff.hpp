@@ -159,7 +159,7 @@ class DiffBuilder {
 
  private:
   std::vector<int> place_paths(const std::vector<Region>& regions) {
-    PathIndex index{diff_.paths, regions.size()};
+    PathIndex index{diff_.paths};
     std::vector<int> places;
     for (const Region& region : regions) {
       const int parent =

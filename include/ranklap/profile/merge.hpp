@@ -22,7 +22,7 @@ inline bool shares_ranks(const Profile& a, const Profile& b) {
                      [&](int rank) { return has_rank(a.ranks, rank); });
 }
 
-inline void add_problem(std::vector<Problem>& problems, const Problem& problem) {
+[[gnu::noinline]] inline void add_problem(std::vector<Problem>& problems, const Problem& problem) {
   const auto place = std::find_if(problems.begin(), problems.end(),
                                   [&](const Problem& mine) { return mine.kind >= problem.kind; });
   if (place == problems.end() || place->kind != problem.kind) {

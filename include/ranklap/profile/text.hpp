@@ -1,5 +1,6 @@
 // Users' names are arbitrary bytes. These make them valid UTF-8 for a profile, and harmless for a
 // terminal. Numbers are formatted here too, since printf follows the program's locale.
+// Helpers that are called from many places are not inlined, which shortens every user's build.
 #pragma once
 
 #include <algorithm>
@@ -14,7 +15,7 @@
 
 namespace ranklap::detail {
 
-inline std::string concat(std::initializer_list<std::string_view> pieces) {
+[[gnu::noinline]] inline std::string concat(std::initializer_list<std::string_view> pieces) {
   std::string text;
   for (const std::string_view piece : pieces) text += piece;
   return text;
@@ -24,7 +25,7 @@ inline bool starts_with(std::string_view text, std::string_view prefix) {
   return text.substr(0, prefix.size()) == prefix;
 }
 
-inline std::string lower_case(std::string_view text) {
+[[gnu::noinline]] inline std::string lower_case(std::string_view text) {
   std::string lower{text};
   for (char& c : lower) {
     if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
@@ -53,7 +54,7 @@ inline CodePoint first_code_point(std::string_view text) {
   return {value, overlong || surrogate || value > 0x10ffff ? 0 : size};
 }
 
-inline void append_hex(std::string& out, std::uint64_t value, unsigned digits) {
+[[gnu::noinline]] inline void append_hex(std::string& out, std::uint64_t value, unsigned digits) {
   while (digits-- > 0) out += "0123456789abcdef"[(value >> (4 * digits)) & 0xfU];
 }
 
@@ -63,7 +64,7 @@ inline bool is_plain(std::string_view text) {
 }
 
 // Valid UTF-8 comes back unchanged; any other byte becomes the text \xNN.
-inline std::string valid_utf8(std::string_view text) {
+[[gnu::noinline]] inline std::string valid_utf8(std::string_view text) {
   if (is_plain(text)) return std::string{text};
   std::string out;
   std::size_t copied = 0;
@@ -87,7 +88,7 @@ inline bool is_control(std::uint32_t c) {
 }
 
 // One line of text that a terminal only displays.
-inline std::string printable(std::string_view text) {
+[[gnu::noinline]] inline std::string printable(std::string_view text) {
   if (is_plain(text)) return std::string{text};
   std::string out;
   while (!text.empty()) {
@@ -107,12 +108,12 @@ inline std::string printable(std::string_view text) {
   return out;
 }
 
-inline std::string in_quotes(std::string_view text) {
+[[gnu::noinline]] inline std::string in_quotes(std::string_view text) {
   return concat({"\"", printable(text), "\""});
 }
 
 template <class Integer>
-std::string decimal(Integer value) {
+[[gnu::noinline]] std::string decimal(Integer value) {
   std::array<char, 24> digits{};
   return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr};
 }
@@ -124,7 +125,7 @@ inline std::int64_t rounded(double value) {
 }
 
 // `value` with a point and exactly `decimals` digits after it.
-inline std::string fixed(double value, unsigned decimals) {
+[[gnu::noinline]] inline std::string fixed(double value, unsigned decimals) {
   double scaled = std::fabs(value);
   for (unsigned i = 0; i < decimals; ++i) scaled *= 10;
   if (!std::isfinite(scaled)) return "0";
@@ -148,14 +149,14 @@ inline std::string fixed(double value, unsigned decimals) {
 }
 
 // A time in the unit that suits it: "850 ns", "12.4 ms", "3.10 s".
-inline std::string duration_text(double ns) {
+[[gnu::noinline]] inline std::string duration_text(double ns) {
   if (std::fabs(ns) < 1e3) return concat({fixed(ns, 0), " ns"});
   if (std::fabs(ns) < 1e6) return concat({fixed(ns / 1e3, 1), " us"});
   if (std::fabs(ns) < 1e9) return concat({fixed(ns / 1e6, 1), " ms"});
   return concat({fixed(ns / 1e9, 2), " s"});
 }
 
-inline std::string bytes_text(double bytes) {
+[[gnu::noinline]] inline std::string bytes_text(double bytes) {
   if (bytes < 1024) return concat({fixed(bytes, 0), " B"});
   const std::array<std::string_view, 5> units = {" KiB", " MiB", " GiB", " TiB", " PiB"};
   std::size_t unit = 0;
@@ -164,12 +165,13 @@ inline std::string bytes_text(double bytes) {
 }
 
 // "1 rank", "4 ranks".
-inline std::string counted(std::uint64_t count, std::string_view noun) {
+[[gnu::noinline]] inline std::string counted(std::uint64_t count, std::string_view noun) {
   return concat({decimal(count), " ", noun, count == 1 ? "" : "s"});
 }
 
 // Sorted ranks as "0-179,181-199". Past `most` ranges it ends in ",...".
-inline std::string ranges_text(const std::vector<int>& ranks, std::size_t most = SIZE_MAX) {
+[[gnu::noinline]] inline std::string ranges_text(const std::vector<int>& ranks,
+                                                 std::size_t most = SIZE_MAX) {
   std::string text;
   for (std::size_t first = 0, last = 0; first < ranks.size(); first = ++last) {
     if (most-- == 0) return concat({text, ",..."});
@@ -181,7 +183,7 @@ inline std::string ranges_text(const std::vector<int>& ranks, std::size_t most =
 }
 
 // "rank 3", "ranks 0-2,7".
-inline std::string ranks_text(const std::vector<int>& ranks) {
+[[gnu::noinline]] inline std::string ranks_text(const std::vector<int>& ranks) {
   return concat({ranks.size() == 1 ? "rank " : "ranks ", ranges_text(ranks, 32)});
 }
 
