@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # usage: reuse_runtime.sh BUILD COMPILER ARGUMENT...
-# A compiler launcher that spares a test project the minute which the runtime takes to compile. A
-# source that holds it is only preprocessed, which checks the project's flags and the installed
-# headers. Its object is the one in BUILD, and its name is added to the file `reused`.
+# A compiler launcher that spares a test project the long compiles of the runtime. A source that
+# holds it is only preprocessed, which checks the project's flags and the installed headers. Its
+# object is the one in BUILD, and its name is added to the file `reused`.
 set -euo pipefail
 build=$1
 shift
