@@ -15,53 +15,12 @@
 
 #include <ranklap/profile/profile.hpp>
 
+#include "merger.hpp"
 #include "read_profile.hpp"
 #include "result_file.hpp"
+#include "sources.hpp"
 
 namespace ranklap::command {
-
-// What neighbouring rank files have in common.
-struct Origin {
-  std::string folder;  // empty for a file that the user named
-  std::string name;
-  std::string run_id;
-  std::vector<int> ranks;        // only if there are several
-  std::optional<Profile> piped;  // a pipe cannot be read twice
-};
-
-struct Source {
-  std::string file;
-  std::shared_ptr<const Origin> origin;
-  std::int64_t taken_unix_ns = 0;
-  std::int64_t flush = 0;
-  int first_rank = 0;
-
-  std::string path() const { return detail::path_in(origin->folder, file); }
-  bool is_one_rank() const { return origin->ranks.empty(); }
-};
-
-// Sorted by ranks. Versions of one run's profile of the same ranks are adjacent, latest first.
-using Sources = std::vector<const Source*>;
-
-enum class RankRows {
-  none,
-  as_saved,
-  if_possible,  // from one-rank files too, unless there would be too many
-  required,
-};
-
-inline constexpr std::size_t most_rank_rows = 20'000'000;
-
-struct Reading {
-  RankRows rows = RankRows::none;
-  // Applied to each file before it is merged. Returns whether min and max are still exact.
-  std::function<bool(Profile&)> view = {};
-};
-
-struct Component {
-  Profile profile;
-  Notes notes;
-};
 
 class Inputs {
  public:
@@ -110,11 +69,5 @@ class Inputs {
   std::size_t backups_ = 0;
   std::size_t superseded_ = 0;
 };
-
-// Tells runs apart by their ids, and by the ranks that they have in common. Earliest first.
-std::vector<Sources> split_into_runs(const Sources& sources);
-
-// The ranks of the communicator that the profile's ranks were bound to; empty if there was none.
-std::vector<int> communicator_ranks(const Profile& profile);
 
 }  // namespace ranklap::command

@@ -38,9 +38,11 @@ class Runtime {
     const std::lock_guard<std::recursive_mutex> lock{sessions.mutex};
     if (std::exchange(starting_, true)) return;
     describe_process(process);
-    for (std::string& message :
-         configure(*environment, config_text, extensions.config_variable(), is_first_rank())) {
-      say_once(std::move(message), is_first_rank());
+    // Under `ranklap run`, a parent process may have spoken of this very string.
+    const bool is_news = variable("RANKLAP_CONFIG_SEEN") != config_text;
+    for (std::string& message : configure(*environment, config_text, extensions.config_variable(),
+                                          is_news && is_first_rank())) {
+      if (is_news) say_once(std::move(message), is_first_rank());
     }
     environment_channels_ = environment->session->channels().size();
     environment->session->start();
@@ -154,9 +156,11 @@ class Runtime {
     // A process that recorded nothing is most likely a helper that inherited the variable.
     const bool recorded = process.recorder.lanes() != nullptr && !session.channels().empty();
     if (recorded && !is_bound) {
-      flush_at_exit(*environment,
-                    ", or give ranklap::bind_communicator a communicator with these ranks to get "
-                    "one report.");
+      flush_at_exit(*environment, concat({", or for one report give ranklap::bind_communicator a "
+                                          "communicator with these ranks",
+                                          extensions.pmpi != nullptr
+                                              ? " (or add comm=world, if every rank runs ranklap)."
+                                              : "."}));
     }
     for (const auto& reporter : awaiting_finalize) {
       if (recorded)

@@ -1,0 +1,140 @@
+// Merges one component's profiles one at a time, and notes where the result is only a bound.
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <ranklap/config/values.hpp>
+#include <ranklap/profile/add.hpp>
+#include <ranklap/profile/legs.hpp>
+#include <ranklap/profile/merge.hpp>
+
+#include "result_file.hpp"
+#include "verb.hpp"
+
+namespace ranklap::command {
+
+enum class RankRows {
+  none,
+  as_saved,
+  if_possible,  // from one-rank files too, unless there would be too many
+  required,
+};
+
+inline constexpr std::size_t most_rank_rows = 20'000'000;
+
+struct Reading {
+  RankRows rows = RankRows::none;
+  // Applied to each file before it is merged. Returns whether min and max are still exact.
+  std::function<bool(Profile&)> view = {};
+};
+
+struct Component {
+  Profile profile;
+  Notes notes;
+};
+
+// The ranks of the communicator that the profile's ranks were bound to; empty if there was none.
+inline std::vector<int> communicator_ranks(const Profile& profile) {
+  const auto text = profile.metadata.find("comm.ranks");
+  if (text == profile.metadata.end()) return {};
+  std::vector<std::pair<std::int64_t, std::int64_t>> spans =
+      detail::parse_ranges(text->second).value_or(detail::Ranges{}).spans;
+  std::sort(spans.begin(), spans.end());
+  std::vector<int> ranks;
+  for (const auto& [first, last] : spans) {
+    std::int64_t rank = std::max<std::int64_t>(first, ranks.empty() ? 0 : ranks.back() + 1);
+    for (; rank <= last && rank < profile.world_size; ++rank)
+      ranks.push_back(static_cast<int>(rank));
+  }
+  return ranks;
+}
+
+// Merges profiles as they come, with the view and the rank rows that were asked for.
+class Merger {
+ public:
+  Merger(const Reading& reading, std::size_t ranks)
+      : reading_(reading), rows_(reading.rows), ranks_(ranks) {}
+
+  void prepare(Profile& profile) {
+    if (rows_ == RankRows::if_possible || rows_ == RankRows::required)
+      detail::fill_rank_rows(profile);
+    if (reading_.view && !reading_.view(profile)) view_is_exact_ = false;
+  }
+
+  void add(Profile& profile) {
+    if (rows_ != RankRows::none) check_rows(profile);
+    if (rows_ == RankRows::none) drop_rows(profile);
+    if (++files_ == 1) communicator_ = communicator_ranks(profile);
+    detail::merge_into(result_.profile, profile);
+  }
+
+  void note_bounded_sum() { sum_is_exact_ = false; }
+
+  Component finish(bool expect_whole_communicator) && {
+    Profile& profile = result_.profile;
+    if (profile.ranks.empty()) return {};
+    if (expect_whole_communicator) {
+      const auto is_present = [&](int rank) { return detail::has_rank(profile.ranks, rank); };
+      communicator_.erase(std::remove_if(communicator_.begin(), communicator_.end(), is_present),
+                          communicator_.end());
+      detail::unite_ranks(profile.missing_ranks, communicator_);
+    }
+    detail::finish_merge(profile);
+    if (!view_is_exact_ || !sum_is_exact_) {
+      const std::string_view where =
+          sum_is_exact_ ? "this view adds up regions" : "the legs are added up";
+      result_.notes.push_back(
+          {"bounded", 1,
+           detail::concat({"Where ", where,
+                           ", min and max are only bounds, since a merged profile "
+                           "lacks each rank's own times. So are "
+                           "the rank count and the mean of a region that only some "
+                           "ranks entered, and the slowest rank is "
+                           "the likeliest one. For exact numbers, give the ranks' own "
+                           "files or record with per_rank."})});
+    }
+    return std::move(result_);
+  }
+
+ private:
+  static void drop_rows(Profile& profile) {
+    for (Region& region : profile.regions) region.per_rank = std::vector<RankTime>{};
+  }
+
+  // Rows are of use only if every rank has them.
+  void check_rows(const Profile& profile) {
+    const bool too_many = rows_ != RankRows::as_saved && profile.ranks.size() == 1 &&
+                          ranks_ * profile.regions.size() > most_rank_rows;
+    if (!too_many && detail::has_rank_rows(profile)) return;
+    const std::string limit =
+        detail::concat({"Each rank's times are kept up to ", detail::decimal(most_rank_rows),
+                        " ranks times paths, and there are more; use --depth or a filter."});
+    if (rows_ == RankRows::required) {
+      throw Failure{
+          too_many
+              ? limit
+              : detail::concat({"this needs each rank's own times, which the merged profile of ",
+                                detail::in_quotes(profile.name),
+                                " lacks. Record with runtime-profile(per_rank), or give the "
+                                "ranks' own files."})};
+    }
+    if (too_many) result_.notes.push_back({"no-rank-times", 1, limit});
+    rows_ = RankRows::none;
+    drop_rows(result_.profile);
+  }
+
+  const Reading& reading_;
+  RankRows rows_;
+  std::size_t ranks_;
+  std::size_t files_ = 0;
+  bool view_is_exact_ = true;
+  bool sum_is_exact_ = true;
+  std::vector<int> communicator_;
+  Component result_;
+};
+
+}  // namespace ranklap::command
