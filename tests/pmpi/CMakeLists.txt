@@ -1,4 +1,17 @@
-# One program twice: linked with the wrappers, and with no runtime at all for `ranklap run`.
-ranklap_add_program(mpi_calls SOURCES mpi_calls.cpp LINK ranklap_prebuilt_pmpi MPI ASAN HAS_RUNTIME)
-target_compile_definitions(mpi_calls PRIVATE MPI_CALLS_MAY_BIND)
-ranklap_add_program(mpi_calls_plain SOURCES mpi_calls.cpp LINK ranklap::annotate MPI)
+# Compiled once, and linked with the wrappers, with no runtime at all for `ranklap run`, and as a
+# plugin, which Python loads privately, along with MPI.
+add_library(mpi_calls_code OBJECT mpi_calls.cpp)
+target_link_libraries(mpi_calls_code PUBLIC ranklap::annotate MPI::MPI_CXX)
+set_target_properties(mpi_calls_code PROPERTIES POSITION_INDEPENDENT_CODE ON)
+ranklap_own_target(mpi_calls_code MPI ASAN)
+
+ranklap_add_program(mpi_calls LINK mpi_calls_code ranklap_prebuilt_pmpi MPI ASAN HAS_RUNTIME)
+ranklap_add_program(mpi_calls_plain LINK mpi_calls_code MPI)
+add_library(mpi_calls_plugin MODULE)
+target_link_libraries(mpi_calls_plugin PRIVATE mpi_calls_code)
+ranklap_own_target(mpi_calls_plugin MPI)
+
+# The jobs of tests/mpi, which bind communicators, with the wrappers.
+ranklap_add_program(jobs_wrapped SOURCES $<TARGET_OBJECTS:jobs> LINK ranklap_prebuilt_pmpi
+  MPI HAS_RUNTIME)
+add_dependencies(jobs_wrapped jobs)

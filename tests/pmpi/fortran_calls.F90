@@ -40,15 +40,20 @@ program fortran_calls
 
   call MPI_Bcast(incoming, 5, MPI_INTEGER, 0, MPI_COMM_WORLD, error)
   call MPI_Allreduce(MPI_IN_PLACE, outgoing, 6, MPI_INTEGER, MPI_SUM, MPI_COMM_WORLD, error)
+
+  ! This send fails, since there is no such rank.
+  call MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN, error)
 #if defined(USE_MPI_F08)
+  call MPI_Ssend(outgoing, 7, MPI_INTEGER, ranks, 4, MPI_COMM_WORLD)
   call MPI_Barrier(MPI_COMM_WORLD)
 #else
+  call MPI_Ssend(outgoing, 7, MPI_INTEGER, ranks, 4, MPI_COMM_WORLD, error)
   call MPI_Barrier(MPI_COMM_WORLD, error)
 #endif
 
   ! A string's length is an argument that only the compiler sees.
   call MPI_File_open(MPI_COMM_WORLD, 'from-fortran', MPI_MODE_CREATE + MPI_MODE_RDWR, &
-                     MPI_INFO_NULL, file, error)
+    MPI_INFO_NULL, file, error)
   call MPI_File_close(file, error)
 
   if (rank == 0) print '(a, i0)', 'sum ', outgoing(1)

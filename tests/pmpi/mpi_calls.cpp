@@ -10,9 +10,6 @@
 #include <vector>
 
 #include <ranklap/annotate.hpp>
-#ifdef MPI_CALLS_MAY_BIND
-#include <ranklap/mpi.hpp>
-#endif
 
 // NOLINTBEGIN(mpi-*): some cases leave out arguments or make mistakes on purpose
 namespace {
@@ -147,6 +144,19 @@ void collectives() {
   MPI_Comm_free(&circle);
 }
 
+// The ranks form a line, so the first and the last each have MPI_PROC_NULL for one neighbour.
+void open_ends() {
+  MPI_Comm line = MPI_COMM_NULL;
+  const int periodic = 0;
+  const std::array<int, 2> counts{3, 3};
+  const std::array<int, 2> places{0, 8};
+  MPI_Cart_create(MPI_COMM_WORLD, 1, &size, &periodic, 0, &line);
+  MPI_Neighbor_alltoall(out.data(), 2, MPI_INT, in.data(), 2, MPI_INT, line);
+  MPI_Neighbor_alltoallv(out.data(), counts.data(), places.data(), MPI_INT, in.data(),
+                         counts.data(), places.data(), MPI_INT, line);
+  MPI_Comm_free(&line);
+}
+
 void large_counts() {
 #if MPI_VERSION >= 4
   const std::array<MPI_Count, 2> counts{3, 5};
@@ -242,13 +252,6 @@ void stall_in_wait() {
   });
 }
 
-void bind_each_alone() {
-#ifdef MPI_CALLS_MAY_BIND
-  ranklap::bind_communicator(MPI_COMM_SELF, rank == 0 ? "first" : "second").collective_flush();
-#endif
-  ring();
-}
-
 void with_child() {
   expect(std::system("true | cat") == 0, "the child's status");
   ring();
@@ -271,7 +274,7 @@ int main(int argc, char** argv) {
                                                 {"memory", memory},
                                                 {"stall-in-receive", stall_in_receive},
                                                 {"stall-in-wait", stall_in_wait},
-                                                {"bind-each-alone", bind_each_alone},
+                                                {"open-ends", open_ends},
                                                 {"with-child", with_child}};
   const std::string name = argc > 1 ? argv[1] : "ring";
   const bool unseen = name == "unseen" || name == "silent";

@@ -25,9 +25,8 @@ def test_each_call_counts_once_with_its_bytes(build, program, run, mpirun, tmp_p
     assert (result.stdout, result.stderr) == ("sum 3\n", "")
     assert (tmp_path / "from-fortran").exists()
     profile = Profile(tmp_path / "profile.json")
-    once = (
-        "Init Waitall Send Waitany Recv Wait Bcast Allreduce Barrier File_open File_close Finalize"
-    )
+    once = """Init Waitall Send Waitany Recv Wait Bcast Allreduce Ssend Barrier File_open
+              File_close Finalize"""
     calls = {f"MPI_{name}": 2 for name in once.split()}
     assert profile.calls == {**calls, "MPI_Irecv": 4, "MPI_Isend": 4}
     assert profile.problems == {}

@@ -88,6 +88,11 @@ def test_a_collective_counts_each_ranks_own_part(profile_of):
     assert profile.calls["MPI_Cart_create"] == profile.calls["MPI_Comm_free"] == 3
 
 
+def test_nothing_is_counted_for_the_neighbours_beyond_the_edge_of_a_grid(profile_of):
+    moved = profile_of("open-ends", SIZES).counter("mpi.bytes.collective")
+    assert moved == {"MPI_Neighbor_alltoall": 2 * 8, "MPI_Neighbor_alltoallv": 2 * 12}
+
+
 def test_large_counts_are_read_where_mpi_has_them(profile_of):
     ((call, size),) = profile_of("large-counts", SIZES).counter("mpi.bytes.collective").items()
     assert call in ("MPI_Allgatherv_c", "MPI_Allgatherv")
@@ -148,14 +153,19 @@ def test_a_range_gives_one_report_beside_a_program_without_ranklap(mpirun, tmp_p
     assert profile.calls == ring_calls(2)
 
 
-@pytest.mark.parametrize("way", ["linked", "preloaded too"])
-def test_binding_overrides_comm_and_its_traffic_is_not_counted(mpirun, program, tmp_path, way):
+@pytest.mark.parametrize(
+    "name, preloaded", [("jobs_wrapped", False), ("jobs_wrapped", True), ("jobs", True)]
+)
+def test_binding_overrides_comm_and_its_traffic_is_not_counted(
+    mpirun, program, tmp_path, name, preloaded
+):
     config = "runtime-profile,profile.mpi,comm=world"
-    command = [program("mpi_calls"), "bind-each-alone"]
-    command = command if way == "linked" else ranklap_run(program, config, *command)
-    mpirun(2, *command, config=config)
+    command = [program(name), "two-communicators"]
+    mpirun(2, *(ranklap_run(program, config, *command) if preloaded else command), config=config)
     reports = {path.name: Profile(path).calls for path in tmp_path.iterdir()}
-    assert reports == dict.fromkeys(["first.profile.json", "second.profile.json"], ring_calls(1))
+    assert set(reports) == {"all.profile.json", "even.profile.json", "odd.profile.json"}
+    once = ["MPI_Init_thread", "MPI_Comm_split", "work", "work/step", "MPI_Finalize"]
+    assert reports["even.profile.json"] == dict.fromkeys(once, 1)
 
 
 def test_a_range_outside_the_world_is_one_clear_error_and_loses_nothing(mpirun, tmp_path):

@@ -92,9 +92,13 @@ class CallArguments {
   bool is_fortran() const { return language_ == Language::fortran; }
 
   // Fortran's error code is the last argument, and mpi_f08 lets the caller leave it out.
+  void keep_error_code(MPI_Fint* spare) {
+    if (is_fortran() && is_null(size_ - 1)) replace(size_ - 1, spare);
+  }
+
+  // Only after keep_error_code.
   bool succeeded(int result) const {
-    if (!is_fortran()) return result == MPI_SUCCESS;
-    return words_[size_ - 1] == 0 || integer(size_ - 1) == MPI_SUCCESS;
+    return (is_fortran() ? integer(size_ - 1) : result) == MPI_SUCCESS;
   }
 
   bool is_null(std::size_t place) const { return words_[place] == 0; }

@@ -46,7 +46,7 @@ class CollectiveSize {
     int size = 1;
     PMPI_Comm_rank(comm, &rank);
     PMPI_Comm_size(comm, &size);
-    return own_part(rank, role_ >= Role::neighbor_all ? destinations(comm, rank) : size);
+    return role_ >= Role::neighbor_all ? to_neighbors(comm, rank) : own_part(rank, size);
   }
 
  private:
@@ -71,7 +71,7 @@ class CollectiveSize {
     }
   }
 
-  std::int64_t own_part(int rank, int partners) const {
+  std::int64_t own_part(int rank, int size) const {
     const auto is_root = [&] { return arguments_.integer(place_of_comm() - 1) == rank; };
     switch (role_) {
       case Role::broadcast:
@@ -94,14 +94,9 @@ class CollectiveSize {
       case Role::gather_all_v:
         return block_of(rank, 4, 6);
       case Role::all_to_all:
-        return partners * block(4, 5);
-      case Role::neighbor_all:
-        return partners * block(1, 2);
-      case Role::all_to_all_v:
-      case Role::all_to_all_w:
-        return all_blocks(partners, 5, 7);
-      default:
-        return all_blocks(partners, 1, 3);
+        return size * block(4, 5);
+      default:  // all_to_all_v and all_to_all_w
+        return all_blocks(size, 5, 7);
     }
   }
 
@@ -121,10 +116,20 @@ class CollectiveSize {
     return sum;
   }
 
-  static int destinations(MPI_Comm comm, int rank) {
+  std::int64_t to_neighbors(MPI_Comm comm, int rank) const {
     int topology = MPI_UNDEFINED;
-    int count = 0;
     PMPI_Topo_test(comm, &topology);
+    const int count = neighbors(comm, topology, rank);
+    std::int64_t sum = 0;
+    for (int neighbor = 0; neighbor < count; ++neighbor) {
+      if (topology == MPI_CART && is_beyond_edge(comm, neighbor)) continue;
+      sum += role_ == Role::neighbor_all ? block(1, 2) : block_of(neighbor, 1, 3);
+    }
+    return sum;
+  }
+
+  static int neighbors(MPI_Comm comm, int topology, int rank) {
+    int count = 0;
     if (topology == MPI_CART) {
       PMPI_Cartdim_get(comm, &count);
       return 2 * count;
@@ -137,6 +142,14 @@ class CollectiveSize {
       PMPI_Dist_graph_neighbors_count(comm, &sources, &count, &weighted);
     }
     return count;
+  }
+
+  // A grid lists two neighbours for each dimension, the lower first.
+  static bool is_beyond_edge(MPI_Comm grid, int neighbor) {
+    int lower = MPI_PROC_NULL;
+    int upper = MPI_PROC_NULL;
+    PMPI_Cart_shift(grid, neighbor / 2, 1, &lower, &upper);
+    return (neighbor % 2 == 0 ? lower : upper) == MPI_PROC_NULL;
   }
 
   const CallArguments& arguments_;

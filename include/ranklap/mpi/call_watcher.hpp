@@ -37,6 +37,7 @@ class CallWatcher {
         names_peers_(names_peers) {}
 
   void before() {
+    arguments_.keep_error_code(&spare_error_code_);
     switch (role_) {
       case Role::send:
         waits_for(peer(Direction::to, 3, 4, 5));
@@ -254,6 +255,7 @@ class CallWatcher {
   std::vector<Listed> listed_;  // by rising index
   std::vector<int> active_;     // in Fortran, the indices of the requests that were not null
   std::size_t place_of_statuses_ = 0;
+  MPI_Fint spare_error_code_ = MPI_SUCCESS;
   MPI_Status spare_status_{};
   std::vector<MPI_Status> spare_statuses_;
 };
