@@ -106,6 +106,14 @@ def test_processes_that_record_nothing_write_nothing_on_any_channel(run, tmp_pat
     assert (result.stderr, list(tmp_path.iterdir())) == ("", [])
 
 
+def test_a_mistake_is_told_once_however_many_children_there_are(run, program, tmp_path):
+    config = f"{PROFILE},profile.nvtx,per_rnak"
+    script = f"ls; ls; {program('nvtx_ranges')}; RANKLAP_CONFIG=watchdgo ls"
+    told = run("ranklap", "run", "-c", config, "sh", "-c", script).stderr
+    assert re.findall(r'unknown \w+ "(\w+)"', told) == ["per_rnak", "watchdgo"]
+    assert "per_rnak" in Profile(tmp_path / "profile.json").problems["bad-configuration"]
+
+
 def test_it_works_where_all_symbols_are_bound_at_once(run):
     assert run("ranklap", "run", "echo", "fine", env={"LD_BIND_NOW": "1"}).stdout == "fine\n"
 
@@ -148,6 +156,12 @@ def test_check_shows_what_a_string_means_and_runs_nothing(run, tmp_path):
     assert "profile.mpi needs ranklap::pmpi or `ranklap run`." in given.stdout
     assert run("ranklap", "check", config=config).stdout == given.stdout
     assert (given.stderr, list(tmp_path.iterdir())) == ("", [])
+
+
+def test_check_warns_of_an_mpi_call_that_no_wrapper_has(run):
+    calls = 'mpi.include="MPI_Send_c,MPI_Sned,startswith(MPI_Wait)",mpi.exclude=MPI_Barrier'
+    result = run("ranklap", "check", f"runtime-report,runtime-profile,{calls}")
+    assert re.fullmatch(r".*entry 2 of mpi.include=.*MPI_Sned.* matches no call.*\n", result.stderr)
 
 
 def test_help_lists_everything_or_one_channel_or_one_option(run):

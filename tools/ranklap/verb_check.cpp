@@ -1,9 +1,12 @@
 // ranklap check: finds the mistakes in a configuration string before a job has waited in a queue.
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <set>
 #include <string>
 #include <vector>
+
+#include <ranklap/mpi/call_table.hpp>
 
 #include "verb.hpp"
 #include "vocabulary.hpp"
@@ -51,6 +54,35 @@ std::string meaning_of(const detail::Config& config) {
   return text;
 }
 
+bool matches_a_wrapped_call(const detail::Pattern& pattern) {
+#define RANKLAP_NAME(name, ...) "MPI_" #name,
+#define RANKLAP_BOTH_NAMES(name, ...) "MPI_" #name, "MPI_" #name "_c",
+  static const std::vector<const char*> calls{
+      RANKLAP_DETAIL_MPI_3_CALLS(RANKLAP_NAME, RANKLAP_BOTH_NAMES)
+          RANKLAP_DETAIL_MPI_4_CALLS(RANKLAP_NAME, RANKLAP_BOTH_NAMES)};
+  return std::any_of(calls.begin(), calls.end(),
+                     [&](const char* call) { return pattern.matches(call); });
+}
+
+// The grammar takes any name, so a misspelt call would show only as a gap in the report.
+std::set<std::string> unknown_calls(const detail::Config& config) {
+  std::set<std::string> warnings;
+  for (const detail::ChannelSpec& spec : config.channels) {
+    for (const char* option : {"mpi.include", "mpi.exclude"}) {
+      int entry = 0;
+      for (const detail::Pattern& pattern : spec.options.patterns(option)) {
+        ++entry;
+        if (matches_a_wrapped_call(pattern)) continue;
+        warnings.insert(concat({"entry ", detail::decimal(entry), " of ", option, "=",
+                                spec.options.text(option),
+                                " matches no call that ranklap wraps. Calls are spelt as in C, "
+                                "such as MPI_Allreduce."}));
+      }
+    }
+  }
+  return warnings;
+}
+
 class Check final : public Verb {
  public:
   void declare(Arguments& arguments) override {
@@ -59,7 +91,8 @@ class Check final : public Verb {
   }
 
   int run() override {
-    const detail::Config config = detail::parse_config(text(), vocabulary());
+    detail::Config config = detail::parse_config(text(), vocabulary());
+    for (const std::string& warning : unknown_calls(config)) config.warnings.push_back(warning);
     for (const std::string& error : config.errors)
       std::fprintf(stderr, "ranklap: %s\n", printable(error).c_str());
     for (const std::string& warning : config.warnings)
