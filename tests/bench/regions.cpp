@@ -11,7 +11,6 @@
 namespace {
 
 using bench::floors;
-using bench::row;
 
 const auto region = [] { RANKLAP_SCOPE("region"); };
 

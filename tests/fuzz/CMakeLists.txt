@@ -11,7 +11,7 @@ if(RANKLAP_CLANG AND taken)
     add_custom_command(OUTPUT ${program} DEPENDS ${name}.cpp DEPFILE ${name}.d
       COMMAND ${RANKLAP_CLANG} -std=c++17 -O1 -gline-tables-only -DRANKLAP_NO_NVTX
         -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
-        -I${PROJECT_SOURCE_DIR}/include -I${PROJECT_SOURCE_DIR}/tests -MD -MF ${name}.d
+        -I${PROJECT_SOURCE_DIR}/include -MD -MF ${name}.d
         ${CMAKE_CURRENT_SOURCE_DIR}/${name}.cpp -o ${program})
     add_custom_target(build_fuzz_${name} ALL DEPENDS ${program})
   endforeach()

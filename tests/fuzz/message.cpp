@@ -4,7 +4,7 @@
 #include <ranklap/mpi/messages.hpp>
 #include <ranklap/mpi/parts.hpp>
 
-#include "profile/random_profile.hpp"
+#include "../profile/random_profile.hpp"
 
 using namespace ranklap::detail;
 
