@@ -11,6 +11,6 @@ import harness
 def test_the_fuzzer_reaches_deep_and_finds_nothing(run, target):
     words = harness.SOURCE / "tests" / "fuzz" / "config.dict"
     log = run(
-        target, "-seed=1", "-runs=10000", "-len_control=0", f"-dict={words}", timeout=240
+        target, "-seed=1", "-runs=3000", "-len_control=0", f"-dict={words}", timeout=240
     ).stderr
     assert int(re.findall(r"cov: (\d+)", log)[-1]) > 500

@@ -14,7 +14,7 @@
 
 #include <ranklap/mpi/call_watcher.hpp>
 #include <ranklap/mpi/comm_option.hpp>
-#include <ranklap/ranklap.hpp>
+#include <ranklap/runtime/metadata.hpp>
 
 // RTLD_NEXT depends on who asks, so no module may borrow another's copy of this.
 #pragma GCC visibility push(hidden)

@@ -10,7 +10,7 @@
 #include <string>
 #include <string_view>
 
-#include <ranklap/ranklap.hpp>
+#include <ranklap/runtime/metadata.hpp>
 #include <ranklap/runtime/pushed_regions.hpp>
 
 namespace ranklap::detail::kokkos {
