@@ -52,13 +52,20 @@ inline double steady_floor_ns() {
   return median(times);
 }
 
-// The cost in floors of one of the `units` that a call of `work` does: the median of many rounds.
+// The cost in floors of one of the `units` that a call of `work` does. A shared core slows whole
+// stretches of rounds, so each side is the round that one in `beaten_by_one_in` beats.
 template <class Work>
-double floors(const Work& work, int units = 1) {
-  std::vector<double> ratios(301);
-  for (double& ratio : ratios)
-    ratio = ns_per_call(work, std::max(4096 / units, 1)) / units / floor_ns();
-  return median(ratios);
+double floors(const Work& work, int units = 1, std::size_t beaten_by_one_in = 20) {
+  constexpr std::size_t rounds = 1500;
+  std::vector<double> costs(rounds);
+  std::vector<double> floor_costs(rounds);
+  for (std::size_t round = 0; round < rounds; ++round) {
+    costs[round] = ns_per_call(work, std::max(4096 / units, 1)) / units;
+    floor_costs[round] = floor_ns();
+  }
+  std::sort(costs.begin(), costs.end());
+  std::sort(floor_costs.begin(), floor_costs.end());
+  return costs[rounds / beaten_by_one_in] / floor_costs[rounds / beaten_by_one_in];
 }
 
 // One row of the table. A `limit` of 0 is none, as for a peer.

@@ -20,7 +20,8 @@ double measure(const std::string& label, const std::string& config, double limit
   ranklap::ChannelManager manager;
   if (!manager.add(config + ",output=bench-trace/bench.out")) std::abort();
   manager.start();
-  bench::row(label, bench::floors([] { Work(); }), "floors", limit);
+  // The median, since here the slow rounds are part of the cost.
+  bench::row(label, bench::floors([] { Work(); }, 1, 2), "floors", limit);
   manager.stop();
   const double flush_ns = bench::ns_of([&] { manager.flush(); });
   const auto calls = static_cast<double>(manager.profile().regions.at(0).calls.sum);
@@ -32,8 +33,8 @@ double measure(const std::string& label, const std::string& config, double limit
 }  // namespace
 
 int main() {
-  const double write_ns =
-      measure<region>("timed and traced, with room in the buffer", "event-trace", 1.6);
+  const double write_ns = measure<region>("timed and traced, with room in the buffer",
+                                          "event-trace(trace.buffer=256MiB)", 1.6);
   bench::row("writing one event of a trace", write_ns / bench::floor_ns(), "floors");
   measure<region>("timed and traced, spilling to disk", "event-trace(trace.buffer=1MiB)");
   measure<region>("timed and traced, keeping the last",

@@ -153,7 +153,8 @@ def test_sigterm_to_mpirun_leaves_every_ranks_open_regions(mpirun, tmp_path):
         job.wait_until(lambda: job.stdout.count("in place") == 4)
         job.send_signal(signal.SIGTERM)
         statuses.append(job.wait(check=False).returncode)
-    assert statuses[0] == statuses[1]
+    # MPICH kills the rest once one rank has died, and now and then gives that signal as the status.
+    assert statuses[1] in (statuses[0], *([signal.SIGKILL] if mpirun.name == "mpich" else []))
     assert [stacks(profile) for profile in saved(tmp_path)] == [
         [["main", "write" if rank == 1 else "exchange"]] for rank in range(4)
     ]

@@ -84,15 +84,17 @@ struct Lane {
 #endif
 }
 
+// Atomic stores only to keep compilers from joining the two into a vector, which the next load of
+// either would have to wait for.
 [[gnu::always_inline]] inline void push(Lane& lane, Node& node) noexcept {
-  lane.current = &node;
-  lane.guess = &node.guess_inside;
+  set_relaxed(lane.current, &node);
+  set_relaxed(lane.guess, &node.guess_inside);
   set_relaxed(node.calls, relaxed(node.calls) + 1);
 }
 
 [[gnu::always_inline]] inline void pop(Lane& lane, Node& node) noexcept {
-  lane.current = node.parent;
-  lane.guess = &node.guess_after;
+  set_relaxed(lane.current, node.parent);
+  set_relaxed(lane.guess, &node.guess_after);
 }
 
 // Opens the call with no timer, if the sampler has planned that.
