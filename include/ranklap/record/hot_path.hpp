@@ -8,6 +8,13 @@
 
 #include <ranklap/record/call_tree.hpp>
 
+// Inlined without optimisation, these would add most of a kilobyte to every annotated frame.
+#ifdef __OPTIMIZE__
+#define RANKLAP_DETAIL_HOT [[gnu::always_inline]] inline
+#else
+#define RANKLAP_DETAIL_HOT inline
+#endif
+
 namespace ranklap::detail {
 
 // The gate is one word that tells annotations what to do.
@@ -105,8 +112,7 @@ template <class SiteOrLabel>
 
 // Returns the node to leave later, or null if nothing is being recorded.
 template <class SiteOrLabel>
-[[gnu::always_inline]] inline Node* enter(SiteOrLabel& what,
-                                          const std::int64_t* index = nullptr) noexcept {
+RANKLAP_DETAIL_HOT Node* enter(SiteOrLabel& what, const std::int64_t* index = nullptr) noexcept {
   const unsigned now_gate = gate();
   if ((now_gate & gate_on) == 0) return nullptr;
   Lane* lane = ranklap_thread_v1.lane;
@@ -140,7 +146,7 @@ template <class SiteOrLabel>
   return true;
 }
 
-[[gnu::always_inline]] inline void leave(Node& node) noexcept {
+RANKLAP_DETAIL_HOT void leave(Node& node) noexcept {
   Lane& lane = *node.lane;
   const bool in_turn = relaxed(lane.owner) == this_thread() && lane.current == &node;
   if (__builtin_expect(!in_turn, 0) || !close_quickly(lane, node)) leave_slowly(node);
@@ -148,12 +154,12 @@ template <class SiteOrLabel>
 
 // The two halves of a region that is closed by name.
 template <class SiteOrLabel>
-[[gnu::always_inline]] inline void begin_named(SiteOrLabel& what,
-                                               const std::int64_t* index = nullptr) noexcept {
+RANKLAP_DETAIL_HOT void begin_named(SiteOrLabel& what,
+                                    const std::int64_t* index = nullptr) noexcept {
   if (enter(what, index) == nullptr) ++ranklap_thread_v1.skipped;
 }
 
-[[gnu::always_inline]] inline void end_named(const Label& label) noexcept {
+RANKLAP_DETAIL_HOT void end_named(const Label& label) noexcept {
   ThreadState& thread = ranklap_thread_v1;
   if (gate() == 0) {
     --thread.skipped;
