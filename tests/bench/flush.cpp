@@ -19,13 +19,13 @@ void record(int paths) {
 
 }  // namespace
 
-void bench::flush_rows() {
-  const double small = flush_ns([] { record(10'000); });
-  const double large = flush_ns([] { record(100'000); });
+void bench::print_flush_costs() {
+  const std::vector<double> small = flush_ns([] { record(10'000); });
+  const std::vector<double> large = flush_ns([] { record(100'000); });
   int rank = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   if (rank != 0) return;
-  row("flush and table, 10,000 paths, 2 ranks, a path", small / 10'000 / steady_floor_ns(),
-      "floors", 64);
-  row("the same for 100,000 paths", large / small, "times", 13);
+  const double floor = steady_floor_ns();
+  std::printf("%f %f %f\n", median(small) / 10'000 / floor, small.front() / 10'000 / floor,
+              median(large) / median(small));
 }

@@ -15,7 +15,7 @@ ranklap::Profile bench::recorded(const std::string& config, const std::function<
   return manager.profile();
 }
 
-double bench::flush_ns(const std::function<void()>& work) {
+std::vector<double> bench::flush_ns(const std::function<void()>& work) {
   ranklap::MpiChannelManager manager{MPI_COMM_WORLD};
   manager.add("runtime-report(output.overwrite,output=" + report_file + ")");
   manager.start();
@@ -25,7 +25,7 @@ double bench::flush_ns(const std::function<void()>& work) {
     MPI_Barrier(MPI_COMM_WORLD);
     time = ns_of([&] { manager.collective_flush(); });
   }
-  return median(times);
+  return times;
 }
 
 int main(int argc, char** argv) {
@@ -35,7 +35,7 @@ int main(int argc, char** argv) {
   };
   if (named == std::vector<std::string>{"--flush-ranks"}) {
     MPI_Init(&argc, &argv);
-    bench::flush_rows();
+    bench::print_flush_costs();
     return MPI_Finalize();
   }
 

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <string>
+#include <vector>
 
 #include <ranklap/profile/profile.hpp>
 
@@ -14,12 +15,12 @@ inline const std::string report_file = "ranklap-bench.tmp";
 // Runs `work` under a manager with that configuration, and returns what it recorded.
 ranklap::Profile recorded(const std::string& config, const std::function<void()>& work);
 
-// Collective on the world: the nanoseconds that one flush of what `work` records takes.
-double flush_ns(const std::function<void()>& work);
+// Collective on the world: the nanoseconds of each of several flushes of what `work` records.
+std::vector<double> flush_ns(const std::function<void()>& work);
 
 void region_rows();
 void sampling_rows();
-void flush_rows();  // on the ranks of an MPI job
+void print_flush_costs();  // on the ranks of an MPI job, for command_rows
 void command_rows(const std::string& folder);
 double floors_in_library();
 

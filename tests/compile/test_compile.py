@@ -205,3 +205,29 @@ def test_mpi_and_nvtx_are_included_only_where_they_belong():
 def test_no_header_includes_a_slow_part_of_the_standard_library():
     heavy = [(header.name, str(other)) for header, other in includes() if str(other) in HEAVY]
     assert heavy == [("cali.h", "iostream")]  # Programs written for Caliper rely on it.
+
+
+def test_a_loop_after_a_call_of_ranklap_is_still_optimised_for_speed(compile_text, mpi_and_nvtx):
+    """GCC takes all that follows a call of a cold function as cold, and much of the runtime is."""
+    calls = [
+        "ranklap::ChannelManager own",
+        'static_cast<void>(given.add("runtime-report"))',
+        "given.start()",
+        "given.stop()",
+        "given.flush()",
+        "given.collective_flush()",
+        "static_cast<void>(given.profile())",
+        "ranklap::environment()",
+        'ranklap::metadata("key", 1)',
+        "ranklap::bind_communicator(comm)",
+        "ranklap::MpiChannelManager own{comm}",
+        'RANKLAP_SCOPE("loop")',
+    ]
+    text = "#include <ranklap/mpi.hpp>\n" + "".join(
+        f"void f{i}(ranklap::MpiChannelManager& given, MPI_Comm comm, float* a) {{ {call}; "
+        f"for (int i = 0; i < 4096; ++i) a[i] += {i + 1}; }}\n"
+        for i, call in enumerate(calls)
+    )
+    result = compile_text(text, "-O2", "-S", "-fopt-info-vec-optimized", *mpi_and_nvtx)
+    lines = {int(line) for line in re.findall(r"case.cpp:(\d+):.*loop vectorized", result.stderr)}
+    assert [call for i, call in enumerate(calls) if i + 2 not in lines] == []

@@ -82,6 +82,20 @@ TEST_CASE("any table fits 100 columns, lines up, and holds no control character"
   }
 }
 
+TEST_CASE("a table keeps every row and number, however narrow its names are cut") {
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    const Profile profile = random_job(seed);
+    TableStyle style;
+    style.path_width = 1 + seed % 12;
+    const std::string table = profile_table(profile, style);
+    const std::vector<std::string_view> lines = split(table, '\n');
+    for (std::size_t i = 0; i < profile.regions.size(); ++i) {
+      const std::string_view line = lines.at(2 + i);
+      CHECK(line.substr(line.rfind(' ') + 1) == decimal(profile.regions[i].inclusive_ns.max_rank));
+    }
+  }
+}
+
 TEST_CASE("another reader gets any profile's names and numbers back from its JSON") {
   for (unsigned seed = 0; seed < 100; ++seed) {
     const Profile profile = random_job(seed);

@@ -99,6 +99,17 @@ TEST_CASE("metadata that the ranks disagree on keeps the lowest rank's value, an
   CHECK(high.metadata_varies == std::map<std::string, int>{{"differs", 2}, {"lone", 5}});
 }
 
+TEST_CASE("numbers of every length survive a message, at its start and at its end") {
+  std::mt19937_64 random{2};
+  for (int round = 0; round < 1000; ++round) {
+    std::vector<std::uint64_t> sent(1 + random() % 8);
+    for (std::uint64_t& number : sent) number = random() >> random() % 64;
+    std::vector<std::uint64_t> received;
+    REQUIRE(decode(encode(sent), received));
+    CHECK(received == sent);
+  }
+}
+
 TEST_CASE("a cut or lengthened message is refused") {
   std::mt19937 random{3};
   const std::string bytes = encode(merged_in_order(random_ranks(random)));
@@ -114,6 +125,20 @@ TEST_CASE("valid UTF-8 is unchanged, and any other byte becomes text") {
   CHECK(valid_utf8("\xff|\xc3|\xc0\xaf|\xed\xa0\x80|\xe6\xb5") ==
         R"(\xff|\xc3|\xc0\xaf|\xed\xa0\x80|\xe6\xb5)");
   CHECK(printable("\x1b[0m\t\xc2\x9b\xe2\x80\xae") == "\\x1b[0m\\t\\u009b\\u202e");
+}
+
+TEST_CASE("any number reads as printf would write it") {
+  std::mt19937_64 random{1};
+  for (int i = 0; i < 10'000; ++i) {
+    const std::uint64_t bits = random() >> random() % 64;
+    const auto number = static_cast<std::int64_t>(i % 2 == 0 ? bits : ~bits);
+    CHECK(concat({bits, " ", number}) == std::to_string(bits) + " " + std::to_string(number));
+    const double sixty_fourths =
+        static_cast<double>(number % (1LL << 36)) / 64;  // exact in six places
+    CHECK(fixed(sixty_fourths, 6) == std::to_string(sixty_fourths));
+  }
+  CHECK(decimal(INT64_MIN) == "-9223372036854775808");
+  CHECK(fixed(-1.7e307, 1).size() == 311);
 }
 
 TEST_CASE("numbers and ranks read as people write them") {

@@ -16,6 +16,7 @@
 #include <ranklap/channels/loop_report.hpp>
 #include <ranklap/channels/trace_gather.hpp>
 #include <ranklap/channels/trace_store.hpp>
+#include <ranklap/profile/merge_loops.hpp>
 
 using namespace ranklap;
 using namespace ranklap::detail;

@@ -198,3 +198,17 @@ onPage("large.html", "10,000 paths on 1,000 ranks stay usable", async (page) => 
   await page.getByRole("button", { name: "Reset zoom" }).click();
   assert.ok((await page.locator("*").count()) < 3000, "only what is in sight is an element");
 });
+
+onPage("sampled.html", "an estimate is marked, and has its standard error", async (page) => {
+  await block(page, "flux").click();
+  assert.match(await readout(page, "flame"), /2.00 s ± 30.0 ms a rank/);
+  assert.match(await page.locator(".rows [aria-selected=true]").textContent(), /estimated.*± 30.0/);
+  await block(page, "main").click();
+  assert.match(await readout(page, "flame"), /10.00? s a rank.* self 6.00 s ± 50.0 ms/);
+});
+
+onPage("sampled-diff.html", "so is a change that rests on one", async (page) => {
+  await block(page, "flux").click();
+  assert.match(await readout(page, "flame"), /\+1.00 s ± 50.0 ms/);
+  assert.match(await page.locator(".rows [aria-selected=true]").textContent(), /estimated.*± 50.0/);
+});

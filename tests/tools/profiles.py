@@ -98,6 +98,15 @@ def save_job(folder, times_of_ranks, **fields):
     return folder
 
 
+def save_estimated(path, flux=(2, 0.03), **fields):
+    """A profile in which two children of main are estimates. `flux` is one's time and error."""
+    times = {"main": 10, "main/flux": flux[0], "main/limit": 1, "main/write": 1}
+    profile = of_rank(0, times, **fields)
+    for region, error in zip(profile["regions"][1:], (flux[1], 0.04)):
+        region.update(estimated=True, error_ns=round(error * SECOND))
+    return save(path, profile)
+
+
 def load_valid(path):
     """The profile in a file, which must follow the schema."""
     profile = json.loads(path.read_text())

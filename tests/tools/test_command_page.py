@@ -3,7 +3,7 @@
 import json
 
 import harness
-from profiles import SAMPLE, count, loop, of_rank, save, spread
+from profiles import SAMPLE, count, loop, of_rank, save, save_estimated, spread
 
 HOSTILE = ["</script><script>window.ran=1</script>", "<img src=x onerror=window.ran=1>", "<!--"]
 
@@ -58,7 +58,11 @@ def test_the_page_works_by_mouse_and_keyboard(run, tmp_path):
     hostile = {"name": HOSTILE[0], "metadata": {HOSTILE[1]: HOSTILE[0]}, "hosts": {HOSTILE[1]: [0]}}
     save(tmp_path / "hostile.json", of_rank(0, {(name,): 1 for name in HOSTILE}, **hostile))
     save(tmp_path / "nothing.json", of_rank(0, {}, name="idle"))
+    save_estimated(tmp_path / "sampled.json")
+    save_estimated(tmp_path / "other.json", flux=(3, 0.04), run_id="other")
 
+    run("ranklap", "report", "sampled.json", "-o", "sampled.html")
+    run("ranklap", "diff", "sampled.json", "other.json", "-o", "sampled-diff.html")
     run("ranklap", "report", "tcp", "-o", "solver.html")
     run("ranklap", "diff", "tcp", "ucx", "-o", "diff.html")
     run("ranklap", "report", "large.json", "-o", "large.html")

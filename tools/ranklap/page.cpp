@@ -14,6 +14,7 @@
 #include <ranklap/output/paths.hpp>
 #include <ranklap/output/profile_json.hpp>
 #include <ranklap/profile/add.hpp>
+#include <ranklap/profile/estimates.hpp>
 
 #include "page_text.hpp"
 
@@ -39,6 +40,8 @@ void write_list(JsonWriter& json, std::string_view key, const List& list, JsonOf
 }
 
 std::string truth(bool value) { return value ? "true" : "false"; }
+
+std::string error_text(double ns) { return ns < 0 ? "null" : fixed(ns, 0); }
 
 void write_paths(JsonWriter& json, const std::vector<Region>& regions) {
   json.key("name").open('[');
@@ -75,7 +78,10 @@ void write_regions(JsonWriter& json, const std::vector<Region>& regions) {
   write_list(json, "slowest", regions,
              [](const Region& r) { return decimal(r.inclusive_ns.max_rank); });
   write_list(json, "open", regions, [](const Region& r) { return truth(r.open); });
-  write_list(json, "estimated", regions, [](const Region& r) { return truth(r.estimated); });
+
+  write_list(json, "error", regions,
+             [](const Region& r) { return error_text(detail::inclusive_error(r)); });
+  write_list(json, "selfError", detail::self_errors(regions), error_text);
   json.close('}');
 }
 
@@ -236,6 +242,8 @@ void write_changes(JsonWriter& json, const detail::Diff& diff) {
              [](const RegionChange& r) { return fixed(r.inclusive.spread(), 0); });
   write_list(json, "noise", diff.regions,
              [](const RegionChange& r) { return truth(r.inclusive.is_noise()); });
+  write_list(json, "error", diff.regions,
+             [](const RegionChange& r) { return error_text(r.inclusive.error()); });
   json.close('}');
 }
 

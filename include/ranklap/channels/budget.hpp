@@ -9,6 +9,8 @@
 #include <cstdint>
 #include <vector>
 
+#include <ranklap/profile/containers.hpp>
+
 namespace ranklap::detail {
 
 // What one path spent in the round that has ended.
@@ -24,9 +26,9 @@ struct Spender {
 // steps of the main loop, are what a reader finds the way by, so they go only when `scarce`.
 inline void keep_those_to_silence(std::vector<Spender>& spenders, bool scarce) {
   // While the main thread steps, what is outermost on another thread is in fact inside a step.
-  const bool main_steps = std::any_of(spenders.begin(), spenders.end(), [](const Spender& s) {
-    return s.on_main_thread && s.is_phase && s.ranges > 1;
-  });
+  bool main_steps = false;
+  for (const Spender& s : spenders)
+    main_steps = main_steps || (s.on_main_thread && s.is_phase && s.ranges > 1);
   std::uint64_t round = 0;
   std::uint64_t audible = 0;
   std::size_t candidates = 0;
@@ -37,9 +39,9 @@ inline void keep_those_to_silence(std::vector<Spender>& spenders, bool scarce) {
     audible += spender.ranges;
     spenders[candidates++] = spender;
   }
-  spenders.resize(candidates);
+  spenders.erase(spenders.begin() + static_cast<std::ptrdiff_t>(candidates), spenders.end());
   // Depth counts because a region is about as frequent as each of the many that it calls once.
-  std::sort(spenders.begin(), spenders.end(), [](const Spender& a, const Spender& b) {
+  sort_plain(spenders.data(), spenders.size(), [](const Spender& a, const Spender& b) {
     return a.ranges * a.depth != b.ranges * b.depth ? a.ranges * a.depth > b.ranges * b.depth
                                                     : a.id < b.id;
   });
@@ -57,7 +59,7 @@ inline void keep_those_to_silence(std::vector<Spender>& spenders, bool scarce) {
     audible -= next.ranges;
     ++silenced;
   }
-  spenders.resize(silenced);
+  spenders.erase(spenders.begin() + static_cast<std::ptrdiff_t>(silenced), spenders.end());
 }
 
 // All is relaxed: the counts order nothing else, and the limit rests on one atomic word.

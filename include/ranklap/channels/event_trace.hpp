@@ -18,7 +18,7 @@ inline constexpr std::string_view default_trace_output = "%name%.trace.json";
 // All of the channel that must outlive it.
 class Trace final : public Rescuable {
  public:
-  Trace(const ChannelSetup& setup, StoreLimits limits)
+  [[gnu::cold]] Trace(const ChannelSetup& setup, StoreLimits limits)
       : sink(setup, std::move(limits)),
         process_(setup.process),
         options_(sink.selection.options),
@@ -26,7 +26,7 @@ class Trace final : public Rescuable {
     if (const int number = ++live_traces; number > 1) infix_ += decimal(number);
   }
 
-  void flush(const Flush& flush) {
+  [[gnu::cold]] void flush(const Flush& flush) {
     const Gathering* gathering = flush.gathering;
     if (gathering == nullptr && !is_wanted()) return;
     if (flush.unasked) return save_in_job_folder(flush, "");
@@ -53,7 +53,7 @@ class Trace final : public Rescuable {
   }
 
   // A signal that ends the process leaves only signal.grace, so then the newest events must do.
-  void rescue(const JobFolder& folder) noexcept override {
+  [[gnu::cold]] void rescue(const JobFolder& folder) noexcept override {
     const std::unique_lock<std::mutex> lock{saving_, std::try_to_lock};
     if (!lock.owns_lock() || retired_) return;
     guarded([&] {
@@ -96,14 +96,14 @@ class Trace final : public Rescuable {
 
   bool is_wanted() const { return sink.selection.has_rank(process_.self.rank()); }
 
-  TraceFacts facts_of(const TraceReader& reader, const std::string& name) const {
+  [[gnu::cold]] TraceFacts facts_of(const TraceReader& reader, const std::string& name) const {
     TraceFacts facts{name, process_.self.run_id};
     const double age = static_cast<double>(reader.now() - reader.origin) * reader.ns_per_tick;
     facts.origin_unix_ns = unix_ns() - static_cast<Nanoseconds>(age);
     for (const OptionInfo& option : option_table) {
       const unsigned limiting = option_group::filter | option_group::window | option_group::trace;
       if ((option.group & limiting) != 0 && options_.has(option.name)) {
-        facts.limits[std::string{option.name}] = options_.text(option.name);
+        entry_of(facts.limits, option.name) = options_.view(option.name);
       }
     }
     return facts;
@@ -124,9 +124,11 @@ class Trace final : public Rescuable {
       }
     }
     const int rank = process_.self.rank();
-    facts.ranks = {rank};
+    facts.ranks.push_back(rank);
     facts.events = reader.events();
-    if (reader.dropped() > 0) facts.dropped = {{rank, static_cast<std::int64_t>(reader.dropped())}};
+    if (reader.dropped() > 0)
+      facts.dropped.emplace_back(static_cast<int>(rank),
+                                 static_cast<std::int64_t>(reader.dropped()));
     return output.finish(facts, rank, own);
   }
 
@@ -137,7 +139,8 @@ class Trace final : public Rescuable {
            steady_ns() - since > requests.grace / 2;
   }
 
-  Errno write_gathered(TraceReader& reader, const Destination& destination, const Flush& flush) {
+  [[gnu::cold]] Errno write_gathered(TraceReader& reader, const Destination& destination,
+                                     const Flush& flush) {
     TraceFacts facts = facts_of(reader, flush.naming.name);
     TraceGatherer gatherer{*flush.gathering, flush.naming.flush, reader, options_.ranges("ranks"),
                            facts};
@@ -155,7 +158,7 @@ class Trace final : public Rescuable {
   }
 
   // `failure` is why, if this is the rank to say so.
-  void save_in_job_folder(const Flush& flush, const std::string& failure) {
+  [[gnu::cold]] void save_in_job_folder(const Flush& flush, const std::string& failure) {
     constexpr std::string_view join = "`ranklap merge` joins the ranks' traces";
     const std::lock_guard<std::mutex> lock{saving_};
     const JobFolder folder{options_, flush.naming};
@@ -227,7 +230,7 @@ class TraceChannel final : public Channel {
 
  private:
   // Events spill to where the trace will go. TMPDIR is often memory on a compute node.
-  static StoreLimits limits_of(const ChannelSetup& setup) {
+  [[gnu::cold]] static StoreLimits limits_of(const ChannelSetup& setup) {
     const Options& options = setup.options;
     const Identity& self = setup.process.self;
     const Naming naming{self, setup.manager_name.empty() ? self.program : setup.manager_name, 1,
@@ -236,7 +239,7 @@ class TraceChannel final : public Channel {
     const bool is_file = destination.stream < 0 && !is_special_file(follow_links(destination.path));
     return {static_cast<std::size_t>(options.bytes("trace.buffer")),
             static_cast<std::size_t>(options.bytes("trace.max_size")),
-            is_among(options.text("trace.keep"), "last"),
+            is_among(options.view("trace.keep"), "last"),
             is_file ? folder_of(destination.path) : output_folder(options, naming)};
   }
 

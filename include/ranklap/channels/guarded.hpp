@@ -13,6 +13,11 @@
 
 namespace ranklap::detail {
 
+[[gnu::noinline]] inline void say_out_of_memory() noexcept {
+  write_all(STDERR_FILENO,
+            "ranklap: out of memory; gave up one step, so a report may be missing.\n");
+}
+
 // Returns false if `work` threw, which in ranklap only running out of memory does.
 template <class Work>
 bool guarded(const Work& work) noexcept {
@@ -23,8 +28,7 @@ bool guarded(const Work& work) noexcept {
     work();
     finished = true;
   } catch (const std::exception&) {
-    write_all(STDERR_FILENO,
-              "ranklap: out of memory; gave up one step, so a report may be missing.\n");
+    say_out_of_memory();
   }
 #else
   work();

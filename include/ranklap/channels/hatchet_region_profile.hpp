@@ -11,7 +11,7 @@ namespace ranklap::detail {
 inline void keep_each_rank(View& view, const Options& /*options*/) { view.per_rank = true; }
 
 inline std::string render_hatchet_region_profile(const Profile& profile, const Options& options) {
-  const bool own_format = lower_case(options.text("output.format")) == "json";
+  const bool own_format = lower_case(options.view("output.format")) == "json";
   return own_format ? profile_json(profile) : profile_json_split(profile);
 }
 

@@ -3,6 +3,8 @@
 
 #include <dlfcn.h>
 
+#include <ranklap/record/release.hpp>
+
 namespace ranklap::detail {
 
 // The first definition that the dynamic linker knows of, or null.

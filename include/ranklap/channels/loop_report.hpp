@@ -39,7 +39,7 @@ class BlockSeries {
     block.ticks += ticks;
   }
 
-  void double_size() {
+  [[gnu::noinline]] void double_size() {
     std::size_t kept = 0;
     for (Block block : blocks_) {
       block.number /= 2;
@@ -51,7 +51,7 @@ class BlockSeries {
       blocks_[kept - 1].iterations += block.iterations;
       blocks_[kept - 1].ticks += block.ticks;
     }
-    blocks_.resize(kept);
+    while (blocks_.size() > kept) blocks_.pop_back();
     size_ *= 2;
   }
 
@@ -59,7 +59,7 @@ class BlockSeries {
   const std::vector<Block>& blocks() const { return blocks_; }
 
  private:
-  void begin_block(std::uint64_t position, std::int64_t index, Ticks start) {
+  [[gnu::noinline]] void begin_block(std::uint64_t position, std::int64_t index, Ticks start) {
     while (position / size_ >= most_) double_size();
     const std::uint64_t number = position / size_;
     if (blocks_.empty() || blocks_.back().number != number) {
@@ -111,7 +111,7 @@ class LoopSink final : public Sink {
   }
 
   // As in the rest of a profile, threads' iterations add up and the busiest one's time counts.
-  void add_to(Loop& loop, int rank) {
+  [[gnu::cold]] void add_to(Loop& loop, int rank) {
     const Clock& clock = process_.recorder.clock;
     std::vector<BlockSeries> lanes;
     std::uint64_t size = 0;
@@ -201,7 +201,7 @@ class LoopSink final : public Sink {
     return slot->track;
   }
 
-  Track* add_track(const StoredName& name) {
+  [[gnu::cold]] Track* add_track(const StoredName& name) {
     const std::string text = valid_utf8(text_of(name));
     auto* track = new Track{text, targets_.empty() || any_matches(targets_, text), blank_};
     track->earlier = tracks();
@@ -222,7 +222,7 @@ class LoopChannel final : public Channel {
  public:
   explicit LoopChannel(const ChannelSetup& setup)
       : process_(setup.process), options_(setup.options) {}
-  ~LoopChannel() override {
+  [[gnu::noinline]] ~LoopChannel() override {
     if (sink_ != nullptr && !process_.self.is_forked_child()) sink_->retire();
   }
 

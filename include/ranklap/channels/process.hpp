@@ -15,7 +15,7 @@
 #include <ranklap/config/options.hpp>
 #include <ranklap/output/identity.hpp>
 #include <ranklap/profile/build.hpp>
-#include <ranklap/profile/merge.hpp>
+#include <ranklap/profile/finish.hpp>
 #include <ranklap/record/recorder.hpp>
 
 namespace ranklap::detail {
@@ -26,7 +26,7 @@ inline bool wants_mpi(const Options& options) {
          options.flag("mpi.message.size") || options.flag("mpi.message.count");
 }
 
-inline Filter filter_of(const Options& options) {
+[[gnu::cold]] inline Filter filter_of(const Options& options) {
   Filter filter{options.patterns("include_regions"), options.patterns("exclude_regions"),
                 options.patterns("include_branches"), options.patterns("mpi.include"),
                 options.patterns("mpi.exclude")};
@@ -34,7 +34,7 @@ inline Filter filter_of(const Options& options) {
   if (!wants_mpi(options)) filter.hide(RegionKind::mpi);
   if (!options.flag("profile.kokkos")) filter.hide(RegionKind::kokkos);
   if (!options.flag("profile.nvtx")) filter.hide(RegionKind::nvtx);
-  if (is_among(options.text("level"), "phase|4")) {
+  if (is_among(options.view("level"), "phase|4")) {
     filter.hide(RegionKind::region);
     filter.hide(RegionKind::iteration);
     filter.hide(RegionKind::loop);
@@ -52,8 +52,8 @@ inline View view_of(const Options& options) {
 
 // What a profile says besides the recording.
 struct Facts {
-  std::map<std::string, std::string> metadata;
-  std::vector<Problem> problems;
+  Outlined<std::map<std::string, std::string>> metadata;
+  Outlined<std::vector<Problem>> problems;
   std::string bound_name;  // that of the first bound communicator
 };
 
@@ -61,12 +61,12 @@ class Rescuable;
 
 class Process {
  public:
-  Process(std::string start_folder, bool may_use_counter, Mishaps::Announce announce)
+  [[gnu::cold]] Process(std::string start_folder, bool may_use_counter, Mishaps::Announce announce)
       : self(std::move(start_folder)), recorder(may_use_counter, announce) {}
 
-  void set_metadata(std::string_view key, std::string_view value) {
+  [[gnu::noinline]] void set_metadata(std::string_view key, std::string_view value) {
     const std::lock_guard<std::mutex> lock{mutex_};
-    facts_.metadata[valid_utf8(key)] = valid_utf8(value);
+    entry_of(facts_.metadata, valid_utf8(key)) = valid_utf8(value);
   }
 
   void set_bound_name(const std::string& name) {
@@ -75,45 +75,45 @@ class Process {
   }
 
   // It goes into every later report of this process.
-  void note_problem(std::string_view kind, std::string_view message) {
+  [[gnu::noinline]] void note_problem(std::string_view kind, std::string_view message) {
     const std::lock_guard<std::mutex> lock{mutex_};
     add_problem(facts_.problems, {std::string{kind}, 1, valid_utf8(message)});
   }
 
-  Facts facts() const {
+  [[gnu::noinline]] Facts facts() const {
     const std::lock_guard<std::mutex> lock{mutex_};
     return facts_;
   }
 
   // For the watchdog, which must not wait on a thread that a signal has stopped.
-  void refresh_if_free(Facts& copy) const {
+  [[gnu::cold]] void refresh_if_free(Facts& copy) const {
     const std::unique_lock<std::mutex> lock{mutex_, std::try_to_lock};
     if (lock.owns_lock()) copy = facts_;
   }
 
   // This rank's profile of `recording`, which began at `began`. Takes no lock.
-  Profile profile_of(const Snapshot& recording, Ticks began, const View& view,
-                     const Options& options, const Facts& known) const {
+  [[gnu::cold]] Profile profile_of(const Snapshot& recording, Ticks began, const View& view,
+                                   const Options& options, const Facts& known) const {
     constexpr double reads_per_region = 2.1;  // two, and the bookkeeping around them
     const int rank = self.rank();
     Profile profile;
     profile.run_id = self.run_id;
     profile.taken_unix_ns = unix_ns();
     profile.world_size = self.world_size();
-    profile.ranks = {rank};
-    profile.hosts[self.host] = {rank};
+    profile.ranks.push_back(rank);
+    entry_of(profile.hosts, self.host).push_back(rank);
     const RankContext context{rank, self.host, recorder.clock.ns_per_tick(), began,
                               reads_per_region * recorder.clock.read_cost()};
     ProfileBuilder{profile, view, context}.build(recording);
 
-    const auto pairs = parse_pairs(options.text("metadata")).items;
-    for (const auto& [key, value] : pairs)
-      profile.metadata.emplace(valid_utf8(key), valid_utf8(value));
-    profile.metadata.insert(known.metadata.begin(), known.metadata.end());
-    profile.metadata["threads"] =
-        decimal(std::count_if(recording.lanes.begin(), recording.lanes.end(),
-                              [](const LaneSample& lane) { return !lane.paths.empty(); }));
-    profile.problems = known.problems;
+    for (const auto& [key, value] : known.metadata) entry_of(profile.metadata, key) = value;
+    const ParsedPairs pairs = parse_pairs(options.view("metadata"));
+    for (const auto& [key, value] : pairs.items)
+      entry_of(profile.metadata, valid_utf8(key)) = valid_utf8(value);
+    int threads = 0;
+    for (const LaneSample& lane : recording.lanes) threads += lane.paths.empty() ? 0 : 1;
+    entry_of(profile.metadata, "threads") = decimal(threads);
+    for (const Problem& problem : known.problems) add_problem(profile.problems, problem);
     for (std::size_t i = 0; i < recording.mishaps.size(); ++i) {
       if (recording.mishaps[i] == 0) continue;
       add_problem(profile.problems, {std::string{mishap_names[i]}, recording.mishaps[i],
@@ -121,7 +121,8 @@ class Process {
     }
     for (Problem& problem : profile.problems) problem.rank = rank;
     if (options.flag("mem.highwatermark")) {
-      profile.measures["mem.highwatermark"] = rank_measure("bytes", peak_resident_bytes(), rank);
+      entry_of(profile.measures, "mem.highwatermark") =
+          rank_measure("bytes", peak_resident_bytes(), rank);
     }
     return profile;
   }

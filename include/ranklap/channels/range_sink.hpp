@@ -53,7 +53,7 @@ class Profiler {
   virtual void mark(const char* text) noexcept = 0;
 
   // Each name is registered once, however many paths, threads and channels have it.
-  RangeStyle style_of(const StoredName& name) {
+  [[gnu::cold]] RangeStyle style_of(const StoredName& name) {
     const std::string text = printable(text_of(name));
     const std::lock_guard<std::mutex> lock{mutex_};
     RangeStyle* style = styles_.at(name.id);
@@ -74,7 +74,7 @@ class Profiler {
 
 class RangeSink final : public Sink, public WindowListener {
  public:
-  RangeSink(const ChannelSetup& setup, Profiler& profiler)
+  [[gnu::cold]] RangeSink(const ChannelSetup& setup, Profiler& profiler)
       : Sink(Interest::regions),
         selection_(setup, this),
         profiler_(profiler),
@@ -148,12 +148,11 @@ class RangeSink final : public Sink, public WindowListener {
     return true;
   }
 
-  void name_thread(const ThreadLane& thread, LaneRecord& lane) {
+  [[gnu::cold]] void name_thread(const ThreadLane& thread, LaneRecord& lane) {
     lane.named_thread = thread.os_thread;
     lane.named_rank = lane.rank;
-    const std::string role = thread.number == 0 ? "main" : "thread " + decimal(thread.number);
-    profiler_.name_thread(thread.os_thread,
-                          concat({"rank ", decimal(lane.rank), " ", role}).c_str());
+    const std::string role = thread.number == 0 ? "main" : concat({"thread ", thread.number});
+    profiler_.name_thread(thread.os_thread, concat({"rank ", lane.rank, " ", role}).c_str());
   }
 
   struct Account {
@@ -193,7 +192,7 @@ class RangeSink final : public Sink, public WindowListener {
     }
   }
 
-  void end_round() {
+  [[gnu::cold]] void end_round() {
     if (budget_.left() == 0) return announce("all further regions");  // and no round follows
     std::vector<Spender> spenders;
     std::vector<Account> accounts;
@@ -213,22 +212,22 @@ class RangeSink final : public Sink, public WindowListener {
       if (named == most_named) {
         ++others;
       } else {
-        names += concat({named++ == 0 ? "" : ", ", name});
+        append(names, {named++ == 0 ? "" : ", ", name});
       }
     }
-    if (others > 0) names += concat({" and ", counted(others, "more path")});
+    if (others > 0) append(names, {" and ", counted(others, "more path")});
     if (!spenders.empty()) announce(concat({names, " to save the rest for rarer regions"}));
     budget_.begin_round();
   }
 
   // Each time is marked in the timeline and counted in the reports. Only the first is said.
-  void announce(std::string_view what) {
+  [[gnu::cold]] void announce(std::string_view what) {
     constexpr std::string_view advice =
         "The timers still count every call. To see more, raise nvtx(max_ranges=N), or choose a "
         "window such as nvtx(iterations=10-12).";
     const std::string message =
-        concat({"nvtx has used ", decimal(budget_.limit() - budget_.left()),
-                " of max_ranges=", decimal(budget_.limit()), "; silenced ", what, ". ", advice});
+        concat({"nvtx has used ", budget_.limit() - budget_.left(),
+                " of max_ranges=", budget_.limit(), "; silenced ", what, ". ", advice});
     profiler_.mark(message.c_str());
     if (std::exchange(announced_, true)) {
       selection_.process.note_problem("max_ranges", message);

@@ -10,7 +10,7 @@
 namespace ranklap::detail {
 
 inline bool asks_for_hatchet(const Options& options) {
-  return is_among(lower_case(options.text("output.format")), "hatchet|json-split");
+  return is_among(lower_case(options.view("output.format")), "hatchet|json-split");
 }
 
 inline void keep_each_rank_for_hatchet(View& view, const Options& options) {

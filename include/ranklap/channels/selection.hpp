@@ -33,8 +33,8 @@ struct LaneChoice {
 };
 
 // For what many ranks may find at once: all reports have it, and a few ranks say it.
-inline void warn_once_a_job(Process& process, const Options& options, std::string_view kind,
-                            const std::string& message) {
+[[gnu::cold]] inline void warn_once_a_job(Process& process, const Options& options,
+                                          std::string_view kind, const std::string& message) {
   constexpr int voices = 4;
   const Identity& self = process.self;
   process.note_problem(kind, message);
@@ -46,7 +46,7 @@ inline void warn_once_a_job(Process& process, const Options& options, std::strin
 
 inline void subscribe_or_say(Process& process, Sink& sink, std::string_view channel) {
   if (process.recorder.switchboard.subscribe(sink)) return;
-  const std::string message = concat({decimal(max_sinks), " channels that take live events are ",
+  const std::string message = concat({max_sinks, " channels that take live events are ",
                                       "running already; left out this ", channel, "."});
   process.note_problem("too-many-channels", message);
   say(process.self, message);
@@ -65,7 +65,7 @@ class Criteria {
   bool has_rank(int rank) const { return ranks_.spans.empty() || ranks_.contains(rank); }
 
   // An empty timeline should not be a riddle.
-  void warn_if_empty(std::string_view channel) {
+  [[gnu::cold]] void warn_if_empty(std::string_view channel) {
     if (process.recorder.lanes() == nullptr || warned_) return;
     const int rank = process.self.rank();
     const int size = process.self.world_size();
@@ -93,7 +93,7 @@ class Criteria {
   Filter filter;
 
  protected:
-  void judge(PathChoice& path, const PathChoice& parent, const Name& name) {
+  [[gnu::noinline]] void judge(PathChoice& path, const PathChoice& parent, const Name& name) {
     const std::string text = valid_utf8(text_of(name));
     path.in_branch = filter.in_branch(text, parent.in_branch);
     const bool passes = path.in_branch && filter.shows(text, name.kind);
@@ -182,7 +182,7 @@ class Selection : public Criteria {
   }
 
  private:
-  [[gnu::noinline]] Place first_place_of(const Event& event) noexcept {
+  [[gnu::noinline, gnu::cold]] Place first_place_of(const Event& event) noexcept {
     LaneRecord* lane = lanes_.at(static_cast<std::uint32_t>(event.lane.number));
     if (lane == nullptr || lane->judging) return {};
     lane->rank = process.self.rank();

@@ -55,7 +55,7 @@ struct SaveRequests {
 class SignalHandlers {
  public:
   // Never destroyed: a handler may run at any time.
-  static SaveRequests& requests() {
+  [[gnu::noinline]] static SaveRequests& requests() {
     static SaveRequests& shared = *(requests_ = new SaveRequests);
     return shared;
   }
@@ -63,7 +63,7 @@ class SignalHandlers {
   // Puts ranklap's handlers on top where they are not. One thread at a time calls this.
   // Open MPI adds its backtrace handlers in MPI_Init only where there is none yet, so until then
   // crash signals with no handler are left alone.
-  static void install(bool before_open_mpi) {
+  [[gnu::cold]] static void install(bool before_open_mpi) {
     requests();
     for (std::size_t i = 0; i < watched_signals.size(); ++i) {
       const WatchedSignal& signal = watched_signals[i];
@@ -131,6 +131,11 @@ class SignalHandlers {
 
   template <std::size_t layer>
   static void handler(int number, siginfo_t* info, void* context) {
+    handle(layer, number, info, context);
+  }
+
+  [[gnu::noinline]] static void handle(std::size_t layer, int number, siginfo_t* info,
+                                       void* context) {
     std::size_t i = 0;
     while (i + 1 < watched_signals.size() && watched_signals[i].number != number) ++i;
     const int error = errno;

@@ -10,6 +10,8 @@
 #include <cstdlib>
 #include <new>
 
+#include <ranklap/record/release.hpp>
+
 namespace ranklap::detail {
 
 // The first 2^FirstBits elements are in the object itself, which spares the hot path a pointer to
@@ -40,7 +42,7 @@ class Slots {
     return 31U - static_cast<unsigned>(__builtin_clz(index)) - FirstBits;
   }
 
-  void add_segment(unsigned segment) noexcept {
+  [[gnu::noinline]] void add_segment(unsigned segment) noexcept {
     constexpr std::size_t line = 128;  // two threads' segments never share a cache line
     const std::size_t bytes = (size_of(segment) * sizeof(T) + line - 1) / line * line;
     auto* elements = static_cast<T*>(std::aligned_alloc(line, bytes));

@@ -56,7 +56,7 @@ struct TraceLetter {
 };
 
 template <class Archive>
-void fields(Archive& archive, TraceLetter& l) {
+[[gnu::cold]] void fields(Archive& archive, TraceLetter& l) {
   archive(l.kind, l.flush, l.ticks, l.meeting.entered, l.meeting.left, l.axis.anchor,
           l.axis.anchor_ns, l.axis.ns_per_tick, l.last, l.events, l.dropped, l.text);
 }
@@ -73,7 +73,8 @@ inline std::optional<TraceLetter> receive_from(Post& post, int rank, std::int64_
 enum class Delivery { taken, lost, unanswered };
 
 // Answers the writer, and returns what became of this rank's events.
-inline Delivery serve_trace(const Gathering& gathering, std::int64_t flush, TraceSource& source) {
+[[gnu::cold]] inline Delivery serve_trace(const Gathering& gathering, std::int64_t flush,
+                                          TraceSource& source) {
   using Kind = TraceLetter::Kind;
   Post& post = gathering.post;
   for (Nanoseconds heard = post.now();;) {
@@ -105,8 +106,8 @@ inline Delivery serve_trace(const Gathering& gathering, std::int64_t flush, Trac
 class TraceGatherer {
  public:
   // `wanted` is ranks=; the others are not asked. `facts` gets all that comes from the ranks.
-  TraceGatherer(const Gathering& gathering, std::int64_t flush, TraceSource& own,
-                const Ranges& wanted, TraceFacts& facts)
+  [[gnu::cold]] TraceGatherer(const Gathering& gathering, std::int64_t flush, TraceSource& own,
+                              const Ranges& wanted, TraceFacts& facts)
       : gathering_(gathering), post_(gathering.post), flush_(flush), own_(own), facts_(facts) {
     std::size_t next = 0;
     for (int rank = 0; rank < post_.size(); ++rank) {
@@ -119,7 +120,7 @@ class TraceGatherer {
   }
 
   // Ends with everything but the tail in `output`. Returns the trace's time at own.origin.
-  double gather(TraceOutput& output) {
+  [[gnu::cold]] double gather(TraceOutput& output) {
     constexpr double read_error_ns = 100;  // a processor may read its counter a little out of turn
     const TimeAxis own_axis{own_.origin, 0, own_.ns_per_tick};
     double earliest = 0;
@@ -137,8 +138,8 @@ class TraceGatherer {
       if (member.sound) copy_events(member, output);
       (member.sound ? facts_.ranks : facts_.missing_ranks).push_back(post_.world_rank(member.rank));
     }
-    std::sort(facts_.ranks.begin(), facts_.ranks.end());
-    std::sort(facts_.missing_ranks.begin(), facts_.missing_ranks.end());
+    sort_ranks(facts_.ranks);
+    sort_ranks(facts_.missing_ranks);
     return -earliest;
   }
 
@@ -163,13 +164,13 @@ class TraceGatherer {
     double origin_ns = 0;
   };
 
-  void send(int to, TraceLetter letter) {
+  [[gnu::noinline]] void send(int to, TraceLetter letter) {
     letter.flush = flush_;
     post_.send(to, encode(letter));
   }
 
   // However long the file takes, those who wait for their turn must not give up.
-  void reassure() {
+  [[gnu::noinline]] void reassure() {
     if (post_.now() - reassured_ < gathering_.timeout / 4) return;
     for (const int rank : gathering_.present) {
       if (rank != post_.rank()) send(rank, {Kind::wait});
@@ -190,7 +191,7 @@ class TraceGatherer {
     return std::nullopt;
   }
 
-  void set_clock(Member& member, const TimeAxis& own_axis) {
+  [[gnu::cold]] void set_clock(Member& member, const TimeAxis& own_axis) {
     constexpr int echoes = 8;
     send(member.rank, {Kind::describe});
     const std::optional<TraceLetter> about = await(member, Kind::describe);
@@ -213,7 +214,7 @@ class TraceGatherer {
     member.origin_ns = member.alignment.axis.exact(about->ticks);
   }
 
-  void copy_events(Member& member, TraceOutput& output) {
+  [[gnu::cold]] void copy_events(Member& member, TraceOutput& output) {
     TraceLetter request{Kind::piece};
     request.axis = member.alignment.axis;
     TraceLetter piece;

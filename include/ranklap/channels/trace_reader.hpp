@@ -18,7 +18,7 @@ class TraceReader final : public TraceSource {
   // The order of these members' initialisation matters: a call that began before `moment_` is
   // either still with its path when that is read, or in a chunk handed out before `chunks_` is
   // made.
-  TraceReader(const TraceSink& sink, const std::string& name)
+  [[gnu::cold]] TraceReader(const TraceSink& sink, const std::string& name)
       : process_(sink.selection.process),
         name_(name),
         lanes_(lanes_of(sink)),
@@ -34,7 +34,7 @@ class TraceReader final : public TraceSource {
 
   bool is_empty() const { return calls_ == 0; }
 
-  bool append_piece(std::string& out, const TimeAxis& axis) override {
+  [[gnu::noinline]] bool append_piece(std::string& out, const TimeAxis& axis) override {
     constexpr std::size_t piece_size = 192 * 1024;
     if (!std::exchange(labelled_, true)) append_labels(out);
     while (out.size() < piece_size) {
@@ -73,15 +73,14 @@ class TraceReader final : public TraceSource {
   };
 
   std::vector<LaneView> lanes_of(const TraceSink& sink) {
-    std::vector<LaneView> lanes;
-    for (const ThreadLane* thread = process_.recorder.lanes(); thread != nullptr;
-         thread = thread->next) {
+    const ThreadLane* const newest = process_.recorder.lanes();
+    std::vector<LaneView> lanes(numbers_up_to(newest));
+    for (const ThreadLane* thread = newest; thread != nullptr; thread = thread->next) {
       const TraceSink::LaneRecord* record = sink.selection.find(*thread);
       const std::uint64_t calls = record == nullptr ? 0 : published(record->calls);
       if (calls == 0) continue;
       calls_ += calls;
       const auto number = static_cast<std::size_t>(thread->number);
-      if (number >= lanes.size()) lanes.resize(number + 1);
       lanes[number].thread = thread;
       lanes[number].record = record;
     }
@@ -93,7 +92,7 @@ class TraceReader final : public TraceSource {
     for (LaneView& lane : lanes_) {
       if (lane.thread == nullptr) continue;
       const PathNode* node = &lane.thread->newest();
-      lane.paths.resize(node->index + std::size_t{1});
+      lane.paths = std::vector<PathView>(node->index + std::size_t{1});
       for (; node->depth > 0; node = node->previous) {
         lane.paths[node->index].node = node;
         const TraceSink::Path* path = lane.record->paths.find(node->index);
@@ -108,18 +107,18 @@ class TraceReader final : public TraceSource {
     return moment;
   }
 
-  void append_labels(std::string& out) const {
+  [[gnu::cold]] void append_labels(std::string& out) const {
     const Identity& self = process_.self;
     const int rank = self.rank();
-    append_trace_label(out, "process", rank, 0,
-                       concat({name_, " rank ", decimal(rank), " on ", self.host}), rank);
+    append_trace_label(out, "process", rank, 0, concat({name_, " rank ", rank, " on ", self.host}),
+                       rank);
     for (const LaneView& lane : lanes_) {
       if (lane.thread == nullptr) continue;
       const int number = lane.thread->number;
-      std::string name = number == 0 ? "main" : "thread " + decimal(number);
+      std::string name = number == 0 ? "main" : concat({"thread ", number});
       // A thread that the program has not named bears the start of the program's name.
       const std::string_view own = lane.record->thread_name.data();
-      if (number != 0 && !starts_with(self.program, own)) name += concat({" (", own, ")"});
+      if (number != 0 && !starts_with(self.program, own)) append(name, {" (", own, ")"});
       append_trace_label(out, "thread", rank, lane.record->os_thread, name, number);
     }
   }

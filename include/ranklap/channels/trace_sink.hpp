@@ -122,7 +122,7 @@ class TraceSink final : public Sink {
     return lane.pen.has_room();
   }
 
-  void explain(TraceStore::Refusal refusal) {
+  [[gnu::cold]] void explain(TraceStore::Refusal refusal) {
     const auto size = [](std::size_t bytes) { return bytes_text(static_cast<double>(bytes)); };
     const StoreLimits& limits = store.limits;
     std::string why;

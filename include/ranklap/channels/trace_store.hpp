@@ -16,6 +16,7 @@
 #include <vector>
 
 #include <ranklap/output/files.hpp>
+#include <ranklap/profile/containers.hpp>
 #include <ranklap/record/call_tree.hpp>
 
 namespace ranklap::detail {
@@ -164,17 +165,19 @@ class TraceStore {
   class Reader {
    public:
     explicit Reader(const TraceStore& store)
-        : store_(store), newest_(store.serial_.load(std::memory_order_acquire)) {
-      for (std::size_t i = 0; i < std::min<Word>(newest_, store.chunks_); ++i) {
-        in_memory_.emplace_back(published(store.chunk_at(i)[chunk_serial]), i);
-      }
-      std::sort(in_memory_.begin(), in_memory_.end());
+        : store_(store),
+          newest_(store.serial_.load(std::memory_order_acquire)),
+          in_memory_(std::min<Word>(newest_, store.chunks_)) {
+      for (std::size_t i = 0; i < in_memory_.size(); ++i)
+        in_memory_[i] = {published(store.chunk_at(i)[chunk_serial]), i};
+      sort_plain(in_memory_.data(), in_memory_.size(),
+                 [](const Entry& a, const Entry& b) { return a < b; });
       left_in_memory_ = in_memory_.size();
     }
 
     // False when there are no more.
     bool next(std::vector<Word>& copy) {
-      copy.resize(store_.chunk_words_);
+      if (copy.size() != store_.chunk_words_) copy = std::vector<Word>(store_.chunk_words_);
       while (left_in_memory_ > 0) {
         if (copy_from_memory(in_memory_[--left_in_memory_], copy)) return true;
       }

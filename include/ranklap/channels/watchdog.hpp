@@ -18,22 +18,22 @@
 namespace ranklap::detail {
 
 // "main > solve > MPI_Recv (from 3, tag 7)", for the first thread with a region open.
-inline std::string open_path_text(const Profile& profile) {
+[[gnu::cold]] inline std::string open_path_text(const Profile& profile) {
   if (profile.stacks.empty()) return "no region";
   constexpr std::size_t most = 12;
   const std::vector<Frame>& frames = profile.stacks.front().frames;
   const std::size_t first = frames.size() - std::min(frames.size(), most);
   std::string text = first > 0 ? "..." : "";
   for (std::size_t i = first; i < frames.size(); ++i)
-    text += concat({i == 0 ? "" : " > ", frames[i].name});
-  if (!frames.back().detail.empty()) text += concat({" (", frames.back().detail, ")"});
+    append(text, {i == 0 ? "" : " > ", frames[i].name});
+  if (!frames.back().detail.empty()) append(text, {" (", frames.back().detail, ")"});
   return text;
 }
 
 // What the watchdog's thread does. Only that thread uses it while it runs.
 class Watch {
  public:
-  explicit Watch(const ChannelSetup& setup)
+  [[gnu::cold]] explicit Watch(const ChannelSetup& setup)
       : process_(setup.process),
         options_(setup.options),
         view_(view_of(options_)),
@@ -41,7 +41,7 @@ class Watch {
         stall_(options_.duration("stall")),
         checkpoint_(options_.duration("checkpoint")) {}
 
-  void begin() {
+  [[gnu::cold]] void begin() {
     facts_ = process_.facts();
     base_ = take_snapshot(process_.recorder);
     last_progress_ = steady_ns();
@@ -63,16 +63,14 @@ class Watch {
       if (stall_ > 0 && !stalled_ && now - last_progress_ >= stall_) report_stall();
     }
     if (checkpoint_ > 0 && now >= next_checkpoint_) {
-      save("checkpoint");
+      if (has_something_to_tell()) save("checkpoint");
       next_checkpoint_ = std::max(next_checkpoint_ + checkpoint_, steady_ns());
     }
     return (checkpoint_ > 0 ? std::min(next_look_, next_checkpoint_) : next_look_) - steady_ns();
   }
 
-  void save_for_good(std::string_view reason) {
-    process_.refresh_if_free(facts_);
-    if (is_bystander()) return;
-    look_for_progress();
+  [[gnu::cold]] void save_for_good(std::string_view reason) {
+    if (!has_something_to_tell()) return;
     keep_file_ = true;
     reason_ = reason;
     save(reason);
@@ -84,10 +82,10 @@ class Watch {
                            process_.self.rank()});
   }
 
-  void on_exit(int status) {
+  [[gnu::noinline, gnu::cold]] void on_exit(int status) {
     look_for_progress();
     if (status != 0 && reason_.empty()) {
-      save_for_good(concat({"exit(", decimal(status), ")"}));
+      save_for_good(concat({"exit(", status, ")"}));
     }
     if (keep_file_ || path_.empty()) return;
     ::unlink(path_.c_str());
@@ -100,7 +98,7 @@ class Watch {
  private:
   Rescuable* rescuables() const { return process_.rescuables.load(std::memory_order_acquire); }
 
-  void look_for_progress() {
+  [[gnu::noinline]] void look_for_progress() {
     const Progress progress = progress_of(process_.recorder);
     if (std::exchange(progress_, progress) == progress) return;
     last_progress_ = steady_ns();
@@ -108,7 +106,7 @@ class Watch {
     reason_.clear();
   }
 
-  Naming naming() const {
+  [[gnu::noinline]] Naming naming() const {
     const Identity& self = process_.self;
     return {self,
             !name_.empty()               ? name_
@@ -122,34 +120,37 @@ class Watch {
     return process_.recorder.lanes() == nullptr && facts_.metadata.count("comm.ranks") == 0;
   }
 
-  void report_stall() {
+  // Brings the facts and the progress up to date for a save.
+  bool has_something_to_tell() {
+    process_.refresh_if_free(facts_);
+    look_for_progress();
+    return !is_bystander();
+  }
+
+  [[gnu::cold]] void report_stall() {
     if (is_bystander()) return;
     constexpr int voices = 8;
     stalled_ = true;
     save_for_good("stall");
     const JobFolder folder{options_, naming()};
-    if (process_.self.world_size() > voices &&
-        !folder.claim(concat({"stall ", decimal(++stalls_)}), voices))
+    if (process_.self.world_size() > voices && !folder.claim(concat({"stall ", ++stalls_}), voices))
       return;
-    say(concat({"rank ", decimal(process_.self.rank()), " on ", process_.self.host,
-                ": no progress for ",
+    say(concat({"rank ", process_.self.rank(), " on ", process_.self.host, ": no progress for ",
                 duration_text(static_cast<double>(steady_ns() - last_progress_)), " in ",
                 open_path_, ". The job goes on; see: ranklap where ", folder.path()}));
   }
 
-  void save(std::string_view reason) {
-    look_for_progress();
-    process_.refresh_if_free(facts_);
-    if (is_bystander()) return;
-    Snapshot recording;
-    add_between(recording, base_, take_snapshot(process_.recorder));
+  [[gnu::cold]] void save(std::string_view reason) {
+    Snapshot recording = take_snapshot(process_.recorder);
+    keep_since(recording, base_);
     Profile profile = process_.profile_of(recording, base_.ticks, view_, options_, facts_);
     ++saves_;
     const Naming named = naming();
     profile.name = named.name;
     profile.flush = saves_;
     profile.reason = reason_.empty() ? reason : reason_;  // a checkpoint does not hide a stall
-    profile.measures["watchdog.idle"] = measure_of("ns", steady_ns() - last_progress_, named.rank);
+    entry_of(profile.measures, "watchdog.idle") =
+        measure_of("ns", steady_ns() - last_progress_, named.rank);
     for (const Problem& problem : earlier_) add_problem(profile.problems, problem);
     finish_merge(profile);
     open_path_ = open_path_text(profile);
@@ -185,7 +186,7 @@ class Watch {
   std::int64_t saves_ = 0;
   std::string reason_;  // of the last stall or signal, until the rank moves on
   std::string open_path_;
-  std::vector<Problem> earlier_;
+  Outlined<std::vector<Problem>> earlier_;
   std::string path_;
   OwnFiles own_;
   bool keep_file_ = false;
@@ -194,13 +195,13 @@ class Watch {
 
 class Watchdog final : public Channel {
  public:
-  explicit Watchdog(const ChannelSetup& setup)
+  [[gnu::cold]] explicit Watchdog(const ChannelSetup& setup)
       : process_(setup.process), watch_(setup), grace_(setup.options.duration("signal.grace")) {}
-  ~Watchdog() override {
+  [[gnu::noinline]] ~Watchdog() override {
     if (!process_.self.is_forked_child()) guarded([&] { watch_.on_exit(0); });
   }
 
-  void start() override {
+  [[gnu::cold]] void start() override {
     SaveRequests& requests = SignalHandlers::requests();
     if (requests.listener != 0) {
       say(process_.self, "a watchdog is running already; left out the second.");
@@ -222,7 +223,7 @@ class Watchdog final : public Channel {
     install_handlers();
   }
 
-  void stop() override {
+  [[gnu::noinline, gnu::cold]] void stop() override {
     if (!std::exchange(running_, false)) return;
     SaveRequests& requests = SignalHandlers::requests();
     stopping_ = true;
@@ -238,7 +239,7 @@ class Watchdog final : public Channel {
     if (running_) install_handlers();
   }
 
-  void on_exit(int status) override {
+  [[gnu::noinline]] void on_exit(int status) override {
     const bool was_running = running_;
     // Another thread holds a signal that would have ended the process by now. Let it.
     const Nanoseconds until = steady_ns() + grace_ + SignalHandlers::longest_save;
@@ -274,7 +275,7 @@ class Watchdog final : public Channel {
     return nullptr;
   }
 
-  void keep_watch() noexcept {
+  [[gnu::cold]] void keep_watch() noexcept {
     SaveRequests& requests = SignalHandlers::requests();
     for (;;) {
       const bool last = stopping_;
@@ -304,8 +305,8 @@ class Watchdog final : public Channel {
   std::mutex install_mutex_;
 };
 
-inline std::unique_ptr<Channel> make_watchdog(const ChannelSetup& setup) {
-  return std::make_unique<Watchdog>(setup);
+[[gnu::cold]] inline std::unique_ptr<Channel> make_watchdog(const ChannelSetup& setup) {
+  return std::unique_ptr<Channel>{new Watchdog{setup}};
 }
 
 }  // namespace ranklap::detail

@@ -112,7 +112,7 @@ class Window {
   }
 
   // The end of a sentence, or empty if it has been open.
-  std::string why_never_open() {
+  [[gnu::cold]] std::string why_never_open() {
     const Lock lock{mutex_};
     if (!exists_ || was_open_) return {};
     const std::int64_t last = last_index_.load(std::memory_order_relaxed);
@@ -127,7 +127,7 @@ class Window {
       return concat({"no loop is called ", in_quotes(loop_), "; the first was ", first_name, "."});
     }
     return concat({"the loop ", loop_.empty() ? first_name : in_quotes(loop_),
-                   " had none of those iterations; its last was ", decimal(last), ".",
+                   " had none of those iterations; its last was ", last, ".",
                    loop_.empty() ? " Choose another with loop=NAME." : ""});
   }
 
@@ -152,7 +152,7 @@ class Window {
     next_look_.store(next, std::memory_order_relaxed);
   }
 
-  void settle() noexcept {
+  [[gnu::noinline]] void settle() noexcept {
     const bool in_loop = holders_ > 0 || expects_more_.load(std::memory_order_relaxed);
     const bool open = running_ && in_time_ && (in_loop || !follows_loop_);
     was_in_loop_ = was_in_loop_ || in_loop;

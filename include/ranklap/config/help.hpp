@@ -12,25 +12,29 @@ inline std::string channels_with(const OptionInfo& option, const Vocabulary& voc
   std::string names;
   bool all = true;
   for (const ChannelInfo* channel : vocabulary.channels) {
-    if (channel->has(option)) names += concat({names.empty() ? "" : ", ", channel->name});
+    if (channel->has(option)) append(names, {names.empty() ? "" : ", ", channel->name});
     all = all && channel->has(option);
   }
   return all ? "every channel" : names;
 }
 
-inline void append_help_entry(std::string& out, std::string_view name, std::string_view text) {
+[[gnu::cold]] inline void append_help_entry(std::string& out, std::string_view name,
+                                            std::string_view text) {
   constexpr std::size_t indent = 32;
   constexpr std::size_t width = 100;
   std::string line = concat({"  ", name});
   for (const std::string_view word : split(text, ' ')) {
-    if (line.size() + 1 + word.size() > width) out += std::exchange(line, {}) + "\n";
+    if (line.size() + 1 + word.size() > width) {
+      append(out, {line, "\n"});
+      line.clear();
+    }
     line.resize(std::max(line.size() + 1, indent), ' ');
     line += word;
   }
-  out += line + "\n";
+  append(out, {line, "\n"});
 }
 
-inline std::string help_text(const Vocabulary& vocabulary) {
+[[gnu::cold]] inline std::string help_text(const Vocabulary& vocabulary) {
   const auto lacking = [&](Feature feature) {
     return vocabulary.has(feature) ? "" : " [not in this program]";
   };
@@ -44,7 +48,7 @@ inline std::string help_text(const Vocabulary& vocabulary) {
   for (const OptionInfo& option : option_table) {
     std::string channels = channels_with(option, vocabulary);
     if (channels.empty()) continue;
-    if (channels != heading) out += concat({"\nOptions of ", channels, "\n"});
+    if (channels != heading) append(out, {"\nOptions of ", channels, "\n"});
     heading = std::move(channels);
     const bool shows_default = !option.fallback.empty() && option.fallback != "false";
     append_help_entry(

@@ -4,6 +4,8 @@
 
 #include <string_view>
 
+#include <ranklap/record/release.hpp>
+
 namespace ranklap::detail {
 
 enum class ValueType {

@@ -14,55 +14,66 @@ class Options {
  public:
   // Of two values for one option the first holds; metadata adds up.
   [[gnu::noinline]] void set_if_new(const OptionInfo& option, const std::string& value) {
-    const auto [place, added] = values_.emplace(option.name, value);
-    if (!added && option.type == ValueType::pairs) place->second += concat({",", value});
+    const auto [place, added] = values_.emplace(std::string_view{option.name}, std::string{value});
+    if (!added && option.type == ValueType::pairs) append(place->second, {",", value});
   }
 
-  [[gnu::noinline]] bool has(std::string_view name) const {
-    return values_.count(std::string{name}) != 0;
-  }
+  bool has(std::string_view name) const { return given(name) != nullptr; }
 
   [[gnu::noinline]] std::string text(std::string_view name) const {
-    if (const auto given = values_.find(std::string{name}); given != values_.end())
-      return given->second;
+    return std::string{view(name)};
+  }
+
+  // The same, valid until the options change.
+  [[gnu::noinline]] std::string_view view(std::string_view name) const {
+    if (const std::string* value = given(name)) return *value;
     const OptionInfo* option = find_option(name);
-    return std::string{option == nullptr ? "" : option->fallback};
+    return option == nullptr ? "" : option->fallback;
   }
 
   // These give zero or nothing for an option with no value and no default.
   [[gnu::noinline]] bool flag(std::string_view name) const {
-    return parse_flag(text(name)).value_or(false);
+    return parse_flag(view(name)).value_or(false);
   }
   [[gnu::noinline]] std::int64_t count(std::string_view name) const {
-    return parse_count(text(name)).value_or(0);
+    return parse_count(view(name)).value_or(0);
   }
   [[gnu::noinline]] Nanoseconds duration(std::string_view name) const {
-    return parse_duration(text(name)).value_or(0);
+    return parse_duration(view(name)).value_or(0);
   }
   [[gnu::noinline]] std::int64_t bytes(std::string_view name) const {
-    return parse_bytes(text(name)).value_or(0);
+    return parse_bytes(view(name)).value_or(0);
   }
   [[gnu::noinline]] double share(std::string_view name) const {
-    return parse_share(text(name)).value_or(0);
+    return parse_share(view(name)).value_or(0);
   }
   [[gnu::noinline]] Ranges ranges(std::string_view name) const {
-    return parse_ranges(text(name)).value_or(Ranges{});
+    return parse_ranges(view(name)).value_or(Ranges{});
   }
   [[gnu::noinline]] Patterns patterns(std::string_view name) const {
-    return parse_patterns(text(name)).items;
+    return parse_patterns(view(name)).items;
   }
 
   template <class Archive>
   friend void fields(Archive& archive, Options& options) {
-    archive(options.values_);
+    archive(static_cast<Values&>(options.values_));
   }
 
  private:
-  std::map<std::string, std::string> values_;
+  using Values = std::map<std::string, std::string>;
+
+  // Null if it was not given.
+  [[gnu::noinline]] const std::string* given(std::string_view name) const {
+    for (const auto& value : values_) {
+      if (value.first == name) return &value.second;
+    }
+    return nullptr;
+  }
+  Outlined<Values> values_;
 };
 
 // What a value of that type looks like.
-inline std::string example_of(const OptionInfo& option) {
+[[gnu::cold]] inline std::string example_of(const OptionInfo& option) {
   switch (option.type) {
     case ValueType::flag:
       return "true or false";
@@ -94,7 +105,7 @@ inline std::string example_of(const OptionInfo& option) {
   return {};
 }
 
-inline bool has_right_form(const OptionInfo& option, const std::string& value) {
+[[gnu::cold]] inline bool has_right_form(const OptionInfo& option, const std::string& value) {
   switch (option.type) {
     case ValueType::flag:
       return parse_flag(value).has_value();
@@ -121,7 +132,7 @@ inline bool has_right_form(const OptionInfo& option, const std::string& value) {
 }
 
 // Empty if `value` will do for `option`.
-inline std::string value_error(const OptionInfo& option, const std::string& value) {
+[[gnu::cold]] inline std::string value_error(const OptionInfo& option, const std::string& value) {
   std::string error;
   if (!has_right_form(option, value)) {
     error = concat({"expected ", example_of(option), "."});

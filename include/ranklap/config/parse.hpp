@@ -41,7 +41,7 @@ struct Vocabulary {
   }
 };
 
-inline std::string_view how_to_get(Feature feature) {
+[[gnu::cold]] inline std::string_view how_to_get(Feature feature) {
   switch (feature) {
     case Feature::nvtx:
       return "NVTX, and this program was built without it. Put <nvtx3/nvToolsExt.h> on the include "
@@ -76,7 +76,7 @@ class ConfigParser {
   ConfigParser(std::string_view text, const Vocabulary& vocabulary)
       : text_(Scanner::unquoted(text)), scanner_(text_), vocabulary_(vocabulary) {}
 
-  Config parse() && {
+  [[gnu::cold]] Config parse() && {
     while (!scanner_.at_end()) parse_item(nullptr);
     if (scanner_.ran_out()) fail(text_.size(), "a quote or parenthesis is not closed.");
     for (const Setting& setting : outside_) apply_to_all(setting);
@@ -99,7 +99,8 @@ class ConfigParser {
   };
 
   // A channel or an option; `inside` is the channel whose parentheses it stands in, if any.
-  void parse_item(ChannelSpec* inside) {  // NOLINT(misc-no-recursion): channels do not nest
+  [[gnu::cold]] void parse_item(
+      ChannelSpec* inside) {  // NOLINT(misc-no-recursion): channels do not nest
     if (scanner_.accept(',')) return;
     const std::size_t position = scanner_.position();
     const std::string word = scanner_.word();
@@ -125,8 +126,8 @@ class ConfigParser {
     }
   }
 
-  void parse_channel(const ChannelInfo& channel,
-                     std::size_t position) {  // NOLINT(misc-no-recursion)
+  [[gnu::cold]] void parse_channel(const ChannelInfo& channel,
+                                   std::size_t position) {  // NOLINT(misc-no-recursion)
     ChannelSpec spec{&channel, {}};
     if (scanner_.accept('(')) {
       while (!scanner_.at_end() && scanner_.peek() != ')') parse_item(&spec);
@@ -141,7 +142,8 @@ class ConfigParser {
     }
   }
 
-  void parse_option(const OptionInfo& option, std::size_t position, ChannelSpec* inside) {
+  [[gnu::cold]] void parse_option(const OptionInfo& option, std::size_t position,
+                                  ChannelSpec* inside) {
     const bool bare = scanner_.peek() != '=' && scanner_.peek() != '(';
     std::string value = bare ? "true" : read_value();
     read_rest_of_value(option, value);
@@ -183,7 +185,7 @@ class ConfigParser {
   }
 
   // What can only belong to the value, though it was not quoted: "0-3,8" and "30 s".
-  void read_rest_of_value(const OptionInfo& option, std::string& value) {
+  [[gnu::cold]] void read_rest_of_value(const OptionInfo& option, std::string& value) {
     const bool is_list = option.type == ValueType::ranges || option.type == ValueType::communicator;
     const bool has_unit = option.type == ValueType::duration || option.type == ValueType::bytes ||
                           option.type == ValueType::share;
@@ -196,12 +198,12 @@ class ConfigParser {
       if (is_list && !(ahead.accept(',') && is_digit(ahead.peek()))) return;
       const std::string more = ahead.word();
       if (has_unit && (more.empty() || !has_right_form(option, concat({value, " ", more})))) return;
-      value += concat({is_list ? "," : " ", more});
+      append(value, {is_list ? "," : " ", more});
       scanner_ = ahead;
     }
   }
 
-  void apply_to_all(const Setting& setting) {
+  [[gnu::cold]] void apply_to_all(const Setting& setting) {
     const OptionInfo& option = *setting.option;
     bool used = option.group == option_group::process;
     if (used) config_.process.set_if_new(option, setting.value);
@@ -226,7 +228,7 @@ class ConfigParser {
   std::string owners_of(const OptionInfo& option) const {
     std::string owners;
     for (const ChannelInfo* channel : vocabulary_.channels) {
-      if (channel->has(option)) owners += concat({owners.empty() ? "" : " or ", channel->name});
+      if (channel->has(option)) append(owners, {owners.empty() ? "" : " or ", channel->name});
     }
     return owners;
   }
@@ -240,7 +242,8 @@ class ConfigParser {
     return !reason.empty();
   }
 
-  std::string unknown(const std::string& word, const ChannelSpec* inside, bool after_list) {
+  [[gnu::cold]] std::string unknown(const std::string& word, const ChannelSpec* inside,
+                                    bool after_list) {
     const std::string name = lower_case(word);
     if (find_channel(name) != nullptr) {
       return concat(
@@ -265,7 +268,7 @@ class ConfigParser {
                                      : ""});
   }
 
-  std::string place_of(std::size_t position) const {
+  [[gnu::cold]] std::string place_of(std::size_t position) const {
     std::size_t line = 1;
     std::size_t column = 1;
     for (const char c : std::string_view{text_}.substr(0, position)) {
@@ -274,7 +277,7 @@ class ConfigParser {
       column = c == '\n' ? 1 : column + (continues_character ? 0 : 1);
     }
     return concat(
-        {line > 1 ? concat({"line ", decimal(line), ", "}) : "", "column ", decimal(column), ": "});
+        {line > 1 ? concat({"line ", line, ", "}) : "", "column ", decimal(column), ": "});
   }
 
   void fail(std::size_t position, std::string_view message) {
@@ -294,11 +297,11 @@ class ConfigParser {
   bool after_list_ = false;
 };
 
-inline Config parse_config(std::string_view text, const Vocabulary& vocabulary) {
+[[gnu::cold]] inline Config parse_config(std::string_view text, const Vocabulary& vocabulary) {
   if (text.size() <= max_config_size) return ConfigParser{text, vocabulary}.parse();
   Config config;
   config.errors.push_back(concat({"column 1: the string has ", counted(text.size(), "byte"),
-                                  ", and the limit is ", decimal(max_config_size), "."}));
+                                  ", and the limit is ", max_config_size, "."}));
   return config;
 }
 

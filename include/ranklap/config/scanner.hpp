@@ -37,7 +37,7 @@ class Scanner {
   }
 
   // Up to a space or one of ,=() that is neither quoted nor escaped.
-  [[gnu::noinline]] std::string word() {
+  [[gnu::noinline, gnu::cold]] std::string word() {
     peek();
     std::string out;
     const std::size_t first = at_;
@@ -50,7 +50,7 @@ class Scanner {
   }
 
   // After an opening parenthesis: the text as written, up to the one that closes it.
-  std::string balanced() {
+  [[gnu::cold]] std::string balanced() {
     const std::size_t first = at_;
     for (int depth = 1; at_ < text_.size();) {
       std::string ignored;
@@ -87,7 +87,9 @@ class Scanner {
  private:
   static bool is_delimiter(char c) { return c == ',' || c == '=' || c == '(' || c == ')'; }
 
-  bool looking_at(std::string_view what) const { return starts_with(text_.substr(at_), what); }
+  [[gnu::noinline]] bool looking_at(std::string_view what) const {
+    return starts_with(text_.substr(at_), what);
+  }
 
   // Text pasted from a page or read from a file brings no-break spaces and byte-order marks.
   std::size_t space_size() const {
@@ -107,7 +109,7 @@ class Scanner {
     out += text_[at_++];
   }
 
-  bool take_quoted(std::string& out) {
+  [[gnu::cold]] bool take_quoted(std::string& out) {
     constexpr std::array<std::array<std::string_view, 2>, 4> quotes = {
         {{"\"", "\""},
          {"'", "'"},

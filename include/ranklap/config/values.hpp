@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdint>
 #include <initializer_list>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -40,8 +41,10 @@ inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 // Whether `word` is in a list such as "auto|steady".
 [[gnu::noinline]] inline bool is_among(std::string_view word, std::string_view list) {
-  const std::vector<std::string_view> words = split(list, '|');
-  return std::find(words.begin(), words.end(), word) != words.end();
+  for (const std::string_view each : split(list, '|')) {
+    if (each == word) return true;
+  }
+  return false;
 }
 
 [[gnu::noinline]] inline std::optional<bool> parse_flag(std::string_view text) {
@@ -57,8 +60,8 @@ struct Unit {
 };
 
 // A number that is not negative, such as 2.5, 200_000 or 2e6, times the unit that follows it.
-inline std::optional<double> parse_quantity(std::string_view given,
-                                            std::initializer_list<Unit> units) {
+[[gnu::cold]] inline std::optional<double> parse_quantity(std::string_view given,
+                                                          std::initializer_list<Unit> units) {
   const std::string text = lower_case(trimmed(given));
   double digits = 0;
   double exponent = 0;
@@ -115,7 +118,7 @@ inline std::optional<std::int64_t> whole_number(std::optional<double> value) {
                                             {"d|day|days", 86400e9}}));
 }
 
-[[gnu::noinline]] inline std::optional<std::int64_t> parse_bytes(std::string_view text) {
+[[gnu::noinline, gnu::cold]] inline std::optional<std::int64_t> parse_bytes(std::string_view text) {
   return whole_number(parse_quantity(text, {{"|b", 1},
                                             {"k|kib", 0x1p10},
                                             {"m|mib", 0x1p20},
@@ -139,13 +142,14 @@ struct Ranges {
   std::vector<std::pair<std::int64_t, std::int64_t>> spans;  // first and last, as they were given
 
   bool contains(std::int64_t number) const {
-    return std::any_of(spans.begin(), spans.end(), [&](const auto& span) {
-      return span.first <= number && number <= span.second;
-    });
+    for (const auto& [first, last] : spans) {
+      if (first <= number && number <= last) return true;
+    }
+    return false;
   }
 };
 
-inline std::optional<Ranges> parse_ranges(std::string_view text) {
+[[gnu::cold]] inline std::optional<Ranges> parse_ranges(std::string_view text) {
   Ranges ranges;
   for (const std::string_view piece : split(text, ',')) {
     if (trimmed(piece).empty()) continue;
@@ -163,12 +167,12 @@ inline std::optional<Ranges> parse_ranges(std::string_view text) {
 // A list that may be partly wrong: `error` says how, and is empty if it is not.
 template <class T>
 struct ParsedList {
-  std::vector<T> items;
+  Outlined<std::vector<T>> items;
   std::string error;
 };
 
 // Names, match(...), startswith(...) and regex(...), separated by commas.
-inline ParsedList<Pattern> parse_patterns(std::string_view text) {
+[[gnu::cold]] inline ParsedList<Pattern> parse_patterns(std::string_view text) {
   ParsedList<Pattern> list;
   Scanner scanner{text};
   while (!scanner.at_end() && list.error.empty()) {
@@ -207,17 +211,22 @@ inline ParsedList<Pattern> parse_patterns(std::string_view text) {
   return list;
 }
 
-// key=value, separated by commas.
-inline ParsedList<std::pair<std::string, std::string>> parse_pairs(std::string_view text) {
-  ParsedList<std::pair<std::string, std::string>> list;
+struct ParsedPairs {
+  std::map<std::string, std::string> items;
+  std::string error;
+};
+
+// key=value, separated by commas. Of two values for one key the first holds.
+[[gnu::cold]] inline ParsedPairs parse_pairs(std::string_view text) {
+  ParsedPairs list;
   Scanner scanner{text};
   while (!scanner.at_end() && list.error.empty()) {
     if (scanner.accept(',')) continue;
-    std::string key = scanner.phrase();
+    const std::string key = scanner.phrase();
     if (key.empty() || !scanner.accept('=')) {
       list.error = "expected key=value; put a value that holds , = or parentheses in quotes.";
     } else {
-      list.items.emplace_back(std::move(key), scanner.phrase());
+      list.items.emplace(std::string_view{key}, scanner.phrase());
     }
   }
   if (scanner.ran_out()) list.error = "a quote is not closed.";
@@ -228,7 +237,7 @@ inline constexpr std::string_view placeholder_names =
     "mpi.rank|mpi.world.size|name|host|pid|job|flush";
 
 // A path, cut into literal text at even places and placeholders' names at odd ones. %% is a %.
-inline ParsedList<std::string> parse_path(std::string_view text) {
+[[gnu::cold]] inline ParsedList<std::string> parse_path(std::string_view text) {
   ParsedList<std::string> list;
   const std::vector<std::string_view> pieces = split(text, '%');
   if (pieces.size() % 2 == 0) list.error = "a % is not closed; write %% for the sign itself.";

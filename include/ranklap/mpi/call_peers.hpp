@@ -35,8 +35,8 @@ class Peer {
     const std::uint64_t rank = (bits_ & (outgoing - 1)) >> rank_shift;
     const std::uint64_t tag = bits_ & UINT32_MAX;
     return concat({(bits_ & outgoing) != 0 ? "to " : "from ",
-                   rank == 0 ? "any rank" : concat({"rank ", decimal(rank - 1)}), ", ",
-                   tag == 0 ? "any tag" : concat({"tag ", decimal(tag - 1)})});
+                   rank == 0 ? "any rank" : concat({"rank ", rank - 1}), ", ",
+                   tag == 0 ? "any tag" : concat({"tag ", tag - 1})});
   }
 
  private:
@@ -56,8 +56,8 @@ inline std::string describe_peers(const Note::Values& values) {
   std::string text;
   std::int64_t shown = 0;
   for (std::size_t i = 1; i < values.size() && values[i] != 0; ++i, ++shown)
-    text += concat({text.empty() ? "" : "; ", Peer{values[i]}.text()});
-  if (values[0] > shown) text += concat({"; and ", decimal(values[0] - shown), " more"});
+    append(text, {text.empty() ? "" : "; ", Peer{values[i]}.text()});
+  if (values[0] > shown) append(text, {"; and ", values[0] - shown, " more"});
   return text;
 }
 

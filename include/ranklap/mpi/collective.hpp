@@ -45,7 +45,7 @@ class CollectiveFlush final : public Cargo {
       if (mode == Reduction::Mode::until_complete) return;
       ++membership_.calls;
       for (Part& part : parts_)
-        part.profile.measures[calls_measure] =
+        entry_of(part.profile.measures, calls_measure) =
             measure_of("count", membership_.calls, reporter_.self.rank());
     });
 
@@ -69,7 +69,7 @@ class CollectiveFlush final : public Cargo {
         reporter_.write_own(*channel, recording);
       } else if (channel->type.render != nullptr) {
         parts_.push_back({channel->key, std::string{channel->type.name}, channel->options,
-                          reporter_.own_files[shared_key(channel->key)],
+                          reporter_.files_of(shared_key(channel->key)),
                           reporter_.profile(recording, channel.get())});
       }
     }
@@ -83,8 +83,7 @@ class CollectiveFlush final : public Cargo {
 
   void flush_live(const ActiveChannel& channel, const Outcome& outcome) {
     if (outcome.writer < 0) {
-      channel.live->flush(
-          {reporter_.own_naming(), reporter_.own_files[channel.key], nullptr, true});
+      channel.live->flush({reporter_.own_naming(), reporter_.files_of(channel.key), nullptr, true});
       return;
     }
     const auto stream = static_cast<std::uint32_t>(std::hash<std::string>{}(channel.key)) | 1U;
@@ -95,7 +94,7 @@ class CollectiveFlush final : public Cargo {
       if (held_->has(rank)) gathering.present.push_back(rank);
     }
     channel.live->flush(
-        {naming(outcome.flush), reporter_.own_files[shared_key(channel.key)], &gathering});
+        {naming(outcome.flush), reporter_.files_of(shared_key(channel.key)), &gathering});
   }
 
   std::string pack() const override { return encode(parts_); }
@@ -109,7 +108,7 @@ class CollectiveFlush final : public Cargo {
       if (const int world = post_.world_rank(rank); !has_rank(profile.ranks, world))
         missing.push_back(world);
     }
-    std::sort(missing.begin(), missing.end());
+    sort_ranks(missing);
     return missing;
   }
 
@@ -120,7 +119,7 @@ class CollectiveFlush final : public Cargo {
           provisional ? part.profile : Profile{};  // the wait goes on, and so does the merge
       Profile& profile = provisional ? copy : part.profile;
       profile.flush = flush;
-      const Spread& calls = profile.measures[calls_measure].value;
+      const Spread& calls = entry_of(profile.measures, calls_measure).value;
       if (calls.min == calls.max) profile.measures.erase(calls_measure);
       profile.missing_ranks = ranks_missing_from(profile);
       if (!profile.missing_ranks.empty()) {
@@ -133,7 +132,7 @@ class CollectiveFlush final : public Cargo {
       const ChannelType& type = *find_channel_type(part.channel);
       deliver(destination_of(part.options, type.default_output, naming(flush)),
               type.render(profile, part.options), part.own_files, reporter_.self);
-      reporter_.own_files[shared_key(part.key)] = part.own_files;
+      reporter_.files_of(shared_key(part.key)) = part.own_files;
     }
   }
 
@@ -147,10 +146,10 @@ class CollectiveFlush final : public Cargo {
                      "ranks are stuck."});
     }
     if (held_->covers(0, post_.size())) {
-      return concat({who, " had no such channel in flush ", decimal(profile.flush),
+      return concat({who, " had no such channel in flush ", profile.flush,
                      "; wrote the report without. Add the same channels on every rank."});
     }
-    return concat({who, " brought no data to flush ", decimal(profile.flush), " within ", limit,
+    return concat({who, " brought no data to flush ", profile.flush, " within ", limit,
                    "; wrote the report without. Every rank must call collective_flush."});
   }
 
@@ -167,14 +166,14 @@ class CollectiveFlush final : public Cargo {
       profile.reason = "left out of the flush";
       finish_merge(profile);
       const JobFolder folder{parts_[i].options, reporter_.own_naming()};
-      const std::string path = folder.file(
-          concat({".flush", decimal(flush), i == 0 ? "" : concat({".", decimal(i)})}), ".json");
+      const std::string path =
+          folder.file(concat({".flush", flush, i == 0 ? "" : concat({".", i})}), ".json");
       OwnFiles none;
       if (!deliver({-1, path}, profile_json(profile), none, reporter_.self)) continue;
       if (post_.size() <= voices ||
-          folder.claim(concat({reporter_.name, " left out of ", decimal(flush)}), voices)) {
+          folder.claim(concat({reporter_.name, " left out of ", flush}), voices)) {
         say(reporter_.self,
-            concat({"missed flush ", decimal(flush), " of ", reporter_.name, "; saved ", path,
+            concat({"missed flush ", flush, " of ", reporter_.name, "; saved ", path,
                     " in its place. Raise flush.timeout if ranks arrive this far apart."}));
       }
     }

@@ -69,8 +69,8 @@ inline void apply_comm_option() {
   if (const auto outside = rank_outside(wanted, size)) {
     return refuse_comm_option(
         process,
-        concat({"comm=", value, " names rank ", decimal(*outside), ", but the job has ",
-                size == 1 ? "only rank 0" : concat({"ranks 0-", decimal(size - 1)})}),
+        concat({"comm=", value, " names rank ", *outside, ", but the job has ",
+                size == 1 ? "only rank 0" : concat({"ranks 0-", size - 1})}),
         rank == (members.empty() ? 0 : members.front()));
   }
   if (!wanted.contains(rank)) return;

@@ -1,7 +1,6 @@
 // What a flush merges: one profile for each report, since each has its own filter.
 #pragma once
 
-#include <algorithm>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,37 +21,67 @@ struct Part {
 };
 
 template <class Archive>
-void fields(Archive& archive, Part& part) {
-  archive(part.key, part.channel, part.options, part.own_files, part.profile);
+void fields_before_regions(Archive& archive, Part& part) {
+  archive(part.key, part.channel, part.options, part.own_files);
+  fields_before_regions(archive, part.profile);
+}
+
+inline void fields(Encoder& encoder, Part& part) {
+  fields_before_regions(encoder, part);
+  encoder(part.profile.regions);
+}
+
+// Its regions are checked but stay in the message. Reading them twice is quicker than the fresh
+// pages that they would take.
+struct ReceivedPart {
+  Part part;
+  std::string_view regions;
+  bool sound = false;
+};
+
+inline void fields(Decoder& decoder, ReceivedPart& received) {
+  fields_before_regions(decoder, received.part);
+  const Profile& profile = received.part.profile;
+  received.sound = is_sound(profile);
+  int index = 0;
+  received.regions = decoder.each<Region>([&](const Region& region) {
+    received.sound = received.sound && is_sound(profile, region, index++);
+  });
 }
 
 inline Part* find_part(std::vector<Part>& parts, const std::string& key) {
-  const auto found =
-      std::find_if(parts.begin(), parts.end(), [&](const Part& part) { return part.key == key; });
-  return found == parts.end() ? nullptr : &*found;
+  for (Part& part : parts) {
+    if (part.key == key) return &part;
+  }
+  return nullptr;
 }
 
 // False, with nothing merged, if the bytes are not sound parts from other ranks.
 [[nodiscard]] inline bool merge_packed(std::vector<Part>& parts, std::string_view packed) {
-  std::vector<Part> theirs;
+  std::vector<ReceivedPart> theirs;
   if (!decode(packed, theirs)) return false;
-  for (const Part& part : theirs) {
+  for (const ReceivedPart& received : theirs) {
+    const Part& part = received.part;
     const ChannelType* type = find_channel_type(part.channel);
     const Part* mine = find_part(parts, part.key);
-    if (type == nullptr || type->render == nullptr || !is_sound(part.profile) ||
-        find_part(theirs, part.key) != &part ||
+    if (type == nullptr || type->render == nullptr || !received.sound ||
         (mine != nullptr && shares_ranks(mine->profile, part.profile))) {
       return false;
     }
-  }
-  for (Part& part : theirs) {
-    Part* mine = find_part(parts, part.key);
-    if (mine == nullptr) {
-      parts.push_back(std::move(part));
-      continue;
+    for (const ReceivedPart* earlier = theirs.data(); earlier != &received; ++earlier) {
+      if (earlier->part.key == part.key) return false;
     }
-    merge_into(mine->profile, part.profile);
-    for (const FileStamp stamp : part.own_files) remember(mine->own_files, stamp);
+  }
+  for (ReceivedPart& received : theirs) {
+    Part* mine = find_part(parts, received.part.key);
+    if (mine == nullptr) {
+      mine = &parts.emplace_back(std::move(received.part));
+    } else {
+      merge_into(mine->profile, received.part.profile);
+      for (const FileStamp stamp : received.part.own_files) remember(mine->own_files, stamp);
+    }
+    RegionMerger merger{mine->profile.regions};
+    Decoder{received.regions}.each<Region>([&](const Region& region) { merger.add(region); });
   }
   return true;
 }

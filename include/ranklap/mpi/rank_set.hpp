@@ -5,6 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include <ranklap/record/release.hpp>
+
 namespace ranklap::detail {
 
 class RankSet {

@@ -246,7 +246,7 @@ class MpiState {
   // The world ranks of `comm`, as ranges.
   static std::string members_text(const PrivateComm& comm) {
     if (comm.size() == runtime().process.self.world_size())
-      return comm.size() == 1 ? "0" : concat({"0-", decimal(comm.size() - 1)});
+      return comm.size() == 1 ? "0" : concat({"0-", comm.size() - 1});
     std::vector<int> ranks;
     ranks.reserve(static_cast<std::size_t>(comm.size()));
     for (int rank = 0; rank < comm.size(); ++rank) ranks.push_back(comm.world_rank(rank));

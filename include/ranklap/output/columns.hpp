@@ -3,11 +3,13 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <initializer_list>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include <ranklap/profile/bytes.hpp>
 #include <ranklap/profile/text.hpp>
 
 namespace ranklap::detail {
@@ -29,7 +31,7 @@ struct Fit {
   std::size_t cells = 0;
 };
 
-inline Fit fit_in(std::string_view text, std::size_t cells) {
+[[gnu::noinline]] inline Fit fit_in(std::string_view text, std::size_t cells) {
   Fit fit;
   while (fit.bytes < text.size()) {
     const CodePoint point = first_code_point(text.substr(fit.bytes));
@@ -44,15 +46,17 @@ inline std::size_t width_of(std::string_view text) {
   return is_plain(text) ? text.size() : fit_in(text, SIZE_MAX).cells;
 }
 
+inline constexpr std::string_view cut_mark = "..";
+
 // Cuts out the middle, since long names mostly differ at one end or the other.
-inline std::string shortened(std::string_view text, std::size_t cells) {
+[[gnu::noinline]] inline std::string shortened(std::string_view text, std::size_t cells) {
   const std::size_t width = width_of(text);
   if (width <= cells) return std::string{text};
   const std::size_t kept = cells > 2 ? cells - 2 : 0;
   const Fit head = fit_in(text, kept - kept / 2);
   Fit cut = fit_in(text, width - kept / 2);
   if (cut.cells < width - kept / 2) cut = fit_in(text, width - kept / 2 + 1);  // a wide character
-  return concat({text.substr(0, head.bytes), "..", text.substr(cut.bytes)});
+  return concat({text.substr(0, head.bytes), cut_mark, text.substr(cut.bytes)});
 }
 
 class Columns {
@@ -63,20 +67,14 @@ class Columns {
   }
 
   // The next cell of this row. Users' text goes through printable() first.
-  [[gnu::noinline]] Columns& add(std::string_view cell) {
-    if (column_ == widths_.size()) widths_.push_back(0);
-    const std::size_t width = width_of(cell);
-    widths_[column_] = std::max(widths_[column_], width);
-    text_ += cell;
-    cells_.push_back({static_cast<std::uint32_t>(cell.size()), static_cast<std::uint32_t>(width)});
-    ++column_;
-    return *this;
+  [[gnu::noinline]] Columns& add(std::string_view cell) { return add(cell, width_of(cell)); }
+  [[gnu::noinline]] Columns& add(const Numeral& number) {
+    return add(number.text(), number.text().size());
   }
 
   // Spares a long table the copying as it grows.
   void reserve_rows(std::size_t rows) {
-    cells_.reserve(rows * widths_.size());
-    text_.reserve(rows * widths_.size() * 8);
+    cells_.room_for(rows * widths_.size() * (sizeof(Cell) + 7));
   }
 
   // Every row has as many cells as the first.
@@ -92,50 +90,73 @@ class Columns {
   std::size_t first_width() const { return widths_.front(); }
 
   // Cuts the first column to `first_limit` cells; leading spaces stay, up to half of that.
-  void append_to(std::string& out, std::size_t first_limit = SIZE_MAX) const {
+  [[gnu::noinline]] void append_to(std::string& out, std::size_t first_limit = SIZE_MAX) const {
     const std::size_t first = std::min(first_width(), first_limit);
-    out.reserve(out.size() + cells_.size() / widths_.size() * (first + width_after_first() + 1));
-    const std::size_t rest = width_after_first();
-    const char* text = text_.data();
-    for (auto cell = cells_.begin(); cell != cells_.end();) {
-      const std::string_view label{text, cell->bytes};
-      if (cell->width <= first) {
-        out.append(label).append(first - cell->width, ' ');
-      } else {
-        append_cut(out, label, first);
+    const std::size_t start = out.size();
+    const std::size_t most =
+        rows_ * (std::max(first, cut_mark.size() + 1) + width_after_first() + 1) +
+        bytes_beyond_width_;
+    reserve_mapped(out, start + most + slack);
+    out.append(most, ' ');
+    char* place = &out[start];
+    const char* stored = cells_.view().data();
+    for (std::size_t row = 0; row < rows_; ++row) {
+      for (std::size_t column = 0; column < widths_.size(); ++column) {
+        Cell cell{};
+        std::memcpy(&cell, stored, sizeof cell);
+        const std::string_view text{stored + sizeof cell, cell.bytes};
+        stored = text.data() + text.size();
+        if (column > 0) {
+          place = put(place + gap + widths_[column] - cell.width, text);
+        } else {
+          place = cell.width <= first ? put(place, text) + first - cell.width
+                                      : put_cut(place, text, first);
+        }
       }
-      text += (cell++)->bytes;
-      std::size_t end = out.size();
-      out.append(rest, ' ');
-      for (std::size_t column = 1; column < widths_.size(); ++column, text += (cell++)->bytes) {
-        end += gap + widths_[column] - cell->width + cell->bytes;
-        if (cell->bytes != cell->width) out.resize(out.size() + cell->bytes - cell->width, ' ');
-        std::copy_n(text, cell->bytes, &out[end - cell->bytes]);
-      }
-      out.erase(out.find_last_not_of(' ') + 1) += '\n';
+      while (place != out.data() && place[-1] == ' ') --place;
+      *place++ = '\n';
     }
+    out.resize(static_cast<std::size_t>(place - out.data()));
   }
 
  private:
   static constexpr std::size_t gap = 2;
+  static constexpr std::size_t slack = 1024;  // for the text that follows a table
 
+  // Its text follows it.
   struct Cell {
     std::uint32_t bytes;
     std::uint32_t width;
   };
 
-  static void append_cut(std::string& out, std::string_view text, std::size_t cells) {
+  [[gnu::always_inline]] Columns& add(std::string_view text, std::size_t width) {
+    if (column_ == widths_.size()) widths_.push_back(0);
+    widths_[column_] = std::max(widths_[column_], width);
+    if (column_++ == 0) ++rows_;
+    bytes_beyond_width_ += text.size() - width;
+    const Cell cell{static_cast<std::uint32_t>(text.size()), static_cast<std::uint32_t>(width)};
+    char* const place = cells_.room_for(sizeof cell + text.size());
+    std::memcpy(place, &cell, sizeof cell);
+    cells_.keep(put(place + sizeof cell, text));
+    return *this;
+  }
+
+  static char* put(char* place, std::string_view text) {
+    return place + text.copy(place, text.size());
+  }
+
+  [[gnu::noinline]] static char* put_cut(char* place, std::string_view text, std::size_t cells) {
     const std::size_t spaces = std::min(text.find_first_not_of(' '), text.size());
     const std::size_t indent = std::min(spaces, cells / 2);
     const std::string name = shortened(text.substr(spaces), cells - indent);
-    out.append(indent, ' ').append(name);
-    out.append(cells - std::min(cells, indent + width_of(name)), ' ');
+    return put(place + indent, name) + cells - std::min(cells, indent + width_of(name));
   }
 
-  std::string text_;
-  std::vector<Cell> cells_;
+  Bytes cells_;
   std::vector<std::size_t> widths_;
   std::size_t column_ = 0;
+  std::size_t rows_ = 0;
+  std::size_t bytes_beyond_width_ = 0;
 };
 
 }  // namespace ranklap::detail

@@ -31,7 +31,7 @@ inline std::string file_safe(std::string_view text) {
   return safe;
 }
 
-inline std::string expand(std::string_view pattern, const Naming& naming) {
+[[gnu::cold]] inline std::string expand(std::string_view pattern, const Naming& naming) {
   const std::vector<std::string> pieces = parse_path(pattern).items;
   std::string path;
   for (std::size_t i = 0; i < pieces.size(); ++i) {
@@ -51,9 +51,9 @@ inline std::string expand(std::string_view pattern, const Naming& naming) {
   return path;
 }
 
-inline std::string output_folder(const Options& options, const Naming& naming) {
+[[gnu::noinline]] inline std::string output_folder(const Options& options, const Naming& naming) {
   if (!options.has("outdir")) return naming.self.folder;
-  return path_in(naming.self.folder, expand(options.text("outdir"), naming));
+  return path_in(naming.self.folder, expand(options.view("outdir"), naming));
 }
 
 // report.txt becomes report.rank3.txt.
@@ -61,7 +61,7 @@ inline std::string with_rank(std::string path, int rank) {
   const std::size_t name = path.rfind('/') + 1;
   const std::size_t dot = path.rfind('.');
   return path.insert(dot == std::string::npos || dot <= name ? path.size() : dot,
-                     concat({".rank", decimal(rank)}));
+                     concat({".rank", rank}));
 }
 
 struct Destination {
@@ -70,15 +70,15 @@ struct Destination {
   IfExists if_exists = IfExists::keep_as_backup;
 };
 
-inline Destination destination_of(const Options& options, std::string_view default_output,
-                                  const Naming& naming) {
-  const std::string output =
-      options.has("output") ? options.text("output") : std::string{default_output};
+[[gnu::cold]] inline Destination destination_of(const Options& options,
+                                                std::string_view default_output,
+                                                const Naming& naming) {
+  const std::string_view output = options.has("output") ? options.view("output") : default_output;
   if (output == "stderr" || output == "stdout")
-    return {output == "stderr" ? STDERR_FILENO : STDOUT_FILENO, output};
+    return {output == "stderr" ? STDERR_FILENO : STDOUT_FILENO, std::string{output}};
   std::string path = path_in(output_folder(options, naming), expand(output, naming));
   const bool has_rank =
-      lower_case(concat({options.text("outdir"), output})).find("%mpi.rank%") != std::string::npos;
+      lower_case(concat({options.view("outdir"), output})).find("%mpi.rank%") != std::string::npos;
   if (naming.separate && !has_rank && !is_special_file(follow_links(path)))
     path = with_rank(path, naming.rank);
   return {-1, path,
@@ -88,7 +88,7 @@ inline Destination destination_of(const Options& options, std::string_view defau
 }
 
 // Empty if the destination looks writable.
-inline std::string place_error(const Destination& destination) {
+[[gnu::noinline]] inline std::string place_error(const Destination& destination) {
   const Errno error = destination.stream >= 0 ? 0 : check_place(destination.path);
   if (error == 0) return {};
   return concat({"cannot write ", destination.path, ": ", cause_of(error),
@@ -98,15 +98,15 @@ inline std::string place_error(const Destination& destination) {
 // The files that one channel of one manager has written, which its next flush replaces.
 using OwnFiles = std::vector<FileStamp>;
 
-inline void remember(OwnFiles& own, FileStamp stamp) {
+[[gnu::noinline]] inline void remember(OwnFiles& own, FileStamp stamp) {
   constexpr std::size_t most = 8;  // its own and the collective output, and provisional ones
   if (own.size() >= most) own.erase(own.begin());
   own.push_back(stamp);
 }
 
 // Writes all of `text`. If that fails it says why, and the text goes to stderr.
-inline bool deliver(const Destination& destination, std::string_view text, OwnFiles& own,
-                    const Identity& self) {
+[[gnu::cold]] inline bool deliver(const Destination& destination, std::string_view text,
+                                  OwnFiles& own, const Identity& self) {
   Errno error = 0;
   if (destination.stream >= 0) {
     if (destination.stream == STDOUT_FILENO) {

@@ -50,8 +50,8 @@ inline std::string diff_summary(const Diff& diff) {
   }
   if (longest == nullptr) return text;
   const LoopChange& loop = longest->second;
-  text += concat({" Start-up is ", verdict_on(loop.before), ", and stepping is ",
-                  verdict_on(loop.inside), "."});
+  append(text, {" Start-up is ", verdict_on(loop.before), ", and stepping is ",
+                verdict_on(loop.inside), "."});
   if (loop.iterations.amount() == 0) return text;
   return concat({text, " But B ran ", fixed(loop.iterations.b.mean, 0), " iterations against ",
                  fixed(loop.iterations.a.mean, 0), ", and each is ", verdict_on(loop.per_iteration),
@@ -80,7 +80,7 @@ inline std::string differing_part(const std::set<std::string>& mine,
   if (mine.empty()) return std::string{not_set};
   std::string whole;
   for (const std::string& value : mine) {
-    whole += concat({whole.empty() ? "" : " | ", value.empty() ? "(empty)" : value});
+    append(whole, {whole.empty() ? "" : " | ", value.empty() ? "(empty)" : value});
   }
   if (mine.size() != 1 || theirs.size() != 1) return whole;
   const auto entries_of = [](std::string_view list) {
@@ -99,13 +99,13 @@ inline std::string differing_part(const std::set<std::string>& mine,
     if (others.count(entry) != 0) {
       ++shared;
     } else {
-      own += concat({entry, " "});
+      append(own, {entry, " "});
     }
   }
   const bool only_order_differs = entries == others;
   const bool is_prose = whole.find(": ") != std::string::npos;
   if (shared < 2 || only_order_differs || is_prose) return whole;
-  return concat({own, own.empty() ? "(only the " : "(and ", decimal(shared), " that both have)"});
+  return concat({own, own.empty() ? "(only the " : "(and ", shared, " that both have)"});
 }
 
 class DiffTable {
@@ -132,9 +132,11 @@ class DiffTable {
     };
     const std::size_t numbers = table(0).width_after_first();
     table(std::max<std::size_t>(page_width - std::min(page_width, numbers), 30)).append_to(out);
+    if (has_estimates_)
+      out += "~ estimated from a sample of the calls. Error is the standard error of the change.\n";
     if (rows.size() < diff_.regions.size()) {
-      out += concat({"... and ", counted(diff_.regions.size() - rows.size(), "region"),
-                     " with less effect; --top 0 shows all.\n"});
+      append(out, {"... and ", counted(diff_.regions.size() - rows.size(), "region"),
+                   " with less effect; --top 0 shows all.\n"});
     }
   }
 
@@ -148,6 +150,7 @@ class DiffTable {
   Columns headed(std::string_view first, bool with_self) const {
     Columns columns;
     columns.add(first).add("A (s)").add("B (s)").add("Change (s)").add("Change %");
+    if (with_self && has_estimates_) columns.add("Error (s)");
     if (with_self) columns.add("In self (s)");
     if (diff_.has_spread()) columns.add("Spread (s)").add("");
     columns.end_row();
@@ -158,24 +161,33 @@ class DiffTable {
                const Change* self = nullptr) const {
     columns.add(label).add(change.is_new() ? "-" : fixed(change.a.mean / 1e9, decimals_));
     columns.add(change.is_gone() ? "-" : fixed(change.b.mean / 1e9, decimals_));
-    columns.add(with_sign(change.amount() / 1e9, decimals_)).add(per_cent_text(change));
-    if (self != nullptr) columns.add(with_sign(self->amount() / 1e9, decimals_));
+    columns.add(amount_text(change)).add(per_cent_text(change));
+    if (self != nullptr) {
+      if (has_estimates_)
+        columns.add(change.is_estimated() ? fixed(change.error() / 1e9, decimals_) : "");
+      columns.add(amount_text(*self));
+    }
     if (diff_.has_spread()) {
       columns.add(fixed(change.spread() / 1e9, decimals_)).add(change.is_noise() ? "noise" : "");
     }
     columns.end_row();
   }
 
+  std::string amount_text(const Change& change) const {
+    return concat({change.is_estimated() ? "~" : "", with_sign(change.amount() / 1e9, decimals_)});
+  }
+
   const Diff& diff_;
   unsigned decimals_;
+  bool has_estimates_ = diff_.has_estimates();
 };
 
 inline void append_metadata_changes(std::string& out, const Diff& diff) {
   out += diff.metadata.empty() ? "The metadata is the same, apart from ids and times.\n"
                                : "Metadata that differs:\n";
   for (const auto& [key, values] : diff.metadata) {
-    out += concat({"  ", printable(key), "\n    A: ", printable(differing_part(values.a, values.b)),
-                   "\n    B: ", printable(differing_part(values.b, values.a)), "\n"});
+    append(out, {"  ", printable(key), "\n    A: ", printable(differing_part(values.a, values.b)),
+                 "\n    B: ", printable(differing_part(values.b, values.a)), "\n"});
   }
   if (!diff.common_mpi_library.empty()) {
     append_wrapped(out, "Both have the same MPI library: " + printable(diff.common_mpi_library));
@@ -197,7 +209,8 @@ inline std::string diff_table(const Diff& diff, std::size_t most_rows) {
 }
 
 inline constexpr std::string_view diff_csv_heading =
-    "component,path,name,a_s,b_s,change_s,change_percent,self_a_s,self_b_s,spread_s,status\r\n";
+    "component,path,name,a_s,b_s,change_s,change_percent,self_a_s,self_b_s,spread_s,status,error_s,"
+    "self_error_s\r\n";
 
 inline void append_diff_csv(std::string& out, const Diff& diff) {
   for (const std::size_t i : by_effect(diff)) {
@@ -205,12 +218,13 @@ inline void append_diff_csv(std::string& out, const Diff& diff) {
     const char* status = change.amount() > 0 ? "slower" : change.amount() < 0 ? "faster" : "same";
     if (change.is_noise()) status = "noise";
     if (change.is_new() || change.is_gone()) status = change.is_new() ? "new" : "gone";
-    out += concat({csv_text(diff.name), ",", csv_text(full_path(diff.paths, i)), ",",
-                   csv_text(diff.paths[i].name), ",", csv_seconds(change.a.mean), ",",
-                   csv_seconds(change.b.mean), ",", csv_seconds(change.amount()), ","});
-    out += concat({change.a.mean > 0 ? fixed(100 * change.amount() / change.a.mean, 3) : "", ",",
-                   csv_seconds(self.a.mean), ",", csv_seconds(self.b.mean), ",",
-                   diff.has_spread() ? csv_seconds(change.spread()) : "", ",", status, "\r\n"});
+    append(out, {csv_text(diff.name), ",", csv_text(full_path(diff.paths, i)), ",",
+                 csv_text(diff.paths[i].name), ",", csv_seconds(change.a.mean), ",",
+                 csv_seconds(change.b.mean), ",", csv_seconds(change.amount()), ","});
+    append(out, {change.a.mean > 0 ? fixed(100 * change.amount() / change.a.mean, 3) : "", ",",
+                 csv_seconds(self.a.mean), ",", csv_seconds(self.b.mean), ",",
+                 diff.has_spread() ? csv_seconds(change.spread()) : "", ",", status, ",",
+                 csv_error(change.error()), ",", csv_error(self.error()), "\r\n"});
   }
 }
 

@@ -98,7 +98,7 @@ class QuietWrites {
 
 // Where a chain of symbolic links ends, whether or not a file is there. The links in /proc stand
 // for open descriptors, and are left for the kernel to follow.
-inline std::string follow_links(std::string path) {
+[[gnu::cold]] inline std::string follow_links(std::string path) {
   std::array<char, PATH_MAX> target{};
   for (int hops = 0; hops < 40 && !starts_with(path, "/proc/") && !starts_with(path, "/dev/fd/");
        ++hops) {
@@ -116,7 +116,7 @@ inline bool is_special_file(const std::string& path) {
 }
 
 // Whether a file could be written at `path`, as far as can be told without leaving anything.
-inline Errno check_place(const std::string& given_path) {
+[[gnu::cold]] inline Errno check_place(const std::string& given_path) {
   const std::string path = follow_links(given_path);
   if (path.back() == '/') return EISDIR;
   struct stat status {};
@@ -155,7 +155,8 @@ enum class IfExists { keep_as_backup, overwrite, append };
 // One file being written. Nothing shows at its path until finish() succeeds.
 class FileWriter {
  public:
-  FileWriter(const std::string& path, IfExists mode) : path_(follow_links(path)), mode_(mode) {
+  [[gnu::cold]] FileWriter(const std::string& path, IfExists mode)
+      : path_(follow_links(path)), mode_(mode) {
     error_ = make_folders(folder_of(path_));
     if (error_ != 0) return;
     if (mode == IfExists::append || is_special_file(path_)) {
@@ -186,7 +187,7 @@ class FileWriter {
 
   // A file at the path whose stamp is among `own` is an earlier version of this one, and is
   // replaced with no backup.
-  Errno finish(const std::vector<FileStamp>& own = {}) {
+  [[gnu::cold]] Errno finish(const std::vector<FileStamp>& own = {}) {
     if (descriptor_ >= 0 && ::close(std::exchange(descriptor_, -1)) != 0 && error_ == 0)
       error_ = errno;
     if (error_ != 0 || temporary_.empty()) return error_;
@@ -213,11 +214,10 @@ class FileWriter {
   FileStamp stamp() const { return stamp_; }
 
  private:
-  void open_temporary() {
+  [[gnu::cold]] void open_temporary() {
     for (unsigned attempt = 0; descriptor_ < 0; ++attempt) {
       const std::string name =
-          path_in(folder_of(path_),
-                  concat({".ranklap-", decimal(::getpid()), "-", decimal(attempt), ".tmp"}));
+          path_in(folder_of(path_), concat({".ranklap-", ::getpid(), "-", attempt, ".tmp"}));
       descriptor_ = ::open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
       if (descriptor_ >= 0) temporary_ = name;
       // A rank that tidies up may have removed the folder since it was made.
@@ -233,10 +233,10 @@ class FileWriter {
     return 0;
   }
 
-  Errno move_to_backup(const std::string& file) {
+  [[gnu::cold]] Errno move_to_backup(const std::string& file) {
     for (unsigned number = 1; ::access(file.c_str(), F_OK) == 0; ++number) {
       // Creating the name reserves it against other writers.
-      const std::string backup = concat({path_, ".~", decimal(number), "~"});
+      const std::string backup = concat({path_, ".~", number, "~"});
       const int reserved = ::open(backup.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
       if (reserved < 0 && errno == EEXIST) continue;
       if (reserved < 0) return errno;

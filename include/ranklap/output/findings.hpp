@@ -24,7 +24,7 @@ struct Finding {
 inline std::string host_of(const Profile& profile, int rank) {
   std::string names;
   for (const auto& [host, ranks] : profile.hosts) {
-    if (has_rank(ranks, rank)) names += concat({names.empty() ? "" : ", ", host});
+    if (has_rank(ranks, rank)) append(names, {names.empty() ? "" : ", ", host});
   }
   return names;
 }
@@ -158,7 +158,7 @@ class Findings {
       return region.self_ns.min_rank == slowest ? wait_in(region) : 0;
     });
     if (mirror == no_parent || wait_in(at(mirror)) < loss / 2) return;
-    add_waiting(mirror, concat({"rank ", decimal(slowest)}),
+    add_waiting(mirror, concat({"rank ", slowest}),
                 at(mirror).kind == RegionKind::mpi
                     ? ": the others wait for it there."
                     : ", so one of these two regions probably waits for the other.");
@@ -196,9 +196,9 @@ class Findings {
     const auto time = static_cast<double>(region.inclusive_ns.max);
     if (share_of_run(time) < negligible_share) return;
     found_.push_back({"Few ranks",
-                      concat({path_of(longest), " runs on only ", decimal(region.rank_count),
-                              " of ", counted(ranks, "rank"), ", and takes ", with_share(time),
-                              " on ", rank_and_host(region.inclusive_ns.max_rank), "."}),
+                      concat({path_of(longest), " runs on only ", region.rank_count, " of ",
+                              counted(ranks, "rank"), ", and takes ", with_share(time), " on ",
+                              rank_and_host(region.inclusive_ns.max_rank), "."}),
                       longest});
   }
 
@@ -239,7 +239,7 @@ class Findings {
 
   std::string rank_and_host(int rank) const {
     const std::string host = printable(host_of(profile_, rank));
-    return concat({"rank ", decimal(rank), host.empty() ? "" : " on ", host});
+    return concat({"rank ", rank, host.empty() ? "" : " on ", host});
   }
 
   const Profile& profile_;

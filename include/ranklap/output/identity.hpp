@@ -39,12 +39,12 @@ inline std::string current_folder() {
 
 class Identity {
  public:
-  explicit Identity(std::string start_folder)
+  [[gnu::cold]] explicit Identity(std::string start_folder)
       : folder(std::move(start_folder)),
         host(host_name()),
         program(valid_utf8(program_invocation_short_name)) {
     read_rank();
-    const std::string local = concat({host, "-", decimal(launching_process())});
+    const std::string local = concat({host, "-", launching_process()});
     const std::string_view step = variable("SLURM_STEP_ID");
     const std::string_view batch =
         first_variable({"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID"});
@@ -54,8 +54,8 @@ class Identity {
                                        : local);
     // One batch job may hold many runs, and one shell may start many serial ones.
     run_id = job;
-    if (!batch.empty()) run_id += concat({"/", valid_utf8(launch.empty() ? local : launch)});
-    if (world_size() == 1) run_id += concat({"/", decimal(pid)});
+    if (!batch.empty()) append(run_id, {"/", valid_utf8(launch.empty() ? local : launch)});
+    if (world_size() == 1) append(run_id, {"/", pid});
   }
 
   // Relaxed: binding may correct these while the watchdog reads them, and either value will do.
@@ -96,7 +96,7 @@ class Identity {
   }
 
   // Slurm's come last, since a batch script's own shell has them too.
-  void read_rank() {
+  [[gnu::cold]] void read_rank() {
     const auto number = [](std::string_view text) {
       return static_cast<int>(std::min<std::int64_t>(parse_count(text).value_or(0), INT_MAX - 2));
     };
@@ -121,7 +121,7 @@ class Identity {
 // The same, for what concerns this rank alone.
 [[gnu::noinline]] inline void say(const Identity& self, std::string_view message) {
   say(self.world_size() == 1 ? std::string{message}
-                             : concat({"rank ", decimal(self.rank()), ": ", message}));
+                             : concat({"rank ", self.rank(), ": ", message}));
 }
 
 }  // namespace ranklap::detail

@@ -35,18 +35,23 @@ inline void write_split_metadata(JsonWriter& json, const Profile& profile) {
   json.line().key("ranklap.problems").open('[');
   for (const Problem& problem : profile.problems) json.value(problem.message);
   json.close(']');
-  for (const auto& [flag, key] : {std::pair{&Region::open, "ranklap.open_nodes"},
-                                  std::pair{&Region::estimated, "ranklap.estimated_nodes"}}) {
-    json.line().key(key).open('[');
-    for (std::size_t i = 0; i < profile.regions.size(); ++i) {
-      if (profile.regions[i].*flag) json.value(i);
-    }
-    json.close(']');
+  json.line().key("ranklap.open_nodes").open('[');
+  for (std::size_t i = 0; i < profile.regions.size(); ++i) {
+    if (profile.regions[i].open) json.value(i);
   }
+  json.close(']').line().key("ranklap.estimated_nodes").open('[');
+  for (std::size_t i = 0; i < profile.regions.size(); ++i) {
+    if (profile.regions[i].estimated) json.value(i);
+  }
+  json.close(']').line().key("ranklap.estimated_errors").open('[');
+  for (const Region& region : profile.regions) {
+    if (region.estimated) json.raw(Numeral{static_cast<double>(region.error_ns) / 1e9, 9}.text());
+  }
+  json.close(']');
   for (const auto& [key, value] : profile.metadata) {
     const bool taken = key == "columns" || key == "column_metadata" || key == "nodes" ||
                        key == "data" || starts_with(key, "ranklap.");
-    json.line().field(taken ? "metadata." + key : key, value);
+    json.line().field(taken ? concat({"metadata.", key}) : key, value);
   }
 }
 
@@ -59,8 +64,10 @@ inline std::string profile_json_split(const Profile& profile) {
   write_split_metadata(json, profile);
   const auto write_row = [&](std::size_t node, std::ptrdiff_t rank, const RankTime& row) {
     json.line().open('[').value(node).value(rank);
-    json.raw(fixed(static_cast<double>(row.self_ns) / 1e9, 9));
-    json.raw(fixed(static_cast<double>(row.inclusive_ns) / 1e9, 9)).value(row.calls).close(']');
+    json.raw(Numeral{static_cast<double>(row.self_ns) / 1e9, 9}.text());
+    json.raw(Numeral{static_cast<double>(row.inclusive_ns) / 1e9, 9}.text())
+        .value(row.calls)
+        .close(']');
   };
   const auto write_node = [&](std::string_view label, int parent) {
     json.line().open('{').field("label", label).field("column", "path");

@@ -67,6 +67,13 @@ class JsonWriter {
     return *this;
   }
 
+  // A number too large for an integer. Its ".0" makes readers take it for floating-point.
+  [[gnu::noinline]] JsonWriter& whole(double number) {
+    raw(Numeral{number, 0}.text());
+    out_ += ".0";
+    return *this;
+  }
+
   // Text, a truth value or an integer. Write a fraction with raw(fixed(value, decimals)).
   template <class T>
   [[gnu::noinline]] JsonWriter& value(const T& value) {
@@ -74,7 +81,7 @@ class JsonWriter {
     if constexpr (std::is_same_v<T, bool>) {
       return raw(value ? "true" : "false");
     } else if constexpr (std::is_integral_v<T>) {
-      return raw(decimal(value));
+      return raw(Numeral{value}.text());
     } else {
       return text(value);
     }
@@ -92,7 +99,7 @@ class JsonWriter {
     return *this;
   }
 
-  void separate() {
+  [[gnu::noinline]] void separate() {
     if (needs_comma_) out_ += new_line_ ? "," : ", ";
     if (new_line_) out_ += "\n ";
     needs_comma_ = true;

@@ -24,7 +24,7 @@ inline double mean_of(double sum, int rank_count) { return sum / std::max(rank_c
 // One number where the ranks agree, else their range.
 inline std::string iterations_text(const Count& count) {
   if (count.min == count.max) return decimal(count.max);
-  return concat({decimal(count.min), "-", decimal(count.max)});
+  return concat({count.min, "-", count.max});
 }
 
 // Iterations a second on the average rank.
@@ -36,7 +36,7 @@ inline std::string rate_text(const Count& iterations, const Spread& time) {
 
 inline std::string share_text(int rank_count, std::size_t ranks) {
   if (static_cast<std::size_t>(rank_count) == ranks) return decimal(ranks);
-  return concat({decimal(rank_count), "/", decimal(ranks)});
+  return concat({rank_count, "/", ranks});
 }
 
 inline void add_times(Columns& columns, const Spread& time, int rank_count) {
@@ -45,7 +45,7 @@ inline void add_times(Columns& columns, const Spread& time, int rank_count) {
   columns.add(duration_text(static_cast<double>(time.max))).add(decimal(time.max_rank));
 }
 
-inline void append_loop_summary(std::string& out, const Loop& loop) {
+[[gnu::cold]] inline void append_loop_summary(std::string& out, const Loop& loop) {
   Columns columns{"", "Min time/rank", "Avg time/rank", "Max time/rank", "Slowest"};
   add_times(columns.add("Before the first iteration"), loop.before_ns, loop.rank_count);
   columns.end_row();
@@ -54,16 +54,19 @@ inline void append_loop_summary(std::string& out, const Loop& loop) {
   columns.append_to(out);
 }
 
-inline void append_loop_series(std::string& out, const Loop& loop, std::size_t ranks,
-                               std::size_t most_rows) {
-  const std::vector<Series> sizes = all_sizes(loop);
+[[gnu::cold]] inline void append_loop_series(std::string& out, const Loop& loop, std::size_t ranks,
+                                             std::size_t most_rows) {
+  const Series* shown = &loop.blocks;
+  Series joined;
   std::size_t level = 0;
-  while (most_rows > 0 && sizes[level].size() > most_rows && level + 1 < sizes.size()) ++level;
+  for (; most_rows > 0 && shown->size() > most_rows && shown->back().number > 0; ++level) {
+    shown = level < loop.coarser.size() ? &loop.coarser[level] : &(joined = doubled(*shown));
+  }
   Columns columns{"Iterations", "Start",    "Count",   "Iter/s", "Min/iter",
                   "Avg/iter",   "Max/iter", "Slowest", "Ranks"};
-  for (const LoopBlock& block : sizes[level]) {
+  for (const LoopBlock& block : *shown) {
     std::string indices = decimal(block.first_index);
-    if (block.last_index != block.first_index) indices += concat({"..", decimal(block.last_index)});
+    if (block.last_index != block.first_index) append(indices, {"..", block.last_index});
     columns.add(indices).add(duration_text(static_cast<double>(block.start_ns)));
     columns.add(iterations_text(block.iterations)).add(rate_text(block.iterations, block.time_ns));
     add_times(columns, block.iteration_ns, block.rank_count);
@@ -71,13 +74,13 @@ inline void append_loop_series(std::string& out, const Loop& loop, std::size_t r
   }
   columns.append_to(out);
   if (level > 0) {
-    out += concat({"Blocks are joined to fit; timeseries.maxrows=0 shows all ",
-                   decimal(loop.blocks.size()), ".\n"});
+    append(out, {"Blocks are joined to fit; timeseries.maxrows=0 shows all ", loop.blocks.size(),
+                 ".\n"});
   }
 }
 
 // Each loop's tables, after an empty line. Empty if there is no loop to show.
-inline std::string loop_tables(const Profile& profile, const LoopStyle& style = {}) {
+[[gnu::cold]] inline std::string loop_tables(const Profile& profile, const LoopStyle& style = {}) {
   const std::size_t ranks = profile.ranks.size();
   std::string out;
   for (const Loop& loop : profile.loops) {
@@ -102,7 +105,7 @@ inline std::string loop_tables(const Profile& profile, const LoopStyle& style = 
   return out;
 }
 
-inline std::string loop_report(const Profile& profile, const LoopStyle& style) {
+[[gnu::cold]] inline std::string loop_report(const Profile& profile, const LoopStyle& style) {
   std::string out = heading(profile);
   const std::string tables = loop_tables(profile, style);
   out += tables;
@@ -111,7 +114,7 @@ inline std::string loop_report(const Profile& profile, const LoopStyle& style) {
   } else if (tables.empty()) {
     std::string names;
     for (std::size_t i = 0; i < std::min<std::size_t>(profile.loops.size(), 16); ++i) {
-      names += concat({i == 0 ? "" : ", ", in_quotes(profile.loops[i].name)});
+      append(names, {i == 0 ? "" : ", ", in_quotes(profile.loops[i].name)});
     }
     append_wrapped(out, concat({"target_loops matches none of the loops: ", names}));
   }

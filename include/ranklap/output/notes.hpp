@@ -28,11 +28,11 @@ inline void append_wrapped(std::string& out, std::string_view text) {
 }
 
 // "ocean: 4 ranks on 2 hosts, 12.41 s", and the ranks that are not in it.
-inline std::string heading(const Profile& profile) {
+[[gnu::cold]] inline std::string heading(const Profile& profile) {
   std::string who = counted(profile.ranks.size(), "rank");
-  if (!profile.hosts.empty()) who += concat({" on ", counted(profile.hosts.size(), "host")});
+  if (!profile.hosts.empty()) append(who, {" on ", counted(profile.hosts.size(), "host")});
   if (profile.ranks.size() == 1 && profile.world_size > 1 && !profile.hosts.empty()) {
-    who = concat({ranks_text(profile.ranks), " of ", decimal(profile.world_size), " on ",
+    who = concat({ranks_text(profile.ranks), " of ", profile.world_size, " on ",
                   printable(profile.hosts.begin()->first)});
   }
   std::string out = concat({printable(profile.name), ": ", who, ", ",
@@ -50,7 +50,7 @@ inline std::string measure_text(double value, std::string_view unit) {
   return fixed(value, 0);
 }
 
-inline void append_measures(std::string& out, const Profile& profile) {
+[[gnu::cold]] inline void append_measures(std::string& out, const Profile& profile) {
   for (const auto& entry : profile.measures) {
     const Measure& measure = entry.second;
     const auto text = [&](auto value) {
@@ -61,15 +61,14 @@ inline void append_measures(std::string& out, const Profile& profile) {
     if (value.min == value.max) {
       line += text(value.max);
     } else {
-      line += concat({"min ", text(value.min), " (rank ", decimal(value.min_rank), "), mean ",
-                      text(value.sum / measure.rank_count), ", max ", text(value.max), " (rank ",
-                      decimal(value.max_rank), ")"});
+      append(line, {"min ", text(value.min), " (rank ", value.min_rank, "), mean ",
+                    text(value.sum / measure.rank_count), ", max ", text(value.max), " (rank ",
+                    value.max_rank, ")"});
     }
     // Past a screenful the list says less than the extremes do. The JSON has all of it.
     if (measure.per_rank.size() > 1 && measure.per_rank.size() <= 64) {
       line += "; by rank:";
-      for (const auto& [rank, own] : measure.per_rank)
-        line += concat({" ", decimal(rank), "=", text(own)});
+      for (const auto& [rank, own] : measure.per_rank) append(line, {" ", rank, "=", text(own)});
     }
     append_wrapped(out, line);
   }
@@ -89,18 +88,18 @@ inline const Region* too_short_to_time(const Profile& profile) {
   return worst;
 }
 
-inline void append_overhead(std::string& out, const Profile& profile) {
+[[gnu::cold]] inline void append_overhead(std::string& out, const Profile& profile) {
   if (profile.region_cost_ns == 0) return;
   const auto overhead = static_cast<double>(profile.overhead_ns.max);
   const double share = overhead / std::max(1.0, static_cast<double>(profile.wall_ns.max));
   std::string line = concat({"ranklap's own overhead: about ", duration_text(overhead), " a rank (",
                              fixed(100 * share, 2), "%)."});
   if (const Region* region = too_short_to_time(profile)) {
-    line += concat({" ", in_quotes(shortened(region->name, 60)), " is too short to time well: ",
-                    duration_text(region->call_sum_ns / static_cast<double>(region->calls.sum)),
-                    " a call, and timing it costs ",
-                    duration_text(static_cast<double>(profile.region_cost_ns)),
-                    ". Annotate its caller instead, or set overhead=1%."});
+    append(line, {" ", in_quotes(shortened(region->name, 60)), " is too short to time well: ",
+                  duration_text(region->call_sum_ns / static_cast<double>(region->calls.sum)),
+                  " a call, and timing it costs ",
+                  duration_text(static_cast<double>(profile.region_cost_ns)),
+                  ". Annotate its caller instead, or set overhead=1%."});
   }
   append_wrapped(out, line);
 }
@@ -110,16 +109,16 @@ inline void append_problems(std::string& out, const Profile& profile) {
     const std::string times =
         problem.count > 1 ? concat({", ", counted(problem.count, "time")}) : "";
     append_wrapped(out, concat({"Problem (", printable(problem.kind), times, "), rank ",
-                                decimal(problem.rank), ": ", printable(problem.message)}));
+                                problem.rank, ": ", printable(problem.message)}));
   }
 }
 
-inline void append_metadata(std::string& out, const Profile& profile) {
+[[gnu::cold]] inline void append_metadata(std::string& out, const Profile& profile) {
   for (const auto& [key, value] : profile.metadata) {
-    out += concat({printable(key), ": ", printable(value)});
+    append(out, {printable(key), ": ", printable(value)});
     const auto varies = profile.metadata_varies.find(key);
     if (varies != profile.metadata_varies.end()) {
-      out += concat({" (on rank ", decimal(varies->second), "; others differ)"});
+      append(out, {" (on rank ", varies->second, "; others differ)"});
     }
     out += '\n';
   }

@@ -54,8 +54,8 @@ inline std::string full_path(const std::vector<Region>& regions, std::size_t ind
 inline std::string long_duration_text(Nanoseconds ns) {
   const Nanoseconds seconds = ns / 1'000'000'000;
   if (seconds < 120) return duration_text(static_cast<double>(ns));
-  if (seconds < 7200) return concat({decimal(seconds / 60), " min ", decimal(seconds % 60), " s"});
-  return concat({decimal(seconds / 3600), " h ", decimal(seconds / 60 % 60), " min"});
+  if (seconds < 7200) return concat({seconds / 60, " min ", seconds % 60, " s"});
+  return concat({seconds / 3600, " h ", seconds / 60 % 60, " min"});
 }
 
 }  // namespace ranklap::detail

@@ -31,7 +31,7 @@ inline void write_region(JsonWriter& json, const Region& region) {
   write_field(json, "inclusive_ns", region.inclusive_ns);
   write_field(json, "self_ns", region.self_ns);
   json.key("call_ns").open('{').field("min", region.call_min_ns).field("max", region.call_max_ns);
-  json.key("sum").raw(fixed(region.call_sum_ns, 0) + ".0").close('}');
+  json.key("sum").whole(region.call_sum_ns).close('}');
   json.field("first_rank", region.first_rank).field("first_visit", region.first_visit);
   if (!region.counters.empty()) write_field(json, "counters", region.counters);
   if (!region.per_rank.empty()) {

@@ -10,26 +10,25 @@
 
 namespace ranklap::detail {
 
-inline void write_field(JsonWriter& json, std::string_view name, const Count& count) {
+[[gnu::noinline]] inline void write_field(JsonWriter& json, std::string_view name,
+                                          const Count& count) {
   json.key(name).open('{');
   json.field("min", count.min).field("max", count.max).field("sum", count.sum).close('}');
 }
 
-inline void write_members(JsonWriter& json, const Spread& spread) {
-  json.field("min", spread.min)
-      .field("max", spread.max)
-      .key("sum")
-      .raw(fixed(spread.sum, 0) + ".0");
+[[gnu::noinline]] inline void write_members(JsonWriter& json, const Spread& spread) {
+  json.field("min", spread.min).field("max", spread.max).key("sum").whole(spread.sum);
   json.field("min_rank", spread.min_rank).field("max_rank", spread.max_rank);
 }
 
-inline void write_field(JsonWriter& json, std::string_view name, const Spread& spread) {
+[[gnu::noinline]] inline void write_field(JsonWriter& json, std::string_view name,
+                                          const Spread& spread) {
   write_members(json.key(name).open('{'), spread);
   json.close('}');
 }
 
-inline void write_field(JsonWriter& json, std::string_view name,
-                        const std::map<std::string, Measure>& measures) {
+[[gnu::noinline]] inline void write_field(JsonWriter& json, std::string_view name,
+                                          const std::map<std::string, Measure>& measures) {
   json.key(name).open('{');
   for (const auto& [key, measure] : measures) {
     json.key(key).open('{').field("unit", measure.unit).field("rank_count", measure.rank_count);

@@ -31,7 +31,7 @@ inline std::string hosts_text(const std::map<std::string, std::vector<int>>& hos
   std::string text;
   for (const auto& entry : by_rank) {
     if (most-- == 0) return concat({counted(hosts.size(), "host"), " (", text, ", ...)"});
-    text += concat({text.empty() ? "" : ", ", entry.second});
+    append(text, {text.empty() ? "" : ", ", entry.second});
   }
   return text;
 }
@@ -46,17 +46,17 @@ inline std::string when_saved_text(const StackGroup& group, std::int64_t now_uni
   std::string text = "Saved";
   const char* separator = " ";
   for (const auto& [reason, ranks] : group.reasons) {
-    text += concat({std::exchange(separator, ", "), reason_text(reason)});
-    if (group.reasons.size() > 1) text += concat({" (", ranks_text(ranks), ")"});
+    append(text, {std::exchange(separator, ", "), reason_text(reason)});
+    if (group.reasons.size() > 1) append(text, {" (", ranks_text(ranks), ")"});
   }
   if (const Spread& taken = group.taken_unix_ns.value; group.taken_unix_ns.rank_count > 0) {
     const auto age = [&](std::int64_t then) {
       return std::max<Nanoseconds>(0, now_unix_ns - then);
     };
-    text += concat({", ", span_text(age(taken.max), age(taken.min)), " ago"});
+    append(text, {", ", span_text(age(taken.max), age(taken.min)), " ago"});
   }
   if (const Spread& idle = group.idle_ns.value; idle.max > 0) {
-    text += concat({", after ", span_text(idle.min, idle.max), " without progress"});
+    append(text, {", after ", span_text(idle.min, idle.max), " without progress"});
   }
   return text + '.';
 }
@@ -72,7 +72,7 @@ inline void append_details(std::string& out, const GroupFrame& frame, std::size_
   for (const auto& line : lines) {
     if (shown++ < most) out += line.second;
   }
-  if (shown > most) out += concat({"    ... and ", decimal(shown - most), " more; see --all\n"});
+  if (shown > most) append(out, {"    ... and ", shown - most, " more; see --all\n"});
 }
 
 inline void append_stack(std::string& out, const GroupStack& stack, std::size_t most) {
@@ -102,7 +102,7 @@ inline void append_stack_group(std::string& out, const StackGroup& group, std::i
   if (group.stacks.empty()) out += "    (no region is open)\n";
   for (const GroupStack& stack : group.stacks) {
     if (!stack.is_main_thread) {
-      out += concat({"  On ", counted(stack.threads, "other thread"), ":\n"});
+      append(out, {"  On ", counted(stack.threads, "other thread"), ":\n"});
     }
     append_stack(out, stack, most);
   }

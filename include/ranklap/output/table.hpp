@@ -8,6 +8,8 @@
 
 #include <ranklap/output/columns.hpp>
 #include <ranklap/output/notes.hpp>
+#include <ranklap/output/paths.hpp>
+#include <ranklap/profile/estimates.hpp>
 #include <ranklap/profile/profile.hpp>
 #include <ranklap/profile/text.hpp>
 #include <ranklap/profile/tree.hpp>
@@ -25,23 +27,26 @@ struct TableStyle {
 
 class Table {
  public:
-  Table(const Profile& profile, const TableStyle& style)
+  [[gnu::noinline]] Table(const Profile& profile, const TableStyle& style)
       : profile_(profile), style_(style), decimals_(profile.wall_ns.max < 1'000'000'000 ? 6 : 3) {
     for (const Region& region : profile.regions) {
       if (region.parent == no_parent) total_ns_ += region.inclusive_ns.sum;
       any_open_ = any_open_ || region.open;
       any_estimated_ = any_estimated_ || region.estimated;
-      for (const auto& [name, counter] : region.counters) counters_[name] = counter.unit;
+      for (const auto& [name, counter] : region.counters) entry_of(counters_, name) = counter.unit;
     }
+    if (any_estimated_ && style.exclusive) self_errors_ = self_errors(profile.regions);
     // The roots of several threads overlap in time, and must not add up past the wall time.
     if (profile.wall_ns.sum > 0) total_ns_ = std::min(total_ns_, profile.wall_ns.sum);
   }
 
-  void append_to(std::string& out) {
+  [[gnu::noinline]] void append_to(std::string& out) {
     add_headings();
     columns_.reserve_rows(profile_.regions.size() + 1);
     for (const TreeRow row : depth_first(profile_.regions, style_.order)) {
-      add_row(profile_.regions[row.region], row.depth);
+      const Region& region = profile_.regions[row.region];
+      add_row(region, row.depth,
+              self_errors_.empty() ? inclusive_error(region) : self_errors_[row.region]);
     }
     // With extra columns no width fits the page, and names keep the room they have without them.
     const std::size_t room = page_width - std::min(page_width, columns_.width_after_first());
@@ -54,8 +59,8 @@ class Table {
     if (any_estimated_)
       out += "~ estimated from a sample of the calls, with that standard error.\n";
     if (style_.path_width == 0 && columns_.first_width() > width) {
-      out += concat({"Long names are cut; max_column_width=", decimal(columns_.first_width()),
-                     " shows them whole.\n"});
+      append(out, {"Long names are cut; max_column_width=", columns_.first_width(),
+                   " shows them whole.\n"});
     }
   }
 
@@ -71,30 +76,37 @@ class Table {
     columns_.end_row();
   }
 
-  void add_row(const Region& region, std::size_t depth) {
+  void add_row(const Region& region, std::size_t depth, double error) {
     label_.assign(2 * depth, ' ');
-    label_ += region.name.empty() ? "(unnamed)" : printable(region.name);
+    if (is_plain(region.name) && !region.name.empty()) {
+      label_ += region.name;
+    } else {
+      label_ += shown_name(region.name);
+    }
     if (region.open) label_ += " *";
-    if (region.estimated) label_ += " ~";
+    if (error >= 0) label_ += " ~";
     const Spread& time = style_.exclusive ? region.self_ns : region.inclusive_ns;
     columns_.add(label_).add(seconds(time.min)).add(seconds(time.sum / region.rank_count));
-    columns_.add(seconds(time.max)).add(fixed(total_ns_ > 0 ? 100 * time.sum / total_ns_ : 0, 1));
-    columns_.add(decimal(region.calls.sum));
+    columns_.add(seconds(time.max)).add(Numeral{total_ns_ > 0 ? 100 * time.sum / total_ns_ : 0, 1});
+    columns_.add(Numeral{region.calls.sum});
     const std::size_t ranks = profile_.ranks.size();
-    columns_.add(static_cast<std::size_t>(region.rank_count) == ranks
-                     ? decimal(ranks)
-                     : concat({decimal(region.rank_count), "/", decimal(ranks)}));
-    columns_.add(decimal(time.max_rank));
+    if (static_cast<std::size_t>(region.rank_count) == ranks) {
+      columns_.add(Numeral{ranks});
+    } else {
+      columns_.add(concat({region.rank_count, "/", ranks}));
+    }
+    columns_.add(Numeral{time.max_rank});
+    if (any_estimated_) columns_.add(error >= 0 ? seconds(error).text() : "");
     add_optional_cells(region);
     columns_.end_row();
   }
 
   void add_optional_cells(const Region& region) {
     const auto calls = static_cast<double>(region.calls.sum);
-    if (any_estimated_) columns_.add(region.estimated ? seconds(region.error_ns) : "");
+
     if (style_.call_counts) {
-      columns_.add(decimal(region.calls.min)).add(fixed(calls / region.rank_count, 1));
-      columns_.add(decimal(region.calls.max));
+      columns_.add(Numeral{region.calls.min}).add(Numeral{calls / region.rank_count, 1});
+      columns_.add(Numeral{region.calls.max});
     }
     if (style_.call_stats) {
       columns_.add(duration_text(static_cast<double>(region.call_min_ns)));
@@ -109,8 +121,8 @@ class Table {
   }
 
   template <class Number>
-  std::string seconds(Number ns) const {
-    return fixed(static_cast<double>(ns) / 1e9, decimals_);
+  Numeral seconds(Number ns) const {
+    return {static_cast<double>(ns) / 1e9, decimals_};
   }
 
   const Profile& profile_;
@@ -120,6 +132,7 @@ class Table {
   bool any_open_ = false;
   bool any_estimated_ = false;
   std::map<std::string, std::string> counters_;  // name and unit
+  std::vector<double> self_errors_;              // only if they are shown
   Columns columns_;
   std::string label_;
 };

@@ -29,14 +29,14 @@ struct TraceFacts {
 
 inline constexpr std::string_view trace_head = "{\"traceEvents\":[\n";
 
-inline void append_trace_label(std::string& out, std::string_view what, int rank, long thread,
-                               std::string_view name, int order) {
-  const std::string ids = concat({R"(","ph":"M","pid":)", decimal(rank),
-                                  thread == 0 ? "" : concat({R"(,"tid":)", decimal(thread)})});
-  out += concat({R"({"name":")", what, "_name", ids, R"(,"args":{"name":)"});
+[[gnu::cold]] inline void append_trace_label(std::string& out, std::string_view what, int rank,
+                                             long thread, std::string_view name, int order) {
+  const std::string ids =
+      concat({R"(","ph":"M","pid":)", rank, thread == 0 ? "" : concat({R"(,"tid":)", thread})});
+  append(out, {R"({"name":")", what, "_name", ids, R"(,"args":{"name":)"});
   append_json_string(out, name);
-  out += concat({"}},\n", R"({"name":")", what, "_sort_index", ids, R"(,"args":{"sort_index":)",
-                 decimal(order), "}},\n"});
+  append(out, {"}},\n", R"({"name":")", what, "_sort_index", ids, R"(,"args":{"sort_index":)",
+               order, "}},\n"});
 }
 
 // The part of an event's line that all calls of one path share.
@@ -44,8 +44,8 @@ inline std::string trace_event_start(std::string_view name, std::string_view cat
                                      long thread) {
   std::string out = R"({"name":)";
   append_json_string(out, name);
-  return out += concat({R"(,"cat":")", category, R"(","ph":"X","pid":)", decimal(rank),
-                        R"(,"tid":)", decimal(thread), R"(,"ts":)"});
+  return append(out, {R"(,"cat":")", category, R"(","ph":"X","pid":)", rank, R"(,"tid":)", thread,
+                      R"(,"ts":)"});
 }
 
 // Writes `text`, or `ns` as microseconds, so that it ends at `end`, and returns where it begins.
@@ -78,9 +78,9 @@ inline void append_trace_event_end(std::string& out, Nanoseconds start, Nanoseco
   out += open ? "\"open\":true}},\n" : "}},\n";
 }
 
-inline std::string trace_tail(const TraceFacts& facts, int writer_rank) {
-  std::string out = concat({R"({"name":"process_sort_index","ph":"M","pid":)", decimal(writer_rank),
-                            R"(,"args":{"sort_index":)", decimal(writer_rank), "}}\n",
+[[gnu::cold]] inline std::string trace_tail(const TraceFacts& facts, int writer_rank) {
+  std::string out = concat({R"({"name":"process_sort_index","ph":"M","pid":)", writer_rank,
+                            R"(,"args":{"sort_index":)", writer_rank, "}}\n",
                             R"(],"displayTimeUnit":"ns",)", "\n", R"("otherData":)"});
   JsonWriter json{out};
   json.open('{').key("format").raw(R"("ranklap-trace")").field("version", 1);

@@ -121,7 +121,6 @@ inline void add_rank_rows(Region& into, const Region& from, Terms terms) {
 
 // Self time is always added.
 inline bool add_times(Region& into, const Region& from, int most_ranks, Terms terms) {
-  into.estimated = into.estimated || from.estimated;
   if (has_rank_rows(into) && has_rank_rows(from)) {
     add_rank_rows(into, from, terms);
     return true;
@@ -136,6 +135,7 @@ inline bool add_times(Region& into, const Region& from, int most_ranks, Terms te
 
 inline bool add_region(Region& into, const Region& from, int most_ranks, Terms terms = {}) {
   into.open = into.open || from.open;
+  into.estimated = into.estimated || from.estimated;
   into.call_min_ns = std::min(into.call_min_ns, from.call_min_ns);
   into.call_max_ns = std::max(into.call_max_ns, from.call_max_ns);
   into.call_sum_ns += from.call_sum_ns;

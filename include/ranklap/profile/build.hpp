@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include <ranklap/profile/bytes.hpp>
 #include <ranklap/profile/filter.hpp>
 #include <ranklap/profile/profile.hpp>
 #include <ranklap/profile/snapshot.hpp>
@@ -36,7 +37,7 @@ class ProfileBuilder {
   ProfileBuilder(Profile& profile, const View& view, const RankContext& context)
       : profile_(profile), view_(view), context_(context), index_(profile.regions) {}
 
-  void build(const Snapshot& snapshot) {
+  [[gnu::noinline]] void build(const Snapshot& snapshot) {
     const std::size_t lanes = view_.filter.main_thread_only
                                   ? std::min<std::size_t>(1, snapshot.lanes.size())
                                   : snapshot.lanes.size();
@@ -60,6 +61,10 @@ class ProfileBuilder {
 
  private:
   static constexpr double untimed_cost = 0.25;  // of a timed call's
+
+  // Timing a call shifts how its ends overlap the work around it, typically by this share of what
+  // the timing costs. All samples of a path shift alike, so no number of them averages it out.
+  static constexpr double sample_bias = 0.33;
 
   // One shown region: its time on the lane being added, and on all lanes so far.
   struct Totals {
@@ -128,8 +133,8 @@ class ProfileBuilder {
     if (lane.paths.empty()) return;
     std::vector<Place> places = places_of(lane);
     if (profile_.regions.empty()) {
-      profile_.regions.reserve(places.size());
-      totals_.reserve(places.size());
+      reserve_mapped(profile_.regions, places.size());
+      reserve_mapped(totals_, places.size());
       index_.reserve(places.size());
     }
     double timed_calls = 0;
@@ -154,13 +159,13 @@ class ProfileBuilder {
     overhead_ = std::max(overhead_, timed_calls * context_.region_cost);
     mpi_ticks_ = std::max(mpi_ticks_, mpi_ticks);
     close_lane(places);
-    add_stack(lane, number);
+    if (lane.innermost != 0) add_stack(lane, number);
   }
 
   void add_path(const PathSample& path, Place& place, const Place& parent) {
     const RegionKind kind = path.node->name->kind;
     std::string name = valid_utf8(text_of(*path.node->name));
-    if (kind == RegionKind::iteration) add_to_loop(loops_[name], path, place.ticks);
+    if (kind == RegionKind::iteration) add_to_loop(entry_of(loops_, name), path, place.ticks);
     place.in_branch = view_.filter.in_branch(name, parent.in_branch);
     // A Caliper loop is a region itself, and is shown once.
     const Name& outer = *path.node->up().name;
@@ -198,15 +203,17 @@ class ProfileBuilder {
     loop.on_lane += ticks;
   }
 
-  void add_extra(std::size_t shown, const ExtraSample& extra) {
+  [[gnu::cold]] void add_extra(std::size_t shown, const ExtraSample& extra) {
     Region& region = profile_.regions[shown];
     if (extra.untimed_calls > 0) {
       region.estimated = true;
-      totals_[shown].variance += extra.sums.variance;
+      const double bias =
+          sample_bias * context_.region_cost * static_cast<double>(extra.untimed_calls);
+      totals_[shown].variance += extra.sums.variance + bias * bias;
     }
     for (std::size_t i = 0; i < extra.counters.size(); ++i) {
       if (extra.counters[i] == 0 || (view_.counters >> i & 1U) == 0) continue;
-      Measure& counter = region.counters[std::string{counter_table[i].name}];
+      Measure& counter = entry_of(region.counters, counter_table[i].name);
       counter = measure_of(std::string{counter_table[i].unit},
                            counter.value.max + static_cast<std::int64_t>(extra.counters[i]),
                            context_.rank);
@@ -228,8 +235,7 @@ class ProfileBuilder {
   }
 
   // Unfiltered: where a thread is stuck matters whatever the report shows.
-  void add_stack(const LaneSample& lane, int number) {
-    if (lane.innermost == 0) return;
+  [[gnu::cold]] void add_stack(const LaneSample& lane, int number) {
     const PathNode* node = lane.paths[lane.innermost].node;
     Stack stack{context_.rank, context_.host, number, std::vector<Frame>(node->depth)};
     for (; node->depth > 0; node = &node->up()) {
@@ -259,10 +265,11 @@ class ProfileBuilder {
     }
   }
 
-  void add_mpi_share(Ticks wall) {
+  [[gnu::cold]] void add_mpi_share(Ticks wall) {
     const double share =
         static_cast<double>(mpi_ticks_) / static_cast<double>(std::max(wall, mpi_ticks_));
-    profile_.measures["mpi.share"] = rank_measure("ppm", std::llround(share * 1e6), context_.rank);
+    entry_of(profile_.measures, "mpi.share") =
+        rank_measure("ppm", std::llround(share * 1e6), context_.rank);
   }
 
   Profile& profile_;

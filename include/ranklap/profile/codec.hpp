@@ -2,11 +2,13 @@
 // function `fields`. Decoding trusts nothing: bad bytes give an error, never a crash.
 #pragma once
 
+#include <endian.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
-#include <functional>
+
 #include <limits>
 #include <map>
 #include <string>
@@ -15,6 +17,8 @@
 #include <utility>
 #include <vector>
 
+#include <ranklap/profile/bytes.hpp>
+#include <ranklap/profile/containers.hpp>
 #include <ranklap/profile/profile.hpp>
 
 namespace ranklap::detail {
@@ -53,10 +57,16 @@ void fields(Archive& archive, Problem& problem) {
 
 // Stacks stay behind: a profile that is sent is merged, and a merged one has none.
 template <class Archive>
-void fields(Archive& archive, Profile& p) {
+void fields_before_regions(Archive& archive, Profile& p) {
   archive(p.name, p.run_id, p.flush, p.taken_unix_ns, p.world_size, p.ranks, p.missing_ranks,
           p.hosts, p.wall_ns, p.overhead_ns, p.region_cost_ns, p.metadata, p.metadata_varies,
-          p.measures, p.problems, p.loops, p.regions);
+          p.measures, p.problems, p.loops);
+}
+
+template <class Archive>
+void fields(Archive& archive, Profile& profile) {
+  fields_before_regions(archive, profile);
+  archive(profile.regions);
 }
 
 template <class Archive, class First, class Second>
@@ -72,40 +82,42 @@ class Encoder {
     (put(values), ...);
   }
 
-  std::string take() {
-    bytes_.resize(size_);
-    return std::move(bytes_);
-  }
+  std::string take() && { return std::move(bytes_).take(); }
 
  private:
-  char* room_for(std::size_t more) {
-    if (bytes_.size() - size_ < more) bytes_.resize(size_ + size_ / 2 + more + 64);
-    return &bytes_[size_];
-  }
-
   void put_number(std::uint64_t number) {
-    char* const first = room_for(10);
-    char* end = first;
+    char* end = bytes_.room_for(10);
     for (; number >= 0x80; number >>= 7U) *end++ = static_cast<char>(number | 0x80U);
     *end++ = static_cast<char>(number);
-    size_ += static_cast<std::size_t>(end - first);
+    bytes_.keep(end);
   }
 
   void put(const std::string& text) {
     put_number(text.size());
-    char* const place = room_for(text.size());
-    size_ += text.copy(place, text.size());
+    bytes_.append(text.data(), text.size());
   }
 
   template <class T>
   void put(const std::vector<T>& list) {
     put_number(list.size());
+    if (!list.empty()) put_elements(list);
+  }
+
+  // Long lists are most of a large message, so an element is written with no call.
+  template <class T>
+  [[gnu::noinline, gnu::flatten]] void put_elements(const std::vector<T>& list) {
+    bytes_.room_for(list.size() * sizeof(T) / 3);  // seldom too little, which spares the copying
     for (const T& element : list) put(element);
   }
 
   template <class T>
   void put(const std::map<std::string, T>& map) {
     put_number(map.size());
+    if (!map.empty()) put_entries(map);
+  }
+
+  template <class T>
+  [[gnu::noinline]] void put_entries(const std::map<std::string, T>& map) {
     for (const auto& [key, value] : map) (*this)(key, value);
   }
 
@@ -122,30 +134,64 @@ class Encoder {
     }
   }
 
-  std::string bytes_;
-  std::size_t size_ = 0;  // of what is in use
+  Bytes bytes_;
 };
 
 class Decoder {
  public:
-  explicit Decoder(std::string_view bytes) : rest_(bytes) {}
+  explicit Decoder(std::string_view bytes) : next_(bytes.data()), end_(next_ + bytes.size()) {}
 
   template <class... Values>
   void operator()(Values&... values) {
     (get(values), ...);
   }
 
+  // Reads a list through one `T`, which `visit` sees with each element in turn. Returns the list's
+  // bytes.
+  template <class T, class Visit>
+  std::string_view each(const Visit& visit) {
+    const char* const first = next_;
+    T element;
+    for (std::size_t size = get_size(); ok_ && size > 0; --size) {
+      get_flat(element);
+      if (ok_) visit(element);
+    }
+    return {first, static_cast<std::size_t>(next_ - first)};
+  }
+
   // Whether all so far was well formed, and nothing is left over.
-  bool finished() const { return ok_ && rest_.empty(); }
+  bool finished() const { return ok_ && left() == 0; }
 
  private:
+  std::size_t left() const { return static_cast<std::size_t>(end_ - next_); }
+
   std::uint64_t get_number() {
+    std::uint64_t word = 0;
+    if (left() < sizeof word) return get_number_by_bytes();
+    std::memcpy(&word, next_, sizeof word);
+    word = le64toh(word);
+    if ((word & 0x80U) == 0) {
+      ++next_;
+      return word & 0x7fU;
+    }
+    const std::uint64_t last_bytes = ~word & 0x8080808080808080U;
+    if (last_bytes == 0) return get_number_by_bytes();
+    next_ += static_cast<unsigned>(__builtin_ctzll(last_bytes)) / 8 + 1;
+    // Keeps the bytes up to the number's last, and closes the gaps between their groups of seven.
+    word &= last_bytes ^ (last_bytes - 1);
+    word = (word & 0x007f007f007f007fU) | (word & 0x7f007f007f007f00U) >> 1U;
+    word = (word & 0x00003fff00003fffU) | (word & 0x3fff00003fff0000U) >> 2U;
+    return (word & 0x0fffffffU) | word >> 32U << 28U;
+  }
+
+  [[gnu::noinline]] std::uint64_t get_number_by_bytes() {
     std::uint64_t number = 0;
-    for (std::size_t i = 0, most = std::min<std::size_t>(rest_.size(), 10); i < most; ++i) {
-      const auto byte = static_cast<unsigned char>(rest_[i]);
+    const std::size_t most = std::min<std::size_t>(left(), 10);
+    for (std::size_t i = 0; i < most; ++i) {
+      const auto byte = static_cast<unsigned char>(next_[i]);
       number |= std::uint64_t{byte & 0x7fU} << (7 * i);
       if (byte >= 0x80) continue;
-      rest_.remove_prefix(i + 1);
+      next_ += i + 1;
       return number;
     }
     ok_ = false;
@@ -155,30 +201,46 @@ class Decoder {
   // Every element takes a byte at least, which bounds what a false size can allocate.
   std::size_t get_size() {
     const std::uint64_t size = get_number();
-    ok_ = ok_ && size <= rest_.size();
+    ok_ = ok_ && size <= left();
     return ok_ ? static_cast<std::size_t>(size) : 0;
   }
 
   void get(std::string& text) {
     const std::size_t size = get_size();
-    text = rest_.substr(0, size);
-    rest_.remove_prefix(size);
+    text.assign(next_, size);
+    next_ += size;
+  }
+
+  // With no call, unless it holds a list or a map that is not empty.
+  template <class T>
+  [[gnu::noinline, gnu::flatten]] void get_flat(T& value) {
+    get(value);
   }
 
   template <class T>
   void get(std::vector<T>& list) {
-    std::size_t size = get_size();
-    list.clear();
-    list.reserve(std::min(size, 16 * rest_.size() / sizeof(T)));
-    for (; ok_ && size > 0; --size) get(list.emplace_back());
+    if (const std::size_t size = get_size(); size > 0 || !list.empty()) get_elements(list, size);
   }
 
   template <class T>
   void get(std::map<std::string, T>& map) {
-    for (std::size_t size = get_size(); ok_ && size > 0; --size) {
+    if (const std::size_t size = get_size(); size > 0 || !map.empty()) get_entries(map, size);
+  }
+
+  template <class T>
+  [[gnu::noinline]] void get_elements(std::vector<T>& list, std::size_t size) {
+    list.clear();
+    list.reserve(std::min(size, 16 * left() / sizeof(T)));
+    for (; ok_ && size > 0; --size) get(list.emplace_back());
+  }
+
+  template <class T>
+  [[gnu::noinline]] void get_entries(std::map<std::string, T>& map, std::size_t size) {
+    map.clear();
+    for (; ok_ && size > 0; --size) {
       std::string key;
       get(key);
-      get(map[key]);
+      get(entry_of(map, key));
     }
   }
 
@@ -187,17 +249,18 @@ class Decoder {
     if constexpr (std::is_same_v<T, double>) {
       const std::uint64_t bits = __builtin_bswap64(get_number());
       std::memcpy(&value, &bits, sizeof value);
-      ok_ = ok_ && std::isfinite(value);
+      if (!std::isfinite(value)) ok_ = false;
     } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
       const std::uint64_t number = get_number();
       value = static_cast<T>(number);
-      ok_ = ok_ && static_cast<std::uint64_t>(value) == number;
+      if (static_cast<std::uint64_t>(value) != number) ok_ = false;
     } else {
       fields(*this, value);
     }
   }
 
-  std::string_view rest_;
+  const char* next_;
+  const char* end_;
   bool ok_ = true;
 };
 
@@ -205,7 +268,7 @@ template <class... Values>
 std::string encode(const Values&... values) {
   Encoder encoder;
   encoder(values...);
-  return encoder.take();
+  return std::move(encoder).take();
 }
 
 // False if `bytes` are not exactly those values.
@@ -216,34 +279,41 @@ template <class... Values>
   return decoder.finished();
 }
 
+template <class HasRankCount>
+bool fits_ranks_of(const Profile& profile, const HasRankCount& part) {
+  return part.rank_count > 0 && static_cast<std::size_t>(part.rank_count) <= profile.ranks.size();
+}
+
+inline bool fits_ranks_of(const Profile& profile, const std::map<std::string, Measure>& measures) {
+  for (const auto& measure : measures) {
+    if (!fits_ranks_of(profile, measure.second)) return false;
+  }
+  return true;
+}
+
+// Whether a decoded region can stand at that index of that profile.
+inline bool is_sound(const Profile& profile, const Region& region, int index) {
+  return region.parent >= no_parent && region.parent < index &&
+         region.kind <= RegionKind::overflow && fits_ranks_of(profile, region) &&
+         fits_ranks_of(profile, region.counters);
+}
+
 // Whether a decoded profile has the shape that the merge and the writers rely on.
 inline bool is_sound(const Profile& profile) {
   const auto rising = [](const std::vector<int>& ranks) {
     return (ranks.empty() || ranks.front() >= 0) &&
-           std::adjacent_find(ranks.begin(), ranks.end(), std::greater_equal<>{}) == ranks.end();
+           std::adjacent_find(ranks.begin(), ranks.end(), [](int a, int b) { return a >= b; }) ==
+               ranks.end();
   };
-  const auto fits = [&](const auto& part) {
-    return part.rank_count > 0 && static_cast<std::size_t>(part.rank_count) <= profile.ranks.size();
-  };
-  const auto all_fit = [&](const std::map<std::string, Measure>& measures) {
-    return std::all_of(measures.begin(), measures.end(),
-                       [&](const auto& entry) { return fits(entry.second); });
-  };
-  if (profile.ranks.empty() || !rising(profile.ranks) || !rising(profile.missing_ranks) ||
-      !all_fit(profile.measures)) {
-    return false;
-  }
+  bool sound = !profile.ranks.empty() && rising(profile.ranks) && rising(profile.missing_ranks) &&
+               fits_ranks_of(profile, profile.measures);
   for (const Loop& loop : profile.loops) {
-    if (!fits(loop) || !std::all_of(loop.blocks.begin(), loop.blocks.end(), fits)) return false;
+    sound = sound && fits_ranks_of(profile, loop);
+    for (const LoopBlock& block : loop.blocks) sound = sound && fits_ranks_of(profile, block);
   }
   int index = 0;
-  for (const Region& region : profile.regions) {
-    if (region.parent < no_parent || region.parent >= index++ ||
-        region.kind > RegionKind::overflow || !fits(region) || !all_fit(region.counters)) {
-      return false;
-    }
-  }
-  return true;
+  for (const Region& region : profile.regions) sound = sound && is_sound(profile, region, index++);
+  return sound;
 }
 
 }  // namespace ranklap::detail

@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include <ranklap/profile/estimates.hpp>
 #include <ranklap/profile/profile.hpp>
 #include <ranklap/profile/text.hpp>
 #include <ranklap/profile/tree.hpp>
@@ -31,8 +32,10 @@ struct Sample {
   double mean = 0;
   double min = 0;
   double max = 0;
+  double error = exact_time;  // the largest standard error of a run in which it is an estimate
 
-  void add(double value) {
+  void add(double value, double its_error) {
+    error = std::max(error, its_error);
     min = runs == 0 ? value : std::min(min, value);
     max = std::max(max, value);
     mean += (value - mean) / static_cast<double>(++runs);
@@ -56,6 +59,11 @@ struct Change {
   // How far apart two runs of one side came, with nothing changed between them.
   double spread() const { return std::max(a.max - a.min, b.max - b.min); }
   bool is_noise() const { return spread() > 0 && std::fabs(amount()) <= spread(); }
+  bool is_estimated() const { return a.error >= 0 || b.error >= 0; }
+  // The standard error that the estimates leave in amount(), or exact_time.
+  double error() const {
+    return is_estimated() ? std::hypot(std::max(a.error, 0.0), std::max(b.error, 0.0)) : exact_time;
+  }
 };
 
 struct RegionChange {
@@ -92,6 +100,10 @@ struct Diff {
   std::string common_mpi_library;
 
   bool has_spread() const { return wall.a.runs > 1 || wall.b.runs > 1; }
+  bool has_estimates() const {
+    return std::any_of(regions.begin(), regions.end(),
+                       [](const RegionChange& region) { return region.inclusive.is_estimated(); });
+  }
 };
 
 // Ids, clock times and node names differ between any two runs, and explain nothing.
@@ -111,19 +123,21 @@ class DiffBuilder {
   explicit DiffBuilder(Statistic statistic) { diff_.statistic = statistic; }
 
   void add(Side side, const Profile& run) {
-    const auto record = [&](Change& change, double value) {
-      (side == Side::a ? change.a : change.b).add(value);
+    const auto record = [&](Change& change, double value, double error = exact_time) {
+      (side == Side::a ? change.a : change.b).add(value, error);
     };
     const auto time = [&](const Spread& spread, int rank_count) {
       return statistic_of(spread, rank_count, diff_.statistic);
     };
     record(diff_.wall, time(run.wall_ns, static_cast<int>(run.ranks.size())));
     const std::vector<int> places = place_paths(run.regions);
+    const std::vector<double> of_self = self_errors(run.regions);
     for (std::size_t i = 0; i < places.size(); ++i) {
       const Region& region = run.regions[i];
       RegionChange& change = diff_.regions[static_cast<std::size_t>(places[i])];
-      record(change.inclusive, time(region.inclusive_ns, region.rank_count));
-      record(change.self, time(region.self_ns, region.rank_count));
+      record(change.inclusive, time(region.inclusive_ns, region.rank_count),
+             inclusive_error(region));
+      record(change.self, time(region.self_ns, region.rank_count), of_self[i]);
     }
     for (const Loop& loop : run.loops) {
       LoopChange& change = diff_.loops[loop.name];

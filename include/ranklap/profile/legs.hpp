@@ -75,12 +75,8 @@ inline void append_series(Loop& into, const Loop& later, Nanoseconds leg_start) 
 inline void add_leg_loops(std::vector<Loop>& into, const std::vector<Loop>& from, int ranks,
                           Nanoseconds leg_start) {
   for (const Loop& loop : from) {
-    const auto place = std::find_if(into.begin(), into.end(),
-                                    [&](const Loop& mine) { return mine.name >= loop.name; });
-    if (place == into.end() || place->name != loop.name) {
-      into.insert(place, loop);
-      continue;
-    }
+    Loop* const place = find_or_insert(into, loop);
+    if (place == nullptr) continue;
     const Coverage covers = coverage_of(place->rank_count, loop.rank_count, ranks);
     place->rank_count = std::max(place->rank_count, loop.rank_count);
     add_to(place->iterations, loop.iterations, covers);

@@ -1,4 +1,4 @@
-// What a profile says about the program's loops (RANKLAP_ITERATION), and how that merges.
+// What a profile says about the program's loops (RANKLAP_ITERATION), and how their blocks join.
 #pragma once
 
 #include <algorithm>
@@ -99,16 +99,6 @@ inline Series doubled(const Series& series) {
   return result;
 }
 
-// A loop's series at every size, from its own up to a single block.
-inline std::vector<Series> all_sizes(const Loop& loop) {
-  std::vector<Series> sizes{loop.blocks};
-  sizes.insert(sizes.end(), loop.coarser.begin(), loop.coarser.end());
-  while (!sizes.back().empty() && sizes.back().back().number > 0) {
-    sizes.push_back(doubled(sizes.back()));
-  }
-  return sizes;
-}
-
 // Two series of one block size, from different ranks.
 inline Series merged_series(const Series& a, const Series& b) {
   Series result;
@@ -129,62 +119,6 @@ inline Series merged_series(const Series& a, const Series& b) {
   }
   while (next < b.size()) result.push_back(b[next++]);
   return result;
-}
-
-// A rank that ran longer has doubled its block size more often; the merge has the larger size.
-inline void merge_series(Loop& into, const Loop& from) {
-  if (from.block_size == 0) return;
-  if (into.block_size == 0) {
-    into.blocks = from.blocks;
-    into.block_size = from.block_size;
-    into.blocks_by_time = from.blocks_by_time;
-    into.coarser = from.coarser;
-    return;
-  }
-  const std::int64_t size = std::max(into.block_size, from.block_size);
-  const auto doublings = [size](std::int64_t own) {
-    std::size_t count = 0;
-    for (; own > 0 && own <= size / 2; own *= 2) ++count;
-    return own == size && own > 0 ? count : SIZE_MAX;
-  };
-  const std::size_t skip_mine = doublings(into.block_size);
-  const std::size_t skip_theirs = doublings(from.block_size);
-  const std::vector<Series> mine = all_sizes(into);
-  const std::vector<Series> theirs = all_sizes(from);
-  into.blocks.clear();
-  into.coarser.clear();
-  if (std::max(skip_mine, skip_theirs) == SIZE_MAX || into.blocks_by_time != from.blocks_by_time) {
-    into.block_size = unfit_series;
-    into.blocks_by_time = false;
-    return;
-  }
-  into.block_size = size;
-  const auto merged_at = [&](std::size_t level) {  // past its last size, a series is one block
-    return merged_series(mine[std::min(skip_mine + level, mine.size() - 1)],
-                         theirs[std::min(skip_theirs + level, theirs.size() - 1)]);
-  };
-  into.blocks = merged_at(0);
-  for (std::size_t level = 1;
-       skip_mine + level < mine.size() || skip_theirs + level < theirs.size(); ++level) {
-    into.coarser.push_back(merged_at(level));
-  }
-}
-
-// Both lists are sorted by name, and come from different ranks. Order and grouping do not matter.
-inline void merge_loops(std::vector<Loop>& into, const std::vector<Loop>& from) {
-  for (const Loop& loop : from) {
-    const auto place = std::find_if(into.begin(), into.end(),
-                                    [&](const Loop& mine) { return mine.name >= loop.name; });
-    if (place == into.end() || place->name != loop.name) {
-      into.insert(place, loop);
-      continue;
-    }
-    add_wrapping(place->rank_count, loop.rank_count);
-    combine(place->iterations, loop.iterations);
-    combine(place->before_ns, loop.before_ns);
-    combine(place->time_ns, loop.time_ns);
-    merge_series(*place, loop);
-  }
 }
 
 }  // namespace detail

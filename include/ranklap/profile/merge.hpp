@@ -3,12 +3,14 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include <ranklap/profile/finish.hpp>
+#include <ranklap/profile/merge_loops.hpp>
 #include <ranklap/profile/profile.hpp>
-#include <ranklap/profile/text.hpp>
 #include <ranklap/profile/tree.hpp>
 
 namespace ranklap::detail {
@@ -20,20 +22,6 @@ inline bool has_rank(const std::vector<int>& sorted, int rank) {
 inline bool shares_ranks(const Profile& a, const Profile& b) {
   return std::any_of(b.ranks.begin(), b.ranks.end(),
                      [&](int rank) { return has_rank(a.ranks, rank); });
-}
-
-[[gnu::noinline]] inline void add_problem(std::vector<Problem>& problems, const Problem& problem) {
-  const auto place = std::find_if(problems.begin(), problems.end(),
-                                  [&](const Problem& mine) { return mine.kind >= problem.kind; });
-  if (place == problems.end() || place->kind != problem.kind) {
-    problems.insert(place, problem);
-    return;
-  }
-  place->count += problem.count;
-  if (problem.rank < place->rank) {
-    place->rank = problem.rank;
-    place->message = problem.message;
-  }
 }
 
 inline void combine(Region& into, const Region& from) {
@@ -52,36 +40,41 @@ inline void combine(Region& into, const Region& from) {
     into.first_rank = from.first_rank;
     into.first_visit = from.first_visit;
   }
-  for (const auto& [name, counter] : from.counters) combine(into.counters[name], counter);
+  for (const auto& [name, counter] : from.counters) combine(entry_of(into.counters, name), counter);
   merge_sorted(into.per_rank, from.per_rank,
                [](const RankTime& a, const RankTime& b) { return a.rank < b.rank; });
 }
 
-inline void merge_regions(std::vector<Region>& into, const std::vector<Region>& from) {
-  // Ranks mostly have the same regions in the same order, and then need no index.
-  std::size_t alike = 0;
-  for (; alike < std::min(into.size(), from.size()); ++alike) {
-    if (into[alike].parent != from[alike].parent || into[alike].name != from[alike].name) break;
-    combine(into[alike], from[alike]);
-  }
-  if (alike == from.size()) return;
+// Merges another profile's regions into a list, one at a time and in their order, so that they
+// need never be in memory together.
+class RegionMerger {
+ public:
+  explicit RegionMerger(std::vector<Region>& into) : into_(into) {}
 
-  PathIndex index{into};
-  std::vector<int> place(from.size());
-  for (std::size_t i = 0; i < alike; ++i) place[i] = static_cast<int>(i);
-  for (std::size_t i = alike; i < from.size(); ++i) {
-    const Region& region = from[i];
-    const int parent =
-        region.parent == no_parent ? no_parent : place[static_cast<std::size_t>(region.parent)];
-    place[i] = index.find_or_reserve(parent, region.name);
-    if (static_cast<std::size_t>(place[i]) < into.size()) {
-      combine(into[static_cast<std::size_t>(place[i])], region);
-    } else {
-      into.push_back(region);
-      into.back().parent = parent;
+  void add(const Region& region) {
+    // Ranks mostly have the same regions in the same order, and then need no index.
+    if (!index_) {
+      if (alike_ < into_.size() && into_[alike_].parent == region.parent &&
+          into_[alike_].name == region.name) {
+        return combine(into_[alike_++], region);
+      }
+      index_.emplace(into_);
     }
+    const auto theirs = static_cast<std::size_t>(region.parent);
+    const bool same_place = region.parent == no_parent || theirs < alike_;
+    const int parent = same_place ? region.parent : later_places_[theirs - alike_];
+    const auto place = static_cast<std::size_t>(
+        later_places_.emplace_back(index_->find_or_reserve(parent, region.name)));
+    if (place < into_.size()) return combine(into_[place], region);
+    into_.emplace_back(region).parent = parent;
   }
-}
+
+ private:
+  std::vector<Region>& into_;
+  std::size_t alike_ = 0;          // the regions at the start of both lists that are the same
+  std::vector<int> later_places_;  // where each of the others has gone
+  std::optional<PathIndex> index_;
+};
 
 // Each key keeps the value of the lowest rank that has it. Needs the ranks still unmerged.
 inline void merge_metadata(Profile& into, const Profile& from) {
@@ -92,11 +85,11 @@ inline void merge_metadata(Profile& into, const Profile& from) {
   for (const auto& entry : into.metadata) {
     if (from.metadata.count(entry.first) != 0) continue;
     const int rank = source(into, entry.first);
-    into.metadata_varies[entry.first] = rank;
+    entry_of(into.metadata_varies, entry.first) = rank;
   }
   for (const auto& [key, value] : from.metadata) {
     const bool known = into.metadata.count(key) != 0;
-    std::string& mine = into.metadata[key];
+    std::string& mine = entry_of(into.metadata, key);
     if (known && mine == value && into.metadata_varies.count(key) == 0 &&
         from.metadata_varies.count(key) == 0) {
       continue;
@@ -104,7 +97,7 @@ inline void merge_metadata(Profile& into, const Profile& from) {
     const bool keep_mine = known && source(into, key) < source(from, key);
     const int rank = source(keep_mine ? into : from, key);
     if (!keep_mine) mine = value;
-    into.metadata_varies[key] = rank;
+    entry_of(into.metadata_varies, key) = rank;
   }
 }
 
@@ -132,33 +125,17 @@ inline void merge_into(Profile& into, const Profile& from) {
   missing.erase(std::remove_if(missing.begin(), missing.end(),
                                [&](int rank) { return has_rank(into.ranks, rank); }),
                 missing.end());
-  for (const auto& [host, ranks] : from.hosts) merge_ranks(into.hosts[host], ranks);
+  for (const auto& [host, ranks] : from.hosts) merge_ranks(entry_of(into.hosts, host), ranks);
 
   combine(into.wall_ns, from.wall_ns);
   combine(into.overhead_ns, from.overhead_ns);
   into.region_cost_ns = std::max(into.region_cost_ns, from.region_cost_ns);
-  for (const auto& [name, measure] : from.measures) combine(into.measures[name], measure);
+  for (const auto& [name, measure] : from.measures) combine(entry_of(into.measures, name), measure);
   for (const Problem& problem : from.problems) add_problem(into.problems, problem);
   into.stacks.clear();
   merge_loops(into.loops, from.loops);
-  merge_regions(into.regions, from.regions);
-}
-
-// Once all is merged: sorts the regions, and describes the whole in the metadata.
-inline void finish_merge(Profile& profile) {
-  sort_regions(profile);
-  constexpr std::size_t named_hosts = 8;
-  std::string hosts;
-  std::size_t count = 0;
-  for (const auto& host : profile.hosts) {
-    if (++count <= named_hosts) hosts += concat({count == 1 ? "" : ",", host.first});
-  }
-  if (count > named_hosts) hosts += concat({" and ", decimal(count - named_hosts), " more"});
-  for (const auto& [key, value] :
-       {std::pair{"hosts", hosts}, {"ranks", decimal(profile.ranks.size())}}) {
-    profile.metadata[key] = value;
-    profile.metadata_varies.erase(key);
-  }
+  RegionMerger merger{into.regions};
+  for (const Region& region : from.regions) merger.add(region);
 }
 
 }  // namespace ranklap::detail

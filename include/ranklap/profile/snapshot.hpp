@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include <ranklap/profile/containers.hpp>
 #include <ranklap/record/recorder.hpp>
 
 namespace ranklap::detail {
@@ -35,7 +36,7 @@ struct LaneSample {
 };
 
 struct Snapshot {
-  std::vector<LaneSample> lanes;  // by ThreadLane::number
+  Outlined<std::vector<LaneSample>> lanes;  // by ThreadLane::number
   MishapCounts mishaps{};
   Ticks ticks = 0;  // the moment; in a sum of stretches, their length
 };
@@ -65,16 +66,15 @@ inline PathSample sample_path(PathNode& node, const Clock& clock, Extremes extre
 
 // Children are read before their parents, so no parent has less time than its children.
 inline LaneSample sample_lane(const ThreadLane& lane, const Clock& clock, Extremes extremes) {
-  LaneSample sample;
   PathNode* node = &lane.newest();
-  sample.paths.resize(node->index + 1);
+  LaneSample sample{std::vector<PathSample>(node->index + 1), {}, 0, {}};
   const PathNode* innermost = nullptr;
   for (; node->index > 0; node = node->previous) {
     if (const NodeExtra* extra = node->extra.load(std::memory_order_acquire)) {
-      ExtraSample& copy = sample.extras[node->index];
-      copy = {relaxed(node->untimed_calls), extra->sampler.sums()};
+      ExtraSample copy{relaxed(node->untimed_calls), extra->sampler.sums()};
       for (std::size_t i = 0; i < copy.counters.size(); ++i)
         copy.counters[i] = relaxed(extra->counters[i]);
+      sample.extras.emplace(node->index, copy);
     }
     const PathSample& path = sample.paths[node->index] = sample_path(*node, clock, extremes);
     if (path.open_for >= 0 && innermost == nullptr) innermost = node;
@@ -87,12 +87,13 @@ inline LaneSample sample_lane(const ThreadLane& lane, const Clock& clock, Extrem
 }
 
 // Takes no lock.
-inline Snapshot take_snapshot(const Recorder& recorder, Extremes extremes = Extremes::leave) {
-  Snapshot snapshot;
-  for (const ThreadLane* lane = recorder.lanes(); lane != nullptr; lane = lane->next) {
-    const auto number = static_cast<std::size_t>(lane->number);
-    if (number >= snapshot.lanes.size()) snapshot.lanes.resize(number + 1);
-    snapshot.lanes[number] = sample_lane(*lane, recorder.clock, extremes);
+[[gnu::noinline]] inline Snapshot take_snapshot(const Recorder& recorder,
+                                                Extremes extremes = Extremes::leave) {
+  const ThreadLane* const newest = recorder.lanes();
+  Snapshot snapshot{decltype(Snapshot::lanes)(numbers_up_to(newest))};
+  for (const ThreadLane* lane = newest; lane != nullptr; lane = lane->next) {
+    snapshot.lanes[static_cast<std::size_t>(lane->number)] =
+        sample_lane(*lane, recorder.clock, extremes);
   }
   snapshot.mishaps = recorder.mishaps.counts();
   snapshot.ticks = recorder.clock.now();
@@ -122,47 +123,54 @@ inline Progress progress_of(const Recorder& recorder) {
   return progress;
 }
 
-inline void add_extra_between(ExtraSample& total, const ExtraSample& from, const ExtraSample& to) {
-  total.untimed_calls += to.untimed_calls - from.untimed_calls;
-  total.sums.weight += to.sums.weight - from.sums.weight;
-  total.sums.ticks += to.sums.ticks - from.sums.ticks;
-  total.sums.variance += to.sums.variance - from.sums.variance;
-  for (std::size_t i = 0; i < total.counters.size(); ++i)
-    total.counters[i] += to.counters[i] - from.counters[i];
+// `sign` is +1 or -1.
+inline void add_extras(LaneSample& into, const LaneSample& from, int sign) {
+  const auto factor = static_cast<std::uint64_t>(sign);  // it wraps to the same result
+  for (auto& [index, extra] : into.extras) {
+    const auto found = from.extras.find(index);
+    if (found == from.extras.end()) continue;
+    const ExtraSample& other = found->second;
+    extra.untimed_calls += factor * other.untimed_calls;
+    extra.sums.weight += sign * other.sums.weight;
+    extra.sums.ticks += sign * other.sums.ticks;
+    extra.sums.variance += sign * other.sums.variance;
+    for (std::size_t i = 0; i < extra.counters.size(); ++i)
+      extra.counters[i] += factor * other.counters[i];
+  }
 }
 
-inline void add_lane_between(LaneSample& total, const LaneSample& from, const LaneSample& to) {
-  total.paths.resize(to.paths.size());
-  for (std::size_t i = 1; i < to.paths.size(); ++i) {
-    const PathSample& before = i < from.paths.size() ? from.paths[i] : PathSample{};
-    const PathSample& after = to.paths[i];
-    PathSample& path = total.paths[i];
-    path.node = after.node;
-    path.calls += after.calls - before.calls;
-    path.ticks += std::max<Ticks>(after.ticks - before.ticks, 0);
-    path.shortest = std::min(path.shortest, after.shortest);
-    path.longest = std::max(path.longest, after.longest);
-    path.open_for = after.open_for;
+// Leaves in `now` only what ran after `earlier`. A later snapshot has every path of an earlier one.
+inline void keep_since(Snapshot& now, const Snapshot& earlier) {
+  for (std::size_t number = 0; number < earlier.lanes.size(); ++number) {
+    LaneSample& lane = now.lanes[number];
+    PathSample* path = lane.paths.data();
+    for (const PathSample& before : earlier.lanes[number].paths) {
+      path->calls -= before.calls;
+      path->ticks = std::max<Ticks>(path->ticks - before.ticks, 0);
+      ++path;
+    }
+    add_extras(lane, earlier.lanes[number], -1);
   }
-  for (const auto& [index, after] : to.extras) {
-    const auto before = from.extras.find(index);
-    add_extra_between(total.extras[index],
-                      before == from.extras.end() ? ExtraSample{} : before->second, after);
-  }
-  total.innermost = to.innermost;
-  total.note = to.note;
+  for (std::size_t i = 0; i < now.mishaps.size(); ++i) now.mishaps[i] -= earlier.mishaps[i];
+  now.ticks -= earlier.ticks;
 }
 
-// Adds to `total` what ran between two snapshots.
-inline void add_between(Snapshot& total, const Snapshot& from, const Snapshot& to) {
-  const LaneSample unused;
-  total.lanes.resize(to.lanes.size());
-  for (std::size_t i = 0; i < to.lanes.size(); ++i) {
-    add_lane_between(total.lanes[i], i < from.lanes.size() ? from.lanes[i] : unused, to.lanes[i]);
+// Adds to a stretch the sum of those before it.
+inline void add_earlier(Snapshot& stretch, const Snapshot& earlier) {
+  for (std::size_t number = 0; number < earlier.lanes.size(); ++number) {
+    LaneSample& lane = stretch.lanes[number];
+    PathSample* path = lane.paths.data();
+    for (const PathSample& before : earlier.lanes[number].paths) {
+      path->calls += before.calls;
+      path->ticks += before.ticks;
+      path->shortest = std::min(path->shortest, before.shortest);
+      path->longest = std::max(path->longest, before.longest);
+      ++path;
+    }
+    add_extras(lane, earlier.lanes[number], +1);
   }
-  for (std::size_t i = 0; i < total.mishaps.size(); ++i)
-    total.mishaps[i] += to.mishaps[i] - from.mishaps[i];
-  total.ticks += to.ticks - from.ticks;
+  for (std::size_t i = 0; i < stretch.mishaps.size(); ++i) stretch.mishaps[i] += earlier.mishaps[i];
+  stretch.ticks += earlier.ticks;
 }
 
 }  // namespace ranklap::detail

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include <ranklap/profile/containers.hpp>
 namespace ranklap {
 
 using Nanoseconds = std::int64_t;
@@ -65,6 +66,10 @@ void merge_sorted(std::vector<T>& into, const std::vector<T>& from, Less less) {
     T& place = into[mine + theirs - 1];
     place = mine > 0 && less(from[theirs - 1], into[mine - 1]) ? into[--mine] : from[--theirs];
   }
+}
+
+inline void sort_ranks(std::vector<int>& ranks) {
+  sort_plain(ranks.data(), ranks.size(), [](int a, int b) { return a < b; });
 }
 
 inline void merge_ranks(std::vector<int>& into, const std::vector<int>& from) {

@@ -3,11 +3,12 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <functional>
+
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include <ranklap/profile/containers.hpp>
 #include <ranklap/profile/profile.hpp>
 
 namespace ranklap::detail {
@@ -20,10 +21,10 @@ class PathIndex {
   }
 
   // Makes room for that many regions.
-  void reserve(std::size_t capacity) {
+  [[gnu::noinline]] void reserve(std::size_t capacity) {
     std::size_t size = 16;
     while (size <= 2 * capacity) size *= 2;
-    slots_.assign(size, {});
+    slots_ = std::vector<Slot>(size);
     for (std::size_t i = 0; i < regions_.size(); ++i) {
       slot_of(regions_[i].parent, regions_[i].name).region = static_cast<int>(i);
     }
@@ -90,30 +91,32 @@ inline std::vector<TreeRow> depth_first(const std::vector<Region>& regions, Sibl
   std::vector<std::size_t> children(regions.size());
   for (std::size_t i = 0; i < regions.size(); ++i) children[begin[family(i) + 1]++] = i;
 
-  std::vector<TreeRow> rows;
-  std::vector<TreeRow> pending;
-  const auto push_family = [&](std::size_t f, std::size_t depth) {
+  // The rows still to be placed wait at the far end, the next one first.
+  std::vector<TreeRow> rows(regions.size());
+  std::size_t waiting = rows.size();
+  for (std::size_t placed = 0, f = 0, depth = 0; placed < rows.size(); ++placed) {
     std::size_t* const first = children.data() + begin[f];
-    std::size_t* last = children.data() + begin[f + 1];
-    if (!std::is_sorted(first, last, before)) std::sort(first, last, before);
-    while (last != first) pending.push_back({*--last, depth});
-  };
-  rows.reserve(regions.size());
-  push_family(0, 0);
-  while (!pending.empty()) {
-    rows.push_back(pending.back());
-    pending.pop_back();
-    push_family(rows.back().region + 1, rows.back().depth + 1);
+    std::size_t size = begin[f + 1] - begin[f];
+    if (!std::is_sorted(first, first + size, before)) sort_plain(first, size, before);
+    while (size > 0) rows[--waiting] = {first[--size], depth};
+    const TreeRow row = rows[placed] = rows[waiting++];
+    f = row.region + 1;
+    depth = row.depth + 1;
   }
   return rows;
 }
 
 // Puts the regions in depth-first order of first visit: the same however ranks were merged.
-inline void sort_regions(Profile& profile) {
+[[gnu::noinline]] inline void sort_regions(Profile& profile) {
   std::vector<Region>& regions = profile.regions;
   const std::vector<TreeRow> rows = depth_first(regions, SiblingOrder::as_visited);
   std::vector<std::size_t> place(regions.size());
-  for (std::size_t i = 0; i < rows.size(); ++i) place[rows[i].region] = i;
+  bool in_order = true;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    place[rows[i].region] = i;
+    in_order = in_order && rows[i].region == i;
+  }
+  if (in_order) return;
   for (Region& region : regions) {
     if (region.parent == no_parent) continue;
     region.parent = static_cast<int>(place[static_cast<std::size_t>(region.parent)]);

@@ -59,7 +59,7 @@ class Clock {
 
   // The rate from start-up until now. It needs no sleep, and its error, some tens of nanoseconds
   // over the whole run, is no more than that in any time that it converts.
-  double ns_per_tick() const noexcept {
+  [[gnu::noinline]] double ns_per_tick() const noexcept {
     if (!uses_counter_) return 1;
     const Reading end = read_both();
     return static_cast<double>(end.ns - origin_.ns) /
@@ -67,17 +67,10 @@ class Clock {
   }
 
   // The ticks that one read takes.
-  double read_cost() const noexcept {
-    constexpr int reads = 64;
-    Ticks best = INT64_MAX;
-    for (int attempt = 0; attempt < 8; ++attempt) {
-      const Ticks first = now();
-      Ticks last = first;
-      for (int i = 0; i < reads; ++i) last = now();
-      best = std::min(best, last - first);
-    }
-    return static_cast<double>(best) / reads;
-  }
+  double read_cost() const noexcept { return cost_of_read(false); }
+
+  // The same for a read that waits for the instructions before it.
+  double ordered_read_cost() const noexcept { return cost_of_read(true); }
 
   std::string_view name() const noexcept {
 #if defined(__x86_64__)
@@ -93,8 +86,23 @@ class Clock {
     std::int64_t ns;
   };
 
+  [[gnu::noinline]] double cost_of_read(bool ordered) const noexcept {
+    constexpr int reads = 64;
+    Ticks best = INT64_MAX;
+    for (int attempt = 0; attempt < 8; ++attempt) {
+      const Ticks first = now();
+      Ticks last = first;
+      for (int i = 0; i < reads; ++i) {
+        if (ordered) finish_instructions();
+        last = now();
+      }
+      best = std::min(best, last - first);
+    }
+    return static_cast<double>(best) / reads;
+  }
+
   // Both clocks at one moment: of a few tries, the one least interrupted.
-  Reading read_both() const noexcept {
+  [[gnu::noinline]] Reading read_both() const noexcept {
     Reading best{};
     Ticks best_gap = INT64_MAX;
     for (int attempt = 0; attempt < 4; ++attempt) {

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include <ranklap/record/release.hpp>
+
 namespace ranklap::detail {
 
 enum class Counter {

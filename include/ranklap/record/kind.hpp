@@ -1,6 +1,8 @@
 // Where a region came from. Channels use it to leave out what they were not asked for.
 #pragma once
 
+#include <ranklap/record/release.hpp>
+
 namespace ranklap {
 
 enum class RegionKind : unsigned char {

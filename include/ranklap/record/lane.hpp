@@ -2,6 +2,7 @@
 // any thread may walk its nodes, from the newest back, with no lock.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
@@ -159,5 +160,13 @@ class ThreadLane : public Lane {
   Arena arena_;
   ChainedTable<PathNode> table_;
 };
+
+// One more than the highest number of that lane and those before it in the recorder's list.
+inline std::size_t numbers_up_to(const ThreadLane* newest) noexcept {
+  int highest = -1;
+  for (const ThreadLane* lane = newest; lane != nullptr; lane = lane->next)
+    highest = std::max(highest, lane->number);
+  return static_cast<std::size_t>(highest) + 1;
+}
 
 }  // namespace ranklap::detail

@@ -9,6 +9,8 @@
 #include <initializer_list>
 #include <string_view>
 
+#include <ranklap/record/release.hpp>
+
 namespace ranklap::detail {
 
 enum class Mishap { mismatched_end, unclosed_region, max_depth, max_paths, max_name, no_memory };
@@ -25,7 +27,8 @@ class Mishaps {
 
   explicit Mishaps(Announce announce) : announce_(announce) {}
 
-  void add(Mishap mishap, std::initializer_list<std::string_view> message) noexcept {
+  [[gnu::noinline]] void add(Mishap mishap,
+                             std::initializer_list<std::string_view> message) noexcept {
     Entry& entry = entries_[static_cast<std::size_t>(mishap)];
     if (entry.count.fetch_add(1, std::memory_order_relaxed) != 0) return;
     std::size_t size = 0;

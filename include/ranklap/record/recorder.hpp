@@ -95,7 +95,7 @@ class Recorder final : public SlowPaths {
     return static_cast<ThreadLane*>(thread.lane);
   }
 
-  [[gnu::noinline]] void take_lane(ThreadState& thread) noexcept {
+  [[gnu::noinline, gnu::cold]] void take_lane(ThreadState& thread) noexcept {
     if (existing_lane(thread) != nullptr) return;
     const long os_thread = ::syscall(SYS_gettid);
     const bool is_main = os_thread == ::getpid();
@@ -117,7 +117,7 @@ class Recorder final : public SlowPaths {
     if (has_key_) pthread_setspecific(key_, lane);
   }
 
-  static void on_thread_exit(void* value) noexcept {
+  [[gnu::cold]] static void on_thread_exit(void* value) noexcept {
     auto& lane = *static_cast<ThreadLane*>(value);
     Recorder& self = lane.recorder;
     if (self.switchboard.is_closed()) return;
@@ -287,8 +287,13 @@ class Recorder final : public SlowPaths {
 
   [[gnu::noinline]] void close_timed(ThreadLane& lane, PathNode& node,
                                      std::uint32_t slow_exit) const noexcept {
+    // A sample stands for many calls, so it must not end before its work has, nor hold a clock read
+    // that they did not make. The policy's cost is 0 unless overhead= is set.
+    if (is_sampling()) finish_instructions();
     const Event event{lane, node, clock.now(), nullptr};
-    const Ticks took = stop_timer(node, event.now);
+    const auto read_cost = static_cast<Ticks>(switchboard.sampling().read_cost);
+    const Ticks took =
+        stop_timer(node, std::max(event.now - read_cost, std::min(event.now, relaxed(node.start))));
     lane.hidden = 0;
     if (switchboard.is_closed()) return;
     if (slow_exit >= exit_first_sink) {

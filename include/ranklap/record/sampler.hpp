@@ -14,7 +14,7 @@ namespace ranklap::detail {
 
 struct SamplingPolicy {
   double share = 0;      // of a path's own time that timing it may cost
-  double read_cost = 0;  // ticks
+  double read_cost = 0;  // the ticks of the ordered read that ends a sampled call
 };
 
 // Sums over the whole run, so that the difference of two snapshots describes the time between.
@@ -26,11 +26,11 @@ struct SampleSums {
 
 class Sampler {
  public:
-  // Takes in a timed call, and returns how many of the next ones to leave untimed.
+  // Takes in a timed call, less the clock read in it, and returns how many of the next ones to
+  // leave untimed.
   std::uint32_t record(Ticks start, Ticks took, std::uint64_t calls,
                        const SamplingPolicy& policy) noexcept {
-    // A timed call includes one clock read, which those it stands for did not make.
-    double ticks = std::max(static_cast<double>(took) - policy.read_cost, 0.0);
+    double ticks = std::max(static_cast<double>(took), 0.0);
     const double usual = 8 * longest_.back() + 4 * policy.read_cost;
     const bool accident = ticks > usual && calls > longest_.size();
     note_length(ticks);

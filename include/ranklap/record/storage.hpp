@@ -7,6 +7,8 @@
 #include <cstdlib>
 #include <new>
 
+#include <ranklap/record/release.hpp>
+
 namespace ranklap::detail {
 
 class Arena {

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include <ranklap/record/release.hpp>
+
 namespace ranklap::detail {
 
 using Ticks = std::int64_t;
@@ -20,6 +22,15 @@ using Ticks = std::int64_t;
   return count;
 #else
   return 0;
+#endif
+}
+
+// Waits until all earlier instructions have finished. A plain read may overtake them.
+[[gnu::always_inline]] inline void finish_instructions() noexcept {
+#if defined(__x86_64__)
+  __asm__ __volatile__("lfence" ::: "memory");
+#elif defined(__aarch64__)
+  __asm__ __volatile__("isb" ::: "memory");
 #endif
 }
 

@@ -16,11 +16,12 @@
 namespace ranklap::detail {
 
 // Whether an environment variable changes performance, and is safe to publish.
-inline bool is_worth_recording(std::string_view name, std::string_view value) {
+[[gnu::cold]] inline bool is_worth_recording(std::string_view name, std::string_view value) {
   const auto starts = [&](std::string_view prefixes) {
-    const std::vector<std::string_view> each = split(prefixes, '|');
-    return std::any_of(each.begin(), each.end(),
-                       [&](std::string_view prefix) { return starts_with(name, prefix); });
+    for (const std::string_view prefix : split(prefixes, '|')) {
+      if (starts_with(name, prefix)) return true;
+    }
+    return false;
   };
   if (name != "LOADEDMODULES" && !starts("UCX_|FI_|OMPI_MCA_|MPICH_|I_MPI_|OMP_")) return false;
   // What mpirun passes to its ranks: addresses, folders and a transport key, new in every run.
@@ -30,16 +31,17 @@ inline bool is_worth_recording(std::string_view name, std::string_view value) {
   }
   // A value may hold further settings, as that of OMPI_MCA_mca_base_env_list does.
   const std::string lower = lower_case(concat({name, " ", value.substr(0, value.rfind('=') + 1)}));
-  const std::vector<std::string_view> secrets =
-      split("key|token|pass|pwd|secret|cred|auth|cookie|uuid|private", '|');
-  return std::none_of(secrets.begin(), secrets.end(),
-                      [&](std::string_view word) { return lower.find(word) != std::string::npos; });
+  for (const std::string_view secret :
+       split("key|token|pass|pwd|secret|cred|auth|cookie|uuid|private", '|')) {
+    if (lower.find(secret) != std::string::npos) return false;
+  }
+  return true;
 }
 
 // MPI_Get_library_version may be called before MPI_Init, and alike in every MPI.
 using GetLibraryVersion = int (*)(char*, int*);
 
-inline void describe_mpi_library(Process& process, GetLibraryVersion get_version) {
+[[gnu::cold]] inline void describe_mpi_library(Process& process, GetLibraryVersion get_version) {
   std::string text(65536, '\0');
   int length = 0;
   if (get_version == nullptr || get_version(text.data(), &length) != 0) return;
@@ -51,19 +53,18 @@ inline void describe_mpi_library(Process& process, GetLibraryVersion get_version
     if (!version.empty() && line.find("Device") == std::string_view::npos) continue;
     if (!version.empty()) version += ',';
     for (const std::string_view word : split(line, ' ')) {
-      if (!word.empty()) version += concat({version.empty() ? "" : " ", word});
+      if (!word.empty()) append(version, {version.empty() ? "" : " ", word});
     }
   }
   process.set_metadata("mpi.library", version);
 }
 
-inline void describe_process(Process& process) {
+[[gnu::cold]] inline void describe_process(Process& process) {
   process.set_metadata("program", process.self.program);
   process.set_metadata("job.id", process.self.job);
   process.set_metadata("ranklap.clock", process.recorder.clock.name());
-  process.set_metadata("ranklap.version",
-                       concat({decimal(RANKLAP_VERSION_MAJOR), ".", decimal(RANKLAP_VERSION_MINOR),
-                               ".", decimal(RANKLAP_VERSION_PATCH)}));
+  process.set_metadata("ranklap.version", concat({RANKLAP_VERSION_MAJOR, ".", RANKLAP_VERSION_MINOR,
+                                                  ".", RANKLAP_VERSION_PATCH}));
 #if defined(__GNUC__) && !defined(__clang__)
   process.set_metadata("compiler", "GCC " __VERSION__);
 #else

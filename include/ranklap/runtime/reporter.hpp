@@ -20,7 +20,8 @@ class Reporter {
         name(given_name.empty() ? self.program : given_name) {}
 
   // Not yet finished by finish_merge. With no channel, all that the manager's reports have.
-  Profile profile(const Snapshot& recording, const ActiveChannel* channel) const {
+  [[gnu::noinline, gnu::cold]] Profile profile(const Snapshot& recording,
+                                               const ActiveChannel* channel) const {
     const Options options = channel != nullptr ? channel->options : widest_options();
     View view = view_of(options);
     if (channel != nullptr && channel->type.adjust_view != nullptr)
@@ -32,10 +33,12 @@ class Reporter {
     return result;
   }
 
-  Naming own_naming() const { return {self, name, flushes, self.rank(), self.world_size() > 1}; }
+  [[gnu::noinline]] Naming own_naming() const {
+    return {self, name, flushes, self.rank(), self.world_size() > 1};
+  }
 
   // One message for each output that could not be written now.
-  std::vector<std::string> place_errors(const std::vector<ChannelSpec>& specs) const {
+  [[gnu::cold]] std::vector<std::string> place_errors(const std::vector<ChannelSpec>& specs) const {
     std::vector<std::string> errors;
     for (const ChannelSpec& spec : specs) {
       const std::string_view default_output = type_of(spec).default_output;
@@ -51,20 +54,21 @@ class Reporter {
     return errors;
   }
 
-  void write(const ChannelType& type, const Options& options, const std::string& key,
-             const Profile& finished, const Naming& naming) {
+  [[gnu::noinline]] void write(const ChannelType& type, const Options& options,
+                               const std::string& key, const Profile& finished,
+                               const Naming& naming) {
     deliver(destination_of(options, type.default_output, naming), type.render(finished, options),
-            own_files[key], self);
+            files_of(key), self);
   }
 
-  void write_own(const ActiveChannel& channel, const Snapshot& recording) {
+  [[gnu::cold]] void write_own(const ActiveChannel& channel, const Snapshot& recording) {
     if (channel.type.render != nullptr)
       write(channel.type, channel.options, channel.key, own_profile(recording, &channel),
             own_naming());
-    if (channel.live != nullptr) channel.live->flush({own_naming(), own_files[channel.key]});
+    if (channel.live != nullptr) channel.live->flush({own_naming(), files_of(channel.key)});
   }
 
-  void flush_own() {
+  [[gnu::cold]] void flush_own() {
     ++flushes;
     flushed = true;
     const Snapshot recording = session->recording();
@@ -73,7 +77,7 @@ class Reporter {
 
   // For a rank of several that has no communicator to report on. What has no place of its own goes
   // to the job's folder, and one rank prints its own tables. `advice` ends the line that says so.
-  void flush_unbound(std::string_view advice, bool folder_is_old) {
+  [[gnu::cold]] void flush_unbound(std::string_view advice, bool folder_is_old) {
     ++flushes;
     flushed = true;
     const Snapshot recording = session->recording();
@@ -95,11 +99,11 @@ class Reporter {
     const bool saved = deliver(
         {-1, path},
         profile_json(own_profile(recording, one_report ? placeless.front().get() : nullptr)),
-        own_files[path], self);
+        files_of(path), self);
     const bool speaks = self.made_job_folder || (folder_is_old && folder.claim(name));
     for (const auto& channel : placeless) {
       if (channel->live != nullptr)
-        channel->live->flush({own_naming(), own_files[channel->key], nullptr, true});
+        channel->live->flush({own_naming(), files_of(channel->key), nullptr, true});
       if (speaks && channel->type.default_output == "stderr") {
         write(channel->type, channel->options, channel->key, own_profile(recording, channel.get()),
               own_naming());
@@ -111,11 +115,14 @@ class Reporter {
     }
   }
 
-  Profile own_profile(const Snapshot& recording, const ActiveChannel* channel) const {
+  [[gnu::noinline]] Profile own_profile(const Snapshot& recording,
+                                        const ActiveChannel* channel) const {
     Profile result = profile(recording, channel);
     finish_merge(result);
     return result;
   }
+
+  OwnFiles& files_of(std::string_view key) { return entry_of(own_files, key); }
 
   const Identity& self;
   const std::shared_ptr<Session> session;
@@ -126,7 +133,7 @@ class Reporter {
 
  private:
   // No filter, and every source that any channel asks for.
-  Options widest_options() const {
+  [[gnu::cold]] Options widest_options() const {
     Options widest = session->process_options();
     for (const auto& channel : session->channels()) {
       for (const OptionInfo& option : option_table) {

@@ -25,15 +25,15 @@ namespace ranklap::detail {
 class Runtime {
  public:
   // Has no effect outside the object: two threads may race to make one.
-  Runtime(std::string start_folder, Mishaps::Announce announce)
+  [[gnu::cold]] Runtime(std::string start_folder, Mishaps::Announce announce)
       : config_text(variable(extensions.config_variable())),
         process(std::move(start_folder),
-                parse_config(config_text, vocabulary).process.text("clock") != "steady", announce),
+                parse_config(config_text, vocabulary).process.view("clock") != "steady", announce),
         environment(std::make_shared<Reporter>(process.self,
                                                std::make_shared<Session>(sessions, ""), "")) {}
 
   // Runs the environment's string. Other threads wait here until that is done.
-  void start() {
+  [[gnu::cold]] void start() {
     if (started_.load(std::memory_order_acquire)) return;  // pairs with the store below
     const std::lock_guard<std::recursive_mutex> lock{sessions.mutex};
     if (std::exchange(starting_, true)) return;
@@ -68,8 +68,8 @@ class Runtime {
   }
 
   // The messages begin with one for each of `config.errors`.
-  std::vector<std::string> configure(Reporter& reporter, const Config& config,
-                                     std::string_view source, bool speaks) {
+  [[gnu::cold]] std::vector<std::string> configure(Reporter& reporter, const Config& config,
+                                                   std::string_view source, bool speaks) {
     const bool strict = config.process.flag("strict");
     std::vector<std::string> errors;
     for (const std::string& error : config.errors) {
@@ -106,7 +106,7 @@ class Runtime {
   }
 
   // Binding has settled on `text` for all ranks; `speaks` is true on one of them.
-  void adopt(const std::string& text, int source_rank, bool speaks) {
+  [[gnu::cold]] void adopt(const std::string& text, int source_rank, bool speaks) {
     const std::lock_guard<std::recursive_mutex> lock{sessions.mutex};
     Session& session = *environment->session;
     if (text != config_text) {
@@ -117,7 +117,7 @@ class Runtime {
         session.note_problem(
             "late-start",
             concat({"this rank had no channels until bind_communicator brought those of rank ",
-                    decimal(source_rank),
+                    source_rank,
                     ", and recorded only from then, so its paths lack the regions open at that "
                     "time. Set ",
                     extensions.config_variable(), " on every rank."}));
@@ -138,7 +138,7 @@ class Runtime {
   }
 
   // A manager's end, by its destructor or by exit.
-  void retire(const std::shared_ptr<Reporter>& reporter, int status) {
+  [[gnu::cold]] void retire(const std::shared_ptr<Reporter>& reporter, int status) {
     const std::lock_guard<std::recursive_mutex> lock{sessions.mutex};
     const auto place = std::find(managers_.begin(), managers_.end(), reporter);
     if (place == managers_.end()) return;
@@ -149,7 +149,7 @@ class Runtime {
     session.stop();
   }
 
-  void on_exit(int status) {
+  [[gnu::cold]] void on_exit(int status) {
     const std::lock_guard<std::recursive_mutex> lock{sessions.mutex};
     while (!managers_.empty()) retire(std::shared_ptr<Reporter>{managers_.front()}, status);
     Session& session = *environment->session;
@@ -168,12 +168,13 @@ class Runtime {
                       "; this rank ended without MPI_Finalize, so there was no collective report.");
     }
     if (!recorded || !has_channel("runtime-report")) say_the_unsaid();  // a table lists them itself
-    if (calls_reported && has_channel() && !environment->flushed &&
-        progress_of(process.recorder).entered > *calls_reported) {
-      say(process.self,
-          concat({counted(progress_of(process.recorder).entered - *calls_reported, "region"),
-                  " began after MPI_Finalize, too late for the report. "
-                  "ranklap::environment().flush() writes a rank's own."}));
+    const bool may_be_late = calls_reported && has_channel() && !environment->flushed;
+    if (const std::uint64_t late =
+            may_be_late ? progress_of(process.recorder).entered - *calls_reported : 0;
+        late > 0) {
+      say(process.self, concat({counted(late, "region"),
+                                " began after MPI_Finalize, too late for the report. "
+                                "ranklap::environment().flush() writes a rank's own."}));
     }
     session.for_each_live([&](Channel& channel) { channel.on_exit(status); });
   }
@@ -198,20 +199,20 @@ class Runtime {
   int exit_status = 0;
 
  private:
-  JobFolder job_folder() const {
+  [[gnu::noinline]] JobFolder job_folder() const {
     return {environment->session->process_options(), environment->own_naming()};
   }
 
   // One of that name, or with no name any that has an output.
-  bool has_channel(std::string_view name = {}) const {
-    const ActiveChannels channels = environment->session->channels();
-    return std::any_of(channels.begin(), channels.end(), [&](const auto& channel) {
-      return name.empty() ? channel->has_output() : channel->type.name == name;
-    });
+  [[gnu::noinline]] bool has_channel(std::string_view name = {}) const {
+    for (const auto& channel : environment->session->channels()) {
+      if (name.empty() ? channel->has_output() : channel->type.name == name) return true;
+    }
+    return false;
   }
 
   // One rank says them, unless the launcher tells that rank 0 runs this same program.
-  void say_the_unsaid() {
+  [[gnu::cold]] void say_the_unsaid() {
     if (!unsaid_.empty() && variable("OMPI_NUM_APP_CTX") != "1" && job_folder().claim("start-up")) {
       for (const std::string& message : unsaid_) say(message);
     }

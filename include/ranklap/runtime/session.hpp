@@ -25,7 +25,7 @@ struct ActiveChannel {
   }
 };
 
-using ActiveChannels = std::vector<std::shared_ptr<ActiveChannel>>;
+using ActiveChannels = Outlined<std::vector<std::shared_ptr<ActiveChannel>>>;
 
 class Session;
 
@@ -48,7 +48,7 @@ class Session {
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
 
-  void add(const Config& config) {
+  [[gnu::cold]] void add(const Config& config) {
     const Lock lock{all_.mutex};
     configured_ = true;
     apply_process_options(config.process);
@@ -91,7 +91,7 @@ class Session {
     for_each_live([](Channel& channel) { channel.stop(); });
   }
 
-  void note_problem(std::string_view kind, std::string_view message) {
+  [[gnu::noinline]] void note_problem(std::string_view kind, std::string_view message) {
     const Lock lock{all_.mutex};
     add_problem(problems_, {std::string{kind}, 1, valid_utf8(message)});
   }
@@ -104,12 +104,12 @@ class Session {
     }
   }
 
-  ActiveChannels channels() const {
+  [[gnu::noinline]] ActiveChannels channels() const {
     const Lock lock{all_.mutex};
     return channels_;
   }
 
-  Options process_options() const {
+  [[gnu::noinline]] Options process_options() const {
     const Lock lock{all_.mutex};
     return process_options_;
   }
@@ -118,16 +118,14 @@ class Session {
   bool is_timing() const { return timing_; }
 
   // All that ran between the starts and stops, up to now.
-  Snapshot recording() const {
+  [[gnu::noinline]] Snapshot recording() const {
     const Lock lock{all_.mutex};
-    Snapshot sum = total_;
-    if (timing_) add_between(sum, base_, take_snapshot(process_.recorder));
-    return sum;
+    return timing_ ? total_up_to(take_snapshot(process_.recorder)) : total_;
   }
 
   // The channel that it is for, if any, has the first say in what is added.
-  Profile profile(const Snapshot& recording, const View& view, const Options& options,
-                  Channel* own = nullptr) {
+  [[gnu::cold]] Profile profile(const Snapshot& recording, const View& view, const Options& options,
+                                Channel* own = nullptr) {
     const Lock lock{all_.mutex};
     Facts facts = process_.facts();
     for (const Problem& problem : problems_) add_problem(facts.problems, problem);
@@ -145,21 +143,27 @@ class Session {
  private:
   using Lock = std::lock_guard<std::recursive_mutex>;
 
-  std::string key_for(const ChannelSpec& spec) const {
-    const auto earlier =
-        std::count_if(channels_.begin(), channels_.end(),
-                      [&](const auto& channel) { return &channel->type == spec.channel; });
-    std::string key = concat({spec.channel->name, "#", decimal(earlier)});
+  // It works in place, since fresh pages are a large part of what a flush costs.
+  [[gnu::noinline]] Snapshot total_up_to(Snapshot now) const {
+    keep_since(now, base_);
+    add_earlier(now, total_);
+    return now;
+  }
+
+  [[gnu::cold]] std::string key_for(const ChannelSpec& spec) const {
+    int earlier = 0;
+    for (const auto& channel : channels_) earlier += &channel->type == spec.channel ? 1 : 0;
+    std::string key = concat({spec.channel->name, "#", earlier});
     for (const OptionInfo& option : option_table) {
       if ((option.group & (option_group::filter | option_group::loop)) != 0 &&
           spec.options.has(option.name)) {
-        key += concat({",", option.name, "=", spec.options.text(option.name)});
+        append(key, {",", option.name, "=", spec.options.view(option.name)});
       }
     }
     return key;
   }
 
-  void apply_process_options(const Options& options) {
+  [[gnu::cold]] void apply_process_options(const Options& options) {
     for (const OptionInfo& option : option_table) {
       if (options.has(option.name)) process_options_.set_if_new(option, options.text(option.name));
     }
@@ -181,12 +185,12 @@ class Session {
 
   // Follows a change of channels, or a start or stop. A manager that was never given a string can
   // only be meant for profile(), so it records; one given an empty string stays off.
-  void update() {
+  [[gnu::cold]] void update() {
     const bool timing = running_ && (!configured_ || !channels_.empty());
     if (timing != timing_) {
       Snapshot edge = take_snapshot(process_.recorder, Extremes::take);
       for (Session* session : all_.running) {
-        add_between(session->total_, session->base_, edge);
+        session->total_ = session->total_up_to(edge);
         session->base_ = edge;
       }
       if (timing && total_.ticks == 0) began_ = edge.ticks;
@@ -200,7 +204,7 @@ class Session {
     announce_demand();
   }
 
-  void announce_demand() const {
+  [[gnu::cold]] void announce_demand() const {
     Demand demand;
     double share = 0;
     for (const Session* session : all_.running) {
@@ -217,7 +221,7 @@ class Session {
       }
     }
     process_.recorder.switchboard.set_sampling(
-        {share, share > 0 ? process_.recorder.clock.read_cost() : 0});
+        {share, share > 0 ? process_.recorder.clock.ordered_read_cost() : 0});
     for (const Extension* extension : all_.extensions.all()) {
       if (extension != nullptr && extension->on_demand != nullptr)
         extension->on_demand(process_, demand);
@@ -229,7 +233,7 @@ class Session {
   const std::string name_;
   ActiveChannels channels_;
   Options process_options_;
-  std::vector<Problem> problems_;
+  Outlined<std::vector<Problem>> problems_;
   bool configured_ = false;
   bool started_ = false;
   bool running_ = false;

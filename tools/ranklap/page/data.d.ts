@@ -16,7 +16,9 @@ export interface ProfileRegions extends Paths {
   ranks: number[];
   slowest: number[];
   open: boolean[];
-  estimated: boolean[];
+  /** The standard errors of estimated times. Null where a time is exact. */
+  error: (number | null)[];
+  selfError: (number | null)[];
 }
 
 export interface DiffRegions extends Paths {
@@ -26,6 +28,8 @@ export interface DiffRegions extends Paths {
   selfChange: number[];
   spread: number[];
   noise: boolean[];
+  /** The standard error of a change that rests on an estimate, else null. */
+  error: (number | null)[];
 }
 
 /** Each rank's time is its cell times the unit. A cell of -1 is a rank that never entered. */

@@ -38,15 +38,26 @@ export function rankNamer(data) {
   return (rank) => (hosts.has(rank) ? `rank ${rank} on ${hosts.get(rank)}` : `rank ${rank}`);
 }
 
+/** @type {(error: number | null) => string} */
+function margin(error) {
+  return error === null ? "" : ` ± ${duration(error)}`;
+}
+
+/** @type {(title: string, errors: (number | null)[]) => Column} */
+function errorColumn(title, errors) {
+  return { title, value: (i) => errors[i] ?? -1, text: (i) => margin(errors[i]).trim() };
+}
+
 /** @type {(data: ProfileData) => Lens} */
 export function profileLens(data) {
-  const { min, mean, max, self, calls, ranks, slowest, open, estimated } = data.regions;
+  const { min, mean, max, self, calls, ranks, slowest, open, error, selfError } = data.regions;
   const share = mean.map((time, i) => (data.total > 0 ? (time * ranks[i]) / data.total : 0));
   const lost = mean.map((time, i) => Math.max(0, max[i] - time));
   const uneven = lost.map((time, i) => (time > 0 ? time / mean[i] : 0));
   const mostLost = lost.reduce((most, time) => Math.max(most, time), 1);
   const nameOfRank = rankNamer(data);
   const all = data.ranks.length;
+  const anyEstimated = error.some((each) => each !== null);
   /** @type {(i: number) => string} */
   const shareBar = (i) => `linear-gradient(to right, var(--bar) ${percent(share[i])}, #0000 0)`;
   const overRanks = [
@@ -67,16 +78,19 @@ export function profileLens(data) {
     weight: (i) => mean[i] * ranks[i],
     colour: (i) => tint("warm", 2 * uneven[i], "var(--block)"),
     caption: (i) => duration(mean[i]),
-    badge: (i) => [open[i] ? "open" : "", estimated[i] ? "estimated" : ""].join(" ").trim(),
+    badge: (i) => `${open[i] ? "open" : ""} ${error[i] === null ? "" : "estimated"}`.trim(),
     describe: (i) =>
-      `${duration(mean[i])} a rank, ${percent(share[i])} of the time; self ${duration(self[i])}; ` +
+      `${duration(mean[i])}${margin(error[i])} a rank, ${percent(share[i])} of the time; ` +
+      `self ${duration(self[i])}${margin(selfError[i])}; ` +
       `${whole(calls[i])} ${calls[i] === 1 ? "call" : "calls"}` +
       (all > 1 ? `; slowest ${duration(max[i])}, ${nameOfRank(slowest[i])}` : "") +
       (ranks[i] < all ? `; on ${ranks[i]} of ${all} ranks` : ""),
     columns: [
       { ...column("Time %", share, percent), background: shareBar },
       ...(all > 1 ? overRanks : [column("Time", mean, duration)]),
+      ...(anyEstimated ? [errorColumn("Error", error)] : []),
       column("Self", self, duration),
+      ...(anyEstimated ? [errorColumn("Self error", selfError)] : []),
       column("Calls", calls, whole),
       ...(all > 1 ? whoRan : []),
     ],
@@ -87,7 +101,7 @@ export function profileLens(data) {
 
 /** @type {(data: DiffData) => Lens} */
 export function diffLens(data) {
-  const { a, b, selfChange, spread, noise } = data.regions;
+  const { a, b, selfChange, spread, noise, error } = data.regions;
   const change = a.map((before, i) => (b[i] ?? 0) - (before ?? 0));
   // A region that came from nothing sorts above any that grew.
   const ratio = a.map((before, i) => (before ? change[i] / before : change[i] > 0 ? 1e9 : 0));
@@ -110,10 +124,12 @@ export function diffLens(data) {
     weight: (i) => (a[i] ?? 0) + (b[i] ?? 0),
     colour: (i) => shade(i, "var(--neutral)"),
     caption: ratioText,
-    badge: (i) => (noise[i] ? "noise" : cameOrWent(i)),
+    badge: (i) =>
+      `${noise[i] ? "noise" : cameOrWent(i)} ${error[i] === null ? "" : "estimated"}`.trim(),
     describe: (i) =>
-      `A ${timeText(a[i])}, B ${timeText(b[i])}: ${signed(change[i], duration)} ` +
-      `(${ratioText(i)}), of which ${signed(selfChange[i], duration)} in its self time` +
+      `A ${timeText(a[i])}, B ${timeText(b[i])}: ${signed(change[i], duration)}` +
+      `${margin(error[i])} (${ratioText(i)}), ` +
+      `of which ${signed(selfChange[i], duration)} in its self time` +
       (noise[i] ? "; within the spread of the runs" : ""),
     columns: [
       side("A", a),
@@ -125,6 +141,7 @@ export function diffLens(data) {
         text: ratioText,
         background: (i) => shade(i, "transparent"),
       },
+      ...(error.some((each) => each !== null) ? [errorColumn("Error", error)] : []),
       column("In self", selfChange, (time) => signed(time, duration)),
       ...(data.hasSpread ? [column("Spread", spread, duration)] : []),
     ],

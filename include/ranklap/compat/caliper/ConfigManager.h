@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include <ranklap/record/release.hpp>
+
 #pragma GCC visibility push(default)
 namespace ranklap {  // NOLINT(modernize-concat-nested-namespaces): Caliper's users may have C++11
 namespace detail {

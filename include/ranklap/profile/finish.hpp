@@ -1,0 +1,53 @@
+// The last steps to a whole profile, of one rank or of many.
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <ranklap/profile/containers.hpp>
+#include <ranklap/profile/profile.hpp>
+#include <ranklap/profile/text.hpp>
+#include <ranklap/profile/tree.hpp>
+
+namespace ranklap::detail {
+
+[[gnu::noinline, gnu::cold]] inline void add_problem(std::vector<Problem>& problems,
+                                                     const Problem& problem) {
+  for (Problem& mine : problems) {
+    if (mine.kind != problem.kind) continue;
+    mine.count += problem.count;
+    if (problem.rank < mine.rank) {
+      mine.rank = problem.rank;
+      mine.message = problem.message;
+    }
+    return;
+  }
+  problems.push_back(problem);
+  for (Problem& mine : problems) {
+    if (problems.back().kind < mine.kind) std::swap(mine, problems.back());
+  }
+}
+
+[[gnu::noinline, gnu::cold]] inline void describe_whole(Profile& profile, const char* key,
+                                                        Piece value) {
+  entry_of(profile.metadata, key) = concat({value});
+  const auto varies = profile.metadata_varies.find(key);
+  if (varies != profile.metadata_varies.end()) profile.metadata_varies.erase(varies);
+}
+
+// Once all is merged: sorts the regions, and describes the whole in the metadata.
+inline void finish_merge(Profile& profile) {
+  sort_regions(profile);
+  constexpr std::size_t named_hosts = 8;
+  std::string hosts;
+  std::size_t count = 0;
+  for (const auto& host : profile.hosts) {
+    if (++count <= named_hosts) append(hosts, {count == 1 ? "" : ",", host.first});
+  }
+  if (count > named_hosts) append(hosts, {" and ", count - named_hosts, " more"});
+  describe_whole(profile, "hosts", hosts);
+  describe_whole(profile, "ranks", profile.ranks.size());
+}
+
+}  // namespace ranklap::detail

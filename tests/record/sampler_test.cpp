@@ -1,0 +1,103 @@
+// The estimates of overhead=, on calls whose lengths are made up, so that no clock is involved.
+#include <doctest/doctest.h>
+
+#include <cmath>
+#include <functional>
+#include <random>
+
+#include <ranklap/profile/build.hpp>
+
+namespace {
+
+using namespace ranklap::detail;
+
+using Workload = std::function<Ticks(std::uint64_t call, std::mt19937& random)>;
+
+constexpr std::uint64_t calls = 1'000'000;
+constexpr Ticks read_cost = 20;
+
+struct Run {
+  ranklap::Region region;
+  double truth = 0;
+  double share_timed = 0;
+};
+
+// A tick is a nanosecond.
+Run run(const Workload& length_of, unsigned seed) {
+  std::mt19937 random{seed};
+  StoredName name{};
+  name.text = "";
+  PathNode root{};
+  PathNode node{};
+  root.name = node.name = &name;
+  node.parent = &root;
+  node.index = node.depth = 1;
+
+  Run result;
+  Sampler sampler;
+  PathSample path{&node, calls};
+  ExtraSample extra;
+  auto now = static_cast<Ticks>(random());
+  std::uint32_t to_skip = 0;
+  for (std::uint64_t call = 0; call < calls; ++call) {
+    Ticks took = length_of(call, random);
+    result.truth += static_cast<double>(took);
+    if (to_skip > 0) {
+      --to_skip;
+      ++extra.untimed_calls;
+    } else {
+      path.ticks += took;
+      to_skip = sampler.record(now, took, call + 1, {0.01, read_cost});
+    }
+    now += took + static_cast<Ticks>(random() % 16);
+  }
+  extra.sums = sampler.sums();
+  Snapshot snapshot;
+  snapshot.lanes.push_back({{{}, path}, {{1, extra}}, 0, {}});
+  ranklap::Profile profile;
+  ProfileBuilder{profile, View{}, RankContext{0, "", 1, 0, 2 * read_cost}}.build(snapshot);
+  result.region = profile.regions.at(0);
+  result.share_timed = 1 - static_cast<double>(extra.untimed_calls) / calls;
+  return result;
+}
+
+TEST_CASE("an estimate is within 5% and three standard errors, whatever the calls' pattern") {
+  const std::pair<std::string, Workload> workloads[] = {
+      {"constant", [](auto, auto&) { return 300; }},
+      {"period 2", [](auto call, auto&) { return call % 2 == 0 ? 100 : 600; }},
+      {"period 64", [](auto call, auto&) { return call % 64 == 0 ? 8000 : 200; }},
+      {"one in 10", [](auto, auto& random) { return random() % 10 == 0 ? 2000 : 100; }},
+      {"one in 1000", [](auto, auto& random) { return random() % 1000 == 0 ? 100'000 : 200; }},
+      {"slow at the end", [](auto call, auto&) { return call < calls / 10 * 9 ? 200 : 2000; }}};
+  for (const auto& workload : workloads) {
+    for (unsigned seed = 0; seed < 4; ++seed) {
+      CAPTURE(workload.first);
+      CAPTURE(seed);
+      const Run result = run(workload.second, seed);
+      const double error = std::fabs(result.region.inclusive_ns.sum - result.truth);
+      CHECK(result.region.estimated == (result.share_timed < 1));
+      CHECK(result.region.calls.sum == calls);
+      CHECK(error < 0.05 * result.truth);
+      CHECK(error <= 3 * static_cast<double>(result.region.error_ns));
+    }
+  }
+}
+
+TEST_CASE("timing short calls costs about the budget, and long calls are all timed") {
+  const Run short_calls = run([](auto, auto&) { return 400; }, 1);
+  CHECK(short_calls.share_timed * 2 * read_cost / 400 ==
+        doctest::Approx(0.01).scale(0).epsilon(0.25));
+  const Run long_calls = run([](auto, auto&) { return 5000; }, 1);
+  CHECK(long_calls.share_timed == 1);
+  CHECK_FALSE(long_calls.region.estimated);
+}
+
+TEST_CASE("two calls that are held up for long are not scaled up") {
+  for (unsigned seed = 0; seed < 16; ++seed) {
+    const Run result = run(
+        [](auto call, auto&) { return call == 10'000 || call == 16'000 ? 50'000'000 : 300; }, seed);
+    CHECK(result.region.inclusive_ns.sum < 1.02 * result.truth);
+  }
+}
+
+}  // namespace

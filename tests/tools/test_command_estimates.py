@@ -1,0 +1,59 @@
+"""Times that overhead= has estimated, in every format of the ranklap command."""
+
+import json
+
+import pytest
+
+from profiles import csv_rows, save_estimated
+
+
+@pytest.fixture
+def sampled(tmp_path):
+    return save_estimated(tmp_path / "sampled.json")
+
+
+def rows_of(table):
+    return {line.split()[0]: line.split()[1:] for line in table.splitlines() if line.strip()}
+
+
+def errors_of(row):
+    return row["error_s"], row["self_error_s"]
+
+
+def test_a_table_marks_estimates_and_gives_their_errors(run, sampled):
+    rows = rows_of(run("ranklap", "report", sampled).stdout)
+    assert (rows["flux"][0], rows["flux"][-1]) == ("~", "0.030")
+    assert "~" not in rows["main"] and len(rows["main"]) == len(rows["flux"]) - 2
+
+
+def test_a_self_time_is_an_estimate_if_a_child_is(run, sampled):
+    rows = rows_of(run("ranklap", "report", "--self", sampled).stdout)
+    assert (rows["main"][0], rows["main"][-1]) == ("~", "0.050")
+    assert "~" not in rows["write"]
+
+
+def test_hiding_the_estimated_children_leaves_an_exact_parent(run, sampled):
+    assert "~" not in run("ranklap", "report", "--self", "--depth", "1", sampled).stdout
+
+
+def test_csv_has_the_errors_of_both_times(run, sampled):
+    rows = csv_rows(run("ranklap", "report", "--format", "csv", sampled).stdout)
+    assert errors_of(rows["main > flux"]) == ("0.030000000", "0.030000000")
+    assert errors_of(rows["main"]) == ("", "0.050000000")
+    assert errors_of(rows["main > write"]) == ("", "")
+
+
+def test_hatchet_gets_the_estimated_nodes_and_their_errors(run, sampled):
+    split = json.loads(run("ranklap", "report", "--format", "hatchet", sampled).stdout)
+    labels = [split["nodes"][i]["label"] for i in split["ranklap.estimated_nodes"]]
+    assert dict(zip(labels, split["ranklap.estimated_errors"])) == {"flux": 0.03, "limit": 0.04}
+
+
+def test_a_diff_gives_the_error_of_each_estimated_change(run, tmp_path, sampled):
+    other = save_estimated(tmp_path / "other.json", flux=(3, 0.04), run_id="other")
+    table = run("ranklap", "diff", sampled, other).stdout
+    (flux,) = [line.split()[3:] for line in table.splitlines() if line.startswith("main > flux")]
+    assert flux == ["2.000", "3.000", "~+1.000", "+50.0%", "0.050", "~+1.000"]
+    rows = csv_rows(run("ranklap", "diff", "--format", "csv", sampled, other).stdout)
+    assert errors_of(rows["main > flux"]) == ("0.050000000", "0.050000000")
+    assert errors_of(rows["main > write"]) == ("", "")
