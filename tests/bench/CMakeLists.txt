@@ -17,8 +17,8 @@ set(solver ${PROJECT_SOURCE_DIR}/examples/coupled/ocean.cpp ${PROJECT_SOURCE_DIR
 ranklap_add_benchmark(solver_with SOURCES ${solver} LINK ranklap::mpi HAS_RUNTIME)
 ranklap_add_benchmark(solver_without SOURCES ${solver} LINK ranklap::annotate MPI::MPI_CXX)
 target_compile_definitions(solver_without PRIVATE RANKLAP_DISABLE)
-foreach(program solver_with solver_without) # Where a loop happens to lie is worth more than 1%.
-  target_compile_options(${program} PRIVATE -falign-functions=64 -falign-loops=64)
+foreach(program solver_with solver_without) # Where in a page a loop lies is worth up to 3%.
+  target_compile_options(${program} PRIVATE -falign-functions=4096 -falign-loops=64)
   add_dependencies(bench ${program})
 endforeach()
 
