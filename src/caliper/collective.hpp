@@ -60,8 +60,6 @@ class PartialFlush {
   }
 
  private:
-  static std::string shared_key(const std::string& key) { return concat({"collective ", key}); }
-
   void gather_own() {
     reporter_.flushes = std::max<std::int64_t>(reporter_.flushes + 1, roll_call_.round());
     reporter_.flushed = true;
@@ -71,11 +69,8 @@ class PartialFlush {
         reporter_.write_own(*channel, recording);
         continue;
       }
-      if (channel->type.render != nullptr) {
-        parts_.push_back({channel->key, std::string{channel->type.name}, channel->options,
-                          reporter_.own_files[shared_key(channel->key)],
-                          reporter_.profile(recording, channel.get())});
-      }
+      if (channel->type.render != nullptr)
+        parts_.push_back(own_part(reporter_, *channel, recording));
       if (channel->live != nullptr) {
         channel->live->flush(
             {reporter_.own_naming(), reporter_.own_files[channel->key], nullptr, true});
@@ -98,12 +93,7 @@ class PartialFlush {
                     duration_text(static_cast<double>(timeout_)), "); wrote the report without."});
         add_problem(profile.problems, {"missing-ranks", 1, message, self.rank()});
       }
-      finish_merge(profile);
-      const ChannelType& type = *find_channel_type(part.channel);
-      const Naming naming{self, reporter_.name, reporter_.flushes, 0};
-      deliver(destination_of(part.options, type.default_output, naming),
-              type.render(profile, part.options), part.own_files, self);
-      reporter_.own_files[shared_key(part.key)] = part.own_files;
+      write_part(reporter_, part, profile, {self, reporter_.name, reporter_.flushes, 0});
     }
     say(concat({message,
                 " In a coupled job, name this program's ranks, as in CALI_CONFIG=comm=0-63, or "

@@ -22,6 +22,25 @@ struct Membership {
   std::int64_t calls = 0;  // of collective_flush
 };
 
+// The files that this rank has written for all ranks, apart from those that it writes for itself.
+inline OwnFiles& shared_files(Reporter& reporter, const std::string& key) {
+  return reporter.files_of(concat({"collective ", key}));
+}
+
+inline Part own_part(Reporter& reporter, const ActiveChannel& channel, const Snapshot& recording) {
+  return {channel.key, std::string{channel.type.name}, channel.options,
+          shared_files(reporter, channel.key), reporter.profile(recording, &channel)};
+}
+
+// Writes the report of a part. `merged` is its profile, or a copy of that.
+inline void write_part(Reporter& reporter, Part& part, Profile& merged, const Naming& naming) {
+  finish_merge(merged);
+  const ChannelType& type = *find_channel_type(part.channel);
+  deliver(destination_of(part.options, type.default_output, naming),
+          type.render(merged, part.options), part.own_files, reporter.self);
+  shared_files(reporter, part.key) = part.own_files;
+}
+
 class CollectiveFlush final : public Cargo {
  public:
   CollectiveFlush(Reporter& reporter, Membership& membership)
@@ -68,14 +87,10 @@ class CollectiveFlush final : public Cargo {
       if (!channel->aggregates()) {
         reporter_.write_own(*channel, recording);
       } else if (channel->type.render != nullptr) {
-        parts_.push_back({channel->key, std::string{channel->type.name}, channel->options,
-                          reporter_.files_of(shared_key(channel->key)),
-                          reporter_.profile(recording, channel.get())});
+        parts_.push_back(own_part(reporter_, *channel, recording));
       }
     }
   }
-
-  static std::string shared_key(const std::string& key) { return concat({"collective ", key}); }
 
   Naming naming(std::int64_t flush) const {
     return {reporter_.self, reporter_.name, flush, post_.world_rank(0)};
@@ -93,8 +108,7 @@ class CollectiveFlush final : public Cargo {
          ++rank) {
       if (held_->has(rank)) gathering.present.push_back(rank);
     }
-    channel.live->flush(
-        {naming(outcome.flush), reporter_.files_of(shared_key(channel.key)), &gathering});
+    channel.live->flush({naming(outcome.flush), shared_files(reporter_, channel.key), &gathering});
   }
 
   std::string pack() const override { return encode(parts_); }
@@ -128,11 +142,7 @@ class CollectiveFlush final : public Cargo {
                                        reporter_.self.rank()});
         if (std::exchange(said, message) != message) say(message);
       }
-      finish_merge(profile);
-      const ChannelType& type = *find_channel_type(part.channel);
-      deliver(destination_of(part.options, type.default_output, naming(flush)),
-              type.render(profile, part.options), part.own_files, reporter_.self);
-      reporter_.files_of(shared_key(part.key)) = part.own_files;
+      write_part(reporter_, part, profile, naming(flush));
     }
   }
 
