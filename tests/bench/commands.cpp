@@ -34,7 +34,7 @@ void flush_rows(const std::string& folder) {
   }
   bench::row("flush and table, 10,000 paths, 2 ranks, a path", bench::median(costs[0]), "floors",
              64);
-  bench::row("  a process's first flush", bench::median(costs[1]), "floors");
+  bench::row("  a process's first flush", bench::median(costs[1]), "floors", 64);
   bench::row("  100,000 paths, against 10,000", bench::median(costs[2]), "times", 13);
 }
 

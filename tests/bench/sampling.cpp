@@ -2,6 +2,7 @@
 // annotation inside. The two run in turns, so that both see the same machine.
 #include <cmath>
 #include <cstdint>
+#include <vector>
 
 #include <ranklap/annotate.hpp>
 
@@ -23,23 +24,37 @@ namespace {
 #endif
 }
 
+// Loads that miss the caches, with no fence: one call's overlap the next one's.
+[[gnu::noinline]] void gather(unsigned loads) {
+  static const std::vector<unsigned> table(std::size_t{1} << 25U, 1);
+  static std::uint64_t random = 1;
+  unsigned sum = 0;
+  for (unsigned i = 0; i < loads; ++i) {
+    random = random * 6364136223846793005U + 1;
+    sum += table[random >> 39U];
+  }
+  __asm__ __volatile__("" : : "r"(sum));
+}
+
 // Pseudo-random, and the same for each i.
 bool one_in(unsigned period, unsigned i) {
   return ((i * 0x9e3779b97f4a7c15U >> 20U) * 0xbf58476d1ce4e5b9U >> 32U) % period == 0;
 }
 
+template <void (*Work)(unsigned) = work>
 void error_row(const std::string& name, unsigned (*steps_of)(unsigned)) {
+  Work(1);
   constexpr unsigned batch = 4000;
   double truth = 0;
   const ranklap::Profile profile = bench::recorded("overhead=1%", [&] {
     for (unsigned first = 0; first < 1000 * batch; first += batch) {
       truth += bench::ns_of([&] {
-        for (unsigned i = first; i < first + batch; ++i) work(steps_of(i));
+        for (unsigned i = first; i < first + batch; ++i) Work(steps_of(i));
       });
       for (unsigned i = first; i < first + batch; ++i) {
         const unsigned steps = steps_of(i);
         const ranklap::Scope scope{name};
-        work(steps);
+        Work(steps);
       }
     }
   });
@@ -57,4 +72,5 @@ void bench::sampling_rows() {
   error_row("bimodal, 1 in 10", [](unsigned i) { return one_in(10, i) ? 1500U : 100U; });
   error_row("bimodal, 1 in 1000", [](unsigned i) { return one_in(1000, i) ? 100'000U : 150U; });
   error_row("ten times slower after 90%", [](unsigned i) { return i < 3'600'000 ? 150U : 1500U; });
+  error_row<gather>("memory-bound", [](unsigned /*i*/) { return 80U; });
 }

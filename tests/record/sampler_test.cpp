@@ -1,6 +1,7 @@
 // The estimates of overhead=, on calls whose lengths are made up, so that no clock is involved.
 #include <doctest/doctest.h>
 
+#include <array>
 #include <cmath>
 #include <functional>
 #include <random>
@@ -16,28 +17,49 @@ using Workload = std::function<Ticks(std::uint64_t call, std::mt19937& random)>;
 constexpr std::uint64_t calls = 1'000'000;
 constexpr Ticks read_cost = 20;
 
+// A root, a region in it, and two children of that.
+struct Tree {
+  Tree() {
+    for (std::uint32_t i = 0; i < nodes.size(); ++i) {
+      names[i].text = &"rpab"[i];
+      names[i].size = 1;
+      nodes[i].name = &names[i];
+      nodes[i].index = i;
+      nodes[i].depth = std::min(i, 2U);
+      nodes[i].parent = &nodes[i > 1 ? 1 : 0];
+    }
+  }
+
+  std::array<StoredName, 4> names{};
+  std::array<PathNode, 4> nodes{};
+};
+
+// A tick is a nanosecond.
+ranklap::Profile profile_of(LaneSample lane, Ticks wall, Ticks idle = 0) {
+  Snapshot snapshot;
+  snapshot.lanes.push_back(std::move(lane));
+  snapshot.ticks = wall;
+  count_untimed_calls_as_open_for(snapshot, idle);
+  ranklap::Profile profile;
+  ProfileBuilder{profile, View{}, RankContext{0, "", 1, 0, 2 * read_cost}}.build(snapshot);
+  return profile;
+}
+
 struct Run {
   ranklap::Region region;
   double truth = 0;
   double share_timed = 0;
 };
 
-// A tick is a nanosecond.
 Run run(const Workload& length_of, unsigned seed) {
   std::mt19937 random{seed};
-  StoredName name{};
-  name.text = "";
-  PathNode root{};
-  PathNode node{};
-  root.name = node.name = &name;
-  node.parent = &root;
-  node.index = node.depth = 1;
-
+  const Tree tree;
   Run result;
   Sampler sampler;
-  PathSample path{&node, calls};
+  PathSample path{&tree.nodes[1], calls};
   ExtraSample extra;
-  auto now = static_cast<Ticks>(random());
+  const auto began = static_cast<Ticks>(random());
+  Ticks now = began;
   std::uint32_t to_skip = 0;
   for (std::uint64_t call = 0; call < calls; ++call) {
     Ticks took = length_of(call, random);
@@ -49,14 +71,10 @@ Run run(const Workload& length_of, unsigned seed) {
       path.ticks += took;
       to_skip = sampler.record(now, took, call + 1, {0.01, read_cost});
     }
-    now += took + static_cast<Ticks>(random() % 16);
+    now += took + 100 + static_cast<Ticks>(random() % 16);
   }
   extra.sums = sampler.sums();
-  Snapshot snapshot;
-  snapshot.lanes.push_back({{{}, path}, {{1, extra}}, 0, {}});
-  ranklap::Profile profile;
-  ProfileBuilder{profile, View{}, RankContext{0, "", 1, 0, 2 * read_cost}}.build(snapshot);
-  result.region = profile.regions.at(0);
+  result.region = profile_of({{{}, path}, {{1, extra}}, 0, {}}, now - began).regions.at(0);
   result.share_timed = 1 - static_cast<double>(extra.untimed_calls) / calls;
   return result;
 }
@@ -98,6 +116,37 @@ TEST_CASE("two calls that are held up for long are not scaled up") {
         [](auto call, auto&) { return call == 10'000 || call == 16'000 ? 50'000'000 : 300; }, seed);
     CHECK(result.region.inclusive_ns.sum < 1.02 * result.truth);
   }
+}
+
+// Ten untimed calls, for which the sample says 100 ticks each.
+const ExtraSample ten_untimed{10, {10, 1000, 0}};
+
+TEST_CASE("estimates that overshoot are scaled down together, and their errors say so") {
+  const Tree tree;
+  const ranklap::Profile siblings = profile_of(
+      {{{}, {&tree.nodes[1], 1, 1200}, {&tree.nodes[2], 11, 100}, {&tree.nodes[3], 11, 100}},
+       {{2, ten_untimed}, {3, ten_untimed}},
+       0,
+       {}},
+      5000);
+  CHECK(siblings.regions[0].self_ns.max == 0);
+  for (const ranklap::Region& child : {siblings.regions[1], siblings.regions[2]}) {
+    CHECK(child.inclusive_ns.max == 600);
+    CHECK(child.error_ns >= 500);
+  }
+  const ranklap::Profile root =
+      profile_of({{{}, {&tree.nodes[1], 11, 100}}, {{1, ten_untimed}}, 0, {}}, 700);
+  CHECK(root.regions[0].inclusive_ns.max == 700);
+}
+
+TEST_CASE("an untimed call that hangs counts for as long as nothing has moved") {
+  const Tree tree;
+  PathSample hanging{&tree.nodes[1], 11, 100};
+  hanging.open_for = 0;
+  const ranklap::Profile profile =
+      profile_of({{{}, hanging}, {{1, ten_untimed}}, 1, {}}, 90'000, 50'000);
+  CHECK(profile.stacks.at(0).frames.at(0).open_ns == 50'000);
+  CHECK(profile.regions[0].inclusive_ns.max == 51'100);
 }
 
 }  // namespace

@@ -336,6 +336,31 @@ TEST_CASE("overhead= counts every call, marks what it estimates, and leaves long
   CHECK(profile.regions[1].inclusive_ns.max <= profile.regions[0].inclusive_ns.max);
 }
 
+TEST_CASE("an estimated loop is named among the problems, and the setting is in the metadata") {
+  const Recording recording{"overhead=1%"};
+  for (int i = 0; i < 200'000; ++i) {
+    RANKLAP_ITERATION("quick", i);
+  }
+  const Profile profile = recording.profile();
+  CHECK(profile.metadata.at("ranklap.overhead") == "1%");
+  CHECK(profile.overhead_ns.max <= profile.wall_ns.max);
+  // Under a sanitizer, even an empty call may be long enough to time.
+  CHECK(profile.problems.size() == (profile.regions.at(0).estimated ? 1 : 0));
+  for (const ranklap::Problem& problem : profile.problems)
+    CHECK(contains(problem.message, "the loop \"quick\" is estimated"));
+}
+
+TEST_CASE("metadata takes integers of every size") {
+  const Recording recording;
+  ranklap::metadata("short", short{-3});
+  ranklap::metadata("byte", std::uint8_t{200});
+  ranklap::metadata("largest", UINT64_MAX);
+  const Profile profile = recording.profile();
+  CHECK(profile.metadata.at("short") == "-3");
+  CHECK(profile.metadata.at("byte") == "200");
+  CHECK(profile.metadata.at("largest") == "18446744073709551615");
+}
+
 TEST_CASE("add reports a mistake and keeps the valid channels") {
   const Scratch scratch;
   ChannelManager manager{"named"};

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from profiles import csv_rows, save_estimated
+from profiles import csv_rows, save_estimated, spread, unwrapped
 
 
 @pytest.fixture
@@ -30,6 +30,20 @@ def test_a_self_time_is_an_estimate_if_a_child_is(run, sampled):
     rows = rows_of(run("ranklap", "report", "--self", sampled).stdout)
     assert (rows["main"][0], rows["main"][-1]) == ("~", "0.050")
     assert "~" not in rows["write"]
+
+
+def test_a_flat_table_and_the_findings_mark_such_a_self_time_too(run, sampled):
+    out = run("ranklap", "report", "--flat", sampled).stdout
+    assert (rows_of(out)["main"][0], rows_of(out)["main"][-1]) == ("~", "0.050")
+    findings = unwrapped(run("ranklap", "report", sampled).stdout)
+    assert "Its self time is an estimate, with a standard error of 50.0 ms." in findings
+
+
+@pytest.mark.parametrize("options", [["--loops"], ["-f", "html"], ["-f", "csv"], ["-f", "hatchet"]])
+def test_every_format_states_ranklaps_own_overhead(run, tmp_path, options):
+    cost = {"overhead_ns": spread(123_400_000, 0), "region_cost_ns": 24}
+    out = run("ranklap", "report", *options, save_estimated(tmp_path / "p.json", **cost)).stdout
+    assert "123.4 ms" in out or "0.123400000" in out
 
 
 def test_hiding_the_estimated_children_leaves_an_exact_parent(run, sampled):

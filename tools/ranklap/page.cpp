@@ -177,9 +177,7 @@ void write_facts(JsonWriter& json, const Profile& profile) {
   }
   if (!profile.reason.empty()) write_row("saved because of", printable(profile.reason));
   if (profile.region_cost_ns > 0) {
-    write_row("ranklap's own overhead",
-              concat({"about ", detail::duration_text(static_cast<double>(profile.overhead_ns.max)),
-                      " a rank"}));
+    write_row("ranklap's own overhead", detail::overhead_text(profile));
   }
   json.close(']');
 }

@@ -110,6 +110,8 @@ class Process {
     const ParsedPairs pairs = parse_pairs(options.view("metadata"));
     for (const auto& [key, value] : pairs.items)
       entry_of(profile.metadata, valid_utf8(key)) = valid_utf8(value);
+    if (options.share("overhead") > 0)
+      entry_of(profile.metadata, "ranklap.overhead") = options.view("overhead");
     int threads = 0;
     for (const LaneSample& lane : recording.lanes) threads += lane.paths.empty() ? 0 : 1;
     entry_of(profile.metadata, "threads") = decimal(threads);

@@ -143,14 +143,17 @@ class Watch {
   [[gnu::cold]] void save(std::string_view reason) {
     Snapshot recording = take_snapshot(process_.recorder);
     keep_since(recording, base_);
+    const Nanoseconds idle = steady_ns() - last_progress_;
+    count_untimed_calls_as_open_for(
+        recording,
+        static_cast<Ticks>(static_cast<double>(idle) / process_.recorder.clock.ns_per_tick()));
     Profile profile = process_.profile_of(recording, base_.ticks, view_, options_, facts_);
     ++saves_;
     const Naming named = naming();
     profile.name = named.name;
     profile.flush = saves_;
     profile.reason = reason_.empty() ? reason : reason_;  // a checkpoint does not hide a stall
-    entry_of(profile.measures, "watchdog.idle") =
-        measure_of("ns", steady_ns() - last_progress_, named.rank);
+    entry_of(profile.measures, "watchdog.idle") = measure_of("ns", idle, named.rank);
     for (const Problem& problem : earlier_) add_problem(profile.problems, problem);
     finish_merge(profile);
     open_path_ = open_path_text(profile);

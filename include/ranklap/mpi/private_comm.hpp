@@ -21,6 +21,7 @@
 
 #include <ranklap/channels/post.hpp>
 #include <ranklap/channels/threads.hpp>
+#include <ranklap/profile/bytes.hpp>
 
 namespace ranklap::detail {
 
@@ -155,8 +156,10 @@ class PrivateComm {
         break;
       int size = 0;
       PMPI_Get_count(&status, MPI_BYTE, &size);
-      Transfer& receive = receives_.emplace_back(
-          Transfer{std::string(static_cast<std::size_t>(size), '\0'), status.MPI_SOURCE});
+      std::string room;
+      reserve_mapped(room, static_cast<std::size_t>(size));
+      room.resize(static_cast<std::size_t>(size));
+      Transfer& receive = receives_.emplace_back(Transfer{std::move(room), status.MPI_SOURCE});
       PMPI_Irecv(receive.bytes.data(), size, MPI_BYTE, receive.peer, 0, comm_, &receive.request);
       note_activity();
     }

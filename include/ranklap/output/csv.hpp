@@ -33,7 +33,8 @@ inline std::string csv_error(double ns) { return ns < 0 ? "" : csv_seconds(ns); 
 
 inline constexpr std::string_view profile_csv_heading =
     "component,path,name,depth,kind,ranks,calls,min_s,avg_s,max_s,slowest_rank,slowest_host,"
-    "self_min_s,self_avg_s,self_max_s,self_slowest_rank,open,estimated,error_s,self_error_s\r\n";
+    "self_min_s,self_avg_s,self_max_s,self_slowest_rank,open,estimated,error_s,self_error_s,"
+    "overhead_s\r\n";
 
 inline void append_profile_csv(std::string& out, const Profile& profile, SiblingOrder order) {
   const auto times = [](const Spread& time, int ranks) {
@@ -41,6 +42,8 @@ inline void append_profile_csv(std::string& out, const Profile& profile, Sibling
                    ",", csv_seconds(static_cast<double>(time.max)), ",", time.max_rank});
   };
 
+  const std::string overhead =
+      profile.region_cost_ns == 0 ? "" : csv_seconds(static_cast<double>(profile.overhead_ns.max));
   const std::vector<double> of_self = self_errors(profile.regions);
   for (const TreeRow row : depth_first(profile.regions, order)) {
     const Region& region = profile.regions[row.region];
@@ -51,7 +54,7 @@ inline void append_profile_csv(std::string& out, const Profile& profile, Sibling
                  csv_text(host_of(profile, region.inclusive_ns.max_rank)), ",",
                  times(region.self_ns, region.rank_count), region.open ? ",true" : ",false",
                  region.estimated ? ",true," : ",false,", csv_error(inclusive_error(region)), ",",
-                 csv_error(of_self[row.region]), "\r\n"});
+                 csv_error(of_self[row.region]), ",", overhead, "\r\n"});
   }
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <ranklap/output/paths.hpp>
+#include <ranklap/profile/estimates.hpp>
 #include <ranklap/profile/merge.hpp>
 #include <ranklap/profile/profile.hpp>
 #include <ranklap/profile/text.hpp>
@@ -52,6 +53,7 @@ class Findings {
     }
     find_most_self_time();
     find_main_loop();
+    mark_estimates();
     return std::move(found_);
   }
 
@@ -221,6 +223,18 @@ class Findings {
                          ", then ", in_quotes(shortened(loop->name, 60)), " runs ",
                          counted(loop->iterations.max, "iteration"), " of ", duration_text(each),
                          " on average."})});
+  }
+
+  void mark_estimates() {
+    const std::vector<double> errors = self_errors(regions_);
+    for (Finding& finding : found_) {
+      const double error = finding.region == no_parent
+                               ? exact_time
+                               : errors[static_cast<std::size_t>(finding.region)];
+      if (error >= 0)
+        append(finding.text, {" Its self time is an estimate, with a standard error of ",
+                              duration_text(error), "."});
+    }
   }
 
   const Region& at(int index) const { return regions_[static_cast<std::size_t>(index)]; }

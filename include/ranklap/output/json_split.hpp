@@ -30,6 +30,8 @@ inline void write_split_columns(JsonWriter& json) {
 // Hatchet takes every other top-level key as metadata.
 inline void write_split_metadata(JsonWriter& json, const Profile& profile) {
   json.line().field("ranklap.name", profile.name).field("ranklap.run_id", profile.run_id);
+  json.key("ranklap.overhead_s")
+      .raw(Numeral{static_cast<double>(profile.overhead_ns.max) / 1e9, 9}.text());
   write_field(json.line(), "ranklap.world_ranks", profile.ranks);
   write_field(json.line(), "ranklap.missing_ranks", profile.missing_ranks);
   json.line().key("ranklap.problems").open('[');

@@ -118,6 +118,7 @@ inline void add_times(Columns& columns, const Spread& time, int rank_count) {
     }
     append_wrapped(out, concat({"target_loops matches none of the loops: ", names}));
   }
+  append_overhead(out, profile);
   append_problems(out, profile);
   return out;
 }

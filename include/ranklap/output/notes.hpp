@@ -75,7 +75,7 @@ inline std::string measure_text(double value, std::string_view unit) {
 }
 
 // Of the regions whose calls take under ten times the cost of timing them, the most called.
-inline const Region* too_short_to_time(const Profile& profile) {
+[[gnu::noinline]] inline const Region* too_short_to_time(const Profile& profile) {
   const Region* worst = nullptr;
   for (const Region& region : profile.regions) {
     const auto calls = static_cast<double>(region.calls.sum);
@@ -88,20 +88,26 @@ inline const Region* too_short_to_time(const Profile& profile) {
   return worst;
 }
 
-[[gnu::cold]] inline void append_overhead(std::string& out, const Profile& profile) {
-  if (profile.region_cost_ns == 0) return;
+// "about 2.1 ms a rank (0.02%).", and a region that is too short, if there is one.
+[[gnu::cold]] inline std::string overhead_text(const Profile& profile) {
   const auto overhead = static_cast<double>(profile.overhead_ns.max);
   const double share = overhead / std::max(1.0, static_cast<double>(profile.wall_ns.max));
-  std::string line = concat({"ranklap's own overhead: about ", duration_text(overhead), " a rank (",
-                             fixed(100 * share, 2), "%)."});
+  std::string text =
+      concat({"about ", duration_text(overhead), " a rank (", fixed(100 * share, 2), "%)."});
   if (const Region* region = too_short_to_time(profile)) {
-    append(line, {" ", in_quotes(shortened(region->name, 60)), " is too short to time well: ",
+    const bool is_sampling = profile.metadata.find("ranklap.overhead") != profile.metadata.end();
+    append(text, {" ", in_quotes(shortened(region->name, 60)), " is too short to time well: ",
                   duration_text(region->call_sum_ns / static_cast<double>(region->calls.sum)),
                   " a call, and timing it costs ",
                   duration_text(static_cast<double>(profile.region_cost_ns)),
-                  ". Annotate its caller instead, or set overhead=1%."});
+                  ". Annotate its caller instead", is_sampling ? "." : ", or set overhead=1%."});
   }
-  append_wrapped(out, line);
+  return text;
+}
+
+inline void append_overhead(std::string& out, const Profile& profile) {
+  if (profile.region_cost_ns != 0)
+    append_wrapped(out, concat({"ranklap's own overhead: ", overhead_text(profile)}));
 }
 
 inline void append_problems(std::string& out, const Profile& profile) {

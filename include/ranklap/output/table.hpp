@@ -32,6 +32,7 @@ class Table {
     for (const Region& region : profile.regions) {
       if (region.parent == no_parent) total_ns_ += region.inclusive_ns.sum;
       any_open_ = any_open_ || region.open;
+      any_open_estimate_ = any_open_estimate_ || (region.open && region.estimated);
       any_estimated_ = any_estimated_ || region.estimated;
       for (const auto& [name, counter] : region.counters) entry_of(counters_, name) = counter.unit;
     }
@@ -58,6 +59,9 @@ class Table {
       out += "* still open at this report, or when recording stopped; counted up to then.\n";
     if (any_estimated_)
       out += "~ estimated from a sample of the calls, with that standard error.\n";
+    if (any_open_estimate_)
+      out +=
+          "* ~ if the open call is not in the sample, it may be far longer than it counts for.\n";
     if (style_.path_width == 0 && columns_.first_width() > width) {
       append(out, {"Long names are cut; max_column_width=", columns_.first_width(),
                    " shows them whole.\n"});
@@ -131,6 +135,7 @@ class Table {
   double total_ns_ = 0;
   bool any_open_ = false;
   bool any_estimated_ = false;
+  bool any_open_estimate_ = false;
   std::map<std::string, std::string> counters_;  // name and unit
   std::vector<double> self_errors_;              // only if they are shown
   Columns columns_;

@@ -10,6 +10,7 @@
 
 #include <ranklap/profile/bytes.hpp>
 #include <ranklap/profile/filter.hpp>
+#include <ranklap/profile/finish.hpp>
 #include <ranklap/profile/profile.hpp>
 #include <ranklap/profile/snapshot.hpp>
 #include <ranklap/profile/text.hpp>
@@ -42,7 +43,7 @@ class ProfileBuilder {
                                   ? std::min<std::size_t>(1, snapshot.lanes.size())
                                   : snapshot.lanes.size();
     for (std::size_t lane = 0; lane < lanes; ++lane)
-      add_lane(snapshot.lanes[lane], static_cast<int>(lane));
+      add_lane(snapshot.lanes[lane], static_cast<int>(lane), snapshot.ticks);
     for (std::size_t i = 0; i < profile_.regions.size(); ++i)
       finish(profile_.regions[i], totals_[i]);
     for (const auto& [name, loop] : loops_) {
@@ -54,7 +55,7 @@ class ProfileBuilder {
                                 {}});
     }
     profile_.wall_ns = spread(snapshot.ticks);
-    profile_.overhead_ns = spread(static_cast<Ticks>(overhead_));
+    profile_.overhead_ns = spread(std::min(static_cast<Ticks>(overhead_), snapshot.ticks));
     profile_.region_cost_ns = ns(context_.region_cost);
     if (!view_.filter.hides(RegionKind::mpi) && mpi_ticks_ > 0) add_mpi_share(snapshot.ticks);
   }
@@ -64,7 +65,7 @@ class ProfileBuilder {
 
   // Timing a call shifts how its ends overlap the work around it, typically by this share of what
   // the timing costs. All samples of a path shift alike, so no number of them averages it out.
-  static constexpr double sample_bias = 0.33;
+  static constexpr double sample_bias = 0.5;
 
   // One shown region: its time on the lane being added, and on all lanes so far.
   struct Totals {
@@ -105,33 +106,51 @@ class ProfileBuilder {
 
   Spread spread(Ticks ticks) const { return spread_of(ns(ticks), context_.rank); }
 
-  static Ticks estimate_untimed(const PathSample& path, const ExtraSample& extra) {
+  static double estimate_untimed(const PathSample& path, const ExtraSample& extra) {
     if (extra.untimed_calls == 0) return 0;
     const std::uint64_t timed = path.calls - std::min(path.calls, extra.untimed_calls);
     const double mean = extra.sums.weight >= 1
                             ? extra.sums.ticks / extra.sums.weight
                             : static_cast<double>(path.ticks) /
                                   static_cast<double>(std::max<std::uint64_t>(timed, 1));
-    return static_cast<Ticks>(mean * static_cast<double>(extra.untimed_calls));
+    return mean * static_cast<double>(extra.untimed_calls);
   }
 
-  static std::vector<Place> places_of(const LaneSample& lane) {
-    std::vector<Place> places(lane.paths.size());
+  // Estimates can overshoot, but no region's children outlast it, and no lane outlasts the
+  // recording. Those that would are scaled down together. Parents come before their children.
+  [[gnu::noinline]] static void add_estimates(std::vector<Place>& places, const LaneSample& lane,
+                                              Ticks wall) {
+    std::vector<double> timed(places.size());  // these two are sums over a path's children
+    std::vector<double> untimed(places.size());
+    for (std::size_t i = 1; i < places.size(); ++i)
+      timed[lane.paths[i].node->up().index] += static_cast<double>(lane.paths[i].ticks);
     for (const auto& [index, extra] : lane.extras)
-      places[index].ticks = estimate_untimed(lane.paths[index], extra);
+      untimed[lane.paths[index].node->up().index] += estimate_untimed(lane.paths[index], extra);
+    for (const auto& [index, extra] : lane.extras) {
+      const std::uint32_t parent = lane.paths[index].node->up().index;
+      const double room = std::max(
+          static_cast<double>(parent == 0 ? wall : places[parent].ticks) - timed[parent], 0.0);
+      const double share = untimed[parent] > room ? room / untimed[parent] : 1;
+      places[index].ticks += static_cast<Ticks>(share * estimate_untimed(lane.paths[index], extra));
+    }
+  }
+
+  static std::vector<Place> places_of(const LaneSample& lane, Ticks wall) {
+    std::vector<Place> places(lane.paths.size());
     for (std::size_t i = places.size(); i-- > 1;) {
       const PathSample& path = lane.paths[i];
-      places[i].ticks += path.ticks;
+      places[i].ticks = path.ticks;
       if (places[i].needed || path.calls > 0 || path.ticks > 0) {
         places[i].needed = places[path.node->up().index].needed = true;
       }
     }
+    if (!lane.extras.empty()) add_estimates(places, lane, wall);
     return places;
   }
 
-  void add_lane(const LaneSample& lane, int number) {
+  void add_lane(const LaneSample& lane, int number, Ticks wall) {
     if (lane.paths.empty()) return;
-    std::vector<Place> places = places_of(lane);
+    std::vector<Place> places = places_of(lane, wall);
     if (profile_.regions.empty()) {
       reserve_mapped(profile_.regions, places.size());
       reserve_mapped(totals_, places.size());
@@ -144,9 +163,7 @@ class ProfileBuilder {
       Place& place = places[i];
       if (!place.needed) continue;
       const Place& parent = places[path.node->up().index];
-      // An estimate can overshoot, but no region outlasts its parent.
-      if (path.node->depth > 1)
-        place.ticks = std::min(place.ticks, std::max(parent.ticks, path.ticks));
+
       timed_calls += static_cast<double>(path.calls);
       place.in_mpi = parent.in_mpi || path.node->name->kind == RegionKind::mpi;
       if (place.in_mpi && !parent.in_mpi) mpi_ticks += place.ticks;
@@ -154,7 +171,11 @@ class ProfileBuilder {
     }
     for (const auto& [index, extra] : lane.extras) {
       timed_calls -= (1 - untimed_cost) * static_cast<double>(extra.untimed_calls);
-      if (places[index].needed && !places[index].hidden) add_extra(at(places[index].shown), extra);
+      if (!places[index].needed) continue;
+      const double variance = variance_of(lane.paths[index], places[index], extra);
+      if (!places[index].hidden) add_extra(at(places[index].shown), extra, variance);
+      if (extra.untimed_calls > 0 && lane.paths[index].node->name->kind == RegionKind::iteration)
+        note_estimated_loop(*lane.paths[index].node->name, variance);
     }
     overhead_ = std::max(overhead_, timed_calls * context_.region_cost);
     mpi_ticks_ = std::max(mpi_ticks_, mpi_ticks);
@@ -203,13 +224,30 @@ class ProfileBuilder {
     loop.on_lane += ticks;
   }
 
-  [[gnu::cold]] void add_extra(std::size_t shown, const ExtraSample& extra) {
+  // An estimate that had to be scaled down was off by at least as much as it lost.
+  double variance_of(const PathSample& path, const Place& place, const ExtraSample& extra) const {
+    const double shift = sample_bias * context_.region_cost * static_cast<double>(path.calls);
+    const double lost =
+        estimate_untimed(path, extra) - static_cast<double>(place.ticks - path.ticks);
+    return std::max(extra.sums.variance, 0.0) + shift * shift + lost * lost;
+  }
+
+  // A loop's times are shown in many places that do not show its region.
+  [[gnu::cold]] void note_estimated_loop(const Name& name, double variance) {
+    add_problem(profile_.problems,
+                {"estimated-loop", 1,
+                 concat({"the time in the loop ", in_quotes(text_of(name)),
+                         " is estimated from a sample of its iterations, with a standard error of ",
+                         duration_text(std::sqrt(variance) * context_.ns_per_tick),
+                         ". With loop-report all are timed."}),
+                 context_.rank});
+  }
+
+  [[gnu::cold]] void add_extra(std::size_t shown, const ExtraSample& extra, double variance) {
     Region& region = profile_.regions[shown];
     if (extra.untimed_calls > 0) {
       region.estimated = true;
-      const double bias =
-          sample_bias * context_.region_cost * static_cast<double>(extra.untimed_calls);
-      totals_[shown].variance += extra.sums.variance + bias * bias;
+      totals_[shown].variance += variance;
     }
     for (std::size_t i = 0; i < extra.counters.size(); ++i) {
       if (extra.counters[i] == 0 || (view_.counters >> i & 1U) == 0) continue;
@@ -258,7 +296,7 @@ class ProfileBuilder {
     region.call_min_ns = ns(std::clamp<Ticks>(totals.shortest, 0, mean));
     region.call_max_ns = ns(std::clamp(totals.longest, mean, totals.all_lanes));
     region.call_sum_ns = static_cast<double>(ns(totals.all_lanes));
-    if (region.estimated) region.error_ns = ns(std::sqrt(std::max(totals.variance, 0.0)));
+    if (region.estimated) region.error_ns = ns(std::sqrt(totals.variance));
     if (view_.per_rank) {
       region.per_rank.push_back(
           {context_.rank, totals.calls, region.inclusive_ns.max, region.self_ns.max});

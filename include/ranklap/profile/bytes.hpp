@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include <ranklap/record/release.hpp>
 
@@ -29,6 +30,14 @@ template <class Container>
 void reserve_mapped(Container& container, std::size_t size) {
   container.reserve(size);
   map_pages(container.data(), size * sizeof *container.data());
+}
+
+template <class T>
+std::vector<T> mapped_vector(std::size_t size) {
+  std::vector<T> list;
+  reserve_mapped(list, size);
+  list.resize(size);
+  return list;
 }
 
 // A string that is written a few bytes at a time, with no call for each.

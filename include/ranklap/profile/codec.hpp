@@ -106,7 +106,8 @@ class Encoder {
   // Long lists are most of a large message, so an element is written with no call.
   template <class T>
   [[gnu::noinline, gnu::flatten]] void put_elements(const std::vector<T>& list) {
-    bytes_.room_for(list.size() * sizeof(T) / 3);  // seldom too little, which spares the copying
+    bytes_.room_for(list.size() * sizeof(T) * 3 /
+                    10);  // seldom too little, which spares the copying
     for (const T& element : list) put(element);
   }
 
@@ -207,6 +208,7 @@ class Decoder {
 
   void get(std::string& text) {
     const std::size_t size = get_size();
+    if (size > text.capacity()) reserve_mapped(text, size);
     text.assign(next_, size);
     next_ += size;
   }

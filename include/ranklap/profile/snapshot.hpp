@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include <ranklap/profile/bytes.hpp>
 #include <ranklap/profile/containers.hpp>
 #include <ranklap/record/recorder.hpp>
 
@@ -19,7 +20,7 @@ struct PathSample {
   Ticks ticks = 0;
   Ticks shortest = INT64_MAX;
   Ticks longest = 0;
-  Ticks open_for = -1;  // negative if it is not open
+  Ticks open_for = -1;  // negative if it is not open; 0 if the open call is not being timed
 };
 
 struct ExtraSample {
@@ -49,10 +50,12 @@ inline PathSample sample_path(PathNode& node, const Clock& clock, Extremes extre
   PathSample path{&node, relaxed(node.calls), relaxed(node.balance)};
   // Only an open call makes the balance as low as minus the clock's first reading.
   const bool timed_open = path.ticks < -clock.origin() / 2;
-  if (timed_open || relaxed(node.slow_exit) == exit_untimed) {
+  if (timed_open) {
     const Ticks now = clock.now();
-    path.open_for = std::max<Ticks>(now - relaxed(node.start), 0);
-    if (timed_open) path.ticks += now;
+    path.open_for = std::max<Ticks>(now - relaxed(node.start), 1);
+    path.ticks += now;
+  } else if (relaxed(node.slow_exit) == exit_untimed) {
+    path.open_for = 0;
   }
   path.ticks = std::max<Ticks>(path.ticks, 0);
   // Racing with the owner's update can put a call that ends at the edge on the wrong side of it.
@@ -67,7 +70,7 @@ inline PathSample sample_path(PathNode& node, const Clock& clock, Extremes extre
 // Children are read before their parents, so no parent has less time than its children.
 inline LaneSample sample_lane(const ThreadLane& lane, const Clock& clock, Extremes extremes) {
   PathNode* node = &lane.newest();
-  LaneSample sample{std::vector<PathSample>(node->index + 1), {}, 0, {}};
+  LaneSample sample{mapped_vector<PathSample>(node->index + 1), {}, 0, {}};
   const PathNode* innermost = nullptr;
   for (; node->index > 0; node = node->previous) {
     if (const NodeExtra* extra = node->extra.load(std::memory_order_acquire)) {
@@ -121,6 +124,17 @@ inline Progress progress_of(const Recorder& recorder) {
     }
   }
   return progress;
+}
+
+// Nobody knows when an untimed call began, but it has been open for as long as nothing has moved.
+inline void count_untimed_calls_as_open_for(Snapshot& snapshot, Ticks idle) {
+  for (LaneSample& lane : snapshot.lanes) {
+    for (PathSample& path : lane.paths) {
+      if (path.open_for != 0) continue;
+      path.open_for = idle;
+      path.ticks += idle;
+    }
+  }
 }
 
 // `sign` is +1 or -1.

@@ -223,7 +223,10 @@ inline bool is_control(std::uint32_t c) {
   return concat({"\"", printable(text), "\""});
 }
 
-[[gnu::noinline]] inline std::string decimal(Piece whole_number) { return concat({whole_number}); }
+template <class Integer>
+[[gnu::noinline]] std::string decimal(Integer value) {
+  return concat({+value});
+}
 
 // `value` with a point and exactly `decimals` digits after it.
 [[gnu::noinline]] inline std::string fixed(double value, unsigned decimals) {

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include <ranklap/profile/bytes.hpp>
 #include <ranklap/profile/containers.hpp>
 #include <ranklap/profile/profile.hpp>
 
@@ -24,7 +25,7 @@ class PathIndex {
   [[gnu::noinline]] void reserve(std::size_t capacity) {
     std::size_t size = 16;
     while (size <= 2 * capacity) size *= 2;
-    slots_ = std::vector<Slot>(size);
+    slots_ = mapped_vector<Slot>(size);
     for (std::size_t i = 0; i < regions_.size(); ++i) {
       slot_of(regions_[i].parent, regions_[i].name).region = static_cast<int>(i);
     }

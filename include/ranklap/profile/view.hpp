@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <ranklap/profile/add.hpp>
+#include <ranklap/profile/estimates.hpp>
 #include <ranklap/profile/filter.hpp>
 #include <ranklap/profile/profile.hpp>
 #include <ranklap/profile/tree.hpp>
@@ -85,10 +86,15 @@ inline bool flatten(Profile& profile) {
   PathIndex index{flat};
   std::vector<std::size_t> enclosing;  // the places in `flat` of the current path's names
   std::vector<int> times_enclosing;    // how often each place is among those
+  // With no tree to tell by, a self time that rests on an estimate must bear the mark itself.
+  const std::vector<double> errors = self_errors(profile.regions);
   bool exact = true;
   for (const TreeRow row : depth_first(profile.regions, SiblingOrder::as_visited)) {
     for (; enclosing.size() > row.depth; enclosing.pop_back()) --times_enclosing[enclosing.back()];
     Region& region = profile.regions[row.region];
+    region.estimated = errors[row.region] >= 0;
+    if (region.estimated)
+      region.error_ns = static_cast<Nanoseconds>(std::min(errors[row.region], 9e18));
     const auto place = static_cast<std::size_t>(index.find_or_reserve(no_parent, region.name));
     if (place < flat.size()) {
       const Terms terms{true, times_enclosing[place] == 0};

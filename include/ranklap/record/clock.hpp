@@ -67,10 +67,17 @@ class Clock {
   }
 
   // The ticks that one read takes.
-  double read_cost() const noexcept { return cost_of_read(false); }
-
-  // The same for a read that waits for the instructions before it.
-  double ordered_read_cost() const noexcept { return cost_of_read(true); }
+  [[gnu::noinline]] double read_cost() const noexcept {
+    constexpr int reads = 64;
+    Ticks best = INT64_MAX;
+    for (int attempt = 0; attempt < 8; ++attempt) {
+      const Ticks first = now();
+      Ticks last = first;
+      for (int i = 0; i < reads; ++i) last = now();
+      best = std::min(best, last - first);
+    }
+    return static_cast<double>(best) / reads;
+  }
 
   std::string_view name() const noexcept {
 #if defined(__x86_64__)
@@ -85,21 +92,6 @@ class Clock {
     Ticks ticks;
     std::int64_t ns;
   };
-
-  [[gnu::noinline]] double cost_of_read(bool ordered) const noexcept {
-    constexpr int reads = 64;
-    Ticks best = INT64_MAX;
-    for (int attempt = 0; attempt < 8; ++attempt) {
-      const Ticks first = now();
-      Ticks last = first;
-      for (int i = 0; i < reads; ++i) {
-        if (ordered) finish_instructions();
-        last = now();
-      }
-      best = std::min(best, last - first);
-    }
-    return static_cast<double>(best) / reads;
-  }
 
   // Both clocks at one moment: of a few tries, the one least interrupted.
   [[gnu::noinline]] Reading read_both() const noexcept {

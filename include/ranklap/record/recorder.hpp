@@ -287,10 +287,10 @@ class Recorder final : public SlowPaths {
 
   [[gnu::noinline]] void close_timed(ThreadLane& lane, PathNode& node,
                                      std::uint32_t slow_exit) const noexcept {
-    // A sample stands for many calls, so it must not end before its work has, nor hold a clock read
-    // that they did not make. The policy's cost is 0 unless overhead= is set.
-    if (is_sampling()) finish_instructions();
     const Event event{lane, node, clock.now(), nullptr};
+    // A sample must not hold a clock read that the calls it stands for did not make. The cost is 0
+    // unless overhead= is set. A fence before the read would do harm: it would count cache misses
+    // that other calls overlap with what follows.
     const auto read_cost = static_cast<Ticks>(switchboard.sampling().read_cost);
     const Ticks took =
         stop_timer(node, std::max(event.now - read_cost, std::min(event.now, relaxed(node.start))));

@@ -14,7 +14,7 @@ namespace ranklap::detail {
 
 struct SamplingPolicy {
   double share = 0;      // of a path's own time that timing it may cost
-  double read_cost = 0;  // the ticks of the ordered read that ends a sampled call
+  double read_cost = 0;  // ticks
 };
 
 // Sums over the whole run, so that the difference of two snapshots describes the time between.
@@ -43,6 +43,8 @@ class Sampler {
     last_end_ = start + took;
     add(ticks);
 
+    // Where all calls are timed, deciding so anew for each would cost more than the timing.
+    if (stands_for_ <= 1 && calls % 64 != 0) return 0;
     const double chance = accident ? 1 : chance_for(calls, policy);
     stands_for_ = 1 / chance;
     skipped_ =

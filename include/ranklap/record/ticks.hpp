@@ -25,13 +25,4 @@ using Ticks = std::int64_t;
 #endif
 }
 
-// Waits until all earlier instructions have finished. A plain read may overtake them.
-[[gnu::always_inline]] inline void finish_instructions() noexcept {
-#if defined(__x86_64__)
-  __asm__ __volatile__("lfence" ::: "memory");
-#elif defined(__aarch64__)
-  __asm__ __volatile__("isb" ::: "memory");
-#endif
-}
-
 }  // namespace ranklap::detail

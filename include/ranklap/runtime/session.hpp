@@ -221,7 +221,7 @@ class Session {
       }
     }
     process_.recorder.switchboard.set_sampling(
-        {share, share > 0 ? process_.recorder.clock.ordered_read_cost() : 0});
+        {share, share > 0 ? process_.recorder.clock.read_cost() : 0});
     for (const Extension* extension : all_.extensions.all()) {
       if (extension != nullptr && extension->on_demand != nullptr)
         extension->on_demand(process_, demand);
