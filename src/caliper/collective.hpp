@@ -73,7 +73,7 @@ class PartialFlush {
         parts_.push_back(own_part(reporter_, *channel, recording));
       if (channel->live != nullptr) {
         channel->live->flush(
-            {reporter_.own_naming(), reporter_.own_files[channel->key], nullptr, true});
+            {reporter_.own_naming(), reporter_.files_of(channel->key), nullptr, true});
       }
     }
   }
@@ -109,7 +109,7 @@ class PartialFlush {
     finish_merge(profile);
     const std::string path = JobFolder{parts_.front().options, reporter_.own_naming()}.file(
         concat({".flush", decimal(reporter_.flushes)}), ".json");
-    if (!deliver({-1, path}, profile_json(profile), reporter_.own_files[path], reporter_.self))
+    if (!deliver({-1, path}, profile_json(profile), reporter_.files_of(path), reporter_.self))
       return;
     say(reporter_.self, concat({"missed ConfigManager::flush; saved ", path,
                                 " in its place. Raise flush.timeout if ranks arrive this far "

@@ -8,7 +8,6 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -38,17 +37,11 @@ inline std::optional<std::string> file_contents(const std::string& path) {
   return size == 0 ? std::optional{std::move(text)} : std::nullopt;
 }
 
-// MPICH's launcher has a proxy on each host, which made the socket that its ranks inherit. Every
-// proxy of a launch has the same address of mpiexec on its command line.
+// MPICH's launcher has a proxy on each host, and every proxy of a launch has the same address of
+// mpiexec on its command line.
 inline std::string hydra_launch_key(const Identity& self) {
-  const auto socket = parse_count(variable("PMI_FD"));
-  ucred maker{};
-  socklen_t size = sizeof maker;
-  if (!socket ||
-      ::getsockopt(static_cast<int>(*socket), SOL_SOCKET, SO_PEERCRED, &maker, &size) != 0) {
-    return {};
-  }
-  const std::string proxy = decimal(maker.pid);
+  const pid_t proxy = maker_of_pmi_socket();
+  if (proxy < 0) return {};
   if (parse_count(variable("MPI_LOCALNRANKS")) == self.world_size())
     return concat({self.host, "/", proxy});
   const std::string command = file_contents(concat({"/proc/", proxy, "/cmdline"})).value_or("");

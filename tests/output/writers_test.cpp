@@ -69,6 +69,23 @@ TEST_CASE("a table can show self times, slowest first, with cut names") {
   CHECK(contains(table, "  w..e  "));
 }
 
+TEST_CASE("a table states the overhead, and names a much called region that is too short") {
+  Profile profile = small_job();
+  profile.overhead_ns = spread_of(50'000'000, 0);
+  profile.region_cost_ns = 25;
+  ranklap::Region& solve = profile.regions.at(2);
+  solve.calls = count_of(1000);
+  solve.call_sum_ns = 1000 * 250;
+  CHECK(
+      contains(profile_table(profile), "ranklap's own overhead: about 50.0 ms a rank (0.50%).\n"));
+
+  solve.call_sum_ns = 1000 * 40;
+  CHECK(contains(overhead_text(profile), "\"solve\" is too short to time well: 40 ns a call"));
+  CHECK(contains(overhead_text(profile), "or set overhead=1%"));
+  profile.metadata["ranklap.overhead"] = "1%";
+  CHECK_FALSE(contains(overhead_text(profile), "set overhead"));
+}
+
 TEST_CASE("any table fits 100 columns, lines up, and holds no control character") {
   for (unsigned seed = 0; seed < 100; ++seed) {
     const Profile profile = random_job(seed);

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -126,9 +125,7 @@ class LoopSink final : public Sink {
       if (!series.blocks().empty()) first = std::min(first, series.blocks().front().start);
     }
     const double ns_per_tick = clock.ns_per_tick();
-    const auto ns = [&](Ticks ticks) {
-      return static_cast<Nanoseconds>(std::llround(static_cast<double>(ticks) * ns_per_tick));
-    };
+    const auto ns = [&](Ticks ticks) { return rounded(static_cast<double>(ticks) * ns_per_tick); };
     for (BlockSeries& series : lanes) {
       while (series.block_size() < size) series.double_size();
       Series own;

@@ -10,7 +10,6 @@
 #include <atomic>
 #include <cerrno>
 #include <csignal>
-
 #include <string_view>
 
 #include <ranklap/channels/threads.hpp>

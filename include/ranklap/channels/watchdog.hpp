@@ -83,9 +83,9 @@ class Watch {
   }
 
   [[gnu::noinline, gnu::cold]] void on_exit(int status) {
-    look_for_progress();
-    if (status != 0 && reason_.empty()) {
-      save_for_good(concat({"exit(", status, ")"}));
+    if (status != 0) {
+      look_for_progress();
+      if (reason_.empty()) save_for_good(concat({"exit(", status, ")"}));
     }
     if (keep_file_ || path_.empty()) return;
     ::unlink(path_.c_str());

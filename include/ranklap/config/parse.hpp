@@ -276,8 +276,7 @@ class ConfigParser {
       const bool continues_character = (static_cast<unsigned char>(c) & 0xc0U) == 0x80;
       column = c == '\n' ? 1 : column + (continues_character ? 0 : 1);
     }
-    return concat(
-        {line > 1 ? concat({"line ", line, ", "}) : "", "column ", decimal(column), ": "});
+    return concat({line > 1 ? concat({"line ", line, ", "}) : "", "column ", column, ": "});
   }
 
   void fail(std::size_t position, std::string_view message) {

@@ -165,11 +165,15 @@ struct Ranges {
 }
 
 // A list that may be partly wrong: `error` says how, and is empty if it is not.
-template <class T>
-struct ParsedList {
-  Outlined<std::vector<T>> items;
+template <class Items>
+struct Parsed {
+  Outlined<Items> items;
   std::string error;
 };
+
+template <class T>
+using ParsedList = Parsed<std::vector<T>>;
+using ParsedPairs = Parsed<std::map<std::string, std::string>>;
 
 // Names, match(...), startswith(...) and regex(...), separated by commas.
 [[gnu::cold]] inline ParsedList<Pattern> parse_patterns(std::string_view text) {
@@ -210,11 +214,6 @@ struct ParsedList {
   if (scanner.ran_out()) list.error = "a quote or parenthesis is not closed.";
   return list;
 }
-
-struct ParsedPairs {
-  std::map<std::string, std::string> items;
-  std::string error;
-};
 
 // key=value, separated by commas. Of two values for one key the first holds.
 [[gnu::cold]] inline ParsedPairs parse_pairs(std::string_view text) {

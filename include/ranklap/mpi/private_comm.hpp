@@ -157,8 +157,7 @@ class PrivateComm {
       int size = 0;
       PMPI_Get_count(&status, MPI_BYTE, &size);
       std::string room;
-      reserve_mapped(room, static_cast<std::size_t>(size));
-      room.resize(static_cast<std::size_t>(size));
+      resize_mapped(room, static_cast<std::size_t>(size));
       Transfer& receive = receives_.emplace_back(Transfer{std::move(room), status.MPI_SOURCE});
       PMPI_Irecv(receive.bytes.data(), size, MPI_BYTE, receive.peer, 0, comm_, &receive.request);
       note_activity();

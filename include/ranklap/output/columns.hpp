@@ -52,7 +52,7 @@ inline constexpr std::string_view cut_mark = "..";
 [[gnu::noinline]] inline std::string shortened(std::string_view text, std::size_t cells) {
   const std::size_t width = width_of(text);
   if (width <= cells) return std::string{text};
-  const std::size_t kept = cells > 2 ? cells - 2 : 0;
+  const std::size_t kept = cells - std::min(cells, cut_mark.size());
   const Fit head = fit_in(text, kept - kept / 2);
   Fit cut = fit_in(text, width - kept / 2);
   if (cut.cells < width - kept / 2) cut = fit_in(text, width - kept / 2 + 1);  // a wide character

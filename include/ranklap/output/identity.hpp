@@ -37,6 +37,17 @@ inline std::string current_folder() {
   return ::getcwd(folder.data(), folder.size()) == nullptr ? "." : folder.data();
 }
 
+// MPICH's launcher has a process on each host, which made the socket that it hands to each rank.
+// Negative if there is no such socket.
+inline pid_t maker_of_pmi_socket() {
+  ucred maker{};
+  socklen_t size = sizeof maker;
+  const auto socket = static_cast<int>(parse_count(variable("PMI_FD")).value_or(-1));
+  const bool known =
+      socket >= 0 && ::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &maker, &size) == 0;
+  return known ? maker.pid : -1;
+}
+
 class Identity {
  public:
   [[gnu::cold]] explicit Identity(std::string start_folder)
@@ -84,15 +95,10 @@ class Identity {
     return valid_utf8(name.data());
   }
 
-  // The parent may be a wrapper script of this rank alone. MPICH's launcher is the one that made
-  // the socket it hands to each rank.
+  // The parent may be a wrapper script of this rank alone.
   static pid_t launching_process() {
-    ucred maker{};
-    socklen_t size = sizeof maker;
-    const auto socket = static_cast<int>(parse_count(variable("PMI_FD")).value_or(-1));
-    const bool known =
-        socket >= 0 && ::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &maker, &size) == 0;
-    return known && maker.pid > 0 ? maker.pid : ::getppid();
+    const pid_t launcher = maker_of_pmi_socket();
+    return launcher > 0 ? launcher : ::getppid();
   }
 
   // Slurm's come last, since a batch script's own shell has them too.

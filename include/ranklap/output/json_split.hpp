@@ -27,27 +27,33 @@ inline void write_split_columns(JsonWriter& json) {
   json.close(']');
 }
 
+inline void write_seconds(JsonWriter& json, Nanoseconds ns) {
+  json.raw(Numeral{static_cast<double>(ns) / 1e9, 9}.text());
+}
+
+inline void write_nodes_that_are(JsonWriter& json, std::string_view key, const Profile& profile,
+                                 bool Region::*flag) {
+  json.line().key(key).open('[');
+  for (std::size_t i = 0; i < profile.regions.size(); ++i) {
+    if (profile.regions[i].*flag) json.value(i);
+  }
+  json.close(']');
+}
+
 // Hatchet takes every other top-level key as metadata.
 inline void write_split_metadata(JsonWriter& json, const Profile& profile) {
   json.line().field("ranklap.name", profile.name).field("ranklap.run_id", profile.run_id);
-  json.key("ranklap.overhead_s")
-      .raw(Numeral{static_cast<double>(profile.overhead_ns.max) / 1e9, 9}.text());
+  write_seconds(json.key("ranklap.overhead_s"), profile.overhead_ns.max);
   write_field(json.line(), "ranklap.world_ranks", profile.ranks);
   write_field(json.line(), "ranklap.missing_ranks", profile.missing_ranks);
   json.line().key("ranklap.problems").open('[');
   for (const Problem& problem : profile.problems) json.value(problem.message);
   json.close(']');
-  json.line().key("ranklap.open_nodes").open('[');
-  for (std::size_t i = 0; i < profile.regions.size(); ++i) {
-    if (profile.regions[i].open) json.value(i);
-  }
-  json.close(']').line().key("ranklap.estimated_nodes").open('[');
-  for (std::size_t i = 0; i < profile.regions.size(); ++i) {
-    if (profile.regions[i].estimated) json.value(i);
-  }
-  json.close(']').line().key("ranklap.estimated_errors").open('[');
+  write_nodes_that_are(json, "ranklap.open_nodes", profile, &Region::open);
+  write_nodes_that_are(json, "ranklap.estimated_nodes", profile, &Region::estimated);
+  json.line().key("ranklap.estimated_errors").open('[');
   for (const Region& region : profile.regions) {
-    if (region.estimated) json.raw(Numeral{static_cast<double>(region.error_ns) / 1e9, 9}.text());
+    if (region.estimated) write_seconds(json, region.error_ns);
   }
   json.close(']');
   for (const auto& [key, value] : profile.metadata) {
@@ -66,10 +72,9 @@ inline std::string profile_json_split(const Profile& profile) {
   write_split_metadata(json, profile);
   const auto write_row = [&](std::size_t node, std::ptrdiff_t rank, const RankTime& row) {
     json.line().open('[').value(node).value(rank);
-    json.raw(Numeral{static_cast<double>(row.self_ns) / 1e9, 9}.text());
-    json.raw(Numeral{static_cast<double>(row.inclusive_ns) / 1e9, 9}.text())
-        .value(row.calls)
-        .close(']');
+    write_seconds(json, row.self_ns);
+    write_seconds(json, row.inclusive_ns);
+    json.value(row.calls).close(']');
   };
   const auto write_node = [&](std::string_view label, int parent) {
     json.line().open('{').field("label", label).field("column", "path");

@@ -144,7 +144,10 @@ class ProfileBuilder {
         places[i].needed = places[path.node->up().index].needed = true;
       }
     }
-    if (!lane.extras.empty()) add_estimates(places, lane, wall);
+    bool any_untimed = false;
+    for (const auto& extra : lane.extras)
+      any_untimed = any_untimed || extra.second.untimed_calls > 0;
+    if (any_untimed) add_estimates(places, lane, wall);
     return places;
   }
 
@@ -307,7 +310,7 @@ class ProfileBuilder {
     const double share =
         static_cast<double>(mpi_ticks_) / static_cast<double>(std::max(wall, mpi_ticks_));
     entry_of(profile_.measures, "mpi.share") =
-        rank_measure("ppm", std::llround(share * 1e6), context_.rank);
+        rank_measure("ppm", rounded(share * 1e6), context_.rank);
   }
 
   Profile& profile_;

@@ -10,7 +10,6 @@
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include <ranklap/record/release.hpp>
 
@@ -32,12 +31,10 @@ void reserve_mapped(Container& container, std::size_t size) {
   map_pages(container.data(), size * sizeof *container.data());
 }
 
-template <class T>
-std::vector<T> mapped_vector(std::size_t size) {
-  std::vector<T> list;
-  reserve_mapped(list, size);
-  list.resize(size);
-  return list;
+template <class Container>
+void resize_mapped(Container& container, std::size_t size) {
+  reserve_mapped(container, size);
+  container.resize(size);
 }
 
 // A string that is written a few bytes at a time, with no call for each.
@@ -72,8 +69,7 @@ class Bytes {
   [[gnu::noinline]] void grow(std::size_t more) {
     const std::size_t used = view().size();
     const std::size_t size = 2 * used + more + 64;
-    reserve_mapped(bytes_, size);
-    bytes_.resize(size);
+    resize_mapped(bytes_, size);
     next_ = bytes_.data() + used;
     end_ = bytes_.data() + size;
   }

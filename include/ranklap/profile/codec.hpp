@@ -8,7 +8,6 @@
 #include <cmath>
 #include <cstdint>
 #include <cstring>
-
 #include <limits>
 #include <map>
 #include <string>
@@ -106,8 +105,8 @@ class Encoder {
   // Long lists are most of a large message, so an element is written with no call.
   template <class T>
   [[gnu::noinline, gnu::flatten]] void put_elements(const std::vector<T>& list) {
-    bytes_.room_for(list.size() * sizeof(T) * 3 /
-                    10);  // seldom too little, which spares the copying
+    // Seldom too little, which spares the copying.
+    bytes_.room_for(list.size() * sizeof(T) * 3 / 10);
     for (const T& element : list) put(element);
   }
 

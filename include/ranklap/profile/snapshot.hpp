@@ -70,7 +70,8 @@ inline PathSample sample_path(PathNode& node, const Clock& clock, Extremes extre
 // Children are read before their parents, so no parent has less time than its children.
 inline LaneSample sample_lane(const ThreadLane& lane, const Clock& clock, Extremes extremes) {
   PathNode* node = &lane.newest();
-  LaneSample sample{mapped_vector<PathSample>(node->index + 1), {}, 0, {}};
+  LaneSample sample;
+  resize_mapped(sample.paths, node->index + 1);
   const PathNode* innermost = nullptr;
   for (; node->index > 0; node = node->previous) {
     if (const NodeExtra* extra = node->extra.load(std::memory_order_acquire)) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <ranklap/profile/containers.hpp>
+
 namespace ranklap {
 
 using Nanoseconds = std::int64_t;

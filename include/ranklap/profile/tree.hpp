@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cstddef>
-
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -25,7 +24,8 @@ class PathIndex {
   [[gnu::noinline]] void reserve(std::size_t capacity) {
     std::size_t size = 16;
     while (size <= 2 * capacity) size *= 2;
-    slots_ = mapped_vector<Slot>(size);
+    slots_.clear();
+    resize_mapped(slots_, size);
     for (std::size_t i = 0; i < regions_.size(); ++i) {
       slot_of(regions_[i].parent, regions_[i].name).region = static_cast<int>(i);
     }

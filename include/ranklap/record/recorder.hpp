@@ -291,7 +291,8 @@ class Recorder final : public SlowPaths {
     // A sample must not hold a clock read that the calls it stands for did not make. The cost is 0
     // unless overhead= is set. A fence before the read would do harm: it would count cache misses
     // that other calls overlap with what follows.
-    const auto read_cost = static_cast<Ticks>(switchboard.sampling().read_cost);
+    const SamplingPolicy policy = switchboard.sampling();
+    const auto read_cost = static_cast<Ticks>(policy.read_cost);
     const Ticks took =
         stop_timer(node, std::max(event.now - read_cost, std::min(event.now, relaxed(node.start))));
     lane.hidden = 0;
@@ -301,11 +302,11 @@ class Recorder final : public SlowPaths {
         if ((slow_exit & exit_first_sink << i) != 0) node.sinks->sinks[i]->end(event);
       }
     }
-    if ((slow_exit & exit_by_recorder) != 0) plan_sampling(lane, node, took);
+    if ((slow_exit & exit_by_recorder) != 0) plan_sampling(lane, node, took, policy);
   }
 
-  void plan_sampling(ThreadLane& lane, PathNode& node, Ticks took) const noexcept {
-    const SamplingPolicy policy = switchboard.sampling();
+  static void plan_sampling(ThreadLane& lane, PathNode& node, Ticks took,
+                            const SamplingPolicy& policy) noexcept {
     const std::uint64_t calls = relaxed(node.calls);
     // Most paths are called too rarely to be worth a sampler's memory.
     if (policy.share <= 0 || calls < 256 || node.name->kind == RegionKind::overflow) return;
