@@ -63,7 +63,7 @@ class PartialFlush {
   void gather_own() {
     reporter_.flushes = std::max<std::int64_t>(reporter_.flushes + 1, roll_call_.round());
     reporter_.flushed = true;
-    const Snapshot recording = reporter_.session->recording();
+    const Recorded recording = reporter_.session->recording();
     for (const auto& channel : reporter_.session->channels()) {
       if (!channel->aggregates()) {
         reporter_.write_own(*channel, recording);

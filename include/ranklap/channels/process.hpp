@@ -92,7 +92,7 @@ class Process {
   }
 
   // This rank's profile of `recording`, which began at `began`. Takes no lock.
-  [[gnu::cold]] Profile profile_of(const Snapshot& recording, Ticks began, const View& view,
+  [[gnu::cold]] Profile profile_of(const Recorded& recording, Ticks began, const View& view,
                                    const Options& options, const Facts& known) const {
     constexpr double reads_per_region = 2.1;  // two, and the bookkeeping around them
     const int rank = self.rank();
@@ -102,8 +102,8 @@ class Process {
     profile.world_size = self.world_size();
     profile.ranks.push_back(rank);
     entry_of(profile.hosts, self.host).push_back(rank);
-    const RankContext context{rank, self.host, recorder.clock.ns_per_tick(), began,
-                              reads_per_region * recorder.clock.read_cost()};
+    const RankContext context{rank, self.host, recording.ns_per_tick, began,
+                              reads_per_region * recording.read_cost};
     ProfileBuilder{profile, view, context}.build(recording);
 
     for (const auto& [key, value] : known.metadata) entry_of(profile.metadata, key) = value;

@@ -141,12 +141,11 @@ class Watch {
   }
 
   [[gnu::cold]] void save(std::string_view reason) {
-    Snapshot recording = take_snapshot(process_.recorder);
+    Recorded recording{take_snapshot(process_.recorder), process_.recorder.clock};
     keep_since(recording, base_);
     const Nanoseconds idle = steady_ns() - last_progress_;
     count_untimed_calls_as_open_for(
-        recording,
-        static_cast<Ticks>(static_cast<double>(idle) / process_.recorder.clock.ns_per_tick()));
+        recording, static_cast<Ticks>(static_cast<double>(idle) / recording.ns_per_tick));
     Profile profile = process_.profile_of(recording, base_.ticks, view_, options_, facts_);
     ++saves_;
     const Naming named = naming();

@@ -27,7 +27,7 @@ inline OwnFiles& shared_files(Reporter& reporter, const std::string& key) {
   return reporter.files_of(concat({"collective ", key}));
 }
 
-inline Part own_part(Reporter& reporter, const ActiveChannel& channel, const Snapshot& recording) {
+inline Part own_part(Reporter& reporter, const ActiveChannel& channel, const Recorded& recording) {
   return {channel.key, std::string{channel.type.name}, channel.options,
           shared_files(reporter, channel.key), reporter.profile(recording, &channel)};
 }
@@ -82,7 +82,7 @@ class CollectiveFlush final : public Cargo {
   static constexpr const char* calls_measure = "collective_flush.calls";
 
   void gather_own(const ActiveChannels& channels) {
-    const Snapshot recording = reporter_.session->recording();
+    const Recorded recording = reporter_.session->recording();
     for (const auto& channel : channels) {
       if (!channel->aggregates()) {
         reporter_.write_own(*channel, recording);

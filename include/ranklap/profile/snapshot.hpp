@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <ranklap/profile/bytes.hpp>
@@ -40,6 +41,17 @@ struct Snapshot {
   Outlined<std::vector<LaneSample>> lanes;  // by ThreadLane::number
   MishapCounts mishaps{};
   Ticks ticks = 0;  // the moment; in a sum of stretches, their length
+};
+
+// What reports are made from. The clock is measured once for all of them, so that they agree.
+struct Recorded : Snapshot {
+  Recorded(Snapshot snapshot, const Clock& clock)
+      : Snapshot(std::move(snapshot)),
+        ns_per_tick(clock.ns_per_tick()),
+        read_cost(clock.read_cost()) {}
+
+  double ns_per_tick;
+  double read_cost;
 };
 
 // The shortest and longest call cannot be subtracted as totals can. So at each edge of a stretch

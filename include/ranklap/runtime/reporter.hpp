@@ -20,7 +20,7 @@ class Reporter {
         name(given_name.empty() ? self.program : given_name) {}
 
   // Not yet finished by finish_merge. With no channel, all that the manager's reports have.
-  [[gnu::noinline, gnu::cold]] Profile profile(const Snapshot& recording,
+  [[gnu::noinline, gnu::cold]] Profile profile(const Recorded& recording,
                                                const ActiveChannel* channel) const {
     const Options options = channel != nullptr ? channel->options : widest_options();
     View view = view_of(options);
@@ -61,7 +61,7 @@ class Reporter {
             files_of(key), self);
   }
 
-  [[gnu::cold]] void write_own(const ActiveChannel& channel, const Snapshot& recording) {
+  [[gnu::cold]] void write_own(const ActiveChannel& channel, const Recorded& recording) {
     if (channel.type.render != nullptr)
       write(channel.type, channel.options, channel.key, own_profile(recording, &channel),
             own_naming());
@@ -71,7 +71,7 @@ class Reporter {
   [[gnu::cold]] void flush_own() {
     ++flushes;
     flushed = true;
-    const Snapshot recording = session->recording();
+    const Recorded recording = session->recording();
     for (const auto& channel : session->channels()) write_own(*channel, recording);
   }
 
@@ -80,7 +80,7 @@ class Reporter {
   [[gnu::cold]] void flush_unbound(std::string_view advice, bool folder_is_old) {
     ++flushes;
     flushed = true;
-    const Snapshot recording = session->recording();
+    const Recorded recording = session->recording();
     ActiveChannels placeless;
     for (const auto& channel : session->channels()) {
       if (channel->has_output() && channel->aggregates() && !channel->options.has("output")) {
@@ -115,7 +115,7 @@ class Reporter {
     }
   }
 
-  [[gnu::noinline]] Profile own_profile(const Snapshot& recording,
+  [[gnu::noinline]] Profile own_profile(const Recorded& recording,
                                         const ActiveChannel* channel) const {
     Profile result = profile(recording, channel);
     finish_merge(result);

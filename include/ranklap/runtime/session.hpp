@@ -118,13 +118,14 @@ class Session {
   bool is_timing() const { return timing_; }
 
   // All that ran between the starts and stops, up to now.
-  [[gnu::noinline]] Snapshot recording() const {
+  [[gnu::noinline]] Recorded recording() const {
     const Lock lock{all_.mutex};
-    return timing_ ? total_up_to(take_snapshot(process_.recorder)) : total_;
+    return {timing_ ? total_up_to(take_snapshot(process_.recorder)) : total_,
+            process_.recorder.clock};
   }
 
   // The channel that it is for, if any, has the first say in what is added.
-  [[gnu::cold]] Profile profile(const Snapshot& recording, const View& view, const Options& options,
+  [[gnu::cold]] Profile profile(const Recorded& recording, const View& view, const Options& options,
                                 Channel* own = nullptr) {
     const Lock lock{all_.mutex};
     Facts facts = process_.facts();
