@@ -1,1 +1,1 @@
-#include <ranklap/mpi/wrappers.hpp>  // Puts the MPI wrappers into the program.
+#include <ranklap/sources/mpi/wrappers.hpp>  // Puts the MPI wrappers into the program.

@@ -11,7 +11,7 @@
 #include <cstdint>
 
 #include <ranklap/ranklap.hpp>
-#include <ranklap/runtime/kokkos_tool.hpp>
+#include <ranklap/sources/kokkos_tool.hpp>
 
 static_assert(KOKKOS_VERSION >= 30400, "ranklap::kokkos needs Kokkos 3.4 or later");
 

@@ -3,6 +3,6 @@
 #pragma once
 
 #include <ranklap/annotate.hpp>
+#include <ranklap/base/version.hpp>
 #include <ranklap/runtime/channel_manager.hpp>
 #include <ranklap/runtime/metadata.hpp>
-#include <ranklap/runtime/version.hpp>

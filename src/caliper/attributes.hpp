@@ -10,7 +10,7 @@
 #include <string>
 #include <string_view>
 
-#include <ranklap/channels/guarded.hpp>
+#include <ranklap/system/guarded.hpp>
 
 #include "../c/labels.hpp"
 
@@ -40,7 +40,7 @@ struct AttributeValue {
       case Type::text:
         return cali_set_global_string_byname(key, text);
       case Type::signed_integer:
-        return cali_set_global_string_byname(key, decimal(integer).c_str());
+        return cali_set_global_string_byname(key, std::to_string(integer).c_str());
       case Type::unsigned_integer:
         return cali_set_global_uint_byname(key, static_cast<std::uint64_t>(integer));
       case Type::real:

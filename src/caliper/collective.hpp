@@ -108,7 +108,7 @@ class PartialFlush {
     profile.reason = "left out of the flush";
     finish_merge(profile);
     const std::string path = JobFolder{parts_.front().options, reporter_.own_naming()}.file(
-        concat({".flush", decimal(reporter_.flushes)}), ".json");
+        concat({".flush", std::to_string(reporter_.flushes)}), ".json");
     if (!deliver({-1, path}, profile_json(profile), reporter_.files_of(path), reporter_.self))
       return;
     say(reporter_.self, concat({"missed ConfigManager::flush; saved ", path,

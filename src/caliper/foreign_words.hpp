@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include <ranklap/config/options.hpp>
-#include <ranklap/output/files.hpp>
+#include <ranklap/system/files.hpp>
 
 namespace ranklap::detail {
 

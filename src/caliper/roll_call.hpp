@@ -19,9 +19,9 @@
 #include <utility>
 #include <vector>
 
-#include <ranklap/channels/threads.hpp>
-#include <ranklap/output/identity.hpp>
 #include <ranklap/record/clock.hpp>
+#include <ranklap/system/identity.hpp>
+#include <ranklap/system/threads.hpp>
 
 namespace ranklap::detail {
 
@@ -91,7 +91,7 @@ class RollCall {
       if (rank_ == 0 && is_complete()) decide(everyone);
       return !verdict().empty();
     });
-    if (!decided) decide(is_complete() ? std::string{everyone} : decimal(rank_));
+    if (!decided) decide(is_complete() ? std::string{everyone} : std::to_string(rank_));
     const std::string found = verdict();
     if (found == everyone) return Result::all_present;
     collector_ = static_cast<int>(parse_count(found).value_or(rank_));
@@ -145,11 +145,11 @@ class RollCall {
  private:
   static constexpr std::string_view everyone = "everyone";
 
-  std::string round_folder(int round) const { return path_in(folder_, decimal(round)); }
+  std::string round_folder(int round) const { return path_in(folder_, std::to_string(round)); }
   std::string round_folder() const { return round_folder(round_); }
   std::string verdict_path(int round) const { return concat({round_folder(round), ".verdict"}); }
   std::string in_round(std::string_view name) const { return path_in(round_folder(), name); }
-  std::string answer_of(int rank) const { return in_round(decimal(rank)); }
+  std::string answer_of(int rank) const { return in_round(std::to_string(rank)); }
   std::string parcel_of(int rank) const { return concat({answer_of(rank), ".data"}); }
 
   static bool remove(const std::string& path) { return ::unlink(path.c_str()) == 0; }
@@ -183,7 +183,8 @@ class RollCall {
     std::vector<int> ranks;
     for (const std::string& name : names_in(round_folder())) {
       const auto rank = parse_count(name);
-      if (rank && *rank < size_ && decimal(*rank) == name) ranks.push_back(static_cast<int>(*rank));
+      if (rank && *rank < size_ && std::to_string(*rank) == name)
+        ranks.push_back(static_cast<int>(*rank));
     }
     return ranks;
   }

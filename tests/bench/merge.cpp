@@ -9,8 +9,8 @@
 #include <filesystem>
 #include <string>
 
-#include <ranklap/output/files.hpp>
 #include <ranklap/output/profile_json.hpp>
+#include <ranklap/system/files.hpp>
 
 #include "bench.hpp"
 
@@ -24,16 +24,17 @@ bool save_rank(const std::string& folder, int rank) {
   ranklap::Profile profile;
   profile.name = "ocean";
   profile.run_id = "bench";
-  profile.ranks = profile.hosts["node" + decimal(rank / 128)] = {rank};
+  profile.ranks = profile.hosts["node" + std::to_string(rank / 128)] = {rank};
   for (int i = 0; i < paths; ++i) {
     ranklap::Region& region = profile.regions.emplace_back();
-    region.name = "region" + decimal(i);
+    region.name = "region" + std::to_string(i);
     region.parent = i == 0 ? ranklap::no_parent : (i - 1) / 4;
     region.rank_count = 1;
     region.calls = count_of(1000);
     region.inclusive_ns = region.self_ns = spread_of(1'000'000'000 + rank * i % 9973, rank);
   }
-  FileWriter file{concat({folder, "/ocean.rank", decimal(rank), ".json"}), IfExists::overwrite};
+  FileWriter file{concat({folder, "/ocean.rank", std::to_string(rank), ".json"}),
+                  IfExists::overwrite};
   file.write(profile_json(profile));
   return file.finish() == 0;
 }

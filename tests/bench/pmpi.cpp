@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include <ranklap/mpi/wrappers.hpp>
+#include <ranklap/sources/mpi/wrappers.hpp>
 
 #include "bench.hpp"
 

@@ -169,7 +169,7 @@ def test_the_light_header_stays_light(compile_text):
 
 
 # Lowest first.
-LAYERS = ["record", "profile", "config", "output", "channels", "runtime", "mpi", "compat"]
+LAYERS = "base system record profile config output collective channels runtime mpi sources compat".split()
 HEAVY = {"regex", "filesystem", "iostream", "sstream", "fstream", "thread", "random"}
 
 
@@ -199,7 +199,7 @@ def test_mpi_and_nvtx_are_included_only_where_they_belong():
     with_mpi = [header for header, other in includes() if str(other) == "mpi.h"]
     assert min(map(layer, with_mpi)) == LAYERS.index("mpi")
     with_nvtx = {header for header, other in includes() if other.parts[0] == "nvtx3"}
-    assert [header.parent.name for header in with_nvtx] == ["channels"]
+    assert [header.parent.name for header in with_nvtx] == ["nvtx"]
 
 
 def test_no_header_includes_a_slow_part_of_the_standard_library():

@@ -1,7 +1,7 @@
 // Any bytes are a message from another rank: they are refused, or merge and can be written.
 #include <cstdlib>
 
-#include <ranklap/mpi/messages.hpp>
+#include <ranklap/collective/messages.hpp>
 #include <ranklap/mpi/parts.hpp>
 
 #include "../profile/random_profile.hpp"

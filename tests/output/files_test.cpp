@@ -48,7 +48,7 @@ TEST_CASE("of many writers to one name at one moment, every one's data survives"
   writers.reserve(8);
   for (int writer = 0; writer < 8; ++writer) {
     writers.emplace_back([&, writer] {
-      for (int i = 0; i < 20; ++i) write(scratch / "r", decimal(100 * writer + i));
+      for (int i = 0; i < 20; ++i) write(scratch / "r", std::to_string(100 * writer + i));
     });
   }
   for (std::thread& writer : writers) writer.join();
@@ -106,7 +106,7 @@ TEST_CASE("placeholders expand, and separate ranks get their number into the nam
   };
   CHECK(path("%name%-%mpi.rank%of%mpi.world.size%-%flush%%%", true) ==
         "/start/a.b/_._sea_ice-3of8-2%");
-  CHECK(path("/%host%/%pid%", false) == concat({"/", self.host, "/", decimal(getpid())}));
+  CHECK(path("/%host%/%pid%", false) == concat({"/", self.host, "/", std::to_string(getpid())}));
   CHECK(path("r.tar.txt", true) == "/start/a.b/r.tar.rank3.txt");
   CHECK(path("r", true) == "/start/a.b/r.rank3");
 }

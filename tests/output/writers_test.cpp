@@ -108,7 +108,8 @@ TEST_CASE("a table keeps every row and number, however narrow its names are cut"
     const std::vector<std::string_view> lines = split(table, '\n');
     for (std::size_t i = 0; i < profile.regions.size(); ++i) {
       const std::string_view line = lines.at(2 + i);
-      CHECK(line.substr(line.rfind(' ') + 1) == decimal(profile.regions[i].inclusive_ns.max_rank));
+      CHECK(line.substr(line.rfind(' ') + 1) ==
+            std::to_string(profile.regions[i].inclusive_ns.max_rank));
     }
   }
 }

@@ -23,12 +23,13 @@ inline ranklap::Profile random_profile(int rank, std::mt19937& random) {
   profile.name = "job";
   profile.world_size = 64;
   profile.ranks = {rank};
-  profile.hosts["host" + decimal(random() % 3)] = {rank};
+  profile.hosts["host" + std::to_string(random() % 3)] = {rank};
   profile.wall_ns = spread_of(4'000'000'000, rank);
   profile.overhead_ns = time();
   profile.metadata["same"] = "value";
-  if (random() % 4 != 0) profile.metadata["differs"] = decimal(random() % 2);
-  if (random() % 2 != 0) profile.problems.push_back({"kind", 1, "on " + decimal(rank), rank});
+  if (random() % 4 != 0) profile.metadata["differs"] = std::to_string(random() % 2);
+  if (random() % 2 != 0)
+    profile.problems.push_back({"kind", 1, "on " + std::to_string(rank), rank});
   if (random() % 2 != 0) profile.measures["memory"] = rank_measure("bytes", rank, rank);
   PathIndex index{profile.regions};
   for (auto tries = random() % 12; tries > 0; --tries) {

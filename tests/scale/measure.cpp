@@ -5,8 +5,8 @@
 #include <cstdlib>
 #include <new>
 
+#include <ranklap/collective/reduction.hpp>
 #include <ranklap/mpi/private_comm.hpp>
-#include <ranklap/mpi/reduction.hpp>
 #include <ranklap/profile/merge.hpp>
 
 namespace {
@@ -58,10 +58,10 @@ class OneProfile final : public Cargo {
   static constexpr int paths = 200;
 
   explicit OneProfile(int rank) {
-    profile_.ranks = profile_.hosts["node" + decimal(rank / 128)] = {rank};
+    profile_.ranks = profile_.hosts["node" + std::to_string(rank / 128)] = {rank};
     for (int path = 0; path < paths; ++path) {
       ranklap::Region& region = profile_.regions.emplace_back();
-      region.name = "region " + decimal(path);
+      region.name = "region " + std::to_string(path);
       region.parent = path / 8 - 1;
       region.rank_count = 1;
       region.calls = count_of(100'000);
@@ -123,8 +123,8 @@ void measure_flush() {
   std::array<std::int64_t, 3> most{};
   MPI_Allreduce(costs.data(), most.data(), 3, MPI_INT64_T, MPI_MAX, MPI_COMM_WORLD);
   if (comm.rank() == 0) {
-    std::puts(concat({decimal(cargo.reported_ranks), " ", decimal(most[0]), " ", decimal(most[1]),
-                      " ", decimal(most[2])})
+    std::puts(concat({std::to_string(cargo.reported_ranks), " ", std::to_string(most[0]), " ",
+                      std::to_string(most[1]), " ", std::to_string(most[2])})
                   .c_str());
   }
 }

@@ -11,7 +11,8 @@ ranklap_own_target(ranklap_preload MPI)
 # It is compiled for MPI but not linked with it: see late_mpi.hpp. That file needs the name of each
 # PMPI function that the headers use.
 if(TARGET ranklap::mpi)
-  file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/ranklap/mpi/*.hpp)
+  file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/ranklap/mpi/*.hpp
+    ${PROJECT_SOURCE_DIR}/include/ranklap/sources/mpi/*.hpp)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
   set(names "")
   foreach(header IN LISTS headers)

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include <ranklap/runtime/kokkos_tool.hpp>
+#include <ranklap/sources/kokkos_tool.hpp>
 
 // NOLINTBEGIN(misc-definitions-in-headers): only preload.cpp includes this
 namespace ranklap::detail {

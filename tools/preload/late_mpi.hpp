@@ -5,7 +5,7 @@
 
 #include <mpi.h>
 
-#include <ranklap/channels/linkage.hpp>
+#include <ranklap/system/dynamic_linking.hpp>
 
 // Looked up once, at first use.
 #define RANKLAP_LATE_ADDRESS(text)                                            \

@@ -10,7 +10,7 @@
 #include <string>
 #include <string_view>
 
-#include <ranklap/mpi/wrappers.hpp>
+#include <ranklap/sources/mpi/wrappers.hpp>
 
 namespace ranklap::detail::pmpi {
 

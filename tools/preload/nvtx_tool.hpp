@@ -11,7 +11,7 @@
 #include <string_view>
 
 #include <ranklap/ranklap.hpp>
-#include <ranklap/runtime/pushed_regions.hpp>
+#include <ranklap/sources/pushed_regions.hpp>
 
 #include "free_ranges.hpp"
 

@@ -5,11 +5,12 @@
 #include <string_view>
 #include <utility>
 
+#include <ranklap/base/text.hpp>
+#include <ranklap/base/utf8.hpp>
 #include <ranklap/config/values.hpp>
-#include <ranklap/profile/add.hpp>
-#include <ranklap/profile/legs.hpp>
 #include <ranklap/profile/merge.hpp>
-#include <ranklap/profile/text.hpp>
+#include "analysis/add.hpp"
+#include "analysis/legs.hpp"
 
 #include "terminal.hpp"
 
@@ -19,7 +20,6 @@ namespace {
 namespace fs = std::filesystem;
 using detail::concat;
 using detail::counted;
-using detail::decimal;
 using detail::printable;
 
 constexpr std::size_t most_causes = 20;
@@ -211,7 +211,7 @@ Component Inputs::sum_rank_by_rank(const Sources& sources, const Reading& readin
     if (added > 0) merger.add(total);
   }
   Component component = std::move(merger).finish(is_more_than_a_file(sources));
-  component.profile.metadata["legs"] = decimal(most_legs);
+  component.profile.metadata["legs"] = std::to_string(most_legs);
   return component;
 }
 
@@ -231,7 +231,7 @@ Component Inputs::sum(const Sources& sources, const Reading& reading) {
     if (!detail::add_leg(total, leg.profile) || !leg.notes.empty()) merger.note_bounded_sum();
     ++legs;
   }
-  total.metadata["legs"] = decimal(legs);
+  total.metadata["legs"] = std::to_string(legs);
   merger.add(total);
   return std::move(merger).finish(false);
 }
@@ -283,7 +283,7 @@ Notes Inputs::absent_ranks(const std::string& only_name,
   if (absent.empty()) return {};
   return {{"absent", 1,
            concat({"There is no profile of ", detail::ranks_text(absent), ", in a job of ",
-                   decimal(world_size), " ranks."})}};
+                   std::to_string(world_size), " ranks."})}};
 }
 
 Notes Inputs::notes() const {

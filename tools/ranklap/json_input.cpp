@@ -7,13 +7,13 @@
 #include <system_error>
 #include <vector>
 
-#include <ranklap/profile/text.hpp>
+#include <ranklap/base/text.hpp>
+#include <ranklap/base/utf8.hpp>
 
 namespace ranklap::command {
 namespace {
 
 using detail::concat;
-using detail::decimal;
 using detail::printable;
 using Type = JsonValue::Type;
 
@@ -24,8 +24,8 @@ std::string place_of(const JsonValue& value) {
     const JsonValue* const parent = at - at->up;
     std::size_t index = 0;
     for (const JsonValue* before = parent + 1; before != at; before += before->extent) ++index;
-    place.insert(0,
-                 parent->type == Type::array ? concat({"[", decimal(index), "]"}) : "." + at->key);
+    place.insert(
+        0, parent->type == Type::array ? concat({"[", std::to_string(index), "]"}) : "." + at->key);
   }
   return at->key + place;
 }
@@ -48,7 +48,7 @@ class Pieces {
   }
 
   bool number_unsigned(std::uint64_t value) {
-    if (value > INT64_MAX) return number_float(static_cast<double>(value), decimal(value));
+    if (value > INT64_MAX) return number_float(static_cast<double>(value), std::to_string(value));
     return number_integer(static_cast<std::int64_t>(value));
   }
 
@@ -97,7 +97,7 @@ class Pieces {
     }
     if (used_ == most_values_in_a_piece) {
       throw BadFile{concat({"is too large: one entry of ", member_, " holds more than ",
-                            decimal(most_values_in_a_piece), " values"})};
+                            std::to_string(most_values_in_a_piece), " values"})};
     }
     if (used_ == values_.size()) values_.emplace_back();
     JsonValue& value = values_[used_];
@@ -105,7 +105,7 @@ class Pieces {
     value.extent = 1;
     value.up = open_.empty() ? 0 : used_ - open_.back();
     const bool is_listed_piece = open_.empty() && mode_ == Take::each_element;
-    value.key = is_listed_piece ? concat({member_, "[", decimal(elements_++), "]"}) : key_;
+    value.key = is_listed_piece ? concat({member_, "[", std::to_string(elements_++), "]"}) : key_;
     ++used_;
     return &value;
   }
@@ -130,7 +130,8 @@ class Pieces {
   bool open(Type type) {
     began_ = true;
     if (depth_ == most_json_nesting) {
-      throw BadFile{concat({"is nested more than ", decimal(most_json_nesting), " levels deep"})};
+      throw BadFile{
+          concat({"is nested more than ", std::to_string(most_json_nesting), " levels deep"})};
     }
     if (add(type) != nullptr) open_.push_back(used_ - 1);
     ++depth_;
@@ -210,7 +211,8 @@ std::int64_t JsonValue::integer(std::int64_t least, std::int64_t most) const {
       type == Type::real && std::fabs(number) < 9e18 && number == std::floor(number);
   const std::int64_t value = is_whole_real ? static_cast<std::int64_t>(number) : whole;
   if ((type != Type::integer && !is_whole_real) || value < least || value > most) {
-    reject(concat({"must be a whole number from ", decimal(least), " to ", decimal(most)}));
+    reject(concat(
+        {"must be a whole number from ", std::to_string(least), " to ", std::to_string(most)}));
   }
   return value;
 }

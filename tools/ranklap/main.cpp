@@ -9,8 +9,9 @@
 #include <string_view>
 #include <vector>
 
+#include <ranklap/base/text.hpp>
+#include <ranklap/base/utf8.hpp>
 #include <ranklap/config/suggest.hpp>
-#include <ranklap/profile/text.hpp>
 
 #include "verb.hpp"
 

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include <ranklap/config/values.hpp>
-#include <ranklap/profile/add.hpp>
-#include <ranklap/profile/legs.hpp>
 #include <ranklap/profile/merge.hpp>
+#include "analysis/add.hpp"
+#include "analysis/legs.hpp"
 
 #include "result_file.hpp"
 #include "verb.hpp"
@@ -111,7 +111,7 @@ class Merger {
                           ranks_ * profile.regions.size() > most_rank_rows;
     if (!too_many && detail::has_rank_rows(profile)) return;
     const std::string limit =
-        detail::concat({"Each rank's times are kept up to ", detail::decimal(most_rank_rows),
+        detail::concat({"Each rank's times are kept up to ", std::to_string(most_rank_rows),
                         " ranks times paths, and there are more; use --depth or a filter."});
     if (rows_ == RankRows::required) {
       throw Failure{

@@ -7,14 +7,14 @@
 #include <numeric>
 #include <string_view>
 
-#include <ranklap/output/diff_text.hpp>
-#include <ranklap/output/findings.hpp>
 #include <ranklap/output/json_writer.hpp>
 #include <ranklap/output/notes.hpp>
-#include <ranklap/output/paths.hpp>
 #include <ranklap/output/profile_json.hpp>
-#include <ranklap/profile/add.hpp>
 #include <ranklap/profile/estimates.hpp>
+#include "analysis/add.hpp"
+#include "analysis/diff_text.hpp"
+#include "analysis/findings.hpp"
+#include "analysis/paths.hpp"
 
 #include "page_text.hpp"
 
@@ -22,7 +22,6 @@ namespace ranklap::command {
 namespace {
 
 using detail::concat;
-using detail::decimal;
 using detail::fixed;
 using detail::JsonWriter;
 using detail::printable;
@@ -47,7 +46,7 @@ void write_paths(JsonWriter& json, const std::vector<Region>& regions) {
   json.key("name").open('[');
   for (const Region& region : regions) json.value(detail::shown_name(region.name));
   json.close(']');
-  write_list(json, "parent", regions, [](const Region& r) { return decimal(r.parent); });
+  write_list(json, "parent", regions, [](const Region& r) { return std::to_string(r.parent); });
 }
 
 void write_remarks(JsonWriter& json, const std::vector<detail::Finding>& findings,
@@ -67,16 +66,18 @@ void write_remarks(JsonWriter& json, const std::vector<detail::Finding>& finding
 
 void write_regions(JsonWriter& json, const std::vector<Region>& regions) {
   write_paths(json.line().key("regions").open('{'), regions);
-  write_list(json, "min", regions, [](const Region& r) { return decimal(r.inclusive_ns.min); });
+  write_list(json, "min", regions,
+             [](const Region& r) { return std::to_string(r.inclusive_ns.min); });
   write_list(json, "mean", regions,
              [](const Region& r) { return fixed(r.inclusive_ns.sum / r.rank_count, 0); });
-  write_list(json, "max", regions, [](const Region& r) { return decimal(r.inclusive_ns.max); });
+  write_list(json, "max", regions,
+             [](const Region& r) { return std::to_string(r.inclusive_ns.max); });
   write_list(json, "self", regions,
              [](const Region& r) { return fixed(r.self_ns.sum / r.rank_count, 0); });
-  write_list(json, "calls", regions, [](const Region& r) { return decimal(r.calls.sum); });
-  write_list(json, "ranks", regions, [](const Region& r) { return decimal(r.rank_count); });
+  write_list(json, "calls", regions, [](const Region& r) { return std::to_string(r.calls.sum); });
+  write_list(json, "ranks", regions, [](const Region& r) { return std::to_string(r.rank_count); });
   write_list(json, "slowest", regions,
-             [](const Region& r) { return decimal(r.inclusive_ns.max_rank); });
+             [](const Region& r) { return std::to_string(r.inclusive_ns.max_rank); });
   write_list(json, "open", regions, [](const Region& r) { return truth(r.open); });
 
   write_list(json, "error", regions,
@@ -162,10 +163,10 @@ void write_facts(JsonWriter& json, const Profile& profile) {
   json.line().key("metadata").open('[');
   for (const auto& [key, value] : profile.metadata) {
     const auto varies = profile.metadata_varies.find(key);
-    write_row(key, printable(value) +
-                       (varies == profile.metadata_varies.end()
-                            ? ""
-                            : concat({" (on rank ", decimal(varies->second), "; others differ)"})));
+    write_row(key, printable(value) + (varies == profile.metadata_varies.end()
+                                           ? ""
+                                           : concat({" (on rank ", std::to_string(varies->second),
+                                                     "; others differ)"})));
   }
   for (const auto& [name, measure] : profile.measures) {
     write_row(
@@ -173,7 +174,7 @@ void write_facts(JsonWriter& json, const Profile& profile) {
         concat({"mean ", detail::measure_text(measure.value.sum / measure.rank_count, measure.unit),
                 ", max ",
                 detail::measure_text(static_cast<double>(measure.value.max), measure.unit),
-                " (rank ", decimal(measure.value.max_rank), ")"}));
+                " (rank ", std::to_string(measure.value.max_rank), ")"}));
   }
   if (!profile.reason.empty()) write_row("saved because of", printable(profile.reason));
   if (profile.region_cost_ns > 0) {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include <ranklap/profile/diff.hpp>
+#include "analysis/diff.hpp"
 
 #include "inputs.hpp"
 

@@ -12,17 +12,18 @@
 #include <utility>
 #include <vector>
 
+#include <ranklap/base/text.hpp>
+#include <ranklap/base/units.hpp>
+#include <ranklap/base/utf8.hpp>
 #include <ranklap/output/profile_json.hpp>
-#include <ranklap/profile/add.hpp>
 #include <ranklap/profile/merge.hpp>
-#include <ranklap/profile/text.hpp>
 #include <ranklap/profile/tree.hpp>
+#include "analysis/add.hpp"
 
 namespace ranklap::command {
 namespace {
 
 using detail::concat;
-using detail::decimal;
 using Json = JsonValue;
 
 // Stands for a rank that the file leaves out, until its list of ranks is known.
@@ -76,7 +77,7 @@ std::array<const Json*, size> tuple_from(const Json& json) {
   for (const Json& element : json.elements()) {
     if (count < size) tuple[count++] = &element;
   }
-  if (count < size) json.reject(concat({"must hold ", decimal(size), " numbers"}));
+  if (count < size) json.reject(concat({"must hold ", std::to_string(size), " numbers"}));
   return tuple;
 }
 
@@ -231,7 +232,7 @@ Loop loop_from(const Json& json) {
 
 // Someone who edits a profile may well write a number without its quotes.
 std::string metadata_from(const Json& json) {
-  if (json.type == Json::Type::integer) return decimal(json.whole);
+  if (json.type == Json::Type::integer) return std::to_string(json.whole);
   if (json.type == Json::Type::truth) return json.truth() ? "true" : "false";
   return json.type == Json::Type::real ? json.characters : json.text();
 }
@@ -344,22 +345,25 @@ class Reader {
       version_ = json.number;
     }
     if (is_ours_ && version_ > detail::profile_format_version) {
-      throw BadFile{concat({"has format version ", detail::fixed(version_, 0),
-                            ", and this ranklap reads up to version ",
-                            decimal(detail::profile_format_version), "; use a newer ranklap"})};
+      throw BadFile{
+          concat({"has format version ", detail::fixed(version_, 0),
+                  ", and this ranklap reads up to version ",
+                  std::to_string(detail::profile_format_version), "; use a newer ranklap"})};
     }
   }
 
   void add_region(const Json& json) {
     std::vector<Region>& regions = profile_.regions;
     if (regions.size() == most_regions) {
-      throw BadFile{concat({"is too large: it has more than ", decimal(most_regions), " regions"})};
+      throw BadFile{
+          concat({"is too large: it has more than ", std::to_string(most_regions), " regions"})};
     }
     Region region = region_from(json, static_cast<int>(regions.size()));
     depths_.push_back(
         region.parent == no_parent ? 1 : depths_[static_cast<std::size_t>(region.parent)] + 1);
     if (depths_.back() > most_region_depth) {
-      throw BadFile{concat({"has regions nested more than ", decimal(most_region_depth), " deep"})};
+      throw BadFile{
+          concat({"has regions nested more than ", std::to_string(most_region_depth), " deep"})};
     }
     if (static_cast<std::size_t>(paths_.find_or_reserve(region.parent, region.name)) <
         regions.size()) {
@@ -377,8 +381,8 @@ class Reader {
       };
       if (static_cast<std::size_t>(region.rank_count) > profile_.ranks.size() ||
           std::any_of(region.per_rank.begin(), region.per_rank.end(), is_stranger)) {
-        throw BadFile{
-            concat({"is damaged: regions[", decimal(i), R"(] has ranks that "ranks" lacks)"})};
+        throw BadFile{concat(
+            {"is damaged: regions[", std::to_string(i), R"(] has ranks that "ranks" lacks)"})};
       }
     }
   }

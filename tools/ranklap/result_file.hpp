@@ -11,10 +11,11 @@
 #include <utility>
 #include <vector>
 
-#include <ranklap/output/files.hpp>
+#include <ranklap/base/text.hpp>
+#include <ranklap/base/utf8.hpp>
 #include <ranklap/output/notes.hpp>
 #include <ranklap/profile/profile.hpp>
-#include <ranklap/profile/text.hpp>
+#include <ranklap/system/files.hpp>
 
 #include "terminal.hpp"
 #include "verb.hpp"
@@ -145,11 +146,11 @@ inline Notes shortcomings_of(const Profile& profile) {
                                      detail::ranks_text(profile.missing_ranks), "."})});
   }
   for (const Problem& problem : profile.problems) {
-    notes.push_back({problem.kind, problem.count,
-                     detail::concat({"Problem in ", name, " (", detail::printable(problem.kind),
-                                     ", ", detail::counted(problem.count, "time"), "), rank ",
-                                     detail::decimal(problem.rank), ": ",
-                                     detail::printable(problem.message)})});
+    notes.push_back(
+        {problem.kind, problem.count,
+         detail::concat({"Problem in ", name, " (", detail::printable(problem.kind), ", ",
+                         detail::counted(problem.count, "time"), "), rank ",
+                         std::to_string(problem.rank), ": ", detail::printable(problem.message)})});
   }
   return notes;
 }

@@ -12,8 +12,8 @@
 #include <vector>
 
 #include <ranklap/config/values.hpp>
-#include <ranklap/output/files.hpp>
 #include <ranklap/profile/merge.hpp>
+#include <ranklap/system/files.hpp>
 
 #include "verb.hpp"
 
@@ -78,7 +78,7 @@ Sources::const_iterator end_of_group(Sources::const_iterator first, Sources::con
       first.origin->run_id == second.origin->run_id && !has_same_ranks(first, second);
   throw Failure{detail::concat(
       {detail::printable(first.path()), " and ", detail::printable(second.path()),
-       " both hold rank ", detail::decimal(rank), " of ", detail::in_quotes(first.origin->name),
+       " both hold rank ", std::to_string(rank), " of ", detail::in_quotes(first.origin->name),
        ", ",
        same_run ? "which would count twice. Leave one of them out."
                 : "from different runs. Name one run, add up the legs of a restarted "

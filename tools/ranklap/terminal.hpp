@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
-#include <ranklap/output/files.hpp>
-#include <ranklap/profile/text.hpp>
+#include <ranklap/base/text.hpp>
+#include <ranklap/system/files.hpp>
 
 namespace ranklap::command {
 
@@ -36,8 +36,8 @@ class ProgressBar {
     std::string bar(width * done_ / files_, '#');
     bar.resize(width, '.');
     const std::string line =
-        detail::concat({"\r", activity_, " [", bar, "] ", detail::decimal(done_), " of ",
-                        detail::decimal(files_), " files"});
+        detail::concat({"\r", activity_, " [", bar, "] ", std::to_string(done_), " of ",
+                        std::to_string(files_), " files"});
     line_width_ = line.size();
     detail::write_all(STDERR_FILENO, line);
   }

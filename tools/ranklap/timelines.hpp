@@ -12,9 +12,10 @@
 #include <utility>
 #include <vector>
 
+#include <ranklap/base/text.hpp>
+#include <ranklap/base/utf8.hpp>
 #include <ranklap/output/json_writer.hpp>
 #include <ranklap/output/profile_json.hpp>
-#include <ranklap/profile/text.hpp>
 
 #include "inputs.hpp"
 #include "json_input.hpp"
@@ -157,7 +158,7 @@ class TimelineJoiner {
       if (is_first) continue;
       throw Failure{detail::concat(
           {detail::printable(parts_[owner->second].path), " and ", detail::printable(part.path),
-           " both hold the timeline of rank ", detail::decimal(rank), ". Leave one of them out."})};
+           " both hold the timeline of rank ", std::to_string(rank), ". Leave one of them out."})};
     }
     parts_.push_back(std::move(part));
   }

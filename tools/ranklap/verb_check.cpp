@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include <ranklap/mpi/call_table.hpp>
+#include <ranklap/sources/mpi/call_table.hpp>
 
 #include "verb.hpp"
 #include "vocabulary.hpp"
@@ -73,10 +73,10 @@ std::set<std::string> unknown_calls(const detail::Config& config) {
       for (const detail::Pattern& pattern : spec.options.patterns(option)) {
         ++entry;
         if (matches_a_wrapped_call(pattern)) continue;
-        warnings.insert(concat({"entry ", detail::decimal(entry), " of ", option, "=",
-                                spec.options.text(option),
-                                " matches no call that ranklap wraps. Calls are spelt as in C, "
-                                "such as MPI_Allreduce."}));
+        warnings.insert(
+            concat({"entry ", std::to_string(entry), " of ", option, "=", spec.options.text(option),
+                    " matches no call that ranklap wraps. Calls are spelt as in C, "
+                    "such as MPI_Allreduce."}));
       }
     }
   }

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include <ranklap/config/values.hpp>
-#include <ranklap/output/diff_text.hpp>
-#include <ranklap/profile/diff.hpp>
+#include "analysis/diff.hpp"
+#include "analysis/diff_text.hpp"
 
 #include "inputs.hpp"
 #include "page.hpp"

@@ -2,9 +2,10 @@
 #include <string>
 #include <vector>
 
+#include <ranklap/base/text.hpp>
+#include <ranklap/base/utf8.hpp>
 #include <ranklap/output/profile_json.hpp>
 #include <ranklap/profile/merge.hpp>
-#include <ranklap/profile/text.hpp>
 
 #include "inputs.hpp"
 #include "result_file.hpp"

@@ -5,12 +5,12 @@
 #include <vector>
 
 #include <ranklap/config/values.hpp>
-#include <ranklap/output/csv.hpp>
-#include <ranklap/output/findings.hpp>
-#include <ranklap/output/json_split.hpp>
+#include <ranklap/output/hatchet_json.hpp>
 #include <ranklap/output/loop_table.hpp>
 #include <ranklap/output/table.hpp>
-#include <ranklap/profile/view.hpp>
+#include "analysis/csv.hpp"
+#include "analysis/findings.hpp"
+#include "analysis/view.hpp"
 
 #include "inputs.hpp"
 #include "page.hpp"

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include <ranklap/output/stacks_text.hpp>
-#include <ranklap/profile/stack_groups.hpp>
+#include "analysis/stack_groups.hpp"
+#include "analysis/stacks_text.hpp"
 
 #include "inputs.hpp"
 #include "result_file.hpp"

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include <ranklap/channels/post.hpp>
 #include <ranklap/channels/process.hpp>
+#include <ranklap/collective/transport.hpp>
 #include <ranklap/config/parse.hpp>
 #include <ranklap/output/destination.hpp>
 #include <ranklap/output/job_folder.hpp>

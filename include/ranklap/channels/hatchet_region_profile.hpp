@@ -4,7 +4,7 @@
 #include <string>
 
 #include <ranklap/channels/channel.hpp>
-#include <ranklap/output/json_split.hpp>
+#include <ranklap/output/hatchet_json.hpp>
 
 namespace ranklap::detail {
 

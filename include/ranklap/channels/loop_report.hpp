@@ -38,7 +38,7 @@ class BlockSeries {
     block.ticks += ticks;
   }
 
-  [[gnu::noinline]] void double_size() {
+  void double_size() {
     std::size_t kept = 0;
     for (Block block : blocks_) {
       block.number /= 2;
@@ -50,7 +50,7 @@ class BlockSeries {
       blocks_[kept - 1].iterations += block.iterations;
       blocks_[kept - 1].ticks += block.ticks;
     }
-    while (blocks_.size() > kept) blocks_.pop_back();
+    blocks_.resize(kept);
     size_ *= 2;
   }
 
@@ -110,7 +110,7 @@ class LoopSink final : public Sink {
   }
 
   // As in the rest of a profile, threads' iterations add up and the busiest one's time counts.
-  [[gnu::cold]] void add_to(Loop& loop, int rank) {
+  void add_to(Loop& loop, int rank) {
     const Clock& clock = process_.recorder.clock;
     std::vector<BlockSeries> lanes;
     std::uint64_t size = 0;
@@ -198,7 +198,7 @@ class LoopSink final : public Sink {
     return slot->track;
   }
 
-  [[gnu::cold]] Track* add_track(const StoredName& name) {
+  Track* add_track(const StoredName& name) {
     const std::string text = valid_utf8(text_of(name));
     auto* track = new Track{text, targets_.empty() || any_matches(targets_, text), blank_};
     track->earlier = tracks();
@@ -219,7 +219,7 @@ class LoopChannel final : public Channel {
  public:
   explicit LoopChannel(const ChannelSetup& setup)
       : process_(setup.process), options_(setup.options) {}
-  [[gnu::noinline]] ~LoopChannel() override {
+  ~LoopChannel() override {
     if (sink_ != nullptr && !process_.self.is_forked_child()) sink_->retire();
   }
 
@@ -244,7 +244,7 @@ class LoopChannel final : public Channel {
 };
 
 inline std::unique_ptr<Channel> make_loop_report(const ChannelSetup& setup) {
-  return std::unique_ptr<Channel>{new LoopChannel{setup}};
+  return std::make_unique<LoopChannel>(setup);
 }
 
 inline std::string render_loop_report(const Profile& profile, const Options& options) {

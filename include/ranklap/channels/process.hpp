@@ -13,10 +13,10 @@
 #include <string>
 
 #include <ranklap/config/options.hpp>
-#include <ranklap/output/identity.hpp>
 #include <ranklap/profile/build.hpp>
 #include <ranklap/profile/finish.hpp>
 #include <ranklap/record/recorder.hpp>
+#include <ranklap/system/identity.hpp>
 
 namespace ranklap::detail {
 
@@ -26,7 +26,7 @@ inline bool wants_mpi(const Options& options) {
          options.flag("mpi.message.size") || options.flag("mpi.message.count");
 }
 
-[[gnu::cold]] inline Filter filter_of(const Options& options) {
+inline Filter filter_of(const Options& options) {
   Filter filter{options.patterns("include_regions"), options.patterns("exclude_regions"),
                 options.patterns("include_branches"), options.patterns("mpi.include"),
                 options.patterns("mpi.exclude")};
@@ -52,8 +52,8 @@ inline View view_of(const Options& options) {
 
 // What a profile says besides the recording.
 struct Facts {
-  Outlined<std::map<std::string, std::string>> metadata;
-  Outlined<std::vector<Problem>> problems;
+  std::map<std::string, std::string> metadata;
+  std::vector<Problem> problems;
   std::string bound_name;  // that of the first bound communicator
 };
 
@@ -61,12 +61,12 @@ class Rescuable;
 
 class Process {
  public:
-  [[gnu::cold]] Process(std::string start_folder, bool may_use_counter, Mishaps::Announce announce)
+  Process(std::string start_folder, bool may_use_counter, Mishaps::Announce announce)
       : self(std::move(start_folder)), recorder(may_use_counter, announce) {}
 
-  [[gnu::noinline]] void set_metadata(std::string_view key, std::string_view value) {
+  void set_metadata(std::string_view key, std::string_view value) {
     const std::lock_guard<std::mutex> lock{mutex_};
-    entry_of(facts_.metadata, valid_utf8(key)) = valid_utf8(value);
+    facts_.metadata[valid_utf8(key)] = valid_utf8(value);
   }
 
   void set_bound_name(const std::string& name) {
@@ -75,25 +75,25 @@ class Process {
   }
 
   // It goes into every later report of this process.
-  [[gnu::noinline]] void note_problem(std::string_view kind, std::string_view message) {
+  void note_problem(std::string_view kind, std::string_view message) {
     const std::lock_guard<std::mutex> lock{mutex_};
     add_problem(facts_.problems, {std::string{kind}, 1, valid_utf8(message)});
   }
 
-  [[gnu::noinline]] Facts facts() const {
+  Facts facts() const {
     const std::lock_guard<std::mutex> lock{mutex_};
     return facts_;
   }
 
   // For the watchdog, which must not wait on a thread that a signal has stopped.
-  [[gnu::cold]] void refresh_if_free(Facts& copy) const {
+  void refresh_if_free(Facts& copy) const {
     const std::unique_lock<std::mutex> lock{mutex_, std::try_to_lock};
     if (lock.owns_lock()) copy = facts_;
   }
 
   // This rank's profile of `recording`, which began at `began`. Takes no lock.
-  [[gnu::cold]] Profile profile_of(const Recorded& recording, Ticks began, const View& view,
-                                   const Options& options, const Facts& known) const {
+  Profile profile_of(const Recorded& recording, Ticks began, const View& view,
+                     const Options& options, const Facts& known) const {
     constexpr double reads_per_region = 2.1;  // two, and the bookkeeping around them
     const int rank = self.rank();
     Profile profile;
@@ -101,20 +101,20 @@ class Process {
     profile.taken_unix_ns = unix_ns();
     profile.world_size = self.world_size();
     profile.ranks.push_back(rank);
-    entry_of(profile.hosts, self.host).push_back(rank);
+    profile.hosts[self.host].push_back(rank);
     const RankContext context{rank, self.host, recording.ns_per_tick, began,
                               reads_per_region * recording.read_cost};
     ProfileBuilder{profile, view, context}.build(recording);
 
-    for (const auto& [key, value] : known.metadata) entry_of(profile.metadata, key) = value;
+    for (const auto& [key, value] : known.metadata) profile.metadata[key] = value;
     const ParsedPairs pairs = parse_pairs(options.view("metadata"));
     for (const auto& [key, value] : pairs.items)
-      entry_of(profile.metadata, valid_utf8(key)) = valid_utf8(value);
+      profile.metadata[valid_utf8(key)] = valid_utf8(value);
     if (options.share("overhead") > 0)
-      entry_of(profile.metadata, "ranklap.overhead") = options.view("overhead");
+      profile.metadata["ranklap.overhead"] = options.view("overhead");
     int threads = 0;
     for (const LaneSample& lane : recording.lanes) threads += lane.paths.empty() ? 0 : 1;
-    entry_of(profile.metadata, "threads") = decimal(threads);
+    profile.metadata["threads"] = std::to_string(threads);
     for (const Problem& problem : known.problems) add_problem(profile.problems, problem);
     for (std::size_t i = 0; i < recording.mishaps.size(); ++i) {
       if (recording.mishaps[i] == 0) continue;
@@ -123,8 +123,7 @@ class Process {
     }
     for (Problem& problem : profile.problems) problem.rank = rank;
     if (options.flag("mem.highwatermark")) {
-      entry_of(profile.measures, "mem.highwatermark") =
-          rank_measure("bytes", peak_resident_bytes(), rank);
+      profile.measures["mem.highwatermark"] = rank_measure("bytes", peak_resident_bytes(), rank);
     }
     return profile;
   }

@@ -8,9 +8,9 @@
 #include <string_view>
 
 #include <ranklap/channels/channel.hpp>
-#include <ranklap/channels/guarded.hpp>
 #include <ranklap/channels/slots.hpp>
 #include <ranklap/channels/window.hpp>
+#include <ranklap/system/guarded.hpp>
 
 namespace ranklap::detail {
 
@@ -33,8 +33,8 @@ struct LaneChoice {
 };
 
 // For what many ranks may find at once: all reports have it, and a few ranks say it.
-[[gnu::cold]] inline void warn_once_a_job(Process& process, const Options& options,
-                                          std::string_view kind, const std::string& message) {
+inline void warn_once_a_job(Process& process, const Options& options, std::string_view kind,
+                            const std::string& message) {
   constexpr int voices = 4;
   const Identity& self = process.self;
   process.note_problem(kind, message);
@@ -65,7 +65,7 @@ class Criteria {
   bool has_rank(int rank) const { return ranks_.spans.empty() || ranks_.contains(rank); }
 
   // An empty timeline should not be a riddle.
-  [[gnu::cold]] void warn_if_empty(std::string_view channel) {
+  void warn_if_empty(std::string_view channel) {
     if (process.recorder.lanes() == nullptr || warned_) return;
     const int rank = process.self.rank();
     const int size = process.self.world_size();
@@ -182,7 +182,7 @@ class Selection : public Criteria {
   }
 
  private:
-  [[gnu::noinline, gnu::cold]] Place first_place_of(const Event& event) noexcept {
+  [[gnu::noinline]] Place first_place_of(const Event& event) noexcept {
     LaneRecord* lane = lanes_.at(static_cast<std::uint32_t>(event.lane.number));
     if (lane == nullptr || lane->judging) return {};
     lane->rank = process.self.rank();

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <ranklap/channels/channel.hpp>
-#include <ranklap/channels/event_trace.hpp>
+#include <ranklap/channels/event_trace/channel.hpp>
 #include <ranklap/channels/hatchet_region_profile.hpp>
 #include <ranklap/channels/loop_report.hpp>
-#include <ranklap/channels/nvtx.hpp>
+#include <ranklap/channels/nvtx/channel.hpp>
 #include <ranklap/channels/runtime_profile.hpp>
 #include <ranklap/channels/runtime_report.hpp>
 #include <ranklap/channels/watchdog.hpp>

@@ -10,15 +10,15 @@
 #include <string>
 
 #include <ranklap/channels/channel.hpp>
-#include <ranklap/channels/guarded.hpp>
-#include <ranklap/channels/linkage.hpp>
-#include <ranklap/channels/signals.hpp>
 #include <ranklap/output/profile_json.hpp>
+#include <ranklap/system/dynamic_linking.hpp>
+#include <ranklap/system/guarded.hpp>
+#include <ranklap/system/signals.hpp>
 
 namespace ranklap::detail {
 
 // "main > solve > MPI_Recv (from 3, tag 7)", for the first thread with a region open.
-[[gnu::cold]] inline std::string open_path_text(const Profile& profile) {
+inline std::string open_path_text(const Profile& profile) {
   if (profile.stacks.empty()) return "no region";
   constexpr std::size_t most = 12;
   const std::vector<Frame>& frames = profile.stacks.front().frames;
@@ -33,7 +33,7 @@ namespace ranklap::detail {
 // What the watchdog's thread does. Only that thread uses it while it runs.
 class Watch {
  public:
-  [[gnu::cold]] explicit Watch(const ChannelSetup& setup)
+  explicit Watch(const ChannelSetup& setup)
       : process_(setup.process),
         options_(setup.options),
         view_(view_of(options_)),
@@ -41,7 +41,7 @@ class Watch {
         stall_(options_.duration("stall")),
         checkpoint_(options_.duration("checkpoint")) {}
 
-  [[gnu::cold]] void begin() {
+  void begin() {
     facts_ = process_.facts();
     base_ = take_snapshot(process_.recorder);
     last_progress_ = steady_ns();
@@ -69,7 +69,7 @@ class Watch {
     return (checkpoint_ > 0 ? std::min(next_look_, next_checkpoint_) : next_look_) - steady_ns();
   }
 
-  [[gnu::cold]] void save_for_good(std::string_view reason) {
+  void save_for_good(std::string_view reason) {
     if (!has_something_to_tell()) return;
     keep_file_ = true;
     reason_ = reason;
@@ -82,7 +82,7 @@ class Watch {
                            process_.self.rank()});
   }
 
-  [[gnu::noinline, gnu::cold]] void on_exit(int status) {
+  void on_exit(int status) {
     if (status != 0) {
       look_for_progress();
       if (reason_.empty()) save_for_good(concat({"exit(", status, ")"}));
@@ -98,7 +98,7 @@ class Watch {
  private:
   Rescuable* rescuables() const { return process_.rescuables.load(std::memory_order_acquire); }
 
-  [[gnu::noinline]] void look_for_progress() {
+  void look_for_progress() {
     const Progress progress = progress_of(process_.recorder);
     if (std::exchange(progress_, progress) == progress) return;
     last_progress_ = steady_ns();
@@ -106,7 +106,7 @@ class Watch {
     reason_.clear();
   }
 
-  [[gnu::noinline]] Naming naming() const {
+  Naming naming() const {
     const Identity& self = process_.self;
     return {self,
             !name_.empty()               ? name_
@@ -127,7 +127,7 @@ class Watch {
     return !is_bystander();
   }
 
-  [[gnu::cold]] void report_stall() {
+  void report_stall() {
     if (is_bystander()) return;
     constexpr int voices = 8;
     stalled_ = true;
@@ -140,7 +140,7 @@ class Watch {
                 open_path_, ". The job goes on; see: ranklap where ", folder.path()}));
   }
 
-  [[gnu::cold]] void save(std::string_view reason) {
+  void save(std::string_view reason) {
     Recorded recording{take_snapshot(process_.recorder), process_.recorder.clock};
     keep_since(recording, base_);
     const Nanoseconds idle = steady_ns() - last_progress_;
@@ -152,7 +152,7 @@ class Watch {
     profile.name = named.name;
     profile.flush = saves_;
     profile.reason = reason_.empty() ? reason : reason_;  // a checkpoint does not hide a stall
-    entry_of(profile.measures, "watchdog.idle") = measure_of("ns", idle, named.rank);
+    profile.measures["watchdog.idle"] = measure_of("ns", idle, named.rank);
     for (const Problem& problem : earlier_) add_problem(profile.problems, problem);
     finish_merge(profile);
     open_path_ = open_path_text(profile);
@@ -188,7 +188,7 @@ class Watch {
   std::int64_t saves_ = 0;
   std::string reason_;  // of the last stall or signal, until the rank moves on
   std::string open_path_;
-  Outlined<std::vector<Problem>> earlier_;
+  std::vector<Problem> earlier_;
   std::string path_;
   OwnFiles own_;
   bool keep_file_ = false;
@@ -197,13 +197,13 @@ class Watch {
 
 class Watchdog final : public Channel {
  public:
-  [[gnu::cold]] explicit Watchdog(const ChannelSetup& setup)
+  explicit Watchdog(const ChannelSetup& setup)
       : process_(setup.process), watch_(setup), grace_(setup.options.duration("signal.grace")) {}
-  [[gnu::noinline]] ~Watchdog() override {
+  ~Watchdog() override {
     if (!process_.self.is_forked_child()) guarded([&] { watch_.on_exit(0); });
   }
 
-  [[gnu::cold]] void start() override {
+  void start() override {
     SaveRequests& requests = SignalHandlers::requests();
     if (requests.listener != 0) {
       say(process_.self, "a watchdog is running already; left out the second.");
@@ -225,7 +225,7 @@ class Watchdog final : public Channel {
     install_handlers();
   }
 
-  [[gnu::noinline, gnu::cold]] void stop() override {
+  void stop() override {
     if (!std::exchange(running_, false)) return;
     SaveRequests& requests = SignalHandlers::requests();
     stopping_ = true;
@@ -241,7 +241,7 @@ class Watchdog final : public Channel {
     if (running_) install_handlers();
   }
 
-  [[gnu::noinline]] void on_exit(int status) override {
+  void on_exit(int status) override {
     const bool was_running = running_;
     // Another thread holds a signal that would have ended the process by now. Let it.
     const Nanoseconds until = steady_ns() + grace_ + SignalHandlers::longest_save;
@@ -277,7 +277,7 @@ class Watchdog final : public Channel {
     return nullptr;
   }
 
-  [[gnu::cold]] void keep_watch() noexcept {
+  void keep_watch() noexcept {
     SaveRequests& requests = SignalHandlers::requests();
     for (;;) {
       const bool last = stopping_;
@@ -307,8 +307,8 @@ class Watchdog final : public Channel {
   std::mutex install_mutex_;
 };
 
-[[gnu::cold]] inline std::unique_ptr<Channel> make_watchdog(const ChannelSetup& setup) {
-  return std::unique_ptr<Channel>{new Watchdog{setup}};
+inline std::unique_ptr<Channel> make_watchdog(const ChannelSetup& setup) {
+  return std::make_unique<Watchdog>(setup);
 }
 
 }  // namespace ranklap::detail

@@ -9,8 +9,10 @@
 #include <string>
 #include <utility>
 
+#include <ranklap/base/text.hpp>
+#include <ranklap/base/units.hpp>
+#include <ranklap/base/utf8.hpp>
 #include <ranklap/config/options.hpp>
-#include <ranklap/profile/text.hpp>
 #include <ranklap/record/clock.hpp>
 #include <ranklap/record/names.hpp>
 
@@ -112,7 +114,7 @@ class Window {
   }
 
   // The end of a sentence, or empty if it has been open.
-  [[gnu::cold]] std::string why_never_open() {
+  std::string why_never_open() {
     const Lock lock{mutex_};
     if (!exists_ || was_open_) return {};
     const std::int64_t last = last_index_.load(std::memory_order_relaxed);
@@ -138,7 +140,7 @@ class Window {
   static std::uint64_t wrapping(std::int64_t number) { return static_cast<std::uint64_t>(number); }
 
   // The counter's rate is only roughly known early in a run, so each look goes half the way.
-  [[gnu::noinline]] void look_at_clock(Ticks now) noexcept {
+  void look_at_clock(Ticks now) noexcept {
     const Lock lock{mutex_};
     const Nanoseconds age = steady_ns() - began_;
     in_time_ = after_ <= age && age < until_;
@@ -152,7 +154,7 @@ class Window {
     next_look_.store(next, std::memory_order_relaxed);
   }
 
-  [[gnu::noinline]] void settle() noexcept {
+  void settle() noexcept {
     const bool in_loop = holders_ > 0 || expects_more_.load(std::memory_order_relaxed);
     const bool open = running_ && in_time_ && (in_loop || !follows_loop_);
     was_in_loop_ = was_in_loop_ || in_loop;

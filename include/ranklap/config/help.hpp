@@ -18,8 +18,7 @@ inline std::string channels_with(const OptionInfo& option, const Vocabulary& voc
   return all ? "every channel" : names;
 }
 
-[[gnu::cold]] inline void append_help_entry(std::string& out, std::string_view name,
-                                            std::string_view text) {
+inline void append_help_entry(std::string& out, std::string_view name, std::string_view text) {
   constexpr std::size_t indent = 32;
   constexpr std::size_t width = 100;
   std::string line = concat({"  ", name});
@@ -34,7 +33,7 @@ inline std::string channels_with(const OptionInfo& option, const Vocabulary& voc
   append(out, {line, "\n"});
 }
 
-[[gnu::cold]] inline std::string help_text(const Vocabulary& vocabulary) {
+inline std::string help_text(const Vocabulary& vocabulary) {
   const auto lacking = [&](Feature feature) {
     return vocabulary.has(feature) ? "" : " [not in this program]";
   };

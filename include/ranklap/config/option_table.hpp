@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-#include <ranklap/record/release.hpp>
+#include <ranklap/base/release.hpp>
 
 namespace ranklap::detail {
 

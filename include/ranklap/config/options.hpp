@@ -13,67 +13,53 @@ namespace ranklap::detail {
 class Options {
  public:
   // Of two values for one option the first holds; metadata adds up.
-  [[gnu::noinline]] void set_if_new(const OptionInfo& option, const std::string& value) {
-    const auto [place, added] = values_.emplace(std::string_view{option.name}, std::string{value});
+  void set_if_new(const OptionInfo& option, const std::string& value) {
+    const auto [place, added] = values_.emplace(option.name, value);
     if (!added && option.type == ValueType::pairs) append(place->second, {",", value});
   }
 
   bool has(std::string_view name) const { return given(name) != nullptr; }
 
-  [[gnu::noinline]] std::string text(std::string_view name) const {
-    return std::string{view(name)};
-  }
+  std::string text(std::string_view name) const { return std::string{view(name)}; }
 
   // The same, valid until the options change.
-  [[gnu::noinline]] std::string_view view(std::string_view name) const {
+  std::string_view view(std::string_view name) const {
     if (const std::string* value = given(name)) return *value;
     const OptionInfo* option = find_option(name);
     return option == nullptr ? "" : option->fallback;
   }
 
   // These give zero or nothing for an option with no value and no default.
-  [[gnu::noinline]] bool flag(std::string_view name) const {
-    return parse_flag(view(name)).value_or(false);
-  }
-  [[gnu::noinline]] std::int64_t count(std::string_view name) const {
-    return parse_count(view(name)).value_or(0);
-  }
-  [[gnu::noinline]] Nanoseconds duration(std::string_view name) const {
+  bool flag(std::string_view name) const { return parse_flag(view(name)).value_or(false); }
+  std::int64_t count(std::string_view name) const { return parse_count(view(name)).value_or(0); }
+  Nanoseconds duration(std::string_view name) const {
     return parse_duration(view(name)).value_or(0);
   }
-  [[gnu::noinline]] std::int64_t bytes(std::string_view name) const {
-    return parse_bytes(view(name)).value_or(0);
-  }
-  [[gnu::noinline]] double share(std::string_view name) const {
-    return parse_share(view(name)).value_or(0);
-  }
-  [[gnu::noinline]] Ranges ranges(std::string_view name) const {
-    return parse_ranges(view(name)).value_or(Ranges{});
-  }
-  [[gnu::noinline]] Patterns patterns(std::string_view name) const {
-    return parse_patterns(view(name)).items;
-  }
+  std::int64_t bytes(std::string_view name) const { return parse_bytes(view(name)).value_or(0); }
+  double share(std::string_view name) const { return parse_share(view(name)).value_or(0); }
+  Ranges ranges(std::string_view name) const { return parse_ranges(view(name)).value_or(Ranges{}); }
+  Patterns patterns(std::string_view name) const { return parse_patterns(view(name)).items; }
 
   template <class Archive>
   friend void fields(Archive& archive, Options& options) {
-    archive(static_cast<Values&>(options.values_));
+    archive(options.values_);
   }
 
  private:
   using Values = std::map<std::string, std::string>;
 
   // Null if it was not given.
-  [[gnu::noinline]] const std::string* given(std::string_view name) const {
+  const std::string* given(std::string_view name) const {
     for (const auto& value : values_) {
       if (value.first == name) return &value.second;
     }
     return nullptr;
   }
-  Outlined<Values> values_;
+  Values values_;
 };
 
 // What a value of that type looks like.
-[[gnu::cold]] inline std::string example_of(const OptionInfo& option) {
+inline std::string example_of(const OptionInfo& option) {
   switch (option.type) {
     case ValueType::flag:
       return "true or false";
@@ -105,7 +91,7 @@ class Options {
   return {};
 }
 
-[[gnu::cold]] inline bool has_right_form(const OptionInfo& option, const std::string& value) {
+inline bool has_right_form(const OptionInfo& option, const std::string& value) {
   switch (option.type) {
     case ValueType::flag:
       return parse_flag(value).has_value();
@@ -132,7 +118,7 @@ class Options {
 }
 
 // Empty if `value` will do for `option`.
-[[gnu::cold]] inline std::string value_error(const OptionInfo& option, const std::string& value) {
+inline std::string value_error(const OptionInfo& option, const std::string& value) {
   std::string error;
   if (!has_right_form(option, value)) {
     error = concat({"expected ", example_of(option), "."});

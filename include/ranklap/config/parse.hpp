@@ -41,7 +41,7 @@ struct Vocabulary {
   }
 };
 
-[[gnu::cold]] inline std::string_view how_to_get(Feature feature) {
+inline std::string_view how_to_get(Feature feature) {
   switch (feature) {
     case Feature::nvtx:
       return "NVTX, and this program was built without it. Put <nvtx3/nvToolsExt.h> on the include "
@@ -76,7 +76,7 @@ class ConfigParser {
   ConfigParser(std::string_view text, const Vocabulary& vocabulary)
       : text_(Scanner::unquoted(text)), scanner_(text_), vocabulary_(vocabulary) {}
 
-  [[gnu::cold]] Config parse() && {
+  Config parse() && {
     while (!scanner_.at_end()) parse_item(nullptr);
     if (scanner_.ran_out()) fail(text_.size(), "a quote or parenthesis is not closed.");
     for (const Setting& setting : outside_) apply_to_all(setting);
@@ -99,8 +99,7 @@ class ConfigParser {
   };
 
   // A channel or an option; `inside` is the channel whose parentheses it stands in, if any.
-  [[gnu::cold]] void parse_item(
-      ChannelSpec* inside) {  // NOLINT(misc-no-recursion): channels do not nest
+  void parse_item(ChannelSpec* inside) {  // NOLINT(misc-no-recursion): channels do not nest
     if (scanner_.accept(',')) return;
     const std::size_t position = scanner_.position();
     const std::string word = scanner_.word();
@@ -126,8 +125,8 @@ class ConfigParser {
     }
   }
 
-  [[gnu::cold]] void parse_channel(const ChannelInfo& channel,
-                                   std::size_t position) {  // NOLINT(misc-no-recursion)
+  void parse_channel(const ChannelInfo& channel,
+                     std::size_t position) {  // NOLINT(misc-no-recursion)
     ChannelSpec spec{&channel, {}};
     if (scanner_.accept('(')) {
       while (!scanner_.at_end() && scanner_.peek() != ')') parse_item(&spec);
@@ -142,8 +141,7 @@ class ConfigParser {
     }
   }
 
-  [[gnu::cold]] void parse_option(const OptionInfo& option, std::size_t position,
-                                  ChannelSpec* inside) {
+  void parse_option(const OptionInfo& option, std::size_t position, ChannelSpec* inside) {
     const bool bare = scanner_.peek() != '=' && scanner_.peek() != '(';
     std::string value = bare ? "true" : read_value();
     read_rest_of_value(option, value);
@@ -185,7 +183,7 @@ class ConfigParser {
   }
 
   // What can only belong to the value, though it was not quoted: "0-3,8" and "30 s".
-  [[gnu::cold]] void read_rest_of_value(const OptionInfo& option, std::string& value) {
+  void read_rest_of_value(const OptionInfo& option, std::string& value) {
     const bool is_list = option.type == ValueType::ranges || option.type == ValueType::communicator;
     const bool has_unit = option.type == ValueType::duration || option.type == ValueType::bytes ||
                           option.type == ValueType::share;
@@ -203,7 +201,7 @@ class ConfigParser {
     }
   }
 
-  [[gnu::cold]] void apply_to_all(const Setting& setting) {
+  void apply_to_all(const Setting& setting) {
     const OptionInfo& option = *setting.option;
     bool used = option.group == option_group::process;
     if (used) config_.process.set_if_new(option, setting.value);
@@ -242,8 +240,7 @@ class ConfigParser {
     return !reason.empty();
   }
 
-  [[gnu::cold]] std::string unknown(const std::string& word, const ChannelSpec* inside,
-                                    bool after_list) {
+  std::string unknown(const std::string& word, const ChannelSpec* inside, bool after_list) {
     const std::string name = lower_case(word);
     if (find_channel(name) != nullptr) {
       return concat(
@@ -268,7 +265,7 @@ class ConfigParser {
                                      : ""});
   }
 
-  [[gnu::cold]] std::string place_of(std::size_t position) const {
+  std::string place_of(std::size_t position) const {
     std::size_t line = 1;
     std::size_t column = 1;
     for (const char c : std::string_view{text_}.substr(0, position)) {
@@ -296,7 +293,7 @@ class ConfigParser {
   bool after_list_ = false;
 };
 
-[[gnu::cold]] inline Config parse_config(std::string_view text, const Vocabulary& vocabulary) {
+inline Config parse_config(std::string_view text, const Vocabulary& vocabulary) {
   if (text.size() <= max_config_size) return ConfigParser{text, vocabulary}.parse();
   Config config;
   config.errors.push_back(concat({"column 1: the string has ", counted(text.size(), "byte"),

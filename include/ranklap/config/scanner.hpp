@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include <ranklap/profile/text.hpp>
+#include <ranklap/base/text.hpp>
 
 namespace ranklap::detail {
 
@@ -20,24 +20,24 @@ class Scanner {
   bool ran_out() const { return ran_out_; }
 
   // The next character after any spaces, or NUL at the end.
-  [[gnu::noinline]] char peek() {
+  char peek() {
     while (const std::size_t size = space_size()) at_ += size;
     return at_ < text_.size() ? text_[at_] : '\0';
   }
 
-  [[gnu::noinline]] bool at_end() {
+  bool at_end() {
     peek();
     return at_ >= text_.size();
   }
 
-  [[gnu::noinline]] bool accept(char c) {
+  bool accept(char c) {
     if (at_end() || text_[at_] != c) return false;
     ++at_;
     return true;
   }
 
   // Up to a space or one of ,=() that is neither quoted nor escaped.
-  [[gnu::noinline, gnu::cold]] std::string word() {
+  std::string word() {
     peek();
     std::string out;
     const std::size_t first = at_;
@@ -50,7 +50,7 @@ class Scanner {
   }
 
   // After an opening parenthesis: the text as written, up to the one that closes it.
-  [[gnu::cold]] std::string balanced() {
+  std::string balanced() {
     const std::size_t first = at_;
     for (int depth = 1; at_ < text_.size();) {
       std::string ignored;
@@ -87,9 +87,7 @@ class Scanner {
  private:
   static bool is_delimiter(char c) { return c == ',' || c == '=' || c == '(' || c == ')'; }
 
-  [[gnu::noinline]] bool looking_at(std::string_view what) const {
-    return starts_with(text_.substr(at_), what);
-  }
+  bool looking_at(std::string_view what) const { return starts_with(text_.substr(at_), what); }
 
   // Text pasted from a page or read from a file brings no-break spaces and byte-order marks.
   std::size_t space_size() const {
@@ -109,7 +107,7 @@ class Scanner {
     out += text_[at_++];
   }
 
-  [[gnu::cold]] bool take_quoted(std::string& out) {
+  bool take_quoted(std::string& out) {
     constexpr std::array<std::array<std::string_view, 2>, 4> quotes = {
         {{"\"", "\""},
          {"'", "'"},

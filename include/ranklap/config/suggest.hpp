@@ -6,12 +6,12 @@
 #include <string_view>
 #include <vector>
 
-#include <ranklap/profile/text.hpp>
+#include <ranklap/base/text.hpp>
 
 namespace ranklap::detail {
 
 // Insertions, deletions and changes of one character that turn `a` into `b`.
-[[gnu::cold]] inline std::size_t edit_distance(std::string_view a, std::string_view b) {
+inline std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> row(b.size() + 1);
   for (std::size_t j = 0; j < row.size(); ++j) row[j] = j;
   for (const char c : a) {
@@ -26,8 +26,8 @@ namespace ranklap::detail {
 }
 
 // The closest of `valid`, or empty if none is close.
-[[gnu::cold]] inline std::string_view nearest_word(std::string_view typed,
-                                                   const std::vector<std::string_view>& valid) {
+inline std::string_view nearest_word(std::string_view typed,
+                                     const std::vector<std::string_view>& valid) {
   const std::string word = lower_case(typed.substr(0, 64));
   std::string_view nearest;
   std::size_t least = std::max<std::size_t>(2, word.size() / 2) + 1;

@@ -12,42 +12,16 @@
 #include <utility>
 #include <vector>
 
+#include <ranklap/base/text.hpp>
+#include <ranklap/base/utf8.hpp>
 #include <ranklap/config/scanner.hpp>
 #include <ranklap/config/suggest.hpp>
 #include <ranklap/profile/filter.hpp>
 #include <ranklap/profile/spread.hpp>
-#include <ranklap/profile/text.hpp>
 
 namespace ranklap::detail {
 
-inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
-[[gnu::noinline]] inline std::string_view trimmed(std::string_view text) {
-  const std::size_t first = text.find_first_not_of(" \t\r\n");
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(" \t\r\n") + 1 - first);
-}
-
-[[gnu::noinline]] inline std::vector<std::string_view> split(std::string_view text,
-                                                             char separator) {
-  std::vector<std::string_view> pieces;
-  for (std::size_t first = 0; first <= text.size();) {
-    const std::size_t end = std::min(text.find(separator, first), text.size());
-    pieces.push_back(text.substr(first, end - first));
-    first = end + 1;
-  }
-  return pieces;
-}
-
-// Whether `word` is in a list such as "auto|steady".
-[[gnu::noinline]] inline bool is_among(std::string_view word, std::string_view list) {
-  for (const std::string_view each : split(list, '|')) {
-    if (each == word) return true;
-  }
-  return false;
-}
-
-[[gnu::noinline]] inline std::optional<bool> parse_flag(std::string_view text) {
+inline std::optional<bool> parse_flag(std::string_view text) {
   const std::string word = lower_case(trimmed(text));
   if (is_among(word, "true|yes|on|1|t|y|.true.")) return true;
   if (is_among(word, "false|no|off|0|f|n|.false.")) return false;
@@ -60,8 +34,8 @@ struct Unit {
 };
 
 // A number that is not negative, such as 2.5, 200_000 or 2e6, times the unit that follows it.
-[[gnu::cold]] inline std::optional<double> parse_quantity(std::string_view given,
-                                                          std::initializer_list<Unit> units) {
+inline std::optional<double> parse_quantity(std::string_view given,
+                                            std::initializer_list<Unit> units) {
   const std::string text = lower_case(trimmed(given));
   double digits = 0;
   double exponent = 0;
@@ -101,14 +75,14 @@ inline std::optional<std::int64_t> whole_number(std::optional<double> value) {
   return rounded(*value);
 }
 
-[[gnu::noinline]] inline std::optional<std::int64_t> parse_count(std::string_view text) {
+inline std::optional<std::int64_t> parse_count(std::string_view text) {
   const std::optional<double> value =
       parse_quantity(text, {{"", 1}, {"k", 1e3}, {"m", 1e6}, {"g", 1e9}});
   return value && *value == std::floor(*value) ? whole_number(value) : std::nullopt;
 }
 
 // A bare number is seconds.
-[[gnu::noinline]] inline std::optional<Nanoseconds> parse_duration(std::string_view text) {
+inline std::optional<Nanoseconds> parse_duration(std::string_view text) {
   return whole_number(parse_quantity(text, {{"ns", 1},
                                             {"us|\xc2\xb5s", 1e3},
                                             {"ms|msec", 1e6},
@@ -118,7 +92,7 @@ inline std::optional<std::int64_t> whole_number(std::optional<double> value) {
                                             {"d|day|days", 86400e9}}));
 }
 
-[[gnu::noinline, gnu::cold]] inline std::optional<std::int64_t> parse_bytes(std::string_view text) {
+inline std::optional<std::int64_t> parse_bytes(std::string_view text) {
   return whole_number(parse_quantity(text, {{"|b", 1},
                                             {"k|kib", 0x1p10},
                                             {"m|mib", 0x1p20},
@@ -131,7 +105,7 @@ inline std::optional<std::int64_t> whole_number(std::optional<double> value) {
 }
 
 // "1%" is 0.01. A bare number could mean either, so only 0 may go without the sign.
-[[gnu::noinline]] inline std::optional<double> parse_share(std::string_view text) {
+inline std::optional<double> parse_share(std::string_view text) {
   if (parse_flag(text) == false) return 0.0;
   const std::optional<double> share = parse_quantity(text, {{"%", 0.01}});
   return share && *share <= 1 ? share : std::nullopt;
@@ -149,7 +123,7 @@ struct Ranges {
   }
 };
 
-[[gnu::cold]] inline std::optional<Ranges> parse_ranges(std::string_view text) {
+inline std::optional<Ranges> parse_ranges(std::string_view text) {
   Ranges ranges;
   for (const std::string_view piece : split(text, ',')) {
     if (trimmed(piece).empty()) continue;
@@ -167,7 +141,7 @@ struct Ranges {
 // A list that may be partly wrong: `error` says how, and is empty if it is not.
 template <class Items>
 struct Parsed {
-  Outlined<Items> items;
+  Items items;
   std::string error;
 };
 
@@ -176,7 +150,7 @@ using ParsedList = Parsed<std::vector<T>>;
 using ParsedPairs = Parsed<std::map<std::string, std::string>>;
 
 // Names, match(...), startswith(...) and regex(...), separated by commas.
-[[gnu::cold]] inline ParsedList<Pattern> parse_patterns(std::string_view text) {
+inline ParsedList<Pattern> parse_patterns(std::string_view text) {
   ParsedList<Pattern> list;
   Scanner scanner{text};
   while (!scanner.at_end() && list.error.empty()) {
@@ -216,7 +190,7 @@ using ParsedPairs = Parsed<std::map<std::string, std::string>>;
 }
 
 // key=value, separated by commas. Of two values for one key the first holds.
-[[gnu::cold]] inline ParsedPairs parse_pairs(std::string_view text) {
+inline ParsedPairs parse_pairs(std::string_view text) {
   ParsedPairs list;
   Scanner scanner{text};
   while (!scanner.at_end() && list.error.empty()) {
@@ -225,7 +199,7 @@ using ParsedPairs = Parsed<std::map<std::string, std::string>>;
     if (key.empty() || !scanner.accept('=')) {
       list.error = "expected key=value; put a value that holds , = or parentheses in quotes.";
     } else {
-      list.items.emplace(std::string_view{key}, scanner.phrase());
+      list.items.emplace(key, scanner.phrase());
     }
   }
   if (scanner.ran_out()) list.error = "a quote is not closed.";
@@ -236,7 +210,7 @@ inline constexpr std::string_view placeholder_names =
     "mpi.rank|mpi.world.size|name|host|pid|job|flush";
 
 // A path, cut into literal text at even places and placeholders' names at odd ones. %% is a %.
-[[gnu::cold]] inline ParsedList<std::string> parse_path(std::string_view text) {
+inline ParsedList<std::string> parse_path(std::string_view text) {
   ParsedList<std::string> list;
   const std::vector<std::string_view> pieces = split(text, '%');
   if (pieces.size() % 2 == 0) list.error = "a % is not closed; write %% for the sign itself.";

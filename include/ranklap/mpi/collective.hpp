@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
+#include <ranklap/collective/reduction.hpp>
 #include <ranklap/mpi/parts.hpp>
 #include <ranklap/mpi/private_comm.hpp>
-#include <ranklap/mpi/reduction.hpp>
 #include <ranklap/runtime/start.hpp>
 
 namespace ranklap::detail {
@@ -64,7 +64,7 @@ class CollectiveFlush final : public Cargo {
       if (mode == Reduction::Mode::until_complete) return;
       ++membership_.calls;
       for (Part& part : parts_)
-        entry_of(part.profile.measures, calls_measure) =
+        part.profile.measures[calls_measure] =
             measure_of("count", membership_.calls, reporter_.self.rank());
     });
 
@@ -122,7 +122,7 @@ class CollectiveFlush final : public Cargo {
       if (const int world = post_.world_rank(rank); !has_rank(profile.ranks, world))
         missing.push_back(world);
     }
-    sort_ranks(missing);
+    std::sort(missing.begin(), missing.end());
     return missing;
   }
 
@@ -133,7 +133,7 @@ class CollectiveFlush final : public Cargo {
           provisional ? part.profile : Profile{};  // the wait goes on, and so does the merge
       Profile& profile = provisional ? copy : part.profile;
       profile.flush = flush;
-      const Spread& calls = entry_of(profile.measures, calls_measure).value;
+      const Spread& calls = profile.measures[calls_measure].value;
       if (calls.min == calls.max) profile.measures.erase(calls_measure);
       profile.missing_ranks = ranks_missing_from(profile);
       if (!profile.missing_ranks.empty()) {

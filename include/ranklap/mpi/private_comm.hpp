@@ -19,9 +19,9 @@
 #include <utility>
 #include <vector>
 
-#include <ranklap/channels/post.hpp>
-#include <ranklap/channels/threads.hpp>
-#include <ranklap/profile/bytes.hpp>
+#include <ranklap/base/buffers.hpp>
+#include <ranklap/collective/transport.hpp>
+#include <ranklap/system/threads.hpp>
 
 namespace ranklap::detail {
 

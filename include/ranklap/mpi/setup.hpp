@@ -250,7 +250,7 @@ class MpiState {
     std::vector<int> ranks;
     ranks.reserve(static_cast<std::size_t>(comm.size()));
     for (int rank = 0; rank < comm.size(); ++rank) ranks.push_back(comm.world_rank(rank));
-    sort_ranks(ranks);
+    std::sort(ranks.begin(), ranks.end());
     return ranges_text(ranks);
   }
 

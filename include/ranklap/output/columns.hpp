@@ -9,8 +9,9 @@
 #include <string_view>
 #include <vector>
 
-#include <ranklap/profile/bytes.hpp>
-#include <ranklap/profile/text.hpp>
+#include <ranklap/base/buffers.hpp>
+#include <ranklap/base/text.hpp>
+#include <ranklap/base/utf8.hpp>
 
 namespace ranklap::detail {
 
@@ -31,7 +32,7 @@ struct Fit {
   std::size_t cells = 0;
 };
 
-[[gnu::noinline]] inline Fit fit_in(std::string_view text, std::size_t cells) {
+inline Fit fit_in(std::string_view text, std::size_t cells) {
   Fit fit;
   while (fit.bytes < text.size()) {
     const CodePoint point = first_code_point(text.substr(fit.bytes));
@@ -49,7 +50,7 @@ inline std::size_t width_of(std::string_view text) {
 inline constexpr std::string_view cut_mark = "..";
 
 // Cuts out the middle, since long names mostly differ at one end or the other.
-[[gnu::noinline]] inline std::string shortened(std::string_view text, std::size_t cells) {
+inline std::string shortened(std::string_view text, std::size_t cells) {
   const std::size_t width = width_of(text);
   if (width <= cells) return std::string{text};
   const std::size_t kept = cells - std::min(cells, cut_mark.size());
@@ -67,10 +68,8 @@ class Columns {
   }
 
   // The next cell of this row. Users' text goes through printable() first.
-  [[gnu::noinline]] Columns& add(std::string_view cell) { return add(cell, width_of(cell)); }
-  [[gnu::noinline]] Columns& add(const Numeral& number) {
-    return add(number.text(), number.text().size());
-  }
+  Columns& add(std::string_view cell) { return add(cell, width_of(cell)); }
+  Columns& add(const Numeral& number) { return add(number.text(), number.text().size()); }
 
   // Spares a long table the copying as it grows.
   void reserve_rows(std::size_t rows) {
@@ -90,7 +89,7 @@ class Columns {
   std::size_t first_width() const { return widths_.front(); }
 
   // Cuts the first column to `first_limit` cells; leading spaces stay, up to half of that.
-  [[gnu::noinline]] void append_to(std::string& out, std::size_t first_limit = SIZE_MAX) const {
+  void append_to(std::string& out, std::size_t first_limit = SIZE_MAX) const {
     const std::size_t first = std::min(first_width(), first_limit);
     const std::size_t start = out.size();
     const std::size_t most =
@@ -145,7 +144,7 @@ class Columns {
     return place + text.copy(place, text.size());
   }
 
-  [[gnu::noinline]] static char* put_cut(char* place, std::string_view text, std::size_t cells) {
+  static char* put_cut(char* place, std::string_view text, std::size_t cells) {
     const std::size_t spaces = std::min(text.find_first_not_of(' '), text.size());
     const std::size_t indent = std::min(spaces, cells / 2);
     const std::string name = shortened(text.substr(spaces), cells - indent);

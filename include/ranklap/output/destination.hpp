@@ -9,8 +9,8 @@
 #include <vector>
 
 #include <ranklap/config/options.hpp>
-#include <ranklap/output/files.hpp>
-#include <ranklap/output/identity.hpp>
+#include <ranklap/system/files.hpp>
+#include <ranklap/system/identity.hpp>
 
 namespace ranklap::detail {
 
@@ -31,19 +31,19 @@ inline std::string file_safe(std::string_view text) {
   return safe;
 }
 
-[[gnu::cold]] inline std::string expand(std::string_view pattern, const Naming& naming) {
+inline std::string expand(std::string_view pattern, const Naming& naming) {
   const std::vector<std::string> pieces = parse_path(pattern).items;
   std::string path;
   for (std::size_t i = 0; i < pieces.size(); ++i) {
     const std::string& piece = pieces[i];
     path += i % 2 == 0                  ? piece
-            : piece == "mpi.rank"       ? decimal(naming.rank)
-            : piece == "mpi.world.size" ? decimal(naming.self.world_size())
+            : piece == "mpi.rank"       ? std::to_string(naming.rank)
+            : piece == "mpi.world.size" ? std::to_string(naming.self.world_size())
             : piece == "name"           ? file_safe(naming.name)
             : piece == "host"           ? file_safe(naming.self.host)
-            : piece == "pid"            ? decimal(naming.self.pid)
+            : piece == "pid"            ? std::to_string(naming.self.pid)
             : piece == "job"            ? file_safe(naming.self.job)
-            : piece == "flush"          ? decimal(naming.flush)
+            : piece == "flush"          ? std::to_string(naming.flush)
                                         : "%";
   }
   // No shell expands a ~ that stands inside the variable's value.
@@ -51,7 +51,7 @@ inline std::string file_safe(std::string_view text) {
   return path;
 }
 
-[[gnu::noinline]] inline std::string output_folder(const Options& options, const Naming& naming) {
+inline std::string output_folder(const Options& options, const Naming& naming) {
   if (!options.has("outdir")) return naming.self.folder;
   return path_in(naming.self.folder, expand(options.view("outdir"), naming));
 }
@@ -70,9 +70,8 @@ struct Destination {
   IfExists if_exists = IfExists::keep_as_backup;
 };
 
-[[gnu::cold]] inline Destination destination_of(const Options& options,
-                                                std::string_view default_output,
-                                                const Naming& naming) {
+inline Destination destination_of(const Options& options, std::string_view default_output,
+                                  const Naming& naming) {
   const std::string_view output = options.has("output") ? options.view("output") : default_output;
   if (output == "stderr" || output == "stdout")
     return {output == "stderr" ? STDERR_FILENO : STDOUT_FILENO, std::string{output}};
@@ -88,7 +87,7 @@ struct Destination {
 }
 
 // Empty if the destination looks writable.
-[[gnu::noinline]] inline std::string place_error(const Destination& destination) {
+inline std::string place_error(const Destination& destination) {
   const Errno error = destination.stream >= 0 ? 0 : check_place(destination.path);
   if (error == 0) return {};
   return concat({"cannot write ", destination.path, ": ", cause_of(error),
@@ -98,15 +97,15 @@ struct Destination {
 // The files that one channel of one manager has written, which its next flush replaces.
 using OwnFiles = std::vector<FileStamp>;
 
-[[gnu::noinline]] inline void remember(OwnFiles& own, FileStamp stamp) {
+inline void remember(OwnFiles& own, FileStamp stamp) {
   constexpr std::size_t most = 8;  // its own and the collective output, and provisional ones
   if (own.size() >= most) own.erase(own.begin());
   own.push_back(stamp);
 }
 
 // Writes all of `text`. If that fails it says why, and the text goes to stderr.
-[[gnu::cold]] inline bool deliver(const Destination& destination, std::string_view text,
-                                  OwnFiles& own, const Identity& self) {
+inline bool deliver(const Destination& destination, std::string_view text, OwnFiles& own,
+                    const Identity& self) {
   Errno error = 0;
   if (destination.stream >= 0) {
     if (destination.stream == STDOUT_FILENO) {

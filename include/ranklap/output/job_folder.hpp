@@ -14,7 +14,7 @@ namespace ranklap::detail {
 
 class JobFolder {
  public:
-  [[gnu::cold]] JobFolder(const Options& options, const Naming& naming)
+  JobFolder(const Options& options, const Naming& naming)
       : self_(naming.self),
         name_(file_safe(naming.name)),
         path_(path_in(output_folder(options, naming), concat({"ranklap-", file_safe(self_.job)}))) {
@@ -22,19 +22,19 @@ class JobFolder {
 
   const std::string& path() const { return path_; }
 
-  [[gnu::noinline]] void make() const {
+  void make() const {
     make_folders(folder_of(path_));
     if (::mkdir(path_.c_str(), 0777) == 0) self_.made_job_folder = true;
   }
 
   // NAME<before>.rankN<after>
-  [[gnu::noinline]] std::string file(std::string_view before, std::string_view after) const {
+  std::string file(std::string_view before, std::string_view after) const {
     return path_in(path_, concat({name_, before, ".rank", self_.rank(), after}));
   }
 
   // True for the first `voices` processes of this run to ask about `topic`, and for any that
   // cannot write here: too many lines are better than none. Each leaves an empty hidden file.
-  [[gnu::cold]] bool claim(std::string_view topic, int voices = 1) const {
+  bool claim(std::string_view topic, int voices = 1) const {
     make();
     std::string stem = path_in(path_, ".said-");
     append_hex(stem, std::hash<std::string>{}(concat({self_.run_id, "/", topic})), 16);

@@ -5,7 +5,8 @@
 #include <string_view>
 #include <type_traits>
 
-#include <ranklap/profile/text.hpp>
+#include <ranklap/base/text.hpp>
+#include <ranklap/base/utf8.hpp>
 
 namespace ranklap::detail {
 
@@ -34,20 +35,20 @@ class JsonWriter {
  public:
   explicit JsonWriter(std::string& out) : out_(out) {}
 
-  [[gnu::noinline]] JsonWriter& open(char bracket) {
+  JsonWriter& open(char bracket) {
     separate();
     out_ += bracket;
     needs_comma_ = false;
     return *this;
   }
 
-  [[gnu::noinline]] JsonWriter& close(char bracket) {
+  JsonWriter& close(char bracket) {
     out_ += bracket;
     needs_comma_ = true;
     return *this;
   }
 
-  [[gnu::noinline]] JsonWriter& key(std::string_view name) {
+  JsonWriter& key(std::string_view name) {
     text(name);
     out_ += ": ";
     needs_comma_ = false;
@@ -61,14 +62,14 @@ class JsonWriter {
   }
 
   // Text that is JSON already, such as "null".
-  [[gnu::noinline]] JsonWriter& raw(std::string_view json) {
+  JsonWriter& raw(std::string_view json) {
     separate();
     out_ += json;
     return *this;
   }
 
   // A number too large for an integer. Its ".0" makes readers take it for floating-point.
-  [[gnu::noinline]] JsonWriter& whole(double number) {
+  JsonWriter& whole(double number) {
     raw(Numeral{number, 0}.text());
     out_ += ".0";
     return *this;
@@ -76,7 +77,7 @@ class JsonWriter {
 
   // Text, a truth value or an integer. Write a fraction with raw(fixed(value, decimals)).
   template <class T>
-  [[gnu::noinline]] JsonWriter& value(const T& value) {
+  JsonWriter& value(const T& value) {
     static_assert(!std::is_floating_point_v<T>);
     if constexpr (std::is_same_v<T, bool>) {
       return raw(value ? "true" : "false");
@@ -88,18 +89,18 @@ class JsonWriter {
   }
 
   template <class T>
-  [[gnu::noinline]] JsonWriter& field(std::string_view name, const T& content) {
+  JsonWriter& field(std::string_view name, const T& content) {
     return key(name).value(content);
   }
 
  private:
-  [[gnu::noinline]] JsonWriter& text(std::string_view content) {
+  JsonWriter& text(std::string_view content) {
     separate();
     append_json_string(out_, content);
     return *this;
   }
 
-  [[gnu::noinline]] void separate() {
+  void separate() {
     if (needs_comma_) out_ += new_line_ ? "," : ", ";
     if (new_line_) out_ += "\n ";
     needs_comma_ = true;

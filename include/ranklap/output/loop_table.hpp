@@ -23,7 +23,7 @@ inline double mean_of(double sum, int rank_count) { return sum / std::max(rank_c
 
 // One number where the ranks agree, else their range.
 inline std::string iterations_text(const Count& count) {
-  if (count.min == count.max) return decimal(count.max);
+  if (count.min == count.max) return std::to_string(count.max);
   return concat({count.min, "-", count.max});
 }
 
@@ -35,17 +35,17 @@ inline std::string rate_text(const Count& iterations, const Spread& time) {
 }
 
 inline std::string share_text(int rank_count, std::size_t ranks) {
-  if (static_cast<std::size_t>(rank_count) == ranks) return decimal(ranks);
+  if (static_cast<std::size_t>(rank_count) == ranks) return std::to_string(ranks);
   return concat({rank_count, "/", ranks});
 }
 
 inline void add_times(Columns& columns, const Spread& time, int rank_count) {
   columns.add(duration_text(static_cast<double>(time.min)));
   columns.add(duration_text(mean_of(time.sum, rank_count)));
-  columns.add(duration_text(static_cast<double>(time.max))).add(decimal(time.max_rank));
+  columns.add(duration_text(static_cast<double>(time.max))).add(std::to_string(time.max_rank));
 }
 
-[[gnu::cold]] inline void append_loop_summary(std::string& out, const Loop& loop) {
+inline void append_loop_summary(std::string& out, const Loop& loop) {
   Columns columns{"", "Min time/rank", "Avg time/rank", "Max time/rank", "Slowest"};
   add_times(columns.add("Before the first iteration"), loop.before_ns, loop.rank_count);
   columns.end_row();
@@ -54,8 +54,8 @@ inline void add_times(Columns& columns, const Spread& time, int rank_count) {
   columns.append_to(out);
 }
 
-[[gnu::cold]] inline void append_loop_series(std::string& out, const Loop& loop, std::size_t ranks,
-                                             std::size_t most_rows) {
+inline void append_loop_series(std::string& out, const Loop& loop, std::size_t ranks,
+                               std::size_t most_rows) {
   const Series* shown = &loop.blocks;
   Series joined;
   std::size_t level = 0;
@@ -65,7 +65,7 @@ inline void add_times(Columns& columns, const Spread& time, int rank_count) {
   Columns columns{"Iterations", "Start",    "Count",   "Iter/s", "Min/iter",
                   "Avg/iter",   "Max/iter", "Slowest", "Ranks"};
   for (const LoopBlock& block : *shown) {
-    std::string indices = decimal(block.first_index);
+    std::string indices = std::to_string(block.first_index);
     if (block.last_index != block.first_index) append(indices, {"..", block.last_index});
     columns.add(indices).add(duration_text(static_cast<double>(block.start_ns)));
     columns.add(iterations_text(block.iterations)).add(rate_text(block.iterations, block.time_ns));
@@ -80,7 +80,7 @@ inline void add_times(Columns& columns, const Spread& time, int rank_count) {
 }
 
 // Each loop's tables, after an empty line. Empty if there is no loop to show.
-[[gnu::cold]] inline std::string loop_tables(const Profile& profile, const LoopStyle& style = {}) {
+inline std::string loop_tables(const Profile& profile, const LoopStyle& style = {}) {
   const std::size_t ranks = profile.ranks.size();
   std::string out;
   for (const Loop& loop : profile.loops) {
@@ -105,7 +105,7 @@ inline void add_times(Columns& columns, const Spread& time, int rank_count) {
   return out;
 }
 
-[[gnu::cold]] inline std::string loop_report(const Profile& profile, const LoopStyle& style) {
+inline std::string loop_report(const Profile& profile, const LoopStyle& style) {
   std::string out = heading(profile);
   const std::string tables = loop_tables(profile, style);
   out += tables;

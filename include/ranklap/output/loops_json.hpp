@@ -8,7 +8,7 @@
 
 namespace ranklap::detail {
 
-[[gnu::noinline]] inline void write_series(JsonWriter& json, const Series& series) {
+inline void write_series(JsonWriter& json, const Series& series) {
   json.open('[');
   for (const LoopBlock& block : series) {
     json.line().open('{').field("number", block.number).field("first_index", block.first_index);

@@ -5,9 +5,11 @@
 #include <string>
 #include <string_view>
 
+#include <ranklap/base/text.hpp>
+#include <ranklap/base/units.hpp>
+#include <ranklap/base/utf8.hpp>
 #include <ranklap/output/columns.hpp>
 #include <ranklap/profile/profile.hpp>
-#include <ranklap/profile/text.hpp>
 
 namespace ranklap::detail {
 
@@ -28,7 +30,7 @@ inline void append_wrapped(std::string& out, std::string_view text) {
 }
 
 // "ocean: 4 ranks on 2 hosts, 12.41 s", and the ranks that are not in it.
-[[gnu::cold]] inline std::string heading(const Profile& profile) {
+inline std::string heading(const Profile& profile) {
   std::string who = counted(profile.ranks.size(), "rank");
   if (!profile.hosts.empty()) append(who, {" on ", counted(profile.hosts.size(), "host")});
   if (profile.ranks.size() == 1 && profile.world_size > 1 && !profile.hosts.empty()) {
@@ -50,7 +52,7 @@ inline std::string measure_text(double value, std::string_view unit) {
   return fixed(value, 0);
 }
 
-[[gnu::cold]] inline void append_measures(std::string& out, const Profile& profile) {
+inline void append_measures(std::string& out, const Profile& profile) {
   for (const auto& entry : profile.measures) {
     const Measure& measure = entry.second;
     const auto text = [&](auto value) {
@@ -75,7 +77,7 @@ inline std::string measure_text(double value, std::string_view unit) {
 }
 
 // Of the regions whose calls take under ten times the cost of timing them, the most called.
-[[gnu::noinline]] inline const Region* too_short_to_time(const Profile& profile) {
+inline const Region* too_short_to_time(const Profile& profile) {
   const Region* worst = nullptr;
   for (const Region& region : profile.regions) {
     const auto calls = static_cast<double>(region.calls.sum);
@@ -89,7 +91,7 @@ inline std::string measure_text(double value, std::string_view unit) {
 }
 
 // "about 2.1 ms a rank (0.02%).", and a region that is too short, if there is one.
-[[gnu::cold]] inline std::string overhead_text(const Profile& profile) {
+inline std::string overhead_text(const Profile& profile) {
   const auto overhead = static_cast<double>(profile.overhead_ns.max);
   const double share = overhead / std::max(1.0, static_cast<double>(profile.wall_ns.max));
   std::string text =
@@ -119,7 +121,7 @@ inline void append_problems(std::string& out, const Profile& profile) {
   }
 }
 
-[[gnu::cold]] inline void append_metadata(std::string& out, const Profile& profile) {
+inline void append_metadata(std::string& out, const Profile& profile) {
   for (const auto& [key, value] : profile.metadata) {
     append(out, {printable(key), ": ", printable(value)});
     const auto varies = profile.metadata_varies.find(key);

@@ -23,7 +23,7 @@ inline void write_field(JsonWriter& json, std::string_view name, const std::vect
 
 inline void write_region(JsonWriter& json, const Region& region) {
   json.line().open('{').field("name", region.name);
-  json.key("parent").raw(region.parent == no_parent ? "null" : decimal(region.parent));
+  json.key("parent").raw(region.parent == no_parent ? "null" : std::to_string(region.parent));
   json.field("kind", name_of(region.kind)).field("rank_count", region.rank_count);
   json.field("open", region.open).field("estimated", region.estimated);
   if (region.estimated) json.field("error_ns", region.error_ns);

@@ -10,25 +10,23 @@
 
 namespace ranklap::detail {
 
-[[gnu::noinline]] inline void write_field(JsonWriter& json, std::string_view name,
-                                          const Count& count) {
+inline void write_field(JsonWriter& json, std::string_view name, const Count& count) {
   json.key(name).open('{');
   json.field("min", count.min).field("max", count.max).field("sum", count.sum).close('}');
 }
 
-[[gnu::noinline]] inline void write_members(JsonWriter& json, const Spread& spread) {
+inline void write_members(JsonWriter& json, const Spread& spread) {
   json.field("min", spread.min).field("max", spread.max).key("sum").whole(spread.sum);
   json.field("min_rank", spread.min_rank).field("max_rank", spread.max_rank);
 }
 
-[[gnu::noinline]] inline void write_field(JsonWriter& json, std::string_view name,
-                                          const Spread& spread) {
+inline void write_field(JsonWriter& json, std::string_view name, const Spread& spread) {
   write_members(json.key(name).open('{'), spread);
   json.close('}');
 }
 
-[[gnu::noinline]] inline void write_field(JsonWriter& json, std::string_view name,
-                                          const std::map<std::string, Measure>& measures) {
+inline void write_field(JsonWriter& json, std::string_view name,
+                        const std::map<std::string, Measure>& measures) {
   json.key(name).open('{');
   for (const auto& [key, measure] : measures) {
     json.key(key).open('{').field("unit", measure.unit).field("rank_count", measure.rank_count);

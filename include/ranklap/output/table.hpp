@@ -6,15 +6,20 @@
 #include <string>
 #include <vector>
 
+#include <ranklap/base/text.hpp>
+#include <ranklap/base/units.hpp>
+#include <ranklap/base/utf8.hpp>
 #include <ranklap/output/columns.hpp>
 #include <ranklap/output/notes.hpp>
-#include <ranklap/output/paths.hpp>
 #include <ranklap/profile/estimates.hpp>
 #include <ranklap/profile/profile.hpp>
-#include <ranklap/profile/text.hpp>
 #include <ranklap/profile/tree.hpp>
 
 namespace ranklap::detail {
+
+inline std::string shown_name(std::string_view name) {
+  return name.empty() ? "(unnamed)" : printable(name);
+}
 
 struct TableStyle {
   bool exclusive = false;    // self time in place of inclusive time
@@ -27,21 +32,21 @@ struct TableStyle {
 
 class Table {
  public:
-  [[gnu::noinline]] Table(const Profile& profile, const TableStyle& style)
+  Table(const Profile& profile, const TableStyle& style)
       : profile_(profile), style_(style), decimals_(profile.wall_ns.max < 1'000'000'000 ? 6 : 3) {
     for (const Region& region : profile.regions) {
       if (region.parent == no_parent) total_ns_ += region.inclusive_ns.sum;
       any_open_ = any_open_ || region.open;
       any_open_estimate_ = any_open_estimate_ || (region.open && region.estimated);
       any_estimated_ = any_estimated_ || region.estimated;
-      for (const auto& [name, counter] : region.counters) entry_of(counters_, name) = counter.unit;
+      for (const auto& [name, counter] : region.counters) counters_[name] = counter.unit;
     }
     if (any_estimated_ && style.exclusive) self_errors_ = self_errors(profile.regions);
     // The roots of several threads overlap in time, and must not add up past the wall time.
     if (profile.wall_ns.sum > 0) total_ns_ = std::min(total_ns_, profile.wall_ns.sum);
   }
 
-  [[gnu::noinline]] void append_to(std::string& out) {
+  void append_to(std::string& out) {
     add_headings();
     columns_.reserve_rows(profile_.regions.size() + 1);
     for (const TreeRow row : depth_first(profile_.regions, style_.order)) {

@@ -29,8 +29,8 @@ struct TraceFacts {
 
 inline constexpr std::string_view trace_head = "{\"traceEvents\":[\n";
 
-[[gnu::cold]] inline void append_trace_label(std::string& out, std::string_view what, int rank,
-                                             long thread, std::string_view name, int order) {
+inline void append_trace_label(std::string& out, std::string_view what, int rank, long thread,
+                               std::string_view name, int order) {
   const std::string ids =
       concat({R"(","ph":"M","pid":)", rank, thread == 0 ? "" : concat({R"(,"tid":)", thread})});
   append(out, {R"({"name":")", what, "_name", ids, R"(,"args":{"name":)"});
@@ -74,11 +74,12 @@ inline void append_trace_event_end(std::string& out, Nanoseconds start, Nanoseco
   out.append(first, static_cast<std::size_t>(last - first));
   if (!has_args) return;
   out += R"(,"args":{)";
-  if (index != nullptr) out.append(R"("index":)").append(decimal(*index)).append(open ? "," : "");
+  if (index != nullptr)
+    out.append(R"("index":)").append(std::to_string(*index)).append(open ? "," : "");
   out += open ? "\"open\":true}},\n" : "}},\n";
 }
 
-[[gnu::cold]] inline std::string trace_tail(const TraceFacts& facts, int writer_rank) {
+inline std::string trace_tail(const TraceFacts& facts, int writer_rank) {
   std::string out = concat({R"({"name":"process_sort_index","ph":"M","pid":)", writer_rank,
                             R"(,"args":{"sort_index":)", writer_rank, "}}\n",
                             R"(],"displayTimeUnit":"ns",)", "\n", R"("otherData":)"});
@@ -86,7 +87,8 @@ inline void append_trace_event_end(std::string& out, Nanoseconds start, Nanoseco
   json.open('{').key("format").raw(R"("ranklap-trace")").field("version", 1);
   json.field("name", facts.name).field("run_id", facts.run_id);
   json.line().field("origin_unix_ns", facts.origin_unix_ns);
-  json.key("clock_error_ns").raw(facts.clock_error_ns < 0 ? "null" : decimal(facts.clock_error_ns));
+  json.key("clock_error_ns")
+      .raw(facts.clock_error_ns < 0 ? "null" : std::to_string(facts.clock_error_ns));
   json.line().key("ranks").open('[');
   for (const int rank : facts.ranks) json.value(rank);
   json.close(']').key("missing_ranks").open('[');
@@ -96,7 +98,7 @@ inline void append_trace_event_end(std::string& out, Nanoseconds start, Nanoseco
   json.close('}').line().field("events", facts.events).key("dropped_by_rank").open('{');
   std::int64_t dropped = 0;
   for (const auto& [rank, count] : facts.dropped) {
-    json.field(decimal(rank), count);
+    json.field(std::to_string(rank), count);
     dropped += count;
   }
   json.close('}').field("dropped_events", dropped).close('}');

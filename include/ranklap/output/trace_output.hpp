@@ -26,7 +26,7 @@ class TraceOutput {
     write(trace_head);
   }
 
-  [[gnu::noinline]] void write(std::string_view lines) {
+  void write(std::string_view lines) {
     if (file_) {
       file_->write(lines);
     } else if (error_ == 0) {

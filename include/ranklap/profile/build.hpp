@@ -8,12 +8,14 @@
 #include <utility>
 #include <vector>
 
-#include <ranklap/profile/bytes.hpp>
+#include <ranklap/base/buffers.hpp>
+#include <ranklap/base/text.hpp>
+#include <ranklap/base/units.hpp>
+#include <ranklap/base/utf8.hpp>
 #include <ranklap/profile/filter.hpp>
 #include <ranklap/profile/finish.hpp>
 #include <ranklap/profile/profile.hpp>
 #include <ranklap/profile/snapshot.hpp>
-#include <ranklap/profile/text.hpp>
 #include <ranklap/profile/tree.hpp>
 
 namespace ranklap::detail {
@@ -38,7 +40,7 @@ class ProfileBuilder {
   ProfileBuilder(Profile& profile, const View& view, const RankContext& context)
       : profile_(profile), view_(view), context_(context), index_(profile.regions) {}
 
-  [[gnu::noinline]] void build(const Snapshot& snapshot) {
+  void build(const Snapshot& snapshot) {
     const std::size_t lanes = view_.filter.main_thread_only
                                   ? std::min<std::size_t>(1, snapshot.lanes.size())
                                   : snapshot.lanes.size();
@@ -118,8 +120,7 @@ class ProfileBuilder {
 
   // Estimates can overshoot, but no region's children outlast it, and no lane outlasts the
   // recording. Those that would are scaled down together. Parents come before their children.
-  [[gnu::noinline]] static void add_estimates(std::vector<Place>& places, const LaneSample& lane,
-                                              Ticks wall) {
+  static void add_estimates(std::vector<Place>& places, const LaneSample& lane, Ticks wall) {
     std::vector<double> timed(places.size());  // these two are sums over a path's children
     std::vector<double> untimed(places.size());
     for (std::size_t i = 1; i < places.size(); ++i)
@@ -144,9 +145,9 @@ class ProfileBuilder {
         places[i].needed = places[path.node->up().index].needed = true;
       }
     }
-    bool any_untimed = false;
-    for (const auto& extra : lane.extras)
-      any_untimed = any_untimed || extra.second.untimed_calls > 0;
+    const bool any_untimed =
+        std::any_of(lane.extras.begin(), lane.extras.end(),
+                    [](const auto& extra) { return extra.second.untimed_calls > 0; });
     if (any_untimed) add_estimates(places, lane, wall);
     return places;
   }
@@ -189,7 +190,7 @@ class ProfileBuilder {
   void add_path(const PathSample& path, Place& place, const Place& parent) {
     const RegionKind kind = path.node->name->kind;
     std::string name = valid_utf8(text_of(*path.node->name));
-    if (kind == RegionKind::iteration) add_to_loop(entry_of(loops_, name), path, place.ticks);
+    if (kind == RegionKind::iteration) add_to_loop(loops_[name], path, place.ticks);
     place.in_branch = view_.filter.in_branch(name, parent.in_branch);
     // A Caliper loop is a region itself, and is shown once.
     const Name& outer = *path.node->up().name;
@@ -236,7 +237,7 @@ class ProfileBuilder {
   }
 
   // A loop's times are shown in many places that do not show its region.
-  [[gnu::cold]] void note_estimated_loop(const Name& name, double variance) {
+  void note_estimated_loop(const Name& name, double variance) {
     add_problem(profile_.problems,
                 {"estimated-loop", 1,
                  concat({"the time in the loop ", in_quotes(text_of(name)),
@@ -246,7 +247,7 @@ class ProfileBuilder {
                  context_.rank});
   }
 
-  [[gnu::cold]] void add_extra(std::size_t shown, const ExtraSample& extra, double variance) {
+  void add_extra(std::size_t shown, const ExtraSample& extra, double variance) {
     Region& region = profile_.regions[shown];
     if (extra.untimed_calls > 0) {
       region.estimated = true;
@@ -254,7 +255,7 @@ class ProfileBuilder {
     }
     for (std::size_t i = 0; i < extra.counters.size(); ++i) {
       if (extra.counters[i] == 0 || (view_.counters >> i & 1U) == 0) continue;
-      Measure& counter = entry_of(region.counters, counter_table[i].name);
+      Measure& counter = region.counters[std::string{counter_table[i].name}];
       counter = measure_of(std::string{counter_table[i].unit},
                            counter.value.max + static_cast<std::int64_t>(extra.counters[i]),
                            context_.rank);
@@ -276,7 +277,7 @@ class ProfileBuilder {
   }
 
   // Unfiltered: where a thread is stuck matters whatever the report shows.
-  [[gnu::cold]] void add_stack(const LaneSample& lane, int number) {
+  void add_stack(const LaneSample& lane, int number) {
     const PathNode* node = lane.paths[lane.innermost].node;
     Stack stack{context_.rank, context_.host, number, std::vector<Frame>(node->depth)};
     for (; node->depth > 0; node = &node->up()) {
@@ -306,11 +307,10 @@ class ProfileBuilder {
     }
   }
 
-  [[gnu::cold]] void add_mpi_share(Ticks wall) {
+  void add_mpi_share(Ticks wall) {
     const double share =
         static_cast<double>(mpi_ticks_) / static_cast<double>(std::max(wall, mpi_ticks_));
-    entry_of(profile_.measures, "mpi.share") =
-        rank_measure("ppm", rounded(share * 1e6), context_.rank);
+    profile_.measures["mpi.share"] = rank_measure("ppm", rounded(share * 1e6), context_.rank);
   }
 
   Profile& profile_;

@@ -16,8 +16,7 @@
 #include <utility>
 #include <vector>
 
-#include <ranklap/profile/bytes.hpp>
-#include <ranklap/profile/containers.hpp>
+#include <ranklap/base/buffers.hpp>
 #include <ranklap/profile/profile.hpp>
 
 namespace ranklap::detail {
@@ -241,7 +240,7 @@ class Decoder {
     for (; ok_ && size > 0; --size) {
       std::string key;
       get(key);
-      get(entry_of(map, key));
+      get(map[key]);
     }
   }
 

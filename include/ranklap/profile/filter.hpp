@@ -11,8 +11,7 @@
 #include <string_view>
 #include <vector>
 
-#include <ranklap/profile/containers.hpp>
-#include <ranklap/profile/text.hpp>
+#include <ranklap/base/text.hpp>
 #include <ranklap/record/kind.hpp>
 
 namespace ranklap::detail {
@@ -28,7 +27,7 @@ class Pattern {
   // Why the pattern cannot be used, or empty.
   const std::string& error() const { return error_; }
 
-  [[gnu::noinline]] bool matches(std::string_view name) const {
+  bool matches(std::string_view name) const {
     if (form_ == Form::whole) return name == text_;
     if (form_ == Form::prefix) return starts_with(name, text_);
     regmatch_t match{};
@@ -40,7 +39,7 @@ class Pattern {
 
  private:
   // POSIX expressions lack the \d, \w, \s and (?: ) that people bring from other dialects.
-  [[gnu::cold]] static std::string to_posix(std::string_view text) {
+  static std::string to_posix(std::string_view text) {
     std::string posix;
     bool in_brackets = false;
     for (std::size_t i = 0; i < text.size(); ++i) {
@@ -81,7 +80,7 @@ class Pattern {
     return copies > 1000;
   }
 
-  [[gnu::cold]] void compile() {
+  void compile() {
     if (text_.size() > 1000 || repeats_too_much(text_)) {
       error_ = "it is too long or repeats too much; write several simpler ones";
       return;
@@ -105,9 +104,9 @@ class Pattern {
   std::shared_ptr<regex_t> regex_;
 };
 
-using Patterns = Outlined<std::vector<Pattern>>;
+using Patterns = std::vector<Pattern>;
 
-[[gnu::noinline]] inline bool any_matches(const Patterns& patterns, std::string_view name) {
+inline bool any_matches(const Patterns& patterns, std::string_view name) {
   for (const Pattern& pattern : patterns) {
     if (pattern.matches(name)) return true;
   }

@@ -1,19 +1,18 @@
 // The last steps to a whole profile, of one rank or of many.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include <ranklap/profile/containers.hpp>
+#include <ranklap/base/text.hpp>
 #include <ranklap/profile/profile.hpp>
-#include <ranklap/profile/text.hpp>
 #include <ranklap/profile/tree.hpp>
 
 namespace ranklap::detail {
 
-[[gnu::noinline, gnu::cold]] inline void add_problem(std::vector<Problem>& problems,
-                                                     const Problem& problem) {
+inline void add_problem(std::vector<Problem>& problems, const Problem& problem) {
   for (Problem& mine : problems) {
     if (mine.kind != problem.kind) continue;
     mine.count += problem.count;
@@ -24,16 +23,13 @@ namespace ranklap::detail {
     return;
   }
   problems.push_back(problem);
-  for (Problem& mine : problems) {
-    if (problems.back().kind < mine.kind) std::swap(mine, problems.back());
-  }
+  std::sort(problems.begin(), problems.end(),
+            [](const Problem& a, const Problem& b) { return a.kind < b.kind; });
 }
 
-[[gnu::noinline, gnu::cold]] inline void describe_whole(Profile& profile, const char* key,
-                                                        Piece value) {
-  entry_of(profile.metadata, key) = concat({value});
-  const auto varies = profile.metadata_varies.find(key);
-  if (varies != profile.metadata_varies.end()) profile.metadata_varies.erase(varies);
+inline void describe_whole(Profile& profile, const std::string& key, std::string value) {
+  profile.metadata[key] = std::move(value);
+  profile.metadata_varies.erase(key);
 }
 
 // Once all is merged: sorts the regions, and describes the whole in the metadata.
@@ -47,7 +43,7 @@ inline void finish_merge(Profile& profile) {
   }
   if (count > named_hosts) append(hosts, {" and ", count - named_hosts, " more"});
   describe_whole(profile, "hosts", hosts);
-  describe_whole(profile, "ranks", profile.ranks.size());
+  describe_whole(profile, "ranks", std::to_string(profile.ranks.size()));
 }
 
 }  // namespace ranklap::detail

@@ -40,7 +40,7 @@ inline void combine(Region& into, const Region& from) {
     into.first_rank = from.first_rank;
     into.first_visit = from.first_visit;
   }
-  for (const auto& [name, counter] : from.counters) combine(entry_of(into.counters, name), counter);
+  for (const auto& [name, counter] : from.counters) combine(into.counters[name], counter);
   merge_sorted(into.per_rank, from.per_rank,
                [](const RankTime& a, const RankTime& b) { return a.rank < b.rank; });
 }
@@ -85,11 +85,11 @@ inline void merge_metadata(Profile& into, const Profile& from) {
   for (const auto& entry : into.metadata) {
     if (from.metadata.count(entry.first) != 0) continue;
     const int rank = source(into, entry.first);
-    entry_of(into.metadata_varies, entry.first) = rank;
+    into.metadata_varies[entry.first] = rank;
   }
   for (const auto& [key, value] : from.metadata) {
     const bool known = into.metadata.count(key) != 0;
-    std::string& mine = entry_of(into.metadata, key);
+    std::string& mine = into.metadata[key];
     if (known && mine == value && into.metadata_varies.count(key) == 0 &&
         from.metadata_varies.count(key) == 0) {
       continue;
@@ -97,7 +97,7 @@ inline void merge_metadata(Profile& into, const Profile& from) {
     const bool keep_mine = known && source(into, key) < source(from, key);
     const int rank = source(keep_mine ? into : from, key);
     if (!keep_mine) mine = value;
-    entry_of(into.metadata_varies, key) = rank;
+    into.metadata_varies[key] = rank;
   }
 }
 
@@ -125,12 +125,12 @@ inline void merge_into(Profile& into, const Profile& from) {
   missing.erase(std::remove_if(missing.begin(), missing.end(),
                                [&](int rank) { return has_rank(into.ranks, rank); }),
                 missing.end());
-  for (const auto& [host, ranks] : from.hosts) merge_ranks(entry_of(into.hosts, host), ranks);
+  for (const auto& [host, ranks] : from.hosts) merge_ranks(into.hosts[host], ranks);
 
   combine(into.wall_ns, from.wall_ns);
   combine(into.overhead_ns, from.overhead_ns);
   into.region_cost_ns = std::max(into.region_cost_ns, from.region_cost_ns);
-  for (const auto& [name, measure] : from.measures) combine(entry_of(into.measures, name), measure);
+  for (const auto& [name, measure] : from.measures) combine(into.measures[name], measure);
   for (const Problem& problem : from.problems) add_problem(into.problems, problem);
   into.stacks.clear();
   merge_loops(into.loops, from.loops);

@@ -9,8 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include <ranklap/profile/bytes.hpp>
-#include <ranklap/profile/containers.hpp>
+#include <ranklap/base/buffers.hpp>
 #include <ranklap/record/recorder.hpp>
 
 namespace ranklap::detail {
@@ -38,7 +37,7 @@ struct LaneSample {
 };
 
 struct Snapshot {
-  Outlined<std::vector<LaneSample>> lanes;  // by ThreadLane::number
+  std::vector<LaneSample> lanes;  // by ThreadLane::number
   MishapCounts mishaps{};
   Ticks ticks = 0;  // the moment; in a sum of stretches, their length
 };
@@ -103,10 +102,9 @@ inline LaneSample sample_lane(const ThreadLane& lane, const Clock& clock, Extrem
 }
 
 // Takes no lock.
-[[gnu::noinline]] inline Snapshot take_snapshot(const Recorder& recorder,
-                                                Extremes extremes = Extremes::leave) {
+inline Snapshot take_snapshot(const Recorder& recorder, Extremes extremes = Extremes::leave) {
   const ThreadLane* const newest = recorder.lanes();
-  Snapshot snapshot{decltype(Snapshot::lanes)(numbers_up_to(newest))};
+  Snapshot snapshot{std::vector<LaneSample>(numbers_up_to(newest))};
   for (const ThreadLane* lane = newest; lane != nullptr; lane = lane->next) {
     snapshot.lanes[static_cast<std::size_t>(lane->number)] =
         sample_lane(*lane, recorder.clock, extremes);

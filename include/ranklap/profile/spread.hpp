@@ -7,11 +7,9 @@
 #include <utility>
 #include <vector>
 
-#include <ranklap/profile/containers.hpp>
+#include <ranklap/base/units.hpp>
 
 namespace ranklap {
-
-using Nanoseconds = std::int64_t;
 
 struct Count {
   std::uint64_t min = 0;
@@ -56,21 +54,9 @@ inline Measure rank_measure(std::string unit, std::int64_t value, int rank) {
 template <class T, class Less>
 void merge_sorted(std::vector<T>& into, const std::vector<T>& from, Less less) {
   if (from.empty()) return;
-  if (into.empty() || !less(from.front(), into.back())) {
-    into.insert(into.end(), from.begin(), from.end());
-    return;
-  }
-  std::size_t mine = into.size();
-  std::size_t theirs = from.size();
-  into.resize(mine + theirs);
-  while (theirs > 0) {
-    T& place = into[mine + theirs - 1];
-    place = mine > 0 && less(from[theirs - 1], into[mine - 1]) ? into[--mine] : from[--theirs];
-  }
-}
-
-inline void sort_ranks(std::vector<int>& ranks) {
-  sort_plain(ranks.data(), ranks.size(), [](int a, int b) { return a < b; });
+  const bool in_order = into.empty() || !less(from.front(), into.back());
+  const auto appended = into.insert(into.end(), from.begin(), from.end());
+  if (!in_order) std::inplace_merge(into.begin(), appended, into.end(), less);
 }
 
 inline void merge_ranks(std::vector<int>& into, const std::vector<int>& from) {

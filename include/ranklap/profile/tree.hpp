@@ -7,8 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include <ranklap/profile/bytes.hpp>
-#include <ranklap/profile/containers.hpp>
+#include <ranklap/base/buffers.hpp>
 #include <ranklap/profile/profile.hpp>
 
 namespace ranklap::detail {
@@ -21,7 +20,7 @@ class PathIndex {
   }
 
   // Makes room for that many regions.
-  [[gnu::noinline]] void reserve(std::size_t capacity) {
+  void reserve(std::size_t capacity) {
     std::size_t size = 16;
     while (size <= 2 * capacity) size *= 2;
     slots_.clear();
@@ -98,7 +97,7 @@ inline std::vector<TreeRow> depth_first(const std::vector<Region>& regions, Sibl
   for (std::size_t placed = 0, f = 0, depth = 0; placed < rows.size(); ++placed) {
     std::size_t* const first = children.data() + begin[f];
     std::size_t size = begin[f + 1] - begin[f];
-    if (!std::is_sorted(first, first + size, before)) sort_plain(first, size, before);
+    if (!std::is_sorted(first, first + size, before)) std::sort(first, first + size, before);
     while (size > 0) rows[--waiting] = {first[--size], depth};
     const TreeRow row = rows[placed] = rows[waiting++];
     f = row.region + 1;
@@ -108,7 +107,7 @@ inline std::vector<TreeRow> depth_first(const std::vector<Region>& regions, Sibl
 }
 
 // Puts the regions in depth-first order of first visit: the same however ranks were merged.
-[[gnu::noinline]] inline void sort_regions(Profile& profile) {
+inline void sort_regions(Profile& profile) {
   std::vector<Region>& regions = profile.regions;
   const std::vector<TreeRow> rows = depth_first(regions, SiblingOrder::as_visited);
   std::vector<std::size_t> place(regions.size());

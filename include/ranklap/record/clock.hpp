@@ -6,21 +6,13 @@
 
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <cstdint>
 #include <string_view>
 
 #include <ranklap/record/ticks.hpp>
+#include <ranklap/system/time.hpp>
 
 namespace ranklap::detail {
-
-inline std::int64_t steady_ns() noexcept {
-  return std::chrono::nanoseconds{std::chrono::steady_clock::now().time_since_epoch()}.count();
-}
-
-inline std::int64_t unix_ns() noexcept {
-  return std::chrono::nanoseconds{std::chrono::system_clock::now().time_since_epoch()}.count();
-}
 
 // Whether the counter runs at one rate, and alike on all cores.
 inline bool counter_is_trusted() noexcept {
@@ -59,7 +51,7 @@ class Clock {
 
   // The rate from start-up until now. It needs no sleep, and its error, some tens of nanoseconds
   // over the whole run, is no more than that in any time that it converts.
-  [[gnu::noinline]] double ns_per_tick() const noexcept {
+  double ns_per_tick() const noexcept {
     if (!uses_counter_) return 1;
     const Reading end = read_both();
     return static_cast<double>(end.ns - origin_.ns) /
@@ -67,7 +59,7 @@ class Clock {
   }
 
   // The ticks that one read takes.
-  [[gnu::noinline]] double read_cost() const noexcept {
+  double read_cost() const noexcept {
     constexpr int reads = 64;
     Ticks best = INT64_MAX;
     for (int attempt = 0; attempt < 8; ++attempt) {
@@ -94,7 +86,7 @@ class Clock {
   };
 
   // Both clocks at one moment: of a few tries, the one least interrupted.
-  [[gnu::noinline]] Reading read_both() const noexcept {
+  Reading read_both() const noexcept {
     Reading best{};
     Ticks best_gap = INT64_MAX;
     for (int attempt = 0; attempt < 4; ++attempt) {

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include <ranklap/record/release.hpp>
+#include <ranklap/base/release.hpp>
 
 namespace ranklap::detail {
 

@@ -65,7 +65,7 @@ extern "C" {
   return relaxed(*__atomic_load_n(&ranklap_state_v1.gate, __ATOMIC_ACQUIRE));
 }
 
-[[gnu::noinline, gnu::cold]] inline SlowPaths* attach() noexcept {
+[[gnu::noinline]] inline SlowPaths* attach() noexcept {
   // Volatile: in a file that defines the function, compilers warn that it cannot be null.
   void (*volatile linked)(State*) noexcept = ranklap_attach_v1;
   auto* start = linked;

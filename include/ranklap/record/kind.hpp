@@ -1,7 +1,7 @@
 // Where a region came from. Channels use it to leave out what they were not asked for.
 #pragma once
 
-#include <ranklap/record/release.hpp>
+#include <ranklap/base/release.hpp>
 
 namespace ranklap {
 

@@ -9,7 +9,7 @@
 #include <initializer_list>
 #include <string_view>
 
-#include <ranklap/record/release.hpp>
+#include <ranklap/base/release.hpp>
 
 namespace ranklap::detail {
 

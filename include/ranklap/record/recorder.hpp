@@ -95,7 +95,7 @@ class Recorder final : public SlowPaths {
     return static_cast<ThreadLane*>(thread.lane);
   }
 
-  [[gnu::noinline, gnu::cold]] void take_lane(ThreadState& thread) noexcept {
+  [[gnu::noinline]] void take_lane(ThreadState& thread) noexcept {
     if (existing_lane(thread) != nullptr) return;
     const long os_thread = ::syscall(SYS_gettid);
     const bool is_main = os_thread == ::getpid();
@@ -117,7 +117,7 @@ class Recorder final : public SlowPaths {
     if (has_key_) pthread_setspecific(key_, lane);
   }
 
-  [[gnu::cold]] static void on_thread_exit(void* value) noexcept {
+  static void on_thread_exit(void* value) noexcept {
     auto& lane = *static_cast<ThreadLane*>(value);
     Recorder& self = lane.recorder;
     if (self.switchboard.is_closed()) return;

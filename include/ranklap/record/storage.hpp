@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <new>
 
-#include <ranklap/record/release.hpp>
+#include <ranklap/base/release.hpp>
 
 namespace ranklap::detail {
 

@@ -74,7 +74,7 @@ class Switchboard {
   }
 
   // An equal set is used again, so that starting and stopping in a loop takes no more memory.
-  [[gnu::noinline]] void publish(SinkSet set) {
+  void publish(SinkSet set) {
     const SinkSet* known = all_sets_;
     while (known != nullptr && known->sinks != set.sinks) known = known->earlier;
     if (known == nullptr) {
@@ -85,7 +85,7 @@ class Switchboard {
     update_gate();
   }
 
-  [[gnu::noinline]] void update_gate() {
+  void update_gate() {
     const SinkSet* set = sinks();
     if (closed_ || (timer_users_ == 0 && set == nullptr)) {
       if (relaxed(gate_) != 0) set_relaxed(gate_, gate_was_on);

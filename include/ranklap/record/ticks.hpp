@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include <ranklap/record/release.hpp>
+#include <ranklap/base/release.hpp>
 
 namespace ranklap::detail {
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include <ranklap/channels/linkage.hpp>
 #include <ranklap/channels/table.hpp>
+#include <ranklap/system/dynamic_linking.hpp>
 
 namespace ranklap::detail {
 

@@ -9,14 +9,14 @@
 #include <string>
 #include <string_view>
 
-#include <ranklap/channels/linkage.hpp>
+#include <ranklap/base/version.hpp>
 #include <ranklap/channels/process.hpp>
-#include <ranklap/runtime/version.hpp>
+#include <ranklap/system/dynamic_linking.hpp>
 
 namespace ranklap::detail {
 
 // Whether an environment variable changes performance, and is safe to publish.
-[[gnu::cold]] inline bool is_worth_recording(std::string_view name, std::string_view value) {
+inline bool is_worth_recording(std::string_view name, std::string_view value) {
   const auto starts = [&](std::string_view prefixes) {
     for (const std::string_view prefix : split(prefixes, '|')) {
       if (starts_with(name, prefix)) return true;
@@ -41,7 +41,7 @@ namespace ranklap::detail {
 // MPI_Get_library_version may be called before MPI_Init, and alike in every MPI.
 using GetLibraryVersion = int (*)(char*, int*);
 
-[[gnu::cold]] inline void describe_mpi_library(Process& process, GetLibraryVersion get_version) {
+inline void describe_mpi_library(Process& process, GetLibraryVersion get_version) {
   std::string text(65536, '\0');
   int length = 0;
   if (get_version == nullptr || get_version(text.data(), &length) != 0) return;
@@ -59,7 +59,7 @@ using GetLibraryVersion = int (*)(char*, int*);
   process.set_metadata("mpi.library", version);
 }
 
-[[gnu::cold]] inline void describe_process(Process& process) {
+inline void describe_process(Process& process) {
   process.set_metadata("program", process.self.program);
   process.set_metadata("job.id", process.self.job);
   process.set_metadata("ranklap.clock", process.recorder.clock.name());

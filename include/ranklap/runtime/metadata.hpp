@@ -28,7 +28,7 @@ std::string metadata_text(const Value& value) {
   } else if constexpr (std::is_same_v<Value, char>) {
     return {value};
   } else if constexpr (std::is_integral_v<Value>) {
-    return decimal(value);
+    return std::to_string(value);
   } else if constexpr (std::is_floating_point_v<Value>) {
     return general(static_cast<double>(value), std::is_same_v<Value, float> ? 7 : 15);
   } else {

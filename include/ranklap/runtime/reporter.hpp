@@ -20,8 +20,7 @@ class Reporter {
         name(given_name.empty() ? self.program : given_name) {}
 
   // Not yet finished by finish_merge. With no channel, all that the manager's reports have.
-  [[gnu::noinline, gnu::cold]] Profile profile(const Recorded& recording,
-                                               const ActiveChannel* channel) const {
+  Profile profile(const Recorded& recording, const ActiveChannel* channel) const {
     const Options options = channel != nullptr ? channel->options : widest_options();
     View view = view_of(options);
     if (channel != nullptr && channel->type.adjust_view != nullptr)
@@ -33,12 +32,10 @@ class Reporter {
     return result;
   }
 
-  [[gnu::noinline]] Naming own_naming() const {
-    return {self, name, flushes, self.rank(), self.world_size() > 1};
-  }
+  Naming own_naming() const { return {self, name, flushes, self.rank(), self.world_size() > 1}; }
 
   // One message for each output that could not be written now.
-  [[gnu::cold]] std::vector<std::string> place_errors(const std::vector<ChannelSpec>& specs) const {
+  std::vector<std::string> place_errors(const std::vector<ChannelSpec>& specs) const {
     std::vector<std::string> errors;
     for (const ChannelSpec& spec : specs) {
       const std::string_view default_output = type_of(spec).default_output;
@@ -54,21 +51,20 @@ class Reporter {
     return errors;
   }
 
-  [[gnu::noinline]] void write(const ChannelType& type, const Options& options,
-                               const std::string& key, const Profile& finished,
-                               const Naming& naming) {
+  void write(const ChannelType& type, const Options& options, const std::string& key,
+             const Profile& finished, const Naming& naming) {
     deliver(destination_of(options, type.default_output, naming), type.render(finished, options),
             files_of(key), self);
   }
 
-  [[gnu::cold]] void write_own(const ActiveChannel& channel, const Recorded& recording) {
+  void write_own(const ActiveChannel& channel, const Recorded& recording) {
     if (channel.type.render != nullptr)
       write(channel.type, channel.options, channel.key, own_profile(recording, &channel),
             own_naming());
     if (channel.live != nullptr) channel.live->flush({own_naming(), files_of(channel.key)});
   }
 
-  [[gnu::cold]] void flush_own() {
+  void flush_own() {
     ++flushes;
     flushed = true;
     const Recorded recording = session->recording();
@@ -77,7 +73,7 @@ class Reporter {
 
   // For a rank of several that has no communicator to report on. What has no place of its own goes
   // to the job's folder, and one rank prints its own tables. `advice` ends the line that says so.
-  [[gnu::cold]] void flush_unbound(std::string_view advice, bool folder_is_old) {
+  void flush_unbound(std::string_view advice, bool folder_is_old) {
     ++flushes;
     flushed = true;
     const Recorded recording = session->recording();
@@ -115,14 +111,13 @@ class Reporter {
     }
   }
 
-  [[gnu::noinline]] Profile own_profile(const Recorded& recording,
-                                        const ActiveChannel* channel) const {
+  Profile own_profile(const Recorded& recording, const ActiveChannel* channel) const {
     Profile result = profile(recording, channel);
     finish_merge(result);
     return result;
   }
 
-  OwnFiles& files_of(std::string_view key) { return entry_of(own_files, key); }
+  OwnFiles& files_of(const std::string& key) { return own_files[key]; }
 
   const Identity& self;
   const std::shared_ptr<Session> session;
@@ -133,7 +128,7 @@ class Reporter {
 
  private:
   // No filter, and every source that any channel asks for.
-  [[gnu::cold]] Options widest_options() const {
+  Options widest_options() const {
     Options widest = session->process_options();
     for (const auto& channel : session->channels()) {
       for (const OptionInfo& option : option_table) {

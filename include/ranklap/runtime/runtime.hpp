@@ -11,10 +11,10 @@
 #include <string>
 #include <vector>
 
-#include <ranklap/channels/threads.hpp>
 #include <ranklap/config/help.hpp>
 #include <ranklap/runtime/known_metadata.hpp>
 #include <ranklap/runtime/reporter.hpp>
+#include <ranklap/system/threads.hpp>
 
 namespace ranklap {
 class ChannelManager;
@@ -25,7 +25,7 @@ namespace ranklap::detail {
 class Runtime {
  public:
   // Has no effect outside the object: two threads may race to make one.
-  [[gnu::cold]] Runtime(std::string start_folder, Mishaps::Announce announce)
+  Runtime(std::string start_folder, Mishaps::Announce announce)
       : config_text(variable(extensions.config_variable())),
         process(std::move(start_folder),
                 parse_config(config_text, vocabulary).process.view("clock") != "steady", announce),
@@ -33,7 +33,7 @@ class Runtime {
                                                std::make_shared<Session>(sessions, ""), "")) {}
 
   // Runs the environment's string. Other threads wait here until that is done.
-  [[gnu::cold]] void start() {
+  void start() {
     if (started_.load(std::memory_order_acquire)) return;  // pairs with the store below
     const std::lock_guard<std::recursive_mutex> lock{sessions.mutex};
     if (std::exchange(starting_, true)) return;
@@ -68,8 +68,8 @@ class Runtime {
   }
 
   // The messages begin with one for each of `config.errors`.
-  [[gnu::cold]] std::vector<std::string> configure(Reporter& reporter, const Config& config,
-                                                   std::string_view source, bool speaks) {
+  std::vector<std::string> configure(Reporter& reporter, const Config& config,
+                                     std::string_view source, bool speaks) {
     const bool strict = config.process.flag("strict");
     std::vector<std::string> errors;
     for (const std::string& error : config.errors) {
@@ -106,7 +106,7 @@ class Runtime {
   }
 
   // Binding has settled on `text` for all ranks; `speaks` is true on one of them.
-  [[gnu::cold]] void adopt(const std::string& text, int source_rank, bool speaks) {
+  void adopt(const std::string& text, int source_rank, bool speaks) {
     const std::lock_guard<std::recursive_mutex> lock{sessions.mutex};
     Session& session = *environment->session;
     if (text != config_text) {
@@ -138,7 +138,7 @@ class Runtime {
   }
 
   // A manager's end, by its destructor or by exit.
-  [[gnu::cold]] void retire(const std::shared_ptr<Reporter>& reporter, int status) {
+  void retire(const std::shared_ptr<Reporter>& reporter, int status) {
     const std::lock_guard<std::recursive_mutex> lock{sessions.mutex};
     const auto place = std::find(managers_.begin(), managers_.end(), reporter);
     if (place == managers_.end()) return;
@@ -149,7 +149,7 @@ class Runtime {
     session.stop();
   }
 
-  [[gnu::cold]] void on_exit(int status) {
+  void on_exit(int status) {
     const std::lock_guard<std::recursive_mutex> lock{sessions.mutex};
     while (!managers_.empty()) retire(std::shared_ptr<Reporter>{managers_.front()}, status);
     Session& session = *environment->session;
@@ -199,12 +199,12 @@ class Runtime {
   int exit_status = 0;
 
  private:
-  [[gnu::noinline]] JobFolder job_folder() const {
+  JobFolder job_folder() const {
     return {environment->session->process_options(), environment->own_naming()};
   }
 
   // One of that name, or with no name any that has an output.
-  [[gnu::noinline]] bool has_channel(std::string_view name = {}) const {
+  bool has_channel(std::string_view name = {}) const {
     for (const auto& channel : environment->session->channels()) {
       if (name.empty() ? channel->has_output() : channel->type.name == name) return true;
     }
@@ -212,7 +212,7 @@ class Runtime {
   }
 
   // One rank says them, unless the launcher tells that rank 0 runs this same program.
-  [[gnu::cold]] void say_the_unsaid() {
+  void say_the_unsaid() {
     if (!unsaid_.empty() && variable("OMPI_NUM_APP_CTX") != "1" && job_folder().claim("start-up")) {
       for (const std::string& message : unsaid_) say(message);
     }

@@ -25,7 +25,7 @@ struct ActiveChannel {
   }
 };
 
-using ActiveChannels = Outlined<std::vector<std::shared_ptr<ActiveChannel>>>;
+using ActiveChannels = std::vector<std::shared_ptr<ActiveChannel>>;
 
 class Session;
 
@@ -48,7 +48,7 @@ class Session {
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
 
-  [[gnu::cold]] void add(const Config& config) {
+  void add(const Config& config) {
     const Lock lock{all_.mutex};
     configured_ = true;
     apply_process_options(config.process);
@@ -91,7 +91,7 @@ class Session {
     for_each_live([](Channel& channel) { channel.stop(); });
   }
 
-  [[gnu::noinline]] void note_problem(std::string_view kind, std::string_view message) {
+  void note_problem(std::string_view kind, std::string_view message) {
     const Lock lock{all_.mutex};
     add_problem(problems_, {std::string{kind}, 1, valid_utf8(message)});
   }
@@ -104,12 +104,12 @@ class Session {
     }
   }
 
-  [[gnu::noinline]] ActiveChannels channels() const {
+  ActiveChannels channels() const {
     const Lock lock{all_.mutex};
     return channels_;
   }
 
-  [[gnu::noinline]] Options process_options() const {
+  Options process_options() const {
     const Lock lock{all_.mutex};
     return process_options_;
   }
@@ -118,15 +118,15 @@ class Session {
   bool is_timing() const { return timing_; }
 
   // All that ran between the starts and stops, up to now.
-  [[gnu::noinline]] Recorded recording() const {
+  Recorded recording() const {
     const Lock lock{all_.mutex};
     return {timing_ ? total_up_to(take_snapshot(process_.recorder)) : total_,
             process_.recorder.clock};
   }
 
   // The channel that it is for, if any, has the first say in what is added.
-  [[gnu::cold]] Profile profile(const Recorded& recording, const View& view, const Options& options,
-                                Channel* own = nullptr) {
+  Profile profile(const Recorded& recording, const View& view, const Options& options,
+                  Channel* own = nullptr) {
     const Lock lock{all_.mutex};
     Facts facts = process_.facts();
     for (const Problem& problem : problems_) add_problem(facts.problems, problem);
@@ -145,13 +145,13 @@ class Session {
   using Lock = std::lock_guard<std::recursive_mutex>;
 
   // It works in place, since fresh pages are a large part of what a flush costs.
-  [[gnu::noinline]] Snapshot total_up_to(Snapshot now) const {
+  Snapshot total_up_to(Snapshot now) const {
     keep_since(now, base_);
     add_earlier(now, total_);
     return now;
   }
 
-  [[gnu::cold]] std::string key_for(const ChannelSpec& spec) const {
+  std::string key_for(const ChannelSpec& spec) const {
     int earlier = 0;
     for (const auto& channel : channels_) earlier += &channel->type == spec.channel ? 1 : 0;
     std::string key = concat({spec.channel->name, "#", earlier});
@@ -164,7 +164,7 @@ class Session {
     return key;
   }
 
-  [[gnu::cold]] void apply_process_options(const Options& options) {
+  void apply_process_options(const Options& options) {
     for (const OptionInfo& option : option_table) {
       if (options.has(option.name)) process_options_.set_if_new(option, options.text(option.name));
     }
@@ -186,7 +186,7 @@ class Session {
 
   // Follows a change of channels, or a start or stop. A manager that was never given a string can
   // only be meant for profile(), so it records; one given an empty string stays off.
-  [[gnu::cold]] void update() {
+  void update() {
     const bool timing = running_ && (!configured_ || !channels_.empty());
     if (timing != timing_) {
       Snapshot edge = take_snapshot(process_.recorder, Extremes::take);
@@ -205,7 +205,7 @@ class Session {
     announce_demand();
   }
 
-  [[gnu::cold]] void announce_demand() const {
+  void announce_demand() const {
     Demand demand;
     double share = 0;
     for (const Session* session : all_.running) {
@@ -234,7 +234,7 @@ class Session {
   const std::string name_;
   ActiveChannels channels_;
   Options process_options_;
-  Outlined<std::vector<Problem>> problems_;
+  std::vector<Problem> problems_;
   bool configured_ = false;
   bool started_ = false;
   bool running_ = false;

@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <string>
 
-#include <ranklap/channels/guarded.hpp>
 #include <ranklap/runtime/runtime.hpp>
+#include <ranklap/system/guarded.hpp>
 
 namespace ranklap::detail {
 
@@ -59,7 +59,7 @@ inline void watch_for_exit_and_fork(Runtime& runtime) {
 
 // The state that the dynamic linker would give to everyone decides, even where this module was
 // linked to keep its own.
-[[gnu::noinline, gnu::cold]] inline Runtime* find_or_make_runtime() {
+inline Runtime* find_or_make_runtime() {
   static thread_local bool making = false;  // an annotated operator new comes back here
   if (making) return nullptr;
   auto* global = static_cast<State*>(global_symbol("ranklap_state_v1"));

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include <ranklap/record/release.hpp>
+#include <ranklap/base/release.hpp>
 
 #pragma GCC visibility push(default)
 namespace ranklap {  // NOLINT(modernize-concat-nested-namespaces): Caliper's users may have C++11

@@ -1,0 +1,37 @@
+// Times and sizes, and how they are written for people to read.
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include <ranklap/base/text.hpp>
+
+namespace ranklap {
+
+using Nanoseconds = std::int64_t;
+
+namespace detail {
+
+// A time in the unit that suits it: "850 ns", "12.4 ms", "3.10 s".
+inline std::string duration_text(double ns) {
+  const auto in = [&](double unit, unsigned decimals, const char* name) {
+    return concat({Numeral{ns / unit, decimals}.text(), name});
+  };
+  if (std::fabs(ns) < 1e3) return in(1, 0, " ns");
+  if (std::fabs(ns) < 1e6) return in(1e3, 1, " us");
+  return std::fabs(ns) < 1e9 ? in(1e6, 1, " ms") : in(1e9, 2, " s");
+}
+
+inline std::string bytes_text(double bytes) {
+  if (bytes < 1024) return concat({Numeral{bytes, 0}.text(), " B"});
+  const std::array<std::string_view, 5> units = {" KiB", " MiB", " GiB", " TiB", " PiB"};
+  std::size_t unit = 0;
+  for (bytes /= 1024; bytes >= 1024 && unit + 1 < units.size(); bytes /= 1024) ++unit;
+  return concat({Numeral{bytes, 1}.text(), units[unit]});
+}
+
+}  // namespace detail
+}  // namespace ranklap

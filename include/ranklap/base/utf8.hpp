@@ -1,0 +1,95 @@
+// Users' names are arbitrary bytes. These functions make them valid UTF-8 for a profile, and
+// harmless for a terminal.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include <ranklap/base/text.hpp>
+
+namespace ranklap::detail {
+
+struct CodePoint {
+  std::uint32_t value;
+  std::size_t size;  // 0 where the bytes are not UTF-8
+};
+
+inline CodePoint first_code_point(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text.front());
+  if (lead < 0x80) return {lead, 1};
+  const std::size_t size = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+  if (lead < 0xc2 || lead > 0xf4 || text.size() < size) return {0, 0};
+  std::uint32_t value = lead & (0xffU >> (size + 1));
+  for (std::size_t i = 1; i < size; ++i) {
+    const auto next = static_cast<unsigned char>(text[i]);
+    if ((next & 0xc0U) != 0x80) return {0, 0};
+    value = value << 6U | (next & 0x3fU);
+  }
+  const bool overlong = (size == 3 && value < 0x800) || (size == 4 && value < 0x10000);
+  const bool surrogate = value >= 0xd800 && value <= 0xdfff;
+  return {value, overlong || surrogate || value > 0x10ffff ? 0 : size};
+}
+
+inline void append_hex(std::string& out, std::uint64_t value, unsigned digits) {
+  while (digits-- > 0) out += "0123456789abcdef"[(value >> (4 * digits)) & 0xfU];
+}
+
+// Printable ASCII, as nearly all names are: each byte is one harmless character.
+inline bool is_plain(std::string_view text) {
+  for (const char c : text) {
+    if (c < ' ' || c > '~') return false;
+  }
+  return true;
+}
+
+// Valid UTF-8 comes back unchanged; any other byte becomes the text \xNN.
+inline std::string valid_utf8(std::string_view text) {
+  if (is_plain(text)) return std::string{text};
+  std::string out;
+  std::size_t copied = 0;
+  for (std::size_t at = 0; at < text.size();) {
+    const std::size_t size = first_code_point(text.substr(at)).size;
+    if (size == 0) {
+      out.append(text.substr(copied, at - copied)).append("\\x");
+      append_hex(out, static_cast<unsigned char>(text[at]), 2);
+      copied = ++at;
+    }
+    at += size;
+  }
+  out.append(text.substr(copied));
+  return out;
+}
+
+// Controls, line separators and changes of writing direction: all would disturb a terminal.
+inline bool is_control(std::uint32_t c) {
+  return c < 0x20 || (c >= 0x7f && c < 0xa0) || (c >= 0x2028 && c <= 0x202e) ||
+         (c >= 0x2066 && c <= 0x2069);
+}
+
+// One line of text that a terminal only displays.
+inline std::string printable(std::string_view text) {
+  if (is_plain(text)) return std::string{text};
+  std::string out;
+  while (!text.empty()) {
+    const CodePoint point = first_code_point(text);
+    const std::size_t size = point.size == 0 ? 1 : point.size;
+    if (point.size != 0 && !is_control(point.value)) {
+      out.append(text.data(), size);
+    } else if (text.front() == '\n' || text.front() == '\t') {
+      out += text.front() == '\n' ? "\\n" : "\\t";
+    } else {
+      out += size == 1 ? "\\x" : "\\u";
+      append_hex(out, size == 1 ? static_cast<unsigned char>(text.front()) : point.value,
+                 size == 1 ? 2 : 4);
+    }
+    text.remove_prefix(size);
+  }
+  return out;
+}
+
+inline std::string in_quotes(std::string_view text) {
+  return concat({"\"", printable(text), "\""});
+}
+
+}  // namespace ranklap::detail

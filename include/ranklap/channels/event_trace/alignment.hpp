@@ -1,0 +1,64 @@
+// Puts a rank's clock on the time axis of another, from two moments that the two have in common:
+// one at set-up and one at the flush. Two are needed because the clocks of hosts drift apart.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include <ranklap/collective/transport.hpp>
+#include <ranklap/record/ticks.hpp>
+
+namespace ranklap::detail {
+
+// Turns a clock's ticks into a trace's nanoseconds.
+struct TimeAxis {
+  Ticks anchor = 0;
+  double anchor_ns = 0;
+  double ns_per_tick = 1;
+
+  double exact(Ticks ticks) const {
+    return anchor_ns + static_cast<double>(ticks - anchor) * ns_per_tick;
+  }
+
+  // Never decreases, so what nested still nests.
+  Nanoseconds ns(Ticks ticks) const {
+    const double value = exact(ticks);
+    return value <= 0 ? 0 : value >= 9e18 ? INT64_MAX / 2 : static_cast<Nanoseconds>(value);
+  }
+};
+
+// The other rank read `theirs` on its clock between `sent` and `received` on this one's.
+struct Echo {
+  Ticks sent = 0;
+  Ticks theirs = 0;
+  Ticks received = 0;
+};
+
+struct Alignment {
+  TimeAxis axis;
+  double error_ns = 0;  // holds from set-up to the flush, if both clocks run steadily
+};
+
+// `their_rate` is the other rank's own idea of its nanoseconds per tick.
+inline Alignment align(const TimeAxis& mine, const Meeting& my_meeting, const Echo& echo,
+                       double their_rate, const Meeting& their_meeting) {
+  const double sent = mine.exact(echo.sent);
+  const double received = mine.exact(echo.received);
+  Alignment result{{echo.theirs, (sent + received) / 2, their_rate}, (received - sent) / 2};
+  const auto since_meeting = static_cast<double>(echo.theirs - their_meeting.left);
+  if (my_meeting.left == 0 || their_meeting.left == 0 || since_meeting <= 0) return result;
+
+  // Neither left the barrier before the other entered it, which bounds when the other left it.
+  const double stay = static_cast<double>(their_meeting.left - their_meeting.entered) * their_rate;
+  const double earliest = mine.exact(my_meeting.entered);
+  const double latest = std::max(mine.exact(my_meeting.left) + stay, earliest);
+  // The rank's own rate stands as far as it fits. That keeps times before a late set-up sane.
+  const double left = std::clamp(result.axis.exact(their_meeting.left), earliest, latest);
+  if (left < result.axis.anchor_ns) {
+    result.axis.ns_per_tick = (result.axis.anchor_ns - left) / since_meeting;
+  }
+  result.error_ns = std::max({result.error_ns, left - earliest, latest - left});
+  return result;
+}
+
+}  // namespace ranklap::detail

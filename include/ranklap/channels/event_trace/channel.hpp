@@ -1,0 +1,253 @@
+// event-trace: a timeline for Perfetto. This file decides where a trace goes: into the
+// communicator's one file, the rank's own, or, when that fails, the job's folder.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include <ranklap/channels/event_trace/reader.hpp>
+#include <ranklap/system/signals.hpp>
+
+namespace ranklap::detail {
+
+inline constexpr std::string_view default_trace_output = "%name%.trace.json";
+
+// All of the channel that must outlive it.
+class Trace final : public Rescuable {
+ public:
+  Trace(const ChannelSetup& setup, StoreLimits limits)
+      : sink(setup, std::move(limits)),
+        process_(setup.process),
+        options_(sink.selection.options),
+        name_(setup.manager_name) {
+    if (const int number = ++live_traces; number > 1) infix_ += std::to_string(number);
+  }
+
+  void flush(const Flush& flush) {
+    const Gathering* gathering = flush.gathering;
+    if (gathering == nullptr && !is_wanted()) return;
+    if (flush.unasked) return save_in_job_folder(flush, "");
+
+    TraceReader reader{sink, flush.naming.name};
+    if (gathering != nullptr && gathering->writer != gathering->post.rank()) {
+      const Delivery delivery = serve_trace(*gathering, flush.naming.flush, reader);
+      if (delivery == Delivery::taken || !is_wanted()) return;
+      if (delivery == Delivery::unanswered) {
+        warn_once_a_job(process_, options_, "trace-not-gathered",
+                        "the rank that writes the trace did not ask for this one's events within "
+                        "flush.timeout; saving them in the job's folder. Every rank must add the "
+                        "same channels.");
+      }
+      return save_in_job_folder(flush, "");
+    }
+    const Destination destination = destination_of(options_, default_trace_output, flush.naming);
+    const Errno error = gathering != nullptr
+                            ? write_gathered(reader, destination, flush)
+                            : write_own(reader, destination, flush.naming.name, flush.own_files);
+    if (error != 0) {
+      save_in_job_folder(flush, concat({"cannot write ", destination.path, ": ", cause_of(error)}));
+    }
+  }
+
+  // A signal that ends the process leaves only signal.grace, so then the newest events must do.
+  void rescue(const JobFolder& folder) noexcept override {
+    const std::unique_lock<std::mutex> lock{saving_, std::try_to_lock};
+    if (!lock.owns_lock() || retired_) return;
+    guarded([&] {
+      Facts facts;
+      process_.refresh_if_free(facts);
+      const std::string& name = !name_.empty()              ? name_
+                                : !facts.bound_name.empty() ? facts.bound_name
+                                                            : process_.self.program;
+      TraceReader reader{sink, name};
+      if (reader.is_empty()) return;
+      const std::string path = folder.file(infix_, ".json");
+      const Errno error = write_own(reader, {-1, path}, name, saved_, Haste::on_signal);
+      if (error == 0) {
+        if (!rescued_.empty() && rescued_ != path)
+          ::unlink(rescued_.c_str());  // renamed by binding
+        rescued_ = path;
+      } else if (!std::exchange(rescue_failed_, true)) {
+        say(process_.self, concat({"cannot save the trace in ", path, ": ", cause_of(error), "."}));
+      }
+    });
+  }
+
+  void discard_rescued() noexcept override {
+    const std::unique_lock<std::mutex> lock{saving_, std::try_to_lock};
+    if (lock.owns_lock() && !rescued_.empty()) ::unlink(rescued_.c_str());
+    if (lock.owns_lock()) rescued_.clear();
+  }
+
+  void retire() {
+    const std::lock_guard<std::mutex> lock{saving_};
+    retired_ = true;
+    --live_traces;
+    sink.store.release();
+  }
+
+  TraceSink sink;
+
+ private:
+  enum class Haste { none, on_signal, for_stderr };
+
+  bool is_wanted() const { return sink.selection.has_rank(process_.self.rank()); }
+
+  TraceFacts facts_of(const TraceReader& reader, const std::string& name) const {
+    TraceFacts facts{name, process_.self.run_id};
+    const double age = static_cast<double>(reader.now() - reader.origin) * reader.ns_per_tick;
+    facts.origin_unix_ns = unix_ns() - static_cast<Nanoseconds>(age);
+    for (const OptionInfo& option : option_table) {
+      const unsigned limiting = option_group::filter | option_group::window | option_group::trace;
+      if ((option.group & limiting) != 0 && options_.has(option.name)) {
+        facts.limits[std::string{option.name}] = options_.view(option.name);
+      }
+    }
+    return facts;
+  }
+
+  Errno write_own(TraceReader& reader, const Destination& destination, const std::string& name,
+                  OwnFiles& own, Haste haste = Haste::none) const {
+    constexpr std::uint64_t most_on_stderr = 100'000;
+    TraceFacts facts = facts_of(reader, name);
+    TraceOutput output{destination};
+    std::string piece;
+    for (bool more = true; more; piece.clear()) {
+      more = reader.append_piece(piece, {reader.origin, 0, reader.ns_per_tick});
+      output.write(piece);
+      if ((haste == Haste::on_signal && is_about_to_end()) ||
+          (haste == Haste::for_stderr && reader.events() >= most_on_stderr)) {
+        reader.cut_short();
+      }
+    }
+    const int rank = process_.self.rank();
+    facts.ranks.push_back(rank);
+    facts.events = reader.events();
+    if (reader.dropped() > 0)
+      facts.dropped.emplace_back(rank, static_cast<std::int64_t>(reader.dropped()));
+    return output.finish(facts, rank, own);
+  }
+
+  static bool is_about_to_end() {
+    const SaveRequests& requests = SignalHandlers::requests();
+    const Nanoseconds since = requests.ending_since;
+    return requests.asked != requests.served && since != 0 &&
+           steady_ns() - since > requests.grace / 2;
+  }
+
+  Errno write_gathered(TraceReader& reader, const Destination& destination, const Flush& flush) {
+    TraceFacts facts = facts_of(reader, flush.naming.name);
+    TraceGatherer gatherer{*flush.gathering, flush.naming.flush, reader, options_.ranges("ranks"),
+                           facts};
+    TraceOutput output{destination};
+    facts.origin_unix_ns -= static_cast<Nanoseconds>(gatherer.gather(output));
+    const int first_rank = facts.ranks.empty() ? process_.self.rank() : facts.ranks.front();
+    const Errno error = output.finish(facts, first_rank, flush.own_files);
+    gatherer.dismiss(error == 0);
+    if (error == 0 && !facts.missing_ranks.empty()) {
+      say(concat({destination.path, " lacks the events of ", ranks_text(facts.missing_ranks),
+                  ", which did not answer within flush.timeout. A rank that comes late saves its "
+                  "own in the job's folder."}));
+    }
+    return error;
+  }
+
+  // `failure` is why, if this is the rank to say so.
+  void save_in_job_folder(const Flush& flush, const std::string& failure) {
+    constexpr std::string_view join = "`ranklap merge` joins the ranks' traces";
+    const std::lock_guard<std::mutex> lock{saving_};
+    const JobFolder folder{options_, flush.naming};
+    const std::string path = folder.file(infix_, ".json");
+    const std::string& name = flush.naming.name;
+    folder.make();
+    TraceReader reader{sink, name};
+    const Errno error = is_wanted() ? write_own(reader, {-1, path}, name, saved_) : 0;
+    if (error == 0) {
+      if (rescued_ == path) rescued_.clear();  // it is the result now, and must stay
+      if (!failure.empty()) {
+        const std::string place =
+            flush.gathering == nullptr
+                ? concat({"The trace is in ", path})
+                : concat({"Each rank saves its own trace in ", folder.path(), "; ", join});
+        say(process_.self, concat({failure, ". ", place, "."}));
+      } else if (flush.unasked && process_.self.made_job_folder) {
+        say(process_.self, concat({"saved its own trace in ", path, "; ", join, "."}));
+      }
+      return;
+    }
+    say(process_.self, concat({failure, failure.empty() ? "" : "; ", "cannot write ", path, ": ",
+                               cause_of(error), ". The newest events follow on stderr."}));
+    TraceReader again{sink, name};
+    write_own(again, {STDERR_FILENO, "stderr"}, name, saved_, Haste::for_stderr);
+  }
+
+  // Two traces with one place in the job's folder would back each other up at every checkpoint.
+  static inline std::atomic<int> live_traces{0};
+
+  Process& process_;
+  const Options& options_;
+  const std::string name_;
+  std::string infix_ = ".trace";
+  std::mutex saving_;  // guards the rest. The watchdog only tries it.
+  OwnFiles saved_;     // in the job's folder
+  std::string rescued_;
+  bool rescue_failed_ = false;
+  bool retired_ = false;
+};
+
+class TraceChannel final : public Channel {
+ public:
+  // The rescuer's list keeps the trace for good.
+  explicit TraceChannel(const ChannelSetup& setup)
+      : process_(setup.process), trace_(*new Trace{setup, limits_of(setup)}) {
+    offer_for_rescue(process_, trace_);
+  }
+  ~TraceChannel() override {
+    if (!process_.self.is_forked_child()) trace_.retire();
+  }
+
+  void start() override {
+    started_ = true;
+    trace_.sink.selection.window.start();
+    subscribe_or_say(process_, trace_.sink, "event-trace");
+  }
+
+  void stop() override {
+    process_.recorder.switchboard.unsubscribe(trace_.sink);
+    trace_.sink.selection.window.stop();
+  }
+
+  void flush(const Flush& flush) override { trace_.flush(flush); }
+
+  void on_exit(int /*status*/) override {
+    if (started_) trace_.sink.selection.warn_if_empty("event-trace");
+  }
+
+ private:
+  // Events spill to where the trace will go. TMPDIR is often memory on a compute node.
+  static StoreLimits limits_of(const ChannelSetup& setup) {
+    const Options& options = setup.options;
+    const Identity& self = setup.process.self;
+    const Naming naming{self, setup.manager_name.empty() ? self.program : setup.manager_name, 1,
+                        self.rank()};
+    const Destination destination = destination_of(options, default_trace_output, naming);
+    const bool is_file = destination.stream < 0 && !is_special_file(follow_links(destination.path));
+    return {static_cast<std::size_t>(options.bytes("trace.buffer")),
+            static_cast<std::size_t>(options.bytes("trace.max_size")),
+            is_among(options.view("trace.keep"), "last"),
+            is_file ? folder_of(destination.path) : output_folder(options, naming)};
+  }
+
+  Process& process_;
+  Trace& trace_;
+  bool started_ = false;
+};
+
+inline std::unique_ptr<Channel> make_event_trace(const ChannelSetup& setup) {
+  return std::make_unique<TraceChannel>(setup);
+}
+
+}  // namespace ranklap::detail

@@ -1,0 +1,169 @@
+// One rank's trace as it stood at one moment, as lines of JSON a piece at a time. Threads may go
+// on recording meanwhile; it waits for none of them.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include <ranklap/channels/event_trace/gather.hpp>
+#include <ranklap/channels/event_trace/sink.hpp>
+#include <ranklap/output/trace_json.hpp>
+
+namespace ranklap::detail {
+
+class TraceReader final : public TraceSource {
+ public:
+  // The order of these members' initialisation matters: a call that began before `moment_` is
+  // either still with its path when that is read, or in a chunk handed out before `chunks_` is
+  // made.
+  TraceReader(const TraceSink& sink, const std::string& name)
+      : process_(sink.selection.process),
+        name_(name),
+        lanes_(lanes_of(sink)),
+        moment_(read_paths()),
+        chunks_(sink.store) {
+    const Clock& clock = process_.recorder.clock;
+    clock_id = concat({process_.self.host, " ", clock.name()});
+    origin = clock.origin();
+    ns_per_tick = clock.ns_per_tick();
+  }
+
+  Ticks now() const override { return process_.recorder.clock.now(); }
+
+  bool is_empty() const { return calls_ == 0; }
+
+  bool append_piece(std::string& out, const TimeAxis& axis) override {
+    constexpr std::size_t piece_size = 192 * 1024;
+    if (!std::exchange(labelled_, true)) append_labels(out);
+    while (out.size() < piece_size) {
+      TraceEvent event;
+      if (!chunk_.empty() && read_event(chunk_, at_, event)) {
+        append_event(out, axis, chunk_[chunk_lane], event);
+      } else if (!cut_short_ && chunks_.next(chunk_)) {
+        at_ = chunk_header_size;
+      } else {
+        chunk_.clear();
+        append_calls_kept_with_paths(out, axis);
+        return false;
+      }
+    }
+    return true;
+  }
+
+  // Leaves out the older events, which count as dropped.
+  void cut_short() { cut_short_ = true; }
+
+  std::uint64_t events() const override { return events_; }
+  std::uint64_t dropped() const override { return calls_ - std::min(calls_, events_); }
+
+ private:
+  struct PathView {
+    const PathNode* node = nullptr;
+    TraceEvent kept;  // its start is 0 if there is none
+    std::string line_start;
+  };
+
+  struct LaneView {
+    const ThreadLane* thread = nullptr;  // null if it has nothing to show
+    const TraceSink::LaneRecord* record = nullptr;
+    std::vector<PathView> paths;
+    std::uint32_t deepest = 0;
+  };
+
+  std::vector<LaneView> lanes_of(const TraceSink& sink) {
+    const ThreadLane* const newest = process_.recorder.lanes();
+    std::vector<LaneView> lanes(numbers_up_to(newest));
+    for (const ThreadLane* thread = newest; thread != nullptr; thread = thread->next) {
+      const TraceSink::LaneRecord* record = sink.selection.find(*thread);
+      const std::uint64_t calls = record == nullptr ? 0 : published(record->calls);
+      if (calls == 0) continue;
+      calls_ += calls;
+      const auto number = static_cast<std::size_t>(thread->number);
+      lanes[number].thread = thread;
+      lanes[number].record = record;
+    }
+    return lanes;
+  }
+
+  Ticks read_paths() {
+    const Ticks moment = process_.recorder.clock.now();
+    for (LaneView& lane : lanes_) {
+      if (lane.thread == nullptr) continue;
+      const PathNode* node = &lane.thread->newest();
+      lane.paths = std::vector<PathView>(node->index + std::size_t{1});
+      for (; node->depth > 0; node = node->previous) {
+        lane.paths[node->index].node = node;
+        const TraceSink::Path* path = lane.record->paths.find(node->index);
+        if (path == nullptr) continue;
+        const Ticks start = __atomic_load_n(&path->start, __ATOMIC_ACQUIRE);
+        const Ticks end = relaxed(path->end);
+        lane.paths[node->index].kept = {node->index, start, end == 0 ? INT64_MAX : end,
+                                        relaxed(path->has_index), relaxed(path->index)};
+        lane.deepest = std::max(lane.deepest, node->depth);
+      }
+    }
+    return moment;
+  }
+
+  void append_labels(std::string& out) const {
+    const Identity& self = process_.self;
+    const int rank = self.rank();
+    append_trace_label(out, "process", rank, 0, concat({name_, " rank ", rank, " on ", self.host}),
+                       rank);
+    for (const LaneView& lane : lanes_) {
+      if (lane.thread == nullptr) continue;
+      const int number = lane.thread->number;
+      std::string name = number == 0 ? "main" : concat({"thread ", number});
+      // A thread that the program has not named bears the start of the program's name.
+      const std::string_view own = lane.record->thread_name.data();
+      if (number != 0 && !starts_with(self.program, own)) append(name, {" (", own, ")"});
+      append_trace_label(out, "thread", rank, lane.record->os_thread, name, number);
+    }
+  }
+
+  void append_event(std::string& out, const TimeAxis& axis, Word lane_number, TraceEvent event) {
+    if (lane_number >= lanes_.size() || event.start > moment_) return;
+    LaneView& lane = lanes_[lane_number];
+    if (event.path == 0 || event.path >= lane.paths.size()) return;
+    PathView& path = lane.paths[event.path];
+    if (path.kept.start == event.start) path.kept.start = 0;  // it has ended since
+    if (path.line_start.empty()) {
+      const Name& name = *path.node->name;
+      path.line_start = trace_event_start(text_of(name), name_of(name.kind), process_.self.rank(),
+                                          lane.record->os_thread);
+    }
+    // Open regions end a nanosecond apart, or a reader's rounding could break their nesting.
+    const bool open = event.end > moment_;
+    const Nanoseconds end =
+        open ? axis.ns(moment_) + 1 + lane.deepest - std::min(lane.deepest, path.node->depth)
+             : axis.ns(event.end);
+    out += path.line_start;
+    append_trace_event_end(out, axis.ns(event.start), end, event.has_index ? &event.index : nullptr,
+                           open);
+    ++events_;
+  }
+
+  void append_calls_kept_with_paths(std::string& out, const TimeAxis& axis) {
+    for (std::size_t number = 0; number < lanes_.size(); ++number) {
+      for (const PathView& path : lanes_[number].paths) {
+        if (path.kept.start != 0) append_event(out, axis, number, path.kept);
+      }
+    }
+  }
+
+  const Process& process_;
+  const std::string name_;
+  std::uint64_t calls_ = 0;
+  std::vector<LaneView> lanes_;  // by number
+  const Ticks moment_;
+  TraceStore::Reader chunks_;
+  std::vector<Word> chunk_;
+  std::size_t at_ = 0;
+  std::uint64_t events_ = 0;
+  bool labelled_ = false;
+  bool cut_short_ = false;
+};
+
+}  // namespace ranklap::detail

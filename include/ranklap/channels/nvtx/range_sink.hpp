@@ -1,0 +1,277 @@
+// Regions as a profiler's ranges, within a window and a budget: all of the nvtx channel but the
+// calls of NVTX itself.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include <ranklap/channels/nvtx/budget.hpp>
+#include <ranklap/channels/selection.hpp>
+#include <ranklap/output/columns.hpp>
+
+namespace ranklap::detail {
+
+// A pastel ARGB colour, under which dark text stays legible. It depends on the name alone, so it
+// is the same on every rank, in every run and with every compiler.
+inline std::uint32_t colour_of(std::string_view name) {
+  std::uint32_t hash = 0x811c9dc5U;
+  for (const char c : name) hash = (hash ^ static_cast<unsigned char>(c)) * 0x01000193U;
+  hash = (hash ^ hash >> 15U) * 0x9e3779b1U;  // names that differ in one digit get hues far apart
+  const std::uint32_t hue = (hash >> 16U) * 6 * 256 >> 16U;  // six sectors of 256
+  const std::uint32_t low = 110 + (hash >> 8U & 3U) * 16;
+  const std::uint32_t high = 232;
+  const auto channel = [&](std::uint32_t peak) {
+    const std::uint32_t away = (hue + 1536 - peak) % 1536;
+    const std::uint32_t fade = std::clamp(std::min(away, 1536 - away), 256U, 512U) - 256;
+    return high - (high - low) * fade / 256;
+  };
+  return 0xff000000U | channel(0) << 16U | channel(512) << 8U | channel(1024);
+}
+
+// A name as the profiler knows it.
+struct RangeStyle {
+  void* handle = nullptr;  // null if the profiler registers no names
+  const char* text = nullptr;
+  std::uint32_t colour = 0;
+};
+
+// One for the process, and never destroyed. Any thread may call it.
+class Profiler {
+ public:
+  virtual void* register_name(const char* name) noexcept = 0;
+  virtual void name_thread(long os_thread, const char* name) noexcept = 0;
+  virtual void push(const RangeStyle& style, const std::int64_t* payload) noexcept = 0;
+  virtual void pop() noexcept = 0;
+  // A range that belongs to no thread, and so need not nest with any other.
+  virtual std::uint64_t start(const RangeStyle& style) noexcept = 0;
+  virtual void finish(std::uint64_t range) noexcept = 0;
+  virtual void mark(const char* text) noexcept = 0;
+
+  // Each name is registered once, however many paths, threads and channels have it.
+  RangeStyle style_of(const StoredName& name) {
+    const std::string text = printable(text_of(name));
+    const std::lock_guard<std::mutex> lock{mutex_};
+    RangeStyle* style = styles_.at(name.id);
+    if (style == nullptr) return {nullptr, name.text, colour_of(text)};
+    if (style->text == nullptr) *style = {register_name(text.c_str()), name.text, colour_of(text)};
+    return *style;
+  }
+
+  std::atomic<std::uint64_t> ranges{0};
+
+ protected:
+  ~Profiler() = default;
+
+ private:
+  std::mutex mutex_;
+  Slots<RangeStyle, 6> styles_;
+};
+
+class RangeSink final : public Sink, public WindowListener {
+ public:
+  RangeSink(const ChannelSetup& setup, Profiler& profiler)
+      : Sink(Interest::regions),
+        selection_(setup, this),
+        profiler_(profiler),
+        budget_(profiler.ranges, static_cast<std::uint64_t>(setup.options.count("max_ranges"))) {
+    selection_.filter.hide(RegionKind::nvtx);  // the profiler has those from the program itself
+  }
+
+  Criteria& criteria() { return selection_; }
+
+  bool begin(const Event& event) noexcept override {
+    const auto place = selection_.place_of(event);
+    if (place.path == nullptr) return false;
+    Path& path = *place.path;
+    path.pushed = selection_.begin(event, place) && !relaxed(path.silent) && push(event, place);
+    return path.pushed || path.iterating;
+  }
+
+  void end(const Event& event) noexcept override {
+    const auto place = selection_.place_of_open(event);
+    if (place.path->pushed) profiler_.pop();
+    selection_.end(event, place);
+  }
+
+  void window_opens() noexcept override {
+    if (capture_style_.text == nullptr) {
+      capture_style_ = {profiler_.register_name("capture"), "capture", 0xffb0b0b0U};
+    }
+    capturing_ = budget_.take();
+    if (capturing_) capture_ = profiler_.start(capture_style_);
+  }
+
+  void window_closes() noexcept override {
+    if (capturing_) profiler_.finish(capture_);
+  }
+
+ private:
+  struct Path : PathChoice {
+    bool pushed = false;
+    bool silent = false;  // this and `ranges` are shared with whoever ends a round
+    std::uint64_t ranges = 0;
+    std::uint64_t ranges_before_round = 0;
+    RangeStyle style;
+  };
+
+  struct alignas(64) LaneRecord : LaneChoice {
+    Slots<Path, 5> paths;
+    long named_thread = 0;
+    int named_rank = 0;
+  };
+
+  using Place = Selection<LaneRecord, Path>::Place;
+
+  bool push(const Event& event, const Place& place) noexcept {
+    LaneRecord& lane = *place.lane;
+    Path& path = *place.path;
+    if (lane.judging) return false;
+    const bool named = lane.named_thread == event.lane.os_thread && lane.named_rank == lane.rank;
+    const bool ends_round = budget_.ends_round();
+    if (!named || path.style.text == nullptr || ends_round) {
+      lane.judging = true;
+      guarded([&] {
+        if (!named) name_thread(event.lane, lane);
+        if (path.style.text == nullptr) path.style = profiler_.style_of(stored(*event.node.name));
+        if (ends_round) end_round();
+      });
+      lane.judging = false;
+    }
+    if (path.style.text == nullptr || relaxed(path.silent) || !budget_.take()) return false;
+    set_relaxed(path.ranges, relaxed(path.ranges) + 1);
+    profiler_.push(path.style, event.index);
+    return true;
+  }
+
+  void name_thread(const ThreadLane& thread, LaneRecord& lane) {
+    lane.named_thread = thread.os_thread;
+    lane.named_rank = lane.rank;
+    const std::string role = thread.number == 0 ? "main" : concat({"thread ", thread.number});
+    profiler_.name_thread(thread.os_thread, concat({"rank ", lane.rank, " ", role}).c_str());
+  }
+
+  struct Account {
+    Path* path;
+    const PathNode* node;
+  };
+
+  // Adds what each path of one lane has spent since the last call.
+  void add_spenders(const ThreadLane& thread, std::vector<Spender>& spenders,
+                    std::vector<Account>& accounts) const {
+    const LaneRecord* lane = selection_.find(thread);
+    if (lane == nullptr) return;
+    struct Context {
+      const PathNode* node;
+      bool has_children;
+      bool repeats;  // it or an ancestor
+    };
+    const PathNode* node = &thread.newest();
+    std::vector<Context> tree(node->index + std::size_t{1});
+    for (; node->depth > 0; node = node->previous) {
+      tree[node->index].node = node;
+      tree[node->up().index].has_children = true;
+    }
+    for (std::uint32_t i = 1; i < tree.size(); ++i) {
+      node = tree[i].node;
+      const bool in_repeats = tree[node->up().index].repeats;
+      Path* path = lane->paths.find(i);
+      const std::uint64_t total = path == nullptr ? 0 : relaxed(path->ranges);
+      const std::uint64_t ranges =
+          total == 0 ? 0 : total - std::exchange(path->ranges_before_round, total);
+      tree[i].repeats = in_repeats || ranges > 1;
+      if (ranges == 0) continue;
+      const bool encloses = tree[i].has_children || node->name->kind == RegionKind::iteration;
+      spenders.push_back(
+          {ranges, node->depth, encloses && !in_repeats, accounts.size(), thread.number == 0});
+      accounts.push_back({path, node});
+    }
+  }
+
+  void end_round() {
+    if (budget_.left() == 0) return announce("all further regions");  // and no round follows
+    std::vector<Spender> spenders;
+    std::vector<Account> accounts;
+    const ThreadLane* thread = selection_.process.recorder.lanes();
+    for (; thread != nullptr; thread = thread->next) add_spenders(*thread, spenders, accounts);
+    keep_those_to_silence(spenders, budget_.is_scarce());
+
+    constexpr std::size_t most_named = 3;
+    std::string names;
+    std::size_t named = 0;
+    std::size_t others = 0;
+    for (const Spender& spender : spenders) {
+      const Account& account = accounts[spender.id];
+      set_relaxed(account.path->silent, true);
+      const std::string name = in_quotes(shortened(text_of(*account.node->name), 40));
+      if (names.find(name) != std::string::npos) continue;
+      if (named == most_named) {
+        ++others;
+      } else {
+        append(names, {named++ == 0 ? "" : ", ", name});
+      }
+    }
+    if (others > 0) append(names, {" and ", counted(others, "more path")});
+    if (!spenders.empty()) announce(concat({names, " to save the rest for rarer regions"}));
+    budget_.begin_round();
+  }
+
+  // Each time is marked in the timeline and counted in the reports. Only the first is said.
+  void announce(std::string_view what) {
+    constexpr std::string_view advice =
+        "The timers still count every call. To see more, raise nvtx(max_ranges=N), or choose a "
+        "window such as nvtx(iterations=10-12).";
+    const std::string message =
+        concat({"nvtx has used ", budget_.limit() - budget_.left(),
+                " of max_ranges=", budget_.limit(), "; silenced ", what, ". ", advice});
+    profiler_.mark(message.c_str());
+    if (std::exchange(announced_, true)) {
+      selection_.process.note_problem("max_ranges", message);
+    } else {
+      warn_once_a_job(selection_.process, selection_.options, "max_ranges", message);
+    }
+  }
+
+  Selection<LaneRecord, Path> selection_;
+  Profiler& profiler_;
+  Budget budget_;
+  bool announced_ = false;    // belongs to whoever ends a round
+  RangeStyle capture_style_;  // these three are guarded by the window
+  std::uint64_t capture_ = 0;
+  bool capturing_ = false;
+};
+
+class RangeChannel final : public Channel {
+ public:
+  RangeChannel(const ChannelSetup& setup, Profiler& profiler)
+      : process_(setup.process), options_(setup.options), profiler_(profiler) {}
+
+  void start() override {
+    if (sink_ == nullptr) sink_ = new RangeSink{{process_, options_, {}}, profiler_};
+    sink_->criteria().window.start();
+    subscribe_or_say(process_, *sink_, "nvtx");
+  }
+
+  void stop() override {
+    process_.recorder.switchboard.unsubscribe(*sink_);
+    sink_->criteria().window.stop();
+  }
+
+  void on_exit(int /*status*/) override {
+    if (sink_ == nullptr) return;
+    sink_->criteria().window.stop();
+    sink_->criteria().warn_if_empty("nvtx");
+  }
+
+ private:
+  Process& process_;
+  const Options options_;
+  Profiler& profiler_;
+  RangeSink* sink_ = nullptr;  // made at the first start; the switchboard keeps it for good
+};
+
+}  // namespace ranklap::detail

@@ -1,0 +1,212 @@
+// What ranklap does on each of Kokkos's tool callbacks. It includes no Kokkos header, so that
+// <ranklap/kokkos.hpp> and the preload library can share it.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include <ranklap/runtime/metadata.hpp>
+#include <ranklap/sources/pushed_regions.hpp>
+
+namespace ranklap::detail::kokkos {
+
+struct SpaceUse {
+  std::uint64_t now = 0;
+  std::uint64_t peak = 0;
+};
+
+// Constant-initialised. A program's own tool and a preloaded one share it, so it does not matter
+// which of them Kokkos calls.
+struct ToolState {
+  std::atomic<bool> wanted{false};
+  std::atomic<bool> fence_wanted{false};
+  std::atomic<bool> kokkos_may_fence{true};  // until it has heard that ranklap needs no fences
+  std::atomic<bool> attached{false};
+  std::atomic<bool> attached_late{false};
+  std::atomic<bool> finalized{false};
+  std::atomic<bool> gave_way{false};
+  std::atomic<void (*)(std::uint32_t)> fence{nullptr};
+  std::mutex spaces_mutex;
+  std::map<std::string, SpaceUse>* spaces = nullptr;
+};
+
+extern "C" {
+[[gnu::visibility("default")]] inline ToolState ranklap_kokkos_tool_v1;
+}
+
+inline ToolState& tool() { return ranklap_kokkos_tool_v1; }
+
+inline thread_local bool in_own_fence = false;
+
+inline void fence_if_wanted() {
+  auto* const fence = tool().fence.load();
+  if (!tool().wanted || !tool().fence_wanted || fence == nullptr) return;
+  in_own_fence = true;
+  fence(0);
+  in_own_fence = false;
+}
+
+template <class Text>
+Label label_for(const Text& name) {
+  Label label = label_of(name);
+  label.kind = RegionKind::kokkos;
+  return label;
+}
+
+// Kokkos hands `id` back at the end.
+inline void begin_event(const char* name, std::uint64_t* id) {
+  const Label label = label_for(name);
+  *id = tool().wanted ? reinterpret_cast<std::uintptr_t>(enter(label)) : 0;
+}
+
+inline void end_event(std::uint64_t id) {
+  if (id != 0) leave(*reinterpret_cast<Node*>(static_cast<std::uintptr_t>(id)));
+}
+
+inline void begin_kernel(const char* name, std::uint32_t /*device*/, std::uint64_t* id) {
+  fence_if_wanted();
+  begin_event(name, id);
+}
+
+inline void end_kernel(std::uint64_t id) {
+  fence_if_wanted();
+  end_event(id);
+}
+
+// Fences made for the tool's sake are not the program's.
+inline void begin_fence(const char* name, std::uint32_t /*device*/, std::uint64_t* id) {
+  *id = 0;
+  if (!in_own_fence && text_of(label_of(name)).find("Profile Tool Fence") == std::string_view::npos)
+    begin_event(name, id);
+}
+
+inline void push_region(const char* name) {
+  fence_if_wanted();
+  const Label label = label_for(name);
+  guarded(
+      [&] { PushedRegions<ToolState>::of_this_thread().push(tool().wanted ? &label : nullptr); });
+}
+
+inline void pop_region() {
+  fence_if_wanted();
+  guarded([] {
+    using Pushed = PushedRegions<ToolState>;
+    if (Pushed::of_this_thread().pop() != Pushed::Popped::nothing || tool().attached_late) return;
+    runtime().process.note_problem(
+        "mismatched-end", "Kokkos's popRegion was called with no region open; ignored it.");
+  });
+}
+
+// `Space` is Kokkos's handle of a memory space, or one laid out like it.
+template <class Space>
+std::string_view name_of_space(const Space& space) {
+  return {space.name, ::strnlen(space.name, sizeof space.name)};
+}
+
+template <class Space>
+void begin_deep_copy(Space to, const char* to_label, const void* /*to_data*/, Space from,
+                     const char* from_label, const void* /*from_data*/, std::uint64_t /*bytes*/) {
+  guarded([&] {
+    push_region(concat({"deep_copy ", text_of(label_of(from_label)), " (", name_of_space(from),
+                        ") to ", text_of(label_of(to_label)), " (", name_of_space(to), ")"})
+                    .c_str());
+  });
+}
+
+template <class Change>
+void change_use(std::string_view space, const Change& change) {
+  guarded([&] {
+    const std::lock_guard<std::mutex> lock{tool().spaces_mutex};
+    if (tool().spaces == nullptr) tool().spaces = new std::map<std::string, SpaceUse>;
+    SpaceUse& use = (*tool().spaces)[valid_utf8(space)];
+    use.now = change(use.now);
+    use.peak = std::max(use.peak, use.now);
+  });
+}
+
+template <class Space>
+void allocate(Space space, const char* /*label*/, const void* /*data*/, std::uint64_t bytes) {
+  change_use(name_of_space(space), [&](std::uint64_t now) { return now + bytes; });
+}
+
+template <class Space>
+void deallocate(Space space, const char* /*label*/, const void* /*data*/, std::uint64_t bytes) {
+  change_use(name_of_space(space), [&](std::uint64_t now) { return now - std::min(now, bytes); });
+}
+
+// ranklap fences by itself, which lets a manager that starts later choose.
+template <class Settings>
+void request_settings(std::uint32_t /*count*/, Settings* settings) {
+  settings->requires_global_fencing = false;
+  tool().kokkos_may_fence = false;
+}
+
+inline void finalize() { tool().finalized = true; }
+
+// The library that the environment tells Kokkos to load; empty if none.
+inline std::string_view named_tool() {
+  return first_variable({"KOKKOS_TOOLS_LIBS", "KOKKOS_PROFILE_LIBRARY"});
+}
+
+inline bool is_own_library(std::string_view path) {
+  return path.find("ranklap-preload") != std::string_view::npos;
+}
+
+inline std::string giving_way_message(std::string_view other) {
+  return concat({"Kokkos takes one tool at a time, and it has another (", other,
+                 "); left that in place, so profile.kokkos misses Kokkos's events. Run without "
+                 "the other tool to see them."});
+}
+
+inline void give_way(Process& process, std::string_view other) {
+  if (tool().gave_way.exchange(true)) return;
+  process.note_problem("kokkos-other-tool", giving_way_message(other));
+  if (process.self.rank() == 0) say(giving_way_message(other));
+}
+
+// Returns whether the tool is wanted, and the environment names none for Kokkos to load.
+inline bool follow_demand(Process& process, const Demand& demand) {
+  tool().wanted = demand.kokkos;
+  tool().fence_wanted = demand.kokkos_fence;
+  if (demand.kokkos && !named_tool().empty() && !is_own_library(named_tool()))
+    give_way(process, named_tool());
+  return demand.kokkos && named_tool().empty();
+}
+
+inline std::string fence_text(bool asked) {
+  if (asked && (tool().fence != nullptr || tool().kokkos_may_fence))
+    return "on; a kernel's time runs until it has finished.";
+  if (tool().kokkos_may_fence) {
+    return "left to Kokkos, which may fence around each kernel. It takes a tool's choice only from "
+           "version 3.4, and only before Kokkos::initialize.";
+  }
+  return "off; on a GPU a kernel's time is only that of its launch. kokkos.fence gives true times.";
+}
+
+inline void add_to(Profile& profile, const Options& options) {
+  if (!options.flag("profile.kokkos") || !tool().attached) return;
+  const int rank = profile.ranks.front();
+  // Another manager may have asked for fences, and there is only one recording.
+  profile.metadata["kokkos.fence"] =
+      fence_text(tool().fence_wanted || options.flag("kokkos.fence"));
+  if (tool().attached_late) {
+    add_problem(profile.problems,
+                {"kokkos-late-start", 1,
+                 "profile.kokkos began after Kokkos::initialize, so the high-water marks leave out "
+                 "what was allocated before. Start the manager first.",
+                 rank});
+  }
+  const std::lock_guard<std::mutex> lock{tool().spaces_mutex};
+  if (tool().spaces == nullptr) return;
+  for (const auto& [space, use] : *tool().spaces) {
+    profile.measures[concat({"kokkos.highwatermark.", space})] =
+        rank_measure("bytes", static_cast<std::int64_t>(use.peak), rank);
+  }
+}
+
+}  // namespace ranklap::detail::kokkos

@@ -1,0 +1,185 @@
+// The arguments of a wrapped call, read alike whether C or Fortran made it. Each is an integer or
+// an address, so all travel as machine words, and one piece of code serves every call.
+#pragma once
+
+#include <mpi.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include <ranklap/system/dynamic_linking.hpp>
+
+namespace ranklap::detail {
+
+using Word = std::uintptr_t;
+static_assert(sizeof(Word) >= sizeof(MPI_Offset), "the MPI wrappers need a 64-bit machine");
+
+template <class T>
+[[gnu::always_inline]] inline Word to_word(T value) noexcept {
+  if constexpr (std::is_pointer_v<T>) {
+    return reinterpret_cast<Word>(value);
+  } else {
+    return static_cast<Word>(value);
+  }
+}
+
+template <class T>
+T from_word(Word word) noexcept {
+  if constexpr (std::is_pointer_v<T>) {
+    return reinterpret_cast<T>(word);
+  } else {
+    return static_cast<T>(word);
+  }
+}
+
+// Calls with one role have the same leading arguments, in MPI's order.
+enum class Role : unsigned char {
+  none,  // only timed
+  init,
+  send,
+  post_send,
+  prepare_send,
+  receive,
+  post_receive,
+  prepare_receive,
+  exchange,
+  exchange_in_place,
+  probe,
+  receive_matched,
+  post_matched,
+  start,
+  start_all,
+  wait,
+  wait_all,
+  wait_any,
+  wait_some,
+  test,
+  test_all,
+  test_any,
+  free_request,
+  put,
+  get,
+  get_accumulate,
+  barrier,  // this and all that follow are collective
+  broadcast,
+  reduce,
+  reduce_all,
+  reduce_scatter,
+  gather,
+  gather_v,
+  scatter,
+  scatter_v,
+  gather_all,
+  gather_all_v,
+  all_to_all,
+  all_to_all_v,
+  all_to_all_w,
+  neighbor_gather,
+  neighbor_all,
+  neighbor_all_v,
+  neighbor_all_w,
+};
+
+enum class Language : unsigned char { c, c_large_counts, fortran };
+
+// `place` is an argument's position, from 0; `index` picks an element of an array.
+class CallArguments {
+ public:
+  CallArguments(Word* words, std::size_t size, Language language) noexcept
+      : words_(words), size_(size), language_(language) {}
+
+  bool is_fortran() const { return language_ == Language::fortran; }
+
+  // Fortran's error code is the last argument, and mpi_f08 lets the caller leave it out.
+  void keep_error_code(MPI_Fint* spare) {
+    if (is_fortran() && is_null(size_ - 1)) replace(size_ - 1, spare);
+  }
+
+  // Only after keep_error_code.
+  bool succeeded(int result) const {
+    return (is_fortran() ? integer(size_ - 1) : result) == MPI_SUCCESS;
+  }
+
+  bool is_null(std::size_t place) const { return words_[place] == 0; }
+
+  int integer(std::size_t place) const {
+    return is_fortran() ? integer_at(place, 0) : from_word<int>(words_[place]);
+  }
+
+  int integer_at(std::size_t place, int index) const {
+    return is_fortran() ? static_cast<int>(array<MPI_Fint>(place)[index])
+                        : array<int>(place)[index];
+  }
+
+  std::int64_t count(std::size_t place) const {
+    return language_ == Language::c_large_counts ? from_word<MPI_Count>(words_[place])
+                                                 : integer(place);
+  }
+
+  std::int64_t count_at(std::size_t place, int index) const {
+    return language_ == Language::c_large_counts ? array<MPI_Count>(place)[index]
+                                                 : integer_at(place, index);
+  }
+
+  MPI_Comm comm(std::size_t place) const {
+    return is_fortran() ? PMPI_Comm_f2c(integer(place)) : from_word<MPI_Comm>(words_[place]);
+  }
+
+  MPI_Datatype type(std::size_t place) const {
+    return is_fortran() ? type_at(place, 0) : from_word<MPI_Datatype>(words_[place]);
+  }
+
+  MPI_Datatype type_at(std::size_t place, int index) const {
+    return is_fortran() ? PMPI_Type_f2c(integer_at(place, index))
+                        : array<MPI_Datatype>(place)[index];
+  }
+
+  MPI_Request request_at(std::size_t place, int index) const {
+    return is_fortran() ? PMPI_Request_f2c(integer_at(place, index))
+                        : array<MPI_Request>(place)[index];
+  }
+
+  // Fortran's statuses, of either kind, are as long as C's in every MPI.
+  MPI_Status status_at(std::size_t place, int index) const {
+    if (!is_fortran()) return array<MPI_Status>(place)[index];
+    constexpr auto length = static_cast<std::ptrdiff_t>(sizeof(MPI_Status) / sizeof(int));
+    MPI_Status status{};
+    PMPI_Status_f2c(array<MPI_Fint>(place) + index * length, &status);
+    return status;
+  }
+
+  bool ignores_status(std::size_t place) const {
+    const Word given = words_[place];
+    if (!is_fortran()) return given == to_word(MPI_STATUS_IGNORE) || given == statuses_ignore();
+    // By name, since an MPI before version 4 lacks some.
+    static const void* const* const markers[] = {
+        // NOLINT(modernize-avoid-c-arrays)
+        marker("MPI_F_STATUS_IGNORE"), marker("MPI_F_STATUSES_IGNORE"),
+        marker("MPI_F08_STATUS_IGNORE"), marker("MPI_F08_STATUSES_IGNORE")};
+    for (const void* const* known : markers) {
+      if (known != nullptr && given == to_word(*known)) return true;
+    }
+    return false;
+  }
+
+  void replace(std::size_t place, void* address) { words_[place] = to_word(address); }
+
+ private:
+  static Word statuses_ignore() { return to_word(MPI_STATUSES_IGNORE); }
+
+  static const void* const* marker(const char* name) {
+    return static_cast<const void* const*>(global_symbol(name));
+  }
+
+  template <class T>
+  T* array(std::size_t place) const {
+    return from_word<T*>(words_[place]);
+  }
+
+  Word* words_;
+  std::size_t size_;
+  Language language_;
+};
+
+}  // namespace ranklap::detail

@@ -1,0 +1,163 @@
+// Whom a call or a request is waiting for, kept so that the watchdog can say it without calling
+// MPI.
+#pragma once
+
+#include <mpi.h>
+
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <unordered_map>
+
+#include <ranklap/base/text.hpp>
+#include <ranklap/record/lane.hpp>
+#include <ranklap/sources/mpi/call_arguments.hpp>
+
+namespace ranklap::detail {
+
+enum class Direction { to, from };
+
+// The other end of a message, in one of a Note's values. Zero is none.
+class Peer {
+ public:
+  Peer() = default;
+  explicit Peer(std::int64_t value) : bits_(static_cast<std::uint64_t>(value)) {}
+
+  // A negative rank or tag is a wildcard.
+  Peer(Direction direction, int world_rank, int tag)
+      : bits_(known | (direction == Direction::to ? outgoing : 0) |
+              field(world_rank) << rank_shift | field(tag)) {}
+
+  std::int64_t value() const { return static_cast<std::int64_t>(bits_); }
+
+  std::string text() const {
+    const std::uint64_t rank = (bits_ & (outgoing - 1)) >> rank_shift;
+    const std::uint64_t tag = bits_ & UINT32_MAX;
+    return concat({(bits_ & outgoing) != 0 ? "to " : "from ",
+                   rank == 0 ? "any rank" : concat({"rank ", rank - 1}), ", ",
+                   tag == 0 ? "any tag" : concat({"tag ", tag - 1})});
+  }
+
+ private:
+  static constexpr std::uint64_t known = std::uint64_t{1} << 63U;
+  static constexpr std::uint64_t outgoing = std::uint64_t{1} << 62U;
+  static constexpr unsigned rank_shift = 32;
+
+  static std::uint64_t field(int number) {
+    return number < 0 ? 0 : static_cast<std::uint64_t>(number) + 1;
+  }
+
+  std::uint64_t bits_ = 0;
+};
+
+// The first value is how many peers there are; the others are the first few of them.
+inline std::string describe_peers(const Note::Values& values) {
+  std::string text;
+  std::int64_t shown = 0;
+  for (std::size_t i = 1; i < values.size() && values[i] != 0; ++i, ++shown)
+    append(text, {text.empty() ? "" : "; ", Peer{values[i]}.text()});
+  if (values[0] > shown) append(text, {"; and ", values[0] - shown, " more"});
+  return text;
+}
+
+// Translates ranks to world ranks. That can take MPI time in proportion to the communicator's
+// size, so the answers are kept in an attribute, which goes when the communicator does.
+class WorldRanks {
+ public:
+  // Nothing if `comm` has no such rank: that is for the program's own call to report.
+  std::optional<int> of(MPI_Comm comm, int rank) {
+    if (comm == MPI_COMM_WORLD) return rank;
+    if (comm == MPI_COMM_NULL || to_word(comm) == 0) return std::nullopt;
+    const std::lock_guard<std::mutex> lock{mutex_};
+    Known& known = known_of(comm);
+    auto place = known.find(rank);
+    if (place == known.end()) place = known.emplace(rank, translate(comm, rank)).first;
+    return place->second;
+  }
+
+ private:
+  using Known = std::unordered_map<int, std::optional<int>>;
+
+  Known& known_of(MPI_Comm comm) {
+    if (key_ == MPI_KEYVAL_INVALID)
+      PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, forget, &key_, nullptr);
+    void* known = nullptr;
+    int found = 0;
+    PMPI_Comm_get_attr(comm, key_, static_cast<void*>(&known), &found);
+    if (found == 0) {
+      known = new Known;
+      PMPI_Comm_set_attr(comm, key_, known);
+    }
+    return *static_cast<Known*>(known);
+  }
+
+  static int forget(MPI_Comm /*comm*/, int /*key*/, void* known, void* /*extra*/) {
+    delete static_cast<Known*>(known);
+    return MPI_SUCCESS;
+  }
+
+  static std::optional<int> translate(MPI_Comm comm, int rank) {
+    int is_inter = 0;
+    MPI_Group group = MPI_GROUP_NULL;
+    MPI_Group world = MPI_GROUP_NULL;
+    PMPI_Comm_test_inter(comm, &is_inter);
+    is_inter != 0 ? PMPI_Comm_remote_group(comm, &group) : PMPI_Comm_group(comm, &group);
+    PMPI_Comm_group(MPI_COMM_WORLD, &world);
+    int size = 0;
+    int found = MPI_UNDEFINED;
+    PMPI_Group_size(group, &size);
+    if (rank < size) PMPI_Group_translate_ranks(group, 1, &rank, world, &found);
+    PMPI_Group_free(&group);
+    PMPI_Group_free(&world);
+    if (rank >= size) return std::nullopt;
+    return found == MPI_UNDEFINED ? rank : found;  // a rank of another world keeps its number
+  }
+
+  std::mutex mutex_;
+  int key_ = MPI_KEYVAL_INVALID;
+};
+
+// A point-to-point request, from the call that made it to the one that ends it.
+struct KnownRequest {
+  Peer peer;
+  bool receives = false;
+  bool persistent = false;
+  std::int64_t bytes = 0;    // of a persistent send
+  std::uint64_t serial = 0;  // another thread may get the same handle before this one is forgotten
+};
+
+class KnownRequests {
+ public:
+  void add(MPI_Request handle, KnownRequest request) {
+    const std::lock_guard<std::mutex> lock{mutex_};
+    request.serial = ++serial_;
+    requests_[handle] = request;
+  }
+
+  std::optional<KnownRequest> find(MPI_Request handle) {
+    const std::lock_guard<std::mutex> lock{mutex_};
+    const auto place = requests_.find(handle);
+    if (place == requests_.end()) return std::nullopt;
+    return place->second;
+  }
+
+  void forget(MPI_Request handle, const KnownRequest& request) {
+    const std::lock_guard<std::mutex> lock{mutex_};
+    const auto place = requests_.find(handle);
+    if (place != requests_.end() && place->second.serial == request.serial) requests_.erase(place);
+  }
+
+  // For when calls go unwatched, after which a handle may mean another request.
+  void clear() {
+    const std::lock_guard<std::mutex> lock{mutex_};
+    requests_.clear();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::uint64_t serial_ = 0;
+  std::unordered_map<MPI_Request, KnownRequest> requests_;
+};
+
+}  // namespace ranklap::detail

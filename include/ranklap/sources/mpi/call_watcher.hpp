@@ -1,0 +1,263 @@
+// What a wrapper does beyond timing, when a channel asks for it: counts messages and bytes, and
+// tells the watchdog whom the call waits for. Numbers here are positions in MPI's argument lists.
+#pragma once
+
+#include <mpi.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include <ranklap/record/lane.hpp>
+#include <ranklap/sources/mpi/call_arguments.hpp>
+#include <ranklap/sources/mpi/call_peers.hpp>
+#include <ranklap/sources/mpi/call_sizes.hpp>
+
+namespace ranklap::detail {
+
+// What outlasts one call.
+struct CallMemory {
+  WorldRanks world_ranks;
+  KnownRequests requests;
+  std::atomic<std::uint64_t> unsized_collectives{0};
+};
+
+// Lives inside the call's region: before() and after() go around the call itself.
+class CallWatcher {
+ public:
+  CallWatcher(CallMemory& memory, ThreadLane& lane, CallArguments arguments, Role role, bool counts,
+              bool names_peers) noexcept
+      : memory_(memory),
+        lane_(lane),
+        arguments_(arguments),
+        role_(role),
+        counts_(counts),
+        names_peers_(names_peers) {}
+
+  void before() {
+    arguments_.keep_error_code(&spare_error_code_);
+    switch (role_) {
+      case Role::send:
+        waits_for(peer(Direction::to, 3, 4, 5));
+        break;
+      case Role::receive:
+        waits_for(peer(Direction::from, 3, 4, 5));
+        keep_statuses(6, 1);
+        break;
+      case Role::exchange:
+        waits_for(peer(Direction::to, 3, 4, 10));
+        waits_for(peer(Direction::from, 8, 9, 10));
+        keep_statuses(11, 1);
+        break;
+      case Role::exchange_in_place:
+        waits_for(peer(Direction::to, 3, 4, 7));
+        waits_for(peer(Direction::from, 5, 6, 7));
+        keep_statuses(8, 1);
+        break;
+      case Role::probe:
+        waits_for(peer(Direction::from, 0, 1, 2));
+        break;
+      case Role::receive_matched:
+        keep_statuses(4, 1);
+        break;
+      default:
+        if (role_ >= Role::start && role_ <= Role::free_request) look_up_requests();
+    }
+    if (peers_[0] > 0) lane_.note.set(lane_.top(), describe_peers, peers_);
+  }
+
+  void after(int result) {
+    const bool succeeded = arguments_.succeeded(result);
+    if (succeeded) remember_request();
+    if (succeeded && counts_) count_traffic();
+    for (const Listed& listed : listed_) {
+      if (arguments_.request_at(place_of_requests(), listed.index) == MPI_REQUEST_NULL)
+        memory_.requests.forget(listed.handle, listed.request);
+    }
+  }
+
+ private:
+  // A known request among those that the call was given.
+  struct Listed {
+    int index;
+    MPI_Request handle;
+    KnownRequest request;
+  };
+
+  Peer peer(Direction direction, std::size_t rank, std::size_t tag, std::size_t comm) const {
+    const int given = arguments_.integer(rank);
+    if (!names_peers_ || given == MPI_PROC_NULL) return {};
+    const std::optional<int> world =
+        given < 0 ? given : memory_.world_ranks.of(arguments_.comm(comm), given);
+    return world ? Peer{direction, *world, arguments_.integer(tag)} : Peer{};
+  }
+
+  void waits_for(Peer other) {
+    if (other.value() == 0) return;
+    const auto place = static_cast<std::size_t>(++peers_[0]);
+    if (place < peers_.size()) peers_[place] = other.value();
+  }
+
+  // Only a status tells the size of what arrived, so one is supplied if the program wants none.
+  void keep_statuses(std::size_t place, int count) {
+    place_of_statuses_ = place;
+    if (!counts_ || !arguments_.ignores_status(place)) return;
+    if (count > 1) spare_statuses_.resize(static_cast<std::size_t>(count));
+    arguments_.replace(place, count > 1 ? spare_statuses_.data() : &spare_status_);
+  }
+
+  bool takes_one_request() const {
+    return role_ == Role::start || role_ == Role::wait || role_ == Role::test ||
+           role_ == Role::free_request;
+  }
+
+  std::size_t place_of_requests() const { return takes_one_request() ? 0 : 1; }
+
+  void look_up_requests() {
+    if (arguments_.is_null(place_of_requests())) return;
+    const int count = takes_one_request() ? 1 : arguments_.integer(0);
+    bool receives = false;
+    for (int index = 0; index < count; ++index) {
+      MPI_Request handle = arguments_.request_at(place_of_requests(), index);
+      if (arguments_.is_fortran() && handle != MPI_REQUEST_NULL) active_.push_back(index);
+      if (const std::optional<KnownRequest> request = memory_.requests.find(handle)) {
+        listed_.push_back({index, handle, *request});
+        waits_for(request->peer);
+        receives = receives || request->receives;
+      }
+    }
+    if (!receives) return;
+    if (role_ == Role::wait) keep_statuses(1, 1);
+    if (role_ == Role::test) keep_statuses(2, 1);
+    if (role_ == Role::wait_any) keep_statuses(3, 1);
+    if (role_ == Role::test_any) keep_statuses(4, 1);
+    if (role_ == Role::wait_all) keep_statuses(2, count);
+    if (role_ == Role::test_all) keep_statuses(3, count);
+    if (role_ == Role::wait_some) keep_statuses(4, count);
+  }
+
+  void remember_request() {
+    if (role_ == Role::post_matched)
+      return memory_.requests.add(arguments_.request_at(4, 0), {Peer{}, true});
+    const bool receives = role_ == Role::post_receive || role_ == Role::prepare_receive;
+    const bool persistent = role_ == Role::prepare_send || role_ == Role::prepare_receive;
+    const bool matters = receives || persistent || (role_ == Role::post_send && names_peers_);
+    if (!matters || arguments_.integer(3) == MPI_PROC_NULL) return;
+    memory_.requests.add(arguments_.request_at(6, 0),
+                         {peer(receives ? Direction::from : Direction::to, 3, 4, 5), receives,
+                          persistent, role_ == Role::prepare_send ? block(1, 2) : 0});
+  }
+
+  void count_traffic() {
+    switch (role_) {
+      case Role::send:
+      case Role::post_send:
+      case Role::put:
+        return count_block(Direction::to, 1, 2, 3);
+      case Role::get:
+        return count_block(Direction::from, 1, 2, 3);
+      case Role::get_accumulate:
+        return count_block(Direction::from, 4, 5, 6);
+      case Role::exchange:
+      case Role::exchange_in_place:
+        count_block(Direction::to, 1, 2, 3);
+        return count_status(0);
+      case Role::receive:
+      case Role::receive_matched:
+        return count_status(0);
+      case Role::start:
+      case Role::start_all:
+        for (const Listed& listed : listed_) {
+          if (!listed.request.receives) count_message(Direction::to, listed.request.bytes);
+        }
+        return;
+      default:
+        if (role_ >= Role::barrier) return count_collective();
+        if (place_of_statuses_ != 0) count_completed();
+    }
+  }
+
+  void count_completed() {
+    if (role_ == Role::wait_any || role_ == Role::test_any) return count_named(2, 1);
+    if (role_ == Role::wait_some) return count_named(3, arguments_.integer_at(2, 0));
+    const bool is_test = role_ == Role::test || role_ == Role::test_all;
+    if (is_test && arguments_.integer_at(place_of_statuses_ - 1, 0) == 0) return;
+    for (const Listed& listed : listed_) {
+      if (listed.request.receives) count_status(listed.index);
+    }
+  }
+
+  // For the calls that give the indices of the requests they completed.
+  void count_named(std::size_t indices, int completed) {
+    const int first_index = arguments_.is_fortran() ? fortran_first_index(indices, completed) : 0;
+    for (int i = 0; i < completed; ++i) {
+      const int index = arguments_.integer_at(indices, i) - first_index;
+      const auto listed = std::partition_point(listed_.begin(), listed_.end(),
+                                               [&](const Listed& it) { return it.index < index; });
+      if (listed != listed_.end() && listed->index == index && listed->request.receives)
+        count_status(i);
+    }
+  }
+
+  // It should be 1, but MPICH 4.0's mpi_f08 counts from 0. The first request that the call has
+  // set to null tells which, unless some are persistent: those are never set to null.
+  int fortran_first_index(std::size_t indices, int completed) const {
+    const auto is_persistent = [](const Listed& listed) { return listed.request.persistent; };
+    const auto ended = std::find_if(active_.begin(), active_.end(), [&](int index) {
+      return arguments_.request_at(place_of_requests(), index) == MPI_REQUEST_NULL;
+    });
+    if (ended == active_.end() || std::any_of(listed_.begin(), listed_.end(), is_persistent))
+      return 1;
+    for (int i = 0; i < completed; ++i) {
+      if (arguments_.integer_at(indices, i) == *ended) return 0;
+    }
+    return 1;
+  }
+
+  std::int64_t block(std::size_t count, std::size_t type) const {
+    return bytes_of(arguments_.count(count), arguments_.type(type));
+  }
+
+  void count_block(Direction direction, std::size_t count, std::size_t type, std::size_t rank) {
+    if (arguments_.integer(rank) != MPI_PROC_NULL) count_message(direction, block(count, type));
+  }
+
+  void count_status(int index) {
+    if (const auto bytes = bytes_received(arguments_.status_at(place_of_statuses_, index)))
+      count_message(Direction::from, *bytes);
+  }
+
+  void count_message(Direction direction, std::int64_t bytes) {
+    const bool sent = direction == Direction::to;
+    lane_.count(sent ? Counter::messages_sent : Counter::messages_received, 1);
+    lane_.count(sent ? Counter::bytes_sent : Counter::bytes_received,
+                static_cast<std::uint64_t>(bytes));
+  }
+
+  void count_collective() {
+    lane_.count(Counter::collectives, 1);
+    if (const auto bytes = CollectiveSize{arguments_, role_}.bytes()) {
+      lane_.count(Counter::bytes_collective, static_cast<std::uint64_t>(*bytes));
+    } else {
+      ++memory_.unsized_collectives;
+    }
+  }
+
+  CallMemory& memory_;
+  ThreadLane& lane_;
+  CallArguments arguments_;
+  const Role role_;
+  const bool counts_;
+  const bool names_peers_;
+  Note::Values peers_{};
+  std::vector<Listed> listed_;  // by rising index
+  std::vector<int> active_;     // in Fortran, the indices of the requests that were not null
+  std::size_t place_of_statuses_ = 0;
+  MPI_Fint spare_error_code_ = MPI_SUCCESS;
+  MPI_Status spare_status_{};
+  std::vector<MPI_Status> spare_statuses_;
+};
+
+}  // namespace ranklap::detail

@@ -1,0 +1,127 @@
+// Defines a wrapper for each row of call_table.hpp, in C and in Fortran. ranklap::pmpi and the
+// preload library each include this in one file. All is weak, so a program may hold it twice, and
+// a wrapper of the program's own wins.
+#pragma once
+
+#include <mpi.h>
+
+#include <cstddef>
+#include <tuple>
+
+#include <ranklap/sources/mpi/call_forwarding.hpp>
+#include <ranklap/sources/mpi/call_table.hpp>
+
+// A preloaded wrapper may meet another MPI, whose handles are wider than this one's. It takes whole
+// words, to pass them on unharmed, and it names no MPI symbol.
+#ifdef RANKLAP_DETAIL_PRELOAD
+#define RANKLAP_DETAIL_C_TYPE(name, place) Word
+#define RANKLAP_DETAIL_LINKED(name) nullptr
+#else
+#define RANKLAP_DETAIL_C_TYPE(name, place) std::tuple_element_t<place, Parameters<decltype(name)>>
+#define RANKLAP_DETAIL_LINKED(name) reinterpret_cast<AnyFunction>(&P##name)
+#endif
+
+// clang-format off
+#define RANKLAP_DETAIL_EACH_0(make, name)
+#define RANKLAP_DETAIL_EACH_1(make, name) make(name, 0)
+#define RANKLAP_DETAIL_EACH_2(make, name) RANKLAP_DETAIL_EACH_1(make, name), make(name, 1)
+#define RANKLAP_DETAIL_EACH_3(make, name) RANKLAP_DETAIL_EACH_2(make, name), make(name, 2)
+#define RANKLAP_DETAIL_EACH_4(make, name) RANKLAP_DETAIL_EACH_3(make, name), make(name, 3)
+#define RANKLAP_DETAIL_EACH_5(make, name) RANKLAP_DETAIL_EACH_4(make, name), make(name, 4)
+#define RANKLAP_DETAIL_EACH_6(make, name) RANKLAP_DETAIL_EACH_5(make, name), make(name, 5)
+#define RANKLAP_DETAIL_EACH_7(make, name) RANKLAP_DETAIL_EACH_6(make, name), make(name, 6)
+#define RANKLAP_DETAIL_EACH_8(make, name) RANKLAP_DETAIL_EACH_7(make, name), make(name, 7)
+#define RANKLAP_DETAIL_EACH_9(make, name) RANKLAP_DETAIL_EACH_8(make, name), make(name, 8)
+#define RANKLAP_DETAIL_EACH_10(make, name) RANKLAP_DETAIL_EACH_9(make, name), make(name, 9)
+#define RANKLAP_DETAIL_EACH_11(make, name) RANKLAP_DETAIL_EACH_10(make, name), make(name, 10)
+#define RANKLAP_DETAIL_EACH_12(make, name) RANKLAP_DETAIL_EACH_11(make, name), make(name, 11)
+#define RANKLAP_DETAIL_EACH_13(make, name) RANKLAP_DETAIL_EACH_12(make, name), make(name, 12)
+#define RANKLAP_DETAIL_EACH_14(make, name) RANKLAP_DETAIL_EACH_13(make, name), make(name, 13)
+// clang-format on
+
+#define RANKLAP_DETAIL_C_PARAMETER(name, place) RANKLAP_DETAIL_C_TYPE(name, place) argument##place
+#define RANKLAP_DETAIL_FORTRAN_PARAMETER(name, place) Word argument##place
+#define RANKLAP_DETAIL_ARGUMENT(name, place) to_word(argument##place)
+
+// The assembler name lets the wrapper's parameters differ from those that <mpi.h> declares.
+#define RANKLAP_DETAIL_WRAPPER(symbol, name, size, parameter, linked, role, language)          \
+  [[gnu::weak, gnu::visibility("default")]] int wrap_##symbol(                                 \
+      RANKLAP_DETAIL_EACH_##size(parameter, name)) __asm__(#symbol);                           \
+  int wrap_##symbol(RANKLAP_DETAIL_EACH_##size(parameter, name)) {                             \
+    static Wrapped wrapped{{{#name, sizeof(#name) - 1, RegionKind::mpi}, nullptr},             \
+                           #symbol,                                                            \
+                           Role::role,                                                         \
+                           Language::language,                                                 \
+                           nullptr};                                                           \
+    if (is_idle(wrapped)) {                                                                    \
+      return reinterpret_cast<Forward<size>::Function>(relaxed(wrapped.next))(                 \
+          RANKLAP_DETAIL_EACH_##size(RANKLAP_DETAIL_ARGUMENT, name));                          \
+    }                                                                                          \
+    return Forward<size>::record(wrapped, linked, __builtin_return_address(0),                 \
+                                 {RANKLAP_DETAIL_EACH_##size(RANKLAP_DETAIL_ARGUMENT, name)}); \
+  }
+
+#define RANKLAP_DETAIL_C_WRAPPER(name, size, role, language)              \
+  static_assert(std::tuple_size_v<Parameters<decltype(name)>> == (size)); \
+  RANKLAP_DETAIL_WRAPPER(name, name, size, RANKLAP_DETAIL_C_PARAMETER,    \
+                         RANKLAP_DETAIL_LINKED(name), role, language)
+
+#define RANKLAP_DETAIL_FORTRAN_WRAPPER(symbol, name, size, role)                              \
+  RANKLAP_DETAIL_WRAPPER(symbol, name, size, RANKLAP_DETAIL_FORTRAN_PARAMETER, nullptr, role, \
+                         fortran)
+
+// mpif.h and `use mpi` reach the C wrappers in MPICH, but not in Open MPI; mpi_f08 does in neither.
+#if defined(RANKLAP_NO_FORTRAN_WRAPPERS)
+#define RANKLAP_DETAIL_FORTRAN_WRAPPERS(name, lower, size, role)
+#elif defined(MPICH_VERSION)
+#define RANKLAP_DETAIL_FORTRAN_WRAPPERS(name, lower, size, role)       \
+  RANKLAP_DETAIL_FORTRAN_WRAPPER(mpi_##lower##_f08_, name, size, role) \
+  RANKLAP_DETAIL_FORTRAN_WRAPPER(mpi_##lower##_f08ts_, name, size, role)
+#else
+#define RANKLAP_DETAIL_FORTRAN_WRAPPERS(name, lower, size, role)       \
+  RANKLAP_DETAIL_FORTRAN_WRAPPER(mpi_##lower##_f08_, name, size, role) \
+  RANKLAP_DETAIL_FORTRAN_WRAPPER(mpi_##lower##_, name, size, role)
+#endif
+
+#define RANKLAP_DETAIL_CALL(name, lower, size, fortran_size, role) \
+  RANKLAP_DETAIL_C_WRAPPER(MPI_##name, size, role, c)              \
+  RANKLAP_DETAIL_FORTRAN_WRAPPERS(MPI_##name, lower, fortran_size, role)
+
+#define RANKLAP_DETAIL_COUNTED_CALL(name, lower, size, fortran_size, role) \
+  RANKLAP_DETAIL_CALL(name, lower, size, fortran_size, role)               \
+  RANKLAP_DETAIL_C_WRAPPER(MPI_##name##_c, size, role, c_large_counts)
+
+namespace ranklap::detail {
+namespace pmpi {
+
+template <class... Parameter>
+std::tuple<Parameter...> parameters_of(int (*)(Parameter...));
+
+template <class Function>
+using Parameters = decltype(parameters_of(static_cast<Function*>(nullptr)));
+
+// NOLINTBEGIN(misc-definitions-in-headers): weak
+#if MPI_VERSION >= 4
+RANKLAP_DETAIL_MPI_3_CALLS(RANKLAP_DETAIL_CALL, RANKLAP_DETAIL_COUNTED_CALL)
+RANKLAP_DETAIL_MPI_4_CALLS(RANKLAP_DETAIL_CALL, RANKLAP_DETAIL_COUNTED_CALL)
+#else
+RANKLAP_DETAIL_MPI_3_CALLS(RANKLAP_DETAIL_CALL, RANKLAP_DETAIL_CALL)
+#endif
+
+#ifndef RANKLAP_DETAIL_PRELOAD
+// Going straight to PMPI would hide the call from a tool that is preloaded.
+[[gnu::weak]] AnyFunction find_next(const char* symbol, AnyFunction linked,
+                                    const void* /*caller*/) noexcept {
+  const AnyFunction next = next_in_line(symbol);
+  return next != nullptr ? next : linked;
+}
+#endif
+
+[[gnu::destructor]] static void call_on_unload() noexcept { on_unload(); }
+
+}  // namespace pmpi
+
+extern "C" const Extension ranklap_pmpi_v1{pmpi::on_demand, pmpi::add_to, nullptr};
+// NOLINTEND(misc-definitions-in-headers)
+
+}  // namespace ranklap::detail

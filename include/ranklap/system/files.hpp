@@ -1,0 +1,256 @@
+// Writes files so that no reader sees half of one, and no earlier one is lost.
+#pragma once
+
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <climits>
+#include <csignal>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <ctime>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+#include <ranklap/base/text.hpp>
+
+namespace ranklap::detail {
+
+// An errno value; 0 is success.
+using Errno = int;
+
+inline std::string cause_of(Errno error) { return std::generic_category().message(error); }
+
+// A closed pipe or a file-size limit raises a signal that would end the program. While this
+// lives, the write fails with an error instead.
+class QuietWrites {
+ public:
+  QuietWrites() {
+    sigemptyset(&blocked_);
+    sigaddset(&blocked_, SIGPIPE);
+    sigaddset(&blocked_, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &blocked_, &before_);
+  }
+  QuietWrites(const QuietWrites&) = delete;
+  QuietWrites& operator=(const QuietWrites&) = delete;
+  ~QuietWrites() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+  void discard_signal_of(Errno error) const {
+    const timespec no_wait{};
+    if (error == EPIPE || error == EFBIG) sigtimedwait(&blocked_, nullptr, &no_wait);
+  }
+
+ private:
+  sigset_t blocked_{};
+  sigset_t before_{};
+};
+
+inline Errno write_all(int descriptor, std::string_view data) {
+  constexpr int patience_ms = 30'000;  // for a pipe whose reader has stopped reading
+  const QuietWrites quiet;
+  while (!data.empty()) {
+    const ssize_t written = ::write(descriptor, data.data(), data.size());
+    const Errno error = written < 0 ? errno : 0;
+    if (error == 0) {
+      data.remove_prefix(static_cast<std::size_t>(written));
+    } else if (error == EAGAIN) {
+      pollfd writable{descriptor, POLLOUT, 0};
+      if (::poll(&writable, 1, patience_ms) == 0) return ETIMEDOUT;
+    } else if (error != EINTR) {
+      quiet.discard_signal_of(error);
+      return error;
+    }
+  }
+  return 0;
+}
+
+inline std::string folder_of(const std::string& path) {
+  const std::size_t slash = path.rfind('/');
+  return slash == std::string::npos ? "." : path.substr(0, std::max<std::size_t>(slash, 1));
+}
+
+inline std::string path_in(std::string_view folder, std::string_view path) {
+  if (starts_with(path, "/") || folder.empty()) return std::string{path};
+  return concat({folder, folder.back() == '/' ? "" : "/", path});
+}
+
+inline Errno make_folders(const std::string& folder) {
+  for (std::size_t end = folder.find('/', 1);; end = folder.find('/', end + 1)) {
+    const std::string step = folder.substr(0, end);
+    if (::access(step.c_str(), F_OK) != 0 && ::mkdir(step.c_str(), 0777) != 0 && errno != EEXIST) {
+      return errno;
+    }
+    if (end == std::string::npos) return 0;
+  }
+}
+
+// Where a chain of symbolic links ends, whether or not a file is there. The links in /proc stand
+// for open descriptors, and are left for the kernel to follow.
+inline std::string follow_links(std::string path) {
+  std::array<char, PATH_MAX> target{};
+  for (int hops = 0; hops < 40 && !starts_with(path, "/proc/") && !starts_with(path, "/dev/fd/");
+       ++hops) {
+    const ssize_t size = ::readlink(path.c_str(), target.data(), target.size());
+    if (size <= 0) break;
+    path = path_in(folder_of(path), {target.data(), static_cast<std::size_t>(size)});
+  }
+  return path;
+}
+
+// Whether `path`, with links followed, is something other than a regular file or nothing.
+inline bool is_special_file(const std::string& path) {
+  struct stat status {};
+  return ::lstat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
+}
+
+// Whether a file could be written at `path`, as far as can be told without leaving anything.
+inline Errno check_place(const std::string& given_path) {
+  const std::string path = follow_links(given_path);
+  if (path.back() == '/') return EISDIR;
+  struct stat status {};
+  if (::stat(path.c_str(), &status) == 0) {
+    if (S_ISDIR(status.st_mode)) return EISDIR;
+    if (is_special_file(path)) return ::access(path.c_str(), W_OK) == 0 ? 0 : errno;
+  } else if (errno != ENOENT) {
+    return errno;
+  }
+  std::string folder = folder_of(path);
+  while (::access(folder.c_str(), F_OK) != 0 && folder.size() > 1) folder = folder_of(folder);
+  std::string probe = path_in(folder, ".ranklap-XXXXXX");
+  const int descriptor = ::mkstemp(probe.data());
+  if (descriptor < 0) return errno;
+  ::close(descriptor);
+  ::unlink(probe.c_str());
+  return 0;
+}
+
+// Tells one version of a file from any other, on any host that sees it; 0 if there is none.
+using FileStamp = std::uint64_t;
+
+inline FileStamp stamp_of(const std::string& path) {
+  struct stat status {};
+  if (::stat(path.c_str(), &status) != 0) return 0;
+  FileStamp stamp = status.st_ino;
+  for (const std::int64_t part : {std::int64_t{status.st_size}, std::int64_t{status.st_mtim.tv_sec},
+                                  std::int64_t{status.st_mtim.tv_nsec}}) {
+    stamp = stamp * 0x100000001b3U + static_cast<FileStamp>(part);
+  }
+  return stamp;
+}
+
+enum class IfExists { keep_as_backup, overwrite, append };
+
+// One file being written. Nothing shows at its path until finish() succeeds.
+class FileWriter {
+ public:
+  FileWriter(const std::string& path, IfExists mode) : path_(follow_links(path)), mode_(mode) {
+    error_ = make_folders(folder_of(path_));
+    if (error_ != 0) return;
+    if (mode == IfExists::append || is_special_file(path_)) {
+      // Without O_NONBLOCK, a pipe that nobody reads would hang the job.
+      descriptor_ =
+          ::open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | O_CLOEXEC, 0666);
+    } else {
+      open_temporary();
+    }
+    if (descriptor_ < 0) error_ = errno;
+  }
+  FileWriter(const FileWriter&) = delete;
+  FileWriter& operator=(const FileWriter&) = delete;
+  ~FileWriter() {
+    if (descriptor_ >= 0) ::close(descriptor_);
+    if (!temporary_.empty()) ::unlink(temporary_.c_str());
+  }
+
+  // After an error this does nothing more, and finish() returns that error.
+  void write(std::string_view data) {
+    if (error_ != 0) return;
+    const off_t size_before = ::lseek(descriptor_, 0, SEEK_END);
+    error_ = write_all(descriptor_, data);
+    if (error_ != 0 && temporary_.empty() && size_before >= 0) {
+      [[maybe_unused]] const int result = ::ftruncate(descriptor_, size_before);
+    }
+  }
+
+  // A file at the path whose stamp is among `own` is an earlier version of this one, and is
+  // replaced with no backup.
+  Errno finish(const std::vector<FileStamp>& own = {}) {
+    if (descriptor_ >= 0 && ::close(std::exchange(descriptor_, -1)) != 0 && error_ == 0)
+      error_ = errno;
+    if (error_ != 0 || temporary_.empty()) return error_;
+    stamp_ = stamp_of(temporary_);
+    if (mode_ == IfExists::overwrite) return move_into_place();
+    const auto is_own = [&](const std::string& file) {
+      return std::find(own.begin(), own.end(), stamp_of(file)) != own.end();
+    };
+    if (is_own(path_)) {
+      // Swapping shows whether another writer has come in between. Not all file systems can.
+      if (::renameat2(AT_FDCWD, temporary_.c_str(), AT_FDCWD, path_.c_str(), RENAME_EXCHANGE) != 0)
+        return move_into_place();
+      return is_own(temporary_) ? 0 : move_to_backup(std::exchange(temporary_, {}));
+    }
+    // Unlike rename, link never replaces what another writer has just put there.
+    while (::link(temporary_.c_str(), path_.c_str()) != 0) {
+      const bool has_links = errno == EEXIST;
+      if (const Errno error = move_to_backup(path_); error != 0) return error;
+      if (!has_links) return move_into_place();
+    }
+    return 0;
+  }
+
+  FileStamp stamp() const { return stamp_; }
+
+ private:
+  void open_temporary() {
+    for (unsigned attempt = 0; descriptor_ < 0; ++attempt) {
+      const std::string name =
+          path_in(folder_of(path_), concat({".ranklap-", ::getpid(), "-", attempt, ".tmp"}));
+      descriptor_ = ::open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+      if (descriptor_ >= 0) temporary_ = name;
+      // A rank that tidies up may have removed the folder since it was made.
+      const bool folder_went = descriptor_ < 0 && errno == ENOENT && attempt < 8;
+      if (folder_went) make_folders(folder_of(path_));
+      if (descriptor_ < 0 && !folder_went && errno != EEXIST) return;
+    }
+  }
+
+  Errno move_into_place() {
+    if (std::rename(temporary_.c_str(), path_.c_str()) != 0) return errno;
+    temporary_.clear();
+    return 0;
+  }
+
+  Errno move_to_backup(const std::string& file) {
+    for (unsigned number = 1; ::access(file.c_str(), F_OK) == 0; ++number) {
+      // Creating the name reserves it against other writers.
+      const std::string backup = concat({path_, ".~", number, "~"});
+      const int reserved = ::open(backup.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+      if (reserved < 0 && errno == EEXIST) continue;
+      if (reserved < 0) return errno;
+      ::close(reserved);
+      const Errno error = std::rename(file.c_str(), backup.c_str()) == 0 ? 0 : errno;
+      if (error != 0) ::unlink(backup.c_str());
+      return error == ENOENT ? 0 : error;
+    }
+    return 0;
+  }
+
+  std::string path_;
+  IfExists mode_;
+  std::string temporary_;
+  int descriptor_ = -1;
+  Errno error_ = 0;
+  FileStamp stamp_ = 0;
+};
+
+}  // namespace ranklap::detail

@@ -1,0 +1,133 @@
+// Who this process is, as file names, profiles and messages need it. None of it comes from MPI,
+// which may be absent or not yet running.
+#pragma once
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <cstdlib>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+#include <ranklap/base/text.hpp>
+#include <ranklap/base/utf8.hpp>
+#include <ranklap/system/files.hpp>
+
+namespace ranklap::detail {
+
+// Empty if it is not set.
+inline std::string_view variable(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): ranklap sets none
+  return value == nullptr ? "" : value;
+}
+
+inline std::string_view first_variable(std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    if (const std::string_view value = variable(name); !value.empty()) return value;
+  }
+  return {};
+}
+
+inline std::string current_folder() {
+  std::array<char, PATH_MAX> folder{};
+  return ::getcwd(folder.data(), folder.size()) == nullptr ? "." : folder.data();
+}
+
+// MPICH's launcher has a process on each host, which made the socket that it hands to each rank.
+// Negative if there is no such socket.
+inline pid_t maker_of_pmi_socket() {
+  ucred maker{};
+  socklen_t size = sizeof maker;
+  const auto socket = parse_integer(variable("PMI_FD")).value_or(-1);
+  const bool known =
+      socket >= 0 && ::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &maker, &size) == 0;
+  return known ? maker.pid : -1;
+}
+
+class Identity {
+ public:
+  explicit Identity(std::string start_folder)
+      : folder(std::move(start_folder)),
+        host(host_name()),
+        program(valid_utf8(program_invocation_short_name)) {
+    read_rank();
+    const std::string local = concat({host, "-", launching_process()});
+    const std::string_view step = variable("SLURM_STEP_ID");
+    const std::string_view batch =
+        first_variable({"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID"});
+    const std::string_view launch = first_variable({"PMIX_NAMESPACE", "PALS_APID", "PMI_JOBID"});
+    job = valid_utf8(!batch.empty()    ? concat({batch, step.empty() ? "" : ".", step})
+                     : !launch.empty() ? launch
+                                       : local);
+    // One batch job may hold many runs, and one shell may start many serial ones.
+    run_id = job;
+    if (!batch.empty()) append(run_id, {"/", valid_utf8(launch.empty() ? local : launch)});
+    if (world_size() == 1) append(run_id, {"/", pid});
+  }
+
+  // Relaxed: binding may correct these while the watchdog reads them, and either value will do.
+  int rank() const { return rank_.load(std::memory_order_relaxed); }
+  int world_size() const { return world_size_.load(std::memory_order_relaxed); }
+
+  void set_rank(int rank, int world_size) {
+    rank_.store(rank, std::memory_order_relaxed);
+    world_size_.store(world_size, std::memory_order_relaxed);
+  }
+
+  bool is_forked_child() const { return ::getpid() != pid; }
+
+  const std::string folder;  // the one the program started in
+  const std::string host;
+  const std::string program;
+  const pid_t pid = ::getpid();
+  std::string job;
+  std::string run_id;
+  mutable std::atomic<bool> made_job_folder{false};
+
+ private:
+  static std::string host_name() {
+    std::array<char, 256> name{};
+    ::gethostname(name.data(), name.size() - 1);
+    return valid_utf8(name.data());
+  }
+
+  // The parent may be a wrapper script of this rank alone.
+  static pid_t launching_process() {
+    const pid_t launcher = maker_of_pmi_socket();
+    return launcher > 0 ? launcher : ::getppid();
+  }
+
+  // Slurm's come last, since a batch script's own shell has them too.
+  void read_rank() {
+    const auto number = [](std::string_view text) {
+      return std::clamp(parse_integer(text).value_or(0), 0, INT_MAX - 2);
+    };
+    const std::string_view rank = first_variable(
+        {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "PALS_RANKID", "SLURM_PROCID"});
+    const std::string_view size =
+        first_variable({"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"});
+    // These launchers give no size, but one that starts a single rank is rare.
+    const bool sizeless = size.empty() && !first_variable({"PMIX_RANK", "PALS_RANKID"}).empty();
+    set_rank(number(rank), std::max({number(size), number(rank) + 1, sizeless ? 2 : 1}));
+  }
+
+  std::atomic<int> rank_{0};
+  std::atomic<int> world_size_{1};
+};
+
+// One line on stderr, in one write, so that ranks do not cut into each other's.
+inline void say(std::string_view message) {
+  write_all(STDERR_FILENO, concat({"ranklap: ", printable(message), "\n"}));
+}
+
+// The same, for what concerns this rank alone.
+inline void say(const Identity& self, std::string_view message) {
+  say(self.world_size() == 1 ? std::string{message}
+                             : concat({"rank ", self.rank(), ": ", message}));
+}
+
+}  // namespace ranklap::detail

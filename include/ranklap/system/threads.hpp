@@ -1,0 +1,46 @@
+// ranklap's own threads: they take none of the program's signals, and cost nothing while asleep.
+#pragma once
+
+#include <pthread.h>
+#include <semaphore.h>
+
+#include <csignal>
+#include <ctime>
+
+#include <ranklap/system/time.hpp>
+
+namespace ranklap::detail {
+
+// Unlike std::thread, it reports failure without an exception.
+[[nodiscard]] inline bool start_thread(pthread_t& thread, void* (*run)(void*),
+                                       void* argument) noexcept {
+  sigset_t all{};
+  sigset_t before{};
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const bool started = pthread_create(&thread, nullptr, run, argument) == 0;
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return started;
+}
+
+class Doorbell {
+ public:
+  Doorbell() noexcept { sem_init(&rings_, 0, 0); }
+  Doorbell(const Doorbell&) = delete;
+  Doorbell& operator=(const Doorbell&) = delete;
+  ~Doorbell() { sem_destroy(&rings_); }
+
+  // Safe in a signal handler.
+  void ring() noexcept { sem_post(&rings_); }
+
+  // Whether it rang within that time.
+  bool wait(Nanoseconds longest) noexcept {
+    const timespec until = timespec_of(unix_ns() + longest);
+    return sem_timedwait(&rings_, &until) == 0;
+  }
+
+ private:
+  sem_t rings_{};
+};
+
+}  // namespace ranklap::detail

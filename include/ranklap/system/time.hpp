@@ -1,0 +1,29 @@
+// Reads the system's clocks, and sleeps.
+#pragma once
+
+#include <chrono>
+#include <ctime>
+
+#include <ranklap/base/units.hpp>
+
+namespace ranklap::detail {
+
+inline Nanoseconds steady_ns() noexcept {
+  return std::chrono::nanoseconds{std::chrono::steady_clock::now().time_since_epoch()}.count();
+}
+
+inline Nanoseconds unix_ns() noexcept {
+  return std::chrono::nanoseconds{std::chrono::system_clock::now().time_since_epoch()}.count();
+}
+
+inline timespec timespec_of(Nanoseconds ns) noexcept {
+  return {static_cast<time_t>(ns / 1'000'000'000), static_cast<long>(ns % 1'000'000'000)};
+}
+
+// May return early. Safe in a signal handler.
+inline void sleep_for(Nanoseconds ns) noexcept {
+  const timespec length = timespec_of(ns);
+  ::nanosleep(&length, nullptr);
+}
+
+}  // namespace ranklap::detail

@@ -1,0 +1,29 @@
+# Compiled once, and linked with the wrappers, with no runtime at all for `ranklap run`, and as a
+# plugin, which Python loads privately, along with MPI.
+add_library(mpi_calls_code OBJECT mpi_calls.cpp)
+target_link_libraries(mpi_calls_code PUBLIC ranklap::annotate MPI::MPI_CXX)
+set_target_properties(mpi_calls_code PROPERTIES POSITION_INDEPENDENT_CODE ON)
+ranklap_own_target(mpi_calls_code MPI ASAN)
+
+ranklap_add_program(mpi_calls LINK mpi_calls_code ranklap_prebuilt_pmpi MPI ASAN HAS_RUNTIME)
+ranklap_add_program(mpi_calls_plain LINK mpi_calls_code MPI)
+add_library(mpi_calls_plugin MODULE)
+target_link_libraries(mpi_calls_plugin PRIVATE mpi_calls_code)
+ranklap_own_target(mpi_calls_plugin MPI)
+
+# The jobs of tests/mpi, which bind communicators, with the wrappers.
+ranklap_add_program(jobs_wrapped SOURCES $<TARGET_OBJECTS:jobs> LINK ranklap_prebuilt_pmpi
+  MPI HAS_RUNTIME)
+add_dependencies(jobs_wrapped jobs)
+
+# A program that knows nothing of ranklap, and a tool that is not ranklap's.
+if(NOT TARGET ranklap::kokkos)
+  message(FATAL_ERROR "The tests need Kokkos (Debian: libtrilinos-kokkos-dev).")
+endif()
+add_library(kokkos_kernels_code OBJECT kokkos_kernels.cpp)
+target_link_libraries(kokkos_kernels_code PUBLIC ranklap::kokkos_library)
+ranklap_own_target(kokkos_kernels_code)
+ranklap_add_program(kokkos_kernels LINK kokkos_kernels_code)
+
+add_library(other_kokkos_tool MODULE other_kokkos_tool.cpp)
+ranklap_own_target(other_kokkos_tool)

@@ -1,0 +1,227 @@
+// Compares two sets of runs: their regions, their start-up and stepping, and their metadata.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstddef>
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <ranklap/base/text.hpp>
+#include <ranklap/profile/estimates.hpp>
+#include <ranklap/profile/profile.hpp>
+#include <ranklap/profile/tree.hpp>
+
+namespace ranklap::detail {
+
+// Which of a region's times over the ranks stands for a run.
+enum class Statistic { mean, max };
+
+inline double statistic_of(const Spread& spread, int rank_count, Statistic statistic) {
+  return statistic == Statistic::max ? static_cast<double>(spread.max) : spread.sum / rank_count;
+}
+
+// One quantity over the runs of one side.
+struct Sample {
+  std::size_t runs = 0;  // those that have it
+  double mean = 0;
+  double min = 0;
+  double max = 0;
+  double error = exact_time;  // the largest standard error of a run in which it is an estimate
+
+  void add(double value, double its_error) {
+    error = std::max(error, its_error);
+    min = runs == 0 ? value : std::min(min, value);
+    max = std::max(max, value);
+    mean += (value - mean) / static_cast<double>(++runs);
+  }
+
+  // A run that never entered a region spent no time there.
+  void count_absences(std::size_t all_runs) {
+    if (runs == all_runs) return;
+    mean *= static_cast<double>(runs) / static_cast<double>(all_runs);
+    min = 0;
+  }
+};
+
+struct Change {
+  Sample a;
+  Sample b;
+
+  double amount() const { return b.mean - a.mean; }
+  bool is_new() const { return a.runs == 0; }
+  bool is_gone() const { return b.runs == 0; }
+  // How far apart two runs of one side came, with nothing changed between them.
+  double spread() const { return std::max(a.max - a.min, b.max - b.min); }
+  bool is_noise() const { return spread() > 0 && std::fabs(amount()) <= spread(); }
+  bool is_estimated() const { return a.error >= 0 || b.error >= 0; }
+  // The standard error that the estimates leave in amount(), or exact_time.
+  double error() const {
+    return is_estimated() ? std::hypot(std::max(a.error, 0.0), std::max(b.error, 0.0)) : exact_time;
+  }
+};
+
+struct RegionChange {
+  Change inclusive;
+  Change self;
+};
+
+struct LoopChange {
+  Change before;
+  Change inside;
+  Change iterations;
+  Change per_iteration;
+};
+
+inline constexpr std::string_view not_set = "(not set)";
+
+// The values that a key has in the runs of each side, with not_set if only some runs have it.
+struct MetadataChange {
+  std::set<std::string> a;
+  std::set<std::string> b;
+  std::size_t runs_of_a = 0;
+  std::size_t runs_of_b = 0;
+};
+
+struct Diff {
+  std::string name;
+  Statistic statistic = Statistic::mean;
+  Change wall;                        // its samples also count the runs of each side
+  std::vector<Region> paths;          // of either side; only names, parents and order are set
+  std::vector<RegionChange> regions;  // one for each path
+  std::map<std::string, LoopChange> loops;
+  std::map<std::string, MetadataChange> metadata;  // only the keys that differ
+  // The first suspect in any change, so it is worth saying that it is not the cause.
+  std::string common_mpi_library;
+
+  bool has_spread() const { return wall.a.runs > 1 || wall.b.runs > 1; }
+  bool has_estimates() const {
+    return std::any_of(regions.begin(), regions.end(),
+                       [](const RegionChange& region) { return region.inclusive.is_estimated(); });
+  }
+};
+
+// Ids, clock times and node names differ between any two runs, and explain nothing.
+inline bool is_incidental(std::string_view key) {
+  constexpr std::array<std::string_view, 12> endings = {
+      "id",       "pid",      "jobid",     "job_id",     "host",     "hosts",
+      "hostname", "nodelist", "timestamp", "start_time", "end_time", "launchdate"};
+  const std::string last_part = lower_case(key.substr(key.rfind('.') + 1));
+  return std::find(endings.begin(), endings.end(), last_part) != endings.end();
+}
+
+// Takes the runs one at a time, so that only one need be in memory.
+class DiffBuilder {
+ public:
+  enum class Side { a, b };
+
+  explicit DiffBuilder(Statistic statistic) { diff_.statistic = statistic; }
+
+  void add(Side side, const Profile& run) {
+    const auto record = [&](Change& change, double value, double error = exact_time) {
+      (side == Side::a ? change.a : change.b).add(value, error);
+    };
+    const auto time = [&](const Spread& spread, int rank_count) {
+      return statistic_of(spread, rank_count, diff_.statistic);
+    };
+    record(diff_.wall, time(run.wall_ns, static_cast<int>(run.ranks.size())));
+    const std::vector<int> places = place_paths(run.regions);
+    const std::vector<double> of_self = self_errors(run.regions);
+    for (std::size_t i = 0; i < places.size(); ++i) {
+      const Region& region = run.regions[i];
+      RegionChange& change = diff_.regions[static_cast<std::size_t>(places[i])];
+      record(change.inclusive, time(region.inclusive_ns, region.rank_count),
+             inclusive_error(region));
+      record(change.self, time(region.self_ns, region.rank_count), of_self[i]);
+    }
+    for (const Loop& loop : run.loops) {
+      LoopChange& change = diff_.loops[loop.name];
+      const double iterations = static_cast<double>(loop.iterations.sum) / loop.rank_count;
+      record(change.before, time(loop.before_ns, loop.rank_count));
+      record(change.inside, time(loop.time_ns, loop.rank_count));
+      record(change.iterations, iterations);
+      record(change.per_iteration, time(loop.time_ns, loop.rank_count) / std::max(1.0, iterations));
+    }
+    add_metadata(side, run);
+  }
+
+  Diff finish(std::string name) && {
+    diff_.name = std::move(name);
+    for (RegionChange& region : diff_.regions) {
+      for (Change* change : {&region.inclusive, &region.self}) {
+        change->a.count_absences(diff_.wall.a.runs);
+        change->b.count_absences(diff_.wall.b.runs);
+      }
+    }
+    for (auto& [key, values] : diff_.metadata) {
+      if (!values.a.empty() && values.runs_of_a < diff_.wall.a.runs) values.a.emplace(not_set);
+      if (!values.b.empty() && values.runs_of_b < diff_.wall.b.runs) values.b.emplace(not_set);
+      if (key == "mpi.library" && values.a == values.b && values.a.size() == 1) {
+        diff_.common_mpi_library = *values.a.begin();
+      }
+    }
+    for (auto entry = diff_.metadata.begin(); entry != diff_.metadata.end();) {
+      entry = entry->second.a == entry->second.b ? diff_.metadata.erase(entry) : std::next(entry);
+    }
+    return std::move(diff_);
+  }
+
+ private:
+  std::vector<int> place_paths(const std::vector<Region>& regions) {
+    PathIndex index{diff_.paths};
+    std::vector<int> places;
+    for (const Region& region : regions) {
+      const int parent =
+          region.parent == no_parent ? no_parent : places[static_cast<std::size_t>(region.parent)];
+      places.push_back(index.find_or_reserve(parent, region.name));
+      if (static_cast<std::size_t>(places.back()) < diff_.paths.size()) continue;
+      Region& path = diff_.paths.emplace_back();
+      path.name = region.name;
+      path.parent = parent;
+      diff_.regions.emplace_back();
+    }
+    return places;
+  }
+
+  void add_metadata(Side side, const Profile& run) {
+    std::map<std::string, std::string> metadata = run.metadata;
+    metadata["ranks"] = std::to_string(run.ranks.size());
+    if (!run.hosts.empty()) metadata["host count"] = std::to_string(run.hosts.size());
+    for (const auto& [key, value] : metadata) {
+      if (is_incidental(key)) continue;
+      MetadataChange& values = diff_.metadata[key];
+      (side == Side::a ? values.a : values.b).insert(value);
+      ++(side == Side::a ? values.runs_of_a : values.runs_of_b);
+    }
+  }
+
+  Diff diff_;
+};
+
+// The regions by the size of their change.
+inline std::vector<std::size_t> by_effect(const Diff& diff) {
+  std::vector<std::size_t> order(diff.regions.size());
+  for (std::size_t i = 0; i < order.size(); ++i) order[i] = i;
+  const auto effect = [&](std::size_t i) { return std::fabs(diff.regions[i].inclusive.amount()); };
+  std::stable_sort(order.begin(), order.end(),
+                   [&](std::size_t a, std::size_t b) { return effect(a) > effect(b); });
+  return order;
+}
+
+struct Gate {
+  double most_growth = 0;  // as a fraction of the time on side A
+  double least_ns = 0;     // a time that is below this on both sides does not matter
+
+  // A new region has nothing to grow from. Its time counts in the region around it.
+  bool fails(const Change& change) const {
+    return !change.is_new() && !change.is_noise() && change.b.mean >= least_ns &&
+           change.amount() > most_growth * change.a.mean;
+  }
+};
+
+}  // namespace ranklap::detail
