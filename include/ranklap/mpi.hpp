@@ -47,8 +47,8 @@ class MpiChannelManager : public ChannelManager {
         return reporter.flush_own();
       if (const std::string_view why = detail::MpiState::get().obstacle(); !why.empty()) {
         if (shares)
-          detail::say(reporter.self,
-                      detail::concat({"collective_flush: ", why, ", so this rank reports alone."}));
+          detail::warn(reporter.self, detail::concat({"collective_flush: ", why,
+                                                      ", so this rank reports alone."}));
         return reporter.flush_own();
       }
       detail::CollectiveFlush{reporter, *membership_}.run(detail::Reduction::Mode::by_deadline);
@@ -59,8 +59,8 @@ class MpiChannelManager : public ChannelManager {
   friend MpiChannelManager& bind_communicator(MPI_Comm comm, detail::OptionalName name) noexcept;
 
   MpiChannelManager(std::shared_ptr<detail::Reporter> reporter,
-                    std::shared_ptr<detail::Membership> membership, bool speaks) noexcept
-      : ChannelManager(std::move(reporter), speaks),
+                    std::shared_ptr<detail::Membership> membership, bool is_reporting_rank) noexcept
+      : ChannelManager(std::move(reporter), is_reporting_rank),
         membership_(std::move(membership)),
         is_bound_(true) {}
 

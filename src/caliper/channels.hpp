@@ -122,7 +122,7 @@ class CaliperChannels : public ChannelManager {
   };
 
   static void say_on_one_rank(std::string message) {
-    runtime().say_once(std::move(message), runtime().is_first_rank());
+    runtime().warn_once(std::move(message), runtime().is_first_rank());
   }
 
   // A communicator of some ranks can be made safely only inside MPI_Init.

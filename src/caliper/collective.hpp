@@ -30,7 +30,7 @@ inline void flush_together(Reporter& reporter, Membership* membership) {
   // As in Caliper, a manager with nothing to merge waits for nobody.
   if (membership == nullptr || !has_shared_output(reporter)) return reporter.flush_own();
   if (const std::string_view why = MpiState::get().obstacle(); !why.empty()) {
-    say(reporter.self, concat({"collective_flush: ", why, ", so this rank reports alone."}));
+    warn(reporter.self, concat({"collective_flush: ", why, ", so this rank reports alone."}));
     return reporter.flush_own();
   }
   CollectiveFlush{reporter, *membership}.run(Reduction::Mode::by_deadline);
@@ -95,11 +95,11 @@ class PartialFlush {
       }
       write_part(reporter_, part, profile, {self, reporter_.name, reporter_.flushes, 0});
     }
-    say(concat({message,
-                " In a coupled job, name this program's ranks, as in CALI_CONFIG=comm=0-63, or "
-                "hand the manager to a cali::MpiChannelManager. If every rank did call flush, "
-                "they do not all see ",
-                folder_of(roll_call_.folder()), ": add comm=world to the string."}));
+    warn(concat({message,
+                 " In a coupled job, name this program's ranks, as in CALI_CONFIG=comm=0-63, or "
+                 "hand the manager to a cali::MpiChannelManager. If every rank did call flush, "
+                 "they do not all see ",
+                 folder_of(roll_call_.folder()), ": add comm=world to the string."}));
   }
 
   void save() {
@@ -111,9 +111,9 @@ class PartialFlush {
         concat({".flush", std::to_string(reporter_.flushes)}), ".json");
     if (!deliver({-1, path}, profile_json(profile), reporter_.files_of(path), reporter_.self))
       return;
-    say(reporter_.self, concat({"missed ConfigManager::flush; saved ", path,
-                                " in its place. Raise flush.timeout if ranks arrive this far "
-                                "apart."}));
+    warn(reporter_.self, concat({"missed ConfigManager::flush; saved ", path,
+                                 " in its place. Raise flush.timeout if ranks arrive this far "
+                                 "apart."}));
   }
 
   Reporter& reporter_;
@@ -214,8 +214,8 @@ class WorldFlush {
         if (!std::exchange(tidies_at_exit_, true)) std::atexit(tidy_at_exit);
         return false;
       case RollCall::Result::cannot_write:
-        say(reporter.self, concat({"ConfigManager::flush cannot write in ", roll_call_->folder(),
-                                   ", so this rank reports alone. With comm=world it need not."}));
+        warn(reporter.self, concat({"ConfigManager::flush cannot write in ", roll_call_->folder(),
+                                    ", so this rank reports alone. With comm=world it need not."}));
         reporter.flush_own();
         return false;
       case RollCall::Result::all_present:

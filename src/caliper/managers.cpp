@@ -26,7 +26,7 @@ void name_unread_settings(Process& process, const Demand& /*demand*/) {
   const std::string message = explain_unread_settings(process.self.folder);
   if (message.empty()) return;
   process.note_problem("unsupported", message);
-  if (process.self.rank() == 0) say(message);
+  if (process.self.rank() == 0) warn(message);
 }
 
 std::string_view text_or_empty(const char* text) { return text == nullptr ? "" : text; }

@@ -173,7 +173,7 @@ TEST_CASE("the store gives back each event once, also while it is being written"
   const auto length_of = [](std::uint32_t i) { return Ticks{i % 7} << i % 5 * 10U; };
   std::atomic<std::uint32_t> written{0};
   std::thread writer{[&] {
-    Pen pen;
+    TraceChunk pen;
     for (std::uint32_t i = 0; i < events; written = ++i) {
       if (!pen.has_room()) store.refill(pen, 0);
       const std::int64_t index = -std::int64_t{i};
@@ -230,10 +230,10 @@ namespace {
 // Ranks as threads. A rank's letters are lost once it has sent `voice` of them.
 struct Network {
   std::mutex mutex;
-  std::map<int, std::deque<Letter>> boxes;
+  std::map<int, std::deque<Message>> boxes;
 };
 
-class FakeRank final : public Post, public TraceSource {
+class FakeRank final : public Transport, public TraceSource {
  public:
   FakeRank(Network& network, int rank) : network_(network), rank_(rank) { clock_id = "shared"; }
 
@@ -248,11 +248,11 @@ class FakeRank final : public Post, public TraceSource {
     if (voice-- > 0) network_.boxes[to].push_back({rank_, std::move(bytes)});
   }
 
-  std::optional<Letter> receive() override {
+  std::optional<Message> receive() override {
     const std::lock_guard<std::mutex> lock{network_.mutex};
-    std::deque<Letter>& box = network_.boxes[rank_];
+    std::deque<Message>& box = network_.boxes[rank_];
     if (box.empty()) return std::nullopt;
-    Letter letter = std::move(box.front());
+    Message letter = std::move(box.front());
     box.pop_front();
     return letter;
   }
@@ -305,7 +305,7 @@ TEST_CASE("ranks wait their turn for longer than the timeout, and ignore stale l
   Job job;
   job.writer.pieces = 80;
   job.writer.piece_ms = 10;
-  job.writer.send(1, encode(TraceLetter{TraceLetter::Kind::lost, 1}));
+  job.writer.send(1, encode(TraceMessage{TraceMessage::Kind::lost, 1}));
   job.one.send(0, "not a letter");
   job.run();
   CHECK(job.facts.ranks == std::vector<int>{10, 11, 12});

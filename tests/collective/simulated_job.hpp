@@ -72,7 +72,7 @@ class Job {
  private:
   static constexpr Nanoseconds tick = 4 * ms;
 
-  class Rank final : public Post, public Cargo {
+  class Rank final : public Transport, public Payload {
    public:
     Rank(Job& job, int rank) : job_(job), rank_(rank) {}
 
@@ -108,12 +108,12 @@ class Job {
       Nanoseconds& arrival = last_arrival_[to];
       arrival =
           std::max(arrival, job_.now_ + static_cast<Nanoseconds>(job_.random_() % (3 * tick)));
-      receiver.inbox_.emplace(arrival, Letter{rank_, std::move(bytes)});
+      receiver.inbox_.emplace(arrival, Message{rank_, std::move(bytes)});
       ++letters;
       ++receiver.letters;
     }
 
-    std::optional<Letter> receive() override {
+    std::optional<Message> receive() override {
       if (inbox_.empty() || inbox_.begin()->first > job_.now_) return std::nullopt;
       return inbox_.extract(inbox_.begin()).mapped();
     }
@@ -147,7 +147,7 @@ class Job {
     FlushHistory history_;
     std::unique_ptr<Reduction> flush_;
     std::vector<int> held_;
-    std::multimap<Nanoseconds, Letter> inbox_;
+    std::multimap<Nanoseconds, Message> inbox_;
     std::map<int, Nanoseconds> last_arrival_;
   };
 

@@ -19,10 +19,10 @@ std::vector<Part> parts_of(int rank) {
   return parts;
 }
 
-void receive(std::string_view cargo) {
+void receive(std::string_view payload) {
   static const std::vector<Part> own = parts_of(1);
   std::vector<Part> parts = own;
-  if (!merge_packed(parts, cargo)) return;
+  if (!merge_packed(parts, payload)) return;
   for (Part& part : parts) {
     finish_merge(part.profile);
     if (find_channel_type(part.channel)->render(part.profile, part.options).empty()) std::abort();
@@ -33,11 +33,11 @@ void receive(std::string_view cargo) {
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const std::string bytes{reinterpret_cast<const char*>(data), size};
-  if (const std::optional<Message> message = read_message({1, bytes})) {
+  if (const std::optional<FlushMessage> message = read_message({1, bytes})) {
     RankSet held{0};
     if (message->ranks.fits_beside(held, 64)) held.add(message->ranks);
     if (!held.has(0)) std::abort();
-    receive(message->cargo);
+    receive(message->payload);
   }
   receive(bytes);
   return 0;
@@ -51,6 +51,6 @@ extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t s
   if (seed % 64 != 0) return LLVMFuzzerMutate(data, size, most);
   std::string real = encode(parts_of(static_cast<int>(seed / 64 % 50)));
   if (seed % 128 == 0)
-    real = encode(Message{Message::Kind::data, 1, RankSet{3}, false, false, real});
+    real = encode(FlushMessage{FlushMessage::Kind::data, 1, RankSet{3}, false, false, real});
   return real.copy(reinterpret_cast<char*>(data), most);
 }

@@ -10,8 +10,8 @@ using namespace ranklap::detail;
 int main() {
   static Recorder recorder{true, [](std::string_view /*message*/) noexcept {}};
   ranklap_state_v1.recorder = &recorder;
-  ranklap_state_v1.gate = &recorder.switchboard.gate();
-  recorder.switchboard.change_timer_users(+1);
+  ranklap_state_v1.gate = &recorder.control.gate();
+  recorder.control.change_timer_users(+1);
 
   std::int64_t inside = 0;
   const std::int64_t before = steady_ns();

@@ -18,9 +18,9 @@ struct alignas(16) Allocation {
   std::int64_t size;
 };
 
-class CountingPost final : public Post {
+class CountingTransport final : public Transport {
  public:
-  explicit CountingPost(PrivateComm& comm) : real_(comm, {comm.open_manager(), 0}) {}
+  explicit CountingTransport(PrivateComm& comm) : real_(comm, {comm.open_manager(), 0}) {}
 
   int rank() const override { return real_.rank(); }
   int size() const override { return real_.size(); }
@@ -35,8 +35,8 @@ class CountingPost final : public Post {
     real_.send(to, std::move(letter));
   }
 
-  std::optional<Letter> receive() override {
-    std::optional<Letter> letter = real_.receive();
+  std::optional<Message> receive() override {
+    std::optional<Message> letter = real_.receive();
     if (letter) count(letter->bytes);
     return letter;
   }
@@ -50,10 +50,10 @@ class CountingPost final : public Post {
     bytes += static_cast<std::int64_t>(letter.size());
   }
 
-  MpiPost real_;
+  MpiTransport real_;
 };
 
-class OneProfile final : public Cargo {
+class OneProfile final : public Payload {
  public:
   static constexpr int paths = 200;
 
@@ -112,18 +112,18 @@ void measure_flush() {
   MPI_Comm own = MPI_COMM_NULL;
   MPI_Comm_dup(MPI_COMM_WORLD, &own);
   PrivateComm comm{own, {}};
-  CountingPost post{comm};
+  CountingTransport transport{comm};
   Heap& heap = *current_heap();
   const std::int64_t before = heap.peak = heap.now;
-  OneProfile cargo{comm.rank()};
+  OneProfile payload{comm.rank()};
   FlushHistory history;
-  Reduction{post, history, cargo, 600'000'000'000, Reduction::Mode::by_deadline}.run();
+  Reduction{transport, history, payload, 600'000'000'000, Reduction::Mode::by_deadline}.run();
 
-  const std::array<std::int64_t, 3> costs{post.messages, post.bytes, heap.peak - before};
+  const std::array<std::int64_t, 3> costs{transport.messages, transport.bytes, heap.peak - before};
   std::array<std::int64_t, 3> most{};
   MPI_Allreduce(costs.data(), most.data(), 3, MPI_INT64_T, MPI_MAX, MPI_COMM_WORLD);
   if (comm.rank() == 0) {
-    std::puts(concat({std::to_string(cargo.reported_ranks), " ", std::to_string(most[0]), " ",
+    std::puts(concat({std::to_string(payload.reported_ranks), " ", std::to_string(most[0]), " ",
                       std::to_string(most[1]), " ", std::to_string(most[2])})
                   .c_str());
   }

@@ -56,7 +56,7 @@ inline void stand_aside_if_foreign() {
   const std::string message = concat({"the preload library was built for ", built_for,
                                       ", and this program uses ", family, "; ", outcome});
   runtime().process.note_problem("mpi-mismatch", message);
-  if (runtime().is_first_rank()) say(message);
+  if (runtime().is_first_rank()) warn(message);
 }
 
 // A plugin's MPI is out of RTLD_NEXT's sight unless it is made global.

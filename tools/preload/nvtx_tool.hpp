@@ -123,7 +123,7 @@ inline void on_demand(Process& process, const Demand& demand) {
                              "); left that in place, so profile.nvtx shows nothing. Run without "
                              "the other tool to see the ranges."});
   process.note_problem("nvtx-other-tool", message);
-  if (process.self.rank() == 0) say(message);
+  if (process.self.rank() == 0) warn(message);
 }
 
 inline void add_to(Profile& profile, const Options& options) {

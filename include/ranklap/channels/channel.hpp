@@ -18,8 +18,8 @@ namespace ranklap::detail {
 
 // The ranks that a collective flush has just found present.
 struct Gathering {
-  Post& post;                // this channel's own, with the same name on every rank
-  int writer;                // the lowest rank present, as the post counts ranks
+  Transport& transport;      // this channel's own, with the same name on every rank
+  int writer;                // the lowest rank present, as the transport counts ranks
   std::vector<int> present;  // known only on the writer, which is among them
   Nanoseconds timeout;
 };
@@ -56,19 +56,19 @@ class Channel {
 
 // Something that the watchdog saves along with the profile. Both functions run on its thread while
 // the program's threads may be stopped anywhere, so they must not wait for a lock.
-class Rescuable {
+class SavedOnSignal {
  public:
   virtual void rescue(const JobFolder& folder) noexcept = 0;
   virtual void discard_rescued() noexcept = 0;  // the run has ended well
 
-  Rescuable* next_rescuable = nullptr;
+  SavedOnSignal* next_rescuable = nullptr;
 
  protected:
-  ~Rescuable() = default;
+  ~SavedOnSignal() = default;
 };
 
 // `rescuable` is never destroyed after this, as a Sink is not.
-inline void offer_for_rescue(Process& process, Rescuable& rescuable) {
+inline void offer_for_rescue(Process& process, SavedOnSignal& rescuable) {
   rescuable.next_rescuable = process.rescuables.load(std::memory_order_relaxed);
   // Release: the watchdog that finds it finds it whole.
   while (!process.rescuables.compare_exchange_weak(

@@ -225,10 +225,10 @@ class LoopChannel final : public Channel {
 
   void start() override {
     if (sink_ == nullptr) sink_ = new LoopSink{process_, options_};
-    subscribe_or_say(process_, *sink_, "loop-report");
+    subscribe_or_warn(process_, *sink_, "loop-report");
   }
 
-  void stop() override { process_.recorder.switchboard.unsubscribe(*sink_); }
+  void stop() override { process_.recorder.control.unsubscribe(*sink_); }
 
   // Of two channels that follow one loop, the first to be asked supplies its series.
   void add_to(Profile& profile) override {
@@ -240,7 +240,7 @@ class LoopChannel final : public Channel {
  private:
   Process& process_;
   const Options options_;
-  LoopSink* sink_ = nullptr;  // made at the first start; the switchboard keeps it for good
+  LoopSink* sink_ = nullptr;  // made at the first start; the control keeps it for good
 };
 
 inline std::unique_ptr<Channel> make_loop_report(const ChannelSetup& setup) {

@@ -57,7 +57,7 @@ struct Facts {
   std::string bound_name;  // that of the first bound communicator
 };
 
-class Rescuable;
+class SavedOnSignal;
 
 class Process {
  public:
@@ -130,7 +130,7 @@ class Process {
 
   Identity self;
   Recorder recorder;
-  std::atomic<Rescuable*> rescuables{nullptr};
+  std::atomic<SavedOnSignal*> rescuables{nullptr};
 
  private:
   static std::int64_t peak_resident_bytes() {

@@ -35,21 +35,21 @@ struct LaneChoice {
 // For what many ranks may find at once: all reports have it, and a few ranks say it.
 inline void warn_once_a_job(Process& process, const Options& options, std::string_view kind,
                             const std::string& message) {
-  constexpr int voices = 4;
+  constexpr int max_reporters = 4;
   const Identity& self = process.self;
   process.note_problem(kind, message);
-  if (self.world_size() <= voices ||
-      JobFolder{options, {self, self.program, 0, self.rank()}}.claim(kind, voices)) {
-    say(self, message);
+  if (self.world_size() <= max_reporters ||
+      JobFolder{options, {self, self.program, 0, self.rank()}}.claim(kind, max_reporters)) {
+    warn(self, message);
   }
 }
 
-inline void subscribe_or_say(Process& process, Sink& sink, std::string_view channel) {
-  if (process.recorder.switchboard.subscribe(sink)) return;
+inline void subscribe_or_warn(Process& process, Sink& sink, std::string_view channel) {
+  if (process.recorder.control.subscribe(sink)) return;
   const std::string message = concat({max_sinks, " channels that take live events are ",
                                       "running already; left out this ", channel, "."});
   process.note_problem("too-many-channels", message);
-  say(process.self, message);
+  warn(process.self, message);
 }
 
 class Criteria {

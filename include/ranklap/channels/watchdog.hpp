@@ -89,14 +89,14 @@ class Watch {
     }
     if (keep_file_ || path_.empty()) return;
     ::unlink(path_.c_str());
-    for (Rescuable* each = rescuables(); each != nullptr; each = each->next_rescuable)
+    for (SavedOnSignal* each = rescuables(); each != nullptr; each = each->next_rescuable)
       each->discard_rescued();
     ::rmdir(folder_of(path_).c_str());  // fails unless this was the last file
     path_.clear();
   }
 
  private:
-  Rescuable* rescuables() const { return process_.rescuables.load(std::memory_order_acquire); }
+  SavedOnSignal* rescuables() const { return process_.rescuables.load(std::memory_order_acquire); }
 
   void look_for_progress() {
     const Progress progress = progress_of(process_.recorder);
@@ -129,15 +129,16 @@ class Watch {
 
   void report_stall() {
     if (is_bystander()) return;
-    constexpr int voices = 8;
+    constexpr int max_reporters = 8;
     stalled_ = true;
     save_for_good("stall");
     const JobFolder folder{options_, naming()};
-    if (process_.self.world_size() > voices && !folder.claim(concat({"stall ", ++stalls_}), voices))
+    if (process_.self.world_size() > max_reporters &&
+        !folder.claim(concat({"stall ", ++stalls_}), max_reporters))
       return;
-    say(concat({"rank ", process_.self.rank(), " on ", process_.self.host, ": no progress for ",
-                duration_text(static_cast<double>(steady_ns() - last_progress_)), " in ",
-                open_path_, ". The job goes on; see: ranklap where ", folder.path()}));
+    warn(concat({"rank ", process_.self.rank(), " on ", process_.self.host, ": no progress for ",
+                 duration_text(static_cast<double>(steady_ns() - last_progress_)), " in ",
+                 open_path_, ". The job goes on; see: ranklap where ", folder.path()}));
   }
 
   void save(std::string_view reason) {
@@ -167,7 +168,7 @@ class Watch {
       if (!path_.empty() && path_ != path) ::unlink(path_.c_str());  // binding has renamed the rank
       path_ = path;
     }
-    for (Rescuable* each = rescuables(); each != nullptr; each = each->next_rescuable)
+    for (SavedOnSignal* each = rescuables(); each != nullptr; each = each->next_rescuable)
       each->rescue(folder);
   }
 
@@ -206,7 +207,7 @@ class Watchdog final : public Channel {
   void start() override {
     SaveRequests& requests = SignalHandlers::requests();
     if (requests.listener != 0) {
-      say(process_.self, "a watchdog is running already; left out the second.");
+      warn(process_.self, "a watchdog is running already; left out the second.");
       return;
     }
     watch_.begin();
@@ -215,12 +216,12 @@ class Watchdog final : public Channel {
     awaits_open_mpi_ = awaits_open_mpi_ && global_symbol("ompi_mpi_comm_world") != nullptr;
     running_ = start_thread(thread_, run, this);
     if (!running_) {
-      say(process_.self, "cannot start the watchdog's thread; going on without it.");
+      warn(process_.self, "cannot start the watchdog's thread; going on without it.");
       return;
     }
     requests.grace = grace_;
     requests.listener = process_.self.pid;
-    process_.recorder.switchboard.change_timer_users(+1);
+    process_.recorder.control.change_timer_users(+1);
     SignalHandlers::add_signal_stack();
     install_handlers();
   }
@@ -233,7 +234,7 @@ class Watchdog final : public Channel {
     pthread_join(thread_, nullptr);
     requests.listener = 0;
     SignalHandlers::remove();
-    process_.recorder.switchboard.change_timer_users(-1);
+    process_.recorder.control.change_timer_users(-1);
   }
 
   void on_bind() override {

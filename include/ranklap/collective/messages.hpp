@@ -15,7 +15,7 @@ namespace ranklap::detail {
 // The number in the messages of the flush inside MPI_Finalize, which no rank can skip.
 inline constexpr std::int64_t final_flush = INT64_MAX;
 
-struct Message {
+struct FlushMessage {
   enum class Kind {
     hello,     // to tree neighbours: this flush has begun
     offer,     // to a lower rank: I have data for you
@@ -43,7 +43,7 @@ struct Message {
   RankSet ranks{};
   bool all_jumped = false;
   bool overdue = false;  // a deadline has passed, so ranks may have left their place in the tree
-  std::string cargo{};
+  std::string payload{};
   // Of done:
   Fate fate = Fate::reported;
   int writer = 0;
@@ -54,14 +54,14 @@ struct Message {
 };
 
 template <class Archive>
-void fields(Archive& archive, Message& m) {
-  archive(m.kind, m.flush, m.ranks, m.all_jumped, m.overdue, m.cargo, m.fate, m.writer, m.label);
+void fields(Archive& archive, FlushMessage& m) {
+  archive(m.kind, m.flush, m.ranks, m.all_jumped, m.overdue, m.payload, m.fate, m.writer, m.label);
 }
 
-inline std::optional<Message> read_message(const Letter& letter) {
-  Message message;
-  if (!decode(letter.bytes, message) || message.kind > Message::Kind::spent ||
-      message.fate > Message::Fate::surplus) {
+inline std::optional<FlushMessage> read_message(const Message& letter) {
+  FlushMessage message;
+  if (!decode(letter.bytes, message) || message.kind > FlushMessage::Kind::spent ||
+      message.fate > FlushMessage::Fate::surplus) {
     return std::nullopt;
   }
   message.from = letter.from;
@@ -75,7 +75,7 @@ struct FlushHistory {
   // How often it has gone on from a closed flush to the next within one call. If it was late and
   // had not skipped, it has a call too many, and will one day find nobody else in a flush.
   int jumps = 0;
-  std::vector<Message> early;  // for flushes that it has yet to enter
+  std::vector<FlushMessage> early;  // for flushes that it has yet to enter
 };
 
 }  // namespace ranklap::detail

@@ -26,7 +26,7 @@
 namespace ranklap::detail {
 
 // The data being reduced.
-class Cargo {
+class Payload {
  public:
   virtual std::string pack() const = 0;
   [[nodiscard]] virtual bool merge(std::string_view packed) = 0;
@@ -37,7 +37,7 @@ class Cargo {
   virtual void save(std::int64_t flush) = 0;
 
  protected:
-  ~Cargo() = default;
+  ~Payload() = default;
 };
 
 struct Outcome {
@@ -55,16 +55,17 @@ class Reduction {
  public:
   enum class Mode { by_deadline, until_complete };
 
-  Reduction(Post& post, FlushHistory& history, Cargo& cargo, Nanoseconds timeout, Mode mode)
-      : post_(post),
+  Reduction(Transport& transport, FlushHistory& history, Payload& payload, Nanoseconds timeout,
+            Mode mode)
+      : transport_(transport),
         history_(history),
-        cargo_(cargo),
-        me_(post.rank()),
-        size_(post.size()),
+        payload_(payload),
+        me_(transport.rank()),
+        size_(transport.size()),
         is_final_(mode == Mode::until_complete),
         timeout_(timeout),
         grace_(std::clamp<Nanoseconds>(timeout / 4, 100'000'000, 2'000'000'000)),
-        deadline_(post.now() + timeout),
+        deadline_(transport.now() + timeout),
         label_(std::max(history.last, is_final_ ? history.closed : 0) + 1),
         number_(is_final_ ? final_flush : label_),
         held_(me_) {}
@@ -72,11 +73,11 @@ class Reduction {
   // Does what can be done now. True once the flush is over for this rank.
   bool step() {
     while (stage_ != Stage::over) {
-      const std::optional<Letter> letter = post_.receive();
+      const std::optional<Message> letter = transport_.receive();
       if (!letter) break;
-      if (std::optional<Message> message = read_message(*letter)) sort_in(std::move(*message));
+      if (std::optional<FlushMessage> message = read_message(*letter)) sort_in(std::move(*message));
     }
-    now_ = post_.now();
+    now_ = transport_.now();
     if (stage_ == Stage::holding && number_ <= history_.closed) drop_out();
     if (stage_ == Stage::entering) enter();
     if (stage_ == Stage::holding) hold();
@@ -90,24 +91,24 @@ class Reduction {
   }
 
   Outcome run() {
-    while (!step()) post_.idle();
+    while (!step()) transport_.idle();
     return {label_, writer_};
   }
 
   const RankSet& held() const { return held_; }
 
  private:
-  using Kind = Message::Kind;
-  using Fate = Message::Fate;
+  using Kind = FlushMessage::Kind;
+  using Fate = FlushMessage::Fate;
   enum class Stage { entering, holding, sent, taken, over };
   static constexpr int nobody = -1;
 
   // How long an answer may take from a rank that is known to be in the flush.
   Nanoseconds patience() const { return 3'000'000'000 + 8 * grace_; }
 
-  void send(int to, Kind kind) { post_.send(to, encode(Message{kind, number_})); }
+  void send(int to, Kind kind) { transport_.send(to, encode(FlushMessage{kind, number_})); }
 
-  void sort_in(Message message) {
+  void sort_in(FlushMessage message) {
     if (message.flush != final_flush) {
       history_.newest = std::max(history_.newest, message.flush);
       if (message.kind == Kind::closed) history_.closed = std::max(history_.closed, message.flush);
@@ -126,11 +127,11 @@ class Reduction {
   }
 
   // Ranks that have yet to hear of it still use the old number, so both stay valid.
-  void renumber(const Message& spent) {
+  void renumber(const FlushMessage& spent) {
     label_ = number_ = spent.flush + 1;
     callers_.erase(spent.from);
     for (const int rank : offered_) send(rank, Kind::offer);
-    for (Message& message : std::exchange(history_.early, {})) {
+    for (FlushMessage& message : std::exchange(history_.early, {})) {
       if (message.from != spent.from) sort_in(std::move(message));
     }
   }
@@ -154,7 +155,7 @@ class Reduction {
       for (int step = 1; step < subtree_end(me_, size_) - me_; step *= 2)
         send(me_ + step, Kind::hello);
     }
-    for (Message& message : std::exchange(history_.early, {})) sort_in(std::move(message));
+    for (FlushMessage& message : std::exchange(history_.early, {})) sort_in(std::move(message));
   }
 
   // The flush has been written without what this rank holds.
@@ -173,7 +174,7 @@ class Reduction {
     stage_ = Stage::entering;
   }
 
-  void handle(const Message& message) {
+  void handle(const FlushMessage& message) {
     const int from = message.from;
     switch (message.kind) {
       case Kind::offer:
@@ -212,11 +213,11 @@ class Reduction {
     }
   }
 
-  void take(const Message& data) {
+  void take(const FlushMessage& data) {
     asked_.erase(data.from);
     const bool fits = stage_ == Stage::holding && data.ranks.fits_beside(held_, size_);
     if (fits) held_.add(data.ranks);  // even if unreadable: nothing more will come from those ranks
-    if (!fits || !cargo_.merge(data.cargo)) return send(data.from, Kind::refused);
+    if (!fits || !payload_.merge(data.payload)) return send(data.from, Kind::refused);
     send(data.from, Kind::taken);
     donors_.push_back(data.from);
     all_jumped_ = all_jumped_ && data.all_jumped;
@@ -250,7 +251,7 @@ class Reduction {
     if (now_ < search_from_) return;
     if (!recover() || awaits_data() || now_ < deadline_) return;
     if (!is_final_) return all_jumped_ ? save(Fate::surplus) : report();
-    if (std::exchange(unreported_, false)) cargo_.report(label_, true);
+    if (std::exchange(unreported_, false)) payload_.report(label_, true);
     deadline_ = now_ + timeout_;
   }
 
@@ -305,15 +306,15 @@ class Reduction {
   }
 
   void hand_over() {
-    Message data{Kind::data, number_, held_, all_jumped_, overdue_, cargo_.pack()};
+    FlushMessage data{Kind::data, number_, held_, all_jumped_, overdue_, payload_.pack()};
     data.label = label_;
-    post_.send(taker_, encode(data));
+    transport_.send(taker_, encode(data));
     stage_ = Stage::sent;
-    sent_at_ = post_.now();
+    sent_at_ = transport_.now();
   }
 
   void report() {
-    cargo_.report(label_, false);
+    payload_.report(label_, false);
     tell_the_missing(Kind::closed);
     end(Fate::reported, me_);
   }
@@ -326,7 +327,7 @@ class Reduction {
   }
 
   void save(Fate fate) {
-    cargo_.save(label_);
+    payload_.save(label_);
     if (fate == Fate::surplus) tell_the_missing(Kind::spent);
     if (stage_ == Stage::holding && taker_ != nobody) send(taker_, Kind::withdraw);
     end(fate, nobody);
@@ -334,19 +335,19 @@ class Reduction {
 
   void end(Fate fate, int writer) {
     withdraw_offers();
-    Message done{Kind::done, number_};
+    FlushMessage done{Kind::done, number_};
     done.fate = fate;
     done.writer = writer;
     done.label = label_;
-    for (const int rank : donors_) post_.send(rank, encode(done));
+    for (const int rank : donors_) transport_.send(rank, encode(done));
     writer_ = writer;
     if (fate == Fate::surplus) --history_.jumps;
     stage_ = Stage::over;
   }
 
-  Post& post_;
+  Transport& transport_;
   FlushHistory& history_;
-  Cargo& cargo_;
+  Payload& payload_;
   const int me_;
   const int size_;
   const bool is_final_;

@@ -41,12 +41,12 @@ inline void write_part(Reporter& reporter, Part& part, Profile& merged, const Na
   shared_files(reporter, part.key) = part.own_files;
 }
 
-class CollectiveFlush final : public Cargo {
+class CollectiveFlush final : public Payload {
  public:
   CollectiveFlush(Reporter& reporter, Membership& membership)
       : reporter_(reporter),
         membership_(membership),
-        post_(membership.comm, {membership.manager, 0}) {}
+        transport_(membership.comm, {membership.manager, 0}) {}
 
   // A rank that does not `contribute` only passes on the others' data.
   void run(Reduction::Mode mode, bool contribute = true) {
@@ -68,7 +68,7 @@ class CollectiveFlush final : public Cargo {
             measure_of("count", membership_.calls, reporter_.self.rank());
     });
 
-    Reduction reduction{post_, membership_.history, *this, timeout_, mode};
+    Reduction reduction{transport_, membership_.history, *this, timeout_, mode};
     held_ = &reduction.held();
     const Outcome outcome = reduction.run();
     for (const auto& channel : channels) {
@@ -93,7 +93,7 @@ class CollectiveFlush final : public Cargo {
   }
 
   Naming naming(std::int64_t flush) const {
-    return {reporter_.self, reporter_.name, flush, post_.world_rank(0)};
+    return {reporter_.self, reporter_.name, flush, transport_.world_rank(0)};
   }
 
   void flush_live(const ActiveChannel& channel, const Outcome& outcome) {
@@ -102,9 +102,10 @@ class CollectiveFlush final : public Cargo {
       return;
     }
     const auto stream = static_cast<std::uint32_t>(std::hash<std::string>{}(channel.key)) | 1U;
-    MpiPost post{membership_.comm, {membership_.manager, stream}};
-    Gathering gathering{post, outcome.writer, {}, timeout_};
-    for (int rank = 0; channel.has_output() && outcome.writer == post.rank() && rank < post.size();
+    MpiTransport transport{membership_.comm, {membership_.manager, stream}};
+    Gathering gathering{transport, outcome.writer, {}, timeout_};
+    for (int rank = 0;
+         channel.has_output() && outcome.writer == transport.rank() && rank < transport.size();
          ++rank) {
       if (held_->has(rank)) gathering.present.push_back(rank);
     }
@@ -117,9 +118,10 @@ class CollectiveFlush final : public Cargo {
 
   std::vector<int> ranks_missing_from(const Profile& profile) const {
     std::vector<int> missing;
-    for (int rank = 0; static_cast<int>(profile.ranks.size()) < post_.size() && rank < post_.size();
+    for (int rank = 0;
+         static_cast<int>(profile.ranks.size()) < transport_.size() && rank < transport_.size();
          ++rank) {
-      if (const int world = post_.world_rank(rank); !has_rank(profile.ranks, world))
+      if (const int world = transport_.world_rank(rank); !has_rank(profile.ranks, world))
         missing.push_back(world);
     }
     std::sort(missing.begin(), missing.end());
@@ -140,7 +142,7 @@ class CollectiveFlush final : public Cargo {
         const std::string message = missing_message(profile, provisional);
         add_problem(profile.problems, {provisional ? "provisional" : "missing-ranks", 1, message,
                                        reporter_.self.rank()});
-        if (std::exchange(said, message) != message) say(message);
+        if (std::exchange(said, message) != message) warn(message);
       }
       write_part(reporter_, part, profile, naming(flush));
     }
@@ -155,7 +157,7 @@ class CollectiveFlush final : public Cargo {
                      "; wrote a provisional report, and went on waiting. Add watchdog to see where "
                      "ranks are stuck."});
     }
-    if (held_->covers(0, post_.size())) {
+    if (held_->covers(0, transport_.size())) {
       return concat({who, " had no such channel in flush ", profile.flush,
                      "; wrote the report without. Add the same channels on every rank."});
     }
@@ -164,7 +166,7 @@ class CollectiveFlush final : public Cargo {
   }
 
   void save(std::int64_t flush) override {
-    constexpr int voices = 4;
+    constexpr int max_reporters = 4;
     for (std::size_t i = 0; i < parts_.size(); ++i) {
       Profile& profile = parts_[i].profile;
       const auto same_view = [&](const Part& other) {
@@ -180,11 +182,11 @@ class CollectiveFlush final : public Cargo {
           folder.file(concat({".flush", flush, i == 0 ? "" : concat({".", i})}), ".json");
       OwnFiles none;
       if (!deliver({-1, path}, profile_json(profile), none, reporter_.self)) continue;
-      if (post_.size() <= voices ||
-          folder.claim(concat({reporter_.name, " left out of ", flush}), voices)) {
-        say(reporter_.self,
-            concat({"missed flush ", flush, " of ", reporter_.name, "; saved ", path,
-                    " in its place. Raise flush.timeout if ranks arrive this far apart."}));
+      if (transport_.size() <= max_reporters ||
+          folder.claim(concat({reporter_.name, " left out of ", flush}), max_reporters)) {
+        warn(reporter_.self,
+             concat({"missed flush ", flush, " of ", reporter_.name, "; saved ", path,
+                     " in its place. Raise flush.timeout if ranks arrive this far apart."}));
       }
     }
   }
@@ -196,7 +198,7 @@ class CollectiveFlush final : public Cargo {
 
   Reporter& reporter_;
   Membership& membership_;
-  MpiPost post_;
+  MpiTransport transport_;
   Nanoseconds timeout_ = 0;
   std::vector<Part> parts_;
   const RankSet* held_ = nullptr;  // the ranks whose data is here, while run() lasts

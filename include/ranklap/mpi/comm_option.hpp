@@ -24,15 +24,16 @@ inline std::optional<std::int64_t> rank_outside(const Ranges& wanted, int world_
   return std::nullopt;
 }
 
-inline void refuse_comm_option(Runtime& process, const std::string& mistake, bool speaks) {
+inline void refuse_comm_option(Runtime& process, const std::string& mistake,
+                               bool is_reporting_rank) {
   const bool strict = process.environment->session->process_options().flag("strict");
   const std::string message = concat(
       {mistake, strict ? "; exiting, since strict is set." : ", so each rank reports alone."});
   process.process.note_problem("bad-configuration", message);
-  if (speaks) say(message);
+  if (is_reporting_rank) warn(message);
   if (!strict) return;
   // The first rank to exit gets the others killed, so those that stay silent go last.
-  if (!speaks) sleep_for(2'000'000'000);
+  if (!is_reporting_rank) sleep_for(2'000'000'000);
   std::fflush(nullptr);
   std::_Exit(1);
 }

@@ -32,7 +32,7 @@ using Address = std::pair<std::int32_t, std::uint32_t>;
 // synchronous, so that drain() knows when the last has been taken out of MPI.
 class PrivateComm {
  public:
-  PrivateComm(MPI_Comm own, const Meeting& at_set_up) : meeting(at_set_up), comm_(own) {
+  PrivateComm(MPI_Comm own, const ClockSync& at_set_up) : clock_sync(at_set_up), comm_(own) {
     PMPI_Comm_set_errhandler(comm_, MPI_ERRORS_RETURN);
     PMPI_Comm_rank(comm_, &rank_);
     PMPI_Comm_size(comm_, &size_);
@@ -75,12 +75,12 @@ class PrivateComm {
     send_piece({address.first, address.second, 0}, to, std::move(bytes));
   }
 
-  std::optional<Letter> receive(Address address) {
+  std::optional<Message> receive(Address address) {
     const std::lock_guard<std::mutex> lock{mutex_};
-    std::deque<Letter>& box = boxes_[address];
+    std::deque<Message>& box = boxes_[address];
     if (box.empty()) progress();
     if (box.empty()) return std::nullopt;
-    Letter letter = std::move(box.front());
+    Message letter = std::move(box.front());
     box.pop_front();
     return letter;
   }
@@ -113,7 +113,7 @@ class PrivateComm {
     PMPI_Comm_free(&comm_);
   }
 
-  const Meeting meeting;
+  const ClockSync clock_sync;
 
  private:
   static constexpr std::size_t largest_piece = std::size_t{1} << 30U;  // MPI counts in an int
@@ -212,20 +212,20 @@ class PrivateComm {
   std::list<Transfer> sends_;
   std::list<Transfer> receives_;
   std::map<int, std::string> unfinished_;
-  std::map<Address, std::deque<Letter>> boxes_;
+  std::map<Address, std::deque<Message>> boxes_;
 };
 
-class MpiPost final : public Post {
+class MpiTransport final : public Transport {
  public:
-  MpiPost(PrivateComm& comm, Address address) : comm_(comm), address_(std::move(address)) {}
+  MpiTransport(PrivateComm& comm, Address address) : comm_(comm), address_(std::move(address)) {}
 
   int rank() const override { return comm_.rank(); }
   int size() const override { return comm_.size(); }
   int world_rank(int rank) const override { return comm_.world_rank(rank); }
   void send(int to, std::string bytes) override { comm_.send(address_, to, std::move(bytes)); }
-  std::optional<Letter> receive() override { return comm_.receive(address_); }
+  std::optional<Message> receive() override { return comm_.receive(address_); }
   Nanoseconds now() override { return steady_ns(); }
-  Meeting meeting() const override { return comm_.meeting; }
+  ClockSync clock_sync() const override { return comm_.clock_sync; }
   void idle() override { comm_.idle(); }
 
  private:

@@ -19,9 +19,10 @@ namespace ranklap::detail {
 // thread waits to say what is wrong if it takes too long.
 class StallNotice {
  public:
-  StallNotice(const Identity& self, std::string_view call, Nanoseconds after, bool speaks)
+  StallNotice(const Identity& self, std::string_view call, Nanoseconds after,
+              bool is_reporting_rank)
       : self_(self), call_(call), after_(after) {
-    running_ = speaks && start_thread(thread_, run, this);
+    running_ = is_reporting_rank && start_thread(thread_, run, this);
   }
   StallNotice(const StallNotice&) = delete;
   StallNotice& operator=(const StallNotice&) = delete;
@@ -36,17 +37,18 @@ class StallNotice {
     return nullptr;
   }
 
-  // Rank 0 speaks first. It may be the one that is absent, so later one of the others does.
+  // Rank 0 is_reporting_rank first. It may be the one that is absent, so later one of the others
+  // does.
   void wait() {
     if (doorbell_.wait(self_.rank() == 0 ? after_ : after_ + after_ / 4)) return;
     const Naming naming{self_, self_.program, 0, self_.rank()};
     if (!JobFolder{options_, naming}.claim("set-up")) return;
-    say(self_, concat({"has waited ", duration_text(static_cast<double>(after_)), " in ", call_,
-                       ", which every rank of the communicator must call; still waiting. Most "
-                       "likely the communicator "
-                       "spans a program that does not use ranklap, as MPI_COMM_WORLD does in a "
-                       "coupled job. Pass this "
-                       "program's own communicator."}));
+    warn(self_, concat({"has waited ", duration_text(static_cast<double>(after_)), " in ", call_,
+                        ", which every rank of the communicator must call; still waiting. Most "
+                        "likely the communicator "
+                        "spans a program that does not use ranklap, as MPI_COMM_WORLD does in a "
+                        "coupled job. Pass this "
+                        "program's own communicator."}));
   }
 
   const Identity& self_;
@@ -108,9 +110,9 @@ class MpiState {
       why = "MPI could not make another communicator";
     }
     if (own == nullptr) {
-      say(runtime().process.self, concat({call, ": ", why,
-                                          ", so each rank reports alone. Call it between MPI_Init "
-                                          "and MPI_Finalize, with an intracommunicator."}));
+      warn(runtime().process.self, concat({call, ": ", why,
+                                           ", so each rank reports alone. Call it between MPI_Init "
+                                           "and MPI_Finalize, with an intracommunicator."}));
     }
     return own;
   }
@@ -182,9 +184,9 @@ class MpiState {
     learn_identity();
     const Clock& clock = runtime().process.recorder.clock;
     PMPI_Barrier(own);  // so that all enter the next one together
-    Meeting meeting{clock.now()};
+    ClockSync clock_sync{clock.now()};
     PMPI_Barrier(own);
-    meeting.left = clock.now();
+    clock_sync.left = clock.now();
     const std::lock_guard<std::recursive_mutex> lock{runtime().sessions.mutex};
     if (comms_.empty()) {
       int finalize_key = MPI_KEYVAL_INVALID;
@@ -193,7 +195,7 @@ class MpiState {
       PMPI_Comm_free_keyval(&finalize_key);
       PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, MPI_COMM_NULL_DELETE_FN, &bound_key_, nullptr);
     }
-    return comms_.emplace_back(own, meeting);
+    return comms_.emplace_back(own, clock_sync);
   }
 
   static StallNotice stall_notice(std::string_view call, int ranks) {

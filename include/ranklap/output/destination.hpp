@@ -125,8 +125,8 @@ inline bool deliver(const Destination& destination, std::string_view text, OwnFi
     }
   }
   if (error != 0 && destination.stream != STDERR_FILENO) {
-    say(self, concat({"cannot write ", destination.path, ": ", cause_of(error),
-                      ". The data follows on stderr."}));
+    warn(self, concat({"cannot write ", destination.path, ": ", cause_of(error),
+                       ". The data follows on stderr."}));
     write_all(STDERR_FILENO, text);
   }
   return error == 0;

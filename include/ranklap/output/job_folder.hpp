@@ -1,5 +1,5 @@
 // The folder ranklap-%job%, for profiles that nobody asked for by name. Since all ranks see it,
-// it also lets ranks that cannot communicate agree on who speaks.
+// it also lets ranks that cannot communicate agree on who is_reporting_rank.
 #pragma once
 
 #include <fcntl.h>
@@ -32,13 +32,13 @@ class JobFolder {
     return path_in(path_, concat({name_, before, ".rank", self_.rank(), after}));
   }
 
-  // True for the first `voices` processes of this run to ask about `topic`, and for any that
+  // True for the first `max_reporters` processes of this run to ask about `topic`, and for any that
   // cannot write here: too many lines are better than none. Each leaves an empty hidden file.
-  bool claim(std::string_view topic, int voices = 1) const {
+  bool claim(std::string_view topic, int max_reporters = 1) const {
     make();
     std::string stem = path_in(path_, ".said-");
     append_hex(stem, std::hash<std::string>{}(concat({self_.run_id, "/", topic})), 16);
-    for (int voice = 0; voice < voices; ++voice) {
+    for (int voice = 0; voice < max_reporters; ++voice) {
       const int mark =
           ::open(concat({stem, "-", voice}).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
       if (mark < 0 && errno == EEXIST) continue;

@@ -29,7 +29,8 @@ inline void write_field(JsonWriter& json, std::string_view name,
                         const std::map<std::string, Measure>& measures) {
   json.key(name).open('{');
   for (const auto& [key, measure] : measures) {
-    json.key(key).open('{').field("unit", measure.unit).field("rank_count", measure.rank_count);
+    json.key(key).open('{').field("unit", measure.unit).field("rule", name_of(measure.rule));
+    json.field("rank_count", measure.rank_count);
     write_members(json, measure.value);
     if (!measure.per_rank.empty()) {
       json.key("per_rank").open('[');

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <map>
 #include <string>
 #include <vector>
 
@@ -39,7 +38,6 @@ class Table {
       any_open_ = any_open_ || region.open;
       any_open_estimate_ = any_open_estimate_ || (region.open && region.estimated);
       any_estimated_ = any_estimated_ || region.estimated;
-      for (const auto& [name, counter] : region.counters) counters_[name] = counter.unit;
     }
     if (any_estimated_ && style.exclusive) self_errors_ = self_errors(profile.regions);
     // The roots of several threads overlap in time, and must not add up past the wall time.
@@ -81,7 +79,9 @@ class Table {
     if (style_.call_counts)
       columns_.add("Min calls/rank").add("Avg calls/rank").add("Max calls/rank");
     if (style_.call_stats) columns_.add("Min time/call").add("Avg time/call").add("Max time/call");
-    for (const auto& counter : counters_) columns_.add(printable(counter.first));
+    for (const Metric& metric : metrics_) {
+      if (metric.per_region) columns_.add(printable(metric.name));
+    }
     columns_.end_row();
   }
 
@@ -122,10 +122,12 @@ class Table {
       columns_.add(duration_text(region.call_sum_ns / std::max(calls, 1.0)));
       columns_.add(duration_text(static_cast<double>(region.call_max_ns)));
     }
-    for (const auto& [name, unit] : counters_) {
-      const auto counter = region.counters.find(name);
-      columns_.add(
-          counter == region.counters.end() ? "" : measure_text(counter->second.value.sum, unit));
+    for (const Metric& metric : metrics_) {
+      if (!metric.per_region) continue;
+      const auto counter = region.counters.find(metric.name);
+      columns_.add(counter == region.counters.end()
+                       ? ""
+                       : measure_text(total_of(counter->second), metric.unit));
     }
   }
 
@@ -141,8 +143,8 @@ class Table {
   bool any_open_ = false;
   bool any_estimated_ = false;
   bool any_open_estimate_ = false;
-  std::map<std::string, std::string> counters_;  // name and unit
-  std::vector<double> self_errors_;              // only if they are shown
+  const std::vector<Metric> metrics_ = profile_.metrics();
+  std::vector<double> self_errors_;  // only if they are shown
   Columns columns_;
   std::string label_;
 };

@@ -256,9 +256,10 @@ class ProfileBuilder {
     for (std::size_t i = 0; i < extra.counters.size(); ++i) {
       if (extra.counters[i] == 0 || (view_.counters >> i & 1U) == 0) continue;
       Measure& counter = region.counters[std::string{counter_table[i].name}];
-      counter = measure_of(std::string{counter_table[i].unit},
-                           counter.value.max + static_cast<std::int64_t>(extra.counters[i]),
-                           context_.rank);
+      counter = (view_.per_rank ? rank_measure : measure_of)(
+          std::string{counter_table[i].unit},
+          counter.value.max + static_cast<std::int64_t>(extra.counters[i]), context_.rank,
+          Rule::sum);
     }
   }
 

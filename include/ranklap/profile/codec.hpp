@@ -33,7 +33,7 @@ void fields(Archive& archive, Spread& spread) {
 
 template <class Archive>
 void fields(Archive& archive, Measure& measure) {
-  archive(measure.unit, measure.rank_count, measure.value, measure.per_rank);
+  archive(measure.unit, measure.rank_count, measure.value, measure.per_rank, measure.rule);
 }
 
 template <class Archive>

@@ -101,6 +101,21 @@ struct Profile {
     }
     return found;
   }
+
+  // Lists every metric once: first those of the regions, then those of whole ranks, each by name.
+  std::vector<Metric> metrics() const {
+    std::map<std::string_view, const Measure*> of_regions;
+    for (const Region& region : regions) {
+      for (const auto& [key, measure] : region.counters) of_regions.emplace(key, &measure);
+    }
+    std::vector<Metric> list;
+    list.reserve(of_regions.size() + measures.size());
+    for (const auto& [key, measure] : of_regions)
+      list.push_back({std::string{key}, measure->unit, measure->rule, true});
+    for (const auto& [key, measure] : measures)
+      list.push_back({key, measure.unit, measure.rule, false});
+    return list;
+  }
 };
 
 namespace detail {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -25,12 +26,28 @@ struct Spread {
   int max_rank = 0;
 };
 
-// A quantity other than a region's time, over the ranks that have it.
+// Rule says how the values of a metric combine: over a rank's threads, over regions that are shown
+// as one, and over ranks.
+enum class Rule : unsigned char {
+  sum,  // Amounts add up, as bytes sent do.
+  max,  // The highest value holds, as for peak memory.
+};
+
+// A metric is a quantity other than a region's time. Profile::metrics() lists those of a profile.
+struct Metric {
+  std::string name;
+  std::string unit;
+  Rule rule = Rule::sum;
+  bool per_region = true;  // It is in Region::counters if true, and in Profile::measures if not.
+};
+
+// A measure holds the values of one metric on the ranks that have it.
 struct Measure {
   std::string unit;  // "count", "bytes", "ns" or "ppm" (a share, in parts per million)
   int rank_count = 0;
   Spread value;
   std::vector<std::pair<int, std::int64_t>> per_rank;  // sorted by rank; usually empty
+  Rule rule = Rule::sum;
 };
 
 namespace detail {
@@ -41,13 +58,26 @@ inline Spread spread_of(std::int64_t value, int rank) {
   return {value, value, static_cast<double>(value), rank, rank};
 }
 
-inline Measure measure_of(std::string unit, std::int64_t value, int rank) {
-  return {std::move(unit), 1, spread_of(value, rank), {}};
+inline Measure measure_of(std::string unit, std::int64_t value, int rank, Rule rule = Rule::max) {
+  return {std::move(unit), 1, spread_of(value, rank), {}, rule};
 }
 
 // The same, but each rank's value survives the merge.
-inline Measure rank_measure(std::string unit, std::int64_t value, int rank) {
-  return {std::move(unit), 1, spread_of(value, rank), {{rank, value}}};
+inline Measure rank_measure(std::string unit, std::int64_t value, int rank, Rule rule = Rule::max) {
+  return {std::move(unit), 1, spread_of(value, rank), {{rank, value}}, rule};
+}
+
+inline std::string_view name_of(Rule rule) { return rule == Rule::sum ? "sum" : "max"; }
+
+// Combines two values of a metric, such as those of two threads.
+template <class Number>
+Number apply(Rule rule, Number first, Number second) {
+  return rule == Rule::sum ? first + second : std::max(first, second);
+}
+
+// Returns the one number that stands for all ranks: their sum, or the highest of them.
+inline double total_of(const Measure& measure) {
+  return measure.rule == Rule::sum ? measure.value.sum : static_cast<double>(measure.value.max);
 }
 
 // Merges two sorted lists. Ranks mostly arrive in rising order, which costs only the append.

@@ -17,8 +17,8 @@
 #include <ranklap/record/lane.hpp>
 #include <ranklap/record/mishaps.hpp>
 #include <ranklap/record/names.hpp>
+#include <ranklap/record/recording_control.hpp>
 #include <ranklap/record/sink.hpp>
-#include <ranklap/record/switchboard.hpp>
 
 namespace ranklap::detail {
 
@@ -32,7 +32,7 @@ struct Limits {
 class Recorder final : public SlowPaths {
  public:
   Recorder(bool may_use_counter, Mishaps::Announce announce)
-      : clock(may_use_counter), switchboard(clock.uses_counter()), mishaps(announce) {
+      : clock(may_use_counter), control(clock.uses_counter()), mishaps(announce) {
     has_key_ = pthread_key_create(&key_, on_thread_exit) == 0;
   }
 
@@ -72,7 +72,7 @@ class Recorder final : public SlowPaths {
 
   // The calling thread's, or null while nothing is being recorded.
   ThreadLane* recording_lane(ThreadState& thread) noexcept {
-    if ((relaxed(switchboard.gate()) & gate_on) == 0) return nullptr;
+    if ((relaxed(control.gate()) & gate_on) == 0) return nullptr;
     if (thread.lane == nullptr) take_lane(thread);
     return static_cast<ThreadLane*>(thread.lane);
   }
@@ -81,7 +81,7 @@ class Recorder final : public SlowPaths {
   ThreadLane* lanes() const noexcept { return lanes_.load(std::memory_order_acquire); }
 
   const Clock clock;
-  Switchboard switchboard;
+  RecordingControl control;
   Limits limits;
   Mishaps mishaps;
   Names names;
@@ -120,7 +120,7 @@ class Recorder final : public SlowPaths {
   static void on_thread_exit(void* value) noexcept {
     auto& lane = *static_cast<ThreadLane*>(value);
     Recorder& self = lane.recorder;
-    if (self.switchboard.is_closed()) return;
+    if (self.control.is_closed()) return;
     if (!lane.exiting) {
       // Other keys' destructors may still annotate. Setting the key again earns a later round.
       lane.exiting = true;
@@ -222,7 +222,7 @@ class Recorder final : public SlowPaths {
       return node;
     }
     push(lane, *node);
-    const SinkSet* sinks = switchboard.sinks();
+    const SinkSet* sinks = control.sinks();
 
     if (sinks != nullptr && sinks->size == 1 && !is_special(*node) &&
         wants(*sinks->sinks[0], index)) {
@@ -248,7 +248,7 @@ class Recorder final : public SlowPaths {
     return false;
   }
 
-  bool is_sampling() const noexcept { return (relaxed(switchboard.gate()) & gate_sampling) != 0; }
+  bool is_sampling() const noexcept { return (relaxed(control.gate()) & gate_sampling) != 0; }
 
   // Whether the hot path could not close it. An overflow node stands for many names.
   bool is_special(const PathNode& node) const noexcept {
@@ -275,7 +275,7 @@ class Recorder final : public SlowPaths {
     const std::uint32_t slow_exit = relaxed(node.slow_exit);
     set_relaxed(node.slow_exit, 0U);
     pop(lane, node);
-    if (slow_exit == exit_first_sink && !switchboard.is_closed()) {
+    if (slow_exit == exit_first_sink && !control.is_closed()) {
       // Without exit_by_recorder, the clock is the counter and this is no overflow node.
       const Event event{lane, node, read_counter(), nullptr};
       stop_timer(node, event.now);
@@ -291,12 +291,12 @@ class Recorder final : public SlowPaths {
     // A sample must not hold a clock read that the calls it stands for did not make. The cost is 0
     // unless overhead= is set. A fence before the read would do harm: it would count cache misses
     // that other calls overlap with what follows.
-    const SamplingPolicy policy = switchboard.sampling();
+    const SamplingPolicy policy = control.sampling();
     const auto read_cost = static_cast<Ticks>(policy.read_cost);
     const Ticks took =
         stop_timer(node, std::max(event.now - read_cost, std::min(event.now, relaxed(node.start))));
     lane.hidden = 0;
-    if (switchboard.is_closed()) return;
+    if (control.is_closed()) return;
     if (slow_exit >= exit_first_sink) {
       for (std::size_t i = node.sinks->size; i-- > 0;) {
         if ((slow_exit & exit_first_sink << i) != 0) node.sinks->sinks[i]->end(event);
@@ -323,7 +323,7 @@ class Recorder final : public SlowPaths {
 
   [[gnu::noinline]] void leave_out_of_turn(ThreadState& thread, Node& node) noexcept {
     ThreadLane* lane = existing_lane(thread);
-    if (switchboard.is_closed()) return;
+    if (control.is_closed()) return;
     if (node.lane != lane) {
       if (&node == &static_cast<ThreadLane*>(node.lane)->nowhere()) return;
       mishaps.add(Mishap::unclosed_region,
@@ -369,7 +369,7 @@ class Recorder final : public SlowPaths {
       close_through(*lane, *open);
     } else if (thread.skipped > 0) {
       --thread.skipped;
-    } else if ((relaxed(switchboard.gate()) & gate_on) != 0) {
+    } else if ((relaxed(control.gate()) & gate_on) != 0) {
       mishaps.add(Mishap::mismatched_end, {"end_region(\"", text_of(label),
                                            "\") while no such region is open on this thread; "
                                            "ignored it. Use RANKLAP_SCOPE to pair them."});

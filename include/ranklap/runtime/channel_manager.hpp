@@ -45,7 +45,7 @@ class ChannelManager {
       const std::string label = detail::valid_utf8(name.text());
       reporter_ = std::make_shared<detail::Reporter>(
           runtime.process.self, std::make_shared<detail::Session>(runtime.sessions, label), label);
-      speaks_ = runtime.is_first_rank();
+      is_reporting_rank_ = runtime.is_first_rank();
       runtime.enlist(reporter_);
     });
   }
@@ -54,7 +54,7 @@ class ChannelManager {
   ChannelManager& operator=(ChannelManager&& other) noexcept {
     ChannelManager old{std::move(other)};
     reporter_.swap(old.reporter_);
-    speaks_ = old.speaks_;
+    is_reporting_rank_ = old.is_reporting_rank_;
     return *this;
   }
 
@@ -68,7 +68,8 @@ class ChannelManager {
     Status status;
     with_reporter([&](detail::Reporter& reporter) {
       status = Status{
-          detail::runtime().configure(reporter, config.text(), "configuration", speaks_), speaks_};
+          detail::runtime().configure(reporter, config.text(), "configuration", is_reporting_rank_),
+          is_reporting_rank_};
     });
     return status;
   }
@@ -104,8 +105,8 @@ class ChannelManager {
 
  protected:
   // Another face of an existing session, or with null an inert manager.
-  ChannelManager(std::shared_ptr<detail::Reporter> reporter, bool speaks) noexcept
-      : reporter_(std::move(reporter)), speaks_(speaks) {}
+  ChannelManager(std::shared_ptr<detail::Reporter> reporter, bool is_reporting_rank) noexcept
+      : reporter_(std::move(reporter)), is_reporting_rank_(is_reporting_rank) {}
 
   template <class Work>
   void with_reporter(const Work& work) const noexcept {
@@ -114,13 +115,13 @@ class ChannelManager {
   }
 
   // Whether this rank prints what every rank would print alike.
-  void set_speaks(bool speaks) noexcept { speaks_ = speaks; }
+  void set_speaks(bool is_reporting_rank) noexcept { is_reporting_rank_ = is_reporting_rank; }
 
  private:
   friend ChannelManager& environment() noexcept;
 
   std::shared_ptr<detail::Reporter> reporter_;
-  bool speaks_ = true;
+  bool is_reporting_rank_ = true;
 };
 
 // The manager of the channels in RANKLAP_CONFIG, perhaps empty. It is started already.

@@ -96,18 +96,18 @@ class Reporter {
         {-1, path},
         profile_json(own_profile(recording, one_report ? placeless.front().get() : nullptr)),
         files_of(path), self);
-    const bool speaks = self.made_job_folder || (folder_is_old && folder.claim(name));
+    const bool is_reporting_rank = self.made_job_folder || (folder_is_old && folder.claim(name));
     for (const auto& channel : placeless) {
       if (channel->live != nullptr)
         channel->live->flush({own_naming(), files_of(channel->key), nullptr, true});
-      if (speaks && channel->type.default_output == "stderr") {
+      if (is_reporting_rank && channel->type.default_output == "stderr") {
         write(channel->type, channel->options, channel->key, own_profile(recording, channel.get()),
               own_naming());
       }
     }
-    if (speaks && saved) {
-      say(concat({"each rank saves its own profile in ", folder.path(),
-                  ". Merge them with `ranklap report ", folder.path(), "`", advice}));
+    if (is_reporting_rank && saved) {
+      warn(concat({"each rank saves its own profile in ", folder.path(),
+                   ". Merge them with `ranklap report ", folder.path(), "`", advice}));
     }
   }
 

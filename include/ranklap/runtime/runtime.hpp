@@ -42,11 +42,12 @@ class Runtime {
     const bool is_news = variable("RANKLAP_CONFIG_SEEN") != config_text;
     for (std::string& message : configure(*environment, config_text, extensions.config_variable(),
                                           is_news && is_first_rank())) {
-      if (is_news) say_once(std::move(message), is_first_rank());
+      if (is_news) warn_once(std::move(message), is_first_rank());
     }
     environment_channels_ = environment->session->channels().size();
     environment->session->start();
-    if (has_channel("watchdog")) say_the_unsaid();  // a job that hangs never comes to its exit
+    if (has_channel("watchdog"))
+      print_pending_warnings();  // a job that hangs never comes to its exit
     folder_is_old_ =
         is_first_rank() && !config_text.empty() && ::access(job_folder().path().c_str(), F_OK) == 0;
     if (sessions.nvtx_is_automatic) {
@@ -61,15 +62,16 @@ class Runtime {
   bool is_first_rank() const { return process.self.rank() == 0; }
 
   // Adds the valid part of `text` to a manager, and returns a message for each thing wrong. Only a
-  // rank that `speaks` for the others checks the outputs' places, and prints help and warnings.
+  // rank that `is_reporting_rank` for the others checks the outputs' places, and prints help and
+  // warnings.
   std::vector<std::string> configure(Reporter& reporter, std::string_view text,
-                                     std::string_view source, bool speaks) {
-    return configure(reporter, parse_config(text, vocabulary), source, speaks);
+                                     std::string_view source, bool is_reporting_rank) {
+    return configure(reporter, parse_config(text, vocabulary), source, is_reporting_rank);
   }
 
   // The messages begin with one for each of `config.errors`.
   std::vector<std::string> configure(Reporter& reporter, const Config& config,
-                                     std::string_view source, bool speaks) {
+                                     std::string_view source, bool is_reporting_rank) {
     const bool strict = config.process.flag("strict");
     std::vector<std::string> errors;
     for (const std::string& error : config.errors) {
@@ -80,33 +82,33 @@ class Runtime {
       errors.push_back(concat({source, ", ", reason}));
       reporter.session->note_problem("unsupported", errors.back());
     }
-    if (speaks || strict) {
+    if (is_reporting_rank || strict) {
       for (std::string& error : reporter.place_errors(config.channels))
         errors.push_back(std::move(error));
     }
-    if (speaks) {
+    if (is_reporting_rank) {
       if (config.help) write_all(STDERR_FILENO, help_text(vocabulary));
-      for (const std::string& warning : config.warnings) say(concat({source, ", ", warning}));
+      for (const std::string& warning : config.warnings) warn(concat({source, ", ", warning}));
     }
-    if (strict && !errors.empty()) refuse(errors, speaks);
+    if (strict && !errors.empty()) refuse(errors, is_reporting_rank);
     reporter.session->add(config);
     return errors;
   }
 
   // For what every rank would say alike. A rank that does not speak keeps the message, in case
   // the one that should have is in another program of the job.
-  void say_once(std::string message, bool speaks) {
+  void warn_once(std::string message, bool is_reporting_rank) {
     constexpr std::size_t most_kept = 16;
     const std::lock_guard<std::recursive_mutex> lock{sessions.mutex};
-    if (speaks) {
-      say(message);
-    } else if (unsaid_.size() < most_kept) {
-      unsaid_.push_back(std::move(message));
+    if (is_reporting_rank) {
+      warn(message);
+    } else if (pending_warnings_.size() < most_kept) {
+      pending_warnings_.push_back(std::move(message));
     }
   }
 
-  // Binding has settled on `text` for all ranks; `speaks` is true on one of them.
-  void adopt(const std::string& text, int source_rank, bool speaks) {
+  // Binding has settled on `text` for all ranks; `is_reporting_rank` is true on one of them.
+  void adopt(const std::string& text, int source_rank, bool is_reporting_rank) {
     const std::lock_guard<std::recursive_mutex> lock{sessions.mutex};
     Session& session = *environment->session;
     if (text != config_text) {
@@ -123,13 +125,13 @@ class Runtime {
                     extensions.config_variable(), " on every rank."}));
       }
       config_text = text;
-    } else if (speaks) {
-      for (const std::string& message : unsaid_) say(message);
+    } else if (is_reporting_rank) {
+      for (const std::string& message : pending_warnings_) warn(message);
       const Config config = parse_config(text, vocabulary);
       if (config.help) write_all(STDERR_FILENO, help_text(vocabulary));
-      for (const std::string& error : environment->place_errors(config.channels)) say(error);
+      for (const std::string& error : environment->place_errors(config.channels)) warn(error);
     }
-    unsaid_.clear();
+    pending_warnings_.clear();
   }
 
   void enlist(std::shared_ptr<Reporter> reporter) {
@@ -167,14 +169,15 @@ class Runtime {
         flush_at_exit(*reporter,
                       "; this rank ended without MPI_Finalize, so there was no collective report.");
     }
-    if (!recorded || !has_channel("runtime-report")) say_the_unsaid();  // a table lists them itself
+    if (!recorded || !has_channel("runtime-report"))
+      print_pending_warnings();  // a table lists them itself
     const bool may_be_late = calls_reported && has_channel() && !environment->flushed;
     if (const std::uint64_t late =
             may_be_late ? progress_of(process.recorder).entered - *calls_reported : 0;
         late > 0) {
-      say(process.self, concat({counted(late, "region"),
-                                " began after MPI_Finalize, too late for the report. "
-                                "ranklap::environment().flush() writes a rank's own."}));
+      warn(process.self, concat({counted(late, "region"),
+                                 " began after MPI_Finalize, too late for the report. "
+                                 "ranklap::environment().flush() writes a rank's own."}));
     }
     session.for_each_live([&](Channel& channel) { channel.on_exit(status); });
   }
@@ -212,11 +215,12 @@ class Runtime {
   }
 
   // One rank says them, unless the launcher tells that rank 0 runs this same program.
-  void say_the_unsaid() {
-    if (!unsaid_.empty() && variable("OMPI_NUM_APP_CTX") != "1" && job_folder().claim("start-up")) {
-      for (const std::string& message : unsaid_) say(message);
+  void print_pending_warnings() {
+    if (!pending_warnings_.empty() && variable("OMPI_NUM_APP_CTX") != "1" &&
+        job_folder().claim("start-up")) {
+      for (const std::string& message : pending_warnings_) warn(message);
     }
-    unsaid_.clear();
+    pending_warnings_.clear();
   }
 
   void flush_at_exit(Reporter& reporter, std::string_view advice) const {
@@ -227,12 +231,12 @@ class Runtime {
     }
   }
 
-  [[noreturn]] void refuse(const std::vector<std::string>& errors, bool speaks) const {
+  [[noreturn]] void refuse(const std::vector<std::string>& errors, bool is_reporting_rank) const {
     // The first rank to exit gets the others killed, so those that stay silent go last.
-    if (!speaks) sleep_for(2'000'000'000);
-    if (speaks || job_folder().claim("strict")) {
-      for (const std::string& error : errors) say(error);
-      say("exiting, since strict is set.");
+    if (!is_reporting_rank) sleep_for(2'000'000'000);
+    if (is_reporting_rank || job_folder().claim("strict")) {
+      for (const std::string& error : errors) warn(error);
+      warn("exiting, since strict is set.");
     }
     std::fflush(nullptr);
     std::_Exit(
@@ -243,7 +247,7 @@ class Runtime {
   bool starting_ = false;
   bool folder_is_old_ = false;
   std::size_t environment_channels_ = 0;  // those of this rank's own variable
-  std::vector<std::string> unsaid_;
+  std::vector<std::string> pending_warnings_;
   std::vector<std::shared_ptr<Reporter>> managers_;
   Options automatic_options_;
   const std::string automatic_name_;

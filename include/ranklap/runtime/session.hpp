@@ -199,7 +199,7 @@ class Session {
       all_.running.erase(std::remove(all_.running.begin(), all_.running.end(), this),
                          all_.running.end());
       if (timing) all_.running.push_back(this);
-      process_.recorder.switchboard.change_timer_users(timing ? +1 : -1);
+      process_.recorder.control.change_timer_users(timing ? +1 : -1);
       timing_ = timing;
     }
     announce_demand();
@@ -221,7 +221,7 @@ class Session {
         demand.watchdog = demand.watchdog || channel->type.name == "watchdog";
       }
     }
-    process_.recorder.switchboard.set_sampling(
+    process_.recorder.control.set_sampling(
         {share, share > 0 ? process_.recorder.clock.read_cost() : 0});
     for (const Extension* extension : all_.extensions.all()) {
       if (extension != nullptr && extension->on_demand != nullptr)

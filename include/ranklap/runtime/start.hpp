@@ -29,11 +29,11 @@ inline void point_at(State& state, Runtime& runtime) noexcept {
   Recorder& recorder = runtime.process.recorder;
   __atomic_store_n(&state.runtime, &runtime, __ATOMIC_RELEASE);
   __atomic_store_n(&state.recorder, &recorder, __ATOMIC_RELEASE);
-  __atomic_store_n(&state.gate, &recorder.switchboard.gate(), __ATOMIC_RELEASE);
+  __atomic_store_n(&state.gate, &recorder.control.gate(), __ATOMIC_RELEASE);
 }
 
 inline void announce_mishap(std::string_view message) noexcept {
-  guarded([&] { say(existing_runtime()->process.self, message); });
+  guarded([&] { warn(existing_runtime()->process.self, message); });
 }
 
 // Exit shows itself twice, in either order: a handler learns the status, and the module is
@@ -54,7 +54,7 @@ inline void watch_for_exit_and_fork(Runtime& runtime) {
       },
       &runtime);
   pthread_atfork(nullptr, nullptr,
-                 [] { existing_runtime()->process.recorder.switchboard.close_for_good(); });
+                 [] { existing_runtime()->process.recorder.control.close_for_good(); });
 }
 
 // The state that the dynamic linker would give to everyone decides, even where this module was

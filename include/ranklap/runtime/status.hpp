@@ -14,14 +14,16 @@ namespace ranklap {
 class Status {
  public:
   Status() = default;
-  Status(const std::vector<std::string>& errors, bool speaks) : speaks_(speaks) {
+  Status(const std::vector<std::string>& errors, bool is_reporting_rank)
+      : is_reporting_rank_(is_reporting_rank) {
     for (const std::string& error : errors)
       message_ += detail::concat({prefix, detail::printable(error), "\n"});
   }
-  Status(const Status& other) : message_(other.message()), speaks_(other.speaks_) {}
+  Status(const Status& other)
+      : message_(other.message()), is_reporting_rank_(other.is_reporting_rank_) {}
   Status& operator=(Status other) noexcept {
     message_.swap(other.message_);
-    std::swap(speaks_, other.speaks_);
+    std::swap(is_reporting_rank_, other.is_reporting_rank_);
     std::swap(looked_at_, other.looked_at_);
     return *this;
   }
@@ -30,7 +32,7 @@ class Status {
     detail::guarded([&] {
       for (const std::string_view line : detail::split(message_, '\n')) {
         if (!line.empty())
-          detail::runtime().say_once(std::string{line.substr(prefix.size())}, speaks_);
+          detail::runtime().warn_once(std::string{line.substr(prefix.size())}, is_reporting_rank_);
       }
     });
   }
@@ -47,7 +49,7 @@ class Status {
   static constexpr std::string_view prefix = "ranklap: ";
 
   std::string message_;
-  bool speaks_ = true;
+  bool is_reporting_rank_ = true;
   mutable bool looked_at_ = false;
 };
 

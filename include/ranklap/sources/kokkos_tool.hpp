@@ -166,7 +166,7 @@ inline std::string giving_way_message(std::string_view other) {
 inline void give_way(Process& process, std::string_view other) {
   if (tool().gave_way.exchange(true)) return;
   process.note_problem("kokkos-other-tool", giving_way_message(other));
-  if (process.self.rank() == 0) say(giving_way_message(other));
+  if (process.self.rank() == 0) warn(giving_way_message(other));
 }
 
 // Returns whether the tool is wanted, and the environment names none for Kokkos to load.

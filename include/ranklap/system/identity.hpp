@@ -120,14 +120,14 @@ class Identity {
 };
 
 // One line on stderr, in one write, so that ranks do not cut into each other's.
-inline void say(std::string_view message) {
+inline void warn(std::string_view message) {
   write_all(STDERR_FILENO, concat({"ranklap: ", printable(message), "\n"}));
 }
 
 // The same, for what concerns this rank alone.
-inline void say(const Identity& self, std::string_view message) {
-  say(self.world_size() == 1 ? std::string{message}
-                             : concat({"rank ", self.rank(), ": ", message}));
+inline void warn(const Identity& self, std::string_view message) {
+  warn(self.world_size() == 1 ? std::string{message}
+                              : concat({"rank ", self.rank(), ": ", message}));
 }
 
 }  // namespace ranklap::detail

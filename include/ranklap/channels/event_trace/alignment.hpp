@@ -40,22 +40,22 @@ struct Alignment {
 };
 
 // `their_rate` is the other rank's own idea of its nanoseconds per tick.
-inline Alignment align(const TimeAxis& mine, const Meeting& my_meeting, const Echo& echo,
-                       double their_rate, const Meeting& their_meeting) {
+inline Alignment align(const TimeAxis& mine, const ClockSync& my_sync, const Echo& echo,
+                       double their_rate, const ClockSync& their_sync) {
   const double sent = mine.exact(echo.sent);
   const double received = mine.exact(echo.received);
   Alignment result{{echo.theirs, (sent + received) / 2, their_rate}, (received - sent) / 2};
-  const auto since_meeting = static_cast<double>(echo.theirs - their_meeting.left);
-  if (my_meeting.left == 0 || their_meeting.left == 0 || since_meeting <= 0) return result;
+  const auto since_sync = static_cast<double>(echo.theirs - their_sync.left);
+  if (my_sync.left == 0 || their_sync.left == 0 || since_sync <= 0) return result;
 
   // Neither left the barrier before the other entered it, which bounds when the other left it.
-  const double stay = static_cast<double>(their_meeting.left - their_meeting.entered) * their_rate;
-  const double earliest = mine.exact(my_meeting.entered);
-  const double latest = std::max(mine.exact(my_meeting.left) + stay, earliest);
+  const double stay = static_cast<double>(their_sync.left - their_sync.entered) * their_rate;
+  const double earliest = mine.exact(my_sync.entered);
+  const double latest = std::max(mine.exact(my_sync.left) + stay, earliest);
   // The rank's own rate stands as far as it fits. That keeps times before a late set-up sane.
-  const double left = std::clamp(result.axis.exact(their_meeting.left), earliest, latest);
+  const double left = std::clamp(result.axis.exact(their_sync.left), earliest, latest);
   if (left < result.axis.anchor_ns) {
-    result.axis.ns_per_tick = (result.axis.anchor_ns - left) / since_meeting;
+    result.axis.ns_per_tick = (result.axis.anchor_ns - left) / since_sync;
   }
   result.error_ns = std::max({result.error_ns, left - earliest, latest - left});
   return result;

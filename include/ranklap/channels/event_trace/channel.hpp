@@ -16,7 +16,7 @@ namespace ranklap::detail {
 inline constexpr std::string_view default_trace_output = "%name%.trace.json";
 
 // All of the channel that must outlive it.
-class Trace final : public Rescuable {
+class Trace final : public SavedOnSignal {
  public:
   Trace(const ChannelSetup& setup, StoreLimits limits)
       : sink(setup, std::move(limits)),
@@ -32,7 +32,7 @@ class Trace final : public Rescuable {
     if (flush.unasked) return save_in_job_folder(flush, "");
 
     TraceReader reader{sink, flush.naming.name};
-    if (gathering != nullptr && gathering->writer != gathering->post.rank()) {
+    if (gathering != nullptr && gathering->writer != gathering->transport.rank()) {
       const Delivery delivery = serve_trace(*gathering, flush.naming.flush, reader);
       if (delivery == Delivery::taken || !is_wanted()) return;
       if (delivery == Delivery::unanswered) {
@@ -71,7 +71,8 @@ class Trace final : public Rescuable {
           ::unlink(rescued_.c_str());  // renamed by binding
         rescued_ = path;
       } else if (!std::exchange(rescue_failed_, true)) {
-        say(process_.self, concat({"cannot save the trace in ", path, ": ", cause_of(error), "."}));
+        warn(process_.self,
+             concat({"cannot save the trace in ", path, ": ", cause_of(error), "."}));
       }
     });
   }
@@ -148,9 +149,9 @@ class Trace final : public Rescuable {
     const Errno error = output.finish(facts, first_rank, flush.own_files);
     gatherer.dismiss(error == 0);
     if (error == 0 && !facts.missing_ranks.empty()) {
-      say(concat({destination.path, " lacks the events of ", ranks_text(facts.missing_ranks),
-                  ", which did not answer within flush.timeout. A rank that comes late saves its "
-                  "own in the job's folder."}));
+      warn(concat({destination.path, " lacks the events of ", ranks_text(facts.missing_ranks),
+                   ", which did not answer within flush.timeout. A rank that comes late saves its "
+                   "own in the job's folder."}));
     }
     return error;
   }
@@ -172,14 +173,14 @@ class Trace final : public Rescuable {
             flush.gathering == nullptr
                 ? concat({"The trace is in ", path})
                 : concat({"Each rank saves its own trace in ", folder.path(), "; ", join});
-        say(process_.self, concat({failure, ". ", place, "."}));
+        warn(process_.self, concat({failure, ". ", place, "."}));
       } else if (flush.unasked && process_.self.made_job_folder) {
-        say(process_.self, concat({"saved its own trace in ", path, "; ", join, "."}));
+        warn(process_.self, concat({"saved its own trace in ", path, "; ", join, "."}));
       }
       return;
     }
-    say(process_.self, concat({failure, failure.empty() ? "" : "; ", "cannot write ", path, ": ",
-                               cause_of(error), ". The newest events follow on stderr."}));
+    warn(process_.self, concat({failure, failure.empty() ? "" : "; ", "cannot write ", path, ": ",
+                                cause_of(error), ". The newest events follow on stderr."}));
     TraceReader again{sink, name};
     write_own(again, {STDERR_FILENO, "stderr"}, name, saved_, Haste::for_stderr);
   }
@@ -212,11 +213,11 @@ class TraceChannel final : public Channel {
   void start() override {
     started_ = true;
     trace_.sink.selection.window.start();
-    subscribe_or_say(process_, trace_.sink, "event-trace");
+    subscribe_or_warn(process_, trace_.sink, "event-trace");
   }
 
   void stop() override {
-    process_.recorder.switchboard.unsubscribe(trace_.sink);
+    process_.recorder.control.unsubscribe(trace_.sink);
     trace_.sink.selection.window.stop();
   }
 

@@ -34,7 +34,7 @@ class TraceSource {
   ~TraceSource() = default;
 };
 
-struct TraceLetter {
+struct TraceMessage {
   enum class Kind {
     describe,  // the writer's three requests, each answered with a letter of the same kind
     echo,
@@ -47,7 +47,7 @@ struct TraceLetter {
   Kind kind = Kind::wait;
   std::int64_t flush = 0;
   Ticks ticks = 0;  // the origin, or the time of an echo
-  Meeting meeting = {};
+  ClockSync clock_sync = {};
   TimeAxis axis = {};
   bool last = false;
   std::uint64_t events = 0;  // so far
@@ -56,15 +56,16 @@ struct TraceLetter {
 };
 
 template <class Archive>
-void fields(Archive& archive, TraceLetter& l) {
-  archive(l.kind, l.flush, l.ticks, l.meeting.entered, l.meeting.left, l.axis.anchor,
+void fields(Archive& archive, TraceMessage& l) {
+  archive(l.kind, l.flush, l.ticks, l.clock_sync.entered, l.clock_sync.left, l.axis.anchor,
           l.axis.anchor_ns, l.axis.ns_per_tick, l.last, l.events, l.dropped, l.text);
 }
 
 // The next letter of this flush from that rank, if one has come.
-inline std::optional<TraceLetter> receive_from(Post& post, int rank, std::int64_t flush) {
-  while (const std::optional<Letter> letter = post.receive()) {
-    TraceLetter read;
+inline std::optional<TraceMessage> receive_from(Transport& transport, int rank,
+                                                std::int64_t flush) {
+  while (const std::optional<Message> letter = transport.receive()) {
+    TraceMessage read;
     if (letter->from == rank && decode(letter->bytes, read) && read.flush == flush) return read;
   }
   return std::nullopt;
@@ -74,22 +75,22 @@ enum class Delivery { taken, lost, unanswered };
 
 // Answers the writer, and returns what became of this rank's events.
 inline Delivery serve_trace(const Gathering& gathering, std::int64_t flush, TraceSource& source) {
-  using Kind = TraceLetter::Kind;
-  Post& post = gathering.post;
-  for (Nanoseconds heard = post.now();;) {
-    const std::optional<TraceLetter> request = receive_from(post, gathering.writer, flush);
+  using Kind = TraceMessage::Kind;
+  Transport& transport = gathering.transport;
+  for (Nanoseconds heard = transport.now();;) {
+    const std::optional<TraceMessage> request = receive_from(transport, gathering.writer, flush);
     if (!request) {
-      if (post.now() - heard >= gathering.timeout) return Delivery::unanswered;
-      post.idle();
+      if (transport.now() - heard >= gathering.timeout) return Delivery::unanswered;
+      transport.idle();
       continue;
     }
     if (request->kind >= Kind::taken) {
       return request->kind == Kind::taken ? Delivery::taken : Delivery::lost;
     }
-    TraceLetter answer{request->kind, flush, source.now()};
+    TraceMessage answer{request->kind, flush, source.now()};
     if (request->kind == Kind::describe) {
       answer.ticks = source.origin;
-      answer.meeting = post.meeting();
+      answer.clock_sync = transport.clock_sync();
       answer.axis.ns_per_tick = source.ns_per_tick;
       answer.text = source.clock_id;
     } else if (request->kind == Kind::piece) {
@@ -97,8 +98,8 @@ inline Delivery serve_trace(const Gathering& gathering, std::int64_t flush, Trac
       answer.events = source.events();
       answer.dropped = source.dropped();
     }
-    if (request->kind != Kind::wait) post.send(gathering.writer, encode(answer));
-    heard = post.now();
+    if (request->kind != Kind::wait) transport.send(gathering.writer, encode(answer));
+    heard = transport.now();
   }
 }
 
@@ -107,12 +108,16 @@ class TraceGatherer {
   // `wanted` is ranks=; the others are not asked. `facts` gets all that comes from the ranks.
   TraceGatherer(const Gathering& gathering, std::int64_t flush, TraceSource& own,
                 const Ranges& wanted, TraceFacts& facts)
-      : gathering_(gathering), post_(gathering.post), flush_(flush), own_(own), facts_(facts) {
+      : gathering_(gathering),
+        transport_(gathering.transport),
+        flush_(flush),
+        own_(own),
+        facts_(facts) {
     std::size_t next = 0;
-    for (int rank = 0; rank < post_.size(); ++rank) {
+    for (int rank = 0; rank < transport_.size(); ++rank) {
       const bool present = next < gathering.present.size() && gathering.present[next] == rank;
       next += present ? 1 : 0;
-      if (wanted.spans.empty() || wanted.contains(post_.world_rank(rank))) {
+      if (wanted.spans.empty() || wanted.contains(transport_.world_rank(rank))) {
         members_.push_back({rank, present});
       }
     }
@@ -126,7 +131,7 @@ class TraceGatherer {
     double error = 0;
     for (Member& member : members_) {
       member.alignment.axis = own_axis;
-      if (member.sound && member.rank != post_.rank()) set_clock(member, own_axis);
+      if (member.sound && member.rank != transport_.rank()) set_clock(member, own_axis);
       if (!member.sound) continue;
       earliest = std::min(earliest, member.origin_ns);
       error = std::max(error, member.alignment.error_ns);
@@ -135,7 +140,8 @@ class TraceGatherer {
     for (Member& member : members_) {
       member.alignment.axis.anchor_ns -= earliest;
       if (member.sound) copy_events(member, output);
-      (member.sound ? facts_.ranks : facts_.missing_ranks).push_back(post_.world_rank(member.rank));
+      (member.sound ? facts_.ranks : facts_.missing_ranks)
+          .push_back(transport_.world_rank(member.rank));
     }
     std::sort(facts_.ranks.begin(), facts_.ranks.end());
     std::sort(facts_.missing_ranks.begin(), facts_.missing_ranks.end());
@@ -149,12 +155,12 @@ class TraceGatherer {
       while (next < members_.size() && members_[next].rank < rank) ++next;
       const bool has_all =
           next < members_.size() && members_[next].rank == rank && members_[next].sound;
-      if (rank != post_.rank()) send(rank, {written && has_all ? Kind::taken : Kind::lost});
+      if (rank != transport_.rank()) send(rank, {written && has_all ? Kind::taken : Kind::lost});
     }
   }
 
  private:
-  using Kind = TraceLetter::Kind;
+  using Kind = TraceMessage::Kind;
 
   struct Member {
     int rank;
@@ -163,26 +169,26 @@ class TraceGatherer {
     double origin_ns = 0;
   };
 
-  void send(int to, TraceLetter letter) {
+  void send(int to, TraceMessage letter) {
     letter.flush = flush_;
-    post_.send(to, encode(letter));
+    transport_.send(to, encode(letter));
   }
 
   // However long the file takes, those who wait for their turn must not give up.
   void reassure() {
-    if (post_.now() - reassured_ < gathering_.timeout / 4) return;
+    if (transport_.now() - reassured_ < gathering_.timeout / 4) return;
     for (const int rank : gathering_.present) {
-      if (rank != post_.rank()) send(rank, {Kind::wait});
+      if (rank != transport_.rank()) send(rank, {Kind::wait});
     }
-    reassured_ = post_.now();
+    reassured_ = transport_.now();
   }
 
-  std::optional<TraceLetter> await(Member& member, Kind kind) {
-    for (const Nanoseconds asked = post_.now();; post_.idle()) {
-      std::optional<TraceLetter> answer = receive_from(post_, member.rank, flush_);
+  std::optional<TraceMessage> await(Member& member, Kind kind) {
+    for (const Nanoseconds asked = transport_.now();; transport_.idle()) {
+      std::optional<TraceMessage> answer = receive_from(transport_, member.rank, flush_);
       reassure();
       if (answer && answer->kind == kind) return answer;
-      if (post_.now() - asked >= patience_) break;
+      if (transport_.now() - asked >= patience_) break;
     }
     // Many silent ranks must not cost a whole timeout each.
     patience_ = std::max(patience_ / 4, gathering_.timeout / 64);
@@ -193,31 +199,31 @@ class TraceGatherer {
   void set_clock(Member& member, const TimeAxis& own_axis) {
     constexpr int echoes = 8;
     send(member.rank, {Kind::describe});
-    const std::optional<TraceLetter> about = await(member, Kind::describe);
+    const std::optional<TraceMessage> about = await(member, Kind::describe);
     if (!about) return;
     Echo best;
     bool same_clock = about->text == own_.clock_id;
     for (int i = 0; i < (same_clock ? 1 : echoes); ++i) {
       const Ticks sent = own_.now();
       send(member.rank, {Kind::echo});
-      const std::optional<TraceLetter> answer = await(member, Kind::echo);
+      const std::optional<TraceMessage> answer = await(member, Kind::echo);
       if (!answer) return;
       const Echo echo{sent, answer->ticks, own_.now()};
       same_clock = same_clock && echo.sent <= echo.theirs && echo.theirs <= echo.received;
       if (i == 0 || echo.received - echo.sent < best.received - best.sent) best = echo;
     }
     if (!same_clock) {
-      member.alignment =
-          align(own_axis, post_.meeting(), best, about->axis.ns_per_tick, about->meeting);
+      member.alignment = align(own_axis, transport_.clock_sync(), best, about->axis.ns_per_tick,
+                               about->clock_sync);
     }
     member.origin_ns = member.alignment.axis.exact(about->ticks);
   }
 
   void copy_events(Member& member, TraceOutput& output) {
-    TraceLetter request{Kind::piece};
+    TraceMessage request{Kind::piece};
     request.axis = member.alignment.axis;
-    TraceLetter piece;
-    const bool is_own = member.rank == post_.rank();
+    TraceMessage piece;
+    const bool is_own = member.rank == transport_.rank();
     if (!is_own) send(member.rank, request);
     while (!piece.last) {
       if (is_own) {
@@ -226,7 +232,7 @@ class TraceGatherer {
         piece.events = own_.events();
         piece.dropped = own_.dropped();
         reassure();
-      } else if (std::optional<TraceLetter> answer = await(member, Kind::piece)) {
+      } else if (std::optional<TraceMessage> answer = await(member, Kind::piece)) {
         piece = std::move(*answer);
         if (!piece.last) send(member.rank, request);  // it makes the next while this is written
       } else {
@@ -236,19 +242,19 @@ class TraceGatherer {
     }
     facts_.events += piece.events;
     if (piece.dropped > 0) {
-      facts_.dropped.emplace_back(post_.world_rank(member.rank),
+      facts_.dropped.emplace_back(transport_.world_rank(member.rank),
                                   static_cast<std::int64_t>(piece.dropped));
     }
   }
 
   const Gathering& gathering_;
-  Post& post_;
+  Transport& transport_;
   const std::int64_t flush_;
   TraceSource& own_;
   TraceFacts& facts_;
   std::vector<Member> members_;
   Nanoseconds patience_ = gathering_.timeout;
-  Nanoseconds reassured_ = post_.now();
+  Nanoseconds reassured_ = transport_.now();
 };
 
 }  // namespace ranklap::detail

@@ -25,7 +25,7 @@ class TraceSink final : public Sink {
   };
 
   struct alignas(64) LaneRecord : LaneChoice {
-    Pen pen;
+    TraceChunk pen;
     // The calls that were to be shown; those that a trace lacks were dropped. Once it is above 0,
     // with acquire, the thread's id and name may be read.
     std::uint64_t calls = 0;

@@ -56,7 +56,7 @@ inline constexpr Word event_is_long = 1;
 inline constexpr Word event_has_index = 2;
 
 // One thread's chunk.
-struct Pen {
+struct TraceChunk {
   Word* chunk = nullptr;
   std::size_t used = 0;
   std::size_t limit = 0;  // while `used` is below it, any event fits
@@ -120,7 +120,7 @@ class TraceStore {
         chunks_(std::max(limits.memory, least_memory) / chunk_bytes()) {}
 
   // Gives `pen` an empty chunk in place of the one it has. After a refusal it has none.
-  Refusal refill(Pen& pen, int lane) {
+  Refusal refill(TraceChunk& pen, int lane) {
     const std::lock_guard<std::mutex> lock{mutex_};
     if (released_ || !map()) return Refusal::no_memory;
     if (pen.chunk != nullptr) enqueue(pen.chunk);

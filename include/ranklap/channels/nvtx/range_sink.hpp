@@ -253,11 +253,11 @@ class RangeChannel final : public Channel {
   void start() override {
     if (sink_ == nullptr) sink_ = new RangeSink{{process_, options_, {}}, profiler_};
     sink_->criteria().window.start();
-    subscribe_or_say(process_, *sink_, "nvtx");
+    subscribe_or_warn(process_, *sink_, "nvtx");
   }
 
   void stop() override {
-    process_.recorder.switchboard.unsubscribe(*sink_);
+    process_.recorder.control.unsubscribe(*sink_);
     sink_->criteria().window.stop();
   }
 
@@ -271,7 +271,7 @@ class RangeChannel final : public Channel {
   Process& process_;
   const Options options_;
   Profiler& profiler_;
-  RangeSink* sink_ = nullptr;  // made at the first start; the switchboard keeps it for good
+  RangeSink* sink_ = nullptr;  // made at the first start; the control keeps it for good
 };
 
 }  // namespace ranklap::detail

@@ -111,7 +111,7 @@ inline void on_unload() noexcept {
     for (const auto& channel : process->environment->session->channels()) {
       if (!needs_wrappers(channel->options) || !was_initialised_unseen()) continue;
       state.saw_init = true;  // once is enough
-      say(unseen_message);
+      warn(unseen_message);
     }
   });
 }
@@ -124,9 +124,9 @@ inline void on_unload() noexcept {
     slow_paths();
     next = find_next(wrapped.symbol, linked, caller);
     if (next != nullptr) return;
-    say(concat({"the program called ", wrapped.symbol,
-                ", and no MPI library that is loaded has "
-                "it. Link MPI's shared libraries, with -Wl,--no-as-needed before them."}));
+    warn(concat({"the program called ", wrapped.symbol,
+                 ", and no MPI library that is loaded has "
+                 "it. Link MPI's shared libraries, with -Wl,--no-as-needed before them."}));
   });
   if (next == nullptr) std::_Exit(127);  // as the dynamic linker would have, without the wrapper
   __atomic_store_n(&wrapped.next, next, __ATOMIC_RELEASE);  // after any decision to stand aside

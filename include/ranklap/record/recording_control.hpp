@@ -11,9 +11,9 @@
 
 namespace ranklap::detail {
 
-class Switchboard {
+class RecordingControl {
  public:
-  explicit Switchboard(bool counter_clock) : counter_clock_(counter_clock) {}
+  explicit RecordingControl(bool counter_clock) : counter_clock_(counter_clock) {}
 
   const unsigned& gate() const noexcept { return gate_; }
 
