@@ -59,9 +59,9 @@ inline void on_demand(Process& process, const Demand& demand) {
 }
 
 // Kokkos clears the callbacks when it ends, but only after calling the tool's finalize.
-inline void add_to_and_check(Profile& profile, const Options& options) {
-  add_to(profile, options);
-  if (!options.flag("profile.kokkos") || !tool().attached || !named_tool().empty()) return;
+inline void add_to_and_check(Profile& profile, const Settings& settings) {
+  add_to(profile, settings);
+  if (!settings.profile_kokkos || !tool().attached || !named_tool().empty()) return;
   if (!tool().finalized &&
       Kokkos::Tools::Experimental::get_callbacks().begin_parallel_for != begin_kernel) {
     add_problem(

@@ -127,9 +127,9 @@ class CaliperChannels : public ChannelManager {
 
   // A communicator of some ranks can be made safely only inside MPI_Init.
   static void say_if_comm_is_unused(const Config& config) {
-    const std::string ranks = config.process.text("comm");
-    const Options environment = runtime().environment->session->process_options();
-    if (ranks.empty() || ranks == "world" || ranks == environment.text("comm")) return;
+    const std::string ranks = config.process.comm;
+    const Settings environment = runtime().environment->session->process_settings();
+    if (ranks.empty() || ranks == "world" || ranks == environment.comm) return;
     say_on_one_rank(concat({"ConfigManager: ignored comm=", ranks,
                             ", which works only in the environment. Put it in ",
                             runtime().extensions.config_variable(), "."}));
@@ -160,7 +160,7 @@ class CaliperChannels : public ChannelManager {
       for (const std::string_view channel : {spec.channel->name, std::string_view{}}) {
         for (const Default& given : defaults_) {
           if (given.channel != channel || !spec.channel->has(*given.option)) continue;
-          spec.options.set_if_new(*given.option, given.value);
+          spec.settings.set_if_new(*given.option, given.value);
           if (given.option->group == option_group::process)
             config.process.set_if_new(*given.option, given.value);
         }

@@ -107,7 +107,7 @@ class PartialFlush {
     Profile& profile = parts_.front().profile;
     profile.reason = "left out of the flush";
     finish_merge(profile);
-    const std::string path = JobFolder{parts_.front().options, reporter_.own_naming()}.file(
+    const std::string path = JobFolder{parts_.front().settings, reporter_.own_naming()}.file(
         concat({".flush", std::to_string(reporter_.flushes)}), ".json");
     if (!deliver({-1, path}, profile_json(profile), reporter_.files_of(path), reporter_.self))
       return;
@@ -149,9 +149,9 @@ class WorldFlush {
   static constexpr std::int32_t manager_number = INT32_MAX - 1;
 
   // The manager's own setting, else the environment's.
-  static Options options_with(const Reporter& reporter, std::string_view name) {
-    const Options own = reporter.session->process_options();
-    return own.has(name) ? own : runtime().environment->session->process_options();
+  static Settings settings_with(const Reporter& reporter, OptionMember name) {
+    const Settings own = reporter.session->process_settings();
+    return own.has(name) ? own : runtime().environment->session->process_settings();
   }
 
   // Another rank may need a message of this one's to get as far as the flush. A probe that finds
@@ -167,13 +167,14 @@ class WorldFlush {
   // would wait on the world for ranks that wait in a folder.
   static std::string roll_call_folder(const Reporter& reporter) {
     const std::string key = launch_key(reporter.self);
-    if (key.empty() || options_with(reporter, "comm").text("comm") == "world") return {};
+    if (key.empty() || settings_with(reporter, &Settings::comm).comm == "world") return {};
     std::string name = ".ranklap-flush-";
     append_hex(name, std::hash<std::string>{}(key), 16);
     // The start-up folder comes first, since outdir is often one host's own.
     const Naming naming{reporter.self, reporter.name, 0, 0};
     for (const std::string& parent :
-         {reporter.self.folder, output_folder(options_with(reporter, "outdir"), naming)}) {
+         {reporter.self.folder,
+          output_folder(settings_with(reporter, &Settings::outdir), naming)}) {
       if (check_place(path_in(parent, concat({name, ".probe"}))) == 0) return path_in(parent, name);
     }
     const std::string_view temporary = variable("TMPDIR");
@@ -197,7 +198,7 @@ class WorldFlush {
       membership_.emplace(Membership{*named, manager_number});
       return true;
     }
-    const std::string ranks = runtime().environment->session->process_options().text("comm");
+    const std::string ranks = runtime().environment->session->process_settings().comm;
     if (ranks.empty() || ranks == "world") return join_world(reporter);
     reporter.flush_unbound(concat({"; ConfigManager::flush merges only comm=", ranks, "."}), false);
     return false;
@@ -207,7 +208,7 @@ class WorldFlush {
     if (const std::string folder = roll_call_folder(reporter); !roll_call_ && !folder.empty())
       roll_call_.emplace(folder, reporter.self.rank(), reporter.self.world_size(),
                          let_mpi_progress);
-    const Nanoseconds timeout = options_with(reporter, "flush.timeout").duration("flush.timeout");
+    const Nanoseconds timeout = settings_with(reporter, &Settings::flush_timeout).flush_timeout;
     switch (roll_call_ ? roll_call_->run(timeout) : RollCall::Result::all_present) {
       case RollCall::Result::some_absent:
         PartialFlush{reporter, *roll_call_, timeout}.run();

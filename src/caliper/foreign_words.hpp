@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include <ranklap/config/options.hpp>
+#include <ranklap/config/settings.hpp>
 #include <ranklap/system/files.hpp>
 
 namespace ranklap::detail {

@@ -14,12 +14,12 @@ using namespace ranklap::detail;
 
 Config parse(std::string_view text) { return parse_config(text, full_vocabulary()); }
 
-Options options_of(const std::string& text) {
+Settings settings_of(const std::string& text) {
   const Config config = parse(text);
   CAPTURE(text);
   REQUIRE(config.errors.empty());
   REQUIRE_FALSE(config.channels.empty());
-  return config.channels.front().options;
+  return config.channels.front().settings;
 }
 
 std::string error_of(const std::string& text) {
@@ -32,7 +32,7 @@ std::string error_of(const std::string& text) {
 std::string meaning_of(const Config& config) {
   std::string meaning;
   for (const ChannelSpec& spec : config.channels)
-    meaning += concat({spec.channel->name, encode(spec.options)});
+    meaning += concat({spec.channel->name, encode(spec.settings.given())});
   return meaning;
 }
 
@@ -43,11 +43,11 @@ TEST_CASE(
       "count");
   REQUIRE(config.channels.size() == 4);
   CHECK(config.errors.empty());
-  CHECK(config.channels[0].options.text("output") == "b");
-  CHECK(config.channels[1].options.text("output") == "a");
-  CHECK_FALSE(config.channels[1].options.has("region.count"));
-  CHECK_FALSE(config.channels[2].options.has("output"));
-  CHECK(config.channels[3].options.flag("region.count"));
+  CHECK(config.channels[0].settings.output == "b");
+  CHECK(config.channels[1].settings.output == "a");
+  CHECK_FALSE(config.channels[1].settings.has(&Settings::region_count));
+  CHECK_FALSE(config.channels[2].settings.has(&Settings::output));
+  CHECK(config.channels[3].settings.region_count);
 }
 
 TEST_CASE("a string means the same however people type or paste it") {
@@ -70,28 +70,27 @@ TEST_CASE("a string means the same however people type or paste it") {
 }
 
 TEST_CASE("values have types and units") {
-  CHECK(options_of("runtime-report,region.count=Yes").flag("region.count"));
-  CHECK_FALSE(
-      options_of("runtime-report,aggregate_across_ranks=OFF").flag("aggregate_across_ranks"));
-  CHECK(options_of("watchdog").duration("stall") == 600'000'000'000);
-  CHECK(options_of("watchdog(stall=1.5 h)").duration("stall") == 5'400'000'000'000);
-  CHECK(options_of("watchdog(stall=30)").duration("stall") == 30'000'000'000);
-  CHECK(options_of("watchdog(stall=off)").duration("stall") == 0);
-  CHECK(options_of("watchdog,max_paths=2e6").count("max_paths") == 2'000'000);
-  CHECK(options_of("watchdog,overhead=2.5%").share("overhead") == doctest::Approx(0.025));
+  CHECK(settings_of("runtime-report,region.count=Yes").region_count);
+  CHECK_FALSE(settings_of("runtime-report,aggregate_across_ranks=OFF").aggregate_across_ranks);
+  CHECK(settings_of("watchdog").stall == 600'000'000'000);
+  CHECK(settings_of("watchdog(stall=1.5 h)").stall == 5'400'000'000'000);
+  CHECK(settings_of("watchdog(stall=30)").stall == 30'000'000'000);
+  CHECK(settings_of("watchdog(stall=off)").stall == 0);
+  CHECK(settings_of("watchdog,max_paths=2e6").max_paths == 2'000'000);
+  CHECK(settings_of("watchdog,overhead=2.5%").overhead == doctest::Approx(0.025));
   CHECK(parse_bytes("64MiB") == 64 << 20);
   CHECK(parse_bytes("1.5 kb") == 1500);
   for (const char* text :
        {"nvtx(ranks=\"0-3,8\")", "nvtx(ranks=0-3,8,depth=2)", "ranks='0 - 3, 8',nvtx"}) {
-    const Ranges ranks = options_of(text).ranges("ranks");
+    const Ranges ranks = settings_of(text).ranks;
     CHECK((ranks.contains(3) && ranks.contains(8) && !ranks.contains(4)));
   }
 }
 
 TEST_CASE("patterns match whole names, prefixes and regular expressions") {
   const auto matches = [](const std::string& value, const char* name) {
-    return any_matches(
-        options_of("runtime-report,include_regions=" + value).patterns("include_regions"), name);
+    return any_matches(settings_of("runtime-report,include_regions=" + value).include_regions,
+                       name);
   };
   CHECK(matches("solve", "solve"));
   CHECK_FALSE(matches("solve", "solver"));
@@ -104,10 +103,8 @@ TEST_CASE("patterns match whole names, prefixes and regular expressions") {
 }
 
 TEST_CASE("metadata adds up from all places") {
-  const auto pairs =
-      parse_pairs(options_of("runtime-report(metadata(a=1, b=\"x,y\")),metadata(c=two words)")
-                      .text("metadata"));
-  CHECK(pairs.items == decltype(pairs.items){{"a", "1"}, {"b", "x,y"}, {"c", "two words"}});
+  CHECK(settings_of("runtime-report(metadata(a=1, b=\"x,y\")),metadata(c=two words)").metadata ==
+        Pairs{{"a", "1"}, {"b", "x,y"}, {"c", "two words"}});
 }
 
 TEST_CASE("an error names its place and the nearest valid word") {
@@ -139,7 +136,7 @@ TEST_CASE("valid channels run beside a mistake, and many mistakes give few lines
   const Config config =
       parse("bogus(a=b,c),runtime-report(bad=1,output=x),aa,bb,cc,dd,ee,ff,watchdog");
   REQUIRE(config.channels.size() == 2);
-  CHECK(config.channels[0].options.text("output") == "x");
+  CHECK(config.channels[0].settings.output == "x");
   CHECK(config.errors.size() == 6);
   CHECK(config.errors.back() == "3 more mistakes.");
   CHECK(contains(parse("runtime-profile,stall=1s").warnings.at(0), "no effect without watchdog"));
@@ -159,7 +156,8 @@ TEST_CASE("every default is a valid value, and the help lists every option") {
   const std::string help = help_text(full_vocabulary());
   for (const OptionInfo& option : option_table) {
     CAPTURE(std::string{option.name});
-    if (!option.fallback.empty()) CHECK(value_error(option, std::string{option.fallback}).empty());
+    if (!option.default_value.empty())
+      CHECK(value_error(option, std::string{option.default_value}).empty());
     CHECK(contains(help, concat({"\n  ", option.name})));
   }
 }
@@ -179,7 +177,7 @@ TEST_CASE("any quoted text comes back as it was given") {
       if (value.back() == '"' || value.back() == '\\') quoted += '\\';
       quoted += value.back();
     }
-    CHECK(options_of("runtime-report(output=\"" + quoted + "\"),watchdog").text("output") == value);
+    CHECK(settings_of("runtime-report(output=\"" + quoted + "\"),watchdog").output == value);
   }
 }
 
@@ -218,8 +216,8 @@ TEST_CASE("whatever the text, accepted values are valid and errors are few and p
     for (const std::string& error : config.errors) CHECK(printable(error) == error);
     for (const ChannelSpec& spec : config.channels) {
       for (const OptionInfo& option : option_table) {
-        if (option.type == ValueType::pairs || !spec.options.has(option.name)) continue;
-        CHECK(value_error(option, spec.options.text(option.name)).empty());
+        if (option.type == ValueType::pairs || !spec.settings.has(option)) continue;
+        CHECK(value_error(option, spec.settings.text(option)).empty());
       }
     }
   }

@@ -18,9 +18,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   }
   if (config.errors.size() > 6) std::abort();
   for (const ChannelSpec& spec : config.channels) {
-    if (spec.options.duration("stall") < 0 || spec.options.count("max_depth") < 1) std::abort();
-    any_matches(spec.options.patterns("include_regions"), "main loop 12");
-    parse_pairs(spec.options.text("metadata"));
+    if (spec.settings.stall < 0 || spec.settings.max_depth < 1) std::abort();
+    any_matches(spec.settings.include_regions, "main loop 12");
   }
   return 0;
 }

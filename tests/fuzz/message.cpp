@@ -25,7 +25,7 @@ void receive(std::string_view payload) {
   if (!merge_packed(parts, payload)) return;
   for (Part& part : parts) {
     finish_merge(part.profile);
-    if (find_channel_type(part.channel)->render(part.profile, part.options).empty()) std::abort();
+    if (find_channel_type(part.channel)->render(part.profile, part.settings).empty()) std::abort();
   }
 }
 

@@ -99,10 +99,10 @@ TEST_CASE("placeholders expand, and separate ranks get their number into the nam
   Identity self{"/start"};
   self.set_rank(3, 8);
   const auto path = [&](const char* output, bool separate) {
-    Options options;
-    options.set_if_new(*find_option("output"), output);
-    options.set_if_new(*find_option("outdir"), "a.b");
-    return destination_of(options, "", {self, "../sea/ice", 2, 3, separate}).path;
+    Settings settings;
+    settings.set_if_new(*find_option("output"), output);
+    settings.set_if_new(*find_option("outdir"), "a.b");
+    return destination_of(settings, "", {self, "../sea/ice", 2, 3, separate}).path;
   };
   CHECK(path("%name%-%mpi.rank%of%mpi.world.size%-%flush%%%", true) ==
         "/start/a.b/_._sea_ice-3of8-2%");

@@ -51,8 +51,8 @@ Texts problems_of(const Profile& profile) {
 // A started manager whose limits are back at their defaults afterwards.
 class Recording : public ChannelManager {
  public:
-  explicit Recording(const std::string& options = "") {
-    REQUIRE(add("runtime-profile(output=" + scratch / "p.json" + ")," + options));
+  explicit Recording(const std::string& settings = "") {
+    REQUIRE(add("runtime-profile(output=" + scratch / "p.json" + ")," + settings));
     start();
   }
   ~Recording() {
@@ -64,14 +64,14 @@ class Recording : public ChannelManager {
 };
 
 // The profile that a channel with those options gets.
-Profile seen_through(const std::string& options, void (*work)()) {
+Profile seen_through(const std::string& settings, void (*work)()) {
   using namespace ranklap::detail;
   Session session{runtime().sessions, ""};
-  session.add(parse_config("runtime-report," + options, full_vocabulary()));
+  session.add(parse_config("runtime-report," + settings, full_vocabulary()));
   session.start();
   work();
   session.stop();
-  const Options& parsed = session.channels().at(0)->options;
+  const Settings& parsed = session.channels().at(0)->settings;
   return session.profile(session.recording(), view_of(parsed), parsed);
 }
 

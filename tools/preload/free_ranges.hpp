@@ -43,7 +43,7 @@ class FreeRanges {
     open_.erase(place);
   }
 
-  void add_to(Profile& profile, const Options& options) {
+  void add_to(Profile& profile, const Settings& settings) {
     const std::lock_guard<std::mutex> lock{mutex_};
     const Nanoseconds now = steady_ns();
     std::map<const Totals*, Totals> closed_now;
@@ -54,7 +54,7 @@ class FreeRanges {
     for (std::size_t i = 0; i < profile.regions.size(); ++i) {
       if (profile.regions[i].parent == no_parent) roots.emplace(profile.regions[i].name, i);
     }
-    const Filter filter = filter_of(options);
+    const Filter filter = filter_of(settings);
     for (const auto& [raw_name, totals] : names_) {
       const std::string name = valid_utf8(raw_name);
       if (!filter.in_branch(name, false) || !filter.shows(name, RegionKind::nvtx)) continue;
@@ -62,7 +62,7 @@ class FreeRanges {
       if (is_new) add_root(profile, name);
       Region& region = profile.regions[root->second];
       region.open = region.open || totals.open > 0;
-      add_totals(region, totals.open > 0 ? closed_now[&totals] : totals, options.flag("per_rank"));
+      add_totals(region, totals.open > 0 ? closed_now[&totals] : totals, settings.per_rank);
     }
     if (dropped_ > 0) {
       add_problem(profile.problems,

@@ -126,8 +126,8 @@ inline void on_demand(Process& process, const Demand& demand) {
   if (process.self.rank() == 0) warn(message);
 }
 
-inline void add_to(Profile& profile, const Options& options) {
-  if (options.flag("profile.nvtx")) free_ranges().add_to(profile, options);
+inline void add_to(Profile& profile, const Settings& settings) {
+  if (settings.profile_nvtx) free_ranges().add_to(profile, settings);
 }
 
 }  // namespace ranklap::detail::nvtx_tool

@@ -43,10 +43,10 @@ std::string meaning_of(const detail::Config& config) {
     text += concat({"  ", spec.channel->name, "\n"});
     note_need(spec.channel->name, spec.channel->needs);
     for (const detail::OptionInfo& option : detail::option_table) {
-      if (!spec.options.has(option.name)) continue;
-      const std::string value = spec.options.text(option.name);
+      if (!spec.settings.has(option)) continue;
+      const std::string value = spec.settings.text(option);
       text += concat({"    ", option.name, " = ", printable(value), "\n"});
-      if (option.type != detail::ValueType::flag || spec.options.flag(option.name))
+      if (option.type != detail::ValueType::flag || spec.settings.is_on(option))
         note_need(option.name, option.needs);
     }
   }
@@ -68,15 +68,16 @@ bool matches_a_wrapped_call(const detail::Pattern& pattern) {
 std::set<std::string> unknown_calls(const detail::Config& config) {
   std::set<std::string> warnings;
   for (const detail::ChannelSpec& spec : config.channels) {
-    for (const char* option : {"mpi.include", "mpi.exclude"}) {
+    for (const auto member : {&detail::Settings::mpi_include, &detail::Settings::mpi_exclude}) {
+      const detail::OptionInfo& option = detail::option_for(member);
       int entry = 0;
-      for (const detail::Pattern& pattern : spec.options.patterns(option)) {
+      for (const detail::Pattern& pattern : spec.settings.*member) {
         ++entry;
         if (matches_a_wrapped_call(pattern)) continue;
-        warnings.insert(
-            concat({"entry ", std::to_string(entry), " of ", option, "=", spec.options.text(option),
-                    " matches no call that ranklap wraps. Calls are spelt as in C, "
-                    "such as MPI_Allreduce."}));
+        warnings.insert(concat({"entry ", std::to_string(entry), " of ", option.name, "=",
+                                spec.settings.text(option),
+                                " matches no call that ranklap wraps. Calls are spelt as in C, "
+                                "such as MPI_Allreduce."}));
       }
     }
   }

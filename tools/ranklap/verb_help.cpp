@@ -18,7 +18,8 @@ std::string help_on_option(const detail::OptionInfo& option) {
   std::string text;
   detail::append_help_entry(text, option.name, option.help);
   detail::append_help_entry(text, "  takes", detail::example_of(option));
-  if (!option.fallback.empty()) detail::append_help_entry(text, "  default", option.fallback);
+  if (!option.default_value.empty())
+    detail::append_help_entry(text, "  default", option.default_value);
   detail::append_help_entry(text, "  is for", detail::channels_with(option, vocabulary()));
   return text;
 }

@@ -63,9 +63,9 @@ void offer_as_tool(const fs::path& library, const std::vector<const char*>& name
   for (const char* name : names) set(name, library);
 }
 
-bool asks_for(const detail::Config& config, const char* flag) {
+bool asks_for(const detail::Config& config, bool detail::OptionValues::*flag) {
   return std::any_of(config.channels.begin(), config.channels.end(),
-                     [&](const detail::ChannelSpec& spec) { return spec.options.flag(flag); });
+                     [&](const detail::ChannelSpec& spec) { return spec.settings.*flag; });
 }
 
 class Run final : public Verb {
@@ -97,9 +97,10 @@ class Run final : public Verb {
     preload(library);
     // Mistakes in the string are for the library to report: it does so from one rank only.
     const detail::Config config = detail::parse_config(config_, vocabulary());
-    if (asks_for(config, "profile.kokkos"))
+    if (asks_for(config, &detail::Settings::profile_kokkos))
       offer_as_tool(library, {"KOKKOS_TOOLS_LIBS", "KOKKOS_PROFILE_LIBRARY"});
-    if (asks_for(config, "profile.nvtx")) offer_as_tool(library, {"NVTX_INJECTION64_PATH"});
+    if (asks_for(config, &detail::Settings::profile_nvtx))
+      offer_as_tool(library, {"NVTX_INJECTION64_PATH"});
     return become_program();
   }
 

@@ -78,15 +78,15 @@ inline void offer_for_rescue(Process& process, SavedOnSignal& rescuable) {
 
 struct ChannelSetup {
   Process& process;
-  const Options& options;
+  const Settings& settings;
   const std::string& manager_name;  // empty for the environment's
 };
 
 // One row of channels/table.hpp.
 struct ChannelType : ChannelInfo {
-  std::string_view default_output = {};                             // empty if it has no output
-  std::string (*render)(const Profile&, const Options&) = nullptr;  // for a report
-  void (*adjust_view)(View&, const Options&) = nullptr;  // what it needs beyond its options
+  std::string_view default_output = {};                              // empty if it has no output
+  std::string (*render)(const Profile&, const Settings&) = nullptr;  // for a report
+  void (*adjust_view)(View&, const Settings&) = nullptr;  // what it needs beyond its options
   std::unique_ptr<Channel> (*make)(const ChannelSetup& setup) = nullptr;  // for a sink or a monitor
 };
 

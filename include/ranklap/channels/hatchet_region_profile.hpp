@@ -8,10 +8,10 @@
 
 namespace ranklap::detail {
 
-inline void keep_each_rank(View& view, const Options& /*options*/) { view.per_rank = true; }
+inline void keep_each_rank(View& view, const Settings& /*settings*/) { view.per_rank = true; }
 
-inline std::string render_hatchet_region_profile(const Profile& profile, const Options& options) {
-  const bool own_format = lower_case(options.view("output.format")) == "json";
+inline std::string render_hatchet_region_profile(const Profile& profile, const Settings& settings) {
+  const bool own_format = settings.output_format == "json";
   return own_format ? profile_json(profile) : profile_json_split(profile);
 }
 

@@ -75,16 +75,14 @@ class BlockSeries {
 
 class LoopSink final : public Sink {
  public:
-  LoopSink(Process& process, const Options& options)
+  LoopSink(Process& process, const Settings& settings)
       : Sink(Interest::iterations),
         process_(process),
-        targets_(options.patterns("target_loops")),
-        by_time_(!options.has("iteration_interval") && options.duration("time_interval") > 0),
-        blank_(
-            static_cast<std::uint64_t>(std::max<std::int64_t>(
-                by_time_ ? options.duration("time_interval") : options.count("iteration_interval"),
-                1)),
-            static_cast<std::uint64_t>(options.count("timeseries.max_blocks"))) {}
+        targets_(settings.target_loops),
+        by_time_(!settings.has(&Settings::iteration_interval) && settings.time_interval > 0),
+        blank_(static_cast<std::uint64_t>(std::max<std::int64_t>(
+                   by_time_ ? settings.time_interval : settings.iteration_interval, 1)),
+               static_cast<std::uint64_t>(settings.timeseries_max_blocks)) {}
 
   bool begin(const Event& event) noexcept override {
     Track* track = track_of(event);
@@ -218,13 +216,13 @@ class LoopSink final : public Sink {
 class LoopChannel final : public Channel {
  public:
   explicit LoopChannel(const ChannelSetup& setup)
-      : process_(setup.process), options_(setup.options) {}
+      : process_(setup.process), settings_(setup.settings) {}
   ~LoopChannel() override {
     if (sink_ != nullptr && !process_.self.is_forked_child()) sink_->retire();
   }
 
   void start() override {
-    if (sink_ == nullptr) sink_ = new LoopSink{process_, options_};
+    if (sink_ == nullptr) sink_ = new LoopSink{process_, settings_};
     subscribe_or_warn(process_, *sink_, "loop-report");
   }
 
@@ -239,7 +237,7 @@ class LoopChannel final : public Channel {
 
  private:
   Process& process_;
-  const Options options_;
+  const Settings settings_;
   LoopSink* sink_ = nullptr;  // made at the first start; the control keeps it for good
 };
 
@@ -247,10 +245,9 @@ inline std::unique_ptr<Channel> make_loop_report(const ChannelSetup& setup) {
   return std::make_unique<LoopChannel>(setup);
 }
 
-inline std::string render_loop_report(const Profile& profile, const Options& options) {
-  return loop_report(profile, {options.patterns("target_loops"), options.flag("summary"),
-                               options.flag("timeseries"),
-                               static_cast<std::size_t>(options.count("timeseries.maxrows"))});
+inline std::string render_loop_report(const Profile& profile, const Settings& settings) {
+  return loop_report(profile, {settings.target_loops, settings.summary, settings.timeseries,
+                               static_cast<std::size_t>(settings.timeseries_maxrows)});
 }
 
 }  // namespace ranklap::detail

@@ -12,7 +12,7 @@
 #include <mutex>
 #include <string>
 
-#include <ranklap/config/options.hpp>
+#include <ranklap/config/settings.hpp>
 #include <ranklap/profile/build.hpp>
 #include <ranklap/profile/finish.hpp>
 #include <ranklap/record/recorder.hpp>
@@ -20,21 +20,14 @@
 
 namespace ranklap::detail {
 
-inline bool wants_mpi(const Options& options) {
-  if (options.has("profile.mpi")) return options.flag("profile.mpi");
-  return options.has("mpi.include") || options.has("mpi.exclude") ||
-         options.flag("mpi.message.size") || options.flag("mpi.message.count");
-}
-
-inline Filter filter_of(const Options& options) {
-  Filter filter{options.patterns("include_regions"), options.patterns("exclude_regions"),
-                options.patterns("include_branches"), options.patterns("mpi.include"),
-                options.patterns("mpi.exclude")};
-  filter.main_thread_only = options.flag("main_thread_only");
-  if (!wants_mpi(options)) filter.hide(RegionKind::mpi);
-  if (!options.flag("profile.kokkos")) filter.hide(RegionKind::kokkos);
-  if (!options.flag("profile.nvtx")) filter.hide(RegionKind::nvtx);
-  if (is_among(options.view("level"), "phase|4")) {
+inline Filter filter_of(const Settings& settings) {
+  Filter filter{settings.include_regions, settings.exclude_regions, settings.include_branches,
+                settings.mpi_include, settings.mpi_exclude};
+  filter.main_thread_only = settings.main_thread_only;
+  if (!settings.shows_mpi_calls()) filter.hide(RegionKind::mpi);
+  if (!settings.profile_kokkos) filter.hide(RegionKind::kokkos);
+  if (!settings.profile_nvtx) filter.hide(RegionKind::nvtx);
+  if (is_among(settings.level, "phase|4")) {
     filter.hide(RegionKind::region);
     filter.hide(RegionKind::iteration);
     filter.hide(RegionKind::loop);
@@ -42,10 +35,10 @@ inline Filter filter_of(const Options& options) {
   return filter;
 }
 
-inline View view_of(const Options& options) {
-  View view{filter_of(options), options.flag("per_rank")};
+inline View view_of(const Settings& settings) {
+  View view{filter_of(settings), settings.per_rank};
   for (std::size_t i = 0; i < counter_table.size(); ++i) {
-    if (options.flag(counter_table[i].option)) view.counters |= 1U << i;
+    if (settings.is_on(*find_option(counter_table[i].option))) view.counters |= 1U << i;
   }
   return view;
 }
@@ -93,7 +86,7 @@ class Process {
 
   // This rank's profile of `recording`, which began at `began`. Takes no lock.
   Profile profile_of(const Recorded& recording, Ticks began, const View& view,
-                     const Options& options, const Facts& known) const {
+                     const Settings& settings, const Facts& known) const {
     constexpr double reads_per_region = 2.1;  // two, and the bookkeeping around them
     const int rank = self.rank();
     Profile profile;
@@ -107,11 +100,10 @@ class Process {
     ProfileBuilder{profile, view, context}.build(recording);
 
     for (const auto& [key, value] : known.metadata) profile.metadata[key] = value;
-    const ParsedPairs pairs = parse_pairs(options.view("metadata"));
-    for (const auto& [key, value] : pairs.items)
+    for (const auto& [key, value] : settings.metadata)
       profile.metadata[valid_utf8(key)] = valid_utf8(value);
-    if (options.share("overhead") > 0)
-      profile.metadata["ranklap.overhead"] = options.view("overhead");
+    if (settings.overhead > 0)
+      profile.metadata["ranklap.overhead"] = settings.text(option_for(&Settings::overhead));
     int threads = 0;
     for (const LaneSample& lane : recording.lanes) threads += lane.paths.empty() ? 0 : 1;
     profile.metadata["threads"] = std::to_string(threads);
@@ -122,7 +114,7 @@ class Process {
                                      valid_utf8(recorder.mishaps.first_message(i))});
     }
     for (Problem& problem : profile.problems) problem.rank = rank;
-    if (options.flag("mem.highwatermark")) {
+    if (settings.mem_highwatermark) {
       profile.measures["mem.highwatermark"] = rank_measure("bytes", peak_resident_bytes(), rank);
     }
     return profile;

@@ -9,16 +9,16 @@
 
 namespace ranklap::detail {
 
-inline bool asks_for_hatchet(const Options& options) {
-  return is_among(lower_case(options.view("output.format")), "hatchet|json-split");
+inline bool asks_for_hatchet(const Settings& settings) {
+  return is_among(settings.output_format, "hatchet|json-split");
 }
 
-inline void keep_each_rank_for_hatchet(View& view, const Options& options) {
-  view.per_rank = view.per_rank || asks_for_hatchet(options);
+inline void keep_each_rank_for_hatchet(View& view, const Settings& settings) {
+  view.per_rank = view.per_rank || asks_for_hatchet(settings);
 }
 
-inline std::string render_runtime_profile(const Profile& profile, const Options& options) {
-  return asks_for_hatchet(options) ? profile_json_split(profile) : profile_json(profile);
+inline std::string render_runtime_profile(const Profile& profile, const Settings& settings) {
+  return asks_for_hatchet(settings) ? profile_json_split(profile) : profile_json(profile);
 }
 
 }  // namespace ranklap::detail

@@ -8,19 +8,18 @@
 
 namespace ranklap::detail {
 
-inline std::string render_runtime_report(const Profile& profile, const Options& options) {
+inline std::string render_runtime_report(const Profile& profile, const Settings& settings) {
   TableStyle style;
-  style.exclusive = options.flag("time.exclusive") || !options.flag("time.inclusive") ||
-                    !options.flag("calc.inclusive");
-  style.call_counts = options.flag("region.count");
-  style.call_stats = options.flag("region.stats");
-  style.metadata = options.flag("print.metadata");
-  style.order = options.flag("order_by_time") ? SiblingOrder::by_time : SiblingOrder::as_visited;
-  style.path_width = static_cast<std::size_t>(options.count("max_column_width"));
+  style.exclusive = settings.time_exclusive || !settings.time_inclusive || !settings.calc_inclusive;
+  style.call_counts = settings.region_count;
+  style.call_stats = settings.region_stats;
+  style.metadata = settings.print_metadata;
+  style.order = settings.order_by_time ? SiblingOrder::by_time : SiblingOrder::as_visited;
+  style.path_width = static_cast<std::size_t>(settings.max_column_width);
   return profile_table(profile, style);
 }
 
-inline void show_only_mpi(View& view, const Options& /*options*/) {
+inline void show_only_mpi(View& view, const Settings& /*settings*/) {
   view.filter.hidden_kinds = ~(1U << static_cast<unsigned>(RegionKind::mpi));
 }
 

@@ -33,13 +33,13 @@ struct LaneChoice {
 };
 
 // For what many ranks may find at once: all reports have it, and a few ranks say it.
-inline void warn_once_a_job(Process& process, const Options& options, std::string_view kind,
+inline void warn_once_a_job(Process& process, const Settings& settings, std::string_view kind,
                             const std::string& message) {
   constexpr int max_reporters = 4;
   const Identity& self = process.self;
   process.note_problem(kind, message);
   if (self.world_size() <= max_reporters ||
-      JobFolder{options, {self, self.program, 0, self.rank()}}.claim(kind, max_reporters)) {
+      JobFolder{settings, {self, self.program, 0, self.rank()}}.claim(kind, max_reporters)) {
     warn(self, message);
   }
 }
@@ -56,11 +56,11 @@ class Criteria {
  public:
   Criteria(const ChannelSetup& setup, WindowListener* listener)
       : process(setup.process),
-        options(setup.options),
-        window(options, process.recorder.clock, listener),
-        filter(filter_of(options)),
-        ranks_(options.ranges("ranks")),
-        depth_(options.has("depth") ? options.count("depth") : INT64_MAX) {}
+        settings(setup.settings),
+        window(settings, process.recorder.clock, listener),
+        filter(filter_of(settings)),
+        ranks_(settings.ranks),
+        depth_(settings.has(&Settings::depth) ? settings.depth : INT64_MAX) {}
 
   bool has_rank(int rank) const { return ranks_.spans.empty() || ranks_.contains(rank); }
 
@@ -72,8 +72,8 @@ class Criteria {
     bool any_rank = ranks_.spans.empty();
     for (const auto& span : ranks_.spans) any_rank = any_rank || span.first < size;
     std::string why = has_rank(rank) ? window.why_never_open() : "";
-    const bool narrow =
-        window.exists() || options.has("include_regions") || options.has("include_branches");
+    const bool narrow = window.exists() || settings.has(&Settings::include_regions) ||
+                        settings.has(&Settings::include_branches);
     if (!any_rank && rank == 0) {
       why = concat({"ranks names none of ", counted(static_cast<std::size_t>(size), "rank"), "."});
     } else if (why.empty() && has_rank(rank) && narrow && !any_shown_.load()) {
@@ -82,13 +82,13 @@ class Criteria {
     }
     warned_ = !why.empty();
     if (warned_) {
-      warn_once_a_job(process, options, "empty-window",
+      warn_once_a_job(process, settings, "empty-window",
                       concat({channel, " recorded nothing: ", why}));
     }
   }
 
   Process& process;
-  const Options options;
+  const Settings settings;
   Window window;
   Filter filter;
 

@@ -20,7 +20,7 @@ inline constexpr unsigned report = file | filter | sources;
 inline constexpr ChannelType channel_table[] = {  // NOLINT(modernize-avoid-c-arrays): counts its own rows
   {{"runtime-report", option_group::report | option_group::table, "A table of time per region, on stderr."},
    "stderr", render_runtime_report},
-  {{"mpi-report", option_group::report | option_group::table, "The same table, of MPI calls alone.", Feature::pmpi, "profile.mpi"},
+  {{"mpi-report", option_group::report | option_group::table, "The same table, of MPI calls alone.", Feature::pmpi, &Settings::profile_mpi},
    "stderr", render_runtime_report, show_only_mpi},
   {{"runtime-profile", option_group::report | option_group::profile, "The JSON profile, in %name%.profile.json."},
    "%name%.profile.json", render_runtime_profile, keep_each_rank_for_hatchet},

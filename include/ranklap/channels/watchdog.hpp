@@ -35,11 +35,11 @@ class Watch {
  public:
   explicit Watch(const ChannelSetup& setup)
       : process_(setup.process),
-        options_(setup.options),
-        view_(view_of(options_)),
+        settings_(setup.settings),
+        view_(view_of(settings_)),
         name_(setup.manager_name),
-        stall_(options_.duration("stall")),
-        checkpoint_(options_.duration("checkpoint")) {}
+        stall_(settings_.stall),
+        checkpoint_(settings_.checkpoint) {}
 
   void begin() {
     facts_ = process_.facts();
@@ -132,7 +132,7 @@ class Watch {
     constexpr int max_reporters = 8;
     stalled_ = true;
     save_for_good("stall");
-    const JobFolder folder{options_, naming()};
+    const JobFolder folder{settings_, naming()};
     if (process_.self.world_size() > max_reporters &&
         !folder.claim(concat({"stall ", ++stalls_}), max_reporters))
       return;
@@ -147,7 +147,7 @@ class Watch {
     const Nanoseconds idle = steady_ns() - last_progress_;
     count_untimed_calls_as_open_for(
         recording, static_cast<Ticks>(static_cast<double>(idle) / recording.ns_per_tick));
-    Profile profile = process_.profile_of(recording, base_.ticks, view_, options_, facts_);
+    Profile profile = process_.profile_of(recording, base_.ticks, view_, settings_, facts_);
     ++saves_;
     const Naming named = naming();
     profile.name = named.name;
@@ -158,7 +158,7 @@ class Watch {
     finish_merge(profile);
     open_path_ = open_path_text(profile);
 
-    const JobFolder folder{options_, named};
+    const JobFolder folder{settings_, named};
     const std::string path = folder.file("", ".watchdog.json");
     // A checkpoint that cannot be written says so once, and does not fill stderr ever after.
     if (failed_ && reason == "checkpoint" && check_place(path) != 0) return;
@@ -173,7 +173,7 @@ class Watch {
   }
 
   Process& process_;
-  const Options options_;
+  const Settings settings_;
   const View view_;
   const std::string name_;
   const Nanoseconds stall_;
@@ -199,7 +199,7 @@ class Watch {
 class Watchdog final : public Channel {
  public:
   explicit Watchdog(const ChannelSetup& setup)
-      : process_(setup.process), watch_(setup), grace_(setup.options.duration("signal.grace")) {}
+      : process_(setup.process), watch_(setup), grace_(setup.settings.signal_grace) {}
   ~Watchdog() override {
     if (!process_.self.is_forked_child()) guarded([&] { watch_.on_exit(0); });
   }

@@ -12,7 +12,7 @@
 #include <ranklap/base/text.hpp>
 #include <ranklap/base/units.hpp>
 #include <ranklap/base/utf8.hpp>
-#include <ranklap/config/options.hpp>
+#include <ranklap/config/settings.hpp>
 #include <ranklap/record/clock.hpp>
 #include <ranklap/record/names.hpp>
 
@@ -39,17 +39,19 @@ struct LoopCursor {
 
 class Window {
  public:
-  Window(const Options& options, const Clock& clock, WindowListener* listener)
+  Window(const Settings& settings, const Clock& clock, WindowListener* listener)
       : clock_(clock),
         listener_(listener),
-        loop_(options.text("loop")),
-        iterations_(options.has("iterations") ? options.ranges("iterations")
-                                              : Ranges{{{INT64_MIN, INT64_MAX}}}),
-        follows_loop_(options.has("iterations") || options.has("loop")),
-        after_(options.duration("after")),
-        until_(options.has("for") ? after_ + std::min(options.duration("for"), never - after_)
-                                  : never),
-        exists_(follows_loop_ || options.has("after") || options.has("for")) {}
+        loop_(settings.loop),
+        iterations_(settings.has(&Settings::iterations) ? settings.iterations
+                                                        : Ranges{{{INT64_MIN, INT64_MAX}}}),
+        follows_loop_(settings.has(&Settings::iterations) || settings.has(&Settings::loop)),
+        after_(settings.after),
+        until_(settings.has(&Settings::for_time)
+                   ? after_ + std::min(settings.for_time, never - after_)
+                   : never),
+        exists_(follows_loop_ || settings.has(&Settings::after) ||
+                settings.has(&Settings::for_time)) {}
 
   // False if everything is recorded. Nothing else here need be called then.
   bool exists() const noexcept { return exists_; }

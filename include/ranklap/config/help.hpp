@@ -49,9 +49,10 @@ inline std::string help_text(const Vocabulary& vocabulary) {
     if (channels.empty()) continue;
     if (channels != heading) append(out, {"\nOptions of ", channels, "\n"});
     heading = std::move(channels);
-    const bool shows_default = !option.fallback.empty() && option.fallback != "false";
+    const bool shows_default = !option.default_value.empty() && option.default_value != "false";
     append_help_entry(
-        out, concat({option.name, shows_default ? "=" : "", shows_default ? option.fallback : ""}),
+        out,
+        concat({option.name, shows_default ? "=" : "", shows_default ? option.default_value : ""}),
         concat({option.help, lacking(option.needs)}));
   }
   return out;

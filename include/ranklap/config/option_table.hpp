@@ -1,10 +1,14 @@
-// Every option, once. The parser, the help and docs/options.md all come from this table and from
-// the table of channels in channels/table.hpp.
+// This file declares every option. The parser, the help and docs/options.md all come from its table
+// and from the table of channels in channels/table.hpp.
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
+#include <string>
 #include <string_view>
+#include <variant>
 
-#include <ranklap/base/release.hpp>
+#include <ranklap/config/values.hpp>
 
 namespace ranklap::detail {
 
@@ -13,6 +17,7 @@ enum class ValueType {
   text,
   choice,
   path,
+  destination,  // a path, or stdout or stderr
   count,
   positive_count,
   duration,
@@ -42,11 +47,93 @@ inline constexpr unsigned watchdog = 1U << 10U;
 // The parts that a build may lack.
 enum class Feature { none, nvtx, pmpi, kokkos, nvtx_tool };
 
+// OptionValues has one typed member for each option. The table below gives their defaults and says
+// what they mean.
+struct OptionValues {
+  bool strict = false;
+  std::string outdir;
+  Pairs metadata;
+  Nanoseconds flush_timeout = 0;
+  std::string comm;
+  std::int64_t max_depth = 0;
+  std::int64_t max_paths = 0;
+  std::int64_t max_name = 0;
+  double overhead = 0;
+  std::string clock;
+  bool nvtx = false;
+  bool kokkos_fence = false;
+
+  std::string output;
+  bool output_append = false;
+  bool output_overwrite = false;
+  bool aggregate_across_ranks = false;
+  bool use_mpi = false;
+
+  Patterns include_regions;
+  Patterns exclude_regions;
+  Patterns include_branches;
+  bool main_thread_only = false;
+  std::string level;
+
+  bool profile_mpi = false;
+  Patterns mpi_include;
+  Patterns mpi_exclude;
+  bool mpi_message_size = false;
+  bool mpi_message_count = false;
+  bool profile_kokkos = false;
+  bool profile_nvtx = false;
+  bool mem_highwatermark = false;
+
+  bool time_exclusive = false;
+  bool time_inclusive = false;
+  bool calc_inclusive = false;
+  bool region_count = false;
+  bool region_stats = false;
+  bool order_by_time = false;
+  bool order_as_visited = false;
+  std::int64_t max_column_width = 0;
+  bool print_metadata = false;
+
+  bool per_rank = false;
+  std::string output_format;
+
+  std::int64_t iteration_interval = 0;
+  Nanoseconds time_interval = 0;
+  Patterns target_loops;
+  bool summary = false;
+  bool timeseries = false;
+  std::int64_t timeseries_maxrows = 0;
+  std::int64_t timeseries_max_blocks = 0;
+
+  Ranges iterations;
+  std::string loop;
+  Nanoseconds after = 0;
+  Nanoseconds for_time = 0;
+  Ranges ranks;
+  std::int64_t depth = 0;
+
+  std::int64_t max_ranges = 0;
+
+  std::int64_t trace_buffer = 0;
+  std::int64_t trace_max_size = 0;
+  std::string trace_keep;
+
+  Nanoseconds stall = 0;
+  Nanoseconds signal_grace = 0;
+  Nanoseconds checkpoint = 0;
+};
+
+using OptionMember =
+    std::variant<bool OptionValues::*, std::int64_t OptionValues::*, double OptionValues::*,
+                 std::string OptionValues::*, Ranges OptionValues::*, Patterns OptionValues::*,
+                 Pairs OptionValues::*>;
+
 struct OptionInfo {
   unsigned group;
   std::string_view name;
+  OptionMember member;
   ValueType type;
-  std::string_view fallback;  // the default, as it would be typed
+  std::string_view default_value;  // as a user would type it
   std::string_view help;
   Feature needs = Feature::none;
   std::string_view choices = {};  // separated by |
@@ -54,80 +141,87 @@ struct OptionInfo {
 
 // clang-format off
 inline constexpr OptionInfo option_table[] = {  // NOLINT(modernize-avoid-c-arrays): counts its own rows
-  {option_group::process, "strict", ValueType::flag, "false", "Exit with status 1 at start-up if the string or an output's place is bad."},
-  {option_group::process, "outdir", ValueType::path, "", "The folder for outputs and the job's folder. By default, the one the program started in."},
-  {option_group::process, "metadata", ValueType::pairs, "", "Adds to the report's metadata: metadata(case=storm,grid=1km)."},
-  {option_group::process, "flush.timeout", ValueType::duration, "120s", "How long a rank waits for the others in a collective flush."},
-  {option_group::process, "comm", ValueType::communicator, "", "One report for these world ranks, with no call to bind_communicator. All of them must run ranklap with the same value.", Feature::pmpi},
-  {option_group::process, "max_depth", ValueType::positive_count, "512", "Deeper regions are counted in one marked region."},
-  {option_group::process, "max_paths", ValueType::positive_count, "200000", "Paths a thread. Further ones are counted in one marked region under their parent."},
-  {option_group::process, "max_name", ValueType::positive_count, "4096", "Bytes of a region's name. Longer names are cut."},
-  {option_group::process, "overhead", ValueType::share, "off", "Time only a sample of the calls where timing all would cost more than this share of a path's time."},
-  {option_group::process, "clock", ValueType::choice, "auto", "steady reads steady_clock in place of the processor's counter. Only in RANKLAP_CONFIG.", Feature::none, "auto|steady"},
-  {option_group::process, "nvtx", ValueType::flag, "on", "off keeps the nvtx channel from starting by itself when a tool is attached."},
-  {option_group::process, "kokkos.fence", ValueType::flag, "false", "Fence around each Kokkos kernel, so that its time is the kernel's and not its launch's.", Feature::kokkos},
+  {option_group::process, "strict", &OptionValues::strict, ValueType::flag, "false", "Exit with status 1 at start-up if the string or an output's place is bad."},
+  {option_group::process, "outdir", &OptionValues::outdir, ValueType::path, "", "The folder for outputs and the job's folder. By default, the one the program started in."},
+  {option_group::process, "metadata", &OptionValues::metadata, ValueType::pairs, "", "Adds to the report's metadata: metadata(case=storm,grid=1km)."},
+  {option_group::process, "flush.timeout", &OptionValues::flush_timeout, ValueType::duration, "120s", "How long a rank waits for the others in a collective flush."},
+  {option_group::process, "comm", &OptionValues::comm, ValueType::communicator, "", "One report for these world ranks, with no call to bind_communicator. All of them must run ranklap with the same value.", Feature::pmpi},
+  {option_group::process, "max_depth", &OptionValues::max_depth, ValueType::positive_count, "512", "Deeper regions are counted in one marked region."},
+  {option_group::process, "max_paths", &OptionValues::max_paths, ValueType::positive_count, "200000", "Paths a thread. Further ones are counted in one marked region under their parent."},
+  {option_group::process, "max_name", &OptionValues::max_name, ValueType::positive_count, "4096", "Bytes of a region's name. Longer names are cut."},
+  {option_group::process, "overhead", &OptionValues::overhead, ValueType::share, "off", "Time only a sample of the calls where timing all would cost more than this share of a path's time."},
+  {option_group::process, "clock", &OptionValues::clock, ValueType::choice, "auto", "steady reads steady_clock in place of the processor's counter. Only in RANKLAP_CONFIG.", Feature::none, "auto|steady"},
+  {option_group::process, "nvtx", &OptionValues::nvtx, ValueType::flag, "on", "off keeps the nvtx channel from starting by itself when a tool is attached."},
+  {option_group::process, "kokkos.fence", &OptionValues::kokkos_fence, ValueType::flag, "false", "Fence around each Kokkos kernel, so that its time is the kernel's and not its launch's.", Feature::kokkos},
 
-  {option_group::file, "output", ValueType::path, "", "stderr, stdout or a path. It may hold %mpi.rank%, %mpi.world.size%, %name%, %host%, %pid%, %job% and %flush%."},
-  {option_group::file, "output.append", ValueType::flag, "false", "Add to a file that is there, in place of keeping it as NAME.~1~."},
-  {option_group::file, "output.overwrite", ValueType::flag, "false", "Replace a file that is there, in place of keeping it as NAME.~1~."},
-  {option_group::file, "aggregate_across_ranks", ValueType::flag, "true", "false makes each rank write its own output, with no communication."},
-  {option_group::file, "use.mpi", ValueType::flag, "true", "Another name for aggregate_across_ranks."},
+  {option_group::file, "output", &OptionValues::output, ValueType::destination, "", "stderr, stdout or a path. It may hold %mpi.rank%, %mpi.world.size%, %name%, %host%, %pid%, %job% and %flush%."},
+  {option_group::file, "output.append", &OptionValues::output_append, ValueType::flag, "false", "Add to a file that is there, in place of keeping it as NAME.~1~."},
+  {option_group::file, "output.overwrite", &OptionValues::output_overwrite, ValueType::flag, "false", "Replace a file that is there, in place of keeping it as NAME.~1~."},
+  {option_group::file, "aggregate_across_ranks", &OptionValues::aggregate_across_ranks, ValueType::flag, "true", "false makes each rank write its own output, with no communication."},
+  {option_group::file, "use.mpi", &OptionValues::use_mpi, ValueType::flag, "true", "Another name for aggregate_across_ranks."},
 
-  {option_group::filter, "include_regions", ValueType::patterns, "", "Show only these regions."},
-  {option_group::filter, "exclude_regions", ValueType::patterns, "", "Hide these regions. Exclusion wins."},
-  {option_group::filter, "include_branches", ValueType::patterns, "", "Show only these regions and all that runs inside them."},
-  {option_group::filter, "main_thread_only", ValueType::flag, "false", "Leave out the other threads."},
-  {option_group::filter, "level", ValueType::choice, "all", "phase shows only Caliper phases.", Feature::none, "all|0|phase|4"},
+  {option_group::filter, "include_regions", &OptionValues::include_regions, ValueType::patterns, "", "Show only these regions."},
+  {option_group::filter, "exclude_regions", &OptionValues::exclude_regions, ValueType::patterns, "", "Hide these regions. Exclusion wins."},
+  {option_group::filter, "include_branches", &OptionValues::include_branches, ValueType::patterns, "", "Show only these regions and all that runs inside them."},
+  {option_group::filter, "main_thread_only", &OptionValues::main_thread_only, ValueType::flag, "false", "Leave out the other threads."},
+  {option_group::filter, "level", &OptionValues::level, ValueType::choice, "all", "phase shows only Caliper phases.", Feature::none, "all|0|phase|4"},
 
-  {option_group::sources, "profile.mpi", ValueType::flag, "false", "Show MPI calls as regions.", Feature::pmpi},
-  {option_group::sources, "mpi.include", ValueType::patterns, "", "Show only these MPI calls. Implies profile.mpi.", Feature::pmpi},
-  {option_group::sources, "mpi.exclude", ValueType::patterns, "", "Hide these MPI calls. Implies profile.mpi.", Feature::pmpi},
-  {option_group::sources, "mpi.message.size", ValueType::flag, "false", "Count the bytes of MPI calls. Implies profile.mpi.", Feature::pmpi},
-  {option_group::sources, "mpi.message.count", ValueType::flag, "false", "Count the messages of MPI calls. Implies profile.mpi.", Feature::pmpi},
-  {option_group::sources, "profile.kokkos", ValueType::flag, "false", "Show Kokkos kernels, regions, fences and copies as regions.", Feature::kokkos},
-  {option_group::sources, "profile.nvtx", ValueType::flag, "false", "Show the program's own NVTX ranges as regions.", Feature::nvtx_tool},
-  {option_group::sources, "mem.highwatermark", ValueType::flag, "false", "Report each rank's peak resident memory."},
+  {option_group::sources, "profile.mpi", &OptionValues::profile_mpi, ValueType::flag, "false", "Show MPI calls as regions.", Feature::pmpi},
+  {option_group::sources, "mpi.include", &OptionValues::mpi_include, ValueType::patterns, "", "Show only these MPI calls. Implies profile.mpi.", Feature::pmpi},
+  {option_group::sources, "mpi.exclude", &OptionValues::mpi_exclude, ValueType::patterns, "", "Hide these MPI calls. Implies profile.mpi.", Feature::pmpi},
+  {option_group::sources, "mpi.message.size", &OptionValues::mpi_message_size, ValueType::flag, "false", "Count the bytes of MPI calls. Implies profile.mpi.", Feature::pmpi},
+  {option_group::sources, "mpi.message.count", &OptionValues::mpi_message_count, ValueType::flag, "false", "Count the messages of MPI calls. Implies profile.mpi.", Feature::pmpi},
+  {option_group::sources, "profile.kokkos", &OptionValues::profile_kokkos, ValueType::flag, "false", "Show Kokkos kernels, regions, fences and copies as regions.", Feature::kokkos},
+  {option_group::sources, "profile.nvtx", &OptionValues::profile_nvtx, ValueType::flag, "false", "Show the program's own NVTX ranges as regions.", Feature::nvtx_tool},
+  {option_group::sources, "mem.highwatermark", &OptionValues::mem_highwatermark, ValueType::flag, "false", "Report each rank's peak resident memory."},
 
-  {option_group::table, "time.exclusive", ValueType::flag, "false", "Show self times in place of inclusive times."},
-  {option_group::table, "time.inclusive", ValueType::flag, "true", "false is time.exclusive."},
-  {option_group::table, "calc.inclusive", ValueType::flag, "true", "Another name for time.inclusive."},
-  {option_group::table, "region.count", ValueType::flag, "false", "Add the least, mean and most calls of a rank."},
-  {option_group::table, "region.stats", ValueType::flag, "false", "Add the shortest, mean and longest call."},
-  {option_group::table, "order_by_time", ValueType::flag, "false", "Put the slowest of each region's children first."},
-  {option_group::table, "order_as_visited", ValueType::flag, "true", "Put them in the order of first visit."},
-  {option_group::table, "max_column_width", ValueType::count, "0", "The width of the Path column. 0 fits the table in 100 columns."},
-  {option_group::table, "print.metadata", ValueType::flag, "false", "List the metadata above the table."},
+  {option_group::table, "time.exclusive", &OptionValues::time_exclusive, ValueType::flag, "false", "Show self times in place of inclusive times."},
+  {option_group::table, "time.inclusive", &OptionValues::time_inclusive, ValueType::flag, "true", "false is time.exclusive."},
+  {option_group::table, "calc.inclusive", &OptionValues::calc_inclusive, ValueType::flag, "true", "Another name for time.inclusive."},
+  {option_group::table, "region.count", &OptionValues::region_count, ValueType::flag, "false", "Add the least, mean and most calls of a rank."},
+  {option_group::table, "region.stats", &OptionValues::region_stats, ValueType::flag, "false", "Add the shortest, mean and longest call."},
+  {option_group::table, "order_by_time", &OptionValues::order_by_time, ValueType::flag, "false", "Put the slowest of each region's children first."},
+  {option_group::table, "order_as_visited", &OptionValues::order_as_visited, ValueType::flag, "true", "Put them in the order of first visit."},
+  {option_group::table, "max_column_width", &OptionValues::max_column_width, ValueType::count, "0", "The width of the Path column. 0 fits the table in 100 columns."},
+  {option_group::table, "print.metadata", &OptionValues::print_metadata, ValueType::flag, "false", "List the metadata above the table."},
 
-  {option_group::profile, "per_rank", ValueType::flag, "false", "Keep each rank's times too, at a cost of ranks times paths."},
-  {option_group::profile, "output.format", ValueType::choice, "", "json is ranklap's profile; hatchet and json-split are Hatchet's format.", Feature::none, "json|hatchet|json-split"},
+  {option_group::profile, "per_rank", &OptionValues::per_rank, ValueType::flag, "false", "Keep each rank's times too, at a cost of ranks times paths."},
+  {option_group::profile, "output.format", &OptionValues::output_format, ValueType::choice, "", "json is ranklap's profile; hatchet and json-split are Hatchet's format.", Feature::none, "json|hatchet|json-split"},
 
-  {option_group::loop, "iteration_interval", ValueType::positive_count, "", "Iterations in a block."},
-  {option_group::loop, "time_interval", ValueType::duration, "", "Time in a block."},
-  {option_group::loop, "target_loops", ValueType::patterns, "", "Report only these loops."},
-  {option_group::loop, "summary", ValueType::flag, "true", "Show each loop's totals."},
-  {option_group::loop, "timeseries", ValueType::flag, "true", "Show the blocks."},
-  {option_group::loop, "timeseries.maxrows", ValueType::count, "20", "The most blocks to show for a loop; 0 shows all that are kept."},
-  {option_group::loop, "timeseries.max_blocks", ValueType::positive_count, "1024", "The most blocks to keep for a loop. Beyond it, neighbours are joined."},
+  {option_group::loop, "iteration_interval", &OptionValues::iteration_interval, ValueType::positive_count, "", "Iterations in a block."},
+  {option_group::loop, "time_interval", &OptionValues::time_interval, ValueType::duration, "", "Time in a block."},
+  {option_group::loop, "target_loops", &OptionValues::target_loops, ValueType::patterns, "", "Report only these loops."},
+  {option_group::loop, "summary", &OptionValues::summary, ValueType::flag, "true", "Show each loop's totals."},
+  {option_group::loop, "timeseries", &OptionValues::timeseries, ValueType::flag, "true", "Show the blocks."},
+  {option_group::loop, "timeseries.maxrows", &OptionValues::timeseries_maxrows, ValueType::count, "20", "The most blocks to show for a loop; 0 shows all that are kept."},
+  {option_group::loop, "timeseries.max_blocks", &OptionValues::timeseries_max_blocks, ValueType::positive_count, "1024", "The most blocks to keep for a loop. Beyond it, neighbours are joined."},
 
-  {option_group::window, "iterations", ValueType::ranges, "", "Emit only during these iterations."},
-  {option_group::window, "loop", ValueType::text, "", "The loop that iterations refers to. By default, the first to begin."},
-  {option_group::window, "after", ValueType::duration, "", "Emit only from this long after the channel's start."},
-  {option_group::window, "for", ValueType::duration, "", "Emit only for this long."},
-  {option_group::window, "ranks", ValueType::ranges, "", "Emit only on these world ranks."},
-  {option_group::window, "depth", ValueType::positive_count, "", "Emit only regions nested this deep or less."},
+  {option_group::window, "iterations", &OptionValues::iterations, ValueType::ranges, "", "Emit only during these iterations."},
+  {option_group::window, "loop", &OptionValues::loop, ValueType::text, "", "The loop that iterations refers to. By default, the first to begin."},
+  {option_group::window, "after", &OptionValues::after, ValueType::duration, "", "Emit only from this long after the channel's start."},
+  {option_group::window, "for", &OptionValues::for_time, ValueType::duration, "", "Emit only for this long."},
+  {option_group::window, "ranks", &OptionValues::ranks, ValueType::ranges, "", "Emit only on these world ranks."},
+  {option_group::window, "depth", &OptionValues::depth, ValueType::positive_count, "", "Emit only regions nested this deep or less."},
 
-  {option_group::nvtx, "max_ranges", ValueType::positive_count, "2000000", "The most ranges that a process emits. Frequent regions fall silent first."},
+  {option_group::nvtx, "max_ranges", &OptionValues::max_ranges, ValueType::positive_count, "2000000", "The most ranges that a process emits. Frequent regions fall silent first."},
 
-  {option_group::trace, "trace.buffer", ValueType::bytes, "64MiB", "Memory for a process's events."},
-  {option_group::trace, "trace.max_size", ValueType::bytes, "1GiB", "Disk for a process's events beyond the buffer."},
-  {option_group::trace, "trace.keep", ValueType::choice, "first", "last keeps only the newest events, and uses no disk.", Feature::none, "first|last"},
+  {option_group::trace, "trace.buffer", &OptionValues::trace_buffer, ValueType::bytes, "64MiB", "Memory for a process's events."},
+  {option_group::trace, "trace.max_size", &OptionValues::trace_max_size, ValueType::bytes, "1GiB", "Disk for a process's events beyond the buffer."},
+  {option_group::trace, "trace.keep", &OptionValues::trace_keep, ValueType::choice, "first", "last keeps only the newest events, and uses no disk.", Feature::none, "first|last"},
 
-  {option_group::watchdog, "stall", ValueType::duration, "10m", "Save and speak up when no thread has entered or left a region for this long. 0 never does."},
-  {option_group::watchdog, "signal.grace", ValueType::duration, "800ms", "How long a terminating signal is held back, so that the other ranks can save too."},
-  {option_group::watchdog, "checkpoint", ValueType::duration, "off", "Save the rank's profile this often."},
+  {option_group::watchdog, "stall", &OptionValues::stall, ValueType::duration, "10m", "Save and speak up when no thread has entered or left a region for this long. 0 never does."},
+  {option_group::watchdog, "signal.grace", &OptionValues::signal_grace, ValueType::duration, "800ms", "How long a terminating signal is held back, so that the other ranks can save too."},
+  {option_group::watchdog, "checkpoint", &OptionValues::checkpoint, ValueType::duration, "off", "Save the rank's profile this often."},
 };
 // clang-format on
 
+// Returns the row of the option that is stored in `member`.
+inline const OptionInfo& option_for(OptionMember member) {
+  return *std::find_if(std::begin(option_table), std::end(option_table),
+                       [&](const OptionInfo& option) { return option.member == member; });
+}
+
+// Returns null if no option has that name.
 inline const OptionInfo* find_option(std::string_view name) {
   for (const OptionInfo& option : option_table) {
     if (option.name == name) return &option;

@@ -7,8 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include <ranklap/config/options.hpp>
+#include <ranklap/config/check_value.hpp>
 #include <ranklap/config/scanner.hpp>
+#include <ranklap/config/settings.hpp>
 #include <ranklap/config/suggest.hpp>
 
 namespace ranklap::detail {
@@ -21,7 +22,7 @@ struct ChannelInfo {
   unsigned groups;
   std::string_view summary;
   Feature needs = Feature::none;
-  std::string_view implies = {};  // a flag that naming the channel sets
+  bool OptionValues::*implies = nullptr;  // a flag that naming the channel sets
 
   bool has(const OptionInfo& option) const {
     return ((groups | option_group::process) & option.group) != 0;
@@ -59,12 +60,12 @@ inline std::string_view how_to_get(Feature feature) {
 
 struct ChannelSpec {
   const ChannelInfo* channel = nullptr;
-  Options options;
+  Settings settings;
 };
 
 struct Config {
   std::vector<ChannelSpec> channels;
-  Options process;  // the options of option_group::process, wherever they stood
+  Settings process;  // the options of option_group::process, wherever they stood
   bool help = false;
   std::vector<std::string> errors;       // each starts with its place: "column 16: ..."
   std::vector<std::string> warnings;     // valid, but with no effect
@@ -79,10 +80,9 @@ class ConfigParser {
   Config parse() && {
     while (!scanner_.at_end()) parse_item(nullptr);
     if (scanner_.ran_out()) fail(text_.size(), "a quote or parenthesis is not closed.");
-    for (const Setting& setting : outside_) apply_to_all(setting);
+    for (const PlacedOption& placed : outside_) apply_to_all(placed);
     for (ChannelSpec& spec : config_.channels) {
-      const OptionInfo* implied = find_option(spec.channel->implies);
-      if (implied != nullptr) spec.options.set_if_new(*implied, "true");
+      if (spec.channel->implies != nullptr) spec.settings.switch_on(spec.channel->implies);
     }
     if (unlisted_errors_ > 0)
       config_.errors.push_back(concat({counted(unlisted_errors_, "more mistake"), "."}));
@@ -92,7 +92,7 @@ class ConfigParser {
  private:
   static constexpr std::size_t listed_errors = 5;
 
-  struct Setting {
+  struct PlacedOption {
     const OptionInfo* option;
     std::string value;
     std::size_t position;
@@ -146,7 +146,7 @@ class ConfigParser {
     std::string value = bare ? "true" : read_value();
     read_rest_of_value(option, value);
     if (option.type == ValueType::choice || option.type == ValueType::communicator ||
-        (option.name == "output" && is_among(lower_case(value), "stdout|stderr"))) {
+        (option.type == ValueType::destination && is_among(lower_case(value), "stdout|stderr"))) {
       value = lower_case(value);
     }
     after_list_ = option.type == ValueType::patterns;
@@ -169,7 +169,7 @@ class ConfigParser {
     } else if (inside == nullptr) {
       outside_.push_back({&option, std::move(value), position});
     } else {
-      inside->options.set_if_new(option, value);
+      inside->settings.set_if_new(option, value);
       if (option.group == option_group::process) config_.process.set_if_new(option, value);
     }
   }
@@ -188,7 +188,7 @@ class ConfigParser {
     const bool has_unit = option.type == ValueType::duration || option.type == ValueType::bytes ||
                           option.type == ValueType::share;
     if (option.type != ValueType::patterns && option.type != ValueType::pairs &&
-        option.type != ValueType::path) {
+        option.type != ValueType::path && option.type != ValueType::destination) {
       value = Scanner::unquoted(value);
     }
     while (is_list || has_unit) {
@@ -201,17 +201,17 @@ class ConfigParser {
     }
   }
 
-  void apply_to_all(const Setting& setting) {
-    const OptionInfo& option = *setting.option;
+  void apply_to_all(const PlacedOption& placed) {
+    const OptionInfo& option = *placed.option;
     bool used = option.group == option_group::process;
-    if (used) config_.process.set_if_new(option, setting.value);
+    if (used) config_.process.set_if_new(option, placed.value);
     for (ChannelSpec& spec : config_.channels) {
       if (!spec.channel->has(option)) continue;
-      spec.options.set_if_new(option, setting.value);
+      spec.settings.set_if_new(option, placed.value);
       used = true;
     }
     if (!used && config_.errors.empty() && config_.warnings.size() < listed_errors) {
-      config_.warnings.push_back(concat({place_of(setting.position), option.name,
+      config_.warnings.push_back(concat({place_of(placed.position), option.name,
                                          " has no effect without ", owners_of(option), "."}));
     }
   }
@@ -288,7 +288,7 @@ class ConfigParser {
   Scanner scanner_;
   const Vocabulary& vocabulary_;
   Config config_;
-  std::vector<Setting> outside_;
+  std::vector<PlacedOption> outside_;
   std::size_t unlisted_errors_ = 0;
   bool after_list_ = false;
 };

@@ -147,7 +147,8 @@ struct Parsed {
 
 template <class T>
 using ParsedList = Parsed<std::vector<T>>;
-using ParsedPairs = Parsed<std::map<std::string, std::string>>;
+using Pairs = std::map<std::string, std::string>;
+using ParsedPairs = Parsed<Pairs>;
 
 // Names, match(...), startswith(...) and regex(...), separated by commas.
 inline ParsedList<Pattern> parse_patterns(std::string_view text) {

@@ -28,7 +28,7 @@ inline OwnFiles& shared_files(Reporter& reporter, const std::string& key) {
 }
 
 inline Part own_part(Reporter& reporter, const ActiveChannel& channel, const Recorded& recording) {
-  return {channel.key, std::string{channel.type.name}, channel.options,
+  return {channel.key, std::string{channel.type.name}, channel.settings,
           shared_files(reporter, channel.key), reporter.profile(recording, &channel)};
 }
 
@@ -36,8 +36,8 @@ inline Part own_part(Reporter& reporter, const ActiveChannel& channel, const Rec
 inline void write_part(Reporter& reporter, Part& part, Profile& merged, const Naming& naming) {
   finish_merge(merged);
   const ChannelType& type = *find_channel_type(part.channel);
-  deliver(destination_of(part.options, type.default_output, naming),
-          type.render(merged, part.options), part.own_files, reporter.self);
+  deliver(destination_of(part.settings, type.default_output, naming),
+          type.render(merged, part.settings), part.own_files, reporter.self);
   shared_files(reporter, part.key) = part.own_files;
 }
 
@@ -50,10 +50,10 @@ class CollectiveFlush final : public Payload {
 
   // A rank that does not `contribute` only passes on the others' data.
   void run(Reduction::Mode mode, bool contribute = true) {
-    Options settings = reporter_.session->process_options();
-    if (!settings.has("flush.timeout"))
-      settings = runtime().environment->session->process_options();
-    timeout_ = settings.duration("flush.timeout");
+    Settings settings = reporter_.session->process_settings();
+    if (!settings.has(&Settings::flush_timeout))
+      settings = runtime().environment->session->process_settings();
+    timeout_ = settings.flush_timeout;
     const ActiveChannels channels = contribute ? reporter_.session->channels() : ActiveChannels{};
     reporter_.flushes = std::max(reporter_.flushes, membership_.history.last);
     ++reporter_.flushes;
@@ -177,7 +177,7 @@ class CollectiveFlush final : public Payload {
       profile.flush = flush;
       profile.reason = "left out of the flush";
       finish_merge(profile);
-      const JobFolder folder{parts_[i].options, reporter_.own_naming()};
+      const JobFolder folder{parts_[i].settings, reporter_.own_naming()};
       const std::string path =
           folder.file(concat({".flush", flush, i == 0 ? "" : concat({".", i})}), ".json");
       OwnFiles none;

@@ -26,7 +26,7 @@ inline std::optional<std::int64_t> rank_outside(const Ranges& wanted, int world_
 
 inline void refuse_comm_option(Runtime& process, const std::string& mistake,
                                bool is_reporting_rank) {
-  const bool strict = process.environment->session->process_options().flag("strict");
+  const bool strict = process.environment->session->process_settings().strict;
   const std::string message = concat(
       {mistake, strict ? "; exiting, since strict is set." : ", so each rank reports alone."});
   process.process.note_problem("bad-configuration", message);
@@ -57,7 +57,7 @@ inline void apply_comm_option() {
   Runtime& process = runtime();
   MpiState& mpi = MpiState::get();
   mpi.learn_identity();
-  const std::string value = process.environment->session->process_options().text("comm");
+  const std::string value = process.environment->session->process_settings().comm;
   if (value.empty()) return;
 
   const int rank = process.process.self.rank();

@@ -15,14 +15,22 @@ namespace ranklap::detail {
 struct Part {
   std::string key;
   std::string channel;
-  Options options;
+  Settings settings;
   OwnFiles own_files;  // earlier versions of the report, which the writer may replace
   Profile profile;
 };
 
+inline void fields(Encoder& encoder, Settings& settings) { encoder(settings.given()); }
+
+inline void fields(Decoder& decoder, Settings& settings) {
+  Settings::Given given;
+  decoder(given);
+  settings = Settings{given};
+}
+
 template <class Archive>
 void fields_before_regions(Archive& archive, Part& part) {
-  archive(part.key, part.channel, part.options, part.own_files);
+  archive(part.key, part.channel, part.settings, part.own_files);
   fields_before_regions(archive, part.profile);
 }
 

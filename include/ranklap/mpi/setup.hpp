@@ -42,7 +42,7 @@ class StallNotice {
   void wait() {
     if (doorbell_.wait(self_.rank() == 0 ? after_ : after_ + after_ / 4)) return;
     const Naming naming{self_, self_.program, 0, self_.rank()};
-    if (!JobFolder{options_, naming}.claim("set-up")) return;
+    if (!JobFolder{settings_, naming}.claim("set-up")) return;
     warn(self_, concat({"has waited ", duration_text(static_cast<double>(after_)), " in ", call_,
                         ", which every rank of the communicator must call; still waiting. Most "
                         "likely the communicator "
@@ -52,7 +52,7 @@ class StallNotice {
   }
 
   const Identity& self_;
-  const Options options_ = runtime().environment->session->process_options();
+  const Settings settings_ = runtime().environment->session->process_settings();
   const std::string_view call_;
   const Nanoseconds after_;
   Doorbell doorbell_;
@@ -200,8 +200,7 @@ class MpiState {
 
   static StallNotice stall_notice(std::string_view call, int ranks) {
     constexpr Nanoseconds longest = 60'000'000'000;
-    const Nanoseconds timeout =
-        runtime().environment->session->process_options().duration("flush.timeout");
+    const Nanoseconds timeout = runtime().environment->session->process_settings().flush_timeout;
     return {runtime().process.self, call, std::clamp<Nanoseconds>(timeout, 1'000'000'000, longest),
             ranks > 1};
   }

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include <ranklap/config/options.hpp>
+#include <ranklap/config/settings.hpp>
 #include <ranklap/system/files.hpp>
 #include <ranklap/system/identity.hpp>
 
@@ -51,9 +51,9 @@ inline std::string expand(std::string_view pattern, const Naming& naming) {
   return path;
 }
 
-inline std::string output_folder(const Options& options, const Naming& naming) {
-  if (!options.has("outdir")) return naming.self.folder;
-  return path_in(naming.self.folder, expand(options.view("outdir"), naming));
+inline std::string output_folder(const Settings& settings, const Naming& naming) {
+  if (settings.outdir.empty()) return naming.self.folder;
+  return path_in(naming.self.folder, expand(settings.outdir, naming));
 }
 
 // report.txt becomes report.rank3.txt.
@@ -70,20 +70,20 @@ struct Destination {
   IfExists if_exists = IfExists::keep_as_backup;
 };
 
-inline Destination destination_of(const Options& options, std::string_view default_output,
+inline Destination destination_of(const Settings& settings, std::string_view default_output,
                                   const Naming& naming) {
-  const std::string_view output = options.has("output") ? options.view("output") : default_output;
+  const std::string_view output = settings.output.empty() ? default_output : settings.output;
   if (output == "stderr" || output == "stdout")
     return {output == "stderr" ? STDERR_FILENO : STDOUT_FILENO, std::string{output}};
-  std::string path = path_in(output_folder(options, naming), expand(output, naming));
+  std::string path = path_in(output_folder(settings, naming), expand(output, naming));
   const bool has_rank =
-      lower_case(concat({options.view("outdir"), output})).find("%mpi.rank%") != std::string::npos;
+      lower_case(concat({settings.outdir, output})).find("%mpi.rank%") != std::string::npos;
   if (naming.separate && !has_rank && !is_special_file(follow_links(path)))
     path = with_rank(path, naming.rank);
   return {-1, path,
-          options.flag("output.append")      ? IfExists::append
-          : options.flag("output.overwrite") ? IfExists::overwrite
-                                             : IfExists::keep_as_backup};
+          settings.output_append      ? IfExists::append
+          : settings.output_overwrite ? IfExists::overwrite
+                                      : IfExists::keep_as_backup};
 }
 
 // Empty if the destination looks writable.

@@ -14,11 +14,11 @@ namespace ranklap::detail {
 
 class JobFolder {
  public:
-  JobFolder(const Options& options, const Naming& naming)
+  JobFolder(const Settings& settings, const Naming& naming)
       : self_(naming.self),
         name_(file_safe(naming.name)),
-        path_(path_in(output_folder(options, naming), concat({"ranklap-", file_safe(self_.job)}))) {
-  }
+        path_(
+            path_in(output_folder(settings, naming), concat({"ranklap-", file_safe(self_.job)}))) {}
 
   const std::string& path() const { return path_; }
 

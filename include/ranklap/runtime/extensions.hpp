@@ -27,7 +27,7 @@ struct Extension {
   // After each start and stop of a manager.
   void (*on_demand)(Process& process, const Demand& demand);
   // Adds to this rank's profile for a channel with those options.
-  void (*add_to)(Profile& profile, const Options& options);
+  void (*add_to)(Profile& profile, const Settings& settings);
   // As Vocabulary::explain_foreign.
   std::string (*explain_foreign)(std::string_view word);
 };

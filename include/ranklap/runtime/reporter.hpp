@@ -21,11 +21,11 @@ class Reporter {
 
   // Not yet finished by finish_merge. With no channel, all that the manager's reports have.
   Profile profile(const Recorded& recording, const ActiveChannel* channel) const {
-    const Options options = channel != nullptr ? channel->options : widest_options();
-    View view = view_of(options);
+    const Settings settings = channel != nullptr ? channel->settings : widest_settings();
+    View view = view_of(settings);
     if (channel != nullptr && channel->type.adjust_view != nullptr)
-      channel->type.adjust_view(view, options);
-    Profile result = session->profile(recording, view, options,
+      channel->type.adjust_view(view, settings);
+    Profile result = session->profile(recording, view, settings,
                                       channel != nullptr ? channel->live.get() : nullptr);
     result.name = name;
     result.flush = flushes;
@@ -40,9 +40,10 @@ class Reporter {
     for (const ChannelSpec& spec : specs) {
       const std::string_view default_output = type_of(spec).default_output;
       const Naming naming{self, name, 1, self.rank()};
-      std::string error = default_output.empty()
-                              ? place_error({-1, JobFolder{spec.options, naming}.file("", ".json")})
-                              : place_error(destination_of(spec.options, default_output, naming));
+      std::string error =
+          default_output.empty()
+              ? place_error({-1, JobFolder{spec.settings, naming}.file("", ".json")})
+              : place_error(destination_of(spec.settings, default_output, naming));
       if (error.empty() || (default_output.empty() && spec.channel->name != "watchdog")) continue;
       errors.push_back(concat(
           {error, " If that is still so when ", spec.channel->name, " writes, its data goes to ",
@@ -51,15 +52,15 @@ class Reporter {
     return errors;
   }
 
-  void write(const ChannelType& type, const Options& options, const std::string& key,
+  void write(const ChannelType& type, const Settings& settings, const std::string& key,
              const Profile& finished, const Naming& naming) {
-    deliver(destination_of(options, type.default_output, naming), type.render(finished, options),
+    deliver(destination_of(settings, type.default_output, naming), type.render(finished, settings),
             files_of(key), self);
   }
 
   void write_own(const ActiveChannel& channel, const Recorded& recording) {
     if (channel.type.render != nullptr)
-      write(channel.type, channel.options, channel.key, own_profile(recording, &channel),
+      write(channel.type, channel.settings, channel.key, own_profile(recording, &channel),
             own_naming());
     if (channel.live != nullptr) channel.live->flush({own_naming(), files_of(channel.key)});
   }
@@ -79,7 +80,8 @@ class Reporter {
     const Recorded recording = session->recording();
     ActiveChannels placeless;
     for (const auto& channel : session->channels()) {
-      if (channel->has_output() && channel->aggregates() && !channel->options.has("output")) {
+      if (channel->has_output() && channel->aggregates() &&
+          !channel->settings.has(&Settings::output)) {
         placeless.push_back(channel);
       } else {
         write_own(*channel, recording);
@@ -87,7 +89,7 @@ class Reporter {
     }
     if (placeless.empty()) return;
 
-    const JobFolder folder{placeless.front()->options, own_naming()};
+    const JobFolder folder{placeless.front()->settings, own_naming()};
     const std::string path = folder.file("", ".json");
     folder_is_old = folder_is_old || stamp_of(path) != 0;
     folder.make();
@@ -101,7 +103,7 @@ class Reporter {
       if (channel->live != nullptr)
         channel->live->flush({own_naming(), files_of(channel->key), nullptr, true});
       if (is_reporting_rank && channel->type.default_output == "stderr") {
-        write(channel->type, channel->options, channel->key, own_profile(recording, channel.get()),
+        write(channel->type, channel->settings, channel->key, own_profile(recording, channel.get()),
               own_naming());
       }
     }
@@ -128,15 +130,15 @@ class Reporter {
 
  private:
   // No filter, and every source that any channel asks for.
-  Options widest_options() const {
-    Options widest = session->process_options();
+  Settings widest_settings() const {
+    Settings widest = session->process_settings();
     for (const auto& channel : session->channels()) {
       for (const OptionInfo& option : option_table) {
         const bool is_source =
             option.group == option_group::sources && option.type == ValueType::flag;
-        if (is_source && channel->options.flag(option.name)) widest.set_if_new(option, "true");
+        if (is_source && channel->settings.is_on(option)) widest.set_if_new(option, "true");
       }
-      if (wants_mpi(channel->options)) widest.set_if_new(*find_option("profile.mpi"), "true");
+      if (channel->settings.shows_mpi_calls()) widest.switch_on(&Settings::profile_mpi);
     }
     return widest;
   }

@@ -28,7 +28,7 @@ class Runtime {
   Runtime(std::string start_folder, Mishaps::Announce announce)
       : config_text(variable(extensions.config_variable())),
         process(std::move(start_folder),
-                parse_config(config_text, vocabulary).process.view("clock") != "steady", announce),
+                parse_config(config_text, vocabulary).process.clock != "steady", announce),
         environment(std::make_shared<Reporter>(process.self,
                                                std::make_shared<Session>(sessions, ""), "")) {}
 
@@ -52,8 +52,8 @@ class Runtime {
         is_first_rank() && !config_text.empty() && ::access(job_folder().path().c_str(), F_OK) == 0;
     if (sessions.nvtx_is_automatic) {
       // Kokkos regions exist only if some channel asks for them.
-      automatic_options_.set_if_new(*find_option("profile.kokkos"), "true");
-      sessions.automatic_nvtx = make_nvtx({process, automatic_options_, automatic_name_});
+      automatic_settings_.switch_on(&Settings::profile_kokkos);
+      sessions.automatic_nvtx = make_nvtx({process, automatic_settings_, automatic_name_});
       if (sessions.automatic_nvtx != nullptr) sessions.automatic_nvtx->start();
     }
     started_.store(true, std::memory_order_release);
@@ -72,7 +72,7 @@ class Runtime {
   // The messages begin with one for each of `config.errors`.
   std::vector<std::string> configure(Reporter& reporter, const Config& config,
                                      std::string_view source, bool is_reporting_rank) {
-    const bool strict = config.process.flag("strict");
+    const bool strict = config.process.strict;
     std::vector<std::string> errors;
     for (const std::string& error : config.errors) {
       errors.push_back(concat({source, ", ", error}));
@@ -203,7 +203,7 @@ class Runtime {
 
  private:
   JobFolder job_folder() const {
-    return {environment->session->process_options(), environment->own_naming()};
+    return {environment->session->process_settings(), environment->own_naming()};
   }
 
   // One of that name, or with no name any that has an output.
@@ -249,7 +249,7 @@ class Runtime {
   std::size_t environment_channels_ = 0;  // those of this rank's own variable
   std::vector<std::string> pending_warnings_;
   std::vector<std::shared_ptr<Reporter>> managers_;
-  Options automatic_options_;
+  Settings automatic_settings_;
   const std::string automatic_name_;
 };
 

@@ -15,14 +15,12 @@ namespace ranklap::detail {
 
 struct ActiveChannel {
   const ChannelType& type;
-  Options options;
+  Settings settings;
   std::string key;                // equal on ranks whose data for it can be merged
   std::unique_ptr<Channel> live;  // null for a plain report
 
   bool has_output() const { return !type.default_output.empty(); }
-  bool aggregates() const {
-    return options.flag("aggregate_across_ranks") && options.flag("use.mpi");
-  }
+  bool aggregates() const { return settings.aggregate_across_ranks && settings.use_mpi; }
 };
 
 using ActiveChannels = std::vector<std::shared_ptr<ActiveChannel>>;
@@ -51,13 +49,13 @@ class Session {
   void add(const Config& config) {
     const Lock lock{all_.mutex};
     configured_ = true;
-    apply_process_options(config.process);
+    apply_process_settings(config.process);
     for (const ChannelSpec& spec : config.channels) {
       const ChannelType& type = type_of(spec);
       if (type.name == "nvtx") end_automatic_nvtx();
       auto channel = std::make_shared<ActiveChannel>(
-          ActiveChannel{type, spec.options, key_for(spec), nullptr});
-      if (type.make != nullptr) channel->live = type.make({process_, channel->options, name_});
+          ActiveChannel{type, spec.settings, key_for(spec), nullptr});
+      if (type.make != nullptr) channel->live = type.make({process_, channel->settings, name_});
       if (running_ && channel->live != nullptr) channel->live->start();
       channels_.push_back(std::move(channel));
     }
@@ -72,7 +70,7 @@ class Session {
       channels_.erase(channels_.begin());
     }
     problems_.clear();
-    process_options_ = {};
+    process_settings_ = {};
   }
 
   void start() {
@@ -109,9 +107,9 @@ class Session {
     return channels_;
   }
 
-  Options process_options() const {
+  Settings process_settings() const {
     const Lock lock{all_.mutex};
-    return process_options_;
+    return process_settings_;
   }
 
   bool was_started() const { return started_; }
@@ -125,18 +123,19 @@ class Session {
   }
 
   // The channel that it is for, if any, has the first say in what is added.
-  Profile profile(const Recorded& recording, const View& view, const Options& options,
+  Profile profile(const Recorded& recording, const View& view, const Settings& settings,
                   Channel* own = nullptr) {
     const Lock lock{all_.mutex};
     Facts facts = process_.facts();
     for (const Problem& problem : problems_) add_problem(facts.problems, problem);
-    Profile profile = process_.profile_of(recording, began_, view, options, facts);
+    Profile profile = process_.profile_of(recording, began_, view, settings, facts);
     if (own != nullptr) own->add_to(profile);
     for_each_live([&](Channel& channel) {
       if (&channel != own) channel.add_to(profile);
     });
     for (const Extension* extension : all_.extensions.all()) {
-      if (extension != nullptr && extension->add_to != nullptr) extension->add_to(profile, options);
+      if (extension != nullptr && extension->add_to != nullptr)
+        extension->add_to(profile, settings);
     }
     return profile;
   }
@@ -157,25 +156,25 @@ class Session {
     std::string key = concat({spec.channel->name, "#", earlier});
     for (const OptionInfo& option : option_table) {
       if ((option.group & (option_group::filter | option_group::loop)) != 0 &&
-          spec.options.has(option.name)) {
-        append(key, {",", option.name, "=", spec.options.view(option.name)});
+          spec.settings.has(option)) {
+        append(key, {",", option.name, "=", spec.settings.text(option)});
       }
     }
     return key;
   }
 
-  void apply_process_options(const Options& options) {
+  void apply_process_settings(const Settings& settings) {
     for (const OptionInfo& option : option_table) {
-      if (options.has(option.name)) process_options_.set_if_new(option, options.text(option.name));
+      if (settings.has(option)) process_settings_.set_if_new(option, settings.text(option));
     }
     Limits& limits = process_.recorder.limits;
-    for (const auto& [name, limit] : {std::pair{"max_depth", &limits.depth},
-                                      {"max_paths", &limits.paths},
-                                      {"max_name", &limits.name}}) {
-      if (options.has(name) || *limit == SIZE_MAX)
-        *limit = static_cast<std::size_t>(options.count(name));
+    for (const auto& [member, limit] : {std::pair{&Settings::max_depth, &limits.depth},
+                                        {&Settings::max_paths, &limits.paths},
+                                        {&Settings::max_name, &limits.name}}) {
+      if (settings.has(member) || *limit == SIZE_MAX)
+        *limit = static_cast<std::size_t>(settings.*member);
     }
-    if (!options.flag("nvtx")) end_automatic_nvtx();
+    if (!settings.nvtx) end_automatic_nvtx();
   }
 
   void end_automatic_nvtx() {
@@ -209,15 +208,15 @@ class Session {
     Demand demand;
     double share = 0;
     for (const Session* session : all_.running) {
-      share = std::max(share, session->process_options_.share("overhead"));
-      demand.kokkos_fence = demand.kokkos_fence || session->process_options_.flag("kokkos.fence");
+      share = std::max(share, session->process_settings_.overhead);
+      demand.kokkos_fence = demand.kokkos_fence || session->process_settings_.kokkos_fence;
       for (const auto& channel : session->channels_) {
-        const Options& options = channel->options;
-        demand.mpi = demand.mpi || wants_mpi(options);
-        demand.mpi_counters = demand.mpi_counters || options.flag("mpi.message.size") ||
-                              options.flag("mpi.message.count");
-        demand.kokkos = demand.kokkos || options.flag("profile.kokkos");
-        demand.nvtx = demand.nvtx || options.flag("profile.nvtx");
+        const Settings& settings = channel->settings;
+        demand.mpi = demand.mpi || settings.shows_mpi_calls();
+        demand.mpi_counters =
+            demand.mpi_counters || settings.mpi_message_size || settings.mpi_message_count;
+        demand.kokkos = demand.kokkos || settings.profile_kokkos;
+        demand.nvtx = demand.nvtx || settings.profile_nvtx;
         demand.watchdog = demand.watchdog || channel->type.name == "watchdog";
       }
     }
@@ -233,7 +232,7 @@ class Session {
   Process& process_;
   const std::string name_;
   ActiveChannels channels_;
-  Options process_options_;
+  Settings process_settings_;
   std::vector<Problem> problems_;
   bool configured_ = false;
   bool started_ = false;

@@ -188,12 +188,11 @@ inline std::string fence_text(bool asked) {
   return "off; on a GPU a kernel's time is only that of its launch. kokkos.fence gives true times.";
 }
 
-inline void add_to(Profile& profile, const Options& options) {
-  if (!options.flag("profile.kokkos") || !tool().attached) return;
+inline void add_to(Profile& profile, const Settings& settings) {
+  if (!settings.profile_kokkos || !tool().attached) return;
   const int rank = profile.ranks.front();
   // Another manager may have asked for fences, and there is only one recording.
-  profile.metadata["kokkos.fence"] =
-      fence_text(tool().fence_wanted || options.flag("kokkos.fence"));
+  profile.metadata["kokkos.fence"] = fence_text(tool().fence_wanted || settings.kokkos_fence);
   if (tool().attached_late) {
     add_problem(profile.problems,
                 {"kokkos-late-start", 1,

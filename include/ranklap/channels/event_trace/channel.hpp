@@ -21,7 +21,7 @@ class Trace final : public SavedOnSignal {
   Trace(const ChannelSetup& setup, StoreLimits limits)
       : sink(setup, std::move(limits)),
         process_(setup.process),
-        options_(sink.selection.options),
+        settings_(sink.selection.settings),
         name_(setup.manager_name) {
     if (const int number = ++live_traces; number > 1) infix_ += std::to_string(number);
   }
@@ -36,14 +36,14 @@ class Trace final : public SavedOnSignal {
       const Delivery delivery = serve_trace(*gathering, flush.naming.flush, reader);
       if (delivery == Delivery::taken || !is_wanted()) return;
       if (delivery == Delivery::unanswered) {
-        warn_once_a_job(process_, options_, "trace-not-gathered",
+        warn_once_a_job(process_, settings_, "trace-not-gathered",
                         "the rank that writes the trace did not ask for this one's events within "
                         "flush.timeout; saving them in the job's folder. Every rank must add the "
                         "same channels.");
       }
       return save_in_job_folder(flush, "");
     }
-    const Destination destination = destination_of(options_, default_trace_output, flush.naming);
+    const Destination destination = destination_of(settings_, default_trace_output, flush.naming);
     const Errno error = gathering != nullptr
                             ? write_gathered(reader, destination, flush)
                             : write_own(reader, destination, flush.naming.name, flush.own_files);
@@ -103,8 +103,8 @@ class Trace final : public SavedOnSignal {
     facts.origin_unix_ns = unix_ns() - static_cast<Nanoseconds>(age);
     for (const OptionInfo& option : option_table) {
       const unsigned limiting = option_group::filter | option_group::window | option_group::trace;
-      if ((option.group & limiting) != 0 && options_.has(option.name)) {
-        facts.limits[std::string{option.name}] = options_.view(option.name);
+      if ((option.group & limiting) != 0 && settings_.has(option)) {
+        facts.limits[std::string{option.name}] = settings_.text(option);
       }
     }
     return facts;
@@ -141,8 +141,7 @@ class Trace final : public SavedOnSignal {
 
   Errno write_gathered(TraceReader& reader, const Destination& destination, const Flush& flush) {
     TraceFacts facts = facts_of(reader, flush.naming.name);
-    TraceGatherer gatherer{*flush.gathering, flush.naming.flush, reader, options_.ranges("ranks"),
-                           facts};
+    TraceGatherer gatherer{*flush.gathering, flush.naming.flush, reader, settings_.ranks, facts};
     TraceOutput output{destination};
     facts.origin_unix_ns -= static_cast<Nanoseconds>(gatherer.gather(output));
     const int first_rank = facts.ranks.empty() ? process_.self.rank() : facts.ranks.front();
@@ -160,7 +159,7 @@ class Trace final : public SavedOnSignal {
   void save_in_job_folder(const Flush& flush, const std::string& failure) {
     constexpr std::string_view join = "`ranklap merge` joins the ranks' traces";
     const std::lock_guard<std::mutex> lock{saving_};
-    const JobFolder folder{options_, flush.naming};
+    const JobFolder folder{settings_, flush.naming};
     const std::string path = folder.file(infix_, ".json");
     const std::string& name = flush.naming.name;
     folder.make();
@@ -189,7 +188,7 @@ class Trace final : public SavedOnSignal {
   static inline std::atomic<int> live_traces{0};
 
   Process& process_;
-  const Options& options_;
+  const Settings& settings_;
   const std::string name_;
   std::string infix_ = ".trace";
   std::mutex saving_;  // guards the rest. The watchdog only tries it.
@@ -230,16 +229,16 @@ class TraceChannel final : public Channel {
  private:
   // Events spill to where the trace will go. TMPDIR is often memory on a compute node.
   static StoreLimits limits_of(const ChannelSetup& setup) {
-    const Options& options = setup.options;
+    const Settings& settings = setup.settings;
     const Identity& self = setup.process.self;
     const Naming naming{self, setup.manager_name.empty() ? self.program : setup.manager_name, 1,
                         self.rank()};
-    const Destination destination = destination_of(options, default_trace_output, naming);
+    const Destination destination = destination_of(settings, default_trace_output, naming);
     const bool is_file = destination.stream < 0 && !is_special_file(follow_links(destination.path));
-    return {static_cast<std::size_t>(options.bytes("trace.buffer")),
-            static_cast<std::size_t>(options.bytes("trace.max_size")),
-            is_among(options.view("trace.keep"), "last"),
-            is_file ? folder_of(destination.path) : output_folder(options, naming)};
+    return {static_cast<std::size_t>(settings.trace_buffer),
+            static_cast<std::size_t>(settings.trace_max_size),
+            is_among(settings.trace_keep, "last"),
+            is_file ? folder_of(destination.path) : output_folder(settings, naming)};
   }
 
   Process& process_;

@@ -78,7 +78,7 @@ class RangeSink final : public Sink, public WindowListener {
       : Sink(Interest::regions),
         selection_(setup, this),
         profiler_(profiler),
-        budget_(profiler.ranges, static_cast<std::uint64_t>(setup.options.count("max_ranges"))) {
+        budget_(profiler.ranges, static_cast<std::uint64_t>(setup.settings.max_ranges)) {
     selection_.filter.hide(RegionKind::nvtx);  // the profiler has those from the program itself
   }
 
@@ -232,7 +232,7 @@ class RangeSink final : public Sink, public WindowListener {
     if (std::exchange(announced_, true)) {
       selection_.process.note_problem("max_ranges", message);
     } else {
-      warn_once_a_job(selection_.process, selection_.options, "max_ranges", message);
+      warn_once_a_job(selection_.process, selection_.settings, "max_ranges", message);
     }
   }
 
@@ -248,10 +248,10 @@ class RangeSink final : public Sink, public WindowListener {
 class RangeChannel final : public Channel {
  public:
   RangeChannel(const ChannelSetup& setup, Profiler& profiler)
-      : process_(setup.process), options_(setup.options), profiler_(profiler) {}
+      : process_(setup.process), settings_(setup.settings), profiler_(profiler) {}
 
   void start() override {
-    if (sink_ == nullptr) sink_ = new RangeSink{{process_, options_, {}}, profiler_};
+    if (sink_ == nullptr) sink_ = new RangeSink{{process_, settings_, {}}, profiler_};
     sink_->criteria().window.start();
     subscribe_or_warn(process_, *sink_, "nvtx");
   }
@@ -269,7 +269,7 @@ class RangeChannel final : public Channel {
 
  private:
   Process& process_;
-  const Options options_;
+  const Settings settings_;
   Profiler& profiler_;
   RangeSink* sink_ = nullptr;  // made at the first start; the control keeps it for good
 };

@@ -80,8 +80,8 @@ inline bool was_initialised_unseen() {
   return ask != nullptr && ask(&initialised) == 0 && initialised != 0;
 }
 
-inline bool needs_wrappers(const Options& options) {
-  return wants_mpi(options) || options.has("comm");
+inline bool needs_wrappers(const Settings& settings) {
+  return settings.shows_mpi_calls() || settings.has(&Settings::comm);
 }
 
 inline constexpr std::string_view unseen_message =
@@ -89,11 +89,11 @@ inline constexpr std::string_view unseen_message =
     "and comm= had no effect. A language binding or another tool calls PMPI directly; under such a "
     "tool, link ranklap::pmpi into the executable itself, or put `ranklap run` after the tool.";
 
-inline void add_to(Profile& profile, const Options& options) {
+inline void add_to(Profile& profile, const Settings& settings) {
   const int rank = profile.ranks.front();
-  if (needs_wrappers(options) && was_initialised_unseen())
+  if (needs_wrappers(settings) && was_initialised_unseen())
     add_problem(profile.problems, {"mpi-unseen", 1, std::string{unseen_message}, rank});
-  if (options.flag("mpi.message.size") && memory().unsized_collectives > 0) {
+  if (settings.mpi_message_size && memory().unsized_collectives > 0) {
     add_problem(profile.problems,
                 {"mpi-unsized", memory().unsized_collectives,
                  "collectives on an intercommunicator are timed and counted, but their bytes are "
@@ -109,7 +109,7 @@ inline void on_unload() noexcept {
     if (process == nullptr || process->process.recorder.lanes() != nullptr) return;
     if (!process->is_first_rank() || process->process.self.is_forked_child()) return;
     for (const auto& channel : process->environment->session->channels()) {
-      if (!needs_wrappers(channel->options) || !was_initialised_unseen()) continue;
+      if (!needs_wrappers(channel->settings) || !was_initialised_unseen()) continue;
       state.saw_init = true;  // once is enough
       warn(unseen_message);
     }

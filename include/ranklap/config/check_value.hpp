@@ -1,62 +1,11 @@
-// The options of one channel: checked text, read as typed values with the table's defaults.
+// Checks the text that a user has given as an option's value, and explains what is wrong with it.
 #pragma once
 
-#include <map>
 #include <string>
-#include <string_view>
 
 #include <ranklap/config/option_table.hpp>
-#include <ranklap/config/values.hpp>
 
 namespace ranklap::detail {
-
-class Options {
- public:
-  // Of two values for one option the first holds; metadata adds up.
-  void set_if_new(const OptionInfo& option, const std::string& value) {
-    const auto [place, added] = values_.emplace(option.name, value);
-    if (!added && option.type == ValueType::pairs) append(place->second, {",", value});
-  }
-
-  bool has(std::string_view name) const { return given(name) != nullptr; }
-
-  std::string text(std::string_view name) const { return std::string{view(name)}; }
-
-  // The same, valid until the options change.
-  std::string_view view(std::string_view name) const {
-    if (const std::string* value = given(name)) return *value;
-    const OptionInfo* option = find_option(name);
-    return option == nullptr ? "" : option->fallback;
-  }
-
-  // These give zero or nothing for an option with no value and no default.
-  bool flag(std::string_view name) const { return parse_flag(view(name)).value_or(false); }
-  std::int64_t count(std::string_view name) const { return parse_count(view(name)).value_or(0); }
-  Nanoseconds duration(std::string_view name) const {
-    return parse_duration(view(name)).value_or(0);
-  }
-  std::int64_t bytes(std::string_view name) const { return parse_bytes(view(name)).value_or(0); }
-  double share(std::string_view name) const { return parse_share(view(name)).value_or(0); }
-  Ranges ranges(std::string_view name) const { return parse_ranges(view(name)).value_or(Ranges{}); }
-  Patterns patterns(std::string_view name) const { return parse_patterns(view(name)).items; }
-
-  template <class Archive>
-  friend void fields(Archive& archive, Options& options) {
-    archive(options.values_);
-  }
-
- private:
-  using Values = std::map<std::string, std::string>;
-
-  // Null if it was not given.
-  const std::string* given(std::string_view name) const {
-    for (const auto& value : values_) {
-      if (value.first == name) return &value.second;
-    }
-    return nullptr;
-  }
-  Values values_;
-};
 
 // What a value of that type looks like.
 inline std::string example_of(const OptionInfo& option) {
@@ -68,6 +17,7 @@ inline std::string example_of(const OptionInfo& option) {
     case ValueType::choice:
       return concat({"one of ", option.choices});
     case ValueType::path:
+    case ValueType::destination:
       return "a path";
     case ValueType::count:
       return "a whole number";
@@ -126,7 +76,7 @@ inline std::string value_error(const OptionInfo& option, const std::string& valu
       error += did_you_mean(nearest_word(value, split(option.choices, '|')));
     if (option.type == ValueType::flag)
       error += did_you_mean(nearest_word(value, {"true", "false"}));
-  } else if (option.type == ValueType::path) {
+  } else if (option.type == ValueType::path || option.type == ValueType::destination) {
     error = parse_path(value).error;
   } else if (option.type == ValueType::patterns) {
     error = parse_patterns(value).error;
