@@ -1,5 +1,5 @@
 # Every source here is part of the command, so a new verb is just a new file.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(ranklap_command ${sources})
 set_target_properties(ranklap_command PROPERTIES OUTPUT_NAME ranklap)
 # The headers alone: the command reads profiles, and must never start a runtime of its own.
@@ -8,7 +8,7 @@ target_link_libraries(ranklap_command PRIVATE CLI11::CLI11 nlohmann_json::nlohma
 set_source_files_properties(main.cpp PROPERTIES
   COMPILE_DEFINITIONS RANKLAP_COMMAND_VERSION="${PROJECT_VERSION}")
 # Unoptimised, the reader is twenty times slower, and the tests of large inputs with it.
-set_source_files_properties(json_input.cpp read_profile.cpp PROPERTIES
+set_source_files_properties(input/json_input.cpp input/read_profile.cpp PROPERTIES
   COMPILE_OPTIONS $<$<CONFIG:Debug>:-O1>)
 include(page/embed.cmake)
 target_include_directories(ranklap_command PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

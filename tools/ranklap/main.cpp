@@ -13,14 +13,11 @@
 #include <ranklap/base/utf8.hpp>
 #include <ranklap/config/suggest.hpp>
 
-#include "verb.hpp"
+#include "text.hpp"
+#include "verbs/verb.hpp"
 
 namespace ranklap::command {
 namespace {
-
-using detail::concat;
-using detail::in_quotes;
-using detail::printable;
 
 class Parser final : public Arguments {
  public:

@@ -1,4 +1,4 @@
-// Adds up times that belong to the same ranks: two legs of a run, or two paths shown as one.
+// Adds up times that belong to the same ranks: two segments of a run, or two paths shown as one.
 //
 // This is not merging, which joins different ranks and is always exact. The least and greatest
 // of a sum follow from two spreads only if the same rank holds both extremes, or if each rank's
@@ -14,7 +14,7 @@
 
 #include <ranklap/profile/profile.hpp>
 
-namespace ranklap::detail {
+namespace ranklap::command {
 
 // 146 years. Two amounts up to this add up without overflow.
 inline constexpr std::int64_t greatest_amount = INT64_MAX / 2;
@@ -108,13 +108,13 @@ inline void add_rank_rows(Region& into, const Region& from, Terms terms) {
   rows.insert(rows.end(), mine, into.per_rank.end());
 
   into.rank_count = static_cast<int>(rows.size());
-  into.calls = count_of(rows.front().calls);
-  into.inclusive_ns = spread_of(rows.front().inclusive_ns, rows.front().rank);
-  into.self_ns = spread_of(rows.front().self_ns, rows.front().rank);
+  into.calls = detail::count_of(rows.front().calls);
+  into.inclusive_ns = detail::spread_of(rows.front().inclusive_ns, rows.front().rank);
+  into.self_ns = detail::spread_of(rows.front().self_ns, rows.front().rank);
   for (std::size_t i = 1; i < rows.size(); ++i) {
-    combine(into.calls, count_of(rows[i].calls));
-    combine(into.inclusive_ns, spread_of(rows[i].inclusive_ns, rows[i].rank));
-    combine(into.self_ns, spread_of(rows[i].self_ns, rows[i].rank));
+    detail::combine(into.calls, detail::count_of(rows[i].calls));
+    detail::combine(into.inclusive_ns, detail::spread_of(rows[i].inclusive_ns, rows[i].rank));
+    detail::combine(into.self_ns, detail::spread_of(rows[i].self_ns, rows[i].rank));
   }
   into.per_rank = std::move(rows);
 }
@@ -146,4 +146,4 @@ inline bool add_region(Region& into, const Region& from, int most_ranks, Terms t
   return add_times(into, from, most_ranks, terms);
 }
 
-}  // namespace ranklap::detail
+}  // namespace ranklap::command

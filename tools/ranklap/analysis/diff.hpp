@@ -17,7 +17,7 @@
 #include <ranklap/profile/profile.hpp>
 #include <ranklap/profile/tree.hpp>
 
-namespace ranklap::detail {
+namespace ranklap::command {
 
 // Which of a region's times over the ranks stands for a run.
 enum class Statistic { mean, max };
@@ -32,7 +32,8 @@ struct Sample {
   double mean = 0;
   double min = 0;
   double max = 0;
-  double error = exact_time;  // the largest standard error of a run in which it is an estimate
+  double error =
+      detail::exact_time;  // the largest standard error of a run in which it is an estimate
 
   void add(double value, double its_error) {
     error = std::max(error, its_error);
@@ -60,9 +61,10 @@ struct Change {
   double spread() const { return std::max(a.max - a.min, b.max - b.min); }
   bool is_noise() const { return spread() > 0 && std::fabs(amount()) <= spread(); }
   bool is_estimated() const { return a.error >= 0 || b.error >= 0; }
-  // The standard error that the estimates leave in amount(), or exact_time.
+  // The standard error that the estimates leave in amount(), or detail::exact_time.
   double error() const {
-    return is_estimated() ? std::hypot(std::max(a.error, 0.0), std::max(b.error, 0.0)) : exact_time;
+    return is_estimated() ? std::hypot(std::max(a.error, 0.0), std::max(b.error, 0.0))
+                          : detail::exact_time;
   }
 };
 
@@ -111,7 +113,7 @@ inline bool is_incidental(std::string_view key) {
   constexpr std::array<std::string_view, 12> endings = {
       "id",       "pid",      "jobid",     "job_id",     "host",     "hosts",
       "hostname", "nodelist", "timestamp", "start_time", "end_time", "launchdate"};
-  const std::string last_part = lower_case(key.substr(key.rfind('.') + 1));
+  const std::string last_part = detail::lower_case(key.substr(key.rfind('.') + 1));
   return std::find(endings.begin(), endings.end(), last_part) != endings.end();
 }
 
@@ -123,7 +125,7 @@ class DiffBuilder {
   explicit DiffBuilder(Statistic statistic) { diff_.statistic = statistic; }
 
   void add(Side side, const Profile& run) {
-    const auto record = [&](Change& change, double value, double error = exact_time) {
+    const auto record = [&](Change& change, double value, double error = detail::exact_time) {
       (side == Side::a ? change.a : change.b).add(value, error);
     };
     const auto time = [&](const Spread& spread, int rank_count) {
@@ -131,12 +133,12 @@ class DiffBuilder {
     };
     record(diff_.wall, time(run.wall_ns, static_cast<int>(run.ranks.size())));
     const std::vector<int> places = place_paths(run.regions);
-    const std::vector<double> of_self = self_errors(run.regions);
+    const std::vector<double> of_self = detail::self_errors(run.regions);
     for (std::size_t i = 0; i < places.size(); ++i) {
       const Region& region = run.regions[i];
       RegionChange& change = diff_.regions[static_cast<std::size_t>(places[i])];
       record(change.inclusive, time(region.inclusive_ns, region.rank_count),
-             inclusive_error(region));
+             detail::inclusive_error(region));
       record(change.self, time(region.self_ns, region.rank_count), of_self[i]);
     }
     for (const Loop& loop : run.loops) {
@@ -173,7 +175,7 @@ class DiffBuilder {
 
  private:
   std::vector<int> place_paths(const std::vector<Region>& regions) {
-    PathIndex index{diff_.paths};
+    detail::PathIndex index{diff_.paths};
     std::vector<int> places;
     for (const Region& region : regions) {
       const int parent =
@@ -224,4 +226,4 @@ struct Gate {
   }
 };
 
-}  // namespace ranklap::detail
+}  // namespace ranklap::command

@@ -13,9 +13,11 @@
 #include <ranklap/profile/estimates.hpp>
 #include <ranklap/profile/merge.hpp>
 #include <ranklap/profile/profile.hpp>
-#include "analysis/paths.hpp"
 
-namespace ranklap::detail {
+#include "analysis/paths.hpp"
+#include "text.hpp"
+
+namespace ranklap::command {
 
 struct Finding {
   std::string topic;
@@ -23,11 +25,11 @@ struct Finding {
   int region = no_parent;  // the one it is about, if any
 };
 
-// Empty if the profile does not say. The legs of a restarted run can give a rank several.
+// Empty if the profile does not say. The segments of a restarted run can give a rank several.
 inline std::string host_of(const Profile& profile, int rank) {
   std::string names;
   for (const auto& [host, ranks] : profile.hosts) {
-    if (has_rank(ranks, rank)) append(names, {names.empty() ? "" : ", ", host});
+    if (detail::has_rank(ranks, rank)) append(names, {names.empty() ? "" : ", ", host});
   }
   return names;
 }
@@ -140,13 +142,14 @@ class Findings {
     const Spread& time = in_self ? region.self_ns : region.inclusive_ns;
     const double loss = lost_to_imbalance(time, region.rank_count);
     const bool slight = share_of_run(loss) < negligible_share;
-    found_.push_back({"Imbalance",
-                      concat({slight ? "slight. " : "", path_of(worst), " loses ", with_share(loss),
-                              in_self ? " in its self time" : "", ". The slowest, ",
-                              rank_and_host(time.max_rank), ", takes ",
-                              duration_text(static_cast<double>(time.max)), " against a mean of ",
-                              duration_text(time.sum / region.rank_count), "."}),
-                      worst});
+    found_.push_back(
+        {"Imbalance",
+         concat({slight ? "slight. " : "", path_of(worst), " loses ", with_share(loss),
+                 in_self ? " in its self time" : "", ". The slowest, ",
+                 rank_and_host(time.max_rank), ", takes ",
+                 detail::duration_text(static_cast<double>(time.max)), " against a mean of ",
+                 detail::duration_text(time.sum / region.rank_count), "."}),
+         worst});
     if (!slight) find_waiting_for(time.max_rank, loss);
     return !slight;
   }
@@ -181,10 +184,11 @@ class Findings {
 
   void add_waiting(int region, const std::string& quickest, const char* conclusion) {
     const Spread& time = at(region).self_ns;
-    found_.push_back({"Waiting",
-                      concat({quickest, " is the quickest in ", path_of(region), ", by up to ",
-                              duration_text(static_cast<double>(time.max - time.min)), conclusion}),
-                      region});
+    found_.push_back(
+        {"Waiting",
+         concat({quickest, " is the quickest in ", path_of(region), ", by up to ",
+                 detail::duration_text(static_cast<double>(time.max - time.min)), conclusion}),
+         region});
   }
 
   // The mean covers only the ranks that entered a region, so this would not show as imbalance.
@@ -222,20 +226,20 @@ class Findings {
     const double each = loop->time_ns.sum / static_cast<double>(loop->iterations.sum);
     found_.push_back(
         {"Loop", concat({"start-up takes ", with_share(loop->before_ns.sum / loop->rank_count),
-                         ", then ", in_quotes(shortened(loop->name, 60)), " runs ",
-                         counted(loop->iterations.max, "iteration"), " of ", duration_text(each),
-                         " on average."})});
+                         ", then ", in_quotes(detail::shortened(loop->name, 60)), " runs ",
+                         counted(loop->iterations.max, "iteration"), " of ",
+                         detail::duration_text(each), " on average."})});
   }
 
   void mark_estimates() {
-    const std::vector<double> errors = self_errors(regions_);
+    const std::vector<double> errors = detail::self_errors(regions_);
     for (Finding& finding : found_) {
       const double error = finding.region == no_parent
-                               ? exact_time
+                               ? detail::exact_time
                                : errors[static_cast<std::size_t>(finding.region)];
       if (error >= 0)
         append(finding.text, {" Its self time is an estimate, with a standard error of ",
-                              duration_text(error), "."});
+                              detail::duration_text(error), "."});
     }
   }
 
@@ -250,7 +254,8 @@ class Findings {
   }
 
   std::string with_share(double ns) const {
-    return concat({duration_text(ns), " (", fixed(100 * share_of_run(ns), 1), "% of the run)"});
+    return concat(
+        {detail::duration_text(ns), " (", fixed(100 * share_of_run(ns), 1), "% of the run)"});
   }
 
   std::string rank_and_host(int rank) const {
@@ -266,4 +271,4 @@ class Findings {
 
 inline std::vector<Finding> findings_in(const Profile& profile) { return Findings{profile}.list(); }
 
-}  // namespace ranklap::detail
+}  // namespace ranklap::command

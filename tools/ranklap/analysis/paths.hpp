@@ -12,7 +12,9 @@
 #include <ranklap/output/table.hpp>
 #include <ranklap/profile/profile.hpp>
 
-namespace ranklap::detail {
+#include "text.hpp"
+
+namespace ranklap::command {
 
 // "/" is common in names, and would make a poor separator.
 inline constexpr std::string_view path_separator = " > ";
@@ -21,13 +23,13 @@ inline constexpr std::string_view path_separator = " > ";
 inline std::string path_text(const std::vector<Region>& regions, std::size_t index,
                              std::size_t cells) {
   constexpr std::string_view omitted = "...";
-  std::string text = shortened(shown_name(regions[index].name), cells);
+  std::string text = detail::shortened(detail::shown_name(regions[index].name), cells);
   for (int above = regions[index].parent; above != no_parent;) {
     const Region& region = regions[static_cast<std::size_t>(above)];
     above = region.parent;
-    const std::string longer = concat({shown_name(region.name), path_separator, text});
+    const std::string longer = concat({detail::shown_name(region.name), path_separator, text});
     const std::size_t reserve = above == no_parent ? 0 : omitted.size() + path_separator.size();
-    if (width_of(longer) + reserve > cells) return concat({omitted, path_separator, text});
+    if (detail::width_of(longer) + reserve > cells) return concat({omitted, path_separator, text});
     text = longer;
   }
   return text;
@@ -51,9 +53,9 @@ inline std::string full_path(const std::vector<Region>& regions, std::size_t ind
 // Runs and hangs last minutes and hours, which nobody wants to read in seconds.
 inline std::string long_duration_text(Nanoseconds ns) {
   const Nanoseconds seconds = ns / 1'000'000'000;
-  if (seconds < 120) return duration_text(static_cast<double>(ns));
+  if (seconds < 120) return detail::duration_text(static_cast<double>(ns));
   if (seconds < 7200) return concat({seconds / 60, " min ", seconds % 60, " s"});
   return concat({seconds / 3600, " h ", seconds / 60 % 60, " min"});
 }
 
-}  // namespace ranklap::detail
+}  // namespace ranklap::command

@@ -11,7 +11,7 @@
 #include <ranklap/profile/merge.hpp>
 #include <ranklap/profile/profile.hpp>
 
-namespace ranklap::detail {
+namespace ranklap::command {
 
 struct GroupFrame {
   std::string name;
@@ -54,10 +54,10 @@ class StackGroups {
     add_rank(group.reasons[profile.reason], rank);
     for (const auto& host : profile.hosts) add_rank(group.hosts[host.first], rank);
     if (profile.taken_unix_ns != 0) {
-      combine(group.taken_unix_ns, measure_of("ns", profile.taken_unix_ns, rank));
+      detail::combine(group.taken_unix_ns, detail::measure_of("ns", profile.taken_unix_ns, rank));
     }
     if (const auto idle = profile.measures.find("watchdog.idle"); idle != profile.measures.end()) {
-      combine(group.idle_ns, measure_of("ns", idle->second.value.max, rank));
+      detail::combine(group.idle_ns, detail::measure_of("ns", idle->second.value.max, rank));
     }
     group.stacks.resize(threads.size());
     auto place = group.stacks.begin();
@@ -89,7 +89,7 @@ class StackGroups {
   }
 
   static void add_rank(std::vector<int>& ranks, int rank) {
-    if (!has_rank(ranks, rank)) merge_ranks(ranks, {rank});
+    if (!detail::has_rank(ranks, rank)) detail::merge_ranks(ranks, {rank});
   }
 
   static void add_thread(GroupStack& into, const Stack& stack, int rank) {
@@ -99,7 +99,7 @@ class StackGroups {
     for (std::size_t i = 0; i < stack.frames.size(); ++i) {
       const Frame& frame = stack.frames[i];
       into.frames[i].name = frame.name;
-      combine(into.frames[i].open_ns, measure_of("ns", frame.open_ns, rank));
+      detail::combine(into.frames[i].open_ns, detail::measure_of("ns", frame.open_ns, rank));
       if (!frame.detail.empty()) add_rank(into.frames[i].details[frame.detail], rank);
     }
   }
@@ -107,4 +107,4 @@ class StackGroups {
   std::map<std::vector<Shape>, StackGroup> groups_;
 };
 
-}  // namespace ranklap::detail
+}  // namespace ranklap::command

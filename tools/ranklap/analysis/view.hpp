@@ -11,9 +11,10 @@
 #include <ranklap/profile/filter.hpp>
 #include <ranklap/profile/profile.hpp>
 #include <ranklap/profile/tree.hpp>
+
 #include "analysis/add.hpp"
 
-namespace ranklap::detail {
+namespace ranklap::command {
 
 // With no children shown, self time is inclusive time, whatever bounds adding up had given.
 inline void make_leaf(Region& region) {
@@ -22,7 +23,7 @@ inline void make_leaf(Region& region) {
 }
 
 // Hides what the filter rejects, and what then lies more than `most_levels` deep.
-inline bool hide_regions(Profile& profile, const Filter& filter, std::size_t most_levels) {
+inline bool hide_regions(Profile& profile, const detail::Filter& filter, std::size_t most_levels) {
   struct Fate {
     int shown_as = no_parent;  // the shown region that holds its self time
     bool in_branch = false;
@@ -37,7 +38,7 @@ inline bool hide_regions(Profile& profile, const Filter& filter, std::size_t mos
   std::vector<Region> shown;
   std::vector<Shown> facts;
   std::vector<Fate> fates;
-  PathIndex index{shown};
+  detail::PathIndex index{shown};
   bool exact = true;
   for (Region& region : profile.regions) {
     const Fate above =
@@ -83,13 +84,14 @@ inline bool hide_regions(Profile& profile, const Filter& filter, std::size_t mos
 // One root for each name. A name within itself adds nothing more to its inclusive time.
 inline bool flatten(Profile& profile) {
   std::vector<Region> flat;
-  PathIndex index{flat};
+  detail::PathIndex index{flat};
   std::vector<std::size_t> enclosing;  // the places in `flat` of the current path's names
   std::vector<int> times_enclosing;    // how often each place is among those
   // With no tree to tell by, a self time that rests on an estimate must bear the mark itself.
-  const std::vector<double> errors = self_errors(profile.regions);
+  const std::vector<double> errors = detail::self_errors(profile.regions);
   bool exact = true;
-  for (const TreeRow row : depth_first(profile.regions, SiblingOrder::as_visited)) {
+  for (const detail::TreeRow row :
+       detail::depth_first(profile.regions, detail::SiblingOrder::as_visited)) {
     for (; enclosing.size() > row.depth; enclosing.pop_back()) --times_enclosing[enclosing.back()];
     Region& region = profile.regions[row.region];
     region.estimated = errors[row.region] >= 0;
@@ -123,4 +125,4 @@ inline void order_by_self_time(Profile& profile) {
   }
 }
 
-}  // namespace ranklap::detail
+}  // namespace ranklap::command

@@ -5,13 +5,12 @@
 #include <vector>
 
 #include "analysis/diff.hpp"
-
-#include "inputs.hpp"
+#include "input/inputs.hpp"
 
 namespace ranklap::command {
 
 struct Comparison {
-  detail::Diff diff;
+  Diff diff;
   std::string a;  // what each side is: its paths, runs and ranks
   std::string b;
 };

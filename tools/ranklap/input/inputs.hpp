@@ -15,10 +15,10 @@
 
 #include <ranklap/profile/profile.hpp>
 
-#include "merger.hpp"
-#include "read_profile.hpp"
-#include "result_file.hpp"
-#include "sources.hpp"
+#include "input/merger.hpp"
+#include "input/read_profile.hpp"
+#include "input/sources.hpp"
+#include "output/result_file.hpp"
 
 namespace ranklap::command {
 
@@ -40,7 +40,8 @@ class Inputs {
   Component merge(const Sources& sources, const Reading& reading);
   Component sum(const Sources& sources, const Reading& reading);
   // Each component that has a usable file, merged or summed. Never empty.
-  std::vector<Component> load(const std::string& only_name, bool as_legs, const Reading& reading);
+  std::vector<Component> load(const std::string& only_name, bool as_segments,
+                              const Reading& reading);
 
   void leave_out(const Source& source, const std::string& cause);
   // Ranks of the job that no usable file has, whatever their component.

@@ -17,8 +17,9 @@
 #include <ranklap/profile/profile.hpp>
 #include <ranklap/system/files.hpp>
 
-#include "terminal.hpp"
-#include "verb.hpp"
+#include "output/terminal.hpp"
+#include "text.hpp"
+#include "verbs/verb.hpp"
 
 namespace ranklap::command {
 
@@ -43,9 +44,9 @@ struct OutputOptions {
   std::string format(const std::string& chosen) const {
     if (!chosen.empty()) return chosen;
     if (ends_in(".json")) {
-      throw Failure{detail::concat({detail::printable(path),
-                                    " would hold a table, not JSON. Choose a --format; "
-                                    "`ranklap merge` writes a profile."})};
+      throw Failure{concat({printable(path),
+                            " would hold a table, not JSON. Choose a --format; "
+                            "`ranklap merge` writes a profile."})};
     }
     return ends_in(".html") || ends_in(".htm") ? "html" : ends_in(".csv") ? "csv" : "table";
   }
@@ -57,9 +58,8 @@ struct OutputOptions {
   }
 
   Failure failure(detail::Errno error) const {
-    return Failure{
-        detail::concat({"cannot write ", is_stdout() ? "the output" : detail::printable(path), ": ",
-                        detail::cause_of(error), "."})};
+    return Failure{concat({"cannot write ", is_stdout() ? "the output" : printable(path), ": ",
+                           detail::cause_of(error), "."})};
   }
 
   // For a format that holds one component. If there are several, the name goes in place of
@@ -70,7 +70,7 @@ struct OutputOptions {
           "there are several components, and this format holds one. Choose it with "
           "--name, or give -o FILE for a file each."};
     }
-    name = detail::printable(name);
+    name = printable(name);
     std::replace(name.begin(), name.end(), '/', '_');
     if (name.empty() || name.front() == '.') name.insert(0, "_");
     OutputOptions own = *this;
@@ -110,9 +110,9 @@ class ResultFile {
     // A reader such as `head` has had all that it wants.
     if (error_ != 0 && !(error_ == EPIPE && !file_)) throw options_.failure(error_);
     if (makes_backup) {
-      const std::string path = detail::printable(options_.path);
-      remark(detail::concat(
-          {"the earlier ", path, " is kept as ", path, ".~N~; --overwrite replaces it."}));
+      const std::string path = printable(options_.path);
+      remark(
+          concat({"the earlier ", path, " is kept as ", path, ".~N~; --overwrite replaces it."}));
     }
   }
 
@@ -139,18 +139,17 @@ inline void append_notes(std::string& out, const Notes& notes) {
 // What the profile itself says that it lacks, for output that does not show its table.
 inline Notes shortcomings_of(const Profile& profile) {
   Notes notes;
-  const std::string name = detail::printable(profile.name);
+  const std::string name = printable(profile.name);
   if (!profile.missing_ranks.empty()) {
-    notes.push_back({"missing", 1,
-                     detail::concat({"Missing from ", name, ": ",
-                                     detail::ranks_text(profile.missing_ranks), "."})});
+    notes.push_back(
+        {"missing", 1,
+         concat({"Missing from ", name, ": ", detail::ranks_text(profile.missing_ranks), "."})});
   }
   for (const Problem& problem : profile.problems) {
-    notes.push_back(
-        {problem.kind, problem.count,
-         detail::concat({"Problem in ", name, " (", detail::printable(problem.kind), ", ",
-                         detail::counted(problem.count, "time"), "), rank ",
-                         std::to_string(problem.rank), ": ", detail::printable(problem.message)})});
+    notes.push_back({problem.kind, problem.count,
+                     concat({"Problem in ", name, " (", printable(problem.kind), ", ",
+                             counted(problem.count, "time"), "), rank ",
+                             std::to_string(problem.rank), ": ", printable(problem.message)})});
   }
   return notes;
 }

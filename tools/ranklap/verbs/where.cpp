@@ -7,17 +7,14 @@
 #include <vector>
 
 #include "analysis/stack_groups.hpp"
-#include "analysis/stacks_text.hpp"
-
-#include "inputs.hpp"
-#include "result_file.hpp"
-#include "verb.hpp"
+#include "input/inputs.hpp"
+#include "output/result_file.hpp"
+#include "output/stacks_text.hpp"
+#include "text.hpp"
+#include "verbs/verb.hpp"
 
 namespace ranklap::command {
 namespace {
-
-using detail::concat;
-using detail::counted;
 
 class Where final : public Verb {
  public:
@@ -64,7 +61,7 @@ class Where final : public Verb {
 
  private:
   void add_component(Inputs& inputs, const std::string& name, const Sources& sources) {
-    detail::StackGroups by_stack;
+    StackGroups by_stack;
     std::vector<int> present;
     std::vector<int> communicator;
     inputs.for_each(sources, Extent::all_but_regions, [&](const Profile& profile) {
@@ -74,14 +71,14 @@ class Where final : public Verb {
       if (communicator.empty()) communicator = communicator_ranks(profile);
     });
     if (present.empty()) return;
-    const std::vector<detail::StackGroup> groups = by_stack.smallest_first();
+    const std::vector<StackGroup> groups = by_stack.smallest_first();
     const auto now = std::chrono::system_clock::now().time_since_epoch();
-    text_ += concat({text_.empty() ? "" : "\n", detail::printable(name), ": ",
+    text_ += concat({text_.empty() ? "" : "\n", printable(name), ": ",
                      counted(present.size(), "rank"), " in ", counted(groups.size(), "place"),
                      groups.size() > 1 ? ", smallest group first\n" : "\n"});
-    for (const detail::StackGroup& group : groups) {
-      detail::append_stack_group(text_ += '\n', group, std::chrono::nanoseconds{now}.count(),
-                                 all_ ? SIZE_MAX : 4);
+    for (const StackGroup& group : groups) {
+      append_stack_group(text_ += '\n', group, std::chrono::nanoseconds{now}.count(),
+                         all_ ? SIZE_MAX : 4);
     }
     any_unbound_ = any_unbound_ || communicator.empty();
     detail::merge_ranks(bound_, communicator);

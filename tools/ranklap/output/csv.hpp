@@ -10,10 +10,12 @@
 #include <ranklap/profile/estimates.hpp>
 #include <ranklap/profile/profile.hpp>
 #include <ranklap/profile/tree.hpp>
+
 #include "analysis/findings.hpp"
 #include "analysis/paths.hpp"
+#include "text.hpp"
 
-namespace ranklap::detail {
+namespace ranklap::command {
 
 // Users' text as one cell. A spreadsheet would run a cell that starts like a formula, and takes
 // one that starts with an apostrophe as text.
@@ -37,7 +39,8 @@ inline constexpr std::string_view profile_csv_heading =
     "self_min_s,self_avg_s,self_max_s,self_slowest_rank,open,estimated,error_s,self_error_s,"
     "overhead_s\r\n";
 
-inline void append_profile_csv(std::string& out, const Profile& profile, SiblingOrder order) {
+inline void append_profile_csv(std::string& out, const Profile& profile,
+                               detail::SiblingOrder order) {
   const auto times = [](const Spread& time, int ranks) {
     return concat({csv_seconds(static_cast<double>(time.min)), ",", csv_seconds(time.sum / ranks),
                    ",", csv_seconds(static_cast<double>(time.max)), ",", time.max_rank});
@@ -45,18 +48,19 @@ inline void append_profile_csv(std::string& out, const Profile& profile, Sibling
 
   const std::string overhead =
       profile.region_cost_ns == 0 ? "" : csv_seconds(static_cast<double>(profile.overhead_ns.max));
-  const std::vector<double> of_self = self_errors(profile.regions);
-  for (const TreeRow row : depth_first(profile.regions, order)) {
+  const std::vector<double> of_self = detail::self_errors(profile.regions);
+  for (const detail::TreeRow row : detail::depth_first(profile.regions, order)) {
     const Region& region = profile.regions[row.region];
     append(out, {csv_text(profile.name), ",", csv_text(full_path(profile.regions, row.region)), ",",
-                 csv_text(region.name), ",", row.depth, ",", name_of(region.kind), ",",
+                 csv_text(region.name), ",", row.depth, ",", detail::name_of(region.kind), ",",
                  region.rank_count, ",", region.calls.sum, ","});
-    append(out, {times(region.inclusive_ns, region.rank_count), ",",
-                 csv_text(host_of(profile, region.inclusive_ns.max_rank)), ",",
-                 times(region.self_ns, region.rank_count), region.open ? ",true" : ",false",
-                 region.estimated ? ",true," : ",false,", csv_error(inclusive_error(region)), ",",
-                 csv_error(of_self[row.region]), ",", overhead, "\r\n"});
+    append(out,
+           {times(region.inclusive_ns, region.rank_count), ",",
+            csv_text(host_of(profile, region.inclusive_ns.max_rank)), ",",
+            times(region.self_ns, region.rank_count), region.open ? ",true" : ",false",
+            region.estimated ? ",true," : ",false,", csv_error(detail::inclusive_error(region)),
+            ",", csv_error(of_self[row.region]), ",", overhead, "\r\n"});
   }
 }
 
-}  // namespace ranklap::detail
+}  // namespace ranklap::command

@@ -1,5 +1,5 @@
 // Writes the data that page/data.d.ts describes, and puts it into the page.
-#include "page.hpp"
+#include "page/page.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -11,20 +11,18 @@
 #include <ranklap/output/notes.hpp>
 #include <ranklap/output/profile_json.hpp>
 #include <ranklap/profile/estimates.hpp>
+
 #include "analysis/add.hpp"
-#include "analysis/diff_text.hpp"
 #include "analysis/findings.hpp"
 #include "analysis/paths.hpp"
-
+#include "output/diff_text.hpp"
 #include "page_text.hpp"
+#include "text.hpp"
 
 namespace ranklap::command {
 namespace {
 
-using detail::concat;
-using detail::fixed;
 using detail::JsonWriter;
-using detail::printable;
 
 // These keep the file near 5 MB, and the heat map quick to draw, however large the job.
 constexpr std::size_t most_heat_cells = 500'000;
@@ -49,10 +47,9 @@ void write_paths(JsonWriter& json, const std::vector<Region>& regions) {
   write_list(json, "parent", regions, [](const Region& r) { return std::to_string(r.parent); });
 }
 
-void write_remarks(JsonWriter& json, const std::vector<detail::Finding>& findings,
-                   const Notes& notes) {
+void write_remarks(JsonWriter& json, const std::vector<Finding>& findings, const Notes& notes) {
   json.line().key("findings").open('[');
-  for (const detail::Finding& finding : findings) {
+  for (const Finding& finding : findings) {
     json.open('{')
         .field("topic", finding.topic)
         .field("text", finding.text)
@@ -88,7 +85,7 @@ void write_regions(JsonWriter& json, const std::vector<Region>& regions) {
 
 // The longest regions that fit, in the order of the tree.
 std::vector<std::size_t> heat_rows(const Profile& profile) {
-  if (profile.ranks.size() < 2 || !detail::has_rank_rows(profile)) return {};
+  if (profile.ranks.size() < 2 || !has_rank_rows(profile)) return {};
   std::vector<std::size_t> rows(profile.regions.size());
   std::iota(rows.begin(), rows.end(), 0);
   std::stable_sort(rows.begin(), rows.end(), [&](std::size_t a, std::size_t b) {
@@ -196,7 +193,7 @@ void write_component(JsonWriter& json, const Component& component, const Notes& 
   Notes notes = shortcomings_of(profile);
   add_notes(notes, component.notes);
   add_notes(notes, common_notes);
-  write_remarks(json, detail::findings_in(profile), notes);
+  write_remarks(json, findings_in(profile), notes);
   write_regions(json, profile.regions);
   write_ranks(json, profile);
   write_loop_series(json, profile.loops);
@@ -204,21 +201,21 @@ void write_component(JsonWriter& json, const Component& component, const Notes& 
   json.close('}');
 }
 
-std::vector<detail::Finding> findings_in(const detail::Diff& diff) {
-  std::vector<detail::Finding> findings{{"In all", detail::diff_summary(diff)}};
+std::vector<Finding> findings_in_diff(const Diff& diff) {
+  std::vector<Finding> findings{{"In all", diff_summary(diff)}};
   for (const auto& [topic, sign] : {std::pair{"Slowed most", 1.0}, {"Sped up most", -1.0}}) {
-    detail::Finding finding{topic, {}};
+    Finding finding{topic, {}};
     double most = 0;
     for (std::size_t i = 0; i < diff.regions.size(); ++i) {
-      const detail::Change& self = diff.regions[i].self;
+      const Change& self = diff.regions[i].self;
       if (self.is_noise() || sign * self.amount() <= most) continue;
       most = sign * self.amount();
       finding.region = static_cast<int>(i);
     }
     if (finding.region == no_parent) continue;
     const auto i = static_cast<std::size_t>(finding.region);
-    finding.text = concat({"\"", detail::path_text(diff.paths, i, 70), "\" is ",
-                           detail::verdict_on(diff.regions[i].self), " in its self time."});
+    finding.text = concat({"\"", path_text(diff.paths, i, 70), "\" is ",
+                           verdict_on(diff.regions[i].self), " in its self time."});
     findings.push_back(finding);
   }
   if (!diff.common_mpi_library.empty()) {
@@ -227,9 +224,8 @@ std::vector<detail::Finding> findings_in(const detail::Diff& diff) {
   return findings;
 }
 
-void write_changes(JsonWriter& json, const detail::Diff& diff) {
-  using detail::RegionChange;
-  const auto time = [](const detail::Sample& sample) {
+void write_changes(JsonWriter& json, const Diff& diff) {
+  const auto time = [](const Sample& sample) {
     return sample.runs == 0 ? "null" : fixed(sample.mean, 0);
   };
   write_paths(json.line().key("regions").open('{'), diff.paths);
@@ -247,26 +243,23 @@ void write_changes(JsonWriter& json, const detail::Diff& diff) {
 }
 
 void write_comparison(JsonWriter& json, const Comparison& comparison, const Notes& notes) {
-  const detail::Diff& diff = comparison.diff;
+  const Diff& diff = comparison.diff;
   json.open('{').field("kind", "diff").field("name", detail::shown_name(diff.name));
-  json.field("summary",
-             concat({"A: ", comparison.a, ". B: ", comparison.b, ". Times are ",
-                     diff.statistic == detail::Statistic::max ? "the slowest rank's."
-                                                              : "the mean over the ranks."}));
+  json.field("summary", concat({"A: ", comparison.a, ". B: ", comparison.b, ". Times are ",
+                                diff.statistic == Statistic::max ? "the slowest rank's."
+                                                                 : "the mean over the ranks."}));
   json.field("hasSpread", diff.has_spread());
-  write_remarks(json, findings_in(diff), notes);
+  write_remarks(json, findings_in_diff(diff), notes);
   write_changes(json, diff);
   json.line().key("phases").open('[');
-  for (const auto& [label, change] : detail::phases_of(diff)) {
+  for (const auto& [label, change] : phases_of(diff)) {
     json.open('[').value(label).raw(fixed(change.a.mean, 0)).raw(fixed(change.b.mean, 0));
-    json.value(detail::verdict_on(change)).close(']');
+    json.value(verdict_on(change)).close(']');
   }
   json.close(']').line().key("metadata").open('[');
   for (const auto& [key, values] : diff.metadata) {
-    json.open('[')
-        .value(printable(key))
-        .value(printable(detail::differing_part(values.a, values.b)));
-    json.value(printable(detail::differing_part(values.b, values.a))).close(']');
+    json.open('[').value(printable(key)).value(printable(differing_part(values.a, values.b)));
+    json.value(printable(differing_part(values.b, values.a))).close(']');
   }
   json.close(']').close('}');
 }

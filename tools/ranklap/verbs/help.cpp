@@ -6,13 +6,12 @@
 
 #include <ranklap/config/help.hpp>
 
-#include "verb.hpp"
-#include "vocabulary.hpp"
+#include "text.hpp"
+#include "verbs/verb.hpp"
+#include "verbs/vocabulary.hpp"
 
 namespace ranklap::command {
 namespace {
-
-using detail::concat;
 
 std::string help_on_option(const detail::OptionInfo& option) {
   std::string text;
@@ -39,7 +38,7 @@ std::string help_on(const std::string& word) {
     if (name == verb.name)
       return concat({verb.summary, ". `ranklap ", name, " --help` lists its options.\n"});
   }
-  throw Failure{concat({"no channel or option is called ", detail::in_quotes(word), ".",
+  throw Failure{concat({"no channel or option is called ", in_quotes(word), ".",
                         detail::did_you_mean(detail::nearest_word(name, known))})};
 }
 

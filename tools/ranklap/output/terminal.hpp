@@ -10,10 +10,12 @@
 #include <ranklap/base/text.hpp>
 #include <ranklap/system/files.hpp>
 
+#include "text.hpp"
+
 namespace ranklap::command {
 
 inline void remark(std::string_view message) {
-  detail::write_all(STDERR_FILENO, detail::concat({"ranklap: ", message, "\n"}));
+  detail::write_all(STDERR_FILENO, concat({"ranklap: ", message, "\n"}));
 }
 
 // Shows only on a terminal and for a long task, and wipes itself away at the end.
@@ -35,9 +37,8 @@ class ProgressBar {
     if (!shown_ || (done_ > 1 && 100 * done_ / files_ == 100 * (done_ - 1) / files_)) return;
     std::string bar(width * done_ / files_, '#');
     bar.resize(width, '.');
-    const std::string line =
-        detail::concat({"\r", activity_, " [", bar, "] ", std::to_string(done_), " of ",
-                        std::to_string(files_), " files"});
+    const std::string line = concat({"\r", activity_, " [", bar, "] ", std::to_string(done_),
+                                     " of ", std::to_string(files_), " files"});
     line_width_ = line.size();
     detail::write_all(STDERR_FILENO, line);
   }

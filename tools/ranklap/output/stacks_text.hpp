@@ -14,10 +14,12 @@
 #include <ranklap/base/utf8.hpp>
 #include <ranklap/output/columns.hpp>
 #include <ranklap/output/notes.hpp>
+
 #include "analysis/paths.hpp"
 #include "analysis/stack_groups.hpp"
+#include "text.hpp"
 
-namespace ranklap::detail {
+namespace ranklap::command {
 
 inline std::string span_text(Nanoseconds least, Nanoseconds most) {
   const std::string from = long_duration_text(least);
@@ -49,7 +51,7 @@ inline std::string when_saved_text(const StackGroup& group, std::int64_t now_uni
   const char* separator = " ";
   for (const auto& [reason, ranks] : group.reasons) {
     append(text, {std::exchange(separator, ", "), reason_text(reason)});
-    if (group.reasons.size() > 1) append(text, {" (", ranks_text(ranks), ")"});
+    if (group.reasons.size() > 1) append(text, {" (", detail::ranks_text(ranks), ")"});
   }
   if (const Spread& taken = group.taken_unix_ns.value; group.taken_unix_ns.rank_count > 0) {
     const auto age = [&](std::int64_t then) {
@@ -67,8 +69,9 @@ inline std::string when_saved_text(const StackGroup& group, std::int64_t now_uni
 inline void append_details(std::string& out, const GroupFrame& frame, std::size_t most) {
   std::map<std::pair<std::size_t, int>, std::string> lines;
   for (const auto& [detail, ranks] : frame.details) {
-    lines[{ranks.size(), ranks.front()}] += concat(
-        {"    ", printable(frame.name), " on ", ranks_text(ranks), ": ", printable(detail), "\n"});
+    lines[{ranks.size(), ranks.front()}] +=
+        concat({"    ", printable(frame.name), " on ", detail::ranks_text(ranks), ": ",
+                printable(detail), "\n"});
   }
   std::size_t shown = 0;
   for (const auto& line : lines) {
@@ -85,11 +88,11 @@ inline void append_stack(std::string& out, const GroupStack& stack, std::size_t 
     times.push_back("open for " + span_text(frame.open_ns.value.min, frame.open_ns.value.max));
     widest = std::max(widest, times.back().size());
   }
-  Columns columns;
+  detail::Columns columns;
   for (std::size_t depth = 0; depth < stack.frames.size(); ++depth) {
     const std::string indent(4 + 2 * std::min(depth, deepest_indent), ' ');
     times[depth].resize(widest, ' ');
-    columns.add(indent + shown_name(stack.frames[depth].name)).add(times[depth]).end_row();
+    columns.add(indent + detail::shown_name(stack.frames[depth].name)).add(times[depth]).end_row();
   }
   columns.append_to(out, most == SIZE_MAX ? SIZE_MAX : 60);
   for (const GroupFrame& frame : stack.frames) append_details(out, frame, most);
@@ -98,9 +101,10 @@ inline void append_stack(std::string& out, const GroupStack& stack, std::size_t 
 // Lists of hosts and of details stop at `most` entries. Lists of ranks are always whole.
 inline void append_stack_group(std::string& out, const StackGroup& group, std::int64_t now_unix_ns,
                                std::size_t most) {
-  append_wrapped(out, concat({counted(group.ranks.size(), "rank"), ": ", ranges_text(group.ranks),
-                              group.hosts.empty() ? "" : " on ", hosts_text(group.hosts, most)}));
-  append_wrapped(out += "  ", when_saved_text(group, now_unix_ns));
+  detail::append_wrapped(
+      out, concat({counted(group.ranks.size(), "rank"), ": ", detail::ranges_text(group.ranks),
+                   group.hosts.empty() ? "" : " on ", hosts_text(group.hosts, most)}));
+  detail::append_wrapped(out += "  ", when_saved_text(group, now_unix_ns));
   if (group.stacks.empty()) out += "    (no region is open)\n";
   for (const GroupStack& stack : group.stacks) {
     if (!stack.is_main_thread) {
@@ -110,4 +114,4 @@ inline void append_stack_group(std::string& out, const StackGroup& group, std::i
   }
 }
 
-}  // namespace ranklap::detail
+}  // namespace ranklap::command

@@ -15,11 +15,13 @@
 #include <ranklap/base/utf8.hpp>
 #include <ranklap/output/columns.hpp>
 #include <ranklap/output/notes.hpp>
-#include "analysis/csv.hpp"
+
 #include "analysis/diff.hpp"
 #include "analysis/paths.hpp"
+#include "output/csv.hpp"
+#include "text.hpp"
 
-namespace ranklap::detail {
+namespace ranklap::command {
 
 inline std::string with_sign(double value, unsigned decimals) {
   const std::string text = fixed(value, decimals);
@@ -64,7 +66,7 @@ inline std::string diff_summary(const Diff& diff) {
 inline std::vector<std::pair<std::string, Change>> phases_of(const Diff& diff) {
   std::vector<std::pair<std::string, Change>> phases{{"whole run", diff.wall}};
   for (const auto& [name, loop] : diff.loops) {
-    const std::string quoted = in_quotes(shortened(name, 24));
+    const std::string quoted = in_quotes(detail::shortened(name, 24));
     const std::string in_a = fixed(loop.iterations.a.mean, 0);
     const std::string in_b = fixed(loop.iterations.b.mean, 0);
     phases.emplace_back("start-up, before " + quoted, loop.before);
@@ -125,7 +127,7 @@ class DiffTable {
       if (seen++ < most_rows || (came_or_went && rows.size() / 2 < most_rows)) rows.push_back(i);
     }
     const auto table = [&](std::size_t path_cells) {
-      Columns columns = headed("Path", true);
+      detail::Columns columns = headed("Path", true);
       for (const std::size_t i : rows) {
         const RegionChange& change = diff_.regions[i];
         add_row(columns, path_text(diff_.paths, i, path_cells), change.inclusive, &change.self);
@@ -133,7 +135,8 @@ class DiffTable {
       return columns;
     };
     const std::size_t numbers = table(0).width_after_first();
-    table(std::max<std::size_t>(page_width - std::min(page_width, numbers), 30)).append_to(out);
+    table(std::max<std::size_t>(detail::page_width - std::min(detail::page_width, numbers), 30))
+        .append_to(out);
     if (has_estimates_)
       out += "~ estimated from a sample of the calls. Error is the standard error of the change.\n";
     if (rows.size() < diff_.regions.size()) {
@@ -143,14 +146,14 @@ class DiffTable {
   }
 
   void append_phases(std::string& out) const {
-    Columns columns = headed("Phase", false);
+    detail::Columns columns = headed("Phase", false);
     for (const auto& [label, change] : phases_of(diff_)) add_row(columns, label, change);
     columns.append_to(out);
   }
 
  private:
-  Columns headed(std::string_view first, bool with_self) const {
-    Columns columns;
+  detail::Columns headed(std::string_view first, bool with_self) const {
+    detail::Columns columns;
     columns.add(first).add("A (s)").add("B (s)").add("Change (s)").add("Change %");
     if (with_self && has_estimates_) columns.add("Error (s)");
     if (with_self) columns.add("In self (s)");
@@ -159,7 +162,7 @@ class DiffTable {
     return columns;
   }
 
-  void add_row(Columns& columns, std::string_view label, const Change& change,
+  void add_row(detail::Columns& columns, std::string_view label, const Change& change,
                const Change* self = nullptr) const {
     columns.add(label).add(change.is_new() ? "-" : fixed(change.a.mean / 1e9, decimals_));
     columns.add(change.is_gone() ? "-" : fixed(change.b.mean / 1e9, decimals_));
@@ -192,13 +195,14 @@ inline void append_metadata_changes(std::string& out, const Diff& diff) {
                  "\n    B: ", printable(differing_part(values.b, values.a)), "\n"});
   }
   if (!diff.common_mpi_library.empty()) {
-    append_wrapped(out, "Both have the same MPI library: " + printable(diff.common_mpi_library));
+    detail::append_wrapped(out,
+                           "Both have the same MPI library: " + printable(diff.common_mpi_library));
   }
 }
 
 inline std::string diff_table(const Diff& diff, std::size_t most_rows) {
   std::string out;
-  append_wrapped(out, concat({printable(diff.name), ": ", diff_summary(diff)}));
+  detail::append_wrapped(out, concat({printable(diff.name), ": ", diff_summary(diff)}));
   const DiffTable table{diff};
   if (!diff.regions.empty()) table.append_regions(out += '\n', most_rows);
   table.append_phases(out += '\n');
@@ -230,4 +234,4 @@ inline void append_diff_csv(std::string& out, const Diff& diff) {
   }
 }
 
-}  // namespace ranklap::detail
+}  // namespace ranklap::command

@@ -1,4 +1,4 @@
-#include "json_input.hpp"
+#include "input/json_input.hpp"
 
 #include <cerrno>
 #include <cmath>
@@ -10,11 +10,11 @@
 #include <ranklap/base/text.hpp>
 #include <ranklap/base/utf8.hpp>
 
+#include "text.hpp"
+
 namespace ranklap::command {
 namespace {
 
-using detail::concat;
-using detail::printable;
 using Type = JsonValue::Type;
 
 std::string place_of(const JsonValue& value) {

@@ -1,4 +1,4 @@
-#include "vocabulary.hpp"
+#include "verbs/vocabulary.hpp"
 
 #include <ranklap/channels/table.hpp>
 

@@ -1,4 +1,4 @@
-#include "inputs.hpp"
+#include "input/inputs.hpp"
 
 #include <algorithm>
 #include <filesystem>
@@ -9,18 +9,16 @@
 #include <ranklap/base/utf8.hpp>
 #include <ranklap/config/values.hpp>
 #include <ranklap/profile/merge.hpp>
-#include "analysis/add.hpp"
-#include "analysis/legs.hpp"
 
-#include "terminal.hpp"
+#include "analysis/add.hpp"
+#include "analysis/restart_segments.hpp"
+#include "output/terminal.hpp"
+#include "text.hpp"
 
 namespace ranklap::command {
 namespace {
 
 namespace fs = std::filesystem;
-using detail::concat;
-using detail::counted;
-using detail::printable;
 
 constexpr std::size_t most_causes = 20;
 constexpr std::size_t most_picked_paths = 2;
@@ -115,7 +113,7 @@ void Inputs::leave_out(const Source& source, const std::string& cause) {
 
 void Inputs::fail_for_lack_of(const std::string& what) const {
   for (const std::string& cause : causes_) remark(cause);
-  std::string message = concat({"no ", what, " in ", detail::in_quotes(paths_.front()),
+  std::string message = concat({"no ", what, " in ", in_quotes(paths_.front()),
                                 paths_.size() > 1 ? " or the other paths." : "."});
   if (!subfolders_.empty()) {
     message += concat({" Folders within are not searched; did you mean ",
@@ -139,9 +137,9 @@ std::map<std::string, Sources> Inputs::components(const std::string& only_name) 
   if (const auto found = by_name.find(only_name); found != by_name.end()) return {*found};
   std::string names;
   for (const auto& entry : by_name)
-    names += concat({names.empty() ? "" : ", ", detail::in_quotes(entry.first)});
-  throw Failure{concat(
-      {"no component is named ", detail::in_quotes(only_name), "; there are only ", names, "."})};
+    names += concat({names.empty() ? "" : ", ", in_quotes(entry.first)});
+  throw Failure{
+      concat({"no component is named ", in_quotes(only_name), "; there are only ", names, "."})};
 }
 
 std::optional<Profile> Inputs::read_latest(Versions versions, Extent extent) {
@@ -187,36 +185,36 @@ Component Inputs::merge(const Sources& sources, const Reading& reading) {
   return std::move(merger).finish(is_more_than_a_file(sources));
 }
 
-// Adding up each rank's legs before merging the ranks keeps min and max exact.
+// Adding up each rank's segments before merging the ranks keeps min and max exact.
 Component Inputs::sum_rank_by_rank(const Sources& sources, const Reading& reading) {
   ProgressBar progress{"Reading", sources.size()};
   Merger merger{reading, sources.size()};
-  std::size_t most_legs = 0;
+  std::size_t most_segments = 0;
   for (auto at = sources.begin(); at != sources.end();) {
-    std::multimap<std::int64_t, Versions> legs;
+    std::multimap<std::int64_t, Versions> segments;
     for (const auto end = end_of_group(at, sources.end(), has_same_ranks); at != end;) {
       const auto next = end_of_group(at, end, is_same_profile);
-      legs.insert({(*at)->taken_unix_ns, {at, next}});
+      segments.insert({(*at)->taken_unix_ns, {at, next}});
       for (; at != next; ++at) progress.advance();
     }
     Profile total;
     std::size_t added = 0;
-    for (const auto& leg : legs) {
-      std::optional<Profile> profile = read_latest(leg.second, Extent::all);
+    for (const auto& segment : segments) {
+      std::optional<Profile> profile = read_latest(segment.second, Extent::all);
       if (!profile) continue;
       merger.prepare(*profile);
-      detail::add_leg(total, *profile);
-      most_legs = std::max(most_legs, ++added);
+      add_segment(total, *profile);
+      most_segments = std::max(most_segments, ++added);
     }
     if (added > 0) merger.add(total);
   }
   Component component = std::move(merger).finish(is_more_than_a_file(sources));
-  component.profile.metadata["legs"] = std::to_string(most_legs);
+  component.profile.metadata["legs"] = std::to_string(most_segments);
   return component;
 }
 
 Component Inputs::sum(const Sources& sources, const Reading& reading) {
-  refuse_legs_that_count_twice(sources);
+  refuse_segments_that_count_twice(sources);
   if (std::all_of(sources.begin(), sources.end(),
                   [](const Source* source) { return source->is_one_rank(); })) {
     return sum_rank_by_rank(sources, reading);
@@ -224,23 +222,23 @@ Component Inputs::sum(const Sources& sources, const Reading& reading) {
   const Reading with_rows{std::max(reading.rows, RankRows::if_possible), reading.view};
   Merger merger{reading, sources.size()};
   Profile total;
-  std::size_t legs = 0;
+  std::size_t segments = 0;
   for (const Sources& run : split_into_runs(sources)) {
-    const Component leg = merge(run, with_rows);
-    if (leg.profile.ranks.empty()) continue;
-    if (!detail::add_leg(total, leg.profile) || !leg.notes.empty()) merger.note_bounded_sum();
-    ++legs;
+    const Component segment = merge(run, with_rows);
+    if (segment.profile.ranks.empty()) continue;
+    if (!add_segment(total, segment.profile) || !segment.notes.empty()) merger.note_bounded_sum();
+    ++segments;
   }
-  total.metadata["legs"] = std::to_string(legs);
+  total.metadata["legs"] = std::to_string(segments);
   merger.add(total);
   return std::move(merger).finish(false);
 }
 
-std::vector<Component> Inputs::load(const std::string& only_name, bool as_legs,
+std::vector<Component> Inputs::load(const std::string& only_name, bool as_segments,
                                     const Reading& reading) {
   std::vector<Component> loaded;
   for (const auto& entry : components(only_name)) {
-    Component component = as_legs ? sum(entry.second, reading) : merge(entry.second, reading);
+    Component component = as_segments ? sum(entry.second, reading) : merge(entry.second, reading);
     if (!component.profile.ranks.empty()) loaded.push_back(std::move(component));
   }
   if (loaded.empty()) fail_for_lack_of("usable profile");

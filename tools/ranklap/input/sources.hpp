@@ -15,7 +15,8 @@
 #include <ranklap/profile/merge.hpp>
 #include <ranklap/system/files.hpp>
 
-#include "verb.hpp"
+#include "text.hpp"
+#include "verbs/verb.hpp"
 
 namespace ranklap::command {
 
@@ -76,29 +77,27 @@ Sources::const_iterator end_of_group(Sources::const_iterator first, Sources::con
   });
   const bool same_run =
       first.origin->run_id == second.origin->run_id && !has_same_ranks(first, second);
-  throw Failure{detail::concat(
-      {detail::printable(first.path()), " and ", detail::printable(second.path()),
-       " both hold rank ", std::to_string(rank), " of ", detail::in_quotes(first.origin->name),
-       ", ",
-       same_run ? "which would count twice. Leave one of them out."
-                : "from different runs. Name one run, add up the legs of a restarted "
-                  "run with `ranklap merge --sum`, or compare them with `ranklap diff`."})};
+  throw Failure{
+      concat({printable(first.path()), " and ", printable(second.path()), " both hold rank ",
+              std::to_string(rank), " of ", in_quotes(first.origin->name), ", ",
+              same_run ? "which would count twice. Leave one of them out."
+                       : "from different runs. Name one run, add up the legs of a restarted "
+                         "run with `ranklap merge --sum`, or compare them with `ranklap diff`."})};
 }
 
-// A sum's run_id is those of its legs, joined by "+". It often lies in the folder with them.
-inline void refuse_legs_that_count_twice(const Sources& sources) {
-  std::map<std::string_view, const Source*> holders;  // by leg, among those with one first rank
+// A sum's run_id is those of its segments, joined by "+". It often lies in the folder with them.
+inline void refuse_segments_that_count_twice(const Sources& sources) {
+  std::map<std::string_view, const Source*> holders;  // by segment, among those with one first rank
   for (const Source* source : sources) {
     if (!holders.empty() && holders.begin()->second->first_rank != source->first_rank)
       holders.clear();
-    for (const std::string_view leg : detail::split(source->origin->run_id, '+')) {
-      if (leg.empty()) continue;
-      const Source& holder = *holders.emplace(leg, source).first->second;
+    for (const std::string_view segment : detail::split(source->origin->run_id, '+')) {
+      if (segment.empty()) continue;
+      const Source& holder = *holders.emplace(segment, source).first->second;
       if (holder.origin->run_id == source->origin->run_id) continue;
-      throw Failure{detail::concat({detail::printable(holder.path()), " and ",
-                                    detail::printable(source->path()), " both hold the run ",
-                                    detail::in_quotes(leg),
-                                    ", which would count twice. Leave one of them out."})};
+      throw Failure{concat({printable(holder.path()), " and ", printable(source->path()),
+                            " both hold the run ", in_quotes(segment),
+                            ", which would count twice. Leave one of them out."})};
     }
   }
 }

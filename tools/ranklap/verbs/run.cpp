@@ -11,15 +11,14 @@
 #include <string>
 #include <vector>
 
-#include "verb.hpp"
-#include "vocabulary.hpp"
+#include "text.hpp"
+#include "verbs/verb.hpp"
+#include "verbs/vocabulary.hpp"
 
 namespace ranklap::command {
 namespace {
 
 namespace fs = std::filesystem;
-using detail::concat;
-using detail::in_quotes;
 
 std::string variable(const char* name) {
   const char* value = std::getenv(name);

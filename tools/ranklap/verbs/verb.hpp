@@ -1,4 +1,4 @@
-// What a verb of the `ranklap` command is made of. A new verb is one file, verb_NAME.cpp, that
+// What a verb of the `ranklap` command is made of. A new verb is one file, verbs/NAME.cpp, that
 // defines a Verb and a Registration of it. CLI11 is slow to compile, so only main.cpp includes it,
 // and verbs describe their arguments through the Arguments below.
 #pragma once

@@ -17,10 +17,11 @@
 #include <ranklap/output/json_writer.hpp>
 #include <ranklap/output/profile_json.hpp>
 
-#include "inputs.hpp"
-#include "json_input.hpp"
-#include "result_file.hpp"
-#include "terminal.hpp"
+#include "input/inputs.hpp"
+#include "input/json_input.hpp"
+#include "output/result_file.hpp"
+#include "output/terminal.hpp"
+#include "text.hpp"
 
 namespace ranklap::command {
 
@@ -71,9 +72,8 @@ class TimelineJoiner {
       progress.advance();
     }
     if (!parts_.empty()) return;
-    inputs.fail_for_lack_of(only_name.empty()
-                                ? "usable timeline"
-                                : "usable timeline of " + detail::in_quotes(only_name));
+    inputs.fail_for_lack_of(only_name.empty() ? "usable timeline"
+                                              : "usable timeline of " + in_quotes(only_name));
   }
 
   void write(ResultFile& file, const Notes& notes) {
@@ -156,9 +156,9 @@ class TimelineJoiner {
     for (const int rank : part.ranks) {
       const auto [owner, is_first] = part_of_rank_.emplace(rank, parts_.size());
       if (is_first) continue;
-      throw Failure{detail::concat(
-          {detail::printable(parts_[owner->second].path), " and ", detail::printable(part.path),
-           " both hold the timeline of rank ", std::to_string(rank), ". Leave one of them out."})};
+      throw Failure{concat({printable(parts_[owner->second].path), " and ", printable(part.path),
+                            " both hold the timeline of rank ", std::to_string(rank),
+                            ". Leave one of them out."})};
     }
     parts_.push_back(std::move(part));
   }
@@ -196,7 +196,7 @@ class TimelineJoiner {
       for (const JsonValue& member : event.members()) {
         json_.key(member.key);
         if (member.key == "ts") {
-          json_.raw(detail::fixed(member.number + shift_us, 3));
+          json_.raw(fixed(member.number + shift_us, 3));
         } else {
           copy_json(json_, member);
         }
@@ -209,8 +209,8 @@ class TimelineJoiner {
     try {
       read_json_file(part.path, wanted, copy_event);
     } catch (const BadFile& bad) {
-      throw Failure{detail::concat({detail::printable(part.path),
-                                    " changed while it was being read: it now ", bad.what(), "."})};
+      throw Failure{concat(
+          {printable(part.path), " changed while it was being read: it now ", bad.what(), "."})};
     }
   }
 

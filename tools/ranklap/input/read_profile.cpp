@@ -1,4 +1,4 @@
-#include "read_profile.hpp"
+#include "input/read_profile.hpp"
 
 #include <sys/stat.h>
 
@@ -18,12 +18,13 @@
 #include <ranklap/output/profile_json.hpp>
 #include <ranklap/profile/merge.hpp>
 #include <ranklap/profile/tree.hpp>
+
 #include "analysis/add.hpp"
+#include "text.hpp"
 
 namespace ranklap::command {
 namespace {
 
-using detail::concat;
 using Json = JsonValue;
 
 // Stands for a rank that the file leaves out, until its list of ranks is known.
@@ -31,7 +32,7 @@ constexpr int unknown_rank = -1;
 
 int rank_from(const Json& json) { return static_cast<int>(json.integer(0, highest_rank)); }
 int count_of_ranks(const Json& json) { return static_cast<int>(json.integer(1, highest_rank + 1)); }
-std::int64_t amount_from(const Json& json) { return json.integer(0, detail::greatest_amount); }
+std::int64_t amount_from(const Json& json) { return json.integer(0, greatest_amount); }
 std::int64_t index_from(const Json& json) { return json.integer(INT64_MIN, INT64_MAX); }
 std::uint64_t calls_from(const Json& json) {
   return static_cast<std::uint64_t>(json.integer(0, INT64_MAX));
@@ -222,7 +223,7 @@ Loop loop_from(const Json& json) {
   if (const Json* coarser = json.find("coarser")) loop.coarser = list_from(*coarser, series_from);
   if (const Json* unit = json.find("block_unit")) loop.blocks_by_time = unit->text() == "ns";
   if (const Json* size = json.find("block_size")) {
-    loop.block_size = size->integer(detail::unfit_series, detail::greatest_amount);
+    loop.block_size = size->integer(detail::unfit_series, greatest_amount);
   } else if (!loop.blocks.empty()) {
     loop.block_size =
         static_cast<std::int64_t>(std::max<std::uint64_t>(loop.blocks.front().iterations.max, 1));
@@ -345,10 +346,9 @@ class Reader {
       version_ = json.number;
     }
     if (is_ours_ && version_ > detail::profile_format_version) {
-      throw BadFile{
-          concat({"has format version ", detail::fixed(version_, 0),
-                  ", and this ranklap reads up to version ",
-                  std::to_string(detail::profile_format_version), "; use a newer ranklap"})};
+      throw BadFile{concat(
+          {"has format version ", fixed(version_, 0), ", and this ranklap reads up to version ",
+           std::to_string(detail::profile_format_version), "; use a newer ranklap"})};
     }
   }
 
@@ -368,7 +368,7 @@ class Reader {
     if (static_cast<std::size_t>(paths_.find_or_reserve(region.parent, region.name)) <
         regions.size()) {
       json.reject(concat({"has the same name and parent as an earlier region, ",
-                          detail::in_quotes(region.name.substr(0, 100))}));
+                          in_quotes(region.name.substr(0, 100))}));
     }
     regions.push_back(std::move(region));
   }
@@ -395,10 +395,10 @@ class Reader {
     const bool lacks_wall = profile.wall_ns.max == 0;
     for (Region& region : profile.regions) {
       if (region.first_rank == unknown_rank) region.first_rank = lowest;
-      if (!detail::has_rank_rows(region)) region.per_rank.clear();
+      if (!has_rank_rows(region)) region.per_rank.clear();
       if (lacks_wall && region.parent == no_parent) {
         if (profile.wall_ns.max == 0) profile.wall_ns = detail::spread_of(0, lowest);
-        detail::add_to(profile.wall_ns, region.inclusive_ns, {true, region.rank_count == ranks});
+        add_to(profile.wall_ns, region.inclusive_ns, {true, region.rank_count == ranks});
       }
     }
     for (auto host = profile.hosts.begin(); host != profile.hosts.end();) {

@@ -7,16 +7,14 @@
 #include <ranklap/output/profile_json.hpp>
 #include <ranklap/profile/merge.hpp>
 
-#include "inputs.hpp"
-#include "result_file.hpp"
-#include "timelines.hpp"
-#include "verb.hpp"
+#include "input/inputs.hpp"
+#include "output/result_file.hpp"
+#include "output/timelines.hpp"
+#include "text.hpp"
+#include "verbs/verb.hpp"
 
 namespace ranklap::command {
 namespace {
-
-using detail::concat;
-using detail::printable;
 
 class Merge final : public Verb {
  public:
@@ -68,7 +66,7 @@ class Merge final : public Verb {
     // Not kept in the file, since a later merge may add those ranks.
     remark_on(inputs.absent_ranks(name_, components));
     if (!inputs.timelines().empty()) {
-      remark(concat({"Skipped ", detail::counted(inputs.timelines().size(), "timeline"),
+      remark(concat({"Skipped ", counted(inputs.timelines().size(), "timeline"),
                      "; --timelines joins those."}));
     }
     for (Component& component : components) {

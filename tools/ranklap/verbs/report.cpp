@@ -8,26 +8,25 @@
 #include <ranklap/output/hatchet_json.hpp>
 #include <ranklap/output/loop_table.hpp>
 #include <ranklap/output/table.hpp>
-#include "analysis/csv.hpp"
+
 #include "analysis/findings.hpp"
 #include "analysis/view.hpp"
-
-#include "inputs.hpp"
-#include "page.hpp"
-#include "result_file.hpp"
-#include "verb.hpp"
+#include "input/inputs.hpp"
+#include "output/csv.hpp"
+#include "output/result_file.hpp"
+#include "page/page.hpp"
+#include "text.hpp"
+#include "verbs/verb.hpp"
 
 namespace ranklap::command {
 namespace {
-
-using detail::concat;
 
 detail::Patterns patterns_from(const char* option, const std::vector<std::string>& lists) {
   detail::Patterns patterns;
   for (const std::string& list : lists) {
     const auto parsed = detail::parse_patterns(list);
     if (!parsed.error.empty())
-      throw Failure{concat({option, " ", detail::in_quotes(list), ": ", parsed.error})};
+      throw Failure{concat({option, " ", in_quotes(list), ": ", parsed.error})};
     patterns.insert(patterns.end(), parsed.items.begin(), parsed.items.end());
   }
   return patterns;
@@ -71,7 +70,7 @@ class Report final : public Verb {
     Inputs inputs{paths_, output_.path};
     std::vector<Component> components = inputs.load(name_, sum_, reading);
     if (flat_) {
-      for (Component& component : components) detail::order_by_self_time(component.profile);
+      for (Component& component : components) order_by_self_time(component.profile);
     }
     Notes notes = inputs.notes();
     add_notes(notes, inputs.absent_ranks(name_, components));
@@ -101,8 +100,8 @@ class Report final : public Verb {
     const bool hides = depth_ > 0 || !include_.empty() || !exclude_.empty() || !branches_.empty();
     const std::size_t levels = depth_ > 0 ? static_cast<std::size_t>(depth_) : SIZE_MAX;
     reading.view = [filter, hides, levels, flat = flat_](Profile& profile) {
-      const bool exact = !hides || detail::hide_regions(profile, filter, levels);
-      return (!flat || detail::flatten(profile)) && exact;
+      const bool exact = !hides || hide_regions(profile, filter, levels);
+      return (!flat || flatten(profile)) && exact;
     };
     return reading;
   }
@@ -126,9 +125,9 @@ class Report final : public Verb {
       text += with_own_option_names(detail::profile_table(profile, style_));
       append_notes(text, component.notes);
       if (loops_) text += detail::loop_tables(profile);
-      const std::vector<detail::Finding> findings = detail::findings_in(profile);
+      const std::vector<Finding> findings = findings_in(profile);
       if (!findings.empty()) text += '\n';
-      for (const detail::Finding& finding : findings) {
+      for (const Finding& finding : findings) {
         detail::append_wrapped(text, concat({finding.topic, ": ", finding.text}));
       }
     }
@@ -146,9 +145,9 @@ class Report final : public Verb {
 
   // CSV has no room for what the profile lacks, so that goes to stderr.
   void write_csv(const std::vector<Component>& components) const {
-    std::string text{detail::profile_csv_heading};
+    std::string text{profile_csv_heading};
     for (const Component& component : components) {
-      detail::append_profile_csv(text, component.profile, order());
+      append_profile_csv(text, component.profile, order());
       remark_on(component.notes);
       remark_on(shortcomings_of(component.profile));
     }
@@ -161,8 +160,7 @@ class Report final : public Verb {
       const OutputOptions output =
           output_.for_component(component.profile.name, components.size() > 1);
       write_result(output, detail::profile_json_split(component.profile));
-      if (output.path != output_.path)
-        remark(concat({"wrote ", detail::printable(output.path), "."}));
+      if (output.path != output_.path) remark(concat({"wrote ", printable(output.path), "."}));
     }
   }
 

@@ -8,15 +8,14 @@
 
 #include <ranklap/sources/mpi/call_table.hpp>
 
-#include "verb.hpp"
-#include "vocabulary.hpp"
+#include "text.hpp"
+#include "verbs/verb.hpp"
+#include "verbs/vocabulary.hpp"
 
 namespace ranklap::command {
 namespace {
 
-using detail::concat;
 using detail::Feature;
-using detail::printable;
 
 const char* source_of(Feature feature) {
   switch (feature) {

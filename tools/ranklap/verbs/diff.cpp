@@ -8,21 +8,19 @@
 #include <vector>
 
 #include <ranklap/config/values.hpp>
-#include "analysis/diff.hpp"
-#include "analysis/diff_text.hpp"
 
-#include "inputs.hpp"
-#include "page.hpp"
-#include "result_file.hpp"
-#include "verb.hpp"
+#include "analysis/diff.hpp"
+#include "input/inputs.hpp"
+#include "output/diff_text.hpp"
+#include "output/result_file.hpp"
+#include "page/page.hpp"
+#include "text.hpp"
+#include "verbs/verb.hpp"
 
 namespace ranklap::command {
 namespace {
 
-using detail::concat;
-using detail::in_quotes;
-using detail::printable;
-using Side = detail::DiffBuilder::Side;
+using Side = DiffBuilder::Side;
 
 class Compare final : public Verb {
  public:
@@ -118,8 +116,7 @@ class Compare final : public Verb {
             {"unmatched", 1, concat({"Only A has the component ", in_quotes(name), "."})});
         continue;
       }
-      detail::DiffBuilder builder{statistic_ == "max" ? detail::Statistic::max
-                                                      : detail::Statistic::mean};
+      DiffBuilder builder{statistic_ == "max" ? Statistic::max : Statistic::mean};
       const Runs of_a = add_runs(builder, Side::a, a, sources);
       const Runs of_b = add_runs(builder, Side::b, b, other->second);
       if (of_a.title.empty()) continue;
@@ -147,7 +144,7 @@ class Compare final : public Verb {
     return comparisons;
   }
 
-  Runs add_runs(detail::DiffBuilder& builder, Side side, Inputs& inputs, const Sources& sources) {
+  Runs add_runs(DiffBuilder& builder, Side side, Inputs& inputs, const Sources& sources) {
     std::size_t runs = 0;
     std::size_t ranks = 0;
     bool unfinished = false;
@@ -164,7 +161,7 @@ class Compare final : public Verb {
     if (runs == 0) return {};
     const std::vector<std::string>& paths = side == Side::a ? a_ : b_;
     return {concat({printable(paths.front()), paths.size() > 1 ? " and others" : "", ", ",
-                    detail::counted(runs, "run"), " of ", detail::counted(ranks, "rank")}),
+                    counted(runs, "run"), " of ", counted(ranks, "rank")}),
             unfinished};
   }
 
@@ -190,21 +187,20 @@ class Compare final : public Verb {
   }
 
   // Returns whether the gate fails.
-  bool append_gate(std::string& out, const detail::Diff& diff) const {
+  bool append_gate(std::string& out, const Diff& diff) const {
     const double least_ns = least_share_
                                 ? *least_share_ * diff.wall.a.mean
                                 : static_cast<double>(*detail::parse_duration(ignore_below_));
-    const detail::Gate gate{*most_growth_, least_ns};
+    const Gate gate{*most_growth_, least_ns};
     std::string culprits;
-    const auto check = [&](const std::string& what, const detail::Change& change) {
-      if (gate.fails(change))
-        culprits += concat({"  ", what, ": ", detail::verdict_on(change), "\n"});
+    const auto check = [&](const std::string& what, const Change& change) {
+      if (gate.fails(change)) culprits += concat({"  ", what, ": ", verdict_on(change), "\n"});
     };
     check("the whole run", diff.wall);
     for (const auto& [name, loop] : diff.loops)
       check("start-up, before " + in_quotes(name), loop.before);
-    for (const std::size_t i : detail::by_effect(diff)) {
-      check(detail::path_text(diff.paths, i, 60), diff.regions[i].inclusive);
+    for (const std::size_t i : by_effect(diff)) {
+      check(path_text(diff.paths, i, 60), diff.regions[i].inclusive);
     }
     out += concat({culprits.empty() ? "PASS " : "FAIL ", printable(diff.name), ": ",
                    culprits.empty() ? "nothing" : "these", " grew by more than ",
@@ -217,16 +213,15 @@ class Compare final : public Verb {
     std::string text;
     for (const Comparison& comparison : comparisons) {
       text += concat({text.empty() ? "" : "\n", "A: ", comparison.a, "\nB: ", comparison.b, "\n"});
-      text += detail::diff_table(comparison.diff,
-                                 top_ == 0 ? SIZE_MAX : static_cast<std::size_t>(top_));
+      text += diff_table(comparison.diff, top_ == 0 ? SIZE_MAX : static_cast<std::size_t>(top_));
     }
     if (!notes_.empty()) append_notes(text += '\n', notes_);
     return verdict.empty() ? text : concat({text, "\n", verdict});
   }
 
   static std::string csv(const std::vector<Comparison>& comparisons) {
-    std::string text{detail::diff_csv_heading};
-    for (const Comparison& comparison : comparisons) detail::append_diff_csv(text, comparison.diff);
+    std::string text{diff_csv_heading};
+    for (const Comparison& comparison : comparisons) append_diff_csv(text, comparison.diff);
     return text;
   }
 

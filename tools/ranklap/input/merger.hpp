@@ -9,11 +9,12 @@
 
 #include <ranklap/config/values.hpp>
 #include <ranklap/profile/merge.hpp>
-#include "analysis/add.hpp"
-#include "analysis/legs.hpp"
 
-#include "result_file.hpp"
-#include "verb.hpp"
+#include "analysis/add.hpp"
+#include "analysis/restart_segments.hpp"
+#include "output/result_file.hpp"
+#include "text.hpp"
+#include "verbs/verb.hpp"
 
 namespace ranklap::command {
 
@@ -60,8 +61,7 @@ class Merger {
       : reading_(reading), rows_(reading.rows), ranks_(ranks) {}
 
   void prepare(Profile& profile) {
-    if (rows_ == RankRows::if_possible || rows_ == RankRows::required)
-      detail::fill_rank_rows(profile);
+    if (rows_ == RankRows::if_possible || rows_ == RankRows::required) fill_rank_rows(profile);
     if (reading_.view && !reading_.view(profile)) view_is_exact_ = false;
   }
 
@@ -81,21 +81,20 @@ class Merger {
       const auto is_present = [&](int rank) { return detail::has_rank(profile.ranks, rank); };
       communicator_.erase(std::remove_if(communicator_.begin(), communicator_.end(), is_present),
                           communicator_.end());
-      detail::unite_ranks(profile.missing_ranks, communicator_);
+      unite_ranks(profile.missing_ranks, communicator_);
     }
     detail::finish_merge(profile);
     if (!view_is_exact_ || !sum_is_exact_) {
       const std::string_view where =
           sum_is_exact_ ? "this view adds up regions" : "the legs are added up";
-      result_.notes.push_back(
-          {"bounded", 1,
-           detail::concat({"Where ", where,
-                           ", min and max are only bounds, since a merged profile "
-                           "lacks each rank's own times. So are "
-                           "the rank count and the mean of a region that only some "
-                           "ranks entered, and the slowest rank is "
-                           "the likeliest one. For exact numbers, give the ranks' own "
-                           "files or record with per_rank."})});
+      result_.notes.push_back({"bounded", 1,
+                               concat({"Where ", where,
+                                       ", min and max are only bounds, since a merged profile "
+                                       "lacks each rank's own times. So are "
+                                       "the rank count and the mean of a region that only some "
+                                       "ranks entered, and the slowest rank is "
+                                       "the likeliest one. For exact numbers, give the ranks' own "
+                                       "files or record with per_rank."})});
     }
     return std::move(result_);
   }
@@ -109,18 +108,17 @@ class Merger {
   void check_rows(const Profile& profile) {
     const bool too_many = rows_ != RankRows::as_saved && profile.ranks.size() == 1 &&
                           ranks_ * profile.regions.size() > most_rank_rows;
-    if (!too_many && detail::has_rank_rows(profile)) return;
+    if (!too_many && has_rank_rows(profile)) return;
     const std::string limit =
-        detail::concat({"Each rank's times are kept up to ", std::to_string(most_rank_rows),
-                        " ranks times paths, and there are more; use --depth or a filter."});
+        concat({"Each rank's times are kept up to ", std::to_string(most_rank_rows),
+                " ranks times paths, and there are more; use --depth or a filter."});
     if (rows_ == RankRows::required) {
-      throw Failure{
-          too_many
-              ? limit
-              : detail::concat({"this needs each rank's own times, which the merged profile of ",
-                                detail::in_quotes(profile.name),
-                                " lacks. Record with runtime-profile(per_rank), or give the "
-                                "ranks' own files."})};
+      throw Failure{too_many
+                        ? limit
+                        : concat({"this needs each rank's own times, which the merged profile of ",
+                                  in_quotes(profile.name),
+                                  " lacks. Record with runtime-profile(per_rank), or give the "
+                                  "ranks' own files."})};
     }
     if (too_many) result_.notes.push_back({"no-rank-times", 1, limit});
     rows_ = RankRows::none;

@@ -7,7 +7,7 @@
 
 #include <ranklap/profile/profile.hpp>
 
-#include "json_input.hpp"
+#include "input/json_input.hpp"
 
 namespace ranklap::command {
 

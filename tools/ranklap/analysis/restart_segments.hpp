@@ -1,0 +1,131 @@
+// Adds up the segments of a run that was stopped and restarted.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include <ranklap/profile/merge.hpp>
+#include <ranklap/profile/profile.hpp>
+#include <ranklap/profile/tree.hpp>
+
+#include "analysis/add.hpp"
+
+namespace ranklap::command {
+
+inline void unite_ranks(std::vector<int>& into, const std::vector<int>& from) {
+  detail::merge_ranks(into, from);
+  into.erase(std::unique(into.begin(), into.end()), into.end());
+}
+
+inline bool add_segment_regions(std::vector<Region>& into, const std::vector<Region>& from,
+                                int ranks) {
+  // Paths that only the later segment has were first visited after all of the earlier segment's.
+  int visits = 0;
+  for (const Region& region : into) visits = std::max(visits, region.first_visit + 1);
+  detail::PathIndex index{into};
+  std::vector<int> places;
+  bool exact = true;
+  for (const Region& region : from) {
+    const int parent =
+        region.parent == no_parent ? no_parent : places[static_cast<std::size_t>(region.parent)];
+    places.push_back(index.find_or_reserve(parent, region.name));
+    if (const auto place = static_cast<std::size_t>(places.back()); place < into.size()) {
+      exact = add_region(into[place], region, ranks) && exact;
+    } else {
+      into.push_back(region);
+      into.back().parent = parent;
+      into.back().first_visit += visits;
+    }
+  }
+  return exact;
+}
+
+// The later segment's series follows the earlier one's, with the larger of their block sizes.
+inline void append_series(Loop& into, const Loop& later, Nanoseconds segment_start) {
+  if (later.block_size == 0) return;
+  const std::int64_t size = std::max(into.block_size, later.block_size);
+  const auto at_size = [size](const Loop& loop) -> std::optional<detail::Series> {
+    if (loop.block_size == 0) return detail::Series{};
+    std::size_t level = 0;
+    std::int64_t own = loop.block_size;
+    for (; own > 0 && own <= size / 2; own *= 2) ++level;
+    if (own != size || own < 0) return std::nullopt;
+    const std::vector<detail::Series> sizes = detail::all_sizes(loop);
+    return sizes[std::min(level, sizes.size() - 1)];
+  };
+  const std::optional<detail::Series> first = at_size(into);
+  const std::optional<detail::Series> second = at_size(later);
+  const bool fit =
+      first && second && (into.block_size == 0 || into.blocks_by_time == later.blocks_by_time);
+  into.block_size = fit ? size : detail::unfit_series;
+  into.blocks_by_time = fit && later.blocks_by_time;
+  into.blocks = fit ? *first : detail::Series{};
+  into.coarser.clear();
+  if (!fit) return;
+  const std::uint64_t offset = first->empty() ? 0 : first->back().number + 1;
+  for (LoopBlock block : *second) {
+    block.number += offset;
+    add_amount(block.start_ns, segment_start);
+    into.blocks.push_back(block);
+  }
+}
+
+inline void add_segment_loops(std::vector<Loop>& into, const std::vector<Loop>& from, int ranks,
+                              Nanoseconds segment_start) {
+  for (const Loop& loop : from) {
+    Loop* const place = detail::find_or_insert(into, loop);
+    if (place == nullptr) continue;
+    const Coverage covers = coverage_of(place->rank_count, loop.rank_count, ranks);
+    place->rank_count = std::max(place->rank_count, loop.rank_count);
+    add_to(place->iterations, loop.iterations, covers);
+    add_to(place->before_ns, loop.before_ns, covers);
+    add_to(place->time_ns, loop.time_ns, covers);
+    append_series(*place, loop, segment_start);
+  }
+}
+
+// Adds a later segment. Returns whether the regions' min and max are exact.
+inline bool add_segment(Profile& into, const Profile& segment) {
+  if (into.ranks.empty()) {
+    into = segment;
+    return true;
+  }
+  const auto earlier_ranks = static_cast<int>(into.ranks.size());
+  unite_ranks(into.ranks, segment.ranks);
+  unite_ranks(into.missing_ranks, segment.missing_ranks);
+  std::vector<int>& missing = into.missing_ranks;
+  missing.erase(std::remove_if(missing.begin(), missing.end(),
+                               [&](int rank) { return detail::has_rank(into.ranks, rank); }),
+                missing.end());
+  for (const auto& [host, ranks] : segment.hosts) unite_ranks(into.hosts[host], ranks);
+
+  const auto ranks = static_cast<int>(into.ranks.size());
+  const Coverage covers = coverage_of(earlier_ranks, static_cast<int>(segment.ranks.size()), ranks);
+  add_segment_loops(into.loops, segment.loops, ranks, into.wall_ns.max);
+  add_to(into.wall_ns, segment.wall_ns, covers);
+  add_to(into.overhead_ns, segment.overhead_ns, covers);
+  // A new id, so that the sum is never taken for a later version of one of its segments.
+  into.run_id += "+" + segment.run_id;
+  into.reason = segment.reason;
+  into.flush = segment.flush;
+  into.taken_unix_ns = segment.taken_unix_ns;
+  into.world_size = std::max(into.world_size, segment.world_size);
+  into.region_cost_ns = std::max(into.region_cost_ns, segment.region_cost_ns);
+  into.metadata = segment.metadata;
+  into.metadata_varies = segment.metadata_varies;
+  into.stacks = segment.stacks;
+  // Peaks and shares do not add up: each keeps the segment in which it was highest.
+  for (const auto& [name, measure] : segment.measures) {
+    Measure& kept = into.measures[name];
+    if (kept.rank_count == 0 || measure.value.max > kept.value.max) kept = measure;
+  }
+  for (const Problem& problem : segment.problems) detail::add_problem(into.problems, problem);
+
+  return add_segment_regions(into.regions, segment.regions, ranks);
+}
+
+}  // namespace ranklap::command
