@@ -1,7 +1,10 @@
-// Real jobs, whose files the tests of the ranklap command read.
+// This program runs real MPI jobs, whose files the tests of the ranklap command read.
 //
-//   command_jobs random SEED CONFIG   random regions; ranks 1 and up flush CONFIG, alone and
-//   together command_jobs hang                 rank 2 hangs in "write" until the file "go" appears
+// `command_jobs random SEED CONFIG` enters random regions. Ranks 1 and up then flush CONFIG, first
+// together and then each alone.
+//
+// `command_jobs hang` waits until the file "go" appears, rank 2 in "write" and the others in
+// "wait".
 #include <mpi.h>
 #include <unistd.h>
 

@@ -12,14 +12,14 @@ function onPage(file, sentence, body, colorScheme = "light") {
   test(sentence, async () => {
     const page = await browser.newPage({ colorScheme, viewport: { width: 1280, height: 1600 } });
     const url = pathToFileURL(file).href;
-    const mishaps = [];
-    page.on("pageerror", (error) => mishaps.push(error.message));
-    page.on("console", (message) => message.type() === "error" && mishaps.push(message.text()));
-    page.on("request", (request) => request.url() === url || mishaps.push(request.url()));
+    const errors = [];
+    page.on("pageerror", (error) => errors.push(error.message));
+    page.on("console", (message) => message.type() === "error" && errors.push(message.text()));
+    page.on("request", (request) => request.url() === url || errors.push(request.url()));
     await page.goto(url);
     await page.locator(".flame button").first().waitFor();
     await body(page);
-    assert.deepEqual(mishaps, []);
+    assert.deepEqual(errors, []);
     await page.close();
   });
 }
@@ -171,6 +171,11 @@ onPage("components.html", "names stay text, and each component has its own view"
   const hostile = JSON.parse(process.env.HOSTILE);
   assert.deepEqual(await rowNames(page), hostile);
   assert.ok((await page.locator("#metadata").innerText()).includes(hostile[1]));
+  assert.ok((await page.locator("#metrics").innerText()).includes(hostile[1]));
+  assert.equal(
+    await page.locator(".grid").getByRole("columnheader").last().innerText(),
+    hostile[0],
+  );
   assert.equal(await page.evaluate(() => window.ran ?? document.querySelector("img")), null);
   await page.getByRole("button", { name: "idle" }).click();
   assert.match(await page.locator("main").innerText(), /No regions to show/);
@@ -207,8 +212,49 @@ onPage("sampled.html", "an estimate is marked, and has its standard error", asyn
   assert.match(await readout(page, "flame"), /10.00? s a rank.* self 6.00 s ± 50.0 ms/);
 });
 
-onPage("sampled-diff.html", "so is a change that rests on one", async (page) => {
+onPage("sampled-diff.html", "a change that rests on an estimate is marked", async (page) => {
   await block(page, "flux").click();
   assert.match(await readout(page, "flame"), /\+1.00 s ± 50.0 ms/);
   assert.match(await page.locator(".rows [aria-selected=true]").textContent(), /estimated.*± 50.0/);
+});
+
+const lastCells = async (page, region) =>
+  (
+    await page
+      .getByRole("row", { name: new RegExp(`^${region}`) })
+      .getByRole("gridcell")
+      .allInnerTexts()
+  ).slice(-2);
+const metricRows = async (page) =>
+  (await page.locator("#metrics tr").allInnerTexts()).map((row) => row.trim().split("\t"));
+
+onPage("metrics.html", "each metric has a column or a row, and follows its rule", async (page) => {
+  assert.deepEqual(
+    (await page.locator(".grid").getByRole("columnheader").allInnerTexts()).slice(-2),
+    ["cells", "queue"],
+  );
+  assert.deepEqual(await lastCells(page, "solve"), ["600", "9"]);
+  assert.deepEqual(await lastCells(page, "main"), ["", ""]);
+  await block(page, "solve").click();
+  assert.match(
+    await readout(page, "flame"),
+    /cells 600, at most 300 \(rank 2\); queue 9 \(rank 2\)$/,
+  );
+  await page.getByLabel("Flat list").check();
+  await heading(page, "cells").click();
+  assert.deepEqual(await rowNames(page), ["solve", "halo", "main"]);
+  assert.deepEqual(await metricRows(page), [
+    ["Metric", "Min", "Mean", "Max", "Sum"],
+    ["energy", "10 (rank 0)", "20", "30 (rank 2)", "60"],
+    ["heap", "1.0 KiB (rank 0)", "2.0 KiB", "3.0 KiB (rank 2)"],
+  ]);
+});
+
+onPage("metrics-diff.html", "a diff shows the change of each metric", async (page) => {
+  assert.deepEqual(await lastCells(page, "solve"), ["+300", "+9"]);
+  await block(page, "solve").click();
+  assert.match(await readout(page, "flame"), /cells A 600, B 900; queue A 9, B 18$/);
+  const rows = await metricRows(page);
+  assert.deepEqual(rows[1], ["cells", "655", "955", "+300", "+45.8%"]);
+  assert.deepEqual(rows[4], ["heap", "3.0 KiB", "6.0 KiB", "+3.0 KiB", "+100.0%"]);
 });

@@ -21,8 +21,15 @@ def count(value):
     return {"min": value, "max": value, "sum": value}
 
 
-def of_rank(rank, seconds, **fields):
-    """One rank's profile. `seconds` gives inclusive times by path: "main/step", or a tuple."""
+def measure(value, rank, rule="sum", unit="count"):
+    return {"unit": unit, "rule": rule, "rank_count": 1, **spread(value, rank)}
+
+
+def of_rank(rank, seconds, counters=None, **fields):
+    """One rank's profile. `seconds` gives inclusive times by path: "main/step", or a tuple.
+
+    `counters` gives measures by path and then by name.
+    """
     times = {
         tuple(path.split("/")) if isinstance(path, str) else path: round(time * SECOND)
         for path, time in seconds.items()
@@ -45,6 +52,8 @@ def of_rank(rank, seconds, **fields):
         }
         for path, time in times.items()
     ]
+    for path, measures in (counters or {}).items():
+        regions[places[tuple(path.split("/"))]]["counters"] = measures
     return {
         "format": "ranklap-profile",
         "version": 1,
@@ -95,6 +104,29 @@ def save_job(folder, times_of_ranks, **fields):
     for rank, times in enumerate(times_of_ranks):
         profile = of_rank(rank, times, **{"world_size": len(times_of_ranks), **fields})
         save(folder / f"{profile['name']}.rank{rank}.json", profile)
+    return folder
+
+
+def save_measured(folder, loads=(1, 2, 3)):
+    """A job with invented metrics of both rules, for its regions and for its ranks.
+
+    "cells" and "energy" add up, and "queue" and "heap" keep their highest value. They grow with
+    each rank's load, except in "halo", where rank 1 has none.
+    """
+    for rank, load in enumerate(loads):
+        solve = {"cells": measure(100 * load, rank), "queue": measure(3 * load, rank, "max")}
+        counters = {"main/solve": solve}
+        if rank != 1:
+            cells, queue = (50, 8) if rank == 0 else (5, 2)
+            halo = {"cells": measure(cells, rank), "queue": measure(queue, rank, "max")}
+            counters["main/solve/halo"] = halo
+        measures = {
+            "energy": measure(10 * load, rank),
+            "heap": measure(1024 * load, rank, "max", "bytes"),
+        }
+        times = {"main": 10, "main/solve": 5, "main/solve/halo": 1}
+        profile = of_rank(rank, times, counters, measures=measures, run_id=folder.name)
+        save(folder / f"{rank}.json", profile)
     return folder
 
 

@@ -136,7 +136,8 @@ def test_components_are_compared_by_name_and_a_lone_one_whatever_its_name(run, t
     assert "ocean: B is unchanged" in out
     assert 'Only A has the component "ice"' in out and 'Only B has the component "land"' in out
     assert "ice and land: B is" in run("ranklap", "diff", "a/ice.json", "b/land.json").stdout
-    assert run("ranklap", "diff", "a", "b/land.json", check=False).returncode == 2
+    unmatched = run("ranklap", "diff", "a", "b/land.json", check=False)
+    assert unmatched.returncode == 2 and "no usable component of the same name" in unmatched.stderr
 
 
 def test_the_gate_does_not_pass_a_component_that_b_lacks(run, tmp_path):

@@ -39,15 +39,24 @@ def test_a_flat_table_and_the_findings_mark_such_a_self_time_too(run, sampled):
     assert "Its self time is an estimate, with a standard error of 50.0 ms." in findings
 
 
-@pytest.mark.parametrize("options", [["--loops"], ["-f", "html"], ["-f", "csv"], ["-f", "hatchet"]])
-def test_every_format_states_ranklaps_own_overhead(run, tmp_path, options):
+@pytest.mark.parametrize(
+    "options, statement",
+    [
+        (["--loops"], "ranklap's own overhead: about 123.4 ms a rank"),
+        (["-f", "html"], '["ranklap\'s own overhead", "about 123.4 ms a rank'),
+        (["-f", "csv"], ",0.123400000\n"),
+        (["-f", "hatchet"], '"ranklap.overhead_s": 0.123400000'),
+    ],
+)
+def test_every_format_states_ranklaps_own_overhead(run, tmp_path, options, statement):
     cost = {"overhead_ns": spread(123_400_000, 0), "region_cost_ns": 24}
     out = run("ranklap", "report", *options, save_estimated(tmp_path / "p.json", **cost)).stdout
-    assert "123.4 ms" in out or "0.123400000" in out
+    assert statement in out.replace("\r", "")
 
 
 def test_hiding_the_estimated_children_leaves_an_exact_parent(run, sampled):
-    assert "~" not in run("ranklap", "report", "--self", "--depth", "1", sampled).stdout
+    out = run("ranklap", "report", "--self", "--depth", "1", sampled).stdout
+    assert "~" not in out and rows_of(out)["main"][:3] == ["10.000"] * 3
 
 
 def test_csv_has_the_errors_of_both_times(run, sampled):

@@ -4,10 +4,11 @@ import copy
 import json
 import os
 import random
+import re
 
 import pytest
 
-from profiles import SAMPLE, load_valid, of_rank, save, save_job, unwrapped
+from profiles import SAMPLE, csv_rows, load_valid, of_rank, save, save_job, unwrapped
 
 TEXT = SAMPLE.read_text()
 PROFILE = json.loads(TEXT)
@@ -83,8 +84,9 @@ def test_a_shell_pattern_gives_what_its_folder_would_but_a_mistyped_name_is_an_e
         out = run("ranklap", verb, *files).stdout
         assert "ocean.rank2.json is cut short" in unwrapped(out)
         assert out == run("ranklap", verb, job).stdout
-    for paths in (files[1:3], [*files, "absent.json"]):
-        assert run("ranklap", "report", *paths, check=False).returncode == 2
+    for paths, cause in [(files[1:3], "is cut short"), ([*files, "absent.json"], "No such file")]:
+        result = run("ranklap", "report", *paths, check=False)
+        assert result.returncode == 2 and cause in result.stderr
 
 
 def test_a_folder_with_nothing_usable_is_an_error_that_points_to_a_job_within(run, tmp_path):
@@ -159,7 +161,8 @@ def test_regions_past_the_nesting_limit_are_refused(run, tmp_path):
     result = run("ranklap", "report", save(tmp_path / "deep.json", profile), check=False)
     assert result.returncode == 2 and "nested more than 4096 deep" in result.stderr
     profile["regions"].pop()
-    assert "4096" in run("ranklap", "report", save(tmp_path / "p.json", profile), "--flat").stdout
+    flat = run("ranklap", "report", save(tmp_path / "p.json", profile), "--flat", "-f", "csv")
+    assert csv_rows(flat.stdout)["f"]["calls"] == "4096"
 
 
 def places_in(value):
@@ -184,5 +187,11 @@ def test_no_change_to_a_profile_makes_a_verb_crash(run, tmp_path, seed):
         ["report", "-f", "html", "--sum"],
     ]:
         result = run("ranklap", verb, "many", *more)
-        assert "component" in result.stdout and "is damaged" in result.stderr
-    assert "unchanged" in run("ranklap", "diff", "many", "many").stdout
+        # Every file is either in the result or counted as left out.
+        shown = set(re.findall(r"component\d+", result.stdout))
+        more = re.search(r"Left out: (\d+) more", result.stderr)
+        left_out = result.stderr.count("Left out: many/") + (int(more[1]) if more else 0)
+        assert len(shown) >= 10 and left_out >= 10 and "is damaged" in result.stderr
+        assert 95 <= len(shown) + left_out <= 100  # A few have lost their name or their regions.
+    out = run("ranklap", "diff", "many", "many").stdout
+    assert set(re.findall(r"B is (\w+)", out)) == {"unchanged"}

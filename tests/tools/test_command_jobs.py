@@ -121,7 +121,7 @@ def test_timelines_of_single_ranks_join_into_one_with_every_call(mpirun, run, tm
         return sorted((e["pid"], e["name"]) for e in events if e["ph"] == "X")
 
     calls = sum(r["calls"]["sum"] for r in load_valid(tmp_path / "flush1/p.json")["regions"])
-    assert len(calls_in(tmp_path / "joined.json")) == calls
+    assert len(calls_in(tmp_path / "joined.json")) == calls > 30
     assert calls_in(tmp_path / "joined.json") == calls_in(tmp_path / "flush1/t.json")
 
 

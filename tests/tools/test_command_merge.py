@@ -1,4 +1,4 @@
-"""ranklap merge: which files count, the legs of a restarted run, timelines and large jobs."""
+"""ranklap merge: which files count, the segments of a restarted run, timelines and large jobs."""
 
 import json
 import os
@@ -79,22 +79,22 @@ def test_each_component_gets_a_file_whose_name_cannot_leave_the_folder(run, tmp_
 
 
 @pytest.fixture
-def legs(tmp_path):
-    """Rank 0 is the slower in the first leg, and rank 1 in the second."""
-    for leg, times in enumerate([(5, 1), (2, 4)]):
+def segments(tmp_path):
+    """Rank 0 is the slower in the first segment, and rank 1 in the second."""
+    for segment, times in enumerate([(5, 1), (2, 4)]):
         for rank, time in enumerate(times):
-            regions = {"main": time, f"main/only in {leg}": 1}
+            regions = {"main": time, f"main/only in {segment}": 1}
             fields = {
-                "run_id": f"leg{leg}",
-                "taken_unix_ns": leg,
+                "run_id": f"segment{segment}",
+                "taken_unix_ns": segment,
                 "loops": [loop(rank, 1, 2, blocks=[time, 1])],
             }
-            save(tmp_path / f"leg{leg}/{rank}.json", of_rank(rank, regions, **fields))
-    return ["leg1", "leg0"]
+            save(tmp_path / f"segment{segment}/{rank}.json", of_rank(rank, regions, **fields))
+    return ["segment1", "segment0"]
 
 
-def test_the_legs_of_a_restarted_run_add_up_rank_by_rank(run, tmp_path, legs):
-    run("ranklap", "merge", "--sum", *legs, "-o", "sum.json")
+def test_the_segments_of_a_restarted_run_add_up_rank_by_rank(run, tmp_path, segments):
+    run("ranklap", "merge", "--sum", *segments, "-o", "sum.json")
     total = load_valid(tmp_path / "sum.json")
     assert main_times(tmp_path / "sum.json") == (5, 7, 12, 0)
     assert [r["name"] for r in total["regions"]] == ["main", "only in 0", "only in 1"]
@@ -113,29 +113,30 @@ def test_the_legs_of_a_restarted_run_add_up_rank_by_rank(run, tmp_path, legs):
 @pytest.mark.parametrize(
     "option, times, problems", [(["--per-rank"], (5, 7, 12), []), ([], (3, 9, 12), ["bounded"])]
 )
-def test_merged_legs_add_up_exactly_with_per_rank_and_else_say_that_they_are_bounds(
-    run, tmp_path, legs, option, times, problems
+def test_merged_segments_add_up_exactly_with_per_rank_and_else_say_that_they_are_bounds(
+    run, tmp_path, segments, option, times, problems
 ):
-    for leg in legs:
-        run("ranklap", "merge", leg, *option, "-o", f"merged/{leg}.json")
+    for segment in segments:
+        run("ranklap", "merge", segment, *option, "-o", f"merged/{segment}.json")
     run("ranklap", "merge", "--sum", "merged", "-o", "sum.json")
     assert main_times(tmp_path / "sum.json")[:3] == times
     assert [p["kind"] for p in load_valid(tmp_path / "sum.json")["problems"]] == problems
 
 
-def test_a_sum_takes_a_new_leg_but_not_one_that_it_already_holds(run, tmp_path):
-    for leg in "abc":
-        save(tmp_path / f"{leg}.json", of_rank(0, {"main": 1}, run_id=leg))
+def test_a_sum_takes_a_new_segment_but_not_one_that_it_already_holds(run, tmp_path):
+    for segment in "abc":
+        save(tmp_path / f"{segment}.json", of_rank(0, {"main": 1}, run_id=segment))
     run("ranklap", "merge", "--sum", "a.json", "b.json", "-o", "ab.json")
-    assert "3.00 s" in run("ranklap", "report", "--sum", "ab.json", "c.json").stdout
+    run("ranklap", "merge", "--sum", "ab.json", "c.json", "-o", "out/abc.json")
+    assert main_times(tmp_path / "out/abc.json") == (3, 3, 3, 0)
     twice = run("ranklap", "report", "--sum", ".", check=False)
     assert twice.returncode == 2 and 'a.json and ./ab.json both hold the run "a"' in twice.stderr
 
 
-def test_legs_may_have_different_numbers_of_ranks(run, tmp_path, legs):
-    save_job(tmp_path / "wide", [{"main": 1}] * 3, run_id="leg2")
+def test_segments_may_have_different_numbers_of_ranks(run, tmp_path, segments):
+    save_job(tmp_path / "wide", [{"main": 1}] * 3, run_id="segment2")
     run("ranklap", "merge", "wide", "--per-rank", "-o", "wide.json")
-    run("ranklap", "merge", "--sum", *legs, "wide.json", "-o", "sum.json")
+    run("ranklap", "merge", "--sum", *segments, "wide.json", "-o", "sum.json")
     assert main_times(tmp_path / "sum.json") == (1, 8, 15, 0)
 
 

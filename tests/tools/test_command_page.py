@@ -1,9 +1,20 @@
 """The HTML page, in headless Chromium. This makes the pages; page.test.js clicks on them."""
 
 import json
+import re
 
 import harness
-from profiles import SAMPLE, count, loop, of_rank, save, save_estimated, spread
+from profiles import (
+    SAMPLE,
+    count,
+    loop,
+    measure,
+    of_rank,
+    save,
+    save_estimated,
+    save_measured,
+    spread,
+)
 
 HOSTILE = ["</script><script>window.ran=1</script>", "<img src=x onerror=window.ran=1>", "<!--"]
 
@@ -56,13 +67,20 @@ def test_the_page_works_by_mouse_and_keyboard(run, tmp_path):
     save_solver(tmp_path / "ucx", halo=4, extra="progress")
     save_large(tmp_path / "large.json")
     hostile = {"name": HOSTILE[0], "metadata": {HOSTILE[1]: HOSTILE[0]}, "hosts": {HOSTILE[1]: [0]}}
-    save(tmp_path / "hostile.json", of_rank(0, {(name,): 1 for name in HOSTILE}, **hostile))
+    hostile["measures"] = {HOSTILE[1]: measure(1, 0)}
+    counters = {HOSTILE[2]: {HOSTILE[0]: measure(1, 0)}}
+    times = {(name,): 1 for name in HOSTILE}
+    save(tmp_path / "hostile.json", of_rank(0, times, counters, **hostile))
+    save_measured(tmp_path / "light")
+    save_measured(tmp_path / "heavy", [1, 2, 6])
     save(tmp_path / "nothing.json", of_rank(0, {}, name="idle"))
     save_estimated(tmp_path / "sampled.json")
     save_estimated(tmp_path / "other.json", flux=(3, 0.04), run_id="other")
 
     run("ranklap", "report", "sampled.json", "-o", "sampled.html")
     run("ranklap", "diff", "sampled.json", "other.json", "-o", "sampled-diff.html")
+    run("ranklap", "report", "light", "-o", "metrics.html")
+    run("ranklap", "diff", "light", "heavy", "-o", "metrics-diff.html")
     run("ranklap", "report", "tcp", "-o", "solver.html")
     run("ranklap", "diff", "tcp", "ucx", "-o", "diff.html")
     run("ranklap", "report", "large.json", "-o", "large.html")
@@ -72,4 +90,6 @@ def test_the_page_works_by_mouse_and_keyboard(run, tmp_path):
     script = harness.SOURCE / "tests" / "tools" / "page.test.js"
     env = {"CHROMIUM": harness.require("chromium"), "HOSTILE": json.dumps(HOSTILE)}
     result = run(harness.require("node"), "--test-reporter=tap", script, env=env, timeout=400)
-    assert "# fail 0" in result.stdout and "# pass 0" not in result.stdout
+    # One call of onPage lies in a loop over the two themes.
+    tests = len(re.findall(r'onPage\("', script.read_text())) + 1
+    assert f"# pass {tests}\n# fail 0\n" in result.stdout

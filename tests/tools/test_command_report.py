@@ -43,6 +43,8 @@ def test_no_field_of_format_version_1_is_lost_or_changed_by_reading_it(run, tmp_
     run("ranklap", "merge", SAMPLE, "-o", "copy.json")
     copy, sample = load_valid(tmp_path / "copy.json"), load_valid(SAMPLE)
     sample["metadata"].update(hosts="n07,n12", ranks="3")
+    sample["measures"]["mpi.share"]["rule"] = "max"
+    sample["regions"][3]["counters"]["Bytes sent"]["rule"] = "sum"
     assert {key: copy[key] for key in sample} == sample
 
 
@@ -202,7 +204,7 @@ def test_a_view_of_a_merged_profile_is_exact_with_per_rank_and_else_bounds(
     result = run("ranklap", "report", "--format", "csv", "plain.json", *view)
     bounded = csv_rows(result.stdout)
     assert "only bounds" in result.stderr or bounded == exact
-    assert bounded.keys() == exact.keys()
+    assert len(exact) > 1 and bounded.keys() == exact.keys()
     for path, row in bounded.items():
         assert row["calls"] == exact[path]["calls"]
         for time in ("", "self_"):
@@ -212,13 +214,15 @@ def test_a_view_of_a_merged_profile_is_exact_with_per_rank_and_else_bounds(
 
 def test_the_series_of_a_loop_is_there_on_request(run):
     assert "10..19" in run("ranklap", "report", SAMPLE, "--loops").stdout
+    assert "10..19" not in run("ranklap", "report", SAMPLE).stdout
 
 
 def test_components_with_different_names_stay_apart(run, tmp_path, job):
     save(job / "ice.rank4.json", of_rank(4, {"main": 3}, name="ice"))
     out = run("ranklap", "report", job).stdout
     assert "ocean: 4 ranks" in out and "ice: rank 4" in out
-    assert "ocean" not in run("ranklap", "report", job, "--name", "ice").stdout
+    only_ice = run("ranklap", "report", job, "--name", "ice").stdout
+    assert only_ice.startswith("ice: rank 4") and "ocean" not in only_ice
     wrong = run("ranklap", "report", job, "--name", "land", check=False)
     assert wrong.returncode == 2 and '"ice", "ocean"' in wrong.stderr
 
@@ -226,7 +230,8 @@ def test_components_with_different_names_stay_apart(run, tmp_path, job):
 def test_names_stay_text_in_a_table_and_in_csv(run, tmp_path):
     names = ["=cmd()", " +1", "@a", "-b", 'q"uote, comma', "two\nlines", "\x1b[2J", "日本"]
     save(tmp_path / "p.json", of_rank(0, {(name,): 1 for name in names}, name="\x1b]0;x\a"))
-    assert "\x1b" not in run("ranklap", "report", "p.json").stdout
+    table = run("ranklap", "report", "p.json").stdout
+    assert "\x1b" not in table and table.startswith("\\x1b]0;x") and "\n\\x1b[2J " in table
     assert [row["name"] for row in report_csv(run, "p.json").values()] == [
         *("'=cmd()", "' +1", "'@a", "'-b"),
         *('q"uote, comma', "two\\nlines", "\\x1b[2J", "日本"),

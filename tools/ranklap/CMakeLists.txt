@@ -2,12 +2,12 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(ranklap_command ${sources})
 set_target_properties(ranklap_command PROPERTIES OUTPUT_NAME ranklap)
-# The headers alone: the command reads profiles, and must never start a runtime of its own.
+# The command links no runtime: it only reads profiles, and must never record one of its own.
 target_include_directories(ranklap_command PRIVATE ${PROJECT_SOURCE_DIR}/include .)
 target_link_libraries(ranklap_command PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 set_source_files_properties(main.cpp PROPERTIES
   COMPILE_DEFINITIONS RANKLAP_COMMAND_VERSION="${PROJECT_VERSION}")
-# Unoptimised, the reader is twenty times slower, and the tests of large inputs with it.
+# Without optimisation the reader runs twenty times slower, which slows the tests of large inputs.
 set_source_files_properties(input/json_input.cpp input/read_profile.cpp PROPERTIES
   COMPILE_OPTIONS $<$<CONFIG:Debug>:-O1>)
 include(page/embed.cmake)

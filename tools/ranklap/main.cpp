@@ -1,8 +1,6 @@
-// The `ranklap` command: picks the verb, parses its arguments with CLI11, and turns any failure
+// The `ranklap` command: picks the verb, parses its arguments , and turns any failure
 // into one line on stderr and an exit status.
-#include <CLI/CLI.hpp>
 #include <algorithm>
-#include <charconv>
 #include <cstdio>
 #include <exception>
 #include <string>
@@ -18,94 +16,6 @@
 
 namespace ranklap::command {
 namespace {
-
-class Parser final : public Arguments {
- public:
-  explicit Parser(const VerbEntry& verb) : app_(verb.summary, concat({"ranklap ", verb.name})) {
-    app_.get_formatter()->column_width(32);
-  }
-
-  void flag(const char* names, bool& target, const char* help) override {
-    app_.add_flag_callback(
-        names, [&target] { target = true; }, help);
-  }
-
-  void option(const char* names, const char* value_name, std::string& target, const char* help,
-              Need need) override {
-    app_.add_option(names, target, help)->type_name(value_name)->required(need == Need::required);
-  }
-
-  void number(const char* names, int& target, const char* help) override {
-    const auto store = [names, &target](const std::string& text) {
-      const char* const end = text.data() + text.size();
-      const auto parsed = std::from_chars(text.data(), end, target);
-      if (parsed.ec != std::errc{} || parsed.ptr != end || target < 0) {
-        throw CLI::ValidationError{concat({names, " takes a whole number, not ", in_quotes(text)})};
-      }
-    };
-    app_.add_option_function<std::string>(names, store, help)->type_name("N");
-  }
-
-  void choice(const char* names, const std::vector<std::string>& choices, std::string& target,
-              const char* help) override {
-    const auto store = [choices, &target](const std::string& text) {
-      target = detail::lower_case(text);
-      if (std::find(choices.begin(), choices.end(), target) == choices.end()) {
-        throw CLI::ValidationError{in_quotes(text) + " is not one of " + joined(choices, ", ")};
-      }
-    };
-    app_.add_option_function<std::string>(names, store, help)->type_name(joined(choices, "|"));
-  }
-
-  void repeated(const char* names, const char* value_name, std::vector<std::string>& target,
-                const char* help) override {
-    app_.add_option(names, target, help)->type_name(value_name)->allow_extra_args(false);
-  }
-
-  void words(const char* name, std::vector<std::string>& target, const char* help,
-             Need need) override {
-    app_.add_option(name, target, help)->type_name(" ")->required(need == Need::required);
-  }
-
-  void command_line(std::vector<std::string>& target) override {
-    app_.prefix_command();
-    command_line_ = &target;
-  }
-
-  void footer(const char* text) override { app_.footer(text); }
-
-  // False if the words only asked for help, which has then been printed.
-  bool parse(int count, const char* const* words) {
-    try {
-      app_.parse(count, words);
-      if (command_line_ != nullptr) take_command_line();
-      return true;
-    } catch (const CLI::CallForHelp&) {
-      std::fputs(app_.help().c_str(), stdout);
-      return false;
-    } catch (const CLI::ParseError& error) {
-      throw Failure{concat({printable(error.what()), ". See `", app_.get_name(), " --help`."})};
-    }
-  }
-
- private:
-  static std::string joined(const std::vector<std::string>& words, std::string_view separator) {
-    std::string text;
-    for (const std::string& word : words) text += concat({text.empty() ? "" : separator, word});
-    return text;
-  }
-
-  void take_command_line() {
-    std::vector<std::string>& words = *command_line_;
-    words = app_.remaining();
-    if (words.empty() || !detail::starts_with(words.front(), "-")) return;
-    if (words.front() != "--") throw CLI::ExtrasError{std::vector<std::string>{words.front()}};
-    words.erase(words.begin());
-  }
-
-  CLI::App app_;
-  std::vector<std::string>* command_line_ = nullptr;
-};
 
 std::string usage() {
   std::vector<std::string> lines;
@@ -134,9 +44,9 @@ int dispatch(int count, const char* const* words) {
   for (const VerbEntry& entry : all_verbs()) {
     if (first != entry.name) continue;
     const std::unique_ptr<Verb> verb = entry.make();
-    Parser parser{entry};
-    verb->declare(parser);
-    return parser.parse(count - 1, words + 1) ? verb->run() : exit_success;
+    Arguments arguments{entry.name, entry.summary};
+    verb->declare(arguments);
+    return arguments.parse(count - 1, words + 1) ? verb->run() : exit_success;
   }
   std::vector<std::string_view> names;
   for (const VerbEntry& entry : all_verbs()) names.emplace_back(entry.name);

@@ -1,12 +1,13 @@
-// A Profile as the "json-split" that Hatchet's GraphFrame.from_caliper reads.
+// Writes a Profile as the "json-split" that Hatchet's GraphFrame.from_caliper reads.
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <ranklap/base/text.hpp>
 #include <ranklap/output/json_writer.hpp>
@@ -15,24 +16,70 @@
 
 namespace ranklap::detail {
 
-inline void write_split_columns(JsonWriter& json) {
-  constexpr std::array<std::string_view, 5> columns = {"path", "mpi.rank", "time", "time (inc)",
-                                                       "calls"};
+// Returns the names of the columns: five fixed ones, and then one for each metric. A metric gets
+// the prefix "metric." if its name is that of another column, or of one that Hatchet adds.
+inline std::vector<std::string> split_column_names(const std::vector<Metric>& metrics) {
+  std::vector<std::string> columns = {"path", "mpi.rank", "time", "time (inc)", "calls"};
+  std::set<std::string> taken = {"name", "nid", "node", "rank"};
+  taken.insert(columns.begin(), columns.end());
+  for (const Metric& metric : metrics) {
+    std::string name = metric.name;
+    while (!taken.insert(name).second) name.insert(0, "metric.");
+    columns.push_back(name);
+  }
+  return columns;
+}
+
+inline void write_split_columns(JsonWriter& json, const std::vector<Metric>& metrics) {
+  const std::vector<std::string> columns = split_column_names(metrics);
   json.key("columns").open('[');
-  for (const std::string_view column : columns) json.value(column);
+  for (const std::string& column : columns) json.value(column);
   json.close(']').line().key("column_metadata").open('[');
-  for (const std::string_view column : columns) {
+  for (const std::string& column : columns) {
     json.open('{').field("is_value", column != "path").close('}');
   }
+  json.close(']').line().key("ranklap.metrics").open('[');
+  std::size_t column = columns.size() - metrics.size();
+  for (const Metric& metric : metrics) {
+    json.open('{').field("column", columns[column++]).field("unit", metric.unit);
+    json.field("rule", name_of(metric.rule)).field("per_region", metric.per_region).close('}');
+  }
   json.close(']');
+}
+
+// Writes one rank's value of a metric: 0 if the rank has none, and null if a merge has lost it.
+// `possible_ranks` is the number of ranks that could have a value.
+inline void write_rank_value(JsonWriter& json, const std::map<std::string, Measure>& measures,
+                             const std::string& name, int rank, std::size_t possible_ranks) {
+  const auto found = measures.find(name);
+  if (found == measures.end()) {
+    json.value(0);
+    return;
+  }
+  const Measure& measure = found->second;
+  const auto rank_count = static_cast<std::size_t>(measure.rank_count);
+  const auto row =
+      std::lower_bound(measure.per_rank.begin(), measure.per_rank.end(), rank,
+                       [](const auto& entry, int wanted) { return entry.first < wanted; });
+  const bool is_same_on_all =
+      rank_count == possible_ranks && measure.value.min == measure.value.max;
+  if (row != measure.per_rank.end() && row->first == rank) {
+    json.value(row->second);
+  } else if (rank == measure.value.max_rank || is_same_on_all) {
+    json.value(measure.value.max);
+  } else if (rank == measure.value.min_rank) {
+    json.value(measure.value.min);
+  } else {
+    json.raw(rank_count == 1 || rank_count == measure.per_rank.size() ? "0" : "null");
+  }
 }
 
 inline void write_seconds(JsonWriter& json, Nanoseconds ns) {
   json.raw(Numeral{static_cast<double>(ns) / 1e9, 9}.text());
 }
 
-inline void write_nodes_that_are(JsonWriter& json, std::string_view key, const Profile& profile,
-                                 bool Region::*flag) {
+inline void write_flagged_nodes(JsonWriter& json, std::string_view key, const Profile& profile,
+                                bool Region::*flag) {
   json.line().key(key).open('[');
   for (std::size_t i = 0; i < profile.regions.size(); ++i) {
     if (profile.regions[i].*flag) json.value(i);
@@ -49,8 +96,8 @@ inline void write_split_metadata(JsonWriter& json, const Profile& profile) {
   json.line().key("ranklap.problems").open('[');
   for (const Problem& problem : profile.problems) json.value(problem.message);
   json.close(']');
-  write_nodes_that_are(json, "ranklap.open_nodes", profile, &Region::open);
-  write_nodes_that_are(json, "ranklap.estimated_nodes", profile, &Region::estimated);
+  write_flagged_nodes(json, "ranklap.open_nodes", profile, &Region::open);
+  write_flagged_nodes(json, "ranklap.estimated_nodes", profile, &Region::estimated);
   json.line().key("ranklap.estimated_errors").open('[');
   for (const Region& region : profile.regions) {
     if (region.estimated) write_seconds(json, region.error_ns);
@@ -63,18 +110,28 @@ inline void write_split_metadata(JsonWriter& json, const Profile& profile) {
   }
 }
 
-// Needs the regions' per_rank rows. Hatchet fills in every rank from 0 up to the highest it sees,
-// so here alone a rank is its place in the list of world ranks.
+// The regions must have their per_rank rows. Hatchet fills in every rank from 0 up to the highest
+// that it sees, so in this format a rank is numbered by its position in the list of world ranks.
 inline std::string profile_json_split(const Profile& profile) {
   std::string out;
   JsonWriter json{out};
-  write_split_columns(json.open('{'));
+  const std::vector<Metric> metrics = profile.metrics();
+  write_split_columns(json.open('{'), metrics);
   write_split_metadata(json, profile);
-  const auto write_row = [&](std::size_t node, std::ptrdiff_t rank, const RankTime& row) {
-    json.line().open('[').value(node).value(rank);
+  const auto write_row = [&](std::size_t node, const Region& region, const RankTime& row) {
+    const auto place = std::lower_bound(profile.ranks.begin(), profile.ranks.end(), row.rank);
+    json.line().open('[').value(node).value(place - profile.ranks.begin());
     write_seconds(json, row.self_ns);
     write_seconds(json, row.inclusive_ns);
-    json.value(row.calls).close(']');
+    json.value(row.calls);
+    for (const Metric& metric : metrics) {
+      if (metric.per_region) {
+        write_rank_value(json, region.counters, metric.name, row.rank, region.per_rank.size());
+      } else {
+        write_rank_value(json, profile.measures, metric.name, row.rank, profile.ranks.size());
+      }
+    }
+    json.close(']');
   };
   const auto write_node = [&](std::string_view label, int parent) {
     json.line().open('{').field("label", label).field("column", "path");
@@ -87,12 +144,11 @@ inline std::string profile_json_split(const Profile& profile) {
   // Hatchet cannot open a file without rows.
   if (profile.regions.empty()) write_node("(no regions)", no_parent);
   json.close(']').line().key("data").open('[');
-  if (profile.regions.empty()) write_row(0, 0, {});
+  if (profile.regions.empty()) {
+    for (const int rank : profile.ranks) write_row(0, {}, {rank});
+  }
   for (std::size_t i = 0; i < profile.regions.size(); ++i) {
-    for (const RankTime& row : profile.regions[i].per_rank) {
-      const auto place = std::lower_bound(profile.ranks.begin(), profile.ranks.end(), row.rank);
-      write_row(i, place - profile.ranks.begin(), row);
-    }
+    for (const RankTime& row : profile.regions[i].per_rank) write_row(i, profile.regions[i], row);
   }
   json.close(']').close('}');
   out += '\n';

@@ -1,4 +1,4 @@
-// Compares two sets of runs: their regions, their start-up and stepping, and their metadata.
+// Compares two sets of runs: their regions, their loops, their metrics and their metadata.
 #pragma once
 
 #include <algorithm>
@@ -17,26 +17,28 @@
 #include <ranklap/profile/profile.hpp>
 #include <ranklap/profile/tree.hpp>
 
+#include "analysis/metrics.hpp"
+
 namespace ranklap::command {
 
-// Which of a region's times over the ranks stands for a run.
+// The statistic says which of a region's times over the ranks stands for a run.
 enum class Statistic { mean, max };
 
 inline double statistic_of(const Spread& spread, int rank_count, Statistic statistic) {
   return statistic == Statistic::max ? static_cast<double>(spread.max) : spread.sum / rank_count;
 }
 
-// One quantity over the runs of one side.
-struct Sample {
-  std::size_t runs = 0;  // those that have it
+// This holds the statistics of one quantity over the runs of one side.
+struct RunStatistics {
+  std::size_t runs = 0;  // the number of runs that have the quantity
   double mean = 0;
   double min = 0;
   double max = 0;
   double error =
       detail::exact_time;  // the largest standard error of a run in which it is an estimate
 
-  void add(double value, double its_error) {
-    error = std::max(error, its_error);
+  void add(double value, double standard_error) {
+    error = std::max(error, standard_error);
     min = runs == 0 ? value : std::min(min, value);
     max = std::max(max, value);
     mean += (value - mean) / static_cast<double>(++runs);
@@ -51,17 +53,17 @@ struct Sample {
 };
 
 struct Change {
-  Sample a;
-  Sample b;
+  RunStatistics a;
+  RunStatistics b;
 
   double amount() const { return b.mean - a.mean; }
   bool is_new() const { return a.runs == 0; }
   bool is_gone() const { return b.runs == 0; }
-  // How far apart two runs of one side came, with nothing changed between them.
+  // Returns the largest difference between two runs of the same side.
   double spread() const { return std::max(a.max - a.min, b.max - b.min); }
   bool is_noise() const { return spread() > 0 && std::fabs(amount()) <= spread(); }
   bool is_estimated() const { return a.error >= 0 || b.error >= 0; }
-  // The standard error that the estimates leave in amount(), or detail::exact_time.
+  // Returns the standard error that the estimates leave in amount(), or detail::exact_time.
   double error() const {
     return is_estimated() ? std::hypot(std::max(a.error, 0.0), std::max(b.error, 0.0))
                           : detail::exact_time;
@@ -73,6 +75,16 @@ struct RegionChange {
   Change self;
 };
 
+// The change of one metric. A run's value is total_of() its measure: the sum or the highest value.
+struct MetricChange {
+  std::string unit;
+  Change whole_run;  // For a metric of the regions, this combines all regions by the rule.
+  std::map<std::size_t, Change> regions;  // The key is an index into Diff::paths.
+
+  // A metric that only one side recorded did not change from or to zero; it cannot be compared.
+  bool is_on_both_sides() const { return !whole_run.is_new() && !whole_run.is_gone(); }
+};
+
 struct LoopChange {
   Change before;
   Change inside;
@@ -82,7 +94,7 @@ struct LoopChange {
 
 inline constexpr std::string_view not_set = "(not set)";
 
-// The values that a key has in the runs of each side, with not_set if only some runs have it.
+// This holds a key's values in the runs of each side. They include not_set if some runs lack it.
 struct MetadataChange {
   std::set<std::string> a;
   std::set<std::string> b;
@@ -93,12 +105,13 @@ struct MetadataChange {
 struct Diff {
   std::string name;
   Statistic statistic = Statistic::mean;
-  Change wall;                        // its samples also count the runs of each side
-  std::vector<Region> paths;          // of either side; only names, parents and order are set
+  Change wall;                        // this also counts the runs of each side
+  std::vector<Region> paths;          // the paths of both sides; only name and parent are set
   std::vector<RegionChange> regions;  // one for each path
   std::map<std::string, LoopChange> loops;
+  std::map<MetricKey, MetricChange> metrics;
   std::map<std::string, MetadataChange> metadata;  // only the keys that differ
-  // The first suspect in any change, so it is worth saying that it is not the cause.
+  // This is set if both sides have the same MPI library, which users suspect first.
   std::string common_mpi_library;
 
   bool has_spread() const { return wall.a.runs > 1 || wall.b.runs > 1; }
@@ -108,8 +121,15 @@ struct Diff {
   }
 };
 
+// A Diff with a title for each side, which gives its paths and its numbers of runs and ranks.
+struct Comparison {
+  Diff diff;
+  std::string a;
+  std::string b;
+};
+
 // Ids, clock times and node names differ between any two runs, and explain nothing.
-inline bool is_incidental(std::string_view key) {
+inline bool differs_in_every_run(std::string_view key) {
   constexpr std::array<std::string_view, 12> endings = {
       "id",       "pid",      "jobid",     "job_id",     "host",     "hosts",
       "hostname", "nodelist", "timestamp", "start_time", "end_time", "launchdate"};
@@ -117,7 +137,7 @@ inline bool is_incidental(std::string_view key) {
   return std::find(endings.begin(), endings.end(), last_part) != endings.end();
 }
 
-// Takes the runs one at a time, so that only one need be in memory.
+// The builder takes the runs one at a time, so that only one of them is in memory.
 class DiffBuilder {
  public:
   enum class Side { a, b };
@@ -149,6 +169,7 @@ class DiffBuilder {
       record(change.iterations, iterations);
       record(change.per_iteration, time(loop.time_ns, loop.rank_count) / std::max(1.0, iterations));
     }
+    for (const Metric& metric : run.metrics()) add_metric(side, run, metric, places);
     add_metadata(side, run);
   }
 
@@ -158,6 +179,14 @@ class DiffBuilder {
       for (Change* change : {&region.inclusive, &region.self}) {
         change->a.count_absences(diff_.wall.a.runs);
         change->b.count_absences(diff_.wall.b.runs);
+      }
+    }
+    // A run that did not record a metric says nothing about it. One that did, but has no value in
+    // some region, had zero there.
+    for (auto& [key, metric] : diff_.metrics) {
+      for (auto& [region, change] : metric.regions) {
+        change.a.count_absences(metric.whole_run.a.runs);
+        change.b.count_absences(metric.whole_run.b.runs);
       }
     }
     for (auto& [key, values] : diff_.metadata) {
@@ -190,12 +219,33 @@ class DiffBuilder {
     return places;
   }
 
+  void add_metric(Side side, const Profile& run, const Metric& metric,
+                  const std::vector<int>& places) {
+    MetricChange& change = diff_.metrics[MetricKey{metric}];
+    change.unit = metric.unit;
+    const auto record = [&](Change& into, double value) {
+      (side == Side::a ? into.a : into.b).add(value, detail::exact_time);
+    };
+    if (!metric.per_region) {
+      record(change.whole_run, detail::total_of(run.measures.at(metric.name)));
+      return;
+    }
+    double whole_run = 0;
+    for (std::size_t i = 0; i < places.size(); ++i) {
+      const Measure* measure = find_measure(run.regions[i].counters, metric.name);
+      if (measure == nullptr) continue;
+      record(change.regions[static_cast<std::size_t>(places[i])], detail::total_of(*measure));
+      whole_run = detail::apply(metric.rule, whole_run, detail::total_of(*measure));
+    }
+    record(change.whole_run, whole_run);
+  }
+
   void add_metadata(Side side, const Profile& run) {
     std::map<std::string, std::string> metadata = run.metadata;
     metadata["ranks"] = std::to_string(run.ranks.size());
     if (!run.hosts.empty()) metadata["host count"] = std::to_string(run.hosts.size());
     for (const auto& [key, value] : metadata) {
-      if (is_incidental(key)) continue;
+      if (differs_in_every_run(key)) continue;
       MetadataChange& values = diff_.metadata[key];
       (side == Side::a ? values.a : values.b).insert(value);
       ++(side == Side::a ? values.runs_of_a : values.runs_of_b);
@@ -205,8 +255,8 @@ class DiffBuilder {
   Diff diff_;
 };
 
-// The regions by the size of their change.
-inline std::vector<std::size_t> by_effect(const Diff& diff) {
+// Returns the indices of the regions, with the largest change first.
+inline std::vector<std::size_t> regions_by_change(const Diff& diff) {
   std::vector<std::size_t> order(diff.regions.size());
   for (std::size_t i = 0; i < order.size(); ++i) order[i] = i;
   const auto effect = [&](std::size_t i) { return std::fabs(diff.regions[i].inclusive.amount()); };
@@ -215,14 +265,15 @@ inline std::vector<std::size_t> by_effect(const Diff& diff) {
   return order;
 }
 
+// The gate decides whether a change fails `--fail-above`.
 struct Gate {
-  double most_growth = 0;  // as a fraction of the time on side A
-  double least_ns = 0;     // a time that is below this on both sides does not matter
+  double max_growth = 0;  // as a fraction of the time on side A
+  double min_ns = 0;      // a time that is below this on both sides does not matter
 
   // A new region has nothing to grow from. Its time counts in the region around it.
   bool fails(const Change& change) const {
-    return !change.is_new() && !change.is_noise() && change.b.mean >= least_ns &&
-           change.amount() > most_growth * change.a.mean;
+    return !change.is_new() && !change.is_noise() && change.b.mean >= min_ns &&
+           change.amount() > max_growth * change.a.mean;
   }
 };
 

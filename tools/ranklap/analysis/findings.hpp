@@ -1,4 +1,4 @@
-// What a reader would look for first in a profile, said in plain sentences.
+// Finds what a reader would look for first in a profile, and says it in plain sentences.
 #pragma once
 
 #include <algorithm>
@@ -22,10 +22,10 @@ namespace ranklap::command {
 struct Finding {
   std::string topic;
   std::string text;
-  int region = no_parent;  // the one it is about, if any
+  int region = no_parent;  // the region that the finding is about, if there is one
 };
 
-// Empty if the profile does not say. The segments of a restarted run can give a rank several.
+// Returns the rank's host, or "" if it is unknown. In a restarted run, a rank can have several.
 inline std::string host_of(const Profile& profile, int rank) {
   std::string names;
   for (const auto& [host, ranks] : profile.hosts) {
@@ -34,14 +34,15 @@ inline std::string host_of(const Profile& profile, int rank) {
   return names;
 }
 
-// The time that would be saved if the slowest rank took only the mean.
+// Returns the time that would be saved if the slowest rank took only the mean.
 inline double lost_to_imbalance(const Spread& time, int rank_count) {
   return std::max(0.0, static_cast<double>(time.max) - time.sum / rank_count);
 }
 
-// Near 1 where one rank lags and the rest are quick, as with uneven work. Near 0 where most ranks
-// are slow and one is quick, as where they wait for it.
-inline double loneliness(const Spread& time, int rank_count) {
+// Returns (max - mean) / (max - min). It is near 1 where one rank lags and the rest are quick, as
+// with uneven work. It is near 0 where most ranks are slow and one is quick, as where they wait for
+// it.
+inline double skew_of(const Spread& time, int rank_count) {
   return lost_to_imbalance(time, rank_count) /
          std::max(1.0, static_cast<double>(time.max - time.min));
 }
@@ -63,11 +64,12 @@ class Findings {
 
  private:
   static constexpr double negligible_share = 0.01;
-  // In loneliness: above the 1/2 of an even split, and below the 2/3 of one slow rank in three.
-  static constexpr double few_ranks_lag = 0.6;
+  // A skew above this means that few ranks lag. An even split has a skew of 1/2, and one slow rank
+  // in three has 2/3.
+  static constexpr double lagging_skew = 0.6;
   static constexpr int no_rank = -1;
 
-  // The region with the highest score, or no_parent if none is above zero.
+  // Returns the region with the highest score, or no_parent if none is above zero.
   template <class Score>
   int highest(Score score) const {
     int best = no_parent;
@@ -81,9 +83,9 @@ class Findings {
     return best;
   }
 
-  // The rank that is furthest behind, over all the regions in which it is the slowest. With two
-  // ranks, or an even slope, work and waiting mirror each other. What tells them apart then is that
-  // every rank has some of the work, while the last to arrive hardly waits.
+  // Returns the rank that is furthest behind, over all the regions in which it is the slowest. With
+  // two ranks, or an even slope, work and waiting mirror each other. What tells them apart then is
+  // that every rank has some of the work, while the last to arrive hardly waits.
   int find_straggler() const {
     std::map<int, double> behind;
     for (const Region& region : regions_) {
@@ -91,7 +93,7 @@ class Findings {
       if (region.kind == RegionKind::mpi || time.min == time.max) continue;
       const double common = static_cast<double>(time.min) / static_cast<double>(time.max);
       behind[time.max_rank] += lost_to_imbalance(time, region.rank_count) *
-                               loneliness(time, region.rank_count) * (1 + common);
+                               skew_of(time, region.rank_count) * (1 + common);
     }
     const auto furthest =
         std::max_element(behind.begin(), behind.end(),
@@ -99,14 +101,13 @@ class Findings {
     return furthest == behind.end() ? no_rank : furthest->first;
   }
 
-  // Waiting is uneven too, but shows the victims and not the cause.
+  // Time spent waiting is uneven too, but it shows the delayed ranks and not the cause.
   bool is_waiting(const Region& region, const Spread& time) const {
     if (region.kind == RegionKind::mpi) return true;
     if (time.max_rank == straggler_) return false;
-    const double lonely = loneliness(time, region.rank_count);
+    const double skew = skew_of(time, region.rank_count);
     const double if_one_rank_lags = 1 - 1.0 / region.rank_count;
-    return lonely < few_ranks_lag ||
-           (time.min_rank == straggler_ && lonely < 0.9 * if_one_rank_lags);
+    return skew < lagging_skew || (time.min_rank == straggler_ && skew < 0.9 * if_one_rank_lags);
   }
 
   double loss_in(const Region& region) const {
@@ -130,7 +131,7 @@ class Findings {
     return worst;
   }
 
-  // Returns whether it found one that matters.
+  // Returns whether it found an imbalance that is not negligible.
   bool find_imbalance() {
     straggler_ = find_straggler();
     const int worst = most_imbalanced();
@@ -154,7 +155,7 @@ class Findings {
     return !slight;
   }
 
-  // How long the average rank stays in a region after the quickest has left.
+  // Returns how long the average rank stays in a region after the quickest has left.
   static double wait_in(const Region& region) {
     return region.self_ns.sum / region.rank_count - static_cast<double>(region.self_ns.min);
   }
@@ -174,7 +175,7 @@ class Findings {
   // In a program with few annotations or none, the MPI calls are all that shows a slow rank.
   void find_waiting_without_cause() {
     const int call = highest([](const Region& region) {
-      const bool many_wait = loneliness(region.self_ns, region.rank_count) < few_ranks_lag;
+      const bool many_wait = skew_of(region.self_ns, region.rank_count) < lagging_skew;
       return region.kind == RegionKind::mpi && many_wait ? wait_in(region) : 0;
     });
     if (call == no_parent || share_of_run(wait_in(at(call))) < negligible_share) return;

@@ -19,7 +19,8 @@ namespace ranklap::command {
 // "/" is common in names, and would make a poor separator.
 inline constexpr std::string_view path_separator = " > ";
 
-// "main > step > halo" for a terminal. Outer names give way to "..." until it fits in `cells`.
+// Returns a path such as "main > step > halo" for a terminal. Outer names are replaced by "..."
+// until it fits in `cells`.
 inline std::string path_text(const std::vector<Region>& regions, std::size_t index,
                              std::size_t cells) {
   constexpr std::string_view omitted = "...";
@@ -35,7 +36,7 @@ inline std::string path_text(const std::vector<Region>& regions, std::size_t ind
   return text;
 }
 
-// The whole path with its names unchanged.
+// Returns the whole path, with its names unchanged.
 inline std::string full_path(const std::vector<Region>& regions, std::size_t index) {
   std::vector<std::string_view> names;
   for (auto at = static_cast<int>(index); at != no_parent;) {

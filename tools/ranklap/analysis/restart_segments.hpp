@@ -88,7 +88,7 @@ inline void add_segment_loops(std::vector<Loop>& into, const std::vector<Loop>& 
   }
 }
 
-// Adds a later segment. Returns whether the regions' min and max are exact.
+// Adds a later segment. Returns whether the min and max of its regions and metrics are exact.
 inline bool add_segment(Profile& into, const Profile& segment) {
   if (into.ranks.empty()) {
     into = segment;
@@ -108,7 +108,7 @@ inline bool add_segment(Profile& into, const Profile& segment) {
   add_segment_loops(into.loops, segment.loops, ranks, into.wall_ns.max);
   add_to(into.wall_ns, segment.wall_ns, covers);
   add_to(into.overhead_ns, segment.overhead_ns, covers);
-  // A new id, so that the sum is never taken for a later version of one of its segments.
+  // The sum gets a new id, so that it is never taken for a later version of one of its segments.
   into.run_id += "+" + segment.run_id;
   into.reason = segment.reason;
   into.flush = segment.flush;
@@ -118,14 +118,10 @@ inline bool add_segment(Profile& into, const Profile& segment) {
   into.metadata = segment.metadata;
   into.metadata_varies = segment.metadata_varies;
   into.stacks = segment.stacks;
-  // Peaks and shares do not add up: each keeps the segment in which it was highest.
-  for (const auto& [name, measure] : segment.measures) {
-    Measure& kept = into.measures[name];
-    if (kept.rank_count == 0 || measure.value.max > kept.value.max) kept = measure;
-  }
   for (const Problem& problem : segment.problems) detail::add_problem(into.problems, problem);
 
-  return add_segment_regions(into.regions, segment.regions, ranks);
+  const bool measures_are_exact = add_metrics(into.measures, segment.measures, ranks);
+  return add_segment_regions(into.regions, segment.regions, ranks) && measures_are_exact;
 }
 
 }  // namespace ranklap::command

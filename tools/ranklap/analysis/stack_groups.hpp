@@ -1,4 +1,4 @@
-// Groups ranks by the regions they have open, so that the odd one in a hung job stands out.
+// Groups ranks by the regions they have open, so that an outlier in a hung job stands out.
 #pragma once
 
 #include <algorithm>
@@ -16,10 +16,10 @@ namespace ranklap::command {
 struct GroupFrame {
   std::string name;
   Measure open_ns;
-  std::map<std::string, std::vector<int>> details;  // and the ranks that have each
+  std::map<std::string, std::vector<int>> details;  // each detail, with the ranks that have it
 };
 
-// Threads with the same open regions.
+// A GroupStack stands for the threads that have the same open regions.
 struct GroupStack {
   bool is_main_thread = false;
   std::size_t threads = 0;  // on all the group's ranks together
@@ -32,7 +32,7 @@ struct StackGroup {
   std::map<std::string, std::vector<int>> reasons;
   Measure taken_unix_ns;
   Measure idle_ns;
-  std::vector<GroupStack> stacks;  // the main thread's first; none if nothing is open
+  std::vector<GroupStack> stacks;  // the main thread comes first; empty if nothing is open
 };
 
 class StackGroups {
@@ -40,16 +40,16 @@ class StackGroups {
   // Takes a one-rank profile. Thread numbers other than 0 depend on timing, and details such as a
   // peer differ from rank to rank, so neither tells groups apart.
   void add(const Profile& profile) {
-    std::map<Shape, std::vector<const Stack*>> threads;
+    std::map<StackKey, std::vector<const Stack*>> threads;
     for (const Stack& stack : profile.stacks) {
-      if (!stack.frames.empty()) threads[shape_of(stack)].push_back(&stack);
+      if (!stack.frames.empty()) threads[key_of(stack)].push_back(&stack);
     }
-    std::vector<Shape> shapes;
-    shapes.reserve(threads.size());
-    for (const auto& entry : threads) shapes.push_back(entry.first);
+    std::vector<StackKey> keys;
+    keys.reserve(threads.size());
+    for (const auto& entry : threads) keys.push_back(entry.first);
 
     const int rank = profile.ranks.front();
-    StackGroup& group = groups_[shapes];
+    StackGroup& group = groups_[keys];
     add_rank(group.ranks, rank);
     add_rank(group.reasons[profile.reason], rank);
     for (const auto& host : profile.hosts) add_rank(group.hosts[host.first], rank);
@@ -79,11 +79,11 @@ class StackGroups {
   }
 
  private:
-  // Whether it is another thread than the main one, and the open names.
-  using Shape = std::pair<bool, std::vector<std::string>>;
+  // The key says whether the thread is other than the main one, and lists its open regions.
+  using StackKey = std::pair<bool, std::vector<std::string>>;
 
-  static Shape shape_of(const Stack& stack) {
-    Shape shape{stack.thread != 0, {}};
+  static StackKey key_of(const Stack& stack) {
+    StackKey shape{stack.thread != 0, {}};
     for (const Frame& frame : stack.frames) shape.second.push_back(frame.name);
     return shape;
   }
@@ -104,7 +104,7 @@ class StackGroups {
     }
   }
 
-  std::map<std::vector<Shape>, StackGroup> groups_;
+  std::map<std::vector<StackKey>, StackGroup> groups_;
 };
 
 }  // namespace ranklap::command

@@ -1,5 +1,5 @@
-// Other ways to look at a saved profile: through a filter, cut at a depth, or flat. Each returns
-// whether min and max are still exact; they always are for one rank, so apply them before merging.
+// The views of a saved profile: filtered, cut at a depth, or flat. Each function returns whether
+// min and max are still exact. They always are for one rank, so apply a view before merging.
 #pragma once
 
 #include <algorithm>
@@ -16,78 +16,82 @@
 
 namespace ranklap::command {
 
-// With no children shown, self time is inclusive time, whatever bounds adding up had given.
+// A region with no shown children has a self time equal to its inclusive time, which is exact.
 inline void make_leaf(Region& region) {
   region.self_ns = region.inclusive_ns;
   for (RankTime& row : region.per_rank) row.self_ns = row.inclusive_ns;
 }
 
-// Hides what the filter rejects, and what then lies more than `most_levels` deep.
-inline bool hide_regions(Profile& profile, const detail::Filter& filter, std::size_t most_levels) {
-  struct Fate {
+// Hides what the filter rejects, and what then lies more than `max_levels` deep. The self time and
+// the metrics of a hidden region go to its nearest shown ancestor.
+inline bool hide_regions(Profile& profile, const detail::Filter& filter, std::size_t max_levels) {
+  struct Placement {
     int shown_as = no_parent;  // the shown region that holds its self time
     bool in_branch = false;
   };
-  struct Shown {
+  struct ShownState {
     std::size_t level = 0;
-    int most_ranks = 0;  // that can have entered it; once added to, its rank_count is the least
+    int max_ranks = 0;  // an upper bound; after an addition, rank_count is a lower bound
     bool has_children = false;
     bool took_hidden_time = false;
     bool self_is_exact = true;
   };
   std::vector<Region> shown;
-  std::vector<Shown> facts;
-  std::vector<Fate> fates;
+  std::vector<ShownState> states;
+  std::vector<Placement> placements;
   detail::PathIndex index{shown};
   bool exact = true;
   for (Region& region : profile.regions) {
-    const Fate above =
-        region.parent == no_parent ? Fate{} : fates[static_cast<std::size_t>(region.parent)];
-    Fate& fate = fates.emplace_back(above);
-    fate.in_branch = filter.in_branch(region.name, above.in_branch);
+    const Placement above = region.parent == no_parent
+                                ? Placement{}
+                                : placements[static_cast<std::size_t>(region.parent)];
+    Placement& placement = placements.emplace_back(above);
+    placement.in_branch = filter.in_branch(region.name, above.in_branch);
     const bool is_root = above.shown_as == no_parent;
     const auto parent = static_cast<std::size_t>(above.shown_as);
-    const std::size_t level = is_root ? 1 : facts[parent].level + 1;
-    const int ranks = is_root ? static_cast<int>(profile.ranks.size()) : facts[parent].most_ranks;
+    const std::size_t level = is_root ? 1 : states[parent].level + 1;
+    const int ranks = is_root ? static_cast<int>(profile.ranks.size()) : states[parent].max_ranks;
 
-    if (!fate.in_branch || level > most_levels || !filter.shows(region.name, region.kind)) {
+    if (!placement.in_branch || level > max_levels || !filter.shows(region.name, region.kind)) {
       if (is_root) continue;
-      facts[parent].took_hidden_time = true;
+      states[parent].took_hidden_time = true;
+      exact = add_metrics(shown[parent].counters, region.counters, ranks) && exact;
       if (!add_times(shown[parent], region, ranks, {false, false})) {
-        facts[parent].self_is_exact = false;
+        states[parent].self_is_exact = false;
       }
       continue;
     }
-    if (!is_root) facts[parent].has_children = true;
-    fate.shown_as = index.find_or_reserve(above.shown_as, region.name);
-    if (const auto place = static_cast<std::size_t>(fate.shown_as); place < shown.size()) {
-      int& most_ranks = facts[place].most_ranks;
-      most_ranks = std::min(ranks, most_ranks + region.rank_count);
-      exact = add_region(shown[place], region, most_ranks) && exact;
+    if (!is_root) states[parent].has_children = true;
+    placement.shown_as = index.find_or_reserve(above.shown_as, region.name);
+    if (const auto place = static_cast<std::size_t>(placement.shown_as); place < shown.size()) {
+      int& max_ranks = states[place].max_ranks;
+      max_ranks = std::min(ranks, max_ranks + region.rank_count);
+      exact = add_region(shown[place], region, max_ranks) && exact;
     } else {
       region.parent = above.shown_as;
-      facts.push_back({level, region.rank_count});
+      states.push_back({level, region.rank_count});
       shown.push_back(std::move(region));
     }
   }
   for (std::size_t i = 0; i < shown.size(); ++i) {
-    if (facts[i].took_hidden_time && !facts[i].has_children) {
+    if (states[i].took_hidden_time && !states[i].has_children) {
       make_leaf(shown[i]);
     } else {
-      exact = exact && facts[i].self_is_exact;
+      exact = exact && states[i].self_is_exact;
     }
   }
   profile.regions = std::move(shown);
   return exact;
 }
 
-// One root for each name. A name within itself adds nothing more to its inclusive time.
+// Makes one root for each name. A recursive call adds nothing to the name's inclusive time.
 inline bool flatten(Profile& profile) {
   std::vector<Region> flat;
   detail::PathIndex index{flat};
   std::vector<std::size_t> enclosing;  // the places in `flat` of the current path's names
   std::vector<int> times_enclosing;    // how often each place is among those
-  // With no tree to tell by, a self time that rests on an estimate must bear the mark itself.
+  // A flat profile has no children to show that a self time depends on an estimate, so the region
+  // itself is marked as estimated.
   const std::vector<double> errors = detail::self_errors(profile.regions);
   bool exact = true;
   for (const detail::TreeRow row :
@@ -99,9 +103,9 @@ inline bool flatten(Profile& profile) {
       region.error_ns = static_cast<Nanoseconds>(std::min(errors[row.region], 9e18));
     const auto place = static_cast<std::size_t>(index.find_or_reserve(no_parent, region.name));
     if (place < flat.size()) {
-      const Terms terms{true, times_enclosing[place] == 0};
+      const AddedFields fields{true, times_enclosing[place] == 0};
       exact =
-          add_region(flat[place], region, static_cast<int>(profile.ranks.size()), terms) && exact;
+          add_region(flat[place], region, static_cast<int>(profile.ranks.size()), fields) && exact;
     } else {
       region.parent = no_parent;
       flat.push_back(std::move(region));
@@ -114,7 +118,7 @@ inline bool flatten(Profile& profile) {
   return exact;
 }
 
-// For a flat profile, once merged: the name with the most self time on all ranks comes first.
+// Sorts a flat, merged profile so that the name with the most self time on all ranks is first.
 inline void order_by_self_time(Profile& profile) {
   std::vector<Region>& regions = profile.regions;
   std::stable_sort(regions.begin(), regions.end(),

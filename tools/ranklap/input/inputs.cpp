@@ -20,18 +20,18 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::size_t most_causes = 20;
-constexpr std::size_t most_picked_paths = 2;
+constexpr std::size_t max_causes = 20;
+constexpr std::size_t max_named_paths = 2;
 
-// One rank file by itself is a look at that rank, and not a report that lacks all the others.
-bool is_more_than_a_file(const Sources& sources) {
-  return sources.size() > 1 || !sources.front()->origin->folder.empty();
+// A user who names one rank's file wants to see that rank, so the others do not count as missing.
+bool is_folder_or_list(const InputFiles& sources) {
+  return sources.size() > 1 || !sources.front()->identity->folder.empty();
 }
 
 }  // namespace
 
 Inputs::Inputs(const std::vector<std::string>& paths, const std::string& output) : paths_(paths) {
-  const auto named = std::make_shared<const Origin>();
+  const auto named = std::make_shared<const FileIdentity>();
   for (const std::string& path : paths) {
     std::error_code ignored;  // reading the file will name the cause
     if (fs::is_directory(path, ignored)) {
@@ -41,8 +41,8 @@ Inputs::Inputs(const std::vector<std::string>& paths, const std::string& output)
     }
   }
   ProgressBar progress{"Listing", files_.size()};
-  std::shared_ptr<const Origin> recent = named;
-  for (Source& source : files_) {
+  std::shared_ptr<const FileIdentity> recent = named;
+  for (InputFile& source : files_) {
     try {
       identify(source, recent);
       sources_.push_back(&source);
@@ -57,7 +57,7 @@ Inputs::Inputs(const std::vector<std::string>& paths, const std::string& output)
 }
 
 void Inputs::list_folder(const std::string& folder, const std::string& output) {
-  const auto origin = std::make_shared<const Origin>(Origin{folder, {}, {}, {}, {}});
+  const auto identity = std::make_shared<const FileIdentity>(FileIdentity{folder, {}, {}, {}, {}});
   const auto first = static_cast<std::ptrdiff_t>(files_.size());
   const fs::path output_name = fs::path{output}.filename();
   std::error_code error;
@@ -72,47 +72,50 @@ void Inputs::list_folder(const std::string& folder, const std::string& output) {
     } else if (detail::lower_case(entry.path().extension().string()) == ".json" &&
                !entry.is_other(ignored) &&
                !(name == output_name && fs::equivalent(entry.path(), output, ignored))) {
-      files_.push_back({name, origin});
+      files_.push_back({name, identity});
     }
   }
   if (error) throw Failure{concat({printable(folder), " cannot be read: ", error.message(), "."})};
   std::sort(files_.begin() + first, files_.end(),
-            [](const Source& a, const Source& b) { return a.file < b.file; });
+            [](const InputFile& a, const InputFile& b) { return a.file < b.file; });
 }
 
-void Inputs::identify(Source& source, std::shared_ptr<const Origin>& recent) {
+void Inputs::identify(InputFile& source, std::shared_ptr<const FileIdentity>& recent) {
   std::error_code ignored;
-  const bool is_pipe = source.origin->folder.empty() && fs::is_other(source.file, ignored);
-  Profile profile = read_profile(source.path(), is_pipe ? Extent::all : Extent::identity);
+  const bool is_pipe = source.identity->folder.empty() && fs::is_other(source.file, ignored);
+  Profile profile = read_profile(source.path(), is_pipe ? ReadScope::all : ReadScope::identity);
   source.taken_unix_ns = profile.taken_unix_ns;
   source.flush = profile.flush;
   source.first_rank = profile.ranks.front();
-  Origin origin{source.origin->folder, profile.name, profile.run_id, {}, {}};
-  if (profile.ranks.size() > 1) origin.ranks = profile.ranks;
-  if (is_pipe) origin.piped = std::move(profile);
-  const auto key = [](const Origin& o) { return std::tie(o.folder, o.name, o.run_id, o.ranks); };
-  if (is_pipe || recent->piped || key(origin) != key(*recent)) {
-    recent = std::make_shared<const Origin>(std::move(origin));
+  FileIdentity identity{source.identity->folder, profile.name, profile.run_id, {}, {}};
+  if (profile.ranks.size() > 1) identity.ranks = profile.ranks;
+  if (is_pipe) identity.piped = std::move(profile);
+  const auto key = [](const FileIdentity& o) {
+    return std::tie(o.folder, o.name, o.run_id, o.ranks);
+  };
+  if (is_pipe || recent->piped || key(identity) != key(*recent)) {
+    recent = std::make_shared<const FileIdentity>(std::move(identity));
   }
-  source.origin = recent;
+  source.identity = recent;
 }
 
-// A longer list is probably a shell's pattern, which should give what its folder would.
-bool Inputs::is_picked(const Source& source) const {
-  return source.origin->folder.empty() && paths_.size() <= most_picked_paths;
+// Returns whether the user named the file itself. A longer list of paths probably comes from a
+// shell's pattern, and is treated as its folder would be.
+bool Inputs::is_named_by_user(const InputFile& source) const {
+  return source.identity->folder.empty() && paths_.size() <= max_named_paths;
 }
 
-void Inputs::leave_out(const Source& source, const std::string& cause) {
+void Inputs::leave_out(const InputFile& source, const std::string& cause) {
   const std::string message = concat({printable(source.path()), " ", cause, "."});
   std::error_code ignored;
-  const bool is_mistyped = source.origin->folder.empty() && !fs::exists(source.file, ignored);
-  if (is_picked(source) || is_mistyped) throw Failure{message};
+  const bool is_mistyped = source.identity->folder.empty() && !fs::exists(source.file, ignored);
+  if (is_named_by_user(source) || is_mistyped) throw Failure{message};
   unusable_.push_back(&source);
-  if (causes_.size() < most_causes) causes_.push_back(message);
+  if (causes_.size() < max_causes) causes_.push_back(message);
 }
 
-void Inputs::fail_for_lack_of(const std::string& what) const {
-  for (const std::string& cause : causes_) remark(cause);
+void Inputs::fail_none_found(const std::string& what) const {
+  for (const std::string& cause : causes_) print_message(cause);
   std::string message = concat({"no ", what, " in ", in_quotes(paths_.front()),
                                 paths_.size() > 1 ? " or the other paths." : "."});
   if (!subfolders_.empty()) {
@@ -124,15 +127,15 @@ void Inputs::fail_for_lack_of(const std::string& what) const {
   throw Failure{message};
 }
 
-std::map<std::string, Sources> Inputs::components(const std::string& only_name) const {
-  for (const Source* timeline : timelines_) {
-    if (is_picked(*timeline)) {
+std::map<std::string, InputFiles> Inputs::components(const std::string& only_name) const {
+  for (const InputFile* timeline : timelines_) {
+    if (is_named_by_user(*timeline)) {
       throw Failure{concat({printable(timeline->file), " ", IsTimeline{}.what(), "."})};
     }
   }
-  if (sources_.empty()) fail_for_lack_of("usable profile");
-  std::map<std::string, Sources> by_name;
-  for (const Source* source : sources_) by_name[source->origin->name].push_back(source);
+  if (sources_.empty()) fail_none_found("usable profile");
+  std::map<std::string, InputFiles> by_name;
+  for (const InputFile* source : sources_) by_name[source->identity->name].push_back(source);
   if (only_name.empty()) return by_name;
   if (const auto found = by_name.find(only_name); found != by_name.end()) return {*found};
   std::string names;
@@ -142,12 +145,12 @@ std::map<std::string, Sources> Inputs::components(const std::string& only_name) 
       concat({"no component is named ", in_quotes(only_name), "; there are only ", names, "."})};
 }
 
-std::optional<Profile> Inputs::read_latest(Versions versions, Extent extent) {
+std::optional<Profile> Inputs::read_latest(Versions versions, ReadScope scope) {
   for (auto at = versions.first; at != versions.second; ++at) {
-    const Source& source = **at;
+    const InputFile& source = **at;
     try {
       Profile profile =
-          source.origin->piped ? *source.origin->piped : read_profile(source.path(), extent);
+          source.identity->piped ? *source.identity->piped : read_profile(source.path(), scope);
       // A running job may have saved it again since the first pass, but not for other ranks.
       if (profile.ranks != ranks_of(source)) throw BadFile{"was replaced while it was being read"};
       superseded_ += static_cast<std::size_t>(versions.second - at - 1);
@@ -159,13 +162,13 @@ std::optional<Profile> Inputs::read_latest(Versions versions, Extent extent) {
   return std::nullopt;
 }
 
-void Inputs::for_each(const Sources& sources, Extent extent,
+void Inputs::for_each(const InputFiles& sources, ReadScope scope,
                       const std::function<void(Profile&)>& visit) {
   ProgressBar progress{"Reading", sources.size()};
   std::vector<int> seen;
   for (auto at = sources.begin(); at != sources.end();) {
     const auto end = end_of_group(at, sources.end(), is_same_profile);
-    if (std::optional<Profile> profile = read_latest({at, end}, extent)) {
+    if (std::optional<Profile> profile = read_latest({at, end}, scope)) {
       for (const int rank : profile->ranks) {
         if (detail::has_rank(seen, rank)) fail_for_overlap(sources, **at, rank);
       }
@@ -176,20 +179,20 @@ void Inputs::for_each(const Sources& sources, Extent extent,
   }
 }
 
-Component Inputs::merge(const Sources& sources, const Reading& reading) {
-  Merger merger{reading, sources.size()};
-  for_each(sources, Extent::all, [&](Profile& profile) {
+Component Inputs::merge(const InputFiles& sources, const ReadOptions& options) {
+  Merger merger{options, sources.size()};
+  for_each(sources, ReadScope::all, [&](Profile& profile) {
     merger.prepare(profile);
     merger.add(profile);
   });
-  return std::move(merger).finish(is_more_than_a_file(sources));
+  return std::move(merger).finish(is_folder_or_list(sources));
 }
 
 // Adding up each rank's segments before merging the ranks keeps min and max exact.
-Component Inputs::sum_rank_by_rank(const Sources& sources, const Reading& reading) {
+Component Inputs::sum_rank_by_rank(const InputFiles& sources, const ReadOptions& options) {
   ProgressBar progress{"Reading", sources.size()};
-  Merger merger{reading, sources.size()};
-  std::size_t most_segments = 0;
+  Merger merger{options, sources.size()};
+  std::size_t max_segments = 0;
   for (auto at = sources.begin(); at != sources.end();) {
     std::multimap<std::int64_t, Versions> segments;
     for (const auto end = end_of_group(at, sources.end(), has_same_ranks); at != end;) {
@@ -200,30 +203,30 @@ Component Inputs::sum_rank_by_rank(const Sources& sources, const Reading& readin
     Profile total;
     std::size_t added = 0;
     for (const auto& segment : segments) {
-      std::optional<Profile> profile = read_latest(segment.second, Extent::all);
+      std::optional<Profile> profile = read_latest(segment.second, ReadScope::all);
       if (!profile) continue;
       merger.prepare(*profile);
       add_segment(total, *profile);
-      most_segments = std::max(most_segments, ++added);
+      max_segments = std::max(max_segments, ++added);
     }
     if (added > 0) merger.add(total);
   }
-  Component component = std::move(merger).finish(is_more_than_a_file(sources));
-  component.profile.metadata["legs"] = std::to_string(most_segments);
+  Component component = std::move(merger).finish(is_folder_or_list(sources));
+  component.profile.metadata["legs"] = std::to_string(max_segments);
   return component;
 }
 
-Component Inputs::sum(const Sources& sources, const Reading& reading) {
+Component Inputs::sum(const InputFiles& sources, const ReadOptions& options) {
   refuse_segments_that_count_twice(sources);
   if (std::all_of(sources.begin(), sources.end(),
-                  [](const Source* source) { return source->is_one_rank(); })) {
-    return sum_rank_by_rank(sources, reading);
+                  [](const InputFile* source) { return source->is_one_rank(); })) {
+    return sum_rank_by_rank(sources, options);
   }
-  const Reading with_rows{std::max(reading.rows, RankRows::if_possible), reading.view};
-  Merger merger{reading, sources.size()};
+  const ReadOptions with_rows{std::max(options.rows, RankRows::if_possible), options.view};
+  Merger merger{options, sources.size()};
   Profile total;
   std::size_t segments = 0;
-  for (const Sources& run : split_into_runs(sources)) {
+  for (const InputFiles& run : split_into_runs(sources)) {
     const Component segment = merge(run, with_rows);
     if (segment.profile.ranks.empty()) continue;
     if (!add_segment(total, segment.profile) || !segment.notes.empty()) merger.note_bounded_sum();
@@ -235,21 +238,21 @@ Component Inputs::sum(const Sources& sources, const Reading& reading) {
 }
 
 std::vector<Component> Inputs::load(const std::string& only_name, bool as_segments,
-                                    const Reading& reading) {
+                                    const ReadOptions& options) {
   std::vector<Component> loaded;
   for (const auto& entry : components(only_name)) {
-    Component component = as_segments ? sum(entry.second, reading) : merge(entry.second, reading);
+    Component component = as_segments ? sum(entry.second, options) : merge(entry.second, options);
     if (!component.profile.ranks.empty()) loaded.push_back(std::move(component));
   }
-  if (loaded.empty()) fail_for_lack_of("usable profile");
+  if (loaded.empty()) fail_none_found("usable profile");
   return loaded;
 }
 
 std::vector<int> Inputs::ranks_without_file(int world_size) const {
-  Sources unusable = unusable_;
+  InputFiles unusable = unusable_;
   std::sort(unusable.begin(), unusable.end());
   std::vector<bool> accounted_for(static_cast<std::size_t>(world_size));
-  for (const Source* source : sources_) {
+  for (const InputFile* source : sources_) {
     if (std::binary_search(unusable.begin(), unusable.end(), source)) continue;
     for (const int rank : ranks_of(*source)) {
       if (rank < world_size) accounted_for[static_cast<std::size_t>(rank)] = true;
@@ -263,13 +266,13 @@ std::vector<int> Inputs::ranks_without_file(int world_size) const {
 }
 
 // A bound rank knows its communicator, and absent ranks are then among the missing_ranks.
-// For the others there is only the size of the job to go by.
+// For unbound ranks, only the size of the job tells which are absent.
 Notes Inputs::absent_ranks(const std::string& only_name,
                            const std::vector<Component>& loaded) const {
   for (const auto& entry : components(only_name)) {
-    const Sources& sources = entry.second;
-    const auto is_merged = [](const Source* source) { return !source->is_one_rank(); };
-    if (!is_more_than_a_file(sources) || std::any_of(sources.begin(), sources.end(), is_merged))
+    const InputFiles& sources = entry.second;
+    const auto is_merged = [](const InputFile* source) { return !source->is_one_rank(); };
+    if (!is_folder_or_list(sources) || std::any_of(sources.begin(), sources.end(), is_merged))
       return {};
   }
   int world_size = 0;

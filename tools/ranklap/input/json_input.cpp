@@ -20,26 +20,26 @@ using Type = JsonValue::Type;
 std::string place_of(const JsonValue& value) {
   std::string place;
   const JsonValue* at = &value;
-  for (; at->up != 0; at -= at->up) {
-    const JsonValue* const parent = at - at->up;
+  for (; at->parent_offset != 0; at -= at->parent_offset) {
+    const JsonValue* const parent = at - at->parent_offset;
     std::size_t index = 0;
-    for (const JsonValue* before = parent + 1; before != at; before += before->extent) ++index;
+    for (const JsonValue* before = parent + 1; before != at; before += before->size) ++index;
     place.insert(
         0, parent->type == Type::array ? concat({"[", std::to_string(index), "]"}) : "." + at->key);
   }
   return at->key + place;
 }
 
-// Takes the events of nlohmann's parser, and collects one piece at a time. The values are used
-// again for the next piece, and so are their strings: reading allocates next to nothing.
-class Pieces {
+// This handles the events of nlohmann's SAX parser, and collects one subtree at a time. It reuses
+// the nodes and their strings for the next subtree, so that reading hardly allocates.
+class SubtreeCollector {
  public:
-  Pieces(const std::function<Take(std::string_view)>& wanted,
-         const std::function<void(const JsonValue&)>& take)
+  SubtreeCollector(const std::function<Take(std::string_view)>& wanted,
+                   const std::function<void(const JsonValue&)>& take)
       : wanted_(wanted), take_(take) {}
 
   bool null() { return scalar(Type::null, 0, 0, {}); }
-  bool boolean(bool value) { return scalar(Type::truth, value ? 1 : 0, 0, {}); }
+  bool boolean(bool value) { return scalar(Type::boolean, value ? 1 : 0, 0, {}); }
   bool string(const std::string& text) { return scalar(Type::text, 0, 0, text); }
   bool binary(const nlohmann::json::binary_t& /*never in JSON text*/) { return null(); }
 
@@ -73,6 +73,7 @@ class Pieces {
 
   bool parse_error(std::size_t /*byte*/, const std::string& /*token*/,
                    const nlohmann::json::exception& error) {
+    // The library's message has the form
     // "[json.exception...] parse error at line 1, column 2: syntax error while ... - cause; ..."
     std::string_view words = error.what();
     words.remove_prefix(words.find("] ") + 2);
@@ -86,26 +87,26 @@ class Pieces {
   bool has_ended() const { return ended_; }
 
  private:
-  // The depth at which pieces begin.
-  std::size_t piece_depth() const { return mode_ == Take::each_element ? 2 : 1; }
+  // Returns the depth at which subtrees begin.
+  std::size_t subtree_depth() const { return mode_ == Take::each_element ? 2 : 1; }
 
   JsonValue* add(Type type) {
     if (mode_ == Take::nothing) return nullptr;
-    if (depth_ < piece_depth()) {
+    if (depth_ < subtree_depth()) {
       if (type == Type::array) return nullptr;
       throw BadFile{concat({"is damaged: ", member_, " must be a list"})};
     }
-    if (used_ == most_values_in_a_piece) {
+    if (used_ == max_values_in_subtree) {
       throw BadFile{concat({"is too large: one entry of ", member_, " holds more than ",
-                            std::to_string(most_values_in_a_piece), " values"})};
+                            std::to_string(max_values_in_subtree), " values"})};
     }
     if (used_ == values_.size()) values_.emplace_back();
     JsonValue& value = values_[used_];
     value.type = type;
-    value.extent = 1;
-    value.up = open_.empty() ? 0 : used_ - open_.back();
-    const bool is_listed_piece = open_.empty() && mode_ == Take::each_element;
-    value.key = is_listed_piece ? concat({member_, "[", std::to_string(elements_++), "]"}) : key_;
+    value.size = 1;
+    value.parent_offset = open_.empty() ? 0 : used_ - open_.back();
+    const bool is_list_element = open_.empty() && mode_ == Take::each_element;
+    value.key = is_list_element ? concat({member_, "[", std::to_string(elements_++), "]"}) : key_;
     ++used_;
     return &value;
   }
@@ -129,9 +130,9 @@ class Pieces {
 
   bool open(Type type) {
     began_ = true;
-    if (depth_ == most_json_nesting) {
+    if (depth_ == max_json_nesting) {
       throw BadFile{
-          concat({"is nested more than ", std::to_string(most_json_nesting), " levels deep"})};
+          concat({"is nested more than ", std::to_string(max_json_nesting), " levels deep"})};
     }
     if (add(type) != nullptr) open_.push_back(used_ - 1);
     ++depth_;
@@ -141,7 +142,7 @@ class Pieces {
   bool close() {
     ended_ = --depth_ == 0;
     if (open_.empty()) return true;
-    values_[open_.back()].extent = used_ - open_.back();
+    values_[open_.back()].size = used_ - open_.back();
     open_.pop_back();
     deliver_if_whole();
     return true;
@@ -150,7 +151,7 @@ class Pieces {
   const std::function<Take(std::string_view)>& wanted_;
   const std::function<void(const JsonValue&)>& take_;
   Take mode_ = Take::nothing;
-  std::string member_;  // of the outermost object
+  std::string member_;  // the current member of the outermost object
   std::string key_;
   std::size_t elements_ = 0;
   std::size_t depth_ = 0;
@@ -191,8 +192,8 @@ const JsonValue& JsonValue::at(std::string_view name) const {
   return *member;
 }
 
-bool JsonValue::truth() const {
-  if (type != Type::truth) reject("must be true or false");
+bool JsonValue::boolean() const {
+  if (type != Type::boolean) reject("must be true or false");
   return whole != 0;
 }
 
@@ -221,23 +222,23 @@ void read_json_file(const std::string& path, const std::function<Take(std::strin
                     const std::function<void(const JsonValue&)>& take) {
   std::ifstream file{path, std::ios::binary};
   if (!file) throw BadFile{"cannot be read: " + std::generic_category().message(errno)};
-  Pieces pieces{wanted, take};
+  SubtreeCollector collector{wanted, take};
   try {
-    nlohmann::json::sax_parse(file, &pieces);
+    nlohmann::json::sax_parse(file, &collector);
   } catch (const std::ios_base::failure& failure) {
     throw BadFile{"cannot be read: " + failure.code().message()};
   }
-  if (pieces.error().empty()) return;
-  // The parser takes a zero byte for the end too, which is how a crash can leave a file.
+  if (collector.error().empty()) return;
+  // A crash can leave a file filled up with zero bytes, so a zero byte also counts as its end.
   const auto mentions = [&](const char* words) {
-    return pieces.error().find(words) != std::string::npos;
+    return collector.error().find(words) != std::string::npos;
   };
   const bool ran_out = mentions("unexpected end of input") || mentions("U+0000");
-  if (ran_out && !pieces.began()) throw BadFile{"is empty"};
-  if ((ran_out || file.eof()) && pieces.is_within_object()) throw BadFile{"is cut short"};
-  if (pieces.has_ended())
+  if (ran_out && !collector.began()) throw BadFile{"is empty"};
+  if ((ran_out || file.eof()) && collector.is_within_object()) throw BadFile{"is cut short"};
+  if (collector.has_ended())
     throw BadFile{"holds more than one JSON document, or other text after the first"};
-  throw BadFile{concat({"is not JSON in UTF-8 (", pieces.error(), ")"})};
+  throw BadFile{concat({"is not JSON in UTF-8 (", collector.error(), ")"})};
 }
 
 }  // namespace ranklap::command

@@ -12,24 +12,26 @@
 
 #include "analysis/add.hpp"
 #include "analysis/restart_segments.hpp"
+#include "failure.hpp"
 #include "output/result_file.hpp"
 #include "text.hpp"
-#include "verbs/verb.hpp"
 
 namespace ranklap::command {
 
+// This says whether the merged profile keeps each rank's own values.
 enum class RankRows {
   none,
   as_saved,
-  if_possible,  // from one-rank files too, unless there would be too many
+  if_possible,  // also take them from one-rank files, unless there would be too many
   required,
 };
 
-inline constexpr std::size_t most_rank_rows = 20'000'000;
+inline constexpr std::size_t max_rank_rows = 20'000'000;
 
-struct Reading {
+struct ReadOptions {
   RankRows rows = RankRows::none;
-  // Applied to each file before it is merged. Returns whether min and max are still exact.
+  // The view is applied to each file before it is merged. It returns whether min and max are still
+  // exact.
   std::function<bool(Profile&)> view = {};
 };
 
@@ -38,7 +40,7 @@ struct Component {
   Notes notes;
 };
 
-// The ranks of the communicator that the profile's ranks were bound to; empty if there was none.
+// Returns the ranks of the communicator that the profile was bound to, or none if it was unbound.
 inline std::vector<int> communicator_ranks(const Profile& profile) {
   const auto text = profile.metadata.find("comm.ranks");
   if (text == profile.metadata.end()) return {};
@@ -54,15 +56,15 @@ inline std::vector<int> communicator_ranks(const Profile& profile) {
   return ranks;
 }
 
-// Merges profiles as they come, with the view and the rank rows that were asked for.
+// A Merger merges profiles as they are read, and applies the read options to each.
 class Merger {
  public:
-  Merger(const Reading& reading, std::size_t ranks)
-      : reading_(reading), rows_(reading.rows), ranks_(ranks) {}
+  Merger(const ReadOptions& options, std::size_t ranks)
+      : options_(options), rows_(options.rows), ranks_(ranks) {}
 
   void prepare(Profile& profile) {
     if (rows_ == RankRows::if_possible || rows_ == RankRows::required) fill_rank_rows(profile);
-    if (reading_.view && !reading_.view(profile)) view_is_exact_ = false;
+    if (options_.view && !options_.view(profile)) view_is_exact_ = false;
   }
 
   void add(Profile& profile) {
@@ -86,31 +88,34 @@ class Merger {
     detail::finish_merge(profile);
     if (!view_is_exact_ || !sum_is_exact_) {
       const std::string_view where =
-          sum_is_exact_ ? "this view adds up regions" : "the legs are added up";
-      result_.notes.push_back({"bounded", 1,
-                               concat({"Where ", where,
-                                       ", min and max are only bounds, since a merged profile "
-                                       "lacks each rank's own times. So are "
-                                       "the rank count and the mean of a region that only some "
-                                       "ranks entered, and the slowest rank is "
-                                       "the likeliest one. For exact numbers, give the ranks' own "
-                                       "files or record with per_rank."})});
+          sum_is_exact_ ? "this view adds up regions" : "restart segments are added up";
+      result_.notes.push_back(
+          {"bounded", 1,
+           concat({"Where ", where,
+                   ", min and max are only bounds, since a merged profile lacks each rank's own "
+                   "values. So are the rank count and the mean of a region that only some ranks "
+                   "entered, and the mean of a metric with the rule max. The slowest rank is the "
+                   "likeliest one. For exact numbers, give the ranks' own files or record with "
+                   "per_rank."})});
     }
     return std::move(result_);
   }
 
  private:
   static void drop_rows(Profile& profile) {
-    for (Region& region : profile.regions) region.per_rank = std::vector<RankTime>{};
+    for (Region& region : profile.regions) {
+      region.per_rank = std::vector<RankTime>{};
+      for (auto& [name, counter] : region.counters) counter.per_rank = RankValues{};
+    }
   }
 
-  // Rows are of use only if every rank has them.
+  // Per-rank rows are useful only if every rank has them, so one file without them drops them all.
   void check_rows(const Profile& profile) {
     const bool too_many = rows_ != RankRows::as_saved && profile.ranks.size() == 1 &&
-                          ranks_ * profile.regions.size() > most_rank_rows;
+                          ranks_ * profile.regions.size() > max_rank_rows;
     if (!too_many && has_rank_rows(profile)) return;
     const std::string limit =
-        concat({"Each rank's times are kept up to ", std::to_string(most_rank_rows),
+        concat({"Each rank's times are kept up to ", std::to_string(max_rank_rows),
                 " ranks times paths, and there are more; use --depth or a filter."});
     if (rows_ == RankRows::required) {
       throw Failure{too_many
@@ -125,7 +130,7 @@ class Merger {
     drop_rows(result_.profile);
   }
 
-  const Reading& reading_;
+  const ReadOptions& options_;
   RankRows rows_;
   std::size_t ranks_;
   std::size_t files_ = 0;

@@ -27,18 +27,18 @@ namespace {
 
 using Json = JsonValue;
 
-// Stands for a rank that the file leaves out, until its list of ranks is known.
+// This stands for a rank that the file leaves out, until its list of ranks is known.
 constexpr int unknown_rank = -1;
 
 int rank_from(const Json& json) { return static_cast<int>(json.integer(0, highest_rank)); }
 int count_of_ranks(const Json& json) { return static_cast<int>(json.integer(1, highest_rank + 1)); }
-std::int64_t amount_from(const Json& json) { return json.integer(0, greatest_amount); }
+std::int64_t amount_from(const Json& json) { return json.integer(0, max_amount); }
 std::int64_t index_from(const Json& json) { return json.integer(INT64_MIN, INT64_MAX); }
 std::uint64_t calls_from(const Json& json) {
   return static_cast<std::uint64_t>(json.integer(0, INT64_MAX));
 }
 std::string text_from(const Json& json) { return json.text(); }
-bool truth_from(const Json& json) { return json.truth(); }
+bool boolean_from(const Json& json) { return json.boolean(); }
 
 template <class Value, class Read>
 void read_if_present(const Json& object, std::string_view key, Value& value, Read read) {
@@ -59,7 +59,7 @@ auto map_from(const Json& json, Read read) {
   return map;
 }
 
-// A list in the order of `key`, in which no key may come twice.
+// Reads a list and sorts it by `key`. No key may occur twice.
 template <class Read, class Key>
 auto sorted_list_from(const Json& json, Read read, Key key) {
   auto list = list_from(json, read);
@@ -106,9 +106,20 @@ Spread spread_from(const Json& json) {
   return spread;
 }
 
-Measure measure_from(const Json& json) {
-  Measure measure{
-      json.at("unit").text(), count_of_ranks(json.at("rank_count")), spread_from(json), {}};
+Rule rule_from(const Json& json) {
+  for (const Rule rule : {Rule::sum, Rule::max}) {
+    if (json.text() == detail::name_of(rule)) return rule;
+  }
+  json.reject(R"(must be "sum" or "max")");
+}
+
+Measure measure_from(const Json& json, Rule default_rule) {
+  Measure measure{json.at("unit").text(),
+                  count_of_ranks(json.at("rank_count")),
+                  spread_from(json),
+                  {},
+                  default_rule};
+  read_if_present(json, "rule", measure.rule, rule_from);
   const auto row_from = [](const Json& row) {
     const auto [rank, value] = tuple_from<2>(row);
     return std::pair{rank_from(*rank), amount_from(*value)};
@@ -119,12 +130,16 @@ Measure measure_from(const Json& json) {
   return measure;
 }
 
+// The rule is optional. Without one, a region's counter adds up and a rank's measure does not.
+Measure counter_from(const Json& json) { return measure_from(json, Rule::sum); }
+Measure rank_measure_from(const Json& json) { return measure_from(json, Rule::max); }
+
 RankTime rank_time_from(const Json& json) {
   const auto [rank, calls, inclusive, self] = tuple_from<4>(json);
   return {rank_from(*rank), calls_from(*calls), amount_from(*inclusive), amount_from(*self)};
 }
 
-// A kind from a later release is an ordinary region to this one.
+// A kind that only a later release knows is read as an ordinary region.
 RegionKind kind_from(const Json& json) {
   const auto& names = detail::region_kind_names;
   const auto* const found = std::find(names.begin(), names.end(), json.text());
@@ -145,8 +160,8 @@ Region region_from(const Json& json, int index) {
   region.first_rank = unknown_rank;
   region.first_visit = index;
   read_if_present(json, "kind", region.kind, kind_from);
-  read_if_present(json, "open", region.open, truth_from);
-  read_if_present(json, "estimated", region.estimated, truth_from);
+  read_if_present(json, "open", region.open, boolean_from);
+  read_if_present(json, "estimated", region.estimated, boolean_from);
   read_if_present(json, "error_ns", region.error_ns, amount_from);
   read_if_present(json, "first_rank", region.first_rank, rank_from);
   read_if_present(json, "first_visit", region.first_visit, rank_from);
@@ -159,7 +174,7 @@ Region region_from(const Json& json, int index) {
     region.call_sum_ns = region.inclusive_ns.sum;
   }
   if (const Json* counters = json.find("counters"))
-    region.counters = map_from(*counters, measure_from);
+    region.counters = map_from(*counters, counter_from);
   if (const Json* rows = json.find("per_rank")) {
     region.per_rank =
         sorted_list_from(*rows, rank_time_from, [](const RankTime& row) { return row.rank; });
@@ -223,7 +238,7 @@ Loop loop_from(const Json& json) {
   if (const Json* coarser = json.find("coarser")) loop.coarser = list_from(*coarser, series_from);
   if (const Json* unit = json.find("block_unit")) loop.blocks_by_time = unit->text() == "ns";
   if (const Json* size = json.find("block_size")) {
-    loop.block_size = size->integer(detail::unfit_series, greatest_amount);
+    loop.block_size = size->integer(detail::unfit_series, max_amount);
   } else if (!loop.blocks.empty()) {
     loop.block_size =
         static_cast<std::int64_t>(std::max<std::uint64_t>(loop.blocks.front().iterations.max, 1));
@@ -234,44 +249,46 @@ Loop loop_from(const Json& json) {
 // Someone who edits a profile may well write a number without its quotes.
 std::string metadata_from(const Json& json) {
   if (json.type == Json::Type::integer) return std::to_string(json.whole);
-  if (json.type == Json::Type::truth) return json.truth() ? "true" : "false";
+  if (json.type == Json::Type::boolean) return json.boolean() ? "true" : "false";
   return json.type == Json::Type::real ? json.characters : json.text();
 }
 
 struct Field {
   std::string_view key;
-  Extent part_of;
+  ReadScope part_of;
   void (*read)(const Json&, Profile&);
 };
 
-// Every member of a profile but "format", "version" and "regions".
+// This lists every member of a profile except "format", "version" and "regions".
 constexpr std::array<Field, 18> profile_fields = {{
-    {"name", Extent::identity, [](const Json& j, Profile& p) { p.name = j.text(); }},
-    {"run_id", Extent::identity, [](const Json& j, Profile& p) { p.run_id = j.text(); }},
-    {"flush", Extent::identity, [](const Json& j, Profile& p) { p.flush = amount_from(j); }},
-    {"taken_unix_ns", Extent::identity,
+    {"name", ReadScope::identity, [](const Json& j, Profile& p) { p.name = j.text(); }},
+    {"run_id", ReadScope::identity, [](const Json& j, Profile& p) { p.run_id = j.text(); }},
+    {"flush", ReadScope::identity, [](const Json& j, Profile& p) { p.flush = amount_from(j); }},
+    {"taken_unix_ns", ReadScope::identity,
      [](const Json& j, Profile& p) { p.taken_unix_ns = amount_from(j); }},
-    {"ranks", Extent::identity, [](const Json& j, Profile& p) { p.ranks = ranks_from(j); }},
-    {"world_size", Extent::all,
+    {"ranks", ReadScope::identity, [](const Json& j, Profile& p) { p.ranks = ranks_from(j); }},
+    {"world_size", ReadScope::all,
      [](const Json& j, Profile& p) { p.world_size = count_of_ranks(j); }},
-    {"reason", Extent::all, [](const Json& j, Profile& p) { p.reason = j.text(); }},
-    {"missing_ranks", Extent::all,
+    {"reason", ReadScope::all, [](const Json& j, Profile& p) { p.reason = j.text(); }},
+    {"missing_ranks", ReadScope::all,
      [](const Json& j, Profile& p) { p.missing_ranks = ranks_from(j); }},
-    {"hosts", Extent::all, [](const Json& j, Profile& p) { p.hosts = map_from(j, ranks_from); }},
-    {"wall_ns", Extent::all, [](const Json& j, Profile& p) { p.wall_ns = spread_from(j); }},
-    {"overhead_ns", Extent::all, [](const Json& j, Profile& p) { p.overhead_ns = spread_from(j); }},
-    {"region_cost_ns", Extent::all,
+    {"hosts", ReadScope::all, [](const Json& j, Profile& p) { p.hosts = map_from(j, ranks_from); }},
+    {"wall_ns", ReadScope::all, [](const Json& j, Profile& p) { p.wall_ns = spread_from(j); }},
+    {"overhead_ns", ReadScope::all,
+     [](const Json& j, Profile& p) { p.overhead_ns = spread_from(j); }},
+    {"region_cost_ns", ReadScope::all,
      [](const Json& j, Profile& p) { p.region_cost_ns = amount_from(j); }},
-    {"metadata", Extent::all,
+    {"metadata", ReadScope::all,
      [](const Json& j, Profile& p) { p.metadata = map_from(j, metadata_from); }},
-    {"metadata_varies", Extent::all,
+    {"metadata_varies", ReadScope::all,
      [](const Json& j, Profile& p) { p.metadata_varies = map_from(j, rank_from); }},
-    {"measures", Extent::all,
-     [](const Json& j, Profile& p) { p.measures = map_from(j, measure_from); }},
-    {"problems", Extent::all,
+    {"measures", ReadScope::all,
+     [](const Json& j, Profile& p) { p.measures = map_from(j, rank_measure_from); }},
+    {"problems", ReadScope::all,
      [](const Json& j, Profile& p) { p.problems = list_from(j, problem_from); }},
-    {"stacks", Extent::all, [](const Json& j, Profile& p) { p.stacks = list_from(j, stack_from); }},
-    {"loops", Extent::all,
+    {"stacks", ReadScope::all,
+     [](const Json& j, Profile& p) { p.stacks = list_from(j, stack_from); }},
+    {"loops", ReadScope::all,
      [](const Json& j, Profile& p) {
        p.loops = sorted_list_from(j, loop_from,
                                   [](const Loop& loop) { return std::string_view{loop.name}; });
@@ -286,18 +303,18 @@ const Field* field_named(std::string_view key) {
 
 class Reader {
  public:
-  explicit Reader(Extent extent) : extent_(extent) {}
+  explicit Reader(ReadScope scope) : scope_(scope) {}
 
   Profile read(const std::string& path) && {
     read_json_file(
         path, [this](std::string_view key) { return wanted(key); },
         [this](const Json& json) { take(json); });
-    if (!is_ours_)
+    if (!is_profile_)
       throw BadFile{R"(is not a ranklap profile: it lacks "format": "ranklap-profile")"};
     if (!has_version_) throw BadFile{R"(is damaged: it has no "version" that is a number from 1)"};
-    if (!damage_.empty()) throw BadFile{damage_};
+    if (!first_error_.empty()) throw BadFile{first_error_};
     if (profile_.ranks.empty()) throw BadFile{R"(is damaged: it lists no "ranks")"};
-    if (extent_ == Extent::identity) return std::move(profile_);
+    if (scope_ == ReadScope::identity) return std::move(profile_);
     if (!has_regions_) throw BadFile{R"(is damaged: it has no "regions")"};
     check_regions();
     fill_in_defaults();
@@ -307,45 +324,45 @@ class Reader {
  private:
   static constexpr std::size_t identity_fields = 5;
 
-  bool is_known_format() const { return is_ours_ && has_version_; }
+  bool is_known_format() const { return is_profile_ && has_version_; }
 
   Take wanted(std::string_view key) {
-    if (key == "traceEvents" && !is_ours_) throw IsTimeline{};
+    if (key == "traceEvents" && !is_profile_) throw IsTimeline{};
     in_regions_ = key == "regions";
     has_regions_ = has_regions_ || in_regions_;
     if (key == "format" || key == "version") return Take::whole;
-    const bool identified = extent_ == Extent::identity && identity_.size() == identity_fields;
-    if (identified || !damage_.empty()) return is_known_format() ? Take::stop : Take::nothing;
-    if (in_regions_) return extent_ == Extent::all ? Take::each_element : Take::nothing;
+    const bool identified = scope_ == ReadScope::identity && identity_.size() == identity_fields;
+    if (identified || !first_error_.empty()) return is_known_format() ? Take::stop : Take::nothing;
+    if (in_regions_) return scope_ == ReadScope::all ? Take::each_element : Take::nothing;
     const Field* const field = field_named(key);
     if (field == nullptr) return Take::nothing;
-    if (field->part_of == Extent::identity) identity_.insert(field);
-    return field->part_of == Extent::identity || extent_ != Extent::identity ? Take::whole
-                                                                             : Take::nothing;
+    if (field->part_of == ReadScope::identity) identity_.insert(field);
+    return field->part_of == ReadScope::identity || scope_ != ReadScope::identity ? Take::whole
+                                                                                  : Take::nothing;
   }
 
   // Keys can come in any order. Until the format and the version are known, a value that looks
-  // damaged may just belong to another format, so the complaint is held back.
+  // damaged may just belong to another format, so the error is reported later.
   void take(const Json& json) {
     if (json.key == "format" || json.key == "version") return take_format(json);
-    if (!damage_.empty()) return;
+    if (!first_error_.empty()) return;
     try {
       if (in_regions_) return add_region(json);
       if (json.type != Json::Type::null) field_named(json.key)->read(json, profile_);
     } catch (const BadFile& damage) {
       if (is_known_format()) throw;
-      damage_ = damage.what();
+      first_error_ = damage.what();
     }
   }
 
   void take_format(const Json& json) {
     if (json.key == "format") {
-      is_ours_ = json.characters == detail::profile_format;
+      is_profile_ = json.characters == detail::profile_format;
     } else {
       has_version_ = json.number >= 1;
       version_ = json.number;
     }
-    if (is_ours_ && version_ > detail::profile_format_version) {
+    if (is_profile_ && version_ > detail::profile_format_version) {
       throw BadFile{concat(
           {"has format version ", fixed(version_, 0), ", and this ranklap reads up to version ",
            std::to_string(detail::profile_format_version), "; use a newer ranklap"})};
@@ -354,16 +371,16 @@ class Reader {
 
   void add_region(const Json& json) {
     std::vector<Region>& regions = profile_.regions;
-    if (regions.size() == most_regions) {
+    if (regions.size() == max_regions) {
       throw BadFile{
-          concat({"is too large: it has more than ", std::to_string(most_regions), " regions"})};
+          concat({"is too large: it has more than ", std::to_string(max_regions), " regions"})};
     }
     Region region = region_from(json, static_cast<int>(regions.size()));
     depths_.push_back(
         region.parent == no_parent ? 1 : depths_[static_cast<std::size_t>(region.parent)] + 1);
-    if (depths_.back() > most_region_depth) {
+    if (depths_.back() > max_region_depth) {
       throw BadFile{
-          concat({"has regions nested more than ", std::to_string(most_region_depth), " deep"})};
+          concat({"has regions nested more than ", std::to_string(max_region_depth), " deep"})};
     }
     if (static_cast<std::size_t>(paths_.find_or_reserve(region.parent, region.name)) <
         regions.size()) {
@@ -376,11 +393,11 @@ class Reader {
   void check_regions() const {
     for (std::size_t i = 0; i < profile_.regions.size(); ++i) {
       const Region& region = profile_.regions[i];
-      const auto is_stranger = [&](const RankTime& row) {
+      const auto is_unlisted_rank = [&](const RankTime& row) {
         return !detail::has_rank(profile_.ranks, row.rank);
       };
       if (static_cast<std::size_t>(region.rank_count) > profile_.ranks.size() ||
-          std::any_of(region.per_rank.begin(), region.per_rank.end(), is_stranger)) {
+          std::any_of(region.per_rank.begin(), region.per_rank.end(), is_unlisted_rank)) {
         throw BadFile{concat(
             {"is damaged: regions[", std::to_string(i), R"(] has ranks that "ranks" lacks)"})};
       }
@@ -414,26 +431,26 @@ class Reader {
                      [](const Problem& a, const Problem& b) { return a.kind < b.kind; });
   }
 
-  Extent extent_;
+  ReadScope scope_;
   Profile profile_;
   detail::PathIndex paths_{profile_.regions};
   std::vector<std::size_t> depths_;
   std::set<const Field*> identity_;
-  bool is_ours_ = false;
+  bool is_profile_ = false;
   bool has_version_ = false;
   double version_ = 0;
   bool in_regions_ = false;
   bool has_regions_ = false;
-  std::string damage_;
+  std::string first_error_;
 };
 
 }  // namespace
 
-Profile read_profile(const std::string& path, Extent extent) {
+Profile read_profile(const std::string& path, ReadScope scope) {
   struct stat status {};
   const bool too_large = ::stat(path.c_str(), &status) == 0 &&
-                         static_cast<std::uintmax_t>(status.st_size) > most_profile_bytes;
-  if (!too_large) return Reader{extent}.read(path);
+                         static_cast<std::uintmax_t>(status.st_size) > max_profile_bytes;
+  if (!too_large) return Reader{scope}.read(path);
   // Timelines are copied event by event, and may have any size. They say so in their first key.
   const auto first_key = [](std::string_view key) {
     if (key == "traceEvents") throw IsTimeline{};
@@ -441,7 +458,7 @@ Profile read_profile(const std::string& path, Extent extent) {
   };
   read_json_file(path, first_key, {});
   throw BadFile{concat({"is too large: a profile may have up to ",
-                        detail::bytes_text(static_cast<double>(most_profile_bytes))})};
+                        detail::bytes_text(static_cast<double>(max_profile_bytes))})};
 }
 
 }  // namespace ranklap::command

@@ -1,6 +1,7 @@
-// A Profile as CSV (RFC 4180), one row a path, for spreadsheets and data frames.
+// Writes profiles as CSV, with one row for each path, for spreadsheets and data frames.
 #pragma once
 
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,35 +13,31 @@
 #include <ranklap/profile/tree.hpp>
 
 #include "analysis/findings.hpp"
+#include "analysis/metrics.hpp"
 #include "analysis/paths.hpp"
+#include "output/csv_cells.hpp"
+#include "output/metric_columns.hpp"
 #include "text.hpp"
 
 namespace ranklap::command {
 
-// Users' text as one cell. A spreadsheet would run a cell that starts like a formula, and takes
-// one that starts with an apostrophe as text.
-inline std::string csv_text(std::string_view text) {
-  const std::string shown = printable(text);
-  const std::size_t first = shown.find_first_not_of(' ');
-  const bool like_formula = first != std::string::npos &&
-                            std::string_view{"=+-@"}.find(shown[first]) != std::string_view::npos;
-  std::string cell = like_formula ? "\"'" : "\"";
-  for (const char c : shown) cell.append(c == '"' ? 2 : 1, c);
-  return cell + '"';
-}
-
-inline std::string csv_seconds(double ns) { return fixed(ns / 1e9, 9); }
-
-// Empty for an exact time.
-inline std::string csv_error(double ns) { return ns < 0 ? "" : csv_seconds(ns); }
-
-inline constexpr std::string_view profile_csv_heading =
+inline constexpr std::string_view profile_csv_columns =
     "component,path,name,depth,kind,ranks,calls,min_s,avg_s,max_s,slowest_rank,slowest_host,"
     "self_min_s,self_avg_s,self_max_s,self_slowest_rank,open,estimated,error_s,self_error_s,"
-    "overhead_s\r\n";
+    "overhead_s";
+
+// Appends the total, min, mean and max over the ranks, or empty cells if `measure` is null.
+inline void append_measure_cells(std::string& out, const Measure* measure) {
+  if (measure == nullptr) {
+    out += ",,,,";
+    return;
+  }
+  append(out, {",", fixed(detail::total_of(*measure), 0), ",", measure->value.min, ",",
+               fixed(measure->value.sum / measure->rank_count, 3), ",", measure->value.max});
+}
 
 inline void append_profile_csv(std::string& out, const Profile& profile,
-                               detail::SiblingOrder order) {
+                               const std::set<MetricKey>& metrics, detail::SiblingOrder order) {
   const auto times = [](const Spread& time, int ranks) {
     return concat({csv_seconds(static_cast<double>(time.min)), ",", csv_seconds(time.sum / ranks),
                    ",", csv_seconds(static_cast<double>(time.max)), ",", time.max_rank});
@@ -59,8 +56,24 @@ inline void append_profile_csv(std::string& out, const Profile& profile,
             csv_text(host_of(profile, region.inclusive_ns.max_rank)), ",",
             times(region.self_ns, region.rank_count), region.open ? ",true" : ",false",
             region.estimated ? ",true," : ",false,", csv_error(detail::inclusive_error(region)),
-            ",", csv_error(of_self[row.region]), ",", overhead, "\r\n"});
+            ",", csv_error(of_self[row.region]), ",", overhead});
+    for (const MetricKey& metric : metrics) {
+      append_measure_cells(
+          out, find_measure(metric.per_region ? region.counters : profile.measures, metric.name));
+    }
+    out += "\r\n";
   }
+}
+
+inline std::string profiles_csv(const std::vector<const Profile*>& profiles,
+                                detail::SiblingOrder order) {
+  std::set<MetricKey> metrics;
+  for (const Profile* profile : profiles) {
+    for (const Metric& metric : profile->metrics()) metrics.emplace(metric);
+  }
+  std::string out = csv_heading(profile_csv_columns, metrics, {"", "_min", "_avg", "_max"});
+  for (const Profile* profile : profiles) append_profile_csv(out, *profile, metrics, order);
+  return out;
 }
 
 }  // namespace ranklap::command

@@ -1,4 +1,4 @@
-// A Diff as a table for a terminal, and as CSV.
+// Writes a Diff as tables for a terminal.
 #pragma once
 
 #include <algorithm>
@@ -18,34 +18,15 @@
 
 #include "analysis/diff.hpp"
 #include "analysis/paths.hpp"
-#include "output/csv.hpp"
+#include "output/change_text.hpp"
+#include "output/diff_metrics.hpp"
 #include "text.hpp"
 
 namespace ranklap::command {
 
-inline std::string with_sign(double value, unsigned decimals) {
-  const std::string text = fixed(value, decimals);
-  return text.front() == '-' || text == fixed(0, decimals) ? text : "+" + text;
-}
-
-inline std::string per_cent_text(const Change& change) {
-  if (change.is_new() || change.is_gone()) return change.is_new() ? "new" : "gone";
-  return change.a.mean > 0 ? with_sign(100 * change.amount() / change.a.mean, 1) + "%" : "";
-}
-
-// "7.00 s faster (-35.0%)".
-inline std::string verdict_on(const Change& change) {
-  if (change.amount() == 0) return "unchanged";
-  const std::string per_cent = per_cent_text(change);
-  const auto amount = static_cast<Nanoseconds>(std::round(std::fabs(change.amount())));
-  return concat(
-      {long_duration_text(amount), change.amount() > 0 ? " slower" : " faster",
-       per_cent.empty() ? "" : concat({" (", per_cent, change.is_noise() ? ", noise)" : ")"})});
-}
-
-// The answer in a sentence or two: the whole run, then start-up against the longest loop.
+// Sums up the change of the whole run, and then those of start-up and of the longest loop.
 inline std::string diff_summary(const Diff& diff) {
-  std::string text = concat({"B is ", verdict_on(diff.wall), "."});
+  std::string text = concat({"B is ", time_change_text(diff.wall), "."});
   const std::pair<const std::string, LoopChange>* longest = nullptr;
   for (const auto& loop : diff.loops) {
     const Change& inside = loop.second.inside;
@@ -54,15 +35,15 @@ inline std::string diff_summary(const Diff& diff) {
   }
   if (longest == nullptr) return text;
   const LoopChange& loop = longest->second;
-  append(text, {" Start-up is ", verdict_on(loop.before), ", and stepping is ",
-                verdict_on(loop.inside), "."});
+  append(text, {" Start-up is ", time_change_text(loop.before), ", and stepping is ",
+                time_change_text(loop.inside), "."});
   if (loop.iterations.amount() == 0) return text;
   return concat({text, " But B ran ", fixed(loop.iterations.b.mean, 0), " iterations against ",
-                 fixed(loop.iterations.a.mean, 0), ", and each is ", verdict_on(loop.per_iteration),
-                 "."});
+                 fixed(loop.iterations.a.mean, 0), ", and each is ",
+                 time_change_text(loop.per_iteration), "."});
 }
 
-// The whole run, then the start-up and the stepping of each loop.
+// Lists the whole run, then the start-up and the stepping of each loop.
 inline std::vector<std::pair<std::string, Change>> phases_of(const Diff& diff) {
   std::vector<std::pair<std::string, Change>> phases{{"whole run", diff.wall}};
   for (const auto& [name, loop] : diff.loops) {
@@ -117,17 +98,17 @@ class DiffTable {
   explicit DiffTable(const Diff& diff)
       : diff_(diff), decimals_(std::max(diff.wall.a.mean, diff.wall.b.mean) < 1e9 ? 6 : 3) {}
 
-  // Past `most_rows`, only regions that came or went are listed, and as many again of those.
-  void append_regions(std::string& out, std::size_t most_rows) const {
+  // Lists the `max_rows` largest changes, and then up to as many regions that are new or gone.
+  void append_regions(std::string& out, std::size_t max_rows) const {
     std::vector<std::size_t> rows;
     std::size_t seen = 0;
-    for (const std::size_t i : by_effect(diff_)) {
+    for (const std::size_t i : regions_by_change(diff_)) {
       const Change& change = diff_.regions[i].inclusive;
-      const bool came_or_went = change.is_new() || change.is_gone();
-      if (seen++ < most_rows || (came_or_went && rows.size() / 2 < most_rows)) rows.push_back(i);
+      const bool is_new_or_gone = change.is_new() || change.is_gone();
+      if (seen++ < max_rows || (is_new_or_gone && rows.size() / 2 < max_rows)) rows.push_back(i);
     }
     const auto table = [&](std::size_t path_cells) {
-      detail::Columns columns = headed("Path", true);
+      detail::Columns columns = with_headings("Path", true);
       for (const std::size_t i : rows) {
         const RegionChange& change = diff_.regions[i];
         add_row(columns, path_text(diff_.paths, i, path_cells), change.inclusive, &change.self);
@@ -146,13 +127,13 @@ class DiffTable {
   }
 
   void append_phases(std::string& out) const {
-    detail::Columns columns = headed("Phase", false);
+    detail::Columns columns = with_headings("Phase", false);
     for (const auto& [label, change] : phases_of(diff_)) add_row(columns, label, change);
     columns.append_to(out);
   }
 
  private:
-  detail::Columns headed(std::string_view first, bool with_self) const {
+  detail::Columns with_headings(std::string_view first, bool with_self) const {
     detail::Columns columns;
     columns.add(first).add("A (s)").add("B (s)").add("Change (s)").add("Change %");
     if (with_self && has_estimates_) columns.add("Error (s)");
@@ -200,38 +181,19 @@ inline void append_metadata_changes(std::string& out, const Diff& diff) {
   }
 }
 
-inline std::string diff_table(const Diff& diff, std::size_t most_rows) {
+inline std::string diff_table(const Diff& diff, std::size_t max_rows) {
   std::string out;
   detail::append_wrapped(out, concat({printable(diff.name), ": ", diff_summary(diff)}));
   const DiffTable table{diff};
-  if (!diff.regions.empty()) table.append_regions(out += '\n', most_rows);
+  if (!diff.regions.empty()) table.append_regions(out += '\n', max_rows);
   table.append_phases(out += '\n');
   out += diff.statistic == Statistic::max ? "Times are those of the slowest rank"
                                           : "Times are the mean over the ranks";
   out += diff.has_spread() ? ", averaged over the runs. Noise is a change within the spread.\n"
                            : ". With one run a side, noise cannot be told from change.\n";
+  if (!diff.metrics.empty()) append_metric_changes(out += '\n', diff, max_rows);
   append_metadata_changes(out += '\n', diff);
   return out;
-}
-
-inline constexpr std::string_view diff_csv_heading =
-    "component,path,name,a_s,b_s,change_s,change_percent,self_a_s,self_b_s,spread_s,status,error_s,"
-    "self_error_s\r\n";
-
-inline void append_diff_csv(std::string& out, const Diff& diff) {
-  for (const std::size_t i : by_effect(diff)) {
-    const auto& [change, self] = diff.regions[i];
-    const char* status = change.amount() > 0 ? "slower" : change.amount() < 0 ? "faster" : "same";
-    if (change.is_noise()) status = "noise";
-    if (change.is_new() || change.is_gone()) status = change.is_new() ? "new" : "gone";
-    append(out, {csv_text(diff.name), ",", csv_text(full_path(diff.paths, i)), ",",
-                 csv_text(diff.paths[i].name), ",", csv_seconds(change.a.mean), ",",
-                 csv_seconds(change.b.mean), ",", csv_seconds(change.amount()), ","});
-    append(out, {change.a.mean > 0 ? fixed(100 * change.amount() / change.a.mean, 3) : "", ",",
-                 csv_seconds(self.a.mean), ",", csv_seconds(self.b.mean), ",",
-                 diff.has_spread() ? csv_seconds(change.spread()) : "", ",", status, ",",
-                 csv_error(change.error()), ",", csv_error(self.error()), "\r\n"});
-  }
 }
 
 }  // namespace ranklap::command

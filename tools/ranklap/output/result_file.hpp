@@ -1,4 +1,4 @@
-// Where a verb's result goes: stdout, or a file that is written whole or not at all.
+// Writes a verb's result to stdout, or to a file that is written whole or not at all.
 #pragma once
 
 #include <unistd.h>
@@ -17,9 +17,10 @@
 #include <ranklap/profile/profile.hpp>
 #include <ranklap/system/files.hpp>
 
+#include "failure.hpp"
 #include "output/terminal.hpp"
 #include "text.hpp"
-#include "verbs/verb.hpp"
+#include "verbs/arguments.hpp"
 
 namespace ranklap::command {
 
@@ -29,7 +30,8 @@ struct OutputOptions {
 
   void declare(Arguments& arguments, const char* help, Need need) {
     arguments.option("-o,--output", "FILE", path, help, need);
-    arguments.flag("--overwrite", overwrite, "Replace FILE, in place of keeping it as FILE.~1~");
+    arguments.flag("--overwrite", overwrite,
+                   "Replace FILE, and do not keep the old one as FILE.~1~");
   }
 
   bool is_stdout() const { return path.empty() || path == "-" || path == "stdout"; }
@@ -40,7 +42,7 @@ struct OutputOptions {
            detail::lower_case(path.substr(path.size() - extension.size())) == extension;
   }
 
-  // The format that the user chose, or else the one that the file's name implies.
+  // Returns the format that the user chose, or else the one that the file's name implies.
   std::string format(const std::string& chosen) const {
     if (!chosen.empty()) return chosen;
     if (ends_in(".json")) {
@@ -51,7 +53,7 @@ struct OutputOptions {
     return ends_in(".html") || ends_in(".htm") ? "html" : ends_in(".csv") ? "csv" : "table";
   }
 
-  // Fails now, and not after minutes of reading.
+  // Checks that the file can be written, so that the verb fails before minutes of reading.
   void check() const {
     if (is_stdout()) return;
     if (const detail::Errno error = detail::check_place(path); error != 0) throw failure(error);
@@ -62,8 +64,8 @@ struct OutputOptions {
                            detail::cause_of(error), "."})};
   }
 
-  // For a format that holds one component. If there are several, the name goes in place of
-  // %name%, or else before the extension.
+  // Returns the output for one component, in a format that holds only one. If there are several,
+  // the name goes in place of %name%, or else before the extension.
   OutputOptions for_component(std::string name, bool is_one_of_several) const {
     if (is_one_of_several && is_stdout()) {
       throw Failure{
@@ -107,11 +109,11 @@ class ResultFile {
                               detail::stamp_of(options_.path) != 0 &&
                               !detail::is_special_file(detail::follow_links(options_.path));
     if (file_) error_ = file_->finish();
-    // A reader such as `head` has had all that it wants.
+    // A closed pipe is no error: a reader such as `head` has read all that it wants.
     if (error_ != 0 && !(error_ == EPIPE && !file_)) throw options_.failure(error_);
     if (makes_backup) {
       const std::string path = printable(options_.path);
-      remark(
+      print_message(
           concat({"the earlier ", path, " is kept as ", path, ".~N~; --overwrite replaces it."}));
     }
   }
@@ -128,16 +130,16 @@ inline void write_result(const OutputOptions& options, std::string_view text) {
   file.finish();
 }
 
-// What the command has to say about its input. It goes into the result wherever the format has
-// room for it, and to stderr unless the user is already looking at it.
+// Notes are the command's warnings about its input. They go into the result if the format has room
+// for them, and also to stderr unless the result is on the terminal.
 using Notes = std::vector<Problem>;
 
 inline void append_notes(std::string& out, const Notes& notes) {
   for (const Problem& note : notes) detail::append_wrapped(out, "Note: " + note.message);
 }
 
-// What the profile itself says that it lacks, for output that does not show its table.
-inline Notes shortcomings_of(const Profile& profile) {
+// Returns a profile's missing ranks and problems as notes, for output that has no table.
+inline Notes problem_notes_of(const Profile& profile) {
   Notes notes;
   const std::string name = printable(profile.name);
   if (!profile.missing_ranks.empty()) {
@@ -154,8 +156,8 @@ inline Notes shortcomings_of(const Profile& profile) {
   return notes;
 }
 
-inline void remark_on(const Notes& notes) {
-  for (const Problem& note : notes) remark(note.message);
+inline void print_notes(const Notes& notes) {
+  for (const Problem& note : notes) print_message(note.message);
 }
 
 inline void add_notes(Notes& into, const Notes& from) {

@@ -1,4 +1,4 @@
-// Groups of ranks and their open regions, as `ranklap where` prints them.
+// Writes groups of ranks and their open regions, as `ranklap where` prints them.
 #pragma once
 
 #include <algorithm>
@@ -21,20 +21,21 @@
 
 namespace ranklap::command {
 
-inline std::string span_text(Nanoseconds least, Nanoseconds most) {
+inline std::string span_text(Nanoseconds least, Nanoseconds max_entries) {
   const std::string from = long_duration_text(least);
-  const std::string to = long_duration_text(most);
+  const std::string to = long_duration_text(max_entries);
   return from == to ? to : concat({from, " to ", to});
 }
 
-// "n07, n12", or with `most` exceeded "16 hosts (n01, n02, ...)". Lowest ranks come first.
+// Returns "n07, n12", or "16 hosts (n01, n02, ...)" if there are more than `max_entries`. The hosts
+// are in the order of their lowest ranks.
 inline std::string hosts_text(const std::map<std::string, std::vector<int>>& hosts,
-                              std::size_t most) {
+                              std::size_t max_entries) {
   std::map<int, std::string> by_rank;
   for (const auto& [host, ranks] : hosts) by_rank[ranks.front()] = printable(host);
   std::string text;
   for (const auto& entry : by_rank) {
-    if (most-- == 0) return concat({counted(hosts.size(), "host"), " (", text, ", ...)"});
+    if (max_entries-- == 0) return concat({counted(hosts.size(), "host"), " (", text, ", ...)"});
     append(text, {text.empty() ? "" : ", ", entry.second});
   }
   return text;
@@ -66,7 +67,7 @@ inline std::string when_saved_text(const StackGroup& group, std::int64_t now_uni
 }
 
 // The rarest details come first, since they are the likeliest cause.
-inline void append_details(std::string& out, const GroupFrame& frame, std::size_t most) {
+inline void append_details(std::string& out, const GroupFrame& frame, std::size_t max_entries) {
   std::map<std::pair<std::size_t, int>, std::string> lines;
   for (const auto& [detail, ranks] : frame.details) {
     lines[{ranks.size(), ranks.front()}] +=
@@ -75,12 +76,12 @@ inline void append_details(std::string& out, const GroupFrame& frame, std::size_
   }
   std::size_t shown = 0;
   for (const auto& line : lines) {
-    if (shown++ < most) out += line.second;
+    if (shown++ < max_entries) out += line.second;
   }
-  if (shown > most) append(out, {"    ... and ", shown - most, " more; see --all\n"});
+  if (shown > max_entries) append(out, {"    ... and ", shown - max_entries, " more; see --all\n"});
 }
 
-inline void append_stack(std::string& out, const GroupStack& stack, std::size_t most) {
+inline void append_stack(std::string& out, const GroupStack& stack, std::size_t max_entries) {
   constexpr std::size_t deepest_indent = 20;
   std::vector<std::string> times;
   std::size_t widest = 0;
@@ -94,23 +95,23 @@ inline void append_stack(std::string& out, const GroupStack& stack, std::size_t 
     times[depth].resize(widest, ' ');
     columns.add(indent + detail::shown_name(stack.frames[depth].name)).add(times[depth]).end_row();
   }
-  columns.append_to(out, most == SIZE_MAX ? SIZE_MAX : 60);
-  for (const GroupFrame& frame : stack.frames) append_details(out, frame, most);
+  columns.append_to(out, max_entries == SIZE_MAX ? SIZE_MAX : 60);
+  for (const GroupFrame& frame : stack.frames) append_details(out, frame, max_entries);
 }
 
-// Lists of hosts and of details stop at `most` entries. Lists of ranks are always whole.
+// Lists of hosts and of details stop at `max_entries` entries. Lists of ranks are always whole.
 inline void append_stack_group(std::string& out, const StackGroup& group, std::int64_t now_unix_ns,
-                               std::size_t most) {
+                               std::size_t max_entries) {
   detail::append_wrapped(
       out, concat({counted(group.ranks.size(), "rank"), ": ", detail::ranges_text(group.ranks),
-                   group.hosts.empty() ? "" : " on ", hosts_text(group.hosts, most)}));
+                   group.hosts.empty() ? "" : " on ", hosts_text(group.hosts, max_entries)}));
   detail::append_wrapped(out += "  ", when_saved_text(group, now_unix_ns));
   if (group.stacks.empty()) out += "    (no region is open)\n";
   for (const GroupStack& stack : group.stacks) {
     if (!stack.is_main_thread) {
       append(out, {"  On ", counted(stack.threads, "other thread"), ":\n"});
     }
-    append_stack(out, stack, most);
+    append_stack(out, stack, max_entries);
   }
 }
 

@@ -1,4 +1,4 @@
-// What the command says on stderr besides its result: remarks, and a progress bar.
+// The command's output on stderr: messages and a progress bar.
 #pragma once
 
 #include <unistd.h>
@@ -14,11 +14,11 @@
 
 namespace ranklap::command {
 
-inline void remark(std::string_view message) {
+inline void print_message(std::string_view message) {
   detail::write_all(STDERR_FILENO, concat({"ranklap: ", message, "\n"}));
 }
 
-// Shows only on a terminal and for a long task, and wipes itself away at the end.
+// The bar appears only on a terminal and for a long task. The destructor erases it.
 class ProgressBar {
  public:
   ProgressBar(std::string_view activity, std::size_t files, std::size_t worth_showing = 100)

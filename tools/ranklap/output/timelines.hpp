@@ -25,14 +25,14 @@
 
 namespace ranklap::command {
 
-// The depth of this recursion is limited by most_json_nesting.
+// The depth of this recursion is limited by max_json_nesting.
 inline void copy_json(detail::JsonWriter& json, const JsonValue& value) {
   switch (value.type) {
     case JsonValue::Type::null:
       json.raw("null");
       break;
-    case JsonValue::Type::truth:
-      json.value(value.truth());
+    case JsonValue::Type::boolean:
+      json.value(value.boolean());
       break;
     case JsonValue::Type::integer:
       json.value(value.whole);
@@ -62,9 +62,9 @@ class TimelineJoiner {
   // All components go on one timeline, unless `only_name` picks one.
   TimelineJoiner(Inputs& inputs, const std::string& only_name) {
     ProgressBar progress{"Checking", inputs.timelines().size(), 2};
-    for (const Source* source : inputs.timelines()) {
+    for (const InputFile* source : inputs.timelines()) {
       try {
-        Part part = survey(source->path());
+        Part part = scan(source->path());
         if (only_name.empty() || part.name == only_name) add(std::move(part));
       } catch (const BadFile& bad) {
         inputs.leave_out(*source, bad.what());
@@ -72,8 +72,8 @@ class TimelineJoiner {
       progress.advance();
     }
     if (!parts_.empty()) return;
-    inputs.fail_for_lack_of(only_name.empty() ? "usable timeline"
-                                              : "usable timeline of " + in_quotes(only_name));
+    inputs.fail_none_found(only_name.empty() ? "usable timeline"
+                                             : "usable timeline of " + in_quotes(only_name));
   }
 
   void write(ResultFile& file, const Notes& notes) {
@@ -133,17 +133,17 @@ class TimelineJoiner {
     copy_json(json, data);
   }
 
-  static Part survey(const std::string& path) {
+  static Part scan(const std::string& path) {
     Part part;
     part.path = path;
     const auto wanted = [](std::string_view key) {
       if (key == "traceEvents") return Take::each_element;
       return key == "otherData" ? Take::whole : Take::nothing;
     };
-    read_json_file(path, wanted, [&](const JsonValue& piece) {
-      if (piece.key == "otherData") return read_other_data(piece, part);
-      part.ranks.insert(rank_from(piece.at("pid")));
-      const JsonValue* time = piece.find("ts");
+    read_json_file(path, wanted, [&](const JsonValue& subtree) {
+      if (subtree.key == "otherData") return read_other_data(subtree, part);
+      part.ranks.insert(rank_from(subtree.at("pid")));
+      const JsonValue* time = subtree.find("ts");
       if (time != nullptr && std::fabs(time->real()) > 1e15) time->reject("is out of range");
     });
     if (part.origin_unix_ns < 0) {
@@ -163,7 +163,7 @@ class TimelineJoiner {
     parts_.push_back(std::move(part));
   }
 
-  // The totals, and then all that each part said of itself.
+  // Writes the totals, and then the "otherData" of each input file.
   void write_other_data(std::int64_t origin, const Notes& notes) {
     std::uint64_t dropped = 0;
     std::set<int> missing;

@@ -1,9 +1,9 @@
-// What page.cpp writes into the page. Times are in nanoseconds, and each list of a `regions` has
-// one entry a region, parents first.
+// These types describe the data that page.cpp writes into the page. Times are in nanoseconds.
+// Each list in a `regions` has one entry for each region, and parents come first.
 
 export interface Paths {
   name: string[];
-  /** -1 for a root. */
+  /** The index of the parent, or -1 for a root. */
   parent: number[];
 }
 
@@ -16,13 +16,13 @@ export interface ProfileRegions extends Paths {
   ranks: number[];
   slowest: number[];
   open: boolean[];
-  /** The standard errors of estimated times. Null where a time is exact. */
+  /** The standard errors of estimated times, or null where a time is exact. */
   error: (number | null)[];
   selfError: (number | null)[];
 }
 
 export interface DiffRegions extends Paths {
-  /** Null where that side never entered the region. */
+  /** A time is null where that side never entered the region. */
   a: (number | null)[];
   b: (number | null)[];
   selfChange: number[];
@@ -61,15 +61,30 @@ export interface Loop {
   before: number;
   inside: number;
   blocks: Block[];
-  /** There are no blocks because those of the ranks, or of the legs, did not fit together. */
+  /** There are no blocks because those of the ranks, or restart segments, did not fit together. */
   unfit: boolean;
 }
 
 export interface Finding {
   topic: string;
   text: string;
-  /** -1 if it is about no region. */
+  /** The region that the finding is about, or -1. */
   region: number;
+}
+
+/** A metric's value in one region. In a diff, the value is the change. */
+export interface MetricCell {
+  region: number;
+  value: number;
+  text: string;
+  /** A longer text, for the line below the flame graph. */
+  description: string;
+}
+
+/** A metric of the regions. It has a cell only for the regions that have a value. */
+export interface RegionMetric {
+  name: string;
+  cells: MetricCell[];
 }
 
 interface Common {
@@ -77,14 +92,17 @@ interface Common {
   summary: string;
   findings: Finding[];
   problems: string[];
-  /** The key, then its value; in a diff, the value of each side. */
+  regionMetrics: RegionMetric[];
+  /** The rows of the table of metrics. Each starts with a metric's name. */
+  metricRows: string[][];
+  /** Each row has a key and its value or, in a diff, a key and the value of each side. */
   metadata: string[][];
 }
 
 export interface ProfileData extends Common {
   kind: "profile";
   regions: ProfileRegions;
-  /** The time of all ranks together, which shares are taken of. */
+  /** The time of all ranks together, which is 100% in the table. */
   total: number;
   ranks: number[];
   hosts: [string, number[]][];
@@ -96,7 +114,7 @@ export interface DiffData extends Common {
   kind: "diff";
   regions: DiffRegions;
   hasSpread: boolean;
-  /** A label, the time on each side, and a verdict. */
+  /** Each row has a label, the time on each side, and the change in words. */
   phases: [string, number, number, string][];
 }
 

@@ -42,7 +42,7 @@ export function hint(text) {
 }
 
 /**
- * The line under a chart that describes what the pointer or the keyboard is on.
+ * Makes the line under a chart that describes what the pointer or the keyboard is on.
  * @type {() => HTMLElement}
  */
 export function readout() {
@@ -101,6 +101,6 @@ export function signed(value, format) {
 }
 
 /** @type {(count: number) => string} */
-export function whole(count) {
+export function integer(count) {
   return count.toLocaleString("en-US");
 }

@@ -3,7 +3,7 @@
 
 # The scripts are modules, for the sake of the linter and the type checker. A file on disk cannot
 # import others, so they become one: each comes after those it imports.
-set(scripts dom.js tree.js lens.js flame.js table.js heat.js loop.js main.js)
+set(scripts dom.js tree.js presenter.js flame.js table.js heat.js loop.js main.js)
 
 function(read_page_source result name)
   set(path ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/${name})

@@ -1,27 +1,27 @@
 // The flame graph. Only blocks wide enough to see are made, so its cost follows the width of the
 // window and not the number of regions.
 
-import { button, element, hint, onKeys, onNewWidth, readout, section, whole } from "./dom.js";
+import { button, element, hint, onKeys, onNewWidth, readout, section, integer } from "./dom.js";
 
-/** @import {Lens} from "./lens.js" */
+/** @import {Presenter} from "./presenter.js" */
 /** @import {Tree} from "./tree.js" */
 
 const blockHeight = 24;
 const narrowestBlock = 3;
-const mostLevels = 24;
-const mostAncestors = 6;
+const maxLevels = 24;
+const maxAncestors = 6;
 
 export class FlameGraph {
   /**
    * @param {Tree} tree
-   * @param {Lens} lens
+   * @param {Presenter} presenter
    */
-  constructor(tree, lens) {
+  constructor(tree, presenter) {
     this.tree = tree;
-    this.lens = lens;
+    this.presenter = presenter;
     this.zoomed = tree.top;
     this.current = tree.top;
-    /** @type {Map<number, HTMLElement>} In the order drawn: each level runs left to right. */
+    /** @type {Map<number, HTMLElement>} The blocks, in the order drawn: each level from left to right. */
     this.blocks = new Map();
     this.levels = 0;
     this.area = element("div", { class: "flame", role: "group", "aria-label": "Flame graph" });
@@ -31,10 +31,10 @@ export class FlameGraph {
     this.root = section(
       "flame",
       "Flame graph",
-      [lens.legend, this.reset],
+      [presenter.legend, this.reset],
       this.area,
       this.readout,
-      hint(`${lens.explanation} ${help}`),
+      hint(`${presenter.explanation} ${help}`),
     );
 
     this.follow = (/** @type {number} */ region) => {
@@ -93,7 +93,7 @@ export class FlameGraph {
   describe(region) {
     const path = element("strong", {}, this.tree.path(region));
     if (region === this.tree.top) this.readout.replaceChildren("Point at a region for its times.");
-    else this.readout.replaceChildren(path, ` ${this.lens.describe(region)}`);
+    else this.readout.replaceChildren(path, ` ${this.presenter.describe(region)}`);
   }
 
   draw() {
@@ -102,9 +102,9 @@ export class FlameGraph {
     this.blocks.clear();
     this.levels = 0;
     const width = this.area.clientWidth;
-    const above = this.tree.ancestors(this.zoomed).slice(-mostAncestors);
+    const above = this.tree.ancestors(this.zoomed).slice(-maxAncestors);
     above.forEach((region, level) => this.addBlock(region, level, 0, width).classList.add("above"));
-    this.addFamily(this.zoomed, above.length, 0, width);
+    this.addSubtree(this.zoomed, above.length, 0, width);
     this.area.style.height = `${this.levels * blockHeight}px`;
     this.reset.disabled = this.zoomed === this.tree.top;
     const entry = this.blocks.get(this.current) ?? this.blocks.get(this.zoomed);
@@ -114,9 +114,9 @@ export class FlameGraph {
   }
 
   /** @type {(region: number, level: number, left: number, width: number) => void} */
-  addFamily(region, level, left, width) {
+  addSubtree(region, level, left, width) {
     this.addBlock(region, level, left, width);
-    const { weight } = this.lens;
+    const { weight } = this.presenter;
     const children = this.tree.children[region];
     const inChildren = children.reduce((sum, child) => sum + weight(child), 0);
     // Estimates and threads can make the children add up to more than their parent.
@@ -125,18 +125,18 @@ export class FlameGraph {
     let leftOut = 0;
     for (const child of children) {
       const own = weight(child) * scale;
-      if (own < narrowestBlock || level + 1 >= mostLevels) {
+      if (own < narrowestBlock || level + 1 >= maxLevels) {
         leftOut += 1;
       } else {
-        this.addFamily(child, level + 1, at, own);
+        this.addSubtree(child, level + 1, at, own);
         at += own;
       }
     }
     const rest = left + inChildren * scale - at;
     if (leftOut === 0 || rest < 1) return;
-    const title = `${whole(leftOut)} more, too narrow or too deep to draw: zoom in, or use the table`;
+    const title = `${integer(leftOut)} more, too narrow or too deep to draw: zoom in, or use the table`;
     this.place(
-      element("span", { class: "rest", title }, `${whole(leftOut)} more`),
+      element("span", { class: "rest", title }, `${integer(leftOut)} more`),
       level + 1,
       at,
       rest,
@@ -152,8 +152,8 @@ export class FlameGraph {
     block.tabIndex = -1;
     block.addEventListener("pointerenter", () => this.describe(region));
     if (region !== this.tree.top) {
-      block.style.background = this.lens.colour(region);
-      const caption = `${this.lens.caption(region)} ${this.lens.badge(region)}`;
+      block.style.background = this.presenter.colour(region);
+      const caption = `${this.presenter.caption(region)} ${this.presenter.badge(region)}`;
       const words = [...new Set(caption.trim().split(" "))].join(" ");
       if (width > 7.5 * (name.length + words.length) + 16)
         block.append(element("small", {}, words));

@@ -1,9 +1,9 @@
-// The heat map: a row for each region, a column for each rank, coloured by how far that rank is
-// from the region's median. One slow rank would pull a mean up, and colour all the others.
+// The heat map has a row for each region and a column for each rank. A cell's colour shows how far
+// the rank is from the region's median. A mean would let one slow rank colour all the others.
 
 import { checkbox, clamp, duration, element, hint, legend, onKeys, onNewWidth } from "./dom.js";
-import { percent, readout, section, signed, whole } from "./dom.js";
-import { rankNamer } from "./lens.js";
+import { percent, readout, section, signed, integer } from "./dom.js";
+import { rankNamer } from "./presenter.js";
 
 /** @import {ProfileData} from "./data" */
 /** @import {Tree} from "./tree.js" */
@@ -47,7 +47,7 @@ export class HeatMap {
     });
     const part =
       this.rows.length < tree.size
-        ? `These are the ${whole(this.rows.length)} longest of ${whole(tree.size)} regions. `
+        ? `These are the ${integer(this.rows.length)} longest of ${integer(tree.size)} regions. `
         : "";
     this.root = section(
       "ranks",
@@ -118,18 +118,18 @@ export class HeatMap {
 
   /**
    * Where ranks outnumber the pixels, a stripe shows the one furthest from the median, so that a
-   * single odd rank is never averaged away. Returns -1 if none of its ranks entered.
+   * single outlier is never averaged away. Returns -1 if none of its ranks entered.
    * @type {(cells: number[], median: number, stripe: number) => number}
    */
-  oddestIn(cells, median, stripe) {
+  outlierIn(cells, median, stripe) {
     const start = (/** @type {number} */ at) => Math.floor((at * cells.length) / this.canvas.width);
-    let oddest = -1;
+    let outlier = -1;
     for (let column = start(stripe); column < start(stripe + 1); column += 1) {
       if (cells[column] < 0) continue;
-      if (oddest < 0 || Math.abs(cells[column] - median) > Math.abs(cells[oddest] - median))
-        oddest = column;
+      if (outlier < 0 || Math.abs(cells[column] - median) > Math.abs(cells[outlier] - median))
+        outlier = column;
     }
-    return oddest;
+    return outlier;
   }
 
   /** @type {(event: MouseEvent) => [number, number]} */
@@ -138,15 +138,15 @@ export class HeatMap {
     const across = clamp((event.clientX - box.left) / box.width, 0, 0.999999);
     const row = clamp(Math.floor((event.clientY - box.top) / cellHeight), 0, this.rows.length - 1);
     const { cells } = this.rows[row][this.time];
-    const oddest = this.oddestIn(
+    const outlier = this.outlierIn(
       cells,
       medianOfEntered(cells),
       Math.floor(across * this.canvas.width),
     );
-    return [row, oddest >= 0 ? oddest : Math.floor(across * cells.length)];
+    return [row, outlier >= 0 ? outlier : Math.floor(across * cells.length)];
   }
 
-  /** One pixel a cell; the style sheet stretches it. */
+  /** Draws one pixel for each cell. The style sheet stretches the canvas. */
   draw() {
     const context = this.canvas.getContext("2d");
     if (!context || this.plot.clientWidth === 0) return;
@@ -162,7 +162,7 @@ export class HeatMap {
       const { cells } = row[this.time];
       const median = medianOfEntered(cells);
       for (let x = 0; x < stripes; x += 1) {
-        const column = this.oddestIn(cells, median, x);
+        const column = this.outlierIn(cells, median, x);
         if (column < 0) continue;
         const deviation = (cells[column] - median) / Math.max(median, 1);
         const strength = Math.min(1, 2 * Math.abs(deviation));

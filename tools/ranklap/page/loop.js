@@ -1,6 +1,6 @@
-// Time per iteration over the run: the mean over the ranks, within their least and greatest.
+// This chart shows the time per iteration over the run: the min, mean and max over the ranks.
 
-import { clamp, duration, element, hint, onKeys, readout, whole } from "./dom.js";
+import { clamp, duration, element, hint, onKeys, readout, integer } from "./dom.js";
 
 /** @import {Block, Loop} from "./data" */
 
@@ -20,7 +20,7 @@ function describeBlock({ first, last, min, mean, max, slowest }) {
 
 /** @type {(loop: Loop) => HTMLElement[]} */
 function seriesChart({ name, blocks }) {
-  // Blocks are laid end to end: indices may start again, as in the legs of a restarted run.
+  // Blocks are laid end to end: indices may start again, as in the segments of a restarted run.
   const edges = [0];
   for (const { iterations } of blocks)
     edges.push(edges[edges.length - 1] + Math.max(iterations, 1));
@@ -79,10 +79,10 @@ function seriesChart({ name, blocks }) {
 export function loopView(loop) {
   const each = duration(loop.inside / Math.max(loop.iterations, 1));
   const summary =
-    ` ${whole(Math.round(loop.iterations))} iterations of ${each} take ` +
+    ` ${integer(Math.round(loop.iterations))} iterations of ${each} take ` +
     `${duration(loop.inside)}, after ${duration(loop.before)} of start-up.`;
   const whyNone = loop.unfit
-    ? "There is no series: the ranks or legs recorded blocks of sizes that do not fit together."
+    ? "There is no series: the ranks or restart segments have block sizes that do not match."
     : "Add loop-report to RANKLAP_CONFIG to see how this changed over the run.";
   const series = loop.blocks.length > 0 ? seriesChart(loop) : [hint(whyNone)];
   return element("div", {}, element("p", {}, element("strong", {}, loop.name), summary), ...series);

@@ -3,7 +3,7 @@
 import { button, duration, element, hint, section } from "./dom.js";
 import { FlameGraph } from "./flame.js";
 import { HeatMap } from "./heat.js";
-import { diffLens, profileLens } from "./lens.js";
+import { diffPresenter, profilePresenter, withMetrics } from "./presenter.js";
 import { loopView } from "./loop.js";
 import { TreeTable } from "./table.js";
 import { Tree } from "./tree.js";
@@ -63,6 +63,14 @@ function diffSections(data) {
 }
 
 /** @type {(data: ProfileData | DiffData) => HTMLElement} */
+function metricsSection({ kind, metricRows }) {
+  const isDiff = kind === "diff";
+  const headings = isDiff ? ["A", "B", "Change", "Change %"] : ["Min", "Mean", "Max", "Sum"];
+  const title = isDiff ? "Metrics of the whole run" : "Metrics of the ranks";
+  return section("metrics", title, [], plainTable(["Metric", ...headings], metricRows));
+}
+
+/** @type {(data: ProfileData | DiffData) => HTMLElement} */
 function metadataSection({ kind, metadata }) {
   const isDiff = kind === "diff";
   const content =
@@ -75,7 +83,10 @@ function metadataSection({ kind, metadata }) {
 /** @type {(data: ProfileData | DiffData) => HTMLElement[]} */
 function componentView(data) {
   const tree = new Tree(data.regions);
-  const lens = data.kind === "diff" ? diffLens(data) : profileLens(data);
+  const presenter =
+    data.kind === "diff"
+      ? withMetrics(diffPresenter(data), data.regionMetrics, "Δ ")
+      : withMetrics(profilePresenter(data), data.regionMetrics, "");
   const problems = data.problems.map((problem) => element("li", {}, problem));
   return [
     element("h1", {}, data.name, " ", element("small", {}, data.summary)),
@@ -84,14 +95,15 @@ function componentView(data) {
       : []),
     findingsList(tree, data.findings),
     ...(tree.size > 0
-      ? [new FlameGraph(tree, lens).root, new TreeTable(tree, lens).root]
+      ? [new FlameGraph(tree, presenter).root, new TreeTable(tree, presenter).root]
       : [hint("No regions to show.")]),
     ...(data.kind === "diff" ? diffSections(data) : profileSections(tree, data)),
+    ...(data.metricRows.length > 0 ? [metricsSection(data)] : []),
     metadataSection(data),
   ];
 }
 
-/** Follows the system's theme until it is pressed. */
+/** Makes the theme button. The page follows the system's theme until the button is pressed. */
 function themeButton() {
   const prefersDark = matchMedia("(prefers-color-scheme: dark)");
   let dark = prefersDark.matches;

@@ -16,6 +16,7 @@
 #include "analysis/findings.hpp"
 #include "analysis/paths.hpp"
 #include "output/diff_text.hpp"
+#include "page/metrics.hpp"
 #include "page_text.hpp"
 #include "text.hpp"
 
@@ -24,9 +25,9 @@ namespace {
 
 using detail::JsonWriter;
 
-// These keep the file near 5 MB, and the heat map quick to draw, however large the job.
-constexpr std::size_t most_heat_cells = 500'000;
-constexpr std::size_t most_heat_rows = 1000;
+// These limits keep the file near 5 MB, and the heat map quick to draw, however large the job.
+constexpr std::size_t max_heat_cells = 500'000;
+constexpr std::size_t max_heat_rows = 1000;
 constexpr double heat_steps = 10'000;
 
 template <class List, class JsonOf>
@@ -36,7 +37,7 @@ void write_list(JsonWriter& json, std::string_view key, const List& list, JsonOf
   json.close(']');
 }
 
-std::string truth(bool value) { return value ? "true" : "false"; }
+std::string boolean(bool value) { return value ? "true" : "false"; }
 
 std::string error_text(double ns) { return ns < 0 ? "null" : fixed(ns, 0); }
 
@@ -47,7 +48,8 @@ void write_paths(JsonWriter& json, const std::vector<Region>& regions) {
   write_list(json, "parent", regions, [](const Region& r) { return std::to_string(r.parent); });
 }
 
-void write_remarks(JsonWriter& json, const std::vector<Finding>& findings, const Notes& notes) {
+void write_findings_and_problems(JsonWriter& json, const std::vector<Finding>& findings,
+                                 const Notes& notes) {
   json.line().key("findings").open('[');
   for (const Finding& finding : findings) {
     json.open('{')
@@ -75,7 +77,7 @@ void write_regions(JsonWriter& json, const std::vector<Region>& regions) {
   write_list(json, "ranks", regions, [](const Region& r) { return std::to_string(r.rank_count); });
   write_list(json, "slowest", regions,
              [](const Region& r) { return std::to_string(r.inclusive_ns.max_rank); });
-  write_list(json, "open", regions, [](const Region& r) { return truth(r.open); });
+  write_list(json, "open", regions, [](const Region& r) { return boolean(r.open); });
 
   write_list(json, "error", regions,
              [](const Region& r) { return error_text(detail::inclusive_error(r)); });
@@ -83,7 +85,7 @@ void write_regions(JsonWriter& json, const std::vector<Region>& regions) {
   json.close('}');
 }
 
-// The longest regions that fit, in the order of the tree.
+// Returns the longest regions that fit in the heat map, in the order of the tree.
 std::vector<std::size_t> heat_rows(const Profile& profile) {
   if (profile.ranks.size() < 2 || !has_rank_rows(profile)) return {};
   std::vector<std::size_t> rows(profile.regions.size());
@@ -92,7 +94,7 @@ std::vector<std::size_t> heat_rows(const Profile& profile) {
     return profile.regions[a].inclusive_ns.max > profile.regions[b].inclusive_ns.max;
   });
   const std::size_t room =
-      std::clamp<std::size_t>(most_heat_cells / profile.ranks.size(), 1, most_heat_rows);
+      std::clamp<std::size_t>(max_heat_cells / profile.ranks.size(), 1, max_heat_rows);
   rows.resize(std::min(rows.size(), room));
   std::sort(rows.begin(), rows.end());
   return rows;
@@ -153,7 +155,7 @@ void write_loop_series(JsonWriter& json, const std::vector<Loop>& loops) {
   json.close(']');
 }
 
-void write_facts(JsonWriter& json, const Profile& profile) {
+void write_metadata_rows(JsonWriter& json, const Profile& profile) {
   const auto write_row = [&](std::string_view key, const std::string& value) {
     json.line().open('[').value(printable(key)).value(value).close(']');
   };
@@ -164,14 +166,6 @@ void write_facts(JsonWriter& json, const Profile& profile) {
                                            ? ""
                                            : concat({" (on rank ", std::to_string(varies->second),
                                                      "; others differ)"})));
-  }
-  for (const auto& [name, measure] : profile.measures) {
-    write_row(
-        name,
-        concat({"mean ", detail::measure_text(measure.value.sum / measure.rank_count, measure.unit),
-                ", max ",
-                detail::measure_text(static_cast<double>(measure.value.max), measure.unit),
-                " (rank ", std::to_string(measure.value.max_rank), ")"}));
   }
   if (!profile.reason.empty()) write_row("saved because of", printable(profile.reason));
   if (profile.region_cost_ns > 0) {
@@ -190,14 +184,15 @@ void write_component(JsonWriter& json, const Component& component, const Notes& 
   for (const Region& region : profile.regions)
     total += region.parent == no_parent ? region.inclusive_ns.sum : 0;
   json.key("total").raw(fixed(std::min(total, profile.wall_ns.sum), 0));
-  Notes notes = shortcomings_of(profile);
+  Notes notes = problem_notes_of(profile);
   add_notes(notes, component.notes);
   add_notes(notes, common_notes);
-  write_remarks(json, findings_in(profile), notes);
+  write_findings_and_problems(json, findings_in(profile), notes);
   write_regions(json, profile.regions);
+  write_metrics(json, profile);
   write_ranks(json, profile);
   write_loop_series(json, profile.loops);
-  write_facts(json, profile);
+  write_metadata_rows(json, profile);
   json.close('}');
 }
 
@@ -215,7 +210,7 @@ std::vector<Finding> findings_in_diff(const Diff& diff) {
     if (finding.region == no_parent) continue;
     const auto i = static_cast<std::size_t>(finding.region);
     finding.text = concat({"\"", path_text(diff.paths, i, 70), "\" is ",
-                           verdict_on(diff.regions[i].self), " in its self time."});
+                           time_change_text(diff.regions[i].self), " in its self time."});
     findings.push_back(finding);
   }
   if (!diff.common_mpi_library.empty()) {
@@ -225,7 +220,7 @@ std::vector<Finding> findings_in_diff(const Diff& diff) {
 }
 
 void write_changes(JsonWriter& json, const Diff& diff) {
-  const auto time = [](const Sample& sample) {
+  const auto time = [](const RunStatistics& sample) {
     return sample.runs == 0 ? "null" : fixed(sample.mean, 0);
   };
   write_paths(json.line().key("regions").open('{'), diff.paths);
@@ -236,7 +231,7 @@ void write_changes(JsonWriter& json, const Diff& diff) {
   write_list(json, "spread", diff.regions,
              [](const RegionChange& r) { return fixed(r.inclusive.spread(), 0); });
   write_list(json, "noise", diff.regions,
-             [](const RegionChange& r) { return truth(r.inclusive.is_noise()); });
+             [](const RegionChange& r) { return boolean(r.inclusive.is_noise()); });
   write_list(json, "error", diff.regions,
              [](const RegionChange& r) { return error_text(r.inclusive.error()); });
   json.close('}');
@@ -249,12 +244,13 @@ void write_comparison(JsonWriter& json, const Comparison& comparison, const Note
                                 diff.statistic == Statistic::max ? "the slowest rank's."
                                                                  : "the mean over the ranks."}));
   json.field("hasSpread", diff.has_spread());
-  write_remarks(json, findings_in_diff(diff), notes);
+  write_findings_and_problems(json, findings_in_diff(diff), notes);
   write_changes(json, diff);
+  write_metrics(json, diff);
   json.line().key("phases").open('[');
   for (const auto& [label, change] : phases_of(diff)) {
     json.open('[').value(label).raw(fixed(change.a.mean, 0)).raw(fixed(change.b.mean, 0));
-    json.value(verdict_on(change)).close(']');
+    json.value(time_change_text(change)).close(']');
   }
   json.close(']').line().key("metadata").open('[');
   for (const auto& [key, values] : diff.metadata) {

@@ -1,4 +1,4 @@
-// Profiles and diffs as one HTML file that needs nothing else. The page itself is in page/.
+// Writes profiles or diffs as one self-contained HTML file. Its sources are in this folder.
 #pragma once
 
 #include <string>
@@ -8,12 +8,6 @@
 #include "input/inputs.hpp"
 
 namespace ranklap::command {
-
-struct Comparison {
-  Diff diff;
-  std::string a;  // what each side is: its paths, runs and ranks
-  std::string b;
-};
 
 std::string profile_page(const std::vector<Component>& components, const Notes& notes);
 std::string diff_page(const std::vector<Comparison>& comparisons, const Notes& notes);

@@ -1,24 +1,25 @@
-// The sortable tree table. Only the rows in sight exist as elements.
+// The sortable tree table. Only the visible rows exist as elements.
 
-import { button, checkbox, clamp, element, hint, onKeys, section, whole } from "./dom.js";
+import { button, checkbox, clamp, element, hint, onKeys, section, integer } from "./dom.js";
 
-/** @import {Lens} from "./lens.js" */
+/** @import {Presenter} from "./presenter.js" */
 /** @import {Tree} from "./tree.js" */
 
 const rowHeight = 26;
-const rowsInSight = 18;
+const columnWidth = 98;
+const visibleRows = 18;
 const rowsOpenAtFirst = 300;
 
 export class TreeTable {
   /**
    * @param {Tree} tree
-   * @param {Lens} lens
+   * @param {Presenter} presenter
    */
-  constructor(tree, lens) {
+  constructor(tree, presenter) {
     this.tree = tree;
-    this.lens = lens;
+    this.presenter = presenter;
     this.flat = false;
-    /** 0 is the name, and n the lens's column n - 1. At -1 regions are in the order visited. */
+    /** The sorted column: 0 is the name, and the others follow. -1 keeps the order of visits. */
     this.sortedBy = -1;
     this.descending = false;
     /** @type {Set<number> | undefined} The regions whose names match the search, if there is one. */
@@ -27,10 +28,10 @@ export class TreeTable {
     this.rows = [];
     this.expanded = this.openAtFirst();
 
-    this.headings = ["Region", ...lens.columns.map(({ title }) => title)].map((title, index) =>
+    this.headings = ["Region", ...presenter.columns.map(({ title }) => title)].map((title, index) =>
       element(
         "div",
-        { role: "columnheader" },
+        { role: "columnheader", title },
         button(title, () => this.sortBy(index)),
       ),
     );
@@ -41,8 +42,10 @@ export class TreeTable {
       element("div", { role: "row", class: "head" }, ...this.headings),
       this.body,
     );
-    this.grid.style.setProperty("--columns", String(lens.columns.length));
-    this.grid.style.maxHeight = `${(rowsInSight + 1) * rowHeight}px`;
+    const widths = presenter.columns.map(({ width }) => Math.max(width ?? 0, columnWidth));
+    this.grid.style.setProperty("--columns", widths.map((width) => `${width}px`).join(" "));
+    this.grid.style.setProperty("--columns-width", `${widths.reduce((a, b) => a + b)}px`);
+    this.grid.style.maxHeight = `${(visibleRows + 1) * rowHeight}px`;
     this.count = element("span", { class: "hint", role: "status" });
     this.search = element("input", { type: "search", placeholder: "Find a region ( / )" });
     this.search.setAttribute("aria-label", "Find a region");
@@ -73,12 +76,12 @@ export class TreeTable {
     onKeys(this.grid, {
       ArrowUp: step(-1),
       ArrowDown: step(1),
-      PageUp: step(-rowsInSight),
-      PageDown: step(rowsInSight),
+      PageUp: step(-visibleRows),
+      PageDown: step(visibleRows),
       Home: () => this.moveTo(0),
       End: () => this.moveTo(Infinity),
       ArrowRight: () => this.setExpanded(this.tree.selected, true),
-      ArrowLeft: () => this.closeOrClimb(this.tree.selected),
+      ArrowLeft: () => this.closeOrGoToParent(this.tree.selected),
     });
   }
 
@@ -117,7 +120,7 @@ export class TreeTable {
   sorted(regions) {
     if (this.sortedBy < 0) return regions;
     const { names } = this.tree;
-    const value = this.lens.columns[this.sortedBy - 1]?.value;
+    const value = this.presenter.columns[this.sortedBy - 1]?.value;
     const byName = new Intl.Collator("en", { numeric: true }).compare;
     const sign = this.descending ? -1 : 1;
     return [...regions].sort(
@@ -131,15 +134,15 @@ export class TreeTable {
     const { names, parents } = this.tree;
     const found = [...parents.keys()].filter((i) => names[i].toLowerCase().includes(wanted));
     this.matches = wanted ? new Set(found) : undefined;
-    for (const region of this.leadingToMatches() ?? []) {
+    for (const region of this.matchesAndAncestors() ?? []) {
       if (region !== this.tree.top) this.expanded.add(parents[region]);
     }
     this.grid.scrollTop = 0;
     this.update();
   }
 
-  /** The matches and all that lies above them. */
-  leadingToMatches() {
+  /** Returns the matching regions and their ancestors. */
+  matchesAndAncestors() {
     if (!this.matches) return undefined;
     const leading = new Set(this.matches);
     for (const region of leading) leading.add(this.tree.parents[region] ?? this.tree.top);
@@ -147,7 +150,7 @@ export class TreeTable {
   }
 
   treeRows() {
-    const kept = this.leadingToMatches();
+    const kept = this.matchesAndAncestors();
     const rows = [];
     const pending = [this.tree.top];
     for (let region; (region = pending.pop()) !== undefined;) {
@@ -163,16 +166,16 @@ export class TreeTable {
     const { size, parents } = this.tree;
     this.rows = this.flat ? this.sorted([...(this.matches ?? parents.keys())]) : this.treeRows();
     this.count.textContent =
-      (this.matches ? `${whole(this.matches.size)} of ` : "") +
-      `${whole(size)} ${size === 1 ? "region" : "regions"}`;
+      (this.matches ? `${integer(this.matches.size)} of ` : "") +
+      `${integer(size)} ${size === 1 ? "region" : "regions"}`;
     this.body.style.height = `${this.rows.length * rowHeight}px`;
     this.grid.setAttribute("aria-rowcount", String(this.rows.length + 1));
     this.draw();
   }
 
   draw() {
-    const first = Math.max(0, Math.floor(this.grid.scrollTop / rowHeight) - rowsInSight);
-    const shown = this.rows.slice(first, first + 3 * rowsInSight);
+    const first = Math.max(0, Math.floor(this.grid.scrollTop / rowHeight) - visibleRows);
+    const shown = this.rows.slice(first, first + 3 * visibleRows);
     this.body.replaceChildren(...shown.map((region, i) => this.makeRow(region, first + i)));
     const active = shown.includes(this.tree.selected) ? `row-${this.tree.selected}` : "";
     this.grid.setAttribute("aria-activedescendant", active);
@@ -190,7 +193,7 @@ export class TreeTable {
     if (this.canOpen(region)) row.setAttribute("aria-expanded", String(this.expanded.has(region)));
     row.style.top = `${position * rowHeight}px`;
     row.append(this.makeNameCell(region));
-    for (const { text, background } of this.lens.columns) {
+    for (const { text, background } of this.presenter.columns) {
       const cell = element("div", { role: "gridcell" }, text(region));
       cell.style.background = background?.(region) ?? "";
       row.append(cell);
@@ -214,7 +217,7 @@ export class TreeTable {
       names[region],
     );
     const cell = element("div", { role: "gridcell", title: this.tree.path(region) }, arrow, name);
-    const badge = this.lens.badge(region);
+    const badge = this.presenter.badge(region);
     if (badge) cell.append(element("span", { class: "badge" }, badge));
     if (this.flat && parents[region] !== top) {
       cell.append(element("small", {}, `in ${this.tree.path(parents[region])}`));
@@ -236,7 +239,7 @@ export class TreeTable {
   }
 
   /** @param {number} region */
-  closeOrClimb(region) {
+  closeOrGoToParent(region) {
     const parentRow = this.rows.indexOf(this.tree.parents[region]);
     if (this.canOpen(region) && this.expanded.has(region)) this.setExpanded(region, false);
     else if (!this.flat && parentRow >= 0) this.moveTo(parentRow);

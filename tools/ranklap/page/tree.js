@@ -23,7 +23,7 @@ export class Tree {
   }
 
   /**
-   * The regions above this one, outermost first.
+   * Returns the regions above this one, outermost first.
    * @param {number} region
    */
   ancestors(region) {
@@ -40,7 +40,7 @@ export class Tree {
   }
 
   /**
-   * Tells every view but the one that asked.
+   * Selects a region, and notifies every view except the one that selected it.
    * @param {number} region
    * @param {(region: number) => void} [source]
    */

@@ -1,4 +1,4 @@
-// `ranklap diff`: what changed between two runs, or two sets of runs, and a gate for CI.
+// `ranklap diff` shows what changed between two runs or sets of runs, and can fail a CI job.
 #include <algorithm>
 #include <cstdint>
 #include <map>
@@ -11,6 +11,7 @@
 
 #include "analysis/diff.hpp"
 #include "input/inputs.hpp"
+#include "output/diff_csv.hpp"
 #include "output/diff_text.hpp"
 #include "output/result_file.hpp"
 #include "page/page.hpp"
@@ -25,20 +26,22 @@ using Side = DiffBuilder::Side;
 class Compare final : public Verb {
  public:
   void declare(Arguments& arguments) override {
-    arguments.words("PATH", a_, "A and B; with --vs, all the runs of A", Need::required);
+    arguments.words("PATH", a_, "The two runs A and B or, with --vs, all the runs of A",
+                    Need::required);
     arguments.words("--vs", b_, "All the runs of B", Need::optional);
     arguments.choice("-f,--format", {"table", "csv", "html"}, format_,
-                     "By default a table, or what FILE's extension says");
+                     "The format; by default a table, or what FILE's extension implies");
     output_.declare(arguments, "Write to FILE, not stdout", Need::optional);
-    arguments.option("--name", "NAME", name_, "Only this component", Need::optional);
+    arguments.option("--name", "NAME", name_, "Compare only this component", Need::optional);
     arguments.choice("--time", {"mean", "max"}, statistic_,
                      "Compare the mean over the ranks (default), or the slowest");
-    arguments.number("--top", top_, "Rows in the table (default 30); 0 for all");
+    arguments.number("--top", top_, "Show this many regions (default 30), or all with 0");
     arguments.option("--fail-above", "PERCENT", fail_above_,
-                     "Exit with 1 if a time grew by more, as in 5%", Need::optional);
-    arguments.option("--ignore-below", "TIME", ignore_below_,
-                     "Too small for the gate: 1% of the run (default), or as in 50ms",
-                     Need::optional);
+                     "Exit with 1 if a time grew by more than this, such as 5%", Need::optional);
+    arguments.option(
+        "--ignore-below", "TIME", ignore_below_,
+        "Let --fail-above ignore times below this: 50ms, say, or 1% of the run (default)",
+        Need::optional);
     arguments.footer(
         "A and B are each a profile or a folder, which may hold several runs.\n"
         "Examples: ranklap diff before.json after.json --fail-above 5%\n"
@@ -52,20 +55,20 @@ class Compare final : public Verb {
     std::string verdict;
     bool failed = false;
     for (const Comparison& comparison : comparisons) {
-      if (!most_growth_ || lacks_of_b_.count(comparison.diff.name) != 0) continue;
+      if (!max_growth_ || failures_of_b_.count(comparison.diff.name) != 0) continue;
       failed = append_gate(verdict, comparison.diff) || failed;
     }
-    for (const auto& [name, lack] : lacks_of_b_) {
-      if (!most_growth_) break;
-      verdict += concat({"FAIL ", printable(name), ": ", lack, "\n"});
+    for (const auto& [name, reason] : failures_of_b_) {
+      if (!max_growth_) break;
+      verdict += concat({"FAIL ", printable(name), ": ", reason, "\n"});
       failed = true;
     }
     const bool is_table = format_ == "table";
-    if (!is_table || !output_.is_terminal()) remark_on(notes_);
+    if (!is_table || !output_.is_terminal()) print_notes(notes_);
     if (format_ == "html") {
       write_result(output_, diff_page(comparisons, notes_));
     } else {
-      write_result(output_, is_table ? tables(comparisons, verdict) : csv(comparisons));
+      write_result(output_, is_table ? tables(comparisons, verdict) : diffs_csv(comparisons));
     }
     if (!is_table || !output_.is_stdout()) detail::write_all(STDERR_FILENO, verdict);
     return failed ? exit_failed_gate : exit_success;
@@ -88,13 +91,13 @@ class Compare final : public Verb {
     }
     format_ = output_.format(format_);
     if (fail_above_ != no_gate) {
-      most_growth_ = detail::parse_quantity(fail_above_, {{"%", 0.01}});
-      if (!most_growth_)
+      max_growth_ = detail::parse_quantity(fail_above_, {{"%", 0.01}});
+      if (!max_growth_)
         throw Failure{concat(
             {"--fail-above takes a percentage such as 5%, not ", in_quotes(fail_above_), "."})};
     }
-    least_share_ = detail::parse_share(ignore_below_);
-    if (!least_share_ && !detail::parse_duration(ignore_below_)) {
+    min_share_ = detail::parse_share(ignore_below_);
+    if (!min_share_ && !detail::parse_duration(ignore_below_)) {
       throw Failure{concat({"--ignore-below takes a share such as 1% or a time such as 50ms, not ",
                             in_quotes(ignore_below_), "."})};
     }
@@ -103,15 +106,15 @@ class Compare final : public Verb {
   std::vector<Comparison> compare() {
     Inputs a{a_, output_.path};
     Inputs b{b_, output_.path};
-    const std::map<std::string, Sources> in_a = a.components(name_);
-    const std::map<std::string, Sources> in_b = b.components(name_);
+    const std::map<std::string, InputFiles> in_a = a.components(name_);
+    const std::map<std::string, InputFiles> in_b = b.components(name_);
     // A program that was renamed, as solver-old and solver-new, is still the one to compare.
     const bool one_each = in_a.size() == 1 && in_b.size() == 1;
     std::vector<Comparison> comparisons;
     for (const auto& [name, sources] : in_a) {
       const auto other = one_each ? in_b.begin() : in_b.find(name);
       if (other == in_b.end()) {
-        lacks_of_b_[name] = no_profile;
+        failures_of_b_[name] = no_profile;
         notes_.push_back(
             {"unmatched", 1, concat({"Only A has the component ", in_quotes(name), "."})});
         continue;
@@ -121,12 +124,12 @@ class Compare final : public Verb {
       const Runs of_b = add_runs(builder, Side::b, b, other->second);
       if (of_a.title.empty()) continue;
       if (of_b.title.empty()) {
-        lacks_of_b_[name] = no_profile;
+        failures_of_b_[name] = no_profile;
         continue;
       }
       const std::string title = name == other->first ? name : concat({name, " and ", other->first});
       // A run that died early would pass any gate on time.
-      if (of_b.unfinished && !of_a.unfinished) lacks_of_b_[title] = "a run of B did not finish.";
+      if (of_b.unfinished && !of_a.unfinished) failures_of_b_[title] = "a run of B did not finish.";
       comparisons.push_back({std::move(builder).finish(title), of_a.title, of_b.title});
     }
 
@@ -138,21 +141,21 @@ class Compare final : public Verb {
     add_side_notes(Side::a, a.notes());
     add_side_notes(Side::b, b.notes());
     if (comparisons.empty()) {
-      remark_on(notes_);
+      print_notes(notes_);
       throw Failure{"A and B have no usable component of the same name."};
     }
     return comparisons;
   }
 
-  Runs add_runs(DiffBuilder& builder, Side side, Inputs& inputs, const Sources& sources) {
+  Runs add_runs(DiffBuilder& builder, Side side, Inputs& inputs, const InputFiles& sources) {
     std::size_t runs = 0;
     std::size_t ranks = 0;
     bool unfinished = false;
-    for (const Sources& files : split_into_runs(sources)) {
+    for (const InputFiles& files : split_into_runs(sources)) {
       const Profile run = inputs.merge(files, {}).profile;
       if (run.ranks.empty()) continue;
       builder.add(side, run);
-      add_side_notes(side, shortcomings_of(run));
+      add_side_notes(side, problem_notes_of(run));
       note_uncertain_times(side, run);
       ranks = std::max(ranks, run.ranks.size());
       unfinished = unfinished || !run.reason.empty();
@@ -188,25 +191,26 @@ class Compare final : public Verb {
 
   // Returns whether the gate fails.
   bool append_gate(std::string& out, const Diff& diff) const {
-    const double least_ns = least_share_
-                                ? *least_share_ * diff.wall.a.mean
-                                : static_cast<double>(*detail::parse_duration(ignore_below_));
-    const Gate gate{*most_growth_, least_ns};
-    std::string culprits;
+    const double min_ns = min_share_ ? *min_share_ * diff.wall.a.mean
+                                     : static_cast<double>(*detail::parse_duration(ignore_below_));
+    const Gate gate{*max_growth_, min_ns};
+    std::string regressions;
     const auto check = [&](const std::string& what, const Change& change) {
-      if (gate.fails(change)) culprits += concat({"  ", what, ": ", verdict_on(change), "\n"});
+      if (gate.fails(change))
+        regressions += concat({"  ", what, ": ", time_change_text(change), "\n"});
     };
     check("the whole run", diff.wall);
     for (const auto& [name, loop] : diff.loops)
       check("start-up, before " + in_quotes(name), loop.before);
-    for (const std::size_t i : by_effect(diff)) {
+    for (const std::size_t i : regions_by_change(diff)) {
       check(path_text(diff.paths, i, 60), diff.regions[i].inclusive);
     }
-    out += concat({culprits.empty() ? "PASS " : "FAIL ", printable(diff.name), ": ",
-                   culprits.empty() ? "nothing" : "these", " grew by more than ",
-                   detail::trimmed(fail_above_), ", leaving aside times under ",
-                   detail::duration_text(least_ns), culprits.empty() ? ".\n" : ":\n", culprits});
-    return !culprits.empty();
+    out +=
+        concat({regressions.empty() ? "PASS " : "FAIL ", printable(diff.name), ": ",
+                regressions.empty() ? "nothing" : "these", " grew by more than ",
+                detail::trimmed(fail_above_), ", leaving aside times under ",
+                detail::duration_text(min_ns), regressions.empty() ? ".\n" : ":\n", regressions});
+    return !regressions.empty();
   }
 
   std::string tables(const std::vector<Comparison>& comparisons, const std::string& verdict) const {
@@ -219,13 +223,7 @@ class Compare final : public Verb {
     return verdict.empty() ? text : concat({text, "\n", verdict});
   }
 
-  static std::string csv(const std::vector<Comparison>& comparisons) {
-    std::string text{diff_csv_heading};
-    for (const Comparison& comparison : comparisons) append_diff_csv(text, comparison.diff);
-    return text;
-  }
-
-  // Not the empty text, which is what an unset variable in a CI script would give.
+  // The default is not "", so that an unset variable in a CI script is an error and not a pass.
   static constexpr const char* no_gate = "off";
   static constexpr const char* no_profile =
       "B has no usable profile of it. --name compares just one component.";
@@ -239,14 +237,14 @@ class Compare final : public Verb {
   int top_ = 30;
   std::string fail_above_ = no_gate;
   std::string ignore_below_ = "1%";
-  std::optional<double> most_growth_;
-  std::optional<double> least_share_;
-  std::map<std::string, const char*> lacks_of_b_;  // by component; each fails the gate
+  std::optional<double> max_growth_;
+  std::optional<double> min_share_;
+  std::map<std::string, const char*> failures_of_b_;  // why a component fails the gate
   Notes notes_;
 };
 
 const Registration<Compare> registration{
-    "diff", "Compare two runs, or two sets of runs, and gate on the change"};
+    "diff", "Compare two runs, or two sets of runs, and fail if one is slower"};
 
 }  // namespace
 }  // namespace ranklap::command

@@ -1,4 +1,4 @@
-// `ranklap merge`: many profiles, or many timelines, as one file.
+// `ranklap merge` joins many profiles, or many timelines, into one file.
 #include <string>
 #include <vector>
 
@@ -21,9 +21,9 @@ class Merge final : public Verb {
   void declare(Arguments& arguments) override {
     arguments.words("PATH", paths_, "Profiles or timelines, or folders of them", Need::required);
     output_.declare(arguments, "The file to write, or - for stdout", Need::required);
-    arguments.flag("--sum", sum_, "Add up the legs of a restarted run");
-    arguments.flag("--per-rank", per_rank_, "Keep each rank's times too");
-    arguments.option("--name", "NAME", name_, "Only this component", Need::optional);
+    arguments.flag("--sum", sum_, "Add up the segments of a restarted run");
+    arguments.flag("--per-rank", per_rank_, "Keep each rank's own times and metrics too");
+    arguments.option("--name", "NAME", name_, "Merge only this component", Need::optional);
     arguments.flag("--timelines", timelines_, "Join the timelines, where there are profiles too");
     arguments.footer(
         "Each component gets a file of its own, with its name in place of %name%, or else before\n"
@@ -43,7 +43,8 @@ class Merge final : public Verb {
 
  private:
   static void confirm(const OutputOptions& output, const std::string& content) {
-    if (!output.is_stdout()) remark(concat({"wrote ", printable(output.path), ": ", content, "."}));
+    if (!output.is_stdout())
+      print_message(concat({"wrote ", printable(output.path), ": ", content, "."}));
   }
 
   void join_timelines(Inputs& inputs) const {
@@ -51,7 +52,7 @@ class Merge final : public Verb {
       throw Failure{"--sum and --per-rank apply to profiles, and these are timelines."};
     }
     TimelineJoiner joiner{inputs, name_};
-    remark_on(inputs.notes());
+    print_notes(inputs.notes());
     ResultFile file{output_};
     joiner.write(file, inputs.notes());
     file.finish();
@@ -62,16 +63,16 @@ class Merge final : public Verb {
     std::vector<Component> components =
         inputs.load(name_, sum_, {per_rank_ ? RankRows::required : RankRows::as_saved});
     const Notes notes = inputs.notes();
-    remark_on(notes);
-    // Not kept in the file, since a later merge may add those ranks.
-    remark_on(inputs.absent_ranks(name_, components));
+    print_notes(notes);
+    // This note is not kept in the file, since a later merge may add those ranks.
+    print_notes(inputs.absent_ranks(name_, components));
     if (!inputs.timelines().empty()) {
-      remark(concat({"Skipped ", counted(inputs.timelines().size(), "timeline"),
-                     "; --timelines joins those."}));
+      print_message(concat({"Skipped ", counted(inputs.timelines().size(), "timeline"),
+                            "; --timelines joins those."}));
     }
     for (Component& component : components) {
       Profile& profile = component.profile;
-      remark_on(component.notes);
+      print_notes(component.notes);
       add_notes(component.notes, notes);
       // Whoever reads the file later must learn what it lacks.
       for (Problem& note : component.notes) {
@@ -86,7 +87,7 @@ class Merge final : public Verb {
 
   std::string contents_of(const Profile& profile) const {
     std::string text = concat({printable(profile.name), ", ", detail::ranks_text(profile.ranks)});
-    if (sum_) text += ", legs added up: " + profile.metadata.at("legs");
+    if (sum_) text += ", restart segments added up: " + profile.metadata.at("legs");
     if (!profile.missing_ranks.empty())
       text += "; missing " + detail::ranks_text(profile.missing_ranks);
     return text;

@@ -1,4 +1,4 @@
-// `ranklap report`: saved profiles as a table, CSV, Hatchet's format or a page.
+// `ranklap report` shows saved profiles as a table, CSV, Hatchet's format or a page.
 #include <cstdint>
 #include <string>
 #include <utility>
@@ -37,23 +37,25 @@ class Report final : public Verb {
   void declare(Arguments& arguments) override {
     arguments.words("PATH", paths_, "Profiles, or folders of them", Need::required);
     arguments.choice("-f,--format", {"table", "csv", "hatchet", "html"}, format_,
-                     "By default a table, or what FILE's extension says");
+                     "The format; by default a table, or what FILE's extension implies");
     output_.declare(arguments, "Write to FILE, not stdout", Need::optional);
-    arguments.option("--name", "NAME", name_, "Only this component", Need::optional);
+    arguments.option("--name", "NAME", name_, "Show only this component", Need::optional);
     arguments.repeated("--include", "PATTERNS", include_, "Show only these regions");
     arguments.repeated("--exclude", "PATTERNS", exclude_,
-                       "Hide these; their time stays with the parent");
-    arguments.repeated("--branch", "PATTERNS", branches_, "Show only these and all inside them");
+                       "Hide these regions; their time and metrics go to the parent");
+    arguments.repeated("--branch", "PATTERNS", branches_,
+                       "Show only these regions and those inside them");
     arguments.number("--depth", depth_, "Show only this many levels");
-    arguments.flag("--flat", flat_, "One row for each name, by self time");
-    arguments.flag("--self", style_.exclusive, "Self times in place of inclusive times");
-    arguments.flag("--by-time", by_time_, "The slowest of each region's children first");
-    arguments.flag("--calls", style_.call_counts, "Add the least, mean and most calls of a rank");
+    arguments.flag("--flat", flat_, "Show one row for each name, sorted by self time");
+    arguments.flag("--self", style_.exclusive, "Show self times in place of inclusive times");
+    arguments.flag("--by-time", by_time_, "Sort each region's children with the slowest first");
+    arguments.flag("--calls", style_.call_counts,
+                   "Add the min, mean and max number of calls on a rank");
     arguments.flag("--stats", style_.call_stats, "Add the shortest, mean and longest call");
     arguments.flag("--loops", loops_, "Add the tables of loop-report");
     arguments.flag("--metadata", style_.metadata, "List the metadata");
-    arguments.number("--width", width_, "The width of the Path column");
-    arguments.flag("--sum", sum_, "Add up the legs of a restarted run");
+    arguments.number("--width", width_, "Set the width of the Path column");
+    arguments.flag("--sum", sum_, "Add up the segments of a restarted run");
     arguments.footer(
         "PATTERNS are names, startswith(...) or regex(...), separated by commas.\n"
         "Example: ranklap report ranklap-4711 --exclude 'startswith(MPI_)' -o profile.html");
@@ -65,16 +67,16 @@ class Report final : public Verb {
       throw Failure{
           concat({"--flat is for tables and CSV; the ", format_, " format holds the tree."})};
     }
-    const Reading reading = how_to_read();
+    const ReadOptions options = read_options();
     output_.check();
     Inputs inputs{paths_, output_.path};
-    std::vector<Component> components = inputs.load(name_, sum_, reading);
+    std::vector<Component> components = inputs.load(name_, sum_, options);
     if (flat_) {
       for (Component& component : components) order_by_self_time(component.profile);
     }
     Notes notes = inputs.notes();
     add_notes(notes, inputs.absent_ranks(name_, components));
-    if (format_ != "table" || !output_.is_terminal()) remark_on(notes);
+    if (format_ != "table" || !output_.is_terminal()) print_notes(notes);
 
     if (format_ == "table") {
       write_tables(components, notes);
@@ -89,21 +91,21 @@ class Report final : public Verb {
   }
 
  private:
-  Reading how_to_read() const {
-    Reading reading;
-    if (format_ == "html") reading.rows = RankRows::if_possible;
-    if (format_ == "hatchet") reading.rows = RankRows::required;
+  ReadOptions read_options() const {
+    ReadOptions options;
+    if (format_ == "html") options.rows = RankRows::if_possible;
+    if (format_ == "hatchet") options.rows = RankRows::required;
     detail::Filter filter;
     filter.include_regions = patterns_from("--include", include_);
     filter.exclude_regions = patterns_from("--exclude", exclude_);
     filter.include_branches = patterns_from("--branch", branches_);
     const bool hides = depth_ > 0 || !include_.empty() || !exclude_.empty() || !branches_.empty();
     const std::size_t levels = depth_ > 0 ? static_cast<std::size_t>(depth_) : SIZE_MAX;
-    reading.view = [filter, hides, levels, flat = flat_](Profile& profile) {
+    options.view = [filter, hides, levels, flat = flat_](Profile& profile) {
       const bool exact = !hides || hide_regions(profile, filter, levels);
       return (!flat || flatten(profile)) && exact;
     };
-    return reading;
+    return options;
   }
 
   detail::SiblingOrder order() const {
@@ -143,24 +145,27 @@ class Report final : public Verb {
     return table;
   }
 
-  // CSV has no room for what the profile lacks, so that goes to stderr.
+  // CSV has no place for notes and problems, so they go to stderr.
   void write_csv(const std::vector<Component>& components) const {
-    std::string text{profile_csv_heading};
+    std::vector<const Profile*> profiles;
     for (const Component& component : components) {
-      append_profile_csv(text, component.profile, order());
-      remark_on(component.notes);
-      remark_on(shortcomings_of(component.profile));
+      profiles.push_back(&component.profile);
+      print_notes(component.notes);
+      print_notes(problem_notes_of(component.profile));
     }
-    write_result(output_, text);
+    write_result(output_, profiles_csv(profiles, order()));
   }
 
   void write_hatchet(std::vector<Component>& components, const Notes& notes) const {
     for (Component& component : components) {
       add_notes(component.profile.problems, notes);
+      print_notes(component.notes);
+      add_notes(component.profile.problems, component.notes);
       const OutputOptions output =
           output_.for_component(component.profile.name, components.size() > 1);
       write_result(output, detail::profile_json_split(component.profile));
-      if (output.path != output_.path) remark(concat({"wrote ", printable(output.path), "."}));
+      if (output.path != output_.path)
+        print_message(concat({"wrote ", printable(output.path), "."}));
     }
   }
 

@@ -1,4 +1,4 @@
-// `ranklap where`: which regions each rank has open, from the files that the watchdog saves.
+// `ranklap where` shows which regions each rank has open, from the files that the watchdog saves.
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
@@ -21,7 +21,7 @@ class Where final : public Verb {
   void declare(Arguments& arguments) override {
     arguments.words("PATH", paths_, "The job's folder, ranklap-JOB, or files from it",
                     Need::required);
-    arguments.option("--name", "NAME", name_, "Only this component", Need::optional);
+    arguments.option("--name", "NAME", name_, "Show only this component", Need::optional);
     arguments.flag("--all", all_, "List every host and every pending call");
     arguments.footer(
         "The files come from a job that runs with RANKLAP_CONFIG=watchdog. It may still be "
@@ -32,18 +32,18 @@ class Where final : public Verb {
     Inputs inputs{paths_, {}};
     std::size_t merged = 0;
     for (const auto& entry : inputs.components(name_)) {
-      Sources sources;
+      InputFiles sources;
       std::copy_if(entry.second.begin(), entry.second.end(), std::back_inserter(sources),
-                   [](const Source* source) { return source->is_one_rank(); });
+                   [](const InputFile* source) { return source->is_one_rank(); });
       merged += entry.second.size() - sources.size();
       add_component(inputs, entry.first, sources);
     }
     if (text_.empty()) {
-      inputs.fail_for_lack_of("profile of a single rank, as the watchdog saves in ranklap-JOB,");
+      inputs.fail_none_found("profile of a single rank, as the watchdog saves in ranklap-JOB,");
     }
     add_absent_ranks(inputs);
     Notes notes = inputs.notes();
-    // That a rank's last file replaces its earlier ones is the normal case here.
+    // Here it is normal that a rank's last file replaces its earlier ones, so that needs no note.
     notes.erase(std::remove_if(notes.begin(), notes.end(),
                                [](const Problem& note) { return note.kind == "skipped"; }),
                 notes.end());
@@ -53,18 +53,18 @@ class Where final : public Verb {
            concat({"Skipped ", counted(merged, "merged profile"), ", which has no stacks."})});
     }
     const OutputOptions output;
-    if (!output.is_terminal()) remark_on(notes);
+    if (!output.is_terminal()) print_notes(notes);
     if (!notes.empty()) append_notes(text_ += '\n', notes);
     write_result(output, text_);
     return exit_success;
   }
 
  private:
-  void add_component(Inputs& inputs, const std::string& name, const Sources& sources) {
+  void add_component(Inputs& inputs, const std::string& name, const InputFiles& sources) {
     StackGroups by_stack;
     std::vector<int> present;
     std::vector<int> communicator;
-    inputs.for_each(sources, Extent::all_but_regions, [&](const Profile& profile) {
+    inputs.for_each(sources, ReadScope::all_but_regions, [&](const Profile& profile) {
       by_stack.add(profile);
       present.push_back(profile.ranks.front());
       world_size_ = std::max(world_size_, profile.world_size);

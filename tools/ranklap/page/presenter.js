@@ -1,18 +1,20 @@
-// What the flame graph and the table show of each region: one lens for a profile, one for a diff.
+// A presenter says what the flame graph and the table show for each region: its width, colour,
+// text and columns. There is one for a profile and one for a diff.
 
-import { clamp, duration, legend, percent, signed, whole } from "./dom.js";
+import { clamp, duration, legend, percent, signed, integer } from "./dom.js";
 
-/** @import {DiffData, ProfileData} from "./data" */
+/** @import {DiffData, ProfileData, RegionMetric} from "./data" */
 
 /**
  * @typedef {object} Column
  * @property {string} title
- * @property {(region: number) => number} value What it sorts by.
+ * @property {(region: number) => number} value The number that the column is sorted by.
  * @property {(region: number) => string} text
  * @property {(region: number) => string} [background]
+ * @property {number} [width] Its width in pixels, if it needs more than the usual.
  *
- * @typedef {object} Lens
- * @property {(region: number) => number} weight Its width in the flame graph.
+ * @typedef {object} Presenter
+ * @property {(region: number) => number} weight The region's relative width in the flame graph.
  * @property {(region: number) => string} colour
  * @property {(region: number) => string} caption
  * @property {(region: number) => string} describe
@@ -48,8 +50,36 @@ function errorColumn(title, errors) {
   return { title, value: (i) => errors[i] ?? -1, text: (i) => margin(errors[i]).trim() };
 }
 
-/** @type {(data: ProfileData) => Lens} */
-export function profileLens(data) {
+/**
+ * Adds a column for each metric to a presenter, and adds a region's metrics to its description.
+ * @type {(presenter: Presenter, metrics: RegionMetric[], titlePrefix: string) => Presenter}
+ */
+export function withMetrics(presenter, metrics, titlePrefix) {
+  const indexed = metrics.map(({ name, cells }) => ({
+    name,
+    byRegion: new Map(cells.map((cell) => [cell.region, cell])),
+  }));
+  /** @type {Column[]} */
+  const columns = indexed.map(({ name, byRegion }) => ({
+    title: titlePrefix + name,
+    value: (i) => byRegion.get(i)?.value ?? 0,
+    text: (i) => byRegion.get(i)?.text ?? "",
+    width: Math.min(30 + 7.5 * (titlePrefix + name).length, 260),
+  }));
+  /** @type {(region: number) => string[]} */
+  const descriptions = (i) =>
+    indexed
+      .filter(({ byRegion }) => byRegion.has(i))
+      .map(({ name, byRegion }) => `${name} ${byRegion.get(i)?.description}`);
+  return {
+    ...presenter,
+    columns: [...presenter.columns, ...columns],
+    describe: (i) => [presenter.describe(i), ...descriptions(i)].join("; "),
+  };
+}
+
+/** @type {(data: ProfileData) => Presenter} */
+export function profilePresenter(data) {
   const { min, mean, max, self, calls, ranks, slowest, open, error, selfError } = data.regions;
   const share = mean.map((time, i) => (data.total > 0 ? (time * ranks[i]) / data.total : 0));
   const lost = mean.map((time, i) => Math.max(0, max[i] - time));
@@ -70,8 +100,8 @@ export function profileLens(data) {
         tint("warm", Math.min(2 * uneven[i], lost[i] / mostLost), "transparent"),
     },
   ];
-  const whoRan = [
-    column("Ranks", ranks, (count) => (count === all ? whole(all) : `${count}/${all}`)),
+  const rankColumns = [
+    column("Ranks", ranks, (count) => (count === all ? integer(all) : `${count}/${all}`)),
     column("Slowest", slowest, String),
   ];
   return {
@@ -82,7 +112,7 @@ export function profileLens(data) {
     describe: (i) =>
       `${duration(mean[i])}${margin(error[i])} a rank, ${percent(share[i])} of the time; ` +
       `self ${duration(self[i])}${margin(selfError[i])}; ` +
-      `${whole(calls[i])} ${calls[i] === 1 ? "call" : "calls"}` +
+      `${integer(calls[i])} ${calls[i] === 1 ? "call" : "calls"}` +
       (all > 1 ? `; slowest ${duration(max[i])}, ${nameOfRank(slowest[i])}` : "") +
       (ranks[i] < all ? `; on ${ranks[i]} of ${all} ranks` : ""),
     columns: [
@@ -91,24 +121,24 @@ export function profileLens(data) {
       ...(anyEstimated ? [errorColumn("Error", error)] : []),
       column("Self", self, duration),
       ...(anyEstimated ? [errorColumn("Self error", selfError)] : []),
-      column("Calls", calls, whole),
-      ...(all > 1 ? whoRan : []),
+      column("Calls", calls, integer),
+      ...(all > 1 ? rankColumns : []),
     ],
     legend: legend("balanced", "ramp-warm", "slowest rank 50% over the mean"),
     explanation: "Width is the time of all ranks together.",
   };
 }
 
-/** @type {(data: DiffData) => Lens} */
-export function diffLens(data) {
+/** @type {(data: DiffData) => Presenter} */
+export function diffPresenter(data) {
   const { a, b, selfChange, spread, noise, error } = data.regions;
   const change = a.map((before, i) => (b[i] ?? 0) - (before ?? 0));
   // A region that came from nothing sorts above any that grew.
   const ratio = a.map((before, i) => (before ? change[i] / before : change[i] > 0 ? 1e9 : 0));
   /** @type {(i: number) => string} */
-  const cameOrWent = (i) => (a[i] === null ? "new" : b[i] === null ? "gone" : "");
+  const newOrGone = (i) => (a[i] === null ? "new" : b[i] === null ? "gone" : "");
   /** @type {(i: number) => string} */
-  const ratioText = (i) => cameOrWent(i) || (a[i] ? signed(ratio[i], percent) : "");
+  const ratioText = (i) => newOrGone(i) || (a[i] ? signed(ratio[i], percent) : "");
   /** @type {(time: number | null) => string} */
   const timeText = (time) => (time === null ? "–" : duration(time));
   /** @type {(i: number, base: string) => string} */
@@ -125,7 +155,7 @@ export function diffLens(data) {
     colour: (i) => shade(i, "var(--neutral)"),
     caption: ratioText,
     badge: (i) =>
-      `${noise[i] ? "noise" : cameOrWent(i)} ${error[i] === null ? "" : "estimated"}`.trim(),
+      `${noise[i] ? "noise" : newOrGone(i)} ${error[i] === null ? "" : "estimated"}`.trim(),
     describe: (i) =>
       `A ${timeText(a[i])}, B ${timeText(b[i])}: ${signed(change[i], duration)}` +
       `${margin(error[i])} (${ratioText(i)}), ` +
