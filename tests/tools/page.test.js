@@ -248,6 +248,11 @@ onPage("metrics.html", "each metric has a column or a row, and follows its rule"
     ["energy", "10 (rank 0)", "20", "30 (rank 2)", "60"],
     ["heap", "1.0 KiB (rank 0)", "2.0 KiB", "3.0 KiB (rank 2)"],
   ]);
+
+  await page.setViewportSize({ width: 700, height: 1600 });
+  await page.locator(".grid").evaluate((grid) => grid.scrollTo(grid.scrollWidth, 0));
+  const name = await page.locator(".rows .name").first().boundingBox();
+  assert.ok(name.x > 0, "the names stay in view beside the last column");
 });
 
 onPage("metrics-diff.html", "a diff shows the change of each metric", async (page) => {
