@@ -64,9 +64,9 @@ inline void add_to_and_check(Profile& profile, const Settings& settings) {
   if (!settings.profile_kokkos || !tool().attached || !named_tool().empty()) return;
   if (!tool().finalized &&
       Kokkos::Tools::Experimental::get_callbacks().begin_parallel_for != begin_kernel) {
-    add_problem(
-        profile.problems,
-        {"kokkos-other-tool", 1, giving_way_message("set after ranklap's"), profile.ranks.front()});
+    add_problem(profile.problems,
+                {problem::kokkos_other_tool, 1, giving_way_message("set after ranklap's"),
+                 profile.ranks.front()});
   }
 }
 

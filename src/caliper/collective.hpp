@@ -53,7 +53,7 @@ class PartialFlush {
     }
     bool alone = true;
     for (const std::string& parcel : roll_call_.collect(patience))
-      alone = !merge_packed(parts_, parcel) && alone;
+      alone = !merge_packed(parts_, {codec_version, parcel}) && alone;
     // A latecomer is not to displace the report that the others have written.
     if (alone && roll_call_.missed_a_round()) return save();
     report();
@@ -91,7 +91,7 @@ class PartialFlush {
             concat({reporter_.name, ": ", ranks_text(profile.missing_ranks),
                     " did not come to ConfigManager::flush within flush.timeout (",
                     duration_text(static_cast<double>(timeout_)), "); wrote the report without."});
-        add_problem(profile.problems, {"missing-ranks", 1, message, self.rank()});
+        add_problem(profile.problems, {problem::missing_ranks, 1, message, self.rank()});
       }
       write_part(reporter_, part, profile, {self, reporter_.name, reporter_.flushes, 0});
     }

@@ -25,7 +25,7 @@ void name_unread_settings(Process& process, const Demand& /*demand*/) {
   if (std::exchange(looked, true)) return;
   const std::string message = explain_unread_settings(process.self.folder);
   if (message.empty()) return;
-  process.note_problem("unsupported", message);
+  process.note_problem(problem::unsupported, message);
   if (process.self.rank() == 0) warn(message);
 }
 

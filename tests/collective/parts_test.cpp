@@ -27,7 +27,7 @@ TEST_CASE("a message merges as the profile in it would, also into a rank that ha
     for (int rank = 0; rank < 4; ++rank) {
       const std::vector<Part> theirs = parts_of(rank, random);
       merge_into(expected, theirs.front().profile);
-      REQUIRE(merge_packed(parts, encode(theirs)));
+      REQUIRE(merge_packed(parts, {codec_version, encode(theirs)}));
     }
     REQUIRE(parts.size() == 1);
     CHECK(encode(parts.front().profile) == encode(expected));
@@ -44,10 +44,10 @@ TEST_CASE("a message whose last region is unsound or cut changes nothing") {
   const std::string sound = encode(theirs);
   regions.back().parent = static_cast<int>(regions.size());
 
-  CHECK_FALSE(merge_packed(parts, encode(theirs)));
-  CHECK_FALSE(merge_packed(parts, sound.substr(0, sound.size() - 1)));
+  CHECK_FALSE(merge_packed(parts, {codec_version, encode(theirs)}));
+  CHECK_FALSE(merge_packed(parts, {codec_version, sound.substr(0, sound.size() - 1)}));
   CHECK(encode(parts) == before);
-  CHECK(merge_packed(parts, sound));
+  CHECK(merge_packed(parts, {codec_version, sound}));
 }
 
 }  // namespace

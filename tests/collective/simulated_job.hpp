@@ -118,11 +118,11 @@ class Job {
       return inbox_.extract(inbox_.begin()).mapped();
     }
 
-    std::string pack() const override { return encode(held_); }
+    void pack(Encoder& encoder) const override { encoder(held_); }
 
-    bool merge(std::string_view packed) override {
+    bool merge(VersionedBytes packed) override {
       std::vector<int> more;
-      if (!decode(packed, more)) return false;
+      if (!decode(packed.bytes, more)) return false;
       held_.insert(held_.end(), more.begin(), more.end());
       std::sort(held_.begin(), held_.end());
       return true;

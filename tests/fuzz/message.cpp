@@ -22,7 +22,7 @@ std::vector<Part> parts_of(int rank) {
 void receive(std::string_view payload) {
   static const std::vector<Part> own = parts_of(1);
   std::vector<Part> parts = own;
-  if (!merge_packed(parts, payload)) return;
+  if (!merge_packed(parts, split_version(payload))) return;
   for (Part& part : parts) {
     finish_merge(part.profile);
     if (find_channel_type(part.channel)->render(part.profile, part.settings).empty()) std::abort();
@@ -49,7 +49,7 @@ extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, st
 extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t size,
                                                std::size_t most, unsigned seed) {
   if (seed % 64 != 0) return LLVMFuzzerMutate(data, size, most);
-  std::string real = encode(parts_of(static_cast<int>(seed / 64 % 50)));
+  std::string real = version_prefix() + encode(parts_of(static_cast<int>(seed / 64 % 50)));
   if (seed % 128 == 0)
     real = encode(FlushMessage{FlushMessage::Kind::data, 1, RankSet{3}, false, false, real});
   return real.copy(reinterpret_cast<char*>(data), most);

@@ -8,7 +8,9 @@
 using namespace ranklap::detail;
 
 int main() {
-  static Recorder recorder{true, [](std::string_view /*message*/) noexcept {}};
+  static const Identity self{"."};
+  static ProblemList problems;
+  static Recorder recorder{true, self, problems};
   ranklap_state_v1.recorder = &recorder;
   ranklap_state_v1.gate = &recorder.control.gate();
   recorder.control.change_timer_users(+1);

@@ -69,11 +69,11 @@ class OneProfile final : public Payload {
     }
   }
 
-  std::string pack() const override { return encode(profile_); }
+  void pack(Encoder& encoder) const override { encoder(profile_); }
 
-  bool merge(std::string_view packed) override {
+  bool merge(VersionedBytes packed) override {
     ranklap::Profile theirs;
-    if (!decode(packed, theirs)) return false;
+    if (!decode(packed.bytes, theirs)) return false;
     merge_into(profile_, theirs);
     return true;
   }

@@ -66,7 +66,7 @@ class FreeRanges {
     }
     if (dropped_ > 0) {
       add_problem(profile.problems,
-                  {"nvtx-dropped", dropped_,
+                  {problem::nvtx_dropped, dropped_,
                    "there were more names of start/end ranges, or more open at once, than "
                    "max_paths; left the rest out. Raise max_paths to see them.",
                    profile.ranks.front()});

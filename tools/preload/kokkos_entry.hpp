@@ -79,7 +79,7 @@ void kokkosp_deallocate_data(Space space, const char* label, const void* data,
 // Kokkos loads a tool only if the environment names it, and `ranklap run` does so only if asked.
 inline void on_preloaded_demand(Process& process, const Demand& demand) {
   if (follow_demand(process, demand) && !tool().attached && !tool().gave_way.exchange(true)) {
-    process.note_problem("kokkos-no-tool",
+    process.note_problem(problem::kokkos_no_tool,
                          "profile.kokkos must be in the string given to `ranklap run`, since "
                          "Kokkos takes its tool from the environment.");
   }

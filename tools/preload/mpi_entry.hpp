@@ -55,7 +55,7 @@ inline void stand_aside_if_foreign() {
       "the program's MPI.";
   const std::string message = concat({"the preload library was built for ", built_for,
                                       ", and this program uses ", family, "; ", outcome});
-  runtime().process.note_problem("mpi-mismatch", message);
+  runtime().process.note_problem(problem::mpi_mismatch, message);
   if (runtime().is_first_rank()) warn(message);
 }
 

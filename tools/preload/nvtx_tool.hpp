@@ -83,11 +83,11 @@ inline int pop(Domain domain) {
   Process* process = wanted_by;
   if (popped == Pushed::Popped::nothing) {
     if (process != nullptr)
-      process->note_problem("mismatched-end", "an NVTX pop with no range open; ignored it.");
+      process->note_problem(problem::mismatched_end, "an NVTX pop with no range open; ignored it.");
     return -1;
   }
   if (popped == Pushed::Popped::around_others && process != nullptr) {
-    process->note_problem("nvtx-overlap",
+    process->note_problem(problem::nvtx_overlap,
                           "a range was popped while a later one of another domain was open; ended "
                           "that one too, so its time is short. The counts are right.");
   }
@@ -122,7 +122,7 @@ inline void on_demand(Process& process, const Demand& demand) {
                    : concat({"NVTX takes one tool at a time, and it has another (", tool,
                              "); left that in place, so profile.nvtx shows nothing. Run without "
                              "the other tool to see the ranges."});
-  process.note_problem("nvtx-other-tool", message);
+  process.note_problem(problem::nvtx_other_tool, message);
   if (process.self.rank() == 0) warn(message);
 }
 

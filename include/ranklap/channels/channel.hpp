@@ -69,9 +69,9 @@ class SavedOnSignal {
 
 // `rescuable` is never destroyed after this, as a Sink is not.
 inline void offer_for_rescue(Process& process, SavedOnSignal& rescuable) {
-  rescuable.next_rescuable = process.rescuables.load(std::memory_order_relaxed);
+  rescuable.next_rescuable = process.saved_on_signal.load(std::memory_order_relaxed);
   // Release: the watchdog that finds it finds it whole.
-  while (!process.rescuables.compare_exchange_weak(
+  while (!process.saved_on_signal.compare_exchange_weak(
       rescuable.next_rescuable, &rescuable, std::memory_order_release, std::memory_order_relaxed)) {
   }
 }
@@ -82,12 +82,32 @@ struct ChannelSetup {
   const std::string& manager_name;  // empty for the environment's
 };
 
+// A channel declares what it needs of the runtime with these flags, so that the runtime never has
+// to know a channel by name.
+namespace channel_trait {
+// It runs without being named, unless a string names it or says nvtx=off.
+inline constexpr unsigned starts_by_itself = 1U << 0U;
+// The MPI wrappers must note which rank each pending call waits for.
+inline constexpr unsigned needs_pending_calls = 1U << 1U;
+// It is meant for jobs that may never exit, so warnings must not be held back until exit.
+inline constexpr unsigned needs_early_warnings = 1U << 2U;
+// Its output lists the problems on stderr, so warnings about them need not be printed too.
+inline constexpr unsigned prints_problems = 1U << 3U;
+// It has no option `output`, and always writes to the job's folder.
+inline constexpr unsigned writes_to_job_folder = 1U << 4U;
+// If its output cannot be written, its data goes to the job's folder and not to stderr.
+inline constexpr unsigned falls_back_to_job_folder = 1U << 5U;
+}  // namespace channel_trait
+
 // One row of channels/table.hpp.
 struct ChannelType : ChannelInfo {
   std::string_view default_output = {};                              // empty if it has no output
   std::string (*render)(const Profile&, const Settings&) = nullptr;  // for a report
   void (*adjust_view)(View&, const Settings&) = nullptr;  // what it needs beyond its options
   std::unique_ptr<Channel> (*make)(const ChannelSetup& setup) = nullptr;  // for a sink or a monitor
+  unsigned traits = 0;
+
+  bool has_trait(unsigned trait) const { return (traits & trait) != 0; }
 };
 
 }  // namespace ranklap::detail

@@ -1,13 +1,7 @@
 // What all channels of a process share: the recorder, the identity and the metadata.
 #pragma once
 
-#include <sys/resource.h>
-#include <unistd.h>
-
-#include <algorithm>
-#include <array>
 #include <atomic>
-#include <ctime>
 #include <map>
 #include <mutex>
 #include <string>
@@ -35,59 +29,61 @@ inline Filter filter_of(const Settings& settings) {
   return filter;
 }
 
-inline View view_of(const Settings& settings) {
-  View view{filter_of(settings), settings.per_rank};
-  for (std::size_t i = 0; i < counter_table.size(); ++i) {
-    if (settings.is_on(*find_option(counter_table[i].option))) view.counters |= 1U << i;
-  }
-  return view;
+inline bool shows_metric(const Settings& settings, const KnownMetric& metric) {
+  const OptionInfo* option = find_option(metric.option);
+  return option == nullptr || settings.is_on(*option);
 }
 
-// What a profile says besides the recording.
-struct Facts {
+// The view refers to `settings`, which must outlive it.
+inline View view_of(const Settings& settings) {
+  return {filter_of(settings), settings.per_rank,
+          [&settings](const KnownMetric& metric) { return shows_metric(settings, metric); }};
+}
+
+// Labels are what a profile says about the process, apart from measurements.
+struct Labels {
   std::map<std::string, std::string> metadata;
-  std::vector<Problem> problems;
-  std::string bound_name;  // that of the first bound communicator
+  std::string bound_name;  // This is the name given with the first bound communicator.
 };
 
 class SavedOnSignal;
 
 class Process {
  public:
-  Process(std::string start_folder, bool may_use_counter, Mishaps::Announce announce)
-      : self(std::move(start_folder)), recorder(may_use_counter, announce) {}
+  Process(std::string start_folder, bool may_use_counter)
+      : self(std::move(start_folder)), recorder(may_use_counter, self, problems) {}
 
   void set_metadata(std::string_view key, std::string_view value) {
     const std::lock_guard<std::mutex> lock{mutex_};
-    facts_.metadata[valid_utf8(key)] = valid_utf8(value);
+    labels_.metadata[valid_utf8(key)] = valid_utf8(value);
   }
 
   void set_bound_name(const std::string& name) {
     const std::lock_guard<std::mutex> lock{mutex_};
-    if (facts_.bound_name.empty()) facts_.bound_name = name;
+    if (labels_.bound_name.empty()) labels_.bound_name = name;
   }
 
-  // It goes into every later report of this process.
-  void note_problem(std::string_view kind, std::string_view message) {
+  // The problem goes into every later report of this process.
+  void note_problem(std::string_view kind, std::string_view message) noexcept {
+    problems.add(ProblemList::whole_process, kind, {message});
+  }
+
+  Labels labels() const {
     const std::lock_guard<std::mutex> lock{mutex_};
-    add_problem(facts_.problems, {std::string{kind}, 1, valid_utf8(message)});
+    return labels_;
   }
 
-  Facts facts() const {
-    const std::lock_guard<std::mutex> lock{mutex_};
-    return facts_;
-  }
-
-  // For the watchdog, which must not wait on a thread that a signal has stopped.
-  void refresh_if_free(Facts& copy) const {
+  // Updates `copy` unless that would mean waiting. The watchdog must not wait for a thread that a
+  // signal has stopped.
+  void refresh_if_free(Labels& copy) const {
     const std::unique_lock<std::mutex> lock{mutex_, std::try_to_lock};
-    if (lock.owns_lock()) copy = facts_;
+    if (lock.owns_lock()) copy = labels_;
   }
 
-  // This rank's profile of `recording`, which began at `began`. Takes no lock.
+  // Returns this rank's profile of `recording`, which began at `began`. It takes no lock.
   Profile profile_of(const Recorded& recording, Ticks began, const View& view,
-                     const Settings& settings, const Facts& known) const {
-    constexpr double reads_per_region = 2.1;  // two, and the bookkeeping around them
+                     const Settings& settings, const Labels& known) const {
+    constexpr double reads_per_region = 2.1;  // There are two, and some bookkeeping around them.
     const int rank = self.rank();
     Profile profile;
     profile.run_id = self.run_id;
@@ -99,7 +95,7 @@ class Process {
                               reads_per_region * recording.read_cost};
     ProfileBuilder{profile, view, context}.build(recording);
 
-    for (const auto& [key, value] : known.metadata) profile.metadata[key] = value;
+    profile.metadata = known.metadata;
     for (const auto& [key, value] : settings.metadata)
       profile.metadata[valid_utf8(key)] = valid_utf8(value);
     if (settings.overhead > 0)
@@ -107,32 +103,39 @@ class Process {
     int threads = 0;
     for (const LaneSample& lane : recording.lanes) threads += lane.paths.empty() ? 0 : 1;
     profile.metadata["threads"] = std::to_string(threads);
-    for (const Problem& problem : known.problems) add_problem(profile.problems, problem);
-    for (std::size_t i = 0; i < recording.mishaps.size(); ++i) {
-      if (recording.mishaps[i] == 0) continue;
-      add_problem(profile.problems, {std::string{mishap_names[i]}, recording.mishaps[i],
-                                     valid_utf8(recorder.mishaps.first_message(i))});
-    }
-    for (Problem& problem : profile.problems) problem.rank = rank;
-    if (settings.mem_highwatermark) {
-      profile.measures["mem.highwatermark"] = rank_measure("bytes", peak_resident_bytes(), rank);
+
+    add_problems(profile, ProblemList::whole_process);
+    for (const auto& [entry, count] : recording.problems) add_entry(profile, *entry, count);
+    for (const KnownMetric* metric = known_metrics.first(); metric != nullptr;
+         metric = metric->next) {
+      if (metric->read != nullptr && shows_metric(settings, *metric))
+        profile.measures[metric->name] =
+            rank_measure(metric->unit, metric->read(), rank, metric->rule);
     }
     return profile;
   }
 
+  // Copies the problems of one scope into this rank's profile.
+  void add_problems(Profile& profile, ProblemList::Scope scope) const {
+    problems.for_each(scope, [&](const ProblemList::Entry& entry, std::uint64_t count) {
+      add_entry(profile, entry, count);
+    });
+  }
+
   Identity self;
+  ProblemList problems;
   Recorder recorder;
-  std::atomic<SavedOnSignal*> rescuables{nullptr};
+  std::atomic<SavedOnSignal*> saved_on_signal{nullptr};
 
  private:
-  static std::int64_t peak_resident_bytes() {
-    rusage usage{};
-    ::getrusage(RUSAGE_SELF, &usage);
-    return std::int64_t{usage.ru_maxrss} * 1024;
+  void add_entry(Profile& profile, const ProblemList::Entry& entry, std::uint64_t count) const {
+    if (count > 0)
+      add_problem(profile.problems,
+                  {std::string{entry.kind}, count, valid_utf8(entry.message), self.rank()});
   }
 
   mutable std::mutex mutex_;
-  Facts facts_;
+  Labels labels_;
 };
 
 }  // namespace ranklap::detail

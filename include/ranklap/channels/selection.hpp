@@ -48,7 +48,7 @@ inline void subscribe_or_warn(Process& process, Sink& sink, std::string_view cha
   if (process.recorder.control.subscribe(sink)) return;
   const std::string message = concat({max_sinks, " channels that take live events are ",
                                       "running already; left out this ", channel, "."});
-  process.note_problem("too-many-channels", message);
+  process.note_problem(problem::too_many_channels, message);
   warn(process.self, message);
 }
 
@@ -82,7 +82,7 @@ class Criteria {
     }
     warned_ = !why.empty();
     if (warned_) {
-      warn_once_a_job(process, settings, "empty-window",
+      warn_once_a_job(process, settings, problem::empty_window,
                       concat({channel, " recorded nothing: ", why}));
     }
   }

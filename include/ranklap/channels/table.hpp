@@ -19,7 +19,7 @@ inline constexpr unsigned report = file | filter | sources;
 // clang-format off
 inline constexpr ChannelType channel_table[] = {  // NOLINT(modernize-avoid-c-arrays): counts its own rows
   {{"runtime-report", option_group::report | option_group::table, "A table of time per region, on stderr."},
-   "stderr", render_runtime_report},
+   "stderr", render_runtime_report, nullptr, nullptr, channel_trait::prints_problems},
   {{"mpi-report", option_group::report | option_group::table, "The same table, of MPI calls alone.", Feature::pmpi, &Settings::profile_mpi},
    "stderr", render_runtime_report, show_only_mpi},
   {{"runtime-profile", option_group::report | option_group::profile, "The JSON profile, in %name%.profile.json."},
@@ -29,11 +29,11 @@ inline constexpr ChannelType channel_table[] = {  // NOLINT(modernize-avoid-c-ar
   {{"loop-report", option_group::file | option_group::loop, "Time per iteration over the run, on stderr."},
    "stderr", render_loop_report, nullptr, make_loop_report},
   {{"event-trace", option_group::report | option_group::window | option_group::trace, "A timeline for Perfetto, in %name%.trace.json."},
-   default_trace_output, nullptr, nullptr, make_event_trace},
+   default_trace_output, nullptr, nullptr, make_event_trace, channel_trait::falls_back_to_job_folder},
   {{"nvtx", option_group::filter | option_group::sources | option_group::window | option_group::nvtx, "NVTX ranges in the domain ranklap. On by itself when a tool is attached; name it to limit it.", Feature::nvtx},
-   "", nullptr, nullptr, make_nvtx},
+   "", nullptr, nullptr, make_nvtx, channel_trait::starts_by_itself},
   {{"watchdog", option_group::sources | option_group::watchdog, "Saves where each thread is when the rank stalls, is signalled or crashes."},
-   "", nullptr, nullptr, make_watchdog},
+   "", nullptr, nullptr, make_watchdog, channel_trait::needs_pending_calls | channel_trait::needs_early_warnings | channel_trait::writes_to_job_folder},
 };
 // clang-format on
 

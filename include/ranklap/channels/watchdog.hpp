@@ -41,8 +41,10 @@ class Watch {
         stall_(settings_.stall),
         checkpoint_(settings_.checkpoint) {}
 
+  ~Watch() { process_.problems.forget(own_problems_); }
+
   void begin() {
-    facts_ = process_.facts();
+    labels_ = process_.labels();
     base_ = take_snapshot(process_.recorder);
     last_progress_ = steady_ns();
     // Multiples of the golden ratio spread any number of ranks evenly over the interval.
@@ -53,7 +55,7 @@ class Watch {
 
   // Does what is due, and returns how long it can be left alone.
   Nanoseconds tick() {
-    process_.refresh_if_free(facts_);
+    process_.refresh_if_free(labels_);
     const Nanoseconds now = steady_ns();
     const Nanoseconds look_every =
         stall_ > 0 ? std::min<Nanoseconds>(stall_ / 8, 5'000'000'000) : 5'000'000'000;
@@ -75,11 +77,10 @@ class Watch {
     reason_ = reason;
     save(reason);
     // Later saves replace the file, and must not erase this.
-    add_problem(earlier_, {reason_ == "stall" ? "earlier-stall" : "earlier-signal", 1,
-                           concat({reason_, " in ", open_path_, ", after ",
-                                   duration_text(static_cast<double>(steady_ns() - last_progress_)),
-                                   " without progress."}),
-                           process_.self.rank()});
+    const std::string idle = duration_text(static_cast<double>(steady_ns() - last_progress_));
+    process_.problems.add(own_problems_,
+                          reason_ == "stall" ? problem::earlier_stall : problem::earlier_signal,
+                          {reason_, " in ", open_path_, ", after ", idle, " without progress."});
   }
 
   void on_exit(int status) {
@@ -96,7 +97,9 @@ class Watch {
   }
 
  private:
-  SavedOnSignal* rescuables() const { return process_.rescuables.load(std::memory_order_acquire); }
+  SavedOnSignal* rescuables() const {
+    return process_.saved_on_signal.load(std::memory_order_acquire);
+  }
 
   void look_for_progress() {
     const Progress progress = progress_of(process_.recorder);
@@ -109,20 +112,20 @@ class Watch {
   Naming naming() const {
     const Identity& self = process_.self;
     return {self,
-            !name_.empty()               ? name_
-            : !facts_.bound_name.empty() ? facts_.bound_name
-                                         : self.program,
+            !name_.empty()                ? name_
+            : !labels_.bound_name.empty() ? labels_.bound_name
+                                          : self.program,
             saves_, self.rank()};
   }
 
   // A wrapper script, or a child that has inherited the variable, has nothing to tell.
   bool is_bystander() const {
-    return process_.recorder.lanes() == nullptr && facts_.metadata.count("comm.ranks") == 0;
+    return process_.recorder.lanes() == nullptr && labels_.metadata.count("comm.ranks") == 0;
   }
 
   // Brings the facts and the progress up to date for a save.
   bool has_something_to_tell() {
-    process_.refresh_if_free(facts_);
+    process_.refresh_if_free(labels_);
     look_for_progress();
     return !is_bystander();
   }
@@ -147,14 +150,14 @@ class Watch {
     const Nanoseconds idle = steady_ns() - last_progress_;
     count_untimed_calls_as_open_for(
         recording, static_cast<Ticks>(static_cast<double>(idle) / recording.ns_per_tick));
-    Profile profile = process_.profile_of(recording, base_.ticks, view_, settings_, facts_);
+    Profile profile = process_.profile_of(recording, base_.ticks, view_, settings_, labels_);
     ++saves_;
     const Naming named = naming();
     profile.name = named.name;
     profile.flush = saves_;
     profile.reason = reason_.empty() ? reason : reason_;  // a checkpoint does not hide a stall
     profile.measures["watchdog.idle"] = measure_of("ns", idle, named.rank);
-    for (const Problem& problem : earlier_) add_problem(profile.problems, problem);
+    process_.add_problems(profile, own_problems_);
     finish_merge(profile);
     open_path_ = open_path_text(profile);
 
@@ -178,7 +181,7 @@ class Watch {
   const std::string name_;
   const Nanoseconds stall_;
   const Nanoseconds checkpoint_;
-  Facts facts_;
+  Labels labels_;
   Snapshot base_;
   Progress progress_;
   Nanoseconds last_progress_ = 0;
@@ -189,7 +192,7 @@ class Watch {
   std::int64_t saves_ = 0;
   std::string reason_;  // of the last stall or signal, until the rank moves on
   std::string open_path_;
-  std::vector<Problem> earlier_;
+  const ProblemList::Scope own_problems_ = process_.problems.new_scope();
   std::string path_;
   OwnFiles own_;
   bool keep_file_ = false;

@@ -4,8 +4,10 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include <ranklap/base/text.hpp>
 #include <ranklap/collective/rank_set.hpp>
 #include <ranklap/collective/transport.hpp>
 #include <ranklap/profile/codec.hpp>
@@ -14,6 +16,27 @@ namespace ranklap::detail {
 
 // The number in the messages of the flush inside MPI_Finalize, which no rank can skip.
 inline constexpr std::int64_t final_flush = INT64_MAX;
+
+// Every message carries the codec_version of its sender, or for data the version it is encoded in.
+// Ranks of ranklap 0.1 refuse a message with any further field, and wait in MPI_Finalize until they
+// have heard from everyone. So the version is at the start of `payload`, which they read only in
+// data, behind two bytes that their own data never starts with. No mark means version 1.
+inline constexpr std::string_view version_mark{"\x80\x00", 2};
+
+inline std::string version_prefix(int version = codec_version) {
+  return version == 1 ? "" : std::string{version_mark} + static_cast<char>(version);
+}
+
+struct VersionedBytes {
+  int version;
+  std::string_view bytes;
+};
+
+inline VersionedBytes split_version(std::string_view payload) {
+  const std::size_t size = version_mark.size();
+  if (payload.size() <= size || !starts_with(payload, version_mark)) return {1, payload};
+  return {static_cast<unsigned char>(payload[size]), payload.substr(size + 1)};
+}
 
 struct FlushMessage {
   enum class Kind {
@@ -43,7 +66,7 @@ struct FlushMessage {
   RankSet ranks{};
   bool all_jumped = false;
   bool overdue = false;  // a deadline has passed, so ranks may have left their place in the tree
-  std::string payload{};
+  std::string payload = version_prefix();
   // Of done:
   Fate fate = Fate::reported;
   int writer = 0;

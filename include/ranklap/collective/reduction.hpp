@@ -28,8 +28,9 @@ namespace ranklap::detail {
 // The data being reduced.
 class Payload {
  public:
-  virtual std::string pack() const = 0;
-  [[nodiscard]] virtual bool merge(std::string_view packed) = 0;
+  virtual void pack(Encoder& encoder) const = 0;
+  // Returns false, having merged nothing, if it cannot read the data.
+  [[nodiscard]] virtual bool merge(VersionedBytes packed) = 0;
 
   // On the lowest rank present. A provisional report is followed by another.
   virtual void report(std::int64_t flush, bool provisional) = 0;
@@ -190,6 +191,7 @@ class Reduction {
       case Kind::ask:
         if (taker_ == nobody && offered_.erase(from) != 0) {
           taker_ = from;
+          takers_version_ = split_version(message.payload).version;
           withdraw_offers();
         }
         break;
@@ -217,7 +219,9 @@ class Reduction {
     asked_.erase(data.from);
     const bool fits = stage_ == Stage::holding && data.ranks.fits_beside(held_, size_);
     if (fits) held_.add(data.ranks);  // even if unreadable: nothing more will come from those ranks
-    if (!fits || !payload_.merge(data.payload)) return send(data.from, Kind::refused);
+    const VersionedBytes packed = split_version(data.payload);
+    if (!fits || packed.version > codec_version || !payload_.merge(packed))
+      return send(data.from, Kind::refused);
     send(data.from, Kind::taken);
     donors_.push_back(data.from);
     all_jumped_ = all_jumped_ && data.all_jumped;
@@ -306,7 +310,10 @@ class Reduction {
   }
 
   void hand_over() {
-    FlushMessage data{Kind::data, number_, held_, all_jumped_, overdue_, payload_.pack()};
+    Encoder encoder{std::clamp(takers_version_, 1, codec_version)};
+    encoder.put_bytes(version_prefix(encoder.version));
+    payload_.pack(encoder);
+    FlushMessage data{Kind::data, number_, held_, all_jumped_, overdue_, std::move(encoder).take()};
     data.label = label_;
     transport_.send(taker_, encode(data));
     stage_ = Stage::sent;
@@ -370,6 +377,7 @@ class Reduction {
   std::set<int> callers_;
   std::set<int> offered_;  // the lower ranks that this one's offer stands with
   int taker_ = nobody;
+  int takers_version_ = codec_version;
   Nanoseconds sent_at_ = 0;
   Nanoseconds search_from_ = 0;
   Nanoseconds next_wave_ = 0;

@@ -112,9 +112,9 @@ class CollectiveFlush final : public Payload {
     channel.live->flush({naming(outcome.flush), shared_files(reporter_, channel.key), &gathering});
   }
 
-  std::string pack() const override { return encode(parts_); }
+  void pack(Encoder& encoder) const override { encoder(parts_); }
 
-  bool merge(std::string_view packed) override { return merge_packed(parts_, packed); }
+  bool merge(VersionedBytes packed) override { return merge_packed(parts_, packed); }
 
   std::vector<int> ranks_missing_from(const Profile& profile) const {
     std::vector<int> missing;
@@ -140,8 +140,8 @@ class CollectiveFlush final : public Payload {
       profile.missing_ranks = ranks_missing_from(profile);
       if (!profile.missing_ranks.empty()) {
         const std::string message = missing_message(profile, provisional);
-        add_problem(profile.problems, {provisional ? "provisional" : "missing-ranks", 1, message,
-                                       reporter_.self.rank()});
+        add_problem(profile.problems, {provisional ? problem::provisional : problem::missing_ranks,
+                                       1, message, reporter_.self.rank()});
         if (std::exchange(said, message) != message) warn(message);
       }
       write_part(reporter_, part, profile, naming(flush));

@@ -29,7 +29,7 @@ inline void refuse_comm_option(Runtime& process, const std::string& mistake,
   const bool strict = process.environment->session->process_settings().strict;
   const std::string message = concat(
       {mistake, strict ? "; exiting, since strict is set." : ", so each rank reports alone."});
-  process.process.note_problem("bad-configuration", message);
+  process.process.note_problem(problem::bad_configuration, message);
   if (is_reporting_rank) warn(message);
   if (!strict) return;
   // The first rank to exit gets the others killed, so those that stay silent go last.

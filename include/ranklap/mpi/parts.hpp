@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <ranklap/channels/table.hpp>
+#include <ranklap/collective/messages.hpp>
 #include <ranklap/profile/codec.hpp>
 #include <ranklap/profile/merge.hpp>
 
@@ -65,9 +66,11 @@ inline Part* find_part(std::vector<Part>& parts, const std::string& key) {
 }
 
 // False, with nothing merged, if the bytes are not sound parts from other ranks.
-[[nodiscard]] inline bool merge_packed(std::vector<Part>& parts, std::string_view packed) {
+[[nodiscard]] inline bool merge_packed(std::vector<Part>& parts, VersionedBytes packed) {
   std::vector<ReceivedPart> theirs;
-  if (!decode(packed, theirs)) return false;
+  Decoder decoder{packed.bytes, packed.version};
+  decoder(theirs);
+  if (!decoder.finished()) return false;
   for (const ReceivedPart& received : theirs) {
     const Part& part = received.part;
     const ChannelType* type = find_channel_type(part.channel);
@@ -89,7 +92,8 @@ inline Part* find_part(std::vector<Part>& parts, const std::string& key) {
       for (const FileStamp stamp : received.part.own_files) remember(mine->own_files, stamp);
     }
     RegionMerger merger{mine->profile.regions};
-    Decoder{received.regions}.each<Region>([&](const Region& region) { merger.add(region); });
+    Decoder{received.regions, packed.version}.each<Region>(
+        [&](const Region& region) { merger.add(region); });
   }
   return true;
 }

@@ -3,12 +3,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <map>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include <ranklap/base/buffers.hpp>
+#include <ranklap/base/problems.hpp>
 #include <ranklap/base/text.hpp>
 #include <ranklap/base/units.hpp>
 #include <ranklap/base/utf8.hpp>
@@ -24,7 +26,7 @@ namespace ranklap::detail {
 struct View {
   Filter filter;
   bool per_rank = false;
-  unsigned counters = 0;  // one bit for each Counter
+  std::function<bool(const KnownMetric&)> shows_metric = {};
 };
 
 struct RankContext {
@@ -177,7 +179,13 @@ class ProfileBuilder {
       timed_calls -= (1 - untimed_cost) * static_cast<double>(extra.untimed_calls);
       if (!places[index].needed) continue;
       const double variance = variance_of(lane.paths[index], places[index], extra);
-      if (!places[index].hidden) add_extra(at(places[index].shown), extra, variance);
+      if (!places[index].hidden && extra.untimed_calls > 0) {
+        profile_.regions[at(places[index].shown)].estimated = true;
+        totals_[at(places[index].shown)].variance += variance;
+      }
+      // The amounts of a hidden region stay with its parent, as its time does.
+      if (places[index].shown != no_parent)
+        add_amounts(profile_.regions[at(places[index].shown)], extra);
       if (extra.untimed_calls > 0 && lane.paths[index].node->name->kind == RegionKind::iteration)
         note_estimated_loop(*lane.paths[index].node->name, variance);
     }
@@ -239,7 +247,7 @@ class ProfileBuilder {
   // A loop's times are shown in many places that do not show its region.
   void note_estimated_loop(const Name& name, double variance) {
     add_problem(profile_.problems,
-                {"estimated-loop", 1,
+                {problem::estimated_loop, 1,
                  concat({"the time in the loop ", in_quotes(text_of(name)),
                          " is estimated from a sample of its iterations, with a standard error of ",
                          duration_text(std::sqrt(variance) * context_.ns_per_tick),
@@ -247,19 +255,13 @@ class ProfileBuilder {
                  context_.rank});
   }
 
-  void add_extra(std::size_t shown, const ExtraSample& extra, double variance) {
-    Region& region = profile_.regions[shown];
-    if (extra.untimed_calls > 0) {
-      region.estimated = true;
-      totals_[shown].variance += variance;
-    }
-    for (std::size_t i = 0; i < extra.counters.size(); ++i) {
-      if (extra.counters[i] == 0 || (view_.counters >> i & 1U) == 0) continue;
-      Measure& counter = region.counters[std::string{counter_table[i].name}];
-      counter = (view_.per_rank ? rank_measure : measure_of)(
-          std::string{counter_table[i].unit},
-          counter.value.max + static_cast<std::int64_t>(extra.counters[i]), context_.rank,
-          Rule::sum);
+  void add_amounts(Region& region, const ExtraSample& extra) const {
+    for (const auto& [metric, amount] : extra.amounts) {
+      if (amount == 0 || !view_.shows_metric(*metric)) continue;
+      Measure& counter = region.counters[metric->name];
+      const std::int64_t total = apply(metric->rule, counter.value.max, amount);
+      counter = (view_.per_rank ? rank_measure : measure_of)(metric->unit, total, context_.rank,
+                                                             metric->rule);
     }
   }
 

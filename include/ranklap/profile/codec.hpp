@@ -21,6 +21,14 @@
 
 namespace ranklap::detail {
 
+// This is the version of the encoding. A change to any `fields` function raises it, and must keep
+// the older encodings, since ranks and shared objects of an older release ask for theirs.
+//   1  ranklap 0.1
+//   2  adds the rule of a measure
+inline constexpr int codec_version = 2;
+
+class Decoder;
+
 template <class Archive>
 void fields(Archive& archive, Count& count) {
   archive(count.min, count.max, count.sum);
@@ -33,7 +41,8 @@ void fields(Archive& archive, Spread& spread) {
 
 template <class Archive>
 void fields(Archive& archive, Measure& measure) {
-  archive(measure.unit, measure.rank_count, measure.value, measure.per_rank, measure.rule);
+  archive(measure.unit, measure.rank_count, measure.value, measure.per_rank);
+  if (archive.version >= 2) archive(measure.rule);
 }
 
 template <class Archive>
@@ -53,12 +62,26 @@ void fields(Archive& archive, Problem& problem) {
   archive(problem.kind, problem.count, problem.message, problem.rank);
 }
 
+template <class Archive>
+void fields(Archive& archive, Frame& frame) {
+  archive(frame.name, frame.open_ns, frame.detail);
+}
+
+template <class Archive>
+void fields(Archive& archive, Stack& stack) {
+  archive(stack.rank, stack.host, stack.thread, stack.frames);
+}
+
 // Stacks stay behind: a profile that is sent is merged, and a merged one has none.
 template <class Archive>
 void fields_before_regions(Archive& archive, Profile& p) {
   archive(p.name, p.run_id, p.flush, p.taken_unix_ns, p.world_size, p.ranks, p.missing_ranks,
           p.hosts, p.wall_ns, p.overhead_ns, p.region_cost_ns, p.metadata, p.metadata_varies,
           p.measures, p.problems, p.loops);
+  if constexpr (std::is_same_v<Archive, Decoder>) {
+    if (archive.version >= 2) return;
+    for (auto& measure : p.measures) measure.second.rule = Rule::max;  // Version 1 has no other.
+  }
 }
 
 template <class Archive>
@@ -75,10 +98,16 @@ void fields(Archive& archive, std::pair<First, Second>& pair) {
 // Integers take seven bits a byte, so the many small ones stay small.
 class Encoder {
  public:
+  explicit Encoder(int encoding = codec_version) : version(encoding) {}
+
+  const int version;
+
   template <class... Values>
   void operator()(const Values&... values) {
     (put(values), ...);
   }
+
+  void put_bytes(std::string_view bytes) { bytes_.append(bytes.data(), bytes.size()); }
 
   std::string take() && { return std::move(bytes_).take(); }
 
@@ -138,7 +167,10 @@ class Encoder {
 
 class Decoder {
  public:
-  explicit Decoder(std::string_view bytes) : next_(bytes.data()), end_(next_ + bytes.size()) {}
+  explicit Decoder(std::string_view bytes, int encoding = codec_version)
+      : version(encoding), next_(bytes.data()), end_(next_ + bytes.size()) {}
+
+  const int version;
 
   template <class... Values>
   void operator()(Values&... values) {
@@ -286,7 +318,7 @@ bool fits_ranks_of(const Profile& profile, const HasRankCount& part) {
 
 inline bool fits_ranks_of(const Profile& profile, const std::map<std::string, Measure>& measures) {
   for (const auto& measure : measures) {
-    if (!fits_ranks_of(profile, measure.second)) return false;
+    if (!fits_ranks_of(profile, measure.second) || measure.second.rule > Rule::max) return false;
   }
   return true;
 }

@@ -26,7 +26,7 @@ struct PathSample {
 struct ExtraSample {
   std::uint64_t untimed_calls = 0;
   SampleSums sums;
-  Counters counters{};
+  std::map<const KnownMetric*, std::int64_t> amounts{};
 };
 
 struct LaneSample {
@@ -38,7 +38,8 @@ struct LaneSample {
 
 struct Snapshot {
   std::vector<LaneSample> lanes;  // by ThreadLane::number
-  MishapCounts mishaps{};
+  std::map<const ProblemList::Entry*, std::uint64_t>
+      problems{};   // the recorder's, with their counts
   Ticks ticks = 0;  // the moment; in a sum of stretches, their length
 };
 
@@ -53,8 +54,9 @@ struct Recorded : Snapshot {
   double read_cost;
 };
 
-// The shortest and longest call cannot be subtracted as totals can. So at each edge of a stretch
-// they are taken out of the nodes, and given to every stretch that is running.
+// The shortest and longest call, and a metric's maximum, cannot be subtracted as sums can. So at
+// each edge of a stretch they are taken out of the nodes, and given to every stretch that is
+// running.
 enum class Extremes { leave, take };
 
 inline PathSample sample_path(PathNode& node, const Clock& clock, Extremes extremes) {
@@ -87,9 +89,14 @@ inline LaneSample sample_lane(const ThreadLane& lane, const Clock& clock, Extrem
   for (; node->index > 0; node = node->previous) {
     if (const NodeExtra* extra = node->extra.load(std::memory_order_acquire)) {
       ExtraSample copy{relaxed(node->untimed_calls), extra->sampler.sums()};
-      for (std::size_t i = 0; i < copy.counters.size(); ++i)
-        copy.counters[i] = relaxed(extra->counters[i]);
-      sample.extras.emplace(node->index, copy);
+      MetricTotal* total = extra->totals.load(std::memory_order_acquire);
+      for (; total != nullptr; total = total->next) {
+        const bool take = extremes == Extremes::take && total->metric->rule == Rule::max;
+        copy.amounts[total->metric] = take
+                                          ? __atomic_exchange_n(&total->amount, 0, __ATOMIC_RELAXED)
+                                          : relaxed(total->amount);
+      }
+      sample.extras.emplace(node->index, std::move(copy));
     }
     const PathSample& path = sample.paths[node->index] = sample_path(*node, clock, extremes);
     if (path.open_for >= 0 && innermost == nullptr) innermost = node;
@@ -109,7 +116,10 @@ inline Snapshot take_snapshot(const Recorder& recorder, Extremes extremes = Extr
     snapshot.lanes[static_cast<std::size_t>(lane->number)] =
         sample_lane(*lane, recorder.clock, extremes);
   }
-  snapshot.mishaps = recorder.mishaps.counts();
+  recorder.problems.for_each(ProblemList::while_recording,
+                             [&](const ProblemList::Entry& entry, std::uint64_t count) {
+                               snapshot.problems[&entry] = count;
+                             });
   snapshot.ticks = recorder.clock.now();
   return snapshot;
 }
@@ -159,8 +169,10 @@ inline void add_extras(LaneSample& into, const LaneSample& from, int sign) {
     extra.sums.weight += sign * other.sums.weight;
     extra.sums.ticks += sign * other.sums.ticks;
     extra.sums.variance += sign * other.sums.variance;
-    for (std::size_t i = 0; i < extra.counters.size(); ++i)
-      extra.counters[i] += factor * other.counters[i];
+    for (const auto& [metric, amount] : other.amounts) {
+      std::int64_t& total = extra.amounts[metric];
+      if (sign > 0 || metric->rule == Rule::sum) total = apply(metric->rule, total, sign * amount);
+    }
   }
 }
 
@@ -176,7 +188,7 @@ inline void keep_since(Snapshot& now, const Snapshot& earlier) {
     }
     add_extras(lane, earlier.lanes[number], -1);
   }
-  for (std::size_t i = 0; i < now.mishaps.size(); ++i) now.mishaps[i] -= earlier.mishaps[i];
+  for (const auto& [entry, count] : earlier.problems) now.problems[entry] -= count;
   now.ticks -= earlier.ticks;
 }
 
@@ -194,7 +206,7 @@ inline void add_earlier(Snapshot& stretch, const Snapshot& earlier) {
     }
     add_extras(lane, earlier.lanes[number], +1);
   }
-  for (std::size_t i = 0; i < stretch.mishaps.size(); ++i) stretch.mishaps[i] += earlier.mishaps[i];
+  for (const auto& [entry, count] : earlier.problems) stretch.problems[entry] += count;
   stretch.ticks += earlier.ticks;
 }
 

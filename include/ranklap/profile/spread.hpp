@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <cstdint>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
+#include <ranklap/base/rule.hpp>
 #include <ranklap/base/units.hpp>
 
 namespace ranklap {
@@ -24,13 +24,6 @@ struct Spread {
   double sum = 0;  // 100,000 ranks overflow 64 bits of nanoseconds in a day
   int min_rank = 0;
   int max_rank = 0;
-};
-
-// Rule says how the values of a metric combine: over a rank's threads, over regions that are shown
-// as one, and over ranks.
-enum class Rule : unsigned char {
-  sum,  // Amounts add up, as bytes sent do.
-  max,  // The highest value holds, as for peak memory.
 };
 
 // A metric is a quantity other than a region's time. Profile::metrics() lists those of a profile.
@@ -65,14 +58,6 @@ inline Measure measure_of(std::string unit, std::int64_t value, int rank, Rule r
 // The same, but each rank's value survives the merge.
 inline Measure rank_measure(std::string unit, std::int64_t value, int rank, Rule rule = Rule::max) {
   return {std::move(unit), 1, spread_of(value, rank), {{rank, value}}, rule};
-}
-
-inline std::string_view name_of(Rule rule) { return rule == Rule::sum ? "sum" : "max"; }
-
-// Combines two values of a metric, such as those of two threads.
-template <class Number>
-Number apply(Rule rule, Number first, Number second) {
-  return rule == Rule::sum ? first + second : std::max(first, second);
 }
 
 // Returns the one number that stands for all ranks: their sum, or the highest of them.

@@ -9,7 +9,7 @@
 #include <string>
 
 #include <ranklap/record/call_tree.hpp>
-#include <ranklap/record/counters.hpp>
+#include <ranklap/record/metrics.hpp>
 #include <ranklap/record/names.hpp>
 #include <ranklap/record/sampler.hpp>
 #include <ranklap/record/storage.hpp>
@@ -21,7 +21,7 @@ struct SinkSet;
 // What few nodes need.
 struct NodeExtra {
   Sampler sampler;
-  Counters counters;
+  std::atomic<MetricTotal*> totals;  // Each is released once it is whole.
 };
 
 struct PathNode : Node {
@@ -133,12 +133,22 @@ class ThreadLane : public Lane {
     return extra;
   }
 
-  // Adds to a counter of the innermost open region.
-  void count(Counter counter, std::uint64_t amount) noexcept {
-    if (NodeExtra* extra = extra_of(top())) {
-      std::uint64_t& total = extra->counters[static_cast<std::size_t>(counter)];
-      set_relaxed(total, relaxed(total) + amount);
+  // Adds to a metric of the innermost open region. Returns false if memory has run out.
+  bool add_amount(const KnownMetric& metric, std::int64_t amount) noexcept {
+    NodeExtra* extra = extra_of(top());
+    if (extra == nullptr) return false;
+    MetricTotal* const first =
+        extra->totals.load(std::memory_order_relaxed);  // This thread wrote it.
+    for (MetricTotal* total = first; total != nullptr; total = total->next) {
+      if (total->metric != &metric) continue;
+      set_relaxed(total->amount, apply(metric.rule, relaxed(total->amount), amount));
+      return true;
     }
+    auto* added = arena_.make<MetricTotal>();
+    if (added == nullptr) return false;
+    *added = {&metric, amount, first};
+    extra->totals.store(added, std::memory_order_release);
+    return true;
   }
 
   Recorder& recorder;

@@ -12,13 +12,15 @@
 #include <mutex>
 #include <new>
 
+#include <ranklap/base/problems.hpp>
 #include <ranklap/record/clock.hpp>
 #include <ranklap/record/hot_path.hpp>
 #include <ranklap/record/lane.hpp>
-#include <ranklap/record/mishaps.hpp>
 #include <ranklap/record/names.hpp>
 #include <ranklap/record/recording_control.hpp>
 #include <ranklap/record/sink.hpp>
+#include <ranklap/system/guarded.hpp>
+#include <ranklap/system/identity.hpp>
 
 namespace ranklap::detail {
 
@@ -31,8 +33,8 @@ struct Limits {
 
 class Recorder final : public SlowPaths {
  public:
-  Recorder(bool may_use_counter, Mishaps::Announce announce)
-      : clock(may_use_counter), control(clock.uses_counter()), mishaps(announce) {
+  Recorder(bool may_use_counter, const Identity& self, ProblemList& problem_list)
+      : clock(may_use_counter), control(clock.uses_counter()), problems(problem_list), self_(self) {
     has_key_ = pthread_key_create(&key_, on_thread_exit) == 0;
   }
 
@@ -83,7 +85,7 @@ class Recorder final : public SlowPaths {
   const Clock clock;
   RecordingControl control;
   Limits limits;
-  Mishaps mishaps;
+  ProblemList& problems;
   Names names;
 
  private:
@@ -128,9 +130,9 @@ class Recorder final : public SlowPaths {
       return;
     }
     if (lane.top().depth > 0) {
-      self.mishaps.add(Mishap::unclosed_region,
-                       {"a thread ended while \"", text_of(*lane.top().name),
-                        "\" was open; closed it. A region must end on the thread that began it."});
+      self.note_problem(problem::unclosed_region,
+                        {"a thread ended while \"", shown(*lane.top().name),
+                         "\" was open; closed it. A region must end on the thread that began it."});
     }
     while (lane.top().depth > 0) self.close_top(lane);
     ranklap_thread_v1 = {};
@@ -141,10 +143,17 @@ class Recorder final : public SlowPaths {
     self.free_lanes_ = &lane;
   }
 
-  void out_of_memory() noexcept {
-    mishaps.add(Mishap::no_memory, {"out of memory; regions not seen before go unrecorded. "
-                                    "A lower max_paths needs less."});
+  // Counts a problem, and prints the first of its kind.
+  [[gnu::noinline]] void note_problem(const char* kind,
+                                      std::initializer_list<std::string_view> message) noexcept {
+    if (const ProblemList::Entry* first = problems.add(ProblemList::while_recording, kind, message))
+      guarded([&] { warn(self_, first->message); });
   }
+
+  // Returns as much of a name as a message shows.
+  static std::string_view shown(const Label& name) noexcept { return text_of(name).substr(0, 120); }
+
+  void out_of_memory() noexcept { note_problem(problem::out_of_memory, {}); }
 
   Label cut(Label label) const noexcept {
     const std::size_t limit = limits.name.load(std::memory_order_relaxed);
@@ -158,8 +167,8 @@ class Recorder final : public SlowPaths {
 
   Label within_limit(const Label& label) noexcept {
     if (cut(label).size < label.size) {
-      mishaps.add(Mishap::max_name, {"the name \"", text_of(label),
-                                     "...\" is too long; cut it. Raise max_name to keep more."});
+      note_problem(problem::max_name, {"the name \"", shown(label),
+                                       "...\" is too long; cut it. Raise max_name to keep more."});
     }
     return cut(label);
   }
@@ -185,10 +194,10 @@ class Recorder final : public SlowPaths {
     PathNode* node = lane.find(label, name != nullptr ? name->text_hash : hash_of(label));
     if (node == nullptr) {
       if (lane.top().depth >= limits.depth.load(std::memory_order_relaxed)) {
-        return overflow(lane, label, Mishap::max_depth, "(past max_depth)", "max_depth");
+        return overflow(lane, label, problem::max_depth, "(past max_depth)", "max_depth");
       }
       if (lane.path_count() >= limits.paths.load(std::memory_order_relaxed)) {
-        return overflow(lane, label, Mishap::max_paths, "(past max_paths)", "max_paths");
+        return overflow(lane, label, problem::max_paths, "(past max_paths)", "max_paths");
       }
       node = add(lane, name != nullptr ? name : names.intern(label));
     }
@@ -197,11 +206,11 @@ class Recorder final : public SlowPaths {
   }
 
   // The marked region stays under the parent, so that self times still add up.
-  PathNode* overflow(ThreadLane& lane, const Label& refused, Mishap mishap, std::string_view marker,
-                     std::string_view option) noexcept {
-    mishaps.add(mishap, {"\"", text_of(refused), "\" is past the limit ", option,
-                         "; such regions are counted as \"", marker, "\". Raise ", option,
-                         " to see them."});
+  PathNode* overflow(ThreadLane& lane, const Label& refused, const char* kind,
+                     std::string_view marker, std::string_view option) noexcept {
+    note_problem(
+        kind, {"\"", shown(refused), "\" is past the limit ", option,
+               "; such regions are counted as \"", marker, "\". Raise ", option, " to see them."});
     const Label label{marker.data(), marker.size(), RegionKind::overflow};
     PathNode* node = lane.find(label, hash_of(label));
     return node != nullptr ? node : add(lane, names.intern(label));
@@ -326,10 +335,10 @@ class Recorder final : public SlowPaths {
     if (control.is_closed()) return;
     if (node.lane != lane) {
       if (&node == &static_cast<ThreadLane*>(node.lane)->nowhere()) return;
-      mishaps.add(Mishap::unclosed_region,
-                  {"the scope \"", text_of(*node.name),
-                   "\" ended on another thread than it began on, so it stays open there. Keep "
-                   "scopes out of coroutines and untied tasks."});
+      note_problem(problem::unclosed_region,
+                   {"the scope \"", shown(*node.name),
+                    "\" ended on another thread than it began on, so it stays open there. Keep "
+                    "scopes out of coroutines and untied tasks."});
       return;
     }
     if (&node == &lane->nowhere()) {
@@ -340,9 +349,9 @@ class Recorder final : public SlowPaths {
     while (open->depth > 0 && open != &node) open = &open->up();
     if (open != &node) return;  // an end_region has closed it, and was reported then
     if (&lane->top() != open) {
-      mishaps.add(
-          Mishap::unclosed_region,
-          {"the scope \"", text_of(*node.name), "\" ended while \"", text_of(*lane->top().name),
+      note_problem(
+          problem::unclosed_region,
+          {"the scope \"", shown(*node.name), "\" ended while \"", shown(*lane->top().name),
            "\" was open; closed that too. Use RANKLAP_SCOPE to pair them."});
     }
     close_through(*lane, node);
@@ -361,21 +370,22 @@ class Recorder final : public SlowPaths {
     while (open != nullptr && open->depth > 0 && !same_text(*open->name, label)) open = &open->up();
     if (open != nullptr && open->depth > 0) {
       if (open != &lane->top()) {
-        const std::string_view inner = text_of(*lane->top().name);
-        mishaps.add(Mishap::mismatched_end,
-                    {"end_region(\"", text_of(label), "\") while \"", inner,
-                     "\" is open; closed \"", inner, "\" too. Use RANKLAP_SCOPE to pair them."});
+        const std::string_view inner = shown(*lane->top().name);
+        note_problem(problem::mismatched_end,
+                     {"end_region(\"", shown(label), "\") while \"", inner, "\" is open; closed \"",
+                      inner, "\" too. Use RANKLAP_SCOPE to pair them."});
       }
       close_through(*lane, *open);
     } else if (thread.skipped > 0) {
       --thread.skipped;
     } else if ((relaxed(control.gate()) & gate_on) != 0) {
-      mishaps.add(Mishap::mismatched_end, {"end_region(\"", text_of(label),
-                                           "\") while no such region is open on this thread; "
-                                           "ignored it. Use RANKLAP_SCOPE to pair them."});
+      note_problem(problem::mismatched_end, {"end_region(\"", shown(label),
+                                             "\") while no such region is open on this thread; "
+                                             "ignored it. Use RANKLAP_SCOPE to pair them."});
     }
   }
 
+  const Identity& self_;
   pthread_key_t key_{};
   bool has_key_ = false;
   std::atomic<ThreadLane*> lanes_{nullptr};

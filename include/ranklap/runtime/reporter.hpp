@@ -44,10 +44,13 @@ class Reporter {
           default_output.empty()
               ? place_error({-1, JobFolder{spec.settings, naming}.file("", ".json")})
               : place_error(destination_of(spec.settings, default_output, naming));
-      if (error.empty() || (default_output.empty() && spec.channel->name != "watchdog")) continue;
+      if (error.empty() ||
+          (default_output.empty() && !type_of(spec).has_trait(channel_trait::writes_to_job_folder)))
+        continue;
       errors.push_back(concat(
           {error, " If that is still so when ", spec.channel->name, " writes, its data goes to ",
-           spec.channel->name == "event-trace" ? "the job's folder." : "stderr."}));
+           type_of(spec).has_trait(channel_trait::falls_back_to_job_folder) ? "the job's folder."
+                                                                            : "stderr."}));
     }
     return errors;
   }

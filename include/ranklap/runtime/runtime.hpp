@@ -13,6 +13,7 @@
 
 #include <ranklap/config/help.hpp>
 #include <ranklap/runtime/known_metadata.hpp>
+#include <ranklap/runtime/peak_memory.hpp>
 #include <ranklap/runtime/reporter.hpp>
 #include <ranklap/system/threads.hpp>
 
@@ -25,10 +26,10 @@ namespace ranklap::detail {
 class Runtime {
  public:
   // Has no effect outside the object: two threads may race to make one.
-  Runtime(std::string start_folder, Mishaps::Announce announce)
+  Runtime(std::string start_folder)
       : config_text(variable(extensions.config_variable())),
         process(std::move(start_folder),
-                parse_config(config_text, vocabulary).process.clock != "steady", announce),
+                parse_config(config_text, vocabulary).process.clock != "steady"),
         environment(std::make_shared<Reporter>(process.self,
                                                std::make_shared<Session>(sessions, ""), "")) {}
 
@@ -38,6 +39,7 @@ class Runtime {
     const std::lock_guard<std::recursive_mutex> lock{sessions.mutex};
     if (std::exchange(starting_, true)) return;
     describe_process(process);
+    known_metrics.define(peak_memory_metric);
     // Under `ranklap run`, a parent process may have spoken of this very string.
     const bool is_news = variable("RANKLAP_CONFIG_SEEN") != config_text;
     for (std::string& message : configure(*environment, config_text, extensions.config_variable(),
@@ -46,7 +48,7 @@ class Runtime {
     }
     environment_channels_ = environment->session->channels().size();
     environment->session->start();
-    if (has_channel("watchdog"))
+    if (has_channel_that(channel_trait::needs_early_warnings))
       print_pending_warnings();  // a job that hangs never comes to its exit
     folder_is_old_ =
         is_first_rank() && !config_text.empty() && ::access(job_folder().path().c_str(), F_OK) == 0;
@@ -76,11 +78,11 @@ class Runtime {
     std::vector<std::string> errors;
     for (const std::string& error : config.errors) {
       errors.push_back(concat({source, ", ", error}));
-      reporter.session->note_problem("bad-configuration", errors.back());
+      reporter.session->note_problem(problem::bad_configuration, errors.back());
     }
     for (const std::string& reason : config.unsupported) {
       errors.push_back(concat({source, ", ", reason}));
-      reporter.session->note_problem("unsupported", errors.back());
+      reporter.session->note_problem(problem::unsupported, errors.back());
     }
     if (is_reporting_rank || strict) {
       for (std::string& error : reporter.place_errors(config.channels))
@@ -117,7 +119,7 @@ class Runtime {
       configure(*environment, text, extensions.config_variable(), false);
       if (!was_timing && session.is_timing()) {
         session.note_problem(
-            "late-start",
+            problem::late_start,
             concat({"this rank had no channels until bind_communicator brought those of rank ",
                     source_rank,
                     ", and recorded only from then, so its paths lack the regions open at that "
@@ -169,9 +171,9 @@ class Runtime {
         flush_at_exit(*reporter,
                       "; this rank ended without MPI_Finalize, so there was no collective report.");
     }
-    if (!recorded || !has_channel("runtime-report"))
+    if (!recorded || !has_channel_that(channel_trait::prints_problems))
       print_pending_warnings();  // a table lists them itself
-    const bool may_be_late = calls_reported && has_channel() && !environment->flushed;
+    const bool may_be_late = calls_reported && has_output() && !environment->flushed;
     if (const std::uint64_t late =
             may_be_late ? progress_of(process.recorder).entered - *calls_reported : 0;
         late > 0) {
@@ -206,12 +208,16 @@ class Runtime {
     return {environment->session->process_settings(), environment->own_naming()};
   }
 
-  // One of that name, or with no name any that has an output.
-  bool has_channel(std::string_view name = {}) const {
-    for (const auto& channel : environment->session->channels()) {
-      if (name.empty() ? channel->has_output() : channel->type.name == name) return true;
-    }
-    return false;
+  bool has_channel_that(unsigned trait) const {
+    const ActiveChannels channels = environment->session->channels();
+    return std::any_of(channels.begin(), channels.end(),
+                       [&](const auto& channel) { return channel->type.has_trait(trait); });
+  }
+
+  bool has_output() const {
+    const ActiveChannels channels = environment->session->channels();
+    return std::any_of(channels.begin(), channels.end(),
+                       [](const auto& channel) { return channel->has_output(); });
   }
 
   // One rank says them, unless the launcher tells that rank 0 runs this same program.

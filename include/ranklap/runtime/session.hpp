@@ -45,6 +45,7 @@ class Session {
       : all_(all), process_(all.process), name_(std::move(name)) {}
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
+  ~Session() { process_.problems.forget(problems_); }
 
   void add(const Config& config) {
     const Lock lock{all_.mutex};
@@ -52,7 +53,7 @@ class Session {
     apply_process_settings(config.process);
     for (const ChannelSpec& spec : config.channels) {
       const ChannelType& type = type_of(spec);
-      if (type.name == "nvtx") end_automatic_nvtx();
+      if (type.has_trait(channel_trait::starts_by_itself)) end_automatic_nvtx();
       auto channel = std::make_shared<ActiveChannel>(
           ActiveChannel{type, spec.settings, key_for(spec), nullptr});
       if (type.make != nullptr) channel->live = type.make({process_, channel->settings, name_});
@@ -69,7 +70,7 @@ class Session {
       if (running_ && channels_.front()->live != nullptr) channels_.front()->live->stop();
       channels_.erase(channels_.begin());
     }
-    problems_.clear();
+    problems_ = process_.problems.new_scope();
     process_settings_ = {};
   }
 
@@ -90,8 +91,7 @@ class Session {
   }
 
   void note_problem(std::string_view kind, std::string_view message) {
-    const Lock lock{all_.mutex};
-    add_problem(problems_, {std::string{kind}, 1, valid_utf8(message)});
+    process_.problems.add(problems_, kind, {message});
   }
 
   template <class Work>
@@ -126,9 +126,8 @@ class Session {
   Profile profile(const Recorded& recording, const View& view, const Settings& settings,
                   Channel* own = nullptr) {
     const Lock lock{all_.mutex};
-    Facts facts = process_.facts();
-    for (const Problem& problem : problems_) add_problem(facts.problems, problem);
-    Profile profile = process_.profile_of(recording, began_, view, settings, facts);
+    Profile profile = process_.profile_of(recording, began_, view, settings, process_.labels());
+    process_.add_problems(profile, problems_);
     if (own != nullptr) own->add_to(profile);
     for_each_live([&](Channel& channel) {
       if (&channel != own) channel.add_to(profile);
@@ -217,7 +216,8 @@ class Session {
             demand.mpi_counters || settings.mpi_message_size || settings.mpi_message_count;
         demand.kokkos = demand.kokkos || settings.profile_kokkos;
         demand.nvtx = demand.nvtx || settings.profile_nvtx;
-        demand.watchdog = demand.watchdog || channel->type.name == "watchdog";
+        demand.watchdog =
+            demand.watchdog || channel->type.has_trait(channel_trait::needs_pending_calls);
       }
     }
     process_.recorder.control.set_sampling(
@@ -233,7 +233,7 @@ class Session {
   const std::string name_;
   ActiveChannels channels_;
   Settings process_settings_;
-  std::vector<Problem> problems_;
+  ProblemList::Scope problems_ = process_.problems.new_scope();
   bool configured_ = false;
   bool started_ = false;
   bool running_ = false;

@@ -32,10 +32,6 @@ inline void point_at(State& state, Runtime& runtime) noexcept {
   __atomic_store_n(&state.gate, &recorder.control.gate(), __ATOMIC_RELEASE);
 }
 
-inline void announce_mishap(std::string_view message) noexcept {
-  guarded([&] { warn(existing_runtime()->process.self, message); });
-}
-
 // Exit shows itself twice, in either order: a handler learns the status, and the module is
 // unloaded, which comes after the program's own handlers and static destructors.
 inline void note_exit(Runtime& runtime) noexcept {
@@ -67,7 +63,7 @@ inline Runtime* find_or_make_runtime() {
   bool is_new = false;
   if (existing_runtime(shared) == nullptr) {
     making = true;
-    auto* made = new Runtime{start_folder(), announce_mishap};
+    auto* made = new Runtime{start_folder()};
     making = false;
     void* none = nullptr;
     is_new = __atomic_compare_exchange_n(&shared.runtime, &none, made, false, __ATOMIC_ACQ_REL,

@@ -98,7 +98,7 @@ inline void pop_region() {
     using Pushed = PushedRegions<ToolState>;
     if (Pushed::of_this_thread().pop() != Pushed::Popped::nothing || tool().attached_late) return;
     runtime().process.note_problem(
-        "mismatched-end", "Kokkos's popRegion was called with no region open; ignored it.");
+        problem::mismatched_end, "Kokkos's popRegion was called with no region open; ignored it.");
   });
 }
 
@@ -165,7 +165,7 @@ inline std::string giving_way_message(std::string_view other) {
 
 inline void give_way(Process& process, std::string_view other) {
   if (tool().gave_way.exchange(true)) return;
-  process.note_problem("kokkos-other-tool", giving_way_message(other));
+  process.note_problem(problem::kokkos_other_tool, giving_way_message(other));
   if (process.self.rank() == 0) warn(giving_way_message(other));
 }
 
@@ -195,7 +195,7 @@ inline void add_to(Profile& profile, const Settings& settings) {
   profile.metadata["kokkos.fence"] = fence_text(tool().fence_wanted || settings.kokkos_fence);
   if (tool().attached_late) {
     add_problem(profile.problems,
-                {"kokkos-late-start", 1,
+                {problem::kokkos_late_start, 1,
                  "profile.kokkos began after Kokkos::initialize, so the high-water marks leave out "
                  "what was allocated before. Start the manager first.",
                  rank});

@@ -36,7 +36,7 @@ class Trace final : public SavedOnSignal {
       const Delivery delivery = serve_trace(*gathering, flush.naming.flush, reader);
       if (delivery == Delivery::taken || !is_wanted()) return;
       if (delivery == Delivery::unanswered) {
-        warn_once_a_job(process_, settings_, "trace-not-gathered",
+        warn_once_a_job(process_, settings_, problem::trace_not_gathered,
                         "the rank that writes the trace did not ask for this one's events within "
                         "flush.timeout; saving them in the job's folder. Every rank must add the "
                         "same channels.");
@@ -57,11 +57,11 @@ class Trace final : public SavedOnSignal {
     const std::unique_lock<std::mutex> lock{saving_, std::try_to_lock};
     if (!lock.owns_lock() || retired_) return;
     guarded([&] {
-      Facts facts;
-      process_.refresh_if_free(facts);
-      const std::string& name = !name_.empty()              ? name_
-                                : !facts.bound_name.empty() ? facts.bound_name
-                                                            : process_.self.program;
+      Labels labels;
+      process_.refresh_if_free(labels);
+      const std::string& name = !name_.empty()               ? name_
+                                : !labels.bound_name.empty() ? labels.bound_name
+                                                             : process_.self.program;
       TraceReader reader{sink, name};
       if (reader.is_empty()) return;
       const std::string path = folder.file(infix_, ".json");

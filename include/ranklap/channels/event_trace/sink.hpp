@@ -147,7 +147,7 @@ class TraceSink final : public Sink {
         why = concat({"cannot get ", size(limits.memory), " of memory: ", cause_of(store.error())});
         advice = "Lower trace.buffer.";
     }
-    warn_once_a_job(selection.process, selection.settings, "trace-full",
+    warn_once_a_job(selection.process, selection.settings, problem::trace_full,
                     concat({"event-trace ", why,
                             "; further regions are dropped, and counted in the file. ", advice}));
   }

@@ -230,9 +230,9 @@ class RangeSink final : public Sink, public WindowListener {
                 " of max_ranges=", budget_.limit(), "; silenced ", what, ". ", advice});
     profiler_.mark(message.c_str());
     if (std::exchange(announced_, true)) {
-      selection_.process.note_problem("max_ranges", message);
+      selection_.process.note_problem(problem::max_ranges, message);
     } else {
-      warn_once_a_job(selection_.process, selection_.settings, "max_ranges", message);
+      warn_once_a_job(selection_.process, selection_.settings, problem::max_ranges, message);
     }
   }
 

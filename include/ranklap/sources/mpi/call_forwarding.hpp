@@ -92,10 +92,10 @@ inline constexpr std::string_view unseen_message =
 inline void add_to(Profile& profile, const Settings& settings) {
   const int rank = profile.ranks.front();
   if (needs_wrappers(settings) && was_initialised_unseen())
-    add_problem(profile.problems, {"mpi-unseen", 1, std::string{unseen_message}, rank});
+    add_problem(profile.problems, {problem::mpi_unseen, 1, std::string{unseen_message}, rank});
   if (settings.mpi_message_size && memory().unsized_collectives > 0) {
     add_problem(profile.problems,
-                {"mpi-unsized", memory().unsized_collectives,
+                {problem::mpi_unsized, memory().unsized_collectives,
                  "collectives on an intercommunicator are timed and counted, but their bytes are "
                  "left out.",
                  rank});

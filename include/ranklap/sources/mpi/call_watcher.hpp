@@ -14,6 +14,7 @@
 #include <ranklap/sources/mpi/call_arguments.hpp>
 #include <ranklap/sources/mpi/call_peers.hpp>
 #include <ranklap/sources/mpi/call_sizes.hpp>
+#include <ranklap/sources/mpi/metrics.hpp>
 
 namespace ranklap::detail {
 
@@ -21,6 +22,7 @@ namespace ranklap::detail {
 struct CallMemory {
   WorldRanks world_ranks;
   KnownRequests requests;
+  MpiMetrics metrics;
   std::atomic<std::uint64_t> unsized_collectives{0};
 };
 
@@ -231,15 +233,14 @@ class CallWatcher {
 
   void count_message(Direction direction, std::int64_t bytes) {
     const bool sent = direction == Direction::to;
-    lane_.count(sent ? Counter::messages_sent : Counter::messages_received, 1);
-    lane_.count(sent ? Counter::bytes_sent : Counter::bytes_received,
-                static_cast<std::uint64_t>(bytes));
+    lane_.add_amount(sent ? memory_.metrics.messages_sent : memory_.metrics.messages_received, 1);
+    lane_.add_amount(sent ? memory_.metrics.bytes_sent : memory_.metrics.bytes_received, bytes);
   }
 
   void count_collective() {
-    lane_.count(Counter::collectives, 1);
+    lane_.add_amount(memory_.metrics.collectives, 1);
     if (const auto bytes = CollectiveSize{arguments_, role_}.bytes()) {
-      lane_.count(Counter::bytes_collective, static_cast<std::uint64_t>(*bytes));
+      lane_.add_amount(memory_.metrics.bytes_collective, *bytes);
     } else {
       ++memory_.unsized_collectives;
     }

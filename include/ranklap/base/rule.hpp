@@ -1,0 +1,29 @@
+// The rules by which the values of a metric are combined.
+#pragma once
+
+#include <algorithm>
+#include <string_view>
+
+#include <ranklap/base/release.hpp>
+
+namespace ranklap {
+
+// Rule says how the values of a metric combine: over a rank's threads, over regions that are shown
+// as one, and over ranks.
+enum class Rule : unsigned char {
+  sum,  // Amounts add up, as bytes sent do.
+  max,  // The highest value holds, as for peak memory.
+};
+
+namespace detail {
+
+inline std::string_view name_of(Rule rule) { return rule == Rule::sum ? "sum" : "max"; }
+
+// Combines two values of a metric, such as those of two threads.
+template <class Number>
+Number apply(Rule rule, Number first, Number second) {
+  return rule == Rule::sum ? first + second : std::max(first, second);
+}
+
+}  // namespace detail
+}  // namespace ranklap
