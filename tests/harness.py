@@ -20,6 +20,10 @@ DEFAULT_TIMEOUT = 60
 # What would make a program think that it is configured, or part of somebody else's job.
 FOREIGN_PREFIXES = ("RANKLAP_", "CALI_", "SLURM_", "PMI_", "PMIX_", "OMPI_COMM_", "KOKKOS_")
 
+# ThreadSanitizer sets the exit status only when a process exits, which one that dies of a signal
+# never does. So the harness looks for its reports in the output.
+TSAN_REPORT = "WARNING: ThreadSanitizer"
+
 
 def conda_prefix():
     """The folder into which tools/dev installs conda-forge packages."""
@@ -123,9 +127,14 @@ class Process:
             status = self._popen.wait(timeout)
         except subprocess.TimeoutExpired:
             self._fail(f"did not end in {timeout} s")
+        self.check_no_tsan_report()
         if check and status != 0:
             self._fail(f"ended with status {status}")
         return Result(status, self.stdout, self.stderr, time.monotonic() - self._began)
+
+    def check_no_tsan_report(self):
+        if TSAN_REPORT in self.stdout + self.stderr:
+            self._fail("has a report from ThreadSanitizer")
 
     def kill(self):
         """Ends the command and all below it: launchers give each rank its own process group."""
@@ -180,6 +189,8 @@ class Runner:
     def close(self):
         for process in self._started:
             process.kill()
+        for process in self._started:  # including those that the test never waited for
+            process.check_no_tsan_report()
 
 
 class MpiRunner(Runner):

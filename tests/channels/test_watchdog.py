@@ -8,8 +8,8 @@ import time
 import pytest
 
 
-def saved(folder):
-    return [json.loads(path.read_text()) for path in sorted(folder.glob("ranklap-*/*.json"))]
+def saved(folder, pattern="*.json"):
+    return [json.loads(path.read_text()) for path in sorted(folder.glob(f"ranklap-*/{pattern}"))]
 
 
 def stacks(profile):
@@ -22,7 +22,8 @@ def waiting(run, *files, config="watchdog"):
     return job
 
 
-def test_each_stall_is_saved_and_said_once_and_the_job_goes_on(run, tmp_path):
+@pytest.mark.tsan
+def test_each_stall_is_saved_and_reported_once_and_the_job_goes_on(run, tmp_path):
     job = waiting(run, "first", "second", config="watchdog(stall=300ms)")
     for place in ("first", "second"):
         job.wait_until(lambda: f"in main > {place}" in job.stderr)
@@ -36,6 +37,7 @@ def test_each_stall_is_saved_and_said_once_and_the_job_goes_on(run, tmp_path):
     assert len(saved(tmp_path)) == 1
 
 
+@pytest.mark.tsan
 def test_a_run_that_ends_well_leaves_nothing(run, tmp_path):
     job = run.start("serial", "busy", "stop", config="watchdog(stall=2s,checkpoint=50ms)")
     job.wait_until(lambda: saved(tmp_path))
@@ -45,11 +47,13 @@ def test_a_run_that_ends_well_leaves_nothing(run, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["stop"]
 
 
+@pytest.mark.tsan
 def test_a_failing_exit_is_saved(run, tmp_path):
     assert run("serial", "exit-inside", 3, config="watchdog", check=False).returncode == 3
     assert [(p["reason"], stacks(p)) for p in saved(tmp_path)] == [("exit(3)", [["never closed"]])]
 
 
+@pytest.mark.tsan
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGXCPU])
 def test_a_terminating_signal_is_saved_held_and_then_kills(run, program, tmp_path, number):
     # A shell that starts the tests in the background leaves SIGINT ignored.
@@ -64,6 +68,7 @@ def test_a_terminating_signal_is_saved_held_and_then_kills(run, program, tmp_pat
     assert (profile["reason"], stacks(profile)[0]) == (number.name, ["main", "never"])
 
 
+@pytest.mark.tsan
 @pytest.mark.parametrize("covered", [(), ("covered again",)])
 def test_the_programs_own_handler_runs_once_and_decides_the_outcome(run, tmp_path, covered):
     job = run.start("serial", "handles", int(signal.SIGTERM), *covered, config="watchdog")
@@ -91,7 +96,8 @@ def test_a_failure_soon_after_a_signal_is_saved_with_that_signal(
     assert f"{number.name} in early" in profile["problems"][0]["message"]
 
 
-def test_a_checkpoint_keeps_word_of_an_earlier_stall(run, tmp_path):
+@pytest.mark.tsan
+def test_a_checkpoint_still_names_an_earlier_stall(run, tmp_path):
     job = waiting(run, "first", "second", config="watchdog(stall=1s,checkpoint=20ms)")
     job.wait_until(lambda: "in main > first" in job.stderr)
     (tmp_path / "first").touch()
@@ -105,6 +111,7 @@ def test_the_process_still_ends_as_it_would_have(run):
     assert result.returncode == -signal.SIGTERM
 
 
+@pytest.mark.tsan
 def test_sigusr1_saves_and_carries_on(run, tmp_path):
     job = waiting(run, "go")
     job.send_signal(signal.SIGUSR1)
@@ -122,6 +129,84 @@ def test_sigusr1_saves_and_carries_on(run, tmp_path):
 def test_a_crash_is_saved_and_still_a_crash(run, tmp_path, how, number):
     assert run("serial", "crashes", how, config="watchdog", check=False).returncode == -number
     assert [(p["reason"], stacks(p)) for p in saved(tmp_path)] == [(number.name, [["doomed"]])]
+
+
+@pytest.fixture(params=["first", "last"])
+def recording_job(request, run):
+    """Starts a job whose threads keep recording, with a trace that the watchdog saves as well."""
+
+    def start(options):
+        trace = f"event-trace(trace.buffer=32KiB,trace.keep={request.param})"
+        job = run.start("timelines", "steered", config=f"watchdog({options}),{trace},loop-report")
+        job.wait_until(lambda: job.stdout.count("recording") == 2)
+        return job
+
+    return start
+
+
+def wait_for_save(job, folder, reason, after=None):
+    """Waits for a profile with that reason, later than the profile `after`, and returns it."""
+    profiles = []
+
+    def has_come():
+        profiles[:] = saved(folder, "*.watchdog.json")
+        return any(
+            p["reason"] == reason and (not after or p["flush"] > after["flush"]) for p in profiles
+        )
+
+    job.wait_until(has_come)
+    (profile,) = profiles
+    assert {stack[0] for stack in stacks(profile)} >= {"main", "first", "second"}
+    return profile
+
+
+def open_in_saved_trace(folder):
+    events = [e for trace in saved(folder, "*.trace.rank0.json") for e in trace["traceEvents"]]
+    return {event["name"] for event in events if "open" in event.get("args", {})}
+
+
+@pytest.mark.tsan
+def test_stalls_are_saved_while_threads_pause_and_resume(recording_job, tmp_path):
+    job = recording_job("stall=200ms,checkpoint=20ms")
+
+    def all_threads_are_paused():
+        return [stack[-1] for stack in stacks(wait_for_save(job, tmp_path, "stall"))] == [
+            "paused"
+        ] * 3
+
+    for _ in range(2):
+        (tmp_path / "pause").touch()
+        job.wait_until(all_threads_are_paused)  # a busy machine may stall the job before that
+        job.wait_until(lambda: "paused" in open_in_saved_trace(tmp_path))
+        (tmp_path / "pause").unlink()
+        wait_for_save(job, tmp_path, "checkpoint")
+    (tmp_path / "stop").touch()
+    assert "in main > spawning > paused" in job.wait().stderr
+
+
+@pytest.mark.tsan
+def test_checkpoints_are_saved_while_threads_record_and_removed_at_the_end(recording_job, tmp_path):
+    job = recording_job("checkpoint=5ms")
+    profile = None
+    for _ in range(5):
+        profile = wait_for_save(job, tmp_path, "checkpoint", after=profile)
+    assert open_in_saved_trace(tmp_path) >= {"main", "first", "second"}
+    (tmp_path / "stop").touch()
+    job.wait()
+    assert {path.name for path in tmp_path.iterdir()} == {"stop", "timelines.trace.json"}
+
+
+@pytest.mark.tsan
+def test_sigusr1_and_then_sigterm_are_saved_while_threads_record(recording_job, tmp_path):
+    job = recording_job("signal.grace=100ms")
+    profile = None
+    for _ in range(3):
+        job.send_signal(signal.SIGUSR1)
+        profile = wait_for_save(job, tmp_path, "SIGUSR1", after=profile)
+    job.send_signal(signal.SIGTERM)
+    assert job.wait(check=False).returncode == -signal.SIGTERM
+    wait_for_save(job, tmp_path, "SIGTERM", after=profile)
+    assert open_in_saved_trace(tmp_path) >= {"main", "first", "second"}
 
 
 def test_a_hundred_kills_leave_only_whole_checkpoints(run, tmp_path):

@@ -1,4 +1,4 @@
-// The programs that the tests of nvtx, event-trace and loop-report run: timelines CASE [NUMBER...].
+// The programs that the tests of the channels run: timelines CASE [NUMBER...].
 #include <pthread.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -115,15 +115,15 @@ void threads() {
 // CONFIG: flushes, stops and drops a manager while two threads go on recording.
 void busy() {
   std::atomic<bool> done{false};
-  std::atomic<int> laps{0};
+  std::atomic<int> steps_done{0};
   const auto work = [&] {
-    for (int step = 0; !done; ++step, ++laps) {
+    for (int step = 0; !done; ++step, ++steps_done) {
       run_steps(step, step + 1, 1, 5);
       if (step % 16 == 0) sleep_ms(1);
     }
   };
   const auto let_them_run = [&] {
-    for (const int until = laps + 200; laps < until;) sleep_ms(1);
+    for (const int until = steps_done + 200; steps_done < until;) sleep_ms(1);
   };
   std::thread first{work};
   std::thread second{work};
@@ -170,6 +170,40 @@ void stuck() {
   std::puts("stuck");
   std::fflush(stdout);
   for (int i = 0; i < 600; ++i) sleep_ms(100);
+}
+
+bool exists(const char* file) { return access(file, F_OK) == 0; }
+
+// Records on several threads until the file "stop" exists. While the file "pause" exists, every
+// thread waits inside a region. Files steer the threads because a shared variable would order
+// their work, and so hide races from ThreadSanitizer.
+void steered() {
+  const auto repeat = [](const char* name, void (*work)(int)) {
+    const ranklap::Scope thread_scope{name};
+    for (int step = 0; !exists("stop"); ++step) {
+      work(step);
+      sleep_ms(1);
+      if (!exists("pause")) continue;
+      RANKLAP_SCOPE("paused");
+      while (exists("pause")) sleep_ms(5);
+    }
+  };
+  const auto steps_and_new_paths = [](int step) {
+    run_steps(step, step + 1, 1, 5);
+    const ranklap::Scope scope{"name " + std::to_string(step % 200)};
+    if (step != 100) return;  // by now the smallest trace buffer has been filled
+    std::puts("recording");
+    std::fflush(stdout);
+  };
+  RANKLAP_SCOPE("main");
+  std::thread first{repeat, "first", steps_and_new_paths};
+  std::thread second{repeat, "second", steps_and_new_paths};
+  repeat("spawning", [](int step) {
+    ranklap::metadata("step", step);
+    std::thread{[] { RANKLAP_SCOPE("short-lived"); }}.join();
+  });
+  first.join();
+  second.join();
 }
 
 // BYTES STEPS INNER
@@ -311,6 +345,7 @@ int main(int argc, char** argv) {
                                                        {"stretches", stretches},
                                                        {"odd_names", odd_names},
                                                        {"stuck", stuck},
+                                                       {"steered", steered},
                                                        {"small_disk", small_disk},
                                                        {"forks", forks},
                                                        {"memory", memory},
