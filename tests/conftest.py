@@ -1,5 +1,6 @@
 """The fixtures of the end-to-end tests, and the rule for which build variant runs which."""
 
+import collections
 import contextlib
 import os
 
@@ -25,10 +26,23 @@ def pytest_collection_modifyitems(config, items):
     items[:] = filter(taken, items)
 
 
+def log_skipped(reports, path):
+    """Appends to the list that tools/dev prints at its end, since ctest hides skipped tests."""
+    counts = collections.Counter(
+        (report.nodeid.partition("::")[0], report.longrepr[2].removeprefix("Skipped: "))
+        for report in reports
+    )
+    with open(path, "a") as log:
+        for (file, reason), count in counts.items():
+            log.write(f"{count} {'test' if count == 1 else 'tests'} in {file}: {reason}\n")
+
+
 def pytest_sessionfinish(session, exitstatus):
     outcomes = session.config.pluginmanager.get_plugin("terminalreporter").stats
     if exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and "deselected" in outcomes:
         session.exitstatus = pytest.ExitCode.OK
+    if log := os.environ.get("RANKLAP_DEV_SKIP_LOG"):
+        log_skipped(outcomes.get("skipped", []), log)
     if os.environ.get("CI") and "skipped" in outcomes:
         print("\nA skipped test fails CI.")
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
@@ -42,6 +56,13 @@ def build(pytestconfig):
 @pytest.fixture(scope="session")
 def program(build):
     return build.program
+
+
+@pytest.fixture(scope="session")
+def nvtx_ranges(build):
+    """A program that emits NVTX ranges of its own. It is built only where NVTX's headers are."""
+    build.require_nvtx()
+    return build.program("nvtx_ranges")
 
 
 @pytest.fixture

@@ -25,15 +25,21 @@ FOREIGN_PREFIXES = ("RANKLAP_", "CALI_", "SLURM_", "PMI_", "PMIX_", "OMPI_COMM_"
 TSAN_REPORT = "WARNING: ThreadSanitizer"
 
 
-def conda_prefix():
-    """The folder into which tools/dev installs conda-forge packages."""
+def _conda_folder():
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     return Path(os.environ.get("RANKLAP_DEV_PREFIX") or cache / "ranklap" / "conda")
 
 
+def conda_prefix():
+    """The folder of the conda-forge packages of tools/dev. Skips the test if there are none."""
+    if not any(_conda_folder().glob("conda-meta/*.json")):
+        pytest.skip("the conda-forge packages of tools/deps are not installed")
+    return _conda_folder()
+
+
 def require(program):
     """The path of an installed program. Skips the test, which fails CI, if there is none."""
-    found = shutil.which(program) or shutil.which(program, path=conda_prefix() / "bin")
+    found = shutil.which(program) or shutil.which(program, path=_conda_folder() / "bin")
     return found or pytest.skip(f"{program} is not installed")
 
 
@@ -50,7 +56,18 @@ class Build:
         self.mpicxx = facts["mpicxx"]
         self.mpiexec = facts["mpiexec"]
         self.mpi_environment = dict(x.split("=", 1) for x in facts["mpi_environment"].split(";"))
-        self.nvtx_include = facts["nvtx_include"]
+        self._nvtx_include = facts["nvtx_include"]
+
+    def require_nvtx(self):
+        """Skips the test, which fails CI, if this build has no NVTX."""
+        if not self._nvtx_include:
+            pytest.skip("the build found no NVTX headers")
+
+    @property
+    def nvtx_include(self):
+        """The folder of the NVTX headers. Skips the test if there is none."""
+        self.require_nvtx()
+        return self._nvtx_include
 
     def program(self, name):
         """A built program or shared library. The second MPI borrows the rest from build/main."""
@@ -248,8 +265,9 @@ class Nsys:
     def __init__(self, run):
         self._run = run
         self._captures = 0
-        bundled = sorted(conda_prefix().glob("nsight-compute-*/host/target-linux-*/nsys"))
+        bundled = sorted(_conda_folder().glob("nsight-compute-*/host/target-linux-*/nsys"))
         self.path = bundled[-1] if bundled else require("nsys")
+        run.build.require_nvtx()
 
     def __call__(self, *command, trace="nvtx", options=(), timeout=180, **run_options):
         self._captures += 1

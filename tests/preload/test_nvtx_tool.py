@@ -27,9 +27,9 @@ print("done")
 
 
 @pytest.fixture
-def profile_of(run, program, tmp_path):
+def profile_of(run, program, nvtx_ranges, tmp_path):
     def run_case(case, options=""):
-        result = run(*ranklap_run(program, f"{CONFIG},{options}", program("nvtx_ranges"), case))
+        result = run(*ranklap_run(program, f"{CONFIG},{options}", nvtx_ranges, case))
         assert result.stdout == ""
         return Profile(tmp_path / "profile.json")
 
@@ -81,8 +81,8 @@ def test_a_python_program_gives_exact_counts(run, program, tmp_path):
     assert calls == {"load": 1, "step": 3, "step/solve": 3, "step/solve/grid:sweep": 12}
 
 
-def test_nsight_systems_is_left_in_place_and_named(nsys, program):
-    capture = nsys(*ranklap_run(program, CONFIG, program("nvtx_ranges")))
+def test_nsight_systems_is_left_in_place_and_named(nsys, program, nvtx_ranges):
+    capture = nsys(*ranklap_run(program, CONFIG, nvtx_ranges))
     assert sum(event["name"] == "sweep" and event["end"] is not None for event in capture.events)
     output = capture.result.stdout + capture.result.stderr
     assert "NVTX takes one tool at a time" in output

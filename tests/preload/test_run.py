@@ -84,10 +84,10 @@ def test_a_serial_stand_in_for_mpi_still_gets_its_calls(run, program, tmp_path):
     assert "this program uses a stand-in for MPI" in result.stderr
 
 
-def test_an_installed_command_finds_its_library(build, run, program, tmp_path):
+def test_an_installed_command_finds_its_library(build, run, nvtx_ranges, tmp_path):
     run(build.cmake, "--install", build.folder, "--prefix", tmp_path / "prefix")
     command = [tmp_path / "prefix" / "bin" / "ranklap", "run", "-c", "runtime-report,profile.nvtx"]
-    assert "solver:sweep" in run(*command, program("nvtx_ranges")).stderr
+    assert "solver:sweep" in run(*command, nvtx_ranges).stderr
     assert str(tmp_path / "prefix") in run(*command, "printenv", "LD_PRELOAD").stdout
 
 
@@ -106,9 +106,9 @@ def test_processes_that_record_nothing_write_nothing_on_any_channel(run, tmp_pat
     assert (result.stderr, list(tmp_path.iterdir())) == ("", [])
 
 
-def test_a_mistake_is_told_once_however_many_children_there_are(run, program, tmp_path):
+def test_a_mistake_is_told_once_however_many_children_there_are(run, nvtx_ranges, tmp_path):
     config = f"{PROFILE},profile.nvtx,per_rnak"
-    script = f"ls; ls; {program('nvtx_ranges')}; RANKLAP_CONFIG=watchdgo ls"
+    script = f"ls; ls; {nvtx_ranges}; RANKLAP_CONFIG=watchdgo ls"
     told = run("ranklap", "run", "-c", config, "sh", "-c", script).stderr
     assert re.findall(r'unknown \w+ "(\w+)"', told) == ["per_rnak", "watchdgo"]
     assert "per_rnak" in Profile(tmp_path / "profile.json").problems["bad-configuration"]
@@ -118,16 +118,16 @@ def test_it_works_where_all_symbols_are_bound_at_once(run):
     assert run("ranklap", "run", "echo", "fine", env={"LD_BIND_NOW": "1"}).stdout == "fine\n"
 
 
-def test_the_string_comes_from_the_environment_if_not_given(run, program, tmp_path):
-    run("ranklap", "run", program("nvtx_ranges"), config=f"{PROFILE},profile.nvtx")
+def test_the_string_comes_from_the_environment_if_not_given(run, nvtx_ranges, tmp_path):
+    run("ranklap", "run", nvtx_ranges, config=f"{PROFILE},profile.nvtx")
     assert Profile(tmp_path / "profile.json").calls["step"] == 3
 
 
-def test_the_library_may_lie_in_a_folder_with_a_space(run, program, tmp_path):
+def test_the_library_may_lie_in_a_folder_with_a_space(run, program, nvtx_ranges, tmp_path):
     (tmp_path / "my tools").mkdir()
     library = shutil.copy(program("ranklap-preload"), tmp_path / "my tools")
     options = ["--library", library, "-c", "runtime-report,profile.nvtx"]
-    report = run("ranklap", "run", *options, program("nvtx_ranges")).stderr
+    report = run("ranklap", "run", *options, nvtx_ranges).stderr
     assert "solver:sweep" in report and "LD_PRELOAD" not in report
 
 
