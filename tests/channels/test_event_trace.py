@@ -164,6 +164,7 @@ def test_a_full_trace_keeps_its_start_and_outer_regions_and_counts_the_rest(trac
     trace = traced("trace.buffer=16KiB,trace.max_size=32KiB", "steps", 500, 20)
     assert 0.8 * 48 * 1024 / 16 < len(trace.events) <= 48 * 1024 / 16
     assert len(trace.events) + trace.facts["dropped_events"] == 3 + 500 * 22
+    assert len(trace.indices()) >= len(trace.events) // 22
     assert trace.indices() == list(range(len(trace.indices())))
     assert {e["path"] for e in trace.events if e["name"] == "kernel"} == {"main/step/solve/kernel"}
     assert "trace.max_size (32.0 KiB)" in trace.stderr and trace.stderr.count("\n") == 1
@@ -174,6 +175,7 @@ def test_keep_last_has_the_newest_events_and_counts_the_rest(traced):
     trace = traced("trace.buffer=16KiB,trace.keep=last", "steps", 500, 20)
     assert 0.8 * 1024 < len(trace.events) <= 1024
     assert len(trace.events) + trace.facts["dropped_events"] == 3 + 500 * 22
+    assert len(trace.indices()) >= len(trace.events) // 22
     assert trace.indices() == list(range(500 - len(trace.indices()), 500))
     assert (trace.paths["main/results"], trace.stderr) == (1, "")
 
@@ -181,6 +183,7 @@ def test_keep_last_has_the_newest_events_and_counts_the_rest(traced):
 def test_threads_that_the_buffer_cannot_serve_are_counted(traced):
     trace = traced("trace.buffer=16KiB", "threads", 40, 2)
     assert len(trace.events) + trace.facts["dropped_events"] == 3 + 3 * 40 * 3
+    assert trace.events and trace.facts["dropped_events"] > 0
     assert "more threads than trace.buffer" in trace.stderr
 
 
@@ -220,8 +223,9 @@ def test_a_forked_child_leaves_the_trace_alone(traced, tmp_path):
 def test_a_flush_is_whole_while_other_threads_record(run, tmp_path, keep):
     options = f"trace.buffer=16KiB,trace.keep={keep},output=%flush%.json"
     run("timelines", "busy", f"event-trace({options}),loop-report(timeseries.max_blocks=4)")
-    for flush in range(1, 5):
-        trace = Trace(tmp_path / f"{flush}.json")
+    traces = {flush: Trace(tmp_path / f"{flush}.json") for flush in range(1, 5)}
+    assert any(trace.events for trace in traces.values())
+    for flush, trace in traces.items():
         assert len({(e["tid"], e["name"], e["start"]) for e in trace.events}) == len(trace.events)
         if keep == "first":
             assert len(trace.indices()) >= 190 * flush
@@ -235,7 +239,7 @@ def test_a_flush_is_whole_while_other_threads_record(run, tmp_path, keep):
                 assert own == list(range(own[0], own[-1] + 1))
 
 
-@pytest.mark.parametrize("keep, steps", [("last", range(10, 500)), ("first", [500])])
+@pytest.mark.parametrize("keep, steps", [("last", range(150, 210)), ("first", [500])])
 def test_the_watchdog_saves_the_trace_with_its_open_regions(run, tmp_path, keep, steps):
     config = f"watchdog(signal.grace=2s),event-trace(trace.buffer=16KiB,trace.keep={keep})"
     program = run.start("timelines", "stuck", 500, config=config)

@@ -108,7 +108,7 @@ def test_all_steps_stay_visible_on_a_tenth_of_the_ranges(nsys, tmp_path, case, s
     (message,) = messages(capture)
     assert silenced in message and "raise nvtx(max_ranges=N)" in message
     (mark,) = of_type(capture, MARK)
-    assert mark["name"] in message
+    assert silenced in mark["name"] and mark["name"] in message
     profile = json.loads((tmp_path / "timelines.profile.json").read_text())
     assert [problem["kind"] for problem in profile["problems"]] == ["max_ranges"]
     assert sum(region["calls"]["sum"] for region in profile["regions"]) > 200_000

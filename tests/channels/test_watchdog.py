@@ -24,14 +24,16 @@ def waiting(run, *files, config="watchdog"):
 
 @pytest.mark.tsan
 def test_each_stall_is_saved_and_reported_once_and_the_job_goes_on(run, tmp_path):
+    began = time.monotonic_ns()
     job = waiting(run, "first", "second", config="watchdog(stall=300ms)")
     for place in ("first", "second"):
         job.wait_until(lambda: f"in main > {place}" in job.stderr)
         time.sleep(0.7)
         (profile,) = saved(tmp_path)
         assert (profile["reason"], stacks(profile)) == ("stall", [["main", place], ["helper"]])
-        assert profile["stacks"][0]["frames"][1]["open_ns"] >= 290e6
+        assert 290e6 <= profile["stacks"][0]["frames"][1]["open_ns"] <= time.monotonic_ns() - began
         assert job.stderr.count(f"in main > {place}") == 1
+        began = time.monotonic_ns()
         (tmp_path / place).touch()
     assert f"rank 0 on {profile['stacks'][0]['host']}: no progress for" in job.wait().stderr
     assert len(saved(tmp_path)) == 1

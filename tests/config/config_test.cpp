@@ -53,6 +53,7 @@ TEST_CASE(
 TEST_CASE("a string means the same however people type or paste it") {
   const std::string clean =
       meaning_of(parse("runtime-report(output=\"My Run.txt\",region.count),watchdog"));
+  REQUIRE(clean != meaning_of(parse("runtime-report(output=other.txt,region.count),watchdog")));
   for (const char* typed : {
            "Runtime-Report(OUTPUT='My Run.txt',Region.Count),WATCHDOG",
            " runtime-report ( output = \"My Run.txt\" , region.count , ) , watchdog ,\r\n",

@@ -45,9 +45,9 @@ TEST_CASE("ranks with different regions, or none, merge into one profile") {
   CHECK(contains(json, "\"missing_ranks\": []"));
   CHECK(contains(line_of(json, "only " + to_string(last)), "\"rank_count\": 1,"));
   CHECK(contains(line_of(json, "shared"),
-                 "\"rank_count\": " + to_string(std::max(world_size() - 1, 1))));
-  CHECK(
-      contains(line_of(json, "shared"), "\"calls\": {\"min\": 1, \"max\": " + to_string(last + 1)));
+                 "\"rank_count\": " + to_string(std::max(world_size() - 1, 1)) + ","));
+  CHECK(contains(line_of(json, "shared"),
+                 "\"calls\": {\"min\": 1, \"max\": " + to_string(last + 1) + ","));
 }
 
 TEST_CASE("a communicator in reverse order reports world ranks from its own rank 0") {
@@ -80,7 +80,7 @@ TEST_CASE("a large profile and a second filter travel in the same flush") {
   manager.collective_flush();
   if (rank_in(MPI_COMM_WORLD) != 0) return;
   CHECK(contains(line_of(scratch.read("all.json"), "r2999"),
-                 "\"rank_count\": " + to_string(world_size())));
+                 "\"rank_count\": " + to_string(world_size()) + ","));
   CHECK(line_of(scratch.read("one.json"), "r8").empty());
   CHECK_FALSE(line_of(scratch.read("one.json"), "r7").empty());
 }

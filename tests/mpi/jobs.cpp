@@ -167,6 +167,7 @@ void give_up(const Arguments& how) {
   init();
   ranklap::MpiChannelManager& bound = ranklap::bind_communicator(MPI_COMM_WORLD, "ocean");
   work();
+  if (rank == 1) std::fclose(std::fopen("giving-up", "w"));  // a launcher may drop last output
   if (rank == 1 && how[0] == "abort") MPI_Abort(MPI_COMM_WORLD, 1);
   if (rank == 1) std::exit(1);
   bound.collective_flush();

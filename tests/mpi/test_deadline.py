@@ -32,7 +32,7 @@ def test_the_others_report_without_ranks_that_skip_and_the_next_flush_is_whole(
 def test_messages_to_a_rank_that_never_flushes_neither_hang_mpi_nor_make_it_warn(mpirun, tmp_path):
     result = mpirun(3, "jobs", "never-flushed-by-one")
     assert result.stdout == ""
-    assert all(line.startswith("ranklap: ") for line in result.stderr.splitlines())
+    assert {line.partition(": ")[0] for line in result.stderr.splitlines()} == {"ranklap"}
     ranks = [rank for path in tmp_path.rglob("*.json*") for rank in load(path)["ranks"]]
     assert sorted(ranks) == [0, 1, 2]
 

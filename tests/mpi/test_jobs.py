@@ -117,11 +117,11 @@ def test_regions_after_finalize_are_said_to_be_missing(mpirun):
 
 
 @pytest.mark.parametrize("how", ["exit", "abort"])
-def test_a_rank_that_gives_up_ends_the_job_without_the_deadline(mpirun, how):
+def test_a_rank_that_gives_up_ends_the_job_without_the_deadline(mpirun, tmp_path, how):
     result = mpirun(
         3, "jobs", "give-up", how, config="runtime-report,flush.timeout=1h", check=False
     )
-    assert result.returncode != 0
+    assert result.returncode != 0 and (tmp_path / "giving-up").exists()
 
 
 @pytest.mark.parametrize(

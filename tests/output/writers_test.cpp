@@ -91,6 +91,7 @@ TEST_CASE("any table fits 100 columns, lines up, and holds no control character"
     const Profile profile = random_job(seed);
     const std::string table = profile_table(profile);
     const std::vector<std::string_view> lines = split(table, '\n');
+    REQUIRE(lines.size() >= 2 + profile.regions.size());
     for (std::size_t i = 0; i < lines.size(); ++i) {
       CHECK(printable(lines[i]) == std::string{lines[i]});
       CHECK(width_of(lines[i]) <= 100);

@@ -83,6 +83,7 @@ def test_a_python_program_gives_exact_counts(run, program, tmp_path):
 
 def test_nsight_systems_is_left_in_place_and_named(nsys, program, nvtx_ranges):
     capture = nsys(*ranklap_run(program, CONFIG, nvtx_ranges))
-    assert sum(event["name"] == "sweep" and event["end"] is not None for event in capture.events)
+    sweeps = [event for event in capture.events if event["name"] == "sweep"]
+    assert sum(event["end"] is not None for event in sweeps) == 3000
     output = capture.result.stdout + capture.result.stderr
     assert "NVTX takes one tool at a time" in output

@@ -138,7 +138,7 @@ TEST_CASE("any number reads as printf would write it") {
         static_cast<double>(number % (1LL << 36)) / 64;  // exact in six places
     CHECK(fixed(sixty_fourths, 6) == std::to_string(sixty_fourths));
   }
-  CHECK(std::to_string(INT64_MIN) == "-9223372036854775808");
+  CHECK(concat({INT64_MIN}) == "-9223372036854775808");
   CHECK(fixed(-1.7e307, 1).size() == 311);
 }
 

@@ -93,7 +93,10 @@ TEST_CASE("an estimate is within 5% and three standard errors, whatever the call
       CAPTURE(seed);
       const Run result = run(workload.second, seed);
       const double error = std::fabs(result.region.inclusive_ns.sum - result.truth);
-      CHECK(result.region.estimated == (result.share_timed < 1));
+      // Calls that vary as much as "one in 1000" must all be timed to reach the target error.
+      const bool is_sampled = workload.first != "one in 1000";
+      CHECK((result.share_timed < 1) == is_sampled);
+      CHECK(result.region.estimated == is_sampled);
       CHECK(result.region.calls.sum == calls);
       CHECK(error < 0.05 * result.truth);
       CHECK(error <= 3 * static_cast<double>(result.region.error_ns));
@@ -114,7 +117,9 @@ TEST_CASE("two calls that are held up for long are not scaled up") {
   for (unsigned seed = 0; seed < 16; ++seed) {
     const Run result = run(
         [](auto call, auto&) { return call == 10'000 || call == 16'000 ? 50'000'000 : 300; }, seed);
+    CHECK(result.region.estimated);
     CHECK(result.region.inclusive_ns.sum < 1.02 * result.truth);
+    CHECK(result.region.inclusive_ns.sum > 0.98 * 300 * calls);  // the two may have gone untimed
   }
 }
 

@@ -1,5 +1,5 @@
-// What the numbers mean, as a manager's profile() shows them. Times are only ever bounded below by
-// work done, or compared with each other, so a busy machine cannot fail these.
+// What the numbers mean, as a manager's profile() shows them. Times are bounded below by work done
+// and above by the test's own clock readings, so a busy machine cannot fail these.
 #include <doctest/doctest.h>
 
 #include <stdexcept>
@@ -80,6 +80,20 @@ void on_a_new_thread(const Work& work) {
   std::thread{work}.join();
 }
 
+// Repeats `work` until overhead= leaves some calls of that region untimed, and returns how often it
+// ran. Calls that a busy machine holds up make ranklap time more of them, so no fixed count would
+// do.
+template <class Work>
+std::uint64_t repeat_until_estimated(const Recording& recording, std::size_t region,
+                                     const Work& work) {
+  const std::int64_t give_up = steady_ns() + 40'000 * ms;
+  std::uint64_t calls = 0;
+  do {
+    for (int i = 0; i < 50'000; ++i) work(calls++);
+  } while (!recording.profile().regions.at(region).estimated && steady_ns() < give_up);
+  return calls;
+}
+
 void step(int i) {
   RANKLAP_FUNCTION();
   RANKLAP_ITERATION("iteration", i);
@@ -127,6 +141,7 @@ TEST_CASE("times agree with steady_clock, and self time is what the children lea
   CHECK(std::abs(outer.inclusive_ns.max - inner.inclusive_ns.max - outer.self_ns.max) <= 2);
   CHECK(inner.call_min_ns >= 1 * ms * 99 / 100);
   CHECK(inner.call_max_ns >= 5 * ms * 99 / 100);
+  CHECK(outer.self_ns.max >= 2 * ms * 99 / 100);
   CHECK(std::abs(inner.call_min_ns + inner.call_max_ns - inner.inclusive_ns.max) <= 2);
 }
 
@@ -201,15 +216,19 @@ TEST_CASE("a scope closes what an exception left open within it") {
 
 TEST_CASE("an open region counts up to each flush, and is in the stack") {
   const Recording recording;
+  const std::int64_t before = steady_ns();
   RANKLAP_SCOPE("open");
   RANKLAP_SCOPE("within");
   const Profile first = recording.profile();
   spin(2 * ms);
   const Profile second = recording.profile();
+  const std::int64_t at_most = (steady_ns() - before) * 101 / 100;
   CHECK(second.find({"open"})->inclusive_ns.max - first.find({"open"})->inclusive_ns.max > ms);
+  CHECK(second.find({"open"})->inclusive_ns.max <= at_most);
   REQUIRE(second.stacks.size() == 1);
   CHECK(second.stacks[0].frames.at(1).name == "within");
   CHECK(second.stacks[0].frames.at(1).open_ns > ms);
+  CHECK(second.stacks[0].frames.at(1).open_ns <= at_most);
 }
 
 TEST_CASE("any name stays text") {
@@ -267,12 +286,15 @@ TEST_CASE(
     for (++inside; inside < 3;) std::this_thread::yield();
     spin(3 * ms);
   };
+  const std::int64_t before = steady_ns();
   std::array<std::thread, 3> threads{std::thread{work}, std::thread{work}, std::thread{work}};
   for (std::thread& thread : threads) thread.join();
+  const std::int64_t elapsed = steady_ns() - before;
   const Profile profile = recording.profile();
   CHECK(outline(profile) == Texts{"main 1*", "work 3"});
   CHECK(profile.find({"work"})->inclusive_ns.max == profile.find({"work"})->call_max_ns);
-  CHECK(profile.find({"work"})->inclusive_ns.max <= profile.wall_ns.max);
+  CHECK(profile.find({"work"})->inclusive_ns.max >= 3 * ms * 99 / 100);
+  CHECK(profile.find({"work"})->inclusive_ns.max <= elapsed * 101 / 100);
 }
 
 TEST_CASE("a finished thread's lane goes to the next, with nothing left open") {
@@ -299,55 +321,70 @@ TEST_CASE("flushes, starts, stops and checkpoints while threads record lose no c
   const Scratch saved;
   Recording recording{"watchdog(checkpoint=2ms),outdir=" + saved / ""};
   std::atomic<bool> over{false};
-  std::atomic<std::uint64_t> steps{0};
-  const auto work = [&] {
-    for (int i = 0; !over || i == 0; ++i, ++steps) {
+  std::array<std::atomic<std::uint64_t>, 2> steps{};
+  const auto work = [&](std::size_t thread) {
+    RANKLAP_SCOPE("worker");
+    for (int i = 0; !over; ++i, ++steps.at(thread)) {
       const Scope varying{"name " + std::to_string(i % 50)};
       step(i);
     }
   };
-  std::array<std::thread, 2> threads{std::thread{work}, std::thread{work}};
+  std::array<std::thread, 2> threads{std::thread{work, 0U}, std::thread{work, 1U}};
   for (int i = 0; i < 10; ++i) {
-    Recording other;
+    // A thread may have read the clock for a region and been descheduled before it entered it. Once
+    // each has finished another step, every such reading is later than `before_start`.
+    const std::int64_t before_start = steady_ns();
+    for (const auto& count : steps) {
+      for (const std::uint64_t seen = count; count == seen;) std::this_thread::yield();
+    }
+    const Recording other;
+    const std::int64_t after_start = steady_ns();
     recording.flush();
+    const std::int64_t at_least = (steady_ns() - after_start) * 99 / 100;
     const Profile profile = other.profile();
-    for (const Region& region : profile.regions)
-      CHECK(region.inclusive_ns.max <= profile.wall_ns.max + 1000 * ms);
+    const std::int64_t at_most = (steady_ns() - before_start) * 101 / 100;
+
+    CHECK(profile.wall_ns.max >= at_least);
+    CHECK(profile.wall_ns.max <= at_most);
+    CHECK(profile.regions.at(0).name == "worker");
+    CHECK(profile.regions.at(0).inclusive_ns.max >= at_least);
+    for (const Region& region : profile.regions) CHECK(region.inclusive_ns.max <= at_most);
   }
   over = true;
   for (std::thread& thread : threads) thread.join();
   std::uint64_t counted = 0;
   for (const Region& region : recording.profile().regions)
     counted += region.name == "a/b" ? region.calls.sum : 0;
-  CHECK(counted == steps);
+  CHECK(counted == steps[0] + steps[1]);
 }
 
 TEST_CASE("overhead= counts every call, marks what it estimates, and leaves long regions exact") {
-  const Recording recording{"overhead=1%"};
+  const Recording recording{"overhead=0.01%"};  // so little that it applies under a sanitizer too
+  std::uint64_t calls = 0;
   {
     RANKLAP_SCOPE("long");
-    for (int i = 0; i < 200'000; ++i) {
-      RANKLAP_SCOPE("short");
-    }
+    calls = repeat_until_estimated(recording, 1, [](std::uint64_t) { RANKLAP_SCOPE("short"); });
   }
   const Profile profile = recording.profile();
-  CHECK(outline(profile) == Texts{"long 1", "long>short 200000"});
+  CHECK(outline(profile) == Texts{"long 1", "long>short " + std::to_string(calls)});
   CHECK_FALSE(profile.regions[0].estimated);
+  CHECK(profile.regions[1].estimated);
+  CHECK(profile.regions[1].inclusive_ns.max > 0);
   CHECK(profile.regions[1].inclusive_ns.max <= profile.regions[0].inclusive_ns.max);
 }
 
 TEST_CASE("an estimated loop is named among the problems, and the setting is in the metadata") {
-  const Recording recording{"overhead=1%"};
-  for (int i = 0; i < 200'000; ++i) {
-    RANKLAP_ITERATION("quick", i);
+  const Recording recording{"overhead=0.01%"};
+  for (int i = 0; i < 10; ++i) {
+    RANKLAP_ITERATION("too few to sample", i);
   }
+  CHECK(recording.profile().problems.empty());
+  repeat_until_estimated(recording, 1, [](std::uint64_t i) { RANKLAP_ITERATION("quick", i); });
   const Profile profile = recording.profile();
-  CHECK(profile.metadata.at("ranklap.overhead") == "1%");
-  CHECK(profile.overhead_ns.max <= profile.wall_ns.max);
-  // Under a sanitizer, even an empty call may be long enough to time.
-  CHECK(profile.problems.size() == (profile.regions.at(0).estimated ? 1 : 0));
-  for (const ranklap::Problem& problem : profile.problems)
-    CHECK(contains(problem.message, "the loop \"quick\" is estimated"));
+  CHECK(profile.metadata.at("ranklap.overhead") == "0.01%");
+  CHECK(profile.overhead_ns.max > 0);
+  REQUIRE(problems_of(profile) == Texts{"estimated-loop 1"});
+  CHECK(contains(profile.problems[0].message, "\"quick\""));
 }
 
 TEST_CASE("metadata takes integers of every size") {

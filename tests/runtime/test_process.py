@@ -36,10 +36,18 @@ def test_the_table_and_the_json_agree(run, tmp_path):
     lines = run("serial", "work", config=config + ",metadata(case=storm)").stdout.splitlines()
     assert lines[0] == "worked" and "case: storm" in lines
     row = next(line for line in lines if line.startswith("  step")).split()
-    step = regions_by_path(tmp_path / "p.json")["work", "step"]
-    assert float(row[3]) == pytest.approx(step["inclusive_ns"]["max"] / 1e9, abs=1e-3)
+    assert regions_by_path(tmp_path / "p.json")["work", "step"]["calls"]["sum"] == 3
     assert row[5:11] == ["3", "1", "0", "3", "3.0", "3"]
     assert any("Min time/call" in line for line in lines)
+
+
+def test_the_table_shows_the_time_of_the_json_to_its_last_digit(run, tmp_path):
+    table = run("serial", "exit-inside", 0, config=f"runtime-report,{PROFILE}").stderr
+    shown = next(line for line in table.splitlines() if line.startswith("never closed")).split()[3]
+    seconds = regions_by_path(tmp_path / "p.json")["never closed",]["inclusive_ns"]["max"] / 1e9
+    last_digit = 10 ** -len(shown.partition(".")[2])
+    assert last_digit <= 0.001 and seconds > 0.019
+    assert float(shown) == pytest.approx(seconds, abs=0.51 * last_digit)
 
 
 def test_static_constructors_and_destructors_are_counted(run, tmp_path):

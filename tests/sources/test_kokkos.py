@@ -62,7 +62,7 @@ def test_a_linked_programs_kernels_lie_under_its_own_regions(run, tmp_path):
     run("kokkos_diffusion", config=CONFIG)
     profile = Profile(tmp_path / "profile.json")
     assert (profile.calls[STENCIL], profile.calls["total_heat/sum"]) == (20, 1)
-    assert profile.by_rank("kokkos.highwatermark.Host")[0] >= 320_000
+    assert 320_000 <= profile.by_rank("kokkos.highwatermark.Host")[0] < 324_000
     assert profile.problems == {}
 
 
@@ -70,7 +70,7 @@ def test_a_linked_program_under_ranklap_run_counts_each_kernel_once(run, program
     result = run(*ranklap_run(program, CONFIG, program("kokkos_diffusion")))
     profile = Profile(tmp_path / "profile.json")
     assert {p: n for p, n in profile.calls.items() if p.endswith("stencil")} == {STENCIL: 20}
-    assert profile.by_rank("kokkos.highwatermark.Host")[0] >= 320_000
+    assert 320_000 <= profile.by_rank("kokkos.highwatermark.Host")[0] < 324_000
     assert (profile.problems, result.stderr) == ({}, "")
 
 
@@ -88,8 +88,10 @@ def test_the_report_says_whether_kernels_were_fenced(launch, option, said):
 def test_a_kernel_is_waited_for_only_with_kokkos_fence(run, program, tmp_path):
     python = ["/usr/bin/python3", "-c", SLOW_DEVICE]
     assert run(*ranklap_run(program, CONFIG, *python)).stdout == "False 1\n"
-    assert run(*ranklap_run(program, f"{CONFIG},kokkos.fence", *python)).stdout == "False 0\n"
-    assert Profile(tmp_path / "profile.json").regions["kernel"]["inclusive_ns"]["max"] > 0.19e9
+    fenced = run(*ranklap_run(program, f"{CONFIG},kokkos.fence", *python))
+    assert fenced.stdout == "False 0\n"
+    kernel = Profile(tmp_path / "profile.json").regions["kernel"]
+    assert 0.19 < kernel["inclusive_ns"]["max"] / 1e9 < fenced.seconds
 
 
 def test_another_tool_is_left_in_place_and_named(launch, program):
