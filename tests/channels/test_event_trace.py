@@ -147,7 +147,7 @@ def test_limits_that_leave_nothing_say_why(run, options, case, why):
 
 
 def test_a_manager_traces_only_between_its_starts_and_stops(run, tmp_path):
-    run("timelines", "stretches", "event-trace")
+    run("timelines", "start_and_stop", "event-trace")
     assert Trace(tmp_path / "own.trace.json").indices() == [2, 3, 6, 7]
 
 

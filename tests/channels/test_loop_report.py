@@ -103,7 +103,7 @@ def test_the_iterations_of_threads_add_up(run, tmp_path):
 
 
 def test_a_manager_counts_only_between_its_starts_and_stops(run):
-    report = run("timelines", "stretches", "loop-report").stderr
+    report = run("timelines", "start_and_stop", "loop-report").stderr
     assert [row[0] for row in rows(report)] == ["2", "3", "6", "7"]
 
 

@@ -87,7 +87,7 @@ def test_ranks_chooses_one_rank_of_many(nsys, mpirun):
 
 
 @pytest.mark.one_mpi
-def test_threads_bear_a_rank_that_only_binding_tells(nsys, mpirun):
+def test_thread_names_get_the_rank_from_binding_if_the_launcher_gives_none(nsys, mpirun):
     capture = nsys(*mpirun.command(2, "timelines", "nameless_launcher"), env=mpirun.env)
     named = [e for e in capture.events if e["eventType"] == harness.THREAD_NAME]
     latest = {e["globalTid"]: e["name"] for e in named}
@@ -114,7 +114,7 @@ def test_all_steps_stay_visible_on_a_tenth_of_the_ranges(nsys, tmp_path, case, s
     assert sum(region["calls"]["sum"] for region in profile["regions"]) > 200_000
 
 
-def test_the_regions_of_other_threads_fall_silent_before_the_steps(nsys):
+def test_the_regions_of_other_threads_are_dropped_before_the_steps(nsys):
     capture = nsys("timelines", "offloaded", 1000, 50, config="nvtx(max_ranges=5000)")
     assert indices(capture) == list(range(1000))
 

@@ -143,7 +143,7 @@ void busy() {
 }
 
 // CONFIG: a manager that runs for steps 2-3 and 6-7.
-void stretches() {
+void start_and_stop() {
   RANKLAP_SCOPE("main");
   ranklap::ChannelManager channels{"own"};
   if (!channels.add(arguments.at(0))) std::abort();
@@ -342,7 +342,7 @@ int main(int argc, char** argv) {
                                                        {"timed", timed},
                                                        {"threads", threads},
                                                        {"busy", busy},
-                                                       {"stretches", stretches},
+                                                       {"start_and_stop", start_and_stop},
                                                        {"odd_names", odd_names},
                                                        {"stuck", stuck},
                                                        {"steered", steered},

@@ -1,4 +1,4 @@
-ranklap_add_program(bystander SOURCES bystander.c MPI)
+ranklap_add_program(uninstrumented SOURCES uninstrumented.c MPI)
 ranklap_add_program(c_cases SOURCES c_cases.c LINK ranklap::c MPI)
 ranklap_add_program(caliper_cases SOURCES caliper_cases.cpp caliper_from_c.c
   LINK ranklap::caliper MPI)

@@ -152,8 +152,8 @@ void help() {
   std::puts(channels.get_documentation_for_spec("runtime-report").c_str());
 }
 
-// MPI for as long as it lives, with a communicator of this program's ranks. It keeps the
-// appointments of bystander.c.
+// MPI for as long as it lives, with a communicator of this program's ranks. It makes the same
+// collective calls as uninstrumented.c.
 struct Job {
   Job() {
     MPI_Init(nullptr, nullptr);

@@ -8,16 +8,16 @@ from reports import calls, files, load
 
 
 @pytest.fixture
-def tour(mpirun, tmp_path):
+def outputs_of(mpirun, tmp_path):
     """Runs one job with a channel for each set of options, and returns what each wrote."""
 
-    def tour(channel, *option_sets):
+    def run_job(channel, *option_sets):
         channels = [f"{channel}(output=out{i},{x})" for i, x in enumerate(option_sets)]
         config = ",".join([*channels, "comm=world"])
         assert mpirun(2, "caliper_cases", "tour", env={"CALI_CONFIG": config}).stderr == ""
         return [tmp_path / f"out{i}" for i in range(len(channels))]
 
-    return tour
+    return run_job
 
 
 def rows(path):
@@ -90,8 +90,18 @@ def test_the_options_that_place_the_output(mpirun, tmp_path):
     assert "relax" in {event["name"] for event in load(kept / "trace")["traceEvents"]}
 
 
-def test_the_options_that_shape_the_table(tour):
-    plain, inclusive, exclusive, also_exclusive, counts, narrow, by_time, visited, extras = tour(
+def test_the_options_that_shape_the_table(outputs_of):
+    (
+        plain,
+        inclusive,
+        exclusive,
+        also_exclusive,
+        counts,
+        narrow,
+        by_time,
+        visited,
+        extras,
+    ) = outputs_of(
         "runtime-report",
         "",
         "time.inclusive,calc.inclusive",
@@ -113,7 +123,7 @@ def test_the_options_that_shape_the_table(tour):
         assert line in extras.read_text() and line not in plain.read_text()
 
 
-def test_the_options_that_choose_regions(tour):
+def test_the_options_that_choose_regions(outputs_of):
     choices = {
         'include_regions="halo,startswith(level)"': {"halo", "level 0", "level 1"},
         "exclude_regions=regex(.*[aeo].*)": {"run", "run/finish"},
@@ -122,11 +132,13 @@ def test_the_options_that_choose_regions(tour):
         'include_regions="pack,on a thread"': {"pack", "on a thread"},
         'include_regions="pack,on a thread",main_thread_only': {"pack"},
     }
-    assert [set(calls(path)) for path in tour("runtime-profile", *choices)] == [*choices.values()]
+    assert [set(calls(path)) for path in outputs_of("runtime-profile", *choices)] == [
+        *choices.values()
+    ]
 
 
-def test_the_options_that_show_mpi(tour):
-    plain, every, included, excluded, sizes, counts = tour(
+def test_the_options_that_show_mpi(outputs_of):
+    plain, every, included, excluded, sizes, counts = outputs_of(
         "runtime-profile",
         "",
         "profile.mpi",
@@ -144,8 +156,8 @@ def test_the_options_that_show_mpi(tour):
         assert counter in path.read_text() and counter not in every.read_text()
 
 
-def test_mpi_report_shows_mpi_alone(tour):
-    (report,) = tour("mpi-report", "")
+def test_mpi_report_shows_mpi_alone(outputs_of):
+    (report,) = outputs_of("mpi-report", "")
     assert "MPI_Allreduce" in names(report) and all(x.startswith("MPI_") for x in names(report))
 
 

@@ -122,13 +122,13 @@ def test_what_only_caliper_has_is_named_and_is_no_error(run, tmp_path):
     assert calls(tmp_path / "all.json") == {"during": 1}
 
 
-def test_a_program_that_checks_and_flushes_nothing_still_hears_all_and_gets_its_report(run):
-    said = run("caliper_cases", "careless_manager", "runtime-report,hatchet-region-profil").stderr
-    assert 'set_default_parameter: unknown option "ouput". Did you mean "output"?' in said
-    assert "Caliper's mem.pages is unsupported" in said
-    assert 'bad value "perhaps" for region.count' in said
-    assert 'Did you mean "hatchet-region-profile"' in said
-    assert "\nduring " in said
+def test_a_program_that_checks_and_flushes_nothing_still_gets_its_errors_and_report(run):
+    stderr = run("caliper_cases", "careless_manager", "runtime-report,hatchet-region-profil").stderr
+    assert 'set_default_parameter: unknown option "ouput". Did you mean "output"?' in stderr
+    assert "Caliper's mem.pages is unsupported" in stderr
+    assert 'bad value "perhaps" for region.count' in stderr
+    assert 'Did you mean "hatchet-region-profile"' in stderr
+    assert "\nduring " in stderr
 
 
 def test_a_string_can_be_checked_and_may_hold_the_programs_own_keys(run):

@@ -58,7 +58,7 @@ def test_ranges_stay_balanced_when_a_channel_starts_or_stops_inside_a_scope(nsys
     assert {path[-1] for path in paths} >= {"after start", "stops inside"}
 
 
-def test_in_the_coupled_job_ranges_match_the_report_and_threads_bear_ranks(nsys, mpirun, tmp_path):
+def test_in_the_coupled_job_ranges_match_the_report_and_threads_name_ranks(nsys, mpirun, tmp_path):
     job = mpirun.command((1, "atmosphere"), (2, "ocean", 2, 50))
     capture = nsys(*job, env=mpirun.env, config="runtime-profile")
     assert count_paths(capture) == calls_by_path(tmp_path / "ocean.profile.json")

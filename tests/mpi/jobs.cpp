@@ -32,7 +32,7 @@ void work() {
   }
 }
 
-bool names_me(const Arguments& ranks) {
+bool includes_this_rank(const Arguments& ranks) {
   return std::count(ranks.begin(), ranks.end(), std::to_string(rank)) != 0;
 }
 
@@ -71,7 +71,7 @@ void skip(const Arguments& ranks) {
   ranklap::MpiChannelManager& bound = ranklap::bind_communicator(MPI_COMM_WORLD, "ocean");
   work();
   MPI_Barrier(MPI_COMM_WORLD);
-  if (!names_me(ranks)) bound.collective_flush();
+  if (!includes_this_rank(ranks)) bound.collective_flush();
   for (int i = 0; i < 3; ++i) {
     MPI_Comm fresh = split(0);
     int stray = 0;
@@ -104,12 +104,12 @@ void late_to_finalize(const Arguments& arguments) {
   ranklap::bind_communicator(MPI_COMM_WORLD, "ocean");
   work();
   MPI_Barrier(MPI_COMM_WORLD);
-  if (names_me({arguments[0]})) wait_for_file(arguments[1]);
+  if (includes_this_rank({arguments[0]})) wait_for_file(arguments[1]);
   MPI_Finalize();
 }
 
 // Arguments: a seed and a number of flushes. Prints the ranks that call each flush.
-void unruly(const Arguments& arguments) {
+void random_delays(const Arguments& arguments) {
   init();
   ranklap::MpiChannelManager manager{MPI_COMM_WORLD, "job"};
   manager.add("runtime-profile(output=flush-%flush%.json),flush.timeout=60ms");
@@ -119,12 +119,14 @@ void unruly(const Arguments& arguments) {
     int got = -1;
     MPI_Request wildcard = MPI_REQUEST_NULL;
     MPI_Irecv(&got, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &wildcard);
-    const bool troubled = random() % 5 < 2;
+    const bool has_delays = random() % 5 < 2;
     std::string callers;
     long delay = 0;
     for (int each = 0; each < size; ++each) {
-      const bool odd = troubled && random() % static_cast<unsigned>(size) < 2;
-      const long wait = !odd ? 0 : random() % 2 == 0 ? -1 : static_cast<long>(random() % 350);
+      const bool is_late_or_absent = has_delays && random() % static_cast<unsigned>(size) < 2;
+      const long wait = !is_late_or_absent  ? 0
+                        : random() % 2 == 0 ? -1
+                                            : static_cast<long>(random() % 350);
       if (wait >= 0) callers += " " + std::to_string(each);
       if (each == rank) delay = wait;
     }
@@ -221,7 +223,7 @@ int main(int argc, char** argv) {
                    {"skip", skip},
                    {"never-flushed-by-one", never_flushed_by_one},
                    {"late-to-finalize", late_to_finalize},
-                   {"unruly", unruly},
+                   {"random-delays", random_delays},
                    {"many-managers", many_managers},
                    {"give-up", give_up},
                    {"cannot-communicate", cannot_communicate},

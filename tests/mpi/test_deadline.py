@@ -50,7 +50,7 @@ def test_finalize_writes_a_provisional_report_and_then_one_whole_one(mpirun, tmp
     assert (load(report)["ranks"], load(report)["problems"]) == ([0, 1, 2, 3], [])
 
 
-def test_set_up_that_stalls_says_once_where_and_why_and_goes_on(mpirun, tmp_path):
+def test_set_up_that_stalls_reports_once_where_and_why_and_goes_on(mpirun, tmp_path):
     job = mpirun.start(3, "jobs", "late-to-bind", config="runtime-profile,flush.timeout=1s")
     job.wait_until(lambda: "still waiting" in job.stderr)
     (tmp_path / "go").touch()
@@ -61,7 +61,7 @@ def test_set_up_that_stalls_says_once_where_and_why_and_goes_on(mpirun, tmp_path
 
 @pytest.mark.parametrize("ranks, flushes", [(3, 80), (7, 70), (16, 50)])
 def test_with_ranks_late_or_absent_each_ranks_data_is_in_one_file(mpirun, tmp_path, ranks, flushes):
-    result = mpirun(ranks, "jobs", "unruly", ranks, flushes, timeout=300)
+    result = mpirun(ranks, "jobs", "random-delays", ranks, flushes, timeout=300)
     rounds = [[int(word) for word in line.split()] for line in result.stdout.splitlines()]
     assert len(rounds) == flushes
     found = collections.defaultdict(list)

@@ -96,13 +96,15 @@ def test_each_bound_communicator_gets_its_report(mpirun, tmp_path):
 @pytest.mark.parametrize("job", [BOUND, UNBOUND])
 @pytest.mark.parametrize("before", [(), (PARTNER,)])
 def test_a_typo_is_named_in_a_line_or_two_whoever_has_rank_0(mpirun, job, before):
-    said = messages(mpirun(*before, (5, *job), config="runtime-reprot"))
-    assert 1 <= len(said) <= 2
-    assert all('Did you mean "runtime-report"?' in line for line in said)
+    lines = messages(mpirun(*before, (5, *job), config="runtime-reprot"))
+    assert 1 <= len(lines) <= 2
+    assert all('Did you mean "runtime-report"?' in line for line in lines)
 
 
 @pytest.mark.parametrize("config", ["watchdog(stal=1s)", "runtime-profile(ouput=x)"])
-def test_a_mistake_beside_a_valid_channel_is_said_though_rank_0_is_anothers(mpirun, config):
+def test_a_mistake_beside_a_valid_channel_is_reported_when_rank_0_is_another_program(
+    mpirun, config
+):
     assert mpirun(PARTNER, (3, *UNBOUND), config=config).stderr.count("Did you mean") == 1
 
 
@@ -111,7 +113,7 @@ def test_ranks_under_a_wrapper_script_share_one_folder(mpirun, program, tmp_path
     assert (len(list(tmp_path.iterdir())), result.stderr.count("Min time/rank")) == (1, 1)
 
 
-def test_regions_after_finalize_are_said_to_be_missing(mpirun):
+def test_regions_after_finalize_are_reported_as_missing(mpirun):
     (line,) = messages(mpirun(3, *BOUND, "afterwards", config=PROFILE))
     assert "2 regions began after MPI_Finalize" in line
 

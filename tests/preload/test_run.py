@@ -62,7 +62,7 @@ def test_lammps_gives_one_profile_and_the_same_physics(mpirun, program, tmp_path
     assert sent == received > 0
 
 
-def test_a_library_for_another_mpi_says_so_and_stands_aside(mpirun, run, program, tmp_path):
+def test_a_library_for_another_mpi_warns_and_disables_its_wrappers(mpirun, run, program, tmp_path):
     other = "openmpi" if mpirun.name == "mpich" else "mpich"
     (tmp_path / "job.c").write_text(BARE_MPI_PROGRAM)
     run(harness.require(f"mpicc.{other}"), "job.c", "-o", "job")
@@ -106,11 +106,11 @@ def test_processes_that_record_nothing_write_nothing_on_any_channel(run, tmp_pat
     assert (result.stderr, list(tmp_path.iterdir())) == ("", [])
 
 
-def test_a_mistake_is_told_once_however_many_children_there_are(run, nvtx_ranges, tmp_path):
+def test_a_mistake_is_reported_once_however_many_children_there_are(run, nvtx_ranges, tmp_path):
     config = f"{PROFILE},profile.nvtx,per_rnak"
     script = f"ls; ls; {nvtx_ranges}; RANKLAP_CONFIG=watchdgo ls"
-    told = run("ranklap", "run", "-c", config, "sh", "-c", script).stderr
-    assert re.findall(r'unknown \w+ "(\w+)"', told) == ["per_rnak", "watchdgo"]
+    stderr = run("ranklap", "run", "-c", config, "sh", "-c", script).stderr
+    assert re.findall(r'unknown \w+ "(\w+)"', stderr) == ["per_rnak", "watchdgo"]
     assert "per_rnak" in Profile(tmp_path / "profile.json").problems["bad-configuration"]
 
 

@@ -15,7 +15,7 @@ def load(path):
 
 
 @pytest.mark.parametrize("config", [None, "", PROFILE])
-def test_unasked_it_takes_no_signal_starts_no_thread_and_prints_nothing(run, config):
+def test_by_default_it_handles_no_signal_starts_no_thread_and_prints_nothing(run, config):
     result = run("serial", "footprint", config=config)
     assert (result.stdout, result.stderr) == ("", "")
 
@@ -88,10 +88,10 @@ def test_a_locale_and_a_change_of_folder_change_no_file(run, tmp_path):
 
 
 def test_a_restarted_run_keeps_the_earlier_file(run, tmp_path):
-    for leg in (1, 2):
-        run("serial", "work", config=f"{PROFILE},metadata(leg={leg})")
-    assert load(tmp_path / "p.json.~1~")["metadata"]["leg"] == "1"
-    assert load(tmp_path / "p.json")["metadata"]["leg"] == "2"
+    for attempt in (1, 2):
+        run("serial", "work", config=f"{PROFILE},metadata(attempt={attempt})")
+    assert load(tmp_path / "p.json.~1~")["metadata"]["attempt"] == "1"
+    assert load(tmp_path / "p.json")["metadata"]["attempt"] == "2"
 
 
 @pytest.mark.parametrize("mode", ["", ",output.append"])
@@ -145,7 +145,7 @@ def test_metadata_has_performance_settings_and_no_secrets(run, tmp_path):
     assert "hunter2" not in (tmp_path / "p.json").read_text()
 
 
-def test_a_repeated_mistake_is_said_once_without_escapes_and_counted(run, tmp_path):
+def test_a_repeated_mistake_is_printed_once_without_escapes_and_counted(run, tmp_path):
     (line,) = run("serial", "mistakes", config=PROFILE).stderr.splitlines()
     assert line.startswith('ranklap: end_region("solve") while "halo\\x1b[2J" is open')
     (problem,) = load(tmp_path / "p.json")["problems"]

@@ -80,9 +80,9 @@ def test_without_profile_kokkos_no_kernel_is_shown(run):
     assert "stencil" not in report and "kokkos." not in report
 
 
-@pytest.mark.parametrize("option, said", [("", "off"), ("kokkos.fence", "on")])
-def test_the_report_says_whether_kernels_were_fenced(launch, option, said):
-    assert f"\nkokkos.fence: {said};" in launch(f"runtime-report,profile.kokkos,{option}").stderr
+@pytest.mark.parametrize("option, shown", [("", "off"), ("kokkos.fence", "on")])
+def test_the_report_says_whether_kernels_were_fenced(launch, option, shown):
+    assert f"\nkokkos.fence: {shown};" in launch(f"runtime-report,profile.kokkos,{option}").stderr
 
 
 def test_a_kernel_is_waited_for_only_with_kokkos_fence(run, program, tmp_path):

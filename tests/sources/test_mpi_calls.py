@@ -135,12 +135,12 @@ def test_the_watchdog_shows_a_stalled_call_with_its_world_peer_and_tag(
     job.wait()
 
 
-def test_the_report_says_when_mpi_was_initialised_unseen(mpirun):
+def test_the_report_says_when_mpi_was_initialised_without_the_wrappers(mpirun):
     result = mpirun(1, "mpi_calls", "unseen", config="runtime-report,profile.mpi")
     assert "Problem (mpi-unseen)" in result.stderr
 
 
-def test_with_no_report_to_say_it_in_one_rank_says_it(mpirun):
+def test_without_a_report_one_rank_warns_that_the_wrappers_were_bypassed(mpirun):
     result = mpirun(2, "mpi_calls", "silent", config="runtime-report,profile.mpi")
     assert result.stderr.count("without passing through ranklap's wrappers") == 1
 

@@ -1,5 +1,5 @@
-// A program that knows nothing of ranklap. It stands aside in a split of the world, and then meets
-// the others at a barrier with a wildcard receive pending, which no stray message may complete.
+// A program that knows nothing of ranklap. It splits off from the world, and then joins the
+// others at a barrier with a wildcard receive pending, which no stray message may complete.
 #include <mpi.h>
 
 int main(int argc, char** argv) {
