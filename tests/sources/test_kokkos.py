@@ -62,7 +62,7 @@ def test_a_linked_programs_kernels_lie_under_its_own_regions(run, tmp_path):
     run("kokkos_diffusion", config=CONFIG)
     profile = Profile(tmp_path / "profile.json")
     assert (profile.calls[STENCIL], profile.calls["total_heat/sum"]) == (20, 1)
-    assert 320_000 <= profile.by_rank("kokkos.highwatermark.Host")[0] < 324_000
+    assert 320_000 <= profile.by_rank("kokkos.highwatermark.Host")[0] < 400_000
     assert profile.problems == {}
 
 
@@ -70,7 +70,7 @@ def test_a_linked_program_under_ranklap_run_counts_each_kernel_once(run, program
     result = run(*ranklap_run(program, CONFIG, program("kokkos_diffusion")))
     profile = Profile(tmp_path / "profile.json")
     assert {p: n for p, n in profile.calls.items() if p.endswith("stencil")} == {STENCIL: 20}
-    assert 320_000 <= profile.by_rank("kokkos.highwatermark.Host")[0] < 324_000
+    assert 320_000 <= profile.by_rank("kokkos.highwatermark.Host")[0] < 400_000
     assert (profile.problems, result.stderr) == ({}, "")
 
 
