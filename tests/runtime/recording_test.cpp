@@ -80,18 +80,21 @@ void on_a_new_thread(const Work& work) {
   std::thread{work}.join();
 }
 
-// Repeats `work` until overhead= leaves some calls of that region untimed, and returns how often it
-// ran. Calls that a busy machine holds up make ranklap time more of them, so no fixed count would
-// do.
-template <class Work>
-std::uint64_t repeat_until_estimated(const Recording& recording, std::size_t region,
-                                     const Work& work) {
-  const std::int64_t give_up = steady_ns() + 40'000 * ms;
-  std::uint64_t calls = 0;
-  do {
-    for (int i = 0; i < 50'000; ++i) work(calls++);
-  } while (!recording.profile().regions.at(region).estimated && steady_ns() < give_up);
-  return calls;
+// Profiles `work` inside one long region, under an overhead= so small that even a sanitizer's slow
+// calls are sampled. If a busy machine holds up several of a path's first calls, ranklap rightly
+// goes on timing them all. So until something is estimated, this tries again on a new path.
+Profile sampled_profile_of(void (*work)()) {
+  Profile profile;
+  for (int attempt = 0; attempt < 200; ++attempt) {
+    const Recording recording{"overhead=0.01%"};
+    {
+      const Scope outer{"attempt " + std::to_string(attempt)};
+      work();
+    }
+    profile = recording.profile();
+    if (profile.regions.back().estimated) break;
+  }
+  return profile;
 }
 
 void step(int i) {
@@ -359,14 +362,14 @@ TEST_CASE("flushes, starts, stops and checkpoints while threads record lose no c
 }
 
 TEST_CASE("overhead= counts every call, marks what it estimates, and leaves long regions exact") {
-  const Recording recording{"overhead=0.01%"};  // so little that it applies under a sanitizer too
-  std::uint64_t calls = 0;
-  {
-    RANKLAP_SCOPE("long");
-    calls = repeat_until_estimated(recording, 1, [](std::uint64_t) { RANKLAP_SCOPE("short"); });
-  }
-  const Profile profile = recording.profile();
-  CHECK(outline(profile) == Texts{"long 1", "long>short " + std::to_string(calls)});
+  const Profile profile = sampled_profile_of([] {
+    for (int i = 0; i < 50'000; ++i) {
+      RANKLAP_SCOPE("short");
+    }
+  });
+  REQUIRE(profile.regions.size() == 2);
+  CHECK(profile.regions[0].calls.sum == 1);
+  CHECK(profile.regions[1].calls.sum == 50'000);
   CHECK_FALSE(profile.regions[0].estimated);
   CHECK(profile.regions[1].estimated);
   CHECK(profile.regions[1].inclusive_ns.max > 0);
@@ -374,13 +377,14 @@ TEST_CASE("overhead= counts every call, marks what it estimates, and leaves long
 }
 
 TEST_CASE("an estimated loop is named among the problems, and the setting is in the metadata") {
-  const Recording recording{"overhead=0.01%"};
-  for (int i = 0; i < 10; ++i) {
-    RANKLAP_ITERATION("too few to sample", i);
-  }
-  CHECK(recording.profile().problems.empty());
-  repeat_until_estimated(recording, 1, [](std::uint64_t i) { RANKLAP_ITERATION("quick", i); });
-  const Profile profile = recording.profile();
+  const Profile profile = sampled_profile_of([] {
+    for (int i = 0; i < 10; ++i) {
+      RANKLAP_ITERATION("too few to sample", i);
+    }
+    for (int i = 0; i < 50'000; ++i) {
+      RANKLAP_ITERATION("quick", i);
+    }
+  });
   CHECK(profile.metadata.at("ranklap.overhead") == "0.01%");
   CHECK(profile.overhead_ns.max > 0);
   REQUIRE(problems_of(profile) == Texts{"estimated-loop 1"});
