@@ -5,11 +5,12 @@ if(NOT CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   include(${CMAKE_CURRENT_LIST_DIR}/cmake/RequireCxx.cmake)
 endif()
 
-project(ranklap VERSION 0.1.0 LANGUAGES CXX
+project(ranklap VERSION 0.2.0 LANGUAGES CXX
   DESCRIPTION "Header-only timers and NVTX ranges for MPI programs")
 
 option(RANKLAP_INSTALL "Generate ranklap's install rules" ${PROJECT_IS_TOP_LEVEL})
 option(RANKLAP_BUILD_TOOLS "Build the programs under tools/" ${PROJECT_IS_TOP_LEVEL})
+option(RANKLAP_BUILD_LIBRARY "Build and install libranklap" ${PROJECT_IS_TOP_LEVEL})
 option(RANKLAP_BUILD_EXAMPLES "Build the programs under examples/" OFF)
 
 set(RANKLAP_TESTING OFF)
@@ -24,12 +25,18 @@ if(PROJECT_IS_TOP_LEVEL)
   set(MPI_CXX_SKIP_MPICXX ON CACHE BOOL "Leave out MPI's C++ bindings")
 endif()
 
+# The project's own programs share one compiled runtime.
+if(PROJECT_IS_TOP_LEVEL AND (RANKLAP_TESTING OR RANKLAP_BUILD_EXAMPLES))
+  set(RANKLAP_PREBUILT ON)
+endif()
+
 include(GNUInstallDirs)
 include(cmake/Targets.cmake)
 include(cmake/Programs.cmake)
 
 file(GLOB fragments CONFIGURE_DEPENDS cmake/targets/*.cmake)
 ranklap_include_fragment(core)
+ranklap_include_fragment(library)
 ranklap_include_fragment(mpi)
 foreach(fragment IN LISTS fragments)
   cmake_path(GET fragment STEM fragment)

@@ -13,6 +13,12 @@ foreach(component IN LISTS components)
   string(APPEND component_loads "ranklap_load_component(${arguments})\n")
 endforeach()
 list(JOIN components ", " components)
+file(RELATIVE_PATH libraries_from_package
+  ${CMAKE_INSTALL_FULL_DATADIR}/cmake/ranklap ${CMAKE_INSTALL_FULL_LIBDIR})
+set(library_has_nvtx FALSE)
+if(RANKLAP_NVTX_INCLUDE_DIR)
+  set(library_has_nvtx TRUE)
+endif()
 configure_file(cmake/ranklap-config.cmake.in package/ranklap-config.cmake @ONLY)
 write_basic_package_version_file(package/ranklap-config-version.cmake
   COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)

@@ -30,11 +30,8 @@ function(ranklap_own_target target)
 endfunction()
 
 # ranklap_add_program(<name> SOURCES <file>... [LINK <target>...] [MPI] [ASAN] [TSAN]
-#                     [HAS_RUNTIME | PREBUILT_RUNTIME])
-# Either of the last two spares the program a compilation of src/ranklap.cpp: the first says that
-# one of its own files includes the runtime, the second links the copy that all programs share.
 function(ranklap_add_program name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "MPI;ASAN;TSAN;HAS_RUNTIME;PREBUILT_RUNTIME" "" "SOURCES;LINK")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "MPI;ASAN;TSAN" "" "SOURCES;LINK")
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE ${arg_LINK})
   set(tags "")
@@ -47,20 +44,7 @@ function(ranklap_add_program name)
   if(arg_MPI)
     target_link_libraries(${name} PRIVATE MPI::MPI_CXX $<TARGET_NAME_IF_EXISTS:yield_when_idle>)
   endif()
-  if(arg_PREBUILT_RUNTIME)
-    set_target_properties(${name} PROPERTIES RANKLAP_HAS_RUNTIME TRUE)
-    target_link_libraries(${name} PRIVATE ranklap_prebuilt_runtime)
-  elseif(arg_HAS_RUNTIME)
-    set_target_properties(${name} PROPERTIES RANKLAP_HAS_RUNTIME TRUE)
-  endif()
 endfunction()
-
-if(RANKLAP_TESTING OR RANKLAP_BUILD_EXAMPLES)
-  add_library(ranklap_prebuilt_runtime STATIC EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/src/ranklap.cpp)
-  target_link_libraries(ranklap_prebuilt_runtime PUBLIC ranklap_ranklap)
-  set_target_properties(ranklap_prebuilt_runtime PROPERTIES POSITION_INDEPENDENT_CODE ON)
-  ranklap_own_target(ranklap_prebuilt_runtime)
-endif()
 
 # Adds each folder below the current one that has a CMakeLists.txt.
 function(ranklap_add_subfolders)

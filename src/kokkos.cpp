@@ -1,1 +1,4 @@
-#include <ranklap/kokkos.hpp>  // Puts the Kokkos tool into the program.
+// Puts the Kokkos tool into the program.
+#include <ranklap/kokkos.hpp>
+
+RANKLAP_DETAIL_LINK_ANCHOR(ranklap_kokkos_v1)

@@ -1,1 +1,1 @@
-#include <ranklap/ranklap.hpp>  // Puts the runtime into programs that include only annotate.hpp.
+#include <ranklap/runtime/entry.hpp>  // Compiles the runtime.

@@ -63,8 +63,8 @@ function(ranklap_add_mpi_doctest name)
   if(NOT arg_RANKS OR NOT arg_TIMEOUT)
     message(FATAL_ERROR "The MPI test ${name} needs RANKS and TIMEOUT.")
   endif()
-  ranklap_add_program(${name} MPI ASAN HAS_RUNTIME SOURCES ${arg_SOURCES}
-    LINK doctest_mpi_main ranklap_headers ${arg_LINK})
+  ranklap_add_program(${name} MPI ASAN SOURCES ${arg_SOURCES}
+    LINK doctest_mpi_main ranklap::mpi ${arg_LINK})
   ranklap_in_variant(taken MPI ASAN)
   if(taken)
     foreach(ranks IN LISTS arg_RANKS)

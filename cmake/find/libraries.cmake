@@ -1,16 +1,22 @@
 # The C, Fortran and Caliper interfaces define ordinary symbols and Fortran modules, so each is
 # compiled once in the user's build, as a static library that is built only if something links it.
 
-# ranklap_add_library(<name> <file under src/>... [FAST <file under src/>...])
-# Makes ranklap_<name>_library. Exported targets name it as ranklap::<name>_library, which is
-# imported, since an export cannot hold a library that is not installed.
-function(ranklap_add_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "FAST")
+# Sets `result` to the folder src/, in the checkout or in the installed package.
+function(ranklap_source_folder result)
   if(TARGET ranklap_annotate)
     cmake_path(SET folder NORMALIZE ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../../src/)
   else()
     cmake_path(SET folder NORMALIZE ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/../../../ranklap/src/)
   endif()
+  set(${result} ${folder} PARENT_SCOPE)
+endfunction()
+
+# ranklap_add_library(<name> <file under src/>... [FAST <file under src/>...])
+# Makes ranklap_<name>_library. Exported targets name it as ranklap::<name>_library, which is
+# imported, since an export cannot hold a library that is not installed.
+function(ranklap_add_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "FAST")
+  ranklap_source_folder(folder)
   list(TRANSFORM arg_UNPARSED_ARGUMENTS PREPEND ${folder} OUTPUT_VARIABLE sources)
   list(TRANSFORM arg_FAST PREPEND ${folder} OUTPUT_VARIABLE fast_sources)
 
@@ -33,15 +39,25 @@ function(ranklap_add_library name)
   target_link_libraries(ranklap::${name}_library INTERFACE ${library})
 endfunction()
 
-# Gives a C++ library the runtime, by `target` where there is MPI. Whatever links the library may
-# include ranklap's C++ headers too, but is not given `target`'s sources to compile again.
+# Gives a C++ library the runtime, and `target` too where there is MPI. All such libraries share one
+# compiled runtime, which also serves the C++ files of whatever links them.
 function(ranklap_link_runtime library target)
   target_link_libraries(${library} PUBLIC ranklap::annotate ranklap::nvtx_headers Threads::Threads)
   if(TARGET ranklap::mpi)
     target_link_libraries(${library} PRIVATE ${target} PUBLIC MPI::MPI_CXX)
-  else()
-    target_link_libraries(${library} PRIVATE ranklap::ranklap)
   endif()
+  if(RANKLAP_PREBUILT)
+    target_link_libraries(${library} PUBLIC ranklap::runtime)
+    return()
+  endif()
+  if(NOT TARGET ranklap_runtime_library)
+    ranklap_add_library(runtime ranklap.cpp)
+    target_link_libraries(ranklap_runtime_library
+      PRIVATE ranklap::annotate ranklap::nvtx_headers Threads::Threads
+      INTERFACE -Wl,-u,ranklap_attach_v1)
+    target_compile_definitions(ranklap_runtime_library INTERFACE RANKLAP_SEPARATE_RUNTIME)
+  endif()
+  target_link_libraries(${library} PUBLIC ranklap_runtime_library)
 endfunction()
 
 # A library of one Fortran module, which calls the library named `callee`.

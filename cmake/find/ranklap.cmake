@@ -1,5 +1,7 @@
-# What the runtime needs: threads, and the NVTX3 headers if this machine has them. The headers turn
-# NVTX on when they can include it, so the folder is all there is to pass on.
+# The runtime, as ranklap::runtime, and what it needs: threads, and the NVTX3 headers if this machine has
+# them. The headers turn NVTX on when they can include it, so the folder is all there is to pass on.
+
+include(${CMAKE_CURRENT_LIST_DIR}/libraries.cmake)
 
 find_package(Threads QUIET)
 if(NOT TARGET Threads::Threads)
@@ -11,7 +13,7 @@ function(ranklap_find_nvtx)
   add_library(ranklap::nvtx_headers INTERFACE IMPORTED)
   if(DEFINED RANKLAP_USE_NVTX AND NOT RANKLAP_USE_NVTX)
     target_compile_definitions(ranklap::nvtx_headers INTERFACE RANKLAP_NO_NVTX)
-    message(STATUS "ranklap: NVTX is off (RANKLAP_USE_NVTX). Timers still work.")
+    set(nvtx_status "NVTX is off (RANKLAP_USE_NVTX). Timers still work." PARENT_SCOPE)
     return()
   endif()
 
@@ -37,13 +39,72 @@ function(ranklap_find_nvtx)
   if(nvtx_folder)
     target_include_directories(ranklap::nvtx_headers INTERFACE ${nvtx_folder})
     set(RANKLAP_NVTX_INCLUDE_DIR ${nvtx_folder} CACHE INTERNAL "")
-    message(STATUS "ranklap: NVTX from ${nvtx_folder}")
+    set(nvtx_status "NVTX from ${nvtx_folder}" PARENT_SCOPE)
   else()
-    message(STATUS "ranklap: NVTX was not found, so Nsight Systems will show no ranges. Timers "
+    string(CONCAT status "NVTX was not found, so Nsight Systems will show no ranges. Timers "
       "still work. To add it, set RANKLAP_NVTX_ROOT to a folder that holds ${header}.")
+    set(nvtx_status "${status}" PARENT_SCOPE)
   endif()
 endfunction()
 
-if(NOT TARGET ranklap::nvtx_headers)
+# An installed libranklap has NVTX or not, whatever this project has.
+function(ranklap_report_nvtx_of_library)
+  if(ranklap_LIBRARY_HAS_NVTX AND DEFINED RANKLAP_USE_NVTX AND NOT RANKLAP_USE_NVTX)
+    message(WARNING "RANKLAP_USE_NVTX is off, but the prebuilt libranklap has NVTX. Turn "
+      "RANKLAP_PREBUILT off to leave it out, or put nvtx=off in RANKLAP_CONFIG.")
+  elseif(ranklap_LIBRARY_HAS_NVTX)
+    message(STATUS "ranklap: NVTX from the prebuilt libranklap")
+  elseif(RANKLAP_NVTX_INCLUDE_DIR)
+    message(WARNING "This project has NVTX (${RANKLAP_NVTX_INCLUDE_DIR}), but the prebuilt "
+      "libranklap was built without it, so Nsight Systems will show no ranges. Turn "
+      "RANKLAP_PREBUILT off, or build ranklap again with RANKLAP_NVTX_ROOT set.")
+  else()
+    message(STATUS "ranklap: the prebuilt libranklap has no NVTX. Timers still work.")
+  endif()
+endfunction()
+
+# Each target that links it compiles the runtime once, in a source of its own. A target with the
+# property RANKLAP_HAS_RUNTIME leaves that to its files that include ranklap.hpp.
+function(ranklap_use_runtime_source)
+  ranklap_source_folder(folder)
+  set(needs_source "$<NOT:$<BOOL:$<TARGET_PROPERTY:RANKLAP_HAS_RUNTIME>>>")
+  set_target_properties(ranklap::runtime PROPERTIES
+    INTERFACE_SOURCES "$<${needs_source}:${folder}ranklap.cpp>"
+    INTERFACE_COMPILE_DEFINITIONS "$<${needs_source}:RANKLAP_SEPARATE_RUNTIME>"
+    INTERFACE_LINK_LIBRARIES -Wl,-u,ranklap_attach_v1)
+endfunction()
+
+# The linker is told to keep the library under --as-needed, since a program may refer to it only
+# through plugins, or through libraries that link ranklap::annotate.
+function(ranklap_use_runtime_library library)
+  set_target_properties(ranklap::runtime PROPERTIES
+    INTERFACE_COMPILE_DEFINITIONS RANKLAP_PREBUILT
+    INTERFACE_LINK_LIBRARIES
+      "-Wl,--push-state,--no-as-needed,$<TARGET_FILE:${library}>,--pop-state;${library}")
+endfunction()
+
+function(ranklap_add_runtime)
   ranklap_find_nvtx()
+  add_library(ranklap::runtime INTERFACE IMPORTED)
+  if(RANKLAP_PREBUILT AND NOT TARGET ranklap_annotate)
+    add_library(ranklap::library SHARED IMPORTED)
+    set_target_properties(ranklap::library PROPERTIES
+      IMPORTED_LOCATION ${ranklap_LIBRARY_FILE} IMPORTED_SONAME libranklap.so.1)
+    ranklap_use_runtime_library(ranklap::library)
+    ranklap_report_nvtx_of_library()
+    return()
+  endif()
+  message(STATUS "ranklap: ${nvtx_status}")
+  if(RANKLAP_PREBUILT)
+    ranklap_use_runtime_library(ranklap_library)
+  else()
+    ranklap_use_runtime_source()
+  endif()
+endfunction()
+
+if(RANKLAP_PREBUILT AND NOT TARGET ranklap_annotate AND NOT EXISTS "${ranklap_LIBRARY_FILE}")
+  message(FATAL_ERROR "RANKLAP_PREBUILT is on, but this installation of ranklap has no "
+    "${ranklap_LIBRARY_FILE}. Build ranklap before installing it, or turn RANKLAP_PREBUILT off.")
+elseif(NOT TARGET ranklap::runtime)
+  ranklap_add_runtime()
 endif()

@@ -17,16 +17,21 @@ target_include_directories(ranklap_annotate INTERFACE
 
 # Annotations refer to the runtime weakly, which alone would not pull it out of a static library.
 set(pull_runtime "-Wl,-u,ranklap_attach_v1")
+
+# Makes ranklap::<name> link these in place of having its sources compiled by each of its users.
+# The pkg-config file still lists the sources.
+function(ranklap_use_libraries name)
+  set_target_properties(ranklap_${name} PROPERTIES
+    INTERFACE_SOURCES ""
+    INTERFACE_LINK_LIBRARIES "${ARGN}")
+endfunction()
+
+# cmake/find/ranklap.cmake makes ranklap::runtime, as a source or as a library.
 ranklap_add_target(ranklap
   DESCRIPTION "ranklap's annotations and runtime, without MPI"
   DEPENDS annotate
   SOURCES ranklap.cpp
-  LINK Threads::Threads ranklap::nvtx_headers ${pull_runtime}
   PKG_CONFIG_NAME ranklap
   PKG_CONFIG_CFLAGS -pthread
   PKG_CONFIG_LIBS -pthread ${pull_runtime})
-
-# A target with the property RANKLAP_HAS_RUNTIME gets the runtime elsewhere and is spared the source.
-get_target_property(runtime_source ranklap_ranklap INTERFACE_SOURCES)
-set_target_properties(ranklap_ranklap PROPERTIES INTERFACE_SOURCES
-  "$<$<NOT:$<BOOL:$<TARGET_PROPERTY:RANKLAP_HAS_RUNTIME>>>:${runtime_source}>")
+ranklap_use_libraries(ranklap ranklap_annotate Threads::Threads ranklap::nvtx_headers ranklap::runtime)

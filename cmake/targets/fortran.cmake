@@ -1,7 +1,6 @@
 ranklap_include_fragment(caliper)
 
-# The C library comes before Caliper's, so that a program which does not use caliper_mod takes its
-# runtime from there and does not read CALI_CONFIG.
+# Only a program that calls caliper_mod pulls in Caliper's library, and so reads CALI_CONFIG.
 ranklap_add_target(fortran
   DESCRIPTION "ranklap for Fortran"
   DEPENDS c

@@ -12,12 +12,12 @@ ranklap_add_target(pmpi
 target_link_options(ranklap_pmpi INTERFACE
   "$<$<NOT:$<STREQUAL:$<Fortran_COMPILER_ID>,>>:LINKER:--no-as-needed>")
 
-# The project's own programs share one compiled copy, which holds the runtime too.
+# The project's own programs share one compiled copy.
 if(TARGET ranklap::pmpi AND (RANKLAP_TESTING OR RANKLAP_BUILD_EXAMPLES))
   add_library(ranklap_prebuilt_pmpi STATIC EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/src/pmpi.cpp)
   target_link_libraries(ranklap_prebuilt_pmpi PUBLIC ranklap_mpi INTERFACE ${pull_wrappers})
   target_link_options(ranklap_prebuilt_pmpi INTERFACE LINKER:--no-as-needed)
   set_target_properties(ranklap_prebuilt_pmpi PROPERTIES
-    POSITION_INDEPENDENT_CODE ON RANKLAP_HAS_RUNTIME TRUE)
+    POSITION_INDEPENDENT_CODE ON)
   ranklap_own_target(ranklap_prebuilt_pmpi)
 endif()

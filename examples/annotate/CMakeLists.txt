@@ -1,1 +1,1 @@
-ranklap_add_program(annotate SOURCES annotate.cpp LINK ranklap::ranklap PREBUILT_RUNTIME)
+ranklap_add_program(annotate SOURCES annotate.cpp LINK ranklap::ranklap)

@@ -1,5 +1,5 @@
 if(TARGET ranklap::mpi)
-  ranklap_add_program(ocean SOURCES ocean.cpp heat.cpp LINK ranklap::mpi MPI HAS_RUNTIME)
+  ranklap_add_program(ocean SOURCES ocean.cpp heat.cpp LINK ranklap::mpi MPI)
   ranklap_add_program(atmosphere SOURCES atmosphere.cpp MPI)
 
   # The same solver with no trace of ranklap, to measure what the annotations cost.

@@ -12,5 +12,5 @@ if(NOT CMAKE_CUDA_COMPILER)
 endif()
 enable_language(CUDA)
 
-ranklap_add_program(diffusion SOURCES diffusion.cu LINK ranklap::ranklap PREBUILT_RUNTIME)
+ranklap_add_program(diffusion SOURCES diffusion.cu LINK ranklap::ranklap)
 set_target_properties(diffusion PROPERTIES CUDA_STANDARD 17)

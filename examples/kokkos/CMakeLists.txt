@@ -1,3 +1,3 @@
 if(TARGET ranklap::kokkos)
-  ranklap_add_program(kokkos_diffusion SOURCES diffusion.cpp LINK ranklap::kokkos HAS_RUNTIME)
+  ranklap_add_program(kokkos_diffusion SOURCES diffusion.cpp LINK ranklap::kokkos)
 endif()

@@ -1,3 +1,3 @@
 if(TARGET ranklap::mpi)
-  ranklap_add_program(subcommunicator SOURCES subcommunicator.cpp LINK ranklap::mpi MPI HAS_RUNTIME)
+  ranklap_add_program(subcommunicator SOURCES subcommunicator.cpp LINK ranklap::mpi MPI)
 endif()

@@ -12,6 +12,7 @@
 
 #include <ranklap/ranklap.hpp>
 #include <ranklap/sources/kokkos_tool.hpp>
+#include <ranklap/sources/linkage.hpp>
 
 static_assert(KOKKOS_VERSION >= 30400, "ranklap::kokkos needs Kokkos 3.4 or later");
 
@@ -41,7 +42,7 @@ inline void attach() {
   events.deallocate_data = deallocate<Space>;
   events.request_tool_settings = request_settings<Kokkos::Tools::Experimental::ToolSettings>;
   events.finalize = finalize;
-  pin_module_of(&this_module);
+  pin_module_of(reinterpret_cast<const void*>(begin_kernel));
   Kokkos::Tools::Experimental::set_callbacks(events);
   tool().fence = [](std::uint32_t /*device*/) {
     if (Kokkos::is_initialized()) Kokkos::fence();
@@ -49,30 +50,31 @@ inline void attach() {
   tool().attached = true;
   tool().attached_late = Kokkos::is_initialized();
   // Kokkos 3.4 never asks a tool like this one for its settings, but does not fence for it either.
-  tool().kokkos_may_fence = Kokkos::is_initialized();
+  tool().fences_declined = !Kokkos::is_initialized();
 }
 
-inline void on_demand(Process& process, const Demand& demand) {
-  if (!follow_demand(process, demand) || tool().attached) return;
-  if (has_some_tool()) return give_way(process, "set by the program");
-  attach();
+inline void on_demand(const Demand* demand) noexcept {
+  guarded([&] {
+    if (!follow_demand(*demand) || tool().attached) return;
+    has_some_tool() ? give_way("set by the program") : attach();
+  });
 }
 
 // Kokkos clears the callbacks when it ends, but only after calling the tool's finalize.
-inline void add_to_and_check(Profile& profile, const Settings& settings) {
-  add_to(profile, settings);
-  if (!settings.profile_kokkos || !tool().attached || !named_tool().empty()) return;
-  if (!tool().finalized &&
-      Kokkos::Tools::Experimental::get_callbacks().begin_parallel_for != begin_kernel) {
-    add_problem(profile.problems,
-                {problem::kokkos_other_tool, 1, giving_way_message("set after ranklap's"),
-                 profile.ranks.front()});
-  }
+inline void add_to_report_and_check(Report* report, const Demand* demand) noexcept {
+  add_to_report(report, demand);
+  if (!demand->kokkos || !tool().attached || !named_tool().empty() || tool().finalized) return;
+  if (Kokkos::Tools::Experimental::get_callbacks().begin_parallel_for == begin_kernel) return;
+  guarded([&] {
+    client::call(&RuntimeTable::report_problem, report, problem::kokkos_other_tool, 1U,
+                 to_text(giving_way_message("set after ranklap's")));
+  });
 }
 
 }  // namespace kokkos
 
-// NOLINTNEXTLINE(misc-definitions-in-headers): weak
-extern "C" const Extension ranklap_kokkos_v1{kokkos::on_demand, kokkos::add_to_and_check, nullptr};
+// NOLINTNEXTLINE(misc-definitions-in-headers): it is weak
+RANKLAP_DETAIL_SOURCE(ranklap_kokkos_source_v1, kokkos::on_demand, kokkos::add_to_report_and_check,
+                      nullptr)
 
 }  // namespace ranklap::detail

@@ -1,8 +1,20 @@
 // Annotations and the runtime, without MPI: ChannelManager, environment() and metadata().
-// One file of a program must include this for its annotations to record; any number may.
+//
+// Each file that includes this compiles the runtime, unless RANKLAP_PREBUILT or
+// RANKLAP_SEPARATE_RUNTIME says that it is compiled elsewhere. The CMake targets define one of
+// them.
 #pragma once
 
 #include <ranklap/annotate.hpp>
 #include <ranklap/base/version.hpp>
-#include <ranklap/runtime/channel_manager.hpp>
-#include <ranklap/runtime/metadata.hpp>
+#include <ranklap/runtime/client/channel_manager.hpp>
+#include <ranklap/runtime/client/metadata.hpp>
+
+#ifndef RANKLAP_DETAIL_DECLARATIONS_ONLY
+#include <ranklap/runtime/entry.hpp>
+#endif
+
+// Programs written for ranklap 0.1 may count on getting these.
+#include <chrono>
+#include <memory>
+#include <mutex>

@@ -50,7 +50,7 @@ template <class Text>
 [[gnu::always_inline]] inline void begin_text(Text name, RegionKind kind = RegionKind::region,
                                               const std::int64_t* index = nullptr) noexcept {
   if (gate() == 0) {
-    ++ranklap_thread_v1.skipped;
+    ++ranklap_thread_state_v1.skipped;
     return;
   }
   const Label label = label_for(name, kind);
@@ -60,7 +60,7 @@ template <class Text>
 template <class Text>
 [[gnu::always_inline]] inline void end_text(Text name) noexcept {
   if (gate() == 0) {
-    --ranklap_thread_v1.skipped;
+    --ranklap_thread_state_v1.skipped;
     return;
   }
   end_named(label_for(name, RegionKind::region));

@@ -1,4 +1,4 @@
-// Metadata, managers and binding for C and Fortran, and the runtime behind them.
+// Metadata, managers and binding for C and Fortran.
 #include <ranklap/ranklap.h>
 
 #include <map>
@@ -38,9 +38,10 @@ ranklap_channel_manager* handle_from(const Make& make) {
 ranklap_channel_manager* lasting_handle(ranklap::ChannelManager& channels,
                                         ranklap::MpiChannelManager* collective) {
   return handle_from([&]() -> ranklap_channel_manager* {
-    ranklap::detail::Runtime& runtime = ranklap::detail::runtime();
-    if (runtime.process.self.is_forked_child()) return nullptr;
-    const std::lock_guard<std::recursive_mutex> lock{runtime.sessions.mutex};
+    const auto process = ranklap::detail::client::process_info();
+    if (!process || process->is_forked_child) return nullptr;
+    static std::mutex mutex;
+    const std::lock_guard<std::mutex> lock{mutex};
     static auto& handles = *new std::map<const void*, ranklap_channel_manager>;
     return &handles.emplace(&channels, ranklap_channel_manager{channels, collective}).first->second;
   });
@@ -131,11 +132,9 @@ namespace {
 
 // Converting a handle aborts unless MPI is running. Set-up then says so, whatever it is given.
 MPI_Comm from_fortran(int64_t comm) {
-  bool may_call_mpi = false;
-  guarded([&] {
-    may_call_mpi = !ranklap::detail::runtime().process.self.is_forked_child() &&
-                   ranklap::detail::MpiState::get().obstacle().empty();
-  });
+  using namespace ranklap::detail;
+  const bool may_call_mpi =
+      find_runtime() != nullptr && client::call(&RuntimeTable::check_mpi, &mpi::table) == nullptr;
   return may_call_mpi ? MPI_Comm_f2c(static_cast<MPI_Fint>(comm)) : MPI_COMM_SELF;
 }
 

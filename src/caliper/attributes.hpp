@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ranklap/compat/caliper/cali.h>
+#include <ranklap/base/text.hpp>
 
 #include <cstdint>
 #include <map>
@@ -18,7 +19,7 @@ namespace ranklap::detail {
 
 // A `break` or `continue` often passes an iteration's end, which does no harm in Caliper.
 inline void end_iteration_if_open(const Label& loop) noexcept {
-  const Lane* lane = ranklap_thread_v1.lane;
+  const Lane* lane = ranklap_thread_state_v1.lane;
   if (lane == nullptr) return;
   const Name& innermost = *lane->current->name;
   if (innermost.kind == RegionKind::iteration && same_text(innermost, loop)) end_named(loop);

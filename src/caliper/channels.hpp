@@ -1,21 +1,24 @@
 // The channels behind a cali::ConfigManager, with its default parameters and its errors.
 #pragma once
 
-#include <algorithm>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include <ranklap/config/scanner.hpp>
 #include <ranklap/ranklap.hpp>
+
+#include "foreign_words.hpp"
 
 namespace ranklap::detail {
 
 // Moves the keys that neither ranklap nor Caliper knows from `text` to `extra`. Spaces take their
 // place, so that messages about the rest still name the right column.
-inline std::string without_extra_keys(std::string_view text, const Vocabulary& vocabulary,
+inline std::string without_extra_keys(std::string_view text,
                                       std::map<std::string, std::string>& extra) {
   std::string rest{text};
   for (Scanner scanner{text}; !scanner.at_end();) {
@@ -29,9 +32,8 @@ inline std::string without_extra_keys(std::string_view text, const Vocabulary& v
     const bool has_arguments = scanner.accept('(');
     if (has_arguments) scanner.balanced();
     const std::string name = lower_case(key);
-    const bool known =
-        name == "help" || find_option(name) != nullptr || find_channel_type(name) != nullptr ||
-        (vocabulary.explain_foreign != nullptr && !vocabulary.explain_foreign(name).empty());
+    const bool known = name == "help" || client::call(&RuntimeTable::knows_word, to_text(name)) ||
+                       !explain_caliper_word(name).empty();
     if (known || has_arguments || key.empty() || scanner.ran_out()) continue;
     extra.emplace(key, value);
     rest.replace(first, scanner.position() - first, scanner.position() - first, ' ');
@@ -45,47 +47,41 @@ inline std::string joined_lines(const std::vector<std::string>& lines) {
   return text;
 }
 
+inline void warn_on_one_rank(std::string_view message) {
+  client::call(&RuntimeTable::warn_once, to_text(message), client::is_first_rank());
+}
+
 class CaliperChannels : public ChannelManager {
  public:
-  using ChannelManager::with_reporter;
+  using ChannelManager::call;
 
   // A manager that was never given a string would record, for profile().
   CaliperChannels() { add(""); }
+  explicit CaliperChannels(ManagerHandle handle) : ChannelManager(handle) {}
   CaliperChannels(const CaliperChannels&) = delete;
   CaliperChannels& operator=(const CaliperChannels&) = delete;
-  ~CaliperChannels() { say_unread_errors(); }
+  ~CaliperChannels() { print_unread_errors(); }
 
-  void add_with_defaults(std::string_view text) {
-    with_reporter([&](Reporter& reporter) {
-      Config config = parse_config(text, runtime().vocabulary);
-      apply_defaults(config);
-      const std::vector<std::string> messages =
-          runtime().configure(reporter, config, "ConfigManager", runtime().is_first_rank());
-      // Programs abort on error(), so it is kept for mistakes that Caliper would refuse too.
-      for (std::size_t i = 0; i < messages.size(); ++i) {
-        if (i < config.errors.size()) {
-          errors_.push_back(messages[i]);
-        } else {
-          say_on_one_rank(messages[i]);
-        }
-      }
-      say_if_comm_is_unused(config);
-      added_.push_back(std::move(config));
-    });
+  // Programs abort on error(), so it is kept for mistakes that Caliper would refuse too.
+  void add_with_defaults(std::string_view text) noexcept {
+    std::vector<std::string> warnings;
+    call(&Table::add_channels, to_text(text), to_text("ConfigManager"), sink_into(errors_),
+         sink_into(warnings));
+    for (const std::string& warning : warnings) warn_on_one_rank(warning);
+    guarded([&] { warn_if_comm_is_unused(); });
   }
 
   // An empty `channel` stands for all.
-  void set_default(std::string_view channel, std::string_view key, std::string value) {
-    with_reporter([&](Reporter& /*reporter*/) {
-      const std::string name = lower_case(trimmed(key));
-      const OptionInfo* option = find_option(name);
-      if (option != nullptr && option->type == ValueType::choice) value = lower_case(value);
-      if (const std::string fault = fault_of_default(name, option, value); !fault.empty()) {
-        say_on_one_rank(concat({"set_default_parameter: ", fault}));
-      } else {
-        defaults_.push_back({lower_case(trimmed(channel)), option, std::move(value)});
-      }
-    });
+  void set_default(std::string_view channel, std::string_view key, std::string_view value) {
+    std::string mistake;
+    call(&Table::set_default, to_text(channel), to_text(key), to_text(value), sink_into(mistake));
+    if (!mistake.empty()) warn_on_one_rank(concat({"set_default_parameter: ", mistake}));
+  }
+
+  // Returns nothing in a forked child.
+  std::optional<ManagerInfo> info() const {
+    ManagerInfo found{};
+    return call(&Table::describe_manager, &found) ? std::optional{found} : std::nullopt;
   }
 
   bool has_errors() const { return !errors_.empty(); }
@@ -95,84 +91,36 @@ class CaliperChannels : public ChannelManager {
     return joined_lines(errors_);
   }
 
-  // So that a program which never asks hides nothing.
-  void say_unread_errors() noexcept {
-    with_reporter([&](Reporter& /*reporter*/) {
-      for (; errors_read_ < errors_.size(); ++errors_read_) say_on_one_rank(errors_[errors_read_]);
-    });
+  // A program that never asks for its errors must not hide them.
+  void print_unread_errors() noexcept {
+    for (; errors_read_ < errors_.size(); ++errors_read_) warn_on_one_rank(errors_[errors_read_]);
   }
 
-  // For a cali::MpiChannelManager. The first gets these very channels, so that it reports what they
-  // have recorded and they write no report besides. Later ones start and stop on their own.
+  // Returns the channels for a cali::MpiChannelManager. The first gets these very channels, so that
+  // it reports what they have recorded and they write no report besides. Later ones get copies.
   static std::shared_ptr<CaliperChannels> hand_over(
       const std::shared_ptr<CaliperChannels>& source) {
     if (!std::exchange(source->handed_over_, true)) return source;
-    auto copy = std::make_shared<CaliperChannels>();
-    copy->with_reporter([&](Reporter& reporter) {
-      for (const Config& config : source->added_) reporter.session->add(config);
-    });
-    return copy;
+    return std::make_shared<CaliperChannels>(ManagerHandle{source->call(&Table::copy_manager)});
   }
 
  private:
-  struct Default {
-    std::string channel;
-    const OptionInfo* option;
-    std::string value;
-  };
-
-  static void say_on_one_rank(std::string message) {
-    runtime().warn_once(std::move(message), runtime().is_first_rank());
+  // A communicator of only some ranks can be made safely only inside MPI_Init.
+  void warn_if_comm_is_unused() {
+    const std::optional<ManagerInfo> manager = info();
+    const std::string_view ranks = manager ? to_view(manager->comm_option) : "";
+    if (ranks.empty() || ranks == "world" || ranks == to_view(manager->environment_comm_option))
+      return;
+    if (std::exchange(warned_of_comm_, true)) return;
+    warn_on_one_rank(concat({"ConfigManager: ignored comm=", ranks,
+                             ", which works only in the environment. Put it in ",
+                             client::process_info()->config_variable, "."}));
   }
 
-  // A communicator of some ranks can be made safely only inside MPI_Init.
-  static void say_if_comm_is_unused(const Config& config) {
-    const std::string ranks = config.process.comm;
-    const Settings environment = runtime().environment->session->process_settings();
-    if (ranks.empty() || ranks == "world" || ranks == environment.comm) return;
-    say_on_one_rank(concat({"ConfigManager: ignored comm=", ranks,
-                            ", which works only in the environment. Put it in ",
-                            runtime().extensions.config_variable(), "."}));
-  }
-
-  static std::string fault_of_default(const std::string& name, const OptionInfo* option,
-                                      const std::string& value) {
-    const Vocabulary& vocabulary = runtime().vocabulary;
-    if (vocabulary.explain_foreign != nullptr) {
-      std::string reason =
-          vocabulary.explain_foreign(option == nullptr ? name : concat({name, "=", value}));
-      if (!reason.empty()) return reason;
-    }
-    if (option == nullptr) {
-      std::vector<std::string_view> valid;
-      for (const OptionInfo& known : option_table) valid.push_back(known.name);
-      return concat(
-          {"unknown option ", in_quotes(name), ".", did_you_mean(nearest_word(name, valid))});
-    }
-    if (!vocabulary.has(option->needs) && parse_flag(value) != false)
-      return concat({name, " needs ", how_to_get(option->needs)});
-    return value_error(*option, value);
-  }
-
-  // The string comes first, then a default for the channel, then one for all.
-  void apply_defaults(Config& config) const {
-    for (ChannelSpec& spec : config.channels) {
-      for (const std::string_view channel : {spec.channel->name, std::string_view{}}) {
-        for (const Default& given : defaults_) {
-          if (given.channel != channel || !spec.channel->has(*given.option)) continue;
-          spec.settings.set_if_new(*given.option, given.value);
-          if (given.option->group == option_group::process)
-            config.process.set_if_new(*given.option, given.value);
-        }
-      }
-    }
-  }
-
-  std::vector<Default> defaults_;
-  std::vector<Config> added_;
   std::vector<std::string> errors_;
   std::size_t errors_read_ = 0;
   bool handed_over_ = false;
+  bool warned_of_comm_ = false;
 };
 
 }  // namespace ranklap::detail

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include <ranklap/config/settings.hpp>
+#include <ranklap/base/text.hpp>
 #include <ranklap/system/files.hpp>
 
 namespace ranklap::detail {
@@ -58,7 +58,7 @@ inline bool chooses_profile_measure(std::string_view what) {
                   "order_by_time|order_as_visited");
 }
 
-// As Vocabulary::explain_foreign.
+// Returns why a word of Caliper's is left out, or an empty text if it is not one.
 inline std::string explain_caliper_word(std::string_view what) {
   const auto reason = [&](std::string_view advice) {
     return concat({"Caliper's ", what, " is unsupported; left it out.", advice});
@@ -70,7 +70,7 @@ inline std::string explain_caliper_word(std::string_view what) {
 }
 
 // One line on what Caliper would have read besides CALI_CONFIG, or empty if there is nothing.
-inline std::string explain_unread_settings(const std::string& start_folder) {
+inline std::string explain_unread_settings(std::string_view start_folder) {
   std::string names;
   const auto add = [&](std::string_view name) {
     names += concat({names.empty() ? "" : ", ", name});

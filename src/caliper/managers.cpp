@@ -1,4 +1,4 @@
-// Caliper's managers and metadata, and the runtime behind them.
+// Caliper's managers and metadata.
 #include <ranklap/compat/caliper/cali-manager.h>
 #include <ranklap/compat/caliper/cali.h>
 
@@ -6,13 +6,15 @@
 #include <cstring>
 #include <new>
 
+#include <ranklap/sources/linkage.hpp>
+
 #include "channels.hpp"
 #include "foreign_words.hpp"
 
 #ifdef CALIPER_HAVE_MPI
 #include <ranklap/compat/caliper/MpiChannelManager.h>
 
-#include "collective.hpp"
+#include "world_flush.hpp"
 #endif
 
 using namespace ranklap::detail;
@@ -20,13 +22,18 @@ using namespace ranklap::detail;
 namespace {
 
 // The first call is during start-up, which is late enough for variables that main has set.
-void name_unread_settings(Process& process, const Demand& /*demand*/) {
-  static bool looked = false;  // guarded by the runtime's lock
-  if (std::exchange(looked, true)) return;
-  const std::string message = explain_unread_settings(process.self.folder);
-  if (message.empty()) return;
-  process.note_problem(problem::unsupported, message);
-  if (process.self.rank() == 0) warn(message);
+void warn_of_unread_settings(const Demand* /*demand*/) noexcept {
+  static bool looked = false;  // The runtime's lock guards it.
+  const std::optional<ProcessInfo> process = client::process_info();
+  if (!process || std::exchange(looked, true)) return;
+  guarded([&] {
+    const std::string message = explain_unread_settings(to_view(process->start_folder));
+    if (!message.empty()) client::announce_problem(problem::unsupported, message);
+  });
+}
+
+void explain_word(Text word, TextSink reason) noexcept {
+  guarded([&] { write_to(reason, explain_caliper_word(to_view(word))); });
 }
 
 std::string_view text_or_empty(const char* text) { return text == nullptr ? "" : text; }
@@ -39,34 +46,20 @@ auto result_of(const Work& work) noexcept {
   return result;
 }
 
-std::string documentation_of(const ChannelInfo& channel) {
-  std::string text = concat({channel.name, "\n ", channel.summary, "\n Options:\n"});
-  for (const OptionInfo& option : option_table) {
-    if (channel.has(option) && runtime().vocabulary.has(option.needs))
-      append_help_entry(text, option.name, option.help);
-  }
-  text.pop_back();
+// Returns an empty text if there is no such channel.
+std::string describe_channel(std::string_view name, bool with_options) noexcept {
+  std::string text;
+  client::call(&RuntimeTable::describe_channel, to_text(name), with_options, sink_into(text));
   return text;
-}
-
-// One text for each channel that this program has.
-template <class Describe>
-std::vector<std::string> describe_channels(const Describe& describe) noexcept {
-  return result_of([&] {
-    std::vector<std::string> texts;
-    for (const ChannelInfo* channel : runtime().vocabulary.channels) {
-      if (runtime().vocabulary.has(channel->needs)) texts.emplace_back(describe(*channel));
-    }
-    return texts;
-  });
 }
 
 }  // namespace
 
-// Makes the runtime read CALI_CONFIG.
+// This source makes the runtime read CALI_CONFIG.
 namespace ranklap::detail {
-extern "C" const Extension ranklap_caliper_v1{name_unread_settings, nullptr, explain_caliper_word};
-}
+RANKLAP_DETAIL_SOURCE(ranklap_caliper_source_v1, warn_of_unread_settings, nullptr, explain_word)
+RANKLAP_DETAIL_LINK_ANCHOR(ranklap_caliper_v1)
+}  // namespace ranklap::detail
 
 namespace cali {
 
@@ -81,9 +74,7 @@ bool ConfigManager::add(const char* config) noexcept {
 }
 
 bool ConfigManager::add(const char* config, argmap_t& extra) noexcept {
-  return result_of([&] {
-    return add(without_extra_keys(text_or_empty(config), runtime().vocabulary, extra).c_str());
-  });
+  return result_of([&] { return add(without_extra_keys(text_or_empty(config), extra).c_str()); });
 }
 
 bool ConfigManager::error() const noexcept {
@@ -102,14 +93,13 @@ void ConfigManager::set_default_parameter_for_config(const char* channel, const 
                                                      const char* value) noexcept {
   if (channels_ == nullptr) return;
   guarded([&] {
-    channels_->set_default(text_or_empty(channel), text_or_empty(key),
-                           std::string{text_or_empty(value)});
+    channels_->set_default(text_or_empty(channel), text_or_empty(key), text_or_empty(value));
   });
 }
 
 void ConfigManager::start() noexcept {
   if (channels_ == nullptr) return;
-  channels_->say_unread_errors();
+  channels_->print_unread_errors();
   channels_->start();
 }
 
@@ -120,7 +110,7 @@ void ConfigManager::stop() noexcept {
 void ConfigManager::flush() noexcept {
   if (channels_ == nullptr) return;
 #ifdef CALIPER_HAVE_MPI
-  channels_->with_reporter([](Reporter& reporter) { WorldFlush::get().run(reporter); });
+  guarded([&] { WorldFlush::get().run(*channels_); });
 #else
   channels_->flush();
 #endif
@@ -128,67 +118,59 @@ void ConfigManager::flush() noexcept {
 
 std::string ConfigManager::check_config_string(const char* config, bool allow_extra) noexcept {
   return result_of([&] {
-    const Vocabulary& vocabulary = runtime().vocabulary;
     std::string text{text_or_empty(config)};
-    if (argmap_t extra; allow_extra) text = without_extra_keys(text, vocabulary, extra);
-    return joined_lines(parse_config(text, vocabulary).errors);
+    if (argmap_t extra; allow_extra) text = without_extra_keys(text, extra);
+    std::vector<std::string> mistakes;
+    client::call(&RuntimeTable::check_config, to_text(text), sink_into(mistakes));
+    return joined_lines(mistakes);
   });
 }
 
 std::string ConfigManager::get_description_for_spec(const char* channel) const noexcept {
-  const ChannelType* type = find_channel_type(text_or_empty(channel));
-  return result_of([&] { return std::string{type == nullptr ? "" : type->summary}; });
+  return describe_channel(text_or_empty(channel), false);
 }
 
 std::string ConfigManager::get_documentation_for_spec(const char* channel) const noexcept {
-  const ChannelType* type = find_channel_type(text_or_empty(channel));
-  return result_of([&] {
-    return type == nullptr ? concat({text_or_empty(channel), "\n Not available"})
-                           : documentation_of(*type);
-  });
+  std::string text = describe_channel(text_or_empty(channel), true);
+  if (text.empty()) guarded([&] { text = concat({text_or_empty(channel), "\n Not available"}); });
+  return text;
 }
 
 std::vector<std::string> ConfigManager::available_configs() noexcept {
-  return describe_channels([](const ChannelInfo& channel) { return channel.name; });
+  std::vector<std::string> names;
+  client::call(&RuntimeTable::list_channels, sink_into(names));
+  return names;
 }
 
 std::vector<std::string> ConfigManager::get_config_docstrings() noexcept {
-  return describe_channels(documentation_of);
+  std::vector<std::string> texts = available_configs();
+  for (std::string& text : texts) text = describe_channel(text, true);
+  return texts;
 }
 
 #ifdef CALIPER_HAVE_MPI
 
 struct MpiChannelManager::State {
-  State() = default;
-  State(const State&) = delete;
-  State& operator=(const State&) = delete;
-  ~State() {
-    if (membership && !runtime().process.self.is_forked_child())
-      membership->comm.close_manager(membership->manager);
-  }
-
   bool is_member = true;
-  std::optional<Membership> membership;  // none if it reports alone
+  GroupPointer group;  // It is null if the manager reports alone.
   std::vector<std::shared_ptr<CaliperChannels>> sources;
 };
 
 MpiChannelManager::MpiChannelManager(MPI_Comm comm) noexcept {
   guarded([&] {
-    if (runtime().process.self.is_forked_child()) return;
     state_ = std::make_shared<State>();
     state_->is_member = comm != MPI_COMM_NULL;
-    if (!state_->is_member) return;
-    if (PrivateComm* own = MpiState::get().join(comm, "the constructor of MpiChannelManager"))
-      state_->membership.emplace(Membership{*own});
+    if (state_->is_member)
+      state_->group =
+          open_group(mpi_setup(mpi::handle_of(comm), "the constructor of MpiChannelManager"));
   });
 }
 
 void MpiChannelManager::add(const ConfigManager& source) noexcept {
   if (state_ == nullptr || source.channels_ == nullptr) return;
   // From now on it reports through this manager, and so on a rank outside it not at all.
-  if (!state_->is_member)
-    return source.channels_->with_reporter([](Reporter& reporter) { reporter.flushed = true; });
-  source.channels_->say_unread_errors();
+  if (!state_->is_member) return source.channels_->call(&RuntimeTable::skip_final_flush);
+  source.channels_->print_unread_errors();
   guarded([&] { state_->sources.push_back(CaliperChannels::hand_over(source.channels_)); });
 }
 
@@ -204,23 +186,20 @@ void MpiChannelManager::stop() noexcept {
 
 void MpiChannelManager::collective_flush() noexcept {
   if (state_ == nullptr) return;
-  Membership* membership = state_->membership ? &*state_->membership : nullptr;
   for (const auto& source : state_->sources)
-    source->with_reporter([&](Reporter& reporter) { flush_together(reporter, membership); });
+    source->call(&RuntimeTable::flush_collectively, state_->group.get());
 }
 
 #endif
 
 }  // namespace cali
 
-void cali_init() {
-  guarded([] { runtime(); });
-}
+void cali_init() { recording(); }
 
 // Defined without MPI too, since caliper_mod always has it.
 extern "C" [[gnu::visibility("default")]] void cali_mpi_init() { cali_init(); }
 
-int cali_is_initialized() { return existing_runtime() != nullptr ? 1 : 0; }
+int cali_is_initialized() { return client::call(&RuntimeTable::is_started) ? 1 : 0; }
 
 void cali_set_global_double_byname(const char* attr_name, double val) {
   ranklap::metadata(attr_name, val);

@@ -5,8 +5,15 @@ target_link_libraries(benchmarked_library PRIVATE ranklap::annotate)
 target_compile_options(benchmarked_library PRIVATE -O2)
 ranklap_own_target(benchmarked_library)
 
+# The runtime at -O2, once for all benchmarks. They link it as a header-only target would.
+add_library(benchmarked_runtime OBJECT ${PROJECT_SOURCE_DIR}/src/ranklap.cpp)
+target_link_libraries(benchmarked_runtime PUBLIC ranklap_headers)
+target_compile_definitions(benchmarked_runtime INTERFACE RANKLAP_SEPARATE_RUNTIME)
+target_compile_options(benchmarked_runtime PRIVATE -O2)
+ranklap_own_target(benchmarked_runtime)
+
 ranklap_add_benchmark(bench SOURCES main.cpp regions.cpp sampling.cpp flush.cpp commands.cpp
-  LINK ranklap::mpi benchmarked_library MPI::MPI_CXX HAS_RUNTIME)
+  LINK benchmarked_runtime benchmarked_library MPI::MPI_CXX)
 string(JOIN " " launcher env ${mpi_environment} OMPI_MCA_mpi_yield_when_idle=0
   ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG})
 set_source_files_properties(commands.cpp PROPERTIES COMPILE_DEFINITIONS
@@ -14,7 +21,7 @@ set_source_files_properties(commands.cpp PROPERTIES COMPILE_DEFINITIONS
 
 # The demo's solver at -O2, with and without its annotations. Only `bench` needs these.
 set(solver ${PROJECT_SOURCE_DIR}/examples/coupled/ocean.cpp ${PROJECT_SOURCE_DIR}/examples/coupled/heat.cpp)
-ranklap_add_benchmark(solver_with SOURCES ${solver} LINK ranklap::mpi HAS_RUNTIME)
+ranklap_add_benchmark(solver_with SOURCES ${solver} LINK benchmarked_runtime MPI::MPI_CXX)
 ranklap_add_benchmark(solver_without SOURCES ${solver} LINK ranklap::annotate MPI::MPI_CXX)
 target_compile_definitions(solver_without PRIVATE RANKLAP_DISABLE)
 foreach(program solver_with solver_without) # Where in a page a loop lies is worth up to 3%.

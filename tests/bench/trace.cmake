@@ -1,1 +1,1 @@
-ranklap_add_benchmark(bench_trace SOURCES trace.cpp LINK ranklap::ranklap HAS_RUNTIME)
+ranklap_add_benchmark(bench_trace SOURCES trace.cpp LINK benchmarked_runtime)

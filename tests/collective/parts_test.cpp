@@ -1,7 +1,7 @@
 // Merging straight from another rank's message.
 #include <doctest/doctest.h>
 
-#include <ranklap/mpi/parts.hpp>
+#include <ranklap/runtime/report_parts.hpp>
 
 #include "profile/random_profile.hpp"
 

@@ -44,7 +44,7 @@ def test_a_c_project_is_told_the_line_to_add_and_then_works_without_mpi(
     configured = configure("c_only", ADD_THE_LINE="ON", CMAKE_DISABLE_FIND_PACKAGE_MPI="ON")
     assert "no ranklap::fortran in this build: Fortran is not enabled" in configured.stdout
     run(build.cmake, "--build", "out", "-j1", timeout=BUILD_TIMEOUT)
-    assert list(tmp_path.glob("out/**/ranklap.cpp.o")) == []  # The two libraries have the runtime.
+    assert len(list(tmp_path.glob("out/**/ranklap.cpp.o"))) == 1  # The two libraries share it.
 
     assert "\nfrom C " in run("out/native", config="runtime-report").stderr
     result = run("out/migrated", env={"CALI_CONFIG": "runtime-profile,profile.mpi"})
@@ -60,12 +60,10 @@ def test_a_fortran_project_is_told_the_line_to_add_and_then_works_from_the_packa
     where = {"CMAKE_PREFIX_PATH": prefix, "MPI_EXECUTABLE_SUFFIX": Path(build.mpiexec).suffix}
     stopped = configure("fortran_only", check=False, **where)
     assert stopped.returncode != 0 and "enable_language(CXX)" in stopped.stderr
-    reuse = {"CMAKE_CXX_COMPILER_LAUNCHER": f"{HERE / 'reuse_runtime.sh'};{build.folder}"}
-    assert "is not the one" not in configure("fortran_only", ADD_THE_LINE="ON", **reuse).stderr
+    assert "is not the one" not in configure("fortran_only", ADD_THE_LINE="ON").stderr
     run(build.cmake, "--build", "out", "-j1", timeout=BUILD_TIMEOUT)
     assert len(list(tmp_path.glob("out/**/ranklap.mod"))) == 1
-    reused = sorted((tmp_path / "out/reused").read_text().split())
-    assert reused == ["c/managers.cpp", "caliper/managers.cpp", "pmpi.cpp"]
+    assert len(list(tmp_path.glob("out/**/ranklap.cpp.o"))) == 1
 
     mpirun(2, tmp_path / "out/model", config="runtime-profile,profile.mpi,comm=world")
     counted = calls(tmp_path / "model.profile.json")

@@ -132,7 +132,7 @@ def test_a_disabled_file_evaluates_nothing_and_mixes_with_enabled_ones(
           ranklap::end_region("also on");
           return count;
         }"""
-    runtime = [build.folder / "libranklap_prebuilt_runtime.a", "-Wl,-u,ranklap_attach_v1"]
+    runtime = ["-Wl,--no-as-needed", build.folder / "lib/libranklap.so", f"-Wl,-rpath,{build.folder}/lib"]
     # Unoptimised and in both orders: the linker keeps the first copy of an inline function.
     for files in ("disabled.cpp", "main.cpp"), ("main.cpp", "disabled.cpp"):
         (tmp_path / "main.cpp").write_text(enabled)
@@ -169,7 +169,8 @@ def test_the_light_header_stays_light(compile_text):
 
 
 # Lowest first.
-LAYERS = "base system record profile config output collective channels runtime mpi sources compat".split()
+LAYERS = ["base", "system", "record", "profile", "config", "output", "collective", "channels"]
+LAYERS += ["runtime", "mpi", "sources", "compat"]
 HEAVY = {"regex", "filesystem", "iostream", "sstream", "fstream", "thread", "random"}
 
 
@@ -183,9 +184,10 @@ def includes():
 
 
 def layer(path):
-    """A header's place in LAYERS. The doors are on top, but for the one to the hot path."""
-    if path.name == "annotate.hpp":
-        return LAYERS.index("record")
+    """A header's place in LAYERS. What users include is in the highest layer it needs."""
+    public = {"annotate.hpp": "record", "ranklap.hpp": "runtime", "mpi.hpp": "mpi"}
+    if path.name in public and len(path.parts) == 2:
+        return LAYERS.index(public[path.name])
     return LAYERS.index(path.parts[1] if len(path.parts) > 2 else "compat")
 
 

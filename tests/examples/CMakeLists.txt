@@ -1,1 +1,1 @@
-ranklap_add_program(nvtx_switching SOURCES nvtx_switching.cpp LINK ranklap::ranklap HAS_RUNTIME)
+ranklap_add_program(nvtx_switching SOURCES nvtx_switching.cpp LINK ranklap::ranklap)

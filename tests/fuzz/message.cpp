@@ -2,7 +2,7 @@
 #include <cstdlib>
 
 #include <ranklap/collective/messages.hpp>
-#include <ranklap/mpi/parts.hpp>
+#include <ranklap/runtime/report_parts.hpp>
 
 #include "../profile/random_profile.hpp"
 

@@ -1,3 +1,3 @@
 ranklap_add_mpi_doctest(flush_test SOURCES flush_test.cpp RANKS 1 2 5 TIMEOUT 120)
-ranklap_add_program(jobs SOURCES jobs.cpp LINK ranklap::mpi MPI HAS_RUNTIME)
+ranklap_add_program(jobs SOURCES jobs.cpp LINK ranklap::mpi MPI)
 ranklap_add_program(plain_partner SOURCES plain_partner.cpp MPI)

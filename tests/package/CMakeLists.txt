@@ -11,8 +11,8 @@ endfunction()
 
 add_part(light_library SHARED in_library ranklap::annotate ASAN)
 add_part(light_plugin MODULE work ranklap::annotate ASAN)
-add_part(runtime_plugin MODULE work ranklap::ranklap)
+add_part(runtime_plugin MODULE work "ranklap::annotate;ranklap_runtime_object")
 
-ranklap_add_program(runtime_host SOURCES host.cpp LINK light_library PREBUILT_RUNTIME ASAN)
+ranklap_add_program(runtime_host SOURCES host.cpp LINK light_library ranklap_headers ranklap_runtime_object ASAN)
 target_compile_definitions(runtime_host PRIVATE WITH_LIBRARY)
 ranklap_add_program(light_host SOURCES host.cpp LINK ranklap::annotate)

@@ -11,8 +11,8 @@ int main() {
   static const Identity self{"."};
   static ProblemList problems;
   static Recorder recorder{true, self, problems};
-  ranklap_state_v1.recorder = &recorder;
-  ranklap_state_v1.gate = &recorder.control.gate();
+  attachment.recording = &recorder;
+  attachment.gate = &recorder.control.gate();
   recorder.control.change_timer_users(+1);
 
   std::int64_t inside = 0;

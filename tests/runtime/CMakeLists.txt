@@ -1,4 +1,5 @@
-ranklap_add_doctest(recording_test SOURCES recording_test.cpp HAS_RUNTIME)
+# These two use ranklap header-only, and look inside the runtime.
+ranklap_add_doctest(recording_test SOURCES recording_test.cpp)
 
 find_package(OpenMP REQUIRED COMPONENTS CXX)
-ranklap_add_program(serial SOURCES serial.cpp LINK ranklap::ranklap OpenMP::OpenMP_CXX TSAN HAS_RUNTIME)
+ranklap_add_program(serial SOURCES serial.cpp LINK ranklap_headers OpenMP::OpenMP_CXX TSAN)

@@ -66,7 +66,7 @@ class Recording : public ChannelManager {
 // The profile that a channel with those options gets.
 Profile seen_through(const std::string& settings, void (*work)()) {
   using namespace ranklap::detail;
-  Session session{runtime().sessions, ""};
+  Session session{start_runtime()->sessions, ""};
   session.add(parse_config("runtime-report," + settings, full_vocabulary()));
   session.start();
   work();

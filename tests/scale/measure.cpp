@@ -5,8 +5,9 @@
 #include <cstdlib>
 #include <new>
 
+#include <ranklap/collective/private_comm.hpp>
 #include <ranklap/collective/reduction.hpp>
-#include <ranklap/mpi/private_comm.hpp>
+#include <ranklap/mpi/transport.hpp>
 #include <ranklap/profile/merge.hpp>
 
 namespace {
@@ -50,7 +51,7 @@ class CountingTransport final : public Transport {
     bytes += static_cast<std::int64_t>(letter.size());
   }
 
-  MpiTransport real_;
+  Endpoint real_;
 };
 
 class OneProfile final : public Payload {
@@ -111,7 +112,7 @@ void operator delete(void* memory, std::size_t /*size*/) noexcept { operator del
 void measure_flush() {
   MPI_Comm own = MPI_COMM_NULL;
   MPI_Comm_dup(MPI_COMM_WORLD, &own);
-  PrivateComm comm{own, {}};
+  PrivateComm comm{mpi::table.transport, mpi::handle_of(own), {}};
   CountingTransport transport{comm};
   Heap& heap = *current_heap();
   const std::int64_t before = heap.peak = heap.now;

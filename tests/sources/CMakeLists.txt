@@ -5,7 +5,7 @@ target_link_libraries(mpi_calls_code PUBLIC ranklap::annotate MPI::MPI_CXX)
 set_target_properties(mpi_calls_code PROPERTIES POSITION_INDEPENDENT_CODE ON)
 ranklap_own_target(mpi_calls_code MPI ASAN)
 
-ranklap_add_program(mpi_calls LINK mpi_calls_code ranklap_prebuilt_pmpi MPI ASAN HAS_RUNTIME)
+ranklap_add_program(mpi_calls LINK mpi_calls_code ranklap_prebuilt_pmpi MPI ASAN)
 ranklap_add_program(mpi_calls_plain LINK mpi_calls_code MPI)
 add_library(mpi_calls_plugin MODULE)
 target_link_libraries(mpi_calls_plugin PRIVATE mpi_calls_code)
@@ -13,7 +13,7 @@ ranklap_own_target(mpi_calls_plugin MPI)
 
 # The jobs of tests/mpi, which bind communicators, with the wrappers.
 ranklap_add_program(jobs_wrapped SOURCES $<TARGET_OBJECTS:jobs> LINK ranklap_prebuilt_pmpi
-  MPI HAS_RUNTIME)
+  MPI)
 add_dependencies(jobs_wrapped jobs)
 
 # A program that knows nothing of ranklap, and a tool that is not ranklap's.

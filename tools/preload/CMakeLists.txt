@@ -1,9 +1,10 @@
 add_library(ranklap_preload MODULE preload.cpp)
 set_target_properties(ranklap_preload PROPERTIES
   OUTPUT_NAME ranklap-preload
-  RANKLAP_HAS_RUNTIME TRUE
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_link_libraries(ranklap_preload PRIVATE ranklap::ranklap)
+# It holds the runtime itself, so that this one file is all that `ranklap run` needs.
+target_link_libraries(ranklap_preload PRIVATE ranklap::annotate ranklap_runtime_object)
+target_compile_definitions(ranklap_preload PRIVATE RANKLAP_SEPARATE_RUNTIME)
 target_link_options(ranklap_preload PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 ranklap_own_target(ranklap_preload MPI)

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include <ranklap/sources/kokkos_tool.hpp>
+#include <ranklap/sources/linkage.hpp>
 
 // NOLINTBEGIN(misc-definitions-in-headers): only preload.cpp includes this
 namespace ranklap::detail {
@@ -28,7 +29,7 @@ struct Actions {
 extern "C" {
 void kokkosp_init_library(int /*order*/, std::uint64_t /*version*/, std::uint32_t /*count*/,
                           void* /*devices*/) {
-  guarded([] { runtime(); });
+  recording();
   tool().attached = true;
 }
 void kokkosp_finalize_library() { finalize(); }
@@ -77,12 +78,13 @@ void kokkosp_deallocate_data(Space space, const char* label, const void* data,
 }
 
 // Kokkos loads a tool only if the environment names it, and `ranklap run` does so only if asked.
-inline void on_preloaded_demand(Process& process, const Demand& demand) {
-  if (follow_demand(process, demand) && !tool().attached && !tool().gave_way.exchange(true)) {
-    process.note_problem(problem::kokkos_no_tool,
+inline void on_preloaded_demand(const Demand* demand) noexcept {
+  guarded([&] {
+    if (!follow_demand(*demand) || tool().attached || !is_first_warning()) return;
+    client::note_problem(problem::kokkos_no_tool,
                          "profile.kokkos must be in the string given to `ranklap run`, since "
                          "Kokkos takes its tool from the environment.");
-  }
+  });
 }
 
 // `ranklap run` names the tool in both of Kokkos's variables. A Kokkos with this overload of
@@ -96,7 +98,8 @@ inline void on_preloaded_demand(Process& process, const Demand& demand) {
 
 }  // namespace kokkos
 
-extern "C" const Extension ranklap_kokkos_v1{kokkos::on_preloaded_demand, kokkos::add_to, nullptr};
+RANKLAP_DETAIL_SOURCE(ranklap_kokkos_source_v1, kokkos::on_preloaded_demand, kokkos::add_to_report,
+                      nullptr)
 
 }  // namespace ranklap::detail
 // NOLINTEND(misc-definitions-in-headers)

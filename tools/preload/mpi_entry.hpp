@@ -23,6 +23,8 @@ inline constexpr std::string_view built_for = "MPICH";
 inline constexpr std::string_view built_for = "another MPI";
 #endif
 
+using GetLibraryVersion = int (*)(char*, int*);
+
 inline GetLibraryVersion find_get_version() {
   return reinterpret_cast<GetLibraryVersion>(global_symbol("PMPI_Get_library_version"));
 }
@@ -55,8 +57,7 @@ inline void stand_aside_if_foreign() {
       "the program's MPI.";
   const std::string message = concat({"the preload library was built for ", built_for,
                                       ", and this program uses ", family, "; ", outcome});
-  runtime().process.note_problem(problem::mpi_mismatch, message);
-  if (runtime().is_first_rank()) warn(message);
+  client::announce_problem(problem::mpi_mismatch, message);
 }
 
 // A plugin's MPI is out of RTLD_NEXT's sight unless it is made global.
@@ -85,12 +86,9 @@ AnyFunction find_next(const char* symbol, AnyFunction /*linked*/, const void* ca
   return next;
 }
 
-// For a program of another MPI whose calls all miss the wrappers, as Fortran's can.
-[[gnu::constructor]] static void check_mpi_on_load() noexcept {
-  guarded([] {
-    on_load();
-    if (existing_runtime() != nullptr && find_get_version() != nullptr) stand_aside_if_foreign();
-  });
+// This is for a program of another MPI whose calls all miss the wrappers, as Fortran's can.
+inline void check_mpi_on_load() {
+  if (find_get_version() != nullptr) stand_aside_if_foreign();
 }
 
 }  // namespace ranklap::detail::pmpi

@@ -6,7 +6,8 @@
 #include <cstdint>
 #include <string_view>
 
-#include "nvtx_tool.hpp"
+#include <ranklap/sources/linkage.hpp>
+#include <ranklap/sources/nvtx_tool.hpp>
 
 // NOLINTBEGIN(misc-definitions-in-headers): only preload.cpp includes this
 namespace ranklap::detail {
@@ -80,7 +81,7 @@ inline void end_in(Domain /*domain*/, std::uint64_t id) { end(id); }
 
 template <class Character>
 Registered register_string(Domain /*domain*/, const Character* text) {
-  return result_of(Registered{}, [&] { return kept(utf8_of(text), most_names(wanted_by)); });
+  return result_of(Registered{}, [&] { return kept(utf8_of(text), most_names()); });
 }
 
 // A null handle tells ranklap's own nvtx channel that no tool listens, so that regions do not come
@@ -143,7 +144,8 @@ extern "C" int InitializeInjectionNvtx2(const void* (*get_export_table)(std::uin
 
 }  // namespace nvtx_tool
 
-extern "C" const Extension ranklap_nvtx_tool_v1{nvtx_tool::on_demand, nvtx_tool::add_to, nullptr};
+RANKLAP_DETAIL_SOURCE(ranklap_nvtx_source_v1, nvtx_tool::on_demand, nvtx_tool::add_to_report,
+                      nullptr)
 
 }  // namespace ranklap::detail
 // NOLINTEND(misc-definitions-in-headers)

@@ -1,24 +1,26 @@
-// The library that `ranklap run` preloads: the runtime, the MPI wrappers, a Kokkos tool and an NVTX
-// tool. It is one file, so that the runtime is compiled once.
+// The library that `ranklap run` preloads: the MPI wrappers, a Kokkos tool and an NVTX tool. It is
+// linked with the compiled runtime.
 #ifdef RANKLAP_PRELOAD_HAS_MPI
 #include "mpi_entry.hpp"
 #endif
 
 #include "kokkos_entry.hpp"
 #include "nvtx_entry.hpp"
+#include "older_runtime.hpp"
 
 namespace ranklap::detail {
 
-// Every child of a wrapper script loads this library too, and would repeat what is wrong with the
-// string. The runtime keeps quiet about one that it finds in this variable.
-[[gnu::constructor]] static void spare_children_the_messages() noexcept {
-  guarded([] {
-    on_load();
-    const Runtime* process = existing_runtime();
-    if (process == nullptr || !process->is_first_rank()) return;
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): before main
-    ::setenv("RANKLAP_CONFIG_SEEN", process->config_text.c_str(), 1);
-  });
+[[gnu::constructor]] static void start_on_load() noexcept {
+  if (variable("RANKLAP_CONFIG").empty() && !client::call(&RuntimeTable::is_started)) return;
+  const std::optional<ProcessInfo> process = client::process_info();
+  if (!process) return;
+#ifdef RANKLAP_PRELOAD_HAS_MPI
+  guarded(pmpi::check_mpi_on_load);
+#endif
+  // Every child of a wrapper script loads this library too, and would repeat what is wrong with the
+  // string. The runtime keeps quiet about a string that it finds in this variable.
+  if (process->rank == 0)
+    ::setenv("RANKLAP_CONFIG_SEEN", variable(process->config_variable).data(), 1);
 }
 
 }  // namespace ranklap::detail

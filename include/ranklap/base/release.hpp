@@ -1,10 +1,32 @@
-// Gives ranklap's inline functions symbols of this release's own. Otherwise the dynamic linker
-// would mix them with another release's in the same process, whose classes may be laid out
-// otherwise. It comes before any other mention of ranklap::detail, which then means this namespace.
+// Gives ranklap's C++ symbols names that depend on the release and on the C++ library's ABI.
+// Otherwise the dynamic linker would mix them with those of another shared object in the process,
+// whose classes may be laid out differently. This comes before any other mention of
+// ranklap::detail, which from then on means the namespace declared here.
 #pragma once
 
+#include <cstddef>  // It defines the C++ library's macros.
+
+#if defined(_LIBCPP_VERSION)
+#define RANKLAP_DETAIL_ABI release_3_libcxx
+#elif defined(_GLIBCXX_DEBUG)
+#define RANKLAP_DETAIL_ABI release_3_debug
+#elif defined(_GLIBCXX_USE_CXX11_ABI) && !_GLIBCXX_USE_CXX11_ABI
+#define RANKLAP_DETAIL_ABI release_3_old_string
+#else
+#define RANKLAP_DETAIL_ABI release_3
+#endif
+
+// Programs may declare the managers and Profile without including a header, so those classes stay
+// outside the inline namespace. Each of their functions carries this tag instead.
+#define RANKLAP_DETAIL_QUOTE(word) #word
+#define RANKLAP_DETAIL_TAG_WITH(abi) __attribute__((abi_tag(RANKLAP_DETAIL_QUOTE(abi))))
+#define RANKLAP_DETAIL_TAGGED RANKLAP_DETAIL_TAG_WITH(RANKLAP_DETAIL_ABI)
+
+// Each executable and shared object has its own copy of what is marked with this.
+#define RANKLAP_DETAIL_LOCAL __attribute__((visibility("hidden")))
+
 namespace ranklap {
-inline namespace release_2 {
+inline namespace RANKLAP_DETAIL_ABI {
 namespace detail {}
-}  // namespace release_2
+}  // namespace RANKLAP_DETAIL_ABI
 }  // namespace ranklap

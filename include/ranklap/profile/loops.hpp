@@ -10,6 +10,7 @@
 #include <ranklap/profile/spread.hpp>
 
 namespace ranklap {
+inline namespace RANKLAP_DETAIL_ABI {
 
 // A run of consecutive iterations.
 struct LoopBlock {
@@ -38,6 +39,8 @@ struct Loop {
   // joined blocks cannot be told from the slowest of each, so a merge keeps every size.
   std::vector<std::vector<LoopBlock>> coarser = {};
 };
+
+}  // namespace RANKLAP_DETAIL_ABI
 
 namespace detail {
 

@@ -18,6 +18,8 @@ namespace ranklap {
 
 inline constexpr int no_parent = -1;
 
+inline namespace RANKLAP_DETAIL_ABI {
+
 struct RankTime {
   int rank = 0;
   std::uint64_t calls = 0;
@@ -67,7 +69,16 @@ struct Stack {
   std::vector<Frame> frames;  // outermost first
 };
 
+}  // namespace RANKLAP_DETAIL_ABI
+
 struct Profile {
+  RANKLAP_DETAIL_TAGGED Profile() = default;
+  RANKLAP_DETAIL_TAGGED Profile(const Profile&) = default;
+  RANKLAP_DETAIL_TAGGED Profile(Profile&&) = default;
+  RANKLAP_DETAIL_TAGGED Profile& operator=(const Profile&) = default;
+  RANKLAP_DETAIL_TAGGED Profile& operator=(Profile&&) = default;
+  RANKLAP_DETAIL_TAGGED ~Profile() = default;
+
   std::string name;
   std::string run_id;
   std::int64_t flush = 0;
@@ -89,7 +100,7 @@ struct Profile {
   std::vector<Region> regions;
 
   // The region at a path such as {"main", "solve"}, or null.
-  const Region* find(std::initializer_list<std::string_view> path) const {
+  RANKLAP_DETAIL_TAGGED const Region* find(std::initializer_list<std::string_view> path) const {
     const Region* found = nullptr;
     int parent = no_parent;
     std::size_t i = 0;
@@ -103,7 +114,7 @@ struct Profile {
   }
 
   // Lists every metric once: first those of the regions, then those of whole ranks, each by name.
-  std::vector<Metric> metrics() const {
+  RANKLAP_DETAIL_TAGGED std::vector<Metric> metrics() const {
     std::map<std::string_view, const Measure*> of_regions;
     for (const Region& region : regions) {
       for (const auto& [key, measure] : region.counters) of_regions.emplace(key, &measure);

@@ -11,6 +11,7 @@
 #include <ranklap/base/units.hpp>
 
 namespace ranklap {
+inline namespace RANKLAP_DETAIL_ABI {
 
 struct Count {
   std::uint64_t min = 0;
@@ -42,6 +43,8 @@ struct Measure {
   std::vector<std::pair<int, std::int64_t>> per_rank;  // sorted by rank; usually empty
   Rule rule = Rule::sum;
 };
+
+}  // namespace RANKLAP_DETAIL_ABI
 
 namespace detail {
 

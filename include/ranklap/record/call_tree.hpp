@@ -23,6 +23,16 @@ template <class T>
   __atomic_store_n(&place, value, __ATOMIC_RELAXED);
 }
 
+template <class T>
+[[gnu::always_inline]] inline T acquire(const T& place) noexcept {
+  return __atomic_load_n(&place, __ATOMIC_ACQUIRE);
+}
+
+template <class T>
+[[gnu::always_inline]] inline void release(T& place, T value) noexcept {
+  __atomic_store_n(&place, value, __ATOMIC_RELEASE);
+}
+
 // A name as it was given. The text need not outlive the call.
 struct Label {
   const char* text;
@@ -72,6 +82,22 @@ struct Lane {
   Node** guess;
   const void* owner;  // the this_thread() of the thread that records into it
 };
+
+template <class... Number>
+constexpr std::uint64_t fingerprint(Number... numbers) {
+  std::uint64_t result = 0;
+  return ((result = result * 131 + static_cast<std::uint64_t>(numbers)), ...);
+}
+
+// A part and the runtime must agree on the structures above, which inline code reads. The last
+// number counts changes to what a member or a bit means, which sizes and offsets would not show.
+inline constexpr std::uint64_t shared_layout = fingerprint(
+    sizeof(Label), offsetof(Label, size), offsetof(Label, kind), sizeof(Site), offsetof(Site, name),
+    sizeof(Node), offsetof(Node, name), offsetof(Node, lane), offsetof(Node, parent),
+    offsetof(Node, guess_inside), offsetof(Node, guess_after), offsetof(Node, balance),
+    offsetof(Node, start), offsetof(Node, shortest), offsetof(Node, longest), offsetof(Node, calls),
+    offsetof(Node, slow_exit), offsetof(Node, calls_to_skip), offsetof(Node, untimed_calls),
+    offsetof(Lane, current), offsetof(Lane, guess), offsetof(Lane, owner), 1);
 
 // Tells the running threads apart. In a shared library this is far cheaper than a thread_local.
 [[gnu::always_inline]] inline const void* this_thread() noexcept {

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <cstdint>
 #include <string>
@@ -13,6 +12,7 @@
 #include <ranklap/record/names.hpp>
 #include <ranklap/record/sampler.hpp>
 #include <ranklap/record/storage.hpp>
+#include <ranklap/system/table_text.hpp>
 
 namespace ranklap::detail {
 
@@ -40,34 +40,33 @@ struct PathNode : Node {
   PathNode& up() const noexcept { return *static_cast<PathNode*>(parent); }
 };
 
-// What the innermost region is waiting for, in case a snapshot finds it open. Setting it costs a
-// few stores; only a snapshot turns it into text.
+// Note keeps what the innermost region is waiting for, in case a snapshot finds it open.
 class Note {
  public:
-  using Values = std::array<std::int64_t, 4>;
-  using Describe = std::string (*)(const Values&);
-
-  void set(const Node& node, Describe describe, const Values& values) noexcept {
-    for (std::size_t i = 0; i < values.size(); ++i) set_relaxed(values_[i], values[i]);
-    set_relaxed(describe_, describe);
+  void set(const Node& node, const PendingCall& pending) noexcept {
+    for (std::size_t i = 0; i < std::size(pending.values); ++i)
+      set_relaxed(pending_.values[i], pending.values[i]);
+    set_relaxed(pending_.describe, pending.describe);
     set_relaxed(call_, relaxed(node.calls));
-    node_.store(&node, std::memory_order_release);  // after all that describes it
+    node_.store(&node, std::memory_order_release);  // It comes after all that describes it.
   }
 
-  // Empty unless the note was set during the latest call of `node`.
+  // Returns an empty text unless the note was set during the latest call of `node`.
   std::string text_for(const Node& node) const {
     if (node_.load(std::memory_order_acquire) != &node || relaxed(call_) != relaxed(node.calls))
       return {};
-    Values values{};
-    for (std::size_t i = 0; i < values.size(); ++i) values[i] = relaxed(values_[i]);
-    return relaxed(describe_)(values);
+    PendingCall copy{};
+    for (std::size_t i = 0; i < std::size(copy.values); ++i)
+      copy.values[i] = relaxed(pending_.values[i]);
+    std::string text;
+    relaxed(pending_.describe)(copy.values, sink_into(text));
+    return text;
   }
 
  private:
   std::atomic<const Node*> node_{nullptr};
   std::uint64_t call_ = 0;
-  Describe describe_ = nullptr;
-  Values values_{};
+  PendingCall pending_{};
 };
 
 class Recorder;

@@ -31,14 +31,18 @@ struct Limits {
   std::atomic<std::size_t> name{SIZE_MAX};
 };
 
-class Recorder final : public SlowPaths {
+class Recorder final : public Recording {
  public:
   Recorder(bool may_use_counter, const Identity& self, ProblemList& problem_list)
-      : clock(may_use_counter), control(clock.uses_counter()), problems(problem_list), self_(self) {
+      : Recording{&entry_points},
+        clock(may_use_counter),
+        control(clock.uses_counter()),
+        problems(problem_list),
+        self_(self) {
     has_key_ = pthread_key_create(&key_, on_thread_exit) == 0;
   }
 
-  Node* enter(ThreadState& thread, Site& site, const std::int64_t* index) noexcept override {
+  Node* enter(ThreadState& thread, Site& site, const std::int64_t* index) noexcept {
     ThreadLane* lane = recording_lane(thread);
     if (lane == nullptr) return nullptr;
     auto* node = static_cast<PathNode*>(*lane->guess);
@@ -46,8 +50,7 @@ class Recorder final : public SlowPaths {
     return open(*lane, node, index);
   }
 
-  Node* enter(ThreadState& thread, const Label& label,
-              const std::int64_t* index) noexcept override {
+  Node* enter(ThreadState& thread, const Label& label, const std::int64_t* index) noexcept {
     ThreadLane* lane = recording_lane(thread);
     if (lane == nullptr) return nullptr;
     auto* node = static_cast<PathNode*>(*lane->guess);
@@ -55,7 +58,7 @@ class Recorder final : public SlowPaths {
     return open(*lane, node, index);
   }
 
-  void leave(ThreadState& thread, Node& node) noexcept override {
+  void leave(ThreadState& thread, Node& node) noexcept {
     if (thread.lane != nullptr && thread.lane->current == &node) {
       close_top(*static_cast<ThreadLane*>(thread.lane));
     } else {
@@ -63,7 +66,7 @@ class Recorder final : public SlowPaths {
     }
   }
 
-  void end(ThreadState& thread, const Label& label) noexcept override {
+  void end(ThreadState& thread, const Label& label) noexcept {
     auto* lane = static_cast<ThreadLane*>(thread.lane);
     if (lane != nullptr && lane->hidden == 0 && same_text(*lane->current->name, label)) {
       close_top(*lane);
@@ -79,6 +82,16 @@ class Recorder final : public SlowPaths {
     return static_cast<ThreadLane*>(thread.lane);
   }
 
+  // Amounts that are added outside all regions belong to none, and are not kept.
+  void add_to_metrics(ThreadState& thread, const MetricAmount* amounts,
+                      std::size_t count) noexcept {
+    ThreadLane* lane = recording_lane(thread);
+    for (std::size_t i = 0; lane != nullptr && i < count; ++i) {
+      const auto [metric, amount] = amounts[i];
+      if (metric == nullptr || !lane->add_amount(*metric, amount)) out_of_memory();
+    }
+  }
+
   // The newest lane; ThreadLane::next leads to the rest. Acquire pairs with take_lane().
   ThreadLane* lanes() const noexcept { return lanes_.load(std::memory_order_acquire); }
 
@@ -89,6 +102,22 @@ class Recorder final : public SlowPaths {
   Names names;
 
  private:
+  static Recorder& of(Recording* recording) noexcept { return *static_cast<Recorder*>(recording); }
+
+  template <class SiteOrLabel>
+  static Node* call_enter(Recording* self, ThreadState* thread, SiteOrLabel* what,
+                          const std::int64_t* index) noexcept {
+    return of(self).enter(*thread, *what, index);
+  }
+  static void call_leave(Recording* self, ThreadState* thread, Node* node) noexcept {
+    of(self).leave(*thread, *node);
+  }
+  static void call_end(Recording* self, ThreadState* thread, const Label* label) noexcept {
+    of(self).end(*thread, *label);
+  }
+  static constexpr RecordingFunctions entry_points{call_enter<Site>, call_enter<const Label>,
+                                                   call_leave, call_end};
+
   // Each shared object may have its own ThreadState, so the key is what says whose lane it is.
   ThreadLane* existing_lane(ThreadState& thread) const noexcept {
     if (thread.lane == nullptr && has_key_) {
@@ -135,7 +164,7 @@ class Recorder final : public SlowPaths {
                          "\" was open; closed it. A region must end on the thread that began it."});
     }
     while (lane.top().depth > 0) self.close_top(lane);
-    ranklap_thread_v1 = {};
+    ranklap_thread_state_v1 = {};
     set_relaxed<const void*>(lane.owner, nullptr);
     if (lane.number == 0) return;
     const std::lock_guard<std::mutex> lock{self.lanes_mutex_};

@@ -13,13 +13,10 @@
 
 #include <ranklap/config/help.hpp>
 #include <ranklap/runtime/known_metadata.hpp>
+#include <ranklap/runtime/older_state.hpp>
 #include <ranklap/runtime/peak_memory.hpp>
 #include <ranklap/runtime/reporter.hpp>
 #include <ranklap/system/threads.hpp>
-
-namespace ranklap {
-class ChannelManager;
-}
 
 namespace ranklap::detail {
 
@@ -27,7 +24,7 @@ class Runtime {
  public:
   // Has no effect outside the object: two threads may race to make one.
   Runtime(std::string start_folder)
-      : config_text(variable(extensions.config_variable())),
+      : config_text(variable(config_variable)),
         process(std::move(start_folder),
                 parse_config(config_text, vocabulary).process.clock != "steady"),
         environment(std::make_shared<Reporter>(process.self,
@@ -40,10 +37,13 @@ class Runtime {
     if (std::exchange(starting_, true)) return;
     describe_process(process);
     known_metrics.define(peak_memory_metric);
+    for (const Source* source : sources.all()) {
+      if (source != nullptr) pin_module_of(source);
+    }
     // Under `ranklap run`, a parent process may have spoken of this very string.
     const bool is_news = variable("RANKLAP_CONFIG_SEEN") != config_text;
-    for (std::string& message : configure(*environment, config_text, extensions.config_variable(),
-                                          is_news && is_first_rank())) {
+    for (std::string& message :
+         configure(*environment, config_text, config_variable, is_news && is_first_rank())) {
       if (is_news) warn_once(std::move(message), is_first_rank());
     }
     environment_channels_ = environment->session->channels().size();
@@ -52,16 +52,56 @@ class Runtime {
       print_pending_warnings();  // a job that hangs never comes to its exit
     folder_is_old_ =
         is_first_rank() && !config_text.empty() && ::access(job_folder().path().c_str(), F_OK) == 0;
-    if (sessions.nvtx_is_automatic) {
-      // Kokkos regions exist only if some channel asks for them.
-      automatic_settings_.switch_on(&Settings::profile_kokkos);
-      sessions.automatic_nvtx = make_nvtx({process, automatic_settings_, automatic_name_});
-      if (sessions.automatic_nvtx != nullptr) sessions.automatic_nvtx->start();
-    }
+    if (sessions.allows_automatic_channels) start_automatic_channels();
     started_.store(true, std::memory_order_release);
   }
 
   bool is_first_rank() const { return process.self.rank() == 0; }
+
+  // Returns the manager's process-wide settings if it was given that option, else the
+  // environment's.
+  Settings settings_with(const Reporter& reporter, OptionMember option) const {
+    const Settings own = reporter.session->process_settings();
+    return own.has(option) ? own : environment->session->process_settings();
+  }
+
+  // Prints a warning on rank 0, and adds it to every later report.
+  void warn_of_incompatible_part(const std::string& message) {
+    process.note_problem(problem::incompatible_part, message);
+    if (is_first_rank()) warn(message);
+  }
+
+  // A shared object that holds the runtime of ranklap 0.1 cannot be kept from starting it.
+  void warn_of_older_runtime() {
+    const char* file = file_of_older_runtime();
+    if (file == nullptr || has_yielded || warned_of_older_runtime_.exchange(true)) return;
+    warn_of_incompatible_part(
+        concat({file,
+                " holds the runtime of ranklap 0.1, which records and reports its regions apart "
+                "from the rest of the process. Rebuild it with this release for one report."}));
+  }
+
+  // Drops the environment's channels, which a runtime of ranklap 0.1 is about to run. Returns false
+  // if something has been recorded here, which would be lost.
+  bool yield_to_older_runtime() {
+    const std::lock_guard<std::recursive_mutex> lock{sessions.mutex};
+    if (process.recorder.lanes() != nullptr || is_bound) return false;
+    Session& session = *environment->session;
+    Demand demand{};
+    for (const auto& channel : session.channels()) add_demand(demand, channel->settings);
+    if ((demand.comm_option || demand.mpi_counts) && is_first_rank()) {
+      warn(
+          "this program holds the runtime of ranklap 0.1, which writes its reports. Under this "
+          "release's `ranklap run`, comm= and mpi.message.* have no effect on it. Rebuild it to "
+          "use them.");
+    }
+    session.stop();
+    session.forget_first(std::exchange(environment_channels_, 0));
+    sessions.end_automatic_channels();
+    pending_warnings_.clear();
+    has_yielded = true;
+    return true;
+  }
 
   // Adds the valid part of `text` to a manager, and returns a message for each thing wrong. Only a
   // rank that `is_reporting_rank` for the others checks the outputs' places, and prints help and
@@ -116,7 +156,7 @@ class Runtime {
     if (text != config_text) {
       const bool was_timing = session.is_timing();
       session.forget_first(std::exchange(environment_channels_, 0));
-      configure(*environment, text, extensions.config_variable(), false);
+      configure(*environment, text, config_variable, false);
       if (!was_timing && session.is_timing()) {
         session.note_problem(
             problem::late_start,
@@ -124,7 +164,7 @@ class Runtime {
                     source_rank,
                     ", and recorded only from then, so its paths lack the regions open at that "
                     "time. Set ",
-                    extensions.config_variable(), " on every rank."}));
+                    config_variable, " on every rank."}));
       }
       config_text = text;
     } else if (is_reporting_rank) {
@@ -155,6 +195,7 @@ class Runtime {
 
   void on_exit(int status) {
     const std::lock_guard<std::recursive_mutex> lock{sessions.mutex};
+    warn_of_older_runtime();
     while (!managers_.empty()) retire(std::shared_ptr<Reporter>{managers_.front()}, status);
     Session& session = *environment->session;
     // A process that recorded nothing is most likely a helper that inherited the variable.
@@ -162,7 +203,7 @@ class Runtime {
     if (recorded && !is_bound) {
       flush_at_exit(*environment, concat({", or for one report give ranklap::bind_communicator a "
                                           "communicator with these ranks",
-                                          extensions.pmpi != nullptr
+                                          sources.mpi != nullptr
                                               ? " (or add comm=world, if every rank runs ranklap)."
                                               : "."}));
     }
@@ -184,26 +225,40 @@ class Runtime {
     session.for_each_live([&](Channel& channel) { channel.on_exit(status); });
   }
 
-  const Extensions extensions;
-  const Vocabulary vocabulary = extensions.vocabulary();
+  const Sources sources;
+  const char* const config_variable = sources.config_variable();
+  const Vocabulary vocabulary = sources.vocabulary();
   std::string config_text;
   Process process;
-  Sessions sessions{process, extensions};
+  Sessions sessions{process, sources};
   const std::shared_ptr<Reporter> environment;
 
   // These are guarded by sessions.mutex.
-  ChannelManager* environment_manager = nullptr;
+  Manager* environment_manager = nullptr;
+  std::vector<Manager*> lasting_managers;
   bool is_bound = false;
   std::vector<std::shared_ptr<Reporter>> awaiting_finalize;
   std::optional<std::uint64_t> calls_reported;  // by MPI_Finalize, on the rank that wrote
-  void* mpi_state = nullptr;  // mpi/ keeps its own here, so that there is one for the process
 
   // The executable or shared object whose unloading means that the process is exiting.
   const void* home_module = nullptr;
   std::atomic<int> exit_signs{0};
   int exit_status = 0;
 
+  std::atomic<bool> has_yielded{false};
+
  private:
+  void start_automatic_channels() {
+    automatic_settings_.switch_on(
+        &Settings::profile_kokkos);  // It shows them if others record them.
+    for (const ChannelType& type : channel_table) {
+      if (!type.has_trait(channel_trait::starts_by_itself)) continue;
+      if (std::unique_ptr<Channel> channel =
+              type.make({process, automatic_settings_, automatic_name_}))
+        sessions.automatic_channels.emplace_back(std::move(channel))->start();
+    }
+  }
+
   JobFolder job_folder() const {
     return {environment->session->process_settings(), environment->own_naming()};
   }
@@ -250,6 +305,7 @@ class Runtime {
   }
 
   std::atomic<bool> started_{false};
+  std::atomic<bool> warned_of_older_runtime_{false};
   bool starting_ = false;
   bool folder_is_old_ = false;
   std::size_t environment_channels_ = 0;  // those of this rank's own variable

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include <ranklap/channels/table.hpp>
-#include <ranklap/runtime/extensions.hpp>
+#include <ranklap/runtime/sources.hpp>
 
 namespace ranklap::detail {
 
@@ -30,13 +30,19 @@ class Session;
 // What the sessions of a process have in common.
 struct Sessions {
   Process& process;
-  const Extensions& extensions;
+  const Sources& sources;
   // Guards every session. It is never held while waiting for another rank, and it is recursive
   // because a signal handler may call exit().
   std::recursive_mutex mutex{};
   std::vector<Session*> running{};
-  std::unique_ptr<Channel> automatic_nvtx{};
-  bool nvtx_is_automatic = true;
+  std::vector<std::unique_ptr<Channel>> automatic_channels{};  // They run without being named.
+  bool allows_automatic_channels = true;
+
+  void end_automatic_channels() {
+    allows_automatic_channels = false;
+    for (const auto& channel : automatic_channels) channel->stop();
+    automatic_channels.clear();
+  }
 };
 
 class Session {
@@ -53,7 +59,7 @@ class Session {
     apply_process_settings(config.process);
     for (const ChannelSpec& spec : config.channels) {
       const ChannelType& type = type_of(spec);
-      if (type.has_trait(channel_trait::starts_by_itself)) end_automatic_nvtx();
+      if (type.has_trait(channel_trait::starts_by_itself)) all_.end_automatic_channels();
       auto channel = std::make_shared<ActiveChannel>(
           ActiveChannel{type, spec.settings, key_for(spec), nullptr});
       if (type.make != nullptr) channel->live = type.make({process_, channel->settings, name_});
@@ -132,9 +138,12 @@ class Session {
     for_each_live([&](Channel& channel) {
       if (&channel != own) channel.add_to(profile);
     });
-    for (const Extension* extension : all_.extensions.all()) {
-      if (extension != nullptr && extension->add_to != nullptr)
-        extension->add_to(profile, settings);
+    Report report{profile, view};
+    Demand demand{};
+    add_demand(demand, settings);
+    for (const Source* source : all_.sources.all()) {
+      if (source != nullptr && source->add_to_report != nullptr)
+        source->add_to_report(&report, &demand);
     }
     return profile;
   }
@@ -173,13 +182,7 @@ class Session {
       if (settings.has(member) || *limit == SIZE_MAX)
         *limit = static_cast<std::size_t>(settings.*member);
     }
-    if (!settings.nvtx) end_automatic_nvtx();
-  }
-
-  void end_automatic_nvtx() {
-    all_.nvtx_is_automatic = false;
-    if (all_.automatic_nvtx != nullptr) all_.automatic_nvtx->stop();
-    all_.automatic_nvtx = nullptr;
+    if (!settings.nvtx) all_.end_automatic_channels();
   }
 
   // Follows a change of channels, or a start or stop. A manager that was never given a string can
@@ -204,27 +207,20 @@ class Session {
   }
 
   void announce_demand() const {
-    Demand demand;
+    Demand demand{};
     double share = 0;
     for (const Session* session : all_.running) {
       share = std::max(share, session->process_settings_.overhead);
-      demand.kokkos_fence = demand.kokkos_fence || session->process_settings_.kokkos_fence;
+      demand.kokkos_fence |= session->process_settings_.kokkos_fence;
       for (const auto& channel : session->channels_) {
-        const Settings& settings = channel->settings;
-        demand.mpi = demand.mpi || settings.shows_mpi_calls();
-        demand.mpi_counters =
-            demand.mpi_counters || settings.mpi_message_size || settings.mpi_message_count;
-        demand.kokkos = demand.kokkos || settings.profile_kokkos;
-        demand.nvtx = demand.nvtx || settings.profile_nvtx;
-        demand.watchdog =
-            demand.watchdog || channel->type.has_trait(channel_trait::needs_pending_calls);
+        add_demand(demand, channel->settings);
+        demand.pending_calls |= channel->type.has_trait(channel_trait::needs_pending_calls);
       }
     }
     process_.recorder.control.set_sampling(
         {share, share > 0 ? process_.recorder.clock.read_cost() : 0});
-    for (const Extension* extension : all_.extensions.all()) {
-      if (extension != nullptr && extension->on_demand != nullptr)
-        extension->on_demand(process_, demand);
+    for (const Source* source : all_.sources.all()) {
+      if (source != nullptr && source->on_demand != nullptr) source->on_demand(&demand);
     }
   }
 

@@ -2,44 +2,50 @@
 // <ranklap/kokkos.hpp> and the preload library can share it.
 #pragma once
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
-#include <map>
-#include <mutex>
+#include <cstring>
 #include <string>
 #include <string_view>
 
-#include <ranklap/runtime/metadata.hpp>
+#include <ranklap/annotate.hpp>
+#include <ranklap/record/metric_info.hpp>
+#include <ranklap/runtime/client/calls.hpp>
 #include <ranklap/sources/pushed_regions.hpp>
 
 namespace ranklap::detail::kokkos {
 
+// The bytes in one of Kokkos's memory spaces. An unused entry has an empty name.
 struct SpaceUse {
-  std::uint64_t now = 0;
-  std::uint64_t peak = 0;
+  char name[65];
+  std::uint64_t now;
+  std::uint64_t peak;
 };
 
-// Constant-initialised. A program's own tool and a preloaded one share it, so it does not matter
-// which of them Kokkos calls.
+// A program's own tool and a preloaded one share this, so it does not matter which of them Kokkos
+// calls. Every C++ library lays it out as C would, and no release may change it without renaming
+// its symbol.
 struct ToolState {
-  std::atomic<bool> wanted{false};
-  std::atomic<bool> fence_wanted{false};
-  std::atomic<bool> kokkos_may_fence{true};  // until it has heard that ranklap needs no fences
-  std::atomic<bool> attached{false};
-  std::atomic<bool> attached_late{false};
-  std::atomic<bool> finalized{false};
-  std::atomic<bool> gave_way{false};
-  std::atomic<void (*)(std::uint32_t)> fence{nullptr};
-  std::mutex spaces_mutex;
-  std::map<std::string, SpaceUse>* spaces = nullptr;
+  std::atomic<bool> wanted;
+  std::atomic<bool> fence_wanted;
+  std::atomic<bool> fences_declined;  // Kokkos has heard that ranklap needs no fences from it.
+  std::atomic<bool> attached;
+  std::atomic<bool> attached_late;
+  std::atomic<bool> finalized;
+  std::atomic<bool> has_warned;
+  std::atomic<void (*)(std::uint32_t device)> fence;
+  pthread_mutex_t spaces_mutex;  // All zeros is an unlocked mutex.
+  SpaceUse spaces[32];           // Kokkos has far fewer.
 };
 
 extern "C" {
-[[gnu::visibility("default")]] inline ToolState ranklap_kokkos_tool_v1;
+[[gnu::visibility("default")]] inline ToolState ranklap_kokkos_state_v1{};
 }
 
-inline ToolState& tool() { return ranklap_kokkos_tool_v1; }
+inline ToolState& tool() { return ranklap_kokkos_state_v1; }
 
 inline thread_local bool in_own_fence = false;
 
@@ -81,7 +87,8 @@ inline void end_kernel(std::uint64_t id) {
 // Fences made for the tool's sake are not the program's.
 inline void begin_fence(const char* name, std::uint32_t /*device*/, std::uint64_t* id) {
   *id = 0;
-  if (!in_own_fence && text_of(label_of(name)).find("Profile Tool Fence") == std::string_view::npos)
+  if (!in_own_fence &&
+      std::string_view{label_of(name).text}.find("Profile Tool Fence") == std::string_view::npos)
     begin_event(name, id);
 }
 
@@ -97,8 +104,8 @@ inline void pop_region() {
   guarded([] {
     using Pushed = PushedRegions<ToolState>;
     if (Pushed::of_this_thread().pop() != Pushed::Popped::nothing || tool().attached_late) return;
-    runtime().process.note_problem(
-        problem::mismatched_end, "Kokkos's popRegion was called with no region open; ignored it.");
+    client::note_problem(problem::mismatched_end,
+                         "Kokkos's popRegion was called with no region open; ignored it.");
   });
 }
 
@@ -112,21 +119,23 @@ template <class Space>
 void begin_deep_copy(Space to, const char* to_label, const void* /*to_data*/, Space from,
                      const char* from_label, const void* /*from_data*/, std::uint64_t /*bytes*/) {
   guarded([&] {
-    push_region(concat({"deep_copy ", text_of(label_of(from_label)), " (", name_of_space(from),
-                        ") to ", text_of(label_of(to_label)), " (", name_of_space(to), ")"})
+    push_region(concat({"deep_copy ", label_of(from_label).text, " (", name_of_space(from), ") to ",
+                        label_of(to_label).text, " (", name_of_space(to), ")"})
                     .c_str());
   });
 }
 
 template <class Change>
 void change_use(std::string_view space, const Change& change) {
-  guarded([&] {
-    const std::lock_guard<std::mutex> lock{tool().spaces_mutex};
-    if (tool().spaces == nullptr) tool().spaces = new std::map<std::string, SpaceUse>;
-    SpaceUse& use = (*tool().spaces)[valid_utf8(space)];
+  pthread_mutex_lock(&tool().spaces_mutex);
+  for (SpaceUse& use : tool().spaces) {
+    if (use.name[0] == '\0') space.copy(use.name, sizeof use.name - 1);
+    if (use.name != space) continue;
     use.now = change(use.now);
     use.peak = std::max(use.peak, use.now);
-  });
+    break;
+  }
+  pthread_mutex_unlock(&tool().spaces_mutex);
 }
 
 template <class Space>
@@ -143,7 +152,7 @@ void deallocate(Space space, const char* /*label*/, const void* /*data*/, std::u
 template <class Settings>
 void request_settings(std::uint32_t /*count*/, Settings* settings) {
   settings->requires_global_fencing = false;
-  tool().kokkos_may_fence = false;
+  tool().fences_declined = true;
 }
 
 inline void finalize() { tool().finalized = true; }
@@ -163,49 +172,53 @@ inline std::string giving_way_message(std::string_view other) {
                  "the other tool to see them."});
 }
 
-inline void give_way(Process& process, std::string_view other) {
-  if (tool().gave_way.exchange(true)) return;
-  process.note_problem(problem::kokkos_other_tool, giving_way_message(other));
-  if (process.self.rank() == 0) warn(giving_way_message(other));
+inline bool is_first_warning() { return !tool().has_warned.exchange(true); }
+
+inline void give_way(std::string_view other) {
+  if (is_first_warning())
+    client::announce_problem(problem::kokkos_other_tool, giving_way_message(other));
 }
 
 // Returns whether the tool is wanted, and the environment names none for Kokkos to load.
-inline bool follow_demand(Process& process, const Demand& demand) {
+inline bool follow_demand(const Demand& demand) {
   tool().wanted = demand.kokkos;
   tool().fence_wanted = demand.kokkos_fence;
   if (demand.kokkos && !named_tool().empty() && !is_own_library(named_tool()))
-    give_way(process, named_tool());
+    give_way(named_tool());
   return demand.kokkos && named_tool().empty();
 }
 
-inline std::string fence_text(bool asked) {
-  if (asked && (tool().fence != nullptr || tool().kokkos_may_fence))
+inline std::string_view fence_text(bool asked) {
+  if (asked && (tool().fence != nullptr || !tool().fences_declined))
     return "on; a kernel's time runs until it has finished.";
-  if (tool().kokkos_may_fence) {
+  if (!tool().fences_declined) {
     return "left to Kokkos, which may fence around each kernel. It takes a tool's choice only from "
            "version 3.4, and only before Kokkos::initialize.";
   }
   return "off; on a GPU a kernel's time is only that of its launch. kokkos.fence gives true times.";
 }
 
-inline void add_to(Profile& profile, const Settings& settings) {
-  if (!settings.profile_kokkos || !tool().attached) return;
-  const int rank = profile.ranks.front();
+inline void add_to_report(Report* report, const Demand* demand) noexcept {
+  if (!demand->kokkos || !tool().attached) return;
   // Another manager may have asked for fences, and there is only one recording.
-  profile.metadata["kokkos.fence"] = fence_text(tool().fence_wanted || settings.kokkos_fence);
+  const std::string_view fences = fence_text(tool().fence_wanted || demand->kokkos_fence);
+  client::call(&RuntimeTable::report_metadata, report, to_text("kokkos.fence"), to_text(fences));
   if (tool().attached_late) {
-    add_problem(profile.problems,
-                {problem::kokkos_late_start, 1,
-                 "profile.kokkos began after Kokkos::initialize, so the high-water marks leave out "
-                 "what was allocated before. Start the manager first.",
-                 rank});
+    client::call(&RuntimeTable::report_problem, report, problem::kokkos_late_start, 1U,
+                 to_text("profile.kokkos began after Kokkos::initialize, so the high-water marks "
+                         "leave out what was allocated before. Start the manager first."));
   }
-  const std::lock_guard<std::mutex> lock{tool().spaces_mutex};
-  if (tool().spaces == nullptr) return;
-  for (const auto& [space, use] : *tool().spaces) {
-    profile.measures[concat({"kokkos.highwatermark.", space})] =
-        rank_measure("bytes", static_cast<std::int64_t>(use.peak), rank);
-  }
+  pthread_mutex_lock(&tool().spaces_mutex);
+  guarded([&] {
+    for (const SpaceUse& use : tool().spaces) {
+      if (use.name[0] == '\0') break;
+      const std::string name = concat({"kokkos.highwatermark.", use.name});
+      const MetricInfo metric{name.c_str(), "bytes", Rule::max};
+      client::call(&RuntimeTable::report_metric, report, &metric,
+                   static_cast<std::int64_t>(use.peak));
+    }
+  });
+  pthread_mutex_unlock(&tool().spaces_mutex);
 }
 
 }  // namespace ranklap::detail::kokkos

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include <ranklap/channels/nvtx/budget.hpp>
+#include <ranklap/channels/nvtx/library.hpp>
 #include <ranklap/channels/selection.hpp>
 #include <ranklap/output/columns.hpp>
 
@@ -32,13 +33,6 @@ inline std::uint32_t colour_of(std::string_view name) {
   };
   return 0xff000000U | channel(0) << 16U | channel(512) << 8U | channel(1024);
 }
-
-// A name as the profiler knows it.
-struct RangeStyle {
-  void* handle = nullptr;  // null if the profiler registers no names
-  const char* text = nullptr;
-  std::uint32_t colour = 0;
-};
 
 // One for the process, and never destroyed. Any thread may call it.
 class Profiler {

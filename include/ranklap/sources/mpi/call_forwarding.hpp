@@ -12,8 +12,8 @@
 #include <string>
 #include <utility>
 
-#include <ranklap/mpi/comm_option.hpp>
-#include <ranklap/runtime/metadata.hpp>
+#include <ranklap/annotate.hpp>
+#include <ranklap/mpi/transport.hpp>
 #include <ranklap/sources/mpi/call_watcher.hpp>
 
 // RTLD_NEXT depends on who asks, so no module may borrow another's copy of this.
@@ -42,6 +42,7 @@ struct State {
   std::atomic<bool> stands_aside{false};
   std::atomic<bool> saw_init{false};
   std::atomic<bool> watched{false};
+  std::atomic<bool> needed{false};  // Some running channel needs the wrappers.
 };
 
 inline State state;
@@ -61,14 +62,18 @@ inline AnyFunction next_in_line(const char* symbol) noexcept {
   return reinterpret_cast<AnyFunction>(found);
 }
 
-inline void on_demand(Process& /*process*/, const Demand& demand) {
+inline bool needs_wrappers(const Demand& demand) { return demand.mpi_calls || demand.comm_option; }
+
+inline void on_demand(const Demand* demand) noexcept {
   state.chosen = true;
+  state.needed = needs_wrappers(*demand);
   unsigned wanted = 0;
-  if (demand.mpi && !state.stands_aside) {
-    wanted =
-        want_time | (demand.mpi_counters ? want_counts : 0) | (demand.watchdog ? want_peers : 0);
+  if (demand->mpi_calls && !state.stands_aside) {
+    wanted = want_time | (demand->mpi_counts ? want_counts : 0) |
+             (demand->pending_calls ? want_peers : 0);
   }
-  if (state.watched.exchange(wanted > want_time) && wanted <= want_time) memory().requests.clear();
+  if (state.watched.exchange(wanted > want_time) && wanted <= want_time)
+    guarded([] { memory().requests.clear(); });
   set_relaxed(state.wanted, wanted);
 }
 
@@ -80,40 +85,30 @@ inline bool was_initialised_unseen() {
   return ask != nullptr && ask(&initialised) == 0 && initialised != 0;
 }
 
-inline bool needs_wrappers(const Settings& settings) {
-  return settings.shows_mpi_calls() || settings.has(&Settings::comm);
-}
-
 inline constexpr std::string_view unseen_message =
     "MPI was initialised without passing through ranklap's wrappers, so MPI calls may be missing "
     "and comm= had no effect. A language binding or another tool calls PMPI directly; under such a "
     "tool, link ranklap::pmpi into the executable itself, or put `ranklap run` after the tool.";
 
-inline void add_to(Profile& profile, const Settings& settings) {
-  const int rank = profile.ranks.front();
-  if (needs_wrappers(settings) && was_initialised_unseen())
-    add_problem(profile.problems, {problem::mpi_unseen, 1, std::string{unseen_message}, rank});
-  if (settings.mpi_message_size && memory().unsized_collectives > 0) {
-    add_problem(profile.problems,
-                {problem::mpi_unsized, memory().unsized_collectives,
-                 "collectives on an intercommunicator are timed and counted, but their bytes are "
-                 "left out.",
-                 rank});
-  }
+inline void add_to_report(Report* report, const Demand* demand) noexcept {
+  if (needs_wrappers(*demand) && was_initialised_unseen())
+    client::call(&RuntimeTable::report_problem, report, problem::mpi_unseen, 1U,
+                 to_text(unseen_message));
+  std::uint64_t unsized = 0;
+  if (demand->mpi_sizes) guarded([&] { unsized = memory().unsized_collectives; });
+  if (unsized == 0) return;
+  client::call(&RuntimeTable::report_problem, report, problem::mpi_unsized, unsized,
+               to_text("collectives on an intercommunicator are timed and counted, but their bytes "
+                       "are left out."));
 }
 
-// A process that recorded nothing has no report to say it in.
+// A process that has recorded nothing writes no report, so the problem is printed at exit.
 inline void on_unload() noexcept {
-  guarded([] {
-    const Runtime* process = existing_runtime();
-    if (process == nullptr || process->process.recorder.lanes() != nullptr) return;
-    if (!process->is_first_rank() || process->process.self.is_forked_child()) return;
-    for (const auto& channel : process->environment->session->channels()) {
-      if (!needs_wrappers(channel->settings) || !was_initialised_unseen()) continue;
-      state.saw_init = true;  // once is enough
-      warn(unseen_message);
-    }
-  });
+  if (!state.needed || !was_initialised_unseen()) return;
+  const std::optional<ProcessInfo> process = client::process_info();
+  if (!process || process->has_recorded || process->rank != 0 || process->is_forked_child) return;
+  state.saw_init = true;  // Several files may call this, and once is enough.
+  guarded([] { warn(unseen_message); });
 }
 
 // Starting the runtime settles what is wanted before the first call goes on.
@@ -121,7 +116,7 @@ inline void on_unload() noexcept {
                                              const void* caller) noexcept {
   AnyFunction next = nullptr;
   guarded([&] {
-    slow_paths();
+    recording();
     next = find_next(wrapped.symbol, linked, caller);
     if (next != nullptr) return;
     warn(concat({"the program called ", wrapped.symbol,
@@ -135,7 +130,7 @@ inline void on_unload() noexcept {
 
 // MPI and its Fortran bindings call MPI too. Only the outermost call is the program's.
 [[gnu::always_inline]] inline bool is_inside_mpi() noexcept {
-  const Lane* lane = ranklap_thread_v1.lane;
+  const Lane* lane = ranklap_thread_state_v1.lane;
   return lane != nullptr && lane->current->name->kind == RegionKind::mpi;
 }
 
@@ -149,7 +144,6 @@ inline int call_watched(Wrapped& wrapped, Invoke invoke, Word* words, std::size_
   const OpenRegion region{wrapped.site};
   if (region.node() == nullptr || wrapped.role <= Role::init) return invoke(next, words);
   CallWatcher watcher{memory(),
-                      *static_cast<ThreadLane*>(ranklap_thread_v1.lane),
                       {words, size, wrapped.language},
                       wrapped.role,
                       (wanted & want_counts) != 0,
@@ -165,11 +159,8 @@ inline int call_watched(Wrapped& wrapped, Invoke invoke, Word* words, std::size_
   const bool is_first_init = wrapped.role == Role::init && !state.saw_init.exchange(true);
   const int result = call_watched(wrapped, invoke, words, size);
   // Outside the region, so that ranklap's own traffic is not counted.
-  if (is_first_init && state.chosen && !state.stands_aside) {
-    guarded([] {
-      if (MpiState::get().obstacle().empty()) apply_comm_option();
-    });
-  }
+  if (is_first_init && state.chosen && !state.stands_aside)
+    client::call(&RuntimeTable::apply_comm_option, &mpi::table);
   return result;
 }
 

@@ -11,14 +11,14 @@
 #include <unordered_map>
 
 #include <ranklap/base/text.hpp>
-#include <ranklap/record/lane.hpp>
 #include <ranklap/sources/mpi/call_arguments.hpp>
+#include <ranklap/system/table_text.hpp>
 
 namespace ranklap::detail {
 
 enum class Direction { to, from };
 
-// The other end of a message, in one of a Note's values. Zero is none.
+// The other end of a message, in one of a PendingCall's values. Zero is none.
 class Peer {
  public:
   Peer() = default;
@@ -52,13 +52,15 @@ class Peer {
 };
 
 // The first value is how many peers there are; the others are the first few of them.
-inline std::string describe_peers(const Note::Values& values) {
-  std::string text;
-  std::int64_t shown = 0;
-  for (std::size_t i = 1; i < values.size() && values[i] != 0; ++i, ++shown)
-    append(text, {text.empty() ? "" : "; ", Peer{values[i]}.text()});
-  if (values[0] > shown) append(text, {"; and ", values[0] - shown, " more"});
-  return text;
+inline void describe_peers(const std::int64_t* values, TextSink sink) noexcept {
+  guarded([&] {
+    std::string text;
+    std::int64_t shown = 0;
+    for (std::size_t i = 1; i < std::size(PendingCall{}.values) && values[i] != 0; ++i, ++shown)
+      append(text, {text.empty() ? "" : "; ", Peer{values[i]}.text()});
+    if (values[0] > shown) append(text, {"; and ", values[0] - shown, " more"});
+    write_to(sink, text);
+  });
 }
 
 // Translates ranks to world ranks. That can take MPI time in proportion to the communicator's

@@ -10,7 +10,6 @@
 #include <optional>
 #include <vector>
 
-#include <ranklap/record/lane.hpp>
 #include <ranklap/sources/mpi/call_arguments.hpp>
 #include <ranklap/sources/mpi/call_peers.hpp>
 #include <ranklap/sources/mpi/call_sizes.hpp>
@@ -29,10 +28,9 @@ struct CallMemory {
 // Lives inside the call's region: before() and after() go around the call itself.
 class CallWatcher {
  public:
-  CallWatcher(CallMemory& memory, ThreadLane& lane, CallArguments arguments, Role role, bool counts,
+  CallWatcher(CallMemory& memory, CallArguments arguments, Role role, bool counts,
               bool names_peers) noexcept
       : memory_(memory),
-        lane_(lane),
         arguments_(arguments),
         role_(role),
         counts_(counts),
@@ -67,7 +65,8 @@ class CallWatcher {
       default:
         if (role_ >= Role::start && role_ <= Role::free_request) look_up_requests();
     }
-    if (peers_[0] > 0) lane_.note.set(lane_.top(), describe_peers, peers_);
+    if (pending_.values[0] > 0)
+      client::call(&RuntimeTable::set_pending_call, &ranklap_thread_state_v1, &pending_);
   }
 
   void after(int result) {
@@ -98,8 +97,8 @@ class CallWatcher {
 
   void waits_for(Peer other) {
     if (other.value() == 0) return;
-    const auto place = static_cast<std::size_t>(++peers_[0]);
-    if (place < peers_.size()) peers_[place] = other.value();
+    const auto place = static_cast<std::size_t>(++pending_.values[0]);
+    if (place < std::size(pending_.values)) pending_.values[place] = other.value();
   }
 
   // Only a status tells the size of what arrived, so one is supplied if the program wants none.
@@ -231,28 +230,31 @@ class CallWatcher {
       count_message(Direction::from, *bytes);
   }
 
-  void count_message(Direction direction, std::int64_t bytes) {
-    const bool sent = direction == Direction::to;
-    lane_.add_amount(sent ? memory_.metrics.messages_sent : memory_.metrics.messages_received, 1);
-    lane_.add_amount(sent ? memory_.metrics.bytes_sent : memory_.metrics.bytes_received, bytes);
+  void count_message(Direction direction, std::int64_t bytes) const {
+    const MpiMetrics& metrics = memory_.metrics;
+    if (direction == Direction::to)
+      return add({metrics.messages_sent.amount(1), metrics.bytes_sent.amount(bytes)});
+    add({metrics.messages_received.amount(1), metrics.bytes_received.amount(bytes)});
   }
 
   void count_collective() {
-    lane_.add_amount(memory_.metrics.collectives, 1);
-    if (const auto bytes = CollectiveSize{arguments_, role_}.bytes()) {
-      lane_.add_amount(memory_.metrics.bytes_collective, *bytes);
-    } else {
-      ++memory_.unsized_collectives;
-    }
+    const std::optional<std::int64_t> bytes = CollectiveSize{arguments_, role_}.bytes();
+    if (!bytes) ++memory_.unsized_collectives;
+    add({memory_.metrics.collectives.amount(1),
+         memory_.metrics.bytes_collective.amount(bytes.value_or(0))});
+  }
+
+  static void add(std::initializer_list<MetricAmount> amounts) {
+    client::call(&RuntimeTable::add_to_metrics, &ranklap_thread_state_v1, amounts.begin(),
+                 amounts.size());
   }
 
   CallMemory& memory_;
-  ThreadLane& lane_;
   CallArguments arguments_;
   const Role role_;
   const bool counts_;
   const bool names_peers_;
-  Note::Values peers_{};
+  PendingCall pending_{{}, describe_peers};
   std::vector<Listed> listed_;  // by rising index
   std::vector<int> active_;     // in Fortran, the indices of the requests that were not null
   std::size_t place_of_statuses_ = 0;

@@ -8,6 +8,8 @@
 #include <cstddef>
 #include <tuple>
 
+#include <ranklap/mpi.hpp>
+#include <ranklap/sources/linkage.hpp>
 #include <ranklap/sources/mpi/call_forwarding.hpp>
 #include <ranklap/sources/mpi/call_table.hpp>
 
@@ -121,7 +123,7 @@ RANKLAP_DETAIL_MPI_3_CALLS(RANKLAP_DETAIL_CALL, RANKLAP_DETAIL_CALL)
 
 }  // namespace pmpi
 
-extern "C" const Extension ranklap_pmpi_v1{pmpi::on_demand, pmpi::add_to, nullptr};
+RANKLAP_DETAIL_SOURCE(ranklap_mpi_source_v1, pmpi::on_demand, pmpi::add_to_report, nullptr)
 // NOLINTEND(misc-definitions-in-headers)
 
 }  // namespace ranklap::detail

@@ -1,11 +1,12 @@
 // The program's own metadata.
 #pragma once
 
-#include <cmath>
+#include <array>
+#include <cstdio>
 #include <string>
 #include <type_traits>
 
-#include <ranklap/runtime/channel_manager.hpp>
+#include <ranklap/runtime/client/channel_manager.hpp>
 
 namespace ranklap {
 namespace detail {
@@ -32,7 +33,7 @@ std::string metadata_text(const Value& value) {
   } else if constexpr (std::is_floating_point_v<Value>) {
     return general(static_cast<double>(value), std::is_same_v<Value, float> ? 7 : 15);
   } else {
-    return std::string{text_of(label_of(value))};
+    return std::string{label_of(value).text, label_of(value).size};
   }
 }
 
@@ -43,9 +44,9 @@ std::string metadata_text(const Value& value) {
 template <class Value>
 void metadata(detail::OptionalName key, const Value& value) noexcept {
   detail::guarded([&] {
-    detail::Process& process = detail::runtime().process;
-    if (!process.self.is_forked_child())
-      process.set_metadata(key.text(), detail::metadata_text(value));
+    const std::string text = detail::metadata_text(value);
+    detail::client::call(&detail::RuntimeTable::set_metadata, detail::to_text(key.text()),
+                         detail::to_text(text));
   });
 }
 

@@ -7,73 +7,59 @@
 #include <string>
 #include <vector>
 
+#include <ranklap/collective/private_comm.hpp>
 #include <ranklap/collective/reduction.hpp>
-#include <ranklap/mpi/parts.hpp>
-#include <ranklap/mpi/private_comm.hpp>
+#include <ranklap/runtime/report_parts.hpp>
 #include <ranklap/runtime/start.hpp>
 
 namespace ranklap::detail {
 
-// A manager's place among the ranks of its communicator.
-struct Membership {
+// A flush group is the ranks that flush a manager together, and this rank's place among them.
+struct FlushGroup {
+  FlushGroup(PrivateComm& ranks, std::int32_t number) : comm(ranks), manager(number) {}
+  explicit FlushGroup(PrivateComm& ranks) : FlushGroup(ranks, ranks.open_manager()) {}
+
   PrivateComm& comm;
-  std::int32_t manager = comm.open_manager();
-  FlushHistory history{};
-  std::int64_t calls = 0;  // of collective_flush
+  const std::int32_t manager;  // This is the first half of the group's addresses on `comm`.
+  FlushHistory history;
+  std::int64_t calls = 0;  // It counts the calls of collective_flush.
+
+  // The rest is for a group that stands in for the world, because some ranks missed a roll call.
+  std::unique_ptr<PrivateComm> partial_comm;
+  std::string caller;
+  std::string missing_advice;
+  bool is_late = false;
 };
-
-// The files that this rank has written for all ranks, apart from those that it writes for itself.
-inline OwnFiles& shared_files(Reporter& reporter, const std::string& key) {
-  return reporter.files_of(concat({"collective ", key}));
-}
-
-inline Part own_part(Reporter& reporter, const ActiveChannel& channel, const Recorded& recording) {
-  return {channel.key, std::string{channel.type.name}, channel.settings,
-          shared_files(reporter, channel.key), reporter.profile(recording, &channel)};
-}
-
-// Writes the report of a part. `merged` is its profile, or a copy of that.
-inline void write_part(Reporter& reporter, Part& part, Profile& merged, const Naming& naming) {
-  finish_merge(merged);
-  const ChannelType& type = *find_channel_type(part.channel);
-  deliver(destination_of(part.settings, type.default_output, naming),
-          type.render(merged, part.settings), part.own_files, reporter.self);
-  shared_files(reporter, part.key) = part.own_files;
-}
 
 class CollectiveFlush final : public Payload {
  public:
-  CollectiveFlush(Reporter& reporter, Membership& membership)
-      : reporter_(reporter),
-        membership_(membership),
-        transport_(membership.comm, {membership.manager, 0}) {}
+  CollectiveFlush(Reporter& reporter, FlushGroup& group)
+      : reporter_(reporter), group_(group), transport_(group.comm, {group.manager, 0}) {}
 
   // A rank that does not `contribute` only passes on the others' data.
   void run(Reduction::Mode mode, bool contribute = true) {
-    Settings settings = reporter_.session->process_settings();
-    if (!settings.has(&Settings::flush_timeout))
-      settings = runtime().environment->session->process_settings();
-    timeout_ = settings.flush_timeout;
+    timeout_ = runtime().settings_with(reporter_, &Settings::flush_timeout).flush_timeout;
     const ActiveChannels channels = contribute ? reporter_.session->channels() : ActiveChannels{};
-    reporter_.flushes = std::max(reporter_.flushes, membership_.history.last);
+    reporter_.flushes = std::max(reporter_.flushes, group_.history.last);
     ++reporter_.flushes;
     reporter_.flushed = true;
     // If memory runs out here, the others still must not be kept waiting.
     guarded([&] {
       gather_own(channels);
       if (mode == Reduction::Mode::until_complete) return;
-      ++membership_.calls;
+      ++group_.calls;
       for (Part& part : parts_)
         part.profile.measures[calls_measure] =
-            measure_of("count", membership_.calls, reporter_.self.rank());
+            measure_of("count", group_.calls, reporter_.self.rank());
     });
 
-    Reduction reduction{transport_, membership_.history, *this, timeout_, mode};
-    held_ = &reduction.held();
-    const Outcome outcome = reduction.run();
-    for (const auto& channel : channels) {
-      if (channel->live != nullptr && channel->aggregates()) flush_live(*channel, outcome);
+    if (group_.is_late) {  // It must not displace the report that the others have written.
+      save(reporter_.flushes);
+      return flush_live(channels, {});
     }
+    Reduction reduction{transport_, group_.history, *this, wait_limit(), mode};
+    held_ = &reduction.held();
+    flush_live(channels, reduction.run());
   }
 
  private:
@@ -81,19 +67,38 @@ class CollectiveFlush final : public Payload {
   // was late for one and now brings data from an earlier point of the program than the others.
   static constexpr const char* calls_measure = "collective_flush.calls";
 
+  bool is_partial() const { return group_.partial_comm != nullptr; }
+
+  // The ranks of a partial group are known to be coming, but their messages travel slowly.
+  Nanoseconds wait_limit() const {
+    return is_partial() ? std::max<Nanoseconds>(timeout_, 5'000'000'000) : timeout_;
+  }
+
+  // Returns the files that this rank has written for all ranks, as opposed to for itself.
+  OwnFiles& shared_files(const std::string& key) {
+    return reporter_.files_of(concat({"collective ", key}));
+  }
+
   void gather_own(const ActiveChannels& channels) {
     const Recorded recording = reporter_.session->recording();
     for (const auto& channel : channels) {
       if (!channel->aggregates()) {
         reporter_.write_own(*channel, recording);
       } else if (channel->type.render != nullptr) {
-        parts_.push_back(own_part(reporter_, *channel, recording));
+        parts_.push_back({channel->key, std::string{channel->type.name}, channel->settings,
+                          shared_files(channel->key), reporter_.profile(recording, channel.get())});
       }
     }
   }
 
   Naming naming(std::int64_t flush) const {
-    return {reporter_.self, reporter_.name, flush, transport_.world_rank(0)};
+    return {reporter_.self, reporter_.name, flush, is_partial() ? 0 : transport_.world_rank(0)};
+  }
+
+  void flush_live(const ActiveChannels& channels, const Outcome& outcome) {
+    for (const auto& channel : channels) {
+      if (channel->live != nullptr && channel->aggregates()) flush_live(*channel, outcome);
+    }
   }
 
   void flush_live(const ActiveChannel& channel, const Outcome& outcome) {
@@ -102,14 +107,14 @@ class CollectiveFlush final : public Payload {
       return;
     }
     const auto stream = static_cast<std::uint32_t>(std::hash<std::string>{}(channel.key)) | 1U;
-    MpiTransport transport{membership_.comm, {membership_.manager, stream}};
-    Gathering gathering{transport, outcome.writer, {}, timeout_};
+    Endpoint transport{group_.comm, {group_.manager, stream}};
+    Gathering gathering{transport, outcome.writer, {}, wait_limit()};
     for (int rank = 0;
          channel.has_output() && outcome.writer == transport.rank() && rank < transport.size();
          ++rank) {
       if (held_->has(rank)) gathering.present.push_back(rank);
     }
-    channel.live->flush({naming(outcome.flush), shared_files(reporter_, channel.key), &gathering});
+    channel.live->flush({naming(outcome.flush), shared_files(channel.key), &gathering});
   }
 
   void pack(Encoder& encoder) const override { encoder(parts_); }
@@ -118,11 +123,11 @@ class CollectiveFlush final : public Payload {
 
   std::vector<int> ranks_missing_from(const Profile& profile) const {
     std::vector<int> missing;
-    for (int rank = 0;
-         static_cast<int>(profile.ranks.size()) < transport_.size() && rank < transport_.size();
+    const int expected = is_partial() ? reporter_.self.world_size() : transport_.size();
+    for (int rank = 0; static_cast<int>(profile.ranks.size()) < expected && rank < expected;
          ++rank) {
-      if (const int world = transport_.world_rank(rank); !has_rank(profile.ranks, world))
-        missing.push_back(world);
+      const int world = is_partial() ? rank : transport_.world_rank(rank);
+      if (!has_rank(profile.ranks, world)) missing.push_back(world);
     }
     std::sort(missing.begin(), missing.end());
     return missing;
@@ -142,9 +147,13 @@ class CollectiveFlush final : public Payload {
         const std::string message = missing_message(profile, provisional);
         add_problem(profile.problems, {provisional ? problem::provisional : problem::missing_ranks,
                                        1, message, reporter_.self.rank()});
-        if (std::exchange(said, message) != message) warn(message);
+        if (std::exchange(said, message) != message) warn(message + group_.missing_advice);
       }
-      write_part(reporter_, part, profile, naming(flush));
+      finish_merge(profile);
+      const ChannelType& type = *find_channel_type(part.channel);
+      deliver(destination_of(part.settings, type.default_output, naming(flush)),
+              type.render(profile, part.settings), part.own_files, reporter_.self);
+      shared_files(part.key) = part.own_files;
     }
   }
 
@@ -156,6 +165,10 @@ class CollectiveFlush final : public Payload {
       return concat({who, " had not reached MPI_Finalize within ", limit,
                      "; wrote a provisional report, and went on waiting. Add watchdog to see where "
                      "ranks are stuck."});
+    }
+    if (is_partial()) {
+      return concat({who, " did not come to ", group_.caller, " within ", limit,
+                     "; wrote the report without."});
     }
     if (held_->covers(0, transport_.size())) {
       return concat({who, " had no such channel in flush ", profile.flush,
@@ -185,8 +198,11 @@ class CollectiveFlush final : public Payload {
       if (transport_.size() <= max_reporters ||
           folder.claim(concat({reporter_.name, " left out of ", flush}), max_reporters)) {
         warn(reporter_.self,
-             concat({"missed flush ", flush, " of ", reporter_.name, "; saved ", path,
-                     " in its place. Raise flush.timeout if ranks arrive this far apart."}));
+             concat(
+                 {"missed ",
+                  is_partial() ? group_.caller : concat({"flush ", flush, " of ", reporter_.name}),
+                  "; saved ", path,
+                  " in its place. Raise flush.timeout if ranks arrive this far apart."}));
       }
     }
   }
@@ -197,8 +213,8 @@ class CollectiveFlush final : public Payload {
   }
 
   Reporter& reporter_;
-  Membership& membership_;
-  MpiTransport transport_;
+  FlushGroup& group_;
+  Endpoint transport_;
   Nanoseconds timeout_ = 0;
   std::vector<Part> parts_;
   const RankSet* held_ = nullptr;  // the ranks whose data is here, while run() lasts

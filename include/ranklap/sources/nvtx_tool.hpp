@@ -10,10 +10,9 @@
 #include <string>
 #include <string_view>
 
-#include <ranklap/ranklap.hpp>
+#include <ranklap/annotate.hpp>
+#include <ranklap/sources/nvtx_start_end_ranges.hpp>
 #include <ranklap/sources/pushed_regions.hpp>
-
-#include "free_ranges.hpp"
 
 namespace ranklap::detail::nvtx_tool {
 
@@ -21,15 +20,16 @@ namespace ranklap::detail::nvtx_tool {
 using Domain = const std::string*;
 using Registered = const std::string*;
 
-inline std::atomic<Process*> wanted_by{nullptr};  // null while no channel asks
+inline std::atomic<bool> wanted{false};
 
-inline FreeRanges& free_ranges() {
-  static FreeRanges& ranges = *new FreeRanges;
+inline StartEndRanges& start_end_ranges() {
+  static StartEndRanges& ranges = *new StartEndRanges;
   return ranges;
 }
 
-inline std::size_t most_names(const Process* process) {
-  return process == nullptr ? SIZE_MAX : process->recorder.limits.paths.load();
+inline std::size_t most_names() {
+  const std::optional<ProcessInfo> process = wanted ? client::process_info() : std::nullopt;
+  return process ? process->max_paths : SIZE_MAX;
 }
 
 // The one copy of `text`, which stays for good.
@@ -57,7 +57,7 @@ inline std::string utf8_of(const wchar_t* wide) {
   return text;
 }
 
-inline std::string_view utf8_of(const char* text) { return text_of(label_of(text)); }
+inline std::string_view utf8_of(const char* text) { return label_of(text).text; }
 
 template <class Use>
 void with_full_name(Domain domain, std::string_view name, const Use& use) {
@@ -66,68 +66,67 @@ void with_full_name(Domain domain, std::string_view name, const Use& use) {
 
 // Returns the new range's depth in its domain, from 0.
 inline int push(Domain domain, std::string_view name) {
-  auto& pushed = PushedRegions<FreeRanges>::of_this_thread();
+  auto& pushed = PushedRegions<StartEndRanges>::of_this_thread();
   const int depth = pushed.depth(domain);
   with_full_name(domain, name, [&](std::string_view full) {
     const Label label{full.data(), full.size(), RegionKind::nvtx};
-    pushed.push(wanted_by.load() != nullptr ? &label : nullptr, domain);
+    pushed.push(wanted ? &label : nullptr, domain);
   });
   return depth;
 }
 
 // Returns the depth of the range that ended, or -1 if none was open.
 inline int pop(Domain domain) {
-  using Pushed = PushedRegions<FreeRanges>;
+  using Pushed = PushedRegions<StartEndRanges>;
   Pushed& pushed = Pushed::of_this_thread();
   const Pushed::Popped popped = pushed.pop(domain);
-  Process* process = wanted_by;
   if (popped == Pushed::Popped::nothing) {
-    if (process != nullptr)
-      process->note_problem(problem::mismatched_end, "an NVTX pop with no range open; ignored it.");
+    if (wanted)
+      client::note_problem(problem::mismatched_end, "an NVTX pop with no range open; ignored it.");
     return -1;
   }
-  if (popped == Pushed::Popped::around_others && process != nullptr) {
-    process->note_problem(problem::nvtx_overlap,
-                          "a range was popped while a later one of another domain was open; ended "
-                          "that one too, so its time is short. The counts are right.");
+  if (popped == Pushed::Popped::around_others && wanted) {
+    client::note_problem(problem::nvtx_overlap,
+                         "a range was popped while a later one of another domain was open; ended "
+                         "that one too, so its time is short. The counts are right.");
   }
   return pushed.depth(domain);
 }
 
 inline std::uint64_t start(Domain domain, std::string_view name) {
-  Process* process = wanted_by;
+  const std::optional<ProcessInfo> process = wanted ? client::process_info() : std::nullopt;
   std::uint64_t id = 0;
-  if (process == nullptr || process->self.is_forked_child()) return id;
-  // A process with no lane counts as having recorded nothing, and writes nothing.
-  process->recorder.recording_lane(ranklap_thread_v1);
+  if (!process || process->is_forked_child) return id;
+  client::call(&RuntimeTable::mark_as_recorded, &ranklap_thread_state_v1);
   with_full_name(domain, name, [&](std::string_view full) {
-    id = free_ranges().start(full.substr(0, process->recorder.limits.name), most_names(process));
+    id = start_end_ranges().start(full.substr(0, process->max_name), process->max_paths);
   });
   return id;
 }
 
 inline void end(std::uint64_t id) {
-  if (id != 0) free_ranges().end(id);
+  if (id != 0) start_end_ranges().end(id);
 }
 
-inline void on_demand(Process& process, const Demand& demand) {
-  wanted_by = demand.nvtx ? &process : nullptr;
+inline void on_demand(const Demand* demand) noexcept {
+  wanted = demand->nvtx;
   const std::string_view tool = variable("NVTX_INJECTION64_PATH");
-  static bool told = false;  // the runtime's lock is held
-  if (!demand.nvtx || tool.find("ranklap-preload") != std::string_view::npos) return;
-  if (std::exchange(told, true)) return;
-  const std::string message =
-      tool.empty() ? "profile.nvtx must be in the string given to `ranklap run`, since NVTX takes "
-                     "its tool from the environment."
-                   : concat({"NVTX takes one tool at a time, and it has another (", tool,
-                             "); left that in place, so profile.nvtx shows nothing. Run without "
-                             "the other tool to see the ranges."});
-  process.note_problem(problem::nvtx_other_tool, message);
-  if (process.self.rank() == 0) warn(message);
+  static bool has_warned = false;  // The runtime's lock guards it.
+  if (!demand->nvtx || tool.find("ranklap-preload") != std::string_view::npos) return;
+  if (std::exchange(has_warned, true)) return;
+  guarded([&] {
+    client::announce_problem(
+        problem::nvtx_other_tool,
+        tool.empty() ? "profile.nvtx must be in the string given to `ranklap run`, since NVTX "
+                       "takes its tool from the environment."
+                     : concat({"NVTX takes one tool at a time, and it has another (", tool,
+                               "); left that in place, so profile.nvtx shows nothing. Run without "
+                               "the other tool to see the ranges."}));
+  });
 }
 
-inline void add_to(Profile& profile, const Settings& settings) {
-  if (settings.profile_nvtx) free_ranges().add_to(profile, settings);
+inline void add_to_report(Report* report, const Demand* demand) noexcept {
+  if (demand->nvtx) guarded([&] { start_end_ranges().add_to(report); });
 }
 
 }  // namespace ranklap::detail::nvtx_tool

@@ -12,11 +12,13 @@
 #include <string_view>
 #include <unordered_map>
 
-#include <ranklap/channels/process.hpp>
+#include <ranklap/record/kind.hpp>
+#include <ranklap/runtime/client/calls.hpp>
+#include <ranklap/system/time.hpp>
 
 namespace ranklap::detail::nvtx_tool {
 
-class FreeRanges {
+class StartEndRanges {
  public:
   // Returns the range's id, which is never 0. `limit` bounds the names and the open ranges.
   std::uint64_t start(std::string_view name, std::size_t limit) {
@@ -43,34 +45,25 @@ class FreeRanges {
     open_.erase(place);
   }
 
-  void add_to(Profile& profile, const Settings& settings) {
+  void add_to(Report* report) {
     const std::lock_guard<std::mutex> lock{mutex_};
     const Nanoseconds now = steady_ns();
     std::map<const Totals*, Totals> closed_now;
     for (const auto& [id, range] : open_)
       closed_now.emplace(range.totals, *range.totals).first->second.close(range.since, now);
 
-    std::map<std::string, std::size_t> roots;
-    for (std::size_t i = 0; i < profile.regions.size(); ++i) {
-      if (profile.regions[i].parent == no_parent) roots.emplace(profile.regions[i].name, i);
+    for (const auto& [name, so_far] : names_) {
+      const Totals& totals = so_far.open > 0 ? closed_now[&so_far] : so_far;
+      const RootRegion region{to_text(name),   static_cast<unsigned char>(RegionKind::nvtx),
+                              so_far.open > 0, totals.calls,
+                              totals.busy,     totals.shortest,
+                              totals.longest,  totals.sum};
+      client::call(&RuntimeTable::report_region, report, &region);
     }
-    const Filter filter = filter_of(settings);
-    for (const auto& [raw_name, totals] : names_) {
-      const std::string name = valid_utf8(raw_name);
-      if (!filter.in_branch(name, false) || !filter.shows(name, RegionKind::nvtx)) continue;
-      const auto [root, is_new] = roots.emplace(name, profile.regions.size());
-      if (is_new) add_root(profile, name);
-      Region& region = profile.regions[root->second];
-      region.open = region.open || totals.open > 0;
-      add_totals(region, totals.open > 0 ? closed_now[&totals] : totals, settings.per_rank);
-    }
-    if (dropped_ > 0) {
-      add_problem(profile.problems,
-                  {problem::nvtx_dropped, dropped_,
-                   "there were more names of start/end ranges, or more open at once, than "
-                   "max_paths; left the rest out. Raise max_paths to see them.",
-                   profile.ranks.front()});
-    }
+    if (dropped_ == 0) return;
+    client::call(&RuntimeTable::report_problem, report, problem::nvtx_dropped, dropped_,
+                 to_text("there were more names of start/end ranges, or more open at once, than "
+                         "max_paths; left the rest out. Raise max_paths to see them."));
   }
 
  private:
@@ -95,29 +88,6 @@ class FreeRanges {
     Totals* totals;
     Nanoseconds since;
   };
-
-  static void add_root(Profile& profile, const std::string& name) {
-    Region& region = profile.regions.emplace_back();
-    region.name = name;
-    region.kind = RegionKind::nvtx;
-    region.rank_count = 1;
-    region.first_rank = profile.ranks.front();
-    region.first_visit = static_cast<int>(profile.regions.size()) - 1;
-    region.call_min_ns = INT64_MAX;
-  }
-
-  // A root of that name from a call tree is joined as another thread's would be.
-  static void add_totals(Region& region, const Totals& totals, bool per_rank) {
-    const int rank = region.first_rank;
-    region.calls = count_of(region.calls.sum + totals.calls);
-    region.inclusive_ns = spread_of(std::max(region.inclusive_ns.max, totals.busy), rank);
-    region.self_ns = spread_of(std::max(region.self_ns.max, totals.busy), rank);
-    region.call_min_ns = std::min(region.call_min_ns, totals.shortest);
-    region.call_max_ns = std::max(region.call_max_ns, totals.longest);
-    region.call_sum_ns += totals.sum;
-    if (per_rank)
-      region.per_rank = {{rank, region.calls.sum, region.inclusive_ns.max, region.self_ns.max}};
-  }
 
   std::mutex mutex_;
   std::map<std::string, Totals, std::less<>> names_;

@@ -1,8 +1,7 @@
-// ranklap's own copy of a user's communicator, and the letters that travel on it. ranklap calls
-// PMPI_* throughout, so that no tool counts its traffic as the program's.
+// PrivateComm is ranklap's own copy of a user's communicator. It sorts the messages that arrive on
+// it by the manager and channel that they are for.
 #pragma once
 
-#include <mpi.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -20,6 +19,7 @@
 #include <vector>
 
 #include <ranklap/base/buffers.hpp>
+#include <ranklap/base/transport_table.hpp>
 #include <ranklap/collective/transport.hpp>
 #include <ranklap/system/threads.hpp>
 
@@ -32,24 +32,17 @@ using Address = std::pair<std::int32_t, std::uint32_t>;
 // synchronous, so that drain() knows when the last has been taken out of MPI.
 class PrivateComm {
  public:
-  PrivateComm(MPI_Comm own, const ClockSync& at_set_up) : clock_sync(at_set_up), comm_(own) {
-    PMPI_Comm_set_errhandler(comm_, MPI_ERRORS_RETURN);
-    PMPI_Comm_rank(comm_, &rank_);
-    PMPI_Comm_size(comm_, &size_);
-    PMPI_Comm_group(comm_, &group_);
-    PMPI_Comm_group(MPI_COMM_WORLD, &world_);  // local: it only gives ranks their names
-  }
+  PrivateComm(const TransportTable& transport, CommHandle own, const ClockSync& at_set_up)
+      : clock_sync(at_set_up),
+        transport_(transport),
+        comm_(own),
+        rank_(transport.rank(own)),
+        size_(transport.size(own)) {}
 
-  MPI_Comm get() const { return comm_; }
+  CommHandle handle() const { return comm_; }
   int rank() const { return rank_; }
   int size() const { return size_; }
-
-  // A rank from another world, as MPI_Comm_spawn makes, keeps its number here.
-  int world_rank(int rank) const {
-    int found = MPI_UNDEFINED;
-    PMPI_Group_translate_ranks(group_, 1, &rank, world_, &found);
-    return found == MPI_UNDEFINED ? rank : found;
-  }
+  int world_rank(int rank) const { return transport_.world_rank(comm_, rank); }
 
   // Set-up is collective, so all ranks number their managers alike.
   std::int32_t open_manager() {
@@ -97,20 +90,18 @@ class PrivateComm {
 
   // Collective, inside MPI_Finalize: takes every stale message out of MPI, which would otherwise
   // warn of it or hang. Once a rank's own sends have all been received it joins a barrier.
-  void drain() {
-    MPI_Request barrier = MPI_REQUEST_NULL;
+  void drain(const MpiTable& mpi) {
+    RequestHandle barrier = 0;
     for (bool joined = false, over = false; !over || !receives_.empty(); idle()) {
       const std::lock_guard<std::mutex> lock{mutex_};
       progress();
       if (!joined && sends_.empty()) {
         joined = true;
-        PMPI_Ibarrier(comm_, &barrier);
+        barrier = mpi.start_barrier(comm_);
       }
       over = joined && is_complete(barrier);
     }
-    PMPI_Group_free(&group_);
-    PMPI_Group_free(&world_);
-    PMPI_Comm_free(&comm_);
+    mpi.free(comm_);
   }
 
   const ClockSync clock_sync;
@@ -128,38 +119,27 @@ class PrivateComm {
   struct Transfer {
     std::string bytes;
     int peer = 0;
-    MPI_Request request = MPI_REQUEST_NULL;
+    RequestHandle request = 0;
   };
 
-  // A request that has failed will never be more complete than it is.
-  static bool is_complete(MPI_Request& request) {
-    int complete = 0;
-    return PMPI_Test(&request, &complete, MPI_STATUS_IGNORE) != MPI_SUCCESS || complete != 0;
-  }
+  bool is_complete(RequestHandle& request) const { return transport_.is_complete(&request); }
 
   void note_activity() { last_activity_.store(steady_ns(), std::memory_order_relaxed); }
 
   void send_piece(const Envelope& envelope, int to, std::string bytes) {
     bytes.append(reinterpret_cast<const char*>(&envelope), sizeof envelope);
     Transfer& send = sends_.emplace_back(Transfer{std::move(bytes), to});
-    PMPI_Issend(send.bytes.data(), static_cast<int>(send.bytes.size()), MPI_BYTE, to, 0, comm_,
-                &send.request);
+    send.request =
+        transport_.start_send(comm_, to, send.bytes.data(), static_cast<int>(send.bytes.size()));
     note_activity();
   }
 
   void progress() {
-    for (;;) {
-      int found = 0;
-
-      MPI_Status status{};
-      if (PMPI_Iprobe(MPI_ANY_SOURCE, 0, comm_, &found, &status) != MPI_SUCCESS || found == 0)
-        break;
-      int size = 0;
-      PMPI_Get_count(&status, MPI_BYTE, &size);
+    for (int from = 0, size = 0; transport_.probe(comm_, &from, &size);) {
       std::string room;
       resize_mapped(room, static_cast<std::size_t>(size));
-      Transfer& receive = receives_.emplace_back(Transfer{std::move(room), status.MPI_SOURCE});
-      PMPI_Irecv(receive.bytes.data(), size, MPI_BYTE, receive.peer, 0, comm_, &receive.request);
+      Transfer& receive = receives_.emplace_back(Transfer{std::move(room), from});
+      receive.request = transport_.start_receive(comm_, from, receive.bytes.data(), size);
       note_activity();
     }
     std::set<int> behind;  // peers with an earlier message still on its way
@@ -200,11 +180,10 @@ class PrivateComm {
     }
   }
 
-  MPI_Comm comm_;
-  MPI_Group group_ = MPI_GROUP_NULL;
-  MPI_Group world_ = MPI_GROUP_NULL;
-  int rank_ = 0;
-  int size_ = 1;
+  const TransportTable& transport_;
+  const CommHandle comm_;
+  const int rank_;
+  const int size_;
   std::atomic<Nanoseconds> last_activity_{0};  // relaxed: it only paces the polling
   std::mutex mutex_;  // managers on one communicator may flush in different threads
   std::int32_t next_manager_ = 0;
@@ -215,9 +194,10 @@ class PrivateComm {
   std::map<Address, std::deque<Message>> boxes_;
 };
 
-class MpiTransport final : public Transport {
+// An endpoint is the transport of one address on a private communicator.
+class Endpoint final : public Transport {
  public:
-  MpiTransport(PrivateComm& comm, Address address) : comm_(comm), address_(std::move(address)) {}
+  Endpoint(PrivateComm& comm, Address address) : comm_(comm), address_(std::move(address)) {}
 
   int rank() const override { return comm_.rank(); }
   int size() const override { return comm_.size(); }

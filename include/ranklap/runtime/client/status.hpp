@@ -5,9 +5,10 @@
 #include <utility>
 #include <vector>
 
-#include <ranklap/runtime/start.hpp>
+#include <ranklap/runtime/client/calls.hpp>
 
 namespace ranklap {
+inline namespace RANKLAP_DETAIL_ABI {
 
 // True if all was well. A failure that the program never looks at is printed on stderr, so that
 // ignoring the result hides nothing.
@@ -32,7 +33,8 @@ class Status {
     detail::guarded([&] {
       for (const std::string_view line : detail::split(message_, '\n')) {
         if (!line.empty())
-          detail::runtime().warn_once(std::string{line.substr(prefix.size())}, is_reporting_rank_);
+          detail::client::call(&detail::RuntimeTable::warn_once,
+                               detail::to_text(line.substr(prefix.size())), is_reporting_rank_);
       }
     });
   }
@@ -53,4 +55,5 @@ class Status {
   mutable bool looked_at_ = false;
 };
 
+}  // namespace RANKLAP_DETAIL_ABI
 }  // namespace ranklap

@@ -1,0 +1,213 @@
+// The table of C functions through which everything reaches the process's one runtime: annotations,
+// the public classes, the sources of regions, and the C, Fortran and Caliper interfaces. Callers
+// may come from another compiler, C++ library or release, so only C types appear here.
+//
+// To extend the table, add a function at its end: its size tells which functions a runtime has. Any
+// other change to this file or to transport_table.hpp raises table_version.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <ranklap/base/transport_table.hpp>
+
+namespace ranklap::detail {
+
+inline constexpr std::uint32_t table_version = 1;
+
+// These are defined in record/.
+struct KnownMetric;
+struct Label;
+struct MetricInfo;
+struct Node;
+struct Site;
+struct ThreadState;
+
+// Only the runtime looks inside these.
+struct FlushGroup;
+struct Manager;
+struct Report;
+
+// A Text is valid for the length of the call, unless its comment says otherwise.
+struct Text {
+  const char* data;
+  std::size_t size;
+};
+
+// A function returns texts by calling `write` once for each, so no memory changes its owner.
+struct TextSink {
+  void* context;
+  void (*write)(void* context, Text text) noexcept;
+};
+
+// Annotations call these when their inline code cannot do the work. Each `enter` returns the node
+// to leave later, or null. `index` points to an iteration's index, and is null for other regions.
+struct Recording;
+struct RecordingFunctions {
+  Node* (*enter_site)(Recording*, ThreadState*, Site*, const std::int64_t* index) noexcept;
+  Node* (*enter_label)(Recording*, ThreadState*, const Label*, const std::int64_t* index) noexcept;
+  void (*leave)(Recording*, ThreadState*, Node*) noexcept;
+  void (*end)(Recording*, ThreadState*, const Label*) noexcept;
+};
+struct Recording {
+  const RecordingFunctions* functions;
+};
+
+struct MetricAmount {
+  const KnownMetric* metric;
+  std::int64_t amount;
+};
+
+// PendingCall says what the innermost region waits for. Only a report turns it into text.
+struct PendingCall {
+  std::int64_t values[4];
+  void (*describe)(const std::int64_t* values, TextSink text) noexcept;
+};
+
+// Demand is what the running channels, or the channel of one report, ask of the sources.
+struct Demand {
+  bool mpi_calls;
+  bool mpi_counts;  // Either mpi.message.size or mpi.message.count is set.
+  bool kokkos;
+  bool kokkos_fence;
+  bool nvtx;
+  bool pending_calls;
+  bool mpi_sizes;
+  bool comm_option;
+};
+
+// A source is an optional part that brings regions or settings from elsewhere, such as the MPI
+// wrappers. It is a constant with one of the names in runtime/sources.hpp. Its functions may be
+// null. They run under the runtime's lock, perhaps during start-up, and must not annotate.
+struct Source {
+  std::uint32_t version;
+  // The runtime calls this after each start and stop of a manager.
+  void (*on_demand)(const Demand*) noexcept;
+  void (*add_to_report)(Report*, const Demand*) noexcept;
+  // This writes why a word of another tool's configuration is left out, if the source knows it.
+  void (*explain_word)(Text word, TextSink reason) noexcept;
+};
+
+// RootRegion holds the totals of a region that a source has timed outside any call tree.
+struct RootRegion {
+  Text name;
+  unsigned char kind;
+  bool is_open;
+  std::uint64_t calls;
+  std::int64_t busy_ns;  // This is the time during which any of its calls was open.
+  std::int64_t shortest_ns;
+  std::int64_t longest_ns;
+  double sum_ns;
+};
+
+// Its texts are valid for the life of the process.
+struct ProcessInfo {
+  int rank;
+  int world_size;
+  bool is_forked_child;
+  bool has_recorded;
+  std::size_t max_paths;
+  std::size_t max_name;
+  Text start_folder;
+  Text host;
+  Text job;
+  const char* config_variable;
+};
+
+// Its texts are valid until the manager is described again.
+struct ManagerInfo {
+  bool merges_ranks;  // Some channel writes one output for all ranks.
+  std::int64_t flush_timeout_ns;
+  Text output_folder;
+  Text comm_option;  // This is the manager's own comm=, or else the environment's.
+  Text environment_comm_option;
+};
+
+// GroupSetup says which ranks flush together, and how they reach each other.
+struct GroupSetup {
+  Text caller;  // Messages name this function of the user's interface.
+  // With `mpi`, the ranks make a private copy of `comm`, which is collective. Without it, `comm`
+  // belongs to `transport` and holds those ranks of the world that came to one flush.
+  const MpiTable* mpi;
+  const TransportTable* transport;
+  CommHandle comm;
+  bool has_fixed_address;  // Set-up need not come in the same order among the managers of `comm`.
+  bool ends_with_barrier;
+  std::int64_t earlier_flushes;
+  bool is_late;         // The other ranks have written their report without this one.
+  Text missing_advice;  // It ends the message about ranks of the world that `comm` lacks.
+};
+
+// No function throws, and each starts the runtime if it needs it. Those that return a pointer
+// return null in a forked child, or if memory has run out.
+struct RuntimeTable {
+  std::uint32_t size;
+  std::uint32_t version;
+
+  // Sets `*gate` and returns the recording. Returns null while the runtime is being constructed.
+  Recording* (*start_recording)(const unsigned** gate) noexcept;
+  bool (*is_started)() noexcept;
+  bool (*describe_process)(ProcessInfo*) noexcept;
+  void (*set_metadata)(Text key, Text value) noexcept;
+  void (*note_problem)(const char* kind, Text message) noexcept;
+  // Prints on the reporting rank. Other ranks keep the message, in case no rank prints it.
+  void (*warn_once)(Text message, bool is_reporting_rank) noexcept;
+
+  // These are for sources.
+  const KnownMetric* (*define_metric)(const MetricInfo*) noexcept;
+  void (*add_to_metrics)(ThreadState*, const MetricAmount*, std::size_t count) noexcept;
+  void (*set_pending_call)(ThreadState*, const PendingCall*) noexcept;
+  // Makes the process count as having recorded something, so that it writes its reports.
+  void (*mark_as_recorded)(ThreadState*) noexcept;
+  void (*report_problem)(Report*, const char* kind, std::uint64_t count, Text message) noexcept;
+  void (*report_metadata)(Report*, Text key, Text value) noexcept;
+  void (*report_metric)(Report*, const MetricInfo*, std::int64_t value) noexcept;
+  void (*report_region)(Report*, const RootRegion*) noexcept;
+  // Gives the process up to a runtime of ranklap 0.1. Returns false if it is too late for that.
+  bool (*yield_to_older_runtime)() noexcept;
+
+  // These read configuration strings.
+  void (*check_config)(Text config, TextSink mistakes) noexcept;
+  bool (*knows_word)(Text word) noexcept;
+  void (*list_channels)(TextSink names) noexcept;
+  void (*describe_channel)(Text name, bool with_options, TextSink text) noexcept;
+
+  // These are for managers. The environment's and bound ones last for the life of the process.
+  Manager* (*environment)() noexcept;
+  Manager* (*new_manager)(Text name) noexcept;
+  Manager* (*copy_manager)(Manager*) noexcept;  // The copy has new channels with equal settings.
+  void (*delete_manager)(Manager*) noexcept;
+  // Returns the first object that was offered to stand for a lasting manager.
+  void* (*keep_wrapper)(Manager*, void* offered) noexcept;
+  bool (*has_channels)(Manager*) noexcept;
+  // Returns whether this rank prints the messages that all the manager's ranks would print alike.
+  bool (*is_reporting_rank)(Manager*) noexcept;
+  bool (*describe_manager)(Manager*, ManagerInfo*) noexcept;
+  // Sets an option for channels that are added later. An empty `channel` stands for all.
+  void (*set_default)(Manager*, Text channel, Text option, Text value, TextSink mistake) noexcept;
+  // `origin` starts each message. `others` gets what is unsupported or cannot be written.
+  void (*add_channels)(Manager*, Text config, Text origin, TextSink mistakes,
+                       TextSink others) noexcept;
+  void (*start)(Manager*) noexcept;
+  void (*stop)(Manager*) noexcept;
+  void (*flush)(Manager*) noexcept;
+  // Writes as a rank that has no communicator does at exit. `advice` ends the message about that.
+  void (*flush_unbound)(Manager*, Text advice) noexcept;
+  void (*skip_final_flush)(Manager*) noexcept;
+  // Writes the profile and then its stacks, in that version of profile/codec.hpp.
+  void (*encode_profile)(Manager*, int version, TextSink bytes) noexcept;
+
+  // These are for MPI. The first three are collective.
+  Manager* (*new_mpi_manager)(const MpiTable*, CommHandle, Text name) noexcept;
+  Manager* (*bind_communicator)(const MpiTable*, CommHandle, Text name) noexcept;
+  FlushGroup* (*open_group)(const GroupSetup*) noexcept;
+  void (*close_group)(FlushGroup*) noexcept;
+  // With a null group it uses the manager's own, and a manager without one reports alone.
+  void (*flush_collectively)(Manager*, FlushGroup*) noexcept;
+  // Returns why this thread may not call MPI now, or else null after reading its rank from MPI.
+  const char* (*check_mpi)(const MpiTable*) noexcept;
+  void (*apply_comm_option)(const MpiTable*) noexcept;
+  bool (*find_configured_comm)(CommHandle*) noexcept;  // It is the one that comm= has made.
+};
+
+}  // namespace ranklap::detail

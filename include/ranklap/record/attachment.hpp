@@ -1,0 +1,126 @@
+// How a part of the process (the executable, a library or a plugin) finds the one runtime. Each
+// part attaches by itself at first use, and the runtime then checks that the two fit together.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <ranklap/base/runtime_table.hpp>
+#include <ranklap/record/call_tree.hpp>
+#include <ranklap/system/dynamic_linking.hpp>
+
+// With either macro, the runtime is compiled elsewhere. A strong reference to it then makes a
+// missing runtime a link error, and keeps --as-needed from dropping libranklap.
+#if defined(RANKLAP_PREBUILT) || defined(RANKLAP_SEPARATE_RUNTIME)
+#define RANKLAP_DETAIL_DECLARATIONS_ONLY
+#define RANKLAP_DETAIL_RUNTIME_LINKAGE [[gnu::visibility("default")]]
+#else
+#define RANKLAP_DETAIL_RUNTIME_LINKAGE [[gnu::weak, gnu::visibility("default")]]
+#endif
+
+namespace ranklap::detail {
+
+// The gate is one word that tells annotations what to do. It is zero while nothing records.
+inline constexpr unsigned gate_on = 1;
+inline constexpr unsigned gate_slow = 2;        // Every region goes through the recorder.
+inline constexpr unsigned gate_slow_loops = 4;  // Iterations go through the recorder.
+inline constexpr unsigned gate_sampling = 8;    // overhead= is set.
+inline constexpr unsigned gate_was_on = 16;     // It is off now, but regions may still be open.
+RANKLAP_DETAIL_LOCAL inline constexpr unsigned gate_unattached = gate_on | gate_slow | 32;
+RANKLAP_DETAIL_LOCAL inline constexpr unsigned gate_off = 0;
+
+// These three structures are never checked, so no release may change them.
+struct ThreadState {
+  Lane* lane;
+  // This counts begin_region calls made while off. Their end_region may come when on.
+  std::int64_t skipped;
+};
+
+struct PartInfo {
+  std::uint32_t table_size;
+  std::uint32_t table_version;
+  std::uint64_t layout;  // This is the part's shared_layout.
+  const void* address;   // Any address inside the part, from which its file's name is found.
+};
+
+// Returns the runtime's table, or null if the part does not fit.
+using AcceptPart = const RuntimeTable* (*)(const PartInfo*) noexcept;
+
+struct Owner {
+  AcceptPart accept;  // It belongs to the copy of the runtime that came first.
+  unsigned gate;      // Parts that found no runtime watch this, in case a plugin brings one.
+};
+
+// The dynamic linker leaves one of each of these in the process.
+extern "C" {
+[[gnu::visibility("default")]] inline Owner ranklap_owner_v1{nullptr, gate_off};
+[[gnu::visibility("default")]] inline thread_local ThreadState ranklap_thread_state_v1{nullptr, 0};
+RANKLAP_DETAIL_RUNTIME_LINKAGE const RuntimeTable* ranklap_runtime_v1(const PartInfo*) noexcept;
+}
+
+// OlderState is how the parts of ranklap 0.1 attach. Its Recording and its call tree are laid out
+// as this release's are, so each release's annotations can record into the other's runtime.
+struct OlderState {
+  const unsigned* gate;
+  unsigned own_gate;
+  Recording* recording;
+  void* runtime;
+};
+static_assert(sizeof(void*) != 8 || shared_layout == 0xdbc161799a4e1aedU,
+              "0.1's parts no longer fit: stop serving them");
+
+// Each pointer is stored with release and loaded with acquire, since another thread may follow it.
+struct Attachment {
+  const unsigned* gate;
+  const RuntimeTable* table;
+  Recording* recording;
+};
+RANKLAP_DETAIL_LOCAL inline Attachment attachment{&gate_unattached, nullptr, nullptr};
+
+[[gnu::always_inline]] inline unsigned gate() noexcept {
+  return relaxed(*acquire(attachment.gate));
+}
+
+// Returns null if the process has no runtime, or this part does not fit it. It starts nothing.
+RANKLAP_DETAIL_LOCAL inline const RuntimeTable* find_runtime() noexcept {
+  if (const RuntimeTable* known = acquire(attachment.table)) return known;
+  if (acquire(attachment.gate) == &gate_off) return nullptr;
+  // It is volatile because compilers warn, where the function is defined, that it cannot be null.
+  const volatile AcceptPart linked = ranklap_runtime_v1;
+  AcceptPart accept = acquire(ranklap_owner_v1.accept);
+  if (accept == nullptr) accept = linked;
+  // A preloaded runtime is out of the static linker's sight.
+  if (accept == nullptr) accept = reinterpret_cast<AcceptPart>(global_symbol("ranklap_runtime_v1"));
+  if (accept == nullptr) return nullptr;
+  const PartInfo part{sizeof(RuntimeTable), table_version, shared_layout, &attachment};
+  const RuntimeTable* table = accept(&part);
+  if (table == nullptr) release(attachment.gate, &gate_off);
+  release(attachment.table, table);
+  return table;
+}
+
+// Starts the runtime if need be, and points this part's annotations at it.
+RANKLAP_DETAIL_LOCAL __attribute__((noinline)) inline Recording* attach() noexcept {
+  OlderState found{&gate_unattached, gate_off, nullptr, nullptr};
+  if (const RuntimeTable* table = find_runtime()) {
+    found.recording = table->start_recording(&found.gate);
+  } else if (acquire(attachment.gate) == &gate_off) {
+    return nullptr;
+  } else if (void* attach_older = global_symbol("ranklap_attach_v1")) {
+    reinterpret_cast<void (*)(OlderState*)>(attach_older)(&found);
+  } else {
+    found.gate = &ranklap_owner_v1.gate;
+  }
+  if (found.gate == &gate_unattached) return nullptr;
+  release(attachment.recording, found.recording);
+  release(attachment.gate, found.gate);
+  return found.recording;
+}
+
+// Returns null if nothing can be recorded.
+[[gnu::always_inline]] inline Recording* recording() noexcept {
+  Recording* const known = acquire(attachment.recording);
+  return __builtin_expect(known != nullptr, 1) ? known : attach();
+}
+
+}  // namespace ranklap::detail

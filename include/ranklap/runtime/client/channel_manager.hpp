@@ -1,0 +1,129 @@
+// ChannelManager, for the program's own channels and for those of the environment.
+#pragma once
+
+#include <new>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <ranklap/annotate.hpp>
+#include <ranklap/profile/codec.hpp>
+#include <ranklap/runtime/client/status.hpp>
+
+namespace ranklap {
+namespace detail {
+
+// A name from the program, where a null pointer is no name.
+class OptionalName {
+ public:
+  OptionalName() = default;
+  OptionalName(const char* name)
+      : text_(name == nullptr ? "" : name) {}             // NOLINT(google-explicit-constructor)
+  OptionalName(std::string_view name) : text_(name) {}    // NOLINT(google-explicit-constructor)
+  OptionalName(const std::string& name) : text_(name) {}  // NOLINT(google-explicit-constructor)
+
+  std::string_view text() const { return text_; }
+
+ private:
+  std::string_view text_;
+};
+
+// This is a class so that `ChannelManager{nullptr}` still means a manager with no name.
+struct ManagerHandle {
+  explicit ManagerHandle(Manager* from_table) : manager(from_table) {}
+  Manager* manager;
+};
+
+// Returns the one object of type `Wrapper` that stands for a lasting manager in all parts of the
+// process, or one that does nothing if `manager` is null. A wrapper is only a pointer, so parts
+// can share it.
+template <class Wrapper>
+Wrapper& lasting_wrapper(Manager* manager) noexcept {
+  static_assert(sizeof(Wrapper) == sizeof(void*));
+  static Wrapper inert{ManagerHandle{nullptr}};
+  auto* offered = manager == nullptr ? nullptr : new (std::nothrow) Wrapper{ManagerHandle{manager}};
+  if (offered == nullptr) return inert;
+  auto* kept = static_cast<Wrapper*>(client::call(&RuntimeTable::keep_wrapper, manager, offered));
+  if (kept != offered) delete offered;
+  return *kept;
+}
+
+}  // namespace detail
+
+// One thread at a time may use a manager, while any thread may annotate. In a forked child, and
+// after being moved from, a manager does nothing.
+class ChannelManager {
+ public:
+  RANKLAP_DETAIL_TAGGED ChannelManager() noexcept : ChannelManager(detail::OptionalName{}) {}
+
+  // The name labels the manager's reports. By default it is the program's.
+  explicit ChannelManager(detail::OptionalName name) noexcept
+      : manager_(detail::client::call(&Table::new_manager, detail::to_text(name.text()))) {}
+
+  explicit ChannelManager(detail::ManagerHandle handle) noexcept : manager_(handle.manager) {}
+
+  RANKLAP_DETAIL_TAGGED ChannelManager(ChannelManager&& other) noexcept
+      : manager_(std::exchange(other.manager_, nullptr)) {}
+  RANKLAP_DETAIL_TAGGED ChannelManager& operator=(ChannelManager&& other) noexcept {
+    ChannelManager old{std::move(other)};
+    std::swap(manager_, old.manager_);
+    return *this;
+  }
+
+  // A manager that was started and never flushed writes this rank's own output.
+  RANKLAP_DETAIL_TAGGED ~ChannelManager() { call(&Table::delete_manager); }
+
+  // Adds the channels of a configuration string. The valid ones run even if others are not.
+  Status add(detail::OptionalName config) noexcept {
+    std::vector<std::string> messages;
+    const detail::TextSink sink = detail::sink_into(messages);
+    call(&Table::add_channels, detail::to_text(config.text()), detail::to_text("configuration"),
+         sink, sink);
+    Status status;
+    detail::guarded([&] { status = Status{messages, call(&Table::is_reporting_rank)}; });
+    return status;
+  }
+
+  // The manager counts what runs between a start and a stop, however many of them there are.
+  RANKLAP_DETAIL_TAGGED void start() noexcept { call(&Table::start); }
+  RANKLAP_DETAIL_TAGGED void stop() noexcept { call(&Table::stop); }
+
+  // Writes this rank's own output, with no communication. It resets nothing.
+  RANKLAP_DETAIL_TAGGED void flush() noexcept { call(&Table::flush); }
+
+  // Returns whether it has no channels.
+  RANKLAP_DETAIL_TAGGED bool empty() const noexcept { return !call(&Table::has_channels); }
+
+  // Returns this rank's numbers so far, before any channel's filter.
+  RANKLAP_DETAIL_TAGGED Profile profile() const noexcept {
+    std::string bytes;
+    call(&Table::encode_profile, detail::codec_version, detail::sink_into(bytes));
+    Profile result;
+    bool whole = false;
+    detail::guarded([&] { whole = detail::decode(bytes, result, result.stacks); });
+    if (!whole) result = Profile{};
+    return result;
+  }
+
+ protected:
+  using Table = detail::RuntimeTable;
+
+  // Calls a function of the runtime's table for this manager, if there is one.
+  template <class Result, class... Parameter, class... Argument>
+  Result call(Result (*Table::*function)(detail::Manager*, Parameter...) noexcept,
+              const Argument&... arguments) const noexcept {
+    return manager_ == nullptr ? Result() : detail::client::call(function, manager_, arguments...);
+  }
+
+ private:
+  detail::Manager* manager_;
+};
+
+// Returns the manager of the channels in RANKLAP_CONFIG, which may be empty. It is started already.
+RANKLAP_DETAIL_TAGGED inline ChannelManager& environment() noexcept {
+  return detail::lasting_wrapper<ChannelManager>(
+      detail::client::call(&detail::RuntimeTable::environment));
+}
+
+}  // namespace ranklap

@@ -1,0 +1,91 @@
+// Including this file compiles the runtime, and defines the symbols by which parts find it. Any
+// number of files and shared objects may hold a copy. The first to be asked owns the process, and
+// the others pass every part on to it.
+#pragma once
+
+#include <ranklap/runtime/table.hpp>
+
+namespace ranklap::detail {
+
+inline const RuntimeTable* accept_part(const PartInfo* part) noexcept {
+  if (part->table_version == table_version && part->table_size <= sizeof(RuntimeTable) &&
+      part->layout == shared_layout) {
+    return &runtime_table;
+  }
+  with_runtime([&](Runtime& owner) {
+    owner.warn_of_incompatible_part(
+        concat({file_holding(part->address),
+                " was built with a release of ranklap that does not fit the runtime in ",
+                file_holding(&runtime_table),
+                ", so it records nothing. Build both with the same release."}));
+  });
+  return nullptr;
+}
+
+// Returns the older ranklap_attach_v1 of the file that holds `address`, if it has one of its own.
+inline void* older_runtime_in_file_of(const void* address) noexcept {
+  const char* file = file_holding(address);
+  void* module = dlopen(file, RTLD_LAZY | RTLD_NOLOAD);
+  const auto own_symbol = [&](const char* name) {
+    void* found = module == nullptr ? nullptr : dlsym(module, name);
+    return found != nullptr && file_holding(found) == file ? found : nullptr;
+  };
+  void* const entry =
+      own_symbol("ranklap_runtime_v1") == nullptr ? own_symbol("ranklap_attach_v1") : nullptr;
+  if (module != nullptr) dlclose(module);
+  dlerror();
+  return entry;
+}
+
+// NOLINTBEGIN(misc-definitions-in-headers): they are weak
+extern "C" {
+
+// The Owner that the dynamic linker gives to everyone decides, even if this part keeps its own.
+[[gnu::weak]] const RuntimeTable* ranklap_runtime_v1(const PartInfo* part) noexcept {
+  auto* global = static_cast<Owner*>(global_symbol("ranklap_owner_v1"));
+  const bool knows_owner = acquire(ranklap_owner_v1.accept) != nullptr;
+  Owner& shared = global != nullptr && !knows_owner ? *global : ranklap_owner_v1;
+  AcceptPart accept = nullptr;
+  if (__atomic_compare_exchange_n(&shared.accept, &accept, &accept_part, false, __ATOMIC_ACQ_REL,
+                                  __ATOMIC_ACQUIRE)) {
+    accept = accept_part;
+    pin_module_of(reinterpret_cast<const void*>(accept));
+  }
+  for (Owner* owner : {&shared, &ranklap_owner_v1}) {
+    release(owner->accept, accept);
+    set_relaxed(owner->gate, gate_unattached);
+  }
+  return accept(part);
+}
+
+// The annotations of ranklap 0.1 call this at first use. Link lines name it too, with -u.
+[[gnu::weak, gnu::visibility("default")]] void ranklap_attach_v1(OlderState* state) noexcept {
+  if (void* own_runtime = older_runtime_in_file_of(__builtin_return_address(0))) {
+    return reinterpret_cast<void (*)(OlderState*)>(own_runtime)(state);
+  }
+  Recording* const found = recording();
+  if (found == nullptr) {
+    if (gate() == gate_off) set_relaxed(state->own_gate, gate_off);
+    return;
+  }
+  void* none = nullptr;
+  __atomic_compare_exchange_n(&state->runtime, &none, static_cast<void*>(older_runtime_placeholder),
+                              false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
+  release(state->recording, found);
+  release(state->gate, acquire(attachment.gate));
+}
+}
+// NOLINTEND(misc-definitions-in-headers)
+
+// With a string in the environment there is work before the first annotation: mistakes to report,
+// and a watchdog to run. Without one, the program may still set it.
+[[gnu::constructor]] static void start_if_configured() noexcept {
+  guarded([] {
+    start_folder();
+    if (!variable(Sources{}.config_variable()).empty()) attach();
+  });
+}
+
+[[gnu::destructor]] static void call_on_unload() noexcept { on_unload(&this_module); }
+
+}  // namespace ranklap::detail

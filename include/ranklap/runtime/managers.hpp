@@ -1,0 +1,206 @@
+// The runtime's side of a channel manager: the object behind the handle that ChannelManager,
+// MpiChannelManager and Caliper's managers hold.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <ranklap/runtime/mpi_state.hpp>
+
+namespace ranklap::detail {
+
+struct Manager {
+  // An option's value for the channels that are added later. An empty `channel` stands for all.
+  struct Default {
+    std::string channel;
+    const OptionInfo* option;
+    std::string value;
+  };
+
+  std::shared_ptr<Reporter> reporter;
+  bool is_reporting_rank;
+  bool is_lasting = false;              // It is the environment's manager, or a bound one.
+  std::shared_ptr<FlushGroup> group{};  // It is null if the manager reports alone.
+  std::vector<Default> defaults{};
+  std::atomic<void*> wrapper{nullptr};
+  std::vector<std::string> described{};  // These are the texts of its last ManagerInfo.
+
+  Session& session() const { return *reporter->session; }
+};
+
+inline Manager* new_manager(Runtime& owner, std::string_view name) {
+  const std::string label = valid_utf8(name);
+  auto reporter = std::make_shared<Reporter>(
+      owner.process.self, std::make_shared<Session>(owner.sessions, label), label);
+  owner.enlist(reporter);
+  return new Manager{reporter, owner.is_first_rank()};
+}
+
+inline Manager* new_lasting_manager(Runtime& owner, std::shared_ptr<Reporter> reporter,
+                                    bool is_reporting_rank) {
+  const std::lock_guard<std::recursive_mutex> lock{owner.sessions.mutex};
+  return owner.lasting_managers.emplace_back(
+      new Manager{std::move(reporter), is_reporting_rank, true});
+}
+
+inline Manager* environment_manager(Runtime& owner) {
+  const std::lock_guard<std::recursive_mutex> lock{owner.sessions.mutex};
+  if (owner.environment_manager == nullptr)
+    owner.environment_manager =
+        new_lasting_manager(owner, owner.environment, owner.is_first_rank());
+  return owner.environment_manager;
+}
+
+inline Manager* copy_manager(Runtime& owner, const Manager& original) {
+  Config config;
+  config.process = original.session().process_settings();
+  for (const auto& channel : original.session().channels())
+    config.channels.push_back({&channel->type, channel->settings});
+  Manager* copy = new_manager(owner, "");
+  copy->session().add(config);
+  return copy;
+}
+
+// A manager that was started and never flushed writes this rank's own output.
+inline void delete_manager(Runtime& owner, Manager* manager) {
+  if (manager->is_lasting) return;
+  const std::unique_ptr<Manager> doomed{manager};
+  if (manager->group != nullptr) manager->group->comm.close_manager(manager->group->manager);
+  owner.retire(manager->reporter, 0);
+}
+
+inline bool merges_ranks(const Manager& manager) {
+  const ActiveChannels channels = manager.session().channels();
+  return std::any_of(channels.begin(), channels.end(), [](const auto& channel) {
+    return channel->has_output() && channel->aggregates();
+  });
+}
+
+inline ManagerInfo describe_manager(const Runtime& owner, Manager& manager) {
+  const Reporter& reporter = *manager.reporter;
+  const Naming naming{reporter.self, reporter.name, 0, 0};
+  manager.described = {output_folder(owner.settings_with(reporter, &Settings::outdir), naming),
+                       owner.settings_with(reporter, &Settings::comm).comm,
+                       owner.environment->session->process_settings().comm};
+  return {
+      merges_ranks(manager), owner.settings_with(reporter, &Settings::flush_timeout).flush_timeout,
+      to_text(manager.described[0]), to_text(manager.described[1]), to_text(manager.described[2])};
+}
+
+// Returns what is wrong with the default, or an empty text if it has been set.
+inline std::string set_default(const Vocabulary& vocabulary, Manager& manager,
+                               std::string_view channel, std::string_view key, std::string value) {
+  const std::string name = lower_case(trimmed(key));
+  const OptionInfo* option = find_option(name);
+  if (option != nullptr && option->type == ValueType::choice) value = lower_case(value);
+  if (vocabulary.explain_foreign != nullptr) {
+    std::string reason =
+        vocabulary.explain_foreign(option == nullptr ? name : concat({name, "=", value}));
+    if (!reason.empty()) return reason;
+  }
+  if (option == nullptr) {
+    std::vector<std::string_view> valid;
+    for (const OptionInfo& known : option_table) valid.push_back(known.name);
+    return concat(
+        {"unknown option ", in_quotes(name), ".", did_you_mean(nearest_word(name, valid))});
+  }
+  if (!vocabulary.has(option->needs) && parse_flag(value) != false)
+    return concat({name, " needs ", how_to_get(option->needs)});
+  std::string error = value_error(*option, value);
+  if (error.empty()) manager.defaults.push_back({lower_case(trimmed(channel)), option, value});
+  return error;
+}
+
+// The string comes first, then a default for the channel, then a default for all channels.
+inline void apply_defaults(const Manager& manager, Config& config) {
+  for (ChannelSpec& spec : config.channels) {
+    for (const std::string_view channel : {spec.channel->name, std::string_view{}}) {
+      for (const Manager::Default& given : manager.defaults) {
+        if (given.channel != channel || !spec.channel->has(*given.option)) continue;
+        spec.settings.set_if_new(*given.option, given.value);
+        if (given.option->group == option_group::process)
+          config.process.set_if_new(*given.option, given.value);
+      }
+    }
+  }
+}
+
+inline void add_channels(Runtime& owner, Manager& manager, std::string_view text,
+                         std::string_view origin, TextSink mistakes, TextSink others) {
+  Config config = parse_config(text, owner.vocabulary);
+  apply_defaults(manager, config);
+  const std::vector<std::string> messages =
+      owner.configure(*manager.reporter, config, origin, manager.is_reporting_rank);
+  for (std::size_t i = 0; i < messages.size(); ++i)
+    write_to(i < config.errors.size() ? mistakes : others, messages[i]);
+}
+
+inline Manager* new_mpi_manager(Runtime& owner, MpiState& state, CommHandle comm,
+                                std::string_view name) {
+  Manager* manager = new_manager(owner, name);
+  if (PrivateComm* own = state.join(comm, "the constructor of MpiChannelManager")) {
+    manager->group = std::make_shared<FlushGroup>(*own);
+    manager->is_reporting_rank = own->rank() == 0;
+  }
+  return manager;
+}
+
+inline Manager* bind_communicator(Runtime& owner, MpiState& state, CommHandle comm,
+                                  std::string_view name) {
+  if (void* known = state.obstacle() == nullptr ? state.mpi.bound_manager(comm) : nullptr)
+    return static_cast<Manager*>(known);
+  const std::string label = valid_utf8(name);
+  PrivateComm* own = state.join(comm, "bind_communicator");
+  if (own == nullptr) {
+    if (!label.empty()) owner.environment->name = label;
+    return new_lasting_manager(owner, owner.environment, owner.is_first_rank());
+  }
+  const Binding binding = state.bind(*own, label, false);
+  Manager* manager = new_lasting_manager(owner, binding.reporter, own->rank() == 0);
+  manager->group = binding.group;
+  state.mpi.set_bound_manager(comm, manager);
+  return manager;
+}
+
+inline FlushGroup* open_group(const GroupSetup& setup) {
+  // Set-up numbers managers from 0 up, so this number is free on every communicator.
+  constexpr std::int32_t fixed_number = INT32_MAX - 1;
+  std::unique_ptr<PrivateComm> partial;
+  if (setup.mpi == nullptr)
+    partial = std::make_unique<PrivateComm>(*setup.transport, setup.comm, ClockSync{});
+  PrivateComm* comm = partial != nullptr
+                          ? partial.get()
+                          : MpiState::get(*setup.mpi).join(setup.comm, to_view(setup.caller));
+  if (comm == nullptr) return nullptr;
+  if (setup.ends_with_barrier) setup.mpi->barrier(comm->handle());
+  auto* group =
+      new FlushGroup{*comm, setup.has_fixed_address ? fixed_number : comm->open_manager()};
+  group->history.last = setup.earlier_flushes;
+  group->partial_comm = std::move(partial);
+  group->caller = to_view(setup.caller);
+  group->missing_advice = to_view(setup.missing_advice);
+  group->is_late = setup.is_late;
+  return group;
+}
+
+inline void flush_collectively(Manager& manager, FlushGroup* given) {
+  Reporter& reporter = *manager.reporter;
+  FlushGroup* group = given != nullptr ? given : manager.group.get();
+  const bool merges = merges_ranks(manager);
+  // If this rank has added nothing to an MpiChannelManager, another may have, and would be waiting.
+  const bool may_be_awaited =
+      given == nullptr && !manager.is_lasting && manager.session().channels().empty();
+  if (group == nullptr || (!merges && !may_be_awaited)) return reporter.flush_own();
+  if (const char* why = MpiState::existing()->obstacle()) {
+    if (merges)
+      warn(reporter.self, concat({"collective_flush: ", why, ", so this rank reports alone."}));
+    return reporter.flush_own();
+  }
+  CollectiveFlush{reporter, *group}.run(Reduction::Mode::by_deadline);
+}
+
+}  // namespace ranklap::detail

@@ -1,0 +1,244 @@
+// The blocking part of ranklap's MPI work: making private communicators, agreeing on the
+// environment's string, and the last flush inside MPI_Finalize.
+#pragma once
+
+#include <climits>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include <ranklap/runtime/collective_flush.hpp>
+
+namespace ranklap::detail {
+
+// Set-up cannot have a deadline, since it uses the program's communicator. While this lives, a
+// thread waits to say what is wrong if it takes too long.
+class StallNotice {
+ public:
+  StallNotice(const Identity& self, std::string_view call, Nanoseconds after,
+              bool is_reporting_rank)
+      : self_(self), call_(call), after_(after) {
+    running_ = is_reporting_rank && start_thread(thread_, run, this);
+  }
+  StallNotice(const StallNotice&) = delete;
+  StallNotice& operator=(const StallNotice&) = delete;
+  ~StallNotice() {
+    doorbell_.ring();
+    if (running_) pthread_join(thread_, nullptr);
+  }
+
+ private:
+  static void* run(void* notice) {
+    guarded([&] { static_cast<StallNotice*>(notice)->wait(); });
+    return nullptr;
+  }
+
+  // Rank 0 is_reporting_rank first. It may be the one that is absent, so later one of the others
+  // does.
+  void wait() {
+    if (doorbell_.wait(self_.rank() == 0 ? after_ : after_ + after_ / 4)) return;
+    const Naming naming{self_, self_.program, 0, self_.rank()};
+    if (!JobFolder{settings_, naming}.claim("set-up")) return;
+    warn(self_, concat({"has waited ", duration_text(static_cast<double>(after_)), " in ", call_,
+                        ", which every rank of the communicator must call; still waiting. Most "
+                        "likely the communicator "
+                        "spans a program that does not use ranklap, as MPI_COMM_WORLD does in a "
+                        "coupled job. Pass this "
+                        "program's own communicator."}));
+  }
+
+  const Identity& self_;
+  const Settings settings_ = runtime().environment->session->process_settings();
+  const std::string_view call_;
+  const Nanoseconds after_;
+  Doorbell doorbell_;
+  pthread_t thread_{};
+  bool running_ = false;
+};
+
+// A binding is a manager of the environment's channels that MPI_Finalize flushes.
+struct Binding {
+  std::shared_ptr<Reporter> reporter;
+  std::shared_ptr<FlushGroup> group;
+  bool from_config;  // comm= made it, so bind_communicator overrides it.
+};
+
+class MpiState {
+ public:
+  // Returns the process's one MpiState, which keeps the first table and is never destroyed.
+  static MpiState& get(const MpiTable& table) {
+    const Lock lock{runtime().sessions.mutex};
+    if (instance_ == nullptr) {
+      pin_module_of(&table);
+      instance_ = new MpiState{table};
+    }
+    return *instance_;
+  }
+
+  // Returns null if no part of the process has used MPI through ranklap.
+  static MpiState* existing() { return instance_; }
+
+  // Returns why this thread may not call MPI now, or null if it may.
+  const char* obstacle() const {
+    const MpiPhase phase = finalized_ ? MpiPhase::finalised : mpi.phase();
+    if (phase == MpiPhase::not_initialised) return "MPI is not initialised";
+    if (phase == MpiPhase::finalised) return "MPI is finalised";
+    if (phase == MpiPhase::usable) return nullptr;
+    return "the program's MPI thread level lets only the main thread call MPI";
+  }
+
+  // Returns the private copy of `comm`, which is collective on it. If there can be none, it prints
+  // why, in the name of `caller`, and returns null.
+  PrivateComm* join(CommHandle comm, std::string_view caller) {
+    const char* why = obstacle();
+    if (why == nullptr && mpi.is_intercommunicator(comm)) why = "it was given an intercommunicator";
+    if (why == nullptr) {
+      learn_identity();
+      if (PrivateComm* own = private_copy_of(comm, caller)) return own;
+      why = "MPI could not make another communicator";
+    }
+    warn(runtime().process.self, concat({caller, ": ", why,
+                                         ", so each rank reports alone. Call it between MPI_Init "
+                                         "and MPI_Finalize, with an intracommunicator."}));
+    return nullptr;
+  }
+
+  // This is collective. The lowest rank with a string in its environment decides for all.
+  Binding bind(PrivateComm& comm, const std::string& name, bool from_config) {
+    Runtime& owner = runtime();
+    std::string text = owner.config_text;
+    int source = 0;
+    {
+      const StallNotice notice = stall_notice("bind_communicator", comm.size());
+      source = mpi.minimum(comm.handle(), text.empty() ? INT_MAX : comm.rank());
+      if (source == INT_MAX) source = 0;
+      auto size = static_cast<int>(std::min(text.size(), max_config_size + 1));
+      mpi.broadcast_int(comm.handle(), source, &size);
+      text.resize(static_cast<std::size_t>(size));
+      mpi.broadcast_text(comm.handle(), source, text.data(), size);
+    }
+    const Lock lock{owner.sessions.mutex};
+    // World rank 0 has printed its warnings at start-up.
+    owner.adopt(text, comm.world_rank(source),
+                comm.rank() == source && !owner.is_first_rank() && !owner.is_bound);
+    Binding binding{
+        std::make_shared<Reporter>(owner.process.self, owner.environment->session, name),
+        std::make_shared<FlushGroup>(comm), from_config};
+    if (!from_config && !std::exchange(has_own_binding_, true)) {
+      owner.awaiting_finalize.clear();
+      owner.process.set_bound_name(binding.reporter->name);
+    }
+    if (owner.awaiting_finalize.empty())
+      owner.process.set_metadata("comm.ranks", members_text(comm));
+    owner.is_bound = true;
+    owner.awaiting_finalize.push_back(binding.reporter);
+    bindings_.push_back(binding);
+    owner.environment->session->for_each_live([](Channel& channel) { channel.on_bind(); });
+    return binding;
+  }
+
+  // Returns the communicator that comm= made for this rank inside MPI_Init, or null.
+  PrivateComm* configured_comm() const {
+    const bool made = !bindings_.empty() && bindings_.front().from_config;
+    return made ? &bindings_.front().group->comm : nullptr;
+  }
+
+  // Takes over a communicator that ranklap has made for itself. This is collective.
+  PrivateComm& adopt(CommHandle own) {
+    learn_identity();
+    const Clock& clock = runtime().process.recorder.clock;
+    mpi.barrier(own);  // All ranks then enter the next barrier together.
+    ClockSync clock_sync{clock.now()};
+    mpi.barrier(own);
+    clock_sync.left = clock.now();
+    const Lock lock{runtime().sessions.mutex};
+    if (comms_.empty()) mpi.call_in_finalize([]() noexcept { instance_.load()->finalize(); });
+    return comms_.emplace_back(mpi.transport, own, clock_sync);
+  }
+
+  static StallNotice stall_notice(std::string_view call, int ranks) {
+    constexpr Nanoseconds longest = 60'000'000'000;
+    const Nanoseconds timeout = runtime().environment->session->process_settings().flush_timeout;
+    return {runtime().process.self, call, std::clamp<Nanoseconds>(timeout, 1'000'000'000, longest),
+            ranks > 1};
+  }
+
+  // MPI knows the rank better than the launcher's variables do. MPI must be running.
+  void learn_identity() {
+    if (identity_known_.exchange(true)) return;
+    Process& process = runtime().process;
+    process.self.set_rank(mpi.transport.rank(mpi.world()), mpi.transport.size(mpi.world()));
+    describe_mpi_library(process, mpi.get_library_version);
+  }
+
+  const MpiTable& mpi;
+
+ private:
+  using Lock = std::lock_guard<std::recursive_mutex>;
+
+  explicit MpiState(const MpiTable& table) : mpi(table) {}
+
+  // Communicators with the same ranks in the same order share one copy, so a program that makes and
+  // frees them by the thousand costs MPI only one more.
+  PrivateComm* private_copy_of(CommHandle comm, std::string_view caller) {
+    {
+      const Lock lock{runtime().sessions.mutex};
+      for (PrivateComm& known : comms_) {
+        if (mpi.have_same_ranks(known.handle(), comm)) return &known;
+      }
+    }
+    const StallNotice notice = stall_notice(caller, mpi.transport.size(comm));
+    CommHandle own = 0;
+    return mpi.copy(comm, &own) ? &adopt(own) : nullptr;
+  }
+
+  // Returns the world ranks of `comm`, written as ranges.
+  static std::string members_text(const PrivateComm& comm) {
+    if (comm.size() == runtime().process.self.world_size())
+      return comm.size() == 1 ? "0" : concat({"0-", comm.size() - 1});
+    std::vector<int> ranks;
+    ranks.reserve(static_cast<std::size_t>(comm.size()));
+    for (int rank = 0; rank < comm.size(); ++rank) ranks.push_back(comm.world_rank(rank));
+    std::sort(ranks.begin(), ranks.end());
+    return ranges_text(ranks);
+  }
+
+  // Ranks that share two communicators have set them up in the same order, and so wait in that
+  // order.
+  void finalize() noexcept {
+    Runtime& owner = runtime();
+    if (owner.process.self.is_forked_child()) return;
+    guarded([&] { owner.warn_of_older_runtime(); });
+    for (const Binding& binding : bindings_) {
+      const bool overridden = binding.from_config && has_own_binding_;
+      guarded([&] {
+        CollectiveFlush{*binding.reporter, *binding.group}.run(Reduction::Mode::until_complete,
+                                                               !overridden);
+      });
+    }
+    guarded([&] {
+      {
+        const Lock lock{owner.sessions.mutex};
+        const bool has_written =
+            std::any_of(bindings_.begin(), bindings_.end(),
+                        [](const Binding& binding) { return binding.group->comm.rank() == 0; });
+        if (has_written) owner.calls_reported = progress_of(owner.process.recorder).entered;
+        owner.awaiting_finalize.clear();
+      }
+      finalized_ = true;
+      for (PrivateComm& comm : comms_) comm.drain(mpi);
+    });
+  }
+
+  static inline std::atomic<MpiState*> instance_{nullptr};
+
+  std::list<PrivateComm> comms_;
+  std::vector<Binding> bindings_;
+  bool has_own_binding_ = false;
+  std::atomic<bool> identity_known_{false};
+  std::atomic<bool> finalized_{false};
+};
+
+}  // namespace ranklap::detail

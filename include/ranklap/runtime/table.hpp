@@ -1,0 +1,263 @@
+// Fills the table of base/runtime_table.hpp, whose comments say what each function does.
+#pragma once
+
+#include <string>
+
+#include <ranklap/runtime/comm_option.hpp>
+#include <ranklap/runtime/managers.hpp>
+
+namespace ranklap::detail {
+
+inline Recording* start_recording(const unsigned** gate) noexcept {
+  Runtime* owner = nullptr;
+  if (!guarded([&] { owner = start_runtime(); })) *gate = &gate_off;
+  if (owner == nullptr) return nullptr;
+  if (!owner->has_yielded) {
+    *gate = &owner->process.recorder.control.gate();
+    return &owner->process.recorder;
+  }
+  Recording* const older = acquire(ranklap_state_v1.recording);
+  if (older != nullptr) *gate = acquire(ranklap_state_v1.gate);
+  return older;
+}
+
+inline bool fill_process_info(ProcessInfo* info) noexcept {
+  Runtime* owner = nullptr;
+  guarded([&] { owner = start_runtime(); });
+  if (owner == nullptr) return false;
+  const Identity& self = owner->process.self;
+  const Recorder& recorder = owner->process.recorder;
+  *info = {self.rank(),
+           self.world_size(),
+           self.is_forked_child(),
+           recorder.lanes() != nullptr,
+           recorder.limits.paths,
+           recorder.limits.name,
+           to_text(self.folder),
+           to_text(self.host),
+           to_text(self.job),
+           owner->config_variable};
+  return true;
+}
+
+// Returns null unless a runtime of this release is recording.
+inline Recorder* own_recorder() noexcept {
+  Runtime* const owner = the_runtime;
+  return owner == nullptr ? nullptr : &owner->process.recorder;
+}
+
+constexpr void add_process_functions(RuntimeTable& table) {
+  table.start_recording = start_recording;
+  table.is_started = []() noexcept { return the_runtime != nullptr; };
+  table.describe_process = fill_process_info;
+  table.set_metadata = [](Text key, Text value) noexcept {
+    with_runtime([&](Runtime& owner) { owner.process.set_metadata(to_view(key), to_view(value)); });
+  };
+  table.note_problem = [](const char* kind, Text message) noexcept {
+    with_runtime([&](Runtime& owner) { owner.process.note_problem(kind, to_view(message)); });
+  };
+  table.warn_once = [](Text message, bool is_reporting_rank) noexcept {
+    with_runtime(
+        [&](Runtime& owner) { owner.warn_once(std::string{to_view(message)}, is_reporting_rank); });
+  };
+  table.yield_to_older_runtime = []() noexcept {
+    return with_runtime([](Runtime& owner) { return owner.yield_to_older_runtime(); });
+  };
+}
+
+constexpr void add_source_functions(RuntimeTable& table) {
+  table.define_metric = [](const MetricInfo* info) noexcept {
+    const KnownMetric* metric = nullptr;
+    if (info->read != nullptr) pin_module_of(reinterpret_cast<const void*>(info->read));
+    guarded([&] { metric = &known_metrics.define(*info); });
+    return metric;
+  };
+  table.add_to_metrics = [](ThreadState* thread, const MetricAmount* amounts,
+                            std::size_t count) noexcept {
+    if (Recorder* recorder = own_recorder()) recorder->add_to_metrics(*thread, amounts, count);
+  };
+  table.set_pending_call = [](ThreadState* thread, const PendingCall* pending) noexcept {
+    Recorder* recorder = own_recorder();
+    ThreadLane* lane = recorder == nullptr ? nullptr : recorder->recording_lane(*thread);
+    if (lane != nullptr) lane->note.set(lane->top(), *pending);
+  };
+  table.mark_as_recorded = [](ThreadState* thread) noexcept {
+    if (Recorder* recorder = own_recorder()) recorder->recording_lane(*thread);
+  };
+  table.report_problem = [](Report* report, const char* kind, std::uint64_t count,
+                            Text message) noexcept {
+    guarded([&] {
+      add_problem(report->profile.problems,
+                  {kind, count, valid_utf8(to_view(message)), report->rank()});
+    });
+  };
+  table.report_metadata = [](Report* report, Text key, Text value) noexcept {
+    guarded(
+        [&] { report->profile.metadata[valid_utf8(to_view(key))] = valid_utf8(to_view(value)); });
+  };
+  table.report_metric = [](Report* report, const MetricInfo* info, std::int64_t value) noexcept {
+    guarded([&] {
+      report->profile.measures[valid_utf8(info->name)] =
+          rank_measure(info->unit, value, report->rank(), info->rule);
+    });
+  };
+  table.report_region = [](Report* report, const RootRegion* region) noexcept {
+    guarded([&] { report->add(*region); });
+  };
+}
+
+constexpr void add_config_functions(RuntimeTable& table) {
+  table.check_config = [](Text config, TextSink mistakes) noexcept {
+    with_runtime([&](Runtime& owner) {
+      for (const std::string& error : parse_config(to_view(config), owner.vocabulary).errors)
+        write_to(mistakes, error);
+    });
+  };
+  table.knows_word = [](Text word) noexcept {
+    return find_option(to_view(word)) != nullptr || find_channel_type(to_view(word)) != nullptr;
+  };
+  table.list_channels = [](TextSink names) noexcept {
+    with_runtime([&](Runtime& owner) {
+      for (const ChannelType& type : channel_table) {
+        if (owner.vocabulary.has(type.needs)) write_to(names, type.name);
+      }
+    });
+  };
+  table.describe_channel = [](Text name, bool with_options, TextSink sink) noexcept {
+    const ChannelType* type = find_channel_type(to_view(name));
+    if (type == nullptr) return;
+    if (!with_options) return write_to(sink, type->summary);
+    with_runtime([&](Runtime& owner) {
+      std::string text = concat({type->name, "\n ", type->summary, "\n Options:\n"});
+      for (const OptionInfo& option : option_table) {
+        if (type->has(option) && owner.vocabulary.has(option.needs))
+          append_help_entry(text, option.name, option.help);
+      }
+      text.pop_back();
+      write_to(sink, text);
+    });
+  };
+}
+
+constexpr void add_manager_functions(RuntimeTable& table) {
+  table.environment = []() noexcept { return with_runtime(environment_manager); };
+  table.new_manager = [](Text name) noexcept {
+    return with_runtime([&](Runtime& owner) { return new_manager(owner, to_view(name)); });
+  };
+  table.copy_manager = [](Manager* manager) noexcept {
+    return with_runtime([&](Runtime& owner) { return copy_manager(owner, *manager); });
+  };
+  table.delete_manager = [](Manager* manager) noexcept {
+    with_runtime([&](Runtime& owner) { delete_manager(owner, manager); });
+  };
+  table.keep_wrapper = [](Manager* manager, void* offered) noexcept {
+    void* first = nullptr;
+    return manager->wrapper.compare_exchange_strong(first, offered) ? offered : first;
+  };
+  table.has_channels = [](Manager* manager) noexcept {
+    return with_runtime([&](Runtime&) { return !manager->session().channels().empty(); });
+  };
+  table.is_reporting_rank = [](Manager* manager) noexcept { return manager->is_reporting_rank; };
+  table.describe_manager = [](Manager* manager, ManagerInfo* info) noexcept {
+    return with_runtime([&](Runtime& owner) {
+      *info = describe_manager(owner, *manager);
+      return true;
+    });
+  };
+  table.set_default = [](Manager* manager, Text channel, Text option, Text value,
+                         TextSink mistake) noexcept {
+    with_runtime([&](Runtime& owner) {
+      write_to(mistake, set_default(owner.vocabulary, *manager, to_view(channel), to_view(option),
+                                    std::string{to_view(value)}));
+    });
+  };
+  table.add_channels = [](Manager* manager, Text config, Text origin, TextSink mistakes,
+                          TextSink others) noexcept {
+    with_runtime([&](Runtime& owner) {
+      add_channels(owner, *manager, to_view(config), to_view(origin), mistakes, others);
+    });
+  };
+  table.start = [](Manager* manager) noexcept {
+    with_runtime([&](Runtime&) { manager->session().start(); });
+  };
+  table.stop = [](Manager* manager) noexcept {
+    with_runtime([&](Runtime&) { manager->session().stop(); });
+  };
+  table.flush = [](Manager* manager) noexcept {
+    with_runtime([&](Runtime&) { manager->reporter->flush_own(); });
+  };
+  table.flush_unbound = [](Manager* manager, Text advice) noexcept {
+    with_runtime([&](Runtime&) { manager->reporter->flush_unbound(to_view(advice), false); });
+  };
+  table.skip_final_flush = [](Manager* manager) noexcept { manager->reporter->flushed = true; };
+  table.encode_profile = [](Manager* manager, int version, TextSink bytes) noexcept {
+    with_runtime([&](Runtime&) {
+      const Profile profile =
+          manager->reporter->own_profile(manager->session().recording(), nullptr);
+      Encoder encoder{version};
+      encoder(profile, profile.stacks);
+      write_to(bytes, std::move(encoder).take());
+    });
+  };
+}
+
+constexpr void add_mpi_functions(RuntimeTable& table) {
+  table.new_mpi_manager = [](const MpiTable* mpi, CommHandle comm, Text name) noexcept {
+    return with_runtime([&](Runtime& owner) {
+      return new_mpi_manager(owner, MpiState::get(*mpi), comm, to_view(name));
+    });
+  };
+  table.bind_communicator = [](const MpiTable* mpi, CommHandle comm, Text name) noexcept {
+    return with_runtime([&](Runtime& owner) {
+      return bind_communicator(owner, MpiState::get(*mpi), comm, to_view(name));
+    });
+  };
+  table.open_group = [](const GroupSetup* setup) noexcept {
+    return with_runtime([&](Runtime&) { return open_group(*setup); });
+  };
+  table.close_group = [](FlushGroup* group) noexcept {
+    with_runtime([&](Runtime&) {
+      group->comm.close_manager(group->manager);
+      delete group;
+    });
+  };
+  table.flush_collectively = [](Manager* manager, FlushGroup* group) noexcept {
+    with_runtime([&](Runtime&) { flush_collectively(*manager, group); });
+  };
+  table.check_mpi = [](const MpiTable* mpi) noexcept {
+    const char* why = "this is a forked child";
+    with_runtime([&](Runtime&) {
+      MpiState& state = MpiState::get(*mpi);
+      why = state.obstacle();
+      if (why == nullptr) state.learn_identity();
+    });
+    return why;
+  };
+  table.apply_comm_option = [](const MpiTable* mpi) noexcept {
+    with_runtime([&](Runtime&) {
+      if (MpiState& state = MpiState::get(*mpi); state.obstacle() == nullptr)
+        apply_comm_option(state);
+    });
+  };
+  table.find_configured_comm = [](CommHandle* found) noexcept {
+    const MpiState* state = MpiState::existing();
+    const PrivateComm* comm = state == nullptr ? nullptr : state->configured_comm();
+    if (comm != nullptr) *found = comm->handle();
+    return comm != nullptr;
+  };
+}
+
+// It is constant-initialised, since another part's static constructor may be the first to use it.
+inline constexpr RuntimeTable runtime_table = [] {
+  RuntimeTable table{};
+  table.size = sizeof table;
+  table.version = table_version;
+  add_process_functions(table);
+  add_source_functions(table);
+  add_config_functions(table);
+  add_manager_functions(table);
+  add_mpi_functions(table);
+  return table;
+}();
+
+}  // namespace ranklap::detail

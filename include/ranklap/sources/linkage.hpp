@@ -1,0 +1,14 @@
+// Defines the symbols by which a source is found and linked.
+#pragma once
+
+#include <ranklap/runtime/client/calls.hpp>
+
+// Link lines name `symbol` with -u, to pull the source out of a static library. A runtime of
+// ranklap 0.1 would read it as three function pointers, so it is hidden and all null.
+#define RANKLAP_DETAIL_LINK_ANCHOR(symbol) \
+  extern "C" [[gnu::weak, gnu::visibility("hidden"), gnu::used]] void* const symbol[3] = {};
+
+// Defines the Source of that name, from its three functions. Any number of files may.
+#define RANKLAP_DETAIL_SOURCE(symbol, ...)                                                     \
+  extern "C" [[gnu::weak, gnu::visibility("default")]] const ::ranklap::detail::Source symbol{ \
+      ::ranklap::detail::table_version, __VA_ARGS__};

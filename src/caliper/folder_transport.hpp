@@ -1,0 +1,102 @@
+// Carries the messages of a flush through a shared folder, for ranks that have no communicator.
+// Each rank has a subfolder, in which the Nth message from rank R is the file R.N.
+#pragma once
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <ranklap/base/transport_table.hpp>
+#include <ranklap/system/guarded.hpp>
+#include <ranklap/system/time.hpp>
+
+#include "shared_folder.hpp"
+
+namespace ranklap::detail {
+
+class FolderTransport {
+ public:
+  // `world_ranks` is sorted, and holds `own_world_rank`. `keep_alive` is called while polling.
+  FolderTransport(std::string folder, std::vector<int> world_ranks, int own_world_rank,
+                  void (*keep_alive)())
+      : folder_(std::move(folder)),
+        world_ranks_(std::move(world_ranks)),
+        rank_(static_cast<int>(
+            std::lower_bound(world_ranks_.begin(), world_ranks_.end(), own_world_rank) -
+            world_ranks_.begin())),
+        keep_alive_(keep_alive) {}
+
+  CommHandle handle() { return reinterpret_cast<CommHandle>(this); }
+  static FolderTransport& of(CommHandle handle) {
+    return *reinterpret_cast<FolderTransport*>(handle);
+  }
+
+  int rank() const { return rank_; }
+  int size() const { return static_cast<int>(world_ranks_.size()); }
+  int world_rank(int rank) const { return world_ranks_[static_cast<std::size_t>(rank)]; }
+
+  // If the write fails the message is lost, and the flush's deadline deals with that.
+  void send(int to, std::string_view bytes) {
+    write_file(path_in(inbox_of(to), concat({rank_, ".", sent_[to]++})), bytes);
+  }
+
+  // Reads the next message that has come, if any, and keeps it for receive().
+  bool probe(int& from, int& message_size) {
+    keep_alive_();
+    if (steady_ns() < next_look_) return false;
+    for (const std::string& name : names_in(inbox_of(rank_))) {
+      from = parse_integer(std::string_view{name}.substr(0, name.find('.'))).value_or(-1);
+      if (from < 0 || from >= size() || name != concat({from, ".", received_[from]})) continue;
+      const std::string path = path_in(inbox_of(rank_), name);
+      std::optional<std::string> bytes = file_contents(path);
+      if (!bytes) continue;
+      ::unlink(path.c_str());
+      ++received_[from];
+      probed_ = std::move(*bytes);
+      message_size = static_cast<int>(probed_.size());
+      return true;
+    }
+    next_look_ = steady_ns() + polling_interval(size());
+    return false;
+  }
+
+  void receive(char* bytes) const { probed_.copy(bytes, probed_.size()); }
+
+ private:
+  std::string inbox_of(int rank) const { return path_in(folder_, std::to_string(rank)); }
+
+  const std::string folder_;
+  const std::vector<int> world_ranks_;
+  const int rank_;
+  void (*const keep_alive_)();
+  std::map<int, int> sent_;
+  std::map<int, int> received_;
+  std::string probed_;
+  Nanoseconds next_look_ = 0;
+};
+
+// Every send and receive is complete when it has been started.
+inline constexpr TransportTable folder_transport_table{
+    [](CommHandle comm) noexcept { return FolderTransport::of(comm).rank(); },
+    [](CommHandle comm) noexcept { return FolderTransport::of(comm).size(); },
+    [](CommHandle comm, int rank) noexcept { return FolderTransport::of(comm).world_rank(rank); },
+    [](CommHandle comm, int to, const char* bytes, int size) noexcept {
+      guarded([&] { FolderTransport::of(comm).send(to, {bytes, static_cast<std::size_t>(size)}); });
+      return RequestHandle{};
+    },
+    [](CommHandle comm, int* from, int* size) noexcept {
+      bool found = false;
+      guarded([&] { found = FolderTransport::of(comm).probe(*from, *size); });
+      return found;
+    },
+    [](CommHandle comm, int /*from*/, char* bytes, int /*size*/) noexcept {
+      FolderTransport::of(comm).receive(bytes);
+      return RequestHandle{};
+    },
+    [](RequestHandle* /*request*/) noexcept { return true; }};
+
+}  // namespace ranklap::detail

@@ -1,0 +1,52 @@
+// Reads and writes small files in a folder that several hosts may share.
+#pragma once
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <ranklap/base/units.hpp>
+#include <ranklap/system/files.hpp>
+
+namespace ranklap::detail {
+
+inline std::optional<std::string> file_contents(const std::string& path) {
+  const int file = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return std::nullopt;
+  std::string text;
+  std::array<char, 4096> piece{};
+  ssize_t size = 0;
+  while ((size = ::read(file, piece.data(), piece.size())) > 0)
+    text.append(piece.data(), static_cast<std::size_t>(size));
+  ::close(file);
+  return size == 0 ? std::optional{std::move(text)} : std::nullopt;
+}
+
+// The file appears whole or not at all.
+inline Errno write_file(const std::string& path, std::string_view text) {
+  FileWriter file{path, IfExists::overwrite};
+  file.write(text);
+  return file.finish();
+}
+
+// Opening a folder also makes NFS forget what it has cached of it.
+inline std::vector<std::string> names_in(const std::string& folder) {
+  std::vector<std::string> names;
+  DIR* open = ::opendir(folder.c_str());
+  if (open == nullptr) return names;
+  while (const dirent* entry = ::readdir(open)) names.emplace_back(entry->d_name);
+  ::closedir(open);
+  return names;
+}
+
+// Returns the shortest time between two looks at the folder, which grows with the number of ranks
+// to spare the file system.
+inline Nanoseconds polling_interval(int ranks) { return Nanoseconds{1'000'000} * (1 + ranks / 64); }
+
+}  // namespace ranklap::detail

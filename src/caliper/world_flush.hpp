@@ -1,0 +1,171 @@
+// Sets up the flush of a cali::ConfigManager, which is the only place where the Caliper layer uses
+// MPI_COMM_WORLD. A roll call decides which ranks take part, and whether they use MPI or a folder.
+// The flush itself is the runtime's, as for any other manager.
+#pragma once
+
+#include <mpi.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <ranklap/mpi.hpp>
+
+#include "channels.hpp"
+#include "folder_transport.hpp"
+#include "roll_call.hpp"
+
+namespace ranklap::detail {
+
+struct CloseGroup {
+  void operator()(FlushGroup* group) const { client::call(&RuntimeTable::close_group, group); }
+};
+using GroupPointer = std::unique_ptr<FlushGroup, CloseGroup>;
+
+inline GroupPointer open_group(const GroupSetup& setup) {
+  return GroupPointer{client::call(&RuntimeTable::open_group, &setup)};
+}
+
+inline GroupSetup mpi_setup(CommHandle comm, std::string_view caller) {
+  GroupSetup setup{};
+  setup.caller = to_text(caller);
+  setup.mpi = &mpi::table;
+  setup.comm = comm;
+  return setup;
+}
+
+// All ConfigManagers share one flush group, since ranks may first flush them in different orders.
+class WorldFlush {
+ public:
+  static WorldFlush& get() {
+    static WorldFlush& world = *new WorldFlush;
+    return world;
+  }
+
+  void run(CaliperChannels& channels) {
+    const std::optional<ManagerInfo> manager = channels.info();
+    if (!manager || !manager->merges_ranks) return channels.flush();
+    const char* obstacle = client::call(&RuntimeTable::check_mpi, &mpi::table);
+    const std::optional<ProcessInfo> process = client::process_info();
+    if (!process || process->world_size == 1) return channels.flush();
+    if (obstacle != nullptr)
+      return flush_unbound(channels, concat({"could not, because ", obstacle}));
+
+    const std::lock_guard<std::mutex> lock{mutex_};
+    if (group_ == nullptr && !set_up(channels, *manager, *process)) return;
+    channels.call(&RuntimeTable::flush_collectively, group_.get());
+  }
+
+ private:
+  static constexpr std::string_view caller = "ConfigManager::flush";
+
+  static void flush_unbound(CaliperChannels& channels, std::string_view why) {
+    channels.call(&RuntimeTable::flush_unbound, to_text(concat({"; ", caller, " ", why, "."})));
+  }
+
+  // Another rank may need a message of this one's to get as far as the flush. A probe that finds
+  // nothing moves messages along and takes none. On MPI_COMM_SELF, MPICH would not bother.
+  static void let_mpi_progress() {
+    constexpr int unlikely_tag = 32749;
+    int found = 0;
+    PMPI_Iprobe(mpi::rank(mpi::world()), unlikely_tag, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+  }
+
+  // Returns an empty text if there is to be no roll call. That must not depend on what this rank
+  // can write, or it would wait on the world for ranks that wait in a folder.
+  static std::string roll_call_folder(const ManagerInfo& manager, const ProcessInfo& process) {
+    const std::string key = launch_key(process);
+    if (key.empty() || to_view(manager.comm_option) == "world") return {};
+    std::string name = ".ranklap-flush-";
+    append_hex(name, std::hash<std::string>{}(key), 16);
+    // The start-up folder comes first, since outdir is often one host's own.
+    for (const Text parent : {process.start_folder, manager.output_folder}) {
+      if (check_place(path_in(to_view(parent), concat({name, ".probe"}))) == 0)
+        return path_in(to_view(parent), name);
+    }
+    const std::string_view temporary = variable("TMPDIR");
+    return path_in(temporary.empty() ? "/tmp" : temporary, name);
+  }
+
+  // The results of past rounds tell a late rank where things stand. After MPI_Finalize none can
+  // come.
+  static void clean_up_at_exit() noexcept {
+    const std::optional<RollCall>& roll_call = get().roll_call_;
+    if (mpi::phase() == MpiPhase::finalised && roll_call && roll_call->ended_the_round())
+      guarded([&] { roll_call->remove_folder(); });
+  }
+
+  // Returns false if it has flushed in some other way, so that there is nothing left to do. If it
+  // returns true with no group, the rank reports alone.
+  bool set_up(CaliperChannels& channels, const ManagerInfo& manager, const ProcessInfo& process) {
+    GroupSetup setup = mpi_setup(mpi::world(), caller);
+    setup.has_fixed_address = true;
+    // The environment's comm= says which ranks run ranklap, and they have their communicator.
+    if (!client::call(&RuntimeTable::find_configured_comm, &setup.comm)) {
+      if (const std::string_view ranks = to_view(manager.environment_comm_option);
+          !ranks.empty() && ranks != "world") {
+        flush_unbound(channels, concat({"merges only comm=", ranks}));
+        return false;
+      }
+      if (!whole_world_is_present(channels, manager, process)) return false;
+    }
+    if (roll_call_) {
+      setup.earlier_flushes = roll_call_->round() - 1;
+      setup.ends_with_barrier = true;  // The folder may go only once all have read it.
+    }
+    group_ = open_group(setup);
+    if (group_ != nullptr && roll_call_) {
+      if (process.rank == 0) roll_call_->remove_folder();
+      roll_call_.reset();
+    }
+    return true;
+  }
+
+  // If it returns false, it has flushed with the ranks that are present.
+  bool whole_world_is_present(CaliperChannels& channels, const ManagerInfo& manager,
+                              const ProcessInfo& process) {
+    if (const std::string folder = roll_call_folder(manager, process);
+        !roll_call_ && !folder.empty())
+      roll_call_.emplace(folder, process.rank, process.world_size, let_mpi_progress);
+    if (!roll_call_) return true;
+    const RollCall::Result result = roll_call_->run(manager.flush_timeout_ns);
+    if (result == RollCall::Result::some_absent) flush_through_folder(channels, process.rank);
+    if (result == RollCall::Result::cannot_write) {
+      warn(concat({"rank ", process.rank, ": ", caller, " cannot write in ", roll_call_->folder(),
+                   ", so this rank reports alone. With comm=world it need not."}));
+      channels.flush();
+    }
+    return result == RollCall::Result::all_present;
+  }
+
+  void flush_through_folder(CaliperChannels& channels, int rank) {
+    std::vector<int> ranks = roll_call_->ranks_present();
+    const bool is_listed = std::binary_search(ranks.begin(), ranks.end(), rank);
+    if (!is_listed) ranks = {rank};
+    const std::string advice = concat(
+        {" In a coupled job, name this program's ranks, as in CALI_CONFIG=comm=0-63, or hand the "
+         "manager to a cali::MpiChannelManager. If every rank did call flush, they do not all see ",
+         folder_of(roll_call_->folder()), ": add comm=world to the string."});
+    FolderTransport transport{roll_call_->message_folder(), ranks, rank, let_mpi_progress};
+    GroupSetup setup{};
+    setup.caller = to_text(caller);
+    setup.transport = &folder_transport_table;
+    setup.comm = transport.handle();
+    setup.earlier_flushes = roll_call_->round() - 1;
+    setup.is_late = !is_listed || (ranks.size() == 1 && roll_call_->missed_a_round());
+    setup.missing_advice = to_text(advice);
+    channels.call(&RuntimeTable::flush_collectively, open_group(setup).get());
+    if (!std::exchange(cleans_up_at_exit_, true)) std::atexit(clean_up_at_exit);
+  }
+
+  std::mutex mutex_;
+  std::optional<RollCall> roll_call_;
+  GroupPointer group_;
+  bool cleans_up_at_exit_ = false;
+};
+
+}  // namespace ranklap::detail
