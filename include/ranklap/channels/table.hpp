@@ -1,4 +1,4 @@
-// Every channel, once. A new channel is one new file and one row here.
+// This table lists every channel. A new channel is one new file and one row here.
 #pragma once
 
 #include <ranklap/channels/channel.hpp>
@@ -18,19 +18,19 @@ inline constexpr unsigned report = file | filter | sources;
 
 // clang-format off
 inline constexpr ChannelType channel_table[] = {  // NOLINT(modernize-avoid-c-arrays): counts its own rows
-  {{"runtime-report", option_group::report | option_group::table, "A table of time per region, on stderr."},
+  {{"runtime-report", option_group::report | option_group::table, "Prints a table of the time in each region, on stderr."},
    "stderr", render_runtime_report, nullptr, nullptr, channel_trait::prints_problems},
-  {{"mpi-report", option_group::report | option_group::table, "The same table, of MPI calls alone.", Feature::pmpi, &Settings::profile_mpi},
+  {{"mpi-report", option_group::report | option_group::table, "Prints the same table for MPI calls alone.", Feature::pmpi, &Settings::profile_mpi},
    "stderr", render_runtime_report, show_only_mpi},
-  {{"runtime-profile", option_group::report | option_group::profile, "The JSON profile, in %name%.profile.json."},
+  {{"runtime-profile", option_group::report | option_group::profile, "Writes the JSON profile to %name%.profile.json."},
    "%name%.profile.json", render_runtime_profile, keep_each_rank_for_hatchet},
-  {{"hatchet-region-profile", option_group::report | option_group::profile, "Each rank's times in Hatchet's json-split format, in %name%.hatchet.json."},
+  {{"hatchet-region-profile", option_group::report | option_group::profile, "Writes each rank's times in Hatchet's json-split format to %name%.hatchet.json."},
    "%name%.hatchet.json", render_hatchet_region_profile, keep_each_rank},
-  {{"loop-report", option_group::file | option_group::loop, "Time per iteration over the run, on stderr."},
+  {{"loop-report", option_group::file | option_group::loop, "Prints the time per iteration over the run, on stderr."},
    "stderr", render_loop_report, nullptr, make_loop_report},
-  {{"event-trace", option_group::report | option_group::window | option_group::trace, "A timeline for Perfetto, in %name%.trace.json."},
+  {{"event-trace", option_group::report | option_group::window | option_group::trace, "Writes a timeline for Perfetto to %name%.trace.json."},
    default_trace_output, nullptr, nullptr, make_event_trace, channel_trait::falls_back_to_job_folder},
-  {{"nvtx", option_group::filter | option_group::sources | option_group::window | option_group::nvtx, "NVTX ranges in the domain ranklap. On by itself when a tool is attached; name it to limit it.", Feature::nvtx},
+  {{"nvtx", option_group::filter | option_group::sources | option_group::window | option_group::nvtx, "Emits NVTX ranges in the domain ranklap. It starts by itself when a tool is attached; name it to limit what it emits.", Feature::nvtx},
    "", nullptr, nullptr, make_nvtx, channel_trait::starts_by_itself},
   {{"watchdog", option_group::sources | option_group::watchdog, "Saves where each thread is when the rank stalls, is signalled or crashes."},
    "", nullptr, nullptr, make_watchdog, channel_trait::needs_pending_calls | channel_trait::needs_early_warnings | channel_trait::writes_to_job_folder},
@@ -48,7 +48,7 @@ inline const ChannelType& type_of(const ChannelSpec& spec) {
   return *static_cast<const ChannelType*>(spec.channel);
 }
 
-// Every channel and every feature, whatever this program has.
+// Returns a vocabulary with every channel and feature, even those that this program lacks.
 inline Vocabulary full_vocabulary() {
   Vocabulary vocabulary;
   for (const ChannelType& type : channel_table) vocabulary.channels.push_back(&type);

@@ -17,7 +17,7 @@ enum class ValueType {
   text,
   choice,
   path,
-  destination,  // a path, or stdout or stderr
+  destination,  // This is a path, stdout or stderr.
   count,
   positive_count,
   duration,
@@ -44,7 +44,7 @@ inline constexpr unsigned trace = 1U << 9U;
 inline constexpr unsigned watchdog = 1U << 10U;
 }  // namespace option_group
 
-// The parts that a build may lack.
+// A Feature is a part of ranklap that a build may lack.
 enum class Feature { none, nvtx, pmpi, kokkos, nvtx_tool };
 
 // OptionValues has one typed member for each option. The table below gives their defaults and says
@@ -133,38 +133,38 @@ struct OptionInfo {
   std::string_view name;
   OptionMember member;
   ValueType type;
-  std::string_view default_value;  // as a user would type it
+  std::string_view default_value;  // It is written as a user would type it.
   std::string_view help;
   Feature needs = Feature::none;
-  std::string_view choices = {};  // separated by |
+  std::string_view choices = {};  // They are separated by |.
 };
 
 // clang-format off
 inline constexpr OptionInfo option_table[] = {  // NOLINT(modernize-avoid-c-arrays): counts its own rows
-  {option_group::process, "strict", &OptionValues::strict, ValueType::flag, "false", "Exit with status 1 at start-up if the string or an output's place is bad."},
-  {option_group::process, "outdir", &OptionValues::outdir, ValueType::path, "", "The folder for outputs and the job's folder. By default, the one the program started in."},
-  {option_group::process, "metadata", &OptionValues::metadata, ValueType::pairs, "", "Adds to the report's metadata: metadata(case=storm,grid=1km)."},
+  {option_group::process, "strict", &OptionValues::strict, ValueType::flag, "false", "Exit with status 1 at start-up if the configuration has a mistake or an output cannot be written."},
+  {option_group::process, "outdir", &OptionValues::outdir, ValueType::path, "", "The folder that holds the outputs and the job's folder. By default it is the one that the program started in."},
+  {option_group::process, "metadata", &OptionValues::metadata, ValueType::pairs, "", "Add key=value pairs to the report's metadata, as in metadata(case=storm,grid=1km)."},
   {option_group::process, "flush.timeout", &OptionValues::flush_timeout, ValueType::duration, "120s", "How long a rank waits for the others in a collective flush."},
-  {option_group::process, "comm", &OptionValues::comm, ValueType::communicator, "", "One report for these world ranks, with no call to bind_communicator. All of them must run ranklap with the same value.", Feature::pmpi},
-  {option_group::process, "max_depth", &OptionValues::max_depth, ValueType::positive_count, "512", "Deeper regions are counted in one marked region."},
-  {option_group::process, "max_paths", &OptionValues::max_paths, ValueType::positive_count, "200000", "Paths a thread. Further ones are counted in one marked region under their parent."},
-  {option_group::process, "max_name", &OptionValues::max_name, ValueType::positive_count, "4096", "Bytes of a region's name. Longer names are cut."},
+  {option_group::process, "comm", &OptionValues::comm, ValueType::communicator, "", "Write one report for these world ranks, without a call to bind_communicator. All of them must run ranklap with the same value.", Feature::pmpi},
+  {option_group::process, "max_depth", &OptionValues::max_depth, ValueType::positive_count, "512", "The deepest nesting that is recorded. Deeper regions are counted in one marked region."},
+  {option_group::process, "max_paths", &OptionValues::max_paths, ValueType::positive_count, "200000", "The most call paths that one thread records. Further paths are counted in one marked region under their parent."},
+  {option_group::process, "max_name", &OptionValues::max_name, ValueType::positive_count, "4096", "The most bytes in a region's name. Longer names are cut."},
   {option_group::process, "overhead", &OptionValues::overhead, ValueType::share, "off", "Time only a sample of the calls where timing all would cost more than this share of a path's time."},
-  {option_group::process, "clock", &OptionValues::clock, ValueType::choice, "auto", "steady reads steady_clock in place of the processor's counter. Only in RANKLAP_CONFIG.", Feature::none, "auto|steady"},
-  {option_group::process, "nvtx", &OptionValues::nvtx, ValueType::flag, "on", "off keeps the nvtx channel from starting by itself when a tool is attached."},
+  {option_group::process, "clock", &OptionValues::clock, ValueType::choice, "auto", "The clock to read: auto prefers the processor's counter, and steady reads steady_clock. It can be set only in RANKLAP_CONFIG.", Feature::none, "auto|steady"},
+  {option_group::process, "nvtx", &OptionValues::nvtx, ValueType::flag, "on", "Set it to off to keep the nvtx channel from starting by itself when a tool is attached."},
   {option_group::process, "kokkos.fence", &OptionValues::kokkos_fence, ValueType::flag, "false", "Fence around each Kokkos kernel, so that its time is the kernel's and not its launch's.", Feature::kokkos},
 
-  {option_group::file, "output", &OptionValues::output, ValueType::destination, "", "stderr, stdout or a path. It may hold %mpi.rank%, %mpi.world.size%, %name%, %host%, %pid%, %job% and %flush%."},
-  {option_group::file, "output.append", &OptionValues::output_append, ValueType::flag, "false", "Add to a file that is there, in place of keeping it as NAME.~1~."},
-  {option_group::file, "output.overwrite", &OptionValues::output_overwrite, ValueType::flag, "false", "Replace a file that is there, in place of keeping it as NAME.~1~."},
-  {option_group::file, "aggregate_across_ranks", &OptionValues::aggregate_across_ranks, ValueType::flag, "true", "false makes each rank write its own output, with no communication."},
+  {option_group::file, "output", &OptionValues::output, ValueType::destination, "", "Where to write: stderr, stdout or a path. A path may contain %mpi.rank%, %mpi.world.size%, %name%, %host%, %pid%, %job% and %flush%."},
+  {option_group::file, "output.append", &OptionValues::output_append, ValueType::flag, "false", "Append to an existing file, instead of keeping it as NAME.~1~."},
+  {option_group::file, "output.overwrite", &OptionValues::output_overwrite, ValueType::flag, "false", "Replace an existing file, instead of keeping it as NAME.~1~."},
+  {option_group::file, "aggregate_across_ranks", &OptionValues::aggregate_across_ranks, ValueType::flag, "true", "Merge the ranks' data. If false, each rank writes its own output without communicating."},
   {option_group::file, "use.mpi", &OptionValues::use_mpi, ValueType::flag, "true", "Another name for aggregate_across_ranks."},
 
   {option_group::filter, "include_regions", &OptionValues::include_regions, ValueType::patterns, "", "Show only these regions."},
-  {option_group::filter, "exclude_regions", &OptionValues::exclude_regions, ValueType::patterns, "", "Hide these regions. Exclusion wins."},
+  {option_group::filter, "exclude_regions", &OptionValues::exclude_regions, ValueType::patterns, "", "Hide these regions, even if another option includes them."},
   {option_group::filter, "include_branches", &OptionValues::include_branches, ValueType::patterns, "", "Show only these regions and all that runs inside them."},
-  {option_group::filter, "main_thread_only", &OptionValues::main_thread_only, ValueType::flag, "false", "Leave out the other threads."},
-  {option_group::filter, "level", &OptionValues::level, ValueType::choice, "all", "phase shows only Caliper phases.", Feature::none, "all|0|phase|4"},
+  {option_group::filter, "main_thread_only", &OptionValues::main_thread_only, ValueType::flag, "false", "Show only the regions of the main thread."},
+  {option_group::filter, "level", &OptionValues::level, ValueType::choice, "all", "Set it to phase to show only Caliper phases.", Feature::none, "all|0|phase|4"},
 
   {option_group::sources, "profile.mpi", &OptionValues::profile_mpi, ValueType::flag, "false", "Show MPI calls as regions.", Feature::pmpi},
   {option_group::sources, "mpi.include", &OptionValues::mpi_include, ValueType::patterns, "", "Show only these MPI calls. Implies profile.mpi.", Feature::pmpi},
@@ -176,40 +176,40 @@ inline constexpr OptionInfo option_table[] = {  // NOLINT(modernize-avoid-c-arra
   {option_group::sources, "mem.highwatermark", &OptionValues::mem_highwatermark, ValueType::flag, "false", "Report each rank's peak resident memory."},
 
   {option_group::table, "time.exclusive", &OptionValues::time_exclusive, ValueType::flag, "false", "Show self times in place of inclusive times."},
-  {option_group::table, "time.inclusive", &OptionValues::time_inclusive, ValueType::flag, "true", "false is time.exclusive."},
+  {option_group::table, "time.inclusive", &OptionValues::time_inclusive, ValueType::flag, "true", "Show inclusive times. Setting it to false is the same as time.exclusive."},
   {option_group::table, "calc.inclusive", &OptionValues::calc_inclusive, ValueType::flag, "true", "Another name for time.inclusive."},
-  {option_group::table, "region.count", &OptionValues::region_count, ValueType::flag, "false", "Add the least, mean and most calls of a rank."},
-  {option_group::table, "region.stats", &OptionValues::region_stats, ValueType::flag, "false", "Add the shortest, mean and longest call."},
-  {option_group::table, "order_by_time", &OptionValues::order_by_time, ValueType::flag, "false", "Put the slowest of each region's children first."},
-  {option_group::table, "order_as_visited", &OptionValues::order_as_visited, ValueType::flag, "true", "Put them in the order of first visit."},
-  {option_group::table, "max_column_width", &OptionValues::max_column_width, ValueType::count, "0", "The width of the Path column. 0 fits the table in 100 columns."},
+  {option_group::table, "region.count", &OptionValues::region_count, ValueType::flag, "false", "Add columns for the minimum, mean and maximum number of calls per rank."},
+  {option_group::table, "region.stats", &OptionValues::region_stats, ValueType::flag, "false", "Add columns for the shortest, mean and longest call."},
+  {option_group::table, "order_by_time", &OptionValues::order_by_time, ValueType::flag, "false", "Sort each region's children by time, the slowest first."},
+  {option_group::table, "order_as_visited", &OptionValues::order_as_visited, ValueType::flag, "true", "Sort each region's children in the order of their first visit."},
+  {option_group::table, "max_column_width", &OptionValues::max_column_width, ValueType::count, "0", "The width of the Path column. With 0, the table fits in 100 columns."},
   {option_group::table, "print.metadata", &OptionValues::print_metadata, ValueType::flag, "false", "List the metadata above the table."},
 
-  {option_group::profile, "per_rank", &OptionValues::per_rank, ValueType::flag, "false", "Keep each rank's times too, at a cost of ranks times paths."},
-  {option_group::profile, "output.format", &OptionValues::output_format, ValueType::choice, "", "json is ranklap's profile; hatchet and json-split are Hatchet's format.", Feature::none, "json|hatchet|json-split"},
+  {option_group::profile, "per_rank", &OptionValues::per_rank, ValueType::flag, "false", "Also keep each rank's own times. The profile then grows with ranks times paths."},
+  {option_group::profile, "output.format", &OptionValues::output_format, ValueType::choice, "", "The file's format: json is ranklap's profile, and hatchet and json-split are Hatchet's format.", Feature::none, "json|hatchet|json-split"},
 
-  {option_group::loop, "iteration_interval", &OptionValues::iteration_interval, ValueType::positive_count, "", "Iterations in a block."},
-  {option_group::loop, "time_interval", &OptionValues::time_interval, ValueType::duration, "", "Time in a block."},
+  {option_group::loop, "iteration_interval", &OptionValues::iteration_interval, ValueType::positive_count, "", "The number of iterations in one block, which is one row of the time series."},
+  {option_group::loop, "time_interval", &OptionValues::time_interval, ValueType::duration, "", "The length of one block in time, instead of in iterations."},
   {option_group::loop, "target_loops", &OptionValues::target_loops, ValueType::patterns, "", "Report only these loops."},
   {option_group::loop, "summary", &OptionValues::summary, ValueType::flag, "true", "Show each loop's totals."},
-  {option_group::loop, "timeseries", &OptionValues::timeseries, ValueType::flag, "true", "Show the blocks."},
-  {option_group::loop, "timeseries.maxrows", &OptionValues::timeseries_maxrows, ValueType::count, "20", "The most blocks to show for a loop; 0 shows all that are kept."},
-  {option_group::loop, "timeseries.max_blocks", &OptionValues::timeseries_max_blocks, ValueType::positive_count, "1024", "The most blocks to keep for a loop. Beyond it, neighbours are joined."},
+  {option_group::loop, "timeseries", &OptionValues::timeseries, ValueType::flag, "true", "Show each loop's time series, one block in each row."},
+  {option_group::loop, "timeseries.maxrows", &OptionValues::timeseries_maxrows, ValueType::count, "20", "The most blocks to show for a loop. With 0, all that are kept are shown."},
+  {option_group::loop, "timeseries.max_blocks", &OptionValues::timeseries_max_blocks, ValueType::positive_count, "1024", "The most blocks to keep for a loop. Beyond that, neighbouring blocks are joined."},
 
-  {option_group::window, "iterations", &OptionValues::iterations, ValueType::ranges, "", "Emit only during these iterations."},
-  {option_group::window, "loop", &OptionValues::loop, ValueType::text, "", "The loop that iterations refers to. By default, the first to begin."},
-  {option_group::window, "after", &OptionValues::after, ValueType::duration, "", "Emit only from this long after the channel's start."},
-  {option_group::window, "for", &OptionValues::for_time, ValueType::duration, "", "Emit only for this long."},
-  {option_group::window, "ranks", &OptionValues::ranks, ValueType::ranges, "", "Emit only on these world ranks."},
-  {option_group::window, "depth", &OptionValues::depth, ValueType::positive_count, "", "Emit only regions nested this deep or less."},
+  {option_group::window, "iterations", &OptionValues::iterations, ValueType::ranges, "", "Record only during these iterations."},
+  {option_group::window, "loop", &OptionValues::loop, ValueType::text, "", "The loop that the option iterations refers to. By default it is the first loop to begin."},
+  {option_group::window, "after", &OptionValues::after, ValueType::duration, "", "Start recording this long after the channel starts."},
+  {option_group::window, "for", &OptionValues::for_time, ValueType::duration, "", "Record only for this long."},
+  {option_group::window, "ranks", &OptionValues::ranks, ValueType::ranges, "", "Record only on these world ranks."},
+  {option_group::window, "depth", &OptionValues::depth, ValueType::positive_count, "", "Record only regions that are nested this deep or less."},
 
-  {option_group::nvtx, "max_ranges", &OptionValues::max_ranges, ValueType::positive_count, "2000000", "The most ranges that a process emits. Frequent regions fall silent first."},
+  {option_group::nvtx, "max_ranges", &OptionValues::max_ranges, ValueType::positive_count, "2000000", "The most ranges that one process emits. The most frequent regions are silenced first."},
 
-  {option_group::trace, "trace.buffer", &OptionValues::trace_buffer, ValueType::bytes, "64MiB", "Memory for a process's events."},
-  {option_group::trace, "trace.max_size", &OptionValues::trace_max_size, ValueType::bytes, "1GiB", "Disk for a process's events beyond the buffer."},
-  {option_group::trace, "trace.keep", &OptionValues::trace_keep, ValueType::choice, "first", "last keeps only the newest events, and uses no disk.", Feature::none, "first|last"},
+  {option_group::trace, "trace.buffer", &OptionValues::trace_buffer, ValueType::bytes, "64MiB", "The memory that one process may use for its events."},
+  {option_group::trace, "trace.max_size", &OptionValues::trace_max_size, ValueType::bytes, "1GiB", "The disk space that one process may use for events that do not fit in the buffer."},
+  {option_group::trace, "trace.keep", &OptionValues::trace_keep, ValueType::choice, "first", "Which events to keep when space runs out: first keeps the oldest, and last keeps the newest and uses no disk.", Feature::none, "first|last"},
 
-  {option_group::watchdog, "stall", &OptionValues::stall, ValueType::duration, "10m", "Save and speak up when no thread has entered or left a region for this long. 0 never does."},
+  {option_group::watchdog, "stall", &OptionValues::stall, ValueType::duration, "10m", "Save the profile and warn when no thread has entered or left a region for this long. 0 turns this off."},
   {option_group::watchdog, "signal.grace", &OptionValues::signal_grace, ValueType::duration, "800ms", "How long a terminating signal is held back, so that the other ranks can save too."},
   {option_group::watchdog, "checkpoint", &OptionValues::checkpoint, ValueType::duration, "off", "Save the rank's profile this often."},
 };
