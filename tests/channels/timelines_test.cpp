@@ -1,5 +1,5 @@
-// The parts of the timelines that a real run cannot steer: clocks that drift, ranks that fall
-// silent, merges in every order, and bytes that make no sense.
+// Tests the parts of the timelines that a real run cannot control: clocks that drift, ranks that
+// stop answering, merges in every order, and bytes that make no sense.
 #include <doctest/doctest.h>
 
 #include <algorithm>
@@ -29,7 +29,7 @@ std::int64_t between(Random& random, std::int64_t least, std::int64_t most) {
   return least + static_cast<std::int64_t>(random() % static_cast<std::uint64_t>(most - least + 1));
 }
 
-// One rank's loop, with iterations of these lengths.
+// Makes one rank's loop, with iterations of these lengths.
 Loop loop_of(const std::vector<Nanoseconds>& times, int rank, std::uint64_t interval) {
   BlockSeries series{interval, 8};
   for (std::size_t i = 0; i < times.size(); ++i) series.add(i, static_cast<int>(i), 0, times[i]);
@@ -147,12 +147,12 @@ TEST_CASE("loops with any numbers in them can be merged and shown") {
   }
 }
 
-TEST_CASE("the most frequent regions fall silent first, and phases only when ranges are scarce") {
-  const auto silenced = [](std::vector<Spender> spenders, bool scarce) {
-    for (std::size_t i = 0; i < spenders.size(); ++i) spenders[i].id = i;
-    keep_those_to_silence(spenders, scarce);
+TEST_CASE("the most frequent regions are silenced first, and phases only when ranges are scarce") {
+  const auto silenced = [](std::vector<PathUsage> paths, bool scarce) {
+    for (std::size_t i = 0; i < paths.size(); ++i) paths[i].id = i;
+    select_paths_to_silence(paths, scarce);
     std::string ids;
-    for (const Spender& spender : spenders) ids += std::to_string(spender.id);
+    for (const PathUsage& path : paths) ids += std::to_string(path.id);
     return ids;
   };
   CHECK(silenced({{1, 1, true}, {100, 2, true}, {9800, 3}, {100, 3}, {3, 3}}, false) == "2");
@@ -162,7 +162,7 @@ TEST_CASE("the most frequent regions fall silent first, and phases only when ran
   CHECK(silenced({{1, 1, true}, {5000, 2, true}}, true) == "1");
   CHECK(silenced({{150, 2, true}, {7350, 2, true}}, true) == "1");
 
-  const Spender on_worker{5000, 1, true, 0, false};
+  const PathUsage on_worker{5000, 1, true, 0, false};
   CHECK(silenced({{100, 2, true}, on_worker}, false) == "1");
   CHECK(silenced({{1, 1, true}, on_worker}, false).empty());
 }
@@ -173,11 +173,11 @@ TEST_CASE("the store gives back each event once, also while it is being written"
   const auto length_of = [](std::uint32_t i) { return Ticks{i % 7} << i % 5 * 10U; };
   std::atomic<std::uint32_t> written{0};
   std::thread writer{[&] {
-    TraceChunk pen;
+    TraceChunk current;
     for (std::uint32_t i = 0; i < events; written = ++i) {
-      if (!pen.has_room()) store.refill(pen, 0);
+      if (!current.has_room()) store.refill(current, 0);
       const std::int64_t index = -std::int64_t{i};
-      pen.write(i, i, i + length_of(i), i % 3 == 0 ? &index : nullptr);
+      current.write(i, i, i + length_of(i), i % 3 == 0 ? &index : nullptr);
     }
   }};
   for (std::uint32_t before = 0; before < events;) {
@@ -227,7 +227,7 @@ TEST_CASE("aligned clocks stay within the stated error, whatever their offset an
 
 namespace {
 
-// Ranks as threads. A rank's letters are lost once it has sent `voice` of them.
+// Ranks are threads. A rank's messages are lost once it has sent `max_messages` of them.
 struct Network {
   std::mutex mutex;
   std::map<int, std::deque<Message>> boxes;
@@ -245,16 +245,16 @@ class FakeRank final : public Transport, public TraceSource {
 
   void send(int to, std::string bytes) override {
     const std::lock_guard<std::mutex> lock{network_.mutex};
-    if (voice-- > 0) network_.boxes[to].push_back({rank_, std::move(bytes)});
+    if (max_messages-- > 0) network_.boxes[to].push_back({rank_, std::move(bytes)});
   }
 
   std::optional<Message> receive() override {
     const std::lock_guard<std::mutex> lock{network_.mutex};
     std::deque<Message>& box = network_.boxes[rank_];
     if (box.empty()) return std::nullopt;
-    Message letter = std::move(box.front());
+    Message message = std::move(box.front());
     box.pop_front();
-    return letter;
+    return message;
   }
 
   bool append_piece(std::string& /*out*/, const TimeAxis& /*axis*/) override {
@@ -265,7 +265,7 @@ class FakeRank final : public Transport, public TraceSource {
   std::uint64_t dropped() const override { return 0; }
   Ticks now() const override { return steady_ns(); }
 
-  int voice = INT_MAX;
+  int max_messages = INT_MAX;
   std::uint64_t pieces = 3;
   int piece_ms = 0;
 
@@ -280,13 +280,13 @@ struct Job {
     const auto gathering = [&](FakeRank& rank) {
       return Gathering{rank, 0, {0, 1, 2}, 500'000'000};
     };
-    std::thread first{[&] { fates[0] = serve_trace(gathering(one), 2, one); }};
-    std::thread second{[&] { fates[1] = serve_trace(gathering(two), 2, two); }};
+    std::thread first{[&] { results[0] = serve_trace(gathering(one), 2, one); }};
+    std::thread second{[&] { results[1] = serve_trace(gathering(two), 2, two); }};
     const Gathering own = gathering(writer);
-    TraceGatherer gatherer{own, 2, writer, {}, facts};
+    TraceGatherer gatherer{own, 2, writer, {}, metadata};
     TraceOutput output{{-1, "never-finished.json"}};
     gatherer.gather(output);
-    gatherer.dismiss(true);
+    gatherer.send_results(true);
     first.join();
     second.join();
   }
@@ -295,36 +295,36 @@ struct Job {
   FakeRank writer{network, 0};
   FakeRank one{network, 1};
   FakeRank two{network, 2};
-  TraceFacts facts{};
-  std::array<Delivery, 2> fates{};
+  TraceMetadata metadata{};
+  std::array<GatherResult, 2> results{};
 };
 
 }  // namespace
 
-TEST_CASE("ranks wait their turn for longer than the timeout, and ignore stale letters") {
+TEST_CASE("ranks wait their turn for longer than the timeout, and ignore stale messages") {
   Job job;
   job.writer.pieces = 80;
   job.writer.piece_ms = 10;
   job.writer.send(1, encode(TraceMessage{TraceMessage::Kind::lost, 1}));
-  job.one.send(0, "not a letter");
+  job.one.send(0, "not a message");
   job.run();
-  CHECK(job.facts.ranks == std::vector<int>{10, 11, 12});
-  CHECK(job.facts.events == 86);
-  CHECK((job.fates[0] == Delivery::taken && job.fates[1] == Delivery::taken));
+  CHECK(job.metadata.ranks == std::vector<int>{10, 11, 12});
+  CHECK(job.metadata.events == 86);
+  CHECK((job.results[0] == GatherResult::taken && job.results[1] == GatherResult::taken));
 }
 
-TEST_CASE("a rank that falls silent in mid-trace is named, and told to keep its events") {
+TEST_CASE("a rank that stops answering in mid-trace is named, and told to keep its events") {
   Job job;
-  job.one.voice = 3;
+  job.one.max_messages = 3;
   job.run();
-  CHECK(job.facts.missing_ranks == std::vector<int>{11});
-  CHECK(job.facts.events == 3 + 1 + 3);
-  CHECK((job.fates[0] == Delivery::lost && job.fates[1] == Delivery::taken));
+  CHECK(job.metadata.missing_ranks == std::vector<int>{11});
+  CHECK(job.metadata.events == 3 + 1 + 3);
+  CHECK((job.results[0] == GatherResult::lost && job.results[1] == GatherResult::taken));
 }
 
-TEST_CASE("ranks whose writer falls silent give up") {
+TEST_CASE("ranks whose writer stops answering give up") {
   Job job;
-  job.writer.voice = 1;
+  job.writer.max_messages = 1;
   job.run();
-  CHECK((job.fates[0] == Delivery::unanswered && job.fates[1] == Delivery::unanswered));
+  CHECK((job.results[0] == GatherResult::unanswered && job.results[1] == GatherResult::unanswered));
 }

@@ -1,4 +1,4 @@
-// Merging straight from another rank's message.
+// Tests merging straight from another rank's message.
 #include <doctest/doctest.h>
 
 #include <ranklap/mpi/parts.hpp>
@@ -34,7 +34,7 @@ TEST_CASE("a message merges as the profile in it would, also into a rank that ha
   }
 }
 
-TEST_CASE("a message whose last region is unsound or cut changes nothing") {
+TEST_CASE("a message whose last region is malformed or cut changes nothing") {
   std::mt19937 random{1};
   std::vector<Part> parts = parts_of(0, random);
   const std::string before = encode(parts);

@@ -18,7 +18,7 @@ std::vector<int> present_in(const Delays& delays) {
   return ranks;
 }
 
-// With a rank as often as it stands in a file.
+// Lists each rank once for every file that holds its data.
 std::vector<int> ranks_in(const std::vector<File>& files) {
   std::vector<int> ranks;
   for (const File& file : files) {
@@ -42,7 +42,7 @@ void check_flush_is_whole_and_quick(Job& job, std::size_t size) {
   CHECK(job.longest_call < timeout / 2);
 }
 
-// Mostly on time; otherwise late by anything up to three time-outs, or absent.
+// A rank is mostly on time, and otherwise late by up to three time-outs, or absent.
 Nanoseconds random_delay(std::mt19937& random) {
   const auto dice = random() % 10;
   if (dice == 0) return absent;
@@ -56,11 +56,11 @@ TEST_CASE("rank 0 writes one whole report at any size") {
   }
 }
 
-TEST_CASE("the letters at a rank grow with the logarithm of the size") {
+TEST_CASE("the messages at a rank grow with the logarithm of the size") {
   for (const int levels : {3, 6, 10}) {
     Job job{1 << levels, 1};
     check_flush_is_whole_and_quick(job, std::size_t{1} << levels);
-    CHECK(job.most_letters_at_a_rank() <= 7 * levels);
+    CHECK(job.most_messages_at_a_rank() <= 7 * levels);
   }
 }
 
@@ -85,12 +85,12 @@ TEST_CASE("a rank that comes just before the deadline is reported though its par
   check_one_report_of_the_present(job, {0, 0, 0, 0, absent, timeout * 9 / 10, 0, 0});
 }
 
-TEST_CASE("one missing leaf costs few letters") {
+TEST_CASE("one missing leaf costs few messages") {
   Job job{512, 1};
   Delays delays(512, 0);
   delays.back() = absent;
   check_one_report_of_the_present(job, delays);
-  CHECK(job.most_letters_at_a_rank() < 200);
+  CHECK(job.most_messages_at_a_rank() < 200);
 }
 
 TEST_CASE("a rank that comes after the report saves its own under the same number") {

@@ -1,5 +1,5 @@
-// Ranks that run the real reduction in one thread, in simulated time, over a network that keeps
-// each pair's letters in order and delays them at random.
+// These ranks run the real reduction in one thread, in simulated time, over a network that keeps
+// each pair's messages in order and delays them at random.
 #pragma once
 
 #include <algorithm>
@@ -38,7 +38,7 @@ class Job {
                         Reduction::Mode mode = Reduction::Mode::by_deadline) {
     files_.clear();
     longest_call = 0;
-    now_ += 3 * tick;  // the barrier takes as long as any letter
+    now_ += 3 * tick;  // the barrier takes as long as any message
     for (const auto& rank : ranks_) rank->plan(delays[static_cast<std::size_t>(rank->rank())]);
     const Nanoseconds limit = now_ + 1000 * timeout;
     for (bool busy = true; busy && now_ < limit; now_ += tick) {
@@ -49,7 +49,7 @@ class Job {
     return files_;
   }
 
-  // One flush, with a barrier after it.
+  // Runs one flush, with a barrier after it.
   std::vector<File> flush(const std::vector<Nanoseconds>& delays,
                           Reduction::Mode mode = Reduction::Mode::by_deadline) {
     std::vector<std::vector<Nanoseconds>> calls;
@@ -60,9 +60,9 @@ class Job {
     return run(calls, mode);
   }
 
-  int most_letters_at_a_rank() const {
+  int most_messages_at_a_rank() const {
     int most = 0;
-    for (const auto& rank : ranks_) most = std::max(most, rank->letters);
+    for (const auto& rank : ranks_) most = std::max(most, rank->messages);
     return most;
   }
 
@@ -81,7 +81,7 @@ class Job {
       since_ = job_.now_;
     }
 
-    // False once it has nothing left to do.
+    // Returns false once it has nothing left to do.
     bool step(Reduction::Mode mode) {
       if (flush_ == nullptr && !delays_.empty() && job_.now_ >= since_ + delays_.front()) {
         delays_.pop_front();
@@ -109,8 +109,8 @@ class Job {
       arrival =
           std::max(arrival, job_.now_ + static_cast<Nanoseconds>(job_.random_() % (3 * tick)));
       receiver.inbox_.emplace(arrival, Message{rank_, std::move(bytes)});
-      ++letters;
-      ++receiver.letters;
+      ++messages;
+      ++receiver.messages;
     }
 
     std::optional<Message> receive() override {
@@ -137,7 +137,7 @@ class Job {
       job_.files_.push_back({File::Kind::saved, rank_, flush, held_});
     }
 
-    int letters = 0;
+    int messages = 0;
 
    private:
     Job& job_;

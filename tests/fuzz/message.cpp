@@ -35,7 +35,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const std::string bytes{reinterpret_cast<const char*>(data), size};
   if (const std::optional<FlushMessage> message = read_message({1, bytes})) {
     RankSet held{0};
-    if (message->ranks.fits_beside(held, 64)) held.add(message->ranks);
+    if (message->ranks.is_valid_and_disjoint(held, 64)) held.add(message->ranks);
     if (!held.has(0)) std::abort();
     receive(message->payload);
   }

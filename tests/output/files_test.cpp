@@ -86,7 +86,7 @@ TEST_CASE("a pipe is written as it is, and one with no reader fails at once") {
   CHECK(file.finish() == EPIPE);  // and no SIGPIPE
 }
 
-TEST_CASE("checking a place names the cause and leaves nothing") {
+TEST_CASE("checking an unwritable path names the cause and leaves nothing") {
   const Scratch scratch;
   CHECK(write(scratch / "file", "") == 0);
   CHECK(check_place(scratch / "new/folders/r") == 0);

@@ -1,4 +1,4 @@
-// One-rank profiles made from a seed, with awkward names and many ties.
+// Makes one-rank profiles from a seed, with awkward names and many ties.
 #pragma once
 
 #include <random>

@@ -1,4 +1,5 @@
-// The estimates of overhead=, on calls whose lengths are made up, so that no clock is involved.
+// Tests the estimates of overhead= on calls whose lengths are made up, so that no clock is
+// involved.
 #include <doctest/doctest.h>
 
 #include <array>
@@ -17,7 +18,7 @@ using Workload = std::function<Ticks(std::uint64_t call, std::mt19937& random)>;
 constexpr std::uint64_t calls = 1'000'000;
 constexpr Ticks read_cost = 20;
 
-// A root, a region in it, and two children of that.
+// The tree has a root, a region in it, and two children of that.
 struct Tree {
   Tree() {
     for (std::uint32_t i = 0; i < nodes.size(); ++i) {
@@ -123,7 +124,7 @@ TEST_CASE("two calls that are held up for long are not scaled up") {
   }
 }
 
-// Ten untimed calls, for which the sample says 100 ticks each.
+// These are ten untimed calls, for which the sample says 100 ticks each.
 const ExtraSample ten_untimed{10, {10, 1000, 0}};
 
 TEST_CASE("estimates that overshoot are scaled down together, and their errors say so") {

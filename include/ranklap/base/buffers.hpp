@@ -1,4 +1,4 @@
-// Memory for the large lists and texts of a flush, which is much of what a flush costs.
+// Allocates the large lists and texts of a flush, whose page faults are much of a flush's cost.
 #pragma once
 
 #include <sys/mman.h>
@@ -15,16 +15,16 @@
 
 namespace ranklap::detail {
 
-// Fresh pages cost half as much when asked for together. Before Linux 5.14 this does nothing.
+// Faults in fresh pages with one call, which halves their cost. It does nothing before Linux 5.14.
 inline void map_pages(const void* first, std::size_t bytes) noexcept {
-  constexpr int populate_write = 23;  // MADV_POPULATE_WRITE, which older C libraries do not name
+  constexpr int populate_write = 23;  // Older C libraries lack MADV_POPULATE_WRITE.
   if (bytes < 65536) return;
   const auto address = reinterpret_cast<std::uintptr_t>(first);
   const std::uintptr_t offset = address % static_cast<std::uintptr_t>(::getpagesize());
   ::madvise(reinterpret_cast<void*>(address - offset), offset + bytes, populate_write);
 }
 
-// For room that will be filled at once.
+// Reserves memory that the caller is about to fill completely.
 template <class Container>
 void reserve_mapped(Container& container, std::size_t size) {
   container.reserve(size);
@@ -37,23 +37,23 @@ void resize_mapped(Container& container, std::size_t size) {
   container.resize(size);
 }
 
-// A string that is written a few bytes at a time, with no call for each.
-class Bytes {
+// ByteBuffer is a growing string whose small appends are inlined.
+class ByteBuffer {
  public:
-  Bytes() = default;
-  Bytes(const Bytes& other) { append(other.view().data(), other.view().size()); }
-  Bytes& operator=(const Bytes&) = delete;
+  ByteBuffer() = default;
+  ByteBuffer(const ByteBuffer& other) { append(other.view().data(), other.view().size()); }
+  ByteBuffer& operator=(const ByteBuffer&) = delete;
 
-  // Write up to `size` bytes at the result, and give their end to keep().
-  char* room_for(std::size_t size) {
+  // Returns where to write up to `size` bytes. Pass the end of what was written to commit().
+  char* prepare(std::size_t size) {
     if (static_cast<std::size_t>(end_ - next_) < size) grow(size);
     return next_;
   }
 
-  void keep(char* end) { next_ = end; }
+  void commit(char* end) { next_ = end; }
 
   void append(const void* data, std::size_t size) {
-    keep(static_cast<char*>(std::memcpy(room_for(size), data, size)) + size);
+    commit(static_cast<char*>(std::memcpy(prepare(size), data, size)) + size);
   }
 
   std::string_view view() const {

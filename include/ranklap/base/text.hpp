@@ -18,7 +18,7 @@
 
 namespace ranklap::detail {
 
-// To the nearest, for a value that is not negative. llround is a call into the maths library.
+// Rounds a value that is not negative. This is faster than llround, which is a library call.
 inline std::int64_t rounded(double value) {
   const auto whole = static_cast<std::int64_t>(value);
   return whole + (value - static_cast<double>(whole) >= 0.5 ? 1 : 0);
@@ -127,12 +127,10 @@ inline std::vector<std::string_view> split(std::string_view text, char separator
   return pieces;
 }
 
-// Whether `word` is in a list such as "auto|steady".
+// Returns whether `word` is in a list such as "auto|steady".
 inline bool is_among(std::string_view word, std::string_view list) {
-  for (const std::string_view each : split(list, '|')) {
-    if (each == word) return true;
-  }
-  return false;
+  const std::vector<std::string_view> words = split(list, '|');
+  return std::find(words.begin(), words.end(), word) != words.end();
 }
 
 // Returns nothing unless the whole text is a decimal integer.
@@ -144,17 +142,17 @@ inline std::optional<int> parse_integer(std::string_view text) {
   return value;
 }
 
-// `value` with a point and exactly `decimals` digits after it.
+// Formats `value` with exactly `decimals` digits after the point.
 inline std::string fixed(double value, unsigned decimals) {
   return concat({Numeral{value, decimals}.text()});
 }
 
-// "1 rank", "4 ranks".
+// Returns text such as "1 rank" or "4 ranks".
 inline std::string counted(std::uint64_t count, std::string_view noun) {
   return concat({count, " ", noun, count == 1 ? "" : "s"});
 }
 
-// Sorted ranks as "0-179,181-199". Past `most` ranges it ends in ",...".
+// Formats sorted ranks as "0-179,181-199". After `most` ranges the text ends in ",...".
 inline std::string ranges_text(const std::vector<int>& ranks, std::size_t most = SIZE_MAX) {
   std::string text;
   for (std::size_t first = 0, last = 0; first < ranks.size(); first = ++last) {
@@ -166,7 +164,7 @@ inline std::string ranges_text(const std::vector<int>& ranks, std::size_t most =
   return text;
 }
 
-// "rank 3", "ranks 0-2,7".
+// Returns text such as "rank 3" or "ranks 0-2,7".
 inline std::string ranks_text(const std::vector<int>& ranks) {
   return concat({ranks.size() == 1 ? "rank " : "ranks ", ranges_text(ranks, 32)});
 }

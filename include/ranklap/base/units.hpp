@@ -1,4 +1,4 @@
-// Times and sizes, and how they are written for people to read.
+// Formats times and sizes for people to read.
 #pragma once
 
 #include <array>
@@ -15,7 +15,7 @@ using Nanoseconds = std::int64_t;
 
 namespace detail {
 
-// A time in the unit that suits it: "850 ns", "12.4 ms", "3.10 s".
+// Formats a time in the unit that suits it: "850 ns", "12.4 ms", "3.10 s".
 inline std::string duration_text(double ns) {
   const auto in = [&](double unit, unsigned decimals, const char* name) {
     return concat({Numeral{ns / unit, decimals}.text(), name});

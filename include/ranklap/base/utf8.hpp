@@ -2,6 +2,7 @@
 // harmless for a terminal.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -12,7 +13,7 @@ namespace ranklap::detail {
 
 struct CodePoint {
   std::uint32_t value;
-  std::size_t size;  // 0 where the bytes are not UTF-8
+  std::size_t size;  // This is 0 if the bytes are not valid UTF-8.
 };
 
 inline CodePoint first_code_point(std::string_view text) {
@@ -35,17 +36,14 @@ inline void append_hex(std::string& out, std::uint64_t value, unsigned digits) {
   while (digits-- > 0) out += "0123456789abcdef"[(value >> (4 * digits)) & 0xfU];
 }
 
-// Printable ASCII, as nearly all names are: each byte is one harmless character.
-inline bool is_plain(std::string_view text) {
-  for (const char c : text) {
-    if (c < ' ' || c > '~') return false;
-  }
-  return true;
+// Returns whether the text is all printable ASCII, as nearly all names are.
+inline bool is_printable_ascii(std::string_view text) {
+  return std::all_of(text.begin(), text.end(), [](char c) { return c >= ' ' && c <= '~'; });
 }
 
 // Valid UTF-8 comes back unchanged; any other byte becomes the text \xNN.
 inline std::string valid_utf8(std::string_view text) {
-  if (is_plain(text)) return std::string{text};
+  if (is_printable_ascii(text)) return std::string{text};
   std::string out;
   std::size_t copied = 0;
   for (std::size_t at = 0; at < text.size();) {
@@ -61,15 +59,16 @@ inline std::string valid_utf8(std::string_view text) {
   return out;
 }
 
-// Controls, line separators and changes of writing direction: all would disturb a terminal.
+// Control characters, line separators and changes of writing direction would all disturb a
+// terminal.
 inline bool is_control(std::uint32_t c) {
   return c < 0x20 || (c >= 0x7f && c < 0xa0) || (c >= 0x2028 && c <= 0x202e) ||
          (c >= 0x2066 && c <= 0x2069);
 }
 
-// One line of text that a terminal only displays.
+// Escapes the text so that it is one line, and a terminal displays it without acting on it.
 inline std::string printable(std::string_view text) {
-  if (is_plain(text)) return std::string{text};
+  if (is_printable_ascii(text)) return std::string{text};
   std::string out;
   while (!text.empty()) {
     const CodePoint point = first_code_point(text);

@@ -1,4 +1,4 @@
-// The release that these headers belong to.
+// These macros give the version of the headers.
 #pragma once
 
 #define RANKLAP_VERSION_MAJOR 0

@@ -1,5 +1,5 @@
-// What a channel is. A report only turns a Profile into text. A sink or a monitor also has an
-// object that lives with its manager.
+// Defines the interface of a channel. A report only turns a Profile into text. A sink or a monitor
+// also has a Channel object, which lives as long as its manager.
 #pragma once
 
 #include <cstdint>
@@ -16,19 +16,19 @@
 
 namespace ranklap::detail {
 
-// The ranks that a collective flush has just found present.
+// These are the ranks that took part in the collective flush that has just run.
 struct Gathering {
-  Transport& transport;      // this channel's own, with the same name on every rank
-  int writer;                // the lowest rank present, as the transport counts ranks
-  std::vector<int> present;  // known only on the writer, which is among them
+  Transport& transport;      // It belongs to this channel, and has one name on all ranks.
+  int writer;                // This is the lowest rank present, in the transport's numbering.
+  std::vector<int> present;  // Only the writer knows this list, which includes the writer.
   Nanoseconds timeout;
 };
 
 struct Flush {
   Naming naming;
   OwnFiles& own_files;
-  Gathering* gathering = nullptr;  // null if this rank writes alone
-  bool unasked = false;            // what it writes belongs in the job's folder
+  Gathering* gathering = nullptr;  // This is null if the rank writes alone.
+  bool automatic = false;  // If set, nobody asked for the output, so it goes to the job's folder.
 };
 
 // A manager calls one function at a time, except that the watchdog's call may come at any moment.
@@ -39,53 +39,53 @@ class Channel {
   Channel& operator=(const Channel&) = delete;
   virtual ~Channel() = default;
 
-  // They alternate, and a channel is stopped before it is destroyed.
+  // Calls of start() and stop() alternate, and a channel is stopped before it is destroyed.
   virtual void start() {}
   virtual void stop() {}
 
   // Adds to this rank's profile, for every report of the same manager.
   virtual void add_to(Profile& /*profile*/) {}
 
-  // Writes what the channel itself holds. Like a report, it is cumulative.
+  // Writes all the data that the channel itself has collected since it was created.
   virtual void flush(const Flush& /*flush*/) {}
 
-  // The process has been bound to a communicator, or is exiting with that status.
+  // These are called when the process is bound to a communicator, and when it exits.
   virtual void on_bind() {}
   virtual void on_exit(int /*status*/) {}
 };
 
-// Something that the watchdog saves along with the profile. Both functions run on its thread while
+// The watchdog saves such an object along with the profile. Both functions run on its thread while
 // the program's threads may be stopped anywhere, so they must not wait for a lock.
 class SavedOnSignal {
  public:
-  virtual void rescue(const JobFolder& folder) noexcept = 0;
-  virtual void discard_rescued() noexcept = 0;  // the run has ended well
+  virtual void save_for_watchdog(const JobFolder& folder) noexcept = 0;
+  virtual void remove_saved_file() noexcept = 0;  // This is called if the run ends normally.
 
-  SavedOnSignal* next_rescuable = nullptr;
+  SavedOnSignal* next_to_save = nullptr;
 
  protected:
   ~SavedOnSignal() = default;
 };
 
-// `rescuable` is never destroyed after this, as a Sink is not.
-inline void offer_for_rescue(Process& process, SavedOnSignal& rescuable) {
-  rescuable.next_rescuable = process.saved_on_signal.load(std::memory_order_relaxed);
-  // Release: the watchdog that finds it finds it whole.
+// Adds `item` to the watchdog's list. It must never be destroyed afterwards.
+inline void register_with_watchdog(Process& process, SavedOnSignal& item) {
+  item.next_to_save = process.saved_on_signal.load(std::memory_order_relaxed);
+  // The release order makes the item's contents visible to the watchdog that finds it.
   while (!process.saved_on_signal.compare_exchange_weak(
-      rescuable.next_rescuable, &rescuable, std::memory_order_release, std::memory_order_relaxed)) {
+      item.next_to_save, &item, std::memory_order_release, std::memory_order_relaxed)) {
   }
 }
 
 struct ChannelSetup {
   Process& process;
   const Settings& settings;
-  const std::string& manager_name;  // empty for the environment's
+  const std::string& manager_name;  // This is empty for the manager of RANKLAP_CONFIG.
 };
 
 // A channel declares what it needs of the runtime with these flags, so that the runtime never has
 // to know a channel by name.
 namespace channel_trait {
-// It runs without being named, unless a string names it or says nvtx=off.
+// It starts by itself, unless a configuration names it or says nvtx=off.
 inline constexpr unsigned starts_by_itself = 1U << 0U;
 // The MPI wrappers must note which rank each pending call waits for.
 inline constexpr unsigned needs_pending_calls = 1U << 1U;
@@ -99,12 +99,12 @@ inline constexpr unsigned writes_to_job_folder = 1U << 4U;
 inline constexpr unsigned falls_back_to_job_folder = 1U << 5U;
 }  // namespace channel_trait
 
-// One row of channels/table.hpp.
+// A ChannelType is one row of channels/table.hpp.
 struct ChannelType : ChannelInfo {
-  std::string_view default_output = {};                              // empty if it has no output
-  std::string (*render)(const Profile&, const Settings&) = nullptr;  // for a report
-  void (*adjust_view)(View&, const Settings&) = nullptr;  // what it needs beyond its options
-  std::unique_ptr<Channel> (*make)(const ChannelSetup& setup) = nullptr;  // for a sink or a monitor
+  std::string_view default_output = {};  // This is empty if the channel has no output.
+  std::string (*render)(const Profile&, const Settings&) = nullptr;  // Only a report has this.
+  void (*adjust_view)(View&, const Settings&) = nullptr;  // It adds to what the options select.
+  std::unique_ptr<Channel> (*make)(const ChannelSetup& setup) = nullptr;  // A report has none.
   unsigned traits = 0;
 
   bool has_trait(unsigned trait) const { return (traits & trait) != 0; }

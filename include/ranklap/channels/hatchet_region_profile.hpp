@@ -1,4 +1,4 @@
-// hatchet-region-profile: a row for each path and rank, in the format that Hatchet reads.
+// hatchet-region-profile writes a row for each path and rank, in the format that Hatchet reads.
 #pragma once
 
 #include <string>

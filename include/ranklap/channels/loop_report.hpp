@@ -1,5 +1,5 @@
-// loop-report: time per iteration over the run. Each thread adds a loop's iterations up in blocks,
-// and doubles their size whenever there are too many, so memory does not grow with the loop.
+// loop-report shows time per iteration over the run. Each thread sums a loop's iterations in
+// blocks, and doubles their size when there are too many, so memory does not grow with the loop.
 #pragma once
 
 #include <algorithm>
@@ -14,7 +14,7 @@
 
 namespace ranklap::detail {
 
-// One loop on one lane. Positions count iterations, or nanoseconds, from the first iteration.
+// A BlockSeries holds one loop on one lane. A position counts iterations or nanoseconds from 0.
 class BlockSeries {
  public:
   struct Block {
@@ -26,10 +26,10 @@ class BlockSeries {
     Ticks ticks;
   };
 
-  BlockSeries(std::uint64_t block_size, std::uint64_t most_blocks)
-      : size_(block_size), most_(most_blocks) {}
+  BlockSeries(std::uint64_t block_size, std::uint64_t max_blocks)
+      : size_(block_size), max_blocks_(max_blocks) {}
 
-  // Positions never go back.
+  // `position` must never decrease.
   void add(std::uint64_t position, std::int64_t index, Ticks start, Ticks ticks) {
     if (position >= last_block_end_) begin_block(position, index, start);
     Block& block = blocks_.back();
@@ -59,7 +59,7 @@ class BlockSeries {
 
  private:
   [[gnu::noinline]] void begin_block(std::uint64_t position, std::int64_t index, Ticks start) {
-    while (position / size_ >= most_) double_size();
+    while (position / size_ >= max_blocks_) double_size();
     const std::uint64_t number = position / size_;
     if (blocks_.empty() || blocks_.back().number != number) {
       blocks_.push_back({number, index, index, 0, start, 0});
@@ -68,7 +68,7 @@ class BlockSeries {
   }
 
   std::uint64_t size_;
-  std::uint64_t most_;
+  std::uint64_t max_blocks_;
   std::uint64_t last_block_end_ = 0;
   std::vector<Block> blocks_;
 };
@@ -80,31 +80,31 @@ class LoopSink final : public Sink {
         process_(process),
         targets_(settings.target_loops),
         by_time_(!settings.has(&Settings::iteration_interval) && settings.time_interval > 0),
-        blank_(static_cast<std::uint64_t>(std::max<std::int64_t>(
-                   by_time_ ? settings.time_interval : settings.iteration_interval, 1)),
-               static_cast<std::uint64_t>(settings.timeseries_max_blocks)) {}
+        empty_series_(static_cast<std::uint64_t>(std::max<std::int64_t>(
+                          by_time_ ? settings.time_interval : settings.iteration_interval, 1)),
+                      static_cast<std::uint64_t>(settings.timeseries_max_blocks)) {}
 
   bool begin(const Event& event) noexcept override {
-    Track* track = track_of(event);
-    // Inside an iteration of the same loop, as in recursion, the outer one has the time.
-    if (track == nullptr || !track->wanted || track->open) return false;
+    LoopState* state = loop_state_of(event);
+    // If the same loop is open already, as in recursion, the outer iteration includes this time.
+    if (state == nullptr || !state->wanted || state->open) return false;
     const Nanoseconds now = by_time_ ? steady_ns() : 0;
-    const Lock lock{track->mutex};
-    if (track->begun == 0) track->first_ns = now;
-    track->position = by_time_ ? static_cast<std::uint64_t>(now - track->first_ns) : track->begun;
-    ++track->begun;
-    track->index = *event.index;
-    track->start = event.now;
-    track->open = true;
+    const Lock lock{state->mutex};
+    if (state->begun == 0) state->first_ns = now;
+    state->position = by_time_ ? static_cast<std::uint64_t>(now - state->first_ns) : state->begun;
+    ++state->begun;
+    state->index = *event.index;
+    state->start = event.now;
+    state->open = true;
     return true;
   }
 
   // `open` stays set while the series grows, which keeps out an annotated operator new.
   void end(const Event& event) noexcept override {
-    Track& track = *track_of(event);
-    const Lock lock{track.mutex};
-    if (!track.retired) guarded([&] { add_open(track.series, track, event.now); });
-    track.open = false;
+    LoopState& state = *loop_state_of(event);
+    const Lock lock{state.mutex};
+    if (!state.released) guarded([&] { add_open(state.series, state, event.now); });
+    state.open = false;
   }
 
   // As in the rest of a profile, threads' iterations add up and the busiest one's time counts.
@@ -113,12 +113,12 @@ class LoopSink final : public Sink {
     std::vector<BlockSeries> lanes;
     std::uint64_t size = 0;
     Ticks first = INT64_MAX;
-    for (Track* track = tracks(); track != nullptr; track = track->earlier) {
-      if (track->name != loop.name) continue;
-      const Lock lock{track->mutex};
-      if (track->begun == 0) continue;
-      BlockSeries& series = lanes.emplace_back(track->series);
-      if (track->open) add_open(series, *track, clock.now());
+    for (LoopState* state = loop_states(); state != nullptr; state = state->next) {
+      if (state->name != loop.name) continue;
+      const Lock lock{state->mutex};
+      if (state->begun == 0) continue;
+      BlockSeries& series = lanes.emplace_back(state->series);
+      if (state->open) add_open(series, *state, clock.now());
       size = std::max(size, series.block_size());
       if (!series.blocks().empty()) first = std::min(first, series.blocks().front().start);
     }
@@ -145,72 +145,73 @@ class LoopSink final : public Sink {
   }
 
   // Frees the blocks, since the sink itself must stay.
-  void retire() {
-    for (Track* track = tracks(); track != nullptr; track = track->earlier) {
-      const Lock lock{track->mutex};
-      track->retired = true;
-      track->series = BlockSeries{blank_};
+  void release() {
+    for (LoopState* state = loop_states(); state != nullptr; state = state->next) {
+      const Lock lock{state->mutex};
+      state->released = true;
+      state->series = BlockSeries{empty_series_};
     }
   }
 
  private:
   using Lock = std::lock_guard<std::mutex>;
 
-  struct Track {
+  struct LoopState {
     std::string name;
     bool wanted;
     BlockSeries series;
-    Track* earlier = nullptr;
-    std::mutex mutex{};  // only a flush ever contends for it; guards the series and what follows
+    LoopState* next = nullptr;
+    std::mutex mutex{};  // It guards the series and the members below. Only a flush contends.
     std::uint64_t begun = 0;
     Nanoseconds first_ns = 0;
-    bool retired = false;
+    bool released = false;
     bool open = false;
-    std::uint64_t position = 0;  // these three are the open iteration's
+    std::uint64_t position = 0;  // These three describe the open iteration.
     std::int64_t index = 0;
     Ticks start = 0;
   };
 
-  struct TrackSlot {
-    Track* track;
+  struct LoopSlot {
+    LoopState* state;
     bool tried;
   };
 
   struct LaneRecord {
-    Slots<TrackSlot, 6> by_name;
+    StableArray<LoopSlot, 6> by_name;
   };
 
-  static void add_open(BlockSeries& series, const Track& track, Ticks now) {
-    series.add(track.position, track.index, track.start, std::max<Ticks>(now - track.start, 0));
+  static void add_open(BlockSeries& series, const LoopState& state, Ticks now) {
+    series.add(state.position, state.index, state.start, std::max<Ticks>(now - state.start, 0));
   }
 
-  // Acquire pairs with add_track(): each track in the list is whole.
-  Track* tracks() const { return tracks_.load(std::memory_order_acquire); }
+  // The acquire pairs with add_loop_state(), so each element of the list is fully built.
+  LoopState* loop_states() const { return loop_states_.load(std::memory_order_acquire); }
 
-  Track* track_of(const Event& event) noexcept {
+  LoopState* loop_state_of(const Event& event) noexcept {
     const StoredName& name = stored(*event.node.name);
     LaneRecord* lane = lanes_.at(static_cast<std::uint32_t>(event.lane.number));
-    TrackSlot* slot = lane == nullptr ? nullptr : lane->by_name.at(name.id);
+    LoopSlot* slot = lane == nullptr ? nullptr : lane->by_name.at(name.id);
     if (slot == nullptr) return nullptr;
-    if (!std::exchange(slot->tried, true)) guarded([&] { slot->track = add_track(name); });
-    return slot->track;
+    if (!std::exchange(slot->tried, true)) guarded([&] { slot->state = add_loop_state(name); });
+    return slot->state;
   }
 
-  Track* add_track(const StoredName& name) {
+  LoopState* add_loop_state(const StoredName& name) {
     const std::string text = valid_utf8(text_of(name));
-    auto* track = new Track{text, targets_.empty() || any_matches(targets_, text), blank_};
-    track->earlier = tracks();
-    while (!tracks_.compare_exchange_weak(track->earlier, track, std::memory_order_acq_rel)) {
+    auto* state =
+        new LoopState{text, targets_.empty() || any_matches(targets_, text), empty_series_};
+    state->next = loop_states();
+    while (!loop_states_.compare_exchange_weak(state->next, state, std::memory_order_acq_rel)) {
     }
-    return track;
+    return state;
   }
 
   Process& process_;
   const Patterns targets_;
   const bool by_time_;
-  const BlockSeries blank_;
-  Slots<LaneRecord, 0> lanes_;
-  std::atomic<Track*> tracks_{nullptr};
+  const BlockSeries empty_series_;
+  StableArray<LaneRecord, 0> lanes_;
+  std::atomic<LoopState*> loop_states_{nullptr};
 };
 
 class LoopChannel final : public Channel {
@@ -218,7 +219,7 @@ class LoopChannel final : public Channel {
   explicit LoopChannel(const ChannelSetup& setup)
       : process_(setup.process), settings_(setup.settings) {}
   ~LoopChannel() override {
-    if (sink_ != nullptr && !process_.self.is_forked_child()) sink_->retire();
+    if (sink_ != nullptr && !process_.self.is_forked_child()) sink_->release();
   }
 
   void start() override {
@@ -238,7 +239,7 @@ class LoopChannel final : public Channel {
  private:
   Process& process_;
   const Settings settings_;
-  LoopSink* sink_ = nullptr;  // made at the first start; the control keeps it for good
+  LoopSink* sink_ = nullptr;  // It is made at the first start, and never destroyed (see Sink).
 };
 
 inline std::unique_ptr<Channel> make_loop_report(const ChannelSetup& setup) {

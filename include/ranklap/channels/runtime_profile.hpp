@@ -1,4 +1,4 @@
-// runtime-profile: the JSON profile. Caliper's users choose Hatchet's format with output.format.
+// runtime-profile writes the JSON profile, or Hatchet's format if output.format asks for it.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// runtime-report, and mpi-report: the same table, of MPI calls alone.
+// runtime-report prints the table of regions, and mpi-report prints it for MPI calls alone.
 #pragma once
 
 #include <string>

@@ -1,7 +1,8 @@
-// Which regions a timeline shows: the filters, depth, ranks and the window, which nvtx and
-// event-trace share. A path is judged once, at its first visit; after that it costs a look-up.
+// Selects the regions that nvtx and event-trace show, by the filters, depth, ranks and the window.
+// The rules are evaluated once for each path, at its first visit, and the result is cached.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <string>
@@ -14,27 +15,27 @@
 
 namespace ranklap::detail {
 
-// The parts of a sink's records that the selection keeps. They belong to the lane's thread.
-struct PathChoice {
-  bool judged = false;
+// These two cache the selection's results in a sink's records. Only the lane's thread uses them.
+struct PathSelection {
+  bool evaluated = false;
   bool in_branch = false;
-  bool in_loop = false;  // it or an ancestor is the window's loop
-  bool is_loop = false;  // its iterations open and close the window
+  bool in_loop = false;  // The path or one of its ancestors is the window's loop.
+  bool is_loop = false;  // The path's iterations open and close the window.
   bool shown = false;
-  bool iterating = false;   // the window has been told of its open call
-  std::uint32_t depth = 0;  // hidden ancestors do not count
+  bool iterating = false;   // The window has been told of the path's open call.
+  std::uint32_t depth = 0;  // Hidden ancestors do not count.
 };
 
-struct LaneChoice {
-  int rank = -1;  // what `chosen` was decided for: binding may correct it
+struct LaneSelection {
+  int rank = -1;  // `chosen` was decided for this rank, which binding may correct.
   bool chosen = false;
-  bool judging = false;  // judging allocates, and operator new may be annotated
+  bool busy = false;  // This stops an annotated operator new from re-entering the sink.
   LoopCursor cursor;
 };
 
-// For what many ranks may find at once: all reports have it, and a few ranks say it.
-inline void warn_once_a_job(Process& process, const Settings& settings, std::string_view kind,
-                            const std::string& message) {
+// Records a problem that many ranks may have at once. Only a few of them print it.
+inline void warn_on_few_ranks(Process& process, const Settings& settings, std::string_view kind,
+                              const std::string& message) {
   constexpr int max_reporters = 4;
   const Identity& self = process.self;
   process.note_problem(kind, message);
@@ -46,15 +47,16 @@ inline void warn_once_a_job(Process& process, const Settings& settings, std::str
 
 inline void subscribe_or_warn(Process& process, Sink& sink, std::string_view channel) {
   if (process.recorder.control.subscribe(sink)) return;
-  const std::string message = concat({max_sinks, " channels that take live events are ",
-                                      "running already; left out this ", channel, "."});
+  const std::string message =
+      concat({max_sinks, " channels that take live events are running already, so this ", channel,
+              " channel was left out."});
   process.note_problem(problem::too_many_channels, message);
   warn(process.self, message);
 }
 
-class Criteria {
+class SelectionRules {
  public:
-  Criteria(const ChannelSetup& setup, WindowListener* listener)
+  SelectionRules(const ChannelSetup& setup, WindowListener* listener)
       : process(setup.process),
         settings(setup.settings),
         window(settings, process.recorder.clock, listener),
@@ -64,26 +66,28 @@ class Criteria {
 
   bool has_rank(int rank) const { return ranks_.spans.empty() || ranks_.contains(rank); }
 
-  // An empty timeline should not be a riddle.
+  // Tells the user why the timeline is empty, if it is.
   void warn_if_empty(std::string_view channel) {
     if (process.recorder.lanes() == nullptr || warned_) return;
     const int rank = process.self.rank();
     const int size = process.self.world_size();
-    bool any_rank = ranks_.spans.empty();
-    for (const auto& span : ranks_.spans) any_rank = any_rank || span.first < size;
+    const bool any_rank =
+        ranks_.spans.empty() || std::any_of(ranks_.spans.begin(), ranks_.spans.end(),
+                                            [&](const auto& span) { return span.first < size; });
     std::string why = has_rank(rank) ? window.why_never_open() : "";
-    const bool narrow = window.exists() || settings.has(&Settings::include_regions) ||
-                        settings.has(&Settings::include_branches);
+    const bool is_restricted = window.exists() || settings.has(&Settings::include_regions) ||
+                               settings.has(&Settings::include_branches);
     if (!any_rank && rank == 0) {
-      why = concat({"ranks names none of ", counted(static_cast<std::size_t>(size), "rank"), "."});
-    } else if (why.empty() && has_rank(rank) && narrow && !any_shown_.load()) {
+      why = concat({"the option ranks names none of ",
+                    counted(static_cast<std::size_t>(size), "rank"), "."});
+    } else if (why.empty() && has_rank(rank) && is_restricted && !any_shown_.load()) {
       why = concat(
           {"no region", window.exists() ? " in the window" : "", " passes the filters and depth."});
     }
     warned_ = !why.empty();
     if (warned_) {
-      warn_once_a_job(process, settings, problem::empty_window,
-                      concat({channel, " recorded nothing: ", why}));
+      warn_on_few_ranks(process, settings, problem::empty_window,
+                        concat({channel, " recorded nothing: ", why}));
     }
   }
 
@@ -93,7 +97,8 @@ class Criteria {
   Filter filter;
 
  protected:
-  [[gnu::noinline]] void judge(PathChoice& path, const PathChoice& parent, const Name& name) {
+  [[gnu::noinline]] void evaluate(PathSelection& path, const PathSelection& parent,
+                                  const Name& name) {
     const std::string text = valid_utf8(text_of(name));
     path.in_branch = filter.in_branch(text, parent.in_branch);
     const bool passes = path.in_branch && filter.shows(text, name.kind);
@@ -102,23 +107,23 @@ class Criteria {
     if (path.shown && !window.exists()) any_shown_.store(true);
     path.is_loop = name.kind == RegionKind::iteration && !parent.in_loop && window.follows(name);
     path.in_loop = parent.in_loop || path.is_loop;
-    path.judged = true;
+    path.evaluated = true;
   }
 
-  [[gnu::noinline]] bool begins_in_window(const Event& event, LaneChoice& lane,
-                                          PathChoice& path) noexcept {
+  [[gnu::noinline]] bool begins_in_window(const Event& event, LaneSelection& lane,
+                                          PathSelection& path) noexcept {
     if (!has_rank(lane.rank)) return false;
     if (path.is_loop && event.index != nullptr) {
       path.iterating = true;
       window.begin_iteration(lane.cursor, *event.index);
     }
-    const bool inside = window.is_open_at(event.now) && !lane.cursor.muted;
+    const bool inside = window.is_open_at(event.now) && !lane.cursor.outside;
     if (inside && path.shown && !any_shown_.load()) any_shown_.store(true);
     return inside;
   }
 
-  [[gnu::noinline]] void ends_in_window(const Event& event, LaneChoice& lane,
-                                        PathChoice& path) noexcept {
+  [[gnu::noinline]] void ends_in_window(const Event& event, LaneSelection& lane,
+                                        PathSelection& path) noexcept {
     if (std::exchange(path.iterating, false)) window.end_iteration(lane.cursor);
     window.is_open_at(event.now);
   }
@@ -130,40 +135,40 @@ class Criteria {
   bool warned_ = false;
 };
 
-// `LaneRecord` derives from LaneChoice, and its `paths` are Slots of records that derive from
-// PathChoice.
+// `LaneRecord` derives from LaneSelection, and its `paths` are a StableArray of records that
+// derive from PathSelection.
 template <class LaneRecord, class PathRecord>
-class Selection : public Criteria {
+class Selection : public SelectionRules {
  public:
-  using Criteria::Criteria;
+  using SelectionRules::SelectionRules;
 
-  struct Place {
+  struct Records {
     LaneRecord* lane;
     PathRecord* path;
   };
 
-  // The records of a region that begins. `path` is null if it has yet to be judged.
-  [[gnu::always_inline]] Place known_place_of(const Event& event) const noexcept {
+  // Returns the records of a region that begins. `path` is null if it has not been evaluated yet.
+  [[gnu::always_inline]] Records cached_records_of(const Event& event) const noexcept {
     LaneRecord* lane = find(event.lane);
     PathRecord* path = lane == nullptr ? nullptr : lane->paths.find(event.node.index);
-    const bool known = path != nullptr && path->judged && lane->rank == process.self.rank();
+    const bool known = path != nullptr && path->evaluated && lane->rank == process.self.rank();
     return {lane, known ? path : nullptr};
   }
 
-  // The same, but `path` is null only if the region must be passed over.
-  [[gnu::always_inline]] Place place_of(const Event& event) noexcept {
-    const Place place = known_place_of(event);
-    return __builtin_expect(place.path != nullptr, 1) ? place : first_place_of(event);
+  // Also creates the records if necessary. `path` is null only if the region must be skipped.
+  [[gnu::always_inline]] Records records_of(const Event& event) noexcept {
+    const Records records = cached_records_of(event);
+    return __builtin_expect(records.path != nullptr, 1) ? records : create_records(event);
   }
 
-  // Whether to show the region. If path->iterating, the sink must take its end either way.
-  [[gnu::always_inline]] bool begin(const Event& event, const Place& place) noexcept {
-    if (window.exists() && !begins_in_window(event, *place.lane, *place.path)) return false;
-    return place.path->shown && place.lane->chosen;
+  // Returns whether to show the region. If path->iterating, the sink needs its end either way.
+  [[gnu::always_inline]] bool begin(const Event& event, const Records& records) noexcept {
+    if (window.exists() && !begins_in_window(event, *records.lane, *records.path)) return false;
+    return records.path->shown && records.lane->chosen;
   }
 
-  // The records of a region whose beginning the sink took.
-  [[gnu::always_inline]] Place place_of_open(const Event& event) const noexcept {
+  // Returns the records of an open region whose beginning the sink accepted.
+  [[gnu::always_inline]] Records records_of_open(const Event& event) const noexcept {
     LaneRecord* lane = find(event.lane);
     if (lane == nullptr) __builtin_unreachable();
     PathRecord* path = lane->paths.find(event.node.index);
@@ -171,40 +176,40 @@ class Selection : public Criteria {
     return {lane, path};
   }
 
-  // Call it once the region has been shown to end, so that the window closes after it.
-  [[gnu::always_inline]] void end(const Event& event, const Place& place) noexcept {
-    if (window.exists()) ends_in_window(event, *place.lane, *place.path);
+  // The sink calls this after it has emitted the region's end, so that the window closes later.
+  [[gnu::always_inline]] void end(const Event& event, const Records& records) noexcept {
+    if (window.exists()) ends_in_window(event, *records.lane, *records.path);
   }
 
-  // For any thread. Null, or a blank record, if the sink has seen nothing of that lane.
+  // Returns null or a blank record if the sink has not seen that lane. Any thread may call this.
   [[gnu::always_inline]] LaneRecord* find(const ThreadLane& lane) const noexcept {
     return lanes_.find(static_cast<std::uint32_t>(lane.number));
   }
 
  private:
-  [[gnu::noinline]] Place first_place_of(const Event& event) noexcept {
+  [[gnu::noinline]] Records create_records(const Event& event) noexcept {
     LaneRecord* lane = lanes_.at(static_cast<std::uint32_t>(event.lane.number));
-    if (lane == nullptr || lane->judging) return {};
+    if (lane == nullptr || lane->busy) return {};
     lane->rank = process.self.rank();
     lane->chosen = has_rank(lane->rank) && (event.lane.number == 0 || !filter.main_thread_only);
     PathRecord* path = nullptr;
-    lane->judging = true;
-    guarded([&] { path = judged(*lane, event.node); });
-    lane->judging = false;
+    lane->busy = true;
+    guarded([&] { path = evaluate_with_ancestors(*lane, event.node); });
+    lane->busy = false;
     return {lane, path};
   }
 
-  // A channel may start inside regions, so ancestors may be unjudged too. The outermost go first.
-  PathRecord* judged(LaneRecord& lane, const PathNode& target) {
+  // A channel may start inside regions, so ancestors may need evaluating too, the outermost first.
+  PathRecord* evaluate_with_ancestors(LaneRecord& lane, const PathNode& target) {
     PathRecord* root = lane.paths.at(0);
     if (root == nullptr) return nullptr;
-    root->judged = true;
+    root->evaluated = true;
     for (const PathNode* node = &target;;) {
       PathRecord* path = lane.paths.at(node->index);
-      if (path == nullptr || path->judged) return path;
+      if (path == nullptr || path->evaluated) return path;
       const PathRecord* parent = lane.paths.find(node->up().index);
-      if (parent != nullptr && parent->judged) {
-        judge(*path, *parent, *node->name);
+      if (parent != nullptr && parent->evaluated) {
+        evaluate(*path, *parent, *node->name);
         node = &target;
       } else {
         node = &node->up();
@@ -212,7 +217,7 @@ class Selection : public Criteria {
     }
   }
 
-  Slots<LaneRecord, 0> lanes_;
+  StableArray<LaneRecord, 0> lanes_;
 };
 
 }  // namespace ranklap::detail

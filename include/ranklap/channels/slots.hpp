@@ -1,6 +1,6 @@
-// What a sink keeps for each lane, path or name: an array that grows with no lock and never moves
-// an element, so that one thread may read it while another extends it. Like a sink, it is never
-// freed; and it comes from malloc, so that an annotated operator new is safe.
+// StableArray holds a sink's record for each lane, path or name. It grows without a lock and never
+// moves an element, so one thread may read it while another extends it. Like a sink, it is never
+// freed. Its memory comes from malloc, so an annotated operator new is safe.
 #pragma once
 
 #include <array>
@@ -8,7 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
-#include <new>
+#include <memory>
 
 #include <ranklap/base/release.hpp>
 
@@ -17,9 +17,9 @@ namespace ranklap::detail {
 // The first 2^FirstBits elements are in the object itself, which spares the hot path a pointer to
 // follow. Each further segment is as large as all before it.
 template <class T, unsigned FirstBits>
-class Slots {
+class StableArray {
  public:
-  // Null if nobody has asked at() for it or a neighbour. Acquire pairs with add_segment().
+  // Returns null if at() has not yet allocated its segment. The acquire pairs with add_segment().
   [[gnu::always_inline]] T* find(std::uint32_t index) const noexcept {
     if (__builtin_expect(index < size_of(0), 1)) return first_ + index;
     const unsigned segment = segment_of(index);
@@ -27,7 +27,7 @@ class Slots {
     return elements == nullptr ? nullptr : elements + (index - size_of(segment));
   }
 
-  // A new element is value-initialised. Null if memory has run out.
+  // Returns the element, value-initialised if it is new, or null if memory has run out.
   T* at(std::uint32_t index) noexcept {
     if (find(index) == nullptr) add_segment(segment_of(index));
     return find(index);
@@ -43,18 +43,18 @@ class Slots {
   }
 
   [[gnu::noinline]] void add_segment(unsigned segment) noexcept {
-    constexpr std::size_t line = 128;  // two threads' segments never share a cache line
+    constexpr std::size_t line = 128;  // Two threads' segments never share a cache line.
     const std::size_t bytes = (size_of(segment) * sizeof(T) + line - 1) / line * line;
     auto* elements = static_cast<T*>(std::aligned_alloc(line, bytes));
     if (elements == nullptr) return;
-    for (std::size_t i = 0; i < size_of(segment); ++i) new (elements + i) T{};
+    std::uninitialized_value_construct_n(elements, size_of(segment));
     T* none = nullptr;
     if (!segments_[segment].compare_exchange_strong(none, elements, std::memory_order_acq_rel)) {
       std::free(elements);
     }
   }
 
-  mutable T first_[std::size_t{1} << FirstBits]{};  // a const Slots has mutable elements throughout
+  mutable T first_[std::size_t{1} << FirstBits]{};  // Even a const array has mutable elements.
   std::array<std::atomic<T*>, 32 - FirstBits> segments_{};
 };
 

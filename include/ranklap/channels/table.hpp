@@ -8,7 +8,7 @@
 #include <ranklap/channels/nvtx/channel.hpp>
 #include <ranklap/channels/runtime_profile.hpp>
 #include <ranklap/channels/runtime_report.hpp>
-#include <ranklap/channels/watchdog.hpp>
+#include <ranklap/channels/watchdog/channel.hpp>
 
 namespace ranklap::detail {
 

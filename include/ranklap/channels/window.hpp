@@ -1,5 +1,6 @@
-// When a timeline records: the options iterations, loop, after and for. There is no thread behind
-// it, so an edge is noticed by the first annotation that comes after it.
+// The window is the part of the run that a timeline records, as set by the options iterations,
+// loop, after and for. It has no thread, so it opens or closes at the first annotation after it is
+// due to.
 #pragma once
 
 #include <algorithm>
@@ -18,7 +19,7 @@
 
 namespace ranklap::detail {
 
-// Told of each edge, in turn and on any thread.
+// A listener is told when the window opens or closes, on any thread but one call at a time.
 class WindowListener {
  public:
   virtual void window_opens() noexcept = 0;
@@ -28,13 +29,13 @@ class WindowListener {
   ~WindowListener() = default;
 };
 
-// One thread's way through the window's loop.
+// A LoopCursor is one thread's position in the window's loop.
 struct LoopCursor {
   std::int64_t index = 0;
   std::int64_t stride = 1;
-  std::uint64_t seen = 0;
-  bool holds = false;  // its open iteration is one of the window's
-  bool muted = false;  // its open iteration is not
+  std::uint64_t iterations_seen = 0;
+  bool inside = false;   // The thread's open iteration is inside the window.
+  bool outside = false;  // The thread's open iteration is outside the window.
 };
 
 class Window {
@@ -53,77 +54,80 @@ class Window {
         exists_(follows_loop_ || settings.has(&Settings::after) ||
                 settings.has(&Settings::for_time)) {}
 
-  // False if everything is recorded. Nothing else here need be called then.
+  // Returns false if everything is recorded. No other function need be called then.
   bool exists() const noexcept { return exists_; }
 
   void start() {
     const Lock lock{mutex_};
     if (began_ == 0) began_ = steady_ns();
     running_ = true;
-    next_look_.store(INT64_MIN, std::memory_order_relaxed);
+    next_check_.store(INT64_MIN, std::memory_order_relaxed);
   }
 
   void stop() {
     const Lock lock{mutex_};
     running_ = false;
-    settle();
+    update_open();
   }
 
-  // Whether the iterations with this name are the ones that count.
+  // Returns whether this is the loop whose iterations open and close the window.
   bool follows(const Name& loop) {
     if (!follows_loop_) return false;
     const Name* first = nullptr;
-    // Acquire and release: why_never_open() reads the name on another thread.
+    // The order is acquire and release because why_never_open() reads the name on another thread.
     first_loop_.compare_exchange_strong(first, &loop, std::memory_order_acq_rel);
     if (!loop_.empty()) return valid_utf8(text_of(loop)) == loop_;
     return first == nullptr || first == &loop;
   }
 
-  // Acquire: a range that is pushed because of this comes after the listener's opening.
+  // The acquire makes a range that is pushed as a result come after the listener's window_opens().
   bool is_open_at(Ticks now) noexcept {
-    if (now >= next_look_.load(std::memory_order_relaxed)) look_at_clock(now);
+    if (now >= next_check_.load(std::memory_order_relaxed)) check_time(now);
     return open_.load(std::memory_order_acquire);
   }
 
   void begin_iteration(LoopCursor& cursor, std::int64_t index) noexcept {
-    // A jump against the loop's direction is a fresh start, and says nothing of its stride.
-    const auto jump = static_cast<std::int64_t>(wrapping(index) - wrapping(cursor.index));
-    if (cursor.seen == 1 || (cursor.seen > 1 && (jump < 0) == (cursor.stride < 0))) {
+    // A step against the loop's direction restarts the loop, and says nothing of its stride.
+    const auto jump = static_cast<std::int64_t>(to_unsigned(index) - to_unsigned(cursor.index));
+    if (cursor.iterations_seen == 1 ||
+        (cursor.iterations_seen > 1 && (jump < 0) == (cursor.stride < 0))) {
       cursor.stride = jump == 0 ? 1 : jump;
     }
-    ++cursor.seen;
+    ++cursor.iterations_seen;
     cursor.index = index;
-    cursor.holds = iterations_.contains(index);
-    cursor.muted = !cursor.holds;
+    cursor.inside = iterations_.contains(index);
+    cursor.outside = !cursor.inside;
     last_index_.store(index, std::memory_order_relaxed);
-    if (cursor.muted && !expects_more_.load(std::memory_order_relaxed)) return;
+    if (cursor.outside && !expects_more_.load(std::memory_order_relaxed)) return;
     const Lock lock{mutex_};
-    if (cursor.holds) ++holders_;
+    if (cursor.inside) ++threads_inside_;
     expects_more_.store(false, std::memory_order_relaxed);
-    settle();
+    update_open();
   }
 
-  // The window stays open for the next iteration if that looks like being one of its own: Nsight
-  // Systems ends a capture for good when its range closes.
+  // The window stays open if the next iteration is likely to be inside it too, because Nsight
+  // Systems ends a capture permanently when its range closes.
   void end_iteration(LoopCursor& cursor) noexcept {
-    cursor.muted = false;
-    if (!std::exchange(cursor.holds, false)) return;
-    const auto next = static_cast<std::int64_t>(wrapping(cursor.index) + wrapping(cursor.stride));
+    cursor.outside = false;
+    if (!std::exchange(cursor.inside, false)) return;
+    const auto next =
+        static_cast<std::int64_t>(to_unsigned(cursor.index) + to_unsigned(cursor.stride));
     const Lock lock{mutex_};
-    --holders_;
+    --threads_inside_;
     expects_more_.store(iterations_.contains(next), std::memory_order_relaxed);
-    settle();
+    update_open();
   }
 
-  // The end of a sentence, or empty if it has been open.
+  // Returns the reason as the end of a sentence, or an empty string if the window has been open.
   std::string why_never_open() {
     const Lock lock{mutex_};
     if (!exists_ || was_open_) return {};
     const std::int64_t last = last_index_.load(std::memory_order_relaxed);
     const Name* first = first_loop_.load(std::memory_order_acquire);
     if (!follows_loop_ || was_in_loop_) {
-      return concat({"no region began in the time that after and for give; the channel ran for ",
-                     duration_text(static_cast<double>(steady_ns() - began_)), "."});
+      return concat(
+          {"no region began in the time that the options after and for give; the channel ran for ",
+           duration_text(static_cast<double>(steady_ns() - began_)), "."});
     }
     if (first == nullptr) return "the program began no RANKLAP_ITERATION.";
     const std::string first_name = in_quotes(text_of(*first));
@@ -139,25 +143,27 @@ class Window {
   using Lock = std::lock_guard<std::mutex>;
   static constexpr Nanoseconds never = INT64_MAX;
 
-  static std::uint64_t wrapping(std::int64_t number) { return static_cast<std::uint64_t>(number); }
+  static std::uint64_t to_unsigned(std::int64_t number) {
+    return static_cast<std::uint64_t>(number);
+  }
 
-  // The counter's rate is only roughly known early in a run, so each look goes half the way.
-  void look_at_clock(Ticks now) noexcept {
+  // The counter's rate is only roughly known early on, so the next check is at half the time left.
+  void check_time(Ticks now) noexcept {
     const Lock lock{mutex_};
     const Nanoseconds age = steady_ns() - began_;
     in_time_ = after_ <= age && age < until_;
-    const Nanoseconds edge = age < after_ ? after_ : in_time_ ? until_ : never;
+    const Nanoseconds boundary = age < after_ ? after_ : in_time_ ? until_ : never;
     Ticks next = INT64_MAX;
-    if (edge != never) {
-      const double half = static_cast<double>(edge - age) / 2 / clock_.ns_per_tick();
+    if (boundary != never) {
+      const double half = static_cast<double>(boundary - age) / 2 / clock_.ns_per_tick();
       next = now + static_cast<Ticks>(std::min(half, 1e15));
     }
-    settle();
-    next_look_.store(next, std::memory_order_relaxed);
+    update_open();
+    next_check_.store(next, std::memory_order_relaxed);
   }
 
-  void settle() noexcept {
-    const bool in_loop = holders_ > 0 || expects_more_.load(std::memory_order_relaxed);
+  void update_open() noexcept {
+    const bool in_loop = threads_inside_ > 0 || expects_more_.load(std::memory_order_relaxed);
     const bool open = running_ && in_time_ && (in_loop || !follows_loop_);
     was_in_loop_ = was_in_loop_ || in_loop;
     if (open == open_.load(std::memory_order_relaxed)) return;
@@ -176,16 +182,16 @@ class Window {
   const Nanoseconds until_;
   const bool exists_;
 
-  // The relaxed ones only decide when the lock is taken, or what a message says.
+  // The relaxed atomics only decide when the lock is taken, or what a message says.
   std::atomic<bool> open_{false};
   std::atomic<bool> expects_more_{false};
-  std::atomic<Ticks> next_look_{INT64_MIN};
+  std::atomic<Ticks> next_check_{INT64_MIN};
   std::atomic<const Name*> first_loop_{nullptr};
   alignas(64) std::atomic<std::int64_t> last_index_{INT64_MIN};
 
-  std::mutex mutex_;  // guards the rest
+  std::mutex mutex_;  // It guards the members below.
   Nanoseconds began_ = 0;
-  int holders_ = 0;
+  int threads_inside_ = 0;
   bool running_ = false;
   bool in_time_ = false;
   bool was_in_loop_ = false;

@@ -1,4 +1,4 @@
-// What ranks say to each other in a flush, and what a rank remembers between flushes.
+// Defines the messages of a collective flush, and what a rank remembers between flushes.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +14,7 @@
 
 namespace ranklap::detail {
 
-// The number in the messages of the flush inside MPI_Finalize, which no rank can skip.
+// This is the number of the flush inside MPI_Finalize, which no rank can skip.
 inline constexpr std::int64_t final_flush = INT64_MAX;
 
 // Every message carries the codec_version of its sender, or for data the version it is encoded in.
@@ -40,65 +40,66 @@ inline VersionedBytes split_version(std::string_view payload) {
 
 struct FlushMessage {
   enum class Kind {
-    hello,     // to tree neighbours: this flush has begun
-    offer,     // to a lower rank: I have data for you
-    withdraw,  // the offer no longer stands
-    ask,       // send it
-    data,      // the only large message
-    taken,     // the data is mine to answer for
-    refused,   // I could not read it
-    call,      // to a higher rank: offer what you have now
-    done,      // to those whose data I took: the flush has ended so
-    closed,    // to the missing: it was written without you
-    spent,     // to the missing: it was a surplus one, so only its number is gone
+    hello,        // Tells the sender's neighbours in the tree that this flush has begun.
+    offer,        // Tells a lower rank that the sender has data for it.
+    withdraw,     // Cancels an offer.
+    ask,          // Accepts an offer, and asks for the data.
+    data,         // Carries the data. It is the only large message.
+    taken,        // Confirms that the data is merged, so the sender is now responsible for it.
+    refused,      // Says that the sender could not merge the data.
+    poll,         // Asks a higher rank to offer what it has now.
+    done,         // Tells the ranks whose data the sender took how the flush ended.
+    closed,       // Tells the missing ranks that the report was written without them.
+    number_used,  // Tells the missing ranks that an extra flush has used up this number.
   };
 
-  // How a flush ended for a rank's data.
-  enum class Fate {
-    reported,  // it is in the flush's report
-    saved,     // it is in a file in the job's folder
-    surplus,   // the same, since the others had no such flush: see FlushHistory::jumps
+  // This says where a rank's data went at the end of a flush.
+  enum class DataStatus {
+    reported,     // It is in the flush's report.
+    saved,        // It is in a file in the job's folder.
+    extra_flush,  // It is in such a file, as other ranks had no such flush (FlushHistory::skips).
   };
 
   Kind kind = Kind::hello;
   std::int64_t flush = 0;
-  // Of data:
+  // A data message uses these:
   RankSet ranks{};
-  bool all_jumped = false;
-  bool overdue = false;  // a deadline has passed, so ranks may have left their place in the tree
+  bool all_skipped = false;
+  bool overdue = false;  // A deadline has passed, so ranks may have sent data outside the tree.
   std::string payload = version_prefix();
-  // Of done:
-  Fate fate = Fate::reported;
+  // A done message uses these:
+  DataStatus status = DataStatus::reported;
   int writer = 0;
-  // Of both: the flush's number for people, which the final one needs.
+  // Both use this. It is the flush's number as users see it, which differs in the final flush.
   std::int64_t label = 0;
 
-  int from = 0;  // not sent
+  int from = 0;  // The receiver fills this in; it is not sent.
 };
 
 template <class Archive>
 void fields(Archive& archive, FlushMessage& m) {
-  archive(m.kind, m.flush, m.ranks, m.all_jumped, m.overdue, m.payload, m.fate, m.writer, m.label);
+  archive(m.kind, m.flush, m.ranks, m.all_skipped, m.overdue, m.payload, m.status, m.writer,
+          m.label);
 }
 
-inline std::optional<FlushMessage> read_message(const Message& letter) {
+inline std::optional<FlushMessage> read_message(const Message& received) {
   FlushMessage message;
-  if (!decode(letter.bytes, message) || message.kind > FlushMessage::Kind::spent ||
-      message.fate > FlushMessage::Fate::surplus) {
+  if (!decode(received.bytes, message) || message.kind > FlushMessage::Kind::number_used ||
+      message.status > FlushMessage::DataStatus::extra_flush) {
     return std::nullopt;
   }
-  message.from = letter.from;
+  message.from = received.from;
   return message;
 }
 
 struct FlushHistory {
-  std::int64_t last = 0;    // the number of this rank's last flush
-  std::int64_t closed = 0;  // the highest that was written without it
-  std::int64_t newest = 0;  // the highest that any message has named
-  // How often it has gone on from a closed flush to the next within one call. If it was late and
-  // had not skipped, it has a call too many, and will one day find nobody else in a flush.
-  int jumps = 0;
-  std::vector<FlushMessage> early;  // for flushes that it has yet to enter
+  std::int64_t last = 0;    // This is the number of this rank's last flush.
+  std::int64_t closed = 0;  // This is the highest flush that was written without this rank.
+  std::int64_t newest = 0;  // This is the highest flush that any message has named.
+  // This counts how often the rank has skipped from a closed flush to the next within one call. If
+  // it was only late, it now has one call too many, and will later find no other rank in a flush.
+  int skips = 0;
+  std::vector<FlushMessage> early;  // These are for flushes that the rank has yet to enter.
 };
 
 }  // namespace ranklap::detail

@@ -1,4 +1,4 @@
-// A set of ranks as sorted ranges. A subtree is one range, so its size does not grow with the job.
+// RankSet stores ranks as sorted ranges. A subtree is one range, however large the job is.
 #pragma once
 
 #include <algorithm>
@@ -14,7 +14,7 @@ class RankSet {
   RankSet() = default;
   explicit RankSet(int rank) : spans_{{rank, rank + 1}} {}
 
-  // Whether it has all of first, first + 1, ... up to but not including end.
+  // Returns whether the set has every rank from `first` up to but not including `end`.
   bool covers(int first, int end) const {
     const auto after =
         std::upper_bound(spans_.begin(), spans_.end(), first,
@@ -28,8 +28,8 @@ class RankSet {
     return spans_.size() == 1 && spans_.front() == Span{rank, rank + 1};
   }
 
-  // Whether its ranks are below `size`, in order, and none of them is in `other`.
-  bool fits_beside(const RankSet& other, int size) const {
+  // Returns whether the set's ranks are in order and below `size`, and none of them is in `other`.
+  bool is_valid_and_disjoint(const RankSet& other, int size) const {
     int least = 0;
     for (const Span& span : spans_) {
       if (span.first < least || span.second <= span.first || span.second > size) return false;
@@ -41,7 +41,7 @@ class RankSet {
     return true;
   }
 
-  // `other` must fit beside it.
+  // The caller must have checked other.is_valid_and_disjoint() against this set.
   void add(const RankSet& other) {
     for (const Span& span : other.spans_) {
       auto place = spans_.insert(std::lower_bound(spans_.begin(), spans_.end(), span), span);
@@ -62,7 +62,7 @@ class RankSet {
   }
 
  private:
-  using Span = std::pair<int, int>;  // the first rank, and one past the last
+  using Span = std::pair<int, int>;  // It holds the first rank, and one past the last.
 
   std::vector<Span> spans_;
 };

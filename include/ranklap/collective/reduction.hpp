@@ -1,15 +1,15 @@
-// Brings all ranks' data to the lowest rank present, by a deadline. It knows nothing of MPI or of
+// Reduces all ranks' data to the lowest rank present, by a deadline. It knows nothing of MPI or of
 // profiles. docs/mpi.md describes what a user sees.
 //
-// Data has one holder at a time and moves only to a lower rank: offer, ask, data, taken. So each
-// rank's data ends in exactly one file, whoever is late.
-//  - While all goes well, a rank offers to its parent in a binomial tree once it holds its subtree.
+// Data has one holder at a time and moves only to a lower rank, by the messages offer, ask, data
+// and taken. So each rank's data ends in exactly one file, whichever ranks are late.
+//  - Normally a rank offers to its parent in a binomial tree once it holds its subtree's data.
 //  - At its deadline a holder *searches*: it offers to its ancestors, then to every lower rank.
-//  - If none takes its data it is the lowest present. It *calls* the higher ranks it lacks, top of
-//    the tree first, and those present offer at once. Then it writes, and tells the rest that the
-//    flush is closed.
+//  - If none takes its data, it is the lowest rank present. It *polls* the higher ranks that it
+//    lacks, top of the tree first, and those present offer at once. Then it writes the report, and
+//    tells the missing ranks that the flush is closed.
 //  - A rank that finds its flush closed cannot tell whether it is late for that one or has skipped
-//    it and is early for the next. It waits: for a word from the next, or else for its deadline.
+//    it and is early for the next. It waits for a message of the next, or else for its deadline.
 #pragma once
 
 #include <algorithm>
@@ -25,16 +25,16 @@
 
 namespace ranklap::detail {
 
-// The data being reduced.
+// A Payload is the data that is being reduced.
 class Payload {
  public:
   virtual void pack(Encoder& encoder) const = 0;
   // Returns false, having merged nothing, if it cannot read the data.
   [[nodiscard]] virtual bool merge(VersionedBytes packed) = 0;
 
-  // On the lowest rank present. A provisional report is followed by another.
+  // This is called on the lowest rank present. A provisional report is followed by another.
   virtual void report(std::int64_t flush, bool provisional) = 0;
-  // On a rank that holds data which the report lacks.
+  // This is called on a rank that holds data which the report lacks.
   virtual void save(std::int64_t flush) = 0;
 
  protected:
@@ -43,7 +43,7 @@ class Payload {
 
 struct Outcome {
   std::int64_t flush = 0;
-  int writer = -1;  // negative unless this rank knows that its data is in the report
+  int writer = -1;  // This is negative unless this rank knows that its data is in the report.
 };
 
 // The subtree of a rank is the ranks from it up to subtree_end.
@@ -61,7 +61,7 @@ class Reduction {
       : transport_(transport),
         history_(history),
         payload_(payload),
-        me_(transport.rank()),
+        rank_(transport.rank()),
         size_(transport.size()),
         is_final_(mode == Mode::until_complete),
         timeout_(timeout),
@@ -69,21 +69,23 @@ class Reduction {
         deadline_(transport.now() + timeout),
         label_(std::max(history.last, is_final_ ? history.closed : 0) + 1),
         number_(is_final_ ? final_flush : label_),
-        held_(me_) {}
+        held_(rank_) {}
 
-  // Does what can be done now. True once the flush is over for this rank.
+  // Does what can be done without waiting. Returns true once the flush is over for this rank.
   bool step() {
     while (stage_ != Stage::over) {
-      const std::optional<Message> letter = transport_.receive();
-      if (!letter) break;
-      if (std::optional<FlushMessage> message = read_message(*letter)) sort_in(std::move(*message));
+      const std::optional<Message> received = transport_.receive();
+      if (!received) break;
+      if (std::optional<FlushMessage> message = read_message(*received))
+        dispatch(std::move(*message));
     }
     now_ = transport_.now();
-    if (stage_ == Stage::holding && number_ <= history_.closed) drop_out();
+    if (stage_ == Stage::holding && number_ <= history_.closed) leave_closed_flush();
     if (stage_ == Stage::entering) enter();
-    if (stage_ == Stage::holding) hold();
-    if (stage_ == Stage::sent && !is_final_ && now_ > std::max(deadline_, sent_at_ + patience())) {
-      save(Fate::saved);  // twice is better than not at all
+    if (stage_ == Stage::holding) advance_holding();
+    if (stage_ == Stage::sent && !is_final_ &&
+        now_ > std::max(deadline_, sent_at_ + reply_timeout())) {
+      save(DataStatus::saved);  // Having the data in two files is better than losing it.
     }
     if (stage_ == Stage::taken && !is_final_ && now_ > deadline_ + 3 * grace_) stage_ = Stage::over;
     if (stage_ != Stage::over) return false;
@@ -100,21 +102,21 @@ class Reduction {
 
  private:
   using Kind = FlushMessage::Kind;
-  using Fate = FlushMessage::Fate;
+  using DataStatus = FlushMessage::DataStatus;
   enum class Stage { entering, holding, sent, taken, over };
-  static constexpr int nobody = -1;
+  static constexpr int no_rank = -1;
 
-  // How long an answer may take from a rank that is known to be in the flush.
-  Nanoseconds patience() const { return 3'000'000'000 + 8 * grace_; }
+  // Returns how long an answer may take from a rank that is known to be in the flush.
+  Nanoseconds reply_timeout() const { return 3'000'000'000 + 8 * grace_; }
 
   void send(int to, Kind kind) { transport_.send(to, encode(FlushMessage{kind, number_})); }
 
-  void sort_in(FlushMessage message) {
+  void dispatch(FlushMessage message) {
     if (message.flush != final_flush) {
       history_.newest = std::max(history_.newest, message.flush);
       if (message.kind == Kind::closed) history_.closed = std::max(history_.closed, message.flush);
     }
-    if (message.kind == Kind::spent && message.flush >= number_ &&
+    if (message.kind == Kind::number_used && message.flush >= number_ &&
         message.flush < final_flush - 1) {
       return renumber(message);
     }
@@ -127,13 +129,13 @@ class Reduction {
     }
   }
 
-  // Ranks that have yet to hear of it still use the old number, so both stay valid.
-  void renumber(const FlushMessage& spent) {
-    label_ = number_ = spent.flush + 1;
-    callers_.erase(spent.from);
-    for (const int rank : offered_) send(rank, Kind::offer);
+  // Moves on to the next number. Ranks that have yet to hear use the old one, so both stay valid.
+  void renumber(const FlushMessage& number_used) {
+    label_ = number_ = number_used.flush + 1;
+    polled_by_.erase(number_used.from);
+    for (const int rank : offered_to_) send(rank, Kind::offer);
     for (FlushMessage& message : std::exchange(history_.early, {})) {
-      if (message.from != spent.from) sort_in(std::move(message));
+      if (message.from != number_used.from) dispatch(std::move(message));
     }
   }
 
@@ -141,37 +143,37 @@ class Reduction {
     if (number_ <= history_.closed) {
       if (history_.newest <= history_.closed) {
         label_ = number_ = history_.closed;
-        if (now_ >= deadline_) save(Fate::saved);
+        if (now_ >= deadline_) save(DataStatus::saved);
         return;
       }
       oldest_ = label_ = number_ = history_.newest;
-      ++history_.jumps;
+      ++history_.skips;
     }
     stage_ = Stage::holding;
     oldest_ = std::max(oldest_, history_.closed + 1);
-    all_jumped_ = history_.jumps > 0;
+    all_skipped_ = history_.skips > 0;
     search_from_ = std::max(deadline_, now_);
     if (!is_final_) {
-      if (me_ > 0) send(tree_parent(me_), Kind::hello);
-      for (int step = 1; step < subtree_end(me_, size_) - me_; step *= 2)
-        send(me_ + step, Kind::hello);
+      if (rank_ > 0) send(tree_parent(rank_), Kind::hello);
+      for (int step = 1; step < subtree_end(rank_, size_) - rank_; step *= 2)
+        send(rank_ + step, Kind::hello);
     }
-    for (FlushMessage& message : std::exchange(history_.early, {})) sort_in(std::move(message));
+    for (FlushMessage& message : std::exchange(history_.early, {})) dispatch(std::move(message));
   }
 
-  // The flush has been written without what this rank holds.
-  void drop_out() {
-    if (!held_.is_only(me_) || !asked_.empty()) {
-      if (!awaits_data()) save(Fate::saved);
+  // Handles a flush that has been written without the data that this rank holds.
+  void leave_closed_flush() {
+    if (!held_.is_only(rank_) || !asked_.empty()) {
+      if (!awaits_data()) save(DataStatus::saved);
       return;
     }
     withdraw_offers();
-    if (taker_ != nobody) send(taker_, Kind::withdraw);
-    offers_.clear();
-    callers_.clear();
-    called_.clear();
-    taker_ = nobody;
-    waves_ = 0;
+    if (receiver_ != no_rank) send(receiver_, Kind::withdraw);
+    offers_from_.clear();
+    polled_by_.clear();
+    polled_.clear();
+    receiver_ = no_rank;
+    rounds_ = 0;
     stage_ = Stage::entering;
   }
 
@@ -179,35 +181,35 @@ class Reduction {
     const int from = message.from;
     switch (message.kind) {
       case Kind::offer:
-        if (from > me_) offers_.insert(from);
+        if (from > rank_) offers_from_.insert(from);
         break;
       case Kind::withdraw:
-        offers_.erase(from);
+        offers_from_.erase(from);
         asked_.erase(from);
         break;
-      case Kind::call:
-        if (from < me_) callers_.insert(from);
+      case Kind::poll:
+        if (from < rank_) polled_by_.insert(from);
         break;
       case Kind::ask:
-        if (taker_ == nobody && offered_.erase(from) != 0) {
-          taker_ = from;
-          takers_version_ = split_version(message.payload).version;
+        if (receiver_ == no_rank && offered_to_.erase(from) != 0) {
+          receiver_ = from;
+          receiver_version_ = split_version(message.payload).version;
           withdraw_offers();
         }
         break;
       case Kind::data:
-        take(message);
+        receive_data(message);
         break;
       case Kind::taken:
-        if (stage_ == Stage::sent && from == taker_) stage_ = Stage::taken;
+        if (stage_ == Stage::sent && from == receiver_) stage_ = Stage::taken;
         break;
       case Kind::refused:
-        if (stage_ == Stage::sent && from == taker_) save(Fate::saved);
+        if (stage_ == Stage::sent && from == receiver_) save(DataStatus::saved);
         break;
       case Kind::done:
-        if (stage_ == Stage::taken && from == taker_) {
+        if (stage_ == Stage::taken && from == receiver_) {
           label_ = message.label;
-          end(message.fate, message.writer);
+          end(message.status, message.writer);
         }
         break;
       default:
@@ -215,175 +217,178 @@ class Reduction {
     }
   }
 
-  void take(const FlushMessage& data) {
+  void receive_data(const FlushMessage& data) {
     asked_.erase(data.from);
-    const bool fits = stage_ == Stage::holding && data.ranks.fits_beside(held_, size_);
-    if (fits) held_.add(data.ranks);  // even if unreadable: nothing more will come from those ranks
+    const bool fits = stage_ == Stage::holding && data.ranks.is_valid_and_disjoint(held_, size_);
+    if (fits) held_.add(data.ranks);  // Even if the data is unreadable, those ranks send no more.
     const VersionedBytes packed = split_version(data.payload);
     if (!fits || packed.version > codec_version || !payload_.merge(packed))
       return send(data.from, Kind::refused);
     send(data.from, Kind::taken);
-    donors_.push_back(data.from);
-    all_jumped_ = all_jumped_ && data.all_jumped;
+    senders_.push_back(data.from);
+    all_skipped_ = all_skipped_ && data.all_skipped;
     overdue_ = overdue_ || data.overdue;
     label_ = std::max(label_, data.label);
     unreported_ = true;
   }
 
+  // Returns whether requested data is still to come, after dropping requests that have timed out.
   bool awaits_data() {
     for (auto each = asked_.begin(); each != asked_.end();) {
-      each = !is_final_ && now_ > each->second + patience() ? asked_.erase(each) : std::next(each);
+      each = !is_final_ && now_ > each->second + reply_timeout() ? asked_.erase(each)
+                                                                 : std::next(each);
     }
     return !asked_.empty();
   }
 
-  void hold() {
+  void advance_holding() {
     if (number_ <= history_.closed) return;
-    if (taker_ != nobody) {
-      if (!awaits_data()) hand_over();
+    if (receiver_ != no_rank) {
+      if (!awaits_data()) send_data();
       return;
     }
-    for (const int rank : std::exchange(offers_, {})) {
+    for (const int rank : std::exchange(offers_from_, {})) {
       send(rank, Kind::ask);
       asked_[rank] = now_;
     }
     if (held_.covers(0, size_)) return report();
-    if (me_ > 0 && held_.covers(me_, subtree_end(me_, size_))) offer(tree_parent(me_));
-    for (const int rank : std::exchange(callers_, {})) offer(rank);
+    if (rank_ > 0 && held_.covers(rank_, subtree_end(rank_, size_))) offer(tree_parent(rank_));
+    for (const int rank : std::exchange(polled_by_, {})) offer(rank);
 
-    if (overdue_ && waves_ == 0) search_from_ = std::min(search_from_, now_);
+    if (overdue_ && rounds_ == 0) search_from_ = std::min(search_from_, now_);
     if (now_ < search_from_) return;
     if (!recover() || awaits_data() || now_ < deadline_) return;
-    if (!is_final_) return all_jumped_ ? save(Fate::surplus) : report();
+    if (!is_final_) return all_skipped_ ? save(DataStatus::extra_flush) : report();
     if (std::exchange(unreported_, false)) payload_.report(label_, true);
     deadline_ = now_ + timeout_;
   }
 
-  // Searches and then calls, in waves, so that few messages go to ranks that are in another's
-  // hands already. True once the last wave has had time for its answers.
+  // Searches and then polls, in rounds, so that few messages go to ranks whose data another rank
+  // holds already. Returns true once the last round has had time for its answers.
   bool recover() {
-    if (now_ < next_wave_) return false;
+    if (now_ < next_round_) return false;
     int levels = 1;
     while (levels < 31 && size_ > 1 << levels) ++levels;
-    const int search_waves = me_ == 0 ? 0 : levels + 1;
-    if (waves_ >= search_waves + levels) return true;
+    const int search_rounds = rank_ == 0 ? 0 : levels + 1;
+    if (rounds_ >= search_rounds + levels) return true;
     overdue_ = is_final_;
-    if (waves_ < search_waves) {
-      search(waves_);
+    if (rounds_ < search_rounds) {
+      search(rounds_);
     } else {
-      call();
+      poll();
     }
-    ++waves_;
-    const bool last = waves_ == search_waves || waves_ == search_waves + levels;
-    next_wave_ = now_ + grace_ / 2 / (last ? 1 : levels + 1);
+    ++rounds_;
+    const bool last = rounds_ == search_rounds || rounds_ == search_rounds + levels;
+    next_round_ = now_ + grace_ / 2 / (last ? 1 : levels + 1);
     return false;
   }
 
-  void search(int wave) {
-    if (wave == 0) {
-      for (int rank = me_; rank > 0;) offer(rank = tree_parent(rank));
+  void search(int round) {
+    if (round == 0) {
+      for (int rank = rank_; rank > 0;) offer(rank = tree_parent(rank));
       return;
     }
-    const auto end = static_cast<int>(std::min<std::int64_t>(std::int64_t{1} << wave, me_));
+    const auto end = static_cast<int>(std::min<std::int64_t>(std::int64_t{1} << round, rank_));
     for (int rank = 0; rank < end; ++rank) offer(rank);
   }
 
-  // Downwards, so that a rank is called a wave after its parent, who may hold its data.
-  void call() {
-    called_.resize(static_cast<std::size_t>(size_));
-    const auto is_settled = [&](int rank) {
-      return rank <= me_ || held_.has(rank) || called_[static_cast<std::size_t>(rank)];
+  // Polls down the tree, so a rank is polled one round after its parent, which may hold its data.
+  void poll() {
+    polled_.resize(static_cast<std::size_t>(size_));
+    const auto is_covered = [&](int rank) {
+      return rank <= rank_ || held_.has(rank) || polled_[static_cast<std::size_t>(rank)];
     };
-    for (int rank = size_ - 1; rank > me_; --rank) {
-      if (is_settled(rank) || !is_settled(tree_parent(rank))) continue;
-      called_[static_cast<std::size_t>(rank)] = true;
-      send(rank, Kind::call);
+    for (int rank = size_ - 1; rank > rank_; --rank) {
+      if (is_covered(rank) || !is_covered(tree_parent(rank))) continue;
+      polled_[static_cast<std::size_t>(rank)] = true;
+      send(rank, Kind::poll);
     }
   }
 
   void offer(int to) {
-    if (offered_.insert(to).second) send(to, Kind::offer);
+    if (offered_to_.insert(to).second) send(to, Kind::offer);
   }
 
   void withdraw_offers() {
-    for (const int rank : std::exchange(offered_, {})) send(rank, Kind::withdraw);
+    for (const int rank : std::exchange(offered_to_, {})) send(rank, Kind::withdraw);
   }
 
-  void hand_over() {
-    Encoder encoder{std::clamp(takers_version_, 1, codec_version)};
+  void send_data() {
+    Encoder encoder{std::clamp(receiver_version_, 1, codec_version)};
     encoder.put_bytes(version_prefix(encoder.version));
     payload_.pack(encoder);
-    FlushMessage data{Kind::data, number_, held_, all_jumped_, overdue_, std::move(encoder).take()};
+    FlushMessage data{Kind::data,   number_,  held_,
+                      all_skipped_, overdue_, std::move(encoder).take()};
     data.label = label_;
-    transport_.send(taker_, encode(data));
+    transport_.send(receiver_, encode(data));
     stage_ = Stage::sent;
     sent_at_ = transport_.now();
   }
 
   void report() {
     payload_.report(label_, false);
-    tell_the_missing(Kind::closed);
-    end(Fate::reported, me_);
+    notify_missing_ranks(Kind::closed);
+    end(DataStatus::reported, rank_);
   }
 
-  void tell_the_missing(Kind kind) {
+  void notify_missing_ranks(Kind kind) {
     if (held_.covers(0, size_)) return;
     for (int rank = 0; rank < size_; ++rank) {
       if (!held_.has(rank)) send(rank, kind);
     }
   }
 
-  void save(Fate fate) {
+  void save(DataStatus status) {
     payload_.save(label_);
-    if (fate == Fate::surplus) tell_the_missing(Kind::spent);
-    if (stage_ == Stage::holding && taker_ != nobody) send(taker_, Kind::withdraw);
-    end(fate, nobody);
+    if (status == DataStatus::extra_flush) notify_missing_ranks(Kind::number_used);
+    if (stage_ == Stage::holding && receiver_ != no_rank) send(receiver_, Kind::withdraw);
+    end(status, no_rank);
   }
 
-  void end(Fate fate, int writer) {
+  void end(DataStatus status, int writer) {
     withdraw_offers();
     FlushMessage done{Kind::done, number_};
-    done.fate = fate;
+    done.status = status;
     done.writer = writer;
     done.label = label_;
-    for (const int rank : donors_) transport_.send(rank, encode(done));
+    for (const int rank : senders_) transport_.send(rank, encode(done));
     writer_ = writer;
-    if (fate == Fate::surplus) --history_.jumps;
+    if (status == DataStatus::extra_flush) --history_.skips;
     stage_ = Stage::over;
   }
 
   Transport& transport_;
   FlushHistory& history_;
   Payload& payload_;
-  const int me_;
+  const int rank_;
   const int size_;
   const bool is_final_;
   const Nanoseconds timeout_;
-  const Nanoseconds grace_;  // the search takes this long, and so does the call
+  const Nanoseconds grace_;  // The search takes this long, and so does the polling.
   Nanoseconds deadline_;
-  std::int64_t label_;
-  std::int64_t number_;
-  std::int64_t oldest_ = number_;  // messages with a lower number are stale
+  std::int64_t label_;             // This is the flush's number as users see it.
+  std::int64_t number_;            // This is its number in messages.
+  std::int64_t oldest_ = number_;  // Messages with a lower number are stale.
 
   Stage stage_ = Stage::entering;
   Nanoseconds now_ = 0;
   RankSet held_;
-  bool all_jumped_ = false;
+  bool all_skipped_ = false;
   bool overdue_ = false;
   bool unreported_ = true;
-  std::set<int> offers_;              // from higher ranks, not yet asked for
-  std::map<int, Nanoseconds> asked_;  // and when
-  std::vector<int> donors_;
-  std::set<int> callers_;
-  std::set<int> offered_;  // the lower ranks that this one's offer stands with
-  int taker_ = nobody;
-  int takers_version_ = codec_version;
+  std::set<int> offers_from_;         // These higher ranks have offered, and are yet to be asked.
+  std::map<int, Nanoseconds> asked_;  // It maps each rank that was asked to the time of asking.
+  std::vector<int> senders_;
+  std::set<int> polled_by_;
+  std::set<int> offered_to_;  // This rank has an open offer with these lower ranks.
+  int receiver_ = no_rank;
+  int receiver_version_ = codec_version;
   Nanoseconds sent_at_ = 0;
   Nanoseconds search_from_ = 0;
-  Nanoseconds next_wave_ = 0;
-  int waves_ = 0;
-  std::vector<bool> called_;
-  int writer_ = nobody;
+  Nanoseconds next_round_ = 0;
+  int rounds_ = 0;
+  std::vector<bool> polled_;
+  int writer_ = no_rank;
 };
 
 }  // namespace ranklap::detail

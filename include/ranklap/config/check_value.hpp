@@ -7,7 +7,7 @@
 
 namespace ranklap::detail {
 
-// What a value of that type looks like.
+// Describes what a value of the option's type looks like.
 inline std::string example_of(const OptionInfo& option) {
   switch (option.type) {
     case ValueType::flag:
@@ -41,7 +41,7 @@ inline std::string example_of(const OptionInfo& option) {
   return {};
 }
 
-inline bool has_right_form(const OptionInfo& option, const std::string& value) {
+inline bool has_valid_syntax(const OptionInfo& option, const std::string& value) {
   switch (option.type) {
     case ValueType::flag:
       return parse_flag(value).has_value();
@@ -67,10 +67,10 @@ inline bool has_right_form(const OptionInfo& option, const std::string& value) {
   }
 }
 
-// Empty if `value` will do for `option`.
+// Returns why `value` is not valid for `option`, or an empty string if it is valid.
 inline std::string value_error(const OptionInfo& option, const std::string& value) {
   std::string error;
-  if (!has_right_form(option, value)) {
+  if (!has_valid_syntax(option, value)) {
     error = concat({"expected ", example_of(option), "."});
     if (option.type == ValueType::choice)
       error += did_you_mean(nearest_word(value, split(option.choices, '|')));

@@ -1,4 +1,4 @@
-// The tables of channels and options as text: RANKLAP_CONFIG=help.
+// Formats the tables of channels and options as the text that RANKLAP_CONFIG=help prints.
 #pragma once
 
 #include <string>
@@ -7,7 +7,7 @@
 
 namespace ranklap::detail {
 
-// The channels that have `option`: "runtime-report, mpi-report", or "every channel".
+// Lists the channels that have `option`: "runtime-report, mpi-report", or "every channel".
 inline std::string channels_with(const OptionInfo& option, const Vocabulary& vocabulary) {
   std::string names;
   bool all = true;

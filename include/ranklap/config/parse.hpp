@@ -1,5 +1,5 @@
-// A configuration string as checked settings. A mistake costs only the word it is in: the rest of
-// the string still runs.
+// Parses a configuration string into checked settings. A word with a mistake is left out, and the
+// rest of the string still takes effect.
 #pragma once
 
 #include <algorithm>
@@ -16,25 +16,25 @@ namespace ranklap::detail {
 
 inline constexpr std::size_t max_config_size = 65536;
 
-// What the parser knows of a channel.
+// ChannelInfo is what the parser knows of a channel.
 struct ChannelInfo {
   std::string_view name;
   unsigned groups;
   std::string_view summary;
   Feature needs = Feature::none;
-  bool OptionValues::*implies = nullptr;  // a flag that naming the channel sets
+  bool OptionValues::*implies = nullptr;  // Naming the channel sets this flag.
 
   bool has(const OptionInfo& option) const {
     return ((groups | option_group::process) & option.group) != 0;
   }
 };
 
-// What this build offers.
+// A Vocabulary lists the channels and features that this build offers.
 struct Vocabulary {
   std::vector<const ChannelInfo*> channels;
-  unsigned features = ~0U;  // one bit for each Feature
-  // Why something that is not ranklap's is left out, or empty to treat it as a mistake. It is
-  // given a word, "option=value" or "channel(option)".
+  unsigned features = ~0U;  // It has one bit for each Feature.
+  // Returns why a word of another tool, such as Caliper, is not supported, or an empty string to
+  // treat it as a mistake. It is given a word, "option=value" or "channel(option)".
   std::string (*explain_foreign)(std::string_view word) = nullptr;
 
   bool has(Feature feature) const {
@@ -65,11 +65,11 @@ struct ChannelSpec {
 
 struct Config {
   std::vector<ChannelSpec> channels;
-  Settings process;  // the options of option_group::process, wherever they stood
+  Settings process;  // It holds the options of option_group::process, wherever they were given.
   bool help = false;
-  std::vector<std::string> errors;       // each starts with its place: "column 16: ..."
-  std::vector<std::string> warnings;     // valid, but with no effect
-  std::vector<std::string> unsupported;  // what Vocabulary::explain_foreign has explained
+  std::vector<std::string> errors;       // Each starts with its position: "column 16: ..."
+  std::vector<std::string> warnings;     // These are about valid options that have no effect.
+  std::vector<std::string> unsupported;  // These are about words that only another tool supports.
 };
 
 class ConfigParser {
@@ -80,7 +80,7 @@ class ConfigParser {
   Config parse() && {
     while (!scanner_.at_end()) parse_item(nullptr);
     if (scanner_.ran_out()) fail(text_.size(), "a quote or parenthesis is not closed.");
-    for (const PlacedOption& placed : outside_) apply_to_all(placed);
+    for (const PlacedOption& placed : top_level_options_) apply_to_all(placed);
     for (ChannelSpec& spec : config_.channels) {
       if (spec.channel->implies != nullptr) spec.settings.switch_on(spec.channel->implies);
     }
@@ -98,13 +98,13 @@ class ConfigParser {
     std::size_t position;
   };
 
-  // A channel or an option; `inside` is the channel whose parentheses it stands in, if any.
+  // Parses a channel or an option. `inside` is the channel whose parentheses hold it, if any.
   void parse_item(ChannelSpec* inside) {  // NOLINT(misc-no-recursion): channels do not nest
     if (scanner_.accept(',')) return;
     const std::size_t position = scanner_.position();
     const std::string word = scanner_.word();
     if (word.empty()) {
-      if (scanner_.position() != position) return;  // a pair of quotes
+      if (scanner_.position() != position) return;  // The word was an empty pair of quotes.
       fail(position, concat({"unexpected ", in_quotes(text_.substr(position, 1)), "."}));
       scanner_.accept(text_[position]);
       return;
@@ -120,7 +120,8 @@ class ConfigParser {
     } else if (name == "help" && inside == nullptr) {
       config_.help = true;
     } else {
-      if (!is_foreign(position, name)) fail(position, unknown(word, inside, after_list));
+      if (!note_if_unsupported(position, name))
+        fail(position, unknown_word_message(word, inside, after_list));
       read_value();
     }
   }
@@ -151,10 +152,10 @@ class ConfigParser {
     }
     after_list_ = option.type == ValueType::patterns;
     const bool switched_off = option.type == ValueType::flag && parse_flag(value) == false;
-    if (scanner_.ran_out()) return;  // the value has swallowed the rest of the string
-    if (is_foreign(position, concat({option.name, "=", value}))) return;
+    if (scanner_.ran_out()) return;  // The value has consumed the rest of the string.
+    if (note_if_unsupported(position, concat({option.name, "=", value}))) return;
     if (inside != nullptr && !inside->channel->has(option) &&
-        is_foreign(position, concat({inside->channel->name, "(", option.name, ")"}))) {
+        note_if_unsupported(position, concat({inside->channel->name, "(", option.name, ")"}))) {
       return;
     }
     if (bare && option.type != ValueType::flag) {
@@ -165,16 +166,16 @@ class ConfigParser {
       fail(position, concat({option.name, " needs ", how_to_get(option.needs)}));
     } else if (inside != nullptr && !inside->channel->has(option)) {
       fail(position, concat({inside->channel->name, " has no option \"", option.name,
-                             "\"; it is for ", owners_of(option), "."}));
+                             "\"; it is for ", channels_having(option), "."}));
     } else if (inside == nullptr) {
-      outside_.push_back({&option, std::move(value), position});
+      top_level_options_.push_back({&option, std::move(value), position});
     } else {
       inside->settings.set_if_new(option, value);
       if (option.group == option_group::process) config_.process.set_if_new(option, value);
     }
   }
 
-  // =word, =word(balanced text), =(balanced text) or (balanced text); else nothing.
+  // Reads =word, =word(balanced text), =(balanced text) or (balanced text), if one follows.
   std::string read_value() {
     std::string word = scanner_.accept('=') ? scanner_.word() : "";
     if (!scanner_.accept('(')) return word;
@@ -182,7 +183,7 @@ class ConfigParser {
     return word.empty() ? std::string{trimmed(inside)} : concat({word, "(", inside, ")"});
   }
 
-  // What can only belong to the value, though it was not quoted: "0-3,8" and "30 s".
+  // Reads on where unquoted text can only belong to the value, as in "0-3,8" and "30 s".
   void read_rest_of_value(const OptionInfo& option, std::string& value) {
     const bool is_list = option.type == ValueType::ranges || option.type == ValueType::communicator;
     const bool has_unit = option.type == ValueType::duration || option.type == ValueType::bytes ||
@@ -195,7 +196,8 @@ class ConfigParser {
       Scanner ahead = scanner_;
       if (is_list && !(ahead.accept(',') && is_digit(ahead.peek()))) return;
       const std::string more = ahead.word();
-      if (has_unit && (more.empty() || !has_right_form(option, concat({value, " ", more})))) return;
+      if (has_unit && (more.empty() || !has_valid_syntax(option, concat({value, " ", more}))))
+        return;
       append(value, {is_list ? "," : " ", more});
       scanner_ = ahead;
     }
@@ -211,8 +213,8 @@ class ConfigParser {
       used = true;
     }
     if (!used && config_.errors.empty() && config_.warnings.size() < listed_errors) {
-      config_.warnings.push_back(concat({place_of(placed.position), option.name,
-                                         " has no effect without ", owners_of(option), "."}));
+      config_.warnings.push_back(concat({position_text(placed.position), option.name,
+                                         " has no effect without ", channels_having(option), "."}));
     }
   }
 
@@ -223,24 +225,25 @@ class ConfigParser {
     return nullptr;
   }
 
-  std::string owners_of(const OptionInfo& option) const {
-    std::string owners;
+  std::string channels_having(const OptionInfo& option) const {
+    std::string names;
     for (const ChannelInfo* channel : vocabulary_.channels) {
-      if (channel->has(option)) append(owners, {owners.empty() ? "" : " or ", channel->name});
+      if (channel->has(option)) append(names, {names.empty() ? "" : " or ", channel->name});
     }
-    return owners;
+    return names;
   }
 
-  bool is_foreign(std::size_t position, std::string_view what) {
+  bool note_if_unsupported(std::size_t position, std::string_view what) {
     constexpr std::size_t most_listed = 32;
     if (vocabulary_.explain_foreign == nullptr) return false;
     const std::string reason = vocabulary_.explain_foreign(what);
     if (!reason.empty() && config_.unsupported.size() < most_listed)
-      config_.unsupported.push_back(concat({place_of(position), reason}));
+      config_.unsupported.push_back(concat({position_text(position), reason}));
     return !reason.empty();
   }
 
-  std::string unknown(const std::string& word, const ChannelSpec* inside, bool after_list) {
+  std::string unknown_word_message(const std::string& word, const ChannelSpec* inside,
+                                   bool after_list) {
     const std::string name = lower_case(word);
     if (find_channel(name) != nullptr) {
       return concat(
@@ -265,7 +268,7 @@ class ConfigParser {
                                      : ""});
   }
 
-  std::string place_of(std::size_t position) const {
+  std::string position_text(std::size_t position) const {
     std::size_t line = 1;
     std::size_t column = 1;
     for (const char c : std::string_view{text_}.substr(0, position)) {
@@ -278,7 +281,7 @@ class ConfigParser {
 
   void fail(std::size_t position, std::string_view message) {
     if (config_.errors.size() < listed_errors) {
-      config_.errors.push_back(concat({place_of(position), message}));
+      config_.errors.push_back(concat({position_text(position), message}));
     } else {
       ++unlisted_errors_;
     }
@@ -288,7 +291,7 @@ class ConfigParser {
   Scanner scanner_;
   const Vocabulary& vocabulary_;
   Config config_;
-  std::vector<PlacedOption> outside_;
+  std::vector<PlacedOption> top_level_options_;
   std::size_t unlisted_errors_ = 0;
   bool after_list_ = false;
 };

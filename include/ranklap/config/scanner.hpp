@@ -1,4 +1,4 @@
-// The words, quotes and parentheses of a configuration string.
+// Splits a configuration string into words, quotes and parentheses.
 #pragma once
 
 #include <algorithm>
@@ -16,10 +16,10 @@ class Scanner {
 
   std::size_t position() const { return at_; }
 
-  // Whether a quote or parenthesis was still open at the end of the text.
-  bool ran_out() const { return ran_out_; }
+  // Returns whether a quote or parenthesis was still open at the end of the text.
+  bool ran_out() const { return unterminated_; }
 
-  // The next character after any spaces, or NUL at the end.
+  // Returns the next character after any spaces, or NUL at the end.
   char peek() {
     while (const std::size_t size = space_size()) at_ += size;
     return at_ < text_.size() ? text_[at_] : '\0';
@@ -36,7 +36,7 @@ class Scanner {
     return true;
   }
 
-  // Up to a space or one of ,=() that is neither quoted nor escaped.
+  // Reads up to a space or one of ,=() that is neither quoted nor escaped.
   std::string word() {
     peek();
     std::string out;
@@ -49,7 +49,7 @@ class Scanner {
     return out;
   }
 
-  // After an opening parenthesis: the text as written, up to the one that closes it.
+  // Reads the text from just after an opening parenthesis up to the one that closes it.
   std::string balanced() {
     const std::size_t first = at_;
     for (int depth = 1; at_ < text_.size();) {
@@ -62,11 +62,11 @@ class Scanner {
       depth += c == '(' ? 1 : c == ')' ? -1 : 0;
       if (depth == 0) return std::string{text_.substr(first, at_ - 1 - first)};
     }
-    ran_out_ = true;
+    unterminated_ = true;
     return std::string{text_.substr(first)};
   }
 
-  // Words and the spaces between them, up to one of ,=().
+  // Reads words and the spaces between them, up to one of ,=().
   std::string phrase() {
     std::string out = word();
     for (std::size_t gap = at_; !at_end() && !is_delimiter(text_[at_]); gap = at_) {
@@ -76,7 +76,7 @@ class Scanner {
     return out;
   }
 
-  // The text, without the quotes if it is one quoted word.
+  // Returns the text, without the quotes if it is one quoted word.
   static std::string unquoted(std::string_view text) {
     Scanner scanner{text};
     std::string inside;
@@ -89,7 +89,8 @@ class Scanner {
 
   bool looking_at(std::string_view what) const { return starts_with(text_.substr(at_), what); }
 
-  // Text pasted from a page or read from a file brings no-break spaces and byte-order marks.
+  // Returns the size of the space that comes next, or 0. Pasted text brings no-break spaces and
+  // BOMs.
   std::size_t space_size() const {
     for (const std::string_view space :
          {" ", "\t", "\n", "\r", "\\\n", "\\\r\n", "\xc2\xa0", "\xef\xbb\xbf"}) {
@@ -98,7 +99,8 @@ class Scanner {
     return 0;
   }
 
-  // A backslash before anything but `escapable` stays, as regular expressions need.
+  // Copies one character. A backslash stays unless `escapable` follows, as regular expressions
+  // need.
   void take_character(std::string& out, std::string_view escapable) {
     if (text_[at_] == '\\' && at_ + 1 < text_.size() &&
         escapable.find(text_[at_ + 1]) != std::string_view::npos) {
@@ -117,7 +119,7 @@ class Scanner {
       if (!looking_at(opening)) continue;
       at_ += opening.size();
       while (at_ < text_.size() && !looking_at(closing)) take_character(out, "\"'\\");
-      ran_out_ = ran_out_ || at_ >= text_.size();
+      unterminated_ = unterminated_ || at_ >= text_.size();
       at_ = std::min(at_ + closing.size(), text_.size());
       return true;
     }
@@ -126,7 +128,7 @@ class Scanner {
 
   std::string_view text_;
   std::size_t at_ = 0;
-  bool ran_out_ = false;
+  bool unterminated_ = false;
 };
 
 }  // namespace ranklap::detail

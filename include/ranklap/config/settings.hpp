@@ -28,7 +28,7 @@ class Settings : public OptionValues {
     }
   }
 
-  // Of two values for one option the first holds, except that metadata adds up.
+  // If an option is given twice the first value is kept, except that metadata adds up.
   void set_if_new(const OptionInfo& option, std::string_view text) {
     const auto [place, added] = given_.emplace(option.name, text);
     if (!added && option.type == ValueType::pairs) append(place->second, {",", text});
@@ -37,7 +37,7 @@ class Settings : public OptionValues {
 
   void switch_on(bool OptionValues::*flag) { set_if_new(option_for(flag), "true"); }
 
-  // These tell an option that was given from one that has its default.
+  // These return whether the user gave the option, and did not leave it at its default.
   bool has(const OptionInfo& option) const { return given_.count(std::string{option.name}) != 0; }
   bool has(OptionMember member) const { return has(option_for(member)); }
 

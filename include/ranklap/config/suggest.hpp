@@ -1,7 +1,8 @@
-// The nearest valid word, for messages about typing mistakes.
+// Finds the nearest valid word, for messages about typing mistakes.
 #pragma once
 
 #include <algorithm>
+#include <numeric>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,10 +11,10 @@
 
 namespace ranklap::detail {
 
-// Insertions, deletions and changes of one character that turn `a` into `b`.
+// Counts the insertions, deletions and changes of one character that turn `a` into `b`.
 inline std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> row(b.size() + 1);
-  for (std::size_t j = 0; j < row.size(); ++j) row[j] = j;
+  std::iota(row.begin(), row.end(), std::size_t{0});
   for (const char c : a) {
     std::size_t diagonal = row[0]++;
     for (std::size_t j = 1; j < row.size(); ++j) {
@@ -25,7 +26,7 @@ inline std::size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
-// The closest of `valid`, or empty if none is close.
+// Returns the closest word in `valid`, or an empty one if none is close.
 inline std::string_view nearest_word(std::string_view typed,
                                      const std::vector<std::string_view>& valid) {
   const std::string word = lower_case(typed.substr(0, 64));

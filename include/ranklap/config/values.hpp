@@ -1,4 +1,4 @@
-// The text of an option's value as a typed value. Each function gives nothing for bad text.
+// Converts the text of an option's value to a typed value. Invalid text gives nullopt or an error.
 #pragma once
 
 #include <algorithm>
@@ -29,11 +29,11 @@ inline std::optional<bool> parse_flag(std::string_view text) {
 }
 
 struct Unit {
-  std::string_view names;  // lower case, separated by |
+  std::string_view names;  // They are in lower case, and separated by |.
   double factor;
 };
 
-// A number that is not negative, such as 2.5, 200_000 or 2e6, times the unit that follows it.
+// Parses a number that is not negative, such as 2.5, 200_000 or 2e6, and multiplies by its unit.
 inline std::optional<double> parse_quantity(std::string_view given,
                                             std::initializer_list<Unit> units) {
   const std::string text = lower_case(trimmed(given));
@@ -65,7 +65,7 @@ inline std::optional<double> parse_quantity(std::string_view given,
     if (!any_digit || !is_among(trimmed(std::string_view{text}.substr(at)), unit.names)) continue;
     const double scale = std::pow(10.0, std::fabs(exponent));
     const double value = exponent < 0 ? digits * unit.factor / scale : digits * unit.factor * scale;
-    if (value < 1e18) return value;  // leaves room to add it to a clock's reading
+    if (value < 1e18) return value;  // This leaves room to add it to a clock's reading.
   }
   return std::nullopt;
 }
@@ -81,7 +81,7 @@ inline std::optional<std::int64_t> parse_count(std::string_view text) {
   return value && *value == std::floor(*value) ? whole_number(value) : std::nullopt;
 }
 
-// A bare number is seconds.
+// A number without a unit means seconds.
 inline std::optional<Nanoseconds> parse_duration(std::string_view text) {
   return whole_number(parse_quantity(text, {{"ns", 1},
                                             {"us|\xc2\xb5s", 1e3},
@@ -104,22 +104,22 @@ inline std::optional<std::int64_t> parse_bytes(std::string_view text) {
                                             {"tb", 1e12}}));
 }
 
-// "1%" is 0.01. A bare number could mean either, so only 0 may go without the sign.
+// Parses "1%" as 0.01. A bare number would be ambiguous, so only 0 may omit the sign.
 inline std::optional<double> parse_share(std::string_view text) {
   if (parse_flag(text) == false) return 0.0;
   const std::optional<double> share = parse_quantity(text, {{"%", 0.01}});
   return share && *share <= 1 ? share : std::nullopt;
 }
 
-// Whole numbers given as "0-3,8" or "10-".
+// Ranges holds whole numbers that were given as "0-3,8" or "10-".
 struct Ranges {
-  std::vector<std::pair<std::int64_t, std::int64_t>> spans;  // first and last, as they were given
+  // Each holds a first and a last number.
+  std::vector<std::pair<std::int64_t, std::int64_t>> spans;
 
   bool contains(std::int64_t number) const {
-    for (const auto& [first, last] : spans) {
-      if (first <= number && number <= last) return true;
-    }
-    return false;
+    return std::any_of(spans.begin(), spans.end(), [&](const auto& span) {
+      return span.first <= number && number <= span.second;
+    });
   }
 };
 
@@ -138,7 +138,7 @@ inline std::optional<Ranges> parse_ranges(std::string_view text) {
   return ranges;
 }
 
-// A list that may be partly wrong: `error` says how, and is empty if it is not.
+// Parsed holds a list that may be partly wrong. `error` says how, and is empty otherwise.
 template <class Items>
 struct Parsed {
   Items items;
@@ -150,7 +150,7 @@ using ParsedList = Parsed<std::vector<T>>;
 using Pairs = std::map<std::string, std::string>;
 using ParsedPairs = Parsed<Pairs>;
 
-// Names, match(...), startswith(...) and regex(...), separated by commas.
+// Parses names, match(...), startswith(...) and regex(...), separated by commas.
 inline ParsedList<Pattern> parse_patterns(std::string_view text) {
   ParsedList<Pattern> list;
   Scanner scanner{text};
@@ -162,7 +162,8 @@ inline ParsedList<Pattern> parse_patterns(std::string_view text) {
       list.items.emplace_back(Pattern::Form::whole, std::move(name));
     } else if (const std::string inside = scanner.balanced(); trimmed(inside).empty()) {
       list.items.emplace_back(Pattern::Form::whole,
-                              concat({name, "(", inside, ")"}));  // operator()
+                              // This allows a name such as operator().
+                              concat({name, "(", inside, ")"}));
     } else if (form == "regex") {
       const Pattern& pattern =
           list.items.emplace_back(Pattern::Form::regex, Scanner::unquoted(trimmed(inside)));
@@ -190,7 +191,7 @@ inline ParsedList<Pattern> parse_patterns(std::string_view text) {
   return list;
 }
 
-// key=value, separated by commas. Of two values for one key the first holds.
+// Parses key=value pairs, separated by commas. If a key is repeated, its first value is kept.
 inline ParsedPairs parse_pairs(std::string_view text) {
   ParsedPairs list;
   Scanner scanner{text};
@@ -210,7 +211,7 @@ inline ParsedPairs parse_pairs(std::string_view text) {
 inline constexpr std::string_view placeholder_names =
     "mpi.rank|mpi.world.size|name|host|pid|job|flush";
 
-// A path, cut into literal text at even places and placeholders' names at odd ones. %% is a %.
+// Splits a path into literal text at even indices and placeholders' names at odd ones. %% is a %.
 inline ParsedList<std::string> parse_path(std::string_view text) {
   ParsedList<std::string> list;
   const std::vector<std::string_view> pieces = split(text, '%');

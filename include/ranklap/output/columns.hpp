@@ -1,4 +1,4 @@
-// Lays out text in columns: the first to the left, the others to the right.
+// Lays out text in columns. The first is aligned to the left, and the others to the right.
 #pragma once
 
 #include <algorithm>
@@ -15,7 +15,7 @@
 
 namespace ranklap::detail {
 
-// Terminal cells for a character. wcwidth would depend on the program's locale.
+// Returns a character's width in terminal cells. wcwidth would depend on the program's locale.
 inline std::size_t cells_of(std::uint32_t c) {
   if (c < 0x300) return 1;
   const auto in = [c](std::uint32_t first, std::uint32_t last) { return c >= first && c <= last; };
@@ -26,7 +26,7 @@ inline std::size_t cells_of(std::uint32_t c) {
   return wide ? 2 : 1;
 }
 
-// The longest start of `text` that fits in `cells`, and the cells it takes.
+// A Fit measures the longest prefix of a text that fits in a number of terminal cells.
 struct Fit {
   std::size_t bytes = 0;
   std::size_t cells = 0;
@@ -44,19 +44,20 @@ inline Fit fit_in(std::string_view text, std::size_t cells) {
 }
 
 inline std::size_t width_of(std::string_view text) {
-  return is_plain(text) ? text.size() : fit_in(text, SIZE_MAX).cells;
+  return is_printable_ascii(text) ? text.size() : fit_in(text, SIZE_MAX).cells;
 }
 
 inline constexpr std::string_view cut_mark = "..";
 
-// Cuts out the middle, since long names mostly differ at one end or the other.
+// Shortens text by cutting out its middle, since long names mostly differ at one end or the other.
 inline std::string shortened(std::string_view text, std::size_t cells) {
   const std::size_t width = width_of(text);
   if (width <= cells) return std::string{text};
   const std::size_t kept = cells - std::min(cells, cut_mark.size());
   const Fit head = fit_in(text, kept - kept / 2);
   Fit cut = fit_in(text, width - kept / 2);
-  if (cut.cells < width - kept / 2) cut = fit_in(text, width - kept / 2 + 1);  // a wide character
+  // A wide character may straddle the cut.
+  if (cut.cells < width - kept / 2) cut = fit_in(text, width - kept / 2 + 1);
   return concat({text.substr(0, head.bytes), cut_mark, text.substr(cut.bytes)});
 }
 
@@ -67,19 +68,19 @@ class Columns {
     if (headings.size() != 0) end_row();
   }
 
-  // The next cell of this row. Users' text goes through printable() first.
+  // Adds the next cell of this row. Users' text must go through printable() first.
   Columns& add(std::string_view cell) { return add(cell, width_of(cell)); }
   Columns& add(const Numeral& number) { return add(number.text(), number.text().size()); }
 
-  // Spares a long table the copying as it grows.
+  // Reserves memory, so that a long table is not copied as it grows.
   void reserve_rows(std::size_t rows) {
-    cells_.room_for(rows * widths_.size() * (sizeof(Cell) + 7));
+    cells_.prepare(rows * widths_.size() * (sizeof(Cell) + 7));
   }
 
   // Every row has as many cells as the first.
   void end_row() { column_ = 0; }
 
-  // The cells that a row takes, apart from its first column.
+  // Returns the width of a row without its first column.
   std::size_t width_after_first() const {
     std::size_t width = 0;
     for (std::size_t i = 1; i < widths_.size(); ++i) width += gap + widths_[i];
@@ -88,7 +89,7 @@ class Columns {
 
   std::size_t first_width() const { return widths_.front(); }
 
-  // Cuts the first column to `first_limit` cells; leading spaces stay, up to half of that.
+  // Appends the rows. The first column is cut to `first_limit` cells, of which half may be indent.
   void append_to(std::string& out, std::size_t first_limit = SIZE_MAX) const {
     const std::size_t first = std::min(first_width(), first_limit);
     const std::size_t start = out.size();
@@ -97,7 +98,7 @@ class Columns {
         bytes_beyond_width_;
     reserve_mapped(out, start + most + slack);
     out.append(most, ' ');
-    char* place = &out[start];
+    char* cursor = &out[start];
     const char* stored = cells_.view().data();
     for (std::size_t row = 0; row < rows_; ++row) {
       for (std::size_t column = 0; column < widths_.size(); ++column) {
@@ -106,23 +107,23 @@ class Columns {
         const std::string_view text{stored + sizeof cell, cell.bytes};
         stored = text.data() + text.size();
         if (column > 0) {
-          place = put(place + gap + widths_[column] - cell.width, text);
+          cursor = put(cursor + gap + widths_[column] - cell.width, text);
         } else {
-          place = cell.width <= first ? put(place, text) + first - cell.width
-                                      : put_cut(place, text, first);
+          cursor = cell.width <= first ? put(cursor, text) + first - cell.width
+                                       : put_cut(cursor, text, first);
         }
       }
-      while (place != out.data() && place[-1] == ' ') --place;
-      *place++ = '\n';
+      while (cursor != out.data() && cursor[-1] == ' ') --cursor;
+      *cursor++ = '\n';
     }
-    out.resize(static_cast<std::size_t>(place - out.data()));
+    out.resize(static_cast<std::size_t>(cursor - out.data()));
   }
 
  private:
   static constexpr std::size_t gap = 2;
-  static constexpr std::size_t slack = 1024;  // for the text that follows a table
+  static constexpr std::size_t slack = 1024;  // This is reserved for the text that follows a table.
 
-  // Its text follows it.
+  // In cells_, each Cell is followed by its text.
   struct Cell {
     std::uint32_t bytes;
     std::uint32_t width;
@@ -134,24 +135,24 @@ class Columns {
     if (column_++ == 0) ++rows_;
     bytes_beyond_width_ += text.size() - width;
     const Cell cell{static_cast<std::uint32_t>(text.size()), static_cast<std::uint32_t>(width)};
-    char* const place = cells_.room_for(sizeof cell + text.size());
-    std::memcpy(place, &cell, sizeof cell);
-    cells_.keep(put(place + sizeof cell, text));
+    char* const cursor = cells_.prepare(sizeof cell + text.size());
+    std::memcpy(cursor, &cell, sizeof cell);
+    cells_.commit(put(cursor + sizeof cell, text));
     return *this;
   }
 
-  static char* put(char* place, std::string_view text) {
-    return place + text.copy(place, text.size());
+  static char* put(char* cursor, std::string_view text) {
+    return cursor + text.copy(cursor, text.size());
   }
 
-  static char* put_cut(char* place, std::string_view text, std::size_t cells) {
+  static char* put_cut(char* cursor, std::string_view text, std::size_t cells) {
     const std::size_t spaces = std::min(text.find_first_not_of(' '), text.size());
     const std::size_t indent = std::min(spaces, cells / 2);
     const std::string name = shortened(text.substr(spaces), cells - indent);
-    return put(place + indent, name) + cells - std::min(cells, indent + width_of(name));
+    return put(cursor + indent, name) + cells - std::min(cells, indent + width_of(name));
   }
 
-  Bytes cells_;
+  ByteBuffer cells_;
   std::vector<std::size_t> widths_;
   std::size_t column_ = 0;
   std::size_t rows_ = 0;

@@ -1,4 +1,4 @@
-// Where an output goes: from the options `output` and `outdir` to a stream or a file.
+// Turns the options `output` and `outdir` into a stream or a file, and writes to it.
 #pragma once
 
 #include <algorithm>
@@ -14,16 +14,16 @@
 
 namespace ranklap::detail {
 
-// What the placeholders stand for in one output.
+// Naming holds what the placeholders, such as %name%, stand for in one output.
 struct Naming {
   const Identity& self;
   std::string name;
   std::int64_t flush = 0;
-  int rank = 0;           // the writer's; in a collective flush, the communicator's first
-  bool separate = false;  // other ranks write their own, so the path needs a rank in it
+  int rank = 0;  // This is the writer's rank, or in a collective flush the communicator's first.
+  bool separate = false;  // Other ranks write their own files, so the path needs a rank in it.
 };
 
-// A user's text as part of one file name.
+// Makes a user's text safe to use as part of one file name.
 inline std::string file_safe(std::string_view text) {
   std::string safe = printable(text.substr(0, 120));
   std::replace(safe.begin(), safe.end(), '/', '_');
@@ -56,7 +56,7 @@ inline std::string output_folder(const Settings& settings, const Naming& naming)
   return path_in(naming.self.folder, expand(settings.outdir, naming));
 }
 
-// report.txt becomes report.rank3.txt.
+// Inserts the rank into a path, so that report.txt becomes report.rank3.txt.
 inline std::string with_rank(std::string path, int rank) {
   const std::size_t name = path.rfind('/') + 1;
   const std::size_t dot = path.rfind('.');
@@ -65,7 +65,7 @@ inline std::string with_rank(std::string path, int rank) {
 }
 
 struct Destination {
-  int stream = -1;  // stdout's or stderr's descriptor; else there is a path
+  int stream = -1;  // This is the descriptor of stdout or stderr, or -1 for a file.
   std::string path;
   IfExists if_exists = IfExists::keep_as_backup;
 };
@@ -86,7 +86,7 @@ inline Destination destination_of(const Settings& settings, std::string_view def
                                       : IfExists::keep_as_backup};
 }
 
-// Empty if the destination looks writable.
+// Returns why the destination cannot be written, or an empty string if it looks writable.
 inline std::string place_error(const Destination& destination) {
   const Errno error = destination.stream >= 0 ? 0 : check_place(destination.path);
   if (error == 0) return {};
@@ -94,24 +94,24 @@ inline std::string place_error(const Destination& destination) {
                  error == EISDIR ? "; name a folder with outdir." : "."});
 }
 
-// The files that one channel of one manager has written, which its next flush replaces.
+// These are the files that one channel of one manager has written, which its next flush replaces.
 using OwnFiles = std::vector<FileStamp>;
 
 inline void remember(OwnFiles& own, FileStamp stamp) {
-  constexpr std::size_t most = 8;  // its own and the collective output, and provisional ones
+  constexpr std::size_t most = 8;  // This allows for per-rank, collective and provisional outputs.
   if (own.size() >= most) own.erase(own.begin());
   own.push_back(stamp);
 }
 
-// Writes all of `text`. If that fails it says why, and the text goes to stderr.
+// Writes all of `text`. If that fails, it warns, writes the text to stderr and returns false.
 inline bool deliver(const Destination& destination, std::string_view text, OwnFiles& own,
                     const Identity& self) {
   Errno error = 0;
   if (destination.stream >= 0) {
     if (destination.stream == STDOUT_FILENO) {
-      const QuietWrites quiet;
-      if (std::fflush(stdout) != 0)
-        quiet.discard_signal_of(errno);  // the program's lines come first
+      const WriteSignalBlocker blocker;
+      // The program's own output comes first.
+      if (std::fflush(stdout) != 0) blocker.discard_signal_of(errno);
     }
     error = write_all(destination.stream, text);
   } else {

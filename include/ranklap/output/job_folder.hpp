@@ -1,5 +1,5 @@
-// The folder ranklap-%job%, for profiles that nobody asked for by name. Since all ranks see it,
-// it also lets ranks that cannot communicate agree on who is_reporting_rank.
+// The job's folder, ranklap-%job%, holds the files that the user did not name. All ranks see it, so
+// it also lets ranks that cannot communicate agree on which of them prints a warning.
 #pragma once
 
 #include <fcntl.h>
@@ -27,22 +27,22 @@ class JobFolder {
     if (::mkdir(path_.c_str(), 0777) == 0) self_.made_job_folder = true;
   }
 
-  // NAME<before>.rankN<after>
+  // Returns the path of the file NAME<before>.rankN<after> in the folder.
   std::string file(std::string_view before, std::string_view after) const {
     return path_in(path_, concat({name_, before, ".rank", self_.rank(), after}));
   }
 
-  // True for the first `max_reporters` processes of this run to ask about `topic`, and for any that
-  // cannot write here: too many lines are better than none. Each leaves an empty hidden file.
+  // Returns true to the first `max_reporters` processes of this run that ask about `topic`, each of
+  // which leaves an empty hidden file. It also does so to any process that cannot write here.
   bool claim(std::string_view topic, int max_reporters = 1) const {
     make();
     std::string stem = path_in(path_, ".said-");
     append_hex(stem, std::hash<std::string>{}(concat({self_.run_id, "/", topic})), 16);
-    for (int voice = 0; voice < max_reporters; ++voice) {
-      const int mark =
-          ::open(concat({stem, "-", voice}).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-      if (mark < 0 && errno == EEXIST) continue;
-      if (mark >= 0) ::close(mark);
+    for (int reporter = 0; reporter < max_reporters; ++reporter) {
+      const int marker = ::open(concat({stem, "-", reporter}).c_str(),
+                                O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+      if (marker < 0 && errno == EEXIST) continue;
+      if (marker >= 0) ::close(marker);
       return true;
     }
     return false;

@@ -1,4 +1,4 @@
-// Just enough JSON writing for ranklap's formats, so that the headers depend on no library.
+// Writes as much JSON as ranklap's formats need, so that the headers depend on no library.
 #pragma once
 
 #include <string>
@@ -10,7 +10,7 @@
 
 namespace ranklap::detail {
 
-// `text` as a JSON string. Invalid UTF-8 becomes the text \xNN.
+// Appends `text` as a JSON string. Invalid UTF-8 becomes the text \xNN.
 inline void append_json_string(std::string& out, std::string_view text) {
   out += '"';
   while (!text.empty()) {
@@ -61,21 +61,21 @@ class JsonWriter {
     return *this;
   }
 
-  // Text that is JSON already, such as "null".
+  // Writes text that is JSON already, such as "null".
   JsonWriter& raw(std::string_view json) {
     separate();
     out_ += json;
     return *this;
   }
 
-  // A number too large for an integer. Its ".0" makes readers take it for floating-point.
+  // Writes a number that may not fit an integer. Its ".0" makes readers take it for floating-point.
   JsonWriter& whole(double number) {
     raw(Numeral{number, 0}.text());
     out_ += ".0";
     return *this;
   }
 
-  // Text, a truth value or an integer. Write a fraction with raw(fixed(value, decimals)).
+  // Writes text, a bool or an integer. Write a fraction with raw(fixed(value, decimals)).
   template <class T>
   JsonWriter& value(const T& value) {
     static_assert(!std::is_floating_point_v<T>);

@@ -1,4 +1,4 @@
-// A Profile's loops as the tables of loop-report.
+// Formats a Profile's loops as the tables of loop-report.
 #pragma once
 
 #include <algorithm>
@@ -13,28 +13,28 @@
 namespace ranklap::detail {
 
 struct LoopStyle {
-  Patterns loops = {};  // empty shows all
+  Patterns loops = {};  // If it is empty, all loops are shown.
   bool summary = true;
   bool series = true;
-  std::size_t most_rows = 20;  // 0 shows every block
+  std::size_t most_rows = 20;  // If it is 0, every block is shown.
 };
 
 inline double mean_of(double sum, int rank_count) { return sum / std::max(rank_count, 1); }
 
-// One number where the ranks agree, else their range.
+// Returns one number if the ranks agree, and otherwise their range.
 inline std::string iterations_text(const Count& count) {
   if (count.min == count.max) return std::to_string(count.max);
   return concat({count.min, "-", count.max});
 }
 
-// Iterations a second on the average rank.
+// Formats the iterations per second on the average rank.
 inline std::string rate_text(const Count& iterations, const Spread& time) {
   if (time.sum <= 0) return "-";
   const double rate = 1e9 * static_cast<double>(iterations.sum) / time.sum;
   return fixed(rate, rate >= 1000 ? 0 : rate >= 10 ? 1 : rate >= 0.1 ? 3 : 6);
 }
 
-inline std::string share_text(int rank_count, std::size_t ranks) {
+inline std::string rank_count_text(int rank_count, std::size_t ranks) {
   if (static_cast<std::size_t>(rank_count) == ranks) return std::to_string(ranks);
   return concat({rank_count, "/", ranks});
 }
@@ -60,7 +60,12 @@ inline void append_loop_series(std::string& out, const Loop& loop, std::size_t r
   Series joined;
   std::size_t level = 0;
   for (; most_rows > 0 && shown->size() > most_rows && shown->back().number > 0; ++level) {
-    shown = level < loop.coarser.size() ? &loop.coarser[level] : &(joined = doubled(*shown));
+    if (level < loop.coarser.size()) {
+      shown = &loop.coarser[level];
+    } else {
+      joined = doubled(*shown);
+      shown = &joined;
+    }
   }
   Columns columns{"Iterations", "Start",    "Count",   "Iter/s", "Min/iter",
                   "Avg/iter",   "Max/iter", "Slowest", "Ranks"};
@@ -70,7 +75,7 @@ inline void append_loop_series(std::string& out, const Loop& loop, std::size_t r
     columns.add(indices).add(duration_text(static_cast<double>(block.start_ns)));
     columns.add(iterations_text(block.iterations)).add(rate_text(block.iterations, block.time_ns));
     add_times(columns, block.iteration_ns, block.rank_count);
-    columns.add(share_text(block.rank_count, ranks)).end_row();
+    columns.add(rank_count_text(block.rank_count, ranks)).end_row();
   }
   columns.append_to(out);
   if (level > 0) {
@@ -79,7 +84,7 @@ inline void append_loop_series(std::string& out, const Loop& loop, std::size_t r
   }
 }
 
-// Each loop's tables, after an empty line. Empty if there is no loop to show.
+// Returns each loop's tables after an empty line, or an empty string if there is no loop to show.
 inline std::string loop_tables(const Profile& profile, const LoopStyle& style = {}) {
   const std::size_t ranks = profile.ranks.size();
   std::string out;
@@ -89,11 +94,12 @@ inline std::string loop_tables(const Profile& profile, const LoopStyle& style = 
     const bool on_all = static_cast<std::size_t>(loop.rank_count) == ranks;
     out += '\n';
     append_wrapped(
-        out, concat({"Loop ", in_quotes(loop.name), ": ", iterations_text(loop.iterations),
-                     loop.iterations.max == 1 ? " iteration" : " iterations",
-                     on_all ? "" : concat({" on ", share_text(loop.rank_count, ranks), " ranks"}),
-                     ", ", duration_text(each), " each, ", rate_text(loop.iterations, loop.time_ns),
-                     " a second"}));
+        out,
+        concat({"Loop ", in_quotes(loop.name), ": ", iterations_text(loop.iterations),
+                loop.iterations.max == 1 ? " iteration" : " iterations",
+                on_all ? "" : concat({" on ", rank_count_text(loop.rank_count, ranks), " ranks"}),
+                ", ", duration_text(each), " each, ", rate_text(loop.iterations, loop.time_ns),
+                " a second"}));
     if (style.summary) append_loop_summary(out, loop);
     if (style.series && loop.block_size < 0) {
       out += "No series: the ranks differ in iteration_interval or time_interval.\n";

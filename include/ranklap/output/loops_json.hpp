@@ -1,4 +1,4 @@
-// The "loops" of the JSON profile.
+// Writes the "loops" of the JSON profile.
 #pragma once
 
 #include <vector>

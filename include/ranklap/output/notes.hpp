@@ -1,4 +1,5 @@
-// The lines around a table: what it covers, and all that was missing, estimated or amiss.
+// Writes the lines around a table, which say what it covers and what is missing, estimated or
+// wrong.
 #pragma once
 
 #include <algorithm>
@@ -22,14 +23,15 @@ inline void append_wrapped(std::string& out, std::string_view text) {
     std::size_t cut = fits == text.size() ? std::string_view::npos : text.rfind(' ', fits);
     if (fits < text.size() && (cut == std::string_view::npos || cut == 0))
       cut = text.find(' ', fits);
-    out.append(text.substr(0, cut)) += '\n';
+    out.append(text.substr(0, cut));
+    out += '\n';
     if (cut == std::string_view::npos) return;
     text.remove_prefix(cut + 1);
     out += "  ";
   }
 }
 
-// "ocean: 4 ranks on 2 hosts, 12.41 s", and the ranks that are not in it.
+// Returns a line such as "ocean: 4 ranks on 2 hosts, 12.41 s", and then any missing ranks.
 inline std::string heading(const Profile& profile) {
   std::string who = counted(profile.ranks.size(), "rank");
   if (!profile.hosts.empty()) append(who, {" on ", counted(profile.hosts.size(), "host")});
@@ -67,7 +69,7 @@ inline void append_measures(std::string& out, const Profile& profile) {
                     text(value.sum / measure.rank_count), ", max ", text(value.max), " (rank ",
                     value.max_rank, ")"});
     }
-    // Past a screenful the list says less than the extremes do. The JSON has all of it.
+    // A list longer than a screen says less than the extremes do. The JSON has all of it.
     if (measure.per_rank.size() > 1 && measure.per_rank.size() <= 64) {
       line += "; by rank:";
       for (const auto& [rank, own] : measure.per_rank) append(line, {" ", rank, "=", text(own)});
@@ -76,7 +78,7 @@ inline void append_measures(std::string& out, const Profile& profile) {
   }
 }
 
-// Of the regions whose calls take under ten times the cost of timing them, the most called.
+// Returns the most called region whose calls take under ten times the cost of timing them, or null.
 inline const Region* too_short_to_time(const Profile& profile) {
   const Region* worst = nullptr;
   for (const Region& region : profile.regions) {
@@ -90,7 +92,8 @@ inline const Region* too_short_to_time(const Profile& profile) {
   return worst;
 }
 
-// "about 2.1 ms a rank (0.02%).", and a region that is too short, if there is one.
+// Returns text such as "about 2.1 ms a rank (0.02%).", and names a region that is too short to
+// time.
 inline std::string overhead_text(const Profile& profile) {
   const auto overhead = static_cast<double>(profile.overhead_ns.max);
   const double share = overhead / std::max(1.0, static_cast<double>(profile.wall_ns.max));

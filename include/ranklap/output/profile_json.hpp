@@ -1,4 +1,4 @@
-// A Profile as the JSON of docs/profile-format.md: one region a line, so that grep and diff work.
+// Writes a Profile as in docs/profile-format.md, one region to a line so that grep and diff work.
 #pragma once
 
 #include <string>

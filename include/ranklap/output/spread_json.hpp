@@ -1,4 +1,4 @@
-// The JSON of the values in profile/spread.hpp, which every part of a profile is made of.
+// Writes as JSON the values of profile/spread.hpp, which every part of a profile is made of.
 #pragma once
 
 #include <map>

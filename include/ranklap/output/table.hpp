@@ -1,4 +1,4 @@
-// A Profile as the table of runtime-report.
+// Formats a Profile as the table of runtime-report.
 #pragma once
 
 #include <algorithm>
@@ -21,12 +21,12 @@ inline std::string shown_name(std::string_view name) {
 }
 
 struct TableStyle {
-  bool exclusive = false;    // self time in place of inclusive time
-  bool call_counts = false;  // the least, mean and most calls of a rank
-  bool call_stats = false;   // the shortest, mean and longest call
+  bool exclusive = false;    // Shows self time instead of inclusive time.
+  bool call_counts = false;  // Adds the minimum, mean and maximum calls per rank.
+  bool call_stats = false;   // Adds the shortest, mean and longest call.
   bool metadata = false;
   SiblingOrder order = SiblingOrder::as_visited;
-  std::size_t path_width = 0;  // 0 fits the page
+  std::size_t path_width = 0;  // If it is 0, the table fits the page.
 };
 
 class Table {
@@ -87,7 +87,7 @@ class Table {
 
   void add_row(const Region& region, std::size_t depth, double error) {
     label_.assign(2 * depth, ' ');
-    if (is_plain(region.name) && !region.name.empty()) {
+    if (is_printable_ascii(region.name) && !region.name.empty()) {
       label_ += region.name;
     } else {
       label_ += shown_name(region.name);
@@ -144,7 +144,7 @@ class Table {
   bool any_estimated_ = false;
   bool any_open_estimate_ = false;
   const std::vector<Metric> metrics_ = profile_.metrics();
-  std::vector<double> self_errors_;  // only if they are shown
+  std::vector<double> self_errors_;  // This is empty unless the errors are shown.
   Columns columns_;
   std::string label_;
 };
@@ -158,7 +158,7 @@ inline std::string profile_table(const Profile& profile, const TableStyle& style
     Table{profile, style}.append_to(out);
   }
   append_measures(out, profile);
-  // It changes what a kernel's time means, so it is shown unasked.
+  // Fencing changes what a kernel's time means, so it is shown even without print.metadata.
   if (const auto fence = profile.metadata.find("kokkos.fence"); fence != profile.metadata.end()) {
     append_wrapped(out, concat({"kokkos.fence: ", printable(fence->second)}));
   }

@@ -1,9 +1,10 @@
-// The Trace Event JSON format, in pieces, so that no trace need ever be in memory whole. Each
-// event is a line that ends in a comma; the tail supplies a last one without.
+// Writes the Trace Event JSON format in pieces, so that a whole trace is never in memory. Each
+// event is a line that ends in a comma, and the tail supplies a last event without one.
 #pragma once
 
 #include <array>
 #include <cstdint>
+#include <cstring>
 #include <map>
 #include <string>
 #include <string_view>
@@ -14,17 +15,17 @@
 
 namespace ranklap::detail {
 
-// What a trace says about itself, as its "otherData".
-struct TraceFacts {
+// TraceMetadata is what a trace says about itself, in its "otherData".
+struct TraceMetadata {
   std::string name;
   std::string run_id;
-  std::int64_t origin_unix_ns = 0;  // the moment that a "ts" of 0 stands for
-  Nanoseconds clock_error_ns = -1;  // between any two ranks; -1 if nothing aligned them
+  std::int64_t origin_unix_ns = 0;  // This is the moment that a "ts" of 0 stands for.
+  Nanoseconds clock_error_ns = -1;  // It bounds any two ranks' offset, or is -1 if unaligned.
   std::vector<int> ranks = {};
   std::vector<int> missing_ranks = {};
   std::uint64_t events = 0;
-  std::vector<std::pair<int, std::int64_t>> dropped = {};  // by rank, where there are any
-  std::map<std::string, std::string> limits = {};          // the options that chose the events
+  std::vector<std::pair<int, std::int64_t>> dropped = {};  // Only ranks with drops are listed.
+  std::map<std::string, std::string> limits = {};          // These options selected the events.
 };
 
 inline constexpr std::string_view trace_head = "{\"traceEvents\":[\n";
@@ -39,7 +40,7 @@ inline void append_trace_label(std::string& out, std::string_view what, int rank
                order, "}},\n"});
 }
 
-// The part of an event's line that all calls of one path share.
+// Returns the part of an event's line that all calls of one path share.
 inline std::string trace_event_start(std::string_view name, std::string_view category, int rank,
                                      long thread) {
   std::string out = R"({"name":)";
@@ -50,7 +51,7 @@ inline std::string trace_event_start(std::string_view name, std::string_view cat
 
 // Writes `text`, or `ns` as microseconds, so that it ends at `end`, and returns where it begins.
 inline char* prepend(char* end, std::string_view text) {
-  return static_cast<char*>(__builtin_memcpy(end - text.size(), text.data(), text.size()));
+  return static_cast<char*>(std::memcpy(end - text.size(), text.data(), text.size()));
 }
 
 inline char* prepend_microseconds(char* end, Nanoseconds ns) {
@@ -62,10 +63,10 @@ inline char* prepend_microseconds(char* end, Nanoseconds ns) {
   return end;
 }
 
-// The rest of that line. `index` is an iteration's, else null.
+// Appends the rest of an event's line. `index` is null unless the region is an iteration.
 inline void append_trace_event_end(std::string& out, Nanoseconds start, Nanoseconds end,
                                    const std::int64_t* index, bool open) {
-  std::array<char, 56> times;  // filled from the back
+  std::array<char, 56> times;  // It is filled from the back.
   char* const last = times.data() + times.size();
   const bool has_args = index != nullptr || open;
   char* first = has_args ? last : prepend(last, {"},\n", 3});
@@ -79,30 +80,31 @@ inline void append_trace_event_end(std::string& out, Nanoseconds start, Nanoseco
   out += open ? "\"open\":true}},\n" : "}},\n";
 }
 
-inline std::string trace_tail(const TraceFacts& facts, int writer_rank) {
+inline std::string trace_tail(const TraceMetadata& metadata, int writer_rank) {
   std::string out = concat({R"({"name":"process_sort_index","ph":"M","pid":)", writer_rank,
                             R"(,"args":{"sort_index":)", writer_rank, "}}\n",
                             R"(],"displayTimeUnit":"ns",)", "\n", R"("otherData":)"});
   JsonWriter json{out};
   json.open('{').key("format").raw(R"("ranklap-trace")").field("version", 1);
-  json.field("name", facts.name).field("run_id", facts.run_id);
-  json.line().field("origin_unix_ns", facts.origin_unix_ns);
+  json.field("name", metadata.name).field("run_id", metadata.run_id);
+  json.line().field("origin_unix_ns", metadata.origin_unix_ns);
   json.key("clock_error_ns")
-      .raw(facts.clock_error_ns < 0 ? "null" : std::to_string(facts.clock_error_ns));
+      .raw(metadata.clock_error_ns < 0 ? "null" : std::to_string(metadata.clock_error_ns));
   json.line().key("ranks").open('[');
-  for (const int rank : facts.ranks) json.value(rank);
+  for (const int rank : metadata.ranks) json.value(rank);
   json.close(']').key("missing_ranks").open('[');
-  for (const int rank : facts.missing_ranks) json.value(rank);
+  for (const int rank : metadata.missing_ranks) json.value(rank);
   json.close(']').line().key("limits").open('{');
-  for (const auto& [option, value] : facts.limits) json.field(option, value);
-  json.close('}').line().field("events", facts.events).key("dropped_by_rank").open('{');
+  for (const auto& [option, value] : metadata.limits) json.field(option, value);
+  json.close('}').line().field("events", metadata.events).key("dropped_by_rank").open('{');
   std::int64_t dropped = 0;
-  for (const auto& [rank, count] : facts.dropped) {
+  for (const auto& [rank, count] : metadata.dropped) {
     json.field(std::to_string(rank), count);
     dropped += count;
   }
   json.close('}').field("dropped_events", dropped).close('}');
-  return out += "}\n";
+  out += "}\n";
+  return out;
 }
 
 }  // namespace ranklap::detail

@@ -1,4 +1,4 @@
-// A file or a stream that takes a trace in pieces.
+// Writes a trace to a file or a stream, a piece at a time.
 #pragma once
 
 #include <algorithm>
@@ -13,11 +13,11 @@ namespace ranklap::detail {
 
 class TraceOutput {
  public:
-  // Two traces in one file would be no trace, so output.append keeps the earlier one as a backup.
+  // Two traces in one file would be invalid, so output.append keeps the earlier one as a backup.
   explicit TraceOutput(const Destination& destination) : destination_(destination) {
     if (destination.stream == STDOUT_FILENO) {
-      const QuietWrites quiet;  // the program's lines come first
-      if (std::fflush(stdout) != 0) quiet.discard_signal_of(errno);
+      const WriteSignalBlocker blocker;  // The program's own output comes first.
+      if (std::fflush(stdout) != 0) blocker.discard_signal_of(errno);
     } else if (destination.stream < 0) {
       file_.emplace(destination.path, destination.if_exists == IfExists::overwrite
                                           ? IfExists::overwrite
@@ -34,8 +34,8 @@ class TraceOutput {
     }
   }
 
-  Errno finish(const TraceFacts& facts, int writer_rank, OwnFiles& own) {
-    write(trace_tail(facts, writer_rank));
+  Errno finish(const TraceMetadata& metadata, int writer_rank, OwnFiles& own) {
+    write(trace_tail(metadata, writer_rank));
     if (!file_) return error_;
     const FileStamp replaced = stamp_of(destination_.path);
     if (const Errno error = file_->finish(own); error != 0) return error;

@@ -22,7 +22,7 @@
 
 namespace ranklap::detail {
 
-// What one channel wants of the recording.
+// A View says which parts of the recording one channel wants.
 struct View {
   Filter filter;
   bool per_rank = false;
@@ -33,8 +33,8 @@ struct RankContext {
   int rank = 0;
   std::string host;
   double ns_per_tick = 1;
-  Ticks began = 0;         // when recording first started
-  double region_cost = 0;  // the ticks that timing one call costs
+  Ticks began = 0;         // This is when recording first started.
+  double region_cost = 0;  // This is the cost of timing one call, in ticks.
 };
 
 class ProfileBuilder {
@@ -65,13 +65,13 @@ class ProfileBuilder {
   }
 
  private:
-  static constexpr double untimed_cost = 0.25;  // of a timed call's
+  static constexpr double untimed_cost = 0.25;  // This is a share of a timed call's cost.
 
   // Timing a call shifts how its ends overlap the work around it, typically by this share of what
   // the timing costs. All samples of a path shift alike, so no number of them averages it out.
   static constexpr double sample_bias = 0.5;
 
-  // One shown region: its time on the lane being added, and on all lanes so far.
+  // Totals holds one shown region's time on the lane being added, and on all lanes so far.
   struct Totals {
     Ticks lane_inclusive = 0;
     Ticks lane_self = 0;
@@ -91,12 +91,12 @@ class ProfileBuilder {
     Ticks busiest = 0;
   };
 
-  // One path of the lane being added.
-  struct Place {
-    Ticks ticks = 0;        // with the estimate for untimed calls
-    int shown = no_parent;  // its region, or that of its nearest shown ancestor
+  // A PathState describes one path of the lane being added.
+  struct PathState {
+    Ticks ticks = 0;        // This includes the estimate for untimed calls.
+    int shown = no_parent;  // This is the path's region, or that of its nearest shown ancestor.
     bool in_branch = false;
-    bool needed = false;  // it or a descendant ran in the stretch
+    bool needed = false;  // The path or a descendant ran while the manager was recording.
     bool in_mpi = false;
     bool hidden = false;
   };
@@ -122,114 +122,114 @@ class ProfileBuilder {
 
   // Estimates can overshoot, but no region's children outlast it, and no lane outlasts the
   // recording. Those that would are scaled down together. Parents come before their children.
-  static void add_estimates(std::vector<Place>& places, const LaneSample& lane, Ticks wall) {
-    std::vector<double> timed(places.size());  // these two are sums over a path's children
-    std::vector<double> untimed(places.size());
-    for (std::size_t i = 1; i < places.size(); ++i)
+  static void add_estimates(std::vector<PathState>& states, const LaneSample& lane, Ticks wall) {
+    std::vector<double> timed(states.size());  // These two are sums over a path's children.
+    std::vector<double> untimed(states.size());
+    for (std::size_t i = 1; i < states.size(); ++i)
       timed[lane.paths[i].node->up().index] += static_cast<double>(lane.paths[i].ticks);
     for (const auto& [index, extra] : lane.extras)
       untimed[lane.paths[index].node->up().index] += estimate_untimed(lane.paths[index], extra);
     for (const auto& [index, extra] : lane.extras) {
       const std::uint32_t parent = lane.paths[index].node->up().index;
       const double room = std::max(
-          static_cast<double>(parent == 0 ? wall : places[parent].ticks) - timed[parent], 0.0);
+          static_cast<double>(parent == 0 ? wall : states[parent].ticks) - timed[parent], 0.0);
       const double share = untimed[parent] > room ? room / untimed[parent] : 1;
-      places[index].ticks += static_cast<Ticks>(share * estimate_untimed(lane.paths[index], extra));
+      states[index].ticks += static_cast<Ticks>(share * estimate_untimed(lane.paths[index], extra));
     }
   }
 
-  static std::vector<Place> places_of(const LaneSample& lane, Ticks wall) {
-    std::vector<Place> places(lane.paths.size());
-    for (std::size_t i = places.size(); i-- > 1;) {
+  static std::vector<PathState> path_states_of(const LaneSample& lane, Ticks wall) {
+    std::vector<PathState> states(lane.paths.size());
+    for (std::size_t i = states.size(); i-- > 1;) {
       const PathSample& path = lane.paths[i];
-      places[i].ticks = path.ticks;
-      if (places[i].needed || path.calls > 0 || path.ticks > 0) {
-        places[i].needed = places[path.node->up().index].needed = true;
+      states[i].ticks = path.ticks;
+      if (states[i].needed || path.calls > 0 || path.ticks > 0) {
+        states[i].needed = states[path.node->up().index].needed = true;
       }
     }
     const bool any_untimed =
         std::any_of(lane.extras.begin(), lane.extras.end(),
                     [](const auto& extra) { return extra.second.untimed_calls > 0; });
-    if (any_untimed) add_estimates(places, lane, wall);
-    return places;
+    if (any_untimed) add_estimates(states, lane, wall);
+    return states;
   }
 
   void add_lane(const LaneSample& lane, int number, Ticks wall) {
     if (lane.paths.empty()) return;
-    std::vector<Place> places = places_of(lane, wall);
+    std::vector<PathState> states = path_states_of(lane, wall);
     if (profile_.regions.empty()) {
-      reserve_mapped(profile_.regions, places.size());
-      reserve_mapped(totals_, places.size());
-      index_.reserve(places.size());
+      reserve_mapped(profile_.regions, states.size());
+      reserve_mapped(totals_, states.size());
+      index_.reserve(states.size());
     }
     double timed_calls = 0;
     Ticks mpi_ticks = 0;
-    for (std::size_t i = 1; i < places.size(); ++i) {
+    for (std::size_t i = 1; i < states.size(); ++i) {
       const PathSample& path = lane.paths[i];
-      Place& place = places[i];
-      if (!place.needed) continue;
-      const Place& parent = places[path.node->up().index];
+      PathState& state = states[i];
+      if (!state.needed) continue;
+      const PathState& parent = states[path.node->up().index];
 
       timed_calls += static_cast<double>(path.calls);
-      place.in_mpi = parent.in_mpi || path.node->name->kind == RegionKind::mpi;
-      if (place.in_mpi && !parent.in_mpi) mpi_ticks += place.ticks;
-      add_path(path, place, parent);
+      state.in_mpi = parent.in_mpi || path.node->name->kind == RegionKind::mpi;
+      if (state.in_mpi && !parent.in_mpi) mpi_ticks += state.ticks;
+      add_path(path, state, parent);
     }
     for (const auto& [index, extra] : lane.extras) {
       timed_calls -= (1 - untimed_cost) * static_cast<double>(extra.untimed_calls);
-      if (!places[index].needed) continue;
-      const double variance = variance_of(lane.paths[index], places[index], extra);
-      if (!places[index].hidden && extra.untimed_calls > 0) {
-        profile_.regions[at(places[index].shown)].estimated = true;
-        totals_[at(places[index].shown)].variance += variance;
+      if (!states[index].needed) continue;
+      const double variance = variance_of(lane.paths[index], states[index], extra);
+      if (!states[index].hidden && extra.untimed_calls > 0) {
+        profile_.regions[at(states[index].shown)].estimated = true;
+        totals_[at(states[index].shown)].variance += variance;
       }
       // The amounts of a hidden region stay with its parent, as its time does.
-      if (places[index].shown != no_parent)
-        add_amounts(profile_.regions[at(places[index].shown)], extra);
+      if (states[index].shown != no_parent)
+        add_amounts(profile_.regions[at(states[index].shown)], extra);
       if (extra.untimed_calls > 0 && lane.paths[index].node->name->kind == RegionKind::iteration)
         note_estimated_loop(*lane.paths[index].node->name, variance);
     }
     overhead_ = std::max(overhead_, timed_calls * context_.region_cost);
     mpi_ticks_ = std::max(mpi_ticks_, mpi_ticks);
-    close_lane(places);
+    close_lane(states);
     if (lane.innermost != 0) add_stack(lane, number);
   }
 
-  void add_path(const PathSample& path, Place& place, const Place& parent) {
+  void add_path(const PathSample& path, PathState& state, const PathState& parent) {
     const RegionKind kind = path.node->name->kind;
     std::string name = valid_utf8(text_of(*path.node->name));
-    if (kind == RegionKind::iteration) add_to_loop(loops_[name], path, place.ticks);
-    place.in_branch = view_.filter.in_branch(name, parent.in_branch);
+    if (kind == RegionKind::iteration) add_to_loop(loops_[name], path, state.ticks);
+    state.in_branch = view_.filter.in_branch(name, parent.in_branch);
     // A Caliper loop is a region itself, and is shown once.
     const Name& outer = *path.node->up().name;
     const bool repeats_loop = kind == RegionKind::iteration && outer.kind == RegionKind::loop &&
                               same_text(outer, *path.node->name);
-    place.hidden = repeats_loop || !place.in_branch || !view_.filter.shows(name, kind);
-    place.shown = place.hidden ? parent.shown : index_.find_or_reserve(parent.shown, name);
-    if (place.hidden) return;
+    state.hidden = repeats_loop || !state.in_branch || !view_.filter.shows(name, kind);
+    state.shown = state.hidden ? parent.shown : index_.find_or_reserve(parent.shown, name);
+    if (state.hidden) return;
 
-    if (at(place.shown) == profile_.regions.size()) {
+    if (at(state.shown) == profile_.regions.size()) {
       Region& added = profile_.regions.emplace_back();
       added.name = std::move(name);
       added.parent = parent.shown;
-      added.first_visit = place.shown;
+      added.first_visit = state.shown;
       totals_.emplace_back();
     }
-    Region& region = profile_.regions[at(place.shown)];
+    Region& region = profile_.regions[at(state.shown)];
     region.kind = std::max(region.kind, kind);
     region.open = region.open || path.open_for >= 0;
-    Totals& totals = totals_[at(place.shown)];
-    totals.calls += std::max<std::uint64_t>(path.calls, 1);  // it may have begun before the start
-    totals.lane_inclusive += place.ticks;
-    totals.lane_self += place.ticks;
-    if (parent.shown != no_parent) totals_[at(parent.shown)].lane_self -= place.ticks;
+    Totals& totals = totals_[at(state.shown)];
+    totals.calls += std::max<std::uint64_t>(path.calls, 1);  // It may have begun before the start.
+    totals.lane_inclusive += state.ticks;
+    totals.lane_self += state.ticks;
+    if (parent.shown != no_parent) totals_[at(parent.shown)].lane_self -= state.ticks;
     totals.shortest = std::min(totals.shortest, path.shortest);
     totals.longest = std::max({totals.longest, path.longest, path.open_for});
   }
 
   static void add_to_loop(LoopTotals& loop, const PathSample& path, Ticks ticks) {
     for (const PathNode* outer = &path.node->up(); outer->depth > 0; outer = &outer->up()) {
-      if (outer->name == path.node->name) return;  // the outer iteration has this time already
+      if (outer->name == path.node->name) return;  // The outer iteration includes this time.
     }
     loop.calls += path.calls;
     loop.first = std::min(loop.first, path.node->created);
@@ -237,10 +237,11 @@ class ProfileBuilder {
   }
 
   // An estimate that had to be scaled down was off by at least as much as it lost.
-  double variance_of(const PathSample& path, const Place& place, const ExtraSample& extra) const {
+  double variance_of(const PathSample& path, const PathState& state,
+                     const ExtraSample& extra) const {
     const double shift = sample_bias * context_.region_cost * static_cast<double>(path.calls);
     const double lost =
-        estimate_untimed(path, extra) - static_cast<double>(place.ticks - path.ticks);
+        estimate_untimed(path, extra) - static_cast<double>(state.ticks - path.ticks);
     return std::max(extra.sums.variance, 0.0) + shift * shift + lost * lost;
   }
 
@@ -266,10 +267,10 @@ class ProfileBuilder {
   }
 
   // A rank's time for a path is that of its busiest lane.
-  void close_lane(const std::vector<Place>& places) {
-    for (const Place& place : places) {
-      if (place.shown == no_parent) continue;
-      Totals& totals = totals_[at(place.shown)];
+  void close_lane(const std::vector<PathState>& states) {
+    for (const PathState& state : states) {
+      if (state.shown == no_parent) continue;
+      Totals& totals = totals_[at(state.shown)];
       totals.all_lanes += totals.lane_inclusive;
       totals.inclusive = std::max(totals.inclusive, std::exchange(totals.lane_inclusive, 0));
       totals.self = std::max(totals.self, std::exchange(totals.lane_self, 0));
@@ -279,7 +280,7 @@ class ProfileBuilder {
     }
   }
 
-  // Unfiltered: where a thread is stuck matters whatever the report shows.
+  // The stack is not filtered, because where a thread is stuck matters whatever the report shows.
   void add_stack(const LaneSample& lane, int number) {
     const PathNode* node = lane.paths[lane.innermost].node;
     Stack stack{context_.rank, context_.host, number, std::vector<Frame>(node->depth)};
@@ -320,7 +321,7 @@ class ProfileBuilder {
   const View& view_;
   const RankContext& context_;
   PathIndex index_;
-  std::vector<Totals> totals_;  // parallel to the profile's regions
+  std::vector<Totals> totals_;  // It is parallel to the profile's regions.
   std::map<std::string, LoopTotals> loops_;
   double overhead_ = 0;
   Ticks mpi_ticks_ = 0;

@@ -1,5 +1,5 @@
-// Values as bytes, for messages between ranks. A type takes part by listing its members in a
-// function `fields`. Decoding trusts nothing: bad bytes give an error, never a crash.
+// Encodes values as bytes, for messages between ranks. A type takes part by listing its members in
+// a function `fields`. Decoding checks everything, so bad bytes give an error and never a crash.
 #pragma once
 
 #include <endian.h>
@@ -72,7 +72,7 @@ void fields(Archive& archive, Stack& stack) {
   archive(stack.rank, stack.host, stack.thread, stack.frames);
 }
 
-// Stacks stay behind: a profile that is sent is merged, and a merged one has none.
+// Stacks are not sent, because the receiver merges the profile and a merged profile has none.
 template <class Archive>
 void fields_before_regions(Archive& archive, Profile& p) {
   archive(p.name, p.run_id, p.flush, p.taken_unix_ns, p.world_size, p.ranks, p.missing_ranks,
@@ -95,7 +95,7 @@ void fields(Archive& archive, std::pair<First, Second>& pair) {
   archive(pair.first, pair.second);
 }
 
-// Integers take seven bits a byte, so the many small ones stay small.
+// An integer is encoded with seven bits in each byte, so the many small ones stay small.
 class Encoder {
  public:
   explicit Encoder(int encoding = codec_version) : version(encoding) {}
@@ -113,10 +113,10 @@ class Encoder {
 
  private:
   void put_number(std::uint64_t number) {
-    char* end = bytes_.room_for(10);
+    char* end = bytes_.prepare(10);
     for (; number >= 0x80; number >>= 7U) *end++ = static_cast<char>(number | 0x80U);
     *end++ = static_cast<char>(number);
-    bytes_.keep(end);
+    bytes_.commit(end);
   }
 
   void put(const std::string& text) {
@@ -130,11 +130,11 @@ class Encoder {
     if (!list.empty()) put_elements(list);
   }
 
-  // Long lists are most of a large message, so an element is written with no call.
+  // Long lists are most of a large message, so the encoding of their elements is inlined.
   template <class T>
   [[gnu::noinline, gnu::flatten]] void put_elements(const std::vector<T>& list) {
-    // Seldom too little, which spares the copying.
-    bytes_.room_for(list.size() * sizeof(T) * 3 / 10);
+    // This estimate is seldom too small, so the buffer is seldom copied.
+    bytes_.prepare(list.size() * sizeof(T) * 3 / 10);
     for (const T& element : list) put(element);
   }
 
@@ -154,15 +154,15 @@ class Encoder {
     if constexpr (std::is_same_v<T, double>) {
       std::uint64_t bits = 0;
       std::memcpy(&bits, &value, sizeof bits);
-      put_number(__builtin_bswap64(bits));  // a whole number's low bytes are zero
+      put_number(__builtin_bswap64(bits));  // The low bytes of a whole number are zero.
     } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
       put_number(static_cast<std::uint64_t>(value));
     } else {
-      fields(*this, const_cast<T&>(value));  // one list of members serves both directions
+      fields(*this, const_cast<T&>(value));  // One list of members serves both directions.
     }
   }
 
-  Bytes bytes_;
+  ByteBuffer bytes_;
 };
 
 class Decoder {
@@ -177,8 +177,7 @@ class Decoder {
     (get(values), ...);
   }
 
-  // Reads a list through one `T`, which `visit` sees with each element in turn. Returns the list's
-  // bytes.
+  // Decodes each element of a list into one `T` and passes it to `visit`. Returns the list's bytes.
   template <class T, class Visit>
   std::string_view each(const Visit& visit) {
     const char* const first = next_;
@@ -190,7 +189,7 @@ class Decoder {
     return {first, static_cast<std::size_t>(next_ - first)};
   }
 
-  // Whether all so far was well formed, and nothing is left over.
+  // Returns whether all so far was well formed, and nothing is left over.
   bool finished() const { return ok_ && left() == 0; }
 
  private:
@@ -243,7 +242,7 @@ class Decoder {
     next_ += size;
   }
 
-  // With no call, unless it holds a list or a map that is not empty.
+  // Decodes a value with everything inlined, except for lists and maps that are not empty.
   template <class T>
   [[gnu::noinline, gnu::flatten]] void get_flat(T& value) {
     get(value);
@@ -303,7 +302,7 @@ std::string encode(const Values&... values) {
   return std::move(encoder).take();
 }
 
-// False if `bytes` are not exactly those values.
+// Returns false if `bytes` are not exactly those values.
 template <class... Values>
 [[nodiscard]] bool decode(std::string_view bytes, Values&... values) {
   Decoder decoder{bytes};
@@ -312,40 +311,41 @@ template <class... Values>
 }
 
 template <class HasRankCount>
-bool fits_ranks_of(const Profile& profile, const HasRankCount& part) {
+bool has_valid_rank_count(const Profile& profile, const HasRankCount& part) {
   return part.rank_count > 0 && static_cast<std::size_t>(part.rank_count) <= profile.ranks.size();
 }
 
-inline bool fits_ranks_of(const Profile& profile, const std::map<std::string, Measure>& measures) {
-  for (const auto& measure : measures) {
-    if (!fits_ranks_of(profile, measure.second) || measure.second.rule > Rule::max) return false;
-  }
-  return true;
+inline bool has_valid_rank_count(const Profile& profile,
+                                 const std::map<std::string, Measure>& measures) {
+  return std::all_of(measures.begin(), measures.end(), [&](const auto& entry) {
+    return has_valid_rank_count(profile, entry.second) && entry.second.rule <= Rule::max;
+  });
 }
 
-// Whether a decoded region can stand at that index of that profile.
+// Returns whether a decoded region is valid at that index of that profile.
 inline bool is_sound(const Profile& profile, const Region& region, int index) {
   return region.parent >= no_parent && region.parent < index &&
-         region.kind <= RegionKind::overflow && fits_ranks_of(profile, region) &&
-         fits_ranks_of(profile, region.counters);
+         region.kind <= RegionKind::overflow && has_valid_rank_count(profile, region) &&
+         has_valid_rank_count(profile, region.counters);
 }
 
-// Whether a decoded profile has the shape that the merge and the writers rely on.
+// Returns whether a decoded profile has the shape that the merge and the writers rely on.
 inline bool is_sound(const Profile& profile) {
   const auto rising = [](const std::vector<int>& ranks) {
     return (ranks.empty() || ranks.front() >= 0) &&
            std::adjacent_find(ranks.begin(), ranks.end(), [](int a, int b) { return a >= b; }) ==
                ranks.end();
   };
-  bool sound = !profile.ranks.empty() && rising(profile.ranks) && rising(profile.missing_ranks) &&
-               fits_ranks_of(profile, profile.measures);
+  bool valid = !profile.ranks.empty() && rising(profile.ranks) && rising(profile.missing_ranks) &&
+               has_valid_rank_count(profile, profile.measures);
   for (const Loop& loop : profile.loops) {
-    sound = sound && fits_ranks_of(profile, loop);
-    for (const LoopBlock& block : loop.blocks) sound = sound && fits_ranks_of(profile, block);
+    valid = valid && has_valid_rank_count(profile, loop);
+    for (const LoopBlock& block : loop.blocks)
+      valid = valid && has_valid_rank_count(profile, block);
   }
   int index = 0;
-  for (const Region& region : profile.regions) sound = sound && is_sound(profile, region, index++);
-  return sound;
+  for (const Region& region : profile.regions) valid = valid && is_sound(profile, region, index++);
+  return valid;
 }
 
 }  // namespace ranklap::detail

@@ -1,4 +1,4 @@
-// How far times can be trusted under overhead=.
+// Computes the standard errors of the times that the option overhead estimates.
 #pragma once
 
 #include <cmath>
@@ -11,13 +11,13 @@ namespace ranklap::detail {
 
 inline constexpr double exact_time = -1;
 
-// The standard error of a region's inclusive time, in nanoseconds, or exact_time.
+// Returns the standard error of a region's inclusive time, in nanoseconds, or exact_time.
 inline double inclusive_error(const Region& region) {
   return region.estimated ? static_cast<double>(region.error_ns) : exact_time;
 }
 
-// The same for each region's self time. That is what the children leave of the inclusive time, so
-// it is an estimate as soon as one of them is.
+// Returns the same for each region's self time. Self time is the inclusive time less that of the
+// children, so it is an estimate as soon as one of those is.
 inline std::vector<double> self_errors(const std::vector<Region>& regions) {
   std::vector<double> errors(regions.size());
   for (std::size_t i = 0; i < regions.size(); ++i) {

@@ -1,5 +1,5 @@
-// Which regions a channel shows. A hidden region's time stays with its parent, and its children
-// move up.
+// Decides which regions a channel shows. A hidden region's time stays with its parent, and its
+// children move up.
 #pragma once
 
 #include <regex.h>
@@ -24,7 +24,7 @@ class Pattern {
     if (form_ == Form::regex) compile();
   }
 
-  // Why the pattern cannot be used, or empty.
+  // Returns why the pattern cannot be used, or an empty string if it can.
   const std::string& error() const { return error_; }
 
   bool matches(std::string_view name) const {
@@ -107,19 +107,17 @@ class Pattern {
 using Patterns = std::vector<Pattern>;
 
 inline bool any_matches(const Patterns& patterns, std::string_view name) {
-  for (const Pattern& pattern : patterns) {
-    if (pattern.matches(name)) return true;
-  }
-  return false;
+  return std::any_of(patterns.begin(), patterns.end(),
+                     [&](const Pattern& pattern) { return pattern.matches(name); });
 }
 
 struct Filter {
   Patterns include_regions;
   Patterns exclude_regions;
   Patterns include_branches;
-  Patterns include_mpi;  // these two apply to MPI calls only
+  Patterns include_mpi;  // These two apply only to MPI calls.
   Patterns exclude_mpi;
-  unsigned hidden_kinds = 0;  // one bit for each RegionKind
+  unsigned hidden_kinds = 0;  // It has one bit for each RegionKind.
   bool main_thread_only = false;
 
   void hide(RegionKind kind) { hidden_kinds |= 1U << static_cast<unsigned>(kind); }
@@ -128,12 +126,13 @@ struct Filter {
     return (hidden_kinds >> static_cast<unsigned>(kind) & 1U) != 0;
   }
 
-  // Whether a region lies in a wanted branch, given whether its parent does (false for a root).
+  // Returns whether a region is in an included branch, given whether its parent is (false at a
+  // root).
   bool in_branch(std::string_view name, bool parent_in_branch) const {
     return parent_in_branch || include_branches.empty() || any_matches(include_branches, name);
   }
 
-  // A region is shown if it lies in a wanted branch and passes this. Exclusion wins.
+  // A region is shown if it is in an included branch and passes this. Exclusion beats inclusion.
   bool shows(std::string_view name, RegionKind kind) const {
     const auto passes = [&](const Patterns& include, const Patterns& exclude) {
       return (include.empty() || any_matches(include, name)) && !any_matches(exclude, name);

@@ -1,4 +1,4 @@
-// The last steps to a whole profile, of one rank or of many.
+// Completes a profile, whether it is of one rank or of many.
 #pragma once
 
 #include <algorithm>
@@ -27,12 +27,12 @@ inline void add_problem(std::vector<Problem>& problems, const Problem& problem) 
             [](const Problem& a, const Problem& b) { return a.kind < b.kind; });
 }
 
-inline void describe_whole(Profile& profile, const std::string& key, std::string value) {
+inline void set_common_metadata(Profile& profile, const std::string& key, std::string value) {
   profile.metadata[key] = std::move(value);
   profile.metadata_varies.erase(key);
 }
 
-// Once all is merged: sorts the regions, and describes the whole in the metadata.
+// Sorts the regions and sets the metadata that describes all ranks. Call it after the last merge.
 inline void finish_merge(Profile& profile) {
   sort_regions(profile);
   constexpr std::size_t named_hosts = 8;
@@ -42,8 +42,8 @@ inline void finish_merge(Profile& profile) {
     if (++count <= named_hosts) append(hosts, {count == 1 ? "" : ",", host.first});
   }
   if (count > named_hosts) append(hosts, {" and ", count - named_hosts, " more"});
-  describe_whole(profile, "hosts", hosts);
-  describe_whole(profile, "ranks", std::to_string(profile.ranks.size()));
+  set_common_metadata(profile, "hosts", hosts);
+  set_common_metadata(profile, "ranks", std::to_string(profile.ranks.size()));
 }
 
 }  // namespace ranklap::detail

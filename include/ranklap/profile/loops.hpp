@@ -1,4 +1,4 @@
-// What a profile says about the program's loops (RANKLAP_ITERATION), and how their blocks join.
+// Defines a profile's data about loops (RANKLAP_ITERATION), and how their blocks are joined.
 #pragma once
 
 #include <algorithm>
@@ -11,31 +11,31 @@
 
 namespace ranklap {
 
-// A run of consecutive iterations.
+// A LoopBlock sums a run of consecutive iterations.
 struct LoopBlock {
-  std::int64_t first_index = 0;  // as the program numbered them
+  std::int64_t first_index = 0;  // Indices are as the program numbered them.
   std::int64_t last_index = 0;
   int rank_count = 0;
   Count iterations;
   Spread time_ns;
-  Spread iteration_ns;       // each rank's time in the block over its iterations in it
-  std::uint64_t number = 0;  // it begins this many block sizes after a rank's first iteration
-  Nanoseconds start_ns = 0;  // from the start of recording, on the rank where that is least
+  Spread iteration_ns;       // This is each rank's mean time per iteration in the block.
+  std::uint64_t number = 0;  // The block begins this many block sizes after the first iteration.
+  Nanoseconds start_ns = 0;  // It counts from the start of recording, and is the ranks' minimum.
 };
 
 struct Loop {
   std::string name;
   int rank_count = 0;
   Count iterations;
-  Spread before_ns;               // from the start of recording to the first iteration
-  Spread time_ns;                 // inside the iterations
-  std::vector<LoopBlock> blocks;  // the series over the run, by number; only with loop-report
-  // In iterations, or in nanoseconds if blocks_by_time. 0 if there is no series, and -1 if the
-  // ranks' series did not fit together.
+  Spread before_ns;  // This is the time from the start of recording to the first iteration.
+  Spread time_ns;    // This is the time inside the iterations.
+  std::vector<LoopBlock> blocks;  // Only loop-report fills this series. It is sorted by number.
+  // The size is in iterations, or in nanoseconds if blocks_by_time. It is 0 if there is no series,
+  // and -1 if the ranks' series could not be merged.
   std::int64_t block_size = 0;
   bool blocks_by_time = false;
-  // The series at twice, four times, ... that size, up to a single block. The slowest rank of two
-  // joined blocks cannot be told from the slowest of each, so a merge keeps every size.
+  // These are the series at twice, four times, ... that size, up to a single block. A merge keeps
+  // every size, since the slowest rank of two joined blocks does not follow from that of each.
   std::vector<std::vector<LoopBlock>> coarser = {};
 };
 
@@ -57,18 +57,19 @@ void fields(Archive& archive, Loop& loop) {
           loop.block_size, loop.blocks_by_time, loop.coarser);
 }
 
-// Numbers from a file may be anything, and must not overflow.
+// Adds without undefined overflow, because numbers from a file may be anything.
 template <class Integer>
 void add_wrapping(Integer& into, Integer amount) {
   static_cast<void>(__builtin_add_overflow(into, amount, &into));
 }
 
-// Exact for one rank. For several, min and max are bounds.
+// Computes iteration_ns. It is exact for one rank; for several, min and max are bounds.
 inline void set_iteration_time(LoopBlock& block) {
   const auto each = [](std::int64_t time, std::uint64_t count) {
     return time / static_cast<std::int64_t>(std::clamp<std::uint64_t>(count, 1, INT64_MAX));
   };
-  Spread& result = block.iteration_ns = block.time_ns;
+  block.iteration_ns = block.time_ns;
+  Spread& result = block.iteration_ns;
   result.min = each(result.min, block.iterations.max);
   result.max = each(result.max, block.iterations.min);
   const double count = std::max(static_cast<double>(block.iterations.sum), 1.0);
@@ -76,7 +77,7 @@ inline void set_iteration_time(LoopBlock& block) {
                                      : result.sum / count * block.rank_count;
 }
 
-// The series with blocks of twice the size. Exact for one rank.
+// Returns the series with blocks of twice the size. The result is exact for one rank.
 inline Series doubled(const Series& series) {
   Series result;
   for (const LoopBlock& block : series) {
@@ -99,7 +100,7 @@ inline Series doubled(const Series& series) {
   return result;
 }
 
-// Two series of one block size, from different ranks.
+// Merges two series of one block size, from different ranks.
 inline Series merged_series(const Series& a, const Series& b) {
   Series result;
   std::size_t next = 0;

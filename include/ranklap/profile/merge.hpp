@@ -54,29 +54,29 @@ class RegionMerger {
   void add(const Region& region) {
     // Ranks mostly have the same regions in the same order, and then need no index.
     if (!index_) {
-      if (alike_ < into_.size() && into_[alike_].parent == region.parent &&
-          into_[alike_].name == region.name) {
-        return combine(into_[alike_++], region);
+      if (common_prefix_ < into_.size() && into_[common_prefix_].parent == region.parent &&
+          into_[common_prefix_].name == region.name) {
+        return combine(into_[common_prefix_++], region);
       }
       index_.emplace(into_);
     }
     const auto theirs = static_cast<std::size_t>(region.parent);
-    const bool same_place = region.parent == no_parent || theirs < alike_;
-    const int parent = same_place ? region.parent : later_places_[theirs - alike_];
-    const auto place = static_cast<std::size_t>(
-        later_places_.emplace_back(index_->find_or_reserve(parent, region.name)));
-    if (place < into_.size()) return combine(into_[place], region);
+    const bool same_index = region.parent == no_parent || theirs < common_prefix_;
+    const int parent = same_index ? region.parent : later_indices_[theirs - common_prefix_];
+    const auto target = static_cast<std::size_t>(
+        later_indices_.emplace_back(index_->find_or_reserve(parent, region.name)));
+    if (target < into_.size()) return combine(into_[target], region);
     into_.emplace_back(region).parent = parent;
   }
 
  private:
   std::vector<Region>& into_;
-  std::size_t alike_ = 0;          // the regions at the start of both lists that are the same
-  std::vector<int> later_places_;  // where each of the others has gone
+  std::size_t common_prefix_ = 0;   // This many regions at the start of both lists are the same.
+  std::vector<int> later_indices_;  // This holds the index that each later region was merged into.
   std::optional<PathIndex> index_;
 };
 
-// Each key keeps the value of the lowest rank that has it. Needs the ranks still unmerged.
+// Each key keeps the value of the lowest rank that has it. Call this before merging the ranks.
 inline void merge_metadata(Profile& into, const Profile& from) {
   const auto source = [](const Profile& profile, const std::string& key) {
     const auto varies = profile.metadata_varies.find(key);
@@ -101,7 +101,7 @@ inline void merge_metadata(Profile& into, const Profile& from) {
   }
 }
 
-// The two must not share ranks. A profile with no ranks is the neutral element.
+// The two profiles must not share ranks. Merging a profile with no ranks changes nothing.
 inline void merge_into(Profile& into, const Profile& from) {
   if (from.ranks.empty()) return;
   if (into.ranks.empty()) {

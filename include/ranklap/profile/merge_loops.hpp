@@ -9,7 +9,7 @@
 
 namespace ranklap::detail {
 
-// A loop's series at every size, from its own up to a single block.
+// Returns a loop's series at every size, from its own up to a single block.
 inline std::vector<Series> all_sizes(const Loop& loop) {
   std::vector<Series> sizes{loop.blocks};
   sizes.insert(sizes.end(), loop.coarser.begin(), loop.coarser.end());
@@ -47,7 +47,7 @@ inline void merge_series(Loop& into, const Loop& from) {
     return;
   }
   into.block_size = size;
-  const auto merged_at = [&](std::size_t level) {  // past its last size, a series is one block
+  const auto merged_at = [&](std::size_t level) {  // Past its last size, a series is one block.
     return merged_series(mine[std::min(skip_mine + level, mine.size() - 1)],
                          theirs[std::min(skip_theirs + level, theirs.size() - 1)]);
   };
@@ -58,25 +58,25 @@ inline void merge_series(Loop& into, const Loop& from) {
   }
 }
 
-// The loop of that name in a sorted list. If there is none, it inserts `loop` and returns null.
+// Returns the loop of that name in a sorted list, or inserts `loop` and returns null.
 inline Loop* find_or_insert(std::vector<Loop>& loops, const Loop& loop) {
-  const auto place = std::find_if(loops.begin(), loops.end(),
+  const auto found = std::find_if(loops.begin(), loops.end(),
                                   [&](const Loop& mine) { return mine.name >= loop.name; });
-  if (place != loops.end() && place->name == loop.name) return &*place;
-  loops.insert(place, loop);
+  if (found != loops.end() && found->name == loop.name) return &*found;
+  loops.insert(found, loop);
   return nullptr;
 }
 
 // Both lists are sorted by name, and come from different ranks. Order and grouping do not matter.
 inline void merge_loops(std::vector<Loop>& into, const std::vector<Loop>& from) {
   for (const Loop& loop : from) {
-    Loop* const place = find_or_insert(into, loop);
-    if (place == nullptr) continue;
-    add_wrapping(place->rank_count, loop.rank_count);
-    combine(place->iterations, loop.iterations);
-    combine(place->before_ns, loop.before_ns);
-    combine(place->time_ns, loop.time_ns);
-    merge_series(*place, loop);
+    Loop* const found = find_or_insert(into, loop);
+    if (found == nullptr) continue;
+    add_wrapping(found->rank_count, loop.rank_count);
+    combine(found->iterations, loop.iterations);
+    combine(found->before_ns, loop.before_ns);
+    combine(found->time_ns, loop.time_ns);
+    merge_series(*found, loop);
   }
 }
 

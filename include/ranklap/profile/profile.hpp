@@ -1,5 +1,5 @@
-// The numbers as a plain value: one type for one rank or many. docs/profile-format.md says what
-// each field means. All text is valid UTF-8, and all ranks are world ranks.
+// A Profile holds the results of one rank or many as a plain value. docs/profile-format.md says
+// what each field means. All text is valid UTF-8, and all ranks are world ranks.
 #pragma once
 
 #include <array>
@@ -27,7 +27,7 @@ struct RankTime {
 
 struct Region {
   std::string name;
-  int parent = no_parent;  // an index into Profile::regions; parents come first
+  int parent = no_parent;  // This is an index into Profile::regions. Parents come first.
   RegionKind kind = RegionKind::region;
   int rank_count = 0;
   bool open = false;
@@ -35,60 +35,63 @@ struct Region {
   Count calls;
   Spread inclusive_ns;
   Spread self_ns;
-  Nanoseconds call_min_ns = 0;  // one call, on any rank and thread
+  Nanoseconds call_min_ns = 0;  // These two are of one call, on any rank and thread.
   Nanoseconds call_max_ns = 0;
-  double call_sum_ns = 0;    // all calls of all threads, so that call_sum_ns / calls.sum is a mean
-  Nanoseconds error_ns = 0;  // the largest standard error of any rank's estimated time
-  // The lowest rank that entered the path, and the path's place in that rank's order of first
-  // visits. Siblings sort by these, which makes the order independent of how ranks were merged.
+  // It covers all calls of all threads, so dividing by calls.sum is a mean.
+  double call_sum_ns = 0;
+  Nanoseconds error_ns = 0;  // This is the largest standard error of any rank's estimated time.
+  // These are the lowest rank that entered the path, and the path's position in that rank's order
+  // of first visits. Siblings sort by them, so their order does not depend on how ranks were
+  // merged.
   int first_rank = 0;
   int first_visit = 0;
   std::map<std::string, Measure> counters;
-  std::vector<RankTime> per_rank;  // sorted by rank; only with the option per_rank
+  std::vector<RankTime> per_rank;  // Only the option per_rank fills this. It is sorted by rank.
 };
 
 struct Problem {
   std::string kind;
   std::uint64_t count = 0;
-  std::string message;  // the first one, from the lowest rank
+  std::string message;  // This is the first message of the lowest rank.
   int rank = 0;
 };
 
 struct Frame {
   std::string name;
   Nanoseconds open_ns = 0;
-  std::string detail;  // such as a pending MPI call's peer and tag
+  std::string detail;  // An example is a pending MPI call's peer and tag.
 };
 
 struct Stack {
   int rank = 0;
   std::string host;
   int thread = 0;
-  std::vector<Frame> frames;  // outermost first
+  std::vector<Frame> frames;  // The outermost frame comes first.
 };
 
 struct Profile {
   std::string name;
   std::string run_id;
   std::int64_t flush = 0;
-  std::int64_t taken_unix_ns = 0;  // of two profiles of the same ranks, tells the later
+  std::int64_t taken_unix_ns = 0;  // It tells which of two profiles of the same ranks is later.
   int world_size = 1;
-  std::string reason;      // why it was saved unasked: "stall", "checkpoint", "SIGTERM", ...
-  std::vector<int> ranks;  // sorted, as are the next two
+  std::string reason;      // It says why ranklap saved it by itself: "stall", "SIGTERM", ...
+  std::vector<int> ranks;  // These three lists of ranks are sorted.
   std::vector<int> missing_ranks;
   std::map<std::string, std::vector<int>> hosts;
-  Spread wall_ns;      // how long each rank recorded
-  Spread overhead_ns;  // ranklap's estimate of its own cost, on each rank's busiest thread
-  Nanoseconds region_cost_ns = 0;  // what timing one call costs, on the rank where it costs most
+  Spread wall_ns;      // This is how long each rank recorded.
+  Spread overhead_ns;  // This estimates ranklap's own cost on each rank's busiest thread.
+  Nanoseconds region_cost_ns = 0;  // This is the highest cost of timing one call on any rank.
   std::map<std::string, std::string> metadata;
-  std::map<std::string, int> metadata_varies;  // keys the ranks disagree on: whose value is kept
-  std::map<std::string, Measure> measures;     // one number a rank, such as peak memory
-  std::vector<Problem> problems;               // sorted by kind
-  std::vector<Stack> stacks;                   // only in a one-rank profile
-  std::vector<Loop> loops;                     // sorted by name
+  // For each key that the ranks disagree on, this gives the rank whose value is kept.
+  std::map<std::string, int> metadata_varies;
+  std::map<std::string, Measure> measures;  // Each has one number per rank, such as peak memory.
+  std::vector<Problem> problems;            // They are sorted by kind.
+  std::vector<Stack> stacks;                // Only a profile of one rank has stacks.
+  std::vector<Loop> loops;                  // They are sorted by name.
   std::vector<Region> regions;
 
-  // The region at a path such as {"main", "solve"}, or null.
+  // Returns the region at a path such as {"main", "solve"}, or null.
   const Region* find(std::initializer_list<std::string_view> path) const {
     const Region* found = nullptr;
     int parent = no_parent;
@@ -120,7 +123,7 @@ struct Profile {
 
 namespace detail {
 
-// Indexed by RegionKind.
+// This array is indexed by RegionKind.
 inline constexpr std::array<std::string_view, 8> region_kind_names = {
     "region", "iteration", "loop", "phase", "mpi", "kokkos", "nvtx", "overflow"};
 

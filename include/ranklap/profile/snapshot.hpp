@@ -1,5 +1,6 @@
-// A copy of the lanes' numbers, taken while their threads go on recording, and the sum of such
-// copies over the stretches between a manager's start and stop.
+// A snapshot is a copy of the lanes' numbers, taken while their threads go on recording. Snapshots
+// are subtracted and added to give the totals of the intervals between a manager's starts and
+// stops.
 #pragma once
 
 #include <algorithm>
@@ -15,12 +16,13 @@
 namespace ranklap::detail {
 
 struct PathSample {
-  const PathNode* node = nullptr;  // only its fixed parts are read later: name, parent, created
+  const PathNode* node = nullptr;  // Later code reads only its name, parent and creation time.
   std::uint64_t calls = 0;
   Ticks ticks = 0;
   Ticks shortest = INT64_MAX;
   Ticks longest = 0;
-  Ticks open_for = -1;  // negative if it is not open; 0 if the open call is not being timed
+  // It is negative if the path is not open, and 0 if the open call is untimed.
+  Ticks open_for = -1;
 };
 
 struct ExtraSample {
@@ -30,20 +32,19 @@ struct ExtraSample {
 };
 
 struct LaneSample {
-  std::vector<PathSample> paths;  // by PathNode::index; the first is the root's, and empty
+  std::vector<PathSample> paths;  // It is indexed by PathNode::index. The root's sample is empty.
   std::map<std::uint32_t, ExtraSample> extras;
-  std::uint32_t innermost = 0;  // the index of the innermost open path
+  std::uint32_t innermost = 0;  // This is the index of the innermost open path.
   std::string note;
 };
 
 struct Snapshot {
-  std::vector<LaneSample> lanes;  // by ThreadLane::number
-  std::map<const ProblemList::Entry*, std::uint64_t>
-      problems{};   // the recorder's, with their counts
-  Ticks ticks = 0;  // the moment; in a sum of stretches, their length
+  std::vector<LaneSample> lanes;  // It is indexed by ThreadLane::number.
+  std::map<const ProblemList::Entry*, std::uint64_t> problems{};  // It counts each problem.
+  Ticks ticks = 0;  // This is when it was taken, or in a sum of intervals their total length.
 };
 
-// What reports are made from. The clock is measured once for all of them, so that they agree.
+// Reports are made from this. The clock is measured once for all of them, so that they agree.
 struct Recorded : Snapshot {
   Recorded(Snapshot snapshot, const Clock& clock)
       : Snapshot(std::move(snapshot)),
@@ -54,14 +55,13 @@ struct Recorded : Snapshot {
   double read_cost;
 };
 
-// The shortest and longest call, and a metric's maximum, cannot be subtracted as sums can. So at
-// each edge of a stretch they are taken out of the nodes, and given to every stretch that is
-// running.
+// The shortest and longest call, and a metric's maximum, cannot be subtracted as sums can. So when
+// an interval starts or ends, they are taken out of the nodes and given to every running interval.
 enum class Extremes { leave, take };
 
 inline PathSample sample_path(PathNode& node, const Clock& clock, Extremes extremes) {
   PathSample path{&node, relaxed(node.calls), relaxed(node.balance)};
-  // Only an open call makes the balance as low as minus the clock's first reading.
+  // An open call has subtracted its start time from the total. Nothing else makes it this low.
   const bool timed_open = path.ticks < -clock.origin() / 2;
   if (timed_open) {
     const Ticks now = clock.now();
@@ -71,7 +71,7 @@ inline PathSample sample_path(PathNode& node, const Clock& clock, Extremes extre
     path.open_for = 0;
   }
   path.ticks = std::max<Ticks>(path.ticks, 0);
-  // Racing with the owner's update can put a call that ends at the edge on the wrong side of it.
+  // A race with the owner can count a call that ends just now in the neighbouring interval.
   const bool take = extremes == Extremes::take;
   path.shortest = take ? __atomic_exchange_n(&node.shortest, INT64_MAX, __ATOMIC_RELAXED)
                        : relaxed(node.shortest);
@@ -108,7 +108,7 @@ inline LaneSample sample_lane(const ThreadLane& lane, const Clock& clock, Extrem
   return sample;
 }
 
-// Takes no lock.
+// Copies all lanes without taking a lock.
 inline Snapshot take_snapshot(const Recorder& recorder, Extremes extremes = Extremes::leave) {
   const ThreadLane* const newest = recorder.lanes();
   Snapshot snapshot{std::vector<LaneSample>(numbers_up_to(newest))};
@@ -133,7 +133,7 @@ struct Progress {
   }
 };
 
-// Changes whenever a thread enters or leaves a region, at no cost to that thread.
+// Returns a value that changes whenever a thread enters or leaves a region, at no cost to it.
 inline Progress progress_of(const Recorder& recorder) {
   Progress progress;
   for (ThreadLane* lane = recorder.lanes(); lane != nullptr; lane = lane->next) {
@@ -147,7 +147,7 @@ inline Progress progress_of(const Recorder& recorder) {
   return progress;
 }
 
-// Nobody knows when an untimed call began, but it has been open for as long as nothing has moved.
+// An untimed call has no start time, but it has been open at least since the last progress.
 inline void count_untimed_calls_as_open_for(Snapshot& snapshot, Ticks idle) {
   for (LaneSample& lane : snapshot.lanes) {
     for (PathSample& path : lane.paths) {
@@ -158,9 +158,9 @@ inline void count_untimed_calls_as_open_for(Snapshot& snapshot, Ticks idle) {
   }
 }
 
-// `sign` is +1 or -1.
+// Adds the samples and metrics of `from` if `sign` is +1, and subtracts them if it is -1.
 inline void add_extras(LaneSample& into, const LaneSample& from, int sign) {
-  const auto factor = static_cast<std::uint64_t>(sign);  // it wraps to the same result
+  const auto factor = static_cast<std::uint64_t>(sign);  // Unsigned wrapping makes -1 subtract.
   for (auto& [index, extra] : into.extras) {
     const auto found = from.extras.find(index);
     if (found == from.extras.end()) continue;
@@ -180,11 +180,11 @@ inline void add_extras(LaneSample& into, const LaneSample& from, int sign) {
 inline void keep_since(Snapshot& now, const Snapshot& earlier) {
   for (std::size_t number = 0; number < earlier.lanes.size(); ++number) {
     LaneSample& lane = now.lanes[number];
-    PathSample* path = lane.paths.data();
-    for (const PathSample& before : earlier.lanes[number].paths) {
-      path->calls -= before.calls;
-      path->ticks = std::max<Ticks>(path->ticks - before.ticks, 0);
-      ++path;
+    const std::vector<PathSample>& before = earlier.lanes[number].paths;
+    for (std::size_t i = 0; i < before.size(); ++i) {
+      PathSample& path = lane.paths[i];
+      path.calls -= before[i].calls;
+      path.ticks = std::max<Ticks>(path.ticks - before[i].ticks, 0);
     }
     add_extras(lane, earlier.lanes[number], -1);
   }
@@ -192,22 +192,22 @@ inline void keep_since(Snapshot& now, const Snapshot& earlier) {
   now.ticks -= earlier.ticks;
 }
 
-// Adds to a stretch the sum of those before it.
-inline void add_earlier(Snapshot& stretch, const Snapshot& earlier) {
+// Adds the sum of the earlier intervals to `interval`.
+inline void add_earlier(Snapshot& interval, const Snapshot& earlier) {
   for (std::size_t number = 0; number < earlier.lanes.size(); ++number) {
-    LaneSample& lane = stretch.lanes[number];
-    PathSample* path = lane.paths.data();
-    for (const PathSample& before : earlier.lanes[number].paths) {
-      path->calls += before.calls;
-      path->ticks += before.ticks;
-      path->shortest = std::min(path->shortest, before.shortest);
-      path->longest = std::max(path->longest, before.longest);
-      ++path;
+    LaneSample& lane = interval.lanes[number];
+    const std::vector<PathSample>& before = earlier.lanes[number].paths;
+    for (std::size_t i = 0; i < before.size(); ++i) {
+      PathSample& path = lane.paths[i];
+      path.calls += before[i].calls;
+      path.ticks += before[i].ticks;
+      path.shortest = std::min(path.shortest, before[i].shortest);
+      path.longest = std::max(path.longest, before[i].longest);
     }
     add_extras(lane, earlier.lanes[number], +1);
   }
-  for (const auto& [entry, count] : earlier.problems) stretch.problems[entry] += count;
-  stretch.ticks += earlier.ticks;
+  for (const auto& [entry, count] : earlier.problems) interval.problems[entry] += count;
+  interval.ticks += earlier.ticks;
 }
 
 }  // namespace ranklap::detail

@@ -1,4 +1,4 @@
-// How one number is spread over ranks, and how two such spreads combine.
+// Defines the minimum, maximum and sum of a number over ranks, and how two of them combine.
 #pragma once
 
 #include <algorithm>
@@ -21,7 +21,7 @@ struct Count {
 struct Spread {
   std::int64_t min = 0;
   std::int64_t max = 0;
-  double sum = 0;  // 100,000 ranks overflow 64 bits of nanoseconds in a day
+  double sum = 0;  // It is a double because 100,000 ranks overflow 64 bits of nanoseconds in a day.
   int min_rank = 0;
   int max_rank = 0;
 };
@@ -39,7 +39,7 @@ struct Measure {
   std::string unit;  // "count", "bytes", "ns" or "ppm" (a share, in parts per million)
   int rank_count = 0;
   Spread value;
-  std::vector<std::pair<int, std::int64_t>> per_rank;  // sorted by rank; usually empty
+  std::vector<std::pair<int, std::int64_t>> per_rank;  // It is sorted by rank, and usually empty.
   Rule rule = Rule::sum;
 };
 
@@ -55,7 +55,7 @@ inline Measure measure_of(std::string unit, std::int64_t value, int rank, Rule r
   return {std::move(unit), 1, spread_of(value, rank), {}, rule};
 }
 
-// The same, but each rank's value survives the merge.
+// This is like measure_of(), but each rank's own value is kept in a merge.
 inline Measure rank_measure(std::string unit, std::int64_t value, int rank, Rule rule = Rule::max) {
   return {std::move(unit), 1, spread_of(value, rank), {{rank, value}}, rule};
 }

@@ -1,8 +1,9 @@
-// A profile's flat list of regions, seen as a tree: look-up by path, and depth-first order.
+// Treats a profile's flat list of regions as a tree, for look-up by path and depth-first order.
 #pragma once
 
 #include <algorithm>
 #include <cstddef>
+#include <numeric>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -30,7 +31,7 @@ class PathIndex {
     }
   }
 
-  // The index of that region. If there is none, it is regions.size(), and the caller appends it.
+  // Returns the region's index. If it is new, that is regions.size(), and the caller appends it.
   int find_or_reserve(int parent, std::string_view name) {
     if (2 * regions_.size() >= slots_.size()) reserve(2 * regions_.size());
     Slot& slot = slot_of(parent, name);
@@ -38,13 +39,13 @@ class PathIndex {
     return slot.region;
   }
 
-  // The index of that region, or no_parent.
+  // Returns the index of that region, or no_parent.
   int find(int parent, std::string_view name) { return slot_of(parent, name).region; }
 
  private:
   struct Slot {
     int region = no_parent;
-    std::uint32_t hash = 0;  // spares a look at the region, which is likely a cache miss
+    std::uint32_t hash = 0;  // Comparing it first avoids reading the region, a likely cache miss.
   };
 
   Slot& slot_of(int parent, std::string_view name) {
@@ -52,7 +53,10 @@ class PathIndex {
                                static_cast<std::uint32_t>(parent) * 0x9e3779b9U;
     for (std::size_t at = hash;; ++at) {
       Slot& slot = slots_[at & (slots_.size() - 1)];
-      if (slot.region == no_parent) return slot = {no_parent, hash};
+      if (slot.region == no_parent) {
+        slot.hash = hash;
+        return slot;
+      }
       if (slot.hash != hash) continue;
       const Region& region = regions_[static_cast<std::size_t>(slot.region)];
       if (region.parent == parent && region.name == name) return slot;
@@ -70,7 +74,7 @@ struct TreeRow {
   std::size_t depth;
 };
 
-// Every region once, each parent directly before its descendants.
+// Lists every region once, with each parent directly before its descendants.
 inline std::vector<TreeRow> depth_first(const std::vector<Region>& regions, SiblingOrder order) {
   const auto before = [&](std::size_t left, std::size_t right) {
     const Region& a = regions[left];
@@ -81,50 +85,51 @@ inline std::vector<TreeRow> depth_first(const std::vector<Region>& regions, Sibl
     if (a.first_rank != b.first_rank) return a.first_rank < b.first_rank;
     return a.first_visit != b.first_visit ? a.first_visit < b.first_visit : left < right;
   };
-  // Family f holds the children of region f - 1, at children[begin[f]] up to children[begin[f+1]].
-  const auto family = [&](std::size_t i) {
+  // Group g holds the children of region g - 1, from children[begin[g]] to children[begin[g + 1]].
+  const auto group_of = [&](std::size_t i) {
     return static_cast<std::size_t>(regions[i].parent) + 1;
   };
   std::vector<std::size_t> begin(regions.size() + 3);
-  for (std::size_t i = 0; i < regions.size(); ++i) ++begin[family(i) + 2];
-  for (std::size_t f = 1; f < begin.size(); ++f) begin[f] += begin[f - 1];
+  for (std::size_t i = 0; i < regions.size(); ++i) ++begin[group_of(i) + 2];
+  std::partial_sum(begin.begin(), begin.end(), begin.begin());
   std::vector<std::size_t> children(regions.size());
-  for (std::size_t i = 0; i < regions.size(); ++i) children[begin[family(i) + 1]++] = i;
+  for (std::size_t i = 0; i < regions.size(); ++i) children[begin[group_of(i) + 1]++] = i;
 
-  // The rows still to be placed wait at the far end, the next one first.
+  // The unfilled end of `rows` serves as the stack of rows that are still to be visited.
   std::vector<TreeRow> rows(regions.size());
-  std::size_t waiting = rows.size();
-  for (std::size_t placed = 0, f = 0, depth = 0; placed < rows.size(); ++placed) {
-    std::size_t* const first = children.data() + begin[f];
-    std::size_t size = begin[f + 1] - begin[f];
+  std::size_t stack_top = rows.size();
+  for (std::size_t placed = 0, g = 0, depth = 0; placed < rows.size(); ++placed) {
+    std::size_t* const first = children.data() + begin[g];
+    std::size_t size = begin[g + 1] - begin[g];
     if (!std::is_sorted(first, first + size, before)) std::sort(first, first + size, before);
-    while (size > 0) rows[--waiting] = {first[--size], depth};
-    const TreeRow row = rows[placed] = rows[waiting++];
-    f = row.region + 1;
+    while (size > 0) rows[--stack_top] = {first[--size], depth};
+    const TreeRow row = rows[stack_top++];
+    rows[placed] = row;
+    g = row.region + 1;
     depth = row.depth + 1;
   }
   return rows;
 }
 
-// Puts the regions in depth-first order of first visit: the same however ranks were merged.
+// Puts the regions in depth-first order of first visit, which does not depend on the merge order.
 inline void sort_regions(Profile& profile) {
   std::vector<Region>& regions = profile.regions;
   const std::vector<TreeRow> rows = depth_first(regions, SiblingOrder::as_visited);
-  std::vector<std::size_t> place(regions.size());
+  std::vector<std::size_t> new_index(regions.size());
   bool in_order = true;
   for (std::size_t i = 0; i < rows.size(); ++i) {
-    place[rows[i].region] = i;
+    new_index[rows[i].region] = i;
     in_order = in_order && rows[i].region == i;
   }
   if (in_order) return;
   for (Region& region : regions) {
     if (region.parent == no_parent) continue;
-    region.parent = static_cast<int>(place[static_cast<std::size_t>(region.parent)]);
+    region.parent = static_cast<int>(new_index[static_cast<std::size_t>(region.parent)]);
   }
   for (std::size_t i = 0; i < regions.size(); ++i) {
-    while (place[i] != i) {
-      std::swap(regions[i], regions[place[i]]);
-      std::swap(place[i], place[place[i]]);
+    while (new_index[i] != i) {
+      std::swap(regions[i], regions[new_index[i]]);
+      std::swap(new_index[i], new_index[new_index[i]]);
     }
   }
 }

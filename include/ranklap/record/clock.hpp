@@ -14,10 +14,10 @@
 
 namespace ranklap::detail {
 
-// Whether the counter runs at one rate, and alike on all cores.
+// Returns whether the processor's counter runs at a constant rate, and alike on all cores.
 inline bool counter_is_trusted() noexcept {
 #if defined(__x86_64__)
-  std::uint32_t leaf = 0x80000007;  // every x86-64 processor has it
+  std::uint32_t leaf = 0x80000007;  // Every x86-64 processor has this leaf.
   std::uint32_t features = 0;
   __asm__("cpuid" : "+a"(leaf), "=d"(features) : : "rbx", "rcx");
   const bool invariant = (features >> 8U & 1U) != 0;
@@ -31,7 +31,7 @@ inline bool counter_is_trusted() noexcept {
   return invariant &&
          (size <= 0 || std::string_view{sources.data()}.find("tsc") != std::string_view::npos);
 #elif defined(__aarch64__)
-  return true;  // the architecture guarantees it
+  return true;  // The architecture guarantees it.
 #else
   return false;
 #endif
@@ -46,11 +46,11 @@ class Clock {
 
   Ticks now() const noexcept { return uses_counter_ ? read_counter() : steady_ns(); }
 
-  // When the clock was made: no region starts before it.
+  // Returns when the clock was made. No region starts before that.
   Ticks origin() const noexcept { return origin_.ticks; }
 
-  // The rate from start-up until now. It needs no sleep, and its error, some tens of nanoseconds
-  // over the whole run, is no more than that in any time that it converts.
+  // Returns the rate from start-up until now, which needs no sleep to measure. Its error adds at
+  // most some tens of nanoseconds to any time that it converts.
   double ns_per_tick() const noexcept {
     if (!uses_counter_) return 1;
     const Reading end = read_both();
@@ -58,7 +58,7 @@ class Clock {
            static_cast<double>(std::max<Ticks>(end.ticks - origin_.ticks, 1));
   }
 
-  // The ticks that one read takes.
+  // Returns the ticks that one read takes.
   double read_cost() const noexcept {
     constexpr int reads = 64;
     Ticks best = INT64_MAX;
@@ -85,7 +85,7 @@ class Clock {
     std::int64_t ns;
   };
 
-  // Both clocks at one moment: of a few tries, the one least interrupted.
+  // Reads both clocks at one moment. Of a few attempts, it returns the least interrupted.
   Reading read_both() const noexcept {
     Reading best{};
     Ticks best_gap = INT64_MAX;

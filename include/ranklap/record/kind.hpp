@@ -1,4 +1,4 @@
-// Where a region came from. Channels use it to leave out what they were not asked for.
+// RegionKind says where a region came from. Channels use it to leave out what was not asked for.
 #pragma once
 
 #include <ranklap/base/release.hpp>

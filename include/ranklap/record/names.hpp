@@ -1,4 +1,4 @@
-// The process's one copy of each name.
+// Interns names, so that the process has one copy of each.
 #pragma once
 
 #include <cstdint>
@@ -17,10 +17,10 @@ inline std::uint32_t hash_of(const Label& label) noexcept {
   return static_cast<std::uint32_t>(std::hash<std::string_view>{}(text_of(label)));
 }
 
-// What a Name really is. Its text is followed by a NUL.
+// Every Name is in fact a StoredName. Its text is followed by a NUL.
 struct StoredName : Name {
   std::uint32_t text_hash;
-  std::uint32_t id;  // names are numbered from 0, for sinks that keep something for each
+  std::uint32_t id;  // Names are numbered from 0, for sinks that keep a record for each.
   StoredName* chain;
 
   std::size_t hash() const noexcept { return text_hash; }
@@ -32,7 +32,7 @@ inline const StoredName& stored(const Name& name) noexcept {
 
 class Names {
  public:
-  // Null if memory has run out.
+  // Returns the stored copy of the label, or null if memory has run out.
   const StoredName* intern(const Label& label) noexcept {
     const std::uint32_t hash = hash_of(label);
     const std::lock_guard<std::mutex> lock{mutex_};

@@ -1,4 +1,5 @@
-// Who wants recording, and the gate that follows from that.
+// Tracks the users of the timers and the sinks, and derives from them the gate: the word of flags
+// that every annotation reads to learn whether and how to record.
 #pragma once
 
 #include <algorithm>
@@ -17,15 +18,15 @@ class RecordingControl {
 
   const unsigned& gate() const noexcept { return gate_; }
 
-  // Null if there is none. Acquire: the set and its sinks were built before it was stored.
+  // Returns null if there are no sinks. The acquire makes the set and its sinks visible.
   const SinkSet* sinks() const noexcept { return sinks_.load(std::memory_order_acquire); }
 
-  // Relaxed: a stale or mixed policy only shifts which calls are timed.
+  // The loads are relaxed, because a stale or mixed policy only changes which calls are timed.
   SamplingPolicy sampling() const noexcept {
     return {share_.load(std::memory_order_relaxed), read_cost_.load(std::memory_order_relaxed)};
   }
 
-  // +1 for each user of the timers, -1 when it is done.
+  // A user of the timers passes +1 when it starts, and -1 when it is done.
   void change_timer_users(int change) {
     const std::lock_guard<std::mutex> lock{mutex_};
     timer_users_ += change;
@@ -39,7 +40,7 @@ class RecordingControl {
     update_gate();
   }
 
-  // False if max_sinks are subscribed already.
+  // Returns false if max_sinks are subscribed already.
   bool subscribe(Sink& sink) {
     const std::lock_guard<std::mutex> lock{mutex_};
     SinkSet set = without(sink);
@@ -54,7 +55,7 @@ class RecordingControl {
     publish(without(sink));
   }
 
-  // For a forked child, which has one thread, and whose locks may be held by threads it lacks.
+  // Stops recording permanently. It takes no lock, because in a forked child none may be free.
   void close_for_good() noexcept {
     closed_ = true;
     set_relaxed(gate_, 0U);

@@ -1,5 +1,5 @@
-// overhead=: decides which calls of one path are timed, and keeps what scales them up.
-// Each call is timed with a probability, independently, so no period in the program can lock on.
+// Implements the option overhead: it decides which calls of one path are timed, and estimates the
+// rest. Each call is chosen at random, so the samples cannot lock on to a period in the program.
 #pragma once
 
 #include <algorithm>
@@ -13,42 +13,43 @@
 namespace ranklap::detail {
 
 struct SamplingPolicy {
-  double share = 0;      // of a path's own time that timing it may cost
-  double read_cost = 0;  // ticks
+  double share = 0;      // Timing a path may cost this share of the path's own time.
+  double read_cost = 0;  // This is the cost of one clock read, in ticks.
 };
 
-// Sums over the whole run, so that the difference of two snapshots describes the time between.
+// These sums cover the whole run, so the difference of two snapshots describes the time between.
 struct SampleSums {
-  double weight = 0;    // the untimed calls that the timed ones stand for
-  double ticks = 0;     // their time
-  double variance = 0;  // of `ticks`
+  double weight = 0;    // This is the number of untimed calls that the timed ones stand for.
+  double ticks = 0;     // This is their estimated time.
+  double variance = 0;  // This is the variance of `ticks`.
 };
 
 class Sampler {
  public:
-  // Takes in a timed call, less the clock read in it, and returns how many of the next ones to
-  // leave untimed.
+  // Records a timed call, whose length `took` excludes the clock read in it. Returns how many of
+  // the next calls to leave untimed.
   std::uint32_t record(Ticks start, Ticks took, std::uint64_t calls,
                        const SamplingPolicy& policy) noexcept {
     double ticks = std::max(static_cast<double>(took), 0.0);
-    const double usual = 8 * longest_.back() + 4 * policy.read_cost;
-    const bool accident = ticks > usual && calls > longest_.size();
+    const double outlier_limit = 8 * longest_.back() + 4 * policy.read_cost;
+    const bool is_outlier = ticks > outlier_limit && calls > longest_.size();
     note_length(ticks);
-    if (accident) {
+    if (is_outlier) {
       // Perhaps the thread was descheduled, which says nothing about other calls. But if the path
       // has become slow, the calls since the last timed one took as long, and their span shows it.
       const double span = static_cast<double>(start - last_end_) / std::max(skipped_, 1U);
-      ticks = std::clamp(skipped_ == 0 ? 0 : span, usual, ticks);
+      ticks = std::clamp(skipped_ == 0 ? 0 : span, outlier_limit, ticks);
     }
     last_end_ = start + took;
     add(ticks);
 
     // Where all calls are timed, deciding so anew for each would cost more than the timing.
-    if (stands_for_ <= 1 && calls % 64 != 0) return 0;
-    const double chance = accident ? 1 : chance_for(calls, policy);
-    stands_for_ = 1 / chance;
-    skipped_ =
-        chance >= 1 ? 0 : static_cast<std::uint32_t>(std::log(uniform()) / std::log1p(-chance));
+    if (sample_weight_ <= 1 && calls % 64 != 0) return 0;
+    const double probability = is_outlier ? 1 : probability_for(calls, policy);
+    sample_weight_ = 1 / probability;
+    skipped_ = probability >= 1
+                   ? 0
+                   : static_cast<std::uint32_t>(std::log(uniform()) / std::log1p(-probability));
     return skipped_;
   }
 
@@ -58,12 +59,12 @@ class Sampler {
   }
 
  private:
-  // A mode that is rare but slow must have had the chance to show before any call goes untimed.
+  // A rare but slow kind of call must have had the chance to show before any call goes untimed.
   static constexpr double always_timed = 8192;
   static constexpr double target_error = 0.01;
-  static constexpr double least_chance = 1.0 / 512;
+  static constexpr double min_probability = 1.0 / 512;
 
-  // A length stops being an accident once three calls have come near it.
+  // Keeps the three longest calls. A length is no outlier once three calls have come near it.
   void note_length(double ticks) noexcept {
     for (double& longer : longest_) {
       if (ticks > longer) std::swap(ticks, longer);
@@ -71,47 +72,47 @@ class Sampler {
   }
 
   void add(double ticks) noexcept {
-    count_ += stands_for_;
-    sum_ += stands_for_ * ticks;
-    squares_ += stands_for_ * ticks * ticks;
-    if (stands_for_ <= 1) return;
+    count_ += sample_weight_;
+    sum_ += sample_weight_ * ticks;
+    squares_ += sample_weight_ * ticks * ticks;
+    if (sample_weight_ <= 1) return;
     const auto increase = [](std::atomic<double>& total, double by) {
       total.store(total.load(std::memory_order_relaxed) + by, std::memory_order_relaxed);
     };
-    const double others = stands_for_ - 1;
+    const double others = sample_weight_ - 1;
     const double deviation = ticks - sum_ / count_;
     increase(weight_, others);
     increase(ticks_, others * ticks);
-    increase(variance_, stands_for_ * others * deviation * deviation);
+    increase(variance_, sample_weight_ * others * deviation * deviation);
   }
 
-  // The budget sets the chance, unless the calls vary so much that the estimate needs more.
-  double chance_for(std::uint64_t calls, const SamplingPolicy& policy) const noexcept {
+  // Returns the probability of timing a call. The budget sets it, unless accuracy needs more.
+  double probability_for(std::uint64_t calls, const SamplingPolicy& policy) const noexcept {
     const auto seen = static_cast<double>(calls);
     const double cost = 2 * policy.read_cost;
     if (seen <= always_timed || policy.share * sum_ >= cost * count_) return 1;
     const double mean = std::max(sum_ / count_, policy.read_cost);
     const double relative_variance = squares_ / count_ / (mean * mean) - 1;
     const double for_accuracy = relative_variance / (target_error * target_error);
-    return std::min(1.0, std::max({policy.share * mean / cost, least_chance,
+    return std::min(1.0, std::max({policy.share * mean / cost, min_probability,
                                    std::max(always_timed, for_accuracy) / seen}));
   }
 
-  // In (0, 1], from the top bits of a linear congruential generator.
+  // Returns a random number in (0, 1], from the top bits of a linear congruential generator.
   double uniform() noexcept {
     random_ = random_ * 6364136223846793005U + static_cast<std::uint64_t>(last_end_ | 1);
     return static_cast<double>((random_ >> 11U) + 1) * 0x1p-53;
   }
 
-  double stands_for_ = 1;  // 1 / the chance that the next timed call had
-  double count_ = 0;       // these three estimate all calls, timed or not
+  double sample_weight_ = 1;  // This is 1 / the probability of the next timed call.
+  double count_ = 0;          // These three estimate all calls, timed or not.
   double sum_ = 0;
   double squares_ = 0;
   std::array<double, 3> longest_{};
   Ticks last_end_ = 0;
   std::uint32_t skipped_ = 0;
   std::uint64_t random_ = 0;
-  std::atomic<double> weight_{0};  // relaxed, as a node's numbers are
+  std::atomic<double> weight_{0};  // These three are relaxed, as a node's numbers are.
   std::atomic<double> ticks_{0};
   std::atomic<double> variance_{0};
 };

@@ -1,4 +1,4 @@
-// The one hook through which channels see regions as they happen.
+// A Sink is how a channel sees regions as they begin and end.
 #pragma once
 
 #include <array>
@@ -11,13 +11,13 @@ namespace ranklap::detail {
 
 struct Event {
   ThreadLane& lane;
-  const PathNode& node;       // its name, depth, index in the lane, parent, calls and start
-  Ticks now;                  // the reading that the timer uses too
-  const std::int64_t* index;  // at the beginning of an iteration; else null
+  const PathNode& node;       // It has the name, depth, index, parent, calls and start.
+  Ticks now;                  // This is the clock reading that the timer uses too.
+  const std::int64_t* index;  // This is null except at the beginning of an iteration.
 };
 
-// Both functions run on the annotating thread, so on many threads at once. A sink gets the end of
-// exactly those regions whose beginning it took, innermost first, even after it is unsubscribed.
+// begin() and end() run on the annotating thread, so on many threads at once. A sink gets the end
+// of exactly those regions that it accepted, innermost first, even after it is unsubscribed.
 // So a sink that has once been subscribed is never destroyed. A forked child calls no sink.
 class Sink {
  public:
@@ -27,7 +27,7 @@ class Sink {
   Sink(const Sink&) = delete;
   Sink& operator=(const Sink&) = delete;
 
-  // Returns whether it takes the region, and so wants its end.
+  // Returns whether the sink accepts the region, and so wants its end.
   virtual bool begin(const Event& event) noexcept = 0;
   virtual void end(const Event& event) noexcept = 0;
 
@@ -43,7 +43,8 @@ class Sink {
 
 inline constexpr std::size_t max_sinks = 16;
 
-// The sinks subscribed at some moment. Never changed or freed, since open regions refer to it.
+// A SinkSet lists the sinks subscribed at some moment. Open regions refer to it, so it is
+// permanent.
 struct SinkSet {
   std::array<Sink*, max_sinks> sinks{};
   std::size_t size = 0;

@@ -1,5 +1,5 @@
-// Memory for names and nodes. It is never freed, so a snapshot can read it at any time, and it
-// comes from malloc, so that running out throws nothing and an annotated operator new is safe.
+// Allocates memory for names and nodes. It is never freed, so a snapshot can read it at any time.
+// It comes from malloc, so running out throws nothing and an annotated operator new is safe.
 #pragma once
 
 #include <algorithm>
@@ -13,7 +13,7 @@ namespace ranklap::detail {
 
 class Arena {
  public:
-  // A value-initialised T followed by `extra` bytes, or null.
+  // Returns a value-initialised T followed by `extra` bytes, or null if memory has run out.
   template <class T>
   T* make(std::size_t extra = 0) noexcept {
     static_assert(alignof(T) <= word);
@@ -26,7 +26,7 @@ class Arena {
 
  private:
   static constexpr std::size_t word = 8;
-  static constexpr std::size_t line = 128;  // two threads' blocks never share a cache line
+  static constexpr std::size_t line = 128;  // Two threads' blocks never share a cache line.
 
   bool add_block(std::size_t least) noexcept {
     const std::size_t size = (std::max(block_size_, word + least) + line - 1) / line * line;
@@ -46,7 +46,7 @@ class Arena {
   std::size_t block_size_ = 2048;
 };
 
-// A hash table of entries that have `chain` and `hash()`. One thread at a time uses it.
+// This is a hash table of entries that have `chain` and `hash()`. One thread at a time uses it.
 template <class Entry>
 class ChainedTable {
  public:
@@ -56,7 +56,7 @@ class ChainedTable {
 
   std::size_t count() const noexcept { return count_; }
 
-  // False if memory has run out.
+  // Returns false if memory has run out.
   bool add(Entry& entry) noexcept {
     if (count_ >= size_ && !grow()) return false;
     link(entry);

@@ -1,4 +1,4 @@
-// The processor's own counter: the only clock cheap enough for the hot path.
+// Reads the processor's own counter, which is the only clock cheap enough for the hot path.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@ namespace ranklap::detail {
 
 using Ticks = std::int64_t;
 
-// Used only where record/clock.hpp has found that the counter can be trusted.
+// Call this only if record/clock.hpp has found that the counter can be trusted.
 [[gnu::always_inline]] inline Ticks read_counter() noexcept {
 #if defined(__x86_64__)
   std::uint64_t low = 0;

@@ -26,24 +26,24 @@
 
 namespace ranklap::detail {
 
-// An errno value; 0 is success.
+// An Errno is a value of errno, or 0 for success.
 using Errno = int;
 
 inline std::string cause_of(Errno error) { return std::generic_category().message(error); }
 
-// A closed pipe or a file-size limit raises a signal that would end the program. While this
-// lives, the write fails with an error instead.
-class QuietWrites {
+// A closed pipe or a file-size limit raises a signal that would end the program. While this object
+// exists those signals are blocked, so the write fails with an error instead.
+class WriteSignalBlocker {
  public:
-  QuietWrites() {
+  WriteSignalBlocker() {
     sigemptyset(&blocked_);
     sigaddset(&blocked_, SIGPIPE);
     sigaddset(&blocked_, SIGXFSZ);
-    pthread_sigmask(SIG_BLOCK, &blocked_, &before_);
+    pthread_sigmask(SIG_BLOCK, &blocked_, &previous_mask_);
   }
-  QuietWrites(const QuietWrites&) = delete;
-  QuietWrites& operator=(const QuietWrites&) = delete;
-  ~QuietWrites() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+  WriteSignalBlocker(const WriteSignalBlocker&) = delete;
+  WriteSignalBlocker& operator=(const WriteSignalBlocker&) = delete;
+  ~WriteSignalBlocker() { pthread_sigmask(SIG_SETMASK, &previous_mask_, nullptr); }
 
   void discard_signal_of(Errno error) const {
     const timespec no_wait{};
@@ -52,12 +52,12 @@ class QuietWrites {
 
  private:
   sigset_t blocked_{};
-  sigset_t before_{};
+  sigset_t previous_mask_{};
 };
 
 inline Errno write_all(int descriptor, std::string_view data) {
-  constexpr int patience_ms = 30'000;  // for a pipe whose reader has stopped reading
-  const QuietWrites quiet;
+  constexpr int timeout_ms = 30'000;  // The reader of a pipe may have stopped reading.
+  const WriteSignalBlocker blocker;
   while (!data.empty()) {
     const ssize_t written = ::write(descriptor, data.data(), data.size());
     const Errno error = written < 0 ? errno : 0;
@@ -65,9 +65,9 @@ inline Errno write_all(int descriptor, std::string_view data) {
       data.remove_prefix(static_cast<std::size_t>(written));
     } else if (error == EAGAIN) {
       pollfd writable{descriptor, POLLOUT, 0};
-      if (::poll(&writable, 1, patience_ms) == 0) return ETIMEDOUT;
+      if (::poll(&writable, 1, timeout_ms) == 0) return ETIMEDOUT;
     } else if (error != EINTR) {
-      quiet.discard_signal_of(error);
+      blocker.discard_signal_of(error);
       return error;
     }
   }
@@ -94,8 +94,8 @@ inline Errno make_folders(const std::string& folder) {
   }
 }
 
-// Where a chain of symbolic links ends, whether or not a file is there. The links in /proc stand
-// for open descriptors, and are left for the kernel to follow.
+// Returns where a chain of symbolic links ends, whether or not a file is there. The links in /proc
+// stand for open descriptors, and are left for the kernel to follow.
 inline std::string follow_links(std::string path) {
   std::array<char, PATH_MAX> target{};
   for (int hops = 0; hops < 40 && !starts_with(path, "/proc/") && !starts_with(path, "/dev/fd/");
@@ -107,13 +107,13 @@ inline std::string follow_links(std::string path) {
   return path;
 }
 
-// Whether `path`, with links followed, is something other than a regular file or nothing.
+// Returns whether `path`, whose links have been followed, exists and is not a regular file.
 inline bool is_special_file(const std::string& path) {
   struct stat status {};
   return ::lstat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
 }
 
-// Whether a file could be written at `path`, as far as can be told without leaving anything.
+// Returns 0 if a file could be written at `path`, as far as it can tell without leaving anything.
 inline Errno check_place(const std::string& given_path) {
   const std::string path = follow_links(given_path);
   if (path.back() == '/') return EISDIR;
@@ -134,7 +134,7 @@ inline Errno check_place(const std::string& given_path) {
   return 0;
 }
 
-// Tells one version of a file from any other, on any host that sees it; 0 if there is none.
+// A FileStamp identifies one version of a file on any host that sees it. It is 0 for no file.
 using FileStamp = std::uint64_t;
 
 inline FileStamp stamp_of(const std::string& path) {
@@ -150,7 +150,7 @@ inline FileStamp stamp_of(const std::string& path) {
 
 enum class IfExists { keep_as_backup, overwrite, append };
 
-// One file being written. Nothing shows at its path until finish() succeeds.
+// A FileWriter writes one file. Nothing appears at its path until finish() succeeds.
 class FileWriter {
  public:
   FileWriter(const std::string& path, IfExists mode) : path_(follow_links(path)), mode_(mode) {
@@ -194,7 +194,7 @@ class FileWriter {
       return std::find(own.begin(), own.end(), stamp_of(file)) != own.end();
     };
     if (is_own(path_)) {
-      // Swapping shows whether another writer has come in between. Not all file systems can.
+      // A swap shows whether another writer came in between, but not all file systems support it.
       if (::renameat2(AT_FDCWD, temporary_.c_str(), AT_FDCWD, path_.c_str(), RENAME_EXCHANGE) != 0)
         return move_into_place();
       return is_own(temporary_) ? 0 : move_to_backup(std::exchange(temporary_, {}));
@@ -218,9 +218,9 @@ class FileWriter {
       descriptor_ = ::open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
       if (descriptor_ >= 0) temporary_ = name;
       // A rank that tidies up may have removed the folder since it was made.
-      const bool folder_went = descriptor_ < 0 && errno == ENOENT && attempt < 8;
-      if (folder_went) make_folders(folder_of(path_));
-      if (descriptor_ < 0 && !folder_went && errno != EEXIST) return;
+      const bool folder_removed = descriptor_ < 0 && errno == ENOENT && attempt < 8;
+      if (folder_removed) make_folders(folder_of(path_));
+      if (descriptor_ < 0 && !folder_removed && errno != EEXIST) return;
     }
   }
 

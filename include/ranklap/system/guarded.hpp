@@ -1,4 +1,4 @@
-// No exception and no change of errno leaves ranklap.
+// Keeps exceptions and changes of errno from reaching the program.
 #pragma once
 
 #include <unistd.h>
@@ -13,12 +13,12 @@
 
 namespace ranklap::detail {
 
-inline void say_out_of_memory() noexcept {
+inline void warn_out_of_memory() noexcept {
   write_all(STDERR_FILENO,
-            "ranklap: out of memory; gave up one step, so a report may be missing.\n");
+            "ranklap: out of memory; one operation was abandoned, so a report may be missing.\n");
 }
 
-// Returns false if `work` threw, which in ranklap only running out of memory does.
+// Runs `work`, and returns false if it threw. ranklap throws only when memory runs out.
 template <class Work>
 bool guarded(const Work& work) noexcept {
   const int error = errno;
@@ -28,7 +28,7 @@ bool guarded(const Work& work) noexcept {
     work();
     finished = true;
   } catch (const std::exception&) {
-    say_out_of_memory();
+    warn_out_of_memory();
   }
 #else
   work();

@@ -1,5 +1,5 @@
-// Who this process is, as file names, profiles and messages need it. None of it comes from MPI,
-// which may be absent or not yet running.
+// Finds this process's rank, host and job, for file names, profiles and messages. None of it comes
+// from MPI, which may be absent or not yet running.
 #pragma once
 
 #include <sys/socket.h>
@@ -19,7 +19,7 @@
 
 namespace ranklap::detail {
 
-// Empty if it is not set.
+// Returns the value of an environment variable, or an empty string if it is not set.
 inline std::string_view variable(const char* name) {
   const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): ranklap sets none
   return value == nullptr ? "" : value;
@@ -37,8 +37,8 @@ inline std::string current_folder() {
   return ::getcwd(folder.data(), folder.size()) == nullptr ? "." : folder.data();
 }
 
-// MPICH's launcher has a process on each host, which made the socket that it hands to each rank.
-// Negative if there is no such socket.
+// Returns the process that created the PMI socket, or -1 if there is no such socket. With MPICH,
+// that is the launcher's process on this host.
 inline pid_t maker_of_pmi_socket() {
   ucred maker{};
   socklen_t size = sizeof maker;
@@ -69,7 +69,7 @@ class Identity {
     if (world_size() == 1) append(run_id, {"/", pid});
   }
 
-  // Relaxed: binding may correct these while the watchdog reads them, and either value will do.
+  // The loads are relaxed. Binding may correct these while the watchdog reads, and either will do.
   int rank() const { return rank_.load(std::memory_order_relaxed); }
   int world_size() const { return world_size_.load(std::memory_order_relaxed); }
 
@@ -80,7 +80,7 @@ class Identity {
 
   bool is_forked_child() const { return ::getpid() != pid; }
 
-  const std::string folder;  // the one the program started in
+  const std::string folder;  // This is the folder that the program started in.
   const std::string host;
   const std::string program;
   const pid_t pid = ::getpid();
@@ -95,13 +95,13 @@ class Identity {
     return valid_utf8(name.data());
   }
 
-  // The parent may be a wrapper script of this rank alone.
+  // The launcher is preferred to the parent, which may be a wrapper script of this rank alone.
   static pid_t launching_process() {
     const pid_t launcher = maker_of_pmi_socket();
     return launcher > 0 ? launcher : ::getppid();
   }
 
-  // Slurm's come last, since a batch script's own shell has them too.
+  // Slurm's variables come last, since a batch script's own shell has them too.
   void read_rank() {
     const auto number = [](std::string_view text) {
       return std::clamp(parse_integer(text).value_or(0), 0, INT_MAX - 2);
@@ -119,12 +119,12 @@ class Identity {
   std::atomic<int> world_size_{1};
 };
 
-// One line on stderr, in one write, so that ranks do not cut into each other's.
+// Prints one line on stderr with a single write, so that ranks' lines do not interleave.
 inline void warn(std::string_view message) {
   write_all(STDERR_FILENO, concat({"ranklap: ", printable(message), "\n"}));
 }
 
-// The same, for what concerns this rank alone.
+// Prints a warning that concerns this rank alone, with the rank's number.
 inline void warn(const Identity& self, std::string_view message) {
   warn(self.world_size() == 1 ? std::string{message}
                               : concat({"rank ", self.rank(), ": ", message}));

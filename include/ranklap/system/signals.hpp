@@ -1,5 +1,5 @@
-// The watchdog's signal handlers. A handler only asks the watchdog's thread to save and waits for
-// it, which is async-signal-safe; then it does what would have been done without ranklap.
+// These are the watchdog's signal handlers. A handler only asks the watchdog's thread to save and
+// waits for it, which is async-signal-safe. Then it does what would have happened without ranklap.
 #pragma once
 
 #include <sys/mman.h>
@@ -35,25 +35,25 @@ inline constexpr std::array<WatchedSignal, 8> watched_signals = {{
     {SIGABRT, "SIGABRT", SignalKind::crashes},
 }};
 
-// Shared by the handlers and the watchdog's thread. Signals are rare, so all of it is
+// The handlers and the watchdog's thread share this. Signals are rare, so every access is
 // sequentially consistent.
 struct SaveRequests {
-  Doorbell doorbell;
-  std::atomic<pid_t> listener{0};  // the process whose watchdog is running
+  Doorbell wake_up;
+  std::atomic<pid_t> listener{0};  // This is the process whose watchdog is running.
   std::atomic<Nanoseconds> grace{0};
   std::atomic<const WatchedSignal*> cause{nullptr};
   std::atomic<unsigned> asked{0};
   std::atomic<unsigned> served{0};
-  std::atomic<Nanoseconds> ending_since{0};  // when the latest signal came that may end the process
-  std::atomic<bool> dying{false};  // a signal is being held whose default action ends the process
+  std::atomic<Nanoseconds> ending_since{0};  // This is when the last possibly fatal signal came.
+  std::atomic<bool> dying{false};            // A signal that will end the process is held back.
 };
 
 // A program may install its own handler over ranklap's, and call ranklap's from it. Installing
-// ranklap's on top again must then not make a circle, so each layer is a function of its own that
-// knows what lay beneath it.
+// ranklap's on top again must then not make a cycle, so each layer is a separate function that
+// knows the handler it replaced.
 class SignalHandlers {
  public:
-  // Never destroyed: a handler may run at any time.
+  // The object is never destroyed, because a handler may run at any time.
   static SaveRequests& requests() {
     static SaveRequests& shared = *(requests_ = new SaveRequests);
     return shared;
@@ -66,37 +66,40 @@ class SignalHandlers {
     requests();
     for (std::size_t i = 0; i < watched_signals.size(); ++i) {
       const WatchedSignal& signal = watched_signals[i];
-      Action now{};
-      sigaction(signal.number, nullptr, &now);
-      if (layer_of(now) < max_layers ||
-          (now.sa_handler == SIG_IGN && signal.kind != SignalKind::informs) ||
-          (now.sa_handler == SIG_DFL && signal.kind == SignalKind::crashes && before_open_mpi)) {
+      Action current{};
+      sigaction(signal.number, nullptr, &current);
+      if (layer_of(current) < max_layers ||
+          (current.sa_handler == SIG_IGN && signal.kind != SignalKind::informs) ||
+          (current.sa_handler == SIG_DFL && signal.kind == SignalKind::crashes &&
+           before_open_mpi)) {
         continue;
       }
       Layers& layers = layers_[i];
       std::size_t layer = 0;
-      while (layer < layers.count && layers.beneath[layer].sa_handler != now.sa_handler) ++layer;
+      while (layer < layers.count && layers.previous[layer].sa_handler != current.sa_handler)
+        ++layer;
       if (layer == max_layers) continue;
-      if (layer == layers.count) layers.beneath[layers.count++] = now;
-      Action mine = now;  // its mask, and whether calls are restarted, stay as the program chose
-      const int kept =
-          is_function(now) ? now.sa_flags & (SA_RESTART | SA_NODEFER | SA_ONSTACK) : SA_RESTART;
+      if (layer == layers.count) layers.previous[layers.count++] = current;
+      Action mine = current;  // The program's mask and restart setting are kept.
+      const int kept = is_function(current)
+                           ? current.sa_flags & (SA_RESTART | SA_NODEFER | SA_ONSTACK)
+                           : SA_RESTART;
       mine.sa_flags = kept | SA_SIGINFO | (signal.number == SIGSEGV ? SA_ONSTACK : 0);
       mine.sa_sigaction = handler_of(layer);
       Action replaced{};
       sigaction(signal.number, &mine, &replaced);
-      // The program installed one just now: put that back, and cover it next time.
-      if (replaced.sa_handler != now.sa_handler) sigaction(signal.number, &replaced, nullptr);
+      // If the program has installed a handler just now, it is put back until the next call.
+      if (replaced.sa_handler != current.sa_handler) sigaction(signal.number, &replaced, nullptr);
     }
   }
 
   static void remove() {
     for (std::size_t i = 0; i < watched_signals.size(); ++i) {
-      Action now{};
-      sigaction(watched_signals[i].number, nullptr, &now);
-      const std::size_t layer = layer_of(now);
+      Action current{};
+      sigaction(watched_signals[i].number, nullptr, &current);
+      const std::size_t layer = layer_of(current);
       if (layer < max_layers)
-        sigaction(watched_signals[i].number, &layers_[i].beneath[layer], nullptr);
+        sigaction(watched_signals[i].number, &layers_[i].previous[layer], nullptr);
     }
   }
 
@@ -123,9 +126,9 @@ class SignalHandlers {
   static constexpr std::size_t max_layers = 4;
 
   struct Layers {
-    std::array<Action, max_layers> beneath;
+    std::array<Action, max_layers> previous;
     std::size_t count;
-    std::atomic<Nanoseconds> last_came;
+    std::atomic<Nanoseconds> last_received;
   };
 
   template <std::size_t layer>
@@ -140,17 +143,17 @@ class SignalHandlers {
     Action installed{};
     sigaction(number, nullptr, &installed);
     const bool on_top = layer_of(installed) == layer;
-    const Action& beneath = layers_[i].beneath[layer];
-    wait_for_save(i, on_top, is_function(beneath));
+    const Action& previous = layers_[i].previous[layer];
+    wait_for_save(i, on_top, is_function(previous));
     errno = error;
-    pass_on(watched_signals[i], beneath, on_top, info, context);
+    call_previous(watched_signals[i], previous, on_top, info, context);
   }
 
   static Handler handler_of(std::size_t layer) {
     return std::array<Handler, max_layers>{handler<0>, handler<1>, handler<2>, handler<3>}[layer];
   }
 
-  // max_layers if it is not one of ranklap's.
+  // Returns the layer that a handler belongs to, or max_layers if it is not one of ranklap's.
   static std::size_t layer_of(const Action& action) {
     std::size_t layer = 0;
     while (layer < max_layers && action.sa_sigaction != handler_of(layer)) ++layer;
@@ -171,15 +174,15 @@ class SignalHandlers {
 
     // A signal that comes again soon, or is passed down the layers, shares the first one's grace.
     Nanoseconds since = steady_ns();
-    Nanoseconds first = layers_[index].last_came;
+    Nanoseconds first = layers_[index].last_received;
     const bool is_new = signal.kind == SignalKind::informs ||
                         ((first == 0 || since - first > grace + longest_save) &&
-                         layers_[index].last_came.compare_exchange_strong(first, since));
+                         layers_[index].last_received.compare_exchange_strong(first, since));
     if (is_new) {
       if (signal.kind != SignalKind::informs) shared.ending_since = since;
       shared.cause = &signal;
       ++shared.asked;
-      shared.doorbell.ring();
+      shared.wake_up.ring();
     } else {
       since = first;
     }
@@ -194,21 +197,21 @@ class SignalHandlers {
 
   // `on_top` is false where the program's handler has called this one. Without ranklap it would
   // have found nothing to call, so the default action is not taken then.
-  static void pass_on(const WatchedSignal& signal, const Action& beneath, bool on_top,
-                      siginfo_t* info, void* context) {
-    Action standard{};
-    standard.sa_handler = SIG_DFL;
-    if (is_function(beneath)) {
-      if ((static_cast<unsigned>(beneath.sa_flags) & SA_RESETHAND) != 0 && on_top)
-        sigaction(signal.number, &standard, nullptr);
-      if ((beneath.sa_flags & SA_SIGINFO) != 0) {
-        beneath.sa_sigaction(signal.number, info, context);
+  static void call_previous(const WatchedSignal& signal, const Action& previous, bool on_top,
+                            siginfo_t* info, void* context) {
+    Action default_action{};
+    default_action.sa_handler = SIG_DFL;
+    if (is_function(previous)) {
+      if ((static_cast<unsigned>(previous.sa_flags) & SA_RESETHAND) != 0 && on_top)
+        sigaction(signal.number, &default_action, nullptr);
+      if ((previous.sa_flags & SA_SIGINFO) != 0) {
+        previous.sa_sigaction(signal.number, info, context);
       } else {
-        beneath.sa_handler(signal.number);
+        previous.sa_handler(signal.number);
       }
     } else if (signal.kind != SignalKind::informs && on_top) {
-      sigaction(signal.number, &standard, nullptr);
-      raise(signal.number);  // delivered on return, so a core file shows the place of the fault
+      sigaction(signal.number, &default_action, nullptr);
+      raise(signal.number);  // It is delivered on return, so a core file shows where the fault was.
     }
   }
 

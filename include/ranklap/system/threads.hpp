@@ -1,4 +1,4 @@
-// ranklap's own threads: they take none of the program's signals, and cost nothing while asleep.
+// Starts and wakes ranklap's own threads, which block all signals and cost nothing while asleep.
 #pragma once
 
 #include <pthread.h>
@@ -11,7 +11,7 @@
 
 namespace ranklap::detail {
 
-// Unlike std::thread, it reports failure without an exception.
+// Starts a thread. Unlike std::thread, it reports failure without an exception.
 [[nodiscard]] inline bool start_thread(pthread_t& thread, void* (*run)(void*),
                                        void* argument) noexcept {
   sigset_t all{};
@@ -25,22 +25,22 @@ namespace ranklap::detail {
 
 class Doorbell {
  public:
-  Doorbell() noexcept { sem_init(&rings_, 0, 0); }
+  Doorbell() noexcept { sem_init(&semaphore_, 0, 0); }
   Doorbell(const Doorbell&) = delete;
   Doorbell& operator=(const Doorbell&) = delete;
-  ~Doorbell() { sem_destroy(&rings_); }
+  ~Doorbell() { sem_destroy(&semaphore_); }
 
-  // Safe in a signal handler.
-  void ring() noexcept { sem_post(&rings_); }
+  // This is safe in a signal handler.
+  void ring() noexcept { sem_post(&semaphore_); }
 
-  // Whether it rang within that time.
+  // Returns whether the semaphore was posted within that time.
   bool wait(Nanoseconds longest) noexcept {
     const timespec until = timespec_of(unix_ns() + longest);
-    return sem_timedwait(&rings_, &until) == 0;
+    return sem_timedwait(&semaphore_, &until) == 0;
   }
 
  private:
-  sem_t rings_{};
+  sem_t semaphore_{};
 };
 
 }  // namespace ranklap::detail

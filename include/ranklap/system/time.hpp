@@ -20,7 +20,7 @@ inline timespec timespec_of(Nanoseconds ns) noexcept {
   return {static_cast<time_t>(ns / 1'000'000'000), static_cast<long>(ns % 1'000'000'000)};
 }
 
-// May return early. Safe in a signal handler.
+// Sleeps, but may return early. It is safe in a signal handler.
 inline void sleep_for(Nanoseconds ns) noexcept {
   const timespec length = timespec_of(ns);
   ::nanosleep(&length, nullptr);

@@ -10,7 +10,7 @@
 
 namespace ranklap::detail {
 
-// Turns a clock's ticks into a trace's nanoseconds.
+// A TimeAxis converts a clock's ticks to a trace's nanoseconds.
 struct TimeAxis {
   Ticks anchor = 0;
   double anchor_ns = 0;
@@ -20,15 +20,15 @@ struct TimeAxis {
     return anchor_ns + static_cast<double>(ticks - anchor) * ns_per_tick;
   }
 
-  // Never decreases, so what nested still nests.
+  // The result never decreases as `ticks` grows, so nested regions stay nested.
   Nanoseconds ns(Ticks ticks) const {
     const double value = exact(ticks);
     return value <= 0 ? 0 : value >= 9e18 ? INT64_MAX / 2 : static_cast<Nanoseconds>(value);
   }
 };
 
-// The other rank read `theirs` on its clock between `sent` and `received` on this one's.
-struct Echo {
+// In one ping-pong, the other rank's clock read `theirs` between this rank's `sent` and `received`.
+struct PingPong {
   Ticks sent = 0;
   Ticks theirs = 0;
   Ticks received = 0;
@@ -36,23 +36,24 @@ struct Echo {
 
 struct Alignment {
   TimeAxis axis;
-  double error_ns = 0;  // holds from set-up to the flush, if both clocks run steadily
+  double error_ns = 0;  // This bound holds from set-up to the flush, if both clocks run steadily.
 };
 
-// `their_rate` is the other rank's own idea of its nanoseconds per tick.
-inline Alignment align(const TimeAxis& mine, const ClockSync& my_sync, const Echo& echo,
+// Returns the other rank's time axis. `their_rate` is its own estimate of nanoseconds per tick.
+inline Alignment align(const TimeAxis& mine, const ClockSync& my_sync, const PingPong& ping,
                        double their_rate, const ClockSync& their_sync) {
-  const double sent = mine.exact(echo.sent);
-  const double received = mine.exact(echo.received);
-  Alignment result{{echo.theirs, (sent + received) / 2, their_rate}, (received - sent) / 2};
-  const auto since_sync = static_cast<double>(echo.theirs - their_sync.left);
+  const double sent = mine.exact(ping.sent);
+  const double received = mine.exact(ping.received);
+  Alignment result{{ping.theirs, (sent + received) / 2, their_rate}, (received - sent) / 2};
+  const auto since_sync = static_cast<double>(ping.theirs - their_sync.left);
   if (my_sync.left == 0 || their_sync.left == 0 || since_sync <= 0) return result;
 
-  // Neither left the barrier before the other entered it, which bounds when the other left it.
-  const double stay = static_cast<double>(their_sync.left - their_sync.entered) * their_rate;
+  // Neither rank left the barrier before the other entered it. That bounds the other's exit time.
+  const double barrier_ns = static_cast<double>(their_sync.left - their_sync.entered) * their_rate;
   const double earliest = mine.exact(my_sync.entered);
-  const double latest = std::max(mine.exact(my_sync.left) + stay, earliest);
-  // The rank's own rate stands as far as it fits. That keeps times before a late set-up sane.
+  const double latest = std::max(mine.exact(my_sync.left) + barrier_ns, earliest);
+  // The rank's own rate is kept if it fits those bounds, so times before a late set-up stay
+  // sensible.
   const double left = std::clamp(result.axis.exact(their_sync.left), earliest, latest);
   if (left < result.axis.anchor_ns) {
     result.axis.ns_per_tick = (result.axis.anchor_ns - left) / since_sync;

@@ -1,5 +1,5 @@
-// event-trace: a timeline for Perfetto. This file decides where a trace goes: into the
-// communicator's one file, the rank's own, or, when that fails, the job's folder.
+// event-trace writes a timeline for Perfetto. This file decides where a trace goes: into one file
+// for the communicator, into one for the rank, or, when that fails, into the job's folder.
 #pragma once
 
 #include <atomic>
@@ -15,7 +15,7 @@ namespace ranklap::detail {
 
 inline constexpr std::string_view default_trace_output = "%name%.trace.json";
 
-// All of the channel that must outlive it.
+// Trace holds the state of event-trace that outlives the channel, because it is a sink's.
 class Trace final : public SavedOnSignal {
  public:
   Trace(const ChannelSetup& setup, StoreLimits limits)
@@ -23,23 +23,23 @@ class Trace final : public SavedOnSignal {
         process_(setup.process),
         settings_(sink.selection.settings),
         name_(setup.manager_name) {
-    if (const int number = ++live_traces; number > 1) infix_ += std::to_string(number);
+    if (const int number = ++live_traces; number > 1) file_suffix_ += std::to_string(number);
   }
 
   void flush(const Flush& flush) {
     const Gathering* gathering = flush.gathering;
-    if (gathering == nullptr && !is_wanted()) return;
-    if (flush.unasked) return save_in_job_folder(flush, "");
+    if (gathering == nullptr && !is_rank_selected()) return;
+    if (flush.automatic) return save_in_job_folder(flush, "");
 
     TraceReader reader{sink, flush.naming.name};
     if (gathering != nullptr && gathering->writer != gathering->transport.rank()) {
-      const Delivery delivery = serve_trace(*gathering, flush.naming.flush, reader);
-      if (delivery == Delivery::taken || !is_wanted()) return;
-      if (delivery == Delivery::unanswered) {
-        warn_once_a_job(process_, settings_, problem::trace_not_gathered,
-                        "the rank that writes the trace did not ask for this one's events within "
-                        "flush.timeout; saving them in the job's folder. Every rank must add the "
-                        "same channels.");
+      const GatherResult delivery = serve_trace(*gathering, flush.naming.flush, reader);
+      if (delivery == GatherResult::taken || !is_rank_selected()) return;
+      if (delivery == GatherResult::unanswered) {
+        warn_on_few_ranks(process_, settings_, problem::trace_not_gathered,
+                          "the rank that writes the trace did not ask for this one's events within "
+                          "flush.timeout; saving them in the job's folder. Every rank must add the "
+                          "same channels.");
       }
       return save_in_job_folder(flush, "");
     }
@@ -52,10 +52,10 @@ class Trace final : public SavedOnSignal {
     }
   }
 
-  // A signal that ends the process leaves only signal.grace, so then the newest events must do.
-  void rescue(const JobFolder& folder) noexcept override {
-    const std::unique_lock<std::mutex> lock{saving_, std::try_to_lock};
-    if (!lock.owns_lock() || retired_) return;
+  // A terminating signal leaves only signal.grace, so then only the newest events may be written.
+  void save_for_watchdog(const JobFolder& folder) noexcept override {
+    const std::unique_lock<std::mutex> lock{save_mutex_, std::try_to_lock};
+    if (!lock.owns_lock() || released_) return;
     guarded([&] {
       Labels labels;
       process_.refresh_if_free(labels);
@@ -64,28 +64,29 @@ class Trace final : public SavedOnSignal {
                                                              : process_.self.program;
       TraceReader reader{sink, name};
       if (reader.is_empty()) return;
-      const std::string path = folder.file(infix_, ".json");
-      const Errno error = write_own(reader, {-1, path}, name, saved_, Haste::on_signal);
+      const std::string path = folder.file(file_suffix_, ".json");
+      const Errno error = write_own(reader, {-1, path}, name, saved_files_, CutOff::on_signal);
       if (error == 0) {
-        if (!rescued_.empty() && rescued_ != path)
-          ::unlink(rescued_.c_str());  // renamed by binding
-        rescued_ = path;
-      } else if (!std::exchange(rescue_failed_, true)) {
+        // Binding may have changed the file's name.
+        if (!watchdog_file_.empty() && watchdog_file_ != path) ::unlink(watchdog_file_.c_str());
+        watchdog_file_ = path;
+      } else if (!std::exchange(watchdog_save_failed_, true)) {
         warn(process_.self,
              concat({"cannot save the trace in ", path, ": ", cause_of(error), "."}));
       }
     });
   }
 
-  void discard_rescued() noexcept override {
-    const std::unique_lock<std::mutex> lock{saving_, std::try_to_lock};
-    if (lock.owns_lock() && !rescued_.empty()) ::unlink(rescued_.c_str());
-    if (lock.owns_lock()) rescued_.clear();
+  void remove_saved_file() noexcept override {
+    const std::unique_lock<std::mutex> lock{save_mutex_, std::try_to_lock};
+    if (!lock.owns_lock()) return;
+    if (!watchdog_file_.empty()) ::unlink(watchdog_file_.c_str());
+    watchdog_file_.clear();
   }
 
-  void retire() {
-    const std::lock_guard<std::mutex> lock{saving_};
-    retired_ = true;
+  void release() {
+    const std::lock_guard<std::mutex> lock{save_mutex_};
+    released_ = true;
     --live_traces;
     sink.store.release();
   }
@@ -93,46 +94,46 @@ class Trace final : public SavedOnSignal {
   TraceSink sink;
 
  private:
-  enum class Haste { none, on_signal, for_stderr };
+  enum class CutOff { none, on_signal, for_stderr };
 
-  bool is_wanted() const { return sink.selection.has_rank(process_.self.rank()); }
+  bool is_rank_selected() const { return sink.selection.has_rank(process_.self.rank()); }
 
-  TraceFacts facts_of(const TraceReader& reader, const std::string& name) const {
-    TraceFacts facts{name, process_.self.run_id};
+  TraceMetadata metadata_of(const TraceReader& reader, const std::string& name) const {
+    TraceMetadata metadata{name, process_.self.run_id};
     const double age = static_cast<double>(reader.now() - reader.origin) * reader.ns_per_tick;
-    facts.origin_unix_ns = unix_ns() - static_cast<Nanoseconds>(age);
+    metadata.origin_unix_ns = unix_ns() - static_cast<Nanoseconds>(age);
     for (const OptionInfo& option : option_table) {
       const unsigned limiting = option_group::filter | option_group::window | option_group::trace;
       if ((option.group & limiting) != 0 && settings_.has(option)) {
-        facts.limits[std::string{option.name}] = settings_.text(option);
+        metadata.limits[std::string{option.name}] = settings_.text(option);
       }
     }
-    return facts;
+    return metadata;
   }
 
   Errno write_own(TraceReader& reader, const Destination& destination, const std::string& name,
-                  OwnFiles& own, Haste haste = Haste::none) const {
+                  OwnFiles& own, CutOff cut_off = CutOff::none) const {
     constexpr std::uint64_t most_on_stderr = 100'000;
-    TraceFacts facts = facts_of(reader, name);
+    TraceMetadata metadata = metadata_of(reader, name);
     TraceOutput output{destination};
     std::string piece;
     for (bool more = true; more; piece.clear()) {
       more = reader.append_piece(piece, {reader.origin, 0, reader.ns_per_tick});
       output.write(piece);
-      if ((haste == Haste::on_signal && is_about_to_end()) ||
-          (haste == Haste::for_stderr && reader.events() >= most_on_stderr)) {
+      if ((cut_off == CutOff::on_signal && is_grace_half_over()) ||
+          (cut_off == CutOff::for_stderr && reader.events() >= most_on_stderr)) {
         reader.cut_short();
       }
     }
     const int rank = process_.self.rank();
-    facts.ranks.push_back(rank);
-    facts.events = reader.events();
+    metadata.ranks.push_back(rank);
+    metadata.events = reader.events();
     if (reader.dropped() > 0)
-      facts.dropped.emplace_back(rank, static_cast<std::int64_t>(reader.dropped()));
-    return output.finish(facts, rank, own);
+      metadata.dropped.emplace_back(rank, static_cast<std::int64_t>(reader.dropped()));
+    return output.finish(metadata, rank, own);
   }
 
-  static bool is_about_to_end() {
+  static bool is_grace_half_over() {
     const SaveRequests& requests = SignalHandlers::requests();
     const Nanoseconds since = requests.ending_since;
     return requests.asked != requests.served && since != 0 &&
@@ -140,73 +141,74 @@ class Trace final : public SavedOnSignal {
   }
 
   Errno write_gathered(TraceReader& reader, const Destination& destination, const Flush& flush) {
-    TraceFacts facts = facts_of(reader, flush.naming.name);
-    TraceGatherer gatherer{*flush.gathering, flush.naming.flush, reader, settings_.ranks, facts};
+    TraceMetadata metadata = metadata_of(reader, flush.naming.name);
+    TraceGatherer gatherer{*flush.gathering, flush.naming.flush, reader, settings_.ranks, metadata};
     TraceOutput output{destination};
-    facts.origin_unix_ns -= static_cast<Nanoseconds>(gatherer.gather(output));
-    const int first_rank = facts.ranks.empty() ? process_.self.rank() : facts.ranks.front();
-    const Errno error = output.finish(facts, first_rank, flush.own_files);
-    gatherer.dismiss(error == 0);
-    if (error == 0 && !facts.missing_ranks.empty()) {
-      warn(concat({destination.path, " lacks the events of ", ranks_text(facts.missing_ranks),
+    metadata.origin_unix_ns -= static_cast<Nanoseconds>(gatherer.gather(output));
+    const int first_rank = metadata.ranks.empty() ? process_.self.rank() : metadata.ranks.front();
+    const Errno error = output.finish(metadata, first_rank, flush.own_files);
+    gatherer.send_results(error == 0);
+    if (error == 0 && !metadata.missing_ranks.empty()) {
+      warn(concat({destination.path, " lacks the events of ", ranks_text(metadata.missing_ranks),
                    ", which did not answer within flush.timeout. A rank that comes late saves its "
                    "own in the job's folder."}));
     }
     return error;
   }
 
-  // `failure` is why, if this is the rank to say so.
+  // `failure` says why the usual output failed, or is empty if this rank need not report that.
   void save_in_job_folder(const Flush& flush, const std::string& failure) {
-    constexpr std::string_view join = "`ranklap merge` joins the ranks' traces";
-    const std::lock_guard<std::mutex> lock{saving_};
+    constexpr std::string_view merge_hint = "`ranklap merge` joins the ranks' traces";
+    const std::lock_guard<std::mutex> lock{save_mutex_};
     const JobFolder folder{settings_, flush.naming};
-    const std::string path = folder.file(infix_, ".json");
+    const std::string path = folder.file(file_suffix_, ".json");
     const std::string& name = flush.naming.name;
     folder.make();
     TraceReader reader{sink, name};
-    const Errno error = is_wanted() ? write_own(reader, {-1, path}, name, saved_) : 0;
+    const Errno error = is_rank_selected() ? write_own(reader, {-1, path}, name, saved_files_) : 0;
     if (error == 0) {
-      if (rescued_ == path) rescued_.clear();  // it is the result now, and must stay
+      if (watchdog_file_ == path)
+        watchdog_file_.clear();  // The watchdog must not remove the result.
       if (!failure.empty()) {
-        const std::string place =
+        const std::string location =
             flush.gathering == nullptr
                 ? concat({"The trace is in ", path})
-                : concat({"Each rank saves its own trace in ", folder.path(), "; ", join});
-        warn(process_.self, concat({failure, ". ", place, "."}));
-      } else if (flush.unasked && process_.self.made_job_folder) {
-        warn(process_.self, concat({"saved its own trace in ", path, "; ", join, "."}));
+                : concat({"Each rank saves its own trace in ", folder.path(), "; ", merge_hint});
+        warn(process_.self, concat({failure, ". ", location, "."}));
+      } else if (flush.automatic && process_.self.made_job_folder) {
+        warn(process_.self, concat({"saved its own trace in ", path, "; ", merge_hint, "."}));
       }
       return;
     }
     warn(process_.self, concat({failure, failure.empty() ? "" : "; ", "cannot write ", path, ": ",
                                 cause_of(error), ". The newest events follow on stderr."}));
     TraceReader again{sink, name};
-    write_own(again, {STDERR_FILENO, "stderr"}, name, saved_, Haste::for_stderr);
+    write_own(again, {STDERR_FILENO, "stderr"}, name, saved_files_, CutOff::for_stderr);
   }
 
-  // Two traces with one place in the job's folder would back each other up at every checkpoint.
+  // Traces are numbered, or two would share a file and back each other up at every checkpoint.
   static inline std::atomic<int> live_traces{0};
 
   Process& process_;
   const Settings& settings_;
   const std::string name_;
-  std::string infix_ = ".trace";
-  std::mutex saving_;  // guards the rest. The watchdog only tries it.
-  OwnFiles saved_;     // in the job's folder
-  std::string rescued_;
-  bool rescue_failed_ = false;
-  bool retired_ = false;
+  std::string file_suffix_ = ".trace";
+  std::mutex save_mutex_;  // It guards the members below. The watchdog never waits for it.
+  OwnFiles saved_files_;   // These are the files written to the job's folder.
+  std::string watchdog_file_;
+  bool watchdog_save_failed_ = false;
+  bool released_ = false;
 };
 
 class TraceChannel final : public Channel {
  public:
-  // The rescuer's list keeps the trace for good.
+  // The trace is never deleted, because it stays in the watchdog's list.
   explicit TraceChannel(const ChannelSetup& setup)
       : process_(setup.process), trace_(*new Trace{setup, limits_of(setup)}) {
-    offer_for_rescue(process_, trace_);
+    register_with_watchdog(process_, trace_);
   }
   ~TraceChannel() override {
-    if (!process_.self.is_forked_child()) trace_.retire();
+    if (!process_.self.is_forked_child()) trace_.release();
   }
 
   void start() override {

@@ -1,7 +1,7 @@
-// One trace file from many ranks. The writer first sets each rank's clock against its own, and
-// then asks one rank after another for its lines, a piece at a time. Only the writer starts an
-// exchange, so it never holds more than a piece; and no rank waits for longer than the timeout
-// without a letter from the other.
+// Gathers the traces of many ranks into one file. The writer first aligns each rank's clock with
+// its own, and then asks one rank after another for its lines, a piece at a time. Only the writer
+// starts an exchange, so it never holds more than one piece. No rank waits longer than the timeout
+// for a message.
 #pragma once
 
 #include <algorithm>
@@ -17,17 +17,17 @@
 
 namespace ranklap::detail {
 
-// One rank's side of it, whether or not it is the writer.
+// A TraceSource supplies one rank's events, on the writer and on the other ranks alike.
 class TraceSource {
  public:
-  // Appends the next lines. False if these were the last.
+  // Appends the next lines. Returns false if they were the last.
   virtual bool append_piece(std::string& out, const TimeAxis& axis) = 0;
   virtual std::uint64_t events() const = 0;
   virtual std::uint64_t dropped() const = 0;
   virtual Ticks now() const = 0;
 
-  std::string clock_id;  // ranks with the same one may be reading the same clock
-  Ticks origin = 0;      // no event starts before it
+  std::string clock_id;  // Ranks with the same id may be reading the same clock.
+  Ticks origin = 0;      // No event starts before this.
   double ns_per_tick = 1;
 
  protected:
@@ -36,56 +36,58 @@ class TraceSource {
 
 struct TraceMessage {
   enum class Kind {
-    describe,  // the writer's three requests, each answered with a letter of the same kind
-    echo,
+    describe,  // The first three are the writer's requests. Each answer has the request's kind.
+    ping,
     piece,
-    wait,   // the writer is busy with others; this and the next two get no answer
-    taken,  // the file is written, with all of your events
-    lost,   // it is not
+    keep_alive,  // The writer is busy with other ranks. This kind and the next two get no answer.
+    taken,       // The file is written, and has all of the receiver's events.
+    lost,        // The file lacks some of the receiver's events.
   };
 
-  Kind kind = Kind::wait;
+  Kind kind = Kind::keep_alive;
   std::int64_t flush = 0;
-  Ticks ticks = 0;  // the origin, or the time of an echo
+  Ticks ticks = 0;  // This is the clock's origin, or its reading in answer to a ping.
   ClockSync clock_sync = {};
   TimeAxis axis = {};
   bool last = false;
-  std::uint64_t events = 0;  // so far
+  std::uint64_t events = 0;  // This counts the events of all pieces so far.
   std::uint64_t dropped = 0;
-  std::string text = {};  // the clock's id, or lines
+  std::string text = {};  // This is the clock's id, or lines of the trace.
 };
 
 template <class Archive>
-void fields(Archive& archive, TraceMessage& l) {
-  archive(l.kind, l.flush, l.ticks, l.clock_sync.entered, l.clock_sync.left, l.axis.anchor,
-          l.axis.anchor_ns, l.axis.ns_per_tick, l.last, l.events, l.dropped, l.text);
+void fields(Archive& archive, TraceMessage& m) {
+  archive(m.kind, m.flush, m.ticks, m.clock_sync.entered, m.clock_sync.left, m.axis.anchor,
+          m.axis.anchor_ns, m.axis.ns_per_tick, m.last, m.events, m.dropped, m.text);
 }
 
-// The next letter of this flush from that rank, if one has come.
+// Returns that rank's next message for this flush, if one has arrived.
 inline std::optional<TraceMessage> receive_from(Transport& transport, int rank,
                                                 std::int64_t flush) {
-  while (const std::optional<Message> letter = transport.receive()) {
-    TraceMessage read;
-    if (letter->from == rank && decode(letter->bytes, read) && read.flush == flush) return read;
+  while (const std::optional<Message> message = transport.receive()) {
+    TraceMessage decoded;
+    if (message->from == rank && decode(message->bytes, decoded) && decoded.flush == flush)
+      return decoded;
   }
   return std::nullopt;
 }
 
-enum class Delivery { taken, lost, unanswered };
+enum class GatherResult { taken, lost, unanswered };
 
 // Answers the writer, and returns what became of this rank's events.
-inline Delivery serve_trace(const Gathering& gathering, std::int64_t flush, TraceSource& source) {
+inline GatherResult serve_trace(const Gathering& gathering, std::int64_t flush,
+                                TraceSource& source) {
   using Kind = TraceMessage::Kind;
   Transport& transport = gathering.transport;
-  for (Nanoseconds heard = transport.now();;) {
+  for (Nanoseconds last_message = transport.now();;) {
     const std::optional<TraceMessage> request = receive_from(transport, gathering.writer, flush);
     if (!request) {
-      if (transport.now() - heard >= gathering.timeout) return Delivery::unanswered;
+      if (transport.now() - last_message >= gathering.timeout) return GatherResult::unanswered;
       transport.idle();
       continue;
     }
     if (request->kind >= Kind::taken) {
-      return request->kind == Kind::taken ? Delivery::taken : Delivery::lost;
+      return request->kind == Kind::taken ? GatherResult::taken : GatherResult::lost;
     }
     TraceMessage answer{request->kind, flush, source.now()};
     if (request->kind == Kind::describe) {
@@ -98,63 +100,62 @@ inline Delivery serve_trace(const Gathering& gathering, std::int64_t flush, Trac
       answer.events = source.events();
       answer.dropped = source.dropped();
     }
-    if (request->kind != Kind::wait) transport.send(gathering.writer, encode(answer));
-    heard = transport.now();
+    if (request->kind != Kind::keep_alive) transport.send(gathering.writer, encode(answer));
+    last_message = transport.now();
   }
 }
 
 class TraceGatherer {
  public:
-  // `wanted` is ranks=; the others are not asked. `facts` gets all that comes from the ranks.
+  // Only the ranks in `wanted` (the option ranks) are asked. `metadata` receives their totals.
   TraceGatherer(const Gathering& gathering, std::int64_t flush, TraceSource& own,
-                const Ranges& wanted, TraceFacts& facts)
+                const Ranges& wanted, TraceMetadata& metadata)
       : gathering_(gathering),
         transport_(gathering.transport),
         flush_(flush),
         own_(own),
-        facts_(facts) {
-    std::size_t next = 0;
+        metadata_(metadata) {
     for (int rank = 0; rank < transport_.size(); ++rank) {
-      const bool present = next < gathering.present.size() && gathering.present[next] == rank;
-      next += present ? 1 : 0;
+      const bool present =
+          std::binary_search(gathering.present.begin(), gathering.present.end(), rank);
       if (wanted.spans.empty() || wanted.contains(transport_.world_rank(rank))) {
-        members_.push_back({rank, present});
+        peers_.push_back({rank, present});
       }
     }
   }
 
-  // Ends with everything but the tail in `output`. Returns the trace's time at own.origin.
+  // Writes all but the trace's tail to `output`. Returns the trace's time at own.origin.
   double gather(TraceOutput& output) {
-    constexpr double read_error_ns = 100;  // a processor may read its counter a little out of turn
+    constexpr double read_error_ns = 100;  // A processor may reorder a read of its counter.
     const TimeAxis own_axis{own_.origin, 0, own_.ns_per_tick};
     double earliest = 0;
     double error = 0;
-    for (Member& member : members_) {
-      member.alignment.axis = own_axis;
-      if (member.sound && member.rank != transport_.rank()) set_clock(member, own_axis);
-      if (!member.sound) continue;
-      earliest = std::min(earliest, member.origin_ns);
-      error = std::max(error, member.alignment.error_ns);
+    for (Peer& peer : peers_) {
+      peer.alignment.axis = own_axis;
+      if (peer.responsive && peer.rank != transport_.rank()) align_clock(peer, own_axis);
+      if (!peer.responsive) continue;
+      earliest = std::min(earliest, peer.origin_ns);
+      error = std::max(error, peer.alignment.error_ns);
     }
-    facts_.clock_error_ns = static_cast<Nanoseconds>(std::min(2 * error + read_error_ns, 1e18));
-    for (Member& member : members_) {
-      member.alignment.axis.anchor_ns -= earliest;
-      if (member.sound) copy_events(member, output);
-      (member.sound ? facts_.ranks : facts_.missing_ranks)
-          .push_back(transport_.world_rank(member.rank));
+    metadata_.clock_error_ns = static_cast<Nanoseconds>(std::min(2 * error + read_error_ns, 1e18));
+    for (Peer& peer : peers_) {
+      peer.alignment.axis.anchor_ns -= earliest;
+      if (peer.responsive) copy_events(peer, output);
+      (peer.responsive ? metadata_.ranks : metadata_.missing_ranks)
+          .push_back(transport_.world_rank(peer.rank));
     }
-    std::sort(facts_.ranks.begin(), facts_.ranks.end());
-    std::sort(facts_.missing_ranks.begin(), facts_.missing_ranks.end());
+    std::sort(metadata_.ranks.begin(), metadata_.ranks.end());
+    std::sort(metadata_.missing_ranks.begin(), metadata_.missing_ranks.end());
     return -earliest;
   }
 
-  // Lets the others go.
-  void dismiss(bool written) {
+  // Tells each other rank whether its events were written, which ends its wait.
+  void send_results(bool written) {
     std::size_t next = 0;
     for (const int rank : gathering_.present) {
-      while (next < members_.size() && members_[next].rank < rank) ++next;
+      while (next < peers_.size() && peers_[next].rank < rank) ++next;
       const bool has_all =
-          next < members_.size() && members_[next].rank == rank && members_[next].sound;
+          next < peers_.size() && peers_[next].rank == rank && peers_[next].responsive;
       if (rank != transport_.rank()) send(rank, {written && has_all ? Kind::taken : Kind::lost});
     }
   }
@@ -162,88 +163,88 @@ class TraceGatherer {
  private:
   using Kind = TraceMessage::Kind;
 
-  struct Member {
+  struct Peer {
     int rank;
-    bool sound;  // it is present, and has answered every request
+    bool responsive;  // The rank is present, and has answered every request so far.
     Alignment alignment = {};
     double origin_ns = 0;
   };
 
-  void send(int to, TraceMessage letter) {
-    letter.flush = flush_;
-    transport_.send(to, encode(letter));
+  void send(int to, TraceMessage message) {
+    message.flush = flush_;
+    transport_.send(to, encode(message));
   }
 
-  // However long the file takes, those who wait for their turn must not give up.
-  void reassure() {
-    if (transport_.now() - reassured_ < gathering_.timeout / 4) return;
+  // Keeps the waiting ranks from timing out, however long the file takes to write.
+  void send_keep_alive() {
+    if (transport_.now() - last_keep_alive_ < gathering_.timeout / 4) return;
     for (const int rank : gathering_.present) {
-      if (rank != transport_.rank()) send(rank, {Kind::wait});
+      if (rank != transport_.rank()) send(rank, {Kind::keep_alive});
     }
-    reassured_ = transport_.now();
+    last_keep_alive_ = transport_.now();
   }
 
-  std::optional<TraceMessage> await(Member& member, Kind kind) {
+  std::optional<TraceMessage> await(Peer& peer, Kind kind) {
     for (const Nanoseconds asked = transport_.now();; transport_.idle()) {
-      std::optional<TraceMessage> answer = receive_from(transport_, member.rank, flush_);
-      reassure();
+      std::optional<TraceMessage> answer = receive_from(transport_, peer.rank, flush_);
+      send_keep_alive();
       if (answer && answer->kind == kind) return answer;
-      if (transport_.now() - asked >= patience_) break;
+      if (transport_.now() - asked >= reply_timeout_) break;
     }
-    // Many silent ranks must not cost a whole timeout each.
-    patience_ = std::max(patience_ / 4, gathering_.timeout / 64);
-    member.sound = false;
+    // The timeout shrinks, so that many ranks that do not answer do not cost a whole one each.
+    reply_timeout_ = std::max(reply_timeout_ / 4, gathering_.timeout / 64);
+    peer.responsive = false;
     return std::nullopt;
   }
 
-  void set_clock(Member& member, const TimeAxis& own_axis) {
-    constexpr int echoes = 8;
-    send(member.rank, {Kind::describe});
-    const std::optional<TraceMessage> about = await(member, Kind::describe);
-    if (!about) return;
-    Echo best;
-    bool same_clock = about->text == own_.clock_id;
-    for (int i = 0; i < (same_clock ? 1 : echoes); ++i) {
+  void align_clock(Peer& peer, const TimeAxis& own_axis) {
+    constexpr int pings = 8;
+    send(peer.rank, {Kind::describe});
+    const std::optional<TraceMessage> description = await(peer, Kind::describe);
+    if (!description) return;
+    PingPong best;
+    bool same_clock = description->text == own_.clock_id;
+    for (int i = 0; i < (same_clock ? 1 : pings); ++i) {
       const Ticks sent = own_.now();
-      send(member.rank, {Kind::echo});
-      const std::optional<TraceMessage> answer = await(member, Kind::echo);
+      send(peer.rank, {Kind::ping});
+      const std::optional<TraceMessage> answer = await(peer, Kind::ping);
       if (!answer) return;
-      const Echo echo{sent, answer->ticks, own_.now()};
-      same_clock = same_clock && echo.sent <= echo.theirs && echo.theirs <= echo.received;
-      if (i == 0 || echo.received - echo.sent < best.received - best.sent) best = echo;
+      const PingPong ping{sent, answer->ticks, own_.now()};
+      same_clock = same_clock && ping.sent <= ping.theirs && ping.theirs <= ping.received;
+      if (i == 0 || ping.received - ping.sent < best.received - best.sent) best = ping;
     }
     if (!same_clock) {
-      member.alignment = align(own_axis, transport_.clock_sync(), best, about->axis.ns_per_tick,
-                               about->clock_sync);
+      peer.alignment = align(own_axis, transport_.clock_sync(), best, description->axis.ns_per_tick,
+                             description->clock_sync);
     }
-    member.origin_ns = member.alignment.axis.exact(about->ticks);
+    peer.origin_ns = peer.alignment.axis.exact(description->ticks);
   }
 
-  void copy_events(Member& member, TraceOutput& output) {
+  void copy_events(Peer& peer, TraceOutput& output) {
     TraceMessage request{Kind::piece};
-    request.axis = member.alignment.axis;
+    request.axis = peer.alignment.axis;
     TraceMessage piece;
-    const bool is_own = member.rank == transport_.rank();
-    if (!is_own) send(member.rank, request);
+    const bool is_own = peer.rank == transport_.rank();
+    if (!is_own) send(peer.rank, request);
     while (!piece.last) {
       if (is_own) {
         piece.text.clear();
         piece.last = !own_.append_piece(piece.text, request.axis);
         piece.events = own_.events();
         piece.dropped = own_.dropped();
-        reassure();
-      } else if (std::optional<TraceMessage> answer = await(member, Kind::piece)) {
+        send_keep_alive();
+      } else if (std::optional<TraceMessage> answer = await(peer, Kind::piece)) {
         piece = std::move(*answer);
-        if (!piece.last) send(member.rank, request);  // it makes the next while this is written
+        if (!piece.last) send(peer.rank, request);  // The rank prepares the next piece meanwhile.
       } else {
         break;
       }
       output.write(piece.text);
     }
-    facts_.events += piece.events;
+    metadata_.events += piece.events;
     if (piece.dropped > 0) {
-      facts_.dropped.emplace_back(transport_.world_rank(member.rank),
-                                  static_cast<std::int64_t>(piece.dropped));
+      metadata_.dropped.emplace_back(transport_.world_rank(peer.rank),
+                                     static_cast<std::int64_t>(piece.dropped));
     }
   }
 
@@ -251,10 +252,10 @@ class TraceGatherer {
   Transport& transport_;
   const std::int64_t flush_;
   TraceSource& own_;
-  TraceFacts& facts_;
-  std::vector<Member> members_;
-  Nanoseconds patience_ = gathering_.timeout;
-  Nanoseconds reassured_ = transport_.now();
+  TraceMetadata& metadata_;
+  std::vector<Peer> peers_;
+  Nanoseconds reply_timeout_ = gathering_.timeout;
+  Nanoseconds last_keep_alive_ = transport_.now();
 };
 
 }  // namespace ranklap::detail

@@ -1,5 +1,5 @@
-// One rank's trace as it stood at one moment, as lines of JSON a piece at a time. Threads may go
-// on recording meanwhile; it waits for none of them.
+// Reads one rank's trace as it stood at one moment, and returns it as lines of JSON a piece at a
+// time. Threads may go on recording meanwhile, and the reader waits for none of them.
 #pragma once
 
 #include <algorithm>
@@ -15,14 +15,13 @@ namespace ranklap::detail {
 
 class TraceReader final : public TraceSource {
  public:
-  // The order of these members' initialisation matters: a call that began before `moment_` is
-  // either still with its path when that is read, or in a chunk handed out before `chunks_` is
-  // made.
+  // The order of initialisation matters. A call that began before `snapshot_time_` is either still
+  // stored with its path when that is read, or in a chunk handed out before `chunks_` is made.
   TraceReader(const TraceSink& sink, const std::string& name)
       : process_(sink.selection.process),
         name_(name),
         lanes_(lanes_of(sink)),
-        moment_(read_paths()),
+        snapshot_time_(read_paths()),
         chunks_(sink.store) {
     const Clock& clock = process_.recorder.clock;
     clock_id = concat({process_.self.host, " ", clock.name()});
@@ -45,7 +44,7 @@ class TraceReader final : public TraceSource {
         at_ = chunk_header_size;
       } else {
         chunk_.clear();
-        append_calls_kept_with_paths(out, axis);
+        append_pending_calls(out, axis);
         return false;
       }
     }
@@ -61,12 +60,12 @@ class TraceReader final : public TraceSource {
  private:
   struct PathView {
     const PathNode* node = nullptr;
-    TraceEvent kept;  // its start is 0 if there is none
+    TraceEvent pending;  // This is the call stored with the path. Its start is 0 if there is none.
     std::string line_start;
   };
 
   struct LaneView {
-    const ThreadLane* thread = nullptr;  // null if it has nothing to show
+    const ThreadLane* thread = nullptr;  // This is null if the lane has nothing to show.
     const TraceSink::LaneRecord* record = nullptr;
     std::vector<PathView> paths;
     std::uint32_t deepest = 0;
@@ -77,7 +76,7 @@ class TraceReader final : public TraceSource {
     std::vector<LaneView> lanes(numbers_up_to(newest));
     for (const ThreadLane* thread = newest; thread != nullptr; thread = thread->next) {
       const TraceSink::LaneRecord* record = sink.selection.find(*thread);
-      const std::uint64_t calls = record == nullptr ? 0 : published(record->calls);
+      const std::uint64_t calls = record == nullptr ? 0 : load_published(record->calls);
       if (calls == 0) continue;
       calls_ += calls;
       const auto number = static_cast<std::size_t>(thread->number);
@@ -99,8 +98,8 @@ class TraceReader final : public TraceSource {
         if (path == nullptr) continue;
         const Ticks start = __atomic_load_n(&path->start, __ATOMIC_ACQUIRE);
         const Ticks end = relaxed(path->end);
-        lane.paths[node->index].kept = {node->index, start, end == 0 ? INT64_MAX : end,
-                                        relaxed(path->has_index), relaxed(path->index)};
+        lane.paths[node->index].pending = {node->index, start, end == 0 ? INT64_MAX : end,
+                                           relaxed(path->has_index), relaxed(path->index)};
         lane.deepest = std::max(lane.deepest, node->depth);
       }
     }
@@ -116,7 +115,7 @@ class TraceReader final : public TraceSource {
       if (lane.thread == nullptr) continue;
       const int number = lane.thread->number;
       std::string name = number == 0 ? "main" : concat({"thread ", number});
-      // A thread that the program has not named bears the start of the program's name.
+      // A thread that the program has not named has the start of the program's name.
       const std::string_view own = lane.record->thread_name.data();
       if (number != 0 && !starts_with(self.program, own)) append(name, {" (", own, ")"});
       append_trace_label(out, "thread", rank, lane.record->os_thread, name, number);
@@ -124,20 +123,21 @@ class TraceReader final : public TraceSource {
   }
 
   void append_event(std::string& out, const TimeAxis& axis, Word lane_number, TraceEvent event) {
-    if (lane_number >= lanes_.size() || event.start > moment_) return;
+    if (lane_number >= lanes_.size() || event.start > snapshot_time_) return;
     LaneView& lane = lanes_[lane_number];
     if (event.path == 0 || event.path >= lane.paths.size()) return;
     PathView& path = lane.paths[event.path];
-    if (path.kept.start == event.start) path.kept.start = 0;  // it has ended since
+    // The call has ended since it was read.
+    if (path.pending.start == event.start) path.pending.start = 0;
     if (path.line_start.empty()) {
       const Name& name = *path.node->name;
       path.line_start = trace_event_start(text_of(name), name_of(name.kind), process_.self.rank(),
                                           lane.record->os_thread);
     }
     // Open regions end a nanosecond apart, or a reader's rounding could break their nesting.
-    const bool open = event.end > moment_;
+    const bool open = event.end > snapshot_time_;
     const Nanoseconds end =
-        open ? axis.ns(moment_) + 1 + lane.deepest - std::min(lane.deepest, path.node->depth)
+        open ? axis.ns(snapshot_time_) + 1 + lane.deepest - std::min(lane.deepest, path.node->depth)
              : axis.ns(event.end);
     out += path.line_start;
     append_trace_event_end(out, axis.ns(event.start), end, event.has_index ? &event.index : nullptr,
@@ -145,10 +145,10 @@ class TraceReader final : public TraceSource {
     ++events_;
   }
 
-  void append_calls_kept_with_paths(std::string& out, const TimeAxis& axis) {
+  void append_pending_calls(std::string& out, const TimeAxis& axis) {
     for (std::size_t number = 0; number < lanes_.size(); ++number) {
       for (const PathView& path : lanes_[number].paths) {
-        if (path.kept.start != 0) append_event(out, axis, number, path.kept);
+        if (path.pending.start != 0) append_event(out, axis, number, path.pending);
       }
     }
   }
@@ -156,8 +156,8 @@ class TraceReader final : public TraceSource {
   const Process& process_;
   const std::string name_;
   std::uint64_t calls_ = 0;
-  std::vector<LaneView> lanes_;  // by number
-  const Ticks moment_;
+  std::vector<LaneView> lanes_;  // It is indexed by lane number.
+  const Ticks snapshot_time_;
   TraceStore::Reader chunks_;
   std::vector<Word> chunk_;
   std::size_t at_ = 0;

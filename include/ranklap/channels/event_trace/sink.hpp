@@ -16,56 +16,57 @@ namespace ranklap::detail {
 
 class TraceSink final : public Sink {
  public:
-  // Other threads read the call. `start` is stored last, with release, and is 0 if there is none.
-  struct Path : PathChoice {
+  // A Path holds its open call, which other threads read. `start` is stored last, with release, and
+  // is 0 if there is no call.
+  struct Path : PathSelection {
     bool has_index = false;
     Ticks start = 0;
-    Ticks end = 0;  // 0 while it is open
+    Ticks end = 0;  // This is 0 while the call is open.
     std::int64_t index = 0;
   };
 
-  struct alignas(64) LaneRecord : LaneChoice {
-    TraceChunk pen;
-    // The calls that were to be shown; those that a trace lacks were dropped. Once it is above 0,
-    // with acquire, the thread's id and name may be read.
+  struct alignas(64) LaneRecord : LaneSelection {
+    TraceChunk chunk;
+    // This counts the calls that should be shown, so those that a trace lacks were dropped. Once an
+    // acquire load finds it above 0, the thread's id and name may be read.
     std::uint64_t calls = 0;
-    Slots<Path, 6> paths;
-    bool refused = false;
-    long os_thread = 0;  // of the first thread that had the lane
+    StableArray<Path, 6> paths;
+    bool full = false;
+    long os_thread = 0;  // This is the first thread that used the lane.
     std::array<char, 16> thread_name{};
   };
 
   TraceSink(const ChannelSetup& setup, StoreLimits limits)
       : Sink(Interest::regions), selection(setup, nullptr), store(std::move(limits)) {}
 
-  // The usual case of these two calls nothing, and so need save no register.
+  // In the usual case begin() and end() call no function, so they need not save registers.
   bool begin(const Event& event) noexcept override {
-    const Place place = selection.known_place_of(event);
-    if (__builtin_expect(place.path == nullptr || selection.window.exists(), 0)) {
+    const Records records = selection.cached_records_of(event);
+    if (__builtin_expect(records.path == nullptr || selection.window.exists(), 0)) {
       return begin_slowly(event);
     }
-    if (!place.path->shown || !place.lane->chosen) return false;
-    if (__builtin_expect(!place.lane->pen.has_room(), 0)) return begin_slowly(event);
-    open_call(event, *place.path);
-    count_call(*place.lane);
+    if (!records.path->shown || !records.lane->chosen) return false;
+    if (__builtin_expect(!records.lane->chunk.has_room(), 0)) return begin_slowly(event);
+    open_call(event, *records.path);
+    count_call(*records.lane);
     return true;
   }
 
   void end(const Event& event) noexcept override {
-    const Place place = selection.place_of_open(event);
-    if (__builtin_expect(selection.window.exists() || !place.lane->pen.has_room(), 0)) {
+    const Records records = selection.records_of_open(event);
+    if (__builtin_expect(selection.window.exists() || !records.lane->chunk.has_room(), 0)) {
       return end_slowly(event);
     }
-    close_call(event, place);
+    close_call(event, records);
   }
 
   Selection<LaneRecord, Path> selection;
   TraceStore store;
 
  private:
-  using Place = Selection<LaneRecord, Path>::Place;
+  using Records = Selection<LaneRecord, Path>::Records;
 
-  // It comes last, so that a flush never takes a call that it cannot yet find for a dropped one.
+  // This is called last, so that a flush never counts a call as dropped before it can find it.
   [[gnu::always_inline]] static void count_call(LaneRecord& lane) noexcept {
     publish(lane.calls, relaxed(lane.calls) + 1);
   }
@@ -76,83 +77,86 @@ class TraceSink final : public Sink {
     __atomic_store_n(&path.start, event.now, __ATOMIC_RELEASE);
   }
 
-  [[gnu::always_inline]] static void close_call(const Event& event, const Place& place) noexcept {
-    Path& path = *place.path;
-    place.lane->pen.write(event.node.index, path.start, event.now,
-                          path.has_index ? &path.index : nullptr);
-    __atomic_store_n(&path.start, Ticks{0}, __ATOMIC_RELEASE);  // once the event can be found
+  [[gnu::always_inline]] static void close_call(const Event& event,
+                                                const Records& records) noexcept {
+    Path& path = *records.path;
+    records.lane->chunk.write(event.node.index, path.start, event.now,
+                              path.has_index ? &path.index : nullptr);
+    __atomic_store_n(&path.start, Ticks{0}, __ATOMIC_RELEASE);  // The event is published by now.
   }
 
   [[gnu::noinline]] bool begin_slowly(const Event& event) noexcept {
-    const Place place = selection.place_of(event);
-    if (place.path == nullptr) return false;
-    if (!selection.begin(event, place)) return place.path->iterating;
-    const bool has_room = place.lane->pen.has_room() || make_room(event, *place.lane);
-    if (has_room) open_call(event, *place.path);
-    count_call(*place.lane);
-    return has_room || place.path->iterating;
+    const Records records = selection.records_of(event);
+    if (records.path == nullptr) return false;
+    if (!selection.begin(event, records)) return records.path->iterating;
+    const bool has_room = records.lane->chunk.has_room() || make_room(event, *records.lane);
+    if (has_room) open_call(event, *records.path);
+    count_call(*records.lane);
+    return has_room || records.path->iterating;
   }
 
   [[gnu::noinline]] void end_slowly(const Event& event) noexcept {
-    const Place place = selection.place_of_open(event);
-    if (place.path->start != 0 && place.path->end == 0) {  // else only the window wanted its end
-      if (place.lane->pen.has_room() || make_room(event, *place.lane)) {
-        close_call(event, place);
+    const Records records = selection.records_of_open(event);
+    // Otherwise only the window needs the end.
+    if (records.path->start != 0 && records.path->end == 0) {
+      if (records.lane->chunk.has_room() || make_room(event, *records.lane)) {
+        close_call(event, records);
       } else {
-        set_relaxed(place.path->end, event.now);
+        set_relaxed(records.path->end, event.now);
       }
     }
-    selection.end(event, place);
+    selection.end(event, records);
   }
 
-  // A refusal is final, so a call that is kept with its path is never overwritten.
+  // A failure is permanent, so a call that is stored with its path is never overwritten.
   bool make_room(const Event& event, LaneRecord& lane) noexcept {
     if (lane.os_thread == 0) {
       lane.os_thread = event.lane.os_thread;
       pthread_getname_np(pthread_self(), lane.thread_name.data(), lane.thread_name.size());
     }
-    if (lane.refused) return false;
-    lane.refused = true;  // meanwhile too, since operator new may be annotated
+    if (lane.full) return false;
+    // This also keeps out regions that an annotated operator new begins meanwhile.
+    lane.full = true;
     guarded([&] {
-      const TraceStore::Refusal refusal = store.refill(lane.pen, event.lane.number);
-      lane.refused = refusal != TraceStore::Refusal::none;
-      const unsigned bit = 1U << static_cast<unsigned>(refusal);
-      if (lane.refused && (explained_.fetch_or(bit) & bit) == 0) explain(refusal);
+      const TraceStore::RefillError failure = store.refill(lane.chunk, event.lane.number);
+      lane.full = failure != TraceStore::RefillError::none;
+      const unsigned bit = 1U << static_cast<unsigned>(failure);
+      if (lane.full && (reported_failures_.fetch_or(bit) & bit) == 0) warn_of_failure(failure);
     });
-    return lane.pen.has_room();
+    return lane.chunk.has_room();
   }
 
-  void explain(TraceStore::Refusal refusal) {
+  void warn_of_failure(TraceStore::RefillError failure) {
     const auto size = [](std::size_t bytes) { return bytes_text(static_cast<double>(bytes)); };
     const StoreLimits& limits = store.limits;
     std::string why;
     std::string_view advice;
-    switch (refusal) {
-      case TraceStore::Refusal::max_size:
+    switch (failure) {
+      case TraceStore::RefillError::max_size:
         why = concat({"has filled trace.buffer (", size(limits.memory), ") and trace.max_size (",
                       size(limits.disk), ")"});
         advice = "Raise them, set trace.keep=last, or choose a window such as iterations=10-12.";
         break;
-      case TraceStore::Refusal::disk:
+      case TraceStore::RefillError::disk:
         why = concat({"has filled trace.buffer and cannot spill to ", limits.folder, ": ",
                       cause_of(store.error())});
         advice = "Raise trace.buffer, or put the output elsewhere.";
         break;
-      case TraceStore::Refusal::threads:
+      case TraceStore::RefillError::threads:
         why = concat({"has more threads than trace.buffer (", size(limits.memory), ") can serve"});
         advice = "Raise it.";
         break;
       default:
-        if (store.error() == 0) return;  // the channel has gone
+        if (store.error() == 0) return;  // The channel has been destroyed.
         why = concat({"cannot get ", size(limits.memory), " of memory: ", cause_of(store.error())});
         advice = "Lower trace.buffer.";
     }
-    warn_once_a_job(selection.process, selection.settings, problem::trace_full,
-                    concat({"event-trace ", why,
-                            "; further regions are dropped, and counted in the file. ", advice}));
+    warn_on_few_ranks(selection.process, selection.settings, problem::trace_full,
+                      concat({"event-trace ", why,
+                              "; further regions are dropped, and counted in the file. ", advice}));
   }
 
-  std::atomic<unsigned> explained_{0};
+  std::atomic<unsigned> reported_failures_{0};
 };
 
 }  // namespace ranklap::detail

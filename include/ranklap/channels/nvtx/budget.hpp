@@ -1,6 +1,6 @@
-// max_ranges: how a fixed number of ranges is made to last a run of unknown length. The budget is
-// spent in rounds, each of half of what is left. After each, the paths that spent the most in it
-// fall silent for good.
+// Makes the max_ranges NVTX ranges last for a run of unknown length. The budget is used in rounds,
+// each with half of what is left. After each round, the paths that emitted the most ranges in it
+// are silenced, which means that they emit no more ranges for the rest of the run.
 #pragma once
 
 #include <algorithm>
@@ -13,92 +13,93 @@
 
 namespace ranklap::detail {
 
-// What one path spent in the round that has ended.
-struct Spender {
+// A PathUsage says how many ranges one path emitted in the round that has ended.
+struct PathUsage {
   std::uint64_t ranges = 0;
   std::uint32_t depth = 1;
-  bool is_phase = false;  // it has regions inside, and none of those around it repeats
-  std::size_t id = 0;     // the caller's own
+  bool is_phase = false;  // A phase has regions inside it, and no region around it repeats.
+  std::size_t id = 0;     // The caller chooses this, to identify the path.
   bool on_main_thread = true;
 };
 
-// Leaves in `spenders` those that are to fall silent, the most frequent first. Phases, such as the
-// steps of the main loop, are what a reader finds the way by, so they go only when `scarce`.
-inline void keep_those_to_silence(std::vector<Spender>& spenders, bool scarce) {
-  // While the main thread steps, what is outermost on another thread is in fact inside a step.
-  bool main_steps = false;
-  for (const Spender& s : spenders)
-    main_steps = main_steps || (s.on_main_thread && s.is_phase && s.ranges > 1);
-  std::uint64_t round = 0;
-  std::uint64_t audible = 0;
+// Reduces `paths` to those that are to be silenced, the most frequent first. Readers navigate by
+// phases, such as the steps of the main loop, so those are silenced only if ranges are `scarce`.
+inline void select_paths_to_silence(std::vector<PathUsage>& paths, bool scarce) {
+  // While the main thread runs steps, another thread's outermost region is in fact inside a step.
+  const bool main_steps = std::any_of(paths.begin(), paths.end(), [](const PathUsage& path) {
+    return path.on_main_thread && path.is_phase && path.ranges > 1;
+  });
+  std::uint64_t round_ranges = 0;
+  std::uint64_t candidate_ranges = 0;
   std::size_t candidates = 0;
-  for (Spender spender : spenders) {
-    round += spender.ranges;
-    if (main_steps && !spender.on_main_thread) spender.is_phase = false;
-    if (spender.ranges < 2 || (spender.is_phase && !scarce)) continue;
-    audible += spender.ranges;
-    spenders[candidates++] = spender;
+  for (PathUsage path : paths) {
+    round_ranges += path.ranges;
+    if (main_steps && !path.on_main_thread) path.is_phase = false;
+    if (path.ranges < 2 || (path.is_phase && !scarce)) continue;
+    candidate_ranges += path.ranges;
+    paths[candidates++] = path;
   }
-  spenders.erase(spenders.begin() + static_cast<std::ptrdiff_t>(candidates), spenders.end());
-  // Depth counts because a region is about as frequent as each of the many that it calls once.
-  std::sort(spenders.begin(), spenders.end(), [](const Spender& a, const Spender& b) {
+  paths.resize(candidates);
+  // Deeper paths go first, since a region is as frequent as each child that it calls once.
+  std::sort(paths.begin(), paths.end(), [](const PathUsage& a, const PathUsage& b) {
     return a.ranges * a.depth != b.ranges * b.depth ? a.ranges * a.depth > b.ranges * b.depth
                                                     : a.id < b.id;
   });
-  // A round ends in mid-step, so equals may differ by one. They share their fate.
+  // A round ends in mid-step, so equally frequent paths may differ by one. They are treated alike.
   const auto is_like_previous = [&](std::size_t i) {
-    return i > 0 && spenders[i].depth == spenders[i - 1].depth &&
-           spenders[i].ranges + 1 >= spenders[i - 1].ranges &&
-           2 * spenders[i].ranges > spenders[0].ranges;
+    return i > 0 && paths[i].depth == paths[i - 1].depth &&
+           paths[i].ranges + 1 >= paths[i - 1].ranges && 2 * paths[i].ranges > paths[0].ranges;
   };
-  // The next round has half the ranges; this makes it last up to 32 times as long.
+  // The next round has half the ranges. At 1/64 of the rate, it lasts up to 32 times as long.
   std::size_t silenced = 0;
-  while (silenced < spenders.size() && (audible > round / 64 || is_like_previous(silenced))) {
-    const Spender& next = spenders[silenced];
-    if (next.is_phase && 8 * next.ranges < spenders[0].ranges) break;  // it gets a round of its own
-    audible -= next.ranges;
+  while (silenced < paths.size() &&
+         (candidate_ranges > round_ranges / 64 || is_like_previous(silenced))) {
+    const PathUsage& next = paths[silenced];
+    // A much rarer phase waits for a later round.
+    if (next.is_phase && 8 * next.ranges < paths[0].ranges) break;
+    candidate_ranges -= next.ranges;
     ++silenced;
   }
-  spenders.erase(spenders.begin() + static_cast<std::ptrdiff_t>(silenced), spenders.end());
+  paths.resize(silenced);
 }
 
-// All is relaxed: the counts order nothing else, and the limit rests on one atomic word.
+// A Budget counts ranges. The count is relaxed: it orders nothing else, and is one atomic word.
 class Budget {
  public:
-  // `spent` is the process's count, which all its budgets share.
-  Budget(std::atomic<std::uint64_t>& spent, std::uint64_t limit) : spent_(spent), limit_(limit) {
+  // `used` is the process's count, which all its budgets share.
+  Budget(std::atomic<std::uint64_t>& used, std::uint64_t limit) : used_(used), limit_(limit) {
     begin_round();
   }
 
-  // False if the budget is used up.
+  // Takes one range from the budget, or returns false if none is left.
   bool take() noexcept {
-    std::uint64_t before = spent();
+    std::uint64_t before = used();
     while (before < limit_) {
-      if (spent_.compare_exchange_weak(before, before + 1, std::memory_order_relaxed)) return true;
+      if (used_.compare_exchange_weak(before, before + 1, std::memory_order_relaxed)) return true;
     }
     return false;
   }
 
-  // True for one caller a round, who then calls begin_round().
+  // Returns true to one caller in each round, which must then call begin_round().
   bool ends_round() noexcept {
     std::uint64_t end = round_end_.load(std::memory_order_relaxed);
-    // Acquire and release: each such caller sees what the one before did.
-    return spent() >= end &&
+    // The acquire pairs with begin_round(), so each such caller sees what the previous one did.
+    return used() >= end &&
            round_end_.compare_exchange_strong(end, UINT64_MAX, std::memory_order_acquire);
   }
 
   void begin_round() noexcept {
-    round_end_.store(spent() + (left() + 1) / 2, std::memory_order_release);
+    round_end_.store(used() + (left() + 1) / 2, std::memory_order_release);
   }
 
   std::uint64_t limit() const noexcept { return limit_; }
-  std::uint64_t left() const noexcept { return limit_ - std::min(limit_, spent()); }
+  std::uint64_t left() const noexcept { return limit_ - std::min(limit_, used()); }
   bool is_scarce() const noexcept { return left() <= limit_ / 8; }
 
  private:
-  std::uint64_t spent() const noexcept { return spent_.load(std::memory_order_relaxed); }
+  std::uint64_t used() const noexcept { return used_.load(std::memory_order_relaxed); }
 
-  std::atomic<std::uint64_t>& spent_;
+  std::atomic<std::uint64_t>& used_;
   const std::uint64_t limit_;
   std::atomic<std::uint64_t> round_end_{0};
 };

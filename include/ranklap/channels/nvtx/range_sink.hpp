@@ -1,5 +1,5 @@
-// Regions as a profiler's ranges, within a window and a budget: all of the nvtx channel but the
-// calls of NVTX itself.
+// Emits regions as a profiler's ranges, within a window and a budget. This is all of the nvtx
+// channel except the calls of NVTX itself.
 #pragma once
 
 #include <algorithm>
@@ -16,13 +16,14 @@
 
 namespace ranklap::detail {
 
-// A pastel ARGB colour, under which dark text stays legible. It depends on the name alone, so it
-// is the same on every rank, in every run and with every compiler.
+// Returns a pastel ARGB colour, on which dark text stays legible. It depends on the name alone, so
+// it is the same on every rank, in every run and with every compiler.
 inline std::uint32_t colour_of(std::string_view name) {
   std::uint32_t hash = 0x811c9dc5U;
   for (const char c : name) hash = (hash ^ static_cast<unsigned char>(c)) * 0x01000193U;
-  hash = (hash ^ hash >> 15U) * 0x9e3779b1U;  // names that differ in one digit get hues far apart
-  const std::uint32_t hue = (hash >> 16U) * 6 * 256 >> 16U;  // six sectors of 256
+  hash = (hash ^ hash >> 15U) * 0x9e3779b1U;  // Names that differ in one digit get distant hues.
+  // The hue has six sectors of 256 steps.
+  const std::uint32_t hue = (hash >> 16U) * 6 * 256 >> 16U;
   const std::uint32_t low = 110 + (hash >> 8U & 3U) * 16;
   const std::uint32_t high = 232;
   const auto channel = [&](std::uint32_t peak) {
@@ -33,9 +34,9 @@ inline std::uint32_t colour_of(std::string_view name) {
   return 0xff000000U | channel(0) << 16U | channel(512) << 8U | channel(1024);
 }
 
-// A name as the profiler knows it.
+// A RangeStyle is a region's name and colour as the profiler knows them.
 struct RangeStyle {
-  void* handle = nullptr;  // null if the profiler registers no names
+  void* handle = nullptr;  // This is null if the profiler does not register names.
   const char* text = nullptr;
   std::uint32_t colour = 0;
 };
@@ -69,7 +70,7 @@ class Profiler {
 
  private:
   std::mutex mutex_;
-  Slots<RangeStyle, 6> styles_;
+  StableArray<RangeStyle, 6> styles_;
 };
 
 class RangeSink final : public Sink, public WindowListener {
@@ -79,23 +80,24 @@ class RangeSink final : public Sink, public WindowListener {
         selection_(setup, this),
         profiler_(profiler),
         budget_(profiler.ranges, static_cast<std::uint64_t>(setup.settings.max_ranges)) {
-    selection_.filter.hide(RegionKind::nvtx);  // the profiler has those from the program itself
+    selection_.filter.hide(RegionKind::nvtx);  // The profiler gets those from the program itself.
   }
 
-  Criteria& criteria() { return selection_; }
+  SelectionRules& rules() { return selection_; }
 
   bool begin(const Event& event) noexcept override {
-    const auto place = selection_.place_of(event);
-    if (place.path == nullptr) return false;
-    Path& path = *place.path;
-    path.pushed = selection_.begin(event, place) && !relaxed(path.silent) && push(event, place);
+    const auto records = selection_.records_of(event);
+    if (records.path == nullptr) return false;
+    Path& path = *records.path;
+    path.pushed =
+        selection_.begin(event, records) && !relaxed(path.silenced) && push(event, records);
     return path.pushed || path.iterating;
   }
 
   void end(const Event& event) noexcept override {
-    const auto place = selection_.place_of_open(event);
-    if (place.path->pushed) profiler_.pop();
-    selection_.end(event, place);
+    const auto records = selection_.records_of_open(event);
+    if (records.path->pushed) profiler_.pop();
+    selection_.end(event, records);
   }
 
   void window_opens() noexcept override {
@@ -111,38 +113,38 @@ class RangeSink final : public Sink, public WindowListener {
   }
 
  private:
-  struct Path : PathChoice {
+  struct Path : PathSelection {
     bool pushed = false;
-    bool silent = false;  // this and `ranges` are shared with whoever ends a round
+    bool silenced = false;  // The thread that ends a round also uses this and `ranges`.
     std::uint64_t ranges = 0;
     std::uint64_t ranges_before_round = 0;
     RangeStyle style;
   };
 
-  struct alignas(64) LaneRecord : LaneChoice {
-    Slots<Path, 5> paths;
+  struct alignas(64) LaneRecord : LaneSelection {
+    StableArray<Path, 5> paths;
     long named_thread = 0;
     int named_rank = 0;
   };
 
-  using Place = Selection<LaneRecord, Path>::Place;
+  using Records = Selection<LaneRecord, Path>::Records;
 
-  bool push(const Event& event, const Place& place) noexcept {
-    LaneRecord& lane = *place.lane;
-    Path& path = *place.path;
-    if (lane.judging) return false;
+  bool push(const Event& event, const Records& records) noexcept {
+    LaneRecord& lane = *records.lane;
+    Path& path = *records.path;
+    if (lane.busy) return false;
     const bool named = lane.named_thread == event.lane.os_thread && lane.named_rank == lane.rank;
     const bool ends_round = budget_.ends_round();
     if (!named || path.style.text == nullptr || ends_round) {
-      lane.judging = true;
+      lane.busy = true;
       guarded([&] {
         if (!named) name_thread(event.lane, lane);
         if (path.style.text == nullptr) path.style = profiler_.style_of(stored(*event.node.name));
         if (ends_round) end_round();
       });
-      lane.judging = false;
+      lane.busy = false;
     }
-    if (path.style.text == nullptr || relaxed(path.silent) || !budget_.take()) return false;
+    if (path.style.text == nullptr || relaxed(path.silenced) || !budget_.take()) return false;
     set_relaxed(path.ranges, relaxed(path.ranges) + 1);
     profiler_.push(path.style, event.index);
     return true;
@@ -155,20 +157,20 @@ class RangeSink final : public Sink, public WindowListener {
     profiler_.name_thread(thread.os_thread, concat({"rank ", lane.rank, " ", role}).c_str());
   }
 
-  struct Account {
+  struct PathRef {
     Path* path;
     const PathNode* node;
   };
 
-  // Adds what each path of one lane has spent since the last call.
-  void add_spenders(const ThreadLane& thread, std::vector<Spender>& spenders,
-                    std::vector<Account>& accounts) const {
+  // Adds the number of ranges that each path of one lane has emitted since the last call.
+  void add_usages(const ThreadLane& thread, std::vector<PathUsage>& usages,
+                  std::vector<PathRef>& path_refs) const {
     const LaneRecord* lane = selection_.find(thread);
     if (lane == nullptr) return;
     struct Context {
       const PathNode* node;
       bool has_children;
-      bool repeats;  // it or an ancestor
+      bool repeats;  // The path or one of its ancestors was called more than once.
     };
     const PathNode* node = &thread.newest();
     std::vector<Context> tree(node->index + std::size_t{1});
@@ -186,28 +188,28 @@ class RangeSink final : public Sink, public WindowListener {
       tree[i].repeats = in_repeats || ranges > 1;
       if (ranges == 0) continue;
       const bool encloses = tree[i].has_children || node->name->kind == RegionKind::iteration;
-      spenders.push_back(
-          {ranges, node->depth, encloses && !in_repeats, accounts.size(), thread.number == 0});
-      accounts.push_back({path, node});
+      usages.push_back(
+          {ranges, node->depth, encloses && !in_repeats, path_refs.size(), thread.number == 0});
+      path_refs.push_back({path, node});
     }
   }
 
   void end_round() {
-    if (budget_.left() == 0) return announce("all further regions");  // and no round follows
-    std::vector<Spender> spenders;
-    std::vector<Account> accounts;
+    if (budget_.left() == 0) return announce("all further regions");  // No round follows.
+    std::vector<PathUsage> usages;
+    std::vector<PathRef> path_refs;
     const ThreadLane* thread = selection_.process.recorder.lanes();
-    for (; thread != nullptr; thread = thread->next) add_spenders(*thread, spenders, accounts);
-    keep_those_to_silence(spenders, budget_.is_scarce());
+    for (; thread != nullptr; thread = thread->next) add_usages(*thread, usages, path_refs);
+    select_paths_to_silence(usages, budget_.is_scarce());
 
     constexpr std::size_t most_named = 3;
     std::string names;
     std::size_t named = 0;
     std::size_t others = 0;
-    for (const Spender& spender : spenders) {
-      const Account& account = accounts[spender.id];
-      set_relaxed(account.path->silent, true);
-      const std::string name = in_quotes(shortened(text_of(*account.node->name), 40));
+    for (const PathUsage& usage : usages) {
+      const PathRef& path_ref = path_refs[usage.id];
+      set_relaxed(path_ref.path->silenced, true);
+      const std::string name = in_quotes(shortened(text_of(*path_ref.node->name), 40));
       if (names.find(name) != std::string::npos) continue;
       if (named == most_named) {
         ++others;
@@ -216,11 +218,11 @@ class RangeSink final : public Sink, public WindowListener {
       }
     }
     if (others > 0) append(names, {" and ", counted(others, "more path")});
-    if (!spenders.empty()) announce(concat({names, " to save the rest for rarer regions"}));
+    if (!usages.empty()) announce(concat({names, " to save the rest for rarer regions"}));
     budget_.begin_round();
   }
 
-  // Each time is marked in the timeline and counted in the reports. Only the first is said.
+  // Every announcement is marked in the timeline and counted in reports. Only the first is printed.
   void announce(std::string_view what) {
     constexpr std::string_view advice =
         "The timers still count every call. To see more, raise nvtx(max_ranges=N), or choose a "
@@ -232,15 +234,15 @@ class RangeSink final : public Sink, public WindowListener {
     if (std::exchange(announced_, true)) {
       selection_.process.note_problem(problem::max_ranges, message);
     } else {
-      warn_once_a_job(selection_.process, selection_.settings, problem::max_ranges, message);
+      warn_on_few_ranks(selection_.process, selection_.settings, problem::max_ranges, message);
     }
   }
 
   Selection<LaneRecord, Path> selection_;
   Profiler& profiler_;
   Budget budget_;
-  bool announced_ = false;    // belongs to whoever ends a round
-  RangeStyle capture_style_;  // these three are guarded by the window
+  bool announced_ = false;    // Only the thread that ends a round uses this.
+  RangeStyle capture_style_;  // The window's lock guards these three.
   std::uint64_t capture_ = 0;
   bool capturing_ = false;
 };
@@ -252,26 +254,26 @@ class RangeChannel final : public Channel {
 
   void start() override {
     if (sink_ == nullptr) sink_ = new RangeSink{{process_, settings_, {}}, profiler_};
-    sink_->criteria().window.start();
+    sink_->rules().window.start();
     subscribe_or_warn(process_, *sink_, "nvtx");
   }
 
   void stop() override {
     process_.recorder.control.unsubscribe(*sink_);
-    sink_->criteria().window.stop();
+    sink_->rules().window.stop();
   }
 
   void on_exit(int /*status*/) override {
     if (sink_ == nullptr) return;
-    sink_->criteria().window.stop();
-    sink_->criteria().warn_if_empty("nvtx");
+    sink_->rules().window.stop();
+    sink_->rules().warn_if_empty("nvtx");
   }
 
  private:
   Process& process_;
   const Settings settings_;
   Profiler& profiler_;
-  RangeSink* sink_ = nullptr;  // made at the first start; the control keeps it for good
+  RangeSink* sink_ = nullptr;  // It is made at the first start, and never destroyed (see Sink).
 };
 
 }  // namespace ranklap::detail

@@ -1,0 +1,197 @@
+// Detects stalls, and saves the rank's profile with each thread's open regions.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <string>
+
+#include <ranklap/channels/channel.hpp>
+#include <ranklap/output/profile_json.hpp>
+
+namespace ranklap::detail {
+
+// Formats the first thread's open regions, as in "main > solve > MPI_Recv (from 3, tag 7)".
+inline std::string open_path_text(const Profile& profile) {
+  if (profile.stacks.empty()) return "no region";
+  constexpr std::size_t most = 12;
+  const std::vector<Frame>& frames = profile.stacks.front().frames;
+  const std::size_t first = frames.size() - std::min(frames.size(), most);
+  std::string text = first > 0 ? "..." : "";
+  for (std::size_t i = first; i < frames.size(); ++i)
+    append(text, {i == 0 ? "" : " > ", frames[i].name});
+  if (!frames.back().detail.empty()) append(text, {" (", frames.back().detail, ")"});
+  return text;
+}
+
+// While the watchdog's thread runs, no other thread uses its ProgressMonitor.
+class ProgressMonitor {
+ public:
+  explicit ProgressMonitor(const ChannelSetup& setup)
+      : process_(setup.process),
+        settings_(setup.settings),
+        view_(view_of(settings_)),
+        name_(setup.manager_name),
+        stall_(settings_.stall),
+        checkpoint_(settings_.checkpoint) {}
+
+  ~ProgressMonitor() { process_.problems.forget(own_problems_); }
+
+  void begin() {
+    labels_ = process_.labels();
+    start_snapshot_ = take_snapshot(process_.recorder);
+    last_progress_ = steady_ns();
+    // Multiples of the golden ratio spread any number of ranks evenly over the interval.
+    const double phase = 1 - std::fmod(0.6180339887 * (process_.self.rank() + 1), 1.0);
+    next_checkpoint_ =
+        last_progress_ + static_cast<Nanoseconds>(phase * static_cast<double>(checkpoint_));
+  }
+
+  // Checks for a stall and saves a checkpoint if either is due. Returns the time until the next is.
+  Nanoseconds poll() {
+    process_.refresh_if_free(labels_);
+    const Nanoseconds now = steady_ns();
+    const Nanoseconds check_interval =
+        stall_ > 0 ? std::min<Nanoseconds>(stall_ / 8, 5'000'000'000) : 5'000'000'000;
+    if (now >= next_check_) {
+      next_check_ = now + check_interval;
+      check_progress();
+      if (stall_ > 0 && !stalled_ && now - last_progress_ >= stall_) report_stall();
+    }
+    if (checkpoint_ > 0 && now >= next_checkpoint_) {
+      if (prepare_save()) save("checkpoint");
+      next_checkpoint_ = std::max(next_checkpoint_ + checkpoint_, steady_ns());
+    }
+    return (checkpoint_ > 0 ? std::min(next_check_, next_checkpoint_) : next_check_) - steady_ns();
+  }
+
+  void save_and_keep(std::string_view reason) {
+    if (!prepare_save()) return;
+    keep_file_ = true;
+    reason_ = reason;
+    save(reason);
+    // Later saves replace the file, so the event is also recorded as a problem, which they keep.
+    const std::string idle = duration_text(static_cast<double>(steady_ns() - last_progress_));
+    process_.problems.add(own_problems_,
+                          reason_ == "stall" ? problem::earlier_stall : problem::earlier_signal,
+                          {reason_, " in ", open_path_, ", after ", idle, " without progress."});
+  }
+
+  void on_exit(int status) {
+    if (status != 0) {
+      check_progress();
+      if (reason_.empty()) save_and_keep(concat({"exit(", status, ")"}));
+    }
+    if (keep_file_ || path_.empty()) return;
+    ::unlink(path_.c_str());
+    for (SavedOnSignal* item = items_to_save(); item != nullptr; item = item->next_to_save)
+      item->remove_saved_file();
+    ::rmdir(folder_of(path_).c_str());  // This fails unless the folder is now empty.
+    path_.clear();
+  }
+
+ private:
+  SavedOnSignal* items_to_save() const {
+    return process_.saved_on_signal.load(std::memory_order_acquire);
+  }
+
+  void check_progress() {
+    const Progress progress = progress_of(process_.recorder);
+    if (std::exchange(progress_, progress) == progress) return;
+    last_progress_ = steady_ns();
+    stalled_ = false;
+    reason_.clear();
+  }
+
+  Naming naming() const {
+    const Identity& self = process_.self;
+    return {self,
+            !name_.empty()                ? name_
+            : !labels_.bound_name.empty() ? labels_.bound_name
+                                          : self.program,
+            saves_, self.rank()};
+  }
+
+  // This is true of a wrapper script, or a child process that has inherited RANKLAP_CONFIG.
+  bool has_nothing_to_save() const {
+    return process_.recorder.lanes() == nullptr && labels_.metadata.count("comm.ranks") == 0;
+  }
+
+  // Updates the labels and the progress, and returns whether there is anything to save.
+  bool prepare_save() {
+    process_.refresh_if_free(labels_);
+    check_progress();
+    return !has_nothing_to_save();
+  }
+
+  void report_stall() {
+    if (has_nothing_to_save()) return;
+    constexpr int max_reporters = 8;
+    stalled_ = true;
+    save_and_keep("stall");
+    const JobFolder folder{settings_, naming()};
+    if (process_.self.world_size() > max_reporters &&
+        !folder.claim(concat({"stall ", ++stalls_}), max_reporters))
+      return;
+    warn(concat({"rank ", process_.self.rank(), " on ", process_.self.host, ": no progress for ",
+                 duration_text(static_cast<double>(steady_ns() - last_progress_)), " in ",
+                 open_path_, ". The job goes on; see: ranklap where ", folder.path()}));
+  }
+
+  void save(std::string_view reason) {
+    Recorded recording{take_snapshot(process_.recorder), process_.recorder.clock};
+    keep_since(recording, start_snapshot_);
+    const Nanoseconds idle = steady_ns() - last_progress_;
+    count_untimed_calls_as_open_for(
+        recording, static_cast<Ticks>(static_cast<double>(idle) / recording.ns_per_tick));
+    Profile profile =
+        process_.profile_of(recording, start_snapshot_.ticks, view_, settings_, labels_);
+    ++saves_;
+    const Naming named = naming();
+    profile.name = named.name;
+    profile.flush = saves_;
+    profile.reason = reason_.empty() ? reason : reason_;  // A checkpoint does not hide a stall.
+    profile.measures["watchdog.idle"] = measure_of("ns", idle, named.rank);
+    process_.add_problems(profile, own_problems_);
+    finish_merge(profile);
+    open_path_ = open_path_text(profile);
+
+    const JobFolder folder{settings_, named};
+    const std::string path = folder.file("", ".watchdog.json");
+    // A checkpoint that cannot be written is reported once, so that it does not flood stderr.
+    if (failed_ && reason == "checkpoint" && check_place(path) != 0) return;
+    folder.make();
+    failed_ = !deliver({-1, path}, profile_json(profile), own_files_, process_.self);
+    if (!failed_) {
+      // Binding changed the file's name.
+      if (!path_.empty() && path_ != path) ::unlink(path_.c_str());
+      path_ = path;
+    }
+    for (SavedOnSignal* item = items_to_save(); item != nullptr; item = item->next_to_save)
+      item->save_for_watchdog(folder);
+  }
+
+  Process& process_;
+  const Settings settings_;
+  const View view_;
+  const std::string name_;
+  const Nanoseconds stall_;
+  const Nanoseconds checkpoint_;
+  Labels labels_;
+  Snapshot start_snapshot_;
+  Progress progress_;
+  Nanoseconds last_progress_ = 0;
+  Nanoseconds next_check_ = 0;
+  Nanoseconds next_checkpoint_ = 0;
+  bool stalled_ = false;
+  int stalls_ = 0;
+  std::int64_t saves_ = 0;
+  std::string reason_;  // It names the last stall or signal, until the rank makes progress.
+  std::string open_path_;
+  const ProblemList::Scope own_problems_ = process_.problems.new_scope();
+  std::string path_;
+  OwnFiles own_files_;
+  bool keep_file_ = false;
+  bool failed_ = false;
+};
+
+}  // namespace ranklap::detail
