@@ -34,7 +34,7 @@ inline std::string without_extra_keys(std::string_view text,
     const std::string name = lower_case(key);
     const bool known = name == "help" || client::call(&RuntimeTable::knows_word, to_text(name)) ||
                        !explain_caliper_word(name).empty();
-    if (known || has_arguments || key.empty() || scanner.ran_out()) continue;
+    if (known || has_arguments || key.empty() || scanner.is_unterminated()) continue;
     extra.emplace(key, value);
     rest.replace(first, scanner.position() - first, scanner.position() - first, ' ');
   }

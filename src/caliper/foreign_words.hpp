@@ -52,10 +52,10 @@ inline constexpr ForeignWords foreign_words[] = {
 inline bool chooses_profile_measure(std::string_view what) {
   const std::size_t open = what.find('(');
   return open != std::string_view::npos && what.back() == ')' &&
-         is_among(what.substr(0, open), "runtime-profile|hatchet-region-profile|loop-report") &&
-         is_among(what.substr(open + 1, what.size() - open - 2),
-                  "region.count|region.stats|time.exclusive|time.inclusive|calc.inclusive|"
-                  "order_by_time|order_as_visited");
+         is_one_of(what.substr(0, open), "runtime-profile|hatchet-region-profile|loop-report") &&
+         is_one_of(what.substr(open + 1, what.size() - open - 2),
+                   "region.count|region.stats|time.exclusive|time.inclusive|calc.inclusive|"
+                   "order_by_time|order_as_visited");
 }
 
 // Returns why a word of Caliper's is left out, or an empty text if it is not one.
@@ -64,7 +64,7 @@ inline std::string explain_caliper_word(std::string_view what) {
     return concat({"Caliper's ", what, " is unsupported; left it out.", advice});
   };
   for (const ForeignWords& row : foreign_words) {
-    if (is_among(what, row.words)) return reason(row.advice);
+    if (is_one_of(what, row.words)) return reason(row.advice);
   }
   return chooses_profile_measure(what) ? reason(" That channel's measures are fixed.") : "";
 }

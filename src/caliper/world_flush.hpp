@@ -84,10 +84,10 @@ class WorldFlush {
     append_hex(name, std::hash<std::string>{}(key), 16);
     // The start-up folder comes first, since outdir is often one host's own.
     for (const Text parent : {process.start_folder, manager.output_folder}) {
-      if (check_place(path_in(to_view(parent), concat({name, ".probe"}))) == 0)
+      if (check_writable(path_in(to_view(parent), concat({name, ".probe"}))) == 0)
         return path_in(to_view(parent), name);
     }
-    const std::string_view temporary = variable("TMPDIR");
+    const std::string_view temporary = env_variable("TMPDIR");
     return path_in(temporary.empty() ? "/tmp" : temporary, name);
   }
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include <ranklap/sources/mpi/wrappers.hpp>
+#include "../../src/pmpi/wrappers.hpp"
 
 #include "bench.hpp"
 

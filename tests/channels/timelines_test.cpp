@@ -277,12 +277,12 @@ class FakeRank final : public Transport, public TraceSource {
 
 struct Job {
   void run() {
-    const auto gathering = [&](FakeRank& rank) {
-      return Gathering{rank, 0, {0, 1, 2}, 500'000'000};
+    const auto participants = [&](FakeRank& rank) {
+      return Participants{rank, 0, {0, 1, 2}, 500'000'000};
     };
-    std::thread first{[&] { results[0] = serve_trace(gathering(one), 2, one); }};
-    std::thread second{[&] { results[1] = serve_trace(gathering(two), 2, two); }};
-    const Gathering own = gathering(writer);
+    std::thread first{[&] { results[0] = serve_trace(participants(one), 2, one); }};
+    std::thread second{[&] { results[1] = serve_trace(participants(two), 2, two); }};
+    const Participants own = participants(writer);
     TraceGatherer gatherer{own, 2, writer, {}, metadata};
     TraceOutput output{{-1, "never-finished.json"}};
     gatherer.gather(output);

@@ -140,5 +140,7 @@ def test_a_string_can_be_checked_and_may_hold_the_programs_own_keys(run):
 
 def test_the_help_strings_describe_every_channel_and_its_own_options(run):
     text = run("caliper_cases", "help").stdout
-    assert "runtime-report: A table" in text and "\nmpi-report: " in text and "?\n" not in text
+    assert (
+        "runtime-report: Prints a table" in text and "\nmpi-report: " in text and "?\n" not in text
+    )
     assert "  max_column_width " in text and "trace.buffer" not in text

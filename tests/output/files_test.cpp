@@ -24,10 +24,10 @@ TEST_CASE("another writer's file is kept as a numbered backup, and a writer's ow
   const Identity self{scratch / ""};
   OwnFiles own;
   CHECK(write(scratch / "r", "first") == 0);
-  CHECK(deliver({-1, scratch / "r"}, "second", own, self));
-  CHECK(deliver({-1, scratch / "r"}, "second again", own, self));
+  CHECK(write_output({-1, scratch / "r"}, "second", own, self));
+  CHECK(write_output({-1, scratch / "r"}, "second again", own, self));
   CHECK(write(scratch / "r", "third") == 0);
-  CHECK(deliver({-1, scratch / "r"}, "fourth", own, self));
+  CHECK(write_output({-1, scratch / "r"}, "fourth", own, self));
   CHECK(scratch.names() == Names{"r", "r.~1~", "r.~2~", "r.~3~"});
   CHECK(Names{scratch.read("r.~1~"), scratch.read("r.~2~"), scratch.read("r.~3~"),
               scratch.read("r")} == Names{"first", "second again", "third", "fourth"});
@@ -89,9 +89,9 @@ TEST_CASE("a pipe is written as it is, and one with no reader fails at once") {
 TEST_CASE("checking an unwritable path names the cause and leaves nothing") {
   const Scratch scratch;
   CHECK(write(scratch / "file", "") == 0);
-  CHECK(check_place(scratch / "new/folders/r") == 0);
-  CHECK(check_place(scratch / "file/r") == ENOTDIR);
-  CHECK(check_place(scratch / "") == EISDIR);
+  CHECK(check_writable(scratch / "new/folders/r") == 0);
+  CHECK(check_writable(scratch / "file/r") == ENOTDIR);
+  CHECK(check_writable(scratch / "") == EISDIR);
   CHECK(scratch.names() == Names{"file"});
 }
 

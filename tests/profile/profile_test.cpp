@@ -80,7 +80,7 @@ TEST_CASE("merging in any order and grouping, through messages, gives the same p
       std::shuffle(profiles.begin(), profiles.end(), random);
       Profile received;
       REQUIRE(decode(encode(profiles.back()), received));
-      REQUIRE(is_sound(received));
+      REQUIRE(is_well_formed(received));
       profiles.pop_back();
       merge_into(profiles.front(), received);
     }

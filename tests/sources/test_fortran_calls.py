@@ -16,6 +16,7 @@ def test_each_call_counts_once_with_its_bytes(build, program, run, mpirun, tmp_p
     compiler = Path(build.mpiexec).with_name(f"mpifort.{mpirun.name}")
     archive = build.folder / "libranklap_prebuilt_pmpi.a"
     wrappers = ["-Wl,-u,ranklap_pmpi_v1", archive, "-lstdc++", "-Wl,--no-as-needed"]
+    wrappers += [build.folder / "lib/libranklap.so", f"-Wl,-rpath,{build.folder}/lib"]
     libraries = wrappers if way == "linked" else []
     run(compiler, f"-D{binding}", "-fallow-argument-mismatch", SOURCE, *libraries, "-o", "job")
     command = ["./job"] if way == "linked" else ranklap_run(program, CONFIG, "./job")

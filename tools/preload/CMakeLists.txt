@@ -13,7 +13,7 @@ ranklap_own_target(ranklap_preload MPI)
 # PMPI function that the headers use.
 if(TARGET ranklap::mpi)
   file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/ranklap/mpi/*.hpp
-    ${PROJECT_SOURCE_DIR}/include/ranklap/sources/mpi/*.hpp)
+    ${PROJECT_SOURCE_DIR}/src/pmpi/*.hpp)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
   set(names "")
   foreach(header IN LISTS headers)

@@ -90,7 +90,7 @@ inline void on_preloaded_demand(const Demand* demand) noexcept {
 // `ranklap run` names the tool in both of Kokkos's variables. A Kokkos with this overload of
 // initialize reads the new one, and would warn of the old on every rank.
 [[gnu::constructor]] static void drop_old_variable() noexcept {
-  if (is_own_library(variable("KOKKOS_TOOLS_LIBS")) &&
+  if (is_own_library(env_variable("KOKKOS_TOOLS_LIBS")) &&
       global_symbol("_ZN6Kokkos10initializeERKNS_22InitializationSettingsE") != nullptr) {
     ::unsetenv("KOKKOS_PROFILE_LIBRARY");  // NOLINT(concurrency-mt-unsafe): before main
   }

@@ -10,7 +10,7 @@
 #include <string>
 #include <string_view>
 
-#include <ranklap/sources/mpi/wrappers.hpp>
+#include "../../src/pmpi/wrappers.hpp"
 
 namespace ranklap::detail::pmpi {
 

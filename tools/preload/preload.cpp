@@ -11,7 +11,7 @@
 namespace ranklap::detail {
 
 [[gnu::constructor]] static void start_on_load() noexcept {
-  if (variable("RANKLAP_CONFIG").empty() && !client::call(&RuntimeTable::is_started)) return;
+  if (env_variable("RANKLAP_CONFIG").empty() && !client::call(&RuntimeTable::is_started)) return;
   const std::optional<ProcessInfo> process = client::process_info();
   if (!process) return;
 #ifdef RANKLAP_PRELOAD_HAS_MPI
@@ -20,7 +20,7 @@ namespace ranklap::detail {
   // Every child of a wrapper script loads this library too, and would repeat what is wrong with the
   // string. The runtime keeps quiet about a string that it finds in this variable.
   if (process->rank == 0)
-    ::setenv("RANKLAP_CONFIG_SEEN", variable(process->config_variable).data(), 1);
+    ::setenv("RANKLAP_CONFIG_SEEN", env_variable(process->config_variable).data(), 1);
 }
 
 }  // namespace ranklap::detail

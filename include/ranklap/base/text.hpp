@@ -128,7 +128,7 @@ inline std::vector<std::string_view> split(std::string_view text, char separator
 }
 
 // Returns whether `word` is in a list such as "auto|steady".
-inline bool is_among(std::string_view word, std::string_view list) {
+inline bool is_one_of(std::string_view word, std::string_view list) {
   const std::vector<std::string_view> words = split(list, '|');
   return std::find(words.begin(), words.end(), word) != words.end();
 }

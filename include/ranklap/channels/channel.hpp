@@ -17,7 +17,7 @@
 namespace ranklap::detail {
 
 // These are the ranks that took part in the collective flush that has just run.
-struct Gathering {
+struct Participants {
   Transport& transport;      // It belongs to this channel, and has one name on all ranks.
   int writer;                // This is the lowest rank present, in the transport's numbering.
   std::vector<int> present;  // Only the writer knows this list, which includes the writer.
@@ -27,7 +27,7 @@ struct Gathering {
 struct Flush {
   Naming naming;
   OwnFiles& own_files;
-  Gathering* gathering = nullptr;  // This is null if the rank writes alone.
+  Participants* participants = nullptr;  // This is null if the rank writes alone.
   bool automatic = false;  // If set, nobody asked for the output, so it goes to the job's folder.
 };
 

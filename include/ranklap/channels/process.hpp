@@ -21,7 +21,7 @@ inline Filter filter_of(const Settings& settings) {
   if (!settings.shows_mpi_calls()) filter.hide(RegionKind::mpi);
   if (!settings.profile_kokkos) filter.hide(RegionKind::kokkos);
   if (!settings.profile_nvtx) filter.hide(RegionKind::nvtx);
-  if (is_among(settings.level, "phase|4")) {
+  if (is_one_of(settings.level, "phase|4")) {
     filter.hide(RegionKind::region);
     filter.hide(RegionKind::iteration);
     filter.hide(RegionKind::loop);
@@ -81,7 +81,7 @@ class Process {
   }
 
   // Returns this rank's profile of `recording`, which began at `began`. It takes no lock.
-  Profile profile_of(const Recorded& recording, Ticks began, const View& view,
+  Profile profile_of(const CalibratedSnapshot& recording, Ticks began, const View& view,
                      const Settings& settings, const Labels& known) const {
     constexpr double reads_per_region = 2.1;  // There are two, and some bookkeeping around them.
     const int rank = self.rank();

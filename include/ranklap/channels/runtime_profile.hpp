@@ -10,7 +10,7 @@
 namespace ranklap::detail {
 
 inline bool asks_for_hatchet(const Settings& settings) {
-  return is_among(settings.output_format, "hatchet|json-split");
+  return is_one_of(settings.output_format, "hatchet|json-split");
 }
 
 inline void keep_each_rank_for_hatchet(View& view, const Settings& settings) {

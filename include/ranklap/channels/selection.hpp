@@ -40,7 +40,8 @@ inline void warn_on_few_ranks(Process& process, const Settings& settings, std::s
   const Identity& self = process.self;
   process.note_problem(kind, message);
   if (self.world_size() <= max_reporters ||
-      JobFolder{settings, {self, self.program, 0, self.rank()}}.claim(kind, max_reporters)) {
+      JobFolder{settings, {self, self.program, 0, self.rank()}}.try_become_reporter(
+          kind, max_reporters)) {
     warn(self, message);
   }
 }

@@ -46,7 +46,7 @@ inline bool has_valid_syntax(const OptionInfo& option, const std::string& value)
     case ValueType::flag:
       return parse_flag(value).has_value();
     case ValueType::choice:
-      return is_among(value, option.choices);
+      return is_one_of(value, option.choices);
     case ValueType::count:
       return parse_count(value).has_value();
     case ValueType::positive_count:

@@ -35,14 +35,14 @@ struct Vocabulary {
   unsigned features = ~0U;  // It has one bit for each Feature.
   // Returns why a word of another tool, such as Caliper, is not supported, or an empty string to
   // treat it as a mistake. It is given a word, "option=value" or "channel(option)".
-  std::string (*explain_foreign)(std::string_view word) = nullptr;
+  std::string (*explain_unsupported)(std::string_view word) = nullptr;
 
   bool has(Feature feature) const {
     return feature == Feature::none || (features >> static_cast<unsigned>(feature) & 1U) != 0;
   }
 };
 
-inline std::string_view how_to_get(Feature feature) {
+inline std::string_view missing_feature_advice(Feature feature) {
   switch (feature) {
     case Feature::nvtx:
       return "NVTX, and this program was built without it. Put <nvtx3/nvToolsExt.h> on the include "
@@ -79,7 +79,7 @@ class ConfigParser {
 
   Config parse() && {
     while (!scanner_.at_end()) parse_item(nullptr);
-    if (scanner_.ran_out()) fail(text_.size(), "a quote or parenthesis is not closed.");
+    if (scanner_.is_unterminated()) fail(text_.size(), "a quote or parenthesis is not closed.");
     for (const PlacedOption& placed : top_level_options_) apply_to_all(placed);
     for (ChannelSpec& spec : config_.channels) {
       if (spec.channel->implies != nullptr) spec.settings.switch_on(spec.channel->implies);
@@ -131,14 +131,14 @@ class ConfigParser {
     ChannelSpec spec{&channel, {}};
     if (scanner_.accept('(')) {
       while (!scanner_.at_end() && scanner_.peek() != ')') parse_item(&spec);
-      if (!scanner_.accept(')') && !scanner_.ran_out()) {
+      if (!scanner_.accept(')') && !scanner_.is_unterminated()) {
         fail(position, concat({"the ( after ", channel.name, " is not closed."}));
       }
     }
     if (vocabulary_.has(channel.needs)) {
       config_.channels.push_back(std::move(spec));
     } else {
-      fail(position, concat({channel.name, " needs ", how_to_get(channel.needs)}));
+      fail(position, concat({channel.name, " needs ", missing_feature_advice(channel.needs)}));
     }
   }
 
@@ -147,12 +147,12 @@ class ConfigParser {
     std::string value = bare ? "true" : read_value();
     read_rest_of_value(option, value);
     if (option.type == ValueType::choice || option.type == ValueType::communicator ||
-        (option.type == ValueType::destination && is_among(lower_case(value), "stdout|stderr"))) {
+        (option.type == ValueType::destination && is_one_of(lower_case(value), "stdout|stderr"))) {
       value = lower_case(value);
     }
     after_list_ = option.type == ValueType::patterns;
     const bool switched_off = option.type == ValueType::flag && parse_flag(value) == false;
-    if (scanner_.ran_out()) return;  // The value has consumed the rest of the string.
+    if (scanner_.is_unterminated()) return;  // The value has consumed the rest of the string.
     if (note_if_unsupported(position, concat({option.name, "=", value}))) return;
     if (inside != nullptr && !inside->channel->has(option) &&
         note_if_unsupported(position, concat({inside->channel->name, "(", option.name, ")"}))) {
@@ -163,7 +163,7 @@ class ConfigParser {
     } else if (const std::string error = value_error(option, value); !error.empty()) {
       fail(position, error);
     } else if (!vocabulary_.has(option.needs) && !switched_off) {
-      fail(position, concat({option.name, " needs ", how_to_get(option.needs)}));
+      fail(position, concat({option.name, " needs ", missing_feature_advice(option.needs)}));
     } else if (inside != nullptr && !inside->channel->has(option)) {
       fail(position, concat({inside->channel->name, " has no option \"", option.name,
                              "\"; it is for ", channels_having(option), "."}));
@@ -235,8 +235,8 @@ class ConfigParser {
 
   bool note_if_unsupported(std::size_t position, std::string_view what) {
     constexpr std::size_t most_listed = 32;
-    if (vocabulary_.explain_foreign == nullptr) return false;
-    const std::string reason = vocabulary_.explain_foreign(what);
+    if (vocabulary_.explain_unsupported == nullptr) return false;
+    const std::string reason = vocabulary_.explain_unsupported(what);
     if (!reason.empty() && config_.unsupported.size() < most_listed)
       config_.unsupported.push_back(concat({position_text(position), reason}));
     return !reason.empty();

@@ -17,7 +17,7 @@ class Scanner {
   std::size_t position() const { return at_; }
 
   // Returns whether a quote or parenthesis was still open at the end of the text.
-  bool ran_out() const { return unterminated_; }
+  bool is_unterminated() const { return unterminated_; }
 
   // Returns the next character after any spaces, or NUL at the end.
   char peek() {
@@ -80,7 +80,8 @@ class Scanner {
   static std::string unquoted(std::string_view text) {
     Scanner scanner{text};
     std::string inside;
-    const bool quoted = !scanner.at_end() && scanner.take_quoted(inside) && !scanner.ran_out();
+    const bool quoted =
+        !scanner.at_end() && scanner.take_quoted(inside) && !scanner.is_unterminated();
     return quoted && scanner.at_end() ? inside : std::string{text};
   }
 

@@ -23,8 +23,8 @@ namespace ranklap::detail {
 
 inline std::optional<bool> parse_flag(std::string_view text) {
   const std::string word = lower_case(trimmed(text));
-  if (is_among(word, "true|yes|on|1|t|y|.true.")) return true;
-  if (is_among(word, "false|no|off|0|f|n|.false.")) return false;
+  if (is_one_of(word, "true|yes|on|1|t|y|.true.")) return true;
+  if (is_one_of(word, "false|no|off|0|f|n|.false.")) return false;
   return std::nullopt;
 }
 
@@ -62,7 +62,7 @@ inline std::optional<double> parse_quantity(std::string_view given,
     exponent += sign * power;
   }
   for (const Unit& unit : units) {
-    if (!any_digit || !is_among(trimmed(std::string_view{text}.substr(at)), unit.names)) continue;
+    if (!any_digit || !is_one_of(trimmed(std::string_view{text}.substr(at)), unit.names)) continue;
     const double scale = std::pow(10.0, std::fabs(exponent));
     const double value = exponent < 0 ? digits * unit.factor / scale : digits * unit.factor * scale;
     if (value < 1e18) return value;  // This leaves room to add it to a clock's reading.
@@ -187,7 +187,7 @@ inline ParsedList<Pattern> parse_patterns(std::string_view text) {
       list.error = "put a name that holds = or parentheses in quotes.";
     }
   }
-  if (scanner.ran_out()) list.error = "a quote or parenthesis is not closed.";
+  if (scanner.is_unterminated()) list.error = "a quote or parenthesis is not closed.";
   return list;
 }
 
@@ -204,7 +204,7 @@ inline ParsedPairs parse_pairs(std::string_view text) {
       list.items.emplace(key, scanner.phrase());
     }
   }
-  if (scanner.ran_out()) list.error = "a quote is not closed.";
+  if (scanner.is_unterminated()) list.error = "a quote is not closed.";
   return list;
 }
 
@@ -218,7 +218,8 @@ inline ParsedList<std::string> parse_path(std::string_view text) {
   if (pieces.size() % 2 == 0) list.error = "a % is not closed; write %% for the sign itself.";
   for (std::size_t i = 0; i < pieces.size() && list.error.empty(); ++i) {
     list.items.push_back(i % 2 == 0 ? std::string{pieces[i]} : lower_case(pieces[i]));
-    if (i % 2 == 0 || pieces[i].empty() || is_among(list.items.back(), placeholder_names)) continue;
+    if (i % 2 == 0 || pieces[i].empty() || is_one_of(list.items.back(), placeholder_names))
+      continue;
     const std::string_view nearest = nearest_word(pieces[i], split(placeholder_names, '|'));
     list.error = concat({"unknown placeholder \"%", printable(pieces[i]), "%\".",
                          nearest.empty() ? concat({" There are ", placeholder_names, "."})

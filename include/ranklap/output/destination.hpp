@@ -47,7 +47,8 @@ inline std::string expand(std::string_view pattern, const Naming& naming) {
                                         : "%";
   }
   // No shell expands a ~ that stands inside the variable's value.
-  if (starts_with(path, "~/") && !variable("HOME").empty()) path.replace(0, 1, variable("HOME"));
+  if (starts_with(path, "~/") && !env_variable("HOME").empty())
+    path.replace(0, 1, env_variable("HOME"));
   return path;
 }
 
@@ -87,10 +88,10 @@ inline Destination destination_of(const Settings& settings, std::string_view def
 }
 
 // Returns why the destination cannot be written, or an empty string if it looks writable.
-inline std::string place_error(const Destination& destination) {
-  const Errno error = destination.stream >= 0 ? 0 : check_place(destination.path);
+inline std::string destination_error(const Destination& destination) {
+  const Errno error = destination.stream >= 0 ? 0 : check_writable(destination.path);
   if (error == 0) return {};
-  return concat({"cannot write ", destination.path, ": ", cause_of(error),
+  return concat({"cannot write ", destination.path, ": ", errno_text(error),
                  error == EISDIR ? "; name a folder with outdir." : "."});
 }
 
@@ -104,8 +105,8 @@ inline void remember(OwnFiles& own, FileStamp stamp) {
 }
 
 // Writes all of `text`. If that fails, it warns, writes the text to stderr and returns false.
-inline bool deliver(const Destination& destination, std::string_view text, OwnFiles& own,
-                    const Identity& self) {
+inline bool write_output(const Destination& destination, std::string_view text, OwnFiles& own,
+                         const Identity& self) {
   Errno error = 0;
   if (destination.stream >= 0) {
     if (destination.stream == STDOUT_FILENO) {
@@ -125,7 +126,7 @@ inline bool deliver(const Destination& destination, std::string_view text, OwnFi
     }
   }
   if (error != 0 && destination.stream != STDERR_FILENO) {
-    warn(self, concat({"cannot write ", destination.path, ": ", cause_of(error),
+    warn(self, concat({"cannot write ", destination.path, ": ", errno_text(error),
                        ". The data follows on stderr."}));
     write_all(STDERR_FILENO, text);
   }

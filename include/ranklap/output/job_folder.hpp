@@ -34,7 +34,7 @@ class JobFolder {
 
   // Returns true to the first `max_reporters` processes of this run that ask about `topic`, each of
   // which leaves an empty hidden file. It also does so to any process that cannot write here.
-  bool claim(std::string_view topic, int max_reporters = 1) const {
+  bool try_become_reporter(std::string_view topic, int max_reporters = 1) const {
     make();
     std::string stem = path_in(path_, ".said-");
     append_hex(stem, std::hash<std::string>{}(concat({self_.run_id, "/", topic})), 16);

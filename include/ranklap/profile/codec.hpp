@@ -323,14 +323,14 @@ inline bool has_valid_rank_count(const Profile& profile,
 }
 
 // Returns whether a decoded region is valid at that index of that profile.
-inline bool is_sound(const Profile& profile, const Region& region, int index) {
+inline bool is_well_formed(const Profile& profile, const Region& region, int index) {
   return region.parent >= no_parent && region.parent < index &&
          region.kind <= RegionKind::overflow && has_valid_rank_count(profile, region) &&
          has_valid_rank_count(profile, region.counters);
 }
 
 // Returns whether a decoded profile has the shape that the merge and the writers rely on.
-inline bool is_sound(const Profile& profile) {
+inline bool is_well_formed(const Profile& profile) {
   const auto rising = [](const std::vector<int>& ranks) {
     return (ranks.empty() || ranks.front() >= 0) &&
            std::adjacent_find(ranks.begin(), ranks.end(), [](int a, int b) { return a >= b; }) ==
@@ -344,7 +344,8 @@ inline bool is_sound(const Profile& profile) {
       valid = valid && has_valid_rank_count(profile, block);
   }
   int index = 0;
-  for (const Region& region : profile.regions) valid = valid && is_sound(profile, region, index++);
+  for (const Region& region : profile.regions)
+    valid = valid && is_well_formed(profile, region, index++);
   return valid;
 }
 

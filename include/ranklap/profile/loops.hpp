@@ -46,7 +46,7 @@ namespace detail {
 
 using Series = std::vector<LoopBlock>;
 
-inline constexpr std::int64_t unfit_series = -1;
+inline constexpr std::int64_t unmergeable_series = -1;
 
 template <class Archive>
 void fields(Archive& archive, LoopBlock& block) {

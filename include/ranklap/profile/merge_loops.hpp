@@ -42,7 +42,7 @@ inline void merge_series(Loop& into, const Loop& from) {
   into.blocks.clear();
   into.coarser.clear();
   if (std::max(skip_mine, skip_theirs) == SIZE_MAX || into.blocks_by_time != from.blocks_by_time) {
-    into.block_size = unfit_series;
+    into.block_size = unmergeable_series;
     into.blocks_by_time = false;
     return;
   }

@@ -45,8 +45,8 @@ struct Snapshot {
 };
 
 // Reports are made from this. The clock is measured once for all of them, so that they agree.
-struct Recorded : Snapshot {
-  Recorded(Snapshot snapshot, const Clock& clock)
+struct CalibratedSnapshot : Snapshot {
+  CalibratedSnapshot(Snapshot snapshot, const Clock& clock)
       : Snapshot(std::move(snapshot)),
         ns_per_tick(clock.ns_per_tick()),
         read_cost(clock.read_cost()) {}
@@ -60,7 +60,7 @@ struct Recorded : Snapshot {
 enum class Extremes { leave, take };
 
 inline PathSample sample_path(PathNode& node, const Clock& clock, Extremes extremes) {
-  PathSample path{&node, relaxed(node.calls), relaxed(node.balance)};
+  PathSample path{&node, relaxed(node.calls), relaxed(node.net_ticks)};
   // An open call has subtracted its start time from the total. Nothing else makes it this low.
   const bool timed_open = path.ticks < -clock.origin() / 2;
   if (timed_open) {
@@ -139,7 +139,7 @@ inline Progress progress_of(const Recorder& recorder) {
   for (ThreadLane* lane = recorder.lanes(); lane != nullptr; lane = lane->next) {
     progress.entered += relaxed(lane->nowhere().calls);
     for (const PathNode* node = &lane->newest(); node->index > 0; node = node->previous) {
-      const bool open = relaxed(node->balance) < 0 || relaxed(node->slow_exit) == exit_untimed;
+      const bool open = relaxed(node->net_ticks) < 0 || relaxed(node->slow_exit) == exit_untimed;
       progress.entered += relaxed(node->calls);
       progress.open += open ? 1 : 0;
     }

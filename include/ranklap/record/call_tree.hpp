@@ -67,7 +67,7 @@ struct Node {
   Node* guess_after;
   // The ticks of all finished calls, less `start` while a call is open, which makes it negative.
   // Being one word, it gives another thread an exact time with no lock.
-  Ticks balance;
+  Ticks net_ticks;
   Ticks start;
   Ticks shortest;
   Ticks longest;
@@ -94,7 +94,7 @@ constexpr std::uint64_t fingerprint(Number... numbers) {
 inline constexpr std::uint64_t shared_layout = fingerprint(
     sizeof(Label), offsetof(Label, size), offsetof(Label, kind), sizeof(Site), offsetof(Site, name),
     sizeof(Node), offsetof(Node, name), offsetof(Node, lane), offsetof(Node, parent),
-    offsetof(Node, guess_inside), offsetof(Node, guess_after), offsetof(Node, balance),
+    offsetof(Node, guess_inside), offsetof(Node, guess_after), offsetof(Node, net_ticks),
     offsetof(Node, start), offsetof(Node, shortest), offsetof(Node, longest), offsetof(Node, calls),
     offsetof(Node, slow_exit), offsetof(Node, calls_to_skip), offsetof(Node, untimed_calls),
     offsetof(Lane, current), offsetof(Lane, guess), offsetof(Lane, owner), 1);
@@ -134,11 +134,11 @@ inline constexpr std::uint64_t shared_layout = fingerprint(
 
 [[gnu::always_inline]] inline void start_timer(Node& node, Ticks now) noexcept {
   set_relaxed(node.start, now);
-  set_relaxed(node.balance, relaxed(node.balance) - now);
+  set_relaxed(node.net_ticks, relaxed(node.net_ticks) - now);
 }
 
 [[gnu::always_inline]] inline Ticks stop_timer(Node& node, Ticks now) noexcept {
-  set_relaxed(node.balance, relaxed(node.balance) + now);
+  set_relaxed(node.net_ticks, relaxed(node.net_ticks) + now);
   const Ticks took = now - relaxed(node.start);
   if (__builtin_expect(took < relaxed(node.shortest), 0)) set_relaxed(node.shortest, took);
   if (__builtin_expect(took > relaxed(node.longest), 0)) set_relaxed(node.longest, took);

@@ -80,7 +80,7 @@ class CollectiveFlush final : public Payload {
   }
 
   void gather_own(const ActiveChannels& channels) {
-    const Recorded recording = reporter_.session->recording();
+    const CalibratedSnapshot recording = reporter_.session->recording();
     for (const auto& channel : channels) {
       if (!channel->aggregates()) {
         reporter_.write_own(*channel, recording);
@@ -108,13 +108,13 @@ class CollectiveFlush final : public Payload {
     }
     const auto stream = static_cast<std::uint32_t>(std::hash<std::string>{}(channel.key)) | 1U;
     Endpoint transport{group_.comm, {group_.manager, stream}};
-    Gathering gathering{transport, outcome.writer, {}, wait_limit()};
+    Participants participants{transport, outcome.writer, {}, wait_limit()};
     for (int rank = 0;
          channel.has_output() && outcome.writer == transport.rank() && rank < transport.size();
          ++rank) {
-      if (held_->has(rank)) gathering.present.push_back(rank);
+      if (held_->has(rank)) participants.present.push_back(rank);
     }
-    channel.live->flush({naming(outcome.flush), shared_files(channel.key), &gathering});
+    channel.live->flush({naming(outcome.flush), shared_files(channel.key), &participants});
   }
 
   void pack(Encoder& encoder) const override { encoder(parts_); }
@@ -151,8 +151,8 @@ class CollectiveFlush final : public Payload {
       }
       finish_merge(profile);
       const ChannelType& type = *find_channel_type(part.channel);
-      deliver(destination_of(part.settings, type.default_output, naming(flush)),
-              type.render(profile, part.settings), part.own_files, reporter_.self);
+      write_output(destination_of(part.settings, type.default_output, naming(flush)),
+                   type.render(profile, part.settings), part.own_files, reporter_.self);
       shared_files(part.key) = part.own_files;
     }
   }
@@ -194,9 +194,10 @@ class CollectiveFlush final : public Payload {
       const std::string path =
           folder.file(concat({".flush", flush, i == 0 ? "" : concat({".", i})}), ".json");
       OwnFiles none;
-      if (!deliver({-1, path}, profile_json(profile), none, reporter_.self)) continue;
+      if (!write_output({-1, path}, profile_json(profile), none, reporter_.self)) continue;
       if (transport_.size() <= max_reporters ||
-          folder.claim(concat({reporter_.name, " left out of ", flush}), max_reporters)) {
+          folder.try_become_reporter(concat({reporter_.name, " left out of ", flush}),
+                                     max_reporters)) {
         warn(reporter_.self,
              concat(
                  {"missed ",

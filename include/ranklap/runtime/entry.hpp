@@ -82,7 +82,7 @@ extern "C" {
 [[gnu::constructor]] static void start_if_configured() noexcept {
   guarded([] {
     start_folder();
-    if (!variable(Sources{}.config_variable()).empty()) attach();
+    if (!env_variable(Sources{}.config_variable()).empty()) attach();
   });
 }
 

@@ -97,9 +97,9 @@ inline std::string set_default(const Vocabulary& vocabulary, Manager& manager,
   const std::string name = lower_case(trimmed(key));
   const OptionInfo* option = find_option(name);
   if (option != nullptr && option->type == ValueType::choice) value = lower_case(value);
-  if (vocabulary.explain_foreign != nullptr) {
+  if (vocabulary.explain_unsupported != nullptr) {
     std::string reason =
-        vocabulary.explain_foreign(option == nullptr ? name : concat({name, "=", value}));
+        vocabulary.explain_unsupported(option == nullptr ? name : concat({name, "=", value}));
     if (!reason.empty()) return reason;
   }
   if (option == nullptr) {
@@ -109,7 +109,7 @@ inline std::string set_default(const Vocabulary& vocabulary, Manager& manager,
         {"unknown option ", in_quotes(name), ".", did_you_mean(nearest_word(name, valid))});
   }
   if (!vocabulary.has(option->needs) && parse_flag(value) != false)
-    return concat({name, " needs ", how_to_get(option->needs)});
+    return concat({name, " needs ", missing_feature_advice(option->needs)});
   std::string error = value_error(*option, value);
   if (error.empty()) manager.defaults.push_back({lower_case(trimmed(channel)), option, value});
   return error;

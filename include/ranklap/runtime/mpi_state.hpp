@@ -25,7 +25,7 @@ class StallNotice {
   StallNotice(const StallNotice&) = delete;
   StallNotice& operator=(const StallNotice&) = delete;
   ~StallNotice() {
-    doorbell_.ring();
+    wake_up_.post();
     if (running_) pthread_join(thread_, nullptr);
   }
 
@@ -38,9 +38,9 @@ class StallNotice {
   // Rank 0 is_reporting_rank first. It may be the one that is absent, so later one of the others
   // does.
   void wait() {
-    if (doorbell_.wait(self_.rank() == 0 ? after_ : after_ + after_ / 4)) return;
+    if (wake_up_.wait(self_.rank() == 0 ? after_ : after_ + after_ / 4)) return;
     const Naming naming{self_, self_.program, 0, self_.rank()};
-    if (!JobFolder{settings_, naming}.claim("set-up")) return;
+    if (!JobFolder{settings_, naming}.try_become_reporter("set-up")) return;
     warn(self_, concat({"has waited ", duration_text(static_cast<double>(after_)), " in ", call_,
                         ", which every rank of the communicator must call; still waiting. Most "
                         "likely the communicator "
@@ -53,7 +53,7 @@ class StallNotice {
   const Settings settings_ = runtime().environment->session->process_settings();
   const std::string_view call_;
   const Nanoseconds after_;
-  Doorbell doorbell_;
+  Semaphore wake_up_;
   pthread_t thread_{};
   bool running_ = false;
 };

@@ -51,10 +51,10 @@ struct ReceivedPart {
 inline void fields(Decoder& decoder, ReceivedPart& received) {
   fields_before_regions(decoder, received.part);
   const Profile& profile = received.part.profile;
-  received.sound = is_sound(profile);
+  received.sound = is_well_formed(profile);
   int index = 0;
   received.regions = decoder.each<Region>([&](const Region& region) {
-    received.sound = received.sound && is_sound(profile, region, index++);
+    received.sound = received.sound && is_well_formed(profile, region, index++);
   });
 }
 

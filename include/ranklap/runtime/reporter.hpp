@@ -20,7 +20,7 @@ class Reporter {
         name(given_name.empty() ? self.program : given_name) {}
 
   // Not yet finished by finish_merge. With no channel, all that the manager's reports have.
-  Profile profile(const Recorded& recording, const ActiveChannel* channel) const {
+  Profile profile(const CalibratedSnapshot& recording, const ActiveChannel* channel) const {
     const Settings settings = channel != nullptr ? channel->settings : widest_settings();
     View view = view_of(settings);
     if (channel != nullptr && channel->type.adjust_view != nullptr)
@@ -42,8 +42,8 @@ class Reporter {
       const Naming naming{self, name, 1, self.rank()};
       std::string error =
           default_output.empty()
-              ? place_error({-1, JobFolder{spec.settings, naming}.file("", ".json")})
-              : place_error(destination_of(spec.settings, default_output, naming));
+              ? destination_error({-1, JobFolder{spec.settings, naming}.file("", ".json")})
+              : destination_error(destination_of(spec.settings, default_output, naming));
       if (error.empty() ||
           (default_output.empty() && !type_of(spec).has_trait(channel_trait::writes_to_job_folder)))
         continue;
@@ -57,11 +57,11 @@ class Reporter {
 
   void write(const ChannelType& type, const Settings& settings, const std::string& key,
              const Profile& finished, const Naming& naming) {
-    deliver(destination_of(settings, type.default_output, naming), type.render(finished, settings),
-            files_of(key), self);
+    write_output(destination_of(settings, type.default_output, naming),
+                 type.render(finished, settings), files_of(key), self);
   }
 
-  void write_own(const ActiveChannel& channel, const Recorded& recording) {
+  void write_own(const ActiveChannel& channel, const CalibratedSnapshot& recording) {
     if (channel.type.render != nullptr)
       write(channel.type, channel.settings, channel.key, own_profile(recording, &channel),
             own_naming());
@@ -71,7 +71,7 @@ class Reporter {
   void flush_own() {
     ++flushes;
     flushed = true;
-    const Recorded recording = session->recording();
+    const CalibratedSnapshot recording = session->recording();
     for (const auto& channel : session->channels()) write_own(*channel, recording);
   }
 
@@ -80,7 +80,7 @@ class Reporter {
   void flush_unbound(std::string_view advice, bool folder_is_old) {
     ++flushes;
     flushed = true;
-    const Recorded recording = session->recording();
+    const CalibratedSnapshot recording = session->recording();
     ActiveChannels placeless;
     for (const auto& channel : session->channels()) {
       if (channel->has_output() && channel->aggregates() &&
@@ -97,11 +97,12 @@ class Reporter {
     folder_is_old = folder_is_old || stamp_of(path) != 0;
     folder.make();
     const bool one_report = placeless.size() == 1 && placeless.front()->type.render != nullptr;
-    const bool saved = deliver(
+    const bool saved = write_output(
         {-1, path},
         profile_json(own_profile(recording, one_report ? placeless.front().get() : nullptr)),
         files_of(path), self);
-    const bool is_reporting_rank = self.made_job_folder || (folder_is_old && folder.claim(name));
+    const bool is_reporting_rank =
+        self.made_job_folder || (folder_is_old && folder.try_become_reporter(name));
     for (const auto& channel : placeless) {
       if (channel->live != nullptr)
         channel->live->flush({own_naming(), files_of(channel->key), nullptr, true});
@@ -116,7 +117,7 @@ class Reporter {
     }
   }
 
-  Profile own_profile(const Recorded& recording, const ActiveChannel* channel) const {
+  Profile own_profile(const CalibratedSnapshot& recording, const ActiveChannel* channel) const {
     Profile result = profile(recording, channel);
     finish_merge(result);
     return result;

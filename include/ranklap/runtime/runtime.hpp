@@ -24,7 +24,7 @@ class Runtime {
  public:
   // Has no effect outside the object: two threads may race to make one.
   Runtime(std::string start_folder)
-      : config_text(variable(config_variable)),
+      : config_text(env_variable(config_variable)),
         process(std::move(start_folder),
                 parse_config(config_text, vocabulary).process.clock != "steady"),
         environment(std::make_shared<Reporter>(process.self,
@@ -41,7 +41,7 @@ class Runtime {
       if (source != nullptr) pin_module_of(source);
     }
     // Under `ranklap run`, a parent process may have spoken of this very string.
-    const bool is_news = variable("RANKLAP_CONFIG_SEEN") != config_text;
+    const bool is_news = env_variable("RANKLAP_CONFIG_SEEN") != config_text;
     for (std::string& message :
          configure(*environment, config_text, config_variable, is_news && is_first_rank())) {
       if (is_news) warn_once(std::move(message), is_first_rank());
@@ -277,8 +277,8 @@ class Runtime {
 
   // One rank says them, unless the launcher tells that rank 0 runs this same program.
   void print_pending_warnings() {
-    if (!pending_warnings_.empty() && variable("OMPI_NUM_APP_CTX") != "1" &&
-        job_folder().claim("start-up")) {
+    if (!pending_warnings_.empty() && env_variable("OMPI_NUM_APP_CTX") != "1" &&
+        job_folder().try_become_reporter("start-up")) {
       for (const std::string& message : pending_warnings_) warn(message);
     }
     pending_warnings_.clear();
@@ -295,7 +295,7 @@ class Runtime {
   [[noreturn]] void refuse(const std::vector<std::string>& errors, bool is_reporting_rank) const {
     // The first rank to exit gets the others killed, so those that stay silent go last.
     if (!is_reporting_rank) sleep_for(2'000'000'000);
-    if (is_reporting_rank || job_folder().claim("strict")) {
+    if (is_reporting_rank || job_folder().try_become_reporter("strict")) {
       for (const std::string& error : errors) warn(error);
       warn("exiting, since strict is set.");
     }

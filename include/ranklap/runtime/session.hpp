@@ -122,14 +122,14 @@ class Session {
   bool is_timing() const { return timing_; }
 
   // All that ran between the starts and stops, up to now.
-  Recorded recording() const {
+  CalibratedSnapshot recording() const {
     const Lock lock{all_.mutex};
     return {timing_ ? total_up_to(take_snapshot(process_.recorder)) : total_,
             process_.recorder.clock};
   }
 
   // The channel that it is for, if any, has the first say in what is added.
-  Profile profile(const Recorded& recording, const View& view, const Settings& settings,
+  Profile profile(const CalibratedSnapshot& recording, const View& view, const Settings& settings,
                   Channel* own = nullptr) {
     const Lock lock{all_.mutex};
     Profile profile = process_.profile_of(recording, began_, view, settings, process_.labels());

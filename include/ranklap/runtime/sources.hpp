@@ -45,7 +45,7 @@ struct Sources {
                      bit(Feature::pmpi, mpi != nullptr) | bit(Feature::kokkos, kokkos != nullptr) |
                      bit(Feature::nvtx_tool, nvtx != nullptr);
     if (caliper == nullptr) return words;
-    words.explain_foreign = [](std::string_view word) {
+    words.explain_unsupported = [](std::string_view word) {
       static const Source* const source = Sources{}.caliper;
       std::string reason;
       source->explain_word(to_text(word), sink_into(reason));
@@ -56,8 +56,8 @@ struct Sources {
 
   // Returns the name of the variable that configures this process.
   const char* config_variable() const {
-    return caliper != nullptr && variable("RANKLAP_CONFIG").empty() ? "CALI_CONFIG"
-                                                                    : "RANKLAP_CONFIG";
+    return caliper != nullptr && env_variable("RANKLAP_CONFIG").empty() ? "CALI_CONFIG"
+                                                                        : "RANKLAP_CONFIG";
   }
 };
 

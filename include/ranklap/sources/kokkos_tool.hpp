@@ -159,7 +159,7 @@ inline void finalize() { tool().finalized = true; }
 
 // The library that the environment tells Kokkos to load; empty if none.
 inline std::string_view named_tool() {
-  return first_variable({"KOKKOS_TOOLS_LIBS", "KOKKOS_PROFILE_LIBRARY"});
+  return first_env_variable({"KOKKOS_TOOLS_LIBS", "KOKKOS_PROFILE_LIBRARY"});
 }
 
 inline bool is_own_library(std::string_view path) {

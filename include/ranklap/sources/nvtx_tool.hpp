@@ -110,7 +110,7 @@ inline void end(std::uint64_t id) {
 
 inline void on_demand(const Demand* demand) noexcept {
   wanted = demand->nvtx;
-  const std::string_view tool = variable("NVTX_INJECTION64_PATH");
+  const std::string_view tool = env_variable("NVTX_INJECTION64_PATH");
   static bool has_warned = false;  // The runtime's lock guards it.
   if (!demand->nvtx || tool.find("ranklap-preload") != std::string_view::npos) return;
   if (std::exchange(has_warned, true)) return;

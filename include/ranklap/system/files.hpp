@@ -29,7 +29,7 @@ namespace ranklap::detail {
 // An Errno is a value of errno, or 0 for success.
 using Errno = int;
 
-inline std::string cause_of(Errno error) { return std::generic_category().message(error); }
+inline std::string errno_text(Errno error) { return std::generic_category().message(error); }
 
 // A closed pipe or a file-size limit raises a signal that would end the program. While this object
 // exists those signals are blocked, so the write fails with an error instead.
@@ -114,7 +114,7 @@ inline bool is_special_file(const std::string& path) {
 }
 
 // Returns 0 if a file could be written at `path`, as far as it can tell without leaving anything.
-inline Errno check_place(const std::string& given_path) {
+inline Errno check_writable(const std::string& given_path) {
   const std::string path = follow_links(given_path);
   if (path.back() == '/') return EISDIR;
   struct stat status {};

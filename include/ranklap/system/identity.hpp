@@ -20,14 +20,14 @@
 namespace ranklap::detail {
 
 // Returns the value of an environment variable, or an empty string if it is not set.
-inline std::string_view variable(const char* name) {
+inline std::string_view env_variable(const char* name) {
   const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): ranklap sets none
   return value == nullptr ? "" : value;
 }
 
-inline std::string_view first_variable(std::initializer_list<const char*> names) {
+inline std::string_view first_env_variable(std::initializer_list<const char*> names) {
   for (const char* name : names) {
-    if (const std::string_view value = variable(name); !value.empty()) return value;
+    if (const std::string_view value = env_variable(name); !value.empty()) return value;
   }
   return {};
 }
@@ -39,10 +39,10 @@ inline std::string current_folder() {
 
 // Returns the process that created the PMI socket, or -1 if there is no such socket. With MPICH,
 // that is the launcher's process on this host.
-inline pid_t maker_of_pmi_socket() {
+inline pid_t pmi_socket_creator() {
   ucred maker{};
   socklen_t size = sizeof maker;
-  const auto socket = parse_integer(variable("PMI_FD")).value_or(-1);
+  const auto socket = parse_integer(env_variable("PMI_FD")).value_or(-1);
   const bool known =
       socket >= 0 && ::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &maker, &size) == 0;
   return known ? maker.pid : -1;
@@ -56,10 +56,11 @@ class Identity {
         program(valid_utf8(program_invocation_short_name)) {
     read_rank();
     const std::string local = concat({host, "-", launching_process()});
-    const std::string_view step = variable("SLURM_STEP_ID");
+    const std::string_view step = env_variable("SLURM_STEP_ID");
     const std::string_view batch =
-        first_variable({"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID"});
-    const std::string_view launch = first_variable({"PMIX_NAMESPACE", "PALS_APID", "PMI_JOBID"});
+        first_env_variable({"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID"});
+    const std::string_view launch =
+        first_env_variable({"PMIX_NAMESPACE", "PALS_APID", "PMI_JOBID"});
     job = valid_utf8(!batch.empty()    ? concat({batch, step.empty() ? "" : ".", step})
                      : !launch.empty() ? launch
                                        : local);
@@ -97,7 +98,7 @@ class Identity {
 
   // The launcher is preferred to the parent, which may be a wrapper script of this rank alone.
   static pid_t launching_process() {
-    const pid_t launcher = maker_of_pmi_socket();
+    const pid_t launcher = pmi_socket_creator();
     return launcher > 0 ? launcher : ::getppid();
   }
 
@@ -106,12 +107,12 @@ class Identity {
     const auto number = [](std::string_view text) {
       return std::clamp(parse_integer(text).value_or(0), 0, INT_MAX - 2);
     };
-    const std::string_view rank = first_variable(
+    const std::string_view rank = first_env_variable(
         {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "PALS_RANKID", "SLURM_PROCID"});
     const std::string_view size =
-        first_variable({"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"});
+        first_env_variable({"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"});
     // These launchers give no size, but one that starts a single rank is rare.
-    const bool sizeless = size.empty() && !first_variable({"PMIX_RANK", "PALS_RANKID"}).empty();
+    const bool sizeless = size.empty() && !first_env_variable({"PMIX_RANK", "PALS_RANKID"}).empty();
     set_rank(number(rank), std::max({number(size), number(rank) + 1, sizeless ? 2 : 1}));
   }
 

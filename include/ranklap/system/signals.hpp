@@ -38,14 +38,14 @@ inline constexpr std::array<WatchedSignal, 8> watched_signals = {{
 // The handlers and the watchdog's thread share this. Signals are rare, so every access is
 // sequentially consistent.
 struct SaveRequests {
-  Doorbell wake_up;
+  Semaphore wake_up;
   std::atomic<pid_t> listener{0};  // This is the process whose watchdog is running.
   std::atomic<Nanoseconds> grace{0};
   std::atomic<const WatchedSignal*> cause{nullptr};
   std::atomic<unsigned> asked{0};
   std::atomic<unsigned> served{0};
-  std::atomic<Nanoseconds> ending_since{0};  // This is when the last possibly fatal signal came.
-  std::atomic<bool> dying{false};            // A signal that will end the process is held back.
+  std::atomic<Nanoseconds> ending_since{0};     // This is when the last possibly fatal signal came.
+  std::atomic<bool> holds_fatal_signal{false};  // A signal that will end the process is held back.
 };
 
 // A program may install its own handler over ranklap's, and call ranklap's from it. Installing
@@ -170,7 +170,7 @@ class SignalHandlers {
     const WatchedSignal& signal = watched_signals[index];
     const bool terminates = signal.kind == SignalKind::terminates;
     const Nanoseconds grace = terminates ? shared.grace.load() : 0;
-    if (terminates && on_top && !has_handler) shared.dying = true;
+    if (terminates && on_top && !has_handler) shared.holds_fatal_signal = true;
 
     // A signal that comes again soon, or is passed down the layers, shares the first one's grace.
     Nanoseconds since = steady_ns();
@@ -182,7 +182,7 @@ class SignalHandlers {
       if (signal.kind != SignalKind::informs) shared.ending_since = since;
       shared.cause = &signal;
       ++shared.asked;
-      shared.wake_up.ring();
+      shared.wake_up.post();
     } else {
       since = first;
     }

@@ -23,15 +23,15 @@ namespace ranklap::detail {
   return started;
 }
 
-class Doorbell {
+class Semaphore {
  public:
-  Doorbell() noexcept { sem_init(&semaphore_, 0, 0); }
-  Doorbell(const Doorbell&) = delete;
-  Doorbell& operator=(const Doorbell&) = delete;
-  ~Doorbell() { sem_destroy(&semaphore_); }
+  Semaphore() noexcept { sem_init(&semaphore_, 0, 0); }
+  Semaphore(const Semaphore&) = delete;
+  Semaphore& operator=(const Semaphore&) = delete;
+  ~Semaphore() { sem_destroy(&semaphore_); }
 
   // This is safe in a signal handler.
-  void ring() noexcept { sem_post(&semaphore_); }
+  void post() noexcept { sem_post(&semaphore_); }
 
   // Returns whether the semaphore was posted within that time.
   bool wait(Nanoseconds longest) noexcept {

@@ -61,7 +61,7 @@ inline void append_series(Loop& into, const Loop& later, Nanoseconds segment_sta
   const std::optional<detail::Series> second = at_size(later);
   const bool fit =
       first && second && (into.block_size == 0 || into.blocks_by_time == later.blocks_by_time);
-  into.block_size = fit ? size : detail::unfit_series;
+  into.block_size = fit ? size : detail::unmergeable_series;
   into.blocks_by_time = fit && later.blocks_by_time;
   into.blocks = fit ? *first : detail::Series{};
   into.coarser.clear();

@@ -235,7 +235,7 @@ inline Loop loop_from(const Json& json) {
   if (const Json* coarser = json.find("coarser")) loop.coarser = list_from(*coarser, series_from);
   if (const Json* unit = json.find("block_unit")) loop.blocks_by_time = unit->text() == "ns";
   if (const Json* size = json.find("block_size")) {
-    loop.block_size = size->integer(detail::unfit_series, max_amount);
+    loop.block_size = size->integer(detail::unmergeable_series, max_amount);
   } else if (!loop.blocks.empty()) {
     loop.block_size =
         static_cast<std::int64_t>(std::max<std::uint64_t>(loop.blocks.front().iterations.max, 1));

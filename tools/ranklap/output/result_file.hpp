@@ -56,12 +56,12 @@ struct OutputOptions {
   // Checks that the file can be written, so that the verb fails before minutes of reading.
   void check() const {
     if (is_stdout()) return;
-    if (const detail::Errno error = detail::check_place(path); error != 0) throw failure(error);
+    if (const detail::Errno error = detail::check_writable(path); error != 0) throw failure(error);
   }
 
   Failure failure(detail::Errno error) const {
     return Failure{concat({"cannot write ", is_stdout() ? "the output" : printable(path), ": ",
-                           detail::cause_of(error), "."})};
+                           detail::errno_text(error), "."})};
   }
 
   // Returns the output for one component, in a format that holds only one. If there are several,

@@ -144,7 +144,7 @@ void write_loop_series(JsonWriter& json, const std::vector<Loop>& loops) {
   json.line().key("loops").open('[');
   for (const Loop& loop : loops) {
     json.open('{').field("name", detail::shown_name(loop.name));
-    json.field("unfit", loop.block_size == detail::unfit_series);
+    json.field("unfit", loop.block_size == detail::unmergeable_series);
     json.key("iterations")
         .raw(fixed(static_cast<double>(loop.iterations.sum) / loop.rank_count, 2));
     json.key("before").raw(fixed(loop.before_ns.sum / loop.rank_count, 0));

@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
-#include <ranklap/sources/mpi/call_table.hpp>
+#include <ranklap/channels/table.hpp>
+#include <ranklap/sources/mpi_calls.hpp>
 
 #include "text.hpp"
 #include "verbs/verb.hpp"
-#include "verbs/vocabulary.hpp"
 
 namespace ranklap::command {
 namespace {
@@ -91,7 +91,7 @@ class Check final : public Verb {
   }
 
   int run() override {
-    detail::Config config = detail::parse_config(text(), vocabulary());
+    detail::Config config = detail::parse_config(text(), detail::full_vocabulary());
     for (const std::string& warning : unknown_calls(config)) config.warnings.push_back(warning);
     for (const std::string& error : config.errors)
       std::fprintf(stderr, "ranklap: %s\n", printable(error).c_str());

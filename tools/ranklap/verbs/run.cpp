@@ -11,16 +11,17 @@
 #include <string>
 #include <vector>
 
+#include <ranklap/channels/table.hpp>
+
 #include "text.hpp"
 #include "verbs/verb.hpp"
-#include "verbs/vocabulary.hpp"
 
 namespace ranklap::command {
 namespace {
 
 namespace fs = std::filesystem;
 
-std::string variable(const char* name) {
+std::string env_variable(const char* name) {
   const char* value = std::getenv(name);
   return value == nullptr ? "" : value;
 }
@@ -28,7 +29,7 @@ std::string variable(const char* name) {
 void set(const char* name, const std::string& value) { ::setenv(name, value.c_str(), 1); }
 
 void prepend(const char* name, const std::string& value) {
-  const std::string before = variable(name);
+  const std::string before = env_variable(name);
   set(name, before.empty() ? value : concat({value, ":", before}));
 }
 
@@ -57,7 +58,8 @@ void preload(const fs::path& library) {
 
 // Kokkos and NVTX each take one tool. Another's is left in place, and the library then says so.
 void offer_as_tool(const fs::path& library, const std::vector<const char*>& names) {
-  if (std::any_of(names.begin(), names.end(), [](auto* name) { return !variable(name).empty(); }))
+  if (std::any_of(names.begin(), names.end(),
+                  [](auto* name) { return !env_variable(name).empty(); }))
     return;
   for (const char* name : names) set(name, library);
 }
@@ -95,7 +97,7 @@ class Run final : public Verb {
     set("RANKLAP_CONFIG", config_);
     preload(library);
     // Mistakes in the string are for the library to report: it does so from one rank only.
-    const detail::Config config = detail::parse_config(config_, vocabulary());
+    const detail::Config config = detail::parse_config(config_, detail::full_vocabulary());
     if (asks_for(config, &detail::Settings::profile_kokkos))
       offer_as_tool(library, {"KOKKOS_TOOLS_LIBS", "KOKKOS_PROFILE_LIBRARY"});
     if (asks_for(config, &detail::Settings::profile_nvtx))
@@ -119,7 +121,7 @@ class Run final : public Verb {
     return error == ENOENT ? 127 : 126;
   }
 
-  std::string config_ = variable("RANKLAP_CONFIG");
+  std::string config_ = env_variable("RANKLAP_CONFIG");
   std::string library_;
   std::vector<std::string> command_;
 };

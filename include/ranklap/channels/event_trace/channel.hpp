@@ -27,13 +27,13 @@ class Trace final : public SavedOnSignal {
   }
 
   void flush(const Flush& flush) {
-    const Gathering* gathering = flush.gathering;
-    if (gathering == nullptr && !is_rank_selected()) return;
+    const Participants* participants = flush.participants;
+    if (participants == nullptr && !is_rank_selected()) return;
     if (flush.automatic) return save_in_job_folder(flush, "");
 
     TraceReader reader{sink, flush.naming.name};
-    if (gathering != nullptr && gathering->writer != gathering->transport.rank()) {
-      const GatherResult delivery = serve_trace(*gathering, flush.naming.flush, reader);
+    if (participants != nullptr && participants->writer != participants->transport.rank()) {
+      const GatherResult delivery = serve_trace(*participants, flush.naming.flush, reader);
       if (delivery == GatherResult::taken || !is_rank_selected()) return;
       if (delivery == GatherResult::unanswered) {
         warn_on_few_ranks(process_, settings_, problem::trace_not_gathered,
@@ -44,11 +44,12 @@ class Trace final : public SavedOnSignal {
       return save_in_job_folder(flush, "");
     }
     const Destination destination = destination_of(settings_, default_trace_output, flush.naming);
-    const Errno error = gathering != nullptr
+    const Errno error = participants != nullptr
                             ? write_gathered(reader, destination, flush)
                             : write_own(reader, destination, flush.naming.name, flush.own_files);
     if (error != 0) {
-      save_in_job_folder(flush, concat({"cannot write ", destination.path, ": ", cause_of(error)}));
+      save_in_job_folder(flush,
+                         concat({"cannot write ", destination.path, ": ", errno_text(error)}));
     }
   }
 
@@ -72,7 +73,7 @@ class Trace final : public SavedOnSignal {
         watchdog_file_ = path;
       } else if (!std::exchange(watchdog_save_failed_, true)) {
         warn(process_.self,
-             concat({"cannot save the trace in ", path, ": ", cause_of(error), "."}));
+             concat({"cannot save the trace in ", path, ": ", errno_text(error), "."}));
       }
     });
   }
@@ -142,7 +143,8 @@ class Trace final : public SavedOnSignal {
 
   Errno write_gathered(TraceReader& reader, const Destination& destination, const Flush& flush) {
     TraceMetadata metadata = metadata_of(reader, flush.naming.name);
-    TraceGatherer gatherer{*flush.gathering, flush.naming.flush, reader, settings_.ranks, metadata};
+    TraceGatherer gatherer{*flush.participants, flush.naming.flush, reader, settings_.ranks,
+                           metadata};
     TraceOutput output{destination};
     metadata.origin_unix_ns -= static_cast<Nanoseconds>(gatherer.gather(output));
     const int first_rank = metadata.ranks.empty() ? process_.self.rank() : metadata.ranks.front();
@@ -171,7 +173,7 @@ class Trace final : public SavedOnSignal {
         watchdog_file_.clear();  // The watchdog must not remove the result.
       if (!failure.empty()) {
         const std::string location =
-            flush.gathering == nullptr
+            flush.participants == nullptr
                 ? concat({"The trace is in ", path})
                 : concat({"Each rank saves its own trace in ", folder.path(), "; ", merge_hint});
         warn(process_.self, concat({failure, ". ", location, "."}));
@@ -181,7 +183,7 @@ class Trace final : public SavedOnSignal {
       return;
     }
     warn(process_.self, concat({failure, failure.empty() ? "" : "; ", "cannot write ", path, ": ",
-                                cause_of(error), ". The newest events follow on stderr."}));
+                                errno_text(error), ". The newest events follow on stderr."}));
     TraceReader again{sink, name};
     write_own(again, {STDERR_FILENO, "stderr"}, name, saved_files_, CutOff::for_stderr);
   }
@@ -239,7 +241,7 @@ class TraceChannel final : public Channel {
     const bool is_file = destination.stream < 0 && !is_special_file(follow_links(destination.path));
     return {static_cast<std::size_t>(settings.trace_buffer),
             static_cast<std::size_t>(settings.trace_max_size),
-            is_among(settings.trace_keep, "last"),
+            is_one_of(settings.trace_keep, "last"),
             is_file ? folder_of(destination.path) : output_folder(settings, naming)};
   }
 

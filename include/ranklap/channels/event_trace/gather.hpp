@@ -75,14 +75,14 @@ inline std::optional<TraceMessage> receive_from(Transport& transport, int rank,
 enum class GatherResult { taken, lost, unanswered };
 
 // Answers the writer, and returns what became of this rank's events.
-inline GatherResult serve_trace(const Gathering& gathering, std::int64_t flush,
+inline GatherResult serve_trace(const Participants& participants, std::int64_t flush,
                                 TraceSource& source) {
   using Kind = TraceMessage::Kind;
-  Transport& transport = gathering.transport;
+  Transport& transport = participants.transport;
   for (Nanoseconds last_message = transport.now();;) {
-    const std::optional<TraceMessage> request = receive_from(transport, gathering.writer, flush);
+    const std::optional<TraceMessage> request = receive_from(transport, participants.writer, flush);
     if (!request) {
-      if (transport.now() - last_message >= gathering.timeout) return GatherResult::unanswered;
+      if (transport.now() - last_message >= participants.timeout) return GatherResult::unanswered;
       transport.idle();
       continue;
     }
@@ -100,7 +100,7 @@ inline GatherResult serve_trace(const Gathering& gathering, std::int64_t flush,
       answer.events = source.events();
       answer.dropped = source.dropped();
     }
-    if (request->kind != Kind::keep_alive) transport.send(gathering.writer, encode(answer));
+    if (request->kind != Kind::keep_alive) transport.send(participants.writer, encode(answer));
     last_message = transport.now();
   }
 }
@@ -108,16 +108,16 @@ inline GatherResult serve_trace(const Gathering& gathering, std::int64_t flush,
 class TraceGatherer {
  public:
   // Only the ranks in `wanted` (the option ranks) are asked. `metadata` receives their totals.
-  TraceGatherer(const Gathering& gathering, std::int64_t flush, TraceSource& own,
+  TraceGatherer(const Participants& participants, std::int64_t flush, TraceSource& own,
                 const Ranges& wanted, TraceMetadata& metadata)
-      : gathering_(gathering),
-        transport_(gathering.transport),
+      : participants_(participants),
+        transport_(participants.transport),
         flush_(flush),
         own_(own),
         metadata_(metadata) {
     for (int rank = 0; rank < transport_.size(); ++rank) {
       const bool present =
-          std::binary_search(gathering.present.begin(), gathering.present.end(), rank);
+          std::binary_search(participants.present.begin(), participants.present.end(), rank);
       if (wanted.spans.empty() || wanted.contains(transport_.world_rank(rank))) {
         peers_.push_back({rank, present});
       }
@@ -152,7 +152,7 @@ class TraceGatherer {
   // Tells each other rank whether its events were written, which ends its wait.
   void send_results(bool written) {
     std::size_t next = 0;
-    for (const int rank : gathering_.present) {
+    for (const int rank : participants_.present) {
       while (next < peers_.size() && peers_[next].rank < rank) ++next;
       const bool has_all =
           next < peers_.size() && peers_[next].rank == rank && peers_[next].responsive;
@@ -177,8 +177,8 @@ class TraceGatherer {
 
   // Keeps the waiting ranks from timing out, however long the file takes to write.
   void send_keep_alive() {
-    if (transport_.now() - last_keep_alive_ < gathering_.timeout / 4) return;
-    for (const int rank : gathering_.present) {
+    if (transport_.now() - last_keep_alive_ < participants_.timeout / 4) return;
+    for (const int rank : participants_.present) {
       if (rank != transport_.rank()) send(rank, {Kind::keep_alive});
     }
     last_keep_alive_ = transport_.now();
@@ -192,7 +192,7 @@ class TraceGatherer {
       if (transport_.now() - asked >= reply_timeout_) break;
     }
     // The timeout shrinks, so that many ranks that do not answer do not cost a whole one each.
-    reply_timeout_ = std::max(reply_timeout_ / 4, gathering_.timeout / 64);
+    reply_timeout_ = std::max(reply_timeout_ / 4, participants_.timeout / 64);
     peer.responsive = false;
     return std::nullopt;
   }
@@ -248,13 +248,13 @@ class TraceGatherer {
     }
   }
 
-  const Gathering& gathering_;
+  const Participants& participants_;
   Transport& transport_;
   const std::int64_t flush_;
   TraceSource& own_;
   TraceMetadata& metadata_;
   std::vector<Peer> peers_;
-  Nanoseconds reply_timeout_ = gathering_.timeout;
+  Nanoseconds reply_timeout_ = participants_.timeout;
   Nanoseconds last_keep_alive_ = transport_.now();
 };
 

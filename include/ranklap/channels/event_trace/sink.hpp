@@ -139,7 +139,7 @@ class TraceSink final : public Sink {
         break;
       case TraceStore::RefillError::disk:
         why = concat({"has filled trace.buffer and cannot spill to ", limits.folder, ": ",
-                      cause_of(store.error())});
+                      errno_text(store.error())});
         advice = "Raise trace.buffer, or put the output elsewhere.";
         break;
       case TraceStore::RefillError::threads:
@@ -148,7 +148,8 @@ class TraceSink final : public Sink {
         break;
       default:
         if (store.error() == 0) return;  // The channel has been destroyed.
-        why = concat({"cannot get ", size(limits.memory), " of memory: ", cause_of(store.error())});
+        why =
+            concat({"cannot get ", size(limits.memory), " of memory: ", errno_text(store.error())});
         advice = "Lower trace.buffer.";
     }
     warn_on_few_ranks(selection.process, selection.settings, problem::trace_full,

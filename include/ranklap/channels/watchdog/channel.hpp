@@ -49,7 +49,7 @@ class Watchdog final : public Channel {
     if (!std::exchange(running_, false)) return;
     SaveRequests& requests = SignalHandlers::requests();
     stopping_ = true;
-    requests.wake_up.ring();
+    requests.wake_up.post();
     pthread_join(thread_, nullptr);
     requests.listener = 0;
     SignalHandlers::remove();
@@ -65,7 +65,7 @@ class Watchdog final : public Channel {
     const bool was_running = running_;
     // If another thread is holding back a terminating signal, wait for it to end the process.
     const Nanoseconds until = steady_ns() + grace_ + SignalHandlers::longest_save;
-    while (was_running && SignalHandlers::requests().dying && steady_ns() < until)
+    while (was_running && SignalHandlers::requests().holds_fatal_signal && steady_ns() < until)
       sleep_for(10'000'000);
     stop();
     monitor_.on_exit(was_running ? status : 0);

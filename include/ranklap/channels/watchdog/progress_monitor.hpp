@@ -130,7 +130,7 @@ class ProgressMonitor {
     save_and_keep("stall");
     const JobFolder folder{settings_, naming()};
     if (process_.self.world_size() > max_reporters &&
-        !folder.claim(concat({"stall ", ++stalls_}), max_reporters))
+        !folder.try_become_reporter(concat({"stall ", ++stalls_}), max_reporters))
       return;
     warn(concat({"rank ", process_.self.rank(), " on ", process_.self.host, ": no progress for ",
                  duration_text(static_cast<double>(steady_ns() - last_progress_)), " in ",
@@ -138,7 +138,7 @@ class ProgressMonitor {
   }
 
   void save(std::string_view reason) {
-    Recorded recording{take_snapshot(process_.recorder), process_.recorder.clock};
+    CalibratedSnapshot recording{take_snapshot(process_.recorder), process_.recorder.clock};
     keep_since(recording, start_snapshot_);
     const Nanoseconds idle = steady_ns() - last_progress_;
     count_untimed_calls_as_open_for(
@@ -158,9 +158,9 @@ class ProgressMonitor {
     const JobFolder folder{settings_, named};
     const std::string path = folder.file("", ".watchdog.json");
     // A checkpoint that cannot be written is reported once, so that it does not flood stderr.
-    if (failed_ && reason == "checkpoint" && check_place(path) != 0) return;
+    if (failed_ && reason == "checkpoint" && check_writable(path) != 0) return;
     folder.make();
-    failed_ = !deliver({-1, path}, profile_json(profile), own_files_, process_.self);
+    failed_ = !write_output({-1, path}, profile_json(profile), own_files_, process_.self);
     if (!failed_) {
       // Binding changed the file's name.
       if (!path_.empty() && path_ != path) ::unlink(path_.c_str());

@@ -1,6 +1,6 @@
-// Defines a wrapper for each row of call_table.hpp, in C and in Fortran. ranklap::pmpi and the
-// preload library each include this in one file. All is weak, so a program may hold it twice, and
-// a wrapper of the program's own wins.
+// Defines a wrapper for each row of sources/mpi_calls.hpp, in C and in Fortran. ranklap::pmpi and
+// the preload library each include this in one file. All is weak, so a program may hold it twice,
+// and a wrapper of the program's own wins.
 #pragma once
 
 #include <mpi.h>
@@ -10,8 +10,9 @@
 
 #include <ranklap/mpi.hpp>
 #include <ranklap/sources/linkage.hpp>
-#include <ranklap/sources/mpi/call_forwarding.hpp>
-#include <ranklap/sources/mpi/call_table.hpp>
+#include <ranklap/sources/mpi_calls.hpp>
+
+#include "call_forwarding.hpp"
 
 // A preloaded wrapper may meet another MPI, whose handles are wider than this one's. It takes whole
 // words, to pass them on unharmed, and it names no MPI symbol.

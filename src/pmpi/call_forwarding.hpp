@@ -14,7 +14,8 @@
 
 #include <ranklap/annotate.hpp>
 #include <ranklap/mpi/transport.hpp>
-#include <ranklap/sources/mpi/call_watcher.hpp>
+
+#include "call_watcher.hpp"
 
 // RTLD_NEXT depends on who asks, so no module may borrow another's copy of this.
 #pragma GCC visibility push(hidden)

@@ -10,10 +10,10 @@
 #include <optional>
 #include <vector>
 
-#include <ranklap/sources/mpi/call_arguments.hpp>
-#include <ranklap/sources/mpi/call_peers.hpp>
-#include <ranklap/sources/mpi/call_sizes.hpp>
-#include <ranklap/sources/mpi/metrics.hpp>
+#include "call_arguments.hpp"
+#include "call_peers.hpp"
+#include "call_sizes.hpp"
+#include "metrics.hpp"
 
 namespace ranklap::detail {
 

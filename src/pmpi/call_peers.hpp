@@ -11,8 +11,9 @@
 #include <unordered_map>
 
 #include <ranklap/base/text.hpp>
-#include <ranklap/sources/mpi/call_arguments.hpp>
 #include <ranklap/system/table_text.hpp>
+
+#include "call_arguments.hpp"
 
 namespace ranklap::detail {
 

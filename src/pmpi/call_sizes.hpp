@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <optional>
 
-#include <ranklap/sources/mpi/call_arguments.hpp>
+#include "call_arguments.hpp"
 
 namespace ranklap::detail {
 
