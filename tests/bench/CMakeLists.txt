@@ -16,8 +16,13 @@ ranklap_add_benchmark(bench SOURCES main.cpp regions.cpp sampling.cpp flush.cpp 
   LINK benchmarked_runtime benchmarked_library MPI::MPI_CXX)
 string(JOIN " " launcher env ${mpi_environment} OMPI_MCA_mpi_yield_when_idle=0
   ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG})
-set_source_files_properties(commands.cpp PROPERTIES COMPILE_DEFINITIONS
-  "LAUNCHER=\"${launcher}\";COMPILER=\"${CMAKE_CXX_COMPILER} -std=c++17 -I${PROJECT_SOURCE_DIR}/include\"")
+set(flags "-std=c++17 -I${PROJECT_SOURCE_DIR}/include")
+set_property(SOURCE commands.cpp PROPERTY COMPILE_DEFINITIONS
+  "LAUNCHER=\"${launcher}\""
+  "COMPILER=\"${CMAKE_CXX_COMPILER} ${flags}\""
+  "MPI_COMPILER=\"${MPI_CXX_COMPILER} ${flags}\""
+  "ONE_FILE_PROGRAM=\"${CMAKE_CURRENT_SOURCE_DIR}/one_file.cpp\"")
+add_dependencies(bench ranklap_library)
 
 # The demo's solver at -O2, with and without its annotations. Only `bench` needs these.
 set(solver ${PROJECT_SOURCE_DIR}/examples/coupled/ocean.cpp ${PROJECT_SOURCE_DIR}/examples/coupled/heat.cpp)

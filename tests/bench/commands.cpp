@@ -77,15 +77,18 @@ double solver_ratio(const std::string& folder) {
   return bench::median(ratios);
 }
 
-double compile_ratio() {
-  const auto command = [](const std::string& source) {
-    return "printf '" + source + "\\n' | " + on_one_core() + COMPILER " -O2 -c -x c++ - -o " +
-           bench::report_file;
-  };
-  return processor_time_ratio(command("#include <ranklap/ranklap.hpp>"),
-                              command("#include <regex>\\nbool f(const char* s) { return "
-                                      "std::regex_match(s, std::regex(s)); }"),
-                              3);
+// Compares building a one-file MPI program at -O2 with compiling a file that uses <regex> once.
+double build_ratio(const std::string& flags, int regex_repeats) {
+  const std::string output = " -o " + bench::report_file;
+  const std::string regex =
+      "printf '#include <regex>\\nbool f(const char* s) { return std::regex_match(s, "
+      "std::regex(s)); }' | " +
+      on_one_core() + COMPILER " -O2 -c -x c++ -" + output + ".o";
+  const double ratio = processor_time_ratio(
+      on_one_core() + MPI_COMPILER " -O2 " ONE_FILE_PROGRAM " " + flags + output, regex,
+      regex_repeats);
+  std::remove((bench::report_file + ".o").c_str());
+  return ratio;
 }
 
 }  // namespace
@@ -97,5 +100,7 @@ void bench::command_rows(const std::string& folder) {
       std::stod(
           output_of("echo '#include <ranklap/annotate.hpp>' | " COMPILER " -E -x c++ - | wc -l")),
       "lines", 12000);
-  row("compiling ranklap.hpp at -O2, against one use of <regex>", compile_ratio(), "times", 3);
+  row("building a one-file MPI program, prebuilt, against <regex>",
+      build_ratio("-DRANKLAP_PREBUILT -L'" + folder + "/../lib' -lranklap", 1), "times", 0.6);
+  row("  header-only", build_ratio("", 6), "times");
 }

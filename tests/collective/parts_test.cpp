@@ -1,6 +1,7 @@
 // Tests merging straight from another rank's message.
 #include <doctest/doctest.h>
 
+#include <ranklap/collective/messages.hpp>
 #include <ranklap/runtime/report_parts.hpp>
 
 #include "profile/random_profile.hpp"
@@ -48,6 +49,35 @@ TEST_CASE("a message whose last region is malformed or cut changes nothing") {
   CHECK_FALSE(merge_packed(parts, {codec_version, sound.substr(0, sound.size() - 1)}));
   CHECK(encode(parts) == before);
   CHECK(merge_packed(parts, {codec_version, sound}));
+}
+
+TEST_CASE("data in the encoding of ranklap 0.1 merges, with the only rule that it knew") {
+  std::mt19937 random{1};
+  std::vector<Part> theirs = parts_of(1, random);
+  theirs.front().profile.measures = {{"peak", rank_measure("bytes", 7, 1, ranklap::Rule::sum)}};
+  Encoder encoder{1};
+  encoder(theirs);
+  const std::string bytes = std::move(encoder).take();
+
+  std::vector<Part> parts;
+  CHECK_FALSE(merge_packed(parts, {codec_version, bytes}));
+  REQUIRE(merge_packed(parts, split_version(bytes)));
+  const ranklap::Measure& peak = parts.front().profile.measures.at("peak");
+  CHECK(peak.value.max == 7);
+  CHECK(peak.rule == ranklap::Rule::max);
+}
+
+TEST_CASE("a message keeps its version, and one without a version is of ranklap 0.1") {
+  for (const int version : {1, codec_version, codec_version + 1, 255}) {
+    FlushMessage sent;
+    sent.payload = version_prefix(version) + "data";
+    const std::optional<FlushMessage> received = read_message({3, encode(sent)});
+    REQUIRE(received);
+    CHECK(split_version(received->payload).version == version);
+    CHECK(split_version(received->payload).bytes == "data");
+  }
+  CHECK(version_prefix(1).empty());
+  CHECK(split_version(FlushMessage{}.payload).version == codec_version);
 }
 
 }  // namespace

@@ -251,8 +251,11 @@ onPage("metrics.html", "each metric has a column or a row, and follows its rule"
 
   await page.setViewportSize({ width: 700, height: 1600 });
   await page.locator(".grid").evaluate((grid) => grid.scrollTo(grid.scrollWidth, 0));
-  const name = await page.locator(".rows .name").first().boundingBox();
-  assert.ok(name.x > 0, "the names stay in view beside the last column");
+  // Scrolling draws the rows anew, so the row is found and measured in one step.
+  const left = await page
+    .locator(".grid")
+    .evaluate((grid) => grid.querySelector(".rows .name").getBoundingClientRect().x);
+  assert.ok(left > 0, "the names stay in view beside the last column");
 });
 
 onPage("metrics-diff.html", "a diff shows the change of each metric", async (page) => {
