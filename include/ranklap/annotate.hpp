@@ -1,5 +1,5 @@
-// Annotations. Include this in every annotated file: it holds the hot path and nothing else.
-// They record once any one file of the process includes <ranklap/ranklap.hpp>, as linking
+// Defines the annotations. Include this in every annotated file: it holds the hot path and nothing
+// else. Annotations record once any file of the process includes <ranklap/ranklap.hpp>, as linking
 // ranklap::ranklap arranges. With RANKLAP_DISABLE they compile to nothing.
 #pragma once
 
@@ -16,14 +16,15 @@ namespace detail {
   return {text, __builtin_strlen(text), RegionKind::region};
 }
 
-// Any string or string view, without the cost of including their headers.
+// This overload takes any string or string view, without the cost of including their headers.
 template <class Text>
 [[gnu::always_inline]] inline auto label_of(const Text& name) noexcept
     -> decltype(Label{name.data(), name.size(), RegionKind::region}) {
   return {name.size() == 0 ? "" : name.data(), name.size(), RegionKind::region};
 }
 
-// Remembers whether it began recording, so that switching on or off inside it stays balanced.
+// An OpenRegion keeps a region open for its own lifetime. It remembers whether the beginning was
+// recorded, so that begins and ends stay balanced if recording starts or stops meanwhile.
 class OpenRegion {
  public:
   [[gnu::always_inline]] explicit OpenRegion(Site& site) noexcept : node_(enter(site)) {}
@@ -36,7 +37,7 @@ class OpenRegion {
     if (node_ != nullptr) leave(*node_);
   }
 
-  // Null if nothing is being recorded.
+  // Returns the region's node, or null if the region is not being recorded.
   Node* node() const noexcept { return node_; }
 
  private:
@@ -49,13 +50,14 @@ class OpenRegion {
 #ifndef RANKLAP_DISABLE
 inline namespace annotations_on {
 
-// A region with a run-time name: a const char*, std::string or std::string_view.
+// A Scope is a region that lasts until the end of its block. Its name may be made at run time, and
+// is a const char*, std::string or std::string_view.
 class [[nodiscard]] Scope {
  public:
   template <class Text>
   [[nodiscard, gnu::always_inline]] explicit Scope(const Text& name) noexcept
       : region_(detail::label_of(name)) {}
-  static void* operator new(std::size_t) = delete;  // a region ends where its block does
+  static void* operator new(std::size_t) = delete;  // A region must end with its block.
 
  private:
   detail::OpenRegion region_;
@@ -100,9 +102,9 @@ void end_region(const Text& /*name*/) noexcept {}
 #define RANKLAP_DETAIL_PASTE(a, b) a##b
 #define RANKLAP_DETAIL_JOIN(a, b) RANKLAP_DETAIL_PASTE(a, b)
 
-// The site of one annotation; `text` is an array of char. It is constant-initialised, so it needs
-// no guard. The lambda gives it the same symbol in every file that sees an inline function, which
-// a name made from __COUNTER__ would not.
+// This is the site of one annotation, where `text` is an array of char. It is constant-initialised,
+// so it needs no guard. The lambda gives it the same symbol in every file that sees an inline
+// function, which a name made from __COUNTER__ would not.
 #define RANKLAP_DETAIL_SITE(text, kind)                                                        \
   ([]() -> ::ranklap::detail::Site& {                                                          \
     static ::ranklap::detail::Site site{{text, sizeof(text) - 1, ::ranklap::RegionKind::kind}, \
@@ -113,9 +115,9 @@ void end_region(const Text& /*name*/) noexcept {}
 #define RANKLAP_DETAIL_REGION \
   const ::ranklap::detail::OpenRegion RANKLAP_DETAIL_JOIN(ranklap_region_, __COUNTER__)
 
-// The "" admits only a string literal: a site keeps its first name for good. Use ranklap::Scope
-// for any other name. Device code has no regions, so __host__ __device__ functions may be
-// annotated.
+// The "" admits only a string literal, because a site always keeps its first name. Use
+// ranklap::Scope for any other name. The macros are empty in device code, so __host__ __device__
+// functions may be annotated.
 #if defined(RANKLAP_DISABLE) || defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
 #define RANKLAP_FUNCTION() static_cast<void>(0)
 #define RANKLAP_SCOPE(name) static_cast<void>(sizeof("" name))

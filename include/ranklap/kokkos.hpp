@@ -1,6 +1,6 @@
-// All of <ranklap/ranklap.hpp>, and profile.kokkos: Kokkos's kernels, regions, fences and copies as
-// regions. One file of a program must include this, as linking ranklap::kokkos arranges; any number
-// may. Kokkos gets no callbacks until a channel asks for them.
+// Adds profile.kokkos to <ranklap/ranklap.hpp>. It records Kokkos's kernels, regions, fences and
+// copies as regions. At least one file of the program must include this, as linking ranklap::kokkos
+// arranges. Kokkos gets no callbacks until a channel asks for them.
 #pragma once
 
 #if !__has_include(<Kokkos_Core.hpp>)
@@ -60,7 +60,8 @@ inline void on_demand(const Demand* demand) noexcept {
   });
 }
 
-// Kokkos clears the callbacks when it ends, but only after calling the tool's finalize.
+// Also reports a problem if another tool has replaced ranklap's callbacks. Kokkos itself clears
+// them when it ends, but only after calling the tool's finalize.
 inline void add_to_report_and_check(Report* report, const Demand* demand) noexcept {
   add_to_report(report, demand);
   if (!demand->kokkos || !tool().attached || !named_tool().empty() || tool().finalized) return;

@@ -1,5 +1,5 @@
-// All of <ranklap/ranklap.hpp>, and reports for a communicator: bind_communicator and
-// MpiChannelManager. ranklap communicates only on a private copy of the communicator it is given.
+// Adds bind_communicator and MpiChannelManager to <ranklap/ranklap.hpp>. They give one report for a
+// communicator. ranklap communicates only on a private copy of the communicator it is given.
 #pragma once
 
 #include <mpi.h>
@@ -31,8 +31,9 @@ class MpiChannelManager : public ChannelManager {
   RANKLAP_DETAIL_TAGGED MpiChannelManager& operator=(MpiChannelManager&&) noexcept = default;
   RANKLAP_DETAIL_TAGGED ~MpiChannelManager() = default;
 
-  // Writes one report for the communicator. Every rank of it should call this; those that have not
-  // within flush.timeout are named as missing, and the others return. It resets nothing.
+  // Writes one report for the communicator, all of whose ranks should call this. Ranks that have
+  // not called it within flush.timeout are named as missing, and the others return. It resets
+  // nothing.
   RANKLAP_DETAIL_TAGGED void collective_flush() noexcept {
     call(&Table::flush_collectively, nullptr);
   }
@@ -48,7 +49,7 @@ inline MpiChannelManager& bind_communicator(MPI_Comm comm,
     manager = detail::client::call(&detail::RuntimeTable::bind_communicator, &detail::mpi::table,
                                    detail::mpi::handle_of(comm), detail::to_text(name.text()));
   }
-  return detail::lasting_wrapper<MpiChannelManager>(manager);
+  return detail::permanent_wrapper<MpiChannelManager>(manager);
 }
 
 }  // namespace ranklap

@@ -1,5 +1,5 @@
-// ranklap from C99: regions, iterations, metadata, managers and communicator binding. Each function
-// does what its namesake in the C++ headers does, and C and C++ regions nest in one tree.
+// This is ranklap's C99 interface: regions, iterations, metadata, managers and binding. Each
+// function does what its namesake in the C++ headers does, and C and C++ regions nest in one tree.
 // The communicator functions are here if <mpi.h> can be included and RANKLAP_NO_MPI is not defined.
 #pragma once
 
@@ -20,31 +20,31 @@ extern "C" {
 void ranklap_begin_region(const char* name);
 void ranklap_end_region(const char* name);
 
-// A region with an index.
+// An iteration is a region with an index.
 void ranklap_begin_iteration(const char* name, int64_t index);
 void ranklap_end_iteration(const char* name);
 
-// Each adds to the metadata of every later report. The last value of a key holds.
+// Each adds to the metadata of every later report. Setting a key again replaces its value.
 void ranklap_metadata(const char* key, const char* value);
 void ranklap_metadata_int(const char* key, int64_t value);
 void ranklap_metadata_double(const char* key, double value);
 
-// The functions that take one treat NULL as a manager that does nothing.
+// The functions that take a manager treat NULL as a manager that does nothing.
 typedef struct ranklap_channel_manager ranklap_channel_manager;
 
-// `name` labels the reports; NULL stands for the program's.
+// `name` labels the reports. If it is NULL, the program's name does.
 ranklap_channel_manager* ranklap_channel_manager_new(const char* name);
 
-// The manager of the channels in RANKLAP_CONFIG, perhaps empty. It is started already.
+// Returns the manager of the channels in RANKLAP_CONFIG, which may be empty. It is started already.
 ranklap_channel_manager* ranklap_environment(void);
 
-// A manager that was started and never flushed writes this rank's own output. Those of
-// ranklap_environment and ranklap_bind_communicator live on.
+// Deletes a manager. If it was started and never flushed, it first writes this rank's own output.
+// The managers from ranklap_environment and ranklap_bind_communicator are not deleted.
 void ranklap_channel_manager_delete(ranklap_channel_manager* manager);
 
 // Adds the channels of a configuration string, and returns whether all of it was valid. The valid
-// part runs either way. `*message` gets a line for each mistake, and lasts until the manager's next
-// add or its end. If `message` is NULL, those lines go to stderr.
+// part runs either way. `*message` gets a line for each mistake, and is valid until the manager's
+// next add or its deletion. If `message` is NULL, those lines go to stderr.
 bool ranklap_channel_manager_add(ranklap_channel_manager* manager, const char* config,
                                  const char** message);
 
@@ -56,11 +56,11 @@ bool ranklap_channel_manager_empty(const ranklap_channel_manager* manager);
 void ranklap_channel_manager_flush(ranklap_channel_manager* manager);
 
 #ifdef RANKLAP_DETAIL_C_HAS_MPI
-// Collective on `comm`. The channels of RANKLAP_CONFIG then write one report for it, inside
+// This is collective on `comm`. The channels of RANKLAP_CONFIG then write one report for it, inside
 // MPI_Finalize. `name` may be NULL, and the result may be ignored.
 ranklap_channel_manager* ranklap_bind_communicator(MPI_Comm comm, const char* name);
 
-// Collective on `comm`.
+// Makes a manager that reports for `comm`. This is collective on `comm`.
 ranklap_channel_manager* ranklap_mpi_channel_manager_new(MPI_Comm comm, const char* name);
 
 // Writes one report for the manager's communicator, within flush.timeout. A manager that has no
@@ -68,7 +68,7 @@ ranklap_channel_manager* ranklap_mpi_channel_manager_new(MPI_Comm comm, const ch
 void ranklap_channel_manager_collective_flush(ranklap_channel_manager* manager);
 #endif
 
-// For the macros below.
+// These functions are only for the macros below.
 void* ranklap_detail_enter(const char* name);
 void* ranklap_detail_enter_iteration(const char* name, int64_t index);
 void ranklap_detail_leave(void* const* region);
@@ -87,8 +87,8 @@ void ranklap_detail_leave(void* const* region);
 #define ranklap_end_iteration(name) RANKLAP_DETAIL_UNUSED(name)
 #endif
 
-// Regions that end with their block, however it is left, except by longjmp. C++ gets these macros
-// from <ranklap/annotate.hpp>.
+// These macros open regions that end with their block, however it is left, except by longjmp. C++
+// gets them from <ranklap/annotate.hpp>.
 #ifndef __cplusplus
 #ifdef RANKLAP_DISABLE
 #define RANKLAP_SCOPE(name) ranklap_begin_region(name)

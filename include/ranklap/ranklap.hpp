@@ -1,4 +1,4 @@
-// Annotations and the runtime, without MPI: ChannelManager, environment() and metadata().
+// Provides the annotations, ChannelManager, environment() and metadata(). It does not need MPI.
 //
 // Each file that includes this compiles the runtime, unless RANKLAP_PREBUILT or
 // RANKLAP_SEPARATE_RUNTIME says that it is compiled elsewhere. The CMake targets define one of

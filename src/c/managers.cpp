@@ -35,8 +35,8 @@ ranklap_channel_manager* handle_from(const Make& make) {
 }
 
 // A manager that the runtime keeps has one handle, for good.
-ranklap_channel_manager* lasting_handle(ranklap::ChannelManager& channels,
-                                        ranklap::MpiChannelManager* collective) {
+ranklap_channel_manager* permanent_handle(ranklap::ChannelManager& channels,
+                                          ranklap::MpiChannelManager* collective) {
   return handle_from([&]() -> ranklap_channel_manager* {
     const auto process = ranklap::detail::client::process_info();
     if (!process || process->is_forked_child) return nullptr;
@@ -66,7 +66,7 @@ ranklap_channel_manager* ranklap_channel_manager_new(const char* name) {
 }
 
 ranklap_channel_manager* ranklap_environment() {
-  return lasting_handle(ranklap::environment(), nullptr);
+  return permanent_handle(ranklap::environment(), nullptr);
 }
 
 void ranklap_channel_manager_delete(ranklap_channel_manager* manager) {
@@ -110,7 +110,7 @@ void ranklap_channel_manager_flush(ranklap_channel_manager* manager) {
 
 ranklap_channel_manager* ranklap_bind_communicator(MPI_Comm comm, const char* name) {
   ranklap::MpiChannelManager& channels = ranklap::bind_communicator(comm, name);
-  return lasting_handle(channels, &channels);
+  return permanent_handle(channels, &channels);
 }
 
 ranklap_channel_manager* ranklap_mpi_channel_manager_new(MPI_Comm comm, const char* name) {

@@ -177,7 +177,7 @@ struct RuntimeTable {
   Manager* (*new_manager)(Text name) noexcept;
   Manager* (*copy_manager)(Manager*) noexcept;  // The copy has new channels with equal settings.
   void (*delete_manager)(Manager*) noexcept;
-  // Returns the first object that was offered to stand for a lasting manager.
+  // Returns the first object that was offered to stand for a permanent manager.
   void* (*keep_wrapper)(Manager*, void* offered) noexcept;
   bool (*has_channels)(Manager*) noexcept;
   // Returns whether this rank prints the messages that all the manager's ranks would print alike.

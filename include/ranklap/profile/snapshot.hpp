@@ -103,7 +103,7 @@ inline LaneSample sample_lane(const ThreadLane& lane, const Clock& clock, Extrem
   }
   if (innermost != nullptr) {
     sample.innermost = innermost->index;
-    sample.note = lane.note.text_for(*innermost);
+    sample.note = lane.pending_call.text_for(*innermost);
   }
   return sample;
 }
@@ -111,7 +111,7 @@ inline LaneSample sample_lane(const ThreadLane& lane, const Clock& clock, Extrem
 // Copies all lanes without taking a lock.
 inline Snapshot take_snapshot(const Recorder& recorder, Extremes extremes = Extremes::leave) {
   const ThreadLane* const newest = recorder.lanes();
-  Snapshot snapshot{std::vector<LaneSample>(numbers_up_to(newest))};
+  Snapshot snapshot{std::vector<LaneSample>(lane_array_size(newest))};
   for (const ThreadLane* lane = newest; lane != nullptr; lane = lane->next) {
     snapshot.lanes[static_cast<std::size_t>(lane->number)] =
         sample_lane(*lane, recorder.clock, extremes);
@@ -137,7 +137,7 @@ struct Progress {
 inline Progress progress_of(const Recorder& recorder) {
   Progress progress;
   for (ThreadLane* lane = recorder.lanes(); lane != nullptr; lane = lane->next) {
-    progress.entered += relaxed(lane->nowhere().calls);
+    progress.entered += relaxed(lane->placeholder().calls);
     for (const PathNode* node = &lane->newest(); node->index > 0; node = node->previous) {
       const bool open = relaxed(node->net_ticks) < 0 || relaxed(node->slow_exit) == exit_untimed;
       progress.entered += relaxed(node->calls);

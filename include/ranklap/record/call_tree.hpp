@@ -1,5 +1,5 @@
-// The data that the hot path touches. Each thread records into a lane: a tree with one node for
-// each path of names. Every annotated file includes this, so it uses the compiler's atomic
+// This is the data that the hot path touches. Each thread records into a lane, which is a tree with
+// one node for each call path. Every annotated file includes this, so it uses the compiler's atomic
 // built-ins in place of <atomic>.
 #pragma once
 
@@ -11,8 +11,8 @@
 
 namespace ranklap::detail {
 
-// Only a lane's own thread writes its numbers, and a snapshot needs each to be whole but none to
-// be ordered against another. So they are relaxed, which costs what a plain move does.
+// Only a lane's own thread writes its numbers. A snapshot needs to read each atomically, but in no
+// particular order, so they are relaxed, which costs no more than a plain move.
 template <class T>
 [[gnu::always_inline]] inline T relaxed(const T& place) noexcept {
   return __atomic_load_n(&place, __ATOMIC_RELAXED);
@@ -33,54 +33,57 @@ template <class T>
   __atomic_store_n(&place, value, __ATOMIC_RELEASE);
 }
 
-// A name as it was given. The text need not outlive the call.
+// A label is a region's name as the program gave it. The text need not outlive the call.
 struct Label {
   const char* text;
   std::size_t size;
   RegionKind kind;
 };
 
-// A label that ranklap has copied, once for the process. It outlives the plugin that it came from,
-// and equal labels have one address.
+// A name is ranklap's own copy of a label. It outlives the plugin that the label came from, and
+// equal labels share one name, so names are compared by address.
 struct Name : Label {};
 
-// One annotation with a literal name.
+// A site is the static record of one annotation with a literal name.
 struct Site {
   Label label;
-  const Name* name;  // null until first use
+  const Name* name;  // It is null until the annotation first runs.
 };
 
-// The values of Node::slow_exit.
+// These are the bits of Node::slow_exit. From exit_first_sink upwards, there is one bit for each
+// sink that accepted the beginning of the call.
 inline constexpr std::uint32_t exit_untimed = 1;
 inline constexpr std::uint32_t exit_by_recorder = 2;
-inline constexpr std::uint32_t exit_first_sink = 4;  // and up: the sinks that took the beginning
+inline constexpr std::uint32_t exit_first_sink = 4;
 
 struct Lane;
 
+// A node holds the numbers of one call path on one thread.
 struct Node {
   const Name* name;
   Lane* lane;
   Node* parent;
-  // The node entered last time straight after entering, and after leaving, this one. Programs
-  // repeat themselves, so one comparison nearly always finds the next node. Never null.
+  // These are the nodes that were entered next, last time, after entering and after leaving this
+  // one. Programs repeat themselves, so one comparison nearly always finds the next node. They are
+  // never null.
   Node* guess_inside;
   Node* guess_after;
-  // The ticks of all finished calls, less `start` while a call is open, which makes it negative.
-  // Being one word, it gives another thread an exact time with no lock.
+  // This is the time of all finished calls. While a call is open, `start` is subtracted, which
+  // makes it negative. Being one word, it gives another thread an exact time with no lock.
   Ticks net_ticks;
   Ticks start;
   Ticks shortest;
   Ticks longest;
   std::uint64_t calls;
-  std::uint32_t slow_exit;  // zero unless closing the open call takes more than stopping the timer
-  std::uint32_t calls_to_skip;  // under overhead=
+  std::uint32_t slow_exit;      // It is 0 if closing the open call only needs to stop the timer.
+  std::uint32_t calls_to_skip;  // Under overhead=, so many of the next calls are not timed.
   std::uint64_t untimed_calls;
 };
 
 struct Lane {
   Node* current;
   Node** guess;
-  const void* owner;  // the this_thread() of the thread that records into it
+  const void* owner;  // This is this_thread() of the thread that records into the lane.
 };
 
 template <class... Number>
@@ -99,7 +102,8 @@ inline constexpr std::uint64_t shared_layout = fingerprint(
     offsetof(Node, slow_exit), offsetof(Node, calls_to_skip), offsetof(Node, untimed_calls),
     offsetof(Lane, current), offsetof(Lane, guess), offsetof(Lane, owner), 1);
 
-// Tells the running threads apart. In a shared library this is far cheaper than a thread_local.
+// Returns an identifier of the calling thread. In a shared library this is far cheaper than reading
+// a thread_local.
 [[gnu::always_inline]] inline const void* this_thread() noexcept {
 #if defined(__x86_64__)
   const void* self = nullptr;
@@ -110,8 +114,8 @@ inline constexpr std::uint64_t shared_layout = fingerprint(
 #endif
 }
 
-// Atomic stores only to keep compilers from joining the two into a vector, which the next load of
-// either would have to wait for.
+// Makes `node` the innermost open region. The stores are atomic only to keep compilers from merging
+// them into one vector store, which would delay the next load of either.
 [[gnu::always_inline]] inline void push(Lane& lane, Node& node) noexcept {
   set_relaxed(lane.current, &node);
   set_relaxed(lane.guess, &node.guess_inside);
@@ -123,7 +127,7 @@ inline constexpr std::uint64_t shared_layout = fingerprint(
   set_relaxed(lane.guess, &node.guess_after);
 }
 
-// Opens the call with no timer, if the sampler has planned that.
+// Opens the call without timing it, if the sampler has planned that. Returns whether it did.
 [[gnu::always_inline]] inline bool skip_timer(Node& node) noexcept {
   if (node.calls_to_skip == 0) return false;
   --node.calls_to_skip;

@@ -1,5 +1,5 @@
-// The inline code that enters and leaves a region when the program does what it did last time.
-// Anything else is passed to the runtime's Recorder.
+// This inline code enters and leaves a region when the program does what it did last time. Anything
+// else is passed to the runtime's Recorder.
 #pragma once
 
 #include <cstdint>
@@ -39,7 +39,8 @@ RANKLAP_DETAIL_LOCAL __attribute__((noinline)) inline void end_slowly(const Labe
 }
 
 [[gnu::always_inline]] inline bool is_for(const Node& node, const Site& site) noexcept {
-  return node.name == relaxed(site.name);  // only compared; the recorder acquires it to read it
+  // The load is relaxed, since the pointer is only compared. The recorder acquires it to read it.
+  return node.name == relaxed(site.name);
 }
 
 [[gnu::always_inline]] inline bool is_for(const Node& node, const Label& label) noexcept {
@@ -68,7 +69,7 @@ RANKLAP_DETAIL_HOT Node* enter(SiteOrLabel& what, const std::int64_t* index = nu
   return enter_slowly(what, index);
 }
 
-// Closes the lane's innermost region, unless that takes the recorder.
+// Closes the lane's innermost region. Returns false if only the recorder can do that.
 [[gnu::always_inline]] inline bool close_quickly(Lane& lane, Node& node) noexcept {
   const std::uint32_t slow_exit = relaxed(node.slow_exit);
   if (__builtin_expect(slow_exit == 0, 1)) {
@@ -84,11 +85,11 @@ RANKLAP_DETAIL_HOT Node* enter(SiteOrLabel& what, const std::int64_t* index = nu
 
 RANKLAP_DETAIL_HOT void leave(Node& node) noexcept {
   Lane& lane = *node.lane;
-  const bool in_turn = relaxed(lane.owner) == this_thread() && lane.current == &node;
-  if (__builtin_expect(!in_turn, 0) || !close_quickly(lane, node)) leave_slowly(node);
+  const bool is_innermost = relaxed(lane.owner) == this_thread() && lane.current == &node;
+  if (__builtin_expect(!is_innermost, 0) || !close_quickly(lane, node)) leave_slowly(node);
 }
 
-// The two halves of a region that is closed by name.
+// begin_named and end_named serve regions that are closed by name, and not by the end of a scope.
 template <class SiteOrLabel>
 RANKLAP_DETAIL_HOT void begin_named(SiteOrLabel& what,
                                     const std::int64_t* index = nullptr) noexcept {

@@ -1,5 +1,5 @@
-// All of a lane and its nodes, beyond what the hot path sees. One thread at a time owns a lane;
-// any thread may walk its nodes, from the newest back, with no lock.
+// Defines the parts of a lane and its nodes that the hot path does not see. One thread at a time
+// owns a lane. Any thread may walk its nodes, from the newest back, with no lock.
 #pragma once
 
 #include <algorithm>
@@ -18,20 +18,20 @@ namespace ranklap::detail {
 
 struct SinkSet;
 
-// What few nodes need.
+// This holds the data that few nodes need, so it is allocated on demand.
 struct NodeExtra {
   Sampler sampler;
-  std::atomic<MetricTotal*> totals;  // Each is released once it is whole.
+  std::atomic<MetricTotal*> totals;  // Each is published with a release store.
 };
 
 struct PathNode : Node {
-  std::uint32_t index;  // in order of first visit; the root is 0, and parents come first
-  std::uint32_t depth;  // 1 for a region with no parent
+  std::uint32_t index;  // Nodes are numbered by first visit, from 0 for the root.
+  std::uint32_t depth;  // It is 1 for a region with no parent.
   Ticks created;
   PathNode* previous;
   PathNode* chain;
-  const SinkSet* sinks;           // those that slow_exit's bits refer to
-  std::atomic<NodeExtra*> extra;  // released once it is whole
+  const SinkSet* sinks;           // These are the sinks that slow_exit's bits refer to.
+  std::atomic<NodeExtra*> extra;  // It is published with a release store.
 
   static std::size_t hash(const PathNode& parent_node, std::uint32_t name_hash) noexcept {
     return name_hash + std::size_t{parent_node.index} * 0x9e3779b1U;
@@ -40,18 +40,18 @@ struct PathNode : Node {
   PathNode& up() const noexcept { return *static_cast<PathNode*>(parent); }
 };
 
-// Note keeps what the innermost region is waiting for, in case a snapshot finds it open.
-class Note {
+// This slot keeps what the innermost region is waiting for, in case a snapshot finds it open.
+class PendingCallSlot {
  public:
   void set(const Node& node, const PendingCall& pending) noexcept {
     for (std::size_t i = 0; i < std::size(pending.values); ++i)
       set_relaxed(pending_.values[i], pending.values[i]);
     set_relaxed(pending_.describe, pending.describe);
     set_relaxed(call_, relaxed(node.calls));
-    node_.store(&node, std::memory_order_release);  // It comes after all that describes it.
+    node_.store(&node, std::memory_order_release);  // This publishes the stores above.
   }
 
-  // Returns an empty text unless the note was set during the latest call of `node`.
+  // Describes the pending call, or returns an empty text if none was set in the node's latest call.
   std::string text_for(const Node& node) const {
     if (node_.load(std::memory_order_acquire) != &node || relaxed(call_) != relaxed(node.calls))
       return {};
@@ -75,25 +75,27 @@ class ThreadLane : public Lane {
  public:
   ThreadLane(Recorder& its_recorder, int lane_number) noexcept
       : Lane{&root_, &root_.guess_inside, nullptr}, recorder(its_recorder), number(lane_number) {
-    nameless_.size = SIZE_MAX;  // no label is equal to it
-    for (PathNode* node : {&root_, &nowhere_}) {
+    nameless_.size = SIZE_MAX;  // No label can be equal to it.
+    for (PathNode* node : {&root_, &placeholder_}) {
       node->name = &nameless_;
       node->lane = this;
-      node->guess_inside = node->guess_after = &nowhere_;
+      node->guess_inside = node->guess_after = &placeholder_;
     }
   }
 
   PathNode& top() const noexcept { return *static_cast<PathNode*>(current); }
 
-  // Stands for a region inside an overflow node. It is never entered, and no name matches it.
-  PathNode& nowhere() noexcept { return nowhere_; }
+  // Returns the node that stands for every region inside an overflow node. It never becomes the
+  // current node, and no name matches it.
+  PathNode& placeholder() noexcept { return placeholder_; }
 
   std::size_t path_count() const noexcept { return table_.count(); }
 
-  // Acquire pairs with add(): this node and all before it are whole. The last is the root.
+  // Returns the newest node, from which `previous` leads back to the root. The acquire pairs with
+  // the release in add(), so all these nodes are fully initialised.
   PathNode& newest() const noexcept { return *newest_.load(std::memory_order_acquire); }
 
-  // The child of top() with that label, or null.
+  // Returns the child of top() with that label, or null if there is none.
   PathNode* find(const Label& label, std::uint32_t label_hash) const noexcept {
     PathNode* node = table_.first_with(PathNode::hash(top(), label_hash));
     for (; node != nullptr; node = node->chain) {
@@ -104,14 +106,14 @@ class ThreadLane : public Lane {
     return node;
   }
 
-  // A new child of top(), or null if memory has run out.
+  // Adds a child to top() and returns it, or returns null if memory has run out.
   PathNode* add(const StoredName& name, Ticks now) noexcept {
     auto* node = arena_.make<PathNode>();
     if (node == nullptr) return nullptr;
     node->name = &name;
     node->lane = this;
     node->parent = current;
-    node->guess_inside = node->guess_after = &nowhere_;
+    node->guess_inside = node->guess_after = &placeholder_;
     node->shortest = INT64_MAX;
     node->previous = &newest();
     node->index = node->previous->index + 1;
@@ -122,9 +124,9 @@ class ThreadLane : public Lane {
     return node;
   }
 
-  // Null if memory has run out.
+  // Returns the node's extra data, which it allocates at first use, or null if memory has run out.
   NodeExtra* extra_of(PathNode& node) noexcept {
-    NodeExtra* extra = node.extra.load(std::memory_order_relaxed);  // this thread wrote it
+    NodeExtra* extra = node.extra.load(std::memory_order_relaxed);  // This thread wrote it.
     if (extra == nullptr) {
       extra = arena_.make<NodeExtra>();
       node.extra.store(extra, std::memory_order_release);
@@ -136,8 +138,8 @@ class ThreadLane : public Lane {
   bool add_amount(const KnownMetric& metric, std::int64_t amount) noexcept {
     NodeExtra* extra = extra_of(top());
     if (extra == nullptr) return false;
-    MetricTotal* const first =
-        extra->totals.load(std::memory_order_relaxed);  // This thread wrote it.
+    // The load is relaxed, since only this thread writes the list.
+    MetricTotal* const first = extra->totals.load(std::memory_order_relaxed);
     for (MetricTotal* total = first; total != nullptr; total = total->next) {
       if (total->metric != &metric) continue;
       set_relaxed(total->amount, apply(metric.rule, relaxed(total->amount), amount));
@@ -151,27 +153,27 @@ class ThreadLane : public Lane {
   }
 
   Recorder& recorder;
-  const int number;            // 0 is the main thread's; the others count up from 1
-  ThreadLane* next = nullptr;  // in the recorder's list; fixed before the lane joins it
-  Note note;
+  const int number;            // The main thread's lane is 0, and the others count up from 1.
+  ThreadLane* next = nullptr;  // It is set once, before the lane joins the recorder's list.
+  PendingCallSlot pending_call;
 
   // The rest belongs to the owning thread.
   ThreadLane* next_free = nullptr;
-  long os_thread = 0;  // changes when the lane goes to a new thread
+  long os_thread = 0;  // It changes when a new thread reuses the lane.
   bool exiting = false;
-  std::uint64_t hidden = 0;  // regions open inside an overflow node
+  std::uint64_t overflow_depth = 0;  // So many regions are open inside an overflow node.
 
  private:
   StoredName nameless_{};
   PathNode root_{};
-  PathNode nowhere_{};
+  PathNode placeholder_{};
   std::atomic<PathNode*> newest_{&root_};
   Arena arena_;
   ChainedTable<PathNode> table_;
 };
 
-// One more than the highest number of that lane and those before it in the recorder's list.
-inline std::size_t numbers_up_to(const ThreadLane* newest) noexcept {
+// Returns the size of an array that is indexed by the numbers of `newest` and all older lanes.
+inline std::size_t lane_array_size(const ThreadLane* newest) noexcept {
   int highest = -1;
   for (const ThreadLane* lane = newest; lane != nullptr; lane = lane->next)
     highest = std::max(highest, lane->number);

@@ -1,5 +1,5 @@
-// The slow paths of annotations: a first visit, a wrong guess, sinks, sampling, mistakes and
-// limits. There is one recorder, it serves all channels, and it is never destroyed.
+// The recorder handles the slow paths of annotations: a first visit, a wrong guess, sinks,
+// sampling, mistakes and limits. One recorder serves all channels, and it is never destroyed.
 #pragma once
 
 #include <pthread.h>
@@ -24,7 +24,8 @@
 
 namespace ranklap::detail {
 
-// Relaxed: a thread that sees a change late only applies it late.
+// The limits are read with relaxed order, since a thread that sees a change late only applies it
+// late.
 struct Limits {
   std::atomic<std::size_t> depth{SIZE_MAX};
   std::atomic<std::size_t> paths{SIZE_MAX};
@@ -54,7 +55,7 @@ class Recorder final : public Recording {
     ThreadLane* lane = recording_lane(thread);
     if (lane == nullptr) return nullptr;
     auto* node = static_cast<PathNode*>(*lane->guess);
-    if (!is_for(*node, label)) node = look_up(*lane, within_limit(label), nullptr);
+    if (!is_for(*node, label)) node = look_up(*lane, truncate_and_warn(label), nullptr);
     return open(*lane, node, index);
   }
 
@@ -62,20 +63,20 @@ class Recorder final : public Recording {
     if (thread.lane != nullptr && thread.lane->current == &node) {
       close_top(*static_cast<ThreadLane*>(thread.lane));
     } else {
-      leave_out_of_turn(thread, node);
+      leave_out_of_order(thread, node);
     }
   }
 
   void end(ThreadState& thread, const Label& label) noexcept {
     auto* lane = static_cast<ThreadLane*>(thread.lane);
-    if (lane != nullptr && lane->hidden == 0 && same_text(*lane->current->name, label)) {
+    if (lane != nullptr && lane->overflow_depth == 0 && same_text(*lane->current->name, label)) {
       close_top(*lane);
     } else {
-      end_out_of_turn(thread, label);
+      end_out_of_order(thread, label);
     }
   }
 
-  // The calling thread's, or null while nothing is being recorded.
+  // Returns the calling thread's lane, or null while nothing is being recorded.
   ThreadLane* recording_lane(ThreadState& thread) noexcept {
     if ((relaxed(control.gate()) & gate_on) == 0) return nullptr;
     if (thread.lane == nullptr) take_lane(thread);
@@ -92,7 +93,7 @@ class Recorder final : public Recording {
     }
   }
 
-  // The newest lane; ThreadLane::next leads to the rest. Acquire pairs with take_lane().
+  // Returns the newest lane, from which `next` leads to the rest. Acquire pairs with take_lane().
   ThreadLane* lanes() const noexcept { return lanes_.load(std::memory_order_acquire); }
 
   const Clock clock;
@@ -118,7 +119,8 @@ class Recorder final : public Recording {
   static constexpr RecordingFunctions entry_points{call_enter<Site>, call_enter<const Label>,
                                                    call_leave, call_end};
 
-  // Each shared object may have its own ThreadState, so the key is what says whose lane it is.
+  // Returns the calling thread's lane, or null if it has none yet. Each shared object may have its
+  // own ThreadState, so the pthread key has the last word.
   ThreadLane* existing_lane(ThreadState& thread) const noexcept {
     if (thread.lane == nullptr && has_key_) {
       thread.lane = static_cast<ThreadLane*>(pthread_getspecific(key_));
@@ -153,7 +155,7 @@ class Recorder final : public Recording {
     Recorder& self = lane.recorder;
     if (self.control.is_closed()) return;
     if (!lane.exiting) {
-      // Other keys' destructors may still annotate. Setting the key again earns a later round.
+      // Other keys' destructors may still annotate. Setting the key again gets this called later.
       lane.exiting = true;
       pthread_setspecific(self.key_, value);
       return;
@@ -184,29 +186,29 @@ class Recorder final : public Recording {
 
   void out_of_memory() noexcept { note_problem(problem::out_of_memory, {}); }
 
-  Label cut(Label label) const noexcept {
+  Label truncated(Label label) const noexcept {
     const std::size_t limit = limits.name.load(std::memory_order_relaxed);
     if (label.size <= limit) return label;
-    // Not in the middle of a UTF-8 character.
+    // The cut must not fall in the middle of a UTF-8 character.
     for (label.size = limit;
          label.size > 0 && limit - label.size < 3 && (label.text[label.size] & 0xc0) == 0x80;)
       --label.size;
     return label;
   }
 
-  Label within_limit(const Label& label) noexcept {
-    if (cut(label).size < label.size) {
+  Label truncate_and_warn(const Label& label) noexcept {
+    if (truncated(label).size < label.size) {
       note_problem(problem::max_name, {"the name \"", shown(label),
                                        "...\" is too long; cut it. Raise max_name to keep more."});
     }
-    return cut(label);
+    return truncated(label);
   }
 
   [[gnu::noinline]] PathNode* look_up(ThreadLane& lane, Site& site) noexcept {
-    // Acquire and release: another thread may be the one that made the name.
+    // This needs acquire and release, since another thread may have made the name.
     const Name* name = __atomic_load_n(&site.name, __ATOMIC_ACQUIRE);
     if (name == nullptr) {
-      name = names.intern(within_limit(site.label));
+      name = names.intern(truncate_and_warn(site.label));
       if (name == nullptr) {
         out_of_memory();
         return nullptr;
@@ -216,10 +218,11 @@ class Recorder final : public Recording {
     return look_up(lane, *name, &stored(*name));
   }
 
-  // The child of the open region with that label, made if need be. `name` is the label's, if known.
+  // Returns the child of the open region with that label, and adds it if need be. `name` is the
+  // stored copy of the label, or null if the caller does not have it.
   [[gnu::noinline]] PathNode* look_up(ThreadLane& lane, const Label& label,
                                       const StoredName* name) noexcept {
-    if (lane.top().name->kind == RegionKind::overflow) return &lane.nowhere();
+    if (lane.top().name->kind == RegionKind::overflow) return &lane.placeholder();
     PathNode* node = lane.find(label, name != nullptr ? name->text_hash : hash_of(label));
     if (node == nullptr) {
       if (lane.top().depth >= limits.depth.load(std::memory_order_relaxed)) {
@@ -234,11 +237,12 @@ class Recorder final : public Recording {
     return node;
   }
 
-  // The marked region stays under the parent, so that self times still add up.
-  PathNode* overflow(ThreadLane& lane, const Label& refused, const char* kind,
+  // Returns the overflow node that counts a region past a limit. It is a child of the open region,
+  // so that self times still add up.
+  PathNode* overflow(ThreadLane& lane, const Label& past_limit, const char* kind,
                      std::string_view marker, std::string_view option) noexcept {
     note_problem(
-        kind, {"\"", shown(refused), "\" is past the limit ", option,
+        kind, {"\"", shown(past_limit), "\" is past the limit ", option,
                "; such regions are counted as \"", marker, "\". Raise ", option, " to see them."});
     const Label label{marker.data(), marker.size(), RegionKind::overflow};
     PathNode* node = lane.find(label, hash_of(label));
@@ -254,15 +258,15 @@ class Recorder final : public Recording {
   [[gnu::always_inline]] Node* open(ThreadLane& lane, PathNode* node,
                                     const std::int64_t* index) noexcept {
     if (node == nullptr) return nullptr;
-    if (node == &lane.nowhere()) {
-      ++lane.hidden;
-      set_relaxed(node->calls, relaxed(node->calls) + 1);  // the watchdog takes it as progress
+    if (node == &lane.placeholder()) {
+      ++lane.overflow_depth;
+      set_relaxed(node->calls, relaxed(node->calls) + 1);  // The watchdog sees this as progress.
       return node;
     }
     push(lane, *node);
     const SinkSet* sinks = control.sinks();
 
-    if (sinks != nullptr && sinks->size == 1 && !is_special(*node) &&
+    if (sinks != nullptr && sinks->size == 1 && !needs_slow_exit(*node) &&
         wants(*sinks->sinks[0], index)) {
       // One sink is the usual case, and is worth doing without the loop and the call.
       const Event event{lane, *node, read_counter(), index};
@@ -288,14 +292,14 @@ class Recorder final : public Recording {
 
   bool is_sampling() const noexcept { return (relaxed(control.gate()) & gate_sampling) != 0; }
 
-  // Whether the hot path could not close it. An overflow node stands for many names.
-  bool is_special(const PathNode& node) const noexcept {
+  // Returns whether the hot path cannot close the node. An overflow node stands for many names.
+  bool needs_slow_exit(const PathNode& node) const noexcept {
     return !clock.uses_counter() || is_sampling() || node.name->kind == RegionKind::overflow;
   }
 
   [[gnu::noinline]] void open_timed(ThreadLane& lane, PathNode& node, const SinkSet* sinks,
                                     const std::int64_t* index) const noexcept {
-    std::uint32_t slow_exit = is_special(node) ? exit_by_recorder : 0;
+    std::uint32_t slow_exit = needs_slow_exit(node) ? exit_by_recorder : 0;
     const Event event{lane, node, clock.now(), index};
     start_timer(node, event.now);
     if (sinks != nullptr) {
@@ -326,14 +330,14 @@ class Recorder final : public Recording {
   [[gnu::noinline]] void close_timed(ThreadLane& lane, PathNode& node,
                                      std::uint32_t slow_exit) const noexcept {
     const Event event{lane, node, clock.now(), nullptr};
-    // A sample must not hold a clock read that the calls it stands for did not make. The cost is 0
-    // unless overhead= is set. A fence before the read would do harm: it would count cache misses
-    // that other calls overlap with what follows.
+    // A sample must not include a clock read that the untimed calls did not make, so its cost is
+    // subtracted. The cost is 0 unless overhead= is set. A fence before the read would do harm: it
+    // would count cache misses that untimed calls overlap with the code that follows.
     const SamplingPolicy policy = control.sampling();
     const auto read_cost = static_cast<Ticks>(policy.read_cost);
     const Ticks took =
         stop_timer(node, std::max(event.now - read_cost, std::min(event.now, relaxed(node.start))));
-    lane.hidden = 0;
+    lane.overflow_depth = 0;
     if (control.is_closed()) return;
     if (slow_exit >= exit_first_sink) {
       for (std::size_t i = node.sinks->size; i-- > 0;) {
@@ -359,24 +363,24 @@ class Recorder final : public Recording {
     close_top(lane);
   }
 
-  [[gnu::noinline]] void leave_out_of_turn(ThreadState& thread, Node& node) noexcept {
+  [[gnu::noinline]] void leave_out_of_order(ThreadState& thread, Node& node) noexcept {
     ThreadLane* lane = existing_lane(thread);
     if (control.is_closed()) return;
     if (node.lane != lane) {
-      if (&node == &static_cast<ThreadLane*>(node.lane)->nowhere()) return;
+      if (&node == &static_cast<ThreadLane*>(node.lane)->placeholder()) return;
       note_problem(problem::unclosed_region,
                    {"the scope \"", shown(*node.name),
                     "\" ended on another thread than it began on, so it stays open there. Keep "
                     "scopes out of coroutines and untied tasks."});
       return;
     }
-    if (&node == &lane->nowhere()) {
-      if (lane->hidden > 0) --lane->hidden;
+    if (&node == &lane->placeholder()) {
+      if (lane->overflow_depth > 0) --lane->overflow_depth;
       return;
     }
     const PathNode* open = &lane->top();
     while (open->depth > 0 && open != &node) open = &open->up();
-    if (open != &node) return;  // an end_region has closed it, and was reported then
+    if (open != &node) return;  // An end_region has closed it, and reported the mistake.
     if (&lane->top() != open) {
       note_problem(
           problem::unclosed_region,
@@ -386,13 +390,13 @@ class Recorder final : public Recording {
     close_through(*lane, node);
   }
 
-  [[gnu::noinline]] void end_out_of_turn(ThreadState& thread, const Label& given) noexcept {
+  [[gnu::noinline]] void end_out_of_order(ThreadState& thread, const Label& given) noexcept {
     ThreadLane* lane = existing_lane(thread);
-    const Label label = cut(given);
+    const Label label = truncated(given);
     if (lane != nullptr && lane->top().name->kind == RegionKind::overflow) {
-      // Names are not kept in there, so any end closes the innermost region.
-      if (lane->hidden == 0) return close_top(*lane);
-      --lane->hidden;
+      // Names are not kept inside an overflow node, so any end closes the innermost region.
+      if (lane->overflow_depth == 0) return close_top(*lane);
+      --lane->overflow_depth;
       return;
     }
     const PathNode* open = lane == nullptr ? nullptr : &lane->top();

@@ -1,5 +1,5 @@
-// One manager's collective flush: this rank's profiles go into the reduction, and whatever the
-// reduction leaves here is written.
+// Runs one collective flush of a manager. This rank's profiles go into the reduction, and whatever
+// the reduction leaves on this rank is written.
 #pragma once
 
 #include <algorithm>
@@ -24,7 +24,8 @@ struct FlushGroup {
   FlushHistory history;
   std::int64_t calls = 0;  // It counts the calls of collective_flush.
 
-  // The rest is for a group that stands in for the world, because some ranks missed a roll call.
+  // The other members serve a partial group. It replaces MPI_COMM_WORLD in a flush of Caliper's
+  // ConfigManager when some ranks have missed the roll call.
   std::unique_ptr<PrivateComm> partial_comm;
   std::string caller;
   std::string missing_advice;
@@ -43,9 +44,9 @@ class CollectiveFlush final : public Payload {
     reporter_.flushes = std::max(reporter_.flushes, group_.history.last);
     ++reporter_.flushes;
     reporter_.flushed = true;
-    // If memory runs out here, the others still must not be kept waiting.
+    // Even if memory runs out here, this rank must join the reduction, or the others would wait.
     guarded([&] {
-      gather_own(channels);
+      collect_own_profiles(channels);
       if (mode == Reduction::Mode::until_complete) return;
       ++group_.calls;
       for (Part& part : parts_)
@@ -53,18 +54,18 @@ class CollectiveFlush final : public Payload {
             measure_of("count", group_.calls, reporter_.self.rank());
     });
 
-    if (group_.is_late) {  // It must not displace the report that the others have written.
+    if (group_.is_late) {  // It must not overwrite the report that the others have written.
       save(reporter_.flushes);
-      return flush_live(channels, {});
+      return flush_instances(channels, {});
     }
     Reduction reduction{transport_, group_.history, *this, wait_limit(), mode};
     held_ = &reduction.held();
-    flush_live(channels, reduction.run());
+    flush_instances(channels, reduction.run());
   }
 
  private:
-  // Kept in a report only where ranks differ in it. A rank with fewer calls has skipped a flush, or
-  // was late for one and now brings data from an earlier point of the program than the others.
+  // This measure counts the calls of collective_flush, and is reported only if ranks differ in it.
+  // A rank with fewer has skipped a flush, or was late and brings data from an earlier point.
   static constexpr const char* calls_measure = "collective_flush.calls";
 
   bool is_partial() const { return group_.partial_comm != nullptr; }
@@ -79,7 +80,7 @@ class CollectiveFlush final : public Payload {
     return reporter_.files_of(concat({"collective ", key}));
   }
 
-  void gather_own(const ActiveChannels& channels) {
+  void collect_own_profiles(const ActiveChannels& channels) {
     const CalibratedSnapshot recording = reporter_.session->recording();
     for (const auto& channel : channels) {
       if (!channel->aggregates()) {
@@ -95,15 +96,16 @@ class CollectiveFlush final : public Payload {
     return {reporter_.self, reporter_.name, flush, is_partial() ? 0 : transport_.world_rank(0)};
   }
 
-  void flush_live(const ActiveChannels& channels, const Outcome& outcome) {
+  void flush_instances(const ActiveChannels& channels, const Outcome& outcome) {
     for (const auto& channel : channels) {
-      if (channel->live != nullptr && channel->aggregates()) flush_live(*channel, outcome);
+      if (channel->instance != nullptr && channel->aggregates()) flush_instance(*channel, outcome);
     }
   }
 
-  void flush_live(const ActiveChannel& channel, const Outcome& outcome) {
+  void flush_instance(const ActiveChannel& channel, const Outcome& outcome) {
     if (outcome.writer < 0) {
-      channel.live->flush({reporter_.own_naming(), reporter_.files_of(channel.key), nullptr, true});
+      channel.instance->flush(
+          {reporter_.own_naming(), reporter_.files_of(channel.key), nullptr, true});
       return;
     }
     const auto stream = static_cast<std::uint32_t>(std::hash<std::string>{}(channel.key)) | 1U;
@@ -114,7 +116,7 @@ class CollectiveFlush final : public Payload {
          ++rank) {
       if (held_->has(rank)) participants.present.push_back(rank);
     }
-    channel.live->flush({naming(outcome.flush), shared_files(channel.key), &participants});
+    channel.instance->flush({naming(outcome.flush), shared_files(channel.key), &participants});
   }
 
   void pack(Encoder& encoder) const override { encoder(parts_); }
@@ -134,10 +136,11 @@ class CollectiveFlush final : public Payload {
   }
 
   void report(std::int64_t flush, bool provisional) override {
-    std::string said;
+    std::string last_warning;
     for (Part& part : parts_) {
       Profile copy =
-          provisional ? part.profile : Profile{};  // the wait goes on, and so does the merge
+          // After a provisional report the merge goes on, so that report is made from a copy.
+          provisional ? part.profile : Profile{};
       Profile& profile = provisional ? copy : part.profile;
       profile.flush = flush;
       const Spread& calls = profile.measures[calls_measure].value;
@@ -147,7 +150,7 @@ class CollectiveFlush final : public Payload {
         const std::string message = missing_message(profile, provisional);
         add_problem(profile.problems, {provisional ? problem::provisional : problem::missing_ranks,
                                        1, message, reporter_.self.rank()});
-        if (std::exchange(said, message) != message) warn(message + group_.missing_advice);
+        if (std::exchange(last_warning, message) != message) warn(message + group_.missing_advice);
       }
       finish_merge(profile);
       const ChannelType& type = *find_channel_type(part.channel);
@@ -182,10 +185,11 @@ class CollectiveFlush final : public Payload {
     constexpr int max_reporters = 4;
     for (std::size_t i = 0; i < parts_.size(); ++i) {
       Profile& profile = parts_[i].profile;
-      const auto same_view = [&](const Part& other) {
-        return view_key(other.key) == view_key(parts_[i].key);
+      const auto has_same_filters = [&](const Part& other) {
+        return filters_in_key(other.key) == filters_in_key(parts_[i].key);
       };
-      if (std::any_of(parts_.begin(), parts_.begin() + static_cast<std::ptrdiff_t>(i), same_view))
+      if (std::any_of(parts_.begin(), parts_.begin() + static_cast<std::ptrdiff_t>(i),
+                      has_same_filters))
         continue;
       profile.flush = flush;
       profile.reason = "left out of the flush";
@@ -198,18 +202,17 @@ class CollectiveFlush final : public Payload {
       if (transport_.size() <= max_reporters ||
           folder.try_become_reporter(concat({reporter_.name, " left out of ", flush}),
                                      max_reporters)) {
+        const std::string missed =
+            is_partial() ? group_.caller : concat({"flush ", flush, " of ", reporter_.name});
         warn(reporter_.self,
-             concat(
-                 {"missed ",
-                  is_partial() ? group_.caller : concat({"flush ", flush, " of ", reporter_.name}),
-                  "; saved ", path,
-                  " in its place. Raise flush.timeout if ranks arrive this far apart."}));
+             concat({"missed ", missed, "; saved ", path,
+                     " in its place. Raise flush.timeout if ranks arrive this far apart."}));
       }
     }
   }
 
-  // What follows the channel's name and number in its key: the filters.
-  static std::string_view view_key(std::string_view key) {
+  // Returns the filters in a channel's key, which follow the channel's name and number.
+  static std::string_view filters_in_key(std::string_view key) {
     return key.substr(std::min(key.find(','), key.size()));
   }
 
@@ -218,7 +221,7 @@ class CollectiveFlush final : public Payload {
   Endpoint transport_;
   Nanoseconds timeout_ = 0;
   std::vector<Part> parts_;
-  const RankSet* held_ = nullptr;  // the ranks whose data is here, while run() lasts
+  const RankSet* held_ = nullptr;  // These are the ranks merged here. It is valid during run().
 };
 
 }  // namespace ranklap::detail

@@ -1,4 +1,5 @@
-// comm=world and comm=0-63: a communicator from the configuration alone, made inside MPI_Init.
+// Implements the options comm=world and comm=0-63, which make a communicator inside MPI_Init, so
+// that the program need not bind one.
 #pragma once
 
 #include <algorithm>
@@ -13,7 +14,8 @@
 
 namespace ranklap::detail {
 
-// The first rank that `wanted` names and the world lacks. An open range, "8-", ends with the world.
+// Returns the first rank in `wanted` that MPI_COMM_WORLD lacks, if any. An open range such as "8-"
+// ends at the last rank.
 inline std::optional<std::int64_t> rank_outside(const Ranges& wanted, int world_size) {
   for (const auto& [first, last] : wanted.spans) {
     if (first >= world_size) return first;
@@ -22,20 +24,22 @@ inline std::optional<std::int64_t> rank_outside(const Ranges& wanted, int world_
   return std::nullopt;
 }
 
-inline void refuse_comm_option(Runtime& owner, const std::string& mistake, bool is_reporting_rank) {
+inline void report_bad_comm_option(Runtime& owner, const std::string& mistake,
+                                   bool is_reporting_rank) {
   const bool strict = owner.environment->session->process_settings().strict;
   const std::string message = concat(
       {mistake, strict ? "; exiting, since strict is set." : ", so each rank reports alone."});
   owner.process.note_problem(problem::bad_configuration, message);
   if (is_reporting_rank) warn(message);
   if (!strict) return;
-  // The first rank to exit gets the others killed, so those that stay silent go last.
+  // The launcher kills all ranks when one exits, so the others give the reporting rank time.
   if (!is_reporting_rank) sleep_for(2'000'000'000);
   std::fflush(nullptr);
   std::_Exit(1);
 }
 
-// Call it straight after MPI_Init, before the program can have a wildcard receive pending.
+// Makes and binds the communicator that comm= asks for. It must be called straight after MPI_Init,
+// before the program can have a wildcard receive pending.
 inline void apply_comm_option(MpiState& state) {
   Runtime& owner = runtime();
   state.learn_identity();
@@ -50,7 +54,7 @@ inline void apply_comm_option(MpiState& state) {
     if (wanted.contains(member)) members.push_back(member);
   }
   if (const auto outside = rank_outside(wanted, size)) {
-    return refuse_comm_option(
+    return report_bad_comm_option(
         owner,
         concat({"comm=", value, " names rank ", *outside, ", but the job has ",
                 size == 1 ? "only rank 0" : concat({"ranks 0-", size - 1})}),

@@ -1,4 +1,4 @@
-// The metadata that every profile has without being asked: what one needs to tell two runs apart.
+// Collects the metadata that every profile has by default, which serves to tell two runs apart.
 #pragma once
 
 #include <unistd.h>
@@ -15,18 +15,19 @@
 
 namespace ranklap::detail {
 
-// Whether an environment variable changes performance, and is safe to publish.
+// Returns whether an environment variable affects performance and is safe to publish.
 inline bool is_worth_recording(std::string_view name, std::string_view value) {
-  const auto starts = [&](std::string_view prefixes) {
+  const auto has_any_prefix = [&](std::string_view prefixes) {
     for (const std::string_view prefix : split(prefixes, '|')) {
       if (starts_with(name, prefix)) return true;
     }
     return false;
   };
-  if (name != "LOADEDMODULES" && !starts("UCX_|FI_|OMPI_MCA_|MPICH_|I_MPI_|OMP_")) return false;
-  // What mpirun passes to its ranks: addresses, folders and a transport key, new in every run.
-  if (starts("OMPI_MCA_orte_|OMPI_MCA_ess|OMPI_MCA_pmix|OMPI_MCA_initial_wdir|OMPI_MCA_shmem_"
-             "RUNTIME|OMPI_MCA_num_procs")) {
+  if (name != "LOADEDMODULES" && !has_any_prefix("UCX_|FI_|OMPI_MCA_|MPICH_|I_MPI_|OMP_"))
+    return false;
+  // mpirun sets these to addresses, folders and a transport key, which differ in every run.
+  if (has_any_prefix("OMPI_MCA_orte_|OMPI_MCA_ess|OMPI_MCA_pmix|OMPI_MCA_initial_wdir|"
+                     "OMPI_MCA_shmem_RUNTIME|OMPI_MCA_num_procs")) {
     return false;
   }
   // A value may hold further settings, as that of OMPI_MCA_mca_base_env_list does.
@@ -38,7 +39,7 @@ inline bool is_worth_recording(std::string_view name, std::string_view value) {
   return true;
 }
 
-// MPI_Get_library_version may be called before MPI_Init, and alike in every MPI.
+// MPI_Get_library_version may be called before MPI_Init, and has the same signature in every MPI.
 using GetLibraryVersion = int (*)(char*, int*);
 
 inline void describe_mpi_library(Process& process, GetLibraryVersion get_version) {
@@ -47,7 +48,7 @@ inline void describe_mpi_library(Process& process, GetLibraryVersion get_version
   if (get_version == nullptr || get_version(text.data(), &length) != 0) return;
   text.resize(text.find('\0'));
   std::replace(text.begin(), text.end(), '\t', ' ');
-  // MPICH goes on for a page about how it was built; only its device bears on speed.
+  // MPICH adds a page about how it was built, of which only the device affects performance.
   std::string version;
   for (const std::string_view line : split(text, '\n')) {
     if (!version.empty() && line.find("Device") == std::string_view::npos) continue;

@@ -1,5 +1,5 @@
-// The runtime's side of a channel manager: the object behind the handle that ChannelManager,
-// MpiChannelManager and Caliper's managers hold.
+// This is the runtime's side of a channel manager: the object behind the handle that
+// ChannelManager, MpiChannelManager and Caliper's managers hold.
 #pragma once
 
 #include <algorithm>
@@ -14,7 +14,7 @@
 namespace ranklap::detail {
 
 struct Manager {
-  // An option's value for the channels that are added later. An empty `channel` stands for all.
+  // This is an option's value for channels that are added later. An empty `channel` means all.
   struct Default {
     std::string channel;
     const OptionInfo* option;
@@ -23,11 +23,11 @@ struct Manager {
 
   std::shared_ptr<Reporter> reporter;
   bool is_reporting_rank;
-  bool is_lasting = false;              // It is the environment's manager, or a bound one.
+  bool is_permanent = false;  // The environment's manager and bound ones are never deleted.
   std::shared_ptr<FlushGroup> group{};  // It is null if the manager reports alone.
   std::vector<Default> defaults{};
   std::atomic<void*> wrapper{nullptr};
-  std::vector<std::string> described{};  // These are the texts of its last ManagerInfo.
+  std::vector<std::string> info_texts{};  // It owns the texts of the last ManagerInfo.
 
   Session& session() const { return *reporter->session; }
 };
@@ -36,14 +36,14 @@ inline Manager* new_manager(Runtime& owner, std::string_view name) {
   const std::string label = valid_utf8(name);
   auto reporter = std::make_shared<Reporter>(
       owner.process.self, std::make_shared<Session>(owner.sessions, label), label);
-  owner.enlist(reporter);
+  owner.register_manager(reporter);
   return new Manager{reporter, owner.is_first_rank()};
 }
 
-inline Manager* new_lasting_manager(Runtime& owner, std::shared_ptr<Reporter> reporter,
-                                    bool is_reporting_rank) {
+inline Manager* new_permanent_manager(Runtime& owner, std::shared_ptr<Reporter> reporter,
+                                      bool is_reporting_rank) {
   const std::lock_guard<std::recursive_mutex> lock{owner.sessions.mutex};
-  return owner.lasting_managers.emplace_back(
+  return owner.permanent_managers.emplace_back(
       new Manager{std::move(reporter), is_reporting_rank, true});
 }
 
@@ -51,7 +51,7 @@ inline Manager* environment_manager(Runtime& owner) {
   const std::lock_guard<std::recursive_mutex> lock{owner.sessions.mutex};
   if (owner.environment_manager == nullptr)
     owner.environment_manager =
-        new_lasting_manager(owner, owner.environment, owner.is_first_rank());
+        new_permanent_manager(owner, owner.environment, owner.is_first_rank());
   return owner.environment_manager;
 }
 
@@ -67,10 +67,10 @@ inline Manager* copy_manager(Runtime& owner, const Manager& original) {
 
 // A manager that was started and never flushed writes this rank's own output.
 inline void delete_manager(Runtime& owner, Manager* manager) {
-  if (manager->is_lasting) return;
-  const std::unique_ptr<Manager> doomed{manager};
+  if (manager->is_permanent) return;
+  const std::unique_ptr<Manager> deleted_on_return{manager};
   if (manager->group != nullptr) manager->group->comm.close_manager(manager->group->manager);
-  owner.retire(manager->reporter, 0);
+  owner.end_manager(manager->reporter, 0);
 }
 
 inline bool merges_ranks(const Manager& manager) {
@@ -83,12 +83,13 @@ inline bool merges_ranks(const Manager& manager) {
 inline ManagerInfo describe_manager(const Runtime& owner, Manager& manager) {
   const Reporter& reporter = *manager.reporter;
   const Naming naming{reporter.self, reporter.name, 0, 0};
-  manager.described = {output_folder(owner.settings_with(reporter, &Settings::outdir), naming),
-                       owner.settings_with(reporter, &Settings::comm).comm,
-                       owner.environment->session->process_settings().comm};
-  return {
-      merges_ranks(manager), owner.settings_with(reporter, &Settings::flush_timeout).flush_timeout,
-      to_text(manager.described[0]), to_text(manager.described[1]), to_text(manager.described[2])};
+  manager.info_texts = {output_folder(owner.settings_with(reporter, &Settings::outdir), naming),
+                        owner.settings_with(reporter, &Settings::comm).comm,
+                        owner.environment->session->process_settings().comm};
+  return {merges_ranks(manager),
+          owner.settings_with(reporter, &Settings::flush_timeout).flush_timeout,
+          to_text(manager.info_texts[0]), to_text(manager.info_texts[1]),
+          to_text(manager.info_texts[2])};
 }
 
 // Returns what is wrong with the default, or an empty text if it has been set.
@@ -115,7 +116,8 @@ inline std::string set_default(const Vocabulary& vocabulary, Manager& manager,
   return error;
 }
 
-// The string comes first, then a default for the channel, then a default for all channels.
+// Fills in the options that the string left unset. A default for one channel takes precedence over
+// a default for all channels.
 inline void apply_defaults(const Manager& manager, Config& config) {
   for (ChannelSpec& spec : config.channels) {
     for (const std::string_view channel : {spec.channel->name, std::string_view{}}) {
@@ -151,23 +153,24 @@ inline Manager* new_mpi_manager(Runtime& owner, MpiState& state, CommHandle comm
 
 inline Manager* bind_communicator(Runtime& owner, MpiState& state, CommHandle comm,
                                   std::string_view name) {
-  if (void* known = state.obstacle() == nullptr ? state.mpi.bound_manager(comm) : nullptr)
+  if (void* known =
+          state.why_mpi_is_unusable() == nullptr ? state.mpi.bound_manager(comm) : nullptr)
     return static_cast<Manager*>(known);
   const std::string label = valid_utf8(name);
   PrivateComm* own = state.join(comm, "bind_communicator");
   if (own == nullptr) {
     if (!label.empty()) owner.environment->name = label;
-    return new_lasting_manager(owner, owner.environment, owner.is_first_rank());
+    return new_permanent_manager(owner, owner.environment, owner.is_first_rank());
   }
   const Binding binding = state.bind(*own, label, false);
-  Manager* manager = new_lasting_manager(owner, binding.reporter, own->rank() == 0);
+  Manager* manager = new_permanent_manager(owner, binding.reporter, own->rank() == 0);
   manager->group = binding.group;
   state.mpi.set_bound_manager(comm, manager);
   return manager;
 }
 
 inline FlushGroup* open_group(const GroupSetup& setup) {
-  // Set-up numbers managers from 0 up, so this number is free on every communicator.
+  // Set-up numbers managers upwards from 0, so this number is free on every communicator.
   constexpr std::int32_t fixed_number = INT32_MAX - 1;
   std::unique_ptr<PrivateComm> partial;
   if (setup.mpi == nullptr)
@@ -191,11 +194,11 @@ inline void flush_collectively(Manager& manager, FlushGroup* given) {
   Reporter& reporter = *manager.reporter;
   FlushGroup* group = given != nullptr ? given : manager.group.get();
   const bool merges = merges_ranks(manager);
-  // If this rank has added nothing to an MpiChannelManager, another may have, and would be waiting.
+  // Even if this rank's MpiChannelManager has no channels, a rank that has some waits for it.
   const bool may_be_awaited =
-      given == nullptr && !manager.is_lasting && manager.session().channels().empty();
+      given == nullptr && !manager.is_permanent && manager.session().channels().empty();
   if (group == nullptr || (!merges && !may_be_awaited)) return reporter.flush_own();
-  if (const char* why = MpiState::existing()->obstacle()) {
+  if (const char* why = MpiState::existing()->why_mpi_is_unusable()) {
     if (merges)
       warn(reporter.self, concat({"collective_flush: ", why, ", so this rank reports alone."}));
     return reporter.flush_own();

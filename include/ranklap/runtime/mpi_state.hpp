@@ -1,5 +1,5 @@
-// The blocking part of ranklap's MPI work: making private communicators, agreeing on the
-// environment's string, and the last flush inside MPI_Finalize.
+// This is the part of ranklap's MPI work that blocks. It makes private communicators, agrees on the
+// environment's configuration string, and runs the last flush inside MPI_Finalize.
 #pragma once
 
 #include <climits>
@@ -13,14 +13,13 @@
 
 namespace ranklap::detail {
 
-// Set-up cannot have a deadline, since it uses the program's communicator. While this lives, a
-// thread waits to say what is wrong if it takes too long.
+// A StallNotice runs a thread that prints a warning if set-up takes too long. Set-up cannot simply
+// time out, since it makes collective calls on the program's communicator.
 class StallNotice {
  public:
-  StallNotice(const Identity& self, std::string_view call, Nanoseconds after,
-              bool is_reporting_rank)
-      : self_(self), call_(call), after_(after) {
-    running_ = is_reporting_rank && start_thread(thread_, run, this);
+  StallNotice(const Identity& self, std::string_view call, Nanoseconds delay, bool is_needed)
+      : self_(self), call_(call), delay_(delay) {
+    running_ = is_needed && start_thread(thread_, run, this);
   }
   StallNotice(const StallNotice&) = delete;
   StallNotice& operator=(const StallNotice&) = delete;
@@ -35,24 +34,23 @@ class StallNotice {
     return nullptr;
   }
 
-  // Rank 0 is_reporting_rank first. It may be the one that is absent, so later one of the others
-  // does.
+  // Rank 0 gets the first chance to print the warning. The other ranks wait a little longer, and
+  // one of them prints it if rank 0 is the rank that is absent.
   void wait() {
-    if (wake_up_.wait(self_.rank() == 0 ? after_ : after_ + after_ / 4)) return;
+    if (wake_up_.wait(self_.rank() == 0 ? delay_ : delay_ + delay_ / 4)) return;
     const Naming naming{self_, self_.program, 0, self_.rank()};
     if (!JobFolder{settings_, naming}.try_become_reporter("set-up")) return;
-    warn(self_, concat({"has waited ", duration_text(static_cast<double>(after_)), " in ", call_,
+    warn(self_, concat({"has waited ", duration_text(static_cast<double>(delay_)), " in ", call_,
                         ", which every rank of the communicator must call; still waiting. Most "
-                        "likely the communicator "
-                        "spans a program that does not use ranklap, as MPI_COMM_WORLD does in a "
-                        "coupled job. Pass this "
-                        "program's own communicator."}));
+                        "likely the communicator spans a program that does not use ranklap, as "
+                        "MPI_COMM_WORLD does in a coupled job. Pass this program's own "
+                        "communicator."}));
   }
 
   const Identity& self_;
   const Settings settings_ = runtime().environment->session->process_settings();
   const std::string_view call_;
-  const Nanoseconds after_;
+  const Nanoseconds delay_;
   Semaphore wake_up_;
   pthread_t thread_{};
   bool running_ = false;
@@ -65,6 +63,7 @@ struct Binding {
   bool from_config;  // comm= made it, so bind_communicator overrides it.
 };
 
+// MpiState holds the private communicators and the bindings of this process.
 class MpiState {
  public:
   // Returns the process's one MpiState, which keeps the first table and is never destroyed.
@@ -81,7 +80,7 @@ class MpiState {
   static MpiState* existing() { return instance_; }
 
   // Returns why this thread may not call MPI now, or null if it may.
-  const char* obstacle() const {
+  const char* why_mpi_is_unusable() const {
     const MpiPhase phase = finalized_ ? MpiPhase::finalised : mpi.phase();
     if (phase == MpiPhase::not_initialised) return "MPI is not initialised";
     if (phase == MpiPhase::finalised) return "MPI is finalised";
@@ -89,10 +88,10 @@ class MpiState {
     return "the program's MPI thread level lets only the main thread call MPI";
   }
 
-  // Returns the private copy of `comm`, which is collective on it. If there can be none, it prints
-  // why, in the name of `caller`, and returns null.
+  // Returns the private copy of `comm`. The call is collective on `comm`. If no copy can be made,
+  // it prints a warning that names `caller`, and returns null.
   PrivateComm* join(CommHandle comm, std::string_view caller) {
-    const char* why = obstacle();
+    const char* why = why_mpi_is_unusable();
     if (why == nullptr && mpi.is_intercommunicator(comm)) why = "it was given an intercommunicator";
     if (why == nullptr) {
       learn_identity();
@@ -105,28 +104,30 @@ class MpiState {
     return nullptr;
   }
 
-  // This is collective. The lowest rank with a string in its environment decides for all.
+  // Binds the environment's channels to `comm`. This is collective. All ranks take the
+  // configuration string of the lowest rank that has one in its environment.
   Binding bind(PrivateComm& comm, const std::string& name, bool from_config) {
     Runtime& owner = runtime();
     std::string text = owner.config_text;
-    int source = 0;
+    int source_rank = 0;
     {
       const StallNotice notice = stall_notice("bind_communicator", comm.size());
-      source = mpi.minimum(comm.handle(), text.empty() ? INT_MAX : comm.rank());
-      if (source == INT_MAX) source = 0;
+      source_rank = mpi.minimum(comm.handle(), text.empty() ? INT_MAX : comm.rank());
+      if (source_rank == INT_MAX) source_rank = 0;
       auto size = static_cast<int>(std::min(text.size(), max_config_size + 1));
-      mpi.broadcast_int(comm.handle(), source, &size);
+      mpi.broadcast_int(comm.handle(), source_rank, &size);
       text.resize(static_cast<std::size_t>(size));
-      mpi.broadcast_text(comm.handle(), source, text.data(), size);
+      mpi.broadcast_text(comm.handle(), source_rank, text.data(), size);
     }
     const Lock lock{owner.sessions.mutex};
     // World rank 0 has printed its warnings at start-up.
-    owner.adopt(text, comm.world_rank(source),
-                comm.rank() == source && !owner.is_first_rank() && !owner.is_bound);
+    owner.use_agreed_config(
+        text, comm.world_rank(source_rank),
+        comm.rank() == source_rank && !owner.is_first_rank() && !owner.is_bound);
     Binding binding{
         std::make_shared<Reporter>(owner.process.self, owner.environment->session, name),
         std::make_shared<FlushGroup>(comm), from_config};
-    if (!from_config && !std::exchange(has_own_binding_, true)) {
+    if (!from_config && !std::exchange(program_has_bound_, true)) {
       owner.awaiting_finalize.clear();
       owner.process.set_bound_name(binding.reporter->name);
     }
@@ -135,7 +136,7 @@ class MpiState {
     owner.is_bound = true;
     owner.awaiting_finalize.push_back(binding.reporter);
     bindings_.push_back(binding);
-    owner.environment->session->for_each_live([](Channel& channel) { channel.on_bind(); });
+    owner.environment->session->for_each_instance([](Channel& channel) { channel.on_bind(); });
     return binding;
   }
 
@@ -165,7 +166,7 @@ class MpiState {
             ranks > 1};
   }
 
-  // MPI knows the rank better than the launcher's variables do. MPI must be running.
+  // Asks MPI for the rank and size, which until now came from the launcher. MPI must be running.
   void learn_identity() {
     if (identity_known_.exchange(true)) return;
     Process& process = runtime().process;
@@ -205,14 +206,14 @@ class MpiState {
     return ranges_text(ranks);
   }
 
-  // Ranks that share two communicators have set them up in the same order, and so wait in that
-  // order.
+  // Flushes the bindings inside MPI_Finalize. It cannot deadlock, because ranks that share two
+  // communicators have set them up in the same order, and so flush them in the same order.
   void finalize() noexcept {
     Runtime& owner = runtime();
     if (owner.process.self.is_forked_child()) return;
     guarded([&] { owner.warn_of_older_runtime(); });
     for (const Binding& binding : bindings_) {
-      const bool overridden = binding.from_config && has_own_binding_;
+      const bool overridden = binding.from_config && program_has_bound_;
       guarded([&] {
         CollectiveFlush{*binding.reporter, *binding.group}.run(Reduction::Mode::until_complete,
                                                                !overridden);
@@ -224,7 +225,7 @@ class MpiState {
         const bool has_written =
             std::any_of(bindings_.begin(), bindings_.end(),
                         [](const Binding& binding) { return binding.group->comm.rank() == 0; });
-        if (has_written) owner.calls_reported = progress_of(owner.process.recorder).entered;
+        if (has_written) owner.regions_at_finalize = progress_of(owner.process.recorder).entered;
         owner.awaiting_finalize.clear();
       }
       finalized_ = true;
@@ -236,7 +237,7 @@ class MpiState {
 
   std::list<PrivateComm> comms_;
   std::vector<Binding> bindings_;
-  bool has_own_binding_ = false;
+  bool program_has_bound_ = false;
   std::atomic<bool> identity_known_{false};
   std::atomic<bool> finalized_{false};
 };

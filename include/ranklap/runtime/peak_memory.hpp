@@ -1,4 +1,4 @@
-// The metric mem.highwatermark: the most memory that the rank has had resident.
+// Defines the metric mem.highwatermark, which is the most memory that the rank has had resident.
 #pragma once
 
 #include <sys/resource.h>

@@ -1,4 +1,5 @@
-// What a flush merges: one profile for each report, since each has its own filter.
+// Packs and merges the data of a flush. There is one profile for each channel, since each channel
+// has its own filter.
 #pragma once
 
 #include <string>
@@ -12,12 +13,13 @@
 
 namespace ranklap::detail {
 
-// It carries its channel's settings, so that a rank without that channel can still write it.
+// A part is one channel's profile. It carries the channel's settings, so that a rank without that
+// channel can still write the report.
 struct Part {
   std::string key;
   std::string channel;
   Settings settings;
-  OwnFiles own_files;  // earlier versions of the report, which the writer may replace
+  OwnFiles own_files;  // These are earlier versions of the report, which may be replaced.
   Profile profile;
 };
 
@@ -40,21 +42,21 @@ inline void fields(Encoder& encoder, Part& part) {
   encoder(part.profile.regions);
 }
 
-// Its regions are checked but stay in the message. Reading them twice is quicker than the fresh
-// pages that they would take.
+// This is a part from another rank. Its regions are checked but stay encoded in the message, since
+// decoding them twice is quicker than allocating memory for them.
 struct ReceivedPart {
   Part part;
   std::string_view regions;
-  bool sound = false;
+  bool is_valid = false;
 };
 
 inline void fields(Decoder& decoder, ReceivedPart& received) {
   fields_before_regions(decoder, received.part);
   const Profile& profile = received.part.profile;
-  received.sound = is_well_formed(profile);
+  received.is_valid = is_well_formed(profile);
   int index = 0;
   received.regions = decoder.each<Region>([&](const Region& region) {
-    received.sound = received.sound && is_well_formed(profile, region, index++);
+    received.is_valid = received.is_valid && is_well_formed(profile, region, index++);
   });
 }
 
@@ -65,7 +67,8 @@ inline Part* find_part(std::vector<Part>& parts, const std::string& key) {
   return nullptr;
 }
 
-// False, with nothing merged, if the bytes are not sound parts from other ranks.
+// Merges another rank's message into `parts`. Returns false, and merges nothing, if the message is
+// malformed or holds ranks that have been merged already.
 [[nodiscard]] inline bool merge_packed(std::vector<Part>& parts, VersionedBytes packed) {
   std::vector<ReceivedPart> theirs;
   Decoder decoder{packed.bytes, packed.version};
@@ -75,7 +78,7 @@ inline Part* find_part(std::vector<Part>& parts, const std::string& key) {
     const Part& part = received.part;
     const ChannelType* type = find_channel_type(part.channel);
     const Part* mine = find_part(parts, part.key);
-    if (type == nullptr || type->render == nullptr || !received.sound ||
+    if (type == nullptr || type->render == nullptr || !received.is_valid ||
         (mine != nullptr && shares_ranks(mine->profile, part.profile))) {
       return false;
     }

@@ -1,4 +1,4 @@
-// Writes a session's outputs under one manager's name, from this rank's data alone.
+// A reporter writes a session's outputs under one manager's name, from this rank's data alone.
 #pragma once
 
 #include <map>
@@ -19,14 +19,15 @@ class Reporter {
         session(std::move(shared)),
         name(given_name.empty() ? self.program : given_name) {}
 
-  // Not yet finished by finish_merge. With no channel, all that the manager's reports have.
+  // Returns this rank's profile for a channel, before finish_merge. If `channel` is null, the
+  // profile has all that any of the manager's channels shows.
   Profile profile(const CalibratedSnapshot& recording, const ActiveChannel* channel) const {
-    const Settings settings = channel != nullptr ? channel->settings : widest_settings();
+    const Settings settings = channel != nullptr ? channel->settings : unfiltered_settings();
     View view = view_of(settings);
     if (channel != nullptr && channel->type.adjust_view != nullptr)
       channel->type.adjust_view(view, settings);
     Profile result = session->profile(recording, view, settings,
-                                      channel != nullptr ? channel->live.get() : nullptr);
+                                      channel != nullptr ? channel->instance.get() : nullptr);
     result.name = name;
     result.flush = flushes;
     return result;
@@ -34,8 +35,8 @@ class Reporter {
 
   Naming own_naming() const { return {self, name, flushes, self.rank(), self.world_size() > 1}; }
 
-  // One message for each output that could not be written now.
-  std::vector<std::string> place_errors(const std::vector<ChannelSpec>& specs) const {
+  // Returns a message for each channel whose output could not be written now.
+  std::vector<std::string> destination_errors(const std::vector<ChannelSpec>& specs) const {
     std::vector<std::string> errors;
     for (const ChannelSpec& spec : specs) {
       const std::string_view default_output = type_of(spec).default_output;
@@ -65,7 +66,7 @@ class Reporter {
     if (channel.type.render != nullptr)
       write(channel.type, channel.settings, channel.key, own_profile(recording, &channel),
             own_naming());
-    if (channel.live != nullptr) channel.live->flush({own_naming(), files_of(channel.key)});
+    if (channel.instance != nullptr) channel.instance->flush({own_naming(), files_of(channel.key)});
   }
 
   void flush_own() {
@@ -75,37 +76,39 @@ class Reporter {
     for (const auto& channel : session->channels()) write_own(*channel, recording);
   }
 
-  // For a rank of several that has no communicator to report on. What has no place of its own goes
-  // to the job's folder, and one rank prints its own tables. `advice` ends the line that says so.
+  // Flushes a rank of a parallel job that has no communicator to report on. Channels without
+  // output= are saved in the job's folder, and one rank prints its own tables and a line on how to
+  // merge the files. `advice` ends that line.
   void flush_unbound(std::string_view advice, bool folder_is_old) {
     ++flushes;
     flushed = true;
     const CalibratedSnapshot recording = session->recording();
-    ActiveChannels placeless;
+    ActiveChannels for_job_folder;
     for (const auto& channel : session->channels()) {
       if (channel->has_output() && channel->aggregates() &&
           !channel->settings.has(&Settings::output)) {
-        placeless.push_back(channel);
+        for_job_folder.push_back(channel);
       } else {
         write_own(*channel, recording);
       }
     }
-    if (placeless.empty()) return;
+    if (for_job_folder.empty()) return;
 
-    const JobFolder folder{placeless.front()->settings, own_naming()};
+    const JobFolder folder{for_job_folder.front()->settings, own_naming()};
     const std::string path = folder.file("", ".json");
     folder_is_old = folder_is_old || stamp_of(path) != 0;
     folder.make();
-    const bool one_report = placeless.size() == 1 && placeless.front()->type.render != nullptr;
+    const bool one_report =
+        for_job_folder.size() == 1 && for_job_folder.front()->type.render != nullptr;
     const bool saved = write_output(
         {-1, path},
-        profile_json(own_profile(recording, one_report ? placeless.front().get() : nullptr)),
+        profile_json(own_profile(recording, one_report ? for_job_folder.front().get() : nullptr)),
         files_of(path), self);
     const bool is_reporting_rank =
         self.made_job_folder || (folder_is_old && folder.try_become_reporter(name));
-    for (const auto& channel : placeless) {
-      if (channel->live != nullptr)
-        channel->live->flush({own_naming(), files_of(channel->key), nullptr, true});
+    for (const auto& channel : for_job_folder) {
+      if (channel->instance != nullptr)
+        channel->instance->flush({own_naming(), files_of(channel->key), nullptr, true});
       if (is_reporting_rank && channel->type.default_output == "stderr") {
         write(channel->type, channel->settings, channel->key, own_profile(recording, channel.get()),
               own_naming());
@@ -130,21 +133,21 @@ class Reporter {
   std::string name;
   std::int64_t flushes = 0;
   bool flushed = false;
-  std::map<std::string, OwnFiles> own_files;  // by ActiveChannel::key
+  std::map<std::string, OwnFiles> own_files;  // It is indexed by ActiveChannel::key.
 
  private:
-  // No filter, and every source that any channel asks for.
-  Settings widest_settings() const {
-    Settings widest = session->process_settings();
+  // Returns settings that have no filter, and every source that any channel asks for.
+  Settings unfiltered_settings() const {
+    Settings result = session->process_settings();
     for (const auto& channel : session->channels()) {
       for (const OptionInfo& option : option_table) {
         const bool is_source =
             option.group == option_group::sources && option.type == ValueType::flag;
-        if (is_source && channel->settings.is_on(option)) widest.set_if_new(option, "true");
+        if (is_source && channel->settings.is_on(option)) result.set_if_new(option, "true");
       }
-      if (channel->settings.shows_mpi_calls()) widest.switch_on(&Settings::profile_mpi);
+      if (channel->settings.shows_mpi_calls()) result.switch_on(&Settings::profile_mpi);
     }
-    return widest;
+    return result;
   }
 };
 

@@ -1,5 +1,6 @@
-// The process's one runtime: the environment's channels, and the managers that exit must flush.
-// It is made at first use and never destroyed, so static destructors may still annotate.
+// The runtime holds the environment's channels, and the managers that must be flushed at exit. Each
+// process has one. It is made at first use and never destroyed, so static destructors may still
+// annotate.
 #pragma once
 
 #include <algorithm>
@@ -22,7 +23,7 @@ namespace ranklap::detail {
 
 class Runtime {
  public:
-  // Has no effect outside the object: two threads may race to make one.
+  // The constructor has no effect outside the object, because two threads may race to make one.
   Runtime(std::string start_folder)
       : config_text(env_variable(config_variable)),
         process(std::move(start_folder),
@@ -30,9 +31,9 @@ class Runtime {
         environment(std::make_shared<Reporter>(process.self,
                                                std::make_shared<Session>(sessions, ""), "")) {}
 
-  // Runs the environment's string. Other threads wait here until that is done.
+  // Starts the channels that the environment names. Other threads wait here until that is done.
   void start() {
-    if (started_.load(std::memory_order_acquire)) return;  // pairs with the store below
+    if (started_.load(std::memory_order_acquire)) return;  // It pairs with the store below.
     const std::lock_guard<std::recursive_mutex> lock{sessions.mutex};
     if (std::exchange(starting_, true)) return;
     describe_process(process);
@@ -40,16 +41,16 @@ class Runtime {
     for (const Source* source : sources.all()) {
       if (source != nullptr) pin_module_of(source);
     }
-    // Under `ranklap run`, a parent process may have spoken of this very string.
-    const bool is_news = env_variable("RANKLAP_CONFIG_SEEN") != config_text;
+    // Under `ranklap run`, a parent process may have printed the warnings for this same string.
+    const bool should_warn = env_variable("RANKLAP_CONFIG_SEEN") != config_text;
     for (std::string& message :
-         configure(*environment, config_text, config_variable, is_news && is_first_rank())) {
-      if (is_news) warn_once(std::move(message), is_first_rank());
+         configure(*environment, config_text, config_variable, should_warn && is_first_rank())) {
+      if (should_warn) warn_once(std::move(message), is_first_rank());
     }
-    environment_channels_ = environment->session->channels().size();
+    own_channel_count_ = environment->session->channels().size();
     environment->session->start();
-    if (has_channel_that(channel_trait::needs_early_warnings))
-      print_pending_warnings();  // a job that hangs never comes to its exit
+    // A job that hangs never exits, so its warnings cannot wait until then.
+    if (has_channel_that(channel_trait::needs_early_warnings)) print_pending_warnings();
     folder_is_old_ =
         is_first_rank() && !config_text.empty() && ::access(job_folder().path().c_str(), F_OK) == 0;
     if (sessions.allows_automatic_channels) start_automatic_channels();
@@ -58,8 +59,7 @@ class Runtime {
 
   bool is_first_rank() const { return process.self.rank() == 0; }
 
-  // Returns the manager's process-wide settings if it was given that option, else the
-  // environment's.
+  // Returns the manager's process-wide settings if they set `option`, or else the environment's.
   Settings settings_with(const Reporter& reporter, OptionMember option) const {
     const Settings own = reporter.session->process_settings();
     return own.has(option) ? own : environment->session->process_settings();
@@ -96,16 +96,16 @@ class Runtime {
           "use them.");
     }
     session.stop();
-    session.forget_first(std::exchange(environment_channels_, 0));
+    session.remove_first_config(std::exchange(own_channel_count_, 0));
     sessions.end_automatic_channels();
     pending_warnings_.clear();
     has_yielded = true;
     return true;
   }
 
-  // Adds the valid part of `text` to a manager, and returns a message for each thing wrong. Only a
-  // rank that `is_reporting_rank` for the others checks the outputs' places, and prints help and
-  // warnings.
+  // Adds the valid part of `text` to a manager, and returns a message for each mistake. Only the
+  // reporting rank prints help and warnings. Unless strict is set, it alone checks that the outputs
+  // can be written.
   std::vector<std::string> configure(Reporter& reporter, std::string_view text,
                                      std::string_view source, bool is_reporting_rank) {
     return configure(reporter, parse_config(text, vocabulary), source, is_reporting_rank);
@@ -125,37 +125,38 @@ class Runtime {
       reporter.session->note_problem(problem::unsupported, errors.back());
     }
     if (is_reporting_rank || strict) {
-      for (std::string& error : reporter.place_errors(config.channels))
+      for (std::string& error : reporter.destination_errors(config.channels))
         errors.push_back(std::move(error));
     }
     if (is_reporting_rank) {
       if (config.help) write_all(STDERR_FILENO, help_text(vocabulary));
       for (const std::string& warning : config.warnings) warn(concat({source, ", ", warning}));
     }
-    if (strict && !errors.empty()) refuse(errors, is_reporting_rank);
+    if (strict && !errors.empty()) exit_with_errors(errors, is_reporting_rank);
     reporter.session->add(config);
     return errors;
   }
 
-  // For what every rank would say alike. A rank that does not speak keeps the message, in case
-  // the one that should have is in another program of the job.
+  // Prints a warning that is the same on every rank, on the reporting rank only. The other ranks
+  // keep it as pending, in case the reporting rank belongs to another program of the job.
   void warn_once(std::string message, bool is_reporting_rank) {
-    constexpr std::size_t most_kept = 16;
+    constexpr std::size_t max_pending = 16;
     const std::lock_guard<std::recursive_mutex> lock{sessions.mutex};
     if (is_reporting_rank) {
       warn(message);
-    } else if (pending_warnings_.size() < most_kept) {
+    } else if (pending_warnings_.size() < max_pending) {
       pending_warnings_.push_back(std::move(message));
     }
   }
 
-  // Binding has settled on `text` for all ranks; `is_reporting_rank` is true on one of them.
-  void adopt(const std::string& text, int source_rank, bool is_reporting_rank) {
+  // Switches to the configuration string that the ranks of a bound communicator have agreed on.
+  // `is_reporting_rank` is true on at most one of them.
+  void use_agreed_config(const std::string& text, int source_rank, bool is_reporting_rank) {
     const std::lock_guard<std::recursive_mutex> lock{sessions.mutex};
     Session& session = *environment->session;
     if (text != config_text) {
       const bool was_timing = session.is_timing();
-      session.forget_first(std::exchange(environment_channels_, 0));
+      session.remove_first_config(std::exchange(own_channel_count_, 0));
       configure(*environment, text, config_variable, false);
       if (!was_timing && session.is_timing()) {
         session.note_problem(
@@ -171,58 +172,58 @@ class Runtime {
       for (const std::string& message : pending_warnings_) warn(message);
       const Config config = parse_config(text, vocabulary);
       if (config.help) write_all(STDERR_FILENO, help_text(vocabulary));
-      for (const std::string& error : environment->place_errors(config.channels)) warn(error);
+      for (const std::string& error : environment->destination_errors(config.channels)) warn(error);
     }
     pending_warnings_.clear();
   }
 
-  void enlist(std::shared_ptr<Reporter> reporter) {
+  void register_manager(std::shared_ptr<Reporter> reporter) {
     const std::lock_guard<std::recursive_mutex> lock{sessions.mutex};
     managers_.push_back(std::move(reporter));
   }
 
-  // A manager's end, by its destructor or by exit.
-  void retire(const std::shared_ptr<Reporter>& reporter, int status) {
+  // Ends a manager when it is destroyed or the process exits, and flushes it if it never was.
+  void end_manager(const std::shared_ptr<Reporter>& reporter, int status) {
     const std::lock_guard<std::recursive_mutex> lock{sessions.mutex};
-    const auto place = std::find(managers_.begin(), managers_.end(), reporter);
-    if (place == managers_.end()) return;
-    managers_.erase(place);
+    const auto found = std::find(managers_.begin(), managers_.end(), reporter);
+    if (found == managers_.end()) return;
+    managers_.erase(found);
     Session& session = *reporter->session;
     if (session.was_started() && !reporter->flushed) reporter->flush_own();
-    session.for_each_live([&](Channel& channel) { channel.on_exit(status); });
+    session.for_each_instance([&](Channel& channel) { channel.on_exit(status); });
     session.stop();
   }
 
   void on_exit(int status) {
     const std::lock_guard<std::recursive_mutex> lock{sessions.mutex};
     warn_of_older_runtime();
-    while (!managers_.empty()) retire(std::shared_ptr<Reporter>{managers_.front()}, status);
+    while (!managers_.empty()) end_manager(std::shared_ptr<Reporter>{managers_.front()}, status);
     Session& session = *environment->session;
-    // A process that recorded nothing is most likely a helper that inherited the variable.
+    // A process that recorded nothing is most likely a script or tool that inherited the variable.
     const bool recorded = process.recorder.lanes() != nullptr && !session.channels().empty();
     if (recorded && !is_bound) {
+      const char* const ending =
+          sources.mpi != nullptr ? " (or add comm=world, if every rank runs ranklap)." : ".";
       flush_at_exit(*environment, concat({", or for one report give ranklap::bind_communicator a "
                                           "communicator with these ranks",
-                                          sources.mpi != nullptr
-                                              ? " (or add comm=world, if every rank runs ranklap)."
-                                              : "."}));
+                                          ending}));
     }
     for (const auto& reporter : awaiting_finalize) {
       if (recorded)
         flush_at_exit(*reporter,
                       "; this rank ended without MPI_Finalize, so there was no collective report.");
     }
-    if (!recorded || !has_channel_that(channel_trait::prints_problems))
-      print_pending_warnings();  // a table lists them itself
-    const bool may_be_late = calls_reported && has_output() && !environment->flushed;
+    // A table lists the warnings itself.
+    if (!recorded || !has_channel_that(channel_trait::prints_problems)) print_pending_warnings();
+    const bool may_be_late = regions_at_finalize && has_output() && !environment->flushed;
     if (const std::uint64_t late =
-            may_be_late ? progress_of(process.recorder).entered - *calls_reported : 0;
+            may_be_late ? progress_of(process.recorder).entered - *regions_at_finalize : 0;
         late > 0) {
       warn(process.self, concat({counted(late, "region"),
                                  " began after MPI_Finalize, too late for the report. "
                                  "ranklap::environment().flush() writes a rank's own."}));
     }
-    session.for_each_live([&](Channel& channel) { channel.on_exit(status); });
+    session.for_each_instance([&](Channel& channel) { channel.on_exit(status); });
   }
 
   const Sources sources;
@@ -235,22 +236,23 @@ class Runtime {
 
   // These are guarded by sessions.mutex.
   Manager* environment_manager = nullptr;
-  std::vector<Manager*> lasting_managers;
+  std::vector<Manager*> permanent_managers;
   bool is_bound = false;
   std::vector<std::shared_ptr<Reporter>> awaiting_finalize;
-  std::optional<std::uint64_t> calls_reported;  // by MPI_Finalize, on the rank that wrote
+  // This is how many regions had begun by MPI_Finalize. It is set on the rank that wrote a report.
+  std::optional<std::uint64_t> regions_at_finalize;
 
-  // The executable or shared object whose unloading means that the process is exiting.
+  // When this executable or shared object is unloaded, the process is exiting.
   const void* home_module = nullptr;
-  std::atomic<int> exit_signs{0};
+  std::atomic<int> exit_events_seen{0};  // See note_exit in start.hpp.
   int exit_status = 0;
 
-  std::atomic<bool> has_yielded{false};
+  std::atomic<bool> has_yielded{false};  // A runtime of ranklap 0.1 runs the channels instead.
 
  private:
   void start_automatic_channels() {
-    automatic_settings_.switch_on(
-        &Settings::profile_kokkos);  // It shows them if others record them.
+    // Automatic channels show Kokkos's regions if another channel has them recorded.
+    automatic_settings_.switch_on(&Settings::profile_kokkos);
     for (const ChannelType& type : channel_table) {
       if (!type.has_trait(channel_trait::starts_by_itself)) continue;
       if (std::unique_ptr<Channel> channel =
@@ -275,7 +277,8 @@ class Runtime {
                        [](const auto& channel) { return channel->has_output(); });
   }
 
-  // One rank says them, unless the launcher tells that rank 0 runs this same program.
+  // Prints the pending warnings on one rank. If the launcher shows that the job has only one
+  // program, rank 0 has printed them already.
   void print_pending_warnings() {
     if (!pending_warnings_.empty() && env_variable("OMPI_NUM_APP_CTX") != "1" &&
         job_folder().try_become_reporter("start-up")) {
@@ -292,23 +295,24 @@ class Runtime {
     }
   }
 
-  [[noreturn]] void refuse(const std::vector<std::string>& errors, bool is_reporting_rank) const {
-    // The first rank to exit gets the others killed, so those that stay silent go last.
+  [[noreturn]] void exit_with_errors(const std::vector<std::string>& errors,
+                                     bool is_reporting_rank) const {
+    // The launcher kills all ranks when one exits, so the others give the reporting rank time.
     if (!is_reporting_rank) sleep_for(2'000'000'000);
     if (is_reporting_rank || job_folder().try_become_reporter("strict")) {
       for (const std::string& error : errors) warn(error);
       warn("exiting, since strict is set.");
     }
     std::fflush(nullptr);
-    std::_Exit(
-        1);  // this may be a static constructor, and the program is not ready to be torn down
+    // This may run in a static constructor, when the program is not ready for exit handlers.
+    std::_Exit(1);
   }
 
   std::atomic<bool> started_{false};
   std::atomic<bool> warned_of_older_runtime_{false};
   bool starting_ = false;
   bool folder_is_old_ = false;
-  std::size_t environment_channels_ = 0;  // those of this rank's own variable
+  std::size_t own_channel_count_ = 0;  // So many channels came from this rank's own variable.
   std::vector<std::string> pending_warnings_;
   std::vector<std::shared_ptr<Reporter>> managers_;
   Settings automatic_settings_;

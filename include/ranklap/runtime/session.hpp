@@ -1,4 +1,4 @@
-// A set of channels, and the stretches of the one recording that ran between their starts and
+// A session is a set of channels, with what the process recorded between the session's starts and
 // stops. The environment's manager and all bound managers share one session.
 #pragma once
 
@@ -16,8 +16,8 @@ namespace ranklap::detail {
 struct ActiveChannel {
   const ChannelType& type;
   Settings settings;
-  std::string key;                // equal on ranks whose data for it can be merged
-  std::unique_ptr<Channel> live;  // null for a plain report
+  std::string key;                    // Ranks merge their data for channels with equal keys.
+  std::unique_ptr<Channel> instance;  // It is null if the channel only renders a profile.
 
   bool has_output() const { return !type.default_output.empty(); }
   bool aggregates() const { return settings.aggregate_across_ranks && settings.use_mpi; }
@@ -27,12 +27,12 @@ using ActiveChannels = std::vector<std::shared_ptr<ActiveChannel>>;
 
 class Session;
 
-// What the sessions of a process have in common.
+// This is the state that all sessions of a process share.
 struct Sessions {
   Process& process;
   const Sources& sources;
-  // Guards every session. It is never held while waiting for another rank, and it is recursive
-  // because a signal handler may call exit().
+  // The mutex guards every session. It is never held while waiting for another rank, and it is
+  // recursive because a signal handler may call exit().
   std::recursive_mutex mutex{};
   std::vector<Session*> running{};
   std::vector<std::unique_ptr<Channel>> automatic_channels{};  // They run without being named.
@@ -62,18 +62,18 @@ class Session {
       if (type.has_trait(channel_trait::starts_by_itself)) all_.end_automatic_channels();
       auto channel = std::make_shared<ActiveChannel>(
           ActiveChannel{type, spec.settings, key_for(spec), nullptr});
-      if (type.make != nullptr) channel->live = type.make({process_, channel->settings, name_});
-      if (running_ && channel->live != nullptr) channel->live->start();
+      if (type.make != nullptr) channel->instance = type.make({process_, channel->settings, name_});
+      if (running_ && channel->instance != nullptr) channel->instance->start();
       channels_.push_back(std::move(channel));
     }
     update();
   }
 
-  // Forgets the first string's channels and settings, and keeps the recording.
-  void forget_first(std::size_t channels) {
+  // Removes the channels and settings of the first configuration string, and keeps the recording.
+  void remove_first_config(std::size_t channels) {
     const Lock lock{all_.mutex};
     for (; channels > 0; --channels) {
-      if (running_ && channels_.front()->live != nullptr) channels_.front()->live->stop();
+      if (running_ && channels_.front()->instance != nullptr) channels_.front()->instance->stop();
       channels_.erase(channels_.begin());
     }
     problems_ = process_.problems.new_scope();
@@ -84,7 +84,7 @@ class Session {
     const Lock lock{all_.mutex};
     if (running_) return;
     running_ = started_ = true;
-    for_each_live([](Channel& channel) { channel.start(); });
+    for_each_instance([](Channel& channel) { channel.start(); });
     update();
   }
 
@@ -93,7 +93,7 @@ class Session {
     if (!running_) return;
     running_ = false;
     update();
-    for_each_live([](Channel& channel) { channel.stop(); });
+    for_each_instance([](Channel& channel) { channel.stop(); });
   }
 
   void note_problem(std::string_view kind, std::string_view message) {
@@ -101,10 +101,10 @@ class Session {
   }
 
   template <class Work>
-  void for_each_live(const Work& work) {
+  void for_each_instance(const Work& work) {
     const Lock lock{all_.mutex};
     for (const auto& channel : channels_) {
-      if (channel->live != nullptr) work(*channel->live);
+      if (channel->instance != nullptr) work(*channel->instance);
     }
   }
 
@@ -121,21 +121,22 @@ class Session {
   bool was_started() const { return started_; }
   bool is_timing() const { return timing_; }
 
-  // All that ran between the starts and stops, up to now.
+  // Returns all that was recorded between the session's starts and stops, up to now.
   CalibratedSnapshot recording() const {
     const Lock lock{all_.mutex};
     return {timing_ ? total_up_to(take_snapshot(process_.recorder)) : total_,
             process_.recorder.clock};
   }
 
-  // The channel that it is for, if any, has the first say in what is added.
+  // Builds this rank's profile. `own` is the channel that the profile is for, if any. It adds its
+  // data before the other channels do, and so takes precedence.
   Profile profile(const CalibratedSnapshot& recording, const View& view, const Settings& settings,
                   Channel* own = nullptr) {
     const Lock lock{all_.mutex};
     Profile profile = process_.profile_of(recording, began_, view, settings, process_.labels());
     process_.add_problems(profile, problems_);
     if (own != nullptr) own->add_to(profile);
-    for_each_live([&](Channel& channel) {
+    for_each_instance([&](Channel& channel) {
       if (&channel != own) channel.add_to(profile);
     });
     Report report{profile, view};
@@ -151,7 +152,8 @@ class Session {
  private:
   using Lock = std::lock_guard<std::recursive_mutex>;
 
-  // It works in place, since fresh pages are a large part of what a flush costs.
+  // Returns the session's total at the time of the snapshot `now`. It reuses that snapshot, since
+  // allocating memory is a large part of what a flush costs.
   Snapshot total_up_to(Snapshot now) const {
     keep_since(now, base_);
     add_earlier(now, total_);
@@ -185,18 +187,20 @@ class Session {
     if (!settings.nvtx) all_.end_automatic_channels();
   }
 
-  // Follows a change of channels, or a start or stop. A manager that was never given a string can
-  // only be meant for profile(), so it records; one given an empty string stays off.
+  // Turns timing on or off after a start, a stop or a change of channels. A manager that was never
+  // given a string can only be meant for profile(), so it records. One that was given an empty
+  // string does not.
   void update() {
     const bool timing = running_ && (!configured_ || !channels_.empty());
     if (timing != timing_) {
-      Snapshot edge = take_snapshot(process_.recorder, Extremes::take);
+      // This resets the shortest and longest calls, so every running session updates its total.
+      Snapshot now = take_snapshot(process_.recorder, Extremes::take);
       for (Session* session : all_.running) {
-        session->total_ = session->total_up_to(edge);
-        session->base_ = edge;
+        session->total_ = session->total_up_to(now);
+        session->base_ = now;
       }
-      if (timing && total_.ticks == 0) began_ = edge.ticks;
-      base_ = timing ? std::move(edge) : Snapshot{};
+      if (timing && total_.ticks == 0) began_ = now.ticks;
+      base_ = timing ? std::move(now) : Snapshot{};
       all_.running.erase(std::remove(all_.running.begin(), all_.running.end(), this),
                          all_.running.end());
       if (timing) all_.running.push_back(this);
@@ -206,11 +210,12 @@ class Session {
     announce_demand();
   }
 
+  // Tells the recorder and the sources what the running channels need.
   void announce_demand() const {
     Demand demand{};
-    double share = 0;
+    double overhead = 0;
     for (const Session* session : all_.running) {
-      share = std::max(share, session->process_settings_.overhead);
+      overhead = std::max(overhead, session->process_settings_.overhead);
       demand.kokkos_fence |= session->process_settings_.kokkos_fence;
       for (const auto& channel : session->channels_) {
         add_demand(demand, channel->settings);
@@ -218,7 +223,7 @@ class Session {
       }
     }
     process_.recorder.control.set_sampling(
-        {share, share > 0 ? process_.recorder.clock.read_cost() : 0});
+        {overhead, overhead > 0 ? process_.recorder.clock.read_cost() : 0});
     for (const Source* source : all_.sources.all()) {
       if (source != nullptr && source->on_demand != nullptr) source->on_demand(&demand);
     }
@@ -235,8 +240,8 @@ class Session {
   bool running_ = false;
   bool timing_ = false;
   Ticks began_ = 0;
-  Snapshot base_;   // at the last edge, while timing
-  Snapshot total_;  // of the stretches up to that edge
+  Snapshot base_;   // While timing, this is the snapshot from when any session last began or ended.
+  Snapshot total_;  // This is what the session had recorded by then.
 };
 
 }  // namespace ranklap::detail

@@ -21,7 +21,8 @@ extern "C" {
 [[gnu::weak, gnu::visibility("default")]] extern const Source ranklap_caliper_source_v1;
 }
 
-// A source of another version is left out. It is named when it first tries to attach.
+// Returns null if the source is absent or of another version. The warning about another version is
+// printed when the source first tries to attach.
 inline const Source* find_source(const Source* linked, const char* name) {
   const Source* source = optional_symbol(linked, name);
   return source != nullptr && source->version == table_version ? source : nullptr;
@@ -40,18 +41,18 @@ struct Sources {
     const auto bit = [](Feature feature, bool present) {
       return present ? 1U << static_cast<unsigned>(feature) : 0U;
     };
-    Vocabulary words = full_vocabulary();
-    words.features = bit(Feature::nvtx, find_nvtx() != nullptr) |
-                     bit(Feature::pmpi, mpi != nullptr) | bit(Feature::kokkos, kokkos != nullptr) |
-                     bit(Feature::nvtx_tool, nvtx != nullptr);
-    if (caliper == nullptr) return words;
-    words.explain_unsupported = [](std::string_view word) {
+    Vocabulary result = full_vocabulary();
+    result.features = bit(Feature::nvtx, find_nvtx() != nullptr) |
+                      bit(Feature::pmpi, mpi != nullptr) | bit(Feature::kokkos, kokkos != nullptr) |
+                      bit(Feature::nvtx_tool, nvtx != nullptr);
+    if (caliper == nullptr) return result;
+    result.explain_unsupported = [](std::string_view word) {
       static const Source* const source = Sources{}.caliper;
       std::string reason;
       source->explain_word(to_text(word), sink_into(reason));
       return reason;
     };
-    return words;
+    return result;
   }
 
   // Returns the name of the variable that configures this process.
@@ -80,7 +81,8 @@ struct Report {
 
   int rank() const { return profile.ranks.front(); }
 
-  // A root of the same name from a call tree is joined with it as another thread's would be.
+  // Adds a region with no parent. If a call tree has a root of the same name, the two are merged as
+  // those of two threads would be.
   void add(const RootRegion& totals) {
     const std::string name = valid_utf8(to_view(totals.name));
     const auto kind = static_cast<RegionKind>(totals.kind);

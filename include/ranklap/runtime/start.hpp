@@ -14,7 +14,7 @@
 
 namespace ranklap::detail {
 
-// Its address stands for the executable or shared object.
+// The address of this variable identifies the executable or shared object that holds it.
 RANKLAP_DETAIL_LOCAL inline const char this_module = 0;
 
 // It is set only in the copy that owns the process, since all calls go through that copy's table.
@@ -26,10 +26,11 @@ inline const std::string& start_folder() {
   return folder;
 }
 
-// Exit shows itself twice, in either order: a handler learns the status, and the module is
-// unloaded, which comes after the program's own handlers and static destructors.
+// Counts the two events of an exit, which come in either order, and ends the runtime after both.
+// One is the on_exit handler, which learns the status. The other is the unloading of the module,
+// which comes after the program's own handlers and static destructors.
 inline void note_exit(Runtime& runtime) noexcept {
-  if (++runtime.exit_signs == 2 && !runtime.process.self.is_forked_child()) {
+  if (++runtime.exit_events_seen == 2 && !runtime.process.self.is_forked_child()) {
     guarded([&] { runtime.on_exit(runtime.exit_status); });
   }
 }
@@ -73,7 +74,7 @@ inline Runtime* start_runtime() {
   return the_runtime;
 }
 
-// This is for code that runs inside a function of the table, which has started the runtime.
+// Returns the runtime to code inside a function of the table, which has started it already.
 inline Runtime& runtime() { return *the_runtime; }
 
 // Returns work(runtime), or an empty result in a forked child or if memory has run out.

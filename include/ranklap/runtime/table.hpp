@@ -79,7 +79,7 @@ constexpr void add_source_functions(RuntimeTable& table) {
   table.set_pending_call = [](ThreadState* thread, const PendingCall* pending) noexcept {
     Recorder* recorder = own_recorder();
     ThreadLane* lane = recorder == nullptr ? nullptr : recorder->recording_lane(*thread);
-    if (lane != nullptr) lane->note.set(lane->top(), *pending);
+    if (lane != nullptr) lane->pending_call.set(lane->top(), *pending);
   };
   table.mark_as_recorded = [](ThreadState* thread) noexcept {
     if (Recorder* recorder = own_recorder()) recorder->recording_lane(*thread);
@@ -228,14 +228,14 @@ constexpr void add_mpi_functions(RuntimeTable& table) {
     const char* why = "this is a forked child";
     with_runtime([&](Runtime&) {
       MpiState& state = MpiState::get(*mpi);
-      why = state.obstacle();
+      why = state.why_mpi_is_unusable();
       if (why == nullptr) state.learn_identity();
     });
     return why;
   };
   table.apply_comm_option = [](const MpiTable* mpi) noexcept {
     with_runtime([&](Runtime&) {
-      if (MpiState& state = MpiState::get(*mpi); state.obstacle() == nullptr)
+      if (MpiState& state = MpiState::get(*mpi); state.why_mpi_is_unusable() == nullptr)
         apply_comm_option(state);
     });
   };
@@ -247,7 +247,7 @@ constexpr void add_mpi_functions(RuntimeTable& table) {
   };
 }
 
-// It is constant-initialised, since another part's static constructor may be the first to use it.
+// The table is constant-initialised, since another part's static constructor may be its first user.
 inline constexpr RuntimeTable runtime_table = [] {
   RuntimeTable table{};
   table.size = sizeof table;

@@ -73,7 +73,7 @@ class TraceReader final : public TraceSource {
 
   std::vector<LaneView> lanes_of(const TraceSink& sink) {
     const ThreadLane* const newest = process_.recorder.lanes();
-    std::vector<LaneView> lanes(numbers_up_to(newest));
+    std::vector<LaneView> lanes(lane_array_size(newest));
     for (const ThreadLane* thread = newest; thread != nullptr; thread = thread->next) {
       const TraceSink::LaneRecord* record = sink.selection.find(*thread);
       const std::uint64_t calls = record == nullptr ? 0 : load_published(record->calls);

@@ -1,4 +1,4 @@
-// The calling side of the runtime's table. Nothing in this folder compiles any of the runtime.
+// These functions call the runtime through its table. Nothing in this folder compiles the runtime.
 #pragma once
 
 #include <optional>
@@ -35,7 +35,7 @@ inline void note_problem(const char* kind, std::string_view message) noexcept {
   call(&RuntimeTable::note_problem, kind, to_text(message));
 }
 
-// Notes a problem that all ranks have alike, and prints it on rank 0.
+// Notes a problem that is the same on all ranks, and prints it on rank 0.
 inline void announce_problem(const char* kind, std::string_view message) {
   note_problem(kind, message);
   if (is_first_rank()) warn(message);

@@ -1,4 +1,4 @@
-// ChannelManager, for the program's own channels and for those of the environment.
+// Defines ChannelManager, which runs the program's own channels or those of the environment.
 #pragma once
 
 #include <new>
@@ -14,7 +14,7 @@
 namespace ranklap {
 namespace detail {
 
-// A name from the program, where a null pointer is no name.
+// This is a string from the program. A null pointer counts as an empty string.
 class OptionalName {
  public:
   OptionalName() = default;
@@ -35,15 +35,15 @@ struct ManagerHandle {
   Manager* manager;
 };
 
-// Returns the one object of type `Wrapper` that stands for a lasting manager in all parts of the
-// process, or one that does nothing if `manager` is null. A wrapper is only a pointer, so parts
-// can share it.
+// Returns the one object of type `Wrapper` that stands for a permanent manager in all parts of the
+// process, or one that does nothing if `manager` is null. A wrapper is only a pointer, so parts can
+// share it.
 template <class Wrapper>
-Wrapper& lasting_wrapper(Manager* manager) noexcept {
+Wrapper& permanent_wrapper(Manager* manager) noexcept {
   static_assert(sizeof(Wrapper) == sizeof(void*));
-  static Wrapper inert{ManagerHandle{nullptr}};
+  static Wrapper null_wrapper{ManagerHandle{nullptr}};
   auto* offered = manager == nullptr ? nullptr : new (std::nothrow) Wrapper{ManagerHandle{manager}};
-  if (offered == nullptr) return inert;
+  if (offered == nullptr) return null_wrapper;
   auto* kept = static_cast<Wrapper*>(client::call(&RuntimeTable::keep_wrapper, manager, offered));
   if (kept != offered) delete offered;
   return *kept;
@@ -100,9 +100,9 @@ class ChannelManager {
     std::string bytes;
     call(&Table::encode_profile, detail::codec_version, detail::sink_into(bytes));
     Profile result;
-    bool whole = false;
-    detail::guarded([&] { whole = detail::decode(bytes, result, result.stacks); });
-    if (!whole) result = Profile{};
+    bool is_decoded = false;
+    detail::guarded([&] { is_decoded = detail::decode(bytes, result, result.stacks); });
+    if (!is_decoded) result = Profile{};
     return result;
   }
 
@@ -122,7 +122,7 @@ class ChannelManager {
 
 // Returns the manager of the channels in RANKLAP_CONFIG, which may be empty. It is started already.
 RANKLAP_DETAIL_TAGGED inline ChannelManager& environment() noexcept {
-  return detail::lasting_wrapper<ChannelManager>(
+  return detail::permanent_wrapper<ChannelManager>(
       detail::client::call(&detail::RuntimeTable::environment));
 }
 

@@ -1,4 +1,4 @@
-// The program's own metadata.
+// Defines ranklap::metadata, with which a program adds its own metadata to the reports.
 #pragma once
 
 #include <array>
@@ -11,8 +11,8 @@
 namespace ranklap {
 namespace detail {
 
-// To `digits` significant digits, as printf's %g would give them in the C locale.
-inline std::string general(double value, int digits) {
+// Formats a number with `digits` significant digits, as printf's %g does in the C locale.
+inline std::string significant_digits_text(double value, int digits) {
   std::array<char, 48> buffer{};
   std::snprintf(buffer.data(), buffer.size(), "%.*g", digits, value);
   std::string text = buffer.data();
@@ -31,7 +31,8 @@ std::string metadata_text(const Value& value) {
   } else if constexpr (std::is_integral_v<Value>) {
     return std::to_string(value);
   } else if constexpr (std::is_floating_point_v<Value>) {
-    return general(static_cast<double>(value), std::is_same_v<Value, float> ? 7 : 15);
+    return significant_digits_text(static_cast<double>(value),
+                                   std::is_same_v<Value, float> ? 7 : 15);
   } else {
     return std::string{label_of(value).text, label_of(value).size};
   }
@@ -39,8 +40,8 @@ std::string metadata_text(const Value& value) {
 
 }  // namespace detail
 
-// Adds a text, number or truth value to the metadata of every later report. The last value of a
-// key holds.
+// Adds a string, number or bool to the metadata of every later report. Setting a key again replaces
+// its value.
 template <class Value>
 void metadata(detail::OptionalName key, const Value& value) noexcept {
   detail::guarded([&] {

@@ -1,4 +1,4 @@
-// The result of ChannelManager::add.
+// Defines Status, which is the result of ChannelManager::add.
 #pragma once
 
 #include <string>
@@ -10,8 +10,8 @@
 namespace ranklap {
 inline namespace RANKLAP_DETAIL_ABI {
 
-// True if all was well. A failure that the program never looks at is printed on stderr, so that
-// ignoring the result hides nothing.
+// A status converts to true if there was no mistake. If the program never reads a failed status,
+// the destructor prints it on stderr, so that ignoring the result hides nothing.
 class Status {
  public:
   Status() = default;
@@ -25,11 +25,11 @@ class Status {
   Status& operator=(Status other) noexcept {
     message_.swap(other.message_);
     std::swap(is_reporting_rank_, other.is_reporting_rank_);
-    std::swap(looked_at_, other.looked_at_);
+    std::swap(was_read_, other.was_read_);
     return *this;
   }
   ~Status() {
-    if (looked_at_ || message_.empty()) return;
+    if (was_read_ || message_.empty()) return;
     detail::guarded([&] {
       for (const std::string_view line : detail::split(message_, '\n')) {
         if (!line.empty())
@@ -41,9 +41,9 @@ class Status {
 
   explicit operator bool() const noexcept { return message().empty(); }
 
-  // One whole line for each mistake; empty if there was none.
+  // Returns one whole line for each mistake, or an empty string if there was none.
   const std::string& message() const noexcept {
-    looked_at_ = true;
+    was_read_ = true;
     return message_;
   }
 
@@ -52,7 +52,7 @@ class Status {
 
   std::string message_;
   bool is_reporting_rank_ = true;
-  mutable bool looked_at_ = false;
+  mutable bool was_read_ = false;
 };
 
 }  // namespace RANKLAP_DETAIL_ABI
