@@ -19,7 +19,7 @@ static_assert(KOKKOS_VERSION >= 30400, "ranklap::kokkos needs Kokkos 3.4 or late
 namespace ranklap::detail {
 namespace kokkos {
 
-inline bool has_some_tool() {
+inline bool has_other_tool() {
   const auto events = Kokkos::Tools::Experimental::get_callbacks();
   return events.begin_parallel_for != nullptr || events.begin_parallel_reduce != nullptr ||
          events.begin_parallel_scan != nullptr || events.push_region != nullptr ||
@@ -55,8 +55,8 @@ inline void attach() {
 
 inline void on_demand(const Demand* demand) noexcept {
   guarded([&] {
-    if (!follow_demand(*demand) || tool().attached) return;
-    has_some_tool() ? give_way("set by the program") : attach();
+    if (!apply_demand(*demand) || tool().attached) return;
+    has_other_tool() ? warn_of_other_tool("set by the program") : attach();
   });
 }
 
@@ -64,11 +64,12 @@ inline void on_demand(const Demand* demand) noexcept {
 // them when it ends, but only after calling the tool's finalize.
 inline void add_to_report_and_check(Report* report, const Demand* demand) noexcept {
   add_to_report(report, demand);
-  if (!demand->kokkos || !tool().attached || !named_tool().empty() || tool().finalized) return;
+  if (!demand->kokkos || !tool().attached || !tool_in_environment().empty() || tool().finalized)
+    return;
   if (Kokkos::Tools::Experimental::get_callbacks().begin_parallel_for == begin_kernel) return;
   guarded([&] {
     client::call(&RuntimeTable::report_problem, report, problem::kokkos_other_tool, 1U,
-                 to_text(giving_way_message("set after ranklap's")));
+                 to_text(other_tool_message("set after ranklap's")));
   });
 }
 

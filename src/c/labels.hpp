@@ -1,5 +1,5 @@
-// Regions whose names come from C or Fortran. Finding a name's end takes time, so it is left undone
-// while nothing records.
+// Begins and ends regions whose names come from C or Fortran. Finding the length of a name takes
+// time, so that is skipped while nothing is being recorded.
 #pragma once
 
 #include <cstddef>
@@ -9,7 +9,7 @@
 
 namespace ranklap::detail {
 
-// A character variable as Fortran passes it.
+// This is a character variable as Fortran passes it.
 struct FortranText {
   const char* text;
   std::size_t size;
@@ -21,22 +21,22 @@ struct FortranText {
   return label;
 }
 
-// Whether the `Size` characters before `end` are all blanks, found with no branch.
+// Returns whether the `Size` characters before `end` are all blanks. It does not branch.
 template <int Size>
 [[gnu::always_inline]] inline bool blanks_before(const char* end) noexcept {
   using Words [[gnu::vector_size(16)]] = std::uint64_t;
-  Words unlike{};
+  Words differences{};
 #pragma GCC unroll 4
   for (int back = Size; back > 0; back -= 16) {
     Words words;
     __builtin_memcpy(&words, end - back, sizeof words);
-    unlike |= words ^ 0x2020'2020'2020'2020U;
+    differences |= words ^ 0x2020'2020'2020'2020U;
   }
-  return (unlike[0] | unlike[1]) == 0;
+  return (differences[0] | differences[1]) == 0;
 }
 
-// Without the trailing blanks, of which there are often hundreds, or the null character that code
-// used to calling C appends.
+// Returns the label of a Fortran name without its trailing blanks, of which there are often
+// hundreds. It also drops the null character that callers append out of habit from calling C.
 [[gnu::always_inline]] inline Label label_for(FortranText name, RegionKind kind) noexcept {
   const char* end = name.text + name.size;
   while (end - name.text >= 64 && blanks_before<64>(end)) end -= 64;
@@ -66,7 +66,8 @@ template <class Text>
   end_named(label_for(name, RegionKind::region));
 }
 
-// The two halves of a region that ends with a scope. It is null if nothing is being recorded.
+// Opens a region that ends with a scope. Returns the node for leave_if_entered, or null if nothing
+// is being recorded.
 [[gnu::always_inline]] inline Node* enter_text(const char* name, RegionKind kind,
                                                const std::int64_t* index = nullptr) noexcept {
   if (gate() == 0) return nullptr;

@@ -1,4 +1,4 @@
-// Metadata, managers and binding for C and Fortran.
+// Implements metadata, managers and communicator binding for C and Fortran.
 #include <ranklap/ranklap.h>
 
 #include <map>
@@ -17,8 +17,8 @@ class MpiChannelManager;
 
 struct ranklap_channel_manager {
   ranklap::ChannelManager& channels;
-  ranklap::MpiChannelManager* collective = nullptr;  // the same object, if it is one of these
-  std::shared_ptr<void> owner{};                     // null if the runtime owns it
+  ranklap::MpiChannelManager* collective = nullptr;  // It is `channels`, if that is an MPI manager.
+  std::shared_ptr<void> owner{};                     // It is null if the runtime owns the manager.
   std::string message{};
 };
 
@@ -26,7 +26,7 @@ namespace {
 
 using ranklap::detail::guarded;
 
-// Null if memory has run out.
+// Returns the handle that make() gives, or null if memory has run out.
 template <class Make>
 ranklap_channel_manager* handle_from(const Make& make) {
   ranklap_channel_manager* handle = nullptr;
@@ -34,7 +34,7 @@ ranklap_channel_manager* handle_from(const Make& make) {
   return handle;
 }
 
-// A manager that the runtime keeps has one handle, for good.
+// Returns the one handle of a manager that the runtime owns. The handle is never freed.
 ranklap_channel_manager* permanent_handle(ranklap::ChannelManager& channels,
                                           ranklap::MpiChannelManager* collective) {
   return handle_from([&]() -> ranklap_channel_manager* {
@@ -53,7 +53,7 @@ void ranklap_metadata(const char* key, const char* value) { ranklap::metadata(ke
 void ranklap_metadata_int(const char* key, int64_t value) { ranklap::metadata(key, value); }
 void ranklap_metadata_double(const char* key, double value) { ranklap::metadata(key, value); }
 
-// For the Fortran module: a real's 0.1 is not to read 0.100000001490116.
+// The Fortran module calls this for a default real, so that 0.1 is not shown as 0.100000001490116.
 extern "C" void ranklap_detail_metadata_float(const char* key, float value) {
   ranklap::metadata(key, value);
 }
@@ -130,7 +130,8 @@ void ranklap_channel_manager_collective_flush(ranklap_channel_manager* manager) 
 
 namespace {
 
-// Converting a handle aborts unless MPI is running. Set-up then says so, whatever it is given.
+// Converts a Fortran communicator. MPI_Comm_f2c aborts unless MPI is running, so otherwise this
+// returns MPI_COMM_SELF. Set-up then warns that it cannot use MPI, and ignores the communicator.
 MPI_Comm from_fortran(int64_t comm) {
   using namespace ranklap::detail;
   const bool may_call_mpi =
@@ -140,7 +141,7 @@ MPI_Comm from_fortran(int64_t comm) {
 
 }  // namespace
 
-// For the Fortran module.
+// The Fortran module calls these.
 extern "C" {
 
 ranklap_channel_manager* ranklap_detail_bind_fortran(int64_t comm, const char* name) {

@@ -1,6 +1,6 @@
-// The hot path for C and Fortran. It is apart from the runtime so that it can be optimised even in
-// a debug build.
-#undef RANKLAP_DISABLE  // a flag for the whole build must not remove the definitions
+// This is the hot path for C and Fortran. It has its own file so that it can be optimised even in a
+// debug build.
+#undef RANKLAP_DISABLE  // A flag for the whole build must not remove the definitions.
 
 #include <ranklap/ranklap.h>
 
@@ -25,7 +25,7 @@ void* ranklap_detail_enter_iteration(const char* name, int64_t index) {
 
 void ranklap_detail_leave(void* const* region) { leave_if_entered(*region); }
 
-// For the Fortran module.
+// The Fortran module calls these.
 extern "C" {
 
 void ranklap_detail_begin_sized(const char* name, std::size_t size) {

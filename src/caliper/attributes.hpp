@@ -1,4 +1,4 @@
-// Caliper's attributes, which are stacks of values, as regions and metadata.
+// Records Caliper's attributes, which are stacks of values, as regions and metadata.
 #pragma once
 
 #include <ranklap/compat/caliper/cali.h>
@@ -17,7 +17,8 @@
 
 namespace ranklap::detail {
 
-// A `break` or `continue` often passes an iteration's end, which does no harm in Caliper.
+// Ends the loop's open iteration, if any. A `break` or `continue` often skips the end of an
+// iteration, and Caliper allows that.
 inline void end_iteration_if_open(const Label& loop) noexcept {
   const Lane* lane = ranklap_thread_state_v1.lane;
   if (lane == nullptr) return;
@@ -26,7 +27,7 @@ inline void end_iteration_if_open(const Label& loop) noexcept {
 }
 
 struct AttributeValue {
-  enum class Type { text, signed_integer, unsigned_integer, real, truth };
+  enum class Type { text, signed_integer, unsigned_integer, real, boolean };
 
   static AttributeValue of(const char* text) { return {Type::text, label_of(text).text}; }
   static AttributeValue of(double real) { return {Type::real, nullptr, 0, real}; }
@@ -46,18 +47,18 @@ struct AttributeValue {
         return cali_set_global_uint_byname(key, static_cast<std::uint64_t>(integer));
       case Type::real:
         return cali_set_global_double_byname(key, real);
-      case Type::truth:
+      case Type::boolean:
         return cali_set_global_string_byname(key, "true");
     }
   }
 
-  Type type = Type::truth;
+  Type type = Type::boolean;
   const char* text = nullptr;
   std::int64_t integer = 0;
   double real = 0;
 };
 
-// Never destroyed, so its address serves as its cali_id_t.
+// An attribute is never destroyed, so its address serves as its cali_id_t.
 class Attribute {
  public:
   static constexpr std::string_view iteration_prefix = "iteration#";
@@ -68,11 +69,11 @@ class Attribute {
         kind_(name == "loop"                                          ? RegionKind::loop
               : (properties & CALI_ATTR_LEVEL_7) >= CALI_ATTR_LEVEL_4 ? RegionKind::phase
                                                                       : RegionKind::region),
-        counts_loop_(starts_with(name, iteration_prefix)) {}
+        is_iteration_(starts_with(name, iteration_prefix)) {}
 
   void begin(const AttributeValue& value) const {
-    if (counts_loop_) {
-      // Iterations are the frequent case, and their name says all that ending one needs.
+    if (is_iteration_) {
+      // Iterations are frequent, and need no Entry, since their name is enough to end them.
       const Label label = loop_label();
       end_iteration_if_open(label);
       begin_named(label, &value.integer);
@@ -82,8 +83,8 @@ class Attribute {
   }
 
   void set(const AttributeValue& value) const {
-    if (counts_loop_) return begin(value);
-    const Entry* last = *place_of_last();
+    if (is_iteration_) return begin(value);
+    const Entry* last = *link_to_newest();
     const bool as_region =
         last != nullptr ? last->is_region : (properties_ & CALI_ATTR_NESTED) != 0 && !is_metadata();
     if (last != nullptr) end();
@@ -91,18 +92,18 @@ class Attribute {
   }
 
   void end() const {
-    if (counts_loop_) return end_named(loop_label());
-    Entry** place = place_of_last();
-    if (*place == nullptr) return end_named(label_of(name_));  // which reports the mistake
-    const std::unique_ptr<Entry> entry{*place};
-    *place = entry->earlier;
+    if (is_iteration_) return end_named(loop_label());
+    Entry** link = link_to_newest();
+    if (*link == nullptr) return end_named(label_of(name_));  // That reports the mistake.
+    const std::unique_ptr<Entry> entry{*link};
+    *link = entry->earlier;
     if (!entry->is_region) return;
     if (kind_ == RegionKind::loop) end_iteration_if_open(label_of(entry->region));
     end_named(label_of(entry->region));
   }
 
  private:
-  // A value that has not been ended.
+  // An entry is a value that has been begun or set, and not yet ended.
   struct Entry {
     Entry* earlier;
     const Attribute* attribute;
@@ -110,17 +111,19 @@ class Attribute {
     std::string region;
   };
 
-  // A list with no destructor, since static destructors may annotate after the thread's have run.
+  // Returns the head of this thread's list of entries. The list has no destructor, since static
+  // destructors may annotate after the thread's own destructors have run.
   static Entry*& newest_entry() {
     static thread_local Entry* newest = nullptr;
     return newest;
   }
 
-  // The link to this attribute's newest entry on this thread, or the null at the list's end.
-  Entry** place_of_last() const {
-    Entry** place = &newest_entry();
-    while (*place != nullptr && (*place)->attribute != this) place = &(*place)->earlier;
-    return place;
+  // Returns the link to this attribute's newest entry on this thread. If there is no such entry, it
+  // returns the null link at the end of the list.
+  Entry** link_to_newest() const {
+    Entry** link = &newest_entry();
+    while (*link != nullptr && (*link)->attribute != this) link = &(*link)->earlier;
+    return link;
   }
 
   bool is_metadata() const {
@@ -149,7 +152,7 @@ class Attribute {
   const std::string name_;
   const int properties_;
   const RegionKind kind_;
-  const bool counts_loop_;
+  const bool is_iteration_;
 };
 
 class Attributes {
@@ -173,12 +176,13 @@ class Attributes {
     const std::lock_guard<std::mutex> lock{mutex_};
     if (const auto found = by_name_.find(name); found != by_name_.end())
       return id_of(found->second);
-    if (by_name_.size() >= most) name = "(too many attributes)";
+    if (by_name_.size() >= max_attributes) name = "(too many attributes)";
     return id_of(by_name_.try_emplace(std::string{name}, name, properties).first->second);
   }
 
  private:
-  static constexpr std::size_t most = 200'000;  // names made at run time must not fill the memory
+  // This limit keeps names that are made at run time from filling the memory.
+  static constexpr std::size_t max_attributes = 200'000;
 
   Attributes() {
     for (const char* name : {"region", "loop", "comm.region", "function", "annotation"})

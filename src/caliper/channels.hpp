@@ -1,4 +1,4 @@
-// The channels behind a cali::ConfigManager, with its default parameters and its errors.
+// Holds the channels behind a cali::ConfigManager, with its default parameters and its errors.
 #pragma once
 
 #include <map>
@@ -12,7 +12,7 @@
 #include <ranklap/config/scanner.hpp>
 #include <ranklap/ranklap.hpp>
 
-#include "foreign_words.hpp"
+#include "unsupported_config.hpp"
 
 namespace ranklap::detail {
 
@@ -55,14 +55,16 @@ class CaliperChannels : public ChannelManager {
  public:
   using ChannelManager::call;
 
-  // A manager that was never given a string would record, for profile().
+  // The empty string turns recording off. A manager that was never given a string would record, for
+  // the sake of profile().
   CaliperChannels() { add(""); }
   explicit CaliperChannels(ManagerHandle handle) : ChannelManager(handle) {}
   CaliperChannels(const CaliperChannels&) = delete;
   CaliperChannels& operator=(const CaliperChannels&) = delete;
   ~CaliperChannels() { print_unread_errors(); }
 
-  // Programs abort on error(), so it is kept for mistakes that Caliper would refuse too.
+  // Programs abort if error() is true, so only mistakes that Caliper would also reject count as
+  // errors. The rest are printed as warnings.
   void add_with_defaults(std::string_view text) noexcept {
     std::vector<std::string> warnings;
     call(&Table::add_channels, to_text(text), to_text("ConfigManager"), sink_into(errors_),
@@ -91,13 +93,14 @@ class CaliperChannels : public ChannelManager {
     return joined_lines(errors_);
   }
 
-  // A program that never asks for its errors must not hide them.
+  // Prints the errors that the program has not read, so that they are not lost.
   void print_unread_errors() noexcept {
     for (; errors_read_ < errors_.size(); ++errors_read_) warn_on_one_rank(errors_[errors_read_]);
   }
 
-  // Returns the channels for a cali::MpiChannelManager. The first gets these very channels, so that
-  // it reports what they have recorded and they write no report besides. Later ones get copies.
+  // Returns the channels for a cali::MpiChannelManager. The first caller gets the original
+  // channels, so that it reports what they have recorded and they write no second report. Later
+  // callers get copies.
   static std::shared_ptr<CaliperChannels> hand_over(
       const std::shared_ptr<CaliperChannels>& source) {
     if (!std::exchange(source->handed_over_, true)) return source;

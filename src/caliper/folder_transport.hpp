@@ -47,7 +47,7 @@ class FolderTransport {
   // Reads the next message that has come, if any, and keeps it for receive().
   bool probe(int& from, int& message_size) {
     keep_alive_();
-    if (steady_ns() < next_look_) return false;
+    if (steady_ns() < next_poll_) return false;
     for (const std::string& name : names_in(inbox_of(rank_))) {
       from = parse_integer(std::string_view{name}.substr(0, name.find('.'))).value_or(-1);
       if (from < 0 || from >= size() || name != concat({from, ".", received_[from]})) continue;
@@ -60,7 +60,7 @@ class FolderTransport {
       message_size = static_cast<int>(probed_.size());
       return true;
     }
-    next_look_ = steady_ns() + polling_interval(size());
+    next_poll_ = steady_ns() + polling_interval(size());
     return false;
   }
 
@@ -76,7 +76,7 @@ class FolderTransport {
   std::map<int, int> sent_;
   std::map<int, int> received_;
   std::string probed_;
-  Nanoseconds next_look_ = 0;
+  Nanoseconds next_poll_ = 0;
 };
 
 // Every send and receive is complete when it has been started.

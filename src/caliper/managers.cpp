@@ -1,4 +1,4 @@
-// Caliper's managers and metadata.
+// Implements Caliper's managers and metadata.
 #include <ranklap/compat/caliper/cali-manager.h>
 #include <ranklap/compat/caliper/cali.h>
 
@@ -9,7 +9,7 @@
 #include <ranklap/sources/linkage.hpp>
 
 #include "channels.hpp"
-#include "foreign_words.hpp"
+#include "unsupported_config.hpp"
 
 #ifdef CALIPER_HAVE_MPI
 #include <ranklap/compat/caliper/MpiChannelManager.h>
@@ -21,11 +21,12 @@ using namespace ranklap::detail;
 
 namespace {
 
-// The first call is during start-up, which is late enough for variables that main has set.
+// Warns once of Caliper settings that ranklap ignores. The runtime first calls this when it starts,
+// which is late enough to see variables that main has set.
 void warn_of_unread_settings(const Demand* /*demand*/) noexcept {
-  static bool looked = false;  // The runtime's lock guards it.
+  static bool has_checked = false;  // The runtime's lock guards it.
   const std::optional<ProcessInfo> process = client::process_info();
-  if (!process || std::exchange(looked, true)) return;
+  if (!process || std::exchange(has_checked, true)) return;
   guarded([&] {
     const std::string message = explain_unread_settings(to_view(process->start_folder));
     if (!message.empty()) client::announce_problem(problem::unsupported, message);
@@ -38,7 +39,7 @@ void explain_word(Text word, TextSink reason) noexcept {
 
 std::string_view text_or_empty(const char* text) { return text == nullptr ? "" : text; }
 
-// Empty if memory has run out.
+// Returns work(), or an empty result if memory has run out.
 template <class Work>
 auto result_of(const Work& work) noexcept {
   decltype(work()) result{};
@@ -168,7 +169,8 @@ MpiChannelManager::MpiChannelManager(MPI_Comm comm) noexcept {
 
 void MpiChannelManager::add(const ConfigManager& source) noexcept {
   if (state_ == nullptr || source.channels_ == nullptr) return;
-  // From now on it reports through this manager, and so on a rank outside it not at all.
+  // The source now reports only through this manager, so a rank outside the communicator writes
+  // nothing.
   if (!state_->is_member) return source.channels_->call(&RuntimeTable::skip_final_flush);
   source.channels_->print_unread_errors();
   guarded([&] { state_->sources.push_back(CaliperChannels::hand_over(source.channels_)); });
@@ -196,7 +198,7 @@ void MpiChannelManager::collective_flush() noexcept {
 
 void cali_init() { recording(); }
 
-// Defined without MPI too, since caliper_mod always has it.
+// It is defined without MPI too, since caliper_mod always refers to it.
 extern "C" [[gnu::visibility("default")]] void cali_mpi_init() { cali_init(); }
 
 int cali_is_initialized() { return client::call(&RuntimeTable::is_started) ? 1 : 0; }
@@ -216,7 +218,7 @@ void cali_set_global_uint_byname(const char* attr_name, uint64_t val) {
 
 namespace {
 
-// Null before cali_ConfigManager_new and after cali_ConfigManager_delete.
+// Returns the C++ manager, or null before cali_ConfigManager_new and after its deletion.
 cali::ConfigManager* object_of(cali_ConfigManager* manager) {
   return manager == nullptr ? nullptr : static_cast<cali::ConfigManager*>(manager->addr);
 }

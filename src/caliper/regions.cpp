@@ -1,5 +1,5 @@
-// Caliper's annotations. They are apart from the runtime so that they can be optimised even in a
-// debug build.
+// Implements Caliper's annotations. They have their own file so that they can be optimised even in
+// a debug build.
 #include <ranklap/compat/caliper/cali.h>
 
 #include <memory>
@@ -20,7 +20,7 @@ void with_attribute(cali_id_t id, const Work& work) noexcept {
   if (const Attribute* attribute = Attributes::with_id(id)) {
     guarded([&] { work(*attribute); });
   } else {
-    // What was meant is unknown, but the report must not hide that something was.
+    // The call cannot be recorded, so the report says that one was ignored.
     cali_set_global_string_byname("caliper.problem", "ignored a call with an invalid attribute");
   }
 }
@@ -33,7 +33,7 @@ void set_value(cali_id_t id, const Value& value) noexcept {
   with_attribute(id, [&](const Attribute& attribute) { attribute.set(value); });
 }
 
-cali_id_t named(const char* name, int properties = CALI_ATTR_DEFAULT) noexcept {
+cali_id_t attribute_id(const char* name, int properties = CALI_ATTR_DEFAULT) noexcept {
   cali_id_t id = CALI_INV_ID;
   guarded([&] { id = Attributes::get().find_or_make(label_of(name).text, properties); });
   return id;
@@ -48,7 +48,7 @@ void cali_end_phase(const char* name) { cali_end_region(name); }
 void cali_begin_comm_region(const char* name) { cali_begin_region(name); }
 void cali_end_comm_region(const char* name) { cali_end_region(name); }
 
-// For caliper_mod.
+// The Fortran module caliper_mod calls these.
 extern "C" {
 
 void ranklap_detail_cali_begin_sized(const char* name, std::size_t size) {
@@ -66,7 +66,7 @@ void ranklap_detail_cali_end_sized(const char* name, std::size_t size) {
 }  // extern "C"
 
 cali_id_t cali_create_attribute(const char* name, cali_attr_type /*type*/, int properties) {
-  return named(name, properties);
+  return attribute_id(name, properties);
 }
 
 cali_id_t cali_find_attribute(const char* name) {
@@ -77,7 +77,9 @@ cali_id_t cali_find_attribute(const char* name) {
 
 cali_id_t cali_make_loop_iteration_attribute(const char* name) {
   cali_id_t id = CALI_INV_ID;
-  guarded([&] { id = named(concat({Attribute::iteration_prefix, label_of(name).text}).c_str()); });
+  guarded([&] {
+    id = attribute_id(concat({Attribute::iteration_prefix, label_of(name).text}).c_str());
+  });
   return id;
 }
 
@@ -93,24 +95,26 @@ void cali_end(cali_id_t attr) {
   with_attribute(attr, [](const Attribute& attribute) { attribute.end(); });
 }
 
-void cali_begin_byname(const char* attr_name) { cali_begin(named(attr_name)); }
-void cali_end_byname(const char* attr_name) { cali_end(named(attr_name)); }
+void cali_begin_byname(const char* attr_name) { cali_begin(attribute_id(attr_name)); }
+void cali_end_byname(const char* attr_name) { cali_end(attribute_id(attr_name)); }
 
 void cali_begin_double_byname(const char* attr_name, double val) {
-  cali_begin_double(named(attr_name), val);
+  cali_begin_double(attribute_id(attr_name), val);
 }
 void cali_begin_int_byname(const char* attr_name, int val) {
-  cali_begin_int(named(attr_name), val);
+  cali_begin_int(attribute_id(attr_name), val);
 }
 void cali_begin_string_byname(const char* attr_name, const char* val) {
-  cali_begin_string(named(attr_name), val);
+  cali_begin_string(attribute_id(attr_name), val);
 }
 void cali_set_double_byname(const char* attr_name, double val) {
-  cali_set_double(named(attr_name), val);
+  cali_set_double(attribute_id(attr_name), val);
 }
-void cali_set_int_byname(const char* attr_name, int val) { cali_set_int(named(attr_name), val); }
+void cali_set_int_byname(const char* attr_name, int val) {
+  cali_set_int(attribute_id(attr_name), val);
+}
 void cali_set_string_byname(const char* attr_name, const char* val) {
-  cali_set_string(named(attr_name), val);
+  cali_set_string(attribute_id(attr_name), val);
 }
 
 namespace cali {
@@ -156,7 +160,7 @@ void Loop::end() noexcept {
 Loop::Iteration::~Iteration() { leave_if_entered(region_); }
 
 Annotation::Annotation(const char* name, int properties) noexcept
-    : attribute_(named(name, properties)) {}
+    : attribute_(attribute_id(name, properties)) {}
 
 Annotation& Annotation::begin() noexcept {
   cali_begin(attribute_);

@@ -1,9 +1,9 @@
 // Finds out, within a deadline, whether every rank of the world has come to a flush.
 //
-// A cali::ConfigManager shows that it means the world only by flushing, so it has no private
-// communicator until then, and MPI has no safe way to give up on making one: an abandoned
-// collective or a stray message on the world would meet the program's own. So the ranks first
-// answer in a folder, and touch the world only once all are known to be about to.
+// A cali::ConfigManager first needs MPI_COMM_WORLD when it flushes, so it has no private
+// communicator until then. MPI has no safe way to give up on making one: an abandoned collective or
+// a stray message on MPI_COMM_WORLD could match one of the program's own. So each rank first writes
+// a file in a shared folder, and the ranks use MPI_COMM_WORLD only once all have done so.
 #pragma once
 
 #include <dirent.h>
@@ -26,8 +26,8 @@
 
 namespace ranklap::detail {
 
-// MPICH's launcher has a proxy on each host, and every proxy of a launch has the same address of
-// mpiexec on its command line.
+// Returns the launch key under Hydra, which is MPICH's launcher. Hydra runs a proxy on each host,
+// and every proxy of a launch has the same address of mpiexec on its command line.
 inline std::string hydra_launch_key(const ProcessInfo& self) {
   const pid_t proxy = pmi_socket_creator();
   if (proxy < 0) return {};
@@ -39,11 +39,11 @@ inline std::string hydra_launch_key(const ProcessInfo& self) {
   for (std::size_t i = 1; i < words.size(); ++i) {
     if (is_one_of(words[i - 1], "--control-port|--pgid")) key += concat({words[i], "/"});
   }
-  return key.find(':') == std::string::npos ? "" : key;  // a group's number alone is not unique
+  return key.find(':') == std::string::npos ? "" : key;  // A --pgid alone is not unique.
 }
 
-// A text that all ranks of this launch have and no other has, or empty if the launcher gives none.
-// Unlike Identity::run_id, it never guesses.
+// Returns a key that all ranks of this launch share and no other launch has, or an empty text if
+// the launcher gives none. Unlike Identity::run_id, it never guesses.
 inline std::string launch_key(const ProcessInfo& self) {
   const std::string_view launch = first_env_variable({"PMIX_NAMESPACE", "PALS_APID", "PMI_JOBID"});
   if (!launch.empty() || !env_variable("SLURM_STEP_ID").empty())
@@ -71,8 +71,8 @@ class RollCall {
   Result run(Nanoseconds timeout) {
     missed_a_round_ = false;
     for (++round_; !result().empty(); ++round_) {
-      // A killed job with the same key may have left this rank's answer. The others have then gone
-      // on to the world, and wait there.
+      // A killed job with the same key may have left this rank's answer. The others have then
+      // counted this rank as present, and are waiting for it on MPI_COMM_WORLD.
       if (result() == everyone) return Result::all_present;
       missed_a_round_ = true;
     }
@@ -91,7 +91,7 @@ class RollCall {
     ::nftw(folder_.c_str(), remove, 4, FTW_DEPTH | FTW_PHYS);
   }
 
-  // The rest is for after the result some_absent.
+  // The other functions apply after run() has returned some_absent.
   bool ended_the_round() const { return result() == std::to_string(rank_); }
   bool missed_a_round() const { return missed_a_round_; }
   std::string message_folder() const { return concat({round_folder(), ".messages"}); }
@@ -148,7 +148,7 @@ class RollCall {
     record_result(std::to_string(rank_));
   }
 
-  // It looks less often the longer it has waited. Returns false if the time runs out.
+  // Polls for the round's result, less often the longer it has waited. Returns false on a timeout.
   bool wait_for_result(Nanoseconds timeout) const {
     constexpr Nanoseconds millisecond = 1'000'000;
     const Nanoseconds began = steady_ns();

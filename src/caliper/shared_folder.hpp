@@ -28,14 +28,14 @@ inline std::optional<std::string> file_contents(const std::string& path) {
   return size == 0 ? std::optional{std::move(text)} : std::nullopt;
 }
 
-// The file appears whole or not at all.
+// Writes a file so that it appears whole or not at all.
 inline Errno write_file(const std::string& path, std::string_view text) {
   FileWriter file{path, IfExists::overwrite};
   file.write(text);
   return file.finish();
 }
 
-// Opening a folder also makes NFS forget what it has cached of it.
+// Lists a folder. Opening the folder also makes NFS drop what it has cached of it.
 inline std::vector<std::string> names_in(const std::string& folder) {
   std::vector<std::string> names;
   DIR* open = ::opendir(folder.c_str());
@@ -45,8 +45,8 @@ inline std::vector<std::string> names_in(const std::string& folder) {
   return names;
 }
 
-// Returns the shortest time between two looks at the folder, which grows with the number of ranks
-// to spare the file system.
+// Returns the shortest time between two polls of the folder. It grows with the number of ranks, to
+// spare the file system.
 inline Nanoseconds polling_interval(int ranks) { return Nanoseconds{1'000'000} * (1 + ranks / 64); }
 
 }  // namespace ranklap::detail

@@ -67,22 +67,24 @@ class WorldFlush {
     channels.call(&RuntimeTable::flush_unbound, to_text(concat({"; ", caller, " ", why, "."})));
   }
 
-  // Another rank may need a message of this one's to get as far as the flush. A probe that finds
-  // nothing moves messages along and takes none. On MPI_COMM_SELF, MPICH would not bother.
+  // Lets MPI progress this rank's pending messages, which another rank may need before it can reach
+  // the flush. A probe does that without receiving anything. It must be on MPI_COMM_WORLD, since
+  // MPICH makes no progress for a probe on MPI_COMM_SELF.
   static void let_mpi_progress() {
     constexpr int unlikely_tag = 32749;
     int found = 0;
     PMPI_Iprobe(mpi::rank(mpi::world()), unlikely_tag, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
   }
 
-  // Returns an empty text if there is to be no roll call. That must not depend on what this rank
-  // can write, or it would wait on the world for ranks that wait in a folder.
+  // Returns the folder for the roll call, or an empty text if there is to be none. Whether there is
+  // one must not depend on what this rank can write, or it would wait on MPI_COMM_WORLD for ranks
+  // that wait in a folder.
   static std::string roll_call_folder(const ManagerInfo& manager, const ProcessInfo& process) {
     const std::string key = launch_key(process);
     if (key.empty() || to_view(manager.comm_option) == "world") return {};
     std::string name = ".ranklap-flush-";
     append_hex(name, std::hash<std::string>{}(key), 16);
-    // The start-up folder comes first, since outdir is often one host's own.
+    // The start-up folder comes first, since outdir is often local to one host.
     for (const Text parent : {process.start_folder, manager.output_folder}) {
       if (check_writable(path_in(to_view(parent), concat({name, ".probe"}))) == 0)
         return path_in(to_view(parent), name);
@@ -91,16 +93,16 @@ class WorldFlush {
     return path_in(temporary.empty() ? "/tmp" : temporary, name);
   }
 
-  // The results of past rounds tell a late rank where things stand. After MPI_Finalize none can
-  // come.
+  // Removes the roll call's folder. Late ranks need the results of past rounds, so that is safe
+  // only after MPI_Finalize, when no rank can still come.
   static void clean_up_at_exit() noexcept {
     const std::optional<RollCall>& roll_call = get().roll_call_;
     if (mpi::phase() == MpiPhase::finalised && roll_call && roll_call->ended_the_round())
       guarded([&] { roll_call->remove_folder(); });
   }
 
-  // Returns false if it has flushed in some other way, so that there is nothing left to do. If it
-  // returns true with no group, the rank reports alone.
+  // Opens the flush group. Returns false if it has flushed in some other way, so that there is
+  // nothing left to do. If it returns true with no group, the rank reports alone.
   bool set_up(CaliperChannels& channels, const ManagerInfo& manager, const ProcessInfo& process) {
     GroupSetup setup = mpi_setup(mpi::world(), caller);
     setup.has_fixed_address = true;
@@ -115,7 +117,7 @@ class WorldFlush {
     }
     if (roll_call_) {
       setup.earlier_flushes = roll_call_->round() - 1;
-      setup.ends_with_barrier = true;  // The folder may go only once all have read it.
+      setup.ends_with_barrier = true;  // All must have read the folder before it is removed.
     }
     group_ = open_group(setup);
     if (group_ != nullptr && roll_call_) {
@@ -125,7 +127,8 @@ class WorldFlush {
     return true;
   }
 
-  // If it returns false, it has flushed with the ranks that are present.
+  // Runs the roll call, if there is one. If it returns false, it has already flushed, with the
+  // ranks that are present or alone.
   bool whole_world_is_present(CaliperChannels& channels, const ManagerInfo& manager,
                               const ProcessInfo& process) {
     if (const std::string folder = roll_call_folder(manager, process);

@@ -1,5 +1,5 @@
-! Caliper's Fortran interface, recorded by ranklap. Each procedure does what its namesake in
-! <caliper/cali.h> or <caliper/cali-manager.h> does. Trailing blanks are no part of a string.
+! This is Caliper's Fortran interface, recorded by ranklap. Each procedure does what its namesake in
+! <caliper/cali.h> or <caliper/cali-manager.h> does. Trailing blanks in strings are ignored.
 ! Arguments have Caliper's names, since programs may pass them by keyword.
 module caliper_mod
   use, intrinsic :: iso_c_binding
@@ -25,13 +25,13 @@ module caliper_mod
   integer(c_int), parameter, public :: cali_attr_nested = 256, cali_attr_global = 512
   integer(c_int), parameter, public :: cali_attr_unaligned = 1024
 
-  ! cali_ConfigManager and cali_SHROUD_capsule_data.
+  ! This type matches cali_ConfigManager and cali_SHROUD_capsule_data in C.
   type, bind(c) :: capsule
     type(c_ptr) :: address = c_null_ptr
     integer(c_int) :: unused = 0
   end type capsule
 
-  ! cali_SHROUD_array.
+  ! This type matches cali_SHROUD_array in C.
   type, bind(c) :: owned_text
     type(capsule) :: memory
     type(c_ptr) :: text
@@ -72,7 +72,8 @@ module caliper_mod
     procedure :: delete => ConfigManager_delete
   end type ConfigManager
 
-  ! Each is spelled out: through an abstract interface, gfortran 12 may lose a `value` attribute.
+  ! Each interface is written out, since gfortran 12 may lose a `value` attribute that comes from an
+  ! abstract interface.
   interface
     subroutine cali_init() bind(c)
     end subroutine cali_init

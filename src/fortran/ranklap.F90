@@ -1,6 +1,6 @@
-! ranklap from Fortran 2008: regions, iterations, metadata, managers and communicator binding. Each
-! does what its namesake in the C++ headers does. Trailing blanks are no part of a string.
-! RANKLAP_NO_MPI leaves out whatever takes a communicator.
+! This is ranklap's Fortran 2008 interface: regions, iterations, metadata, managers and communicator
+! binding. Each procedure does what its namesake in the C++ headers does. Trailing blanks in strings
+! are ignored. RANKLAP_NO_MPI leaves out the procedures that take a communicator.
 module ranklap
   use, intrinsic :: iso_c_binding
   use, intrinsic :: iso_fortran_env, only: int32, int64, real32, real64
@@ -11,7 +11,7 @@ module ranklap
   public :: ranklap_begin_iteration, ranklap_end_iteration
   public :: ranklap_metadata, ranklap_channel_manager, ranklap_environment
 
-  ! A handle: its copies are the same manager. One that was never given a value does nothing.
+  ! This is a handle, so its copies are the same manager. An unassigned one does nothing.
   type :: ranklap_channel_manager
     private
     type(c_ptr) :: handle = c_null_ptr
@@ -40,7 +40,8 @@ module ranklap
     module procedure metadata_real32, metadata_real64
   end interface ranklap_metadata
 
-  ! Each is spelled out: through an abstract interface, gfortran 12 may lose a `value` attribute.
+  ! Each interface is written out, since gfortran 12 may lose a `value` attribute that comes from an
+  ! abstract interface.
   interface
     subroutine c_begin(name, size) bind(c, name="ranklap_detail_begin_sized")
       import
@@ -136,8 +137,8 @@ module ranklap
 #ifndef RANKLAP_NO_MPI
   public :: ranklap_bind_communicator, ranklap_mpi_channel_manager
 
-  ! The MPI standard fixes this definition, and Fortran makes equal bind(c) types one type. So this
-  ! is mpi_f08's, and the module needs no MPI of its own.
+  ! The MPI standard fixes this definition, and Fortran treats equal bind(c) types as one type. So
+  ! this is the type of mpi_f08, and the module need not use an MPI module.
   type, bind(c) :: MPI_Comm
     integer(c_int) :: MPI_VAL
   end type MPI_Comm
@@ -172,7 +173,7 @@ module ranklap
 
 contains
 
-  ! Its length is not deferred, since gfortran keeps such a length where threads would share it.
+  ! The length is not deferred, since gfortran keeps a deferred length where threads would share it.
   function c_text(text) result(terminated)
     character(*), intent(in) :: text
     character(len_trim(text) + 1) :: terminated
@@ -256,7 +257,8 @@ contains
     manager%handle = c_new(label)
   end function new_manager
 
-  ! The manager of the channels in RANKLAP_CONFIG, perhaps empty. It is started already.
+  ! Returns the manager of the channels in RANKLAP_CONFIG, which may be empty. It is started
+  ! already.
   type(ranklap_channel_manager) function ranklap_environment() result(manager)
     manager%handle = c_environment()
   end function ranklap_environment
@@ -311,8 +313,8 @@ contains
   end subroutine manager_delete
 
 #ifndef RANKLAP_NO_MPI
-  ! Collective on `comm`. The channels of RANKLAP_CONFIG then write one report for it, inside
-  ! MPI_Finalize. `manager` can flush them earlier.
+  ! This is collective on `comm`. The channels of RANKLAP_CONFIG then write one report for it,
+  ! inside MPI_Finalize. `manager` can flush them earlier.
   subroutine bind_64(comm, name, manager)
     integer(int64), intent(in) :: comm
     character(*), intent(in), optional :: name
@@ -338,7 +340,7 @@ contains
     call bind_64(int(comm%MPI_VAL, int64), name, manager)
   end subroutine bind_f08
 
-  ! Collective on `comm`.
+  ! Makes a manager that reports for `comm`. This is collective on `comm`.
   type(ranklap_channel_manager) function new_mpi_manager_64(comm, name) result(manager)
     integer(int64), intent(in) :: comm
     character(*), intent(in), optional :: name

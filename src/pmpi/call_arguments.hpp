@@ -1,5 +1,6 @@
-// The arguments of a wrapped call, read alike whether C or Fortran made it. Each is an integer or
-// an address, so all travel as machine words, and one piece of code serves every call.
+// Reads the arguments of a wrapped call in the same way for C and Fortran. Each argument is an
+// integer or an address, so all are passed as machine words, and one piece of code serves every
+// call.
 #pragma once
 
 #include <mpi.h>
@@ -33,9 +34,10 @@ T from_word(Word word) noexcept {
   }
 }
 
-// Calls with one role have the same leading arguments, in MPI's order.
+// A role says what a call's arguments mean. Calls with the same role have the same leading
+// arguments, in MPI's order.
 enum class Role : unsigned char {
-  none,  // only timed
+  none,  // The call is only timed.
   init,
   send,
   post_send,
@@ -61,7 +63,7 @@ enum class Role : unsigned char {
   put,
   get,
   get_accumulate,
-  barrier,  // this and all that follow are collective
+  barrier,  // This role and all that follow are collective.
   broadcast,
   reduce,
   reduce_all,
@@ -83,7 +85,8 @@ enum class Role : unsigned char {
 
 enum class Language : unsigned char { c, c_large_counts, fortran };
 
-// `place` is an argument's position, from 0; `index` picks an element of an array.
+// In this class, `position` counts the call's arguments from 0, and `index` picks an element of an
+// argument that is an array.
 class CallArguments {
  public:
   CallArguments(Word* words, std::size_t size, Language language) noexcept
@@ -91,70 +94,71 @@ class CallArguments {
 
   bool is_fortran() const { return language_ == Language::fortran; }
 
-  // Fortran's error code is the last argument, and mpi_f08 lets the caller leave it out.
-  void keep_error_code(MPI_Fint* spare) {
+  // Supplies a variable for Fortran's error code if the caller left it out, as mpi_f08 allows. It
+  // is the last argument.
+  void ensure_error_code(MPI_Fint* spare) {
     if (is_fortran() && is_null(size_ - 1)) replace(size_ - 1, spare);
   }
 
-  // Only after keep_error_code.
+  // Returns whether the call succeeded. ensure_error_code must have been called before the call.
   bool succeeded(int result) const {
     return (is_fortran() ? integer(size_ - 1) : result) == MPI_SUCCESS;
   }
 
-  bool is_null(std::size_t place) const { return words_[place] == 0; }
+  bool is_null(std::size_t position) const { return words_[position] == 0; }
 
-  int integer(std::size_t place) const {
-    return is_fortran() ? integer_at(place, 0) : from_word<int>(words_[place]);
+  int integer(std::size_t position) const {
+    return is_fortran() ? integer_at(position, 0) : from_word<int>(words_[position]);
   }
 
-  int integer_at(std::size_t place, int index) const {
-    return is_fortran() ? static_cast<int>(array<MPI_Fint>(place)[index])
-                        : array<int>(place)[index];
+  int integer_at(std::size_t position, int index) const {
+    return is_fortran() ? static_cast<int>(array<MPI_Fint>(position)[index])
+                        : array<int>(position)[index];
   }
 
-  std::int64_t count(std::size_t place) const {
-    return language_ == Language::c_large_counts ? from_word<MPI_Count>(words_[place])
-                                                 : integer(place);
+  std::int64_t count(std::size_t position) const {
+    return language_ == Language::c_large_counts ? from_word<MPI_Count>(words_[position])
+                                                 : integer(position);
   }
 
-  std::int64_t count_at(std::size_t place, int index) const {
-    return language_ == Language::c_large_counts ? array<MPI_Count>(place)[index]
-                                                 : integer_at(place, index);
+  std::int64_t count_at(std::size_t position, int index) const {
+    return language_ == Language::c_large_counts ? array<MPI_Count>(position)[index]
+                                                 : integer_at(position, index);
   }
 
-  MPI_Comm comm(std::size_t place) const {
-    return is_fortran() ? PMPI_Comm_f2c(integer(place)) : from_word<MPI_Comm>(words_[place]);
+  MPI_Comm comm(std::size_t position) const {
+    return is_fortran() ? PMPI_Comm_f2c(integer(position)) : from_word<MPI_Comm>(words_[position]);
   }
 
-  MPI_Datatype type(std::size_t place) const {
-    return is_fortran() ? type_at(place, 0) : from_word<MPI_Datatype>(words_[place]);
+  MPI_Datatype type(std::size_t position) const {
+    return is_fortran() ? type_at(position, 0) : from_word<MPI_Datatype>(words_[position]);
   }
 
-  MPI_Datatype type_at(std::size_t place, int index) const {
-    return is_fortran() ? PMPI_Type_f2c(integer_at(place, index))
-                        : array<MPI_Datatype>(place)[index];
+  MPI_Datatype type_at(std::size_t position, int index) const {
+    return is_fortran() ? PMPI_Type_f2c(integer_at(position, index))
+                        : array<MPI_Datatype>(position)[index];
   }
 
-  MPI_Request request_at(std::size_t place, int index) const {
-    return is_fortran() ? PMPI_Request_f2c(integer_at(place, index))
-                        : array<MPI_Request>(place)[index];
+  MPI_Request request_at(std::size_t position, int index) const {
+    return is_fortran() ? PMPI_Request_f2c(integer_at(position, index))
+                        : array<MPI_Request>(position)[index];
   }
 
-  // Fortran's statuses, of either kind, are as long as C's in every MPI.
-  MPI_Status status_at(std::size_t place, int index) const {
-    if (!is_fortran()) return array<MPI_Status>(place)[index];
+  // In every MPI, a Fortran status is as long as C's, whether it is an array or mpi_f08's type.
+  MPI_Status status_at(std::size_t position, int index) const {
+    if (!is_fortran()) return array<MPI_Status>(position)[index];
     constexpr auto length = static_cast<std::ptrdiff_t>(sizeof(MPI_Status) / sizeof(int));
     MPI_Status status{};
-    PMPI_Status_f2c(array<MPI_Fint>(place) + index * length, &status);
+    PMPI_Status_f2c(array<MPI_Fint>(position) + index * length, &status);
     return status;
   }
 
-  bool ignores_status(std::size_t place) const {
-    const Word given = words_[place];
+  bool ignores_status(std::size_t position) const {
+    const Word given = words_[position];
     if (!is_fortran()) return given == to_word(MPI_STATUS_IGNORE) || given == statuses_ignore();
-    // By name, since an MPI before version 4 lacks some.
+    // The markers are looked up by name, since an MPI before version 4 lacks some of them.
+    // NOLINTNEXTLINE(modernize-avoid-c-arrays)
     static const void* const* const markers[] = {
-        // NOLINT(modernize-avoid-c-arrays)
         marker("MPI_F_STATUS_IGNORE"), marker("MPI_F_STATUSES_IGNORE"),
         marker("MPI_F08_STATUS_IGNORE"), marker("MPI_F08_STATUSES_IGNORE")};
     for (const void* const* known : markers) {
@@ -163,7 +167,7 @@ class CallArguments {
     return false;
   }
 
-  void replace(std::size_t place, void* address) { words_[place] = to_word(address); }
+  void replace(std::size_t position, void* address) { words_[position] = to_word(address); }
 
  private:
   static Word statuses_ignore() { return to_word(MPI_STATUSES_IGNORE); }
@@ -173,8 +177,8 @@ class CallArguments {
   }
 
   template <class T>
-  T* array(std::size_t place) const {
-    return from_word<T*>(words_[place]);
+  T* array(std::size_t position) const {
+    return from_word<T*>(words_[position]);
   }
 
   Word* words_;

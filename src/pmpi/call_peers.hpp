@@ -1,5 +1,5 @@
-// Whom a call or a request is waiting for, kept so that the watchdog can say it without calling
-// MPI.
+// Keeps the ranks that a call or a request is waiting for, so that the watchdog can print them
+// without calling MPI.
 #pragma once
 
 #include <mpi.h>
@@ -19,7 +19,7 @@ namespace ranklap::detail {
 
 enum class Direction { to, from };
 
-// The other end of a message, in one of a PendingCall's values. Zero is none.
+// A peer is the other end of a message, packed into one of a PendingCall's values. Zero means none.
 class Peer {
  public:
   Peer() = default;
@@ -52,7 +52,8 @@ class Peer {
   std::uint64_t bits_ = 0;
 };
 
-// The first value is how many peers there are; the others are the first few of them.
+// Describes the peers of a pending call. The first value is their number, and the other values are
+// the first few of them.
 inline void describe_peers(const std::int64_t* values, TextSink sink) noexcept {
   guarded([&] {
     std::string text;
@@ -64,39 +65,40 @@ inline void describe_peers(const std::int64_t* values, TextSink sink) noexcept {
   });
 }
 
-// Translates ranks to world ranks. That can take MPI time in proportion to the communicator's
-// size, so the answers are kept in an attribute, which goes when the communicator does.
+// Translates ranks to world ranks. That can take time in proportion to the communicator's size, so
+// the answers are cached in an attribute, which MPI deletes with the communicator.
 class WorldRanks {
  public:
-  // Nothing if `comm` has no such rank: that is for the program's own call to report.
+  // Returns the world rank, or nothing if `comm` has no such rank. The program's own call reports
+  // that error.
   std::optional<int> of(MPI_Comm comm, int rank) {
     if (comm == MPI_COMM_WORLD) return rank;
     if (comm == MPI_COMM_NULL || to_word(comm) == 0) return std::nullopt;
     const std::lock_guard<std::mutex> lock{mutex_};
-    Known& known = known_of(comm);
-    auto place = known.find(rank);
-    if (place == known.end()) place = known.emplace(rank, translate(comm, rank)).first;
-    return place->second;
+    Cache& known = cache_of(comm);
+    auto entry = known.find(rank);
+    if (entry == known.end()) entry = known.emplace(rank, translate(comm, rank)).first;
+    return entry->second;
   }
 
  private:
-  using Known = std::unordered_map<int, std::optional<int>>;
+  using Cache = std::unordered_map<int, std::optional<int>>;
 
-  Known& known_of(MPI_Comm comm) {
+  Cache& cache_of(MPI_Comm comm) {
     if (key_ == MPI_KEYVAL_INVALID)
       PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, forget, &key_, nullptr);
     void* known = nullptr;
     int found = 0;
     PMPI_Comm_get_attr(comm, key_, static_cast<void*>(&known), &found);
     if (found == 0) {
-      known = new Known;
+      known = new Cache;
       PMPI_Comm_set_attr(comm, key_, known);
     }
-    return *static_cast<Known*>(known);
+    return *static_cast<Cache*>(known);
   }
 
   static int forget(MPI_Comm /*comm*/, int /*key*/, void* known, void* /*extra*/) {
-    delete static_cast<Known*>(known);
+    delete static_cast<Cache*>(known);
     return MPI_SUCCESS;
   }
 
@@ -114,20 +116,22 @@ class WorldRanks {
     PMPI_Group_free(&group);
     PMPI_Group_free(&world);
     if (rank >= size) return std::nullopt;
-    return found == MPI_UNDEFINED ? rank : found;  // a rank of another world keeps its number
+    // A rank of another MPI_COMM_WORLD keeps its number.
+    return found == MPI_UNDEFINED ? rank : found;
   }
 
   std::mutex mutex_;
   int key_ = MPI_KEYVAL_INVALID;
 };
 
-// A point-to-point request, from the call that made it to the one that ends it.
+// This describes a point-to-point request, from the call that made it to the one that ends it.
 struct KnownRequest {
   Peer peer;
   bool receives = false;
   bool persistent = false;
-  std::int64_t bytes = 0;    // of a persistent send
-  std::uint64_t serial = 0;  // another thread may get the same handle before this one is forgotten
+  std::int64_t bytes = 0;  // It is set only for a persistent send.
+  // It tells requests apart, since another thread may get the same handle before this is forgotten.
+  std::uint64_t serial = 0;
 };
 
 class KnownRequests {
@@ -140,18 +144,18 @@ class KnownRequests {
 
   std::optional<KnownRequest> find(MPI_Request handle) {
     const std::lock_guard<std::mutex> lock{mutex_};
-    const auto place = requests_.find(handle);
-    if (place == requests_.end()) return std::nullopt;
-    return place->second;
+    const auto entry = requests_.find(handle);
+    if (entry == requests_.end()) return std::nullopt;
+    return entry->second;
   }
 
   void forget(MPI_Request handle, const KnownRequest& request) {
     const std::lock_guard<std::mutex> lock{mutex_};
-    const auto place = requests_.find(handle);
-    if (place != requests_.end() && place->second.serial == request.serial) requests_.erase(place);
+    const auto entry = requests_.find(handle);
+    if (entry != requests_.end() && entry->second.serial == request.serial) requests_.erase(entry);
   }
 
-  // For when calls go unwatched, after which a handle may mean another request.
+  // Forgets all requests. Once calls go unwatched, MPI may reuse a handle without this knowing.
   void clear() {
     const std::lock_guard<std::mutex> lock{mutex_};
     requests_.clear();

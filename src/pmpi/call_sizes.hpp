@@ -1,6 +1,7 @@
-// How many bytes a call moves. Asked only after the call has succeeded, and only of arguments that
-// MPI has used on this rank, since the others may hold anything. MPI_IN_PLACE voids the sending
-// side, so the receiving side is read wherever it says the same.
+// Computes how many bytes a call moves. It runs only after the call has succeeded, and reads only
+// arguments that are significant on this rank, since the others may hold anything. MPI_IN_PLACE
+// makes MPI ignore the send arguments, so the receive arguments are read wherever they give the
+// same size.
 #pragma once
 
 #include <mpi.h>
@@ -19,7 +20,8 @@ inline std::int64_t bytes_of(std::int64_t count, MPI_Datatype type) {
   return count * std::max<MPI_Count>(size, 0);
 }
 
-// Nothing if no message came: the receive was cancelled, inactive or from MPI_PROC_NULL.
+// Returns the size of the message, or nothing if the receive was cancelled, inactive or from
+// MPI_PROC_NULL.
 inline std::optional<std::int64_t> bytes_received(MPI_Status status) {
   int cancelled = 0;
   PMPI_Test_cancelled(&status, &cancelled);
@@ -33,12 +35,12 @@ class CollectiveSize {
  public:
   CollectiveSize(const CallArguments& arguments, Role role) : arguments_(arguments), role_(role) {}
 
-  // This rank's own part of the data. Nothing for an intercommunicator, whose two groups give the
-  // arguments other meanings.
+  // Returns the size of this rank's own part of the data. Returns nothing for an intercommunicator,
+  // whose two groups give the arguments other meanings.
   std::optional<std::int64_t> bytes() const {
     if (role_ == Role::barrier) return 0;
     if (role_ == Role::neighbor_gather) return block(1, 2);
-    MPI_Comm comm = arguments_.comm(place_of_comm());
+    MPI_Comm comm = arguments_.comm(comm_position());
     int is_inter = 0;
     PMPI_Comm_test_inter(comm, &is_inter);
     if (is_inter != 0) return std::nullopt;
@@ -50,7 +52,7 @@ class CollectiveSize {
   }
 
  private:
-  std::size_t place_of_comm() const {
+  std::size_t comm_position() const {
     switch (role_) {
       case Role::broadcast:
         return 4;
@@ -72,7 +74,7 @@ class CollectiveSize {
   }
 
   std::int64_t own_part(int rank, int size) const {
-    const auto is_root = [&] { return arguments_.integer(place_of_comm() - 1) == rank; };
+    const auto is_root = [&] { return arguments_.integer(comm_position() - 1) == rank; };
     switch (role_) {
       case Role::broadcast:
         return block(1, 2);
@@ -122,7 +124,7 @@ class CollectiveSize {
     const int count = neighbors(comm, topology, rank);
     std::int64_t sum = 0;
     for (int neighbor = 0; neighbor < count; ++neighbor) {
-      if (topology == MPI_CART && is_beyond_edge(comm, neighbor)) continue;
+      if (topology == MPI_CART && is_outside_grid(comm, neighbor)) continue;
       sum += role_ == Role::neighbor_all ? block(1, 2) : block_of(neighbor, 1, 3);
     }
     return sum;
@@ -144,8 +146,8 @@ class CollectiveSize {
     return count;
   }
 
-  // A grid lists two neighbours for each dimension, the lower first.
-  static bool is_beyond_edge(MPI_Comm grid, int neighbor) {
+  // A Cartesian communicator lists two neighbours for each dimension, the lower one first.
+  static bool is_outside_grid(MPI_Comm grid, int neighbor) {
     int lower = MPI_PROC_NULL;
     int upper = MPI_PROC_NULL;
     PMPI_Cart_shift(grid, neighbor / 2, 1, &lower, &upper);

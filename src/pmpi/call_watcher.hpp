@@ -1,5 +1,6 @@
-// What a wrapper does beyond timing, when a channel asks for it: counts messages and bytes, and
-// tells the watchdog whom the call waits for. Numbers here are positions in MPI's argument lists.
+// Does a wrapper's work beyond timing, when a channel asks for it. It counts messages and bytes,
+// and tells the watchdog which ranks the call waits for. The literal numbers here are positions in
+// MPI's argument lists, counted from 0.
 #pragma once
 
 #include <mpi.h>
@@ -17,50 +18,50 @@
 
 namespace ranklap::detail {
 
-// What outlasts one call.
-struct CallMemory {
+// This is the state that is kept from one call to the next.
+struct WatcherState {
   WorldRanks world_ranks;
   KnownRequests requests;
   MpiMetrics metrics;
   std::atomic<std::uint64_t> unsized_collectives{0};
 };
 
-// Lives inside the call's region: before() and after() go around the call itself.
+// A watcher observes one call from inside its region. before() and after() go around the call.
 class CallWatcher {
  public:
-  CallWatcher(CallMemory& memory, CallArguments arguments, Role role, bool counts,
+  CallWatcher(WatcherState& state, CallArguments arguments, Role role, bool counts,
               bool names_peers) noexcept
-      : memory_(memory),
+      : state_(state),
         arguments_(arguments),
         role_(role),
         counts_(counts),
         names_peers_(names_peers) {}
 
   void before() {
-    arguments_.keep_error_code(&spare_error_code_);
+    arguments_.ensure_error_code(&spare_error_code_);
     switch (role_) {
       case Role::send:
         waits_for(peer(Direction::to, 3, 4, 5));
         break;
       case Role::receive:
         waits_for(peer(Direction::from, 3, 4, 5));
-        keep_statuses(6, 1);
+        ensure_statuses(6, 1);
         break;
       case Role::exchange:
         waits_for(peer(Direction::to, 3, 4, 10));
         waits_for(peer(Direction::from, 8, 9, 10));
-        keep_statuses(11, 1);
+        ensure_statuses(11, 1);
         break;
       case Role::exchange_in_place:
         waits_for(peer(Direction::to, 3, 4, 7));
         waits_for(peer(Direction::from, 5, 6, 7));
-        keep_statuses(8, 1);
+        ensure_statuses(8, 1);
         break;
       case Role::probe:
         waits_for(peer(Direction::from, 0, 1, 2));
         break;
       case Role::receive_matched:
-        keep_statuses(4, 1);
+        ensure_statuses(4, 1);
         break;
       default:
         if (role_ >= Role::start && role_ <= Role::free_request) look_up_requests();
@@ -73,15 +74,15 @@ class CallWatcher {
     const bool succeeded = arguments_.succeeded(result);
     if (succeeded) remember_request();
     if (succeeded && counts_) count_traffic();
-    for (const Listed& listed : listed_) {
-      if (arguments_.request_at(place_of_requests(), listed.index) == MPI_REQUEST_NULL)
-        memory_.requests.forget(listed.handle, listed.request);
+    for (const GivenRequest& given : given_requests_) {
+      if (arguments_.request_at(requests_position(), given.index) == MPI_REQUEST_NULL)
+        state_.requests.forget(given.handle, given.request);
     }
   }
 
  private:
-  // A known request among those that the call was given.
-  struct Listed {
+  // This is a known request among those that the call was given.
+  struct GivenRequest {
     int index;
     MPI_Request handle;
     KnownRequest request;
@@ -91,22 +92,22 @@ class CallWatcher {
     const int given = arguments_.integer(rank);
     if (!names_peers_ || given == MPI_PROC_NULL) return {};
     const std::optional<int> world =
-        given < 0 ? given : memory_.world_ranks.of(arguments_.comm(comm), given);
+        given < 0 ? given : state_.world_ranks.of(arguments_.comm(comm), given);
     return world ? Peer{direction, *world, arguments_.integer(tag)} : Peer{};
   }
 
   void waits_for(Peer other) {
     if (other.value() == 0) return;
-    const auto place = static_cast<std::size_t>(++pending_.values[0]);
-    if (place < std::size(pending_.values)) pending_.values[place] = other.value();
+    const auto position = static_cast<std::size_t>(++pending_.values[0]);
+    if (position < std::size(pending_.values)) pending_.values[position] = other.value();
   }
 
   // Only a status tells the size of what arrived, so one is supplied if the program wants none.
-  void keep_statuses(std::size_t place, int count) {
-    place_of_statuses_ = place;
-    if (!counts_ || !arguments_.ignores_status(place)) return;
+  void ensure_statuses(std::size_t position, int count) {
+    statuses_position_ = position;
+    if (!counts_ || !arguments_.ignores_status(position)) return;
     if (count > 1) spare_statuses_.resize(static_cast<std::size_t>(count));
-    arguments_.replace(place, count > 1 ? spare_statuses_.data() : &spare_status_);
+    arguments_.replace(position, count > 1 ? spare_statuses_.data() : &spare_status_);
   }
 
   bool takes_one_request() const {
@@ -114,41 +115,41 @@ class CallWatcher {
            role_ == Role::free_request;
   }
 
-  std::size_t place_of_requests() const { return takes_one_request() ? 0 : 1; }
+  std::size_t requests_position() const { return takes_one_request() ? 0 : 1; }
 
   void look_up_requests() {
-    if (arguments_.is_null(place_of_requests())) return;
+    if (arguments_.is_null(requests_position())) return;
     const int count = takes_one_request() ? 1 : arguments_.integer(0);
     bool receives = false;
     for (int index = 0; index < count; ++index) {
-      MPI_Request handle = arguments_.request_at(place_of_requests(), index);
+      MPI_Request handle = arguments_.request_at(requests_position(), index);
       if (arguments_.is_fortran() && handle != MPI_REQUEST_NULL) active_.push_back(index);
-      if (const std::optional<KnownRequest> request = memory_.requests.find(handle)) {
-        listed_.push_back({index, handle, *request});
+      if (const std::optional<KnownRequest> request = state_.requests.find(handle)) {
+        given_requests_.push_back({index, handle, *request});
         waits_for(request->peer);
         receives = receives || request->receives;
       }
     }
     if (!receives) return;
-    if (role_ == Role::wait) keep_statuses(1, 1);
-    if (role_ == Role::test) keep_statuses(2, 1);
-    if (role_ == Role::wait_any) keep_statuses(3, 1);
-    if (role_ == Role::test_any) keep_statuses(4, 1);
-    if (role_ == Role::wait_all) keep_statuses(2, count);
-    if (role_ == Role::test_all) keep_statuses(3, count);
-    if (role_ == Role::wait_some) keep_statuses(4, count);
+    if (role_ == Role::wait) ensure_statuses(1, 1);
+    if (role_ == Role::test) ensure_statuses(2, 1);
+    if (role_ == Role::wait_any) ensure_statuses(3, 1);
+    if (role_ == Role::test_any) ensure_statuses(4, 1);
+    if (role_ == Role::wait_all) ensure_statuses(2, count);
+    if (role_ == Role::test_all) ensure_statuses(3, count);
+    if (role_ == Role::wait_some) ensure_statuses(4, count);
   }
 
   void remember_request() {
     if (role_ == Role::post_matched)
-      return memory_.requests.add(arguments_.request_at(4, 0), {Peer{}, true});
+      return state_.requests.add(arguments_.request_at(4, 0), {Peer{}, true});
     const bool receives = role_ == Role::post_receive || role_ == Role::prepare_receive;
     const bool persistent = role_ == Role::prepare_send || role_ == Role::prepare_receive;
     const bool matters = receives || persistent || (role_ == Role::post_send && names_peers_);
     if (!matters || arguments_.integer(3) == MPI_PROC_NULL) return;
-    memory_.requests.add(arguments_.request_at(6, 0),
-                         {peer(receives ? Direction::from : Direction::to, 3, 4, 5), receives,
-                          persistent, role_ == Role::prepare_send ? block(1, 2) : 0});
+    state_.requests.add(arguments_.request_at(6, 0),
+                        {peer(receives ? Direction::from : Direction::to, 3, 4, 5), receives,
+                         persistent, role_ == Role::prepare_send ? block(1, 2) : 0});
   }
 
   void count_traffic() {
@@ -170,46 +171,49 @@ class CallWatcher {
         return count_status(0);
       case Role::start:
       case Role::start_all:
-        for (const Listed& listed : listed_) {
-          if (!listed.request.receives) count_message(Direction::to, listed.request.bytes);
+        for (const GivenRequest& given : given_requests_) {
+          if (!given.request.receives) count_message(Direction::to, given.request.bytes);
         }
         return;
       default:
         if (role_ >= Role::barrier) return count_collective();
-        if (place_of_statuses_ != 0) count_completed();
+        if (statuses_position_ != 0) count_completed();
     }
   }
 
   void count_completed() {
-    if (role_ == Role::wait_any || role_ == Role::test_any) return count_named(2, 1);
-    if (role_ == Role::wait_some) return count_named(3, arguments_.integer_at(2, 0));
+    if (role_ == Role::wait_any || role_ == Role::test_any) return count_by_indices(2, 1);
+    if (role_ == Role::wait_some) return count_by_indices(3, arguments_.integer_at(2, 0));
     const bool is_test = role_ == Role::test || role_ == Role::test_all;
-    if (is_test && arguments_.integer_at(place_of_statuses_ - 1, 0) == 0) return;
-    for (const Listed& listed : listed_) {
-      if (listed.request.receives) count_status(listed.index);
+    if (is_test && arguments_.integer_at(statuses_position_ - 1, 0) == 0) return;
+    for (const GivenRequest& given : given_requests_) {
+      if (given.request.receives) count_status(given.index);
     }
   }
 
-  // For the calls that give the indices of the requests they completed.
-  void count_named(std::size_t indices, int completed) {
+  // Counts the receives of a call that returns the indices of the requests it completed.
+  void count_by_indices(std::size_t indices, int completed) {
     const int first_index = arguments_.is_fortran() ? fortran_first_index(indices, completed) : 0;
     for (int i = 0; i < completed; ++i) {
       const int index = arguments_.integer_at(indices, i) - first_index;
-      const auto listed = std::partition_point(listed_.begin(), listed_.end(),
-                                               [&](const Listed& it) { return it.index < index; });
-      if (listed != listed_.end() && listed->index == index && listed->request.receives)
+      const auto given =
+          std::partition_point(given_requests_.begin(), given_requests_.end(),
+                               [&](const GivenRequest& it) { return it.index < index; });
+      if (given != given_requests_.end() && given->index == index && given->request.receives)
         count_status(i);
     }
   }
 
-  // It should be 1, but MPICH 4.0's mpi_f08 counts from 0. The first request that the call has
-  // set to null tells which, unless some are persistent: those are never set to null.
+  // Returns the number that Fortran's request indices start from. It should be 1, but MPICH 4.0's
+  // mpi_f08 counts from 0. The first request that the call has set to null shows which it is,
+  // unless some requests are persistent, since those are never set to null.
   int fortran_first_index(std::size_t indices, int completed) const {
-    const auto is_persistent = [](const Listed& listed) { return listed.request.persistent; };
+    const auto is_persistent = [](const GivenRequest& given) { return given.request.persistent; };
     const auto ended = std::find_if(active_.begin(), active_.end(), [&](int index) {
-      return arguments_.request_at(place_of_requests(), index) == MPI_REQUEST_NULL;
+      return arguments_.request_at(requests_position(), index) == MPI_REQUEST_NULL;
     });
-    if (ended == active_.end() || std::any_of(listed_.begin(), listed_.end(), is_persistent))
+    if (ended == active_.end() ||
+        std::any_of(given_requests_.begin(), given_requests_.end(), is_persistent))
       return 1;
     for (int i = 0; i < completed; ++i) {
       if (arguments_.integer_at(indices, i) == *ended) return 0;
@@ -226,12 +230,12 @@ class CallWatcher {
   }
 
   void count_status(int index) {
-    if (const auto bytes = bytes_received(arguments_.status_at(place_of_statuses_, index)))
+    if (const auto bytes = bytes_received(arguments_.status_at(statuses_position_, index)))
       count_message(Direction::from, *bytes);
   }
 
   void count_message(Direction direction, std::int64_t bytes) const {
-    const MpiMetrics& metrics = memory_.metrics;
+    const MpiMetrics& metrics = state_.metrics;
     if (direction == Direction::to)
       return add({metrics.messages_sent.amount(1), metrics.bytes_sent.amount(bytes)});
     add({metrics.messages_received.amount(1), metrics.bytes_received.amount(bytes)});
@@ -239,9 +243,9 @@ class CallWatcher {
 
   void count_collective() {
     const std::optional<std::int64_t> bytes = CollectiveSize{arguments_, role_}.bytes();
-    if (!bytes) ++memory_.unsized_collectives;
-    add({memory_.metrics.collectives.amount(1),
-         memory_.metrics.bytes_collective.amount(bytes.value_or(0))});
+    if (!bytes) ++state_.unsized_collectives;
+    add({state_.metrics.collectives.amount(1),
+         state_.metrics.bytes_collective.amount(bytes.value_or(0))});
   }
 
   static void add(std::initializer_list<MetricAmount> amounts) {
@@ -249,15 +253,15 @@ class CallWatcher {
                  amounts.size());
   }
 
-  CallMemory& memory_;
+  WatcherState& state_;
   CallArguments arguments_;
   const Role role_;
   const bool counts_;
   const bool names_peers_;
   PendingCall pending_{{}, describe_peers};
-  std::vector<Listed> listed_;  // by rising index
-  std::vector<int> active_;     // in Fortran, the indices of the requests that were not null
-  std::size_t place_of_statuses_ = 0;
+  std::vector<GivenRequest> given_requests_;  // They are sorted by index.
+  std::vector<int> active_;  // In Fortran, these are the indices of non-null requests.
+  std::size_t statuses_position_ = 0;
   MPI_Fint spare_error_code_ = MPI_SUCCESS;
   MPI_Status spare_status_{};
   std::vector<MPI_Status> spare_statuses_;

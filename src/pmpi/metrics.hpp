@@ -1,4 +1,4 @@
-// The metrics that the MPI wrappers add to the region of each call.
+// Defines the metrics that the MPI wrappers add to the region of each call.
 #pragma once
 
 #include <ranklap/runtime/client/metric.hpp>

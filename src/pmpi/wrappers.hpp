@@ -1,6 +1,6 @@
 // Defines a wrapper for each row of sources/mpi_calls.hpp, in C and in Fortran. ranklap::pmpi and
-// the preload library each include this in one file. All is weak, so a program may hold it twice,
-// and a wrapper of the program's own wins.
+// the preload library each include this in one file. Every symbol is weak, so a program may hold
+// the wrappers twice, and a wrapper of the program's own takes precedence.
 #pragma once
 
 #include <mpi.h>
@@ -14,8 +14,8 @@
 
 #include "call_forwarding.hpp"
 
-// A preloaded wrapper may meet another MPI, whose handles are wider than this one's. It takes whole
-// words, to pass them on unharmed, and it names no MPI symbol.
+// A preloaded wrapper may run with another MPI, whose handles are wider than this one's. So it
+// takes whole machine words, which it can forward intact, and it refers to no MPI symbol.
 #ifdef RANKLAP_DETAIL_PRELOAD
 #define RANKLAP_DETAIL_C_TYPE(name, place) Word
 #define RANKLAP_DETAIL_LINKED(name) nullptr
@@ -73,7 +73,8 @@
   RANKLAP_DETAIL_WRAPPER(symbol, name, size, RANKLAP_DETAIL_FORTRAN_PARAMETER, nullptr, role, \
                          fortran)
 
-// mpif.h and `use mpi` reach the C wrappers in MPICH, but not in Open MPI; mpi_f08 does in neither.
+// mpif.h and `use mpi` reach the C wrappers in MPICH, but not in Open MPI. mpi_f08 reaches them in
+// neither. Each binding that does not reach them needs wrappers of its own.
 #if defined(RANKLAP_NO_FORTRAN_WRAPPERS)
 #define RANKLAP_DETAIL_FORTRAN_WRAPPERS(name, lower, size, role)
 #elif defined(MPICH_VERSION)
@@ -115,7 +116,7 @@ RANKLAP_DETAIL_MPI_3_CALLS(RANKLAP_DETAIL_CALL, RANKLAP_DETAIL_CALL)
 // Going straight to PMPI would hide the call from a tool that is preloaded.
 [[gnu::weak]] AnyFunction find_next(const char* symbol, AnyFunction linked,
                                     const void* /*caller*/) noexcept {
-  const AnyFunction next = next_in_line(symbol);
+  const AnyFunction next = next_definition(symbol);
   return next != nullptr ? next : linked;
 }
 #endif

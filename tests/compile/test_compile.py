@@ -210,7 +210,7 @@ def test_no_header_includes_a_slow_part_of_the_standard_library():
 
 
 def test_a_loop_after_a_call_of_ranklap_is_still_optimised_for_speed(compile_text, mpi_and_nvtx):
-    """GCC takes all that follows a call of a cold function as cold, and much of the runtime is."""
+    """GCC optimises what follows a call of a cold function for size, so no public call is cold."""
     calls = [
         "ranklap::ChannelManager own",
         'static_cast<void>(given.add("runtime-report"))',

@@ -80,7 +80,7 @@ void kokkosp_deallocate_data(Space space, const char* label, const void* data,
 // Kokkos loads a tool only if the environment names it, and `ranklap run` does so only if asked.
 inline void on_preloaded_demand(const Demand* demand) noexcept {
   guarded([&] {
-    if (!follow_demand(*demand) || tool().attached || !is_first_warning()) return;
+    if (!apply_demand(*demand) || tool().attached || !is_first_warning()) return;
     client::note_problem(problem::kokkos_no_tool,
                          "profile.kokkos must be in the string given to `ranklap run`, since "
                          "Kokkos takes its tool from the environment.");

@@ -46,10 +46,10 @@ inline std::string_view family_of(GetLibraryVersion get_version) {
 }
 
 inline void stand_aside_if_foreign() {
-  if (state.stands_aside) return;
+  if (state.is_disabled) return;
   const std::string_view family = family_of(find_get_version());
   if (family == built_for) return;
-  state.stands_aside = true;
+  state.is_disabled = true;
   set_relaxed(state.wanted, 0U);
   if (!state.chosen) return;  // the program has wrappers of its own
   constexpr std::string_view outcome =
@@ -76,12 +76,12 @@ inline void reveal_mpi_of(const void* caller, const char* symbol) {
 
 // NOLINTNEXTLINE(misc-definitions-in-headers): only preload.cpp includes this
 AnyFunction find_next(const char* symbol, AnyFunction /*linked*/, const void* caller) noexcept {
-  AnyFunction next = next_in_line(symbol);
+  AnyFunction next = next_definition(symbol);
   if (next == nullptr) {
     reveal_mpi_of(caller, symbol);
-    next = next_in_line(symbol);
+    next = next_definition(symbol);
   }
-  if (next == nullptr) next = next_in_line(concat({"P", symbol}).c_str());
+  if (next == nullptr) next = next_definition(concat({"P", symbol}).c_str());
   [[maybe_unused]] static const bool checked = guarded(stand_aside_if_foreign);
   return next;
 }

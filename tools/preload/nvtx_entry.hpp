@@ -81,7 +81,7 @@ inline void end_in(Domain /*domain*/, std::uint64_t id) { end(id); }
 
 template <class Character>
 Registered register_string(Domain /*domain*/, const Character* text) {
-  return result_of(Registered{}, [&] { return kept(utf8_of(text), most_names()); });
+  return result_of(Registered{}, [&] { return intern(utf8_of(text), max_names()); });
 }
 
 // A null handle tells ranklap's own nvtx channel that no tool listens, so that regions do not come
@@ -89,7 +89,7 @@ Registered register_string(Domain /*domain*/, const Character* text) {
 template <class Character>
 Domain create_domain(const Character* text) {
   return result_of(Domain{}, [&] {
-    return utf8_of(text) == "ranklap" ? nullptr : kept(utf8_of(text), SIZE_MAX);
+    return utf8_of(text) == "ranklap" ? nullptr : intern(utf8_of(text), SIZE_MAX);
   });
 }
 

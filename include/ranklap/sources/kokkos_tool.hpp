@@ -1,4 +1,4 @@
-// What ranklap does on each of Kokkos's tool callbacks. It includes no Kokkos header, so that
+// These are ranklap's Kokkos tool callbacks. The file includes no Kokkos header, so that
 // <ranklap/kokkos.hpp> and the preload library can share it.
 #pragma once
 
@@ -18,7 +18,7 @@
 
 namespace ranklap::detail::kokkos {
 
-// The bytes in one of Kokkos's memory spaces. An unused entry has an empty name.
+// This counts the bytes in one of Kokkos's memory spaces. An unused entry has an empty name.
 struct SpaceUse {
   char name[65];
   std::uint64_t now;
@@ -31,7 +31,7 @@ struct SpaceUse {
 struct ToolState {
   std::atomic<bool> wanted;
   std::atomic<bool> fence_wanted;
-  std::atomic<bool> fences_declined;  // Kokkos has heard that ranklap needs no fences from it.
+  std::atomic<bool> fences_declined;  // Kokkos has been told not to fence for ranklap.
   std::atomic<bool> attached;
   std::atomic<bool> attached_late;
   std::atomic<bool> finalized;
@@ -64,7 +64,7 @@ Label label_for(const Text& name) {
   return label;
 }
 
-// Kokkos hands `id` back at the end.
+// Opens a region and stores its node in `id`, which Kokkos passes back when the event ends.
 inline void begin_event(const char* name, std::uint64_t* id) {
   const Label label = label_for(name);
   *id = tool().wanted ? reinterpret_cast<std::uintptr_t>(enter(label)) : 0;
@@ -84,7 +84,7 @@ inline void end_kernel(std::uint64_t id) {
   end_event(id);
 }
 
-// Fences made for the tool's sake are not the program's.
+// Fences that are made only for the tool are not recorded, since they are not the program's.
 inline void begin_fence(const char* name, std::uint32_t /*device*/, std::uint64_t* id) {
   *id = 0;
   if (!in_own_fence &&
@@ -126,7 +126,7 @@ void begin_deep_copy(Space to, const char* to_label, const void* /*to_data*/, Sp
 }
 
 template <class Change>
-void change_use(std::string_view space, const Change& change) {
+void update_space_use(std::string_view space, const Change& change) {
   pthread_mutex_lock(&tool().spaces_mutex);
   for (SpaceUse& use : tool().spaces) {
     if (use.name[0] == '\0') space.copy(use.name, sizeof use.name - 1);
@@ -140,15 +140,16 @@ void change_use(std::string_view space, const Change& change) {
 
 template <class Space>
 void allocate(Space space, const char* /*label*/, const void* /*data*/, std::uint64_t bytes) {
-  change_use(name_of_space(space), [&](std::uint64_t now) { return now + bytes; });
+  update_space_use(name_of_space(space), [&](std::uint64_t now) { return now + bytes; });
 }
 
 template <class Space>
 void deallocate(Space space, const char* /*label*/, const void* /*data*/, std::uint64_t bytes) {
-  change_use(name_of_space(space), [&](std::uint64_t now) { return now - std::min(now, bytes); });
+  update_space_use(name_of_space(space),
+                   [&](std::uint64_t now) { return now - std::min(now, bytes); });
 }
 
-// ranklap fences by itself, which lets a manager that starts later choose.
+// Tells Kokkos not to fence. ranklap makes its own fences, so a later manager can still choose.
 template <class Settings>
 void request_settings(std::uint32_t /*count*/, Settings* settings) {
   settings->requires_global_fencing = false;
@@ -157,8 +158,8 @@ void request_settings(std::uint32_t /*count*/, Settings* settings) {
 
 inline void finalize() { tool().finalized = true; }
 
-// The library that the environment tells Kokkos to load; empty if none.
-inline std::string_view named_tool() {
+// Returns the tool library that the environment tells Kokkos to load, or an empty text.
+inline std::string_view tool_in_environment() {
   return first_env_variable({"KOKKOS_TOOLS_LIBS", "KOKKOS_PROFILE_LIBRARY"});
 }
 
@@ -166,7 +167,7 @@ inline bool is_own_library(std::string_view path) {
   return path.find("ranklap-preload") != std::string_view::npos;
 }
 
-inline std::string giving_way_message(std::string_view other) {
+inline std::string other_tool_message(std::string_view other) {
   return concat({"Kokkos takes one tool at a time, and it has another (", other,
                  "); left that in place, so profile.kokkos misses Kokkos's events. Run without "
                  "the other tool to see them."});
@@ -174,18 +175,19 @@ inline std::string giving_way_message(std::string_view other) {
 
 inline bool is_first_warning() { return !tool().has_warned.exchange(true); }
 
-inline void give_way(std::string_view other) {
+inline void warn_of_other_tool(std::string_view other) {
   if (is_first_warning())
-    client::announce_problem(problem::kokkos_other_tool, giving_way_message(other));
+    client::announce_problem(problem::kokkos_other_tool, other_tool_message(other));
 }
 
-// Returns whether the tool is wanted, and the environment names none for Kokkos to load.
-inline bool follow_demand(const Demand& demand) {
+// Stores what the channels ask for. Returns true if ranklap should set the callbacks, which is when
+// profile.kokkos is on and the environment names no tool for Kokkos to load.
+inline bool apply_demand(const Demand& demand) {
   tool().wanted = demand.kokkos;
   tool().fence_wanted = demand.kokkos_fence;
-  if (demand.kokkos && !named_tool().empty() && !is_own_library(named_tool()))
-    give_way(named_tool());
-  return demand.kokkos && named_tool().empty();
+  if (demand.kokkos && !tool_in_environment().empty() && !is_own_library(tool_in_environment()))
+    warn_of_other_tool(tool_in_environment());
+  return demand.kokkos && tool_in_environment().empty();
 }
 
 inline std::string_view fence_text(bool asked) {

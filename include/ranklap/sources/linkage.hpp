@@ -8,7 +8,7 @@
 #define RANKLAP_DETAIL_LINK_ANCHOR(symbol) \
   extern "C" [[gnu::weak, gnu::visibility("hidden"), gnu::used]] void* const symbol[3] = {};
 
-// Defines the Source of that name, from its three functions. Any number of files may.
+// Defines the Source of that name from its three functions. It is weak, so many files may do this.
 #define RANKLAP_DETAIL_SOURCE(symbol, ...)                                                     \
   extern "C" [[gnu::weak, gnu::visibility("default")]] const ::ranklap::detail::Source symbol{ \
       ::ranklap::detail::table_version, __VA_ARGS__};

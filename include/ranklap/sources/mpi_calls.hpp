@@ -1,8 +1,8 @@
-// Every MPI call that ranklap wraps, once. Types come from <mpi.h>, so a row gives only the name in
-// C and in Fortran, the number of arguments in each, and the Role that says what they mean.
-// COUNTED marks a call that MPI 4 also offers with large counts, as NAME_c.
-// Queries that never wait, such as MPI_Comm_rank and MPI_Wtime, are left out: timing them would
-// cost more than they do.
+// This is the list of the MPI calls that ranklap wraps. Types come from <mpi.h>, so a row gives
+// only the name in C and in Fortran, the number of arguments in each, and the Role that says what
+// they mean. COUNTED marks a call that MPI 4 also offers with large counts, as NAME_c. Queries that
+// never wait, such as MPI_Comm_rank and MPI_Wtime, are left out, since timing them would cost more
+// than they do.
 #pragma once
 
 // clang-format off

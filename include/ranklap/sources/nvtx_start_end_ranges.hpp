@@ -1,6 +1,6 @@
-// NVTX's start/end ranges. They may overlap, and end on another thread than they began on, so they
-// fit no thread's call tree. Each name becomes a root of the profile, and its time is that during
-// which any range of the name was open.
+// Records NVTX's start/end ranges. They may overlap, and may end on another thread, so they fit no
+// thread's call tree. Each name becomes a root of the profile, whose time is the time during which
+// any range of that name was open.
 #pragma once
 
 #include <algorithm>
@@ -23,13 +23,13 @@ class StartEndRanges {
   // Returns the range's id, which is never 0. `limit` bounds the names and the open ranges.
   std::uint64_t start(std::string_view name, std::size_t limit) {
     const std::lock_guard<std::mutex> lock{mutex_};
-    auto place = names_.find(name);
-    if (open_.size() >= limit || (place == names_.end() && names_.size() >= limit)) {
+    auto found = names_.find(name);
+    if (open_.size() >= limit || (found == names_.end() && names_.size() >= limit)) {
       ++dropped_;
       return ++last_id_;
     }
-    if (place == names_.end()) place = names_.emplace(name, Totals{}).first;
-    Totals& totals = place->second;
+    if (found == names_.end()) found = names_.emplace(name, Totals{}).first;
+    Totals& totals = found->second;
     const Nanoseconds now = steady_ns();
     ++totals.calls;
     if (totals.open++ == 0) totals.busy_since = now;
@@ -39,10 +39,10 @@ class StartEndRanges {
 
   void end(std::uint64_t id) {
     const std::lock_guard<std::mutex> lock{mutex_};
-    const auto place = open_.find(id);
-    if (place == open_.end()) return;
-    place->second.totals->close(place->second.since, steady_ns());
-    open_.erase(place);
+    const auto found = open_.find(id);
+    if (found == open_.end()) return;
+    found->second.totals->close(found->second.since, steady_ns());
+    open_.erase(found);
   }
 
   void add_to(Report* report) {

@@ -1,5 +1,5 @@
-// profile.nvtx: what ranklap does with the program's own NVTX calls. A range in a domain is named
-// "domain:name", as Nsight Systems names it.
+// Implements profile.nvtx, which records the program's own NVTX ranges as regions. A range in a
+// domain is named "domain:name", as Nsight Systems names it.
 #pragma once
 
 #include <atomic>
@@ -16,7 +16,7 @@
 
 namespace ranklap::detail::nvtx_tool {
 
-// What NVTX's handles point to. The default domain is null.
+// NVTX's handles are pointers to interned strings. The default domain is null.
 using Domain = const std::string*;
 using Registered = const std::string*;
 
@@ -27,13 +27,13 @@ inline StartEndRanges& start_end_ranges() {
   return ranges;
 }
 
-inline std::size_t most_names() {
+inline std::size_t max_names() {
   const std::optional<ProcessInfo> process = wanted ? client::process_info() : std::nullopt;
   return process ? process->max_paths : SIZE_MAX;
 }
 
-// The one copy of `text`, which stays for good.
-inline const std::string* kept(std::string_view text, std::size_t limit) {
+// Returns the one copy of `text`, which is never freed. Past `limit`, new texts share one marker.
+inline const std::string* intern(std::string_view text, std::size_t limit) {
   static std::mutex mutex;
   static auto& texts = *new std::set<std::string, std::less<>>;
   const std::lock_guard<std::mutex> lock{mutex};
@@ -41,8 +41,8 @@ inline const std::string* kept(std::string_view text, std::size_t limit) {
   return &*texts.emplace(texts.size() < limit ? text : "(past max_paths)").first;
 }
 
-// A wchar_t holds one code point. One that is no character comes out as invalid UTF-8, and so as
-// escaped text.
+// Converts a wide string, which has one code point in each wchar_t. A value that is not a character
+// comes out as invalid UTF-8, which reports show escaped.
 inline std::string utf8_of(const wchar_t* wide) {
   if (wide == nullptr) return "(null)";
   std::string text;
@@ -85,7 +85,7 @@ inline int pop(Domain domain) {
       client::note_problem(problem::mismatched_end, "an NVTX pop with no range open; ignored it.");
     return -1;
   }
-  if (popped == Pushed::Popped::around_others && wanted) {
+  if (popped == Pushed::Popped::closed_others && wanted) {
     client::note_problem(problem::nvtx_overlap,
                          "a range was popped while a later one of another domain was open; ended "
                          "that one too, so its time is short. The counts are right.");

@@ -1,5 +1,5 @@
-// For interfaces whose "pop" names no region, as Kokkos's and NVTX's: remembers what each thread
-// has pushed. Every key, such as an NVTX domain, has its own order of pushes and pops.
+// Remembers the regions that each thread has pushed, for interfaces such as Kokkos and NVTX whose
+// "pop" names no region. Pushes and pops are matched separately for each key, such as a domain.
 #pragma once
 
 #include <algorithm>
@@ -15,25 +15,25 @@ namespace ranklap::detail {
 template <class Owner>
 class PushedRegions {
  public:
-  enum class Popped { in_turn, around_others, nothing };
+  enum class Popped { in_order, closed_others, nothing };
 
-  // The calling thread's. Destructors may still push after the thread's own has gone, and then
-  // get a new one.
+  // Returns the calling thread's stack. A destructor that pushes after the stack has been deleted
+  // at thread exit gets a new one.
   static PushedRegions& of_this_thread() {
     static thread_local PushedRegions* own = nullptr;
-    struct Keeper {
-      ~Keeper() { delete std::exchange(own, nullptr); }
+    struct Deleter {
+      ~Deleter() { delete std::exchange(own, nullptr); }
     };
     if (own == nullptr) {
-      static thread_local const Keeper keeper;
+      static thread_local const Deleter deleter;
       own = new PushedRegions;
     }
     return *own;
   }
 
-  // With no label it only keeps the place, so that switching on inside it stays balanced.
+  // A null label pushes an unrecorded entry, so that pops still match if recording starts later.
   void push(const Label* label, const void* key = nullptr) {
-    if (entries_.size() == deepest) {
+    if (entries_.size() == max_entries) {
       ++too_deep_;
       return;
     }
@@ -41,11 +41,11 @@ class PushedRegions {
     if (label != nullptr) entries_.back().node = enter(*label);
   }
 
-  // Regions must nest, so those of other keys that were pushed later end here too.
+  // Ends the key's innermost region. Regions must nest, so later ones of other keys end here too.
   Popped pop(const void* key = nullptr) {
     if (too_deep_ > 0) {
       --too_deep_;
-      return Popped::in_turn;
+      return Popped::in_order;
     }
     const auto last = std::find_if(entries_.rbegin(), entries_.rend(),
                                    [&](const Entry& entry) { return entry.key == key; });
@@ -54,7 +54,7 @@ class PushedRegions {
     for (auto inner = entries_.rbegin(); inner != last; ++inner) cut_short |= close(*inner);
     close(*last);
     entries_.erase(std::next(last).base());
-    return cut_short ? Popped::around_others : Popped::in_turn;
+    return cut_short ? Popped::closed_others : Popped::in_order;
   }
 
   int depth(const void* key) const {
@@ -63,11 +63,11 @@ class PushedRegions {
   }
 
  private:
-  // Far past max_depth, which the report names already.
-  static constexpr std::size_t deepest = 16384;
+  // This is far past max_depth, so the report has named the problem already.
+  static constexpr std::size_t max_entries = 16384;
 
   struct Entry {
-    Node* node;  // null if it is not being recorded
+    Node* node;  // It is null if the region is not being recorded.
     const void* key;
   };
 

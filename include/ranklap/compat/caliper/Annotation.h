@@ -1,4 +1,4 @@
-// Caliper's annotation classes, recorded by ranklap.
+// These are Caliper's annotation classes, recorded by ranklap.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +13,7 @@
 #pragma GCC visibility push(default)
 namespace cali {
 
-// A region that lasts as long as the object.
+// This is a region that lasts as long as the object.
 class ScopeAnnotation {
  public:
   explicit ScopeAnnotation(const char* name) noexcept;
@@ -30,8 +30,8 @@ class Function : private ScopeAnnotation {
   Function(const char* name) noexcept : ScopeAnnotation(name) {}
 };
 
-// A region that lasts until end(), or until its last copy goes. Reports show it once; loop-report
-// and the timelines show its iterations too.
+// A loop is a region that lasts until end(), or until its last copy is destroyed. Reports show it
+// once. loop-report and the timelines show its iterations too.
 class Loop {
  public:
   class Iteration {
@@ -56,8 +56,8 @@ class Loop {
   std::shared_ptr<State> state_;
 };
 
-// An attribute, as cali_begin_*, cali_set_* and cali_end treat it. Objects of one name are the same
-// attribute, so one may end what another began.
+// An annotation is an attribute, and behaves as cali_begin_*, cali_set_* and cali_end do. Objects
+// with the same name are the same attribute, so one may end what another began.
 class Annotation {
   template <class T>
   using IfInteger = typename std::enable_if<std::is_integral<T>::value || std::is_enum<T>::value,
@@ -93,7 +93,7 @@ class Annotation {
   cali_id_t attribute_;
 };
 
-// Ends the annotation when it goes.
+// A guard ends the annotation when it is destroyed.
 class Annotation::Guard {
  public:
   Guard(Annotation& annotation) noexcept : annotation_(annotation) {}

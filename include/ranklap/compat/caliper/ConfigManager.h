@@ -1,4 +1,4 @@
-// Caliper's ConfigManager: ranklap's channels, chosen by the program.
+// Caliper's ConfigManager runs the ranklap channels that the program chooses.
 #pragma once
 
 #include <map>
@@ -25,18 +25,19 @@ class ConfigManager {
   ConfigManager() noexcept;
   explicit ConfigManager(const char* config) noexcept;
 
-  // Returns !error(). The valid part of a string runs whatever else it holds. What Caliper has and
-  // ranklap lacks is named on stderr, and is no error.
+  // Adds channels and returns !error(). The valid part of a string runs even if the rest is wrong.
+  // A Caliper feature that ranklap lacks is named on stderr, and is not an error.
   bool add(const char* config) noexcept;
 
-  // The same, but unknown keys outside parentheses are the program's own, and go to `extra`.
+  // This overload takes unknown keys outside parentheses as the program's, and puts them in
+  // `extra`.
   bool add(const char* config, argmap_t& extra) noexcept;
 
-  // Whether any string so far had a mistake. Those that error_msg() was not asked for are printed.
+  // Returns whether any string had a mistake. Mistakes that error_msg() never returns are printed.
   bool error() const noexcept;
   std::string error_msg() const noexcept;
 
-  // For channels added later, where their string does not set the option.
+  // These set an option for channels that are added later, unless their string sets it.
   void set_default_parameter(const char* key, const char* value) noexcept;
   void set_default_parameter_for_config(const char* channel, const char* key,
                                         const char* value) noexcept;
@@ -49,13 +50,13 @@ class ConfigManager {
   // within flush.timeout are named as missing. comm= in the environment narrows it to those ranks.
   void flush() noexcept;
 
-  // The mistakes in a string, which is not added; empty if it has none.
+  // Returns the mistakes in a string without adding it, or an empty string if it has none.
   std::string check(const char* config, bool allow_extra = false) const noexcept {
     return check_config_string(config, allow_extra);
   }
   static std::string check_config_string(const char* config, bool allow_extra = false) noexcept;
 
-  // Help: the channels' names, and for one of them a line, or that and its options.
+  // These give help: the channels' names, a channel's summary, or its summary and options.
   std::vector<std::string> available_config_specs() const noexcept { return available_configs(); }
   std::string get_description_for_spec(const char* channel) const noexcept;
   std::string get_documentation_for_spec(const char* channel) const noexcept;

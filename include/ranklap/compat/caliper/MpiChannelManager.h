@@ -1,4 +1,4 @@
-// Caliper's MpiChannelManager: a ConfigManager's channels, reported for one communicator.
+// Caliper's MpiChannelManager reports a ConfigManager's channels for one communicator.
 #pragma once
 
 #include <mpi.h>
@@ -13,7 +13,7 @@ namespace cali {
 // Copies share their channels. It communicates only on a private copy of its communicator.
 class MpiChannelManager {
  public:
-  // Collective on `comm`, unless that is MPI_COMM_NULL, which gives a manager that does nothing.
+  // This is collective on `comm`. MPI_COMM_NULL gives a manager that does nothing.
   explicit MpiChannelManager(MPI_Comm comm) noexcept;
 
   // Takes over the channels, with whatever they have recorded. If another MpiChannelManager has

@@ -1,4 +1,4 @@
-// Caliper's ConfigManager for C and C++. ConfigManager.h says what each function does.
+// This is Caliper's ConfigManager for C and C++. ConfigManager.h says what each function does.
 #pragma once
 
 #include <stdbool.h>
@@ -15,7 +15,7 @@ extern "C" {
 
 typedef struct {
   void* addr;
-  int idtor;  // unused, but programs initialise it
+  int idtor;  // It is unused, but programs initialise it.
 } cali_ConfigManager;
 
 typedef struct {
@@ -23,14 +23,14 @@ typedef struct {
   int idtor;
 } cali_SHROUD_capsule_data;
 
-// A text, at addr.ccharp. Release it with cali_SHROUD_memory_destructor(&text.cxx).
+// This holds a string at addr.ccharp. Release it with cali_SHROUD_memory_destructor(&text.cxx).
 typedef struct {
   cali_SHROUD_capsule_data cxx;
   union {
     const void* base;
     const char* ccharp;
   } addr;
-  size_t elem_len;  // its length
+  size_t elem_len;  // This is the length of the string.
 } cali_SHROUD_array;
 
 // Returns `manager`.

@@ -1,4 +1,4 @@
-// What Caliper's MPI programs call first.
+// Declares cali_mpi_init, which MPI programs that use Caliper call first.
 #pragma once
 
 #include <mpi.h>
@@ -7,7 +7,7 @@
 extern "C" {
 #endif
 
-// The same as cali_init: linking has put the MPI wrappers in place. It never communicates.
+// This only calls cali_init, since the MPI wrappers are linked in. It never communicates.
 __attribute__((visibility("default"))) void cali_mpi_init(void);
 
 #ifdef __cplusplus

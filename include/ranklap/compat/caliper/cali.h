@@ -1,5 +1,5 @@
-// Caliper's annotation interface, recorded by ranklap. For C99, and C++11 or later.
-// docs/caliper.md says what is the same, different and absent.
+// This is Caliper's annotation interface, recorded by ranklap. It needs C99, or C++11 or later.
+// docs/caliper.md says what is the same, what is different and what is absent.
 #pragma once
 
 #include <stddef.h>
@@ -10,7 +10,7 @@
 #include "unsupported.h"
 
 #ifdef __cplusplus
-#include <iostream>  // Caliper's brings it, and programs have come to rely on that
+#include <iostream>  // Caliper's cali.h includes it, and programs rely on that.
 
 extern "C" {
 #endif
@@ -23,15 +23,15 @@ int cali_is_initialized(void);
 void cali_begin_region(const char* name);
 void cali_end_region(const char* name);
 
-// Regions that level=phase selects.
+// Phases are the regions that level=phase selects.
 void cali_begin_phase(const char* name);
 void cali_end_phase(const char* name);
 
-// Ordinary regions.
+// Communication regions are recorded as ordinary regions.
 void cali_begin_comm_region(const char* name);
 void cali_end_comm_region(const char* name);
 
-// Metadata of every later report.
+// These add to the metadata of every later report.
 void cali_set_global_double_byname(const char* attr_name, double val);
 void cali_set_global_int_byname(const char* attr_name, int val);
 void cali_set_global_string_byname(const char* attr_name, const char* val);

@@ -1,4 +1,5 @@
-// Caliper's annotation macros. Every name may be made at run time, and need not outlive the call.
+// These are Caliper's annotation macros. A name may be made at run time and need not outlive the
+// call.
 #pragma once
 
 #include "cali.h"

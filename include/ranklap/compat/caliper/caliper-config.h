@@ -1,5 +1,5 @@
-// What programs test before they use a part of Caliper. The version is that of the interface which
-// these headers follow.
+// Programs test these macros before they use a part of Caliper. The version is that of the Caliper
+// interface which these headers follow.
 #pragma once
 
 #define RANKLAP_CALIPER 1

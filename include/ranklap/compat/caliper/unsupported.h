@@ -1,5 +1,5 @@
-// Caliper's C functions that ranklap lacks. A C compiler may only warn of an undeclared function,
-// so each is declared as something that cannot be called, with the reason where it can be shown.
+// Lists the C functions of Caliper that ranklap lacks. A C compiler may only warn of an undeclared
+// function, so each is declared as a variable, with advice if the compiler can show it.
 #pragma once
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `name` is being declared

@@ -1,4 +1,4 @@
-// Caliper's attribute types and properties, with Caliper's values, since programs combine them.
+// These attribute types and properties have Caliper's values, since programs combine them.
 #pragma once
 
 #include <stdint.h>
@@ -19,12 +19,12 @@ typedef enum {
   CALI_ATTR_DEFAULT = 0,
   CALI_ATTR_NESTED = 0x100,
 
-  // The value is metadata, and never a region.
+  // With any of these three, a value is metadata and never a region.
   CALI_ATTR_SKIP_EVENTS = 0x40,
   CALI_ATTR_HIDDEN = 0x80,
   CALI_ATTR_GLOBAL = 0x200,
 
-  // From level 4 on, its regions are phases.
+  // The regions of an attribute of level 4 or higher are phases.
   CALI_ATTR_LEVEL_0 = 0,
   CALI_ATTR_LEVEL_1 = 0x10000,
   CALI_ATTR_LEVEL_2 = 0x20000,
@@ -34,7 +34,7 @@ typedef enum {
   CALI_ATTR_LEVEL_6 = 0x60000,
   CALI_ATTR_LEVEL_7 = 0x70000,
 
-  // These tell Caliper how to store a value. ranklap has one way, and it is per thread.
+  // These tell Caliper how to store a value. ranklap ignores them, and stores values per thread.
   CALI_ATTR_ASVALUE = 1,
   CALI_ATTR_NOMERGE = 2,
   CALI_ATTR_SCOPE_THREAD = 20,

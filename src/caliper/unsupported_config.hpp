@@ -1,5 +1,5 @@
-// What Caliper's configuration may hold and ranklap lacks. Knowing the words of its strings tells
-// them apart from typing mistakes.
+// Lists the channels, options and variables that Caliper has and ranklap lacks. The list lets a
+// message tell them apart from typing mistakes.
 #pragma once
 
 #include <unistd.h>
@@ -12,13 +12,13 @@
 
 namespace ranklap::detail {
 
-struct ForeignWords {
-  std::string_view words;  // separated by |
+struct UnsupportedWords {
+  std::string_view words;  // They are separated by |.
   std::string_view advice;
 };
 
-inline constexpr ForeignWords foreign_words[] = {
-    // NOLINT(modernize-avoid-c-arrays): counts rows
+// NOLINTNEXTLINE(modernize-avoid-c-arrays): the compiler counts the rows
+inline constexpr UnsupportedWords unsupported_words[] = {
     {"spot|output.format=cali|output.format=cali-json",
      " runtime-profile writes JSON, and hatchet-region-profile writes Hatchet's format."},
     {"nvprof", " Its new name is nvtx."},
@@ -48,7 +48,8 @@ inline constexpr ForeignWords foreign_words[] = {
      ""},
 };
 
-// Caliper lets a profile choose its measures with these, which in ranklap only shape a table.
+// Returns whether `what`, of the form channel(option), chooses the measures of a profile. Caliper
+// allows that, but in ranklap those options only choose the columns and order of a table.
 inline bool chooses_profile_measure(std::string_view what) {
   const std::size_t open = what.find('(');
   return open != std::string_view::npos && what.back() == ')' &&
@@ -63,13 +64,14 @@ inline std::string explain_caliper_word(std::string_view what) {
   const auto reason = [&](std::string_view advice) {
     return concat({"Caliper's ", what, " is unsupported; left it out.", advice});
   };
-  for (const ForeignWords& row : foreign_words) {
+  for (const UnsupportedWords& row : unsupported_words) {
     if (is_one_of(what, row.words)) return reason(row.advice);
   }
   return chooses_profile_measure(what) ? reason(" That channel's measures are fixed.") : "";
 }
 
-// One line on what Caliper would have read besides CALI_CONFIG, or empty if there is nothing.
+// Returns a warning about the settings that Caliper would have read besides CALI_CONFIG, or an
+// empty text if there are none.
 inline std::string explain_unread_settings(std::string_view start_folder) {
   std::string names;
   const auto add = [&](std::string_view name) {
