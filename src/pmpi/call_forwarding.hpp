@@ -41,7 +41,7 @@ struct State {
   // It is read with relaxed order, since a thread that sees a change late only applies it late.
   unsigned wanted = 0;
   std::atomic<bool> chosen{false};       // The runtime has activated this copy.
-  std::atomic<bool> is_disabled{false};  // The program's MPI is not the one that it was built for.
+  std::atomic<bool> is_disabled{false};  // This copy was built for another MPI.
   std::atomic<bool> saw_init{false};
   std::atomic<bool> watched{false};  // Calls are being counted, or their peers noted.
   std::atomic<bool> needed{false};   // Some running channel needs the wrappers.

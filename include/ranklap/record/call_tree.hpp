@@ -76,7 +76,7 @@ struct Node {
   Ticks longest;
   std::uint64_t calls;
   std::uint32_t slow_exit;      // It is 0 if closing the open call only needs to stop the timer.
-  std::uint32_t calls_to_skip;  // Under overhead=, so many of the next calls are not timed.
+  std::uint32_t calls_to_skip;  // It counts the calls that overhead= will leave untimed.
   std::uint64_t untimed_calls;
 };
 

@@ -161,7 +161,7 @@ class ThreadLane : public Lane {
   ThreadLane* next_free = nullptr;
   long os_thread = 0;  // It changes when a new thread reuses the lane.
   bool exiting = false;
-  std::uint64_t overflow_depth = 0;  // So many regions are open inside an overflow node.
+  std::uint64_t overflow_depth = 0;  // It counts the regions open inside an overflow node.
 
  private:
   StoredName nameless_{};

@@ -312,7 +312,7 @@ class Runtime {
   std::atomic<bool> warned_of_older_runtime_{false};
   bool starting_ = false;
   bool folder_is_old_ = false;
-  std::size_t own_channel_count_ = 0;  // So many channels came from this rank's own variable.
+  std::size_t own_channel_count_ = 0;  // It counts the channels from this rank's own variable.
   std::vector<std::string> pending_warnings_;
   std::vector<std::shared_ptr<Reporter>> managers_;
   Settings automatic_settings_;

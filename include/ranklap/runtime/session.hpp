@@ -240,7 +240,7 @@ class Session {
   bool running_ = false;
   bool timing_ = false;
   Ticks began_ = 0;
-  Snapshot base_;   // While timing, this is the snapshot from when any session last began or ended.
+  Snapshot base_;  // While timing, this is the snapshot from the last start or stop of any session.
   Snapshot total_;  // This is what the session had recorded by then.
 };
 
