@@ -138,9 +138,8 @@ class CollectiveFlush final : public Payload {
   void report(std::int64_t flush, bool provisional) override {
     std::string last_warning;
     for (Part& part : parts_) {
-      Profile copy =
-          // After a provisional report the merge goes on, so that report is made from a copy.
-          provisional ? part.profile : Profile{};
+      // After a provisional report the merge goes on, so that report is made from a copy.
+      Profile copy = provisional ? part.profile : Profile{};
       Profile& profile = provisional ? copy : part.profile;
       profile.flush = flush;
       const Spread& calls = profile.measures[calls_measure].value;
