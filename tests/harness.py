@@ -72,10 +72,10 @@ class Build:
     def program(self, name):
         """A built program or shared library. The second MPI borrows the rest from build/main."""
         folders = [self.folder] + ([self.main_folder] if self.variant == "mpi" else [])
-        for folder in folders:
-            for path in (folder / "bin" / name, folder / "lib" / f"lib{name}.so"):
-                if path.exists():
-                    return path
+        for file in (f"bin/{name}", f"lib/lib{name}.so"):  # "ranklap" means the command
+            for folder in folders:
+                if (folder / file).exists():
+                    return folder / file
         pytest.fail(f"{name} is not built in {self.folder}")
 
 

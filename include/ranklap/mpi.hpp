@@ -7,10 +7,12 @@
 #include <ranklap/mpi/transport.hpp>
 #include <ranklap/ranklap.hpp>
 
-// Programs written for ranklap 0.1 may count on getting these.
+// Programs written for ranklap 0.1, which had no prebuilt library, may count on getting these.
+#ifndef RANKLAP_PREBUILT
 #include <deque>
 #include <list>
 #include <set>
+#endif
 
 namespace ranklap {
 

@@ -14,7 +14,9 @@
 #include <ranklap/runtime/entry.hpp>
 #endif
 
-// Programs written for ranklap 0.1 may count on getting these.
+// Programs written for ranklap 0.1, which had no prebuilt library, may count on getting these.
+#ifndef RANKLAP_PREBUILT
 #include <chrono>
 #include <memory>
 #include <mutex>
+#endif

@@ -1,1 +1,1 @@
-ranklap_add_doctest(reduction_test SOURCES reduction_test.cpp parts_test.cpp NO_TSAN)
+ranklap_add_doctest(reduction_test SOURCES reduction_test.cpp channel_profiles_test.cpp NO_TSAN)

@@ -132,7 +132,11 @@ def test_a_disabled_file_evaluates_nothing_and_mixes_with_enabled_ones(
           ranklap::end_region("also on");
           return count;
         }"""
-    runtime = ["-Wl,--no-as-needed", build.folder / "lib/libranklap.so", f"-Wl,-rpath,{build.folder}/lib"]
+    runtime = [
+        "-Wl,--no-as-needed",
+        build.folder / "lib/libranklap.so",
+        f"-Wl,-rpath,{build.folder}/lib",
+    ]
     # Unoptimised and in both orders: the linker keeps the first copy of an inline function.
     for files in ("disabled.cpp", "main.cpp"), ("main.cpp", "disabled.cpp"):
         (tmp_path / "main.cpp").write_text(enabled)

@@ -2,7 +2,7 @@
 #include <cstdlib>
 
 #include <ranklap/collective/messages.hpp>
-#include <ranklap/runtime/report_parts.hpp>
+#include <ranklap/runtime/channel_profiles.hpp>
 
 #include "../profile/random_profile.hpp"
 
@@ -10,22 +10,23 @@ using namespace ranklap::detail;
 
 namespace {
 
-std::vector<Part> parts_of(int rank) {
+std::vector<ChannelProfile> profiles_of(int rank) {
   std::mt19937 random{static_cast<unsigned>(rank)};
-  std::vector<Part> parts;
+  std::vector<ChannelProfile> profiles;
   for (const char* channel : {"runtime-report", "runtime-profile"}) {
-    parts.push_back({channel, channel, {}, {}, random_profile(rank, random)});
+    profiles.push_back({channel, channel, {}, {}, random_profile(rank, random)});
   }
-  return parts;
+  return profiles;
 }
 
 void receive(std::string_view payload) {
-  static const std::vector<Part> own = parts_of(1);
-  std::vector<Part> parts = own;
-  if (!merge_packed(parts, split_version(payload))) return;
-  for (Part& part : parts) {
-    finish_merge(part.profile);
-    if (find_channel_type(part.channel)->render(part.profile, part.settings).empty()) std::abort();
+  static const std::vector<ChannelProfile> own = profiles_of(1);
+  std::vector<ChannelProfile> profiles = own;
+  if (!merge_packed(profiles, split_version(payload))) return;
+  for (ChannelProfile& entry : profiles) {
+    finish_merge(entry.profile);
+    if (find_channel_type(entry.channel)->render(entry.profile, entry.settings).empty())
+      std::abort();
   }
 }
 
@@ -49,7 +50,7 @@ extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, st
 extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t size,
                                                std::size_t most, unsigned seed) {
   if (seed % 64 != 0) return LLVMFuzzerMutate(data, size, most);
-  std::string real = version_prefix() + encode(parts_of(static_cast<int>(seed / 64 % 50)));
+  std::string real = version_prefix() + encode(profiles_of(static_cast<int>(seed / 64 % 50)));
   if (seed % 128 == 0)
     real = encode(FlushMessage{FlushMessage::Kind::data, 1, RankSet{3}, false, false, real});
   return real.copy(reinterpret_cast<char*>(data), most);

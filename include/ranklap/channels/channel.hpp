@@ -39,7 +39,8 @@ class Channel {
   Channel& operator=(const Channel&) = delete;
   virtual ~Channel() = default;
 
-  // Calls of start() and stop() alternate, and a channel is stopped before it is destroyed.
+  // Calls of start() and stop() alternate, and a channel is stopped before it is destroyed. The
+  // channels of RANKLAP_CONFIG are neither stopped nor destroyed at exit.
   virtual void start() {}
   virtual void stop() {}
 

@@ -9,7 +9,7 @@
 
 #include <ranklap/collective/private_comm.hpp>
 #include <ranklap/collective/reduction.hpp>
-#include <ranklap/runtime/report_parts.hpp>
+#include <ranklap/runtime/channel_profiles.hpp>
 #include <ranklap/runtime/start.hpp>
 
 namespace ranklap::detail {
@@ -49,8 +49,8 @@ class CollectiveFlush final : public Payload {
       collect_own_profiles(channels);
       if (mode == Reduction::Mode::until_complete) return;
       ++group_.calls;
-      for (Part& part : parts_)
-        part.profile.measures[calls_measure] =
+      for (ChannelProfile& entry : profiles_)
+        entry.profile.measures[calls_measure] =
             measure_of("count", group_.calls, reporter_.self.rank());
     });
 
@@ -86,8 +86,9 @@ class CollectiveFlush final : public Payload {
       if (!channel->aggregates()) {
         reporter_.write_own(*channel, recording);
       } else if (channel->type.render != nullptr) {
-        parts_.push_back({channel->key, std::string{channel->type.name}, channel->settings,
-                          shared_files(channel->key), reporter_.profile(recording, channel.get())});
+        profiles_.push_back({channel->key, std::string{channel->type.name}, channel->settings,
+                             shared_files(channel->key),
+                             reporter_.profile(recording, channel.get())});
       }
     }
   }
@@ -119,9 +120,9 @@ class CollectiveFlush final : public Payload {
     channel.instance->flush({naming(outcome.flush), shared_files(channel.key), &participants});
   }
 
-  void pack(Encoder& encoder) const override { encoder(parts_); }
+  void pack(Encoder& encoder) const override { encoder(profiles_); }
 
-  bool merge(VersionedBytes packed) override { return merge_packed(parts_, packed); }
+  bool merge(VersionedBytes packed) override { return merge_packed(profiles_, packed); }
 
   std::vector<int> ranks_missing_from(const Profile& profile) const {
     std::vector<int> missing;
@@ -137,10 +138,10 @@ class CollectiveFlush final : public Payload {
 
   void report(std::int64_t flush, bool provisional) override {
     std::string last_warning;
-    for (Part& part : parts_) {
+    for (ChannelProfile& entry : profiles_) {
       // After a provisional report the merge goes on, so that report is made from a copy.
-      Profile copy = provisional ? part.profile : Profile{};
-      Profile& profile = provisional ? copy : part.profile;
+      Profile copy = provisional ? entry.profile : Profile{};
+      Profile& profile = provisional ? copy : entry.profile;
       profile.flush = flush;
       const Spread& calls = profile.measures[calls_measure].value;
       if (calls.min == calls.max) profile.measures.erase(calls_measure);
@@ -152,10 +153,10 @@ class CollectiveFlush final : public Payload {
         if (std::exchange(last_warning, message) != message) warn(message + group_.missing_advice);
       }
       finish_merge(profile);
-      const ChannelType& type = *find_channel_type(part.channel);
-      write_output(destination_of(part.settings, type.default_output, naming(flush)),
-                   type.render(profile, part.settings), part.own_files, reporter_.self);
-      shared_files(part.key) = part.own_files;
+      const ChannelType& type = *find_channel_type(entry.channel);
+      write_output(destination_of(entry.settings, type.default_output, naming(flush)),
+                   type.render(profile, entry.settings), entry.own_files, reporter_.self);
+      shared_files(entry.key) = entry.own_files;
     }
   }
 
@@ -182,18 +183,18 @@ class CollectiveFlush final : public Payload {
 
   void save(std::int64_t flush) override {
     constexpr int max_reporters = 4;
-    for (std::size_t i = 0; i < parts_.size(); ++i) {
-      Profile& profile = parts_[i].profile;
-      const auto has_same_filters = [&](const Part& other) {
-        return filters_in_key(other.key) == filters_in_key(parts_[i].key);
+    for (std::size_t i = 0; i < profiles_.size(); ++i) {
+      Profile& profile = profiles_[i].profile;
+      const auto has_same_filters = [&](const ChannelProfile& other) {
+        return filters_in_key(other.key) == filters_in_key(profiles_[i].key);
       };
-      if (std::any_of(parts_.begin(), parts_.begin() + static_cast<std::ptrdiff_t>(i),
+      if (std::any_of(profiles_.begin(), profiles_.begin() + static_cast<std::ptrdiff_t>(i),
                       has_same_filters))
         continue;
       profile.flush = flush;
       profile.reason = "left out of the flush";
       finish_merge(profile);
-      const JobFolder folder{parts_[i].settings, reporter_.own_naming()};
+      const JobFolder folder{profiles_[i].settings, reporter_.own_naming()};
       const std::string path =
           folder.file(concat({".flush", flush, i == 0 ? "" : concat({".", i})}), ".json");
       OwnFiles none;
@@ -219,7 +220,7 @@ class CollectiveFlush final : public Payload {
   FlushGroup& group_;
   Endpoint transport_;
   Nanoseconds timeout_ = 0;
-  std::vector<Part> parts_;
+  std::vector<ChannelProfile> profiles_;
   const RankSet* held_ = nullptr;  // These are the ranks merged here. It is valid during run().
 };
 

@@ -109,7 +109,8 @@ class Reporter {
     for (const auto& channel : for_job_folder) {
       if (channel->instance != nullptr)
         channel->instance->flush({own_naming(), files_of(channel->key), nullptr, true});
-      if (is_reporting_rank && channel->type.default_output == "stderr") {
+      if (is_reporting_rank && channel->type.default_output == "stderr" &&
+          channel->type.render != nullptr) {
         write(channel->type, channel->settings, channel->key, own_profile(recording, channel.get()),
               own_naming());
       }
