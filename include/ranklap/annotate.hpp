@@ -55,6 +55,8 @@ class [[nodiscard]] Scope {
   template <class Text>
   [[nodiscard, gnu::always_inline]] explicit Scope(const Text& name) noexcept
       : region_(detail::label_of(name)) {}
+  // As a function of its own, it could be replaced by another release's at load time.
+  [[gnu::always_inline]] ~Scope() = default;
   static void* operator new(std::size_t) = delete;  // a region ends where its block does
 
  private:

@@ -5,46 +5,40 @@ from pathlib import Path
 import pytest
 
 import harness
+from package.user_builds import INCLUDE, NO_MPI, Builder
 from reports import calls
 
 HERE = Path(__file__).parent
-INCLUDE = harness.SOURCE / "include"
-BUILD_TIMEOUT = 600
 WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wconversion", "-Werror"]
 
 
 @pytest.fixture
-def configure(build, run):
-    def configure(project, check=True, **variables):
-        definitions = [f"-D{name}={value}" for name, value in variables.items()]
-        command = [build.cmake, "-S", HERE / project, "-B", "out", "-G", "Ninja", *definitions]
-        result = run(*command, check=check, timeout=BUILD_TIMEOUT)
-        result.stderr = " ".join(result.stderr.split())  # CMake wraps its messages.
-        return result
+def builder(build, tmp_path):
+    return Builder(build, tmp_path)
 
-    return configure
+
+@pytest.fixture
+def configure(builder):
+    return lambda project, **options: builder.configure(HERE / project, **options)
 
 
 @pytest.fixture(scope="module")
 def prefix(build, tmp_path_factory):
     """A package that was made with neither Fortran nor MPI, and moved after it was installed."""
-    folder = tmp_path_factory.mktemp("package")
-    run = harness.Runner(build, folder)
-    bare = "-DRANKLAP_BUILD_TOOLS=OFF", "-DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON"
-    run(build.cmake, "-S", harness.SOURCE, "-B", "out", "-G", "Ninja", *bare, timeout=BUILD_TIMEOUT)
-    run(build.cmake, "--install", "out", "--prefix", folder / "first")
-    return (folder / "first").rename(folder / "moved")
+    builder = Builder(build, tmp_path_factory.mktemp("package"))
+    builder.configure(harness.SOURCE, RANKLAP_BUILD_TOOLS="OFF", **NO_MPI)
+    return builder.install("out")
 
 
 def test_a_c_project_is_told_the_line_to_add_and_then_works_without_mpi(
-    configure, build, run, tmp_path
+    configure, builder, run, tmp_path
 ):
     stopped = configure("c_only", check=False, RANKLAP_SOURCE=harness.SOURCE)
     assert stopped.returncode != 0 and "enable_language(CXX)" in stopped.stderr
-    configured = configure("c_only", ADD_THE_LINE="ON", CMAKE_DISABLE_FIND_PACKAGE_MPI="ON")
+    configured = configure("c_only", ADD_THE_LINE="ON", **NO_MPI)
     assert "no ranklap::fortran in this build: Fortran is not enabled" in configured.stdout
-    run(build.cmake, "--build", "out", "-j1", timeout=BUILD_TIMEOUT)
-    assert len(list(tmp_path.glob("out/**/ranklap.cpp.o"))) == 1  # The two libraries share it.
+    builder.make()
+    assert builder.objects().count("ranklap.cpp.o") == 1  # The two libraries share it.
 
     assert "\nfrom C " in run("out/native", config="runtime-report").stderr
     result = run("out/migrated", env={"CALI_CONFIG": "runtime-profile,profile.mpi"})
@@ -55,15 +49,14 @@ def test_a_c_project_is_told_the_line_to_add_and_then_works_without_mpi(
 
 @pytest.mark.one_mpi
 def test_a_fortran_project_is_told_the_line_to_add_and_then_works_from_the_package(
-    configure, prefix, build, run, mpirun, tmp_path
+    configure, prefix, builder, run, mpirun, tmp_path
 ):
-    where = {"CMAKE_PREFIX_PATH": prefix, "MPI_EXECUTABLE_SUFFIX": Path(build.mpiexec).suffix}
-    stopped = configure("fortran_only", check=False, **where)
+    stopped = configure("fortran_only", check=False, CMAKE_PREFIX_PATH=prefix)
     assert stopped.returncode != 0 and "enable_language(CXX)" in stopped.stderr
     assert "is not the one" not in configure("fortran_only", ADD_THE_LINE="ON").stderr
-    run(build.cmake, "--build", "out", "-j1", timeout=BUILD_TIMEOUT)
+    builder.make()
     assert len(list(tmp_path.glob("out/**/ranklap.mod"))) == 1
-    assert len(list(tmp_path.glob("out/**/ranklap.cpp.o"))) == 1
+    assert builder.objects().count("ranklap.cpp.o") == 1
 
     mpirun(2, tmp_path / "out/model", config="runtime-profile,profile.mpi,comm=world")
     counted = calls(tmp_path / "model.profile.json")

@@ -1,4 +1,4 @@
-# A user's project that builds the coupled job. test_package.py copies the sources in beside it.
+# A user's project that builds the coupled job, whose sources are in the folder EXAMPLE.
 cmake_minimum_required(VERSION 3.16)
 project(coupled LANGUAGES CXX)
 
@@ -10,14 +10,15 @@ else()
   find_package(ranklap 0.1 REQUIRED COMPONENTS mpi)
 endif()
 
+set(sources ${EXAMPLE}/ocean.cpp ${EXAMPLE}/heat.cpp ${MORE_SOURCES})
 if(THROUGH_STATIC_LIBRARY)
-  add_library(model STATIC ocean.cpp heat.cpp)
+  add_library(model STATIC ${sources})
   target_link_libraries(model PRIVATE ranklap::mpi)
   file(WRITE ${PROJECT_BINARY_DIR}/empty.cpp "")
   add_executable(ocean ${PROJECT_BINARY_DIR}/empty.cpp)
   target_link_libraries(ocean PRIVATE model)
 else()
-  add_executable(ocean ocean.cpp heat.cpp)
+  add_executable(ocean ${sources})
   target_link_libraries(ocean PRIVATE ranklap::mpi)
   set_target_properties(ocean PROPERTIES RANKLAP_HAS_RUNTIME "${HAS_RUNTIME}")
 endif()

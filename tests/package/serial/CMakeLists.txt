@@ -6,7 +6,7 @@ project(serial LANGUAGES CXX)
 find_package(ranklap REQUIRED)
 find_package(ranklap REQUIRED) # As when two of a project's folders each ask.
 
-add_library(part STATIC part.cpp)
+add_library(part STATIC ../part.cpp)
 target_link_libraries(part PRIVATE ranklap::ranklap)
 
 file(WRITE ${PROJECT_BINARY_DIR}/main.cpp "extern \"C\" void work(); int main() { work(); }")
