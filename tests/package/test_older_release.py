@@ -23,7 +23,7 @@ TWO_CHANNELS = "runtime-report,runtime-profile(output=profile.%pid%.json)"
 def older(tmp_path_factory):
     """The files of ranklap 0.1."""
     command = [harness.require("git"), "-C", harness.SOURCE, "archive", RELEASE_COMMIT]
-    archive = subprocess.run([*command, "include", "src", "examples", "docs"], capture_output=True)
+    archive = subprocess.run([*command, "include", "examples", "docs"], capture_output=True)
     if archive.returncode != 0:
         pytest.skip(f"git does not have commit {RELEASE_COMMIT}, which is ranklap 0.1")
     folder = tmp_path_factory.mktemp("older")
@@ -40,12 +40,11 @@ def link_flag(older):
 
 @pytest.fixture(scope="module")
 def older_objects(older, build, tmp_path_factory):
-    """Object files that were compiled with the headers of 0.1."""
+    """Object files made with the headers of 0.1. The one that uses a manager has its runtime."""
     builder = Builder(build, tmp_path_factory.mktemp("older_objects"))
-    sources = {name: HERE / f"{name}.cpp" for name in ("host", "part")}
-    sources["runtime"] = older / "src/ranklap.cpp"
+    sources = {"host": "host.cpp", "part": "part.cpp", "runtime": "manager_part.cpp"}
     flag = f"-I{older}/include"
-    return {name: builder.compile(file, f"{name}.o", flag) for name, file in sources.items()}
+    return {name: builder.compile(HERE / file, f"{name}.o", flag) for name, file in sources.items()}
 
 
 @pytest.fixture(scope="module")
@@ -141,7 +140,7 @@ def test_a_library_and_a_plugin_with_the_older_annotations_are_recorded(
 def test_a_shared_object_with_the_older_runtime_is_named_in_one_line(
     linked, older_objects, link_flag, runtime_object, builder, run, tmp_path
 ):
-    shared = builder.link("older.so", "-shared", older_objects["part"], older_objects["runtime"])
+    shared = builder.link("older.so", "-shared", older_objects["runtime"])
     host = builder.compile(HERE / "host.cpp", "host.o", f"-I{INCLUDE}")
     library = ["-Wl,--no-as-needed", shared] if linked else []
     host = builder.link("host", host, runtime_object, link_flag, *library)
@@ -152,6 +151,19 @@ def test_a_shared_object_with_the_older_runtime_is_named_in_one_line(
     # Both runtimes were given one file name, so the second keeps the first's file as a backup.
     profiles = [calls(file) for file in tmp_path.glob("profile*")]
     assert sorted(profiles, key=len) == [{"host": 1}, part_calls("work")]
+    assert calls(tmp_path / "work.json") == part_calls("work")
+
+
+def test_an_older_runtime_that_comes_after_older_annotations_is_recorded_and_named_in_one_line(
+    older_objects, builder, run, tmp_path
+):
+    first = builder.link("annotations.so", "-shared", older_objects["part"])
+    second = builder.link("runtime.so", "-shared", older_objects["runtime"])
+    result = run("runtime_host", first, second, config=PROFILE)
+    (line,) = result.stderr.splitlines()
+    assert line.startswith(f"ranklap: {second} ") and "managers and metadata do nothing" in line
+    assert calls(tmp_path / "profile.json").items() >= part_calls("host/work", 2).items()
+    assert not (tmp_path / "work.json").exists()
 
 
 def test_a_host_with_the_older_runtime_records_a_plugin_with_todays_annotations(
@@ -160,6 +172,16 @@ def test_a_host_with_the_older_runtime_records_a_plugin_with_todays_annotations(
     host = builder.link("host", older_objects["host"], older_objects["runtime"], link_flag)
     assert run(host, program("light_plugin"), config=PROFILE).stderr == ""
     assert calls(tmp_path / "profile.json") == {"host": 1, **part_calls("host/work")}
+
+
+def test_a_host_with_the_older_runtime_is_named_by_a_plugin_with_todays_runtime(
+    older_objects, link_flag, program, builder, run, tmp_path
+):
+    host = builder.link("host", older_objects["host"], older_objects["runtime"], link_flag)
+    (line,) = run(host, program("runtime_plugin"), config=PROFILE).stderr.splitlines()
+    assert line.startswith(f"ranklap: {host} holds the runtime of ranklap 0.1")
+    profiles = [calls(file) for file in tmp_path.glob("profile*")]
+    assert sorted(profiles, key=len) == [{"host": 1}, part_calls("work")]
 
 
 @pytest.mark.parametrize("exports", [True, False], ids=["with_link_flag", "without_link_flag"])

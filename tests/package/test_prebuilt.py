@@ -98,7 +98,7 @@ def test_configuring_says_if_the_library_is_missing_or_lacks_the_projects_nvtx(
     assert missing.returncode != 0 and "this installation of ranklap has no" in missing.stderr
 
     folder = prefix / builder.pkg_config(prefix, "--variable=libdir", "ranklap-prebuilt").strip()
-    folder.resolve().mkdir(parents=True)
+    folder.resolve().mkdir(parents=True, exist_ok=True)
     (folder / "libranklap.so.1").touch()  # Configuring does not look inside it.
     quiet = builder.configure(project, **NO_HEADERS)
     assert quiet.stderr == "" and "the prebuilt libranklap has no NVTX" in quiet.stdout

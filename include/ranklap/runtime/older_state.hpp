@@ -1,7 +1,13 @@
-// The variable through which parts that were built with ranklap 0.1 meet. Defining it here makes
-// them use this copy, which shows whether one of them has started a runtime of its own.
+// Defines the variable that all parts built with ranklap 0.1 share. Because it is defined here too,
+// this runtime can see whether one of those parts has started a runtime of its own.
 #pragma once
 
+#include <link.h>
+
+#include <string>
+#include <string_view>
+
+#include <ranklap/base/text.hpp>
 #include <ranklap/record/attachment.hpp>
 
 namespace ranklap::detail {
@@ -11,16 +17,59 @@ extern "C" {
     &ranklap_state_v1.own_gate, gate_on | gate_slow, nullptr, nullptr};
 }
 
-// While this runtime serves 0.1's annotations, 0.1's managers follow OlderState::runtime without
-// checking it. They take these zeros for the runtime of a forked parent, and so do nothing.
+// OlderState::runtime points here while this runtime records the annotations of 0.1. The managers
+// of 0.1 follow that pointer without checking it. These zeros make them believe that they are in a
+// forked child, where they do nothing.
 alignas(64) inline char older_runtime_placeholder[16384];
 
-// Returns the file that holds a running runtime of 0.1, or null if there is none.
-inline const char* file_of_older_runtime() noexcept {
+// Returns the names of a loaded file's dynamic symbols, each followed by a zero byte.
+inline std::string_view dynamic_symbol_names(const dl_phdr_info& file) noexcept {
+  ElfW(Addr) names = 0;
+  std::size_t size = 0;
+  // NOLINTBEGIN(performance-no-int-to-ptr): ELF gives addresses as numbers
+  for (const auto* header = file.dlpi_phdr; header != file.dlpi_phdr + file.dlpi_phnum; ++header) {
+    if (header->p_type != PT_DYNAMIC) continue;
+    const auto* entry = reinterpret_cast<const ElfW(Dyn)*>(file.dlpi_addr + header->p_vaddr);
+    for (; entry->d_tag != DT_NULL; ++entry) {
+      if (entry->d_tag == DT_STRTAB) names = entry->d_un.d_ptr;
+      if (entry->d_tag == DT_STRSZ) size = entry->d_un.d_val;
+    }
+  }
+  // The dynamic linker has added the file's base address already, unless the entry is read-only.
+  if (names < file.dlpi_addr) names += file.dlpi_addr;
+  return {reinterpret_cast<const char*>(names), size};
+  // NOLINTEND(performance-no-int-to-ptr)
+}
+
+// Returns a loaded file that holds the runtime of 0.1, or null. Only that runtime names the symbol
+// below. This avoids dlopen, which during exit could run a library's constructors a second time.
+inline const char* find_file_with_older_runtime() noexcept {
+  const char* found = nullptr;
+  dl_iterate_phdr(
+      [](dl_phdr_info* file, std::size_t /*size*/, void* result) {
+        if (dynamic_symbol_names(*file).find("ranklap_nvtx_v1") == std::string_view::npos) return 0;
+        *static_cast<const char**>(result) = *file->dlpi_name ? file->dlpi_name : "the program";
+        return 1;
+      },
+      &found);
+  return found;
+}
+
+// Returns what to tell the user about a runtime of 0.1 in this process, or "" if there is none.
+inline std::string older_runtime_warning() {
   const Recording* recording = acquire(ranklap_state_v1.recording);
-  if (recording == nullptr || acquire(ranklap_state_v1.runtime) == older_runtime_placeholder)
-    return nullptr;
-  return file_holding(recording->functions);
+  if (recording == nullptr) return {};
+  if (acquire(ranklap_state_v1.runtime) != older_runtime_placeholder) {
+    return concat({file_holding(recording->functions),
+                   " holds the runtime of ranklap 0.1, which records and reports its regions apart "
+                   "from the rest of the process. Rebuild it with this release for one report."});
+  }
+  const char* file = find_file_with_older_runtime();
+  if (file == nullptr) return {};
+  return concat({file,
+                 " holds the runtime of ranklap 0.1, which could not start. Its regions are "
+                 "recorded, but its managers and metadata do nothing. Rebuild it with this "
+                 "release to use them."});
 }
 
 }  // namespace ranklap::detail

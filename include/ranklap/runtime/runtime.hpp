@@ -73,12 +73,9 @@ class Runtime {
 
   // A shared object that holds the runtime of ranklap 0.1 cannot be kept from starting it.
   void warn_of_older_runtime() {
-    const char* file = file_of_older_runtime();
-    if (file == nullptr || has_yielded || warned_of_older_runtime_.exchange(true)) return;
-    warn_of_incompatible_part(
-        concat({file,
-                " holds the runtime of ranklap 0.1, which records and reports its regions apart "
-                "from the rest of the process. Rebuild it with this release for one report."}));
+    const std::string warning = has_yielded ? "" : older_runtime_warning();
+    if (!warning.empty() && !warned_of_older_runtime_.exchange(true))
+      warn_of_incompatible_part(warning);
   }
 
   // Drops the environment's channels, which a runtime of ranklap 0.1 is about to run. Returns false
