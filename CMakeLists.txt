@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.21)
 
-# Asked before project(), which would enable C++ for this folder alone and hide the mistake.
+# This check comes before project(), which would enable C++ for this folder and hide the mistake.
 if(NOT CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   include(${CMAKE_CURRENT_LIST_DIR}/cmake/RequireCxx.cmake)
 endif()

@@ -1,4 +1,4 @@
-# Installs the headers, the shipped sources and the files that find_package reads; sets up CPack.
+# Installs the headers, the shipped sources and the files for find_package, and sets up CPack.
 include(CMakePackageConfigHelpers)
 
 install(DIRECTORY include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})

@@ -1,10 +1,10 @@
-# What ranklap's own programs share (tools, examples, tests): warnings, one output folder, and the
-# rule for which build variant compiles them.
+# Sets up what ranklap's own tools, examples and tests have in common: the warnings, one output
+# folder, and the rule for which build variant compiles them.
 
-set(RANKLAP_VARIANT main CACHE STRING "This build's share of the tests: main, mpi, asan or tsan")
+set(RANKLAP_VARIANT main CACHE STRING "Which tests this build runs: main, mpi, asan or tsan")
 mark_as_advanced(RANKLAP_VARIANT)
 
-# Sets `result` to whether this variant takes something with the given tags (MPI, ASAN, TSAN).
+# Sets `result` to whether this variant builds a target with the given tags (MPI, ASAN, TSAN).
 function(ranklap_in_variant result)
   string(TOUPPER ${RANKLAP_VARIANT} tag)
   if(tag STREQUAL "MAIN" OR tag IN_LIST ARGN)
@@ -15,12 +15,12 @@ function(ranklap_in_variant result)
 endfunction()
 
 # ranklap_own_target(<target> [MPI] [ASAN] [TSAN])
-# A variant that does not take the target can still build it by name.
+# A variant that leaves the target out of `all` can still build it by name.
 function(ranklap_own_target target)
   target_compile_options(${target} PRIVATE
     "$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Wconversion>")
   set_target_properties(${target} PROPERTIES
-    CXX_STANDARD 17 # Spelled out on the command line, where clang-tidy reads it.
+    CXX_STANDARD 17 # This puts -std on the command line, where clang-tidy reads it.
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
   ranklap_in_variant(taken ${ARGN})

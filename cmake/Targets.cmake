@@ -5,8 +5,8 @@ set(RANKLAP_INSTALL_CMAKEDIR ${CMAKE_INSTALL_DATADIR}/cmake/ranklap)
 set(RANKLAP_INSTALL_SRCDIR ${CMAKE_INSTALL_DATADIR}/ranklap/src)
 set(RANKLAP_INSTALL_PKGCONFIGDIR ${CMAKE_INSTALL_DATADIR}/pkgconfig)
 
-# Includes cmake/targets/<name>.cmake once, if there is one. A fragment calls this for those it
-# builds on. A macro, because enable_language() works only at file scope.
+# Includes cmake/targets/<name>.cmake once, if there is one. Each of those files calls this for
+# the ones that it depends on. It is a macro because enable_language() works only at file scope.
 macro(ranklap_include_fragment name)
   if(NOT ranklap_included_${name})
     set(ranklap_included_${name} TRUE)
@@ -14,8 +14,8 @@ macro(ranklap_include_fragment name)
   endif()
 endmacro()
 
-# The real target is ranklap_<name>. It is always installed, since the machine that uses a package
-# may have what this one lacks; ranklap::<name> exists only where it can be used.
+# Makes the target ranklap_<name>. It is always installed, since the machine that uses the package
+# may have libraries that this one lacks. The alias ranklap::<name> exists where it can be used.
 function(ranklap_add_target name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "DESCRIPTION;PKG_CONFIG_NAME"
     "DEPENDS;LINK;SOURCES;PKG_CONFIG_CFLAGS;PKG_CONFIG_LIBS")
@@ -61,8 +61,8 @@ function(ranklap_shipped_source result source)
   set(${result} "${in_checkout}${installed}" PARENT_SCOPE)
 endfunction()
 
-# The pkg-config half of ranklap_add_target, whose variables it reads. Paths are relative to the
-# file itself, so that the package can be moved.
+# Installs the pkg-config file for ranklap_add_target, whose variables it reads. Paths are relative
+# to the file itself, so that the package can be moved.
 function(ranklap_install_pkg_config)
   set(pc_name ranklap-${name})
   if(arg_PKG_CONFIG_NAME)

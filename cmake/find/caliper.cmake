@@ -12,7 +12,7 @@ endif()
 if(CMAKE_Fortran_COMPILER_LOADED AND NOT TARGET ranklap_caliper_mod_library)
   ranklap_add_module(caliper_mod caliper_mod.f90 caliper)
   if(TARGET ranklap::pmpi)
-    # ranklap::pmpi's own link option, which old policies keep from passing a PRIVATE link.
+    # This repeats ranklap::pmpi's link option, which a PRIVATE link drops under old policies.
     target_link_options(ranklap_caliper_mod_library INTERFACE LINKER:--no-as-needed)
   endif()
 endif()

@@ -26,7 +26,7 @@ function(ranklap_add_library name)
     POSITION_INDEPENDENT_CODE ON
     UNITY_BUILD OFF
     RANKLAP_HAS_RUNTIME TRUE)
-  # A region costs the same whatever the build type.
+  # These files are always optimised, so that a region costs the same in every build type.
   set_source_files_properties(${fast_sources} PROPERTIES COMPILE_OPTIONS -O2)
   if(NOT TARGET ranklap::mpi)
     target_compile_definitions(${library} PUBLIC RANKLAP_NO_MPI)
@@ -39,8 +39,8 @@ function(ranklap_add_library name)
   target_link_libraries(ranklap::${name}_library INTERFACE ${library})
 endfunction()
 
-# Gives a C++ library the runtime, and `target` too where there is MPI. All such libraries share one
-# compiled runtime, which also serves the C++ files of whatever links them.
+# Links a C++ library with the runtime, and with `target` if there is MPI. All such libraries share
+# one compiled runtime, which also serves the C++ files of whatever links them.
 function(ranklap_link_runtime library target)
   target_link_libraries(${library} PUBLIC ranklap::annotate ranklap::nvtx_headers Threads::Threads)
   if(TARGET ranklap::mpi)
@@ -60,7 +60,7 @@ function(ranklap_link_runtime library target)
   target_link_libraries(${library} PUBLIC ranklap_runtime_library)
 endfunction()
 
-# A library of one Fortran module, which calls the library named `callee`.
+# Makes a library of one Fortran module, which calls the library named `callee`.
 function(ranklap_add_module name source callee)
   ranklap_add_library(${name} FAST fortran/${source})
   set(library ranklap_${name}_library)
@@ -73,11 +73,12 @@ function(ranklap_add_module name source callee)
   target_link_libraries(${library} PUBLIC ranklap_${callee}_library)
 endfunction()
 
-# Each language finds its own MPI. Two in one program would link, and crash at the first call.
+# Warns if two languages have found different MPIs. A program with both would link, and then crash
+# at its first MPI call.
 function(ranklap_check_one_mpi)
   foreach(language C Fortran)
     set(theirs ${MPI_${language}_LIB_NAMES})
-    list(FILTER theirs INCLUDE REGEX mpi) # Not hwloc and the like, which any MPI may link.
+    list(FILTER theirs INCLUDE REGEX mpi) # This drops hwloc and others that any MPI may link.
     set(only_theirs ${theirs})
     list(REMOVE_ITEM only_theirs ${MPI_CXX_LIB_NAMES} "")
     if(theirs AND MPI_CXX_LIB_NAMES AND theirs STREQUAL only_theirs)

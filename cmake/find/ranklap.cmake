@@ -1,5 +1,5 @@
-# The runtime, as ranklap::runtime, and what it needs: threads, and the NVTX3 headers if this machine has
-# them. The headers turn NVTX on when they can include it, so the folder is all there is to pass on.
+# Makes the target ranklap::runtime, and finds what it needs: threads, and the NVTX3 headers if this
+# machine has them. ranklap uses NVTX whenever it can include it, so only the folder is passed on.
 
 include(${CMAKE_CURRENT_LIST_DIR}/libraries.cmake)
 
@@ -26,7 +26,7 @@ function(ranklap_find_nvtx)
       message(FATAL_ERROR "RANKLAP_NVTX_ROOT is ${RANKLAP_NVTX_ROOT}, which has no ${header}.")
     endif()
   else()
-    # Ordinary prefixes come last, and the toolkit that compiles the user's CUDA code first.
+    # The toolkit that compiles the user's CUDA code is tried first, and ordinary prefixes last.
     find_program(nvcc_program nvcc NO_CACHE)
     cmake_path(GET nvcc_program PARENT_PATH nvcc_folder)
     find_path(nvtx_folder ${header} NO_CACHE
@@ -47,7 +47,7 @@ function(ranklap_find_nvtx)
   endif()
 endfunction()
 
-# An installed libranklap has NVTX or not, whatever this project has.
+# Says whether the installed libranklap has NVTX, and warns if this project expects the opposite.
 function(ranklap_report_nvtx_of_library)
   if(ranklap_LIBRARY_HAS_NVTX AND DEFINED RANKLAP_USE_NVTX AND NOT RANKLAP_USE_NVTX)
     message(WARNING "RANKLAP_USE_NVTX is off, but the prebuilt libranklap has NVTX. Turn "
@@ -63,8 +63,8 @@ function(ranklap_report_nvtx_of_library)
   endif()
 endfunction()
 
-# Each target that links it compiles the runtime once, in a source of its own. A target with the
-# property RANKLAP_HAS_RUNTIME leaves that to its files that include ranklap.hpp.
+# Makes each target that links ranklap::runtime compile the runtime once, in ranklap.cpp. A target
+# with the property RANKLAP_HAS_RUNTIME compiles it in its files that include ranklap.hpp instead.
 function(ranklap_use_runtime_source)
   ranklap_source_folder(folder)
   set(needs_source "$<NOT:$<BOOL:$<TARGET_PROPERTY:RANKLAP_HAS_RUNTIME>>>")
@@ -74,8 +74,8 @@ function(ranklap_use_runtime_source)
     INTERFACE_LINK_LIBRARIES -Wl,-u,ranklap_attach_v1)
 endfunction()
 
-# The linker is told to keep the library under --as-needed, since a program may refer to it only
-# through plugins, or through libraries that link ranklap::annotate.
+# Makes ranklap::runtime link `library`, and keep it under --as-needed. A program may refer to the
+# runtime only through plugins, or through libraries that link ranklap::annotate.
 function(ranklap_use_runtime_library library)
   set_target_properties(ranklap::runtime PROPERTIES
     INTERFACE_COMPILE_DEFINITIONS RANKLAP_PREBUILT

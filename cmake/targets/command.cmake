@@ -1,4 +1,4 @@
-# The `ranklap` command. Users of the headers need neither it nor its two libraries.
+# Builds the `ranklap` command. Users of the headers need neither it nor its two libraries.
 if(RANKLAP_BUILD_TOOLS)
   find_package(CLI11 2 QUIET)
   find_package(nlohmann_json 3.9 QUIET)

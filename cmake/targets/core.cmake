@@ -1,9 +1,9 @@
-# ranklap::annotate and ranklap::ranklap, which need nothing but the C++ library.
+# Declares ranklap::annotate and ranklap::ranklap, which need nothing but the C++ library.
 #
 # The linker flags are given as libraries, not as link options: libraries pass through a static
 # library's PRIVATE link whatever policies the user's project sets.
 
-# An executable exports nothing by default, and a plugin would then get a state of its own.
+# An executable exports nothing by default, and a plugin would then not find its runtime.
 # pkg-config would escape the star, so there the pattern comes from a file.
 ranklap_add_target(annotate
   DESCRIPTION "ranklap's annotations alone, for libraries"
@@ -18,8 +18,8 @@ target_include_directories(ranklap_annotate INTERFACE
 # Annotations refer to the runtime weakly, which alone would not pull it out of a static library.
 set(pull_runtime "-Wl,-u,ranklap_attach_v1")
 
-# Makes ranklap::<name> link these in place of having its sources compiled by each of its users.
-# The pkg-config file still lists the sources.
+# Makes ranklap::<name> link the given libraries, so that its users do not each compile its
+# sources. The pkg-config file still lists the sources.
 function(ranklap_use_libraries name)
   set_target_properties(ranklap_${name} PROPERTIES
     INTERFACE_SOURCES ""
@@ -34,4 +34,5 @@ ranklap_add_target(ranklap
   PKG_CONFIG_NAME ranklap
   PKG_CONFIG_CFLAGS -pthread
   PKG_CONFIG_LIBS -pthread ${pull_runtime})
-ranklap_use_libraries(ranklap ranklap_annotate Threads::Threads ranklap::nvtx_headers ranklap::runtime)
+ranklap_use_libraries(ranklap
+  ranklap_annotate Threads::Threads ranklap::nvtx_headers ranklap::runtime)

@@ -8,7 +8,7 @@ ranklap_add_target(fortran
 ranklap_use_libraries(fortran
   ranklap::fortran_library ranklap::c_library ranklap::caliper_mod_library)
 
-# The warnings for ranklap's own Fortran.
+# Turns on the warnings for ranklap's own Fortran.
 function(ranklap_own_fortran)
   foreach(target IN LISTS ARGN)
     target_compile_options(${target} PRIVATE

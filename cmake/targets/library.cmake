@@ -1,4 +1,4 @@
-# libranklap, the compiled runtime. Its object file also goes into the preload library.
+# Builds libranklap, the compiled runtime. Its object file also goes into the preload library.
 if(NOT TARGET ranklap::ranklap)
   return()
 endif()
@@ -14,7 +14,7 @@ target_link_options(ranklap_library PRIVATE
   LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/library.map)
 set_target_properties(ranklap_library PROPERTIES
   OUTPUT_NAME ranklap
-  SOVERSION 1 # It follows the suffix of the exported symbols.
+  SOVERSION 1 # This matches the suffix of the exported symbols.
   LINK_DEPENDS ${PROJECT_SOURCE_DIR}/src/library.map)
 if(PROJECT_IS_TOP_LEVEL)
   ranklap_own_target(ranklap_runtime_object)
@@ -25,7 +25,7 @@ if(NOT RANKLAP_BUILD_LIBRARY)
 endif()
 
 if(RANKLAP_INSTALL AND RANKLAP_BUILD_LIBRARY)
-  # It is optional because the headers may be installed without building anything.
+  # The library is optional because the headers may be installed without building anything.
   install(TARGETS ranklap_library LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} OPTIONAL)
   file(RELATIVE_PATH pc_libdir ${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig ${CMAKE_INSTALL_FULL_LIBDIR})
   configure_file(cmake/ranklap-prebuilt.pc.in pkgconfig/ranklap-prebuilt.pc @ONLY)

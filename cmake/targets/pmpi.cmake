@@ -1,4 +1,5 @@
-# Nothing names the wrappers' file but MPI's own symbols, which MPI's library would answer first.
+# This pulls the wrappers out of a static library. A program refers to them only by MPI's symbols,
+# which the linker might find in MPI's library first.
 set(pull_wrappers "-Wl,-u,ranklap_pmpi_v1")
 ranklap_add_target(pmpi
   DESCRIPTION "ranklap with wrappers of MPI's calls: profile.mpi and comm="
@@ -7,7 +8,7 @@ ranklap_add_target(pmpi
   LINK ${pull_wrappers}
   PKG_CONFIG_LIBS ${pull_wrappers} -Wl,--no-as-needed)
 
-# The wrappers may answer all of a program's Fortran calls, and the linker would then drop the
+# The wrappers may define all of a program's Fortran calls, and the linker would then drop the
 # libraries that they forward to.
 target_link_options(ranklap_pmpi INTERFACE
   "$<$<NOT:$<STREQUAL:$<Fortran_COMPILER_ID>,>>:LINKER:--no-as-needed>")

@@ -1,4 +1,4 @@
-# The library that `ranklap run` preloads.
+# Builds the library that `ranklap run` preloads.
 ranklap_include_fragment(command)
 if(RANKLAP_BUILD_TOOLS)
   add_subdirectory(tools/preload)

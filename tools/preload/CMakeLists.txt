@@ -2,15 +2,15 @@ add_library(ranklap_preload MODULE preload.cpp)
 set_target_properties(ranklap_preload PROPERTIES
   OUTPUT_NAME ranklap-preload
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-# It holds the runtime itself, so that this one file is all that `ranklap run` needs.
+# The library holds the runtime itself, so that this one file is all that `ranklap run` needs.
 target_link_libraries(ranklap_preload PRIVATE ranklap::annotate ranklap_runtime_object)
 target_compile_definitions(ranklap_preload PRIVATE RANKLAP_SEPARATE_RUNTIME)
 target_link_options(ranklap_preload PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 ranklap_own_target(ranklap_preload MPI)
 
-# It is compiled for MPI but not linked with it: see late_mpi.hpp. That file needs the name of each
-# PMPI function that the headers use.
+# The library is compiled for MPI but not linked with it. For that, late_mpi.hpp needs the name of
+# each PMPI function that the headers use.
 if(TARGET ranklap::mpi)
   file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/ranklap/mpi/*.hpp
     ${PROJECT_SOURCE_DIR}/src/pmpi/*.hpp)

@@ -1,4 +1,4 @@
-// The C symbols that Kokkos 3.x and 4.x look for in a tool library.
+// Defines the C symbols that Kokkos 3.x and 4.x look for in a tool library.
 #pragma once
 
 #include <array>

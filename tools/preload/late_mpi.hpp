@@ -7,7 +7,7 @@
 
 #include <ranklap/system/dynamic_linking.hpp>
 
-// Looked up once, at first use.
+// Gives the address of a symbol, which is looked up once, at first use.
 #define RANKLAP_LATE_ADDRESS(text)                                            \
   ([] {                                                                       \
     static void* const late_address = ::ranklap::detail::global_symbol(text); \

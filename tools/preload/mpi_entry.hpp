@@ -1,5 +1,5 @@
-// The MPI wrappers as a preloaded library needs them: they find an MPI that was loaded privately,
-// and they stand aside for one that they were not built for.
+// Adapts the MPI wrappers to a preloaded library. They find an MPI that a plugin has loaded
+// privately, and they only forward the calls of an MPI that they were not built for.
 #pragma once
 
 #include "late_mpi.hpp"
@@ -30,7 +30,7 @@ inline GetLibraryVersion find_get_version() {
 }
 
 inline std::string_view family_of(GetLibraryVersion get_version) {
-  if (get_version == nullptr) return "a stand-in for MPI";  // as serial builds of solvers do
+  if (get_version == nullptr) return "a stand-in for MPI";  // Serial builds of solvers have one.
   Dl_info library{};
   dladdr(reinterpret_cast<void*>(get_version), &library);
   if (std::string_view{library.dli_fname}.find("libmpi_abi") != std::string_view::npos)
@@ -60,7 +60,7 @@ inline void stand_aside_if_foreign() {
   client::announce_problem(problem::mpi_mismatch, message);
 }
 
-// A plugin's MPI is out of RTLD_NEXT's sight unless it is made global.
+// Makes the symbols of a plugin's MPI global, since RTLD_NEXT cannot find them otherwise.
 inline void reveal_mpi_of(const void* caller, const char* symbol) {
   Dl_info module{};
   if (dladdr(caller, &module) == 0) return;
@@ -86,7 +86,7 @@ AnyFunction find_next(const char* symbol, AnyFunction /*linked*/, const void* ca
   return next;
 }
 
-// This is for a program of another MPI whose calls all miss the wrappers, as Fortran's can.
+// Checks the MPI at load time, since a Fortran program of another MPI may never call a wrapper.
 inline void check_mpi_on_load() {
   if (find_get_version() != nullptr) stand_aside_if_foreign();
 }

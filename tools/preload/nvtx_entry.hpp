@@ -1,5 +1,5 @@
-// How NVTX finds and calls a tool. Its binary interface is fixed, and the little that ranklap needs
-// of it is restated here, so that the tool is built even where NVTX's headers are not.
+// Defines the functions by which NVTX finds and calls a tool. NVTX's binary interface is fixed, and
+// the part that ranklap needs is declared again here, so the tool builds without NVTX's headers.
 #pragma once
 
 #include <cstddef>
@@ -13,7 +13,7 @@
 namespace ranklap::detail {
 namespace nvtx_tool {
 
-// nvtxEventAttributes_t
+// This is laid out as nvtxEventAttributes_t.
 struct Attributes {
   enum MessageType : std::int32_t { ascii = 1, wide = 2, registered = 3 };
 
@@ -57,7 +57,7 @@ int push_in(Domain domain, const Message* message) {
 }
 
 template <class Message>
-int push_plainly(const Message* message) {
+int push_in_default_domain(const Message* message) {
   return push_in(nullptr, message);
 }
 
@@ -65,7 +65,7 @@ inline int pop_in(Domain domain) {
   return result_of(-1, [&] { return pop(domain); });
 }
 
-inline int pop_plainly() { return pop_in(nullptr); }
+inline int pop_in_default_domain() { return pop_in(nullptr); }
 
 template <class Message>
 std::uint64_t start_in(Domain domain, const Message* message) {
@@ -73,7 +73,7 @@ std::uint64_t start_in(Domain domain, const Message* message) {
 }
 
 template <class Message>
-std::uint64_t start_plainly(const Message* message) {
+std::uint64_t start_in_default_domain(const Message* message) {
   return start_in(nullptr, message);
 }
 
@@ -93,12 +93,12 @@ Domain create_domain(const Character* text) {
   });
 }
 
-// One of NVTX's tables of the places that hold its function pointers.
+// A Module is one of NVTX's tables of callbacks, which a tool fills in.
 class Module {
  public:
   using Slot = void (*)();
 
-  // NvtxExportTableCallbacks
+  // This is laid out as NvtxExportTableCallbacks.
   struct Callbacks {
     std::size_t size;
     int (*get_table)(int module, Slot*** table, unsigned* last);
@@ -121,24 +121,24 @@ class Module {
 extern "C" int InitializeInjectionNvtx2(const void* (*get_export_table)(std::uint32_t)) {
   const auto* callbacks = static_cast<const Module::Callbacks*>(get_export_table(1));
   if (callbacks == nullptr) return 0;
-  const Module core{*callbacks, 1};           // NVTX_CB_MODULE_CORE
-  core.set(4, start_plainly<Attributes>);     // nvtxRangeStartEx
-  core.set(5, start_plainly<char>);           // nvtxRangeStartA
-  core.set(6, start_plainly<wchar_t>);        // nvtxRangeStartW
-  core.set(7, end);                           // nvtxRangeEnd
-  core.set(8, push_plainly<Attributes>);      // nvtxRangePushEx
-  core.set(9, push_plainly<char>);            // nvtxRangePushA
-  core.set(10, push_plainly<wchar_t>);        // nvtxRangePushW
-  core.set(11, pop_plainly);                  // nvtxRangePop
-  const Module domains{*callbacks, 5};        // NVTX_CB_MODULE_CORE2
-  domains.set(2, start_in<Attributes>);       // nvtxDomainRangeStartEx
-  domains.set(3, end_in);                     // nvtxDomainRangeEnd
-  domains.set(4, push_in<Attributes>);        // nvtxDomainRangePushEx
-  domains.set(5, pop_in);                     // nvtxDomainRangePop
-  domains.set(10, register_string<char>);     // nvtxDomainRegisterStringA
-  domains.set(11, register_string<wchar_t>);  // nvtxDomainRegisterStringW
-  domains.set(12, create_domain<char>);       // nvtxDomainCreateA
-  domains.set(13, create_domain<wchar_t>);    // nvtxDomainCreateW
+  const Module core{*callbacks, 1};                  // NVTX_CB_MODULE_CORE
+  core.set(4, start_in_default_domain<Attributes>);  // nvtxRangeStartEx
+  core.set(5, start_in_default_domain<char>);        // nvtxRangeStartA
+  core.set(6, start_in_default_domain<wchar_t>);     // nvtxRangeStartW
+  core.set(7, end);                                  // nvtxRangeEnd
+  core.set(8, push_in_default_domain<Attributes>);   // nvtxRangePushEx
+  core.set(9, push_in_default_domain<char>);         // nvtxRangePushA
+  core.set(10, push_in_default_domain<wchar_t>);     // nvtxRangePushW
+  core.set(11, pop_in_default_domain);               // nvtxRangePop
+  const Module domains{*callbacks, 5};               // NVTX_CB_MODULE_CORE2
+  domains.set(2, start_in<Attributes>);              // nvtxDomainRangeStartEx
+  domains.set(3, end_in);                            // nvtxDomainRangeEnd
+  domains.set(4, push_in<Attributes>);               // nvtxDomainRangePushEx
+  domains.set(5, pop_in);                            // nvtxDomainRangePop
+  domains.set(10, register_string<char>);            // nvtxDomainRegisterStringA
+  domains.set(11, register_string<wchar_t>);         // nvtxDomainRegisterStringW
+  domains.set(12, create_domain<char>);              // nvtxDomainCreateA
+  domains.set(13, create_domain<wchar_t>);           // nvtxDomainCreateW
   return 1;
 }
 

@@ -1,6 +1,6 @@
-// Serves a program that holds the runtime of ranklap 0.1. That runtime cannot be kept from
-// starting, so this library's gives way to it, and the wrappers and tools record their regions into
-// it. The older runtime finds them by the symbols at the end of this file.
+// Supports programs that hold the runtime of ranklap 0.1. That runtime always starts, so this
+// library's runtime writes no report, and the MPI wrappers and the tools record their regions into
+// the older one. It finds them by the symbols at the end of this file.
 #pragma once
 
 #include <dlfcn.h>
@@ -24,7 +24,8 @@ struct OlderSource {
   void* unused[2];
 };
 
-// It does not give way if another part of the program has this release's runtime and may need it.
+// Hands the process over to the older runtime on the first call, and returns whether that was done.
+// It is not done if another part of the program has this release's runtime, and may need it.
 inline bool yields_to_older_runtime() {
   static const bool yields = [] {
     const bool has_own_runtime = file_holding(find_runtime()) != file_holding(&attachment) ||
@@ -38,7 +39,8 @@ inline bool yields_to_older_runtime() {
   return yields;
 }
 
-// Counts and pending calls need this release's runtime, so only regions are asked for.
+// Tells a source what the older runtime's channels ask for. It leaves out message counts and
+// pending calls, which only this release's runtime can record.
 template <void (*on_demand)(const Demand*) noexcept>
 void pass_on_demand(void* /*process*/, const OlderDemand* older) {
   if (!yields_to_older_runtime()) return;
@@ -50,7 +52,8 @@ void pass_on_demand(void* /*process*/, const OlderDemand* older) {
   on_demand(&demand);
 }
 
-// A program's own Kokkos tool hides ranklap_kokkos_v1 below, yet Kokkos calls this library.
+// If the program links ranklap::kokkos, its ranklap_kokkos_v1 hides the one below, but Kokkos still
+// calls this library. So the Kokkos tool gets its demand together with the NVTX tool.
 inline void on_nvtx_and_kokkos_demand(const Demand* demand) noexcept {
   nvtx_tool::on_demand(demand);
   kokkos::on_preloaded_demand(demand);

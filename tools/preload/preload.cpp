@@ -1,5 +1,5 @@
-// The library that `ranklap run` preloads: the MPI wrappers, a Kokkos tool and an NVTX tool. It is
-// linked with the compiled runtime.
+// This is the library that `ranklap run` preloads. It holds the MPI wrappers, a Kokkos tool and an
+// NVTX tool, and is linked with the compiled runtime.
 #ifdef RANKLAP_PRELOAD_HAS_MPI
 #include "mpi_entry.hpp"
 #endif
@@ -17,8 +17,8 @@ namespace ranklap::detail {
 #ifdef RANKLAP_PRELOAD_HAS_MPI
   guarded(pmpi::check_mpi_on_load);
 #endif
-  // Every child of a wrapper script loads this library too, and would repeat what is wrong with the
-  // string. The runtime keeps quiet about a string that it finds in this variable.
+  // Every child of a wrapper script loads this library too, and would repeat the warnings about
+  // the configuration. The runtime prints none for a configuration that it finds in this variable.
   if (process->rank == 0)
     ::setenv("RANKLAP_CONFIG_SEEN", env_variable(process->config_variable).data(), 1);
 }

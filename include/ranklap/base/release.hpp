@@ -1,10 +1,10 @@
 // Gives ranklap's C++ symbols names that depend on the release and on the C++ library's ABI.
 // Otherwise the dynamic linker would mix them with those of another shared object in the process,
-// whose classes may be laid out differently. This comes before any other mention of
-// ranklap::detail, which from then on means the namespace declared here.
+// whose classes may be laid out differently. Include this header before any other mention of
+// ranklap::detail, so that the name means the namespace that is declared here.
 #pragma once
 
-#include <cstddef>  // It defines the C++ library's macros.
+#include <cstddef>  // This defines the macros that tell the C++ libraries apart.
 
 #if defined(_LIBCPP_VERSION)
 #define RANKLAP_DETAIL_ABI release_3_libcxx
@@ -22,7 +22,7 @@
 #define RANKLAP_DETAIL_TAG_WITH(abi) __attribute__((abi_tag(RANKLAP_DETAIL_QUOTE(abi))))
 #define RANKLAP_DETAIL_TAGGED RANKLAP_DETAIL_TAG_WITH(RANKLAP_DETAIL_ABI)
 
-// Each executable and shared object has its own copy of what is marked with this.
+// Each executable and shared object has its own copy of a function or variable with this mark.
 #define RANKLAP_DETAIL_LOCAL __attribute__((visibility("hidden")))
 
 namespace ranklap {

@@ -1,5 +1,5 @@
-// How a part of the process (the executable, a library or a plugin) finds the one runtime. Each
-// part attaches by itself at first use, and the runtime then checks that the two fit together.
+// Connects a part of the process (the executable, a library or a plugin) to the one runtime. Each
+// part attaches at its first use of ranklap, and the runtime then checks that the two fit together.
 #pragma once
 
 #include <cstddef>
@@ -24,42 +24,47 @@ namespace ranklap::detail {
 inline constexpr unsigned gate_on = 1;
 inline constexpr unsigned gate_slow = 2;        // Every region goes through the recorder.
 inline constexpr unsigned gate_slow_loops = 4;  // Iterations go through the recorder.
-inline constexpr unsigned gate_sampling = 8;    // overhead= is set.
-inline constexpr unsigned gate_was_on = 16;     // It is off now, but regions may still be open.
+inline constexpr unsigned gate_sampling = 8;    // The option overhead= is set.
+inline constexpr unsigned gate_was_on = 16;     // Recording is off, but regions may be open.
+// A part points at one of these two before it has attached, and if it can never record.
 RANKLAP_DETAIL_LOCAL inline constexpr unsigned gate_unattached = gate_on | gate_slow | 32;
 RANKLAP_DETAIL_LOCAL inline constexpr unsigned gate_off = 0;
 
-// These three structures are never checked, so no release may change them.
+// Nothing checks the layout of ThreadState, PartInfo and Owner, so no release may change them.
 struct ThreadState {
   Lane* lane;
-  // This counts begin_region calls made while off. Their end_region may come when on.
+  // This counts the begin_region calls that were made while recording was off, since their
+  // end_region may come after it is switched on.
   std::int64_t skipped;
 };
 
+// PartInfo is what a part tells the runtime about itself when it attaches.
 struct PartInfo {
   std::uint32_t table_size;
   std::uint32_t table_version;
   std::uint64_t layout;  // This is the part's shared_layout.
-  const void* address;   // Any address inside the part, from which its file's name is found.
+  const void* address;   // This lies inside the part, and so gives the name of its file.
 };
 
 // Returns the runtime's table, or null if the part does not fit.
 using AcceptPart = const RuntimeTable* (*)(const PartInfo*) noexcept;
 
+// Owner says which copy of the runtime serves the process.
 struct Owner {
-  AcceptPart accept;  // It belongs to the copy of the runtime that came first.
+  AcceptPart accept;  // This belongs to the copy of the runtime that was asked first.
   unsigned gate;      // Parts that found no runtime watch this, in case a plugin brings one.
 };
 
-// The dynamic linker leaves one of each of these in the process.
+// The dynamic linker makes all parts of the process use the same definition of each of these.
 extern "C" {
 [[gnu::visibility("default")]] inline Owner ranklap_owner_v1{nullptr, gate_off};
 [[gnu::visibility("default")]] inline thread_local ThreadState ranklap_thread_state_v1{nullptr, 0};
 RANKLAP_DETAIL_RUNTIME_LINKAGE const RuntimeTable* ranklap_runtime_v1(const PartInfo*) noexcept;
 }
 
-// OlderState is how the parts of ranklap 0.1 attach. Its Recording and its call tree are laid out
-// as this release's are, so each release's annotations can record into the other's runtime.
+// OlderState is the structure through which parts built with ranklap 0.1 attach. That release lays
+// out Recording and the call tree as this one does, so the annotations of either release can record
+// into the runtime of the other.
 struct OlderState {
   const unsigned* gate;
   unsigned own_gate;
@@ -67,9 +72,10 @@ struct OlderState {
   void* runtime;
 };
 static_assert(sizeof(void*) != 8 || shared_layout == 0xdbc161799a4e1aedU,
-              "0.1's parts no longer fit: stop serving them");
+              "The layout differs from ranklap 0.1's. Remove the code that uses OlderState.");
 
-// Each pointer is stored with release and loaded with acquire, since another thread may follow it.
+// Attachment holds what one part knows of the runtime. Each pointer is stored with release and
+// loaded with acquire, since another thread may follow it.
 struct Attachment {
   const unsigned* gate;
   const RuntimeTable* table;
@@ -81,15 +87,16 @@ RANKLAP_DETAIL_LOCAL inline Attachment attachment{&gate_unattached, nullptr, nul
   return relaxed(*acquire(attachment.gate));
 }
 
-// Returns null if the process has no runtime, or this part does not fit it. It starts nothing.
+// Returns the runtime's table without starting the runtime. Returns null if the process has no
+// runtime, or if this part does not fit it.
 RANKLAP_DETAIL_LOCAL inline const RuntimeTable* find_runtime() noexcept {
   if (const RuntimeTable* known = acquire(attachment.table)) return known;
   if (acquire(attachment.gate) == &gate_off) return nullptr;
-  // It is volatile because compilers warn, where the function is defined, that it cannot be null.
+  // Without volatile, a file that defines the function gets a warning that it cannot be null.
   const volatile AcceptPart linked = ranklap_runtime_v1;
   AcceptPart accept = acquire(ranklap_owner_v1.accept);
   if (accept == nullptr) accept = linked;
-  // A preloaded runtime is out of the static linker's sight.
+  // The linker cannot have seen a preloaded runtime, so that one is looked up by name.
   if (accept == nullptr) accept = reinterpret_cast<AcceptPart>(global_symbol("ranklap_runtime_v1"));
   if (accept == nullptr) return nullptr;
   const PartInfo part{sizeof(RuntimeTable), table_version, shared_layout, &attachment};
@@ -117,7 +124,7 @@ RANKLAP_DETAIL_LOCAL __attribute__((noinline)) inline Recording* attach() noexce
   return found.recording;
 }
 
-// Returns null if nothing can be recorded.
+// Returns the recording, and attaches this part if need be. Returns null if it cannot record.
 [[gnu::always_inline]] inline Recording* recording() noexcept {
   Recording* const known = acquire(attachment.recording);
   return __builtin_expect(known != nullptr, 1) ? known : attach();

@@ -7,6 +7,7 @@
 
 namespace ranklap::detail {
 
+// Returns the runtime's table if the part fits. Otherwise it names the part and returns null.
 inline const RuntimeTable* accept_part(const PartInfo* part) noexcept {
   if (part->table_version == table_version && part->table_size <= sizeof(RuntimeTable) &&
       part->layout == shared_layout) {
@@ -22,7 +23,8 @@ inline const RuntimeTable* accept_part(const PartInfo* part) noexcept {
   return nullptr;
 }
 
-// Returns the older ranklap_attach_v1 of the file that holds `address`, if it has one of its own.
+// Returns the ranklap_attach_v1 of the file that holds `address`, if that file has the runtime of
+// ranklap 0.1. Otherwise it returns null.
 inline void* older_runtime_in_file_of(const void* address) noexcept {
   const char* file = file_holding(address);
   void* module = dlopen(file, RTLD_LAZY | RTLD_NOLOAD);
@@ -40,7 +42,8 @@ inline void* older_runtime_in_file_of(const void* address) noexcept {
 // NOLINTBEGIN(misc-definitions-in-headers): they are weak
 extern "C" {
 
-// The Owner that the dynamic linker gives to everyone decides, even if this part keeps its own.
+// Makes this copy the owner if the process has none, and passes the part to the owner. A version
+// script may have given this file a private Owner, so the process's Owner is looked up by name.
 [[gnu::weak]] const RuntimeTable* ranklap_runtime_v1(const PartInfo* part) noexcept {
   auto* global = static_cast<Owner*>(global_symbol("ranklap_owner_v1"));
   const bool knows_owner = acquire(ranklap_owner_v1.accept) != nullptr;
@@ -58,7 +61,8 @@ extern "C" {
   return accept(part);
 }
 
-// The annotations of ranklap 0.1 call this at first use. Link lines name it too, with -u.
+// The annotations of ranklap 0.1 call this at first use. Link lines also name it with -u, to pull
+// the runtime out of a static library.
 [[gnu::weak, gnu::visibility("default")]] void ranklap_attach_v1(OlderState* state) noexcept {
   if (void* own_runtime = older_runtime_in_file_of(__builtin_return_address(0))) {
     return reinterpret_cast<void (*)(OlderState*)>(own_runtime)(state);
@@ -77,8 +81,8 @@ extern "C" {
 }
 // NOLINTEND(misc-definitions-in-headers)
 
-// With a string in the environment there is work before the first annotation: mistakes to report,
-// and a watchdog to run. Without one, the program may still set it.
+// If the environment has a configuration, the runtime starts at load time, to report mistakes in it
+// and to run the watchdog. Otherwise it waits for its first use, since the program may yet set one.
 [[gnu::constructor]] static void start_if_configured() noexcept {
   guarded([] {
     start_folder();
