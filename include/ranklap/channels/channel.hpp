@@ -1,5 +1,5 @@
-// Defines the interface of a channel. A report only turns a Profile into text. A sink or a monitor
-// also has a Channel object, which lives as long as its manager.
+// Defines the interface of a channel. A report only turns a Profile into text. A channel that sees
+// each region or runs a thread has a Channel object, which lives as long as its manager.
 #pragma once
 
 #include <cstdint>
@@ -31,7 +31,7 @@ struct Flush {
   bool automatic = false;  // If set, nobody asked for the output, so it goes to the job's folder.
 };
 
-// A manager calls one function at a time, except that the watchdog's call may come at any moment.
+// The runtime calls one of a channel's functions at a time.
 class Channel {
  public:
   Channel() = default;
@@ -105,7 +105,7 @@ struct ChannelType : ChannelInfo {
   std::string_view default_output = {};  // This is empty if the channel has no output.
   std::string (*render)(const Profile&, const Settings&) = nullptr;  // Only a report has this.
   void (*adjust_view)(View&, const Settings&) = nullptr;  // It adds to what the options select.
-  std::unique_ptr<Channel> (*make)(const ChannelSetup& setup) = nullptr;  // A report has none.
+  std::unique_ptr<Channel> (*make)(const ChannelSetup& setup) = nullptr;  // It may be null.
   unsigned traits = 0;
 
   bool has_trait(unsigned trait) const { return (traits & trait) != 0; }

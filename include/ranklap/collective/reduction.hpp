@@ -2,14 +2,17 @@
 // profiles. docs/mpi.md describes what a user sees.
 //
 // Data has one holder at a time and moves only to a lower rank, by the messages offer, ask, data
-// and taken. So each rank's data ends in exactly one file, whichever ranks are late.
+// and taken. So each rank's data ends in one file, whichever ranks are late. The exception is a
+// sender that gets no answer in time: it saves data that the receiver may have merged too.
 //  - Normally a rank offers to its parent in a binomial tree once it holds its subtree's data.
 //  - At its deadline a holder *searches*: it offers to its ancestors, then to every lower rank.
 //  - If none takes its data, it is the lowest rank present. It *polls* the higher ranks that it
 //    lacks, top of the tree first, and those present offer at once. Then it writes the report, and
-//    tells the missing ranks that the flush is closed.
+//    tells the missing ranks that the flush is *closed*, which means written without them.
 //  - A rank that finds its flush closed cannot tell whether it is late for that one or has skipped
 //    it and is early for the next. It waits for a message of the next, or else for its deadline.
+//  - If it was only late and yet joins the next, it is one flush ahead. Its last call is then an
+//    *extra flush*, which only such ranks attend. They save their data and write no report.
 #pragma once
 
 #include <algorithm>
@@ -32,7 +35,8 @@ class Payload {
   // Returns false, having merged nothing, if it cannot read the data.
   [[nodiscard]] virtual bool merge(VersionedBytes packed) = 0;
 
-  // This is called on the lowest rank present. A provisional report is followed by another.
+  // This is called on the lowest rank present. A provisional report lacks ranks that are still
+  // awaited, and the whole report replaces it if they arrive.
   virtual void report(std::int64_t flush, bool provisional) = 0;
   // This is called on a rank that holds data which the report lacks.
   virtual void save(std::int64_t flush) = 0;
@@ -46,7 +50,7 @@ struct Outcome {
   int writer = -1;  // This is negative unless this rank knows that its data is in the report.
 };
 
-// The subtree of a rank is the ranks from it up to subtree_end.
+// The subtree of a rank is the ranks from it up to, but not including, subtree_end.
 inline int tree_parent(int rank) { return rank & (rank - 1); }
 inline int subtree_end(int rank, int size) {
   return rank == 0 ? size : rank + std::min(rank & -rank, size - rank);
@@ -54,6 +58,8 @@ inline int subtree_end(int rank, int size) {
 
 class Reduction {
  public:
+  // until_complete is for the final flush, in MPI_Finalize. That flush waits for every rank, and a
+  // deadline only brings a provisional report.
   enum class Mode { by_deadline, until_complete };
 
   Reduction(Transport& transport, FlushHistory& history, Payload& payload, Nanoseconds timeout,
@@ -103,6 +109,8 @@ class Reduction {
  private:
   using Kind = FlushMessage::Kind;
   using DataStatus = FlushMessage::DataStatus;
+  // A rank finds out which flush it is in (entering), collects data (holding), waits for its
+  // receiver to confirm the data (sent), and then waits to hear how the flush ended (taken).
   enum class Stage { entering, holding, sent, taken, over };
   static constexpr int no_rank = -1;
 
@@ -120,6 +128,7 @@ class Reduction {
         message.flush < final_flush - 1) {
       return renumber(message);
     }
+    // These kinds (hello, closed and number_used) need nothing beyond the updates above.
     const bool is_notice = message.kind == Kind::hello || message.kind >= Kind::closed;
     if (message.flush < oldest_ || is_notice) return;
     if (message.flush > number_ || stage_ == Stage::entering) {
@@ -129,7 +138,8 @@ class Reduction {
     }
   }
 
-  // Moves on to the next number. Ranks that have yet to hear use the old one, so both stay valid.
+  // Moves on to the next number, because another rank's extra flush has used this one. Ranks that
+  // have not heard of that still use the old number, so messages with either are accepted.
   void renumber(const FlushMessage& number_used) {
     label_ = number_ = number_used.flush + 1;
     polled_by_.erase(number_used.from);
@@ -139,6 +149,7 @@ class Reduction {
     }
   }
 
+  // Joins a flush. If this rank's own flush is closed, it joins a later one once it hears of one.
   void enter() {
     if (number_ <= history_.closed) {
       if (history_.newest <= history_.closed) {
@@ -263,8 +274,9 @@ class Reduction {
     deadline_ = now_ + timeout_;
   }
 
-  // Searches and then polls, in rounds, so that few messages go to ranks whose data another rank
-  // holds already. Returns true once the last round has had time for its answers.
+  // Looks for the other ranks after a deadline. It searches and then polls, in rounds, so that few
+  // messages go to ranks whose data another rank holds already. Returns true once the last round
+  // has had time for its answers.
   bool recover() {
     if (now_ < next_round_) return false;
     int levels = 1;
@@ -283,6 +295,7 @@ class Reduction {
     return false;
   }
 
+  // Offers to this rank's ancestors in round 0, and then to the lower ranks below 2^round.
   void search(int round) {
     if (round == 0) {
       for (int rank = rank_; rank > 0;) offer(rank = tree_parent(rank));
@@ -367,21 +380,21 @@ class Reduction {
   const Nanoseconds grace_;  // The search takes this long, and so does the polling.
   Nanoseconds deadline_;
   std::int64_t label_;             // This is the flush's number as users see it.
-  std::int64_t number_;            // This is its number in messages.
+  std::int64_t number_;            // Messages carry this: label_, or else final_flush.
   std::int64_t oldest_ = number_;  // Messages with a lower number are stale.
 
   Stage stage_ = Stage::entering;
   Nanoseconds now_ = 0;
-  RankSet held_;
-  bool all_skipped_ = false;
-  bool overdue_ = false;
-  bool unreported_ = true;
-  std::set<int> offers_from_;         // These higher ranks have offered, and are yet to be asked.
+  RankSet held_;               // This rank holds the data of these ranks.
+  bool all_skipped_ = false;   // Every rank in held_ has skipped a flush (FlushHistory::skips).
+  bool overdue_ = false;       // In the final flush, a rank in held_ has begun to search or poll.
+  bool unreported_ = true;     // This rank holds data that no provisional report has shown.
+  std::set<int> offers_from_;  // These higher ranks have offered, and are yet to be asked.
   std::map<int, Nanoseconds> asked_;  // It maps each rank that was asked to the time of asking.
-  std::vector<int> senders_;
-  std::set<int> polled_by_;
+  std::vector<int> senders_;  // This rank took data from these, and tells them how the flush ends.
+  std::set<int> polled_by_;   // These lower ranks have polled, and are yet to get an offer.
   std::set<int> offered_to_;  // This rank has an open offer with these lower ranks.
-  int receiver_ = no_rank;
+  int receiver_ = no_rank;    // This is the lower rank that has asked for this rank's data.
   int receiver_version_ = codec_version;
   Nanoseconds sent_at_ = 0;
   Nanoseconds search_from_ = 0;

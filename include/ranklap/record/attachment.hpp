@@ -26,7 +26,8 @@ inline constexpr unsigned gate_slow = 2;        // Every region goes through the
 inline constexpr unsigned gate_slow_loops = 4;  // Iterations go through the recorder.
 inline constexpr unsigned gate_sampling = 8;    // The option overhead= is set.
 inline constexpr unsigned gate_was_on = 16;     // Recording is off, but regions may be open.
-// A part points at one of these two before it has attached, and if it can never record.
+// A part's gate is gate_unattached until the part attaches, and gate_off if it can never record.
+// The first sends annotations to the slow path, which attaches. No runtime's gate has the bit 32.
 RANKLAP_DETAIL_LOCAL inline constexpr unsigned gate_unattached = gate_on | gate_slow | 32;
 RANKLAP_DETAIL_LOCAL inline constexpr unsigned gate_off = 0;
 
@@ -52,7 +53,9 @@ using AcceptPart = const RuntimeTable* (*)(const PartInfo*) noexcept;
 // Owner says which copy of the runtime serves the process.
 struct Owner {
   AcceptPart accept;  // This belongs to the copy of the runtime that was asked first.
-  unsigned gate;      // Parts that found no runtime watch this, in case a plugin brings one.
+  // A part that found no runtime uses this as its gate. If a plugin brings a runtime later, it
+  // changes from gate_off to gate_unattached, so that the part tries to attach again.
+  unsigned gate;
 };
 
 // The dynamic linker makes all parts of the process use the same definition of each of these.
@@ -67,7 +70,7 @@ RANKLAP_DETAIL_RUNTIME_LINKAGE const RuntimeTable* ranklap_runtime_v1(const Part
 // into the runtime of the other.
 struct OlderState {
   const unsigned* gate;
-  unsigned own_gate;
+  unsigned own_gate;  // `gate` points here until a runtime has been found.
   Recording* recording;
   void* runtime;
 };
@@ -106,8 +109,10 @@ RANKLAP_DETAIL_LOCAL inline const RuntimeTable* find_runtime() noexcept {
   return table;
 }
 
-// Starts the runtime if need be, and points this part's annotations at it.
+// Starts the runtime if need be, and points this part's annotations at it. If the process has no
+// runtime of this release, it tries one of ranklap 0.1, whose entry is ranklap_attach_v1.
 RANKLAP_DETAIL_LOCAL __attribute__((noinline)) inline Recording* attach() noexcept {
+  // The result of every branch goes into an OlderState, because the entry of 0.1 takes one.
   OlderState found{&gate_unattached, gate_off, nullptr, nullptr};
   if (const RuntimeTable* table = find_runtime()) {
     found.recording = table->start_recording(&found.gate);

@@ -1,5 +1,6 @@
 // Defines the variable that all parts built with ranklap 0.1 share. Because it is defined here too,
-// this runtime can see whether one of those parts has started a runtime of its own.
+// this runtime can see whether one of those parts has started a runtime of its own. "Older" in a
+// name always means release 0.1. docs/install.md says what a user sees when the releases meet.
 #pragma once
 
 #include <link.h>
@@ -41,8 +42,9 @@ inline std::string_view dynamic_symbol_names(const dl_phdr_info& file) noexcept 
   // NOLINTEND(performance-no-int-to-ptr)
 }
 
-// Returns a loaded file that holds the runtime of 0.1, or null. Only that runtime names the symbol
-// below. This avoids dlopen, which during exit could run a library's constructors a second time.
+// Returns a loaded file that holds the runtime of 0.1, or null. Only that runtime has the symbol
+// ranklap_nvtx_v1. The search reads each file's symbol names and avoids dlopen, which during exit
+// could run a library's constructors a second time.
 inline const char* find_file_with_older_runtime() noexcept {
   const char* found = nullptr;
   dl_iterate_phdr(

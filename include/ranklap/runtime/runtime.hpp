@@ -1,6 +1,6 @@
 // The runtime holds the environment's channels, and the managers that must be flushed at exit. Each
 // process has one. It is made at first use and never destroyed, so static destructors may still
-// annotate.
+// annotate. "The environment" is the manager that RANKLAP_CONFIG or CALI_CONFIG configures.
 #pragma once
 
 #include <algorithm>
@@ -35,6 +35,7 @@ class Runtime {
   void start() {
     if (started_.load(std::memory_order_acquire)) return;  // It pairs with the store below.
     const std::lock_guard<std::recursive_mutex> lock{sessions.mutex};
+    // The mutex is recursive, and the code below may come back here on the same thread.
     if (std::exchange(starting_, true)) return;
     describe_process(process);
     known_metrics.define(peak_memory_metric);
@@ -71,7 +72,8 @@ class Runtime {
     if (is_first_rank()) warn(message);
   }
 
-  // A shared object that holds the runtime of ranklap 0.1 cannot be kept from starting it.
+  // Names a file that holds the runtime of ranklap 0.1, at most once. That runtime is never
+  // stopped.
   void warn_of_older_runtime() {
     const std::string warning = has_yielded ? "" : older_runtime_warning();
     if (!warning.empty() && !warned_of_older_runtime_.exchange(true))
@@ -210,8 +212,9 @@ class Runtime {
         flush_at_exit(*reporter,
                       "; this rank ended without MPI_Finalize, so there was no collective report.");
     }
-    // A table lists the warnings itself.
+    // The warnings are also problems, so a channel that prints its problems has shown them.
     if (!recorded || !has_channel_that(channel_trait::prints_problems)) print_pending_warnings();
+    // Regions that began after the report was written in MPI_Finalize are in no output.
     const bool may_be_late = regions_at_finalize && has_output() && !environment->flushed;
     if (const std::uint64_t late =
             may_be_late ? progress_of(process.recorder).entered - *regions_at_finalize : 0;
@@ -229,17 +232,19 @@ class Runtime {
   std::string config_text;
   Process process;
   Sessions sessions{process, sources};
-  const std::shared_ptr<Reporter> environment;
+  const std::shared_ptr<Reporter> environment;  // It writes the environment's outputs.
 
   // These are guarded by sessions.mutex.
   Manager* environment_manager = nullptr;
-  std::vector<Manager*> permanent_managers;
+  std::vector<Manager*> permanent_managers;  // These are the environment's and the bound ones.
   bool is_bound = false;
+  // These belong to bound managers, whose collective flush in MPI_Finalize is still to come.
   std::vector<std::shared_ptr<Reporter>> awaiting_finalize;
   // This is how many regions had begun by MPI_Finalize. It is set on the rank that wrote a report.
   std::optional<std::uint64_t> regions_at_finalize;
 
-  // When this executable or shared object is unloaded, the process is exiting.
+  // This identifies the executable or shared object that holds the runtime. That file is kept
+  // loaded, so its destructors run only when the process exits.
   const void* home_module = nullptr;
   std::atomic<int> exit_events_seen{0};  // See note_exit in start.hpp.
   int exit_status = 0;
@@ -247,6 +252,7 @@ class Runtime {
   std::atomic<bool> has_yielded{false};  // A runtime of ranklap 0.1 runs the channels instead.
 
  private:
+  // Starts the channels that run without being named, such as nvtx when a tool is attached.
   void start_automatic_channels() {
     // Automatic channels show Kokkos's regions if another channel has them recorded.
     automatic_settings_.switch_on(&Settings::profile_kokkos);
@@ -308,12 +314,12 @@ class Runtime {
   std::atomic<bool> started_{false};
   std::atomic<bool> warned_of_older_runtime_{false};
   bool starting_ = false;
-  bool folder_is_old_ = false;
-  std::size_t own_channel_count_ = 0;  // It counts the channels from this rank's own variable.
+  bool folder_is_old_ = false;         // Rank 0 sets it if the job's folder existed at start-up.
+  std::size_t own_channel_count_ = 0;  // This many channels came from this rank's own string.
   std::vector<std::string> pending_warnings_;
-  std::vector<std::shared_ptr<Reporter>> managers_;
+  std::vector<std::shared_ptr<Reporter>> managers_;  // These are of the program's own managers.
   Settings automatic_settings_;
-  const std::string automatic_name_;
+  const std::string automatic_name_;  // It is empty, since automatic channels have no manager.
 };
 
 }  // namespace ranklap::detail

@@ -34,7 +34,7 @@ struct Sessions {
   // The mutex guards every session. It is never held while waiting for another rank, and it is
   // recursive because a signal handler may call exit().
   std::recursive_mutex mutex{};
-  std::vector<Session*> running{};
+  std::vector<Session*> running{};  // It holds only the sessions for which is_timing() is true.
   std::vector<std::unique_ptr<Channel>> automatic_channels{};  // They run without being named.
   bool allows_automatic_channels = true;
 
@@ -69,7 +69,8 @@ class Session {
     update();
   }
 
-  // Removes the channels and settings of the first configuration string, and keeps the recording.
+  // Undoes the first call of add(), which added `channels` channels, and keeps the recording. It
+  // also clears the session's problems and process-wide settings.
   void remove_first_config(std::size_t channels) {
     const Lock lock{all_.mutex};
     for (; channels > 0; --channels) {
@@ -119,6 +120,7 @@ class Session {
   }
 
   bool was_started() const { return started_; }
+  // A session is timing while it is started and has a use for the timers; see update().
   bool is_timing() const { return timing_; }
 
   // Returns all that was recorded between the session's starts and stops, up to now.
@@ -160,6 +162,8 @@ class Session {
     return now;
   }
 
+  // Returns a key such as "runtime-report#0,level=phase". It has the channel's name, the number of
+  // earlier channels of that name, and the options that change which data a rank sends.
   std::string key_for(const ChannelSpec& spec) const {
     int earlier = 0;
     for (const auto& channel : channels_) earlier += &channel->type == spec.channel ? 1 : 0;
@@ -193,7 +197,8 @@ class Session {
   void update() {
     const bool timing = running_ && (!configured_ || !channels_.empty());
     if (timing != timing_) {
-      // This resets the shortest and longest calls, so every running session updates its total.
+      // This snapshot resets the shortest and longest calls in the recording that all sessions
+      // share. So every session that is timing must add the snapshot to its total now.
       Snapshot now = take_snapshot(process_.recorder, Extremes::take);
       for (Session* session : all_.running) {
         session->total_ = session->total_up_to(now);
@@ -239,7 +244,7 @@ class Session {
   bool started_ = false;
   bool running_ = false;
   bool timing_ = false;
-  Ticks began_ = 0;
+  Ticks began_ = 0;  // This is when the session first began timing.
   Snapshot base_;  // While timing, this is the snapshot from the last start or stop of any session.
   Snapshot total_;  // This is what the session had recorded by then.
 };
