@@ -3,10 +3,10 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include <ranklap/ranklap.hpp>
+#include <ranklap/system/mutex.hpp>
 #ifdef RANKLAP_DETAIL_C_HAS_MPI
 #include <ranklap/mpi.hpp>
 #endif
@@ -40,8 +40,8 @@ ranklap_channel_manager* permanent_handle(ranklap::ChannelManager& channels,
   return handle_from([&]() -> ranklap_channel_manager* {
     const auto process = ranklap::detail::client::process_info();
     if (!process || process->is_forked_child) return nullptr;
-    static std::mutex mutex;
-    const std::lock_guard<std::mutex> lock{mutex};
+    static ranklap::detail::Mutex mutex;
+    const ranklap::detail::Lock lock{mutex};
     static auto& handles = *new std::map<const void*, ranklap_channel_manager>;
     return &handles.emplace(&channels, ranklap_channel_manager{channels, collective}).first->second;
   });

@@ -7,11 +7,11 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <string_view>
 
 #include <ranklap/system/guarded.hpp>
+#include <ranklap/system/mutex.hpp>
 
 #include "../c/labels.hpp"
 
@@ -167,13 +167,13 @@ class Attributes {
   }
 
   cali_id_t find(std::string_view name) {
-    const std::lock_guard<std::mutex> lock{mutex_};
+    const Lock lock{mutex_};
     const auto found = by_name_.find(name);
     return found == by_name_.end() ? CALI_INV_ID : id_of(found->second);
   }
 
   cali_id_t find_or_make(std::string_view name, int properties) {
-    const std::lock_guard<std::mutex> lock{mutex_};
+    const Lock lock{mutex_};
     if (const auto found = by_name_.find(name); found != by_name_.end())
       return id_of(found->second);
     if (by_name_.size() >= max_attributes) name = "(too many attributes)";
@@ -194,7 +194,7 @@ class Attributes {
     return reinterpret_cast<std::uintptr_t>(&attribute);
   }
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::map<std::string, Attribute, std::less<>> by_name_;
 };
 

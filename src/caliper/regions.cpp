@@ -18,7 +18,7 @@ using Value = AttributeValue;
 template <class Work>
 void with_attribute(cali_id_t id, const Work& work) noexcept {
   if (const Attribute* attribute = Attributes::with_id(id)) {
-    guarded([&] { work(*attribute); });
+    catch_exceptions([&] { work(*attribute); });
   } else {
     // The call cannot be recorded, so the report says that one was ignored.
     cali_set_global_string_byname("caliper.problem", "ignored a call with an invalid attribute");

@@ -16,18 +16,6 @@
 
 namespace ranklap::detail {
 
-inline std::optional<std::string> file_contents(const std::string& path) {
-  const int file = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (file < 0) return std::nullopt;
-  std::string text;
-  std::array<char, 4096> piece{};
-  ssize_t size = 0;
-  while ((size = ::read(file, piece.data(), piece.size())) > 0)
-    text.append(piece.data(), static_cast<std::size_t>(size));
-  ::close(file);
-  return size == 0 ? std::optional{std::move(text)} : std::nullopt;
-}
-
 // Writes a file so that it appears whole or not at all.
 inline Errno write_file(const std::string& path, std::string_view text) {
   FileWriter file{path, IfExists::overwrite};

@@ -8,12 +8,12 @@
 #include <algorithm>
 #include <cstdlib>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include <ranklap/mpi.hpp>
+#include <ranklap/system/mutex.hpp>
 
 #include "channels.hpp"
 #include "folder_transport.hpp"
@@ -55,7 +55,7 @@ class WorldFlush {
     if (obstacle != nullptr)
       return flush_unbound(channels, concat({"could not, because ", obstacle}));
 
-    const std::lock_guard<std::mutex> lock{mutex_};
+    const Lock lock{mutex_};
     if (group_ == nullptr && !set_up(channels, *manager, *process)) return;
     channels.call(&RuntimeTable::flush_collectively, group_.get());
   }
@@ -165,7 +165,7 @@ class WorldFlush {
     if (!std::exchange(cleans_up_at_exit_, true)) std::atexit(clean_up_at_exit);
   }
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::optional<RollCall> roll_call_;
   GroupPointer group_;
   bool cleans_up_at_exit_ = false;

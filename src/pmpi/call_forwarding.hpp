@@ -156,9 +156,9 @@ inline int call_watched(Wrapped& wrapped, Invoke invoke, Word* words, std::size_
                       wrapped.role,
                       (wanted & want_counts) != 0,
                       (wanted & want_peers) != 0};
-  const bool ready = guarded([&] { watcher.before(); });
+  const bool ready = catch_exceptions([&] { watcher.before(); });
   const int result = invoke(next, words);
-  if (ready) guarded([&] { watcher.after(result); });
+  if (ready) catch_exceptions([&] { watcher.after(result); });
   return result;
 }
 

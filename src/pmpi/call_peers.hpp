@@ -5,12 +5,12 @@
 #include <mpi.h>
 
 #include <cstdint>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <unordered_map>
 
 #include <ranklap/base/text.hpp>
+#include <ranklap/system/mutex.hpp>
 #include <ranklap/system/table_text.hpp>
 
 #include "call_arguments.hpp"
@@ -74,7 +74,7 @@ class WorldRanks {
   std::optional<int> of(MPI_Comm comm, int rank) {
     if (comm == MPI_COMM_WORLD) return rank;
     if (comm == MPI_COMM_NULL || to_word(comm) == 0) return std::nullopt;
-    const std::lock_guard<std::mutex> lock{mutex_};
+    const Lock lock{mutex_};
     Cache& known = cache_of(comm);
     auto entry = known.find(rank);
     if (entry == known.end()) entry = known.emplace(rank, translate(comm, rank)).first;
@@ -120,7 +120,7 @@ class WorldRanks {
     return found == MPI_UNDEFINED ? rank : found;
   }
 
-  std::mutex mutex_;
+  Mutex mutex_;
   int key_ = MPI_KEYVAL_INVALID;
 };
 
@@ -137,32 +137,32 @@ struct KnownRequest {
 class KnownRequests {
  public:
   void add(MPI_Request handle, KnownRequest request) {
-    const std::lock_guard<std::mutex> lock{mutex_};
+    const Lock lock{mutex_};
     request.serial = ++serial_;
     requests_[handle] = request;
   }
 
   std::optional<KnownRequest> find(MPI_Request handle) {
-    const std::lock_guard<std::mutex> lock{mutex_};
+    const Lock lock{mutex_};
     const auto entry = requests_.find(handle);
     if (entry == requests_.end()) return std::nullopt;
     return entry->second;
   }
 
   void forget(MPI_Request handle, const KnownRequest& request) {
-    const std::lock_guard<std::mutex> lock{mutex_};
+    const Lock lock{mutex_};
     const auto entry = requests_.find(handle);
     if (entry != requests_.end() && entry->second.serial == request.serial) requests_.erase(entry);
   }
 
   // Forgets all requests. Once calls go unwatched, MPI may reuse a handle without this knowing.
   void clear() {
-    const std::lock_guard<std::mutex> lock{mutex_};
+    const Lock lock{mutex_};
     requests_.clear();
   }
 
  private:
-  std::mutex mutex_;
+  Mutex mutex_;
   std::uint64_t serial_ = 0;
   std::unordered_map<MPI_Request, KnownRequest> requests_;
 };

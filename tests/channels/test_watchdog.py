@@ -56,7 +56,9 @@ def test_a_failing_exit_is_saved(run, tmp_path):
 
 
 @pytest.mark.tsan
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGXCPU])
+@pytest.mark.parametrize(
+    "number", [signal.SIGTERM, signal.SIGINT, signal.SIGXCPU, signal.SIGUSR2, signal.SIGALRM]
+)
 def test_a_terminating_signal_is_saved_held_and_then_kills(run, program, tmp_path, number):
     # A shell that starts the tests in the background leaves SIGINT ignored.
     command = ("prlimit", "--core=0", "env", "--default-signal", program("serial"))

@@ -203,7 +203,7 @@ void main_thread_exits(const Arguments& /*none*/) {
 void ends_while_signalled(const Arguments& /*none*/) {
   work();
   std::thread{[] { std::raise(SIGTERM); }}.detach();
-  while (!ranklap::detail::SignalHandlers::requests().holds_fatal_signal) sleep_ms(1);
+  while (!ranklap::detail::SaveRequests::get().holds_fatal_signal) sleep_ms(1);
 }
 
 int overflow_stack(int depth) {

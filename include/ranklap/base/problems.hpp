@@ -53,8 +53,9 @@ class ProblemList {
  public:
   // The scope of a problem says which reports show it.
   using Scope = std::uint64_t;
-  static constexpr Scope whole_process = 1;    // Every later report shows it.
-  static constexpr Scope while_recording = 2;  // Managers that were running at the time show it.
+  static constexpr Scope whole_process = 1;      // Every later report shows it.
+  static constexpr Scope while_recording = 2;    // Managers that were running at the time show it.
+  static constexpr Scope no_scope = UINT64_MAX;  // No problem has this scope.
 
   struct Entry {
     std::atomic<Scope> scope{unused};  // It is released after `kind` and `message` are set.

@@ -81,6 +81,8 @@ struct ChannelSetup {
   Process& process;
   const Settings& settings;
   const std::string& manager_name;  // This is empty for the manager of RANKLAP_CONFIG.
+  // This scope holds the manager's own problems, such as mistakes in its configuration string.
+  ProblemList::Scope manager_problems = ProblemList::no_scope;
 };
 
 // A channel declares what it needs of the runtime with these flags, so that the runtime never has

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
 #include <ranklap/channels/selection.hpp>
 #include <ranklap/output/loop_table.hpp>
+#include <ranklap/system/mutex.hpp>
 
 namespace ranklap::detail {
 
@@ -29,9 +29,12 @@ class BlockSeries {
   BlockSeries(std::uint64_t block_size, std::uint64_t max_blocks)
       : size_(block_size), max_blocks_(max_blocks) {}
 
+  // If this is true, add() allocates nothing.
+  bool fits_last_block(std::uint64_t position) const { return position < last_block_end_; }
+
   // `position` must never decrease.
   void add(std::uint64_t position, std::int64_t index, Ticks start, Ticks ticks) {
-    if (position >= last_block_end_) begin_block(position, index, start);
+    if (!fits_last_block(position)) begin_block(position, index, start);
     Block& block = blocks_.back();
     block.last_index = index;
     ++block.iterations;
@@ -103,7 +106,11 @@ class LoopSink final : public Sink {
   void end(const Event& event) noexcept override {
     LoopState& state = *loop_state_of(event);
     const Lock lock{state.mutex};
-    if (!state.released) guarded([&] { add_open(state.series, state, event.now); });
+    if (state.series.fits_last_block(state.position)) {
+      add_open(state.series, state, event.now);
+    } else if (!state.released) {
+      guarded([&] { add_open(state.series, state, event.now); });
+    }
     state.open = false;
   }
 
@@ -154,14 +161,12 @@ class LoopSink final : public Sink {
   }
 
  private:
-  using Lock = std::lock_guard<std::mutex>;
-
   struct LoopState {
     std::string name;
     bool wanted;
     BlockSeries series;
     LoopState* next = nullptr;
-    std::mutex mutex{};  // It guards the series and the members below. Only a flush contends.
+    Mutex mutex{};  // It guards the series and the members below. Only a flush contends.
     std::uint64_t begun = 0;
     Nanoseconds first_ns = 0;
     bool released = false;

@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <map>
-#include <mutex>
 #include <string>
 
 #include <ranklap/config/settings.hpp>
@@ -11,6 +10,7 @@
 #include <ranklap/profile/finish.hpp>
 #include <ranklap/record/recorder.hpp>
 #include <ranklap/system/identity.hpp>
+#include <ranklap/system/mutex.hpp>
 
 namespace ranklap::detail {
 
@@ -54,12 +54,12 @@ class Process {
       : self(std::move(start_folder)), recorder(may_use_counter, self, problems) {}
 
   void set_metadata(std::string_view key, std::string_view value) {
-    const std::lock_guard<std::mutex> lock{mutex_};
+    const Lock lock{mutex_};
     labels_.metadata[valid_utf8(key)] = valid_utf8(value);
   }
 
   void set_bound_name(const std::string& name) {
-    const std::lock_guard<std::mutex> lock{mutex_};
+    const Lock lock{mutex_};
     if (labels_.bound_name.empty()) labels_.bound_name = name;
   }
 
@@ -69,14 +69,14 @@ class Process {
   }
 
   Labels labels() const {
-    const std::lock_guard<std::mutex> lock{mutex_};
+    const Lock lock{mutex_};
     return labels_;
   }
 
   // Updates `copy` unless that would mean waiting. The watchdog must not wait for a thread that a
   // signal has stopped.
   void refresh_if_free(Labels& copy) const {
-    const std::unique_lock<std::mutex> lock{mutex_, std::try_to_lock};
+    const std::unique_lock<Mutex> lock{mutex_, std::try_to_lock};
     if (lock.owns_lock()) copy = labels_;
   }
 
@@ -134,7 +134,7 @@ class Process {
                   {std::string{entry.kind}, count, valid_utf8(entry.message), self.rank()});
   }
 
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   Labels labels_;
 };
 

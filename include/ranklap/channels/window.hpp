@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
-#include <mutex>
 #include <string>
 #include <utility>
 
@@ -16,6 +15,7 @@
 #include <ranklap/config/settings.hpp>
 #include <ranklap/record/clock.hpp>
 #include <ranklap/record/names.hpp>
+#include <ranklap/system/mutex.hpp>
 
 namespace ranklap::detail {
 
@@ -140,7 +140,6 @@ class Window {
   }
 
  private:
-  using Lock = std::lock_guard<std::mutex>;
   static constexpr Nanoseconds never = INT64_MAX;
 
   static std::uint64_t to_unsigned(std::int64_t number) {
@@ -189,7 +188,7 @@ class Window {
   std::atomic<const Name*> first_loop_{nullptr};
   alignas(64) std::atomic<std::int64_t> last_index_{INT64_MIN};
 
-  std::mutex mutex_;  // It guards the members below.
+  Mutex mutex_;  // It guards the members below.
   Nanoseconds began_ = 0;
   int threads_inside_ = 0;
   bool running_ = false;

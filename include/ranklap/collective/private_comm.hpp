@@ -11,7 +11,6 @@
 #include <deque>
 #include <list>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <set>
 #include <string>
@@ -21,6 +20,7 @@
 #include <ranklap/base/buffers.hpp>
 #include <ranklap/base/transport_table.hpp>
 #include <ranklap/collective/transport.hpp>
+#include <ranklap/system/mutex.hpp>
 #include <ranklap/system/threads.hpp>
 
 namespace ranklap::detail {
@@ -46,7 +46,7 @@ class PrivateComm {
 
   // Set-up is collective, so all ranks number their managers alike.
   std::int32_t open_manager() {
-    const std::lock_guard<std::mutex> lock{mutex_};
+    const Lock lock{mutex_};
     managers_.insert(next_manager_);
     return next_manager_++;
   }
@@ -54,14 +54,14 @@ class PrivateComm {
   // Calls no MPI. Letters that still come for it are dropped.
   void close_manager(std::int32_t manager) {
     // A signal handler may have called exit() in the middle of a flush.
-    const std::unique_lock<std::mutex> lock{mutex_, std::try_to_lock};
+    const std::unique_lock<Mutex> lock{mutex_, std::try_to_lock};
     if (!lock.owns_lock()) return;
     managers_.erase(manager);
     boxes_.erase(boxes_.lower_bound({manager, 0}), boxes_.lower_bound({manager + 1, 0}));
   }
 
   void send(Address address, int to, std::string bytes) {
-    const std::lock_guard<std::mutex> lock{mutex_};
+    const Lock lock{mutex_};
     for (; bytes.size() > largest_piece; bytes.erase(0, largest_piece)) {
       send_piece({address.first, address.second, 1}, to, bytes.substr(0, largest_piece));
     }
@@ -69,7 +69,7 @@ class PrivateComm {
   }
 
   std::optional<Message> receive(Address address) {
-    const std::lock_guard<std::mutex> lock{mutex_};
+    const Lock lock{mutex_};
     std::deque<Message>& box = boxes_[address];
     if (box.empty()) progress();
     if (box.empty()) return std::nullopt;
@@ -93,7 +93,7 @@ class PrivateComm {
   void drain(const MpiTable& mpi) {
     RequestHandle barrier = 0;
     for (bool joined = false, over = false; !over || !receives_.empty(); idle()) {
-      const std::lock_guard<std::mutex> lock{mutex_};
+      const Lock lock{mutex_};
       progress();
       if (!joined && sends_.empty()) {
         joined = true;
@@ -185,7 +185,7 @@ class PrivateComm {
   const int rank_;
   const int size_;
   std::atomic<Nanoseconds> last_activity_{0};  // relaxed: it only paces the polling
-  std::mutex mutex_;  // managers on one communicator may flush in different threads
+  Mutex mutex_;  // managers on one communicator may flush in different threads
   std::int32_t next_manager_ = 0;
   std::set<std::int32_t> managers_;
   std::list<Transfer> sends_;

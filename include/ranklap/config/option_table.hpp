@@ -120,6 +120,7 @@ struct OptionValues {
 
   Nanoseconds stall = 0;
   Nanoseconds signal_grace = 0;
+  Nanoseconds signal_timeout = 0;
   Nanoseconds checkpoint = 0;
 };
 
@@ -211,6 +212,7 @@ inline constexpr OptionInfo option_table[] = {  // NOLINT(modernize-avoid-c-arra
 
   {option_group::watchdog, "stall", &OptionValues::stall, ValueType::duration, "10m", "Save the profile and warn when no thread has entered or left a region for this long. 0 turns this off."},
   {option_group::watchdog, "signal.grace", &OptionValues::signal_grace, ValueType::duration, "800ms", "How long a terminating signal is held back, so that the other ranks can save too."},
+  {option_group::watchdog, "signal.timeout", &OptionValues::signal_timeout, ValueType::duration, "25s", "How long a slow save may delay a signal that ends the process, or its exit."},
   {option_group::watchdog, "checkpoint", &OptionValues::checkpoint, ValueType::duration, "off", "Save the rank's profile this often."},
 };
 // clang-format on

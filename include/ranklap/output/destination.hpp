@@ -109,12 +109,8 @@ inline bool write_output(const Destination& destination, std::string_view text, 
                          const Identity& self) {
   Errno error = 0;
   if (destination.stream >= 0) {
-    if (destination.stream == STDOUT_FILENO) {
-      const WriteSignalBlocker blocker;
-      // The program's own output comes first.
-      if (std::fflush(stdout) != 0) blocker.discard_signal_of(errno);
-    }
-    error = write_all(destination.stream, text);
+    if (destination.stream == STDOUT_FILENO) flush_programs_stdout();
+    error = write_to_stream(destination.stream, text);
   } else {
     FileWriter file{destination.path, destination.if_exists};
     file.write(text);
@@ -128,7 +124,7 @@ inline bool write_output(const Destination& destination, std::string_view text, 
   if (error != 0 && destination.stream != STDERR_FILENO) {
     warn(self, concat({"cannot write ", destination.path, ": ", errno_text(error),
                        ". The data follows on stderr."}));
-    write_all(STDERR_FILENO, text);
+    write_to_stream(STDERR_FILENO, text);
   }
   return error == 0;
 }

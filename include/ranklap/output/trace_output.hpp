@@ -16,8 +16,7 @@ class TraceOutput {
   // Two traces in one file would be invalid, so output.append keeps the earlier one as a backup.
   explicit TraceOutput(const Destination& destination) : destination_(destination) {
     if (destination.stream == STDOUT_FILENO) {
-      const WriteSignalBlocker blocker;  // The program's own output comes first.
-      if (std::fflush(stdout) != 0) blocker.discard_signal_of(errno);
+      flush_programs_stdout();
     } else if (destination.stream < 0) {
       file_.emplace(destination.path, destination.if_exists == IfExists::overwrite
                                           ? IfExists::overwrite
@@ -30,7 +29,7 @@ class TraceOutput {
     if (file_) {
       file_->write(lines);
     } else if (error_ == 0) {
-      error_ = write_all(destination_.stream, lines);
+      error_ = write_to_stream(destination_.stream, lines);
     }
   }
 

@@ -3,11 +3,11 @@
 
 #include <atomic>
 #include <cstdint>
-#include <mutex>
 #include <string>
 
 #include <ranklap/base/utf8.hpp>
 #include <ranklap/record/metric_info.hpp>
+#include <ranklap/system/mutex.hpp>
 
 namespace ranklap::detail {
 
@@ -29,7 +29,7 @@ class MetricList {
   // Of two definitions with one name, the first holds.
   const KnownMetric& define(const MetricInfo& info) {
     const std::string name = valid_utf8(info.name);
-    const std::lock_guard<std::mutex> lock{mutex_};
+    const Lock lock{mutex_};
     for (const KnownMetric* metric = first(); metric != nullptr; metric = metric->next) {
       if (metric->name == name) return *metric;
     }
@@ -40,7 +40,7 @@ class MetricList {
   }
 
  private:
-  std::mutex mutex_;
+  Mutex mutex_;
   std::atomic<const KnownMetric*> first_{nullptr};
 };
 

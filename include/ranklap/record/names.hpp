@@ -3,11 +3,11 @@
 
 #include <cstdint>
 #include <cstring>
-#include <mutex>
 #include <string_view>
 
 #include <ranklap/record/call_tree.hpp>
 #include <ranklap/record/storage.hpp>
+#include <ranklap/system/mutex.hpp>
 
 namespace ranklap::detail {
 
@@ -35,7 +35,7 @@ class Names {
   // Returns the stored copy of the label, or null if memory has run out.
   const StoredName* intern(const Label& label) noexcept {
     const std::uint32_t hash = hash_of(label);
-    const std::lock_guard<std::mutex> lock{mutex_};
+    const Lock lock{mutex_};
     for (const StoredName* name = table_.first_with(hash); name != nullptr; name = name->chain) {
       if (name->kind == label.kind && same_text(*name, label)) return name;
     }
@@ -51,7 +51,7 @@ class Names {
   }
 
  private:
-  std::mutex mutex_;
+  Mutex mutex_;
   Arena arena_;
   ChainedTable<StoredName> table_;
 };

@@ -9,7 +9,6 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
-#include <mutex>
 #include <new>
 
 #include <ranklap/base/problems.hpp>
@@ -21,6 +20,7 @@
 #include <ranklap/record/sink.hpp>
 #include <ranklap/system/guarded.hpp>
 #include <ranklap/system/identity.hpp>
+#include <ranklap/system/mutex.hpp>
 
 namespace ranklap::detail {
 
@@ -132,7 +132,7 @@ class Recorder final : public Recording {
     if (existing_lane(thread) != nullptr) return;
     const long os_thread = ::syscall(SYS_gettid);
     const bool is_main = os_thread == ::getpid();
-    const std::lock_guard<std::mutex> lock{lanes_mutex_};
+    const Lock lock{lanes_mutex_};
     ThreadLane* lane = is_main ? nullptr : free_lanes_;
     if (lane != nullptr) {
       free_lanes_ = lane->next_free;
@@ -169,7 +169,7 @@ class Recorder final : public Recording {
     ranklap_thread_state_v1 = {};
     set_relaxed<const void*>(lane.owner, nullptr);
     if (lane.number == 0) return;
-    const std::lock_guard<std::mutex> lock{self.lanes_mutex_};
+    const Lock lock{self.lanes_mutex_};
     lane.next_free = self.free_lanes_;
     self.free_lanes_ = &lane;
   }
@@ -422,7 +422,7 @@ class Recorder final : public Recording {
   pthread_key_t key_{};
   bool has_key_ = false;
   std::atomic<ThreadLane*> lanes_{nullptr};
-  std::mutex lanes_mutex_;
+  Mutex lanes_mutex_;
   ThreadLane* free_lanes_ = nullptr;
   int other_lanes_ = 0;
 };

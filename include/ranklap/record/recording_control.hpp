@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <atomic>
-#include <mutex>
 
 #include <ranklap/record/hot_path.hpp>
 #include <ranklap/record/sampler.hpp>
 #include <ranklap/record/sink.hpp>
+#include <ranklap/system/mutex.hpp>
 
 namespace ranklap::detail {
 
@@ -28,13 +28,13 @@ class RecordingControl {
 
   // A user of the timers passes +1 when it starts, and -1 when it is done.
   void change_timer_users(int change) {
-    const std::lock_guard<std::mutex> lock{mutex_};
+    const Lock lock{mutex_};
     timer_users_ += change;
     update_gate();
   }
 
   void set_sampling(const SamplingPolicy& policy) {
-    const std::lock_guard<std::mutex> lock{mutex_};
+    const Lock lock{mutex_};
     read_cost_.store(policy.read_cost, std::memory_order_relaxed);
     share_.store(policy.share, std::memory_order_relaxed);
     update_gate();
@@ -42,7 +42,7 @@ class RecordingControl {
 
   // Returns false if max_sinks are subscribed already.
   bool subscribe(Sink& sink) {
-    const std::lock_guard<std::mutex> lock{mutex_};
+    const Lock lock{mutex_};
     SinkSet set = without(sink);
     if (set.size == max_sinks) return false;
     set.sinks[set.size++] = &sink;
@@ -51,7 +51,7 @@ class RecordingControl {
   }
 
   void unsubscribe(Sink& sink) {
-    const std::lock_guard<std::mutex> lock{mutex_};
+    const Lock lock{mutex_};
     publish(without(sink));
   }
 
@@ -107,7 +107,7 @@ class RecordingControl {
   std::atomic<const SinkSet*> sinks_{nullptr};
   std::atomic<double> share_{0};
   std::atomic<double> read_cost_{0};
-  std::mutex mutex_;
+  Mutex mutex_;
   int timer_users_ = 0;
   const SinkSet* all_sets_ = nullptr;
 };

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include <ranklap/runtime/mpi_state.hpp>
+#include <ranklap/system/mutex.hpp>
 
 namespace ranklap::detail {
 
@@ -42,13 +43,13 @@ inline Manager* new_manager(Runtime& owner, std::string_view name) {
 
 inline Manager* new_permanent_manager(Runtime& owner, std::shared_ptr<Reporter> reporter,
                                       bool is_reporting_rank) {
-  const std::lock_guard<std::recursive_mutex> lock{owner.sessions.mutex};
+  const Lock lock{owner.sessions.mutex};
   return owner.permanent_managers.emplace_back(
       new Manager{std::move(reporter), is_reporting_rank, true});
 }
 
 inline Manager* environment_manager(Runtime& owner) {
-  const std::lock_guard<std::recursive_mutex> lock{owner.sessions.mutex};
+  const Lock lock{owner.sessions.mutex};
   if (owner.environment_manager == nullptr)
     owner.environment_manager =
         new_permanent_manager(owner, owner.environment, owner.is_first_rank());

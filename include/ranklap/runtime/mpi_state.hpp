@@ -5,11 +5,11 @@
 #include <climits>
 #include <list>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
 #include <ranklap/runtime/collective_flush.hpp>
+#include <ranklap/system/mutex.hpp>
 
 namespace ranklap::detail {
 
@@ -177,8 +177,6 @@ class MpiState {
   const MpiTable& mpi;
 
  private:
-  using Lock = std::lock_guard<std::recursive_mutex>;
-
   explicit MpiState(const MpiTable& table) : mpi(table) {}
 
   // Communicators with the same ranks in the same order share one copy, so a program that makes and

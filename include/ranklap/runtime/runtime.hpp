@@ -7,7 +7,6 @@
 #include <atomic>
 #include <cstdlib>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,6 +16,8 @@
 #include <ranklap/runtime/older_state.hpp>
 #include <ranklap/runtime/peak_memory.hpp>
 #include <ranklap/runtime/reporter.hpp>
+#include <ranklap/system/exit_safety.hpp>
+#include <ranklap/system/mutex.hpp>
 #include <ranklap/system/threads.hpp>
 
 namespace ranklap::detail {
@@ -34,7 +35,7 @@ class Runtime {
   // Starts the channels that the environment names. Other threads wait here until that is done.
   void start() {
     if (started_.load(std::memory_order_acquire)) return;  // It pairs with the store below.
-    const std::lock_guard<std::recursive_mutex> lock{sessions.mutex};
+    const Lock lock{sessions.mutex};
     if (std::exchange(starting_, true)) return;
     describe_process(process);
     known_metrics.define(peak_memory_metric);
@@ -81,7 +82,7 @@ class Runtime {
   // Drops the environment's channels, which a runtime of ranklap 0.1 is about to run. Returns false
   // if something has been recorded here, which would be lost.
   bool yield_to_older_runtime() {
-    const std::lock_guard<std::recursive_mutex> lock{sessions.mutex};
+    const Lock lock{sessions.mutex};
     if (process.recorder.lanes() != nullptr || is_bound) return false;
     Session& session = *environment->session;
     Demand demand{};
@@ -126,7 +127,7 @@ class Runtime {
         errors.push_back(std::move(error));
     }
     if (is_reporting_rank) {
-      if (config.help) write_all(STDERR_FILENO, help_text(vocabulary));
+      if (config.help) write_to_stream(STDERR_FILENO, help_text(vocabulary));
       for (const std::string& warning : config.warnings) warn(concat({source, ", ", warning}));
     }
     if (strict && !errors.empty()) exit_with_errors(errors, is_reporting_rank);
@@ -138,7 +139,7 @@ class Runtime {
   // keep it as pending, in case the reporting rank belongs to another program of the job.
   void warn_once(std::string message, bool is_reporting_rank) {
     constexpr std::size_t max_pending = 16;
-    const std::lock_guard<std::recursive_mutex> lock{sessions.mutex};
+    const Lock lock{sessions.mutex};
     if (is_reporting_rank) {
       warn(message);
     } else if (pending_warnings_.size() < max_pending) {
@@ -149,7 +150,7 @@ class Runtime {
   // Switches to the configuration string that the ranks of a bound communicator have agreed on.
   // `is_reporting_rank` is true on at most one of them.
   void use_agreed_config(const std::string& text, int source_rank, bool is_reporting_rank) {
-    const std::lock_guard<std::recursive_mutex> lock{sessions.mutex};
+    const Lock lock{sessions.mutex};
     Session& session = *environment->session;
     if (text != config_text) {
       const bool was_timing = session.is_timing();
@@ -168,20 +169,20 @@ class Runtime {
     } else if (is_reporting_rank) {
       for (const std::string& message : pending_warnings_) warn(message);
       const Config config = parse_config(text, vocabulary);
-      if (config.help) write_all(STDERR_FILENO, help_text(vocabulary));
+      if (config.help) write_to_stream(STDERR_FILENO, help_text(vocabulary));
       for (const std::string& error : environment->destination_errors(config.channels)) warn(error);
     }
     pending_warnings_.clear();
   }
 
   void register_manager(std::shared_ptr<Reporter> reporter) {
-    const std::lock_guard<std::recursive_mutex> lock{sessions.mutex};
+    const Lock lock{sessions.mutex};
     managers_.push_back(std::move(reporter));
   }
 
   // Ends a manager when it is destroyed or the process exits, and flushes it if it never was.
   void end_manager(const std::shared_ptr<Reporter>& reporter, int status) {
-    const std::lock_guard<std::recursive_mutex> lock{sessions.mutex};
+    const Lock lock{sessions.mutex};
     const auto found = std::find(managers_.begin(), managers_.end(), reporter);
     if (found == managers_.end()) return;
     managers_.erase(found);
@@ -192,7 +193,7 @@ class Runtime {
   }
 
   void on_exit(int status) {
-    const std::lock_guard<std::recursive_mutex> lock{sessions.mutex};
+    const Lock lock{sessions.mutex};
     warn_of_older_runtime();
     while (!managers_.empty()) end_manager(std::shared_ptr<Reporter>{managers_.front()}, status);
     Session& session = *environment->session;
@@ -243,6 +244,7 @@ class Runtime {
   const void* home_module = nullptr;
   std::atomic<int> exit_events_seen{0};  // See note_exit in start.hpp.
   int exit_status = 0;
+  const ExitSafety exit_safety;
 
   std::atomic<bool> has_yielded{false};  // A runtime of ranklap 0.1 runs the channels instead.
 

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
 #include <ranklap/channels/table.hpp>
 #include <ranklap/runtime/sources.hpp>
+#include <ranklap/system/mutex.hpp>
 
 namespace ranklap::detail {
 
@@ -31,9 +31,8 @@ class Session;
 struct Sessions {
   Process& process;
   const Sources& sources;
-  // The mutex guards every session. It is never held while waiting for another rank, and it is
-  // recursive because a signal handler may call exit().
-  std::recursive_mutex mutex{};
+  // The mutex guards every session. It is never held while waiting for another rank.
+  Mutex mutex{};
   std::vector<Session*> running{};
   std::vector<std::unique_ptr<Channel>> automatic_channels{};  // They run without being named.
   bool allows_automatic_channels = true;
@@ -62,7 +61,8 @@ class Session {
       if (type.has_trait(channel_trait::starts_by_itself)) all_.end_automatic_channels();
       auto channel = std::make_shared<ActiveChannel>(
           ActiveChannel{type, spec.settings, key_for(spec), nullptr});
-      if (type.make != nullptr) channel->instance = type.make({process_, channel->settings, name_});
+      if (type.make != nullptr)
+        channel->instance = type.make({process_, channel->settings, name_, problems_});
       if (running_ && channel->instance != nullptr) channel->instance->start();
       channels_.push_back(std::move(channel));
     }
@@ -150,8 +150,6 @@ class Session {
   }
 
  private:
-  using Lock = std::lock_guard<std::recursive_mutex>;
-
   // Returns the session's total at the time of the snapshot `now`. It reuses that snapshot, since
   // allocating memory is a large part of what a flush costs.
   Snapshot total_up_to(Snapshot now) const {

@@ -30,8 +30,21 @@ inline const std::string& start_folder() {
 // One is the on_exit handler, which learns the status. The other is the unloading of the module,
 // which comes after the program's own handlers and static destructors.
 inline void note_exit(Runtime& runtime) noexcept {
-  if (++runtime.exit_events_seen == 2 && !runtime.process.self.is_forked_child()) {
+  // Another thread may hold the lock for good, if it is stopped in a signal handler.
+  constexpr Nanoseconds longest_wait_for_lock = 30'000'000'000;
+  if (++runtime.exit_events_seen != 2 || runtime.process.self.is_forked_child()) return;
+  const CancellationBlocker blocker;
+  const char* obstacle = runtime.exit_safety.obstacle();
+  if (obstacle == nullptr && !runtime.sessions.mutex.lock_within(longest_wait_for_lock)) {
+    obstacle =
+        "ranklap: another thread has been inside a call to ranklap for 30 s, so no report could "
+        "be written at exit.\n";
+  }
+  if (obstacle == nullptr) {
+    const Lock lock{runtime.sessions.mutex, std::adopt_lock};
     guarded([&] { runtime.on_exit(runtime.exit_status); });
+  } else if (runtime.process.recorder.lanes() != nullptr) {
+    write_to_stream(STDERR_FILENO, obstacle);
   }
 }
 

@@ -7,13 +7,13 @@
 #include <cstdint>
 #include <functional>
 #include <map>
-#include <mutex>
 #include <string>
 #include <string_view>
 #include <unordered_map>
 
 #include <ranklap/record/kind.hpp>
 #include <ranklap/runtime/client/calls.hpp>
+#include <ranklap/system/mutex.hpp>
 #include <ranklap/system/time.hpp>
 
 namespace ranklap::detail::nvtx_tool {
@@ -22,7 +22,7 @@ class StartEndRanges {
  public:
   // Returns the range's id, which is never 0. `limit` bounds the names and the open ranges.
   std::uint64_t start(std::string_view name, std::size_t limit) {
-    const std::lock_guard<std::mutex> lock{mutex_};
+    const Lock lock{mutex_};
     auto found = names_.find(name);
     if (open_.size() >= limit || (found == names_.end() && names_.size() >= limit)) {
       ++dropped_;
@@ -38,7 +38,7 @@ class StartEndRanges {
   }
 
   void end(std::uint64_t id) {
-    const std::lock_guard<std::mutex> lock{mutex_};
+    const Lock lock{mutex_};
     const auto found = open_.find(id);
     if (found == open_.end()) return;
     found->second.totals->close(found->second.since, steady_ns());
@@ -46,7 +46,7 @@ class StartEndRanges {
   }
 
   void add_to(Report* report) {
-    const std::lock_guard<std::mutex> lock{mutex_};
+    const Lock lock{mutex_};
     const Nanoseconds now = steady_ns();
     std::map<const Totals*, Totals> closed_now;
     for (const auto& [id, range] : open_)
@@ -89,7 +89,7 @@ class StartEndRanges {
     Nanoseconds since;
   };
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::map<std::string, Totals, std::less<>> names_;
   std::unordered_map<std::uint64_t, Open> open_;
   std::uint64_t last_id_ = 0;

@@ -5,7 +5,6 @@
 #include <atomic>
 #include <cstdint>
 #include <functional>
-#include <mutex>
 #include <set>
 #include <string>
 #include <string_view>
@@ -13,6 +12,7 @@
 #include <ranklap/annotate.hpp>
 #include <ranklap/sources/nvtx_start_end_ranges.hpp>
 #include <ranklap/sources/pushed_regions.hpp>
+#include <ranklap/system/mutex.hpp>
 
 namespace ranklap::detail::nvtx_tool {
 
@@ -34,9 +34,9 @@ inline std::size_t max_names() {
 
 // Returns the one copy of `text`, which is never freed. Past `limit`, new texts share one marker.
 inline const std::string* intern(std::string_view text, std::size_t limit) {
-  static std::mutex mutex;
+  static Mutex mutex;
   static auto& texts = *new std::set<std::string, std::less<>>;
-  const std::lock_guard<std::mutex> lock{mutex};
+  const Lock lock{mutex};
   if (const auto known = texts.find(text); known != texts.end()) return &*known;
   return &*texts.emplace(texts.size() < limit ? text : "(past max_paths)").first;
 }

@@ -2,8 +2,6 @@
 #pragma once
 
 #include <fcntl.h>
-#include <poll.h>
-#include <pthread.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,68 +9,18 @@
 #include <array>
 #include <cerrno>
 #include <climits>
-#include <csignal>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
-#include <ctime>
 #include <string>
 #include <string_view>
-#include <system_error>
 #include <utility>
 #include <vector>
 
 #include <ranklap/base/text.hpp>
+#include <ranklap/system/descriptors.hpp>
 
 namespace ranklap::detail {
-
-// An Errno is a value of errno, or 0 for success.
-using Errno = int;
-
-inline std::string errno_text(Errno error) { return std::generic_category().message(error); }
-
-// A closed pipe or a file-size limit raises a signal that would end the program. While this object
-// exists those signals are blocked, so the write fails with an error instead.
-class WriteSignalBlocker {
- public:
-  WriteSignalBlocker() {
-    sigemptyset(&blocked_);
-    sigaddset(&blocked_, SIGPIPE);
-    sigaddset(&blocked_, SIGXFSZ);
-    pthread_sigmask(SIG_BLOCK, &blocked_, &previous_mask_);
-  }
-  WriteSignalBlocker(const WriteSignalBlocker&) = delete;
-  WriteSignalBlocker& operator=(const WriteSignalBlocker&) = delete;
-  ~WriteSignalBlocker() { pthread_sigmask(SIG_SETMASK, &previous_mask_, nullptr); }
-
-  void discard_signal_of(Errno error) const {
-    const timespec no_wait{};
-    if (error == EPIPE || error == EFBIG) sigtimedwait(&blocked_, nullptr, &no_wait);
-  }
-
- private:
-  sigset_t blocked_{};
-  sigset_t previous_mask_{};
-};
-
-inline Errno write_all(int descriptor, std::string_view data) {
-  constexpr int timeout_ms = 30'000;  // The reader of a pipe may have stopped reading.
-  const WriteSignalBlocker blocker;
-  while (!data.empty()) {
-    const ssize_t written = ::write(descriptor, data.data(), data.size());
-    const Errno error = written < 0 ? errno : 0;
-    if (error == 0) {
-      data.remove_prefix(static_cast<std::size_t>(written));
-    } else if (error == EAGAIN) {
-      pollfd writable{descriptor, POLLOUT, 0};
-      if (::poll(&writable, 1, timeout_ms) == 0) return ETIMEDOUT;
-    } else if (error != EINTR) {
-      blocker.discard_signal_of(error);
-      return error;
-    }
-  }
-  return 0;
-}
 
 inline std::string folder_of(const std::string& path) {
   const std::size_t slash = path.rfind('/');
@@ -127,9 +75,7 @@ inline Errno check_writable(const std::string& given_path) {
   std::string folder = folder_of(path);
   while (::access(folder.c_str(), F_OK) != 0 && folder.size() > 1) folder = folder_of(folder);
   std::string probe = path_in(folder, ".ranklap-XXXXXX");
-  const int descriptor = ::mkstemp(probe.data());
-  if (descriptor < 0) return errno;
-  ::close(descriptor);
+  if (!Descriptor::make_temporary(probe).is_open()) return errno;
   ::unlink(probe.c_str());
   return 0;
 }
@@ -157,36 +103,35 @@ class FileWriter {
     error_ = make_folders(folder_of(path_));
     if (error_ != 0) return;
     if (mode == IfExists::append || is_special_file(path_)) {
-      // Without O_NONBLOCK, a pipe that nobody reads would hang the job.
-      descriptor_ =
-          ::open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | O_CLOEXEC, 0666);
+      open_to_append(path_, O_CREAT);
     } else {
       open_temporary();
     }
-    if (descriptor_ < 0) error_ = errno;
+    if (!file_.is_open()) error_ = errno;
   }
   FileWriter(const FileWriter&) = delete;
   FileWriter& operator=(const FileWriter&) = delete;
   ~FileWriter() {
-    if (descriptor_ >= 0) ::close(descriptor_);
+    file_.close();
     if (!temporary_.empty()) ::unlink(temporary_.c_str());
   }
 
   // After an error this does nothing more, and finish() returns that error.
   void write(std::string_view data) {
     if (error_ != 0) return;
-    const off_t size_before = ::lseek(descriptor_, 0, SEEK_END);
-    error_ = write_all(descriptor_, data);
+    // The program may have closed the descriptor since the last write.
+    if (!file_.is_open()) open_to_append(temporary_.empty() ? path_ : temporary_, 0);
+    const off_t size_before = ::lseek(file_.number(), 0, SEEK_END);
+    error_ = file_.write(data);
     if (error_ != 0 && temporary_.empty() && size_before >= 0) {
-      [[maybe_unused]] const int result = ::ftruncate(descriptor_, size_before);
+      [[maybe_unused]] const int result = ::ftruncate(file_.number(), size_before);
     }
   }
 
   // A file at the path whose stamp is among `own` is an earlier version of this one, and is
   // replaced with no backup.
   Errno finish(const std::vector<FileStamp>& own = {}) {
-    if (descriptor_ >= 0 && ::close(std::exchange(descriptor_, -1)) != 0 && error_ == 0)
-      error_ = errno;
+    if (const Errno error = file_.close(); error != EBADF && error_ == 0) error_ = error;
     if (error_ != 0 || temporary_.empty()) return error_;
     stamp_ = stamp_of(temporary_);
     if (mode_ == IfExists::overwrite) return move_into_place();
@@ -211,16 +156,24 @@ class FileWriter {
   FileStamp stamp() const { return stamp_; }
 
  private:
+  // Without O_NONBLOCK, a pipe that nobody reads would hang the job.
+  void open_to_append(const std::string& path, int flags) {
+    file_ = Descriptor::open(path.c_str(), O_WRONLY | O_APPEND | O_NONBLOCK | flags);
+  }
+
   void open_temporary() {
-    for (unsigned attempt = 0; descriptor_ < 0; ++attempt) {
+    for (unsigned attempt = 0;; ++attempt) {
       const std::string name =
           path_in(folder_of(path_), concat({".ranklap-", ::getpid(), "-", attempt, ".tmp"}));
-      descriptor_ = ::open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-      if (descriptor_ >= 0) temporary_ = name;
+      open_to_append(name, O_CREAT | O_EXCL);
+      if (file_.is_open()) {
+        temporary_ = name;
+        return;
+      }
       // A rank that tidies up may have removed the folder since it was made.
-      const bool folder_removed = descriptor_ < 0 && errno == ENOENT && attempt < 8;
+      const bool folder_removed = errno == ENOENT && attempt < 8;
       if (folder_removed) make_folders(folder_of(path_));
-      if (descriptor_ < 0 && !folder_removed && errno != EEXIST) return;
+      if (!folder_removed && errno != EEXIST) return;
     }
   }
 
@@ -234,10 +187,9 @@ class FileWriter {
     for (unsigned number = 1; ::access(file.c_str(), F_OK) == 0; ++number) {
       // Creating the name reserves it against other writers.
       const std::string backup = concat({path_, ".~", number, "~"});
-      const int reserved = ::open(backup.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-      if (reserved < 0 && errno == EEXIST) continue;
-      if (reserved < 0) return errno;
-      ::close(reserved);
+      const Errno reserving = create_new_file(backup);
+      if (reserving == EEXIST) continue;
+      if (reserving != 0) return reserving;
       const Errno error = std::rename(file.c_str(), backup.c_str()) == 0 ? 0 : errno;
       if (error != 0) ::unlink(backup.c_str());
       return error == ENOENT ? 0 : error;
@@ -248,7 +200,7 @@ class FileWriter {
   std::string path_;
   IfExists mode_;
   std::string temporary_;
-  int descriptor_ = -1;
+  Descriptor file_;
   Errno error_ = 0;
   FileStamp stamp_ = 0;
 };

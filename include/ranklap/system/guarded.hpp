@@ -1,11 +1,14 @@
-// Keeps exceptions and changes of errno from reaching the program.
+// Keeps exceptions, changes of errno and thread cancellation from crossing between ranklap and the
+// program.
 #pragma once
 
+#include <pthread.h>
 #include <unistd.h>
 
 #include <cerrno>
 
 #include <ranklap/system/files.hpp>
+#include <ranklap/system/streams.hpp>
 
 #ifdef __cpp_exceptions
 #include <exception>
@@ -13,14 +16,30 @@
 
 namespace ranklap::detail {
 
+// While this object exists, a request to cancel the thread stays pending. It then takes effect at
+// the program's next cancellation point, as it would have without ranklap.
+class CancellationBlocker {
+ public:
+  CancellationBlocker() noexcept { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &previous_); }
+  CancellationBlocker(const CancellationBlocker&) = delete;
+  CancellationBlocker& operator=(const CancellationBlocker&) = delete;
+  ~CancellationBlocker() { pthread_setcancelstate(previous_, nullptr); }
+
+ private:
+  int previous_ = PTHREAD_CANCEL_ENABLE;
+};
+
 inline void warn_out_of_memory() noexcept {
-  write_all(STDERR_FILENO,
-            "ranklap: out of memory; one operation was abandoned, so a report may be missing.\n");
+  const CancellationBlocker blocker;
+  write_to_stream(
+      STDERR_FILENO,
+      "ranklap: out of memory; one operation was abandoned, so a report may be missing.\n");
 }
 
-// Runs `work`, and returns false if it threw. ranklap throws only when memory runs out.
+// Runs `work`, and returns false if it threw. ranklap throws only when memory runs out. This is
+// enough for frequent work that makes no system call and changes nothing that a report reads.
 template <class Work>
-bool guarded(const Work& work) noexcept {
+bool catch_exceptions(const Work& work) noexcept {
   const int error = errno;
   bool finished = false;
 #ifdef __cpp_exceptions
@@ -35,6 +54,20 @@ bool guarded(const Work& work) noexcept {
   finished = true;
 #endif
   errno = error;
+  return finished;
+}
+
+// This counts the calls of guarded() that the thread is in. While it is above 0, ranklap's data may
+// be half changed.
+inline thread_local int guarded_depth = 0;
+
+// Runs `work` as catch_exceptions() does, and keeps the thread from being cancelled meanwhile.
+template <class Work>
+bool guarded(const Work& work) noexcept {
+  const CancellationBlocker blocker;
+  ++guarded_depth;
+  const bool finished = catch_exceptions(work);
+  --guarded_depth;
   return finished;
 }
 

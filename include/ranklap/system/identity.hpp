@@ -16,6 +16,7 @@
 #include <ranklap/base/text.hpp>
 #include <ranklap/base/utf8.hpp>
 #include <ranklap/system/files.hpp>
+#include <ranklap/system/streams.hpp>
 
 namespace ranklap::detail {
 
@@ -122,7 +123,7 @@ class Identity {
 
 // Prints one line on stderr with a single write, so that ranks' lines do not interleave.
 inline void warn(std::string_view message) {
-  write_all(STDERR_FILENO, concat({"ranklap: ", printable(message), "\n"}));
+  write_to_stream(STDERR_FILENO, concat({"ranklap: ", printable(message), "\n"}));
 }
 
 // Prints a warning that concerns this rank alone, with the rank's number.

@@ -1,51 +1,26 @@
-// These are the watchdog's signal handlers. A handler only asks the watchdog's thread to save and
-// waits for it, which is async-signal-safe. Then it does what would have happened without ranklap.
+// Owns every signal handler that ranklap installs. A handler has the watchdog's thread save, and
+// then does what would have happened without ranklap.
 #pragma once
 
 #include <sys/mman.h>
+#include <ucontext.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
-#include <atomic>
 #include <cerrno>
 #include <csignal>
-#include <string_view>
+#include <cstdint>
 
-#include <ranklap/system/threads.hpp>
+#include <ranklap/system/save_requests.hpp>
 
 namespace ranklap::detail {
 
-enum class SignalKind { terminates, informs, crashes };
-
-struct WatchedSignal {
-  int number;
-  std::string_view name;
-  SignalKind kind;
-};
-
-inline constexpr std::array<WatchedSignal, 8> watched_signals = {{
-    {SIGTERM, "SIGTERM", SignalKind::terminates},
-    {SIGINT, "SIGINT", SignalKind::terminates},
-    {SIGXCPU, "SIGXCPU", SignalKind::terminates},
-    {SIGUSR1, "SIGUSR1", SignalKind::informs},
-    {SIGSEGV, "SIGSEGV", SignalKind::crashes},
-    {SIGBUS, "SIGBUS", SignalKind::crashes},
-    {SIGFPE, "SIGFPE", SignalKind::crashes},
-    {SIGABRT, "SIGABRT", SignalKind::crashes},
-}};
-
-// The handlers and the watchdog's thread share this. Signals are rare, so every access is
-// sequentially consistent.
-struct SaveRequests {
-  Semaphore wake_up;
-  std::atomic<pid_t> listener{0};  // This is the process whose watchdog is running.
-  std::atomic<Nanoseconds> grace{0};
-  std::atomic<const WatchedSignal*> cause{nullptr};
-  std::atomic<unsigned> asked{0};
-  std::atomic<unsigned> served{0};
-  std::atomic<Nanoseconds> ending_since{0};     // This is when the last possibly fatal signal came.
-  std::atomic<bool> holds_fatal_signal{false};  // A signal that will end the process is held back.
+// Some libraries install a handler only where they find the default action. These flags say which
+// of them have yet to look, so that the default action is left for them to find.
+struct AwaitedHandlers {
+  bool open_mpi = false;  // It takes the crash signals in MPI_Init.
+  bool python = false;    // It takes SIGINT, to raise KeyboardInterrupt.
+  bool all = false;       // Python also notes the action of every signal, to restore it later.
 };
 
 // A program may install its own handler over ranklap's, and call ranklap's from it. Installing
@@ -53,27 +28,14 @@ struct SaveRequests {
 // knows the handler it replaced.
 class SignalHandlers {
  public:
-  // The object is never destroyed, because a handler may run at any time.
-  static SaveRequests& requests() {
-    static SaveRequests& shared = *(requests_ = new SaveRequests);
-    return shared;
-  }
-
-  // Puts ranklap's handlers on top where they are not. One thread at a time calls this.
-  // Open MPI adds its backtrace handlers in MPI_Init only where there is none yet, so until then
-  // crash signals with no handler are left alone.
-  static void install(bool before_open_mpi) {
-    requests();
+  // Puts ranklap's handlers on top where they should be and are not. One thread at a time calls
+  // this.
+  static void install(const AwaitedHandlers& awaited) {
+    SaveRequests::get();
     for (std::size_t i = 0; i < watched_signals.size(); ++i) {
       const WatchedSignal& signal = watched_signals[i];
-      Action current{};
-      sigaction(signal.number, nullptr, &current);
-      if (layer_of(current) < max_layers ||
-          (current.sa_handler == SIG_IGN && signal.kind != SignalKind::informs) ||
-          (current.sa_handler == SIG_DFL && signal.kind == SignalKind::crashes &&
-           before_open_mpi)) {
-        continue;
-      }
+      const Action current = action_of(signal.number);
+      if (!should_cover(signal, current, awaited)) continue;
       Layers& layers = layers_[i];
       std::size_t layer = 0;
       while (layer < layers.count && layers.previous[layer].sa_handler != current.sa_handler)
@@ -93,11 +55,10 @@ class SignalHandlers {
     }
   }
 
+  // This is async-signal-safe, so a forked child may call it.
   static void remove() {
     for (std::size_t i = 0; i < watched_signals.size(); ++i) {
-      Action current{};
-      sigaction(watched_signals[i].number, nullptr, &current);
-      const std::size_t layer = layer_of(current);
+      const std::size_t layer = layer_of(action_of(watched_signals[i].number));
       if (layer < max_layers)
         sigaction(watched_signals[i].number, &layers_[i].previous[layer], nullptr);
     }
@@ -118,8 +79,6 @@ class SignalHandlers {
       sigaltstack(&stack, nullptr);
   }
 
-  static constexpr Nanoseconds longest_save = 3'000'000'000;
-
  private:
   using Action = struct sigaction;
   using Handler = void (*)(int, siginfo_t*, void*);
@@ -128,25 +87,110 @@ class SignalHandlers {
   struct Layers {
     std::array<Action, max_layers> previous;
     std::size_t count;
-    std::atomic<Nanoseconds> last_received;
   };
+
+  // A Delivery is one call of one of ranklap's handlers.
+  struct Delivery {
+    const WatchedSignal& signal;
+    const Action& previous;  // This is the action that the handler replaced.
+    bool on_top;             // It is false if the program's handler has called this one.
+    siginfo_t* info;
+    void* context;
+    bool has_context;  // It is false if the program has put the handler back with signal().
+  };
+
+  static bool should_cover(const WatchedSignal& signal, const Action& current,
+                           const AwaitedHandlers& awaited) {
+    if (layer_of(current) < max_layers || current.sa_handler == SIG_IGN) return false;
+    if (is_function(current)) return signal.kind != SignalKind::time_limit;
+    return !awaited.all && !(awaited.open_mpi && signal.kind == SignalKind::crashes) &&
+           !(awaited.python && signal.number == SIGINT);
+  }
 
   template <std::size_t layer>
   static void handler(int number, siginfo_t* info, void* context) {
-    handle(layer, number, info, context);
+    const std::size_t i = index_of_signal(number);
+    const Action installed = action_of(number);
+    const bool on_top = layer_of(installed) == layer;
+    handle({watched_signals[i], layers_[i].previous[layer], on_top, info, context,
+            on_top && (installed.sa_flags & SA_SIGINFO) != 0});
   }
 
-  static void handle(std::size_t layer, int number, siginfo_t* info, void* context) {
-    std::size_t i = 0;
-    while (i + 1 < watched_signals.size() && watched_signals[i].number != number) ++i;
-    const int error = errno;
-    Action installed{};
-    sigaction(number, nullptr, &installed);
-    const bool on_top = layer_of(installed) == layer;
-    const Action& previous = layers_[i].previous[layer];
-    wait_for_save(i, on_top, is_function(previous));
-    errno = error;
-    call_previous(watched_signals[i], previous, on_top, info, context);
+  static void handle(const Delivery& delivery) {
+    SaveRequests& requests = SaveRequests::get();
+    const SignalKind kind = delivery.signal.kind;
+    const bool has_handler = is_function(delivery.previous);
+    // If the program's handler is on top, it decides what follows. But a fault that it passes on
+    // to the default action would only come again.
+    const bool is_fatal = !has_handler && (delivery.on_top || kind == SignalKind::crashes);
+    const bool is_programs_own = kind == SignalKind::time_limit && !delivery.on_top;
+    if (requests.has_listener() && !is_programs_own) {
+      if (kind == SignalKind::crashes && has_handler) return handle_recoverable_fault(delivery);
+      if (kind != SignalKind::crashes || delivery.on_top) {
+        requests.save(delivery.signal, is_fatal, has_handler || !delivery.on_top);
+      } else {
+        requests.save_tentatively(delivery.signal);
+      }
+      if (kind == SignalKind::informs && !has_handler) return;
+    }
+    if (has_handler) {
+      call_previous(delivery);
+    } else if (is_fatal) {
+      restore_default_action(delivery.signal.number);
+      // The signal is delivered on return, so a core file shows where the fault was.
+      if (delivery.on_top) raise(delivery.signal.number);
+    }
+  }
+
+  // The program's handler may recover, or end the process without returning. So the save comes
+  // first, and is withdrawn afterwards.
+  static void handle_recoverable_fault(const Delivery& delivery) {
+    SaveRequests& requests = SaveRequests::get();
+    const int number = delivery.signal.number;
+    const bool saves_first = requests.is_unfamiliar_fault(interrupted_instruction(delivery));
+    if (saves_first) requests.save_tentatively(delivery.signal);
+    call_previous(delivery);
+    // If the handler returns from abort(), that function ends the process itself.
+    const bool has_recovered = number != SIGABRT && is_function(action_of(number));
+    if (has_recovered && saves_first) requests.note_recovery();
+    if (!has_recovered && !saves_first) requests.save_tentatively(delivery.signal);
+  }
+
+  static void call_previous(const Delivery& delivery) {
+    const Action& previous = delivery.previous;
+    const int number = delivery.signal.number;
+    if ((static_cast<unsigned>(previous.sa_flags) & SA_RESETHAND) != 0 && delivery.on_top)
+      restore_default_action(number);
+    if ((previous.sa_flags & SA_SIGINFO) != 0) {
+      previous.sa_sigaction(number, delivery.info, delivery.context);
+    } else {
+      previous.sa_handler(number);
+    }
+  }
+
+  static std::uintptr_t interrupted_instruction(const Delivery& delivery) {
+    if (!delivery.has_context) return 0;
+    [[maybe_unused]] const mcontext_t& registers =
+        static_cast<const ucontext_t*>(delivery.context)->uc_mcontext;
+#if defined(__x86_64__)
+    return static_cast<std::uintptr_t>(registers.gregs[REG_RIP]);
+#elif defined(__aarch64__)
+    return registers.pc;
+#else
+    return 0;
+#endif
+  }
+
+  static Action action_of(int number) {
+    Action action{};
+    sigaction(number, nullptr, &action);
+    return action;
+  }
+
+  static void restore_default_action(int number) {
+    Action default_action{};
+    default_action.sa_handler = SIG_DFL;
+    sigaction(number, &default_action, nullptr);
   }
 
   static Handler handler_of(std::size_t layer) {
@@ -164,58 +208,6 @@ class SignalHandlers {
     return action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
   }
 
-  static void wait_for_save(std::size_t index, bool on_top, bool has_handler) {
-    SaveRequests& shared = *requests_.load();
-    if (shared.listener != getpid()) return;
-    const WatchedSignal& signal = watched_signals[index];
-    const bool terminates = signal.kind == SignalKind::terminates;
-    const Nanoseconds grace = terminates ? shared.grace.load() : 0;
-    if (terminates && on_top && !has_handler) shared.holds_fatal_signal = true;
-
-    // A signal that comes again soon, or is passed down the layers, shares the first one's grace.
-    Nanoseconds since = steady_ns();
-    Nanoseconds first = layers_[index].last_received;
-    const bool is_new = signal.kind == SignalKind::informs ||
-                        ((first == 0 || since - first > grace + longest_save) &&
-                         layers_[index].last_received.compare_exchange_strong(first, since));
-    if (is_new) {
-      if (signal.kind != SignalKind::informs) shared.ending_since = since;
-      shared.cause = &signal;
-      ++shared.asked;
-      shared.wake_up.post();
-    } else {
-      since = first;
-    }
-    // A handler may end the process, so the save must be over before one runs.
-    if (signal.kind == SignalKind::informs && on_top && !has_handler) return;
-    for (Nanoseconds waited = steady_ns() - since;
-         waited < grace || (waited < longest_save && shared.served != shared.asked);
-         waited = steady_ns() - since) {
-      sleep_for(1'000'000);
-    }
-  }
-
-  // `on_top` is false where the program's handler has called this one. Without ranklap it would
-  // have found nothing to call, so the default action is not taken then.
-  static void call_previous(const WatchedSignal& signal, const Action& previous, bool on_top,
-                            siginfo_t* info, void* context) {
-    Action default_action{};
-    default_action.sa_handler = SIG_DFL;
-    if (is_function(previous)) {
-      if ((static_cast<unsigned>(previous.sa_flags) & SA_RESETHAND) != 0 && on_top)
-        sigaction(signal.number, &default_action, nullptr);
-      if ((previous.sa_flags & SA_SIGINFO) != 0) {
-        previous.sa_sigaction(signal.number, info, context);
-      } else {
-        previous.sa_handler(signal.number);
-      }
-    } else if (signal.kind != SignalKind::informs && on_top) {
-      sigaction(signal.number, &default_action, nullptr);
-      raise(signal.number);  // It is delivered on return, so a core file shows where the fault was.
-    }
-  }
-
-  static inline std::atomic<SaveRequests*> requests_{nullptr};
   static inline std::array<Layers, watched_signals.size()> layers_{};
 };
 

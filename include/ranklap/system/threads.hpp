@@ -3,6 +3,8 @@
 
 #include <pthread.h>
 #include <semaphore.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <ctime>
@@ -21,6 +23,22 @@ namespace ranklap::detail {
   const bool started = pthread_create(&thread, nullptr, run, argument) == 0;
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   return started;
+}
+
+// Returns false if the thread has not ended within that time.
+inline bool join_within(pthread_t thread, Nanoseconds longest) noexcept {
+  const timespec until = timespec_of(unix_ns() + longest);
+  return pthread_timedjoin_np(thread, nullptr, &until) == 0;
+}
+
+// Returns whether the main thread has called pthread_exit, and only the calling thread is left. It
+// opens no file, since that would take a descriptor number that the program may be counting on.
+inline bool is_last_thread() noexcept {
+  constexpr nlink_t links_with_two_threads = 4;  // The main thread stays listed until the end.
+  struct stat tasks {};
+  char first_letter = 0;
+  return ::stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink == links_with_two_threads &&
+         ::readlink("/proc/self/cwd", &first_letter, 1) < 0 && errno == ENOENT;
 }
 
 class Semaphore {

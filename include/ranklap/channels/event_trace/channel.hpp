@@ -5,11 +5,11 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include <ranklap/channels/event_trace/reader.hpp>
-#include <ranklap/system/signals.hpp>
+#include <ranklap/system/mutex.hpp>
+#include <ranklap/system/save_requests.hpp>
 
 namespace ranklap::detail {
 
@@ -55,7 +55,7 @@ class Trace final : public SavedOnSignal {
 
   // A terminating signal leaves only signal.grace, so then only the newest events may be written.
   void save_for_watchdog(const JobFolder& folder) noexcept override {
-    const std::unique_lock<std::mutex> lock{save_mutex_, std::try_to_lock};
+    const std::unique_lock<Mutex> lock{save_mutex_, std::try_to_lock};
     if (!lock.owns_lock() || released_) return;
     guarded([&] {
       Labels labels;
@@ -79,14 +79,14 @@ class Trace final : public SavedOnSignal {
   }
 
   void remove_saved_file() noexcept override {
-    const std::unique_lock<std::mutex> lock{save_mutex_, std::try_to_lock};
+    const std::unique_lock<Mutex> lock{save_mutex_, std::try_to_lock};
     if (!lock.owns_lock()) return;
     if (!watchdog_file_.empty()) ::unlink(watchdog_file_.c_str());
     watchdog_file_.clear();
   }
 
   void release() {
-    const std::lock_guard<std::mutex> lock{save_mutex_};
+    const Lock lock{save_mutex_};
     released_ = true;
     --live_traces;
     sink.store.release();
@@ -135,7 +135,7 @@ class Trace final : public SavedOnSignal {
   }
 
   static bool is_grace_half_over() {
-    const SaveRequests& requests = SignalHandlers::requests();
+    const SaveRequests& requests = SaveRequests::get();
     const Nanoseconds since = requests.ending_since;
     return requests.asked != requests.served && since != 0 &&
            steady_ns() - since > requests.grace / 2;
@@ -161,7 +161,7 @@ class Trace final : public SavedOnSignal {
   // `failure` says why the usual output failed, or is empty if this rank need not report that.
   void save_in_job_folder(const Flush& flush, const std::string& failure) {
     constexpr std::string_view merge_hint = "`ranklap merge` joins the ranks' traces";
-    const std::lock_guard<std::mutex> lock{save_mutex_};
+    const Lock lock{save_mutex_};
     const JobFolder folder{settings_, flush.naming};
     const std::string path = folder.file(file_suffix_, ".json");
     const std::string& name = flush.naming.name;
@@ -195,8 +195,8 @@ class Trace final : public SavedOnSignal {
   const Settings& settings_;
   const std::string name_;
   std::string file_suffix_ = ".trace";
-  std::mutex save_mutex_;  // It guards the members below. The watchdog never waits for it.
-  OwnFiles saved_files_;   // These are the files written to the job's folder.
+  Mutex save_mutex_;      // It guards the members below. The watchdog never waits for it.
+  OwnFiles saved_files_;  // These are the files written to the job's folder.
   std::string watchdog_file_;
   bool watchdog_save_failed_ = false;
   bool released_ = false;

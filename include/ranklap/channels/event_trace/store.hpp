@@ -4,20 +4,19 @@
 // anywhere.
 #pragma once
 
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
-#include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include <ranklap/channels/event_trace/spill_file.hpp>
 #include <ranklap/record/call_tree.hpp>
-#include <ranklap/system/files.hpp>
+#include <ranklap/system/mutex.hpp>
 
 namespace ranklap::detail {
 
@@ -122,7 +121,7 @@ class TraceStore {
 
   // Replaces `current` with an empty chunk. After an error, `current` has no chunk.
   RefillError refill(TraceChunk& current, int lane) {
-    const std::lock_guard<std::mutex> lock{mutex_};
+    const Lock lock{mutex_};
     if (released_ || !map()) return RefillError::no_memory;
     if (current.chunk != nullptr) enqueue(current.chunk);
     current = {};
@@ -152,10 +151,10 @@ class TraceStore {
 
   // Frees the memory and the disk. The addresses stay valid, for a thread that is still writing.
   void release() {
-    const std::lock_guard<std::mutex> lock{mutex_};
+    const Lock lock{mutex_};
     released_ = true;
     if (words_ != nullptr) ::madvise(words_, chunks_ * chunk_bytes(), MADV_DONTNEED);
-    if (file_ >= 0) ::close(file_);
+    file_.release();
   }
 
   // Returns the cause of the last failure to get memory or disk.
@@ -185,8 +184,7 @@ class TraceStore {
         left_on_disk_ = store_.spilled_.load(std::memory_order_acquire);
       const std::size_t bytes = store_.chunk_bytes();
       while (left_on_disk_ > 0) {
-        const auto offset = static_cast<off_t>(--left_on_disk_ * bytes);
-        if (::pread(store_.file_, copy.data(), bytes, offset) == static_cast<ssize_t>(bytes) &&
+        if (store_.file_.read(--left_on_disk_ * bytes, copy.data(), bytes) &&
             copy[chunk_serial] <= newest_ && !was_copied(copy[chunk_serial])) {
           return true;
         }
@@ -257,22 +255,12 @@ class TraceStore {
     const std::size_t spilled = spilled_.load(std::memory_order_relaxed);
     if (spilled >= limits.disk / chunk_bytes()) return RefillError::max_size;
     Errno error = this->error();
-    if (error == 0 && file_ < 0) error = open_spill_file();
-    if (error == 0) error = write_all(file_, {reinterpret_cast<const char*>(chunk), chunk_bytes()});
+    if (error == 0)
+      error = file_.append(limits.folder, {reinterpret_cast<const char*>(chunk), chunk_bytes()});
     error_.store(error, std::memory_order_relaxed);
     if (error != 0) return RefillError::disk;
     spilled_.store(spilled + 1, std::memory_order_release);  // This publishes the file's contents.
     return RefillError::none;
-  }
-
-  // The file is unlinked at once, so it disappears however the process ends.
-  Errno open_spill_file() {
-    if (const Errno error = make_folders(limits.folder); error != 0) return error;
-    std::string path = path_in(limits.folder, ".ranklap-spill-XXXXXX");
-    file_ = ::mkostemp(path.data(), O_CLOEXEC);
-    if (file_ < 0) return errno;
-    ::unlink(path.c_str());
-    return 0;
   }
 
   const std::size_t chunk_words_;
@@ -282,9 +270,9 @@ class TraceStore {
   std::atomic<std::size_t> spilled_{0};
   std::atomic<Errno> error_{0};
 
-  std::mutex mutex_;  // It guards every change to the store.
+  Mutex mutex_;  // It guards every change to the store.
   Word* words_ = nullptr;
-  int file_ = -1;
+  SpillFile file_;
   Word oldest_ = 0;
   Word youngest_ = 0;
   std::size_t queued_ = 0;

@@ -6,7 +6,6 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
@@ -14,6 +13,7 @@
 #include <ranklap/channels/nvtx/library.hpp>
 #include <ranklap/channels/selection.hpp>
 #include <ranklap/output/columns.hpp>
+#include <ranklap/system/mutex.hpp>
 
 namespace ranklap::detail {
 
@@ -50,7 +50,7 @@ class Profiler {
   // Each name is registered once, however many paths, threads and channels have it.
   RangeStyle style_of(const StoredName& name) {
     const std::string text = printable(text_of(name));
-    const std::lock_guard<std::mutex> lock{mutex_};
+    const Lock lock{mutex_};
     RangeStyle* style = styles_.at(name.id);
     if (style == nullptr) return {nullptr, name.text, colour_of(text)};
     if (style->text == nullptr) *style = {register_name(text.c_str()), name.text, colour_of(text)};
@@ -63,7 +63,7 @@ class Profiler {
   ~Profiler() = default;
 
  private:
-  std::mutex mutex_;
+  Mutex mutex_;
   StableArray<RangeStyle, 6> styles_;
 };
 

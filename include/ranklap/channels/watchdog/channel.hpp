@@ -1,130 +1,92 @@
 // The watchdog channel runs one thread, which saves the rank's profile when the rank stalls, is
-// signalled or crashes, and at checkpoints. The thread calls no MPI and waits for no lock.
+// signalled or crashes, and at checkpoints.
 #pragma once
 
-#include <algorithm>
-#include <atomic>
 #include <memory>
-#include <mutex>
+#include <optional>
 
-#include <ranklap/channels/watchdog/progress_monitor.hpp>
-#include <ranklap/system/dynamic_linking.hpp>
-#include <ranklap/system/guarded.hpp>
-#include <ranklap/system/signals.hpp>
+#include <ranklap/channels/watchdog/thread.hpp>
 
 namespace ranklap::detail {
 
 class Watchdog final : public Channel {
  public:
   explicit Watchdog(const ChannelSetup& setup)
-      : process_(setup.process), monitor_(setup), grace_(setup.settings.signal_grace) {}
+      : process_(setup.process),
+        thread_(std::make_shared<WatchdogThread>(setup)),
+        grace_(setup.settings.signal_grace),
+        timeout_(setup.settings.signal_timeout) {}
   ~Watchdog() override {
-    if (!process_.self.is_forked_child()) guarded([&] { monitor_.on_exit(0); });
+    if (!process_.self.is_forked_child() && !is_stuck_)
+      guarded([&] { thread_->monitor.on_exit(0); });
   }
 
   void start() override {
-    SaveRequests& requests = SignalHandlers::requests();
-    if (requests.listener != 0) {
+    SaveRequests& requests = SaveRequests::get();
+    if (requests.listener != 0 || any_is_stuck) {
       warn(process_.self, "a watchdog is running already, so the second one was left out.");
       return;
     }
-    monitor_.begin();
-    stopping_ = false;
-    started_ = steady_ns();
-    awaits_open_mpi_ = awaits_open_mpi_ && global_symbol("ompi_mpi_comm_world") != nullptr;
-    running_ = start_thread(thread_, run, this);
+    running_ = thread_->start();
     if (!running_) {
       warn(process_.self,
            "cannot start the watchdog's thread; the program goes on without a watchdog.");
       return;
     }
     requests.grace = grace_;
+    requests.timeout = timeout_;
     requests.listener = process_.self.pid;
     process_.recorder.control.change_timer_users(+1);
     SignalHandlers::add_signal_stack();
-    install_handlers();
+    // A forked child has no watchdog, so it gets the program's own signal actions back.
+    [[maybe_unused]] static const int once =
+        pthread_atfork(nullptr, nullptr, SignalHandlers::remove);
+    thread_->install_handlers();
   }
 
-  void stop() override {
-    if (!std::exchange(running_, false)) return;
-    SaveRequests& requests = SignalHandlers::requests();
-    stopping_ = true;
-    requests.wake_up.post();
-    pthread_join(thread_, nullptr);
-    requests.listener = 0;
-    SignalHandlers::remove();
-    process_.recorder.control.change_timer_users(-1);
-  }
+  void stop() override { end_thread(std::nullopt); }
 
   void on_bind() override {
-    awaits_open_mpi_ = false;
-    if (running_) install_handlers();
+    thread_->note_mpi_is_initialised();
+    if (running_) thread_->install_handlers();
   }
 
   void on_exit(int status) override {
-    const bool was_running = running_;
+    if (!running_) {
+      if (!is_stuck_) thread_->monitor.on_exit(0);
+      return;
+    }
     // If another thread is holding back a terminating signal, wait for it to end the process.
-    const Nanoseconds until = steady_ns() + grace_ + SignalHandlers::longest_save;
-    while (was_running && SignalHandlers::requests().holds_fatal_signal && steady_ns() < until)
-      sleep_for(10'000'000);
-    stop();
-    monitor_.on_exit(was_running ? status : 0);
+    const Nanoseconds until = steady_ns() + grace_ + timeout_;
+    while (SaveRequests::get().holds_fatal_signal && steady_ns() < until) sleep_for(10'000'000);
+    end_thread(status);
   }
 
  private:
-  void install_handlers() {
-    constexpr Nanoseconds longest_mpi_init = 60'000'000'000;
-    const std::unique_lock<std::mutex> lock{install_mutex_, std::try_to_lock};
-    if (lock.owns_lock())
-      SignalHandlers::install(awaits_open_mpi_ && steady_ns() - started_ < longest_mpi_init);
-  }
-
-  // Returns whether main has called pthread_exit and all the program's other threads have ended.
-  // The process then exits only when the watchdog's thread does.
-  static bool is_last_thread() noexcept {
-    std::array<char, 4096> status{};
-    const int file = ::open("/proc/self/status", O_RDONLY | O_CLOEXEC);
-    const ssize_t size = ::read(file, status.data(), status.size());
-    if (file >= 0) ::close(file);
-    const std::string_view text{status.data(),
-                                static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
-    return text.find("State:\tZ") != std::string_view::npos &&
-           text.find("Threads:\t2\n") != std::string_view::npos;
-  }
-
-  static void* run(void* self) {
-    static_cast<Watchdog*>(self)->run_until_stopped();
-    return nullptr;
-  }
-
-  void run_until_stopped() noexcept {
-    SaveRequests& requests = SignalHandlers::requests();
-    for (;;) {
-      const bool last = stopping_;
-      Nanoseconds sleep_ns = 0;
-      if (const unsigned asked = requests.asked; asked != requests.served) {
-        guarded([&] { monitor_.save_and_keep(requests.cause.load()->name); });
-        requests.served = asked;
-      }
-      if (last || is_last_thread()) break;
-      guarded([&] { sleep_ns = monitor_.poll(); });
-      // Programs mostly install their own handlers early, so look for those often at first.
-      install_handlers();
-      const Nanoseconds check_handlers =
-          std::clamp<Nanoseconds>((steady_ns() - started_) / 16, 5'000'000, 500'000'000);
-      requests.wake_up.wait(std::clamp<Nanoseconds>(sleep_ns, 1'000'000, check_handlers));
+  void end_thread(std::optional<int> exit_status) {
+    if (!std::exchange(running_, false)) return;
+    if (!thread_->stop(exit_status, timeout_)) {
+      is_stuck_ = any_is_stuck = true;
+      warn(process_.self,
+           concat({"the watchdog has not finished with its files after ",
+                   duration_text(static_cast<double>(timeout_)),
+                   ", so they may be missing or out of date. If the file system is only slow, "
+                   "raise signal.timeout."}));
     }
+    SaveRequests::get().listener = 0;
+    thread_->remove_handlers();
+    process_.recorder.control.change_timer_users(-1);
   }
+
+  // A thread that was given up may still wake and take requests, so no other is started.
+  static inline bool any_is_stuck = false;
 
   Process& process_;
-  ProgressMonitor monitor_;
+  const std::shared_ptr<WatchdogThread> thread_;
   const Nanoseconds grace_;
-  pthread_t thread_{};
+  const Nanoseconds timeout_;
   bool running_ = false;
-  Nanoseconds started_ = 0;
-  std::atomic<bool> stopping_{false};
-  std::atomic<bool> awaits_open_mpi_{true};
-  std::mutex install_mutex_;
+  bool is_stuck_ = false;
 };
 
 inline std::unique_ptr<Channel> make_watchdog(const ChannelSetup& setup) {

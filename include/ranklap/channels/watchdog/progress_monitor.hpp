@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <string>
 
 #include <ranklap/channels/channel.hpp>
@@ -31,6 +32,7 @@ class ProgressMonitor {
         settings_(setup.settings),
         view_(view_of(settings_)),
         name_(setup.manager_name),
+        manager_problems_(setup.manager_problems),
         stall_(settings_.stall),
         checkpoint_(settings_.checkpoint) {}
 
@@ -66,6 +68,7 @@ class ProgressMonitor {
 
   void save_and_keep(std::string_view reason) {
     if (!prepare_save()) return;
+    keep_tentative_save();
     keep_file_ = true;
     reason_ = reason;
     save(reason);
@@ -76,12 +79,68 @@ class ProgressMonitor {
                           {reason_, " in ", open_path_, ", after ", idle, " without progress."});
   }
 
-  void on_exit(int status) {
-    if (status != 0) {
-      check_progress();
-      if (reason_.empty()) save_and_keep(concat({"exit(", status, ")"}));
+  // Saves for a fault that the program may recover from. An earlier file is set aside meanwhile.
+  void save_tentatively(std::string_view reason) {
+    if (!prepare_save()) return;
+    if (!tentative_) {
+      tentative_ = Tentative{path_, own_files_, reason_};
+      if (!path_.empty()) ::link(path_.c_str(), set_aside_path().c_str());
     }
-    if (keep_file_ || path_.empty()) return;
+    tentative_->saved_at = steady_ns();
+    reason_ = reason;
+    save(reason);
+  }
+
+  // A handler that is ending the process may take seconds, in which other threads go on.
+  bool has_outlived_fault() const {
+    constexpr Nanoseconds longest_handler = 10'000'000'000;
+    return tentative_ && last_progress_ - tentative_->saved_at > longest_handler;
+  }
+
+  // Leaves the files as they were before the tentative save, if there is one.
+  void withdraw_tentative_save() {
+    if (!tentative_) return;
+    has_recovered_from_fault_ = true;
+    if (!reason_.empty()) reason_ = tentative_->earlier_reason;
+    if (!tentative_->earlier_path.empty() && tentative_->earlier_path == path_ &&
+        std::rename(set_aside_path().c_str(), path_.c_str()) == 0) {
+      own_files_ = tentative_->earlier_files;
+    } else if (!keep_file_) {
+      remove_files();
+    }
+    keep_tentative_save();
+  }
+
+  void on_exit(int status) {
+    if (status != 0) check_progress();
+    if (status == 0 || reason_.empty()) withdraw_tentative_save();
+    if (status != 0 && reason_.empty()) save_and_keep(concat({"exit(", status, ")"}));
+    keep_file_ = keep_file_ || tentative_;
+    keep_tentative_save();
+    if (!keep_file_) remove_files();
+  }
+
+  // Any thread may call this.
+  bool has_recorded() const { return process_.recorder.lanes() != nullptr; }
+
+ private:
+  // This is what a tentative save has replaced.
+  struct Tentative {
+    std::string earlier_path;
+    OwnFiles earlier_files;
+    std::string earlier_reason;
+    Nanoseconds saved_at = 0;
+  };
+
+  std::string set_aside_path() const { return tentative_->earlier_path + ".before-fault"; }
+
+  void keep_tentative_save() {
+    if (tentative_ && !tentative_->earlier_path.empty()) ::unlink(set_aside_path().c_str());
+    tentative_.reset();
+  }
+
+  void remove_files() {
+    if (path_.empty()) return;
     ::unlink(path_.c_str());
     for (SavedOnSignal* item = items_to_save(); item != nullptr; item = item->next_to_save)
       item->remove_saved_file();
@@ -89,7 +148,6 @@ class ProgressMonitor {
     path_.clear();
   }
 
- private:
   SavedOnSignal* items_to_save() const {
     return process_.saved_on_signal.load(std::memory_order_acquire);
   }
@@ -113,7 +171,7 @@ class ProgressMonitor {
 
   // This is true of a wrapper script, or a child process that has inherited RANKLAP_CONFIG.
   bool has_nothing_to_save() const {
-    return process_.recorder.lanes() == nullptr && labels_.metadata.count("comm.ranks") == 0;
+    return !has_recorded() && labels_.metadata.count("comm.ranks") == 0;
   }
 
   // Updates the labels and the progress, and returns whether there is anything to save.
@@ -151,6 +209,7 @@ class ProgressMonitor {
     profile.flush = saves_;
     profile.reason = reason_.empty() ? reason : reason_;  // A checkpoint does not hide a stall.
     profile.measures["watchdog.idle"] = measure_of("ns", idle, named.rank);
+    process_.add_problems(profile, manager_problems_);
     process_.add_problems(profile, own_problems_);
     finish_merge(profile);
     open_path_ = open_path_text(profile);
@@ -166,6 +225,8 @@ class ProgressMonitor {
       if (!path_.empty() && path_ != path) ::unlink(path_.c_str());
       path_ = path;
     }
+    // Traces are slow to write, so they are left out for a program that recovers from faults.
+    if (tentative_ && has_recovered_from_fault_) return;
     for (SavedOnSignal* item = items_to_save(); item != nullptr; item = item->next_to_save)
       item->save_for_watchdog(folder);
   }
@@ -174,6 +235,7 @@ class ProgressMonitor {
   const Settings settings_;
   const View view_;
   const std::string name_;
+  const ProblemList::Scope manager_problems_;
   const Nanoseconds stall_;
   const Nanoseconds checkpoint_;
   Labels labels_;
@@ -190,6 +252,8 @@ class ProgressMonitor {
   const ProblemList::Scope own_problems_ = process_.problems.new_scope();
   std::string path_;
   OwnFiles own_files_;
+  std::optional<Tentative> tentative_;
+  bool has_recovered_from_fault_ = false;
   bool keep_file_ = false;
   bool failed_ = false;
 };

@@ -1,0 +1,164 @@
+// Owns every descriptor that ranklap opens. A program may close descriptors that are not its own,
+// and then get the same numbers for its own files, so a number alone is never trusted.
+#pragma once
+
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <utility>
+
+#include <ranklap/system/time.hpp>
+
+namespace ranklap::detail {
+
+// An Errno is a value of errno, or 0 for success.
+using Errno = int;
+
+inline std::string errno_text(Errno error) { return std::generic_category().message(error); }
+
+// A write may raise a signal that would end or stop the program: at a closed pipe, at a file-size
+// limit, or on a terminal from the background. While this object exists, those signals are blocked.
+class WriteSignalBlocker {
+ public:
+  WriteSignalBlocker() {
+    sigset_t blocked{};
+    sigemptyset(&blocked);
+    for (const int number : {SIGPIPE, SIGXFSZ, SIGTTOU}) sigaddset(&blocked, number);
+    pthread_sigmask(SIG_BLOCK, &blocked, &previous_mask_);
+  }
+  WriteSignalBlocker(const WriteSignalBlocker&) = delete;
+  WriteSignalBlocker& operator=(const WriteSignalBlocker&) = delete;
+  ~WriteSignalBlocker() { pthread_sigmask(SIG_SETMASK, &previous_mask_, nullptr); }
+
+  static void discard_signal_of(Errno error) {
+    if (error != EPIPE && error != EFBIG) return;
+    sigset_t raised{};
+    sigemptyset(&raised);
+    sigaddset(&raised, error == EPIPE ? SIGPIPE : SIGXFSZ);
+    const timespec no_wait{};
+    sigtimedwait(&raised, nullptr, &no_wait);
+  }
+
+ private:
+  sigset_t previous_mask_{};
+};
+
+// The reader of a pipe may have stopped reading, so a write waits at most this long for room.
+inline constexpr Nanoseconds longest_wait_for_reader = 30'000'000'000;
+
+// Returns false if the descriptor still has no room after that time.
+inline bool wait_for_room(int descriptor, Nanoseconds longest) {
+  const Nanoseconds until = steady_ns() + longest;
+  for (;;) {
+    pollfd writable{descriptor, POLLOUT, 0};
+    const Nanoseconds left = until - steady_ns();
+    const int ready = ::poll(&writable, 1, left > 0 ? static_cast<int>(left / 1'000'000) : 0);
+    if (ready >= 0 || errno != EINTR) return ready != 0;
+  }
+}
+
+// Writes all of `data`. The time limit applies only if the descriptor is non-blocking.
+inline Errno write_all(int descriptor, std::string_view data,
+                       Nanoseconds longest_wait = longest_wait_for_reader) {
+  const WriteSignalBlocker blocker;
+  while (!data.empty()) {
+    const ssize_t written = ::write(descriptor, data.data(), data.size());
+    const Errno error = written < 0 ? errno : 0;
+    if (error == 0) {
+      data.remove_prefix(static_cast<std::size_t>(written));
+    } else if (error == EAGAIN) {
+      if (!wait_for_room(descriptor, longest_wait)) return ETIMEDOUT;
+    } else if (error != EINTR) {
+      WriteSignalBlocker::discard_signal_of(error);
+      return error;
+    }
+  }
+  return 0;
+}
+
+// A Descriptor remembers its file's device and inode, and checks them before every use.
+class Descriptor {
+ public:
+  Descriptor() = default;
+  Descriptor(Descriptor&& other) noexcept
+      : number_(std::exchange(other.number_, -1)), file_(other.file_) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    std::swap(file_, other.file_);
+    return *this;
+  }
+  ~Descriptor() { close(); }
+
+  // If either of these fails, the result is not open and errno says why.
+  static Descriptor open(const char* path, int flags) {
+    return Descriptor{::open(path, flags | O_CLOEXEC | O_NOCTTY, 0666)};
+  }
+  // `path` ends in XXXXXX, which is replaced to make the name of a new file.
+  static Descriptor make_temporary(std::string& path) {
+    return Descriptor{::mkostemp(path.data(), O_CLOEXEC)};
+  }
+
+  // Returns the descriptor's number, or -1 if it was never opened or the program has closed it.
+  int number() const {
+    struct stat now {};
+    const bool is_same =
+        number_ >= 0 && ::fstat(number_, &now) == 0 && FileId{now.st_dev, now.st_ino} == file_;
+    return is_same ? number_ : -1;
+  }
+
+  bool is_open() const { return number() >= 0; }
+
+  Errno write(std::string_view data) const { return write_all(number(), data); }
+
+  // Returns EBADF if the descriptor was not open.
+  Errno close() {
+    const int own = number();
+    number_ = -1;
+    return own < 0 ? EBADF : ::close(own) == 0 ? 0 : errno;
+  }
+
+ private:
+  using FileId = std::pair<dev_t, ino_t>;
+
+  explicit Descriptor(int opened) : number_(opened) {
+    // If stdout or stderr is closed, what the program prints must not land in ranklap's file.
+    if (opened >= 0 && opened <= STDERR_FILENO) {
+      number_ = ::fcntl(opened, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+      ::close(opened);
+    }
+    struct stat status {};
+    if (number_ >= 0 && ::fstat(number_, &status) == 0) file_ = {status.st_dev, status.st_ino};
+  }
+
+  int number_ = -1;
+  FileId file_{};
+};
+
+// Returns the whole contents of a file, or nothing if it cannot be read.
+inline std::optional<std::string> file_contents(const std::string& path) {
+  const Descriptor file = Descriptor::open(path.c_str(), O_RDONLY);
+  std::string text;
+  std::array<char, 4096> piece{};
+  ssize_t size = 0;
+  while ((size = ::read(file.number(), piece.data(), piece.size())) > 0)
+    text.append(piece.data(), static_cast<std::size_t>(size));
+  return size == 0 ? std::optional{std::move(text)} : std::nullopt;
+}
+
+// Creates an empty file. Of several processes that try, one gets 0 and the others EEXIST.
+inline Errno create_new_file(const std::string& path) {
+  return Descriptor::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL).is_open() ? 0 : errno;
+}
+
+}  // namespace ranklap::detail

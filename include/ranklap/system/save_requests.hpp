@@ -1,0 +1,149 @@
+// This is how a signal handler has the watchdog's thread save. The handler only sets flags, posts a
+// semaphore and sleeps, all of which is async-signal-safe.
+#pragma once
+
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <cstdint>
+#include <string_view>
+
+#include <ranklap/system/threads.hpp>
+
+namespace ranklap::detail {
+
+enum class SignalKind {
+  terminates,
+  time_limit,  // Some schedulers terminate with it, but programs also use it for their own ends.
+  informs,
+  crashes,
+};
+
+struct WatchedSignal {
+  int number;
+  std::string_view name;
+  SignalKind kind;
+};
+
+inline constexpr std::array<WatchedSignal, 10> watched_signals = {{
+    {SIGTERM, "SIGTERM", SignalKind::terminates},
+    {SIGINT, "SIGINT", SignalKind::terminates},
+    {SIGXCPU, "SIGXCPU", SignalKind::terminates},
+    {SIGUSR2, "SIGUSR2", SignalKind::time_limit},  // LSF sends it.
+    {SIGALRM, "SIGALRM", SignalKind::time_limit},  // Flux sends it.
+    {SIGUSR1, "SIGUSR1", SignalKind::informs},
+    {SIGSEGV, "SIGSEGV", SignalKind::crashes},
+    {SIGBUS, "SIGBUS", SignalKind::crashes},
+    {SIGFPE, "SIGFPE", SignalKind::crashes},
+    {SIGABRT, "SIGABRT", SignalKind::crashes},
+}};
+
+inline std::size_t index_of_signal(int number) {
+  std::size_t i = 0;
+  while (i + 1 < watched_signals.size() && watched_signals[i].number != number) ++i;
+  return i;
+}
+
+// The handlers and the watchdog's thread share this. Signals are rare, so every access is
+// sequentially consistent.
+class SaveRequests {
+ public:
+  // A save delays a crash, or the program's own handler, by at most this long. A crash may have
+  // left the allocator locked, and the program's handler needs the time that the scheduler gives.
+  static constexpr Nanoseconds short_timeout = 3'000'000'000;
+
+  // The object is never destroyed, because a handler may run at any time. The first call must not
+  // come from a handler.
+  static SaveRequests& get() {
+    static SaveRequests& shared = *new SaveRequests;
+    return shared;
+  }
+
+  bool has_listener() const { return listener == getpid(); }
+
+  // Saves for a signal, and returns when the signal may take its course.
+  void save(const WatchedSignal& signal, bool is_fatal, bool has_handler) {
+    if (signal.kind == SignalKind::informs) {
+      cause = &signal;
+      ask();
+      // A handler may end the process, so the save must be over before one runs.
+      if (has_handler) wait_until_served(steady_ns(), 0, short_timeout);
+      return;
+    }
+    const bool terminates = signal.kind != SignalKind::crashes;
+    const Nanoseconds least = terminates ? grace.load() : 0;
+    if (terminates && is_fatal) holds_fatal_signal = true;
+    // A signal that comes again soon, or is passed down the handlers, shares the first one's grace.
+    std::atomic<Nanoseconds>& received = last_received_[index_of_signal(signal.number)];
+    Nanoseconds since = steady_ns();
+    Nanoseconds first = received;
+    if ((first == 0 || since - first > least + short_timeout) &&
+        received.compare_exchange_strong(first, since)) {
+      ending_since = since;
+      cause = &signal;
+      ask();
+    } else {
+      since = first;
+    }
+    wait_until_served(since, least, terminates && is_fatal ? timeout.load() : short_timeout);
+  }
+
+  // Saves for a fault that the program's handler may yet recover from. The watchdog withdraws such
+  // a save if the program goes on.
+  void save_tentatively(const WatchedSignal& signal) {
+    ++unresolved_faults;
+    const Nanoseconds since = ending_since = steady_ns();
+    fault = &signal;
+    ask();
+    wait_until_served(since, 0, short_timeout);
+  }
+
+  // Withdraws a tentative save, unless another thread's fault is still being handled.
+  void note_recovery() {
+    if (--unresolved_faults > 0) return;
+    ask();
+    wait_until_served(steady_ns(), 0, short_timeout);
+  }
+
+  // Runtimes such as Java's recover from thousands of faults, which must not each cost a save. So
+  // only the first few faults at any one instruction are worth one.
+  bool is_unfamiliar_fault(std::uintptr_t instruction) {
+    constexpr unsigned most_saves = 4;
+    std::atomic<unsigned>& faults = faults_at_[instruction % faults_at_.size()];
+    return faults < most_saves && ++faults <= most_saves;
+  }
+
+  Semaphore wake_up;
+  std::atomic<pid_t> listener{0};  // This is the process whose watchdog is running.
+  std::atomic<Nanoseconds> grace{0};
+  std::atomic<Nanoseconds> timeout{0};
+  // The watchdog's thread clears these two when it takes a request.
+  std::atomic<const WatchedSignal*> cause{nullptr};
+  std::atomic<const WatchedSignal*> fault{nullptr};
+  std::atomic<int> unresolved_faults{0};
+  std::atomic<unsigned> asked{0};
+  std::atomic<unsigned> served{0};
+  std::atomic<Nanoseconds> ending_since{0};     // This is when the last possibly fatal signal came.
+  std::atomic<bool> holds_fatal_signal{false};  // A signal that will end the process is held back.
+
+ private:
+  void ask() {
+    ++asked;
+    wake_up.post();
+  }
+
+  void wait_until_served(Nanoseconds since, Nanoseconds least, Nanoseconds longest) const {
+    for (Nanoseconds waited = steady_ns() - since;
+         waited < least || (waited < longest && served != asked && listener != 0);
+         waited = steady_ns() - since) {
+      sleep_for(1'000'000);
+    }
+  }
+
+  std::array<std::atomic<Nanoseconds>, watched_signals.size()> last_received_{};
+  std::array<std::atomic<unsigned>, 61> faults_at_{};  // Instructions share these by address.
+};
+
+}  // namespace ranklap::detail
