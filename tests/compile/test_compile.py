@@ -237,3 +237,18 @@ def test_a_loop_after_a_call_of_ranklap_is_still_optimised_for_speed(compile_tex
     result = compile_text(text, "-O2", "-S", "-fopt-info-vec-optimized", *mpi_and_nvtx)
     lines = {int(line) for line in re.findall(r"case.cpp:(\d+):.*loop vectorized", result.stderr)}
     assert [call for i, call in enumerate(calls) if i + 2 not in lines] == []
+
+
+@pytest.mark.parametrize(
+    "owner, pattern",
+    [
+        ("descriptors.hpp", r"(?<!\w)::(open|close|write|mko?stemp)\(|\bfopen\("),
+        ("streams.hpp", r"\bwrite_all\((stream|STD)|\bf(puts|printf)\("),
+        ("signals.hpp", r"\bsigaction\(|::signal\("),
+        ("mutex.hpp", r"#include <mutex>|std::(recursive_)?mutex"),
+    ],
+)
+def test_what_ranklap_shares_with_the_program_has_one_owner(owner, pattern):
+    folders = INCLUDE, harness.SOURCE / "src", harness.SOURCE / "tools/preload"
+    files = [file for folder in folders for file in folder.rglob("*.[ch]pp")]
+    assert [file.name for file in files if re.search(pattern, file.read_text())] == [owner]

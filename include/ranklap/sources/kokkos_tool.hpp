@@ -125,9 +125,17 @@ void begin_deep_copy(Space to, const char* to_label, const void* /*to_data*/, Sp
   });
 }
 
+// The wait is limited, since a signal handler may have called exit() on the thread that holds the
+// lock. ToolState's layout is fixed, so this cannot be ranklap's own Mutex.
+inline bool lock_spaces() {
+  if (pthread_mutex_trylock(&tool().spaces_mutex) == 0) return true;
+  const timespec until = timespec_of(unix_ns() + 10'000'000'000);
+  return pthread_mutex_timedlock(&tool().spaces_mutex, &until) == 0;
+}
+
 template <class Change>
 void update_space_use(std::string_view space, const Change& change) {
-  pthread_mutex_lock(&tool().spaces_mutex);
+  if (!lock_spaces()) return;
   for (SpaceUse& use : tool().spaces) {
     if (use.name[0] == '\0') space.copy(use.name, sizeof use.name - 1);
     if (use.name != space) continue;
@@ -210,7 +218,7 @@ inline void add_to_report(Report* report, const Demand* demand) noexcept {
                  to_text("profile.kokkos began after Kokkos::initialize, so the high-water marks "
                          "leave out what was allocated before. Start the manager first."));
   }
-  pthread_mutex_lock(&tool().spaces_mutex);
+  const bool is_locked = lock_spaces();
   guarded([&] {
     for (const SpaceUse& use : tool().spaces) {
       if (use.name[0] == '\0') break;
@@ -220,7 +228,7 @@ inline void add_to_report(Report* report, const Demand* demand) noexcept {
                    static_cast<std::int64_t>(use.peak));
     }
   });
-  pthread_mutex_unlock(&tool().spaces_mutex);
+  if (is_locked) pthread_mutex_unlock(&tool().spaces_mutex);
 }
 
 }  // namespace ranklap::detail::kokkos
