@@ -95,6 +95,7 @@ set(mention_mpi "mpirun|mark\\.mpi")
 set(mention_asan "mark\\.asan")
 set(mention_tsan "mark\\.tsan")
 file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.py)
+list(FILTER scripts EXCLUDE REGEX "^cluster/") # `tools/dev cluster` runs these.
 foreach(script IN LISTS scripts)
   file(STRINGS ${script} mentions REGEX "${mention_${RANKLAP_VARIANT}}" LIMIT_COUNT 1)
   if(NOT mentions STREQUAL "")

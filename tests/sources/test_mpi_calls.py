@@ -184,6 +184,16 @@ def test_strict_ends_the_job_for_a_range_outside_the_world(mpirun):
     assert "sum" not in result.stdout
 
 
+@pytest.mark.parametrize("plain_rank", [0, 1])
+def test_strict_ends_a_job_whose_comm_names_a_program_without_ranklap(mpirun, plain_rank):
+    job = [(1, "mpi_calls")]
+    job.insert(plain_rank, (1, "plain_partner"))
+    result = mpirun(*job, config="runtime-report,comm=world,strict,flush.timeout=1s", check=False)
+    assert result.returncode != 0
+    assert result.stderr.count("in MPI_Init, for the ranks that comm=world names; exiting") == 1
+    assert "name only this program's ranks" in result.stderr
+
+
 @pytest.mark.one_mpi
 @pytest.mark.parametrize("way", ["linked", "preloaded"])
 def test_nsight_systems_and_ranklap_both_see_every_call(nsys, mpirun, program, tmp_path, way):

@@ -38,6 +38,18 @@ inline void report_bad_comm_option(Runtime& owner, const std::string& mistake,
   std::_Exit(1);
 }
 
+// All ranks leave MPI's own start-up at about the same time, so a long wait here is a mistake in
+// the option. The ranks that are present cannot go on without the others: they cannot tell a rank
+// that will never come from one of release 0.1, which is in the collective call already.
+inline Stall stall_in_comm_option(const std::string& value) {
+  return {concat({"MPI_Init, for the ranks that comm=", value, " names"}),
+          "Each of them must run ranklap's MPI wrappers with the same comm=. In a coupled job, name "
+          "only this program's ranks, as in comm=0-63. Otherwise check that the variable reaches "
+          "every host.",
+          /*longest_silence=*/10'000'000'000,
+          /*ends_process=*/runtime().environment->session->process_settings().strict};
+}
+
 // Makes and binds the communicator that comm= asks for. It must be called straight after MPI_Init,
 // before the program can have a wildcard receive pending.
 inline void apply_comm_option(MpiState& state) {
@@ -62,13 +74,19 @@ inline void apply_comm_option(MpiState& state) {
   }
   if (!wanted.contains(rank)) return;
 
-  CommHandle own = 0;
+  PrivateComm* comm = nullptr;
   {
-    const std::string call = concat({"MPI_Init under ranklap with comm=", value});
-    const StallNotice notice = MpiState::stall_notice(call, static_cast<int>(members.size()));
-    if (!state.mpi.create(members.data(), static_cast<int>(members.size()), &own)) return;
+    const auto count = static_cast<int>(members.size());
+    const StallNotice notice{stall_in_comm_option(value), count};
+    CommHandle own = 0;
+    if (state.mpi.create(members.data(), count, &own)) comm = &state.adopt(own);
   }
-  state.bind(state.adopt(own), "", /*from_config=*/true);
+  if (comm == nullptr) {
+    return report_bad_comm_option(
+        owner, concat({"MPI could not make the communicator for comm=", value}),
+        rank == members.front());
+  }
+  state.bind(*comm, "", /*from_config=*/true);
 }
 
 }  // namespace ranklap::detail

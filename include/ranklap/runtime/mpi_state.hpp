@@ -10,51 +10,9 @@
 #include <vector>
 
 #include <ranklap/runtime/collective_flush.hpp>
+#include <ranklap/runtime/stall_notice.hpp>
 
 namespace ranklap::detail {
-
-// A StallNotice runs a thread that prints a warning if set-up takes too long. Set-up cannot simply
-// time out, since it makes collective calls on the program's communicator.
-class StallNotice {
- public:
-  StallNotice(const Identity& self, std::string_view call, Nanoseconds delay, bool is_needed)
-      : self_(self), call_(call), delay_(delay) {
-    running_ = is_needed && start_thread(thread_, run, this);
-  }
-  StallNotice(const StallNotice&) = delete;
-  StallNotice& operator=(const StallNotice&) = delete;
-  ~StallNotice() {
-    wake_up_.post();
-    if (running_) pthread_join(thread_, nullptr);
-  }
-
- private:
-  static void* run(void* notice) {
-    guarded([&] { static_cast<StallNotice*>(notice)->wait(); });
-    return nullptr;
-  }
-
-  // Rank 0 gets the first chance to print the warning. The other ranks wait a little longer, and
-  // one of them prints it if rank 0 is the rank that is absent.
-  void wait() {
-    if (wake_up_.wait(self_.rank() == 0 ? delay_ : delay_ + delay_ / 4)) return;
-    const Naming naming{self_, self_.program, 0, self_.rank()};
-    if (!JobFolder{settings_, naming}.try_become_reporter("set-up")) return;
-    warn(self_, concat({"has waited ", duration_text(static_cast<double>(delay_)), " in ", call_,
-                        ", which every rank of the communicator must call; still waiting. Most "
-                        "likely the communicator spans a program that does not use ranklap, as "
-                        "MPI_COMM_WORLD does in a coupled job. Pass this program's own "
-                        "communicator."}));
-  }
-
-  const Identity& self_;
-  const Settings settings_ = runtime().environment->session->process_settings();
-  const std::string_view call_;
-  const Nanoseconds delay_;
-  Semaphore wake_up_;
-  pthread_t thread_{};
-  bool running_ = false;
-};
 
 // A binding is a manager of the environment's channels that MPI_Finalize flushes.
 struct Binding {
@@ -111,7 +69,7 @@ class MpiState {
     std::string text = owner.config_text;
     int source_rank = 0;
     {
-      const StallNotice notice = stall_notice("bind_communicator", comm.size());
+      const StallNotice notice{stall_in_call("bind_communicator"), comm.size()};
       source_rank = mpi.minimum(comm.handle(), text.empty() ? INT_MAX : comm.rank());
       if (source_rank == INT_MAX) source_rank = 0;
       auto size = static_cast<int>(std::min(text.size(), max_config_size + 1));
@@ -159,13 +117,6 @@ class MpiState {
     return comms_.emplace_back(mpi.transport, own, clock_sync);
   }
 
-  static StallNotice stall_notice(std::string_view call, int ranks) {
-    constexpr Nanoseconds longest = 60'000'000'000;
-    const Nanoseconds timeout = runtime().environment->session->process_settings().flush_timeout;
-    return {runtime().process.self, call, std::clamp<Nanoseconds>(timeout, 1'000'000'000, longest),
-            ranks > 1};
-  }
-
   // Asks MPI for the rank and size, which until now came from the launcher. MPI must be running.
   void learn_identity() {
     if (identity_known_.exchange(true)) return;
@@ -190,7 +141,7 @@ class MpiState {
         if (mpi.have_same_ranks(known.handle(), comm)) return &known;
       }
     }
-    const StallNotice notice = stall_notice(caller, mpi.transport.size(comm));
+    const StallNotice notice{stall_in_call(caller), mpi.transport.size(comm)};
     CommHandle own = 0;
     return mpi.copy(comm, &own) ? &adopt(own) : nullptr;
   }
