@@ -19,6 +19,7 @@ DEFAULT_TIMEOUT = 60
 
 # What would make a program think that it is configured, or part of somebody else's job.
 FOREIGN_PREFIXES = ("RANKLAP_", "CALI_", "SLURM_", "PMI_", "PMIX_", "OMPI_COMM_", "KOKKOS_")
+FOREIGN_PREFIXES += ("FLUX_", "PALS_", "PBS_", "LSB_", "JSM_", "MPI_LOCAL")
 
 # ThreadSanitizer sets the exit status only when a process exits, which one that dies of a signal
 # never does. So the harness looks for its reports in the output.

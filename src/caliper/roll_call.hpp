@@ -18,39 +18,12 @@
 #include <utility>
 #include <vector>
 
-#include <ranklap/system/identity.hpp>
-#include <ranklap/system/table_text.hpp>
+#include <ranklap/base/text.hpp>
 #include <ranklap/system/time.hpp>
 
 #include "shared_folder.hpp"
 
 namespace ranklap::detail {
-
-// Returns the launch key under Hydra, which is MPICH's launcher. Hydra runs a proxy on each host,
-// and every proxy of a launch has the same address of mpiexec on its command line.
-inline std::string hydra_launch_key(const ProcessInfo& self) {
-  const pid_t proxy = pmi_socket_creator();
-  if (proxy < 0) return {};
-  if (parse_integer(env_variable("MPI_LOCALNRANKS")) == self.world_size)
-    return concat({to_view(self.host), "/", proxy});
-  const std::string command = file_contents(concat({"/proc/", proxy, "/cmdline"})).value_or("");
-  const std::vector<std::string_view> words = split(command, '\0');
-  std::string key;
-  for (std::size_t i = 1; i < words.size(); ++i) {
-    if (is_one_of(words[i - 1], "--control-port|--pgid")) key += concat({words[i], "/"});
-  }
-  return key.find(':') == std::string::npos ? "" : key;  // A --pgid alone is not unique.
-}
-
-// Returns a key that all ranks of this launch share and no other launch has, or an empty text if
-// the launcher gives none. Unlike Identity::run_id, it never guesses.
-inline std::string launch_key(const ProcessInfo& self) {
-  const std::string_view launch = first_env_variable({"PMIX_NAMESPACE", "PALS_APID", "PMI_JOBID"});
-  if (!launch.empty() || !env_variable("SLURM_STEP_ID").empty())
-    return concat({to_view(self.job), "/", launch});
-  const std::string hydra = hydra_launch_key(self);
-  return hydra.empty() ? std::string{env_variable("FLUX_JOB_ID")} : hydra;
-}
 
 // Each attempt is a round, which ends when one rank records its result. The result is a symbolic
 // link, since that appears whole and only once on any file system. A rank joins the first round

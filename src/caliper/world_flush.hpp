@@ -14,6 +14,8 @@
 #include <vector>
 
 #include <ranklap/mpi.hpp>
+#include <ranklap/system/launch.hpp>
+#include <ranklap/system/table_text.hpp>
 
 #include "channels.hpp"
 #include "folder_transport.hpp"
@@ -80,10 +82,9 @@ class WorldFlush {
   // one must not depend on what this rank can write, or it would wait on MPI_COMM_WORLD for ranks
   // that wait in a folder.
   static std::string roll_call_folder(const ManagerInfo& manager, const ProcessInfo& process) {
-    const std::string key = launch_key(process);
-    if (key.empty() || to_view(manager.comm_option) == "world") return {};
-    std::string name = ".ranklap-flush-";
-    append_hex(name, std::hash<std::string>{}(key), 16);
+    const std::string run_id = read_launch().run_id;
+    if (!is_exact_run_id(run_id) || to_view(manager.comm_option) == "world") return {};
+    const std::string name = ".ranklap-flush-" + short_hash(run_id);
     // The start-up folder comes first, since outdir is often local to one host.
     for (const Text parent : {process.start_folder, manager.output_folder}) {
       if (check_writable(path_in(to_view(parent), concat({name, ".probe"}))) == 0)

@@ -204,6 +204,17 @@ def test_a_trace_that_cannot_go_to_its_place_goes_to_the_job_folder(run, tmp_pat
     assert "Not a directory" in result.stderr and str(saved) in result.stderr
 
 
+@pytest.mark.parametrize("output", ["", "(output=file/trace.json)"])
+def test_traces_with_one_default_name_each_get_a_file(run, tmp_path, output):
+    (tmp_path / "file").touch()
+    run("serial", "managers-in-turn", "event-trace" + output)
+    files = sorted(tmp_path.rglob("*.json*"))
+    assert [path.name.split(".")[1] for path in files] == ["trace", "trace2", "trace3"]
+    assert [Trace(path).paths for path in files] == [{f"manager {i}": 2} for i in range(3)]
+    run("ranklap", "merge", files[0].parent, "-o", "joined/t.json")
+    assert {path.name for path in tmp_path.glob("joined/*")} == {"t.json", "t.2.json", "t.3.json"}
+
+
 def test_a_trace_that_fits_nowhere_goes_to_stderr_and_leaves_no_half_file(run, tmp_path):
     command = f"{run.build.program('timelines')} small_disk 1000 50 1 2>&1 | cat"
     message, data = run("sh", "-c", command, config="event-trace").stdout.split("\n", 1)

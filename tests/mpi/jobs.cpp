@@ -207,6 +207,30 @@ void stuck(const Arguments& /*none*/) {
   MPI_Finalize();
 }
 
+// Each pair of ranks has a communicator of its own, and all have the same name.
+void pairs(const Arguments& /*none*/) {
+  init();
+  ranklap::bind_communicator(split(rank / 2), "pair");
+  work();
+  MPI_Finalize();
+}
+
+// The ranks start two more, which have the same name and the same ranks in a world of their own.
+void spawn(const Arguments& program) {
+  init();
+  MPI_Comm others = MPI_COMM_NULL;
+  MPI_Comm_get_parent(&others);
+  if (others == MPI_COMM_NULL) {
+    std::string name = "spawn";
+    std::vector<char*> words{name.data(), nullptr};
+    MPI_Comm_spawn(program[0].c_str(), words.data(), 2, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &others,
+                   MPI_ERRCODES_IGNORE);
+  }
+  work();
+  MPI_Comm_disconnect(&others);
+  MPI_Finalize();
+}
+
 void crash(const Arguments& /*none*/) {
   init();
   ranklap::bind_communicator(MPI_COMM_WORLD, "ocean");
@@ -228,6 +252,8 @@ int main(int argc, char** argv) {
                    {"give-up", give_up},
                    {"cannot-communicate", cannot_communicate},
                    {"stuck", stuck},
+                   {"pairs", pairs},
+                   {"spawn", spawn},
                    {"crash", crash}},
                   argc, argv);
 }

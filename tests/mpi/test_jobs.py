@@ -48,7 +48,42 @@ def test_a_second_run_in_one_batch_job_keeps_the_first_and_still_prints(mpirun, 
     for _ in range(2):
         result = mpirun(2, *UNBOUND, config="runtime-report", env={"PBS_JOBID": "77.head"})
         assert result.stderr.count("Min time/rank") == 1
-    assert len(list((tmp_path / "ranklap-77.head").glob("*.json*"))) == 4
+    assert len(list((tmp_path / "ranklap-77.head").glob("*.json"))) == 4
+
+
+@pytest.mark.parametrize("job", [None, 4])
+def test_ranks_below_different_daemons_share_an_id_and_a_folder(mpirun, program, tmp_path, job):
+    # Each rank has a script for its parent, and rank 1 sees the step of a daemon that srun started.
+    script = ("sh", "-c", f"{program('jobs')} component; exit $?")
+    command = mpirun.command((1, *script), (1, "env", "SLURM_STEP_ID=0", *script))
+    if mpirun.name == "mpich":
+        command[1:1] = ["-launcher", "fork", "-hosts", "localhost,127.0.0.1"]
+    env = {**mpirun.env, "SLURM_JOB_ID": job, "OMPI_MCA_ras": "^slurm"}
+    mpirun.launch(command, env=env, config="runtime-report").wait()
+    (folder,) = tmp_path.iterdir()
+    assert job is None or folder.name == "ranklap-4"
+    first, second = (load(folder / f"jobs.rank{rank}.json")["run_id"] for rank in (0, 1))
+    assert first == second
+
+
+def test_spawned_ranks_save_beside_their_parents(mpirun, run, program, tmp_path):
+    mpirun(2, "jobs", "spawn", program("jobs"), config="runtime-report")
+    (folder,) = tmp_path.iterdir()
+    parents, spawned = (
+        [load(path)["run_id"] for path in folder.glob(pattern)]
+        for pattern in ("jobs.rank?.json", "jobs.launch-*.rank?.json")
+    )
+    assert (len(parents), len(spawned), len({*parents, *spawned})) == (2, 2, 2)
+    assert run("ranklap", "where", folder).stdout.count("jobs: 2 ranks") == 2
+
+
+def test_communicators_with_one_name_each_keep_their_trace(mpirun, tmp_path):
+    mpirun(4, "jobs", "pairs", config="event-trace")
+    assert sorted(path.name for path in tmp_path.iterdir()) == [
+        "pair.trace.json",
+        "pair.trace2.json",
+    ]
+    assert sorted(load(p)["otherData"]["ranks"] for p in tmp_path.iterdir()) == [[0, 1], [2, 3]]
 
 
 @pytest.mark.parametrize(

@@ -53,6 +53,18 @@ void set_variable_first(const Arguments& config) {
   work();
 }
 
+void managers_in_turn(const Arguments& config) {
+  for (int i = 0; i < 3; ++i) {
+    ranklap::ChannelManager manager;
+    manager.add(config[0]);
+    manager.start();
+    for (int flush = 0; flush < 2; ++flush) {
+      { const ranklap::Scope scope{"manager " + std::to_string(i)}; }
+      manager.flush();
+    }
+  }
+}
+
 void exit_inside(const Arguments& status) {
   RANKLAP_SCOPE("never closed");
   sleep_ms(20);
@@ -229,6 +241,7 @@ int main(int argc, char** argv) {
                    {"set-variable-first", set_variable_first},
                    {"exit-inside", exit_inside},
                    {"unflushed", unflushed},
+                   {"managers-in-turn", managers_in_turn},
                    {"forks", forks},
                    {"moves-and-localises", moves_and_localises},
                    {"small-disk", small_disk},

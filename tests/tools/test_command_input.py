@@ -8,7 +8,8 @@ import re
 
 import pytest
 
-from profiles import SAMPLE, csv_rows, load_valid, of_rank, save, save_job, unwrapped
+from profiles import SAMPLE, csv_rows, load_valid, loop, measure, of_rank, save, save_job
+from profiles import spread, unwrapped
 
 TEXT = SAMPLE.read_text()
 PROFILE = json.loads(TEXT)
@@ -39,6 +40,12 @@ BAD_FILES = {
     "its own parent": (changed("regions", 1, "parent", to=1), "regions[1].parent must be an earl"),
     "no ranks entered": (changed("regions", 2, "rank_count", to=0), "regions[2].rank_count must"),
     "too many entered": (changed("regions", 2, "rank_count", to=4), "regions[2] has ranks that"),
+    "an unlisted slowest rank": (
+        changed("regions", 1, "inclusive_ns", "max_rank", to=7),
+        'regions[1] has ranks that "ranks" lacks: inclusive_ns.max_rank names rank 7',
+    ),
+    "present and missing": (changed("missing_ranks", to=[1]), 'rank 1 is in both "ranks" and'),
+    "an unlisted rank on a host": (changed("hosts", to={"n": [7]}), "hosts.n names rank 7"),
     "negative": (changed("regions", 0, "self_ns", "min", to=-1), "regions[0].self_ns.min must"),
     "twins": (changed("regions", 4, "name", to="step"), "same name and parent"),
     "no calls": (changed("regions", 0, "calls", to=None), 'regions[0] has no "calls"'),
@@ -55,6 +62,20 @@ def test_a_bad_file_is_named_with_the_cause(run, tmp_path, text, cause):
     result = run("ranklap", "report", "bad.json", check=False)
     assert (result.returncode, result.stdout) == (2, "")
     assert result.stderr.startswith("ranklap: bad.json ") and cause in result.stderr
+
+
+def test_every_field_that_names_a_rank_must_name_a_listed_one(run, tmp_path):
+    metrics = {"cells": measure(5, 3)}
+    good = of_rank(3, {"main": 1}, {"main": metrics}, measures=metrics, wall_ns=spread(9, 3))
+    good.update(loops=[loop(3, 1, 1, blocks=[1])], stacks=[{"rank": 3, "frames": []}])
+    good["regions"][0]["first_rank"] = 3
+    text = json.dumps(good)
+    fields = list(re.finditer(r'rank": 3|rank_count": 1', text))
+    for i, field in enumerate(fields):
+        (tmp_path / "bad.json").write_text(text[: field.end() - 1] + "2" + text[field.end() :])
+        result = run("ranklap", "report", "bad.json", check=False)
+        assert result.returncode == 2 and '"ranks" lacks' in result.stderr, i
+    assert len(fields) > 20 and run("ranklap", "report", save(tmp_path / "good.json", good)).stdout
 
 
 def test_in_a_folder_the_rest_are_used_and_every_output_says_what_was_left_out(run, tmp_path):

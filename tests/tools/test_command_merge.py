@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import random
 import subprocess
 
 import pytest
@@ -40,6 +41,22 @@ def test_any_other_overlap_is_an_error_that_names_both_and_writes_nothing(run, t
         result = run("ranklap", "merge", "one", other, "-o", "out.json", check=False)
         assert result.returncode == 2 and not (tmp_path / "out.json").exists()
         assert all(word in result.stderr for word in ("one/ocean.rank", other, advice))
+
+
+def test_the_launches_of_a_folder_stay_apart_whichever_ranks_they_have(run, tmp_path):
+    choices = random.Random(1)
+    ranks = [sorted(choices.sample(range(6), choices.randint(1, 3))) for _ in range(8)]
+    for launch, own in enumerate(ranks):
+        for rank in own:
+            fields = {"run_id": f"4#{launch:010}", "taken_unix_ns": 10 * rank + 100 * launch}
+            save(tmp_path / f"job/{launch}.{rank}.json", of_rank(rank, {"main": 1}, **fields))
+    for launch, own in enumerate(ranks):
+        merged = run("ranklap", "merge", "job", "--launch", f"{launch:010}", "-o", "-")
+        assert json.loads(merged.stdout)["ranks"] == own
+    latest = run("ranklap", "merge", "job", "-o", "-")
+    assert json.loads(latest.stdout)["ranks"] == ranks[-1] and "8 launches" in latest.stderr
+    unknown = run("ranklap", "report", "job", "--launch", "x", check=False)
+    assert unknown.returncode == 2 and "there are only 0000000000 (rank" in unknown.stderr
 
 
 def test_merging_into_the_same_folder_twice_does_not_read_its_own_output(run, tmp_path):

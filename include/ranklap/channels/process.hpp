@@ -86,7 +86,7 @@ class Process {
     constexpr double reads_per_region = 2.1;  // There are two, and some bookkeeping around them.
     const int rank = self.rank();
     Profile profile;
-    profile.run_id = self.run_id;
+    profile.run_id = self.launch.run_id;
     profile.taken_unix_ns = unix_ns();
     profile.world_size = self.world_size();
     profile.ranks.push_back(rank);

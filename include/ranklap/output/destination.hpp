@@ -42,7 +42,7 @@ inline std::string expand(std::string_view pattern, const Naming& naming) {
             : piece == "name"           ? file_safe(naming.name)
             : piece == "host"           ? file_safe(naming.self.host)
             : piece == "pid"            ? std::to_string(naming.self.pid)
-            : piece == "job"            ? file_safe(naming.self.job)
+            : piece == "job"            ? file_safe(naming.self.launch.job)
             : piece == "flush"          ? std::to_string(naming.flush)
                                         : "%";
   }

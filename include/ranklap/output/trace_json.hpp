@@ -15,10 +15,16 @@
 
 namespace ranklap::detail {
 
+// A TraceId is the same in every version of one trace, and differs between any two traces.
+struct TraceId {
+  std::string run_id;
+  std::string trace_id;  // It tells the traces of one launch apart.
+};
+
 // TraceMetadata is what a trace says about itself, in its "otherData".
 struct TraceMetadata {
   std::string name;
-  std::string run_id;
+  TraceId id;
   std::int64_t origin_unix_ns = 0;  // This is the moment that a "ts" of 0 stands for.
   Nanoseconds clock_error_ns = -1;  // It bounds any two ranks' offset, or is -1 if unaligned.
   std::vector<int> ranks = {};
@@ -80,13 +86,26 @@ inline void append_trace_event_end(std::string& out, Nanoseconds start, Nanoseco
   out += open ? "\"open\":true}},\n" : "}},\n";
 }
 
+// The ids are a trace's last bytes, where a writer finds them without parsing the file.
+inline std::string trace_run_id_ending(std::string_view run_id) {
+  std::string out = R"(,"run_id":)";
+  append_json_string(out, run_id);
+  return out + "}}\n";
+}
+
+inline std::string trace_ending(const TraceId& id) {
+  std::string out = R"(,"trace_id":)";
+  append_json_string(out, id.trace_id);
+  return out + trace_run_id_ending(id.run_id);
+}
+
 inline std::string trace_tail(const TraceMetadata& metadata, int writer_rank) {
   std::string out = concat({R"({"name":"process_sort_index","ph":"M","pid":)", writer_rank,
                             R"(,"args":{"sort_index":)", writer_rank, "}}\n",
                             R"(],"displayTimeUnit":"ns",)", "\n", R"("otherData":)"});
   JsonWriter json{out};
   json.open('{').key("format").raw(R"("ranklap-trace")").field("version", 1);
-  json.field("name", metadata.name).field("run_id", metadata.run_id);
+  json.field("name", metadata.name);
   json.line().field("origin_unix_ns", metadata.origin_unix_ns);
   json.key("clock_error_ns")
       .raw(metadata.clock_error_ns < 0 ? "null" : std::to_string(metadata.clock_error_ns));
@@ -102,9 +121,8 @@ inline std::string trace_tail(const TraceMetadata& metadata, int writer_rank) {
     json.field(std::to_string(rank), count);
     dropped += count;
   }
-  json.close('}').field("dropped_events", dropped).close('}');
-  out += "}\n";
-  return out;
+  json.close('}').field("dropped_events", dropped);
+  return out + trace_ending(metadata.id);
 }
 
 }  // namespace ranklap::detail

@@ -62,7 +62,7 @@ inline void describe_mpi_library(Process& process, GetLibraryVersion get_version
 
 inline void describe_process(Process& process) {
   process.set_metadata("program", process.self.program);
-  process.set_metadata("job.id", process.self.job);
+  process.set_metadata("job.id", process.self.launch.job);
   process.set_metadata("ranklap.clock", process.recorder.clock.name());
   process.set_metadata("ranklap.version", concat({RANKLAP_VERSION_MAJOR, ".", RANKLAP_VERSION_MINOR,
                                                   ".", RANKLAP_VERSION_PATCH}));

@@ -43,7 +43,7 @@ class Reporter {
       const Naming naming{self, name, 1, self.rank()};
       std::string error =
           default_output.empty()
-              ? destination_error({-1, JobFolder{spec.settings, naming}.file("", ".json")})
+              ? destination_error({-1, JobFolder{spec.settings, naming}.plain_file("", ".json")})
               : destination_error(destination_of(spec.settings, default_output, naming));
       if (error.empty() ||
           (default_output.empty() && !type_of(spec).has_trait(channel_trait::writes_to_job_folder)))
@@ -97,15 +97,13 @@ class Reporter {
     const JobFolder folder{for_job_folder.front()->settings, own_naming()};
     const std::string path = folder.file("", ".json");
     folder_is_old = folder_is_old || stamp_of(path) != 0;
-    folder.make();
     const bool one_report =
         for_job_folder.size() == 1 && for_job_folder.front()->type.render != nullptr;
     const bool saved = write_output(
         {-1, path},
         profile_json(own_profile(recording, one_report ? for_job_folder.front().get() : nullptr)),
         files_of(path), self);
-    const bool is_reporting_rank =
-        self.made_job_folder || (folder_is_old && folder.try_become_reporter(name));
+    const bool is_reporting_rank = folder.try_become_announcer(name, folder_is_old);
     for (const auto& channel : for_job_folder) {
       if (channel->instance != nullptr)
         channel->instance->flush({own_naming(), files_of(channel->key), nullptr, true});
@@ -117,7 +115,7 @@ class Reporter {
     }
     if (is_reporting_rank && saved) {
       warn(concat({"each rank saves its own profile in ", folder.path(),
-                   ". Merge them with `ranklap report ", folder.path(), "`", advice}));
+                   ". Merge them with `ranklap report ", folder.command_arguments(), "`", advice}));
     }
   }
 

@@ -35,7 +35,7 @@ inline bool fill_process_info(ProcessInfo* info) noexcept {
            recorder.limits.name,
            to_text(self.folder),
            to_text(self.host),
-           to_text(self.job),
+           to_text(self.launch.job),
            owner->config_variable};
   return true;
 }

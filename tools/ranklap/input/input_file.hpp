@@ -1,4 +1,4 @@
-// Identifies the input files, and works out which of them belong to one profile or one run.
+// Identifies the input files, and works out which of them are versions of one profile.
 #pragma once
 
 #include <algorithm>
@@ -27,6 +27,7 @@ struct FileIdentity {
   std::string run_id;
   std::vector<int> ranks;        // set only if the file has several ranks
   std::optional<Profile> piped;  // kept here because a pipe cannot be read twice
+  int world_size = 0;            // 0 if the file does not give it
 };
 
 struct InputFile {
@@ -79,12 +80,13 @@ InputFiles::const_iterator end_of_group(InputFiles::const_iterator first,
       [&](const InputFile* source) { return detail::has_rank(ranks_of(*source), rank); });
   const bool same_run =
       first.identity->run_id == second.identity->run_id && !has_same_ranks(first, second);
-  throw Failure{
-      concat({printable(first.path()), " and ", printable(second.path()), " both hold rank ",
-              std::to_string(rank), " of ", in_quotes(first.identity->name), ", ",
-              same_run ? "which would count twice. Leave one of them out."
-                       : "from different runs. Name one run, add up the segments of a restarted "
-                         "run with `ranklap merge --sum`, or compare them with `ranklap diff`."})};
+  throw Failure{concat(
+      {printable(first.path()), " and ", printable(second.path()), " both hold rank ",
+       std::to_string(rank), " of ", in_quotes(first.identity->name), ", ",
+       same_run
+           ? "which would count twice. Leave one of them out."
+           : "from different runs. Name one run or --launch, add up the segments of a restarted "
+             "run with `ranklap merge --sum`, or compare them with `ranklap diff`."})};
 }
 
 // A sum often lies in the same folder as its segments. Its run_id is theirs, joined by "+".
@@ -102,49 +104,6 @@ inline void refuse_segments_that_count_twice(const InputFiles& sources) {
                             ", which would count twice. Leave one of them out."})};
     }
   }
-}
-
-// Tells runs apart by their ids, and by the ranks that they have in common. The earliest run comes
-// first.
-inline std::vector<InputFiles> split_into_runs(const InputFiles& sources) {
-  // The files with one id belong together. But a job's hosts may each have made up their own id,
-  // so such a part joins the run before it, unless they share a rank.
-  struct Part {
-    InputFiles sources;
-    std::vector<int> ranks;
-    std::int64_t taken_unix_ns = 0;
-  };
-  std::map<std::string, Part> by_id;
-  for (const InputFile* source : sources) {
-    Part& part =
-        by_id[source->identity->run_id.empty() ? source->path() : source->identity->run_id];
-    part.sources.push_back(source);
-    detail::merge_ranks(part.ranks, ranks_of(*source));
-    part.taken_unix_ns = std::max(part.taken_unix_ns, source->taken_unix_ns);
-  }
-  std::multimap<std::int64_t, const Part*> by_time;
-  for (const auto& entry : by_id) by_time.emplace(entry.second.taken_unix_ns, &entry.second);
-
-  std::vector<InputFiles> runs;
-  std::vector<std::vector<int>> ranks_of_runs;
-  // Runs at the same time have their own folders.
-  std::map<std::string, std::size_t> latest_in_folder;
-  for (const auto& entry : by_time) {
-    const Part& part = *entry.second;
-    const std::string folder = detail::folder_of(part.sources.front()->path());
-    std::size_t run =
-        latest_in_folder.emplace(folder, runs.empty() ? 0 : runs.size() - 1).first->second;
-    const auto is_taken = [&](int rank) { return detail::has_rank(ranks_of_runs[run], rank); };
-    if (runs.empty() || std::any_of(part.ranks.begin(), part.ranks.end(), is_taken)) {
-      run = latest_in_folder[folder] = runs.size();
-      runs.emplace_back();
-      ranks_of_runs.emplace_back();
-    }
-    runs[run].insert(runs[run].end(), part.sources.begin(), part.sources.end());
-    detail::merge_ranks(ranks_of_runs[run], part.ranks);
-  }
-  for (InputFiles& run : runs) std::sort(run.begin(), run.end(), comes_before);
-  return runs;
 }
 
 }  // namespace ranklap::command

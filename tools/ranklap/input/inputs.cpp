@@ -88,10 +88,11 @@ void Inputs::identify(InputFile& source, std::shared_ptr<const FileIdentity>& re
   source.flush = profile.flush;
   source.first_rank = profile.ranks.front();
   FileIdentity identity{source.identity->folder, profile.name, profile.run_id, {}, {}};
+  identity.world_size = profile.world_size;
   if (profile.ranks.size() > 1) identity.ranks = profile.ranks;
   if (is_pipe) identity.piped = std::move(profile);
   const auto key = [](const FileIdentity& o) {
-    return std::tie(o.folder, o.name, o.run_id, o.ranks);
+    return std::tie(o.folder, o.name, o.run_id, o.ranks, o.world_size);
   };
   if (is_pipe || recent->piped || key(identity) != key(*recent)) {
     recent = std::make_shared<const FileIdentity>(std::move(identity));
@@ -125,6 +126,16 @@ void Inputs::fail_none_found(const std::string& what) const {
   if (!timelines_.empty() && sources_.empty())
     message += " There are timelines, which `ranklap merge` joins.";
   throw Failure{message};
+}
+
+void Inputs::choose_launch(const std::string& choice) {
+  if (!choice.empty() && !sources_.empty()) sources_ = files_of_launch(sources_, choice);
+}
+
+void Inputs::keep_latest_launches() {
+  LatestLaunches latest = latest_launches(sources_);
+  sources_ = std::move(latest.files);
+  launch_notes_ = std::move(latest.notes);
 }
 
 std::map<std::string, InputFiles> Inputs::components(const std::string& only_name) const {
@@ -226,8 +237,8 @@ Component Inputs::sum(const InputFiles& sources, const ReadOptions& options) {
   Merger merger{options, sources.size()};
   Profile total;
   std::size_t segments = 0;
-  for (const InputFiles& run : split_into_runs(sources)) {
-    const Component segment = merge(run, with_rows);
+  for (const LaunchFiles& launch : split_into_launches(sources)) {
+    const Component segment = merge(launch.files, with_rows);
     if (segment.profile.ranks.empty()) continue;
     if (!add_segment(total, segment.profile) || !segment.notes.empty()) merger.note_bounded_sum();
     ++segments;
@@ -239,6 +250,7 @@ Component Inputs::sum(const InputFiles& sources, const ReadOptions& options) {
 
 std::vector<Component> Inputs::load(const std::string& only_name, bool as_segments,
                                     const ReadOptions& options) {
+  if (!as_segments) keep_latest_launches();
   std::vector<Component> loaded;
   for (const auto& entry : components(only_name)) {
     Component component = as_segments ? sum(entry.second, options) : merge(entry.second, options);
@@ -248,11 +260,11 @@ std::vector<Component> Inputs::load(const std::string& only_name, bool as_segmen
   return loaded;
 }
 
-std::vector<int> Inputs::ranks_without_file(int world_size) const {
+std::vector<int> Inputs::ranks_without_file(const InputFiles& launch, int world_size) const {
   InputFiles unusable = unusable_;
   std::sort(unusable.begin(), unusable.end());
   std::vector<bool> accounted_for(static_cast<std::size_t>(world_size));
-  for (const InputFile* source : sources_) {
+  for (const InputFile* source : launch) {
     if (std::binary_search(unusable.begin(), unusable.end(), source)) continue;
     for (const int rank : ranks_of(*source)) {
       if (rank < world_size) accounted_for[static_cast<std::size_t>(rank)] = true;
@@ -280,11 +292,22 @@ Notes Inputs::absent_ranks(const std::string& only_name,
     if (component.profile.metadata.count("comm.ranks") != 0) return {};
     world_size = std::max(world_size, component.profile.world_size);
   }
-  const std::vector<int> absent = ranks_without_file(world_size);
-  if (absent.empty()) return {};
-  return {{"absent", 1,
-           concat({"There is no profile of ", detail::ranks_text(absent), ", in a job of ",
-                   std::to_string(world_size), " ranks."})}};
+  Notes notes;
+  const std::vector<LaunchFiles> all = launches();
+  for (const LaunchFiles& launch : all) {
+    const auto is_shown = [&](const InputFile* source) {
+      return only_name.empty() || source->identity->name == only_name;
+    };
+    if (std::none_of(launch.files.begin(), launch.files.end(), is_shown)) continue;
+    const int size = all.size() == 1 ? world_size : launch.world_size;
+    const std::vector<int> absent = ranks_without_file(launch.files, size);
+    if (absent.empty()) continue;
+    notes.push_back({"absent", 1,
+                     concat({"There is no profile of ", detail::ranks_text(absent), ", in ",
+                             all.size() == 1 ? "a job" : "launch " + launch.tag(), " of ", size,
+                             " ranks. Hosts that do not share a folder each keep their own."})});
+  }
+  return notes;
 }
 
 Notes Inputs::notes() const {
@@ -294,6 +317,10 @@ Notes Inputs::notes() const {
     notes.push_back({"left-out", 1,
                      concat({"Left out: ", counted(unusable_.size() - causes_.size(), "more file"),
                              " that could not be used."})});
+  }
+  for (const std::string& note : launch_notes_) {
+    notes.push_back(
+        {"skipped", 1, note + " If each went on where the last stopped, --sum adds them up."});
   }
   if (superseded_ > 0) {
     notes.push_back({"skipped", 1,

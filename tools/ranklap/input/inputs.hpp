@@ -16,6 +16,7 @@
 #include <ranklap/profile/profile.hpp>
 
 #include "input/input_file.hpp"
+#include "input/launches.hpp"
 #include "input/merger.hpp"
 #include "input/read_profile.hpp"
 #include "output/result_file.hpp"
@@ -27,6 +28,12 @@ class Inputs {
   // The file `output` is skipped if it is in one of the folders. A file that cannot be used is left
   // out with a note. It is a Failure instead if the user named it or it does not exist.
   Inputs(const std::vector<std::string>& paths, const std::string& output);
+
+  // Leaves out all launches but the one with this tag or run_id. An empty `choice` leaves all in.
+  void choose_launch(const std::string& choice);
+  // Leaves out, with a note, the launches in each folder that a later one has followed.
+  void keep_latest_launches();
+  std::vector<LaunchFiles> launches() const { return split_into_launches(sources_); }
 
   // Returns the files of each component, or only those of `only_name`. The result is never empty.
   std::map<std::string, InputFiles> components(const std::string& only_name) const;
@@ -45,8 +52,8 @@ class Inputs {
                               const ReadOptions& options);
 
   void leave_out(const InputFile& source, const std::string& cause);
-  // Returns the ranks of the job that no usable file has, whatever their component.
-  std::vector<int> ranks_without_file(int world_size) const;
+  // Returns the ranks of a launch that none of its usable files has, whatever their component.
+  std::vector<int> ranks_without_file(const InputFiles& launch, int world_size) const;
   // Returns a note on those ranks, if the components were merged from the files of unbound ranks.
   Notes absent_ranks(const std::string& only_name, const std::vector<Component>& loaded) const;
   Notes notes() const;
@@ -67,6 +74,7 @@ class Inputs {
   InputFiles timelines_;
   std::vector<const InputFile*> unusable_;
   std::vector<std::string> causes_;  // why the first few of those files are unusable
+  std::vector<std::string> launch_notes_;
   std::vector<std::string> subfolders_;
   std::size_t backups_ = 0;
   std::size_t superseded_ = 0;

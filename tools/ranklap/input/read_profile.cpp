@@ -17,6 +17,7 @@
 #include <ranklap/profile/tree.hpp>
 
 #include "analysis/add.hpp"
+#include "input/check_ranks.hpp"
 #include "input/profile_parts.hpp"
 #include "text.hpp"
 
@@ -73,7 +74,7 @@ const Field* field_named(std::string_view key) {
 
 class Reader {
  public:
-  explicit Reader(ReadScope scope) : scope_(scope) {}
+  explicit Reader(ReadScope scope) : scope_(scope) { profile_.world_size = 0; }
 
   Profile read(const std::string& path) && {
     read_json_file(
@@ -86,7 +87,7 @@ class Reader {
     if (profile_.ranks.empty()) throw BadFile{R"(is damaged: it lists no "ranks")"};
     if (scope_ == ReadScope::identity) return std::move(profile_);
     if (!has_regions_) throw BadFile{R"(is damaged: it has no "regions")"};
-    check_regions();
+    RankChecker{profile_}.check();
     fill_in_defaults();
     return std::move(profile_);
   }
@@ -106,6 +107,7 @@ class Reader {
     if (in_regions_) return scope_ == ReadScope::all ? Take::each_element : Take::nothing;
     const Field* const field = field_named(key);
     if (field == nullptr) return Take::nothing;
+    if (key == "world_size") return Take::whole;
     if (field->part_of == ReadScope::identity) identity_.insert(field);
     return field->part_of == ReadScope::identity || scope_ != ReadScope::identity ? Take::whole
                                                                                   : Take::nothing;
@@ -158,20 +160,6 @@ class Reader {
                           in_quotes(region.name.substr(0, 100))}));
     }
     regions.push_back(std::move(region));
-  }
-
-  void check_regions() const {
-    for (std::size_t i = 0; i < profile_.regions.size(); ++i) {
-      const Region& region = profile_.regions[i];
-      const auto is_unlisted_rank = [&](const RankTime& row) {
-        return !detail::has_rank(profile_.ranks, row.rank);
-      };
-      if (static_cast<std::size_t>(region.rank_count) > profile_.ranks.size() ||
-          std::any_of(region.per_rank.begin(), region.per_rank.end(), is_unlisted_rank)) {
-        throw BadFile{concat(
-            {"is damaged: regions[", std::to_string(i), R"(] has ranks that "ranks" lacks)"})};
-      }
-    }
   }
 
   void fill_in_defaults() {

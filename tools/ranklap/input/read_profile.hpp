@@ -22,7 +22,9 @@ struct IsTimeline : BadFile {
 };
 
 enum class ReadScope {
-  identity,  // name, run_id, flush, taken_unix_ns and ranks: usually the file's first lines
+  // This reads name, run_id, flush, taken_unix_ns and ranks, which are usually the file's first
+  // lines. The world_size is 0 unless it is among those lines.
+  identity,
   all_but_regions,
   all,
 };

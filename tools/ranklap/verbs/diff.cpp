@@ -151,8 +151,8 @@ class Compare final : public Verb {
     std::size_t runs = 0;
     std::size_t ranks = 0;
     bool unfinished = false;
-    for (const InputFiles& files : split_into_runs(sources)) {
-      const Profile run = inputs.merge(files, {}).profile;
+    for (const LaunchFiles& launch : split_into_launches(sources)) {
+      const Profile run = inputs.merge(launch.files, {}).profile;
       if (run.ranks.empty()) continue;
       builder.add(side, run);
       add_side_notes(side, problem_notes_of(run));

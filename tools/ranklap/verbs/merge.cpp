@@ -8,6 +8,7 @@
 #include <ranklap/profile/merge.hpp>
 
 #include "input/inputs.hpp"
+#include "input/read_timelines.hpp"
 #include "output/result_file.hpp"
 #include "output/timelines.hpp"
 #include "text.hpp"
@@ -24,6 +25,8 @@ class Merge final : public Verb {
     arguments.flag("--sum", sum_, "Add up the segments of a restarted run");
     arguments.flag("--per-rank", per_rank_, "Keep each rank's own times and metrics too");
     arguments.option("--name", "NAME", name_, "Merge only this component", Need::optional);
+    arguments.option("--launch", "TAG", launch_,
+                     "Merge this launch of a job's folder, not the latest", Need::optional);
     arguments.flag("--timelines", timelines_, "Join the timelines, where there are profiles too");
     arguments.footer(
         "Each component gets a file of its own, with its name in place of %name%, or else before\n"
@@ -51,15 +54,28 @@ class Merge final : public Verb {
     if (sum_ || per_rank_) {
       throw Failure{"--sum and --per-rank apply to profiles, and these are timelines."};
     }
-    TimelineJoiner joiner{inputs, name_};
+    const Timelines timelines = read_timelines(inputs, name_, launch_);
     print_notes(inputs.notes());
-    ResultFile file{output_};
-    joiner.write(file, inputs.notes());
-    file.finish();
-    confirm(output_, "the timeline of " + detail::ranks_text(joiner.ranks()));
+    print_notes(timelines.notes);
+    if (timelines.sets.size() > 1 && output_.is_stdout()) {
+      throw Failure{
+          "some ranks have several traces, and a timeline holds one of each. Name the files of "
+          "one, "
+          "or give -o FILE for a file each."};
+    }
+    for (std::size_t i = 0; i < timelines.sets.size(); ++i) {
+      const OutputOptions output =
+          i == 0 ? output_ : output_.for_component(std::to_string(i + 1), true);
+      ResultFile file{output};
+      TimelineJoiner joiner{timelines.sets[i]};
+      joiner.write(file, inputs.notes());
+      file.finish();
+      confirm(output, "the timeline of " + detail::ranks_text(joiner.ranks()));
+    }
   }
 
   void merge_profiles(Inputs& inputs) const {
+    inputs.choose_launch(launch_);
     std::vector<Component> components =
         inputs.load(name_, sum_, {per_rank_ ? RankRows::required : RankRows::as_saved});
     const Notes notes = inputs.notes();
@@ -96,6 +112,7 @@ class Merge final : public Verb {
   std::vector<std::string> paths_;
   OutputOptions output_;
   std::string name_;
+  std::string launch_;
   bool sum_ = false;
   bool per_rank_ = false;
   bool timelines_ = false;

@@ -40,6 +40,8 @@ class Report final : public Verb {
                      "The format; by default a table, or what FILE's extension implies");
     output_.declare(arguments, "Write to FILE, not stdout", Need::optional);
     arguments.option("--name", "NAME", name_, "Show only this component", Need::optional);
+    arguments.option("--launch", "TAG", launch_,
+                     "Show this launch of a job's folder, not the latest", Need::optional);
     arguments.repeated("--include", "PATTERNS", include_, "Show only these regions");
     arguments.repeated("--exclude", "PATTERNS", exclude_,
                        "Hide these regions; their time and metrics go to the parent");
@@ -70,6 +72,7 @@ class Report final : public Verb {
     const ReadOptions options = read_options();
     output_.check();
     Inputs inputs{paths_, output_.path};
+    inputs.choose_launch(launch_);
     std::vector<Component> components = inputs.load(name_, sum_, options);
     if (flat_) {
       for (Component& component : components) order_by_self_time(component.profile);
@@ -173,6 +176,7 @@ class Report final : public Verb {
   std::string format_;
   OutputOptions output_;
   std::string name_;
+  std::string launch_;
   std::vector<std::string> include_;
   std::vector<std::string> exclude_;
   std::vector<std::string> branches_;

@@ -2,8 +2,9 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
-#include <iterator>
+#include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "analysis/stack_groups.hpp"
@@ -16,47 +17,22 @@
 namespace ranklap::command {
 namespace {
 
-class Where final : public Verb {
+// LaunchText describes where the ranks of one launch are.
+class LaunchText {
  public:
-  void declare(Arguments& arguments) override {
-    arguments.words("PATH", paths_, "The job's folder, ranklap-JOB, or files from it",
-                    Need::required);
-    arguments.option("--name", "NAME", name_, "Show only this component", Need::optional);
-    arguments.flag("--all", all_, "List every host and every pending call");
-    arguments.footer(
-        "The files come from a job that runs with RANKLAP_CONFIG=watchdog. It may still be "
-        "running.");
-  }
+  explicit LaunchText(bool all) : all_(all) {}
 
-  int run() override {
-    Inputs inputs{paths_, {}};
-    std::size_t merged = 0;
-    for (const auto& entry : inputs.components(name_)) {
-      InputFiles sources;
-      std::copy_if(entry.second.begin(), entry.second.end(), std::back_inserter(sources),
-                   [](const InputFile* source) { return source->is_one_rank(); });
-      merged += entry.second.size() - sources.size();
-      add_component(inputs, entry.first, sources);
+  // Returns an empty text if the launch has no usable file of a single rank.
+  std::string describe(Inputs& inputs, const LaunchFiles& launch, const std::string& only_name) && {
+    std::map<std::string, InputFiles> components;
+    for (const InputFile* source : launch.files) {
+      const std::string& name = source->identity->name;
+      if (source->is_one_rank() && (only_name.empty() || name == only_name))
+        components[name].push_back(source);
     }
-    if (text_.empty()) {
-      inputs.fail_none_found("profile of a single rank, as the watchdog saves in ranklap-JOB,");
-    }
-    add_absent_ranks(inputs);
-    Notes notes = inputs.notes();
-    // Here it is normal that a rank's last file replaces its earlier ones, so that needs no note.
-    notes.erase(std::remove_if(notes.begin(), notes.end(),
-                               [](const Problem& note) { return note.kind == "skipped"; }),
-                notes.end());
-    if (merged > 0) {
-      notes.push_back(
-          {"skipped", 1,
-           concat({"Skipped ", counted(merged, "merged profile"), ", which has no stacks."})});
-    }
-    const OutputOptions output;
-    if (!output.is_terminal()) print_notes(notes);
-    if (!notes.empty()) append_notes(text_ += '\n', notes);
-    write_result(output, text_);
-    return exit_success;
+    for (const auto& [name, sources] : components) add_component(inputs, name, sources);
+    if (!text_.empty()) add_absent_ranks(inputs, launch);
+    return std::move(text_);
   }
 
  private:
@@ -86,10 +62,10 @@ class Where final : public Verb {
 
   // A rank that has not yet bound its communicator goes by the program's name, and so is looked
   // for among all components.
-  void add_absent_ranks(const Inputs& inputs) {
+  void add_absent_ranks(const Inputs& inputs, const LaunchFiles& launch) {
     std::vector<int> absent;
     std::vector<int> outside;
-    for (const int rank : inputs.ranks_without_file(world_size_)) {
+    for (const int rank : inputs.ranks_without_file(launch.files, world_size_)) {
       (any_unbound_ || detail::has_rank(bound_, rank) ? absent : outside).push_back(rank);
     }
     if (!absent.empty()) {
@@ -98,7 +74,7 @@ class Where final : public Verb {
           concat({counted(absent.size(), "rank"), " left no file: ", detail::ranges_text(absent)}));
       text_ +=
           "  Such a rank is still making progress, has ended or died, or does not run the "
-          "watchdog.\n";
+          "watchdog.\n  Hosts that do not share this folder each keep their own.\n";
     }
     if (!outside.empty()) {
       detail::append_wrapped(text_ += '\n',
@@ -107,13 +83,76 @@ class Where final : public Verb {
     }
   }
 
-  std::vector<std::string> paths_;
-  std::string name_;
-  bool all_ = false;
+  const bool all_;
   std::string text_;
   int world_size_ = 0;
   std::vector<int> bound_;
   bool any_unbound_ = false;
+};
+
+class Where final : public Verb {
+ public:
+  void declare(Arguments& arguments) override {
+    arguments.words("PATH", paths_, "The job's folder, ranklap-JOB, or files from it",
+                    Need::required);
+    arguments.option("--name", "NAME", name_, "Show only this component", Need::optional);
+    arguments.option("--launch", "TAG", launch_, "Show only this launch of a job's folder",
+                     Need::optional);
+    arguments.flag("--all", all_, "List every host and every pending call");
+    arguments.footer(
+        "The files come from a job that runs with RANKLAP_CONFIG=watchdog. It may still be "
+        "running.");
+  }
+
+  int run() override {
+    Inputs inputs{paths_, {}};
+    inputs.choose_launch(launch_);
+    std::size_t merged = 0;
+    for (const auto& entry : inputs.components(name_)) {
+      for (const InputFile* source : entry.second) merged += source->is_one_rank() ? 0 : 1;
+    }
+    std::string text = describe_launches(inputs);
+    if (text.empty()) {
+      inputs.fail_none_found("profile of a single rank, as the watchdog saves in ranklap-JOB,");
+    }
+    Notes notes = inputs.notes();
+    // Here it is normal that a rank's last file replaces its earlier ones, so that needs no note.
+    notes.erase(std::remove_if(notes.begin(), notes.end(),
+                               [](const Problem& note) { return note.kind == "skipped"; }),
+                notes.end());
+    if (merged > 0) {
+      notes.push_back(
+          {"skipped", 1,
+           concat({"Skipped ", counted(merged, "merged profile"), ", which has no stacks."})});
+    }
+    const OutputOptions output;
+    if (!output.is_terminal()) print_notes(notes);
+    if (!notes.empty()) append_notes(text += '\n', notes);
+    write_result(output, text);
+    return exit_success;
+  }
+
+ private:
+  std::string describe_launches(Inputs& inputs) const {
+    std::vector<std::pair<std::string, std::string>> shown;  // each launch's id and text
+    for (const LaunchFiles& launch : inputs.launches()) {
+      std::string text = LaunchText{all_}.describe(inputs, launch, name_);
+      if (!text.empty()) shown.emplace_back(launch.run_id, std::move(text));
+    }
+    if (shown.size() == 1) return shown.front().second;
+    std::string text;
+    for (std::size_t i = 0; i < shown.size(); ++i) {
+      append(text, {i == 0 ? "" : "\n", "Launch ", i + 1, " of ", shown.size(), ": ",
+                    printable(shown[i].first), " (--launch ", detail::launch_tag(shown[i].first),
+                    ")\n\n", shown[i].second});
+    }
+    return text;
+  }
+
+  std::vector<std::string> paths_;
+  std::string name_;
+  std::string launch_;
+  bool all_ = false;
 };
 
 const Registration<Where> registration{

@@ -6,8 +6,10 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 
+#include <ranklap/channels/event_trace/file_name.hpp>
 #include <ranklap/channels/event_trace/reader.hpp>
 #include <ranklap/system/signals.hpp>
 
@@ -22,9 +24,7 @@ class Trace final : public SavedOnSignal {
       : sink(setup, std::move(limits)),
         process_(setup.process),
         settings_(sink.selection.settings),
-        name_(setup.manager_name) {
-    if (const int number = ++live_traces; number > 1) file_suffix_ += std::to_string(number);
-  }
+        name_(setup.manager_name) {}
 
   void flush(const Flush& flush) {
     const Participants* participants = flush.participants;
@@ -43,7 +43,10 @@ class Trace final : public SavedOnSignal {
       }
       return save_in_job_folder(flush, "");
     }
-    const Destination destination = destination_of(settings_, default_trace_output, flush.naming);
+    Destination destination = destination_of(settings_, default_trace_output, flush.naming);
+    std::optional<TraceFileName> file;
+    if (settings_.output.empty())
+      destination.path = file.emplace(destination.path, id_of(participants), number_).path();
     const Errno error = participants != nullptr
                             ? write_gathered(reader, destination, flush)
                             : write_own(reader, destination, flush.naming.name, flush.own_files);
@@ -65,7 +68,8 @@ class Trace final : public SavedOnSignal {
                                                              : process_.self.program;
       TraceReader reader{sink, name};
       if (reader.is_empty()) return;
-      const std::string path = folder.file(file_suffix_, ".json");
+      const TraceFileName file{folder.file(".trace", ".json"), id_of(nullptr), number_};
+      const std::string& path = file.path();
       const Errno error = write_own(reader, {-1, path}, name, saved_files_, CutOff::on_signal);
       if (error == 0) {
         // Binding may have changed the file's name.
@@ -88,7 +92,6 @@ class Trace final : public SavedOnSignal {
   void release() {
     const std::lock_guard<std::mutex> lock{save_mutex_};
     released_ = true;
-    --live_traces;
     sink.store.release();
   }
 
@@ -99,8 +102,19 @@ class Trace final : public SavedOnSignal {
 
   bool is_rank_selected() const { return sink.selection.has_rank(process_.self.rank()); }
 
-  TraceMetadata metadata_of(const TraceReader& reader, const std::string& name) const {
-    TraceMetadata metadata{name, process_.self.run_id};
+  // A communicator's trace has the same id whichever of its ranks writes it.
+  TraceId id_of(const Participants* participants) const {
+    std::string ranks = std::to_string(process_.self.rank());
+    if (participants != nullptr) {
+      const Transport& comm = participants->transport;
+      ranks = concat({comm.world_rank(0), "-", comm.world_rank(comm.size() - 1), "/", comm.size()});
+    }
+    return {process_.self.launch.run_id, concat({number_, "/", ranks})};
+  }
+
+  TraceMetadata metadata_of(const TraceReader& reader, const std::string& name,
+                            const Participants* participants = nullptr) const {
+    TraceMetadata metadata{name, id_of(participants)};
     const double age = static_cast<double>(reader.now() - reader.origin) * reader.ns_per_tick;
     metadata.origin_unix_ns = unix_ns() - static_cast<Nanoseconds>(age);
     for (const OptionInfo& option : option_table) {
@@ -142,7 +156,7 @@ class Trace final : public SavedOnSignal {
   }
 
   Errno write_gathered(TraceReader& reader, const Destination& destination, const Flush& flush) {
-    TraceMetadata metadata = metadata_of(reader, flush.naming.name);
+    TraceMetadata metadata = metadata_of(reader, flush.naming.name, flush.participants);
     TraceGatherer gatherer{*flush.participants, flush.naming.flush, reader, settings_.ranks,
                            metadata};
     TraceOutput output{destination};
@@ -153,48 +167,53 @@ class Trace final : public SavedOnSignal {
     if (error == 0 && !metadata.missing_ranks.empty()) {
       warn(concat({destination.path, " lacks the events of ", ranks_text(metadata.missing_ranks),
                    ", which did not answer within flush.timeout. A rank that comes late saves its "
-                   "own in the job's folder."}));
+                   "own in ",
+                   JobFolder{settings_, flush.naming}.path(), "."}));
     }
     return error;
   }
 
   // `failure` says why the usual output failed, or is empty if this rank need not report that.
   void save_in_job_folder(const Flush& flush, const std::string& failure) {
-    constexpr std::string_view merge_hint = "`ranklap merge` joins the ranks' traces";
     const std::lock_guard<std::mutex> lock{save_mutex_};
     const JobFolder folder{settings_, flush.naming};
-    const std::string path = folder.file(file_suffix_, ".json");
+    std::optional<TraceFileName> file{std::in_place, folder.file(".trace", ".json"), id_of(nullptr),
+                                      number_};
+    const std::string path = file->path();
     const std::string& name = flush.naming.name;
-    folder.make();
     TraceReader reader{sink, name};
     const Errno error = is_rank_selected() ? write_own(reader, {-1, path}, name, saved_files_) : 0;
+    file.reset();
     if (error == 0) {
+      const std::string merge_hint =
+          concat({"`ranklap merge` joins the ranks' traces: ranklap merge --timelines ",
+                  folder.command_arguments(), " -o timeline.json"});
       if (watchdog_file_ == path)
         watchdog_file_.clear();  // The watchdog must not remove the result.
       if (!failure.empty()) {
         const std::string location =
             flush.participants == nullptr
-                ? concat({"The trace is in ", path})
+                ? concat({"The trace is in ", path, "."})
                 : concat({"Each rank saves its own trace in ", folder.path(), "; ", merge_hint});
-        warn(process_.self, concat({failure, ". ", location, "."}));
-      } else if (flush.automatic && process_.self.made_job_folder) {
-        warn(process_.self, concat({"saved its own trace in ", path, "; ", merge_hint, "."}));
+        warn(process_.self, concat({failure, ". ", location}));
+      } else if (flush.automatic && folder.try_become_announcer(name + " trace", false)) {
+        warn(process_.self, concat({"saved its own trace in ", path, "; ", merge_hint}));
       }
       return;
     }
+    JobFolder::remove_if_unused(folder.path());
     warn(process_.self, concat({failure, failure.empty() ? "" : "; ", "cannot write ", path, ": ",
                                 errno_text(error), ". The newest events follow on stderr."}));
     TraceReader again{sink, name};
     write_own(again, {STDERR_FILENO, "stderr"}, name, saved_files_, CutOff::for_stderr);
   }
 
-  // Traces are numbered, or two would share a file and back each other up at every checkpoint.
-  static inline std::atomic<int> live_traces{0};
+  static inline std::atomic<int> traces_made{0};
 
   Process& process_;
   const Settings& settings_;
   const std::string name_;
-  std::string file_suffix_ = ".trace";
+  const int number_ = ++traces_made;
   std::mutex save_mutex_;  // It guards the members below. The watchdog never waits for it.
   OwnFiles saved_files_;   // These are the files written to the job's folder.
   std::string watchdog_file_;

@@ -85,7 +85,7 @@ class ProgressMonitor {
     ::unlink(path_.c_str());
     for (SavedOnSignal* item = items_to_save(); item != nullptr; item = item->next_to_save)
       item->remove_saved_file();
-    ::rmdir(folder_of(path_).c_str());  // This fails unless the folder is now empty.
+    JobFolder::remove_if_unused(folder_of(path_));
     path_.clear();
   }
 
@@ -134,7 +134,7 @@ class ProgressMonitor {
       return;
     warn(concat({"rank ", process_.self.rank(), " on ", process_.self.host, ": no progress for ",
                  duration_text(static_cast<double>(steady_ns() - last_progress_)), " in ",
-                 open_path_, ". The job goes on; see: ranklap where ", folder.path()}));
+                 open_path_, ". The job goes on; see: ranklap where ", shell_word(folder.path())}));
   }
 
   void save(std::string_view reason) {
@@ -159,7 +159,6 @@ class ProgressMonitor {
     const std::string path = folder.file("", ".watchdog.json");
     // A checkpoint that cannot be written is reported once, so that it does not flood stderr.
     if (failed_ && reason == "checkpoint" && check_writable(path) != 0) return;
-    folder.make();
     failed_ = !write_output({-1, path}, profile_json(profile), own_files_, process_.self);
     if (!failed_) {
       // Binding changed the file's name.
