@@ -141,7 +141,7 @@ class Job:
 
     def advice(self, verb):
         """The different commands `ranklap VERB ...` that ranklap's messages have given."""
-        pattern = rf"`(ranklap {verb} [^`]*)`|see: (ranklap {verb} .*)"
+        pattern = rf"`(ranklap {verb} [^`]*)`|: (ranklap {verb} .*)"
         found = re.findall(pattern, "\n".join(self.messages))
         return list(dict.fromkeys(quoted or last for quoted, last in found))
 

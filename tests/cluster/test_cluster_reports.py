@@ -99,7 +99,7 @@ def test_the_traces_of_unbound_ranks_are_joined_across_hosts(cluster, launcher):
     job = cluster.submit(launcher, "trace", ocean="unbound").wait()
     job.follow_advice("merge")
     # A rank may be preempted between its readings of the two clocks that place it on the axis.
-    check_trace(job.folder / "ocean.trace.json", error_us=1e6)
+    check_trace(job.folder / "timeline.json", error_us=1e6)
 
 
 def test_a_link_cut_in_the_middle_of_a_flush_stops_no_rank_and_loses_no_data(cluster, launcher):
