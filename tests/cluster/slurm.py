@@ -38,7 +38,9 @@ def page_script(name, launcher):
     page = (harness.SOURCE / "docs" / "job-scripts.md").read_text()
     scripts = {
         match["name"]: match["script"]
-        for match in re.finditer(r"(?s)```sh\n(?P<script>#!/bin/bash\n# (?P<name>\S+)\n.*?)```", page)
+        for match in re.finditer(
+            r"(?s)```sh\n(?P<script>#!/bin/bash\n# (?P<name>\S+)\n.*?)```", page
+        )
     }
     if launcher.command == "srun":
         return scripts[f"{name}.sh"]
@@ -152,7 +154,7 @@ class Job:
 
 
 class Cluster:
-    """Submits jobs. Closing it cancels them, and prints their output for the report of a failure."""
+    """Submits jobs. Closing it cancels them, and prints their output, which a failure shows."""
 
     def __init__(self, main_build, tmp_path_factory):
         mpich_build = harness.Build(main_build.folder.parent / "mpich")

@@ -178,7 +178,8 @@ class CollectiveFlush final : public Payload {
                      "; wrote the report without. Add the same channels on every rank."});
     }
     return concat({who, " brought no data to flush ", profile.flush, " within ", limit,
-                   "; wrote the report without. Every rank must call collective_flush. One that did, but was late or cut off, says where it saved its data."});
+                   "; wrote the report without. Every rank must call collective_flush. One that "
+                   "did, but was late or cut off, says where it saved its data."});
   }
 
   void save(std::int64_t flush) override {
@@ -206,7 +207,8 @@ class CollectiveFlush final : public Payload {
             is_partial() ? group_.caller : concat({"flush ", flush, " of ", reporter_.name});
         warn(reporter_.self,
              concat({"missed ", missed, ", and saved the data of ", ranks_text(profile.ranks),
-                     " on ", reporter_.self.host, "; read it with `ranklap report ", shell_word(path),
+                     " on ", reporter_.self.host, "; read it with `ranklap report ",
+                     shell_word(path),
                      "`. Raise flush.timeout if ranks arrive this far apart, or else suspect the "
                      "network."}));
       }

@@ -42,12 +42,13 @@ inline void report_bad_comm_option(Runtime& owner, const std::string& mistake,
 // the option. The ranks that are present cannot go on without the others: they cannot tell a rank
 // that will never come from one of release 0.1, which is in the collective call already.
 inline Stall stall_in_comm_option(const std::string& value) {
-  return {concat({"MPI_Init, for the ranks that comm=", value, " names"}),
-          "Each of them must run ranklap's MPI wrappers with the same comm=. In a coupled job, name "
-          "only this program's ranks, as in comm=0-63. Otherwise check that the variable reaches "
-          "every host.",
-          /*longest_silence=*/10'000'000'000,
-          /*ends_process=*/runtime().environment->session->process_settings().strict};
+  return {
+      concat({"MPI_Init, for the ranks that comm=", value, " names"}),
+      "Each of them must run ranklap's MPI wrappers with the same comm=. In a coupled job, name "
+      "only this program's ranks, as in comm=0-63. Otherwise check that the variable reaches "
+      "every host.",
+      /*longest_silence=*/10'000'000'000,
+      /*ends_process=*/runtime().environment->session->process_settings().strict};
 }
 
 // Makes and binds the communicator that comm= asks for. It must be called straight after MPI_Init,
@@ -82,9 +83,9 @@ inline void apply_comm_option(MpiState& state) {
     if (state.mpi.create(members.data(), count, &own)) comm = &state.adopt(own);
   }
   if (comm == nullptr) {
-    return report_bad_comm_option(
-        owner, concat({"MPI could not make the communicator for comm=", value}),
-        rank == members.front());
+    return report_bad_comm_option(owner,
+                                  concat({"MPI could not make the communicator for comm=", value}),
+                                  rank == members.front());
   }
   state.bind(*comm, "", /*from_config=*/true);
 }

@@ -115,8 +115,9 @@ class Reporter {
     }
     if (is_reporting_rank && saved) {
       // Hosts that do not share the folder each print this line, so it names the host.
-      warn(concat({"rank ", self.rank(), " on ", self.host, ": each rank saves its own profile in ", folder.path(),
-                   ". Merge them with `ranklap report ", folder.command_arguments(), "`", advice}));
+      warn(concat({"rank ", self.rank(), " on ", self.host, ": each rank saves its own profile in ",
+                   folder.path(), ". Merge them with `ranklap report ", folder.command_arguments(),
+                   "`", advice}));
     }
   }
 
