@@ -28,6 +28,7 @@ template <class Text>
 class OpenRegion {
  public:
   [[gnu::always_inline]] explicit OpenRegion(Site& site) noexcept : node_(enter(site)) {}
+  [[gnu::always_inline]] explicit OpenRegion(FunctionSite& site) noexcept : node_(enter(site)) {}
   [[gnu::always_inline]] explicit OpenRegion(const Label& label) noexcept : node_(enter(label)) {}
   [[gnu::always_inline]] OpenRegion(Site& site, std::int64_t index) noexcept
       : node_(enter(site, &index)) {}
@@ -103,16 +104,27 @@ void end_region(const Text& /*name*/) noexcept {}
 
 #define RANKLAP_DETAIL_PASTE(a, b) a##b
 #define RANKLAP_DETAIL_JOIN(a, b) RANKLAP_DETAIL_PASTE(a, b)
+#define RANKLAP_DETAIL_TEXT_OF(macro) RANKLAP_DETAIL_QUOTE(macro)
 
 // This is the site of one annotation, where `text` is an array of char. It is constant-initialised,
 // so it needs no guard. The lambda gives it the same symbol in every file that sees an inline
 // function, which a name made from __COUNTER__ would not.
 #define RANKLAP_DETAIL_SITE(text, kind)                                                        \
   ([]() -> ::ranklap::detail::Site& {                                                          \
-    static ::ranklap::detail::Site site{{text, sizeof(text) - 1, ::ranklap::RegionKind::kind}, \
+    static ::ranklap::detail::Site ranklap_site{{text, sizeof(text) - 1, ::ranklap::RegionKind::kind}, \
                                         nullptr};                                              \
-    return site;                                                                               \
+    return ranklap_site;                                                                               \
   }())
+
+// Inside a lambda, __func__ would name that lambda. A statement expression keeps the variable out of
+// the function's scope too, where an annotation further in would shadow it.
+#define RANKLAP_DETAIL_FUNCTION_SITE() \
+  (*__extension__({ \
+    static ::ranklap::detail::FunctionSite ranklap_function_site{ \
+        {{__func__, sizeof(__func__) - 1, ::ranklap::RegionKind::region}, nullptr}, \
+        __PRETTY_FUNCTION__, __FILE__ ":" RANKLAP_DETAIL_TEXT_OF(__LINE__)}; \
+    &ranklap_function_site; \
+  }))
 
 #define RANKLAP_DETAIL_REGION \
   const ::ranklap::detail::OpenRegion RANKLAP_DETAIL_JOIN(ranklap_region_, __COUNTER__)
@@ -123,12 +135,11 @@ void end_region(const Text& /*name*/) noexcept {}
 #if defined(RANKLAP_DISABLE) || defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
 #define RANKLAP_FUNCTION() static_cast<void>(0)
 #define RANKLAP_SCOPE(name) static_cast<void>(sizeof("" name))
-#define RANKLAP_ITERATION(name, index) static_cast<void>(sizeof("" name) + sizeof(index))
+// The index is never evaluated. It still counts as used, which in sizeof a lambda's capture does not.
+#define RANKLAP_ITERATION(name, index) \
+  static_cast<void>(true ? sizeof("" name) : (static_cast<void>(index), 0U))
 #else
-#define RANKLAP_FUNCTION()                                                       \
-  static ::ranklap::detail::Site RANKLAP_DETAIL_JOIN(ranklap_site_, __LINE__){   \
-      {__func__, sizeof(__func__) - 1, ::ranklap::RegionKind::region}, nullptr}; \
-  RANKLAP_DETAIL_REGION(RANKLAP_DETAIL_JOIN(ranklap_site_, __LINE__))
+#define RANKLAP_FUNCTION() RANKLAP_DETAIL_REGION(RANKLAP_DETAIL_FUNCTION_SITE())
 #define RANKLAP_SCOPE(name) RANKLAP_DETAIL_REGION(RANKLAP_DETAIL_SITE("" name, region))
 #define RANKLAP_ITERATION(name, index) \
   RANKLAP_DETAIL_REGION(RANKLAP_DETAIL_SITE("" name, iteration), static_cast<::std::int64_t>(index))

@@ -26,7 +26,11 @@ int step(int i, unsigned long big, const std::string& name, std::string_view vie
   ranklap::begin_region(name);
   ranklap::end_region(view);
   [] { RANKLAP_SCOPE("in a lambda"); }();
-  return twice(i);
+  [] { RANKLAP_FUNCTION(); [](auto) { RANKLAP_FUNCTION(); }(1); }();
+  [i] { RANKLAP_ITERATION("captured", i); }();
+  const int site = i;
+  RANKLAP_SCOPE("beside a variable of the user's");
+  return twice(site);
 }
 """
 
@@ -71,6 +75,43 @@ def mpi_and_nvtx(build, run):
 def test_annotations_compile_without_a_warning(compile_text, compiler, flags):
     result = compile_text(ANNOTATED, "-fsyntax-only", *STRICT, *flags.split(), compiler=compiler)
     assert result.stderr == ""
+
+
+# This is the recipe in docs/annotations.md.
+IN_CONSTEXPR = """
+#include <ranklap/annotate.hpp>
+constexpr int cube(int x) {
+  if (!__builtin_is_constant_evaluated()) ranklap::begin_region("cube");
+  const int result = x * x * x;
+  if (!__builtin_is_constant_evaluated()) ranklap::end_region("cube");
+  return result;
+}
+static_assert(cube(2) == 8);
+"""
+
+OTHER_MACROS = """
+#include <ranklap/ranklap.h>
+#include <ranklap/compat/caliper/cali_macros.h>
+void step(const char* name, int i) {
+  CALI_CXX_MARK_FUNCTION; [] { CALI_CXX_MARK_FUNCTION; }();
+  CALI_CXX_MARK_SCOPE(name); [name] { CALI_CXX_MARK_SCOPE(name); }();
+  CALI_CXX_MARK_LOOP_BEGIN(outer, "outer");
+  [&] { CALI_CXX_MARK_LOOP_ITERATION(outer, i); { CALI_CXX_MARK_LOOP_ITERATION(outer, i); } }();
+  CALI_CXX_MARK_LOOP_END(outer);
+  CALI_MARK_LOOP_BEGIN(inner, "inner");
+  [&] { CALI_MARK_ITERATION_BEGIN(inner, i); CALI_MARK_ITERATION_END(inner); }();
+  CALI_MARK_LOOP_END(inner);
+  [name, i] { ranklap_begin_iteration(name, i); }();
+}
+"""
+
+
+@pytest.mark.parametrize("compiler, flag", [("g++", "-O0"), ("clang++", "-DRANKLAP_DISABLE")])
+def test_the_other_macros_and_a_constexpr_function_compile_without_a_warning(
+    compile_text, compiler, flag
+):
+    flags = "-fsyntax-only", "-DRANKLAP_NO_MPI", flag, *STRICT
+    assert compile_text(IN_CONSTEXPR + OTHER_MACROS, *flags, compiler=compiler).stderr == ""
 
 
 # The runtime is slow to compile, so each case varies several things at once.

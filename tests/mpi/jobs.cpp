@@ -65,6 +65,31 @@ void two_communicators(const Arguments& /*none*/) {
   MPI_Finalize();
 }
 
+// Ranks 0 and 1 are one component, and the others another. Then all bind the world too.
+void components_then_world(const Arguments& /*none*/) {
+  init();
+  ranklap::bind_communicator(split(rank / 2), rank < 2 ? "ocean" : "ice");
+  ranklap::bind_communicator(MPI_COMM_WORLD, "all");
+  work();
+  MPI_Finalize();
+}
+
+struct Ocean {
+  static void step() { RANKLAP_FUNCTION(); }
+};
+
+struct Ice {
+  static void step() { RANKLAP_FUNCTION(); }
+};
+
+// No rank calls both functions. Argument: "bind" or not.
+void same_names(const Arguments& how) {
+  init();
+  if (!how.empty()) ranklap::bind_communicator(MPI_COMM_WORLD);
+  rank == 1 ? Ice::step() : Ocean::step();
+  MPI_Finalize();
+}
+
 // The ranks named skip the first flush. Afterwards the program makes communicators and uses them.
 void skip(const Arguments& ranks) {
   init();
@@ -220,6 +245,8 @@ int main(int argc, char** argv) {
   return run_case({{"component", component},
                    {"late-to-bind", late_to_bind},
                    {"two-communicators", two_communicators},
+                   {"components-then-world", components_then_world},
+                   {"same-names", same_names},
                    {"skip", skip},
                    {"never-flushed-by-one", never_flushed_by_one},
                    {"late-to-finalize", late_to_finalize},

@@ -1,6 +1,7 @@
 """Who reports, and when: whole MPI jobs, configured from the environment."""
 
 import json
+import re
 
 import pytest
 
@@ -91,6 +92,33 @@ def test_each_bound_communicator_gets_its_report(mpirun, tmp_path):
     mpirun(4, "jobs", "two-communicators", config="runtime-profile(output=%name%)")
     found = {path.name: load(path)["ranks"] for path in tmp_path.iterdir()}
     assert found == {"all": [0, 1, 2, 3], "even": [0, 2], "odd": [1, 3]}
+
+
+@pytest.mark.parametrize("of_ice", ["runtime-report(region.count)", ""])
+def test_each_communicator_reports_once_with_the_string_that_its_ranks_agreed_on(
+    mpirun, program, tmp_path, of_ice
+):
+    def component(config):
+        return 2, "env", f"RANKLAP_CONFIG={config}", program("jobs"), "components-then-world"
+
+    result = mpirun(component("runtime-report,runtime-profile"), component(of_ice))
+    assert messages(result) == []
+    tables = sorted(re.findall(r"^(\w+): (\d) ranks", result.stderr, re.MULTILINE))
+    assert tables == [("all", "4"), *[("ice", "2")] * bool(of_ice), ("ocean", "2")]
+    assert result.stderr.count("Min calls/rank") == bool(of_ice)
+    found = {path.name: load(path)["ranks"] for path in tmp_path.iterdir()}
+    assert found == {"ocean.profile.json": [0, 1], "all.profile.json": [0, 1, 2, 3]}
+
+
+@pytest.mark.parametrize("how", [["bind"], []], ids=["in a flush", "by the command"])
+def test_functions_of_one_name_on_different_ranks_are_merged_apart(mpirun, run, tmp_path, how):
+    mpirun(3, "jobs", "same-names", *how, config="runtime-profile(output=out/p.json)")
+    run("ranklap", "merge", "out", "-o", "all.json")
+    regions = regions_by_path(tmp_path / "all.json")
+    counts = {path: region["rank_count"] for path, region in regions.items()}
+    assert counts == {("Ocean::step",): 2, ("Ice::step",): 1}
+    if not how:
+        assert list(regions_by_path(tmp_path / "out/p.rank1.json")) == [("step",)]
 
 
 @pytest.mark.parametrize("job", [BOUND, UNBOUND])

@@ -7,10 +7,20 @@
 
 namespace {
 
+// Only today's release knows the class of these functions.
+struct Model {
+  static void step() {
+    RANKLAP_FUNCTION();
+    solve();
+  }
+  static void solve() { RANKLAP_FUNCTION(); }
+};
+
 void work() {
   int rank = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Barrier(MPI_COMM_WORLD);
+  Model::step();
   RANKLAP_SCOPE("every rank");
   const ranklap::Scope scope{"rank " + std::to_string(rank)};
 }

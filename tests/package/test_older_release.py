@@ -219,4 +219,5 @@ def test_a_job_with_ranks_of_both_releases_ends_with_every_rank_in_one_report(
     result = mpirun(*job, config=config, timeout=JOB_TIMEOUT)
     assert "ranklap: " not in result.stderr
     own_regions = {f"every rank/rank {rank}": 2 for rank in range(len(job))}
-    assert calls(tmp_path / "profile.json") == {"every rank": 2 * len(job), **own_regions}
+    common = dict.fromkeys(["every rank", "step", "step/solve"], 2 * len(job))
+    assert calls(tmp_path / "profile.json") == {**common, **own_regions}

@@ -1,5 +1,6 @@
 // Every kind of NVTX range, with known counts. The first argument picks a case.
 #include <nvtx3/nvToolsExt.h>
+#include <nvtx3/nvToolsExtPayload.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -73,6 +74,28 @@ void mistakes() {
   nvtxRangePop();
 }
 
+void payloads() {
+  nvtxDomainHandle_t io = nvtxDomainCreateA("io");
+  const int bytes = 4;
+  const nvtxPayloadData_t data{NVTX_TYPE_PAYLOAD_SCHEMA_RAW, sizeof bytes, &bytes};
+  nvtxEventAttributes_t only_number = attributes(NVTX_MESSAGE_UNKNOWN, {});
+  only_number.payloadType = NVTX_PAYLOAD_TYPE_INT32;
+  nvtxRangePushA("step");
+  nvtxRangePushPayload(nullptr, &data, 1);
+  nvtxRangePopPayload(nullptr, &data, 1);
+  nvtxRangePushPayload(nullptr, &data, 1);
+  nvtxRangePop();
+  nvtxRangePushEx(&only_number);
+  nvtxRangePop();
+  nvtxRangePop();
+  nvtxRangeEndPayload(io, nvtxRangeStartPayload(io, &data, 1), &data, 1);
+}
+
+void long_names() {
+  for (const char* name : {"transfer in", "transfer out", "transfer out"})
+    nvtxRangeEnd(nvtxRangeStartA(name));
+}
+
 void many_names() {
   for (int i = 0; i < 100; ++i) nvtxRangeEnd(nvtxRangeStartA(std::to_string(i).c_str()));
 }
@@ -84,5 +107,7 @@ int main(int argc, char** argv) {
   if (name == "pushes") pushes();
   if (name == "starts") starts();
   if (name == "mistakes") mistakes();
+  if (name == "payloads") payloads();
+  if (name == "long-names") long_names();
   if (name == "many-names") many_names();
 }

@@ -67,6 +67,20 @@ def test_mistakes_are_reported_and_the_counts_stay_right(profile_of):
     assert sorted(profile.problems) == ["mismatched-end", "nvtx-overlap"]
 
 
+def test_ranges_with_only_a_payload_are_counted(profile_of):
+    profile = profile_of("payloads")
+    assert profile.calls == {"step": 1, "step/(payload)": 2, "step/": 1, "io:(payload)": 1}
+    assert profile.problems == {}
+    assert not any(region["open"] for region in profile.regions.values())
+
+
+def test_started_ranges_whose_names_differ_only_past_max_name_are_kept_apart(profile_of):
+    profile = profile_of("long-names", "max_name=8")
+    assert sorted(profile.calls.values()) == [1, 2]
+    assert all(name.startswith("transfer#") for name in profile.calls)
+    assert list(profile.problems) == ["max-name"]
+
+
 def test_names_of_started_ranges_are_bounded(profile_of):
     profile = profile_of("many-names", "max_paths=10")
     assert len(profile.calls) == 10

@@ -35,7 +35,7 @@ ByPath by_path(const Profile& profile) {
   for (const Region& region : profile.regions) {
     paths.push_back(region.parent < 0 ? std::vector<std::string>{}
                                       : paths.at(static_cast<std::size_t>(region.parent)));
-    paths.back().push_back(region.name);
+    paths.back().push_back(region.full_name());
     REQUIRE(found.emplace(paths.back(), &region).second);
   }
   return found;
@@ -87,6 +87,26 @@ TEST_CASE("merging in any order and grouping, through messages, gives the same p
     finish_merge(profiles.front());
     CHECK(encode(profiles.front()) == expected);
   }
+}
+
+TEST_CASE("a region shows its full name exactly if a sibling on any rank has its short name") {
+  int full_names = 0;
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    std::mt19937 random{seed};
+    std::vector<Profile> profiles = random_ranks(random);
+    for (Profile& profile : profiles) finish_merge(profile);  // Each rank's own file is finished.
+    const Profile all = merged_in_order(profiles);
+    for (const Region& region : all.regions) {
+      const bool is_shared =
+          std::any_of(all.regions.begin(), all.regions.end(), [&](const Region& other) {
+            return &other != &region && other.parent == region.parent &&
+                   other.short_name() == region.short_name();
+          });
+      CHECK(region.name == (is_shared ? region.full_name() : region.short_name()));
+      full_names += region.shows_full_name ? 1 : 0;
+    }
+  }
+  CHECK(full_names > 0);
 }
 
 TEST_CASE("metadata that the ranks disagree on keeps the lowest rank's value, and is marked") {

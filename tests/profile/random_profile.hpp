@@ -7,7 +7,7 @@
 
 inline ranklap::Profile random_profile(int rank, std::mt19937& random) {
   using namespace ranklap::detail;
-  const std::vector<std::string> names = {"main",
+  const std::vector<std::string> names = {"main", "main",
                                           "a/b",
                                           "",
                                           "\"q\"\\",
@@ -25,6 +25,7 @@ inline ranklap::Profile random_profile(int rank, std::mt19937& random) {
   profile.ranks = {rank};
   profile.hosts["host" + std::to_string(random() % 3)] = {rank};
   profile.wall_ns = spread_of(4'000'000'000, rank);
+  if (random() % 16 != 0) profile.outside_ns = time();
   profile.overhead_ns = time();
   profile.metadata["same"] = "value";
   if (random() % 4 != 0) profile.metadata["differs"] = std::to_string(random() % 2);
@@ -35,8 +36,10 @@ inline ranklap::Profile random_profile(int rank, std::mt19937& random) {
   for (auto tries = random() % 12; tries > 0; --tries) {
     ranklap::Region region;
     region.name = names[random() % names.size()];
+    if (region.name == "main" && random() % 4 != 0)
+      region.other_name = random() % 2 == 0 ? "Ocean::main" : "Ice::main";
     region.parent = static_cast<int>(random() % (profile.regions.size() + 1)) - 1;
-    region.first_visit = index.find_or_reserve(region.parent, region.name);
+    region.first_visit = index.find_or_reserve(region.parent, region.full_name());
     if (region.first_visit < static_cast<int>(profile.regions.size())) continue;
     region.first_rank = rank;
     region.rank_count = 1;

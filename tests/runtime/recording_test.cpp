@@ -2,6 +2,8 @@
 // and above by the test's own clock readings, so a busy machine cannot fail these.
 #include <doctest/doctest.h>
 
+#include <random>
+#include <set>
 #include <stdexcept>
 #include <thread>
 
@@ -72,7 +74,9 @@ Profile seen_through(const std::string& settings, void (*work)()) {
   work();
   session.stop();
   const Settings& parsed = session.channels().at(0)->settings;
-  return session.profile(session.recording(), view_of(parsed), parsed);
+  Profile profile = session.profile(session.recording(), view_of(parsed), parsed);
+  finish_merge(profile);
+  return profile;
 }
 
 template <class Work>
@@ -122,6 +126,121 @@ TEST_CASE("every kind of annotation and of name records into one tree") {
   CHECK(outline(recording.profile()) ==
         Texts{"step 4", "step>iteration 4", "step>iteration>a/b 4"});
   CHECK(recording.profile().loops.at(0).iterations.sum == 3);
+}
+
+struct Ocean {
+  Ocean() { RANKLAP_FUNCTION(); }
+  static void step() { RANKLAP_FUNCTION(); }
+  static void step(int /*overload*/) { RANKLAP_FUNCTION(); }
+};
+
+namespace sea {
+template <class T>
+struct Ice {
+  template <class Other>
+  static std::vector<T> step(Other /*any*/) {
+    RANKLAP_FUNCTION();
+    RANKLAP_SCOPE("melt");
+    return {};
+  }
+};
+}  // namespace sea
+
+void step_both() {
+  Ocean::step();
+  Ocean::step(1);
+  sea::Ice<int>::step([] {});
+  sea::Ice<std::pair<int, char>>::step(2.0);
+}
+
+TEST_CASE("functions of one name show their class only where they are siblings") {
+  const Recording recording;
+  step_both();
+  {
+    RANKLAP_SCOPE("alone");
+    const Ocean ocean;
+    Ocean::step();
+  }
+  const Profile profile = recording.profile();
+  CHECK(outline(profile) == Texts{"Ocean::step 2", "sea::Ice::step 2", "sea::Ice::step>melt 2",
+                                  "alone 1", "alone>Ocean 1", "alone>step 1"});
+  CHECK(profile.find({"step"}) == &profile.regions.at(0));
+  CHECK(profile.find({"sea::Ice::step"}) == &profile.regions.at(1));
+  CHECK(profile.find({"step", "melt"}) == &profile.regions.at(2));
+  CHECK(profile.find({"alone", "Ocean::step"}) == &profile.regions.at(5));
+  CHECK(profile.find({"melt"}) == nullptr);
+  CHECK(profile.find({}) == nullptr);
+}
+
+TEST_CASE("a region with a function's short name is never taken for that function") {
+  const Recording recording;
+  for (int i = 0; i < 10; ++i) {
+    { RANKLAP_SCOPE("before"); }
+    if (i % 2 == 0) {
+      Ocean::step();
+    } else {
+      const Scope plain{"step"};
+    }
+  }
+  CHECK(outline(recording.profile()) == Texts{"before 10", "Ocean::step 5", "step 5"});
+}
+
+TEST_CASE("lambdas are told apart by their place, and a generic one's instances are not") {
+  const Recording recording;
+  const int line = __LINE__;
+  const auto first = [](auto /*any*/) { RANKLAP_FUNCTION(); };
+  const auto second = [] { RANKLAP_FUNCTION(); };
+  first(1);
+  first('c');
+  CHECK(outline(recording.profile()) == Texts{"operator() 2"});
+  second();
+  const std::string place = "lambda at recording_test.cpp:";
+  CHECK(outline(recording.profile()) == Texts{place + std::to_string(line + 1) + " 2",
+                                              place + std::to_string(line + 2) + " 1"});
+}
+
+TEST_CASE("a filter matches a function's short name, and its full name only on purpose") {
+  const auto shown = [](const char* filter) { return outline(seen_through(filter, step_both)); };
+  CHECK(shown("include_regions=step") == Texts{"Ocean::step 2", "sea::Ice::step 2"});
+  CHECK(shown("exclude_regions=step") == Texts{"melt 2"});
+  CHECK(shown("include_regions=Ocean::step") == Texts{"step 2"});
+  CHECK(shown("include_branches=startswith(sea::)") == Texts{"step 2", "step>melt 2"});
+  CHECK(shown("include_regions=startswith(sea)").empty());
+}
+
+TEST_CASE("names that differ only past max_name are kept apart") {
+  const Recording recording{"max_name=40"};
+  const std::string start(40, 'x');
+  for (const char* end : {"1", "2", "2", "", "1", "2"}) {
+    begin_region(start + end);
+    end_region(start + end);
+  }
+  const Profile profile = recording.profile();
+  std::set<std::string> names;
+  std::vector<std::uint64_t> calls;
+  for (const Region& region : profile.regions) {
+    CHECK(region.name.size() == 40);
+    CHECK(region.short_name() == start);
+    names.insert(region.name);
+    calls.push_back(region.calls.sum);
+  }
+  CHECK(names.size() == 3);
+  CHECK(calls == std::vector<std::uint64_t>{2, 3, 1});
+  CHECK(problems_of(profile) == Texts{"max-name 5"});
+}
+
+TEST_CASE("the time outside the regions is what the shown ones leave of the run") {
+  const Profile profile = seen_through("include_regions=write", [] {
+    {
+      RANKLAP_SCOPE("solve");
+      spin(2 * ms);
+    }
+    RANKLAP_SCOPE("write");
+  });
+  REQUIRE(profile.outside_ns);
+  CHECK(profile.outside_ns->max > ms);
+  CHECK(std::abs(profile.outside_ns->max + profile.regions.at(0).inclusive_ns.max -
+                 profile.wall_ns.max) <= 2);
 }
 
 TEST_CASE("times agree with steady_clock, and self time is what the children leave") {
@@ -310,14 +429,16 @@ TEST_CASE("a finished thread's lane goes to the next, with nothing left open") {
   CHECK(problems_of(recording.profile()) == Texts{"unclosed-region 1"});
 }
 
-TEST_CASE("a scope that ends on another thread is reported") {
+TEST_CASE("a scope that longjmp leaves is closed with the one around it") {
   const Recording recording;
-  RANKLAP_SCOPE("outer");
-  std::optional<Scope> task{"task"};
-  on_a_new_thread([&] { task.reset(); });
-  CHECK(outline(recording.profile()) == Texts{"outer 1*", "outer>task 1*"});
-  CHECK(problems_of(recording.profile()) == Texts{"unclosed-region 1"});
-  end_region("task");
+  {
+    RANKLAP_SCOPE("around");
+    // Standard C++ allows no jump past a destructor, so this scope is in storage that has none.
+    alignas(Scope) std::array<char, sizeof(Scope)> storage{};
+    ::new (storage.data()) Scope{"left"};
+  }
+  { RANKLAP_SCOPE("later"); }
+  CHECK(outline(recording.profile()) == Texts{"around 1", "around>left 1", "later 1"});
 }
 
 TEST_CASE("flushes, starts, stops and checkpoints while threads record lose no call") {
@@ -416,6 +537,89 @@ TEST_CASE("add reports a mistake and keeps the valid channels") {
   manager = ChannelManager{};  // started and never flushed
   CHECK(contains(scratch.read("named.json"), "bad-configuration"));
   CHECK(contains(scratch.read("named.json"), "\"step\": \"0.25\""));
+}
+
+// These come last, since after them the process does not use the inline code to enter a region.
+
+void end_elsewhere(std::optional<Scope>& task) {
+  on_a_new_thread([&] { task.reset(); });
+}
+
+TEST_CASE("a scope that ends on another thread ends then, and later regions are not inside it") {
+  const Recording recording;
+  std::int64_t at_most = 0;
+  for (int i = 0; i < 600; ++i) {
+    const std::int64_t before = steady_ns();
+    std::optional<Scope> task{"task"};
+    { RANKLAP_SCOPE("work"); }
+    end_elsewhere(task);
+    at_most += steady_ns() - before;
+    if (i > 0) continue;
+    spin(20 * ms);
+    CHECK(outline(recording.profile()) == Texts{"task 1", "task>work 1"});
+    CHECK(recording.profile().stacks.empty());
+    { RANKLAP_SCOPE("work"); }
+  }
+  { RANKLAP_SCOPE("work"); }
+  const Profile profile = recording.profile();
+  CHECK(outline(profile) == Texts{"task 600", "task>work 600", "work 2"});
+  CHECK(profile.find({"task"})->inclusive_ns.max <= at_most * 101 / 100);
+  CHECK(problems_of(profile) == Texts{"unclosed-region 600"});
+}
+
+TEST_CASE("a region inside a scope that ends on another thread keeps its whole time") {
+  const Recording recording;
+  std::optional<Scope> task{"suspended"};
+  begin_region("running");
+  end_elsewhere(task);
+  { RANKLAP_SCOPE("inner"); }
+  spin(2 * ms);
+  end_region("running");
+  { RANKLAP_SCOPE("afterwards"); }
+  const Profile profile = recording.profile();
+  CHECK(outline(profile) ==
+        Texts{"suspended 1", "suspended>running 1", "suspended>running>inner 1", "afterwards 1"});
+  CHECK(profile.regions.at(1).inclusive_ns.max > ms);
+  CHECK(profile.regions.at(0).inclusive_ns.max >= profile.regions.at(1).inclusive_ns.max);
+}
+
+TEST_CASE("the late end of a scope that was closed already does not close a later call") {
+  const Recording recording;
+  std::optional<Scope> first;
+  {
+    RANKLAP_SCOPE("resume");
+    first.emplace("coroutine");
+  }
+  RANKLAP_SCOPE("resume");
+  RANKLAP_SCOPE("coroutine");
+  end_elsewhere(first);
+  RANKLAP_SCOPE("body");
+  CHECK(outline(recording.profile()) ==
+        Texts{"resume 2*", "resume>coroutine 2*", "resume>coroutine>body 1*"});
+}
+
+TEST_CASE("tasks that overlap and end elsewhere in any order do not pile up") {
+  for (unsigned seed = 0; seed < 8; ++seed) {
+    CAPTURE(seed);
+    std::mt19937 random{seed};
+    const Recording recording;
+    const std::string name = "task " + std::to_string(seed);
+    std::array<std::optional<Scope>, 3> tasks;
+    for (int i = 0; i < 100; ++i) {
+      std::optional<Scope>& task = tasks.at(random() % tasks.size());
+      end_elsewhere(task);
+      task.emplace(name);
+    }
+    for (std::optional<Scope>& task : tasks) end_elsewhere(task);
+    { RANKLAP_SCOPE("in the end"); }
+    const Profile profile = recording.profile();
+    std::uint64_t calls = 0;
+    for (const Region& region : profile.regions) calls += region.calls.sum;
+    CHECK(calls == 101);
+    CHECK(profile.regions.size() <= 10);
+    CHECK(profile.find({"in the end"}) != nullptr);
+    CHECK(profile.stacks.empty());
+  }
 }
 
 }  // namespace

@@ -112,3 +112,12 @@ def test_a_tool_from_the_command_line_replaces_ranklaps_and_the_report_says_so(r
 def test_kernels_are_nvtx_ranges_in_nsight_systems(nsys, channel):
     ranges = nsys("kokkos_diffusion", config=f"{channel},profile.kokkos").ranges()
     assert sum(r["path"] == tuple(STENCIL.split("/")) for r in ranges) == 20
+
+
+def test_kernels_whose_names_differ_only_past_max_name_are_kept_apart(run, program, tmp_path):
+    run(*ranklap_run(program, f"{CONFIG},max_name=6", program("kokkos_kernels")))
+    profile = Profile(tmp_path / "profile.json")
+    cut = [region for region in profile.regions.values() if region.get("short_name") == "Kokkos"]
+    # Each of the three views is filled with zeros by a kernel that has the view's name at its end.
+    assert len({region["name"] for region in cut if region["parent"] is None}) >= 3
+    assert "max-name" in profile.problems

@@ -46,9 +46,24 @@ def test_include_and_exclude_choose_among_the_calls(profile_of):
 
 
 def test_the_rank_that_waits_has_the_larger_share_in_mpi(profile_of):
-    share = profile_of("imbalance", "profile.mpi").by_rank("mpi.share")
+    profile = profile_of("imbalance", "profile.mpi")
+    share = profile.by_rank("mpi.share")
     assert 0 < share[0] < share[1] <= 1_000_000
-    assert share[1] > 500_000
+    after_init = profile.json["wall_ns"]["max"] - profile.regions["MPI_Init"]["inclusive_ns"]["min"]
+    waited = profile.regions["step/MPI_Barrier"]["inclusive_ns"]["max"]
+    assert share[1] + 1 >= 1e6 * waited / after_init
+
+
+def test_starting_and_ending_mpi_is_no_part_of_the_share_in_mpi(profile_of):
+    assert profile_of("start-and-end", "profile.mpi").by_rank("mpi.share") == {0: 0, 1: 0}
+
+
+def test_time_outside_the_calls_has_a_row_in_the_table_and_is_no_region(mpirun, tmp_path):
+    result = mpirun(2, "mpi_calls", "start-and-end", config=f"runtime-report,{PROFILE},profile.mpi,comm=world")
+    shares = re.findall(r"^(MPI_\w+|\(outside regions\))[ *]*(?: +[\d.]+){3} +([\d.]+)", result.stderr, re.M)
+    assert [name for name, _ in shares] == ["MPI_Init", "MPI_Finalize", "(outside regions)"]
+    assert sum(float(share) for _, share in shares) == pytest.approx(100, abs=0.2)
+    assert list(Profile(tmp_path / "profile.json").regions) == ["MPI_Init", "MPI_Finalize"]
 
 
 def test_the_high_water_mark_is_each_ranks_own(profile_of):

@@ -66,6 +66,12 @@ onPage("solver.html", "the flame graph has true widths, and zooms on a click", a
   assert.equal(await block(page, "init").count(), 1);
 });
 
+onPage("filtered.html", "what a filter hides stays part of the whole run", async (page) => {
+  assert.deepEqual(await rowNames(page), ["init", "(outside regions)"]);
+  assert.match(await page.locator(".rows").innerText(), /15\.4%[^]*84\.6%/);
+  assert.equal(await page.locator("#regions [role=status]").textContent(), "1 region");
+});
+
 onPage("solver.html", "the table sorts within each parent, folds and searches", async (page) => {
   const visited = ["main", "init", "step", "solve", "smooth", "halo", "poll", "write"];
   assert.deepEqual(await rowNames(page), visited);

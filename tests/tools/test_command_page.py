@@ -82,6 +82,7 @@ def test_the_page_works_by_mouse_and_keyboard(run, tmp_path):
     run("ranklap", "report", "light", "-o", "metrics.html")
     run("ranklap", "diff", "light", "heavy", "-o", "metrics-diff.html")
     run("ranklap", "report", "tcp", "-o", "solver.html")
+    run("ranklap", "report", "tcp", "--include", "init", "-o", "filtered.html")
     run("ranklap", "diff", "tcp", "ucx", "-o", "diff.html")
     run("ranklap", "report", "large.json", "-o", "large.html")
     run("ranklap", "report", "hostile.json", "nothing.json", SAMPLE, "-o", "components.html")

@@ -142,6 +142,56 @@ extern "C" int InitializeInjectionNvtx2(const void* (*get_export_table)(std::uin
   return 1;
 }
 
+// The ranges of NVTX's payload extension carry binary data in place of a name.
+inline constexpr const char* payload_range_name = "(payload)";
+
+inline int push_payload(Domain domain, const void* /*payloads*/, std::size_t /*count*/) {
+  return push_in(domain, payload_range_name);
+}
+
+inline int pop_payload(Domain domain, const void* /*payloads*/, std::size_t /*count*/) {
+  return pop_in(domain);
+}
+
+inline std::uint64_t start_payload(Domain domain, const void* /*payloads*/, std::size_t /*count*/) {
+  return start_in(domain, payload_range_name);
+}
+
+inline void end_payload(Domain /*domain*/, std::uint64_t id, const void* /*payloads*/,
+                        std::size_t /*count*/) {
+  end(id);
+}
+
+// This is laid out as the start of nvtxExtModuleInfo_t.
+struct Extension {
+  struct Segment {
+    std::size_t id;
+    std::size_t slot_count;
+    std::intptr_t* slots;
+  };
+
+  std::uint16_t nvtx_version;
+  std::uint16_t size;
+  std::uint16_t module;
+  std::uint16_t compatibility;
+  std::size_t segment_count;
+  Segment* segments;
+};
+
+// Each shared object calls this once for each extension of NVTX that it uses.
+extern "C" int InitializeInjectionNvtxExtension(const Extension* extension) {
+  constexpr std::uint16_t payload_module = 2;
+  if (extension->module != payload_module || extension->segment_count == 0 ||
+      extension->segments->slot_count <= 6)
+    return 1;
+  std::intptr_t* const slots = extension->segments->slots;
+  slots[3] = reinterpret_cast<std::intptr_t>(push_payload);   // nvtxRangePushPayload
+  slots[4] = reinterpret_cast<std::intptr_t>(pop_payload);    // nvtxRangePopPayload
+  slots[5] = reinterpret_cast<std::intptr_t>(start_payload);  // nvtxRangeStartPayload
+  slots[6] = reinterpret_cast<std::intptr_t>(end_payload);    // nvtxRangeEndPayload
+  return 1;
+}
+
 }  // namespace nvtx_tool
 
 RANKLAP_DETAIL_SOURCE(ranklap_nvtx_source_v1, nvtx_tool::on_demand, nvtx_tool::add_to_report,

@@ -16,6 +16,7 @@ namespace ranklap::detail {
 inline constexpr std::uint32_t table_version = 1;
 
 // These are defined in record/.
+struct FunctionSite;
 struct KnownMetric;
 struct Label;
 struct MetricInfo;
@@ -208,6 +209,9 @@ struct RuntimeTable {
   const char* (*check_mpi)(const MpiTable*) noexcept;
   void (*apply_comm_option)(const MpiTable*) noexcept;
   bool (*find_configured_comm)(CommHandle*) noexcept;  // It is the one that comm= has made.
+
+  // Gives the site the function's full name, before the site is first entered.
+  void (*name_function)(Recording*, FunctionSite*) noexcept;
 };
 
 }  // namespace ranklap::detail

@@ -100,9 +100,9 @@ class SelectionRules {
  protected:
   [[gnu::noinline]] void evaluate(PathSelection& path, const PathSelection& parent,
                                   const Name& name) {
-    const std::string text = valid_utf8(text_of(name));
-    path.in_branch = filter.in_branch(text, parent.in_branch);
-    const bool passes = path.in_branch && filter.shows(text, name.kind);
+    const RegionNames names{name};
+    path.in_branch = filter.in_branch(names.short_name, names.full_name, parent.in_branch);
+    const bool passes = path.in_branch && filter.shows(names.short_name, names.full_name, names.kind);
     path.depth = parent.depth + (passes ? 1U : 0U);
     path.shown = passes && path.depth <= depth_;
     if (path.shown && !window.exists()) any_shown_.store(true);

@@ -80,6 +80,12 @@ class Columns {
   // Every row has as many cells as the first.
   void end_row() { column_ = 0; }
 
+  // Leaves the row's other cells empty.
+  void end_short_row() {
+    while (column_ < widths_.size()) add("");
+    end_row();
+  }
+
   // Returns the width of a row without its first column.
   std::size_t width_after_first() const {
     std::size_t width = 0;

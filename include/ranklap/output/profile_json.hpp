@@ -23,6 +23,8 @@ inline void write_field(JsonWriter& json, std::string_view name, const std::vect
 
 inline void write_region(JsonWriter& json, const Region& region) {
   json.line().open('{').field("name", region.name);
+  if (!region.other_name.empty())
+    json.field("short_name", region.short_name()).field("full_name", region.full_name());
   json.key("parent").raw(region.parent == no_parent ? "null" : std::to_string(region.parent));
   json.field("kind", name_of(region.kind)).field("rank_count", region.rank_count);
   json.field("open", region.open).field("estimated", region.estimated);
@@ -52,6 +54,7 @@ inline void write_stacks(JsonWriter& json, const std::vector<Stack>& stacks) {
     json.field("thread", stack.thread).key("frames").open('[');
     for (const Frame& frame : stack.frames) {
       json.open('{').field("name", frame.name).field("open_ns", frame.open_ns);
+      if (!frame.full_name.empty()) json.field("full_name", frame.full_name);
       if (!frame.detail.empty()) json.field("detail", frame.detail);
       json.close('}');
     }
@@ -81,6 +84,7 @@ inline std::string profile_json(const Profile& profile) {
   for (const auto& [host, ranks] : profile.hosts) write_field(json, host, ranks);
   json.close('}');
   write_field(json.line(), "wall_ns", profile.wall_ns);
+  if (profile.outside_ns) write_field(json.line(), "outside_ns", *profile.outside_ns);
   write_field(json.line(), "overhead_ns", profile.overhead_ns);
   json.field("region_cost_ns", profile.region_cost_ns);
   write_metadata(json, profile);

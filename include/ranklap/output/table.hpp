@@ -11,6 +11,7 @@
 #include <ranklap/output/columns.hpp>
 #include <ranklap/output/notes.hpp>
 #include <ranklap/profile/estimates.hpp>
+#include <ranklap/profile/outside.hpp>
 #include <ranklap/profile/profile.hpp>
 #include <ranklap/profile/tree.hpp>
 
@@ -34,24 +35,22 @@ class Table {
   Table(const Profile& profile, const TableStyle& style)
       : profile_(profile), style_(style), decimals_(profile.wall_ns.max < 1'000'000'000 ? 6 : 3) {
     for (const Region& region : profile.regions) {
-      if (region.parent == no_parent) total_ns_ += region.inclusive_ns.sum;
       any_open_ = any_open_ || region.open;
       any_open_estimate_ = any_open_estimate_ || (region.open && region.estimated);
       any_estimated_ = any_estimated_ || region.estimated;
     }
     if (any_estimated_ && style.exclusive) self_errors_ = self_errors(profile.regions);
-    // The roots of several threads overlap in time, and must not add up past the wall time.
-    if (profile.wall_ns.sum > 0) total_ns_ = std::min(total_ns_, profile.wall_ns.sum);
   }
 
   void append_to(std::string& out) {
     add_headings();
-    columns_.reserve_rows(profile_.regions.size() + 1);
+    columns_.reserve_rows(profile_.regions.size() + 2);
     for (const TreeRow row : depth_first(profile_.regions, style_.order)) {
       const Region& region = profile_.regions[row.region];
       add_row(region, row.depth,
               self_errors_.empty() ? inclusive_error(region) : self_errors_[row.region]);
     }
+    add_outside_row();
     // With extra columns no width fits the page, and names keep the room they have without them.
     const std::size_t room = page_width - std::min(page_width, columns_.width_after_first());
     const std::size_t fitting = room < 16 ? 32 : room;
@@ -96,7 +95,7 @@ class Table {
     if (error >= 0) label_ += " ~";
     const Spread& time = style_.exclusive ? region.self_ns : region.inclusive_ns;
     columns_.add(label_).add(seconds(time.min)).add(seconds(time.sum / region.rank_count));
-    columns_.add(seconds(time.max)).add(Numeral{total_ns_ > 0 ? 100 * time.sum / total_ns_ : 0, 1});
+    columns_.add(seconds(time.max)).add(share_of_run(time.sum));
     columns_.add(Numeral{region.calls.sum});
     const std::size_t ranks = profile_.ranks.size();
     if (static_cast<std::size_t>(region.rank_count) == ranks) {
@@ -108,6 +107,28 @@ class Table {
     if (any_estimated_) columns_.add(error >= 0 ? seconds(error).text() : "");
     add_optional_cells(region);
     columns_.end_row();
+  }
+
+  // A file of several ranks may give only the mean of this time.
+  void add_outside_row() {
+    const double sum = outside_sum(profile_);
+    const std::size_t ranks = profile_.ranks.size();
+    if (sum <= 0 || ranks == 0) return;
+    const auto add_if_known = [&](const Numeral& number) {
+      columns_.add(profile_.outside_ns ? number.text() : "-");
+    };
+    const Spread time = profile_.outside_ns.value_or(Spread{});
+    columns_.add(outside_name);
+    add_if_known(seconds(time.min));
+    columns_.add(seconds(sum / static_cast<double>(ranks)));
+    add_if_known(seconds(time.max));
+    columns_.add(share_of_run(sum)).add("-").add(Numeral{ranks});
+    add_if_known(Numeral{time.max_rank});
+    columns_.end_short_row();
+  }
+
+  Numeral share_of_run(double ns) const {
+    return {profile_.wall_ns.sum > 0 ? 100 * ns / profile_.wall_ns.sum : 0, 1};
   }
 
   void add_optional_cells(const Region& region) {
@@ -139,7 +160,6 @@ class Table {
   const Profile& profile_;
   const TableStyle& style_;
   unsigned decimals_;
-  double total_ns_ = 0;
   bool any_open_ = false;
   bool any_estimated_ = false;
   bool any_open_estimate_ = false;

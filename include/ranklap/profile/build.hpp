@@ -16,6 +16,7 @@
 #include <ranklap/base/utf8.hpp>
 #include <ranklap/profile/filter.hpp>
 #include <ranklap/profile/finish.hpp>
+#include <ranklap/profile/names.hpp>
 #include <ranklap/profile/profile.hpp>
 #include <ranklap/profile/snapshot.hpp>
 #include <ranklap/profile/tree.hpp>
@@ -59,9 +60,10 @@ class ProfileBuilder {
                                 {}});
     }
     profile_.wall_ns = spread(snapshot.ticks);
+    profile_.outside_ns = spread(std::max<Ticks>(snapshot.ticks - in_roots_, 0));
     profile_.overhead_ns = spread(std::min(static_cast<Ticks>(overhead_), snapshot.ticks));
     profile_.region_cost_ns = ns(context_.region_cost);
-    if (!view_.filter.hides(RegionKind::mpi) && mpi_ticks_ > 0) add_mpi_share(snapshot.ticks);
+    if (!view_.filter.hides(RegionKind::mpi) && has_mpi_calls_) add_mpi_share(snapshot.mpi);
   }
 
  private:
@@ -151,7 +153,17 @@ class ProfileBuilder {
         std::any_of(lane.extras.begin(), lane.extras.end(),
                     [](const auto& extra) { return extra.second.untimed_calls > 0; });
     if (any_untimed) add_estimates(states, lane, wall);
+    if (lane.has_moved_scopes) cover_children(states, lane);
     return states;
+  }
+
+  // A scope that ended on another thread may have ended before a region inside it did.
+  static void cover_children(std::vector<PathState>& states, const LaneSample& lane) {
+    std::vector<Ticks> in_children(states.size());
+    for (std::size_t i = states.size(); i-- > 1;) {
+      states[i].ticks = std::max(states[i].ticks, in_children[i]);
+      in_children[lane.paths[i].node->up().index] += states[i].ticks;
+    }
   }
 
   void add_lane(const LaneSample& lane, int number, Ticks wall) {
@@ -164,6 +176,7 @@ class ProfileBuilder {
     }
     double timed_calls = 0;
     Ticks mpi_ticks = 0;
+    Ticks in_roots = 0;
     for (std::size_t i = 1; i < states.size(); ++i) {
       const PathSample& path = lane.paths[i];
       PathState& state = states[i];
@@ -172,8 +185,9 @@ class ProfileBuilder {
 
       timed_calls += static_cast<double>(path.calls);
       state.in_mpi = parent.in_mpi || path.node->name->kind == RegionKind::mpi;
-      if (state.in_mpi && !parent.in_mpi) mpi_ticks += state.ticks;
+      if (state.in_mpi && !parent.in_mpi) add_mpi_call(path, state.ticks, mpi_ticks);
       add_path(path, state, parent);
+      if (!state.hidden && parent.shown == no_parent) in_roots += state.ticks;
     }
     for (const auto& [index, extra] : lane.extras) {
       timed_calls -= (1 - untimed_cost) * static_cast<double>(extra.untimed_calls);
@@ -191,26 +205,39 @@ class ProfileBuilder {
     }
     overhead_ = std::max(overhead_, timed_calls * context_.region_cost);
     mpi_ticks_ = std::max(mpi_ticks_, mpi_ticks);
+    in_roots_ = std::max(in_roots_, in_roots);
     close_lane(states);
     if (lane.innermost != 0) add_stack(lane, number);
   }
 
+  // Starting and ending MPI is no communication, and does not count in mpi.share.
+  void add_mpi_call(const PathSample& path, Ticks ticks, Ticks& lane_total) {
+    has_mpi_calls_ = true;
+    const std::string_view call = text_of(*path.node->name);
+    if (call == "MPI_Session_init" || call == "MPI_Session_finalize") {
+      session_ticks_ += ticks;
+    } else if (!is_mpi_init(call) && !is_mpi_finalize(call)) {
+      lane_total += ticks;
+    }
+  }
+
   void add_path(const PathSample& path, PathState& state, const PathState& parent) {
-    const RegionKind kind = path.node->name->kind;
-    std::string name = valid_utf8(text_of(*path.node->name));
+    RegionNames names{*path.node->name};
+    const RegionKind kind = names.kind;
+    const std::string& name = names.short_name;
     if (kind == RegionKind::iteration) add_to_loop(loops_[name], path, state.ticks);
-    state.in_branch = view_.filter.in_branch(name, parent.in_branch);
+    state.in_branch = view_.filter.in_branch(name, names.full_name, parent.in_branch);
     // A Caliper loop is a region itself, and is shown once.
     const Name& outer = *path.node->up().name;
     const bool repeats_loop = kind == RegionKind::iteration && outer.kind == RegionKind::loop &&
                               same_text(outer, *path.node->name);
-    state.hidden = repeats_loop || !state.in_branch || !view_.filter.shows(name, kind);
-    state.shown = state.hidden ? parent.shown : index_.find_or_reserve(parent.shown, name);
+    state.hidden = repeats_loop || !state.in_branch || !view_.filter.shows(name, names.full_name, kind);
+    state.shown = state.hidden ? parent.shown : index_.find_or_reserve(parent.shown, names.key());
     if (state.hidden) return;
 
     if (at(state.shown) == profile_.regions.size()) {
       Region& added = profile_.regions.emplace_back();
-      added.name = std::move(name);
+      set_names(added, std::move(names));
       added.parent = parent.shown;
       added.first_visit = state.shown;
       totals_.emplace_back();
@@ -285,9 +312,10 @@ class ProfileBuilder {
     const PathNode* node = lane.paths[lane.innermost].node;
     Stack stack{context_.rank, context_.host, number, std::vector<Frame>(node->depth)};
     for (; node->depth > 0; node = &node->up()) {
-      stack.frames[node->depth - 1] = {valid_utf8(text_of(*node->name)),
+      RegionNames names{*node->name};
+      stack.frames[node->depth - 1] = {std::move(names.short_name),
                                        ns(std::max<Ticks>(lane.paths[node->index].open_for, 0)),
-                                       {}};
+                                       {}, std::move(names.full_name)};
     }
     stack.frames.back().detail = valid_utf8(lane.note);
     profile_.stacks.push_back(std::move(stack));
@@ -311,7 +339,9 @@ class ProfileBuilder {
     }
   }
 
-  void add_mpi_share(Ticks wall) {
+  // A program that uses only sessions has no MPI_Init, and its span is the whole recording.
+  void add_mpi_share(const MpiSpan& span) {
+    const Ticks wall = std::max<Ticks>(span.recorded - (span.begin == 0 ? session_ticks_ : 0), 1);
     const double share =
         static_cast<double>(mpi_ticks_) / static_cast<double>(std::max(wall, mpi_ticks_));
     profile_.measures["mpi.share"] = rank_measure("ppm", rounded(share * 1e6), context_.rank);
@@ -324,7 +354,10 @@ class ProfileBuilder {
   std::vector<Totals> totals_;  // It is parallel to the profile's regions.
   std::map<std::string, LoopTotals> loops_;
   double overhead_ = 0;
+  Ticks in_roots_ = 0;  // These two are of the lane that has the most.
   Ticks mpi_ticks_ = 0;
+  Ticks session_ticks_ = 0;
+  bool has_mpi_calls_ = false;
 };
 
 }  // namespace ranklap::detail

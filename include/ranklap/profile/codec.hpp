@@ -10,6 +10,7 @@
 #include <cstring>
 #include <limits>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -25,7 +26,8 @@ namespace ranklap::detail {
 // the older encodings, since ranks and shared objects of an older release ask for theirs.
 //   1  ranklap 0.1
 //   2  adds the rule of a measure
-inline constexpr int codec_version = 2;
+//   3  adds full names, and the time outside the regions
+inline constexpr int codec_version = 3;
 
 class Decoder;
 
@@ -55,6 +57,7 @@ void fields(Archive& archive, Region& r) {
   archive(r.name, r.parent, r.kind, r.rank_count, r.open, r.estimated, r.calls, r.inclusive_ns,
           r.self_ns, r.call_min_ns, r.call_max_ns, r.call_sum_ns, r.error_ns, r.first_rank,
           r.first_visit, r.counters, r.per_rank);
+  if (archive.version >= 3) archive(r.other_name, r.shows_full_name);
 }
 
 template <class Archive>
@@ -65,6 +68,7 @@ void fields(Archive& archive, Problem& problem) {
 template <class Archive>
 void fields(Archive& archive, Frame& frame) {
   archive(frame.name, frame.open_ns, frame.detail);
+  if (archive.version >= 3) archive(frame.full_name);
 }
 
 template <class Archive>
@@ -78,6 +82,7 @@ void fields_before_regions(Archive& archive, Profile& p) {
   archive(p.name, p.run_id, p.flush, p.taken_unix_ns, p.world_size, p.ranks, p.missing_ranks,
           p.hosts, p.wall_ns, p.overhead_ns, p.region_cost_ns, p.metadata, p.metadata_varies,
           p.measures, p.problems, p.loops);
+  if (archive.version >= 3) archive(p.outside_ns);
   if constexpr (std::is_same_v<Archive, Decoder>) {
     if (archive.version >= 2) return;
     for (auto& measure : p.measures) measure.second.rule = Rule::max;  // Version 1 has no other.
@@ -128,6 +133,12 @@ class Encoder {
   void put(const std::vector<T>& list) {
     put_number(list.size());
     if (!list.empty()) put_elements(list);
+  }
+
+  template <class T>
+  void put(const std::optional<T>& value) {
+    put(value.has_value());
+    if (value) put(*value);
   }
 
   // Long lists are most of a large message, so the encoding of their elements is inlined.
@@ -242,6 +253,14 @@ class Decoder {
     next_ += size;
   }
 
+  template <class T>
+  void get(std::optional<T>& value) {
+    bool is_present = false;
+    get(is_present);
+    value.reset();
+    if (is_present) get(value.emplace());
+  }
+
   // Decodes a value with everything inlined, except for lists and maps that are not empty.
   template <class T>
   [[gnu::noinline, gnu::flatten]] void get_flat(T& value) {
@@ -326,7 +345,8 @@ inline bool has_valid_rank_count(const Profile& profile,
 inline bool is_well_formed(const Profile& profile, const Region& region, int index) {
   return region.parent >= no_parent && region.parent < index &&
          region.kind <= RegionKind::overflow && has_valid_rank_count(profile, region) &&
-         has_valid_rank_count(profile, region.counters);
+         has_valid_rank_count(profile, region.counters) &&
+         (!region.shows_full_name || !region.other_name.empty());
 }
 
 // Returns whether a decoded profile has the shape that the merge and the writers rely on.

@@ -27,6 +27,14 @@ class Pattern {
   // Returns why the pattern cannot be used, or an empty string if it can.
   const std::string& error() const { return error_; }
 
+  // A prefix or an expression would match many a class or namespace by accident. So it is compared
+  // with a region's full name only if it has "::" in it.
+  bool matches(std::string_view name, std::string_view full_name) const {
+    if (matches(name)) return true;
+    return !full_name.empty() && (form_ == Form::whole || text_.find("::") != std::string::npos) &&
+           matches(full_name);
+  }
+
   bool matches(std::string_view name) const {
     if (form_ == Form::whole) return name == text_;
     if (form_ == Form::prefix) return starts_with(name, text_);
@@ -106,9 +114,9 @@ class Pattern {
 
 using Patterns = std::vector<Pattern>;
 
-inline bool any_matches(const Patterns& patterns, std::string_view name) {
+inline bool any_matches(const Patterns& patterns, std::string_view name, std::string_view full_name = {}) {
   return std::any_of(patterns.begin(), patterns.end(),
-                     [&](const Pattern& pattern) { return pattern.matches(name); });
+                     [&](const Pattern& pattern) { return pattern.matches(name, full_name); });
 }
 
 struct Filter {
@@ -128,14 +136,14 @@ struct Filter {
 
   // Returns whether a region is in an included branch, given whether its parent is (false at a
   // root).
-  bool in_branch(std::string_view name, bool parent_in_branch) const {
-    return parent_in_branch || include_branches.empty() || any_matches(include_branches, name);
+  bool in_branch(std::string_view name, std::string_view full_name, bool parent_in_branch) const {
+    return parent_in_branch || include_branches.empty() || any_matches(include_branches, name, full_name);
   }
 
   // A region is shown if it is in an included branch and passes this. Exclusion beats inclusion.
-  bool shows(std::string_view name, RegionKind kind) const {
+  bool shows(std::string_view name, std::string_view full_name, RegionKind kind) const {
     const auto passes = [&](const Patterns& include, const Patterns& exclude) {
-      return (include.empty() || any_matches(include, name)) && !any_matches(exclude, name);
+      return (include.empty() || any_matches(include, name, full_name)) && !any_matches(exclude, name, full_name);
     };
     return !hides(kind) && passes(include_regions, exclude_regions) &&
            (kind != RegionKind::mpi || passes(include_mpi, exclude_mpi));

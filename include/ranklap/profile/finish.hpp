@@ -7,6 +7,8 @@
 #include <vector>
 
 #include <ranklap/base/text.hpp>
+#include <ranklap/profile/merge_regions.hpp>
+#include <ranklap/profile/names.hpp>
 #include <ranklap/profile/profile.hpp>
 #include <ranklap/profile/tree.hpp>
 
@@ -32,8 +34,10 @@ inline void set_common_metadata(Profile& profile, const std::string& key, std::s
   profile.metadata_varies.erase(key);
 }
 
-// Sorts the regions and sets the metadata that describes all ranks. Call it after the last merge.
+// Names and sorts the regions, and sets the metadata that describes all ranks. Call it after the last merge.
 inline void finish_merge(Profile& profile) {
+  if (profile.metadata_varies.count("ranklap.version") != 0) merge_with_short_names(profile);
+  choose_names(profile.regions);
   sort_regions(profile);
   constexpr std::size_t named_hosts = 8;
   std::string hosts;

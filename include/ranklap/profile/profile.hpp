@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,6 +35,7 @@ struct Region {
   int rank_count = 0;
   bool open = false;
   bool estimated = false;
+  bool shows_full_name = false;
   Count calls;
   Spread inclusive_ns;
   Spread self_ns;
@@ -49,6 +51,15 @@ struct Region {
   int first_visit = 0;
   std::map<std::string, Measure> counters;
   std::vector<RankTime> per_rank;  // Only the option per_rank fills this. It is sorted by rank.
+  // A function in a class or namespace, a lambda and a name that was cut have a short name and a
+  // full one. `name` is the full one if a sibling has the same short one. This is the other.
+  std::string other_name;
+
+  const std::string& short_name() const { return shows_full_name ? other_name : name; }
+  // This tells the region from its siblings, in every rank and run.
+  const std::string& full_name() const {
+    return shows_full_name || other_name.empty() ? name : other_name;
+  }
 };
 
 struct Problem {
@@ -62,6 +73,7 @@ struct Frame {
   std::string name;
   Nanoseconds open_ns = 0;
   std::string detail;  // An example is a pending MPI call's peer and tag.
+  std::string full_name{};  // It is empty unless it differs from `name`.
 };
 
 struct Stack {
@@ -91,6 +103,8 @@ struct Profile {
   std::vector<int> missing_ranks;
   std::map<std::string, std::vector<int>> hosts;
   Spread wall_ns;      // This is how long each rank recorded.
+  // This is the part of wall_ns that each rank's busiest thread spent in none of `regions`.
+  std::optional<Spread> outside_ns;
   Spread overhead_ns;  // This estimates ranklap's own cost on each rank's busiest thread.
   Nanoseconds region_cost_ns = 0;  // This is the highest cost of timing one call on any rank.
   std::map<std::string, std::string> metadata;
@@ -102,16 +116,22 @@ struct Profile {
   std::vector<Loop> loops;                  // They are sorted by name.
   std::vector<Region> regions;
 
-  // Returns the region at a path such as {"main", "solve"}, or null.
+  // Returns the region at a path such as {"main", "solve"}, or null. Each step is a short or a full
+  // name. Of several regions that fit, it returns the first whose last step is its full name, or
+  // else the first.
   RANKLAP_DETAIL_TAGGED const Region* find(std::initializer_list<std::string_view> path) const {
     const Region* found = nullptr;
-    int parent = no_parent;
-    std::size_t i = 0;
-    for (const std::string_view step : path) {
-      while (i < regions.size() && (regions[i].parent != parent || regions[i].name != step)) ++i;
-      if (i == regions.size()) return nullptr;
-      found = &regions[i];
-      parent = static_cast<int>(i);
+    for (const Region& region : regions) {
+      const Region* at = &region;
+      const std::string_view* step = path.end();
+      while (at != nullptr && step != path.begin() &&
+             (at->short_name() == step[-1] || at->full_name() == step[-1])) {
+        --step;
+        at = at->parent == no_parent ? nullptr : &regions[static_cast<std::size_t>(at->parent)];
+      }
+      if (at != nullptr || step != path.begin()) continue;
+      if (region.full_name() == path.end()[-1]) return &region;
+      if (found == nullptr) found = &region;
     }
     return found;
   }

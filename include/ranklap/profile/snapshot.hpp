@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -36,12 +37,28 @@ struct LaneSample {
   std::map<std::uint32_t, ExtraSample> extras;
   std::uint32_t innermost = 0;  // This is the index of the innermost open path.
   std::string note;
+  bool has_moved_scopes = false;
 };
+
+// MpiSpan is the time from the end of MPI_Init to the start of MPI_Finalize, as far as those calls
+// were recorded.
+struct MpiSpan {
+  Ticks begin = 0;
+  Ticks end = INT64_MAX;
+  Ticks recorded = 0;  // In a sum of intervals, this is how much of them lies in the span.
+};
+
+inline bool is_mpi_init(std::string_view call) {
+  return call == "MPI_Init" || call == "MPI_Init_thread";
+}
+
+inline bool is_mpi_finalize(std::string_view call) { return call == "MPI_Finalize"; }
 
 struct Snapshot {
   std::vector<LaneSample> lanes;  // It is indexed by ThreadLane::number.
   std::map<const ProblemList::Entry*, std::uint64_t> problems{};  // It counts each problem.
   Ticks ticks = 0;  // This is when it was taken, or in a sum of intervals their total length.
+  MpiSpan mpi{};
 };
 
 // Reports are made from this. The clock is measured once for all of them, so that they agree.
@@ -63,11 +80,15 @@ inline PathSample sample_path(PathNode& node, const Clock& clock, Extremes extre
   PathSample path{&node, relaxed(node.calls), relaxed(node.net_ticks)};
   // An open call has subtracted its start time from the total. Nothing else makes it this low.
   const bool timed_open = path.ticks < -clock.origin() / 2;
-  if (timed_open) {
+  const Ticks ended = timed_open ? node.ended_elsewhere() : ScopeEnd::not_ended;
+  if (ended != ScopeEnd::not_ended) {  // Its own thread has yet to close it.
+    path.ticks += ended;
+  } else if (timed_open) {
     const Ticks now = clock.now();
     path.open_for = std::max<Ticks>(now - relaxed(node.start), 1);
     path.ticks += now;
-  } else if (relaxed(node.slow_exit) == exit_untimed) {
+  } else if (relaxed(node.slow_exit) == exit_untimed &&
+             node.ended_elsewhere() == ScopeEnd::not_ended) {
     path.open_for = 0;
   }
   path.ticks = std::max<Ticks>(path.ticks, 0);
@@ -77,11 +98,24 @@ inline PathSample sample_path(PathNode& node, const Clock& clock, Extremes extre
                        : relaxed(node.shortest);
   path.longest =
       take ? __atomic_exchange_n(&node.longest, 0, __ATOMIC_RELAXED) : relaxed(node.longest);
+  if (ended != ScopeEnd::not_ended) {
+    path.shortest = std::min(path.shortest, ended - relaxed(node.start));
+    path.longest = std::max(path.longest, ended - relaxed(node.start));
+  }
   return path;
 }
 
+// A process calls each of MPI_Init and MPI_Finalize once, so their nodes have those calls' times.
+inline void find_mpi_span(MpiSpan& span, const PathSample& path) {
+  if (path.calls != 1 || path.node->name->kind != RegionKind::mpi) return;
+  const std::string_view call = text_of(*path.node->name);
+  const Ticks start = std::max(relaxed(path.node->start), path.node->created);
+  if (is_mpi_init(call)) span.begin = start + path.ticks;
+  if (is_mpi_finalize(call)) span.end = start;
+}
+
 // Children are read before their parents, so no parent has less time than its children.
-inline LaneSample sample_lane(const ThreadLane& lane, const Clock& clock, Extremes extremes) {
+inline LaneSample sample_lane(const ThreadLane& lane, const Clock& clock, Extremes extremes, MpiSpan& mpi) {
   PathNode* node = &lane.newest();
   LaneSample sample;
   resize_mapped(sample.paths, node->index + 1);
@@ -100,7 +134,9 @@ inline LaneSample sample_lane(const ThreadLane& lane, const Clock& clock, Extrem
     }
     const PathSample& path = sample.paths[node->index] = sample_path(*node, clock, extremes);
     if (path.open_for >= 0 && innermost == nullptr) innermost = node;
+    find_mpi_span(mpi, path);
   }
+  sample.has_moved_scopes = lane.has_moved_scopes.load(std::memory_order_relaxed);
   if (innermost != nullptr) {
     sample.innermost = innermost->index;
     sample.note = lane.pending_call.text_for(*innermost);
@@ -114,7 +150,7 @@ inline Snapshot take_snapshot(const Recorder& recorder, Extremes extremes = Extr
   Snapshot snapshot{std::vector<LaneSample>(lane_array_size(newest))};
   for (const ThreadLane* lane = newest; lane != nullptr; lane = lane->next) {
     snapshot.lanes[static_cast<std::size_t>(lane->number)] =
-        sample_lane(*lane, recorder.clock, extremes);
+        sample_lane(*lane, recorder.clock, extremes, snapshot.mpi);
   }
   recorder.problems.for_each(ProblemList::while_recording,
                              [&](const ProblemList::Entry& entry, std::uint64_t count) {
@@ -189,6 +225,8 @@ inline void keep_since(Snapshot& now, const Snapshot& earlier) {
     add_extras(lane, earlier.lanes[number], -1);
   }
   for (const auto& [entry, count] : earlier.problems) now.problems[entry] -= count;
+  now.mpi.recorded =
+      std::max<Ticks>(std::min(now.ticks, now.mpi.end) - std::max(earlier.ticks, now.mpi.begin), 0);
   now.ticks -= earlier.ticks;
 }
 
@@ -207,6 +245,8 @@ inline void add_earlier(Snapshot& interval, const Snapshot& earlier) {
     add_extras(lane, earlier.lanes[number], +1);
   }
   for (const auto& [entry, count] : earlier.problems) interval.problems[entry] += count;
+  // Intervals that knew of another beginning were over before MPI_Init was.
+  if (earlier.mpi.begin == interval.mpi.begin) interval.mpi.recorded += earlier.mpi.recorded;
   interval.ticks += earlier.ticks;
 }
 

@@ -13,7 +13,7 @@
 
 namespace ranklap::detail {
 
-// Finds regions by parent and name, in a list that grows at its end.
+// Finds regions by parent and full name, in a list that grows at its end.
 class PathIndex {
  public:
   explicit PathIndex(const std::vector<Region>& regions) : regions_(regions) {
@@ -27,7 +27,7 @@ class PathIndex {
     slots_.clear();
     resize_mapped(slots_, size);
     for (std::size_t i = 0; i < regions_.size(); ++i) {
-      slot_of(regions_[i].parent, regions_[i].name).region = static_cast<int>(i);
+      slot_of(regions_[i].parent, regions_[i].full_name()).region = static_cast<int>(i);
     }
   }
 
@@ -59,7 +59,7 @@ class PathIndex {
       }
       if (slot.hash != hash) continue;
       const Region& region = regions_[static_cast<std::size_t>(slot.region)];
-      if (region.parent == parent && region.name == name) return slot;
+      if (region.parent == parent && region.full_name() == name) return slot;
     }
   }
 

@@ -50,6 +50,13 @@ struct Site {
   const Name* name;  // It is null until the annotation first runs.
 };
 
+// This is the site of a RANKLAP_FUNCTION, whose label is __func__. The rest tells it apart from
+// other functions of that name, and is read once.
+struct FunctionSite : Site {
+  const char* signature;  // This is __PRETTY_FUNCTION__.
+  const char* place;      // This is "FILE:LINE".
+};
+
 // These are the bits of Node::slow_exit. From exit_first_sink upwards, there is one bit for each
 // sink that accepted the beginning of the call.
 inline constexpr std::uint32_t exit_untimed = 1;

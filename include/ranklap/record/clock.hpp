@@ -14,6 +14,17 @@
 
 namespace ranklap::detail {
 
+// Returns whether Linux's list of clock sources has "tsc" itself. Other sources, such as
+// "hyperv_clocksource_tsc_page", only have it in their names.
+inline bool lists_tsc(std::string_view sources) noexcept {
+  while (!sources.empty()) {
+    const std::string_view name = sources.substr(0, sources.find_first_of(" \n"));
+    if (name == "tsc") return true;
+    sources.remove_prefix(std::min(name.size() + 1, sources.size()));
+  }
+  return false;
+}
+
 // Returns whether the processor's counter runs at a constant rate, and alike on all cores.
 inline bool counter_is_trusted() noexcept {
 #if defined(__x86_64__)
@@ -29,7 +40,7 @@ inline bool counter_is_trusted() noexcept {
   const ssize_t size = ::read(file, sources.data(), sources.size() - 1);
   ::close(file);
   return invariant &&
-         (size <= 0 || std::string_view{sources.data()}.find("tsc") != std::string_view::npos);
+         (size <= 0 || lists_tsc(sources.data()));
 #elif defined(__aarch64__)
   return true;  // The architecture guarantees it.
 #else

@@ -23,6 +23,17 @@ RANKLAP_DETAIL_LOCAL __attribute__((noinline)) inline Node* enter_slowly(
                        : to->functions->enter_site(to, &ranklap_thread_state_v1, &site, index);
 }
 
+// A runtime of ranklap 0.1 has no table, and records the function under its short name.
+RANKLAP_DETAIL_LOCAL __attribute__((noinline)) inline Node* enter_slowly(
+    FunctionSite& site, const std::int64_t* index) noexcept {
+  Recording* const to = recording();
+  if (to == nullptr) return nullptr;
+  if (relaxed(site.name) == nullptr) {
+    if (const RuntimeTable* table = acquire(attachment.table)) table->name_function(to, &site);
+  }
+  return to->functions->enter_site(to, &ranklap_thread_state_v1, &site, index);
+}
+
 RANKLAP_DETAIL_LOCAL __attribute__((noinline)) inline Node* enter_slowly(
     const Label& label, const std::int64_t* index) noexcept {
   Recording* const to = recording();

@@ -11,6 +11,7 @@
 #include <ranklap/record/metrics.hpp>
 #include <ranklap/record/names.hpp>
 #include <ranklap/record/sampler.hpp>
+#include <ranklap/record/scope_end.hpp>
 #include <ranklap/record/storage.hpp>
 #include <ranklap/system/table_text.hpp>
 
@@ -32,6 +33,10 @@ struct PathNode : Node {
   PathNode* chain;
   const SinkSet* sinks;           // These are the sinks that slow_exit's bits refer to.
   std::atomic<NodeExtra*> extra;  // It is published with a release store.
+  ScopeEnd scope_end;
+
+  // Returns when the open call's scope ended on another thread, or ScopeEnd::not_ended.
+  Ticks ended_elsewhere() const noexcept { return scope_end.time(relaxed(start)); }
 
   static std::size_t hash(const PathNode& parent_node, std::uint32_t name_hash) noexcept {
     return name_hash + std::size_t{parent_node.index} * 0x9e3779b1U;
@@ -156,6 +161,8 @@ class ThreadLane : public Lane {
   const int number;            // The main thread's lane is 0, and the others count up from 1.
   ThreadLane* next = nullptr;  // It is set once, before the lane joins the recorder's list.
   PendingCallSlot pending_call;
+  // It is set for good once a scope of this lane has ended on another thread.
+  std::atomic<bool> has_moved_scopes{false};
 
   // The rest belongs to the owning thread.
   ThreadLane* next_free = nullptr;

@@ -14,6 +14,7 @@
 
 #include <ranklap/base/problems.hpp>
 #include <ranklap/record/clock.hpp>
+#include <ranklap/record/full_names.hpp>
 #include <ranklap/record/hot_path.hpp>
 #include <ranklap/record/lane.hpp>
 #include <ranklap/record/names.hpp>
@@ -55,8 +56,19 @@ class Recorder final : public Recording {
     ThreadLane* lane = recording_lane(thread);
     if (lane == nullptr) return nullptr;
     auto* node = static_cast<PathNode*>(*lane->guess);
-    if (!is_for(*node, label)) node = look_up(*lane, truncate_and_warn(label), nullptr);
+    if (!is_for(*node, label)) node = look_up(*lane, label);
     return open(*lane, node, index);
+  }
+
+  // A function with no full name, or one past max_name, is named at its first entry as any site is.
+  void name_function(FunctionSite& site) noexcept {
+    if (control.is_closed() || site.label.size > name_limit()) return;
+    const FunctionName full_name{site};
+    const std::string_view text = full_name.text();
+    if (text.empty()) return;
+    const Name* name = names.intern({text.data(), text.size(), function_kind});
+    if (name == nullptr) return out_of_memory();
+    release(site.name, name);  // This pairs with the acquire in look_up().
   }
 
   void leave(ThreadState& thread, Node& node) noexcept {
@@ -80,7 +92,10 @@ class Recorder final : public Recording {
   ThreadLane* recording_lane(ThreadState& thread) noexcept {
     if ((relaxed(control.gate()) & gate_on) == 0) return nullptr;
     if (thread.lane == nullptr) take_lane(thread);
-    return static_cast<ThreadLane*>(thread.lane);
+    auto* lane = static_cast<ThreadLane*>(thread.lane);
+    if (lane != nullptr && lane->has_moved_scopes.load(std::memory_order_relaxed))
+      close_moved_scopes(*lane);
+    return lane;
   }
 
   // Amounts that are added outside all regions belong to none, and are not kept.
@@ -160,12 +175,13 @@ class Recorder final : public Recording {
       pthread_setspecific(self.key_, value);
       return;
     }
+    self.close_moved_scopes(lane);
     if (lane.top().depth > 0) {
       self.note_problem(problem::unclosed_region,
                         {"a thread ended while \"", shown(*lane.top().name),
                          "\" was open; closed it. A region must end on the thread that began it."});
     }
-    while (lane.top().depth > 0) self.close_top(lane);
+    while (lane.top().depth > 0) self.close_early(lane);
     ranklap_thread_state_v1 = {};
     set_relaxed<const void*>(lane.owner, nullptr);
     if (lane.number == 0) return;
@@ -182,33 +198,30 @@ class Recorder final : public Recording {
   }
 
   // Returns as much of a name as a message shows.
-  static std::string_view shown(const Label& name) noexcept { return text_of(name).substr(0, 120); }
+  static std::string_view shown(const Label& name) noexcept { return text_of(short_label(name)).substr(0, 120); }
 
   void out_of_memory() noexcept { note_problem(problem::out_of_memory, {}); }
 
-  Label truncated(Label label) const noexcept {
-    const std::size_t limit = limits.name.load(std::memory_order_relaxed);
-    if (label.size <= limit) return label;
-    // The cut must not fall in the middle of a UTF-8 character.
-    for (label.size = limit;
-         label.size > 0 && limit - label.size < 3 && (label.text[label.size] & 0xc0) == 0x80;)
-      --label.size;
-    return label;
-  }
+  std::size_t name_limit() const noexcept { return limits.name.load(std::memory_order_relaxed); }
 
-  Label truncate_and_warn(const Label& label) noexcept {
-    if (truncated(label).size < label.size) {
+  CutName cut_and_warn(const Label& label) noexcept {
+    if (label.size > name_limit()) {
       note_problem(problem::max_name, {"the name \"", shown(label),
                                        "...\" is too long; cut it. Raise max_name to keep more."});
     }
-    return truncated(label);
+    return {label, name_limit()};
+  }
+
+  [[gnu::noinline]] PathNode* look_up(ThreadLane& lane, const Label& label) noexcept {
+    return label.size <= name_limit() ? look_up(lane, label, nullptr)
+                                      : look_up(lane, cut_and_warn(label).label(), nullptr);
   }
 
   [[gnu::noinline]] PathNode* look_up(ThreadLane& lane, Site& site) noexcept {
     // This needs acquire and release, since another thread may have made the name.
     const Name* name = __atomic_load_n(&site.name, __ATOMIC_ACQUIRE);
     if (name == nullptr) {
-      name = names.intern(truncate_and_warn(site.label));
+      name = names.intern(cut_and_warn(site.label).label());
       if (name == nullptr) {
         out_of_memory();
         return nullptr;
@@ -327,16 +340,19 @@ class Recorder final : public Recording {
     }
   }
 
-  [[gnu::noinline]] void close_timed(ThreadLane& lane, PathNode& node,
-                                     std::uint32_t slow_exit) const noexcept {
+  // The timer stops at `ended` if that is past. Sinks get the present time, since what they have
+  // been given so far must lie inside the region.
+  [[gnu::noinline]] void close_timed(ThreadLane& lane, PathNode& node, std::uint32_t slow_exit,
+                                     Ticks ended = ScopeEnd::not_ended) const noexcept {
     const Event event{lane, node, clock.now(), nullptr};
     // A sample must not include a clock read that the untimed calls did not make, so its cost is
     // subtracted. The cost is 0 unless overhead= is set. A fence before the read would do harm: it
     // would count cache misses that untimed calls overlap with the code that follows.
     const SamplingPolicy policy = control.sampling();
     const auto read_cost = static_cast<Ticks>(policy.read_cost);
+    ended = std::min(ended, event.now);
     const Ticks took =
-        stop_timer(node, std::max(event.now - read_cost, std::min(event.now, relaxed(node.start))));
+        stop_timer(node, std::max(ended - read_cost, std::min(ended, relaxed(node.start))));
     lane.overflow_depth = 0;
     if (control.is_closed()) return;
     if (slow_exit >= exit_first_sink) {
@@ -358,29 +374,68 @@ class Recorder final : public Recording {
     node.calls_to_skip = extra->sampler.record(relaxed(node.start), took, calls, policy);
   }
 
+  // Closes the innermost region, whose own end this thread has not reached.
+  void close_early(ThreadLane& lane) const noexcept {
+    PathNode& node = lane.top();
+    const Ticks ended = node.ended_elsewhere();
+    node.scope_end.note_early_close();
+    const std::uint32_t slow_exit = relaxed(node.slow_exit);
+    set_relaxed(node.slow_exit, 0U);
+    pop(lane, node);
+    if (slow_exit != exit_untimed) close_timed(lane, node, slow_exit, ended);
+  }
+
   void close_through(ThreadLane& lane, const Node& last) const noexcept {
-    while (lane.current != &last) close_top(lane);
+    while (lane.current != &last) close_early(lane);
     close_top(lane);
+  }
+
+  // Closes the scopes that have ended on other threads. One that has a running region inside it
+  // waits for that region. Tasks that overlap one after another would then pile up without end, so
+  // once several are waiting, the regions inside them are closed too.
+  [[gnu::noinline]] void close_moved_scopes(ThreadLane& lane) const noexcept {
+    constexpr int most_waiting = 4;
+    const auto has_ended = [](const PathNode& node) {
+      return node.ended_elsewhere() != ScopeEnd::not_ended;
+    };
+    while (has_ended(lane.top())) close_early(lane);
+    int waiting = 0;
+    const PathNode* outermost = nullptr;
+    for (const PathNode* node = &lane.top(); node->depth > 0; node = &node->up()) {
+      if (!has_ended(*node)) continue;
+      ++waiting;
+      outermost = node;
+    }
+    while (waiting > most_waiting && lane.current != outermost->parent) close_early(lane);
+  }
+
+  // Leaves word for the thread that began the scope, which closes it before its next region.
+  void end_moved_scope(PathNode& node) noexcept {
+    auto& home = *static_cast<ThreadLane*>(node.lane);
+    if (&node == &home.placeholder()) return;
+    const bool is_open = relaxed(node.net_ticks) < 0 || relaxed(node.slow_exit) == exit_untimed;
+    node.scope_end.note_end(is_open ? clock.now() : ScopeEnd::not_ended);
+    if (!home.has_moved_scopes.exchange(true)) control.bypass_hot_path();
+    note_problem(problem::unclosed_region,
+                 {"the scope \"", shown(*node.name),
+                  "\" ended on another thread than it began on; closed it. What the first thread "
+                  "ran meanwhile counts as inside it. Keep scopes away from where a coroutine or "
+                  "task can be suspended."});
   }
 
   [[gnu::noinline]] void leave_out_of_order(ThreadState& thread, Node& node) noexcept {
     ThreadLane* lane = existing_lane(thread);
     if (control.is_closed()) return;
-    if (node.lane != lane) {
-      if (&node == &static_cast<ThreadLane*>(node.lane)->placeholder()) return;
-      note_problem(problem::unclosed_region,
-                   {"the scope \"", shown(*node.name),
-                    "\" ended on another thread than it began on, so it stays open there. Keep "
-                    "scopes out of coroutines and untied tasks."});
-      return;
-    }
+    if (node.lane != lane) return end_moved_scope(static_cast<PathNode&>(node));
+    if (lane->has_moved_scopes.load(std::memory_order_relaxed)) close_moved_scopes(*lane);
     if (&node == &lane->placeholder()) {
       if (lane->overflow_depth > 0) --lane->overflow_depth;
       return;
     }
     const PathNode* open = &lane->top();
     while (open->depth > 0 && open != &node) open = &open->up();
-    if (open != &node) return;  // An end_region has closed it, and reported the mistake.
+    // If it is not open, it was closed early, and the mistake was reported then.
+    if (open != &node) return static_cast<PathNode&>(node).scope_end.note_end(ScopeEnd::not_ended);
     if (&lane->top() != open) {
       note_problem(
           problem::unclosed_region,
@@ -392,7 +447,9 @@ class Recorder final : public Recording {
 
   [[gnu::noinline]] void end_out_of_order(ThreadState& thread, const Label& given) noexcept {
     ThreadLane* lane = existing_lane(thread);
-    const Label label = truncated(given);
+    if (lane != nullptr && lane->has_moved_scopes.load(std::memory_order_relaxed))
+      close_moved_scopes(*lane);
+    const Label label = cut_to(given, name_limit());
     if (lane != nullptr && lane->top().name->kind == RegionKind::overflow) {
       // Names are not kept inside an overflow node, so any end closes the innermost region.
       if (lane->overflow_depth == 0) return close_top(*lane);
@@ -400,7 +457,7 @@ class Recorder final : public Recording {
       return;
     }
     const PathNode* open = lane == nullptr ? nullptr : &lane->top();
-    while (open != nullptr && open->depth > 0 && !same_text(*open->name, label)) open = &open->up();
+    while (open != nullptr && open->depth > 0 && !same_text(short_label(*open->name), label)) open = &open->up();
     if (open != nullptr && open->depth > 0) {
       if (open != &lane->top()) {
         const std::string_view inner = shown(*lane->top().name);

@@ -40,6 +40,13 @@ class RecordingControl {
     update_gate();
   }
 
+  // From now on every region begins in the recorder, and not in the inline code.
+  void bypass_hot_path() {
+    const std::lock_guard<std::mutex> lock{mutex_};
+    bypasses_hot_path_ = true;
+    update_gate();
+  }
+
   // Returns false if max_sinks are subscribed already.
   bool subscribe(Sink& sink) {
     const std::lock_guard<std::mutex> lock{mutex_};
@@ -93,7 +100,7 @@ class RecordingControl {
       return;
     }
     unsigned gate = gate_on;
-    if (!counter_clock_) gate |= gate_slow;
+    if (!counter_clock_ || bypasses_hot_path_) gate |= gate_slow;
     if (sampling().share > 0) gate |= gate_sampling;
     for (std::size_t i = 0; set != nullptr && i < set->size; ++i) {
       gate |= set->sinks[i]->interest() == Sink::Interest::regions ? gate_slow : gate_slow_loops;
@@ -103,6 +110,7 @@ class RecordingControl {
 
   unsigned gate_ = 0;
   bool closed_ = false;
+  bool bypasses_hot_path_ = false;
   const bool counter_clock_;
   std::atomic<const SinkSet*> sinks_{nullptr};
   std::atomic<double> share_{0};

@@ -39,7 +39,11 @@ void fields_before_regions(Archive& archive, ChannelProfile& entry) {
 
 inline void fields(Encoder& encoder, ChannelProfile& entry) {
   fields_before_regions(encoder, entry);
-  encoder(entry.profile.regions);
+  if (encoder.version >= 3) return encoder(entry.profile.regions);
+  // The receiver knows only one name for each region, so siblings must differ in that.
+  std::vector<Region> regions = entry.profile.regions;
+  choose_names(regions);
+  encoder(regions);
 }
 
 // This is a profile from another rank. Its regions are checked but stay encoded in the message,

@@ -40,7 +40,7 @@ class CollectiveFlush final : public Payload {
   // A rank that does not `contribute` only passes on the others' data.
   void run(Reduction::Mode mode, bool contribute = true) {
     timeout_ = runtime().settings_with(reporter_, &Settings::flush_timeout).flush_timeout;
-    const ActiveChannels channels = contribute ? reporter_.session->channels() : ActiveChannels{};
+    const ActiveChannels channels = contribute ? reporter_.channels() : ActiveChannels{};
     reporter_.flushes = std::max(reporter_.flushes, group_.history.last);
     ++reporter_.flushes;
     reporter_.flushed = true;

@@ -58,7 +58,7 @@ inline Manager* environment_manager(Runtime& owner) {
 inline Manager* copy_manager(Runtime& owner, const Manager& original) {
   Config config;
   config.process = original.session().process_settings();
-  for (const auto& channel : original.session().channels())
+  for (const auto& channel : original.reporter->channels())
     config.channels.push_back({&channel->type, channel->settings});
   Manager* copy = new_manager(owner, "");
   copy->session().add(config);
@@ -74,7 +74,7 @@ inline void delete_manager(Runtime& owner, Manager* manager) {
 }
 
 inline bool merges_ranks(const Manager& manager) {
-  const ActiveChannels channels = manager.session().channels();
+  const ActiveChannels channels = manager.reporter->channels();
   return std::any_of(channels.begin(), channels.end(), [](const auto& channel) {
     return channel->has_output() && channel->aggregates();
   });

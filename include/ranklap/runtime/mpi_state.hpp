@@ -127,6 +127,7 @@ class MpiState {
     Binding binding{
         std::make_shared<Reporter>(owner.process.self, owner.environment->session, name),
         std::make_shared<FlushGroup>(comm), from_config};
+    binding.reporter->config_text = text;
     if (!from_config && !std::exchange(program_has_bound_, true)) {
       owner.awaiting_finalize.clear();
       owner.process.set_bound_name(binding.reporter->name);

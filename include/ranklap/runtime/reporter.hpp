@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,11 @@ class Reporter {
       : self(identity),
         session(std::move(shared)),
         name(given_name.empty() ? self.program : given_name) {}
+
+  // Returns the channels that this manager writes.
+  ActiveChannels channels() const {
+    return config_text ? session->channels_with(*config_text) : session->channels();
+  }
 
   // Returns this rank's profile for a channel, before finish_merge. If `channel` is null, the
   // profile has all that any of the manager's channels shows.
@@ -73,7 +79,7 @@ class Reporter {
     ++flushes;
     flushed = true;
     const CalibratedSnapshot recording = session->recording();
-    for (const auto& channel : session->channels()) write_own(*channel, recording);
+    for (const auto& channel : channels()) write_own(*channel, recording);
   }
 
   // Flushes a rank of a parallel job that has no communicator to report on. Channels without
@@ -84,7 +90,7 @@ class Reporter {
     flushed = true;
     const CalibratedSnapshot recording = session->recording();
     ActiveChannels for_job_folder;
-    for (const auto& channel : session->channels()) {
+    for (const auto& channel : channels()) {
       if (channel->has_output() && channel->aggregates() &&
           !channel->settings.has(&Settings::output)) {
         for_job_folder.push_back(channel);
@@ -132,6 +138,9 @@ class Reporter {
   const Identity& self;
   const std::shared_ptr<Session> session;
   std::string name;
+  // Bound managers share one session, but their ranks may have agreed on different strings. If this
+  // is set, the channels of the other strings are not this manager's.
+  std::optional<std::string> config_text;
   std::int64_t flushes = 0;
   bool flushed = false;
   std::map<std::string, OwnFiles> own_files;  // It is indexed by ActiveChannel::key.

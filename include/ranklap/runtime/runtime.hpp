@@ -47,7 +47,7 @@ class Runtime {
          configure(*environment, config_text, config_variable, should_warn && is_first_rank())) {
       if (should_warn) warn_once(std::move(message), is_first_rank());
     }
-    own_channel_count_ = environment->session->channels().size();
+    environment->session->set_config_text(0, config_text);
     environment->session->start();
     // A job that hangs never exits, so its warnings cannot wait until then.
     if (has_channel_that(channel_trait::needs_early_warnings)) print_pending_warnings();
@@ -93,7 +93,7 @@ class Runtime {
           "use them.");
     }
     session.stop();
-    session.remove_first_config(std::exchange(own_channel_count_, 0));
+    session.remove_first_config();
     sessions.end_automatic_channels();
     pending_warnings_.clear();
     has_yielded = true;
@@ -147,14 +147,15 @@ class Runtime {
   }
 
   // Switches to the configuration string that the ranks of a bound communicator have agreed on.
-  // `is_reporting_rank` is true on at most one of them.
+  // `is_reporting_rank` is true on at most one of them. The channels of communicators that were
+  // bound earlier go on running, for those communicators' reports.
   void use_agreed_config(const std::string& text, int source_rank, bool is_reporting_rank) {
     const std::lock_guard<std::recursive_mutex> lock{sessions.mutex};
     Session& session = *environment->session;
     if (text != config_text) {
       const bool was_timing = session.is_timing();
-      session.remove_first_config(std::exchange(own_channel_count_, 0));
-      configure(*environment, text, config_variable, false);
+      if (!is_bound) session.remove_first_config();
+      add_agreed_channels(text);
       if (!was_timing && session.is_timing()) {
         session.note_problem(
             problem::late_start,
@@ -164,7 +165,7 @@ class Runtime {
                     "time. Set ",
                     config_variable, " on every rank."}));
       }
-      config_text = text;
+      environment->config_text = config_text = text;
     } else if (is_reporting_rank) {
       for (const std::string& message : pending_warnings_) warn(message);
       const Config config = parse_config(text, vocabulary);
@@ -247,6 +248,21 @@ class Runtime {
   std::atomic<bool> has_yielded{false};  // A runtime of ranklap 0.1 runs the channels instead.
 
  private:
+  void add_agreed_channels(const std::string& text) {
+    const ActiveChannels running = environment->session->channels();
+    Config config = parse_config(text, vocabulary);
+    for (const auto& channel : running) {
+      if (channel->config_text == text) return;
+      if (!channel->config_text || channel->has_output()) continue;
+      // A channel with no report of its own, such as watchdog, serves the whole process.
+      const auto is_running = [&](const ChannelSpec& spec) { return spec.channel == &channel->type; };
+      config.channels.erase(std::remove_if(config.channels.begin(), config.channels.end(), is_running),
+                            config.channels.end());
+    }
+    configure(*environment, config, config_variable, false);
+    environment->session->set_config_text(running.size(), text);
+  }
+
   void start_automatic_channels() {
     // Automatic channels show Kokkos's regions if another channel has them recorded.
     automatic_settings_.switch_on(&Settings::profile_kokkos);
@@ -309,7 +325,6 @@ class Runtime {
   std::atomic<bool> warned_of_older_runtime_{false};
   bool starting_ = false;
   bool folder_is_old_ = false;
-  std::size_t own_channel_count_ = 0;  // It counts the channels from this rank's own variable.
   std::vector<std::string> pending_warnings_;
   std::vector<std::shared_ptr<Reporter>> managers_;
   Settings automatic_settings_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,7 +18,9 @@ struct ActiveChannel {
   const ChannelType& type;
   Settings settings;
   std::string key;                    // Ranks merge their data for channels with equal keys.
-  std::unique_ptr<Channel> instance;  // It is null if the channel only renders a profile.
+  std::shared_ptr<Channel> instance;  // It is null if the channel only renders a profile.
+  // This is the environment's string that named the channel. The program's own channels have none.
+  std::optional<std::string> config_text{};
 
   bool has_output() const { return !type.default_output.empty(); }
   bool aggregates() const { return settings.aggregate_across_ranks && settings.use_mpi; }
@@ -61,7 +64,7 @@ class Session {
       const ChannelType& type = type_of(spec);
       if (type.has_trait(channel_trait::starts_by_itself)) all_.end_automatic_channels();
       auto channel = std::make_shared<ActiveChannel>(
-          ActiveChannel{type, spec.settings, key_for(spec), nullptr});
+          ActiveChannel{type, spec.settings, key_for(type, spec.settings, channels_), nullptr});
       if (type.make != nullptr) channel->instance = type.make({process_, channel->settings, name_});
       if (running_ && channel->instance != nullptr) channel->instance->start();
       channels_.push_back(std::move(channel));
@@ -69,10 +72,16 @@ class Session {
     update();
   }
 
-  // Removes the channels and settings of the first configuration string, and keeps the recording.
-  void remove_first_config(std::size_t channels) {
+  // Notes that the channels from the index `first` on came from that string of the environment.
+  void set_config_text(std::size_t first, const std::string& text) {
     const Lock lock{all_.mutex};
-    for (; channels > 0; --channels) {
+    for (std::size_t i = first; i < channels_.size(); ++i) channels_[i]->config_text = text;
+  }
+
+  // Removes the channels and settings of this rank's own string, and keeps the recording.
+  void remove_first_config() {
+    const Lock lock{all_.mutex};
+    while (!channels_.empty() && channels_.front()->config_text) {
       if (running_ && channels_.front()->instance != nullptr) channels_.front()->instance->stop();
       channels_.erase(channels_.begin());
     }
@@ -111,6 +120,22 @@ class Session {
   ActiveChannels channels() const {
     const Lock lock{all_.mutex};
     return channels_;
+  }
+
+  // Returns the channels of one of the environment's strings, and then the program's own. Their
+  // keys are those of a rank that has never had another string.
+  ActiveChannels channels_with(const std::string& config_text) const {
+    const Lock lock{all_.mutex};
+    ActiveChannels chosen;
+    for (const auto& origin : {std::optional{config_text}, std::optional<std::string>{}}) {
+      for (const auto& channel : channels_) {
+        if (channel->config_text != origin) continue;
+        auto copy = std::make_shared<ActiveChannel>(*channel);
+        copy->key = key_for(channel->type, channel->settings, chosen);
+        chosen.push_back(std::move(copy));
+      }
+    }
+    return chosen;
   }
 
   Settings process_settings() const {
@@ -160,14 +185,14 @@ class Session {
     return now;
   }
 
-  std::string key_for(const ChannelSpec& spec) const {
+  static std::string key_for(const ChannelType& type, const Settings& settings, const ActiveChannels& before) {
     int earlier = 0;
-    for (const auto& channel : channels_) earlier += &channel->type == spec.channel ? 1 : 0;
-    std::string key = concat({spec.channel->name, "#", earlier});
+    for (const auto& channel : before) earlier += &channel->type == &type ? 1 : 0;
+    std::string key = concat({type.name, "#", earlier});
     for (const OptionInfo& option : option_table) {
       if ((option.group & (option_group::filter | option_group::loop)) != 0 &&
-          spec.settings.has(option)) {
-        append(key, {",", option.name, "=", spec.settings.text(option)});
+          settings.has(option)) {
+        append(key, {",", option.name, "=", settings.text(option)});
       }
     }
     return key;

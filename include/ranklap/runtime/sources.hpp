@@ -84,14 +84,19 @@ struct Report {
   // Adds a region with no parent. If a call tree has a root of the same name, the two are merged as
   // those of two threads would be.
   void add(const RootRegion& totals) {
-    const std::string name = valid_utf8(to_view(totals.name));
     const auto kind = static_cast<RegionKind>(totals.kind);
-    if (!view.filter.in_branch(name, false) || !view.filter.shows(name, kind)) return;
+    const RegionNames names{Label{totals.name.data, totals.name.size, kind}};
+    if (!view.filter.in_branch(names.short_name, names.full_name, false) ||
+        !view.filter.shows(names.short_name, names.full_name, kind))
+      return;
+    const Nanoseconds left = std::max<Nanoseconds>(profile.wall_ns.max - totals.busy_ns, 0);
+    if (profile.outside_ns && left < profile.outside_ns->max)
+      profile.outside_ns = spread_of(left, rank());
     if (!index) index.emplace(profile.regions);
-    const int place = index->find_or_reserve(no_parent, name);
+    const int place = index->find_or_reserve(no_parent, names.key());
     if (static_cast<std::size_t>(place) == profile.regions.size()) {
       Region& added = profile.regions.emplace_back();
-      added.name = name;
+      set_names(added, names);
       added.kind = kind;
       added.rank_count = 1;
       added.first_rank = rank();

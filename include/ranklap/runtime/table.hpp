@@ -48,6 +48,9 @@ inline Recorder* own_recorder() noexcept {
 
 constexpr void add_process_functions(RuntimeTable& table) {
   table.start_recording = start_recording;
+  table.name_function = [](Recording* to, FunctionSite* site) noexcept {
+    if (to == own_recorder()) own_recorder()->name_function(*site);
+  };
   table.is_started = []() noexcept { return the_runtime != nullptr; };
   table.describe_process = fill_process_info;
   table.set_metadata = [](Text key, Text value) noexcept {

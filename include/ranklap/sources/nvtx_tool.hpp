@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include <ranklap/annotate.hpp>
+#include <ranklap/record/full_names.hpp>
 #include <ranklap/sources/nvtx_start_end_ranges.hpp>
 #include <ranklap/sources/pushed_regions.hpp>
 
@@ -99,7 +100,12 @@ inline std::uint64_t start(Domain domain, std::string_view name) {
   if (!process || process->is_forked_child) return id;
   client::call(&RuntimeTable::mark_as_recorded, &ranklap_thread_state_v1);
   with_full_name(domain, name, [&](std::string_view full) {
-    id = start_end_ranges().start(full.substr(0, process->max_name), process->max_paths);
+    if (full.size() > process->max_name) {
+      client::note_problem(problem::max_name,
+                           "the name of an NVTX range is too long; cut it. Raise max_name to keep more.");
+    }
+    const CutName cut{{full.data(), full.size(), RegionKind::nvtx}, process->max_name};
+    id = start_end_ranges().start({cut.label().text, cut.label().size}, process->max_paths);
   });
   return id;
 }

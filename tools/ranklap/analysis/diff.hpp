@@ -17,6 +17,7 @@
 #include <ranklap/profile/profile.hpp>
 #include <ranklap/profile/tree.hpp>
 
+#include "analysis/match_paths.hpp"
 #include "analysis/metrics.hpp"
 
 namespace ranklap::command {
@@ -106,7 +107,7 @@ struct Diff {
   std::string name;
   Statistic statistic = Statistic::mean;
   Change wall;                        // this also counts the runs of each side
-  std::vector<Region> paths;          // the paths of both sides; only name and parent are set
+  std::vector<Region> paths;          // the paths of both sides; only names and parent are set
   std::vector<RegionChange> regions;  // one for each path
   std::map<std::string, LoopChange> loops;
   std::map<MetricKey, MetricChange> metrics;
@@ -152,11 +153,12 @@ class DiffBuilder {
       return statistic_of(spread, rank_count, diff_.statistic);
     };
     record(diff_.wall, time(run.wall_ns, static_cast<int>(run.ranks.size())));
-    const std::vector<int> places = place_paths(run.regions);
+    const std::vector<std::size_t> places = match_paths(diff_.paths, run.regions);
+    diff_.regions.resize(diff_.paths.size());
     const std::vector<double> of_self = detail::self_errors(run.regions);
     for (std::size_t i = 0; i < places.size(); ++i) {
       const Region& region = run.regions[i];
-      RegionChange& change = diff_.regions[static_cast<std::size_t>(places[i])];
+      RegionChange& change = diff_.regions[places[i]];
       record(change.inclusive, time(region.inclusive_ns, region.rank_count),
              detail::inclusive_error(region));
       record(change.self, time(region.self_ns, region.rank_count), of_self[i]);
@@ -175,6 +177,7 @@ class DiffBuilder {
 
   Diff finish(std::string name) && {
     diff_.name = std::move(name);
+    detail::choose_names(diff_.paths);
     for (RegionChange& region : diff_.regions) {
       for (Change* change : {&region.inclusive, &region.self}) {
         change->a.count_absences(diff_.wall.a.runs);
@@ -203,24 +206,8 @@ class DiffBuilder {
   }
 
  private:
-  std::vector<int> place_paths(const std::vector<Region>& regions) {
-    detail::PathIndex index{diff_.paths};
-    std::vector<int> places;
-    for (const Region& region : regions) {
-      const int parent =
-          region.parent == no_parent ? no_parent : places[static_cast<std::size_t>(region.parent)];
-      places.push_back(index.find_or_reserve(parent, region.name));
-      if (static_cast<std::size_t>(places.back()) < diff_.paths.size()) continue;
-      Region& path = diff_.paths.emplace_back();
-      path.name = region.name;
-      path.parent = parent;
-      diff_.regions.emplace_back();
-    }
-    return places;
-  }
-
   void add_metric(Side side, const Profile& run, const Metric& metric,
-                  const std::vector<int>& places) {
+                  const std::vector<std::size_t>& places) {
     MetricChange& change = diff_.metrics[MetricKey{metric}];
     change.unit = metric.unit;
     const auto record = [&](Change& into, double value) {
@@ -234,7 +221,7 @@ class DiffBuilder {
     for (std::size_t i = 0; i < places.size(); ++i) {
       const Measure* measure = find_measure(run.regions[i].counters, metric.name);
       if (measure == nullptr) continue;
-      record(change.regions[static_cast<std::size_t>(places[i])], detail::total_of(*measure));
+      record(change.regions[places[i]], detail::total_of(*measure));
       whole_run = detail::apply(metric.rule, whole_run, detail::total_of(*measure));
     }
     record(change.whole_run, whole_run);

@@ -10,9 +10,9 @@
 
 #include <ranklap/profile/merge.hpp>
 #include <ranklap/profile/profile.hpp>
-#include <ranklap/profile/tree.hpp>
 
 #include "analysis/add.hpp"
+#include "analysis/match_paths.hpp"
 
 namespace ranklap::command {
 
@@ -26,19 +26,18 @@ inline bool add_segment_regions(std::vector<Region>& into, const std::vector<Reg
   // Paths that only the later segment has were first visited after all of the earlier segment's.
   int visits = 0;
   for (const Region& region : into) visits = std::max(visits, region.first_visit + 1);
-  detail::PathIndex index{into};
-  std::vector<int> places;
+  const std::size_t known = into.size();
+  const std::vector<std::size_t> places = match_paths(into, from);
   bool exact = true;
-  for (const Region& region : from) {
-    const int parent =
-        region.parent == no_parent ? no_parent : places[static_cast<std::size_t>(region.parent)];
-    places.push_back(index.find_or_reserve(parent, region.name));
-    if (const auto place = static_cast<std::size_t>(places.back()); place < into.size()) {
-      exact = add_region(into[place], region, ranks) && exact;
+  for (std::size_t i = 0; i < from.size(); ++i) {
+    Region& region = into[places[i]];
+    if (places[i] < known) {
+      exact = add_region(region, from[i], ranks) && exact;
     } else {
-      into.push_back(region);
-      into.back().parent = parent;
-      into.back().first_visit += visits;
+      const int parent = region.parent;
+      region = from[i];
+      region.parent = parent;
+      region.first_visit += visits;
     }
   }
   return exact;
@@ -107,6 +106,11 @@ inline bool add_segment(Profile& into, const Profile& segment) {
   const Coverage covers = coverage_of(earlier_ranks, static_cast<int>(segment.ranks.size()), ranks);
   add_segment_loops(into.loops, segment.loops, ranks, into.wall_ns.max);
   add_to(into.wall_ns, segment.wall_ns, covers);
+  if (into.outside_ns && segment.outside_ns) {
+    add_to(*into.outside_ns, *segment.outside_ns, covers);
+  } else {
+    into.outside_ns.reset();
+  }
   add_to(into.overhead_ns, segment.overhead_ns, covers);
   // The sum gets a new id, so that it is never taken for a later version of one of its segments.
   into.run_id += "+" + segment.run_id;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <map>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -15,6 +16,7 @@ namespace ranklap::command {
 
 struct GroupFrame {
   std::string name;
+  std::string full_name;
   Measure open_ns;
   std::map<std::string, std::vector<int>> details;  // each detail, with the ranks that have it
 };
@@ -71,6 +73,7 @@ class StackGroups {
     std::vector<StackGroup> groups;
     groups.reserve(groups_.size());
     for (const auto& entry : groups_) groups.push_back(entry.second);
+    show_full_names_where_needed(groups);
     std::sort(groups.begin(), groups.end(), [](const StackGroup& a, const StackGroup& b) {
       return std::pair{a.ranks.size(), a.ranks.front()} <
              std::pair{b.ranks.size(), b.ranks.front()};
@@ -84,8 +87,28 @@ class StackGroups {
 
   static StackKey key_of(const Stack& stack) {
     StackKey shape{stack.thread != 0, {}};
-    for (const Frame& frame : stack.frames) shape.second.push_back(frame.name);
+    for (const Frame& frame : stack.frames) shape.second.push_back(full_name_of(frame));
     return shape;
+  }
+
+  static const std::string& full_name_of(const Frame& frame) {
+    return frame.full_name.empty() ? frame.name : frame.full_name;
+  }
+
+  // A frame shows its full name if another function of the same short name is open anywhere.
+  static void show_full_names_where_needed(std::vector<StackGroup>& groups) {
+    const auto for_each_frame = [&](const auto& visit) {
+      for (StackGroup& group : groups) {
+        for (GroupStack& stack : group.stacks) {
+          for (GroupFrame& frame : stack.frames) visit(frame);
+        }
+      }
+    };
+    std::map<std::string, std::set<std::string>> meanings;
+    for_each_frame([&](const GroupFrame& frame) { meanings[frame.name].insert(frame.full_name); });
+    for_each_frame([&](GroupFrame& frame) {
+      if (meanings[frame.name].size() > 1) frame.name = frame.full_name;
+    });
   }
 
   static void add_rank(std::vector<int>& ranks, int rank) {
@@ -99,6 +122,7 @@ class StackGroups {
     for (std::size_t i = 0; i < stack.frames.size(); ++i) {
       const Frame& frame = stack.frames[i];
       into.frames[i].name = frame.name;
+      into.frames[i].full_name = full_name_of(frame);
       detail::combine(into.frames[i].open_ns, detail::measure_of("ns", frame.open_ns, rank));
       if (!frame.detail.empty()) add_rank(into.frames[i].details[frame.detail], rank);
     }

@@ -9,6 +9,7 @@
 
 #include <ranklap/profile/estimates.hpp>
 #include <ranklap/profile/filter.hpp>
+#include <ranklap/profile/outside.hpp>
 #include <ranklap/profile/profile.hpp>
 #include <ranklap/profile/tree.hpp>
 
@@ -41,18 +42,20 @@ inline bool hide_regions(Profile& profile, const detail::Filter& filter, std::si
   std::vector<Placement> placements;
   detail::PathIndex index{shown};
   bool exact = true;
+  bool hides_root = false;
   for (Region& region : profile.regions) {
     const Placement above = region.parent == no_parent
                                 ? Placement{}
                                 : placements[static_cast<std::size_t>(region.parent)];
     Placement& placement = placements.emplace_back(above);
-    placement.in_branch = filter.in_branch(region.name, above.in_branch);
+    placement.in_branch = filter.in_branch(region.short_name(), region.full_name(), above.in_branch);
     const bool is_root = above.shown_as == no_parent;
     const auto parent = static_cast<std::size_t>(above.shown_as);
     const std::size_t level = is_root ? 1 : states[parent].level + 1;
     const int ranks = is_root ? static_cast<int>(profile.ranks.size()) : states[parent].max_ranks;
 
-    if (!placement.in_branch || level > max_levels || !filter.shows(region.name, region.kind)) {
+    if (!placement.in_branch || level > max_levels || !filter.shows(region.short_name(), region.full_name(), region.kind)) {
+      hides_root = hides_root || is_root;
       if (is_root) continue;
       states[parent].took_hidden_time = true;
       exact = add_metrics(shown[parent].counters, region.counters, ranks) && exact;
@@ -62,7 +65,7 @@ inline bool hide_regions(Profile& profile, const detail::Filter& filter, std::si
       continue;
     }
     if (!is_root) states[parent].has_children = true;
-    placement.shown_as = index.find_or_reserve(above.shown_as, region.name);
+    placement.shown_as = index.find_or_reserve(above.shown_as, region.full_name());
     if (const auto place = static_cast<std::size_t>(placement.shown_as); place < shown.size()) {
       int& max_ranks = states[place].max_ranks;
       max_ranks = std::min(ranks, max_ranks + region.rank_count);
@@ -81,6 +84,7 @@ inline bool hide_regions(Profile& profile, const detail::Filter& filter, std::si
     }
   }
   profile.regions = std::move(shown);
+  if (hides_root) detail::recompute_outside(profile);
   return exact;
 }
 
@@ -101,7 +105,7 @@ inline bool flatten(Profile& profile) {
     region.estimated = errors[row.region] >= 0;
     if (region.estimated)
       region.error_ns = static_cast<Nanoseconds>(std::min(errors[row.region], 9e18));
-    const auto place = static_cast<std::size_t>(index.find_or_reserve(no_parent, region.name));
+    const auto place = static_cast<std::size_t>(index.find_or_reserve(no_parent, region.full_name()));
     if (place < flat.size()) {
       const AddedFields fields{true, times_enclosing[place] == 0};
       exact =

@@ -143,9 +143,22 @@ inline RegionKind kind_from(const Json& json) {
   return found == names.end() ? RegionKind::region : static_cast<RegionKind>(found - names.begin());
 }
 
+// A region that someone has renamed in the file has only its new name.
+inline void read_other_name(const Json& json, Region& region) {
+  std::string short_name;
+  std::string full_name;
+  read_if_present(json, "short_name", short_name, text_from);
+  read_if_present(json, "full_name", full_name, text_from);
+  if (short_name == full_name) return;
+  if (region.name == short_name) region.other_name = full_name;
+  if (region.name == full_name) region.other_name = short_name;
+  region.shows_full_name = region.name == full_name && !short_name.empty();
+}
+
 inline Region region_from(const Json& json, int index) {
   Region region;
   region.name = json.at("name").text();
+  read_other_name(json, region);
   if (const Json* parent = json.find("parent")) {
     if (parent->real() >= index) parent->reject("must be an earlier region: parents come first");
     region.parent = static_cast<int>(parent->integer(0, index - 1));
@@ -189,6 +202,7 @@ inline Problem problem_from(const Json& json) {
 inline Frame frame_from(const Json& json) {
   Frame frame{json.at("name").text(), amount_from(json.at("open_ns")), {}};
   read_if_present(json, "detail", frame.detail, text_from);
+  read_if_present(json, "full_name", frame.full_name, text_from);
   return frame;
 }
 

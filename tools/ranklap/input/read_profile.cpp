@@ -14,6 +14,7 @@
 #include <ranklap/base/utf8.hpp>
 #include <ranklap/output/profile_json.hpp>
 #include <ranklap/profile/merge.hpp>
+#include <ranklap/profile/outside.hpp>
 #include <ranklap/profile/tree.hpp>
 
 #include "analysis/add.hpp"
@@ -30,7 +31,7 @@ struct Field {
 };
 
 // This lists every member of a profile except "format", "version" and "regions".
-constexpr std::array<Field, 18> profile_fields = {{
+constexpr std::array<Field, 19> profile_fields = {{
     {"name", ReadScope::identity, [](const Json& j, Profile& p) { p.name = j.text(); }},
     {"run_id", ReadScope::identity, [](const Json& j, Profile& p) { p.run_id = j.text(); }},
     {"flush", ReadScope::identity, [](const Json& j, Profile& p) { p.flush = amount_from(j); }},
@@ -44,6 +45,7 @@ constexpr std::array<Field, 18> profile_fields = {{
      [](const Json& j, Profile& p) { p.missing_ranks = ranks_from(j); }},
     {"hosts", ReadScope::all, [](const Json& j, Profile& p) { p.hosts = map_from(j, ranks_from); }},
     {"wall_ns", ReadScope::all, [](const Json& j, Profile& p) { p.wall_ns = spread_from(j); }},
+    {"outside_ns", ReadScope::all, [](const Json& j, Profile& p) { p.outside_ns = spread_from(j); }},
     {"overhead_ns", ReadScope::all,
      [](const Json& j, Profile& p) { p.overhead_ns = spread_from(j); }},
     {"region_cost_ns", ReadScope::all,
@@ -152,7 +154,7 @@ class Reader {
       throw BadFile{
           concat({"has regions nested more than ", std::to_string(max_region_depth), " deep"})};
     }
-    if (static_cast<std::size_t>(paths_.find_or_reserve(region.parent, region.name)) <
+    if (static_cast<std::size_t>(paths_.find_or_reserve(region.parent, region.full_name())) <
         regions.size()) {
       json.reject(concat({"has the same name and parent as an earlier region, ",
                           in_quotes(region.name.substr(0, 100))}));
@@ -188,6 +190,7 @@ class Reader {
         add_to(profile.wall_ns, region.inclusive_ns, {true, region.rank_count == ranks});
       }
     }
+    if (!profile.outside_ns) detail::recompute_outside(profile);
     for (auto host = profile.hosts.begin(); host != profile.hosts.end();) {
       host = host->second.empty() ? profile.hosts.erase(host) : std::next(host);
     }

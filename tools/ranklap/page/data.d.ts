@@ -102,8 +102,10 @@ interface Common {
 export interface ProfileData extends Common {
   kind: "profile";
   regions: ProfileRegions;
-  /** The time of all ranks together, which is 100% in the table. */
+  /** The wall time of all ranks together, which is 100% in the table. */
   total: number;
+  /** The entry of `regions` for the time outside them all. Some files give only its mean. */
+  outside?: { row: number; hasExtremes: boolean };
   ranks: number[];
   hosts: [string, number[]][];
   heat: HeatRow[];

@@ -82,7 +82,7 @@ function metadataSection({ kind, metadata }) {
 
 /** @type {(data: ProfileData | DiffData) => HTMLElement[]} */
 function componentView(data) {
-  const tree = new Tree(data.regions);
+  const tree = new Tree(data.regions, data.kind === "profile" ? data.outside?.row : undefined);
   const presenter =
     data.kind === "diff"
       ? withMetrics(diffPresenter(data), data.regionMetrics, "Δ ")

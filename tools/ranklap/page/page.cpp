@@ -11,6 +11,7 @@
 #include <ranklap/output/notes.hpp>
 #include <ranklap/output/profile_json.hpp>
 #include <ranklap/profile/estimates.hpp>
+#include <ranklap/profile/outside.hpp>
 
 #include "analysis/add.hpp"
 #include "analysis/findings.hpp"
@@ -83,6 +84,21 @@ void write_regions(JsonWriter& json, const std::vector<Region>& regions) {
              [](const Region& r) { return error_text(detail::inclusive_error(r)); });
   write_list(json, "selfError", detail::self_errors(regions), error_text);
   json.close('}');
+}
+
+// The time outside the regions is shown as one more root, after them all.
+void write_regions_and_outside(JsonWriter& json, const Profile& profile) {
+  const double sum = detail::outside_sum(profile);
+  if (sum <= 0 || profile.regions.empty()) return write_regions(json, profile.regions);
+  std::vector<Region> rows = profile.regions;
+  json.key("outside").open('{').field("row", rows.size());
+  json.field("hasExtremes", profile.outside_ns.has_value()).close('}');
+  Region& outside = rows.emplace_back();
+  outside.name = detail::outside_name;
+  outside.rank_count = static_cast<int>(profile.ranks.size());
+  const std::int64_t mean = detail::rounded(sum / outside.rank_count);
+  outside.inclusive_ns = outside.self_ns = profile.outside_ns.value_or(Spread{mean, mean, sum});
+  write_regions(json, rows);
 }
 
 // Returns the longest regions that fit in the heat map, in the order of the tree.
@@ -180,15 +196,12 @@ void write_component(JsonWriter& json, const Component& component, const Notes& 
   const std::size_t after_name = printable(profile.name).size() + 2;
   json.open('{').field("kind", "profile").field("name", detail::shown_name(profile.name));
   json.field("summary", heading.substr(after_name, heading.find('\n') - after_name));
-  double total = 0;
-  for (const Region& region : profile.regions)
-    total += region.parent == no_parent ? region.inclusive_ns.sum : 0;
-  json.key("total").raw(fixed(std::min(total, profile.wall_ns.sum), 0));
+  json.key("total").raw(fixed(profile.wall_ns.sum, 0));
   Notes notes = problem_notes_of(profile);
   add_notes(notes, component.notes);
   add_notes(notes, common_notes);
   write_findings_and_problems(json, findings_in(profile), notes);
-  write_regions(json, profile.regions);
+  write_regions_and_outside(json, profile);
   write_metrics(json, profile);
   write_ranks(json, profile);
   write_loop_series(json, profile.loops);

@@ -34,6 +34,11 @@ function column(title, values, format) {
   return { title, value: (i) => values[i], text: (i) => format(values[i]) };
 }
 
+/** @type {(applies: (region: number) => boolean, full: Column) => Column} */
+function onlyWhere(applies, full) {
+  return { ...full, text: (i) => (applies(i) ? full.text(i) : "–") };
+}
+
 /** @type {(data: ProfileData) => (rank: number) => string} */
 export function rankNamer(data) {
   const hosts = new Map(data.hosts.flatMap(([host, ranks]) => ranks.map((rank) => [rank, host])));
@@ -90,19 +95,23 @@ export function profilePresenter(data) {
   const anyEstimated = error.some((each) => each !== null);
   /** @type {(i: number) => string} */
   const shareBar = (i) => `linear-gradient(to right, var(--bar) ${percent(share[i])}, #0000 0)`;
+  /** @type {(i: number) => boolean} */
+  const isRegion = (i) => i !== data.outside?.row;
+  /** @type {(i: number) => boolean} */
+  const hasExtremes = (i) => isRegion(i) || Boolean(data.outside?.hasExtremes);
   const overRanks = [
-    column("Min", min, duration),
+    onlyWhere(hasExtremes, column("Min", min, duration)),
     column("Mean", mean, duration),
-    column("Max", max, duration),
+    onlyWhere(hasExtremes, column("Max", max, duration)),
     {
-      ...column("Max − mean", lost, duration),
+      ...onlyWhere(hasExtremes, column("Max − mean", lost, duration)),
       background: (/** @type {number} */ i) =>
         tint("warm", Math.min(2 * uneven[i], lost[i] / mostLost), "transparent"),
     },
   ];
   const rankColumns = [
     column("Ranks", ranks, (count) => (count === all ? integer(all) : `${count}/${all}`)),
-    column("Slowest", slowest, String),
+    onlyWhere(hasExtremes, column("Slowest", slowest, String)),
   ];
   return {
     weight: (i) => mean[i] * ranks[i],
@@ -111,9 +120,9 @@ export function profilePresenter(data) {
     badge: (i) => `${open[i] ? "open" : ""} ${error[i] === null ? "" : "estimated"}`.trim(),
     describe: (i) =>
       `${duration(mean[i])}${margin(error[i])} a rank, ${percent(share[i])} of the time; ` +
-      `self ${duration(self[i])}${margin(selfError[i])}; ` +
-      `${integer(calls[i])} ${calls[i] === 1 ? "call" : "calls"}` +
-      (all > 1 ? `; slowest ${duration(max[i])}, ${nameOfRank(slowest[i])}` : "") +
+      `self ${duration(self[i])}${margin(selfError[i])}` +
+      (isRegion(i) ? `; ${integer(calls[i])} ${calls[i] === 1 ? "call" : "calls"}` : "") +
+      (all > 1 && hasExtremes(i) ? `; slowest ${duration(max[i])}, ${nameOfRank(slowest[i])}` : "") +
       (ranks[i] < all ? `; on ${ranks[i]} of ${all} ranks` : ""),
     columns: [
       { ...column("Time %", share, percent), background: shareBar },
@@ -121,7 +130,7 @@ export function profilePresenter(data) {
       ...(anyEstimated ? [errorColumn("Error", error)] : []),
       column("Self", self, duration),
       ...(anyEstimated ? [errorColumn("Self error", selfError)] : []),
-      column("Calls", calls, integer),
+      onlyWhere(isRegion, column("Calls", calls, integer)),
       ...(all > 1 ? rankColumns : []),
     ],
     legend: legend("balanced", "ramp-warm", "slowest rank 50% over the mean"),

@@ -131,8 +131,8 @@ export class TreeTable {
   /** @param {string} text */
   find(text) {
     const wanted = text.trim().toLowerCase();
-    const { names, parents } = this.tree;
-    const found = [...parents.keys()].filter((i) => names[i].toLowerCase().includes(wanted));
+    const { names, parents, outside } = this.tree;
+    const found = [...parents.keys()].filter((i) => i !== outside && names[i].toLowerCase().includes(wanted));
     this.matches = wanted ? new Set(found) : undefined;
     for (const region of this.matchesAndAncestors() ?? []) {
       if (region !== this.tree.top) this.expanded.add(parents[region]);
@@ -163,7 +163,8 @@ export class TreeTable {
   }
 
   update() {
-    const { size, parents } = this.tree;
+    const { parents, outside } = this.tree;
+    const size = this.tree.size - (outside === undefined ? 0 : 1);
     this.rows = this.flat ? this.sorted([...(this.matches ?? parents.keys())]) : this.treeRows();
     this.count.textContent =
       (this.matches ? `${integer(this.matches.size)} of ` : "") +

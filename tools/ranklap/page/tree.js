@@ -3,9 +3,13 @@
 /** @import {Paths} from "./data" */
 
 export class Tree {
-  /** @param {Paths} paths */
-  constructor(paths) {
+  /**
+   * @param {Paths} paths
+   * @param {number} [outside] The entry that is no region, but the time outside them all.
+   */
+  constructor(paths, outside) {
     this.size = paths.name.length;
+    this.outside = outside;
     /** The index that stands for the whole run, above all the roots. */
     this.top = this.size;
     this.names = [...paths.name, "all"];

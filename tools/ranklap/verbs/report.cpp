@@ -119,7 +119,7 @@ class Report final : public Verb {
     std::string text;
     for (Component& component : components) {
       Profile& profile = component.profile;
-      // The table takes its 100% from the inclusive times of the roots.
+      // The time outside the regions may be derived from the inclusive times of the roots.
       if (flat_) {
         for (Region& region : profile.regions) region.inclusive_ns = region.self_ns;
       }

@@ -130,7 +130,7 @@ class TraceReader final : public TraceSource {
     // The call has ended since it was read.
     if (path.pending.start == event.start) path.pending.start = 0;
     if (path.line_start.empty()) {
-      const Name& name = *path.node->name;
+      const Label name = short_label(*path.node->name);
       path.line_start = trace_event_start(text_of(name), name_of(name.kind), process_.self.rank(),
                                           lane.record->os_thread);
     }

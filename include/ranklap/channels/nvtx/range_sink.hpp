@@ -49,11 +49,12 @@ class Profiler {
 
   // Each name is registered once, however many paths, threads and channels have it.
   RangeStyle style_of(const StoredName& name) {
-    const std::string text = printable(text_of(name));
+    const Label label = short_label(name);
+    const std::string text = printable(text_of(label));
     const std::lock_guard<std::mutex> lock{mutex_};
     RangeStyle* style = styles_.at(name.id);
-    if (style == nullptr) return {nullptr, name.text, colour_of(text)};
-    if (style->text == nullptr) *style = {register_name(text.c_str()), name.text, colour_of(text)};
+    if (style == nullptr) return {nullptr, label.text, colour_of(text)};
+    if (style->text == nullptr) *style = {register_name(text.c_str()), label.text, colour_of(text)};
     return *style;
   }
 
@@ -203,7 +204,7 @@ class RangeSink final : public Sink, public WindowListener {
     for (const PathUsage& usage : usages) {
       const PathRef& path_ref = path_refs[usage.id];
       set_relaxed(path_ref.path->silenced, true);
-      const std::string name = in_quotes(shortened(text_of(*path_ref.node->name), 40));
+      const std::string name = in_quotes(shortened(text_of(short_label(*path_ref.node->name)), 40));
       if (names.find(name) != std::string::npos) continue;
       if (named == most_named) {
         ++others;
