@@ -109,21 +109,22 @@ void end_region(const Text& /*name*/) noexcept {}
 // This is the site of one annotation, where `text` is an array of char. It is constant-initialised,
 // so it needs no guard. The lambda gives it the same symbol in every file that sees an inline
 // function, which a name made from __COUNTER__ would not.
-#define RANKLAP_DETAIL_SITE(text, kind)                                                        \
-  ([]() -> ::ranklap::detail::Site& {                                                          \
-    static ::ranklap::detail::Site ranklap_site{{text, sizeof(text) - 1, ::ranklap::RegionKind::kind}, \
-                                        nullptr};                                              \
-    return ranklap_site;                                                                               \
+#define RANKLAP_DETAIL_SITE(text, kind)                                  \
+  ([]() -> ::ranklap::detail::Site& {                                    \
+    static ::ranklap::detail::Site ranklap_site{                         \
+        {text, sizeof(text) - 1, ::ranklap::RegionKind::kind}, nullptr}; \
+    return ranklap_site;                                                 \
   }())
 
-// Inside a lambda, __func__ would name that lambda. A statement expression keeps the variable out of
-// the function's scope too, where an annotation further in would shadow it.
-#define RANKLAP_DETAIL_FUNCTION_SITE() \
-  (*__extension__({ \
-    static ::ranklap::detail::FunctionSite ranklap_function_site{ \
+// Inside a lambda, __func__ would name that lambda. A statement expression keeps the variable out
+// of the function's scope too, where an annotation further in would shadow it.
+#define RANKLAP_DETAIL_FUNCTION_SITE()                                              \
+  (*__extension__({                                                                 \
+    static ::ranklap::detail::FunctionSite ranklap_function_site{                   \
         {{__func__, sizeof(__func__) - 1, ::ranklap::RegionKind::region}, nullptr}, \
-        __PRETTY_FUNCTION__, __FILE__ ":" RANKLAP_DETAIL_TEXT_OF(__LINE__)}; \
-    &ranklap_function_site; \
+        __PRETTY_FUNCTION__,                                                        \
+        __FILE__ ":" RANKLAP_DETAIL_TEXT_OF(__LINE__)};                             \
+    &ranklap_function_site;                                                         \
   }))
 
 #define RANKLAP_DETAIL_REGION \
@@ -135,7 +136,8 @@ void end_region(const Text& /*name*/) noexcept {}
 #if defined(RANKLAP_DISABLE) || defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
 #define RANKLAP_FUNCTION() static_cast<void>(0)
 #define RANKLAP_SCOPE(name) static_cast<void>(sizeof("" name))
-// The index is never evaluated. It still counts as used, which in sizeof a lambda's capture does not.
+// The index is never evaluated. It still counts as used, which in sizeof a lambda's capture does
+// not.
 #define RANKLAP_ITERATION(name, index) \
   static_cast<void>(true ? sizeof("" name) : (static_cast<void>(index), 0U))
 #else

@@ -79,7 +79,8 @@ void ranklap_detail_leave(void* const* region);
 #endif
 
 #ifdef RANKLAP_DISABLE
-// The value is never evaluated. It still counts as used, which in sizeof a lambda's capture does not.
+// The value is never evaluated. It still counts as used, which in sizeof a lambda's capture does
+// not.
 #define RANKLAP_DETAIL_UNUSED(value) (1 ? (void)0 : (void)(value))
 #define ranklap_begin_region(name) RANKLAP_DETAIL_UNUSED(name)
 #define ranklap_end_region(name) RANKLAP_DETAIL_UNUSED(name)

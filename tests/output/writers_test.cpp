@@ -62,10 +62,15 @@ TEST_CASE("Time % is a share of the whole run, and what no region covers has a r
   Profile profile = small_job();
   profile.wall_ns = {100'000'000'000, 100'000'000'000, 200e9, 0, 0};
   const std::string only_mean = profile_table(profile);
-  CHECK(contains(only_mean, "main                      10.000         10.000         10.000    10.0"));
-  CHECK(contains(only_mean, "\n(outside regions)              -         90.000              -    90.0      -      2        -\n"));
+  CHECK(contains(only_mean,
+                 "main                      10.000         10.000         10.000    10.0"));
+  CHECK(contains(only_mean,
+                 "\n(outside regions)              -         90.000              -    90.0      -  "
+                 "    2        -\n"));
   profile.outside_ns = {85'000'000'000, 95'000'000'000, 180e9, 0, 1};
-  CHECK(contains(profile_table(profile), "\n(outside regions)         85.000         90.000         95.000    90.0      -      2        1\n"));
+  CHECK(contains(profile_table(profile),
+                 "\n(outside regions)         85.000         90.000         95.000    90.0      -  "
+                 "    2        1\n"));
 }
 
 TEST_CASE("a table can show self times, slowest first, with cut names") {

@@ -7,7 +7,8 @@
 
 inline ranklap::Profile random_profile(int rank, std::mt19937& random) {
   using namespace ranklap::detail;
-  const std::vector<std::string> names = {"main", "main",
+  const std::vector<std::string> names = {"main",
+                                          "main",
                                           "a/b",
                                           "",
                                           "\"q\"\\",

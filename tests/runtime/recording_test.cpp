@@ -195,8 +195,8 @@ TEST_CASE("lambdas are told apart by their place, and a generic one's instances 
   CHECK(outline(recording.profile()) == Texts{"operator() 2"});
   second();
   const std::string place = "lambda at recording_test.cpp:";
-  CHECK(outline(recording.profile()) == Texts{place + std::to_string(line + 1) + " 2",
-                                              place + std::to_string(line + 2) + " 1"});
+  CHECK(outline(recording.profile()) ==
+        Texts{place + std::to_string(line + 1) + " 2", place + std::to_string(line + 2) + " 1"});
 }
 
 TEST_CASE("a filter matches a function's short name, and its full name only on purpose") {

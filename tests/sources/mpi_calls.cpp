@@ -263,7 +263,7 @@ int main(int argc, char** argv) {
   const std::map<std::string, void (*)()> cases{{"ring", ring},
                                                 {"unseen", ring},
                                                 {"silent", [] {}},
-{"start-and-end", [] {}},
+                                                {"start-and-end", [] {}},
                                                 {"completions", completions},
                                                 {"requests", requests},
                                                 {"collectives", collectives},

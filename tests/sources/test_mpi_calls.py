@@ -59,8 +59,12 @@ def test_starting_and_ending_mpi_is_no_part_of_the_share_in_mpi(profile_of):
 
 
 def test_time_outside_the_calls_has_a_row_in_the_table_and_is_no_region(mpirun, tmp_path):
-    result = mpirun(2, "mpi_calls", "start-and-end", config=f"runtime-report,{PROFILE},profile.mpi,comm=world")
-    shares = re.findall(r"^(MPI_\w+|\(outside regions\))[ *]*(?: +[\d.]+){3} +([\d.]+)", result.stderr, re.M)
+    result = mpirun(
+        2, "mpi_calls", "start-and-end", config=f"runtime-report,{PROFILE},profile.mpi,comm=world"
+    )
+    shares = re.findall(
+        r"^(MPI_\w+|\(outside regions\))[ *]*(?: +[\d.]+){3} +([\d.]+)", result.stderr, re.M
+    )
     assert [name for name, _ in shares] == ["MPI_Init", "MPI_Finalize", "(outside regions)"]
     assert sum(float(share) for _, share in shares) == pytest.approx(100, abs=0.2)
     assert list(Profile(tmp_path / "profile.json").regions) == ["MPI_Init", "MPI_Finalize"]

@@ -18,7 +18,9 @@ def save_run(path, seconds, rank=0, **fields):
         full = region["name"]
         short = "operator()" if full.startswith("lambda") else full.split("::")[-1]
         if short != full:
-            region.update(short_name=short, full_name=full, name=full if len(seconds) > 1 else short)
+            region.update(
+                short_name=short, full_name=full, name=full if len(seconds) > 1 else short
+            )
     return save(path, profile)
 
 
@@ -90,7 +92,9 @@ def test_a_filter_does_not_change_a_regions_share_of_the_run(run, job):
 
 def test_the_page_takes_shares_of_the_whole_run_too(run, job):
     page = run("ranklap", "report", job, "--include", "write", "-f", "html").stdout
-    (data,) = json.loads(re.search(r'application/json">(.*?)</script>', page, re.S)[1])["components"]
+    (data,) = json.loads(re.search(r'application/json">(.*?)</script>', page, re.S)[1])[
+        "components"
+    ]
     assert data["total"] == 20 * SECOND
     assert data["regions"]["name"] == ["write", "(outside regions)"]
     assert data["regions"]["mean"] == [SECOND, 9 * SECOND]

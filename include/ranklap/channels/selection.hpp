@@ -102,7 +102,8 @@ class SelectionRules {
                                   const Name& name) {
     const RegionNames names{name};
     path.in_branch = filter.in_branch(names.short_name, names.full_name, parent.in_branch);
-    const bool passes = path.in_branch && filter.shows(names.short_name, names.full_name, names.kind);
+    const bool passes =
+        path.in_branch && filter.shows(names.short_name, names.full_name, names.kind);
     path.depth = parent.depth + (passes ? 1U : 0U);
     path.shown = passes && path.depth <= depth_;
     if (path.shown && !window.exists()) any_shown_.store(true);

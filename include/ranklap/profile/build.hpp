@@ -231,7 +231,8 @@ class ProfileBuilder {
     const Name& outer = *path.node->up().name;
     const bool repeats_loop = kind == RegionKind::iteration && outer.kind == RegionKind::loop &&
                               same_text(outer, *path.node->name);
-    state.hidden = repeats_loop || !state.in_branch || !view_.filter.shows(name, names.full_name, kind);
+    state.hidden =
+        repeats_loop || !state.in_branch || !view_.filter.shows(name, names.full_name, kind);
     state.shown = state.hidden ? parent.shown : index_.find_or_reserve(parent.shown, names.key());
     if (state.hidden) return;
 
@@ -315,7 +316,8 @@ class ProfileBuilder {
       RegionNames names{*node->name};
       stack.frames[node->depth - 1] = {std::move(names.short_name),
                                        ns(std::max<Ticks>(lane.paths[node->index].open_for, 0)),
-                                       {}, std::move(names.full_name)};
+                                       {},
+                                       std::move(names.full_name)};
     }
     stack.frames.back().detail = valid_utf8(lane.note);
     profile_.stacks.push_back(std::move(stack));

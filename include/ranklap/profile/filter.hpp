@@ -114,7 +114,8 @@ class Pattern {
 
 using Patterns = std::vector<Pattern>;
 
-inline bool any_matches(const Patterns& patterns, std::string_view name, std::string_view full_name = {}) {
+inline bool any_matches(const Patterns& patterns, std::string_view name,
+                        std::string_view full_name = {}) {
   return std::any_of(patterns.begin(), patterns.end(),
                      [&](const Pattern& pattern) { return pattern.matches(name, full_name); });
 }
@@ -137,13 +138,15 @@ struct Filter {
   // Returns whether a region is in an included branch, given whether its parent is (false at a
   // root).
   bool in_branch(std::string_view name, std::string_view full_name, bool parent_in_branch) const {
-    return parent_in_branch || include_branches.empty() || any_matches(include_branches, name, full_name);
+    return parent_in_branch || include_branches.empty() ||
+           any_matches(include_branches, name, full_name);
   }
 
   // A region is shown if it is in an included branch and passes this. Exclusion beats inclusion.
   bool shows(std::string_view name, std::string_view full_name, RegionKind kind) const {
     const auto passes = [&](const Patterns& include, const Patterns& exclude) {
-      return (include.empty() || any_matches(include, name, full_name)) && !any_matches(exclude, name, full_name);
+      return (include.empty() || any_matches(include, name, full_name)) &&
+             !any_matches(exclude, name, full_name);
     };
     return !hides(kind) && passes(include_regions, exclude_regions) &&
            (kind != RegionKind::mpi || passes(include_mpi, exclude_mpi));

@@ -72,7 +72,7 @@ struct Problem {
 struct Frame {
   std::string name;
   Nanoseconds open_ns = 0;
-  std::string detail;  // An example is a pending MPI call's peer and tag.
+  std::string detail;       // An example is a pending MPI call's peer and tag.
   std::string full_name{};  // It is empty unless it differs from `name`.
 };
 
@@ -102,7 +102,7 @@ struct Profile {
   std::vector<int> ranks;  // These three lists of ranks are sorted.
   std::vector<int> missing_ranks;
   std::map<std::string, std::vector<int>> hosts;
-  Spread wall_ns;      // This is how long each rank recorded.
+  Spread wall_ns;  // This is how long each rank recorded.
   // This is the part of wall_ns that each rank's busiest thread spent in none of `regions`.
   std::optional<Spread> outside_ns;
   Spread overhead_ns;  // This estimates ranklap's own cost on each rank's busiest thread.

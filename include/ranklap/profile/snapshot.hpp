@@ -115,7 +115,8 @@ inline void find_mpi_span(MpiSpan& span, const PathSample& path) {
 }
 
 // Children are read before their parents, so no parent has less time than its children.
-inline LaneSample sample_lane(const ThreadLane& lane, const Clock& clock, Extremes extremes, MpiSpan& mpi) {
+inline LaneSample sample_lane(const ThreadLane& lane, const Clock& clock, Extremes extremes,
+                              MpiSpan& mpi) {
   PathNode* node = &lane.newest();
   LaneSample sample;
   resize_mapped(sample.paths, node->index + 1);

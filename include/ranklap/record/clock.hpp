@@ -39,8 +39,7 @@ inline bool counter_is_trusted() noexcept {
   std::array<char, 256> sources{};
   const ssize_t size = ::read(file, sources.data(), sources.size() - 1);
   ::close(file);
-  return invariant &&
-         (size <= 0 || lists_tsc(sources.data()));
+  return invariant && (size <= 0 || lists_tsc(sources.data()));
 #elif defined(__aarch64__)
   return true;  // The architecture guarantees it.
 #else

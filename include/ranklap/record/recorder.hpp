@@ -198,7 +198,9 @@ class Recorder final : public Recording {
   }
 
   // Returns as much of a name as a message shows.
-  static std::string_view shown(const Label& name) noexcept { return text_of(short_label(name)).substr(0, 120); }
+  static std::string_view shown(const Label& name) noexcept {
+    return text_of(short_label(name)).substr(0, 120);
+  }
 
   void out_of_memory() noexcept { note_problem(problem::out_of_memory, {}); }
 
@@ -457,7 +459,8 @@ class Recorder final : public Recording {
       return;
     }
     const PathNode* open = lane == nullptr ? nullptr : &lane->top();
-    while (open != nullptr && open->depth > 0 && !same_text(short_label(*open->name), label)) open = &open->up();
+    while (open != nullptr && open->depth > 0 && !same_text(short_label(*open->name), label))
+      open = &open->up();
     if (open != nullptr && open->depth > 0) {
       if (open != &lane->top()) {
         const std::string_view inner = shown(*lane->top().name);

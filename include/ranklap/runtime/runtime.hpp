@@ -255,9 +255,12 @@ class Runtime {
       if (channel->config_text == text) return;
       if (!channel->config_text || channel->has_output()) continue;
       // A channel with no report of its own, such as watchdog, serves the whole process.
-      const auto is_running = [&](const ChannelSpec& spec) { return spec.channel == &channel->type; };
-      config.channels.erase(std::remove_if(config.channels.begin(), config.channels.end(), is_running),
-                            config.channels.end());
+      const auto is_running = [&](const ChannelSpec& spec) {
+        return spec.channel == &channel->type;
+      };
+      config.channels.erase(
+          std::remove_if(config.channels.begin(), config.channels.end(), is_running),
+          config.channels.end());
     }
     configure(*environment, config, config_variable, false);
     environment->session->set_config_text(running.size(), text);

@@ -185,7 +185,8 @@ class Session {
     return now;
   }
 
-  static std::string key_for(const ChannelType& type, const Settings& settings, const ActiveChannels& before) {
+  static std::string key_for(const ChannelType& type, const Settings& settings,
+                             const ActiveChannels& before) {
     int earlier = 0;
     for (const auto& channel : before) earlier += &channel->type == &type ? 1 : 0;
     std::string key = concat({type.name, "#", earlier});

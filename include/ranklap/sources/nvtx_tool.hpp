@@ -101,8 +101,9 @@ inline std::uint64_t start(Domain domain, std::string_view name) {
   client::call(&RuntimeTable::mark_as_recorded, &ranklap_thread_state_v1);
   with_full_name(domain, name, [&](std::string_view full) {
     if (full.size() > process->max_name) {
-      client::note_problem(problem::max_name,
-                           "the name of an NVTX range is too long; cut it. Raise max_name to keep more.");
+      client::note_problem(
+          problem::max_name,
+          "the name of an NVTX range is too long; cut it. Raise max_name to keep more.");
     }
     const CutName cut{{full.data(), full.size(), RegionKind::nvtx}, process->max_name};
     id = start_end_ranges().start({cut.label().text, cut.label().size}, process->max_paths);

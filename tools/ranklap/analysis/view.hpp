@@ -48,13 +48,15 @@ inline bool hide_regions(Profile& profile, const detail::Filter& filter, std::si
                                 ? Placement{}
                                 : placements[static_cast<std::size_t>(region.parent)];
     Placement& placement = placements.emplace_back(above);
-    placement.in_branch = filter.in_branch(region.short_name(), region.full_name(), above.in_branch);
+    placement.in_branch =
+        filter.in_branch(region.short_name(), region.full_name(), above.in_branch);
     const bool is_root = above.shown_as == no_parent;
     const auto parent = static_cast<std::size_t>(above.shown_as);
     const std::size_t level = is_root ? 1 : states[parent].level + 1;
     const int ranks = is_root ? static_cast<int>(profile.ranks.size()) : states[parent].max_ranks;
 
-    if (!placement.in_branch || level > max_levels || !filter.shows(region.short_name(), region.full_name(), region.kind)) {
+    if (!placement.in_branch || level > max_levels ||
+        !filter.shows(region.short_name(), region.full_name(), region.kind)) {
       hides_root = hides_root || is_root;
       if (is_root) continue;
       states[parent].took_hidden_time = true;
@@ -105,7 +107,8 @@ inline bool flatten(Profile& profile) {
     region.estimated = errors[row.region] >= 0;
     if (region.estimated)
       region.error_ns = static_cast<Nanoseconds>(std::min(errors[row.region], 9e18));
-    const auto place = static_cast<std::size_t>(index.find_or_reserve(no_parent, region.full_name()));
+    const auto place =
+        static_cast<std::size_t>(index.find_or_reserve(no_parent, region.full_name()));
     if (place < flat.size()) {
       const AddedFields fields{true, times_enclosing[place] == 0};
       exact =
