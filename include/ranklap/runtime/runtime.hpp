@@ -49,7 +49,7 @@ class Runtime {
          configure(*environment, config_text, config_variable, should_warn && is_first_rank())) {
       if (should_warn) warn_once(std::move(message), is_first_rank());
     }
-    own_channel_count_ = environment->session->channels().size();
+    environment->session->set_config_text(0, config_text);
     environment->session->start();
     // A job that hangs never exits, so its warnings cannot wait until then.
     if (has_channel_that(channel_trait::needs_early_warnings)) print_pending_warnings();
@@ -96,7 +96,7 @@ class Runtime {
           "use them.");
     }
     session.stop();
-    session.remove_first_config(std::exchange(own_channel_count_, 0));
+    session.remove_first_config();
     sessions.end_automatic_channels();
     pending_warnings_.clear();
     has_yielded = true;
@@ -150,14 +150,15 @@ class Runtime {
   }
 
   // Switches to the configuration string that the ranks of a bound communicator have agreed on.
-  // `is_reporting_rank` is true on at most one of them.
+  // `is_reporting_rank` is true on at most one of them. The channels of communicators that were
+  // bound earlier go on running, for those communicators' reports.
   void use_agreed_config(const std::string& text, int source_rank, bool is_reporting_rank) {
     const Lock lock{sessions.mutex};
     Session& session = *environment->session;
     if (text != config_text) {
       const bool was_timing = session.is_timing();
-      session.remove_first_config(std::exchange(own_channel_count_, 0));
-      configure(*environment, text, config_variable, false);
+      if (!is_bound) session.remove_first_config();
+      add_agreed_channels(text);
       if (!was_timing && session.is_timing()) {
         session.note_problem(
             problem::late_start,
@@ -167,7 +168,7 @@ class Runtime {
                     "time. Set ",
                     config_variable, " on every rank."}));
       }
-      config_text = text;
+      environment->config_text = config_text = text;
     } else if (is_reporting_rank) {
       for (const std::string& message : pending_warnings_) warn(message);
       const Config config = parse_config(text, vocabulary);
@@ -254,6 +255,24 @@ class Runtime {
   std::atomic<bool> has_yielded{false};  // A runtime of ranklap 0.1 runs the channels instead.
 
  private:
+  void add_agreed_channels(const std::string& text) {
+    const ActiveChannels running = environment->session->channels();
+    Config config = parse_config(text, vocabulary);
+    for (const auto& channel : running) {
+      if (channel->config_text == text) return;
+      if (!channel->config_text || channel->has_output()) continue;
+      // A channel with no report of its own, such as watchdog, serves the whole process.
+      const auto is_running = [&](const ChannelSpec& spec) {
+        return spec.channel == &channel->type;
+      };
+      config.channels.erase(
+          std::remove_if(config.channels.begin(), config.channels.end(), is_running),
+          config.channels.end());
+    }
+    configure(*environment, config, config_variable, false);
+    environment->session->set_config_text(running.size(), text);
+  }
+
   // Starts the channels that run without being named, such as nvtx when a tool is attached.
   void start_automatic_channels() {
     // Automatic channels show Kokkos's regions if another channel has them recorded.
@@ -316,8 +335,7 @@ class Runtime {
   std::atomic<bool> started_{false};
   std::atomic<bool> warned_of_older_runtime_{false};
   bool starting_ = false;
-  bool folder_is_old_ = false;         // Rank 0 sets it if the job's folder existed at start-up.
-  std::size_t own_channel_count_ = 0;  // This many channels came from this rank's own string.
+  bool folder_is_old_ = false;  // Rank 0 sets it if the job's folder existed at start-up.
   std::vector<std::string> pending_warnings_;
   std::vector<std::shared_ptr<Reporter>> managers_;  // These are of the program's own managers.
   Settings automatic_settings_;
