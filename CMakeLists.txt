@@ -30,6 +30,10 @@ if(PROJECT_IS_TOP_LEVEL AND (RANKLAP_TESTING OR RANKLAP_BUILD_EXAMPLES))
   set(RANKLAP_PREBUILT ON)
 endif()
 
+if(RANKLAP_TESTING AND RANKLAP_CONDA_MPI)
+  include(cmake/CondaMpi.cmake)
+endif()
+
 include(GNUInstallDirs)
 include(cmake/Targets.cmake)
 include(cmake/Programs.cmake)

@@ -89,6 +89,10 @@ target_include_directories(ranklap_headers SYSTEM INTERFACE ${RANKLAP_NVTX_INCLU
 
 ranklap_add_subfolders()
 
+# The builds for the other MPIs use build/main's copies of these.
+add_custom_target(lent_programs)
+add_dependencies(lent_programs ranklap_command)
+
 # A variant runs a file only if it can hold tests for it; conftest.py picks those out.
 set(mention_main ".")
 set(mention_mpi "mpirun|mark\\.mpi")

@@ -18,6 +18,8 @@ def pytest_collection_modifyitems(config, items):
     variant = harness.Build(config.getoption("build")).variant
 
     def taken(item):
+        if item.get_closest_marker("mpi4"):
+            return variant == "mpi"
         if variant == "mpi" and "mpirun" in item.fixturenames:
             return not item.get_closest_marker("one_mpi")
         return variant == "main" or item.get_closest_marker(variant)

@@ -20,6 +20,13 @@ DEFAULT_TIMEOUT = 60
 # What would make a program think that it is configured, or part of somebody else's job.
 FOREIGN_PREFIXES = ("RANKLAP_", "CALI_", "SLURM_", "PMI_", "PMIX_", "OMPI_COMM_", "KOKKOS_")
 
+# Without these, the compiler wrappers of conda-forge's MPIs call conda-forge's compilers.
+SYSTEM_COMPILERS = {
+    f"{mpi}_{language}": compiler
+    for mpi in ("OMPI", "MPICH")
+    for language, compiler in {"CC": "cc", "CXX": "c++", "FC": "gfortran"}.items()
+}
+
 # ThreadSanitizer sets the exit status only when a process exits, which one that dies of a signal
 # never does. So the harness looks for its reports in the output.
 TSAN_REPORT = "WARNING: ThreadSanitizer"
@@ -54,6 +61,7 @@ class Build:
         self.cmake = facts["cmake"]
         self.cxx = facts["cxx"]
         self.mpicxx = facts["mpicxx"]
+        self.mpifort = facts["mpifort"]
         self.mpiexec = facts["mpiexec"]
         self.mpi_environment = dict(x.split("=", 1) for x in facts["mpi_environment"].split(";"))
         self._nvtx_include = facts["nvtx_include"]

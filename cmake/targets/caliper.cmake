@@ -16,6 +16,7 @@ ranklap_add_target(caliper
   DESCRIPTION "ranklap behind Caliper's headers and CALI_CONFIG"
   DEPENDS ranklap
   SOURCES caliper/managers.cpp caliper/regions.cpp
+  PKG_CONFIG_DEPENDS pmpi
   PKG_CONFIG_CFLAGS "-I\${includedir}/ranklap/compat"
   PKG_CONFIG_LIBS ${pull_caliper})
 ranklap_use_libraries(caliper

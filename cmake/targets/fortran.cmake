@@ -4,7 +4,9 @@ ranklap_include_fragment(caliper)
 ranklap_add_target(fortran
   DESCRIPTION "ranklap for Fortran"
   DEPENDS c
-  SOURCES fortran/ranklap.F90)
+  SOURCES fortran/ranklap.F90
+  PKG_CONFIG_DEPENDS pmpi
+  PKG_CONFIG_SOURCES fortran/caliper_mod.f90 caliper/managers.cpp caliper/regions.cpp)
 ranklap_use_libraries(fortran
   ranklap::fortran_library ranklap::c_library ranklap::caliper_mod_library)
 

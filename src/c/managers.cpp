@@ -9,6 +9,7 @@
 #include <ranklap/ranklap.hpp>
 #ifdef RANKLAP_DETAIL_C_HAS_MPI
 #include <ranklap/mpi.hpp>
+#include <ranklap/mpi/fortran_handles.hpp>
 #endif
 
 namespace ranklap {
@@ -136,7 +137,7 @@ MPI_Comm from_fortran(int64_t comm) {
   using namespace ranklap::detail;
   const bool may_call_mpi =
       find_runtime() != nullptr && client::call(&RuntimeTable::check_mpi, &mpi::table) == nullptr;
-  return may_call_mpi ? MPI_Comm_f2c(static_cast<MPI_Fint>(comm)) : MPI_COMM_SELF;
+  return may_call_mpi ? mpi::comm_from_fortran(static_cast<mpi::FortranInt>(comm)) : MPI_COMM_SELF;
 }
 
 }  // namespace

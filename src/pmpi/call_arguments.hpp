@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include <ranklap/mpi/fortran_handles.hpp>
 #include <ranklap/system/dynamic_linking.hpp>
 
 namespace ranklap::detail {
@@ -37,8 +38,12 @@ T from_word(Word word) noexcept {
 // A role says what a call's arguments mean. Calls with the same role have the same leading
 // arguments, in MPI's order.
 enum class Role : unsigned char {
+  init,  // The roles before `none` begin or end the use of MPI.
+  finalize,
+  begin_session,
+  end_session,
+  abort,
   none,  // The call is only timed.
-  init,
   send,
   post_send,
   prepare_send,
@@ -47,6 +52,10 @@ enum class Role : unsigned char {
   prepare_receive,
   exchange,
   exchange_in_place,
+  post_exchange,
+  post_exchange_in_place,
+  prepare_partitioned_send,
+  prepare_partitioned_receive,
   probe,
   receive_matched,
   post_matched,
@@ -83,6 +92,8 @@ enum class Role : unsigned char {
   neighbor_all_w,
 };
 
+constexpr bool begins_or_ends_mpi(Role role) { return role < Role::none; }
+
 enum class Language : unsigned char { c, c_large_counts, fortran };
 
 // In this class, `position` counts the call's arguments from 0, and `index` picks an element of an
@@ -96,7 +107,7 @@ class CallArguments {
 
   // Supplies a variable for Fortran's error code if the caller left it out, as mpi_f08 allows. It
   // is the last argument.
-  void ensure_error_code(MPI_Fint* spare) {
+  void ensure_error_code(mpi::FortranInt* spare) {
     if (is_fortran() && is_null(size_ - 1)) replace(size_ - 1, spare);
   }
 
@@ -112,7 +123,7 @@ class CallArguments {
   }
 
   int integer_at(std::size_t position, int index) const {
-    return is_fortran() ? static_cast<int>(array<MPI_Fint>(position)[index])
+    return is_fortran() ? static_cast<int>(array<mpi::FortranInt>(position)[index])
                         : array<int>(position)[index];
   }
 
@@ -127,7 +138,7 @@ class CallArguments {
   }
 
   MPI_Comm comm(std::size_t position) const {
-    return is_fortran() ? PMPI_Comm_f2c(integer(position)) : from_word<MPI_Comm>(words_[position]);
+    return is_fortran() ? mpi::comm_from_fortran(integer(position)) : from_word<MPI_Comm>(words_[position]);
   }
 
   MPI_Datatype type(std::size_t position) const {
@@ -135,21 +146,24 @@ class CallArguments {
   }
 
   MPI_Datatype type_at(std::size_t position, int index) const {
-    return is_fortran() ? PMPI_Type_f2c(integer_at(position, index))
+    return is_fortran() ? mpi::type_from_fortran(integer_at(position, index))
                         : array<MPI_Datatype>(position)[index];
   }
 
   MPI_Request request_at(std::size_t position, int index) const {
-    return is_fortran() ? PMPI_Request_f2c(integer_at(position, index))
+    return is_fortran() ? mpi::request_from_fortran(integer_at(position, index))
                         : array<MPI_Request>(position)[index];
   }
+
+  // Returns the request that the call has made. It is the last argument but for an error code.
+  MPI_Request new_request() const { return request_at(size_ - (is_fortran() ? 2 : 1), 0); }
 
   // In every MPI, a Fortran status is as long as C's, whether it is an array or mpi_f08's type.
   MPI_Status status_at(std::size_t position, int index) const {
     if (!is_fortran()) return array<MPI_Status>(position)[index];
     constexpr auto length = static_cast<std::ptrdiff_t>(sizeof(MPI_Status) / sizeof(int));
     MPI_Status status{};
-    PMPI_Status_f2c(array<MPI_Fint>(position) + index * length, &status);
+    mpi::status_from_fortran(array<mpi::FortranInt>(position) + index * length, &status);
     return status;
   }
 
@@ -167,6 +181,11 @@ class CallArguments {
     return false;
   }
 
+  template <class T>
+  T* array(std::size_t position) const {
+    return from_word<T*>(words_[position]);
+  }
+
   void replace(std::size_t position, void* address) { words_[position] = to_word(address); }
 
  private:
@@ -174,11 +193,6 @@ class CallArguments {
 
   static const void* const* marker(const char* name) {
     return static_cast<const void* const*>(global_symbol(name));
-  }
-
-  template <class T>
-  T* array(std::size_t position) const {
-    return from_word<T*>(words_[position]);
   }
 
   Word* words_;

@@ -10,6 +10,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include <ranklap/annotate.hpp>
@@ -29,8 +30,14 @@ struct Wrapped {
   const char* symbol;
   Role role;
   Language language;
+  bool is_persistent;  // The call makes a request for MPI_Start.
   AnyFunction next;  // This is the wrapped function. It is null until the first call.
 };
+
+// Returns whether a name is that of a call such as MPI_Send_init or MPI_Bcast_init_c.
+constexpr bool makes_persistent_request(std::string_view name, Role role) {
+  return !begins_or_ends_mpi(role) && name.find("_init") != std::string_view::npos;
+}
 
 // These are the bits of State::wanted.
 inline constexpr unsigned want_time = 1;
@@ -43,6 +50,7 @@ struct State {
   std::atomic<bool> chosen{false};       // The runtime has activated this copy.
   std::atomic<bool> is_disabled{false};  // This copy was built for another MPI.
   std::atomic<bool> saw_init{false};
+  std::atomic<bool> saw_session{false};
   std::atomic<bool> watched{false};  // Calls are being counted, or their peers noted.
   std::atomic<bool> needed{false};   // Some running channel needs the wrappers.
 };
@@ -94,16 +102,38 @@ inline constexpr std::string_view bypass_message =
     "and comm= had no effect. A language binding or another tool calls PMPI directly; under such a "
     "tool, link ranklap::pmpi into the executable itself, or put `ranklap run` after the tool.";
 
+inline constexpr std::string_view sessions_message =
+    "the program uses MPI's sessions and has not called MPI_Init, so comm= had no effect and each "
+    "rank reports alone. Merge the ranks' profiles with `ranklap report`.";
+
+// Says what the counts of messages and bytes leave out.
+inline void report_uncounted(Report* report, const Demand& demand) {
+  const WatcherState& watched = watcher_state();
+  const std::uint64_t collectives = demand.mpi_sizes ? watched.unsized_collectives.load() : 0;
+  const std::uint64_t messages = demand.mpi_counts ? watched.uncounted_messages.load() : 0;
+  if (collectives + messages == 0) return;
+  const std::string text = concat(
+      {collectives == 0 ? ""
+                        : "collectives on an intercommunicator are timed and counted, but their "
+                          "bytes are left out.",
+       collectives != 0 && messages != 0 ? " " : "",
+       messages == 0 ? ""
+                     : "MPI_Isendrecv and partitioned messages are timed, but left out of the "
+                       "counts of messages and bytes."});
+  client::call(&RuntimeTable::report_problem, report, problem::mpi_unsized, collectives + messages,
+               to_text(text));
+}
+
 inline void add_to_report(Report* report, const Demand* demand) noexcept {
-  if (needs_wrappers(*demand) && init_bypassed_wrappers())
-    client::call(&RuntimeTable::report_problem, report, problem::mpi_unseen, 1U,
-                 to_text(bypass_message));
-  std::uint64_t unsized = 0;
-  if (demand->mpi_sizes) guarded([&] { unsized = watcher_state().unsized_collectives; });
-  if (unsized == 0) return;
-  client::call(&RuntimeTable::report_problem, report, problem::mpi_unsized, unsized,
-               to_text("collectives on an intercommunicator are timed and counted, but their bytes "
-                       "are left out."));
+  const auto report_unseen = [&](std::string_view message) {
+    client::call(&RuntimeTable::report_problem, report, problem::mpi_unseen, 1U, to_text(message));
+  };
+  if (needs_wrappers(*demand) && init_bypassed_wrappers()) {
+    report_unseen(bypass_message);
+  } else if (demand->comm_option && state.saw_session && !state.saw_init) {
+    report_unseen(sessions_message);
+  }
+  guarded([&] { report_uncounted(report, *demand); });
 }
 
 // A process that has recorded nothing writes no report, so the problem is printed at exit.
@@ -145,15 +175,16 @@ using Invoke = int (*)(AnyFunction, const Word*);
 
 // The functions from here on are not noexcept, since the program's error handler may throw through
 // MPI.
-inline int call_watched(Wrapped& wrapped, Invoke invoke, Word* words, std::size_t size) {
+[[gnu::noinline]] inline int call_watched(Wrapped& wrapped, Invoke invoke, Word* words, std::size_t size) {
   const AnyFunction next = relaxed(wrapped.next);
   const unsigned wanted = relaxed(state.wanted);
   if (wanted == 0 || is_inside_mpi()) return invoke(next, words);
   const OpenRegion region{wrapped.site};
-  if (region.node() == nullptr || wrapped.role <= Role::init) return invoke(next, words);
+  if (region.node() == nullptr || wrapped.role == Role::none) return invoke(next, words);
   CallWatcher watcher{watcher_state(),
                       {words, size, wrapped.language},
                       wrapped.role,
+                      wrapped.is_persistent,
                       (wanted & want_counts) != 0,
                       (wanted & want_peers) != 0};
   const bool ready = guarded([&] { watcher.before(); });
@@ -162,13 +193,42 @@ inline int call_watched(Wrapped& wrapped, Invoke invoke, Word* words, std::size_
   return result;
 }
 
-[[gnu::noinline]] inline int call_slowly(Wrapped& wrapped, Invoke invoke, Word* words,
-                                         std::size_t size) {
-  const bool is_first_init = wrapped.role == Role::init && !state.saw_init.exchange(true);
-  const int result = call_watched(wrapped, invoke, words, size);
+// Forwards a call that begins or ends the use of MPI. These are followed even while nothing is
+// recorded, since a channel may start later.
+[[gnu::noinline]] inline int call_to_begin_or_end(Wrapped& wrapped, Invoke invoke, Word* words,
+                                                  std::size_t size) {
+  const Role role = wrapped.role;
+  const AnyFunction next = relaxed(wrapped.next);
+  const bool is_first_init = role == Role::init && !state.saw_init.exchange(true);
+  // A program's error handler may call MPI_Abort from inside another call.
+  const bool is_nested = is_inside_mpi();
+  if (!state.chosen || state.is_disabled || (is_nested && role != Role::abort))
+    return invoke(next, words);
+
+  CallArguments arguments{words, size, wrapped.language};
+  mpi::FortranInt spare_error_code = MPI_SUCCESS;
+  if (role == Role::begin_session) arguments.ensure_error_code(&spare_error_code);
+  if (role == Role::finalize || role == Role::end_session) {
+    guarded([&] {
+      WorldRanks& world_ranks = watcher_state().world_ranks;
+      if (role == Role::end_session && !arguments.is_null(0))
+        world_ranks.remove_session(session_at(arguments, 0));
+      world_ranks.free_key();
+    });
+  }
+  int result = 0;
+  {
+    std::optional<OpenRegion> region;
+    if (relaxed(state.wanted) != 0 && !is_nested) region.emplace(wrapped.site);
+    if (role == Role::abort) client::call(&RuntimeTable::save_before_abort);
+    result = invoke(next, words);
+  }
   // This runs outside the call's region, so that ranklap's own communication is not counted.
-  if (is_first_init && state.chosen && !state.is_disabled)
-    client::call(&RuntimeTable::apply_comm_option, &mpi::table);
+  if (is_first_init) client::call(&RuntimeTable::apply_comm_option, &mpi::table);
+  if (role == Role::begin_session && arguments.succeeded(result)) {
+    state.saw_session = true;
+    guarded([&] { watcher_state().world_ranks.add_session(session_at(arguments, 2)); });
+  }
   return result;
 }
 
@@ -192,15 +252,17 @@ struct Forwarder<std::index_sequence<Position...>> {
                                       std::array<Word, sizeof...(Position)> words) {
     AnyFunction next = __atomic_load_n(&wrapped.next, __ATOMIC_ACQUIRE);
     if (next == nullptr) next = resolve(wrapped, linked, caller);
-    if (relaxed(state.wanted) != want_time || wrapped.role == Role::init || is_inside_mpi())
-      return call_slowly(wrapped, invoke, words.data(), words.size());
+    if (begins_or_ends_mpi(wrapped.role))
+      return call_to_begin_or_end(wrapped, invoke, words.data(), words.size());
+    if (relaxed(state.wanted) != want_time || is_inside_mpi())
+      return call_watched(wrapped, invoke, words.data(), words.size());
     const OpenRegion region{wrapped.site};
     return invoke(next, words.data());
   }
 };
 
 // Returns whether a call can be forwarded with no other work. That is never so for a wrapper's
-// first call, and thus never for MPI_Init.
+// first call.
 [[gnu::always_inline]] inline bool is_idle(const Wrapped& wrapped) noexcept {
   return __atomic_load_n(&wrapped.next, __ATOMIC_ACQUIRE) != nullptr && relaxed(state.wanted) == 0;
 }

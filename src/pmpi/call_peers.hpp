@@ -65,73 +65,26 @@ inline void describe_peers(const std::int64_t* values, TextSink sink) noexcept {
   });
 }
 
-// Translates ranks to world ranks. That can take time in proportion to the communicator's size, so
-// the answers are cached in an attribute, which MPI deletes with the communicator.
-class WorldRanks {
- public:
-  // Returns the world rank, or nothing if `comm` has no such rank. The program's own call reports
-  // that error.
-  std::optional<int> of(MPI_Comm comm, int rank) {
-    if (comm == MPI_COMM_WORLD) return rank;
-    if (comm == MPI_COMM_NULL || to_word(comm) == 0) return std::nullopt;
-    const std::lock_guard<std::mutex> lock{mutex_};
-    Cache& known = cache_of(comm);
-    auto entry = known.find(rank);
-    if (entry == known.end()) entry = known.emplace(rank, translate(comm, rank)).first;
-    return entry->second;
-  }
-
- private:
-  using Cache = std::unordered_map<int, std::optional<int>>;
-
-  Cache& cache_of(MPI_Comm comm) {
-    if (key_ == MPI_KEYVAL_INVALID)
-      PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, forget, &key_, nullptr);
-    void* known = nullptr;
-    int found = 0;
-    PMPI_Comm_get_attr(comm, key_, static_cast<void*>(&known), &found);
-    if (found == 0) {
-      known = new Cache;
-      PMPI_Comm_set_attr(comm, key_, known);
-    }
-    return *static_cast<Cache*>(known);
-  }
-
-  static int forget(MPI_Comm /*comm*/, int /*key*/, void* known, void* /*extra*/) {
-    delete static_cast<Cache*>(known);
-    return MPI_SUCCESS;
-  }
-
-  static std::optional<int> translate(MPI_Comm comm, int rank) {
-    int is_inter = 0;
-    MPI_Group group = MPI_GROUP_NULL;
-    MPI_Group world = MPI_GROUP_NULL;
-    PMPI_Comm_test_inter(comm, &is_inter);
-    is_inter != 0 ? PMPI_Comm_remote_group(comm, &group) : PMPI_Comm_group(comm, &group);
-    PMPI_Comm_group(MPI_COMM_WORLD, &world);
-    int size = 0;
-    int found = MPI_UNDEFINED;
-    PMPI_Group_size(group, &size);
-    if (rank < size) PMPI_Group_translate_ranks(group, 1, &rank, world, &found);
-    PMPI_Group_free(&group);
-    PMPI_Group_free(&world);
-    if (rank >= size) return std::nullopt;
-    // A rank of another MPI_COMM_WORLD keeps its number.
-    return found == MPI_UNDEFINED ? rank : found;
-  }
-
-  std::mutex mutex_;
-  int key_ = MPI_KEYVAL_INVALID;
-};
-
-// This describes a point-to-point request, from the call that made it to the one that ends it.
+// This describes a request, from the call that made it to the one that ends it.
 struct KnownRequest {
+  // It says what the request adds to the counts of messages.
+  enum class Counts {
+    nothing,
+    on_completion,  // It is a receive.
+    message_on_start,
+    collective_on_start,
+    left_out_on_start,  // It is a partitioned message.
+  };
+
   Peer peer;
-  bool receives = false;
+  Counts counts = Counts::nothing;
   bool persistent = false;
-  std::int64_t bytes = 0;  // It is set only for a persistent send.
+  std::optional<std::int64_t> bytes{};  // This is what each start moves, if that is known.
+  Peer second_peer{};                   // Only MPI_Isendrecv has two.
   // It tells requests apart, since another thread may get the same handle before this is forgotten.
   std::uint64_t serial = 0;
+
+  bool receives() const { return counts == Counts::on_completion; }
 };
 
 class KnownRequests {

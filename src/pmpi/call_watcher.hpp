@@ -15,6 +15,7 @@
 #include "call_peers.hpp"
 #include "call_sizes.hpp"
 #include "metrics.hpp"
+#include "world_ranks.hpp"
 
 namespace ranklap::detail {
 
@@ -24,16 +25,18 @@ struct WatcherState {
   KnownRequests requests;
   MpiMetrics metrics;
   std::atomic<std::uint64_t> unsized_collectives{0};
+  std::atomic<std::uint64_t> uncounted_messages{0};
 };
 
 // A watcher observes one call from inside its region. before() and after() go around the call.
 class CallWatcher {
  public:
-  CallWatcher(WatcherState& state, CallArguments arguments, Role role, bool counts,
+  CallWatcher(WatcherState& state, CallArguments arguments, Role role, bool is_persistent, bool counts,
               bool names_peers) noexcept
       : state_(state),
         arguments_(arguments),
         role_(role),
+        is_persistent_(is_persistent),
         counts_(counts),
         names_peers_(names_peers) {}
 
@@ -81,6 +84,8 @@ class CallWatcher {
   }
 
  private:
+  using Counts = KnownRequest::Counts;
+
   // This is a known request among those that the call was given.
   struct GivenRequest {
     int index;
@@ -127,7 +132,8 @@ class CallWatcher {
       if (const std::optional<KnownRequest> request = state_.requests.find(handle)) {
         given_requests_.push_back({index, handle, *request});
         waits_for(request->peer);
-        receives = receives || request->receives;
+        waits_for(request->second_peer);
+        receives = receives || request->receives();
       }
     }
     if (!receives) return;
@@ -141,15 +147,42 @@ class CallWatcher {
   }
 
   void remember_request() {
-    if (role_ == Role::post_matched)
-      return state_.requests.add(arguments_.request_at(4, 0), {Peer{}, true});
-    const bool receives = role_ == Role::post_receive || role_ == Role::prepare_receive;
-    const bool persistent = role_ == Role::prepare_send || role_ == Role::prepare_receive;
-    const bool matters = receives || persistent || (role_ == Role::post_send && names_peers_);
-    if (!matters || arguments_.integer(3) == MPI_PROC_NULL) return;
-    state_.requests.add(arguments_.request_at(6, 0),
-                        {peer(receives ? Direction::from : Direction::to, 3, 4, 5), receives,
-                         persistent, role_ == Role::prepare_send ? block(1, 2) : 0});
+    if (const std::optional<KnownRequest> request = describe_new_request())
+      state_.requests.add(arguments_.new_request(), *request);
+  }
+
+  // Returns nothing unless the call has made a request that later calls need to know.
+  std::optional<KnownRequest> describe_new_request() const {
+    switch (role_) {
+      case Role::post_send:
+      case Role::prepare_send:
+        if (arguments_.integer(3) == MPI_PROC_NULL || !(is_persistent_ || names_peers_)) return {};
+        if (!is_persistent_) return {{peer(Direction::to, 3, 4, 5)}};
+        return {{peer(Direction::to, 3, 4, 5), Counts::message_on_start, true, block(1, 2)}};
+      case Role::post_receive:
+      case Role::prepare_receive:
+        if (arguments_.integer(3) == MPI_PROC_NULL) return {};
+        return {{peer(Direction::from, 3, 4, 5), Counts::on_completion, is_persistent_}};
+      case Role::post_matched:
+        return {{Peer{}, Counts::on_completion}};
+      case Role::post_exchange:
+        return exchange_with(peer(Direction::to, 3, 4, 10), peer(Direction::from, 8, 9, 10));
+      case Role::post_exchange_in_place:
+        return exchange_with(peer(Direction::to, 3, 4, 7), peer(Direction::from, 5, 6, 7));
+      case Role::prepare_partitioned_send:
+        return {{peer(Direction::to, 4, 5, 6), Counts::left_out_on_start, true}};
+      case Role::prepare_partitioned_receive:
+        return {{peer(Direction::from, 4, 5, 6), Counts::left_out_on_start, true}};
+      default:
+        if (!is_persistent_) return {};
+        return {{Peer{}, Counts::collective_on_start, true, collective_bytes()}};
+    }
+  }
+
+  static KnownRequest exchange_with(Peer destination, Peer source) {
+    KnownRequest request{destination};
+    request.second_peer = source;
+    return request;
   }
 
   void count_traffic() {
@@ -171,14 +204,24 @@ class CallWatcher {
         return count_status(0);
       case Role::start:
       case Role::start_all:
-        for (const GivenRequest& given : given_requests_) {
-          if (!given.request.receives) count_message(Direction::to, given.request.bytes);
-        }
+        for (const GivenRequest& given : given_requests_) count_start(given.request);
+        return;
+      case Role::post_exchange:
+      case Role::post_exchange_in_place:
+        // MPICH's status does not tell what such a request has received.
+        ++state_.uncounted_messages;
         return;
       default:
-        if (role_ >= Role::barrier) return count_collective();
+        if (role_ >= Role::barrier && !is_persistent_) return count_collective(collective_bytes());
         if (statuses_position_ != 0) count_completed();
     }
+  }
+
+  void count_start(const KnownRequest& request) {
+    if (request.counts == Counts::message_on_start)
+      count_message(Direction::to, request.bytes.value_or(0));
+    if (request.counts == Counts::collective_on_start) count_collective(request.bytes);
+    if (request.counts == Counts::left_out_on_start) ++state_.uncounted_messages;
   }
 
   void count_completed() {
@@ -187,7 +230,7 @@ class CallWatcher {
     const bool is_test = role_ == Role::test || role_ == Role::test_all;
     if (is_test && arguments_.integer_at(statuses_position_ - 1, 0) == 0) return;
     for (const GivenRequest& given : given_requests_) {
-      if (given.request.receives) count_status(given.index);
+      if (given.request.receives()) count_status(given.index);
     }
   }
 
@@ -199,7 +242,7 @@ class CallWatcher {
       const auto given =
           std::partition_point(given_requests_.begin(), given_requests_.end(),
                                [&](const GivenRequest& it) { return it.index < index; });
-      if (given != given_requests_.end() && given->index == index && given->request.receives)
+      if (given != given_requests_.end() && given->index == index && given->request.receives())
         count_status(i);
     }
   }
@@ -241,8 +284,11 @@ class CallWatcher {
     add({metrics.messages_received.amount(1), metrics.bytes_received.amount(bytes)});
   }
 
-  void count_collective() {
-    const std::optional<std::int64_t> bytes = CollectiveSize{arguments_, role_}.bytes();
+  std::optional<std::int64_t> collective_bytes() const {
+    return CollectiveSize{arguments_, role_}.bytes();
+  }
+
+  void count_collective(std::optional<std::int64_t> bytes) {
     if (!bytes) ++state_.unsized_collectives;
     add({state_.metrics.collectives.amount(1),
          state_.metrics.bytes_collective.amount(bytes.value_or(0))});
@@ -256,13 +302,14 @@ class CallWatcher {
   WatcherState& state_;
   CallArguments arguments_;
   const Role role_;
+  const bool is_persistent_;
   const bool counts_;
   const bool names_peers_;
   PendingCall pending_{{}, describe_peers};
   std::vector<GivenRequest> given_requests_;  // They are sorted by index.
   std::vector<int> active_;  // In Fortran, these are the indices of non-null requests.
   std::size_t statuses_position_ = 0;
-  MPI_Fint spare_error_code_ = MPI_SUCCESS;
+  mpi::FortranInt spare_error_code_ = MPI_SUCCESS;
   MPI_Status spare_status_{};
   std::vector<MPI_Status> spare_statuses_;
 };

@@ -13,15 +13,24 @@
 #include <ranklap/sources/mpi_calls.hpp>
 
 #include "call_forwarding.hpp"
+#include "pcontrol.hpp"
+
+// Open MPI 5 has the calls of MPI 4.0 but for those with large counts, so its MPI_VERSION is 3.
+#if MPI_VERSION >= 4 || (defined(OMPI_MAJOR_VERSION) && OMPI_MAJOR_VERSION >= 5)
+#define RANKLAP_DETAIL_HAS_MPI_4_CALLS
+#endif
 
 // A preloaded wrapper may run with another MPI, whose handles are wider than this one's. So it
 // takes whole machine words, which it can forward intact, and it refers to no MPI symbol.
 #ifdef RANKLAP_DETAIL_PRELOAD
 #define RANKLAP_DETAIL_C_TYPE(name, place) Word
 #define RANKLAP_DETAIL_LINKED(name) nullptr
+#define RANKLAP_DETAIL_CHECK_SIZE(name, size)
 #else
 #define RANKLAP_DETAIL_C_TYPE(name, place) std::tuple_element_t<place, Parameters<decltype(name)>>
 #define RANKLAP_DETAIL_LINKED(name) reinterpret_cast<AnyFunction>(&P##name)
+#define RANKLAP_DETAIL_CHECK_SIZE(name, size) \
+  static_assert(std::tuple_size_v<Parameters<decltype(name)>> == (size));
 #endif
 
 // clang-format off
@@ -55,8 +64,9 @@
                            #symbol,                                                            \
                            Role::role,                                                         \
                            Language::language,                                                 \
+                           makes_persistent_request(#name, Role::role), \
                            nullptr};                                                           \
-    if (is_idle(wrapped)) {                                                                    \
+    if (Role::role >= Role::none && is_idle(wrapped)) {                                                                    \
       return reinterpret_cast<Forward<size>::Function>(relaxed(wrapped.next))(                 \
           RANKLAP_DETAIL_EACH_##size(RANKLAP_DETAIL_ARGUMENT, name));                          \
     }                                                                                          \
@@ -65,7 +75,7 @@
   }
 
 #define RANKLAP_DETAIL_C_WRAPPER(name, size, role, language)              \
-  static_assert(std::tuple_size_v<Parameters<decltype(name)>> == (size)); \
+  RANKLAP_DETAIL_CHECK_SIZE(name, size) \
   RANKLAP_DETAIL_WRAPPER(name, name, size, RANKLAP_DETAIL_C_PARAMETER,    \
                          RANKLAP_DETAIL_LINKED(name), role, language)
 
@@ -74,8 +84,10 @@
                          fortran)
 
 // mpif.h and `use mpi` reach the C wrappers in MPICH, but not in Open MPI. mpi_f08 reaches them in
-// neither. Each binding that does not reach them needs wrappers of its own.
-#if defined(RANKLAP_NO_FORTRAN_WRAPPERS)
+// neither. Each binding that does not reach them needs wrappers of its own. The standard ABI
+// names no Fortran symbols, since bindings for it are written on top of C's.
+#if defined(RANKLAP_NO_FORTRAN_WRAPPERS) || defined(RANKLAP_DETAIL_STANDARD_ABI)
+#define RANKLAP_DETAIL_NO_FORTRAN_WRAPPERS
 #define RANKLAP_DETAIL_FORTRAN_WRAPPERS(name, lower, size, role)
 #elif defined(MPICH_VERSION)
 #define RANKLAP_DETAIL_FORTRAN_WRAPPERS(name, lower, size, role)       \
@@ -91,9 +103,13 @@
   RANKLAP_DETAIL_C_WRAPPER(MPI_##name, size, role, c)              \
   RANKLAP_DETAIL_FORTRAN_WRAPPERS(MPI_##name, lower, fortran_size, role)
 
+#if MPI_VERSION >= 4
 #define RANKLAP_DETAIL_COUNTED_CALL(name, lower, size, fortran_size, role) \
   RANKLAP_DETAIL_CALL(name, lower, size, fortran_size, role)               \
   RANKLAP_DETAIL_C_WRAPPER(MPI_##name##_c, size, role, c_large_counts)
+#else
+#define RANKLAP_DETAIL_COUNTED_CALL RANKLAP_DETAIL_CALL
+#endif
 
 namespace ranklap::detail {
 namespace pmpi {
@@ -105,11 +121,19 @@ template <class Function>
 using Parameters = decltype(parameters_of(static_cast<Function*>(nullptr)));
 
 // NOLINTBEGIN(misc-definitions-in-headers): weak
-#if MPI_VERSION >= 4
 RANKLAP_DETAIL_MPI_3_CALLS(RANKLAP_DETAIL_CALL, RANKLAP_DETAIL_COUNTED_CALL)
+// A preloaded library may run with a later release of its MPI, such as Open MPI 5 in place of 4.
+#if defined(RANKLAP_DETAIL_HAS_MPI_4_CALLS) || defined(RANKLAP_DETAIL_PRELOAD)
 RANKLAP_DETAIL_MPI_4_CALLS(RANKLAP_DETAIL_CALL, RANKLAP_DETAIL_COUNTED_CALL)
-#else
-RANKLAP_DETAIL_MPI_3_CALLS(RANKLAP_DETAIL_CALL, RANKLAP_DETAIL_CALL)
+#endif
+#if MPI_VERSION > 4 || (MPI_VERSION == 4 && MPI_SUBVERSION >= 1)
+RANKLAP_DETAIL_MPI_4_1_CALLS(RANKLAP_DETAIL_CALL, RANKLAP_DETAIL_COUNTED_CALL)
+#endif
+
+RANKLAP_DETAIL_PCONTROL_WRAPPER(MPI_Pcontrol, RANKLAP_DETAIL_LINKED(MPI_Pcontrol), c)
+#ifndef RANKLAP_DETAIL_NO_FORTRAN_WRAPPERS
+RANKLAP_DETAIL_PCONTROL_WRAPPER(mpi_pcontrol_, nullptr, fortran)
+RANKLAP_DETAIL_PCONTROL_WRAPPER(mpi_pcontrol_f08_, nullptr, fortran)
 #endif
 
 #ifndef RANKLAP_DETAIL_PRELOAD

@@ -127,6 +127,10 @@ TEST_CASE("an error names its place and the nearest valid word") {
   CHECK(contains(error_of("runtime-report,include_regions=regex([)"), "bad regular expression"));
   CHECK(contains(error_of("runtime-report,include_regions=regex(((a{99}){99}){99})"),
                  "repeats too much"));
+  std::string many;
+  for (int i = 0; i < 30; ++i) many += "regex(a{4000}),";
+  CHECK(contains(error_of("runtime-report,include_regions=\"" + many + "\""), "together"));
+  CHECK(contains(error_of("runtime-report,include_regions=regex((a*)\\1)"), "back-reference"));
   CHECK(contains(error_of("runtime-report(output=x"), "not closed"));
   CHECK(contains(error_of("runtime-report,output=\"x"), "not closed"));
   CHECK(contains(error_of("\x1b[2J"), "\\x1b"));

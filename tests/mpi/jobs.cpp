@@ -214,6 +214,27 @@ void crash(const Arguments& /*none*/) {
   std::raise(SIGSEGV);
 }
 
+// The program has a session and never calls MPI_Init.
+void bind_in_session([[maybe_unused]] const Arguments& none) {
+#if MPI_VERSION >= 4 || (defined(OMPI_MAJOR_VERSION) && OMPI_MAJOR_VERSION >= 5)
+  MPI_Session session = MPI_SESSION_NULL;
+  MPI_Group group = MPI_GROUP_NULL;
+  MPI_Comm comm = MPI_COMM_NULL;
+  MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+  MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
+  MPI_Comm_create_from_group(group, "test", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+  MPI_Group_free(&group);
+  ranklap::bind_communicator(comm, "bound");
+  ranklap::MpiChannelManager channels{comm, "own"};
+  expect(static_cast<bool>(channels.add("runtime-profile")), "the string is valid");
+  channels.start();
+  work();
+  channels.collective_flush();
+  MPI_Comm_free(&comm);
+  MPI_Session_finalize(&session);
+#endif
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -227,6 +248,7 @@ int main(int argc, char** argv) {
                    {"many-managers", many_managers},
                    {"give-up", give_up},
                    {"cannot-communicate", cannot_communicate},
+                   {"bind-in-session", bind_in_session},
                    {"stuck", stuck},
                    {"crash", crash}},
                   argc, argv);

@@ -51,6 +51,10 @@ program fortran_calls
   call MPI_Barrier(MPI_COMM_WORLD, error)
 #endif
 
+  call MPI_Pcontrol(0)
+  call MPI_Barrier(MPI_COMM_WORLD, error)
+  call MPI_Pcontrol(1)
+
   ! A string's length is an argument that only the compiler sees.
   call MPI_File_open(MPI_COMM_WORLD, 'from-fortran', MPI_MODE_CREATE + MPI_MODE_RDWR, &
     MPI_INFO_NULL, file, error)

@@ -11,6 +11,10 @@
 
 #include <ranklap/annotate.hpp>
 
+#if MPI_VERSION >= 4 || (defined(OMPI_MAJOR_VERSION) && OMPI_MAJOR_VERSION >= 5)
+#define HAS_MPI_4_CALLS
+#endif
+
 // NOLINTBEGIN(mpi-*): some cases leave out arguments or make mistakes on purpose
 namespace {
 
@@ -227,9 +231,9 @@ void memory() {
 
 // Rank 0 waits until the file "go" appears, on a communicator that numbers the ranks backwards.
 template <class Wait>
-void stall(const Wait& wait) {
+void stall(const Wait& wait, MPI_Comm all = MPI_COMM_WORLD) {
   MPI_Comm backwards = MPI_COMM_NULL;
-  MPI_Comm_split(MPI_COMM_WORLD, 0, -rank, &backwards);
+  MPI_Comm_split(all, 0, -rank, &backwards);
   if (rank == 0) {
     RANKLAP_SCOPE("halo");
     wait(backwards);
@@ -240,9 +244,9 @@ void stall(const Wait& wait) {
   MPI_Comm_free(&backwards);
 }
 
-void stall_in_receive() {
-  stall([](MPI_Comm comm) { MPI_Recv(in.data(), 1, MPI_INT, 0, 77, comm, MPI_STATUS_IGNORE); });
-}
+void receive_tag_77(MPI_Comm comm) { MPI_Recv(in.data(), 1, MPI_INT, 0, 77, comm, MPI_STATUS_IGNORE); }
+
+void stall_in_receive() { stall(receive_tag_77); }
 
 void stall_in_wait() {
   stall([](MPI_Comm comm) {
@@ -256,6 +260,128 @@ void with_child() {
   expect(std::system("true | cat") == 0, "the child's status");
   ring();
 }
+
+// There are five steps, and MPI_Pcontrol leaves out the second and the third.
+void paused_steps() {
+  RANKLAP_SCOPE("steps");
+  int step = 0;
+  for (const int level : {1, 0, 2, 1, -1}) {
+    MPI_Pcontrol(level, "for another tool");
+    RANKLAP_ITERATION("step", step++);
+    MPI_Barrier(MPI_COMM_WORLD);
+  }
+}
+
+void stall_while_paused() {
+  MPI_Pcontrol(0);
+  stall_in_receive();
+}
+
+void abort_in_region() {
+  RANKLAP_SCOPE("check");
+  MPI_Abort(MPI_COMM_WORLD, 5);
+}
+
+// The child is this program, with the case "spawned".
+void spawn() {
+  std::string program(4096, '\0');
+  expect(readlink("/proc/self/exe", program.data(), program.size() - 1) > 0, "the program's path");
+  std::string word = "spawned";
+  std::array<char*, 2> words{word.data(), nullptr};
+  MPI_Comm child = MPI_COMM_NULL;
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);  // MPICH cannot spawn over UCX.
+  if (MPI_Comm_spawn(program.c_str(), words.data(), 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &child,
+                     MPI_ERRCODES_IGNORE) != MPI_SUCCESS)
+    return;
+  MPI_Recv(in.data(), 1, MPI_INT, 0, 0, child, MPI_STATUS_IGNORE);
+  MPI_Comm_disconnect(&child);
+}
+
+void spawned() {
+  MPI_Comm parent = MPI_COMM_NULL;
+  MPI_Comm_get_parent(&parent);
+  MPI_Send(out.data(), 1, MPI_INT, 0, 0, parent);
+  MPI_Comm_disconnect(&parent);
+}
+
+#ifdef HAS_MPI_4_CALLS
+
+void start_twice(MPI_Request& request) {
+  for (int i = 0; i < 2; ++i) {
+    MPI_Start(&request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+  }
+  MPI_Request_free(&request);
+}
+
+void persistent_collectives() {
+  MPI_Request request = MPI_REQUEST_NULL;
+  {
+    RANKLAP_SCOPE("sum");
+    out[0] = rank + 1;
+    MPI_Allreduce_init(out.data(), in.data(), 3, MPI_INT, MPI_SUM, MPI_COMM_WORLD, MPI_INFO_NULL,
+                       &request);
+    start_twice(request);
+    expect(in[0] == size * (size + 1) / 2, "the sum");
+  }
+  RANKLAP_SCOPE("gather");
+  const std::array<int, 2> counts{3, 5};
+  const std::array<int, 2> places{0, 8};
+  MPI_Allgatherv_init(out.data(), 3 + 2 * rank, MPI_INT, in.data(), counts.data(), places.data(),
+                      MPI_INT, MPI_COMM_WORLD, MPI_INFO_NULL, &request);
+  start_twice(request);
+}
+
+void exchange_and_partitions() {
+  std::array<MPI_Request, 2> pair{};
+  out[0] = rank;
+  MPI_Isendrecv(out.data(), 1, MPI_INT, next(), 0, in.data(), 1, MPI_INT, previous(), 0,
+                MPI_COMM_WORLD, pair.data());
+  MPI_Wait(pair.data(), MPI_STATUS_IGNORE);
+  expect(in[0] == previous(), "what MPI_Isendrecv brought");
+  MPI_Psend_init(out.data(), 3, 2, MPI_INT, next(), 1, MPI_COMM_WORLD, MPI_INFO_NULL, pair.data());
+  MPI_Precv_init(in.data(), 3, 2, MPI_INT, previous(), 1, MPI_COMM_WORLD, MPI_INFO_NULL, &pair[1]);
+  MPI_Startall(2, pair.data());
+  MPI_Pready(0, pair[0]);
+  MPI_Pready_range(1, 2, pair[0]);
+  int arrived = 0;
+  MPI_Parrived(pair[1], 0, &arrived);
+  MPI_Waitall(2, pair.data(), MPI_STATUSES_IGNORE);
+  for (MPI_Request& request : pair) MPI_Request_free(&request);
+}
+
+void stall_in_exchange() {
+  stall([](MPI_Comm comm) {
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Isendrecv(out.data(), 1, MPI_INT, MPI_PROC_NULL, 0, in.data(), 1, MPI_INT, 0, 77, comm,
+                  &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+  });
+}
+
+// This takes the place of MPI_Init and MPI_Finalize.
+int in_session(const std::string& name) {
+  MPI_Session session = MPI_SESSION_NULL;
+  MPI_Group group = MPI_GROUP_NULL;
+  MPI_Comm comm = MPI_COMM_NULL;
+  MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+  MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
+  MPI_Comm_create_from_group(group, "test", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+  MPI_Group_free(&group);
+  MPI_Comm_rank(comm, &rank);
+  MPI_Comm_size(comm, &size);
+  if (name == "stall-in-session") stall(receive_tag_77, comm);
+  for (int i = 0; i < 2; ++i) {
+    RANKLAP_ITERATION("step", i);
+    MPI_Sendrecv(out.data(), 3, MPI_INT, next(), 0, in.data(), 100, MPI_INT, previous(), 0, comm,
+                 MPI_STATUS_IGNORE);
+    MPI_Bcast(in.data(), 2, MPI_INT, 0, comm);
+  }
+  MPI_Comm_free(&comm);
+  return MPI_Session_finalize(&session);
+}
+
+#endif
 
 }  // namespace
 
@@ -275,8 +401,21 @@ int main(int argc, char** argv) {
                                                 {"stall-in-receive", stall_in_receive},
                                                 {"stall-in-wait", stall_in_wait},
                                                 {"open-ends", open_ends},
+{"paused-steps", paused_steps},
+{"stall-in-pause", stall_while_paused},
+{"abort", abort_in_region},
+{"spawn", spawn},
+{"spawned", spawned},
+#ifdef HAS_MPI_4_CALLS
+{"persistent-collectives", persistent_collectives},
+{"exchange-and-partitions", exchange_and_partitions},
+{"stall-in-exchange", stall_in_exchange},
+#endif
                                                 {"with-child", with_child}};
   const std::string name = argc > 1 ? argv[1] : "ring";
+#ifdef HAS_MPI_4_CALLS
+  if (name == "session" || name == "stall-in-session") return in_session(name);
+#endif
   const bool unseen = name == "unseen" || name == "silent";
   unseen ? PMPI_Init(&argc, &argv) : MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);

@@ -4,21 +4,22 @@ from pathlib import Path
 
 import pytest
 
+from harness import SYSTEM_COMPILERS
 from wrapped import PROFILE, Profile, ranklap_run
 
 SOURCE = Path(__file__).with_name("fortran_calls.F90")
-CONFIG = f"{PROFILE},comm=world,mpi.message.size"
+CONFIG = f"{PROFILE},comm=world,mpi.message.size,mpi.pcontrol"
 
 
 @pytest.mark.parametrize("way", ["linked", "preloaded"])
 @pytest.mark.parametrize("binding", ["MPIF_H", "USE_MPI", "USE_MPI_F08"])
 def test_each_call_counts_once_with_its_bytes(build, program, run, mpirun, tmp_path, binding, way):
-    compiler = Path(build.mpiexec).with_name(f"mpifort.{mpirun.name}")
     archive = build.folder / "libranklap_prebuilt_pmpi.a"
     wrappers = ["-Wl,-u,ranklap_pmpi_v1", archive, "-lstdc++", "-Wl,--no-as-needed"]
     wrappers += [build.folder / "lib/libranklap.so", f"-Wl,-rpath,{build.folder}/lib"]
     libraries = wrappers if way == "linked" else []
-    run(compiler, f"-D{binding}", "-fallow-argument-mismatch", SOURCE, *libraries, "-o", "job")
+    flags = [f"-D{binding}", "-fallow-argument-mismatch"]
+    run(build.mpifort, *flags, SOURCE, *libraries, "-o", "job", env=SYSTEM_COMPILERS)
     command = ["./job"] if way == "linked" else ranklap_run(program, CONFIG, "./job")
 
     result = mpirun(2, *command, config=CONFIG)

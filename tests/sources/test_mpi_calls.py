@@ -120,7 +120,16 @@ def test_a_failed_call_returns_mpis_own_error_and_moves_nothing(profile_of):
     assert profile.counter("mpi.messages.sent") == {}
 
 
-@pytest.mark.parametrize("case, call", [("receive", "MPI_Recv"), ("wait", "MPI_Waitall")])
+@pytest.mark.parametrize(
+    "case, call",
+    [
+        ("receive", "MPI_Recv"),
+        ("wait", "MPI_Waitall"),
+        ("pause", "MPI_Recv"),
+        pytest.param("exchange", "MPI_Wait", marks=pytest.mark.mpi4),
+        pytest.param("session", "MPI_Recv", marks=pytest.mark.mpi4),
+    ],
+)
 def test_the_watchdog_shows_a_stalled_call_with_its_world_peer_and_tag(
     mpirun, tmp_path, case, call
 ):
@@ -128,7 +137,8 @@ def test_the_watchdog_shows_a_stalled_call_with_its_world_peer_and_tag(
         saved = [json.loads(path.read_text()) for path in tmp_path.glob("ranklap-*/*.rank0*.json")]
         return [stack["frames"][-1] for profile in saved for stack in profile["stacks"]]
 
-    job = mpirun.start(2, "mpi_calls", f"stall-in-{case}", config="watchdog(stall=1s),profile.mpi")
+    config = "watchdog(stall=1s),profile.mpi,mpi.pcontrol"
+    job = mpirun.start(2, "mpi_calls", f"stall-in-{case}", config=config)
     job.wait_until(lambda: any(frame["name"] == call for frame in innermost_frames()))
     assert innermost_frames()[0]["detail"] == "from rank 1, tag 77"
     (tmp_path / "go").touch()

@@ -15,7 +15,9 @@
 namespace ranklap::detail::pmpi {
 
 // The MPIs of one family agree on handles, constants and the layout of a status.
-#if defined(OPEN_MPI)
+#if defined(RANKLAP_DETAIL_STANDARD_ABI)
+inline constexpr std::string_view built_for = "the standard MPI ABI";
+#elif defined(OPEN_MPI)
 inline constexpr std::string_view built_for = "Open MPI";
 #elif defined(MPICH_VERSION)
 inline constexpr std::string_view built_for = "MPICH";

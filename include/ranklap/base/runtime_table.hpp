@@ -208,6 +208,10 @@ struct RuntimeTable {
   const char* (*check_mpi)(const MpiTable*) noexcept;
   void (*apply_comm_option)(const MpiTable*) noexcept;
   bool (*find_configured_comm)(CommHandle*) noexcept;  // It is the one that comm= has made.
+  // Pauses or resumes the managers that have the option mpi.pcontrol.
+  void (*set_paused)(bool paused) noexcept;
+  // Has the watchdog save, if one is running. It takes no lock, as a signal handler may call it.
+  void (*save_before_abort)() noexcept;
 };
 
 }  // namespace ranklap::detail

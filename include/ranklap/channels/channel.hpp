@@ -98,6 +98,8 @@ inline constexpr unsigned prints_problems = 1U << 3U;
 inline constexpr unsigned writes_to_job_folder = 1U << 4U;
 // If its output cannot be written, its data goes to the job's folder and not to stderr.
 inline constexpr unsigned falls_back_to_job_folder = 1U << 5U;
+// It goes on while MPI_Pcontrol(0) has paused the other channels.
+inline constexpr unsigned never_pauses = 1U << 6U;
 }  // namespace channel_trait
 
 // A ChannelType is one row of channels/table.hpp.

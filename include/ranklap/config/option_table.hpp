@@ -62,6 +62,7 @@ struct OptionValues {
   std::string clock;
   bool nvtx = false;
   bool kokkos_fence = false;
+  bool mpi_pcontrol = false;
 
   std::string output;
   bool output_append = false;
@@ -153,6 +154,7 @@ inline constexpr OptionInfo option_table[] = {  // NOLINT(modernize-avoid-c-arra
   {option_group::process, "clock", &OptionValues::clock, ValueType::choice, "auto", "The clock to read: auto prefers the processor's counter, and steady reads steady_clock. It can be set only in RANKLAP_CONFIG.", Feature::none, "auto|steady"},
   {option_group::process, "nvtx", &OptionValues::nvtx, ValueType::flag, "on", "Set it to off to keep the nvtx channel from starting by itself when a tool is attached."},
   {option_group::process, "kokkos.fence", &OptionValues::kokkos_fence, ValueType::flag, "false", "Fence around each Kokkos kernel, so that its time is the kernel's and not its launch's.", Feature::kokkos},
+  {option_group::process, "mpi.pcontrol", &OptionValues::mpi_pcontrol, ValueType::flag, "false", "Pause recording at MPI_Pcontrol(0), and resume it at MPI_Pcontrol(1).", Feature::pmpi},
 
   {option_group::file, "output", &OptionValues::output, ValueType::destination, "", "Where to write: stderr, stdout or a path. A path may contain %mpi.rank%, %mpi.world.size%, %name%, %host%, %pid%, %job% and %flush%."},
   {option_group::file, "output.append", &OptionValues::output_append, ValueType::flag, "false", "Append to an existing file, instead of keeping it as NAME.~1~."},

@@ -152,6 +152,8 @@ using ParsedPairs = Parsed<Pairs>;
 
 // Parses names, match(...), startswith(...) and regex(...), separated by commas.
 inline ParsedList<Pattern> parse_patterns(std::string_view text) {
+  constexpr std::size_t max_steps_in_list = 10 * regex::max_steps;
+  std::size_t steps = 0;
   ParsedList<Pattern> list;
   Scanner scanner{text};
   while (!scanner.at_end() && list.error.empty()) {
@@ -169,6 +171,8 @@ inline ParsedList<Pattern> parse_patterns(std::string_view text) {
           list.items.emplace_back(Pattern::Form::regex, Scanner::unquoted(trimmed(inside)));
       if (!pattern.error().empty())
         list.error = concat({"bad regular expression: ", pattern.error(), "."});
+      if ((steps += pattern.steps()) > max_steps_in_list)
+        list.error = "together the regular expressions repeat too much; use smaller counts.";
     } else if (form == "match" || form == "startswith") {
       Scanner names{inside};
       do {

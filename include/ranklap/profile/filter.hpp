@@ -2,16 +2,14 @@
 // children move up.
 #pragma once
 
-#include <regex.h>
-
 #include <algorithm>
-#include <array>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include <ranklap/base/text.hpp>
+#include <ranklap/profile/regex/compiler.hpp>
 #include <ranklap/record/kind.hpp>
 
 namespace ranklap::detail {
@@ -21,87 +19,29 @@ class Pattern {
   enum class Form { whole, prefix, regex };
 
   Pattern(Form form, std::string text) : form_(form), text_(std::move(text)) {
-    if (form_ == Form::regex) compile();
+    if (form_ != Form::regex) return;
+    regex::Compiled compiled = regex::Compiler{text_}.compile();
+    error_ = std::move(compiled.error);
+    if (error_.empty()) program_ = std::make_shared<regex::Program>(std::move(compiled.program));
   }
 
   // Returns why the pattern cannot be used, or an empty string if it can.
   const std::string& error() const { return error_; }
 
+  // Returns the size of a regular expression, on which its memory and its time for a name depend.
+  std::size_t steps() const { return program_ != nullptr ? program_->steps.size() : 0; }
+
   bool matches(std::string_view name) const {
     if (form_ == Form::whole) return name == text_;
     if (form_ == Form::prefix) return starts_with(name, text_);
-    regmatch_t match{};
-    // A POSIX match is the longest one, so it covers the whole name if any can.
-    return regex_ != nullptr &&
-           regexec(regex_.get(), std::string{name}.c_str(), 1, &match, 0) == 0 &&
-           match.rm_so == 0 && static_cast<std::size_t>(match.rm_eo) == name.size();
+    return program_ != nullptr && program_->matches(name);
   }
 
  private:
-  // POSIX expressions lack the \d, \w, \s and (?: ) that people bring from other dialects.
-  static std::string to_posix(std::string_view text) {
-    std::string posix;
-    bool in_brackets = false;
-    for (std::size_t i = 0; i < text.size(); ++i) {
-      if (text[i] == '\\' && i + 1 < text.size()) {
-        const char c = text[++i];
-        const std::string_view set = c == 'd'   ? "0-9"
-                                     : c == 'w' ? "[:alnum:]_"
-                                     : c == 's' ? "[:space:]"
-                                                : "";
-        if (!set.empty()) {
-          posix += in_brackets ? std::string{set} : concat({"[", set, "]"});
-        } else {
-          posix += c == 'D' && !in_brackets ? "[^0-9]" : text.substr(i - 1, 2);
-        }
-        continue;
-      }
-      if (text[i] == '[' || text[i] == ']') in_brackets = text[i] == '[';
-      posix += text[i];
-      if (!in_brackets && starts_with(text.substr(i), "(?:")) i += 2;
-    }
-    return posix;
-  }
-
-  // regcomp copies out each repetition, so nested ones need time and memory beyond any bound.
-  static bool repeats_too_much(std::string_view text) {
-    double copies = 1;
-    for (std::size_t i = 0; i < text.size(); ++i) {
-      if (text[i] == '*' || text[i] == '+' || text[i] == '?') copies *= 1.5;
-      if (text[i] != '{') continue;
-      double count = 0;
-      double most = 2;
-      for (++i; i < text.size() && text[i] != '}'; ++i) {
-        count = text[i] == ',' ? 0 : count * 10 + (text[i] >= '0' ? text[i] - '0' : 0);
-        most = std::max(most, count);
-      }
-      copies *= most;
-    }
-    return copies > 1000;
-  }
-
-  void compile() {
-    if (text_.size() > 1000 || repeats_too_much(text_)) {
-      error_ = "it is too long or repeats too much; write several simpler ones";
-      return;
-    }
-    regex_t compiled{};
-    if (const int code = regcomp(&compiled, to_posix(text_).c_str(), REG_EXTENDED); code != 0) {
-      std::array<char, 128> cause{};
-      regerror(code, &compiled, cause.data(), cause.size());
-      error_ = cause.data();
-      return;
-    }
-    regex_.reset(new regex_t{compiled}, [](regex_t* regex) {
-      regfree(regex);
-      delete regex;
-    });
-  }
-
   Form form_;
   std::string text_;
   std::string error_;
-  std::shared_ptr<regex_t> regex_;
+  std::shared_ptr<const regex::Program> program_;
 };
 
 using Patterns = std::vector<Pattern>;

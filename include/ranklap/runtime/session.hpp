@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <ranklap/channels/table.hpp>
@@ -18,9 +19,15 @@ struct ActiveChannel {
   Settings settings;
   std::string key;                    // Ranks merge their data for channels with equal keys.
   std::unique_ptr<Channel> instance;  // It is null if the channel only renders a profile.
+  bool is_running = false;
 
   bool has_output() const { return !type.default_output.empty(); }
   bool aggregates() const { return settings.aggregate_across_ranks && settings.use_mpi; }
+
+  void set_running(bool running) {
+    if (std::exchange(is_running, running) == running || instance == nullptr) return;
+    running ? instance->start() : instance->stop();
+  }
 };
 
 using ActiveChannels = std::vector<std::shared_ptr<ActiveChannel>>;
@@ -34,9 +41,11 @@ struct Sessions {
   // The mutex guards every session. It is never held while waiting for another rank, and it is
   // recursive because a signal handler may call exit().
   std::recursive_mutex mutex{};
-  std::vector<Session*> running{};
+  std::vector<Session*> running{};  // They are timing.
+  std::vector<Session*> started{};  // They are between a start and a stop, and may be paused.
   std::vector<std::unique_ptr<Channel>> automatic_channels{};  // They run without being named.
   bool allows_automatic_channels = true;
+  bool is_paused = false;  // The program's last MPI_Pcontrol had the level 0.
 
   void end_automatic_channels() {
     allows_automatic_channels = false;
@@ -51,7 +60,10 @@ class Session {
       : all_(all), process_(all.process), name_(std::move(name)) {}
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
-  ~Session() { process_.problems.forget(problems_); }
+  ~Session() {
+    if (running_) guarded([&] { stop(); });
+    process_.problems.forget(problems_);
+  }
 
   void add(const Config& config) {
     const Lock lock{all_.mutex};
@@ -63,7 +75,7 @@ class Session {
       auto channel = std::make_shared<ActiveChannel>(
           ActiveChannel{type, spec.settings, key_for(spec), nullptr});
       if (type.make != nullptr) channel->instance = type.make({process_, channel->settings, name_});
-      if (running_ && channel->instance != nullptr) channel->instance->start();
+      channel->set_running(should_run(*channel));
       channels_.push_back(std::move(channel));
     }
     update();
@@ -73,7 +85,7 @@ class Session {
   void remove_first_config(std::size_t channels) {
     const Lock lock{all_.mutex};
     for (; channels > 0; --channels) {
-      if (running_ && channels_.front()->instance != nullptr) channels_.front()->instance->stop();
+      channels_.front()->set_running(false);
       channels_.erase(channels_.begin());
     }
     problems_ = process_.problems.new_scope();
@@ -84,7 +96,7 @@ class Session {
     const Lock lock{all_.mutex};
     if (running_) return;
     running_ = started_ = true;
-    for_each_instance([](Channel& channel) { channel.start(); });
+    all_.started.push_back(this);
     update();
   }
 
@@ -92,8 +104,13 @@ class Session {
     const Lock lock{all_.mutex};
     if (!running_) return;
     running_ = false;
+    all_.started.erase(std::find(all_.started.begin(), all_.started.end(), this));
     update();
-    for_each_instance([](Channel& channel) { channel.stop(); });
+  }
+
+  // Pauses or resumes after Sessions::is_paused has changed.
+  void follow_pcontrol() {
+    if (process_settings_.mpi_pcontrol) update();
   }
 
   void note_problem(std::string_view kind, std::string_view message) {
@@ -187,11 +204,20 @@ class Session {
     if (!settings.nvtx) all_.end_automatic_channels();
   }
 
-  // Turns timing on or off after a start, a stop or a change of channels. A manager that was never
-  // given a string can only be meant for profile(), so it records. One that was given an empty
-  // string does not.
+  bool is_paused() const { return all_.is_paused && process_settings_.mpi_pcontrol; }
+
+  bool should_run(const ActiveChannel& channel) const {
+    return running_ && (!is_paused() || channel.type.has_trait(channel_trait::never_pauses));
+  }
+
+  // Turns the channels and timing on or off after a start, a stop, a pause or a change of channels.
+  // A manager that was never given a string can only be meant for profile(), so it records. One
+  // that was given an empty string does not.
   void update() {
-    const bool timing = running_ && (!configured_ || !channels_.empty());
+    for (const auto& channel : channels_) {
+      if (should_run(*channel)) channel->set_running(true);
+    }
+    const bool timing = running_ && !is_paused() && (!configured_ || !channels_.empty());
     if (timing != timing_) {
       // This resets the shortest and longest calls, so every running session updates its total.
       Snapshot now = take_snapshot(process_.recorder, Extremes::take);
@@ -208,16 +234,20 @@ class Session {
       timing_ = timing;
     }
     announce_demand();
+    for (const auto& channel : channels_) channel->set_running(should_run(*channel));
   }
 
   // Tells the recorder and the sources what the running channels need.
   void announce_demand() const {
     Demand demand{};
     double overhead = 0;
-    for (const Session* session : all_.running) {
-      overhead = std::max(overhead, session->process_settings_.overhead);
-      demand.kokkos_fence |= session->process_settings_.kokkos_fence;
+    for (const Session* session : all_.started) {
+      if (session->timing_) {
+        overhead = std::max(overhead, session->process_settings_.overhead);
+        demand.kokkos_fence |= session->process_settings_.kokkos_fence;
+      }
       for (const auto& channel : session->channels_) {
+        if (!session->should_run(*channel)) continue;
         add_demand(demand, channel->settings);
         demand.pending_calls |= channel->type.has_trait(channel_trait::needs_pending_calls);
       }
@@ -243,5 +273,11 @@ class Session {
   Snapshot base_;  // While timing, this is the snapshot from the last start or stop of any session.
   Snapshot total_;  // This is what the session had recorded by then.
 };
+
+inline void set_paused(Sessions& all, bool paused) {
+  const std::lock_guard<std::recursive_mutex> lock{all.mutex};
+  if (std::exchange(all.is_paused, paused) == paused) return;
+  for (Session* session : all.started) session->follow_pcontrol();
+}
 
 }  // namespace ranklap::detail

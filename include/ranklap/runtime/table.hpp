@@ -245,6 +245,10 @@ constexpr void add_mpi_functions(RuntimeTable& table) {
     if (comm != nullptr) *found = comm->handle();
     return comm != nullptr;
   };
+  table.set_paused = [](bool paused) noexcept {
+    with_runtime([&](Runtime& owner) { set_paused(owner.sessions, paused); });
+  };
+  table.save_before_abort = []() noexcept { SignalHandlers::save_before_abort(); };
 }
 
 // The table is constant-initialised, since another part's static constructor may be its first user.

@@ -2,7 +2,7 @@
 // only the name in C and in Fortran, the number of arguments in each, and the Role that says what
 // they mean. COUNTED marks a call that MPI 4 also offers with large counts, as NAME_c. Queries that
 // never wait, such as MPI_Comm_rank and MPI_Wtime, are left out, since timing them would cost more
-// than they do.
+// than they do. Fortran adds an error code to C's arguments, and a length for each string.
 #pragma once
 
 // clang-format off
@@ -10,7 +10,8 @@
   /* Beginning and end */ \
   CALL(Init, init, 2, 1, init) \
   CALL(Init_thread, init_thread, 4, 3, init) \
-  CALL(Finalize, finalize, 0, 1, none) \
+  CALL(Finalize, finalize, 0, 1, finalize) \
+  CALL(Abort, abort, 2, 3, abort) \
   /* Point to point */ \
   COUNTED(Send, send, 6, 7, send) \
   COUNTED(Bsend, bsend, 6, 7, send) \
@@ -37,6 +38,7 @@
   COUNTED(Imrecv, imrecv, 5, 6, post_matched) \
   CALL(Start, start, 1, 2, start) \
   CALL(Startall, startall, 2, 3, start_all) \
+  COUNTED(Buffer_detach, buffer_detach, 2, 3, none) \
   /* Completion */ \
   CALL(Wait, wait, 2, 3, wait) \
   CALL(Waitall, waitall, 3, 4, wait_all) \
@@ -104,6 +106,7 @@
   CALL(Comm_split_type, comm_split_type, 5, 6, none) \
   CALL(Comm_free, comm_free, 1, 2, none) \
   CALL(Comm_disconnect, comm_disconnect, 1, 2, none) \
+  CALL(Comm_set_info, comm_set_info, 2, 3, none) \
   CALL(Intercomm_create, intercomm_create, 6, 7, none) \
   CALL(Intercomm_merge, intercomm_merge, 3, 4, none) \
   CALL(Cart_create, cart_create, 6, 7, none) \
@@ -111,6 +114,23 @@
   CALL(Graph_create, graph_create, 6, 7, none) \
   CALL(Dist_graph_create, dist_graph_create, 9, 10, none) \
   CALL(Dist_graph_create_adjacent, dist_graph_create_adjacent, 10, 11, none) \
+  /* Starting and joining other processes */ \
+  CALL(Comm_spawn, comm_spawn, 8, 11, none) \
+  CALL(Comm_spawn_multiple, comm_spawn_multiple, 9, 12, none) \
+  CALL(Comm_accept, comm_accept, 5, 7, none) \
+  CALL(Comm_connect, comm_connect, 5, 7, none) \
+  CALL(Comm_join, comm_join, 2, 3, none) \
+  CALL(Open_port, open_port, 2, 4, none) \
+  CALL(Close_port, close_port, 1, 3, none) \
+  CALL(Publish_name, publish_name, 3, 6, none) \
+  CALL(Unpublish_name, unpublish_name, 3, 6, none) \
+  CALL(Lookup_name, lookup_name, 3, 6, none) \
+  /* Local work that grows with the data */ \
+  CALL(Alloc_mem, alloc_mem, 3, 4, none) \
+  CALL(Free_mem, free_mem, 1, 2, none) \
+  COUNTED(Pack, pack, 7, 8, none) \
+  COUNTED(Unpack, unpack, 7, 8, none) \
+  COUNTED(Reduce_local, reduce_local, 5, 6, none) \
   /* One-sided */ \
   COUNTED(Win_create, win_create, 6, 7, none) \
   CALL(Win_create_dynamic, win_create_dynamic, 3, 4, none) \
@@ -119,6 +139,7 @@
   CALL(Win_attach, win_attach, 3, 4, none) \
   CALL(Win_detach, win_detach, 2, 3, none) \
   CALL(Win_free, win_free, 1, 2, none) \
+  CALL(Win_set_info, win_set_info, 2, 3, none) \
   COUNTED(Put, put, 8, 9, put) \
   COUNTED(Rput, rput, 9, 10, put) \
   COUNTED(Accumulate, accumulate, 9, 10, put) \
@@ -151,6 +172,10 @@
   CALL(File_set_size, file_set_size, 2, 3, none) \
   CALL(File_preallocate, file_preallocate, 2, 3, none) \
   CALL(File_set_view, file_set_view, 6, 8, none) \
+  CALL(File_set_info, file_set_info, 2, 3, none) \
+  CALL(File_set_atomicity, file_set_atomicity, 2, 3, none) \
+  CALL(File_get_size, file_get_size, 2, 3, none) \
+  CALL(File_get_position_shared, file_get_position_shared, 2, 3, none) \
   CALL(File_sync, file_sync, 1, 2, none) \
   CALL(File_seek, file_seek, 3, 4, none) \
   CALL(File_seek_shared, file_seek_shared, 3, 4, none) \
@@ -190,16 +215,57 @@
   CALL(File_write_ordered_end, file_write_ordered_end, 3, 4, none)
 
 #define RANKLAP_DETAIL_MPI_4_CALLS(CALL, COUNTED) \
-  COUNTED(Isendrecv, isendrecv, 12, 13, none) \
-  COUNTED(Isendrecv_replace, isendrecv_replace, 9, 10, none) \
+  /* Sessions and communicators */ \
+  CALL(Session_init, session_init, 3, 4, begin_session) \
+  CALL(Session_finalize, session_finalize, 1, 2, end_session) \
+  CALL(Session_get_num_psets, session_get_num_psets, 3, 4, none) \
+  CALL(Group_from_session_pset, group_from_session_pset, 3, 5, none) \
+  CALL(Comm_create_from_group, comm_create_from_group, 5, 7, none) \
+  CALL(Intercomm_create_from_groups, intercomm_create_from_groups, 8, 10, none) \
   CALL(Comm_idup_with_info, comm_idup_with_info, 4, 5, none) \
-  CALL(Barrier_init, barrier_init, 3, 4, none) \
-  COUNTED(Bcast_init, bcast_init, 7, 8, none) \
-  COUNTED(Reduce_init, reduce_init, 9, 10, none) \
-  COUNTED(Allreduce_init, allreduce_init, 8, 9, none) \
-  COUNTED(Gather_init, gather_init, 10, 11, none) \
-  COUNTED(Scatter_init, scatter_init, 10, 11, none) \
-  COUNTED(Allgather_init, allgather_init, 9, 10, none) \
-  COUNTED(Alltoall_init, alltoall_init, 9, 10, none) \
-  COUNTED(Alltoallv_init, alltoallv_init, 11, 12, none)
+  /* Point to point */ \
+  COUNTED(Isendrecv, isendrecv, 12, 13, post_exchange) \
+  COUNTED(Isendrecv_replace, isendrecv_replace, 9, 10, post_exchange_in_place) \
+  CALL(Psend_init, psend_init, 9, 10, prepare_partitioned_send) \
+  CALL(Precv_init, precv_init, 9, 10, prepare_partitioned_receive) \
+  CALL(Pready, pready, 2, 3, none) \
+  CALL(Pready_range, pready_range, 3, 4, none) \
+  CALL(Pready_list, pready_list, 3, 4, none) \
+  CALL(Parrived, parrived, 3, 4, none) \
+  /* Persistent collectives */ \
+  CALL(Barrier_init, barrier_init, 3, 4, barrier) \
+  COUNTED(Bcast_init, bcast_init, 7, 8, broadcast) \
+  COUNTED(Reduce_init, reduce_init, 9, 10, reduce) \
+  COUNTED(Allreduce_init, allreduce_init, 8, 9, reduce_all) \
+  COUNTED(Scan_init, scan_init, 8, 9, reduce_all) \
+  COUNTED(Exscan_init, exscan_init, 8, 9, reduce_all) \
+  COUNTED(Reduce_scatter_block_init, reduce_scatter_block_init, 8, 9, reduce_all) \
+  COUNTED(Reduce_scatter_init, reduce_scatter_init, 8, 9, reduce_scatter) \
+  COUNTED(Gather_init, gather_init, 10, 11, gather) \
+  COUNTED(Gatherv_init, gatherv_init, 11, 12, gather_v) \
+  COUNTED(Scatter_init, scatter_init, 10, 11, scatter) \
+  COUNTED(Scatterv_init, scatterv_init, 11, 12, scatter_v) \
+  COUNTED(Allgather_init, allgather_init, 9, 10, gather_all) \
+  COUNTED(Allgatherv_init, allgatherv_init, 10, 11, gather_all_v) \
+  COUNTED(Alltoall_init, alltoall_init, 9, 10, all_to_all) \
+  COUNTED(Alltoallv_init, alltoallv_init, 11, 12, all_to_all_v) \
+  COUNTED(Alltoallw_init, alltoallw_init, 11, 12, all_to_all_w) \
+  COUNTED(Neighbor_allgather_init, neighbor_allgather_init, 9, 10, neighbor_gather) \
+  COUNTED(Neighbor_allgatherv_init, neighbor_allgatherv_init, 10, 11, neighbor_gather) \
+  COUNTED(Neighbor_alltoall_init, neighbor_alltoall_init, 9, 10, neighbor_all) \
+  COUNTED(Neighbor_alltoallv_init, neighbor_alltoallv_init, 11, 12, neighbor_all_v) \
+  COUNTED(Neighbor_alltoallw_init, neighbor_alltoallw_init, 11, 12, neighbor_all_w)
+
+#define RANKLAP_DETAIL_MPI_4_1_CALLS(CALL, COUNTED) \
+  CALL(Request_get_status_all, request_get_status_all, 4, 5, none) \
+  CALL(Request_get_status_any, request_get_status_any, 5, 6, none) \
+  CALL(Request_get_status_some, request_get_status_some, 5, 6, none) \
+  CALL(Buffer_flush, buffer_flush, 0, 1, none) \
+  CALL(Buffer_iflush, buffer_iflush, 1, 2, none) \
+  CALL(Comm_flush_buffer, comm_flush_buffer, 1, 2, none) \
+  CALL(Comm_iflush_buffer, comm_iflush_buffer, 2, 3, none) \
+  COUNTED(Comm_detach_buffer, comm_detach_buffer, 3, 4, none) \
+  CALL(Session_flush_buffer, session_flush_buffer, 1, 2, none) \
+  CALL(Session_iflush_buffer, session_iflush_buffer, 2, 3, none) \
+  COUNTED(Session_detach_buffer, session_detach_buffer, 3, 4, none)
 // clang-format on

@@ -118,6 +118,19 @@ class SignalHandlers {
       sigaltstack(&stack, nullptr);
   }
 
+  // MPI_Abort ends the process without a signal, so its wrapper asks for the save.
+  static void save_before_abort() noexcept {
+    static constexpr WatchedSignal cause{0, "MPI_Abort", SignalKind::crashes};
+    SaveRequests* const shared = requests_.load();
+    if (shared == nullptr || shared->listener != getpid()) return;
+    const Nanoseconds since = steady_ns();
+    shared->cause = &cause;
+    ++shared->asked;
+    shared->wake_up.post();
+    while (shared->served != shared->asked && steady_ns() - since < longest_save)
+      sleep_for(1'000'000);
+  }
+
   static constexpr Nanoseconds longest_save = 3'000'000'000;
 
  private:

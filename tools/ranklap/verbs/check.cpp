@@ -58,7 +58,8 @@ bool matches_a_wrapped_call(const detail::Pattern& pattern) {
 #define RANKLAP_BOTH_NAMES(name, ...) "MPI_" #name, "MPI_" #name "_c",
   static const std::vector<const char*> calls{
       RANKLAP_DETAIL_MPI_3_CALLS(RANKLAP_NAME, RANKLAP_BOTH_NAMES)
-          RANKLAP_DETAIL_MPI_4_CALLS(RANKLAP_NAME, RANKLAP_BOTH_NAMES)};
+          RANKLAP_DETAIL_MPI_4_CALLS(RANKLAP_NAME, RANKLAP_BOTH_NAMES)
+              RANKLAP_DETAIL_MPI_4_1_CALLS(RANKLAP_NAME, RANKLAP_BOTH_NAMES)};
   return std::any_of(calls.begin(), calls.end(),
                      [&](const char* call) { return pattern.matches(call); });
 }

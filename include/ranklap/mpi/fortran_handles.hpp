@@ -1,0 +1,41 @@
+// Converts Fortran's handles to C's. The standard ABI of MPI 5 has no MPI_Fint and no f2c
+// functions: there a Fortran handle is the C handle converted to an int.
+#pragma once
+
+#include <mpi.h>
+
+#include <cstring>
+
+#include <ranklap/base/release.hpp>
+
+#if defined(MPI_ABI_VERSION) && MPI_ABI_VERSION > 0
+#define RANKLAP_DETAIL_STANDARD_ABI
+#endif
+
+namespace ranklap::detail::mpi {
+
+#ifdef RANKLAP_DETAIL_STANDARD_ABI
+
+using FortranInt = int;
+
+inline MPI_Comm comm_from_fortran(FortranInt comm) { return PMPI_Comm_fromint(comm); }
+inline MPI_Datatype type_from_fortran(FortranInt type) { return PMPI_Type_fromint(type); }
+inline MPI_Request request_from_fortran(FortranInt request) {
+  return PMPI_Request_fromint(request);
+}
+inline void status_from_fortran(FortranInt* from, MPI_Status* to) {
+  std::memcpy(to, from, sizeof *to);
+}
+
+#else
+
+using FortranInt = MPI_Fint;
+
+inline MPI_Comm comm_from_fortran(FortranInt comm) { return PMPI_Comm_f2c(comm); }
+inline MPI_Datatype type_from_fortran(FortranInt type) { return PMPI_Type_f2c(type); }
+inline MPI_Request request_from_fortran(FortranInt request) { return PMPI_Request_f2c(request); }
+inline void status_from_fortran(FortranInt* from, MPI_Status* to) { PMPI_Status_f2c(from, to); }
+
+#endif
+
+}  // namespace ranklap::detail::mpi
