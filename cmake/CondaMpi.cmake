@@ -7,7 +7,7 @@ function(ranklap_use_conda_mpi)
   elseif(NOT prefix)
     set(prefix "$ENV{HOME}/.cache/ranklap/conda")
   endif()
-  string(REGEX REPLACE "/*$" "" prefix "${prefix}")
+  string(REGEX REPLACE "/$" "" prefix "${prefix}")
   set(programs "${prefix}-${RANKLAP_CONDA_MPI}/bin")
   if(NOT MPIEXEC_EXECUTABLE AND NOT EXISTS "${programs}/mpiexec")
     message(FATAL_ERROR "There is no ${programs}/mpiexec. "

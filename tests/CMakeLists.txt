@@ -91,7 +91,7 @@ ranklap_add_subfolders()
 
 # The builds for the other MPIs use build/main's copies of these.
 add_custom_target(lent_programs)
-add_dependencies(lent_programs ranklap_command)
+add_dependencies(lent_programs ranklap_command ranklap_library ranklap_preload)
 
 # A variant runs a file only if it can hold tests for it; conftest.py picks those out.
 set(mention_main ".")

@@ -15,9 +15,12 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    variant = harness.Build(config.getoption("build")).variant
+    build = harness.Build(config.getoption("build"))
+    variant = build.variant
 
     def taken(item):
+        if any(build.mpi_preset not in mark.args for mark in item.iter_markers("only_on")):
+            return False
         if item.get_closest_marker("mpi4"):
             return variant == "mpi"
         if variant == "mpi" and "mpirun" in item.fixturenames:

@@ -27,6 +27,9 @@ SYSTEM_COMPILERS = {
     for language, compiler in {"CC": "cc", "CXX": "c++", "FC": "gfortran"}.items()
 }
 
+# The Fortran modules of conda-forge's MPICH 5 need gfortran 15. Its mpif.h works with any.
+needs_mpi_modules = pytest.mark.only_on("main", "mpich", "openmpi5")
+
 # ThreadSanitizer sets the exit status only when a process exits, which one that dies of a signal
 # never does. So the harness looks for its reports in the output.
 TSAN_REPORT = "WARNING: ThreadSanitizer"
@@ -58,6 +61,7 @@ class Build:
         facts = json.loads((self.folder / "build.json").read_text())
         self.variant = facts["variant"]
         self.main_folder = self.folder if self.variant == "main" else self.folder.parent / "main"
+        self.mpi_preset = facts["conda_mpi"] or ("mpich" if self.variant == "mpi" else "main")
         self.cmake = facts["cmake"]
         self.cxx = facts["cxx"]
         self.mpicxx = facts["mpicxx"]

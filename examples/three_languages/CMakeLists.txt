@@ -1,7 +1,7 @@
 if(TARGET ranklap::mpi AND TARGET ranklap::fortran)
   find_package(MPI QUIET COMPONENTS Fortran)
 endif()
-if(TARGET MPI::MPI_Fortran)
+if(TARGET MPI::MPI_Fortran AND MPI_Fortran_HAVE_F08_MODULE)
   ranklap_add_program(river SOURCES river.f90 LINK ranklap::fortran MPI::MPI_Fortran MPI)
   ranklap_own_fortran(river)
   ranklap_add_program(glacier SOURCES glacier.c LINK ranklap::c MPI)

@@ -138,7 +138,8 @@ class CallArguments {
   }
 
   MPI_Comm comm(std::size_t position) const {
-    return is_fortran() ? mpi::comm_from_fortran(integer(position)) : from_word<MPI_Comm>(words_[position]);
+    return is_fortran() ? mpi::comm_from_fortran(integer(position))
+                        : from_word<MPI_Comm>(words_[position]);
   }
 
   MPI_Datatype type(std::size_t position) const {

@@ -31,7 +31,7 @@ struct Wrapped {
   Role role;
   Language language;
   bool is_persistent;  // The call makes a request for MPI_Start.
-  AnyFunction next;  // This is the wrapped function. It is null until the first call.
+  AnyFunction next;    // This is the wrapped function. It is null until the first call.
 };
 
 // Returns whether a name is that of a call such as MPI_Send_init or MPI_Bcast_init_c.
@@ -175,18 +175,16 @@ using Invoke = int (*)(AnyFunction, const Word*);
 
 // The functions from here on are not noexcept, since the program's error handler may throw through
 // MPI.
-[[gnu::noinline]] inline int call_watched(Wrapped& wrapped, Invoke invoke, Word* words, std::size_t size) {
+[[gnu::noinline]] inline int call_watched(Wrapped& wrapped, Invoke invoke, Word* words,
+                                          std::size_t size) {
   const AnyFunction next = relaxed(wrapped.next);
   const unsigned wanted = relaxed(state.wanted);
   if (wanted == 0 || is_inside_mpi()) return invoke(next, words);
   const OpenRegion region{wrapped.site};
   if (region.node() == nullptr || wrapped.role == Role::none) return invoke(next, words);
-  CallWatcher watcher{watcher_state(),
-                      {words, size, wrapped.language},
-                      wrapped.role,
-                      wrapped.is_persistent,
-                      (wanted & want_counts) != 0,
-                      (wanted & want_peers) != 0};
+  CallWatcher watcher{
+      watcher_state(),       {words, size, wrapped.language}, wrapped.role,
+      wrapped.is_persistent, (wanted & want_counts) != 0,     (wanted & want_peers) != 0};
   const bool ready = guarded([&] { watcher.before(); });
   const int result = invoke(next, words);
   if (ready) guarded([&] { watcher.after(result); });

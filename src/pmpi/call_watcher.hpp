@@ -31,8 +31,8 @@ struct WatcherState {
 // A watcher observes one call from inside its region. before() and after() go around the call.
 class CallWatcher {
  public:
-  CallWatcher(WatcherState& state, CallArguments arguments, Role role, bool is_persistent, bool counts,
-              bool names_peers) noexcept
+  CallWatcher(WatcherState& state, CallArguments arguments, Role role, bool is_persistent,
+              bool counts, bool names_peers) noexcept
       : state_(state),
         arguments_(arguments),
         role_(role),

@@ -24,11 +24,10 @@ inline int forward_pcontrol(Wrapped& wrapped, AnyFunction linked, const void* ca
 }  // namespace ranklap::detail::pmpi
 #pragma GCC visibility pop
 
-#define RANKLAP_DETAIL_PCONTROL_WRAPPER(symbol, linked, language)                              \
-  [[gnu::weak, gnu::visibility("default")]] int wrap_##symbol(Word, Word, Word, Word, Word,    \
-                                                              Word) __asm__(#symbol);          \
-  int wrap_##symbol(Word level, Word a, Word b, Word c, Word d, Word e) {                      \
-    static Wrapped wrapped{{}, #symbol, Role::none, Language::language, false, nullptr};       \
-    return forward_pcontrol(wrapped, linked, __builtin_return_address(0),                      \
-                            {level, a, b, c, d, e});                                           \
+#define RANKLAP_DETAIL_PCONTROL_WRAPPER(symbol, linked, language)                                  \
+  [[gnu::weak, gnu::visibility("default")]] int wrap_##symbol(Word, Word, Word, Word, Word,        \
+                                                              Word) __asm__(#symbol);              \
+  int wrap_##symbol(Word level, Word a, Word b, Word c, Word d, Word e) {                          \
+    static Wrapped wrapped{{}, #symbol, Role::none, Language::language, false, nullptr};           \
+    return forward_pcontrol(wrapped, linked, __builtin_return_address(0), {level, a, b, c, d, e}); \
   }

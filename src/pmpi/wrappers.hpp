@@ -64,9 +64,9 @@
                            #symbol,                                                            \
                            Role::role,                                                         \
                            Language::language,                                                 \
-                           makes_persistent_request(#name, Role::role), \
+                           makes_persistent_request(#name, Role::role),                        \
                            nullptr};                                                           \
-    if (Role::role >= Role::none && is_idle(wrapped)) {                                                                    \
+    if (Role::role >= Role::none && is_idle(wrapped)) {                                        \
       return reinterpret_cast<Forward<size>::Function>(relaxed(wrapped.next))(                 \
           RANKLAP_DETAIL_EACH_##size(RANKLAP_DETAIL_ARGUMENT, name));                          \
     }                                                                                          \
@@ -74,9 +74,9 @@
                                  {RANKLAP_DETAIL_EACH_##size(RANKLAP_DETAIL_ARGUMENT, name)}); \
   }
 
-#define RANKLAP_DETAIL_C_WRAPPER(name, size, role, language)              \
-  RANKLAP_DETAIL_CHECK_SIZE(name, size) \
-  RANKLAP_DETAIL_WRAPPER(name, name, size, RANKLAP_DETAIL_C_PARAMETER,    \
+#define RANKLAP_DETAIL_C_WRAPPER(name, size, role, language)           \
+  RANKLAP_DETAIL_CHECK_SIZE(name, size)                                \
+  RANKLAP_DETAIL_WRAPPER(name, name, size, RANKLAP_DETAIL_C_PARAMETER, \
                          RANKLAP_DETAIL_LINKED(name), role, language)
 
 #define RANKLAP_DETAIL_FORTRAN_WRAPPER(symbol, name, size, role)                              \

@@ -4,15 +4,19 @@ ranklap_add_program(caliper_cases SOURCES caliper_cases.cpp caliper_from_c.c
   LINK ranklap::caliper MPI)
 
 if(TARGET ranklap::fortran)
+  ranklap_add_program(caliper_mod_cases SOURCES caliper_mod_cases.f90 LINK ranklap::caliper MPI)
+  ranklap_own_fortran(caliper_mod_cases)
   find_package(MPI REQUIRED COMPONENTS Fortran)
+endif()
+
+if(MPI_Fortran_HAVE_F08_MODULE)
   # A library, since MPI::MPI_Fortran's flags would reach any C++ in the program itself.
   add_library(between STATIC between.cpp)
   target_link_libraries(between PRIVATE ranklap::annotate)
   ranklap_own_target(between MPI)
   ranklap_add_program(fortran_cases SOURCES fortran_cases.f90
     LINK between ranklap::fortran MPI::MPI_Fortran MPI)
-  ranklap_add_program(caliper_mod_cases SOURCES caliper_mod_cases.f90 LINK ranklap::caliper MPI)
-  ranklap_own_fortran(fortran_cases caliper_mod_cases)
+  ranklap_own_fortran(fortran_cases)
 endif()
 
 # Never built here: these tell clang-tidy how the project in c_only/ compiles its files.

@@ -19,6 +19,10 @@ JOB_TIMEOUT = 30
 TWO_CHANNELS = "runtime-report,runtime-profile(output=profile.%pid%.json)"
 
 
+# The runtime of 0.1 has to be compiled again for each MPI.
+pytestmark = pytest.mark.only_on("main", "mpich")
+
+
 @pytest.fixture(scope="module")
 def older(tmp_path_factory):
     """The files of ranklap 0.1."""

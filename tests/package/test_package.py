@@ -38,6 +38,7 @@ def run_main_job(builder, mpirun, tmp_path):
     return run_main_job
 
 
+@pytest.mark.only_on("main", "mpich")  # It compiles a runtime for each MPI.
 def test_the_main_job_runs_from_a_moved_installation_and_compiles_the_runtime_once(
     run_main_job, prefix, builder, tmp_path
 ):

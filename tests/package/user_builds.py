@@ -46,6 +46,7 @@ class Builder:
         variables = {
             "CMAKE_CXX_COMPILER_LAUNCHER": self._ccache,
             "MPI_EXECUTABLE_SUFFIX": Path(self._build.mpiexec).suffix,
+            "MPI_CXX_COMPILER": self._build.mpicxx,
             **variables,
         }
         definitions = [f"-D{name}={value}" for name, value in variables.items()]

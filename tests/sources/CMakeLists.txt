@@ -11,6 +11,17 @@ add_library(mpi_calls_plugin MODULE)
 target_link_libraries(mpi_calls_plugin PRIVATE mpi_calls_code)
 ranklap_own_target(mpi_calls_plugin MPI)
 
+# MPICH 5 also has the standard ABI, in a second library.
+if(RANKLAP_CONDA_MPI STREQUAL "mpich5")
+  cmake_path(REPLACE_FILENAME MPI_mpi_LIBRARY libmpi_abi.so OUTPUT_VARIABLE abi_library)
+  add_executable(mpi_calls_abi mpi_calls.cpp
+    ${PROJECT_SOURCE_DIR}/src/pmpi.cpp ${PROJECT_SOURCE_DIR}/src/c/managers.cpp)
+  target_compile_definitions(mpi_calls_abi PRIVATE MPI_ABI)
+  target_include_directories(mpi_calls_abi SYSTEM PRIVATE ${MPI_CXX_INCLUDE_DIRS})
+  target_link_libraries(mpi_calls_abi PRIVATE ranklap::ranklap ${abi_library} yield_when_idle)
+  ranklap_own_target(mpi_calls_abi MPI)
+endif()
+
 # The jobs of tests/mpi, which bind communicators, with the wrappers.
 ranklap_add_program(jobs_wrapped SOURCES $<TARGET_OBJECTS:jobs> LINK ranklap_prebuilt_pmpi
   MPI)

@@ -244,7 +244,9 @@ void stall(const Wait& wait, MPI_Comm all = MPI_COMM_WORLD) {
   MPI_Comm_free(&backwards);
 }
 
-void receive_tag_77(MPI_Comm comm) { MPI_Recv(in.data(), 1, MPI_INT, 0, 77, comm, MPI_STATUS_IGNORE); }
+void receive_tag_77(MPI_Comm comm) {
+  MPI_Recv(in.data(), 1, MPI_INT, 0, 77, comm, MPI_STATUS_IGNORE);
+}
 
 void stall_in_receive() { stall(receive_tag_77); }
 
@@ -386,32 +388,33 @@ int in_session(const std::string& name) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const std::map<std::string, void (*)()> cases{{"ring", ring},
-                                                {"unseen", ring},
-                                                {"silent", [] {}},
-                                                {"completions", completions},
-                                                {"requests", requests},
-                                                {"collectives", collectives},
-                                                {"large-counts", large_counts},
-                                                {"intercommunicator", intercommunicator},
-                                                {"windows-and-files", windows_and_files},
-                                                {"errors", errors},
-                                                {"imbalance", imbalance},
-                                                {"memory", memory},
-                                                {"stall-in-receive", stall_in_receive},
-                                                {"stall-in-wait", stall_in_wait},
-                                                {"open-ends", open_ends},
-{"paused-steps", paused_steps},
-{"stall-in-pause", stall_while_paused},
-{"abort", abort_in_region},
-{"spawn", spawn},
-{"spawned", spawned},
+  const std::map<std::string, void (*)()> cases{
+      {"ring", ring},
+      {"unseen", ring},
+      {"silent", [] {}},
+      {"completions", completions},
+      {"requests", requests},
+      {"collectives", collectives},
+      {"large-counts", large_counts},
+      {"intercommunicator", intercommunicator},
+      {"windows-and-files", windows_and_files},
+      {"errors", errors},
+      {"imbalance", imbalance},
+      {"memory", memory},
+      {"stall-in-receive", stall_in_receive},
+      {"stall-in-wait", stall_in_wait},
+      {"open-ends", open_ends},
+      {"paused-steps", paused_steps},
+      {"stall-in-pause", stall_while_paused},
+      {"abort", abort_in_region},
+      {"spawn", spawn},
+      {"spawned", spawned},
 #ifdef HAS_MPI_4_CALLS
-{"persistent-collectives", persistent_collectives},
-{"exchange-and-partitions", exchange_and_partitions},
-{"stall-in-exchange", stall_in_exchange},
+      {"persistent-collectives", persistent_collectives},
+      {"exchange-and-partitions", exchange_and_partitions},
+      {"stall-in-exchange", stall_in_exchange},
 #endif
-                                                {"with-child", with_child}};
+      {"with-child", with_child}};
   const std::string name = argc > 1 ? argv[1] : "ring";
 #ifdef HAS_MPI_4_CALLS
   if (name == "session" || name == "stall-in-session") return in_session(name);

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import SYSTEM_COMPILERS
+from harness import SYSTEM_COMPILERS, needs_mpi_modules
 from wrapped import PROFILE, Profile, ranklap_run
 
 SOURCE = Path(__file__).with_name("fortran_calls.F90")
@@ -12,7 +12,10 @@ CONFIG = f"{PROFILE},comm=world,mpi.message.size,mpi.pcontrol"
 
 
 @pytest.mark.parametrize("way", ["linked", "preloaded"])
-@pytest.mark.parametrize("binding", ["MPIF_H", "USE_MPI", "USE_MPI_F08"])
+@pytest.mark.parametrize(
+    "binding",
+    ["MPIF_H", *(pytest.param(x, marks=needs_mpi_modules) for x in ("USE_MPI", "USE_MPI_F08"))],
+)
 def test_each_call_counts_once_with_its_bytes(build, program, run, mpirun, tmp_path, binding, way):
     archive = build.folder / "libranklap_prebuilt_pmpi.a"
     wrappers = ["-Wl,-u,ranklap_pmpi_v1", archive, "-lstdc++", "-Wl,--no-as-needed"]

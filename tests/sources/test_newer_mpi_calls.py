@@ -96,6 +96,27 @@ def test_managers_on_a_communicator_of_a_session_report_alone_and_say_so(mpirun,
             assert Profile(tmp_path / f"{name}.rank{rank}.json").calls["work"] == 1
 
 
+@pytest.mark.only_on("mpich5")
+@pytest.mark.parametrize("case", ["completions", "collectives", "persistent-collectives"])
+def test_the_standard_abi_gives_the_same_counts_as_mpichs_own(mpirun, tmp_path, case):
+    def counts(name):
+        mpirun(2, name, case, config=f"{SIZES},watchdog")
+        profile = Profile(tmp_path / "profile.json")
+        assert (profile.json["ranks"], profile.problems) == ([0, 1], {})
+        return [profile.counter(f"mpi.bytes.{x}") for x in ("sent", "received", "collective")]
+
+    own = counts("mpi_calls")
+    assert any(own) and counts("mpi_calls_abi") == own
+
+
+@pytest.mark.only_on("openmpi5")
+def test_the_preload_library_of_open_mpi_4_sees_the_sessions_of_5(build, mpirun, program, tmp_path):
+    config = f"{SIZES},watchdog"
+    options = ["--library", build.main_folder / "lib/libranklap-preload.so", "-c", config]
+    mpirun(2, "ranklap", "run", *options, program("mpi_calls_plain"), "session")
+    check_session_profiles(tmp_path)
+
+
 def test_spawning_is_a_region(mpirun, job, tmp_path):
     config = "runtime-profile(output=%pid%.json),profile.mpi,watchdog"
     # Open MPI 4 has no shared memory between two launches.
