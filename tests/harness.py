@@ -21,6 +21,16 @@ DEFAULT_TIMEOUT = 60
 FOREIGN_PREFIXES = ("RANKLAP_", "CALI_", "SLURM_", "PMI_", "PMIX_", "OMPI_COMM_", "KOKKOS_")
 FOREIGN_PREFIXES += ("FLUX_", "PALS_", "PBS_", "LSB_", "JSM_", "MPI_LOCAL")
 
+# Without these, the compiler wrappers of conda-forge's MPIs call conda-forge's compilers.
+SYSTEM_COMPILERS = {
+    f"{mpi}_{language}": compiler
+    for mpi in ("OMPI", "MPICH")
+    for language, compiler in {"CC": "cc", "CXX": "c++", "FC": "gfortran"}.items()
+}
+
+# The Fortran modules of conda-forge's MPICH 5 need gfortran 15. Its mpif.h works with any.
+needs_mpi_modules = pytest.mark.only_on("main", "mpich", "openmpi5")
+
 # ThreadSanitizer sets the exit status only when a process exits, which one that dies of a signal
 # never does. So the harness looks for its reports in the output.
 TSAN_REPORT = "WARNING: ThreadSanitizer"
@@ -52,9 +62,11 @@ class Build:
         facts = json.loads((self.folder / "build.json").read_text())
         self.variant = facts["variant"]
         self.main_folder = self.folder if self.variant == "main" else self.folder.parent / "main"
+        self.mpi_preset = facts["conda_mpi"] or ("mpich" if self.variant == "mpi" else "main")
         self.cmake = facts["cmake"]
         self.cxx = facts["cxx"]
         self.mpicxx = facts["mpicxx"]
+        self.mpifort = facts["mpifort"]
         self.mpiexec = facts["mpiexec"]
         self.mpi_environment = dict(x.split("=", 1) for x in facts["mpi_environment"].split(";"))
         self._nvtx_include = facts["nvtx_include"]

@@ -212,6 +212,10 @@ struct RuntimeTable {
 
   // Gives the site the function's full name, before the site is first entered.
   void (*name_function)(Recording*, FunctionSite*) noexcept;
+  // Pauses or resumes the managers that have the option mpi.pcontrol.
+  void (*set_paused)(bool paused) noexcept;
+  // Has the watchdog save, if one is running. It takes no lock, as a signal handler may call it.
+  void (*save_before_abort)() noexcept;
 };
 
 }  // namespace ranklap::detail

@@ -7,7 +7,9 @@
 #include <array>
 #include <atomic>
 #include <csignal>
+#include <cstddef>
 #include <cstdint>
+#include <new>
 #include <string_view>
 
 #include <ranklap/system/threads.hpp>
@@ -54,10 +56,10 @@ class SaveRequests {
   // left the allocator locked, and the program's handler needs the time that the scheduler gives.
   static constexpr Nanoseconds short_timeout = 3'000'000'000;
 
-  // The object is never destroyed, because a handler may run at any time. The first call must not
-  // come from a handler.
+  // A handler may call this at any time, so the object is neither allocated nor destroyed.
   static SaveRequests& get() {
-    static SaveRequests& shared = *new SaveRequests;
+    alignas(SaveRequests) static std::array<std::byte, sizeof(SaveRequests)> storage;
+    static SaveRequests& shared = *new (storage.data()) SaveRequests;
     return shared;
   }
 

@@ -79,6 +79,13 @@ class SignalHandlers {
       sigaltstack(&stack, nullptr);
   }
 
+  // MPI_Abort ends the process without a signal, so its wrapper asks for the save.
+  static void save_before_abort() noexcept {
+    static constexpr WatchedSignal cause{SIGABRT, "MPI_Abort", SignalKind::crashes};
+    SaveRequests& requests = SaveRequests::get();
+    if (requests.has_listener()) requests.save(cause, true, false);
+  }
+
  private:
   using Action = struct sigaction;
   using Handler = void (*)(int, siginfo_t*, void*);
