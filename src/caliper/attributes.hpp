@@ -11,6 +11,7 @@
 #include <string>
 #include <string_view>
 
+#include <ranklap/runtime/client/table_memory.hpp>
 #include <ranklap/system/guarded.hpp>
 
 #include "../c/labels.hpp"
@@ -94,9 +95,14 @@ class Attribute {
   void end() const {
     if (is_iteration_) return end_named(loop_label());
     Entry** link = link_to_newest();
+    if (std::size_t& dropped = dropped_after(*link); dropped > 0) {
+      --dropped;
+      return;
+    }
     if (*link == nullptr) return end_named(label_of(name_));  // That reports the mistake.
     const std::unique_ptr<Entry> entry{*link};
     *link = entry->earlier;
+    entries_of_thread().memory.remove(size_of_entry(entry->region));
     if (!entry->is_region) return;
     if (kind_ == RegionKind::loop) end_iteration_if_open(label_of(entry->region));
     end_named(label_of(entry->region));
@@ -109,19 +115,34 @@ class Attribute {
     const Attribute* attribute;
     bool is_region;
     std::string region;
+    std::size_t dropped_later = 0;  // So many later values got no entry, and have yet to end.
   };
 
-  // Returns the head of this thread's list of entries. The list has no destructor, since static
+  struct ThreadEntries {
+    Entry* newest = nullptr;
+    std::size_t dropped = 0;  // This is dropped_later for attributes that have no entry.
+    TableMemory memory;
+  };
+
+  // Returns this thread's list of entries. The list has no destructor, since static
   // destructors may annotate after the thread's own destructors have run.
-  static Entry*& newest_entry() {
-    static thread_local Entry* newest = nullptr;
-    return newest;
+  static ThreadEntries& entries_of_thread() {
+    static thread_local ThreadEntries entries;
+    return entries;
+  }
+
+  static std::size_t& dropped_after(Entry* entry) {
+    return entry != nullptr ? entry->dropped_later : entries_of_thread().dropped;
+  }
+
+  static std::size_t size_of_entry(std::string_view region) {
+    return sizeof(Entry) + 32 + region.size();
   }
 
   // Returns the link to this attribute's newest entry on this thread. If there is no such entry, it
   // returns the null link at the end of the list.
   Entry** link_to_newest() const {
-    Entry** link = &newest_entry();
+    Entry** link = &entries_of_thread().newest;
     while (*link != nullptr && (*link)->attribute != this) link = &(*link)->earlier;
     return link;
   }
@@ -136,12 +157,19 @@ class Attribute {
   }
 
   void push(const AttributeValue& value, bool as_region) const {
-    Entry*& newest = newest_entry();
+    ThreadEntries& entries = entries_of_thread();
+    std::string_view region;
+    if (as_region) region = value.text != nullptr ? std::string_view{value.text} : name_;
+    if (!entries.memory.add(size_of_entry(region), Dropped::caliper_value)) {
+      ++dropped_after(*link_to_newest());
+      return;
+    }
+    Entry*& newest = entries.newest;
     if (!as_region) {
       newest = new Entry{newest, this, false, {}};
       return value.set_as_metadata(name_.c_str());
     }
-    newest = new Entry{newest, this, true, value.text != nullptr ? value.text : name_};
+    newest = new Entry{newest, this, true, std::string{region}};
     if (value.is_integer() && kind_ != RegionKind::phase) {
       begin_text(newest->region.c_str(), RegionKind::iteration, &value.integer);
     } else {
@@ -176,7 +204,10 @@ class Attributes {
     const std::lock_guard<std::mutex> lock{mutex_};
     if (const auto found = by_name_.find(name); found != by_name_.end())
       return id_of(found->second);
-    if (by_name_.size() >= max_attributes) name = "(too many attributes)";
+    if (by_name_.size() >= max_attributes ||
+        !memory_.add(sizeof(Attribute) + 128 + 2 * name.size(), Dropped::caliper_value)) {
+      name = "(too many attributes)";
+    }
     return id_of(by_name_.try_emplace(std::string{name}, name, properties).first->second);
   }
 
@@ -195,6 +226,7 @@ class Attributes {
   }
 
   std::mutex mutex_;
+  TableMemory memory_;
   std::map<std::string, Attribute, std::less<>> by_name_;
 };
 

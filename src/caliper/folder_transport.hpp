@@ -2,9 +2,8 @@
 // Each rank has a subfolder, in which the Nth message from rank R is the file R.N.
 #pragma once
 
-#include <unistd.h>
-
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <string>
 #include <utility>
@@ -12,7 +11,6 @@
 
 #include <ranklap/base/transport_table.hpp>
 #include <ranklap/system/guarded.hpp>
-#include <ranklap/system/time.hpp>
 
 #include "shared_folder.hpp"
 
@@ -21,10 +19,11 @@ namespace ranklap::detail {
 class FolderTransport {
  public:
   // `world_ranks` is sorted, and holds `own_world_rank`. `keep_alive` is called while polling.
-  FolderTransport(std::string folder, std::vector<int> world_ranks, int own_world_rank,
-                  void (*keep_alive)())
-      : folder_(std::move(folder)),
+  FolderTransport(SharedFiles& files, std::string folder, std::vector<int> world_ranks,
+                  int own_world_rank, void (*keep_alive)())
+      : files_(files),
         world_ranks_(std::move(world_ranks)),
+        folders_(std::move(folder), size()),
         rank_(static_cast<int>(
             std::lower_bound(world_ranks_.begin(), world_ranks_.end(), own_world_rank) -
             world_ranks_.begin())),
@@ -41,41 +40,58 @@ class FolderTransport {
 
   // If the write fails the message is lost, and the flush's deadline deals with that.
   void send(int to, std::string_view bytes) {
-    write_file(path_in(inbox_of(to), concat({rank_, ".", sent_[to]++})), bytes);
+    files_.write(path_in(inbox_of(to), concat({rank_, ".", sent_[to]++})), bytes);
   }
 
-  // Reads the next message that has come, if any, and keeps it for receive().
+  // Reads the next message that has come, if any. It stays in the folder until receive().
   bool probe(int& from, int& message_size) {
     keep_alive_();
-    if (steady_ns() < next_poll_) return false;
-    for (const std::string& name : names_in(inbox_of(rank_))) {
+    if (files_.now() < next_poll_) return false;
+    for (const std::string& name : files_.list(inbox_of(rank_))) {
       from = parse_integer(std::string_view{name}.substr(0, name.find('.'))).value_or(-1);
       if (from < 0 || from >= size() || name != concat({from, ".", received_[from]})) continue;
-      const std::string path = path_in(inbox_of(rank_), name);
-      std::optional<std::string> bytes = file_contents(path);
+      probed_path_ = path_in(inbox_of(rank_), name);
+      std::optional<std::string> bytes = files_.read(probed_path_);
       if (!bytes) continue;
-      ::unlink(path.c_str());
-      ++received_[from];
       probed_ = std::move(*bytes);
       message_size = static_cast<int>(probed_.size());
       return true;
     }
-    next_poll_ = steady_ns() + polling_interval(size());
+    next_poll_ = files_.now() + polling_interval();
     return false;
   }
 
-  void receive(char* bytes) const { probed_.copy(bytes, probed_.size()); }
+  void receive(int from, char* bytes) {
+    probed_.copy(bytes, probed_.size());
+    std::string{}.swap(probed_);
+    files_.remove(probed_path_);
+    ++received_[from];
+  }
+
+  // Each rank removes its own subfolder, so that the one that tidies up at exit has little to do.
+  void remove_inbox() { files_.remove(inbox_of(rank_)); }
 
  private:
-  std::string inbox_of(int rank) const { return path_in(folder_, std::to_string(rank)); }
+  std::string inbox_of(int rank) const { return folders_.path_of_group(0, rank); }
 
-  const std::string folder_;
+  // All ranks together poll at most 10,000 times a second. A rank one level higher in the flush's
+  // binomial tree polls 1.5 times as often, so the levels' delays add up to a few of a leaf's. No
+  // rank may be so slow that another stops waiting for its answer.
+  Nanoseconds polling_interval() const {
+    const double of_leaf = std::min(2e5 * size(), 8e9);
+    const double levels = std::log2(rank_ == 0 ? size() : rank_ & -rank_);
+    return static_cast<Nanoseconds>(std::max(of_leaf / std::pow(1.5, levels), 1e6));
+  }
+
+  SharedFiles& files_;
   const std::vector<int> world_ranks_;
+  const FolderTree folders_;
   const int rank_;
   void (*const keep_alive_)();
   std::map<int, int> sent_;
   std::map<int, int> received_;
   std::string probed_;
+  std::string probed_path_;
   Nanoseconds next_poll_ = 0;
 };
 
@@ -93,8 +109,8 @@ inline constexpr TransportTable folder_transport_table{
       guarded([&] { found = FolderTransport::of(comm).probe(*from, *size); });
       return found;
     },
-    [](CommHandle comm, int /*from*/, char* bytes, int /*size*/) noexcept {
-      FolderTransport::of(comm).receive(bytes);
+    [](CommHandle comm, int from, char* bytes, int /*size*/) noexcept {
+      FolderTransport::of(comm).receive(from, bytes);
       return RequestHandle{};
     },
     [](RequestHandle* /*request*/) noexcept { return true; }};

@@ -2,17 +2,17 @@
 //
 // A cali::ConfigManager first needs MPI_COMM_WORLD when it flushes, so it has no private
 // communicator until then. MPI has no safe way to give up on making one: an abandoned collective or
-// a stray message on MPI_COMM_WORLD could match one of the program's own. So each rank first writes
-// a file in a shared folder, and the ranks use MPI_COMM_WORLD only once all have done so.
+// a stray message on MPI_COMM_WORLD could match one of the program's own. So each rank first leaves
+// a mark in a shared folder, and the ranks use MPI_COMM_WORLD only once all have done so.
 #pragma once
 
-#include <dirent.h>
 #include <ftw.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdio>
+#include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -52,34 +52,63 @@ inline std::string launch_key(const ProcessInfo& self) {
   return hydra.empty() ? std::string{env_variable("FLUX_JOB_ID")} : hydra;
 }
 
-// Each attempt is a round, which ends when one rank records its result. The result is a symbolic
-// link, since that appears whole and only once on any file system. A rank joins the first round
-// that has no result, so having skipped a flush does not put it out of step.
+// Each attempt is a round, which ends when one rank records its result as a symbolic link. A rank
+// joins the first round that has no result, so having skipped a flush does not put it out of step.
+//
+// docs/caliper.md states the load on the file system. The marks lie in a FolderTree. A rank that
+// finds its group complete marks the group in the folder above, and so on up, so no rank lists more
+// than a few small folders. At the deadline, one rank is chosen to list those that are incomplete.
 class RollCall {
  public:
   enum class Result { all_present, some_absent, cannot_write };
 
-  // `keep_alive` is called often while waiting.
-  RollCall(std::string folder, int rank, int size, void (*keep_alive)())
-      : folder_(std::move(folder)), rank_(rank), size_(size), keep_alive_(keep_alive) {}
+  RollCall(SharedFiles& files, std::string folder, int rank, int size)
+      : files_(files), folder_(std::move(folder)), rank_(rank), size_(size) {}
 
   const std::string& folder() const { return folder_; }
 
   // Returns the latest round that this rank has joined, counted from 1.
   int round() const { return round_; }
 
-  Result run(Nanoseconds timeout) {
+  // `keep_alive` is called often while waiting.
+  Result run(Nanoseconds timeout, void (*keep_alive)()) {
+    std::optional<Result> result = join(timeout);
+    for (; !result; result = poll()) {
+      for (; files_.now() < next_poll_; sleep_for(millisecond)) keep_alive();
+    }
+    return *result;
+  }
+
+  // This and poll() are the steps of run(). They return nothing while the round goes on.
+  std::optional<Result> join(Nanoseconds timeout) {
     missed_a_round_ = false;
-    for (++round_; !result().empty(); ++round_) {
-      // A killed job with the same key may have left this rank's answer. The others have then
-      // counted this rank as present, and are waiting for it on MPI_COMM_WORLD.
-      if (result() == everyone) return Result::all_present;
+    for (++round_; read_result(); ++round_) {
+      // A killed job with the same key may have left this rank's mark. The others have then counted
+      // this rank as present, and are waiting for it on MPI_COMM_WORLD.
+      if (result_ == everyone) return Result::all_present;
       missed_a_round_ = true;
     }
-    if (write_file(path_in(round_folder(), std::to_string(rank_)), "") != 0)
-      return Result::cannot_write;
-    if (!wait_for_result(timeout)) end_round();
-    return result() == everyone ? Result::all_present : Result::some_absent;
+    if (!mark_group(0)) return Result::cannot_write;
+    level_ = 1;
+    elections_ = 0;
+    start_waiting(timeout);
+    return mark_complete_groups() ? std::optional{finish()} : std::nullopt;
+  }
+
+  Nanoseconds next_poll() const { return next_poll_; }
+
+  std::optional<Result> poll() {
+    if (read_result()) return leave();
+    // Two ranks that came at once may have missed each other's mark, so a group's first looks
+    // again.
+    const bool is_first = FolderTree::first_of_group(level_, rank_) == rank_;
+    if (is_first && mark_complete_groups()) return finish();
+    if (files_.now() < deadline_) {
+      plan_next_poll();
+    } else if (end_round()) {
+      return finish();
+    }
+    return std::nullopt;
   }
 
   // One rank calls this, once no other can be in a round or come to one.
@@ -91,8 +120,8 @@ class RollCall {
     ::nftw(folder_.c_str(), remove, 4, FTW_DEPTH | FTW_PHYS);
   }
 
-  // The other functions apply after run() has returned some_absent.
-  bool ended_the_round() const { return result() == std::to_string(rank_); }
+  // The other functions apply after the result some_absent.
+  bool ended_the_round() const { return result_ == std::to_string(rank_); }
   bool missed_a_round() const { return missed_a_round_; }
   std::string message_folder() const { return concat({round_folder(), ".messages"}); }
 
@@ -100,78 +129,158 @@ class RollCall {
   // list, which lacks any that answered a moment too late.
   std::vector<int> ranks_present() const {
     std::vector<int> ranks;
-    const std::string list = file_contents(list_path(result())).value_or("");
-    for (const std::string_view rank : split(list, ',')) {
-      if (const std::optional<int> number = parse_integer(rank)) ranks.push_back(*number);
+    const std::string list = files_.read(list_path(result_)).value_or("");
+    for (const std::string_view range : split(list, ',')) {
+      const std::vector<std::string_view> ends = split(range, '-');
+      if (ends.empty()) continue;
+      const int last = std::min(parse_integer(ends.back()).value_or(-1), size_ - 1);
+      for (int rank = parse_integer(ends.front()).value_or(size_); rank <= last; ++rank)
+        ranks.push_back(rank);
     }
     return ranks;
   }
 
  private:
   static constexpr std::string_view everyone = "everyone";
+  static constexpr Nanoseconds millisecond = 1'000'000;
 
   std::string round_folder() const { return path_in(folder_, std::to_string(round_)); }
+  FolderTree marks() const { return {round_folder(), size_}; }
   std::string result_path() const { return concat({round_folder(), ".verdict"}); }
   std::string list_path(std::string_view rank) const {
     return concat({round_folder(), ".present.", rank});
   }
 
-  std::vector<int> answered() const {
-    std::vector<int> ranks;
-    for (const std::string& name : names_in(round_folder())) {
-      const int rank = parse_integer(name).value_or(-1);
-      if (rank >= 0 && rank < size_) ranks.push_back(rank);
-    }
-    std::sort(ranks.begin(), ranks.end());
-    return ranks;
+  static std::string_view mark_suffix(int level) { return level == 0 ? "" : ".complete"; }
+
+  std::string mark_path(int level) const {
+    return concat({marks().path_of_group(level, rank_), mark_suffix(level)});
   }
 
-  // Returns `everyone`, the rank that gave up waiting first, or an empty text if the round goes on.
-  std::string result() const {
-    if (DIR* open = ::opendir(folder_.c_str())) ::closedir(open);  // NFS then drops its cache.
-    std::array<char, 32> text{};
-    const ssize_t size = ::readlink(result_path().c_str(), text.data(), text.size());
-    return {text.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
+  // Marks this rank's group of that level as complete. Returns false if it cannot.
+  bool mark_group(int level) const {
+    const Errno error = files_.make_link(mark_path(level), "present");
+    return error == 0 || error == EEXIST;
+  }
+
+  // Lists the folder of a group, and calls visit(first rank, is complete, has a folder) for each of
+  // the groups one level below.
+  template <class Visit>
+  void for_each_member(int level, int first, const Visit& visit) const {
+    const FolderTree tree = marks();
+    const std::vector<std::string> listed = files_.list(tree.path_of_group(level, first));
+    const std::set<std::string> names(listed.begin(), listed.end());
+    for (int rank = first; rank < tree.end_of_group(level, first);
+         rank = tree.end_of_group(level - 1, rank)) {
+      const std::string name = FolderTree::name_of_group(level - 1, rank);
+      visit(rank, names.count(concat({name, mark_suffix(level - 1)})) != 0, names.count(name) != 0);
+    }
+  }
+
+  // Goes up the tree as far as this rank's groups are complete. Returns true if all ranks are
+  // there.
+  bool mark_complete_groups() {
+    for (const int top = marks().top_level(); level_ <= top; ++level_) {
+      bool all = true;
+      for_each_member(
+          level_, FolderTree::first_of_group(level_, rank_),
+          [&](int /*first*/, bool is_complete, bool /*has_folder*/) { all = all && is_complete; });
+      if (!all || (level_ < top && !mark_group(level_))) return false;
+    }
+    record_result(everyone);
+    return true;
+  }
+
+  // Appends the ranks of a group that have answered, as in "0-63,65,66,". Returns their number.
+  int list_answers(int level, int first, std::string& list) const {
+    int count = 0;
+    for_each_member(level, first, [&](int member, bool is_complete, bool has_folder) {
+      if (is_complete) {
+        const int end = marks().end_of_group(level - 1, member);
+        append(list, {member, level == 1 ? "" : concat({"-", end - 1}), ","});
+        count += end - member;
+      } else if (has_folder) {
+        count += list_answers(level - 1, member, list);
+      }
+    });
+    return count;
+  }
+
+  // The result is `everyone`, or the rank that ended the round. Returns whether there is one.
+  bool read_result() {
+    result_ = files_.read_link(result_path());
+    return !result_.empty();
   }
 
   // This fails if another rank was first, and then that rank's result holds.
   void record_result(std::string_view text) const {
-    [[maybe_unused]] const int status = ::symlink(std::string{text}.c_str(), result_path().c_str());
+    files_.make_link(result_path(), std::string{text});
   }
 
-  void end_round() const {
-    const std::vector<int> ranks = answered();
-    if (ranks.size() == static_cast<std::size_t>(size_)) return record_result(everyone);
-    std::string list;
-    for (const int rank : ranks) append(list, {rank, ","});
-    write_file(list_path(std::to_string(rank_)), list);
-    record_result(std::to_string(rank_));
-  }
-
-  // Polls for the round's result, less often the longer it has waited. Returns false on a timeout.
-  bool wait_for_result(Nanoseconds timeout) const {
-    constexpr Nanoseconds millisecond = 1'000'000;
-    const Nanoseconds began = steady_ns();
-    const Nanoseconds shortest = polling_interval(size_);
-    const Nanoseconds longest = std::max(shortest, 250 * millisecond);
-    for (;;) {
-      if (rank_ == 0 && answered().size() == static_cast<std::size_t>(size_))
+  // Acts on the deadline. Returns false if another rank has been chosen to end the round, and this
+  // one is to wait for it. If three such ranks fail, the round ends with no list, and each rank
+  // saves its own data.
+  bool end_round() {
+    constexpr int most_elections = 3;
+    const std::string own = std::to_string(rank_);
+    if (++elections_ <= most_elections) {
+      const Errno error = files_.make_link(concat({round_folder(), ".ending.", elections_}), own);
+      if (error == EEXIST) {
+        start_waiting(5000 * millisecond + size_ * millisecond / 4);
+        return false;
+      }
+      std::string list;
+      if (error == 0 && list_answers(marks().top_level(), 0, list) == size_) {
         record_result(everyone);
-      if (!result().empty()) return true;
-      const Nanoseconds waited = steady_ns() - began;
-      if (waited >= timeout) return false;
-      const Nanoseconds pause =
-          std::min(std::clamp(waited / 8, shortest, longest), timeout - waited);
-      for (; steady_ns() - began < waited + pause; sleep_for(millisecond)) keep_alive_();
+        return true;
+      }
+      if (error == 0) files_.write(list_path(own), list);
     }
+    record_result(own);
+    return true;
   }
 
+  // Returns the result after this rank has tried to record one.
+  Result finish() {
+    read_result();
+    return leave();
+  }
+
+  // Each rank removes its own mark, so that the one that removes the folder has little to do.
+  Result leave() const {
+    files_.remove(mark_path(0));
+    return result_ == everyone ? Result::all_present : Result::some_absent;
+  }
+
+  void start_waiting(Nanoseconds timeout) {
+    began_ = files_.now();
+    deadline_ = began_ + std::min(timeout, INT64_MAX - began_);
+    plan_next_poll();
+  }
+
+  // All ranks together poll at most 10,000 times a second at first, and a tenth of that once they
+  // have waited for a while. Their first polls are spread out in time.
+  void plan_next_poll() {
+    const Nanoseconds now = files_.now();
+    const Nanoseconds shortest = std::max(millisecond, size_ * millisecond / 10);
+    const Nanoseconds longest = std::max(250 * millisecond, size_ * millisecond);
+    Nanoseconds pause = std::clamp((now - began_) / 4, shortest, longest);
+    if (now - began_ < shortest) pause += shortest * (rank_ % 16) / 16;
+    next_poll_ = std::min(now + pause, deadline_);
+  }
+
+  SharedFiles& files_;
   const std::string folder_;
   const int rank_;
   const int size_;
-  void (*const keep_alive_)();
   int round_ = 0;
   bool missed_a_round_ = false;
+  std::string result_;
+  int level_ = 1;  // This is the lowest level at which this rank's group may be incomplete.
+  int elections_ = 0;
+  Nanoseconds began_ = 0;
+  Nanoseconds deadline_ = 0;
+  Nanoseconds next_poll_ = 0;
 };
 
 }  // namespace ranklap::detail

@@ -86,8 +86,8 @@ class WorldFlush {
     append_hex(name, std::hash<std::string>{}(key), 16);
     // The start-up folder comes first, since outdir is often local to one host.
     for (const Text parent : {process.start_folder, manager.output_folder}) {
-      if (check_writable(path_in(to_view(parent), concat({name, ".probe"}))) == 0)
-        return path_in(to_view(parent), name);
+      std::string folder = path_in(to_view(parent), name);
+      if (make_folders(folder) == 0) return folder;
     }
     const std::string_view temporary = env_variable("TMPDIR");
     return path_in(temporary.empty() ? "/tmp" : temporary, name);
@@ -131,11 +131,11 @@ class WorldFlush {
   // ranks that are present or alone.
   bool whole_world_is_present(CaliperChannels& channels, const ManagerInfo& manager,
                               const ProcessInfo& process) {
-    if (const std::string folder = roll_call_folder(manager, process);
-        !roll_call_ && !folder.empty())
-      roll_call_.emplace(folder, process.rank, process.world_size, let_mpi_progress);
+    if (const std::string folder = roll_call_ ? "" : roll_call_folder(manager, process);
+        !folder.empty())
+      roll_call_.emplace(files_, folder, process.rank, process.world_size);
     if (!roll_call_) return true;
-    const RollCall::Result result = roll_call_->run(manager.flush_timeout_ns);
+    const RollCall::Result result = roll_call_->run(manager.flush_timeout_ns, let_mpi_progress);
     if (result == RollCall::Result::some_absent) flush_through_folder(channels, process.rank);
     if (result == RollCall::Result::cannot_write) {
       warn(concat({"rank ", process.rank, ": ", caller, " cannot write in ", roll_call_->folder(),
@@ -153,7 +153,7 @@ class WorldFlush {
         {" In a coupled job, name this program's ranks, as in CALI_CONFIG=comm=0-63, or hand the "
          "manager to a cali::MpiChannelManager. If every rank did call flush, they do not all see ",
          folder_of(roll_call_->folder()), ": add comm=world to the string."});
-    FolderTransport transport{roll_call_->message_folder(), ranks, rank, let_mpi_progress};
+    FolderTransport transport{files_, roll_call_->message_folder(), ranks, rank, let_mpi_progress};
     GroupSetup setup{};
     setup.caller = to_text(caller);
     setup.transport = &folder_transport_table;
@@ -162,10 +162,12 @@ class WorldFlush {
     setup.is_late = !is_listed || (ranks.size() == 1 && roll_call_->missed_a_round());
     setup.missing_advice = to_text(advice);
     channels.call(&RuntimeTable::flush_collectively, open_group(setup).get());
+    if (!setup.is_late) transport.remove_inbox();
     if (!std::exchange(cleans_up_at_exit_, true)) std::atexit(clean_up_at_exit);
   }
 
   std::mutex mutex_;
+  SharedFiles files_;
   std::optional<RollCall> roll_call_;
   GroupPointer group_;
   bool cleans_up_at_exit_ = false;

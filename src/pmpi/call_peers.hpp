@@ -11,6 +11,7 @@
 #include <unordered_map>
 
 #include <ranklap/base/text.hpp>
+#include <ranklap/runtime/client/table_memory.hpp>
 #include <ranklap/system/table_text.hpp>
 
 #include "call_arguments.hpp"
@@ -76,13 +77,17 @@ class WorldRanks {
     if (comm == MPI_COMM_NULL || to_word(comm) == 0) return std::nullopt;
     const std::lock_guard<std::mutex> lock{mutex_};
     Cache& known = cache_of(comm);
-    auto entry = known.find(rank);
-    if (entry == known.end()) entry = known.emplace(rank, translate(comm, rank)).first;
-    return entry->second;
+    if (const auto entry = known.ranks.find(rank); entry != known.ranks.end()) return entry->second;
+    const std::optional<int> world = translate(comm, rank);
+    if (known.memory.add(48, Dropped::nothing)) known.ranks.emplace(rank, world);
+    return world;
   }
 
  private:
-  using Cache = std::unordered_map<int, std::optional<int>>;
+  struct Cache {
+    std::unordered_map<int, std::optional<int>> ranks;
+    TableMemory memory;
+  };
 
   Cache& cache_of(MPI_Comm comm) {
     if (key_ == MPI_KEYVAL_INVALID)
@@ -98,6 +103,7 @@ class WorldRanks {
   }
 
   static int forget(MPI_Comm /*comm*/, int /*key*/, void* known, void* /*extra*/) {
+    static_cast<Cache*>(known)->memory.clear();
     delete static_cast<Cache*>(known);
     return MPI_SUCCESS;
   }
@@ -139,7 +145,8 @@ class KnownRequests {
   void add(MPI_Request handle, KnownRequest request) {
     const std::lock_guard<std::mutex> lock{mutex_};
     request.serial = ++serial_;
-    requests_[handle] = request;
+    const auto [entry, is_new] = requests_.insert_or_assign(handle, request);
+    if (is_new && !memory_.add(entry_size, Dropped::mpi_request)) requests_.erase(entry);
   }
 
   std::optional<KnownRequest> find(MPI_Request handle) {
@@ -152,17 +159,23 @@ class KnownRequests {
   void forget(MPI_Request handle, const KnownRequest& request) {
     const std::lock_guard<std::mutex> lock{mutex_};
     const auto entry = requests_.find(handle);
-    if (entry != requests_.end() && entry->second.serial == request.serial) requests_.erase(entry);
+    if (entry == requests_.end() || entry->second.serial != request.serial) return;
+    requests_.erase(entry);
+    memory_.remove(entry_size);
   }
 
   // Forgets all requests. Once calls go unwatched, MPI may reuse a handle without this knowing.
   void clear() {
     const std::lock_guard<std::mutex> lock{mutex_};
     requests_.clear();
+    memory_.clear();
   }
 
  private:
+  static constexpr std::size_t entry_size = sizeof(KnownRequest) + 48;
+
   std::mutex mutex_;
+  TableMemory memory_;
   std::uint64_t serial_ = 0;
   std::unordered_map<MPI_Request, KnownRequest> requests_;
 };

@@ -2,6 +2,7 @@ ranklap_add_program(uninstrumented SOURCES uninstrumented.c MPI)
 ranklap_add_program(c_cases SOURCES c_cases.c LINK ranklap::c MPI)
 ranklap_add_program(caliper_cases SOURCES caliper_cases.cpp caliper_from_c.c
   LINK ranklap::caliper MPI)
+ranklap_add_doctest(roll_call_test SOURCES roll_call_test.cpp NO_TSAN)
 
 if(TARGET ranklap::fortran)
   find_package(MPI REQUIRED COMPONENTS Fortran)

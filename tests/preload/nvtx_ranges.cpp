@@ -77,6 +77,14 @@ void many_names() {
   for (int i = 0; i < 100; ++i) nvtxRangeEnd(nvtxRangeStartA(std::to_string(i).c_str()));
 }
 
+void long_names() {
+  for (int i = 0; i < 2000; ++i) {
+    const std::string name = std::to_string(i) + std::string(4000, 'x');
+    nvtxDomainRegisterStringA(nullptr, name.c_str());
+    nvtxRangeEnd(nvtxRangeStartA(name.c_str()));
+  }
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -85,4 +93,5 @@ int main(int argc, char** argv) {
   if (name == "starts") starts();
   if (name == "mistakes") mistakes();
   if (name == "many-names") many_names();
+  if (name == "long-names") long_names();
 }

@@ -9,7 +9,7 @@
 #include <new>
 #include <string_view>
 
-#include <ranklap/base/release.hpp>
+#include <ranklap/base/memory_budget.hpp>
 
 namespace ranklap::detail {
 
@@ -26,6 +26,7 @@ inline constexpr const char* kokkos_no_tool = "kokkos-no-tool";
 inline constexpr const char* kokkos_other_tool = "kokkos-other-tool";
 inline constexpr const char* late_start = "late-start";
 inline constexpr const char* max_depth = "max-depth";
+inline constexpr const char* max_memory = "max-memory";
 inline constexpr const char* max_name = "max-name";
 inline constexpr const char* max_paths = "max-paths";
 inline constexpr const char* max_ranges = "max_ranges";
@@ -39,6 +40,7 @@ inline constexpr const char* nvtx_other_tool = "nvtx-other-tool";
 inline constexpr const char* nvtx_overlap = "nvtx-overlap";
 inline constexpr const char* out_of_memory = "out-of-memory";
 inline constexpr const char* provisional = "provisional";
+inline constexpr const char* shortened_report = "shortened-report";
 inline constexpr const char* too_many_channels = "too-many-channels";
 inline constexpr const char* trace_full = "trace-full";
 inline constexpr const char* trace_not_gathered = "trace-not-gathered";
@@ -127,6 +129,7 @@ class ProblemList {
     });
     void* memory = entry == nullptr ? std::malloc(sizeof(Entry)) : nullptr;
     if (memory == nullptr) return entry;
+    memory_budget.add(sizeof(Entry));
     entry = new (memory) Entry;
     entry->scope = being_written;
     entry->next = first();
@@ -147,6 +150,8 @@ class ProblemList {
     }
     char* end = text + kind.copy(text, kind.size());
     for (const std::string_view piece : message) end += piece.copy(end, piece.size());
+    memory_budget.add(size);
+    memory_budget.give_back(entry->kind.size() + entry->message.size());
     std::free(entry->text);
     entry->text = text;
     entry->kind = {text, kind.size()};

@@ -208,6 +208,11 @@ struct RuntimeTable {
   const char* (*check_mpi)(const MpiTable*) noexcept;
   void (*apply_comm_option)(const MpiTable*) noexcept;
   bool (*find_configured_comm)(CommHandle*) noexcept;  // It is the one that comm= has made.
+
+  // These count a part's own tables against max_memory, and do not start the runtime. `what` is a
+  // Dropped, which reports name if the memory is refused.
+  bool (*take_memory)(std::size_t bytes, unsigned what) noexcept;
+  void (*give_back_memory)(std::size_t bytes) noexcept;
 };
 
 }  // namespace ranklap::detail

@@ -60,6 +60,10 @@ class BlockSeries {
  private:
   [[gnu::noinline]] void begin_block(std::uint64_t position, std::int64_t index, Ticks start) {
     while (position / size_ >= max_blocks_) double_size();
+    if (blocks_.size() == blocks_.capacity() && !grow()) {
+      max_blocks_ = blocks_.size();  // The series goes on with the memory that it has.
+      while (position / size_ >= max_blocks_) double_size();
+    }
     const std::uint64_t number = position / size_;
     if (blocks_.empty() || blocks_.back().number != number) {
       blocks_.push_back({number, index, index, 0, start, 0});
@@ -67,10 +71,20 @@ class BlockSeries {
     last_block_end_ = (number + 1) * size_;
   }
 
+  bool grow() {
+    const std::size_t capacity =
+        std::min<std::uint64_t>(std::max<std::size_t>(2 * blocks_.size(), 4), max_blocks_);
+    if (blocks_.empty()) charge_.set(capacity * sizeof(Block));
+    if (!charge_.try_set(capacity * sizeof(Block), Priority::low)) return false;
+    blocks_.reserve(capacity);
+    return true;
+  }
+
   std::uint64_t size_;
   std::uint64_t max_blocks_;
   std::uint64_t last_block_end_ = 0;
   std::vector<Block> blocks_;
+  MemoryCharge charge_;
 };
 
 class LoopSink final : public Sink {
@@ -103,7 +117,7 @@ class LoopSink final : public Sink {
   void end(const Event& event) noexcept override {
     LoopState& state = *loop_state_of(event);
     const Lock lock{state.mutex};
-    if (!state.released) guarded([&] { add_open(state.series, state, event.now); });
+    guarded([&] { add_open(state.series, state, event.now); });
     state.open = false;
   }
 
@@ -113,14 +127,18 @@ class LoopSink final : public Sink {
     std::vector<BlockSeries> lanes;
     std::uint64_t size = 0;
     Ticks first = INT64_MAX;
-    for (LoopState* state = loop_states(); state != nullptr; state = state->next) {
-      if (state->name != loop.name) continue;
-      const Lock lock{state->mutex};
-      if (state->begun == 0) continue;
-      BlockSeries& series = lanes.emplace_back(state->series);
-      if (state->open) add_open(series, *state, clock.now());
-      size = std::max(size, series.block_size());
-      if (!series.blocks().empty()) first = std::min(first, series.blocks().front().start);
+    for (const ThreadLane* lane = process_.recorder.lanes(); lane != nullptr; lane = lane->next) {
+      const LaneRecord* record = lanes_.find(*lane);
+      LoopState* state = record == nullptr ? nullptr : record->newest_state();
+      for (; state != nullptr; state = state->next) {
+        if (state->name != loop.name) continue;
+        const Lock lock{state->mutex};
+        if (state->begun == 0) continue;
+        BlockSeries& series = lanes.emplace_back(state->series);
+        if (state->open) add_open(series, *state, clock.now());
+        size = std::max(size, series.block_size());
+        if (!series.blocks().empty()) first = std::min(first, series.blocks().front().start);
+      }
     }
     const double ns_per_tick = clock.ns_per_tick();
     const auto ns = [&](Ticks ticks) { return rounded(static_cast<double>(ticks) * ns_per_tick); };
@@ -144,14 +162,8 @@ class LoopSink final : public Sink {
     loop.blocks_by_time = by_time_ && size > 0;
   }
 
-  // Frees the blocks, since the sink itself must stay.
-  void release() {
-    for (LoopState* state = loop_states(); state != nullptr; state = state->next) {
-      const Lock lock{state->mutex};
-      state->released = true;
-      state->series = BlockSeries{empty_series_};
-    }
-  }
+  // Frees the series, since the sink itself must stay.
+  void release() { lanes_.retire(); }
 
  private:
   using Lock = std::lock_guard<std::mutex>;
@@ -164,11 +176,11 @@ class LoopSink final : public Sink {
     std::mutex mutex{};  // It guards the series and the members below. Only a flush contends.
     std::uint64_t begun = 0;
     Nanoseconds first_ns = 0;
-    bool released = false;
     bool open = false;
     std::uint64_t position = 0;  // These three describe the open iteration.
     std::int64_t index = 0;
     Ticks start = 0;
+    MemoryCharge charge{sizeof(LoopState) + name.size()};
   };
 
   struct LoopSlot {
@@ -178,31 +190,55 @@ class LoopSink final : public Sink {
 
   struct LaneRecord {
     StableArray<LoopSlot, 6> by_name;
+    std::atomic<LoopState*> newest{nullptr};
+    int states_being_made = 0;
+
+    ~LaneRecord() {
+      for (LoopState* state = newest_state(); state != nullptr;)
+        delete std::exchange(state, state->next);
+    }
+
+    // The acquire pairs with add_loop_state(), so each element of the list is fully built.
+    LoopState* newest_state() const { return newest.load(std::memory_order_acquire); }
+
+    bool is_in_use() const noexcept {
+      const LoopState* state = newest_state();
+      while (state != nullptr && !state->open) state = state->next;
+      return state != nullptr || states_being_made > 0;
+    }
   };
 
   static void add_open(BlockSeries& series, const LoopState& state, Ticks now) {
     series.add(state.position, state.index, state.start, std::max<Ticks>(now - state.start, 0));
   }
 
-  // The acquire pairs with add_loop_state(), so each element of the list is fully built.
-  LoopState* loop_states() const { return loop_states_.load(std::memory_order_acquire); }
-
+  // Returns null if there is no memory for the loop's series.
   LoopState* loop_state_of(const Event& event) noexcept {
     const StoredName& name = stored(*event.node.name);
-    LaneRecord* lane = lanes_.at(static_cast<std::uint32_t>(event.lane.number));
+    LaneRecord* lane = lanes_.at(event.lane);
     LoopSlot* slot = lane == nullptr ? nullptr : lane->by_name.at(name.id);
-    if (slot == nullptr) return nullptr;
-    if (!std::exchange(slot->tried, true)) guarded([&] { slot->state = add_loop_state(name); });
+    if (slot == nullptr) {
+      process_.recorder.note_dropped(Dropped::channel_event);
+      return nullptr;
+    }
+    if (!std::exchange(slot->tried, true)) {
+      ++lane->states_being_made;
+      guarded([&] { slot->state = add_loop_state(*lane, name); });
+      --lane->states_being_made;
+    }
     return slot->state;
   }
 
-  LoopState* add_loop_state(const StoredName& name) {
+  LoopState* add_loop_state(LaneRecord& lane, const StoredName& name) const {
+    if (memory_budget.room(Priority::high) < 2 * sizeof(LoopState) + name.size) {
+      process_.recorder.note_dropped(Dropped::channel_event);
+      return nullptr;
+    }
     const std::string text = valid_utf8(text_of(name));
     auto* state =
         new LoopState{text, targets_.empty() || any_matches(targets_, text), empty_series_};
-    state->next = loop_states();
-    while (!loop_states_.compare_exchange_weak(state->next, state, std::memory_order_acq_rel)) {
-    }
+    state->next = lane.newest_state();
+    lane.newest.store(state, std::memory_order_release);
     return state;
   }
 
@@ -210,8 +246,7 @@ class LoopSink final : public Sink {
   const Patterns targets_;
   const bool by_time_;
   const BlockSeries empty_series_;
-  StableArray<LaneRecord, 0> lanes_;
-  std::atomic<LoopState*> loop_states_{nullptr};
+  LaneRecords<LaneRecord> lanes_{process_.recorder};
 };
 
 class LoopChannel final : public Channel {
@@ -223,16 +258,28 @@ class LoopChannel final : public Channel {
   }
 
   void start() override {
-    if (sink_ == nullptr) sink_ = new LoopSink{process_, settings_};
-    subscribe_or_warn(process_, *sink_, "loop-report");
+    if (sink_ == nullptr && has_room_for_sink(process_.recorder, sizeof(LoopSink)))
+      sink_ = new LoopSink{process_, settings_};
+    if (sink_ != nullptr) subscribe_or_warn(process_, *sink_, "loop-report");
   }
 
-  void stop() override { process_.recorder.control.unsubscribe(*sink_); }
+  void stop() override {
+    if (sink_ != nullptr) process_.recorder.control.unsubscribe(*sink_);
+  }
 
   // Of two channels that follow one loop, the first to be asked supplies its series.
   void add_to(Profile& profile) override {
+    const int rank = process_.self.rank();
+    std::size_t room = report_room().bytes / 2;
     for (Loop& loop : profile.loops) {
-      if (sink_ != nullptr && loop.block_size == 0) sink_->add_to(loop, process_.self.rank());
+      if (sink_ == nullptr || loop.block_size != 0) continue;
+      const bool is_made = has_memory_to_spare_after([&] { sink_->add_to(loop, rank); });
+      if (const std::size_t size = loop.blocks.size() * loop_block_size; is_made && size <= room) {
+        room -= size;
+        continue;
+      }
+      remove_series(loop);
+      mark_as_shortened(profile, 1, is_made ? Shortage::max_memory : Shortage::out_of_memory, rank);
     }
   }
 

@@ -9,6 +9,8 @@
 #include <ranklap/config/settings.hpp>
 #include <ranklap/profile/build.hpp>
 #include <ranklap/profile/finish.hpp>
+#include <ranklap/profile/short_snapshot.hpp>
+#include <ranklap/profile/shorten.hpp>
 #include <ranklap/record/recorder.hpp>
 #include <ranklap/system/identity.hpp>
 
@@ -43,7 +45,8 @@ inline View view_of(const Settings& settings) {
 // Labels are what a profile says about the process, apart from measurements.
 struct Labels {
   std::map<std::string, std::string> metadata;
-  std::string bound_name;  // This is the name given with the first bound communicator.
+  std::string bound_name;    // This is the name given with the first bound communicator.
+  std::size_t left_out = 0;  // This counts the metadata that there was no memory to copy.
 };
 
 class SavedOnSignal;
@@ -53,9 +56,13 @@ class Process {
   Process(std::string start_folder, bool may_use_counter)
       : self(std::move(start_folder)), recorder(may_use_counter, self, problems) {}
 
-  void set_metadata(std::string_view key, std::string_view value) {
-    const std::lock_guard<std::mutex> lock{mutex_};
-    labels_.metadata[valid_utf8(key)] = valid_utf8(value);
+  // The default priority is that of ranklap's own metadata.
+  void set_metadata(std::string_view key, std::string_view value,
+                    Priority priority = Priority::high) {
+    if (key.size() + value.size() > memory_budget.limit() / 8 ||
+        !store_metadata({valid_utf8(key), valid_utf8(value)}, priority)) {
+      recorder.note_dropped(Dropped::metadata);
+    }
   }
 
   void set_bound_name(const std::string& name) {
@@ -70,19 +77,21 @@ class Process {
 
   Labels labels() const {
     const std::lock_guard<std::mutex> lock{mutex_};
-    return labels_;
+    return copy_of_labels();
   }
 
   // Updates `copy` unless that would mean waiting. The watchdog must not wait for a thread that a
   // signal has stopped.
   void refresh_if_free(Labels& copy) const {
     const std::unique_lock<std::mutex> lock{mutex_, std::try_to_lock};
-    if (lock.owns_lock()) copy = labels_;
+    if (lock.owns_lock() && !has_memory_for([&] { copy = copy_of_labels(); })) copy.left_out = 1;
   }
 
-  // Returns this rank's profile of `recording`, which began at `began`. It takes no lock.
+  // Returns this rank's profile of `recording`, which began at `began`. It takes no lock. It is
+  // shortened if the room or the system's memory is too small for it.
   Profile profile_of(const CalibratedSnapshot& recording, Ticks began, const View& view,
-                     const Settings& settings, const Labels& known) const {
+                     const Settings& settings, const Labels& known,
+                     ReportRoom room = report_room()) const {
     constexpr double reads_per_region = 2.1;  // There are two, and some bookkeeping around them.
     const int rank = self.rank();
     Profile profile;
@@ -93,9 +102,13 @@ class Process {
     profile.hosts[self.host].push_back(rank);
     const RankContext context{rank, self.host, recording.ns_per_tick, began,
                               reads_per_region * recording.read_cost};
-    ProfileBuilder{profile, view, context}.build(recording);
+    retry_with_less_room(room, [&, blank = profile] {
+      build_within(room, profile = Profile{blank}, recording, view, context);
+      profile.metadata = metadata_within(known.metadata, room.bytes / 2);
+    });
+    mark_as_shortened(profile, known.metadata.size() - profile.metadata.size(), room.cause, rank);
+    mark_as_shortened(profile, known.left_out, Shortage::out_of_memory, rank);
 
-    profile.metadata = known.metadata;
     for (const auto& [key, value] : settings.metadata)
       profile.metadata[valid_utf8(key)] = valid_utf8(value);
     if (settings.overhead > 0)
@@ -106,6 +119,7 @@ class Process {
 
     add_problems(profile, ProblemList::whole_process);
     for (const auto& [entry, count] : recording.problems) add_entry(profile, *entry, count);
+    add_dropped(profile);
     for (const KnownMetric* metric = known_metrics.first(); metric != nullptr;
          metric = metric->next) {
       if (metric->read != nullptr && shows_metric(settings, *metric))
@@ -128,6 +142,62 @@ class Process {
   std::atomic<SavedOnSignal*> saved_on_signal{nullptr};
 
  private:
+  // Builds the regions from the longest paths alone if all do not fit, or did not at the last try.
+  static void build_within(const ReportRoom& room, Profile& profile, const Snapshot& recording,
+                           const View& view, RankContext context) {
+    if (room.cause == Shortage::max_memory) {
+      Profile whole = profile;
+      context.room = room.bytes;
+      ProfileBuilder builder{whole, view, context};
+      builder.build(recording);
+      if (builder.is_within_room()) {
+        profile = std::move(whole);
+        return mark_as_shortened(profile, recording.paths_left_out, recording.shortage,
+                                 context.rank);
+      }
+    }
+    const Snapshot longest = longest_paths_of(recording, room);
+    context.room = SIZE_MAX;
+    ProfileBuilder{profile, view, context}.build(longest);
+    const bool ran_out = recording.paths_left_out > 0 && recording.shortage != Shortage::max_memory;
+    mark_as_shortened(profile, longest.paths_left_out, ran_out ? recording.shortage : room.cause,
+                      context.rank);
+  }
+
+  // Returns false if the budget has no room. The charge covers the copies that reports make.
+  bool store_metadata(Metadata::value_type entry, Priority priority) {
+    const std::lock_guard<std::mutex> lock{mutex_};
+    const auto old = labels_.metadata.find(entry.first);
+    const std::size_t freed = old == labels_.metadata.end() ? 0 : 2 * size_in_report(*old);
+    if (!metadata_charge_.try_set(metadata_charge_.bytes() - freed + 2 * size_in_report(entry),
+                                  priority)) {
+      return false;
+    }
+    labels_.metadata[entry.first].swap(entry.second);
+    return true;
+  }
+
+  Labels copy_of_labels() const {
+    Labels copy;
+    if (has_memory_to_spare_after([&] { copy = labels_; })) return copy;
+    copy = {};
+    copy.metadata = metadata_within(labels_.metadata, least_report_size);
+    copy.bound_name = labels_.bound_name;
+    copy.left_out = labels_.metadata.size() - copy.metadata.size();
+    return copy;
+  }
+
+  // The message goes after that about new paths, if there is one.
+  void add_dropped(Profile& profile) const {
+    Problem dropped{problem::max_memory, 0, {}, self.rank()};
+    dropped.message = dropped_message(dropped.count);
+    if (dropped.count == 0) return;
+    for (Problem& known : profile.problems) {
+      if (known.kind == dropped.kind) append(known.message, {" Also, ", dropped.message});
+    }
+    add_problem(profile.problems, dropped);
+  }
+
   void add_entry(Profile& profile, const ProblemList::Entry& entry, std::uint64_t count) const {
     if (count > 0)
       add_problem(profile.problems,
@@ -136,6 +206,7 @@ class Process {
 
   mutable std::mutex mutex_;
   Labels labels_;
+  MemoryCharge metadata_charge_;
 };
 
 }  // namespace ranklap::detail

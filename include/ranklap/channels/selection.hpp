@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include <ranklap/channels/channel.hpp>
-#include <ranklap/channels/slots.hpp>
+#include <ranklap/channels/lane_records.hpp>
 #include <ranklap/channels/window.hpp>
 #include <ranklap/system/guarded.hpp>
 
@@ -136,8 +136,8 @@ class SelectionRules {
   bool warned_ = false;
 };
 
-// `LaneRecord` derives from LaneSelection, and its `paths` are a StableArray of records that
-// derive from PathSelection.
+// `LaneRecord` derives from LaneSelection and suits LaneRecords. Its `paths` are a StableArray of
+// records that derive from PathSelection.
 template <class LaneRecord, class PathRecord>
 class Selection : public SelectionRules {
  public:
@@ -182,22 +182,32 @@ class Selection : public SelectionRules {
     if (window.exists()) ends_in_window(event, *records.lane, *records.path);
   }
 
-  // Returns null or a blank record if the sink has not seen that lane. Any thread may call this.
+  // Returns null if the sink has not seen that lane.
   [[gnu::always_inline]] LaneRecord* find(const ThreadLane& lane) const noexcept {
-    return lanes_.find(static_cast<std::uint32_t>(lane.number));
+    return lanes.find(lane);
   }
+
+  LaneRecords<LaneRecord> lanes{process.recorder};
+  std::atomic<std::uint64_t> calls_without_memory{0};
 
  private:
   [[gnu::noinline]] Records create_records(const Event& event) noexcept {
-    LaneRecord* lane = lanes_.at(static_cast<std::uint32_t>(event.lane.number));
-    if (lane == nullptr || lane->busy) return {};
+    LaneRecord* lane = lanes.at(event.lane);
+    if (lane == nullptr) return skip_for_lack_of_memory();
+    if (lane->busy) return {};
     lane->rank = process.self.rank();
     lane->chosen = has_rank(lane->rank) && (event.lane.number == 0 || !filter.main_thread_only);
     PathRecord* path = nullptr;
     lane->busy = true;
     guarded([&] { path = evaluate_with_ancestors(*lane, event.node); });
     lane->busy = false;
-    return {lane, path};
+    return path != nullptr ? Records{lane, path} : skip_for_lack_of_memory();
+  }
+
+  Records skip_for_lack_of_memory() noexcept {
+    ++calls_without_memory;
+    process.recorder.note_dropped(Dropped::channel_event);
+    return {};
   }
 
   // A channel may start inside regions, so ancestors may need evaluating too, the outermost first.
@@ -217,8 +227,6 @@ class Selection : public SelectionRules {
       }
     }
   }
-
-  StableArray<LaneRecord, 0> lanes_;
 };
 
 }  // namespace ranklap::detail

@@ -1,16 +1,17 @@
 // StableArray holds a sink's record for each lane, path or name. It grows without a lock and never
-// moves an element, so one thread may read it while another extends it. Like a sink, it is never
-// freed. Its memory comes from malloc, so an annotated operator new is safe.
+// moves an element, so one thread may read it while another extends it. Its memory comes from
+// the budget, so an annotated operator new is safe.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <cstdlib>
 #include <memory>
+#include <type_traits>
 
-#include <ranklap/base/release.hpp>
+#include <ranklap/base/memory_budget.hpp>
 
 namespace ranklap::detail {
 
@@ -19,6 +20,27 @@ namespace ranklap::detail {
 template <class T, unsigned FirstBits>
 class StableArray {
  public:
+  static_assert(std::is_trivially_destructible_v<T>);
+
+  StableArray() = default;
+  StableArray(const StableArray&) = delete;
+  StableArray& operator=(const StableArray&) = delete;
+  ~StableArray() {
+    for (unsigned segment = 0; segment < segments_.size(); ++segment)
+      memory_budget.deallocate(segments_[segment].load(), size_of(segment) * sizeof(T));
+  }
+
+  // Returns whether `test` holds for any element, including those that at() has never returned.
+  template <class Test>
+  bool any_of(const Test& test) const noexcept {
+    bool found = std::any_of(first_, first_ + size_of(0), test);
+    for (unsigned segment = 0; !found && segment < segments_.size(); ++segment) {
+      const T* elements = segments_[segment].load(std::memory_order_acquire);
+      found = elements != nullptr && std::any_of(elements, elements + size_of(segment), test);
+    }
+    return found;
+  }
+
   // Returns null if at() has not yet allocated its segment. The acquire pairs with add_segment().
   [[gnu::always_inline]] T* find(std::uint32_t index) const noexcept {
     if (__builtin_expect(index < size_of(0), 1)) return first_ + index;
@@ -43,14 +65,13 @@ class StableArray {
   }
 
   [[gnu::noinline]] void add_segment(unsigned segment) noexcept {
-    constexpr std::size_t line = 128;  // Two threads' segments never share a cache line.
-    const std::size_t bytes = (size_of(segment) * sizeof(T) + line - 1) / line * line;
-    auto* elements = static_cast<T*>(std::aligned_alloc(line, bytes));
+    const std::size_t bytes = size_of(segment) * sizeof(T);
+    auto* elements = static_cast<T*>(memory_budget.allocate(bytes, Priority::high));
     if (elements == nullptr) return;
     std::uninitialized_value_construct_n(elements, size_of(segment));
     T* none = nullptr;
     if (!segments_[segment].compare_exchange_strong(none, elements, std::memory_order_acq_rel)) {
-      std::free(elements);
+      memory_budget.deallocate(elements, bytes);
     }
   }
 

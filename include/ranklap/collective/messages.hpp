@@ -71,6 +71,8 @@ struct FlushMessage {
   DataStatus status = DataStatus::reported;
   int writer = 0;
   // Both use this. It is the flush's number as users see it, which differs in the final flush.
+  // An offer has the size of its data here, and an ask the size to shorten the data to. In both, 0
+  // means none, which is what ranklap 0.1 sends.
   std::int64_t label = 0;
 
   int from = 0;  // The receiver fills this in; it is not sent.

@@ -10,6 +10,8 @@
 //    tells the missing ranks that the flush is closed.
 //  - A rank that finds its flush closed cannot tell whether it is late for that one or has skipped
 //    it and is early for the next. It waits for a message of the next, or else for its deadline.
+//  - A rank asks for only as much at once as it has memory for. If one offer alone is too large, it
+//    asks for a shortened form.
 #pragma once
 
 #include <algorithm>
@@ -22,6 +24,7 @@
 
 #include <ranklap/collective/messages.hpp>
 #include <ranklap/collective/transport.hpp>
+#include <ranklap/system/low_memory.hpp>
 
 namespace ranklap::detail {
 
@@ -36,6 +39,15 @@ class Payload {
   virtual void report(std::int64_t flush, bool provisional) = 0;
   // This is called on a rank that holds data which the report lacks.
   virtual void save(std::int64_t flush) = 0;
+
+  // The other functions serve data that may not fit in memory. Sizes are in bytes.
+  virtual std::size_t data_size() const { return 0; }
+  virtual bool has_room_for(std::size_t /*size*/) const { return true; }
+  // Returns how much of that size can be merged, for which it may shorten its own data.
+  virtual std::size_t make_room_for(std::size_t size) { return size; }
+  virtual void shorten_for_receiver(std::size_t /*size*/) {}
+  // This is called when memory has run out. Returns false if it can free no more.
+  virtual bool free_memory() { return false; }
 
  protected:
   ~Payload() = default;
@@ -74,10 +86,13 @@ class Reduction {
   // Does what can be done without waiting. Returns true once the flush is over for this rank.
   bool step() {
     while (stage_ != Stage::over) {
-      const std::optional<Message> received = transport_.receive();
+      std::optional<Message> received;
+      retry_with_less_data([&] { received = transport_.receive(); });
       if (!received) break;
-      if (std::optional<FlushMessage> message = read_message(*received))
-        dispatch(std::move(*message));
+      std::optional<FlushMessage> message;
+      retry_with_less_data([&] { message = read_message(*received); });
+      received.reset();
+      if (message) dispatch(std::move(*message));
     }
     now_ = transport_.now();
     if (stage_ == Stage::holding && number_ <= history_.closed) leave_closed_flush();
@@ -109,7 +124,27 @@ class Reduction {
   // Returns how long an answer may take from a rank that is known to be in the flush.
   Nanoseconds reply_timeout() const { return 3'000'000'000 + 8 * grace_; }
 
-  void send(int to, Kind kind) { transport_.send(to, encode(FlushMessage{kind, number_})); }
+  struct Request {
+    Nanoseconds time;
+    std::size_t size;
+  };
+
+  template <class Work>
+  void retry_with_less_data(const Work& work) {
+    while (!has_memory_for(work)) {
+      if (!payload_.free_memory()) return work();
+    }
+  }
+
+  void send(int to, Kind kind, std::size_t size = 0) {
+    FlushMessage message{kind, number_};
+    message.label = static_cast<std::int64_t>(kind == Kind::offer ? payload_.data_size() : size);
+    transport_.send(to, encode(message));
+  }
+
+  static std::size_t size_in(const FlushMessage& message) {
+    return static_cast<std::size_t>(std::clamp<std::int64_t>(message.label, 0, INT64_MAX >> 16U));
+  }
 
   void dispatch(FlushMessage message) {
     if (message.flush != final_flush) {
@@ -181,7 +216,7 @@ class Reduction {
     const int from = message.from;
     switch (message.kind) {
       case Kind::offer:
-        if (from > rank_) offers_from_.insert(from);
+        if (from > rank_) offers_from_[from] = size_in(message);
         break;
       case Kind::withdraw:
         offers_from_.erase(from);
@@ -193,6 +228,7 @@ class Reduction {
       case Kind::ask:
         if (receiver_ == no_rank && offered_to_.erase(from) != 0) {
           receiver_ = from;
+          receiver_room_ = size_in(message);
           receiver_version_ = split_version(message.payload).version;
           withdraw_offers();
         }
@@ -235,8 +271,8 @@ class Reduction {
   // Returns whether requested data is still to come, after dropping requests that have timed out.
   bool awaits_data() {
     for (auto each = asked_.begin(); each != asked_.end();) {
-      each = !is_final_ && now_ > each->second + reply_timeout() ? asked_.erase(each)
-                                                                 : std::next(each);
+      each = !is_final_ && now_ > each->second.time + reply_timeout() ? asked_.erase(each)
+                                                                      : std::next(each);
     }
     return !asked_.empty();
   }
@@ -247,20 +283,32 @@ class Reduction {
       if (!awaits_data()) send_data();
       return;
     }
-    for (const int rank : std::exchange(offers_from_, {})) {
-      send(rank, Kind::ask);
-      asked_[rank] = now_;
-    }
+    ask_for_offered_data();
     if (held_.covers(0, size_)) return report();
     if (rank_ > 0 && held_.covers(rank_, subtree_end(rank_, size_))) offer(tree_parent(rank_));
     for (const int rank : std::exchange(polled_by_, {})) offer(rank);
 
     if (overdue_ && rounds_ == 0) search_from_ = std::min(search_from_, now_);
     if (now_ < search_from_) return;
-    if (!recover() || awaits_data() || now_ < deadline_) return;
+    if (!recover() || awaits_data() || !offers_from_.empty() || now_ < deadline_) return;
     if (!is_final_) return all_skipped_ ? save(DataStatus::extra_flush) : report();
     if (std::exchange(unreported_, false)) payload_.report(label_, true);
     deadline_ = now_ + timeout_;
+  }
+
+  // An offer waits if there is no memory for it beside the data that is on its way.
+  void ask_for_offered_data() {
+    if (offers_from_.empty()) return;
+    std::size_t awaited = 0;
+    for (const auto& request : asked_) awaited += request.second.size;
+    for (; !offers_from_.empty(); offers_from_.erase(offers_from_.begin())) {
+      const auto [rank, size] = *offers_from_.begin();
+      if (!asked_.empty() && !payload_.has_room_for(awaited + size)) return;
+      const std::size_t room = asked_.empty() ? payload_.make_room_for(size) : size;
+      send(rank, Kind::ask, room < size ? room : 0);
+      asked_[rank] = {now_, room};
+      awaited += room;
+    }
   }
 
   // Searches and then polls, in rounds, so that few messages go to ranks whose data another rank
@@ -314,13 +362,16 @@ class Reduction {
   }
 
   void send_data() {
-    Encoder encoder{std::clamp(receiver_version_, 1, codec_version)};
-    encoder.put_bytes(version_prefix(encoder.version));
-    payload_.pack(encoder);
-    FlushMessage data{Kind::data,   number_,  held_,
-                      all_skipped_, overdue_, std::move(encoder).take()};
-    data.label = label_;
-    transport_.send(receiver_, encode(data));
+    if (receiver_room_ != 0) payload_.shorten_for_receiver(receiver_room_);
+    retry_with_less_data([&] {
+      Encoder encoder{std::clamp(receiver_version_, 1, codec_version)};
+      encoder.put_bytes(version_prefix(encoder.version));
+      payload_.pack(encoder);
+      FlushMessage data{Kind::data,   number_,  held_,
+                        all_skipped_, overdue_, std::move(encoder).take()};
+      data.label = label_;
+      transport_.send(receiver_, encode(data));
+    });
     stage_ = Stage::sent;
     sent_at_ = transport_.now();
   }
@@ -376,13 +427,15 @@ class Reduction {
   bool all_skipped_ = false;
   bool overdue_ = false;
   bool unreported_ = true;
-  std::set<int> offers_from_;         // These higher ranks have offered, and are yet to be asked.
-  std::map<int, Nanoseconds> asked_;  // It maps each rank that was asked to the time of asking.
+  // These higher ranks have offered data of these sizes, and are yet to be asked.
+  std::map<int, std::size_t> offers_from_;
+  std::map<int, Request> asked_;
   std::vector<int> senders_;
   std::set<int> polled_by_;
   std::set<int> offered_to_;  // This rank has an open offer with these lower ranks.
   int receiver_ = no_rank;
   int receiver_version_ = codec_version;
+  std::size_t receiver_room_ = 0;
   Nanoseconds sent_at_ = 0;
   Nanoseconds search_from_ = 0;
   Nanoseconds next_round_ = 0;

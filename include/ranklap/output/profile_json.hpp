@@ -70,6 +70,10 @@ inline void write_metadata(JsonWriter& json, const Profile& profile) {
 
 inline std::string profile_json(const Profile& profile) {
   std::string out;
+  // A text that grows by doubling needs three times its size for a moment.
+  std::size_t size = 4096;
+  for (const Region& region : profile.regions) size += 500 + region.name.size();
+  out.reserve(size);
   JsonWriter json{out};
   json.open('{').field("format", profile_format).field("version", profile_format_version);
   json.field("name", profile.name).field("run_id", profile.run_id).field("flush", profile.flush);

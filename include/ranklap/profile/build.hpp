@@ -17,6 +17,7 @@
 #include <ranklap/profile/filter.hpp>
 #include <ranklap/profile/finish.hpp>
 #include <ranklap/profile/profile.hpp>
+#include <ranklap/profile/report_size.hpp>
 #include <ranklap/profile/snapshot.hpp>
 #include <ranklap/profile/tree.hpp>
 
@@ -33,14 +34,18 @@ struct RankContext {
   int rank = 0;
   std::string host;
   double ns_per_tick = 1;
-  Ticks began = 0;         // This is when recording first started.
-  double region_cost = 0;  // This is the cost of timing one call, in ticks.
+  Ticks began = 0;              // This is when recording first started.
+  double region_cost = 0;       // This is the cost of timing one call, in ticks.
+  std::size_t room = SIZE_MAX;  // The builder gives up once the profile is larger than this.
 };
 
 class ProfileBuilder {
  public:
   ProfileBuilder(Profile& profile, const View& view, const RankContext& context)
       : profile_(profile), view_(view), context_(context), index_(profile.regions) {}
+
+  // Returns false if it has given up, so that the profile is of no use.
+  bool is_within_room() const { return size_ <= context_.room; }
 
   void build(const Snapshot& snapshot) {
     const std::size_t lanes = view_.filter.main_thread_only
@@ -158,9 +163,10 @@ class ProfileBuilder {
     if (lane.paths.empty()) return;
     std::vector<PathState> states = path_states_of(lane, wall);
     if (profile_.regions.empty()) {
-      reserve_mapped(profile_.regions, states.size());
-      reserve_mapped(totals_, states.size());
-      index_.reserve(states.size());
+      const std::size_t regions = std::min(states.size(), context_.room / region_size + 1);
+      reserve_mapped(profile_.regions, regions);
+      reserve_mapped(totals_, regions);
+      index_.reserve(regions);
     }
     double timed_calls = 0;
     Ticks mpi_ticks = 0;
@@ -174,6 +180,7 @@ class ProfileBuilder {
       state.in_mpi = parent.in_mpi || path.node->name->kind == RegionKind::mpi;
       if (state.in_mpi && !parent.in_mpi) mpi_ticks += state.ticks;
       add_path(path, state, parent);
+      if (!is_within_room()) return;
     }
     for (const auto& [index, extra] : lane.extras) {
       timed_calls -= (1 - untimed_cost) * static_cast<double>(extra.untimed_calls);
@@ -198,6 +205,9 @@ class ProfileBuilder {
   void add_path(const PathSample& path, PathState& state, const PathState& parent) {
     const RegionKind kind = path.node->name->kind;
     std::string name = valid_utf8(text_of(*path.node->name));
+    const std::size_t size = region_size + text_size(name);
+    if (path.open_for >= 0) size_ += size;  // It is also in the thread's stack.
+    if (kind == RegionKind::iteration && loops_.count(name) == 0) size_ += size;
     if (kind == RegionKind::iteration) add_to_loop(loops_[name], path, state.ticks);
     state.in_branch = view_.filter.in_branch(name, parent.in_branch);
     // A Caliper loop is a region itself, and is shown once.
@@ -214,6 +224,7 @@ class ProfileBuilder {
       added.parent = parent.shown;
       added.first_visit = state.shown;
       totals_.emplace_back();
+      size_ += size;
     }
     Region& region = profile_.regions[at(state.shown)];
     region.kind = std::max(region.kind, kind);
@@ -256,10 +267,11 @@ class ProfileBuilder {
                  context_.rank});
   }
 
-  void add_amounts(Region& region, const ExtraSample& extra) const {
+  void add_amounts(Region& region, const ExtraSample& extra) {
     for (const auto& [metric, amount] : extra.amounts) {
       if (amount == 0 || !view_.shows_metric(*metric)) continue;
       Measure& counter = region.counters[metric->name];
+      if (counter.rank_count == 0) size_ += counter_size;
       const std::int64_t total = apply(metric->rule, counter.value.max, amount);
       counter = (view_.per_rank ? rank_measure : measure_of)(metric->unit, total, context_.rank,
                                                              metric->rule);
@@ -323,6 +335,7 @@ class ProfileBuilder {
   PathIndex index_;
   std::vector<Totals> totals_;  // It is parallel to the profile's regions.
   std::map<std::string, LoopTotals> loops_;
+  std::size_t size_ = 0;  // See report_size.hpp.
   double overhead_ = 0;
   Ticks mpi_ticks_ = 0;
 };

@@ -6,11 +6,13 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include <ranklap/base/buffers.hpp>
+#include <ranklap/profile/report_size.hpp>
 #include <ranklap/record/recorder.hpp>
 
 namespace ranklap::detail {
@@ -36,13 +38,37 @@ struct LaneSample {
   std::map<std::uint32_t, ExtraSample> extras;
   std::uint32_t innermost = 0;  // This is the index of the innermost open path.
   std::string note;
+  std::shared_ptr<std::vector<PathNode>> own_nodes;  // See short_snapshot.hpp.
 };
 
 struct Snapshot {
   std::vector<LaneSample> lanes;  // It is indexed by ThreadLane::number.
   std::map<const ProblemList::Entry*, std::uint64_t> problems{};  // It counts each problem.
   Ticks ticks = 0;  // This is when it was taken, or in a sum of intervals their total length.
+  // It has at most this many paths of each lane: those that were visited first.
+  std::size_t max_paths = SIZE_MAX;
+  std::uint64_t paths_left_out = 0;
+  Shortage shortage = Shortage::max_memory;  // This says why paths are left out.
+  MemoryCharge charge{};
 };
+
+inline void update_charge(Snapshot& snapshot) {
+  constexpr std::size_t extra_size = 256;
+  std::size_t bytes = snapshot.lanes.size() * sizeof(LaneSample);
+  for (const LaneSample& lane : snapshot.lanes)
+    bytes += lane.paths.size() * sizeof(PathSample) + lane.extras.size() * extra_size;
+  snapshot.charge.set(bytes);
+}
+
+// Returns about how much memory a snapshot would take now.
+inline std::size_t snapshot_size(const Recorder& recorder, std::size_t max_paths) {
+  std::size_t bytes = 0;
+  for (const ThreadLane* lane = recorder.lanes(); lane != nullptr; lane = lane->next) {
+    const std::size_t paths = std::min(lane->newest().index + std::size_t{1}, max_paths);
+    bytes += sizeof(LaneSample) + paths * sizeof(PathSample);
+  }
+  return bytes;
+}
 
 // Reports are made from this. The clock is measured once for all of them, so that they agree.
 struct CalibratedSnapshot : Snapshot {
@@ -80,24 +106,32 @@ inline PathSample sample_path(PathNode& node, const Clock& clock, Extremes extre
   return path;
 }
 
+// Stores the node's extra data, if it has any, under `index`.
+inline void sample_extra(LaneSample& sample, std::uint32_t index, const PathNode& node,
+                         Extremes extremes) {
+  const NodeExtra* extra = node.extra.load(std::memory_order_acquire);
+  if (extra == nullptr) return;
+  ExtraSample copy{relaxed(node.untimed_calls), extra->sampler.sums()};
+  MetricTotal* total = extra->totals.load(std::memory_order_acquire);
+  for (; total != nullptr; total = total->next) {
+    const bool take = extremes == Extremes::take && total->metric->rule == Rule::max;
+    copy.amounts[total->metric] =
+        take ? __atomic_exchange_n(&total->amount, 0, __ATOMIC_RELAXED) : relaxed(total->amount);
+  }
+  sample.extras.emplace(index, std::move(copy));
+}
+
 // Children are read before their parents, so no parent has less time than its children.
-inline LaneSample sample_lane(const ThreadLane& lane, const Clock& clock, Extremes extremes) {
+inline LaneSample sample_lane(const ThreadLane& lane, const Clock& clock, Extremes extremes,
+                              std::size_t max_paths, std::uint64_t& left_out) {
   PathNode* node = &lane.newest();
+  for (; node->index >= max_paths; node = node->previous) ++left_out;
   LaneSample sample;
   resize_mapped(sample.paths, node->index + 1);
   const PathNode* innermost = nullptr;
   for (; node->index > 0; node = node->previous) {
-    if (const NodeExtra* extra = node->extra.load(std::memory_order_acquire)) {
-      ExtraSample copy{relaxed(node->untimed_calls), extra->sampler.sums()};
-      MetricTotal* total = extra->totals.load(std::memory_order_acquire);
-      for (; total != nullptr; total = total->next) {
-        const bool take = extremes == Extremes::take && total->metric->rule == Rule::max;
-        copy.amounts[total->metric] = take
-                                          ? __atomic_exchange_n(&total->amount, 0, __ATOMIC_RELAXED)
-                                          : relaxed(total->amount);
-      }
-      sample.extras.emplace(node->index, std::move(copy));
-    }
+    if (node->extra.load(std::memory_order_relaxed) != nullptr)
+      sample_extra(sample, node->index, *node, extremes);
     const PathSample& path = sample.paths[node->index] = sample_path(*node, clock, extremes);
     if (path.open_for >= 0 && innermost == nullptr) innermost = node;
   }
@@ -108,19 +142,61 @@ inline LaneSample sample_lane(const ThreadLane& lane, const Clock& clock, Extrem
   return sample;
 }
 
-// Copies all lanes without taking a lock.
-inline Snapshot take_snapshot(const Recorder& recorder, Extremes extremes = Extremes::leave) {
-  const ThreadLane* const newest = recorder.lanes();
-  Snapshot snapshot{std::vector<LaneSample>(lane_array_size(newest))};
-  for (const ThreadLane* lane = newest; lane != nullptr; lane = lane->next) {
-    snapshot.lanes[static_cast<std::size_t>(lane->number)] =
-        sample_lane(*lane, recorder.clock, extremes);
-  }
+inline void sample_problems_and_time(Snapshot& snapshot, const Recorder& recorder) {
   recorder.problems.for_each(ProblemList::while_recording,
                              [&](const ProblemList::Entry& entry, std::uint64_t count) {
                                snapshot.problems[&entry] = count;
                              });
   snapshot.ticks = recorder.clock.now();
+}
+
+// Copies all lanes without taking a lock.
+inline Snapshot take_snapshot(const Recorder& recorder, Extremes extremes = Extremes::leave,
+                              std::size_t max_paths = SIZE_MAX) {
+  const ThreadLane* const newest = recorder.lanes();
+  Snapshot snapshot{std::vector<LaneSample>(lane_array_size(newest))};
+  for (const ThreadLane* lane = newest; lane != nullptr; lane = lane->next) {
+    snapshot.lanes[static_cast<std::size_t>(lane->number)] =
+        sample_lane(*lane, recorder.clock, extremes, max_paths, snapshot.paths_left_out);
+  }
+  sample_problems_and_time(snapshot, recorder);
+  snapshot.max_paths = max_paths;
+  update_charge(snapshot);
+  return snapshot;
+}
+
+// Leaves out the paths that an `earlier` snapshot had no room for, since what ran on them in
+// between is unknown.
+inline void keep_paths_of(Snapshot& snapshot, const Snapshot& earlier) {
+  if (earlier.max_paths >= snapshot.max_paths) return;
+  const std::size_t paths = snapshot.max_paths = earlier.max_paths;
+  snapshot.shortage = earlier.shortage;
+  for (LaneSample& lane : snapshot.lanes) {
+    if (lane.paths.size() <= paths) continue;
+    if (lane.innermost >= paths) lane.note.clear();
+    while (lane.innermost >= paths) lane.innermost = lane.paths[lane.innermost].node->up().index;
+    snapshot.paths_left_out += lane.paths.size() - paths;
+    lane.paths.resize(paths);
+    lane.paths.shrink_to_fit();
+    lane.extras.erase(lane.extras.lower_bound(static_cast<std::uint32_t>(paths)),
+                      lane.extras.end());
+  }
+  update_charge(snapshot);
+}
+
+// Takes a snapshot that a manager will keep. It leaves out the newest paths if it would otherwise
+// be larger than the room.
+inline Snapshot take_snapshot_within(const Recorder& recorder, Extremes extremes,
+                                     const ReportRoom& room) {
+  constexpr std::size_t fewest_paths = 16;
+  std::size_t max_paths = SIZE_MAX;
+  if (snapshot_size(recorder, max_paths) > room.bytes) {
+    max_paths = std::max(room.bytes / sizeof(PathSample), fewest_paths);
+    while (max_paths > fewest_paths && snapshot_size(recorder, max_paths) > room.bytes)
+      max_paths -= max_paths / 4;
+  }
+  Snapshot snapshot = take_snapshot(recorder, extremes, max_paths);
+  snapshot.shortage = room.cause;
   return snapshot;
 }
 
@@ -176,12 +252,12 @@ inline void add_extras(LaneSample& into, const LaneSample& from, int sign) {
   }
 }
 
-// Leaves in `now` only what ran after `earlier`. A later snapshot has every path of an earlier one.
+// Leaves in `now` only what ran after `earlier`.
 inline void keep_since(Snapshot& now, const Snapshot& earlier) {
   for (std::size_t number = 0; number < earlier.lanes.size(); ++number) {
     LaneSample& lane = now.lanes[number];
     const std::vector<PathSample>& before = earlier.lanes[number].paths;
-    for (std::size_t i = 0; i < before.size(); ++i) {
+    for (std::size_t i = 0; i < std::min(before.size(), lane.paths.size()); ++i) {
       PathSample& path = lane.paths[i];
       path.calls -= before[i].calls;
       path.ticks = std::max<Ticks>(path.ticks - before[i].ticks, 0);
@@ -197,7 +273,7 @@ inline void add_earlier(Snapshot& interval, const Snapshot& earlier) {
   for (std::size_t number = 0; number < earlier.lanes.size(); ++number) {
     LaneSample& lane = interval.lanes[number];
     const std::vector<PathSample>& before = earlier.lanes[number].paths;
-    for (std::size_t i = 0; i < before.size(); ++i) {
+    for (std::size_t i = 0; i < std::min(before.size(), lane.paths.size()); ++i) {
       PathSample& path = lane.paths[i];
       path.calls += before[i].calls;
       path.ticks += before[i].ticks;

@@ -70,6 +70,7 @@ class PendingCallSlot {
 };
 
 class Recorder;
+class RetiredRecord;
 
 class ThreadLane : public Lane {
  public:
@@ -156,6 +157,7 @@ class ThreadLane : public Lane {
   const int number;            // The main thread's lane is 0, and the others count up from 1.
   ThreadLane* next = nullptr;  // It is set once, before the lane joins the recorder's list.
   PendingCallSlot pending_call;
+  std::atomic<RetiredRecord*> retired_records{nullptr};  // See channels/lane_records.hpp.
 
   // The rest belongs to the owning thread.
   ThreadLane* next_free = nullptr;

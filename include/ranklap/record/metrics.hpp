@@ -6,6 +6,7 @@
 #include <mutex>
 #include <string>
 
+#include <ranklap/base/memory_budget.hpp>
 #include <ranklap/base/utf8.hpp>
 #include <ranklap/record/metric_info.hpp>
 
@@ -35,6 +36,7 @@ class MetricList {
     }
     const auto* metric = new KnownMetric{
         name, info.unit, info.rule, info.option == nullptr ? "" : info.option, info.read, first()};
+    memory_budget.add(sizeof(KnownMetric) + name.size());
     first_.store(metric, std::memory_order_release);
     return *metric;
   }

@@ -8,12 +8,12 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstdlib>
 #include <mutex>
 #include <new>
 
 #include <ranklap/base/problems.hpp>
 #include <ranklap/record/clock.hpp>
+#include <ranklap/record/dropped.hpp>
 #include <ranklap/record/hot_path.hpp>
 #include <ranklap/record/lane.hpp>
 #include <ranklap/record/names.hpp>
@@ -96,6 +96,19 @@ class Recorder final : public Recording {
   // Returns the newest lane, from which `next` leads to the rest. Acquire pairs with take_lane().
   ThreadLane* lanes() const noexcept { return lanes_.load(std::memory_order_acquire); }
 
+  // Visits the lanes whose threads have ended. No thread can take one meanwhile.
+  template <class Visit>
+  void for_each_free_lane(const Visit& visit) noexcept {
+    const std::lock_guard<std::mutex> lock{lanes_mutex_};
+    for (ThreadLane* lane = free_lanes_; lane != nullptr; lane = lane->next_free) visit(*lane);
+  }
+
+  // Counts something that max_memory has no room for, and prints the first of its kind.
+  [[gnu::noinline]] void note_dropped(Dropped what) const noexcept {
+    std::uint64_t count = 0;
+    if (memory_budget.count_dropped(what)) guarded([&] { warn(self_, dropped_message(count)); });
+  }
+
   const Clock clock;
   RecordingControl control;
   Limits limits;
@@ -132,11 +145,14 @@ class Recorder final : public Recording {
     if (existing_lane(thread) != nullptr) return;
     const long os_thread = ::syscall(SYS_gettid);
     const bool is_main = os_thread == ::getpid();
-    const std::lock_guard<std::mutex> lock{lanes_mutex_};
+    std::unique_lock<std::mutex> lock{lanes_mutex_};
     ThreadLane* lane = is_main ? nullptr : free_lanes_;
     if (lane != nullptr) {
       free_lanes_ = lane->next_free;
-    } else if (void* memory = std::aligned_alloc(128, (sizeof(ThreadLane) + 127) / 128 * 128)) {
+    } else if (!is_main && !has_room_for_path(0)) {
+      lock.unlock();
+      return note_dropped(Dropped::thread_region);
+    } else if (void* memory = memory_budget.allocate(sizeof(ThreadLane), Priority::high)) {
       lane = new (memory) ThreadLane{*this, is_main ? 0 : ++other_lanes_};
       lane->next = lanes();
       lanes_.store(lane, std::memory_order_release);
@@ -184,7 +200,17 @@ class Recorder final : public Recording {
   // Returns as much of a name as a message shows.
   static std::string_view shown(const Label& name) noexcept { return text_of(name).substr(0, 120); }
 
-  void out_of_memory() noexcept { note_problem(problem::out_of_memory, {}); }
+  static bool has_room_for_path(std::size_t name_size) noexcept {
+    return memory_budget.room(Priority::normal) > sizeof(PathNode) + name_size;
+  }
+
+  // Reports a failed allocation, which either the budget or the system has refused.
+  void out_of_memory() noexcept {
+    if (has_room_for_path(0)) return note_problem(problem::out_of_memory, {});
+    note_problem(problem::max_memory,
+                 {"ranklap is at the limit max_memory; regions not seen before count only in the "
+                  "time of the enclosing region. Raise max_memory to see them."});
+  }
 
   Label truncated(Label label) const noexcept {
     const std::size_t limit = limits.name.load(std::memory_order_relaxed);
@@ -231,6 +257,9 @@ class Recorder final : public Recording {
       if (lane.path_count() >= limits.paths.load(std::memory_order_relaxed)) {
         return overflow(lane, label, problem::max_paths, "(past max_paths)", "max_paths");
       }
+      if (!has_room_for_path(name != nullptr ? 0 : label.size)) {
+        return overflow(lane, label, problem::max_memory, "(past max_memory)", "max_memory");
+      }
       node = add(lane, name != nullptr ? name : names.intern(label));
     }
     if (node != nullptr) *lane.guess = node;
@@ -251,7 +280,8 @@ class Recorder final : public Recording {
 
   PathNode* add(ThreadLane& lane, const StoredName* name) noexcept {
     PathNode* node = name == nullptr ? nullptr : lane.add(*name, clock.now());
-    if (node == nullptr) out_of_memory();
+    // Without room for a path, this was an overflow node, whose problem has been counted.
+    if (node == nullptr && has_room_for_path(0)) out_of_memory();
     return node;
   }
 

@@ -81,6 +81,7 @@ class RecordingControl {
     if (known == nullptr) {
       set.earlier = all_sets_;
       known = all_sets_ = new SinkSet{set};
+      memory_budget.add(sizeof(SinkSet));
     }
     sinks_.store(set.size == 0 ? nullptr : known, std::memory_order_release);
     update_gate();

@@ -1,13 +1,13 @@
 // Allocates memory for names and nodes. It is never freed, so a snapshot can read it at any time.
-// It comes from malloc, so running out throws nothing and an annotated operator new is safe.
+// The recorder checks that the budget has room before it adds a path, so the priority here is high.
 #pragma once
 
 #include <algorithm>
 #include <cstddef>
-#include <cstdlib>
+#include <memory>
 #include <new>
 
-#include <ranklap/base/release.hpp>
+#include <ranklap/base/memory_budget.hpp>
 
 namespace ranklap::detail {
 
@@ -26,11 +26,10 @@ class Arena {
 
  private:
   static constexpr std::size_t word = 8;
-  static constexpr std::size_t line = 128;  // Two threads' blocks never share a cache line.
 
   bool add_block(std::size_t least) noexcept {
-    const std::size_t size = (std::max(block_size_, word + least) + line - 1) / line * line;
-    void* block = std::aligned_alloc(line, size);
+    const std::size_t size = std::max(block_size_, word + least);
+    void* block = memory_budget.allocate(size, Priority::high);
     if (block == nullptr) return false;
     // The blocks form a list only so that leak checkers see them in use.
     blocks_ = new (block) void*(blocks_);
@@ -79,8 +78,10 @@ class ChainedTable {
     Bucket* const old = buckets_;
     const std::size_t old_size = size_;
     const std::size_t size = std::max<std::size_t>(2 * size_, 32);
-    auto* buckets = static_cast<Bucket*>(std::calloc(size, sizeof(Bucket)));
+    auto* buckets =
+        static_cast<Bucket*>(memory_budget.allocate(size * sizeof(Bucket), Priority::high));
     if (buckets == nullptr) return false;
+    std::uninitialized_value_construct_n(buckets, size);
     buckets_ = buckets;
     size_ = size;
     for (std::size_t i = 0; i < old_size; ++i) {
@@ -90,7 +91,7 @@ class ChainedTable {
         entry = next;
       }
     }
-    std::free(old);
+    memory_budget.deallocate(old, old_size * sizeof(Bucket));
     return true;
   }
 

@@ -10,6 +10,7 @@
 #include <ranklap/collective/messages.hpp>
 #include <ranklap/profile/codec.hpp>
 #include <ranklap/profile/merge.hpp>
+#include <ranklap/profile/shorten.hpp>
 
 namespace ranklap::detail {
 
@@ -47,6 +48,7 @@ inline void fields(Encoder& encoder, ChannelProfile& entry) {
 struct ReceivedProfile {
   ChannelProfile entry;
   std::string_view regions;
+  int region_count = 0;
   bool is_valid = false;
 };
 
@@ -54,9 +56,9 @@ inline void fields(Decoder& decoder, ReceivedProfile& received) {
   fields_before_regions(decoder, received.entry);
   const Profile& profile = received.entry.profile;
   received.is_valid = is_well_formed(profile);
-  int index = 0;
   received.regions = decoder.each<Region>([&](const Region& region) {
-    received.is_valid = received.is_valid && is_well_formed(profile, region, index++);
+    received.is_valid =
+        received.is_valid && is_well_formed(profile, region, received.region_count++);
   });
 }
 
@@ -96,8 +98,18 @@ inline ChannelProfile* find_by_key(std::vector<ChannelProfile>& profiles, const 
       for (const FileStamp stamp : received.entry.own_files) remember(mine->own_files, stamp);
     }
     RegionMerger merger{mine->profile.regions};
-    Decoder{received.regions, packed.version}.each<Region>(
-        [&](const Region& region) { merger.add(region); });
+    int left = received.region_count;
+    const auto merge_regions = [&] {
+      Decoder{received.regions, packed.version}.each<Region>([&](const Region& region) {
+        merger.add(region);
+        --left;
+      });
+    };
+    if (has_memory_for(merge_regions)) continue;
+    const int rank = mine->profile.ranks.front();
+    halve_profile(mine->profile, rank);
+    mark_as_shortened(mine->profile, static_cast<std::uint64_t>(left), Shortage::out_of_memory,
+                      rank);
   }
   return true;
 }

@@ -54,6 +54,8 @@ class CollectiveFlush final : public Payload {
             measure_of("count", group_.calls, reporter_.self.rank());
     });
 
+    fit_profiles(report_room_);
+
     if (group_.is_late) {  // It must not overwrite the report that the others have written.
       save(reporter_.flushes);
       return flush_instances(channels, {});
@@ -70,9 +72,12 @@ class CollectiveFlush final : public Payload {
 
   bool is_partial() const { return group_.partial_comm != nullptr; }
 
-  // The ranks of a partial group are known to be coming, but their messages travel slowly.
+  // The ranks of a partial group are known to be coming, but their messages travel slowly, and
+  // the more slowly the more ranks share the folder.
   Nanoseconds wait_limit() const {
-    return is_partial() ? std::max<Nanoseconds>(timeout_, 5'000'000'000) : timeout_;
+    return is_partial()
+               ? std::max(timeout_, 5'000'000'000 + Nanoseconds{4'000'000} * transport_.size())
+               : timeout_;
   }
 
   // Returns the files that this rank has written for all ranks, as opposed to for itself.
@@ -82,13 +87,20 @@ class CollectiveFlush final : public Payload {
 
   void collect_own_profiles(const ActiveChannels& channels) {
     const CalibratedSnapshot recording = reporter_.session->recording();
+    const auto is_merged = [](const auto& channel) {
+      return channel->aggregates() && channel->type.render != nullptr;
+    };
+    const auto merged = std::max<std::size_t>(
+        static_cast<std::size_t>(std::count_if(channels.begin(), channels.end(), is_merged)), 1);
+    const ReportRoom room = report_room(merged);
+    report_room_ = {room.bytes * merged};
     for (const auto& channel : channels) {
       if (!channel->aggregates()) {
         reporter_.write_own(*channel, recording);
       } else if (channel->type.render != nullptr) {
         profiles_.push_back({channel->key, std::string{channel->type.name}, channel->settings,
                              shared_files(channel->key),
-                             reporter_.profile(recording, channel.get())});
+                             reporter_.profile(recording, channel.get(), room)});
       }
     }
   }
@@ -98,6 +110,7 @@ class CollectiveFlush final : public Payload {
   }
 
   void flush_instances(const ActiveChannels& channels, const Outcome& outcome) {
+    profiles_.clear();  // The channels may need the memory.
     for (const auto& channel : channels) {
       if (channel->instance != nullptr && channel->aggregates()) flush_instance(*channel, outcome);
     }
@@ -122,7 +135,54 @@ class CollectiveFlush final : public Payload {
 
   void pack(Encoder& encoder) const override { encoder(profiles_); }
 
-  bool merge(VersionedBytes packed) override { return merge_packed(profiles_, packed); }
+  // Data that is refused here is saved by its sender.
+  bool merge(VersionedBytes packed) override {
+    bool is_merged = false;
+    guarded([&] { is_merged = merge_packed(profiles_, packed); });
+    fit_profiles(report_room_);
+    return is_merged;
+  }
+
+  // Shortens the profiles if together they are larger than the room, and notes their size.
+  void fit_profiles(const ReportRoom& room) {
+    size_ = 0;
+    for (const ChannelProfile& entry : profiles_) size_ += size_in_report(entry.profile);
+    if (size_ <= room.bytes) return;
+    const ReportRoom each{std::max(room.bytes / profiles_.size(), least_report_size), room.cause};
+    guarded([&] {
+      std::size_t size = 0;
+      for (ChannelProfile& entry : profiles_) size += fit_profile(entry.profile, each, own_rank());
+      size_ = size;
+    });
+  }
+
+  int own_rank() const { return reporter_.self.rank(); }
+
+  std::size_t data_size() const override { return size_; }
+
+  // A merge needs the message twice, the regions that are new, and a longer list for all regions.
+  bool has_room_for(std::size_t size) const override {
+    return size <= report_room_.bytes &&
+           (size <= least_report_size || can_allocate(2 * size + size_));
+  }
+
+  std::size_t make_room_for(std::size_t size) override {
+    size = std::min(size, report_room_.bytes);
+    while (!has_room_for(size)) {
+      if (size_ <= size || !free_memory()) size /= 2;
+    }
+    return size;
+  }
+
+  void shorten_for_receiver(std::size_t size) override {
+    fit_profiles({size, Shortage::on_receiver});
+  }
+
+  bool free_memory() override {
+    const std::size_t before = size_;
+    fit_profiles({size_ / 2, Shortage::out_of_memory});
+    return size_ < before;
+  }
 
   std::vector<int> ranks_missing_from(const Profile& profile) const {
     std::vector<int> missing;
@@ -136,11 +196,33 @@ class CollectiveFlush final : public Payload {
     return missing;
   }
 
+  // The other ranks wait for this one, so a failure in these two must not end the reduction.
   void report(std::int64_t flush, bool provisional) override {
+    guarded([&] { write_reports(flush, provisional); });
+  }
+
+  void save(std::int64_t flush) override {
+    guarded([&] { save_in_job_folder(flush); });
+  }
+
+  // Returns the finished profile as text, and shortens it if there is no memory for that.
+  template <class Render>
+  std::string finished_text(Profile& profile, const Render& render) const {
+    retry_with_shorter(profile, own_rank(), [&] { finish_merge(profile); });
+    return report_text(profile, own_rank(), render);
+  }
+
+  void write_reports(std::int64_t flush, bool provisional) {
     std::string last_warning;
     for (ChannelProfile& entry : profiles_) {
       // After a provisional report the merge goes on, so that report is made from a copy.
-      Profile copy = provisional ? entry.profile : Profile{};
+      Profile copy;
+      if (provisional) {
+        retry_with_shorter(entry.profile, own_rank(), [&] {
+          copy = {};
+          copy = entry.profile;
+        });
+      }
       Profile& profile = provisional ? copy : entry.profile;
       profile.flush = flush;
       const Spread& calls = profile.measures[calls_measure].value;
@@ -152,10 +234,10 @@ class CollectiveFlush final : public Payload {
                                        1, message, reporter_.self.rank()});
         if (std::exchange(last_warning, message) != message) warn(message + group_.missing_advice);
       }
-      finish_merge(profile);
       const ChannelType& type = *find_channel_type(entry.channel);
+      const auto render = [&](const Profile& shown) { return type.render(shown, entry.settings); };
       write_output(destination_of(entry.settings, type.default_output, naming(flush)),
-                   type.render(profile, entry.settings), entry.own_files, reporter_.self);
+                   finished_text(profile, render), entry.own_files, reporter_.self);
       shared_files(entry.key) = entry.own_files;
     }
   }
@@ -181,7 +263,7 @@ class CollectiveFlush final : public Payload {
                    "; wrote the report without. Every rank must call collective_flush."});
   }
 
-  void save(std::int64_t flush) override {
+  void save_in_job_folder(std::int64_t flush) {
     constexpr int max_reporters = 4;
     for (std::size_t i = 0; i < profiles_.size(); ++i) {
       Profile& profile = profiles_[i].profile;
@@ -193,12 +275,12 @@ class CollectiveFlush final : public Payload {
         continue;
       profile.flush = flush;
       profile.reason = "left out of the flush";
-      finish_merge(profile);
       const JobFolder folder{profiles_[i].settings, reporter_.own_naming()};
       const std::string path =
           folder.file(concat({".flush", flush, i == 0 ? "" : concat({".", i})}), ".json");
       OwnFiles none;
-      if (!write_output({-1, path}, profile_json(profile), none, reporter_.self)) continue;
+      if (!write_output({-1, path}, finished_text(profile, profile_json), none, reporter_.self))
+        continue;
       if (transport_.size() <= max_reporters ||
           folder.try_become_reporter(concat({reporter_.name, " left out of ", flush}),
                                      max_reporters)) {
@@ -221,6 +303,8 @@ class CollectiveFlush final : public Payload {
   Endpoint transport_;
   Nanoseconds timeout_ = 0;
   std::vector<ChannelProfile> profiles_;
+  ReportRoom report_room_ = report_room();  // These two are of all the profiles together.
+  std::size_t size_ = 0;
   const RankSet* held_ = nullptr;  // These are the ranks merged here. It is valid during run().
 };
 

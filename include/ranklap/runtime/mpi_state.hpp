@@ -211,6 +211,7 @@ class MpiState {
   void finalize() noexcept {
     Runtime& owner = runtime();
     if (owner.process.self.is_forked_child()) return;
+    const MemoryReserve reserve;
     guarded([&] { owner.warn_of_older_runtime(); });
     for (const Binding& binding : bindings_) {
       const bool overridden = binding.from_config && program_has_bound_;

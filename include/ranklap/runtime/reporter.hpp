@@ -21,13 +21,14 @@ class Reporter {
 
   // Returns this rank's profile for a channel, before finish_merge. If `channel` is null, the
   // profile has all that any of the manager's channels shows.
-  Profile profile(const CalibratedSnapshot& recording, const ActiveChannel* channel) const {
+  Profile profile(const CalibratedSnapshot& recording, const ActiveChannel* channel,
+                  const ReportRoom& room = report_room()) const {
     const Settings settings = channel != nullptr ? channel->settings : unfiltered_settings();
     View view = view_of(settings);
     if (channel != nullptr && channel->type.adjust_view != nullptr)
       channel->type.adjust_view(view, settings);
     Profile result = session->profile(recording, view, settings,
-                                      channel != nullptr ? channel->instance.get() : nullptr);
+                                      channel != nullptr ? channel->instance.get() : nullptr, room);
     result.name = name;
     result.flush = flushes;
     return result;
@@ -57,9 +58,10 @@ class Reporter {
   }
 
   void write(const ChannelType& type, const Settings& settings, const std::string& key,
-             const Profile& finished, const Naming& naming) {
+             Profile finished, const Naming& naming) {
+    const auto render = [&](const Profile& shown) { return type.render(shown, settings); };
     write_output(destination_of(settings, type.default_output, naming),
-                 type.render(finished, settings), files_of(key), self);
+                 report_text(finished, self.rank(), render), files_of(key), self);
   }
 
   void write_own(const ActiveChannel& channel, const CalibratedSnapshot& recording) {
@@ -70,6 +72,7 @@ class Reporter {
   }
 
   void flush_own() {
+    const MemoryReserve reserve;
     ++flushes;
     flushed = true;
     const CalibratedSnapshot recording = session->recording();
@@ -80,6 +83,7 @@ class Reporter {
   // output= are saved in the job's folder, and one rank prints its own tables and a line on how to
   // merge the files. `advice` ends that line.
   void flush_unbound(std::string_view advice, bool folder_is_old) {
+    const MemoryReserve reserve;
     ++flushes;
     flushed = true;
     const CalibratedSnapshot recording = session->recording();
@@ -101,8 +105,7 @@ class Reporter {
     const bool one_report =
         for_job_folder.size() == 1 && for_job_folder.front()->type.render != nullptr;
     const bool saved = write_output(
-        {-1, path},
-        profile_json(own_profile(recording, one_report ? for_job_folder.front().get() : nullptr)),
+        {-1, path}, own_json(recording, one_report ? for_job_folder.front().get() : nullptr),
         files_of(path), self);
     const bool is_reporting_rank =
         self.made_job_folder || (folder_is_old && folder.try_become_reporter(name));
@@ -123,7 +126,7 @@ class Reporter {
 
   Profile own_profile(const CalibratedSnapshot& recording, const ActiveChannel* channel) const {
     Profile result = profile(recording, channel);
-    finish_merge(result);
+    retry_with_shorter(result, self.rank(), [&] { finish_merge(result); });
     return result;
   }
 
@@ -137,6 +140,11 @@ class Reporter {
   std::map<std::string, OwnFiles> own_files;  // It is indexed by ActiveChannel::key.
 
  private:
+  std::string own_json(const CalibratedSnapshot& recording, const ActiveChannel* channel) const {
+    Profile own = own_profile(recording, channel);
+    return report_text(own, self.rank(), profile_json);
+  }
+
   // Returns settings that have no filter, and every source that any channel asks for.
   Settings unfiltered_settings() const {
     Settings result = session->process_settings();

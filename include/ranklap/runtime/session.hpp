@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <ranklap/channels/table.hpp>
+#include <ranklap/runtime/memory_limit.hpp>
 #include <ranklap/runtime/sources.hpp>
 
 namespace ranklap::detail {
@@ -18,6 +19,7 @@ struct ActiveChannel {
   Settings settings;
   std::string key;                    // Ranks merge their data for channels with equal keys.
   std::unique_ptr<Channel> instance;  // It is null if the channel only renders a profile.
+  MemoryCharge charge{2 * sizeof(Settings)};
 
   bool has_output() const { return !type.default_output.empty(); }
   bool aggregates() const { return settings.aggregate_across_ranks && settings.use_mpi; }
@@ -37,6 +39,7 @@ struct Sessions {
   std::vector<Session*> running{};
   std::vector<std::unique_ptr<Channel>> automatic_channels{};  // They run without being named.
   bool allows_automatic_channels = true;
+  MemoryLimit memory_limit{};
 
   void end_automatic_channels() {
     allows_automatic_channels = false;
@@ -57,6 +60,7 @@ class Session {
     const Lock lock{all_.mutex};
     configured_ = true;
     apply_process_settings(config.process);
+    all_.memory_limit.apply(config);
     for (const ChannelSpec& spec : config.channels) {
       const ChannelType& type = type_of(spec);
       if (type.has_trait(channel_trait::starts_by_itself)) all_.end_automatic_channels();
@@ -124,16 +128,17 @@ class Session {
   // Returns all that was recorded between the session's starts and stops, up to now.
   CalibratedSnapshot recording() const {
     const Lock lock{all_.mutex};
-    return {timing_ ? total_up_to(take_snapshot(process_.recorder)) : total_,
+    return {timing_ ? recording_since(process_.recorder, base_, total_) : copy_for_report(total_),
             process_.recorder.clock};
   }
 
   // Builds this rank's profile. `own` is the channel that the profile is for, if any. It adds its
   // data before the other channels do, and so takes precedence.
   Profile profile(const CalibratedSnapshot& recording, const View& view, const Settings& settings,
-                  Channel* own = nullptr) {
+                  Channel* own, const ReportRoom& room) {
     const Lock lock{all_.mutex};
-    Profile profile = process_.profile_of(recording, began_, view, settings, process_.labels());
+    Profile profile =
+        process_.profile_of(recording, began_, view, settings, process_.labels(), room);
     process_.add_problems(profile, problems_);
     if (own != nullptr) own->add_to(profile);
     for_each_instance([&](Channel& channel) {
@@ -146,6 +151,7 @@ class Session {
       if (source != nullptr && source->add_to_report != nullptr)
         source->add_to_report(&report, &demand);
     }
+    mark_as_shortened(profile, report.left_out, Shortage::out_of_memory, report.rank());
     return profile;
   }
 
@@ -155,9 +161,41 @@ class Session {
   // Returns the session's total at the time of the snapshot `now`. It reuses that snapshot, since
   // allocating memory is a large part of what a flush costs.
   Snapshot total_up_to(Snapshot now) const {
+    keep_paths_of(now, base_);
     keep_since(now, base_);
     add_earlier(now, total_);
     return now;
+  }
+
+  // Takes a snapshot as this session starts or stops timing. That resets the shortest and longest
+  // calls, so every running session updates its total. If memory runs out, it can be called again.
+  void update_totals(bool timing, const ReportRoom& room) {
+    Snapshot now = take_snapshot_within(process_.recorder, Extremes::take, room);
+    for (Session* session : all_.running) {
+      if (session == this) continue;
+      Snapshot total = session->total_up_to(now);
+      Snapshot base = now;
+      keep_paths_of(base, total);
+      session->total_ = std::move(total);
+      session->base_ = std::move(base);
+    }
+    if (timing) {
+      if (total_.ticks == 0) began_ = now.ticks;
+      keep_paths_of(now, total_);
+      base_ = std::move(now);
+    } else {
+      total_ = total_up_to(std::move(now));
+      base_ = {};
+    }
+  }
+
+  // Returns the room for each snapshot that update_totals() makes.
+  ReportRoom room_for_totals(bool timing) const {
+    std::size_t room = memory_budget.room(Priority::high);
+    for (const Session* session : all_.running)
+      room += session->base_.charge.bytes() + session->total_.charge.bytes();
+    const std::size_t others = all_.running.size() - (timing ? 0 : 1);
+    return {room / (2 * others + 1)};
   }
 
   std::string key_for(const ChannelSpec& spec) const {
@@ -193,14 +231,16 @@ class Session {
   void update() {
     const bool timing = running_ && (!configured_ || !channels_.empty());
     if (timing != timing_) {
-      // This resets the shortest and longest calls, so every running session updates its total.
-      Snapshot now = take_snapshot(process_.recorder, Extremes::take);
-      for (Session* session : all_.running) {
-        session->total_ = session->total_up_to(now);
-        session->base_ = now;
+      MemoryReserve::set_aside();
+      ReportRoom room = room_for_totals(timing);
+      if (!has_memory_for([&] { update_totals(timing, room); })) {
+        const MemoryReserve reserve;
+        room = {std::min(room.bytes, snapshot_size(process_.recorder, SIZE_MAX)),
+                Shortage::out_of_memory};
+        while (room.bytes > 0 && !has_memory_for([&] { update_totals(timing, room); }))
+          room.bytes /= 2;
+        if (room.bytes == 0) update_totals(timing, room);
       }
-      if (timing && total_.ticks == 0) began_ = now.ticks;
-      base_ = timing ? std::move(now) : Snapshot{};
       all_.running.erase(std::remove(all_.running.begin(), all_.running.end(), this),
                          all_.running.end());
       if (timing) all_.running.push_back(this);
@@ -241,7 +281,8 @@ class Session {
   bool timing_ = false;
   Ticks began_ = 0;
   Snapshot base_;  // While timing, this is the snapshot from the last start or stop of any session.
-  Snapshot total_;  // This is what the session had recorded by then.
+  Snapshot total_;                            // This is what the session had recorded by then.
+  MemoryCharge charge_{2 * sizeof(Session)};  // This includes the manager around it.
 };
 
 }  // namespace ranklap::detail

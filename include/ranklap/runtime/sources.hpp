@@ -78,20 +78,25 @@ struct Report {
   Profile& profile;
   const View& view;
   std::optional<PathIndex> index{};
+  std::uint64_t left_out = 0;  // This counts the regions since memory ran out.
 
   int rank() const { return profile.ranks.front(); }
+
+  void add_if_memory_allows(const RootRegion& totals) {
+    if (left_out > 0 || !has_memory_for([&] { add(totals); })) ++left_out;
+  }
 
   // Adds a region with no parent. If a call tree has a root of the same name, the two are merged as
   // those of two threads would be.
   void add(const RootRegion& totals) {
-    const std::string name = valid_utf8(to_view(totals.name));
+    std::string name = valid_utf8(to_view(totals.name));
     const auto kind = static_cast<RegionKind>(totals.kind);
     if (!view.filter.in_branch(name, false) || !view.filter.shows(name, kind)) return;
     if (!index) index.emplace(profile.regions);
     const int place = index->find_or_reserve(no_parent, name);
     if (static_cast<std::size_t>(place) == profile.regions.size()) {
       Region& added = profile.regions.emplace_back();
-      added.name = name;
+      added.name = std::move(name);
       added.kind = kind;
       added.rank_count = 1;
       added.first_rank = rank();

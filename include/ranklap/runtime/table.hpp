@@ -51,7 +51,9 @@ constexpr void add_process_functions(RuntimeTable& table) {
   table.is_started = []() noexcept { return the_runtime != nullptr; };
   table.describe_process = fill_process_info;
   table.set_metadata = [](Text key, Text value) noexcept {
-    with_runtime([&](Runtime& owner) { owner.process.set_metadata(to_view(key), to_view(value)); });
+    with_runtime([&](Runtime& owner) {
+      owner.process.set_metadata(to_view(key), to_view(value), Priority::normal);
+    });
   };
   table.note_problem = [](const char* kind, Text message) noexcept {
     with_runtime([&](Runtime& owner) { owner.process.note_problem(kind, to_view(message)); });
@@ -63,6 +65,20 @@ constexpr void add_process_functions(RuntimeTable& table) {
   table.yield_to_older_runtime = []() noexcept {
     return with_runtime([](Runtime& owner) { return owner.yield_to_older_runtime(); });
   };
+}
+
+constexpr void add_memory_functions(RuntimeTable& table) {
+  table.take_memory = [](std::size_t bytes, unsigned what) noexcept {
+    if (memory_budget.take(bytes, what == 0 ? Priority::low : Priority::normal)) return true;
+    if (what == 0 || what >= dropped_kinds) return false;
+    if (const Recorder* recorder = own_recorder()) {
+      recorder->note_dropped(static_cast<Dropped>(what));
+    } else {
+      memory_budget.count_dropped(static_cast<Dropped>(what));
+    }
+    return false;
+  };
+  table.give_back_memory = [](std::size_t bytes) noexcept { memory_budget.give_back(bytes); };
 }
 
 constexpr void add_source_functions(RuntimeTable& table) {
@@ -102,7 +118,7 @@ constexpr void add_source_functions(RuntimeTable& table) {
     });
   };
   table.report_region = [](Report* report, const RootRegion* region) noexcept {
-    guarded([&] { report->add(*region); });
+    guarded([&] { report->add_if_memory_allows(*region); });
   };
 }
 
@@ -192,11 +208,13 @@ constexpr void add_manager_functions(RuntimeTable& table) {
   table.skip_final_flush = [](Manager* manager) noexcept { manager->reporter->flushed = true; };
   table.encode_profile = [](Manager* manager, int version, TextSink bytes) noexcept {
     with_runtime([&](Runtime&) {
-      const Profile profile =
-          manager->reporter->own_profile(manager->session().recording(), nullptr);
-      Encoder encoder{version};
-      encoder(profile, profile.stacks);
-      write_to(bytes, std::move(encoder).take());
+      const MemoryReserve reserve;
+      Profile profile = manager->reporter->own_profile(manager->session().recording(), nullptr);
+      write_to(bytes, report_text(profile, profile.ranks.front(), [&](const Profile& kept) {
+                 Encoder encoder{version};
+                 encoder(kept, kept.stacks);
+                 return std::move(encoder).take();
+               }));
     });
   };
 }
@@ -253,6 +271,7 @@ inline constexpr RuntimeTable runtime_table = [] {
   table.size = sizeof table;
   table.version = table_version;
   add_process_functions(table);
+  add_memory_functions(table);
   add_source_functions(table);
   add_config_functions(table);
   add_manager_functions(table);

@@ -13,7 +13,7 @@
 #include <unordered_map>
 
 #include <ranklap/record/kind.hpp>
-#include <ranklap/runtime/client/calls.hpp>
+#include <ranklap/runtime/client/table_memory.hpp>
 #include <ranklap/system/time.hpp>
 
 namespace ranklap::detail::nvtx_tool {
@@ -24,11 +24,15 @@ class StartEndRanges {
   std::uint64_t start(std::string_view name, std::size_t limit) {
     const std::lock_guard<std::mutex> lock{mutex_};
     auto found = names_.find(name);
-    if (open_.size() >= limit || (found == names_.end() && names_.size() >= limit)) {
+    const bool is_new = found == names_.end();
+    // A name's size includes that of its region in a report.
+    const std::size_t size = open_size + (is_new ? 1024 + 4 * name.size() : 0);
+    if (open_.size() >= limit || (is_new && names_.size() >= limit) ||
+        !memory_.add(size, Dropped::nothing)) {
       ++dropped_;
       return ++last_id_;
     }
-    if (found == names_.end()) found = names_.emplace(name, Totals{}).first;
+    if (is_new) found = names_.emplace(name, Totals{}).first;
     Totals& totals = found->second;
     const Nanoseconds now = steady_ns();
     ++totals.calls;
@@ -43,6 +47,7 @@ class StartEndRanges {
     if (found == open_.end()) return;
     found->second.totals->close(found->second.since, steady_ns());
     open_.erase(found);
+    memory_.remove(open_size);
   }
 
   void add_to(Report* report) {
@@ -61,12 +66,15 @@ class StartEndRanges {
       client::call(&RuntimeTable::report_region, report, &region);
     }
     if (dropped_ == 0) return;
-    client::call(&RuntimeTable::report_problem, report, problem::nvtx_dropped, dropped_,
-                 to_text("there were more names of start/end ranges, or more open at once, than "
-                         "max_paths; left the rest out. Raise max_paths to see them."));
+    client::call(
+        &RuntimeTable::report_problem, report, problem::nvtx_dropped, dropped_,
+        to_text("there were more names of start/end ranges, or more open at once, than "
+                "max_paths or max_memory allows; left the rest out. Raise those to see them."));
   }
 
  private:
+  static constexpr std::size_t open_size = 64;
+
   struct Totals {
     std::uint64_t calls = 0;
     std::uint64_t open = 0;
@@ -94,6 +102,7 @@ class StartEndRanges {
   std::unordered_map<std::uint64_t, Open> open_;
   std::uint64_t last_id_ = 0;
   std::uint64_t dropped_ = 0;
+  TableMemory memory_;
 };
 
 }  // namespace ranklap::detail::nvtx_tool

@@ -32,13 +32,20 @@ inline std::size_t max_names() {
   return process ? process->max_paths : SIZE_MAX;
 }
 
-// Returns the one copy of `text`, which is never freed. Past `limit`, new texts share one marker.
+// Returns the one copy of `text`, which is never freed. Past `limit` or max_memory, new texts share
+// a marker.
 inline const std::string* intern(std::string_view text, std::size_t limit) {
   static std::mutex mutex;
   static auto& texts = *new std::set<std::string, std::less<>>;
+  static TableMemory memory;
   const std::lock_guard<std::mutex> lock{mutex};
   if (const auto known = texts.find(text); known != texts.end()) return &*known;
-  return &*texts.emplace(texts.size() < limit ? text : "(past max_paths)").first;
+  if (texts.size() >= limit) {
+    text = "(past max_paths)";
+  } else if (!memory.add(96 + text.size(), Dropped::nvtx_name)) {
+    text = "(past max_memory)";
+  }
+  return &*texts.emplace(text).first;
 }
 
 // Converts a wide string, which has one code point in each wchar_t. A value that is not a character

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <ranklap/record/hot_path.hpp>
+#include <ranklap/runtime/client/table_memory.hpp>
 
 namespace ranklap::detail {
 
@@ -16,6 +17,11 @@ template <class Owner>
 class PushedRegions {
  public:
   enum class Popped { in_order, closed_others, nothing };
+
+  PushedRegions() = default;
+  PushedRegions(const PushedRegions&) = delete;
+  PushedRegions& operator=(const PushedRegions&) = delete;
+  ~PushedRegions() { memory_.clear(); }
 
   // Returns the calling thread's stack. A destructor that pushes after the stack has been deleted
   // at thread exit gets a new one.
@@ -33,7 +39,7 @@ class PushedRegions {
 
   // A null label pushes an unrecorded entry, so that pops still match if recording starts later.
   void push(const Label* label, const void* key = nullptr) {
-    if (entries_.size() == max_entries) {
+    if (too_deep_ > 0 || (entries_.size() == entries_.capacity() && !grow())) {
       ++too_deep_;
       return;
     }
@@ -71,6 +77,15 @@ class PushedRegions {
     const void* key;
   };
 
+  bool grow() {
+    const std::size_t more = std::max<std::size_t>(entries_.size(), 16);
+    if (entries_.size() >= max_entries ||
+        !memory_.add(more * sizeof(Entry), Dropped::pushed_region))
+      return false;
+    entries_.reserve(entries_.size() + more);
+    return true;
+  }
+
   static bool close(Entry& entry) {
     Node* node = std::exchange(entry.node, nullptr);
     if (node != nullptr) leave(*node);
@@ -79,6 +94,7 @@ class PushedRegions {
 
   std::vector<Entry> entries_;
   std::size_t too_deep_ = 0;
+  TableMemory memory_;
 };
 
 }  // namespace ranklap::detail

@@ -90,6 +90,7 @@ class Trace final : public SavedOnSignal {
     released_ = true;
     --live_traces;
     sink.store.release();
+    sink.selection.lanes.retire();
   }
 
   TraceSink sink;
@@ -251,6 +252,7 @@ class TraceChannel final : public Channel {
 };
 
 inline std::unique_ptr<Channel> make_event_trace(const ChannelSetup& setup) {
+  if (!has_room_for_sink(setup.process.recorder, sizeof(Trace))) return nullptr;
   return std::make_unique<TraceChannel>(setup);
 }
 

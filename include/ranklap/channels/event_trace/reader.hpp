@@ -10,6 +10,7 @@
 #include <ranklap/channels/event_trace/gather.hpp>
 #include <ranklap/channels/event_trace/sink.hpp>
 #include <ranklap/output/trace_json.hpp>
+#include <ranklap/profile/report_size.hpp>
 
 namespace ranklap::detail {
 
@@ -20,6 +21,7 @@ class TraceReader final : public TraceSource {
   TraceReader(const TraceSink& sink, const std::string& name)
       : process_(sink.selection.process),
         name_(name),
+        calls_(sink.selection.calls_without_memory),
         lanes_(lanes_of(sink)),
         snapshot_time_(read_paths()),
         chunks_(sink.store) {
@@ -86,13 +88,25 @@ class TraceReader final : public TraceSource {
     return lanes;
   }
 
+  // If there is no memory for all paths, the calls of the newest ones count as dropped.
+  static void make_path_views(LaneView& lane, std::size_t paths, std::size_t& room) {
+    constexpr std::size_t fewest = 64;
+    constexpr std::size_t for_pieces = std::size_t{2} << 20U;
+    std::size_t size = std::min(paths, std::max(room / sizeof(PathView), fewest));
+    while (size > fewest && !can_allocate(size * sizeof(PathView) + for_pieces)) size /= 2;
+    lane.paths = std::vector<PathView>(size);
+    room -= std::min(room, size * sizeof(PathView));
+  }
+
   Ticks read_paths() {
     const Ticks moment = process_.recorder.clock.now();
+    std::size_t room = memory_budget.unused() / 2;
     for (LaneView& lane : lanes_) {
       if (lane.thread == nullptr) continue;
       const PathNode* node = &lane.thread->newest();
-      lane.paths = std::vector<PathView>(node->index + std::size_t{1});
+      make_path_views(lane, node->index + std::size_t{1}, room);
       for (; node->depth > 0; node = node->previous) {
+        if (node->index >= lane.paths.size()) continue;
         lane.paths[node->index].node = node;
         const TraceSink::Path* path = lane.record->paths.find(node->index);
         if (path == nullptr) continue;
@@ -133,6 +147,7 @@ class TraceReader final : public TraceSource {
       const Name& name = *path.node->name;
       path.line_start = trace_event_start(text_of(name), name_of(name.kind), process_.self.rank(),
                                           lane.record->os_thread);
+      cached_bytes_ += path.line_start.capacity();
     }
     // Open regions end a nanosecond apart, or a reader's rounding could break their nesting.
     const bool open = event.end > snapshot_time_;
@@ -140,6 +155,10 @@ class TraceReader final : public TraceSource {
         open ? axis.ns(snapshot_time_) + 1 + lane.deepest - std::min(lane.deepest, path.node->depth)
              : axis.ns(event.end);
     out += path.line_start;
+    if (cached_bytes_ > most_cached_bytes) {
+      cached_bytes_ -= path.line_start.capacity();
+      std::string{}.swap(path.line_start);
+    }
     append_trace_event_end(out, axis.ns(event.start), end, event.has_index ? &event.index : nullptr,
                            open);
     ++events_;
@@ -153,15 +172,18 @@ class TraceReader final : public TraceSource {
     }
   }
 
+  static constexpr std::size_t most_cached_bytes = std::size_t{1} << 20U;
+
   const Process& process_;
   const std::string name_;
-  std::uint64_t calls_ = 0;
+  std::uint64_t calls_;
   std::vector<LaneView> lanes_;  // It is indexed by lane number.
   const Ticks snapshot_time_;
   TraceStore::Reader chunks_;
   std::vector<Word> chunk_;
   std::size_t at_ = 0;
   std::uint64_t events_ = 0;
+  std::size_t cached_bytes_ = 0;  // This is the size of all line starts that are kept.
   bool labelled_ = false;
   bool cut_short_ = false;
 };

@@ -34,6 +34,18 @@ class TraceSink final : public Sink {
     bool full = false;
     long os_thread = 0;  // This is the first thread that used the lane.
     std::array<char, 16> thread_name{};
+    bool refilling = false;
+    TraceStore* store = nullptr;
+
+    ~LaneRecord() {
+      if (store != nullptr) store->finish_writing(chunk);
+    }
+
+    bool is_in_use() const noexcept {
+      return busy || refilling || paths.any_of([](const Path& path) {
+        return path.iterating || (path.start != 0 && path.end == 0);
+      });
+    }
   };
 
   TraceSink(const ChannelSetup& setup, StoreLimits limits)
@@ -116,14 +128,28 @@ class TraceSink final : public Sink {
     }
     if (lane.full) return false;
     // This also keeps out regions that an annotated operator new begins meanwhile.
-    lane.full = true;
+    lane.full = lane.refilling = true;
+    lane.store = &store;
     guarded([&] {
       const TraceStore::RefillError failure = store.refill(lane.chunk, event.lane.number);
       lane.full = failure != TraceStore::RefillError::none;
       const unsigned bit = 1U << static_cast<unsigned>(failure);
       if (lane.full && (reported_failures_.fetch_or(bit) & bit) == 0) warn_of_failure(failure);
+      if (!lane.full && store.limits.keep_last && store.is_cut_short() &&
+          (reported_failures_.fetch_or(bit) & bit) == 0) {
+        warn_of_smaller_buffer();
+      }
     });
+    lane.refilling = false;
     return lane.chunk.has_room();
+  }
+
+  void warn_of_smaller_buffer() {
+    warn_on_few_ranks(
+        selection.process, selection.settings, problem::trace_full,
+        concat({"event-trace got only ", bytes_text(static_cast<double>(store.memory_used())),
+                " of trace.buffer within ", max_memory_text(),
+                "; it keeps fewer events, and counts the others in the file. Raise max_memory."}));
   }
 
   void warn_of_failure(TraceStore::RefillError failure) {
@@ -133,14 +159,21 @@ class TraceSink final : public Sink {
     std::string_view advice;
     switch (failure) {
       case TraceStore::RefillError::max_size:
-        why = concat({"has filled trace.buffer (", size(limits.memory), ") and trace.max_size (",
-                      size(limits.disk), ")"});
+        why = concat({"has filled trace.buffer (",
+                      store.is_cut_short()
+                          ? concat({"cut to ", size(store.memory_used()), " by max_memory"})
+                          : size(limits.memory),
+                      ") and trace.max_size (", size(limits.disk), ")"});
         advice = "Raise them, set trace.keep=last, or choose a window such as iterations=10-12.";
         break;
       case TraceStore::RefillError::disk:
         why = concat({"has filled trace.buffer and cannot spill to ", limits.folder, ": ",
                       errno_text(store.error())});
         advice = "Raise trace.buffer, or put the output elsewhere.";
+        break;
+      case TraceStore::RefillError::max_memory:
+        why = concat({"has no room for another thread's events within ", max_memory_text()});
+        advice = "Raise it.";
         break;
       case TraceStore::RefillError::threads:
         why = concat({"has more threads than trace.buffer (", size(limits.memory), ") can serve"});

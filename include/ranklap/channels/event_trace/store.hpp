@@ -16,6 +16,7 @@
 #include <utility>
 #include <vector>
 
+#include <ranklap/base/memory_budget.hpp>
 #include <ranklap/record/call_tree.hpp>
 #include <ranklap/system/files.hpp>
 
@@ -113,24 +114,30 @@ class TraceStore {
  public:
   static constexpr std::size_t least_memory = 16 * 1024;
 
-  enum class RefillError { none, no_memory, threads, max_size, disk };
+  enum class RefillError { none, no_memory, max_memory, threads, max_size, disk };
 
   explicit TraceStore(StoreLimits given)
       : limits(std::move(given)),
-        chunk_words_(std::clamp<std::size_t>(limits.memory / 256, 512, 65536) / sizeof(Word)),
-        chunks_(std::max(limits.memory, least_memory) / chunk_bytes()) {}
+        chunk_words_(std::clamp<std::size_t>(std::min(limits.memory, memory_budget.limit()) / 256,
+                                             512, 65536) /
+                     sizeof(Word)),
+        chunks_(std::clamp(limits.memory, least_memory, memory_budget.limit()) / chunk_bytes()) {}
 
   // Replaces `current` with an empty chunk. After an error, `current` has no chunk.
   RefillError refill(TraceChunk& current, int lane) {
     const std::lock_guard<std::mutex> lock{mutex_};
+    if (current.chunk != nullptr && !released_) enqueue(current.chunk);
+    take_from_writer(current);
     if (released_ || !map()) return RefillError::no_memory;
-    if (current.chunk != nullptr) enqueue(current.chunk);
-    current = {};
     Word* chunk = nullptr;
-    if (const Word serial = serial_.load(std::memory_order_relaxed); serial < chunks_) {
-      chunk = chunk_at(serial);
+    // Without room in the budget, the buffer works as a smaller one would.
+    const std::size_t used = chunks_used_.load(std::memory_order_relaxed);
+    if (used < chunks_ && charge_.try_set((used + 1) * chunk_bytes(),
+                                          queued_ == 0 ? Priority::high : Priority::low)) {
+      chunk = chunk_at(used);
+      chunks_used_.store(used + 1, std::memory_order_release);
     } else if (queued_ == 0) {
-      return RefillError::threads;
+      return used < chunks_ ? RefillError::max_memory : RefillError::threads;
     } else {
       chunk = chunk_at(oldest_);
       if (const RefillError failure = limits.keep_last ? RefillError::none : spill(chunk);
@@ -147,14 +154,31 @@ class TraceStore {
     publish(chunk[chunk_serial], serial);
     serial_.store(serial, std::memory_order_release);
     current = {chunk, chunk_header_size, chunk_words_ - longest_event + 1};
+    ++writers_;
     return RefillError::none;
   }
 
-  // Frees the memory and the disk. The addresses stay valid, for a thread that is still writing.
+  // A thread that will write no more calls this.
+  void finish_writing(TraceChunk& current) {
+    const std::lock_guard<std::mutex> lock{mutex_};
+    take_from_writer(current);
+  }
+
+  // Returns whether chunks are being used again although max_memory has kept the buffer smaller
+  // than limits.memory.
+  bool is_cut_short() const {
+    return serial_.load() > chunks_used_.load() && memory_used() + chunk_bytes() <= limits.memory;
+  }
+
+  std::size_t memory_used() const { return chunks_used_.load() * chunk_bytes(); }
+
+  // Frees the memory and the disk. The addresses stay valid until no thread has a chunk.
   void release() {
     const std::lock_guard<std::mutex> lock{mutex_};
     released_ = true;
     if (words_ != nullptr) ::madvise(words_, chunks_ * chunk_bytes(), MADV_DONTNEED);
+    charge_.set(0);
+    unmap_if_unused();
     if (file_ >= 0) ::close(file_);
   }
 
@@ -167,7 +191,7 @@ class TraceStore {
     explicit Reader(const TraceStore& store)
         : store_(store),
           newest_(store.serial_.load(std::memory_order_acquire)),
-          in_memory_(std::min<Word>(newest_, store.chunks_)) {
+          in_memory_(store.chunks_used_.load(std::memory_order_acquire)) {
       for (std::size_t i = 0; i < in_memory_.size(); ++i)
         in_memory_[i] = {load_published(store.chunk_at(i)[chunk_serial]), i};
       std::sort(in_memory_.begin(), in_memory_.end());
@@ -242,6 +266,16 @@ class TraceStore {
     return true;
   }
 
+  void take_from_writer(TraceChunk& current) {
+    if (std::exchange(current, {}).chunk != nullptr) --writers_;
+    unmap_if_unused();
+  }
+
+  void unmap_if_unused() {
+    if (released_ && writers_ == 0 && words_ != nullptr)
+      ::munmap(std::exchange(words_, nullptr), chunks_ * chunk_bytes());
+  }
+
   void enqueue(Word* chunk) {
     const auto index = static_cast<std::size_t>(chunk - words_) / chunk_words_;
     if (queued_ == 0) {
@@ -279,6 +313,7 @@ class TraceStore {
   const std::size_t chunks_;
   // A reader may use words_ once it has acquired a serial, and file_ once it has a spilled chunk.
   std::atomic<Word> serial_{0};
+  std::atomic<std::size_t> chunks_used_{0};  // So many at the start have ever been handed out.
   std::atomic<std::size_t> spilled_{0};
   std::atomic<Errno> error_{0};
 
@@ -288,6 +323,8 @@ class TraceStore {
   Word oldest_ = 0;
   Word youngest_ = 0;
   std::size_t queued_ = 0;
+  std::size_t writers_ = 0;
+  MemoryCharge charge_;
   bool released_ = false;
 };
 

@@ -53,7 +53,11 @@ class Profiler {
     const std::lock_guard<std::mutex> lock{mutex_};
     RangeStyle* style = styles_.at(name.id);
     if (style == nullptr) return {nullptr, name.text, colour_of(text)};
-    if (style->text == nullptr) *style = {register_name(text.c_str()), name.text, colour_of(text)};
+    if (style->text == nullptr) {
+      // The tool keeps a copy of each name. One that is not registered works too, only more slowly.
+      const bool has_room = memory_budget.take(64 + text.size(), Priority::normal);
+      *style = {has_room ? register_name(text.c_str()) : nullptr, name.text, colour_of(text)};
+    }
     return *style;
   }
 
@@ -79,6 +83,8 @@ class RangeSink final : public Sink, public WindowListener {
 
   SelectionRules& rules() { return selection_; }
 
+  void release() { selection_.lanes.retire(); }
+
   bool begin(const Event& event) noexcept override {
     const auto records = selection_.records_of(event);
     if (records.path == nullptr) return false;
@@ -92,6 +98,7 @@ class RangeSink final : public Sink, public WindowListener {
     const auto records = selection_.records_of_open(event);
     if (records.path->pushed) profiler_.pop();
     selection_.end(event, records);
+    records.path->pushed = false;
   }
 
   void window_opens() noexcept override {
@@ -119,6 +126,10 @@ class RangeSink final : public Sink, public WindowListener {
     StableArray<Path, 5> paths;
     long named_thread = 0;
     int named_rank = 0;
+
+    bool is_in_use() const noexcept {
+      return busy || paths.any_of([](const Path& path) { return path.pushed || path.iterating; });
+    }
   };
 
   using Records = Selection<LaneRecord, Path>::Records;
@@ -190,6 +201,7 @@ class RangeSink final : public Sink, public WindowListener {
 
   void end_round() {
     if (budget_.left() == 0) return announce("all further regions");  // No round follows.
+    const auto lock = selection_.lanes.keep_records();
     std::vector<PathUsage> usages;
     std::vector<PathRef> path_refs;
     const ThreadLane* thread = selection_.process.recorder.lanes();
@@ -245,14 +257,20 @@ class RangeChannel final : public Channel {
  public:
   RangeChannel(const ChannelSetup& setup, Profiler& profiler)
       : process_(setup.process), settings_(setup.settings), profiler_(profiler) {}
+  ~RangeChannel() override {
+    if (sink_ != nullptr && !process_.self.is_forked_child()) sink_->release();
+  }
 
   void start() override {
-    if (sink_ == nullptr) sink_ = new RangeSink{{process_, settings_, {}}, profiler_};
+    if (sink_ == nullptr && has_room_for_sink(process_.recorder, sizeof(RangeSink)))
+      sink_ = new RangeSink{{process_, settings_, {}}, profiler_};
+    if (sink_ == nullptr) return;
     sink_->rules().window.start();
     subscribe_or_warn(process_, *sink_, "nvtx");
   }
 
   void stop() override {
+    if (sink_ == nullptr) return;
     process_.recorder.control.unsubscribe(*sink_);
     sink_->rules().window.stop();
   }

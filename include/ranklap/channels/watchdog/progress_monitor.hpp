@@ -38,7 +38,8 @@ class ProgressMonitor {
 
   void begin() {
     labels_ = process_.labels();
-    start_snapshot_ = take_snapshot(process_.recorder);
+    start_snapshot_ = take_snapshot_within(process_.recorder, Extremes::leave,
+                                           {memory_budget.room(Priority::high)});
     last_progress_ = steady_ns();
     // Multiples of the golden ratio spread any number of ranks evenly over the interval.
     const double phase = 1 - std::fmod(0.6180339887 * (process_.self.rank() + 1), 1.0);
@@ -65,6 +66,7 @@ class ProgressMonitor {
   }
 
   void save_and_keep(std::string_view reason) {
+    const MemoryReserve reserve;
     if (!prepare_save()) return;
     keep_file_ = true;
     reason_ = reason;
@@ -138,8 +140,9 @@ class ProgressMonitor {
   }
 
   void save(std::string_view reason) {
-    CalibratedSnapshot recording{take_snapshot(process_.recorder), process_.recorder.clock};
-    keep_since(recording, start_snapshot_);
+    const MemoryReserve reserve;
+    CalibratedSnapshot recording{recording_since(process_.recorder, start_snapshot_),
+                                 process_.recorder.clock};
     const Nanoseconds idle = steady_ns() - last_progress_;
     count_untimed_calls_as_open_for(
         recording, static_cast<Ticks>(static_cast<double>(idle) / recording.ns_per_tick));
@@ -152,7 +155,7 @@ class ProgressMonitor {
     profile.reason = reason_.empty() ? reason : reason_;  // A checkpoint does not hide a stall.
     profile.measures["watchdog.idle"] = measure_of("ns", idle, named.rank);
     process_.add_problems(profile, own_problems_);
-    finish_merge(profile);
+    retry_with_shorter(profile, named.rank, [&] { finish_merge(profile); });
     open_path_ = open_path_text(profile);
 
     const JobFolder folder{settings_, named};
@@ -160,7 +163,8 @@ class ProgressMonitor {
     // A checkpoint that cannot be written is reported once, so that it does not flood stderr.
     if (failed_ && reason == "checkpoint" && check_writable(path) != 0) return;
     folder.make();
-    failed_ = !write_output({-1, path}, profile_json(profile), own_files_, process_.self);
+    failed_ = !write_output({-1, path}, report_text(profile, named.rank, profile_json), own_files_,
+                            process_.self);
     if (!failed_) {
       // Binding changed the file's name.
       if (!path_.empty() && path_ != path) ::unlink(path_.c_str());

@@ -1,0 +1,111 @@
+// Estimates the memory that a report takes, and says how much it may take.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include <ranklap/base/memory_budget.hpp>
+#include <ranklap/base/text.hpp>
+#include <ranklap/profile/profile.hpp>
+#include <ranklap/system/low_memory.hpp>
+
+namespace ranklap::detail {
+
+// All sizes here are in bytes. Each is what a thing takes in a Profile, or about half of what it
+// takes as text if that is more.
+inline constexpr std::size_t region_size = 300;
+inline constexpr std::size_t counter_size = 200;
+inline constexpr std::size_t rank_row_size = 48;
+inline constexpr std::size_t loop_block_size = 400;
+inline constexpr std::size_t least_report_size = 16384;
+
+// A character that JSON escapes takes up to six bytes there.
+inline std::size_t text_size(std::string_view text) {
+  if (text.size() <= 64) return 2 * text.size();
+  const auto escaped = std::count_if(text.begin(), text.end(), [](unsigned char c) {
+    return c < 0x20 || c == 0x7f || c == '"' || c == '\\';
+  });
+  return 2 * text.size() + 5 * static_cast<std::size_t>(escaped);
+}
+
+inline std::size_t size_in_report(const Region& region) {
+  return region_size + text_size(region.name) + region.counters.size() * counter_size +
+         region.per_rank.size() * (1 + region.counters.size()) * rank_row_size;
+}
+
+inline std::size_t size_in_report(const Loop& loop) {
+  return region_size + text_size(loop.name) + loop.blocks.size() * loop_block_size;
+}
+
+inline std::size_t size_in_report(const std::pair<const std::string, std::string>& metadata) {
+  return 128 + text_size(metadata.first) + text_size(metadata.second);
+}
+
+template <class Container>
+std::size_t total_size_in_report(const Container& parts) {
+  std::size_t size = 0;
+  for (const auto& part : parts) size += size_in_report(part);
+  return size;
+}
+
+// This leaves out the lists of ranks, the stacks and the problems, which are never shortened.
+inline std::size_t size_in_report(const Profile& profile) {
+  return total_size_in_report(profile.regions) + total_size_in_report(profile.loops) +
+         total_size_in_report(profile.metadata);
+}
+
+// This says why a report cannot have everything.
+enum class Shortage { max_memory, out_of_memory, on_receiver };
+
+// ReportRoom is the size that a profile may have, and the reason for that size.
+struct ReportRoom {
+  std::size_t bytes;
+  Shortage cause = Shortage::max_memory;
+};
+
+// Returns the room for each of that many profiles that are held at once. It leaves three times as
+// much again for the text of one, or for the messages and the merge of a collective flush.
+inline ReportRoom report_room(std::size_t profiles = 1) {
+  return {std::max(memory_budget.unused() / (profiles + 3), 4 * least_report_size)};
+}
+
+// Runs `work`, which keeps to `room`. Each time memory runs out, it halves the room and starts
+// again.
+template <class Work>
+void retry_with_less_room(ReportRoom& room, const Work& work) {
+  for (; room.bytes > least_report_size; room = {room.bytes / 2, Shortage::out_of_memory}) {
+    if (has_memory_to_spare_after(work)) return;
+  }
+  work();
+}
+
+// A TimeHistogram finds the regions with the most time that fit a size, without sorting them, which
+// would take memory. It groups times into classes, of which there are four to each doubling.
+class TimeHistogram {
+ public:
+  static int class_of(std::int64_t time) {
+    if (time < 4) return static_cast<int>(std::max<std::int64_t>(time, 0));
+    const int highest_bit = 63 - __builtin_clzll(static_cast<std::uint64_t>(time));
+    return 4 * highest_bit + static_cast<int>(time >> (highest_bit - 2) & 3);
+  }
+
+  void add(std::int64_t time, std::size_t size) {
+    sizes_[static_cast<std::size_t>(class_of(time))] += size;
+  }
+
+  // Returns the lowest class of which anything fits, once all higher classes have been taken.
+  int lowest_class_within(std::size_t room) const {
+    std::size_t lowest = sizes_.size() - 1;
+    for (; lowest > 0 && sizes_[lowest] <= room; --lowest) room -= sizes_[lowest];
+    return static_cast<int>(lowest);
+  }
+
+ private:
+  std::array<std::size_t, 256> sizes_{};
+};
+
+}  // namespace ranklap::detail

@@ -1,0 +1,199 @@
+// Shortens a Profile that does not fit in memory, and marks it as shortened.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <ranklap/base/problems.hpp>
+#include <ranklap/profile/finish.hpp>
+#include <ranklap/profile/report_size.hpp>
+
+namespace ranklap::detail {
+
+// `count` is the number of regions, loops and metadata values that were left out.
+inline void mark_as_shortened(Profile& profile, std::uint64_t count, Shortage cause, int rank) {
+  if (count == 0) return;
+  const std::string message = concat(
+      {cause == Shortage::max_memory ? "the whole report did not fit in max_memory"
+       : cause == Shortage::out_of_memory
+           ? "the process ran out of memory during the report"
+           : "the rank that merges this one's data lacked the memory",
+       "; shortened it. Regions that it lacks, on some ranks or all, count as their parents' self "
+       "time. Their counters are missing, and so may be loops and metadata. ",
+       cause == Shortage::max_memory ? "Raise max_memory" : "Leave the job more memory",
+       ", or hide regions with a filter."});
+  add_problem(profile.problems, {problem::shortened_report, count, message, rank});
+  if (cause != Shortage::out_of_memory) return;
+  // After that, the advice of an earlier message to raise max_memory would not help.
+  for (Problem& known : profile.problems) {
+    if (known.kind == problem::shortened_report) known = {known.kind, known.count, message, rank};
+  }
+}
+
+using Metadata = std::map<std::string, std::string>;
+
+// Returns whether to keep an entry, and if so takes its size from `room`. The few that ranklap sets
+// to identify the run are always kept.
+inline bool keeps_metadata(const Metadata::value_type& entry, std::size_t& room) {
+  const std::size_t size = size_in_report(entry);
+  if (size <= room) {
+    room -= size;
+    return true;
+  }
+  return is_one_of(entry.first,
+                   "program|job.id|hosts|ranks|threads|compiler|start_time|comm.ranks|mpi.library|"
+                   "ranklap.clock|ranklap.version|ranklap.overhead|kokkos.fence");
+}
+
+inline Metadata metadata_within(const Metadata& all, std::size_t room) {
+  Metadata kept;
+  for (const auto& entry : all) {
+    if (keeps_metadata(entry, room)) kept.insert(kept.end(), entry);
+  }
+  return kept;
+}
+
+// This and the next two functions that shorten return how many things they have left out.
+inline std::size_t shorten_metadata(Profile& profile, std::size_t room) {
+  const std::size_t before = profile.metadata.size();
+  for (auto entry = profile.metadata.begin(); entry != profile.metadata.end();) {
+    const bool keep = keeps_metadata(*entry, room);
+    if (!keep) profile.metadata_varies.erase(entry->first);
+    entry = keep ? std::next(entry) : profile.metadata.erase(entry);
+  }
+  return before - profile.metadata.size();
+}
+
+inline void remove_series(Loop& loop) {
+  loop.blocks = Series{};
+  loop.coarser = std::vector<Series>{};
+  loop.block_size = 0;
+  loop.blocks_by_time = false;
+}
+
+// The time series go first, and then the loops with the least time.
+inline std::size_t shorten_loops(std::vector<Loop>& loops, std::size_t room) {
+  std::size_t size = total_size_in_report(loops);
+  std::size_t left_out = 0;
+  TimeHistogram histogram;
+  for (Loop& loop : loops) {
+    if (size > room && !loop.blocks.empty()) {
+      size -= loop.blocks.size() * loop_block_size;
+      remove_series(loop);
+      ++left_out;
+    }
+    histogram.add(loop.time_ns.max, size_in_report(loop));
+  }
+  if (size <= room) return left_out;
+  const int lowest = histogram.lowest_class_within(room);
+  const auto end = std::remove_if(loops.begin(), loops.end(), [&](const Loop& loop) {
+    return TimeHistogram::class_of(loop.time_ns.max) <= lowest;
+  });
+  left_out += static_cast<std::size_t>(loops.end() - end);
+  loops.erase(end, loops.end());
+  loops.shrink_to_fit();
+  return left_out;
+}
+
+// The result is exact for one rank. For several, the sum is exact, and min and max are bounds.
+inline void add_to_self_time(Region& parent, const Region& child) {
+  Spread& self = parent.self_ns;
+  const Spread& most = parent.inclusive_ns;
+  self.sum = std::min(self.sum + child.inclusive_ns.sum, most.sum);
+  self.max = std::min(self.max + child.inclusive_ns.max, most.max);
+  if (child.rank_count == parent.rank_count)
+    self.min = std::min(self.min + child.inclusive_ns.min, most.min);
+  auto row = parent.per_rank.begin();
+  for (const RankTime& time : child.per_rank) {
+    while (row != parent.per_rank.end() && row->rank < time.rank) ++row;
+    if (row != parent.per_rank.end() && row->rank == time.rank)
+      row->self_ns = std::min(row->self_ns + time.inclusive_ns, row->inclusive_ns);
+  }
+}
+
+// Keeps the regions with the most time. If it runs out of memory itself, it has changed nothing.
+inline std::size_t shorten_regions(std::vector<Region>& regions, std::size_t room) {
+  TimeHistogram histogram;
+  for (const Region& region : regions)
+    histogram.add(region.inclusive_ns.max, size_in_report(region));
+  const int lowest = histogram.lowest_class_within(room);
+
+  std::vector<bool> is_kept(regions.size());
+  const auto has_kept_parent = [&](const Region& region) {
+    return region.parent != no_parent && is_kept[static_cast<std::size_t>(region.parent)];
+  };
+  for (const int least_class : {lowest + 1, lowest}) {
+    for (std::size_t i = 0; i < regions.size(); ++i) {
+      const Region& region = regions[i];
+      if (is_kept[i] || TimeHistogram::class_of(region.inclusive_ns.max) < least_class ||
+          (region.parent != no_parent && !has_kept_parent(region)) || size_in_report(region) > room)
+        continue;
+      is_kept[i] = true;
+      room -= size_in_report(region);
+    }
+  }
+
+  std::vector<int> kept;  // It lists the old index of each region that has been moved forward.
+  kept.reserve(static_cast<std::size_t>(std::count(is_kept.begin(), is_kept.end(), true)));
+  for (std::size_t i = 0; i < regions.size(); ++i) {
+    Region& region = regions[i];
+    if (has_kept_parent(region)) {
+      const auto parent = std::lower_bound(kept.begin(), kept.end(), region.parent) - kept.begin();
+      region.parent = static_cast<int>(parent);
+      if (!is_kept[i]) add_to_self_time(regions[static_cast<std::size_t>(parent)], region);
+    }
+    if (!is_kept[i]) continue;
+    if (kept.size() != i) regions[kept.size()] = std::move(region);
+    kept.push_back(static_cast<int>(i));
+  }
+  const std::size_t left_out = regions.size() - kept.size();
+  regions.resize(kept.size());
+  regions.shrink_to_fit();
+  return left_out;
+}
+
+// Shortens the profile if it is larger than the room, and returns its size. Metadata and loops may
+// each keep a quarter of the room. `rank` is the one that does this.
+inline std::size_t fit_profile(Profile& profile, const ReportRoom& room, int rank) {
+  if (const std::size_t size = size_in_report(profile); size <= room.bytes) return size;
+  std::size_t left_out = shorten_metadata(profile, room.bytes / 4);
+  left_out += shorten_loops(profile.loops, room.bytes / 4);
+  const std::size_t others =
+      total_size_in_report(profile.metadata) + total_size_in_report(profile.loops);
+  left_out += shorten_regions(profile.regions, room.bytes - std::min(room.bytes, others));
+  mark_as_shortened(profile, left_out, room.cause, rank);
+  return size_in_report(profile);
+}
+
+// Frees memory after it has run out. Returns false if the profile is as short as it gets.
+inline bool halve_profile(Profile& profile, int rank) {
+  const std::size_t size = size_in_report(profile);
+  return size > least_report_size &&
+         fit_profile(profile, {size / 2, Shortage::out_of_memory}, rank) < size;
+}
+
+// Runs `work`, which uses the profile. Each time memory runs out, it halves the profile and starts
+// again.
+template <class Work>
+void retry_with_shorter(Profile& profile, int rank, const Work& work) {
+  while (!has_memory_to_spare_after(work)) {
+    if (!halve_profile(profile, rank)) return work();
+  }
+}
+
+// Returns render(profile), of a shorter profile if there is no memory for the whole text.
+template <class Render>
+std::string report_text(Profile& profile, int rank, const Render& render) {
+  std::string text;
+  retry_with_shorter(profile, rank, [&] {
+    std::string{}.swap(text);
+    text = render(profile);
+  });
+  return text;
+}
+
+}  // namespace ranklap::detail
