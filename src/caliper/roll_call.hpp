@@ -248,7 +248,9 @@ class RollCall {
 
   // Each rank removes its own mark, so that the one that removes the folder has little to do.
   Result leave() const {
-    files_.remove(mark_path(0));
+    // With no result, this rank has given up, so no mark may say that its groups are complete.
+    const int levels = result_.empty() ? marks().top_level() : 1;
+    for (int level = 0; level < levels; ++level) files_.remove(mark_path(level));
     return result_ == everyone ? Result::all_present : Result::some_absent;
   }
 

@@ -73,6 +73,12 @@ def test_names_of_started_ranges_are_bounded(profile_of):
     assert [(p["kind"], p["count"]) for p in profile.json["problems"]] == [("nvtx-dropped", 90)]
 
 
+def test_the_programs_strings_and_started_ranges_keep_to_max_memory(profile_of):
+    profile = profile_of("long-names", "max_memory=4MiB")
+    assert 0 < len(profile.calls) < 200 and "nvtx-dropped" in profile.problems
+    assert "NVTX strings" in profile.problems["max-memory"]
+
+
 def test_a_python_program_gives_exact_counts(run, program, tmp_path):
     python = harness.require(harness.conda_prefix() / "bin" / "python")
     result = run(*ranklap_run(program, CONFIG, python, "-c", PYTHON_PROGRAM))

@@ -182,7 +182,7 @@ def test_a_trace_without_memory_counts_the_events_that_it_lacks(run, tmp_path):
     run("memory_cases", "starved", "exit", "address", 0, config="event-trace(output=t.json)")
     trace = load(tmp_path / "t.json")
     assert "many" in {event["name"] for event in trace["traceEvents"]}
-    assert trace["ranklap"]["dropped"]
+    assert trace["metadata"]["dropped_events"] > 0
 
 
 # In the tree of four ranks, 0 is the root, 2 merges the data of 3, and 3 is a leaf.
