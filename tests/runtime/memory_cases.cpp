@@ -74,8 +74,8 @@ void one_name(const Arguments& /*none*/) {
 void loops(const Arguments& /*none*/) {
   print_peak_of([] {
     for (int loop = 0; loop < 400; ++loop) {
-      const std::string name = std::to_string(loop);
-      for (int i = 0; i < 1000; ++i) const ranklap::Iteration step{name, i};
+      const cali::Loop named{std::to_string(loop).c_str()};
+      for (int i = 0; i < 1000; ++i) const cali::Loop::Iteration step = named.iteration(i);
     }
   });
 }
