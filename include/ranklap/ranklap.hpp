@@ -12,11 +12,11 @@
 
 #ifndef RANKLAP_DETAIL_DECLARATIONS_ONLY
 #include <ranklap/runtime/entry.hpp>
+#include <ranklap/system/mutex.hpp>
 #endif
 
 // Programs written for ranklap 0.1, which had no prebuilt library, may count on getting these.
 #ifndef RANKLAP_PREBUILT
 #include <chrono>
 #include <memory>
-#include <mutex>
 #endif

@@ -10,6 +10,7 @@
 #include <unordered_map>
 
 #include <ranklap/base/text.hpp>
+#include <ranklap/runtime/client/table_memory.hpp>
 #include <ranklap/system/mutex.hpp>
 #include <ranklap/system/table_text.hpp>
 
@@ -92,7 +93,8 @@ class KnownRequests {
   void add(MPI_Request handle, KnownRequest request) {
     const Lock lock{mutex_};
     request.serial = ++serial_;
-    requests_[handle] = request;
+    const auto [entry, is_new] = requests_.insert_or_assign(handle, request);
+    if (is_new && !memory_.add(entry_size, Dropped::mpi_request)) requests_.erase(entry);
   }
 
   std::optional<KnownRequest> find(MPI_Request handle) {
@@ -105,17 +107,23 @@ class KnownRequests {
   void forget(MPI_Request handle, const KnownRequest& request) {
     const Lock lock{mutex_};
     const auto entry = requests_.find(handle);
-    if (entry != requests_.end() && entry->second.serial == request.serial) requests_.erase(entry);
+    if (entry == requests_.end() || entry->second.serial != request.serial) return;
+    requests_.erase(entry);
+    memory_.remove(entry_size);
   }
 
   // Forgets all requests. Once calls go unwatched, MPI may reuse a handle without this knowing.
   void clear() {
     const Lock lock{mutex_};
     requests_.clear();
+    memory_.clear();
   }
 
  private:
+  static constexpr std::size_t entry_size = sizeof(KnownRequest) + 48;
+
   Mutex mutex_;
+  TableMemory memory_;
   std::uint64_t serial_ = 0;
   std::unordered_map<MPI_Request, KnownRequest> requests_;
 };

@@ -5,13 +5,14 @@
 #include <mpi.h>
 
 #include <algorithm>
-#include <mutex>
 #include <optional>
 #include <unordered_map>
 #include <vector>
 
 #include <ranklap/mpi/transport.hpp>
+#include <ranklap/runtime/client/table_memory.hpp>
 #include <ranklap/system/dynamic_linking.hpp>
+#include <ranklap/system/mutex.hpp>
 
 #include "call_arguments.hpp"
 
@@ -40,32 +41,37 @@ class WorldRanks {
   std::optional<int> of(MPI_Comm comm, int rank) {
     if (comm == MPI_COMM_WORLD) return rank;
     if (comm == MPI_COMM_NULL || to_word(comm) == 0) return std::nullopt;
-    const std::lock_guard<std::mutex> lock{mutex_};
+    const Lock lock{mutex_};
     Cache& known = cache_of(comm);
-    auto entry = known.find(rank);
-    if (entry == known.end()) entry = known.emplace(rank, translate(comm, rank)).first;
-    return entry->second;
+    if (const auto entry = known.ranks.find(rank); entry != known.ranks.end()) return entry->second;
+    const std::optional<int> world = translate(comm, rank);
+    if (known.memory.add(cache_entry_size, Dropped::nothing)) known.ranks.emplace(rank, world);
+    return world;
   }
 
   void add_session(SessionHandle session) {
-    const std::lock_guard<std::mutex> lock{mutex_};
+    const Lock lock{mutex_};
     sessions_.push_back(session);
   }
 
   void remove_session(SessionHandle session) {
-    const std::lock_guard<std::mutex> lock{mutex_};
+    const Lock lock{mutex_};
     sessions_.erase(std::remove(sessions_.begin(), sessions_.end(), session), sessions_.end());
   }
 
   // This must come before a session or the world is finalised. MPI may shut down then and start
   // again later, and Open MPI does not shut down while a key exists.
   void free_key() {
-    const std::lock_guard<std::mutex> lock{mutex_};
+    const Lock lock{mutex_};
     if (key_ != MPI_KEYVAL_INVALID) PMPI_Comm_free_keyval(&key_);
   }
 
  private:
-  using Cache = std::unordered_map<int, std::optional<int>>;
+  struct Cache {
+    std::unordered_map<int, std::optional<int>> ranks;
+    TableMemory memory;
+  };
+  static constexpr std::size_t cache_entry_size = 48;
 
   Cache& cache_of(MPI_Comm comm) {
     if (key_ == MPI_KEYVAL_INVALID)
@@ -81,6 +87,7 @@ class WorldRanks {
   }
 
   static int forget(MPI_Comm /*comm*/, int /*key*/, void* known, void* /*extra*/) {
+    static_cast<Cache*>(known)->memory.clear();
     delete static_cast<Cache*>(known);
     return MPI_SUCCESS;
   }
@@ -117,7 +124,7 @@ class WorldRanks {
     return found == MPI_UNDEFINED ? rank : found;
   }
 
-  std::mutex mutex_;
+  Mutex mutex_;
   int key_ = MPI_KEYVAL_INVALID;
   std::vector<SessionHandle> sessions_;  // These are the program's open sessions.
 };

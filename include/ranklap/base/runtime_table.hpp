@@ -216,6 +216,10 @@ struct RuntimeTable {
   void (*set_paused)(bool paused) noexcept;
   // Has the watchdog save, if one is running. It takes no lock, as a signal handler may call it.
   void (*save_before_abort)() noexcept;
+  // These count a part's own tables against max_memory, and do not start the runtime. `what` is a
+  // Dropped, which reports name if the memory is refused.
+  bool (*take_memory)(std::size_t bytes, unsigned what) noexcept;
+  void (*give_back_memory)(std::size_t bytes) noexcept;
 };
 
 }  // namespace ranklap::detail

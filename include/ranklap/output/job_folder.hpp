@@ -67,11 +67,7 @@ class JobFolder {
     const std::string stem =
         path_in(path_, ".said-" + short_hash(concat({self_.launch.run_id, "/", topic})));
     for (int reporter = 0; reporter < max_reporters; ++reporter) {
-      const int marker = ::open(concat({stem, "-", reporter}).c_str(),
-                                O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-      if (marker < 0 && errno == EEXIST) continue;
-      if (marker >= 0) ::close(marker);
-      return true;
+      if (create_new_file(concat({stem, "-", reporter})) != EEXIST) return true;
     }
     return false;
   }

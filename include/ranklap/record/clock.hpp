@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include <ranklap/record/ticks.hpp>
+#include <ranklap/system/descriptors.hpp>
 #include <ranklap/system/time.hpp>
 
 namespace ranklap::detail {
@@ -33,12 +34,10 @@ inline bool counter_is_trusted() noexcept {
   __asm__("cpuid" : "+a"(leaf), "=d"(features) : : "rbx", "rcx");
   const bool invariant = (features >> 8U & 1U) != 0;
   // Linux takes the TSC off this list when it sees the cores disagree.
-  const int file = ::open("/sys/devices/system/clocksource/clocksource0/available_clocksource",
-                          O_RDONLY | O_CLOEXEC);
-  if (file < 0) return invariant;
+  const Descriptor file = Descriptor::open("/sys/devices/system/clocksource/clocksource0/available_clocksource",
+                          O_RDONLY);
   std::array<char, 256> sources{};
-  const ssize_t size = ::read(file, sources.data(), sources.size() - 1);
-  ::close(file);
+  const ssize_t size = ::read(file.number(), sources.data(), sources.size() - 1);
   return invariant && (size <= 0 || lists_tsc(sources.data()));
 #elif defined(__aarch64__)
   return true;  // The architecture guarantees it.

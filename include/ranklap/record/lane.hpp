@@ -75,6 +75,7 @@ class PendingCallSlot {
 };
 
 class Recorder;
+class RetiredRecord;
 
 class ThreadLane : public Lane {
  public:
@@ -163,6 +164,7 @@ class ThreadLane : public Lane {
   PendingCallSlot pending_call;
   // It is set for good once a scope of this lane has ended on another thread.
   std::atomic<bool> has_moved_scopes{false};
+  std::atomic<RetiredRecord*> retired_records{nullptr};  // See channels/lane_records.hpp.
 
   // The rest belongs to the owning thread.
   ThreadLane* next_free = nullptr;

@@ -42,7 +42,7 @@ class RecordingControl {
 
   // From now on every region begins in the recorder, and not in the inline code.
   void bypass_hot_path() {
-    const std::lock_guard<std::mutex> lock{mutex_};
+    const Lock lock{mutex_};
     bypasses_hot_path_ = true;
     update_gate();
   }
@@ -88,6 +88,7 @@ class RecordingControl {
     if (known == nullptr) {
       set.earlier = all_sets_;
       known = all_sets_ = new SinkSet{set};
+      memory_budget.add(sizeof(SinkSet));
     }
     sinks_.store(set.size == 0 ? nullptr : known, std::memory_order_release);
     update_gate();

@@ -78,8 +78,13 @@ struct Report {
   Profile& profile;
   const View& view;
   std::optional<PathIndex> index{};
+  std::uint64_t left_out = 0;  // This counts the regions since memory ran out.
 
   int rank() const { return profile.ranks.front(); }
+
+  void add_if_memory_allows(const RootRegion& totals) {
+    if (left_out > 0 || !has_memory_for([&] { add(totals); })) ++left_out;
+  }
 
   // Adds a region with no parent. If a call tree has a root of the same name, the two are merged as
   // those of two threads would be.

@@ -10,23 +10,21 @@
 #include <cstddef>
 #include <string>
 
-#include <ranklap/base/release.hpp>
+#include <ranklap/system/descriptors.hpp>
 
 namespace ranklap::detail {
 
 // Returns up to `most` bytes from `offset` on. A file that cannot be read gives none.
 inline std::string read_file_part(const std::string& path, off_t offset, std::size_t most) {
   std::string bytes;
-  const int file = ::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-  if (file < 0) return bytes;
+  const Descriptor file = Descriptor::open(path.c_str(), O_RDONLY | O_NONBLOCK);
   std::array<char, 4096> piece{};
   while (bytes.size() < most) {
-    const ssize_t size = ::pread(file, piece.data(), std::min(piece.size(), most - bytes.size()),
+    const ssize_t size = ::pread(file.number(), piece.data(), std::min(piece.size(), most - bytes.size()),
                                  offset + static_cast<off_t>(bytes.size()));
     if (size <= 0) break;
     bytes.append(piece.data(), static_cast<std::size_t>(size));
   }
-  ::close(file);
   return bytes;
 }
 

@@ -44,6 +44,10 @@ class Mutex {
     return true;
   }
 
+  bool is_held_by_this_thread() const noexcept {
+    return owner_.load(std::memory_order_relaxed) == pthread_self();
+  }
+
   void unlock() noexcept {
     if (extra_locks_ > 0) {
       --extra_locks_;

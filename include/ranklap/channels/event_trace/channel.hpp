@@ -93,6 +93,7 @@ class Trace final : public SavedOnSignal {
     const Lock lock{save_mutex_};
     released_ = true;
     sink.store.release();
+    sink.selection.lanes.retire();
   }
 
   TraceSink sink;
@@ -270,6 +271,7 @@ class TraceChannel final : public Channel {
 };
 
 inline std::unique_ptr<Channel> make_event_trace(const ChannelSetup& setup) {
+  if (!has_room_for_sink(setup.process.recorder, sizeof(Trace))) return nullptr;
   return std::make_unique<TraceChannel>(setup);
 }
 

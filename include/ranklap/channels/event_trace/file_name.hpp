@@ -45,12 +45,9 @@ class TraceFileName {
     const std::size_t name_at = path_.rfind('/') + 1;
     const std::string lock = concat({path_.substr(0, name_at), ".ranklap-",
                                      short_hash(trace.run_id + path_.substr(name_at)), ".lock"});
-    const int file = ::open(lock.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (file < 0 && errno == EEXIST) return false;
-    if (file >= 0) {
-      ::close(file);
-      lock_ = lock;
-    }
+    const Errno error = create_new_file(lock);
+    if (error == EEXIST) return false;
+    if (error == 0) lock_ = lock;
     if (end_of_file(path_, launch_ending.size()) != launch_ending) return true;
     unlock();
     return false;
