@@ -13,8 +13,8 @@
 #include <vector>
 
 #include <ranklap/mpi.hpp>
-#include <ranklap/system/mutex.hpp>
 #include <ranklap/system/launch.hpp>
+#include <ranklap/system/mutex.hpp>
 #include <ranklap/system/table_text.hpp>
 
 #include "channels.hpp"

@@ -436,10 +436,10 @@ class Reduction {
 
   Stage stage_ = Stage::entering;
   Nanoseconds now_ = 0;
-  RankSet held_;               // This rank holds the data of these ranks.
-  bool all_skipped_ = false;   // Every rank in held_ has skipped a flush (FlushHistory::skips).
-  bool overdue_ = false;       // In the final flush, a rank in held_ has begun to search or poll.
-  bool unreported_ = true;     // This rank holds data that no provisional report has shown.
+  RankSet held_;              // This rank holds the data of these ranks.
+  bool all_skipped_ = false;  // Every rank in held_ has skipped a flush (FlushHistory::skips).
+  bool overdue_ = false;      // In the final flush, a rank in held_ has begun to search or poll.
+  bool unreported_ = true;    // This rank holds data that no provisional report has shown.
   // These higher ranks have offered data of these sizes, and are yet to be asked.
   std::map<int, std::size_t> offers_from_;
   std::map<int, Request> asked_;  // These ranks were asked, and their data is yet to arrive.

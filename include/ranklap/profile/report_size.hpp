@@ -33,7 +33,8 @@ inline std::size_t text_size(std::string_view text) {
 }
 
 inline std::size_t size_in_report(const Region& region) {
-  return region_size + text_size(region.name) + text_size(region.other_name) + region.counters.size() * counter_size +
+  return region_size + text_size(region.name) + text_size(region.other_name) +
+         region.counters.size() * counter_size +
          region.per_rank.size() * (1 + region.counters.size()) * rank_row_size;
 }
 

@@ -34,8 +34,8 @@ inline bool counter_is_trusted() noexcept {
   __asm__("cpuid" : "+a"(leaf), "=d"(features) : : "rbx", "rcx");
   const bool invariant = (features >> 8U & 1U) != 0;
   // Linux takes the TSC off this list when it sees the cores disagree.
-  const Descriptor file = Descriptor::open("/sys/devices/system/clocksource/clocksource0/available_clocksource",
-                          O_RDONLY);
+  const Descriptor file = Descriptor::open(
+      "/sys/devices/system/clocksource/clocksource0/available_clocksource", O_RDONLY);
   std::array<char, 256> sources{};
   const ssize_t size = ::read(file.number(), sources.data(), sources.size() - 1);
   return invariant && (size <= 0 || lists_tsc(sources.data()));

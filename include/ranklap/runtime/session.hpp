@@ -80,7 +80,8 @@ class Session {
       if (type.has_trait(channel_trait::starts_by_itself)) all_.end_automatic_channels();
       auto channel = std::make_shared<ActiveChannel>(
           ActiveChannel{type, spec.settings, key_for(type, spec.settings, channels_), nullptr});
-      if (type.make != nullptr) channel->instance = type.make({process_, channel->settings, name_, problems_});
+      if (type.make != nullptr)
+        channel->instance = type.make({process_, channel->settings, name_, problems_});
       channel->set_running(should_run(*channel));
       channels_.push_back(std::move(channel));
     }

@@ -20,8 +20,9 @@ inline std::string read_file_part(const std::string& path, off_t offset, std::si
   const Descriptor file = Descriptor::open(path.c_str(), O_RDONLY | O_NONBLOCK);
   std::array<char, 4096> piece{};
   while (bytes.size() < most) {
-    const ssize_t size = ::pread(file.number(), piece.data(), std::min(piece.size(), most - bytes.size()),
-                                 offset + static_cast<off_t>(bytes.size()));
+    const ssize_t size =
+        ::pread(file.number(), piece.data(), std::min(piece.size(), most - bytes.size()),
+                offset + static_cast<off_t>(bytes.size()));
     if (size <= 0) break;
     bytes.append(piece.data(), static_cast<std::size_t>(size));
   }

@@ -122,7 +122,9 @@ export function profilePresenter(data) {
       `${duration(mean[i])}${margin(error[i])} a rank, ${percent(share[i])} of the time; ` +
       `self ${duration(self[i])}${margin(selfError[i])}` +
       (isRegion(i) ? `; ${integer(calls[i])} ${calls[i] === 1 ? "call" : "calls"}` : "") +
-      (all > 1 && hasExtremes(i) ? `; slowest ${duration(max[i])}, ${nameOfRank(slowest[i])}` : "") +
+      (all > 1 && hasExtremes(i)
+        ? `; slowest ${duration(max[i])}, ${nameOfRank(slowest[i])}`
+        : "") +
       (ranks[i] < all ? `; on ${ranks[i]} of ${all} ranks` : ""),
     columns: [
       { ...column("Time %", share, percent), background: shareBar },

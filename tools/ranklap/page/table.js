@@ -132,7 +132,9 @@ export class TreeTable {
   find(text) {
     const wanted = text.trim().toLowerCase();
     const { names, parents, outside } = this.tree;
-    const found = [...parents.keys()].filter((i) => i !== outside && names[i].toLowerCase().includes(wanted));
+    const found = [...parents.keys()].filter(
+      (i) => i !== outside && names[i].toLowerCase().includes(wanted),
+    );
     this.matches = wanted ? new Set(found) : undefined;
     for (const region of this.matchesAndAncestors() ?? []) {
       if (region !== this.tree.top) this.expanded.add(parents[region]);

@@ -215,8 +215,8 @@ class Trace final : public SavedOnSignal {
   const Settings& settings_;
   const std::string name_;
   const int number_ = ++traces_made;
-  Mutex save_mutex_;  // It guards the members below. The watchdog never waits for it.
-  OwnFiles saved_files_;   // These are the files written to the job's folder.
+  Mutex save_mutex_;      // It guards the members below. The watchdog never waits for it.
+  OwnFiles saved_files_;  // These are the files written to the job's folder.
   std::string watchdog_file_;
   bool watchdog_save_failed_ = false;
   bool released_ = false;
