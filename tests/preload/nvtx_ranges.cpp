@@ -100,7 +100,7 @@ void many_names() {
   for (int i = 0; i < 100; ++i) nvtxRangeEnd(nvtxRangeStartA(std::to_string(i).c_str()));
 }
 
-void long_names() {
+void many_long_names() {
   for (int i = 0; i < 2000; ++i) {
     const std::string name = std::to_string(i) + std::string(4000, 'x');
     nvtxDomainRegisterStringA(nullptr, name.c_str());
@@ -118,5 +118,5 @@ int main(int argc, char** argv) {
   if (name == "payloads") payloads();
   if (name == "long-names") long_names();
   if (name == "many-names") many_names();
-  if (name == "long-names") long_names();
+  if (name == "many-long-names") many_long_names();
 }

@@ -88,7 +88,7 @@ def test_names_of_started_ranges_are_bounded(profile_of):
 
 
 def test_the_programs_strings_and_started_ranges_keep_to_max_memory(profile_of):
-    profile = profile_of("long-names", "max_memory=4MiB")
+    profile = profile_of("many-long-names", "max_memory=4MiB")
     assert 0 < len(profile.calls) < 200 and "nvtx-dropped" in profile.problems
     assert "NVTX strings" in profile.problems["max-memory"]
 

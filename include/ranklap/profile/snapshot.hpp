@@ -40,7 +40,7 @@ struct LaneSample {
   std::uint32_t innermost = 0;  // This is the index of the innermost open path.
   std::string note;
   bool has_moved_scopes = false;
-  std::shared_ptr<std::vector<PathNode>> own_nodes;  // See short_snapshot.hpp.
+  std::shared_ptr<std::vector<PathNode>> own_nodes{};  // See short_snapshot.hpp.
 };
 
 // MpiSpan is the time from the end of MPI_Init to the start of MPI_Finalize, as far as those calls
