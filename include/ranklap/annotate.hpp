@@ -116,16 +116,17 @@ void end_region(const Text& /*name*/) noexcept {}
     return ranklap_site;                                                 \
   }())
 
-// Inside a lambda, __func__ would name that lambda. A statement expression keeps the variable out
-// of the function's scope too, where an annotation further in would shadow it.
-#define RANKLAP_DETAIL_FUNCTION_SITE()                                              \
-  (*__extension__({                                                                 \
-    static ::ranklap::detail::FunctionSite ranklap_function_site{                   \
-        {{__func__, sizeof(__func__) - 1, ::ranklap::RegionKind::region}, nullptr}, \
-        __PRETTY_FUNCTION__,                                                        \
-        __FILE__ ":" RANKLAP_DETAIL_TEXT_OF(__LINE__)};                             \
-    &ranklap_function_site;                                                         \
-  }))
+// This declares a function's site. A lambda will not do here, since __func__ would name it. The
+// site of a lambda that is written in the same line shadows this one, which is harmless.
+// clang-format off
+#define RANKLAP_DETAIL_FUNCTION_SITE(variable)                                    \
+  _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wshadow\"")   \
+  static ::ranklap::detail::FunctionSite variable{                                \
+      {{__func__, sizeof(__func__) - 1, ::ranklap::RegionKind::region}, nullptr}, \
+      __PRETTY_FUNCTION__,                                                        \
+      __FILE__ ":" RANKLAP_DETAIL_TEXT_OF(__LINE__)};                             \
+  _Pragma("GCC diagnostic pop")
+// clang-format on
 
 #define RANKLAP_DETAIL_REGION \
   const ::ranklap::detail::OpenRegion RANKLAP_DETAIL_JOIN(ranklap_region_, __COUNTER__)
@@ -141,7 +142,9 @@ void end_region(const Text& /*name*/) noexcept {}
 #define RANKLAP_ITERATION(name, index) \
   static_cast<void>(true ? sizeof("" name) : (static_cast<void>(index), 0U))
 #else
-#define RANKLAP_FUNCTION() RANKLAP_DETAIL_REGION(RANKLAP_DETAIL_FUNCTION_SITE())
+#define RANKLAP_FUNCTION() \
+  RANKLAP_DETAIL_FUNCTION_SITE(RANKLAP_DETAIL_JOIN(ranklap_site_, __LINE__)) \
+  RANKLAP_DETAIL_REGION(RANKLAP_DETAIL_JOIN(ranklap_site_, __LINE__))
 #define RANKLAP_SCOPE(name) RANKLAP_DETAIL_REGION(RANKLAP_DETAIL_SITE("" name, region))
 #define RANKLAP_ITERATION(name, index) \
   RANKLAP_DETAIL_REGION(RANKLAP_DETAIL_SITE("" name, iteration), static_cast<::std::int64_t>(index))

@@ -158,7 +158,9 @@ def test_the_options_that_show_mpi(outputs_of):
 
 def test_mpi_report_shows_mpi_alone(outputs_of):
     (report,) = outputs_of("mpi-report", "")
-    assert "MPI_Allreduce" in names(report) and all(x.startswith("MPI_") for x in names(report))
+    *regions, last_row = names(report)
+    assert "MPI_Allreduce" in regions and all(name.startswith("MPI_") for name in regions)
+    assert last_row == "(outside regions)"
 
 
 @pytest.mark.parametrize(

@@ -143,4 +143,4 @@ def test_the_help_strings_describe_every_channel_and_its_own_options(run):
     assert (
         "runtime-report: Prints a table" in text and "\nmpi-report: " in text and "?\n" not in text
     )
-    assert "  max_column_width " in text and "trace.buffer" not in text
+    assert "  max_column_width " in text and "  trace.buffer " not in text

@@ -72,7 +72,9 @@ def test_a_plugin_with_another_abi_shares_no_cxx_symbol_of_ranklap_with_the_host
         command = ["nm", "--dynamic", "--defined-only", "--demangle", "--just-symbols", file]
         lines = subprocess.check_output(command, text=True).splitlines()
         # RegionKind is only a number, so the standard library's templates may be shared for it.
-        return {line for line in lines if re.search("ranklap::(?!RegionKind)", line)}
+        # Neither does std::move, which is only a cast, depend on a type's layout.
+        ours = {line for line in lines if re.search("ranklap::(?!RegionKind)", line)}
+        return {line for line in ours if " std::move<" not in line}
 
     of_plugin, of_host = exported(plugins["own_runtime"]), exported(program("exporting_host"))
     assert of_plugin and of_host

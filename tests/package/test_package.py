@@ -98,13 +98,14 @@ def test_the_include_folder_alone_builds_an_mpi_program(build, builder, mpirun, 
     mpicxx = {"compiler": build.mpicxx}
     rank = builder.compile(HERE / "any_release_rank.cpp", "rank.o", f"-I{INCLUDE}", **mpicxx)
     mpirun(2, builder.link("rank", rank, **mpicxx), config=PROFILE)
-    expected = {"every rank": 4, "every rank/rank 0": 2, "every rank/rank 1": 2}
-    assert calls(tmp_path / "profile.json") == expected
+    common = dict.fromkeys(["every rank", "step", "step/solve"], 4)
+    own_regions = {"every rank/rank 0": 2, "every rank/rank 1": 2}
+    assert calls(tmp_path / "profile.json") == {**common, **own_regions}
 
 
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
 def test_a_program_may_declare_the_managers_and_profile_by_itself(compiler, build, run):
-    flags = "-std=c++17", "-fsyntax-only", "-Wall", "-Werror", "-DRANKLAP_PREBUILT", f"-I{INCLUDE}"
+    flags = "-std=c++17", "-c", "-Wall", "-Werror", "-DRANKLAP_PREBUILT", f"-I{INCLUDE}"
     env = dict.fromkeys(["OMPI_CXX", "MPICH_CXX"], harness.require(compiler))
     run(build.mpicxx, *flags, "-DOMPI_SKIP_MPICXX", HERE / "declares_classes.cpp", env=env)
 

@@ -1,6 +1,7 @@
 """One process, configured from the environment: start-up, exit, files and limits."""
 
 import json
+import re
 
 import pytest
 
@@ -83,7 +84,8 @@ def test_a_locale_and_a_change_of_folder_change_no_file(run, tmp_path):
     result = run("serial", "moves-and-localises", "comma", config=config, env={"LOCPATH": tmp_path})
     assert result.stderr == ""
     assert load(tmp_path / "p.json")["metadata"]["step"] == "0.5"
-    assert " 100.0 " in (tmp_path / "r.txt").read_text()
+    table = (tmp_path / "r.txt").read_text()
+    assert re.search(r" \d+\.\d ", table) and not re.search(r"\d,\d", table)
     assert list((tmp_path / "elsewhere").iterdir()) == []
 
 

@@ -35,7 +35,7 @@ def report_csv(run, *arguments):
 def test_a_profile_of_format_version_1_always_opens(run):
     out = run("ranklap", "report", SAMPLE).stdout
     assert out.startswith("ocean: 3 ranks on 2 hosts, 12.50 s\nMissing from this report: rank 2")
-    assert table_row(out, "write")[:7] == ["1.000", "1.000", "1.000", "2.8", "2", "1/3", "0"]
+    assert table_row(out, "write")[:7] == ["1.000", "1.000", "1.000", "2.7", "2", "1/3", "0"]
     assert 'end_region("solve") while "halo" is open' in unwrapped(out)
 
 

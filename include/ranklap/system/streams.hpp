@@ -2,6 +2,8 @@
 // have been closed, or lead to a pipe that nobody reads.
 #pragma once
 
+#include <sys/sysmacros.h>
+
 #include <array>
 #include <atomic>
 #include <climits>
@@ -29,14 +31,18 @@ inline bool was_open_at_start_up(int stream) noexcept {
 }
 
 // Writes to a pipe, socket or terminal, and gives up if no room appears in it for `longest_wait`.
-inline Errno write_unless_stalled(int stream, bool is_pipe, std::string_view data,
+inline Errno write_unless_stalled(int stream, const struct stat& status, std::string_view data,
                                   Nanoseconds longest_wait) {
-  // O_NONBLOCK on the stream itself would also apply to the program's writes. A pipe can be opened
-  // a second time, unless it belongs to another user.
+  // O_NONBLOCK on the stream itself would also apply to the program's writes. A pipe or a terminal
+  // can be opened a second time, unless it belongs to another user. Opening the master side of a
+  // pseudo-terminal would make a new one.
+  const dev_t terminal_master = makedev(5, 2);
+  const bool can_reopen =
+      S_ISFIFO(status.st_mode) || (::isatty(stream) != 0 && status.st_rdev != terminal_master);
   const char* const path = stream == STDOUT_FILENO ? "/proc/self/fd/1" : "/proc/self/fd/2";
-  const Descriptor pipe = is_pipe ? Descriptor::open(path, O_WRONLY | O_NONBLOCK) : Descriptor{};
-  if (pipe.is_open()) return write_all(pipe.number(), data, longest_wait);
-  // Once poll has found room, a write of this size does not block.
+  const Descriptor own = can_reopen ? Descriptor::open(path, O_WRONLY | O_NONBLOCK) : Descriptor{};
+  if (own.is_open()) return write_all(own.number(), data, longest_wait);
+  // Once poll has found room, a write of this size to a pipe or socket does not block.
   for (std::size_t at = 0; at < data.size(); at += PIPE_BUF) {
     if (!wait_for_room(stream, longest_wait)) return ETIMEDOUT;
     if (const Errno error = write_all(stream, data.substr(at, PIPE_BUF), longest_wait))
@@ -53,7 +59,7 @@ inline Errno write_to_stream(int stream, std::string_view data) {
   // A stream that has stalled is not waited for again until a write to it has succeeded.
   static std::array<std::atomic<bool>, STDERR_FILENO + 1> stalled{};
   std::atomic<bool>& has_stalled = stalled[static_cast<std::size_t>(stream)];
-  const Errno error = write_unless_stalled(stream, S_ISFIFO(status.st_mode), data,
+  const Errno error = write_unless_stalled(stream, status, data,
                                            has_stalled ? 0 : longest_wait_for_reader);
   has_stalled = error == ETIMEDOUT;
   return error;
