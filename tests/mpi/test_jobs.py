@@ -68,7 +68,9 @@ def test_ranks_below_different_daemons_share_an_id_and_a_folder(mpirun, program,
 
 
 def test_spawned_ranks_save_beside_their_parents(mpirun, run, program, tmp_path):
-    mpirun(2, "jobs", "spawn", program("jobs"), config="runtime-report")
+    # Open MPI 4 has no shared memory between two launches.
+    loopback = {"OMPI_MCA_btl": "self,vader,tcp", "OMPI_MCA_btl_tcp_if_include": "lo"}
+    mpirun(2, "jobs", "spawn", program("jobs"), config="runtime-report", env=loopback)
     (folder,) = tmp_path.iterdir()
     parents, spawned = (
         [load(path)["run_id"] for path in folder.glob(pattern)]
