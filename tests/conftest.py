@@ -19,6 +19,10 @@ def pytest_collection_modifyitems(config, items):
     variant = build.variant
 
     def taken(item):
+        if not harness.FULL and any(
+            build.mpi_preset in mark.args or not mark.args for mark in item.iter_markers("full")
+        ):
+            return False
         if any(build.mpi_preset not in mark.args for mark in item.iter_markers("only_on")):
             return False
         if item.get_closest_marker("mpi4"):

@@ -16,6 +16,7 @@ import pytest
 
 SOURCE = Path(__file__).resolve().parent.parent
 DEFAULT_TIMEOUT = 60
+FULL = os.environ.get("RANKLAP_TEST_FULL") == "1"  # `tools/dev test --full` sets it.
 
 # What would make a program think that it is configured, or part of somebody else's job.
 FOREIGN_PREFIXES = ("RANKLAP_", "CALI_", "SLURM_", "PMI_", "PMIX_", "OMPI_COMM_", "KOKKOS_")
@@ -34,6 +35,11 @@ needs_mpi_modules = pytest.mark.only_on("main", "mpich", "openmpi5")
 # ThreadSanitizer sets the exit status only when a process exits, which one that dies of a signal
 # never does. So the harness looks for its reports in the output.
 TSAN_REPORT = "WARNING: ThreadSanitizer"
+
+
+def only_in_full(*values):
+    """Marks values of a test's parameter that only `tools/dev test --full` tries."""
+    return [pytest.param(value, marks=pytest.mark.full) for value in values]
 
 
 def _conda_folder():

@@ -30,6 +30,7 @@ def prefix(build, tmp_path_factory):
     return builder.install("out")
 
 
+@pytest.mark.full
 def test_a_c_project_is_told_the_line_to_add_and_then_works_without_mpi(
     configure, builder, run, tmp_path
 ):

@@ -137,7 +137,9 @@ void launch() { RANKLAP_FUNCTION(); kernel<<<1, 1>>>(); }
 
 
 @pytest.mark.parametrize(
-    "standard, text", [("17", USES_RUNTIME + ANNOTATED), ("20", ANNOTATED)], ids=["all", "light"]
+    "standard, text",
+    [pytest.param("17", USES_RUNTIME + ANNOTATED, marks=pytest.mark.full), ("20", ANNOTATED)],
+    ids=["all", "light"],
 )
 def test_nvcc_compiles_it_without_a_warning(compile_text, mpi_and_nvtx, standard, text):
     flags = [f"-std=c++{standard}", "--cuda", "-Werror=all-warnings", *mpi_and_nvtx]
@@ -254,6 +256,7 @@ def test_no_header_includes_a_slow_part_of_the_standard_library():
     assert heavy == [("cali.h", "iostream")]  # Programs written for Caliper rely on it.
 
 
+@pytest.mark.full
 def test_a_loop_after_a_call_of_ranklap_is_still_optimised_for_speed(compile_text, mpi_and_nvtx):
     """GCC optimises what follows a call of a cold function for size, so no public call is cold."""
     calls = [

@@ -9,7 +9,7 @@ if(RANKLAP_CLANG AND taken)
   foreach(name config message)
     set(program ${PROJECT_BINARY_DIR}/bin/fuzz_${name})
     add_custom_command(OUTPUT ${program} DEPENDS ${name}.cpp DEPFILE ${name}.d
-      COMMAND ${RANKLAP_CLANG} -std=c++17 -O1 -gline-tables-only -DRANKLAP_NO_NVTX
+      COMMAND ${RANKLAP_CLANG} -std=c++17 -O0 -gline-tables-only -DRANKLAP_NO_NVTX
         -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
         -I${PROJECT_SOURCE_DIR}/include -MD -MF ${name}.d
         ${CMAKE_CURRENT_SOURCE_DIR}/${name}.cpp -o ${program})

@@ -20,7 +20,7 @@ TWO_CHANNELS = "runtime-report,runtime-profile(output=profile.%pid%.json)"
 
 
 # The runtime of 0.1 has to be compiled again for each MPI.
-pytestmark = pytest.mark.only_on("main", "mpich")
+pytestmark = [pytest.mark.only_on("main", "mpich"), pytest.mark.full("mpich")]
 
 
 @pytest.fixture(scope="module")

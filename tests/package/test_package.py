@@ -39,6 +39,7 @@ def run_main_job(builder, mpirun, tmp_path):
 
 
 @pytest.mark.only_on("main", "mpich")  # It compiles a runtime for each MPI.
+@pytest.mark.full("mpich")
 def test_the_main_job_runs_from_a_moved_installation_and_compiles_the_runtime_once(
     run_main_job, prefix, builder, tmp_path
 ):
@@ -61,6 +62,7 @@ def test_the_main_job_runs_prebuilt_from_an_archive_through_a_static_library(
 
 
 @pytest.mark.one_mpi
+@pytest.mark.full
 def test_the_main_job_runs_through_fetchcontent_which_adds_nothing_else(
     run_main_job, git_url, build, builder, run, tmp_path
 ):
@@ -78,6 +80,7 @@ def test_with_neither_mpi_nor_nvtx_the_build_says_so_and_timers_work(builder, pr
     assert "NVTX" in run("out/serial", config="nvtx").stderr
 
 
+@pytest.mark.full
 def test_pkg_config_builds_a_host_that_shares_its_state_with_a_plugin(
     prefix, builder, program, run, tmp_path
 ):

@@ -62,25 +62,24 @@ def test_the_wrappers_in_those_files_also_compile_without_mpi(run):
     assert "pmpi::" not in run("c++", "-E", "-DRANKLAP_NO_MPI", source).stdout
 
 
-if os.environ.get("RANKLAP_TEST_FULL"):
+@pytest.mark.full
+@pytest.mark.one_mpi
+def test_a_fortran_program_built_from_the_file_has_the_mpi_wrappers(
+    build, builder, prefix, run, mpirun, tmp_path
+):
+    def ask(question):
+        return shlex.split(builder.pkg_config(prefix, question, "ranklap-fortran"))
 
-    @pytest.mark.one_mpi
-    def test_a_fortran_program_built_from_the_file_has_the_mpi_wrappers(
-        build, builder, prefix, run, mpirun, tmp_path
-    ):
-        def ask(question):
-            return shlex.split(builder.pkg_config(prefix, question, "ranklap-fortran"))
-
-        for number, source in enumerate(ask("--variable=sources")):
-            if source.endswith(".cpp"):
-                flags = [*ask("--cflags"), "-DOMPI_SKIP_MPICXX", "-DRANKLAP_SEPARATE_RUNTIME"]
-                builder.compile(source, f"{number}.o", *flags, compiler=build.mpicxx)
-            else:
-                run(build.mpifort, "-c", source, "-o", f"{number}.o")
-        run("ar", "rcs", "libranklap-fortran.a", *tmp_path.glob("*.o"))
-        model = harness.SOURCE / "tests/compat/fortran_only"
-        sources = [model / "model.f90", model / "physics/physics.f90"]
-        libraries = [*ask("--libs"), "libranklap-fortran.a", "-lstdc++"]
-        run(build.mpifort, *sources, *libraries, "-o", "model")
-        mpirun(2, "./model", config="runtime-profile,profile.mpi,comm=world")
-        assert calls(tmp_path / "model.profile.json")["model/MPI_Barrier"] == 2
+    for number, source in enumerate(ask("--variable=sources")):
+        if source.endswith(".cpp"):
+            flags = [*ask("--cflags"), "-DOMPI_SKIP_MPICXX", "-DRANKLAP_SEPARATE_RUNTIME"]
+            builder.compile(source, f"{number}.o", *flags, compiler=build.mpicxx)
+        else:
+            run(build.mpifort, "-c", source, "-o", f"{number}.o")
+    run("ar", "rcs", "libranklap-fortran.a", *tmp_path.glob("*.o"))
+    model = harness.SOURCE / "tests/compat/fortran_only"
+    sources = [model / "model.f90", model / "physics/physics.f90"]
+    libraries = [*ask("--libs"), "libranklap-fortran.a", "-lstdc++"]
+    run(build.mpifort, *sources, *libraries, "-o", "model")
+    mpirun(2, "./model", config="runtime-profile,profile.mpi,comm=world")
+    assert calls(tmp_path / "model.profile.json")["model/MPI_Barrier"] == 2

@@ -2,6 +2,7 @@
 // and above by the test's own clock readings, so a busy machine cannot fail these.
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include <random>
 #include <set>
 #include <stdexcept>
@@ -182,7 +183,9 @@ TEST_CASE("a region with a function's short name is never taken for that functio
       const Scope plain{"step"};
     }
   }
-  CHECK(outline(recording.profile()) == Texts{"before 10", "Ocean::step 5", "step 5"});
+  Texts regions = outline(recording.profile());
+  std::sort(regions.begin(), regions.end());  // Earlier cases have fixed the order of these names.
+  CHECK(regions == Texts{"Ocean::step 5", "before 10", "step 5"});
 }
 
 TEST_CASE("lambdas are told apart by their place, and a generic one's instances are not") {
@@ -575,10 +578,10 @@ TEST_CASE("a region inside a scope that ends on another thread keeps its whole t
   { RANKLAP_SCOPE("inner"); }
   spin(2 * ms);
   end_region("running");
-  { RANKLAP_SCOPE("afterwards"); }
+  { RANKLAP_SCOPE("next task"); }
   const Profile profile = recording.profile();
   CHECK(outline(profile) ==
-        Texts{"suspended 1", "suspended>running 1", "suspended>running>inner 1", "afterwards 1"});
+        Texts{"suspended 1", "suspended>running 1", "suspended>running>inner 1", "next task 1"});
   CHECK(profile.regions.at(1).inclusive_ns.max > ms);
   CHECK(profile.regions.at(0).inclusive_ns.max >= profile.regions.at(1).inclusive_ns.max);
 }

@@ -1,16 +1,14 @@
 """max_memory bounds all of ranklap's memory, and a report survives when the system has none."""
 
 import json
-import os
 import signal
 
 import pytest
 
-from harness import regions_by_path
+from harness import FULL, regions_by_path
 
 PROFILE = "runtime-profile(output=p.json)"
 MIB = 1024
-FULL = os.environ.get("RANKLAP_TEST_FULL") == "1"
 
 
 def load(path):

@@ -95,7 +95,7 @@ def test_a_slow_reader_gets_the_whole_table(run, program):
 def test_exit_from_a_signal_handler_gives_a_report_or_one_line(run, work):
     moments = random.Random(work)
     reports = 0
-    for _ in range(100 if os.environ.get("RANKLAP_TEST_FULL") else 12):
+    for _ in range(100 if harness.FULL else 12):
         arguments = "exits-in-handler", work, moments.randrange(2000, 12000)
         result = run("outcomes", *arguments, config="loop-report", check=False, timeout=30)
         assert (result.returncode, result.stdout) == (5, "buffered\n")

@@ -1,11 +1,12 @@
 """Seeded runs with random channels and events end as they do with ranklap compiled out."""
 
-import os
 import random
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
-RUNS = 1000 if os.environ.get("RANKLAP_TEST_FULL") else 80
+import harness
+
+RUNS = 1000 if harness.FULL else 80
 
 CHANNELS = [
     "runtime-report",

@@ -59,9 +59,8 @@ def test_starting_and_ending_mpi_is_no_part_of_the_share_in_mpi(profile_of):
 
 
 def test_time_outside_the_calls_has_a_row_in_the_table_and_is_no_region(mpirun, tmp_path):
-    result = mpirun(
-        2, "mpi_calls", "start-and-end", config=f"runtime-report,{PROFILE},profile.mpi,comm=world"
-    )
+    config = f"runtime-report(output=stderr),{PROFILE},profile.mpi,comm=world"
+    result = mpirun(2, "mpi_calls", "start-and-end", config=config)
     shares = re.findall(
         r"^(MPI_\w+|\(outside regions\))[ *]*(?: +[\d.]+){3} +([\d.]+)", result.stderr, re.M
     )

@@ -39,7 +39,7 @@ def test_a_diff_and_a_sum_match_the_same_functions(run, tmp_path, a, b, expected
     save_run(tmp_path / "a.json", dict.fromkeys(a, 1))
     save_run(tmp_path / "b.json", dict.fromkeys(b, 1), taken_unix_ns=2000)
     rows = csv_rows(run("ranklap", "diff", "a.json", "b.json", "--format", "csv").stdout)
-    assert {path: bool(row["a_s"] and row["b_s"]) for path, row in rows.items()} == expected
+    assert {path: row["status"] not in ("new", "gone") for path, row in rows.items()} == expected
     run("ranklap", "merge", "--sum", "a.json", "b.json", "-o", "sum.json")
     regions = load_valid(tmp_path / "sum.json")["regions"]
     assert {region["name"]: region["calls"]["sum"] == 2 for region in regions} == expected
