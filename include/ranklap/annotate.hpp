@@ -142,7 +142,7 @@ void end_region(const Text& /*name*/) noexcept {}
 #define RANKLAP_ITERATION(name, index) \
   static_cast<void>(true ? sizeof("" name) : (static_cast<void>(index), 0U))
 #else
-#define RANKLAP_FUNCTION() \
+#define RANKLAP_FUNCTION()                                                   \
   RANKLAP_DETAIL_FUNCTION_SITE(RANKLAP_DETAIL_JOIN(ranklap_site_, __LINE__)) \
   RANKLAP_DETAIL_REGION(RANKLAP_DETAIL_JOIN(ranklap_site_, __LINE__))
 #define RANKLAP_SCOPE(name) RANKLAP_DETAIL_REGION(RANKLAP_DETAIL_SITE("" name, region))

@@ -84,8 +84,7 @@ void ranklap_detail_leave(void* const* region);
 #define RANKLAP_DETAIL_UNUSED(value) (1 ? (void)0 : (void)(value))
 #define ranklap_begin_region(name) RANKLAP_DETAIL_UNUSED(name)
 #define ranklap_end_region(name) RANKLAP_DETAIL_UNUSED(name)
-#define ranklap_begin_iteration(name, index) \
-  RANKLAP_DETAIL_UNUSED(((void)(name), (index)))
+#define ranklap_begin_iteration(name, index) RANKLAP_DETAIL_UNUSED(((void)(name), (index)))
 #define ranklap_end_iteration(name) RANKLAP_DETAIL_UNUSED(name)
 #endif
 

@@ -108,6 +108,7 @@ inline constexpr std::string_view sessions_message =
 
 // Says what the counts of messages and bytes leave out.
 inline void report_uncounted(Report* report, const Demand& demand) {
+  if (!demand.mpi_sizes && !demand.mpi_counts) return;
   const WatcherState& watched = watcher_state();
   const std::uint64_t collectives = demand.mpi_sizes ? watched.unsized_collectives.load() : 0;
   const std::uint64_t messages = demand.mpi_counts ? watched.uncounted_messages.load() : 0;

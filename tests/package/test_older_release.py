@@ -82,13 +82,13 @@ def test_the_examples_of_the_older_release_build_unchanged_and_run(
     def reports(*job):
         job = [(ranks, programs / name, *arguments) for ranks, name, *arguments in job]
         result = mpirun(*job, config="runtime-report", timeout=JOB_TIMEOUT)
-        return dict(re.findall(r"^(\S+): (\d+) ranks?\b", result.stderr, re.MULTILINE))
+        return dict(re.findall(r"^(\S+): (\d+ ranks|rank \d+) o", result.stderr, re.MULTILINE))
 
-    assert reports((2, "ocean", 2, 50), (1, "atmosphere")) == {"ocean": "2"}
+    assert reports((2, "ocean", 2, 50), (1, "atmosphere")) == {"ocean": "2 ranks"}
     assert reports((1, "ocean_disabled", 2, 50)) == {}
-    assert reports((2, "environment")) == {"pi": "2"}
+    assert reports((2, "environment")) == {"pi": "2 ranks"}
     three = reports((2, "river"), (1, "glacier"), (1, "cloud"))
-    assert three == {"river": "2", "glacier": "1", "cloud": "1"}
+    assert three == {"river": "2 ranks", "glacier": "rank 2", "cloud": "rank 3"}
     halves = "runtime-profile(output=halves/%name%.json)"
     mpirun(4, programs / "subcommunicator", halves, timeout=JOB_TIMEOUT)
     ranks = [json.loads(file.read_text())["ranks"] for file in tmp_path.glob("halves/*")]

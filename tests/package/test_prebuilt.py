@@ -10,7 +10,9 @@ from package.user_builds import holds_runtime, part_calls, write_project
 FIND_PREBUILT = "set(RANKLAP_PREBUILT ON)", "find_package(ranklap REQUIRED)"
 
 
-@pytest.mark.parametrize("how", ["find_package", *harness.only_in_full("add_subdirectory", "FetchContent")])
+@pytest.mark.parametrize(
+    "how", ["find_package", *harness.only_in_full("add_subdirectory", "FetchContent")]
+)
 def test_programs_that_include_only_the_annotations_record_under_as_needed(
     how, prefix, builder, program, run, tmp_path
 ):

@@ -134,12 +134,12 @@ void requests(const Arguments& /*none*/) {
 // Each stopped manager keeps a copy of the numbers of every path.
 void kept_managers(const Arguments& /*none*/) {
   const long before = status_of("VmHWM:");
-  std::vector<ranklap::ChannelManager> managers(200);
+  std::vector<ranklap::ChannelManager> managers(600);
   for (ranklap::ChannelManager& manager : managers) {
     manager.start();
     {
       RANKLAP_SCOPE("main");
-      for (int i = 0; i < 3000; ++i) const ranklap::Scope scope{std::to_string(i)};
+      for (int i = 0; i < 1000; ++i) const ranklap::Scope scope{std::to_string(i)};
     }
     manager.stop();
   }
@@ -190,7 +190,7 @@ void* volatile hoard = nullptr;
 void limit_memory(const std::string& resource, const std::string& kib) {
   const long now = status_of(resource == "data" ? "VmData:" : "VmSize:");
   const auto bytes = static_cast<rlim_t>(now + std::stol(kib)) * 1024;
-  const rlimit limit{bytes, bytes};
+  const rlimit limit{bytes, RLIM_INFINITY};
   expect(setrlimit(resource == "data" ? RLIMIT_DATA : RLIMIT_AS, &limit) == 0, "the limit is set");
   for (std::size_t size = 65536; kib == "0" && size >= sizeof(void*); size /= 2) {
     while (void* block = std::malloc(size)) {
@@ -216,12 +216,22 @@ void starved(const Arguments& arguments) {
   std::exit(0);
 }
 
+int lift_limit(MPI_Comm /*comm*/, int /*key*/, void* /*value*/, void* /*state*/) {
+  const rlimit none{RLIM_INFINITY, RLIM_INFINITY};
+  return setrlimit(RLIMIT_DATA, &none) == 0 ? MPI_SUCCESS : MPI_ERR_OTHER;
+}
+
 // Arguments: the rank to limit or "none", and the KiB that it has left. Each rank has its own
 // names.
 void starved_rank(const Arguments& arguments) {
   MPI_Init(nullptr, nullptr);
   int rank = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  // Open MPI crashes if it has no memory to finalise. Attributes are deleted in reverse order, so
+  // this one lifts the limit just after ranklap's last flush.
+  int key = 0;
+  MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, lift_limit, &key, nullptr);
+  MPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr);
   ranklap::bind_communicator(MPI_COMM_WORLD);
   record("1500", "2000", rank * 1500);
   if (arguments[0] == std::to_string(rank)) limit_memory("data", arguments[1]);

@@ -75,7 +75,8 @@ Profile seen_through(const std::string& settings, void (*work)()) {
   work();
   session.stop();
   const Settings& parsed = session.channels().at(0)->settings;
-  Profile profile = session.profile(session.recording(), view_of(parsed), parsed, nullptr, report_room());
+  Profile profile =
+      session.profile(session.recording(), view_of(parsed), parsed, nullptr, report_room());
   finish_merge(profile);
   return profile;
 }

@@ -59,6 +59,7 @@ def test_200_000_names_of_4_kib_stay_within_the_limit(run, tmp_path):
 
 
 @pytest.mark.one_mpi
+@pytest.mark.full
 def test_as_many_paths_as_max_paths_allows_fit_the_default(mpirun, tmp_path):
     config = f"runtime-report(output=r.txt),{PROFILE},comm=world"
     mpirun(1, "memory_cases", "many-paths", config=config)
@@ -124,7 +125,7 @@ def test_managers_that_are_kept_share_the_limit(run):
     result = run("memory_cases", "kept-managers", config="max_memory=8MiB")
     grown, first, last = result.stdout.splitlines()
     assert int(grown) < 8 * MIB
-    assert first == "3001 whole" and last.endswith(" shortened-report")
+    assert first == "1001 whole" and last.endswith(" shortened-report")
 
 
 IN_TURN = "event-trace(output=t.json,output.overwrite),loop-report(output=l.txt,output.overwrite)"
@@ -180,7 +181,7 @@ def test_a_trace_without_memory_counts_the_events_that_it_lacks(run, tmp_path):
     run("memory_cases", "starved", "exit", "address", 0, config="event-trace(output=t.json)")
     trace = load(tmp_path / "t.json")
     assert "many" in {event["name"] for event in trace["traceEvents"]}
-    assert trace["metadata"]["dropped_events"] > 0
+    assert trace["otherData"]["dropped_events"] > 0
 
 
 # In the tree of four ranks, 0 is the root, 2 merges the data of 3, and 3 is a leaf.

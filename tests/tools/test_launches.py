@@ -60,8 +60,11 @@ def profiles_in(folder):
 
 
 def advised_report(run, program, stderr):
-    """The rows of the report that the one message names, with its command run by a shell."""
-    (command,) = re.findall(r"`ranklap (report [^`]*)`", stderr)
+    """The rows of the report that the message names, with its command run by a shell.
+
+    A rank that starts only after another has ended may repeat the message.
+    """
+    (command,) = set(re.findall(r"`ranklap (report [^`]*)`", stderr))
     return csv_rows(run("sh", "-c", f"{program('ranklap')} {command} -f csv").stdout)
 
 

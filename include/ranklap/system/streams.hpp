@@ -59,8 +59,8 @@ inline Errno write_to_stream(int stream, std::string_view data) {
   // A stream that has stalled is not waited for again until a write to it has succeeded.
   static std::array<std::atomic<bool>, STDERR_FILENO + 1> stalled{};
   std::atomic<bool>& has_stalled = stalled[static_cast<std::size_t>(stream)];
-  const Errno error = write_unless_stalled(stream, status, data,
-                                           has_stalled ? 0 : longest_wait_for_reader);
+  const Errno error =
+      write_unless_stalled(stream, status, data, has_stalled ? 0 : longest_wait_for_reader);
   has_stalled = error == ETIMEDOUT;
   return error;
 }
