@@ -51,14 +51,16 @@ struct State {
   std::atomic<bool> is_disabled{false};  // This copy was built for another MPI.
   std::atomic<bool> saw_init{false};
   std::atomic<bool> saw_session{false};
-  std::atomic<bool> watched{false};  // Calls are being counted, or their peers noted.
-  std::atomic<bool> needed{false};   // Some running channel needs the wrappers.
+  std::atomic<bool> has_watcher_state{false};  // It is made only for a call that needs it.
+  std::atomic<bool> watched{false};            // Calls are being counted, or their peers noted.
+  std::atomic<bool> needed{false};             // Some running channel needs the wrappers.
 };
 
 inline State state;
 
 inline WatcherState& watcher_state() {
   static WatcherState& instance = *new WatcherState;
+  state.has_watcher_state.store(true, std::memory_order_relaxed);
   return instance;
 }
 
@@ -207,7 +209,7 @@ using Invoke = int (*)(AnyFunction, const Word*);
   CallArguments arguments{words, size, wrapped.language};
   mpi::FortranInt spare_error_code = MPI_SUCCESS;
   if (role == Role::begin_session) arguments.ensure_error_code(&spare_error_code);
-  if (role == Role::finalize || role == Role::end_session) {
+  if ((role == Role::finalize || role == Role::end_session) && state.has_watcher_state) {
     guarded([&] {
       WorldRanks& world_ranks = watcher_state().world_ranks;
       if (role == Role::end_session && !arguments.is_null(0))

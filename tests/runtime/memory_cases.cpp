@@ -216,25 +216,23 @@ void starved(const Arguments& arguments) {
   std::exit(0);
 }
 
-int lift_limit(MPI_Comm /*comm*/, int /*key*/, void* /*value*/, void* /*state*/) {
-  const rlimit none{RLIM_INFINITY, RLIM_INFINITY};
-  return setrlimit(RLIMIT_DATA, &none) == 0 ? MPI_SUCCESS : MPI_ERR_OTHER;
-}
-
 // Arguments: the rank to limit or "none", and the KiB that it has left. Each rank has its own
 // names.
 void starved_rank(const Arguments& arguments) {
   MPI_Init(nullptr, nullptr);
   int rank = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  // Open MPI crashes if it has no memory to finalise. Attributes are deleted in reverse order, so
-  // this one lifts the limit just after ranklap's last flush.
-  int key = 0;
-  MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, lift_limit, &key, nullptr);
-  MPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr);
-  ranklap::bind_communicator(MPI_COMM_WORLD);
-  record("1500", "2000", rank * 1500);
-  if (arguments[0] == std::to_string(rank)) limit_memory("data", arguments[1]);
+  {
+    ranklap::MpiChannelManager manager{MPI_COMM_WORLD};
+    manager.add("runtime-profile(output=p.json)");
+    manager.start();
+    record("1500", "2000", rank * 1500);
+    if (arguments[0] == std::to_string(rank)) limit_memory("data", arguments[1]);
+    manager.collective_flush();
+  }
+  // Open MPI crashes if it has no memory to finalise.
+  const rlimit none{RLIM_INFINITY, RLIM_INFINITY};
+  expect(setrlimit(RLIMIT_DATA, &none) == 0, "the limit is lifted");
   MPI_Finalize();
 }
 

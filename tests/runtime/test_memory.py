@@ -189,7 +189,7 @@ def test_a_trace_without_memory_counts_the_events_that_it_lacks(run, tmp_path):
 def test_a_rank_without_memory_leaves_no_rank_out_of_a_collective_report(
     mpirun, tmp_path, rank, kib
 ):
-    result = mpirun(4, "memory_cases", "starved-rank", rank, kib, config=PROFILE)
+    result = mpirun(4, "memory_cases", "starved-rank", rank, kib)
     profile = load(tmp_path / "p.json")
     assert "ranklap:" not in result.stderr and profile["ranks"] == [0, 1, 2, 3]
     assert "Leave the job more memory" in problems(profile)["shortened-report"]["message"]
@@ -199,7 +199,7 @@ def test_a_rank_without_memory_leaves_no_rank_out_of_a_collective_report(
 
 @pytest.mark.one_mpi
 def test_the_merge_of_ranks_with_different_paths_keeps_to_the_limit(mpirun, tmp_path):
-    mpirun(4, "memory_cases", "starved-rank", "none", config=PROFILE + ",max_memory=32MiB")
+    mpirun(4, "memory_cases", "starved-rank", "none", config="max_memory=32MiB")
     profile = load(tmp_path / "p.json")
     assert list(problems(profile)) == ["shortened-report"]
     assert len(profile["regions"]) + profile["problems"][0]["count"] == 4 * 1500 + 2
