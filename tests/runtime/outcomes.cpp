@@ -8,6 +8,7 @@
 #include <sys/time.h>
 #include <sys/wait.h>
 
+#include <array>
 #include <csetjmp>
 #include <csignal>
 #include <cstring>
@@ -55,6 +56,57 @@ void prints_while_tracing(const Arguments& /*none*/) {
 void redirects_stderr(const Arguments& /*none*/) {
   RANKLAP_FUNCTION();
   dup2(open("log.txt", O_WRONLY | O_CREAT, 0600), STDERR_FILENO);
+}
+
+void reads_from_descriptor_2(const Arguments& /*none*/) {
+  RANKLAP_FUNCTION();
+  close(STDERR_FILENO);
+  std::array<int, 2> ends{};
+  expect(pipe2(ends.data(), O_NONBLOCK) == 0 && ends[0] == STDERR_FILENO, "the pipe gets it");
+  ranklap::environment().flush();
+  char letter = 0;
+  expect(read(ends[0], &letter, 1) < 0, "the pipe is still empty");
+}
+
+// Its last line is still in the buffer at exit, when the reader has gone.
+void loses_its_reader(const Arguments& /*none*/) {
+  RANKLAP_FUNCTION();
+  std::array<int, 2> ends{};
+  expect(pipe(ends.data()) == 0, "there is a pipe");
+  dup2(ends[1], STDOUT_FILENO);
+  close(ends[0]);
+  std::fputs("buffered\n", stdout);
+}
+
+void holds_stdout_locked(const Arguments& /*none*/) {
+  RANKLAP_FUNCTION();
+  flockfile(stdout);
+  std::thread{[] { ranklap::environment().flush(); }}.join();
+  funlockfile(stdout);
+}
+
+// KIB: calls exit() on an alternate stack that has this much room left, above a guard page.
+void exits_on_signal_stack(const Arguments& arguments) {
+  RANKLAP_FUNCTION();
+  std::fputs("buffered\n", stdout);
+  constexpr std::size_t guard = 65536;
+  constexpr std::size_t size = 262'144;
+  static const std::size_t room = 1024 * std::stoul(arguments[0]);
+  static char* const memory =
+      static_cast<char*>(mmap(nullptr, guard + size, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0));
+  mprotect(memory + guard, size, PROT_READ | PROT_WRITE);
+  const stack_t stack{memory + guard, 0, size};
+  sigaltstack(&stack, nullptr);
+  struct sigaction action {};
+  action.sa_flags = SA_ONSTACK;
+  action.sa_handler = [](int /*number*/) {
+    const char* const here = static_cast<char*>(__builtin_frame_address(0));
+    *static_cast<volatile char*>(alloca(static_cast<std::size_t>(here - memory) - guard - room)) =
+        0;
+    std::exit(5);
+  };
+  sigaction(SIGTERM, &action, nullptr);
+  std::raise(SIGTERM);
 }
 
 // Makes a long table, while a timer keeps interrupting system calls.
@@ -244,6 +296,10 @@ int main(int argc, char** argv) {
                    {"opens-a-file", opens_a_file},
                    {"prints-while-tracing", prints_while_tracing},
                    {"redirects-stderr", redirects_stderr},
+                   {"reads-from-descriptor-2", reads_from_descriptor_2},
+                   {"loses-its-reader", loses_its_reader},
+                   {"holds-stdout-locked", holds_stdout_locked},
+                   {"exits-on-signal-stack", exits_on_signal_stack},
                    {"many-names", many_names},
                    {"exits-in-handler", exits_in_handler},
                    {"cancels-thread", cancels_thread},

@@ -67,6 +67,23 @@ def test_a_later_redirection_of_stderr_is_followed(run, tmp_path):
     assert "redirects_stderr" in (tmp_path / "log.txt").read_text()
 
 
+def test_a_pipe_that_the_program_reads_as_descriptor_2_stays_empty(run):
+    run("outcomes", "reads-from-descriptor-2", config="runtime-report")
+
+
+def test_a_report_on_stdout_does_not_hide_the_programs_own_broken_pipe(run, tmp_path):
+    config = "runtime-report(output=stdout),runtime-profile"
+    result = run("outcomes", "loses-its-reader", config=config, check=False)
+    assert result.returncode == -signal.SIGPIPE and "loses_its_reader" in result.stderr
+    assert (tmp_path / "outcomes.profile.json").exists()
+
+
+def test_a_report_on_stdout_does_not_wait_for_another_threads_lock(run):
+    config = "runtime-report(output=stdout)"
+    result = run("outcomes", "holds-stdout-locked", config=config, timeout=20)
+    assert "holds_stdout_locked" in result.stdout
+
+
 def test_a_stream_that_nobody_reads_is_given_up_once_and_left_blocking(program, tmp_path):
     streams = [os.pipe(), os.openpty(), [end.detach() for end in socket.socketpair()]]
     env = {"RANKLAP_CONFIG": "runtime-report,runtime-report,runtime-report,runtime-profile"}
@@ -105,6 +122,13 @@ def test_exit_from_a_signal_handler_gives_a_report_or_one_line(run, work):
             assert "step" in result.stderr
             reports += 1
     assert reports > 0 or work in ("allocate", "profile")
+
+
+@pytest.mark.parametrize("kib, text", [(5, "small alternate stack"), (18, "Time %")])
+def test_exit_on_an_alternate_stack_does_not_overflow_it(run, kib, text):
+    config = f"runtime-report,runtime-profile,{SPILLING_TRACE}"
+    result = run("outcomes", "exits-on-signal-stack", kib, config=config, check=False)
+    assert (result.returncode, result.stdout) == (5, "buffered\n") and text in result.stderr
 
 
 @pytest.mark.parametrize("config", [None, f"runtime-report,{SPILLING_TRACE}"])

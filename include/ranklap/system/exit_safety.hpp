@@ -1,11 +1,13 @@
 // Decides whether ranklap may run its code at exit. Programs call exit() from signal handlers, and
 // the interrupted code never resumes. If that code was the allocator's or ranklap's own, writing a
-// report could wait for a lock for ever, or crash on data that was left half changed.
+// report could wait for a lock for ever, or crash on data that was left half changed. The handler
+// may also run on a stack that is too small for a report.
 #pragma once
 
 #include <unwind.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstdint>
 #include <vector>
 
@@ -22,12 +24,17 @@ class ExitSafety {
     for (const char* name : {"malloc", "free", "calloc", "realloc", "memalign", "aligned_alloc",
                              "posix_memalign", "malloc_trim", "fork"}) {
       if (void* function = global_symbol(name))
-        allocator_.push_back(reinterpret_cast<std::uintptr_t>(function));
+        entry_points_.push_back(reinterpret_cast<std::uintptr_t>(function));
     }
   }
 
   // Returns a line that says why the calling thread must not write reports, or null if it may.
   const char* obstacle() const noexcept {
+    // This comes first, since unwinding needs stack too.
+    if (is_on_small_signal_stack()) {
+      return "ranklap: a signal handler called exit() on a small alternate stack, so no report "
+             "could be written. Give sigaltstack 64 KiB, or exit from main.\n";
+    }
     if (has_interrupted_allocator()) {
       return "ranklap: a signal handler called exit() while the program was allocating memory, so "
              "no report could be written. Let the handler set a flag, and exit from main.\n";
@@ -40,41 +47,51 @@ class ExitSafety {
   }
 
  private:
-  struct Walk {
+  static bool is_on_small_signal_stack() noexcept {
+    constexpr std::uintptr_t needed_for_report = 16384;
+    stack_t stack{};
+    if (::sigaltstack(nullptr, &stack) != 0 || (stack.ss_flags & SS_ONSTACK) == 0) return false;
+    const auto here = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+    return here - reinterpret_cast<std::uintptr_t>(stack.ss_sp) < needed_for_report;
+  }
+
+  // This is the state of a search of the call stack, from exit() outwards.
+  struct AllocatorSearch {
     const ExitSafety& self;
     int frames_left = 100;
-    bool is_below_handler = false;
+    bool is_in_interrupted_code = false;
     bool found = false;
   };
 
   bool has_interrupted_allocator() const noexcept {
-    Walk walk{*this};
-    _Unwind_Backtrace(visit_frame, &walk);
-    return walk.found;
+    AllocatorSearch search{*this};
+    _Unwind_Backtrace(visit_frame, &search);
+    return search.found;
   }
 
   static _Unwind_Reason_Code visit_frame(_Unwind_Context* frame, void* argument) noexcept {
     constexpr int deepest_in_allocator = 8;
-    Walk& walk = *static_cast<Walk*>(argument);
+    AllocatorSearch& search = *static_cast<AllocatorSearch*>(argument);
     int was_interrupted = 0;
     _Unwind_GetIPInfo(frame, &was_interrupted);
     if (was_interrupted != 0) {
-      walk.is_below_handler = true;
-      walk.frames_left = deepest_in_allocator;
+      search.is_in_interrupted_code = true;
+      search.frames_left = deepest_in_allocator;
     }
-    walk.found = walk.is_below_handler && walk.self.is_allocator(_Unwind_GetRegionStart(frame));
-    return walk.found || --walk.frames_left == 0 ? _URC_END_OF_STACK : _URC_NO_REASON;
+    search.found =
+        search.is_in_interrupted_code && search.self.is_allocator(_Unwind_GetRegionStart(frame));
+    return search.found || --search.frames_left == 0 ? _URC_END_OF_STACK : _URC_NO_REASON;
   }
 
   // An entry point that ends in a tail call leaves no frame. The internal functions that it calls
-  // have no symbols, but they lie just before the first entry point, malloc.
+  // have no symbols, but in glibc they lie just before malloc, which is first in the list.
   bool is_allocator(std::uintptr_t function) const noexcept {
-    constexpr std::uintptr_t size_of_internals = 24576;
-    return std::count(allocator_.begin(), allocator_.end(), function) > 0 ||
-           (!allocator_.empty() && allocator_.front() - function < size_of_internals);
+    constexpr std::uintptr_t bytes_of_internals = 24576;
+    return std::count(entry_points_.begin(), entry_points_.end(), function) > 0 ||
+           (!entry_points_.empty() && entry_points_.front() - function < bytes_of_internals);
   }
 
-  std::vector<std::uintptr_t> allocator_;
+  std::vector<std::uintptr_t> entry_points_;  // These are the addresses of malloc and its like.
 };
 
 }  // namespace ranklap::detail

@@ -123,6 +123,7 @@ class FileWriter {
     if (!file_.is_open()) open_to_append(temporary_.empty() ? path_ : temporary_, 0);
     const off_t size_before = ::lseek(file_.number(), 0, SEEK_END);
     error_ = file_.write(data);
+    // If an append fails, the part of it that was written is taken off again.
     if (error_ != 0 && temporary_.empty() && size_before >= 0) {
       [[maybe_unused]] const int result = ::ftruncate(file_.number(), size_before);
     }
@@ -146,9 +147,9 @@ class FileWriter {
     }
     // Unlike rename, link never replaces what another writer has just put there.
     while (::link(temporary_.c_str(), path_.c_str()) != 0) {
-      const bool has_links = errno == EEXIST;
+      const bool supports_hard_links = errno == EEXIST;
       if (const Errno error = move_to_backup(path_); error != 0) return error;
-      if (!has_links) return move_into_place();
+      if (!supports_hard_links) return move_into_place();
     }
     return 0;
   }

@@ -25,7 +25,8 @@ class Identity {
         host(host_name()),
         program(valid_utf8(program_invocation_short_name)) {}
 
-  // The loads are relaxed. Binding may correct these while the watchdog reads, and either will do.
+  // The loads are relaxed. bind_communicator may correct these while the watchdog reads them,
+  // and then the old value does as well as the new.
   int rank() const { return rank_.load(std::memory_order_relaxed); }
   int world_size() const { return world_size_.load(std::memory_order_relaxed); }
 
@@ -41,7 +42,7 @@ class Identity {
   const std::string program;
   const pid_t pid = ::getpid();
   const Launch launch = read_launch();
-  mutable std::atomic<bool> made_job_folder{false};
+  mutable std::atomic<bool> made_job_folder{false};  // This process created ranklap-%job%.
 
  private:
   std::atomic<int> rank_{launch.rank};

@@ -25,8 +25,8 @@ enum class LaunchOrder {
 };
 
 struct Launch {
-  std::string job;  // This is what %job% stands for.
-  std::string run_id;
+  std::string job;     // This is what %job% stands for.
+  std::string run_id;  // It differs between launches. base/run_id.hpp has its form.
   LaunchOrder order = LaunchOrder::unknown;
   int rank = 0;
   int size = 1;
@@ -48,25 +48,30 @@ inline Launch read_launch() {
   const LauncherInfo launcher = read_launcher();
   Launch launch;
   launch.rank = std::clamp(launcher.rank.value_or(0), 0, INT_MAX - 2);
-  // These launchers may give no size, but one that starts a single rank is rare. Binding corrects
-  // it.
+  // These launchers may give a rank but no size. They seldom start a single rank, so the guess is
+  // 2 or more, which bind_communicator corrects.
   const bool is_parallel = !first_env_variable({"PMIX_RANK", "PALS_RANKID", "PMI_ID"}).empty();
   launch.size = std::max(launcher.size.value_or(is_parallel ? 2 : 1), launch.rank + 1);
 
-  const std::string batch = launcher.is_scheduler ? "" : batch_job_id();
-  const std::string local = concat({host_name(), "-", launching_process()});
-  launch.job = valid_utf8(!batch.empty() ? batch : !launcher.job.empty() ? launcher.job : local);
+  const std::string batch = launcher.job_is_from_scheduler ? "" : batch_job_id();
+  const std::string host_and_parent = concat({host_name(), "-", launching_process()});
+  launch.job = valid_utf8(!batch.empty()          ? batch
+                          : !launcher.job.empty() ? launcher.job
+                                                  : host_and_parent);
 
   // A requeued job keeps its id, and numbers its steps from 0 again.
   const int restarts = env_integer({"SLURM_RESTART_COUNT"}).value_or(0);
+  // The id is exact if all ranks are sure to work out the same one.
   const bool is_exact = !launcher.key.empty() && launcher.rank;
-  std::string key = is_exact ? launcher.key : local;
+  std::string key = is_exact ? launcher.key : host_and_parent;
   if (restarts > 0) append(key, {"/restart", restarts});
   // A script of one rank may run any number of programs.
   if (launch.size == 1) append(key, {"/", ::getpid(), "/", unix_ns()});
   launch.run_id = concat({launch.job, is_exact ? "#" + short_hash(key) : "/" + key});
+  // `ranklap merge --sum` joins ids with "+", so no single id may have one.
   std::replace(launch.run_id.begin(), launch.run_id.end(), '+', '_');
 
+  // No other launch has this job id, unless the job is requeued or this launch spawns one.
   const bool has_own_job = batch.empty() && is_exact && !launcher.may_repeat_job && launch.size > 1;
   if (launcher.is_spawned || (has_own_job && restarts > 0)) {
     launch.order = LaunchOrder::later;

@@ -30,9 +30,9 @@ struct LauncherInfo {
   std::optional<int> size;
   std::string key;  // All ranks of this launch have it, and no other launch in the job does.
   std::string job;  // This is the launcher's id. Spawned ranks have that of their parents.
-  bool is_scheduler = false;  // The scheduler made `job` for this launch, as for a Slurm step.
-  bool may_repeat_job = false;
-  bool is_spawned = false;  // MPI_Comm_spawn started these ranks.
+  bool job_is_from_scheduler = false;  // `job` is a Slurm step or a Flux job.
+  bool may_repeat_job = false;         // Another launch may get the same `job`.
+  bool is_spawned = false;             // MPI_Comm_spawn started these ranks.
 };
 
 inline std::optional<int> env_integer(std::initializer_list<const char*> names) {
@@ -110,7 +110,10 @@ class HydraProxy {
     return {};
   }
 
-  std::string process_id() const { return concat({pid_, "/", status_field(start_time_field)}); }
+  // Unlike the pid alone, this is not used again for a later process.
+  std::string pid_and_start_time() const {
+    return concat({pid_, "/", status_field(start_time_field)});
+  }
 
  private:
   // The fields of /proc/PID/stat are numbered as in proc(5).
@@ -153,7 +156,7 @@ inline std::optional<LauncherInfo> read_hydra() {
     // A later mpiexec may get the same port, so whatever else all ranks share is added. Spawned
     // ranks may have both new proxies and their parents', which share nothing more.
     if (has_one_proxy) {
-      append(info.key, {"/", proxy->process_id()});
+      append(info.key, {"/", proxy->pid_and_start_time()});
     } else if (!info.is_spawned && proxy->option("--launcher") == "slurm") {
       append(info.key, {"/", proxy->slurm_step()});
     }
@@ -174,7 +177,7 @@ inline std::optional<LauncherInfo> read_flux() {
   info.rank = env_integer({"FLUX_TASK_RANK"});
   info.size = env_integer({"FLUX_JOB_SIZE"});
   info.job = env_variable("FLUX_JOB_ID");
-  info.is_scheduler = true;
+  info.job_is_from_scheduler = true;
   // An id is unique only within its instance of Flux, and each batch job is an instance.
   info.may_repeat_job = true;
   info.key = concat({first_env_variable({"FLUX_JOB_ID_PATH", "FLUX_ENCLOSING_ID"}), "/", info.job});
@@ -217,7 +220,7 @@ inline LauncherInfo read_other_launcher() {
   const std::optional<int> step = env_integer({"SLURM_STEP_ID"});
   if (const std::string_view job = env_variable("SLURM_JOB_ID"); !job.empty() && step >= 0) {
     info.job = concat({job, ".", *step});
-    info.is_scheduler = true;
+    info.job_is_from_scheduler = true;
     append(info.key, {"/", info.job});
   }
   return info;

@@ -42,9 +42,9 @@ template <class Work>
   return has_memory_for(work) && can_allocate(100'000);
 }
 
-// The reserve is address space that ranklap holds and never touches, so it is not resident. While a
-// MemoryReserve object exists, the system has it back. So a short report can be written even if the
-// program has used up all that its limits allow.
+// The reserve is address space that ranklap holds and never touches, so it is not resident.
+// Constructing a MemoryReserve releases it, and destroying the last one sets it aside again. So a
+// short report can be written even if the program has used up all that its limits allow.
 class MemoryReserve {
  public:
   MemoryReserve() noexcept {

@@ -36,7 +36,7 @@ inline Errno write_unless_stalled(int stream, const struct stat& status, std::st
   // O_NONBLOCK on the stream itself would also apply to the program's writes. A pipe or a terminal
   // can be opened a second time, unless it belongs to another user. Opening the master side of a
   // pseudo-terminal would make a new one.
-  const dev_t terminal_master = makedev(5, 2);
+  const dev_t terminal_master = makedev(5, 2);  // These are the numbers of /dev/ptmx.
   const bool can_reopen =
       S_ISFIFO(status.st_mode) || (::isatty(stream) != 0 && status.st_rdev != terminal_master);
   const char* const path = stream == STDOUT_FILENO ? "/proc/self/fd/1" : "/proc/self/fd/2";
@@ -55,6 +55,8 @@ inline Errno write_unless_stalled(int stream, const struct stat& status, std::st
 inline Errno write_to_stream(int stream, std::string_view data) {
   struct stat status {};
   if (!was_open_at_start_up(stream) || ::fstat(stream, &status) != 0) return EBADF;
+  // The reading end of one of the program's own pipes may have taken the stream's number.
+  if ((::fcntl(stream, F_GETFL) & O_ACCMODE) == O_RDONLY) return EBADF;
   if (S_ISREG(status.st_mode)) return write_all(stream, data);
   // A stream that has stalled is not waited for again until a write to it has succeeded.
   static std::array<std::atomic<bool>, STDERR_FILENO + 1> stalled{};
@@ -65,10 +67,14 @@ inline Errno write_to_stream(int stream, std::string_view data) {
   return error;
 }
 
-// Flushes the program's buffer of stdout, so that its output comes before ranklap's.
+// Flushes the program's buffer of stdout, so that its output comes before ranklap's. If the reader
+// has gone, the buffer is left for the program's own flush to fail on, after the reports. It is
+// also left if another thread has locked it, since that thread may be waiting for this one.
 inline void flush_programs_stdout() {
-  const WriteSignalBlocker blocker;
-  if (std::fflush(stdout) != 0) WriteSignalBlocker::discard_signal_of(errno);
+  pollfd stream{STDOUT_FILENO, 0, 0};  // With no events asked for, poll reports only errors.
+  if (::poll(&stream, 1, 0) > 0 || ::ftrylockfile(stdout) != 0) return;
+  std::fflush(stdout);
+  ::funlockfile(stdout);
 }
 
 }  // namespace ranklap::detail

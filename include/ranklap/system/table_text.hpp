@@ -1,4 +1,5 @@
-// Converts between C++ strings and the texts that cross the runtime's table.
+// Converts between C++ strings and Text, the plain pointer and size that the C functions of
+// base/runtime_table.hpp take and return.
 #pragma once
 
 #include <string>

@@ -33,6 +33,7 @@ inline bool join_within(pthread_t thread, Nanoseconds longest) noexcept {
 
 // Returns whether the main thread has called pthread_exit, and only the calling thread is left. It
 // opens no file, since that would take a descriptor number that the program may be counting on.
+// /proc/self/task has two links and one for each thread, and /proc/self/cwd goes with the main one.
 inline bool is_last_thread() noexcept {
   constexpr nlink_t links_with_two_threads = 4;  // The main thread stays listed until the end.
   struct stat tasks {};
