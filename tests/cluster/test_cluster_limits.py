@@ -51,5 +51,6 @@ def test_the_early_signal_saves_every_rank_and_the_job_goes_on(jobs, launcher):
 def test_the_parts_of_a_requeued_job_add_up(jobs, launcher):
     job = jobs["requeue", launcher].wait()
     assert places(job.follow_advice("where")) == HANG
-    total = job.run(f"ranklap report --sum ranklap-{job.id}* ocean.profile.json")
+    step = ".0" if launcher.command == "srun" else ""
+    total = job.run(f"ranklap report --sum ranklap-{job.id}{step} ocean.profile.json")
     assert tile_calls(total) == dict.fromkeys(range(4), 2 * STEPS)
