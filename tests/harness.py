@@ -39,7 +39,8 @@ TSAN_REPORT = "WARNING: ThreadSanitizer"
 
 def only_in_full(*values):
     """Marks values of a test's parameter that only `tools/dev test --full` tries."""
-    return [pytest.param(value, marks=pytest.mark.full) for value in values]
+    rows = (value if isinstance(value, tuple) else (value,) for value in values)
+    return [pytest.param(*row, marks=pytest.mark.full) for row in rows]
 
 
 def _conda_folder():

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from harness import regions_by_path
+from harness import only_in_full, regions_by_path
 
 
 def load(path):
@@ -59,7 +59,7 @@ def test_set_up_that_stalls_reports_once_where_and_why_and_goes_on(mpirun, tmp_p
     assert load(tmp_path / "jobs.profile.json")["ranks"] == [0, 1, 2]
 
 
-@pytest.mark.parametrize("ranks, flushes", [(3, 80), (7, 70), (16, 50)])
+@pytest.mark.parametrize("ranks, flushes", [(3, 80), *only_in_full((7, 70), (16, 50))])
 def test_with_ranks_late_or_absent_each_ranks_data_is_in_one_file(mpirun, tmp_path, ranks, flushes):
     result = mpirun(ranks, "jobs", "random-delays", ranks, flushes, timeout=300)
     rounds = [[int(word) for word in line.split()] for line in result.stdout.splitlines()]

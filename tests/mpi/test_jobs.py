@@ -67,6 +67,8 @@ def test_ranks_below_different_daemons_share_an_id_and_a_folder(mpirun, program,
     assert first == second
 
 
+# Debian's MPICH is built on UCX, over which it cannot spawn.
+@pytest.mark.only_on("main", "openmpi5", "mpich5")
 def test_spawned_ranks_save_beside_their_parents(mpirun, run, program, tmp_path):
     # Open MPI 4 has no shared memory between two launches.
     loopback = {"OMPI_MCA_btl": "self,vader,tcp", "OMPI_MCA_btl_tcp_if_include": "lo"}

@@ -83,7 +83,7 @@ def test_every_channel_works_in_a_program_that_has_only_a_session(mpirun, job, t
     for file, text in {"table": "MPI_Bcast", "calls": "MPI_Bcast", "loops": "step"}.items():
         assert text in (tmp_path / f"{file}.rank1.txt").read_text()
     assert "MPI_Session_init" in (tmp_path / "hatchet.rank1.json").read_text()
-    traces = [path.read_text() for path in tmp_path.glob("ranklap-*/*.trace.json")]
+    traces = [path.read_text() for path in tmp_path.glob("ranklap-*/*.trace.rank?.json")]
     assert ["MPI_Sendrecv" in trace for trace in traces] == [True, True]
 
 
