@@ -124,7 +124,7 @@ void exits_in_handler(const Arguments& arguments) {
   std::fputs("buffered\n", stdout);
   std::signal(SIGALRM, [](int /*number*/) { std::exit(5); });  // NOLINT(bugprone-signal-handler)
   const itimerval once{{0, 0}, {0, std::stol(arguments[1])}};
-  const std::string work = arguments[0];
+  const std::string& work = arguments[0];
   setitimer(ITIMER_REAL, &once, nullptr);
   for (std::size_t i = 0;; ++i) {
     RANKLAP_ITERATION("step", i);
