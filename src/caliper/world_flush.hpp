@@ -15,7 +15,7 @@
 #include <ranklap/mpi.hpp>
 #include <ranklap/system/launch.hpp>
 #include <ranklap/system/mutex.hpp>
-#include <ranklap/system/table_text.hpp>
+#include <ranklap/system/text_conversion.hpp>
 
 #include "channels.hpp"
 #include "folder_transport.hpp"

@@ -12,7 +12,7 @@
 #include <ranklap/base/text.hpp>
 #include <ranklap/runtime/client/table_memory.hpp>
 #include <ranklap/system/mutex.hpp>
-#include <ranklap/system/table_text.hpp>
+#include <ranklap/system/text_conversion.hpp>
 
 #include "call_arguments.hpp"
 

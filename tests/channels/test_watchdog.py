@@ -249,6 +249,8 @@ def test_sigterm_to_mpirun_leaves_every_ranks_open_regions(mpirun, tmp_path):
     ]
 
 
+# conda-forge's MPICH 5 prints no backtrace.
+@pytest.mark.only_on("main", "mpich", "openmpi5")
 def test_the_backtrace_of_the_mpi_library_still_comes(mpirun, tmp_path):
     results = [mpirun(1, "jobs", "crash", config=c, check=False) for c in ("", "watchdog")]
     plain, watched = [

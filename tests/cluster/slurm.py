@@ -194,6 +194,7 @@ class Cluster:
             "SCRATCH_LOCAL": LOCAL,
             # Left alone, UCX would find that the two hosts can share memory.
             "UCX_TLS": "self,tcp",
+            "LD_PRELOAD": build.program("skip_ucx_disconnect") if launcher.mpi == "mpich" else None,
             "OMPI_MCA_btl": "self,vader,tcp",
         }
 

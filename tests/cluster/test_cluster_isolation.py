@@ -29,7 +29,7 @@ wait
 
 def what_is_visible():
     return {
-        "sockets": sorted(output_of("ss", "--listening", "--numeric", "--no-header").split()),
+        "sockets": sorted(output_of("ss", "-lnH", "--tcp", "--udp", "--unix").split()),
         "links": output_of("ip", "-brief", "link"),
         "named namespaces": output_of("ip", "netns"),
         "rules": output_of("nft", "list", "ruleset"),

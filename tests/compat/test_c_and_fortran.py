@@ -2,6 +2,8 @@
 
 import pytest
 
+from harness import needs_mpi_modules
+
 from reports import calls, files, load
 
 PROFILE = "runtime-profile(output=%name%.json)"
@@ -80,6 +82,7 @@ def test_a_fortran_manager_returns_its_mistakes(run):
     assert result.stdout.endswith('Did you mean "runtime-report"?]\n') and result.stderr == ""
 
 
+@needs_mpi_modules
 @pytest.mark.parametrize("module", ["mpi", "mpi_f08"])
 def test_fortran_gives_its_communicators_in_either_form(mpirun, tmp_path, module):
     own = "runtime-profile(output=world.json)"
@@ -102,6 +105,7 @@ def test_cali_config_means_nothing_to_a_program_without_calipers_interface(run, 
     assert run(name, "annotations", env={"CALI_CONFIG": "runtime-report"}).stderr == ""
 
 
+@needs_mpi_modules
 def test_the_three_language_example_gives_three_right_reports(mpirun, tmp_path):
     result = mpirun((2, "river"), (2, "glacier"), (1, "cloud"), config=PROFILE + ",runtime-report")
     # 2 glaciers melt 200,000 cells by 55e-5, and 100,000 droplets fall twice with 5e-4.

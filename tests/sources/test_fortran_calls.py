@@ -22,6 +22,8 @@ def test_each_call_counts_once_with_its_bytes(build, program, run, mpirun, tmp_p
     wrappers += [build.folder / "lib/libranklap.so", f"-Wl,-rpath,{build.folder}/lib"]
     libraries = wrappers if way == "linked" else []
     flags = [f"-D{binding}", "-fallow-argument-mismatch"]
+    if build.mpi_preset == "mpich5":  # Its mpifort records no path to its libraries.
+        flags.append(f"-Wl,-rpath,{Path(build.mpifort).parent.parent}/lib")
     run(build.mpifort, *flags, SOURCE, *libraries, "-o", "job", env=SYSTEM_COMPILERS)
     command = ["./job"] if way == "linked" else ranklap_run(program, CONFIG, "./job")
 

@@ -13,7 +13,7 @@
 #include <ranklap/record/sampler.hpp>
 #include <ranklap/record/scope_end.hpp>
 #include <ranklap/record/storage.hpp>
-#include <ranklap/system/table_text.hpp>
+#include <ranklap/system/text_conversion.hpp>
 
 namespace ranklap::detail {
 

@@ -42,10 +42,10 @@ inline bool is_worth_recording(std::string_view name, std::string_view value) {
 // MPI_Get_library_version may be called before MPI_Init, and has the same signature in every MPI.
 using GetLibraryVersion = int (*)(char*, int*);
 
-inline void describe_mpi_library(Process& process, GetLibraryVersion get_version) {
+inline std::string mpi_library_name(GetLibraryVersion get_version) {
   std::string text(65536, '\0');
   int length = 0;
-  if (get_version == nullptr || get_version(text.data(), &length) != 0) return;
+  if (get_version == nullptr || get_version(text.data(), &length) != 0) return "";
   text.resize(text.find('\0'));
   std::replace(text.begin(), text.end(), '\t', ' ');
   // MPICH adds a page about how it was built, of which only the device affects performance.
@@ -57,7 +57,12 @@ inline void describe_mpi_library(Process& process, GetLibraryVersion get_version
       if (!word.empty()) append(version, {version.empty() ? "" : " ", word});
     }
   }
-  process.set_metadata("mpi.library", version);
+  return version;
+}
+
+inline void describe_mpi_library(Process& process, GetLibraryVersion get_version) {
+  const std::string name = mpi_library_name(get_version);
+  if (!name.empty()) process.set_metadata("mpi.library", name);
 }
 
 inline void describe_process(Process& process) {

@@ -192,7 +192,7 @@ inline FlushGroup* open_group(const GroupSetup& setup) {
 }
 
 inline void flush_collectively(Manager& manager, FlushGroup* given) {
-  const MemoryReserve reserve;
+  const MemoryReserve::InUse reserve;
   Reporter& reporter = *manager.reporter;
   FlushGroup* group = given != nullptr ? given : manager.group.get();
   const bool merges = merges_ranks(manager);

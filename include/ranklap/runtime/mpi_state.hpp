@@ -161,7 +161,7 @@ class MpiState {
   void finalize() noexcept {
     Runtime& owner = runtime();
     if (owner.process.self.is_forked_child()) return;
-    const MemoryReserve reserve;
+    const MemoryReserve::InUse reserve;
     guarded([&] { owner.warn_of_older_runtime(); });
     for (const Binding& binding : bindings_) {
       const bool overridden = binding.from_config && program_has_bound_;
@@ -181,7 +181,17 @@ class MpiState {
       }
       finalized_ = true;
       for (PrivateComm& comm : comms_) comm.drain(mpi);
+      pause_for_ucx();
     });
+  }
+
+  // With UCX over TCP, MPICH 4.0 hangs in MPI_Finalize if one rank still answers messages
+  // while another closes its connections (pmodels/mpich#6596). Ranks leave drain() at slightly
+  // different times, so each lets the others leave it before going on.
+  void pause_for_ucx() const {
+    constexpr Nanoseconds pause = 50'000'000;
+    if (mpi_library_name(mpi.get_library_version).find("ch4:ucx") != std::string::npos)
+      sleep_for(pause);
   }
 
   static inline std::atomic<MpiState*> instance_{nullptr};

@@ -78,7 +78,7 @@ class Reporter {
   }
 
   void flush_own() {
-    const MemoryReserve reserve;
+    const MemoryReserve::InUse reserve;
     ++flushes;
     flushed = true;
     const CalibratedSnapshot recording = session->recording();
@@ -89,7 +89,7 @@ class Reporter {
   // output= are saved in the job's folder, and one rank prints its own tables and a line on how to
   // merge the files. `advice` ends that line.
   void flush_unbound(std::string_view advice, bool folder_is_old) {
-    const MemoryReserve reserve;
+    const MemoryReserve::InUse reserve;
     ++flushes;
     flushed = true;
     const CalibratedSnapshot recording = session->recording();

@@ -196,7 +196,7 @@ class Runtime {
   }
 
   void on_exit(int status) {
-    const MemoryReserve reserve;
+    const MemoryReserve::InUse reserve;
     const Lock lock{sessions.mutex};
     warn_of_older_runtime();
     while (!managers_.empty()) end_manager(std::shared_ptr<Reporter>{managers_.front()}, status);

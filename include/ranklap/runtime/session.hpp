@@ -287,7 +287,7 @@ class Session {
       MemoryReserve::set_aside();
       ReportRoom room = room_for_totals(timing);
       if (!has_memory_for([&] { update_totals(timing, room); })) {
-        const MemoryReserve reserve;
+        const MemoryReserve::InUse reserve;
         room = {std::min(room.bytes, snapshot_size(process_.recorder, SIZE_MAX)),
                 Shortage::out_of_memory};
         while (room.bytes > 0 && !has_memory_for([&] { update_totals(timing, room); }))

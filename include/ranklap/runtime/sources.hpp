@@ -10,7 +10,7 @@
 
 #include <ranklap/channels/table.hpp>
 #include <ranklap/system/dynamic_linking.hpp>
-#include <ranklap/system/table_text.hpp>
+#include <ranklap/system/text_conversion.hpp>
 
 namespace ranklap::detail {
 

@@ -211,7 +211,7 @@ constexpr void add_manager_functions(RuntimeTable& table) {
   table.skip_final_flush = [](Manager* manager) noexcept { manager->reporter->flushed = true; };
   table.encode_profile = [](Manager* manager, int version, TextSink bytes) noexcept {
     with_runtime([&](Runtime&) {
-      const MemoryReserve reserve;
+      const MemoryReserve::InUse reserve;
       Profile profile = manager->reporter->own_profile(manager->session().recording(), nullptr);
       write_to(bytes, report_text(profile, profile.ranks.front(), [&](const Profile& kept) {
                  Encoder encoder{version};

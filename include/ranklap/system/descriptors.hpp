@@ -112,8 +112,8 @@ class Descriptor {
   // Returns the descriptor's number, or -1 if it was never opened or the program has closed it.
   int number() const {
     struct stat now {};
-    const bool is_same =
-        number_ >= 0 && ::fstat(number_, &now) == 0 && FileId{now.st_dev, now.st_ino} == file_;
+    const bool is_same = number_ >= 0 && ::fstat(number_, &now) == 0 &&
+                         now.st_dev == file_.device && now.st_ino == file_.inode;
     return is_same ? number_ : -1;
   }
 
@@ -129,7 +129,10 @@ class Descriptor {
   }
 
  private:
-  using FileId = std::pair<dev_t, ino_t>;
+  struct FileId {
+    dev_t device;
+    ino_t inode;
+  };
 
   explicit Descriptor(int opened) : number_(opened) {
     // If stdout or stderr is closed, what the program prints must not land in ranklap's file.

@@ -43,20 +43,23 @@ template <class Work>
 }
 
 // The reserve is address space that ranklap holds and never touches, so it is not resident.
-// Constructing a MemoryReserve releases it, and destroying the last one sets it aside again. So a
-// short report can be written even if the program has used up all that its limits allow.
+// Releasing it lets a short report be written even if the program has used up all that its limits
+// allow.
 class MemoryReserve {
  public:
-  MemoryReserve() noexcept {
-    ++users_;
-    if (void* held = held_.exchange(nullptr)) ::munmap(held, size);
-  }
-  MemoryReserve(const MemoryReserve&) = delete;
-  MemoryReserve& operator=(const MemoryReserve&) = delete;
-  ~MemoryReserve() {
-    --users_;
-    set_aside();
-  }
+  // The reserve is released while any of these exists.
+  struct InUse {
+    InUse() noexcept {
+      ++users_;
+      if (void* held = held_.exchange(nullptr)) ::munmap(held, size);
+    }
+    InUse(const InUse&) = delete;
+    InUse& operator=(const InUse&) = delete;
+    ~InUse() {
+      --users_;
+      set_aside();
+    }
+  };
 
   static void set_aside() noexcept {
     if (held_ != nullptr || users_ != 0) return;

@@ -68,7 +68,7 @@ class ProgressMonitor {
   }
 
   void save_and_keep(std::string_view reason) {
-    const MemoryReserve reserve;
+    const MemoryReserve::InUse reserve;
     if (!prepare_save()) return;
     keep_tentative_save();
     keep_file_ = true;
@@ -198,7 +198,7 @@ class ProgressMonitor {
   }
 
   void save(std::string_view reason) {
-    const MemoryReserve reserve;
+    const MemoryReserve::InUse reserve;
     CalibratedSnapshot recording{recording_since(process_.recorder, start_snapshot_),
                                  process_.recorder.clock};
     const Nanoseconds idle = steady_ns() - last_progress_;

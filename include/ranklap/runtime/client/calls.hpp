@@ -7,7 +7,7 @@
 #include <ranklap/base/problems.hpp>
 #include <ranklap/record/attachment.hpp>
 #include <ranklap/system/identity.hpp>
-#include <ranklap/system/table_text.hpp>
+#include <ranklap/system/text_conversion.hpp>
 
 namespace ranklap::detail::client {
 
