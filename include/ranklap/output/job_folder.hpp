@@ -56,8 +56,12 @@ class JobFolder {
 
   // Returns the arguments with which `ranklap report` and `ranklap merge` read this launch's files.
   std::string command_arguments() const {
-    if (is_first_launch()) return shell_word(path_);
-    return concat({shell_word(path_), " --launch ", launch_tag(self_.launch.run_id)});
+    // A batch script may start more launches here, and the command would then take the latest.
+    const Launch& launch = self_.launch;
+    const bool others_may_follow = launch.order == LaunchOrder::unknown &&
+                                   is_exact_run_id(launch.run_id) && !batch_job_id().empty();
+    if (is_first_launch() && !others_may_follow) return shell_word(path_);
+    return concat({shell_word(path_), " --launch ", launch_tag(launch.run_id)});
   }
 
   // Returns true to the first `max_reporters` processes of this run that ask about `topic`, each of
