@@ -14,6 +14,8 @@ ranklap_own_target(benchmarked_runtime)
 
 ranklap_add_benchmark(bench SOURCES main.cpp regions.cpp sampling.cpp flush.cpp commands.cpp
   LINK benchmarked_runtime benchmarked_library MPI::MPI_CXX)
+# A loop of regions that are switched off takes twice as long if it lies across two cache lines.
+set_property(SOURCE regions.cpp PROPERTY COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-falign-jumps=64>)
 string(JOIN " " launcher env ${mpi_environment} OMPI_MCA_mpi_yield_when_idle=0
   ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG})
 set(flags "-std=c++17 -I${PROJECT_SOURCE_DIR}/include")

@@ -86,7 +86,7 @@ class HydraProxy {
     constexpr int most_ancestors = 32;
     pid_t pid = launching_process();
     for (int i = 0; i < most_ancestors && pid > 0; ++i) {
-      const HydraProxy process{pid};
+      HydraProxy process{pid};
       if (!process.option("--control-port").empty() && !process.option("--proxy-id").empty())
         return process;
       pid = parse_integer(process.status_field(parent_field)).value_or(0);
