@@ -18,5 +18,6 @@
 // Programs written for ranklap 0.1, which had no prebuilt library, may count on getting these.
 #ifndef RANKLAP_PREBUILT
 #include <chrono>
+#include <cmath>
 #include <memory>
 #endif

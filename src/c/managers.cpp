@@ -1,5 +1,6 @@
 // Implements metadata, managers and communicator binding for C and Fortran.
 #include <ranklap/ranklap.h>
+#include <ranklap/runtime/client/process.hpp>
 
 #include <map>
 #include <memory>

@@ -11,6 +11,7 @@
 
 #include <ranklap/config/scanner.hpp>
 #include <ranklap/ranklap.hpp>
+#include <ranklap/runtime/client/process.hpp>
 
 #include "unsupported_config.hpp"
 

@@ -1,6 +1,7 @@
 // Implements Caliper's managers and metadata.
 #include <ranklap/compat/caliper/cali-manager.h>
 #include <ranklap/compat/caliper/cali.h>
+#include <ranklap/runtime/client/process.hpp>
 
 #include <cstdlib>
 #include <cstring>

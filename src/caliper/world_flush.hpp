@@ -13,6 +13,7 @@
 #include <vector>
 
 #include <ranklap/mpi.hpp>
+#include <ranklap/runtime/client/process.hpp>
 #include <ranklap/system/launch.hpp>
 #include <ranklap/system/mutex.hpp>
 #include <ranklap/system/text_conversion.hpp>

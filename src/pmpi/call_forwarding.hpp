@@ -15,6 +15,7 @@
 
 #include <ranklap/annotate.hpp>
 #include <ranklap/mpi/transport.hpp>
+#include <ranklap/runtime/client/process.hpp>
 
 #include "call_watcher.hpp"
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstdlib>
 
+#include <ranklap/runtime/client/process.hpp>
 #include <ranklap/sources/kokkos_tool.hpp>
 #include <ranklap/sources/linkage.hpp>
 

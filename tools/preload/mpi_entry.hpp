@@ -2,6 +2,8 @@
 // privately, and they only forward the calls of an MPI that they were not built for.
 #pragma once
 
+#include <ranklap/runtime/client/process.hpp>
+
 #include "late_mpi.hpp"
 
 #define RANKLAP_DETAIL_PRELOAD

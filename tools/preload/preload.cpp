@@ -4,6 +4,8 @@
 #include "mpi_entry.hpp"
 #endif
 
+#include <ranklap/runtime/client/process.hpp>
+
 #include "kokkos_entry.hpp"
 #include "nvtx_entry.hpp"
 #include "older_runtime.hpp"

@@ -4,9 +4,10 @@
 
 #include <algorithm>
 #include <array>
+#include <cfloat>
 #include <charconv>
-#include <cmath>
 #include <cstdint>
+#include <cstdlib>
 #include <initializer_list>
 #include <optional>
 #include <string>
@@ -17,6 +18,9 @@
 #include <ranklap/base/release.hpp>
 
 namespace ranklap::detail {
+
+// The public headers do without <cmath>, which is a tenth of a small program's build time.
+inline bool is_finite(double value) { return std::abs(value) <= DBL_MAX; }
 
 // Rounds a value that is not negative. This is faster than llround, which is a library call.
 inline std::int64_t rounded(double value) {
@@ -36,9 +40,9 @@ class Numeral {
   // Writes exactly `decimals` digits after the point. std::to_chars has no such overload before
   // GCC 11.
   Numeral(double value, unsigned decimals) {
-    double scaled = std::fabs(value);
+    double scaled = std::abs(value);
     for (unsigned i = 0; i < decimals; ++i) scaled *= 10;
-    if (!std::isfinite(scaled)) {
+    if (!is_finite(scaled)) {
       scaled = 0;
       decimals = 0;
     }

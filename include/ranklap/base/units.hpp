@@ -2,8 +2,8 @@
 #pragma once
 
 #include <array>
-#include <cmath>
 #include <cstdint>
+#include <cstdlib>
 #include <string>
 #include <string_view>
 
@@ -20,9 +20,9 @@ inline std::string duration_text(double ns) {
   const auto in = [&](double unit, unsigned decimals, const char* name) {
     return concat({Numeral{ns / unit, decimals}.text(), name});
   };
-  if (std::fabs(ns) < 1e3) return in(1, 0, " ns");
-  if (std::fabs(ns) < 1e6) return in(1e3, 1, " us");
-  return std::fabs(ns) < 1e9 ? in(1e6, 1, " ms") : in(1e9, 2, " s");
+  if (std::abs(ns) < 1e3) return in(1, 0, " ns");
+  if (std::abs(ns) < 1e6) return in(1e3, 1, " us");
+  return std::abs(ns) < 1e9 ? in(1e6, 1, " ms") : in(1e9, 2, " s");
 }
 
 inline std::string bytes_text(double bytes) {

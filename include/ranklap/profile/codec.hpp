@@ -5,7 +5,6 @@
 #include <endian.h>
 
 #include <algorithm>
-#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <limits>
@@ -299,7 +298,7 @@ class Decoder {
     if constexpr (std::is_same_v<T, double>) {
       const std::uint64_t bits = __builtin_bswap64(get_number());
       std::memcpy(&value, &bits, sizeof value);
-      if (!std::isfinite(value)) ok_ = false;
+      if (!is_finite(value)) ok_ = false;
     } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
       const std::uint64_t number = get_number();
       value = static_cast<T>(number);

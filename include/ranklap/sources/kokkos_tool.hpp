@@ -13,7 +13,7 @@
 
 #include <ranklap/annotate.hpp>
 #include <ranklap/record/metric_info.hpp>
-#include <ranklap/runtime/client/calls.hpp>
+#include <ranklap/runtime/client/process.hpp>
 #include <ranklap/sources/pushed_regions.hpp>
 
 namespace ranklap::detail::kokkos {

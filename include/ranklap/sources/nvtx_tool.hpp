@@ -11,6 +11,7 @@
 
 #include <ranklap/annotate.hpp>
 #include <ranklap/record/full_names.hpp>
+#include <ranklap/runtime/client/process.hpp>
 #include <ranklap/sources/nvtx_start_end_ranges.hpp>
 #include <ranklap/sources/pushed_regions.hpp>
 #include <ranklap/system/mutex.hpp>

@@ -7,7 +7,6 @@
 
 #include <cerrno>
 
-#include <ranklap/system/files.hpp>
 #include <ranklap/system/streams.hpp>
 
 #ifdef __cpp_exceptions

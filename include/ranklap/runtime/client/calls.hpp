@@ -1,12 +1,7 @@
-// These functions call the runtime through its table. Nothing in this folder compiles the runtime.
+// This calls the runtime through its table. Nothing in this folder compiles the runtime.
 #pragma once
 
-#include <optional>
-#include <string_view>
-
-#include <ranklap/base/problems.hpp>
 #include <ranklap/record/attachment.hpp>
-#include <ranklap/system/identity.hpp>
 #include <ranklap/system/text_conversion.hpp>
 
 namespace ranklap::detail::client {
@@ -17,28 +12,6 @@ Result call(Result (*RuntimeTable::*function)(Parameter...) noexcept,
             const Argument&... arguments) noexcept {
   const RuntimeTable* table = find_runtime();
   return table == nullptr ? Result() : (table->*function)(arguments...);
-}
-
-// Starts the runtime if need be. Returns nothing if this part has none.
-inline std::optional<ProcessInfo> process_info() noexcept {
-  ProcessInfo info{};
-  return call(&RuntimeTable::describe_process, &info) ? std::optional{info} : std::nullopt;
-}
-
-inline bool is_first_rank() noexcept {
-  const std::optional<ProcessInfo> process = process_info();
-  return process && process->rank == 0;
-}
-
-// Adds a problem to every later report of this process.
-inline void note_problem(const char* kind, std::string_view message) noexcept {
-  call(&RuntimeTable::note_problem, kind, to_text(message));
-}
-
-// Notes a problem that is the same on all ranks, and prints it on rank 0.
-inline void announce_problem(const char* kind, std::string_view message) {
-  note_problem(kind, message);
-  if (is_first_rank()) warn(message);
 }
 
 }  // namespace ranklap::detail::client

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include <ranklap/base/utf8.hpp>
 #include <ranklap/runtime/client/calls.hpp>
 
 namespace ranklap {
