@@ -7,6 +7,7 @@
 
 #include <ranklap/output/json_writer.hpp>
 #include <ranklap/output/loops_json.hpp>
+#include <ranklap/output/process_json.hpp>
 #include <ranklap/output/spread_json.hpp>
 #include <ranklap/profile/profile.hpp>
 
@@ -101,6 +102,7 @@ inline std::string profile_json(const Profile& profile) {
   json.close(']');
   write_stacks(json, profile.stacks);
   write_loops(json, profile.loops);
+  if (profile.process) write_process(json, *profile.process);
   json.line().key("regions").open('[');
   for (const Region& region : profile.regions) write_region(json, region);
   json.close(']').close('}');

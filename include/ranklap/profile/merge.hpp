@@ -86,6 +86,7 @@ inline void merge_into(Profile& into, const Profile& from) {
   for (const auto& [name, measure] : from.measures) combine(into.measures[name], measure);
   for (const Problem& problem : from.problems) add_problem(into.problems, problem);
   into.stacks.clear();
+  into.process.reset();
   merge_loops(into.loops, from.loops);
   RegionMerger merger{into.regions};
   for (const Region& region : from.regions) merger.add(region);

@@ -19,6 +19,7 @@
 
 #include "analysis/add.hpp"
 #include "input/check_ranks.hpp"
+#include "input/process_parts.hpp"
 #include "input/profile_parts.hpp"
 #include "text.hpp"
 
@@ -32,7 +33,7 @@ struct Field {
 };
 
 // This lists every member of a profile except "format", "version" and "regions".
-constexpr std::array<Field, 19> profile_fields = {{
+constexpr std::array<Field, 20> profile_fields = {{
     {"name", ReadScope::identity, [](const Json& j, Profile& p) { p.name = j.text(); }},
     {"run_id", ReadScope::identity, [](const Json& j, Profile& p) { p.run_id = j.text(); }},
     {"flush", ReadScope::identity, [](const Json& j, Profile& p) { p.flush = amount_from(j); }},
@@ -41,6 +42,7 @@ constexpr std::array<Field, 19> profile_fields = {{
     {"ranks", ReadScope::identity, [](const Json& j, Profile& p) { p.ranks = ranks_from(j); }},
     {"world_size", ReadScope::all,
      [](const Json& j, Profile& p) { p.world_size = count_of_ranks(j); }},
+    {"process", ReadScope::all, [](const Json& j, Profile& p) { p.process = process_from(j); }},
     {"reason", ReadScope::all, [](const Json& j, Profile& p) { p.reason = j.text(); }},
     {"missing_ranks", ReadScope::all,
      [](const Json& j, Profile& p) { p.missing_ranks = ranks_from(j); }},
