@@ -5,12 +5,11 @@
 #include <mpi.h>
 
 #include <algorithm>
-#include <optional>
-#include <unordered_map>
+#include <cstdint>
+#include <numeric>
 #include <vector>
 
 #include <ranklap/mpi/transport.hpp>
-#include <ranklap/runtime/client/table_memory.hpp>
 #include <ranklap/system/dynamic_linking.hpp>
 #include <ranklap/system/mutex.hpp>
 
@@ -32,21 +31,99 @@ inline SessionHandle session_at(const CallArguments& arguments, std::size_t posi
   return convert != nullptr ? convert(given) : mpi::cast_handle<SessionHandle>(Word(given));
 }
 
-// A translation can take time in proportion to the communicator's size, so the answers are cached
-// in an attribute, which MPI deletes with the communicator.
+inline std::uint64_t mix_into(std::uint64_t hash, std::uint64_t value) {
+  hash = (hash ^ value) * 0x9e3779b97f4a7c15U + 1;
+  return hash ^ hash >> 29U;
+}
+
+// A RankList holds world ranks in their order in a group, as ranges with a step. So a row or a
+// column of any grid is one range.
+struct RankList {
+  struct Range {
+    int first;
+    int count;
+    int step;
+  };
+
+  void add(int rank) {
+    ++size;
+    if (!ranges.empty()) {
+      Range& last = ranges.back();
+      if (last.count == 1) last.step = rank - last.first;
+      if (rank == last.first + std::int64_t{last.count} * last.step) {
+        ++last.count;
+        return;
+      }
+    }
+    ranges.push_back({rank, 1, 1});
+  }
+
+  // Returns -1 if the list has no such index.
+  int at(int index) const {
+    if (index < 0) return -1;
+    for (const Range& range : ranges) {
+      if (index < range.count) return range.first + index * range.step;
+      index -= range.count;
+    }
+    return -1;
+  }
+
+  RankList sorted() const {
+    if (ranges.size() == 1 && ranges.front().step > 0) return *this;
+    std::vector<int> ranks;
+    for (const Range& range : ranges) {
+      for (int i = 0; i < range.count; ++i) ranks.push_back(range.first + i * range.step);
+    }
+    std::sort(ranks.begin(), ranks.end());
+    RankList list;
+    for (const int rank : ranks) list.add(rank);
+    return list;
+  }
+
+  std::uint64_t hash() const {
+    std::uint64_t result = 0;
+    for (const Range& range : ranges) {
+      for (const int number : {range.first, range.count, range.step})
+        result = mix_into(result, static_cast<std::uint64_t>(number));
+    }
+    return result;
+  }
+
+  std::vector<Range> ranges;
+  int size = 0;
+};
+
+struct Members {
+  RankList local;
+  RankList remote;  // Only an intercommunicator has these.
+  // Some member belongs to another MPI_COMM_WORLD, as after MPI_Comm_spawn. It keeps its number in
+  // the group.
+  bool has_other_launch = false;
+
+  // These are the ranks that the arguments of a send or a receive refer to.
+  const RankList& peers() const { return remote.size > 0 ? remote : local; }
+};
+
 class WorldRanks {
  public:
-  // Returns the world rank, or nothing if `comm` has no such rank. The program's own call reports
-  // that error.
-  std::optional<int> of(MPI_Comm comm, int rank) {
-    if (comm == MPI_COMM_WORLD) return rank;
-    if (comm == MPI_COMM_NULL || to_word(comm) == 0) return std::nullopt;
-    const Lock lock{mutex_};
-    Cache& known = cache_of(comm);
-    if (const auto entry = known.ranks.find(rank); entry != known.ranks.end()) return entry->second;
-    const std::optional<int> world = translate(comm, rank);
-    if (known.memory.add(cache_entry_size, Dropped::nothing)) known.ranks.emplace(rank, world);
-    return world;
+  Members members_of(MPI_Comm comm) {
+    Members members;
+    if (comm == MPI_COMM_WORLD) {
+      PMPI_Comm_size(comm, &members.local.size);
+      members.local.ranges = {{0, members.local.size, 1}};
+      return members;
+    }
+    MPI_Group world = world_group();
+    if (world == MPI_GROUP_NULL) return members;
+    int is_inter = 0;
+    MPI_Group group = MPI_GROUP_NULL;
+    if (PMPI_Comm_test_inter(comm, &is_inter) == MPI_SUCCESS &&
+        PMPI_Comm_group(comm, &group) == MPI_SUCCESS)
+      members.local = translate_and_free(group, world, members.has_other_launch);
+    if (is_inter != 0 && PMPI_Comm_remote_group(comm, &group) == MPI_SUCCESS)
+      members.remote = translate_and_free(group, world, members.has_other_launch);
+    PMPI_Group_free(&world);
+    return members;
   }
 
   void add_session(SessionHandle session) {
@@ -59,41 +136,10 @@ class WorldRanks {
     sessions_.erase(std::remove(sessions_.begin(), sessions_.end(), session), sessions_.end());
   }
 
-  // This must come before a session or the world is finalised. MPI may shut down then and start
-  // again later, and Open MPI does not shut down while a key exists.
-  void free_key() {
-    const Lock lock{mutex_};
-    if (key_ != MPI_KEYVAL_INVALID) PMPI_Comm_free_keyval(&key_);
-  }
-
  private:
-  struct Cache {
-    std::unordered_map<int, std::optional<int>> ranks;
-    TableMemory memory;
-  };
-  static constexpr std::size_t cache_entry_size = 48;
-
-  Cache& cache_of(MPI_Comm comm) {
-    if (key_ == MPI_KEYVAL_INVALID)
-      PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, forget, &key_, nullptr);
-    void* known = nullptr;
-    int found = 0;
-    PMPI_Comm_get_attr(comm, key_, static_cast<void*>(&known), &found);
-    if (found == 0) {
-      known = new Cache;
-      PMPI_Comm_set_attr(comm, key_, known);
-    }
-    return *static_cast<Cache*>(known);
-  }
-
-  static int forget(MPI_Comm /*comm*/, int /*key*/, void* known, void* /*extra*/) {
-    static_cast<Cache*>(known)->memory.clear();
-    delete static_cast<Cache*>(known);
-    return MPI_SUCCESS;
-  }
-
   // Returns a new group of all the launch's ranks, or MPI_GROUP_NULL if there is no way to get one.
-  MPI_Group world_group() const {
+  MPI_Group world_group() {
+    const Lock lock{mutex_};
     MPI_Group world = MPI_GROUP_NULL;
     const MpiPhase phase = mpi::phase();
     if (phase != MpiPhase::not_initialised && phase != MpiPhase::finalised) {
@@ -106,26 +152,23 @@ class WorldRanks {
     return world;
   }
 
-  std::optional<int> translate(MPI_Comm comm, int rank) const {
-    MPI_Group world = world_group();
-    if (world == MPI_GROUP_NULL) return std::nullopt;
-    int is_inter = 0;
-    MPI_Group group = MPI_GROUP_NULL;
-    PMPI_Comm_test_inter(comm, &is_inter);
-    is_inter != 0 ? PMPI_Comm_remote_group(comm, &group) : PMPI_Comm_group(comm, &group);
+  static RankList translate_and_free(MPI_Group group, MPI_Group world, bool& has_other_launch) {
     int size = 0;
-    int found = MPI_UNDEFINED;
     PMPI_Group_size(group, &size);
-    if (rank < size) PMPI_Group_translate_ranks(group, 1, &rank, world, &found);
+    std::vector<int> own(static_cast<std::size_t>(size));
+    std::vector<int> found(own.size());
+    std::iota(own.begin(), own.end(), 0);
+    PMPI_Group_translate_ranks(group, size, own.data(), world, found.data());
     PMPI_Group_free(&group);
-    PMPI_Group_free(&world);
-    if (rank >= size) return std::nullopt;
-    // A rank of another MPI_COMM_WORLD keeps its number.
-    return found == MPI_UNDEFINED ? rank : found;
+    RankList list;
+    for (const int rank : found) {
+      has_other_launch = has_other_launch || rank == MPI_UNDEFINED;
+      list.add(rank == MPI_UNDEFINED ? list.size : rank);
+    }
+    return list;
   }
 
   Mutex mutex_;
-  int key_ = MPI_KEYVAL_INVALID;
   std::vector<SessionHandle> sessions_;  // These are the program's open sessions.
 };
 

@@ -1,0 +1,238 @@
+// Keeps a record of each communicator, file and window for the watchdog: its identity, its sequence
+// of collectives, and the messages to and from each peer. Threads count in a record without a lock.
+#pragma once
+
+#include <mpi.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include <ranklap/base/tag_checksum.hpp>
+
+#include "handle_table.hpp"
+#include "world_ranks.hpp"
+
+namespace ranklap::detail {
+
+// This is set under MPI_THREAD_MULTIPLE, and until MPI has told its thread level.
+RANKLAP_DETAIL_LOCAL inline bool calls_may_overlap = true;
+
+// Adds to a counter that the watchdog reads, and returns the sum.
+template <class Number>
+[[gnu::always_inline]] inline Number add_to_counter(Number& counter, Number amount) noexcept {
+  if (relaxed(calls_may_overlap)) return __atomic_add_fetch(&counter, amount, __ATOMIC_RELAXED);
+  const Number sum = relaxed(counter) + amount;
+  set_relaxed(counter, sum);
+  return sum;
+}
+
+struct PeerCounts {
+  int rank_plus_one;  // It is 0 in a free slot.
+  int last_tag_sent;
+  std::uint32_t sent_tags;  // These two are sums of tag_checksum().
+  std::uint32_t received_tags;
+  std::uint64_t sent;
+  std::uint64_t received;
+};
+
+// Records are reused but never freed, so a pointer to one stays valid.
+struct Communicator {
+  struct Collective {
+    const char* call;
+    int root;
+  };
+
+  // Returns the collective's position in the sequence, counted from 1.
+  [[gnu::always_inline]] std::uint64_t enter_collective(const char* call, int root) noexcept {
+    // MPI forbids two threads to enter collectives on one communicator at once.
+    const std::uint64_t before = relaxed(collectives);
+    Collective& last = last_collectives[before % last_collectives.size()];
+    set_relaxed(last.call, call);
+    set_relaxed(last.root, root);
+    release(collectives, before + 1);  // This publishes the two stores above.
+    return before + 1;
+  }
+
+  // Returns the message's number among those to that peer, or 0 if it is not counted.
+  [[gnu::always_inline]] std::uint64_t count_sent(int rank, int tag) noexcept {
+    PeerCounts* const peer = counts_of(rank);
+    if (peer == nullptr) return 0;
+    set_relaxed(peer->last_tag_sent, tag);
+    add_to_counter(peer->sent_tags, tag_checksum(tag));
+    return add_to_counter<std::uint64_t>(peer->sent, 1);
+  }
+
+  [[gnu::always_inline]] void count_received(int rank, int tag) noexcept {
+    PeerCounts* const peer = counts_of(rank);
+    if (peer == nullptr) return;
+    add_to_counter(peer->received_tags, tag_checksum(tag));
+    add_to_counter<std::uint64_t>(peer->received, 1);
+  }
+
+  // All members have the same id. It is 0 if the wrappers cannot know it.
+  std::uint64_t id;
+  std::uint32_t generation;  // It changes when the record is reused.
+  int peer_group_size;
+  const char* made_by;
+  std::shared_ptr<const Members> members;  // The lock of Communicators guards this and `is_freed`.
+  bool is_freed;
+  bool is_past_max_peers;
+  bool has_uncounted_receive;
+
+  std::uint64_t collectives;
+  std::array<Collective, 8> last_collectives;
+
+  // This says what the program has probed for without waiting, in that period without progress.
+  std::uint32_t probed_in_period;
+  int probed_source;
+  int probed_tag;
+
+  // This is a hash table that is at most half full. It is made for the first message.
+  PeerCounts* peers;
+  std::uint32_t peer_slots;
+  std::uint32_t peer_count;
+  std::uint32_t max_peers;
+
+ private:
+  // Returns the slot of that rank, or else the free slot where it belongs.
+  [[gnu::always_inline]] PeerCounts* slot_in(PeerCounts* table, int rank) const noexcept {
+    std::uint32_t slot = static_cast<std::uint32_t>(rank) * 0x9e3779b1U;
+    for (slot ^= slot >> 16U;; ++slot) {
+      PeerCounts* const peer = &table[slot & (peer_slots - 1)];
+      const int found = relaxed(peer->rank_plus_one);
+      if (found == rank + 1 || found == 0) return peer;
+    }
+  }
+
+  [[gnu::always_inline]] PeerCounts* counts_of(int rank) noexcept {
+    if (rank < 0 || rank >= relaxed(peer_group_size)) return nullptr;
+    if (PeerCounts* const table = acquire(peers)) {
+      PeerCounts* const peer = slot_in(table, rank);
+      if (relaxed(peer->rank_plus_one) == rank + 1) return peer;
+    }
+    return relaxed(is_past_max_peers) ? nullptr : add_peer(rank);
+  }
+
+  [[gnu::noinline]] PeerCounts* add_peer(int rank) noexcept {
+    const Lock lock{peers_mutex_};
+    if (peers == nullptr) {
+      for (peer_slots = 2; peer_slots < 2 * max_peers;) peer_slots *= 2;
+      release(peers, watch_memory.make<PeerCounts>(peer_slots));  // This publishes peer_slots.
+    }
+    PeerCounts* const peer = peers == nullptr ? nullptr : slot_in(peers, rank);
+    if (peer != nullptr && peer->rank_plus_one != 0) return peer;
+    if (peer == nullptr || peer_count == max_peers) {
+      set_relaxed(is_past_max_peers, true);
+      return nullptr;
+    }
+    ++peer_count;
+    set_relaxed(peer->rank_plus_one, rank + 1);
+    return peer;
+  }
+
+  Mutex peers_mutex_;
+};
+
+// This maps the handles of communicators, files and windows to their records.
+RANKLAP_DETAIL_LOCAL inline HandleTable<Communicator*, 8> communicator_handles;
+
+[[gnu::always_inline]] inline Communicator* find_communicator(Word handle) noexcept {
+  Communicator* const* const entry = communicator_handles.find(handle);
+  return entry == nullptr ? nullptr : acquire(*entry);
+}
+
+// Communicators makes and retires the records. Its lock is never held during an MPI call.
+class Communicators {
+ public:
+  // Counts the members' memory for as long as some record has them.
+  static std::shared_ptr<const Members> share(Members members) {
+    const std::size_t bytes =
+        sizeof members +
+        (members.local.ranges.size() + members.remote.ranges.size()) * sizeof(RankList::Range);
+    if (!watch_memory.take(bytes)) return nullptr;
+    return {new Members{std::move(members)}, [bytes](const Members* unused) {
+              watch_memory.give_back(bytes);
+              delete unused;
+            }};
+  }
+
+  // Returns null if memory has run out.
+  Communicator* add(Word handle, std::uint64_t id, const char* made_by,
+                    std::shared_ptr<const Members> members) {
+    const Lock lock{mutex};
+    retire(handle);
+    Communicator** const entry = communicator_handles.find_or_add(handle);
+    Communicator* const record = entry != nullptr && members ? unused_record() : nullptr;
+    if (record == nullptr) return nullptr;
+    record->id = members->has_other_launch || members->local.size == 0 ? 0 : id;
+    record->made_by = made_by;
+    set_relaxed(record->peer_group_size, members->peers().size);
+    record->members = std::move(members);
+    release(*entry, record);  // This pairs with the acquire in find_communicator().
+    return record;
+  }
+
+  // Other ranks may still be waiting on a communicator that this rank has freed, so the last few
+  // stay in the saves.
+  void retire(Word handle) {
+    const Lock lock{mutex};
+    Communicator* const record = find_communicator(handle);
+    if (record == nullptr) return;
+    release<Communicator*>(*communicator_handles.find(handle), nullptr);
+    record->is_freed = true;
+    freed_.push_back(record);
+  }
+
+  // Returns an id for a communicator that no collective on one parent has made. Its members make
+  // those with the same `key` in the same order.
+  std::uint64_t next_id_for(std::uint64_t key) {
+    constexpr std::size_t entry_size = 64;
+    const Lock lock{mutex};
+    if (made_.count(key) == 0 && !watch_memory.take(entry_size)) return 0;
+    return mix_into(key, ++made_[key]);
+  }
+
+  // Visits the records that a save holds. The caller has the lock.
+  template <class Visit>
+  void for_each(const Visit& visit) const {
+    const auto kept = freed_.end() - static_cast<long>(std::min(freed_.size(), kept_freed));
+    std::for_each(kept, freed_.end(), [&](const Communicator* record) { visit(*record); });
+    for (const Communicator* record : records_) {
+      if (!record->is_freed) visit(*record);
+    }
+  }
+
+  Mutex mutex;
+  std::uint32_t max_peers = 0;
+
+ private:
+  static constexpr std::size_t kept_freed = 8;
+
+  Communicator* unused_record() {
+    if (freed_.size() <= kept_freed) {
+      auto* const record = watch_memory.make<Communicator>();
+      if (record == nullptr) return nullptr;
+      record->max_peers = max_peers;
+      return records_.emplace_back(record);
+    }
+    Communicator* const record = freed_.front();
+    freed_.pop_front();
+    set_relaxed(record->generation, record->generation + 1);
+    record->is_freed = record->is_past_max_peers = record->has_uncounted_receive = false;
+    record->collectives = record->probed_in_period = record->peer_count = 0;
+    if (record->peers != nullptr) std::fill_n(record->peers, record->peer_slots, PeerCounts{});
+    return record;
+  }
+
+  std::vector<Communicator*> records_;
+  std::deque<Communicator*> freed_;  // The oldest comes first.
+  std::map<std::uint64_t, std::uint64_t> made_;
+};
+
+}  // namespace ranklap::detail
