@@ -41,6 +41,7 @@ inline constexpr const char* nvtx_overlap = "nvtx-overlap";
 inline constexpr const char* out_of_memory = "out-of-memory";
 inline constexpr const char* provisional = "provisional";
 inline constexpr const char* shortened_report = "shortened-report";
+inline constexpr const char* stack_signal = "stack-signal";
 inline constexpr const char* too_many_channels = "too-many-channels";
 inline constexpr const char* trace_full = "trace-full";
 inline constexpr const char* trace_not_gathered = "trace-not-gathered";

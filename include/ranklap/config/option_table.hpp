@@ -123,6 +123,11 @@ struct OptionValues {
   Nanoseconds stall = 0;
   Nanoseconds signal_grace = 0;
   Nanoseconds signal_timeout = 0;
+  std::string stack_signal;
+  Nanoseconds stack_timeout = 0;
+  std::int64_t stack_bytes = 0;
+  std::int64_t stack_depth = 0;
+  Nanoseconds activity_interval = 0;
   Nanoseconds checkpoint = 0;
 };
 
@@ -218,6 +223,11 @@ inline constexpr OptionInfo option_table[] = {  // NOLINT(modernize-avoid-c-arra
   {option_group::watchdog, "signal.grace", &OptionValues::signal_grace, ValueType::duration, "800ms", "How long a terminating signal is held back, so that the other ranks can save too."},
   {option_group::watchdog, "signal.timeout", &OptionValues::signal_timeout, ValueType::duration, "25s", "How long a slow save may delay a signal that ends the process, or its exit."},
   {option_group::watchdog, "checkpoint", &OptionValues::checkpoint, ValueType::duration, "off", "Save the rank's profile this often."},
+  {option_group::watchdog, "stack.signal", &OptionValues::stack_signal, ValueType::choice, "auto", "Whether a signal may take the native stack of a running thread. auto sends it only on kernels where it cannot interrupt a system call.", Feature::none, "auto|always|never"},
+  {option_group::watchdog, "stack.timeout", &OptionValues::stack_timeout, ValueType::duration, "2s", "How long a save at a stall waits for the stacks of running threads. Other saves wait a tenth of this."},
+  {option_group::watchdog, "stack.bytes", &OptionValues::stack_bytes, ValueType::bytes, "32KiB", "How much of a thread's native stack is saved. Only addresses are kept. 0 turns native stacks off."},
+  {option_group::watchdog, "stack.depth", &OptionValues::stack_depth, ValueType::bytes, "32MiB", "How much of a thread's native stack is searched for those addresses."},
+  {option_group::watchdog, "activity.interval", &OptionValues::activity_interval, ValueType::duration, "15s", "How far back a save's CPU time and bytes moved reach. It is never longer than stall."},
 };
 // clang-format on
 

@@ -69,6 +69,7 @@ struct Destination {
   int stream = -1;  // This is the descriptor of stdout or stderr, or -1 for a file.
   std::string path;
   IfExists if_exists = IfExists::keep_as_backup;
+  Readers readers = Readers::anyone;
 };
 
 inline Destination destination_of(const Settings& settings, std::string_view default_output,
@@ -112,7 +113,7 @@ inline bool write_output(const Destination& destination, std::string_view text, 
     if (destination.stream == STDOUT_FILENO) flush_programs_stdout();
     error = write_to_stream(destination.stream, text);
   } else {
-    FileWriter file{destination.path, destination.if_exists};
+    FileWriter file{destination.path, destination.if_exists, destination.readers};
     file.write(text);
     const FileStamp replaced = stamp_of(destination.path);
     error = file.finish(own);

@@ -35,6 +35,7 @@ inline void write_raw_stack(JsonWriter& json, const RawStack& stack) {
     return text;
   };
   write_if_any(json, "registers", pairs_text(stack.registers));
+  write_if_any(json, "sites", pairs_text(stack.sites));
   json.field("words", pairs_text(stack.words)).close('}');
 }
 

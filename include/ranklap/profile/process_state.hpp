@@ -38,6 +38,9 @@ struct RawStack {
   // Each pair is a distance above `sp`, in rising order, and the word there. Only words that point
   // to code or further up the stack are kept, since unwinding reads no others.
   std::vector<std::pair<Address, Address>> words;
+  // For an open region's place in Stack::frames, this is the address of its annotation's static
+  // record. The symbol there names the function that the region lies in.
+  std::map<int, Address> sites;
   bool is_cut = false;      // A limit kept the outer part of the stack from being saved.
   bool in_handler = false;  // The innermost frames are those of a signal handler.
 };

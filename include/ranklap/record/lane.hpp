@@ -161,6 +161,7 @@ class ThreadLane : public Lane {
   Recorder& recorder;
   const int number;            // The main thread's lane is 0, and the others count up from 1.
   ThreadLane* next = nullptr;  // It is set once, before the lane joins the recorder's list.
+  long os_thread = 0;  // It changes when a new thread reuses the lane. The watchdog reads it too.
   PendingCallSlot pending_call;
   // It is set for good once a scope of this lane has ended on another thread.
   std::atomic<bool> has_moved_scopes{false};
@@ -168,7 +169,6 @@ class ThreadLane : public Lane {
 
   // The rest belongs to the owning thread.
   ThreadLane* next_free = nullptr;
-  long os_thread = 0;  // It changes when a new thread reuses the lane.
   bool exiting = false;
   std::uint64_t overflow_depth = 0;  // It counts the regions open inside an overflow node.
 

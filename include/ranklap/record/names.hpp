@@ -22,6 +22,8 @@ struct StoredName : Name {
   std::uint32_t text_hash;
   std::uint32_t id;  // Names are numbered from 0, for sinks that keep a record for each.
   StoredName* chain;
+  // This is the latest site that was given this name, or null. Only its address is ever used.
+  mutable const Site* site;
 
   std::size_t hash() const noexcept { return text_hash; }
 };

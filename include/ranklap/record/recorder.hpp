@@ -68,7 +68,7 @@ class Recorder final : public Recording {
     if (text.empty()) return;
     const Name* name = names.intern({text.data(), text.size(), function_kind});
     if (name == nullptr) return out_of_memory();
-    release(site.name, name);  // This pairs with the acquire in look_up().
+    if (name != nullptr) give_name(site, *name);
   }
 
   void leave(ThreadState& thread, Node& node) noexcept {
@@ -174,7 +174,7 @@ class Recorder final : public Recording {
     } else {
       return out_of_memory();
     }
-    lane->os_thread = os_thread;
+    set_relaxed(lane->os_thread, os_thread);
     lane->exiting = false;
     set_relaxed(lane->owner, this_thread());
     thread.lane = lane;
@@ -245,6 +245,11 @@ class Recorder final : public Recording {
                                       : look_up(lane, cut_and_warn(label).label(), nullptr);
   }
 
+  static void give_name(Site& site, const Name& name) noexcept {
+    set_relaxed<const Site*>(stored(name).site, &site);
+    release(site.name, &name);  // This pairs with the acquire in look_up().
+  }
+
   [[gnu::noinline]] PathNode* look_up(ThreadLane& lane, Site& site) noexcept {
     // This needs acquire and release, since another thread may have made the name.
     const Name* name = __atomic_load_n(&site.name, __ATOMIC_ACQUIRE);
@@ -254,7 +259,7 @@ class Recorder final : public Recording {
         out_of_memory();
         return nullptr;
       }
-      __atomic_store_n(&site.name, name, __ATOMIC_RELEASE);
+      give_name(site, *name);
     }
     return look_up(lane, *name, &stored(*name));
   }

@@ -6,11 +6,14 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <cstdint>
 #include <cstdlib>
 #include <optional>
 #include <string>
@@ -87,6 +90,9 @@ inline Errno write_all(int descriptor, std::string_view data,
   return 0;
 }
 
+// This says who may read a new file, as far as the umask allows.
+enum class Readers { anyone, owner };
+
 // A Descriptor remembers its file's device and inode, and checks them before every use.
 class Descriptor {
  public:
@@ -101,8 +107,9 @@ class Descriptor {
   ~Descriptor() { close(); }
 
   // If either of these fails, the result is not open and errno says why.
-  static Descriptor open(const char* path, int flags) {
-    return Descriptor{::open(path, flags | O_CLOEXEC | O_NOCTTY, 0666)};
+  static Descriptor open(const char* path, int flags, Readers readers = Readers::anyone) {
+    const mode_t permissions = readers == Readers::owner ? 0600 : 0666;
+    return Descriptor{::open(path, flags | O_CLOEXEC | O_NOCTTY, permissions)};
   }
   // `path` ends in XXXXXX, which is replaced to make the name of a new file.
   static Descriptor make_temporary(std::string& path) {
@@ -143,6 +150,56 @@ class Descriptor {
 
   int number_ = -1;
   FileId file_{};
+};
+
+// Gives the calling thread an empty table of descriptors, apart from the program's. Before Linux
+// 5.9 this has no effect.
+inline void use_private_descriptor_table() noexcept {
+  constexpr long close_range = 436;  // Older C libraries know neither of these numbers.
+  constexpr unsigned unshare = 2;
+  ::syscall(close_range, 0U, ~0U, unshare);
+}
+
+// A ProcFile reads a file or folder in /proc, and checks its descriptor as a Descriptor does. It
+// makes bare system calls, because a tool that follows the program's descriptors, as
+// ThreadSanitizer does, would mistake those of a private table for the program's.
+class ProcFile {
+ public:
+  explicit ProcFile(const std::string& path) noexcept
+      : number_(static_cast<int>(
+            ::syscall(SYS_openat, AT_FDCWD, path.c_str(), O_RDONLY | O_CLOEXEC))),
+        file_(file_now()) {}
+  ProcFile(const ProcFile&) = delete;
+  ProcFile& operator=(const ProcFile&) = delete;
+  ~ProcFile() {
+    if (is_open()) ::syscall(SYS_close, number_);
+  }
+
+  // Both return the number of bytes, which is 0 at the end or after an error.
+  std::size_t read(void* buffer, std::size_t size, std::uint64_t offset) const noexcept {
+    return is_open() ? at_least_0(::syscall(SYS_pread64, number_, buffer, size, offset)) : 0;
+  }
+  std::size_t list(void* entries, std::size_t size) const noexcept {
+    return is_open() ? at_least_0(::syscall(SYS_getdents64, number_, entries, size)) : 0;
+  }
+
+ private:
+  using FileId = std::array<std::uint64_t, 3>;
+
+  static std::size_t at_least_0(long size) noexcept {
+    return static_cast<std::size_t>(std::max(size, 0L));
+  }
+
+  FileId file_now() const noexcept {
+    struct statx status {};
+    ::syscall(SYS_statx, number_, "", AT_EMPTY_PATH, STATX_INO, &status);
+    return {status.stx_dev_major, status.stx_dev_minor, status.stx_ino};
+  }
+
+  bool is_open() const noexcept { return number_ >= 0 && file_now() == file_; }
+
+  const int number_;
+  const FileId file_;
 };
 
 // Returns the whole contents of a file, or nothing if it cannot be read.

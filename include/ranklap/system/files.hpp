@@ -99,7 +99,8 @@ enum class IfExists { keep_as_backup, overwrite, append };
 // A FileWriter writes one file. Nothing appears at its path until finish() succeeds.
 class FileWriter {
  public:
-  FileWriter(const std::string& path, IfExists mode) : path_(follow_links(path)), mode_(mode) {
+  FileWriter(const std::string& path, IfExists mode, Readers readers = Readers::anyone)
+      : path_(follow_links(path)), mode_(mode), readers_(readers) {
     error_ = make_folders(folder_of(path_));
     if (error_ != 0) return;
     if (mode == IfExists::append || is_special_file(path_)) {
@@ -158,7 +159,7 @@ class FileWriter {
  private:
   // Without O_NONBLOCK, a pipe that nobody reads would hang the job.
   void open_to_append(const std::string& path, int flags) {
-    file_ = Descriptor::open(path.c_str(), O_WRONLY | O_APPEND | O_NONBLOCK | flags);
+    file_ = Descriptor::open(path.c_str(), O_WRONLY | O_APPEND | O_NONBLOCK | flags, readers_);
   }
 
   void open_temporary() {
@@ -199,6 +200,7 @@ class FileWriter {
 
   std::string path_;
   IfExists mode_;
+  Readers readers_;
   std::string temporary_;
   Descriptor file_;
   Errno error_ = 0;

@@ -64,6 +64,7 @@ class SaveRequests {
   }
 
   bool has_listener() const { return listener == getpid(); }
+  bool has_open_request() const { return served != asked && listener != 0; }
 
   // Saves for a signal, and returns when the signal may take its course.
   void save(const WatchedSignal& signal, bool is_fatal, bool has_handler) {
@@ -138,7 +139,7 @@ class SaveRequests {
 
   void wait_until_served(Nanoseconds since, Nanoseconds least, Nanoseconds longest) const {
     for (Nanoseconds waited = steady_ns() - since;
-         waited < least || (waited < longest && served != asked && listener != 0);
+         waited < least || (waited < longest && has_open_request());
          waited = steady_ns() - since) {
       sleep_for(1'000'000);
     }

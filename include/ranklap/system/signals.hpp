@@ -7,10 +7,12 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <cstdint>
 
+#include <ranklap/system/interruptions.hpp>
 #include <ranklap/system/save_requests.hpp>
 
 namespace ranklap::detail {
@@ -83,7 +85,8 @@ class SignalHandlers {
   static void save_before_abort() noexcept {
     static constexpr WatchedSignal cause{SIGABRT, "MPI_Abort", SignalKind::crashes};
     SaveRequests& requests = SaveRequests::get();
-    if (requests.has_listener()) requests.save(cause, true, false);
+    if (requests.has_listener())
+      with_own_registers(Interrupter::call, "", [&] { requests.save(cause, true, false); });
   }
 
  private:
@@ -134,9 +137,11 @@ class SignalHandlers {
     if (requests.has_listener() && !is_programs_own) {
       if (kind == SignalKind::crashes && has_handler) return handle_recoverable_fault(delivery);
       if (kind != SignalKind::crashes || delivery.on_top) {
-        requests.save(delivery.signal, is_fatal, has_handler || !delivery.on_top);
+        with_registers(delivery, [&] {
+          requests.save(delivery.signal, is_fatal, has_handler || !delivery.on_top);
+        });
       } else {
-        requests.save_tentatively(delivery.signal);
+        save_tentatively(delivery);
       }
       if (kind == SignalKind::informs && !has_handler) return;
     }
@@ -155,12 +160,42 @@ class SignalHandlers {
     SaveRequests& requests = SaveRequests::get();
     const int number = delivery.signal.number;
     const bool saves_first = requests.is_unfamiliar_fault(interrupted_instruction(delivery));
-    if (saves_first) requests.save_tentatively(delivery.signal);
+    if (saves_first) save_tentatively(delivery);
     call_previous(delivery);
     // If the handler returns from abort(), that function ends the process itself.
     const bool has_recovered = number != SIGABRT && is_function(action_of(number));
     if (has_recovered && saves_first) requests.note_recovery();
-    if (!has_recovered && !saves_first) requests.save_tentatively(delivery.signal);
+    if (!has_recovered && !saves_first) save_tentatively(delivery);
+  }
+
+  static void save_tentatively(const Delivery& delivery) {
+    with_registers(delivery, [&] { SaveRequests::get().save_tentatively(delivery.signal); });
+  }
+
+  // Runs `save` while the watchdog can see where the signal has interrupted this thread.
+  template <class Save>
+  static void with_registers(const Delivery& delivery, const Save& save) {
+    const char* const name = delivery.signal.name.data();
+    if (!delivery.has_context) return with_own_registers(Interrupter::signal_unknown, name, save);
+    with_registers(*static_cast<const ucontext_t*>(delivery.context), Interrupter::signal, name,
+                   save);
+  }
+
+  template <class Save>
+  [[gnu::noinline]] static void with_own_registers(Interrupter by, const char* name,
+                                                   const Save& save) {
+    ucontext_t context{};
+    getcontext(&context);
+    with_registers(context, by, name, save);
+  }
+
+  template <class Save>
+  [[gnu::noinline]] static void with_registers(const ucontext_t& context, Interrupter by,
+                                               const char* name, const Save& save) {
+    const Interruptions::Entry entry{context, by, name};
+    save();
+    // After SIGUSR1, `save` does not wait for the file.
+    entry.wait_until_copied([] { return SaveRequests::get().has_open_request(); });
   }
 
   static void call_previous(const Delivery& delivery) {
@@ -177,15 +212,7 @@ class SignalHandlers {
 
   static std::uintptr_t interrupted_instruction(const Delivery& delivery) {
     if (!delivery.has_context) return 0;
-    [[maybe_unused]] const mcontext_t& registers =
-        static_cast<const ucontext_t*>(delivery.context)->uc_mcontext;
-#if defined(__x86_64__)
-    return static_cast<std::uintptr_t>(registers.gregs[REG_RIP]);
-#elif defined(__aarch64__)
-    return registers.pc;
-#else
-    return 0;
-#endif
+    return registers_of(*static_cast<const ucontext_t*>(delivery.context)).back();
   }
 
   static Action action_of(int number) {
@@ -216,6 +243,85 @@ class SignalHandlers {
   }
 
   static inline std::array<Layers, watched_signals.size()> layers_{};
+};
+
+// A StackSignal borrows a real-time signal that the program has left alone, for as long as it
+// exists. The handler lets the watchdog copy the thread's stack. At most one exists at a time.
+class StackSignal {
+ public:
+  // `blocked` is a thread's signal mask, as /proc gives it. A program that takes a signal with
+  // sigwait or signalfd has blocked it.
+  explicit StackSignal(std::uint64_t blocked) {
+    // Programs mostly count up from SIGRTMIN, and Valgrind and Java use the highest few.
+    for (number_ = SIGRTMAX - 4; number_ >= SIGRTMIN; --number_) {
+      if (reaches(blocked) && try_to_install()) return;
+    }
+    number_ = 0;
+  }
+  StackSignal(const StackSignal&) = delete;
+  StackSignal& operator=(const StackSignal&) = delete;
+  ~StackSignal() {
+    is_in_use_ = false;
+    // Ignoring the signal for a moment discards one that is still pending.
+    if (number_ != 0 && replace(action_with(handler), action_with(SIG_IGN)))
+      replace(action_with(SIG_IGN), action_with(SIG_DFL));
+  }
+
+  // Returns 0 if no signal was free.
+  int number() const { return number_; }
+
+  bool reaches(std::uint64_t blocked) const {
+    return number_ != 0 && (blocked >> static_cast<unsigned>(number_ - 1) & 1U) == 0;
+  }
+
+ private:
+  using Action = struct sigaction;
+
+  static Action action_with(void (*disposition)(int)) {
+    Action action{};
+    action.sa_handler = disposition;
+    return action;
+  }
+
+  static Action action_with(void (*function)(int, siginfo_t*, void*)) {
+    Action action{};
+    action.sa_sigaction = function;
+    action.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;
+    sigfillset(&action.sa_mask);
+    return action;
+  }
+
+  bool try_to_install() {
+    is_in_use_ = true;
+    return replace(action_with(SIG_DFL), action_with(handler));
+  }
+
+  // Changes nothing unless the action is the expected one.
+  bool replace(const Action& expected, const Action& wanted) const {
+    Action found{};
+    if (sigaction(number_, nullptr, &found) != 0 || found.sa_handler != expected.sa_handler)
+      return false;
+    sigaction(number_, &wanted, &found);
+    if (found.sa_handler == expected.sa_handler) return true;
+    sigaction(number_, &found, nullptr);  // The program has installed a handler just now.
+    return false;
+  }
+
+  static void handler(int number, siginfo_t* info, void* context) {
+    if (info->si_code != SI_TIMER) {
+      // Someone else has sent it, so it ends the process as it would have without ranklap.
+      const Action default_action = action_with(SIG_DFL);
+      sigaction(number, &default_action, nullptr);
+      raise(number);
+      return;
+    }
+    const Interruptions::Entry entry{*static_cast<const ucontext_t*>(context), Interrupter::timer,
+                                     ""};
+    entry.wait_until_copied([] { return is_in_use_.load(); });
+  }
+
+  int number_ = 0;
+  static inline std::atomic<bool> is_in_use_{false};
 };
 
 }  // namespace ranklap::detail

@@ -31,13 +31,14 @@ inline bool join_within(pthread_t thread, Nanoseconds longest) noexcept {
   return pthread_timedjoin_np(thread, nullptr, &until) == 0;
 }
 
-// Returns whether the main thread has called pthread_exit, and only the calling thread is left. It
+// Returns whether the main thread has called pthread_exit, and only that many threads are left. It
 // opens no file, since that would take a descriptor number that the program may be counting on.
-inline bool is_last_thread() noexcept {
-  constexpr nlink_t links_with_two_threads = 4;  // The main thread stays listed until the end.
+inline bool are_last_threads(int count) noexcept {
+  // A folder has two links of its own, and the main thread stays listed until the end.
+  const auto links = static_cast<nlink_t>(count) + 3;
   struct stat tasks {};
   char first_letter = 0;
-  return ::stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink == links_with_two_threads &&
+  return ::stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink == links &&
          ::readlink("/proc/self/cwd", &first_letter, 1) < 0 && errno == ENOENT;
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 #include <climits>
+#include <map>
 #include <string>
 #include <utility>
 #include <vector>
@@ -46,6 +47,14 @@ inline std::vector<std::pair<Address, Address>> address_pairs_from(const Json& j
   return pairs;
 }
 
+inline std::map<int, Address> numbered_addresses_from(const Json& json) {
+  std::map<int, Address> addresses;
+  for (const auto& [number, address] : address_pairs_from(json)) {
+    if (number <= INT_MAX) addresses[static_cast<int>(number)] = address;
+  }
+  return addresses;
+}
+
 // A name that only a later release knows is read as the first one, which is "unknown".
 template <class Enum, class Names>
 Enum enum_from(const Json& json, const Names& names) {
@@ -58,11 +67,8 @@ inline RawStack raw_stack_from(const Json& json) {
   stack.pc = address_from(json.at("pc"));
   stack.sp = address_from(json.at("sp"));
   stack.words = address_pairs_from(json.at("words"));
-  if (const Json* registers = json.find("registers")) {
-    for (const auto& [number, value] : address_pairs_from(*registers)) {
-      if (number <= INT_MAX) stack.registers[static_cast<int>(number)] = value;
-    }
-  }
+  read_if_present(json, "registers", stack.registers, numbered_addresses_from);
+  read_if_present(json, "sites", stack.sites, numbered_addresses_from);
   read_if_present(json, "cut", stack.is_cut, boolean_from);
   read_if_present(json, "in_handler", stack.in_handler, boolean_from);
   return stack;

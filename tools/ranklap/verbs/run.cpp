@@ -95,6 +95,7 @@ class Run final : public Verb {
     }
     if (config_.empty()) config_ = "runtime-report,profile.mpi";
     set("RANKLAP_CONFIG", config_);
+    set("RANKLAP_RUN_PID", std::to_string(::getpid()));  // It tells the program from its children.
     preload(library);
     // Mistakes in the string are for the library to report: it does so from one rank only.
     const detail::Config config = detail::parse_config(config_, detail::full_vocabulary());

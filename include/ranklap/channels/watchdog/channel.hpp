@@ -1,4 +1,4 @@
-// The watchdog channel runs one thread, which saves the rank's profile when the rank stalls, is
+// The watchdog channel runs a thread that saves the rank's profile when the rank stalls, is
 // signalled or crashes, and at checkpoints.
 #pragma once
 

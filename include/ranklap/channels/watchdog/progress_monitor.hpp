@@ -3,11 +3,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
 #include <optional>
 #include <string>
 
 #include <ranklap/channels/channel.hpp>
+#include <ranklap/channels/watchdog/thread_inspector.hpp>
 #include <ranklap/output/profile_json.hpp>
+#include <ranklap/system/dynamic_linking.hpp>
 
 namespace ranklap::detail {
 
@@ -22,6 +25,12 @@ inline std::string open_path_text(const Profile& profile) {
     append(text, {i == 0 ? "" : " > ", frames[i].name});
   if (!frames.back().detail.empty()) append(text, {" (", frames.back().detail, ")"});
   return text;
+}
+
+// Returns whether this is the process that `ranklap run` became, with no launcher involved. Under a
+// launcher, that process may be a wrapper script, whose file would replace its rank's.
+inline bool is_serial_run_of_command() {
+  return env_integer({"RANKLAP_RUN_PID"}) == ::getpid() && !read_launcher().rank;
 }
 
 // While the watchdog's thread runs, no other thread uses its ProgressMonitor.
@@ -48,6 +57,23 @@ class ProgressMonitor {
     next_checkpoint_ =
         last_progress_ + static_cast<Nanoseconds>(phase * static_cast<double>(checkpoint_));
   }
+
+  // The watchdog's thread calls these two when it begins and when it ends.
+  void start_sampling() {
+    constexpr Nanoseconds shortest = 80'000'000;
+    // At a stall, the amounts must not reach back to before it.
+    const Nanoseconds interval = std::min(settings_.activity_interval,
+                                          stall_ > 0 ? stall_ - stall_ / 8 : INT64_MAX);
+    activity_ = std::make_shared<ActivitySampler>(std::max(interval, shortest));
+    activity_->start();
+  }
+
+  void stop_sampling() {
+    if (activity_) activity_->stop();
+    activity_.reset();
+  }
+
+  int own_thread_count() const { return activity_ ? activity_->own_thread_count() : 1; }
 
   // Checks for a stall and saves a checkpoint if either is due. Returns the time until the next is.
   Nanoseconds poll() {
@@ -156,7 +182,10 @@ class ProgressMonitor {
 
   void check_progress() {
     const Progress progress = progress_of(process_.recorder);
-    if (std::exchange(progress_, progress) == progress) return;
+    // With no regions and no watched MPI calls, using any CPU time or moving any byte is progress.
+    const std::uint64_t steps = activity_ && !has_recorded() ? activity_->active_steps() : 0;
+    const bool was_active = std::exchange(active_steps_, steps) != steps;
+    if (std::exchange(progress_, progress) == progress && !was_active) return;
     last_progress_ = steady_ns();
     stalled_ = false;
     reason_.clear();
@@ -173,7 +202,16 @@ class ProgressMonitor {
 
   // This is true of a wrapper script, or a child process that has inherited RANKLAP_CONFIG.
   bool has_nothing_to_save() const {
-    return !has_recorded() && labels_.metadata.count("comm.ranks") == 0;
+    return !has_recorded() && labels_.metadata.count("comm.ranks") == 0 && !is_serial_run_ &&
+           !has_initialised_mpi();
+  }
+
+  // The wrappers record MPI_Init as a region. This finds it where they are absent or bypassed.
+  // MPI_Initialized has the same signature in every MPI, and any thread may call it at any time.
+  bool has_initialised_mpi() const {
+    int is_initialised = 0;
+    return mpi_initialized_ != nullptr && mpi_initialized_(&is_initialised) == 0 &&
+           is_initialised != 0;
   }
 
   // Updates the labels and the progress, and returns whether there is anything to save.
@@ -185,6 +223,10 @@ class ProgressMonitor {
 
   void report_stall() {
     if (has_nothing_to_save()) return;
+    if (activity_ && !has_recorded()) {
+      activity_->refresh();  // The sampler may be behind.
+      if (activity_->active_steps() != active_steps_) return;
+    }
     constexpr int max_reporters = 8;
     stalled_ = true;
     save_and_keep("stall");
@@ -197,6 +239,19 @@ class ProgressMonitor {
                  open_path_, ". The job goes on; see: ranklap where ", shell_word(folder.path())}));
   }
 
+  void add_process_state(Profile& profile, const Snapshot& recording, bool is_stall) {
+    const int rank = process_.self.rank();
+    const auto inspect = [&] {
+      ThreadInspector inspector{process_, settings_, *activity_};
+      profile.process = inspector.inspect(recording, settings_.stack_timeout / (is_stall ? 1 : 10));
+      if (const std::string text = inspector.problem_text(); !text.empty())
+        add_problem(profile.problems, {problem::stack_signal, 1, text, rank});
+    };
+    if (!activity_ || has_memory_to_spare_after(inspect)) return;
+    profile.process.reset();
+    mark_as_shortened(profile, 1, Shortage::out_of_memory, rank);
+  }
+
   void save(std::string_view reason) {
     const MemoryReserve reserve;
     CalibratedSnapshot recording{recording_since(process_.recorder, start_snapshot_),
@@ -206,6 +261,7 @@ class ProgressMonitor {
         recording, static_cast<Ticks>(static_cast<double>(idle) / recording.ns_per_tick));
     Profile profile =
         process_.profile_of(recording, start_snapshot_.ticks, view_, settings_, labels_);
+    add_process_state(profile, recording, reason == "stall");
     ++saves_;
     const Naming named = naming();
     profile.name = named.name;
@@ -221,7 +277,9 @@ class ProgressMonitor {
     const std::string path = folder.file("", ".watchdog.json");
     // A checkpoint that cannot be written is reported once, so that it does not flood stderr.
     if (failed_ && reason == "checkpoint" && check_writable(path) != 0) return;
-    failed_ = !write_output({-1, path}, report_text(profile, named.rank, profile_json), own_files_,
+    // The addresses in the file would tell others where the program's code lies in memory.
+    const Destination file{-1, path, IfExists::keep_as_backup, Readers::owner};
+    failed_ = !write_output(file, report_text(profile, named.rank, profile_json), own_files_,
                             process_.self);
     if (!failed_) {
       // Binding changed the file's name.
@@ -241,6 +299,12 @@ class ProgressMonitor {
   const ProblemList::Scope manager_problems_;
   const Nanoseconds stall_;
   const Nanoseconds checkpoint_;
+  const bool is_serial_run_ = is_serial_run_of_command();
+  // It is looked up beforehand, since that takes the dynamic linker's lock.
+  int (*const mpi_initialized_)(int*) =
+      reinterpret_cast<int (*)(int*)>(global_symbol("PMPI_Initialized"));
+  std::shared_ptr<ActivitySampler> activity_;
+  std::uint64_t active_steps_ = 0;
   Labels labels_;
   Snapshot start_snapshot_;
   Progress progress_;

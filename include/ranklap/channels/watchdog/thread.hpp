@@ -1,5 +1,5 @@
 // This is the watchdog's thread. It serves the requests of the signal handlers, keeps those
-// handlers installed, and polls for stalls and checkpoints. It calls no MPI and waits for no lock.
+// handlers installed, and polls for stalls and checkpoints. It waits for no lock of the program's.
 #pragma once
 
 #include <algorithm>
@@ -78,12 +78,13 @@ class WatchdogThread : public std::enable_shared_from_this<WatchdogThread> {
   }
 
   void run_until_stopped() noexcept {
+    guarded([&] { monitor.start_sampling(); });
     for (;;) {
       const bool last = stopping_;
       guarded([&] { serve_requests(); });
       if (last && exit_status_) guarded([&] { monitor.on_exit(*exit_status_); });
       // A process whose main thread has called pthread_exit ends only when this thread does.
-      if (last || is_last_thread()) break;
+      if (last || are_last_threads(monitor.own_thread_count())) break;
       Nanoseconds sleep_ns = 0;
       guarded([&] { sleep_ns = monitor.poll(); });
       // Programs mostly install their own handlers early, so look for those often at first.
@@ -93,6 +94,7 @@ class WatchdogThread : public std::enable_shared_from_this<WatchdogThread> {
       SaveRequests::get().wake_up.wait(
           std::clamp<Nanoseconds>(sleep_ns, 1'000'000, check_handlers));
     }
+    monitor.stop_sampling();
   }
 
   void serve_requests() {

@@ -1,0 +1,213 @@
+// Copies what unwinding needs from the threads' stacks, and identifies the files of their code. It
+// reads all memory through /proc, so a bad address cannot crash it, and it needs no lock of the
+// dynamic linker's.
+#pragma once
+
+#include <elf.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <ranklap/base/utf8.hpp>
+#include <ranklap/profile/process_state.hpp>
+#include <ranklap/system/interruptions.hpp>
+#include <ranklap/system/proc.hpp>
+
+namespace ranklap::detail {
+
+struct StackLimits {
+  std::size_t words;  // This many are kept of one thread's stack.
+  Address depth;      // This many bytes of it are searched for them.
+};
+
+class StackCopier {
+ public:
+  explicit StackCopier(StackLimits limits) : limits_(limits) {
+    std::string maps = proc_text("/proc/self/maps");
+    // That file is empty if the main thread has called pthread_exit.
+    if (maps.empty()) maps = proc_text("/proc/thread-self/maps");
+    for (const std::string_view line : split(maps, '\n')) add_mapping(line);
+  }
+
+  const ProcFile& memory() const { return memory_; }
+
+  // The thread must stand still meanwhile.
+  RawStack copy(Address pc, Address sp) {
+    RawStack stack;
+    stack.pc = pc;
+    stack.sp = sp;
+    note_module_of(pc);
+    const Mapping* const mapping = stack_mapping(sp);
+    if (mapping == nullptr) return stack;
+    const Address end = std::min(mapping->end, sp + limits_.depth);
+    Address at = std::max(sp & ~Address{7}, mapping->start);
+    while (at < end && !stack.is_cut) {
+      const std::size_t size =
+          memory_.read(buffer_.data(), std::min<Address>(8 * buffer_.size(), end - at), at);
+      if (size < 8) break;
+      for (std::size_t i = 0; i < size / 8 && !stack.is_cut; ++i, at += 8) {
+        if (at < sp || !is_of_use(buffer_[i], at, *mapping)) continue;
+        stack.is_cut = stack.words.size() == limits_.words;
+        if (!stack.is_cut) stack.words.emplace_back(at - sp, without_signature(buffer_[i]));
+      }
+    }
+    stack.is_cut = stack.is_cut || at < mapping->end;
+    return stack;
+  }
+
+  RawStack copy(const Registers& registers) {
+    RawStack stack = copy(registers.back(), registers[stack_pointer_register]);
+    const Mapping* const mapping = stack_mapping(stack.sp);
+    for (std::size_t i = 0; mapping != nullptr && i + 1 < registers.size(); ++i) {
+      if (i != stack_pointer_register && is_of_use(registers[i], stack.sp - 1, *mapping))
+        stack.registers[static_cast<int>(i)] = without_signature(registers[i]);
+    }
+    return stack;
+  }
+
+  void note_module_of(Address address) {
+    const Mapping* const mapping = mapping_at(address);
+    if (mapping != nullptr && mapping->module != no_module) is_used_[mapping->module] = true;
+  }
+
+  // Returns the modules that the copies point into.
+  std::vector<LoadedModule> used_modules() const {
+    std::vector<LoadedModule> used;
+    for (std::size_t i = 0; i < modules_.size(); ++i) {
+      if (is_used_[i]) used.push_back(identified(modules_[i]));
+    }
+    return used;
+  }
+
+ private:
+  static constexpr std::size_t no_module = SIZE_MAX;
+
+  struct Mapping {
+    Address start;
+    Address end;
+    bool is_readable;
+    bool is_code;
+    std::size_t module;
+  };
+
+  // A line is "START-END PERMISSIONS OFFSET DEVICE INODE PATH", and the lines are sorted.
+  void add_mapping(std::string_view line) {
+    const std::vector<std::string_view> words = split(line, ' ');
+    if (words.size() < 5 || words[1].size() < 3) return;
+    Mapping mapping{leading_number(line, 16), number_after(line, "-", 16), words[1][0] == 'r',
+                    words[1][2] == 'x', no_module};
+    const std::string_view path = line.substr(std::min(line.find_first_of("/["), line.size()));
+    if (starts_with(path, "/") || path == "[vdso]") {
+      if (modules_.empty() || modules_.back().path != path) {
+        modules_.push_back({std::string{path}, mapping.start});
+        is_used_.push_back(false);
+      }
+      modules_.back().end = mapping.end;
+      mapping.module = modules_.size() - 1;
+    }
+    mappings_.push_back(mapping);
+  }
+
+  std::vector<Mapping>::const_iterator first_ending_after(Address address) const {
+    return std::partition_point(mappings_.begin(), mappings_.end(),
+                                [&](const Mapping& mapping) { return mapping.end <= address; });
+  }
+
+  const Mapping* mapping_at(Address address) const {
+    const auto found = first_ending_after(address);
+    return found != mappings_.end() && found->start <= address ? &*found : nullptr;
+  }
+
+  // After an overflow, the stack pointer lies below the stack.
+  const Mapping* stack_mapping(Address sp) const {
+    const auto found = std::find_if(first_ending_after(sp), mappings_.end(),
+                                    [](const Mapping& mapping) { return mapping.is_readable; });
+    return found != mappings_.end() && found->start < sp + limits_.depth ? &*found : nullptr;
+  }
+
+  // AArch64 may sign a return address in its highest bits.
+  static Address without_signature(Address word) {
+#ifdef __aarch64__
+    word &= (Address{1} << 48U) - 1;
+#endif
+    return word;
+  }
+
+  // Returns whether a word could be a return address or a saved frame pointer. No other word is
+  // saved, so a save holds none of the program's data.
+  bool is_of_use(Address word, Address place, const Mapping& stack) {
+    if (word > place && word <= stack.end) return true;
+    word = without_signature(word);
+    if (word < mappings_.front().start || word >= mappings_.back().end) return false;
+    const Mapping* const target = mapping_at(word);
+    if (target == nullptr || !target->is_code) return false;
+    if (target->module != no_module) is_used_[target->module] = true;
+    return true;
+  }
+
+  LoadedModule identified(LoadedModule module) const {
+    constexpr std::string_view deleted = " (deleted)";
+    const std::size_t mark = module.path.rfind(deleted);
+    const bool is_deleted = mark != std::string::npos && mark + deleted.size() == module.path.size();
+    if (is_deleted) module.path.resize(mark);
+    module.build_id = build_id_at(module.start);
+    if (module.build_id.empty() && !is_deleted) {
+      const FileStatus status = cached_status(module.path);
+      module.size = status.size;
+      module.modified_unix_ns = status.modified_unix_ns;
+    }
+    module.path = valid_utf8(module.path);
+    return module;
+  }
+
+  template <class Value>
+  Value value_at(Address address) const {
+    Value value{};
+    memory_.read(&value, sizeof(value), address);
+    return value;
+  }
+
+  // Reads the build id from the memory of the module that begins at `start`, since its file may
+  // have been replaced.
+  std::string build_id_at(Address start) const {
+    const auto header = value_at<Elf64_Ehdr>(start);
+    if (std::string_view{reinterpret_cast<const char*>(header.e_ident), SELFMAG} != ELFMAG)
+      return {};
+    std::optional<Address> bias;
+    for (unsigned i = 0; i < header.e_phnum; ++i) {
+      const auto segment = value_at<Elf64_Phdr>(start + header.e_phoff + i * sizeof(Elf64_Phdr));
+      if (segment.p_type == PT_LOAD && !bias) bias = start + segment.p_offset - segment.p_vaddr;
+      if (segment.p_type != PT_NOTE || !bias) continue;
+      const auto padded = [](Address size) { return (size + 3) / 4 * 4; };
+      const Address notes = *bias + segment.p_vaddr;
+      for (Address at = notes; at < notes + std::min<Address>(segment.p_filesz, 4096);) {
+        const auto note = value_at<Elf64_Nhdr>(at);
+        const Address name = at + sizeof(note);
+        const Address content = name + padded(note.n_namesz);
+        at = content + padded(note.n_descsz);
+        if (note.n_type != NT_GNU_BUILD_ID || note.n_descsz > 64 ||
+            value_at<std::array<char, 4>>(name) != std::array<char, 4>{'G', 'N', 'U', '\0'})
+          continue;
+        std::array<unsigned char, 64> bytes{};
+        memory_.read(bytes.data(), note.n_descsz, content);
+        std::string text;
+        for (std::size_t byte = 0; byte < note.n_descsz; ++byte) append_hex(text, bytes[byte], 2);
+        return text;
+      }
+    }
+    return {};
+  }
+
+  const StackLimits limits_;
+  const ProcFile memory_{"/proc/thread-self/mem"};
+  std::vector<Mapping> mappings_;
+  std::vector<LoadedModule> modules_;
+  std::vector<bool> is_used_;
+  std::vector<Address> buffer_ = std::vector<Address>(4096);
+};
+
+}  // namespace ranklap::detail

@@ -1,0 +1,210 @@
+// Finds out, for one save, what each thread is doing and where. /proc describes a blocked thread
+// without waking it. A running one is asked by a timer on its CPU clock, and one that is in
+// ranklap's signal handler has published its registers already.
+#pragma once
+
+#include <algorithm>
+#include <list>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <ranklap/channels/process.hpp>
+#include <ranklap/channels/watchdog/activity_sampler.hpp>
+#include <ranklap/channels/watchdog/stack_copier.hpp>
+#include <ranklap/system/cpu_timer.hpp>
+#include <ranklap/system/signals.hpp>
+#include <ranklap/system/system_calls.hpp>
+
+namespace ranklap::detail {
+
+class ThreadInspector {
+ public:
+  ThreadInspector(const Process& process, const Settings& settings, ActivitySampler& activity)
+      : process_(process),
+        settings_(settings),
+        activity_(activity),
+        ids_(numbers_in_folder("/proc/self/task")),
+        copier_({words_per_thread(), static_cast<Address>(settings.stack_depth)}) {}
+
+  // Waits at most `patience` for running threads, and less if a signal asks for another save.
+  // `recording` has the regions that are open.
+  ProcessState inspect(const Snapshot& recording, Nanoseconds patience) {
+    ProcessState state;
+    state.host = process_.self.host;
+    state.pid = process_.self.pid;
+    state.machine = this_machine;
+    for (const int id : ids_) {
+      if (!activity_.is_own_thread(id)) state.threads.emplace_back().id = id;
+    }
+    look_at_all(state.threads, patience);
+    activity_.refresh();
+    // The sampler's thread may have been too new to be known above.
+    const auto is_left_out = [&](const ThreadActivity& thread) {
+      return activity_.is_own_thread(thread.id) || (thread.stack && thread.stack->sp == 0);
+    };
+    state.threads.erase(std::remove_if(state.threads.begin(), state.threads.end(), is_left_out),
+                        state.threads.end());
+    for (ThreadActivity& thread : state.threads) add_identity(thread, recording);
+    activity_.add_to(state);
+    state.modules = copier_.used_modules();
+    return state;
+  }
+
+  // Returns what the report must say about the signal, or an empty text.
+  std::string problem_text() const {
+    if (!met_old_kernel_) return {};
+    return concat({"on this kernel, the signal that takes the stack of a running thread could "
+                   "interrupt a system call; ",
+                   settings_.stack_signal == "always"
+                       ? "sent it all the same, since stack.signal=always is set."
+                       : "left those stacks out. Set stack.signal=always to accept that risk."});
+  }
+
+ private:
+  struct Awaited {
+    ThreadActivity* thread;
+    std::optional<CpuTimer> timer{};
+  };
+
+  // A word takes 16 bytes here, and up to about 24 in each of two texts.
+  std::size_t words_per_thread() const {
+    return std::min(static_cast<std::size_t>(settings_.stack_bytes) / 8,
+                    report_room().bytes / 64 / std::max<std::size_t>(ids_.size(), 1));
+  }
+
+  void look_at_all(std::vector<ThreadActivity>& threads, Nanoseconds patience) {
+    const SaveRequests& requests = SaveRequests::get();
+    const unsigned asked = requests.asked;
+    const Nanoseconds until = steady_ns() + patience;
+    std::optional<StackSignal> signal;  // It must outlive the timers.
+    std::list<Awaited> awaited;
+    for (ThreadActivity& thread : threads) awaited.emplace_back().thread = &thread;
+    for (;;) {
+      awaited.remove_if([&](Awaited& one) { return look_at(one) || !ask(one, signal); });
+      if (awaited.empty() || steady_ns() >= until || requests.asked != asked) break;
+      sleep_for(500'000);
+    }
+    for (const Awaited& one : awaited)
+      one.thread->why_no_stack = "it was inside the kernel or waiting for a core all the time";
+  }
+
+  // Returns whether the thread is settled. Otherwise it is running.
+  bool look_at(Awaited& awaited) {
+    ThreadActivity& thread = *awaited.thread;
+    const Nanoseconds cpu_before = cpu_time(cpu_clock_of(thread.id));
+    const std::string line = proc_text(thread_file(thread.id, "syscall"));
+    // This comes second, so that a thread that sleeps in ranklap's handler is always found there.
+    if (const auto interruption = Interruptions::find(thread.id)) {
+      RawStack stack = copier_.copy(interruption->registers);
+      awaited.timer.reset();
+      if (!interruption->release()) return false;
+      describe_interrupted(thread, *interruption, std::move(stack));
+      return true;
+    }
+    if (line.empty()) {
+      thread.why_no_stack = "it has ended, or /proc does not describe it";
+      return true;
+    }
+    thread.status = ThreadStatus::running;
+    const std::optional<SleepingThread> sleeping = parse_sleeping_thread(line);
+    if (!sleeping) return false;
+    RawStack stack = copier_.copy(sleeping->pc, sleeping->sp);
+    const std::string function = proc_text(thread_file(thread.id, "wchan"));
+    if (cpu_time(cpu_clock_of(thread.id)) != cpu_before) return false;  // It has run meanwhile.
+    thread.status = ThreadStatus::blocked;
+    if (function != "0") thread.kernel_function = valid_utf8(function);
+    if (sleeping->call) describe_call(thread, *sleeping->call);
+    if (settings_.stack_bytes > 0) thread.stack = std::move(stack);
+    return true;
+  }
+
+  // Asks a running thread for its registers. Returns false if it cannot be asked.
+  bool ask(Awaited& awaited, std::optional<StackSignal>& signal) {
+    ThreadActivity& thread = *awaited.thread;
+    const auto refuse = [&](const char* reason) {
+      thread.why_no_stack = reason;
+      return false;
+    };
+    if (!awaited.timer) {
+      if (settings_.stack_bytes == 0) return false;
+      if (settings_.stack_signal == "never") return refuse("it was running, and stack.signal=never");
+      met_old_kernel_ = !cpu_timers_spare_system_calls();
+      if (met_old_kernel_ && settings_.stack_signal != "always")
+        return refuse("it was running, and this kernel needs stack.signal=always");
+      const std::uint64_t blocked =
+          number_after(proc_text(thread_file(thread.id, "status")), "SigBlk:", 16);
+      if (!signal || signal->number() == 0) signal.emplace(blocked);
+      if (!signal->reaches(blocked))
+        return refuse("it was running, and it blocks or uses every real-time signal");
+      awaited.timer.emplace(thread.id, signal->number());
+    }
+    return awaited.timer->arm() || refuse("it was running, and the kernel gave no timer for it");
+  }
+
+  void describe_interrupted(ThreadActivity& thread, const Interruptions::Found& interruption,
+                            RawStack stack) const {
+    thread.signal = interruption.signal_name;
+    thread.status = ThreadStatus::running;
+    stack.in_handler = interruption.by == Interrupter::signal_unknown;
+    if (stack.in_handler) {
+      thread.status = ThreadStatus::unknown;
+    } else if (const auto call = interrupted_call(interruption.registers, copier_.memory())) {
+      describe_call(thread, *call);
+      if (call->was_asleep && interruption.by == Interrupter::signal)
+        thread.status = ThreadStatus::blocked;
+    }
+    if (settings_.stack_bytes > 0) thread.stack = std::move(stack);
+  }
+
+  void describe_call(ThreadActivity& thread, const SystemCall& call) const {
+    const SystemCallInfo* const info = info_of(call);
+    if (info == nullptr) {
+      thread.system_call = call.number == SystemCall::unknown
+                               ? "a system call"
+                               : concat({"system call ", call.number});
+      return;
+    }
+    thread.system_call = info->name;
+    if (info->file == FileArgument::descriptor) {
+      const std::string link =
+          concat({"/proc/thread-self/fd/", static_cast<int>(call.arguments[0])});
+      thread.file = valid_utf8(link_target(link));
+      thread.is_regular_file = cached_status(link, STATX_TYPE).is_regular;
+    } else if (info->file == FileArgument::second_is_path) {
+      std::array<char, PATH_MAX> path{};
+      copier_.memory().read(path.data(), path.size() - 1, call.arguments[1]);
+      thread.file = valid_utf8(path.data());
+    }
+  }
+
+  void add_identity(ThreadActivity& thread, const Snapshot& recording) {
+    thread.name = valid_utf8(trimmed(proc_text(thread_file(thread.id, "comm"))));
+    for (const ThreadLane* lane = process_.recorder.lanes(); lane != nullptr; lane = lane->next) {
+      if (relaxed(lane->os_thread) == thread.id && relaxed(lane->owner) != nullptr)
+        thread.lane = lane->number;
+    }
+    if (thread.lane || thread.id == process_.self.pid) thread.owner = ThreadOwner::program;
+    const auto number = static_cast<std::size_t>(thread.lane.value_or(INT_MAX));
+    if (!thread.stack || number >= recording.lanes.size()) return;
+    const LaneSample& lane = recording.lanes[number];
+    if (lane.innermost == 0) return;
+    for (const PathNode* node = lane.paths[lane.innermost].node; node->depth > 0;
+         node = &node->up()) {
+      const auto site = reinterpret_cast<std::uintptr_t>(relaxed(stored(*node->name).site));
+      if (site == 0) continue;
+      thread.stack->sites[static_cast<int>(node->depth) - 1] = site;
+      copier_.note_module_of(site);
+    }
+  }
+
+  const Process& process_;
+  const Settings& settings_;
+  ActivitySampler& activity_;
+  const std::vector<int> ids_;  // They are read before the mappings, so those have their stacks.
+  StackCopier copier_;
+  bool met_old_kernel_ = false;
+};
+
+}  // namespace ranklap::detail

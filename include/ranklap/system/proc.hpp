@@ -1,0 +1,109 @@
+// Reads what Linux tells a process about itself in /proc. Nothing here disturbs another thread or
+// takes a lock of the C library's, and a read that fails gives an empty result.
+#pragma once
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <climits>
+#include <cstdint>
+#include <ctime>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <ranklap/base/text.hpp>
+#include <ranklap/system/descriptors.hpp>
+
+namespace ranklap::detail {
+
+inline int this_thread_id() noexcept { return static_cast<int>(::syscall(SYS_gettid)); }
+
+// Returns a path such as /proc/self/task/123/syscall.
+inline std::string thread_file(int thread, std::string_view name) {
+  return concat({"/proc/self/task/", thread, "/", name});
+}
+
+inline std::string proc_text(const std::string& path) {
+  const ProcFile file{path};
+  std::string text;
+  std::array<char, 4096> piece;
+  while (const std::size_t size = file.read(piece.data(), piece.size(), text.size()))
+    text.append(piece.data(), size);
+  return text;
+}
+
+// Returns the numbers that are the names in a folder, such as those of threads or descriptors.
+inline std::vector<int> numbers_in_folder(const std::string& path) {
+  const ProcFile folder{path};
+  std::vector<int> numbers;
+  std::array<dirent64, 16> entries;
+  while (const std::size_t size = folder.list(entries.data(), sizeof(entries))) {
+    for (std::size_t at = 0; at < size;) {
+      const auto* entry =
+          reinterpret_cast<const dirent64*>(reinterpret_cast<const char*>(entries.data()) + at);
+      if (const std::optional<int> number = parse_integer(entry->d_name))
+        numbers.push_back(*number);
+      at += entry->d_reclen;
+    }
+  }
+  return numbers;
+}
+
+// Returns the number that a text begins with, or 0.
+inline std::uint64_t leading_number(std::string_view text, int base) {
+  text = trimmed(text);
+  if (starts_with(text, "0x")) text.remove_prefix(2);
+  std::uint64_t number = 0;
+  std::from_chars(text.data(), text.data() + text.size(), number, base);
+  return number;
+}
+
+// Returns the number after the first `key` in a text of lines such as "rchar: 123", or 0.
+inline std::uint64_t number_after(std::string_view text, std::string_view key, int base = 10) {
+  const std::size_t at = text.find(key);
+  return at == std::string_view::npos ? 0 : leading_number(text.substr(at + key.size()), base);
+}
+
+inline std::string link_target(const std::string& path) {
+  std::array<char, PATH_MAX> target;
+  const ssize_t size = ::readlink(path.c_str(), target.data(), target.size());
+  return {target.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
+}
+
+struct FileStatus {
+  bool is_regular = false;
+  std::uint64_t inode = 0;
+  std::int64_t size = 0;
+  std::int64_t modified_unix_ns = 0;
+};
+
+// Returns what this host knows of a file already. A plain stat would ask the file's server, and on
+// NFS it would first wait for the program's writes.
+inline FileStatus cached_status(const std::string& path, unsigned wanted = STATX_BASIC_STATS) {
+  struct statx status {};
+  if (::statx(AT_FDCWD, path.c_str(), AT_STATX_DONT_SYNC, wanted, &status) != 0) return {};
+  return {S_ISREG(status.stx_mode), status.stx_ino, static_cast<std::int64_t>(status.stx_size),
+          status.stx_mtime.tv_sec * 1'000'000'000 + status.stx_mtime.tv_nsec};
+}
+
+// This is what pthread_getcpuclockid returns, for a thread that is known only by its id.
+inline clockid_t cpu_clock_of(int thread) noexcept {
+  return static_cast<clockid_t>(~static_cast<unsigned>(thread) << 3U | 6U);
+}
+
+// Returns the time on a CPU clock, or 0 if its thread has ended.
+inline Nanoseconds cpu_time(clockid_t clock) noexcept {
+  timespec time{};
+  ::clock_gettime(clock, &time);
+  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
+}
+
+}  // namespace ranklap::detail
