@@ -100,10 +100,14 @@ enum class Language : unsigned char { c, c_large_counts, fortran };
 // argument that is an array.
 class CallArguments {
  public:
+  // `size` leaves out the lengths of strings, which Fortran passes after the error code.
   CallArguments(Word* words, std::size_t size, Language language) noexcept
       : words_(words), size_(size), language_(language) {}
 
   bool is_fortran() const { return language_ == Language::fortran; }
+
+  // Returns the number of arguments that the call has in C.
+  std::size_t c_size() const { return is_fortran() ? size_ - 1 : size_; }
 
   // Supplies a variable for Fortran's error code if the caller left it out, as mpi_f08 allows. It
   // is the last argument.
@@ -135,6 +139,11 @@ class CallArguments {
   std::int64_t count_at(std::size_t position, int index) const {
     return language_ == Language::c_large_counts ? array<MPI_Count>(position)[index]
                                                  : integer_at(position, index);
+  }
+
+  template <class T>
+  T value(std::size_t position) const {
+    return from_word<T>(words_[position]);
   }
 
   MPI_Comm comm(std::size_t position) const {

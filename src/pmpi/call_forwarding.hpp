@@ -16,7 +16,9 @@
 #include <ranklap/annotate.hpp>
 #include <ranklap/mpi/transport.hpp>
 
+#include "call_tracker.hpp"
 #include "call_watcher.hpp"
+#include "watch_report.hpp"
 
 // The result of RTLD_NEXT depends on the calling module, so each module needs its own copy of this.
 #pragma GCC visibility push(hidden)
@@ -32,6 +34,9 @@ struct Wrapped {
   Language language;
   bool is_persistent;  // The call makes a request for MPI_Start.
   AnyFunction next;    // This is the wrapped function. It is null until the first call.
+  CallPlan plan{};      // It is stored before `next`.
+
+  const char* name() const { return site.label.text; }
 };
 
 // Returns whether a name is that of a call such as MPI_Send_init or MPI_Bcast_init_c.
@@ -42,7 +47,7 @@ constexpr bool makes_persistent_request(std::string_view name, Role role) {
 // These are the bits of State::wanted.
 inline constexpr unsigned want_time = 1;
 inline constexpr unsigned want_counts = 2;
-inline constexpr unsigned want_peers = 4;
+inline constexpr unsigned want_pending_calls = 4;
 
 struct State {
   // It is read with relaxed order, since a thread that sees a change late only applies it late.
@@ -51,7 +56,6 @@ struct State {
   std::atomic<bool> is_disabled{false};  // This copy was built for another MPI.
   std::atomic<bool> saw_init{false};
   std::atomic<bool> saw_session{false};
-  std::atomic<bool> watched{false};  // Calls are being counted, or their peers noted.
   std::atomic<bool> needed{false};   // Some running channel needs the wrappers.
 };
 
@@ -79,14 +83,22 @@ inline void on_demand(const Demand* demand) noexcept {
   state.chosen = true;
   state.needed = needs_wrappers(*demand);
   unsigned wanted = 0;
-  if (demand->mpi_calls && !state.is_disabled) {
-    wanted = want_time | (demand->mpi_counts ? want_counts : 0) |
-             (demand->pending_calls ? want_peers : 0);
+  if (!state.is_disabled) {
+    if (demand->mpi_calls) wanted = want_time | (demand->mpi_counts ? want_counts : 0);
+    if (demand->pending_calls) wanted |= want_pending_calls;
   }
-  if (state.watched.exchange(wanted > want_time) && wanted <= want_time)
-    guarded([] { watcher_state().requests.clear(); });
+  const unsigned ended = relaxed(state.wanted) & ~wanted;
+  if ((ended & want_counts) != 0) guarded([] { watcher_state().requests.clear(); });
+  if ((ended & want_pending_calls) != 0 && relaxed(watch.threads) != nullptr)
+    set_relaxed(watch.has_missed_calls, true);
+  if ((wanted & want_pending_calls) != 0) {
+    guarded(communicators);  // The watchdog's thread must not be the one to make this.
+    set_relaxed(max_peers, client::call(&RuntimeTable::offer_mpi_watch, &mpi_watch));
+  }
   set_relaxed(state.wanted, wanted);
 }
+
+inline bool watches_calls() { return (relaxed(state.wanted) & want_pending_calls) != 0; }
 
 // Returns whether MPI was initialised without passing through the wrappers. MPI_Initialized has the
 // same signature in every MPI, and any thread may call it at any time.
@@ -148,11 +160,17 @@ inline void on_unload() noexcept {
 // Finds the wrapped function on a wrapper's first call. It starts the runtime first, so that
 // State::wanted is set before that call is forwarded.
 [[gnu::noinline]] inline AnyFunction resolve(Wrapped& wrapped, AnyFunction linked,
-                                             const void* caller) noexcept {
+                                             const void* caller, std::size_t size) noexcept {
   AnyFunction next = nullptr;
   guarded([&] {
     recording();
     next = find_next(wrapped.symbol, linked, caller);
+    const bool is_fortran = wrapped.language == Language::fortran;
+    CallPlan plan = plan_of(wrapped.name(), wrapped.role, size - (is_fortran ? 1 : 0),
+                            wrapped.is_persistent);
+    if (!is_fortran) plan.strings = 0;
+    __atomic_store(&wrapped.plan, &plan, __ATOMIC_RELAXED);
+    if (plan.action != Action::other && !watches_calls()) set_relaxed(watch.has_missed_calls, true);
     if (next != nullptr) return;
     warn(concat({"the program called ", wrapped.symbol,
                  ", and no MPI library that is loaded has it. Link MPI's shared libraries, "
@@ -175,19 +193,42 @@ using Invoke = int (*)(AnyFunction, const Word*);
 
 // The functions from here on are not noexcept, since the program's error handler may throw through
 // MPI.
-[[gnu::noinline]] inline int call_watched(Wrapped& wrapped, Invoke invoke, Word* words,
-                                          std::size_t size) {
+[[gnu::noinline]] inline int call_in_region(Wrapped& wrapped, Invoke invoke, Word* words,
+                                            std::size_t size) {
   const AnyFunction next = relaxed(wrapped.next);
   const unsigned wanted = relaxed(state.wanted);
-  if (wanted == 0 || is_inside_mpi()) return invoke(next, words);
+  if ((wanted & want_time) == 0 || is_inside_mpi()) return invoke(next, words);
   const OpenRegion region{wrapped.site};
   if (region.node() == nullptr || wrapped.role == Role::none) return invoke(next, words);
+  if ((wanted & want_pending_calls) != 0 && watched_thread != nullptr) {
+    const PendingCall pending{{static_cast<std::int64_t>(to_word(watched_thread))}, describe_peers};
+    client::call(&RuntimeTable::set_pending_call, &ranklap_thread_state_v1, &pending);
+  }
+  if ((wanted & want_counts) == 0) return invoke(next, words);
   CallWatcher watcher{
-      watcher_state(),       {words, size, wrapped.language}, wrapped.role,
-      wrapped.is_persistent, (wanted & want_counts) != 0,     (wanted & want_peers) != 0};
+      watcher_state(), {words, size, wrapped.language}, wrapped.role, wrapped.is_persistent};
   const bool ready = catch_exceptions([&] { watcher.before(); });
   const int result = invoke(next, words);
   if (ready) catch_exceptions([&] { watcher.after(result); });
+  return result;
+}
+
+// Forwards a call while the watchdog runs.
+[[gnu::noinline]] inline int call_tracked(Wrapped& wrapped, Invoke invoke, Word* words,
+                                          std::size_t size) {
+  WatchedThread* thread = watched_thread;
+  if (thread == nullptr) thread = watch_this_thread();
+  if (thread == nullptr) return call_in_region(wrapped, invoke, words, size);
+  if (thread->is_inside) return invoke(relaxed(wrapped.next), words);
+  CallPlan plan;
+  __atomic_load(&wrapped.plan, &plan, __ATOMIC_RELAXED);
+  CallTracker tracker{*thread, {words, size - plan.strings, wrapped.language}, wrapped.name(),
+                      wrapped.role, plan, wrapped.is_persistent};
+  tracker.before();
+  const int result = relaxed(state.wanted) == want_pending_calls
+                         ? invoke(relaxed(wrapped.next), words)
+                         : call_in_region(wrapped, invoke, words, size);
+  tracker.after(result);
   return result;
 }
 
@@ -206,26 +247,25 @@ using Invoke = int (*)(AnyFunction, const Word*);
   CallArguments arguments{words, size, wrapped.language};
   mpi::FortranInt spare_error_code = MPI_SUCCESS;
   if (role == Role::begin_session) arguments.ensure_error_code(&spare_error_code);
-  if (role == Role::finalize || role == Role::end_session) {
-    guarded([&] {
-      WorldRanks& world_ranks = watcher_state().world_ranks;
-      if (role == Role::end_session && !arguments.is_null(0))
-        world_ranks.remove_session(session_at(arguments, 0));
-      world_ranks.free_key();
-    });
-  }
+  if (role == Role::end_session && !arguments.is_null(0))
+    guarded([&] { world_ranks().remove_session(session_at(arguments, 0)); });
+  if (is_first_init) set_relaxed(watch.phase, Phase::starting);
+  if (role == Role::finalize) set_relaxed(watch.phase, Phase::finalising);
   int result = 0;
   {
     std::optional<OpenRegion> region;
-    if (relaxed(state.wanted) != 0 && !is_nested) region.emplace(wrapped.site);
+    if ((relaxed(state.wanted) & want_time) != 0 && !is_nested) region.emplace(wrapped.site);
     if (role == Role::abort) client::call(&RuntimeTable::save_before_abort);
     result = invoke(next, words);
   }
+  if (is_first_init) set_relaxed(watch.phase, Phase::running);
+  if (is_first_init && watches_calls()) communicator_of(MPI_COMM_WORLD);
+  if (role == Role::finalize) set_relaxed(watch.phase, Phase::finalised);
   // This runs outside the call's region, so that ranklap's own communication is not counted.
   if (is_first_init) client::call(&RuntimeTable::apply_comm_option, &mpi::table);
   if (role == Role::begin_session && arguments.succeeded(result)) {
     state.saw_session = true;
-    guarded([&] { watcher_state().world_ranks.add_session(session_at(arguments, 2)); });
+    guarded([&] { world_ranks().add_session(session_at(arguments, 2)); });
   }
   return result;
 }
@@ -249,11 +289,12 @@ struct Forwarder<std::index_sequence<Position...>> {
   [[gnu::noinline]] static int record(Wrapped& wrapped, AnyFunction linked, const void* caller,
                                       std::array<Word, sizeof...(Position)> words) {
     AnyFunction next = __atomic_load_n(&wrapped.next, __ATOMIC_ACQUIRE);
-    if (next == nullptr) next = resolve(wrapped, linked, caller);
+    if (next == nullptr) next = resolve(wrapped, linked, caller, words.size());
     if (begins_or_ends_mpi(wrapped.role))
       return call_to_begin_or_end(wrapped, invoke, words.data(), words.size());
+    if (watches_calls()) return call_tracked(wrapped, invoke, words.data(), words.size());
     if (relaxed(state.wanted) != want_time || is_inside_mpi())
-      return call_watched(wrapped, invoke, words.data(), words.size());
+      return call_in_region(wrapped, invoke, words.data(), words.size());
     const OpenRegion region{wrapped.site};
     return invoke(next, words.data());
   }

@@ -16,7 +16,6 @@ namespace ranklap::detail {
 enum class Action : unsigned char {
   other,  // Whom the call waits for is not known.
   by_role,
-  synchronous_send,
   matching_probe,
   poll_probe,
   poll_matching_probe,
@@ -70,7 +69,6 @@ inline CallPlan plan_of(std::string_view name, Role role, std::size_t c_size, bo
   };
   // clang-format off
   static constexpr Row rows[] = {  // NOLINT(modernize-avoid-c-arrays): counts its own rows
-    {"Ssend|Issend|Ssend_init", {A::synchronous_send}},
     {"Mprobe", {A::matching_probe}},
     {"Iprobe", {A::poll_probe}},
     {"Improbe", {A::poll_matching_probe}},

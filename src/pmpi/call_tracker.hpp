@@ -16,7 +16,7 @@ namespace ranklap::detail {
 // before() and after() go around the call. The program's error handler may throw in between.
 class CallTracker {
  public:
-  CallTracker(WatchedThread& thread, CallArguments arguments, const char* call, Role role,
+  [[gnu::always_inline]] CallTracker(WatchedThread& thread, CallArguments arguments, const char* call, Role role,
               CallPlan plan, bool is_persistent) noexcept
       : thread_(thread),
         arguments_(arguments),
@@ -28,7 +28,7 @@ class CallTracker {
   }
   CallTracker(const CallTracker&) = delete;
   CallTracker& operator=(const CallTracker&) = delete;
-  ~CallTracker() {
+  [[gnu::always_inline]] ~CallTracker() {
     set_relaxed<const char*>(thread_.call, nullptr);
     thread_.is_inside = false;
   }
@@ -76,18 +76,14 @@ class CallTracker {
     return {kind, record, relaxed(record->generation), rank, arguments_.integer(peer + 1), 0, call_};
   }
 
-  Kind send_kind() const {
-    return plan_.action == Action::synchronous_send ? Kind::synchronous_send : Kind::send;
-  }
-
   // A message counts as sent from the start of its call, since it may arrive before that ends.
-  [[gnu::always_inline]] static Operation counted_as_sent(Operation send) {
-    if (Communicator* comm = send.communicator()) send.number = comm->count_sent(send.peer, send.tag);
+  [[gnu::always_inline]] static Operation counted_as_sent(const Operation& send) {
+    if (Communicator* comm = send.communicator()) comm->count_sent(send.peer, send.tag);
     return send;
   }
 
   [[gnu::always_inline]] void wait_to_send(std::size_t comm) {
-    const Operation send = message(send_kind(), 3, comm);
+    const Operation send = message(Kind::send, 3, comm);
     if (send.kind != Kind::none) thread_.add(counted_as_sent(send));
   }
 
@@ -166,7 +162,7 @@ class CallTracker {
     if (role_ == Role::post_receive || role_ == Role::prepare_receive) {
       add_request(message(Kind::receive, 3, 5));
     } else if (role_ == Role::post_send || role_ == Role::prepare_send) {
-      const Operation send = message(send_kind(), 3, 5);
+      const Operation send = message(Kind::send, 3, 5);
       add_request(is_persistent_ ? send : counted_as_sent(send));
     } else {
       after_posting_exchange();
@@ -207,8 +203,7 @@ class CallTracker {
       Request* const request = find_request(is_one ? 0 : 1, index);
       if (request == nullptr) continue;
       const Operation operation = request->operation.load();
-      if (operation.is_send())
-        set_relaxed(request->operation.number, counted_as_sent(operation).number);
+      if (operation.is_send()) counted_as_sent(operation);
       set_relaxed(request->is_cancelled, false);
       release(request->state, relaxed(request->state) | 1U);
     }
@@ -373,16 +368,18 @@ class CallTracker {
   [[gnu::always_inline]] void before_collective() {
     if (plan_.given_kind == HandleKind::none) return;
     const bool frees = plan_.action >= Action::free;
+    const Word handle = handle_at(arguments_, plan_.given_kind, plan_.given, frees);
     given_ = plan_.given_kind == HandleKind::comm && !frees
-                 ? communicator_of(arguments_.comm(plan_.given))
-                 : find_communicator(handle_at(arguments_, plan_.given_kind, plan_.given, frees));
+                 ? communicator_of(from_word<MPI_Comm>(handle))
+                 : find_communicator(handle);
     if (given_ != nullptr && plan_.action != Action::make_from_group &&
         plan_.action != Action::free) {
       const int root = plan_.root == 0 ? -1 : arguments_.integer(plan_.root);
       thread_.add({Kind::collective, given_, relaxed(given_->generation), -1, -1,
                    given_->enter_collective(call_, root), call_});
     }
-    if (frees) retire_given_handle(plan_, arguments_);
+    // Another thread may be given the same handle as soon as MPI has freed it.
+    if (frees && given_ != nullptr) guarded([&] { communicators().retire(handle); });
   }
 
   [[gnu::noinline]] void after_making(int result) {

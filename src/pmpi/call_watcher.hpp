@@ -1,6 +1,5 @@
-// Does a wrapper's work beyond timing, when a channel asks for it. It counts messages and bytes,
-// and tells the watchdog which ranks the call waits for. The literal numbers here are positions in
-// MPI's argument lists, counted from 0.
+// Counts the messages and bytes of one MPI call, when a channel asks for that. The literal numbers
+// here are positions in MPI's argument lists, counted from 0.
 #pragma once
 
 #include <mpi.h>
@@ -12,16 +11,14 @@
 #include <vector>
 
 #include "call_arguments.hpp"
-#include "call_peers.hpp"
 #include "call_sizes.hpp"
+#include "counted_requests.hpp"
 #include "metrics.hpp"
-#include "world_ranks.hpp"
 
 namespace ranklap::detail {
 
 // This is the state that is kept from one call to the next.
 struct WatcherState {
-  WorldRanks world_ranks;
   KnownRequests requests;
   MpiMetrics metrics;
   std::atomic<std::uint64_t> unsized_collectives{0};
@@ -31,52 +28,23 @@ struct WatcherState {
 // A watcher observes one call from inside its region. before() and after() go around the call.
 class CallWatcher {
  public:
-  CallWatcher(WatcherState& state, CallArguments arguments, Role role, bool is_persistent,
-              bool counts, bool names_peers) noexcept
-      : state_(state),
-        arguments_(arguments),
-        role_(role),
-        is_persistent_(is_persistent),
-        counts_(counts),
-        names_peers_(names_peers) {}
+  CallWatcher(WatcherState& state, CallArguments arguments, Role role, bool is_persistent) noexcept
+      : state_(state), arguments_(arguments), role_(role), is_persistent_(is_persistent) {}
 
   void before() {
     arguments_.ensure_error_code(&spare_error_code_);
-    switch (role_) {
-      case Role::send:
-        waits_for(peer(Direction::to, 3, 4, 5));
-        break;
-      case Role::receive:
-        waits_for(peer(Direction::from, 3, 4, 5));
-        ensure_statuses(6, 1);
-        break;
-      case Role::exchange:
-        waits_for(peer(Direction::to, 3, 4, 10));
-        waits_for(peer(Direction::from, 8, 9, 10));
-        ensure_statuses(11, 1);
-        break;
-      case Role::exchange_in_place:
-        waits_for(peer(Direction::to, 3, 4, 7));
-        waits_for(peer(Direction::from, 5, 6, 7));
-        ensure_statuses(8, 1);
-        break;
-      case Role::probe:
-        waits_for(peer(Direction::from, 0, 1, 2));
-        break;
-      case Role::receive_matched:
-        ensure_statuses(4, 1);
-        break;
-      default:
-        if (role_ >= Role::start && role_ <= Role::free_request) look_up_requests();
-    }
-    if (pending_.values[0] > 0)
-      client::call(&RuntimeTable::set_pending_call, &ranklap_thread_state_v1, &pending_);
+    if (role_ == Role::receive) ensure_statuses(6, 1);
+    if (role_ == Role::exchange) ensure_statuses(11, 1);
+    if (role_ == Role::exchange_in_place) ensure_statuses(8, 1);
+    if (role_ == Role::receive_matched) ensure_statuses(4, 1);
+    if (role_ >= Role::start && role_ <= Role::free_request) look_up_requests();
   }
 
   void after(int result) {
-    const bool succeeded = arguments_.succeeded(result);
-    if (succeeded) remember_request();
-    if (succeeded && counts_) count_traffic();
+    if (arguments_.succeeded(result)) {
+      remember_request();
+      count_traffic();
+    }
     for (const GivenRequest& given : given_requests_) {
       if (arguments_.request_at(requests_position(), given.index) == MPI_REQUEST_NULL)
         state_.requests.forget(given.handle, given.request);
@@ -93,24 +61,10 @@ class CallWatcher {
     KnownRequest request;
   };
 
-  Peer peer(Direction direction, std::size_t rank, std::size_t tag, std::size_t comm) const {
-    const int given = arguments_.integer(rank);
-    if (!names_peers_ || given == MPI_PROC_NULL) return {};
-    const std::optional<int> world =
-        given < 0 ? given : state_.world_ranks.of(arguments_.comm(comm), given);
-    return world ? Peer{direction, *world, arguments_.integer(tag)} : Peer{};
-  }
-
-  void waits_for(Peer other) {
-    if (other.value() == 0) return;
-    const auto position = static_cast<std::size_t>(++pending_.values[0]);
-    if (position < std::size(pending_.values)) pending_.values[position] = other.value();
-  }
-
   // Only a status tells the size of what arrived, so one is supplied if the program wants none.
   void ensure_statuses(std::size_t position, int count) {
     statuses_position_ = position;
-    if (!counts_ || !arguments_.ignores_status(position)) return;
+    if (!arguments_.ignores_status(position)) return;
     if (count > 1) spare_statuses_.resize(static_cast<std::size_t>(count));
     arguments_.replace(position, count > 1 ? spare_statuses_.data() : &spare_status_);
   }
@@ -131,8 +85,6 @@ class CallWatcher {
       if (arguments_.is_fortran() && handle != MPI_REQUEST_NULL) active_.push_back(index);
       if (const std::optional<KnownRequest> request = state_.requests.find(handle)) {
         given_requests_.push_back({index, handle, *request});
-        waits_for(request->peer);
-        waits_for(request->second_peer);
         receives = receives || request->receives();
       }
     }
@@ -154,35 +106,22 @@ class CallWatcher {
   // Returns nothing unless the call has made a request that later calls need to know.
   std::optional<KnownRequest> describe_new_request() const {
     switch (role_) {
-      case Role::post_send:
       case Role::prepare_send:
-        if (arguments_.integer(3) == MPI_PROC_NULL || !(is_persistent_ || names_peers_)) return {};
-        if (!is_persistent_) return {{peer(Direction::to, 3, 4, 5)}};
-        return {{peer(Direction::to, 3, 4, 5), Counts::message_on_start, true, block(1, 2)}};
+        if (arguments_.integer(3) == MPI_PROC_NULL) return {};
+        return {{Counts::message_on_start, true, block(1, 2)}};
       case Role::post_receive:
       case Role::prepare_receive:
         if (arguments_.integer(3) == MPI_PROC_NULL) return {};
-        return {{peer(Direction::from, 3, 4, 5), Counts::on_completion, is_persistent_}};
+        return {{Counts::on_completion, is_persistent_}};
       case Role::post_matched:
-        return {{Peer{}, Counts::on_completion}};
-      case Role::post_exchange:
-        return exchange_with(peer(Direction::to, 3, 4, 10), peer(Direction::from, 8, 9, 10));
-      case Role::post_exchange_in_place:
-        return exchange_with(peer(Direction::to, 3, 4, 7), peer(Direction::from, 5, 6, 7));
+        return {{Counts::on_completion}};
       case Role::prepare_partitioned_send:
-        return {{peer(Direction::to, 4, 5, 6), Counts::left_out_on_start, true}};
       case Role::prepare_partitioned_receive:
-        return {{peer(Direction::from, 4, 5, 6), Counts::left_out_on_start, true}};
+        return {{Counts::left_out_on_start, true}};
       default:
         if (!is_persistent_) return {};
-        return {{Peer{}, Counts::collective_on_start, true, collective_bytes()}};
+        return {{Counts::collective_on_start, true, collective_bytes()}};
     }
-  }
-
-  static KnownRequest exchange_with(Peer destination, Peer source) {
-    KnownRequest request{destination};
-    request.second_peer = source;
-    return request;
   }
 
   void count_traffic() {
@@ -303,9 +242,6 @@ class CallWatcher {
   CallArguments arguments_;
   const Role role_;
   const bool is_persistent_;
-  const bool counts_;
-  const bool names_peers_;
-  PendingCall pending_{{}, describe_peers};
   std::vector<GivenRequest> given_requests_;  // They are sorted by index.
   std::vector<int> active_;  // In Fortran, these are the indices of non-null requests.
   std::size_t statuses_position_ = 0;

@@ -39,24 +39,11 @@ inline std::shared_ptr<const Members> members_of(MPI_Comm comm) {
   return Communicators::share(world_ranks().members_of(comm));
 }
 
-// Makes a record, with no id, for a communicator whose creation the wrappers did not see.
-[[gnu::noinline]] inline Communicator* add_unseen_communicator(MPI_Comm comm) noexcept {
-  Communicator* record = nullptr;
-  if (comm == MPI_COMM_NULL || to_word(comm) == 0 || watch_memory.has_run_out()) return record;
-  const MpiPhase phase = mpi::phase();
-  if (comm == MPI_COMM_WORLD && (phase == MpiPhase::not_initialised || phase == MpiPhase::finalised))
-    return record;  // The program's own call reports that mistake.
-  guarded([&] { record = communicators().add(to_word(comm), 0, nullptr, members_of(comm)); });
-  return record;
-}
-
-[[gnu::always_inline]] inline Communicator* communicator_of(MPI_Comm comm) noexcept {
-  Communicator* const known = find_communicator(to_word(comm));
-  return known != nullptr ? known : add_unseen_communicator(comm);
-}
-
-// This is called when MPI_Init has returned.
+// This is called when MPI_Init has returned, or at the first use of either if that was not watched.
 inline void add_predefined_communicators() {
+  static Mutex mutex;
+  const Lock lock{mutex};
+  if (find_communicator(to_word(MPI_COMM_WORLD)) != nullptr) return;
   int level = MPI_THREAD_MULTIPLE;
   PMPI_Query_thread(&level);
   const std::array<int, 4> levels = {MPI_THREAD_SINGLE, MPI_THREAD_FUNNELED, MPI_THREAD_SERIALIZED,
@@ -64,6 +51,7 @@ inline void add_predefined_communicators() {
   set_relaxed(watch.thread_level,
               static_cast<int>(std::find(levels.begin(), levels.end() - 1, level) - levels.begin()));
   set_relaxed(calls_may_overlap, level == MPI_THREAD_MULTIPLE);
+  if (relaxed(watch.phase) < Phase::running) set_relaxed(watch.phase, Phase::running);
   constexpr std::uint64_t world_id = 1;
   communicators().add(to_word(MPI_COMM_WORLD), world_id, "MPI_COMM_WORLD",
                       members_of(MPI_COMM_WORLD));
@@ -76,12 +64,32 @@ inline void add_predefined_communicators() {
   }
 }
 
+// Makes a record, with no id, for a communicator whose creation the wrappers did not see.
+[[gnu::noinline]] inline Communicator* add_unseen_communicator(MPI_Comm comm) noexcept {
+  Communicator* record = nullptr;
+  if (comm == MPI_COMM_NULL || to_word(comm) == 0 || watch_memory.has_run_out()) return record;
+  if (comm == MPI_COMM_WORLD || comm == MPI_COMM_SELF) {
+    // Outside these two phases, the program's own call reports its mistake.
+    const MpiPhase phase = mpi::phase();
+    if (phase == MpiPhase::usable || phase == MpiPhase::wrong_thread)
+      guarded(add_predefined_communicators);
+    return find_communicator(to_word(comm));
+  }
+  guarded([&] { record = communicators().add(to_word(comm), 0, nullptr, members_of(comm)); });
+  return record;
+}
+
+[[gnu::always_inline]] inline Communicator* communicator_of(MPI_Comm comm) noexcept {
+  Communicator* const known = find_communicator(to_word(comm));
+  return known != nullptr ? known : add_unseen_communicator(comm);
+}
+
 // `parent` is null if the call has none, or if it is unknown.
 inline std::uint64_t id_of_new_handle(const CallPlan& plan, const CallArguments& arguments,
                                       const Communicator* parent, const Members& members) {
   // The sum is the same in both groups of an intercommunicator.
   const std::uint64_t key = members.local.hash() + members.remote.hash();
-  if (relaxed(watch.began_late)) return 0;
+  if (relaxed(watch.has_missed_calls)) return 0;
   const auto with_tag = [&](std::uint64_t hash, std::size_t tag) {
     return mix_into(hash, static_cast<std::uint64_t>(arguments.integer(tag)));
   };

@@ -23,14 +23,15 @@ namespace ranklap::detail {
 // This is set under MPI_THREAD_MULTIPLE, and until MPI has told its thread level.
 RANKLAP_DETAIL_LOCAL inline bool calls_may_overlap = true;
 
-// Adds to a counter that the watchdog reads, and returns the sum.
+// Adds to a counter that the watchdog reads.
 template <class Number>
-[[gnu::always_inline]] inline Number add_to_counter(Number& counter, Number amount) noexcept {
-  if (relaxed(calls_may_overlap)) return __atomic_add_fetch(&counter, amount, __ATOMIC_RELAXED);
-  const Number sum = relaxed(counter) + amount;
-  set_relaxed(counter, sum);
-  return sum;
+[[gnu::always_inline]] inline void add_to_counter(Number& counter, Number amount) noexcept {
+  if (!relaxed(calls_may_overlap)) return set_relaxed(counter, relaxed(counter) + amount);
+  __atomic_add_fetch(&counter, amount, __ATOMIC_RELAXED);
 }
+
+// This is the option mpi.max_peers.
+RANKLAP_DETAIL_LOCAL inline std::uint32_t max_peers = 0;
 
 struct PeerCounts {
   int rank_plus_one;  // It is 0 in a free slot.
@@ -59,13 +60,12 @@ struct Communicator {
     return before + 1;
   }
 
-  // Returns the message's number among those to that peer, or 0 if it is not counted.
-  [[gnu::always_inline]] std::uint64_t count_sent(int rank, int tag) noexcept {
+  [[gnu::always_inline]] void count_sent(int rank, int tag) noexcept {
     PeerCounts* const peer = counts_of(rank);
-    if (peer == nullptr) return 0;
+    if (peer == nullptr) return;
     set_relaxed(peer->last_tag_sent, tag);
     add_to_counter(peer->sent_tags, tag_checksum(tag));
-    return add_to_counter<std::uint64_t>(peer->sent, 1);
+    add_to_counter<std::uint64_t>(peer->sent, 1);
   }
 
   [[gnu::always_inline]] void count_received(int rank, int tag) noexcept {
@@ -97,7 +97,6 @@ struct Communicator {
   PeerCounts* peers;
   std::uint32_t peer_slots;
   std::uint32_t peer_count;
-  std::uint32_t max_peers;
 
  private:
   // Returns the slot of that rank, or else the free slot where it belongs.
@@ -121,13 +120,14 @@ struct Communicator {
 
   [[gnu::noinline]] PeerCounts* add_peer(int rank) noexcept {
     const Lock lock{peers_mutex_};
+    const auto most = std::min(relaxed(max_peers), static_cast<std::uint32_t>(peer_group_size));
     if (peers == nullptr) {
-      for (peer_slots = 2; peer_slots < 2 * max_peers;) peer_slots *= 2;
+      for (peer_slots = 2; peer_slots / 2 < most;) peer_slots *= 2;
       release(peers, watch_memory.make<PeerCounts>(peer_slots));  // This publishes peer_slots.
     }
     PeerCounts* const peer = peers == nullptr ? nullptr : slot_in(peers, rank);
     if (peer != nullptr && peer->rank_plus_one != 0) return peer;
-    if (peer == nullptr || peer_count == max_peers) {
+    if (peer == nullptr || peer_count >= std::min(most, peer_slots / 2)) {
       set_relaxed(is_past_max_peers, true);
       return nullptr;
     }
@@ -172,6 +172,10 @@ class Communicators {
     if (record == nullptr) return nullptr;
     record->id = members->has_other_launch || members->local.size == 0 ? 0 : id;
     record->made_by = made_by;
+    // A table that is too small for the record's new use is left behind. Each is twice the last.
+    const auto peers = static_cast<std::uint32_t>(members->peers().size);
+    if (record->peer_slots / 2 < std::min(peers, relaxed(max_peers)))
+      release<PeerCounts*>(record->peers, nullptr);
     set_relaxed(record->peer_group_size, members->peers().size);
     record->members = std::move(members);
     release(*entry, record);  // This pairs with the acquire in find_communicator().
@@ -209,7 +213,6 @@ class Communicators {
   }
 
   Mutex mutex;
-  std::uint32_t max_peers = 0;
 
  private:
   static constexpr std::size_t kept_freed = 8;
@@ -218,7 +221,6 @@ class Communicators {
     if (freed_.size() <= kept_freed) {
       auto* const record = watch_memory.make<Communicator>();
       if (record == nullptr) return nullptr;
-      record->max_peers = max_peers;
       return records_.emplace_back(record);
     }
     Communicator* const record = freed_.front();

@@ -17,7 +17,7 @@
 namespace ranklap::detail {
 
 // The kind `none` is that of a request with MPI_PROC_NULL as its peer.
-enum class OperationKind : unsigned char { none, other, receive, send, synchronous_send, collective };
+enum class OperationKind : unsigned char { none, other, receive, send, collective };
 
 // An Operation is one thing that a call or a request waits for.
 struct Operation {
@@ -26,13 +26,10 @@ struct Operation {
   std::uint32_t generation = 0;  // This is that of `comm` when the operation began.
   int peer = -1;                 // It is a rank of `comm`. A negative peer or tag is a wildcard.
   int tag = -1;
-  // This is a collective's position in the sequence, or a message's number among those to its peer.
-  std::uint64_t number = 0;
+  std::uint64_t number = 0;  // This is a collective's position in the sequence.
   const char* call = nullptr;  // This is the call that began it.
 
-  bool is_send() const {
-    return kind == OperationKind::send || kind == OperationKind::synchronous_send;
-  }
+  bool is_send() const { return kind == OperationKind::send; }
   bool has_wildcard() const { return kind == OperationKind::receive && (peer < 0 || tag < 0); }
 
   // Returns null if the communicator is unknown, or was freed long ago.
@@ -137,7 +134,8 @@ struct WatchState {
   std::uint32_t period = 1;
   Phase phase = Phase::not_started;
   int thread_level = -1;
-  bool began_late = false;  // MPI had started before the watchdog, so the counts are not whole.
+  // The program has communicated while no watchdog ran, so the counts are not whole.
+  bool has_missed_calls = false;
 };
 
 RANKLAP_DETAIL_LOCAL inline WatchState watch;

@@ -36,7 +36,6 @@ struct LastCheck {
   std::uint64_t steps = 0;
   Nanoseconds progress_at = 0;
   Nanoseconds at = 0;
-  Nanoseconds stall = 0;
 };
 
 inline LastCheck last_check;
@@ -46,7 +45,7 @@ inline void check_mpi_progress(std::int64_t now, std::int64_t stall, MpiProgress
   const std::uint64_t steps = steps_of_all_threads();
   const bool has_progressed = steps != last_check.steps || last_check.at == 0;
   if (has_progressed) set_relaxed(watch.period, relaxed(watch.period) + 1);
-  last_check = {steps, has_progressed ? now : last_check.progress_at, now, stall};
+  last_check = {steps, has_progressed ? now : last_check.progress_at, now};
   *found = {steps, -1, 0};
   for_each_watched_thread([&](WatchedThread& thread) {
     PollMeter& polls = thread.polls;
@@ -176,9 +175,7 @@ class MpiJson {
     json_.open('{').field("phase", phases[static_cast<std::size_t>(relaxed(watch.phase))]);
     if (const int level = relaxed(watch.thread_level); level >= 0)
       json_.field("thread_level", levels[static_cast<std::size_t>(level)]);
-    json_.field("stall_ns", last_check.stall);
-    if (relaxed(watch.began_late)) json_.field("began_late", true);
-    if (watch_memory.has_run_out()) json_.field("out_of_memory", true);
+    if (relaxed(watch.has_missed_calls) || watch_memory.has_run_out()) json_.field("missed_calls", true);
     json_.line().key("communicators").open('[');
     communicators().for_each([&](const Communicator& comm) { write_communicator(comm); });
     json_.close(']').line().key("requests").open('[');
@@ -256,8 +253,8 @@ class MpiJson {
   }
 
   void write_operation(const Operation& operation) {
-    constexpr std::array<std::string_view, 6> kinds = {
-        "other", "other", "receive", "send", "synchronous send", "collective"};
+    constexpr std::array<std::string_view, 5> kinds = {
+        "other", "other", "receive", "send", "collective"};
     const auto index = indices_.find(operation.communicator());
     const bool is_known = index != indices_.end();
     json_.line().open('{');

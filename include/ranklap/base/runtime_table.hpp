@@ -65,6 +65,21 @@ struct PendingCall {
   void (*describe)(const std::int64_t* values, TextSink text) noexcept;
 };
 
+// MpiProgress is what the watchdog learns from the MPI wrappers at each of its checks.
+struct MpiProgress {
+  std::uint64_t steps;  // It rises when a call begins or ends, but not for a poll that fails.
+  // This is how long a thread has done next to nothing but poll. It is -1 if no thread polls.
+  std::int64_t polled_ns;
+  long spinning_thread;  // This is Linux's id of a thread that polls without sleeping, or 0.
+};
+
+// Only the watchdog's thread calls these. They call no MPI, and wait for no thread.
+struct MpiWatch {
+  void (*check)(std::int64_t now_ns, std::int64_t stall_ns, MpiProgress*) noexcept;
+  void (*describe)(TextSink pending_call) noexcept;
+  void (*write_json)(TextSink object) noexcept;  // It writes a save's member "mpi".
+};
+
 // Demand is what the running channels, or the channel of one report, ask of the sources.
 struct Demand {
   bool mpi_calls;
@@ -220,6 +235,8 @@ struct RuntimeTable {
   // Dropped, which reports name if the memory is refused.
   bool (*take_memory)(std::size_t bytes, unsigned what) noexcept;
   void (*give_back_memory)(std::size_t bytes) noexcept;
+  // Gives the watchdog its view of MPI calls, and returns the option mpi.max_peers.
+  std::uint32_t (*offer_mpi_watch)(const MpiWatch*) noexcept;
 };
 
 }  // namespace ranklap::detail

@@ -121,6 +121,8 @@ struct OptionValues {
   std::string trace_keep;
 
   Nanoseconds stall = 0;
+  Nanoseconds stall_iteration = 0;
+  std::int64_t mpi_max_peers = 0;
   Nanoseconds signal_grace = 0;
   Nanoseconds signal_timeout = 0;
   std::string stack_signal;
@@ -219,7 +221,9 @@ inline constexpr OptionInfo option_table[] = {  // NOLINT(modernize-avoid-c-arra
   {option_group::trace, "trace.max_size", &OptionValues::trace_max_size, ValueType::bytes, "1GiB", "The disk space that one process may use for events that do not fit in the buffer."},
   {option_group::trace, "trace.keep", &OptionValues::trace_keep, ValueType::choice, "first", "Which events to keep when space runs out: first keeps the oldest, and last keeps the newest and uses no disk.", Feature::none, "first|last"},
 
-  {option_group::watchdog, "stall", &OptionValues::stall, ValueType::duration, "10m", "Save the profile and warn when no thread has entered or left a region for this long. 0 turns this off."},
+  {option_group::watchdog, "stall", &OptionValues::stall, ValueType::duration, "10m", "Save the profile and warn when no thread has entered or left a region or an MPI call for this long. Polls that complete nothing do not count. 0 turns this off."},
+  {option_group::watchdog, "stall.iteration", &OptionValues::stall_iteration, ValueType::duration, "off", "Also save and warn when one iteration of a loop lasts this long, even if regions inside it go on."},
+  {option_group::watchdog, "mpi.max_peers", &OptionValues::mpi_max_peers, ValueType::count, "256", "The most ranks of one communicator whose messages a rank counts, to tell a deadlock from a message that is on its way."},
   {option_group::watchdog, "signal.grace", &OptionValues::signal_grace, ValueType::duration, "800ms", "How long a terminating signal is held back, so that the other ranks can save too."},
   {option_group::watchdog, "signal.timeout", &OptionValues::signal_timeout, ValueType::duration, "25s", "How long a slow save may delay a signal that ends the process, or its exit."},
   {option_group::watchdog, "checkpoint", &OptionValues::checkpoint, ValueType::duration, "off", "Save the rank's profile this often."},

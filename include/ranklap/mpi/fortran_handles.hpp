@@ -19,6 +19,8 @@ namespace ranklap::detail::mpi {
 using FortranInt = int;
 
 inline MPI_Comm comm_from_fortran(FortranInt comm) { return PMPI_Comm_fromint(comm); }
+inline MPI_File file_from_fortran(FortranInt file) { return PMPI_File_fromint(file); }
+inline MPI_Win window_from_fortran(FortranInt window) { return PMPI_Win_fromint(window); }
 inline MPI_Datatype type_from_fortran(FortranInt type) { return PMPI_Type_fromint(type); }
 inline MPI_Request request_from_fortran(FortranInt request) {
   return PMPI_Request_fromint(request);
@@ -32,6 +34,8 @@ inline void status_from_fortran(FortranInt* from, MPI_Status* to) {
 using FortranInt = MPI_Fint;
 
 inline MPI_Comm comm_from_fortran(FortranInt comm) { return PMPI_Comm_f2c(comm); }
+inline MPI_File file_from_fortran(FortranInt file) { return PMPI_File_f2c(file); }
+inline MPI_Win window_from_fortran(FortranInt window) { return PMPI_Win_f2c(window); }
 inline MPI_Datatype type_from_fortran(FortranInt type) { return PMPI_Type_f2c(type); }
 inline MPI_Request request_from_fortran(FortranInt request) { return PMPI_Request_f2c(request); }
 inline void status_from_fortran(FortranInt* from, MPI_Status* to) { PMPI_Status_f2c(from, to); }

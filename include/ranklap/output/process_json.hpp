@@ -49,6 +49,7 @@ inline void write_thread(JsonWriter& json, const ThreadActivity& thread) {
   write_if_any(json, "kernel_function", thread.kernel_function);
   if (!thread.file.empty())
     json.field("file", thread.file).field("regular_file", thread.is_regular_file);
+  if (thread.has_timeout) json.field("has_timeout", true);
   json.field("cpu_ns", thread.cpu_ns);
   write_if_any(json, "why_no_stack", thread.why_no_stack);
   if (thread.stack) write_raw_stack(json, *thread.stack);
@@ -67,6 +68,7 @@ inline void write_module(JsonWriter& json, const LoadedModule& module) {
 inline void write_process(JsonWriter& json, const ProcessState& process) {
   json.line().key("process").open('{').field("host", process.host).field("pid", process.pid);
   json.field("machine", process.machine);
+  json.field("stall_ns", process.stall_ns).field("next_save_ns", process.next_save_ns);
   json.field("interval_ns", process.interval_ns).field("cpu_ns", process.cpu_ns);
   json.field("bytes_read", process.bytes_read).field("bytes_written", process.bytes_written);
   json.field("storage_bytes_read", process.storage_bytes_read);

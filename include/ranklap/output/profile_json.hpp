@@ -72,7 +72,8 @@ inline void write_metadata(JsonWriter& json, const Profile& profile) {
   json.close('}');
 }
 
-inline std::string profile_json(const Profile& profile) {
+// `mpi` is the JSON of a save's member of that name, or is empty.
+inline std::string profile_json_with(const Profile& profile, std::string_view mpi) {
   std::string out;
   // A text that grows by doubling needs three times its size for a moment.
   std::size_t size = 4096;
@@ -103,11 +104,14 @@ inline std::string profile_json(const Profile& profile) {
   write_stacks(json, profile.stacks);
   write_loops(json, profile.loops);
   if (profile.process) write_process(json, *profile.process);
+  if (!mpi.empty()) json.line().key("mpi").raw(mpi);
   json.line().key("regions").open('[');
   for (const Region& region : profile.regions) write_region(json, region);
   json.close(']').close('}');
   out += '\n';
   return out;
 }
+
+inline std::string profile_json(const Profile& profile) { return profile_json_with(profile, {}); }
 
 }  // namespace ranklap::detail

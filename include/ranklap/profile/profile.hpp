@@ -12,6 +12,7 @@
 #include <vector>
 
 #include <ranklap/profile/loops.hpp>
+#include <ranklap/profile/mpi_activity.hpp>
 #include <ranklap/profile/process_state.hpp>
 #include <ranklap/profile/spread.hpp>
 #include <ranklap/record/kind.hpp>
@@ -117,6 +118,7 @@ struct Profile {
   std::vector<Loop> loops;                  // They are sorted by name.
   std::vector<Region> regions;
   std::optional<ProcessState> process;  // Only a watchdog's save has this.
+  std::optional<MpiActivity> mpi;       // Only the command fills this in, from such a save.
 
   // Returns the region at a path such as {"main", "solve"}, or null. Each step is a short or a full
   // name. Of several regions that fit, it returns the first whose last step is its full name, or

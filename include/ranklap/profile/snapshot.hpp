@@ -246,18 +246,28 @@ struct Progress {
   }
 };
 
-// Returns a value that changes whenever a thread enters or leaves a region, at no cost to it.
-inline Progress progress_of(const Recorder& recorder) {
+inline bool is_open(const Node& node) {
+  return relaxed(node.net_ticks) < 0 || relaxed(node.slow_exit) == exit_untimed;
+}
+
+// Returns a value that changes whenever a thread enters or leaves a region, at no cost to it. Only
+// the regions for which `counts` returns true take part.
+template <class Counts>
+Progress progress_of(const Recorder& recorder, const Counts& counts) {
   Progress progress;
   for (ThreadLane* lane = recorder.lanes(); lane != nullptr; lane = lane->next) {
     progress.entered += relaxed(lane->placeholder().calls);
     for (const PathNode* node = &lane->newest(); node->index > 0; node = node->previous) {
-      const bool open = relaxed(node->net_ticks) < 0 || relaxed(node->slow_exit) == exit_untimed;
+      if (!counts(*lane, *node)) continue;
       progress.entered += relaxed(node->calls);
-      progress.open += open ? 1 : 0;
+      progress.open += is_open(*node) ? 1 : 0;
     }
   }
   return progress;
+}
+
+inline Progress progress_of(const Recorder& recorder) {
+  return progress_of(recorder, [](const ThreadLane&, const Node&) { return true; });
 }
 
 // An untimed call has no start time, but it has been open at least since the last progress.

@@ -269,6 +269,7 @@ constexpr void add_mpi_functions(RuntimeTable& table) {
   table.set_paused = [](bool paused) noexcept {
     with_runtime([&](Runtime& owner) { set_paused(owner.sessions, paused); });
   };
+  table.offer_mpi_watch = MpiProgressCheck::accept;
   table.save_before_abort = []() noexcept { SignalHandlers::save_before_abort(); };
 }
 

@@ -88,6 +88,7 @@ inline ThreadActivity thread_from(const Json& json) {
   read_if_present(json, "kernel_function", thread.kernel_function, text_from);
   read_if_present(json, "file", thread.file, text_from);
   read_if_present(json, "regular_file", thread.is_regular_file, boolean_from);
+  read_if_present(json, "has_timeout", thread.has_timeout, boolean_from);
   read_if_present(json, "cpu_ns", thread.cpu_ns, amount_from);
   read_if_present(json, "why_no_stack", thread.why_no_stack, text_from);
   read_if_present(json, "stack", thread.stack, raw_stack_from);
@@ -115,6 +116,8 @@ inline ProcessState process_from(const Json& json) {
   process.pid = id_from(json.at("pid"));
   read_if_present(json, "host", process.host, text_from);
   read_if_present(json, "machine", process.machine, text_from);
+  read_if_present(json, "stall_ns", process.stall_ns, amount_from);
+  read_if_present(json, "next_save_ns", process.next_save_ns, amount_from);
   read_if_present(json, "interval_ns", process.interval_ns, amount_from);
   read_if_present(json, "cpu_ns", process.cpu_ns, amount_from);
   read_if_present(json, "bytes_read", process.bytes_read, amount_from);

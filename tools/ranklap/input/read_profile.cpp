@@ -19,6 +19,7 @@
 
 #include "analysis/add.hpp"
 #include "input/check_ranks.hpp"
+#include "input/mpi_parts.hpp"
 #include "input/process_parts.hpp"
 #include "input/profile_parts.hpp"
 #include "text.hpp"
@@ -33,7 +34,7 @@ struct Field {
 };
 
 // This lists every member of a profile except "format", "version" and "regions".
-constexpr std::array<Field, 20> profile_fields = {{
+constexpr std::array<Field, 21> profile_fields = {{
     {"name", ReadScope::identity, [](const Json& j, Profile& p) { p.name = j.text(); }},
     {"run_id", ReadScope::identity, [](const Json& j, Profile& p) { p.run_id = j.text(); }},
     {"flush", ReadScope::identity, [](const Json& j, Profile& p) { p.flush = amount_from(j); }},
@@ -43,6 +44,7 @@ constexpr std::array<Field, 20> profile_fields = {{
     {"world_size", ReadScope::all,
      [](const Json& j, Profile& p) { p.world_size = count_of_ranks(j); }},
     {"process", ReadScope::all, [](const Json& j, Profile& p) { p.process = process_from(j); }},
+    {"mpi", ReadScope::all, [](const Json& j, Profile& p) { p.mpi = mpi_from(j); }},
     {"reason", ReadScope::all, [](const Json& j, Profile& p) { p.reason = j.text(); }},
     {"missing_ranks", ReadScope::all,
      [](const Json& j, Profile& p) { p.missing_ranks = ranks_from(j); }},

@@ -2,6 +2,7 @@
 // calls from one check to the next, so it costs the program nothing and needs no iteration timed.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -38,6 +39,12 @@ class LongIterations {
     }
     open_ = std::move(still_open);
     return found;
+  }
+
+  // Returns whether an iteration that has passed the limit was still open at the last check.
+  bool any_is_open() const {
+    return std::any_of(open_.begin(), open_.end(),
+                       [](const auto& entry) { return entry.second.is_reported; });
   }
 
  private:

@@ -1,25 +1,44 @@
 // Asks the MPI wrappers, if the process has them, what the watchdog needs to know about MPI calls.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
+#include <cstdint>
 #include <string>
 
-#include <ranklap/channels/process.hpp>
+#include <ranklap/config/settings.hpp>
+#include <ranklap/profile/snapshot.hpp>
 #include <ranklap/system/table_text.hpp>
 
 namespace ranklap::detail {
 
 class MpiProgressCheck {
  public:
-  explicit MpiProgressCheck(const Process& process) : process_(process) {}
+  explicit MpiProgressCheck(const Settings& settings) : stall_(settings.stall) {
+    constexpr std::int64_t most = 1 << 24;
+    max_peers = static_cast<std::uint32_t>(std::min(settings.mpi_max_peers, most));
+  }
+
+  // The wrappers call this when a watchdog starts, which may be during the runtime's start-up.
+  static std::uint32_t accept(const MpiWatch* offered) noexcept {
+    watch = offered;
+    return max_peers;
+  }
+
+  // This is cheap, so it is done more often than the check for a stall. A save can then say that a
+  // call has lasted for seconds, however long `stall` is.
+  void check() {
+    if (const MpiWatch* const wrappers = watch) wrappers->check(steady_ns(), stall_, &last_);
+  }
 
   // Returns a value that changes whenever a thread enters or leaves a region or an MPI call. Polls
   // that complete nothing do not count, nor do the regions of a thread that spins on such polls.
-  Progress progress(Nanoseconds stall) {
-    if (watch() == nullptr) return progress_of(process_.recorder);
-    watch()->check(steady_ns(), stall, &last_);
-    Progress progress = progress_of(process_.recorder, [&](const ThreadLane& lane, const Node& node) {
-      return node.name->kind != RegionKind::mpi && relaxed(lane.os_thread) != last_.spinning_thread;
+  Progress progress(const Recorder& recorder) {
+    check();
+    if (!has_called_mpi()) return progress_of(recorder);
+    Progress progress = progress_of(recorder, [&](const ThreadLane& lane, const Node& node) {
+      return node.name->kind != RegionKind::mpi &&
+             (last_.spinning_thread == 0 || relaxed(lane.os_thread) != last_.spinning_thread);
     });
     progress.entered += last_.steps;
     return progress;
@@ -29,24 +48,26 @@ class MpiProgressCheck {
 
   // A loop of polls is seen a few checks after the last progress. Its stall is reported that much
   // later, so that the save can say that it has lasted for all of `stall`.
-  bool delays_stall(Nanoseconds idle, Nanoseconds stall) const {
-    return last_.polled_ns >= 0 && last_.polled_ns < stall && idle - stall < stall / 2;
+  bool delays_stall(Nanoseconds idle) const {
+    return last_.polled_ns >= 0 && last_.polled_ns < stall_ && idle - stall_ < stall_ / 2;
   }
 
   // These two return an empty text if there is nothing to say.
-  std::string call_text() const { return text_from(&MpiWatch::describe); }
-  std::string json() const { return has_called_mpi() ? text_from(&MpiWatch::write_json) : ""; }
+  static std::string call_text() { return text_from(&MpiWatch::describe); }
+  static std::string json() { return text_from(&MpiWatch::write_json); }
 
  private:
-  const MpiWatch* watch() const { return process_.mpi_watch.load(std::memory_order_acquire); }
-
-  std::string text_from(void (*MpiWatch::*function)(TextSink) noexcept) const {
+  static std::string text_from(void (*MpiWatch::*function)(TextSink) noexcept) {
     std::string text;
-    if (watch() != nullptr) (watch()->*function)(sink_into(text));
+    if (const MpiWatch* const wrappers = watch) (wrappers->*function)(sink_into(text));
     return text;
   }
 
-  const Process& process_;
+  // These two are used rarely, so every access is sequentially consistent.
+  static inline std::atomic<const MpiWatch*> watch{nullptr};
+  static inline std::atomic<std::uint32_t> max_peers{0};
+
+  const Nanoseconds stall_;
   MpiProgress last_{0, -1, 0};
 };
 

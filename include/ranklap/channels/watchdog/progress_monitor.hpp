@@ -8,6 +8,8 @@
 #include <string>
 
 #include <ranklap/channels/channel.hpp>
+#include <ranklap/channels/watchdog/long_iterations.hpp>
+#include <ranklap/channels/watchdog/mpi_progress.hpp>
 #include <ranklap/channels/watchdog/thread_inspector.hpp>
 #include <ranklap/output/profile_json.hpp>
 #include <ranklap/system/dynamic_linking.hpp>
@@ -15,8 +17,9 @@
 namespace ranklap::detail {
 
 // Formats the first thread's open regions, as in "main > solve > MPI_Recv (from 3, tag 7)".
-inline std::string open_path_text(const Profile& profile) {
-  if (profile.stacks.empty()) return "no region";
+// `mpi_call` is the pending call, which is a region only with profile.mpi.
+inline std::string open_path_text(const Profile& profile, const std::string& mpi_call) {
+  if (profile.stacks.empty()) return mpi_call.empty() ? "no region" : mpi_call;
   constexpr std::size_t most = 12;
   const std::vector<Frame>& frames = profile.stacks.front().frames;
   const std::size_t first = frames.size() - std::min(frames.size(), most);
@@ -24,6 +27,7 @@ inline std::string open_path_text(const Profile& profile) {
   for (std::size_t i = first; i < frames.size(); ++i)
     append(text, {i == 0 ? "" : " > ", frames[i].name});
   if (!frames.back().detail.empty()) append(text, {" (", frames.back().detail, ")"});
+  if (!mpi_call.empty() && !starts_with(frames.back().name, "MPI_")) append(text, {" > ", mpi_call});
   return text;
 }
 
@@ -79,12 +83,13 @@ class ProgressMonitor {
   Nanoseconds poll() {
     process_.refresh_if_free(labels_);
     const Nanoseconds now = steady_ns();
-    const Nanoseconds check_interval =
-        stall_ > 0 ? std::min<Nanoseconds>(stall_ / 8, 5'000'000'000) : 5'000'000'000;
+    // The program's threads may be held in the handler, which says nothing about the job.
+    if (SaveRequests::get().holds_fatal_signal) return check_interval_;
     if (now >= next_check_) {
-      next_check_ = now + check_interval;
-      check_progress();
-      if (stall_ > 0 && !stalled_ && now - last_progress_ >= stall_) report_stall();
+      next_check_ = now + check_interval_;
+      check_for_stalls(now);
+    } else {
+      mpi_.check();
     }
     if (checkpoint_ > 0 && now >= next_checkpoint_) {
       if (prepare_save()) save("checkpoint");
@@ -152,6 +157,8 @@ class ProgressMonitor {
   bool has_recorded() const { return process_.recorder.lanes() != nullptr; }
 
  private:
+  enum class Traces { save, leave };
+
   // This is what a tentative save has replaced.
   struct Tentative {
     std::string earlier_path;
@@ -180,10 +187,31 @@ class ProgressMonitor {
     return process_.saved_on_signal.load(std::memory_order_acquire);
   }
 
+  // Returns the shorter of two times, of which 0 stands for none.
+  static Nanoseconds shorter_of(Nanoseconds a, Nanoseconds b) {
+    return a > 0 && b > 0 ? std::min(a, b) : std::max(a, b);
+  }
+
+  bool has_regions_or_mpi_calls() const { return has_recorded() || mpi_.has_called_mpi(); }
+
+  void check_for_stalls(Nanoseconds now) {
+    check_progress();
+    const Nanoseconds idle = now - last_progress_;
+    if (stall_ > 0 && !stalled_ && idle >= stall_ && !mpi_.delays_stall(idle)) report_stall();
+    if (settings_.stall_iteration > 0) {
+      const auto found = iterations_.check(process_.recorder, now, settings_.stall_iteration);
+      if (found && !stalled_) report_long_iteration(*found);
+    }
+    // Ranks stall at different times. Saving again lets their files show one moment.
+    if ((stalled_ || iterations_.any_is_open()) && !tentative_ && !failed_ &&
+        now - last_save_ >= repeat_)
+      save("stall", Traces::leave);
+  }
+
   void check_progress() {
-    const Progress progress = progress_of(process_.recorder);
+    const Progress progress = mpi_.progress(process_.recorder);
     // With no regions and no watched MPI calls, using any CPU time or moving any byte is progress.
-    const std::uint64_t steps = activity_ && !has_recorded() ? activity_->active_steps() : 0;
+    const std::uint64_t steps = activity_ && !has_regions_or_mpi_calls() ? activity_->active_steps() : 0;
     const bool was_active = std::exchange(active_steps_, steps) != steps;
     if (std::exchange(progress_, progress) == progress && !was_active) return;
     last_progress_ = steady_ns();
@@ -202,11 +230,11 @@ class ProgressMonitor {
 
   // This is true of a wrapper script, or a child process that has inherited RANKLAP_CONFIG.
   bool has_nothing_to_save() const {
-    return !has_recorded() && labels_.metadata.count("comm.ranks") == 0 && !is_serial_run_ &&
+    return !has_regions_or_mpi_calls() && labels_.metadata.count("comm.ranks") == 0 && !is_serial_run_ &&
            !has_initialised_mpi();
   }
 
-  // The wrappers record MPI_Init as a region. This finds it where they are absent or bypassed.
+  // This finds MPI_Init where the wrappers are absent or bypassed.
   // MPI_Initialized has the same signature in every MPI, and any thread may call it at any time.
   bool has_initialised_mpi() const {
     int is_initialised = 0;
@@ -223,20 +251,41 @@ class ProgressMonitor {
 
   void report_stall() {
     if (has_nothing_to_save()) return;
-    if (activity_ && !has_recorded()) {
+    if (activity_ && !has_regions_or_mpi_calls()) {
       activity_->refresh();  // The sampler may be behind.
       if (activity_->active_steps() != active_steps_) return;
     }
-    constexpr int max_reporters = 8;
     stalled_ = true;
     save_and_keep("stall");
+    warn_of_stall(concat(
+        {"no progress for ", duration_text(static_cast<double>(steady_ns() - last_progress_))}));
+  }
+
+  void report_long_iteration(const LongIterations::Found& iteration) {
+    const std::string event = concat({"one iteration of ", iteration.loop, " has lasted ",
+                                      duration_text(static_cast<double>(iteration.open_ns))});
+    keep_tentative_save();
+    keep_file_ = true;
+    save("stall");
+    process_.problems.add(own_problems_, problem::earlier_stall, {event, ", in ", open_path_, "."});
+    warn_of_stall(event + ", now");
+  }
+
+  void warn_of_stall(const std::string& event) {
+    constexpr int max_reporters = 8;
     const JobFolder folder{settings_, naming()};
     if (process_.self.world_size() > max_reporters &&
         !folder.try_become_reporter(concat({"stall ", ++stalls_}), max_reporters))
       return;
-    warn(concat({"rank ", process_.self.rank(), " on ", process_.self.host, ": no progress for ",
-                 duration_text(static_cast<double>(steady_ns() - last_progress_)), " in ",
+    warn(concat({"rank ", process_.self.rank(), " on ", process_.self.host, ": ", event, " in ",
                  open_path_, ". The job goes on; see: ranklap where ", shell_word(folder.path())}));
+  }
+
+  // If MPI was initialised without the wrappers, what they know would mislead.
+  std::string mpi_json() const {
+    const bool is_known =
+        mpi_.has_called_mpi() || (process_.self.world_size() > 1 && !has_initialised_mpi());
+    return is_known ? MpiProgressCheck::json() : "";
   }
 
   void add_process_state(Profile& profile, const Snapshot& recording, bool is_stall) {
@@ -244,6 +293,8 @@ class ProgressMonitor {
     const auto inspect = [&] {
       ThreadInspector inspector{process_, settings_, *activity_};
       profile.process = inspector.inspect(recording, settings_.stack_timeout / (is_stall ? 1 : 10));
+      profile.process->stall_ns = stall_;
+      profile.process->next_save_ns = shorter_of(checkpoint_, repeat_);
       if (const std::string text = inspector.problem_text(); !text.empty())
         add_problem(profile.problems, {problem::stack_signal, 1, text, rank});
     };
@@ -252,8 +303,9 @@ class ProgressMonitor {
     mark_as_shortened(profile, 1, Shortage::out_of_memory, rank);
   }
 
-  void save(std::string_view reason) {
+  void save(std::string_view reason, Traces traces = Traces::save) {
     const MemoryReserve reserve;
+    last_save_ = steady_ns();
     CalibratedSnapshot recording{recording_since(process_.recorder, start_snapshot_),
                                  process_.recorder.clock};
     const Nanoseconds idle = steady_ns() - last_progress_;
@@ -262,6 +314,7 @@ class ProgressMonitor {
     Profile profile =
         process_.profile_of(recording, start_snapshot_.ticks, view_, settings_, labels_);
     add_process_state(profile, recording, reason == "stall");
+    const std::string mpi = mpi_json();
     ++saves_;
     const Naming named = naming();
     profile.name = named.name;
@@ -271,7 +324,7 @@ class ProgressMonitor {
     process_.add_problems(profile, manager_problems_);
     process_.add_problems(profile, own_problems_);
     retry_with_shorter(profile, named.rank, [&] { finish_merge(profile); });
-    open_path_ = open_path_text(profile);
+    open_path_ = open_path_text(profile, MpiProgressCheck::call_text());
 
     const JobFolder folder{settings_, named};
     const std::string path = folder.file("", ".watchdog.json");
@@ -279,7 +332,8 @@ class ProgressMonitor {
     if (failed_ && reason == "checkpoint" && check_writable(path) != 0) return;
     // The addresses in the file would tell others where the program's code lies in memory.
     const Destination file{-1, path, IfExists::keep_as_backup, Readers::owner};
-    failed_ = !write_output(file, report_text(profile, named.rank, profile_json), own_files_,
+    const auto render = [&](const Profile& shown) { return profile_json_with(shown, mpi); };
+    failed_ = !write_output(file, report_text(profile, named.rank, render), own_files_,
                             process_.self);
     if (!failed_) {
       // Binding changed the file's name.
@@ -287,7 +341,7 @@ class ProgressMonitor {
       path_ = path;
     }
     // Traces are slow to write, so they are left out for a program that recovers from faults.
-    if (tentative_ && has_recovered_from_fault_) return;
+    if (traces == Traces::leave || (tentative_ && has_recovered_from_fault_)) return;
     for (SavedOnSignal* item = items_to_save(); item != nullptr; item = item->next_to_save)
       item->save_for_watchdog(folder);
   }
@@ -299,6 +353,11 @@ class ProgressMonitor {
   const ProblemList::Scope manager_problems_;
   const Nanoseconds stall_;
   const Nanoseconds checkpoint_;
+  const Nanoseconds repeat_ = shorter_of(stall_, settings_.stall_iteration);
+  const Nanoseconds check_interval_ = shorter_of(repeat_ / 8, 5'000'000'000);
+  MpiProgressCheck mpi_{settings_};
+  LongIterations iterations_;
+  Nanoseconds last_save_ = 0;
   const bool is_serial_run_ = is_serial_run_of_command();
   // It is looked up beforehand, since that takes the dynamic linker's lock.
   int (*const mpi_initialized_)(int*) =

@@ -167,6 +167,7 @@ class ThreadInspector {
       return;
     }
     thread.system_call = info->name;
+    thread.has_timeout = call.number == SYS_futex && call.arguments[3] != 0;
     if (info->file == FileArgument::descriptor) {
       const std::string link =
           concat({"/proc/thread-self/fd/", static_cast<int>(call.arguments[0])});
