@@ -1,0 +1,151 @@
+// A WaitGraph says who waits for whom. Its first nodes are the ranks. Further nodes stand for calls
+// and for groups of ranks, so that a collective of N ranks needs N edges and not N squared.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+namespace ranklap::command {
+
+class WaitGraph {
+ public:
+  using NodeId = std::size_t;
+  using Marks = std::vector<bool>;  // It has one flag for each node.
+
+  struct Node {
+    // A node can move when all these can, or any one. So one that needs none can always move.
+    std::vector<NodeId> needs;
+    bool needs_any = false;
+    std::vector<NodeId> waits_for{};     // These certainly have not done their part.
+    std::vector<NodeId> may_wait_for{};  // These may not have.
+  };
+
+  explicit WaitGraph(std::size_t ranks) : ranks_(ranks), nodes_(ranks + 1) {}
+
+  NodeId free_node() const { return ranks_; }
+  Node& operator[](NodeId node) { return nodes_[node]; }
+
+  NodeId add(Node node) {
+    nodes_.push_back(std::move(node));
+    return nodes_.size() - 1;
+  }
+
+  // Returns the ranks of the cycles that have no way out, even if the ranks in `free_ranks` move.
+  // Ranks that only wait for such a cycle are left out.
+  std::vector<int> ranks_in_cycles(const std::vector<int>& free_ranks) const {
+    const Marks can_move = nodes_that_can_move(free_ranks);
+    const std::vector<NodeId> component = components_among(can_move);
+    Marks has_exit(nodes_.size());
+    for (NodeId node = 0; node < nodes_.size(); ++node) {
+      for (const NodeId next : nodes_[node].needs) {
+        if (!can_move[node] && !can_move[next] && component[next] != component[node])
+          has_exit[component[node]] = true;
+      }
+    }
+    std::vector<int> ranks;
+    for (NodeId rank = 0; rank < ranks_; ++rank) {
+      if (!can_move[rank] && !has_exit[component[rank]]) ranks.push_back(static_cast<int>(rank));
+    }
+    return ranks;
+  }
+
+  // Returns the ranks that those in `waiting` wait for, directly or through each other.
+  std::vector<int> ranks_awaited_by(const std::vector<int>& waiting, bool with_uncertain) const {
+    Marks is_reached(nodes_.size());
+    std::vector<NodeId> to_visit(waiting.begin(), waiting.end());
+    const auto reach = [&](const std::vector<NodeId>& targets) {
+      for (const NodeId next : targets) {
+        if (!is_reached[next] && next >= ranks_) to_visit.push_back(next);
+        is_reached[next] = true;
+      }
+    };
+    while (!to_visit.empty()) {
+      const Node& node = nodes_[to_visit.back()];
+      to_visit.pop_back();
+      reach(node.waits_for);
+      if (with_uncertain) reach(node.may_wait_for);
+    }
+    for (const int rank : waiting) is_reached[static_cast<NodeId>(rank)] = false;
+    std::vector<int> ranks;
+    for (NodeId rank = 0; rank < ranks_; ++rank) {
+      if (is_reached[rank]) ranks.push_back(static_cast<int>(rank));
+    }
+    return ranks;
+  }
+
+ private:
+  using Edges = std::vector<std::vector<NodeId>>;
+
+  Edges needed_by() const {
+    Edges reversed(nodes_.size());
+    for (NodeId node = 0; node < nodes_.size(); ++node) {
+      for (const NodeId next : nodes_[node].needs) reversed[next].push_back(node);
+    }
+    return reversed;
+  }
+
+  Marks nodes_that_can_move(const std::vector<int>& free_ranks) const {
+    const Edges reversed = needed_by();
+    std::vector<std::size_t> lacking(nodes_.size());
+    std::vector<NodeId> freed(free_ranks.begin(), free_ranks.end());
+    for (NodeId node = 0; node < nodes_.size(); ++node) {
+      lacking[node] = nodes_[node].needs_any ? 1 : nodes_[node].needs.size();
+      if (nodes_[node].needs.empty()) freed.push_back(node);
+    }
+    Marks can_move(nodes_.size());
+    while (!freed.empty()) {
+      const NodeId node = freed.back();
+      freed.pop_back();
+      if (can_move[node]) continue;
+      can_move[node] = true;
+      for (const NodeId waiter : reversed[node]) {
+        if (lacking[waiter] > 0 && --lacking[waiter] == 0) freed.push_back(waiter);
+      }
+    }
+    return can_move;
+  }
+
+  // Returns one node of each node's strongly connected component, by Kosaraju's method. It does not
+  // recurse, since a cycle may be as long as the job has ranks.
+  std::vector<NodeId> components_among(const Marks& left_out) const {
+    Marks is_seen = left_out;
+    std::vector<NodeId> finished;
+    std::vector<std::pair<NodeId, std::size_t>> path;  // Each has the index of its next edge.
+    for (NodeId root = 0; root < nodes_.size(); ++root) {
+      if (!is_seen[root]) path.emplace_back(root, 0);
+      while (!path.empty()) {
+        const NodeId node = path.back().first;
+        const std::size_t edge = path.back().second++;
+        is_seen[node] = true;
+        if (edge == nodes_[node].needs.size()) {
+          finished.push_back(node);
+          path.pop_back();
+        } else if (const NodeId next = nodes_[node].needs[edge]; !is_seen[next]) {
+          path.emplace_back(next, 0);
+        }
+      }
+    }
+    const Edges reversed = needed_by();
+    std::vector<NodeId> component(nodes_.size());
+    is_seen = left_out;
+    std::reverse(finished.begin(), finished.end());
+    for (const NodeId root : finished) {
+      for (std::vector<NodeId> to_visit{root}; !to_visit.empty();) {
+        const NodeId node = to_visit.back();
+        to_visit.pop_back();
+        if (is_seen[node]) continue;
+        is_seen[node] = true;
+        component[node] = root;
+        to_visit.insert(to_visit.end(), reversed[node].begin(), reversed[node].end());
+      }
+    }
+    return component;
+  }
+
+  std::size_t ranks_;
+  std::vector<Node> nodes_;
+};
+
+}  // namespace ranklap::command

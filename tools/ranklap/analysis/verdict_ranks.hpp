@@ -1,0 +1,253 @@
+// Works out from one rank's save whether the rank waits in MPI, and what it does if not.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <ranklap/profile/profile.hpp>
+
+#include "text.hpp"
+
+namespace ranklap::command {
+
+// If ranks in several of these states hold a job up, the state that comes first gives the verdict.
+enum class RankStatus {
+  died,
+  slow_io,
+  blocked,
+  busy,
+  finalised,
+  out_of_date,
+  no_file,
+  unclear,
+  starting,
+  waiting
+};
+
+// A Span is the time during which a rank is known to have been in its calls, by its host's clock.
+struct Span {
+  std::int64_t begin = INT64_MIN / 2;
+  std::int64_t end = INT64_MAX / 2;
+
+  Span overlap(const Span& other) const {
+    return {std::max(begin, other.begin), std::min(end, other.end)};
+  }
+};
+
+struct Activity {
+  RankStatus status = RankStatus::unclear;
+  const ThreadActivity* thread = nullptr;  // This is the thread that shows the status best.
+};
+
+struct RankState {
+  const Profile* save = nullptr;
+  RankStatus status = RankStatus::no_file;
+  const ThreadActivity* thread = nullptr;
+  bool has_pending_calls = false;  // It waited in MPI when it was saved, however long ago.
+
+  const MpiActivity* mpi() const { return save != nullptr && save->mpi ? &*save->mpi : nullptr; }
+
+  Span span() const {
+    if (!has_pending_calls) return {};
+    const std::int64_t taken = std::min<std::int64_t>(save->taken_unix_ns, INT64_MAX / 4);
+    return {taken - std::min<std::int64_t>(mpi()->idle_ns, INT64_MAX / 4), taken};
+  }
+
+  // Returns whether this rank and others were in their calls together for long enough that MPI
+  // would have ended any that it could.
+  bool has_waited_along_with(const Span& others) const {
+    constexpr Nanoseconds second = 1'000'000'000;
+    const Nanoseconds stall = save->process->stall_ns;
+    const Span both = span().overlap(others);
+    return both.end - both.begin >= (stall > 0 ? std::min(stall / 4, second) : second);
+  }
+};
+
+inline const ThreadActivity* thread_with_id(const ProcessState& process, int id) {
+  const auto found = std::find_if(process.threads.begin(), process.threads.end(),
+                                  [&](const ThreadActivity& thread) { return thread.id == id; });
+  return found == process.threads.end() ? nullptr : &*found;
+}
+
+// Returns the first of the program's threads for which `fits` is true, or null.
+template <class Fits>
+const ThreadActivity* program_thread(const ProcessState& process, const Fits& fits) {
+  for (const ThreadActivity& thread : process.threads) {
+    if (thread.owner != ThreadOwner::mpi && fits(thread)) return &thread;
+  }
+  return nullptr;
+}
+
+inline bool is_computing(const ThreadActivity& thread, const ProcessState& process) {
+  return thread.status == ThreadStatus::running || thread.cpu_ns > process.interval_ns / 4;
+}
+
+inline bool is_in_file_call(const MpiCall& call) {
+  const auto is_for_file = [](const auto& it) { return detail::starts_with(it.call, "MPI_File_"); };
+  return is_for_file(call) ||
+         std::any_of(call.operations.begin(), call.operations.end(), is_for_file);
+}
+
+inline const ThreadActivity* thread_in_regular_file(const ProcessState& process) {
+  const auto found = std::find_if(process.threads.begin(), process.threads.end(),
+                                  [](const ThreadActivity& it) { return it.is_regular_file; });
+  return found == process.threads.end() ? nullptr : &*found;
+}
+
+// Returns the bytes that went to or came from regular files. The counters of system calls include
+// pipes and sockets, so they serve only where a file is known to be in use.
+inline double file_bytes_of(const ProcessState& process) {
+  const auto sum = [](std::int64_t a, std::int64_t b) {
+    return static_cast<double>(a) + static_cast<double>(b);
+  };
+  double named = 0;
+  for (const FileActivity& file : process.files) named += static_cast<double>(file.bytes);
+  if (named > 0) return named;
+  const double stored = sum(process.storage_bytes_read, process.storage_bytes_written);
+  const bool uses_file = !process.files.empty() || thread_in_regular_file(process) != nullptr;
+  const double counted_bytes = uses_file ? sum(process.bytes_read, process.bytes_written) : 0;
+  return counted_bytes > 0 ? counted_bytes : stored;
+}
+
+inline bool moves_file_bytes(const ProcessState& process) {
+  return file_bytes_of(process) > 0 || !process.files.empty();
+}
+
+// A solver that logs a line now and then is busy, and not slow at I/O.
+inline bool only_logs(const ProcessState& process) {
+  constexpr double most_bytes_per_cpu_ns = 100e3 / 1e9;
+  return process.cpu_ns > process.interval_ns / 20 &&
+         file_bytes_of(process) < most_bytes_per_cpu_ns * static_cast<double>(process.cpu_ns);
+}
+
+inline Activity activity_outside_mpi(const ProcessState& process) {
+  const ThreadActivity* const first = program_thread(process, [](const auto&) { return true; });
+  if (first == nullptr) return {};
+  const ThreadActivity* const in_file = thread_in_regular_file(process);
+  if (moves_file_bytes(process) && (in_file != nullptr || !only_logs(process)))
+    return {RankStatus::slow_io, in_file != nullptr ? in_file : first};
+  if (in_file != nullptr) return {RankStatus::blocked, in_file};
+  // Idle OpenMP threads may spin while the main thread sleeps on a pipe.
+  if (!first->file.empty() && !is_computing(*first, process)) return {RankStatus::blocked, first};
+  if (const auto* thread =
+          program_thread(process, [&](const auto& it) { return is_computing(it, process); }))
+    return {RankStatus::busy, thread};
+  // A thread that waits for a lock says less than one that sleeps in another call.
+  const auto* const sleeper = program_thread(process, [&](const ThreadActivity& it) {
+    return it.status == ThreadStatus::blocked && it.system_call != "futex" &&
+           it.owner == ThreadOwner::program;
+  });
+  if (sleeper != nullptr) return {RankStatus::blocked, sleeper};
+  return {first->status == ThreadStatus::blocked ? RankStatus::blocked : RankStatus::unclear, first};
+}
+
+// Returns a thread outside MPI that may yet make the call that others wait for, or null. Only a
+// thread that waits for a lock, with no time-out, cannot go on by itself.
+inline const ThreadActivity* thread_that_may_call_mpi(const Profile& save) {
+  if (!save.mpi->any_thread_may_call) return nullptr;
+  const ProcessState& process = *save.process;
+  const auto is_outside = [&](const ThreadActivity& thread) {
+    return std::none_of(save.mpi->calls.begin(), save.mpi->calls.end(),
+                        [&](const MpiCall& call) { return call.thread_id == thread.id; });
+  };
+  const auto* const computing = program_thread(
+      process, [&](const auto& thread) { return is_outside(thread) && is_computing(thread, process); });
+  if (computing != nullptr) return computing;
+  return program_thread(process, [&](const ThreadActivity& thread) {
+    return is_outside(thread) && (thread.system_call != "futex" || thread.has_timeout ||
+                                  thread.cpu_ns > process.interval_ns / 100);
+  });
+}
+
+inline bool has_died(const Profile& save) {
+  return detail::is_one_of(save.reason, "SIGSEGV|SIGBUS|SIGFPE|SIGABRT|MPI_Abort") ||
+         detail::starts_with(save.reason, "exit(");
+}
+
+inline bool works_between_polls(const MpiCall& call, const ProcessState& process) {
+  return call.polled_ns && (process.stall_ns == 0 || *call.polled_ns < process.stall_ns);
+}
+
+// Returns whether a thread may be waiting in an MPI call that the wrappers did not see.
+inline bool may_be_in_unseen_call(const Profile& save, const ThreadActivity& thread) {
+  if (save.mpi && (save.mpi->is_moving || !save.mpi->calls.empty())) return false;
+  if (thread.mpi_call.empty()) {
+    return !save.mpi && save.world_size > 1 && thread.status != ThreadStatus::blocked &&
+           thread.place.empty();
+  }
+  return !detail::is_one_of(thread.mpi_call, "MPI_Wtime|MPI_Wtick|MPI_Comm_rank|MPI_Comm_size");
+}
+
+inline Activity activity_in_mpi(const Profile& save) {
+  const ProcessState& process = *save.process;
+  for (const MpiCall& call : save.mpi->calls) {
+    const ThreadActivity* const thread = thread_with_id(process, call.thread_id);
+    if (works_between_polls(call, process)) {
+      const Activity outside = activity_outside_mpi(process);
+      return outside.status == RankStatus::slow_io ? outside : Activity{RankStatus::busy, thread};
+    }
+    if (!is_in_file_call(call)) continue;
+    const ThreadActivity* const in_file = thread_in_regular_file(process);
+    if (moves_file_bytes(process))
+      return {RankStatus::slow_io, in_file != nullptr ? in_file : thread};
+    if (in_file != nullptr) return {RankStatus::blocked, in_file};
+    if (thread != nullptr && thread->status == ThreadStatus::blocked &&
+        (call.operations.empty() || detail::starts_with(thread->file, "/")))
+      return {RankStatus::blocked, thread};
+  }
+  return {RankStatus::waiting, thread_with_id(process, save.mpi->calls.front().thread_id)};
+}
+
+inline Activity activity_of(const Profile& save) {
+  if (has_died(save)) {
+    const auto has_signal = [](const ThreadActivity& thread) { return !thread.signal.empty(); };
+    return {RankStatus::died, save.process ? program_thread(*save.process, has_signal) : nullptr};
+  }
+  if (!save.process || save.process->threads.empty()) return {};
+  if (save.mpi && !save.mpi->calls.empty()) return activity_in_mpi(save);
+  const ThreadActivity* const first = &save.process->threads.front();
+  if (save.mpi && save.mpi->phase == MpiActivity::Phase::starting)
+    return {RankStatus::starting, first};
+  if (save.mpi && save.mpi->phase >= MpiActivity::Phase::finalising)
+    return {RankStatus::finalised, first};
+  const Activity outside = activity_outside_mpi(*save.process);
+  const bool uses_file = outside.status == RankStatus::slow_io ||
+                         (outside.thread != nullptr && outside.thread->is_regular_file);
+  if (!uses_file && outside.thread != nullptr && may_be_in_unseen_call(save, *outside.thread))
+    return {RankStatus::unclear, outside.thread};
+  return outside;
+}
+
+// A stalled rank saves again and again. One that has not, while others have, has moved on, been
+// stopped or died.
+inline bool is_out_of_date(const Profile& save, std::int64_t newest_unix_ns) {
+  constexpr double slack = 2e9;
+  const Nanoseconds promised = save.process ? save.process->next_save_ns : 0;
+  return promised > 0 && static_cast<double>(newest_unix_ns - save.taken_unix_ns) >
+                             1.5 * static_cast<double>(promised) + slack;
+}
+
+// Returns the state of each rank of the launch, by its world rank.
+inline std::vector<RankState> states_of(const std::vector<Profile>& saves) {
+  int size = 0;
+  std::int64_t newest = 0;
+  for (const Profile& save : saves) {
+    size = std::max({size, save.world_size, save.ranks.front() + 1});
+    newest = std::max(newest, save.taken_unix_ns);
+  }
+  std::vector<RankState> states(static_cast<std::size_t>(size));
+  for (const Profile& save : saves) {
+    RankState& state = states[static_cast<std::size_t>(save.ranks.front())];
+    if (state.save != nullptr && state.save->taken_unix_ns > save.taken_unix_ns) continue;
+    const Activity activity = activity_of(save);
+    state = {&save, activity.status, activity.thread, activity.status == RankStatus::waiting};
+    const bool is_final = state.status == RankStatus::died || state.status == RankStatus::finalised;
+    if (!is_final && is_out_of_date(save, newest)) state.status = RankStatus::out_of_date;
+  }
+  return states;
+}
+
+}  // namespace ranklap::command

@@ -1,0 +1,291 @@
+// Writes the sentences of a verdict. However many ranks there are, it describes only a few.
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <ranklap/base/units.hpp>
+
+#include "analysis/verdict.hpp"
+#include "analysis/verdict_waits.hpp"
+
+namespace ranklap::command {
+
+// Returns text such as "Rank 2 is" or "Ranks 0-3 are".
+inline std::string ranks_then(const std::vector<int>& ranks, const char* one, const char* many) {
+  std::string text = concat({detail::ranks_text(ranks), " ", ranks.size() == 1 ? one : many});
+  text.front() = 'R';
+  return text;
+}
+
+inline std::string time_text(Nanoseconds ns) {
+  return detail::duration_text(static_cast<double>(ns));
+}
+
+inline std::string communicator_text(const CommunicatorActivity& comm) {
+  if (detail::starts_with(comm.made_by, "MPI_COMM_")) return comm.made_by;
+  std::uint64_t size = 0;
+  for (const auto* ranges : {&comm.members, &comm.remote_members}) {
+    for (const SteppedRange& range : *ranges)
+      size += static_cast<std::uint64_t>((range.last - range.first) / range.step + 1);
+  }
+  const char* const kind = comm.made_by == "MPI_File_open"                ? "a file"
+                           : detail::starts_with(comm.made_by, "MPI_Win") ? "a window"
+                                                                          : "a communicator";
+  return concat({kind, " of ", counted(size, "rank"), comm.made_by.empty() ? "" : " from ",
+                 comm.made_by});
+}
+
+class VerdictText {
+ public:
+  VerdictText(const LaunchSaves& launch, const std::vector<RankState>& states)
+      : launch_(launch), states_(states) {}
+
+  // Returns text such as " on n1 and n2", or an empty text if no file gives a host.
+  std::string on_hosts(const std::vector<int>& ranks) const {
+    const std::vector<std::string> hosts = hosts_of(ranks);
+    const std::size_t shown = std::min<std::size_t>(hosts.size(), 8);
+    std::string text;
+    for (std::size_t i = 0; i < shown; ++i)
+      append(text, {i == 0 ? " on " : i + 1 == hosts.size() ? " and " : ", ", hosts[i]});
+    if (shown < hosts.size()) append(text, {" and ", hosts.size() - shown, " more"});
+    return text;
+  }
+
+  std::vector<std::string> hosts_of(const std::vector<int>& ranks) const {
+    std::vector<std::string> hosts;
+    for (const int rank : ranks) {
+      const Profile* const save = state_of(rank).save;
+      if (save != nullptr && !save->hosts.empty()) hosts.push_back(save->hosts.begin()->first);
+    }
+    std::sort(hosts.begin(), hosts.end());
+    hosts.erase(std::unique(hosts.begin(), hosts.end()), hosts.end());
+    return hosts;
+  }
+
+  // Returns text such as ", in wait_for (stuck.cpp:30)".
+  std::string in_place(int rank, const ThreadActivity* thread) const {
+    std::string place = thread != nullptr ? thread->place : "";
+    if (place.empty() && launch_.place_of)
+      place = launch_.place_of(rank, thread != nullptr ? thread->id : 0);
+    return place.empty() ? "" : ", in " + place;
+  }
+
+  // Says where these waiting ranks are, with the smallest group first.
+  std::string waits(const std::vector<int>& ranks) const {
+    std::map<std::pair<std::string, std::string>, std::vector<int>> by_call;
+    for (const int rank : ranks) {
+      const RankState& state = state_of(rank);
+      const MpiActivity& mpi = *state.mpi();
+      by_call[{call_text(mpi, mpi.calls.front()),
+               state.thread != nullptr ? state.thread->place : ""}]
+          .push_back(rank);
+    }
+    std::vector<std::pair<std::vector<int>, std::string>> groups;
+    for (const auto& [call, members] : by_call) groups.emplace_back(members, call.first);
+    std::sort(groups.begin(), groups.end(), [](const auto& a, const auto& b) {
+      return std::pair{a.first.size(), a.first.front()} < std::pair{b.first.size(), b.first.front()};
+    });
+    std::string text;
+    std::size_t left = ranks.size();
+    for (std::size_t i = 0; i < std::min(groups.size(), most_shown); ++i) {
+      const std::vector<int>& members = groups[i].first;
+      const RankState& first = state_of(members.front());
+      const bool polls = first.mpi()->calls.front().polled_ns.has_value();
+      append(text, {" ",
+                    polls ? ranks_then(members, "polls with ", "poll with ")
+                          : ranks_then(members, "waits in ", "wait in "),
+                    groups[i].second, in_place(members.front(), first.thread), "."});
+      left -= members.size();
+    }
+    if (left > 0) append(text, {" The stacks show ", counted(left, "more rank"), "."});
+    return text;
+  }
+
+  // Says what these ranks do. They all have that status.
+  std::string holders(const std::vector<int>& ranks, RankStatus status) const {
+    if (status == RankStatus::no_file) {
+      return ranks_then(ranks, "has", "have") +
+             " left no file. Such a rank has been stopped or has died, is still making progress, "
+             "runs no watchdog, or saves to a folder that only its own host sees.";
+    }
+    std::string text;
+    const std::size_t shown = ranks.size() <= 2 ? ranks.size() : 1;
+    for (std::size_t i = 0; i < shown; ++i) {
+      append(text, {i == 0 ? "" : " ", "Rank ", ranks[i], on_hosts({ranks[i]}), " ",
+                    activity_text(ranks[i], status)});
+    }
+    if (shown < ranks.size()) append(text, {" ", summary({ranks.begin() + 1, ranks.end()}, status)});
+    return text;
+  }
+
+  static std::string summary(const std::vector<int>& ranks, RankStatus status) {
+    switch (status) {
+      case RankStatus::died:
+        return ranks_then(ranks, "has", "have") + " died.";
+      case RankStatus::slow_io:
+        return ranks_then(ranks, "is", "are") + " moving data to or from files.";
+      case RankStatus::blocked:
+        return ranks_then(ranks, "is", "are") + " asleep in a system call.";
+      case RankStatus::busy:
+        return ranks_then(ranks, "is", "are") + " computing.";
+      case RankStatus::finalised:
+        return ranks_then(ranks, "has", "have") + " called MPI_Finalize.";
+      case RankStatus::starting:
+        return ranks_then(ranks, "is", "are") + " in MPI_Init.";
+      case RankStatus::out_of_date:
+      case RankStatus::no_file:
+        return ranks_then(ranks, "has", "have") + " left no recent file.";
+      default:
+        return concat({"The files do not say what holds up ", detail::ranks_text(ranks), "."});
+    }
+  }
+
+  // Says why an operation leaves the verdict open.
+  std::string doubt(int rank, const Wait& wait) const {
+    const RankState& state = state_of(rank);
+    switch (wait.partner) {
+      case Partner::other_message:
+        return concat({" Rank ", wait.sender, " has sent more messages than rank ", rank,
+                       " has received, the last with tag ", wait.last_tag,
+                       ". The files do not say whether the awaited one is among them; check that "
+                       "the tags agree."});
+      case Partner::not_counted:
+        return state.mpi()->has_missed_calls
+                   ? concat({" The watchdog of rank ", rank,
+                             " has missed earlier MPI calls, so its counts cannot be compared. "
+                             "Start it before the program communicates, as RANKLAP_CONFIG does."})
+                   : concat({" The counts that would settle the call of rank ", rank,
+                             " are incomplete. That happens beyond mpi.max_peers, after a receive "
+                             "was freed or has failed, and with partners whose calls are not all "
+                             "watched."});
+      case Partner::unknown:
+        return concat({" ranklap does not know which ranks the call of rank ", rank, " waits for."});
+      default:
+        if (wait.partner == Partner::found && state.has_waited_along_with(wait.span)) {
+          return concat({" Some operations of rank ", rank,
+                         " have their partners, and the files do not say which are unfinished."});
+        }
+        return concat({" Rank ", rank,
+                       " and its partners were not seen waiting at the same time, so the job may "
+                       "still be moving. Look again after the next saves."});
+    }
+  }
+
+ private:
+  static constexpr std::size_t most_shown = 4;
+
+  const RankState& state_of(int rank) const { return states_[static_cast<std::size_t>(rank)]; }
+
+  static std::string operation_text(const MpiActivity& mpi, const MpiCall& call,
+                                    const MpiOperation& operation) {
+    using Kind = MpiOperation::Kind;
+    if (operation.kind == Kind::other)
+      return " for " + (operation.call.empty() ? "a request" : operation.call);
+    const std::string comm = communicator_text(mpi.communicators[operation.communicator]);
+    if (operation.kind == Kind::collective)
+      return concat({operation.call == call.call ? "" : " for " + operation.call, " on ", comm});
+    return concat({operation.kind == Kind::send ? " to send to " : " for a message from ",
+                   operation.peer == mpi_any ? "any rank" : concat({"rank ", operation.peer}),
+                   operation.tag == mpi_any ? " with any tag" : concat({" with tag ", operation.tag}),
+                   comm == "MPI_COMM_WORLD" ? "" : " on " + comm});
+  }
+
+  static std::string call_text(const MpiActivity& mpi, const MpiCall& call) {
+    std::string text = call.call;
+    const std::size_t shown = std::min<std::size_t>(call.operations.size(), 2);
+    for (std::size_t i = 0; i < shown; ++i) {
+      append(text, {i == 0 ? "" : call.needs_any ? " or" : " and",
+                    operation_text(mpi, call, call.operations[i])});
+    }
+    if (shown < call.operations.size())
+      append(text, {", among ", call.operations.size(), " requests"});
+    return text;
+  }
+
+  static std::string rate_text(const ProcessState& process) {
+    const FileActivity* const file = process.files.empty() ? nullptr : &process.files.front();
+    const double bytes =
+        file != nullptr && file->bytes > 0 ? static_cast<double>(file->bytes) : file_bytes_of(process);
+    if (bytes == 0 || process.interval_ns == 0) return "";
+    return concat(
+        {" at ", detail::bytes_text(bytes * 1e9 / static_cast<double>(process.interval_ns)), "/s"});
+  }
+
+  static std::string transfer_text(const ProcessState& process) {
+    const ThreadActivity* const thread = thread_in_regular_file(process);
+    if (!process.files.empty()) {
+      const FileActivity& file = process.files.front();
+      return concat({file.is_written ? "is writing " : "is reading ", file.path});
+    }
+    if (thread != nullptr) return concat({"is in ", thread->system_call, " on ", thread->file});
+    return process.storage_bytes_written > 0 ? "is writing files" : "is reading files";
+  }
+
+  static std::string sleep_text(const ThreadActivity& thread) {
+    const auto is = [&](const char* kind) { return detail::starts_with(thread.file, kind); };
+    return concat({"is asleep in ", thread.system_call.empty() ? "the kernel" : thread.system_call,
+                   thread.file.empty() ? "" : " on ", is("pipe:") ? "the pipe " : "",
+                   is("socket:") ? "the socket " : "", thread.file});
+  }
+
+  static std::string busy_text(const RankState& state) {
+    const MpiActivity* const mpi = state.mpi();
+    if (mpi != nullptr && mpi->is_moving) return "is computing, and still making MPI calls";
+    if (state.has_pending_calls) return "has another thread that is computing";
+    if (mpi == nullptr || mpi->calls.empty()) return "is computing outside MPI";
+    return concat({"polls with ", mpi->calls.front().call,
+                   ", but has worked between its polls or has polled for less than `stall`"});
+  }
+
+  static std::string unclear_text(const RankState& state) {
+    if (!state.save->process) {
+      return "has a file that lacks its threads' activity and its pending MPI calls, as those of "
+             "earlier releases do.";
+    }
+    if (state.thread != nullptr && !state.thread->mpi_call.empty() && state.mpi() != nullptr)
+      return concat({"is in ", state.thread->mpi_call, ", in a call that bypassed the wrappers."});
+    if (state.mpi() != nullptr) return "has a file that does not say what its threads do.";
+    return "may be waiting in MPI, but its file lacks the pending calls. To have them, start the "
+           "program with `ranklap run`, or link ranklap::pmpi.";
+  }
+
+  std::string activity_text(int rank, RankStatus status) const {
+    const RankState& state = state_of(rank);
+    const MpiActivity* const mpi = state.mpi();
+    if (status == RankStatus::unclear) return unclear_text(state);
+    if (status == RankStatus::out_of_date) {
+      return "has not saved for longer than the other ranks took to save again. It has been "
+             "stopped or has died, or is making progress.";
+    }
+    const std::string place = in_place(rank, state.thread);
+    const bool is_in_call = mpi != nullptr && !mpi->calls.empty() && !mpi->calls.front().polled_ns;
+    const std::string under = is_in_call ? ", under " + mpi->calls.front().call : "";
+    switch (status) {
+      case RankStatus::died:
+        return concat({"has ended with ", state.save->reason, place, "."});
+      case RankStatus::slow_io:
+        return concat({transfer_text(*state.save->process), rate_text(*state.save->process), under,
+                       place, "."});
+      case RankStatus::blocked:
+        return concat({sleep_text(*state.thread), under, place, ".",
+                       state.thread->is_regular_file
+                           ? " No bytes are seen to move, but one very slow call looks the same."
+                           : ""});
+      case RankStatus::busy:
+        return concat({busy_text(state), place, "."});
+      case RankStatus::starting:
+        return concat({"is in MPI_Init", place, "."});
+      default:
+        return concat({"has called MPI_Finalize", place, "."});
+    }
+  }
+
+  const LaunchSaves& launch_;
+  const std::vector<RankState>& states_;
+};
+
+}  // namespace ranklap::command
