@@ -206,8 +206,8 @@ class Communicators {
   template <class Visit>
   void for_each(const Visit& visit) const {
     const auto kept = freed_.end() - static_cast<long>(std::min(freed_.size(), kept_freed));
-    std::for_each(kept, freed_.end(), [&](const Communicator* record) { visit(*record); });
-    for (const Communicator* record : records_) {
+    std::for_each(kept, freed_.end(), [&](Communicator* record) { visit(*record); });
+    for (Communicator* record : records_) {
       if (!record->is_freed) visit(*record);
     }
   }

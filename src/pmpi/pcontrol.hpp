@@ -13,7 +13,7 @@ using PcontrolArguments = std::array<Word, 6>;
 inline int forward_pcontrol(Wrapped& wrapped, AnyFunction linked, const void* caller,
                             PcontrolArguments words) {
   AnyFunction next = __atomic_load_n(&wrapped.next, __ATOMIC_ACQUIRE);
-  if (next == nullptr) next = resolve(wrapped, linked, caller);
+  if (next == nullptr) next = resolve(wrapped, linked, caller, 1);
   const int level = CallArguments{words.data(), 1, wrapped.language}.integer(0);
   if (state.chosen && (level == 0 || level == 1))
     client::call(&RuntimeTable::set_paused, level == 0);
