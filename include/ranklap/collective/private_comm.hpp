@@ -25,8 +25,8 @@
 
 namespace ranklap::detail {
 
-// Which manager, and which of its channels (0 for the reduction), a letter is for.
-using Address = std::pair<std::int32_t, std::uint32_t>;
+// Which manager, and which of its channels (0 for the reduction), a message is for.
+using BoxAddress = std::pair<std::int32_t, std::uint32_t>;
 
 // No receive is posted before its message is known, so none is ever abandoned. Sends are
 // synchronous, so that drain() knows when the last has been taken out of MPI.
@@ -60,7 +60,7 @@ class PrivateComm {
     boxes_.erase(boxes_.lower_bound({manager, 0}), boxes_.lower_bound({manager + 1, 0}));
   }
 
-  void send(Address address, int to, std::string bytes) {
+  void send(BoxAddress address, int to, std::string bytes) {
     const Lock lock{mutex_};
     for (; bytes.size() > largest_piece; bytes.erase(0, largest_piece)) {
       send_piece({address.first, address.second, 1}, to, bytes.substr(0, largest_piece));
@@ -68,7 +68,7 @@ class PrivateComm {
     send_piece({address.first, address.second, 0}, to, std::move(bytes));
   }
 
-  std::optional<Message> receive(Address address) {
+  std::optional<Message> receive(BoxAddress address) {
     const Lock lock{mutex_};
     std::deque<Message>& box = boxes_[address];
     if (box.empty()) progress();
@@ -191,13 +191,13 @@ class PrivateComm {
   std::list<Transfer> sends_;
   std::list<Transfer> receives_;
   std::map<int, std::string> unfinished_;
-  std::map<Address, std::deque<Message>> boxes_;
+  std::map<BoxAddress, std::deque<Message>> boxes_;
 };
 
 // An endpoint is the transport of one address on a private communicator.
 class Endpoint final : public Transport {
  public:
-  Endpoint(PrivateComm& comm, Address address) : comm_(comm), address_(std::move(address)) {}
+  Endpoint(PrivateComm& comm, BoxAddress address) : comm_(comm), address_(std::move(address)) {}
 
   int rank() const override { return comm_.rank(); }
   int size() const override { return comm_.size(); }
@@ -210,7 +210,7 @@ class Endpoint final : public Transport {
 
  private:
   PrivateComm& comm_;
-  Address address_;
+  BoxAddress address_;
 };
 
 }  // namespace ranklap::detail

@@ -16,13 +16,11 @@
 namespace ranklap {
 inline namespace RANKLAP_DETAIL_ABI {
 
-using Address = std::uint64_t;
-
 // A LoadedModule is an executable or a shared library, and its place in the process's memory.
 struct LoadedModule {
   std::string path;
-  Address start = 0;
-  Address end = 0;
+  std::uint64_t start = 0;
+  std::uint64_t end = 0;
   // The build id, in hexadecimal, tells a rebuilt file from the one that ran. Without one, the
   // file's size and modification time do.
   std::string build_id{};
@@ -32,15 +30,15 @@ struct LoadedModule {
 
 // A RawStack is what the command needs to unwind a thread's native stack.
 struct RawStack {
-  Address pc = 0;
-  Address sp = 0;
-  std::map<int, Address> registers;  // These are the others that are known, by DWARF number.
+  std::uint64_t pc = 0;
+  std::uint64_t sp = 0;
+  std::map<int, std::uint64_t> registers;  // These are the other known ones, by DWARF number.
   // Each pair is a distance above `sp`, in rising order, and the word there. Only words that point
   // to code or further up the stack are kept, since unwinding reads no others.
-  std::vector<std::pair<Address, Address>> words;
+  std::vector<std::pair<std::uint64_t, std::uint64_t>> words;
   // For an open region's place in Stack::frames, this is the address of its annotation's static
   // record. The symbol there names the function that the region lies in.
-  std::map<int, Address> sites;
+  std::map<int, std::uint64_t> sites;
   bool is_cut = false;      // A limit kept the outer part of the stack from being saved.
   bool in_handler = false;  // The innermost frames are those of a signal handler.
 };
@@ -107,6 +105,8 @@ struct ProcessState {
 }  // namespace RANKLAP_DETAIL_ABI
 
 namespace detail {
+
+using Address = std::uint64_t;
 
 // These arrays are indexed by ThreadOwner and ThreadStatus.
 inline constexpr std::array<std::string_view, 3> thread_owner_names = {"unknown", "program", "mpi"};

@@ -68,7 +68,7 @@ class Recorder final : public Recording {
     if (text.empty()) return;
     const Name* name = names.intern({text.data(), text.size(), function_kind});
     if (name == nullptr) return out_of_memory();
-    if (name != nullptr) give_name(site, *name);
+    give_name(site, *name);
   }
 
   void leave(ThreadState& thread, Node& node) noexcept {

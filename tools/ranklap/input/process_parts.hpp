@@ -16,6 +16,8 @@
 
 namespace ranklap::command {
 
+using detail::Address;
+
 inline int id_from(const Json& json) { return static_cast<int>(json.integer(0, INT_MAX)); }
 
 inline Address address_from(const Json& json) {

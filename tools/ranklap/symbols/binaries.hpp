@@ -15,6 +15,8 @@
 
 namespace ranklap::command {
 
+using detail::Address;
+
 struct SourceFrame {
   std::string function;  // Without a symbol, this is an offset such as "libm.so.6+0x1a2b".
   std::string file{};    // It is empty without debug information.

@@ -23,6 +23,8 @@
 
 namespace ranklap::command {
 
+using detail::Address;
+
 class ElfFile {
  public:
   struct Symbol {

@@ -14,6 +14,8 @@
 
 namespace ranklap::command {
 
+using detail::Address;
+
 struct FrameRegisters {
   // A register is `unknown` if the save lacks it, and `no_address` if it was read from a word of
   // the stack that the save has left out, since that word pointed neither to code nor up the stack.
