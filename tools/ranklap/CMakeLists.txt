@@ -4,7 +4,9 @@ add_executable(ranklap_command ${sources})
 set_target_properties(ranklap_command PROPERTIES OUTPUT_NAME ranklap)
 # The command links no runtime: it only reads profiles, and must never record one of its own.
 target_include_directories(ranklap_command PRIVATE ${PROJECT_SOURCE_DIR}/include .)
-target_link_libraries(ranklap_command PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(ranklap_command PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json
+  ${RANKLAP_DW_LIBRARY} ${RANKLAP_ELF_LIBRARY})
+target_include_directories(ranklap_command SYSTEM PRIVATE ${RANKLAP_DW_INCLUDE_DIR})
 set_source_files_properties(main.cpp PROPERTIES
   COMPILE_DEFINITIONS RANKLAP_COMMAND_VERSION="${PROJECT_VERSION}")
 # Without optimisation the reader runs twenty times slower, which slows the tests of large inputs.

@@ -5,6 +5,7 @@
 #include <charconv>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <ranklap/output/json_writer.hpp>
 #include <ranklap/profile/process_state.hpp>
@@ -65,6 +66,15 @@ inline void write_module(JsonWriter& json, const LoadedModule& module) {
   json.close('}');
 }
 
+inline void write_file_activities(JsonWriter& json, const std::vector<FileActivity>& files) {
+  json.key("files").open('[');
+  for (const FileActivity& file : files) {
+    json.open('{').field("path", file.path).field("written", file.is_written);
+    json.field("bytes", file.bytes).close('}');
+  }
+  json.close(']');
+}
+
 inline void write_process(JsonWriter& json, const ProcessState& process) {
   json.line().key("process").open('{').field("host", process.host).field("pid", process.pid);
   json.field("machine", process.machine);
@@ -73,12 +83,8 @@ inline void write_process(JsonWriter& json, const ProcessState& process) {
   json.field("bytes_read", process.bytes_read).field("bytes_written", process.bytes_written);
   json.field("storage_bytes_read", process.storage_bytes_read);
   json.field("storage_bytes_written", process.storage_bytes_written);
-  json.line().key("files").open('[');
-  for (const FileActivity& file : process.files) {
-    json.open('{').field("path", file.path).field("written", file.is_written);
-    json.field("bytes", file.bytes).close('}');
-  }
-  json.close(']').line().key("threads").open('[');
+  write_file_activities(json.line(), process.files);
+  json.line().key("threads").open('[');
   for (const ThreadActivity& thread : process.threads) write_thread(json, thread);
   json.close(']').line().key("modules").open('[');
   for (const LoadedModule& module : process.modules) write_module(json, module);

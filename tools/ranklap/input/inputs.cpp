@@ -115,6 +115,13 @@ void Inputs::leave_out(const InputFile& source, const std::string& cause) {
   if (causes_.size() < max_causes) causes_.push_back(message);
 }
 
+std::vector<std::string> Inputs::unusable_paths() const {
+  std::vector<std::string> paths;
+  paths.reserve(unusable_.size());
+  for (const InputFile* source : unusable_) paths.push_back(source->path());
+  return paths;
+}
+
 void Inputs::fail_none_found(const std::string& what) const {
   for (const std::string& cause : causes_) print_message(cause);
   std::string message = concat({"no ", what, " in ", in_quotes(paths_.front()),

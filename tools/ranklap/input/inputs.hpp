@@ -52,6 +52,8 @@ class Inputs {
                               const ReadOptions& options);
 
   void leave_out(const InputFile& source, const std::string& cause);
+  // Returns the paths of the files that have been left out so far.
+  std::vector<std::string> unusable_paths() const;
   // Returns the ranks of a launch that none of its usable files has, whatever their component.
   std::vector<int> ranks_without_file(const InputFiles& launch, int world_size) const;
   // Returns a note on those ranks, if the components were merged from the files of unbound ranks.

@@ -1,118 +1,109 @@
-// Writes groups of ranks and their open regions, as `ranklap where` prints them.
+// Writes the verdict and the tree of stacks as the text of `ranklap where`.
 #pragma once
 
 #include <algorithm>
 #include <cstddef>
-#include <cstdint>
-#include <map>
 #include <string>
-#include <utility>
+#include <string_view>
 #include <vector>
 
-#include <ranklap/base/text.hpp>
-#include <ranklap/base/units.hpp>
-#include <ranklap/base/utf8.hpp>
 #include <ranklap/output/columns.hpp>
 #include <ranklap/output/notes.hpp>
 
-#include "analysis/paths.hpp"
-#include "analysis/stack_groups.hpp"
-#include "text.hpp"
+#include "output/stack_words.hpp"
 
 namespace ranklap::command {
 
-inline std::string span_text(Nanoseconds least, Nanoseconds max_entries) {
-  const std::string from = long_duration_text(least);
-  const std::string to = long_duration_text(max_entries);
-  return from == to ? to : concat({from, " to ", to});
-}
+class StacksText {
+ public:
+  StacksText(std::string& out, const StuckLaunch& launch, bool lists_all)
+      : out_(out), launch_(launch), words_(launch.verdict, lists_all), lists_all_(lists_all) {}
 
-// Returns "n07, n12", or "16 hosts (n01, n02, ...)" if there are more than `max_entries`. The hosts
-// are in the order of their lowest ranks.
-inline std::string hosts_text(const std::map<std::string, std::vector<int>>& hosts,
-                              std::size_t max_entries) {
-  std::map<int, std::string> by_rank;
-  for (const auto& [host, ranks] : hosts) by_rank[ranks.front()] = printable(host);
-  std::string text;
-  for (const auto& entry : by_rank) {
-    if (max_entries-- == 0) return concat({counted(hosts.size(), "host"), " (", text, ", ...)"});
-    append(text, {text.empty() ? "" : ", ", entry.second});
-  }
-  return text;
-}
-
-inline std::string reason_text(const std::string& reason) {
-  if (reason == "stall") return "at a stall";
-  if (reason == "checkpoint") return "at a checkpoint";
-  return reason.empty() ? "at a flush or at exit" : "on " + printable(reason);
-}
-
-inline std::string when_saved_text(const StackGroup& group, std::int64_t now_unix_ns) {
-  std::string text = "Saved";
-  const char* separator = " ";
-  for (const auto& [reason, ranks] : group.reasons) {
-    append(text, {std::exchange(separator, ", "), reason_text(reason)});
-    if (group.reasons.size() > 1) append(text, {" (", detail::ranks_text(ranks), ")"});
-  }
-  if (const Spread& taken = group.taken_unix_ns.value; group.taken_unix_ns.rank_count > 0) {
-    const auto age = [&](std::int64_t then) {
-      return std::max<Nanoseconds>(0, now_unix_ns - then);
-    };
-    append(text, {", ", span_text(age(taken.max), age(taken.min)), " ago"});
-  }
-  if (const Spread& idle = group.idle_ns.value; idle.max > 0) {
-    append(text, {", after ", span_text(idle.min, idle.max), " without progress"});
-  }
-  return text + '.';
-}
-
-// The rarest details come first, since they are the likeliest cause.
-inline void append_details(std::string& out, const GroupFrame& frame, std::size_t max_entries) {
-  std::map<std::pair<std::size_t, int>, std::string> lines;
-  for (const auto& [detail, ranks] : frame.details) {
-    lines[{ranks.size(), ranks.front()}] +=
-        concat({"    ", printable(frame.name), " on ", detail::ranks_text(ranks), ": ",
-                printable(detail), "\n"});
-  }
-  std::size_t shown = 0;
-  for (const auto& line : lines) {
-    if (shown++ < max_entries) out += line.second;
-  }
-  if (shown > max_entries) append(out, {"    ... and ", shown - max_entries, " more; see --all\n"});
-}
-
-inline void append_stack(std::string& out, const GroupStack& stack, std::size_t max_entries) {
-  constexpr std::size_t deepest_indent = 20;
-  std::vector<std::string> times;
-  std::size_t widest = 0;
-  for (const GroupFrame& frame : stack.frames) {
-    times.push_back("open for " + span_text(frame.open_ns.value.min, frame.open_ns.value.max));
-    widest = std::max(widest, times.back().size());
-  }
-  detail::Columns columns;
-  for (std::size_t depth = 0; depth < stack.frames.size(); ++depth) {
-    const std::string indent(4 + 2 * std::min(depth, deepest_indent), ' ');
-    times[depth].resize(widest, ' ');
-    columns.add(indent + detail::shown_name(stack.frames[depth].name)).add(times[depth]).end_row();
-  }
-  columns.append_to(out, max_entries == SIZE_MAX ? SIZE_MAX : 60);
-  for (const GroupFrame& frame : stack.frames) append_details(out, frame, max_entries);
-}
-
-// Lists of hosts and of details stop at `max_entries` entries. Lists of ranks are always whole.
-inline void append_stack_group(std::string& out, const StackGroup& group, std::int64_t now_unix_ns,
-                               std::size_t max_entries) {
-  detail::append_wrapped(
-      out, concat({counted(group.ranks.size(), "rank"), ": ", detail::ranges_text(group.ranks),
-                   group.hosts.empty() ? "" : " on ", hosts_text(group.hosts, max_entries)}));
-  detail::append_wrapped(out += "  ", when_saved_text(group, now_unix_ns));
-  if (group.stacks.empty()) out += "    (no region is open)\n";
-  for (const GroupStack& stack : group.stacks) {
-    if (!stack.is_main_thread) {
-      append(out, {"  On ", counted(stack.threads, "other thread"), ":\n"});
+  void write() {
+    write_wrapped("", "  ", verdict_heading(launch_.verdict));
+    write_wrapped("  ", "  ", printable(launch_.verdict.text));
+    for (const ComponentStacks& component : launch_.components) {
+      append(out_, {"\n", component_heading(component), "\n"});
+      write_branches(component.main_threads, "", false);
+      if (!component.other_threads.empty()) {
+        append(out_, {"\nOther threads of ", printable(component.name), ":\n"});
+        write_branches(component.other_threads, "", true);
+      }
+      if (component.mpi_threads > 0) append(out_, {"\n", mpi_threads_text(component), "\n"});
     }
-    append_stack(out, stack, max_entries);
+    const Lines absent = absent_ranks_lines(launch_);
+    if (!absent.empty()) out_ += '\n';
+    for (const std::string& line : absent) write_wrapped("", "  ", line);
   }
-}
+
+ private:
+  // Breaks the text at spaces. Its first line begins with `first`, and the others with `later`.
+  void write_wrapped(std::string_view first, std::string_view later, std::string_view text) {
+    constexpr std::size_t least_room = 50;
+    const std::size_t room = detail::page_width - std::min(later.size(), least_room);
+    for (std::string_view prefix = first;; prefix = later) {
+      const std::size_t fits = detail::fit_in(text, room).bytes;
+      std::size_t cut = fits == text.size() ? std::string_view::npos : text.rfind(' ', fits);
+      if (fits < text.size() && (cut == std::string_view::npos || cut == 0)) cut = text.find(' ', fits);
+      append(out_, {prefix, text.substr(0, cut), "\n"});
+      if (cut == std::string_view::npos) return;
+      text.remove_prefix(cut + 1);
+    }
+  }
+
+  // The roots of a tree have no indent, and no lines lead to them.
+  void write_branches(const std::vector<StackBranch>& branches, const std::string& indent,
+                      bool counts_threads) {
+    const bool are_roots = indent.empty();
+    const std::size_t shown = words_.shown_before_last(branches);
+    for (std::size_t i = 0; i < branches.size(); ++i) {
+      const bool is_last = i + 1 == branches.size();
+      if (i > shown && !is_last) continue;
+      append(out_, {indent, are_roots ? "\n" : "|\n"});
+      const std::string first = are_roots ? "" : indent + (is_last ? "`- " : "+- ");
+      const std::string inner = are_roots ? "  " : indent + (is_last ? "     " : "|    ");
+      if (i == shown && !is_last) {
+        write_wrapped(first, inner, StackWords::skipped_text(branches, shown));
+        continue;
+      }
+      write_wrapped(first, inner, words_.heading(branches[i], counts_threads));
+      write_frames(branches[i].frames, inner);
+      for (const std::string& line : words_.remarks(branches[i]))
+        write_wrapped(inner, inner + "  ", line);
+      if (branches[i].group == nullptr) write_branches(branches[i].branches, inner, counts_threads);
+    }
+  }
+
+  void write_frames(const std::vector<GroupFrame>& frames, const std::string& indent) {
+    constexpr std::size_t longest_name = 64;
+    constexpr std::size_t at_each_end = 40;
+    const bool is_cut = !lists_all_ && frames.size() > 2 * at_each_end + 1;
+    const auto is_shown = [&](std::size_t i) {
+      return !is_cut || i < at_each_end || i + at_each_end >= frames.size();
+    };
+    Lines labels;
+    std::size_t widest = 0;
+    for (const GroupFrame& one : frames) {
+      const bool is_note = one.frame.kind == ThreadFrame::Kind::note;
+      const std::string label = frame_label(one);
+      labels.push_back(lists_all_ || is_note ? label : detail::shortened(label, longest_name));
+      if (!is_note && is_shown(labels.size() - 1))
+        widest = std::clamp(detail::width_of(labels.back()), widest, longest_name);
+    }
+    for (std::size_t i = 0; i < frames.size(); ++i) {
+      if (is_cut && i == at_each_end)
+        append(out_, {indent, "... ", frames.size() - 2 * at_each_end, " more frames; see --all\n"});
+      if (!is_shown(i)) continue;
+      const std::string remark = frame_remark(frames[i]);
+      const std::size_t gap = widest + 2 - std::min(widest, detail::width_of(labels[i]));
+      append(out_, {indent, labels[i], std::string(remark.empty() ? 0 : gap, ' '), remark, "\n"});
+    }
+  }
+
+  std::string& out_;
+  const StuckLaunch& launch_;
+  const StackWords words_;
+  const bool lists_all_;
+};
 
 }  // namespace ranklap::command

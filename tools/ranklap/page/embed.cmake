@@ -24,10 +24,12 @@ read_page_source(style page.css)
 read_page_source(page page.html)
 string(REPLACE "<!-- style -->" "<style>\n${style}</style>" page "${page}")
 string(REPLACE "<!-- script -->" "<script type=\"module\">\n${script}</script>" page "${page}")
+read_page_source(stacks_page stacks.html)
 file(CONFIGURE OUTPUT page_text.hpp @ONLY CONTENT [[
 // Made from tools/ranklap/page by embed.cmake.
 #pragma once
 namespace ranklap::command {
 inline constexpr const char* page_text = R"page(@page@)page";
+inline constexpr const char* stacks_page_text = R"page(@stacks_page@)page";
 }
 ]])

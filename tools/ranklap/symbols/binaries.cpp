@@ -104,6 +104,7 @@ struct Binary::Contents {
   std::optional<DebugInfo> debug_info;
   Address first = 0;  // This is the file's own address for offset 0.
   bool is_x86 = false;
+  std::optional<bool> has_mpi;
   std::unordered_map<Address, std::vector<SourceFrame>> frames;
   std::unordered_map<Address, std::string> sites;
   std::unordered_map<Address, std::optional<FrameRule>> rules;
@@ -130,6 +131,12 @@ Binary::Binary(const LoadedModule& module, const std::vector<std::string>& folde
 }
 
 Binary::~Binary() = default;
+
+bool Binary::has_mpi_inside() {
+  Contents& own = *contents_;
+  if (!own.has_mpi) own.has_mpi = own.file && own.file->defines("PMPI_Init");
+  return *own.has_mpi;
+}
 
 const std::vector<SourceFrame>& Binary::frames_at(Address offset) {
   Contents& own = *contents_;

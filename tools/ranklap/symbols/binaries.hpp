@@ -51,6 +51,8 @@ class Binary {
   State state() const { return state_; }
   Vendor vendor() const { return vendor_; }
 
+  // Returns whether an MPI library is linked into it statically.
+  bool has_mpi_inside();
   // Returns at least one frame: the function at the offset, and then those inlined into it.
   const std::vector<SourceFrame>& frames_at(Address offset);
   // Returns the unqualified name of the function that has an annotation's record, or an empty text.

@@ -94,6 +94,12 @@ class ElfFile {
     return false;
   }
 
+  bool defines(std::string_view name) {
+    first_symbol_after(0);
+    return std::any_of(symbols_.begin(), symbols_.end(),
+                       [&](const Symbol& symbol) { return symbol.name == name; });
+  }
+
   // A stripped file still lists where its functions begin, for the sake of C++ exceptions.
   Address start_of_function(Address address) {
     if (const Symbol* symbol = symbol_at(address)) return symbol->start;

@@ -1,120 +1,79 @@
-// `ranklap where` shows which regions each rank has open, from the files that the watchdog saves.
-#include <algorithm>
-#include <chrono>
-#include <cstdint>
-#include <map>
+// `ranklap where` says why a job is stuck and where each rank is, from the watchdog's saves.
+#include <filesystem>
+#include <list>
+#include <set>
 #include <string>
-#include <utility>
 #include <vector>
 
-#include "analysis/stack_groups.hpp"
+#include "analysis/stuck_launch.hpp"
 #include "input/inputs.hpp"
 #include "output/result_file.hpp"
+#include "output/stacks_json.hpp"
 #include "output/stacks_text.hpp"
+#include "page/stacks_page.hpp"
 #include "text.hpp"
 #include "verbs/verb.hpp"
 
 namespace ranklap::command {
 namespace {
 
-// LaunchText describes where the ranks of one launch are.
-class LaunchText {
- public:
-  explicit LaunchText(bool all) : all_(all) {}
-
-  // Returns an empty text if the launch has no usable file of a single rank.
-  std::string describe(Inputs& inputs, const LaunchFiles& launch, const std::string& only_name) && {
-    std::map<std::string, InputFiles> components;
-    for (const InputFile* source : launch.files) {
-      const std::string& name = source->identity->name;
-      if (source->is_one_rank() && (only_name.empty() || name == only_name))
-        components[name].push_back(source);
-    }
-    for (const auto& [name, sources] : components) add_component(inputs, name, sources);
-    if (!text_.empty()) add_absent_ranks(inputs, launch);
-    return std::move(text_);
-  }
-
- private:
-  void add_component(Inputs& inputs, const std::string& name, const InputFiles& sources) {
-    StackGroups by_stack;
-    std::vector<int> present;
-    std::vector<int> communicator;
-    inputs.for_each(sources, ReadScope::all_but_regions, [&](const Profile& profile) {
-      by_stack.add(profile);
-      present.push_back(profile.ranks.front());
-      world_size_ = std::max(world_size_, profile.world_size);
-      if (communicator.empty()) communicator = communicator_ranks(profile);
-    });
-    if (present.empty()) return;
-    const std::vector<StackGroup> groups = by_stack.smallest_first();
-    const auto now = std::chrono::system_clock::now().time_since_epoch();
-    text_ += concat({text_.empty() ? "" : "\n", printable(name), ": ",
-                     counted(present.size(), "rank"), " in ", counted(groups.size(), "place"),
-                     groups.size() > 1 ? ", smallest group first\n" : "\n"});
-    for (const StackGroup& group : groups) {
-      append_stack_group(text_ += '\n', group, std::chrono::nanoseconds{now}.count(),
-                         all_ ? SIZE_MAX : 4);
-    }
-    any_unbound_ = any_unbound_ || communicator.empty();
-    detail::merge_ranks(bound_, communicator);
-  }
-
-  // A rank that has not yet bound its communicator goes by the program's name, and so is looked
-  // for among all components.
-  void add_absent_ranks(const Inputs& inputs, const LaunchFiles& launch) {
-    std::vector<int> absent;
-    std::vector<int> outside;
-    for (const int rank : inputs.ranks_without_file(launch.files, world_size_)) {
-      (any_unbound_ || detail::has_rank(bound_, rank) ? absent : outside).push_back(rank);
-    }
-    if (!absent.empty()) {
-      detail::append_wrapped(
-          text_ += '\n',
-          concat({counted(absent.size(), "rank"), " left no file: ", detail::ranges_text(absent)}));
-      text_ +=
-          "  Such a rank is still making progress, has ended or died, or does not run the "
-          "watchdog.\n  Hosts that do not share this folder each keep their own.\n";
-    }
-    if (!outside.empty()) {
-      detail::append_wrapped(text_ += '\n',
-                             concat({"Outside the bound communicators, and with no file: ",
-                                     detail::ranks_text(outside)}));
-    }
-  }
-
-  const bool all_;
-  std::string text_;
-  int world_size_ = 0;
-  std::vector<int> bound_;
-  bool any_unbound_ = false;
-};
-
 class Where final : public Verb {
  public:
   void declare(Arguments& arguments) override {
     arguments.words("PATH", paths_, "The job's folder, ranklap-JOB, or files from it",
                     Need::required);
-    arguments.option("--name", "NAME", name_, "Show only this component", Need::optional);
+    arguments.choice("-f,--format", {"text", "json", "html"}, format_,
+                     "The format; by default text, or what FILE's extension implies");
+    output_.declare(arguments, "Write to FILE, not stdout", Need::optional);
+    arguments.option("--name", "NAME", options_.name, "Show only this component's stacks",
+                     Need::optional);
     arguments.option("--launch", "TAG", launch_, "Show only this launch of a job's folder",
                      Need::optional);
-    arguments.flag("--all", all_, "List every host and every pending call");
+    arguments.flag("--all", options_.lists_all, "List every branch, frame, host and pending call");
+    arguments.flag("--mpi-frames", options_.shows_mpi_frames,
+                   "Show the frames inside MPI calls, and MPI's own threads");
+    arguments.repeated("--binaries", "FOLDER", binary_folders_,
+                       "Look here too for the executables and libraries that the job ran");
     arguments.footer(
         "The files come from a job that runs with RANKLAP_CONFIG=watchdog. It may still be "
         "running.");
   }
 
   int run() override {
-    Inputs inputs{paths_, {}};
+    if (format_.empty()) format_ = output_.ends_in(".json") ? "json" : output_.format(format_);
+    if (format_ == "csv") throw Failure{"where writes text, JSON or HTML, but not CSV."};
+    for (const std::string& folder : binary_folders_) {
+      std::error_code ignored;
+      if (!std::filesystem::is_directory(folder, ignored))
+        throw Failure{concat({"--binaries takes a folder, and ", in_quotes(folder), " is none."})};
+    }
+    output_.check();
+    Inputs inputs{paths_, output_.path};
     inputs.choose_launch(launch_);
     std::size_t merged = 0;
-    for (const auto& entry : inputs.components(name_)) {
+    for (const auto& entry : inputs.components(options_.name)) {
       for (const InputFile* source : entry.second) merged += source->is_one_rank() ? 0 : 1;
     }
-    std::string text = describe_launches(inputs);
-    if (text.empty()) {
+    Binaries binaries{binary_folders_};
+    std::list<StuckLaunch> launches;
+    for (const LaunchFiles& launch : inputs.launches()) {
+      if (launches.emplace_back(inputs, launch, binaries, options_).components.empty())
+        launches.pop_back();
+    }
+    if (launches.empty()) {
       inputs.fail_none_found("profile of a single rank, as the watchdog saves in ranklap-JOB,");
     }
+    const Notes notes = notes_on(inputs, launches, merged);
+    if (!output_.is_terminal()) print_notes(notes);
+    write_result(output_, format_ == "json"   ? stacks_json(launches, notes)
+                          : format_ == "html" ? StacksPage{}.page_of(launches, notes, options_.lists_all)
+                                              : text_of(launches, notes));
+    return exit_success;
+  }
+
+ private:
+  static Notes notes_on(const Inputs& inputs, const std::list<StuckLaunch>& launches,
+                        std::size_t merged) {
     Notes notes = inputs.notes();
     // Here it is normal that a rank's last file replaces its earlier ones, so that needs no note.
     notes.erase(std::remove_if(notes.begin(), notes.end(),
@@ -125,38 +84,33 @@ class Where final : public Verb {
           {"skipped", 1,
            concat({"Skipped ", counted(merged, "merged profile"), ", which has no stacks."})});
     }
-    const OutputOptions output;
-    if (!output.is_terminal()) print_notes(notes);
-    if (!notes.empty()) append_notes(text += '\n', notes);
-    write_result(output, text);
-    return exit_success;
+    std::set<std::string> on_stacks;
+    for (const StuckLaunch& launch : launches) on_stacks.insert(launch.notes.begin(), launch.notes.end());
+    for (const std::string& text : on_stacks) notes.push_back({"stacks", 1, text});
+    return notes;
   }
 
- private:
-  std::string describe_launches(Inputs& inputs) const {
-    std::vector<std::pair<std::string, std::string>> shown;  // each launch's id and text
-    for (const LaunchFiles& launch : inputs.launches()) {
-      std::string text = LaunchText{all_}.describe(inputs, launch, name_);
-      if (!text.empty()) shown.emplace_back(launch.run_id, std::move(text));
-    }
-    if (shown.size() == 1) return shown.front().second;
+  std::string text_of(const std::list<StuckLaunch>& launches, const Notes& notes) const {
     std::string text;
-    for (std::size_t i = 0; i < shown.size(); ++i) {
-      append(text, {i == 0 ? "" : "\n", "Launch ", i + 1, " of ", shown.size(), ": ",
-                    printable(shown[i].first), " (--launch ", detail::launch_tag(shown[i].first),
-                    ")\n\n", shown[i].second});
+    std::size_t number = 0;
+    for (const StuckLaunch& launch : launches) {
+      if (!text.empty()) text += '\n';
+      if (launches.size() > 1) append(text, {launch_heading(launch, ++number, launches.size()), "\n\n"});
+      StacksText{text, launch, options_.lists_all}.write();
     }
+    if (!notes.empty()) append_notes(text += '\n', notes);
     return text;
   }
 
   std::vector<std::string> paths_;
-  std::string name_;
+  std::string format_;
+  OutputOptions output_;
+  WhereOptions options_;
   std::string launch_;
-  bool all_ = false;
+  std::vector<std::string> binary_folders_;
 };
 
-const Registration<Where> registration{
-    "where", "Group the ranks of a hung job by the regions they have open"};
+const Registration<Where> registration{"where", "Say why a job is stuck, and where each rank is"};
 
 }  // namespace
 }  // namespace ranklap::command

@@ -1,0 +1,108 @@
+// Writes the verdict and the groups of stacks as the JSON of `ranklap where`. docs/stacks.md
+// describes the fields.
+#pragma once
+
+#include <list>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <ranklap/output/json_writer.hpp>
+#include <ranklap/output/process_json.hpp>
+
+#include "analysis/stuck_launch.hpp"
+
+namespace ranklap::command {
+
+inline void write_rank_list(detail::JsonWriter& json, std::string_view name,
+                            const std::vector<int>& ranks) {
+  json.key(name).open('[');
+  for (const int rank : ranks) json.value(rank);
+  json.close(']');
+}
+
+inline void write_group_frame(detail::JsonWriter& json, const GroupFrame& one) {
+  const ThreadFrame& frame = one.frame;
+  json.line().open('{').field("kind", name_of(frame.kind));
+  json.field("name", frame.name);
+  if (!frame.file.empty()) json.field("file", frame.file).field("line", frame.line);
+  if (frame.binary != nullptr) json.field("binary", frame.binary->path());
+  if (frame.is_inlined) json.field("inlined", true);
+  if (one.repeats > 1) json.field("repeats", one.repeats);
+  if (one.open_ns.rank_count > 0) {
+    json.key("open_ns").open('{').field("min", one.open_ns.value.min);
+    json.field("max", one.open_ns.value.max).close('}');
+  }
+  if (!one.details.empty()) {
+    json.key("details").open('{');
+    for (const auto& [text, ranks] : one.details) write_rank_list(json, text, ranks);
+    json.close('}');
+  }
+  json.close('}');
+}
+
+inline void write_group_member(detail::JsonWriter& json, const StackMember& member) {
+  const Profile& save = *member.save;
+  json.line().open('{').field("rank", member.rank()).field("host", member.host());
+  json.field("reason", save.reason).field("taken_unix_ns", save.taken_unix_ns);
+  if (const ThreadActivity* const thread = member.activity) {
+    const ProcessState& process = *save.process;
+    json.field("pid", process.pid).field("id", thread->id).field("name", thread->name);
+    json.field("status", detail::thread_status_names[static_cast<std::size_t>(thread->status)]);
+    detail::write_if_any(json, "signal", thread->signal);
+    detail::write_if_any(json, "system_call", thread->system_call);
+    detail::write_if_any(json, "kernel_function", thread->kernel_function);
+    detail::write_if_any(json, "file", thread->file);
+    detail::write_if_any(json, "why_no_stack", thread->why_no_stack);
+    json.field("interval_ns", process.interval_ns).field("cpu_ns", thread->cpu_ns);
+    if (thread->id == process.pid) {
+      json.field("bytes_read", process.bytes_read).field("bytes_written", process.bytes_written);
+      detail::write_file_activities(json, process.files);
+    }
+  }
+  json.close('}');
+}
+
+// Writes the members of a launch's object, but not its brackets.
+inline void write_launch_members(detail::JsonWriter& json, const StuckLaunch& launch) {
+  json.key("verdict").open('{').field("kind", name_of(launch.verdict.kind));
+  write_rank_list(json, "ranks", launch.verdict.ranks);
+  json.field("text", launch.verdict.text).close('}').line().key("groups").open('[');
+  for (const ComponentStacks& component : launch.components) {
+    const auto write_group = [&](const StackBranch& leaf) {
+      json.line().open('{').field("component", component.name);
+      write_rank_list(json, "ranks", leaf.ranks);
+      json.field("in_verdict", leaf.has_holder).field("main_thread", leaf.group->is_main_thread);
+      json.key("frames").open('[');
+      for (const GroupFrame& frame : leaf.group->frames) write_group_frame(json, frame);
+      json.close(']').line().key("threads").open('[');
+      for (const StackMember& member : leaf.members) write_group_member(json, member);
+      json.close(']').close('}');
+    };
+    for_each_leaf(component.main_threads, write_group);
+    for_each_leaf(component.other_threads, write_group);
+  }
+  json.close(']').line().field("run_id", launch.run_id);
+  std::vector<int> without_file = launch.absent;
+  detail::merge_ranks(without_file, launch.outside);
+  write_rank_list(json, "ranks_without_file", without_file);
+}
+
+// The latest launch is the outermost object, so that a script finds its verdict in one place.
+inline std::string stacks_json(const std::list<StuckLaunch>& launches, const Notes& notes) {
+  std::string text;
+  detail::JsonWriter json{text};
+  write_launch_members(json.open('{'), launches.back());
+  json.line().key("earlier_launches").open('[');
+  for (const StuckLaunch& launch : launches) {
+    if (&launch == &launches.back()) break;
+    write_launch_members(json.line().open('{'), launch);
+    json.close('}');
+  }
+  json.close(']').line().key("notes").open('[');
+  for (const Problem& note : notes) json.value(note.message);
+  json.close(']').close('}');
+  return text + '\n';
+}
+
+}  // namespace ranklap::command
