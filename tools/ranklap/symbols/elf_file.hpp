@@ -23,6 +23,8 @@
 
 namespace ranklap::command {
 
+using detail::Address;
+
 class ElfFile {
  public:
   struct Symbol {
@@ -90,6 +92,12 @@ class ElfFile {
       if (at->name == name) return true;
     }
     return false;
+  }
+
+  bool defines(std::string_view name) {
+    first_symbol_after(0);
+    return std::any_of(symbols_.begin(), symbols_.end(),
+                       [&](const Symbol& symbol) { return symbol.name == name; });
   }
 
   // A stripped file still lists where its functions begin, for the sake of C++ exceptions.
