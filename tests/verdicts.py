@@ -1,0 +1,63 @@
+"""Starts jobs that get stuck under the watchdog, and asks `ranklap where` about them."""
+
+import contextlib
+import json
+import os
+import signal
+import time
+
+from harness import DEFAULT_TIMEOUT
+from wrapped import ranklap_run
+
+
+class StuckJob:
+    """A job of several programs, each given as a rank count and a command."""
+
+    def __init__(self, mpirun, run, *programs, options="stall=400ms", env=None):
+        config = f"watchdog(signal.grace=300ms),{options}"
+        self._run = run
+        self.process = mpirun.start(
+            *((n, *ranklap_run(run.build.program, config, *words)) for n, *words in programs),
+            env=env,
+        )
+
+    def files(self):
+        return sorted(self._run.folder.glob("ranklap-*/*.watchdog.json"))
+
+    def saves(self):
+        return [json.loads(file.read_text()) for file in self.files()]
+
+    def where(self):
+        (folder,) = self._run.folder.glob("ranklap-*")
+        return json.loads(self._run("ranklap", "where", "--format", "json", folder).stdout)
+
+    def wait_for_files(self, count):
+        self.process.wait_until(lambda: len(self.files()) >= count)
+
+    def wait_for_verdict(self, kind, ranks, *words):
+        """Ranks stall one by one, so earlier answers may say less. None may be a false alarm."""
+        self.wait_for_files(1)
+        deadline = time.monotonic() + DEFAULT_TIMEOUT
+        while True:
+            answer = self.where()
+            verdict = answer["verdict"]
+            assert verdict["kind"] == kind or verdict["kind"] not in ALARMS, verdict
+            if says(verdict, kind, ranks, *words):
+                return answer
+            assert self.process.running() and time.monotonic() < deadline, verdict
+            time.sleep(0.1)
+
+    def terminate(self):
+        """Sends SIGTERM to every rank, as Slurm does at a time limit."""
+        for save in self.saves():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(save["process"]["pid"], signal.SIGTERM)
+        self.process.wait(check=False)
+
+
+ALARMS = ("deadlock", "collective-mismatch", "transport")
+
+
+def says(verdict, kind, ranks, *words):
+    has_words = all(word in verdict["text"] for word in words)
+    return (verdict["kind"], verdict["ranks"]) == (kind, ranks) and has_words
