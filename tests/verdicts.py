@@ -3,11 +3,14 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import time
 
-from harness import DEFAULT_TIMEOUT
+from harness import DEFAULT_TIMEOUT, SOURCE
 from wrapped import ranklap_run
+
+ALARMS = ("deadlock", "collective-mismatch", "transport")
 
 
 class StuckJob:
@@ -55,9 +58,22 @@ class StuckJob:
         self.process.wait(check=False)
 
 
-ALARMS = ("deadlock", "collective-mismatch", "transport")
-
-
 def says(verdict, kind, ranks, *words):
+    """With None for `ranks`, any will do."""
     has_words = all(word in verdict["text"] for word in words)
-    return (verdict["kind"], verdict["ranks"]) == (kind, ranks) and has_words
+    return verdict["kind"] == kind and ranks in (None, verdict["ranks"]) and has_words
+
+
+def job_script(command, library, mpirun="mpirun"):
+    """The script of docs/hangs.md for this program, with shorter times."""
+    page = (SOURCE / "docs" / "hangs.md").read_text()
+    script = re.search(r"(?s)```sh\n(#!/bin/bash\n.*?)```", page)[1]
+    for shown, used in {
+        "./model": command,
+        "mpirun ranklap run": f"{mpirun} ranklap run --library {library}",
+        "stall=10m": "stall=1s",
+        "sleep 60": "sleep 0.5",
+    }.items():
+        assert shown in script
+        script = script.replace(shown, used)
+    return script

@@ -325,7 +325,7 @@ class CallTracker {
   [[gnu::always_inline]] void before_poll() {
     if (plan_.action == Action::poll_requests) {
       look_up_requests();
-    } else if (plan_.action != Action::poll_other) {
+    } else if (plan_.action < Action::poll_requests) {
       wait_to_receive(0, 2, arguments_.c_size() - 1);
     }
     is_sampled_ = thread_.polls.begin_poll();
@@ -341,6 +341,7 @@ class CallTracker {
     }
     const std::uint32_t period = relaxed(watch.period);
     if (plan_.action == Action::poll_other) set_relaxed(thread_.polled_other_in_period, period);
+    if (plan_.action == Action::poll_status) note_status_poll(period);
     for (std::uint32_t i = 0; i < thread_.count; ++i) {
       const Awaited& awaited = thread_.awaited[i];
       if (plan_.action == Action::poll_requests && awaited.request != nullptr) {
@@ -353,6 +354,13 @@ class CallTracker {
     }
     set_relaxed(thread_.last_poll, call_);
     set_relaxed(thread_.needed_by_last_poll, role_ == Role::test_all ? thread_.count : 0);
+  }
+
+  // MPI_Request_get_status takes its request by value, and leaves it active.
+  [[gnu::noinline]] void note_status_poll(std::uint32_t period) {
+    Request* const request = watch.requests.find(handle_at(arguments_, 0, false, mpi::request_from_fortran));
+    const bool is_known = request != nullptr && Request::is_active(acquire(request->state));
+    set_relaxed(is_known ? request->polled_in_period : thread_.polled_other_in_period, period);
   }
 
   // Probes for different sources or tags on one communicator are kept as one with wildcards.

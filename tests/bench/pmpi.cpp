@@ -1,4 +1,5 @@
-// What a wrapper adds to an MPI call: a send to nobody, against the same through PMPI.
+// What a wrapper adds to an MPI call, against the same through PMPI. Timing is measured on a send
+// to nobody, and the watchdog on calls that it has to keep track of.
 #include <mpi.h>
 #include <unistd.h>
 
@@ -12,10 +13,10 @@
 
 namespace {
 
-double added_floors() {
-  int number = 0;
-  const auto wrapped = [&] { MPI_Send(&number, 1, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_WORLD); };
-  const auto bare = [&] { PMPI_Send(&number, 1, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_WORLD); };
+int number = 0;
+
+template <class Wrapped, class Bare>
+double added_floors(const Wrapped& wrapped, const Bare& bare) {
   std::vector<double> ratios(301);
   for (double& ratio : ratios)
     ratio = (bench::ns_per_call(wrapped) - bench::ns_per_call(bare)) / bench::floor_ns();
@@ -29,9 +30,46 @@ void measure(const std::string& options, const char* work, double limit) {
   if (!manager.add("runtime-report,output.overwrite,output=" + report + "," + options))
     std::abort();
   manager.start();
-  bench::row(work, added_floors(), "floors", limit);
+  const auto send = [](auto call) {
+    return [call] { call(&number, 1, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_WORLD); };
+  };
+  bench::row(work, added_floors(send(MPI_Send), send(PMPI_Send)), "floors", limit);
   manager.flush();
   unlink(report.c_str());
+}
+
+// Returns a function that passes a message from this rank to itself, in three calls.
+template <class Irecv, class Send, class Wait>
+auto message_with(Irecv irecv, Send send, Wait wait) {
+  return [=] {
+    int received = 0;
+    MPI_Request request{};
+    irecv(&received, 1, MPI_INT, 0, 1, MPI_COMM_WORLD, &request);
+    send(&number, 1, MPI_INT, 0, 1, MPI_COMM_WORLD);
+    wait(&request, MPI_STATUS_IGNORE);
+  };
+}
+
+void measure_watchdog() {
+  constexpr double limit = 1.5;
+  ranklap::ChannelManager manager;
+  if (!manager.add("watchdog")) std::abort();
+  manager.start();
+  const double message = added_floors(message_with(MPI_Irecv, MPI_Send, MPI_Wait),
+                                      message_with(PMPI_Irecv, PMPI_Send, PMPI_Wait));
+  bench::row("the watchdog adds to each of MPI_Irecv, MPI_Send and MPI_Wait", message / 3, "floors",
+             limit);
+  const double barrier =
+      added_floors([] { MPI_Barrier(MPI_COMM_WORLD); }, [] { PMPI_Barrier(MPI_COMM_WORLD); });
+  bench::row("the watchdog adds to MPI_Barrier", barrier, "floors", limit);
+  MPI_Request request{};
+  int is_done = 0;
+  MPI_Irecv(&number, 1, MPI_INT, 0, 2, MPI_COMM_WORLD, &request);
+  const double poll = added_floors([&] { MPI_Test(&request, &is_done, MPI_STATUS_IGNORE); },
+                                   [&] { PMPI_Test(&request, &is_done, MPI_STATUS_IGNORE); });
+  bench::row("the watchdog adds to an MPI_Test that completes nothing", poll, "floors", limit);
+  MPI_Cancel(&request);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
 }  // namespace
@@ -42,5 +80,6 @@ int main(int argc, char** argv) {
   measure("", "an MPI wrapper adds, with profile.mpi off", 0.2);
   measure("profile.mpi", "an MPI wrapper adds, with profile.mpi", 2);
   measure("mpi.message.size", "an MPI wrapper adds, with mpi.message.size", 0);
+  measure_watchdog();
   return MPI_Finalize();
 }

@@ -1,3 +1,6 @@
 # It links no runtime, since the tests start it with `ranklap run`.
 ranklap_add_program(stuck_jobs SOURCES stuck_jobs.cpp LINK ranklap::annotate Threads::Threads MPI)
 target_compile_options(stuck_jobs PRIVATE -g)
+
+add_library(slow_writes MODULE slow_writes.cpp)
+ranklap_own_target(slow_writes)

@@ -55,6 +55,26 @@ void poll_for(int source, void (*between_polls)() = [] {}) {
   for (int done = 0; done == 0; between_polls()) MPI_Test(&request, &done, MPI_STATUS_IGNORE);
 }
 
+void ask_status_for(int source) {
+  MPI_Request request{};
+  MPI_Irecv(&word, 1, MPI_INT, source, tag, MPI_COMM_WORLD, &request);
+  for (int done = 0; done == 0;) MPI_Request_get_status(request, &done, MPI_STATUS_IGNORE);
+}
+
+void write_a_block() {
+  static const int file = open(rank == 1 ? "history.nc" : "/dev/null", O_WRONLY | O_CREAT, 0600);
+  if (write(file, block.data(), 1'000) < 0) std::abort();
+  usleep(10'000);
+}
+
+void send_one_field_of_two() {
+  std::array<MPI_Request, 2> requests{};
+  MPI_Irecv(block.data(), 1, MPI_INT, opposite(), tag, MPI_COMM_WORLD, requests.data());
+  MPI_Irecv(&word, 1, MPI_INT, opposite(), tag + 1, MPI_COMM_WORLD, &requests[1]);
+  MPI_Send(&rank, 1, MPI_INT, opposite(), tag, MPI_COMM_WORLD);
+  MPI_Waitall(2, requests.data(), MPI_STATUSES_IGNORE);
+}
+
 void probe_for(int source) {
   for (int found = 0; found == 0;)
     MPI_Iprobe(source, tag, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
@@ -195,6 +215,9 @@ void wait_with_odd_ranks(std::string_view name) {
   if (name == "sleepy-polls") poll_for(opposite(), [] { usleep(1'000); });
   if (name == "working-polls") poll_for(opposite(), [] { compute(200'000); });
   if (name == "annotated-polls") poll_for(opposite(), [] { RANKLAP_SCOPE("progress"); });
+  if (name == "writing-polls") poll_for(opposite(), write_a_block);
+  if (name == "status-polls") ask_status_for(opposite());
+  if (name == "one-field") send_one_field_of_two();
   if (name == "probed-cycle") probe_for(opposite());
   if (name == "both-send") MPI_Send(block.data(), large, MPI_CHAR, opposite(), tag, MPI_COMM_WORLD);
   if (name == "any-source" || name == "nobody-sends") wait_for(MPI_ANY_SOURCE);
@@ -226,6 +249,7 @@ void wait_with_all_ranks(std::string_view name) {
     MPI_Bcast(block.data(), large, MPI_CHAR, rank == 2 ? 2 : 0, MPI_COMM_WORLD);
   if (name == "busy-thread") wait_beside(never_converge);
   if (name == "sleeping-thread") wait_beside([] { sleep(1'000); });
+  if (name == "idle-thread") wait_beside([] { pause(); });
   if (name == "funneled") wait_beside(never_converge);
   if (name == "long-iteration") iterate_for_ever();
   if (name == "sums") communicate_for_ever([] { sum(MPI_COMM_WORLD); });

@@ -198,9 +198,14 @@ class Judge {
 
   Verdict for_cycle(const std::vector<int>& cycle) const {
     if (const std::optional<Verdict> mismatch = for_mismatch_with_file(cycle)) return *mismatch;
+    const bool any_polls = std::any_of(cycle.begin(), cycle.end(), [&](int rank) {
+      return state_of(rank).mpi()->calls.front().polled_ns.has_value();
+    });
     return {VerdictKind::deadlock, cycle,
             concat({ranks_then(cycle, "waits for itself.", "wait for each other."),
-                    text_.waits(cycle), others_wait(cycle)})};
+                    text_.waits(cycle),
+                    any_polls ? " Only a time-out of the program's own can end such polls." : "",
+                    others_wait(cycle)})};
   }
 
   // Returns nothing unless other threads are all that keeps a cycle from being a deadlock.
@@ -234,10 +239,15 @@ class Judge {
     std::map<std::string_view, const CommunicatorActivity*> with_collectives;
     for (const int rank : ranks) {
       const Wait& wait = waits_.matched.at(rank);
-      const int peer = wait.sender != mpi_any ? wait.sender : wait.operation->peer;
-      const CommunicatorActivity& comm = communicator_of(rank, *wait.operation);
-      if (peer != mpi_any) involved.push_back(peer);
-      if (peer == mpi_any) with_collectives.emplace(comm.id, &comm);
+      if (wait.sender != mpi_any) involved.push_back(wait.sender);
+      for (const MpiOperation& operation : wait.call->operations) {
+        if (operation.kind == MpiOperation::Kind::collective) {
+          const CommunicatorActivity& comm = communicator_of(rank, operation);
+          with_collectives.emplace(comm.id, &comm);
+        } else if (operation.peer != mpi_any && operation.peer < static_cast<int>(states_.size())) {
+          involved.push_back(operation.peer);
+        }
+      }
       const ThreadActivity* const thread = state_of(rank).thread;
       if (is_in_file_call(*wait.call) && thread != nullptr &&
           thread->status == ThreadStatus::blocked && !is_computing(*thread, *state_of(rank).save->process) &&

@@ -123,6 +123,13 @@ inline bool only_logs(const ProcessState& process) {
          file_bytes_of(process) < most_bytes_per_cpu_ns * static_cast<double>(process.cpu_ns);
 }
 
+// Slow writes take little CPU time, so only the bytes show that a rank makes them between its polls.
+inline bool does_more_than_log(const ProcessState& process) {
+  constexpr double most_bytes_per_ns = 10e3 / 1e9;
+  return thread_in_regular_file(process) != nullptr ||
+         file_bytes_of(process) > most_bytes_per_ns * static_cast<double>(process.interval_ns);
+}
+
 inline Activity activity_outside_mpi(const ProcessState& process) {
   const ThreadActivity* const first = program_thread(process, [](const auto&) { return true; });
   if (first == nullptr) return {};
@@ -145,7 +152,7 @@ inline Activity activity_outside_mpi(const ProcessState& process) {
 }
 
 // Returns a thread outside MPI that may yet make the call that others wait for, or null. Only a
-// thread that waits for a lock, with no time-out, cannot go on by itself.
+// thread that waits for a lock or a signal, with no time-out, cannot go on by itself.
 inline const ThreadActivity* thread_that_may_call_mpi(const Profile& save) {
   if (!save.mpi->any_thread_may_call) return nullptr;
   const ProcessState& process = *save.process;
@@ -157,7 +164,7 @@ inline const ThreadActivity* thread_that_may_call_mpi(const Profile& save) {
       process, [&](const auto& thread) { return is_outside(thread) && is_computing(thread, process); });
   if (computing != nullptr) return computing;
   return program_thread(process, [&](const ThreadActivity& thread) {
-    return is_outside(thread) && (thread.system_call != "futex" || thread.has_timeout ||
+    return is_outside(thread) && (!detail::is_one_of(thread.system_call, "futex|pause") || thread.has_timeout ||
                                   thread.cpu_ns > process.interval_ns / 100);
   });
 }
@@ -185,10 +192,11 @@ inline Activity activity_in_mpi(const Profile& save) {
   const ProcessState& process = *save.process;
   for (const MpiCall& call : save.mpi->calls) {
     const ThreadActivity* const thread = thread_with_id(process, call.thread_id);
-    if (works_between_polls(call, process)) {
+    if (call.polled_ns && does_more_than_log(process)) {
       const Activity outside = activity_outside_mpi(process);
-      return outside.status == RankStatus::slow_io ? outside : Activity{RankStatus::busy, thread};
+      if (outside.status == RankStatus::slow_io) return outside;
     }
+    if (works_between_polls(call, process)) return {RankStatus::busy, thread};
     if (!is_in_file_call(call)) continue;
     const ThreadActivity* const in_file = thread_in_regular_file(process);
     if (moves_file_bytes(process))

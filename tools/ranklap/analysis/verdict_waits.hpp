@@ -345,6 +345,18 @@ class Waits {
     wait.certain_needs = {source};
   }
 
+  // Returns how many messages from the operation's one source its call needs before it can end.
+  std::int64_t receives_needed_with(const Wait& wait) {
+    if (wait.call->needs_any || wait.operation->peer == mpi_any) return 0;
+    const auto [entry, is_new] = needed_.try_emplace(wait.call);
+    if (is_new) {
+      for (const MpiOperation& it : wait.call->operations) {
+        if (it.kind == Kind::receive) ++entry->second[{it.communicator, it.peer}];
+      }
+    }
+    return entry->second[{wait.operation->communicator, wait.operation->peer}];
+  }
+
   // Sets `wait.sender` if that rank has sent more than has been received.
   void compare_counts(int rank, const Comm& comm, const Sender& sender, Wait& wait) {
     const PeerMessages* const own = messages_with(comm, sender.rank);
@@ -353,12 +365,20 @@ class Waits {
     wait.sender = sender.rank;
     wait.last_tag = sender.messages->last_tag_sent;
     if (comm.has_uncounted_receive || (own == nullptr && comm.is_past_max_peers)) return;
+    if (receives_needed_with(wait) > unreceived) {
+      wait.sender = mpi_any;  // Whatever has been sent, the call needs another message.
+      return;
+    }
     const int tag = wait.operation->tag;
     const auto [receives, tags] = receives_from(rank, comm, sender.rank);
+    const std::uint32_t unreceived_tags =
+        sender.messages->sent_tags - (own != nullptr ? own->received_tags : 0);
     const bool all_fit =
-        wait.operation->peer != mpi_any && receives == unreceived &&
-        tags == sender.messages->sent_tags - (own != nullptr ? own->received_tags : 0);
-    const bool last_fits = (tag == mpi_any || tag == wait.last_tag) &&
+        wait.operation->peer != mpi_any && receives == unreceived && tags == unreceived_tags;
+    // The last message may have been received ahead of an earlier one with another tag.
+    const bool last_is_left =
+        unreceived > 1 || unreceived_tags == detail::tag_checksum(wait.last_tag);
+    const bool last_fits = (tag == mpi_any || (tag == wait.last_tag && last_is_left)) &&
                            receives_for(rank, comm, sender.rank, wait.last_tag) <= unreceived;
     wait.partner = all_fit || last_fits ? Partner::found : Partner::other_message;
     if (wait.partner == Partner::found) {
@@ -408,6 +428,7 @@ class Waits {
   std::map<std::pair<const SharedCommunicator*, int>, Group> sources_;
   std::map<const SharedCommunicator*, std::map<int, std::vector<Sender>>> senders_;
   std::map<int, Posted> posted_;
+  std::map<const MpiCall*, std::map<std::pair<std::size_t, int>, std::int64_t>> needed_;
   std::map<int, std::vector<int>> destinations_;
 };
 

@@ -1,0 +1,41 @@
+"""A Fortran program that is stuck in PnetCDF, which Debian builds for its Open MPI."""
+
+from pathlib import Path
+
+import pytest
+
+import harness
+from verdicts import StuckJob
+
+SOURCE = Path(__file__).with_name("climate.f90")
+
+pytestmark = pytest.mark.only_on("main")
+
+
+@pytest.fixture(scope="module")
+def climate(build, tmp_path_factory):
+    run = harness.Runner(build, tmp_path_factory.mktemp("climate"))
+    run(build.mpifort, "-O2", "-g", "-I/usr/include", SOURCE, "-lpnetcdf", "-o", "climate")
+    return run.folder / "climate"
+
+
+def place_of(statement):
+    (number,) = (n for n, line in enumerate(SOURCE.open(), 1) if statement in line)
+    return f"climate.f90:{number}"
+
+
+def test_slow_writes_are_traced_from_pwrite_to_the_programs_line(mpirun, run, program, climate):
+    job = StuckJob(mpirun, run, (4, climate), env={"LD_PRELOAD": program("slow_writes")})
+    words = "restart.nc", "B/s", "under MPI_File_write_at_all", place_of("put_var_all")
+    answer = job.wait_for_verdict("slow-io", None, *words)
+    holder = next(group for group in answer["groups"] if group["in_verdict"])
+    names = [frame["name"] for frame in holder["frames"]]
+    path = ["write_restart", "ncmpi_put_var", "MPI_File_write_at_all", "pwrite"]
+    places = [next(i for i, name in enumerate(names) if part in name) for part in path]
+    assert places == sorted(places), names
+
+
+def test_the_rank_that_skips_a_collective_write_is_named(mpirun, run, climate):
+    job = StuckJob(mpirun, run, (4, climate, "skip"))
+    words = "Rank 2 called MPI_File_close", place_of("nf90mpi_close"), place_of("put_var_all")
+    job.wait_for_verdict("collective-mismatch", [2], *words)
