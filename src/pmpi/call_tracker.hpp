@@ -386,6 +386,8 @@ class CallTracker {
       thread_.add({Kind::collective, given_, relaxed(given_->generation), -1, -1,
                    given_->enter_collective(call_, root), call_});
     }
+    // It also waits for the other group, whose ranks are not known yet.
+    if (plan_.action == Action::join_groups) thread_.add({});
     // Another thread may be given the same handle as soon as MPI has freed it.
     if (frees && given_ != nullptr) guarded([&] { communicators().retire(handle); });
   }

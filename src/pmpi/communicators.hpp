@@ -206,7 +206,7 @@ class Communicators {
   template <class Visit>
   void for_each(const Visit& visit) const {
     const auto kept = freed_.end() - static_cast<long>(std::min(freed_.size(), kept_freed));
-    std::for_each(kept, freed_.end(), [&](Communicator* record) { visit(*record); });
+    for (auto record = kept; record != freed_.end(); ++record) visit(**record);
     for (Communicator* record : records_) {
       if (!record->is_freed) visit(*record);
     }

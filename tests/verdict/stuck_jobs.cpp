@@ -141,8 +141,9 @@ void cross_rows_and_columns() {
 }
 
 // Ranks 0 and 1 are one model, and 2 and 3 another. Each leader waits for the other to speak first.
-void couple_models() {
+void couple_models(bool is_late = false) {
   MPI_Comm model = split(rank / 2);
+  if (is_late && rank >= 2) never_converge();
   MPI_Comm coupler{};
   MPI_Intercomm_create(model, 0, MPI_COMM_WORLD, rank < 2 ? 3 : 1, tag, &coupler);
   if (is_odd()) wait_for(0, coupler);
@@ -242,6 +243,7 @@ void wait_with_all_ranks(std::string_view name) {
   if (name == "halo") forget_a_halo();
   if (name == "grid") cross_rows_and_columns();
   if (name == "coupled") couple_models();
+  if (name == "late-model") couple_models(true);
   if (name == "subcommunicator") mismatch_in_subcommunicator();
   if (name == "duplicate") use_the_other_duplicate();
   if (name == "fence") skip_a_fence();

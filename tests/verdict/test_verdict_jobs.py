@@ -44,6 +44,7 @@ VERDICTS = {
     "overtaken": ("unknown", [], "has sent more messages"),
     "two-peers": ("deadlock", [1, 3], "tag 7"),
     "coupled": ("deadlock", [1, 3], "MPI_Intercomm_create"),
+    "late-model": ("busy", [2, 3], "compute"),
     "subcommunicator": ("collective-mismatch", [1], "number 21", "3 ranks from MPI_Comm_split"),
     "duplicate": ("deadlock", ALL, "MPI_Ibarrier", "MPI_Comm_dup"),
     "other-root": ("collective-mismatch", [2], "rank 2 as root"),

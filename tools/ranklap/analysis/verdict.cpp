@@ -259,6 +259,11 @@ class Judge {
       const std::vector<int> members = members_of(*entry.second, states_.size());
       involved.insert(involved.end(), members.begin(), members.end());
     }
+    std::sort(involved.begin(), involved.end());
+    involved.erase(std::unique(involved.begin(), involved.end()), involved.end());
+    // A partner that has stopped in the middle of its call never finishes its part.
+    if (const std::vector<int> stopped = by_status(involved)[RankStatus::out_of_date]; !stopped.empty())
+      return for_holders({{RankStatus::out_of_date, stopped}});
     const bool is_one_host = text_.hosts_of(involved).size() < 2;
     return {VerdictKind::transport, ranks,
             concat({"The calls of ", detail::ranks_text(ranks),

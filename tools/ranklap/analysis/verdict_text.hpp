@@ -184,7 +184,7 @@ class VerdictText {
                                     const MpiOperation& operation) {
     using Kind = MpiOperation::Kind;
     if (operation.kind == Kind::other)
-      return " for " + (operation.call.empty() ? "a request" : operation.call);
+      return " for " + (operation.call.empty() ? "ranks that are not known" : operation.call);
     const std::string comm = communicator_text(mpi.communicators[operation.communicator]);
     if (operation.kind == Kind::collective)
       return concat({operation.call == call.call ? "" : " for " + operation.call, " on ", comm});
