@@ -56,20 +56,13 @@ struct State {
   std::atomic<bool> is_disabled{false};  // This copy was built for another MPI.
   std::atomic<bool> saw_init{false};
   std::atomic<bool> saw_session{false};
-<<<<<<< HEAD
   std::atomic<bool> needed{false};   // Some running channel needs the wrappers.
-=======
-  std::atomic<bool> has_watcher_state{false};  // It is made only for a call that needs it.
-  std::atomic<bool> watched{false};            // Calls are being counted, or their peers noted.
-  std::atomic<bool> needed{false};             // Some running channel needs the wrappers.
->>>>>>> int
 };
 
 inline State state;
 
 inline WatcherState& watcher_state() {
   static WatcherState& instance = *new WatcherState;
-  state.has_watcher_state.store(true, std::memory_order_relaxed);
   return instance;
 }
 
@@ -255,21 +248,10 @@ using Invoke = int (*)(AnyFunction, const Word*);
   CallArguments arguments{words, size, wrapped.language};
   mpi::FortranInt spare_error_code = MPI_SUCCESS;
   if (role == Role::begin_session) arguments.ensure_error_code(&spare_error_code);
-<<<<<<< HEAD
   if (role == Role::end_session && !arguments.is_null(0))
     guarded([&] { world_ranks().remove_session(session_at(arguments, 0)); });
   if (is_first_init) set_relaxed(watch.phase, Phase::starting);
   if (role == Role::finalize) set_relaxed(watch.phase, Phase::finalising);
-=======
-  if ((role == Role::finalize || role == Role::end_session) && state.has_watcher_state) {
-    guarded([&] {
-      WorldRanks& world_ranks = watcher_state().world_ranks;
-      if (role == Role::end_session && !arguments.is_null(0))
-        world_ranks.remove_session(session_at(arguments, 0));
-      world_ranks.free_key();
-    });
-  }
->>>>>>> int
   int result = 0;
   {
     std::optional<OpenRegion> region;
