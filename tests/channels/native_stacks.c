@@ -138,6 +138,7 @@ KEEP void* crash(void* how) {
     // malloc notices the damage, and aborts while it holds its lock.
     char* volatile last = malloc(100000);
     memset(last, 0xff, 100032);
+    __asm__ volatile("" : : : "memory");
     last = malloc(100000);  // at: heap
   }
   return how;

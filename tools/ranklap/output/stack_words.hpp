@@ -80,8 +80,12 @@ inline std::string frame_label(const GroupFrame& one) {
 inline std::string frame_remark(const GroupFrame& one) {
   const Spread& open = one.open_ns.value;
   if (one.open_ns.rank_count > 0) return "open for " + span_text(open.min, open.max);
-  return concat({printable(source_text(one.frame)), one.frame.is_inlined ? ", inlined" : "",
-                 one.repeats > 1 ? concat({", ", one.repeats, " times"}) : ""});
+  std::string text = printable(source_text(one.frame));
+  // A frame with no symbol is named after its binary already.
+  if (detail::starts_with(one.frame.name, text + "+0x")) text.clear();
+  if (one.frame.is_inlined) text += ", inlined";
+  if (one.repeats > 1) append(text, {text.empty() ? "" : ", ", one.repeats, " times"});
+  return text;
 }
 
 // Without --all, long lists are cut short. Lists of ranks are always whole.

@@ -196,6 +196,12 @@ Address Binary::start_of_function(Address offset) {
   return contents_->file->start_of_function(contents_->first + offset) - contents_->first;
 }
 
+Address Binary::least_frame_size(Address offset) {
+  Contents& own = *contents_;
+  if (!own.is_x86) return 0;
+  return x86_reserved_bytes(*own.file, own.first + start_of_function(offset), own.first + offset);
+}
+
 bool Binary::has_name(Address function, std::string_view name) {
   return contents_->file->has_name(contents_->first + function, name);
 }

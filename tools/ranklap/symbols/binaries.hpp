@@ -63,6 +63,8 @@ class Binary {
   // These need a usable file.
   CallInstruction call_before(Address offset);
   Address start_of_function(Address offset);
+  // Returns a size that the frame of the function at the offset has at least.
+  Address least_frame_size(Address offset);
   bool has_name(Address function, std::string_view name);
   bool has_jump(Address from_function, Address to_function);
 

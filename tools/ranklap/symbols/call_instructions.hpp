@@ -1,7 +1,8 @@
-// Decodes the instruction before a return address. Where a frame has to be searched for, that tells
-// a true return address from one that an earlier call has left on the stack.
+// Decodes the few instructions that make calls and frames. Where a frame has to be searched for,
+// they tell a true return address from one that an earlier call has left on the stack.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <string_view>
@@ -71,6 +72,16 @@ inline CallInstruction aarch64_call_before(ElfFile& file, Address end) {
       return {Kind::indirect};
   }
   return {Kind::direct, target};
+}
+
+// Returns how many bytes an x86 function has reserved for its local variables on its way from its
+// start to `end`, if that is 128 or more. Otherwise it returns 0.
+inline Address x86_reserved_bytes(ElfFile& file, Address start, Address end) {
+  constexpr Address longest_prologue = 64;
+  const std::string_view code =
+      file.bytes_from(start).substr(0, std::min(end - start, longest_prologue));
+  const std::size_t at = code.find("\x48\x81\xec");  // sub $SIZE, %rsp
+  return at == std::string_view::npos ? 0 : number_in(code, at + 3);
 }
 
 // Returns whether the function at `from` has a jump to `to`, as a tail call is.

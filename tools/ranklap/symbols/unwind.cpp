@@ -97,7 +97,11 @@ class Unwinder {
       const bool lacks_return_address = !registers.is_after_call && !step.first_read;
       NativeStack outer;
       if (step.lacking_register) {
-        outer = search_frame(registers, *rule, *step.lacking_register, search);
+        // The size comes from a few bytes of code, so it may be wrong.
+        const Address size = place.binary->least_frame_size(place.offset);
+        outer = search_frame(registers, *rule, *step.lacking_register, size, search);
+        if (outer.calls.empty() && size > 0)
+          outer = search_frame(registers, *rule, *step.lacking_register, 0, search);
       } else if (stack_.is_cut && step.has_read_past_end) {
         outer.end = End::cut;
       } else if ((rule == nullptr || lacks_return_address) && !search.is_across_gap) {
@@ -117,7 +121,7 @@ class Unwinder {
   // /proc does not give a blocked thread's frame pointer. So each word of the stack is tried as the
   // one that the rule reads first, until the caller fits and the walk reaches the thread's start.
   NativeStack search_frame(FrameRegisters registers, const FrameRule& rule, std::size_t lacking,
-                           Search search) {
+                           Address least_size, Search search) {
     const CodePlace callee = place_of(registers);
     const Address probe = registers.values[stack_pointer_] + (Address{1} << 20U);
     registers.set(lacking, probe);
@@ -127,7 +131,7 @@ class Unwinder {
     Fit best_fit = Fit::no;
     for (const auto& word : stack_.words) {
       if (!probing.first_read || steps_left_-- <= 0) break;
-      if (stack_.sp + word.first < registers.values[stack_pointer_]) continue;
+      if (stack_.sp + word.first < registers.values[stack_pointer_] + least_size) continue;
       registers.set(lacking, stack_.sp + word.first + (probe - *probing.first_read));
       const auto caller = FrameStep{stack_, stack_pointer_, registers}.caller_by(rule);
       const Fit fit = caller ? fit_of(place_of(*caller), callee) : Fit::no;

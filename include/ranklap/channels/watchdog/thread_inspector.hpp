@@ -48,7 +48,7 @@ class ThreadInspector {
                         state.threads.end());
     for (ThreadActivity& thread : state.threads) add_identity(thread, recording);
     activity_.add_to(state);
-    state.modules = copier_.used_modules();
+    if (settings_.stack_bytes > 0) state.modules = copier_.used_modules();
     return state;
   }
 
