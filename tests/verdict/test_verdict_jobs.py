@@ -17,7 +17,7 @@ ALL = [0, 1, 2, 3]
 
 # Each case of stuck_jobs.cpp has its verdict, the ranks, and words that the text must have.
 VERDICTS = {
-    "pipe": ("blocked", [2], "the pipe", "write_to_full_pipe", "stuck_jobs.cpp:"),
+    "pipe": ("blocked", [2], "on a pipe", "write_to_full_pipe", "stuck_jobs.cpp:"),
     "slow-write": ("slow-io", [2], "write_slowly", "restart.nc", "B/s"),
     "spin": ("busy", [2], "compute"),
     "cycle": ("deadlock", [1, 3], "wait_for", "from rank 3 with tag 7"),
@@ -107,7 +107,7 @@ def test_a_wrapper_script_changes_nothing(mpirun, run, program, tmp_path, name):
 def test_a_stopped_rank_is_absent(mpirun, start):
     job = start("frozen")
     job.wait_for_files(3)
-    job.wait_for_verdict("absent", [2], "has left no file")
+    job.wait_for_verdict("absent", [2])
 
 
 @pytest.mark.full

@@ -15,7 +15,8 @@ pytestmark = pytest.mark.only_on("main")
 @pytest.fixture(scope="module")
 def climate(build, tmp_path_factory):
     run = harness.Runner(build, tmp_path_factory.mktemp("climate"))
-    run(build.mpifort, "-O2", "-g", "-I/usr/include", SOURCE, "-lpnetcdf", "-o", "climate")
+    (module,) = Path("/usr/lib").glob("*/fortran/*/pnetcdf.mod")
+    run(build.mpifort, "-O2", "-g", f"-I{module.parent}", SOURCE, "-lpnetcdf", "-o", "climate")
     return run.folder / "climate"
 
 

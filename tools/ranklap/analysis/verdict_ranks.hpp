@@ -50,6 +50,9 @@ struct RankState {
 
   const MpiActivity* mpi() const { return save != nullptr && save->mpi ? &*save->mpi : nullptr; }
 
+  // Returns whether no file says what the rank does now.
+  bool is_unseen() const { return status == RankStatus::no_file || status == RankStatus::out_of_date; }
+
   Span span() const {
     if (!has_pending_calls) return {};
     const std::int64_t taken = std::min<std::int64_t>(save->taken_unix_ns, INT64_MAX / 4);

@@ -227,9 +227,11 @@ class VerdictText {
 
   static std::string sleep_text(const ThreadActivity& thread) {
     const auto is = [&](const char* kind) { return detail::starts_with(thread.file, kind); };
+    const std::string file = is("pipe:")     ? "a pipe (" + thread.file + ")"
+                             : is("socket:") ? "a socket (" + thread.file + ")"
+                                             : thread.file;
     return concat({"is asleep in ", thread.system_call.empty() ? "the kernel" : thread.system_call,
-                   thread.file.empty() ? "" : " on ", is("pipe:") ? "the pipe " : "",
-                   is("socket:") ? "the socket " : "", thread.file});
+                   file.empty() ? "" : " on ", file});
   }
 
   static std::string busy_text(const RankState& state) {

@@ -145,10 +145,11 @@ class Waits {
     const int peer = operation.peer;
     wait.partner = Partner::not_counted;
     if (peer != mpi_any) wait.span = state_of(peer).span();
-    if (peer != mpi_any && !comm.id.empty() && state_of(peer).save == nullptr) {
+    const bool lacks_record = shared == nullptr || (peer != mpi_any && shared->record_of(peer) == nullptr);
+    if (lacks_record && peer != mpi_any && !comm.id.empty() && state_of(peer).is_unseen()) {
       wait.partner = Partner::missing;
       wait.edges.waits_for = {node_of(peer)};
-    } else if (shared == nullptr || (peer != mpi_any && shared->record_of(peer) == nullptr)) {
+    } else if (lacks_record) {
       wait.edges.may_wait_for = {peer != mpi_any ? node_of(peer) : everyone_};
     } else if (operation.kind == Kind::collective) {
       match_collective(rank, comm, *shared, wait);
@@ -170,7 +171,7 @@ class Waits {
       const Comm* const record = shared.record_of(member);
       if (record != nullptr && !belongs(*record)) continue;
       group.is_complete = group.is_complete && record != nullptr;
-      const bool is_certain = record != nullptr || state_of(member).save == nullptr;
+      const bool is_certain = record != nullptr || state_of(member).is_unseen();
       (is_certain ? node.waits_for : node.may_wait_for).push_back(node_of(member));
       node.needs.push_back(record != nullptr ? node_of(member) : graph.free_node());
       if (record != nullptr) group.span = group.span.overlap(state_of(member).span());
@@ -373,8 +374,9 @@ class Waits {
     const auto [receives, tags] = receives_from(rank, comm, sender.rank);
     const std::uint32_t unreceived_tags =
         sender.messages->sent_tags - (own != nullptr ? own->received_tags : 0);
+    // A receive from any source may have taken one of the messages.
     const bool all_fit =
-        wait.operation->peer != mpi_any && receives == unreceived && tags == unreceived_tags;
+        receives_from(rank, comm, mpi_any).first == 0 && receives == unreceived && tags == unreceived_tags;
     // The last message may have been received ahead of an earlier one with another tag.
     const bool last_is_left =
         unreceived > 1 || unreceived_tags == detail::tag_checksum(wait.last_tag);
