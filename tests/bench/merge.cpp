@@ -1,9 +1,4 @@
 // How the time and memory of `ranklap merge` grow from 1,000 to 10,000 rank files of 200 paths.
-#include <fcntl.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
@@ -13,6 +8,7 @@
 #include <ranklap/system/files.hpp>
 
 #include "bench.hpp"
+#include "command_cost.hpp"
 
 namespace {
 
@@ -39,43 +35,15 @@ bool save_rank(const std::string& folder, int rank) {
   return file.finish() == 0;
 }
 
-struct Cost {
-  double seconds = 0;  // of the processor, which other jobs on the machine disturb least
-  double peak_kib = 0;
-};
-
-// The mean of `rounds`, since one long run is a mean too; seconds are negative if the command
-// failed.
-Cost merge(const std::string& folder, int rounds) {
-  const std::string output = folder + "/.merged";
-  Cost mean;
-  for (int round = 0; round < rounds; ++round) {
-    const pid_t child = ::fork();
-    if (child == 0) {
-      ::dup2(::creat((folder + "/.messages").c_str(), 0600), STDERR_FILENO);
-      ::execl(RANKLAP_COMMAND, "ranklap", "merge", folder.c_str(), "-o", output.c_str(), nullptr);
-      ::_exit(127);
-    }
-    int status = 0;
-    rusage usage{};
-    if (::wait4(child, &status, 0, &usage) < 0 || status != 0) return {-1, 0};
-    const double seconds =
-        static_cast<double>(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
-        static_cast<double>(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6;
-    mean = {mean.seconds + seconds / rounds, static_cast<double>(usage.ru_maxrss)};
-  }
-  return mean;
-}
-
 }  // namespace
 
 int main() {
   std::string folder = std::filesystem::temp_directory_path() / "ranklap-bench-XXXXXX";
   bool saved = ::mkdtemp(folder.data()) != nullptr;
   for (int rank = 0; rank < 1000; ++rank) saved = saved && save_rank(folder, rank);
-  const Cost few = merge(folder, 4);
+  const bench::Cost few = bench::cost_of_verb("merge", folder, 4);
   for (int rank = 1000; rank < 10'000; ++rank) saved = saved && save_rank(folder, rank);
-  const Cost many = merge(folder, 1);
+  const bench::Cost many = bench::cost_of_verb("merge", folder, 1);
   std::filesystem::remove_all(folder);
   if (!saved || few.seconds < 0 || many.seconds < 0) {
     std::fprintf(stderr, "bench_merge: could not save and merge 1 GB in %s\n", folder.c_str());
