@@ -1,2 +1,3 @@
 ranklap_add_program(timelines SOURCES timelines.cpp LINK ranklap::mpi MPI ASAN TSAN)
 ranklap_add_doctest(timelines_test SOURCES timelines_test.cpp)
+ranklap_add_program(waiting_ranks SOURCES waiting_ranks.cpp MPI)

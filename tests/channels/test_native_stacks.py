@@ -248,3 +248,11 @@ def test_a_slow_write_has_its_file_and_its_rate(run, app, tmp_path):
     text = unwrapped(run("ranklap", "where", *tmp_path.glob("ranklap-*")).stdout)
     assert f"Writes {tmp_path}/restart.nc at " in text
     assert job.stderr == ""  # With no regions and no MPI, moving bytes is progress.
+
+
+def test_a_merged_file_has_none_of_a_saves_addresses(run, app, tmp_path):
+    path = stalled(run, app)
+    pc = load_valid(path)["process"]["threads"][0]["stack"]["pc"]
+    for verb, result in ("merge", "merged.json"), ("report", "page.html"), ("where", "where.json"):
+        run("ranklap", verb, path, "-o", result)
+        assert pc not in (tmp_path / result).read_text()

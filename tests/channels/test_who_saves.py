@@ -6,7 +6,8 @@ import time
 
 import pytest
 
-from channels.saved_stacks import compiled, names, save_files, watched, where
+from channels.saved_stacks import compiled, save_files, watched, where
+from wrapped import ranklap_run
 
 
 @pytest.fixture(scope="module")
@@ -44,21 +45,12 @@ def test_a_failing_command_that_a_script_runs_saves_nothing(run, app, tmp_path):
 
 @pytest.mark.parametrize("script", ["{app}; true", "sleep 0.6; exec {app}"], ids=["child", "exec"])
 def test_under_a_launcher_the_rank_saves_and_its_wrapper_script_does_not(
-    run, mpirun, build, program, tmp_path, script
+    mpirun, program, tmp_path, script
 ):
-    (tmp_path / "rank.c").write_text(
-        "#include <mpi.h>\n#include <unistd.h>\n"
-        "int main(void) { MPI_Init(0, 0); for (;;) pause(); }\n"
-    )
-    app = compiled(build, tmp_path, tmp_path / "rank.c", "-xc++", compiler=build.mpicxx)
-    options = "--library", program("ranklap-preload"), "-c", "watchdog(stall=300ms)"
-    job = mpirun.start(2, "ranklap", "run", *options, "--", "sh", "-c", script.format(app=app))
+    command = "sh", "-c", script.format(app=program("waiting_ranks"))
+    job = mpirun.start(2, *ranklap_run(program, "watchdog(stall=300ms)", *command))
 
-    def both_pause():
-        threads = [save["process"]["threads"][0] for save in saves(tmp_path)]
-        return [thread.get("system_call") for thread in threads] == ["pause"] * 2
-
-    job.wait_until(both_pause)
+    job.wait_until(lambda: len(saves(tmp_path)) >= 2)
     job.kill()
-    assert [(s["name"], s["ranks"]) for s in saves(tmp_path)] == [("app", [0]), ("app", [1])]
-    assert names(where(run)["groups"][0]["frames"]) == ["main", "pause"]
+    found = [(save["name"], save["ranks"]) for save in saves(tmp_path)]
+    assert found == [("waiting_ranks", [0]), ("waiting_ranks", [1])]

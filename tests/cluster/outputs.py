@@ -17,12 +17,27 @@ def whole_run(ranks=ALL_RANKS):
 
 
 def places(where):
-    """The groups that `ranklap where` prints, each as its ranks, hosts and innermost region."""
-    groups = re.findall(r"(?m)^\d+ ranks?: (\S+) on (.*)\n((?:  .*\n)+)", where)
-    return [
-        (ranks, hosts, re.findall(r"(?m)^ +(\S+) +open for", lines)[-1])
-        for ranks, hosts, lines in groups
-    ]
+    """For each launch that `ranklap where` prints, the ranks and hosts by their innermost region.
+
+    Ranks in one region may be on several branches of the tree, as when they poll and sleep in turn.
+    """
+    launches = []
+    for launch in where.split("Verdict: ")[1:]:
+        main_threads = launch.partition("Other threads of ")[0]
+        _, *parts = re.split(r"(?m)^[ |+`-]*\d+ ranks?: (\S+) on (.*)", main_threads)
+        region_of, hosts_of, found = {}, {}, {}
+        for ranks, hosts, lines in zip(parts[::3], parts[1::3], parts[2::3]):
+            for first, last in re.findall(r"(\d+)(?:-(\d+))?", ranks):
+                for rank in range(int(first), int(last or first) + 1):
+                    hosts_of[rank] = hosts.partition(", pid")[0].split(", ")
+                    for region in re.findall(r"\[(\S+)\] +open for", lines):
+                        region_of[rank] = region
+        for rank, region in region_of.items():
+            ranks, hosts = found.setdefault(region, (set(), set()))
+            ranks.add(rank)
+            hosts.update(hosts_of[rank])
+        launches.append(found)
+    return launches
 
 
-HANG = [("3", "n2", "write_restart"), ("0-2", "n1, n2", "global_sum")]
+HANG = [{"write_restart": ({3}, {"n2"}), "global_sum": ({0, 1, 2}, {"n1", "n2"})}]

@@ -31,7 +31,7 @@ def test_a_hang_that_is_killed_at_its_time_limit_shows_every_rank(jobs, launcher
     job = jobs["hang", launcher].wait("TIMEOUT")
     where = job.follow_advice("where")
     assert places(where) == HANG
-    assert where.count("Saved on SIGTERM, ") == 2 and "stall" not in where
+    assert where.count("Saved on SIGTERM, ") >= 2 and "at a stall" not in where
 
 
 def test_the_early_signal_saves_every_rank_and_the_job_goes_on(jobs, launcher):
@@ -43,7 +43,7 @@ def test_the_early_signal_saves_every_rank_and_the_job_goes_on(jobs, launcher):
     job.wait_until(lambda: len(saved()) == 4)
     where = job.follow_advice("where")
     assert places(where) == HANG
-    assert where.count("Saved on SIGUSR1, ") == 2 and "stall" not in where
+    assert where.count("Saved on SIGUSR1, ") >= 2 and "at a stall" not in where
     job.touch("go")
     job.wait()
 

@@ -170,6 +170,24 @@ def test_an_older_runtime_that_comes_after_older_annotations_is_recorded_and_nam
     assert not (tmp_path / "work.json").exists()
 
 
+def test_saves_of_the_older_watchdog_open_whole_and_the_verdict_says_what_they_lack(
+    older, older_objects, builder, run, tmp_path
+):
+    (tmp_path / "stuck.cpp").write_text(
+        "#include <unistd.h>\n#include <ranklap/annotate.hpp>\n"
+        'int main() { RANKLAP_SCOPE("step"); RANKLAP_SCOPE("solve"); pause(); }\n'
+    )
+    stuck = builder.compile(tmp_path / "stuck.cpp", "stuck.o", f"-I{older}/include")
+    job = run.start(
+        builder.link("stuck", stuck, older_objects["runtime"]), config="watchdog(stall=200ms)"
+    )
+    job.wait_until(lambda: "no progress" in job.stderr)
+    answer = json.loads(run("ranklap", "where", *tmp_path.glob("ranklap-*"), "-f", "json").stdout)
+    assert [frame["name"] for frame in answer["groups"][0]["frames"]] == ["step", "solve"]
+    assert answer["verdict"]["kind"] == "unknown" and answer["notes"] == []
+    assert "earlier releases" in answer["verdict"]["text"]
+
+
 def test_a_host_with_the_older_runtime_records_a_plugin_with_todays_annotations(
     older_objects, link_flag, program, builder, run, tmp_path
 ):

@@ -17,7 +17,7 @@ function onPage(file, sentence, body, colorScheme = "light") {
     page.on("console", (message) => message.type() === "error" && errors.push(message.text()));
     page.on("request", (request) => request.url() === url || errors.push(request.url()));
     await page.goto(url);
-    await page.locator(".flame button").first().waitFor();
+    await page.locator(".flame button, .verdict").first().waitFor();
     await body(page);
     assert.deepEqual(errors, []);
     await page.close();
@@ -271,4 +271,15 @@ onPage("metrics-diff.html", "a diff shows the change of each metric", async (pag
   const rows = await metricRows(page);
   assert.deepEqual(rows[1], ["cells", "655", "955", "+300", "+45.8%"]);
   assert.deepEqual(rows[4], ["heap", "3.0 KiB", "6.0 KiB", "+3.0 KiB", "+100.0%"]);
+});
+
+onPage("where.html", "the verdict leads a tree whose branches fold", async (page) => {
+  assert.equal(await page.locator("h1").textContent(), "Verdict: unknown");
+  const regions = () => page.locator("td.region:visible").allTextContents();
+  assert.deepEqual(await regions(), ["[main]", `[${JSON.parse(process.env.HOSTILE)[1]}]`, "[wait]"]);
+  assert.equal(await page.locator("script, img").count(), 0);
+  await page.getByText("1 rank: 1 on n0").click();
+  assert.deepEqual(await regions(), ["[main]", "[wait]"]);
+  await press(page, "Shift+Tab", "Enter");
+  assert.deepEqual(await regions(), []);
 });

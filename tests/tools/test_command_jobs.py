@@ -134,10 +134,15 @@ def test_where_finds_the_odd_rank_while_the_job_still_runs(mpirun, run, tmp_path
 
     job.wait_until(saved_in_the_hang)
     (folder,) = tmp_path.glob("ranklap-*")
-    _, odd, rest = run("ranklap", "where", folder).stdout.split("\n\n")
+    groups = json.loads(run("ranklap", "where", folder, "-f", "json").stdout)["groups"]
     assert job.running()
-    assert odd.startswith("1 rank: 2 on ") and "write open for" in unwrapped(odd)
-    assert rest.startswith("3 ranks: 0-1,3 on ") and "wait open for" in unwrapped(rest)
+    regions = {
+        rank: [frame["name"] for frame in group["frames"] if frame["kind"] == "region"]
+        for group in groups
+        for rank in group["ranks"]
+        if group["main_thread"]
+    }
+    assert regions == {rank: ["main", "write" if rank == 2 else "wait"] for rank in range(4)}
     (tmp_path / "go").touch()
     job.wait()
 

@@ -77,6 +77,12 @@ def test_the_page_works_by_mouse_and_keyboard(run, tmp_path):
     save_estimated(tmp_path / "sampled.json")
     save_estimated(tmp_path / "other.json", flux=(3, 0.04), run_id="other")
 
+    for rank, inner in enumerate(["wait", HOSTILE[1], "wait"]):
+        frames = [{"name": name, "open_ns": 1} for name in ("main", inner)]
+        stacks = [{"rank": rank, "host": "n0", "thread": 0, "frames": frames}]
+        save(tmp_path / "stuck" / f"{rank}.json", of_rank(rank, {}, stacks=stacks, name=HOSTILE[0]))
+
+    run("ranklap", "where", "stuck", "-o", "where.html")
     run("ranklap", "report", "sampled.json", "-o", "sampled.html")
     run("ranklap", "diff", "sampled.json", "other.json", "-o", "sampled-diff.html")
     run("ranklap", "report", "light", "-o", "metrics.html")

@@ -163,7 +163,7 @@ def test_where_shows_each_launch_though_their_ranks_differ(start_rank, run, tmp_
     assert "file1" in second and "1 rank left no file: 0" in second
     tag = re.search(r"--launch (\w+)", first)[1]
     alone = run("ranklap", "where", "ranklap-4", "--launch", tag).stdout
-    assert alone.startswith("serial: 1 rank") and "file1" not in alone
+    assert "\nserial: 1 rank" in alone and "file1" not in alone
 
 
 def test_serial_runs_of_one_script_keep_their_saves(run, tmp_path):
@@ -173,14 +173,14 @@ def test_serial_runs_of_one_script_keep_their_saves(run, tmp_path):
         job.send_signal(signal.SIGTERM)
         job.wait(check=False)
     out = run("ranklap", "where", "ranklap-4").stdout
-    assert re.search(r"Launch 1 of 2.* one .*Launch 2 of 2.* two ", out, re.DOTALL)
+    assert re.search(r"Launch 1 of 2.*\[one\].*Launch 2 of 2.*\[two\]", out, re.DOTALL)
 
 
 def test_hosts_that_lack_the_batch_jobs_id_are_still_one_launch(start_rank, run, tmp_path):
     for rank, job in enumerate([4, None]):  # ssh passes on none of the scheduler's variables.
         start_rank({**open_mpi(rank), "SLURM_JOB_ID": job}).wait()
     out = run("ranklap", "where", *tmp_path.iterdir()).stdout
-    assert out.startswith("serial: 2 ranks") and "left no file" not in out
+    assert "\nserial: 2 ranks" in out and "left no file" not in out
 
 
 def test_the_traces_of_each_launch_are_joined_by_the_command_that_it_gives(

@@ -1,0 +1,31 @@
+// An MPI program with no annotations. The last rank sleeps in a reduction's own function, which MPI
+// has called, and the others wait for it.
+#include <mpi.h>
+#include <unistd.h>
+
+namespace {
+
+void add(void* /*in*/, void* /*out*/, int* /*count*/, MPI_Datatype* /*type*/) {
+  for (;;) pause();
+}
+
+void reduce() {
+  MPI_Op operation = MPI_OP_NULL;
+  MPI_Op_create(add, 1, &operation);
+  const int in = 1;
+  int out = 1;
+  MPI_Reduce_local(&in, &out, 1, MPI_INT, operation);
+}
+
+}  // namespace
+
+int main() {
+  MPI_Init(nullptr, nullptr);
+  int rank = 0;
+  int size = 0;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  if (rank == size - 1) reduce();
+  MPI_Barrier(MPI_COMM_WORLD);
+  MPI_Finalize();
+}
