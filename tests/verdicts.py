@@ -40,7 +40,7 @@ class StuckJob:
     def wait_for_verdict(self, kind, ranks, *words):
         """Ranks stall one by one, so earlier answers may say less. None may be a false alarm."""
         self.wait_for_files(1)
-        deadline = time.monotonic() + DEFAULT_TIMEOUT
+        deadline = time.monotonic() + DEFAULT_TIMEOUT / 3
         while True:
             answer = self.where()
             verdict = answer["verdict"]

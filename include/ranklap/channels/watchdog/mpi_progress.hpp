@@ -8,7 +8,7 @@
 
 #include <ranklap/config/settings.hpp>
 #include <ranklap/profile/snapshot.hpp>
-#include <ranklap/system/table_text.hpp>
+#include <ranklap/system/text_conversion.hpp>
 
 namespace ranklap::detail {
 

@@ -99,7 +99,7 @@ class ProgressMonitor {
   }
 
   void save_and_keep(std::string_view reason) {
-    const MemoryReserve reserve;
+    const MemoryReserve::InUse reserve;
     if (!prepare_save()) return;
     keep_tentative_save();
     keep_file_ = true;
@@ -304,7 +304,7 @@ class ProgressMonitor {
   }
 
   void save(std::string_view reason, Traces traces = Traces::save) {
-    const MemoryReserve reserve;
+    const MemoryReserve::InUse reserve;
     last_save_ = steady_ns();
     CalibratedSnapshot recording{recording_since(process_.recorder, start_snapshot_),
                                  process_.recorder.clock};
