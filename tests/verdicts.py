@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import select
 import signal
 import time
 
@@ -40,7 +41,7 @@ class StuckJob:
     def wait_for_verdict(self, kind, ranks, *words):
         """Ranks stall one by one, so earlier answers may say less. None may be a false alarm."""
         self.wait_for_files(1)
-        deadline = time.monotonic() + DEFAULT_TIMEOUT / 3
+        deadline = time.monotonic() + DEFAULT_TIMEOUT / 2
         while True:
             answer = self.where()
             verdict = answer["verdict"]
@@ -52,10 +53,14 @@ class StuckJob:
 
     def terminate(self):
         """Sends SIGTERM to every rank, as Slurm does at a time limit."""
-        for save in self.saves():
+        ranks = [os.pidfd_open(save["process"]["pid"]) for save in self.saves()]
+        for rank in ranks:
             with contextlib.suppress(ProcessLookupError):
-                os.kill(save["process"]["pid"], signal.SIGTERM)
-        self.process.wait(check=False)
+                signal.pidfd_send_signal(rank, signal.SIGTERM)
+        # Open MPI's mpirun outlives its ranks by seconds, so this does not wait for it.
+        for rank in ranks:
+            assert select.select([rank], [], [], DEFAULT_TIMEOUT)[0]
+            os.close(rank)
 
 
 def says(verdict, kind, ranks, *words):

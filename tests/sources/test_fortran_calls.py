@@ -8,7 +8,7 @@ from harness import SYSTEM_COMPILERS, needs_mpi_modules
 from wrapped import PROFILE, Profile, ranklap_run
 
 SOURCE = Path(__file__).with_name("fortran_calls.F90")
-CONFIG = f"{PROFILE},comm=world,mpi.message.size,mpi.pcontrol"
+CONFIG = f"{PROFILE},comm=world,mpi.message.size,mpi.pcontrol,watchdog"
 
 
 @pytest.mark.parametrize("way", ["linked", "preloaded"])

@@ -7,7 +7,8 @@ import pytest
 
 from wrapped import PROFILE, Profile, ranklap_run, ring_calls
 
-SIZES = "mpi.message.size,mpi.message.count"
+# The watchdog reads the arguments of the same calls, and must not change what is counted.
+SIZES = "mpi.message.size,mpi.message.count,watchdog"
 
 
 @pytest.fixture
@@ -133,7 +134,7 @@ def test_one_sided_and_file_calls_are_regions_and_mpis_inner_calls_are_not(profi
 
 
 def test_a_failed_call_returns_mpis_own_error_and_moves_nothing(profile_of):
-    profile = profile_of("errors", f"{SIZES},watchdog")
+    profile = profile_of("errors", SIZES)
     assert profile.calls["MPI_Send"] == 4
     assert profile.counter("mpi.messages.sent") == {}
 

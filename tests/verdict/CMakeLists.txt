@@ -4,3 +4,5 @@ target_compile_options(stuck_jobs PRIVATE -g)
 
 add_library(slow_writes MODULE slow_writes.cpp)
 ranklap_own_target(slow_writes)
+
+ranklap_add_mpi_doctest(call_plan_test SOURCES call_plan_test.cpp RANKS 1 TIMEOUT 60)

@@ -126,6 +126,67 @@ void restart_only_the_receive() {
   }
 }
 
+// Receives one message in each of MPI's ways, and so leaves nothing unreceived.
+void receive_in_every_way(int peer, MPI_Comm comm) {
+  std::array<MPI_Request, 2> requests{MPI_REQUEST_NULL, MPI_REQUEST_NULL};
+  MPI_Request* const request = &requests[1];
+  std::array<int, 2> indices{};
+  MPI_Message message{};
+  for (int way = 0; way < 12; ++way) {
+    int done = 0;
+    MPI_Send(&rank, 1, MPI_INT, peer, way, comm);
+    if (way < 8) MPI_Irecv(&word, 1, MPI_INT, way % 3 == 0 ? peer : MPI_ANY_SOURCE, way, comm, request);
+    if (way == 0) MPI_Wait(request, MPI_STATUS_IGNORE);
+    if (way == 1) MPI_Waitall(2, requests.data(), MPI_STATUSES_IGNORE);
+    if (way == 2) MPI_Waitany(2, requests.data(), indices.data(), MPI_STATUS_IGNORE);
+    if (way == 3) MPI_Waitsome(2, requests.data(), &done, indices.data(), MPI_STATUSES_IGNORE);
+    while (way >= 4 && way <= 8 && done == 0) {
+      if (way == 4) MPI_Test(request, &done, MPI_STATUS_IGNORE);
+      if (way == 5) MPI_Testall(2, requests.data(), &done, MPI_STATUSES_IGNORE);
+      if (way == 6) MPI_Testany(2, requests.data(), indices.data(), &done, MPI_STATUS_IGNORE);
+      if (way == 7) MPI_Testsome(2, requests.data(), &done, indices.data(), MPI_STATUSES_IGNORE);
+      if (way == 8) MPI_Improbe(peer, MPI_ANY_TAG, comm, &done, &message, MPI_STATUS_IGNORE);
+    }
+    if (way == 9) MPI_Mprobe(MPI_ANY_SOURCE, way, comm, &message, MPI_STATUS_IGNORE);
+    if (way == 8 || way == 9) MPI_Mrecv(&word, 1, MPI_INT, &message, MPI_STATUS_IGNORE);
+    if (way == 10) MPI_Probe(peer, way, comm, MPI_STATUS_IGNORE);
+    if (way >= 10) MPI_Recv(&word, 1, MPI_INT, peer, MPI_ANY_TAG, comm, MPI_STATUS_IGNORE);
+  }
+  MPI_Sendrecv_replace(&word, 1, MPI_INT, peer, 20, MPI_ANY_SOURCE, 20, comm, MPI_STATUS_IGNORE);
+  MPI_Irecv(&word, 1, MPI_INT, peer, 21, comm, request);
+  MPI_Cancel(request);
+  MPI_Wait(request, MPI_STATUS_IGNORE);
+}
+
+// Each communicator comes from the last, so the ranks must agree on the identity of all of them.
+MPI_Comm derive_in_every_way() {
+  MPI_Comm comm{};
+  MPI_Group group{};
+  MPI_Request request{};
+  MPI_Comm_group(MPI_COMM_WORLD, &group);
+  MPI_Comm_idup(MPI_COMM_WORLD, &comm, &request);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  MPI_Comm_create(comm, group, &comm);
+  MPI_Comm_create_group(comm, group, tag, &comm);
+  MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, rank, MPI_INFO_NULL, &comm);
+  for (int copy = 0; copy < 12; ++copy) {
+    MPI_Comm last = comm;
+    MPI_Comm_dup(last, &comm);
+    MPI_Comm_free(&last);
+  }
+  const std::array<int, 2> sizes{2, 2};
+  const std::array<int, 2> is_kept{1, 0};
+  MPI_Cart_create(comm, 2, sizes.data(), is_kept.data(), 0, &comm);
+  MPI_Cart_sub(comm, is_kept.data(), &comm);
+  return comm;
+}
+
+void deadlock_after_every_call() {
+  MPI_Comm column = derive_in_every_way();
+  receive_in_every_way(1 - rank / 2, column);
+  if (is_odd()) wait_for(1 - rank / 2, column);
+}
+
 void wait_for_barrier(MPI_Comm comm) {
   MPI_Request request{};
   MPI_Ibarrier(comm, &request);
@@ -241,6 +302,7 @@ void wait_with_odd_ranks(std::string_view name) {
 void wait_with_all_ranks(std::string_view name) {
   if (name == "ring") MPI_Ssend(&word, 1, MPI_INT, (rank + 1) % 4, tag, MPI_COMM_WORLD);
   if (name == "halo") forget_a_halo();
+  if (name == "every-call") deadlock_after_every_call();
   if (name == "grid") cross_rows_and_columns();
   if (name == "coupled") couple_models();
   if (name == "late-model") couple_models(true);

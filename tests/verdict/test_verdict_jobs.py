@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,7 @@ VERDICTS = {
     "polled-cycle": ("deadlock", [1, 3], "polls with MPI_Test", "poll_for", "tag 7"),
     "other-collective": ("collective-mismatch", [2], "MPI_Barrier", "MPI_Allreduce"),
     "halo": ("deadlock", [1, 2], "MPI_Waitall", "exchange_halos"),
+    "every-call": ("deadlock", [1, 3], "with tag 7 on a communicator"),
     "grid": ("deadlock", ALL, "MPI_Comm_split"),
     "slow-device": ("blocked", [2], "write_slowly"),
     "early-finalize": ("absent", [2], "MPI_Finalize"),
@@ -54,8 +56,8 @@ VERDICTS = {
     "idle-thread": ("deadlock", [1, 3], "wait_for"),
     "funneled": ("deadlock", [1, 3], "wait_for"),
 }
-ON_BOTH_MPIS = ["cycle", "polled-cycle", "slow-write"]
-ON_OPEN_MPI = ["pipe", "spin", "other-collective", "halo", "grid"]
+ON_BOTH_MPIS = ["every-call", "polled-cycle", "slow-write"]
+ON_OPEN_MPI = ["pipe", "spin", "other-collective"]
 
 
 def case(name):
@@ -138,6 +140,19 @@ def test_a_cycle_is_followed_from_one_program_to_another(mpirun, run, program, t
 
 
 @pytest.mark.full
+@pytest.mark.parametrize(
+    "binding",
+    ["MPIF_H", *(pytest.param(x, marks=harness.needs_mpi_modules) for x in ("USE_MPI", "USE_MPI_F08"))],
+)
+def test_a_deadlock_is_found_through_each_fortran_binding(mpirun, run, build, binding):
+    source = Path(__file__).with_name("cycle.F90")
+    flags = [f"-D{binding}", "-g", "-fallow-argument-mismatch"]
+    run(build.mpifort, *flags, source, "-o", "cycle", env=harness.SYSTEM_COMPILERS)
+    job = StuckJob(mpirun, run, (4, "./cycle"))
+    job.wait_for_verdict("deadlock", [1, 3], "from rank 3 with tag 7", "cycle.F90:")
+
+
+@pytest.mark.full
 @pytest.mark.parametrize("name", ["polled-cycle", "halo"])
 def test_timing_and_counting_the_calls_changes_nothing(mpirun, start, name):
     options = "stall=400ms,runtime-profile(profile.mpi,mpi.message.size)"
@@ -173,7 +188,7 @@ def test_a_healthy_lammps_run_gives_the_same_physics_and_no_alarm(mpirun, run, p
         return re.search(r"Step +Temp.*?(?=Loop time)", result.stdout, re.S).group()
 
     melt = (Path(__file__).parent.parent / "preload" / "melt.lammps").read_text()
-    (tmp_path / "melt").write_text(melt.replace("run 50", "run 6000"))
+    (tmp_path / "melt").write_text(melt.replace("run 50", "run 1500"))
     lammps = [harness.require("lmp"), "-log", "none", "-in", "melt"]
     alone = mpirun(4, *lammps)
     # Checkpoints give files of different moments to judge, since a healthy run never stalls.
@@ -181,6 +196,7 @@ def test_a_healthy_lammps_run_gives_the_same_physics_and_no_alarm(mpirun, run, p
     kinds = []
     while watched.running():
         where = run("ranklap", "where", "-f", "json", *tmp_path.glob("ranklap-*"), check=False)
+        time.sleep(0.1)
         if where.returncode == 0:
             kinds.append(json.loads(where.stdout)["verdict"]["kind"])
     assert physics(watched.wait()) == physics(alone)

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.only_on("main")
 @pytest.fixture(scope="module")
 def climate(build, tmp_path_factory):
     run = harness.Runner(build, tmp_path_factory.mktemp("climate"))
-    (module,) = Path("/usr/lib").glob("*/fortran/*/pnetcdf.mod")
+    module = next(Path("/usr/lib").glob("*/fortran/*/pnetcdf.mod"))
     run(build.mpifort, "-O2", "-g", f"-I{module.parent}", SOURCE, "-lpnetcdf", "-o", "climate")
     return run.folder / "climate"
 

@@ -172,9 +172,17 @@ inline const ThreadActivity* thread_that_may_call_mpi(const Profile& save) {
   });
 }
 
-inline bool has_died(const Profile& save) {
-  return detail::is_one_of(save.reason, "SIGSEGV|SIGBUS|SIGFPE|SIGABRT|MPI_Abort") ||
-         detail::starts_with(save.reason, "exit(");
+// Returns what has ended the rank, or an empty text. A launcher's SIGTERM may arrive while the
+// handler of a crash still runs, and is then the save's reason.
+inline std::string cause_of_death(const Profile& save) {
+  constexpr std::string_view crashes = "SIGSEGV|SIGBUS|SIGFPE|SIGABRT";
+  if (detail::is_one_of(save.reason, crashes) || save.reason == "MPI_Abort" ||
+      detail::starts_with(save.reason, "exit("))
+    return save.reason;
+  if (!save.process || save.reason != "SIGTERM") return {};
+  const auto* const crashed = program_thread(
+      *save.process, [&](const auto& it) { return detail::is_one_of(it.signal, crashes); });
+  return crashed != nullptr ? crashed->signal : "";
 }
 
 inline bool works_between_polls(const MpiCall& call, const ProcessState& process) {
@@ -213,7 +221,7 @@ inline Activity activity_in_mpi(const Profile& save) {
 }
 
 inline Activity activity_of(const Profile& save) {
-  if (has_died(save)) {
+  if (!cause_of_death(save).empty()) {
     const auto has_signal = [](const ThreadActivity& thread) { return !thread.signal.empty(); };
     return {RankStatus::died, save.process ? program_thread(*save.process, has_signal) : nullptr};
   }

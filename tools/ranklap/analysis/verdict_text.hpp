@@ -153,6 +153,9 @@ class VerdictText {
                        " has received, the last with tag ", wait.last_tag,
                        ". The files do not say whether the awaited one is among them; check that "
                        "the tags agree."});
+      case Partner::too_few_receives:
+        return concat({" Rank ", wait.operation->peer, " has posted fewer receives than rank ", rank,
+                       " has sent messages, and the files do not say which message has none."});
       case Partner::not_counted:
         return state.mpi()->has_missed_calls
                    ? concat({" The watchdog of rank ", rank,
@@ -268,7 +271,7 @@ class VerdictText {
     const std::string under = is_in_call ? ", under " + mpi->calls.front().call : "";
     switch (status) {
       case RankStatus::died:
-        return concat({"has ended with ", state.save->reason, place, "."});
+        return concat({"has ended with ", cause_of_death(*state.save), place, "."});
       case RankStatus::slow_io:
         return concat({transfer_text(*state.save->process), rate_text(*state.save->process), under,
                        place, "."});

@@ -26,6 +26,7 @@ enum class Partner {
   missing,
   found,
   other_message,  // The peer has sent more than has been received, but perhaps not this message.
+  too_few_receives,  // The peer has posted a receive that fits, but has more messages than receives.
   not_counted,    // The counts that would tell are missing or incomplete.
   unknown         // ranklap does not follow this kind of operation.
 };
@@ -293,6 +294,10 @@ class Waits {
     return total;
   }
 
+  std::int64_t receives_from_or_any(int rank, const Comm& comm, int source) {
+    return receives_from(rank, comm, source).first + receives_from(rank, comm, mpi_any).first;
+  }
+
   const std::vector<Sender>& senders_to(int rank, const SharedCommunicator& shared) {
     const auto [entry, is_new] = senders_.try_emplace(&shared);
     if (is_new) {
@@ -378,10 +383,12 @@ class Waits {
     const bool all_fit =
         receives_from(rank, comm, mpi_any).first == 0 && receives == unreceived && tags == unreceived_tags;
     // The last message may have been received ahead of an earlier one with another tag.
-    const bool last_is_left =
-        unreceived > 1 || unreceived_tags == detail::tag_checksum(wait.last_tag);
-    const bool last_fits = (tag == mpi_any || (tag == wait.last_tag && last_is_left)) &&
-                           receives_for(rank, comm, sender.rank, wait.last_tag) <= unreceived;
+    const bool all_have_last_tag = unreceived_tags == static_cast<std::uint32_t>(unreceived) * detail::tag_checksum(wait.last_tag);
+    const bool last_is_left = unreceived > 1 || all_have_last_tag;
+    // Receives that were posted earlier take their messages first.
+    const std::int64_t rivals = tag == mpi_any ? receives_from_or_any(rank, comm, sender.rank) : receives_for(rank, comm, sender.rank, tag);
+    const bool last_fits = tag == mpi_any ? rivals <= unreceived
+                                          : tag == wait.last_tag && last_is_left && rivals <= (all_have_last_tag ? unreceived : 1);
     wait.partner = all_fit || last_fits ? Partner::found : Partner::other_message;
     if (wait.partner == Partner::found) {
       wait.span = {last_step_of(sender.rank)};
@@ -408,9 +415,13 @@ class Waits {
     const int peer = wait.operation->peer;
     const PeerMessages* const own = messages_with(comm, peer);
     const PeerMessages* const theirs = messages_with(of_peer, rank);
+    const std::int64_t unreceived =
+        own == nullptr ? 1 : own->sent - (theirs != nullptr ? theirs->received : 0);
     const bool has_receive = receives_for(peer, of_peer, rank, wait.operation->tag) > 0;
-    if (has_receive || (own != nullptr && theirs != nullptr && theirs->received >= own->sent)) {
-      wait.partner = Partner::found;
+    if (has_receive || unreceived <= 0) {
+      // An earlier message may have taken the receive.
+      const bool is_certain = receives_from_or_any(peer, of_peer, rank) >= unreceived;
+      wait.partner = is_certain ? Partner::found : Partner::too_few_receives;
       wait.span = {last_step_of(peer)};
       if (has_receive) wait.edges.may_wait_for = {node_of(peer)};
       return;
