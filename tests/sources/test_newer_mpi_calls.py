@@ -7,7 +7,7 @@ import pytest
 
 from wrapped import PROFILE, Profile, ranklap_run
 
-SIZES = f"{PROFILE},comm=world,mpi.message.size,mpi.message.count"
+SIZES = f"{PROFILE},comm=world,mpi.message.size,mpi.message.count,watchdog"
 
 
 @pytest.fixture(params=["linked", "preloaded"])
@@ -100,7 +100,7 @@ def test_managers_on_a_communicator_of_a_session_report_alone_and_say_so(mpirun,
 @pytest.mark.parametrize("case", ["completions", "collectives", "persistent-collectives"])
 def test_the_standard_abi_gives_the_same_counts_as_mpichs_own(mpirun, tmp_path, case):
     def counts(name):
-        mpirun(2, name, case, config=f"{SIZES},watchdog")
+        mpirun(2, name, case, config=SIZES)
         profile = Profile(tmp_path / "profile.json")
         assert (profile.json["ranks"], profile.problems) == ([0, 1], {})
         return [profile.counter(f"mpi.bytes.{x}") for x in ("sent", "received", "collective")]
@@ -111,7 +111,7 @@ def test_the_standard_abi_gives_the_same_counts_as_mpichs_own(mpirun, tmp_path, 
 
 @pytest.mark.only_on("openmpi5")
 def test_the_preload_library_of_open_mpi_4_sees_the_sessions_of_5(build, mpirun, program, tmp_path):
-    config = f"{SIZES},watchdog"
+    config = SIZES
     options = ["--library", build.main_folder / "lib/libranklap-preload.so", "-c", config]
     mpirun(2, "ranklap", "run", *options, program("mpi_calls_plain"), "session")
     check_session_profiles(tmp_path)

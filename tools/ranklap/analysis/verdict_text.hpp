@@ -266,8 +266,11 @@ class VerdictText {
       return "has not saved for longer than the other ranks took to save again. It has been "
              "stopped or has died, or is making progress.";
     }
-    const std::string place = in_place(rank, state.thread);
+    std::string place = in_place(rank, state.thread);
     const bool is_in_call = mpi != nullptr && !mpi->calls.empty() && !mpi->calls.front().polled_ns;
+    // MPI may leave the write to a thread of its own, which has no frame of the program's.
+    if (place.empty() && is_in_call && state.save->process)
+      place = in_place(rank, thread_with_id(*state.save->process, mpi->calls.front().thread_id));
     const std::string under = is_in_call ? ", under " + mpi->calls.front().call : "";
     switch (status) {
       case RankStatus::died:
