@@ -163,6 +163,11 @@ def test_without_debug_information_there_are_names_and_without_symbols_offsets(r
     frames = main_frames(run)
     assert names(frames)[:2] == ["main", "sleep_for_ever"] and "line" not in frames[0]
 
+    run("objcopy", "--only-keep-debug", app, "app.debug")
+    run("objcopy", "--add-gnu-debuglink=app.debug", "app")
+    assert own_lines(main_frames(run), C) == at("main", "sleep_for_ever")
+    (tmp_path / "app.debug").unlink()
+
     run("strip", "app")
     offsets = [name.removeprefix("app+") for name in names(main_frames(run))[:2]]
     assert run("addr2line", "-fe", app, *offsets).stdout.splitlines()[::2] == ["main", "sleep_for_ever"]

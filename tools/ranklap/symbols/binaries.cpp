@@ -47,10 +47,12 @@ Binary::State open_if_same(std::optional<ElfFile>& file, const std::string& path
     return errno == EACCES ? Binary::State::unreadable : Binary::State::missing;
   if (!S_ISREG(status.st_mode) || file.emplace(path).module() == nullptr)
     return Binary::State::unreadable;
-  const bool is_same = !module.build_id.empty()
-                           ? file->build_id() == module.build_id
-                           : status.st_size == module.size &&
-                                 status.st_mtim.tv_sec == module.modified_unix_ns / 1'000'000'000;
+  // A copy that tar or scp has made keeps only the whole seconds.
+  const auto [seconds, rest] = status.st_mtim;
+  const bool has_same_time = seconds == module.modified_unix_ns / 1'000'000'000 &&
+                             (rest == 0 || rest == module.modified_unix_ns % 1'000'000'000);
+  const bool is_same = module.build_id.empty() ? status.st_size == module.size && has_same_time
+                                               : file->build_id() == module.build_id;
   return is_same ? Binary::State::usable : Binary::State::rebuilt;
 }
 
