@@ -12,7 +12,7 @@
 #include <vector>
 
 #include <ranklap/output/json_writer.hpp>
-#include <ranklap/system/table_text.hpp>
+#include <ranklap/system/text_conversion.hpp>
 
 #include "pending_calls.hpp"
 

@@ -42,21 +42,24 @@ template <class Work>
   return has_memory_for(work) && can_allocate(100'000);
 }
 
-// The reserve is address space that ranklap holds and never touches, so it is not resident. While a
-// MemoryReserve object exists, the system has it back. So a short report can be written even if the
-// program has used up all that its limits allow.
+// The reserve is address space that ranklap holds and never touches, so it is not resident.
+// Releasing it lets a short report be written even if the program has used up all that its limits
+// allow.
 class MemoryReserve {
  public:
-  MemoryReserve() noexcept {
-    ++users_;
-    if (void* held = held_.exchange(nullptr)) ::munmap(held, size);
-  }
-  MemoryReserve(const MemoryReserve&) = delete;
-  MemoryReserve& operator=(const MemoryReserve&) = delete;
-  ~MemoryReserve() {
-    --users_;
-    set_aside();
-  }
+  // The reserve is released while any of these exists.
+  struct InUse {
+    InUse() noexcept {
+      ++users_;
+      if (void* held = held_.exchange(nullptr)) ::munmap(held, size);
+    }
+    InUse(const InUse&) = delete;
+    InUse& operator=(const InUse&) = delete;
+    ~InUse() {
+      --users_;
+      set_aside();
+    }
+  };
 
   static void set_aside() noexcept {
     if (held_ != nullptr || users_ != 0) return;

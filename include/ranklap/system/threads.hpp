@@ -33,8 +33,9 @@ inline bool join_within(pthread_t thread, Nanoseconds longest) noexcept {
 
 // Returns whether the main thread has called pthread_exit, and only that many threads are left. It
 // opens no file, since that would take a descriptor number that the program may be counting on.
+// /proc/self/task has two links and one for each thread, and /proc/self/cwd goes with the main one.
 inline bool are_last_threads(int count) noexcept {
-  // A folder has two links of its own, and the main thread stays listed until the end.
+  // The main thread stays listed until the end.
   const auto links = static_cast<nlink_t>(count) + 3;
   struct stat tasks {};
   char first_letter = 0;
