@@ -5,19 +5,20 @@ from verdicts import StuckJob
 
 
 def test_the_frames_inside_mpi_fold_away_and_an_option_shows_them(mpirun, run):
-    job = StuckJob(mpirun, run, (3, mpirun.build.program("waiting_ranks")))
-    job.wait_for_verdict("blocked", [2], "add")
+    job = StuckJob(mpirun, run, (4, mpirun.build.program("waiting_ranks")))
+    job.wait_for_verdict("blocked", [3])
     groups = []
 
     def all_have_stacks():
         groups[:] = job.where()["groups"]
-        return [group["ranks"] for group in groups] == [[2], [0, 1]] and groups[1]["frames"]
+        return [group["ranks"] for group in groups] == [[3], [1], [0, 2]] and groups[2]["frames"]
 
     job.process.wait_until(all_have_stacks)
     job.process.kill()
-    holder, waiting = groups
+    holder, called_back, waiting = groups
     assert holder["in_verdict"] and not waiting["in_verdict"]
-    assert names(holder["frames"]) == ["main", "reduce", "MPI_Reduce_local", "add", "pause"]
+    assert names(holder["frames"]) == ["main", "pause"]
+    assert names(called_back["frames"]) == ["main", "reduce", "MPI_Reduce_local", "add", "pause"]
     assert names(waiting["frames"]) == ["main", "MPI_Barrier"]
 
     unfolded = where(run, "--mpi-frames")["groups"]
@@ -28,5 +29,5 @@ def test_the_frames_inside_mpi_fold_away_and_an_option_shows_them(mpirun, run):
     (folder,) = run.folder.glob("ranklap-*")
     text = run("ranklap", "where", folder).stdout
     (thread,) = holder["threads"]
-    assert text.startswith("Verdict: blocked (rank 2)")
-    assert text.index(f"1 rank: 2 on {thread['host']}, pid {thread['pid']}\n") < text.index("2 ranks: ")
+    assert text.startswith("Verdict: blocked (rank 3)")
+    assert text.index(f"1 rank: 3 on {thread['host']}, pid {thread['pid']}\n") < text.index("2 ranks: ")

@@ -1,5 +1,5 @@
-// An MPI program with no annotations. The last rank sleeps in a reduction's own function, which MPI
-// has called, and the others wait for it.
+// An MPI program with no annotations. Rank 3 sleeps, rank 1 does so in a function that MPI has
+// called, and the others wait for them.
 #include <mpi.h>
 #include <unistd.h>
 
@@ -22,10 +22,9 @@ void reduce() {
 int main() {
   MPI_Init(nullptr, nullptr);
   int rank = 0;
-  int size = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  MPI_Comm_size(MPI_COMM_WORLD, &size);
-  if (rank == size - 1) reduce();
+  if (rank == 1) reduce();
+  if (rank == 3) pause();
   MPI_Barrier(MPI_COMM_WORLD);
   MPI_Finalize();
 }

@@ -65,7 +65,7 @@ def test_where_keeps_ranks_in_functions_of_one_name_apart(run, tmp_path):
         frames = [{"name": "step", "full_name": name, "open_ns": SECOND}]
         stacks = [{"rank": rank, "host": "n0", "thread": 0, "frames": frames}]
         save(tmp_path / f"{rank}.json", of_rank(rank, {}, stacks=stacks))
-    assert re.findall(r"\S*step", run("ranklap", "where", ".").stdout) == [ICE, OCEAN]
+    assert re.findall(r"\[(\S*step)\]", run("ranklap", "where", ".").stdout) == [ICE, OCEAN]
 
 
 @pytest.fixture

@@ -30,7 +30,7 @@ def test_the_odd_rank_of_2000_comes_first_and_ranks_with_no_file_are_listed(run,
         inner = "write" if rank == 180 else "MPI_Barrier"
         save_stalled(tmp_path, rank, stack(rank, "main", inner, seconds=rank + 1), world_size=2000)
     verdict, _, tree = unwrapped(run("ranklap", "where", ".").stdout).partition("ocean: ")
-    assert verdict.startswith("Verdict: unknown")
+    assert verdict.startswith("Verdict: absent (ranks 7,1998-1999)")
     assert tree.startswith(
         "1997 ranks in 2 places, smallest group first "
         "1997 ranks: 0-6,8-1997 on 999 hosts (n0, n1, n2, n3, ...) "
@@ -80,7 +80,7 @@ def test_names_cannot_reach_the_terminal_as_escapes(run, tmp_path):
     evil = "\x1b[2J"
     save_stalled(tmp_path, 0, stack(0, evil, detail=evil), hosts={evil: [0]}, reason=evil)
     out = run("ranklap", "where", ".").stdout
-    assert "\x1b" not in out and out.count("\\x1b[2J") == 5
+    assert "\x1b" not in out and out.count("\\x1b[2J") == 6
 
 
 def test_a_merged_profile_has_no_stacks_and_the_error_says_what_does(run):

@@ -122,7 +122,6 @@ inline bool add_segment(Profile& into, const Profile& segment) {
   into.metadata = segment.metadata;
   into.metadata_varies = segment.metadata_varies;
   into.stacks = segment.stacks;
-  into.process = segment.process;
   for (const Problem& problem : segment.problems) detail::add_problem(into.problems, problem);
 
   const bool measures_are_exact = add_metrics(into.measures, segment.measures, ranks);

@@ -70,6 +70,7 @@ class Merger {
   void add(Profile& profile) {
     if (rows_ != RankRows::none) check_rows(profile);
     if (rows_ == RankRows::none) drop_rows(profile);
+    profile.process.reset();  // Its addresses are for the owner alone, and a merged file is not.
     if (++files_ == 1) communicator_ = communicator_ranks(profile);
     detail::merge_into(result_.profile, profile);
   }
