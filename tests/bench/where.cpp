@@ -45,10 +45,10 @@ void be_a_rank(const fs::path& go) {
 std::vector<Json> real_saves(const fs::path& folder) {
   const fs::path go = folder / "go";
   ::mkfifo(go.c_str(), 0600);
-  const std::string command = LAUNCHER " 2 '" RANKLAP_COMMAND "' run -c 'watchdog(stall=1s),outdir=" +
-                              folder.string() + "' -- '" +
-                              fs::read_symlink("/proc/self/exe").string() + "' '" + go.string() +
-                              "' 2>/dev/null";
+  const std::string command =
+      LAUNCHER " 2 '" RANKLAP_COMMAND "' run -c 'watchdog(stall=1s),outdir=" + folder.string() +
+      "' -- '" + fs::read_symlink("/proc/self/exe").string() + "' '" + go.string() +
+      "' 2>/dev/null";
   std::FILE* const job = ::popen(command.c_str(), "w");
   std::vector<Json> saves;
   for (int second = 0; second < 60; ++second) {

@@ -29,7 +29,9 @@ def runtime(build, tmp_path_factory):
 @pytest.fixture(scope="module", params=["-O0", "-O2", "-O2 -mbranch-protection=standard"])
 def app(request, build, runtime, tmp_path_factory):
     run = harness.Runner(build, tmp_path_factory.mktemp("app"))
-    run("aarch64-linux-gnu-g++", "-g", *request.param.split(), runtime, "-xc", HERE / C, "-o", "app")
+    run(
+        "aarch64-linux-gnu-g++", "-g", *request.param.split(), runtime, "-xc", HERE / C, "-o", "app"
+    )
     return run.folder / "app"
 
 

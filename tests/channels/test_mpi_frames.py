@@ -30,4 +30,6 @@ def test_the_frames_inside_mpi_fold_away_and_an_option_shows_them(mpirun, run):
     text = run("ranklap", "where", folder).stdout
     (thread,) = holder["threads"]
     assert text.startswith("Verdict: blocked (rank 3)")
-    assert text.index(f"1 rank: 3 on {thread['host']}, pid {thread['pid']}\n") < text.index("2 ranks: ")
+    assert text.index(f"1 rank: 3 on {thread['host']}, pid {thread['pid']}\n") < text.index(
+        "2 ranks: "
+    )

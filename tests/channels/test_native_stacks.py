@@ -170,7 +170,10 @@ def test_without_debug_information_there_are_names_and_without_symbols_offsets(r
 
     run("strip", "app")
     offsets = [name.removeprefix("app+") for name in names(main_frames(run))[:2]]
-    assert run("addr2line", "-fe", app, *offsets).stdout.splitlines()[::2] == ["main", "sleep_for_ever"]
+    assert run("addr2line", "-fe", app, *offsets).stdout.splitlines()[::2] == [
+        "main",
+        "sleep_for_ever",
+    ]
 
 
 @pytest.mark.parametrize("build_id", ["sha1", "none"])

@@ -40,7 +40,9 @@ def random_program(seed, threads):
         for name in reversed(chain):
             own = choose.choice(LOCALS).format(size=choose.choice([16, 200, 5000]))
             before = f"{choose.choice(earlier)}(0);" if earlier and choose.random() < 0.7 else ""
-            code.append(f"KEEP void {name}(int n) {{ {own} if (n) {{ {before} }} {inner} use(0); }}")
+            code.append(
+                f"KEEP void {name}(int n) {{ {own} if (n) {{ {before} }} {inner} use(0); }}"
+            )
             code.append(f"void (*volatile to_{name})(int) = {name};")
             inner = f"{choose.choice(['', '', 'to_'])}{name}(n);"
             earlier.append(name)
@@ -88,7 +90,11 @@ def test_no_damage_to_a_saved_stack_crashes_the_command(run, build, tmp_path):
         choose.choice(process["modules"])[choose.choice(["start", "end", "x", "y"])] = address()
         process["machine"] = choose.choice(["x86_64"] * 5 + ["aarch64", "other"])
         save.update(ranks=[rank], hosts={"n": [rank]}, world_size=ranks, measures={}, problems=[])
-        save = {key: value for key, value in save.items() if not isinstance(value, dict) or "min" not in value}
+        save = {
+            key: value
+            for key, value in save.items()
+            if not isinstance(value, dict) or "min" not in value
+        }
         path.with_name(f"app.rank{rank}.watchdog.json").write_text(json.dumps(save))
     answer = where(run)
     assert {rank for group in answer["groups"] for rank in group["ranks"]} == set(range(ranks))

@@ -276,7 +276,11 @@ onPage("metrics-diff.html", "a diff shows the change of each metric", async (pag
 onPage("where.html", "the verdict leads a tree whose branches fold", async (page) => {
   assert.equal(await page.locator("h1").textContent(), "Verdict: unknown");
   const regions = () => page.locator("td.region:visible").allTextContents();
-  assert.deepEqual(await regions(), ["[main]", `[${JSON.parse(process.env.HOSTILE)[1]}]`, "[wait]"]);
+  assert.deepEqual(await regions(), [
+    "[main]",
+    `[${JSON.parse(process.env.HOSTILE)[1]}]`,
+    "[wait]",
+  ]);
   assert.equal(await page.locator("script, img").count(), 0);
   await page.getByText("1 rank: 1 on n0").click();
   assert.deepEqual(await regions(), ["[main]", "[wait]"]);

@@ -63,7 +63,7 @@ struct ThreadActivity {
   std::string file;             // This is the call's file: a path, "pipe:[123]" or "socket:[123]".
   bool is_regular_file = false;
   bool has_timeout = false;  // It waits on a futex, and will wake by itself.
-  Nanoseconds cpu_ns = 0;  // This is the CPU time that it used during ProcessState::interval_ns.
+  Nanoseconds cpu_ns = 0;    // This is the CPU time that it used during ProcessState::interval_ns.
   std::optional<RawStack> stack;
   std::string why_no_stack;
 
@@ -82,7 +82,7 @@ struct FileActivity {
 struct ProcessState {
   std::string host;
   int pid = 0;
-  std::string machine;  // This is "x86_64" or "aarch64".
+  std::string machine;       // This is "x86_64" or "aarch64".
   Nanoseconds stall_ns = 0;  // This is the option stall.
   // Unless the rank makes progress or ends, it saves again within this time. 0 promises nothing.
   Nanoseconds next_save_ns = 0;

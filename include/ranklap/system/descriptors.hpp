@@ -169,8 +169,8 @@ inline void use_private_descriptor_table() noexcept {
 class ProcFile {
  public:
   explicit ProcFile(const std::string& path) noexcept
-      : number_(static_cast<int>(
-            ::syscall(SYS_openat, AT_FDCWD, path.c_str(), O_RDONLY | O_CLOEXEC))),
+      : number_(
+            static_cast<int>(::syscall(SYS_openat, AT_FDCWD, path.c_str(), O_RDONLY | O_CLOEXEC))),
         file_(file_now()) {}
   ProcFile(const ProcFile&) = delete;
   ProcFile& operator=(const ProcFile&) = delete;

@@ -139,8 +139,7 @@ class SaveRequests {
 
   void wait_until_served(Nanoseconds since, Nanoseconds least, Nanoseconds longest) const {
     for (Nanoseconds waited = steady_ns() - since;
-         waited < least || (waited < longest && has_open_request());
-         waited = steady_ns() - since) {
+         waited < least || (waited < longest && has_open_request()); waited = steady_ns() - since) {
       sleep_for(1'000'000);
     }
   }

@@ -125,7 +125,8 @@ class StackGroups {
       }
     };
     std::map<std::string, std::set<std::string>> meanings;
-    for_each_region([&](const ThreadFrame& frame) { meanings[frame.name].insert(frame.full_name); });
+    for_each_region(
+        [&](const ThreadFrame& frame) { meanings[frame.name].insert(frame.full_name); });
     for_each_region([&](ThreadFrame& frame) {
       if (meanings[frame.name].size() > 1 && !frame.full_name.empty()) frame.name = frame.full_name;
     });
@@ -141,7 +142,8 @@ class StackGroups {
     constexpr int deepest_level = 24;  // Below it, each group is a branch of its own.
     std::map<std::string, Groups> by_frame;
     for (const StackGroup* group : groups)
-      by_frame[level < deepest_level ? key_at(*group, depth) : concat({by_frame.size()})].push_back(group);
+      by_frame[level < deepest_level ? key_at(*group, depth) : concat({by_frame.size()})].push_back(
+          group);
     std::vector<StackBranch> branches;
     branches.reserve(by_frame.size());
     for (const auto& entry : by_frame)

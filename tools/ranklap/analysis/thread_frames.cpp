@@ -144,7 +144,8 @@ ThreadFrame shown_frame(const NativeFrame& frame) {
 // A rank that waits in MPI is in one of many polling calls at any moment, which would split the
 // waiting ranks into groups for no reason. A crash, a file or a real sleep does tell something.
 bool is_telling(const ThreadActivity& thread) {
-  return has_crashed(thread) || thread.is_regular_file || (thread.status == ThreadStatus::blocked && !thread.file.empty());
+  return has_crashed(thread) || thread.is_regular_file ||
+         (thread.status == ThreadStatus::blocked && !thread.file.empty());
 }
 
 // Replaces the frames inside each call of MPI by one frame, and likewise those inside ranklap.
@@ -157,9 +158,8 @@ std::vector<ThreadFrame> folded(const NativeFrames& frames, const ThreadActivity
     }
     std::size_t end = end_of_call(frames, i);
     const auto at = [&](std::size_t index) { return frames.begin() + static_cast<long>(index); };
-    const auto library = std::find_if(at(i), at(end), [](const NativeFrame& frame) {
-      return frame.vendor == Vendor::mpi;
-    });
+    const auto library = std::find_if(
+        at(i), at(end), [](const NativeFrame& frame) { return frame.vendor == Vendor::mpi; });
     if (const std::string_view call = mpi_call_among(frames, i, end); !call.empty()) {
       shown.push_back({Kind::mpi, std::string{call}});
     } else if (library == at(end)) {
@@ -176,7 +176,8 @@ std::vector<ThreadFrame> folded(const NativeFrames& frames, const ThreadActivity
   return shown;
 }
 
-// The stack says who started a thread, whether it is in MPI, and which line of the program it is on.
+// The stack says who started a thread, whether it is in MPI, and which line of the program it is
+// on.
 void describe(ThreadActivity& thread, const NativeFrames& frames) {
   const auto starter = std::find_if(frames.begin(), frames.end(), [](const NativeFrame& frame) {
     return frame.vendor != Vendor::system && !starts_with(frame.name(), "__asan") &&
@@ -196,9 +197,9 @@ void describe(ThreadActivity& thread, const NativeFrames& frames) {
     if (is_in_library(frame)) thread.mpi_call = mpi_call_among(frames, i, end_of_call(frames, i));
     if (frame.vendor != Vendor::program) continue;
     const std::string& file = frame.source->file;
-    const bool is_systems_source = starts_with(file, "/usr/include/") ||
-                                   starts_with(file, "/usr/lib/") ||
-                                   starts_with(frame.name(), "std::") || starts_with(frame.name(), "__");
+    const bool is_systems_source =
+        starts_with(file, "/usr/include/") || starts_with(file, "/usr/lib/") ||
+        starts_with(frame.name(), "std::") || starts_with(frame.name(), "__");
     const bool is_library = frame.binary->name().find(".so") != std::string::npos;
     const int worth = is_systems_source ? 1 : !file.empty() ? 4 : is_library ? 2 : 3;
     if (worth >= best) place = &frame;
@@ -206,13 +207,14 @@ void describe(ThreadActivity& thread, const NativeFrames& frames) {
   }
   if (place == nullptr) return;
   thread.place = place->name();
-  if (!place->source->file.empty()) append(thread.place, {" (", source_text(shown_frame(*place)), ")"});
+  if (!place->source->file.empty())
+    append(thread.place, {" (", source_text(shown_frame(*place)), ")"});
 }
 
 ThreadFrame region_frame(const Frame& region) {
-  ThreadFrame frame{mpi_call_of(region.name) == region.name && !region.name.empty() ? Kind::mpi
-                                                                                    : Kind::region,
-                    region.name, region.full_name};
+  ThreadFrame frame{
+      mpi_call_of(region.name) == region.name && !region.name.empty() ? Kind::mpi : Kind::region,
+      region.name, region.full_name};
   frame.open_ns = region.open_ns;
   frame.detail = region.detail;
   return frame;
@@ -233,9 +235,10 @@ std::vector<ThreadFrame> with_regions(std::vector<ThreadFrame> native,
       return frame.kind == Kind::function && unqualified(frame.name) == function;
     };
     // One function may open several regions. Only recursion opens the same one again.
-    const bool is_in_last = next != native.begin() && has_opened(next[-1]) &&
-                            std::none_of(frames.rbegin(), std::find_if(frames.rbegin(), frames.rend(), has_opened),
-                                         [&](const ThreadFrame& open) { return open.name == region.name; });
+    const bool is_in_last =
+        next != native.begin() && has_opened(next[-1]) &&
+        std::none_of(frames.rbegin(), std::find_if(frames.rbegin(), frames.rend(), has_opened),
+                     [&](const ThreadFrame& open) { return open.name == region.name; });
     const auto opener = is_in_last ? native.end() : std::find_if(next, native.end(), has_opened);
     if (opener != native.end()) {
       frames.insert(frames.end(), next, opener + (region.kind == Kind::mpi ? 0 : 1));
@@ -316,8 +319,9 @@ std::vector<ThreadFrames> frames_of_threads(Profile& profile, Binaries& binaries
     const std::vector<Frame> none;
     for (ThreadActivity& thread : profile.process->threads) {
       const auto own = unclaimed.find(thread.lane.value_or(-1));
-      threads.push_back(frames_of(thread, profile, own != unclaimed.end() ? own->second->frames : none,
-                                  space, shows_mpi_frames));
+      threads.push_back(frames_of(thread, profile,
+                                  own != unclaimed.end() ? own->second->frames : none, space,
+                                  shows_mpi_frames));
       if (own != unclaimed.end()) unclaimed.erase(own);
     }
   }

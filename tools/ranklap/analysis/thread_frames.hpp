@@ -19,8 +19,8 @@ struct ThreadFrame {
 
   Kind kind = Kind::function;
   std::string name;
-  std::string full_name{};        // A region has this if it differs from `name`.
-  std::string file{};             // This is the source file.
+  std::string full_name{};  // A region has this if it differs from `name`.
+  std::string file{};       // This is the source file.
   int line = 0;
   bool is_inlined = false;
   const Binary* binary = nullptr;

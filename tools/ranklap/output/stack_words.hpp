@@ -31,11 +31,13 @@ inline std::string span_text(Nanoseconds least, Nanoseconds most) {
 }
 
 inline std::string verdict_heading(const Verdict& verdict) {
-  return concat({"Verdict: ", name_of(verdict.kind),
-                 verdict.ranks.empty() ? "" : concat({" (", detail::ranks_text(verdict.ranks), ")"})});
+  return concat(
+      {"Verdict: ", name_of(verdict.kind),
+       verdict.ranks.empty() ? "" : concat({" (", detail::ranks_text(verdict.ranks), ")"})});
 }
 
-inline std::string launch_heading(const StuckLaunch& launch, std::size_t number, std::size_t count) {
+inline std::string launch_heading(const StuckLaunch& launch, std::size_t number,
+                                  std::size_t count) {
   return concat({"Launch ", number, " of ", count, ": ", printable(launch.run_id), " (--launch ",
                  detail::launch_tag(launch.run_id), ")"});
 }
@@ -96,9 +98,10 @@ class StackWords {
   // Returns a text such as "3 ranks: 0-1,3 on n1, n2".
   std::string heading(const StackBranch& branch, bool counts_threads) const {
     const StackMember& first = branch.members.front();
-    std::string text = concat(
-        {counts_threads ? counted(branch.members.size(), "thread") + " of " : "",
-         counted(branch.ranks.size(), "rank"), ": ", detail::ranges_text(branch.ranks), hosts(branch)});
+    std::string text =
+        concat({counts_threads ? counted(branch.members.size(), "thread") + " of " : "",
+                counted(branch.ranks.size(), "rank"), ": ", detail::ranges_text(branch.ranks),
+                hosts(branch)});
     if (branch.ranks.size() > 1 || !first.save->process) return text;
     append(text, {", pid ", first.save->process->pid});
     if (counts_threads && branch.members.size() == 1 && first.activity != nullptr)
@@ -161,19 +164,23 @@ class StackWords {
   template <class Format>
   void add_rarest_first(Lines& lines, const RanksByText& texts, const Format& format) const {
     std::multimap<std::pair<std::size_t, int>, const RanksByText::value_type*> sorted;
-    for (const auto& entry : texts) sorted.insert({{entry.second.size(), entry.second.front()}, &entry});
+    for (const auto& entry : texts)
+      sorted.insert({{entry.second.size(), entry.second.front()}, &entry});
     std::size_t shown = 0;
     for (const auto& [order, entry] : sorted) {
-      if (shown++ < limit(4)) lines.push_back(format(entry->first, detail::ranks_text(entry->second)));
+      if (shown++ < limit(4))
+        lines.push_back(format(entry->first, detail::ranks_text(entry->second)));
     }
-    if (shown > limit(4)) lines.push_back(concat({"... and ", shown - limit(4), " more; see --all"}));
+    if (shown > limit(4))
+      lines.push_back(concat({"... and ", shown - limit(4), " more; see --all"}));
   }
 
   static std::string activity_text(const ThreadActivity& thread) {
     const bool is_blocked = thread.status == ThreadStatus::blocked;
-    std::string text = is_blocked                               ? "Blocked"
-                       : thread.status == ThreadStatus::running ? "Running"
-                                                                : "Not known to be running or blocked";
+    std::string text = is_blocked ? "Blocked"
+                       : thread.status == ThreadStatus::running
+                           ? "Running"
+                           : "Not known to be running or blocked";
     // A running thread passes through many short calls.
     if (!thread.system_call.empty() && (is_blocked || thread.is_regular_file)) {
       append(text, {" in ", thread.system_call, thread.file.empty() ? "" : " on ", thread.file});
@@ -182,16 +189,17 @@ class StackWords {
     }
     if (is_blocked && thread.system_call.empty() && !thread.kernel_function.empty())
       append(text, {", in the kernel's ", thread.kernel_function});
-    if (has_crashed(thread))
-      text = concat({"Received ", thread.signal, " here"});
-    if (!thread.why_no_stack.empty()) append(text, {". It has no native stack: ", thread.why_no_stack});
+    if (has_crashed(thread)) text = concat({"Received ", thread.signal, " here"});
+    if (!thread.why_no_stack.empty())
+      append(text, {". It has no native stack: ", thread.why_no_stack});
     return printable(text);
   }
 
   void add_activities(Lines& lines, const StackBranch& branch) const {
     RanksByText texts;
     for (const StackMember& member : branch.members) {
-      if (member.activity != nullptr) add_rank(texts[activity_text(*member.activity)], member.rank());
+      if (member.activity != nullptr)
+        add_rank(texts[activity_text(*member.activity)], member.rank());
     }
     add_rarest_first(lines, texts, [&](const std::string& text, const std::string& ranks) {
       return concat({text, texts.size() == 1 ? "." : " (" + ranks + ")."});
@@ -218,15 +226,16 @@ class StackWords {
     }
     if (cores.empty()) return;
     const auto [least, most] = std::minmax_element(cores.begin(), cores.end());
-    lines.push_back(concat(
-        {"Used ", span_text(fixed(100 * *least, 0) + "%", fixed(100 * *most, 0) + "%"),
-         " of a core and moved ", bytes > 0 ? detail::bytes_text(bytes) + "/s" : "no bytes",
-         bytes > 0 && cores.size() > 1 ? " in all" : "", " over the last ",
-         span_text(intervals.value.min, intervals.value.max), "."}));
+    lines.push_back(
+        concat({"Used ", span_text(fixed(100 * *least, 0) + "%", fixed(100 * *most, 0) + "%"),
+                " of a core and moved ", bytes > 0 ? detail::bytes_text(bytes) + "/s" : "no bytes",
+                bytes > 0 && cores.size() > 1 ? " in all" : "", " over the last ",
+                span_text(intervals.value.min, intervals.value.max), "."}));
     std::multimap<double, std::string, std::greater<>> fastest_first;
     for (const auto& [file, rate] : files) {
-      fastest_first.emplace(rate, concat({file.second ? "Writes " : "Reads ", printable(file.first),
-                                          rate > 0 ? " at " + detail::bytes_text(rate) + "/s." : "."}));
+      fastest_first.emplace(rate,
+                            concat({file.second ? "Writes " : "Reads ", printable(file.first),
+                                    rate > 0 ? " at " + detail::bytes_text(rate) + "/s." : "."}));
     }
     std::size_t shown = 0;
     for (const auto& entry : fastest_first) {
@@ -249,7 +258,8 @@ class StackWords {
     for (const StackMember& member : branch.members) {
       const Profile& save = *member.save;
       const auto add = [&](Measure& measure, Nanoseconds time) {
-        detail::combine(measure, detail::measure_of("ns", std::max<Nanoseconds>(time, 0), member.rank()));
+        detail::combine(measure,
+                        detail::measure_of("ns", std::max<Nanoseconds>(time, 0), member.rank()));
       };
       add_rank(reasons[save.reason], member.rank());
       if (save.taken_unix_ns > 0) add(ages, now_unix_ns_ - save.taken_unix_ns);
@@ -262,7 +272,8 @@ class StackWords {
       append(text, {std::exchange(separator, ", "), reason_text(reason)});
       if (reasons.size() > 1) append(text, {" (", detail::ranks_text(ranks), ")"});
     }
-    if (ages.rank_count > 0) append(text, {", ", span_text(ages.value.min, ages.value.max), " ago"});
+    if (ages.rank_count > 0)
+      append(text, {", ", span_text(ages.value.min, ages.value.max), " ago"});
     if (const Spread& idle = idle_times.value; idle.max > 0)
       append(text, {", after ", span_text(idle.min, idle.max), " without progress"});
     return text + '.';
@@ -275,11 +286,12 @@ class StackWords {
     for (const StackMember& member : branch.members) {
       if (!detail::has_rank(verdict_.ranks, member.rank()) || shown++ >= limit(32)) continue;
       const std::optional<ProcessState>& process = member.save->process;
-      lines.push_back(concat({"In the verdict: rank ", member.rank(),
-                              member.host().empty() ? "" : " on ", printable(member.host()),
-                              process ? concat({", pid ", process->pid}) : ""}));
+      lines.push_back(
+          concat({"In the verdict: rank ", member.rank(), member.host().empty() ? "" : " on ",
+                  printable(member.host()), process ? concat({", pid ", process->pid}) : ""}));
     }
-    if (shown > limit(32)) lines.push_back(concat({"... and ", shown - limit(32), " more; see --all"}));
+    if (shown > limit(32))
+      lines.push_back(concat({"... and ", shown - limit(32), " more; see --all"}));
   }
 
   const Verdict& verdict_;

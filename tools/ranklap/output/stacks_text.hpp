@@ -44,7 +44,8 @@ class StacksText {
     for (std::string_view prefix = first;; prefix = later) {
       const std::size_t fits = detail::fit_in(text, room).bytes;
       std::size_t cut = fits == text.size() ? std::string_view::npos : text.rfind(' ', fits);
-      if (fits < text.size() && (cut == std::string_view::npos || cut == 0)) cut = text.find(' ', fits);
+      if (fits < text.size() && (cut == std::string_view::npos || cut == 0))
+        cut = text.find(' ', fits);
       append(out_, {prefix, text.substr(0, cut), "\n"});
       if (cut == std::string_view::npos) return;
       text.remove_prefix(cut + 1);
@@ -92,7 +93,8 @@ class StacksText {
     }
     for (std::size_t i = 0; i < frames.size(); ++i) {
       if (is_cut && i == at_each_end)
-        append(out_, {indent, "... ", frames.size() - 2 * at_each_end, " more frames; see --all\n"});
+        append(out_,
+               {indent, "... ", frames.size() - 2 * at_each_end, " more frames; see --all\n"});
       if (!is_shown(i)) continue;
       const std::string remark = frame_remark(frames[i]);
       const std::size_t gap = widest + 2 - std::min(widest, detail::width_of(labels[i]));

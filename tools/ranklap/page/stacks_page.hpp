@@ -13,10 +13,12 @@ namespace ranklap::command {
 
 class StacksPage {
  public:
-  std::string page_of(const std::list<StuckLaunch>& launches, const Notes& notes, bool lists_all) && {
+  std::string page_of(const std::list<StuckLaunch>& launches, const Notes& notes,
+                      bool lists_all) && {
     std::size_t number = 0;
     for (const StuckLaunch& launch : launches) {
-      if (launches.size() > 1) element("p", "launch", launch_heading(launch, ++number, launches.size()));
+      if (launches.size() > 1)
+        element("p", "launch", launch_heading(launch, ++number, launches.size()));
       write_launch(launch, {launch.verdict, lists_all});
     }
     for (const Problem& note : notes) element("p", "remark", "Note: " + note.message);

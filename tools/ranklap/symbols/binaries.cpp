@@ -157,7 +157,8 @@ const std::vector<SourceFrame>& Binary::frames_at(Address offset) {
         function.find(symbol) != std::string::npos)
       function = symbol;
     if (function.empty() && state_ == State::in_kernel) function = name_;
-    if (function.empty()) function = concat({name_, "+0x", detail::hexadecimal(own.first + offset)});
+    if (function.empty())
+      function = concat({name_, "+0x", detail::hexadecimal(own.first + offset)});
     return frames;
   });
 }

@@ -157,7 +157,8 @@ class ElfFile {
       const char* const text =
           dwfl_module_getsym_info(module_, i, &entry, &start, &section, nullptr, nullptr);
       const int type = GELF_ST_TYPE(entry.st_info);
-      if (text == nullptr || section == SHN_UNDEF || entry.st_size == 0 || type == STT_TLS) continue;
+      if (text == nullptr || section == SHN_UNDEF || entry.st_size == 0 || type == STT_TLS)
+        continue;
       const std::string_view name{text};
       symbols_.push_back({start, start + entry.st_size, name.substr(0, name.find('@'))});
     }

@@ -105,13 +105,20 @@ class FrameStep {
 
   static std::optional<Address> combine(unsigned code, Address a, Address b) {
     switch (code) {
-      case DW_OP_plus: return a + b;
-      case DW_OP_minus: return a - b;
-      case DW_OP_mul: return a * b;
-      case DW_OP_and: return a & b;
-      case DW_OP_shl: return a << (b & 63U);
-      case DW_OP_ge: return a >= b ? 1 : 0;
-      default: return std::nullopt;
+      case DW_OP_plus:
+        return a + b;
+      case DW_OP_minus:
+        return a - b;
+      case DW_OP_mul:
+        return a * b;
+      case DW_OP_and:
+        return a & b;
+      case DW_OP_shl:
+        return a << (b & 63U);
+      case DW_OP_ge:
+        return a >= b ? 1 : 0;
+      default:
+        return std::nullopt;
     }
   }
 

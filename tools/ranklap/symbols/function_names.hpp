@@ -64,7 +64,8 @@ inline std::string function_name(const std::string& symbol) {
     return concat({name.substr(2, at - 2), "::", name.substr(at + 5)});  // This is gfortran's.
   if (!detail::starts_with(symbol, "_Z")) return name;
   for (const std::string_view noise : {"(anonymous namespace)::", "[abi:cxx11]"}) {
-    for (std::size_t at = 0; (at = name.find(noise, at)) != name.npos;) name.erase(at, noise.size());
+    for (std::size_t at = 0; (at = name.find(noise, at)) != name.npos;)
+      name.erase(at, noise.size());
   }
   std::string plain;
   for (const std::string_view piece : split_name(name, "::")) {
@@ -77,7 +78,8 @@ inline std::string function_name(const std::string& symbol) {
 // Returns "step" for "ocean::Grid::step<double>".
 inline std::string_view unqualified(std::string_view name) {
   const std::string_view last = split_name(name, "::").back();
-  return detail::starts_with(last, "operator") ? last.substr(0, 10) : last.substr(0, last.find('<'));
+  return detail::starts_with(last, "operator") ? last.substr(0, 10)
+                                               : last.substr(0, last.find('<'));
 }
 
 // Returns the unqualified name of the function that an annotation lies in, given the symbol of the

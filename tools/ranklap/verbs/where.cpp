@@ -65,9 +65,10 @@ class Where final : public Verb {
     }
     const Notes notes = notes_on(inputs, launches, merged);
     if (!output_.is_terminal()) print_notes(notes);
-    write_result(output_, format_ == "json"   ? stacks_json(launches, notes)
-                          : format_ == "html" ? StacksPage{}.page_of(launches, notes, options_.lists_all)
-                                              : text_of(launches, notes));
+    write_result(output_, format_ == "json" ? stacks_json(launches, notes)
+                          : format_ == "html"
+                              ? StacksPage{}.page_of(launches, notes, options_.lists_all)
+                              : text_of(launches, notes));
     return exit_success;
   }
 
@@ -85,7 +86,8 @@ class Where final : public Verb {
            concat({"Skipped ", counted(merged, "merged profile"), ", which has no stacks."})});
     }
     std::set<std::string> on_stacks;
-    for (const StuckLaunch& launch : launches) on_stacks.insert(launch.notes.begin(), launch.notes.end());
+    for (const StuckLaunch& launch : launches)
+      on_stacks.insert(launch.notes.begin(), launch.notes.end());
     for (const std::string& text : on_stacks) notes.push_back({"stacks", 1, text});
     return notes;
   }
@@ -95,7 +97,8 @@ class Where final : public Verb {
     std::size_t number = 0;
     for (const StuckLaunch& launch : launches) {
       if (!text.empty()) text += '\n';
-      if (launches.size() > 1) append(text, {launch_heading(launch, ++number, launches.size()), "\n\n"});
+      if (launches.size() > 1)
+        append(text, {launch_heading(launch, ++number, launches.size()), "\n\n"});
       StacksText{text, launch, options_.lists_all}.write();
     }
     if (!notes.empty()) append_notes(text += '\n', notes);

@@ -82,7 +82,8 @@ class ActivitySampler : public std::enable_shared_from_this<ActivitySampler> {
         const bool is_in_call =
             std::any_of(process.threads.begin(), process.threads.end(), [&](const auto& thread) {
               return thread.file == file.path &&
-                     thread.system_call.find(file.is_written ? "write" : "read") != std::string::npos;
+                     thread.system_call.find(file.is_written ? "write" : "read") !=
+                         std::string::npos;
             });
         if (most > 0 || is_in_call)
           files[{file.path, file.is_written}] += most > 0 ? std::min(file.bytes, most) : file.bytes;
@@ -168,7 +169,8 @@ class ActivitySampler : public std::enable_shared_from_this<ActivitySampler> {
         continue;
       const FileStatus status = cached_status(link);
       if (!status.is_regular) continue;
-      const std::string info = proc_text(thread_file(watchdog_id_, concat({"fdinfo/", descriptor})));
+      const std::string info =
+          proc_text(thread_file(watchdog_id_, concat({"fdinfo/", descriptor})));
       sample.files[descriptor] = {status, static_cast<std::int64_t>(number_after(info, "pos:")),
                                   (number_after(info, "flags:", 8) & O_ACCMODE) != O_RDONLY,
                                   valid_utf8(path)};

@@ -27,7 +27,8 @@ inline std::string open_path_text(const Profile& profile, const std::string& mpi
   for (std::size_t i = first; i < frames.size(); ++i)
     append(text, {i == 0 ? "" : " > ", frames[i].name});
   if (!frames.back().detail.empty()) append(text, {" (", frames.back().detail, ")"});
-  if (!mpi_call.empty() && !starts_with(frames.back().name, "MPI_")) append(text, {" > ", mpi_call});
+  if (!mpi_call.empty() && !starts_with(frames.back().name, "MPI_"))
+    append(text, {" > ", mpi_call});
   return text;
 }
 
@@ -66,8 +67,8 @@ class ProgressMonitor {
   void start_sampling() {
     constexpr Nanoseconds shortest = 80'000'000;
     // At a stall, the amounts must not reach back to before it.
-    const Nanoseconds interval = std::min(settings_.activity_interval,
-                                          stall_ > 0 ? stall_ - stall_ / 8 : INT64_MAX);
+    const Nanoseconds interval =
+        std::min(settings_.activity_interval, stall_ > 0 ? stall_ - stall_ / 8 : INT64_MAX);
     activity_ = std::make_shared<ActivitySampler>(std::max(interval, shortest));
     activity_->start();
   }
@@ -211,7 +212,8 @@ class ProgressMonitor {
   void check_progress() {
     const Progress progress = mpi_.progress(process_.recorder);
     // With no regions and no watched MPI calls, using any CPU time or moving any byte is progress.
-    const std::uint64_t steps = activity_ && !has_regions_or_mpi_calls() ? activity_->active_steps() : 0;
+    const std::uint64_t steps =
+        activity_ && !has_regions_or_mpi_calls() ? activity_->active_steps() : 0;
     const bool was_active = std::exchange(active_steps_, steps) != steps;
     if (std::exchange(progress_, progress) == progress && !was_active) return;
     last_progress_ = steady_ns();
@@ -230,8 +232,8 @@ class ProgressMonitor {
 
   // This is true of a wrapper script, or a child process that has inherited RANKLAP_CONFIG.
   bool has_nothing_to_save() const {
-    return !has_regions_or_mpi_calls() && labels_.metadata.count("comm.ranks") == 0 && !is_serial_run_ &&
-           !has_initialised_mpi();
+    return !has_regions_or_mpi_calls() && labels_.metadata.count("comm.ranks") == 0 &&
+           !is_serial_run_ && !has_initialised_mpi();
   }
 
   // This finds MPI_Init where the wrappers are absent or bypassed.
@@ -333,8 +335,8 @@ class ProgressMonitor {
     // The addresses in the file would tell others where the program's code lies in memory.
     const Destination file{-1, path, IfExists::keep_as_backup, Readers::owner};
     const auto render = [&](const Profile& shown) { return profile_json_with(shown, mpi); };
-    failed_ = !write_output(file, report_text(profile, named.rank, render), own_files_,
-                            process_.self);
+    failed_ =
+        !write_output(file, report_text(profile, named.rank, render), own_files_, process_.self);
     if (!failed_) {
       // Binding changed the file's name.
       if (!path_.empty() && path_ != path) ::unlink(path_.c_str());

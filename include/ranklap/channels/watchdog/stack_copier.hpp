@@ -152,7 +152,8 @@ class StackCopier {
   LoadedModule identified(LoadedModule module) const {
     constexpr std::string_view deleted = " (deleted)";
     const std::size_t mark = module.path.rfind(deleted);
-    const bool is_deleted = mark != std::string::npos && mark + deleted.size() == module.path.size();
+    const bool is_deleted =
+        mark != std::string::npos && mark + deleted.size() == module.path.size();
     if (is_deleted) module.path.resize(mark);
     module.build_id = build_id_at(module.start);
     if (module.build_id.empty() && !is_deleted) {

@@ -55,11 +55,12 @@ class ThreadInspector {
   // Returns what the report must say about the signal, or an empty text.
   std::string problem_text() const {
     if (!met_old_kernel_) return {};
-    return concat({"on this kernel, the signal that takes the stack of a running thread could "
-                   "interrupt a system call; ",
-                   settings_.stack_signal == "always"
-                       ? "sent it all the same, since stack.signal=always is set."
-                       : "left those stacks out. Set stack.signal=always to accept that risk."});
+    return concat(
+        {"on this kernel, the signal that takes the stack of a running thread could "
+         "interrupt a system call; ",
+         settings_.stack_signal == "always"
+             ? "sent it all the same, since stack.signal=always is set."
+             : "left those stacks out. Set stack.signal=always to accept that risk."});
   }
 
  private:
@@ -129,7 +130,8 @@ class ThreadInspector {
     };
     if (!awaited.timer) {
       if (settings_.stack_bytes == 0) return false;
-      if (settings_.stack_signal == "never") return refuse("it was running, and stack.signal=never");
+      if (settings_.stack_signal == "never")
+        return refuse("it was running, and stack.signal=never");
       met_old_kernel_ = !cpu_timers_spare_system_calls();
       if (met_old_kernel_ && settings_.stack_signal != "always")
         return refuse("it was running, and this kernel needs stack.signal=always");
