@@ -51,7 +51,9 @@ function(ranklap_add_doctest name)
   ranklap_add_program(${name} ${tags} ${arg_UNPARSED_ARGUMENTS} SOURCES ${arg_SOURCES}
     LINK doctest_main ranklap_headers ${arg_LINK})
   ranklap_in_variant(taken ${tags})
-  if(taken)
+  if(RANKLAP_VARIANT STREQUAL "main") # The asan build runs the same cases, and checks more.
+    set_target_properties(${name} PROPERTIES EXCLUDE_FROM_ALL TRUE)
+  elseif(taken)
     add_test(NAME ${name} COMMAND ${name})
     set_tests_properties(${name} PROPERTIES TIMEOUT ${arg_TIMEOUT})
   endif()

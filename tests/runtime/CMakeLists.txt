@@ -12,3 +12,5 @@ ranklap_add_program(soak_disabled SOURCES soak.cpp LINK ranklap::annotate Thread
 target_compile_definitions(soak_disabled PRIVATE RANKLAP_DISABLE)
 add_library(slow_file_system MODULE slow_file_system.cpp)
 ranklap_own_target(slow_file_system)
+add_library(descriptor_taken_over MODULE descriptor_taken_over.cpp)
+ranklap_own_target(descriptor_taken_over)

@@ -67,6 +67,13 @@ def test_a_later_redirection_of_stderr_is_followed(run, tmp_path):
     assert "redirects_stderr" in (tmp_path / "log.txt").read_text()
 
 
+def test_a_descriptor_that_is_taken_over_as_it_is_opened_is_left_alone(run, program, tmp_path):
+    (tmp_path / "go").touch()
+    env = {"LD_PRELOAD": program("descriptor_taken_over")}
+    result = run("outcomes", "waits-and-exits", "go", 0, config="runtime-profile", env=env)
+    assert (tmp_path / "data.bin").read_bytes() == b"" and "waits_and_exits" in result.stderr
+
+
 def test_a_pipe_that_the_program_reads_as_descriptor_2_stays_empty(run):
     run("outcomes", "reads-from-descriptor-2", config="runtime-report")
 

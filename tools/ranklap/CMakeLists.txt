@@ -10,6 +10,10 @@ set_source_files_properties(main.cpp PROPERTIES
 # Without optimisation the reader runs twenty times slower, which slows the tests of large inputs.
 set_source_files_properties(input/json_input.cpp input/read_profile.cpp PROPERTIES
   COMPILE_OPTIONS $<$<CONFIG:Debug>:-O1>)
+# Each of these includes every channel, so they are compiled together.
+set_target_properties(ranklap_command PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+set_source_files_properties(verbs/check.cpp verbs/help.cpp verbs/run.cpp PROPERTIES
+  UNITY_GROUP channels)
 include(page/embed.cmake)
 target_include_directories(ranklap_command PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 ranklap_own_target(ranklap_command)

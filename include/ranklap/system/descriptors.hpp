@@ -102,11 +102,11 @@ class Descriptor {
 
   // If either of these fails, the result is not open and errno says why.
   static Descriptor open(const char* path, int flags) {
-    return Descriptor{::open(path, flags | O_CLOEXEC | O_NOCTTY, 0666)};
+    return Descriptor{::open(path, flags | O_CLOEXEC | O_NOCTTY, 0666), flags};
   }
   // `path` ends in XXXXXX, which is replaced to make the name of a new file.
   static Descriptor make_temporary(std::string& path) {
-    return Descriptor{::mkostemp(path.data(), O_CLOEXEC)};
+    return Descriptor{::mkostemp(path.data(), O_CLOEXEC | O_NONBLOCK), O_RDWR | O_NONBLOCK};
   }
 
   // Returns the descriptor's number, or -1 if it was never opened or the program has closed it.
@@ -134,14 +134,24 @@ class Descriptor {
     ino_t inode;
   };
 
-  explicit Descriptor(int opened) : number_(opened) {
+  Descriptor(int opened, int flags) {
+    if (opened < 0) return;
+    // Opening is slow, so another thread may already have closed the number and reused it. The
+    // flags tell: ranklap writes with O_CLOEXEC and O_NONBLOCK, as programs hardly ever do.
+    constexpr int telling = O_ACCMODE | O_APPEND | O_NONBLOCK;
+    struct stat status {};
+    if (::fstat(opened, &status) != 0 || ::fcntl(opened, F_GETFD) != FD_CLOEXEC ||
+        (::fcntl(opened, F_GETFL) & telling) != (flags & telling)) {
+      errno = EBADF;
+      return;
+    }
+    file_ = {status.st_dev, status.st_ino};
+    number_ = opened;
     // If stdout or stderr is closed, what the program prints must not land in ranklap's file.
-    if (opened >= 0 && opened <= STDERR_FILENO) {
+    if (opened <= STDERR_FILENO) {
       number_ = ::fcntl(opened, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
       ::close(opened);
     }
-    struct stat status {};
-    if (number_ >= 0 && ::fstat(number_, &status) == 0) file_ = {status.st_dev, status.st_ino};
   }
 
   int number_ = -1;
