@@ -1,7 +1,6 @@
 // Reads and writes small files in a folder that several hosts may share.
 #pragma once
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -32,10 +31,10 @@ inline Errno write_file(const std::string& path, std::string_view text) {
 // Lists a folder. Opening the folder also makes NFS drop what it has cached of it.
 inline std::vector<std::string> names_in(const std::string& folder) {
   std::vector<std::string> names;
-  DIR* open = ::opendir(folder.c_str());
-  if (open == nullptr) return names;
-  while (const dirent* entry = ::readdir(open)) names.emplace_back(entry->d_name);
-  ::closedir(open);
+  visit_names_in(open_folder(folder), [&](std::string_view name) {
+    names.emplace_back(name);
+    return true;
+  });
   return names;
 }
 
@@ -68,7 +67,7 @@ class SharedFiles {
 
   // Returns an empty text if there is no such link.
   virtual std::string read_link(const std::string& path) {
-    if (DIR* open = ::opendir(folder_of(path).c_str())) ::closedir(open);  // NFS drops its cache.
+    open_folder(folder_of(path)).close();  // This makes NFS drop its cache.
     std::array<char, 32> text{};
     const ssize_t size = ::readlink(path.c_str(), text.data(), text.size());
     return {text.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};

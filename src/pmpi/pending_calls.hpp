@@ -94,7 +94,8 @@ struct WatchedThread {
 #endif
   }
 
-  std::uint64_t steps = 0;     // It rises when a call begins or ends, but not for a vain poll.
+  // It rises when a call begins or ends, but not for a poll that completes nothing.
+  std::uint64_t steps = 0;
   const char* call = nullptr;  // It is null outside MPI, and in a poll.
   bool is_inside = false;      // MPI and its Fortran bindings call MPI too.
   bool needs_any = false;      // One of the operations is enough to end the call.

@@ -5,7 +5,6 @@
 // others have their tags in theirs.
 #pragma once
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -131,16 +130,10 @@ class JobFolder {
   }
 
   static bool holds_only_first_launch(const std::string& folder) {
-    DIR* const listing = ::opendir(folder.c_str());
-    if (listing == nullptr) return false;
-    const dirent* entry = nullptr;
-    while ((entry = ::readdir(listing)) != nullptr) {  // NOLINT(concurrency-mt-unsafe): own stream
-      const std::string_view name = entry->d_name;
-      if (name != "." && name != ".." && name != first_launch_file) break;
-    }
-    const bool reached_end = entry == nullptr;
-    ::closedir(listing);
-    return reached_end;
+    const Descriptor listing = open_folder(folder);
+    return listing.is_open() && visit_names_in(listing, [](std::string_view name) {
+      return name == "." || name == ".." || name == first_launch_file;
+    });
   }
 
   const Identity& self_;

@@ -2,6 +2,7 @@
 // and then get the same numbers for its own files, so a number alone is never trusted.
 #pragma once
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
@@ -90,6 +91,14 @@ inline Errno write_all(int descriptor, std::string_view data,
   return 0;
 }
 
+// Opening is slow, so another thread may already have closed the number and reused it. The flags
+// tell: ranklap opens with O_CLOEXEC and mostly with O_NONBLOCK, as programs hardly ever do.
+inline bool still_has_flags(int opened, int flags) noexcept {
+  constexpr int compared = O_ACCMODE | O_APPEND | O_NONBLOCK;
+  return ::syscall(SYS_fcntl, opened, F_GETFD) == FD_CLOEXEC &&
+         (::syscall(SYS_fcntl, opened, F_GETFL) & compared) == (flags & compared);
+}
+
 // This says who may read a new file, as far as the umask allows.
 enum class Readers { anyone, owner };
 
@@ -128,6 +137,11 @@ class Descriptor {
 
   Errno write(std::string_view data) const { return write_all(number(), data); }
 
+  // Reads a folder's next entries. Returns their size, which is 0 at the end or after an error.
+  std::size_t list(void* entries, std::size_t size) const {
+    return static_cast<std::size_t>(std::max(::syscall(SYS_getdents64, number(), entries, size), 0L));
+  }
+
   // Returns EBADF if the descriptor was not open.
   Errno close() {
     const int own = number();
@@ -143,12 +157,8 @@ class Descriptor {
 
   Descriptor(int opened, int flags) {
     if (opened < 0) return;
-    // Opening is slow, so another thread may already have closed the number and reused it. The
-    // flags tell: ranklap writes with O_CLOEXEC and O_NONBLOCK, as programs hardly ever do.
-    constexpr int telling = O_ACCMODE | O_APPEND | O_NONBLOCK;
     struct stat status {};
-    if (::fstat(opened, &status) != 0 || ::fcntl(opened, F_GETFD) != FD_CLOEXEC ||
-        (::fcntl(opened, F_GETFL) & telling) != (flags & telling)) {
+    if (::fstat(opened, &status) != 0 || !still_has_flags(opened, flags)) {
       errno = EBADF;
       return;
     }
@@ -179,9 +189,10 @@ inline void use_private_descriptor_table() noexcept {
 class ProcFile {
  public:
   explicit ProcFile(const std::string& path) noexcept
-      : number_(
-            static_cast<int>(::syscall(SYS_openat, AT_FDCWD, path.c_str(), O_RDONLY | O_CLOEXEC))),
-        file_(file_now()) {}
+      : number_(static_cast<int>(::syscall(SYS_openat, AT_FDCWD, path.c_str(), flags))),
+        file_(file_now()) {
+    if (!still_has_flags(number_, flags)) number_ = -1;
+  }
   ProcFile(const ProcFile&) = delete;
   ProcFile& operator=(const ProcFile&) = delete;
   ~ProcFile() {
@@ -199,6 +210,8 @@ class ProcFile {
  private:
   using FileId = std::array<std::uint64_t, 3>;
 
+  static constexpr int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK;
+
   static std::size_t at_least_0(long size) noexcept {
     return static_cast<std::size_t>(std::max(size, 0L));
   }
@@ -211,9 +224,28 @@ class ProcFile {
 
   bool is_open() const noexcept { return number_ >= 0 && file_now() == file_; }
 
-  const int number_;
+  int number_;
   const FileId file_;
 };
+
+inline Descriptor open_folder(const std::string& path) {
+  return Descriptor::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NONBLOCK);
+}
+
+// Calls `visit` with each name in a folder, "." and ".." included, for as long as it returns true.
+// Returns whether it always has. `folder` is a Descriptor or a ProcFile.
+template <class Folder, class Visit>
+bool visit_names_in(const Folder& folder, const Visit& visit) {
+  alignas(dirent64) std::array<char, 8192> entries;
+  while (const std::size_t size = folder.list(entries.data(), entries.size())) {
+    for (std::size_t at = 0; at < size;) {
+      const auto* const entry = reinterpret_cast<const dirent64*>(&entries[at]);
+      if (!visit(std::string_view{entry->d_name})) return false;
+      at += entry->d_reclen;
+    }
+  }
+  return true;
+}
 
 // Returns the whole contents of a file, or nothing if it cannot be read.
 inline std::optional<std::string> file_contents(const std::string& path) {

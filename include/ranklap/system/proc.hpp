@@ -2,7 +2,6 @@
 // takes a lock of the C library's, and a read that fails gives an empty result.
 #pragma once
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -42,18 +41,11 @@ inline std::string proc_text(const std::string& path) {
 
 // Returns the numbers that are the names in a folder, such as those of threads or descriptors.
 inline std::vector<int> numbers_in_folder(const std::string& path) {
-  const ProcFile folder{path};
   std::vector<int> numbers;
-  std::array<dirent64, 16> entries;
-  while (const std::size_t size = folder.list(entries.data(), sizeof(entries))) {
-    for (std::size_t at = 0; at < size;) {
-      const auto* entry =
-          reinterpret_cast<const dirent64*>(reinterpret_cast<const char*>(entries.data()) + at);
-      if (const std::optional<int> number = parse_integer(entry->d_name))
-        numbers.push_back(*number);
-      at += entry->d_reclen;
-    }
-  }
+  visit_names_in(ProcFile{path}, [&](std::string_view name) {
+    if (const std::optional<int> number = parse_integer(name)) numbers.push_back(*number);
+    return true;
+  });
   return numbers;
 }
 

@@ -19,9 +19,12 @@ namespace ranklap::detail {
 enum class SignalKind {
   terminates,
   time_limit,  // Some schedulers terminate with it, but programs also use it for their own ends.
-  informs,
+  asks_for_save,  // The program goes on afterwards.
   crashes,
 };
+
+// This says who would have dealt with a signal if ranklap's handler were not there.
+enum class SignalAction { default_action, programs_handler };
 
 struct WatchedSignal {
   int number;
@@ -35,7 +38,7 @@ inline constexpr std::array<WatchedSignal, 10> watched_signals = {{
     {SIGXCPU, "SIGXCPU", SignalKind::terminates},
     {SIGUSR2, "SIGUSR2", SignalKind::time_limit},  // LSF sends it.
     {SIGALRM, "SIGALRM", SignalKind::time_limit},  // Flux sends it.
-    {SIGUSR1, "SIGUSR1", SignalKind::informs},
+    {SIGUSR1, "SIGUSR1", SignalKind::asks_for_save},
     {SIGSEGV, "SIGSEGV", SignalKind::crashes},
     {SIGBUS, "SIGBUS", SignalKind::crashes},
     {SIGFPE, "SIGFPE", SignalKind::crashes},
@@ -67,17 +70,18 @@ class SaveRequests {
   bool has_open_request() const { return served != asked && listener != 0; }
 
   // Saves for a signal, and returns when the signal may take its course.
-  void save(const WatchedSignal& signal, bool is_fatal, bool has_handler) {
-    if (signal.kind == SignalKind::informs) {
+  void save(const WatchedSignal& signal, SignalAction action) {
+    if (signal.kind == SignalKind::asks_for_save) {
       cause = &signal;
       ask();
       // A handler may end the process, so the save must be over before one runs.
-      if (has_handler) wait_until_served(steady_ns(), 0, short_timeout);
+      if (action == SignalAction::programs_handler) wait_until_served(steady_ns(), 0, short_timeout);
       return;
     }
     const bool terminates = signal.kind != SignalKind::crashes;
     const Nanoseconds least = terminates ? grace.load() : 0;
-    if (terminates && is_fatal) holds_fatal_signal = true;
+    const bool is_held_back = terminates && action == SignalAction::default_action;
+    if (is_held_back) holds_fatal_signal = true;
     // A signal that comes again soon, or is passed down the handlers, shares the first one's grace.
     std::atomic<Nanoseconds>& received = last_received_[index_of_signal(signal.number)];
     Nanoseconds since = steady_ns();
@@ -90,7 +94,7 @@ class SaveRequests {
     } else {
       since = first;
     }
-    wait_until_served(since, least, terminates && is_fatal ? timeout.load() : short_timeout);
+    wait_until_served(since, least, is_held_back ? timeout.load() : short_timeout);
   }
 
   // Saves for a fault that the program's handler may yet recover from. The watchdog withdraws such
@@ -111,8 +115,8 @@ class SaveRequests {
   }
 
   // Runtimes such as Java's recover from thousands of faults, which must not each cost a save. So
-  // only the first few faults at any one instruction are worth one.
-  bool is_unfamiliar_fault(std::uintptr_t instruction) {
+  // only the first few faults at any one instruction are worth one. This counts the fault.
+  bool is_among_first_faults_at(std::uintptr_t instruction) {
     constexpr unsigned most_saves = 4;
     std::atomic<unsigned>& faults = faults_at_[instruction % faults_at_.size()];
     return faults < most_saves && ++faults <= most_saves;

@@ -37,7 +37,7 @@ class SignalHandlers {
     for (std::size_t i = 0; i < watched_signals.size(); ++i) {
       const WatchedSignal& signal = watched_signals[i];
       const Action current = action_of(signal.number);
-      if (!should_cover(signal, current, awaited)) continue;
+      if (!needs_our_handler(signal, current, awaited)) continue;
       Layers& layers = layers_[i];
       std::size_t layer = 0;
       while (layer < layers.count && layers.previous[layer].sa_handler != current.sa_handler)
@@ -86,7 +86,7 @@ class SignalHandlers {
     static constexpr WatchedSignal cause{SIGABRT, "MPI_Abort", SignalKind::crashes};
     SaveRequests& requests = SaveRequests::get();
     if (requests.has_listener())
-      with_own_registers(Interrupter::call, "", [&] { requests.save(cause, true, false); });
+      with_own_registers(Interrupter::call, "", [&] { requests.save(cause, SignalAction::default_action); });
   }
 
  private:
@@ -109,7 +109,7 @@ class SignalHandlers {
     bool has_context;  // It is false if the program has put the handler back with signal().
   };
 
-  static bool should_cover(const WatchedSignal& signal, const Action& current,
+  static bool needs_our_handler(const WatchedSignal& signal, const Action& current,
                            const AwaitedHandlers& awaited) {
     if (layer_of(current) < max_layers || current.sa_handler == SIG_IGN) return false;
     if (is_function(current)) return signal.kind != SignalKind::time_limit;
@@ -137,13 +137,12 @@ class SignalHandlers {
     if (requests.has_listener() && !is_programs_own) {
       if (kind == SignalKind::crashes && has_handler) return handle_recoverable_fault(delivery);
       if (kind != SignalKind::crashes || delivery.on_top) {
-        with_registers(delivery, [&] {
-          requests.save(delivery.signal, is_fatal, has_handler || !delivery.on_top);
-        });
+        const SignalAction action = is_fatal ? SignalAction::default_action : SignalAction::programs_handler;
+        with_registers(delivery, [&] { requests.save(delivery.signal, action); });
       } else {
         save_tentatively(delivery);
       }
-      if (kind == SignalKind::informs && !has_handler) return;
+      if (kind == SignalKind::asks_for_save && !has_handler) return;
     }
     if (has_handler) {
       call_previous(delivery);
@@ -159,7 +158,7 @@ class SignalHandlers {
   static void handle_recoverable_fault(const Delivery& delivery) {
     SaveRequests& requests = SaveRequests::get();
     const int number = delivery.signal.number;
-    const bool saves_first = requests.is_unfamiliar_fault(interrupted_instruction(delivery));
+    const bool saves_first = requests.is_among_first_faults_at(interrupted_instruction(delivery));
     if (saves_first) save_tentatively(delivery);
     call_previous(delivery);
     // If the handler returns from abort(), that function ends the process itself.

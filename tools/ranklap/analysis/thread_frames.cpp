@@ -42,7 +42,7 @@ Vendor vendor_of(const SourceFrame& source, const Binary& binary) {
   return mpi_call_of(source.function).empty() ? Vendor::program : Vendor::mpi;
 }
 
-bool is_ranklaps(const NativeCall& call) {
+bool is_in_ranklap(const NativeCall& call) {
   Binary* const binary = call.place.binary;
   return binary != nullptr &&
          vendor_of(binary->frames_at(call.place.offset).front(), *binary) == Vendor::ranklap;
@@ -51,11 +51,11 @@ bool is_ranklaps(const NativeCall& call) {
 // After a signal, the stack is that of the interrupted code, and never that of ranklap's handler.
 void remove_own_handler(std::vector<NativeCall>& calls) {
   for (std::size_t i = calls.size(); i-- > 1;) {
-    if (!calls[i].is_signal_frame || !is_ranklaps(calls[i - 1])) continue;
+    if (!calls[i].is_signal_frame || !is_in_ranklap(calls[i - 1])) continue;
     // If it has called the program's handler, those frames stay.
     std::size_t first = i - 1;
     while (first > 0 && calls[first - 1].place.binary != nullptr &&
-           (is_ranklaps(calls[first - 1]) ||
+           (is_in_ranklap(calls[first - 1]) ||
             calls[first - 1].place.binary->vendor() == Vendor::system))
       --first;
     const auto at = [&](std::size_t index) { return calls.begin() + static_cast<long>(index); };
@@ -143,7 +143,7 @@ ThreadFrame shown_frame(const NativeFrame& frame) {
 
 // A rank that waits in MPI is in one of many polling calls at any moment, which would split the
 // waiting ranks into groups for no reason. A crash, a file or a real sleep does tell something.
-bool is_telling(const ThreadActivity& thread) {
+bool inner_frames_matter(const ThreadActivity& thread) {
   return has_crashed(thread) || thread.is_regular_file ||
          (thread.status == ThreadStatus::blocked && !thread.file.empty());
 }
@@ -167,10 +167,10 @@ std::vector<ThreadFrame> folded(const NativeFrames& frames, const ThreadActivity
     } else {
       shown.push_back({Kind::mpi, library->name(), {}, {}, 0, false, library->binary});
     }
-    const auto is_systems = [](const NativeFrame& frame) {
+    const auto is_system_frame = [](const NativeFrame& frame) {
       return frame.vendor == Vendor::system && frame.source != &handler_call;
     };
-    if (!is_telling(thread) && std::all_of(at(end), frames.end(), is_systems)) end = frames.size();
+    if (!inner_frames_matter(thread) && std::all_of(at(end), frames.end(), is_system_frame)) end = frames.size();
     i = end;
   }
   return shown;
@@ -184,9 +184,9 @@ void describe(ThreadActivity& thread, const NativeFrames& frames) {
            !starts_with(frame.name(), "__tsan");
   });
   if (thread.owner == ThreadOwner::unknown && !frames.empty() && !frames.front().is_note) {
-    const bool is_mpis = starter != frames.end() && starter->vendor == Vendor::mpi &&
+    const bool was_started_by_mpi = starter != frames.end() && starter->vendor == Vendor::mpi &&
                          mpi_call_of(starter->name()).empty();
-    thread.owner = is_mpis ? ThreadOwner::mpi : ThreadOwner::program;
+    thread.owner = was_started_by_mpi ? ThreadOwner::mpi : ThreadOwner::program;
   }
   if (thread.owner == ThreadOwner::mpi) return;
   // The best place is in the program's own file, then in any with a source line, then in any other.
@@ -197,13 +197,13 @@ void describe(ThreadActivity& thread, const NativeFrames& frames) {
     if (is_in_library(frame)) thread.mpi_call = mpi_call_among(frames, i, end_of_call(frames, i));
     if (frame.vendor != Vendor::program) continue;
     const std::string& file = frame.source->file;
-    const bool is_systems_source =
+    const bool is_system_source =
         starts_with(file, "/usr/include/") || starts_with(file, "/usr/lib/") ||
         starts_with(frame.name(), "std::") || starts_with(frame.name(), "__");
     const bool is_library = frame.binary->name().find(".so") != std::string::npos;
-    const int worth = is_systems_source ? 1 : !file.empty() ? 4 : is_library ? 2 : 3;
-    if (worth >= best) place = &frame;
-    best = std::max(best, worth);
+    const int score = is_system_source ? 1 : !file.empty() ? 4 : is_library ? 2 : 3;
+    if (score >= best) place = &frame;
+    best = std::max(best, score);
   }
   if (place == nullptr) return;
   thread.place = place->name();

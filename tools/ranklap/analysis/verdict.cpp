@@ -1,8 +1,8 @@
 #include "analysis/verdict.hpp"
 
 #include <algorithm>
-#include <map>
 #include <iterator>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -14,6 +14,7 @@
 namespace ranklap::command {
 namespace {
 
+using Follow = WaitGraph::Follow;
 using RanksByStatus = std::map<RankStatus, std::vector<int>>;
 
 VerdictKind kind_for(RankStatus status) {
@@ -23,7 +24,7 @@ VerdictKind kind_for(RankStatus status) {
   return status < RankStatus::unclear ? VerdictKind::absent : VerdictKind::unknown;
 }
 
-bool is_active(RankStatus status) {
+bool is_outside_mpi(RankStatus status) {
   return status >= RankStatus::slow_io && status <= RankStatus::busy;
 }
 
@@ -49,33 +50,34 @@ std::vector<int> minority_of(std::vector<CallGroup>& groups) {
   return ranks;
 }
 
-class Judge {
+// The order of the checks in verdict() goes from what the files prove to what they only suggest.
+class Diagnosis {
  public:
-  explicit Judge(const LaunchSaves& launch)
+  explicit Diagnosis(const LaunchSaves& launch)
       : states_(states_of(launch.saves)), text_(launch, states_) {
     for (int rank = 0; rank < static_cast<int>(states_.size()); ++rank) {
       const RankState& state = state_of(rank);
       if (state.status == RankStatus::waiting) waiting_.push_back(rank);
       if (state.has_pending_calls && thread_that_may_call_mpi(*state.save) != nullptr)
-        with_free_thread_.push_back(rank);
+        with_other_thread_.push_back(rank);
     }
   }
 
   Verdict verdict() const {
     std::optional<Mismatch> mismatch = communicators_.find_mismatch();
     if (mismatch && mismatch->is_awaited) return for_mismatch(*mismatch);
-    const std::vector<int> cycle = waits_.graph.ranks_in_cycles(with_free_thread_);
+    const std::vector<int> cycle = waits_.graph.ranks_in_cycles(with_other_thread_);
     if (!cycle.empty()) return mismatch ? for_mismatch(*mismatch) : for_cycle(cycle);
     if (waiting_.empty()) return for_holders(ranks_when_none_waits());
 
-    const RanksByStatus holders = by_status(waits_.graph.ranks_awaited_by(waiting_, false));
+    const RanksByStatus holders = by_status(waits_.graph.ranks_awaited_by(waiting_, Follow::certain_waits));
     if (!holders.empty() && holders.begin()->first <= RankStatus::busy) return for_holders(holders);
     // A mismatch that MPI has let pass explains a rank that has gone on to MPI_Finalize.
     if (mismatch) return for_mismatch(*mismatch);
     if (!holders.empty() && holders.begin()->first < RankStatus::unclear)
       return for_holders(holders);
     if (const std::optional<Verdict> threaded = for_cycle_with_threads()) return *threaded;
-    const RanksByStatus likely = by_status(waits_.graph.ranks_awaited_by(waiting_, true));
+    const RanksByStatus likely = by_status(waits_.graph.ranks_awaited_by(waiting_, Follow::possible_waits_too));
     if (!likely.empty() && likely.begin()->first <= RankStatus::busy) return for_holders(likely);
     if (!holders.empty()) return for_holders(holders);
     if (const std::vector<int> matched = still_waiting(keys_of(waits_.matched)); !matched.empty())
@@ -233,6 +235,7 @@ class Judge {
     return verdict;
   }
 
+  // These ranks' calls have all their partners, and still have not ended.
   Verdict for_matched(const std::vector<int>& ranks) const {
     std::vector<int> involved = ranks;
     std::vector<int> asleep_in_file;
@@ -287,7 +290,7 @@ class Judge {
     if (!chosen) return {VerdictKind::unknown, {}, verdict.text + text_.waits(waiting_)};
     const Wait& wait = waits_.doubtful.at(*chosen);
     append(verdict.text, {text_.waits({*chosen}), text_.doubt(*chosen, wait)});
-    if (wait.sender != mpi_any && is_active(state_of(wait.sender).status))
+    if (wait.sender != mpi_any && is_outside_mpi(state_of(wait.sender).status))
       append(verdict.text, {" ", text_.holders({wait.sender}, state_of(wait.sender).status)});
     verdict.text += others_wait({*chosen});
     return verdict;
@@ -298,7 +301,7 @@ class Judge {
   const Waits waits_{states_, communicators_};
   const VerdictText text_;
   std::vector<int> waiting_;           // These wait in MPI, and their files are recent.
-  std::vector<int> with_free_thread_;  // These wait in MPI, but another thread may call it.
+  std::vector<int> with_other_thread_;  // These wait in MPI, but another thread may call it.
 };
 
 // Returns the rank in a name such as "ocean.rank12.watchdog.json".
@@ -322,7 +325,7 @@ std::vector<int> damaged_ranks(const LaunchSaves& launch) {
 }  // namespace
 
 Verdict verdict_of(const LaunchSaves& launch) {
-  Verdict verdict = Judge{launch}.verdict();
+  Verdict verdict = Diagnosis{launch}.verdict();
   const std::vector<int> damaged = damaged_ranks(launch);
   if (damaged.empty()) return verdict;
   const bool says_more = verdict.kind != VerdictKind::absent && verdict.kind != VerdictKind::unknown;

@@ -15,9 +15,12 @@
 
 namespace ranklap::command {
 
-// Returns the sorted ranks of both groups, or with `only_peers` those that messages can come from.
+// On an intercommunicator, messages come only from the remote group.
+enum class MemberSet { all, message_sources };
+
+// Returns sorted world ranks.
 inline std::vector<int> members_of(const CommunicatorActivity& comm, std::size_t world_size,
-                                   bool only_peers = false) {
+ MemberSet which = MemberSet::all) {
   std::vector<int> ranks;
   const auto add = [&](const std::vector<SteppedRange>& ranges) {
     for (const SteppedRange& range : ranges) {
@@ -26,7 +29,7 @@ inline std::vector<int> members_of(const CommunicatorActivity& comm, std::size_t
     }
   };
   add(comm.remote_members);
-  if (!only_peers || comm.remote_members.empty()) add(comm.members);
+  if (which == MemberSet::all || comm.remote_members.empty()) add(comm.members);
   std::sort(ranks.begin(), ranks.end());
   return ranks;
 }
@@ -105,10 +108,10 @@ class Communicators {
         if (!comm.id.empty()) by_id_[comm.id].records[static_cast<int>(rank)] = &comm;
       }
     }
-    for_each_collective(states, true, [](auto& awaited, std::int64_t position, int) {
+    for_each_collective(states, Ranks::waiting, [](auto& awaited, std::int64_t position, int) {
       awaited.try_emplace(position);
     });
-    for_each_collective(states, false, [](auto& awaited, std::int64_t position, int rank) {
+    for_each_collective(states, Ranks::others, [](auto& awaited, std::int64_t position, int rank) {
       if (const auto found = awaited.find(position); found != awaited.end())
         found->second.push_back(rank);
     });
@@ -133,10 +136,12 @@ class Communicators {
   }
 
  private:
-  // Visits the unfinished collectives of the ranks that wait in MPI, or else of all the others.
+  enum class Ranks { waiting, others };
+
+  // Visits the unfinished collectives of those ranks.
   template <class Visit>
-  void for_each_collective(const std::vector<RankState>& states, bool of_waiting_ranks,
-                           const Visit& visit) {
+  void for_each_collective(const std::vector<RankState>& states, Ranks which, const Visit& visit) {
+    const bool of_waiting_ranks = which == Ranks::waiting;
     for (int rank = 0; rank < static_cast<int>(states.size()); ++rank) {
       const RankState& state = states[static_cast<std::size_t>(rank)];
       const MpiActivity* const mpi = state.mpi();

@@ -14,6 +14,8 @@ class WaitGraph {
   using NodeId = std::size_t;
   using Marks = std::vector<bool>;  // It has one flag for each node.
 
+  enum class Follow { certain_waits, possible_waits_too };
+
   struct Node {
     // A node can move when all these can, or any one. So one that needs none can always move.
     std::vector<NodeId> needs;
@@ -24,6 +26,7 @@ class WaitGraph {
 
   explicit WaitGraph(std::size_t ranks) : ranks_(ranks), nodes_(ranks + 1) {}
 
+  // Returns a node that can always move.
   NodeId free_node() const { return ranks_; }
   Node& operator[](NodeId node) { return nodes_[node]; }
 
@@ -52,7 +55,7 @@ class WaitGraph {
   }
 
   // Returns the ranks that those in `waiting` wait for, directly or through each other.
-  std::vector<int> ranks_awaited_by(const std::vector<int>& waiting, bool with_uncertain) const {
+  std::vector<int> ranks_awaited_by(const std::vector<int>& waiting, Follow follow) const {
     Marks is_reached(nodes_.size());
     std::vector<NodeId> to_visit(waiting.begin(), waiting.end());
     const auto reach = [&](const std::vector<NodeId>& targets) {
@@ -65,7 +68,7 @@ class WaitGraph {
       const Node& node = nodes_[to_visit.back()];
       to_visit.pop_back();
       reach(node.waits_for);
-      if (with_uncertain) reach(node.may_wait_for);
+      if (follow == Follow::possible_waits_too) reach(node.may_wait_for);
     }
     for (const int rank : waiting) is_reached[static_cast<NodeId>(rank)] = false;
     std::vector<int> ranks;

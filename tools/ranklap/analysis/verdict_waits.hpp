@@ -11,22 +11,21 @@
 #include <cstdint>
 #include <map>
 #include <string>
-#include <tuple>
 #include <utility>
 #include <vector>
 
-#include <ranklap/base/tag_checksum.hpp>
-
 #include "analysis/verdict_communicators.hpp"
 #include "analysis/verdict_graph.hpp"
+#include "analysis/verdict_messages.hpp"
 
 namespace ranklap::command {
 
+// This says whether another rank has made the call that an operation waits for.
 enum class Partner {
   missing,
   found,
   other_message,  // The peer has sent more than has been received, but perhaps not this message.
-  too_few_receives,  // The peer has posted a receive that fits, but has more messages than receives.
+  too_few_receives,  // A receive of the peer's fits, but an earlier message may have taken it.
   not_counted,    // The counts that would tell are missing or incomplete.
   unknown         // ranklap does not follow this kind of operation.
 };
@@ -39,7 +38,8 @@ struct Wait {
   Span span{};                   // The partners were in their calls throughout this time.
   int sender = mpi_any;          // This rank's message has not been received.
   int last_tag = 0;              // This is the last tag that it sent.
-  WaitGraph::Node edges{};       // Its member `needs` is empty unless the partner is missing.
+  // The member `needs` has the missing partners that MPI might do without, as for a small send.
+  WaitGraph::Node edges{};
   std::vector<std::size_t> certain_needs{};  // MPI cannot end the operation without these nodes.
 };
 
@@ -75,14 +75,6 @@ class Waits {
     bool is_complete = true;  // Every member's file says whether it belongs in the set.
   };
 
-  // This counts a rank's receives by communicator, source and tag.
-  using Posted = std::map<std::tuple<const Comm*, int, int>, std::int64_t>;
-
-  struct Sender {
-    int rank;
-    const PeerMessages* messages;
-  };
-
   static NodeId node_of(int rank) { return static_cast<NodeId>(rank); }
   const RankState& state_of(int rank) const { return states_[node_of(rank)]; }
 
@@ -92,8 +84,8 @@ class Waits {
     graph[node_of(rank)] = std::move(node);
   }
 
-  // A call that needs all its operations is stuck if one of them certainly is. Otherwise only one
-  // is known to be unfinished, and not which, so it is stuck only if all are.
+  // A call that needs all its operations is stuck if MPI certainly cannot end one of them. Failing
+  // that, the files do not say which operations are unfinished, so it is stuck only if all are.
   void add_call(int rank, const MpiCall& call, WaitGraph::Node& of_rank) {
     const RankState& state = state_of(rank);
     std::vector<Wait> waits;
@@ -251,71 +243,13 @@ class Waits {
            (is_root && detail::is_one_of(call, "MPI_Reduce|MPI_Ireduce|MPI_Gather|MPI_Igather"));
   }
 
-  const Posted& receives_posted_by(int rank) {
-    const auto [entry, is_new] = posted_.try_emplace(rank);
-    if (!is_new) return entry->second;
-    const MpiActivity& mpi = *state_of(rank).mpi();
-    const auto add = [&, &posted = entry->second](const MpiOperation& it) {
-      if (it.kind == Kind::receive) ++posted[{&mpi.communicators[it.communicator], it.peer, it.tag}];
-    };
-    for (const MpiOperation& request : mpi.requests) add(request);
-    for (const MpiCall& call : mpi.calls) {
-      for (const MpiOperation& operation : call.operations) {
-        // The operations that other calls began are among the requests.
-        if (operation.call == call.call || operation.call == "MPI_Iprobe") add(operation);
-      }
-    }
-    return entry->second;
-  }
-
-  // Counts the rank's receives that could take a message with this source and tag.
-  std::int64_t receives_for(int rank, const Comm& comm, int source, int tag) {
-    const Posted& posted = receives_posted_by(rank);
-    std::int64_t count = 0;
-    for (const int posted_source : {source, mpi_any}) {
-      for (const int posted_tag : {tag, mpi_any}) {
-        const auto found = posted.find({&comm, posted_source, posted_tag});
-        if (found != posted.end()) count += found->second;
-      }
-    }
-    return count;
-  }
-
-  // Returns the number of the rank's receives from just that source, and the sum over their tags.
-  std::pair<std::int64_t, std::uint32_t> receives_from(int rank, const Comm& comm, int source) {
-    const Posted& posted = receives_posted_by(rank);
-    std::pair<std::int64_t, std::uint32_t> total;
-    for (auto it = posted.lower_bound({&comm, source, mpi_any});
-         it != posted.lower_bound({&comm, source + 1, mpi_any}); ++it) {
-      total.first += it->second;
-      total.second +=
-          static_cast<std::uint32_t>(it->second) * detail::tag_checksum(std::get<2>(it->first));
-    }
-    return total;
-  }
-
-  std::int64_t receives_from_or_any(int rank, const Comm& comm, int source) {
-    return receives_from(rank, comm, source).first + receives_from(rank, comm, mpi_any).first;
-  }
-
-  const std::vector<Sender>& senders_to(int rank, const SharedCommunicator& shared) {
-    const auto [entry, is_new] = senders_.try_emplace(&shared);
-    if (is_new) {
-      for (const auto& [sender, record] : shared.records) {
-        for (const PeerMessages& messages : record->peers)
-          entry->second[messages.rank].push_back({sender, &messages});
-      }
-    }
-    return entry->second[rank];
-  }
-
   // Returns the ranks that a wildcard receive can hear from.
   const Group& sources_of(const Comm& comm, const SharedCommunicator& shared) {
     // The two groups of an intercommunicator have different sources.
     const int side = comm.remote_members.empty() ? mpi_any : comm.remote_members.front().first;
     const auto [entry, is_new] = sources_.try_emplace({&shared, side});
     if (is_new) {
-      entry->second = make_group(members_of(comm, states_.size(), true), shared,
+      entry->second = make_group(members_of(comm, states_.size(), MemberSet::message_sources), shared,
                                  [](const Comm&) { return true; });
       for (const auto& record : shared.records) {
         if (record.second->is_past_max_peers) entry->second.is_complete = false;
@@ -333,7 +267,7 @@ class Waits {
       source = sources.any;
       is_counted = sources.is_complete;
       wait.span = sources.span;
-      for (const Sender& sender : senders_to(rank, shared)) compare_counts(rank, comm, sender, wait);
+      for (const Sender& sender : messages_.senders_to(rank, shared)) compare_counts(rank, comm, sender, wait);
     } else if (const PeerMessages* sent = messages_with(*shared.record_of(peer), rank)) {
       compare_counts(rank, comm, {peer, sent}, wait);
     } else {
@@ -351,64 +285,28 @@ class Waits {
     wait.certain_needs = {source};
   }
 
-  // Returns how many messages from the operation's one source its call needs before it can end.
-  std::int64_t receives_needed_with(const Wait& wait) {
-    if (wait.call->needs_any || wait.operation->peer == mpi_any) return 0;
-    const auto [entry, is_new] = needed_.try_emplace(wait.call);
-    if (is_new) {
-      for (const MpiOperation& it : wait.call->operations) {
-        if (it.kind == Kind::receive) ++entry->second[{it.communicator, it.peer}];
-      }
-    }
-    return entry->second[{wait.operation->communicator, wait.operation->peer}];
-  }
-
   // Sets `wait.sender` if that rank has sent more than has been received.
   void compare_counts(int rank, const Comm& comm, const Sender& sender, Wait& wait) {
     const PeerMessages* const own = messages_with(comm, sender.rank);
-    const std::int64_t unreceived = sender.messages->sent - (own != nullptr ? own->received : 0);
-    if (unreceived <= 0 || wait.partner == Partner::found) return;
+    const UnreceivedMessages unreceived{sender, own};
+    if (unreceived.count <= 0 || wait.partner == Partner::found) return;
     wait.sender = sender.rank;
-    wait.last_tag = sender.messages->last_tag_sent;
+    wait.last_tag = unreceived.last_tag;
     if (comm.has_uncounted_receive || (own == nullptr && comm.is_past_max_peers)) return;
-    if (receives_needed_with(wait) > unreceived) {
+    if (messages_.count_needed_by(*wait.call, *wait.operation) > unreceived.count) {
       wait.sender = mpi_any;  // Whatever has been sent, the call needs another message.
-      return;
-    }
-    const int tag = wait.operation->tag;
-    const auto [receives, tags] = receives_from(rank, comm, sender.rank);
-    const std::uint32_t unreceived_tags =
-        sender.messages->sent_tags - (own != nullptr ? own->received_tags : 0);
-    // A receive from any source may have taken one of the messages.
-    const bool all_fit =
-        receives_from(rank, comm, mpi_any).first == 0 && receives == unreceived && tags == unreceived_tags;
-    // The last message may have been received ahead of an earlier one with another tag.
-    const bool all_have_last_tag = unreceived_tags == static_cast<std::uint32_t>(unreceived) * detail::tag_checksum(wait.last_tag);
-    const bool last_is_left = unreceived > 1 || all_have_last_tag;
-    // Receives that were posted earlier take their messages first.
-    const std::int64_t rivals = tag == mpi_any ? receives_from_or_any(rank, comm, sender.rank) : receives_for(rank, comm, sender.rank, tag);
-    const bool last_fits = tag == mpi_any ? rivals <= unreceived
-                                          : tag == wait.last_tag && last_is_left && rivals <= (all_have_last_tag ? unreceived : 1);
-    wait.partner = all_fit || last_fits ? Partner::found : Partner::other_message;
-    if (wait.partner == Partner::found) {
+    } else if (messages_.has_message_for(rank, comm, wait.operation->tag, unreceived)) {
+      wait.partner = Partner::found;
       wait.span = {last_step_of(sender.rank)};
       // A large message moves only while its sender is in MPI.
-      if (has_active_send(sender.rank, rank)) wait.edges.may_wait_for = {node_of(sender.rank)};
-    } else if (receives > unreceived && !wait.call->needs_any) {
-      wait.edges.may_wait_for = {node_of(sender.rank)};
+      if (messages_.has_active_send(sender.rank, rank))
+        wait.edges.may_wait_for = {node_of(sender.rank)};
+    } else {
+      wait.partner = Partner::other_message;
+      const std::int64_t receives = messages_.receives_from(rank, comm, sender.rank).count;
+      if (receives > unreceived.count && !wait.call->needs_any)
+        wait.edges.may_wait_for = {node_of(sender.rank)};
     }
-  }
-
-  bool has_active_send(int sender, int receiver) {
-    const auto [entry, is_new] = destinations_.try_emplace(sender);
-    std::vector<int>& destinations = entry->second;
-    if (is_new) {
-      for (const MpiOperation& request : state_of(sender).mpi()->requests) {
-        if (request.kind == Kind::send) destinations.push_back(request.peer);
-      }
-      std::sort(destinations.begin(), destinations.end());
-    }
-    return std::binary_search(destinations.begin(), destinations.end(), receiver);
   }
 
   void match_send(int rank, const Comm& comm, const Comm& of_peer, Wait& wait) {
@@ -417,10 +315,10 @@ class Waits {
     const PeerMessages* const theirs = messages_with(of_peer, rank);
     const std::int64_t unreceived =
         own == nullptr ? 1 : own->sent - (theirs != nullptr ? theirs->received : 0);
-    const bool has_receive = receives_for(peer, of_peer, rank, wait.operation->tag) > 0;
+    const bool has_receive = messages_.receives_for(peer, of_peer, rank, wait.operation->tag) > 0;
     if (has_receive || unreceived <= 0) {
       // An earlier message may have taken the receive.
-      const bool is_certain = receives_from_or_any(peer, of_peer, rank) >= unreceived;
+      const bool is_certain = messages_.receives_from_or_any(peer, of_peer, rank) >= unreceived;
       wait.partner = is_certain ? Partner::found : Partner::too_few_receives;
       wait.span = {last_step_of(peer)};
       if (has_receive) wait.edges.may_wait_for = {node_of(peer)};
@@ -435,14 +333,11 @@ class Waits {
 
   const std::vector<RankState>& states_;
   const Communicators& communicators_;
+  PendingMessages messages_{states_};
   NodeId everyone_ = 0;
   // These are worked out when they are first needed.
   std::map<std::pair<const SharedCommunicator*, std::int64_t>, Group> missing_members_;
   std::map<std::pair<const SharedCommunicator*, int>, Group> sources_;
-  std::map<const SharedCommunicator*, std::map<int, std::vector<Sender>>> senders_;
-  std::map<int, Posted> posted_;
-  std::map<const MpiCall*, std::map<std::pair<std::size_t, int>, std::int64_t>> needed_;
-  std::map<int, std::vector<int>> destinations_;
 };
 
 }  // namespace ranklap::command
