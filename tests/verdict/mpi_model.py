@@ -207,7 +207,12 @@ class Job:
 
         def described(it):
             fields = {"number": it.number} if it.number else known(peer=it.peer, tag=it.tag)
-            return {"kind": it.kind, "call": it.call, "communicator": comms.index(it.comm), **fields}
+            return {
+                "kind": it.kind,
+                "call": it.call,
+                "communicator": comms.index(it.comm),
+                **fields,
+            }
 
         mpi = {
             "phase": "finalising" if own.done == len(own.program) else "running",

@@ -142,7 +142,10 @@ def test_a_cycle_is_followed_from_one_program_to_another(mpirun, run, program, t
 @pytest.mark.full
 @pytest.mark.parametrize(
     "binding",
-    ["MPIF_H", *(pytest.param(x, marks=harness.needs_mpi_modules) for x in ("USE_MPI", "USE_MPI_F08"))],
+    [
+        "MPIF_H",
+        *(pytest.param(x, marks=harness.needs_mpi_modules) for x in ("USE_MPI", "USE_MPI_F08")),
+    ],
 )
 def test_a_deadlock_is_found_through_each_fortran_binding(mpirun, run, build, binding):
     source = Path(__file__).with_name("cycle.F90")
