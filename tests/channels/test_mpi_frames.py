@@ -1,5 +1,7 @@
 """How `ranklap where` shows the stacks of real MPI ranks."""
 
+from itertools import takewhile
+
 from channels.saved_stacks import names, where
 from verdicts import StuckJob
 
@@ -19,7 +21,9 @@ def test_the_frames_inside_mpi_fold_away_and_an_option_shows_them(mpirun, run):
     assert holder["in_verdict"] and not waiting["in_verdict"]
     assert names(holder["frames"]) == ["main", "pause"]
     assert names(called_back["frames"]) == ["main", "reduce", "MPI_Reduce_local", "add", "pause"]
-    assert names(waiting["frames"]) == ["main", "MPI_Barrier"]
+    # On MPICH, support/yield_when_idle.cpp gives the program a function that MPI calls as it waits.
+    outer = takewhile(lambda name: name != "ucp_worker_progress", names(waiting["frames"]))
+    assert list(outer) == ["main", "MPI_Barrier"]
 
     unfolded = where(run, "--mpi-frames")["groups"]
     assert any(not group["main_thread"] for group in unfolded)
