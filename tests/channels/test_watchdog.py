@@ -143,6 +143,7 @@ def recording_job(request, run):
         trace = f"event-trace(trace.buffer=32KiB,trace.keep={request.param})"
         job = run.start("timelines", "steered", config=f"watchdog({options}),{trace},loop-report")
         job.wait_until(lambda: job.stdout.count("recording") == 2)
+        job.recording_since = time.time_ns()  # A save that is still under way may lack threads.
         return job
 
     return start
@@ -155,7 +156,9 @@ def wait_for_save(job, folder, reason, after=None):
     def has_come():
         profiles[:] = saved(folder, "*.watchdog.json")
         return any(
-            p["reason"] == reason and (not after or p["flush"] > after["flush"]) for p in profiles
+            p["reason"] == reason and (not after or p["flush"] > after["flush"])
+            for p in profiles
+            if p["taken_unix_ns"] > job.recording_since
         )
 
     job.wait_until(has_come)
