@@ -203,6 +203,7 @@ def test_checkpoints_are_saved_while_threads_record_and_removed_at_the_end(recor
     assert {path.name for path in tmp_path.iterdir()} == {"stop", "timelines.trace.json"}
 
 
+@pytest.mark.asan
 @pytest.mark.tsan
 def test_sigusr1_and_then_sigterm_are_saved_while_threads_record(recording_job, tmp_path):
     job = recording_job("signal.grace=100ms")

@@ -147,7 +147,9 @@ inline std::optional<SystemCall> interrupted_call([[maybe_unused]] const Registe
       static_cast<int>(call.arguments[static_cast<std::size_t>(info->timeout_argument)]) == 0;
   const bool is_cut_short = call.number == SYS_write && result >= 0 &&
                             static_cast<std::uint64_t>(result) < call.arguments[2];
-  call.was_asleep = !only_polls && (restarts || result == -EINTR || is_cut_short);
+  // On a busy host, a sleep that has ended waits for a core, and a signal then finds it complete.
+  const bool is_sleep = call.number == SYS_nanosleep || call.number == SYS_clock_nanosleep;
+  call.was_asleep = !only_polls && (restarts || result == -EINTR || is_cut_short || is_sleep);
   if (info == nullptr && !call.was_asleep) return std::nullopt;
   return call;
 }

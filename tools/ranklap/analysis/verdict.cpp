@@ -84,6 +84,8 @@ class Diagnosis {
     if (!holders.empty()) return for_holders(holders);
     if (const std::vector<int> matched = still_waiting(keys_of(waits_.matched)); !matched.empty())
       return for_matched(matched);
+    if (const auto starting = likely.find(RankStatus::starting); starting != likely.end())
+      return for_holders({*starting});
     return undecided();
   }
 

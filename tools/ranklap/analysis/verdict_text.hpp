@@ -137,7 +137,7 @@ class VerdictText {
       case RankStatus::finalised:
         return ranks_then(ranks, "has", "have") + " called MPI_Finalize.";
       case RankStatus::starting:
-        return ranks_then(ranks, "is", "are") + " in MPI_Init.";
+        return ranks_then(ranks, "was", "were") + " in MPI_Init at the last save.";
       case RankStatus::out_of_date:
       case RankStatus::no_file:
         return ranks_then(ranks, "has", "have") + " left no recent file.";
@@ -293,7 +293,7 @@ class VerdictText {
       case RankStatus::busy:
         return concat({busy_text(state), place, "."});
       case RankStatus::starting:
-        return concat({"is in MPI_Init", place, "."});
+        return concat({"was in MPI_Init when it last saved", place, "."});
       default:
         return concat({"has called MPI_Finalize", place, "."});
     }
