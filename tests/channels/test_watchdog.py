@@ -143,6 +143,7 @@ def recording_job(request, run):
         trace = f"event-trace(trace.buffer=32KiB,trace.keep={request.param})"
         job = run.start("timelines", "steered", config=f"watchdog({options}),{trace},loop-report")
         job.wait_until(lambda: job.stdout.count("recording") == 2)
+        job.recording_since = time.time_ns()  # A save that is still under way may lack threads.
         return job
 
     return start
@@ -155,7 +156,9 @@ def wait_for_save(job, folder, reason, after=None):
     def has_come():
         profiles[:] = saved(folder, "*.watchdog.json")
         return any(
-            p["reason"] == reason and (not after or p["flush"] > after["flush"]) for p in profiles
+            p["reason"] == reason and (not after or p["flush"] > after["flush"])
+            for p in profiles
+            if p["taken_unix_ns"] > job.recording_since
         )
 
     job.wait_until(has_come)
@@ -200,6 +203,7 @@ def test_checkpoints_are_saved_while_threads_record_and_removed_at_the_end(recor
     assert {path.name for path in tmp_path.iterdir()} == {"stop", "timelines.trace.json"}
 
 
+@pytest.mark.asan
 @pytest.mark.tsan
 def test_sigusr1_and_then_sigterm_are_saved_while_threads_record(recording_job, tmp_path):
     job = recording_job("signal.grace=100ms")

@@ -7,6 +7,7 @@
 
 #include <ranklap/output/json_writer.hpp>
 #include <ranklap/output/loops_json.hpp>
+#include <ranklap/output/process_json.hpp>
 #include <ranklap/output/spread_json.hpp>
 #include <ranklap/profile/profile.hpp>
 
@@ -71,7 +72,8 @@ inline void write_metadata(JsonWriter& json, const Profile& profile) {
   json.close('}');
 }
 
-inline std::string profile_json(const Profile& profile) {
+// `mpi` is the JSON of a save's member of that name, or is empty.
+inline std::string profile_json_with(const Profile& profile, std::string_view mpi) {
   std::string out;
   // A text that grows by doubling needs three times its size for a moment.
   std::size_t size = 4096;
@@ -101,11 +103,15 @@ inline std::string profile_json(const Profile& profile) {
   json.close(']');
   write_stacks(json, profile.stacks);
   write_loops(json, profile.loops);
+  if (profile.process) write_process(json, *profile.process);
+  if (!mpi.empty()) json.line().key("mpi").raw(mpi);
   json.line().key("regions").open('[');
   for (const Region& region : profile.regions) write_region(json, region);
   json.close(']').close('}');
   out += '\n';
   return out;
 }
+
+inline std::string profile_json(const Profile& profile) { return profile_json_with(profile, {}); }
 
 }  // namespace ranklap::detail
