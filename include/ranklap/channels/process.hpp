@@ -8,6 +8,7 @@
 #include <ranklap/config/settings.hpp>
 #include <ranklap/profile/build.hpp>
 #include <ranklap/profile/finish.hpp>
+#include <ranklap/profile/own_placement.hpp>
 #include <ranklap/profile/short_snapshot.hpp>
 #include <ranklap/profile/shorten.hpp>
 #include <ranklap/record/recorder.hpp>
@@ -100,6 +101,8 @@ class Process {
     profile.world_size = self.world_size();
     profile.ranks.push_back(rank);
     profile.hosts[self.host].push_back(rank);
+    if (Placement own = own_placement(recorder, recording, rank); !own.cores.empty())
+      profile.placement.push_back(std::move(own));
     const RankContext context{rank, self.host, recording.ns_per_tick, began,
                               reads_per_region * recording.read_cost};
     retry_with_less_room(room, [&, blank = profile] {

@@ -10,6 +10,7 @@
 #include <ranklap/base/units.hpp>
 #include <ranklap/base/utf8.hpp>
 #include <ranklap/output/columns.hpp>
+#include <ranklap/profile/efficiency.hpp>
 #include <ranklap/profile/profile.hpp>
 
 namespace ranklap::detail {
@@ -70,7 +71,9 @@ inline void append_measures(std::string& out, const Profile& profile) {
                     value.max_rank, ")"});
     }
     // A list longer than a screen says less than the extremes do. The JSON has all of it.
-    if (measure.per_rank.size() > 1 && measure.per_rank.size() <= 64) {
+    // The times that mpi.share is made of would only repeat its list.
+    if (measure.per_rank.size() > 1 && measure.per_rank.size() <= 64 &&
+        entry.first != time_in_mpi_metric && entry.first != time_outside_mpi_metric) {
       line += "; by rank:";
       for (const auto& [rank, own] : measure.per_rank) append(line, {" ", rank, "=", text(own)});
     }

@@ -22,6 +22,28 @@ inline void write_field(JsonWriter& json, std::string_view name, const std::vect
   json.close(']');
 }
 
+inline void write_placement(JsonWriter& json, const std::vector<Placement>& placements) {
+  json.line().key("placement").open('[');
+  for (const Placement& placement : placements) {
+    json.open('{').field("cores", placement.cores).field("threads", placement.threads);
+    write_field(json, "ranks", placement.ranks);
+    json.close('}');
+  }
+  json.close(']');
+}
+
+inline void write_time_outside_mpi(JsonWriter& json, const Region& region) {
+  if (!region.outside_mpi_ns) return;
+  write_members(json.key("outside_mpi_ns").open('{'), *region.outside_mpi_ns);
+  if (!region.per_rank.empty()) {
+    json.key("per_rank").open('[');
+    for (const RankTime& row : region.per_rank)
+      json.open('[').value(row.rank).value(row.inclusive_ns - row.mpi_ns).close(']');
+    json.close(']');
+  }
+  json.close('}');
+}
+
 inline void write_region(JsonWriter& json, const Region& region) {
   json.line().open('{').field("name", region.name);
   if (!region.other_name.empty())
@@ -33,6 +55,7 @@ inline void write_region(JsonWriter& json, const Region& region) {
   write_field(json, "calls", region.calls);
   write_field(json, "inclusive_ns", region.inclusive_ns);
   write_field(json, "self_ns", region.self_ns);
+  write_time_outside_mpi(json, region);
   json.key("call_ns").open('{').field("min", region.call_min_ns).field("max", region.call_max_ns);
   json.key("sum").whole(region.call_sum_ns).close('}');
   json.field("first_rank", region.first_rank).field("first_visit", region.first_visit);
@@ -89,6 +112,7 @@ inline std::string profile_json_with(const Profile& profile, std::string_view mp
   json.line().key("hosts").open('{');
   for (const auto& [host, ranks] : profile.hosts) write_field(json, host, ranks);
   json.close('}');
+  if (!profile.placement.empty()) write_placement(json, profile.placement);
   write_field(json.line(), "wall_ns", profile.wall_ns);
   if (profile.outside_ns) write_field(json.line(), "outside_ns", *profile.outside_ns);
   write_field(json.line(), "overhead_ns", profile.overhead_ns);

@@ -9,6 +9,7 @@
 #include <ranklap/base/units.hpp>
 #include <ranklap/base/utf8.hpp>
 #include <ranklap/output/columns.hpp>
+#include <ranklap/output/efficiency_line.hpp>
 #include <ranklap/output/notes.hpp>
 #include <ranklap/profile/estimates.hpp>
 #include <ranklap/profile/outside.hpp>
@@ -26,6 +27,7 @@ struct TableStyle {
   bool call_counts = false;  // Adds the minimum, mean and maximum calls per rank.
   bool call_stats = false;   // Adds the shortest, mean and longest call.
   bool metadata = false;
+  bool efficiency = true;  // Ends with the line on efficiency, if MPI calls were timed.
   SiblingOrder order = SiblingOrder::as_visited;
   std::size_t path_width = 0;  // If it is 0, the table fits the page.
 };
@@ -184,6 +186,7 @@ inline std::string profile_table(const Profile& profile, const TableStyle& style
   }
   append_overhead(out, profile);
   append_problems(out, profile);
+  if (style.efficiency) append_efficiency(out, profile);
   return out;
 }
 

@@ -14,6 +14,7 @@
 #include <ranklap/base/text.hpp>
 #include <ranklap/base/units.hpp>
 #include <ranklap/base/utf8.hpp>
+#include <ranklap/profile/efficiency.hpp>
 #include <ranklap/profile/filter.hpp>
 #include <ranklap/profile/finish.hpp>
 #include <ranklap/profile/names.hpp>
@@ -89,6 +90,8 @@ class ProfileBuilder {
     Ticks longest = 0;
     std::uint64_t calls = 0;
     double variance = 0;
+    Ticks lane_mpi = 0;  // These two are of the MPI calls inside the region.
+    Ticks mpi = 0;
   };
 
   struct LoopTotals {
@@ -191,7 +194,7 @@ class ProfileBuilder {
 
       timed_calls += static_cast<double>(path.calls);
       state.in_mpi = parent.in_mpi || path.node->name->kind == RegionKind::mpi;
-      if (state.in_mpi && !parent.in_mpi) add_mpi_call(path, state.ticks, mpi_ticks);
+      if (state.in_mpi && !parent.in_mpi) add_mpi_call(path, state.ticks, parent.shown, mpi_ticks);
       add_path(path, state, parent);
       if (!state.hidden && parent.shown == no_parent) in_roots += state.ticks;
       if (!is_within_room()) return;
@@ -218,13 +221,15 @@ class ProfileBuilder {
   }
 
   // Starting and ending MPI is no communication, and does not count in mpi.share.
-  void add_mpi_call(const PathSample& path, Ticks ticks, Ticks& lane_total) {
+  void add_mpi_call(const PathSample& path, Ticks ticks, int caller, Ticks& lane_total) {
     has_mpi_calls_ = true;
     const std::string_view call = text_of(*path.node->name);
     if (call == "MPI_Session_init" || call == "MPI_Session_finalize") {
       session_ticks_ += ticks;
     } else if (!is_mpi_init(call) && !is_mpi_finalize(call)) {
       lane_total += ticks;
+      for (; caller != no_parent; caller = profile_.regions[at(caller)].parent)
+        totals_[at(caller)].lane_mpi += ticks;
     }
   }
 
@@ -314,6 +319,7 @@ class ProfileBuilder {
       totals.all_lanes += totals.lane_inclusive;
       totals.inclusive = std::max(totals.inclusive, std::exchange(totals.lane_inclusive, 0));
       totals.self = std::max(totals.self, std::exchange(totals.lane_self, 0));
+      totals.mpi = std::max(totals.mpi, std::exchange(totals.lane_mpi, 0));
     }
     for (auto& entry : loops_) {
       entry.second.busiest = std::max(entry.second.busiest, std::exchange(entry.second.on_lane, 0));
@@ -347,9 +353,12 @@ class ProfileBuilder {
     region.call_max_ns = ns(std::clamp(totals.longest, mean, totals.all_lanes));
     region.call_sum_ns = static_cast<double>(ns(totals.all_lanes));
     if (region.estimated) region.error_ns = ns(std::sqrt(totals.variance));
+    if (totals.mpi > 0 && !view_.filter.hides(RegionKind::mpi))
+      region.outside_mpi_ns = spread(std::max<Ticks>(totals.inclusive - totals.mpi, 0));
     if (view_.per_rank) {
-      region.per_rank.push_back(
-          {context_.rank, totals.calls, region.inclusive_ns.max, region.self_ns.max});
+      region.per_rank.push_back({context_.rank, totals.calls, region.inclusive_ns.max,
+                                 region.self_ns.max,
+                                 region.inclusive_ns.max - time_outside_mpi(region).max});
     }
   }
 
@@ -359,6 +368,11 @@ class ProfileBuilder {
     const double share =
         static_cast<double>(mpi_ticks_) / static_cast<double>(std::max(wall, mpi_ticks_));
     profile_.measures["mpi.share"] = rank_measure("ppm", rounded(share * 1e6), context_.rank);
+    const Ticks inside = std::min(mpi_ticks_, wall);
+    profile_.measures[time_in_mpi_metric] =
+        rank_measure("ns", ns(inside), context_.rank, Rule::sum);
+    profile_.measures[time_outside_mpi_metric] =
+        rank_measure("ns", ns(wall - inside), context_.rank, Rule::sum);
   }
 
   Profile& profile_;

@@ -27,7 +27,8 @@ namespace ranklap::detail {
 //   1  ranklap 0.1
 //   2  adds the rule of a measure
 //   3  adds full names, and the time outside the regions
-inline constexpr int codec_version = 3;
+//   4  adds the placement, and a region's time outside MPI
+inline constexpr int codec_version = 4;
 
 class Decoder;
 
@@ -50,6 +51,12 @@ void fields(Archive& archive, Measure& measure) {
 template <class Archive>
 void fields(Archive& archive, RankTime& row) {
   archive(row.rank, row.calls, row.inclusive_ns, row.self_ns);
+  if (archive.version >= 4) archive(row.mpi_ns);
+}
+
+template <class Archive>
+void fields(Archive& archive, Placement& placement) {
+  archive(placement.cores, placement.threads, placement.ranks);
 }
 
 template <class Archive>
@@ -58,6 +65,7 @@ void fields(Archive& archive, Region& r) {
           r.self_ns, r.call_min_ns, r.call_max_ns, r.call_sum_ns, r.error_ns, r.first_rank,
           r.first_visit, r.counters, r.per_rank);
   if (archive.version >= 3) archive(r.other_name, r.shows_full_name);
+  if (archive.version >= 4) archive(r.outside_mpi_ns);
 }
 
 template <class Archive>
@@ -83,6 +91,7 @@ void fields_before_regions(Archive& archive, Profile& p) {
           p.hosts, p.wall_ns, p.overhead_ns, p.region_cost_ns, p.metadata, p.metadata_varies,
           p.measures, p.problems, p.loops);
   if (archive.version >= 3) archive(p.outside_ns);
+  if (archive.version >= 4) archive(p.placement);
   if constexpr (std::is_same_v<Archive, Decoder>) {
     if (archive.version >= 2) return;
     for (auto& measure : p.measures) measure.second.rule = Rule::max;  // Version 1 has no other.
@@ -358,6 +367,8 @@ inline bool is_well_formed(const Profile& profile) {
   };
   bool valid = !profile.ranks.empty() && rising(profile.ranks) && rising(profile.missing_ranks) &&
                has_valid_rank_count(profile, profile.measures);
+  for (const Placement& placement : profile.placement)
+    valid = valid && placement.threads > 0 && rising(placement.ranks);
   for (const Loop& loop : profile.loops) {
     valid = valid && has_valid_rank_count(profile, loop);
     for (const LoopBlock& block : loop.blocks)

@@ -74,6 +74,7 @@ inline void merge_into(Profile& into, const Profile& from) {
                                [&](int rank) { return has_rank(into.ranks, rank); }),
                 missing.end());
   for (const auto& [host, ranks] : from.hosts) merge_ranks(into.hosts[host], ranks);
+  for (const Placement& placement : from.placement) merge_placement(into.placement, placement);
 
   combine(into.wall_ns, from.wall_ns);
   if (into.outside_ns && from.outside_ns) {

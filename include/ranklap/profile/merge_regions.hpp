@@ -13,6 +13,11 @@
 
 namespace ranklap::detail {
 
+// A region that holds no MPI calls spends all its time outside them.
+inline Spread time_outside_mpi(const Region& region) {
+  return region.outside_mpi_ns.value_or(region.inclusive_ns);
+}
+
 inline void combine(Region& into, const Region& from) {
   if (has_two_names(from) && !has_two_names(into)) copy_names(into, from);
   into.kind = std::max(into.kind, from.kind);
@@ -20,6 +25,10 @@ inline void combine(Region& into, const Region& from) {
   into.open = into.open || from.open;
   into.estimated = into.estimated || from.estimated;
   combine(into.calls, from.calls);
+  if (into.outside_mpi_ns || from.outside_mpi_ns) {
+    into.outside_mpi_ns = time_outside_mpi(into);
+    combine(*into.outside_mpi_ns, time_outside_mpi(from));
+  }
   combine(into.inclusive_ns, from.inclusive_ns);
   combine(into.self_ns, from.self_ns);
   into.call_min_ns = std::min(into.call_min_ns, from.call_min_ns);

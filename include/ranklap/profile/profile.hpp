@@ -13,6 +13,7 @@
 
 #include <ranklap/profile/loops.hpp>
 #include <ranklap/profile/mpi_activity.hpp>
+#include <ranklap/profile/placement.hpp>
 #include <ranklap/profile/process_state.hpp>
 #include <ranklap/profile/spread.hpp>
 #include <ranklap/record/kind.hpp>
@@ -28,6 +29,7 @@ struct RankTime {
   std::uint64_t calls = 0;
   Nanoseconds inclusive_ns = 0;
   Nanoseconds self_ns = 0;
+  Nanoseconds mpi_ns = 0;  // This is the part of inclusive_ns that went to MPI calls.
 };
 
 struct Region {
@@ -41,6 +43,8 @@ struct Region {
   Count calls;
   Spread inclusive_ns;
   Spread self_ns;
+  // This is inclusive_ns less the MPI calls inside. It is there if some rank made such a call.
+  std::optional<Spread> outside_mpi_ns;
   Nanoseconds call_min_ns = 0;  // These two are of one call, on any rank and thread.
   Nanoseconds call_max_ns = 0;
   // It covers all calls of all threads, so dividing by calls.sum is a mean.
@@ -104,6 +108,7 @@ struct Profile {
   std::vector<int> ranks;  // These three lists of ranks are sorted.
   std::vector<int> missing_ranks;
   std::map<std::string, std::vector<int>> hosts;
+  std::vector<Placement> placement;  // It lacks the ranks whose cores are unknown.
   Spread wall_ns;  // This is how long each rank recorded.
   // This is the part of wall_ns that each rank's busiest thread spent in none of `regions`.
   std::optional<Spread> outside_ns;

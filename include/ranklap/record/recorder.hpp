@@ -19,6 +19,7 @@
 #include <ranklap/record/names.hpp>
 #include <ranklap/record/recording_control.hpp>
 #include <ranklap/record/sink.hpp>
+#include <ranklap/system/cores.hpp>
 #include <ranklap/system/guarded.hpp>
 #include <ranklap/system/identity.hpp>
 #include <ranklap/system/mutex.hpp>
@@ -129,6 +130,7 @@ class Recorder final : public Recording {
   Limits limits;
   ProblemList& problems;
   Names names;
+  CoreSet cores_of_ended_threads;
 
  private:
   static Recorder& of(Recording* recording) noexcept { return *static_cast<Recorder*>(recording); }
@@ -198,6 +200,7 @@ class Recorder final : public Recording {
                          "\" was open; closed it. A region must end on the thread that began it."});
     }
     while (lane.top().depth > 0) self.close_early(lane);
+    self.cores_of_ended_threads.add_thread(0);
     ranklap_thread_state_v1 = {};
     set_relaxed<const void*>(lane.owner, nullptr);
     if (lane.number == 0) return;

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include <ranklap/profile/merge_regions.hpp>
 #include <ranklap/profile/profile.hpp>
 
 #include "analysis/add_metrics.hpp"
@@ -30,8 +31,9 @@ inline bool has_rank_rows(const Profile& profile) {
 inline void fill_rank_rows(Profile& profile) {
   if (profile.ranks.size() != 1) return;
   for (Region& region : profile.regions) {
-    region.per_rank = {
-        {profile.ranks.front(), region.calls.max, region.inclusive_ns.max, region.self_ns.max}};
+    const Nanoseconds inclusive = region.inclusive_ns.max;
+    region.per_rank = {{profile.ranks.front(), region.calls.max, inclusive, region.self_ns.max,
+                        std::max<Nanoseconds>(inclusive - detail::time_outside_mpi(region).max, 0)}};
     for (auto& [name, counter] : region.counters) counter.per_rank = rank_values_of(counter);
   }
   for (auto& [name, measure] : profile.measures) measure.per_rank = rank_values_of(measure);
@@ -51,6 +53,7 @@ inline void add_rank_rows(Region& into, const Region& from, AddedFields fields) 
     if (rows.empty() || rows.back().rank != row.rank) rows.push_back({row.rank});
     rows.back().calls += fields.calls ? row.calls : 0;
     add_amount(rows.back().inclusive_ns, fields.inclusive ? row.inclusive_ns : 0);
+    add_amount(rows.back().mpi_ns, fields.inclusive ? row.mpi_ns : 0);
     add_amount(rows.back().self_ns, row.self_ns);
   }
   rows.insert(rows.end(), mine, into.per_rank.end());
@@ -59,11 +62,18 @@ inline void add_rank_rows(Region& into, const Region& from, AddedFields fields) 
   into.calls = detail::count_of(rows.front().calls);
   into.inclusive_ns = detail::spread_of(rows.front().inclusive_ns, rows.front().rank);
   into.self_ns = detail::spread_of(rows.front().self_ns, rows.front().rank);
+  const auto outside_mpi = [](const RankTime& row) {
+    return detail::spread_of(row.inclusive_ns - row.mpi_ns, row.rank);
+  };
+  Spread outside = outside_mpi(rows.front());
   for (std::size_t i = 1; i < rows.size(); ++i) {
+    detail::combine(outside, outside_mpi(rows[i]));
     detail::combine(into.calls, detail::count_of(rows[i].calls));
     detail::combine(into.inclusive_ns, detail::spread_of(rows[i].inclusive_ns, rows[i].rank));
     detail::combine(into.self_ns, detail::spread_of(rows[i].self_ns, rows[i].rank));
   }
+  if (into.outside_mpi_ns || (fields.inclusive && from.outside_mpi_ns))
+    into.outside_mpi_ns = outside;
   into.per_rank = std::move(rows);
 }
 
@@ -77,7 +87,12 @@ inline bool add_times(Region& into, const Region& from, int max_ranks, AddedFiel
   into.per_rank.clear();
   into.rank_count = std::max(into.rank_count, from.rank_count);
   if (fields.calls) add_to(into.calls, from.calls, covers);
-  const bool exact = !fields.inclusive || add_to(into.inclusive_ns, from.inclusive_ns, covers);
+  bool exact = true;
+  if (fields.inclusive && (into.outside_mpi_ns || from.outside_mpi_ns)) {
+    into.outside_mpi_ns = detail::time_outside_mpi(into);
+    exact = add_to(*into.outside_mpi_ns, detail::time_outside_mpi(from), covers);
+  }
+  if (fields.inclusive) exact = add_to(into.inclusive_ns, from.inclusive_ns, covers) && exact;
   return add_to(into.self_ns, from.self_ns, covers) && exact;
 }
 

@@ -101,6 +101,7 @@ inline bool add_segment(Profile& into, const Profile& segment) {
                                [&](int rank) { return detail::has_rank(into.ranks, rank); }),
                 missing.end());
   for (const auto& [host, ranks] : segment.hosts) unite_ranks(into.hosts[host], ranks);
+  if (into.placement != segment.placement) into.placement.clear();  // Neither holds for the sum.
 
   const auto ranks = static_cast<int>(into.ranks.size());
   const Coverage covers = coverage_of(earlier_ranks, static_cast<int>(segment.ranks.size()), ranks);

@@ -30,6 +30,9 @@ class RankChecker {
     for (const auto& [host, ranks] : profile_.hosts) {
       for (const int rank : ranks) check_rank(rank, "hosts.", host);
     }
+    for (const Placement& placement : profile_.placement) {
+      for (const int rank : placement.ranks) check_rank(rank, "placement");
+    }
     for (const auto& [key, rank] : profile_.metadata_varies)
       check_rank(rank, "metadata_varies.", key);
     check_spread(profile_.wall_ns, "wall_ns");
@@ -96,6 +99,7 @@ class RankChecker {
     check_count(region.rank_count);
     check_spread(region.inclusive_ns, "inclusive_ns");
     check_spread(region.self_ns, "self_ns");
+    if (region.outside_mpi_ns) check_spread(*region.outside_mpi_ns, "outside_mpi_ns");
     if (region.first_rank >= 0) check_rank(region.first_rank, "first_rank");
     for (const RankTime& row : region.per_rank) check_rank(row.rank, "per_rank");
     check_measures(region.counters, "counters.");

@@ -110,6 +110,14 @@ inline Rule rule_from(const Json& json) {
   json.reject(R"(must be "sum" or "max")");
 }
 
+inline std::vector<std::pair<int, std::int64_t>> rank_values_from(const Json& json) {
+  const auto row_from = [](const Json& row) {
+    const auto [rank, value] = tuple_from<2>(row);
+    return std::pair{rank_from(*rank), amount_from(*value)};
+  };
+  return sorted_list_from(json, row_from, [](const auto& row) { return row.first; });
+}
+
 inline Measure measure_from(const Json& json, Rule default_rule) {
   Measure measure{json.at("unit").text(),
                   count_of_ranks(json.at("rank_count")),
@@ -117,13 +125,7 @@ inline Measure measure_from(const Json& json, Rule default_rule) {
                   {},
                   default_rule};
   read_if_present(json, "rule", measure.rule, rule_from);
-  const auto row_from = [](const Json& row) {
-    const auto [rank, value] = tuple_from<2>(row);
-    return std::pair{rank_from(*rank), amount_from(*value)};
-  };
-  if (const Json* rows = json.find("per_rank")) {
-    measure.per_rank = sorted_list_from(*rows, row_from, [](const auto& row) { return row.first; });
-  }
+  read_if_present(json, "per_rank", measure.per_rank, rank_values_from);
   return measure;
 }
 
@@ -153,6 +155,19 @@ inline void read_other_name(const Json& json, Region& region) {
   if (region.name == short_name) region.other_name = full_name;
   if (region.name == full_name) region.other_name = short_name;
   region.shows_full_name = region.name == full_name && !short_name.empty();
+}
+
+// A rank that the list leaves out made no MPI calls in the region.
+inline void read_time_outside_mpi(const Json& json, Region& region) {
+  region.outside_mpi_ns = spread_from(json);
+  const Json* list = json.find("per_rank");
+  if (list == nullptr) return;
+  auto row = region.per_rank.begin();
+  for (const auto& [rank, outside] : rank_values_from(*list)) {
+    while (row != region.per_rank.end() && row->rank < rank) ++row;
+    if (row != region.per_rank.end() && row->rank == rank)
+      row->mpi_ns = std::max<Nanoseconds>(row->inclusive_ns - outside, 0);
+  }
 }
 
 inline Region region_from(const Json& json, int index) {
@@ -189,6 +204,7 @@ inline Region region_from(const Json& json, int index) {
     region.per_rank =
         sorted_list_from(*rows, rank_time_from, [](const RankTime& row) { return row.rank; });
   }
+  if (const Json* outside = json.find("outside_mpi_ns")) read_time_outside_mpi(*outside, region);
   return region;
 }
 

@@ -20,6 +20,7 @@
 #include "analysis/add.hpp"
 #include "input/check_ranks.hpp"
 #include "input/mpi_parts.hpp"
+#include "input/placement_parts.hpp"
 #include "input/process_parts.hpp"
 #include "input/profile_parts.hpp"
 #include "text.hpp"
@@ -34,7 +35,7 @@ struct Field {
 };
 
 // This lists every member of a profile except "format", "version" and "regions".
-constexpr std::array<Field, 21> profile_fields = {{
+constexpr std::array<Field, 22> profile_fields = {{
     {"name", ReadScope::identity, [](const Json& j, Profile& p) { p.name = j.text(); }},
     {"run_id", ReadScope::identity, [](const Json& j, Profile& p) { p.run_id = j.text(); }},
     {"flush", ReadScope::identity, [](const Json& j, Profile& p) { p.flush = amount_from(j); }},
@@ -49,6 +50,8 @@ constexpr std::array<Field, 21> profile_fields = {{
     {"missing_ranks", ReadScope::all,
      [](const Json& j, Profile& p) { p.missing_ranks = ranks_from(j); }},
     {"hosts", ReadScope::all, [](const Json& j, Profile& p) { p.hosts = map_from(j, ranks_from); }},
+    {"placement", ReadScope::all,
+     [](const Json& j, Profile& p) { p.placement = placements_from(j); }},
     {"wall_ns", ReadScope::all, [](const Json& j, Profile& p) { p.wall_ns = spread_from(j); }},
     {"outside_ns", ReadScope::all,
      [](const Json& j, Profile& p) { p.outside_ns = spread_from(j); }},

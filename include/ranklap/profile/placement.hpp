@@ -1,0 +1,54 @@
+// Says which cores each rank may run on. Profile::hosts says on which host.
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include <ranklap/profile/spread.hpp>
+
+namespace ranklap {
+inline namespace RANKLAP_DETAIL_ABI {
+
+// Ranks with the same cores and number of threads share one Placement, whatever their hosts. So a
+// large job has about as many as one host has ranks.
+struct Placement {
+  // These are the cores that any of a rank's threads may use, as Linux lists them: "0-3,8".
+  std::string cores;
+  int threads = 1;         // Only threads that recorded regions count, and at least one.
+  std::vector<int> ranks;  // It is sorted.
+
+  bool operator==(const Placement& other) const {
+    return std::tie(cores, threads, ranks) == std::tie(other.cores, other.threads, other.ranks);
+  }
+};
+
+}  // namespace RANKLAP_DETAIL_ABI
+
+namespace detail {
+
+inline bool sorts_before(const Placement& a, const Placement& b) {
+  return std::tie(a.cores, a.threads) < std::tie(b.cores, b.threads);
+}
+
+// Adds other ranks to a list, which stays sorted so that the order of merging does not matter.
+inline void merge_placement(std::vector<Placement>& into, const Placement& from) {
+  const auto place = std::lower_bound(into.begin(), into.end(), from, sorts_before);
+  if (place == into.end() || sorts_before(from, *place)) {
+    into.insert(place, from);
+  } else {
+    merge_ranks(place->ranks, from.ranks);
+  }
+}
+
+// Returns null if the rank's placement is unknown.
+inline const Placement* placement_of(const std::vector<Placement>& placements, int rank) {
+  const auto found = std::find_if(placements.begin(), placements.end(), [&](const Placement& one) {
+    return std::binary_search(one.ranks.begin(), one.ranks.end(), rank);
+  });
+  return found == placements.end() ? nullptr : &*found;
+}
+
+}  // namespace detail
+}  // namespace ranklap
