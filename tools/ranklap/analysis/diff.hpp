@@ -17,6 +17,7 @@
 #include <ranklap/profile/profile.hpp>
 #include <ranklap/profile/tree.hpp>
 
+#include "analysis/finding.hpp"
 #include "analysis/match_paths.hpp"
 #include "analysis/metrics.hpp"
 
@@ -127,6 +128,7 @@ struct Comparison {
   Diff diff;
   std::string a;
   std::string b;
+  std::vector<Finding> causes{};  // These say which causes of lost time changed.
 };
 
 // Ids, clock times and node names differ between any two runs, and explain nothing.

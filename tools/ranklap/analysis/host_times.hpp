@@ -4,8 +4,11 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <ranklap/profile/profile.hpp>
@@ -56,10 +59,10 @@ class HostTimes {
       };
       const Region& region = profile.regions[i];
       if (is_one_rank) {
-        add_rank(profile.ranks.front(), region.inclusive_ns.max, region.self_ns.max);
+        add_rank(profile.ranks.front(), detail::time_outside_mpi(region).max, region.self_ns.max);
       } else {
         for (const RankTime& row : region.per_rank)
-          add_rank(row.rank, row.inclusive_ns, row.self_ns);
+          add_rank(row.rank, row.inclusive_ns - row.mpi_ns, row.self_ns);
       }
     }
   }
@@ -85,11 +88,11 @@ class HostTimes {
 
  private:
   struct RegionTime {
-    HostTime inclusive;
+    HostTime inclusive;  // It leaves out the MPI calls inside.
     HostTime self;
   };
   using Times = std::vector<RegionTime>;  // It is indexed by the numbers in paths_.
-  using Paths = std::map<std::pair<std::size_t, std::string>, std::size_t>;
+  using Path = std::pair<std::size_t, std::string>;  // the parent's number, and the name
 
   static constexpr std::size_t max_entries = 1'000'000;  // of hosts times paths
   static constexpr std::size_t root = SIZE_MAX;
@@ -102,10 +105,10 @@ class HostTimes {
     for (const Region& region : regions) {
       const std::size_t parent =
           region.parent == no_parent ? root : places[static_cast<std::size_t>(region.parent)];
-      const Paths::value_type*& path = last_paths_[places.size()];
-      if (path == nullptr || path->first.first != parent || path->first.second != region.full_name())
-        path = &*paths_.try_emplace({parent, region.full_name()}, paths_.size()).first;
-      places.push_back(path->second);
+      auto& last = last_paths_[places.size()];
+      if (!last || last->first.first != parent || last->first.second != region.full_name())
+        last = *paths_.try_emplace({parent, region.full_name()}, paths_.size()).first;
+      places.push_back(last->second);
     }
     return places;
   }
@@ -117,8 +120,9 @@ class HostTimes {
     hosts_.clear();
   }
 
-  Paths paths_;  // It numbers the paths, by their parent's number and their name.
-  std::vector<const Paths::value_type*> last_paths_;  // These are the last profile's, in its order.
+  std::map<Path, std::size_t> paths_;  // It gives each path a number.
+  // These are the entries of paths_ for the last profile, in the order of its regions.
+  std::vector<std::optional<std::pair<Path, std::size_t>>> last_paths_;
   std::map<std::string, Times> hosts_;
   bool is_unknown_ = false;
 };

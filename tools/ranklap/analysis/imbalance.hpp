@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <map>
 #include <optional>
+#include <set>
 
 #include <ranklap/profile/efficiency.hpp>
 #include <ranklap/profile/profile.hpp>
@@ -32,7 +33,7 @@ inline constexpr double lagging_skew = 0.6;
 
 struct Imbalance {
   int region = no_parent;  // no_parent stands for all the time outside MPI
-  bool in_self = false;
+  bool in_self = false;     // Otherwise it is the inclusive time, less any MPI calls inside.
   Spread time;
   int rank_count = 1;
   bool is_slight = false;
@@ -85,11 +86,21 @@ class ImbalanceSearch {
     return skew < lagging_skew || (time.min_rank == straggler_ && skew < 0.9 * if_one_rank_lags);
   }
 
-  // Where the MPI calls inside a region were timed, its inclusive time is mostly uneven because of
-  // them, so only its self time and its children count.
+  // Ranks are not started at the same moment, so these regions are uneven in any run.
+  std::set<const Region*> find_regions_that_start_or_end_mpi() const {
+    std::set<const Region*> found;
+    for (const Region& call : profile_.regions) {
+      if (call.kind != RegionKind::mpi || is_communication(call)) continue;
+      for (int at = call.parent; at != no_parent; at = region_at(profile_, at).parent)
+        found.insert(&region_at(profile_, at));
+    }
+    return found;
+  }
+
   double inclusive_loss_in(const Region& region) const {
-    const bool waits = region.outside_mpi_ns || is_waiting(region, region.inclusive_ns);
-    return waits ? 0 : lost_to_imbalance(region.inclusive_ns, region.rank_count);
+    if (around_mpi_init_.count(&region) != 0) return 0;
+    const bool waits = !region.outside_mpi_ns && is_waiting(region, region.inclusive_ns);
+    return waits ? 0 : lost_to_imbalance(detail::time_outside_mpi(region), region.rank_count);
   }
 
   double self_loss_in(const Region& region) const {
@@ -126,7 +137,7 @@ class ImbalanceSearch {
     if (worst == no_parent) return std::nullopt;
     const Region& region = region_at(profile_, worst);
     const bool in_self = self_loss_in(region) > 1.25 * inclusive_loss_in(region);
-    Imbalance found{worst, in_self, in_self ? region.self_ns : region.inclusive_ns,
+    Imbalance found{worst, in_self, in_self ? region.self_ns : detail::time_outside_mpi(region),
                     region.rank_count};
     // A rank that is a little behind in each of many regions holds the others up just as much.
     const bool adds_up = share_of_run(profile_, found.loss()) >= significant_share / 5 &&
@@ -137,6 +148,7 @@ class ImbalanceSearch {
 
   const Profile& profile_;
   const int straggler_ = find_straggler();
+  const std::set<const Region*> around_mpi_init_ = find_regions_that_start_or_end_mpi();
 };
 
 // Returns how long the average rank stays in a region after the quickest has left.

@@ -200,6 +200,7 @@ void Inputs::for_each(const InputFiles& sources, ReadScope scope,
 Component Inputs::merge(const InputFiles& sources, const ReadOptions& options) {
   Merger merger{options, sources.size()};
   for_each(sources, ReadScope::all, [&](Profile& profile) {
+    merger.add_whole(profile);
     merger.prepare(profile);
     merger.add(profile);
   });
@@ -219,15 +220,19 @@ Component Inputs::sum_rank_by_rank(const InputFiles& sources, const ReadOptions&
       for (; at != next; ++at) progress.advance();
     }
     Profile total;
+    Profile whole;
     std::size_t added = 0;
     for (const auto& segment : segments) {
       std::optional<Profile> profile = read_latest(segment.second, ReadScope::all);
       if (!profile) continue;
+      if (options.keeps_whole()) add_segment(whole, *profile);
       merger.prepare(*profile);
       add_segment(total, *profile);
       max_segments = std::max(max_segments, ++added);
     }
-    if (added > 0) merger.add(total);
+    if (added == 0) continue;
+    merger.add_whole(options.keeps_whole() ? whole : total);
+    merger.add(total);
   }
   Component component = std::move(merger).finish(is_folder_or_list(sources));
   component.profile.metadata["legs"] = std::to_string(max_segments);
@@ -240,16 +245,19 @@ Component Inputs::sum(const InputFiles& sources, const ReadOptions& options) {
                   [](const InputFile* source) { return source->is_one_rank(); })) {
     return sum_rank_by_rank(sources, options);
   }
-  const ReadOptions with_rows{std::max(options.rows, RankRows::if_possible), options.view};
+  const ReadOptions with_rows{std::max(options.rows, RankRows::if_possible), options.view, options.for_findings};
   Merger merger{options, sources.size()};
   Profile total;
+  Profile whole;
   std::size_t segments = 0;
   for (const LaunchFiles& launch : split_into_launches(sources)) {
     const Component segment = merge(launch.files, with_rows);
     if (segment.profile.ranks.empty()) continue;
     if (!add_segment(total, segment.profile) || !segment.notes.empty()) merger.note_bounded_sum();
+    if (options.keeps_whole()) add_segment(whole, segment.whole());
     ++segments;
   }
+  merger.add_whole(options.keeps_whole() ? whole : total);
   total.metadata["legs"] = std::to_string(segments);
   merger.add(total);
   return std::move(merger).finish(false);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -11,6 +12,8 @@
 #include <ranklap/profile/merge.hpp>
 
 #include "analysis/add.hpp"
+#include "analysis/finding.hpp"
+#include "analysis/host_times.hpp"
 #include "analysis/restart_segments.hpp"
 #include "failure.hpp"
 #include "output/result_file.hpp"
@@ -33,11 +36,20 @@ struct ReadOptions {
   // The view is applied to each file before it is merged. It returns whether min and max are still
   // exact.
   std::function<bool(Profile&)> view = {};
+  // This keeps what the findings need: the profile without the view, and the times of each host.
+  bool for_findings = false;
+
+  bool keeps_whole() const { return for_findings && view; }
 };
 
 struct Component {
   Profile profile;
   Notes notes;
+  std::optional<Profile> unfiltered{};  // This is set if `profile` is a view for findings.
+  HostTimes host_times{};
+  std::vector<Finding> findings{};  // See add_findings().
+
+  const Profile& whole() const { return unfiltered ? *unfiltered : profile; }
 };
 
 // Returns the ranks of the communicator that the profile was bound to, or none if it was unbound.
@@ -61,6 +73,15 @@ class Merger {
  public:
   Merger(const ReadOptions& options, std::size_t ranks)
       : options_(options), rows_(options.rows), ranks_(ranks) {}
+
+  // Takes a profile as it is before prepare() applies the view.
+  void add_whole(const Profile& profile) {
+    if (options_.for_findings) result_.host_times.add(profile);
+    if (!options_.keeps_whole()) return;
+    if (!result_.unfiltered) result_.unfiltered.emplace();
+    detail::merge_into(*result_.unfiltered, profile);
+    drop_rows(*result_.unfiltered);
+  }
 
   void prepare(Profile& profile) {
     if (rows_ == RankRows::if_possible || rows_ == RankRows::required) fill_rank_rows(profile);
@@ -87,6 +108,7 @@ class Merger {
       unite_ranks(profile.missing_ranks, communicator_);
     }
     detail::finish_merge(profile);
+    if (result_.unfiltered) detail::finish_merge(*result_.unfiltered);
     if (!view_is_exact_ || !sum_is_exact_) {
       const std::string_view where =
           sum_is_exact_ ? "this view adds up regions" : "restart segments are added up";

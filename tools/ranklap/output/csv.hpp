@@ -1,6 +1,7 @@
 // Writes profiles as CSV, with one row for each path, for spreadsheets and data frames.
 #pragma once
 
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -8,13 +9,14 @@
 
 #include <ranklap/base/text.hpp>
 #include <ranklap/base/utf8.hpp>
+#include <ranklap/profile/efficiency.hpp>
 #include <ranklap/profile/estimates.hpp>
 #include <ranklap/profile/profile.hpp>
 #include <ranklap/profile/tree.hpp>
 
-#include "analysis/findings.hpp"
 #include "analysis/metrics.hpp"
 #include "analysis/paths.hpp"
+#include "analysis/run_facts.hpp"
 #include "output/csv_cells.hpp"
 #include "output/metric_columns.hpp"
 #include "text.hpp"
@@ -24,7 +26,13 @@ namespace ranklap::command {
 inline constexpr std::string_view profile_csv_columns =
     "component,path,name,depth,kind,ranks,calls,min_s,avg_s,max_s,slowest_rank,slowest_host,"
     "self_min_s,self_avg_s,self_max_s,self_slowest_rank,open,estimated,error_s,self_error_s,"
-    "overhead_s";
+    "overhead_s,parallel_efficiency,load_balance,communication_efficiency";
+
+inline std::string efficiency_cells(const std::optional<detail::Efficiency>& efficiency) {
+  if (!efficiency) return ",,,";
+  return concat({",", fixed(efficiency->parallel(), 4), ",", fixed(efficiency->load_balance(), 4),
+                 ",", fixed(efficiency->communication(), 4)});
+}
 
 // Appends the total, min, mean and max over the ranks, or empty cells if `measure` is null.
 inline void append_measure_cells(std::string& out, const Measure* measure) {
@@ -57,6 +65,7 @@ inline void append_profile_csv(std::string& out, const Profile& profile,
             times(region.self_ns, region.rank_count), region.open ? ",true" : ",false",
             region.estimated ? ",true," : ",false,", csv_error(detail::inclusive_error(region)),
             ",", csv_error(of_self[row.region]), ",", overhead});
+    out += efficiency_cells(detail::efficiency_of(profile, region));
     for (const MetricKey& metric : metrics) {
       append_measure_cells(
           out, find_measure(metric.per_region ? region.counters : profile.measures, metric.name));

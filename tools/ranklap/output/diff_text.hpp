@@ -181,9 +181,11 @@ inline void append_metadata_changes(std::string& out, const Diff& diff) {
   }
 }
 
-inline std::string diff_table(const Diff& diff, std::size_t max_rows) {
+inline std::string diff_table(const Comparison& comparison, std::size_t max_rows) {
+  const Diff& diff = comparison.diff;
   std::string out;
   detail::append_wrapped(out, concat({printable(diff.name), ": ", diff_summary(diff)}));
+  append_findings(out, comparison.causes);
   const DiffTable table{diff};
   if (!diff.regions.empty()) table.append_regions(out += '\n', max_rows);
   table.append_phases(out += '\n');

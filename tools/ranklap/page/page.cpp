@@ -200,7 +200,7 @@ void write_component(JsonWriter& json, const Component& component, const Notes& 
   Notes notes = problem_notes_of(profile);
   add_notes(notes, component.notes);
   add_notes(notes, common_notes);
-  write_findings_and_problems(json, findings_in(profile), notes);
+  write_findings_and_problems(json, component.findings, notes);
   write_regions_and_outside(json, profile);
   write_metrics(json, profile);
   write_ranks(json, profile);
@@ -257,7 +257,9 @@ void write_comparison(JsonWriter& json, const Comparison& comparison, const Note
                                 diff.statistic == Statistic::max ? "the slowest rank's."
                                                                  : "the mean over the ranks."}));
   json.field("hasSpread", diff.has_spread());
-  write_findings_and_problems(json, findings_in_diff(diff), notes);
+  std::vector<Finding> findings = findings_in_diff(diff);
+  findings.insert(findings.begin() + 1, comparison.causes.begin(), comparison.causes.end());
+  write_findings_and_problems(json, findings, notes);
   write_changes(json, diff);
   write_metrics(json, diff);
   json.line().key("phases").open('[');

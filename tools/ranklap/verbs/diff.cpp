@@ -9,6 +9,7 @@
 
 #include <ranklap/config/values.hpp>
 
+#include "analysis/cause_changes.hpp"
 #include "analysis/diff.hpp"
 #include "input/inputs.hpp"
 #include "output/diff_csv.hpp"
@@ -78,6 +79,7 @@ class Compare final : public Verb {
   struct Runs {
     std::string title;  // empty if none of the files could be used
     bool unfinished = false;
+    std::vector<CauseAmounts> causes{};
   };
 
   void check_arguments() {
@@ -130,7 +132,8 @@ class Compare final : public Verb {
       const std::string title = name == other->first ? name : concat({name, " and ", other->first});
       // A run that died early would pass any gate on time.
       if (of_b.unfinished && !of_a.unfinished) failures_of_b_[title] = "a run of B did not finish.";
-      comparisons.push_back({std::move(builder).finish(title), of_a.title, of_b.title});
+      comparisons.push_back({std::move(builder).finish(title), of_a.title, of_b.title,
+                             changed_causes(of_a.causes, of_b.causes)});
     }
 
     for (const auto& entry : in_b) {
@@ -151,9 +154,14 @@ class Compare final : public Verb {
     std::size_t runs = 0;
     std::size_t ranks = 0;
     bool unfinished = false;
+    std::vector<CauseAmounts> causes;
+    ReadOptions options;
+    options.for_findings = true;
     for (const LaunchFiles& launch : split_into_launches(sources)) {
-      const Profile run = inputs.merge(launch.files, {}).profile;
+      const Component component = inputs.merge(launch.files, options);
+      const Profile& run = component.profile;
       if (run.ranks.empty()) continue;
+      causes.push_back(amounts_of_causes(run, component.host_times));
       builder.add(side, run);
       add_side_notes(side, problem_notes_of(run));
       note_uncertain_times(side, run);
@@ -165,7 +173,7 @@ class Compare final : public Verb {
     const std::vector<std::string>& paths = side == Side::a ? a_ : b_;
     return {concat({printable(paths.front()), paths.size() > 1 ? " and others" : "", ", ",
                     counted(runs, "run"), " of ", counted(ranks, "rank")}),
-            unfinished};
+            unfinished, std::move(causes)};
   }
 
   void note_uncertain_times(Side side, const Profile& run) {
@@ -217,7 +225,7 @@ class Compare final : public Verb {
     std::string text;
     for (const Comparison& comparison : comparisons) {
       text += concat({text.empty() ? "" : "\n", "A: ", comparison.a, "\nB: ", comparison.b, "\n"});
-      text += diff_table(comparison.diff, top_ == 0 ? SIZE_MAX : static_cast<std::size_t>(top_));
+      text += diff_table(comparison, top_ == 0 ? SIZE_MAX : static_cast<std::size_t>(top_));
     }
     if (!notes_.empty()) append_notes(text += '\n', notes_);
     return verdict.empty() ? text : concat({text, "\n", verdict});

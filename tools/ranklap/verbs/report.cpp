@@ -13,6 +13,7 @@
 #include "analysis/view.hpp"
 #include "input/inputs.hpp"
 #include "output/csv.hpp"
+#include "output/efficiency_table.hpp"
 #include "output/result_file.hpp"
 #include "page/page.hpp"
 #include "text.hpp"
@@ -54,6 +55,8 @@ class Report final : public Verb {
     arguments.flag("--calls", style_.call_counts,
                    "Add the min, mean and max number of calls on a rank");
     arguments.flag("--stats", style_.call_stats, "Add the shortest, mean and longest call");
+    arguments.flag("--efficiency", all_efficiencies_,
+                   "List the efficiency of every region that holds MPI calls, not only ten");
     arguments.flag("--loops", loops_, "Add the tables of loop-report");
     arguments.flag("--metadata", style_.metadata, "List the metadata");
     arguments.number("--width", width_, "Set the width of the Path column");
@@ -74,6 +77,7 @@ class Report final : public Verb {
     Inputs inputs{paths_, output_.path};
     inputs.choose_launch(launch_);
     std::vector<Component> components = inputs.load(name_, sum_, options);
+    if (options.for_findings) add_findings(components);
     if (flat_) {
       for (Component& component : components) order_by_self_time(component.profile);
     }
@@ -104,6 +108,8 @@ class Report final : public Verb {
     filter.include_branches = patterns_from("--branch", branches_);
     const bool hides = depth_ > 0 || !include_.empty() || !exclude_.empty() || !branches_.empty();
     const std::size_t levels = depth_ > 0 ? static_cast<std::size_t>(depth_) : SIZE_MAX;
+    options.for_findings = format_ == "table" || format_ == "html";
+    if (!hides && !flat_) return options;
     options.view = [filter, hides, levels, flat = flat_](Profile& profile) {
       const bool exact = !hides || hide_regions(profile, filter, levels);
       return (!flat || flatten(profile)) && exact;
@@ -117,11 +123,14 @@ class Report final : public Verb {
 
   void write_tables(std::vector<Component>& components, const Notes& notes) {
     style_.order = order();
+    style_.efficiency = false;  // It follows the efficiencies of the regions.
     style_.exclusive = style_.exclusive || flat_;
     style_.path_width = static_cast<std::size_t>(width_);
     std::string text;
     for (Component& component : components) {
       Profile& profile = component.profile;
+      const std::string efficiencies =
+          efficiency_table(profile, order(), all_efficiencies_ ? SIZE_MAX : 10);
       // The time outside the regions may be derived from the inclusive times of the roots.
       if (flat_) {
         for (Region& region : profile.regions) region.inclusive_ns = region.self_ns;
@@ -129,12 +138,10 @@ class Report final : public Verb {
       if (!text.empty()) text += '\n';
       text += with_own_option_names(detail::profile_table(profile, style_));
       append_notes(text, component.notes);
+      text += efficiencies;
+      detail::append_efficiency(text, profile);
       if (loops_) text += detail::loop_tables(profile);
-      const std::vector<Finding> findings = findings_in(profile);
-      if (!findings.empty()) text += '\n';
-      for (const Finding& finding : findings) {
-        detail::append_wrapped(text, concat({finding.topic, ": ", finding.text}));
-      }
+      append_findings(text, component.findings);
     }
     if (!notes.empty()) append_notes(text += '\n', notes);
     write_result(output_, text);
@@ -184,6 +191,7 @@ class Report final : public Verb {
   int width_ = 0;
   bool flat_ = false;
   bool by_time_ = false;
+  bool all_efficiencies_ = false;
   bool loops_ = false;
   bool sum_ = false;
   detail::TableStyle style_;

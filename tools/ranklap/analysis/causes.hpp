@@ -1,0 +1,47 @@
+// Works out why a run lost time. `report` words the result as findings, and `diff` compares it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <ranklap/profile/efficiency.hpp>
+
+#include "analysis/host_times.hpp"
+#include "analysis/imbalance.hpp"
+#include "analysis/resource_use.hpp"
+#include "analysis/shared_cores.hpp"
+#include "analysis/slow_hosts.hpp"
+
+namespace ranklap::command {
+
+// This says why the slowest rank of an imbalance is slow.
+enum class Reason {
+  unknown,
+  more_counted,     // It has more of something that the program counts.
+  more_cpu_time,    // It computes for longer.
+  same_cpu_time,    // It is off the CPU for longer.
+  may_share_a_core, // It shares a core, but so do the quick ranks.
+  shared_core,
+  slow_host,
+};
+
+struct Causes {
+  std::optional<detail::Efficiency> efficiency;
+  std::vector<SharedCores> shared_cores;
+  std::optional<SlowHosts> slow_hosts;
+  std::optional<Imbalance> imbalance;
+  Reason reason = Reason::unknown;
+  std::string count_name;   // This is set for Reason::more_counted.
+  double extra_cpu_ns = 0;  // This is set for Reason::more_cpu_time.
+  bool lacks_host_times = false;
+  OffCpu off_cpu;
+
+  bool has_imbalance() const { return imbalance && !imbalance->is_slight; }
+};
+
+// `others` are the other components of the same launch, whose ranks compete for the same cores.
+Causes find_causes(const Profile& profile, const HostTimes& host_times,
+                   const std::vector<const Profile*>& others = {});
+
+}  // namespace ranklap::command

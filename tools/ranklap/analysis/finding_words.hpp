@@ -1,0 +1,34 @@
+// The phrases that findings use for a profile's regions, ranks and times.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include <ranklap/base/units.hpp>
+
+#include "analysis/paths.hpp"
+#include "analysis/run_facts.hpp"
+#include "text.hpp"
+
+namespace ranklap::command {
+
+template <class Number>
+std::string time_text(Number ns) {
+  return detail::duration_text(static_cast<double>(ns));
+}
+
+inline std::string quoted_path(const Profile& profile, int region) {
+  return concat({"\"", path_text(profile.regions, static_cast<std::size_t>(region), 70), "\""});
+}
+
+// Returns text such as "3.00 s (25.0% of the run)".
+inline std::string with_share(const Profile& profile, double ns) {
+  return concat({time_text(ns), " (", fixed(100 * share_of_run(profile, ns), 1), "% of the run)"});
+}
+
+inline std::string rank_and_host(const Profile& profile, int rank) {
+  const std::string host = printable(host_of(profile, rank));
+  return concat({"rank ", rank, host.empty() ? "" : " on ", host});
+}
+
+}  // namespace ranklap::command

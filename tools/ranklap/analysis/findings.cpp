@@ -1,0 +1,363 @@
+#include "analysis/findings.hpp"
+
+#include <algorithm>
+#include <cstddef>
+#include <string>
+#include <utility>
+
+#include <ranklap/profile/estimates.hpp>
+#include <ranklap/profile/tree.hpp>
+
+#include "analysis/causes.hpp"
+#include "analysis/finding_words.hpp"
+
+namespace ranklap::command {
+namespace {
+
+using detail::bytes_text;
+
+class Findings {
+ public:
+  Findings(const Profile& profile, Causes causes) : profile_(profile), causes_(std::move(causes)) {}
+
+  // The placement comes first, since it changes what the times mean.
+  std::vector<Finding> list() && {
+    add_shared_cores();
+    add_slow_hosts();
+    add_imbalance();
+    add_waiting();
+    add_communication();
+    add_work_of_few_ranks();
+    add_time_off_the_cpu();
+    add_io();
+    add_memory();
+    add_most_self_time();
+    add_main_loop();
+    mark_estimates();
+    return std::move(found_);
+  }
+
+ private:
+  void add_shared_cores() {
+    if (causes_.shared_cores.empty()) return;
+    const bool explains_imbalance = causes_.reason == Reason::shared_core;
+    const SharedCores& group =
+        explains_imbalance ? *group_of(causes_.shared_cores, causes_.imbalance->time.max_rank)
+                           : causes_.shared_cores.front();
+    const bool is_one_rank = group.ranks.size() == 1;
+    std::string text = concat(
+        {detail::ranks_text(group.ranks), " on ", printable(group.host),
+         is_one_rank ? " has " : " have ", counted(group.cores.size(), "core"), " for ",
+         group.threads, " threads: ", group.cores.size() == 1 ? "core " : "cores ",
+         detail::ranges_text(group.cores, 8), "."});
+    std::vector<int> others;
+    for (const SharedCores& other : causes_.shared_cores) {
+      if (&other != &group) others.insert(others.end(), other.ranks.begin(), other.ranks.end());
+    }
+    std::sort(others.begin(), others.end());
+    if (!others.empty())
+      append(text, {" The same goes for ", detail::ranks_text(others), "."});
+    if (explains_imbalance) {
+      const bool has_cpu = has_counter(profile_, cpu_time_counter);
+      append(text, {has_cpu ? " That is probably why " : " That may be why ", loss_text(),
+                    has_cpu ? "" : " profile.cpu would tell whether it also has more work."});
+    }
+    text += " Give each thread a core of its own before you trust these times.";
+    found_.push_back({"Shared core", text, explains_imbalance ? causes_.imbalance->region : no_parent});
+  }
+
+  void add_slow_hosts() {
+    if (!causes_.slow_hosts) return;
+    constexpr std::size_t most_names = 8;
+    const SlowHosts& slow = *causes_.slow_hosts;
+    std::string text = concat(
+        {"on ", printable(slow.hosts.front()), ", all ", slow.slowest.rank_count, " ranks are slow ",
+         slow.region == no_parent ? "outside MPI" : "in " + quoted_path(profile_, slow.region),
+         ". They take ", time_text(slow.slowest.mean()), " against ", time_text(slow.typical_ns),
+         " on a typical host, which is ", with_share(profile_, slow.loss()), " more."});
+    for (std::size_t i = 1; i < std::min(slow.hosts.size(), most_names); ++i)
+      append(text, {i == 1 ? " The same goes for " : ", ", printable(slow.hosts[i])});
+    if (slow.hosts.size() > most_names) append(text, {" and ", slow.hosts.size() - most_names, " more"});
+    append(text, {slow.hosts.size() > 1 ? "." : "",
+                  " Unless these ranks have more work, which RANKLAP_COUNT would tell, try another "
+                  "host."});
+    found_.push_back({"Slow host", text, slow.region});
+  }
+
+  // Returns two sentences that begin with the region's path.
+  std::string loss_text() const {
+    const Imbalance& imbalance = *causes_.imbalance;
+    const bool is_run = imbalance.region == no_parent;
+    const bool has_calls = !is_run && at(imbalance.region).outside_mpi_ns;
+    return concat({is_run ? "the work outside MPI" : path_of(imbalance.region), " loses ",
+                   with_share(profile_, imbalance.loss()),
+                   imbalance.in_self ? " in its self time" : has_calls ? " outside its MPI calls" : "",
+                   ". The slowest, ", rank_and_host(profile_, imbalance.time.max_rank), ", takes ",
+                   time_text(imbalance.time.max), " against a mean of ", time_text(imbalance.mean()),
+                   "."});
+  }
+
+  std::string reason_text() const {
+    const Imbalance& imbalance = *causes_.imbalance;
+    switch (causes_.reason) {
+      case Reason::more_counted: {
+        const Spread count = counter_of(at(imbalance.region), causes_.count_name);
+        return concat({" The work is uneven: it counts ", count.max, " of ",
+                       in_quotes(detail::shortened(causes_.count_name, 40)), " against a mean of ",
+                       fixed(count.sum / imbalance.rank_count, 0), "."});
+      }
+      case Reason::more_cpu_time:
+        return concat({" The work is uneven: it uses ", time_text(causes_.extra_cpu_ns),
+                       " more CPU time there than the mean."});
+      case Reason::same_cpu_time:
+        return " CPU time does not account for that, so the rank is off the CPU for longer.";
+      case Reason::may_share_a_core:
+        return " The work is uneven, or the rank waits for a core; profile.cpu would tell.";
+      case Reason::slow_host:
+        return " Its whole host is slow, so the work may well be even.";
+      case Reason::shared_core:
+      case Reason::unknown:
+        break;
+    }
+    if (imbalance.region == no_parent) return " No region shows why. Annotate the work, or add profile.samples.";
+    if (has_counter(profile_, cpu_time_counter)) return {};
+    return " The work is probably uneven; profile.cpu would tell whether the rank computes for longer.";
+  }
+
+  void add_imbalance() {
+    if (!causes_.imbalance || causes_.reason == Reason::shared_core) return;
+    const Imbalance& imbalance = *causes_.imbalance;
+    if (imbalance.is_slight) {
+      found_.push_back({"Balance",
+                        concat({"the ranks differ little. They differ most in ",
+                                path_of(imbalance.region), ", which loses ",
+                                with_share(profile_, imbalance.loss()), "."}),
+                        imbalance.region});
+      return;
+    }
+    found_.push_back({"Imbalance",
+                      concat({loss_text(), reason_text(),
+                              causes_.lacks_host_times
+                                  ? " per_rank or profile.mpi would tell whether its whole host is slow."
+                                  : ""}),
+                      imbalance.region});
+  }
+
+  void add_waiting() {
+    if (profile_.ranks.size() < 2) return;
+    const bool has_cause = causes_.has_imbalance();
+    const int region = has_cause ? find_waiting_for(profile_, *causes_.imbalance)
+                                 : find_waiting_without_cause(profile_);
+    if (region == no_parent) return;
+    const Spread& time = at(region).self_ns;
+    std::string text = concat(
+        {has_cause ? concat({"rank ", time.min_rank}) : rank_and_host(profile_, time.min_rank),
+         " is the quickest in ", path_of(region), ", by up to ", time_text(time.max - time.min)});
+    if (!has_cause) {
+      text += ": the others probably wait for it there, and no region shows why it is late.";
+    } else if (at(region).kind == RegionKind::mpi) {
+      text += ": the others wait for it there.";
+    } else {
+      append(text, {", so one of these two regions probably waits for the other.",
+                    causes_.efficiency ? "" : " profile.mpi would tell which."});
+    }
+    found_.push_back({"Waiting", text, region});
+  }
+
+  // The POP model takes an efficiency under 80% as worth a look.
+  void add_communication() {
+    if (!causes_.efficiency || causes_.efficiency->communication() >= 0.8) return;
+    const double loss = causes_.efficiency->elapsed_ns - causes_.efficiency->max_outside_ns;
+    if (!is_significant(profile_, loss)) return;
+    const int call = highest_region(profile_, [](const Region& region) {
+      return is_communication(region) ? static_cast<double>(region.self_ns.min) * region.rank_count : 0;
+    });
+    std::string text = concat({"even with the same work on every rank, MPI would take ",
+                               with_share(profile_, loss), "."});
+    if (call != no_parent) {
+      append(text, {" Every rank that calls ", path_of(call), " spends at least ",
+                    time_text(at(call).self_ns.min), " there."});
+    }
+    text += causes_.shared_cores.empty()
+                ? " The messages are slow or many, or the ranks take turns to be late."
+                : " A rank in MPI also waits for ranks that have no core just then.";
+    if (causes_.shared_cores.empty() && !has_counter(profile_, "mpi.messages.sent") &&
+        !has_counter(profile_, "mpi.collectives")) {
+      text += " mpi.message.count and mpi.message.size would tell how many and how large.";
+    }
+    found_.push_back({"Communication", text, call});
+  }
+
+  // The mean covers only the ranks that entered a region, so this would not show as imbalance.
+  void add_work_of_few_ranks() {
+    const std::size_t ranks = profile_.ranks.size();
+    const int longest = highest_region(profile_, [&](const Region& region) {
+      const bool few = 2 * static_cast<std::size_t>(region.rank_count) <= ranks;
+      return few && region.kind != RegionKind::mpi ? static_cast<double>(region.inclusive_ns.max)
+                                                   : 0;
+    });
+    if (longest == no_parent) return;
+    const Region& region = at(longest);
+    const auto time = static_cast<double>(region.inclusive_ns.max);
+    if (share_of_run(profile_, time) < 0.01) return;
+    found_.push_back(
+        {"Few ranks",
+         concat({path_of(longest), " runs on only ", region.rank_count, " of ", counted(ranks, "rank"),
+                 ", and takes ", with_share(profile_, time), " on ",
+                 rank_and_host(profile_, region.inclusive_ns.max_rank), "."}),
+         longest});
+  }
+
+  std::string why_off_the_cpu(const Region& region, const CpuUse& use) const {
+    const std::string preempted =
+        concat({" It was preempted ", counted(static_cast<std::uint64_t>(use.preemptions), "time")});
+    if (use.is_preempted()) {
+      return preempted + (causes_.shared_cores.empty()
+                              ? ", so other threads or processes probably use its core."
+                              : ", so it probably waits for a shared core.");
+    }
+    const std::string how = use.is_asleep() ? ", so it sleeps or is blocked"
+                                            : ", so it may sleep, be blocked or wait for a core";
+    if (const double bytes = bytes_moved_by(region); bytes > 0)
+      return concat({preempted, how, ". It reads and writes ", bytes_text(bytes), "."});
+    const bool has_io = has_counter(profile_, read_counter) || has_counter(profile_, written_counter);
+    return concat({preempted, how, has_io ? "." : "; profile.io tells whether on files."});
+  }
+
+  void add_time_off_the_cpu() {
+    const OffCpu& off = causes_.off_cpu;
+    if (off.region == no_parent) return;
+    const Region& region = at(off.region);
+    const double mean = off.use.off_cpu_ns() / region.rank_count;
+    std::string text = concat({path_of(off.region), " spends ", with_share(profile_, mean),
+                               " off the CPU, which is ",
+                               fixed(100 * off.use.off_cpu_ns() / off.use.time_ns, 0),
+                               "% of its own time."});
+    if (off.slowest_rank_ns > 1.25 * mean) {
+      append(text, {" That is the mean; ", rank_and_host(profile_, region.self_ns.max_rank),
+                    " spends at least ", time_text(off.slowest_rank_ns), "."});
+    }
+    text += why_off_the_cpu(region, off.use);
+    if (off.all_regions_ns > 1.25 * mean)
+      append(text, {" All regions together spend ", with_share(profile_, off.all_regions_ns), " so."});
+    found_.push_back({"Off the CPU", text, off.region});
+  }
+
+  void add_io() {
+    const int most = find_most_io(profile_);
+    if (most == no_parent) return;
+    const Region& region = at(most);
+    const double bytes = bytes_moved_by(region);
+    std::string moved;
+    for (const auto& [verb, name] : {std::pair{" reads ", read_counter}, {" writes ", written_counter}}) {
+      if (const double amount = counter_of(region, name).sum; amount >= 0.01 * bytes)
+        append(moved, {moved.empty() ? "" : " and", verb, bytes_text(amount)});
+    }
+    const auto time = static_cast<double>(std::max<Nanoseconds>(region.self_ns.max, 1));
+    found_.push_back(
+        {"I/O",
+         concat({path_of(most), moved, region.rank_count > 1 ? " over all ranks, in up to " : " in ",
+                 with_share(profile_, time), ". That is ", bytes_text(bytes * 1e9 / time), "/s."}),
+         most});
+  }
+
+  void add_memory() {
+    const int most = find_most_growth(profile_);
+    if (most == no_parent) return;
+    const Spread growth = counter_of(at(most), growth_counter);
+    const double mean = growth.sum / at(most).rank_count;
+    found_.push_back(
+        {"Memory",
+         concat({"the peak rises most in ", path_of(most), ", by ",
+                 bytes_text(static_cast<double>(growth.max)), " on ",
+                 rank_and_host(profile_, growth.max_rank),
+                 at(most).rank_count > 1 ? " against a mean of " + bytes_text(mean) : "", "."}),
+         most});
+  }
+
+  // Names the options that would show what a region's own time goes to.
+  std::string advice_on(const Region& region) const {
+    if (region.kind == RegionKind::mpi) return {};
+    std::string text = " profile.samples would show its functions.";
+    if (!has_counter(profile_, cpu_time_counter))
+      text += " profile.cpu would tell whether it computes all that time.";
+    if (profile_.ranks.size() > 1 && !causes_.efficiency)
+      text += " profile.mpi would show any MPI calls in it.";
+    return text;
+  }
+
+  void add_most_self_time() {
+    const int most = highest_region(profile_, [](const Region& region) { return region.self_ns.sum; });
+    if (most == no_parent || profile_.regions.size() < 2) return;
+    const double mean = at(most).self_ns.sum / at(most).rank_count;
+    const bool is_large = share_of_run(profile_, mean) >= 0.25;
+    found_.push_back({"Most self time",
+                      concat({path_of(most), ", ", with_share(profile_, mean), ".",
+                              is_large ? advice_on(at(most)) : ""}),
+                      most});
+  }
+
+  void add_main_loop() {
+    const auto loop = std::max_element(
+        profile_.loops.begin(), profile_.loops.end(),
+        [](const Loop& a, const Loop& b) { return a.time_ns.sum < b.time_ns.sum; });
+    if (loop == profile_.loops.end() || loop->iterations.sum == 0) return;
+    const double each = loop->time_ns.sum / static_cast<double>(loop->iterations.sum);
+    found_.push_back(
+        {"Loop",
+         concat({"start-up takes ", with_share(profile_, loop->before_ns.sum / loop->rank_count),
+                 ", then ", in_quotes(detail::shortened(loop->name, 60)), " runs ",
+                 counted(loop->iterations.max, "iteration"), " of ", time_text(each),
+                 " on average."})});
+  }
+
+  void mark_estimates() {
+    const std::vector<double> errors = detail::self_errors(profile_.regions);
+    for (Finding& finding : found_) {
+      const double error = finding.region == no_parent
+                               ? detail::exact_time
+                               : errors[static_cast<std::size_t>(finding.region)];
+      if (error >= 0)
+        append(finding.text, {" Its self time is an estimate, with a standard error of ",
+                              time_text(error), "."});
+    }
+  }
+
+  const Region& at(int index) const { return region_at(profile_, index); }
+  std::string path_of(int index) const { return quoted_path(profile_, index); }
+
+  const Profile& profile_;
+  const Causes causes_;
+  std::vector<Finding> found_;
+};
+
+// Returns the deepest region of `view` on the path of a region of `whole`, or no_parent.
+int shown_region(const Profile& whole, int region, detail::PathIndex& view) {
+  std::vector<const Region*> path;
+  for (; region != no_parent; region = path.back()->parent) path.push_back(&region_at(whole, region));
+  int shown = no_parent;
+  for (; !path.empty(); path.pop_back()) {
+    if (const int found = view.find(shown, path.back()->full_name()); found != no_parent) shown = found;
+  }
+  return shown;
+}
+
+}  // namespace
+
+void add_findings(std::vector<Component>& components) {
+  for (Component& component : components) {
+    const Profile& whole = component.whole();
+    std::vector<const Profile*> others;
+    for (const Component& other : components) {
+      if (&other != &component && !whole.run_id.empty() && other.profile.run_id == whole.run_id)
+        others.push_back(&other.profile);
+    }
+    component.findings = Findings{whole, find_causes(whole, component.host_times, others)}.list();
+    if (!component.unfiltered) continue;
+    detail::PathIndex view{component.profile.regions};
+    for (Finding& finding : component.findings)
+      finding.region = shown_region(whole, finding.region, view);
+  }
+}
+
+}  // namespace ranklap::command

@@ -1,0 +1,136 @@
+// Reads the counters of profile.cpu, profile.io and profile.memory for the causes of lost time.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include <ranklap/profile/profile.hpp>
+
+#include "analysis/metrics.hpp"
+#include "analysis/run_facts.hpp"
+
+namespace ranklap::command {
+
+inline constexpr const char* cpu_time_counter = "cpu.time";
+inline constexpr const char* preemptions_counter = "cpu.preemptions";
+inline constexpr const char* growth_counter = "mem.growth";
+inline constexpr const char* read_counter = "io.bytes.read";
+inline constexpr const char* written_counter = "io.bytes.written";
+
+inline constexpr double mebibyte = 1024.0 * 1024;
+
+// Returns a region's own amounts over the ranks, which are all zero if it lacks the counter.
+inline Spread counter_of(const Region& region, const std::string& name) {
+  const Measure* counter = find_measure(region.counters, name);
+  return counter == nullptr ? Spread{} : counter->value;
+}
+
+// This is a region's own use of the CPU. Times are sums over the ranks, unless their names say
+// otherwise.
+struct CpuUse {
+  double time_ns = 0;
+  double cpu_ns = 0;
+  double most_cpu_ns = 0;  // No rank used more.
+  double preemptions = 0;
+
+  void add(const Region& region) {
+    time_ns += region.self_ns.sum;
+    cpu_ns += counter_of(region, cpu_time_counter).sum;
+    most_cpu_ns += static_cast<double>(counter_of(region, cpu_time_counter).max);
+    preemptions += counter_of(region, preemptions_counter).sum;
+  }
+
+  // CPU time adds up over a rank's threads and time does not, so with threads this is too low.
+  double off_cpu_ns() const { return std::max(time_ns - cpu_ns, 0.0); }
+
+  // Linux gives a thread that is ready to run its turn within a fraction of a second, even on a
+  // crowded core. So few preemptions, or next to no CPU time, mean that it was not ready.
+  bool is_asleep() const { return off_cpu_ns() > 250e6 * preemptions || cpu_ns < 0.01 * time_ns; }
+  // A turn of another thread lasts some milliseconds.
+  bool is_preempted() const { return !is_asleep() && off_cpu_ns() < 30e6 * preemptions; }
+};
+
+// The CPU time of a path with short calls stays with its parent, for some calls or all. So such a
+// path counts as a part of its parent here. The result is parallel to the regions, and is all zeros
+// for those paths and for all that lack the counter.
+inline std::vector<CpuUse> cpu_use_of(const Profile& profile) {
+  constexpr double long_call_ns = 1e6;
+  std::vector<CpuUse> use(profile.regions.size());
+  std::vector<int> holders;
+  for (const Region& region : profile.regions) {
+    const Measure* cpu = find_measure(region.counters, cpu_time_counter);
+    const bool is_measured =
+        cpu != nullptr && cpu->rank_count == region.rank_count &&
+        region.call_sum_ns >= long_call_ns * static_cast<double>(region.calls.sum);
+    const int above =
+        region.parent == no_parent ? no_parent : holders[static_cast<std::size_t>(region.parent)];
+    holders.push_back(is_measured ? static_cast<int>(holders.size()) : above);
+    if (holders.back() != no_parent) use[static_cast<std::size_t>(holders.back())].add(region);
+  }
+  return use;
+}
+
+// MPI may give up the CPU while it waits for other ranks, which is counted as waiting. It also reads
+// and writes sockets, which is not I/O.
+inline bool is_own_code_or_file_call(const Region& region) {
+  return region.kind != RegionKind::mpi || detail::starts_with(region.name, "MPI_File_");
+}
+
+struct OffCpu {
+  double all_regions_ns = 0;  // the mean over the ranks
+  int region = no_parent;     // the region with the most, if that is significant
+  CpuUse use;
+  double slowest_rank_ns = 0;  // The region's slowest rank was off the CPU for at least this long.
+};
+
+inline OffCpu find_off_cpu(const Profile& profile) {
+  const std::vector<CpuUse> use = cpu_use_of(profile);
+  OffCpu found;
+  double most = 0;
+  for (std::size_t i = 0; i < use.size(); ++i) {
+    const Region& region = profile.regions[i];
+    if (use[i].time_ns == 0 || !is_own_code_or_file_call(region)) continue;
+    found.all_regions_ns += use[i].off_cpu_ns() / static_cast<double>(profile.ranks.size());
+    const double of_slowest = static_cast<double>(region.self_ns.max) - use[i].most_cpu_ns;
+    const double own = std::max(use[i].off_cpu_ns() / region.rank_count, of_slowest);
+    if (own <= most) continue;
+    most = own;
+    found = {found.all_regions_ns, static_cast<int>(i), use[i], of_slowest};
+  }
+  // Other processes take a few per cent of any long region, so that alone is no finding.
+  const bool stands_out =
+      found.region != no_parent && is_significant(profile, most) &&
+      most >= 0.25 * static_cast<double>(region_at(profile, found.region).self_ns.max);
+  if (!stands_out && !is_significant(profile, found.all_regions_ns / 2)) found.region = no_parent;
+  return found;
+}
+
+// Returns the bytes that a region reads and writes itself, on all ranks.
+inline double bytes_moved_by(const Region& region) {
+  return counter_of(region, read_counter).sum + counter_of(region, written_counter).sum;
+}
+
+// A program that does no I/O of its own still reads a little, for example as MPI starts.
+inline bool moves_much_data(const Region& region) {
+  const auto most = std::max(counter_of(region, read_counter).max,
+                             counter_of(region, written_counter).max);
+  return is_own_code_or_file_call(region) && static_cast<double>(most) >= 4 * mebibyte;
+}
+
+inline int find_most_io(const Profile& profile) {
+  return highest_region(profile, [](const Region& region) {
+    return moves_much_data(region) ? bytes_moved_by(region) : 0;
+  });
+}
+
+// Starting MPI alone takes some tens of mebibytes.
+inline int find_most_growth(const Profile& profile) {
+  return highest_region(profile, [](const Region& region) {
+    const auto growth = static_cast<double>(counter_of(region, growth_counter).max);
+    return growth >= 64 * mebibyte ? growth : 0;
+  });
+}
+
+}  // namespace ranklap::command
