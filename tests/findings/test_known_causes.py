@@ -1,0 +1,150 @@
+"""Real jobs with a known cause give that cause, with the amounts that they measured themselves."""
+
+import os
+import re
+from statistics import mean
+
+import pytest
+
+from findings import FAULTS, amount_after, diff_findings, report_findings
+from profiles import csv_rows, load_valid
+
+ALL = "profile.mpi,profile.cpu,profile.memory,profile.io"
+LINE = r"Parallel efficiency (\d+)%: load balance (\d+)%, communication (\d+)%\."
+
+
+@pytest.fixture
+def cores():
+    allowed = sorted(os.sched_getaffinity(0))
+    if len(allowed) < 2:
+        pytest.skip("these tests need two cores")
+    return allowed[:2]
+
+
+@pytest.fixture
+def job(mpirun, tmp_path):
+    """Runs a case, and gives each rank's own seconds by name. The table goes to table.txt."""
+
+    def start(ranks, *case, options=ALL, output="job.json"):
+        channels = f"runtime-profile(output={output}),runtime-report(output=table.txt)"
+        for earlier in (output, "table.txt"):
+            (tmp_path / earlier).unlink(missing_ok=True)
+        mpirun(ranks, "slow_runs", *case, config=f"{channels},{options}")
+        own = {}
+        for rank in range(ranks):
+            for line in (tmp_path / f"own-{rank}.txt").read_text().splitlines():
+                own.setdefault(line.split()[0], []).append(float(line.split()[1]))
+        return own
+
+    return start
+
+
+def efficiencies(outside, elapsed):
+    return [mean(outside) / elapsed, mean(outside) / max(outside), max(outside) / elapsed]
+
+
+def line_of(table):
+    return [int(figure) / 100 for figure in re.fullmatch(LINE, table.splitlines()[-1]).groups()]
+
+
+def until(is_as_planned, attempt):
+    """Other processes can disturb a job so that it has another cause, as its own times show."""
+    for _ in range(10):
+        if is_as_planned(own := attempt()):
+            return own
+    pytest.fail(f"the machine disturbed every run; the last measured {own}")
+
+
+def test_uneven_work_is_named_with_its_loss_and_the_call_that_waits(job, run, cores, tmp_path):
+    own = until(lambda own: own["solve"][1] > 2 * own["solve"][0], lambda: job(2, "uneven", *cores))
+    found = report_findings(run, "job.json")
+    assert found["Imbalance"].startswith('"main > step > solve" loses')
+    assert "The slowest, rank 1" in found["Imbalance"]
+    loss = max(own["solve"]) - mean(own["solve"])
+    assert amount_after("loses", found["Imbalance"]) == pytest.approx(loss, rel=0.05)
+    extra_cpu = amount_after("The work is uneven: it uses", found["Imbalance"])
+    assert extra_cpu == pytest.approx(max(own["solve.cpu"]) - mean(own["solve.cpu"]), rel=0.05)
+    assert 'sum > MPI_Barrier", by up to' in found["Waiting"]
+    assert "Shared core" not in found
+    for view in (["--depth", "1"], ["--flat"], ["--exclude", "startswith(MPI_)"]):
+        assert report_findings(run, "job.json", *view) == found
+
+    outside = [elapsed - mpi for elapsed, mpi in zip(own["elapsed"], own["mpi"])]
+    expected = efficiencies(outside, max(own["elapsed"]))
+    assert line_of((tmp_path / "table.txt").read_text()) == pytest.approx(expected, abs=0.05)
+    rows = csv_rows(run("ranklap", "report", "job.json", "-f", "csv").stdout)
+    columns = ("parallel_efficiency", "load_balance", "communication_efficiency")
+    of_step = [float(rows["main > step"][column]) for column in columns]
+    assert of_step == pytest.approx(efficiencies(own["solve"], max(own["step"])), abs=0.05)
+    assert [rows["main > step > solve"][column] for column in columns] == ["", "", ""]
+
+
+def test_a_rank_that_finishes_early_lowers_the_load_balance(job, run, tmp_path):
+    own = job(2, "independent", options="profile.mpi")
+    outside = [elapsed - mpi for elapsed, mpi in zip(own["elapsed"], own["mpi"])]
+    expected = efficiencies(outside, max(own["elapsed"]))
+    assert line_of((tmp_path / "table.txt").read_text()) == pytest.approx(expected, abs=0.05)
+    table = run("ranklap", "report", "job.json").stdout.rpartition("\n\n")[0]
+    assert line_of(table) == pytest.approx(expected, abs=0.05)
+
+
+@pytest.mark.one_mpi
+def test_a_sleep_a_write_and_an_allocation_are_each_named(job, run):
+    def sleeps_most(own):
+        off = {name: own[name][0] - own[f"{name}.cpu"][0] for name in ("solve", "write", "allocate")}
+        return max(off.values()) < 0.9
+
+    own = until(sleeps_most, lambda: job(1, "resources"))
+    found = report_findings(run, "job.json")
+    off_cpu = amount_after('"main > nap" spends', found["Off the CPU"])
+    assert off_cpu == pytest.approx(own["nap"][0] - own["nap.cpu"][0], rel=0.05)
+    assert "it sleeps or is blocked" in found["Off the CPU"]
+    assert amount_after('"main > write" writes', found["I/O"]) == pytest.approx(20e6, rel=0.05)
+    growth = amount_after('"main > allocate", by', found["Memory"])
+    assert growth == pytest.approx(200 * 2**20, rel=0.05)
+
+
+@pytest.mark.parametrize("options", ["profile.mpi=false", ALL])
+def test_two_ranks_on_one_core_are_not_taken_for_uneven_work(job, run, cores, tmp_path, options):
+    job(2, "even", cores[1], cores[1], options=options)
+    profile = load_valid(tmp_path / "job.json")
+    assert profile["placement"] == [{"cores": str(cores[1]), "threads": 1, "ranks": [0, 1]}]
+    found = report_findings(run, "job.json")
+    (host,) = profile["hosts"]
+    assert f"ranks 0-1 on {host} have 1 core for 2 threads: core {cores[1]}." in found["Shared core"]
+    assert list(found)[0] == "Shared core" and "Imbalance" not in found
+
+
+@pytest.mark.one_mpi
+def test_diff_says_that_ranks_came_to_share_a_core(job, run, cores):
+    job(2, "even", *cores, output="apart.json")
+    job(2, "even", cores[0], cores[0], output="together.json")
+    found = diff_findings(run, "apart.json", "together.json")
+    assert "too few cores rose from 0 to 2" in found["Shared core"]
+
+
+def test_a_balanced_run_has_no_finding_of_a_fault(job, run, cores):
+    def is_balanced(own):
+        return max(own["mpi"]) < 0.08 * min(own["solve"])
+
+    own = until(is_balanced, lambda: job(2, "balanced", *cores))
+    found = report_findings(run, "job.json")
+    faults = FAULTS & set(found)
+    off_cpu = mean(own["solve"]) - mean(own["solve.cpu"])
+    if "Off the CPU" in faults:  # It is true on a machine that has other work to do.
+        assert amount_after('solve" spends', found["Off the CPU"]) == pytest.approx(off_cpu, rel=0.05)
+        assert off_cpu > 0.05 * mean(own["solve"])
+    assert faults <= {"Off the CPU"} and "Most self time" in found
+
+
+@pytest.mark.one_mpi
+@pytest.mark.parametrize("places, shared", [([0], False), ([0, 1], False), ([1, 1, 1], True)])
+def test_placement_covers_the_threads_that_recorded_regions_and_no_others(
+    job, run, cores, tmp_path, places, shared
+):
+    job(1, "threads", *(cores[place] for place in places), options="profile.mpi=false")
+    (placement,) = load_valid(tmp_path / "job.json")["placement"]
+    assert placement["threads"] == len(places)
+    assert set(map(int, re.split("[-,]", placement["cores"]))) == {cores[i] for i in places}
+    report = run("ranklap", "report", "job.json").stdout
+    assert ("has 1 core for 3 threads" in report) == ("Shared core" in report) == shared
