@@ -77,6 +77,13 @@ template <class Text>
   detail::end_named(detail::label_of(name));
 }
 
+// Adds an amount of work, such as cells or iterations, to the innermost open region.
+template <class Text, class Number>
+[[gnu::always_inline]] inline void add_count(const Text& name, const Number& amount) noexcept {
+  if (detail::is_recording())
+    detail::pass_count(detail::label_of(name), static_cast<double>(amount));
+}
+
 }  // namespace annotations_on
 #else
 inline namespace annotations_off {
@@ -96,6 +103,9 @@ void begin_region(const Text& /*name*/) noexcept {}
 
 template <class Text>
 void end_region(const Text& /*name*/) noexcept {}
+
+template <class Text, class Number>
+void add_count(const Text& /*name*/, const Number& /*amount*/) noexcept {}
 
 }  // namespace annotations_off
 #endif
@@ -141,6 +151,7 @@ void end_region(const Text& /*name*/) noexcept {}
 // not.
 #define RANKLAP_ITERATION(name, index) \
   static_cast<void>(true ? sizeof("" name) : (static_cast<void>(index), 0U))
+#define RANKLAP_COUNT(name, amount) RANKLAP_ITERATION(name, amount)
 #else
 #define RANKLAP_FUNCTION()                                                   \
   RANKLAP_DETAIL_FUNCTION_SITE(RANKLAP_DETAIL_JOIN(ranklap_site_, __LINE__)) \
@@ -148,4 +159,6 @@ void end_region(const Text& /*name*/) noexcept {}
 #define RANKLAP_SCOPE(name) RANKLAP_DETAIL_REGION(RANKLAP_DETAIL_SITE("" name, region))
 #define RANKLAP_ITERATION(name, index) \
   RANKLAP_DETAIL_REGION(RANKLAP_DETAIL_SITE("" name, iteration), static_cast<::std::int64_t>(index))
+#define RANKLAP_COUNT(name, amount) \
+  ::ranklap::detail::count_at(RANKLAP_DETAIL_SITE("" name, region), static_cast<double>(amount))
 #endif

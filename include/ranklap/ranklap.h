@@ -1,5 +1,5 @@
-// This is ranklap's C99 interface: regions, iterations, metadata, managers and binding. Each
-// function does what its namesake in the C++ headers does, and C and C++ regions nest in one tree.
+// This is ranklap's C99 interface: regions, iterations, counts, metadata, managers and binding.
+// Each function does what its namesake in C++ does, and C and C++ regions nest in one tree.
 // The communicator functions are here if <mpi.h> can be included and RANKLAP_NO_MPI is not defined.
 #pragma once
 
@@ -23,6 +23,9 @@ void ranklap_end_region(const char* name);
 // An iteration is a region with an index.
 void ranklap_begin_iteration(const char* name, int64_t index);
 void ranklap_end_iteration(const char* name);
+
+// Adds an amount of work, such as cells or iterations, to the innermost open region.
+void ranklap_add_count(const char* name, double amount);
 
 // Each adds to the metadata of every later report. Setting a key again replaces its value.
 void ranklap_metadata(const char* key, const char* value);
@@ -86,6 +89,7 @@ void ranklap_detail_leave(void* const* region);
 #define ranklap_end_region(name) RANKLAP_DETAIL_UNUSED(name)
 #define ranklap_begin_iteration(name, index) RANKLAP_DETAIL_UNUSED(((void)(name), (index)))
 #define ranklap_end_iteration(name) RANKLAP_DETAIL_UNUSED(name)
+#define ranklap_add_count(name, amount) RANKLAP_DETAIL_UNUSED(((void)(name), (amount)))
 #endif
 
 // These macros open regions that end with their block, however it is left, except by longjmp. C++
@@ -105,4 +109,5 @@ void ranklap_detail_leave(void* const* region);
   RANKLAP_DETAIL_REGION = ranklap_detail_enter_iteration(name, (int64_t)(index))
 #endif
 #define RANKLAP_FUNCTION() RANKLAP_SCOPE(__func__)
+#define RANKLAP_COUNT(name, amount) ranklap_add_count(name, (double)(amount))
 #endif

@@ -66,6 +66,11 @@ template <class Text>
   end_named(label_for(name, RegionKind::region));
 }
 
+template <class Text>
+[[gnu::always_inline]] inline void count_text(Text name, double amount) noexcept {
+  if (is_recording()) pass_count(label_for(name, RegionKind::region), amount);
+}
+
 // Opens a region that ends with a scope. Returns the node for leave_if_entered, or null if nothing
 // is being recorded.
 [[gnu::always_inline]] inline Node* enter_text(const char* name, RegionKind kind,

@@ -17,6 +17,8 @@ void ranklap_begin_iteration(const char* name, int64_t index) {
 }
 void ranklap_end_iteration(const char* name) { end_text(name); }
 
+void ranklap_add_count(const char* name, double amount) { count_text(name, amount); }
+
 void* ranklap_detail_enter(const char* name) { return enter_text(name, RegionKind::region); }
 
 void* ranklap_detail_enter_iteration(const char* name, int64_t index) {
@@ -38,6 +40,10 @@ void ranklap_detail_begin_iteration_sized(const char* name, std::size_t size, in
 
 void ranklap_detail_end_sized(const char* name, std::size_t size) {
   end_text(FortranText{name, size});
+}
+
+void ranklap_detail_add_count_sized(const char* name, std::size_t size, double amount) {
+  count_text(FortranText{name, size}, amount);
 }
 
 }  // extern "C"

@@ -8,7 +8,7 @@ module ranklap
   private
 
   public :: ranklap_begin_region, ranklap_end_region
-  public :: ranklap_begin_iteration, ranklap_end_iteration
+  public :: ranklap_begin_iteration, ranklap_end_iteration, ranklap_add_count
   public :: ranklap_metadata, ranklap_channel_manager, ranklap_environment
 
   ! This is a handle, so its copies are the same manager. An unassigned one does nothing.
@@ -34,6 +34,10 @@ module ranklap
   interface ranklap_begin_iteration
     module procedure begin_iteration_32, begin_iteration_64
   end interface ranklap_begin_iteration
+
+  interface ranklap_add_count
+    module procedure count_int32, count_int64, count_real32, count_real64
+  end interface ranklap_add_count
 
   interface ranklap_metadata
     module procedure metadata_text, metadata_logical, metadata_int32, metadata_int64
@@ -82,6 +86,13 @@ module ranklap
       integer(c_size_t), value :: size
       integer(c_int64_t), value :: index
     end subroutine c_begin_iteration
+
+    subroutine c_add_count(name, size, amount) bind(c, name="ranklap_detail_add_count_sized")
+      import
+      character(kind=c_char), intent(in) :: name(*)
+      integer(c_size_t), value :: size
+      real(c_double), value :: amount
+    end subroutine c_add_count
 
     subroutine c_metadata(key, text) bind(c, name="ranklap_metadata")
       import
@@ -213,6 +224,30 @@ contains
     character(*), intent(in) :: name
     call ranklap_end_region(name)
   end subroutine ranklap_end_iteration
+
+  subroutine count_int32(name, amount)
+    character(*), intent(in) :: name
+    integer(int32), intent(in) :: amount
+    call c_add_count(name, len(name, c_size_t), real(amount, c_double))
+  end subroutine count_int32
+
+  subroutine count_int64(name, amount)
+    character(*), intent(in) :: name
+    integer(int64), intent(in) :: amount
+    call c_add_count(name, len(name, c_size_t), real(amount, c_double))
+  end subroutine count_int64
+
+  subroutine count_real32(name, amount)
+    character(*), intent(in) :: name
+    real(real32), intent(in) :: amount
+    call c_add_count(name, len(name, c_size_t), real(amount, c_double))
+  end subroutine count_real32
+
+  subroutine count_real64(name, amount)
+    character(*), intent(in) :: name
+    real(real64), intent(in) :: amount
+    call c_add_count(name, len(name, c_size_t), real(amount, c_double))
+  end subroutine count_real64
 
   subroutine metadata_text(key, value)
     character(*), intent(in) :: key, value

@@ -35,8 +35,9 @@ enum class Dropped : unsigned {
   nvtx_name,
   pushed_region,
   mpi_request,
+  count,
 };
-inline constexpr std::size_t dropped_kinds = static_cast<std::size_t>(Dropped::mpi_request) + 1;
+inline constexpr std::size_t dropped_kinds = static_cast<std::size_t>(Dropped::count) + 1;
 
 // Every access is relaxed, because the numbers publish no other data.
 class MemoryBudget {

@@ -16,6 +16,9 @@ namespace ranklap::detail {
 // Users' scripts read these names, so they never change. docs/problems.md explains each.
 namespace problem {
 inline constexpr const char* bad_configuration = "bad-configuration";
+inline constexpr const char* bad_count = "bad-count";
+inline constexpr const char* bad_count_name = "bad-count-name";
+inline constexpr const char* count_total = "count-total";
 inline constexpr const char* earlier_signal = "earlier-signal";
 inline constexpr const char* earlier_stall = "earlier-stall";
 inline constexpr const char* empty_window = "empty-window";
@@ -25,6 +28,7 @@ inline constexpr const char* kokkos_late_start = "kokkos-late-start";
 inline constexpr const char* kokkos_no_tool = "kokkos-no-tool";
 inline constexpr const char* kokkos_other_tool = "kokkos-other-tool";
 inline constexpr const char* late_start = "late-start";
+inline constexpr const char* max_counts = "max-counts";
 inline constexpr const char* max_depth = "max-depth";
 inline constexpr const char* max_memory = "max-memory";
 inline constexpr const char* max_name = "max-name";
@@ -39,6 +43,7 @@ inline constexpr const char* nvtx_dropped = "nvtx-dropped";
 inline constexpr const char* nvtx_other_tool = "nvtx-other-tool";
 inline constexpr const char* nvtx_overlap = "nvtx-overlap";
 inline constexpr const char* out_of_memory = "out-of-memory";
+inline constexpr const char* outside_regions = "outside-regions";
 inline constexpr const char* provisional = "provisional";
 inline constexpr const char* shortened_report = "shortened-report";
 inline constexpr const char* stack_signal = "stack-signal";

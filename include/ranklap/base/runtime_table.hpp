@@ -237,6 +237,9 @@ struct RuntimeTable {
   void (*give_back_memory)(std::size_t bytes) noexcept;
   // Gives the watchdog its view of MPI calls, and returns the option mpi.max_peers.
   std::uint32_t (*offer_mpi_watch)(const MpiWatch*) noexcept;
+  // These add to a count of the calling thread's innermost open region.
+  void (*add_site_count)(Recording*, ThreadState*, Site*, double amount) noexcept;
+  void (*add_label_count)(Recording*, ThreadState*, const Label*, double amount) noexcept;
 };
 
 }  // namespace ranklap::detail

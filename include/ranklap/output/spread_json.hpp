@@ -30,6 +30,7 @@ inline void write_field(JsonWriter& json, std::string_view name,
   json.key(name).open('{');
   for (const auto& [key, measure] : measures) {
     json.key(key).open('{').field("unit", measure.unit).field("rule", name_of(measure.rule));
+    if (measure.has_rate) json.field("has_rate", true);
     json.field("rank_count", measure.rank_count);
     write_members(json, measure.value);
     if (!measure.per_rank.empty()) {

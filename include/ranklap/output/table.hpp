@@ -9,7 +9,9 @@
 #include <ranklap/base/units.hpp>
 #include <ranklap/base/utf8.hpp>
 #include <ranklap/output/columns.hpp>
+#include <ranklap/output/count_tables.hpp>
 #include <ranklap/output/notes.hpp>
+#include <ranklap/output/path_text.hpp>
 #include <ranklap/profile/estimates.hpp>
 #include <ranklap/profile/outside.hpp>
 #include <ranklap/profile/profile.hpp>
@@ -17,15 +19,12 @@
 
 namespace ranklap::detail {
 
-inline std::string shown_name(std::string_view name) {
-  return name.empty() ? "(unnamed)" : printable(name);
-}
-
 struct TableStyle {
   bool exclusive = false;    // Shows self time instead of inclusive time.
   bool call_counts = false;  // Adds the minimum, mean and maximum calls per rank.
   bool call_stats = false;   // Adds the shortest, mean and longest call.
   bool metadata = false;
+  bool flat = false;  // Every region is a root, and the inclusive times overlap.
   SiblingOrder order = SiblingOrder::as_visited;
   std::size_t path_width = 0;  // If it is 0, the table fits the page.
 };
@@ -71,6 +70,9 @@ class Table {
   }
 
  private:
+  // Counts have tables of their own.
+  static bool has_column(const Metric& metric) { return metric.per_region && !metric.has_rate; }
+
   void add_headings() {
     columns_.add("Path").add("Min time/rank").add("Avg time/rank").add("Max time/rank");
     columns_.add("Time %").add("Calls").add("Ranks").add("Slowest");
@@ -79,7 +81,7 @@ class Table {
       columns_.add("Min calls/rank").add("Avg calls/rank").add("Max calls/rank");
     if (style_.call_stats) columns_.add("Min time/call").add("Avg time/call").add("Max time/call");
     for (const Metric& metric : metrics_) {
-      if (metric.per_region) columns_.add(printable(metric.name));
+      if (has_column(metric)) columns_.add(printable(metric.name));
     }
     columns_.end_row();
   }
@@ -111,7 +113,7 @@ class Table {
 
   // A file of several ranks may give only the mean of this time.
   void add_outside_row() {
-    const double sum = outside_sum(profile_);
+    const double sum = outside_sum(profile_, style_.flat);
     const std::size_t ranks = profile_.ranks.size();
     if (sum <= 0 || ranks == 0) return;
     const auto add_if_known = [&](const Numeral& number) {
@@ -144,7 +146,7 @@ class Table {
       columns_.add(duration_text(static_cast<double>(region.call_max_ns)));
     }
     for (const Metric& metric : metrics_) {
-      if (!metric.per_region) continue;
+      if (!has_column(metric)) continue;
       const auto counter = region.counters.find(metric.name);
       columns_.add(counter == region.counters.end()
                        ? ""
@@ -176,6 +178,7 @@ inline std::string profile_table(const Profile& profile, const TableStyle& style
     out += "No regions to show.\n";
   } else {
     Table{profile, style}.append_to(out);
+    if (append_count_tables(out, profile)) out += '\n';
   }
   append_measures(out, profile);
   // Fencing changes what a kernel's time means, so it is shown even without print.metadata.

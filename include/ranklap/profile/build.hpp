@@ -14,6 +14,7 @@
 #include <ranklap/base/text.hpp>
 #include <ranklap/base/units.hpp>
 #include <ranklap/base/utf8.hpp>
+#include <ranklap/profile/counts.hpp>
 #include <ranklap/profile/filter.hpp>
 #include <ranklap/profile/finish.hpp>
 #include <ranklap/profile/names.hpp>
@@ -56,6 +57,8 @@ class ProfileBuilder {
       add_lane(snapshot.lanes[lane], static_cast<int>(lane), snapshot.ticks);
     for (std::size_t i = 0; i < profile_.regions.size(); ++i)
       finish(profile_.regions[i], totals_[i]);
+    for (const auto& [place, total] : counts_)
+      set_count(profile_, profile_.regions[at(place.first)], place.second, total, view_.per_rank);
     for (const auto& [name, loop] : loops_) {
       profile_.loops.push_back({name,
                                 1,
@@ -205,8 +208,7 @@ class ProfileBuilder {
         totals_[at(states[index].shown)].variance += variance;
       }
       // The amounts of a hidden region stay with its parent, as its time does.
-      if (states[index].shown != no_parent)
-        add_amounts(profile_.regions[at(states[index].shown)], extra);
+      if (states[index].shown != no_parent) add_amounts(states[index].shown, extra);
       if (extra.untimed_calls > 0 && lane.paths[index].node->name->kind == RegionKind::iteration)
         note_estimated_loop(*lane.paths[index].node->name, variance);
     }
@@ -295,7 +297,14 @@ class ProfileBuilder {
                  context_.rank});
   }
 
-  void add_amounts(Region& region, const ExtraSample& extra) {
+  void add_amounts(int shown, const ExtraSample& extra) {
+    for (const auto& [name, amount] : extra.counts) {
+      if (!is_within_room()) return;
+      const auto [total, is_new] = counts_.try_emplace({shown, valid_utf8(text_of(*name))}, 0.0);
+      total->second += amount;
+      if (is_new) size_ += counter_size + text_size(total->first.second);
+    }
+    Region& region = profile_.regions[at(shown)];
     for (const auto& [metric, amount] : extra.amounts) {
       if (amount == 0 || !view_.shows_metric(*metric)) continue;
       Measure& counter = region.counters[metric->name];
@@ -367,6 +376,7 @@ class ProfileBuilder {
   PathIndex index_;
   std::vector<Totals> totals_;  // It is parallel to the profile's regions.
   std::map<std::string, LoopTotals> loops_;
+  std::map<std::pair<int, std::string>, double> counts_;  // The key is a region and a name.
   std::size_t size_ = 0;  // See report_size.hpp.
   double overhead_ = 0;
   Ticks in_roots_ = 0;  // These two are of the lane that has the most.

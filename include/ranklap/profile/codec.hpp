@@ -27,7 +27,8 @@ namespace ranklap::detail {
 //   1  ranklap 0.1
 //   2  adds the rule of a measure
 //   3  adds full names, and the time outside the regions
-inline constexpr int codec_version = 3;
+//   4  adds whether a measure has a rate
+inline constexpr int codec_version = 4;
 
 class Decoder;
 
@@ -45,6 +46,7 @@ template <class Archive>
 void fields(Archive& archive, Measure& measure) {
   archive(measure.unit, measure.rank_count, measure.value, measure.per_rank);
   if (archive.version >= 2) archive(measure.rule);
+  if (archive.version >= 4) archive(measure.has_rate);
 }
 
 template <class Archive>

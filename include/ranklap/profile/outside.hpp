@@ -13,17 +13,17 @@ inline constexpr std::string_view outside_name = "(outside regions)";
 
 // Returns the wall time that the roots leave, summed over the ranks. The roots of several threads
 // overlap in time, so this is only a lower bound for a program that annotates more than one.
-inline double time_left_by_roots(const Profile& profile) {
+inline double time_left_by_roots(const Profile& profile, bool is_flat = false) {
   double left = profile.wall_ns.sum;
   for (const Region& region : profile.regions) {
-    if (region.parent == no_parent) left -= region.inclusive_ns.sum;
+    if (region.parent == no_parent) left -= (is_flat ? region.self_ns : region.inclusive_ns).sum;
   }
   return std::max(left, 0.0);
 }
 
 // Returns the time outside the regions, summed over the ranks.
-inline double outside_sum(const Profile& profile) {
-  return profile.outside_ns ? profile.outside_ns->sum : time_left_by_roots(profile);
+inline double outside_sum(const Profile& profile, bool is_flat = false) {
+  return profile.outside_ns ? profile.outside_ns->sum : time_left_by_roots(profile, is_flat);
 }
 
 // Brings outside_ns up to date after roots were hidden, or for a file that lacks it. A merged

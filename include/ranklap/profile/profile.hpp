@@ -149,7 +149,7 @@ struct Profile {
     std::vector<Metric> list;
     list.reserve(of_regions.size() + measures.size());
     for (const auto& [key, measure] : of_regions)
-      list.push_back({std::string{key}, measure->unit, measure->rule, true});
+      list.push_back({std::string{key}, measure->unit, measure->rule, true, measure->has_rate});
     for (const auto& [key, measure] : measures)
       list.push_back({key, measure.unit, measure.rule, false});
     return list;

@@ -33,8 +33,10 @@ inline std::size_t text_size(std::string_view text) {
 }
 
 inline std::size_t size_in_report(const Region& region) {
-  return region_size + text_size(region.name) + text_size(region.other_name) +
-         region.counters.size() * counter_size +
+  std::size_t in_counters = 0;
+  for (const auto& [name, counter] : region.counters)
+    in_counters += counter_size + (counter.has_rate ? text_size(name) : 0);
+  return region_size + text_size(region.name) + text_size(region.other_name) + in_counters +
          region.per_rank.size() * (1 + region.counters.size()) * rank_row_size;
 }
 

@@ -108,7 +108,12 @@ class LongestPaths {
   // An open path is also in its thread's stack, and an iteration also in the list of loops.
   static std::size_t size_of(const PathNode& node, bool is_open) {
     const bool twice = is_open || node.name->kind == RegionKind::iteration;
-    return (region_size + 2 * node.name->size) * (twice ? 2 : 1);
+    std::size_t size = (region_size + 2 * node.name->size) * (twice ? 2 : 1);
+    const NodeExtra* extra = node.extra.load(std::memory_order_acquire);
+    if (extra == nullptr) return size;
+    const CountTotal* count = extra->counts.load(std::memory_order_acquire);
+    for (; count != nullptr; count = count->next) size += counter_size + 2 * count->name->size;
+    return size;
   }
 
   // Chooses a path and its ancestors, if there is room for all of them.

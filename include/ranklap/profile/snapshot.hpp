@@ -32,6 +32,7 @@ struct ExtraSample {
   std::uint64_t untimed_calls = 0;
   SampleSums sums;
   std::map<const KnownMetric*, std::int64_t> amounts{};
+  std::map<const Name*, double> counts{};
 };
 
 struct LaneSample {
@@ -69,11 +70,17 @@ struct Snapshot {
   MemoryCharge charge{};
 };
 
+// These are about the sizes of an ExtraSample and of one of its counts, as entries of their maps.
+inline constexpr std::size_t extra_sample_size = 256;
+inline constexpr std::size_t count_sample_size = 64;
+
 inline void update_charge(Snapshot& snapshot) {
-  constexpr std::size_t extra_size = 256;
   std::size_t bytes = snapshot.lanes.size() * sizeof(LaneSample);
-  for (const LaneSample& lane : snapshot.lanes)
-    bytes += lane.paths.size() * sizeof(PathSample) + lane.extras.size() * extra_size;
+  for (const LaneSample& lane : snapshot.lanes) {
+    bytes += lane.paths.size() * sizeof(PathSample);
+    for (const auto& extra : lane.extras)
+      bytes += extra_sample_size + extra.second.counts.size() * count_sample_size;
+  }
   snapshot.charge.set(bytes);
 }
 
@@ -81,8 +88,11 @@ inline void update_charge(Snapshot& snapshot) {
 inline std::size_t snapshot_size(const Recorder& recorder, std::size_t max_paths) {
   std::size_t bytes = 0;
   for (const ThreadLane* lane = recorder.lanes(); lane != nullptr; lane = lane->next) {
-    const std::size_t paths = std::min(lane->newest().index + std::size_t{1}, max_paths);
-    bytes += sizeof(LaneSample) + paths * sizeof(PathSample);
+    const std::size_t all_paths = lane->newest().index + std::size_t{1};
+    const std::size_t in_extras = relaxed(lane->extra_count) * extra_sample_size +
+                                  relaxed(lane->count_totals) * count_sample_size;
+    bytes += sizeof(LaneSample) +
+             std::min(all_paths, max_paths) * (sizeof(PathSample) + in_extras / all_paths);
   }
   return bytes;
 }
@@ -152,6 +162,9 @@ inline void sample_extra(LaneSample& sample, std::uint32_t index, const PathNode
     copy.amounts[total->metric] =
         take ? __atomic_exchange_n(&total->amount, 0, __ATOMIC_RELAXED) : relaxed(total->amount);
   }
+  const CountTotal* count = extra->counts.load(std::memory_order_acquire);
+  for (; count != nullptr; count = count->next)
+    copy.counts[count->name] = count->amount.load(std::memory_order_relaxed);
   sample.extras.emplace(index, std::move(copy));
 }
 
@@ -292,6 +305,7 @@ inline void add_extras(LaneSample& into, const LaneSample& from, int sign) {
     extra.sums.weight += sign * other.sums.weight;
     extra.sums.ticks += sign * other.sums.ticks;
     extra.sums.variance += sign * other.sums.variance;
+    for (const auto& [name, amount] : other.counts) extra.counts[name] += sign * amount;
     for (const auto& [metric, amount] : other.amounts) {
       std::int64_t& total = extra.amounts[metric];
       if (sign > 0 || metric->rule == Rule::sum) total = apply(metric->rule, total, sign * amount);

@@ -33,6 +33,7 @@ struct Metric {
   std::string unit;
   Rule rule = Rule::sum;
   bool per_region = true;  // It is in Region::counters if true, and in Profile::measures if not.
+  bool has_rate = false;   // It is a count of the program's, which reports also give per second.
 };
 
 // A measure holds the values of one metric on the ranks that have it.
@@ -42,6 +43,7 @@ struct Measure {
   Spread value;
   std::vector<std::pair<int, std::int64_t>> per_rank;  // It is sorted by rank, and usually empty.
   Rule rule = Rule::sum;
+  bool has_rate = false;
 };
 
 }  // namespace RANKLAP_DETAIL_ABI
@@ -106,6 +108,7 @@ inline void combine(Measure& into, const Measure& from) {
     return;
   }
   into.rank_count += from.rank_count;
+  into.has_rate = into.has_rate || from.has_rate;
   combine(into.value, from.value);
   merge_sorted(into.per_rank, from.per_rank,
                [](const auto& a, const auto& b) { return a.first < b.first; });

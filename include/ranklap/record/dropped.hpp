@@ -22,7 +22,8 @@ inline constexpr std::array<std::string_view, dropped_kinds> dropped_texts = {
     "new Caliper attributes or their values",
     "the names of new NVTX strings or domains",
     "deeply nested Kokkos or NVTX regions",
-    "the peers and received sizes of some MPI requests"};
+    "the peers and received sizes of some MPI requests",
+    "the counts of some regions"};
 
 inline std::string max_memory_text() {
   return concat({"max_memory (", bytes_text(static_cast<double>(memory_budget.limit())), ")"});

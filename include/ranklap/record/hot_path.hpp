@@ -122,4 +122,25 @@ RANKLAP_DETAIL_HOT void end_named(const Label& label) noexcept {
   end_slowly(label);
 }
 
+[[gnu::always_inline]] inline bool is_recording() noexcept { return (gate() & gate_on) != 0; }
+
+// These two give a count to the runtime. One of ranklap 0.1 has no table, and takes no counts.
+RANKLAP_DETAIL_LOCAL __attribute__((noinline)) inline void pass_count(Site& site,
+                                                                      double amount) noexcept {
+  Recording* const to = recording();
+  if (const RuntimeTable* table = acquire(attachment.table))
+    table->add_site_count(to, &ranklap_thread_state_v1, &site, amount);
+}
+
+RANKLAP_DETAIL_LOCAL __attribute__((noinline)) inline void pass_count(const Label& name,
+                                                                      double amount) noexcept {
+  Recording* const to = recording();
+  if (const RuntimeTable* table = acquire(attachment.table))
+    table->add_label_count(to, &ranklap_thread_state_v1, &name, amount);
+}
+
+[[gnu::always_inline]] inline void count_at(Site& site, double amount) noexcept {
+  if (is_recording()) pass_count(site, amount);
+}
+
 }  // namespace ranklap::detail

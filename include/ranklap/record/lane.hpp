@@ -19,10 +19,18 @@ namespace ranklap::detail {
 
 struct SinkSet;
 
+// CountTotal is the sum of one count on one call path. A path has a short list of them.
+struct CountTotal {
+  const Name* name;
+  std::atomic<double> amount;  // It is relaxed, as a node's numbers are.
+  CountTotal* next;
+};
+
 // This holds the data that few nodes need, so it is allocated on demand.
 struct NodeExtra {
   Sampler sampler;
-  std::atomic<MetricTotal*> totals;  // Each is published with a release store.
+  std::atomic<MetricTotal*> totals;  // The elements of both lists are published with release.
+  std::atomic<CountTotal*> counts;
 };
 
 struct PathNode : Node {
@@ -136,13 +144,14 @@ class ThreadLane : public Lane {
     if (extra == nullptr) {
       extra = arena_.make<NodeExtra>();
       node.extra.store(extra, std::memory_order_release);
+      set_relaxed(extra_count, extra_count + 1);
     }
     return extra;
   }
 
-  // Adds to a metric of the innermost open region. Returns false if memory has run out.
-  bool add_amount(const KnownMetric& metric, std::int64_t amount) noexcept {
-    NodeExtra* extra = extra_of(top());
+  // Adds to one of the node's metrics. Returns false if memory has run out.
+  bool add_amount(PathNode& node, const KnownMetric& metric, std::int64_t amount) noexcept {
+    NodeExtra* extra = extra_of(node);
     if (extra == nullptr) return false;
     // The load is relaxed, since only this thread writes the list.
     MetricTotal* const first = extra->totals.load(std::memory_order_relaxed);
@@ -158,11 +167,26 @@ class ThreadLane : public Lane {
     return true;
   }
 
+  // Gives the node a count that it lacks. Returns false if memory has run out.
+  bool add_count(PathNode& node, const Name& name, double amount) noexcept {
+    NodeExtra* extra = extra_of(node);
+    auto* added = extra == nullptr ? nullptr : arena_.make<CountTotal>();
+    if (added == nullptr) return false;
+    added->name = &name;
+    added->amount.store(amount, std::memory_order_relaxed);
+    added->next = extra->counts.load(std::memory_order_relaxed);
+    extra->counts.store(added, std::memory_order_release);
+    set_relaxed(count_totals, count_totals + 1);
+    return true;
+  }
+
   Recorder& recorder;
   const int number;            // The main thread's lane is 0, and the others count up from 1.
   ThreadLane* next = nullptr;  // It is set once, before the lane joins the recorder's list.
   long os_thread = 0;  // It changes when a new thread reuses the lane. The watchdog reads it too.
   PendingCallSlot pending_call;
+  std::size_t extra_count = 0;  // These two say how large a snapshot of the lane is.
+  std::size_t count_totals = 0;
   // It is set for good once a scope of this lane has ended on another thread.
   std::atomic<bool> has_moved_scopes{false};
   std::atomic<RetiredRecord*> retired_records{nullptr};  // See channels/lane_records.hpp.

@@ -34,14 +34,15 @@ inline const StoredName& stored(const Name& name) noexcept {
 
 class Names {
  public:
-  // Returns the stored copy of the label, or null if memory has run out.
-  const StoredName* intern(const Label& label) noexcept {
+  // Returns the stored copy of the label. Returns null if it is new and there are `most` names
+  // already, or if memory has run out.
+  const StoredName* intern(const Label& label, std::size_t most = SIZE_MAX) noexcept {
     const std::uint32_t hash = hash_of(label);
     const Lock lock{mutex_};
     for (const StoredName* name = table_.first_with(hash); name != nullptr; name = name->chain) {
       if (name->kind == label.kind && same_text(*name, label)) return name;
     }
-    auto* name = arena_.make<StoredName>(label.size + 1);
+    auto* name = table_.count() < most ? arena_.make<StoredName>(label.size + 1) : nullptr;
     if (name == nullptr) return nullptr;
     char* text = reinterpret_cast<char*>(name + 1);
     std::memcpy(text, label.text, label.size);
@@ -50,6 +51,11 @@ class Names {
     name->text_hash = hash;
     name->id = static_cast<std::uint32_t>(table_.count());
     return table_.add(*name) ? name : nullptr;
+  }
+
+  std::size_t size() noexcept {
+    const Lock lock{mutex_};
+    return table_.count();
   }
 
  private:

@@ -12,10 +12,11 @@
 
 #include <ranklap/base/problems.hpp>
 #include <ranklap/record/clock.hpp>
-#include <ranklap/record/dropped.hpp>
+#include <ranklap/record/counts.hpp>
 #include <ranklap/record/full_names.hpp>
 #include <ranklap/record/hot_path.hpp>
 #include <ranklap/record/lane.hpp>
+#include <ranklap/record/limits.hpp>
 #include <ranklap/record/names.hpp>
 #include <ranklap/record/recording_control.hpp>
 #include <ranklap/record/sink.hpp>
@@ -25,14 +26,6 @@
 
 namespace ranklap::detail {
 
-// The limits are read with relaxed order, since a thread that sees a change late only applies it
-// late.
-struct Limits {
-  std::atomic<std::size_t> depth{SIZE_MAX};
-  std::atomic<std::size_t> paths{SIZE_MAX};
-  std::atomic<std::size_t> name{SIZE_MAX};
-};
-
 class Recorder final : public Recording {
  public:
   Recorder(bool may_use_counter, const Identity& self, ProblemList& problem_list)
@@ -40,7 +33,7 @@ class Recorder final : public Recording {
         clock(may_use_counter),
         control(clock.uses_counter()),
         problems(problem_list),
-        self_(self) {
+        log_{problem_list, self} {
     has_key_ = pthread_key_create(&key_, on_thread_exit) == 0;
   }
 
@@ -98,13 +91,23 @@ class Recorder final : public Recording {
     return lane;
   }
 
-  // Amounts that are added outside all regions belong to none, and are not kept.
   void add_to_metrics(ThreadState& thread, const MetricAmount* amounts,
                       std::size_t count) noexcept {
     ThreadLane* lane = recording_lane(thread);
     for (std::size_t i = 0; lane != nullptr && i < count; ++i) {
       const auto [metric, amount] = amounts[i];
-      if (metric == nullptr || !lane->add_amount(*metric, amount)) out_of_memory();
+      if (metric == nullptr) return out_of_memory();
+      PathNode* node = amount == 0 ? nullptr : node_for_amount(*lane, metric->name);
+      if (node != nullptr && !lane->add_amount(*node, *metric, amount)) out_of_memory();
+    }
+  }
+
+  template <class SiteOrLabel>
+  void add_count(ThreadState& thread, SiteOrLabel& name, double amount) noexcept {
+    if (!is_regular(relaxed(control.gate())) || thread.lane == nullptr ||
+        !is_usual_amount(amount) ||
+        !add_to_known_count(static_cast<ThreadLane*>(thread.lane)->top(), name, amount)) {
+      add_count_slowly(thread, name, amount);
     }
   }
 
@@ -119,10 +122,7 @@ class Recorder final : public Recording {
   }
 
   // Counts something that max_memory has no room for, and prints the first of its kind.
-  [[gnu::noinline]] void note_dropped(Dropped what) const noexcept {
-    std::uint64_t count = 0;
-    if (memory_budget.count_dropped(what)) guarded([&] { warn(self_, dropped_message(count)); });
-  }
+  void note_dropped(Dropped what) const noexcept { log_.note_dropped(what); }
 
   const Clock clock;
   RecordingControl control;
@@ -193,8 +193,8 @@ class Recorder final : public Recording {
     }
     self.close_moved_scopes(lane);
     if (lane.top().depth > 0) {
-      self.note_problem(problem::unclosed_region,
-                        {"a thread ended while \"", shown(*lane.top().name),
+      self.log_.note(problem::unclosed_region,
+                        {"a thread ended while \"", name_in_message(*lane.top().name),
                          "\" was open; closed it. A region must end on the thread that began it."});
     }
     while (lane.top().depth > 0) self.close_early(lane);
@@ -206,26 +206,33 @@ class Recorder final : public Recording {
     self.free_lanes_ = &lane;
   }
 
-  // Counts a problem, and prints the first of its kind.
-  [[gnu::noinline]] void note_problem(const char* kind,
-                                      std::initializer_list<std::string_view> message) noexcept {
-    if (const ProblemList::Entry* first = problems.add(ProblemList::while_recording, kind, message))
-      guarded([&] { warn(self_, first->message); });
+  // Returns whether recording is on, with the processor's counter and no scope that has moved.
+  static bool is_regular(unsigned gate) noexcept {
+    return (gate & (gate_on | gate_irregular)) == gate_on;
   }
 
-  // Returns as much of a name as a message shows.
-  static std::string_view shown(const Label& name) noexcept {
-    return text_of(short_label(name)).substr(0, 120);
+  template <class SiteOrLabel>
+  [[gnu::noinline]] void add_count_slowly(ThreadState& thread, SiteOrLabel& given,
+                                          double amount) noexcept {
+    ThreadLane* lane = recording_lane(thread);
+    const Name* name = lane == nullptr ? nullptr : counts_.accept(given, amount);
+    PathNode* node = name == nullptr ? nullptr : node_for_amount(*lane, name_in_message(*name));
+    if (node != nullptr) counts_.add(*lane, *node, *name, amount);
   }
 
-  static bool has_room_for_path(std::size_t name_size) noexcept {
-    return memory_budget.room(Priority::normal) > sizeof(PathNode) + name_size;
+  // Returns the node that gets an amount of that name, or null after reporting that there is none.
+  PathNode* node_for_amount(ThreadLane& lane, std::string_view name) noexcept {
+    if (lane.top().depth > 0) return &lane.top();
+    log_.note(problem::outside_regions,
+              {"\"", name, "\" was counted while no region was open on the thread; left it out. ",
+               "Count it inside a region."});
+    return nullptr;
   }
 
   // Reports a failed allocation, which either the budget or the system has refused.
   void out_of_memory() noexcept {
-    if (has_room_for_path(0)) return note_problem(problem::out_of_memory, {});
-    note_problem(problem::max_memory,
+    if (has_room_for_path(0)) return log_.note(problem::out_of_memory, {});
+    log_.note(problem::max_memory,
                  {"ranklap is at the limit max_memory; regions not seen before count only in the "
                   "time of the enclosing region. Raise max_memory to see them."});
   }
@@ -233,10 +240,7 @@ class Recorder final : public Recording {
   std::size_t name_limit() const noexcept { return limits.name.load(std::memory_order_relaxed); }
 
   CutName cut_and_warn(const Label& label) noexcept {
-    if (label.size > name_limit()) {
-      note_problem(problem::max_name, {"the name \"", shown(label),
-                                       "...\" is too long; cut it. Raise max_name to keep more."});
-    }
+    if (label.size > name_limit()) log_.note_long_name(label);
     return {label, name_limit()};
   }
 
@@ -290,8 +294,8 @@ class Recorder final : public Recording {
   // so that self times still add up.
   PathNode* overflow(ThreadLane& lane, const Label& past_limit, const char* kind,
                      std::string_view marker, std::string_view option) noexcept {
-    note_problem(
-        kind, {"\"", shown(past_limit), "\" is past the limit ", option,
+    log_.note(
+        kind, {"\"", name_in_message(past_limit), "\" is past the limit ", option,
                "; such regions are counted as \"", marker, "\". Raise ", option, " to see them."});
     const Label label{marker.data(), marker.size(), RegionKind::overflow};
     PathNode* node = lane.find(label, hash_of(label));
@@ -453,8 +457,8 @@ class Recorder final : public Recording {
     const bool is_open = relaxed(node.net_ticks) < 0 || relaxed(node.slow_exit) == exit_untimed;
     node.scope_end.note_end(is_open ? clock.now() : ScopeEnd::not_ended);
     if (!home.has_moved_scopes.exchange(true)) control.bypass_hot_path();
-    note_problem(problem::unclosed_region,
-                 {"the scope \"", shown(*node.name),
+    log_.note(problem::unclosed_region,
+                 {"the scope \"", name_in_message(*node.name),
                   "\" ended on another thread than it began on; closed it. What the first thread "
                   "ran meanwhile counts as inside it. Keep scopes away from where a coroutine or "
                   "task can be suspended."});
@@ -474,9 +478,9 @@ class Recorder final : public Recording {
     // If it is not open, it was closed early, and the mistake was reported then.
     if (open != &node) return static_cast<PathNode&>(node).scope_end.note_end(ScopeEnd::not_ended);
     if (&lane->top() != open) {
-      note_problem(
+      log_.note(
           problem::unclosed_region,
-          {"the scope \"", shown(*node.name), "\" ended while \"", shown(*lane->top().name),
+          {"the scope \"", name_in_message(*node.name), "\" ended while \"", name_in_message(*lane->top().name),
            "\" was open; closed that too. Use RANKLAP_SCOPE to pair them."});
     }
     close_through(*lane, node);
@@ -498,22 +502,23 @@ class Recorder final : public Recording {
       open = &open->up();
     if (open != nullptr && open->depth > 0) {
       if (open != &lane->top()) {
-        const std::string_view inner = shown(*lane->top().name);
-        note_problem(problem::mismatched_end,
-                     {"end_region(\"", shown(label), "\") while \"", inner, "\" is open; closed \"",
+        const std::string_view inner = name_in_message(*lane->top().name);
+        log_.note(problem::mismatched_end,
+                     {"end_region(\"", name_in_message(label), "\") while \"", inner, "\" is open; closed \"",
                       inner, "\" too. Use RANKLAP_SCOPE to pair them."});
       }
       close_through(*lane, *open);
     } else if (thread.skipped > 0) {
       --thread.skipped;
     } else if ((relaxed(control.gate()) & gate_on) != 0) {
-      note_problem(problem::mismatched_end, {"end_region(\"", shown(label),
+      log_.note(problem::mismatched_end, {"end_region(\"", name_in_message(label),
                                              "\") while no such region is open on this thread; "
                                              "ignored it. Use RANKLAP_SCOPE to pair them."});
     }
   }
 
-  const Identity& self_;
+  const ProblemLog log_;
+  Counts counts_{limits, log_};
   pthread_key_t key_{};
   bool has_key_ = false;
   std::atomic<ThreadLane*> lanes_{nullptr};

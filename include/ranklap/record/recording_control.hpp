@@ -12,6 +12,9 @@
 
 namespace ranklap::detail {
 
+// Only the recorder reads these bits of the gate. Each comes with gate_slow.
+inline constexpr unsigned gate_irregular = 64;  // The clock is not the counter, or a scope moved.
+
 class RecordingControl {
  public:
   explicit RecordingControl(bool counter_clock) : counter_clock_(counter_clock) {}
@@ -101,7 +104,7 @@ class RecordingControl {
       return;
     }
     unsigned gate = gate_on;
-    if (!counter_clock_ || bypasses_hot_path_) gate |= gate_slow;
+    if (!counter_clock_ || bypasses_hot_path_) gate |= gate_slow | gate_irregular;
     if (sampling().share > 0) gate |= gate_sampling;
     for (std::size_t i = 0; set != nullptr && i < set->size; ++i) {
       gate |= set->sinks[i]->interest() == Sink::Interest::regions ? gate_slow : gate_slow_loops;

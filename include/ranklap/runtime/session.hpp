@@ -262,7 +262,8 @@ class Session {
     Limits& limits = process_.recorder.limits;
     for (const auto& [member, limit] : {std::pair{&Settings::max_depth, &limits.depth},
                                         {&Settings::max_paths, &limits.paths},
-                                        {&Settings::max_name, &limits.name}}) {
+                                        {&Settings::max_name, &limits.name},
+                                        {&Settings::max_counts, &limits.counts}}) {
       if (settings.has(member) || *limit == SIZE_MAX)
         *limit = static_cast<std::size_t>(settings.*member);
     }

@@ -46,11 +46,19 @@ inline Recorder* own_recorder() noexcept {
   return owner == nullptr ? nullptr : &owner->process.recorder;
 }
 
+template <class SiteOrLabel>
+void add_count_to(Recording* to, ThreadState* thread, SiteOrLabel* name, double amount) noexcept {
+  Recorder* const recorder = own_recorder();
+  if (recorder != nullptr && to == recorder) recorder->add_count(*thread, *name, amount);
+}
+
 constexpr void add_process_functions(RuntimeTable& table) {
   table.start_recording = start_recording;
   table.name_function = [](Recording* to, FunctionSite* site) noexcept {
     if (to == own_recorder()) own_recorder()->name_function(*site);
   };
+  table.add_site_count = add_count_to<Site>;
+  table.add_label_count = add_count_to<const Label>;
   table.is_started = []() noexcept { return the_runtime != nullptr; };
   table.describe_process = fill_process_info;
   table.set_metadata = [](Text key, Text value) noexcept {

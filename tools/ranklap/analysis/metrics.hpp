@@ -12,7 +12,8 @@ namespace ranklap::command {
 // A region's metric and a rank's metric may share a name, so the name alone is no key. Keys sort
 // as Profile::metrics() does: the regions' metrics first, and then by name.
 struct MetricKey {
-  explicit MetricKey(const Metric& metric) : name(metric.name), per_region(metric.per_region) {}
+  explicit MetricKey(const Metric& metric)
+      : name(metric.name), per_region(metric.per_region), has_rate(metric.has_rate) {}
 
   bool operator<(const MetricKey& other) const {
     return std::tie(other.per_region, name) < std::tie(per_region, other.name);
@@ -20,6 +21,7 @@ struct MetricKey {
 
   std::string name;
   bool per_region;
+  bool has_rate;  // This is no part of the key.
 };
 
 // Returns null if there is no measure of that name.

@@ -9,6 +9,7 @@
 #include <ranklap/base/text.hpp>
 #include <ranklap/base/units.hpp>
 #include <ranklap/output/columns.hpp>
+#include <ranklap/output/path_text.hpp>
 #include <ranklap/output/table.hpp>
 #include <ranklap/profile/profile.hpp>
 
@@ -16,25 +17,8 @@
 
 namespace ranklap::command {
 
-// "/" is common in names, and would make a poor separator.
-inline constexpr std::string_view path_separator = " > ";
-
-// Returns a path such as "main > step > halo" for a terminal. Outer names are replaced by "..."
-// until it fits in `cells`.
-inline std::string path_text(const std::vector<Region>& regions, std::size_t index,
-                             std::size_t cells) {
-  constexpr std::string_view omitted = "...";
-  std::string text = detail::shortened(detail::shown_name(regions[index].name), cells);
-  for (int above = regions[index].parent; above != no_parent;) {
-    const Region& region = regions[static_cast<std::size_t>(above)];
-    above = region.parent;
-    const std::string longer = concat({detail::shown_name(region.name), path_separator, text});
-    const std::size_t reserve = above == no_parent ? 0 : omitted.size() + path_separator.size();
-    if (detail::width_of(longer) + reserve > cells) return concat({omitted, path_separator, text});
-    text = longer;
-  }
-  return text;
-}
+using detail::path_separator;
+using detail::path_text;
 
 // Returns the whole path, with its names unchanged.
 inline std::string full_path(const std::vector<Region>& regions, std::size_t index) {

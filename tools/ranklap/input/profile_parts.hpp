@@ -117,6 +117,7 @@ inline Measure measure_from(const Json& json, Rule default_rule) {
                   {},
                   default_rule};
   read_if_present(json, "rule", measure.rule, rule_from);
+  read_if_present(json, "has_rate", measure.has_rate, boolean_from);
   const auto row_from = [](const Json& row) {
     const auto [rank, value] = tuple_from<2>(row);
     return std::pair{rank_from(*rank), amount_from(*value)};

@@ -8,6 +8,7 @@
 
 #include <ranklap/base/text.hpp>
 #include <ranklap/base/utf8.hpp>
+#include <ranklap/profile/counts.hpp>
 #include <ranklap/profile/estimates.hpp>
 #include <ranklap/profile/profile.hpp>
 #include <ranklap/profile/tree.hpp>
@@ -58,8 +59,11 @@ inline void append_profile_csv(std::string& out, const Profile& profile,
             region.estimated ? ",true," : ",false,", csv_error(detail::inclusive_error(region)),
             ",", csv_error(of_self[row.region]), ",", overhead});
     for (const MetricKey& metric : metrics) {
-      append_measure_cells(
-          out, find_measure(metric.per_region ? region.counters : profile.measures, metric.name));
+      const Measure* measure =
+          find_measure(metric.per_region ? region.counters : profile.measures, metric.name);
+      append_measure_cells(out, measure);
+      if (metric.has_rate)
+        append(out, {",", measure == nullptr ? "" : fixed(detail::rate_of(*measure, region), 6)});
     }
     out += "\r\n";
   }
@@ -71,7 +75,7 @@ inline std::string profiles_csv(const std::vector<const Profile*>& profiles,
   for (const Profile* profile : profiles) {
     for (const Metric& metric : profile->metrics()) metrics.emplace(metric);
   }
-  std::string out = csv_heading(profile_csv_columns, metrics, {"", "_min", "_avg", "_max"});
+  std::string out = csv_heading(profile_csv_columns, metrics, {"", "_min", "_avg", "_max"}, "_per_s");
   for (const Profile* profile : profiles) append_profile_csv(out, *profile, metrics, order);
   return out;
 }

@@ -9,6 +9,7 @@
 
 #include <ranklap/output/json_writer.hpp>
 #include <ranklap/output/notes.hpp>
+#include <ranklap/profile/counts.hpp>
 #include <ranklap/profile/profile.hpp>
 
 #include "analysis/diff.hpp"
@@ -46,6 +47,10 @@ inline void write_region_metric(detail::JsonWriter& json, const Profile& profile
     if (profile.ranks.size() > 1) {
       description = value_and_rank(measure->value.max, measure->value.max_rank, metric.unit);
       if (metric.rule == Rule::sum) description = concat({total, ", at most ", description});
+    }
+    if (measure->has_rate) {
+      const double rate = detail::rate_of(*measure, profile.regions[i]);
+      append(description, {", ", detail::rate_text(rate), " per second"});
     }
     write_metric_cell(json, i, detail::total_of(*measure), total, description);
   }

@@ -118,16 +118,16 @@ class Report final : public Verb {
   void write_tables(std::vector<Component>& components, const Notes& notes) {
     style_.order = order();
     style_.exclusive = style_.exclusive || flat_;
+    style_.flat = flat_;
     style_.path_width = static_cast<std::size_t>(width_);
     std::string text;
     for (Component& component : components) {
       Profile& profile = component.profile;
-      // The time outside the regions may be derived from the inclusive times of the roots.
+      if (!text.empty()) text += '\n';
+      text += with_own_option_names(detail::profile_table(profile, style_));
       if (flat_) {
         for (Region& region : profile.regions) region.inclusive_ns = region.self_ns;
       }
-      if (!text.empty()) text += '\n';
-      text += with_own_option_names(detail::profile_table(profile, style_));
       append_notes(text, component.notes);
       if (loops_) text += detail::loop_tables(profile);
       const std::vector<Finding> findings = findings_in(profile);

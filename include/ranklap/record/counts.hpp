@@ -1,0 +1,126 @@
+// A count is an amount of work that the program gives to a region, such as the cells that it has
+// updated. An annotated operator new may be the caller, so only the printing of a mistake uses it.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+
+#include <ranklap/base/metric_names.hpp>
+#include <ranklap/record/limits.hpp>
+
+namespace ranklap::detail {
+
+// A report cuts totals to half of this, so cutting an amount to it is no further loss. It keeps the
+// sums finite, so that they can be subtracted.
+inline constexpr double largest_amount = 0x1p63;
+
+// Amounts are tested by their bits, since the runtime may be compiled with -ffast-math.
+inline std::uint64_t bits_of(double number) noexcept {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, &number, sizeof bits);
+  return bits;
+}
+
+// Returns whether the amount is from +0 to largest_amount.
+inline bool is_usual_amount(double amount) noexcept {
+  return bits_of(amount) <= bits_of(largest_amount);
+}
+
+inline bool is_finite(double number) noexcept { return (bits_of(number) >> 52U & 0x7ffU) != 0x7ff; }
+
+inline bool has_name(const CountTotal& total, const Site& site) noexcept {
+  return total.name == relaxed(site.name);  // The pointer is only compared.
+}
+
+inline bool has_name(const CountTotal& total, const Label& label) noexcept {
+  return same_text(*total.name, label);
+}
+
+// Adds to a count that the node has already. Returns false if it has none of that name. The loads
+// are relaxed, since only the calling thread writes to the node.
+template <class SiteOrLabel>
+[[gnu::always_inline]] inline bool add_to_known_count(PathNode& node, const SiteOrLabel& name,
+                                                      double amount) noexcept {
+  const NodeExtra* extra = node.extra.load(std::memory_order_relaxed);
+  CountTotal* total = extra == nullptr ? nullptr : extra->counts.load(std::memory_order_relaxed);
+  while (total != nullptr && !has_name(*total, name)) total = total->next;
+  if (total == nullptr) return false;
+  total->amount.store(total->amount.load(std::memory_order_relaxed) + amount,
+                      std::memory_order_relaxed);
+  return true;
+}
+
+// Counts holds the names of a process's counts, and handles all but the usual case of adding one.
+class Counts {
+ public:
+  Counts(const Limits& limits, const ProblemLog& log) : limits_(limits), log_(log) {}
+
+  // Returns the stored name, or null after reporting why the count is left out.
+  const Name* accept(const Label& name, double amount) noexcept {
+    return is_valid_amount(name, amount) ? stored_name(name) : nullptr;
+  }
+
+  const Name* accept(Site& site, double amount) noexcept {
+    if (!is_valid_amount(site.label, amount)) return nullptr;
+    // This needs acquire and release, since another thread may have made the name.
+    const Name* name = acquire(site.name);
+    if (name == nullptr) name = stored_name(site.label);
+    if (name != nullptr && relaxed(site.name) == nullptr) release(site.name, name);
+    return name;
+  }
+
+  void add(ThreadLane& lane, PathNode& node, const Name& name, double amount) const noexcept {
+    amount = std::min(amount, largest_amount);
+    if (add_to_known_count(node, name, amount)) return;
+    if (!has_room_for_path(0) || !lane.add_count(node, name, amount))
+      log_.note_dropped(Dropped::count);
+  }
+
+ private:
+  bool is_valid_amount(const Label& name, double amount) const noexcept {
+    if (is_finite(amount) && amount >= 0) return true;
+    log_.note(problem::bad_count,
+              {"an amount of the count \"", name_in_message(name), "\" is ",
+               is_finite(amount) ? "negative" : "infinite or not a number",
+               "; left it out. Count only finite amounts from 0 up."});
+    return false;
+  }
+
+  const Name* stored_name(const Label& given) noexcept {
+    const Label label = cut_to(given, limits_.name.load(std::memory_order_relaxed));
+    if (label.size < given.size) log_.note_long_name(given);
+    if (label.size == 0 || is_metric(text_of(label))) {
+      log_.note(problem::bad_count_name,
+                {"the count \"", name_in_message(label), "\" has ",
+                 label.size == 0 ? "an empty name" : "the name of one of ranklap's own metrics",
+                 "; left it out. Give it another name."});
+      return nullptr;
+    }
+    const std::size_t most = limits_.counts.load(std::memory_order_relaxed);
+    const bool has_room = has_room_for_path(label.size);
+    const Name* name = names_.intern(label, has_room ? most : 0);
+    if (name != nullptr) return name;
+    if (names_.size() < most) {
+      log_.note_dropped(Dropped::count);
+    } else {
+      log_.note(problem::max_counts,
+                {"the count \"", name_in_message(label),
+                 "\" is past the limit max_counts; left out counts with new names. Keep indices "
+                 "out of names, or raise max_counts."});
+    }
+    return nullptr;
+  }
+
+  static bool is_metric(std::string_view name) noexcept {
+    const KnownMetric* metric = known_metrics.first();
+    while (metric != nullptr && metric->name != name) metric = metric->next;
+    return metric != nullptr || is_built_in_metric(name);
+  }
+
+  const Limits& limits_;
+  const ProblemLog& log_;
+  Names names_;
+};
+
+}  // namespace ranklap::detail
