@@ -32,7 +32,11 @@ std::int64_t between(Random& random, std::int64_t least, std::int64_t most) {
 // Makes one rank's loop, with iterations of these lengths.
 Loop loop_of(const std::vector<Nanoseconds>& times, int rank, std::uint64_t interval) {
   BlockSeries series{interval, 8};
-  for (std::size_t i = 0; i < times.size(); ++i) series.add(i, static_cast<int>(i), 0, times[i]);
+  for (std::size_t i = 0; i < times.size(); ++i) {
+    if (!series.fits_last_block(i)) series.begin_block(i, static_cast<int>(i), 0);
+    series.begin_iteration(static_cast<int>(i), 0);
+    series.end_iteration(times[i]);
+  }
   Loop loop{"step", 1, count_of(times.size()), spread_of(0, rank), spread_of(0, rank), {}};
   loop.block_size = static_cast<std::int64_t>(series.block_size());
   for (const BlockSeries::Block& block : series.blocks()) {

@@ -29,16 +29,48 @@ class BlockSeries {
   BlockSeries(std::uint64_t block_size, std::uint64_t max_blocks)
       : size_(block_size), max_blocks_(max_blocks) {}
 
-  // If this is true, add() allocates nothing.
+  // Other threads may copy a series while its own thread is in the next two functions.
+  BlockSeries(const BlockSeries& other, const Clock& clock)
+      : size_(other.size_), max_blocks_(other.max_blocks_), charge_(other.charge_) {
+    blocks_.reserve(other.blocks_.size());
+    for (const Block& block : other.blocks_) {
+      Ticks ticks = relaxed(block.ticks);
+      if (ticks < -clock.origin() / 2) ticks += clock.now();
+      const std::uint64_t iterations = relaxed(block.iterations);
+      if (iterations == 0) continue;
+      blocks_.push_back({block.number, block.first_index, relaxed(block.last_index), iterations,
+                         block.start, std::max<Ticks>(ticks, 0)});
+    }
+  }
+
+  // As in a node, the start of the open iteration is subtracted from its block's time, so that
+  // another thread gets an exact time from one word.
+  [[gnu::always_inline]] void begin_iteration(std::int64_t index, Ticks now) noexcept {
+    Block& block = blocks_.back();
+    set_relaxed(block.last_index, index);
+    set_relaxed(block.iterations, relaxed(block.iterations) + 1);
+    set_relaxed(block.ticks, relaxed(block.ticks) - now);
+  }
+
+  [[gnu::always_inline]] void end_iteration(Ticks now) noexcept {
+    set_relaxed(blocks_.back().ticks, relaxed(blocks_.back().ticks) + now);
+  }
+
+  // If this is false, an iteration at that position needs begin_block() first.
   bool fits_last_block(std::uint64_t position) const { return position < last_block_end_; }
 
   // `position` must never decrease.
-  void add(std::uint64_t position, std::int64_t index, Ticks start, Ticks ticks) {
-    if (!fits_last_block(position)) begin_block(position, index, start);
-    Block& block = blocks_.back();
-    block.last_index = index;
-    ++block.iterations;
-    block.ticks += ticks;
+  void begin_block(std::uint64_t position, std::int64_t index, Ticks start) {
+    while (position / size_ >= max_blocks_) double_size();
+    if (blocks_.size() == blocks_.capacity() && !grow()) {
+      max_blocks_ = blocks_.size();  // The series goes on with the memory that it has.
+      while (position / size_ >= max_blocks_) double_size();
+    }
+    const std::uint64_t number = position / size_;
+    if (blocks_.empty() || blocks_.back().number != number) {
+      blocks_.push_back({number, index, index, 0, start, 0});
+    }
+    last_block_end_ = (number + 1) * size_;
   }
 
   void double_size() {
@@ -61,19 +93,6 @@ class BlockSeries {
   const std::vector<Block>& blocks() const { return blocks_; }
 
  private:
-  [[gnu::noinline]] void begin_block(std::uint64_t position, std::int64_t index, Ticks start) {
-    while (position / size_ >= max_blocks_) double_size();
-    if (blocks_.size() == blocks_.capacity() && !grow()) {
-      max_blocks_ = blocks_.size();  // The series goes on with the memory that it has.
-      while (position / size_ >= max_blocks_) double_size();
-    }
-    const std::uint64_t number = position / size_;
-    if (blocks_.empty() || blocks_.back().number != number) {
-      blocks_.push_back({number, index, index, 0, start, 0});
-    }
-    last_block_end_ = (number + 1) * size_;
-  }
-
   bool grow() {
     const std::size_t capacity =
         std::min<std::uint64_t>(std::max<std::size_t>(2 * blocks_.size(), 4), max_blocks_);
@@ -101,27 +120,22 @@ class LoopSink final : public Sink {
                           by_time_ ? settings.time_interval : settings.iteration_interval, 1)),
                       static_cast<std::uint64_t>(settings.timeseries_max_blocks)) {}
 
+  // In the usual case begin() and end() call no function and take no lock.
   bool begin(const Event& event) noexcept override {
-    LoopState* state = loop_state_of(event);
-    // If the same loop is open already, as in recursion, the outer iteration includes this time.
-    if (state == nullptr || !state->wanted || state->open) return false;
-    const Nanoseconds now = by_time_ ? steady_ns() : 0;
-    const Lock lock{state->mutex};
-    if (state->begun == 0) state->first_ns = now;
-    state->position = by_time_ ? static_cast<std::uint64_t>(now - state->first_ns) : state->begun;
-    ++state->begun;
-    state->index = *event.index;
-    state->start = event.now;
+    LoopState* state = known_state_of(event);
+    if (state == nullptr || state->open || by_time_ || !state->series.fits_last_block(state->begun))
+      return begin_slowly(event);
     state->open = true;
+    ++state->begun;
+    state->series.begin_iteration(*event.index, event.now);
     return true;
   }
 
-  // `open` stays set while the series grows, which keeps out an annotated operator new.
   void end(const Event& event) noexcept override {
-    LoopState& state = *loop_state_of(event);
-    const Lock lock{state.mutex};
-    guarded([&] { add_open(state.series, state, event.now); });
-    state.open = false;
+    LoopState* state = known_state_of(event);
+    if (state == nullptr) __builtin_unreachable();
+    state->series.end_iteration(event.now);
+    state->open = false;
   }
 
   // As in the rest of a profile, threads' iterations add up and the busiest one's time counts.
@@ -136,9 +150,8 @@ class LoopSink final : public Sink {
       for (; state != nullptr; state = state->next) {
         if (state->name != loop.name) continue;
         const Lock lock{state->mutex};
-        if (state->begun == 0) continue;
-        BlockSeries& series = lanes.emplace_back(state->series);
-        if (state->open) add_open(series, *state, clock.now());
+        if (state->series.blocks().empty()) continue;
+        const BlockSeries& series = lanes.emplace_back(state->series, clock);
         size = std::max(size, series.block_size());
         if (!series.blocks().empty()) first = std::min(first, series.blocks().front().start);
       }
@@ -174,13 +187,10 @@ class LoopSink final : public Sink {
     bool wanted;
     BlockSeries series;
     LoopState* next = nullptr;
-    Mutex mutex{};  // It guards the series and the members below. Only a flush contends.
-    std::uint64_t begun = 0;
+    Mutex mutex{};  // It guards the list of the series' blocks. Only a flush contends.
+    std::uint64_t begun = 0;  // These three belong to the lane's thread.
     Nanoseconds first_ns = 0;
     bool open = false;
-    std::uint64_t position = 0;  // These three describe the open iteration.
-    std::int64_t index = 0;
-    Ticks start = 0;
     MemoryCharge charge{sizeof(LoopState) + name.size()};
   };
 
@@ -209,8 +219,28 @@ class LoopSink final : public Sink {
     }
   };
 
-  static void add_open(BlockSeries& series, const LoopState& state, Ticks now) {
-    series.add(state.position, state.index, state.start, std::max<Ticks>(now - state.start, 0));
+  [[gnu::always_inline]] LoopState* known_state_of(const Event& event) const noexcept {
+    const LaneRecord* lane = lanes_.find(event.lane);
+    const LoopSlot* slot =
+        lane == nullptr ? nullptr : lane->by_name.find(stored(*event.node.name).id);
+    return slot == nullptr ? nullptr : slot->state;
+  }
+
+  [[gnu::noinline]] bool begin_slowly(const Event& event) noexcept {
+    LoopState* state = loop_state_of(event);
+    // If the same loop is open already, as in recursion, the outer iteration includes this time.
+    if (state == nullptr || !state->wanted || state->open) return false;
+    const Nanoseconds now = by_time_ ? steady_ns() : 0;
+    if (state->begun == 0) state->first_ns = now;
+    const auto position = by_time_ ? static_cast<std::uint64_t>(now - state->first_ns) : state->begun;
+    state->open = true;  // While the series grows, this keeps out an annotated operator new.
+    if (!state->series.fits_last_block(position)) {
+      const Lock lock{state->mutex};
+      state->open = guarded([&] { state->series.begin_block(position, *event.index, event.now); });
+    }
+    ++state->begun;
+    if (state->open) state->series.begin_iteration(*event.index, event.now);
+    return state->open;
   }
 
   // Returns null if there is no memory for the loop's series.

@@ -36,10 +36,16 @@ inline bool shows_metric(const Settings& settings, const KnownMetric& metric) {
   return option == nullptr || settings.is_on(*option);
 }
 
+inline unsigned resources_of(const Settings& settings) {
+  return (settings.profile_cpu ? resource::cpu : 0) |
+         (settings.profile_memory ? resource::memory : 0) | (settings.profile_io ? resource::io : 0);
+}
+
 // The view refers to `settings`, which must outlive it.
 inline View view_of(const Settings& settings) {
   return {filter_of(settings), settings.per_rank,
-          [&settings](const KnownMetric& metric) { return shows_metric(settings, metric); }};
+          [&settings](const KnownMetric& metric) { return shows_metric(settings, metric); },
+          resources_of(settings)};
 }
 
 // Labels are what a profile says about the process, apart from measurements.
@@ -116,15 +122,20 @@ class Process {
     int threads = 0;
     for (const LaneSample& lane : recording.lanes) threads += lane.paths.empty() ? 0 : 1;
     profile.metadata["threads"] = std::to_string(threads);
+    if (settings.openmp_nest) {
+      profile.metadata["openmp.nest"] = "on";
+    } else if (!settings.main_thread_only && has_workers_at_root(recording)) {
+      profile.metadata["openmp.nest"] = "off";
+    }
 
     add_problems(profile, ProblemList::whole_process);
     for (const auto& [entry, count] : recording.problems) add_entry(profile, *entry, count);
     add_dropped(profile);
     for (const KnownMetric* metric = known_metrics.first(); metric != nullptr;
          metric = metric->next) {
-      if (metric->read != nullptr && shows_metric(settings, *metric))
-        profile.measures[metric->name] =
-            rank_measure(metric->unit, metric->read(), rank, metric->rule);
+      if (metric->read == nullptr || !shows_metric(settings, *metric)) continue;
+      if (const std::int64_t value = metric->read(); value >= 0)
+        profile.measures[metric->name] = rank_measure(metric->unit, value, rank, metric->rule);
     }
     return profile;
   }
@@ -142,6 +153,17 @@ class Process {
   std::atomic<SavedOnSignal*> saved_on_signal{nullptr};
 
  private:
+  static bool has_workers_at_root(const Snapshot& recording) {
+    for (const LaneSample& lane : recording.lanes) {
+      for (const PathSample& path : lane.paths) {
+        if (path.calls == 0) continue;
+        if (!static_cast<const ThreadLane*>(path.node->lane)->was_openmp_worker) break;
+        if (path.node->depth == 1) return true;
+      }
+    }
+    return false;
+  }
+
   // Builds the regions from the longest paths alone if all do not fit, or did not at the last try.
   static void build_within(const ReportRoom& room, Profile& profile, const Snapshot& recording,
                            const View& view, RankContext context) {

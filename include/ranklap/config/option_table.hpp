@@ -65,6 +65,7 @@ struct OptionValues {
   bool nvtx = false;
   bool kokkos_fence = false;
   bool mpi_pcontrol = false;
+  bool openmp_nest = false;
 
   std::string output;
   bool output_append = false;
@@ -86,6 +87,9 @@ struct OptionValues {
   bool profile_kokkos = false;
   bool profile_nvtx = false;
   bool mem_highwatermark = false;
+  bool profile_cpu = false;
+  bool profile_memory = false;
+  bool profile_io = false;
 
   bool time_exclusive = false;
   bool time_inclusive = false;
@@ -167,6 +171,7 @@ inline constexpr OptionInfo option_table[] = {  // NOLINT(modernize-avoid-c-arra
   {option_group::process, "nvtx", &OptionValues::nvtx, ValueType::flag, "on", "Set it to off to keep the nvtx channel from starting by itself when a tool is attached."},
   {option_group::process, "kokkos.fence", &OptionValues::kokkos_fence, ValueType::flag, "false", "Fence around each Kokkos kernel, so that its time is the kernel's and not its launch's.", Feature::kokkos},
   {option_group::process, "mpi.pcontrol", &OptionValues::mpi_pcontrol, ValueType::flag, "false", "Pause recording at MPI_Pcontrol(0), and resume it at MPI_Pcontrol(1).", Feature::pmpi},
+  {option_group::process, "openmp.nest", &OptionValues::openmp_nest, ValueType::flag, "false", "Put the regions of OpenMP's workers under the region where their team began, and not at the root."},
 
   {option_group::file, "output", &OptionValues::output, ValueType::destination, "", "Where to write: stderr, stdout or a path. A path may contain %mpi.rank%, %mpi.world.size%, %name%, %host%, %pid%, %job% and %flush%."},
   {option_group::file, "output.append", &OptionValues::output_append, ValueType::flag, "false", "Append to an existing file, instead of keeping it as NAME.~1~."},
@@ -188,6 +193,9 @@ inline constexpr OptionInfo option_table[] = {  // NOLINT(modernize-avoid-c-arra
   {option_group::sources, "profile.kokkos", &OptionValues::profile_kokkos, ValueType::flag, "false", "Show Kokkos kernels, regions, fences and copies as regions.", Feature::kokkos},
   {option_group::sources, "profile.nvtx", &OptionValues::profile_nvtx, ValueType::flag, "false", "Show the program's own NVTX ranges as regions.", Feature::nvtx_tool},
   {option_group::sources, "mem.highwatermark", &OptionValues::mem_highwatermark, ValueType::flag, "false", "Report each rank's peak resident memory."},
+  {option_group::sources, "profile.cpu", &OptionValues::profile_cpu, ValueType::flag, "false", "Measure each region's CPU time, and how often its threads were preempted."},
+  {option_group::sources, "profile.memory", &OptionValues::profile_memory, ValueType::flag, "false", "Measure how far the rank's peak resident memory rose in each region."},
+  {option_group::sources, "profile.io", &OptionValues::profile_io, ValueType::flag, "false", "Measure the bytes that each region read and wrote."},
 
   {option_group::table, "time.exclusive", &OptionValues::time_exclusive, ValueType::flag, "false", "Show self times in place of inclusive times."},
   {option_group::table, "time.inclusive", &OptionValues::time_inclusive, ValueType::flag, "true", "Show inclusive times. Setting it to false is the same as time.exclusive."},

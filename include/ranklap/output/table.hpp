@@ -12,6 +12,7 @@
 #include <ranklap/output/count_tables.hpp>
 #include <ranklap/output/notes.hpp>
 #include <ranklap/output/path_text.hpp>
+#include <ranklap/output/thread_table.hpp>
 #include <ranklap/profile/estimates.hpp>
 #include <ranklap/profile/outside.hpp>
 #include <ranklap/profile/profile.hpp>
@@ -70,8 +71,10 @@ class Table {
   }
 
  private:
-  // Counts have tables of their own.
-  static bool has_column(const Metric& metric) { return metric.per_region && !metric.has_rate; }
+  // Counts and threads have tables of their own.
+  static bool has_column(const Metric& metric) {
+    return metric.per_region && !metric.has_rate && !is_thread_metric(metric.name);
+  }
 
   void add_headings() {
     columns_.add("Path").add("Min time/rank").add("Avg time/rank").add("Max time/rank");
@@ -178,7 +181,9 @@ inline std::string profile_table(const Profile& profile, const TableStyle& style
     out += "No regions to show.\n";
   } else {
     Table{profile, style}.append_to(out);
-    if (append_count_tables(out, profile)) out += '\n';
+    if (const std::string note = thread_note(profile); !note.empty()) append_wrapped(out, note);
+    const bool has_counts = append_count_tables(out, profile);
+    if (append_thread_table(out, profile) || has_counts) out += '\n';
   }
   append_measures(out, profile);
   // Fencing changes what a kernel's time means, so it is shown even without print.metadata.

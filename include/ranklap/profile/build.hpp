@@ -10,6 +10,7 @@
 #include <vector>
 
 #include <ranklap/base/buffers.hpp>
+#include <ranklap/base/metric_names.hpp>
 #include <ranklap/base/problems.hpp>
 #include <ranklap/base/text.hpp>
 #include <ranklap/base/units.hpp>
@@ -22,6 +23,7 @@
 #include <ranklap/profile/report_size.hpp>
 #include <ranklap/profile/snapshot.hpp>
 #include <ranklap/profile/tree.hpp>
+#include <ranklap/profile/usage.hpp>
 
 namespace ranklap::detail {
 
@@ -30,6 +32,7 @@ struct View {
   Filter filter;
   bool per_rank = false;
   std::function<bool(const KnownMetric&)> shows_metric = {};
+  unsigned resources = 0;  // These are bits of `resource`.
 };
 
 struct RankContext {
@@ -57,6 +60,9 @@ class ProfileBuilder {
       add_lane(snapshot.lanes[lane], static_cast<int>(lane), snapshot.ticks);
     for (std::size_t i = 0; i < profile_.regions.size(); ++i)
       finish(profile_.regions[i], totals_[i]);
+    size_ += usage_.counter_count(view_.resources) * counter_size;
+    if (!is_within_room()) return;
+    usage_.add_to(profile_, context_.rank, view_.resources, view_.per_rank);
     for (const auto& [place, total] : counts_)
       set_count(profile_, profile_.regions[at(place.first)], place.second, total, view_.per_rank);
     for (const auto& [name, loop] : loops_) {
@@ -88,6 +94,8 @@ class ProfileBuilder {
     Ticks inclusive = 0;
     Ticks self = 0;
     Ticks all_lanes = 0;
+    Ticks in_workers = 0;  // This is the most that one worker spent in the regions inside it.
+    int lanes = 0;
     Ticks shortest = INT64_MAX;
     Ticks longest = 0;
     std::uint64_t calls = 0;
@@ -109,6 +117,7 @@ class ProfileBuilder {
     bool needed = false;  // The path or a descendant ran while the manager was recording.
     bool in_mpi = false;
     bool hidden = false;
+    bool of_other_thread = false;
   };
 
   static std::size_t at(int index) { return static_cast<std::size_t>(index); }
@@ -141,17 +150,28 @@ class ProfileBuilder {
       untimed[lane.paths[index].node->up().index] += estimate_untimed(lane.paths[index], extra);
     for (const auto& [index, extra] : lane.extras) {
       const std::uint32_t parent = lane.paths[index].node->up().index;
+      const bool is_outermost = parent == 0 || is_of_other_thread(lane, lane.paths[parent]);
       const double room = std::max(
-          static_cast<double>(parent == 0 ? wall : states[parent].ticks) - timed[parent], 0.0);
+          static_cast<double>(is_outermost ? wall : states[parent].ticks) - timed[parent], 0.0);
       const double share = untimed[parent] > room ? room / untimed[parent] : 1;
       states[index].ticks += static_cast<Ticks>(share * estimate_untimed(lane.paths[index], extra));
     }
   }
 
+  // A worker may count for its team's region without ever entering one.
+  static bool has_amounts(const ExtraSample& extra) {
+    const auto is_not_0 = [](const auto& entry) { return entry.second > 0; };
+    return std::any_of(extra.counts.begin(), extra.counts.end(), is_not_0) ||
+           std::any_of(extra.amounts.begin(), extra.amounts.end(), is_not_0);
+  }
+
   static std::vector<PathState> path_states_of(const LaneSample& lane, Ticks wall) {
     std::vector<PathState> states(lane.paths.size());
+    for (const auto& [index, extra] : lane.extras)
+      states[index].needed = lane.has_joined_team && has_amounts(extra);
     for (std::size_t i = states.size(); i-- > 1;) {
       const PathSample& path = lane.paths[i];
+      states[i].of_other_thread = is_of_other_thread(lane, path);
       states[i].ticks = path.ticks;
       if (states[i].needed || path.calls > 0 || path.ticks > 0) {
         states[i].needed = states[path.node->up().index].needed = true;
@@ -212,7 +232,12 @@ class ProfileBuilder {
       if (extra.untimed_calls > 0 && lane.paths[index].node->name->kind == RegionKind::iteration)
         note_estimated_loop(*lane.paths[index].node->name, variance);
     }
-    overhead_ = std::max(overhead_, timed_calls * context_.region_cost);
+    const auto shown = [&](std::size_t i) -> UsageCounters::ShownPath {
+      return {states[i].shown, states[i].hidden || !states[i].needed, states[i].ticks};
+    };
+    const Ticks readings = view_.resources == 0 ? 0 : usage_.add_lane(lane, shown);
+    overhead_ =
+        std::max(overhead_, timed_calls * context_.region_cost + static_cast<double>(readings));
     mpi_ticks_ = std::max(mpi_ticks_, mpi_ticks);
     in_roots_ = std::max(in_roots_, in_roots);
     close_lane(states);
@@ -260,7 +285,8 @@ class ProfileBuilder {
     region.kind = std::max(region.kind, kind);
     region.open = region.open || path.open_for >= 0;
     Totals& totals = totals_[at(state.shown)];
-    totals.calls += std::max<std::uint64_t>(path.calls, 1);  // It may have begun before the start.
+    // A call may have begun before the start.
+    totals.calls += std::max<std::uint64_t>(path.calls, state.of_other_thread ? 0 : 1);
     totals.lane_inclusive += state.ticks;
     totals.lane_self += state.ticks;
     if (parent.shown != no_parent) totals_[at(parent.shown)].lane_self -= state.ticks;
@@ -321,6 +347,8 @@ class ProfileBuilder {
       if (state.shown == no_parent) continue;
       Totals& totals = totals_[at(state.shown)];
       totals.all_lanes += totals.lane_inclusive;
+      totals.lanes += totals.lane_inclusive > 0 ? 1 : 0;
+      if (state.of_other_thread) totals.in_workers = std::max(totals.in_workers, -totals.lane_self);
       totals.inclusive = std::max(totals.inclusive, std::exchange(totals.lane_inclusive, 0));
       totals.self = std::max(totals.self, std::exchange(totals.lane_self, 0));
     }
@@ -340,11 +368,28 @@ class ProfileBuilder {
                                        {},
                                        std::move(names.full_name)};
     }
+    // The start of a region of the thread that began the team is not known here.
+    for (std::size_t i = stack.frames.size() - 1; lane.has_joined_team && i > 0; --i)
+      stack.frames[i - 1].open_ns = std::max(stack.frames[i - 1].open_ns, stack.frames[i].open_ns);
     stack.frames.back().detail = valid_utf8(lane.note);
     profile_.stacks.push_back(std::move(stack));
   }
 
-  void finish(Region& region, const Totals& totals) const {
+  void add_threads(Region& region, const Totals& totals) {
+    const double mean = static_cast<double>(totals.all_lanes) / totals.lanes;
+    const double imbalance = std::max(1 - mean / static_cast<double>(totals.inclusive), 0.0);
+    const auto measure = view_.per_rank ? rank_measure : measure_of;
+    region.counters[thread_count_metric] = measure("count", totals.lanes, context_.rank, Rule::max);
+    region.counters[thread_imbalance_metric] =
+        measure("ppm", rounded(1e6 * imbalance), context_.rank, Rule::max);
+    size_ += 2 * counter_size;
+  }
+
+  void finish(Region& region, Totals totals) {
+    totals.calls = std::max<std::uint64_t>(totals.calls, 1);
+    // While a region waits for a worker's regions, the time is theirs.
+    totals.self = std::min(totals.self, std::max<Ticks>(totals.inclusive - totals.in_workers, 0));
+    if (totals.lanes > 1 && is_within_room()) add_threads(region, totals);
     region.rank_count = 1;
     region.first_rank = context_.rank;
     region.calls = count_of(totals.calls);
@@ -377,6 +422,7 @@ class ProfileBuilder {
   std::vector<Totals> totals_;  // It is parallel to the profile's regions.
   std::map<std::string, LoopTotals> loops_;
   std::map<std::pair<int, std::string>, double> counts_;  // The key is a region and a name.
+  UsageCounters usage_;
   std::size_t size_ = 0;  // See report_size.hpp.
   double overhead_ = 0;
   Ticks in_roots_ = 0;  // These two are of the lane that has the most.

@@ -45,6 +45,7 @@ class LongestPaths {
       if (from.paths.empty()) continue;
       LaneSample& into = result.lanes[number] = blank_lane(number);
       into.has_moved_scopes = from.has_moved_scopes;
+      into.has_joined_team = from.has_joined_team;
       for (const auto& [index, chosen] : lanes_[number].paths) {
         if (index >= from.paths.size()) break;
         put(into, chosen, from.paths[index]);
@@ -67,6 +68,7 @@ class LongestPaths {
       const auto number = static_cast<std::size_t>(lane->number);
       LaneSample& into = result.lanes[number] = blank_lane(number);
       into.has_moved_scopes = lane->has_moved_scopes.load(std::memory_order_relaxed);
+      into.has_joined_team = lane->has_joined_team.load(std::memory_order_relaxed);
       const auto& paths = lanes_[number].paths;
       for (auto each = paths.rbegin(); each != paths.rend(); ++each) {
         const ChosenPath& chosen = each->second;
@@ -111,6 +113,7 @@ class LongestPaths {
     std::size_t size = (region_size + 2 * node.name->size) * (twice ? 2 : 1);
     const NodeExtra* extra = node.extra.load(std::memory_order_acquire);
     if (extra == nullptr) return size;
+    if (relaxed(extra->usage.ticks) > 0) size += 2 * counter_size;
     const CountTotal* count = extra->counts.load(std::memory_order_acquire);
     for (; count != nullptr; count = count->next) size += counter_size + 2 * count->name->size;
     return size;

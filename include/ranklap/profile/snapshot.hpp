@@ -33,6 +33,7 @@ struct ExtraSample {
   SampleSums sums;
   std::map<const KnownMetric*, std::int64_t> amounts{};
   std::map<const Name*, double> counts{};
+  UsageTotals usage{};
 };
 
 struct LaneSample {
@@ -41,8 +42,15 @@ struct LaneSample {
   std::uint32_t innermost = 0;  // This is the index of the innermost open path.
   std::string note;
   bool has_moved_scopes = false;
+  bool has_joined_team = false;
   std::shared_ptr<std::vector<PathNode>> own_nodes{};  // See short_snapshot.hpp.
 };
+
+// Returns whether the path has not run on this lane, and only stands for the region of the thread
+// that began the lane's team, or for one around that.
+inline bool is_of_other_thread(const LaneSample& lane, const PathSample& path) {
+  return lane.has_joined_team && path.calls == 0 && path.ticks == 0 && path.open_for < 0;
+}
 
 // MpiSpan is the time from the end of MPI_Init to the start of MPI_Finalize, as far as those calls
 // were recorded.
@@ -165,6 +173,10 @@ inline void sample_extra(LaneSample& sample, std::uint32_t index, const PathNode
   const CountTotal* count = extra->counts.load(std::memory_order_acquire);
   for (; count != nullptr; count = count->next)
     copy.counts[count->name] = count->amount.load(std::memory_order_relaxed);
+  for (std::size_t i = 0; i < usage_metrics.size(); ++i)
+    copy.usage.amounts[i] = relaxed(extra->usage.amounts[i]);
+  copy.usage.ticks = relaxed(extra->usage.ticks);
+  copy.usage.cost = relaxed(extra->usage.cost);
   sample.extras.emplace(index, std::move(copy));
 }
 
@@ -185,6 +197,7 @@ inline LaneSample sample_lane(const ThreadLane& lane, const Clock& clock, Extrem
     find_mpi_span(snapshot.mpi, path);
   }
   sample.has_moved_scopes = lane.has_moved_scopes.load(std::memory_order_relaxed);
+  sample.has_joined_team = lane.has_joined_team.load(std::memory_order_relaxed);
   if (innermost != nullptr) {
     sample.innermost = innermost->index;
     sample.note = lane.pending_call.text_for(*innermost);
@@ -305,6 +318,7 @@ inline void add_extras(LaneSample& into, const LaneSample& from, int sign) {
     extra.sums.weight += sign * other.sums.weight;
     extra.sums.ticks += sign * other.sums.ticks;
     extra.sums.variance += sign * other.sums.variance;
+    extra.usage.add(other.usage, sign);
     for (const auto& [name, amount] : other.counts) extra.counts[name] += sign * amount;
     for (const auto& [metric, amount] : other.amounts) {
       std::int64_t& total = extra.amounts[metric];

@@ -13,11 +13,18 @@
 #include <ranklap/record/sampler.hpp>
 #include <ranklap/record/scope_end.hpp>
 #include <ranklap/record/storage.hpp>
+#include <ranklap/record/usage_totals.hpp>
 #include <ranklap/system/text_conversion.hpp>
 
 namespace ranklap::detail {
 
+struct PathNode;
 struct SinkSet;
+
+// These bits of Node::slow_exit lie above those of the sinks, and come with exit_by_recorder.
+inline constexpr std::uint32_t exit_measured = 1U << 30U;  // See usage_meter.hpp.
+// The call is a worker's outermost. Its parent is open on the thread that began the team.
+inline constexpr std::uint32_t exit_to_root = 1U << 31U;
 
 // CountTotal is the sum of one count on one call path. A path has a short list of them.
 struct CountTotal {
@@ -31,6 +38,8 @@ struct NodeExtra {
   Sampler sampler;
   std::atomic<MetricTotal*> totals;  // The elements of both lists are published with release.
   std::atomic<CountTotal*> counts;
+  UsageTotals usage;         // Each of its numbers is written and read with relaxed order.
+  PathNode* measured_outer;  // This is the next measured path around the open call, or null.
 };
 
 struct PathNode : Node {
@@ -51,6 +60,11 @@ struct PathNode : Node {
   }
   std::size_t hash() const noexcept { return hash(up(), stored(*name).text_hash); }
   PathNode& up() const noexcept { return *static_cast<PathNode*>(parent); }
+
+  // Returns the next open region around this open one on the same thread, or null.
+  PathNode* outer_open() const noexcept {
+    return depth <= 1 || (relaxed(slow_exit) & exit_to_root) != 0 ? nullptr : &up();
+  }
 };
 
 // This slot keeps what the innermost region is waiting for, in case a snapshot finds it open.
@@ -84,6 +98,8 @@ class PendingCallSlot {
 
 class Recorder;
 class RetiredRecord;
+class TeamRecord;
+struct LaneUsage;
 
 class ThreadLane : public Lane {
  public:
@@ -98,6 +114,17 @@ class ThreadLane : public Lane {
   }
 
   PathNode& top() const noexcept { return *static_cast<PathNode*>(current); }
+
+  // Returns null if no region is open.
+  PathNode* innermost_open() const noexcept { return current == &root_ ? nullptr : &top(); }
+
+  // Makes `node` the parent of the next region, without opening it.
+  void move_to(PathNode& node) noexcept {
+    set_relaxed<Node*>(current, &node);
+    set_relaxed(guess, &node.guess_inside);
+  }
+
+  void move_to_root() noexcept { move_to(root_); }
 
   // Returns the node that stands for every region inside an overflow node. It never becomes the
   // current node, and no name matches it.
@@ -189,12 +216,18 @@ class ThreadLane : public Lane {
   std::size_t count_totals = 0;
   // It is set for good once a scope of this lane has ended on another thread.
   std::atomic<bool> has_moved_scopes{false};
+  // These are set for good too. With the second, some paths stand for another thread's regions.
+  std::atomic<bool> was_openmp_worker{false};
+  std::atomic<bool> has_joined_team{false};
   std::atomic<RetiredRecord*> retired_records{nullptr};  // See channels/lane_records.hpp.
 
   // The rest belongs to the owning thread.
   ThreadLane* next_free = nullptr;
   bool exiting = false;
   std::uint64_t overflow_depth = 0;  // It counts the regions open inside an overflow node.
+  TeamRecord* team = nullptr;
+  LaneUsage* usage = nullptr;
+  Ticks shortest_measured_call = 0;  // A path is measured while its mean call is this long.
 
  private:
   StoredName nameless_{};

@@ -14,7 +14,8 @@ struct MetricInfo {
   // A channel shows the metric if it has this flag. If it is null, every channel shows it.
   const char* option = nullptr;
   // A metric of the whole rank has this function, which each report calls. The watchdog calls it
-  // too, so it must not wait for a lock. It is null for a metric that is added to regions.
+  // too, so it must not wait for a lock. It returns -1 if the rank has no value. It is null for a
+  // metric that is added to regions.
   std::int64_t (*read)() = nullptr;
 };
 

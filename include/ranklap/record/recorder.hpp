@@ -18,8 +18,10 @@
 #include <ranklap/record/lane.hpp>
 #include <ranklap/record/limits.hpp>
 #include <ranklap/record/names.hpp>
+#include <ranklap/record/openmp_teams.hpp>
 #include <ranklap/record/recording_control.hpp>
 #include <ranklap/record/sink.hpp>
+#include <ranklap/record/usage_meter.hpp>
 #include <ranklap/system/guarded.hpp>
 #include <ranklap/system/identity.hpp>
 #include <ranklap/system/mutex.hpp>
@@ -37,20 +39,42 @@ class Recorder final : public Recording {
     has_key_ = pthread_key_create(&key_, on_thread_exit) == 0;
   }
 
-  Node* enter(ThreadState& thread, Site& site, const std::int64_t* index) noexcept {
-    ThreadLane* lane = recording_lane(thread);
-    if (lane == nullptr) return nullptr;
-    auto* node = static_cast<PathNode*>(*lane->guess);
-    if (!is_for(*node, site)) node = look_up(*lane, site);
-    return open(*lane, node, index);
+  // This handles the cases that stay usual while an option or a sink keeps regions off the hot
+  // path. It saves few registers, since all else is in the function that it ends with.
+  template <class SiteOrLabel>
+  Node* enter(ThreadState& thread, SiteOrLabel& what, const std::int64_t* index) noexcept {
+    const unsigned gate = relaxed(control.gate());
+    auto* lane = static_cast<ThreadLane*>(thread.lane);
+    if (!is_regular(gate) || lane == nullptr) return enter_in_any_case(thread, what, index);
+    auto& node = *static_cast<PathNode*>(*lane->guess);
+    if (!is_for(node, what) || ((gate & gate_usage) != 0 && !UsageMeter::skips(*lane, node)))
+      return enter_in_any_case(thread, what, index);
+    if ((gate & gate_teams) != 0) return enter_with_teams(thread, what, index);
+    return open_regular(*lane, node, index);
   }
 
-  Node* enter(ThreadState& thread, const Label& label, const std::int64_t* index) noexcept {
-    ThreadLane* lane = recording_lane(thread);
-    if (lane == nullptr) return nullptr;
-    auto* node = static_cast<PathNode*>(*lane->guess);
-    if (!is_for(*node, label)) node = look_up(*lane, label);
-    return open(*lane, node, index);
+  // Sets what the running channels ask for: bits of `resource`, and openmp.nest.
+  void set_options(unsigned resources, bool nests_teams) {
+    const bool follows_teams = nests_teams && teams_.has_runtime();
+    lacks_openmp_ = nests_teams && !follows_teams;
+    usage_.set_resources(resources);
+    update_usage();
+    ThreadLane* lane = existing_lane(ranklap_thread_state_v1);
+    // The calling thread may have entered its open regions before the option came on.
+    if (follows_teams && (relaxed(control.gate()) & gate_teams) == 0 && lane != nullptr &&
+        lane->innermost_open() != nullptr && teams_.level() == 0) {
+      if (TeamRecord* team = teams_.record_of(*lane)) {
+        teams_.set_position(*team, initial_position);
+        teams_.note_entry(*team, lane->top(), 0);
+      }
+    }
+    control.set_options((resources != 0 ? gate_usage : 0) | (follows_teams ? gate_teams : 0));
+  }
+
+  // Brings the usage of the calling thread's open regions up to date, for a snapshot.
+  void update_usage() noexcept {
+    ThreadLane* lane = control.is_closed() ? nullptr : existing_lane(ranklap_thread_state_v1);
+    if (lane != nullptr) usage_.update(*lane);
   }
 
   // A function with no full name, or one past max_name, is named at its first entry as any site is.
@@ -160,6 +184,7 @@ class Recorder final : public Recording {
     if (existing_lane(thread) != nullptr) return;
     const long os_thread = ::syscall(SYS_gettid);
     const bool is_main = os_thread == ::getpid();
+    const bool is_worker = teams_.is_worker();
     std::unique_lock<Mutex> lock{lanes_mutex_};
     ThreadLane* lane = is_main ? nullptr : free_lanes_;
     if (lane != nullptr) {
@@ -179,6 +204,12 @@ class Recorder final : public Recording {
     set_relaxed(lane->owner, this_thread());
     thread.lane = lane;
     if (has_key_) pthread_setspecific(key_, lane);
+    if (is_worker) lane->was_openmp_worker.store(true, std::memory_order_relaxed);
+    lock.unlock();
+    if (is_main || !lacks_openmp_) return;
+    log_.note(problem::openmp_team,
+              {"openmp.nest found no OpenMP runtime at start-up, so it left the regions of other "
+               "threads at the root. Link the runtime dynamically, or preload it."});
   }
 
   static void on_thread_exit(void* value) noexcept {
@@ -198,6 +229,8 @@ class Recorder final : public Recording {
                          "\" was open; closed it. A region must end on the thread that began it."});
     }
     while (lane.top().depth > 0) self.close_early(lane);
+    UsageMeter::end_thread(lane);
+    OpenMpTeams::end_thread(lane);
     ranklap_thread_state_v1 = {};
     set_relaxed<const void*>(lane.owner, nullptr);
     if (lane.number == 0) return;
@@ -222,11 +255,106 @@ class Recorder final : public Recording {
 
   // Returns the node that gets an amount of that name, or null after reporting that there is none.
   PathNode* node_for_amount(ThreadLane& lane, std::string_view name) noexcept {
-    if (lane.top().depth > 0) return &lane.top();
+    PathNode* node = lane.innermost_open();
+    const bool follows_teams = (relaxed(control.gate()) & gate_teams) != 0;
+    if (node == nullptr && follows_teams) node = origin_of_team(lane, teams_.level());
+    if (node != nullptr) return node;
+    const bool needs_option = !follows_teams && teams_.is_worker();
     log_.note(problem::outside_regions,
               {"\"", name, "\" was counted while no region was open on the thread; left it out. ",
-               "Count it inside a region."});
+               needs_option ? "Add openmp.nest, so that a worker counts for its team's region."
+                            : "Count it inside a region."});
     return nullptr;
+  }
+
+  // Returns the lane's own node for the region where the thread's team began, or null if there is
+  // none. The thread must have no region open.
+  PathNode* origin_of_team(ThreadLane& lane, int level) noexcept {
+    TeamRecord* team = teams_.record_of(lane);
+    if (team == nullptr) out_of_memory();
+    const PathNode* origin = team == nullptr ? nullptr : teams_.find_origin(*team, level);
+    if (origin == nullptr) return nullptr;
+    if (origin != team->origin) {
+      lane.has_joined_team.store(true, std::memory_order_relaxed);
+      PathNode* const own = same_path_in(lane, *origin);
+      team->origin = origin;
+      team->own_origin = own;
+    }
+    return team->own_origin;
+  }
+
+  // Finds or adds another lane's path, as far as the limits allow, without counting any call.
+  [[gnu::noinline]] PathNode* same_path_in(ThreadLane& lane, const PathNode& other) noexcept {
+    for (std::uint32_t depth = 1; depth <= other.depth; ++depth) {
+      const PathNode* step = &other;
+      while (step->depth > depth) step = &step->up();
+      if (step->name->kind == RegionKind::overflow) break;
+      PathNode* node = look_up(lane, *step->name, &stored(*step->name));
+      if (node == nullptr || node->name != step->name) break;
+      lane.move_to(*node);
+    }
+    PathNode* const found = lane.innermost_open();
+    lane.move_to_root();
+    return found;
+  }
+
+  // Makes the region where the thread's team began the parent of its next region. Returns false if
+  // there is none.
+  bool join_team(ThreadLane& lane, int level) noexcept {
+    PathNode* origin = origin_of_team(lane, level);
+    if (origin == nullptr) return false;
+    lane.move_to(*origin);
+    PathNode* before = lane.team->last_outermost;
+    if (before != nullptr && before->parent == origin) lane.guess = &before->guess_after;
+    return true;
+  }
+
+  // The guess is right, and the call is not to be measured.
+  template <class SiteOrLabel>
+  [[gnu::noinline]] Node* enter_with_teams(ThreadState& thread, SiteOrLabel& what,
+                                           const std::int64_t* index) noexcept {
+    const int level = teams_.level();
+    auto& lane = *static_cast<ThreadLane*>(thread.lane);
+    auto& node = *static_cast<PathNode*>(*lane.guess);
+    if (lane.team != nullptr && lane.team->is_serial_at(level)) {
+      lane.team->note_serial_entry(node);
+    } else if (lane.team != nullptr && node.depth > 1) {
+      teams_.note_entry(*lane.team, node, level);
+    } else {
+      return enter_in_any_case(thread, what, index);
+    }
+    return open_regular(lane, node, index);
+  }
+
+  template <class SiteOrLabel>
+  [[gnu::noinline]] Node* enter_in_any_case(ThreadState& thread, SiteOrLabel& what,
+                                            const std::int64_t* index) noexcept {
+    ThreadLane* lane = recording_lane(thread);
+    if (lane == nullptr) return nullptr;
+    const unsigned gate = relaxed(control.gate());
+    const bool follows_teams = (gate & gate_teams) != 0;
+    const int level = follows_teams ? teams_.level() : 0;
+    const bool joins = follows_teams && lane->top().depth == 0 && join_team(*lane, level);
+    auto* node = static_cast<PathNode*>(*lane->guess);
+    if (!is_for(*node, what)) node = look_up(*lane, what);
+    if (node == nullptr) {
+      if (joins) lane->move_to_root();
+      return nullptr;
+    }
+    if (node == &lane->placeholder()) {
+      ++lane->overflow_depth;
+      set_relaxed(node->calls, relaxed(node->calls) + 1);  // The watchdog sees this as progress.
+      return node;
+    }
+    std::uint32_t slow_exit = joins ? exit_to_root : 0;
+    if (joins) lane->team->last_outermost = node;
+    if ((gate & gate_usage) != 0 && usage_.begin(*lane, *node)) slow_exit |= exit_measured;
+    if (follows_teams && lane->team != nullptr) teams_.note_entry(*lane->team, *node, level);
+    push(*lane, *node);
+    const SinkSet* sinks = control.sinks();
+    if (slow_exit != 0 || !is_sampling() || wants(sinks, index) || !skip_timer(*node))
+      open_timed(*lane, *node, sinks, index, slow_exit);
+    return node;
   }
 
   // Reports a failed allocation, which either the budget or the system has refused.
@@ -309,28 +437,32 @@ class Recorder final : public Recording {
     return node;
   }
 
-  [[gnu::always_inline]] Node* open(ThreadLane& lane, PathNode* node,
-                                    const std::int64_t* index) noexcept {
-    if (node == nullptr) return nullptr;
-    if (node == &lane.placeholder()) {
-      ++lane.overflow_depth;
-      set_relaxed(node->calls, relaxed(node->calls) + 1);  // The watchdog sees this as progress.
-      return node;
-    }
-    push(lane, *node);
+  // The clock is the counter, and the node is no overflow node.
+  [[gnu::always_inline]] Node* open_regular(ThreadLane& lane, PathNode& node,
+                                            const std::int64_t* index) const noexcept {
+    push(lane, node);
     const SinkSet* sinks = control.sinks();
-
-    if (sinks != nullptr && sinks->size == 1 && !needs_slow_exit(*node) &&
-        wants(*sinks->sinks[0], index)) {
-      // One sink is the usual case, and is worth doing without the loop and the call.
-      const Event event{lane, *node, read_counter(), index};
-      start_timer(*node, event.now);
-      node->sinks = sinks;
-      if (sinks->sinks[0]->begin(event)) set_relaxed(node->slow_exit, exit_first_sink);
-    } else if (!is_sampling() || wants(sinks, index) || !skip_timer(*node)) {
-      open_timed(lane, *node, sinks, index);
+    if (sinks != nullptr) return open_for_sinks(lane, node, *sinks, index);
+    if (is_sampling()) {
+      if (skip_timer(node)) return &node;
+      set_relaxed(node.slow_exit, exit_by_recorder);
     }
-    return node;
+    start_timer(node, read_counter());
+    return &node;
+  }
+
+  [[gnu::noinline]] Node* open_for_sinks(ThreadLane& lane, PathNode& node, const SinkSet& sinks,
+                                         const std::int64_t* index) const noexcept {
+    if (sinks.size == 1 && !is_sampling() && wants(*sinks.sinks[0], index)) {
+      // One sink is the usual case, and is worth doing without the loop and the call.
+      const Event event{lane, node, read_counter(), index};
+      start_timer(node, event.now);
+      node.sinks = &sinks;
+      if (sinks.sinks[0]->begin(event)) set_relaxed(node.slow_exit, exit_first_sink);
+    } else if (!is_sampling() || wants(&sinks, index) || !skip_timer(node)) {
+      open_timed(lane, node, &sinks, index, 0);
+    }
+    return &node;
   }
 
   static bool wants(const Sink& sink, const std::int64_t* index) noexcept {
@@ -352,8 +484,9 @@ class Recorder final : public Recording {
   }
 
   [[gnu::noinline]] void open_timed(ThreadLane& lane, PathNode& node, const SinkSet* sinks,
-                                    const std::int64_t* index) const noexcept {
-    std::uint32_t slow_exit = needs_slow_exit(node) ? exit_by_recorder : 0;
+                                    const std::int64_t* index,
+                                    std::uint32_t slow_exit) const noexcept {
+    if (slow_exit != 0 || needs_slow_exit(node)) slow_exit |= exit_by_recorder;
     const Event event{lane, node, clock.now(), index};
     start_timer(node, event.now);
     if (sinks != nullptr) {
@@ -366,7 +499,7 @@ class Recorder final : public Recording {
     set_relaxed(node.slow_exit, slow_exit);
   }
 
-  [[gnu::always_inline]] void close_top(ThreadLane& lane) const noexcept {
+  [[gnu::always_inline]] void close_top(ThreadLane& lane) noexcept {
     PathNode& node = lane.top();
     const std::uint32_t slow_exit = relaxed(node.slow_exit);
     set_relaxed(node.slow_exit, 0U);
@@ -384,7 +517,7 @@ class Recorder final : public Recording {
   // The timer stops at `ended` if that is past. Sinks get the present time, since what they have
   // been given so far must lie inside the region.
   [[gnu::noinline]] void close_timed(ThreadLane& lane, PathNode& node, std::uint32_t slow_exit,
-                                     Ticks ended = ScopeEnd::not_ended) const noexcept {
+                                     Ticks ended = ScopeEnd::not_ended) noexcept {
     const Event event{lane, node, clock.now(), nullptr};
     // A sample must not include a clock read that the untimed calls did not make, so its cost is
     // subtracted. The cost is 0 unless overhead= is set. A fence before the read would do harm: it
@@ -395,12 +528,14 @@ class Recorder final : public Recording {
     const Ticks took =
         stop_timer(node, std::max(ended - read_cost, std::min(ended, relaxed(node.start))));
     lane.overflow_depth = 0;
+    if ((slow_exit & exit_to_root) != 0) lane.move_to_root();
     if (control.is_closed()) return;
-    if (slow_exit >= exit_first_sink) {
+    if ((slow_exit & ~(exit_measured | exit_to_root)) >= exit_first_sink) {
       for (std::size_t i = node.sinks->size; i-- > 0;) {
         if ((slow_exit & exit_first_sink << i) != 0) node.sinks->sinks[i]->end(event);
       }
     }
+    if ((slow_exit & exit_measured) != 0) usage_.end(lane);
     if ((slow_exit & exit_by_recorder) != 0) plan_sampling(lane, node, took, policy);
   }
 
@@ -416,7 +551,7 @@ class Recorder final : public Recording {
   }
 
   // Closes the innermost region, whose own end this thread has not reached.
-  void close_early(ThreadLane& lane) const noexcept {
+  void close_early(ThreadLane& lane) noexcept {
     PathNode& node = lane.top();
     const Ticks ended = node.ended_elsewhere();
     node.scope_end.note_early_close();
@@ -426,7 +561,7 @@ class Recorder final : public Recording {
     if (slow_exit != exit_untimed) close_timed(lane, node, slow_exit, ended);
   }
 
-  void close_through(ThreadLane& lane, const Node& last) const noexcept {
+  void close_through(ThreadLane& lane, const Node& last) noexcept {
     while (lane.current != &last) close_early(lane);
     close_top(lane);
   }
@@ -434,7 +569,7 @@ class Recorder final : public Recording {
   // Closes the scopes that have ended on other threads. One that has a running region inside it
   // waits for that region. Tasks that overlap one after another would then pile up without end, so
   // once several are waiting, the regions inside them are closed too.
-  [[gnu::noinline]] void close_moved_scopes(ThreadLane& lane) const noexcept {
+  [[gnu::noinline]] void close_moved_scopes(ThreadLane& lane) noexcept {
     constexpr int most_waiting = 4;
     const auto has_ended = [](const PathNode& node) {
       return node.ended_elsewhere() != ScopeEnd::not_ended;
@@ -442,12 +577,12 @@ class Recorder final : public Recording {
     while (has_ended(lane.top())) close_early(lane);
     int waiting = 0;
     const PathNode* outermost = nullptr;
-    for (const PathNode* node = &lane.top(); node->depth > 0; node = &node->up()) {
+    for (const PathNode* node = lane.innermost_open(); node != nullptr; node = node->outer_open()) {
       if (!has_ended(*node)) continue;
       ++waiting;
       outermost = node;
     }
-    while (waiting > most_waiting && lane.current != outermost->parent) close_early(lane);
+    while (waiting > most_waiting && lane.top().depth >= outermost->depth) close_early(lane);
   }
 
   // Leaves word for the thread that began the scope, which closes it before its next region.
@@ -473,8 +608,8 @@ class Recorder final : public Recording {
       if (lane->overflow_depth > 0) --lane->overflow_depth;
       return;
     }
-    const PathNode* open = &lane->top();
-    while (open->depth > 0 && open != &node) open = &open->up();
+    const PathNode* open = lane->innermost_open();
+    while (open != nullptr && open != &node) open = open->outer_open();
     // If it is not open, it was closed early, and the mistake was reported then.
     if (open != &node) return static_cast<PathNode&>(node).scope_end.note_end(ScopeEnd::not_ended);
     if (&lane->top() != open) {
@@ -497,10 +632,9 @@ class Recorder final : public Recording {
       --lane->overflow_depth;
       return;
     }
-    const PathNode* open = lane == nullptr ? nullptr : &lane->top();
-    while (open != nullptr && open->depth > 0 && !same_text(short_label(*open->name), label))
-      open = &open->up();
-    if (open != nullptr && open->depth > 0) {
+    const PathNode* open = lane == nullptr ? nullptr : lane->innermost_open();
+    while (open != nullptr && !same_text(short_label(*open->name), label)) open = open->outer_open();
+    if (open != nullptr) {
       if (open != &lane->top()) {
         const std::string_view inner = name_in_message(*lane->top().name);
         log_.note(problem::mismatched_end,
@@ -519,6 +653,9 @@ class Recorder final : public Recording {
 
   const ProblemLog log_;
   Counts counts_{limits, log_};
+  OpenMpTeams teams_{log_};
+  UsageMeter usage_{clock, log_};
+  std::atomic<bool> lacks_openmp_{false};  // The option openmp.nest is on, and cannot work.
   pthread_key_t key_{};
   bool has_key_ = false;
   std::atomic<ThreadLane*> lanes_{nullptr};

@@ -14,6 +14,8 @@ namespace ranklap::detail {
 
 // Only the recorder reads these bits of the gate. Each comes with gate_slow.
 inline constexpr unsigned gate_irregular = 64;  // The clock is not the counter, or a scope moved.
+inline constexpr unsigned gate_usage = 128;     // Some of profile.cpu, .memory and .io are on.
+inline constexpr unsigned gate_teams = 256;     // The option openmp.nest is on.
 
 class RecordingControl {
  public:
@@ -40,6 +42,13 @@ class RecordingControl {
     const Lock lock{mutex_};
     read_cost_.store(policy.read_cost, std::memory_order_relaxed);
     share_.store(policy.share, std::memory_order_relaxed);
+    update_gate();
+  }
+
+  // `bits` are any of gate_usage and gate_teams.
+  void set_options(unsigned bits) {
+    const Lock lock{mutex_};
+    options_ = bits;
     update_gate();
   }
 
@@ -105,6 +114,7 @@ class RecordingControl {
     }
     unsigned gate = gate_on;
     if (!counter_clock_ || bypasses_hot_path_) gate |= gate_slow | gate_irregular;
+    if (options_ != 0) gate |= gate_slow | options_;
     if (sampling().share > 0) gate |= gate_sampling;
     for (std::size_t i = 0; set != nullptr && i < set->size; ++i) {
       gate |= set->sinks[i]->interest() == Sink::Interest::regions ? gate_slow : gate_slow_loops;
@@ -113,6 +123,7 @@ class RecordingControl {
   }
 
   unsigned gate_ = 0;
+  unsigned options_ = 0;
   bool closed_ = false;
   bool bypasses_hot_path_ = false;
   const bool counter_clock_;

@@ -171,6 +171,7 @@ class Session {
   // Returns all that was recorded between the session's starts and stops, up to now.
   CalibratedSnapshot recording() const {
     const Lock lock{all_.mutex};
+    process_.recorder.update_usage();
     return {timing_ ? recording_since(process_.recorder, base_, total_) : copy_for_report(total_),
             process_.recorder.clock};
   }
@@ -211,6 +212,7 @@ class Session {
   // Takes a snapshot as this session starts or stops timing. That resets the shortest and longest
   // calls, so every running session updates its total. If memory runs out, it can be called again.
   void update_totals(bool timing, const ReportRoom& room) {
+    process_.recorder.update_usage();
     Snapshot now = take_snapshot_within(process_.recorder, Extremes::take, room);
     for (Session* session : all_.running) {
       if (session == this) continue;
@@ -309,17 +311,22 @@ class Session {
   void announce_demand() const {
     Demand demand{};
     double overhead = 0;
+    unsigned resources = 0;
+    bool nests_teams = false;
     for (const Session* session : all_.started) {
       if (session->timing_) {
         overhead = std::max(overhead, session->process_settings_.overhead);
         demand.kokkos_fence |= session->process_settings_.kokkos_fence;
+        nests_teams |= session->process_settings_.openmp_nest;
       }
       for (const auto& channel : session->channels_) {
         if (!session->should_run(*channel)) continue;
         add_demand(demand, channel->settings);
+        resources |= resources_of(channel->settings);
         demand.pending_calls |= channel->type.has_trait(channel_trait::needs_pending_calls);
       }
     }
+    process_.recorder.set_options(resources, nests_teams);
     process_.recorder.control.set_sampling(
         {overhead, overhead > 0 ? process_.recorder.clock.read_cost() : 0});
     for (const Source* source : all_.sources.all()) {

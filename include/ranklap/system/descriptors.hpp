@@ -188,11 +188,13 @@ inline void use_private_descriptor_table() noexcept {
 // ThreadSanitizer does, would mistake those of a private table for the program's.
 class ProcFile {
  public:
-  explicit ProcFile(const std::string& path) noexcept
-      : number_(static_cast<int>(::syscall(SYS_openat, AT_FDCWD, path.c_str(), flags))),
-        file_(file_now()) {
-    if (!still_has_flags(number_, flags)) number_ = -1;
+  // If it cannot be opened, errno says why.
+  explicit ProcFile(const char* path) noexcept
+      : number_(static_cast<int>(::syscall(SYS_openat, AT_FDCWD, path, flags))),
+        file_(number_ < 0 ? FileId{} : file_now()) {
+    if (number_ >= 0 && !still_has_flags(number_, flags)) number_ = -1;
   }
+  explicit ProcFile(const std::string& path) noexcept : ProcFile(path.c_str()) {}
   ProcFile(const ProcFile&) = delete;
   ProcFile& operator=(const ProcFile&) = delete;
   ~ProcFile() {

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include <ranklap/base/metric_names.hpp>
 #include <ranklap/profile/estimates.hpp>
 #include <ranklap/profile/filter.hpp>
 #include <ranklap/profile/outside.hpp>
@@ -60,6 +61,9 @@ inline bool hide_regions(Profile& profile, const detail::Filter& filter, std::si
       hides_root = hides_root || is_root;
       if (is_root) continue;
       states[parent].took_hidden_time = true;
+      // These two describe the threads of the hidden path alone.
+      region.counters.erase(detail::thread_count_metric);
+      region.counters.erase(detail::thread_imbalance_metric);
       exact = add_metrics(shown[parent].counters, region.counters, ranks) && exact;
       if (!add_times(shown[parent], region, ranks, {false, false})) {
         states[parent].self_is_exact = false;

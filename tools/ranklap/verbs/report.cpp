@@ -77,6 +77,10 @@ class Report final : public Verb {
     if (flat_) {
       for (Component& component : components) order_by_self_time(component.profile);
     }
+    for (Component& component : components) {
+      const std::string note = format_ == "table" ? "" : detail::thread_note(component.profile);
+      if (!note.empty()) component.notes.push_back({"threads", 1, note});
+    }
     Notes notes = inputs.notes();
     add_notes(notes, inputs.absent_ranks(name_, components));
     if (format_ != "table" || !output_.is_terminal()) print_notes(notes);

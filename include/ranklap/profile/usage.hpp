@@ -1,0 +1,104 @@
+// Turns the readings of profile.cpu, profile.memory and profile.io into counters. A path shows its
+// amounts only if nearly all of its time was measured, so that they can be compared with that time.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <set>
+#include <vector>
+
+#include <ranklap/base/utf8.hpp>
+#include <ranklap/profile/finish.hpp>
+#include <ranklap/profile/snapshot.hpp>
+
+namespace ranklap::detail {
+
+class UsageCounters {
+ public:
+  // This says how one path of a lane appears in the profile.
+  struct ShownPath {
+    int region;      // This is its own region, that of its nearest shown ancestor, or no_parent.
+    bool is_hidden;  // A path that has not run counts as hidden.
+    Ticks ticks;
+  };
+
+  // `shown(index)` returns a path's ShownPath. Returns what the lane's readings cost.
+  template <class Shown>
+  Ticks add_lane(const LaneSample& lane, const Shown& shown) {
+    std::vector<UsageTotals> own(lane.paths.size());
+    std::vector<Ticks> measured(lane.paths.size());  // This includes the paths inside.
+    Ticks cost = 0;
+    for (const auto& [index, extra] : lane.extras) {
+      own[index] = extra.usage;
+      cost += extra.usage.cost;
+    }
+    for (std::size_t i = lane.paths.size(); i-- > 1;) {
+      const ShownPath path = shown(i);
+      const std::uint32_t parent = lane.paths[i].node->up().index;
+      measured[parent] += measured[i] += own[i].ticks;
+      if (is_of_other_thread(lane, lane.paths[i])) continue;
+      const Ticks missed = path.ticks - measured[i];
+      if (!path.is_hidden && missed > path.ticks / 100) note_missed(path.region, missed, lane, i);
+      if (missed > path.ticks / 10) {
+        own[parent].add(own[i]);
+      } else if (path.region != no_parent && own[i].ticks > 0) {
+        totals_[path.region].add(own[i]);
+      }
+    }
+    return cost;
+  }
+
+  std::size_t counter_count(unsigned resources) const {
+    return totals_.size() * static_cast<std::size_t>(__builtin_popcount(resources));
+  }
+
+  // `resources` are the bits that the channel has asked for.
+  void add_to(Profile& profile, int rank, unsigned resources, bool per_rank) const {
+    for (const auto& [index, totals] : totals_) {
+      Region& region = profile.regions[static_cast<std::size_t>(index)];
+      for (std::size_t i = 0; i < usage_metrics.size(); ++i) {
+        const UsageMetric& metric = usage_metrics[i];
+        std::int64_t amount = totals.amounts[i];
+        if (amount <= 0 || (resources & metric.resource) == 0) continue;
+        // The readings lie just outside the timed call.
+        if (metric.member == &UsageReading::cpu_ns)
+          amount = std::min(amount, std::max<std::int64_t>(rounded(region.call_sum_ns), 1));
+        region.counters[metric.name] =
+            (per_rank ? rank_measure : measure_of)(metric.unit, amount, rank, Rule::sum);
+      }
+    }
+    if (!missed_.empty()) add_problem(profile.problems, problem_of(profile, rank));
+  }
+
+ private:
+  void note_missed(int region, Ticks ticks, const LaneSample& lane, std::size_t index) {
+    missed_.insert(region);
+    if (ticks <= most_missed_) return;
+    most_missed_ = ticks;
+    worst_ = region;
+    worst_is_open_ = lane.paths[index].open_for > ticks / 2;
+  }
+
+  Problem problem_of(const Profile& profile, int rank) const {
+    const std::string& name = profile.regions[static_cast<std::size_t>(worst_)].name;
+    const std::size_t others = missed_.size() - 1;
+    return {problem::unmeasured_path, missed_.size(),
+            concat({in_quotes(name.substr(0, 120)),
+                    worst_is_open_ ? " is open, and its thread's usage was not read for part of it"
+                                   : " has calls too short to measure within 1% of their time",
+                    "; that CPU time, memory and I/O stay with the enclosing region of the same "
+                    "thread, if there is one.",
+                    others == 0 ? "" : concat({" The same goes for ", counted(others, "more path"),
+                                               "."})}),
+            rank};
+  }
+
+  std::map<int, UsageTotals> totals_;  // The key is the region's index.
+  std::set<int> missed_;
+  Ticks most_missed_ = 0;
+  int worst_ = no_parent;
+  bool worst_is_open_ = false;
+};
+
+}  // namespace ranklap::detail

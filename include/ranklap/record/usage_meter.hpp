@@ -1,0 +1,208 @@
+// Implements profile.cpu, profile.memory and profile.io. A thread reads its usage where a measured
+// call begins or ends, and gives the difference to the innermost measured path. A reading takes
+// microseconds, so the calls of a path are measured only while that costs under 1% of their time.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <new>
+#include <utility>
+
+#include <ranklap/record/clock.hpp>
+#include <ranklap/record/limits.hpp>
+#include <ranklap/record/usage_totals.hpp>
+
+namespace ranklap::detail {
+
+// A lane has one of these from its thread's first measured call until that thread ends.
+struct LaneUsage {
+  UsageReader reader;
+  UsageReading last;
+  Ticks last_time = 0;
+  std::int64_t last_claimed = 0;  // This is UsageMeter::claimed_growth_ at the last reading.
+  PathNode* innermost = nullptr;
+  unsigned unavailable = 0;       // These resources could not be read, and are not tried again.
+  unsigned timed_resources = 0;   // These two say which reading `reading_cost` is for.
+  bool timed_with_inherited_peak = false;
+  Ticks reading_cost = 0;
+  Ticks spent_on_rare_calls = 0;
+  bool busy = false;  // This keeps out an annotated operator new, and an exit from a handler.
+};
+
+class UsageMeter {
+ public:
+  UsageMeter(const Clock& clock, const ProblemLog& log) : clock_(clock), log_(log) {}
+
+  // The order is relaxed, since a thread that sees a change late only applies it late.
+  void set_resources(unsigned resources) noexcept {
+    resources_.store(resources, std::memory_order_relaxed);
+  }
+
+  // Returns true if the node's next call is certainly not to be measured.
+  [[gnu::always_inline]] static bool skips(const ThreadLane& lane, const Node& node) noexcept {
+    return relaxed(node.calls) >= early_calls && !is_long(lane, node);
+  }
+
+  // Starts to measure the call that is about to begin, if it is due. Returns whether it did.
+  bool begin(ThreadLane& lane, PathNode& node) noexcept {
+    LaneUsage* usage = skips(lane, node) ? nullptr : usage_of(lane);
+    if (usage == nullptr || usage->busy || !is_due(lane, *usage, node)) return false;
+    const bool has_extra = node.extra.load(std::memory_order_relaxed) != nullptr;
+    NodeExtra* extra = has_extra || has_room_for_path(0) ? lane.extra_of(node) : nullptr;
+    if (extra == nullptr) return false;  // The report counts the path as not measured.
+    update(lane);
+    if (usage->innermost == nullptr) measuring_lanes_.fetch_add(1, std::memory_order_relaxed);
+    extra->measured_outer = std::exchange(usage->innermost, &node);
+    increase(extra->usage.cost, 2 * usage->reading_cost);
+    return true;
+  }
+
+  // Ends the innermost call for which begin() returned true.
+  void end(ThreadLane& lane) noexcept {
+    update(lane);
+    PathNode*& innermost = lane.usage->innermost;
+    innermost = innermost->extra.load(std::memory_order_relaxed)->measured_outer;
+    if (innermost == nullptr) measuring_lanes_.fetch_sub(1, std::memory_order_relaxed);
+  }
+
+  // Takes a reading on the lane's thread, so that the amounts of its open paths are up to date.
+  void update(ThreadLane& lane) noexcept {
+    if (lane.usage == nullptr || lane.usage->busy) return;
+    LaneUsage& usage = *lane.usage;
+    const int error = errno;
+    usage.busy = true;
+    const UsageReading reading = read(usage);
+    const Ticks now = clock_.now();
+    if (usage.innermost != nullptr) add_to_innermost(usage, reading, now);
+    usage.last = reading;
+    usage.last_time = now;
+    usage.last_claimed = claimed_growth_.load(std::memory_order_relaxed);
+    if (usage.timed_resources != reading.resources ||
+        usage.timed_with_inherited_peak != usage.reader.may_have_inherited_peak()) {
+      time_a_reading(lane);
+    }
+    usage.busy = false;
+    errno = error;
+  }
+
+  // The files that the lane has open describe the thread that is ending.
+  static void end_thread(ThreadLane& lane) noexcept {
+    if (lane.usage == nullptr) return;
+    lane.usage->~LaneUsage();
+    memory_budget.deallocate(std::exchange(lane.usage, nullptr), sizeof(LaneUsage));
+  }
+
+ private:
+  // A path's first calls are always measured. Those up to early_calls are also measured if they are
+  // rare, since a region such as "output" often does nothing in most of its calls.
+  static constexpr std::uint64_t first_calls = 16;
+  static constexpr std::uint64_t early_calls = 1024;
+
+  static void increase(std::int64_t& total, std::int64_t by) noexcept {
+    set_relaxed(total, relaxed(total) + by);
+  }
+
+  [[gnu::always_inline]] static bool is_long(const ThreadLane& lane, const Node& node) noexcept {
+    const std::uint64_t timed_calls = relaxed(node.calls) - relaxed(node.untimed_calls);
+    Ticks least = 0;
+    return !__builtin_mul_overflow(static_cast<Ticks>(timed_calls), lane.shortest_measured_call,
+                                   &least) &&
+           relaxed(node.net_ticks) >= least;
+  }
+
+  // Short calls that are rare may take a thousandth of the time, for each path and for all.
+  bool is_due(const ThreadLane& lane, LaneUsage& usage, const PathNode& node) const noexcept {
+    const std::uint64_t calls = relaxed(node.calls);
+    if (calls < first_calls || is_long(lane, node)) return true;
+    const Ticks now = clock_.now();
+    const Ticks cost = 2 * usage.reading_cost;
+    if (static_cast<Ticks>(calls) * cost > (now - node.created) / 1000 ||
+        usage.spent_on_rare_calls + cost > (now - clock_.origin()) / 1000) {
+      return false;
+    }
+    usage.spent_on_rare_calls += cost;
+    return true;
+  }
+
+  static LaneUsage* usage_of(ThreadLane& lane) noexcept {
+    if (lane.usage != nullptr) return lane.usage;
+    void* memory = memory_budget.allocate(sizeof(LaneUsage), Priority::high);
+    return lane.usage = memory == nullptr ? nullptr : new (memory) LaneUsage;
+  }
+
+  UsageReading read(LaneUsage& usage) const noexcept {
+    return usage.reader.read(resources_.load(std::memory_order_relaxed) & ~usage.unavailable,
+                             [&](const UsageReader::Failure& failure) {
+                               usage.unavailable |= failure.resources;
+                               guarded([&] { report(failure); });
+                             });
+  }
+
+  // The quickest of a few readings is the one that was not interrupted.
+  void time_a_reading(ThreadLane& lane) const noexcept {
+    LaneUsage& usage = *lane.usage;
+    usage.reading_cost = INT64_MAX;
+    for (int attempt = 0; attempt < 4; ++attempt) {
+      const Ticks before = clock_.now();
+      usage.timed_resources = read(usage).resources;
+      usage.reading_cost = std::min(usage.reading_cost, clock_.now() - before);
+    }
+    usage.timed_with_inherited_peak = usage.reader.may_have_inherited_peak();
+    lane.shortest_measured_call = 200 * std::max<Ticks>(usage.reading_cost, 1);
+  }
+
+  void add_to_innermost(const LaneUsage& usage, const UsageReading& reading, Ticks now) noexcept {
+    UsageTotals& totals = usage.innermost->extra.load(std::memory_order_relaxed)->usage;
+    for (std::size_t i = 0; i < usage_metrics.size(); ++i) {
+      const UsageMetric& metric = usage_metrics[i];
+      if ((reading.resources & usage.last.resources & metric.resource) == 0) continue;
+      const std::int64_t rise = reading.*metric.member - usage.last.*metric.member;
+      if (rise <= 0) continue;
+      increase(totals.amounts[i],
+               metric.resource == resource::memory ? claim_growth(usage, reading, rise) : rise);
+    }
+    increase(totals.ticks, now - usage.last_time);
+  }
+
+  // All threads see the same peak rise. This returns the part that no other has claimed, so that
+  // the regions add up to the rank's growth. A thread that touched no new page leaves it to others.
+  std::int64_t claim_growth(const LaneUsage& usage, const UsageReading& reading,
+                            std::int64_t rise) noexcept {
+    if (reading.page_faults == usage.last.page_faults &&
+        measuring_lanes_.load(std::memory_order_relaxed) > 1) {
+      return 0;
+    }
+    const std::int64_t wanted = usage.last_claimed + rise;
+    std::int64_t claimed = claimed_growth_.load(std::memory_order_relaxed);
+    while (claimed < wanted && !claimed_growth_.compare_exchange_weak(claimed, wanted)) {
+    }
+    return std::max<std::int64_t>(wanted - claimed, 0);
+  }
+
+  // The cause is mostly the same on all ranks, so only the first prints it.
+  void report(const UsageReader::Failure& failure) const {
+    const auto note = [&](unsigned resource, const char* kind, const char* option) {
+      if ((failure.resources & resource) == 0) return;
+      const std::string message =
+          concat({option, " cannot read ", failure.source, ": ", errno_text(failure.error),
+                  "; left out its metrics. Ask whether this kernel or container allows it."});
+      if (log_.list.add(ProblemList::whole_process, kind, {message}) != nullptr &&
+          log_.self.rank() == 0) {
+        warn(log_.self, message);
+      }
+    };
+    note(resource::cpu, problem::cpu_unavailable, "profile.cpu");
+    note(resource::memory, problem::memory_unavailable, "profile.memory");
+    note(resource::io, problem::io_unavailable, "profile.io");
+  }
+
+  const Clock& clock_;
+  const ProblemLog& log_;
+  std::atomic<unsigned> resources_{0};
+  // These two are on a line of their own, since every annotation reads the recorder's other data.
+  alignas(64) std::atomic<std::int64_t> claimed_growth_{0};
+  std::atomic<int> measuring_lanes_{0};  // These have a measured call open.
+};
+
+}  // namespace ranklap::detail

@@ -1,0 +1,42 @@
+// These are the metrics of profile.cpu, profile.memory and profile.io, and one path's amounts.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include <ranklap/record/ticks.hpp>
+#include <ranklap/system/thread_usage.hpp>
+
+namespace ranklap::detail {
+
+struct UsageMetric {
+  const char* name;
+  const char* unit;
+  unsigned resource;
+  std::int64_t UsageReading::*member;
+};
+
+inline constexpr std::array<UsageMetric, 5> usage_metrics = {{
+    {"cpu.time", "ns", resource::cpu, &UsageReading::cpu_ns},
+    {"cpu.preemptions", "count", resource::cpu, &UsageReading::preemptions},
+    {"mem.growth", "bytes", resource::memory, &UsageReading::peak_bytes},
+    {"io.bytes.read", "bytes", resource::io, &UsageReading::bytes_read},
+    {"io.bytes.written", "bytes", resource::io, &UsageReading::bytes_written},
+}};
+
+// A path gets what its thread uses while it is the innermost open path that is being measured.
+struct UsageTotals {
+  std::array<std::int64_t, usage_metrics.size()> amounts{};
+  Ticks ticks = 0;  // The amounts were used in this much time.
+  Ticks cost = 0;   // The readings for this path took about this long.
+
+  // Subtracts if `sign` is -1.
+  void add(const UsageTotals& other, int sign = 1) noexcept {
+    for (std::size_t i = 0; i < amounts.size(); ++i) amounts[i] += sign * other.amounts[i];
+    ticks += sign * other.ticks;
+    cost += sign * other.cost;
+  }
+};
+
+}  // namespace ranklap::detail
