@@ -11,6 +11,9 @@
 
 namespace bench {
 
+// These are the options that say why a run is slow.
+inline const std::string all_options = "profile.cpu,profile.memory,profile.io,openmp.nest";
+
 // Keeps the compiler from merging or dropping the work around it.
 inline void barrier() { __asm__ __volatile__("" ::: "memory"); }
 

@@ -34,12 +34,12 @@ double measure(const std::string& label, const std::string& config, double limit
 
 int main() {
   const double write_ns = measure<region>("timed and traced, with room in the buffer",
-                                          "event-trace(trace.buffer=256MiB)", 1.6);
+                                          "event-trace(trace.buffer=256MiB)", 1.5);
   bench::row("writing one event of a trace", write_ns / bench::floor_ns(), "floors");
   measure<region>("timed and traced, spilling to disk", "event-trace(trace.buffer=1MiB)");
   measure<region>("timed and traced, keeping the last",
                   "event-trace(trace.buffer=1MiB,trace.keep=last)");
   measure<region>("timed, and hidden from the trace", "event-trace(exclude_regions=region)");
-  measure<iteration>("an iteration under loop-report", "loop-report");
+  measure<iteration>("an iteration under loop-report", "loop-report", 1.5);
   measure<region>("any other region under loop-report", "loop-report");
 }

@@ -25,6 +25,9 @@ int step(int i, unsigned long big, const std::string& name, std::string_view vie
   const ranklap::Scope c{name.c_str()};
   ranklap::begin_region(name);
   ranklap::end_region(view);
+  RANKLAP_COUNT("cells", big);
+  ranklap::add_count(view, big);
+  [i] { RANKLAP_COUNT("captured", i); }();
   [] { RANKLAP_SCOPE("in a lambda"); }();
   [] { RANKLAP_FUNCTION(); [](auto) { RANKLAP_FUNCTION(); }(1); }();
   [i] { RANKLAP_ITERATION("captured", i); }();
@@ -102,6 +105,7 @@ void step(const char* name, int i) {
   [&] { CALI_MARK_ITERATION_BEGIN(inner, i); CALI_MARK_ITERATION_END(inner); }();
   CALI_MARK_LOOP_END(inner);
   [name, i] { ranklap_begin_iteration(name, i); }();
+  [name, i] { ranklap_add_count(name, i); }();
 }
 """
 
@@ -159,6 +163,8 @@ def test_a_disabled_file_evaluates_nothing_and_mixes_with_enabled_ones(
           RANKLAP_FUNCTION();
           RANKLAP_SCOPE("off");
           RANKLAP_ITERATION("off", ++count);
+          RANKLAP_COUNT("off", ++count);
+          ranklap::add_count("off", 1);
           const ranklap::Scope scope{"off"};
           ranklap::begin_region("off");
           ranklap::end_region("off");
