@@ -25,6 +25,8 @@ inline ranklap::Profile random_profile(int rank, std::mt19937& random) {
   profile.world_size = 64;
   profile.ranks = {rank};
   profile.hosts["host" + std::to_string(random() % 3)] = {rank};
+  if (random() % 8 != 0)
+    profile.placement = {{std::to_string(random() % 3), 1 + static_cast<int>(random() % 2), {rank}}};
   profile.wall_ns = spread_of(4'000'000'000, rank);
   if (random() % 16 != 0) profile.outside_ns = time();
   profile.overhead_ns = time();
@@ -48,6 +50,7 @@ inline ranklap::Profile random_profile(int rank, std::mt19937& random) {
     region.calls = count_of(1 + random() % 9);
     region.inclusive_ns = time();
     region.self_ns = time();
+    if (random() % 2 != 0) region.outside_mpi_ns = time();
     region.per_rank = {{rank, region.calls.sum, region.inclusive_ns.max, region.self_ns.max}};
     profile.regions.push_back(region);
   }

@@ -220,8 +220,9 @@ class Findings {
                                             : ", so it may sleep, be blocked or wait for a core";
     if (const double bytes = bytes_moved_by(region); bytes > 0)
       return concat({preempted, how, ". It reads and writes ", bytes_text(bytes), "."});
-    const bool has_io = has_counter(profile_, read_counter) || has_counter(profile_, written_counter);
-    return concat({preempted, how, has_io ? "." : "; profile.io tells whether on files."});
+    return concat({preempted, how,
+                   has_io_counters(profile_) ? ". It does no I/O."
+                                             : ". profile.io would tell whether it waits for I/O."});
   }
 
   void add_time_off_the_cpu() {

@@ -9,6 +9,7 @@
 
 #include <ranklap/base/text.hpp>
 #include <ranklap/base/utf8.hpp>
+#include <ranklap/profile/counts.hpp>
 #include <ranklap/profile/efficiency.hpp>
 #include <ranklap/profile/estimates.hpp>
 #include <ranklap/profile/profile.hpp>
@@ -67,8 +68,11 @@ inline void append_profile_csv(std::string& out, const Profile& profile,
             ",", csv_error(of_self[row.region]), ",", overhead});
     out += efficiency_cells(detail::efficiency_of(profile, region));
     for (const MetricKey& metric : metrics) {
-      append_measure_cells(
-          out, find_measure(metric.per_region ? region.counters : profile.measures, metric.name));
+      const Measure* measure =
+          find_measure(metric.per_region ? region.counters : profile.measures, metric.name);
+      append_measure_cells(out, measure);
+      if (metric.has_rate)
+        append(out, {",", measure == nullptr ? "" : fixed(detail::rate_of(*measure, region), 6)});
     }
     out += "\r\n";
   }
@@ -80,7 +84,7 @@ inline std::string profiles_csv(const std::vector<const Profile*>& profiles,
   for (const Profile* profile : profiles) {
     for (const Metric& metric : profile->metrics()) metrics.emplace(metric);
   }
-  std::string out = csv_heading(profile_csv_columns, metrics, {"", "_min", "_avg", "_max"});
+  std::string out = csv_heading(profile_csv_columns, metrics, {"", "_min", "_avg", "_max"}, "_per_s");
   for (const Profile* profile : profiles) append_profile_csv(out, *profile, metrics, order);
   return out;
 }
