@@ -78,6 +78,13 @@ inline void append_measures(std::string& out, const Profile& profile) {
   }
 }
 
+inline void append_sample_count(std::string& out, const Profile& profile) {
+  if (profile.code.cpu_ns == 0) return;
+  append_wrapped(out, concat({counted(total_samples(profile).count, "sample"),
+                              ": `ranklap report --functions` shows their functions, from the file "
+                              "of runtime-profile."}));
+}
+
 // Returns the most called region whose calls take under ten times the cost of timing them, or null.
 inline const Region* too_short_to_time(const Profile& profile) {
   const Region* worst = nullptr;

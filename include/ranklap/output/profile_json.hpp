@@ -8,6 +8,7 @@
 #include <ranklap/output/json_writer.hpp>
 #include <ranklap/output/loops_json.hpp>
 #include <ranklap/output/process_json.hpp>
+#include <ranklap/output/samples_json.hpp>
 #include <ranklap/output/spread_json.hpp>
 #include <ranklap/profile/profile.hpp>
 
@@ -37,6 +38,7 @@ inline void write_region(JsonWriter& json, const Region& region) {
   json.key("sum").whole(region.call_sum_ns).close('}');
   json.field("first_rank", region.first_rank).field("first_visit", region.first_visit);
   if (!region.counters.empty()) write_field(json, "counters", region.counters);
+  write_samples(json, "samples", region.samples);
   if (!region.per_rank.empty()) {
     json.key("per_rank").open('[');
     for (const RankTime& row : region.per_rank) {
@@ -103,6 +105,7 @@ inline std::string profile_json_with(const Profile& profile, std::string_view mp
   json.close(']');
   write_stacks(json, profile.stacks);
   write_loops(json, profile.loops);
+  write_code(json, profile.code);
   if (profile.process) write_process(json, *profile.process);
   if (!mpi.empty()) json.line().key("mpi").raw(mpi);
   json.line().key("regions").open('[');

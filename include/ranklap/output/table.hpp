@@ -11,6 +11,7 @@
 #include <ranklap/output/columns.hpp>
 #include <ranklap/output/notes.hpp>
 #include <ranklap/profile/estimates.hpp>
+#include <ranklap/profile/names.hpp>
 #include <ranklap/profile/outside.hpp>
 #include <ranklap/profile/profile.hpp>
 #include <ranklap/profile/tree.hpp>
@@ -53,7 +54,9 @@ class Table {
     add_outside_row();
     // With extra columns no width fits the page, and names keep the room they have without them.
     const std::size_t room = page_width - std::min(page_width, columns_.width_after_first());
-    const std::size_t fitting = room < 16 ? 32 : room;
+    // The lines of mpi.sites are of no use if they are cut.
+    const bool has_sites = std::any_of(profile_.regions.begin(), profile_.regions.end(), is_call_site);
+    const std::size_t fitting = has_sites ? 72 : room < 16 ? 32 : room;
     const std::size_t width = style_.path_width != 0 ? style_.path_width : fitting;
     columns_.append_to(out, width);
     if (style_.exclusive) out += "Times are exclusive: each leaves out the regions within.\n";
@@ -182,6 +185,7 @@ inline std::string profile_table(const Profile& profile, const TableStyle& style
   if (const auto fence = profile.metadata.find("kokkos.fence"); fence != profile.metadata.end()) {
     append_wrapped(out, concat({"kokkos.fence: ", printable(fence->second)}));
   }
+  append_sample_count(out, profile);
   append_overhead(out, profile);
   append_problems(out, profile);
   return out;

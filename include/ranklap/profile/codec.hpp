@@ -27,7 +27,8 @@ namespace ranklap::detail {
 //   1  ranklap 0.1
 //   2  adds the rule of a measure
 //   3  adds full names, and the time outside the regions
-inline constexpr int codec_version = 3;
+//   4  adds samples and call sites
+inline constexpr int codec_version = 4;
 
 class Decoder;
 
@@ -53,11 +54,32 @@ void fields(Archive& archive, RankTime& row) {
 }
 
 template <class Archive>
+void fields(Archive& archive, CodeAddress& address) {
+  archive(address.file, address.offset);
+}
+
+template <class Archive>
+void fields(Archive& archive, AddressSamples& samples) {
+  archive(samples.address, samples.count, samples.cpu_ns);
+}
+
+template <class Archive>
+void fields(Archive& archive, CodeFile& file) {
+  archive(file.id, file.path, file.build_id, file.size, file.modified_unix_ns);
+}
+
+template <class Archive>
+void fields(Archive& archive, ProfiledCode& code) {
+  archive(code.files, code.cpu_ns, code.outside_samples, code.call_sites);
+}
+
+template <class Archive>
 void fields(Archive& archive, Region& r) {
   archive(r.name, r.parent, r.kind, r.rank_count, r.open, r.estimated, r.calls, r.inclusive_ns,
           r.self_ns, r.call_min_ns, r.call_max_ns, r.call_sum_ns, r.error_ns, r.first_rank,
           r.first_visit, r.counters, r.per_rank);
   if (archive.version >= 3) archive(r.other_name, r.shows_full_name);
+  if (archive.version >= 4) archive(r.samples);
 }
 
 template <class Archive>
@@ -83,6 +105,7 @@ void fields_before_regions(Archive& archive, Profile& p) {
           p.hosts, p.wall_ns, p.overhead_ns, p.region_cost_ns, p.metadata, p.metadata_varies,
           p.measures, p.problems, p.loops);
   if (archive.version >= 3) archive(p.outside_ns);
+  if (archive.version >= 4) archive(p.code);
   if constexpr (std::is_same_v<Archive, Decoder>) {
     if (archive.version >= 2) return;
     for (auto& measure : p.measures) measure.second.rule = Rule::max;  // Version 1 has no other.
@@ -345,7 +368,7 @@ inline bool has_valid_rank_count(const Profile& profile,
 inline bool is_well_formed(const Profile& profile, const Region& region, int index) {
   return region.parent >= no_parent && region.parent < index &&
          region.kind <= RegionKind::overflow && has_valid_rank_count(profile, region) &&
-         has_valid_rank_count(profile, region.counters) &&
+         has_valid_rank_count(profile, region.counters) && is_sorted(region.samples) &&
          (!region.shows_full_name || !region.other_name.empty());
 }
 
@@ -357,7 +380,7 @@ inline bool is_well_formed(const Profile& profile) {
                ranks.end();
   };
   bool valid = !profile.ranks.empty() && rising(profile.ranks) && rising(profile.missing_ranks) &&
-               has_valid_rank_count(profile, profile.measures);
+               has_valid_rank_count(profile, profile.measures) && is_sorted(profile.code);
   for (const Loop& loop : profile.loops) {
     valid = valid && has_valid_rank_count(profile, loop);
     for (const LoopBlock& block : loop.blocks)

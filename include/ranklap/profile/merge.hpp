@@ -85,6 +85,7 @@ inline void merge_into(Profile& into, const Profile& from) {
   into.region_cost_ns = std::max(into.region_cost_ns, from.region_cost_ns);
   for (const auto& [name, measure] : from.measures) combine(into.measures[name], measure);
   for (const Problem& problem : from.problems) add_problem(into.problems, problem);
+  combine(into.code, from.code);
   into.stacks.clear();
   into.process.reset();
   merge_loops(into.loops, from.loops);

@@ -31,6 +31,7 @@ inline void combine(Region& into, const Region& from) {
     into.first_visit = from.first_visit;
   }
   for (const auto& [name, counter] : from.counters) combine(into.counters[name], counter);
+  add_samples(into.samples, from.samples);
   merge_sorted(into.per_rank, from.per_rank,
                [](const RankTime& a, const RankTime& b) { return a.rank < b.rank; });
 }

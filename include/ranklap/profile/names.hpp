@@ -56,7 +56,17 @@ inline void copy_names(Region& into, const Region& from) {
 
 inline bool has_two_names(const Region& region) { return !region.other_name.empty(); }
 
-// Makes each region show its short name, unless a sibling has that name too.
+// With mpi.sites, the full name of an MPI call's region says where the call was made.
+inline std::string call_site_name(std::string_view call, std::string_view place) {
+  return concat({call, " (", place, ")"});
+}
+
+inline bool is_call_site(const Region& region) {
+  return region.kind == RegionKind::mpi && has_two_names(region) &&
+         !region.full_name().empty() && region.full_name().back() == ')';
+}
+
+// Makes each region show its short name, unless a sibling has that name too or it is a call site.
 inline void choose_names(std::vector<Region>& regions) {
   std::map<std::pair<int, std::string_view>, int> uses;
   for (const Region& region : regions) {
@@ -71,7 +81,7 @@ inline void choose_names(std::vector<Region>& regions) {
   for (Region& region : regions) {
     if (!has_two_names(region)) continue;
     const bool is_shared = uses.at({region.parent, region.short_name()}) > 1;
-    if (is_shared != region.shows_full_name) to_change.push_back(&region);
+    if ((is_shared || is_call_site(region)) != region.shows_full_name) to_change.push_back(&region);
   }
   for (Region* region : to_change) {
     region->name.swap(region->other_name);

@@ -14,6 +14,7 @@
 #include <ranklap/profile/loops.hpp>
 #include <ranklap/profile/mpi_activity.hpp>
 #include <ranklap/profile/process_state.hpp>
+#include <ranklap/profile/samples.hpp>
 #include <ranklap/profile/spread.hpp>
 #include <ranklap/record/kind.hpp>
 
@@ -56,6 +57,7 @@ struct Region {
   // A function in a class or namespace, a lambda and a name that was cut have a short name and a
   // full one. `name` is the full one if a sibling has the same short one. This is the other.
   std::string other_name;
+  Samples samples;  // Only the option profile.samples fills this. Children have their own.
 
   const std::string& short_name() const { return shows_full_name ? other_name : name; }
   // This tells the region from its siblings, in every rank and run.
@@ -117,6 +119,7 @@ struct Profile {
   std::vector<Stack> stacks;                // Only a profile of one rank has stacks.
   std::vector<Loop> loops;                  // They are sorted by name.
   std::vector<Region> regions;
+  ProfiledCode code;                    // Only profile.samples and mpi.sites fill this.
   std::optional<ProcessState> process;  // Only a watchdog's save has this.
   std::optional<MpiActivity> mpi;       // Only the command fills this in, from such a save.
 
@@ -164,6 +167,20 @@ inline constexpr std::array<std::string_view, 8> region_kind_names = {
 
 inline std::string_view name_of(RegionKind kind) {
   return region_kind_names[static_cast<std::size_t>(kind)];
+}
+
+// Returns the sum of a profile's samples, under no address.
+inline AddressSamples total_samples(const Profile& profile) {
+  AddressSamples total;
+  const auto add = [&](const Samples& samples) {
+    for (const AddressSamples& each : samples) {
+      total.count += each.count;
+      total.cpu_ns += each.cpu_ns;
+    }
+  };
+  add(profile.code.outside_samples);
+  for (const Region& region : profile.regions) add(region.samples);
+  return total;
 }
 
 }  // namespace detail

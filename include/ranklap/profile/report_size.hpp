@@ -20,6 +20,7 @@ namespace ranklap::detail {
 inline constexpr std::size_t region_size = 300;
 inline constexpr std::size_t counter_size = 200;
 inline constexpr std::size_t rank_row_size = 48;
+inline constexpr std::size_t sample_size = 48;
 inline constexpr std::size_t loop_block_size = 400;
 inline constexpr std::size_t least_report_size = 16384;
 
@@ -34,7 +35,7 @@ inline std::size_t text_size(std::string_view text) {
 
 inline std::size_t size_in_report(const Region& region) {
   return region_size + text_size(region.name) + text_size(region.other_name) +
-         region.counters.size() * counter_size +
+         region.counters.size() * counter_size + region.samples.size() * sample_size +
          region.per_rank.size() * (1 + region.counters.size()) * rank_row_size;
 }
 
@@ -44,6 +45,11 @@ inline std::size_t size_in_report(const Loop& loop) {
 
 inline std::size_t size_in_report(const std::pair<const std::string, std::string>& metadata) {
   return 128 + text_size(metadata.first) + text_size(metadata.second);
+}
+
+inline std::size_t size_in_report(const ProfiledCode& code) {
+  return (code.files.size() + code.call_sites.size()) * region_size +
+         code.outside_samples.size() * sample_size;
 }
 
 template <class Container>
@@ -56,7 +62,7 @@ std::size_t total_size_in_report(const Container& parts) {
 // This leaves out the lists of ranks, the stacks and the problems, which are never shortened.
 inline std::size_t size_in_report(const Profile& profile) {
   return total_size_in_report(profile.regions) + total_size_in_report(profile.loops) +
-         total_size_in_report(profile.metadata);
+         total_size_in_report(profile.metadata) + size_in_report(profile.code);
 }
 
 // This says why a report cannot have everything.

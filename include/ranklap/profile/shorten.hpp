@@ -23,7 +23,7 @@ inline void mark_as_shortened(Profile& profile, std::uint64_t count, Shortage ca
            ? "the process ran out of memory during the report"
            : "the rank that merges this one's data lacked the memory",
        "; shortened it. Regions that it lacks, on some ranks or all, count as their parents' self "
-       "time. Their counters are missing, and so may be loops and metadata. ",
+       "time. Their counters and samples are missing, and so may be loops and metadata. ",
        cause == Shortage::max_memory ? "Raise max_memory" : "Leave the job more memory",
        ", or hide regions with a filter."});
   add_problem(profile.problems, {problem::shortened_report, count, message, rank});
@@ -99,6 +99,34 @@ inline std::size_t shorten_loops(std::vector<Loop>& loops, std::size_t room) {
   return left_out;
 }
 
+// Puts the samples of the addresses with the least time under one address, so that each region's
+// total stays as it was.
+inline std::size_t shorten_samples(Profile& profile, std::size_t room) {
+  const auto for_each_list = [&](const auto& visit) {
+    visit(profile.code.outside_samples);
+    for (Region& region : profile.regions) visit(region.samples);
+  };
+  const auto time_of = [](const AddressSamples& each) {
+    return static_cast<std::int64_t>(each.cpu_ns);
+  };
+  TimeHistogram histogram;
+  for_each_list([&](const Samples& samples) {
+    for (const AddressSamples& each : samples) histogram.add(time_of(each), sample_size);
+  });
+  const int lowest = histogram.lowest_class_within(room);
+  std::size_t left_out = 0;
+  for_each_list([&](Samples& samples) {
+    for (AddressSamples& each : samples) {
+      if (TimeHistogram::class_of(time_of(each)) > lowest || each.address.file == 0) continue;
+      each.address = address_left_out;
+      ++left_out;
+    }
+    sort_samples(samples);
+    samples.shrink_to_fit();
+  });
+  return left_out;
+}
+
 // The result is exact for one rank. For several, the sum is exact, and min and max are bounds.
 inline void add_to_self_time(Region& parent, const Region& child) {
   Spread& self = parent.self_ns;
@@ -156,14 +184,15 @@ inline std::size_t shorten_regions(std::vector<Region>& regions, std::size_t roo
   return left_out;
 }
 
-// Shortens the profile if it is larger than the room, and returns its size. Metadata and loops may
-// each keep a quarter of the room. `rank` is the one that does this.
+// Shortens the profile if it is larger than the room, and returns its size. Metadata, loops and
+// samples may each keep a quarter of the room. `rank` is the one that does this.
 inline std::size_t fit_profile(Profile& profile, const ReportRoom& room, int rank) {
   if (const std::size_t size = size_in_report(profile); size <= room.bytes) return size;
   std::size_t left_out = shorten_metadata(profile, room.bytes / 4);
   left_out += shorten_loops(profile.loops, room.bytes / 4);
-  const std::size_t others =
-      total_size_in_report(profile.metadata) + total_size_in_report(profile.loops);
+  left_out += shorten_samples(profile, room.bytes / 4);
+  const std::size_t others = total_size_in_report(profile.metadata) +
+                             total_size_in_report(profile.loops) + size_in_report(profile.code);
   left_out += shorten_regions(profile.regions, room.bytes - std::min(room.bytes, others));
   mark_as_shortened(profile, left_out, room.cause, rank);
   return size_in_report(profile);

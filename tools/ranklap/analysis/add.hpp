@@ -88,6 +88,7 @@ inline bool add_region(Region& into, const Region& from, int max_ranks, AddedFie
   into.call_max_ns = std::max(into.call_max_ns, from.call_max_ns);
   into.call_sum_ns += from.call_sum_ns;
   add_amount(into.error_ns, from.error_ns);
+  detail::add_samples(into.samples, from.samples);
   const bool metrics_are_exact = add_metrics(into.counters, from.counters, max_ranks);
   return add_times(into, from, max_ranks, fields) && metrics_are_exact;
 }

@@ -122,6 +122,7 @@ inline bool add_segment(Profile& into, const Profile& segment) {
   into.metadata = segment.metadata;
   into.metadata_varies = segment.metadata_varies;
   into.stacks = segment.stacks;
+  detail::combine(into.code, segment.code);
   for (const Problem& problem : segment.problems) detail::add_problem(into.problems, problem);
 
   const bool measures_are_exact = add_metrics(into.measures, segment.measures, ranks);

@@ -106,13 +106,9 @@ class StuckLaunch {
   }
 
   void note_binary(const Binary& binary) {
-    const Binary::State state = binary.state();
-    if (state == Binary::State::usable || state == Binary::State::in_kernel) return;
-    notes.insert(concat({printable(binary.path()),
-                         state == Binary::State::missing ? " is missing"
-                         : state == Binary::State::rebuilt
-                             ? " has been rebuilt or replaced since the job started"
-                             : " cannot be read as a binary",
+    const std::string fault = binary.why_unusable();
+    if (fault.empty()) return;
+    notes.insert(concat({fault,
                          ", so its frames have only offsets. If you have the file that ran, give "
                          "its folder with --binaries."}));
   }

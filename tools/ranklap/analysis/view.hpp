@@ -23,8 +23,8 @@ inline void make_leaf(Region& region) {
   for (RankTime& row : region.per_rank) row.self_ns = row.inclusive_ns;
 }
 
-// Hides what the filter rejects, and what then lies more than `max_levels` deep. The self time and
-// the metrics of a hidden region go to its nearest shown ancestor.
+// Hides what the filter rejects, and what then lies more than `max_levels` deep. The self time, the
+// metrics and the samples of a hidden region go to its nearest shown ancestor.
 inline bool hide_regions(Profile& profile, const detail::Filter& filter, std::size_t max_levels) {
   struct Placement {
     int shown_as = no_parent;  // the shown region that holds its self time
@@ -58,6 +58,8 @@ inline bool hide_regions(Profile& profile, const detail::Filter& filter, std::si
     if (!placement.in_branch || level > max_levels ||
         !filter.shows(region.short_name(), region.full_name(), region.kind)) {
       hides_root = hides_root || is_root;
+      detail::add_samples(is_root ? profile.code.outside_samples : shown[parent].samples,
+                          region.samples);
       if (is_root) continue;
       states[parent].took_hidden_time = true;
       exact = add_metrics(shown[parent].counters, region.counters, ranks) && exact;

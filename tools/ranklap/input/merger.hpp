@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
@@ -11,6 +12,7 @@
 #include <ranklap/profile/merge.hpp>
 
 #include "analysis/add.hpp"
+#include "analysis/functions.hpp"
 #include "analysis/restart_segments.hpp"
 #include "failure.hpp"
 #include "output/result_file.hpp"
@@ -33,6 +35,8 @@ struct ReadOptions {
   // The view is applied to each file before it is merged. It returns whether min and max are still
   // exact.
   std::function<bool(Profile&)> view = {};
+  // The lines of mpi.sites are looked up here, before the view is applied.
+  std::shared_ptr<Binaries> binaries = std::make_shared<Binaries>();
 };
 
 struct Component {
@@ -64,6 +68,7 @@ class Merger {
 
   void prepare(Profile& profile) {
     if (rows_ == RankRows::if_possible || rows_ == RankRows::required) fill_rank_rows(profile);
+    if (!name_call_sites(profile, *options_.binaries, result_.notes)) view_is_exact_ = false;
     if (options_.view && !options_.view(profile)) view_is_exact_ = false;
   }
 

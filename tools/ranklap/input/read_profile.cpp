@@ -22,6 +22,7 @@
 #include "input/mpi_parts.hpp"
 #include "input/process_parts.hpp"
 #include "input/profile_parts.hpp"
+#include "input/sample_parts.hpp"
 #include "text.hpp"
 
 namespace ranklap::command {
@@ -34,7 +35,7 @@ struct Field {
 };
 
 // This lists every member of a profile except "format", "version" and "regions".
-constexpr std::array<Field, 21> profile_fields = {{
+constexpr std::array<Field, 22> profile_fields = {{
     {"name", ReadScope::identity, [](const Json& j, Profile& p) { p.name = j.text(); }},
     {"run_id", ReadScope::identity, [](const Json& j, Profile& p) { p.run_id = j.text(); }},
     {"flush", ReadScope::identity, [](const Json& j, Profile& p) { p.flush = amount_from(j); }},
@@ -45,6 +46,7 @@ constexpr std::array<Field, 21> profile_fields = {{
      [](const Json& j, Profile& p) { p.world_size = count_of_ranks(j); }},
     {"process", ReadScope::all, [](const Json& j, Profile& p) { p.process = process_from(j); }},
     {"mpi", ReadScope::all, [](const Json& j, Profile& p) { p.mpi = mpi_from(j); }},
+    {"code", ReadScope::all, [](const Json& j, Profile& p) { p.code = code_from(j); }},
     {"reason", ReadScope::all, [](const Json& j, Profile& p) { p.reason = j.text(); }},
     {"missing_ranks", ReadScope::all,
      [](const Json& j, Profile& p) { p.missing_ranks = ranks_from(j); }},
@@ -155,6 +157,7 @@ class Reader {
           concat({"is too large: it has more than ", std::to_string(max_regions), " regions"})};
     }
     Region region = region_from(json, static_cast<int>(regions.size()));
+    read_if_present(json, "samples", region.samples, samples_from);
     depths_.push_back(
         region.parent == no_parent ? 1 : depths_[static_cast<std::size_t>(region.parent)] + 1);
     if (depths_.back() > max_region_depth) {

@@ -9,6 +9,7 @@
 
 #include <ranklap/output/process_json.hpp>
 
+#include "failure.hpp"
 #include "symbols/call_instructions.hpp"
 #include "symbols/debug_info.hpp"
 #include "symbols/elf_file.hpp"
@@ -134,6 +135,14 @@ Binary::Binary(const LoadedModule& module, const std::vector<std::string>& folde
 
 Binary::~Binary() = default;
 
+std::string Binary::why_unusable() const {
+  if (state_ == State::usable || state_ == State::in_kernel) return {};
+  return concat({printable(path_), state_ == State::missing ? " is missing"
+                                   : state_ == State::rebuilt
+                                       ? " has been rebuilt or replaced since the job started"
+                                       : " cannot be read as a binary"});
+}
+
 bool Binary::has_mpi_inside() {
   Contents& own = *contents_;
   if (!own.has_mpi) own.has_mpi = own.file && own.file->defines("PMPI_Init");
@@ -215,6 +224,14 @@ bool Binary::has_jump(Address from_function, Address to_function) {
     return command::has_jump(*own.file, own.is_x86, own.first + from_function,
                              own.first + to_function);
   });
+}
+
+Binaries::Binaries(std::vector<std::string> folders) : folders_(std::move(folders)) {
+  for (const std::string& folder : folders_) {
+    struct stat status {};
+    if (::stat(folder.c_str(), &status) != 0 || !S_ISDIR(status.st_mode))
+      throw Failure{concat({"--binaries takes a folder, and ", in_quotes(folder), " is none."})};
+  }
 }
 
 Binary& Binaries::of(const LoadedModule& module) {

@@ -51,6 +51,8 @@ class Binary {
   State state() const { return state_; }
   Vendor vendor() const { return vendor_; }
 
+  // Returns a clause such as "/home/ann/model is missing", or an empty text if nothing is wrong.
+  std::string why_unusable() const;
   // Returns whether an MPI library is linked into it statically.
   bool has_mpi_inside();
   // Returns at least one frame: the function at the offset, and then those inlined into it.
@@ -80,7 +82,8 @@ class Binary {
 
 class Binaries {
  public:
-  explicit Binaries(std::vector<std::string> folders) : folders_(std::move(folders)) {}
+  // `folders` are those of --binaries. It throws a Failure if one is no folder.
+  explicit Binaries(std::vector<std::string> folders = {});
 
   Binary& of(const LoadedModule& module);
 

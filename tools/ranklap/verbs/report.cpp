@@ -13,6 +13,7 @@
 #include "analysis/view.hpp"
 #include "input/inputs.hpp"
 #include "output/csv.hpp"
+#include "output/functions_text.hpp"
 #include "output/result_file.hpp"
 #include "page/page.hpp"
 #include "text.hpp"
@@ -55,6 +56,10 @@ class Report final : public Verb {
                    "Add the min, mean and max number of calls on a rank");
     arguments.flag("--stats", style_.call_stats, "Add the shortest, mean and longest call");
     arguments.flag("--loops", loops_, "Add the tables of loop-report");
+    arguments.flag("--functions", functions_,
+                   "Show the functions and lines in each region, from profile.samples");
+    arguments.repeated("--binaries", "FOLDER", binary_folders_,
+                       "Look here too for the executables and libraries that the job ran");
     arguments.flag("--metadata", style_.metadata, "List the metadata");
     arguments.number("--width", width_, "Set the width of the Path column");
     arguments.flag("--sum", sum_, "Add up the segments of a restarted run");
@@ -65,6 +70,8 @@ class Report final : public Verb {
 
   int run() override {
     format_ = output_.format(format_);
+    if (functions_ && format_ == "hatchet")
+      throw Failure{"--functions is for tables and CSV; the hatchet format has no samples."};
     if (flat_ && (format_ == "html" || format_ == "hatchet")) {
       throw Failure{
           concat({"--flat is for tables and CSV; the ", format_, " format holds the tree."})};
@@ -81,7 +88,9 @@ class Report final : public Verb {
     add_notes(notes, inputs.absent_ranks(name_, components));
     if (format_ != "table" || !output_.is_terminal()) print_notes(notes);
 
-    if (format_ == "table") {
+    if (functions_ && format_ != "html") {
+      write_functions(components, *options.binaries, notes);
+    } else if (format_ == "table") {
       write_tables(components, notes);
     } else if (format_ == "html") {
       write_result(output_, profile_page(components, notes));
@@ -96,6 +105,7 @@ class Report final : public Verb {
  private:
   ReadOptions read_options() const {
     ReadOptions options;
+    options.binaries = std::make_shared<Binaries>(binary_folders_);
     if (format_ == "html") options.rows = RankRows::if_possible;
     if (format_ == "hatchet") options.rows = RankRows::required;
     detail::Filter filter;
@@ -140,6 +150,42 @@ class Report final : public Verb {
     write_result(output_, text);
   }
 
+  void write_functions(const std::vector<Component>& components, Binaries& binaries,
+                       const Notes& notes) const {
+    const bool is_csv = format_ == "csv";
+    const auto was_sampled = [](const Component& component) {
+      return component.profile.code.cpu_ns > 0;
+    };
+    if (std::none_of(components.begin(), components.end(), was_sampled))
+      throw Failure{"--functions needs samples. Record with runtime-profile,profile.samples."};
+    const std::size_t width =
+        width_ > 0 ? static_cast<std::size_t>(width_) : FunctionsTable::usual_width;
+    std::string text{is_csv ? functions_csv_heading : ""};
+    for (const Component& component : components) {
+      const Profile& profile = component.profile;
+      FunctionFinder finder{binaries, profile.code};
+      const std::vector<PathFunctions> paths = functions_by_path(profile, finder, flat_, width);
+      Notes own = component.notes;
+      finder.add_notes_to(own);
+      add_notes(own, notes_on_unsampled_time(profile));
+      if (is_csv) {
+        // The columns have no place for the component.
+        append_functions_csv(text, paths,
+                             components.size() > 1 ? concat({profile.name, path_separator}) : "");
+        print_notes(own);
+        print_notes(problem_notes_of(profile));
+        continue;
+      }
+      append(text, {text.empty() ? "" : "\n", detail::heading(profile)});
+      if (paths.empty()) text += "No samples to show.\n";
+      if (!paths.empty()) FunctionsTable{paths}.append_to(text, width);
+      detail::append_problems(text, profile);
+      append_notes(text, own);
+    }
+    if (!is_csv && !notes.empty()) append_notes(text += '\n', notes);
+    write_result(output_, text);
+  }
+
   // The table's advice on cut names is worded for RANKLAP_CONFIG.
   static std::string with_own_option_names(std::string table) {
     constexpr std::string_view advice = "\nLong names are cut; max_column_width=";
@@ -180,11 +226,13 @@ class Report final : public Verb {
   std::vector<std::string> include_;
   std::vector<std::string> exclude_;
   std::vector<std::string> branches_;
+  std::vector<std::string> binary_folders_;
   int depth_ = 0;
   int width_ = 0;
   bool flat_ = false;
   bool by_time_ = false;
   bool loops_ = false;
+  bool functions_ = false;
   bool sum_ = false;
   detail::TableStyle style_;
 };

@@ -1,5 +1,4 @@
 // `ranklap where` says why a job is stuck and where each rank is, from the watchdog's saves.
-#include <filesystem>
 #include <list>
 #include <set>
 #include <string>
@@ -42,11 +41,7 @@ class Where final : public Verb {
   int run() override {
     if (format_.empty()) format_ = output_.ends_in(".json") ? "json" : output_.format(format_);
     if (format_ == "csv") throw Failure{"where writes text, JSON or HTML, but not CSV."};
-    for (const std::string& folder : binary_folders_) {
-      std::error_code ignored;
-      if (!std::filesystem::is_directory(folder, ignored))
-        throw Failure{concat({"--binaries takes a folder, and ", in_quotes(folder), " is none."})};
-    }
+    Binaries binaries{binary_folders_};
     output_.check();
     Inputs inputs{paths_, output_.path};
     inputs.choose_launch(launch_);
@@ -54,7 +49,6 @@ class Where final : public Verb {
     for (const auto& entry : inputs.components(options_.name)) {
       for (const InputFile* source : entry.second) merged += source->is_one_rank() ? 0 : 1;
     }
-    Binaries binaries{binary_folders_};
     std::list<StuckLaunch> launches;
     for (const LaunchFiles& launch : inputs.launches()) {
       if (launches.emplace_back(inputs, launch, binaries, options_).components.empty())

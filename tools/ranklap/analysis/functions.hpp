@@ -1,0 +1,77 @@
+// Turns a profile's samples into the functions and lines that each region's own time went to, and
+// gives the regions of mpi.sites the lines that made their calls.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include <ranklap/profile/profile.hpp>
+
+#include "symbols/binaries.hpp"
+
+namespace ranklap::command {
+
+struct SampleTotal {
+  std::uint64_t count = 0;
+  std::uint64_t cpu_ns = 0;
+};
+
+struct LineSamples : SampleTotal {
+  std::string source;   // This is "heat.cpp:42", or without debug information the binary's name.
+  std::string inlined;  // This is the inlined function that has the line, or empty.
+};
+
+// A function includes the code that was inlined into it, but not the functions that it calls.
+struct FunctionSamples : SampleTotal {
+  std::string name;
+  std::string binary;  // This is the name of its file, such as "libm.so.6". It may be empty.
+  std::vector<LineSamples> lines;
+};
+
+// Functions, and the lines of each, are sorted with the most CPU time first.
+struct RegionFunctions : SampleTotal {
+  std::vector<FunctionSamples> functions;
+};
+
+// A FunctionFinder serves one profile. Its texts are as the binaries have them, so each output
+// must escape them.
+class FunctionFinder {
+ public:
+  FunctionFinder(Binaries& binaries, const ProfiledCode& code) : binaries_(binaries), code_(code) {}
+
+  // `samples` are a Region's, or the profile's outside_samples.
+  RegionFunctions functions_in(const Samples& samples);
+
+  // Returns a place such as "halo.cpp:42", or an empty text if the binary cannot say more than the
+  // address does.
+  std::string place_of_call(const CodeAddress& address);
+
+  // Adds a note for each binary that has been needed so far and could not be used, if it has none.
+  void add_notes_to(std::vector<Problem>& notes) const;
+
+ private:
+  struct Location {
+    std::string function;
+    std::string binary{};
+    std::string source{};
+    std::string inlined{};
+  };
+
+  Binary* binary_of(const CodeAddress& address);
+  Location locate(const CodeAddress& address);
+
+  Binaries& binaries_;
+  const ProfiledCode& code_;
+  std::map<std::uint64_t, Binary*> used_;
+};
+
+// Returns a note if much of the ranks' CPU time has no samples, and otherwise none.
+std::vector<Problem> notes_on_unsampled_time(const Profile& profile);
+
+// Renames "MPI_Send (model+0x1a2b)" to "MPI_Send (halo.cpp:42)", adds up the calls that one line
+// made, and adds to `notes`. Returns whether min and max are still exact.
+bool name_call_sites(Profile& profile, Binaries& binaries, std::vector<Problem>& notes);
+
+}  // namespace ranklap::command
