@@ -48,6 +48,7 @@ constexpr bool makes_persistent_request(std::string_view name, Role role) {
 inline constexpr unsigned want_time = 1;
 inline constexpr unsigned want_counts = 2;
 inline constexpr unsigned want_pending_calls = 4;
+inline constexpr unsigned want_sites = 8;
 
 struct State {
   // It is read with relaxed order, since a thread that sees a change late only applies it late.
@@ -85,6 +86,7 @@ inline void on_demand(const Demand* demand) noexcept {
   unsigned wanted = 0;
   if (!state.is_disabled) {
     if (demand->mpi_calls) wanted = want_time | (demand->mpi_counts ? want_counts : 0);
+    if (demand->mpi_calls && demand->mpi_sites) wanted |= want_sites;
     if (demand->pending_calls) wanted |= want_pending_calls;
   }
   const unsigned ended = relaxed(state.wanted) & ~wanted;
@@ -195,11 +197,11 @@ using Invoke = int (*)(AnyFunction, const Word*);
 // The functions from here on are not noexcept, since the program's error handler may throw through
 // MPI.
 [[gnu::noinline]] inline int call_in_region(Wrapped& wrapped, Invoke invoke, Word* words,
-                                            std::size_t size) {
+                                            std::size_t size, const void* caller) {
   const AnyFunction next = relaxed(wrapped.next);
   const unsigned wanted = relaxed(state.wanted);
   if ((wanted & want_time) == 0 || is_inside_mpi()) return invoke(next, words);
-  const OpenRegion region{wrapped.site};
+  const OpenRegion region{(wanted & want_sites) == 0 ? wrapped.site : *client::call(&RuntimeTable::find_call_site, &wrapped.site, caller)};
   if (region.node() == nullptr || wrapped.role == Role::none) return invoke(next, words);
   if ((wanted & want_pending_calls) != 0 && watched_thread != nullptr) {
     const PendingCall pending{{static_cast<std::int64_t>(to_word(watched_thread))}, describe_peers};
@@ -216,10 +218,10 @@ using Invoke = int (*)(AnyFunction, const Word*);
 
 // Forwards a call while the watchdog runs.
 [[gnu::noinline]] inline int call_tracked(Wrapped& wrapped, Invoke invoke, Word* words,
-                                          std::size_t size) {
+                                          std::size_t size, const void* caller) {
   WatchedThread* thread = watched_thread;
   if (thread == nullptr) thread = watch_this_thread();
-  if (thread == nullptr) return call_in_region(wrapped, invoke, words, size);
+  if (thread == nullptr) return call_in_region(wrapped, invoke, words, size, caller);
   if (thread->is_inside) return invoke(relaxed(wrapped.next), words);
   CallPlan plan;
   __atomic_load(&wrapped.plan, &plan, __ATOMIC_RELAXED);
@@ -228,7 +230,7 @@ using Invoke = int (*)(AnyFunction, const Word*);
   tracker.before();
   const int result = relaxed(state.wanted) == want_pending_calls
                          ? invoke(relaxed(wrapped.next), words)
-                         : call_in_region(wrapped, invoke, words, size);
+                         : call_in_region(wrapped, invoke, words, size, caller);
   tracker.after(result);
   return result;
 }
@@ -293,9 +295,9 @@ struct Forwarder<std::index_sequence<Position...>> {
     if (next == nullptr) next = resolve(wrapped, linked, caller, words.size());
     if (begins_or_ends_mpi(wrapped.role))
       return call_to_begin_or_end(wrapped, invoke, words.data(), words.size());
-    if (watches_calls()) return call_tracked(wrapped, invoke, words.data(), words.size());
+    if (watches_calls()) return call_tracked(wrapped, invoke, words.data(), words.size(), caller);
     if (relaxed(state.wanted) != want_time || is_inside_mpi())
-      return call_in_region(wrapped, invoke, words.data(), words.size());
+      return call_in_region(wrapped, invoke, words.data(), words.size(), caller);
     const OpenRegion region{wrapped.site};
     return invoke(next, words.data());
   }

@@ -1,5 +1,5 @@
-// This is the library that `ranklap run` preloads. It holds the MPI wrappers, a Kokkos tool and an
-// NVTX tool, and is linked with the compiled runtime.
+// This is the library that `ranklap run` preloads. It holds the MPI wrappers, a Kokkos tool, an
+// NVTX tool and the hooks of profile.samples, and is linked with the compiled runtime.
 #ifdef RANKLAP_PRELOAD_HAS_MPI
 #include "mpi_entry.hpp"
 #endif
@@ -7,6 +7,7 @@
 #include "kokkos_entry.hpp"
 #include "nvtx_entry.hpp"
 #include "older_runtime.hpp"
+#include "thread_entry.hpp"
 
 namespace ranklap::detail {
 
@@ -14,6 +15,7 @@ namespace ranklap::detail {
   if (env_variable("RANKLAP_CONFIG").empty() && !client::call(&RuntimeTable::is_started)) return;
   const std::optional<ProcessInfo> process = client::process_info();
   if (!process) return;
+  thread_entry::start();
 #ifdef RANKLAP_PRELOAD_HAS_MPI
   guarded(pmpi::check_mpi_on_load);
 #endif

@@ -80,6 +80,16 @@ struct MpiWatch {
   void (*write_json)(TextSink object) noexcept;  // It writes a save's member "mpi".
 };
 
+// The preload library calls these, so that profile.samples can sample every thread without getting
+// in the way of the program's own signals. The last two may be called from a signal handler.
+struct ThreadHooks {
+  bool (*is_sampling)() noexcept;
+  void (*on_thread_start)() noexcept;
+  void (*before_mask_change)(int how, const void* set) noexcept;  // These are sigprocmask's.
+  // It calls change(argument), which gives the signal a new action.
+  void (*change_action)(int signal, void (*change)(void*), void* argument) noexcept;
+};
+
 // Demand is what the running channels, or the channel of one report, ask of the sources.
 struct Demand {
   bool mpi_calls;
@@ -90,6 +100,7 @@ struct Demand {
   bool pending_calls;
   bool mpi_sizes;
   bool comm_option;
+  bool mpi_sites;
 };
 
 // A source is an optional part that brings regions or settings from elsewhere, such as the MPI
@@ -237,6 +248,9 @@ struct RuntimeTable {
   void (*give_back_memory)(std::size_t bytes) noexcept;
   // Gives the watchdog its view of MPI calls, and returns the option mpi.max_peers.
   std::uint32_t (*offer_mpi_watch)(const MpiWatch*) noexcept;
+  // For mpi.sites, this returns the site to enter in place of a wrapper's own.
+  Site* (*find_call_site)(Site* of_wrapper, const void* return_address) noexcept;
+  const ThreadHooks* (*sample_all_threads)() noexcept;
 };
 
 }  // namespace ranklap::detail

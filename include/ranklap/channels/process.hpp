@@ -7,6 +7,7 @@
 
 #include <ranklap/config/settings.hpp>
 #include <ranklap/profile/build.hpp>
+#include <ranklap/profile/build_samples.hpp>
 #include <ranklap/profile/finish.hpp>
 #include <ranklap/profile/short_snapshot.hpp>
 #include <ranklap/profile/shorten.hpp>
@@ -39,7 +40,8 @@ inline bool shows_metric(const Settings& settings, const KnownMetric& metric) {
 // The view refers to `settings`, which must outlive it.
 inline View view_of(const Settings& settings) {
   return {filter_of(settings), settings.per_rank,
-          [&settings](const KnownMetric& metric) { return shows_metric(settings, metric); }};
+          [&settings](const KnownMetric& metric) { return shows_metric(settings, metric); },
+          settings.mpi_sites};
 }
 
 // Labels are what a profile says about the process, apart from measurements.
@@ -104,6 +106,10 @@ class Process {
                               reads_per_region * recording.read_cost};
     retry_with_less_room(room, [&, blank = profile] {
       build_within(room, profile = Profile{blank}, recording, view, context);
+      if (settings.shows_samples()) {
+        SampleBuilder{profile, view}.build(recorder.cpu_samples, recording.cpu_samples);
+        fit_samples(profile, room, rank);
+      }
       profile.metadata = metadata_within(known.metadata, room.bytes / 2);
     });
     mark_as_shortened(profile, known.metadata.size() - profile.metadata.size(), room.cause, rank);
@@ -139,6 +145,8 @@ class Process {
   Identity self;
   ProblemList problems;
   Recorder recorder;
+  CodeMappings code_mappings;
+  CallSites call_sites{recorder.names, code_mappings};
   std::atomic<SavedOnSignal*> saved_on_signal{nullptr};
 
  private:

@@ -76,6 +76,9 @@ inline std::string value_error(const OptionInfo& option, const std::string& valu
       error += did_you_mean(nearest_word(value, split(option.choices, '|')));
     if (option.type == ValueType::flag)
       error += did_you_mean(nearest_word(value, {"true", "false"}));
+  } else if (option.member == OptionMember{&OptionValues::sample_interval}) {
+    const Nanoseconds interval = parse_duration(value).value_or(0);
+    if (interval < 1'000 || interval > 3'600'000'000'000) error = "expected a time from 1us to 1h.";
   } else if (option.type == ValueType::path || option.type == ValueType::destination) {
     error = parse_path(value).error;
   } else if (option.type == ValueType::patterns) {

@@ -82,8 +82,13 @@ struct OptionValues {
   Patterns mpi_exclude;
   bool mpi_message_size = false;
   bool mpi_message_count = false;
+  bool mpi_sites = false;
   bool profile_kokkos = false;
   bool profile_nvtx = false;
+  bool profile_samples = false;
+  Nanoseconds sample_interval = 0;
+  std::int64_t sample_max_addresses = 0;
+  std::string sample_signal;
   bool mem_highwatermark = false;
 
   bool time_exclusive = false;
@@ -183,8 +188,13 @@ inline constexpr OptionInfo option_table[] = {  // NOLINT(modernize-avoid-c-arra
   {option_group::sources, "mpi.exclude", &OptionValues::mpi_exclude, ValueType::patterns, "", "Hide these MPI calls. Implies profile.mpi.", Feature::pmpi},
   {option_group::sources, "mpi.message.size", &OptionValues::mpi_message_size, ValueType::flag, "false", "Count the bytes of MPI calls. Implies profile.mpi.", Feature::pmpi},
   {option_group::sources, "mpi.message.count", &OptionValues::mpi_message_count, ValueType::flag, "false", "Count the messages of MPI calls. Implies profile.mpi.", Feature::pmpi},
+  {option_group::sources, "mpi.sites", &OptionValues::mpi_sites, ValueType::flag, "false", "Tell MPI calls apart by the line that made them. Implies profile.mpi.", Feature::pmpi},
   {option_group::sources, "profile.kokkos", &OptionValues::profile_kokkos, ValueType::flag, "false", "Show Kokkos kernels, regions, fences and copies as regions.", Feature::kokkos},
   {option_group::sources, "profile.nvtx", &OptionValues::profile_nvtx, ValueType::flag, "false", "Show the program's own NVTX ranges as regions.", Feature::nvtx_tool},
+  {option_group::sources, "profile.samples", &OptionValues::profile_samples, ValueType::flag, "false", "Sample which functions and lines each region's CPU time goes to, for `ranklap report --functions`."},
+  {option_group::sources, "sample.interval", &OptionValues::sample_interval, ValueType::duration, "4ms", "The CPU time of a thread that one sample stands for. Implies profile.samples."},
+  {option_group::sources, "sample.max_addresses", &OptionValues::sample_max_addresses, ValueType::positive_count, "100000", "The most pairs of a call path and an instruction that one process keeps samples of."},
+  {option_group::sources, "sample.signal", &OptionValues::sample_signal, ValueType::choice, "auto", "With auto, samples are taken only on kernels where their signal cannot interrupt a system call.", Feature::none, "auto|always"},
   {option_group::sources, "mem.highwatermark", &OptionValues::mem_highwatermark, ValueType::flag, "false", "Report each rank's peak resident memory."},
 
   {option_group::table, "time.exclusive", &OptionValues::time_exclusive, ValueType::flag, "false", "Show self times in place of inclusive times."},

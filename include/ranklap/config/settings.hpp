@@ -57,7 +57,12 @@ class Settings : public OptionValues {
 
   bool shows_mpi_calls() const {
     if (has(&Settings::profile_mpi)) return profile_mpi;
-    return !mpi_include.empty() || !mpi_exclude.empty() || mpi_message_size || mpi_message_count;
+    return !mpi_include.empty() || !mpi_exclude.empty() || mpi_message_size || mpi_message_count ||
+           mpi_sites;
+  }
+
+  bool shows_samples() const {
+    return has(&Settings::profile_samples) ? profile_samples : has(&Settings::sample_interval);
   }
 
  private:

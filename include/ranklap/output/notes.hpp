@@ -79,8 +79,9 @@ inline void append_measures(std::string& out, const Profile& profile) {
 }
 
 inline void append_sample_count(std::string& out, const Profile& profile) {
-  if (profile.code.cpu_ns == 0) return;
-  append_wrapped(out, concat({counted(total_samples(profile).count, "sample"),
+  const std::uint64_t count = profile.code.cpu_ns > 0 ? total_samples(profile).count : 0;
+  if (count == 0) return;
+  append_wrapped(out, concat({counted(count, "sample"),
                               ": `ranklap report --functions` shows their functions, from the file "
                               "of runtime-profile."}));
 }

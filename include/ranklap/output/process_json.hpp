@@ -1,8 +1,6 @@
 // Writes the member "process" of a watchdog's save, one thread or module to a line.
 #pragma once
 
-#include <array>
-#include <charconv>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,13 +9,6 @@
 #include <ranklap/profile/process_state.hpp>
 
 namespace ranklap::detail {
-
-// Addresses are written as text, since many readers of JSON round numbers above 2^53.
-inline std::string hexadecimal(Address address) {
-  std::array<char, 16> digits{};
-  return {digits.data(),
-          std::to_chars(digits.data(), digits.data() + digits.size(), address, 16).ptr};
-}
 
 inline void write_if_any(JsonWriter& json, std::string_view name, const std::string& text) {
   if (!text.empty()) json.field(name, text);

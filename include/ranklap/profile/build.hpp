@@ -14,6 +14,7 @@
 #include <ranklap/base/text.hpp>
 #include <ranklap/base/units.hpp>
 #include <ranklap/base/utf8.hpp>
+#include <ranklap/profile/code_addresses.hpp>
 #include <ranklap/profile/filter.hpp>
 #include <ranklap/profile/finish.hpp>
 #include <ranklap/profile/names.hpp>
@@ -29,6 +30,7 @@ struct View {
   Filter filter;
   bool per_rank = false;
   std::function<bool(const KnownMetric&)> shows_metric = {};
+  bool shows_call_sites = false;
 };
 
 struct RankContext {
@@ -230,6 +232,7 @@ class ProfileBuilder {
 
   void add_path(const PathSample& path, PathState& state, const PathState& parent) {
     RegionNames names{*path.node->name};
+    if (view_.shows_call_sites) name_call_site(names, *path.node->name, profile_.code);
     const RegionKind kind = names.kind;
     const std::string& name = names.short_name;
     const std::size_t size = region_size + text_size(name) + text_size(names.full_name);

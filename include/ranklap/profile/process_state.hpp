@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <charconv>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -107,6 +108,13 @@ struct ProcessState {
 namespace detail {
 
 using Address = std::uint64_t;
+
+// Addresses are written as text, since many readers of JSON round numbers above 2^53.
+inline std::string hexadecimal(Address address) {
+  std::array<char, 16> digits{};
+  return {digits.data(),
+          std::to_chars(digits.data(), digits.data() + digits.size(), address, 16).ptr};
+}
 
 // These arrays are indexed by ThreadOwner and ThreadStatus.
 inline constexpr std::array<std::string_view, 3> thread_owner_names = {"unknown", "program", "mpi"};

@@ -54,6 +54,7 @@ class LongestPaths {
       }
     }
     result.problems = whole.problems;
+    result.cpu_samples = whole.cpu_samples;
     result.ticks = whole.ticks;
     result.mpi = whole.mpi;
     result.paths_left_out += whole.paths_left_out;

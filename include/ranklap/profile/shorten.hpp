@@ -110,9 +110,12 @@ inline std::size_t shorten_samples(Profile& profile, std::size_t room) {
     return static_cast<std::int64_t>(each.cpu_ns);
   };
   TimeHistogram histogram;
+  std::size_t size = 0;
   for_each_list([&](const Samples& samples) {
+    size += samples.size() * sample_size;
     for (const AddressSamples& each : samples) histogram.add(time_of(each), sample_size);
   });
+  if (size <= room) return 0;
   const int lowest = histogram.lowest_class_within(room);
   std::size_t left_out = 0;
   for_each_list([&](Samples& samples) {
@@ -125,6 +128,11 @@ inline std::size_t shorten_samples(Profile& profile, std::size_t room) {
     samples.shrink_to_fit();
   });
   return left_out;
+}
+
+// The samples of one rank's profile may take half as much again as its room.
+inline void fit_samples(Profile& profile, const ReportRoom& room, int rank) {
+  mark_as_shortened(profile, shorten_samples(profile, room.bytes / 2), room.cause, rank);
 }
 
 // The result is exact for one rank. For several, the sum is exact, and min and max are bounds.

@@ -66,6 +66,7 @@ struct Snapshot {
   std::size_t max_paths = SIZE_MAX;
   std::uint64_t paths_left_out = 0;
   Shortage shortage = Shortage::max_memory;  // This says why paths are left out.
+  CpuSampleTotals cpu_samples{};
   MemoryCharge charge{};
 };
 
@@ -74,6 +75,7 @@ inline void update_charge(Snapshot& snapshot) {
   std::size_t bytes = snapshot.lanes.size() * sizeof(LaneSample);
   for (const LaneSample& lane : snapshot.lanes)
     bytes += lane.paths.size() * sizeof(PathSample) + lane.extras.size() * extra_size;
+  bytes += snapshot.cpu_samples.of_places.size() * sizeof(CpuSampleTotals::Total);
   snapshot.charge.set(bytes);
 }
 
@@ -184,6 +186,7 @@ inline void sample_problems_and_time(Snapshot& snapshot, const Recorder& recorde
                              [&](const ProblemList::Entry& entry, std::uint64_t count) {
                                snapshot.problems[&entry] = count;
                              });
+  snapshot.cpu_samples = recorder.cpu_samples.totals();
   snapshot.ticks = recorder.clock.now();
 }
 
@@ -312,6 +315,7 @@ inline void keep_since(Snapshot& now, const Snapshot& earlier) {
     add_extras(lane, earlier.lanes[number], -1);
   }
   for (const auto& [entry, count] : earlier.problems) now.problems[entry] -= count;
+  now.cpu_samples.add(earlier.cpu_samples, -1);
   now.mpi.recorded =
       std::max<Ticks>(std::min(now.ticks, now.mpi.end) - std::max(earlier.ticks, now.mpi.begin), 0);
   now.ticks -= earlier.ticks;
@@ -332,6 +336,7 @@ inline void add_earlier(Snapshot& interval, const Snapshot& earlier) {
     add_extras(lane, earlier.lanes[number], +1);
   }
   for (const auto& [entry, count] : earlier.problems) interval.problems[entry] += count;
+  interval.cpu_samples.add(earlier.cpu_samples, +1);
   // Intervals that knew of another beginning were over before MPI_Init was.
   if (earlier.mpi.begin == interval.mpi.begin) interval.mpi.recorded += earlier.mpi.recorded;
   interval.ticks += earlier.ticks;

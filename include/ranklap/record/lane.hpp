@@ -105,7 +105,7 @@ class ThreadLane : public Lane {
   PathNode* find(const Label& label, std::uint32_t label_hash) const noexcept {
     PathNode* node = table_.first_with(PathNode::hash(top(), label_hash));
     for (; node != nullptr; node = node->chain) {
-      if (node->parent != current) continue;
+      if (node->parent != current || stored(*node->name).text_hash != label_hash) continue;
       if (node->name == &label || (node->name->kind == label.kind && same_text(*node->name, label)))
         break;
     }

@@ -12,6 +12,7 @@
 
 #include <ranklap/base/problems.hpp>
 #include <ranklap/record/clock.hpp>
+#include <ranklap/record/cpu_samples.hpp>
 #include <ranklap/record/dropped.hpp>
 #include <ranklap/record/full_names.hpp>
 #include <ranklap/record/hot_path.hpp>
@@ -129,6 +130,9 @@ class Recorder final : public Recording {
   Limits limits;
   ProblemList& problems;
   Names names;
+  CpuSampleTable cpu_samples;
+  // If it is set, a thread calls it as soon as it has a lane.
+  std::atomic<void (*)(const ThreadLane&) noexcept> on_new_lane{nullptr};
 
  private:
   static Recorder& of(Recording* recording) noexcept { return *static_cast<Recorder*>(recording); }
@@ -179,6 +183,8 @@ class Recorder final : public Recording {
     set_relaxed(lane->owner, this_thread());
     thread.lane = lane;
     if (has_key_) pthread_setspecific(key_, lane);
+    lock.unlock();
+    if (const auto notify = on_new_lane.load()) notify(*lane);
   }
 
   static void on_thread_exit(void* value) noexcept {

@@ -163,6 +163,7 @@ class Reporter {
             option.group == option_group::sources && option.type == ValueType::flag;
         if (is_source && channel->settings.is_on(option)) result.set_if_new(option, "true");
       }
+      if (channel->settings.shows_samples()) result.switch_on(&Settings::profile_samples);
       if (channel->settings.shows_mpi_calls()) result.switch_on(&Settings::profile_mpi);
     }
     return result;

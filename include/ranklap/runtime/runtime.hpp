@@ -201,6 +201,8 @@ class Runtime {
     warn_of_older_runtime();
     while (!managers_.empty()) end_manager(std::shared_ptr<Reporter>{managers_.front()}, status);
     Session& session = *environment->session;
+    if (sessions.cpu_sampler.has_sampled_a_program())
+      process.recorder.recording_lane(ranklap_thread_state_v1);
     // A process that recorded nothing is most likely a script or tool that inherited the variable.
     const bool recorded = process.recorder.lanes() != nullptr && !session.channels().empty();
     if (recorded && !is_bound) {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include <ranklap/channels/table.hpp>
+#include <ranklap/runtime/cpu_sampler.hpp>
 #include <ranklap/runtime/memory_limit.hpp>
 #include <ranklap/runtime/sources.hpp>
 #include <ranklap/system/mutex.hpp>
@@ -51,6 +52,7 @@ struct Sessions {
   bool allows_automatic_channels = true;
   bool is_paused = false;  // The program's last MPI_Pcontrol had the level 0.
   MemoryLimit memory_limit{};
+  CpuSampler cpu_sampler{process};
 
   void end_automatic_channels() {
     allows_automatic_channels = false;
@@ -180,6 +182,7 @@ class Session {
   Profile profile(const CalibratedSnapshot& recording, const View& view, const Settings& settings,
                   Channel* own, const ReportRoom& room) {
     const Lock lock{all_.mutex};
+    all_.cpu_sampler.check_signal();
     Profile profile =
         process_.profile_of(recording, began_, view, settings, process_.labels(), room);
     process_.add_problems(profile, problems_);
@@ -308,6 +311,7 @@ class Session {
   void announce_demand() const {
     Demand demand{};
     double overhead = 0;
+    const Settings* for_samples = nullptr;  // Of all that want samples, it has the shortest interval.
     for (const Session* session : all_.started) {
       if (session->timing_) {
         overhead = std::max(overhead, session->process_settings_.overhead);
@@ -316,9 +320,13 @@ class Session {
       for (const auto& channel : session->channels_) {
         if (!session->should_run(*channel)) continue;
         add_demand(demand, channel->settings);
+        if (channel->settings.shows_samples() &&
+            (for_samples == nullptr || channel->settings.sample_interval < for_samples->sample_interval))
+          for_samples = &channel->settings;
         demand.pending_calls |= channel->type.has_trait(channel_trait::needs_pending_calls);
       }
     }
+    all_.cpu_sampler.follow(for_samples);
     process_.recorder.control.set_sampling(
         {overhead, overhead > 0 ? process_.recorder.clock.read_cost() : 0});
     for (const Source* source : all_.sources.all()) {

@@ -67,6 +67,7 @@ inline void add_demand(Demand& demand, const Settings& settings) {
   demand.mpi_calls |= settings.shows_mpi_calls();
   demand.mpi_counts |= settings.mpi_message_size || settings.mpi_message_count;
   demand.mpi_sizes |= settings.mpi_message_size;
+  demand.mpi_sites |= settings.mpi_sites;
   demand.comm_option |= !settings.comm.empty();
   demand.kokkos |= settings.profile_kokkos;
   demand.kokkos_fence |= settings.kokkos_fence;

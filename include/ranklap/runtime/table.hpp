@@ -255,7 +255,10 @@ constexpr void add_mpi_functions(RuntimeTable& table) {
     return why;
   };
   table.apply_comm_option = [](const MpiTable* mpi) noexcept {
-    with_runtime([&](Runtime&) {
+    with_runtime([&](Runtime& owner) {
+      // A rank with samples has something to report, even if it never enters a region.
+      if (owner.sessions.cpu_sampler.is_wanted())
+        owner.process.recorder.recording_lane(ranklap_thread_state_v1);
       if (MpiState& state = MpiState::get(*mpi); state.why_mpi_is_unusable() == nullptr)
         apply_comm_option(state);
     });
@@ -273,6 +276,23 @@ constexpr void add_mpi_functions(RuntimeTable& table) {
   table.save_before_abort = []() noexcept { SignalHandlers::save_before_abort(); };
 }
 
+constexpr void add_sample_functions(RuntimeTable& table) {
+  table.find_call_site = [](Site* of_wrapper, const void* return_address) noexcept {
+    Process& process = runtime().process;
+    // A forked child must wait for no lock.
+    if (process.recorder.control.is_closed()) return of_wrapper;
+    if (Site* site = process.call_sites.find(*of_wrapper, return_address)) return site;
+    process.note_problem(problem::max_memory,
+                         "ranklap is at the limit max_memory; mpi.sites counts calls from further "
+                         "lines without their lines. Raise max_memory to see them.");
+    return of_wrapper;
+  };
+  table.sample_all_threads = []() noexcept {
+    return with_runtime(
+        [](Runtime& owner) { return owner.sessions.cpu_sampler.sample_all_threads(); });
+  };
+}
+
 // The table is constant-initialised, since another part's static constructor may be its first user.
 inline constexpr RuntimeTable runtime_table = [] {
   RuntimeTable table{};
@@ -284,6 +304,7 @@ inline constexpr RuntimeTable runtime_table = [] {
   add_config_functions(table);
   add_manager_functions(table);
   add_mpi_functions(table);
+  add_sample_functions(table);
   return table;
 }();
 

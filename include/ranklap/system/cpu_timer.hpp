@@ -28,31 +28,43 @@ inline bool cpu_timers_spare_system_calls() {
          (machine == "aarch64" && release >= decltype(release){5, 16});
 }
 
-// It makes bare system calls, since timer_create needs -lrt before glibc 2.34.
+// These three make bare system calls, since timer_create needs -lrt before glibc 2.34. The first
+// returns -1 and sets errno if it fails. `value` reaches the handler in si_value.
+inline int create_cpu_timer(int thread, int signal, void* value = nullptr) noexcept {
+  sigevent event{};
+  event.sigev_notify = SIGEV_THREAD_ID;
+  event.sigev_signo = signal;
+  event.sigev_value.sival_ptr = value;
+  event._sigev_un._tid = thread;
+  int timer = -1;
+  return ::syscall(SYS_timer_create, cpu_clock_of(thread), &event, &timer) == 0 ? timer : -1;
+}
+
+// Has the signal sent once, at the first tick of the kernel's clock that finds the thread running
+// after it has used that much more CPU time. 0 stops the timer. An absolute time would not do: if
+// it had passed, the signal would be sent at once, even to a thread that is in a system call.
+inline bool set_cpu_timer(int timer, Nanoseconds delay) noexcept {
+  const itimerspec once{{}, timespec_of(delay)};
+  return timer >= 0 && ::syscall(SYS_timer_settime, timer, 0, &once, nullptr) == 0;
+}
+
+inline void delete_cpu_timer(int timer) noexcept {
+  if (timer >= 0) ::syscall(SYS_timer_delete, timer);
+}
+
 class CpuTimer {
  public:
-  CpuTimer(int thread, int signal) noexcept {
-    sigevent event{};
-    event.sigev_notify = SIGEV_THREAD_ID;
-    event.sigev_signo = signal;
-    event._sigev_un._tid = thread;
-    if (::syscall(SYS_timer_create, cpu_clock_of(thread), &event, &id_) != 0) id_ = -1;
-  }
+  CpuTimer(int thread, int signal) noexcept : id_(create_cpu_timer(thread, signal)) {}
   CpuTimer(const CpuTimer&) = delete;
   CpuTimer& operator=(const CpuTimer&) = delete;
-  ~CpuTimer() {
-    if (id_ >= 0) ::syscall(SYS_timer_delete, id_);
-  }
+  ~CpuTimer() { delete_cpu_timer(id_); }
 
-  // Has the signal sent once, at the next tick of the kernel's clock that finds the thread running.
-  // Returns false if the timer could not be made, or the thread has ended.
-  bool arm() const noexcept {
-    const itimerspec soon{{}, {0, 1}};
-    return ::syscall(SYS_timer_settime, id_, 0, &soon, nullptr) == 0;
-  }
+  // Has the signal sent as soon as possible. Returns false if the timer could not be made, or the
+  // thread has ended.
+  bool arm() const noexcept { return set_cpu_timer(id_, 1); }
 
  private:
-  int id_ = -1;
+  const int id_;
 };
 
 }  // namespace ranklap::detail

@@ -188,9 +188,9 @@ inline void use_private_descriptor_table() noexcept {
 // ThreadSanitizer does, would mistake those of a private table for the program's.
 class ProcFile {
  public:
-  explicit ProcFile(const std::string& path) noexcept
-      : number_(static_cast<int>(::syscall(SYS_openat, AT_FDCWD, path.c_str(), flags))),
-        file_(file_now()) {
+  explicit ProcFile(const std::string& path) noexcept : ProcFile(path.c_str()) {}
+  explicit ProcFile(const char* path) noexcept
+      : number_(static_cast<int>(::syscall(SYS_openat, AT_FDCWD, path, flags))), file_(file_now()) {
     if (!still_has_flags(number_, flags)) number_ = -1;
   }
   ProcFile(const ProcFile&) = delete;

@@ -79,11 +79,15 @@ struct FileStatus {
 
 // Returns what this host knows of a file already. A plain stat would ask the file's server, and on
 // NFS it would first wait for the program's writes.
-inline FileStatus cached_status(const std::string& path, unsigned wanted = STATX_BASIC_STATS) {
+inline FileStatus cached_status(const char* path, unsigned wanted = STATX_BASIC_STATS) noexcept {
   struct statx status {};
-  if (::statx(AT_FDCWD, path.c_str(), AT_STATX_DONT_SYNC, wanted, &status) != 0) return {};
+  if (::statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, wanted, &status) != 0) return {};
   return {S_ISREG(status.stx_mode), status.stx_ino, static_cast<std::int64_t>(status.stx_size),
           status.stx_mtime.tv_sec * 1'000'000'000 + status.stx_mtime.tv_nsec};
+}
+
+inline FileStatus cached_status(const std::string& path, unsigned wanted = STATX_BASIC_STATS) {
+  return cached_status(path.c_str(), wanted);
 }
 
 // This is what pthread_getcpuclockid returns, for a thread that is known only by its id.

@@ -1,4 +1,4 @@
-// Owns every signal handler that ranklap installs. A handler has the watchdog's thread save, and
+// Owns the watchdog's signal handlers. A handler has the watchdog's thread save, and
 // then does what would have happened without ranklap.
 #pragma once
 
@@ -12,6 +12,7 @@
 #include <csignal>
 #include <cstdint>
 
+#include <ranklap/system/borrowed_signal.hpp>
 #include <ranklap/system/interruptions.hpp>
 #include <ranklap/system/save_requests.hpp>
 
@@ -244,82 +245,21 @@ class SignalHandlers {
   static inline std::array<Layers, watched_signals.size()> layers_{};
 };
 
-// A StackSignal borrows a real-time signal that the program has left alone, for as long as it
-// exists. The handler lets the watchdog copy the thread's stack. At most one exists at a time.
-class StackSignal {
+// A StackSignal is borrowed for one save. Its handler lets the watchdog copy the thread's stack. At
+// most one exists at a time.
+class StackSignal : public BorrowedSignal {
  public:
-  // `blocked` is a thread's signal mask, as /proc gives it. A program that takes a signal with
-  // sigwait or signalfd has blocked it.
-  explicit StackSignal(std::uint64_t blocked) {
-    // Programs mostly count up from SIGRTMIN, and Valgrind and Java use the highest few.
-    for (number_ = SIGRTMAX - 4; number_ >= SIGRTMIN; --number_) {
-      if (reaches(blocked) && try_to_install()) return;
-    }
-    number_ = 0;
-  }
-  StackSignal(const StackSignal&) = delete;
-  StackSignal& operator=(const StackSignal&) = delete;
-  ~StackSignal() {
-    is_in_use_ = false;
-    // Ignoring the signal for a moment discards one that is still pending.
-    if (number_ != 0 && replace(action_with(handler), action_with(SIG_IGN)))
-      replace(action_with(SIG_IGN), action_with(SIG_DFL));
-  }
-
-  // Returns 0 if no signal was free.
-  int number() const { return number_; }
-
-  bool reaches(std::uint64_t blocked) const {
-    return number_ != 0 && (blocked >> static_cast<unsigned>(number_ - 1) & 1U) == 0;
-  }
+  explicit StackSignal(SignalMask blocked) : BorrowedSignal(handler, blocked) { is_in_use_ = true; }
+  ~StackSignal() { is_in_use_ = false; }
 
  private:
-  using Action = struct sigaction;
-
-  static Action action_with(void (*disposition)(int)) {
-    Action action{};
-    action.sa_handler = disposition;
-    return action;
-  }
-
-  static Action action_with(void (*function)(int, siginfo_t*, void*)) {
-    Action action{};
-    action.sa_sigaction = function;
-    action.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;
-    sigfillset(&action.sa_mask);
-    return action;
-  }
-
-  bool try_to_install() {
-    is_in_use_ = true;
-    return replace(action_with(SIG_DFL), action_with(handler));
-  }
-
-  // Changes nothing unless the action is the expected one.
-  bool replace(const Action& expected, const Action& wanted) const {
-    Action found{};
-    if (sigaction(number_, nullptr, &found) != 0 || found.sa_handler != expected.sa_handler)
-      return false;
-    sigaction(number_, &wanted, &found);
-    if (found.sa_handler == expected.sa_handler) return true;
-    sigaction(number_, &found, nullptr);  // The program has installed a handler just now.
-    return false;
-  }
-
   static void handler(int number, siginfo_t* info, void* context) {
-    if (info->si_code != SI_TIMER) {
-      // Someone else has sent it, so it ends the process as it would have without ranklap.
-      const Action default_action = action_with(SIG_DFL);
-      sigaction(number, &default_action, nullptr);
-      raise(number);
-      return;
-    }
+    if (info->si_code != SI_TIMER) return take_default_action(number);
     const Interruptions::Entry entry{*static_cast<const ucontext_t*>(context), Interrupter::timer,
                                      ""};
     entry.wait_until_copied([] { return is_in_use_.load(); });
   }
 
-  int number_ = 0;
   static inline std::atomic<bool> is_in_use_{false};
 };
 

@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <ctime>
 
+#include <ranklap/system/borrowed_signal.hpp>
 #include <ranklap/system/time.hpp>
 
 namespace ranklap::detail {
@@ -16,13 +16,8 @@ namespace ranklap::detail {
 // Starts a thread. Unlike std::thread, it reports failure without an exception.
 [[nodiscard]] inline bool start_thread(pthread_t& thread, void* (*run)(void*),
                                        void* argument) noexcept {
-  sigset_t all{};
-  sigset_t before{};
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  const bool started = pthread_create(&thread, nullptr, run, argument) == 0;
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  return started;
+  const AllSignalsBlocker blocker;
+  return pthread_create(&thread, nullptr, run, argument) == 0;
 }
 
 // Returns false if the thread has not ended within that time.

@@ -4,8 +4,8 @@
 #include <map>
 #include <utility>
 
+#include <ranklap/base/problems.hpp>
 #include <ranklap/base/units.hpp>
-#include <ranklap/output/process_json.hpp>
 #include <ranklap/profile/names.hpp>
 
 #include "analysis/view.hpp"
@@ -130,6 +130,9 @@ void FunctionFinder::add_notes_to(std::vector<Problem>& notes) const {
 }
 
 std::vector<Problem> notes_on_unsampled_time(const Profile& profile) {
+  for (const Problem& problem : profile.problems) {
+    if (problem.kind == detail::problem::sample_signal) return {};  // That names the cause.
+  }
   // Every rank spends a little before its first sample and after its last.
   constexpr double usual_ns_per_rank = 50e6;
   const auto all = static_cast<double>(profile.code.cpu_ns);

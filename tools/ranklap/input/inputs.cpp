@@ -240,14 +240,17 @@ Component Inputs::sum(const InputFiles& sources, const ReadOptions& options) {
                   [](const InputFile* source) { return source->is_one_rank(); })) {
     return sum_rank_by_rank(sources, options);
   }
-  const ReadOptions with_rows{std::max(options.rows, RankRows::if_possible), options.view};
+  const ReadOptions with_rows{std::max(options.rows, RankRows::if_possible), options.view,
+                              options.binaries};
   Merger merger{options, sources.size()};
   Profile total;
   std::size_t segments = 0;
   for (const LaunchFiles& launch : split_into_launches(sources)) {
     const Component segment = merge(launch.files, with_rows);
     if (segment.profile.ranks.empty()) continue;
-    if (!add_segment(total, segment.profile) || !segment.notes.empty()) merger.note_bounded_sum();
+    const bool is_exact = std::all_of(segment.notes.begin(), segment.notes.end(),
+                                      [](const Problem& note) { return note.kind == "binaries"; });
+    if (!add_segment(total, segment.profile) || !is_exact) merger.note_bounded_sum();
     ++segments;
   }
   total.metadata["legs"] = std::to_string(segments);

@@ -3,10 +3,7 @@
 // dynamic linker's.
 #pragma once
 
-#include <elf.h>
-
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -14,6 +11,7 @@
 
 #include <ranklap/base/utf8.hpp>
 #include <ranklap/profile/process_state.hpp>
+#include <ranklap/system/build_id.hpp>
 #include <ranklap/system/interruptions.hpp>
 #include <ranklap/system/proc.hpp>
 
@@ -155,7 +153,7 @@ class StackCopier {
     const bool is_deleted =
         mark != std::string::npos && mark + deleted.size() == module.path.size();
     if (is_deleted) module.path.resize(mark);
-    module.build_id = build_id_at(module.start);
+    module.build_id = build_id_at(memory_, module.start).text();
     if (module.build_id.empty() && !is_deleted) {
       const FileStatus status = cached_status(module.path);
       module.size = status.size;
@@ -163,44 +161,6 @@ class StackCopier {
     }
     module.path = valid_utf8(module.path);
     return module;
-  }
-
-  template <class Value>
-  Value value_at(Address address) const {
-    Value value{};
-    memory_.read(&value, sizeof(value), address);
-    return value;
-  }
-
-  // Reads the build id from the memory of the module that begins at `start`, since its file may
-  // have been replaced.
-  std::string build_id_at(Address start) const {
-    const auto header = value_at<Elf64_Ehdr>(start);
-    if (std::string_view{reinterpret_cast<const char*>(header.e_ident), SELFMAG} != ELFMAG)
-      return {};
-    std::optional<Address> bias;
-    for (unsigned i = 0; i < header.e_phnum; ++i) {
-      const auto segment = value_at<Elf64_Phdr>(start + header.e_phoff + i * sizeof(Elf64_Phdr));
-      if (segment.p_type == PT_LOAD && !bias) bias = start + segment.p_offset - segment.p_vaddr;
-      if (segment.p_type != PT_NOTE || !bias) continue;
-      const auto padded = [](Address size) { return (size + 3) / 4 * 4; };
-      const Address notes = *bias + segment.p_vaddr;
-      for (Address at = notes; at < notes + std::min<Address>(segment.p_filesz, 4096);) {
-        const auto note = value_at<Elf64_Nhdr>(at);
-        const Address name = at + sizeof(note);
-        const Address content = name + padded(note.n_namesz);
-        at = content + padded(note.n_descsz);
-        if (note.n_type != NT_GNU_BUILD_ID || note.n_descsz > 64 ||
-            value_at<std::array<char, 4>>(name) != std::array<char, 4>{'G', 'N', 'U', '\0'})
-          continue;
-        std::array<unsigned char, 64> bytes{};
-        memory_.read(bytes.data(), note.n_descsz, content);
-        std::string text;
-        for (std::size_t byte = 0; byte < note.n_descsz; ++byte) append_hex(text, bytes[byte], 2);
-        return text;
-      }
-    }
-    return {};
   }
 
   const StackLimits limits_;

@@ -1,0 +1,83 @@
+// Gives the regions of a one-rank Profile their samples. It finds each call path by its names, so
+// the samples of a path that was hidden or left out go to its nearest ancestor, as its time does.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include <ranklap/base/problems.hpp>
+#include <ranklap/profile/build.hpp>
+#include <ranklap/profile/code_addresses.hpp>
+#include <ranklap/record/cpu_samples.hpp>
+
+namespace ranklap::detail {
+
+class SampleBuilder {
+ public:
+  SampleBuilder(Profile& profile, const View& view)
+      : profile_(profile), view_(view), index_(profile.regions) {}
+
+  void build(const CpuSampleTable& table, const CpuSampleTotals& totals) {
+    std::uint64_t left_out = 0;
+    profile_.code.cpu_ns = std::max<std::uint64_t>(totals.process_cpu_ns, 1);
+    for (std::size_t i = 0; i < totals.of_places.size(); ++i) {
+      const auto [count, cpu_ns] = totals.of_places[i];
+      if (count == 0) continue;
+      const SampledPlace& place = table.place(i);
+      if (view_.filter.main_thread_only && !place.is_main_thread) continue;
+      if (place.mapping == nullptr) left_out += count;
+      samples_of(region_of(place.node)).push_back({address_of(place), count, cpu_ns});
+    }
+    sort_samples(profile_.code.outside_samples);
+    for (Region& region : profile_.regions) sort_samples(region.samples);
+    // What the other threads used must not count as time that has no samples.
+    if (view_.filter.main_thread_only)
+      profile_.code.cpu_ns = std::max<std::uint64_t>(total_samples(profile_).cpu_ns, 1);
+    if (left_out == 0) return;
+    add_problem(profile_.problems,
+                {problem::max_addresses, left_out,
+                 "the table of sampled addresses is full, or /proc/self/maps cannot be read; "
+                 "counted further samples without their addresses. Raise sample.max_addresses, and "
+                 "max_memory if it is low.",
+                 profile_.ranks.front()});
+  }
+
+ private:
+  Samples& samples_of(int region) {
+    return region == no_parent ? profile_.code.outside_samples
+                               : profile_.regions[static_cast<std::size_t>(region)].samples;
+  }
+
+  int region_of(const PathNode* node) {
+    std::vector<const PathNode*> unknown;  // The innermost comes first.
+    for (; node != nullptr && node->depth > 0 && regions_.count(node) == 0; node = &node->up())
+      unknown.push_back(node);
+    int region = node != nullptr && node->depth > 0 ? regions_.at(node) : no_parent;
+    for (; !unknown.empty(); unknown.pop_back()) {
+      const Name& name = *unknown.back()->name;
+      RegionNames names{name};
+      if (view_.shows_call_sites) name_call_site(names, name, profile_.code);
+      if (const int child = index_.find(region, names.key()); child != no_parent) region = child;
+      regions_[unknown.back()] = region;
+    }
+    return region;
+  }
+
+  CodeAddress address_of(const SampledPlace& place) {
+    if (place.mapping == nullptr) return address_left_out;
+    const auto [file, is_new] = files_.try_emplace(place.mapping);
+    if (is_new) file->second = add_file_of(*place.mapping, profile_.code.files);
+    if (file->second == 0) return address_in_no_file;
+    return {file->second, place.address - place.mapping->file_start};
+  }
+
+  Profile& profile_;
+  const View& view_;
+  PathIndex index_;
+  std::map<const PathNode*, int> regions_;
+  std::map<const CodeMapping*, std::uint64_t> files_;
+};
+
+}  // namespace ranklap::detail

@@ -1,0 +1,305 @@
+// The CpuSampler takes the samples of profile.samples. A timer on each thread's CPU clock sends a
+// borrowed signal, whose handler counts the interrupted instruction under the innermost region.
+//
+// A thread is sampled from its first region on, by when a program has mostly set up its own
+// signals. Under `ranklap run`, the preload library reports every new thread and every change of a
+// signal's action or mask, so all threads are sampled from their start.
+#pragma once
+
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+#include <optional>
+#include <string>
+
+#include <ranklap/channels/process.hpp>
+#include <ranklap/runtime/sampled_thread.hpp>
+#include <ranklap/system/borrowed_signal.hpp>
+
+namespace ranklap::detail {
+
+class CpuSampler {
+ public:
+  explicit CpuSampler(Process& process) : process_(process) {}
+
+  // Starts, goes on or stops. `wanted` are the settings of a channel that wants samples, or null.
+  void follow(const Settings* wanted) {
+    if (wanted == nullptr && !is_wanted_) return;
+    const Lock lock{mutex_};
+    if (wanted != nullptr) interval_ = wanted->sample_interval;
+    if (is_wanted_.exchange(wanted != nullptr) && wanted != nullptr) return;
+    if (wanted != nullptr) return start(*wanted);
+    is_running_ = false;
+    give_back_signal();
+  }
+
+  // The preload library calls this as it is loaded.
+  const ThreadHooks* sample_all_threads() {
+    const Lock lock{mutex_};
+    instance_ = this;
+    samples_all_threads_ = true;
+    if (is_running_) add_existing_threads();
+    return &hooks;
+  }
+
+  bool is_wanted() const { return is_wanted_; }
+
+  // Returns whether a process with no regions should write its reports all the same. That is so for
+  // the one that `ranklap run` became, unless it is a script whose children did the work.
+  bool has_sampled_a_program() const {
+    if (!is_wanted_ || env_integer({"RANKLAP_RUN_PID"}) != ::getpid()) return false;
+    rusage children{};
+    ::getrusage(RUSAGE_CHILDREN, &children);
+    const auto ns = [](timeval time) { return time.tv_sec * 1'000'000'000 + time.tv_usec * 1000; };
+    return cpu_time(CLOCK_PROCESS_CPUTIME_ID) > ns(children.ru_utime) + ns(children.ru_stime);
+  }
+
+  // Without the preload library, only this tells that the program has taken the signal.
+  void check_signal() {
+    if (signal_number_ == 0) return;
+    const Lock lock{mutex_};
+    if (!signal_ || signal_->has_our_handler()) return;
+    note_problem(concat({"the program replaced the handler of signal ", signal_->number(),
+                         ", which profile.samples had borrowed, so samples are missing from then "
+                         "on. Set up signals before the first region, or use `ranklap run`."}));
+    give_back_signal();
+    move_to_another_signal();
+  }
+
+ private:
+  void start(const Settings& settings) {
+    instance_ = this;
+    process_.recorder.on_new_lane = [](const ThreadLane& lane) noexcept {
+      guarded([&] { instance_.load()->on_new_lane(lane); });
+    };
+    if (!can_start(settings)) return;
+    is_running_ = true;
+    add_existing_threads();
+  }
+
+  bool can_start(const Settings& settings) {
+    const auto places = static_cast<std::size_t>(settings.sample_max_addresses);
+    if (!cpu_timers_spare_system_calls()) {
+      const bool is_allowed = settings.sample_signal == "always";
+      note_problem(concat({"on this kernel, the signal of profile.samples could interrupt a system "
+                           "call; ",
+                           is_allowed ? "sent it all the same, since sample.signal=always is set."
+                                      : "took no samples. Set sample.signal=always to accept that "
+                                        "risk."}));
+      if (!is_allowed) return false;
+    }
+    if (process_.code_mappings.reserve(std::min<std::size_t>(places, INT_MAX) * 2) &&
+        process_.recorder.cpu_samples.reserve(places))
+      return true;
+    note_problem("there is no memory for profile.samples; took no samples. Raise max_memory.");
+    return false;
+  }
+
+  void add_existing_threads() {
+    const auto blocked_on = [](int thread) {
+      return number_after(proc_text(thread_file(thread, "status")), "SigBlk:", 16);
+    };
+    if (samples_all_threads_) {
+      for (const int thread : numbers_in_folder("/proc/self/task"))
+        add_thread(thread, blocked_on(thread), nullptr);
+    }
+    for (const ThreadLane* lane = process_.recorder.lanes(); lane != nullptr; lane = lane->next) {
+      const auto thread = static_cast<int>(relaxed(lane->os_thread));
+      if (relaxed(lane->owner) != nullptr) add_thread(thread, blocked_on(thread), lane);
+    }
+  }
+
+  void on_new_lane(const ThreadLane& lane) {
+    const Lock lock{mutex_};
+    print_problem();
+    check_signal();
+    add_thread(this_thread_id(), blocked_on_this_thread(), &lane);
+  }
+
+  void add_thread(int id, SignalMask blocked, const ThreadLane* lane) {
+    if (!is_running_) return;
+    if (!signal_ && !borrow_signal(blocked)) return;
+    SampledThread* thread = find(id);
+    if (thread == nullptr) thread = new_thread(id);
+    if (thread == nullptr) return;
+    if (lane != nullptr) thread->lane = lane;
+    thread->blocks_signal = has_signal(blocked, signal_number_);
+    start_timer(*thread);
+  }
+
+  void start_timer(SampledThread& thread) {
+    if (thread.create_timer(signal_number_)) return thread.resume();
+    const Errno error = errno;
+    if (thread.has_ended()) return;
+    note_problem(concat({"the kernel gave profile.samples no timer for a thread (", errno_text(error),
+                         "); took no samples of it. `ulimit -i` or a container's rules may forbid "
+                         "timer_create."}));
+  }
+
+  // Passing 0 finds a free object. The acquire pairs with the release in new_thread().
+  SampledThread* find(int id) const noexcept {
+    SampledThread* thread = threads_.load(std::memory_order_acquire);
+    while (thread != nullptr && thread->id != id) thread = thread->next;
+    return thread;
+  }
+
+  template <class Visit>
+  void for_each_thread(const Visit& visit) const {
+    for (SampledThread* thread = threads_; thread != nullptr; thread = thread->next) {
+      if (thread->id != 0) visit(*thread);
+    }
+  }
+
+  SampledThread* new_thread(int id) {
+    if (++added_threads_ > live_threads_) free_ended_threads();
+    SampledThread* thread = find(0);
+    if (thread == nullptr) {
+      void* const memory = memory_budget.allocate(sizeof(SampledThread), Priority::normal);
+      if (memory == nullptr) return nullptr;
+      thread = new (memory) SampledThread;
+      thread->next = threads_;
+      threads_.store(thread, std::memory_order_release);
+    }
+    thread->reuse_for(id, interval_ / 2);
+    return thread;
+  }
+
+  // This runs whenever the number of threads may have doubled, so it costs little for each.
+  void free_ended_threads() {
+    added_threads_ = live_threads_ = 0;
+    for_each_thread([&](SampledThread& thread) {
+      if (thread.has_ended()) {
+        thread.delete_timer();
+        thread.id = 0;
+      } else {
+        ++live_threads_;
+      }
+    });
+  }
+
+  bool borrow_signal(SignalMask blocked) {
+    signal_number_ = signal_.emplace(take_sample, blocked).number();
+    if (signal_number_ == 0) {
+      signal_.reset();
+      note_problem(
+          "the program uses or blocks every real-time signal, and profile.samples needs one; took "
+          "no samples while that was so. Leave one of them alone.");
+      return false;
+    }
+    return true;
+  }
+
+  // A thread that blocked the last signal is taken to block the new one too.
+  void move_to_another_signal() {
+    if (is_running_ && borrow_signal(0))
+      for_each_thread([&](SampledThread& thread) { start_timer(thread); });
+  }
+
+  void give_back_signal() noexcept {
+    signal_number_ = 0;
+    for_each_thread([](SampledThread& thread) { thread.delete_timer(); });
+    signal_.reset();
+  }
+
+  // A wrapper script has no lane, so only the program that it starts prints the problem.
+  void note_problem(const std::string& message) {
+    if (process_.problems.add(ProblemList::whole_process, problem::sample_signal, {message}) ==
+        nullptr)
+      return;
+    unprinted_problem_ = message;
+    if (process_.recorder.lanes() != nullptr) print_problem();
+  }
+
+  void print_problem() {
+    if (!unprinted_problem_.empty() && process_.self.rank() == 0) warn(unprinted_problem_);
+    unprinted_problem_.clear();
+  }
+
+  static void take_sample(int number, siginfo_t* info, void* context) noexcept {
+    CpuSampler& self = *instance_;
+    SampledThread* thread = self.threads_.load(std::memory_order_acquire);
+    while (thread != nullptr && thread != info->si_value.sival_ptr) thread = thread->next;
+    if (info->si_code != SI_TIMER || thread == nullptr)
+      return BorrowedSignal::take_default_action(number);
+    const int error = errno;
+    self.count(*thread, registers_of(*static_cast<const ucontext_t*>(context)).back());
+    errno = error;
+  }
+
+  void count(SampledThread& thread, std::uint64_t address) noexcept {
+    const Nanoseconds interval = interval_;
+    const Nanoseconds due = thread.take_due_samples(interval);
+    if (due == 0) return;
+    // A thread that is about to end has given its lane to others.
+    const ThreadLane* const lane = thread.lane;
+    const bool has_lane = lane != nullptr && relaxed(lane->owner) == this_thread();
+    process_.recorder.cpu_samples.add(
+        {has_lane ? static_cast<const PathNode*>(relaxed(lane->current)) : nullptr,
+         process_.code_mappings.find(address), address, thread.id == process_.self.pid},
+        static_cast<std::uint64_t>(due), static_cast<std::uint64_t>(due * interval));
+  }
+
+  // The rest serves the preload library. A child of fork or vfork has no timers, and must leave the
+  // parent's data alone.
+  static bool is_sampling() noexcept {
+    const CpuSampler& self = *instance_;
+    return self.is_running_ && !self.process_.self.is_forked_child();
+  }
+
+  static void on_thread_start() noexcept {
+    CpuSampler& self = *instance_;
+    guarded([&] {
+      const Lock lock{self.mutex_};
+      self.add_thread(this_thread_id(), blocked_on_this_thread(), nullptr);
+    });
+  }
+
+  // A signal that stayed pending would reach sigwait, or interrupt the ppoll that unblocks it.
+  static void before_mask_change(int how, const void* set) noexcept {
+    const CpuSampler& self = *instance_;
+    const int number = self.signal_number_;
+    if (number == 0) return;
+    const bool is_listed = sigismember(static_cast<const sigset_t*>(set), number) == 1;
+    SampledThread* const thread =
+        is_listed || how == SIG_SETMASK ? self.find(this_thread_id()) : nullptr;
+    if (thread == nullptr) return;
+    const int error = errno;
+    thread->blocks_signal = is_listed && how != SIG_UNBLOCK;
+    thread->blocks_signal ? thread->pause() : thread->resume();
+    errno = error;
+  }
+
+  // The program finds the signal as it would have without ranklap, and sampling moves to another.
+  static void change_action(int number, void (*change)(void*), void* argument) noexcept {
+    CpuSampler& self = *instance_;
+    if (number != self.signal_number_ || !is_sampling()) return change(argument);
+    const Lock lock{self.mutex_};
+    self.give_back_signal();
+    change(argument);
+    guarded([&] { self.move_to_another_signal(); });
+  }
+
+  static constexpr ThreadHooks hooks{is_sampling, on_thread_start, before_mask_change,
+                                     change_action};
+  static inline std::atomic<CpuSampler*> instance_{nullptr};
+
+  Process& process_;
+  // Signal handlers read these.
+  std::atomic<bool> is_wanted_{false};
+  std::atomic<bool> is_running_{false};
+  std::atomic<int> signal_number_{0};
+  std::atomic<Nanoseconds> interval_{1};
+  std::atomic<SampledThread*> threads_{nullptr};
+
+  Mutex mutex_;  // It guards the rest, and all changes to the above.
+  std::optional<BorrowedSignal> signal_;
+  bool samples_all_threads_ = false;
+  std::size_t live_threads_ = 0;   // So many were left by the last search for ended ones.
+  std::size_t added_threads_ = 0;  // So many have been added since.
+  std::string unprinted_problem_;
+};
+
+}  // namespace ranklap::detail

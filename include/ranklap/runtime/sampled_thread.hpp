@@ -1,0 +1,88 @@
+// A SampledThread has the timer that samples one thread for profile.samples. The timer fires once,
+// and the handler sets it again. So a program that takes the signal for itself gets at most one.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+
+#include <ranklap/record/lane.hpp>
+#include <ranklap/system/cpu_timer.hpp>
+
+namespace ranklap::detail {
+
+// Every function is async-signal-safe. The thread's own handler may run while another thread pauses
+// it, which can at worst misplace one sample. The object is reused, and never freed.
+class SampledThread {
+ public:
+  std::atomic<int> id{0};  // This is Linux's id, or 0 while the object is free.
+  std::atomic<const ThreadLane*> lane{nullptr};
+  std::atomic<bool> blocks_signal{false};
+  SampledThread* next = nullptr;
+
+  // The thread stays paused until resume().
+  void reuse_for(int thread, Nanoseconds first_sample_after) noexcept {
+    id = thread;
+    lane = nullptr;
+    paused_at_ = cpu_now();
+    due_ = paused_at_ + first_sample_after;
+  }
+
+  bool has_ended() const noexcept { return cpu_time(cpu_clock_of(id)) == 0; }
+
+  // Returns false, and sets errno, if the kernel gives no timer.
+  bool create_timer(int signal) noexcept {
+    delete_timer();
+    timer_ = create_cpu_timer(id, signal, this);
+    return timer_ >= 0;
+  }
+
+  void delete_timer() noexcept {
+    pause();
+    delete_cpu_timer(timer_.exchange(-1));
+  }
+
+  void pause() noexcept {
+    Nanoseconds expected = running;
+    if (paused_at_ == running && paused_at_.compare_exchange_strong(expected, cpu_now()))
+      set_cpu_timer(timer_, 0);
+  }
+
+  // The way to the next sample goes on where it was paused, so many short stretches add up.
+  void resume() noexcept {
+    const Nanoseconds paused_at = paused_at_;
+    if (paused_at == running || timer_ < 0 || blocks_signal) return;
+    const Nanoseconds now = cpu_now();
+    due_ += now - paused_at;
+    paused_at_ = running;
+    set_timer(now);
+  }
+
+  // The handler calls this. It returns how many samples have become due, which is several if the
+  // interval is shorter than the kernel's tick, or after a long system call.
+  Nanoseconds take_due_samples(Nanoseconds interval) noexcept {
+    if (paused_at_ != running) return 0;
+    const Nanoseconds now = cpu_now();
+    const Nanoseconds late = now - due_;
+    const Nanoseconds count = late < 0 ? 0 : late / interval + 1;
+    due_ += count * interval;
+    set_timer(now);
+    return count;
+  }
+
+ private:
+  static constexpr Nanoseconds running = -1;
+
+  Nanoseconds cpu_now() const noexcept { return cpu_time(cpu_clock_of(id)); }
+
+  void set_timer(Nanoseconds now) const noexcept {
+    set_cpu_timer(timer_, std::max<Nanoseconds>(due_ - now, 1));
+  }
+
+  std::atomic<int> timer_{-1};
+  // These two are readings of the thread's CPU clock.
+  std::atomic<Nanoseconds> due_{0};
+  std::atomic<Nanoseconds> paused_at_{0};
+};
+
+}  // namespace ranklap::detail

@@ -1,0 +1,66 @@
+// Reads the build id of a loaded executable or library from memory, since its file may have been
+// replaced. It reads through /proc and allocates nothing, so a signal handler may use it.
+#pragma once
+
+#include <elf.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <ranklap/base/utf8.hpp>
+#include <ranklap/system/descriptors.hpp>
+
+namespace ranklap::detail {
+
+struct BuildId {
+  std::array<unsigned char, 64> bytes{};
+  std::size_t size = 0;  // It is 0 if the file has none.
+
+  std::string text() const {
+    std::string digits;
+    for (std::size_t i = 0; i < size; ++i) append_hex(digits, bytes[i], 2);
+    return digits;
+  }
+};
+
+template <class Value>
+Value value_at(const ProcFile& memory, std::uint64_t address) noexcept {
+  Value value{};
+  memory.read(&value, sizeof(value), address);
+  return value;
+}
+
+// `memory` is /proc/thread-self/mem, and `start` is where the file's first byte is loaded.
+inline BuildId build_id_at(const ProcFile& memory, std::uint64_t start) noexcept {
+  using Address = std::uint64_t;
+  BuildId id;
+  const auto header = value_at<Elf64_Ehdr>(memory, start);
+  if (std::string_view{reinterpret_cast<const char*>(header.e_ident), SELFMAG} != ELFMAG) return id;
+  std::optional<Address> bias;
+  for (unsigned i = 0; i < header.e_phnum; ++i) {
+    const auto segment =
+        value_at<Elf64_Phdr>(memory, start + header.e_phoff + i * sizeof(Elf64_Phdr));
+    if (segment.p_type == PT_LOAD && !bias) bias = start + segment.p_offset - segment.p_vaddr;
+    if (segment.p_type != PT_NOTE || !bias) continue;
+    const auto padded = [](Address size) { return (size + 3) / 4 * 4; };
+    const Address notes = *bias + segment.p_vaddr;
+    for (Address at = notes; at < notes + std::min<Address>(segment.p_filesz, 4096);) {
+      const auto note = value_at<Elf64_Nhdr>(memory, at);
+      const Address name = at + sizeof(note);
+      const Address content = name + padded(note.n_namesz);
+      at = content + padded(note.n_descsz);
+      if (note.n_type != NT_GNU_BUILD_ID || note.n_descsz > id.bytes.size() ||
+          value_at<std::array<char, 4>>(memory, name) != std::array<char, 4>{'G', 'N', 'U', '\0'})
+        continue;
+      id.size = memory.read(id.bytes.data(), note.n_descsz, content);
+      return id;
+    }
+  }
+  return id;
+}
+
+}  // namespace ranklap::detail

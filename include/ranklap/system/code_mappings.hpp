@@ -1,0 +1,190 @@
+// Finds the file that an address of code lies in, at the moment when that code runs. Later the
+// library may have been unloaded, as MPI's own are in MPI_Finalize. A signal handler may use this:
+// it reads /proc, allocates nothing and takes no lock of the dynamic linker's.
+#pragma once
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <charconv>
+#include <climits>
+#include <cstdint>
+#include <new>
+#include <optional>
+#include <string_view>
+
+#include <ranklap/base/memory_budget.hpp>
+#include <ranklap/system/build_id.hpp>
+#include <ranklap/system/mutex.hpp>
+#include <ranklap/system/proc.hpp>
+
+namespace ranklap::detail {
+
+// A CodeMapping is a range of addresses that holds code, or once did. It is never freed.
+struct CodeMapping {
+  std::uint64_t start = 0;
+  std::uint64_t end = 0;
+  std::uint64_t inode = 0;
+  std::uint64_t file_start = 0;  // This is where the file's first byte is loaded.
+  std::string_view path;         // It is empty for code that was made at run time.
+  BuildId build_id;
+  FileStatus status;  // This is read only if there is no build id.
+  // It is false if /proc/self/map_files cannot confirm that the mapping is still there.
+  mutable std::atomic<bool> can_be_checked{false};
+  const CodeMapping* next = nullptr;
+
+  bool contains(std::uint64_t address) const noexcept { return start <= address && address < end; }
+  std::string_view file_name() const noexcept { return path.substr(path.rfind('/') + 1); }
+};
+
+class CodeMappings {
+ public:
+  // Takes memory for the mappings, unless it has some already. Returns false if there is none.
+  bool reserve(std::size_t bytes) noexcept {
+    const Lock lock{mutex_};
+    if (line_buffer_ != nullptr) return true;
+    bytes = std::max(std::min(bytes, memory_budget.room(Priority::low) / 4), 8 * longest_line);
+    line_buffer_ = static_cast<char*>(memory_budget.allocate(bytes, Priority::normal));
+    if (line_buffer_ == nullptr) return false;
+    unused_ = line_buffer_ + longest_line;
+    unused_size_ = bytes - longest_line;
+    return true;
+  }
+
+  // Returns null if /proc cannot be read, or there is no room for another mapping. The calling
+  // thread must have all signals blocked.
+  const CodeMapping* find(std::uint64_t address) noexcept {
+    constexpr Nanoseconds longest_wait = 1'000'000'000;
+    if (const CodeMapping* known = find_known(address)) return known;
+    if (!mutex_.lock_within(longest_wait)) return nullptr;
+    const Lock lock{mutex_, std::adopt_lock};
+    const CodeMapping* const added_meanwhile = find_known(address);
+    return added_meanwhile != nullptr ? added_meanwhile : add(address);
+  }
+
+ private:
+  static constexpr std::size_t longest_line = PATH_MAX + 256;
+
+  // This is a line of /proc/self/maps, and the start of the run of lines that name the same file.
+  struct Line {
+    std::uint64_t start = 0;
+    std::uint64_t end = 0;
+    std::uint64_t inode = 0;
+    std::uint64_t file_start = 0;
+    std::string_view path;
+  };
+
+  // The acquire pairs with the release in add().
+  const CodeMapping* newest() const noexcept { return newest_.load(std::memory_order_acquire); }
+
+  const CodeMapping* find_known(std::uint64_t address) const noexcept {
+    const CodeMapping* mapping = newest();
+    while (mapping != nullptr && !(mapping->contains(address) && is_still_loaded(*mapping)))
+      mapping = mapping->next;
+    return mapping;
+  }
+
+  // Another library may have taken the place of one that was unloaded. The buffers are small, since
+  // a signal handler may have little stack.
+  static bool is_still_loaded(const CodeMapping& mapping) noexcept {
+    if (!mapping.can_be_checked) return true;
+    constexpr std::string_view folder = "/proc/self/map_files/";
+    constexpr std::size_t digits = 16;
+    std::array<char, folder.size() + 2 * digits + 2> link{};
+    char* end = link.data() + folder.copy(link.data(), folder.size());
+    end = std::to_chars(end, end + digits, mapping.start, 16).ptr;
+    *end++ = '-';
+    std::to_chars(end, end + digits, mapping.end, 16);
+    std::array<char, 512> target;
+    const ssize_t size = ::readlink(link.data(), target.data(), target.size());
+    return size > 0 && std::string_view{target.data(), static_cast<std::size_t>(size)} ==
+                           mapping.path.substr(0, target.size());
+  }
+
+  // A line is "START-END PERMISSIONS OFFSET DEVICE INODE PATH".
+  static Line parse(std::string_view text) noexcept {
+    Line line;
+    line.start = leading_number(text, 16);
+    line.end = number_after(text, "-", 16);
+    for (int word = 0; word < 4; ++word) text.remove_prefix(text.find(' ') + 1);
+    line.inode = leading_number(text, 10);
+    line.path = text.substr(std::min(text.find_first_of("/["), text.size()));
+    return line;
+  }
+
+  // The result's path lies in the buffer.
+  std::optional<Line> read_line_of(std::uint64_t address) const noexcept {
+    const ProcFile maps{"/proc/thread-self/maps"};
+    Line first_of_file;
+    std::string_view text;
+    std::uint64_t offset = 0;
+    for (;;) {
+      for (std::size_t end = 0; (end = text.find('\n')) != text.npos; text.remove_prefix(end + 1)) {
+        Line line = parse(text.substr(0, end));
+        if (line.inode != 0 && line.inode != first_of_file.inode) first_of_file = line;
+        line.file_start = line.inode != 0 ? first_of_file.start : line.start;
+        if (address < line.end) return address < line.start ? std::nullopt : std::optional{line};
+      }
+      char* const free_part = std::copy(text.begin(), text.end(), line_buffer_);
+      const std::size_t size = maps.read(free_part, longest_line - text.size(), offset);
+      if (size == 0) return std::nullopt;
+      offset += size;
+      text = {line_buffer_, text.size() + size};
+    }
+  }
+
+  const CodeMapping* add(std::uint64_t address) noexcept {
+    if (unused_size_ < sizeof(CodeMapping) + longest_line) return nullptr;
+    const std::optional<Line> line = read_line_of(address);
+    if (!line) return nullptr;
+    std::string_view path = line->inode != 0 || line->path == "[vdso]" ? line->path : "";
+    constexpr std::string_view deleted = " (deleted)";
+    const bool is_deleted =
+        path.size() > deleted.size() && path.substr(path.size() - deleted.size()) == deleted;
+    if (is_deleted) path.remove_suffix(deleted.size());
+    for (const CodeMapping* known = newest(); known != nullptr; known = known->next) {
+      if (known->start != line->start || known->end != line->end || known->inode != line->inode)
+        continue;
+      known->can_be_checked = false;  // The check has failed, as it does once a file is replaced.
+      return known;
+    }
+
+    CodeMapping& mapping = new_mapping(path);
+    mapping.start = line->start;
+    mapping.end = line->end;
+    mapping.inode = line->inode;
+    mapping.file_start = line->file_start;
+    if (line->inode != 0) {
+      mapping.can_be_checked = true;
+      mapping.build_id = build_id_at(ProcFile{"/proc/thread-self/mem"}, mapping.file_start);
+      if (mapping.build_id.size == 0 && !is_deleted)
+        mapping.status = cached_status(mapping.path.data());
+    }
+    mapping.next = newest();
+    newest_.store(&mapping, std::memory_order_release);
+    return &mapping;
+  }
+
+  // The copy of the path follows the mapping, and ends in a NUL.
+  CodeMapping& new_mapping(std::string_view path) noexcept {
+    constexpr std::size_t word = alignof(CodeMapping);
+    auto& mapping = *new (unused_) CodeMapping;
+    char* const text = unused_ + sizeof(CodeMapping);
+    text[path.copy(text, path.size())] = '\0';
+    mapping.path = {text, path.size()};
+    const std::size_t size = sizeof(CodeMapping) + path.size() / word * word + word;
+    unused_ += size;
+    unused_size_ -= size;
+    return mapping;
+  }
+
+  std::atomic<const CodeMapping*> newest_{nullptr};
+  Mutex mutex_;  // It guards the rest.
+  char* line_buffer_ = nullptr;
+  char* unused_ = nullptr;
+  std::size_t unused_size_ = 0;
+};
+
+}  // namespace ranklap::detail
