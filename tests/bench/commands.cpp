@@ -66,9 +66,9 @@ double processor_time_ratio(const std::string& first, const std::string& second,
   return seconds_in(rest_of(running, first)) / each;
 }
 
-double solver_ratio(const std::string& folder) {
+double solver_ratio(const std::string& folder, const std::string& options = "") {
   const auto command = [&](const char* program) {
-    return "RANKLAP_CONFIG=runtime-report,output.overwrite,output=" + bench::report_file +
+    return "RANKLAP_CONFIG=runtime-report,output.overwrite,output=" + bench::report_file + options +
            " " LAUNCHER " 1 " + on_one_core() + "'" + folder + program + "' 200 500";
   };
   std::vector<double> ratios(5);
@@ -96,6 +96,7 @@ double build_ratio(const std::string& flags, int regex_repeats) {
 void bench::command_rows(const std::string& folder) {
   flush_rows(folder);
   row("the demo's solver with ranklap, against without", solver_ratio(folder), "times", 1.01);
+  row("  with profile.samples", solver_ratio(folder, ",profile.samples"), "times", 1.01);
   row("annotate.hpp, preprocessed",
       std::stod(
           output_of("echo '#include <ranklap/annotate.hpp>' | " COMPILER " -E -x c++ - | wc -l")),

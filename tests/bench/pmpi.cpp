@@ -80,6 +80,7 @@ int main(int argc, char** argv) {
   measure("", "an MPI wrapper adds, with profile.mpi off", 0.2);
   measure("profile.mpi", "an MPI wrapper adds, with profile.mpi", 2);
   measure("mpi.message.size", "an MPI wrapper adds, with mpi.message.size", 0);
+  measure("mpi.sites", "an MPI wrapper adds, with mpi.sites", 0);
   measure_watchdog();
   return MPI_Finalize();
 }

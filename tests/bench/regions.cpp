@@ -61,6 +61,8 @@ void bench::region_rows() {
   });
   recorded("watchdog",
            [] { row("a timed region under the watchdog", floors(region), "floors", 1.1); });
+  recorded("profile.samples",
+           [] { row("a timed region under profile.samples", floors(region), "floors", 1.15); });
   recorded("overhead=1%",
            [] { row("a very short region under overhead=1%", floors(region), "floors", 0.35); });
   recorded("",

@@ -33,6 +33,17 @@ inline ranklap::Profile random_profile(int rank, std::mt19937& random) {
   if (random() % 2 != 0)
     profile.problems.push_back({"kind", 1, "on " + std::to_string(rank), rank});
   if (random() % 2 != 0) profile.measures["memory"] = rank_measure("bytes", rank, rank);
+  const auto samples = [&] {
+    ranklap::Samples list(random() % 4);
+    for (ranklap::AddressSamples& each : list)
+      each = {{1 + random() % 2, random() % 8}, 1 + random() % 9, 1000 * (1 + random() % 9)};
+    sort_samples(list);
+    return list;
+  };
+  profile.code.files = {{1, random() % 2 == 0 ? "/tmp/model" : "/home/model", "0a"}, {2, "lib.so"}};
+  profile.code.cpu_ns = 1 + random() % 100;
+  profile.code.outside_samples = samples();
+  profile.code.call_sites["MPI_Send (model+0x1)"] = {1 + random() % 2, 1};
   PathIndex index{profile.regions};
   for (auto tries = random() % 12; tries > 0; --tries) {
     ranklap::Region region;
@@ -48,6 +59,7 @@ inline ranklap::Profile random_profile(int rank, std::mt19937& random) {
     region.calls = count_of(1 + random() % 9);
     region.inclusive_ns = time();
     region.self_ns = time();
+    region.samples = samples();
     region.per_rank = {{rank, region.calls.sum, region.inclusive_ns.max, region.self_ns.max}};
     profile.regions.push_back(region);
   }

@@ -222,8 +222,10 @@ class CpuSampler {
     CpuSampler& self = *instance_;
     SampledThread* thread = self.threads_.load(std::memory_order_acquire);
     while (thread != nullptr && thread != info->si_value.sival_ptr) thread = thread->next;
-    if (info->si_code != SI_TIMER || thread == nullptr)
+    if (info->si_code != SI_TIMER || thread == nullptr) {
+      self.signal_number_ = 0;  // Otherwise change_action() would borrow it again.
       return BorrowedSignal::take_default_action(number);
+    }
     const int error = errno;
     self.count(*thread, registers_of(*static_cast<const ucontext_t*>(context)).back());
     errno = error;

@@ -1,0 +1,8 @@
+# One program with annotations, and the same without them for `ranklap run`.
+ranklap_add_program(sampled SOURCES sampled.cpp LINK ranklap_prebuilt_pmpi MPI ASAN TSAN)
+ranklap_add_program(sampled_plain SOURCES sampled.cpp LINK ranklap::annotate MPI)
+target_compile_definitions(sampled_plain PRIVATE RANKLAP_DISABLE)
+foreach(program sampled sampled_plain)
+  target_compile_options(${program} PRIVATE -O1 -g)
+  target_compile_definitions(${program} PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
+endforeach()
