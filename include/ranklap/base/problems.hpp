@@ -18,6 +18,7 @@ namespace problem {
 inline constexpr const char* bad_configuration = "bad-configuration";
 inline constexpr const char* bad_count = "bad-count";
 inline constexpr const char* bad_count_name = "bad-count-name";
+inline constexpr const char* cores_unavailable = "cores-unavailable";
 inline constexpr const char* count_total = "count-total";
 inline constexpr const char* cpu_unavailable = "cpu-unavailable";
 inline constexpr const char* earlier_signal = "earlier-signal";

@@ -108,8 +108,7 @@ class Process {
     profile.world_size = self.world_size();
     profile.ranks.push_back(rank);
     profile.hosts[self.host].push_back(rank);
-    if (Placement own = own_placement(recorder, recording, rank); !own.cores.empty())
-      profile.placement.push_back(std::move(own));
+    add_own_placement(profile, recorder, recording);
     const RankContext context{rank, self.host, recording.ns_per_tick, began,
                               reads_per_region * recording.read_cost};
     retry_with_less_room(room, [&, blank = profile] {

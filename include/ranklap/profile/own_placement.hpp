@@ -6,9 +6,11 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <vector>
 
+#include <ranklap/base/problems.hpp>
 #include <ranklap/base/text.hpp>
-#include <ranklap/profile/placement.hpp>
+#include <ranklap/profile/finish.hpp>
 #include <ranklap/profile/snapshot.hpp>
 #include <ranklap/system/cores.hpp>
 
@@ -23,8 +25,8 @@ inline bool has_recorded(const Snapshot& recording, const ThreadLane& lane) {
 }
 
 // A new thread reuses the lane of one that has ended, so threads that ran one after another count
-// once. The cores are empty if the kernel refuses to tell them. It takes no lock.
-inline Placement own_placement(const Recorder& recorder, const Snapshot& recording, int rank) {
+// once. It takes no lock.
+inline void add_own_placement(Profile& profile, const Recorder& recorder, const Snapshot& recording) {
   CoreSet cores;
   int threads = 0;
   for (const ThreadLane* lane = recorder.lanes(); lane != nullptr; lane = lane->next) {
@@ -34,12 +36,17 @@ inline Placement own_placement(const Recorder& recorder, const Snapshot& recordi
     if (relaxed(lane->owner) != nullptr)
       cores.add_thread(static_cast<pid_t>(relaxed(lane->os_thread)));
   }
-  if (threads == 0) {
-    cores.add_thread(::getpid());
-  } else {
-    cores.add(recorder.cores_of_ended_threads);
+  if (threads > 0) cores.add(recorder.cores_of_ended_threads);
+  if (cores.list().empty()) cores.add_thread(::getpid());
+  if (const std::vector<int> list = cores.list(); !list.empty()) {
+    profile.placement = {{ranges_text(list), std::max(threads, 1), profile.ranks}};
+    return;
   }
-  return {ranges_text(cores.list()), std::max(threads, 1), {rank}};
+  add_problem(profile.problems,
+              {problem::cores_unavailable, 1,
+               "the kernel refused sched_getaffinity; left out this rank's cores, so a shared core "
+               "will go unnoticed. Run where that call is allowed, or add profile.cpu.",
+               profile.ranks.front()});
 }
 
 }  // namespace ranklap::detail

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include <ranklap/profile/estimates.hpp>
+#include <ranklap/profile/names.hpp>
 #include <ranklap/profile/tree.hpp>
 
 #include "analysis/causes.hpp"
@@ -119,7 +120,7 @@ class Findings {
       case Reason::unknown:
         break;
     }
-    if (imbalance.region == no_parent) return " No region shows why. Annotate the work, or add profile.samples.";
+    if (imbalance.region == no_parent) return concat({" No region shows where. ", how_to_see_functions()});
     if (has_counter(profile_, cpu_time_counter)) return {};
     return " The work is probably uneven; profile.cpu would tell whether the rank computes for longer.";
   }
@@ -276,10 +277,18 @@ class Findings {
          most});
   }
 
+  const char* how_to_see_functions() const {
+    return profile_.code.cpu_ns > 0 ? "`ranklap report --functions` shows its functions."
+                                    : "profile.samples would show its functions.";
+  }
+
   // Names the options that would show what a region's own time goes to.
   std::string advice_on(const Region& region) const {
-    if (region.kind == RegionKind::mpi) return {};
-    std::string text = " profile.samples would show its functions.";
+    if (region.kind == RegionKind::mpi) {
+      const bool lacks_line = is_communication(region) && !detail::is_call_site(region);
+      return lacks_line ? " mpi.sites would tell which lines call it." : "";
+    }
+    std::string text = concat({" ", how_to_see_functions()});
     if (!has_counter(profile_, cpu_time_counter))
       text += " profile.cpu would tell whether it computes all that time.";
     if (profile_.ranks.size() > 1 && !causes_.efficiency)

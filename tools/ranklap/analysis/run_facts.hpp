@@ -47,7 +47,7 @@ int highest_region(const Profile& profile, Score score) {
 // Starting and ending MPI is no communication: ranks are not started at the same moment.
 inline bool is_communication(const Region& region) {
   return region.kind == RegionKind::mpi &&
-         !detail::is_one_of(region.name.substr(0, region.name.find(' ')),
+         !detail::is_one_of(region.short_name(),
                             "MPI_Init|MPI_Init_thread|MPI_Finalize|MPI_Session_init|"
                             "MPI_Session_finalize");
 }

@@ -122,7 +122,7 @@ class Report final : public Verb {
     filter.include_branches = patterns_from("--branch", branches_);
     const bool hides = depth_ > 0 || !include_.empty() || !exclude_.empty() || !branches_.empty();
     const std::size_t levels = depth_ > 0 ? static_cast<std::size_t>(depth_) : SIZE_MAX;
-    options.for_findings = format_ == "table" || format_ == "html";
+    options.for_findings = (format_ == "table" && !functions_) || format_ == "html";
     if (!hides && !flat_) return options;
     options.view = [filter, hides, levels, flat = flat_](Profile& profile) {
       const bool exact = !hides || hide_regions(profile, filter, levels);
