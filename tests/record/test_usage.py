@@ -107,3 +107,10 @@ def test_a_forbidden_source_gives_one_message_and_loses_nothing_else(
     assert list(problems(tmp_path)) == [kind]
     assert amounts(tmp_path, lost) == {} and amounts(tmp_path, kept)["work"] > 0
     assert regions_by_path(tmp_path / "p.json")["work",]["calls"]["sum"] == 3
+
+
+def test_cores_that_the_kernel_hides_give_one_problem_and_lose_nothing_else(run, tmp_path):
+    run("measured", "forbidden", "sched_getaffinity", config=PROFILE)
+    assert list(problems(tmp_path)) == ["cores-unavailable"]
+    assert '"placement"' not in (tmp_path / "p.json").read_text()
+    assert regions_by_path(tmp_path / "p.json")["work",]["calls"]["sum"] == 3
