@@ -50,7 +50,9 @@ inline CallPlan plan_of_collective(std::string_view name, Role role, std::size_t
                                    bool is_persistent) {
   CallPlan plan{Action::collective, HandleKind::comm};
   plan.makes_request = is_persistent || name.front() == 'I';
-  plan.given = static_cast<unsigned char>(c_size - (is_persistent ? 3 : plan.makes_request ? 2 : 1));
+  plan.given = static_cast<unsigned char>(c_size - (is_persistent        ? 3
+                                                    : plan.makes_request ? 2
+                                                                         : 1));
   if (role == Role::broadcast || role == Role::reduce ||
       (role >= Role::gather && role <= Role::scatter_v))
     plan.root = static_cast<unsigned char>(plan.given - 1);

@@ -16,8 +16,9 @@ namespace ranklap::detail {
 // before() and after() go around the call. The program's error handler may throw in between.
 class CallTracker {
  public:
-  [[gnu::always_inline]] CallTracker(WatchedThread& thread, CallArguments arguments, const char* call, Role role,
-              CallPlan plan, bool is_persistent) noexcept
+  [[gnu::always_inline]] CallTracker(WatchedThread& thread, CallArguments arguments,
+                                     const char* call, Role role, CallPlan plan,
+                                     bool is_persistent) noexcept
       : thread_(thread),
         arguments_(arguments),
         call_(call),
@@ -73,7 +74,8 @@ class CallTracker {
     if (rank == MPI_PROC_NULL) return {Kind::none};
     Communicator* const record = communicator_of(arguments_.comm(comm));
     if (record == nullptr) return {Kind::other};
-    return {kind, record, relaxed(record->generation), rank, arguments_.integer(peer + 1), 0, call_};
+    return {kind, record, relaxed(record->generation), rank, arguments_.integer(peer + 1),
+            0,    call_};
   }
 
   // A message counts as sent from the start of its call, since it may arrive before that ends.
@@ -245,7 +247,8 @@ class CallTracker {
       set_relaxed(awaited->request, request);
       awaited->state = state;
       awaited->index = index;
-      if (request != nullptr && (awaited->operation.has_wildcard() || relaxed(request->is_cancelled)))
+      if (request != nullptr &&
+          (awaited->operation.has_wildcard() || relaxed(request->is_cancelled)))
         needs_statuses = true;
     }
     set_relaxed(thread_.needs_any, completes_any());
@@ -312,7 +315,8 @@ class CallTracker {
   // request that the call has set to null shows which it is, unless a persistent one comes before.
   [[gnu::noinline]] int fortran_first_index(std::size_t indices, int completed) const {
     int lowest = arguments_.integer_at(indices, 0);
-    for (int i = 1; i < completed; ++i) lowest = std::min(lowest, arguments_.integer_at(indices, i));
+    for (int i = 1; i < completed; ++i)
+      lowest = std::min(lowest, arguments_.integer_at(indices, i));
     for (std::uint32_t i = 0; lowest > 0 && i < thread_.count; ++i) {
       const Awaited& awaited = thread_.awaited[i];
       if (awaited.request != nullptr && relaxed(awaited.request->is_persistent)) break;
@@ -358,7 +362,8 @@ class CallTracker {
 
   // MPI_Request_get_status takes its request by value, and leaves it active.
   [[gnu::noinline]] void note_status_poll(std::uint32_t period) {
-    Request* const request = watch.requests.find(handle_at(arguments_, 0, false, mpi::request_from_fortran));
+    Request* const request =
+        watch.requests.find(handle_at(arguments_, 0, false, mpi::request_from_fortran));
     const bool is_known = request != nullptr && Request::is_active(acquire(request->state));
     set_relaxed(is_known ? request->polled_in_period : thread_.polled_other_in_period, period);
   }
@@ -369,7 +374,8 @@ class CallTracker {
     const bool is_first = relaxed(comm.probed_in_period) != period;
     set_relaxed(comm.probed_source,
                 is_first || relaxed(comm.probed_source) == probe.peer ? probe.peer : -1);
-    set_relaxed(comm.probed_tag, is_first || relaxed(comm.probed_tag) == probe.tag ? probe.tag : -1);
+    set_relaxed(comm.probed_tag,
+                is_first || relaxed(comm.probed_tag) == probe.tag ? probe.tag : -1);
     set_relaxed(comm.probed_in_period, period);
   }
 

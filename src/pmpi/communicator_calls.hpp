@@ -48,8 +48,9 @@ inline void add_predefined_communicators() {
   PMPI_Query_thread(&level);
   const std::array<int, 4> levels = {MPI_THREAD_SINGLE, MPI_THREAD_FUNNELED, MPI_THREAD_SERIALIZED,
                                      MPI_THREAD_MULTIPLE};
-  set_relaxed(watch.thread_level,
-              static_cast<int>(std::find(levels.begin(), levels.end() - 1, level) - levels.begin()));
+  set_relaxed(
+      watch.thread_level,
+      static_cast<int>(std::find(levels.begin(), levels.end() - 1, level) - levels.begin()));
   set_relaxed(calls_may_overlap, level == MPI_THREAD_MULTIPLE);
   if (relaxed(watch.phase) < Phase::running) set_relaxed(watch.phase, Phase::running);
   constexpr std::uint64_t world_id = 1;
@@ -109,10 +110,10 @@ inline std::uint64_t id_of_new_handle(const CallPlan& plan, const CallArguments&
   if (handle == to_word(MPI_COMM_NULL)) return;
   guarded([&] {
     // The result of MPI_Comm_idup must not be used yet, so a duplicate's members are its parent's.
-    const std::shared_ptr<const Members> members =
-        plan.action != Action::duplicate ? members_of(from_word<MPI_Comm>(handle))
-        : parent != nullptr              ? parent->members
-                                         : nullptr;
+    const std::shared_ptr<const Members> members = plan.action != Action::duplicate
+                                                       ? members_of(from_word<MPI_Comm>(handle))
+                                                   : parent != nullptr ? parent->members
+                                                                       : nullptr;
     communicators().add(handle, members ? id_of_new_handle(plan, arguments, parent, *members) : 0,
                         call, members);
   });

@@ -26,7 +26,7 @@ struct Operation {
   std::uint32_t generation = 0;  // This is that of `comm` when the operation began.
   int peer = -1;                 // It is a rank of `comm`. A negative peer or tag is a wildcard.
   int tag = -1;
-  std::uint64_t number = 0;  // This is a collective's position in the sequence.
+  std::uint64_t number = 0;    // This is a collective's position in the sequence.
   const char* call = nullptr;  // This is the call that began it.
 
   bool is_send() const { return kind == OperationKind::send; }

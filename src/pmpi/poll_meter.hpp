@@ -94,7 +94,8 @@ class PollMeter {
     const Nanoseconds all_work = relaxed(work_ns_);
     const Nanoseconds work = all_work - std::exchange(seen_.work, all_work);
     if (!is_polling()) return false;
-    const Nanoseconds until_next_sample = Nanoseconds{polls_per_sample} * relaxed(allowed_per_poll_);
+    const Nanoseconds until_next_sample =
+        Nanoseconds{polls_per_sample} * relaxed(allowed_per_poll_);
     return work > noise + used / 10 || cpu_ns() - sampled > 10 * noise + until_next_sample;
   }
 

@@ -175,7 +175,8 @@ class MpiJson {
     json_.open('{').field("phase", phases[static_cast<std::size_t>(relaxed(watch.phase))]);
     if (const int level = relaxed(watch.thread_level); level >= 0)
       json_.field("thread_level", levels[static_cast<std::size_t>(level)]);
-    if (relaxed(watch.has_missed_calls) || watch_memory.has_run_out()) json_.field("missed_calls", true);
+    if (relaxed(watch.has_missed_calls) || watch_memory.has_run_out())
+      json_.field("missed_calls", true);
     json_.line().key("communicators").open('[');
     communicators().for_each([&](const Communicator& comm) { write_communicator(comm); });
     json_.close(']').line().key("requests").open('[');
@@ -253,8 +254,8 @@ class MpiJson {
   }
 
   void write_operation(const Operation& operation) {
-    constexpr std::array<std::string_view, 5> kinds = {
-        "other", "other", "receive", "send", "collective"};
+    constexpr std::array<std::string_view, 5> kinds = {"other", "other", "receive", "send",
+                                                       "collective"};
     const auto index = indices_.find(operation.communicator());
     const bool is_known = index != indices_.end();
     json_.line().open('{');

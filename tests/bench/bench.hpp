@@ -12,7 +12,8 @@
 namespace bench {
 
 // These are the options that say why a run is slow.
-inline const std::string all_options = "profile.cpu,profile.memory,profile.io,profile.samples,openmp.nest";
+inline const std::string all_options =
+    "profile.cpu,profile.memory,profile.io,profile.samples,openmp.nest";
 
 // Keeps the compiler from merging or dropping the work around it.
 inline void barrier() { __asm__ __volatile__("" ::: "memory"); }

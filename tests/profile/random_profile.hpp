@@ -26,7 +26,8 @@ inline ranklap::Profile random_profile(int rank, std::mt19937& random) {
   profile.ranks = {rank};
   profile.hosts["host" + std::to_string(random() % 3)] = {rank};
   if (random() % 8 != 0)
-    profile.placement = {{std::to_string(random() % 3), 1 + static_cast<int>(random() % 2), {rank}}};
+    profile.placement = {
+        {std::to_string(random() % 3), 1 + static_cast<int>(random() % 2), {rank}}};
   profile.wall_ns = spread_of(4'000'000'000, rank);
   if (random() % 16 != 0) profile.outside_ns = time();
   profile.overhead_ns = time();

@@ -223,7 +223,8 @@ void closes_descriptors(const Arguments& /*arguments*/) {
 // Has the kernel refuse one system call to this process, as a container may.
 void forbidden(const Arguments& arguments) {
   const std::map<std::string, unsigned> numbers = {{"getrusage", SYS_getrusage},
-                                                   {"pread", SYS_pread64}, {"sched_getaffinity", SYS_sched_getaffinity}};
+                                                   {"pread", SYS_pread64},
+                                                   {"sched_getaffinity", SYS_sched_getaffinity}};
   std::array<sock_filter, 4> rules = {{
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, numbers.at(arguments.at(0)), 0, 1),

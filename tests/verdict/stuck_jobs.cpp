@@ -49,7 +49,8 @@ void send_to(int destination, int with_tag = tag) {
 }
 
 // NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): these requests never complete
-void poll_for(int source, void (*between_polls)() = [] {}) {
+void poll_for(
+    int source, void (*between_polls)() = [] {}) {
   MPI_Request request{};
   MPI_Irecv(&word, 1, MPI_INT, source, tag, MPI_COMM_WORLD, &request);
   for (int done = 0; done == 0; between_polls()) MPI_Test(&request, &done, MPI_STATUS_IGNORE);
@@ -135,7 +136,8 @@ void receive_in_every_way(int peer, MPI_Comm comm) {
   for (int way = 0; way < 12; ++way) {
     int done = 0;
     MPI_Send(&rank, 1, MPI_INT, peer, way, comm);
-    if (way < 8) MPI_Irecv(&word, 1, MPI_INT, way % 3 == 0 ? peer : MPI_ANY_SOURCE, way, comm, request);
+    if (way < 8)
+      MPI_Irecv(&word, 1, MPI_INT, way % 3 == 0 ? peer : MPI_ANY_SOURCE, way, comm, request);
     if (way == 0) MPI_Wait(request, MPI_STATUS_IGNORE);
     if (way == 1) MPI_Waitall(2, requests.data(), MPI_STATUSES_IGNORE);
     if (way == 2) MPI_Waitany(2, requests.data(), indices.data(), MPI_STATUS_IGNORE);

@@ -132,8 +132,8 @@ class JobFolder {
   static bool holds_only_first_launch(const std::string& folder) {
     const Descriptor listing = open_folder(folder);
     return listing.is_open() && visit_names_in(listing, [](std::string_view name) {
-      return name == "." || name == ".." || name == first_launch_file;
-    });
+             return name == "." || name == ".." || name == first_launch_file;
+           });
   }
 
   const Identity& self_;

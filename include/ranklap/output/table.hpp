@@ -28,7 +28,7 @@ struct TableStyle {
   bool call_stats = false;   // Adds the shortest, mean and longest call.
   bool metadata = false;
   bool efficiency = true;  // Ends with the line on efficiency, if MPI calls were timed.
-  bool flat = false;  // Every region is a root, and the inclusive times overlap.
+  bool flat = false;       // Every region is a root, and the inclusive times overlap.
   SiblingOrder order = SiblingOrder::as_visited;
   std::size_t path_width = 0;  // If it is 0, the table fits the page.
 };
@@ -57,7 +57,8 @@ class Table {
     // With extra columns no width fits the page, and names keep the room they have without them.
     const std::size_t room = page_width - std::min(page_width, columns_.width_after_first());
     // The lines of mpi.sites are of no use if they are cut.
-    const bool has_sites = std::any_of(profile_.regions.begin(), profile_.regions.end(), is_call_site);
+    const bool has_sites =
+        std::any_of(profile_.regions.begin(), profile_.regions.end(), is_call_site);
     const std::size_t fitting = has_sites ? 72 : room < 16 ? 32 : room;
     const std::size_t width = style_.path_width != 0 ? style_.path_width : fitting;
     columns_.append_to(out, width);

@@ -1,6 +1,6 @@
-// An MpiActivity is the member "mpi" of a watchdog's save, as the command reads it. The MPI wrappers
-// write that member themselves. docs/profile-format.md describes the fields. All ranks are world
-// ranks.
+// An MpiActivity is the member "mpi" of a watchdog's save, as the command reads it. The MPI
+// wrappers write that member themselves. docs/profile-format.md describes the fields. All ranks are
+// world ranks.
 #pragma once
 
 #include <cstdint>

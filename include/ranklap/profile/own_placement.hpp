@@ -26,7 +26,8 @@ inline bool has_recorded(const Snapshot& recording, const ThreadLane& lane) {
 
 // A new thread reuses the lane of one that has ended, so threads that ran one after another count
 // once. It takes no lock.
-inline void add_own_placement(Profile& profile, const Recorder& recorder, const Snapshot& recording) {
+inline void add_own_placement(Profile& profile, const Recorder& recorder,
+                              const Snapshot& recording) {
   CoreSet cores;
   int threads = 0;
   for (const ThreadLane* lane = recorder.lanes(); lane != nullptr; lane = lane->next) {

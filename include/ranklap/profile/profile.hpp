@@ -111,7 +111,7 @@ struct Profile {
   std::vector<int> missing_ranks;
   std::map<std::string, std::vector<int>> hosts;
   std::vector<Placement> placement;  // It lacks the ranks whose cores are unknown.
-  Spread wall_ns;  // This is how long each rank recorded.
+  Spread wall_ns;                    // This is how long each rank recorded.
   // This is the part of wall_ns that each rank's busiest thread spent in none of `regions`.
   std::optional<Spread> outside_ns;
   Spread overhead_ns;  // This estimates ranklap's own cost on each rank's busiest thread.

@@ -61,7 +61,8 @@ class TeamRecord {
     for (;;) {
       const PathNode* const entered = last_entered();
       const PathNode* open = entered;
-      while (open != nullptr && !has_open_call(*open)) open = open->depth > 1 ? &open->up() : nullptr;
+      while (open != nullptr && !has_open_call(*open))
+        open = open->depth > 1 ? &open->up() : nullptr;
       if (last_entered() == entered) return open;
     }
   }
@@ -209,8 +210,8 @@ class OpenMpTeams {
 
   const PathNode* give_up(TeamRecord& own, std::string_view why) noexcept {
     if (own.position.load() == initial_position) set_position(own, ~initial_position);
-    log_.note(problem::openmp_team, {"an OpenMP team ", why,
-                                     ", so openmp.nest left its workers' regions at the root."});
+    log_.note(problem::openmp_team,
+              {"an OpenMP team ", why, ", so openmp.nest left its workers' regions at the root."});
     return nullptr;
   }
 

@@ -316,7 +316,8 @@ class Session {
     double overhead = 0;
     unsigned resources = 0;
     bool nests_teams = false;
-    const Settings* for_samples = nullptr;  // Of all that want samples, it has the shortest interval.
+    const Settings* for_samples =
+        nullptr;  // Of all that want samples, it has the shortest interval.
     for (const Session* session : all_.started) {
       if (session->timing_) {
         overhead = std::max(overhead, session->process_settings_.overhead);
@@ -328,7 +329,8 @@ class Session {
         add_demand(demand, channel->settings);
         resources |= resources_of(channel->settings);
         if (channel->settings.shows_samples() &&
-            (for_samples == nullptr || channel->settings.sample_interval < for_samples->sample_interval))
+            (for_samples == nullptr ||
+             channel->settings.sample_interval < for_samples->sample_interval))
           for_samples = &channel->settings;
         demand.pending_calls |= channel->type.has_trait(channel_trait::needs_pending_calls);
       }

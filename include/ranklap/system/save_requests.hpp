@@ -18,7 +18,7 @@ namespace ranklap::detail {
 
 enum class SignalKind {
   terminates,
-  time_limit,  // Some schedulers terminate with it, but programs also use it for their own ends.
+  time_limit,     // Some schedulers terminate with it, but programs also use it for their own ends.
   asks_for_save,  // The program goes on afterwards.
   crashes,
 };
@@ -75,7 +75,8 @@ class SaveRequests {
       cause = &signal;
       ask();
       // A handler may end the process, so the save must be over before one runs.
-      if (action == SignalAction::programs_handler) wait_until_served(steady_ns(), 0, short_timeout);
+      if (action == SignalAction::programs_handler)
+        wait_until_served(steady_ns(), 0, short_timeout);
       return;
     }
     const bool terminates = signal.kind != SignalKind::crashes;

@@ -87,7 +87,8 @@ class SignalHandlers {
     static constexpr WatchedSignal cause{SIGABRT, "MPI_Abort", SignalKind::crashes};
     SaveRequests& requests = SaveRequests::get();
     if (requests.has_listener())
-      with_own_registers(Interrupter::call, "", [&] { requests.save(cause, SignalAction::default_action); });
+      with_own_registers(Interrupter::call, "",
+                         [&] { requests.save(cause, SignalAction::default_action); });
   }
 
  private:
@@ -111,7 +112,7 @@ class SignalHandlers {
   };
 
   static bool needs_our_handler(const WatchedSignal& signal, const Action& current,
-                           const AwaitedHandlers& awaited) {
+                                const AwaitedHandlers& awaited) {
     if (layer_of(current) < max_layers || current.sa_handler == SIG_IGN) return false;
     if (is_function(current)) return signal.kind != SignalKind::time_limit;
     return !awaited.all && !(awaited.open_mpi && signal.kind == SignalKind::crashes) &&
@@ -138,7 +139,8 @@ class SignalHandlers {
     if (requests.has_listener() && !is_programs_own) {
       if (kind == SignalKind::crashes && has_handler) return handle_recoverable_fault(delivery);
       if (kind != SignalKind::crashes || delivery.on_top) {
-        const SignalAction action = is_fatal ? SignalAction::default_action : SignalAction::programs_handler;
+        const SignalAction action =
+            is_fatal ? SignalAction::default_action : SignalAction::programs_handler;
         with_registers(delivery, [&] { requests.save(delivery.signal, action); });
       } else {
         save_tentatively(delivery);

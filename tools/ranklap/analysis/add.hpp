@@ -32,8 +32,9 @@ inline void fill_rank_rows(Profile& profile) {
   if (profile.ranks.size() != 1) return;
   for (Region& region : profile.regions) {
     const Nanoseconds inclusive = region.inclusive_ns.max;
-    region.per_rank = {{profile.ranks.front(), region.calls.max, inclusive, region.self_ns.max,
-                        std::max<Nanoseconds>(inclusive - detail::time_outside_mpi(region).max, 0)}};
+    region.per_rank = {
+        {profile.ranks.front(), region.calls.max, inclusive, region.self_ns.max,
+         std::max<Nanoseconds>(inclusive - detail::time_outside_mpi(region).max, 0)}};
     for (auto& [name, counter] : region.counters) counter.per_rank = rank_values_of(counter);
   }
   for (auto& [name, measure] : profile.measures) measure.per_rank = rank_values_of(measure);

@@ -61,8 +61,8 @@ void add_balance(CauseAmounts& run, const Profile& profile, const Causes& causes
     if (causes.imbalance)
       imbalance = {causes.imbalance->loss(), place_in(profile, causes.imbalance->region)};
     if (causes.efficiency) {
-      imbalance.value = std::max(imbalance.value, causes.efficiency->max_outside_ns -
-                                                      causes.efficiency->mean_outside_ns);
+      imbalance.value = std::max(
+          imbalance.value, causes.efficiency->max_outside_ns - causes.efficiency->mean_outside_ns);
     }
   }
   if (!causes.efficiency) return;
@@ -120,11 +120,12 @@ bool is_notable(const Change& change, std::string_view unit, double wall_ns) {
 Finding change_finding(const CauseInfo& info, const Change& change, const Runs& a, const Runs& b) {
   const bool rose = change.amount() > 0;
   const std::string& place = (rose ? b : a).back().amounts.at(info.cause).place;
-  return {info.topic,
-          concat({info.quantity, rose ? " rose from " : " fell from ",
-                  detail::measure_text(change.a.mean, info.unit), " to ",
-                  detail::measure_text(change.b.mean, info.unit), ".",
-                  place.empty() ? "" : concat({" ", rose ? "B" : "A", " has the most ", place, "."})})};
+  return {
+      info.topic,
+      concat({info.quantity, rose ? " rose from " : " fell from ",
+              detail::measure_text(change.a.mean, info.unit), " to ",
+              detail::measure_text(change.b.mean, info.unit), ".",
+              place.empty() ? "" : concat({" ", rose ? "B" : "A", " has the most ", place, "."})})};
 }
 
 std::optional<detail::Efficiency> mean_efficiency(const Runs& runs) {

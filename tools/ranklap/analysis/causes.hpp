@@ -18,10 +18,10 @@ namespace ranklap::command {
 // This says why the slowest rank of an imbalance is slow.
 enum class Reason {
   unknown,
-  more_counted,     // It has more of something that the program counts.
-  more_cpu_time,    // It computes for longer.
-  same_cpu_time,    // It is off the CPU for longer.
-  may_share_a_core, // It shares a core, but so do the quick ranks.
+  more_counted,      // It has more of something that the program counts.
+  more_cpu_time,     // It computes for longer.
+  same_cpu_time,     // It is off the CPU for longer.
+  may_share_a_core,  // It shares a core, but so do the quick ranks.
   shared_core,
   slow_host,
 };

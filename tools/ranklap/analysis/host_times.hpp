@@ -91,7 +91,7 @@ class HostTimes {
     HostTime inclusive;  // It leaves out the MPI calls inside.
     HostTime self;
   };
-  using Times = std::vector<RegionTime>;  // It is indexed by the numbers in paths_.
+  using Times = std::vector<RegionTime>;             // It is indexed by the numbers in paths_.
   using Path = std::pair<std::size_t, std::string>;  // the parent's number, and the name
 
   static constexpr std::size_t max_entries = 1'000'000;  // of hosts times paths

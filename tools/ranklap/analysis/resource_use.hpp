@@ -53,8 +53,8 @@ struct CpuUse {
 };
 
 // The CPU time of a path with short calls stays with its parent: all of it, or up to a tenth. So
-// such a path counts as a part of its parent here, unless it lacks far more than that. The result is
-// parallel to the regions, and is all zeros for those paths.
+// such a path counts as a part of its parent here, unless it lacks far more than that. The result
+// is parallel to the regions, and is all zeros for those paths.
 inline std::vector<CpuUse> cpu_use_of(const Profile& profile) {
   constexpr double long_call_ns = 1e6;
   std::vector<CpuUse> use(profile.regions.size());
@@ -73,8 +73,8 @@ inline std::vector<CpuUse> cpu_use_of(const Profile& profile) {
   return use;
 }
 
-// MPI may give up the CPU while it waits for other ranks, which is counted as waiting. It also reads
-// and writes sockets, which is not I/O.
+// MPI may give up the CPU while it waits for other ranks, which is counted as waiting. It also
+// reads and writes sockets, which is not I/O.
 inline bool is_own_code_or_file_call(const Region& region) {
   return region.kind != RegionKind::mpi || detail::starts_with(region.name, "MPI_File_");
 }
@@ -121,8 +121,8 @@ inline double bytes_moved_by(const Region& region) {
 
 // A program that does no I/O of its own still reads a little, for example as MPI starts.
 inline bool moves_much_data(const Region& region) {
-  const auto most = std::max(counter_of(region, read_counter).max,
-                             counter_of(region, written_counter).max);
+  const auto most =
+      std::max(counter_of(region, read_counter).max, counter_of(region, written_counter).max);
   return is_own_code_or_file_call(region) && static_cast<double>(most) >= 4 * mebibyte;
 }
 

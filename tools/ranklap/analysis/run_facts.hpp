@@ -70,7 +70,8 @@ inline std::string host_of(const Profile& profile, int rank) {
 // it is unknown which ranks ran side by side.
 inline bool ranks_changed_hosts(const Profile& profile) {
   std::vector<int> all;
-  for (const auto& host : profile.hosts) all.insert(all.end(), host.second.begin(), host.second.end());
+  for (const auto& host : profile.hosts)
+    all.insert(all.end(), host.second.begin(), host.second.end());
   std::sort(all.begin(), all.end());
   return std::adjacent_find(all.begin(), all.end()) != all.end();
 }

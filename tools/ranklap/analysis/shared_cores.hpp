@@ -1,9 +1,9 @@
 // Finds the ranks of one host that have fewer cores between them than threads.
 //
-// Comparing equal lists of cores is not enough: ranks on "0", "0-1" and "1" have two cores for three
-// threads, while ranks on "0", "0-1" and "0-2" each have one. So this gives as many threads as it
-// can a core of their own, which is a bipartite matching. A thread that gets none competes with the
-// threads on its cores, with the threads on theirs, and so on.
+// Comparing equal lists of cores is not enough: ranks on "0", "0-1" and "1" have two cores for
+// three threads, while ranks on "0", "0-1" and "0-2" each have one. So this gives as many threads
+// as it can a core of their own, which is a bipartite matching. A thread that gets none competes
+// with the threads on its cores, with the threads on theirs, and so on.
 #pragma once
 
 #include <algorithm>

@@ -170,7 +170,8 @@ std::vector<ThreadFrame> folded(const NativeFrames& frames, const ThreadActivity
     const auto is_system_frame = [](const NativeFrame& frame) {
       return frame.vendor == Vendor::system && frame.source != &handler_call;
     };
-    if (!inner_frames_matter(thread) && std::all_of(at(end), frames.end(), is_system_frame)) end = frames.size();
+    if (!inner_frames_matter(thread) && std::all_of(at(end), frames.end(), is_system_frame))
+      end = frames.size();
     i = end;
   }
   return shown;
@@ -185,7 +186,7 @@ void describe(ThreadActivity& thread, const NativeFrames& frames) {
   });
   if (thread.owner == ThreadOwner::unknown && !frames.empty() && !frames.front().is_note) {
     const bool was_started_by_mpi = starter != frames.end() && starter->vendor == Vendor::mpi &&
-                         mpi_call_of(starter->name()).empty();
+                                    mpi_call_of(starter->name()).empty();
     thread.owner = was_started_by_mpi ? ThreadOwner::mpi : ThreadOwner::program;
   }
   if (thread.owner == ThreadOwner::mpi) return;

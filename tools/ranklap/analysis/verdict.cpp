@@ -70,14 +70,16 @@ class Diagnosis {
     if (!cycle.empty()) return mismatch ? for_mismatch(*mismatch) : for_cycle(cycle);
     if (waiting_.empty()) return for_holders(ranks_when_none_waits());
 
-    const RanksByStatus holders = by_status(waits_.graph.ranks_awaited_by(waiting_, Follow::certain_waits));
+    const RanksByStatus holders =
+        by_status(waits_.graph.ranks_awaited_by(waiting_, Follow::certain_waits));
     if (!holders.empty() && holders.begin()->first <= RankStatus::busy) return for_holders(holders);
     // A mismatch that MPI has let pass explains a rank that has gone on to MPI_Finalize.
     if (mismatch) return for_mismatch(*mismatch);
     if (!holders.empty() && holders.begin()->first < RankStatus::unclear)
       return for_holders(holders);
     if (const std::optional<Verdict> threaded = for_cycle_with_threads()) return *threaded;
-    const RanksByStatus likely = by_status(waits_.graph.ranks_awaited_by(waiting_, Follow::possible_waits_too));
+    const RanksByStatus likely =
+        by_status(waits_.graph.ranks_awaited_by(waiting_, Follow::possible_waits_too));
     if (!likely.empty() && likely.begin()->first <= RankStatus::busy) return for_holders(likely);
     if (!holders.empty()) return for_holders(holders);
     if (const std::vector<int> matched = still_waiting(keys_of(waits_.matched)); !matched.empty())
@@ -122,7 +124,8 @@ class Diagnosis {
 
   Verdict for_holders(const RanksByStatus& holders) const {
     if (holders.empty()) {
-      return {VerdictKind::unknown, {},
+      return {VerdictKind::unknown,
+              {},
               states_.empty() ? "There is no file of any rank."
                               : "All ranks are in MPI_Finalize, and the files do not say what it "
                                 "is waiting for."};
@@ -145,11 +148,12 @@ class Diagnosis {
     for (const CallGroup& group : groups) {
       if (&group >= groups.data() + most_shown - 1 && &group != &groups.back()) continue;
       const int first = group.ranks.front();
-      append(verdict.text,
-             {" ", ranks_then(group.ranks, "called ", "called "), group.call.call,
-              group.call.root == mpi_any ? "" : concat({" with rank ", group.call.root, " as root"}),
-              is_in_collective(first, mismatch) ? text_.in_place(first, state_of(first).thread) : "",
-              "."});
+      append(
+          verdict.text,
+          {" ", ranks_then(group.ranks, "called ", "called "), group.call.call,
+           group.call.root == mpi_any ? "" : concat({" with rank ", group.call.root, " as root"}),
+           is_in_collective(first, mismatch) ? text_.in_place(first, state_of(first).thread) : "",
+           "."});
     }
     return verdict;
   }
@@ -195,7 +199,8 @@ class Diagnosis {
     for (const auto& entry : by_handle) groups.push_back(entry.second);
     return Verdict{VerdictKind::collective_mismatch, minority_of(groups),
                    "The ranks that share a file are in different collective calls, and none can "
-                   "go on." + text_.waits(cycle)};
+                   "go on." +
+                       text_.waits(cycle)};
   }
 
   Verdict for_cycle(const std::vector<int>& cycle) const {
@@ -203,11 +208,11 @@ class Diagnosis {
     const bool any_polls = std::any_of(cycle.begin(), cycle.end(), [&](int rank) {
       return state_of(rank).mpi()->calls.front().polled_ns.has_value();
     });
-    return {VerdictKind::deadlock, cycle,
-            concat({ranks_then(cycle, "waits for itself.", "wait for each other."),
-                    text_.waits(cycle),
-                    any_polls ? " Only a time-out of the program's own can end such polls." : "",
-                    others_wait(cycle)})};
+    return {
+        VerdictKind::deadlock, cycle,
+        concat({ranks_then(cycle, "waits for itself.", "wait for each other."), text_.waits(cycle),
+                any_polls ? " Only a time-out of the program's own can end such polls." : "",
+                others_wait(cycle)})};
   }
 
   // Returns nothing unless other threads are all that keeps a cycle from being a deadlock.
@@ -230,8 +235,8 @@ class Diagnosis {
         verdict.text = describe("asleep");
       }
     }
-    append(verdict.text, {"Unless one does, ", detail::ranks_text(cycle), " cannot go on.",
-                          text_.waits(cycle)});
+    append(verdict.text,
+           {"Unless one does, ", detail::ranks_text(cycle), " cannot go on.", text_.waits(cycle)});
     return verdict;
   }
 
@@ -253,7 +258,8 @@ class Diagnosis {
       }
       const ThreadActivity* const thread = state_of(rank).thread;
       if (is_in_file_call(*wait.call) && thread != nullptr &&
-          thread->status == ThreadStatus::blocked && !is_computing(*thread, *state_of(rank).save->process) &&
+          thread->status == ThreadStatus::blocked &&
+          !is_computing(*thread, *state_of(rank).save->process) &&
           thread->system_call.find("poll") == std::string::npos)
         asleep_in_file.push_back(rank);
     }
@@ -265,17 +271,20 @@ class Diagnosis {
     std::sort(involved.begin(), involved.end());
     involved.erase(std::unique(involved.begin(), involved.end()), involved.end());
     // A partner that has stopped in the middle of its call never finishes its part.
-    if (const std::vector<int> stopped = by_status(involved)[RankStatus::out_of_date]; !stopped.empty())
+    if (const std::vector<int> stopped = by_status(involved)[RankStatus::out_of_date];
+        !stopped.empty())
       return for_holders({{RankStatus::out_of_date, stopped}});
     const bool is_one_host = text_.hosts_of(involved).size() < 2;
-    return {VerdictKind::transport, ranks,
-            concat({"The calls of ", detail::ranks_text(ranks),
-                    " have their partners, and still do not end. ",
-                    is_one_host ? "They and their partners are all" : "Suspect the network between the ranks",
-                    text_.on_hosts(involved),
-                    is_one_host ? ", so suspect the MPI library, or counts or datatypes that differ." : ".",
-                    " A very long transfer looks the same.", text_.waits(ranks),
-                    others_wait(ranks)})};
+    return {
+        VerdictKind::transport, ranks,
+        concat({"The calls of ", detail::ranks_text(ranks),
+                " have their partners, and still do not end. ",
+                is_one_host ? "They and their partners are all"
+                            : "Suspect the network between the ranks",
+                text_.on_hosts(involved),
+                is_one_host ? ", so suspect the MPI library, or counts or datatypes that differ."
+                            : ".",
+                " A very long transfer looks the same.", text_.waits(ranks), others_wait(ranks)})};
   }
 
   Verdict undecided() const {
@@ -300,7 +309,7 @@ class Diagnosis {
   const Communicators communicators_{states_};
   const Waits waits_{states_, communicators_};
   const VerdictText text_;
-  std::vector<int> waiting_;           // These wait in MPI, and their files are recent.
+  std::vector<int> waiting_;            // These wait in MPI, and their files are recent.
   std::vector<int> with_other_thread_;  // These wait in MPI, but another thread may call it.
 };
 
@@ -328,8 +337,10 @@ Verdict verdict_of(const LaunchSaves& launch) {
   Verdict verdict = Diagnosis{launch}.verdict();
   const std::vector<int> damaged = damaged_ranks(launch);
   if (damaged.empty()) return verdict;
-  const bool says_more = verdict.kind != VerdictKind::absent && verdict.kind != VerdictKind::unknown;
-  return {VerdictKind::unknown, {},
+  const bool says_more =
+      verdict.kind != VerdictKind::absent && verdict.kind != VerdictKind::unknown;
+  return {VerdictKind::unknown,
+          {},
           concat({ranks_then(damaged, "has a damaged file", "have damaged files"),
                   ", so part of the job cannot be seen.",
                   says_more ? " The other files show this. " + verdict.text : ""})};

@@ -20,7 +20,7 @@ enum class MemberSet { all, message_sources };
 
 // Returns sorted world ranks.
 inline std::vector<int> members_of(const CommunicatorActivity& comm, std::size_t world_size,
- MemberSet which = MemberSet::all) {
+                                   MemberSet which = MemberSet::all) {
   std::vector<int> ranks;
   const auto add = [&](const std::vector<SteppedRange>& ranges) {
     for (const SteppedRange& range : ranges) {

@@ -1,5 +1,6 @@
-// Answers questions about the messages that ranks have sent, and the receives that they have posted.
-// A save has only counts, the last tag sent and checksums of the tags, so not every message is known.
+// Answers questions about the messages that ranks have sent, and the receives that they have
+// posted. A save has only counts, the last tag sent and checksums of the tags, so not every message
+// is known.
 #pragma once
 
 #include <algorithm>
@@ -147,7 +148,8 @@ class PendingMessages {
     if (!is_new) return entry->second;
     const MpiActivity& mpi = mpi_of(rank);
     const auto add = [&, &posted = entry->second](const MpiOperation& it) {
-      if (it.kind == Kind::receive) ++posted[{&mpi.communicators[it.communicator], it.peer, it.tag}];
+      if (it.kind == Kind::receive)
+        ++posted[{&mpi.communicators[it.communicator], it.peer, it.tag}];
     };
     for (const MpiOperation& request : mpi.requests) add(request);
     for (const MpiCall& call : mpi.calls) {

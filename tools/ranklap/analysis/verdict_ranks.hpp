@@ -51,7 +51,9 @@ struct RankState {
   const MpiActivity* mpi() const { return save != nullptr && save->mpi ? &*save->mpi : nullptr; }
 
   // Returns whether no file says what the rank does now.
-  bool is_unseen() const { return status == RankStatus::no_file || status == RankStatus::out_of_date; }
+  bool is_unseen() const {
+    return status == RankStatus::no_file || status == RankStatus::out_of_date;
+  }
 
   Span span() const {
     if (!has_pending_calls) return {};
@@ -126,7 +128,8 @@ inline bool only_logs(const ProcessState& process) {
          file_bytes_of(process) < most_bytes_per_cpu_ns * static_cast<double>(process.cpu_ns);
 }
 
-// Slow writes take little CPU time, so only the bytes show that a rank makes them between its polls.
+// Slow writes take little CPU time, so only the bytes show that a rank makes them between its
+// polls.
 inline bool does_more_than_log(const ProcessState& process) {
   constexpr double most_bytes_per_ns = 10e3 / 1e9;
   return thread_in_regular_file(process) != nullptr ||
@@ -151,7 +154,8 @@ inline Activity activity_outside_mpi(const ProcessState& process) {
            it.owner == ThreadOwner::program;
   });
   if (sleeper != nullptr) return {RankStatus::blocked, sleeper};
-  return {first->status == ThreadStatus::blocked ? RankStatus::blocked : RankStatus::unclear, first};
+  return {first->status == ThreadStatus::blocked ? RankStatus::blocked : RankStatus::unclear,
+          first};
 }
 
 // Returns a thread outside MPI that may yet make the call that others wait for, or null. Only a
@@ -163,12 +167,13 @@ inline const ThreadActivity* thread_that_may_call_mpi(const Profile& save) {
     return std::none_of(save.mpi->calls.begin(), save.mpi->calls.end(),
                         [&](const MpiCall& call) { return call.thread_id == thread.id; });
   };
-  const auto* const computing = program_thread(
-      process, [&](const auto& thread) { return is_outside(thread) && is_computing(thread, process); });
+  const auto* const computing = program_thread(process, [&](const auto& thread) {
+    return is_outside(thread) && is_computing(thread, process);
+  });
   if (computing != nullptr) return computing;
   return program_thread(process, [&](const ThreadActivity& thread) {
-    return is_outside(thread) && (!detail::is_one_of(thread.system_call, "futex|pause") || thread.has_timeout ||
-                                  thread.cpu_ns > process.interval_ns / 100);
+    return is_outside(thread) && (!detail::is_one_of(thread.system_call, "futex|pause") ||
+                                  thread.has_timeout || thread.cpu_ns > process.interval_ns / 100);
   });
 }
 

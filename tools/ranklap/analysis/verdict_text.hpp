@@ -35,8 +35,8 @@ inline std::string communicator_text(const CommunicatorActivity& comm) {
   const char* const kind = comm.made_by == "MPI_File_open"                ? "a file"
                            : detail::starts_with(comm.made_by, "MPI_Win") ? "a window"
                                                                           : "a communicator";
-  return concat({kind, " of ", counted(size, "rank"), comm.made_by.empty() ? "" : " from ",
-                 comm.made_by});
+  return concat(
+      {kind, " of ", counted(size, "rank"), comm.made_by.empty() ? "" : " from ", comm.made_by});
 }
 
 class VerdictText {
@@ -87,7 +87,8 @@ class VerdictText {
     std::vector<std::pair<std::vector<int>, std::string>> groups;
     for (const auto& [call, members] : by_call) groups.emplace_back(members, call.first);
     std::sort(groups.begin(), groups.end(), [](const auto& a, const auto& b) {
-      return std::pair{a.first.size(), a.first.front()} < std::pair{b.first.size(), b.first.front()};
+      return std::pair{a.first.size(), a.first.front()} <
+             std::pair{b.first.size(), b.first.front()};
     });
     std::string text;
     std::size_t left = ranks.size();
@@ -118,7 +119,8 @@ class VerdictText {
       append(text, {i == 0 ? "" : " ", "Rank ", ranks[i], on_hosts({ranks[i]}), " ",
                     activity_text(ranks[i], status)});
     }
-    if (shown < ranks.size()) append(text, {" ", summary({ranks.begin() + 1, ranks.end()}, status)});
+    if (shown < ranks.size())
+      append(text, {" ", summary({ranks.begin() + 1, ranks.end()}, status)});
     return text;
   }
 
@@ -154,7 +156,8 @@ class VerdictText {
                        ". The files do not say whether the awaited one is among them; check that "
                        "the tags agree."});
       case Partner::too_few_receives:
-        return concat({" Rank ", wait.operation->peer, " has posted fewer receives than rank ", rank,
+        return concat({" Rank ", wait.operation->peer, " has posted fewer receives than rank ",
+                       rank,
                        " has sent messages, and the files do not say which message has none."});
       case Partner::not_counted:
         return state.mpi()->has_missed_calls
@@ -166,7 +169,8 @@ class VerdictText {
                              "was freed or has failed, and with partners whose calls are not all "
                              "watched."});
       case Partner::unknown:
-        return concat({" ranklap does not know which ranks the call of rank ", rank, " waits for."});
+        return concat(
+            {" ranklap does not know which ranks the call of rank ", rank, " waits for."});
       default:
         if (wait.partner == Partner::found && state.has_waited_along_with(wait.span)) {
           return concat({" Some operations of rank ", rank,
@@ -191,17 +195,20 @@ class VerdictText {
     const std::string comm = communicator_text(mpi.communicators[operation.communicator]);
     if (operation.kind == Kind::collective)
       return concat({operation.call == call.call ? "" : " for " + operation.call, " on ", comm});
-    return concat({operation.kind == Kind::send ? " to send to " : " for a message from ",
-                   operation.peer == mpi_any ? "any rank" : concat({"rank ", operation.peer}),
-                   operation.tag == mpi_any ? " with any tag" : concat({" with tag ", operation.tag}),
-                   comm == "MPI_COMM_WORLD" ? "" : " on " + comm});
+    return concat(
+        {operation.kind == Kind::send ? " to send to " : " for a message from ",
+         operation.peer == mpi_any ? "any rank" : concat({"rank ", operation.peer}),
+         operation.tag == mpi_any ? " with any tag" : concat({" with tag ", operation.tag}),
+         comm == "MPI_COMM_WORLD" ? "" : " on " + comm});
   }
 
   static std::string call_text(const MpiActivity& mpi, const MpiCall& call) {
     std::string text = call.call;
     const std::size_t shown = std::min<std::size_t>(call.operations.size(), 2);
     for (std::size_t i = 0; i < shown; ++i) {
-      append(text, {i == 0 ? "" : call.needs_any ? " or" : " and",
+      append(text, {i == 0           ? ""
+                    : call.needs_any ? " or"
+                                     : " and",
                     operation_text(mpi, call, call.operations[i])});
     }
     if (shown < call.operations.size())
@@ -211,8 +218,8 @@ class VerdictText {
 
   static std::string rate_text(const ProcessState& process) {
     const FileActivity* const file = process.files.empty() ? nullptr : &process.files.front();
-    const double bytes =
-        file != nullptr && file->bytes > 0 ? static_cast<double>(file->bytes) : file_bytes_of(process);
+    const double bytes = file != nullptr && file->bytes > 0 ? static_cast<double>(file->bytes)
+                                                            : file_bytes_of(process);
     if (bytes == 0 || process.interval_ns == 0) return "";
     return concat(
         {" at ", detail::bytes_text(bytes * 1e9 / static_cast<double>(process.interval_ns)), "/s"});

@@ -24,10 +24,10 @@ namespace ranklap::command {
 enum class Partner {
   missing,
   found,
-  other_message,  // The peer has sent more than has been received, but perhaps not this message.
+  other_message,     // The peer has sent more than has been received, but perhaps not this message.
   too_few_receives,  // A receive of the peer's fits, but an earlier message may have taken it.
-  not_counted,    // The counts that would tell are missing or incomplete.
-  unknown         // ranklap does not follow this kind of operation.
+  not_counted,       // The counts that would tell are missing or incomplete.
+  unknown            // ranklap does not follow this kind of operation.
 };
 
 // This is what is known about one operation of a call.
@@ -35,9 +35,9 @@ struct Wait {
   const MpiCall* call = nullptr;
   const MpiOperation* operation = nullptr;  // It is null if the call has no known operation.
   Partner partner = Partner::unknown;
-  Span span{};                   // The partners were in their calls throughout this time.
-  int sender = mpi_any;          // This rank's message has not been received.
-  int last_tag = 0;              // This is the last tag that it sent.
+  Span span{};           // The partners were in their calls throughout this time.
+  int sender = mpi_any;  // This rank's message has not been received.
+  int last_tag = 0;      // This is the last tag that it sent.
   // The member `needs` has the missing partners that MPI might do without, as for a small send.
   WaitGraph::Node edges{};
   std::vector<std::size_t> certain_needs{};  // MPI cannot end the operation without these nodes.
@@ -138,7 +138,8 @@ class Waits {
     const int peer = operation.peer;
     wait.partner = Partner::not_counted;
     if (peer != mpi_any) wait.span = state_of(peer).span();
-    const bool lacks_record = shared == nullptr || (peer != mpi_any && shared->record_of(peer) == nullptr);
+    const bool lacks_record =
+        shared == nullptr || (peer != mpi_any && shared->record_of(peer) == nullptr);
     if (lacks_record && peer != mpi_any && !comm.id.empty() && state_of(peer).is_unseen()) {
       wait.partner = Partner::missing;
       wait.edges.waits_for = {node_of(peer)};
@@ -249,8 +250,8 @@ class Waits {
     const int side = comm.remote_members.empty() ? mpi_any : comm.remote_members.front().first;
     const auto [entry, is_new] = sources_.try_emplace({&shared, side});
     if (is_new) {
-      entry->second = make_group(members_of(comm, states_.size(), MemberSet::message_sources), shared,
-                                 [](const Comm&) { return true; });
+      entry->second = make_group(members_of(comm, states_.size(), MemberSet::message_sources),
+                                 shared, [](const Comm&) { return true; });
       for (const auto& record : shared.records) {
         if (record.second->is_past_max_peers) entry->second.is_complete = false;
       }
@@ -267,7 +268,8 @@ class Waits {
       source = sources.any;
       is_counted = sources.is_complete;
       wait.span = sources.span;
-      for (const Sender& sender : messages_.senders_to(rank, shared)) compare_counts(rank, comm, sender, wait);
+      for (const Sender& sender : messages_.senders_to(rank, shared))
+        compare_counts(rank, comm, sender, wait);
     } else if (const PeerMessages* sent = messages_with(*shared.record_of(peer), rank)) {
       compare_counts(rank, comm, {peer, sent}, wait);
     } else {
@@ -275,7 +277,8 @@ class Waits {
     }
     if (wait.sender != mpi_any) {
       // Any rank may end a wildcard receive, whatever else has been sent.
-      if (wait.partner == Partner::not_counted || (peer == mpi_any && wait.partner != Partner::found))
+      if (wait.partner == Partner::not_counted ||
+          (peer == mpi_any && wait.partner != Partner::found))
         wait.edges.may_wait_for.push_back(source);
       return;
     }
