@@ -32,7 +32,9 @@ def test_counts_and_rates_reach_every_format(mpirun, run, tmp_path):
     saved = run("ranklap", "report", "p.json").stdout
     flat = run("ranklap", "report", "--flat", "p.json").stdout
     for text, path in (table, "step > sweep"), (saved, "step > sweep"), (flat, "sweep"):
-        row = re.search(rf"^Path +cells +cells/s .*\n{path} +30480 +(\d+) +10240 +20240$", text, re.M)
+        row = re.search(
+            rf"^Path +cells +cells/s .*\n{path} +30480 +(\d+) +10240 +20240$", text, re.M
+        )
         assert int(row[1]) == pytest.approx(rate, abs=1)
         assert "\x1b" not in text and max(map(len, text.splitlines())) <= 100
 

@@ -104,7 +104,13 @@ def test_without_the_option_every_view_says_that_threads_overlap_and_names_it(ru
 @each_runtime
 def test_workers_stay_at_the_root_if_their_team_cannot_be_told(run, tmp_path, env):
     run("teams", "two-teams", config=NESTED, env=env)
-    assert calls(tmp_path) == {"ocean": 1, "ocean/kernel": 1, "ice": 1, "ice/kernel": 1, "kernel": 2}
+    assert calls(tmp_path) == {
+        "ocean": 1,
+        "ocean/kernel": 1,
+        "ice": 1,
+        "ice/kernel": 1,
+        "kernel": 2,
+    }
     assert "left its workers' regions at the root" in problems(tmp_path)["openmp-team"]["message"]
 
 

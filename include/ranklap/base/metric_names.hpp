@@ -20,10 +20,9 @@ inline bool is_thread_metric(std::string_view name) noexcept {
 // The list is fixed, so that ranks with different options or sources refuse the same names.
 inline bool is_built_in_metric(std::string_view name) noexcept {
   constexpr std::array<std::string_view, 15> names = {
-      "cpu.time",          "cpu.preemptions",       "mem.growth",
-      "mem.highwatermark", "io.bytes.read",         "io.bytes.written",
-      "io.rank.read",      "io.rank.written",       "mpi.share",
-      "mpi.bytes.sent",    "mpi.bytes.received",    "mpi.bytes.collective",
+      "cpu.time",          "cpu.preemptions",       "mem.growth",         "mem.highwatermark",
+      "io.bytes.read",     "io.bytes.written",      "io.rank.read",       "io.rank.written",
+      "mpi.share",         "mpi.bytes.sent",        "mpi.bytes.received", "mpi.bytes.collective",
       "mpi.messages.sent", "mpi.messages.received", "mpi.collectives"};
   return std::find(names.begin(), names.end(), name) != names.end() || is_thread_metric(name) ||
          starts_with(name, "kokkos.highwatermark.");

@@ -187,7 +187,7 @@ class LoopSink final : public Sink {
     bool wanted;
     BlockSeries series;
     LoopState* next = nullptr;
-    Mutex mutex{};  // It guards the list of the series' blocks. Only a flush contends.
+    Mutex mutex{};            // It guards the list of the series' blocks. Only a flush contends.
     std::uint64_t begun = 0;  // These three belong to the lane's thread.
     Nanoseconds first_ns = 0;
     bool open = false;
@@ -232,7 +232,8 @@ class LoopSink final : public Sink {
     if (state == nullptr || !state->wanted || state->open) return false;
     const Nanoseconds now = by_time_ ? steady_ns() : 0;
     if (state->begun == 0) state->first_ns = now;
-    const auto position = by_time_ ? static_cast<std::uint64_t>(now - state->first_ns) : state->begun;
+    const auto position =
+        by_time_ ? static_cast<std::uint64_t>(now - state->first_ns) : state->begun;
     state->open = true;  // While the series grows, this keeps out an annotated operator new.
     if (!state->series.fits_last_block(position)) {
       const Lock lock{state->mutex};

@@ -38,7 +38,8 @@ inline bool shows_metric(const Settings& settings, const KnownMetric& metric) {
 
 inline unsigned resources_of(const Settings& settings) {
   return (settings.profile_cpu ? resource::cpu : 0) |
-         (settings.profile_memory ? resource::memory : 0) | (settings.profile_io ? resource::io : 0);
+         (settings.profile_memory ? resource::memory : 0) |
+         (settings.profile_io ? resource::io : 0);
 }
 
 // The view refers to `settings`, which must outlive it.

@@ -29,7 +29,8 @@ inline bool append_thread_table(std::string& out, const Profile& profile) {
       const Spread& count = profile.regions[index].counters.at(thread_count_metric).value;
       const Spread& imbalance = profile.regions[index].counters.at(thread_imbalance_metric).value;
       columns.add(path_text(profile.regions, index, path_width));
-      columns.add(count.min == count.max ? concat({count.max}) : concat({count.min, "-", count.max}));
+      columns.add(count.min == count.max ? concat({count.max})
+                                         : concat({count.min, "-", count.max}));
       columns.add(measure_text(static_cast<double>(imbalance.max), "ppm"));
       if (has_ranks) columns.add(Numeral{imbalance.max_rank});
       columns.end_row();

@@ -83,15 +83,16 @@ class UsageCounters {
   Problem problem_of(const Profile& profile, int rank) const {
     const std::string& name = profile.regions[static_cast<std::size_t>(worst_)].name;
     const std::size_t others = missed_.size() - 1;
-    return {problem::unmeasured_path, missed_.size(),
-            concat({in_quotes(name.substr(0, 120)),
-                    worst_is_open_ ? " is open, and its thread's usage was not read for part of it"
-                                   : " has calls too short to measure within 1% of their time",
-                    "; that CPU time, memory and I/O stay with the enclosing region of the same "
-                    "thread, if there is one.",
-                    others == 0 ? "" : concat({" The same goes for ", counted(others, "more path"),
-                                               "."})}),
-            rank};
+    return {
+        problem::unmeasured_path, missed_.size(),
+        concat({in_quotes(name.substr(0, 120)),
+                worst_is_open_ ? " is open, and its thread's usage was not read for part of it"
+                               : " has calls too short to measure within 1% of their time",
+                "; that CPU time, memory and I/O stay with the enclosing region of the same "
+                "thread, if there is one.",
+                others == 0 ? ""
+                            : concat({" The same goes for ", counted(others, "more path"), "."})}),
+        rank};
   }
 
   std::map<int, UsageTotals> totals_;  // The key is the region's index.

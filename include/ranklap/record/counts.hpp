@@ -80,10 +80,9 @@ class Counts {
  private:
   bool is_valid_amount(const Label& name, double amount) const noexcept {
     if (is_finite(amount) && amount >= 0) return true;
-    log_.note(problem::bad_count,
-              {"an amount of the count \"", name_in_message(name), "\" is ",
-               is_finite(amount) ? "negative" : "infinite or not a number",
-               "; left it out. Count only finite amounts from 0 up."});
+    log_.note(problem::bad_count, {"an amount of the count \"", name_in_message(name), "\" is ",
+                                   is_finite(amount) ? "negative" : "infinite or not a number",
+                                   "; left it out. Count only finite amounts from 0 up."});
     return false;
   }
 

@@ -32,7 +32,8 @@ class TeamRecord {
 
   // Returns whether the thread is outside all teams, as it was at its last region.
   [[gnu::always_inline]] bool is_serial_at(int level) const noexcept {
-    return level == 0 && deepest_.load(std::memory_order_relaxed) == 0;
+    return level == 0 && deepest_.load(std::memory_order_relaxed) == 0 &&
+           position.load(std::memory_order_relaxed) == initial_position;
   }
 
   // The lane's thread calls one of these before it opens `node`. The release publishes the node.
@@ -61,7 +62,8 @@ class TeamRecord {
     for (;;) {
       const PathNode* const entered = last_entered();
       const PathNode* open = entered;
-      while (open != nullptr && !has_open_call(*open)) open = open->depth > 1 ? &open->up() : nullptr;
+      while (open != nullptr && !has_open_call(*open))
+        open = open->depth > 1 ? &open->up() : nullptr;
       if (last_entered() == entered) return open;
     }
   }
@@ -125,7 +127,10 @@ class OpenMpTeams {
     std::size_t deepest = 0;
     for (int each = 1; each <= level; ++each) {
       const auto number = static_cast<TeamPosition>(ancestor_(each));
-      if (each >= TeamRecord::levels && number != 0) return give_up(own, "is nested too deeply");
+      if (each >= TeamRecord::levels && number != 0) {
+        set_position(own, ~initial_position);
+        return give_up("is nested too deeply");
+      }
       if (each >= TeamRecord::levels) continue;
       const TeamPosition above = positions[deepest++];
       positions[deepest] = number == 0 ? above : above * 0x9e3779b97f4a7c15U + number * 8 + deepest;
@@ -136,7 +141,7 @@ class OpenMpTeams {
       if (positions[deepest] == positions[deepest - 1]) continue;
       const Candidates found = candidates(positions[deepest - 1], static_cast<int>(deepest) - 1);
       if (found.open == nullptr) continue;
-      if (found.count > 1) return give_up(own, ambiguous);
+      if (found.count > 1) return give_up(ambiguous);
       if (positions[deepest - 1] == initial_position && chosen_.load() != found.record)
         chosen_.store(found.record);
       return found.open;
@@ -207,16 +212,17 @@ class OpenMpTeams {
     return found;
   }
 
-  const PathNode* give_up(TeamRecord& own, std::string_view why) noexcept {
-    if (own.position.load() == initial_position) set_position(own, ~initial_position);
-    log_.note(problem::openmp_team, {"an OpenMP team ", why,
-                                     ", so openmp.nest left its workers' regions at the root."});
+  const PathNode* give_up(std::string_view why) const noexcept {
+    log_.note(problem::openmp_team,
+              {"an OpenMP team ", why, ", so openmp.nest left its workers' regions at the root."});
     return nullptr;
   }
 
   template <class Function>
   static Function* function_named(const char* name) noexcept {
-    return reinterpret_cast<Function*>(global_symbol(name));
+    void* address = global_symbol(name);
+    if (address != nullptr) pin_module_of(address);
+    return reinterpret_cast<Function*>(address);
   }
 
   // These are looked up at start-up. On a worker, that could wait for the dynamic linker for ever,

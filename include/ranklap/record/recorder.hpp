@@ -225,8 +225,8 @@ class Recorder final : public Recording {
     self.close_moved_scopes(lane);
     if (lane.top().depth > 0) {
       self.log_.note(problem::unclosed_region,
-                        {"a thread ended while \"", name_in_message(*lane.top().name),
-                         "\" was open; closed it. A region must end on the thread that began it."});
+                     {"a thread ended while \"", name_in_message(*lane.top().name),
+                      "\" was open; closed it. A region must end on the thread that began it."});
     }
     while (lane.top().depth > 0) self.close_early(lane);
     UsageMeter::end_thread(lane);
@@ -361,8 +361,8 @@ class Recorder final : public Recording {
   void out_of_memory() noexcept {
     if (has_room_for_path(0)) return log_.note(problem::out_of_memory, {});
     log_.note(problem::max_memory,
-                 {"ranklap is at the limit max_memory; regions not seen before count only in the "
-                  "time of the enclosing region. Raise max_memory to see them."});
+              {"ranklap is at the limit max_memory; regions not seen before count only in the "
+               "time of the enclosing region. Raise max_memory to see them."});
   }
 
   std::size_t name_limit() const noexcept { return limits.name.load(std::memory_order_relaxed); }
@@ -422,8 +422,8 @@ class Recorder final : public Recording {
   // so that self times still add up.
   PathNode* overflow(ThreadLane& lane, const Label& past_limit, const char* kind,
                      std::string_view marker, std::string_view option) noexcept {
-    log_.note(
-        kind, {"\"", name_in_message(past_limit), "\" is past the limit ", option,
+    log_.note(kind,
+              {"\"", name_in_message(past_limit), "\" is past the limit ", option,
                "; such regions are counted as \"", marker, "\". Raise ", option, " to see them."});
     const Label label{marker.data(), marker.size(), RegionKind::overflow};
     PathNode* node = lane.find(label, hash_of(label));
@@ -593,10 +593,10 @@ class Recorder final : public Recording {
     node.scope_end.note_end(is_open ? clock.now() : ScopeEnd::not_ended);
     if (!home.has_moved_scopes.exchange(true)) control.bypass_hot_path();
     log_.note(problem::unclosed_region,
-                 {"the scope \"", name_in_message(*node.name),
-                  "\" ended on another thread than it began on; closed it. What the first thread "
-                  "ran meanwhile counts as inside it. Keep scopes away from where a coroutine or "
-                  "task can be suspended."});
+              {"the scope \"", name_in_message(*node.name),
+               "\" ended on another thread than it began on; closed it. What the first thread "
+               "ran meanwhile counts as inside it. Keep scopes away from where a coroutine or "
+               "task can be suspended."});
   }
 
   [[gnu::noinline]] void leave_out_of_order(ThreadState& thread, Node& node) noexcept {
@@ -613,10 +613,10 @@ class Recorder final : public Recording {
     // If it is not open, it was closed early, and the mistake was reported then.
     if (open != &node) return static_cast<PathNode&>(node).scope_end.note_end(ScopeEnd::not_ended);
     if (&lane->top() != open) {
-      log_.note(
-          problem::unclosed_region,
-          {"the scope \"", name_in_message(*node.name), "\" ended while \"", name_in_message(*lane->top().name),
-           "\" was open; closed that too. Use RANKLAP_SCOPE to pair them."});
+      log_.note(problem::unclosed_region,
+                {"the scope \"", name_in_message(*node.name), "\" ended while \"",
+                 name_in_message(*lane->top().name),
+                 "\" was open; closed that too. Use RANKLAP_SCOPE to pair them."});
     }
     close_through(*lane, node);
   }
@@ -633,21 +633,22 @@ class Recorder final : public Recording {
       return;
     }
     const PathNode* open = lane == nullptr ? nullptr : lane->innermost_open();
-    while (open != nullptr && !same_text(short_label(*open->name), label)) open = open->outer_open();
+    while (open != nullptr && !same_text(short_label(*open->name), label))
+      open = open->outer_open();
     if (open != nullptr) {
       if (open != &lane->top()) {
         const std::string_view inner = name_in_message(*lane->top().name);
         log_.note(problem::mismatched_end,
-                     {"end_region(\"", name_in_message(label), "\") while \"", inner, "\" is open; closed \"",
-                      inner, "\" too. Use RANKLAP_SCOPE to pair them."});
+                  {"end_region(\"", name_in_message(label), "\") while \"", inner,
+                   "\" is open; closed \"", inner, "\" too. Use RANKLAP_SCOPE to pair them."});
       }
       close_through(*lane, *open);
     } else if (thread.skipped > 0) {
       --thread.skipped;
     } else if ((relaxed(control.gate()) & gate_on) != 0) {
       log_.note(problem::mismatched_end, {"end_region(\"", name_in_message(label),
-                                             "\") while no such region is open on this thread; "
-                                             "ignored it. Use RANKLAP_SCOPE to pair them."});
+                                          "\") while no such region is open on this thread; "
+                                          "ignored it. Use RANKLAP_SCOPE to pair them."});
     }
   }
 

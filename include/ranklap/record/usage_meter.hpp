@@ -22,8 +22,8 @@ struct LaneUsage {
   Ticks last_time = 0;
   std::int64_t last_claimed = 0;  // This is UsageMeter::claimed_growth_ at the last reading.
   PathNode* innermost = nullptr;
-  unsigned unavailable = 0;       // These resources could not be read, and are not tried again.
-  unsigned timed_resources = 0;   // These two say which reading `reading_cost` is for.
+  unsigned unavailable = 0;      // These resources could not be read, and are not tried again.
+  unsigned timed_resources = 0;  // These two say which reading `reading_cost` is for.
   bool timed_with_inherited_peak = false;
   Ticks reading_cost = 0;
   Ticks spent_on_rare_calls = 0;

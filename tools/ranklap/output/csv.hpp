@@ -75,7 +75,8 @@ inline std::string profiles_csv(const std::vector<const Profile*>& profiles,
   for (const Profile* profile : profiles) {
     for (const Metric& metric : profile->metrics()) metrics.emplace(metric);
   }
-  std::string out = csv_heading(profile_csv_columns, metrics, {"", "_min", "_avg", "_max"}, "_per_s");
+  std::string out =
+      csv_heading(profile_csv_columns, metrics, {"", "_min", "_avg", "_max"}, "_per_s");
   for (const Profile* profile : profiles) append_profile_csv(out, *profile, metrics, order);
   return out;
 }

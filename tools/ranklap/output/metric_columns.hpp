@@ -16,8 +16,8 @@
 namespace ranklap::command {
 
 // Returns the heading line: `fixed_columns`, then a column for each metric and suffix. A metric
-// gets the prefix "metric." if one of its columns would repeat the name of an earlier one. One with a
-// rate also gets `rate_suffix`, if that is given.
+// gets the prefix "metric." if one of its columns would repeat the name of an earlier one. One with
+// a rate also gets `rate_suffix`, if that is given.
 inline std::string csv_heading(std::string_view fixed_columns, const std::set<MetricKey>& metrics,
                                const std::vector<std::string_view>& common_suffixes,
                                std::string_view rate_suffix = {}) {
