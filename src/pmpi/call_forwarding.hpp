@@ -34,7 +34,7 @@ struct Wrapped {
   Language language;
   bool is_persistent;  // The call makes a request for MPI_Start.
   AnyFunction next;    // This is the wrapped function. It is null until the first call.
-  CallPlan plan{};      // It is stored before `next`.
+  CallPlan plan{};     // It is stored before `next`.
 
   const char* name() const { return site.label.text; }
 };
@@ -57,7 +57,7 @@ struct State {
   std::atomic<bool> is_disabled{false};  // This copy was built for another MPI.
   std::atomic<bool> saw_init{false};
   std::atomic<bool> saw_session{false};
-  std::atomic<bool> needed{false};   // Some running channel needs the wrappers.
+  std::atomic<bool> needed{false};  // Some running channel needs the wrappers.
 };
 
 inline State state;
@@ -169,8 +169,8 @@ inline void on_unload() noexcept {
     recording();
     next = find_next(wrapped.symbol, linked, caller);
     const bool is_fortran = wrapped.language == Language::fortran;
-    CallPlan plan = plan_of(wrapped.name(), wrapped.role, size - (is_fortran ? 1 : 0),
-                            wrapped.is_persistent);
+    CallPlan plan =
+        plan_of(wrapped.name(), wrapped.role, size - (is_fortran ? 1 : 0), wrapped.is_persistent);
     if (!is_fortran) plan.strings = 0;
     __atomic_store(&wrapped.plan, &plan, __ATOMIC_RELAXED);
     if (plan.action != Action::other && !watches_calls()) set_relaxed(watch.has_missed_calls, true);
@@ -201,7 +201,9 @@ using Invoke = int (*)(AnyFunction, const Word*);
   const AnyFunction next = relaxed(wrapped.next);
   const unsigned wanted = relaxed(state.wanted);
   if ((wanted & want_time) == 0 || is_inside_mpi()) return invoke(next, words);
-  const OpenRegion region{(wanted & want_sites) == 0 ? wrapped.site : *client::call(&RuntimeTable::find_call_site, &wrapped.site, caller)};
+  const OpenRegion region{(wanted & want_sites) == 0 ? wrapped.site
+                                                     : *client::call(&RuntimeTable::find_call_site,
+                                                                     &wrapped.site, caller)};
   if (region.node() == nullptr || wrapped.role == Role::none) return invoke(next, words);
   if ((wanted & want_pending_calls) != 0 && watched_thread != nullptr) {
     const PendingCall pending{{static_cast<std::int64_t>(to_word(watched_thread))}, describe_peers};
@@ -225,8 +227,9 @@ using Invoke = int (*)(AnyFunction, const Word*);
   if (thread->is_inside) return invoke(relaxed(wrapped.next), words);
   CallPlan plan;
   __atomic_load(&wrapped.plan, &plan, __ATOMIC_RELAXED);
-  CallTracker tracker{*thread, {words, size - plan.strings, wrapped.language}, wrapped.name(),
-                      wrapped.role, plan, wrapped.is_persistent};
+  CallTracker tracker{*thread,        {words, size - plan.strings, wrapped.language},
+                      wrapped.name(), wrapped.role,
+                      plan,           wrapped.is_persistent};
   tracker.before();
   const int result = relaxed(state.wanted) == want_pending_calls
                          ? invoke(relaxed(wrapped.next), words)

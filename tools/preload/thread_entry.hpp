@@ -86,8 +86,8 @@ auto change_action(int number, Change change) noexcept {
 }
 
 // The assembler names keep these apart from the C library's declarations.
-int wrap_pthread_create(pthread_t* thread, const pthread_attr_t* attributes, ThreadFunction function,
-                        void* argument) noexcept __asm__("pthread_create");
+int wrap_pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
+                        ThreadFunction function, void* argument) noexcept __asm__("pthread_create");
 int wrap_pthread_sigmask(int how, const sigset_t* set, sigset_t* previous) noexcept
     __asm__("pthread_sigmask");
 int wrap_sigprocmask(int how, const sigset_t* set, sigset_t* previous) noexcept
@@ -96,8 +96,8 @@ int wrap_sigaction(int number, const struct sigaction* action, struct sigaction*
     __asm__("sigaction");
 Disposition wrap_signal(int number, Disposition disposition) noexcept __asm__("signal");
 
-int wrap_pthread_create(pthread_t* thread, const pthread_attr_t* attributes, ThreadFunction function,
-                        void* argument) noexcept {
+int wrap_pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
+                        ThreadFunction function, void* argument) noexcept {
   const ThreadHooks* const known = hooks;
   const bool is_sampling = known != nullptr && known->is_sampling();
   auto* start = is_sampling ? static_cast<ThreadStart*>(std::malloc(sizeof(ThreadStart))) : nullptr;
@@ -116,7 +116,8 @@ int wrap_sigprocmask(int how, const sigset_t* set, sigset_t* previous) noexcept 
   return change_mask(next_process_mask, how, set, previous);
 }
 
-int wrap_sigaction(int number, const struct sigaction* action, struct sigaction* previous) noexcept {
+int wrap_sigaction(int number, const struct sigaction* action,
+                   struct sigaction* previous) noexcept {
   const auto change = [=] { return next_action.get()(number, action, previous); };
   return action != nullptr ? change_action(number, change) : change();
 }

@@ -55,7 +55,8 @@ class Table {
     // With extra columns no width fits the page, and names keep the room they have without them.
     const std::size_t room = page_width - std::min(page_width, columns_.width_after_first());
     // The lines of mpi.sites are of no use if they are cut.
-    const bool has_sites = std::any_of(profile_.regions.begin(), profile_.regions.end(), is_call_site);
+    const bool has_sites =
+        std::any_of(profile_.regions.begin(), profile_.regions.end(), is_call_site);
     const std::size_t fitting = has_sites ? 72 : room < 16 ? 32 : room;
     const std::size_t width = style_.path_width != 0 ? style_.path_width : fitting;
     columns_.append_to(out, width);

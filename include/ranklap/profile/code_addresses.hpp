@@ -20,9 +20,9 @@ inline std::uint64_t add_file_of(const CodeMapping& mapping, std::vector<CodeFil
   if (mapping.path.empty()) return 0;
   CodeFile file{0, valid_utf8(mapping.path), mapping.build_id.text(), mapping.status.size,
                 mapping.status.modified_unix_ns};
-  const std::string identity = !file.build_id.empty()
-                                   ? file.build_id
-                                   : concat({file.size, " ", file.modified_unix_ns, " ", file.path});
+  const std::string identity =
+      !file.build_id.empty() ? file.build_id
+                             : concat({file.size, " ", file.modified_unix_ns, " ", file.path});
   file.id = leading_number(short_hash(identity), 16) + 1;
   add_file(files, file);
   return file.id;
@@ -35,8 +35,9 @@ inline void name_call_site(RegionNames& names, const Name& name, ProfiledCode& c
   if (site == nullptr || site->mapping == nullptr || site->mapping->path.empty()) return;
   // The return address itself may belong to the next line.
   const std::uint64_t offset = site->return_address - 1 - site->mapping->file_start;
-  names.full_name = call_site_name(
-      names.short_name, concat({valid_utf8(site->mapping->file_name()), "+0x", hexadecimal(offset)}));
+  names.full_name =
+      call_site_name(names.short_name,
+                     concat({valid_utf8(site->mapping->file_name()), "+0x", hexadecimal(offset)}));
   if (code.call_sites.count(names.full_name) == 0)
     code.call_sites[names.full_name] = {add_file_of(*site->mapping, code.files), offset};
 }

@@ -62,8 +62,8 @@ inline std::string call_site_name(std::string_view call, std::string_view place)
 }
 
 inline bool is_call_site(const Region& region) {
-  return region.kind == RegionKind::mpi && has_two_names(region) &&
-         !region.full_name().empty() && region.full_name().back() == ')';
+  return region.kind == RegionKind::mpi && has_two_names(region) && !region.full_name().empty() &&
+         region.full_name().back() == ')';
 }
 
 // Makes each region show its short name, unless a sibling has that name too or it is a call site.

@@ -53,7 +53,8 @@ class CallSites {
   static CallSite* find_in(const Bucket& bucket, const Site& wrapper_site,
                            std::uint64_t address) noexcept {
     CallSite* site = bucket.load(std::memory_order_acquire);  // It pairs with the store in add().
-    while (site != nullptr && (site->return_address != address || site->wrapper_site != &wrapper_site))
+    while (site != nullptr &&
+           (site->return_address != address || site->wrapper_site != &wrapper_site))
       site = site->next;
     return site;
   }
@@ -85,7 +86,8 @@ class CallSites {
     const int error = errno;
     site->mapping = mappings_.find(address);
     errno = error;
-    site->is_in_binding = site->mapping != nullptr && is_fortran_binding(site->mapping->file_name());
+    site->is_in_binding =
+        site->mapping != nullptr && is_fortran_binding(site->mapping->file_name());
     site->next = bucket.load(std::memory_order_relaxed);
     bucket.store(site, std::memory_order_release);
     return site;

@@ -59,7 +59,8 @@ class CpuSampleTable {
     constexpr std::size_t size = sizeof(Entry) + sizeof(*buckets_);
     constexpr std::size_t fewest = 16;
     constexpr std::size_t most = std::size_t{1} << 30U;
-    places = std::clamp(std::min(places, memory_budget.room(Priority::low) / 2 / size), fewest, most);
+    places =
+        std::clamp(std::min(places, memory_budget.room(Priority::low) / 2 / size), fewest, most);
     // calloc leaves the pages untouched until they are used.
     auto* const entries = static_cast<Entry*>(std::calloc(places, size));
     if (entries == nullptr) return false;

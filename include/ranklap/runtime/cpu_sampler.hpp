@@ -84,11 +84,12 @@ class CpuSampler {
     const auto places = static_cast<std::size_t>(settings.sample_max_addresses);
     if (!cpu_timers_spare_system_calls()) {
       const bool is_allowed = settings.sample_signal == "always";
-      note_problem(concat({"on this kernel, the signal of profile.samples could interrupt a system "
-                           "call; ",
-                           is_allowed ? "sent it all the same, since sample.signal=always is set."
-                                      : "took no samples. Set sample.signal=always to accept that "
-                                        "risk."}));
+      note_problem(
+          concat({"on this kernel, the signal of profile.samples could interrupt a system "
+                  "call; ",
+                  is_allowed ? "sent it all the same, since sample.signal=always is set."
+                             : "took no samples. Set sample.signal=always to accept that "
+                               "risk."}));
       if (!is_allowed) return false;
     }
     if (process_.code_mappings.reserve(std::min<std::size_t>(places, INT_MAX) * 2) &&
@@ -134,9 +135,10 @@ class CpuSampler {
     if (thread.create_timer(signal_number_)) return thread.resume();
     const Errno error = errno;
     if (thread.has_ended()) return;
-    note_problem(concat({"the kernel gave profile.samples no timer for a thread (", errno_text(error),
-                         "); took no samples of it. `ulimit -i` or a container's rules may forbid "
-                         "timer_create."}));
+    note_problem(
+        concat({"the kernel gave profile.samples no timer for a thread (", errno_text(error),
+                "); took no samples of it. `ulimit -i` or a container's rules may forbid "
+                "timer_create."}));
   }
 
   // Passing 0 finds a free object. The acquire pairs with the release in new_thread().

@@ -311,7 +311,8 @@ class Session {
   void announce_demand() const {
     Demand demand{};
     double overhead = 0;
-    const Settings* for_samples = nullptr;  // Of all that want samples, it has the shortest interval.
+    const Settings* for_samples =
+        nullptr;  // Of all that want samples, it has the shortest interval.
     for (const Session* session : all_.started) {
       if (session->timing_) {
         overhead = std::max(overhead, session->process_settings_.overhead);
@@ -321,7 +322,8 @@ class Session {
         if (!session->should_run(*channel)) continue;
         add_demand(demand, channel->settings);
         if (channel->settings.shows_samples() &&
-            (for_samples == nullptr || channel->settings.sample_interval < for_samples->sample_interval))
+            (for_samples == nullptr ||
+             channel->settings.sample_interval < for_samples->sample_interval))
           for_samples = &channel->settings;
         demand.pending_calls |= channel->type.has_trait(channel_trait::needs_pending_calls);
       }

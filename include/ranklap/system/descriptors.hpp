@@ -139,7 +139,8 @@ class Descriptor {
 
   // Reads a folder's next entries. Returns their size, which is 0 at the end or after an error.
   std::size_t list(void* entries, std::size_t size) const {
-    return static_cast<std::size_t>(std::max(::syscall(SYS_getdents64, number(), entries, size), 0L));
+    return static_cast<std::size_t>(
+        std::max(::syscall(SYS_getdents64, number(), entries, size), 0L));
   }
 
   // Returns EBADF if the descriptor was not open.

@@ -67,7 +67,8 @@ FunctionFinder::Location FunctionFinder::locate(const CodeAddress& address) {
   const std::string& name = binary->name();
   if (binary->state() == Binary::State::in_kernel) return {name, {}, name};
   if (binary->state() != Binary::State::usable) {
-    return {concat({"(in ", name, ")"}), {},
+    return {concat({"(in ", name, ")"}),
+            {},
             concat({name, "+0x", detail::hexadecimal(address.offset)})};
   }
   const std::vector<SourceFrame>& frames = binary->frames_at(address.offset);

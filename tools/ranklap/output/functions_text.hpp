@@ -72,7 +72,8 @@ class FunctionsTable {
 
   void append_to(std::string& out, std::size_t width) const {
     columns_.append_to(out, width);
-    out += "Each region has only its own samples, and each function only its own and inlined code.\n";
+    out +=
+        "Each region has only its own samples, and each function only its own and inlined code.\n";
   }
 
  private:
