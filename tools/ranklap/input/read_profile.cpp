@@ -36,7 +36,7 @@ struct Field {
 };
 
 // This lists every member of a profile except "format", "version" and "regions".
-constexpr std::array<Field, 22> profile_fields = {{
+constexpr std::array<Field, 23> profile_fields = {{
     {"name", ReadScope::identity, [](const Json& j, Profile& p) { p.name = j.text(); }},
     {"run_id", ReadScope::identity, [](const Json& j, Profile& p) { p.run_id = j.text(); }},
     {"flush", ReadScope::identity, [](const Json& j, Profile& p) { p.flush = amount_from(j); }},
