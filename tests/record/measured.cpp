@@ -19,7 +19,7 @@
 
 #include <ranklap/mpi.hpp>
 
-#include "support/cases.hpp"
+#include "../support/cases.hpp"
 
 namespace {
 
@@ -45,7 +45,7 @@ void write_bytes(std::size_t bytes) {
   static const std::array<char, 100'000> piece{};
   const int file = open("/dev/null", O_WRONLY);
   for (; bytes > 0; bytes -= piece.size())
-    expect(write(file, piece.data(), piece.size()) == piece.size(), "a piece is written");
+    expect(write(file, piece.data(), piece.size()) == 100'000, "a piece is written");
   close(file);
 }
 
@@ -151,7 +151,7 @@ void causes(const Arguments& /*arguments*/) {
     RANKLAP_SCOPE("read");
     std::array<char, 5000> piece{};
     const int file = open("/dev/zero", O_RDONLY);
-    expect(read(file, piece.data(), piece.size()) == piece.size(), "a piece is read");
+    expect(read(file, piece.data(), piece.size()) == 5000, "a piece is read");
   }
   compute_ms(40);
 }
