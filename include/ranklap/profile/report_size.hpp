@@ -17,7 +17,7 @@ namespace ranklap::detail {
 
 // All sizes here are in bytes. Each is what a thing takes in a Profile, or about half of what it
 // takes as text if that is more.
-inline constexpr std::size_t region_size = 300;
+inline constexpr std::size_t region_size = 350;
 inline constexpr std::size_t counter_size = 200;
 inline constexpr std::size_t rank_row_size = 48;
 inline constexpr std::size_t sample_size = 48;

@@ -36,22 +36,21 @@ Value value_at(const ProcFile& memory, std::uint64_t address) noexcept {
 
 // `memory` is /proc/thread-self/mem, and `start` is where the file's first byte is loaded.
 inline BuildId build_id_at(const ProcFile& memory, std::uint64_t start) noexcept {
-  using Address = std::uint64_t;
   BuildId id;
   const auto header = value_at<Elf64_Ehdr>(memory, start);
   if (std::string_view{reinterpret_cast<const char*>(header.e_ident), SELFMAG} != ELFMAG) return id;
-  std::optional<Address> bias;
+  std::optional<std::uint64_t> bias;
   for (unsigned i = 0; i < header.e_phnum; ++i) {
     const auto segment =
         value_at<Elf64_Phdr>(memory, start + header.e_phoff + i * sizeof(Elf64_Phdr));
     if (segment.p_type == PT_LOAD && !bias) bias = start + segment.p_offset - segment.p_vaddr;
     if (segment.p_type != PT_NOTE || !bias) continue;
-    const auto padded = [](Address size) { return (size + 3) / 4 * 4; };
-    const Address notes = *bias + segment.p_vaddr;
-    for (Address at = notes; at < notes + std::min<Address>(segment.p_filesz, 4096);) {
+    const auto padded = [](std::uint64_t size) { return (size + 3) / 4 * 4; };
+    const std::uint64_t notes = *bias + segment.p_vaddr;
+    for (std::uint64_t at = notes; at < notes + std::min<std::uint64_t>(segment.p_filesz, 4096);) {
       const auto note = value_at<Elf64_Nhdr>(memory, at);
-      const Address name = at + sizeof(note);
-      const Address content = name + padded(note.n_namesz);
+      const std::uint64_t name = at + sizeof(note);
+      const std::uint64_t content = name + padded(note.n_namesz);
       at = content + padded(note.n_descsz);
       if (note.n_type != NT_GNU_BUILD_ID || note.n_descsz > id.bytes.size() ||
           value_at<std::array<char, 4>>(memory, name) != std::array<char, 4>{'G', 'N', 'U', '\0'})
