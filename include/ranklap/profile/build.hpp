@@ -10,10 +10,14 @@
 #include <vector>
 
 #include <ranklap/base/buffers.hpp>
+#include <ranklap/base/metric_names.hpp>
 #include <ranklap/base/problems.hpp>
 #include <ranklap/base/text.hpp>
 #include <ranklap/base/units.hpp>
 #include <ranklap/base/utf8.hpp>
+#include <ranklap/profile/code_addresses.hpp>
+#include <ranklap/profile/counts.hpp>
+#include <ranklap/profile/efficiency.hpp>
 #include <ranklap/profile/filter.hpp>
 #include <ranklap/profile/finish.hpp>
 #include <ranklap/profile/names.hpp>
@@ -21,6 +25,7 @@
 #include <ranklap/profile/report_size.hpp>
 #include <ranklap/profile/snapshot.hpp>
 #include <ranklap/profile/tree.hpp>
+#include <ranklap/profile/usage.hpp>
 
 namespace ranklap::detail {
 
@@ -29,6 +34,8 @@ struct View {
   Filter filter;
   bool per_rank = false;
   std::function<bool(const KnownMetric&)> shows_metric = {};
+  unsigned resources = 0;  // These are bits of `resource`.
+  bool shows_call_sites = false;
 };
 
 struct RankContext {
@@ -56,6 +63,11 @@ class ProfileBuilder {
       add_lane(snapshot.lanes[lane], static_cast<int>(lane), snapshot.ticks);
     for (std::size_t i = 0; i < profile_.regions.size(); ++i)
       finish(profile_.regions[i], totals_[i]);
+    size_ += usage_.counter_count(view_.resources) * counter_size;
+    if (!is_within_room()) return;
+    usage_.add_to(profile_, context_.rank, view_.resources, view_.per_rank);
+    for (const auto& [place, total] : counts_)
+      set_count(profile_, profile_.regions[at(place.first)], place.second, total, view_.per_rank);
     for (const auto& [name, loop] : loops_) {
       profile_.loops.push_back({name,
                                 1,
@@ -85,10 +97,14 @@ class ProfileBuilder {
     Ticks inclusive = 0;
     Ticks self = 0;
     Ticks all_lanes = 0;
+    Ticks in_workers = 0;  // This is the most that one worker spent in the regions inside it.
+    int lanes = 0;
     Ticks shortest = INT64_MAX;
     Ticks longest = 0;
     std::uint64_t calls = 0;
     double variance = 0;
+    Ticks lane_mpi = 0;  // These two are of the MPI calls inside the region.
+    Ticks mpi = 0;
   };
 
   struct LoopTotals {
@@ -106,6 +122,7 @@ class ProfileBuilder {
     bool needed = false;  // The path or a descendant ran while the manager was recording.
     bool in_mpi = false;
     bool hidden = false;
+    bool of_other_thread = false;
   };
 
   static std::size_t at(int index) { return static_cast<std::size_t>(index); }
@@ -138,17 +155,28 @@ class ProfileBuilder {
       untimed[lane.paths[index].node->up().index] += estimate_untimed(lane.paths[index], extra);
     for (const auto& [index, extra] : lane.extras) {
       const std::uint32_t parent = lane.paths[index].node->up().index;
+      const bool is_outermost = parent == 0 || is_of_other_thread(lane, lane.paths[parent]);
       const double room = std::max(
-          static_cast<double>(parent == 0 ? wall : states[parent].ticks) - timed[parent], 0.0);
+          static_cast<double>(is_outermost ? wall : states[parent].ticks) - timed[parent], 0.0);
       const double share = untimed[parent] > room ? room / untimed[parent] : 1;
       states[index].ticks += static_cast<Ticks>(share * estimate_untimed(lane.paths[index], extra));
     }
   }
 
+  // A worker may count for its team's region without ever entering one.
+  static bool has_amounts(const ExtraSample& extra) {
+    const auto is_not_0 = [](const auto& entry) { return entry.second > 0; };
+    return std::any_of(extra.counts.begin(), extra.counts.end(), is_not_0) ||
+           std::any_of(extra.amounts.begin(), extra.amounts.end(), is_not_0);
+  }
+
   static std::vector<PathState> path_states_of(const LaneSample& lane, Ticks wall) {
     std::vector<PathState> states(lane.paths.size());
+    for (const auto& [index, extra] : lane.extras)
+      states[index].needed = lane.has_joined_team && has_amounts(extra);
     for (std::size_t i = states.size(); i-- > 1;) {
       const PathSample& path = lane.paths[i];
+      states[i].of_other_thread = is_of_other_thread(lane, path);
       states[i].ticks = path.ticks;
       if (states[i].needed || path.calls > 0 || path.ticks > 0) {
         states[i].needed = states[path.node->up().index].needed = true;
@@ -191,7 +219,7 @@ class ProfileBuilder {
 
       timed_calls += static_cast<double>(path.calls);
       state.in_mpi = parent.in_mpi || path.node->name->kind == RegionKind::mpi;
-      if (state.in_mpi && !parent.in_mpi) add_mpi_call(path, state.ticks, mpi_ticks);
+      if (state.in_mpi && !parent.in_mpi) add_mpi_call(path, state.ticks, parent.shown, mpi_ticks);
       add_path(path, state, parent);
       if (!state.hidden && parent.shown == no_parent) in_roots += state.ticks;
       if (!is_within_room()) return;
@@ -205,12 +233,16 @@ class ProfileBuilder {
         totals_[at(states[index].shown)].variance += variance;
       }
       // The amounts of a hidden region stay with its parent, as its time does.
-      if (states[index].shown != no_parent)
-        add_amounts(profile_.regions[at(states[index].shown)], extra);
+      if (states[index].shown != no_parent) add_amounts(states[index].shown, extra);
       if (extra.untimed_calls > 0 && lane.paths[index].node->name->kind == RegionKind::iteration)
         note_estimated_loop(*lane.paths[index].node->name, variance);
     }
-    overhead_ = std::max(overhead_, timed_calls * context_.region_cost);
+    const auto shown = [&](std::size_t i) -> UsageCounters::ShownPath {
+      return {states[i].shown, states[i].hidden || !states[i].needed, states[i].ticks};
+    };
+    const Ticks readings = view_.resources == 0 ? 0 : usage_.add_lane(lane, shown);
+    overhead_ =
+        std::max(overhead_, timed_calls * context_.region_cost + static_cast<double>(readings));
     mpi_ticks_ = std::max(mpi_ticks_, mpi_ticks);
     in_roots_ = std::max(in_roots_, in_roots);
     close_lane(states);
@@ -218,18 +250,21 @@ class ProfileBuilder {
   }
 
   // Starting and ending MPI is no communication, and does not count in mpi.share.
-  void add_mpi_call(const PathSample& path, Ticks ticks, Ticks& lane_total) {
+  void add_mpi_call(const PathSample& path, Ticks ticks, int caller, Ticks& lane_total) {
     has_mpi_calls_ = true;
     const std::string_view call = text_of(*path.node->name);
     if (call == "MPI_Session_init" || call == "MPI_Session_finalize") {
       session_ticks_ += ticks;
     } else if (!is_mpi_init(call) && !is_mpi_finalize(call)) {
       lane_total += ticks;
+      for (; caller != no_parent; caller = profile_.regions[at(caller)].parent)
+        totals_[at(caller)].lane_mpi += ticks;
     }
   }
 
   void add_path(const PathSample& path, PathState& state, const PathState& parent) {
     RegionNames names{*path.node->name};
+    if (view_.shows_call_sites) name_call_site(names, *path.node->name, profile_.code);
     const RegionKind kind = names.kind;
     const std::string& name = names.short_name;
     const std::size_t size = region_size + text_size(name) + text_size(names.full_name);
@@ -258,7 +293,8 @@ class ProfileBuilder {
     region.kind = std::max(region.kind, kind);
     region.open = region.open || path.open_for >= 0;
     Totals& totals = totals_[at(state.shown)];
-    totals.calls += std::max<std::uint64_t>(path.calls, 1);  // It may have begun before the start.
+    // A call may have begun before the start.
+    totals.calls += std::max<std::uint64_t>(path.calls, state.of_other_thread ? 0 : 1);
     totals.lane_inclusive += state.ticks;
     totals.lane_self += state.ticks;
     if (parent.shown != no_parent) totals_[at(parent.shown)].lane_self -= state.ticks;
@@ -295,7 +331,14 @@ class ProfileBuilder {
                  context_.rank});
   }
 
-  void add_amounts(Region& region, const ExtraSample& extra) {
+  void add_amounts(int shown, const ExtraSample& extra) {
+    for (const auto& [name, amount] : extra.counts) {
+      if (!is_within_room()) return;
+      const auto [total, is_new] = counts_.try_emplace({shown, valid_utf8(text_of(*name))}, 0.0);
+      total->second += amount;
+      if (is_new) size_ += counter_size + text_size(total->first.second);
+    }
+    Region& region = profile_.regions[at(shown)];
     for (const auto& [metric, amount] : extra.amounts) {
       if (amount == 0 || !view_.shows_metric(*metric)) continue;
       Measure& counter = region.counters[metric->name];
@@ -312,8 +355,11 @@ class ProfileBuilder {
       if (state.shown == no_parent) continue;
       Totals& totals = totals_[at(state.shown)];
       totals.all_lanes += totals.lane_inclusive;
+      totals.lanes += totals.lane_inclusive > 0 ? 1 : 0;
+      if (state.of_other_thread) totals.in_workers = std::max(totals.in_workers, -totals.lane_self);
       totals.inclusive = std::max(totals.inclusive, std::exchange(totals.lane_inclusive, 0));
       totals.self = std::max(totals.self, std::exchange(totals.lane_self, 0));
+      totals.mpi = std::max(totals.mpi, std::exchange(totals.lane_mpi, 0));
     }
     for (auto& entry : loops_) {
       entry.second.busiest = std::max(entry.second.busiest, std::exchange(entry.second.on_lane, 0));
@@ -331,11 +377,28 @@ class ProfileBuilder {
                                        {},
                                        std::move(names.full_name)};
     }
+    // The start of a region of the thread that began the team is not known here.
+    for (std::size_t i = stack.frames.size() - 1; lane.has_joined_team && i > 0; --i)
+      stack.frames[i - 1].open_ns = std::max(stack.frames[i - 1].open_ns, stack.frames[i].open_ns);
     stack.frames.back().detail = valid_utf8(lane.note);
     profile_.stacks.push_back(std::move(stack));
   }
 
-  void finish(Region& region, const Totals& totals) const {
+  void add_threads(Region& region, const Totals& totals) {
+    const double mean = static_cast<double>(totals.all_lanes) / totals.lanes;
+    const double imbalance = std::max(1 - mean / static_cast<double>(totals.inclusive), 0.0);
+    const auto measure = view_.per_rank ? rank_measure : measure_of;
+    region.counters[thread_count_metric] = measure("count", totals.lanes, context_.rank, Rule::max);
+    region.counters[thread_imbalance_metric] =
+        measure("ppm", rounded(1e6 * imbalance), context_.rank, Rule::max);
+    size_ += 2 * counter_size;
+  }
+
+  void finish(Region& region, Totals totals) {
+    totals.calls = std::max<std::uint64_t>(totals.calls, 1);
+    // While a region waits for a worker's regions, the time is theirs.
+    totals.self = std::min(totals.self, std::max<Ticks>(totals.inclusive - totals.in_workers, 0));
+    if (totals.lanes > 1 && is_within_room()) add_threads(region, totals);
     region.rank_count = 1;
     region.first_rank = context_.rank;
     region.calls = count_of(totals.calls);
@@ -347,9 +410,12 @@ class ProfileBuilder {
     region.call_max_ns = ns(std::clamp(totals.longest, mean, totals.all_lanes));
     region.call_sum_ns = static_cast<double>(ns(totals.all_lanes));
     if (region.estimated) region.error_ns = ns(std::sqrt(totals.variance));
+    if (totals.mpi > 0 && !view_.filter.hides(RegionKind::mpi))
+      region.outside_mpi_ns = spread(std::max<Ticks>(totals.inclusive - totals.mpi, 0));
     if (view_.per_rank) {
-      region.per_rank.push_back(
-          {context_.rank, totals.calls, region.inclusive_ns.max, region.self_ns.max});
+      region.per_rank.push_back({context_.rank, totals.calls, region.inclusive_ns.max,
+                                 region.self_ns.max,
+                                 region.inclusive_ns.max - time_outside_mpi(region).max});
     }
   }
 
@@ -359,6 +425,11 @@ class ProfileBuilder {
     const double share =
         static_cast<double>(mpi_ticks_) / static_cast<double>(std::max(wall, mpi_ticks_));
     profile_.measures["mpi.share"] = rank_measure("ppm", rounded(share * 1e6), context_.rank);
+    const Ticks inside = std::min(mpi_ticks_, wall);
+    profile_.measures[time_in_mpi_metric] =
+        rank_measure("ns", ns(inside), context_.rank, Rule::sum);
+    profile_.measures[time_outside_mpi_metric] =
+        rank_measure("ns", ns(wall - inside), context_.rank, Rule::sum);
   }
 
   Profile& profile_;
@@ -367,6 +438,8 @@ class ProfileBuilder {
   PathIndex index_;
   std::vector<Totals> totals_;  // It is parallel to the profile's regions.
   std::map<std::string, LoopTotals> loops_;
+  std::map<std::pair<int, std::string>, double> counts_;  // The key is a region and a name.
+  UsageCounters usage_;
   std::size_t size_ = 0;  // See report_size.hpp.
   double overhead_ = 0;
   Ticks in_roots_ = 0;  // These two are of the lane that has the most.

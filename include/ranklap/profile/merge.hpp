@@ -74,6 +74,7 @@ inline void merge_into(Profile& into, const Profile& from) {
                                [&](int rank) { return has_rank(into.ranks, rank); }),
                 missing.end());
   for (const auto& [host, ranks] : from.hosts) merge_ranks(into.hosts[host], ranks);
+  for (const Placement& placement : from.placement) merge_placement(into.placement, placement);
 
   combine(into.wall_ns, from.wall_ns);
   if (into.outside_ns && from.outside_ns) {
@@ -85,6 +86,7 @@ inline void merge_into(Profile& into, const Profile& from) {
   into.region_cost_ns = std::max(into.region_cost_ns, from.region_cost_ns);
   for (const auto& [name, measure] : from.measures) combine(into.measures[name], measure);
   for (const Problem& problem : from.problems) add_problem(into.problems, problem);
+  combine(into.code, from.code);
   into.stacks.clear();
   into.process.reset();
   merge_loops(into.loops, from.loops);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include <ranklap/channels/table.hpp>
+#include <ranklap/runtime/cpu_sampler.hpp>
 #include <ranklap/runtime/memory_limit.hpp>
 #include <ranklap/runtime/sources.hpp>
 #include <ranklap/system/mutex.hpp>
@@ -51,6 +52,7 @@ struct Sessions {
   bool allows_automatic_channels = true;
   bool is_paused = false;  // The program's last MPI_Pcontrol had the level 0.
   MemoryLimit memory_limit{};
+  CpuSampler cpu_sampler{process};
 
   void end_automatic_channels() {
     allows_automatic_channels = false;
@@ -171,6 +173,7 @@ class Session {
   // Returns all that was recorded between the session's starts and stops, up to now.
   CalibratedSnapshot recording() const {
     const Lock lock{all_.mutex};
+    process_.recorder.update_usage();
     return {timing_ ? recording_since(process_.recorder, base_, total_) : copy_for_report(total_),
             process_.recorder.clock};
   }
@@ -180,6 +183,7 @@ class Session {
   Profile profile(const CalibratedSnapshot& recording, const View& view, const Settings& settings,
                   Channel* own, const ReportRoom& room) {
     const Lock lock{all_.mutex};
+    all_.cpu_sampler.check_signal();
     Profile profile =
         process_.profile_of(recording, began_, view, settings, process_.labels(), room);
     process_.add_problems(profile, problems_);
@@ -211,6 +215,7 @@ class Session {
   // Takes a snapshot as this session starts or stops timing. That resets the shortest and longest
   // calls, so every running session updates its total. If memory runs out, it can be called again.
   void update_totals(bool timing, const ReportRoom& room) {
+    process_.recorder.update_usage();
     Snapshot now = take_snapshot_within(process_.recorder, Extremes::take, room);
     for (Session* session : all_.running) {
       if (session == this) continue;
@@ -262,7 +267,8 @@ class Session {
     Limits& limits = process_.recorder.limits;
     for (const auto& [member, limit] : {std::pair{&Settings::max_depth, &limits.depth},
                                         {&Settings::max_paths, &limits.paths},
-                                        {&Settings::max_name, &limits.name}}) {
+                                        {&Settings::max_name, &limits.name},
+                                        {&Settings::max_counts, &limits.counts}}) {
       if (settings.has(member) || *limit == SIZE_MAX)
         *limit = static_cast<std::size_t>(settings.*member);
     }
@@ -308,17 +314,29 @@ class Session {
   void announce_demand() const {
     Demand demand{};
     double overhead = 0;
+    unsigned resources = 0;
+    bool nests_teams = false;
+    const Settings* for_samples =
+        nullptr;  // Of all that want samples, it has the shortest interval.
     for (const Session* session : all_.started) {
       if (session->timing_) {
         overhead = std::max(overhead, session->process_settings_.overhead);
         demand.kokkos_fence |= session->process_settings_.kokkos_fence;
+        nests_teams |= session->process_settings_.openmp_nest;
       }
       for (const auto& channel : session->channels_) {
         if (!session->should_run(*channel)) continue;
         add_demand(demand, channel->settings);
+        resources |= resources_of(channel->settings);
+        if (channel->settings.shows_samples() &&
+            (for_samples == nullptr ||
+             channel->settings.sample_interval < for_samples->sample_interval))
+          for_samples = &channel->settings;
         demand.pending_calls |= channel->type.has_trait(channel_trait::needs_pending_calls);
       }
     }
+    process_.recorder.set_options(resources, nests_teams);
+    all_.cpu_sampler.follow(for_samples);
     process_.recorder.control.set_sampling(
         {overhead, overhead > 0 ? process_.recorder.clock.read_cost() : 0});
     for (const Source* source : all_.sources.all()) {
