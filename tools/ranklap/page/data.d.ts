@@ -1,47 +1,83 @@
-// These types describe the data that page.cpp writes into the page. Times are in nanoseconds.
+// These types describe the data that the command writes into the page. Times are in nanoseconds.
 // Each list in a `regions` has one entry for each region, and parents come first.
 
 export interface Paths {
-  name: string[];
+  /** Each name is in parts, of which every second one tells it from its siblings. */
+  name: string[][];
   /** The index of the parent, or -1 for a root. */
   parent: number[];
+  /** The entry for the time outside all regions. */
+  outside?: number;
 }
 
-export interface ProfileRegions extends Paths {
+/** The inclusive times or the self times of the regions, over the ranks. */
+export interface Times {
   min: number[];
   mean: number[];
   max: number[];
-  self: number[];
-  calls: number[];
-  ranks: number[];
+  quickest: number[];
   slowest: number[];
-  open: boolean[];
   /** The standard errors of estimated times, or null where a time is exact. */
   error: (number | null)[];
-  selfError: (number | null)[];
+  /** Whether the time is uneven because ranks wait for others. */
+  waiting: boolean[];
 }
 
-export interface DiffRegions extends Paths {
+export interface ProfileRegions extends Paths {
+  inclusive: Times;
+  self: Times;
+  calls: number[];
+  ranks: number[];
+  open: boolean[];
+}
+
+export interface Changes {
   /** A time is null where that side never entered the region. */
   a: (number | null)[];
   b: (number | null)[];
-  selfChange: number[];
   spread: number[];
   noise: boolean[];
   /** The standard error of a change that rests on an estimate, else null. */
   error: (number | null)[];
 }
 
-/** Each rank's time is its cell times the unit. A cell of -1 is a rank that never entered. */
-export interface HeatCells {
-  unit: number;
-  cells: number[];
+export interface DiffRegions extends Paths {
+  inclusive: Changes;
+  self: Changes;
 }
 
+/** A time at one size of a scaling study: its mean over the repeats, and their extremes. */
+export interface ScalingPoint {
+  time: number;
+  min: number;
+  max: number;
+  /** These are 0 and null if the smallest run never entered the region. */
+  ideal: number;
+  speedup: number | null;
+  efficiency: number | null;
+}
+
+export interface ScalingRegions extends Paths {
+  /** A region has a point for each size, which is null if those runs never entered it. */
+  points: (ScalingPoint | null)[][];
+  /** How much longer than the ideal the region takes at the largest size. */
+  lost: number[];
+  selfLost: number[];
+}
+
+/** Each list has a time for each rank, or -1 for a rank that never entered. */
 export interface HeatRow {
   region: number;
-  inclusive: HeatCells;
-  self: HeatCells;
+  inclusive: number[];
+  /** It is missing if it is the same as `inclusive`. */
+  self?: number[];
+}
+
+export interface HeatMetric {
+  name: string;
+  unit: string;
+  /** There is a list for each row of the heat map. It is empty if the region has no value. */
+  cells: number[][];
 }
 
 /** The times are those of one iteration, over the ranks. */
@@ -70,6 +106,10 @@ export interface Finding {
   text: string;
   /** The region that the finding is about, or -1. */
   region: number;
+  /** The rank that it names, if any. */
+  rank: number | null;
+  /** Whether it is about the region's self time. */
+  self: boolean;
 }
 
 /** A metric's value in one region. In a diff, the value is the change. */
@@ -84,42 +124,72 @@ export interface MetricCell {
 /** A metric of the regions. It has a cell only for the regions that have a value. */
 export interface RegionMetric {
   name: string;
+  /** How its values are coloured. An efficiency is a fraction, and is best at 1. */
+  ramp: "amount" | "change" | "efficiency";
   cells: MetricCell[];
 }
 
-interface Common {
+export interface Listing<Regions> {
+  regions: Regions;
+  regionMetrics: RegionMetric[];
+}
+
+/** The flat list has one root for each name. */
+export interface FlatList<Regions> extends Listing<Regions> {
+  /** For each region of the tree, the row of its name. */
+  rowOf: number[];
+  /** For each row, the region of that name with the most self time. */
+  regionOf: number[];
+  note: string;
+}
+
+/** A table of finished text, such as the metadata. */
+export interface TextTable {
+  id: string;
+  title: string;
+  headings: string[];
+  rows: string[][];
+}
+
+interface Common<Regions> extends Listing<Regions> {
   name: string;
   summary: string;
   findings: Finding[];
   problems: string[];
-  regionMetrics: RegionMetric[];
-  /** The rows of the table of metrics. Each starts with a metric's name. */
-  metricRows: string[][];
-  /** Each row has a key and its value or, in a diff, a key and the value of each side. */
-  metadata: string[][];
+  tables: TextTable[];
 }
 
-export interface ProfileData extends Common {
+export interface ProfileData extends Common<ProfileRegions> {
   kind: "profile";
-  regions: ProfileRegions;
+  flat: FlatList<ProfileRegions>;
   /** The wall time of all ranks together, which is 100% in the table. */
   total: number;
-  /** The entry of `regions` for the time outside them all. Some files give only its mean. */
-  outside?: { row: number; hasExtremes: boolean };
+  /** Some files give only the mean of the time outside the regions. */
+  outsideHasExtremes: boolean;
   ranks: number[];
-  hosts: [string, number[]][];
+  hosts: { name: string; ranks: number[] }[];
   heat: HeatRow[];
+  heatMetrics: HeatMetric[];
   loops: Loop[];
 }
 
-export interface DiffData extends Common {
+export interface DiffData extends Common<DiffRegions> {
   kind: "diff";
-  regions: DiffRegions;
+  flat: FlatList<DiffRegions>;
   hasSpread: boolean;
-  /** Each row has a label, the time on each side, and the change in words. */
-  phases: [string, number, number, string][];
+  /** The verdict of --fail-above, on all components. */
+  gate?: { failed: boolean; text: string };
 }
 
+export interface ScalingData extends Common<ScalingRegions> {
+  kind: "scaling";
+  /** The labels are such as "4 ranks of 2 threads" and "4×2". The smallest size comes first. */
+  sizes: { label: string; short: string; cores: number }[];
+  wholeRun: ScalingPoint[];
+}
+
+export type ComponentData = ProfileData | DiffData | ScalingData;
+
 export interface PageData {
-  components: (ProfileData | DiffData)[];
+  components: ComponentData[];
 }

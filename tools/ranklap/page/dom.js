@@ -1,5 +1,5 @@
-// Builds elements and formats numbers. Users' names reach the page only as text nodes and
-// attribute values, never as markup.
+// Builds elements. Users' names reach the page only as text nodes and attribute values, never as
+// markup.
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
@@ -22,11 +22,25 @@ export function button(label, action) {
   return made;
 }
 
-/** @type {(label: string, action: (checked: boolean) => void) => HTMLElement} */
-export function checkbox(label, action) {
-  const box = element("input", { type: "checkbox" });
-  box.addEventListener("change", () => action(box.checked));
-  return element("label", {}, box, label);
+/** @type {(tag: string, attributes: Record<string, string | number>, text?: string) => SVGElement} */
+export function shape(tag, attributes, text = "") {
+  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, String(value));
+  made.textContent = text;
+  return made;
+}
+
+/**
+ * Shows a name from its parts, of which every second one tells it from its siblings. Where the
+ * name does not fit, the style sheet cuts only the others.
+ * @type {(parts: string[]) => HTMLElement}
+ */
+export function nameLabel(parts) {
+  if (parts.length === 1) return element("span", { class: "name" }, parts[0]);
+  const spans = parts.flatMap((part, i) =>
+    part ? [element("span", { class: i % 2 ? "differs" : "shared" }, part)] : [],
+  );
+  return element("span", { class: "name in-parts" }, ...spans);
 }
 
 /** @type {(id: string, title: string, controls: Node[], ...content: Node[]) => HTMLElement} */
@@ -42,16 +56,41 @@ export function hint(text) {
 }
 
 /**
- * Makes the line under a chart that describes what the pointer or the keyboard is on.
+ * Makes the lines under a chart that describe what the pointer or the keyboard is on. Their height
+ * is fixed, so that nothing below them moves.
  * @type {() => HTMLElement}
  */
 export function readout() {
-  return element("p", { class: "readout", "aria-live": "polite" });
+  return element("div", { class: "readout", "aria-live": "polite" });
 }
 
 /** @type {(low: string, ramp: string, high: string) => HTMLElement} */
 export function legend(low, ramp, high) {
   return element("span", { class: "legend" }, low, element("i", { class: ramp }), high);
+}
+
+/** @type {(headings: string[], rows: (string | Node)[][]) => HTMLElement} */
+export function plainTable(headings, rows) {
+  const heads = headings.map((heading) => element("th", { scope: "col" }, heading));
+  const table = element("table", {}, element("tr", {}, ...heads));
+  for (const [label, ...values] of rows) {
+    const cells = values.map((value) => element("td", {}, value));
+    table.append(element("tr", {}, element("th", { scope: "row" }, label), ...cells));
+  }
+  return element("div", { class: "table" }, table);
+}
+
+/**
+ * Calls `point` with how far across the target the mouse or a finger is, from 0 to 1.
+ * @type {(target: HTMLElement, point: (across: number) => void) => void}
+ */
+export function onPointer(target, point) {
+  const report = (/** @type {PointerEvent} */ event) => {
+    const box = target.getBoundingClientRect();
+    point((event.clientX - box.left) / box.width);
+  };
+  target.addEventListener("pointermove", report);
+  target.addEventListener("pointerdown", report);
 }
 
 /** @type {(target: HTMLElement, actions: Record<string, () => void>) => void} */
@@ -80,27 +119,10 @@ export function clamp(value, least, most) {
   return Math.max(least, Math.min(most, value));
 }
 
-/** @type {(ns: number) => string} */
-export function duration(ns) {
-  const size = Math.abs(ns);
-  if (size === 0) return "0";
-  if (size < 1e3) return `${ns.toFixed(0)} ns`;
-  if (size < 1e6) return `${(ns / 1e3).toFixed(1)} µs`;
-  if (size < 1e9) return `${(ns / 1e6).toFixed(1)} ms`;
-  return `${(ns / 1e9).toFixed(2)} s`;
-}
-
-/** @type {(fraction: number) => string} */
-export function percent(fraction) {
-  return `${(100 * fraction).toFixed(1)}%`;
-}
-
-/** @type {(value: number, format: (size: number) => string) => string} */
-export function signed(value, format) {
-  return (value > 0 ? "+" : value < 0 ? "−" : "") + format(Math.abs(value));
-}
-
-/** @type {(count: number) => string} */
-export function integer(count) {
-  return count.toLocaleString("en-US");
+/**
+ * Returns the index of the highest value, or 0 if there is none.
+ * @type {(values: number[]) => number}
+ */
+export function indexOfHighest(values) {
+  return values.reduce((best, value, i) => (value > values[best] ? i : best), 0);
 }

@@ -3,7 +3,9 @@
 
 # The scripts are modules, for the sake of the linter and the type checker. A file on disk cannot
 # import others, so they become one: each comes after those it imports.
-set(scripts dom.js tree.js presenter.js flame.js table.js heat.js loop.js main.js)
+set(scripts dom.js format.js tree.js state.js search.js presenter.js profile_presenter.js
+  diff_presenter.js scaling_presenter.js scaling_plot.js flame.js rows.js column_widths.js table.js
+  heat_axis.js heat.js loop.js component.js main.js)
 
 function(read_page_source result name)
   set(path ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/${name})
@@ -28,6 +30,8 @@ read_page_source(stacks_page stacks.html)
 file(CONFIGURE OUTPUT page_text.hpp @ONLY CONTENT [[
 // Made from tools/ranklap/page by embed.cmake.
 #pragma once
+// The page is longer than the 65,536 characters that the standard promises for a literal.
+#pragma GCC system_header
 namespace ranklap::command {
 inline constexpr const char* page_text = R"page(@page@)page";
 inline constexpr const char* stacks_page_text = R"page(@stacks_page@)page";

@@ -1,57 +1,97 @@
 // The flame graph. Only blocks wide enough to see are made, so its cost follows the width of the
 // window and not the number of regions.
 
-import { button, element, hint, onKeys, onNewWidth, readout, section, integer } from "./dom.js";
+import { button, clamp, element, hint, legend, nameLabel } from "./dom.js";
+import { onKeys, onNewWidth, readout, section } from "./dom.js";
+import { integer } from "./format.js";
+import { colouringOf } from "./presenter.js";
 
 /** @import {Presenter} from "./presenter.js" */
-/** @import {Tree} from "./tree.js" */
+/** @import {State} from "./state.js" */
 
 const blockHeight = 24;
 const narrowestBlock = 3;
-const maxLevels = 24;
 const maxAncestors = 6;
 
 export class FlameGraph {
   /**
-   * @param {Tree} tree
-   * @param {Presenter} presenter
+   * @param {State} state
+   * @param {(bySelf: boolean) => Presenter} presenterOf
    */
-  constructor(tree, presenter) {
-    this.tree = tree;
-    this.presenter = presenter;
-    this.zoomed = tree.top;
-    this.current = tree.top;
+  constructor(state, presenterOf) {
+    this.state = state;
+    this.tree = state.tree;
+    this.presenterOf = presenterOf;
+    this.presenter = presenterOf(false);
+    this.colouring = this.presenter.colourings[0];
     /** @type {Map<number, HTMLElement>} The blocks, in the order drawn: each level from left to right. */
     this.blocks = new Map();
-    this.levels = 0;
     this.area = element("div", { class: "flame", role: "group", "aria-label": "Flame graph" });
+    this.lastLevel = this.fixHeight();
     this.readout = readout();
-    this.reset = button("Reset zoom", () => this.choose(tree.top));
+    this.legend = element("span");
+    this.reset = button("Reset zoom", () => this.zoomTo(this.tree.top));
+    const chooser = this.presenter.colourings.length > 1 ? [this.colourChooser()] : [];
     const help = "Click or press Enter to zoom in; the arrow keys move, and Escape zooms out.";
     this.root = section(
       "flame",
       "Flame graph",
-      [presenter.legend, this.reset],
+      [this.legend, ...chooser, this.reset],
       this.area,
       this.readout,
-      hint(`${presenter.explanation} ${help}`),
+      hint(`${this.presenter.explanation} ${help}`),
     );
+    this.listen();
+  }
 
-    this.follow = (/** @type {number} */ region) => {
-      this.current = region;
-      this.draw();
-      if (!this.blocks.has(region)) this.zoomToShow(region);
-    };
-    tree.listeners.push(this.follow);
-    onNewWidth(this.area, () => this.draw());
-    this.area.addEventListener("pointerleave", () => this.describe(this.current));
+  listen() {
+    const { state, tree } = this;
+    state.watch(["region", "zoom", "metric", "self"], (changes) => {
+      this.draw(state.chosen.zoom);
+      if (changes.region !== undefined && changes.zoom === undefined) this.zoomToShow(changes.region);
+    });
+    onNewWidth(this.area, () => this.draw(state.chosen.zoom));
+    this.area.addEventListener("pointerleave", () => this.describe(state.chosen.region));
     onKeys(this.area, {
-      ArrowUp: () => this.move(tree.parents[this.current]),
-      ArrowDown: () => this.move(tree.children[this.current].find((i) => this.blocks.has(i))),
+      ArrowUp: () => this.move(tree.parents[this.current()]),
+      ArrowDown: () => this.move(tree.children[this.current()].find((i) => this.blocks.has(i))),
       ArrowLeft: () => this.move(this.beside(-1)),
       ArrowRight: () => this.move(this.beside(1)),
-      Escape: () => this.choose(tree.parents[this.zoomed] ?? tree.top),
+      Escape: () => this.zoomTo(tree.parents[state.chosen.zoom] ?? tree.top),
     });
+  }
+
+  /**
+   * The height suits the whole run and never changes, so that a zoom does not move the views below.
+   * Returns the last level that has blocks.
+   */
+  fixHeight() {
+    const { depths, children, top } = this.tree;
+    const { weight } = this.presenter;
+    const whole = children[top].reduce((sum, root) => sum + weight(root), 0);
+    const deepest = (/** @type {number} */ least) =>
+      depths.reduce((most, depth, i) => (depth > most && weight(i) >= least ? depth : most), 0);
+    const lastLevel = clamp(deepest(whole / 400), maxAncestors + 2, 23);
+    this.area.style.height = `${(Math.min(deepest(0), lastLevel + 1) + 1) * blockHeight}px`;
+    return lastLevel;
+  }
+
+  colourChooser() {
+    const names = this.presenter.colourings.map(({ name }) => name);
+    const list = element("select", {}, ...names.map((name) => element("option", {}, name)));
+    list.addEventListener("change", () =>
+      this.state.choose({ metric: list.selectedIndex > 0 ? names[list.selectedIndex] : "" }),
+    );
+    this.state.watch(["metric"], () => {
+      list.selectedIndex = Math.max(0, names.indexOf(this.state.chosen.metric, 1));
+    });
+    return element("label", {}, "Colour by", list);
+  }
+
+  /** Returns the region from which the keys move. */
+  current() {
+    const { region, zoom } = this.state.chosen;
+    return this.blocks.has(region) ? region : zoom;
   }
 
   /**
@@ -59,58 +99,57 @@ export class FlameGraph {
    * @param {number} region
    */
   zoomToShow(region) {
-    for (const candidate of [this.tree.top, this.tree.parents[region], region]) {
-      this.zoomed = candidate;
-      this.draw();
-      if (this.blocks.has(region)) return;
-    }
+    if (this.blocks.has(region)) return;
+    const zoom = [this.tree.top, this.tree.parents[region]].find((candidate) => {
+      this.draw(candidate);
+      return this.blocks.has(region);
+    });
+    this.state.choose({ zoom: zoom ?? region });
   }
 
   /** @param {number} region */
-  choose(region) {
-    this.zoomed = this.current = region;
-    this.tree.select(region, this.follow);
-    this.draw();
-    this.blocks.get(region)?.focus();
+  zoomTo(region) {
+    this.state.choose({ region, zoom: region }, true);
+    this.blocks.get(region)?.focus({ preventScroll: true });
   }
 
   /** @param {number} step */
   beside(step) {
     const { depths } = this.tree;
-    const level = [...this.blocks.keys()].filter((i) => depths[i] === depths[this.current]);
-    return level[level.indexOf(this.current) + step];
+    const current = this.current();
+    const level = [...this.blocks.keys()].filter((i) => depths[i] === depths[current]);
+    return level[level.indexOf(current) + step];
   }
 
   /** @param {number | undefined} region */
   move(region) {
-    if (region === undefined || !this.blocks.has(region)) return;
-    this.current = region;
-    this.tree.select(region, this.follow);
-    this.draw();
+    if (region !== undefined && this.blocks.has(region)) this.state.choose({ region });
   }
 
   /** @param {number} region */
   describe(region) {
-    const path = element("strong", {}, this.tree.path(region));
     if (region === this.tree.top) this.readout.replaceChildren("Point at a region for its times.");
-    else this.readout.replaceChildren(path, ` ${this.presenter.describe(region)}`);
+    else this.readout.replaceChildren(...this.tree.described(region, this.presenter.describe(region)));
   }
 
-  draw() {
+  /** @param {number} zoom */
+  draw(zoom) {
+    const { region, metric, self } = this.state.chosen;
+    this.presenter = this.presenterOf(self);
+    this.colouring = colouringOf(this.presenter, metric);
     const hadFocus = this.area.contains(document.activeElement);
+    const width = this.area.clientWidth;
+    this.legend.replaceChildren(legend(...this.colouring.legend));
     this.area.replaceChildren();
     this.blocks.clear();
-    this.levels = 0;
-    const width = this.area.clientWidth;
-    const above = this.tree.ancestors(this.zoomed).slice(-maxAncestors);
-    above.forEach((region, level) => this.addBlock(region, level, 0, width).classList.add("above"));
-    this.addSubtree(this.zoomed, above.length, 0, width);
-    this.area.style.height = `${this.levels * blockHeight}px`;
-    this.reset.disabled = this.zoomed === this.tree.top;
-    const entry = this.blocks.get(this.current) ?? this.blocks.get(this.zoomed);
+    const above = this.tree.ancestors(zoom).slice(-maxAncestors);
+    above.forEach((each, level) => this.addBlock(each, level, 0, width).classList.add("above"));
+    this.addSubtree(zoom, above.length, 0, width);
+    this.reset.disabled = zoom === this.tree.top;
+    const entry = this.blocks.get(region) ?? this.blocks.get(zoom);
     entry?.setAttribute("tabindex", "0");
     if (hadFocus) entry?.focus({ preventScroll: true });
-    this.describe(this.current);
+    this.describe(region);
   }
 
   /** @type {(region: number, level: number, left: number, width: number) => void} */
@@ -125,7 +164,7 @@ export class FlameGraph {
     let leftOut = 0;
     for (const child of children) {
       const own = weight(child) * scale;
-      if (own < narrowestBlock || level + 1 >= maxLevels) {
+      if (own < narrowestBlock || level >= this.lastLevel) {
         leftOut += 1;
       } else {
         this.addSubtree(child, level + 1, at, own);
@@ -134,29 +173,27 @@ export class FlameGraph {
     }
     const rest = left + inChildren * scale - at;
     if (leftOut === 0 || rest < 1) return;
-    const title = `${integer(leftOut)} more, too narrow or too deep to draw: zoom in, or use the table`;
-    this.place(
-      element("span", { class: "rest", title }, `${integer(leftOut)} more`),
-      level + 1,
-      at,
-      rest,
-    );
+    const more = `${integer(leftOut)} more`;
+    const title = `${more}, too narrow or too deep to draw: zoom in, or use the table`;
+    this.place(element("span", { class: "rest", title }, more), level + 1, at, rest);
   }
 
   /** @type {(region: number, level: number, left: number, width: number) => HTMLElement} */
   addBlock(region, level, left, width) {
     const name = this.tree.names[region];
-    const block = button(width > 30 ? name : "", () => this.choose(region));
+    const parts = this.tree.nameParts[region];
+    const block = button("", () => this.zoomTo(region));
+    if (width > (parts.length > 1 ? 16 : 30)) block.append(nameLabel(parts));
     block.setAttribute("aria-label", name);
-    block.setAttribute("aria-current", String(region === this.tree.selected));
+    block.setAttribute("aria-current", String(region === this.state.chosen.region));
     block.tabIndex = -1;
-    block.addEventListener("pointerenter", () => this.describe(region));
+    // A block that is drawn under a resting pointer gets "pointerenter", but not this.
+    block.addEventListener("pointermove", () => this.describe(region));
     if (region !== this.tree.top) {
-      block.style.background = this.presenter.colour(region);
-      const caption = `${this.presenter.caption(region)} ${this.presenter.badge(region)}`;
-      const words = [...new Set(caption.trim().split(" "))].join(" ");
-      if (width > 7.5 * (name.length + words.length) + 16)
-        block.append(element("small", {}, words));
+      block.style.background = this.colouring.colour(region, "var(--block)");
+      const caption = new Set([this.colouring.caption(region), ...this.presenter.badges(region)]);
+      const words = [...caption].join(" ");
+      if (width > 7.5 * (name.length + words.length) + 16) block.append(element("small", {}, words));
     }
     this.blocks.set(region, block);
     return this.place(block, level, left, width);
@@ -167,7 +204,6 @@ export class FlameGraph {
     block.style.left = `${left}px`;
     block.style.top = `${level * blockHeight}px`;
     block.style.width = `${width - 1}px`;
-    this.levels = Math.max(this.levels, level + 1);
     this.area.append(block);
     return block;
   }

@@ -1,21 +1,27 @@
 // This chart shows the time per iteration over the run: the min, mean and max over the ranks.
 
-import { clamp, duration, element, hint, onKeys, readout, integer } from "./dom.js";
+import { clamp, element, hint, indexOfHighest, onKeys, onPointer, readout, shape } from "./dom.js";
+import { counted, duration, integer } from "./format.js";
 
 /** @import {Block, Loop} from "./data" */
-
-/** @type {(tag: string, attributes: Record<string, string>) => SVGElement} */
-function shape(tag, attributes) {
-  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
-  return made;
-}
 
 /** @type {(block: Block) => string} */
 function describeBlock({ first, last, min, mean, max, slowest }) {
   const which = first === last ? `Iteration ${first}:` : `Iterations ${first} to ${last}: each`;
   const range = `, from ${duration(min)} to ${duration(max)} (rank ${slowest}) over the ranks`;
   return `${which} ${duration(mean)}${min < max ? range : ""}`;
+}
+
+/**
+ * Returns the time at the top of the chart. A few blocks far above the rest, such as a first
+ * iteration that sets things up, go off the scale so that they do not flatten the others.
+ * @type {(blocks: Block[]) => number}
+ */
+function topOfScale(blocks) {
+  const times = blocks.map(({ max }) => Math.max(max, 1)).sort((a, b) => b - a);
+  const few = Math.min(Math.ceil(times.length / 10), times.length - 1);
+  const usual = times[few];
+  return times[0] > 4 * usual ? 1.15 * (times.find((time) => time <= 2 * usual) ?? usual) : 1.05 * times[0];
 }
 
 /** @type {(loop: Loop) => HTMLElement[]} */
@@ -25,12 +31,12 @@ function seriesChart({ name, blocks }) {
   for (const { iterations } of blocks)
     edges.push(edges[edges.length - 1] + Math.max(iterations, 1));
   const total = edges[blocks.length];
-  const highest = 1.05 * blocks.reduce((most, { max }) => Math.max(most, max), 1);
+  const highest = topOfScale(blocks);
   /** @type {(which: "min" | "mean" | "max") => string[]} */
   const steps = (which) =>
     blocks.flatMap((block, i) =>
       [edges[i], edges[i + 1]].map(
-        (x) => `${(100 * x) / total},${100 - (100 * block[which]) / highest}`,
+        (x) => `${(100 * x) / total},${100 - 100 * Math.min(block[which] / highest, 1.1)}`,
       ),
     );
   const picture = shape("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" });
@@ -41,6 +47,14 @@ function seriesChart({ name, blocks }) {
   const cursor = element("div", { class: "cursor" });
   const described = { role: "application", "aria-label": `Time per iteration of ${name}` };
   const plot = element("div", { class: "plot", tabindex: 0, ...described }, picture, cursor);
+  const offScale = [...blocks.keys()].filter((i) => blocks[i].max > highest);
+  for (const i of offScale) {
+    const mark = element("span", { class: "off-scale" }, "▲");
+    mark.style.left = `${(50 * (edges[i] + edges[i + 1])) / total}%`;
+    plot.append(mark);
+  }
+  const longest = duration(blocks[indexOfHighest(blocks.map(({ max }) => max))].max);
+  const note = `▲ marks ${counted(offScale.length, "block")} above the scale, at up to ${longest}.`;
   const line = readout();
 
   let current = 0;
@@ -50,18 +64,14 @@ function seriesChart({ name, blocks }) {
     cursor.style.width = `${(100 * (edges[current + 1] - edges[current])) / total}%`;
     line.textContent = describeBlock(blocks[current]);
   };
-  plot.addEventListener("pointermove", (event) => {
-    const box = plot.getBoundingClientRect();
-    const x = (total * (event.clientX - box.left)) / box.width;
-    moveTo(edges.filter((edge) => edge <= x).length - 1);
-  });
+  onPointer(plot, (across) => moveTo(edges.filter((edge) => edge <= across * total).length - 1));
   onKeys(plot, {
     ArrowLeft: () => moveTo(current - 1),
     ArrowRight: () => moveTo(current + 1),
     Home: () => moveTo(0),
     End: () => moveTo(Infinity),
   });
-  moveTo(blocks.reduce((best, block, i) => (block.mean > blocks[best].mean ? i : best), 0));
+  moveTo(indexOfHighest(blocks.map(({ mean }) => mean)));
 
   /** @type {(kind: string, labels: string[]) => HTMLElement} */
   const axis = (kind, labels) =>
@@ -72,7 +82,8 @@ function seriesChart({ name, blocks }) {
     "iteration",
     `${blocks[blocks.length - 1].last}`,
   ]);
-  return [element("div", { class: "series" }, times, plot, indices), line];
+  const chart = element("div", { class: "series" }, times, plot, indices);
+  return offScale.length > 0 ? [chart, hint(note), line] : [chart, line];
 }
 
 /** @type {(loop: Loop) => HTMLElement} */

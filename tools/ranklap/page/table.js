@@ -1,78 +1,56 @@
 // The sortable tree table. Only the visible rows exist as elements.
 
-import { button, checkbox, clamp, element, hint, onKeys, section, integer } from "./dom.js";
+import { ColumnWidths } from "./column_widths.js";
+import { button, clamp, element, hint, nameLabel, onKeys, onNewWidth, section } from "./dom.js";
+import { counted, integer } from "./format.js";
+import { colouringOf } from "./presenter.js";
+import { matchingRegions } from "./search.js";
 
-/** @import {Presenter} from "./presenter.js" */
-/** @import {Tree} from "./tree.js" */
+/** @import {Rows} from "./rows.js" */
+/** @import {Choices, State} from "./state.js" */
 
 const rowHeight = 26;
-const columnWidth = 98;
 const visibleRows = 18;
-const rowsOpenAtFirst = 300;
 
 export class TreeTable {
   /**
-   * @param {Tree} tree
-   * @param {Presenter} presenter
+   * @param {State} state
+   * @param {Rows} treeRows
+   * @param {{rows: Rows, note: string}} [flat] A scaling study has no flat list, and no self times.
    */
-  constructor(tree, presenter) {
-    this.tree = tree;
-    this.presenter = presenter;
-    this.flat = false;
-    /** The sorted column: 0 is the name, and the others follow. -1 keeps the order of visits. */
-    this.sortedBy = -1;
-    this.descending = false;
-    /** @type {Set<number> | undefined} The regions whose names match the search, if there is one. */
-    this.matches = undefined;
+  constructor(state, treeRows, flat) {
+    this.state = state;
+    this.treeRows = treeRows;
+    this.flat = flat;
+    this.source = treeRows;
+    this.presenter = treeRows.presenterOf(false);
+    this.widths = new ColumnWidths([], 0, 0);
     /** @type {number[]} */
     this.rows = [];
-    this.expanded = this.openAtFirst();
 
-    this.headings = ["Region", ...presenter.columns.map(({ title }) => title)].map((title, index) =>
-      element(
-        "div",
-        { role: "columnheader", title },
-        button(title, () => this.sortBy(index)),
-      ),
-    );
+    this.head = element("div", { role: "row", class: "head" });
     this.body = element("div", { role: "rowgroup", class: "rows" });
-    this.grid = element(
-      "div",
-      { role: "treegrid", class: "grid", tabindex: 0, "aria-label": "Regions" },
-      element("div", { role: "row", class: "head" }, ...this.headings),
-      this.body,
-    );
-    const widths = presenter.columns.map(({ width }) => Math.max(width ?? 0, columnWidth));
-    this.grid.style.setProperty("--columns", widths.map((width) => `${width}px`).join(" "));
-    this.grid.style.setProperty("--columns-width", `${widths.reduce((a, b) => a + b)}px`);
-    this.grid.style.maxHeight = `${(visibleRows + 1) * rowHeight}px`;
+    const described = { role: "treegrid", "aria-label": "Regions" };
+    this.grid = element("div", { class: "grid", tabindex: 0, ...described }, this.head, this.body);
+    // Opening a region or searching does not change the height, which would move the views below.
+    this.body.style.minHeight = `${Math.min(state.tree.size, visibleRows) * rowHeight}px`;
+    this.grid.style.maxHeight = `${(visibleRows + 2) * rowHeight}px`;
     this.count = element("span", { class: "hint", role: "status" });
     this.search = element("input", { type: "search", placeholder: "Find a region ( / )" });
     this.search.setAttribute("aria-label", "Find a region");
-    const flat = checkbox("Flat list", (checked) => {
-      this.flat = checked;
-      this.update();
-    });
-    this.root = section(
-      "regions",
-      "Regions",
-      [this.count, flat, this.search],
-      this.grid,
-      hint("Click a heading to sort. Up and down move; left and right close and open."),
-    );
-
-    this.follow = (/** @type {number} */ region) => this.reveal(region);
-    tree.listeners.push(this.follow);
+    this.help = hint("");
+    const boxes = flat ? [state.checkbox("Self time", "self"), state.checkbox("Flat list", "flat")] : [];
+    this.root = section("regions", "Regions", [this.count, ...boxes, this.search], this.grid, this.help);
     this.listen();
-    this.update();
   }
 
   listen() {
-    this.search.addEventListener("input", () => this.find(this.search.value));
+    this.state.watch(["region", "search", "metric", "self", "flat"], (changes) => this.follow(changes));
+    onNewWidth(this.grid, () => this.layOut());
+    this.search.addEventListener("input", () => this.state.choose({ search: this.search.value }));
     onKeys(this.search, { ArrowDown: () => this.enterRows(), Enter: () => this.enterRows() });
     this.grid.addEventListener("scroll", () => this.draw());
-    const step = (/** @type {number} */ rows) => () =>
-      this.moveTo(this.rows.indexOf(this.tree.selected) + rows);
+    const step = (/** @type {number} */ rows) => () => this.moveTo(this.rows.indexOf(this.selected()) + rows);
     onKeys(this.grid, {
       ArrowUp: step(-1),
       ArrowDown: step(1),
@@ -80,195 +58,161 @@ export class TreeTable {
       PageDown: step(visibleRows),
       Home: () => this.moveTo(0),
       End: () => this.moveTo(Infinity),
-      ArrowRight: () => this.setExpanded(this.tree.selected, true),
-      ArrowLeft: () => this.closeOrGoToParent(this.tree.selected),
+      ArrowRight: () => this.setExpanded(this.selected(), true),
+      ArrowLeft: () => this.closeOrGoToParent(this.selected()),
     });
   }
 
-  /** Opens as many whole levels as a reader can take in. */
-  openAtFirst() {
-    const expanded = new Set([this.tree.top]);
-    let level = this.tree.children[this.tree.top];
-    for (let rows = level.length; level.length > 0;) {
-      const next = level.flatMap((region) => this.tree.children[region]);
-      rows += next.length;
-      if (rows > rowsOpenAtFirst && level.length > 1) break;
-      for (const region of level) expanded.add(region);
-      level = next;
-    }
-    return expanded;
+  selected() {
+    return this.source.rowOf(this.state.chosen.region);
   }
 
-  /**
-   * A second click reverses the order, and a third restores that of the program.
-   * @param {number} index
-   */
+  /** @param {Partial<Choices>} changes */
+  follow(changes) {
+    const { search, self, flat } = this.state.chosen;
+    if ("flat" in changes || "self" in changes) {
+      this.source = flat && this.flat ? this.flat.rows : this.treeRows;
+      this.presenter = this.source.presenterOf(self);
+      this.makeHeadings();
+      this.layOut();
+    }
+    if ("flat" in changes || "search" in changes) {
+      if (this.search.value !== search) this.search.value = search;
+      this.source.keep(matchingRegions(this.state.tree, search));
+      this.grid.scrollTop = 0;
+    }
+    const reveals = "region" in changes || "flat" in changes;
+    const row = this.selected();
+    if (reveals) for (const above of this.source.tree.ancestors(row)) this.source.expanded.add(above);
+    this.update();
+    // A region that was chosen in another view ends a search that would hide it.
+    const isHidden = row !== this.source.tree.top && !this.rows.includes(row);
+    if (isHidden && "region" in changes && !("search" in changes)) this.state.choose({ search: "" });
+    if (reveals) this.scrollToSelected();
+  }
+
+  makeHeadings() {
+    const isFlat = this.source !== this.treeRows;
+    const bySelf = this.flat && (isFlat || this.state.chosen.self);
+    const titles = this.presenter.columns.map(({ title }) => title);
+    const headings = [bySelf ? "Region (self times)" : "Region", ...titles].map((title, index) =>
+      element("div", { role: "columnheader", title }, button(title, () => this.sortBy(index))),
+    );
+    this.head.replaceChildren(...headings);
+    this.help.textContent =
+      "Click a heading to sort. Up and down move; left and right close and open. " +
+      (isFlat ? this.flat?.note : "");
+  }
+
+  layOut() {
+    this.widths = new ColumnWidths(this.presenter.columns, this.source.tree.size, this.grid.clientWidth);
+    this.widths.applyTo(this.grid);
+    this.draw();
+  }
+
+  /** @param {number} index */
   sortBy(index) {
-    const atFirst = index > 0;
-    const again = this.sortedBy === index;
-    this.sortedBy = again && this.descending !== atFirst ? -1 : index;
-    this.descending = again ? !atFirst : atFirst;
-    this.headings.forEach((heading, i) => {
-      const direction = this.descending ? "descending" : "ascending";
-      heading.setAttribute("aria-sort", i === this.sortedBy ? direction : "none");
-    });
+    this.source.sortBy(index);
     this.grid.scrollTop = 0;
     this.update();
-  }
-
-  /** @param {number[]} regions */
-  sorted(regions) {
-    if (this.sortedBy < 0) return regions;
-    const { names } = this.tree;
-    const value = this.presenter.columns[this.sortedBy - 1]?.value;
-    const byName = new Intl.Collator("en", { numeric: true }).compare;
-    const sign = this.descending ? -1 : 1;
-    return [...regions].sort(
-      (a, b) => sign * (value ? value(a) - value(b) : byName(names[a], names[b])),
-    );
-  }
-
-  /** @param {string} text */
-  find(text) {
-    const wanted = text.trim().toLowerCase();
-    const { names, parents, outside } = this.tree;
-    const found = [...parents.keys()].filter(
-      (i) => i !== outside && names[i].toLowerCase().includes(wanted),
-    );
-    this.matches = wanted ? new Set(found) : undefined;
-    for (const region of this.matchesAndAncestors() ?? []) {
-      if (region !== this.tree.top) this.expanded.add(parents[region]);
-    }
-    this.grid.scrollTop = 0;
-    this.update();
-  }
-
-  /** Returns the matching regions and their ancestors. */
-  matchesAndAncestors() {
-    if (!this.matches) return undefined;
-    const leading = new Set(this.matches);
-    for (const region of leading) leading.add(this.tree.parents[region] ?? this.tree.top);
-    return leading;
-  }
-
-  treeRows() {
-    const kept = this.matchesAndAncestors();
-    const rows = [];
-    const pending = [this.tree.top];
-    for (let region; (region = pending.pop()) !== undefined;) {
-      if (region !== this.tree.top) rows.push(region);
-      if (!this.expanded.has(region)) continue;
-      const children = this.tree.children[region].filter((child) => kept?.has(child) ?? true);
-      for (const child of this.sorted(children).reverse()) pending.push(child);
-    }
-    return rows;
   }
 
   update() {
-    const { parents, outside } = this.tree;
-    const size = this.tree.size - (outside === undefined ? 0 : 1);
-    this.rows = this.flat ? this.sorted([...(this.matches ?? parents.keys())]) : this.treeRows();
-    this.count.textContent =
-      (this.matches ? `${integer(this.matches.size)} of ` : "") +
-      `${integer(size)} ${size === 1 ? "region" : "regions"}`;
+    const { tree, matches, sortedBy, descending, links } = this.source;
+    this.rows = this.source.list(this.presenter);
+    const size = tree.size - (tree.outside === undefined ? 0 : 1);
+    this.count.textContent = (matches ? `${integer(matches.size)} of ` : "") + counted(size, links ? "name" : "region");
+    const direction = descending ? "descending" : "ascending";
+    [...this.head.children].forEach((heading, i) => heading.setAttribute("aria-sort", i === sortedBy ? direction : "none"));
     this.body.style.height = `${this.rows.length * rowHeight}px`;
     this.grid.setAttribute("aria-rowcount", String(this.rows.length + 1));
     this.draw();
   }
 
+  /** Makes the rows in view and a few more. */
   draw() {
-    const first = Math.max(0, Math.floor(this.grid.scrollTop / rowHeight) - visibleRows);
-    const shown = this.rows.slice(first, first + 3 * visibleRows);
-    this.body.replaceChildren(...shown.map((region, i) => this.makeRow(region, first + i)));
-    const active = shown.includes(this.tree.selected) ? `row-${this.tree.selected}` : "";
+    const { scrollTop, scrollLeft } = this.grid;
+    const first = Math.max(0, Math.floor(scrollTop / rowHeight) - visibleRows / 2);
+    const shown = this.rows.slice(first, first + 2 * visibleRows);
+    this.body.replaceChildren(...shown.map((row, i) => this.makeRow(row, first + i, scrollLeft)));
+    const active = shown.includes(this.selected()) ? `row-${this.selected()}` : "";
     this.grid.setAttribute("aria-activedescendant", active);
   }
 
-  /** @type {(region: number, position: number) => HTMLElement} */
-  makeRow(region, position) {
-    const row = element("div", {
-      id: `row-${region}`,
+  /** @type {(row: number, position: number, scrolled: number) => HTMLElement} */
+  makeRow(row, position, scrolled) {
+    const { tree, expanded } = this.source;
+    const made = element("div", {
+      id: `row-${row}`,
       role: "row",
       "aria-rowindex": position + 2,
-      "aria-level": this.flat ? 1 : this.tree.depths[region],
-      "aria-selected": region === this.tree.selected,
+      "aria-level": tree.depths[row],
+      "aria-selected": row === this.selected(),
     });
-    if (this.canOpen(region)) row.setAttribute("aria-expanded", String(this.expanded.has(region)));
-    row.style.top = `${position * rowHeight}px`;
-    row.append(this.makeNameCell(region));
-    for (const { text, background } of this.presenter.columns) {
-      const cell = element("div", { role: "gridcell" }, text(region));
-      cell.style.background = background?.(region) ?? "";
-      row.append(cell);
-    }
-    row.addEventListener("click", () => this.moveTo(position));
-    return row;
+    if (this.source.canOpen(row)) made.setAttribute("aria-expanded", String(expanded.has(row)));
+    made.style.top = `${position * rowHeight}px`;
+    made.append(this.makeNameCell(row));
+    const colouring = colouringOf(this.presenter, this.state.chosen.metric);
+    this.presenter.columns.forEach(({ title, text, background }, index) => {
+      const cell = element("div", { role: "gridcell" }, text(row));
+      const tinted = title === colouring.name ? colouring.colour(row, "transparent") : "";
+      cell.style.background = background?.(row) ?? tinted;
+      // A part of a number would read as another number.
+      if (this.widths.isCut(index, scrolled)) cell.className = "cut";
+      made.append(cell);
+    });
+    made.addEventListener("click", () => this.moveTo(position));
+    return made;
   }
 
-  /** @param {number} region */
-  makeNameCell(region) {
-    const { names, parents, depths, top } = this.tree;
+  /** @param {number} row */
+  makeNameCell(row) {
+    const { tree, expanded, matches, links } = this.source;
     const arrow = element("span", { class: "arrow", "aria-hidden": true });
-    arrow.style.marginLeft = this.flat ? "0" : `${14 * Math.min(depths[region] - 1, 20)}px`;
-    arrow.addEventListener("click", (event) => {
-      event.stopPropagation();
-      this.setExpanded(region, !this.expanded.has(region));
-    });
-    const name = element(
-      this.matches?.has(region) ? "mark" : "span",
-      { class: "name" },
-      names[region],
-    );
-    const cell = element("div", { role: "gridcell", title: this.tree.path(region) }, arrow, name);
-    const badge = this.presenter.badge(region);
-    if (badge) cell.append(element("span", { class: "badge" }, badge));
-    if (this.flat && parents[region] !== top) {
-      cell.append(element("small", {}, `in ${this.tree.path(parents[region])}`));
+    arrow.style.setProperty("--depth", String(tree.depths[row] - 1));
+    if (this.source.canOpen(row)) {
+      arrow.addEventListener("click", (event) => {
+        event.stopPropagation();
+        this.setExpanded(row, !expanded.has(row));
+      });
     }
-    return cell;
+    const name = nameLabel(tree.nameParts[row]);
+    name.classList.toggle("match", Boolean(matches?.has(row)));
+    const path = this.state.tree.path(this.source.regionOf(row));
+    const title = links ? `Most of its self time is in ${path}` : path;
+    const badges = this.presenter.badges(row).map((text) => element("span", { class: `badge ${text}` }, text));
+    return element("div", { role: "gridcell", title }, arrow, name, ...badges);
   }
 
-  /** @param {number} region */
-  canOpen(region) {
-    return !this.flat && region !== this.tree.top && this.tree.children[region].length > 0;
-  }
-
-  /** @type {(region: number, open: boolean) => void} */
-  setExpanded(region, open) {
-    if (!this.canOpen(region)) return;
-    if (open) this.expanded.add(region);
-    else this.expanded.delete(region);
+  /** @type {(row: number, open: boolean) => void} */
+  setExpanded(row, open) {
+    if (!this.source.canOpen(row)) return;
+    if (open) this.source.expanded.add(row);
+    else this.source.expanded.delete(row);
     this.update();
   }
 
-  /** @param {number} region */
-  closeOrGoToParent(region) {
-    const parentRow = this.rows.indexOf(this.tree.parents[region]);
-    if (this.canOpen(region) && this.expanded.has(region)) this.setExpanded(region, false);
-    else if (!this.flat && parentRow >= 0) this.moveTo(parentRow);
+  /** @param {number} row */
+  closeOrGoToParent(row) {
+    const parentPosition = this.rows.indexOf(this.source.tree.parents[row]);
+    if (this.source.canOpen(row) && this.source.expanded.has(row)) this.setExpanded(row, false);
+    else if (parentPosition >= 0) this.moveTo(parentPosition);
   }
 
   enterRows() {
     this.grid.focus();
-    this.moveTo(this.rows.findIndex((region) => this.matches?.has(region)));
+    this.moveTo(this.rows.findIndex((row) => this.source.matches?.has(row)));
   }
 
   /** @param {number} position */
   moveTo(position) {
     if (this.rows.length === 0) return;
-    this.tree.select(this.rows[clamp(position, 0, this.rows.length - 1)], this.follow);
-    this.scrollToSelected();
-  }
-
-  /** @param {number} region */
-  reveal(region) {
-    for (const above of this.tree.ancestors(region)) this.expanded.add(above);
-    this.update();
-    this.scrollToSelected();
+    const row = this.rows[clamp(position, 0, this.rows.length - 1)];
+    this.state.choose({ region: this.source.regionOf(row) });
   }
 
   scrollToSelected() {
-    const top = this.rows.indexOf(this.tree.selected) * rowHeight;
+    const top = this.rows.indexOf(this.selected()) * rowHeight;
     const lowest = top + 2 * rowHeight - this.grid.clientHeight;
     if (top >= 0) this.grid.scrollTop = clamp(this.grid.scrollTop, lowest, top);
     this.draw();

@@ -1,18 +1,19 @@
-// The regions as a tree, and the one selected region that all views share.
+// The regions as a tree. A region is an index into the lists of the page's data.
+
+import { element, nameLabel } from "./dom.js";
 
 /** @import {Paths} from "./data" */
 
 export class Tree {
-  /**
-   * @param {Paths} paths
-   * @param {number} [outside] The entry that is no region, but the time outside them all.
-   */
-  constructor(paths, outside) {
+  /** @param {Paths} paths */
+  constructor(paths) {
     this.size = paths.name.length;
-    this.outside = outside;
+    /** The entry that is no region, but the time outside them all. */
+    this.outside = paths.outside;
     /** The index that stands for the whole run, above all the roots. */
     this.top = this.size;
-    this.names = [...paths.name, "all"];
+    this.nameParts = [...paths.name, ["all"]];
+    this.names = this.nameParts.map((parts) => parts.join(""));
     this.parents = paths.parent.map((parent) => (parent < 0 ? this.top : parent));
     /** @type {number[][]} */
     this.children = this.names.map(() => []);
@@ -21,9 +22,6 @@ export class Tree {
       this.children[parent].push(region);
       this.depths[region] = this.depths[parent] + 1;
     });
-    this.selected = this.top;
-    /** @type {((region: number) => void)[]} */
-    this.listeners = [];
   }
 
   /**
@@ -36,20 +34,46 @@ export class Tree {
     return found.reverse();
   }
 
-  /** @param {number} region */
-  path(region) {
-    const steps = [...this.ancestors(region).slice(1), region];
-    const names = steps.slice(-12).map((step) => this.names[step]);
-    return (steps.length > names.length ? ["…", ...names] : names).join(" › ");
+  /**
+   * Returns the names from a root down to the region.
+   * @param {number} region
+   */
+  steps(region) {
+    return [...this.ancestors(region), region].slice(1).map((step) => this.names[step]);
   }
 
   /**
-   * Selects a region, and notifies every view except the one that selected it.
-   * @param {number} region
-   * @param {(region: number) => void} [source]
+   * Follows names down from the top for as long as they exist, and returns where that ends.
+   * @param {string[]} steps
    */
-  select(region, source) {
-    this.selected = region;
-    for (const listener of this.listeners) if (listener !== source) listener(region);
+  follow(steps) {
+    let at = this.top;
+    for (const name of steps) {
+      const child = this.children[at].find((each) => this.names[each] === name);
+      if (child === undefined) break;
+      at = child;
+    }
+    return at;
+  }
+
+  /** @param {number} region */
+  path(region) {
+    const steps = this.steps(region);
+    return (steps.length > 12 ? ["…", ...steps.slice(-12)] : steps).join(" › ");
+  }
+
+  /**
+   * Returns the content of a readout: the region's path on one line, and a text below it.
+   * @type {(region: number, text: string) => Node[]}
+   */
+  described(region, text) {
+    const above = this.path(this.parents[region]);
+    const path = element("strong", { title: this.path(region) });
+    if (above) path.append(element("span", { class: "shared" }, `${above} › `));
+    path.append(nameLabel(this.nameParts[region]));
+    const details = element("div", {}, ` ${text}`);
+    // A finger cannot rest on a name to see all of it.
+    if (this.names[region].length > 32) details.append(element("p", { class: "hint" }, this.names[region]));
+    return [path, details];
   }
 }

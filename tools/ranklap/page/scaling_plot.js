@@ -1,0 +1,159 @@
+// The log-log plot of time against cores. It shows the whole run, and beside it the selected region
+// or else those that the findings name. Each has a dashed line for ideal scaling.
+
+import { clamp, element, hint, indexOfHighest, nameLabel, onKeys } from "./dom.js";
+import { onNewWidth, onPointer, readout, section, shape } from "./dom.js";
+import { duration, integer } from "./format.js";
+import { describePoint } from "./scaling_presenter.js";
+
+/** @import {ScalingData, ScalingPoint} from "./data" */
+/** @import {State} from "./state.js" */
+
+const plotHeight = 320;
+const plotMargin = { left: 78, right: 22, top: 12, bottom: 40 };
+
+/**
+ * Returns a function that places a value between two pixel positions on a logarithmic axis.
+ * @type {(least: number, most: number, from: number, to: number) => (value: number) => number}
+ */
+function logAxis(least, most, from, to) {
+  if (least === most) return () => (from + to) / 2;
+  return (value) => from + ((to - from) * Math.log(value / least)) / Math.log(most / least);
+}
+
+/**
+ * Returns round times in that range: powers of ten, and steps between them if there is room.
+ * @type {(least: number, most: number) => number[]}
+ */
+function roundTimes(least, most) {
+  const decades = Math.log10(most / least);
+  const factors = decades > 3 ? [1] : decades > 0.8 ? [1, 2, 5] : [1, 1.5, 2, 3, 4, 5, 7];
+  const times = [];
+  for (let power = 10 ** Math.floor(Math.log10(least)); power <= most; power *= 10) {
+    times.push(...factors.map((factor) => factor * power));
+  }
+  return times.filter((time) => time >= least && time <= most);
+}
+
+export class ScalingPlot {
+  /**
+   * @param {State} state
+   * @param {ScalingData} data
+   */
+  constructor(state, data) {
+    this.state = state;
+    this.data = data;
+    /** The index of the size that the readout describes. */
+    this.size = data.sizes.length - 1;
+    /** @type {number[]} Where each size lies, in pixels from the left. */
+    this.places = [];
+    const described = { role: "application", "aria-label": "Time against cores" };
+    this.area = element("div", { class: "scaling", tabindex: 0, ...described });
+    this.area.style.height = `${plotHeight}px`;
+    this.key = element("div", { class: "key" });
+    this.readout = readout();
+    const help =
+      "Both axes are logarithmic. A dashed line is ideal scaling, and a bar spans the repeats. " +
+      "Left and right move between the sizes.";
+    this.root = section("scaling", `Time against cores`, [], this.key, this.area, this.readout, hint(help));
+
+    state.watch(["region"], () => this.draw());
+    onNewWidth(this.area, () => this.draw());
+    onPointer(this.area, (across) => {
+      const x = across * this.area.clientWidth;
+      this.moveTo(indexOfHighest(this.places.map((place) => -Math.abs(place - x))));
+    });
+    onKeys(this.area, {
+      ArrowLeft: () => this.moveTo(this.size - 1),
+      ArrowRight: () => this.moveTo(this.size + 1),
+    });
+  }
+
+  /** @param {number} size */
+  moveTo(size) {
+    this.size = clamp(size, 0, this.data.sizes.length - 1);
+    this.draw();
+  }
+
+  /** @param {number} region */
+  pointsOf(region) {
+    return region === this.state.tree.top ? this.data.wholeRun : this.data.regions.points[region];
+  }
+
+  draw() {
+    const { tree, chosen } = this.state;
+    const named = this.data.findings.map(({ region }) => region).filter((region) => region >= 0);
+    const shown = [tree.top, ...(chosen.region === tree.top ? named : [chosen.region])];
+    const times = shown
+      .flatMap((region) => this.pointsOf(region))
+      .flatMap((point) => (point ? [point.min, point.max, point.ideal] : []))
+      .filter((time) => time > 0);
+    const least = Math.min(...times) / 1.3;
+    const most = Math.max(...times) * 1.3;
+    const cores = this.data.sizes.map((size) => size.cores);
+    const right = this.area.clientWidth - plotMargin.right;
+    this.places = cores.map(logAxis(cores[0], cores[cores.length - 1], plotMargin.left + 12, right));
+    const y = logAxis(least, most, plotHeight - plotMargin.bottom, plotMargin.top);
+
+    const picture = shape("svg", {});
+    for (const time of roundTimes(least, most)) {
+      picture.append(
+        shape("line", { class: "rule", x1: plotMargin.left, x2: right + 12, y1: y(time), y2: y(time) }),
+        shape("text", { class: "time", x: plotMargin.left - 6, y: y(time) + 4 }, duration(time)),
+      );
+    }
+    picture.append(...this.coreAxis(right));
+    picture.append(...shown.map((region, line) => this.series(this.pointsOf(region), line, y)));
+    this.area.replaceChildren(picture);
+    this.key.replaceChildren(...shown.map((region, line) => this.keyEntry(region, line)));
+
+    const { label } = this.data.sizes[this.size];
+    const text = `on ${label}: ${describePoint(this.pointsOf(chosen.region)[this.size])}`;
+    this.readout.replaceChildren(
+      ...(chosen.region === tree.top
+        ? [element("strong", {}, "Whole run"), element("div", {}, ` ${text}`)]
+        : tree.described(chosen.region, text)),
+    );
+  }
+
+  /** @param {number} right */
+  coreAxis(right) {
+    const bottom = plotHeight - plotMargin.bottom;
+    const middle = (plotMargin.left + right) / 2;
+    const shapes = [shape("text", { x: middle, y: plotHeight - 4 }, "cores (ranks × threads)")];
+    let taken = 0;
+    this.places.forEach((x, size) => {
+      const kind = size === this.size ? "rule current" : "rule";
+      shapes.push(shape("line", { class: kind, x1: x, x2: x, y1: plotMargin.top, y2: bottom }));
+      const label = integer(this.data.sizes[size].cores);
+      if (x - 4 * label.length < taken) return;
+      taken = x + 4 * label.length + 6;
+      shapes.push(shape("text", { x, y: bottom + 16 }, label));
+    });
+    return shapes;
+  }
+
+  /** @type {(points: (ScalingPoint | null)[], line: number, y: (time: number) => number) => SVGElement} */
+  series(points, line, y) {
+    const placed = points.flatMap((point, i) => (point?.time ? [{ ...point, x: this.places[i] }] : []));
+    const measured = placed.map(({ x, time }) => `${x},${y(time)}`);
+    const ideals = placed.filter(({ ideal }) => ideal > 0).map(({ x, ideal }) => `${x},${y(ideal)}`);
+    const group = shape("g", { class: `line-${line}` });
+    group.append(
+      shape("polyline", { class: "ideal", points: ideals.join(" ") }),
+      shape("polyline", { class: "measured", points: measured.join(" ") }),
+    );
+    for (const { x, time, min, max } of placed) {
+      if (min > 0) group.append(shape("line", { x1: x, x2: x, y1: y(min), y2: y(max) }));
+      group.append(shape("circle", { cx: x, cy: y(time), r: 3.5 }));
+    }
+    return group;
+  }
+
+  /** @type {(region: number, line: number) => HTMLElement} */
+  keyEntry(region, line) {
+    const { tree } = this.state;
+    const name = nameLabel(region === tree.top ? ["whole run"] : tree.nameParts[region]);
+    return element("span", { title: tree.path(region) }, element("i", { class: `line-${line}` }), name);
+  }
+}

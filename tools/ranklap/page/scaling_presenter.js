@@ -1,0 +1,59 @@
+// Presents the regions of a scaling study, by their efficiency and the time that they lose.
+
+import { cellTime, duration, percent, signed } from "./format.js";
+import { column, columnWithGaps, tint } from "./presenter.js";
+
+/** @import {ScalingData, ScalingPoint} from "./data" */
+/** @import {Colouring, Presenter} from "./presenter.js" */
+
+/** @type {(point: ScalingPoint | null) => string} */
+export function describePoint(point) {
+  if (point === null) return "never entered";
+  const { time, min, max, ideal, speedup, efficiency } = point;
+  return (
+    duration(time) +
+    (min < max ? ` (${duration(min)} to ${duration(max)})` : "") +
+    (speedup === null || efficiency === null
+      ? ""
+      : `, ideally ${duration(ideal)}; speedup ${speedup.toFixed(2)}, efficiency ${percent(efficiency)}`)
+  );
+}
+
+/** @type {(data: ScalingData) => Presenter} */
+export function scalingPresenter({ sizes, regions: { points, lost, selfLost } }) {
+  const last = sizes.length - 1;
+  /** @type {(size: number) => (number | null)[]} */
+  const timesAt = (size) => points.map((series) => series[size]?.time ?? null);
+  /** @type {(size: number) => Colouring["colour"]} */
+  const colourAt = (size) => (i, base) => tint("warm", 1 - (points[i][size]?.efficiency ?? 1), base);
+  /** @type {(size: number) => import("./presenter.js").Column} */
+  const efficiencyAt = (size) => ({
+    ...columnWithGaps(`Eff. ${sizes[size].short}`, points.map((series) => series[size]?.efficiency ?? null), percent),
+    background: (i) => colourAt(size)(i, "transparent"),
+  });
+  const efficiencies = [...sizes.keys()].slice(1).map(efficiencyAt);
+  /** @type {(time: number) => string} */
+  const lossText = (time) => signed(time, cellTime);
+  return {
+    weight: (i) => points[i][last]?.time ?? 0,
+    badges: (i) => (points[i][0] === null ? ["new"] : []),
+    describe: (i) =>
+      `on ${sizes[last].label}: ${describePoint(points[i][last])}; ` +
+      `${signed(lost[i], duration)} against the ideal, and ${signed(selfLost[i], duration)} in its self time`,
+    columns: [
+      ...efficiencies,
+      column("Lost", lost, lossText),
+      column("Lost in self", selfLost, lossText),
+      ...sizes.map(({ short }, size) => columnWithGaps(`Time ${short}`, timesAt(size), cellTime)),
+    ],
+    colourings: [
+      {
+        name: "Efficiency",
+        colour: colourAt(last),
+        caption: efficiencies[last - 1].text,
+        legend: ["efficiency 100%", "ramp-warm", "0%"],
+      },
+    ],
+    explanation: `Width is the slowest rank's time on ${sizes[last].label}.`,
+  };
+}
