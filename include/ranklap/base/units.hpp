@@ -1,6 +1,7 @@
 // Formats times and sizes for people to read.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstdint>
@@ -23,6 +24,16 @@ inline std::string duration_text(double ns) {
   if (std::fabs(ns) < 1e3) return in(1, 0, " ns");
   if (std::fabs(ns) < 1e6) return in(1e3, 1, " us");
   return std::fabs(ns) < 1e9 ? in(1e6, 1, " ms") : in(1e9, 2, " s");
+}
+
+// Runs and hangs last minutes and hours, which nobody wants to read in seconds. Headings and
+// sentences use this, while a table's cells stay in seconds so that they can be compared.
+template <class Number>
+std::string long_duration_text(Number ns) {
+  const auto seconds = static_cast<std::int64_t>(std::min(static_cast<double>(ns) / 1e9, 1e18));
+  if (seconds < 120) return duration_text(static_cast<double>(ns));
+  if (seconds < 7200) return concat({seconds / 60, " min ", seconds % 60, " s"});
+  return concat({seconds / 3600, " h ", seconds / 60 % 60, " min"});
 }
 
 inline std::string bytes_text(double bytes) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <climits>
 #include <cstddef>
 #include <map>
 #include <set>
@@ -87,9 +88,41 @@ inline void write_flagged_nodes(JsonWriter& json, std::string_view key, const Pr
   json.close(']');
 }
 
+// Returns the JSON number that a text of the metadata spells, or an empty text. Text stays text if
+// a reader would lose something: leading zeros, as of an id, or digits that 64 bits cannot hold.
+inline std::string as_json_number(std::string_view text) {
+  text = trimmed(text);
+  const auto take = [&](std::string_view one_of) {
+    const bool found = !text.empty() && one_of.find(text.front()) != std::string_view::npos;
+    if (found) text.remove_prefix(1);
+    return found;
+  };
+  const auto take_sign = [&] { return !take("+") && take("-") ? "-" : ""; };
+  const auto take_digits = [&] {
+    const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
+    text.remove_prefix(digits.size());
+    return digits;
+  };
+  std::string number = take_sign();
+  const std::string_view whole = take_digits();
+  const bool has_point = take(".");
+  const std::string_view fraction = take_digits();
+  if (whole.size() + fraction.size() == 0 || whole.size() > 18 || (whole.size() > 1 && whole.front() == '0'))
+    return "";
+  append(number, {whole.empty() ? "0" : whole, has_point ? "." : "", has_point && fraction.empty() ? "0" : fraction});
+  if (take("eE")) {
+    append(number, {"e", take_sign()});
+    const std::string_view exponent = take_digits();
+    if (parse_integer(exponent).value_or(INT_MAX) > 290) return "";
+    number += exponent;
+  }
+  return text.empty() ? number : "";
+}
+
 // Hatchet takes every other top-level key as metadata.
 inline void write_split_metadata(JsonWriter& json, const Profile& profile) {
   json.line().field("ranklap.name", profile.name).field("ranklap.run_id", profile.run_id);
+  write_seconds(json.key("ranklap.wall_s"), profile.wall_ns.max);
   write_seconds(json.key("ranklap.overhead_s"), profile.overhead_ns.max);
   write_field(json.line(), "ranklap.world_ranks", profile.ranks);
   write_field(json.line(), "ranklap.missing_ranks", profile.missing_ranks);
@@ -106,7 +139,12 @@ inline void write_split_metadata(JsonWriter& json, const Profile& profile) {
   for (const auto& [key, value] : profile.metadata) {
     const bool taken = key == "columns" || key == "column_metadata" || key == "nodes" ||
                        key == "data" || starts_with(key, "ranklap.");
-    json.line().field(taken ? concat({"metadata.", key}) : key, value);
+    json.line().key(taken ? concat({"metadata.", key}) : key);
+    if (const std::string number = as_json_number(value); !number.empty()) {
+      json.raw(number);
+    } else {
+      json.value(value);
+    }
   }
 }
 

@@ -40,7 +40,7 @@ inline std::string heading(const Profile& profile) {
                   printable(profile.hosts.begin()->first)});
   }
   std::string out = concat({printable(profile.name), ": ", who, ", ",
-                            duration_text(static_cast<double>(profile.wall_ns.max)), "\n"});
+                            long_duration_text(profile.wall_ns.max), "\n"});
   if (!profile.missing_ranks.empty()) {
     append_wrapped(out, concat({"Missing from this report: ", ranks_text(profile.missing_ranks)}));
   }

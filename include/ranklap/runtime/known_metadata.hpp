@@ -11,7 +11,9 @@
 
 #include <ranklap/base/version.hpp>
 #include <ranklap/channels/process.hpp>
+#include <ranklap/runtime/command_line.hpp>
 #include <ranklap/system/dynamic_linking.hpp>
+#include <ranklap/system/proc.hpp>
 
 namespace ranklap::detail {
 
@@ -31,12 +33,7 @@ inline bool is_worth_recording(std::string_view name, std::string_view value) {
     return false;
   }
   // A value may hold further settings, as that of OMPI_MCA_mca_base_env_list does.
-  const std::string lower = lower_case(concat({name, " ", value.substr(0, value.rfind('=') + 1)}));
-  for (const std::string_view secret :
-       split("key|token|pass|pwd|secret|cred|auth|cookie|uuid|private", '|')) {
-    if (lower.find(secret) != std::string::npos) return false;
-  }
-  return true;
+  return !suggests_secret(concat({name, " ", value.substr(0, value.rfind('=') + 1)}));
 }
 
 // MPI_Get_library_version may be called before MPI_Init, and has the same signature in every MPI.
@@ -67,6 +64,7 @@ inline void describe_mpi_library(Process& process, GetLibraryVersion get_version
 
 inline void describe_process(Process& process) {
   process.set_metadata("program", process.self.program);
+  process.set_metadata("cmdline", command_line_text(process.self.program, proc_text("/proc/self/cmdline")));
   process.set_metadata("job.id", process.self.launch.job);
   process.set_metadata("ranklap.clock", process.recorder.clock.name());
   process.set_metadata("ranklap.version", concat({RANKLAP_VERSION_MAJOR, ".", RANKLAP_VERSION_MINOR,

@@ -1,0 +1,195 @@
+#include "output/scaling_text.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include <ranklap/output/columns.hpp>
+#include <ranklap/output/notes.hpp>
+
+#include "analysis/paths.hpp"
+#include "output/change_text.hpp"
+#include "output/csv_cells.hpp"
+#include "text.hpp"
+
+namespace ranklap::command {
+namespace {
+
+using detail::long_duration_text;
+
+constexpr std::size_t most_regions_named = 3;
+constexpr double negligible_loss = 0.01;  // as a share of the largest run
+constexpr std::size_t least_path_width = 32;
+
+std::string per_cent(std::optional<double> fraction) {
+  return fraction ? fixed(100 * *fraction, 1) + "%" : "-";
+}
+
+bool has_threads(const ScalingStudy& study) {
+  return std::any_of(study.sizes.begin(), study.sizes.end(),
+                     [](const RunSize& size) { return size.threads > 1; });
+}
+
+bool has_repeats(const ScalingStudy& study) {
+  return std::any_of(study.whole_run.begin(), study.whole_run.end(),
+                     [](const RunStatistics& time) { return time.runs > 1; });
+}
+
+unsigned decimals_for(const ScalingStudy& study) {
+  return std::min(study.whole_run.front().mean, study.whole_run.back().mean) < 1e9 ? 6 : 3;
+}
+
+// A loss that is within the spread of the repeats may be chance.
+bool is_clear_loss(const ScalingStudy& study, const Series& series) {
+  const double of_base = (series.front().max - series.front().min) /
+                         (study.is_weak ? 1 : study.growth(study.largest()));
+  return study.lost(series) > std::max({of_base, series.back().max - series.back().min,
+                                        negligible_loss * study.whole_run.back().mean});
+}
+
+std::string whole_run_text(const ScalingStudy& study) {
+  const Series& time = study.whole_run;
+  const std::size_t last = study.largest();
+  std::string text = concat({"on ", size_text(study.sizes.back()), " it takes ",
+                             long_duration_text(time.back().mean), " against an ideal ",
+                             long_duration_text(study.ideal(time, last))});
+  const std::optional<double> efficiency = study.efficiency(time, last);
+  if (!efficiency) return text + ".";
+  append(text, {", an efficiency of ", per_cent(efficiency), "."});
+  // This is Amdahl's law, solved for the serial share: the metric of Karp and Flatt.
+  const double serial = (1 / *efficiency - 1) / std::max(study.growth(last) - 1, 1e-9);
+  if (study.is_weak || serial > 1 || !is_clear_loss(study, time)) return text;
+  return concat({text, " By Amdahl's law, that is as if ", per_cent(serial), " of the run on ",
+                 size_text(study.sizes.front()), " were serial."});
+}
+
+// Takes `count` of the sizes after the base, evenly, and always the largest.
+std::vector<std::size_t> evenly_spaced_sizes(const ScalingStudy& study, std::size_t count) {
+  std::vector<std::size_t> sizes;
+  for (std::size_t i = 1; i <= count; ++i) sizes.push_back(i * study.largest() / count);
+  return sizes;
+}
+
+void append_regions(std::string& out, const ScalingStudy& study, std::size_t max_rows) {
+  std::vector<std::size_t> rows = regions_by_loss(study);
+  rows.resize(std::min(rows.size(), max_rows));
+  const unsigned decimals = decimals_for(study);
+  detail::PathTexts paths{study.paths};
+  const auto table = [&](std::size_t size_count, std::size_t path_cells) {
+    const std::vector<std::size_t> sizes = evenly_spaced_sizes(study, size_count);
+    detail::Columns columns;
+    columns.add("Path");
+    for (const std::size_t size : sizes) columns.add("Eff. " + short_size_text(study, size));
+    columns.add("Time (s)").add("Lost (s)").add("In self (s)").end_row();
+    for (const std::size_t i : rows) {
+      const auto& [inclusive, self] = study.regions[i];
+      columns.add(path_cells == 0 ? "" : paths.of(i, path_cells));
+      for (const std::size_t size : sizes) columns.add(per_cent(study.efficiency(inclusive, size)));
+      columns.add(inclusive.back().runs == 0 ? "-" : fixed(inclusive.back().mean / 1e9, decimals));
+      columns.add(with_sign(study.lost(inclusive) / 1e9, decimals));
+      columns.add(with_sign(study.lost(self) / 1e9, decimals)).end_row();
+    }
+    return columns;
+  };
+  const auto numbers_width = [&](std::size_t count) { return table(count, 0).width_after_first(); };
+  std::size_t count = 1;
+  while (count < study.largest() && numbers_width(count + 1) + least_path_width <= detail::page_width) ++count;
+  table(count, detail::page_width - std::min(numbers_width(count), detail::page_width - least_path_width)).append_to(out);
+  if (rows.size() < study.regions.size()) {
+    append(out, {"... and ", counted(study.regions.size() - rows.size(), "region"),
+                 " with less loss; --top 0 shows all.\n"});
+  }
+  detail::append_wrapped(
+      out, concat({"Eff. is the efficiency at that size",
+                   count < study.largest() ? "; the CSV and the page have every size" : "",
+                   ". Time is on ", size_text(study.sizes.back()),
+                   ", and Lost is how far it is above the ideal. In self is the same for the "
+                   "region's own code."}));
+}
+
+void append_csv_rows(std::string& out, const ScalingStudy& study, const std::string& path,
+                     const Series& series) {
+  const auto fraction = [](std::optional<double> value) { return value ? fixed(*value, 6) : ""; };
+  for (std::size_t i = 0; i < series.size(); ++i) {
+    if (series[i].runs == 0) continue;
+    append(out, {csv_text(path), ",", study.sizes[i].ranks, ",", csv_seconds(series[i].mean), ",",
+                 fraction(study.speedup(series, i)), ",", fraction(study.efficiency(series, i)), ",",
+                 study.sizes[i].threads, "\r\n"});
+  }
+}
+
+}  // namespace
+
+std::string scaling_summary(const ScalingStudy& study) {
+  std::size_t runs = 0;
+  for (const RunStatistics& time : study.whole_run) runs += time.runs;
+  return concat({study.is_weak ? "weak" : "strong", " scaling from ", size_text(study.sizes.front()),
+                 " to ", size_text(study.sizes.back()), ", ", counted(runs, "run")});
+}
+
+std::string short_size_text(const ScalingStudy& study, std::size_t size) {
+  const auto [ranks, threads] = study.sizes[size];
+  return concat({ranks, has_threads(study) ? concat({"x", threads}) : ""});
+}
+
+std::vector<Finding> scaling_findings(const ScalingStudy& study) {
+  std::vector<Finding> findings{{"Whole run", whole_run_text(study)}};
+  for (const std::size_t i : regions_by_loss(study)) {
+    const Series& self = study.regions[i].self;
+    if (findings.size() > most_regions_named) break;
+    if (!is_clear_loss(study, self)) continue;
+    const std::string ideal =
+        self.front().runs == 0 ? ", and the smallest run never enters it"
+                               : " against an ideal " + long_duration_text(study.ideal(self, study.largest()));
+    findings.push_back({findings.size() == 1 ? "Loses most" : "Also loses",
+                        concat({"\"", path_text(study.paths, i, 70), "\" loses ",
+                                long_duration_text(study.lost(self)), " in its self time, which is ",
+                                long_duration_text(self.back().mean), ideal, "."}),
+                        static_cast<int>(i)});
+  }
+  return findings;
+}
+
+std::vector<std::vector<std::string>> size_rows(const ScalingStudy& study) {
+  const unsigned decimals = decimals_for(study);
+  std::vector<std::vector<std::string>> rows{
+      {"Ranks", "Threads", "Runs", "Time (s)", "Spread (s)", "Speedup", "Efficiency"}};
+  for (std::size_t i = 0; i < study.sizes.size(); ++i) {
+    const RunStatistics& time = study.whole_run[i];
+    const std::optional<double> speedup = study.speedup(study.whole_run, i);
+    rows.push_back({std::to_string(study.sizes[i].ranks), std::to_string(study.sizes[i].threads),
+                    std::to_string(time.runs), fixed(time.mean / 1e9, decimals),
+                    time.runs > 1 ? fixed((time.max - time.min) / 1e9, decimals) : "-",
+                    speedup ? fixed(*speedup, 2) : "-", per_cent(study.efficiency(study.whole_run, i))});
+  }
+  return rows;
+}
+
+std::string scaling_tables(const ScalingStudy& study, std::size_t max_rows) {
+  std::string out;
+  detail::append_wrapped(out, concat({printable(study.name), ": ", scaling_summary(study)}));
+  detail::Columns sizes;
+  for (const std::vector<std::string>& row : size_rows(study)) {
+    for (const std::string& cell : row) sizes.add(cell);
+    sizes.end_row();
+  }
+  sizes.append_to(out);
+  out += has_repeats(study) ? "Times are those of the slowest rank, averaged over the runs of one size.\n"
+                            : "Times are those of the slowest rank. With one run a size, noise cannot be told from loss.\n";
+  if (has_threads(study))
+    append(out, {"The numbers of threads are from the metadata ", in_quotes(study.thread_source), ".\n"});
+  if (!study.regions.empty()) append_regions(out += '\n', study, max_rows);
+  out += '\n';
+  for (const Finding& finding : scaling_findings(study))
+    detail::append_wrapped(out, concat({finding.topic, ": ", finding.text}));
+  return out;
+}
+
+std::string scaling_csv(const ScalingStudy& study) {
+  std::string out = "path,ranks,time_s,speedup,efficiency,threads\r\n";
+  append_csv_rows(out, study, "(whole run)", study.whole_run);
+  for (const detail::TreeRow row : detail::depth_first(study.paths, detail::SiblingOrder::as_visited))
+    append_csv_rows(out, study, full_path(study.paths, row.region), study.regions[row.region].inclusive);
+  return out;
+}
+
+}  // namespace ranklap::command

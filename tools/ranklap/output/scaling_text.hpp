@@ -1,0 +1,28 @@
+// Writes a scaling study as sentences, as tables for a terminal, and as CSV.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "analysis/findings.hpp"
+#include "analysis/scaling.hpp"
+
+namespace ranklap::command {
+
+// Returns text such as "strong scaling from 1 rank to 8 ranks, 12 runs".
+std::string scaling_summary(const ScalingStudy& study);
+
+// Says how the whole run scales, and names up to three regions that lose the most time.
+std::vector<Finding> scaling_findings(const ScalingStudy& study);
+
+// Returns the headings, and then a row for each size, of the table of the whole run.
+std::vector<std::vector<std::string>> size_rows(const ScalingStudy& study);
+
+// Returns "4" or, in a study with threads, "4x2".
+std::string short_size_text(const ScalingStudy& study, std::size_t size);
+
+std::string scaling_tables(const ScalingStudy& study, std::size_t max_rows);
+std::string scaling_csv(const ScalingStudy& study);
+
+}  // namespace ranklap::command
