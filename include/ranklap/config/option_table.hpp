@@ -58,12 +58,14 @@ struct OptionValues {
   std::int64_t max_depth = 0;
   std::int64_t max_paths = 0;
   std::int64_t max_name = 0;
+  std::int64_t max_counts = 0;
   std::int64_t max_memory = 0;
   double overhead = 0;
   std::string clock;
   bool nvtx = false;
   bool kokkos_fence = false;
   bool mpi_pcontrol = false;
+  bool openmp_nest = false;
 
   std::string output;
   bool output_append = false;
@@ -85,6 +87,9 @@ struct OptionValues {
   bool profile_kokkos = false;
   bool profile_nvtx = false;
   bool mem_highwatermark = false;
+  bool profile_cpu = false;
+  bool profile_memory = false;
+  bool profile_io = false;
 
   bool time_exclusive = false;
   bool time_inclusive = false;
@@ -159,12 +164,14 @@ inline constexpr OptionInfo option_table[] = {  // NOLINT(modernize-avoid-c-arra
   {option_group::process, "max_depth", &OptionValues::max_depth, ValueType::positive_count, "512", "The deepest nesting that is recorded. Deeper regions are counted in one marked region."},
   {option_group::process, "max_paths", &OptionValues::max_paths, ValueType::positive_count, "200000", "The most call paths that one thread records. Further paths are counted in one marked region under their parent."},
   {option_group::process, "max_name", &OptionValues::max_name, ValueType::positive_count, "4096", "The most bytes in a region's name. Longer names are cut."},
+  {option_group::process, "max_counts", &OptionValues::max_counts, ValueType::positive_count, "256", "The most names of counts in one process. Counts with further names are left out."},
   {option_group::process, "max_memory", &OptionValues::max_memory, ValueType::bytes, "512MiB", "The most memory that ranklap uses in one process, reports included. Unless it is given, it grows with max_paths and trace.buffer."},
   {option_group::process, "overhead", &OptionValues::overhead, ValueType::share, "off", "Time only a sample of the calls where timing all would cost more than this share of a path's time."},
   {option_group::process, "clock", &OptionValues::clock, ValueType::choice, "auto", "The clock to read: auto prefers the processor's counter, and steady reads steady_clock. It can be set only in RANKLAP_CONFIG.", Feature::none, "auto|steady"},
   {option_group::process, "nvtx", &OptionValues::nvtx, ValueType::flag, "on", "Set it to off to keep the nvtx channel from starting by itself when a tool is attached."},
   {option_group::process, "kokkos.fence", &OptionValues::kokkos_fence, ValueType::flag, "false", "Fence around each Kokkos kernel, so that its time is the kernel's and not its launch's.", Feature::kokkos},
   {option_group::process, "mpi.pcontrol", &OptionValues::mpi_pcontrol, ValueType::flag, "false", "Pause recording at MPI_Pcontrol(0), and resume it at MPI_Pcontrol(1).", Feature::pmpi},
+  {option_group::process, "openmp.nest", &OptionValues::openmp_nest, ValueType::flag, "false", "Put the regions of OpenMP's workers under the region where their team began, and not at the root."},
 
   {option_group::file, "output", &OptionValues::output, ValueType::destination, "", "Where to write: stderr, stdout or a path. A path may contain %mpi.rank%, %mpi.world.size%, %name%, %host%, %pid%, %job% and %flush%."},
   {option_group::file, "output.append", &OptionValues::output_append, ValueType::flag, "false", "Append to an existing file, instead of keeping it as NAME.~1~."},
@@ -186,6 +193,9 @@ inline constexpr OptionInfo option_table[] = {  // NOLINT(modernize-avoid-c-arra
   {option_group::sources, "profile.kokkos", &OptionValues::profile_kokkos, ValueType::flag, "false", "Show Kokkos kernels, regions, fences and copies as regions.", Feature::kokkos},
   {option_group::sources, "profile.nvtx", &OptionValues::profile_nvtx, ValueType::flag, "false", "Show the program's own NVTX ranges as regions.", Feature::nvtx_tool},
   {option_group::sources, "mem.highwatermark", &OptionValues::mem_highwatermark, ValueType::flag, "false", "Report each rank's peak resident memory."},
+  {option_group::sources, "profile.cpu", &OptionValues::profile_cpu, ValueType::flag, "false", "Measure each region's CPU time, and how often its threads were preempted."},
+  {option_group::sources, "profile.memory", &OptionValues::profile_memory, ValueType::flag, "false", "Measure how far the rank's peak resident memory rose in each region."},
+  {option_group::sources, "profile.io", &OptionValues::profile_io, ValueType::flag, "false", "Measure the bytes that each region read and wrote."},
 
   {option_group::table, "time.exclusive", &OptionValues::time_exclusive, ValueType::flag, "false", "Show self times in place of inclusive times."},
   {option_group::table, "time.inclusive", &OptionValues::time_inclusive, ValueType::flag, "true", "Show inclusive times. Setting it to false is the same as time.exclusive."},

@@ -27,7 +27,7 @@ namespace ranklap::detail {
 //   1  ranklap 0.1
 //   2  adds the rule of a measure
 //   3  adds full names, and the time outside the regions
-//   4  adds the placement, and a region's time outside MPI
+//   4  adds the placement, a region's time outside MPI, and whether a measure has a rate
 inline constexpr int codec_version = 4;
 
 class Decoder;
@@ -46,6 +46,7 @@ template <class Archive>
 void fields(Archive& archive, Measure& measure) {
   archive(measure.unit, measure.rank_count, measure.value, measure.per_rank);
   if (archive.version >= 2) archive(measure.rule);
+  if (archive.version >= 4) archive(measure.has_rate);
 }
 
 template <class Archive>

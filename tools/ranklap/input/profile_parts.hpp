@@ -125,6 +125,7 @@ inline Measure measure_from(const Json& json, Rule default_rule) {
                   {},
                   default_rule};
   read_if_present(json, "rule", measure.rule, rule_from);
+  read_if_present(json, "has_rate", measure.has_rate, boolean_from);
   read_if_present(json, "per_rank", measure.per_rank, rank_values_from);
   return measure;
 }

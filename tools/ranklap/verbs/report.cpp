@@ -81,6 +81,10 @@ class Report final : public Verb {
     if (flat_) {
       for (Component& component : components) order_by_self_time(component.profile);
     }
+    for (Component& component : components) {
+      const std::string note = format_ == "table" ? "" : detail::thread_note(component.profile);
+      if (!note.empty()) component.notes.push_back({"threads", 1, note});
+    }
     Notes notes = inputs.notes();
     add_notes(notes, inputs.absent_ranks(name_, components));
     if (format_ != "table" || !output_.is_terminal()) print_notes(notes);
@@ -125,18 +129,18 @@ class Report final : public Verb {
     style_.order = order();
     style_.efficiency = false;  // It follows the efficiencies of the regions.
     style_.exclusive = style_.exclusive || flat_;
+    style_.flat = flat_;
     style_.path_width = static_cast<std::size_t>(width_);
     std::string text;
     for (Component& component : components) {
       Profile& profile = component.profile;
       const std::string efficiencies =
           efficiency_table(profile, order(), all_efficiencies_ ? SIZE_MAX : 10);
-      // The time outside the regions may be derived from the inclusive times of the roots.
+      if (!text.empty()) text += '\n';
+      text += with_own_option_names(detail::profile_table(profile, style_));
       if (flat_) {
         for (Region& region : profile.regions) region.inclusive_ns = region.self_ns;
       }
-      if (!text.empty()) text += '\n';
-      text += with_own_option_names(detail::profile_table(profile, style_));
       append_notes(text, component.notes);
       text += efficiencies;
       detail::append_efficiency(text, profile);
