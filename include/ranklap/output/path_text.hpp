@@ -7,34 +7,52 @@
 #include <vector>
 
 #include <ranklap/base/text.hpp>
-#include <ranklap/base/utf8.hpp>
 #include <ranklap/output/columns.hpp>
+#include <ranklap/output/sibling_names.hpp>
 #include <ranklap/profile/profile.hpp>
 
 namespace ranklap::detail {
 
-inline std::string shown_name(std::string_view name) {
-  return name.empty() ? "(unnamed)" : printable(name);
-}
-
 // "/" is common in names, and would make a poor separator.
 inline constexpr std::string_view path_separator = " > ";
 
-// Returns a path such as "main > step > halo" for a terminal. Outer names are replaced by "..."
-// until it fits in `cells`.
+// One of these serves a whole table, so that each region's children are compared only once.
+class PathTexts {
+ public:
+  explicit PathTexts(const std::vector<Region>& regions) : regions_(regions), names_(regions) {}
+
+  // Returns a path such as "main > step > halo" for a terminal. Outer names are replaced by "..."
+  // until it fits in `cells`. A long one is cut instead, since it may be all that tells paths apart.
+  std::string of(std::size_t index, std::size_t cells) {
+    constexpr std::string_view omitted = "... > ";
+    constexpr std::size_t long_name = 32;
+    constexpr std::size_t least_cut_name = 12;
+    const auto room_beside = [&](std::size_t region, std::size_t taken) {
+      taken += regions_[region].parent == no_parent ? 0 : omitted.size();
+      return cells > taken ? cells - taken : 0;
+    };
+    const bool is_cut = width_of(shown_name(regions_[index].name)) > cells;
+    std::string text = names_.shortened(index, is_cut ? room_beside(index, 0) : cells);
+    for (int above = regions_[index].parent; above != no_parent;) {
+      const auto region = static_cast<std::size_t>(above);
+      const std::size_t room = room_beside(region, width_of(text) + path_separator.size());
+      const std::size_t width = width_of(shown_name(regions_[region].name));
+      if (width > room && (width < long_name || room < least_cut_name))
+        return width_of(text) + omitted.size() > cells ? text : concat({omitted, text});
+      text = concat({names_.shortened(region, room), path_separator, text});
+      above = regions_[region].parent;
+    }
+    return text;
+  }
+
+ private:
+  const std::vector<Region>& regions_;
+  SiblingNames names_;
+};
+
 inline std::string path_text(const std::vector<Region>& regions, std::size_t index,
                              std::size_t cells) {
-  constexpr std::string_view omitted = "...";
-  std::string text = shortened(shown_name(regions[index].name), cells);
-  for (int above = regions[index].parent; above != no_parent;) {
-    const Region& region = regions[static_cast<std::size_t>(above)];
-    above = region.parent;
-    const std::string longer = concat({shown_name(region.name), path_separator, text});
-    const std::size_t reserve = above == no_parent ? 0 : omitted.size() + path_separator.size();
-    if (width_of(longer) + reserve > cells) return concat({omitted, path_separator, text});
-    text = longer;
-  }
-  return text;
+  return PathTexts{regions}.of(index, cells);
 }
 
 }  // namespace ranklap::detail

@@ -1,6 +1,7 @@
 // A finding is one thing that stands out in a profile or a comparison, in plain sentences.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,10 @@ struct Finding {
   std::string topic;
   std::string text;
   int region = no_parent;  // the region that the finding is about, if there is one
+  // The page's views follow these, so that they show the numbers that the text gives.
+  bool in_self = false;
+  std::optional<int> rank{};
+  std::string metric{};
 };
 
 // Appends an empty line, and then a paragraph for each finding.

@@ -14,7 +14,7 @@ namespace ranklap::command {
 
 template <class Number>
 std::string time_text(Number ns) {
-  return detail::duration_text(static_cast<double>(ns));
+  return long_duration_text(ns);
 }
 
 inline std::string quoted_path(const Profile& profile, int region) {

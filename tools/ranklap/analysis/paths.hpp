@@ -17,6 +17,7 @@
 
 namespace ranklap::command {
 
+using detail::long_duration_text;
 using detail::path_separator;
 using detail::path_text;
 
@@ -33,14 +34,6 @@ inline std::string full_path(const std::vector<Region>& regions, std::size_t ind
     text.append(path_separator).append(names.back());
   }
   return text;
-}
-
-// Runs and hangs last minutes and hours, which nobody wants to read in seconds.
-inline std::string long_duration_text(Nanoseconds ns) {
-  const Nanoseconds seconds = ns / 1'000'000'000;
-  if (seconds < 120) return detail::duration_text(static_cast<double>(ns));
-  if (seconds < 7200) return concat({seconds / 60, " min ", seconds % 60, " s"});
-  return concat({seconds / 3600, " h ", seconds / 60 % 60, " min"});
 }
 
 }  // namespace ranklap::command

@@ -14,8 +14,6 @@
 namespace ranklap::command {
 namespace {
 
-using detail::long_duration_text;
-
 constexpr std::size_t most_regions_named = 3;
 constexpr double negligible_loss = 0.01;  // as a share of the largest run
 constexpr std::size_t least_path_width = 32;
@@ -151,8 +149,7 @@ std::vector<Finding> scaling_findings(const ScalingStudy& study) {
 
 std::vector<std::vector<std::string>> size_rows(const ScalingStudy& study) {
   const unsigned decimals = decimals_for(study);
-  std::vector<std::vector<std::string>> rows{
-      {"Ranks", "Threads", "Runs", "Time (s)", "Spread (s)", "Speedup", "Efficiency"}};
+  std::vector<std::vector<std::string>> rows;
   for (std::size_t i = 0; i < study.sizes.size(); ++i) {
     const RunStatistics& time = study.whole_run[i];
     const std::optional<double> speedup = study.speedup(study.whole_run, i);
@@ -168,6 +165,8 @@ std::string scaling_tables(const ScalingStudy& study, std::size_t max_rows) {
   std::string out;
   detail::append_wrapped(out, concat({printable(study.name), ": ", scaling_summary(study)}));
   detail::Columns sizes;
+  for (const std::string& heading : size_headings) sizes.add(heading);
+  sizes.end_row();
   for (const std::vector<std::string>& row : size_rows(study)) {
     for (const std::string& cell : row) sizes.add(cell);
     sizes.end_row();

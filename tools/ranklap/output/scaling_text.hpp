@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/findings.hpp"
+#include "analysis/finding.hpp"
 #include "analysis/scaling.hpp"
 
 namespace ranklap::command {
@@ -16,7 +16,9 @@ std::string scaling_summary(const ScalingStudy& study);
 // Says how the whole run scales, and names up to three regions that lose the most time.
 std::vector<Finding> scaling_findings(const ScalingStudy& study);
 
-// Returns the headings, and then a row for each size, of the table of the whole run.
+inline const std::vector<std::string> size_headings = {"Ranks", "Threads", "Runs", "Time (s)", "Spread (s)", "Speedup", "Efficiency"};
+
+// Returns a row for each size of the whole run, with those headings.
 std::vector<std::vector<std::string>> size_rows(const ScalingStudy& study);
 
 // Returns "4" or, in a study with threads, "4x2".

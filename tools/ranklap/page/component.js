@@ -24,12 +24,12 @@ function scrollToRegions() {
 
 /** @type {(state: State, findings: Finding[]) => HTMLElement} */
 function findingsList(state, findings) {
-  const items = findings.map(({ topic, text, region, rank, self }) => {
+  const items = findings.map(({ topic, text, region, rank, self, metric }) => {
     // A line never breaks between a number and its unit.
     const sentence = text[0].toUpperCase() + text.slice(1).replace(/(?<=\d) (?=([mun]?s|min|h)\b)/g, "\u00a0");
     const item = element("li", {}, element("h2", {}, topic), sentence, " ");
     const show = () => {
-      state.choose({ region, rank, self, search: "", flat: false, metric: "" }, true);
+      state.choose({ region, rank, self, metric, search: "", flat: false }, true);
       scrollToRegions();
     };
     if (region >= 0) item.append(button("Show", show));

@@ -110,6 +110,8 @@ export interface Finding {
   rank: number | null;
   /** Whether it is about the region's self time. */
   self: boolean;
+  /** The metric that it is about, or an empty text. */
+  metric: string;
 }
 
 /** A metric's value in one region. In a diff, the value is the change. */

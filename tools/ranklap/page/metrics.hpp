@@ -1,33 +1,50 @@
-// Writes the metrics of a profile or a diff into the page's data: `regionMetrics` and `metricRows`
-// of data.d.ts. The text is made here, so that the page shows a unit just as the tables do.
+// Writes the metrics of a profile or a diff into the page's data, with the rates and efficiencies
+// that follow from them. The text is made here, so that the page shows a unit just as the tables do.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
-#include <ranklap/output/json_writer.hpp>
 #include <ranklap/output/notes.hpp>
 #include <ranklap/profile/counts.hpp>
-#include <ranklap/profile/profile.hpp>
+#include <ranklap/profile/efficiency.hpp>
 
 #include "analysis/diff.hpp"
 #include "analysis/metrics.hpp"
 #include "output/diff_metrics.hpp"
-#include "text.hpp"
+#include "page/common_data.hpp"
 
 namespace ranklap::command {
 
-inline void write_metric_cell(detail::JsonWriter& json, std::size_t region, double value,
-                              const std::string& text, const std::string& description) {
-  json.line().open('{').field("region", region).key("value").raw(fixed(value, 0));
-  json.field("text", text).field("description", description).close('}');
-}
+// These two have the same names in data.d.ts.
+struct MetricCell {
+  std::size_t region;
+  double value;
+  std::string text;
+  std::string description;
+};
 
-inline void write_metric_row(detail::JsonWriter& json, const std::vector<std::string>& cells) {
-  json.line().open('[');
-  for (const std::string& cell : cells) json.value(cell);
+struct RegionMetric {
+  std::string name;
+  const char* ramp;
+  std::vector<MetricCell> cells{};
+};
+
+inline void write_region_metrics(JsonWriter& json, const std::vector<RegionMetric>& metrics) {
+  json.line().key("regionMetrics").open('[');
+  for (const RegionMetric& metric : metrics) {
+    if (metric.cells.empty()) continue;
+    json.line().open('{').field("name", printable(metric.name)).field("ramp", metric.ramp);
+    json.key("cells").open('[');
+    for (const MetricCell& cell : metric.cells) {
+      json.line().open('{').field("region", cell.region).key("value").raw(fixed(cell.value, 4));
+      json.field("text", cell.text).field("description", cell.description).close('}');
+    }
+    json.close(']').close('}');
+  }
   json.close(']');
 }
 
@@ -36,9 +53,9 @@ inline std::string value_and_rank(std::int64_t value, int rank, const std::strin
   return concat({detail::measure_text(static_cast<double>(value), unit), " (rank ", rank, ")"});
 }
 
-inline void write_region_metric(detail::JsonWriter& json, const Profile& profile,
-                                const Metric& metric) {
-  json.line().open('{').field("name", printable(metric.name)).key("cells").open('[');
+inline void add_amounts_and_rates(std::vector<RegionMetric>& list, const Profile& profile, const Metric& metric) {
+  RegionMetric amounts{metric.name, "amount"};
+  RegionMetric rates{metric.name + "/s", "amount"};
   for (std::size_t i = 0; i < profile.regions.size(); ++i) {
     const Measure* measure = find_measure(profile.regions[i].counters, metric.name);
     if (measure == nullptr) continue;
@@ -48,56 +65,72 @@ inline void write_region_metric(detail::JsonWriter& json, const Profile& profile
       description = value_and_rank(measure->value.max, measure->value.max_rank, metric.unit);
       if (metric.rule == Rule::sum) description = concat({total, ", at most ", description});
     }
-    if (measure->has_rate) {
-      const double rate = detail::rate_of(*measure, profile.regions[i]);
-      append(description, {", ", detail::rate_text(rate), " per second"});
+    amounts.cells.push_back({i, detail::total_of(*measure), total, description});
+    if (!measure->has_rate) continue;
+    const double rate = detail::rate_of(*measure, profile.regions[i]);
+    rates.cells.push_back({i, rate, detail::rate_text(rate), detail::rate_text(rate)});
+  }
+  list.push_back(std::move(amounts));
+  list.push_back(std::move(rates));
+}
+
+inline std::vector<RegionMetric> efficiencies_of_regions(const Profile& profile) {
+  std::vector<RegionMetric> list{{"Parallel eff.", "efficiency"}, {"Load balance", "efficiency"}, {"Communication", "efficiency"}};
+  for (std::size_t i = 0; i < profile.regions.size(); ++i) {
+    const auto efficiency = detail::efficiency_of(profile, profile.regions[i]);
+    if (!efficiency) continue;
+    auto metric = list.begin();
+    for (const double value : {efficiency->parallel(), efficiency->load_balance(), efficiency->communication()}) {
+      const std::string text = fixed(100 * value, 1) + "%";
+      (metric++)->cells.push_back({i, value, text, text});
     }
-    write_metric_cell(json, i, detail::total_of(*measure), total, description);
   }
-  json.close(']').close('}');
+  return list;
 }
 
-inline void write_metrics(detail::JsonWriter& json, const Profile& profile) {
-  const std::vector<Metric> metrics = profile.metrics();
-  json.line().key("regionMetrics").open('[');
-  for (const Metric& metric : metrics) {
-    if (metric.per_region) write_region_metric(json, profile, metric);
+inline void write_region_metrics(JsonWriter& json, const Profile& profile) {
+  std::vector<RegionMetric> list = efficiencies_of_regions(profile);
+  for (const Metric& metric : profile.metrics()) {
+    if (metric.per_region) add_amounts_and_rates(list, profile, metric);
   }
-  json.close(']').line().key("metricRows").open('[');
-  for (const Metric& metric : metrics) {
-    if (metric.per_region) continue;
-    const Measure& measure = profile.measures.at(metric.name);
-    const Spread& value = measure.value;
-    write_metric_row(
-        json, {printable(metric.name), value_and_rank(value.min, value.min_rank, metric.unit),
-               detail::measure_text(value.sum / measure.rank_count, metric.unit),
-               value_and_rank(value.max, value.max_rank, metric.unit),
-               metric.rule == Rule::sum ? detail::measure_text(value.sum, metric.unit) : ""});
-  }
-  json.close(']');
+  write_region_metrics(json, list);
 }
 
-inline void write_metrics(detail::JsonWriter& json, const Diff& diff) {
-  json.line().key("regionMetrics").open('[');
+inline void write_region_metrics(JsonWriter& json, const Diff& diff) {
+  std::vector<RegionMetric> list;
   for (const auto& [key, metric] : diff.metrics) {
     if (!key.per_region || !metric.is_on_both_sides()) continue;
-    json.line().open('{').field("name", printable(key.name)).key("cells").open('[');
+    list.push_back({key.name, "change"});
     for (const auto& [region, change] : metric.regions) {
-      write_metric_cell(json, region, change.amount(), metric_change_text(change, metric),
-                        concat({"A ", metric_side_text(change.a, metric.unit), ", B ",
-                                metric_side_text(change.b, metric.unit)}));
+      list.back().cells.push_back({region, change.amount(), metric_change_text(change, metric),
+                                   concat({"A ", metric_side_text(change.a, metric.unit), ", B ",
+                                           metric_side_text(change.b, metric.unit)})});
     }
-    json.close(']').close('}');
   }
-  json.close(']').line().key("metricRows").open('[');
+  write_region_metrics(json, list);
+}
+
+inline TextTable metrics_table(const Profile& profile) {
+  TextTable table{"metrics", "Metrics of the ranks", {"Metric", "Min", "Mean", "Max", "Sum"}};
+  for (const auto& [name, measure] : profile.measures) {
+    const Spread& value = measure.value;
+    table.rows.push_back({printable(name), value_and_rank(value.min, value.min_rank, measure.unit),
+                          detail::measure_text(value.sum / measure.rank_count, measure.unit),
+                          value_and_rank(value.max, value.max_rank, measure.unit),
+                          measure.rule == Rule::sum ? detail::measure_text(value.sum, measure.unit) : ""});
+  }
+  return table;
+}
+
+inline TextTable metrics_table(const Diff& diff) {
+  TextTable table{"metrics", "Metrics of the whole run", {"Metric", "A", "B", "Change", "Change %"}};
   for (const auto& [key, metric] : diff.metrics) {
     const Change& change = metric.whole_run;
-    write_metric_row(json,
-                     {printable(key.name), metric_side_text(change.a, metric.unit),
-                      metric_side_text(change.b, metric.unit), metric_change_text(change, metric),
-                      per_cent_text(change) + (change.is_noise() ? " (noise)" : "")});
+    table.rows.push_back({printable(key.name), metric_side_text(change.a, metric.unit),
+                          metric_side_text(change.b, metric.unit), metric_change_text(change, metric),
+                          per_cent_text(change) + (change.is_noise() ? " (noise)" : "")});
   }
-  json.close(']');
+  return table;
 }
 
 }  // namespace ranklap::command

@@ -1,15 +1,23 @@
-// Writes profiles or diffs as one self-contained HTML file. Its sources are in this folder.
+// Writes profiles, diffs or scaling studies as one self-contained HTML file.
 #pragma once
 
 #include <string>
 #include <vector>
 
 #include "analysis/diff.hpp"
+#include "analysis/scaling.hpp"
 #include "input/inputs.hpp"
 
 namespace ranklap::command {
 
-std::string profile_page(const std::vector<Component>& components, const Notes& notes);
-std::string diff_page(const std::vector<Comparison>& comparisons, const Notes& notes);
+// This is what --fail-above says of all components. The text is empty without that option.
+struct GateVerdict {
+  bool failed = false;
+  std::string text;
+};
+
+std::string profile_page(std::vector<Component> components, const Notes& notes);
+std::string diff_page(const std::vector<Comparison>& comparisons, const Notes& notes, const GateVerdict& gate);
+std::string scaling_page(const std::vector<ScalingStudy>& studies, const Notes& notes);
 
 }  // namespace ranklap::command
