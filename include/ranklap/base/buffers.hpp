@@ -52,6 +52,8 @@ class ByteBuffer {
 
   void commit(char* end) { next_ = end; }
 
+  void clear() { next_ = bytes_.data(); }
+
   void append(const void* data, std::size_t size) {
     commit(static_cast<char*>(std::memcpy(prepare(size), data, size)) + size);
   }

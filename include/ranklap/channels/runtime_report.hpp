@@ -16,6 +16,7 @@ inline std::string render_runtime_report(const Profile& profile, const Settings&
   style.metadata = settings.print_metadata;
   style.order = settings.order_by_time ? SiblingOrder::by_time : SiblingOrder::as_visited;
   style.path_width = static_cast<std::size_t>(settings.max_column_width);
+  style.fold_below = settings.fold_below;
   return profile_table(profile, style);
 }
 

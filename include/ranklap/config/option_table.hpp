@@ -99,6 +99,7 @@ struct OptionValues {
   bool order_by_time = false;
   bool order_as_visited = false;
   std::int64_t max_column_width = 0;
+  double fold_below = 0;
   bool print_metadata = false;
 
   bool per_rank = false;
@@ -205,6 +206,7 @@ inline constexpr OptionInfo option_table[] = {  // NOLINT(modernize-avoid-c-arra
   {option_group::table, "order_by_time", &OptionValues::order_by_time, ValueType::flag, "false", "Sort each region's children by time, the slowest first."},
   {option_group::table, "order_as_visited", &OptionValues::order_as_visited, ValueType::flag, "true", "Sort each region's children in the order of their first visit."},
   {option_group::table, "max_column_width", &OptionValues::max_column_width, ValueType::count, "0", "The width of the Path column. With 0, the table fits in 100 columns."},
+  {option_group::table, "fold_below", &OptionValues::fold_below, ValueType::share, "off", "Fold the regions that have less than this share of the run, and of each metric, into one row under their parent."},
   {option_group::table, "print.metadata", &OptionValues::print_metadata, ValueType::flag, "false", "List the metadata above the table."},
 
   {option_group::profile, "per_rank", &OptionValues::per_rank, ValueType::flag, "false", "Also keep each rank's own times. The profile then grows with ranks times paths."},

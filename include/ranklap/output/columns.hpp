@@ -63,6 +63,8 @@ inline std::string shortened(std::string_view text, std::size_t cells) {
 
 class Columns {
  public:
+  static constexpr std::size_t gap = 2;
+
   Columns(std::initializer_list<std::string_view> headings = {}) {
     for (const std::string_view heading : headings) add(heading);
     if (headings.size() != 0) end_row();
@@ -75,6 +77,13 @@ class Columns {
   // Reserves memory, so that a long table is not copied as it grows.
   void reserve_rows(std::size_t rows) {
     cells_.prepare(rows * widths_.size() * (sizeof(Cell) + 7));
+  }
+
+  // Removes all rows and columns, and keeps the memory.
+  void clear() {
+    cells_.clear();
+    widths_.clear();
+    column_ = rows_ = bytes_beyond_width_ = 0;
   }
 
   // Every row has as many cells as the first.
@@ -97,6 +106,12 @@ class Columns {
 
   // Appends the rows. The first column is cut to `first_limit` cells, of which half may be indent.
   void append_to(std::string& out, std::size_t first_limit = SIZE_MAX) const {
+    append_to(out, first_limit, [](std::size_t /*row*/, std::string_view text, std::size_t cells) { return shortened(text, cells); });
+  }
+
+  // This is the same, but `shorten(row, text, cells)` makes the cuts.
+  template <class Shorten>
+  void append_to(std::string& out, std::size_t first_limit, const Shorten& shorten) const {
     const std::size_t first = std::min(first_width(), first_limit);
     const std::size_t start = out.size();
     const std::size_t most =
@@ -114,9 +129,13 @@ class Columns {
         stored = text.data() + text.size();
         if (column > 0) {
           cursor = put(cursor + gap + widths_[column] - cell.width, text);
+        } else if (cell.width <= first) {
+          cursor = put(cursor, text) + first - cell.width;
         } else {
-          cursor = cell.width <= first ? put(cursor, text) + first - cell.width
-                                       : put_cut(cursor, text, first);
+          const std::size_t spaces = std::min(text.find_first_not_of(' '), text.size());
+          const std::size_t indent = std::min(spaces, first / 2);
+          const std::string name = shorten(row, text.substr(spaces), first - indent);
+          cursor = put(cursor + indent, name) + first - std::min(first, indent + width_of(name));
         }
       }
       while (cursor != out.data() && cursor[-1] == ' ') --cursor;
@@ -126,7 +145,6 @@ class Columns {
   }
 
  private:
-  static constexpr std::size_t gap = 2;
   static constexpr std::size_t slack = 1024;  // This is reserved for the text that follows a table.
 
   // In cells_, each Cell is followed by its text.
@@ -149,13 +167,6 @@ class Columns {
 
   static char* put(char* cursor, std::string_view text) {
     return cursor + text.copy(cursor, text.size());
-  }
-
-  static char* put_cut(char* cursor, std::string_view text, std::size_t cells) {
-    const std::size_t spaces = std::min(text.find_first_not_of(' '), text.size());
-    const std::size_t indent = std::min(spaces, cells / 2);
-    const std::string name = shortened(text.substr(spaces), cells - indent);
-    return put(cursor + indent, name) + cells - std::min(cells, indent + width_of(name));
   }
 
   ByteBuffer cells_;

@@ -31,6 +31,7 @@ inline void append_count_table(std::string& out, const Profile& profile, const s
                                const std::vector<std::size_t>& regions) {
   const std::string label = shortened(printable(name), 24);
   const bool has_ranks = profile.ranks.size() > 1;
+  PathTexts paths{profile.regions};
   append_path_table(out, [&](Columns& columns, std::size_t path_width) {
     columns.add("Path").add(label).add(concat({label, "/s"}));
     if (has_ranks) columns.add("Min/rank").add("Max/rank");
@@ -39,7 +40,7 @@ inline void append_count_table(std::string& out, const Profile& profile, const s
       const Region& region = profile.regions[index];
       const Measure& counter = region.counters.at(name);
       const double rate = rate_of(counter, region);
-      columns.add(path_text(profile.regions, index, path_width));
+      columns.add(paths.of(index, path_width));
       columns.add(fixed(total_of(counter), 0));
       columns.add(concat({region.estimated ? "~" : "", rate_text(rate)}));
       const bool is_on_all = counter.rank_count >= region.rank_count;
@@ -50,17 +51,16 @@ inline void append_count_table(std::string& out, const Profile& profile, const s
   });
 }
 
-// Returns whether there were any.
-inline bool append_count_tables(std::string& out, const Profile& profile) {
+// `rows` are the regions that the main table shows.
+inline void append_count_tables(std::string& out, const Profile& profile, const std::vector<std::size_t>& rows) {
   std::map<std::string, std::vector<std::size_t>> regions_by_count;
-  for (std::size_t i = 0; i < profile.regions.size(); ++i) {
+  for (const std::size_t i : rows) {
     for (const auto& [name, counter] : profile.regions[i].counters) {
       if (counter.has_rate) regions_by_count[name].push_back(i);
     }
   }
   for (const auto& [name, regions] : regions_by_count)
     append_count_table(out, profile, name, regions);
-  return !regions_by_count.empty();
 }
 
 }  // namespace ranklap::detail

@@ -98,7 +98,7 @@ inline std::string loop_tables(const Profile& profile, const LoopStyle& style = 
         concat({"Loop ", in_quotes(loop.name), ": ", iterations_text(loop.iterations),
                 loop.iterations.max == 1 ? " iteration" : " iterations",
                 on_all ? "" : concat({" on ", rank_count_text(loop.rank_count, ranks), " ranks"}),
-                ", ", duration_text(each), " each, ", rate_text(loop.iterations, loop.time_ns),
+                ", ", long_duration_text(each), " each, ", rate_text(loop.iterations, loop.time_ns),
                 " a second"}));
     if (style.summary) append_loop_summary(out, loop);
     if (style.series && loop.block_size < 0) {

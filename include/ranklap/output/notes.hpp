@@ -101,7 +101,7 @@ inline std::string overhead_text(const Profile& profile) {
   const auto overhead = static_cast<double>(profile.overhead_ns.max);
   const double share = overhead / std::max(1.0, static_cast<double>(profile.wall_ns.max));
   std::string text =
-      concat({"about ", duration_text(overhead), " a rank (", fixed(100 * share, 2), "%)."});
+      concat({"about ", long_duration_text(overhead), " a rank (", fixed(100 * share, 2), "%)."});
   if (const Region* region = too_short_to_time(profile)) {
     const bool is_sampling = profile.metadata.find("ranklap.overhead") != profile.metadata.end();
     append(text, {" ", in_quotes(shortened(region->name, 60)), " is too short to time well: ",

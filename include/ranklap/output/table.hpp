@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <ranklap/base/text.hpp>
@@ -11,6 +12,8 @@
 #include <ranklap/output/columns.hpp>
 #include <ranklap/output/efficiency_line.hpp>
 #include <ranklap/output/count_tables.hpp>
+#include <ranklap/output/folded_rows.hpp>
+#include <ranklap/output/metric_tables.hpp>
 #include <ranklap/output/notes.hpp>
 #include <ranklap/output/path_text.hpp>
 #include <ranklap/output/thread_table.hpp>
@@ -30,6 +33,7 @@ struct TableStyle {
   bool flat = false;  // Every region is a root, and the inclusive times overlap.
   SiblingOrder order = SiblingOrder::as_visited;
   std::size_t path_width = 0;  // If it is 0, the table fits the page.
+  double fold_below = 0;  // This is the share of the run under which regions are folded into one row.
 };
 
 class Table {
@@ -42,22 +46,76 @@ class Table {
       any_estimated_ = any_estimated_ || region.estimated;
     }
     if (any_estimated_ && style.exclusive) self_errors_ = self_errors(profile.regions);
+    for (const Metric& metric : profile.metrics()) {
+      // Counts and threads have tables of their own.
+      if (metric.per_region && !metric.has_rate && !is_thread_metric(metric.name)) metrics_.push_back(metric);
+    }
   }
 
   void append_to(std::string& out) {
+    add_rows();
+    // A table that the user has widened keeps its metrics, however wide that makes it.
+    const bool is_widened = style_.path_width != 0 || style_.call_counts || style_.call_stats;
+    const bool fits = columns_.width_after_first() + std::min(columns_.first_width(), least_name_width) <= page_width;
+    const std::vector<Metric> apart = fits || is_widened ? std::vector<Metric>{} : std::exchange(metrics_, {});
+    if (!apart.empty()) add_rows();
+    append_rows(out);
+    if (const std::string note = thread_note(profile_); !note.empty()) append_wrapped(out, note);
+    std::vector<std::size_t> shown = std::move(region_of_row_);
+    shown.erase(std::remove(shown.begin(), shown.end(), no_region), shown.end());
+    const std::size_t size = out.size();
+    append_metric_tables(out, profile_, apart, shown);
+    append_count_tables(out, profile_, shown);
+    append_thread_table(out, profile_, shown);
+    if (out.size() > size) out += '\n';
+  }
+
+ private:
+  static constexpr std::size_t least_name_width = 24;
+  static constexpr std::size_t no_region = SIZE_MAX;
+
+  void add_rows() {
+    columns_.clear();
+    region_of_row_.assign(1, no_region);
     add_headings();
     columns_.reserve_rows(profile_.regions.size() + 2);
+    region_of_row_.reserve(profile_.regions.size() + 2);
+    // Each entry is a region above the next row, whose folded row comes after its other children.
+    std::vector<int> above{no_parent};
+    const auto leave_levels = [&](std::size_t levels) {
+      for (; above.size() > levels; above.pop_back()) add_folded_row(above.back(), above.size() - 1);
+    };
     for (const TreeRow row : depth_first(profile_.regions, style_.order)) {
+      if (folded_.hides(row.region)) continue;
+      leave_levels(row.depth + 1);
+      above.push_back(static_cast<int>(row.region));
       const Region& region = profile_.regions[row.region];
       add_row(region, row.depth,
               self_errors_.empty() ? inclusive_error(region) : self_errors_[row.region]);
+      region_of_row_.push_back(row.region);
     }
+    leave_levels(0);
     add_outside_row();
+  }
+
+  void append_rows(std::string& out) const {
     // With extra columns no width fits the page, and names keep the room they have without them.
     const std::size_t room = page_width - std::min(page_width, columns_.width_after_first());
     const std::size_t fitting = room < 16 ? 32 : room;
     const std::size_t width = style_.path_width != 0 ? style_.path_width : fitting;
-    columns_.append_to(out, width);
+    SiblingNames names{profile_.regions};
+    columns_.append_to(out, width, [&](std::size_t row, std::string_view label, std::size_t cells) {
+      if (row >= region_of_row_.size() || region_of_row_[row] == no_region) return shortened(label, cells);
+      // The marks of an open or estimated region follow its name.
+      const std::string name = shown_name(profile_.regions[region_of_row_[row]].name);
+      if (!starts_with(label, name) || cells < 8) return shortened(label, cells);
+      const std::string_view marks = label.substr(name.size());
+      return concat({names.shortened(region_of_row_[row], cells - marks.size()), marks});
+    });
+    if (!folded_.by_parent.empty()) {
+      append_wrapped(out, concat({"Small regions are those under ", fixed(100 * style_.fold_below, 2),
+                                  "% of the run and of each metric. Only their sum is shown."}));
+    }
     if (style_.exclusive) out += "Times are exclusive: each leaves out the regions within.\n";
     if (any_open_)
       out += "* still open at this report, or when recording stopped; counted up to then.\n";
@@ -72,12 +130,6 @@ class Table {
     }
   }
 
- private:
-  // Counts and threads have tables of their own.
-  static bool has_column(const Metric& metric) {
-    return metric.per_region && !metric.has_rate && !is_thread_metric(metric.name);
-  }
-
   void add_headings() {
     columns_.add("Path").add("Min time/rank").add("Avg time/rank").add("Max time/rank");
     columns_.add("Time %").add("Calls").add("Ranks").add("Slowest");
@@ -85,9 +137,7 @@ class Table {
     if (style_.call_counts)
       columns_.add("Min calls/rank").add("Avg calls/rank").add("Max calls/rank");
     if (style_.call_stats) columns_.add("Min time/call").add("Avg time/call").add("Max time/call");
-    for (const Metric& metric : metrics_) {
-      if (has_column(metric)) columns_.add(printable(metric.name));
-    }
+    for (const Metric& metric : metrics_) columns_.add(printable(metric.name));
     columns_.end_row();
   }
 
@@ -114,6 +164,26 @@ class Table {
     if (any_estimated_) columns_.add(error >= 0 ? seconds(error).text() : "");
     add_optional_cells(region);
     columns_.end_row();
+  }
+
+  // The extremes of a sum are unknown. Its mean is over the ranks that entered the parent.
+  void add_folded_row(int parent, std::size_t depth) {
+    const auto found = folded_.by_parent.find(parent);
+    if (found == folded_.by_parent.end()) return;
+    const FoldedRow& row = found->second;
+    const double ranks = parent == no_parent ? static_cast<double>(profile_.ranks.size())
+                                             : profile_.regions[static_cast<std::size_t>(parent)].rank_count;
+    columns_.add(concat({std::string(2 * depth, ' '), "(", row.regions, " small regions)", row.is_estimated ? " ~" : ""}));
+    columns_.add("-").add(seconds(row.time_sum / ranks)).add("-").add(share_of_run(row.time_sum));
+    columns_.add(Numeral{row.calls}).add("-").add("-");
+    const int optional = (any_estimated_ ? 1 : 0) + (style_.call_counts ? 3 : 0) + (style_.call_stats ? 3 : 0);
+    for (int i = 0; i < optional; ++i) columns_.add("");
+    for (const Metric& metric : metrics_) {
+      const auto total = row.totals.find(metric.name);
+      columns_.add(total == row.totals.end() ? "" : measure_text(total->second, metric.unit));
+    }
+    columns_.end_row();
+    region_of_row_.push_back(no_region);
   }
 
   // A file of several ranks may give only the mean of this time.
@@ -150,13 +220,7 @@ class Table {
       columns_.add(duration_text(region.call_sum_ns / std::max(calls, 1.0)));
       columns_.add(duration_text(static_cast<double>(region.call_max_ns)));
     }
-    for (const Metric& metric : metrics_) {
-      if (!has_column(metric)) continue;
-      const auto counter = region.counters.find(metric.name);
-      columns_.add(counter == region.counters.end()
-                       ? ""
-                       : measure_text(total_of(counter->second), metric.unit));
-    }
+    for (const Metric& metric : metrics_) columns_.add(metric_cell(region, metric));
   }
 
   template <class Number>
@@ -170,7 +234,9 @@ class Table {
   bool any_open_ = false;
   bool any_estimated_ = false;
   bool any_open_estimate_ = false;
-  const std::vector<Metric> metrics_ = profile_.metrics();
+  const FoldedRows folded_ = fold_small_regions(profile_, style_.fold_below, style_.flat);
+  std::vector<Metric> metrics_;  // These have columns.
+  std::vector<std::size_t> region_of_row_;
   std::vector<double> self_errors_;  // This is empty unless the errors are shown.
   Columns columns_;
   std::string label_;
@@ -183,9 +249,6 @@ inline std::string profile_table(const Profile& profile, const TableStyle& style
     out += "No regions to show.\n";
   } else {
     Table{profile, style}.append_to(out);
-    if (const std::string note = thread_note(profile); !note.empty()) append_wrapped(out, note);
-    const bool has_counts = append_count_tables(out, profile);
-    if (append_thread_table(out, profile) || has_counts) out += '\n';
   }
   append_measures(out, profile);
   // Fencing changes what a kernel's time means, so it is shown even without print.metadata.

@@ -11,16 +11,17 @@
 
 namespace ranklap::detail {
 
-// Returns whether several threads ran any path.
-inline bool append_thread_table(std::string& out, const Profile& profile) {
+// Lists those of `rows` that several threads ran.
+inline void append_thread_table(std::string& out, const Profile& profile, const std::vector<std::size_t>& rows) {
   std::vector<std::size_t> regions;
-  for (std::size_t i = 0; i < profile.regions.size(); ++i) {
+  for (const std::size_t i : rows) {
     const auto& counters = profile.regions[i].counters;
     if (counters.count(thread_count_metric) != 0 && counters.count(thread_imbalance_metric) != 0)
       regions.push_back(i);
   }
-  if (regions.empty()) return false;
+  if (regions.empty()) return;
   const bool has_ranks = profile.ranks.size() > 1;
+  PathTexts paths{profile.regions};
   append_path_table(out, [&](Columns& columns, std::size_t path_width) {
     columns.add("Path").add("Threads").add("Imbalance");
     if (has_ranks) columns.add("Worst rank");
@@ -28,7 +29,7 @@ inline bool append_thread_table(std::string& out, const Profile& profile) {
     for (const std::size_t index : regions) {
       const Spread& count = profile.regions[index].counters.at(thread_count_metric).value;
       const Spread& imbalance = profile.regions[index].counters.at(thread_imbalance_metric).value;
-      columns.add(path_text(profile.regions, index, path_width));
+      columns.add(paths.of(index, path_width));
       columns.add(count.min == count.max ? concat({count.max}) : concat({count.min, "-", count.max}));
       columns.add(measure_text(static_cast<double>(imbalance.max), "ppm"));
       if (has_ranks) columns.add(Numeral{imbalance.max_rank});
@@ -36,7 +37,6 @@ inline bool append_thread_table(std::string& out, const Profile& profile) {
     }
   });
   out += "Imbalance is how far the threads' mean time lies below the busiest one's.\n";
-  return true;
 }
 
 // Returns the sentences that keep a reader from adding up threads, or an empty text.

@@ -129,6 +129,8 @@ struct Comparison {
   std::string a;
   std::string b;
   std::vector<Finding> causes{};  // These say which causes of lost time changed.
+  Diff flat{};  // Only the page needs this, which has one root for each name.
+  bool flat_is_exact = true;
 };
 
 // Ids, clock times and node names differ between any two runs, and explain nothing.

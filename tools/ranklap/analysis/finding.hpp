@@ -10,6 +10,9 @@
 
 namespace ranklap::command {
 
+// The page shows a region's time outside its MPI calls as a metric of this name.
+inline constexpr const char* outside_mpi_title = "Outside MPI";
+
 struct Finding {
   std::string topic;
   std::string text;

@@ -38,6 +38,12 @@ class Findings {
   }
 
  private:
+  Finding on_imbalance(const char* topic, const std::string& text) const {
+    const Imbalance& found = *causes_.imbalance;
+    const bool has_calls = found.region != no_parent && !found.in_self && at(found.region).outside_mpi_ns;
+    return {topic, text, found.region, found.in_self, found.time.max_rank, has_calls ? outside_mpi_title : ""};
+  }
+
   void add_shared_cores() {
     if (causes_.shared_cores.empty()) return;
     const bool explains_imbalance = causes_.reason == Reason::shared_core;
@@ -63,7 +69,7 @@ class Findings {
                     has_cpu ? "" : " profile.cpu would tell whether it also has more work."});
     }
     text += " Give each thread a core of its own before you trust these times.";
-    found_.push_back({"Shared core", text, explains_imbalance ? causes_.imbalance->region : no_parent});
+    found_.push_back(explains_imbalance ? on_imbalance("Shared core", text) : Finding{"Shared core", text});
   }
 
   void add_slow_hosts() {
@@ -81,7 +87,7 @@ class Findings {
     append(text, {slow.hosts.size() > 1 ? "." : "",
                   " Unless these ranks have more work, which RANKLAP_COUNT would tell, try another "
                   "host."});
-    found_.push_back({"Slow host", text, slow.region});
+    found_.push_back({"Slow host", text, slow.region, false, profile_.hosts.at(slow.hosts.front()).front()});
   }
 
   // Returns two sentences that begin with the region's path.
@@ -128,19 +134,17 @@ class Findings {
     if (!causes_.imbalance || causes_.reason == Reason::shared_core) return;
     const Imbalance& imbalance = *causes_.imbalance;
     if (imbalance.is_slight) {
-      found_.push_back({"Balance",
+      found_.push_back(on_imbalance("Balance",
                         concat({"the ranks differ little. They differ most in ",
                                 path_of(imbalance.region), ", which loses ",
-                                with_share(profile_, imbalance.loss()), "."}),
-                        imbalance.region});
+                                with_share(profile_, imbalance.loss()), "."})));
       return;
     }
-    found_.push_back({"Imbalance",
+    found_.push_back(on_imbalance("Imbalance",
                       concat({loss_text(), reason_text(),
                               causes_.lacks_host_times
                                   ? " per_rank or profile.mpi would tell whether its whole host is slow."
-                                  : ""}),
-                      imbalance.region});
+                                  : ""})));
   }
 
   void add_waiting() {
@@ -161,7 +165,7 @@ class Findings {
       append(text, {", so one of these two regions probably waits for the other.",
                     causes_.efficiency ? "" : " profile.mpi would tell which."});
     }
-    found_.push_back({"Waiting", text, region});
+    found_.push_back({"Waiting", text, region, true, time.min_rank});
   }
 
   // The POP model takes an efficiency under 80% as worth a look.
@@ -185,7 +189,7 @@ class Findings {
         !has_counter(profile_, "mpi.collectives")) {
       text += " mpi.message.count and mpi.message.size would tell how many and how large.";
     }
-    found_.push_back({"Communication", text, call});
+    found_.push_back({"Communication", text, call, true});
   }
 
   // The mean covers only the ranks that entered a region, so this would not show as imbalance.
@@ -240,7 +244,7 @@ class Findings {
     text += why_off_the_cpu(region, off.use);
     if (off.all_regions_ns > 1.25 * mean)
       append(text, {" All regions together spend ", with_share(profile_, off.all_regions_ns), " so."});
-    found_.push_back({"Off the CPU", text, off.region});
+    found_.push_back({"Off the CPU", text, off.region, true});
   }
 
   void add_io() {
@@ -258,7 +262,7 @@ class Findings {
         {"I/O",
          concat({path_of(most), moved, region.rank_count > 1 ? " over all ranks, in up to " : " in ",
                  with_share(profile_, time), ". That is ", bytes_text(bytes * 1e9 / time), "/s."}),
-         most});
+         most, true});
   }
 
   void add_memory() {
@@ -272,7 +276,7 @@ class Findings {
                  bytes_text(static_cast<double>(growth.max)), " on ",
                  rank_and_host(profile_, growth.max_rank),
                  at(most).rank_count > 1 ? " against a mean of " + bytes_text(mean) : "", "."}),
-         most});
+         most, false, growth.max_rank, growth_counter});
   }
 
   // Names the options that would show what a region's own time goes to.
@@ -294,7 +298,7 @@ class Findings {
     found_.push_back({"Most self time",
                       concat({path_of(most), ", ", with_share(profile_, mean), ".",
                               is_large ? advice_on(at(most)) : ""}),
-                      most});
+                      most, true});
   }
 
   void add_main_loop() {

@@ -56,6 +56,15 @@ class ImbalanceSearch {
     return is_significant(profile_, of_run.loss()) ? of_run : of_region;
   }
 
+  // Time spent waiting is uneven too, but it shows the delayed ranks and not the cause.
+  bool is_waiting(const Region& region, const Spread& time) const {
+    if (region.kind == RegionKind::mpi) return true;
+    if (time.max_rank == straggler_) return false;
+    const double skew = skew_of(time, region.rank_count);
+    const double if_one_rank_lags = 1 - 1.0 / region.rank_count;
+    return skew < lagging_skew || (time.min_rank == straggler_ && skew < 0.9 * if_one_rank_lags);
+  }
+
  private:
   static constexpr int no_rank = -1;
 
@@ -75,15 +84,6 @@ class ImbalanceSearch {
         std::max_element(behind.begin(), behind.end(),
                          [](const auto& a, const auto& b) { return a.second < b.second; });
     return furthest == behind.end() ? no_rank : furthest->first;
-  }
-
-  // Time spent waiting is uneven too, but it shows the delayed ranks and not the cause.
-  bool is_waiting(const Region& region, const Spread& time) const {
-    if (region.kind == RegionKind::mpi) return true;
-    if (time.max_rank == straggler_) return false;
-    const double skew = skew_of(time, region.rank_count);
-    const double if_one_rank_lags = 1 - 1.0 / region.rank_count;
-    return skew < lagging_skew || (time.min_rank == straggler_ && skew < 0.9 * if_one_rank_lags);
   }
 
   // Ranks are not started at the same moment, so these regions are uneven in any run.

@@ -59,6 +59,7 @@ inline void append_metric_changes(std::string& out, const Diff& diff, std::size_
     if (diff.has_spread()) columns.add(change.is_noise() ? "noise" : "");
     columns.end_row();
   };
+  detail::PathTexts paths{diff.paths};
   std::size_t omitted = 0;
   for (const auto& [key, metric] : diff.metrics) {
     add_row(detail::shortened(printable(key.name), label_width), metric.whole_run, metric);
@@ -66,7 +67,7 @@ inline void append_metric_changes(std::string& out, const Diff& diff, std::size_
     const std::vector<std::size_t> regions = changed_regions(metric);
     const std::size_t shown = std::min(regions.size(), max_rows);
     for (std::size_t i = 0; i < shown; ++i) {
-      add_row("  " + path_text(diff.paths, regions[i], label_width), metric.regions.at(regions[i]),
+      add_row("  " + paths.of(regions[i], label_width), metric.regions.at(regions[i]),
               metric);
     }
     omitted += regions.size() - shown;

@@ -43,6 +43,13 @@ inline std::string diff_summary(const Diff& diff) {
                  time_change_text(loop.per_iteration), "."});
 }
 
+inline std::string noise_text(const Diff& diff) {
+  return concat({diff.statistic == Statistic::max ? "Times are those of the slowest rank"
+                                                  : "Times are the mean over the ranks",
+                 diff.has_spread() ? ", averaged over the runs. Noise is a change within the spread."
+                                   : ". With one run a side, noise cannot be told from change."});
+}
+
 // Lists the whole run, then the start-up and the stepping of each loop.
 inline std::vector<std::pair<std::string, Change>> phases_of(const Diff& diff) {
   std::vector<std::pair<std::string, Change>> phases{{"whole run", diff.wall}};
@@ -107,11 +114,12 @@ class DiffTable {
       const bool is_new_or_gone = change.is_new() || change.is_gone();
       if (seen++ < max_rows || (is_new_or_gone && rows.size() / 2 < max_rows)) rows.push_back(i);
     }
+    detail::PathTexts paths{diff_.paths};
     const auto table = [&](std::size_t path_cells) {
       detail::Columns columns = with_headings("Path", true);
       for (const std::size_t i : rows) {
         const RegionChange& change = diff_.regions[i];
-        add_row(columns, path_text(diff_.paths, i, path_cells), change.inclusive, &change.self);
+        add_row(columns, paths.of(i, path_cells), change.inclusive, &change.self);
       }
       return columns;
     };
@@ -189,10 +197,7 @@ inline std::string diff_table(const Comparison& comparison, std::size_t max_rows
   const DiffTable table{diff};
   if (!diff.regions.empty()) table.append_regions(out += '\n', max_rows);
   table.append_phases(out += '\n');
-  out += diff.statistic == Statistic::max ? "Times are those of the slowest rank"
-                                          : "Times are the mean over the ranks";
-  out += diff.has_spread() ? ", averaged over the runs. Noise is a change within the spread.\n"
-                           : ". With one run a side, noise cannot be told from change.\n";
+  out += noise_text(diff) + '\n';
   if (!diff.metrics.empty()) append_metric_changes(out += '\n', diff, max_rows);
   append_metadata_changes(out += '\n', diff);
   return out;

@@ -41,8 +41,9 @@ inline std::string efficiency_table(const Profile& profile, detail::SiblingOrder
 
   detail::Columns columns{"Regions with MPI calls", "Parallel eff.", "Load balance",
                           "Communication"};
+  detail::PathTexts paths{profile.regions};
   for (const Row& row : rows) {
-    columns.add(concat({"  \"", path_text(profile.regions, row.region, 50), "\""}));
+    columns.add(concat({"  \"", paths.of(row.region, 50), "\""}));
     columns.add(detail::whole_per_cent(row.efficiency.parallel()));
     columns.add(detail::whole_per_cent(row.efficiency.load_balance()));
     columns.add(detail::whole_per_cent(row.efficiency.communication())).end_row();

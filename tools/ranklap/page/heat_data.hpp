@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <numeric>
 #include <string>
 #include <vector>
@@ -33,7 +34,8 @@ inline std::vector<std::size_t> heat_rows(const Profile& profile, const std::vec
   });
   std::size_t count = 0;
   for (std::size_t cells = 0; count < std::min(rows.size(), max_heat_rows); ++count) {
-    cells += profile.ranks.size() * (2 + profile.regions[rows[count]].counters.size());
+    const Region& region = profile.regions[rows[count]];
+    cells += profile.ranks.size() * (2 + region.counters.size() + (region.outside_mpi_ns ? 1 : 0));
     if (cells > max_heat_cells && count > 0) break;
   }
   rows.resize(count);
@@ -58,16 +60,24 @@ inline std::string heat_cells(const std::vector<int>& ranks, const RankValues& v
   return list + "]";
 }
 
-inline std::string heat_times(const Profile& profile, const Region& region, Nanoseconds RankTime::*time) {
+template <class TimeOf>
+std::string heat_times(const Profile& profile, const Region& region, TimeOf time_of) {
   RankValues values;
   values.reserve(region.per_rank.size());
-  for (const RankTime& row : region.per_rank) values.emplace_back(row.rank, row.*time);
+  for (const RankTime& row : region.per_rank) values.emplace_back(row.rank, std::invoke(time_of, row));
   return heat_cells(profile.ranks, values, true);
 }
 
+inline void write_heat_metric(JsonWriter& json, const std::string& name, const std::string& unit,
+                              const std::vector<std::string>& lists) {
+  json.open('{').field("name", printable(name)).field("unit", unit);
+  write_list(json, "cells", lists, [](const std::string& list) { return list; });
+  json.close('}');
+}
+
 // A metric is left out if the profile lacks the ranks' own values of it.
-inline void write_heat_metric(JsonWriter& json, const Profile& profile, const Metric& metric,
-                              const std::vector<std::size_t>& rows) {
+inline void write_heat_counter(JsonWriter& json, const Profile& profile, const Metric& metric,
+                               const std::vector<std::size_t>& rows) {
   std::vector<std::string> lists;
   for (const std::size_t i : rows) {
     const Measure* measure = find_measure(profile.regions[i].counters, metric.name);
@@ -75,9 +85,18 @@ inline void write_heat_metric(JsonWriter& json, const Profile& profile, const Me
     if (measure != nullptr && values.empty()) return;
     lists.push_back(values.empty() ? "[]" : heat_cells(profile.ranks, values, metric.unit == "ns"));
   }
-  json.open('{').field("name", printable(metric.name)).field("unit", metric.unit);
-  write_list(json, "cells", lists, [](const std::string& list) { return list; });
-  json.close('}');
+  write_heat_metric(json, metric.name, metric.unit, lists);
+}
+
+inline void write_heat_outside_mpi(JsonWriter& json, const Profile& profile, const std::vector<std::size_t>& rows) {
+  const auto outside = [](const RankTime& row) { return row.inclusive_ns - row.mpi_ns; };
+  std::vector<std::string> lists;
+  lists.reserve(rows.size());
+  for (const std::size_t i : rows) {
+    const Region& region = profile.regions[i];
+    lists.push_back(region.outside_mpi_ns ? heat_times(profile, region, outside) : "[]");
+  }
+  write_heat_metric(json, outside_mpi_title, "ns", lists);
 }
 
 inline void write_heat(JsonWriter& json, const Profile& profile, const std::vector<Finding>& findings) {
@@ -92,8 +111,9 @@ inline void write_heat(JsonWriter& json, const Profile& profile, const std::vect
   }
   json.close(']').line().key("heatMetrics").open('[');
   for (const Metric& metric : profile.metrics()) {
-    if (metric.per_region) write_heat_metric(json, profile, metric, rows);
+    if (metric.per_region) write_heat_counter(json, profile, metric, rows);
   }
+  write_heat_outside_mpi(json, profile, rows);
   json.close(']');
 }
 

@@ -88,8 +88,22 @@ inline std::vector<RegionMetric> efficiencies_of_regions(const Profile& profile)
   return list;
 }
 
+inline RegionMetric times_outside_mpi(const Profile& profile) {
+  RegionMetric metric{outside_mpi_title, "amount"};
+  for (std::size_t i = 0; i < profile.regions.size(); ++i) {
+    const Region& region = profile.regions[i];
+    if (!region.outside_mpi_ns) continue;
+    const Spread& time = *region.outside_mpi_ns;
+    const double mean = time.sum / region.rank_count;
+    metric.cells.push_back({i, mean, detail::duration_text(mean),
+                            concat({long_duration_text(mean), " a rank, at most ", long_duration_text(time.max), " (rank ", time.max_rank, ")"})});
+  }
+  return metric;
+}
+
 inline void write_region_metrics(JsonWriter& json, const Profile& profile) {
   std::vector<RegionMetric> list = efficiencies_of_regions(profile);
+  list.push_back(times_outside_mpi(profile));
   for (const Metric& metric : profile.metrics()) {
     if (metric.per_region) add_amounts_and_rates(list, profile, metric);
   }

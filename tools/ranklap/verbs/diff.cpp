@@ -11,6 +11,7 @@
 
 #include "analysis/cause_changes.hpp"
 #include "analysis/diff.hpp"
+#include "analysis/view.hpp"
 #include "input/inputs.hpp"
 #include "output/diff_csv.hpp"
 #include "output/diff_text.hpp"
@@ -67,7 +68,7 @@ class Compare final : public Verb {
     const bool is_table = format_ == "table";
     if (!is_table || !output_.is_terminal()) print_notes(notes_);
     if (format_ == "html") {
-      write_result(output_, diff_page(comparisons, notes_));
+      write_result(output_, diff_page(comparisons, notes_, {failed, verdict}));
     } else {
       write_result(output_, is_table ? tables(comparisons, verdict) : diffs_csv(comparisons));
     }
@@ -80,6 +81,12 @@ class Compare final : public Verb {
     std::string title;  // empty if none of the files could be used
     bool unfinished = false;
     std::vector<CauseAmounts> causes{};
+  };
+
+  struct Builders {
+    DiffBuilder tree;
+    DiffBuilder flat;  // for the page's flat list
+    bool flat_is_exact = true;
   };
 
   void check_arguments() {
@@ -121,9 +128,10 @@ class Compare final : public Verb {
             {"unmatched", 1, concat({"Only A has the component ", in_quotes(name), "."})});
         continue;
       }
-      DiffBuilder builder{statistic_ == "max" ? Statistic::max : Statistic::mean};
-      const Runs of_a = add_runs(builder, Side::a, a, sources);
-      const Runs of_b = add_runs(builder, Side::b, b, other->second);
+      const Statistic statistic = statistic_ == "max" ? Statistic::max : Statistic::mean;
+      Builders builders{DiffBuilder{statistic}, DiffBuilder{statistic}};
+      const Runs of_a = add_runs(builders, Side::a, a, sources);
+      const Runs of_b = add_runs(builders, Side::b, b, other->second);
       if (of_a.title.empty()) continue;
       if (of_b.title.empty()) {
         failures_of_b_[name] = no_profile;
@@ -132,8 +140,8 @@ class Compare final : public Verb {
       const std::string title = name == other->first ? name : concat({name, " and ", other->first});
       // A run that died early would pass any gate on time.
       if (of_b.unfinished && !of_a.unfinished) failures_of_b_[title] = "a run of B did not finish.";
-      comparisons.push_back({std::move(builder).finish(title), of_a.title, of_b.title,
-                             changed_causes(of_a.causes, of_b.causes)});
+      comparisons.push_back({std::move(builders.tree).finish(title), of_a.title, of_b.title,
+                             changed_causes(of_a.causes, of_b.causes), std::move(builders.flat).finish(title), builders.flat_is_exact});
     }
 
     for (const auto& entry : in_b) {
@@ -150,24 +158,29 @@ class Compare final : public Verb {
     return comparisons;
   }
 
-  Runs add_runs(DiffBuilder& builder, Side side, Inputs& inputs, const InputFiles& sources) {
+  Runs add_runs(Builders& builders, Side side, Inputs& inputs, const InputFiles& sources) {
     std::size_t runs = 0;
     std::size_t ranks = 0;
     bool unfinished = false;
     std::vector<CauseAmounts> causes;
     ReadOptions options;
     options.for_findings = true;
+    if (format_ == "html") options.rows = RankRows::if_possible;
     for (const LaunchFiles& launch : split_into_launches(sources)) {
-      const Component component = inputs.merge(launch.files, options);
-      const Profile& run = component.profile;
+      Component component = inputs.merge(launch.files, options);
+      Profile& run = component.profile;
       if (run.ranks.empty()) continue;
       causes.push_back(amounts_of_causes(run, component.host_times));
-      builder.add(side, run);
+      builders.tree.add(side, run);
       add_side_notes(side, problem_notes_of(run));
       note_uncertain_times(side, run);
       ranks = std::max(ranks, run.ranks.size());
       unfinished = unfinished || !run.reason.empty();
       ++runs;
+      if (format_ != "html") continue;
+      builders.flat_is_exact = flatten(run) && builders.flat_is_exact;
+      order_by_self_time(run);
+      builders.flat.add(side, run);
     }
     if (runs == 0) return {};
     const std::vector<std::string>& paths = side == Side::a ? a_ : b_;
@@ -210,14 +223,13 @@ class Compare final : public Verb {
     check("the whole run", diff.wall);
     for (const auto& [name, loop] : diff.loops)
       check("start-up, before " + in_quotes(name), loop.before);
-    for (const std::size_t i : regions_by_change(diff)) {
-      check(path_text(diff.paths, i, 60), diff.regions[i].inclusive);
-    }
+    detail::PathTexts paths{diff.paths};
+    for (const std::size_t i : regions_by_change(diff)) check(paths.of(i, 60), diff.regions[i].inclusive);
     out +=
         concat({regressions.empty() ? "PASS " : "FAIL ", printable(diff.name), ": ",
                 regressions.empty() ? "nothing" : "these", " grew by more than ",
                 detail::trimmed(fail_above_), ", leaving aside times under ",
-                detail::duration_text(min_ns), regressions.empty() ? ".\n" : ":\n", regressions});
+                long_duration_text(min_ns), regressions.empty() ? ".\n" : ":\n", regressions});
     return !regressions.empty();
   }
 

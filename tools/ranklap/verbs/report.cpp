@@ -1,5 +1,6 @@
 // `ranklap report` shows saved profiles as a table, CSV, Hatchet's format or a page.
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -60,6 +61,7 @@ class Report final : public Verb {
     arguments.flag("--loops", loops_, "Add the tables of loop-report");
     arguments.flag("--metadata", style_.metadata, "List the metadata");
     arguments.number("--width", width_, "Set the width of the Path column");
+    arguments.option("--fold-below", "PERCENT", fold_below_, "Fold the regions under this share of the run, such as 1%, into one row", Need::optional);
     arguments.flag("--sum", sum_, "Add up the segments of a restarted run");
     arguments.footer(
         "PATTERNS are names, startswith(...) or regex(...), separated by commas.\n"
@@ -72,6 +74,7 @@ class Report final : public Verb {
       throw Failure{
           concat({"--flat is for tables and CSV; the ", format_, " format holds the tree."})};
     }
+    style_.fold_below = share_to_fold();
     const ReadOptions options = read_options();
     output_.check();
     Inputs inputs{paths_, output_.path};
@@ -92,7 +95,7 @@ class Report final : public Verb {
     if (format_ == "table") {
       write_tables(components, notes);
     } else if (format_ == "html") {
-      write_result(output_, profile_page(components, notes));
+      write_result(output_, profile_page(std::move(components), notes));
     } else if (format_ == "csv") {
       write_csv(components);
     } else {
@@ -119,6 +122,14 @@ class Report final : public Verb {
       return (!flat || flatten(profile)) && exact;
     };
     return options;
+  }
+
+  double share_to_fold() const {
+    const std::optional<double> share = detail::parse_share(fold_below_);
+    if (!share) throw Failure{concat({"--fold-below takes a share such as 1%, not ", in_quotes(fold_below_), "."})};
+    if (*share > 0 && format_ != "table")
+      throw Failure{concat({"--fold-below is for tables; the ", format_, " format holds every region."})};
+    return *share;
   }
 
   detail::SiblingOrder order() const {
@@ -191,6 +202,7 @@ class Report final : public Verb {
   std::vector<std::string> include_;
   std::vector<std::string> exclude_;
   std::vector<std::string> branches_;
+  std::string fold_below_ = "off";
   int depth_ = 0;
   int width_ = 0;
   bool flat_ = false;
