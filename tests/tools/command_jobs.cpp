@@ -5,13 +5,17 @@
 //
 // `command_jobs hang` waits until the file "go" appears, rank 2 in "write" and the others in
 // "wait".
+//
+// `command_jobs amdahl` sleeps for 0.3 s on every rank, and for its share of another 1.2 s.
 #include <mpi.h>
 #include <unistd.h>
 
 #include <array>
+#include <chrono>
 #include <cstdlib>
 #include <random>
 #include <string_view>
+#include <thread>
 
 #include <ranklap/mpi.hpp>
 
@@ -57,6 +61,20 @@ void hang(int rank) {
   while (::access("go", F_OK) != 0) ::usleep(20'000);
 }
 
+// The ranks sleep, so that the times hold however many cores the machine has free.
+void sleep_serial_and_shared_parts() {
+  int size = 0;
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  ranklap::bind_communicator(MPI_COMM_WORLD, "amdahl");
+  RANKLAP_SCOPE("work");
+  {
+    RANKLAP_SCOPE("serial");
+    std::this_thread::sleep_for(std::chrono::milliseconds{300});
+  }
+  RANKLAP_SCOPE("shared");
+  std::this_thread::sleep_for(std::chrono::milliseconds{1200 / size});
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -65,6 +83,8 @@ int main(int argc, char** argv) {
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   if (argc == 4 && std::string_view{argv[1]} == "random") {
     flush_random_regions(rank, std::atoi(argv[2]), argv[3]);
+  } else if (std::string_view{argv[1]} == "amdahl") {
+    sleep_serial_and_shared_parts();
   } else {
     hang(rank);
   }

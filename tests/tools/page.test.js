@@ -1,58 +1,7 @@
-// Uses the pages that test_command_page.py has put in the current folder, as a person would.
+// Uses each view of the page in a large window, as a person would.
 import assert from "node:assert/strict";
-import { after, test } from "node:test";
-import { pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
-
-const browser = await chromium.launch({ executablePath: process.env.CHROMIUM });
-after(() => browser.close());
-
-// A test of one page, which must raise no error and ask for nothing but itself.
-function onPage(file, sentence, body, colorScheme = "light") {
-  test(sentence, async () => {
-    const page = await browser.newPage({ colorScheme, viewport: { width: 1280, height: 1600 } });
-    const url = pathToFileURL(file).href;
-    const errors = [];
-    page.on("pageerror", (error) => errors.push(error.message));
-    page.on("console", (message) => message.type() === "error" && errors.push(message.text()));
-    page.on("request", (request) => request.url() === url || errors.push(request.url()));
-    await page.goto(url);
-    await page.locator(".flame button, .verdict").first().waitFor();
-    await body(page);
-    assert.deepEqual(errors, []);
-    await page.close();
-  });
-}
-
-const block = (page, name) => page.locator(".flame").getByRole("button", { name, exact: true });
-const widthOf = async (locator) => (await locator.boundingBox()).width;
-const rowNames = (page) => page.locator(".rows .name").allTextContents();
-const selectedRow = (page) => page.locator(".rows [aria-selected=true] .name").textContent();
-const readout = (page, id) => page.locator(`#${id} .readout`).textContent();
-const heading = (page, name) => page.getByRole("columnheader").getByRole("button", { name });
-
-async function press(page, ...keys) {
-  for (const key of keys) await page.keyboard.press(key);
-}
-
-// The red, green and blue of any colour that the style sheet can give.
-function colourOf(locator, property) {
-  return locator.evaluate((element, name) => {
-    const context = new OffscreenCanvas(1, 1).getContext("2d");
-    context.fillStyle = getComputedStyle(element)[name];
-    context.fillRect(0, 0, 1, 1);
-    return [...context.getImageData(0, 0, 1, 1).data].slice(0, 3);
-  }, property);
-}
-
-// The columns of one row of the heat map that are warm, and how many it has.
-function warmColumns(page, row) {
-  return page.locator("canvas").evaluate((canvas, y) => {
-    const { data } = canvas.getContext("2d").getImageData(0, y, canvas.width, 1);
-    const warm = [...Array(canvas.width).keys()].filter((x) => data[4 * x] > data[4 * x + 2] + 60);
-    return { warm, of: canvas.width };
-  }, row);
-}
+import { block, colourOf, heading, onPage, press, readout, rowNames } from "./browser.js";
+import { selectedRow, showButton, tableRow, warmColumns, widthOf } from "./browser.js";
 
 onPage("solver.html", "the flame graph has true widths, and zooms on a click", async (page) => {
   const full = await widthOf(block(page, "main"));
@@ -88,7 +37,6 @@ onPage("solver.html", "the table sorts within each parent, folds and searches", 
   assert.equal((await rowNames(page)).join(), "main,step,solve,smooth");
   await page.getByLabel("Find a region").fill("");
   await page.getByLabel("Flat list").check();
-  await heading(page, "Self").click();
   assert.equal((await rowNames(page)).slice(0, 3).join(), "smooth,halo,init");
 });
 
@@ -101,12 +49,12 @@ onPage("solver.html", "the heat map shows the slow rank, and who never entered",
   assert.equal(await selectedRow(page), "solve");
   await plot.hover({ position: { x, y: 7.5 * 18 } });
   assert.match(await readout(page, "ranks"), /write rank 5 on n2: never entered/);
-  await page.getByLabel("Self time").check();
+  await page.locator("#ranks").getByLabel("Self time").check();
   assert.deepEqual((await warmColumns(page, 3)).warm, []);
 });
 
 onPage("solver.html", "a finding leads to its region in every view", async (page) => {
-  await page.locator("#findings li", { hasText: "Imbalance" }).getByRole("button").click();
+  await showButton(page, "Imbalance").click();
   assert.equal(await selectedRow(page), "smooth");
   assert.equal(await block(page, "smooth").getAttribute("aria-current"), "true");
   assert.match(await readout(page, "ranks"), /smooth rank 5 on n2: 8.00 s/);
@@ -157,7 +105,7 @@ for (const theme of ["light", "dark"]) {
     await page.getByRole("button", { name: /theme/ }).click();
     assert.equal(await isDark(), theme !== "dark");
   };
-  onPage("diff.html", `the ${theme} theme follows the system and has contrast`, check, theme);
+  onPage("diff.html", `the ${theme} theme follows the system and has contrast`, check, { colorScheme: theme });
 }
 
 onPage("diff.html", "a diff is coloured by change, and lists what differs", async (page) => {
@@ -195,7 +143,7 @@ onPage("large.html", "10,000 paths on 1,000 ranks stay usable", async (page) => 
   assert.ok(of < 1000 && warm.length === 1, "one slow rank is not averaged away");
   const plot = page.locator(".heat .plot");
   await plot.hover({ position: { x: ((await widthOf(plot)) * (warm[0] + 0.5)) / of, y: 9 } });
-  assert.match(await readout(page, "ranks"), /main rank 777: 2000.00 s/);
+  assert.match(await readout(page, "ranks"), /main rank 777: 33 min 20 s/);
   assert.match(await page.locator("#ranks").innerText(), /500 longest of 10,000 regions/);
 
   await page.getByLabel("Flat list").check();
@@ -224,13 +172,7 @@ onPage("sampled-diff.html", "a change that rests on an estimate is marked", asyn
   assert.match(await page.locator(".rows [aria-selected=true]").textContent(), /estimated.*± 50.0/);
 });
 
-const lastCells = async (page, region) =>
-  (
-    await page
-      .getByRole("row", { name: new RegExp(`^${region}`) })
-      .getByRole("gridcell")
-      .allInnerTexts()
-  ).slice(-2);
+const lastCells = async (page, region) => Object.values(await tableRow(page, region)).slice(-2);
 const metricRows = async (page) =>
   (await page.locator("#metrics tr").allInnerTexts()).map((row) => row.trim().split("\t"));
 

@@ -12,6 +12,15 @@ SECOND = 10**9
 SAMPLE = harness.SOURCE / "tests" / "tools" / "version1.json"
 SCHEMA = json.loads((harness.SOURCE / "docs" / "profile.schema.json").read_text())
 
+# These 48 names differ only in three places in the middle.
+TEMPLATES = [
+    f"Kokkos::Impl::ParallelFor<ocean::Advection<{scalar}, Kokkos::Device<Kokkos::OpenMP>, {order}, "
+    f"Kokkos::MemoryTraits<0>, Kokkos::Layout{layout}>, Kokkos::RangePolicy<Kokkos::OpenMP> >"
+    for scalar in ("float", "double")
+    for order in range(1, 13)
+    for layout in ("Left", "Right")
+]
+
 
 def spread(value, rank):
     return {"min": value, "max": value, "sum": float(value), "min_rank": rank, "max_rank": rank}
@@ -137,6 +146,25 @@ def save_estimated(path, flux=(2, 0.03), **fields):
     for region, error in zip(profile["regions"][1:], (flux[1], 0.04)):
         region.update(estimated=True, error_ns=round(error * SECOND))
     return save(path, profile)
+
+
+def amdahl_times(cores):
+    """A run of 100 s on one core. "write" is serial, and "halo" exists only in parallel."""
+    times = {"main": 0, "main/solve": 90 / cores, "main/write": 10}
+    if cores > 1:
+        times["main/halo"] = cores / 4
+    return {**times, "main": sum(times.values())}
+
+
+def save_scaling_runs(folder, ranks=(1, 2, 4, 8), repeats=(1,)):
+    """A folder with the ranks' files of a run for each size, times each factor in `repeats`."""
+    for size in ranks:
+        for factor in repeats:
+            times = {path: factor * time for path, time in amdahl_times(size).items()}
+            for rank in range(size):
+                profile = of_rank(rank, times, world_size=size, run_id=f"{size}-{factor}")
+                save(folder / f"{size}-{factor}-{rank}.json", profile)
+    return folder
 
 
 def load_valid(path):

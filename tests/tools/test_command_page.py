@@ -1,22 +1,32 @@
-"""The HTML page, in headless Chromium. This makes the pages; page.test.js clicks on them."""
+"""The HTML page, in headless Chromium. This makes the pages; the *.test.js files use them."""
 
 import json
-import re
 
 import harness
 from profiles import (
     SAMPLE,
     count,
+    TEMPLATES,
     loop,
     measure,
     of_rank,
     save,
     save_estimated,
+    save_job,
     save_measured,
+    save_scaling_runs,
     spread,
 )
 
 HOSTILE = ["</script><script>window.ran=1</script>", "<img src=x onerror=window.ran=1>", "<!--"]
+
+
+def run_in_browser(run, name):
+    script = harness.SOURCE / "tests" / "tools" / name
+    env = {"CHROMIUM": harness.require("chromium"), "HOSTILE": json.dumps(HOSTILE)}
+    result = run(harness.require("node"), "--test-reporter=tap", script, env=env, timeout=900)
+    assert result.stdout.count("\nok ") >= script.read_text().count('.html"') > 0
+    assert "# fail 0\n# cancelled 0\n# skipped 0\n" in result.stdout
 
 
 def save_solver(folder, halo, extra):
@@ -94,9 +104,65 @@ def test_the_page_works_by_mouse_and_keyboard(run, tmp_path):
     run("ranklap", "report", "hostile.json", "nothing.json", SAMPLE, "-o", "components.html")
     assert (tmp_path / "large.html").stat().st_size < 10 * 2**20
 
-    script = harness.SOURCE / "tests" / "tools" / "page.test.js"
-    env = {"CHROMIUM": harness.require("chromium"), "HOSTILE": json.dumps(HOSTILE)}
-    result = run(harness.require("node"), "--test-reporter=tap", script, env=env, timeout=400)
-    # One call of onPage lies in a loop over the two themes.
-    tests = len(re.findall(r'onPage\("', script.read_text())) + 1
-    assert f"# pass {tests}\n# fail 0\n" in result.stdout
+    run_in_browser(run, "page.test.js")
+
+
+def save_uneven_self_time(folder):
+    """Rank 5 is slow in the self time of "step", and rank 2 is the slowest in all of it.
+
+    The others wait in "reduce". "halo" runs in two places. The first iteration is very long.
+    """
+    for rank in range(8):
+        own, wait = (8, 0.5) if rank == 5 else (2, 12 if rank == 2 else 6)
+        times = {"main": 30, "main/init": 3, "main/init/halo": 2 if rank == 1 else 1}
+        times.update({"main/step": own + wait + 1.25, "main/step/reduce": wait})
+        times["main/step/halo"] = 1.25
+        times["main"] = times["main/step"] + 3
+        blocks = [300] + [1 + i / 20 for i in range(20)]
+        fields = {"loops": [loop(rank, 2, 7, 210, blocks)], "run_id": folder.name}
+        counters = {"main/step": {"cells": measure(300 if rank == 3 else 100, rank)}}
+        counters["main/init"] = {"cells": measure(10, rank)}
+        profile = of_rank(rank, times, counters, hosts={f"n{rank % 2}": [rank]}, **fields)
+        save(folder / f"{rank}.json", profile)
+
+
+def save_extremes(path):
+    """On 512 ranks: 12,800,000,000 calls, one rank at 600 s beside 25 ms, and a run of hours."""
+    ranks = range(512)
+
+    def region(name, parent, calls, time_of):
+        rows = [[rank, calls, time_of(rank), time_of(rank)] for rank in ranks]
+        times = {**spread(time_of(0), 0), "max": time_of(300), "max_rank": 300}
+        times["sum"] = sum(row[2] for row in rows)
+        fields = {"inclusive_ns": times, "self_ns": times, "per_rank": rows, "rank_count": 512}
+        return {"name": name, "parent": parent, "calls": {**count(calls), "sum": 512 * calls}, **fields}
+
+    regions = [
+        region("main", None, 1, lambda rank: 9000 * 10**9),
+        region("flux", 0, 25_000_000, lambda rank: 10**9),
+        region("write", 0, 1, lambda rank: 600 * 10**9 if rank == 300 else 25 * 10**6),
+    ]
+    hosts = {f"node{i:03}": list(range(32 * i, 32 * i + 32)) for i in range(16)}
+    save(path, {**of_rank(0, {}), "ranks": list(ranks), "hosts": hosts, "regions": regions})
+
+
+def test_the_page_holds_up_on_a_desktop_and_on_a_phone(run, tmp_path):
+    save_uneven_self_time(tmp_path / "uneven")
+    save_extremes(tmp_path / "extremes.json")
+    times = {("main",): 49, **{("main", name): 1 for name in TEMPLATES}}
+    save_job(tmp_path / "templates", [times, {**times, ("main", TEMPLATES[17]): 1.9}], name="kernels")
+    save_solver(tmp_path / "tcp", halo=1, extra="poll")
+    save_solver(tmp_path / "ucx", halo=4, extra="progress")
+    save_scaling_runs(tmp_path / "runs", repeats=(0.9, 1.1))
+
+    run("ranklap", "report", "uneven", "-o", "uneven.html")
+    run("ranklap", "report", "uneven", "--flat", "-o", "flat.csv")
+    run("ranklap", "report", "extremes.json", "-o", "extremes.html")
+    run("ranklap", "report", "templates", "-o", "templates.html")
+    run("ranklap", "report", "templates", "uneven", "-o", "two.html")
+    run("ranklap", "scale", "runs", "-o", "scaling.html")
+    for name, limit in (("fails", "5%"), ("passes", "500%")):
+        gate = ("ranklap", "diff", "tcp", "ucx", "--fail-above", limit, "-o")
+        assert run(*gate, f"{name}.txt", check=False).returncode == (name == "fails")
+        run(*gate, f"{name}.html", check=False)
+    run_in_browser(run, "page_devices.test.js")

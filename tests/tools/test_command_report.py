@@ -255,7 +255,7 @@ def test_hatchet_gets_a_row_for_each_path_and_rank_with_ranks_counted_from_zero(
 def test_metadata_cannot_displace_hatchets_own_keys_and_its_data_is_never_empty(run, tmp_path):
     save(tmp_path / "p.json", of_rank(0, {}, metadata={"nodes": "64"}))
     split = json.loads(run("ranklap", "report", "p.json", "--format", "hatchet").stdout)
-    assert split["metadata.nodes"] == "64" and len(split["nodes"]) == len(split["data"]) == 1
+    assert split["metadata.nodes"] == 64 and len(split["nodes"]) == len(split["data"]) == 1
 
 
 def test_hatchets_format_says_what_to_do_when_each_ranks_times_are_gone(run, job):

@@ -1,0 +1,72 @@
+"""What makes a table fit: cut names, folded rows, metrics set apart, and long times."""
+
+import json
+
+import pytest
+
+from profiles import TEMPLATES, measure, of_rank, save, save_job, unwrapped
+
+SMALL = {"main": 100, "main/solve": 90, "main/log": 0.5, "main/log/flush": 0.2, "main/sum": 0.25}
+
+
+def test_names_that_differ_only_in_the_middle_stay_apart_in_report_and_diff(run, tmp_path):
+    for name, time in (("a", 1), ("b", 2)):
+        times = {("main",): 100, **{("main", kernel): time for kernel in TEMPLATES}}
+        save(tmp_path / f"{name}.json", of_rank(0, times, run_id=name))
+    table = run("ranklap", "report", "a.json").stdout.splitlines()
+    labels = [line[: table[1].index("Min")].strip() for line in table[3:51]]
+    assert len(set(labels)) == 48 and max(map(len, table)) <= 100
+    assert all(part in labels[19] for part in ("float", "10", "Right"))
+    changes = run("ranklap", "diff", "a.json", "b.json", "--top", "0").stdout.splitlines()
+    assert len({line for line in changes if "+100.0%" in line}) == 48
+
+
+def test_small_rows_are_folded_only_on_request_and_keep_their_time(run, tmp_path):
+    job = save_job(tmp_path / "job", [SMALL, SMALL])
+    assert "flush" in run("ranklap", "report", job).stdout
+    text = run("ranklap", "report", job, "--fold-below", "1%").stdout
+    assert text.splitlines()[4].split() == "(3 small regions) - 0.750 - 0.8 6 - -".split()
+    assert "flush" not in text and "under 1.00% of the run" in text
+    flat = run("ranklap", "report", job, "--flat", "--fold-below", "1 %").stdout
+    assert "(3 small regions) - 0.750" in unwrapped(flat)
+
+
+def test_a_short_region_with_much_of_a_metric_is_not_folded(run, tmp_path):
+    counters = {"main/sum": {"bytes": measure(900, 0)}, "main/log/flush": {"bytes": measure(2, 0)}}
+    save(tmp_path / "p.json", of_rank(0, SMALL, counters))
+    rows = run("ranklap", "report", "p.json", "--fold-below", "1%").stdout.splitlines()
+    assert rows[4].split()[0::8] == ["sum", "900"]
+    assert rows[5].split() == "(2 small regions) - 0.500 - 0.5 2 - - 2".split()
+
+
+@pytest.mark.parametrize("arguments", [["5"], ["200%"], ["1%", "-f", "csv"]])
+def test_a_wrong_use_of_fold_below_is_named(run, tmp_path, arguments):
+    save(tmp_path / "p.json", of_rank(0, SMALL))
+    result = run("ranklap", "report", "p.json", "--fold-below", *arguments, check=False)
+    assert result.returncode == 2 and "--fold-below" in result.stderr
+
+
+def test_the_option_folds_the_table_of_a_running_program(run):
+    assert "small regions)" in run("annotate", config="runtime-report(fold_below=99%)").stderr
+
+
+def test_long_times_read_as_hours_except_in_cells(run, tmp_path):
+    times = [{"main": 9000, "main/solve": solve} for solve in (1000, 1000, 1000, 8000)]
+    text = unwrapped(run("ranklap", "report", save_job(tmp_path / "job", times)).stdout)
+    assert text.startswith("ocean: 4 ranks on 2 hosts, 2 h 30 min")
+    assert "solve 1000.000 2750.000 8000.000" in text
+    assert "takes 2 h 13 min against a mean of 45 min 50 s" in text
+
+
+def test_hatchet_gets_the_wall_time_the_command_line_and_numbers(run, tmp_path):
+    config = "runtime-profile(output=p.json),hatchet-region-profile(output=h.json)"
+    arguments = ["-n", "two words", "--api-key", "hunter2", "TOKEN=hunter3", "https://me:hunter4@h"]
+    run("annotate", *arguments, config=config + ",metadata(cells=64,dt=.5,case=007,v=1.2.3)")
+    profile = json.loads((tmp_path / "p.json").read_text())
+    assert profile["metadata"]["cells"] == "64"
+    later = run("ranklap", "report", "p.json", "-f", "hatchet").stdout
+    for split in map(json.loads, ((tmp_path / "h.json").read_text(), later)):
+        assert [split[key] for key in ("cells", "dt", "case", "v", "ranks")] == [64, 0.5, "007", "1.2.3", 1]
+        assert split["cmdline"] == "annotate -n 'two words'" + " (omitted)" * 4
+        assert split["ranklap.wall_s"] >= max(row[3] for row in split["data"]) > 0
+    assert json.loads(later)["ranklap.wall_s"] == pytest.approx(profile["wall_ns"]["max"] / 1e9)
