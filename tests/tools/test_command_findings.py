@@ -38,9 +38,8 @@ def job(tmp_path):
     def save_ranks(work, name="job", step=None, mpi=False, cores=None, counters=None, run_id="r"):
         for rank, solve in enumerate(work):
             own = {
-                key: measure(round(values[rank]), rank, unit=unit)
+                key: {**measure(round(values[rank]), rank), "has_rate": key == "cells"}
                 for key, values in (counters or {}).items()
-                for unit in ["ns" if key == "cpu.time" else "count"]
             }
             fields = {"world_size": len(work), "run_id": run_id}
             if cores:
@@ -211,7 +210,7 @@ def test_ranks_that_differ_by_chance_give_no_finding_of_a_fault(run, job, mpi):
     "counters, words",
     [
         (cpu(2, 2), "preempted 2000 times, so other threads or processes probably use its core"),
-        (cpu(2, 2, preemptions=2), "so it sleeps or is blocked; profile.io tells whether on files"),
+        (cpu(2, 2, preemptions=2), "so it sleeps or is blocked. profile.io would tell whether"),
         ({**cpu(2, 2, preemptions=2), "io.bytes.read": [512, 512]}, "reads and writes 1.0 KiB"),
     ],
 )
@@ -221,11 +220,12 @@ def test_time_off_the_cpu_is_told_apart_by_preemptions_and_io(run, job, counters
 
 
 def test_short_calls_whose_cpu_time_stays_with_the_parent_are_not_off_the_cpu(run, tmp_path):
-    used = {"main": 9 * SECOND, "main/flux": SECOND}
-    counters = {path: {"cpu.time": measure(ns, 0, unit="ns")} for path, ns in used.items()}
+    counters = {"main": {"cpu.time": measure(10 * SECOND, 0, unit="ns")}}
     profile = of_rank(0, {"main": 10, "main/flux": 8}, counters)
-    profile["regions"][1]["calls"] = dict.fromkeys(("min", "max", "sum"), 10**7)
     assert "Off the CPU" not in report_findings(run, save(tmp_path / "p.json", profile))
+    counters["main"]["cpu.time"] = measure(6 * SECOND, 0, unit="ns")
+    found = report_findings(run, save(tmp_path / "p.json", profile))
+    assert '"main" spends 4.00 s' in found["Off the CPU"]
 
 
 def test_the_table_ends_with_the_efficiencies_of_the_regions_and_the_run(run, job):

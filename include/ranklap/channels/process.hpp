@@ -7,6 +7,7 @@
 
 #include <ranklap/config/settings.hpp>
 #include <ranklap/profile/build.hpp>
+#include <ranklap/profile/build_samples.hpp>
 #include <ranklap/profile/finish.hpp>
 #include <ranklap/profile/own_placement.hpp>
 #include <ranklap/profile/short_snapshot.hpp>
@@ -46,7 +47,7 @@ inline unsigned resources_of(const Settings& settings) {
 inline View view_of(const Settings& settings) {
   return {filter_of(settings), settings.per_rank,
           [&settings](const KnownMetric& metric) { return shows_metric(settings, metric); },
-          resources_of(settings)};
+          resources_of(settings), settings.mpi_sites};
 }
 
 // Labels are what a profile says about the process, apart from measurements.
@@ -107,12 +108,15 @@ class Process {
     profile.world_size = self.world_size();
     profile.ranks.push_back(rank);
     profile.hosts[self.host].push_back(rank);
-    if (Placement own = own_placement(recorder, recording, rank); !own.cores.empty())
-      profile.placement.push_back(std::move(own));
+    add_own_placement(profile, recorder, recording);
     const RankContext context{rank, self.host, recording.ns_per_tick, began,
                               reads_per_region * recording.read_cost};
     retry_with_less_room(room, [&, blank = profile] {
       build_within(room, profile = Profile{blank}, recording, view, context);
+      if (settings.shows_samples()) {
+        SampleBuilder{profile, view}.build(recorder.cpu_samples, recording.cpu_samples);
+        fit_samples(profile, room, rank);
+      }
       profile.metadata = metadata_within(known.metadata, room.bytes / 2);
     });
     mark_as_shortened(profile, known.metadata.size() - profile.metadata.size(), room.cause, rank);
@@ -153,6 +157,8 @@ class Process {
   Identity self;
   ProblemList problems;
   Recorder recorder;
+  CodeMappings code_mappings;
+  CallSites call_sites{recorder.names, code_mappings};
   std::atomic<SavedOnSignal*> saved_on_signal{nullptr};
 
  private:

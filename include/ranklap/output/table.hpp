@@ -10,14 +10,15 @@
 #include <ranklap/base/units.hpp>
 #include <ranklap/base/utf8.hpp>
 #include <ranklap/output/columns.hpp>
-#include <ranklap/output/efficiency_line.hpp>
 #include <ranklap/output/count_tables.hpp>
+#include <ranklap/output/efficiency_line.hpp>
 #include <ranklap/output/folded_rows.hpp>
 #include <ranklap/output/metric_tables.hpp>
 #include <ranklap/output/notes.hpp>
 #include <ranklap/output/path_text.hpp>
 #include <ranklap/output/thread_table.hpp>
 #include <ranklap/profile/estimates.hpp>
+#include <ranklap/profile/names.hpp>
 #include <ranklap/profile/outside.hpp>
 #include <ranklap/profile/profile.hpp>
 #include <ranklap/profile/tree.hpp>
@@ -101,7 +102,9 @@ class Table {
   void append_rows(std::string& out) const {
     // With extra columns no width fits the page, and names keep the room they have without them.
     const std::size_t room = page_width - std::min(page_width, columns_.width_after_first());
-    const std::size_t fitting = room < 16 ? 32 : room;
+    // The lines of mpi.sites are of no use if they are cut.
+    const bool has_sites = std::any_of(profile_.regions.begin(), profile_.regions.end(), is_call_site);
+    const std::size_t fitting = has_sites ? 72 : room < 16 ? 32 : room;
     const std::size_t width = style_.path_width != 0 ? style_.path_width : fitting;
     SiblingNames names{profile_.regions};
     columns_.append_to(out, width, [&](std::size_t row, std::string_view label, std::size_t cells) {
@@ -255,6 +258,7 @@ inline std::string profile_table(const Profile& profile, const TableStyle& style
   if (const auto fence = profile.metadata.find("kokkos.fence"); fence != profile.metadata.end()) {
     append_wrapped(out, concat({"kokkos.fence: ", printable(fence->second)}));
   }
+  append_sample_count(out, profile);
   append_overhead(out, profile);
   append_problems(out, profile);
   if (style.efficiency) append_efficiency(out, profile);

@@ -15,8 +15,9 @@
 #include <ranklap/base/text.hpp>
 #include <ranklap/base/units.hpp>
 #include <ranklap/base/utf8.hpp>
-#include <ranklap/profile/efficiency.hpp>
+#include <ranklap/profile/code_addresses.hpp>
 #include <ranklap/profile/counts.hpp>
+#include <ranklap/profile/efficiency.hpp>
 #include <ranklap/profile/filter.hpp>
 #include <ranklap/profile/finish.hpp>
 #include <ranklap/profile/names.hpp>
@@ -34,6 +35,7 @@ struct View {
   bool per_rank = false;
   std::function<bool(const KnownMetric&)> shows_metric = {};
   unsigned resources = 0;  // These are bits of `resource`.
+  bool shows_call_sites = false;
 };
 
 struct RankContext {
@@ -262,6 +264,7 @@ class ProfileBuilder {
 
   void add_path(const PathSample& path, PathState& state, const PathState& parent) {
     RegionNames names{*path.node->name};
+    if (view_.shows_call_sites) name_call_site(names, *path.node->name, profile_.code);
     const RegionKind kind = names.kind;
     const std::string& name = names.short_name;
     const std::size_t size = region_size + text_size(name) + text_size(names.full_name);

@@ -6,13 +6,10 @@
 #include <cstddef>
 #include <optional>
 
+#include <ranklap/base/metric_names.hpp>
 #include <ranklap/profile/profile.hpp>
 
 namespace ranklap::detail {
-
-// These two metrics divide each rank's time between MPI_Init and MPI_Finalize.
-inline constexpr const char* time_in_mpi_metric = "mpi.time.inside";
-inline constexpr const char* time_outside_mpi_metric = "mpi.time.outside";
 
 // The three figures are fractions from 0 to 1.
 struct Efficiency {

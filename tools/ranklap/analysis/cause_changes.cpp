@@ -89,7 +89,7 @@ void add_resources(CauseAmounts& run, const Profile& profile, const Causes& caus
     io_bytes += is_own_code_or_file_call(region) ? bytes_moved_by(region) : 0;
     growth += counter_of(region, growth_counter).sum / static_cast<double>(profile.ranks.size());
   }
-  if (has_counter(profile, read_counter) || has_counter(profile, written_counter)) {
+  if (has_io_counters(profile)) {
     run.amounts[Cause::io_time] = {io_ns, place_in(profile, find_most_io(profile))};
     run.amounts[Cause::io_bytes] = {io_bytes, place_in(profile, find_most_io(profile))};
   }

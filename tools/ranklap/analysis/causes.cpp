@@ -44,9 +44,7 @@ std::string count_behind(const Profile& profile, const Imbalance& imbalance) {
   if (imbalance.region == no_parent) return {};
   const Region& region = region_at(profile, imbalance.region);
   for (const auto& [name, counter] : region.counters) {
-    if (counter.unit != "count" || counter.rule != Rule::sum || name == preemptions_counter ||
-        detail::starts_with(name, "mpi.") || counter.value.max_rank != imbalance.time.max_rank)
-      continue;
+    if (!counter.has_rate || counter.value.max_rank != imbalance.time.max_rank) continue;
     const double extra = lost_to_imbalance(counter.value, region.rank_count);
     if (accounts_for(imbalance, extra, counter.value.sum / region.rank_count)) return name;
   }

@@ -52,9 +52,9 @@ struct CpuUse {
   bool is_preempted() const { return !is_asleep() && off_cpu_ns() < 30e6 * preemptions; }
 };
 
-// The CPU time of a path with short calls stays with its parent, for some calls or all. So such a
-// path counts as a part of its parent here. The result is parallel to the regions, and is all zeros
-// for those paths and for all that lack the counter.
+// The CPU time of a path with short calls stays with its parent: all of it, or up to a tenth. So
+// such a path counts as a part of its parent here, unless it lacks far more than that. The result is
+// parallel to the regions, and is all zeros for those paths.
 inline std::vector<CpuUse> cpu_use_of(const Profile& profile) {
   constexpr double long_call_ns = 1e6;
   std::vector<CpuUse> use(profile.regions.size());
@@ -63,7 +63,8 @@ inline std::vector<CpuUse> cpu_use_of(const Profile& profile) {
     const Measure* cpu = find_measure(region.counters, cpu_time_counter);
     const bool is_measured =
         cpu != nullptr && cpu->rank_count == region.rank_count &&
-        region.call_sum_ns >= long_call_ns * static_cast<double>(region.calls.sum);
+        (region.call_sum_ns >= long_call_ns * static_cast<double>(region.calls.sum) ||
+         cpu->value.sum < 0.5 * region.self_ns.sum);
     const int above =
         region.parent == no_parent ? no_parent : holders[static_cast<std::size_t>(region.parent)];
     holders.push_back(is_measured ? static_cast<int>(holders.size()) : above);
@@ -105,6 +106,12 @@ inline OffCpu find_off_cpu(const Profile& profile) {
       most >= 0.25 * static_cast<double>(region_at(profile, found.region).self_ns.max);
   if (!stands_out && !is_significant(profile, found.all_regions_ns / 2)) found.region = no_parent;
   return found;
+}
+
+// A region that moves no bytes has no counters, but profile.io also gives each rank a total.
+inline bool has_io_counters(const Profile& profile) {
+  return profile.measures.count("io.rank.read") != 0 || has_counter(profile, read_counter) ||
+         has_counter(profile, written_counter);
 }
 
 // Returns the bytes that a region reads and writes itself, on all ranks.

@@ -200,8 +200,9 @@ void Inputs::for_each(const InputFiles& sources, ReadScope scope,
 Component Inputs::merge(const InputFiles& sources, const ReadOptions& options) {
   Merger merger{options, sources.size()};
   for_each(sources, ReadScope::all, [&](Profile& profile) {
-    merger.add_whole(profile);
     merger.prepare(profile);
+    merger.add_whole(profile);
+    merger.apply_view(profile);
     merger.add(profile);
   });
   return std::move(merger).finish(is_folder_or_list(sources));
@@ -225,8 +226,9 @@ Component Inputs::sum_rank_by_rank(const InputFiles& sources, const ReadOptions&
     for (const auto& segment : segments) {
       std::optional<Profile> profile = read_latest(segment.second, ReadScope::all);
       if (!profile) continue;
-      if (options.keeps_whole()) add_segment(whole, *profile);
       merger.prepare(*profile);
+      if (options.keeps_whole()) add_segment(whole, *profile);
+      merger.apply_view(*profile);
       add_segment(total, *profile);
       max_segments = std::max(max_segments, ++added);
     }
@@ -245,7 +247,8 @@ Component Inputs::sum(const InputFiles& sources, const ReadOptions& options) {
                   [](const InputFile* source) { return source->is_one_rank(); })) {
     return sum_rank_by_rank(sources, options);
   }
-  const ReadOptions with_rows{std::max(options.rows, RankRows::if_possible), options.view, options.for_findings};
+  ReadOptions with_rows = options;
+  with_rows.rows = std::max(options.rows, RankRows::if_possible);
   Merger merger{options, sources.size()};
   Profile total;
   Profile whole;
@@ -253,8 +256,10 @@ Component Inputs::sum(const InputFiles& sources, const ReadOptions& options) {
   for (const LaunchFiles& launch : split_into_launches(sources)) {
     const Component segment = merge(launch.files, with_rows);
     if (segment.profile.ranks.empty()) continue;
-    if (!add_segment(total, segment.profile) || !segment.notes.empty()) merger.note_bounded_sum();
     if (options.keeps_whole()) add_segment(whole, segment.whole());
+    const bool is_exact = std::all_of(segment.notes.begin(), segment.notes.end(),
+                                      [](const Problem& note) { return note.kind == "binaries"; });
+    if (!add_segment(total, segment.profile) || !is_exact) merger.note_bounded_sum();
     ++segments;
   }
   merger.add_whole(options.keeps_whole() ? whole : total);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -13,6 +14,7 @@
 
 #include "analysis/add.hpp"
 #include "analysis/finding.hpp"
+#include "analysis/functions.hpp"
 #include "analysis/host_times.hpp"
 #include "analysis/restart_segments.hpp"
 #include "failure.hpp"
@@ -38,6 +40,8 @@ struct ReadOptions {
   std::function<bool(Profile&)> view = {};
   // This keeps what the findings need: the profile without the view, and the times of each host.
   bool for_findings = false;
+  // The lines of mpi.sites are looked up here, before the view is applied.
+  std::shared_ptr<Binaries> binaries = std::make_shared<Binaries>();
 
   bool keeps_whole() const { return for_findings && view; }
 };
@@ -74,7 +78,12 @@ class Merger {
   Merger(const ReadOptions& options, std::size_t ranks)
       : options_(options), rows_(options.rows), ranks_(ranks) {}
 
-  // Takes a profile as it is before prepare() applies the view.
+  void prepare(Profile& profile) {
+    if (rows_ == RankRows::if_possible || rows_ == RankRows::required) fill_rank_rows(profile);
+    if (!name_call_sites(profile, *options_.binaries, result_.notes)) view_is_exact_ = false;
+  }
+
+  // Takes a profile as it is before apply_view().
   void add_whole(const Profile& profile) {
     if (options_.for_findings) result_.host_times.add(profile);
     if (!options_.keeps_whole()) return;
@@ -83,8 +92,7 @@ class Merger {
     drop_rows(*result_.unfiltered);
   }
 
-  void prepare(Profile& profile) {
-    if (rows_ == RankRows::if_possible || rows_ == RankRows::required) fill_rank_rows(profile);
+  void apply_view(Profile& profile) {
     if (options_.view && !options_.view(profile)) view_is_exact_ = false;
   }
 

@@ -9,8 +9,8 @@
 
 #include <ranklap/base/text.hpp>
 #include <ranklap/base/utf8.hpp>
-#include <ranklap/profile/efficiency.hpp>
 #include <ranklap/profile/counts.hpp>
+#include <ranklap/profile/efficiency.hpp>
 #include <ranklap/profile/estimates.hpp>
 #include <ranklap/profile/profile.hpp>
 #include <ranklap/profile/tree.hpp>

@@ -3,6 +3,7 @@
 import { diffPresenter } from "./diff_presenter.js";
 import { button, element, hint, plainTable, section } from "./dom.js";
 import { FlameGraph } from "./flame.js";
+import { functionsView } from "./functions.js";
 import { HeatMap } from "./heat.js";
 import { loopView } from "./loop.js";
 import { withMetrics } from "./presenter.js";
@@ -71,6 +72,7 @@ function profileViews(state, data) {
     const how = "For a heat map, save the profile with runtime-profile(per_rank).";
     views.push(section("ranks", "Ranks", [], hint(`Each rank's own times are not here. ${how}`)));
   }
+  if (data.functions) views.push(functionsView(state, data.functions));
   if (data.loops.length > 0) {
     views.push(section("loops", "Time per iteration", [], ...data.loops.map(loopView)));
   }

@@ -145,6 +145,12 @@ export interface FlatList<Regions> extends Listing<Regions> {
   note: string;
 }
 
+/** Each row has a function's name, share, CPU time, samples and busiest lines. */
+export interface Functions {
+  ofRegions: string[][][];
+  ofRun: string[][];
+}
+
 /** A table of finished text, such as the metadata. */
 export interface TextTable {
   id: string;
@@ -173,6 +179,8 @@ export interface ProfileData extends Common<ProfileRegions> {
   heat: HeatRow[];
   heatMetrics: HeatMetric[];
   loops: Loop[];
+  /** It is missing without profile.samples. */
+  functions?: Functions;
 }
 
 export interface DiffData extends Common<DiffRegions> {

@@ -35,9 +35,9 @@ std::string page_of(WriteComponents write_components) {
 
 }  // namespace
 
-std::string profile_page(std::vector<Component> components, const Notes& notes) {
+std::string profile_page(std::vector<Component> components, const Notes& notes, Binaries& binaries) {
   return page_of([&](JsonWriter& json) {
-    for (Component& component : components) write_component(json, std::move(component), notes);
+    for (Component& component : components) write_component(json, std::move(component), notes, binaries);
   });
 }
 

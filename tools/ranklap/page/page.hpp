@@ -16,7 +16,7 @@ struct GateVerdict {
   std::string text;
 };
 
-std::string profile_page(std::vector<Component> components, const Notes& notes);
+std::string profile_page(std::vector<Component> components, const Notes& notes, Binaries& binaries);
 std::string diff_page(const std::vector<Comparison>& comparisons, const Notes& notes, const GateVerdict& gate);
 std::string scaling_page(const std::vector<ScalingStudy>& studies, const Notes& notes);
 

@@ -18,6 +18,7 @@
 #include "analysis/waiting.hpp"
 #include "input/merger.hpp"
 #include "page/common_data.hpp"
+#include "page/functions_data.hpp"
 #include "page/heat_data.hpp"
 #include "page/metrics.hpp"
 
@@ -164,7 +165,7 @@ inline std::vector<Finding> cards_of(const Component& component) {
   return cards;
 }
 
-inline void write_component(JsonWriter& json, Component component, const Notes& common_notes) {
+inline void write_component(JsonWriter& json, Component component, const Notes& common_notes, Binaries& binaries) {
   const Profile& profile = component.profile;
   const std::string heading = detail::heading(profile);
   const std::size_t after_name = printable(profile.name).size() + 2;
@@ -174,6 +175,7 @@ inline void write_component(JsonWriter& json, Component component, const Notes& 
   json.field("outsideHasExtremes", profile.outside_ns.has_value());
   Notes notes = problem_notes_of(profile);
   add_notes(notes, component.notes);
+  write_functions(json, profile, binaries, notes);
   add_notes(notes, common_notes);
   write_findings_and_problems(json, cards_of(component), notes);
   detail::write_field(json.line(), "ranks", profile.ranks);

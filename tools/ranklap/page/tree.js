@@ -63,17 +63,25 @@ export class Tree {
   }
 
   /**
-   * Returns the content of a readout: the region's path on one line, and a text below it.
+   * Shows the path on one line, on which the region's own name has the first claim.
+   * @param {number} region
+   */
+  pathLabel(region) {
+    const above = this.path(this.parents[region]);
+    const path = element("strong", { class: "path", title: this.path(region) });
+    if (above) path.append(element("span", { class: "shared" }, `${above} › `));
+    path.append(nameLabel(this.nameParts[region]));
+    return path;
+  }
+
+  /**
+   * Returns the content of a readout: the region's path, and a text below it.
    * @type {(region: number, text: string) => Node[]}
    */
   described(region, text) {
-    const above = this.path(this.parents[region]);
-    const path = element("strong", { title: this.path(region) });
-    if (above) path.append(element("span", { class: "shared" }, `${above} › `));
-    path.append(nameLabel(this.nameParts[region]));
     const details = element("div", {}, ` ${text}`);
     // A finger cannot rest on a name to see all of it.
     if (this.names[region].length > 32) details.append(element("p", { class: "hint" }, this.names[region]));
-    return [path, details];
+    return [this.pathLabel(region), details];
   }
 }
