@@ -64,8 +64,10 @@ int main() try {
   std::string folder = std::filesystem::temp_directory_path() / "ranklap-bench-XXXXXX";
   if (::mkdtemp(folder.data()) == nullptr) throw std::runtime_error{"cannot make " + folder};
   std::ofstream{folder + "/large.json"} << profile_json(large_profile());
-  const std::string commands = "cd '" + folder + "' && '" RANKLAP_COMMAND
-                               "' report large.json -o large.html && node '" BROWSER_SCRIPT "' large.html > times";
+  const std::string commands = "cd '" + folder +
+                               "' && '" RANKLAP_COMMAND
+                               "' report large.json -o large.html && node '" BROWSER_SCRIPT
+                               "' large.html > times";
   double opening = 0;
   double key = 0;
   if (std::system(commands.c_str()) != 0 || !(std::ifstream{folder + "/times"} >> opening >> key))

@@ -24,7 +24,8 @@ std::vector<Region> similar_siblings(std::mt19937& random) {
   std::set<std::string> names;
   for (int i = 0; i < 30; ++i) {
     std::string name;
-    for (int place = 0; place < 3; ++place) append(name, {shared, "<", words.at(random() % words.size()), ">"});
+    for (int place = 0; place < 3; ++place)
+      append(name, {shared, "<", words.at(random() % words.size()), ">"});
     names.insert(name + shared);
   }
   std::vector<Region> regions(names.size());
@@ -106,14 +107,16 @@ TEST_CASE("metadata is a number for Hatchet only if nothing is lost") {
   CHECK(as_json_number(" -1.5e-06") == "-1.5e-06");
   CHECK(as_json_number("+.5") == "0.5");
   CHECK(as_json_number("5.") == "5.0");
-  for (const char* text : {"", ".", "-", "+-1", "007", "1.2.3", "1e", "1e999", "nan", "0x10", "1km", "12345678901234567890"})
+  for (const char* text : {"", ".", "-", "+-1", "007", "1.2.3", "1e", "1e999", "nan", "0x10", "1km",
+                           "12345678901234567890"})
     CHECK(as_json_number(text).empty());
   std::mt19937 random{1};
   for (int round = 0; round < 5000; ++round) {
     std::string text(1 + random() % 6, ' ');
     for (char& c : text) c = "0123456789+-.eE "[random() % 16];
     const std::string number = as_json_number(text);
-    if (!number.empty()) CHECK(nlohmann::json::parse(number).get<double>() == std::strtod(text.c_str(), nullptr));
+    if (!number.empty())
+      CHECK(nlohmann::json::parse(number).get<double>() == std::strtod(text.c_str(), nullptr));
   }
 }
 

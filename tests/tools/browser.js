@@ -46,15 +46,19 @@ export function onDesktopAndPhone(file, sentence, body) {
   onPage(file, `${sentence}, on a phone`, body, phone);
 }
 
-export const block = (page, name) => page.locator(".flame").getByRole("button", { name, exact: true });
+export const block = (page, name) =>
+  page.locator(".flame").getByRole("button", { name, exact: true });
 export const widthOf = async (locator) => (await locator.boundingBox()).width;
 export const rowNames = (page) => page.locator(".rows .name").allTextContents();
 export const selectedRow = (page) => page.locator(".rows [aria-selected=true] .name").textContent();
 export const readout = (page, id) => page.locator(`#${id} .readout`).textContent();
 export const heading = (page, name) => page.getByRole("columnheader").getByRole("button", { name });
-export const nameCell = (page, name) => page.locator(".rows .name").filter({ hasText: new RegExp(`^${name}$`) });
+export const nameCell = (page, name) =>
+  page.locator(".rows .name").filter({ hasText: new RegExp(`^${name}$`) });
 export const showButton = (page, topic) =>
-  page.locator("#findings li", { has: page.getByRole("heading", { name: topic }) }).getByRole("button");
+  page
+    .locator("#findings li", { has: page.getByRole("heading", { name: topic }) })
+    .getByRole("button");
 
 // Returns the table's rows, each as its cells' texts by heading.
 export function tableRows(page) {
@@ -67,7 +71,8 @@ export function tableRows(page) {
   });
 }
 
-export const tableRow = async (page, name) => (await tableRows(page)).find((row) => row.name === name);
+export const tableRow = async (page, name) =>
+  (await tableRows(page)).find((row) => row.name === name);
 
 // Returns, for each element, the characters that nothing clips or covers. An ellipsis hides some
 // more at the end of a box, so a box that overflows counts as 12 pixels narrower.
@@ -90,7 +95,8 @@ export function visibleTexts(locator) {
           right = Math.min(right, rect.right - (hasEllipsis ? 12 : 0));
         }
         const names = element.closest("[role=row]")?.firstChild;
-        if (names && !names.contains(node)) left = Math.max(left, names.getBoundingClientRect().right);
+        if (names && !names.contains(node))
+          left = Math.max(left, names.getBoundingClientRect().right);
         const range = document.createRange();
         for (let at = 0; at < node.length; at += 1) {
           range.setStart(node, at);

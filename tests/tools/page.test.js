@@ -105,7 +105,9 @@ for (const theme of ["light", "dark"]) {
     await page.getByRole("button", { name: /theme/ }).click();
     assert.equal(await isDark(), theme !== "dark");
   };
-  onPage("diff.html", `the ${theme} theme follows the system and has contrast`, check, { colorScheme: theme });
+  onPage("diff.html", `the ${theme} theme follows the system and has contrast`, check, {
+    colorScheme: theme,
+  });
 }
 
 onPage("diff.html", "a diff is coloured by change, and lists what differs", async (page) => {

@@ -106,7 +106,9 @@ class Columns {
 
   // Appends the rows. The first column is cut to `first_limit` cells, of which half may be indent.
   void append_to(std::string& out, std::size_t first_limit = SIZE_MAX) const {
-    append_to(out, first_limit, [](std::size_t /*row*/, std::string_view text, std::size_t cells) { return shortened(text, cells); });
+    append_to(out, first_limit, [](std::size_t /*row*/, std::string_view text, std::size_t cells) {
+      return shortened(text, cells);
+    });
   }
 
   // This is the same, but `shorten(row, text, cells)` makes the cuts.

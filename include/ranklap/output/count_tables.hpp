@@ -52,7 +52,8 @@ inline void append_count_table(std::string& out, const Profile& profile, const s
 }
 
 // `rows` are the regions that the main table shows.
-inline void append_count_tables(std::string& out, const Profile& profile, const std::vector<std::size_t>& rows) {
+inline void append_count_tables(std::string& out, const Profile& profile,
+                                const std::vector<std::size_t>& rows) {
   std::map<std::string, std::vector<std::size_t>> regions_by_count;
   for (const std::size_t i : rows) {
     for (const auto& [name, counter] : profile.regions[i].counters) {

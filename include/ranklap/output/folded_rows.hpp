@@ -28,8 +28,8 @@ struct FoldedRows {
   bool hides(std::size_t region) const { return !is_folded.empty() && is_folded[region]; }
 };
 
-// A region is small if its slowest rank is under that share of the run, each of its amounts is under
-// that share of the metric's, and all regions inside it are small too. An open one never is.
+// A region is small if its slowest rank is under that share of the run, each of its amounts is
+// under that share of the metric's, and all regions inside it are small too. An open one never is.
 inline std::vector<bool> small_regions(const Profile& profile, double share, bool is_flat) {
   const std::vector<Region>& regions = profile.regions;
   std::map<std::string, double> totals;
@@ -48,7 +48,8 @@ inline std::vector<bool> small_regions(const Profile& profile, double share, boo
         std::any_of(region.counters.begin(), region.counters.end(), is_large)) {
       is_small[i] = false;
     }
-    if (!is_small[i] && region.parent != no_parent) is_small[static_cast<std::size_t>(region.parent)] = false;
+    if (!is_small[i] && region.parent != no_parent)
+      is_small[static_cast<std::size_t>(region.parent)] = false;
   }
   return is_small;
 }

@@ -107,9 +107,11 @@ inline std::string as_json_number(std::string_view text) {
   const std::string_view whole = take_digits();
   const bool has_point = take(".");
   const std::string_view fraction = take_digits();
-  if (whole.size() + fraction.size() == 0 || whole.size() > 18 || (whole.size() > 1 && whole.front() == '0'))
+  if (whole.size() + fraction.size() == 0 || whole.size() > 18 ||
+      (whole.size() > 1 && whole.front() == '0'))
     return "";
-  append(number, {whole.empty() ? "0" : whole, has_point ? "." : "", has_point && fraction.empty() ? "0" : fraction});
+  append(number, {whole.empty() ? "0" : whole, has_point ? "." : "",
+                  has_point && fraction.empty() ? "0" : fraction});
   if (take("eE")) {
     append(number, {"e", take_sign()});
     const std::string_view exponent = take_digits();

@@ -40,8 +40,8 @@ inline std::string heading(const Profile& profile) {
     who = concat({ranks_text(profile.ranks), " of ", profile.world_size, " on ",
                   printable(profile.hosts.begin()->first)});
   }
-  std::string out = concat({printable(profile.name), ": ", who, ", ",
-                            long_duration_text(profile.wall_ns.max), "\n"});
+  std::string out = concat(
+      {printable(profile.name), ": ", who, ", ", long_duration_text(profile.wall_ns.max), "\n"});
   if (!profile.missing_ranks.empty()) {
     append_wrapped(out, concat({"Missing from this report: ", ranks_text(profile.missing_ranks)}));
   }

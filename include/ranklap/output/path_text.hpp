@@ -22,7 +22,8 @@ class PathTexts {
   explicit PathTexts(const std::vector<Region>& regions) : regions_(regions), names_(regions) {}
 
   // Returns a path such as "main > step > halo" for a terminal. Outer names are replaced by "..."
-  // until it fits in `cells`. A long one is cut instead, since it may be all that tells paths apart.
+  // until it fits in `cells`. A long one is cut instead, since it may be all that tells paths
+  // apart.
   std::string of(std::size_t index, std::size_t cells) {
     constexpr std::string_view omitted = "... > ";
     constexpr std::size_t long_name = 32;

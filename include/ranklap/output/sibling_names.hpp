@@ -31,19 +31,23 @@ inline std::pair<std::size_t, std::size_t> word_around(std::string_view text, st
   constexpr std::size_t reach = 8;
   const auto continues_word = [&](std::size_t i) {
     const bool follows_letter = (text[i - 1] | 0x20) >= 'a' && (text[i - 1] | 0x20) <= 'z';
-    return is_digit(text[i]) ? is_digit(text[i - 1]) : follows_letter && text[i] >= 'a' && text[i] <= 'z';
+    return is_digit(text[i]) ? is_digit(text[i - 1])
+                             : follows_letter && text[i] >= 'a' && text[i] <= 'z';
   };
   std::size_t begin = at;
   std::size_t end = at + 1;
   while (begin > 0 && at - begin < reach && continues_word(begin)) --begin;
-  while (end < text.size() && (is_inside_character(text, end) || (end - at < reach && continues_word(end)))) ++end;
+  while (end < text.size() &&
+         (is_inside_character(text, end) || (end - at < reach && continues_word(end))))
+    ++end;
   return {begin, end};
 }
 
 // A CutName is a name of which more and more characters are kept, for as long as they fit.
 class CutName {
  public:
-  CutName(std::string_view text, std::size_t cells) : text_(text), cells_(cells), is_kept_(text.size()) {}
+  CutName(std::string_view text, std::size_t cells)
+      : text_(text), cells_(cells), is_kept_(text.size()) {}
 
   // Keeps the character that has this byte. Returns false if there is no room for it.
   bool keep(std::size_t at) {
@@ -52,8 +56,10 @@ class CutName {
     const CodePoint point = first_code_point(text_.substr(at));
     const std::size_t end = at + point.size;
     // The gap that it was in vanishes, stays or becomes two.
-    const std::size_t gaps = (at > 0 && !is_kept_[at - 1] ? 1U : 0U) + (end < text_.size() && !is_kept_[end] ? 1U : 0U);
-    const std::size_t width = width_ + cells_of(point.value) + gaps * cut_mark.size() - cut_mark.size();
+    const std::size_t gaps =
+        (at > 0 && !is_kept_[at - 1] ? 1U : 0U) + (end < text_.size() && !is_kept_[end] ? 1U : 0U);
+    const std::size_t width =
+        width_ + cells_of(point.value) + gaps * cut_mark.size() - cut_mark.size();
     if (width > cells_) return false;
     width_ = width;
     for (; at < end; ++at) is_kept_[at] = true;
@@ -105,9 +111,11 @@ class SiblingNames {
   const std::vector<std::size_t>& differences(std::size_t region) {
     if (differences_.empty()) {
       differences_.resize(regions_.size());
-      for (std::size_t i = 0; i < regions_.size(); ++i) uncompared_[regions_[i].parent].push_back(i);
+      for (std::size_t i = 0; i < regions_.size(); ++i)
+        uncompared_[regions_[i].parent].push_back(i);
     }
-    if (const auto siblings = uncompared_.extract(regions_[region].parent)) compare(siblings.mapped());
+    if (const auto siblings = uncompared_.extract(regions_[region].parent))
+      compare(siblings.mapped());
     return differences_[region];
   }
 
@@ -127,7 +135,8 @@ class SiblingNames {
   void compare(const std::vector<std::size_t>& siblings) {
     std::vector<std::pair<std::string, std::size_t>> names;
     names.reserve(siblings.size());
-    for (const std::size_t region : siblings) names.emplace_back(shown_name(regions_[region].name), region);
+    for (const std::size_t region : siblings)
+      names.emplace_back(shown_name(regions_[region].name), region);
     std::sort(names.begin(), names.end());
     std::vector<std::pair<std::size_t, std::size_t>> ranges{{0, names.size() - 1}};
     while (!ranges.empty()) {

@@ -31,10 +31,11 @@ struct TableStyle {
   bool call_stats = false;   // Adds the shortest, mean and longest call.
   bool metadata = false;
   bool efficiency = true;  // Ends with the line on efficiency, if MPI calls were timed.
-  bool flat = false;  // Every region is a root, and the inclusive times overlap.
+  bool flat = false;       // Every region is a root, and the inclusive times overlap.
   SiblingOrder order = SiblingOrder::as_visited;
   std::size_t path_width = 0;  // If it is 0, the table fits the page.
-  double fold_below = 0;  // This is the share of the run under which regions are folded into one row.
+  double fold_below =
+      0;  // This is the share of the run under which regions are folded into one row.
 };
 
 class Table {
@@ -49,7 +50,8 @@ class Table {
     if (any_estimated_ && style.exclusive) self_errors_ = self_errors(profile.regions);
     for (const Metric& metric : profile.metrics()) {
       // Counts and threads have tables of their own.
-      if (metric.per_region && !metric.has_rate && !is_thread_metric(metric.name)) metrics_.push_back(metric);
+      if (metric.per_region && !metric.has_rate && !is_thread_metric(metric.name))
+        metrics_.push_back(metric);
     }
   }
 
@@ -57,8 +59,11 @@ class Table {
     add_rows();
     // A table that the user has widened keeps its metrics, however wide that makes it.
     const bool is_widened = style_.path_width != 0 || style_.call_counts || style_.call_stats;
-    const bool fits = columns_.width_after_first() + std::min(columns_.first_width(), least_name_width) <= page_width;
-    const std::vector<Metric> apart = fits || is_widened ? std::vector<Metric>{} : std::exchange(metrics_, {});
+    const bool fits =
+        columns_.width_after_first() + std::min(columns_.first_width(), least_name_width) <=
+        page_width;
+    const std::vector<Metric> apart =
+        fits || is_widened ? std::vector<Metric>{} : std::exchange(metrics_, {});
     if (!apart.empty()) add_rows();
     append_rows(out);
     if (const std::string note = thread_note(profile_); !note.empty()) append_wrapped(out, note);
@@ -84,7 +89,8 @@ class Table {
     // Each entry is a region above the next row, whose folded row comes after its other children.
     std::vector<int> above{no_parent};
     const auto leave_levels = [&](std::size_t levels) {
-      for (; above.size() > levels; above.pop_back()) add_folded_row(above.back(), above.size() - 1);
+      for (; above.size() > levels; above.pop_back())
+        add_folded_row(above.back(), above.size() - 1);
     };
     for (const TreeRow row : depth_first(profile_.regions, style_.order)) {
       if (folded_.hides(row.region)) continue;
@@ -103,12 +109,14 @@ class Table {
     // With extra columns no width fits the page, and names keep the room they have without them.
     const std::size_t room = page_width - std::min(page_width, columns_.width_after_first());
     // The lines of mpi.sites are of no use if they are cut.
-    const bool has_sites = std::any_of(profile_.regions.begin(), profile_.regions.end(), is_call_site);
+    const bool has_sites =
+        std::any_of(profile_.regions.begin(), profile_.regions.end(), is_call_site);
     const std::size_t fitting = has_sites ? 72 : room < 16 ? 32 : room;
     const std::size_t width = style_.path_width != 0 ? style_.path_width : fitting;
     SiblingNames names{profile_.regions};
     columns_.append_to(out, width, [&](std::size_t row, std::string_view label, std::size_t cells) {
-      if (row >= region_of_row_.size() || region_of_row_[row] == no_region) return shortened(label, cells);
+      if (row >= region_of_row_.size() || region_of_row_[row] == no_region)
+        return shortened(label, cells);
       // The marks of an open or estimated region follow its name.
       const std::string name = shown_name(profile_.regions[region_of_row_[row]].name);
       if (!starts_with(label, name) || cells < 8) return shortened(label, cells);
@@ -116,8 +124,9 @@ class Table {
       return concat({names.shortened(region_of_row_[row], cells - marks.size()), marks});
     });
     if (!folded_.by_parent.empty()) {
-      append_wrapped(out, concat({"Small regions are those under ", fixed(100 * style_.fold_below, 2),
-                                  "% of the run and of each metric. Only their sum is shown."}));
+      append_wrapped(out,
+                     concat({"Small regions are those under ", fixed(100 * style_.fold_below, 2),
+                             "% of the run and of each metric. Only their sum is shown."}));
     }
     if (style_.exclusive) out += "Times are exclusive: each leaves out the regions within.\n";
     if (any_open_)
@@ -174,12 +183,15 @@ class Table {
     const auto found = folded_.by_parent.find(parent);
     if (found == folded_.by_parent.end()) return;
     const FoldedRow& row = found->second;
-    const double ranks = parent == no_parent ? static_cast<double>(profile_.ranks.size())
-                                             : profile_.regions[static_cast<std::size_t>(parent)].rank_count;
-    columns_.add(concat({std::string(2 * depth, ' '), "(", row.regions, " small regions)", row.is_estimated ? " ~" : ""}));
+    const double ranks = parent == no_parent
+                             ? static_cast<double>(profile_.ranks.size())
+                             : profile_.regions[static_cast<std::size_t>(parent)].rank_count;
+    columns_.add(concat({std::string(2 * depth, ' '), "(", row.regions, " small regions)",
+                         row.is_estimated ? " ~" : ""}));
     columns_.add("-").add(seconds(row.time_sum / ranks)).add("-").add(share_of_run(row.time_sum));
     columns_.add(Numeral{row.calls}).add("-").add("-");
-    const int optional = (any_estimated_ ? 1 : 0) + (style_.call_counts ? 3 : 0) + (style_.call_stats ? 3 : 0);
+    const int optional =
+        (any_estimated_ ? 1 : 0) + (style_.call_counts ? 3 : 0) + (style_.call_stats ? 3 : 0);
     for (int i = 0; i < optional; ++i) columns_.add("");
     for (const Metric& metric : metrics_) {
       const auto total = row.totals.find(metric.name);

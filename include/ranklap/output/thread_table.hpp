@@ -12,7 +12,8 @@
 namespace ranklap::detail {
 
 // Lists those of `rows` that several threads ran.
-inline void append_thread_table(std::string& out, const Profile& profile, const std::vector<std::size_t>& rows) {
+inline void append_thread_table(std::string& out, const Profile& profile,
+                                const std::vector<std::size_t>& rows) {
   std::vector<std::size_t> regions;
   for (const std::size_t i : rows) {
     const auto& counters = profile.regions[i].counters;
@@ -30,7 +31,8 @@ inline void append_thread_table(std::string& out, const Profile& profile, const 
       const Spread& count = profile.regions[index].counters.at(thread_count_metric).value;
       const Spread& imbalance = profile.regions[index].counters.at(thread_imbalance_metric).value;
       columns.add(paths.of(index, path_width));
-      columns.add(count.min == count.max ? concat({count.max}) : concat({count.min, "-", count.max}));
+      columns.add(count.min == count.max ? concat({count.max})
+                                         : concat({count.min, "-", count.max}));
       columns.add(measure_text(static_cast<double>(imbalance.max), "ppm"));
       if (has_ranks) columns.add(Numeral{imbalance.max_rank});
       columns.end_row();

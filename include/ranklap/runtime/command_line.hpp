@@ -23,11 +23,13 @@ inline bool suggests_secret(std::string_view name) {
 // An address such as https://user:word@host holds a password without saying so.
 inline bool has_login(std::string_view argument) {
   const std::size_t scheme_end = argument.find("://");
-  return scheme_end != std::string_view::npos && argument.find('@', scheme_end) != std::string_view::npos;
+  return scheme_end != std::string_view::npos &&
+         argument.find('@', scheme_end) != std::string_view::npos;
 }
 
 inline std::string quoted_for_shell(std::string_view argument) {
-  if (!argument.empty() && argument.find_first_of(" \t\n'\"\\$`*?;&|<>()") == std::string_view::npos)
+  if (!argument.empty() &&
+      argument.find_first_of(" \t\n'\"\\$`*?;&|<>()") == std::string_view::npos)
     return std::string{argument};
   std::string text = "'";
   for (const char c : argument) text += c == '\'' ? std::string{"'\\''"} : std::string{c};
@@ -46,7 +48,8 @@ inline std::string command_line_text(std::string_view program, std::string_view 
     const std::string_view word = words[i];
     const bool suggests = suggests_secret(word);
     const bool is_value = follows_secret_name && !starts_with(word, "--");
-    const std::string shown = suggests || is_value || has_login(word) ? "(omitted)" : quoted_for_shell(word);
+    const std::string shown =
+        suggests || is_value || has_login(word) ? "(omitted)" : quoted_for_shell(word);
     if (text.size() + shown.size() >= longest)
       return concat({text, " (and ", words.size() - i, " more)"});
     append(text, {" ", shown});

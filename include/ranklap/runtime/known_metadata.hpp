@@ -64,7 +64,8 @@ inline void describe_mpi_library(Process& process, GetLibraryVersion get_version
 
 inline void describe_process(Process& process) {
   process.set_metadata("program", process.self.program);
-  process.set_metadata("cmdline", command_line_text(process.self.program, proc_text("/proc/self/cmdline")));
+  process.set_metadata("cmdline",
+                       command_line_text(process.self.program, proc_text("/proc/self/cmdline")));
   process.set_metadata("job.id", process.self.launch.job);
   process.set_metadata("ranklap.clock", process.recorder.clock.name());
   process.set_metadata("ranklap.version", concat({RANKLAP_VERSION_MAJOR, ".", RANKLAP_VERSION_MINOR,

@@ -129,7 +129,7 @@ struct Comparison {
   std::string a;
   std::string b;
   std::vector<Finding> causes{};  // These say which causes of lost time changed.
-  Diff flat{};  // Only the page needs this, which has one root for each name.
+  Diff flat{};                    // Only the page needs this, which has one root for each name.
   bool flat_is_exact = true;
 };
 

@@ -41,8 +41,14 @@ class Findings {
  private:
   Finding on_imbalance(const char* topic, const std::string& text) const {
     const Imbalance& found = *causes_.imbalance;
-    const bool has_calls = found.region != no_parent && !found.in_self && at(found.region).outside_mpi_ns;
-    return {topic, text, found.region, found.in_self, found.time.max_rank, has_calls ? outside_mpi_title : ""};
+    const bool has_calls =
+        found.region != no_parent && !found.in_self && at(found.region).outside_mpi_ns;
+    return {topic,
+            text,
+            found.region,
+            found.in_self,
+            found.time.max_rank,
+            has_calls ? outside_mpi_title : ""};
   }
 
   void add_shared_cores() {
@@ -52,25 +58,25 @@ class Findings {
         explains_imbalance ? *group_of(causes_.shared_cores, causes_.imbalance->time.max_rank)
                            : causes_.shared_cores.front();
     const bool is_one_rank = group.ranks.size() == 1;
-    std::string text = concat(
-        {detail::ranks_text(group.ranks), " on ", printable(group.host),
-         is_one_rank ? " has " : " have ", counted(group.cores.size(), "core"), " for ",
-         group.threads, " threads: ", group.cores.size() == 1 ? "core " : "cores ",
-         detail::ranges_text(group.cores, 8), "."});
+    std::string text =
+        concat({detail::ranks_text(group.ranks), " on ", printable(group.host),
+                is_one_rank ? " has " : " have ", counted(group.cores.size(), "core"), " for ",
+                group.threads, " threads: ", group.cores.size() == 1 ? "core " : "cores ",
+                detail::ranges_text(group.cores, 8), "."});
     std::vector<int> others;
     for (const SharedCores& other : causes_.shared_cores) {
       if (&other != &group) others.insert(others.end(), other.ranks.begin(), other.ranks.end());
     }
     std::sort(others.begin(), others.end());
-    if (!others.empty())
-      append(text, {" The same goes for ", detail::ranks_text(others), "."});
+    if (!others.empty()) append(text, {" The same goes for ", detail::ranks_text(others), "."});
     if (explains_imbalance) {
       const bool has_cpu = has_counter(profile_, cpu_time_counter);
       append(text, {has_cpu ? " That is probably why " : " That may be why ", loss_text(),
                     has_cpu ? "" : " profile.cpu would tell whether it also has more work."});
     }
     text += " Give each thread a core of its own before you trust these times.";
-    found_.push_back(explains_imbalance ? on_imbalance("Shared core", text) : Finding{"Shared core", text});
+    found_.push_back(explains_imbalance ? on_imbalance("Shared core", text)
+                                        : Finding{"Shared core", text});
   }
 
   void add_slow_hosts() {
@@ -78,17 +84,20 @@ class Findings {
     constexpr std::size_t most_names = 8;
     const SlowHosts& slow = *causes_.slow_hosts;
     std::string text = concat(
-        {"on ", printable(slow.hosts.front()), ", all ", slow.slowest.rank_count, " ranks are slow ",
+        {"on ", printable(slow.hosts.front()), ", all ", slow.slowest.rank_count,
+         " ranks are slow ",
          slow.region == no_parent ? "outside MPI" : "in " + quoted_path(profile_, slow.region),
          ". They take ", time_text(slow.slowest.mean()), " against ", time_text(slow.typical_ns),
          " on a typical host, which is ", with_share(profile_, slow.loss()), " more."});
     for (std::size_t i = 1; i < std::min(slow.hosts.size(), most_names); ++i)
       append(text, {i == 1 ? " The same goes for " : ", ", printable(slow.hosts[i])});
-    if (slow.hosts.size() > most_names) append(text, {" and ", slow.hosts.size() - most_names, " more"});
+    if (slow.hosts.size() > most_names)
+      append(text, {" and ", slow.hosts.size() - most_names, " more"});
     append(text, {slow.hosts.size() > 1 ? "." : "",
                   " Unless these ranks have more work, which RANKLAP_COUNT would tell, try another "
                   "host."});
-    found_.push_back({"Slow host", text, slow.region, false, profile_.hosts.at(slow.hosts.front()).front()});
+    found_.push_back(
+        {"Slow host", text, slow.region, false, profile_.hosts.at(slow.hosts.front()).front()});
   }
 
   // Returns two sentences that begin with the region's path.
@@ -98,10 +107,12 @@ class Findings {
     const bool has_calls = !is_run && at(imbalance.region).outside_mpi_ns;
     return concat({is_run ? "the work outside MPI" : path_of(imbalance.region), " loses ",
                    with_share(profile_, imbalance.loss()),
-                   imbalance.in_self ? " in its self time" : has_calls ? " outside its MPI calls" : "",
+                   imbalance.in_self ? " in its self time"
+                   : has_calls       ? " outside its MPI calls"
+                                     : "",
                    ". The slowest, ", rank_and_host(profile_, imbalance.time.max_rank), ", takes ",
-                   time_text(imbalance.time.max), " against a mean of ", time_text(imbalance.mean()),
-                   "."});
+                   time_text(imbalance.time.max), " against a mean of ",
+                   time_text(imbalance.mean()), "."});
   }
 
   std::string reason_text() const {
@@ -126,26 +137,29 @@ class Findings {
       case Reason::unknown:
         break;
     }
-    if (imbalance.region == no_parent) return concat({" No region shows where. ", how_to_see_functions()});
+    if (imbalance.region == no_parent)
+      return concat({" No region shows where. ", how_to_see_functions()});
     if (has_counter(profile_, cpu_time_counter)) return {};
-    return " The work is probably uneven; profile.cpu would tell whether the rank computes for longer.";
+    return " The work is probably uneven; profile.cpu would tell whether the rank computes for "
+           "longer.";
   }
 
   void add_imbalance() {
     if (!causes_.imbalance || causes_.reason == Reason::shared_core) return;
     const Imbalance& imbalance = *causes_.imbalance;
     if (imbalance.is_slight) {
-      found_.push_back(on_imbalance("Balance",
-                        concat({"the ranks differ little. They differ most in ",
-                                path_of(imbalance.region), ", which loses ",
-                                with_share(profile_, imbalance.loss()), "."})));
+      found_.push_back(on_imbalance(
+          "Balance",
+          concat({"the ranks differ little. They differ most in ", path_of(imbalance.region),
+                  ", which loses ", with_share(profile_, imbalance.loss()), "."})));
       return;
     }
-    found_.push_back(on_imbalance("Imbalance",
-                      concat({loss_text(), reason_text(),
-                              causes_.lacks_host_times
-                                  ? " per_rank or profile.mpi would tell whether its whole host is slow."
-                                  : ""})));
+    found_.push_back(on_imbalance(
+        "Imbalance",
+        concat({loss_text(), reason_text(),
+                causes_.lacks_host_times
+                    ? " per_rank or profile.mpi would tell whether its whole host is slow."
+                    : ""})));
   }
 
   void add_waiting() {
@@ -175,7 +189,8 @@ class Findings {
     const double loss = causes_.efficiency->elapsed_ns - causes_.efficiency->max_outside_ns;
     if (!is_significant(profile_, loss)) return;
     const int call = highest_region(profile_, [](const Region& region) {
-      return is_communication(region) ? static_cast<double>(region.self_ns.min) * region.rank_count : 0;
+      return is_communication(region) ? static_cast<double>(region.self_ns.min) * region.rank_count
+                                      : 0;
     });
     std::string text = concat({"even with the same work on every rank, MPI would take ",
                                with_share(profile_, loss), "."});
@@ -205,17 +220,16 @@ class Findings {
     const Region& region = at(longest);
     const auto time = static_cast<double>(region.inclusive_ns.max);
     if (share_of_run(profile_, time) < 0.01) return;
-    found_.push_back(
-        {"Few ranks",
-         concat({path_of(longest), " runs on only ", region.rank_count, " of ", counted(ranks, "rank"),
-                 ", and takes ", with_share(profile_, time), " on ",
-                 rank_and_host(profile_, region.inclusive_ns.max_rank), "."}),
-         longest});
+    found_.push_back({"Few ranks",
+                      concat({path_of(longest), " runs on only ", region.rank_count, " of ",
+                              counted(ranks, "rank"), ", and takes ", with_share(profile_, time),
+                              " on ", rank_and_host(profile_, region.inclusive_ns.max_rank), "."}),
+                      longest});
   }
 
   std::string why_off_the_cpu(const Region& region, const CpuUse& use) const {
-    const std::string preempted =
-        concat({" It was preempted ", counted(static_cast<std::uint64_t>(use.preemptions), "time")});
+    const std::string preempted = concat(
+        {" It was preempted ", counted(static_cast<std::uint64_t>(use.preemptions), "time")});
     if (use.is_preempted()) {
       return preempted + (causes_.shared_cores.empty()
                               ? ", so other threads or processes probably use its core."
@@ -226,8 +240,9 @@ class Findings {
     if (const double bytes = bytes_moved_by(region); bytes > 0)
       return concat({preempted, how, ". It reads and writes ", bytes_text(bytes), "."});
     return concat({preempted, how,
-                   has_io_counters(profile_) ? ". It does no I/O."
-                                             : ". profile.io would tell whether it waits for I/O."});
+                   has_io_counters(profile_)
+                       ? ". It does no I/O."
+                       : ". profile.io would tell whether it waits for I/O."});
   }
 
   void add_time_off_the_cpu() {
@@ -235,17 +250,17 @@ class Findings {
     if (off.region == no_parent) return;
     const Region& region = at(off.region);
     const double mean = off.use.off_cpu_ns() / region.rank_count;
-    std::string text = concat({path_of(off.region), " spends ", with_share(profile_, mean),
-                               " off the CPU, which is ",
-                               fixed(100 * off.use.off_cpu_ns() / off.use.time_ns, 0),
-                               "% of its own time."});
+    std::string text = concat(
+        {path_of(off.region), " spends ", with_share(profile_, mean), " off the CPU, which is ",
+         fixed(100 * off.use.off_cpu_ns() / off.use.time_ns, 0), "% of its own time."});
     if (off.slowest_rank_ns > 1.25 * mean) {
       append(text, {" That is the mean; ", rank_and_host(profile_, region.self_ns.max_rank),
                     " spends at least ", time_text(off.slowest_rank_ns), "."});
     }
     text += why_off_the_cpu(region, off.use);
     if (off.all_regions_ns > 1.25 * mean)
-      append(text, {" All regions together spend ", with_share(profile_, off.all_regions_ns), " so."});
+      append(text,
+             {" All regions together spend ", with_share(profile_, off.all_regions_ns), " so."});
     found_.push_back({"Off the CPU", text, off.region, true});
   }
 
@@ -255,14 +270,16 @@ class Findings {
     const Region& region = at(most);
     const double bytes = bytes_moved_by(region);
     std::string moved;
-    for (const auto& [verb, name] : {std::pair{" reads ", read_counter}, {" writes ", written_counter}}) {
+    for (const auto& [verb, name] :
+         {std::pair{" reads ", read_counter}, {" writes ", written_counter}}) {
       if (const double amount = counter_of(region, name).sum; amount >= 0.01 * bytes)
         append(moved, {moved.empty() ? "" : " and", verb, bytes_text(amount)});
     }
     const auto time = static_cast<double>(std::max<Nanoseconds>(region.self_ns.max, 1));
     found_.push_back(
         {"I/O",
-         concat({path_of(most), moved, region.rank_count > 1 ? " over all ranks, in up to " : " in ",
+         concat({path_of(most), moved,
+                 region.rank_count > 1 ? " over all ranks, in up to " : " in ",
                  with_share(profile_, time), ". That is ", bytes_text(bytes * 1e9 / time), "/s."}),
          most, true});
   }
@@ -301,7 +318,8 @@ class Findings {
   }
 
   void add_most_self_time() {
-    const int most = highest_region(profile_, [](const Region& region) { return region.self_ns.sum; });
+    const int most =
+        highest_region(profile_, [](const Region& region) { return region.self_ns.sum; });
     if (most == no_parent || profile_.regions.size() < 2) return;
     const double mean = at(most).self_ns.sum / at(most).rank_count;
     const bool is_large = share_of_run(profile_, mean) >= 0.25;
@@ -317,12 +335,11 @@ class Findings {
         [](const Loop& a, const Loop& b) { return a.time_ns.sum < b.time_ns.sum; });
     if (loop == profile_.loops.end() || loop->iterations.sum == 0) return;
     const double each = loop->time_ns.sum / static_cast<double>(loop->iterations.sum);
-    found_.push_back(
-        {"Loop",
-         concat({"start-up takes ", with_share(profile_, loop->before_ns.sum / loop->rank_count),
-                 ", then ", in_quotes(detail::shortened(loop->name, 60)), " runs ",
-                 counted(loop->iterations.max, "iteration"), " of ", time_text(each),
-                 " on average."})});
+    found_.push_back({"Loop", concat({"start-up takes ",
+                                      with_share(profile_, loop->before_ns.sum / loop->rank_count),
+                                      ", then ", in_quotes(detail::shortened(loop->name, 60)),
+                                      " runs ", counted(loop->iterations.max, "iteration"), " of ",
+                                      time_text(each), " on average."})});
   }
 
   void mark_estimates() {
@@ -332,8 +349,8 @@ class Findings {
                                ? detail::exact_time
                                : errors[static_cast<std::size_t>(finding.region)];
       if (error >= 0)
-        append(finding.text, {" Its self time is an estimate, with a standard error of ",
-                              time_text(error), "."});
+        append(finding.text,
+               {" Its self time is an estimate, with a standard error of ", time_text(error), "."});
     }
   }
 
@@ -348,10 +365,12 @@ class Findings {
 // Returns the deepest region of `view` on the path of a region of `whole`, or no_parent.
 int shown_region(const Profile& whole, int region, detail::PathIndex& view) {
   std::vector<const Region*> path;
-  for (; region != no_parent; region = path.back()->parent) path.push_back(&region_at(whole, region));
+  for (; region != no_parent; region = path.back()->parent)
+    path.push_back(&region_at(whole, region));
   int shown = no_parent;
   for (; !path.empty(); path.pop_back()) {
-    if (const int found = view.find(shown, path.back()->full_name()); found != no_parent) shown = found;
+    if (const int found = view.find(shown, path.back()->full_name()); found != no_parent)
+      shown = found;
   }
   return shown;
 }

@@ -33,7 +33,7 @@ inline constexpr double lagging_skew = 0.6;
 
 struct Imbalance {
   int region = no_parent;  // no_parent stands for all the time outside MPI
-  bool in_self = false;     // Otherwise it is the inclusive time, less any MPI calls inside.
+  bool in_self = false;    // Otherwise it is the inclusive time, less any MPI calls inside.
   Spread time;
   int rank_count = 1;
   bool is_slight = false;

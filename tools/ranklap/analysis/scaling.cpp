@@ -47,12 +47,13 @@ std::string size_text(const RunSize& size) {
 
 void ScalingBuilder::add(const Profile& run, const std::string& source) {
   if (!thread_key_.empty() && !threads_in(run, thread_key_)) {
-    throw Failure{concat({"--threads: the metadata of ", source, " has no positive whole number as ",
-                          in_quotes(thread_key_), "."})};
+    throw Failure{concat({"--threads: the metadata of ", source,
+                          " has no positive whole number as ", in_quotes(thread_key_), "."})};
   }
   Run& kept = runs_.emplace_back();
   kept.ranks = static_cast<int>(run.ranks.size());
-  kept.recorded_threads = threads_in(run, thread_key_.empty() ? "threads" : thread_key_).value_or(1);
+  kept.recorded_threads =
+      threads_in(run, thread_key_.empty() ? "threads" : thread_key_).value_or(1);
   if (thread_key_.empty()) kept.openmp_threads = threads_in(run, openmp_key).value_or(1);
   kept.wall = run.wall_ns.max;
   kept.metadata = run.metadata;
@@ -91,7 +92,8 @@ std::string ScalingBuilder::obstacle() const {
   if (runs_.empty()) return "none of its runs is whole.";
   const auto by_size = runs_by_size();
   if (by_size.size() == 1) {
-    return concat({runs_.size() == 1 ? "its only run has " : concat({"all its ", runs_.size(), " runs have "}),
+    return concat({runs_.size() == 1 ? "its only run has "
+                                     : concat({"all its ", runs_.size(), " runs have "}),
                    size_text(by_size.begin()->first),
                    ". Scaling needs runs at two or more numbers of ranks or threads",
                    runs_.size() == 1 ? "." : "; `ranklap diff` compares runs of one size."});
@@ -105,7 +107,8 @@ std::string ScalingBuilder::obstacle() const {
   for (const auto& [size, runs] : by_size) {
     for (const Run* run : runs) {
       const auto is_shared = [&](const RegionTimes& region) { return in_base[region.path]; };
-      if (run->regions.empty() || std::any_of(run->regions.begin(), run->regions.end(), is_shared)) continue;
+      if (run->regions.empty() || std::any_of(run->regions.begin(), run->regions.end(), is_shared))
+        continue;
       return concat({"a run on ", size_text(size), " has no region in common with those on ",
                      size_text(base), ", so it is of another program or had other filters."});
     }
@@ -144,12 +147,14 @@ void ScalingBuilder::warn_of_metadata(std::vector<std::string>& warnings) const 
   for (const std::string& key : keys) {
     // In weak scaling the command line usually gives the size of the problem.
     if (may_differ_with_size(key) || key == thread_key_ || (is_weak_ && key == "cmdline")) continue;
-    if (++count <= most_named) append(names, {count > 1 ? ", " : "", printable(detail::shortened(key, 60))});
+    if (++count <= most_named)
+      append(names, {count > 1 ? ", " : "", printable(detail::shortened(key, 60))});
   }
   if (count == 0) return;
-  warnings.push_back(concat({"The runs also differ in their metadata: ", names,
-                             count > most_named ? concat({" and ", count - most_named, " more"}) : "",
-                             ". `ranklap diff` shows how."}));
+  warnings.push_back(
+      concat({"The runs also differ in their metadata: ", names,
+              count > most_named ? concat({" and ", count - most_named, " more"}) : "",
+              ". `ranklap diff` shows how."}));
 }
 
 ScalingStudy ScalingBuilder::finish(std::string name) && {
@@ -157,7 +162,9 @@ ScalingStudy ScalingBuilder::finish(std::string name) && {
   ScalingStudy study;
   study.name = std::move(name);
   study.is_weak = is_weak_;
-  study.thread_source = !thread_key_.empty() ? thread_key_ : counts_openmp_threads() ? openmp_key : "threads";
+  study.thread_source = !thread_key_.empty()      ? thread_key_
+                        : counts_openmp_threads() ? openmp_key
+                                                  : "threads";
   study.whole_run.resize(by_size.size());
   study.regions.resize(paths_.size(), {study.whole_run, study.whole_run});
   for (const auto& [size, runs] : by_size) {

@@ -23,11 +23,13 @@ inline std::vector<bool> waiting_regions(const Profile& profile, Spread Region::
     if (region.outside_mpi_ns && times == &Region::inclusive_ns)
       return 2 * (region.outside_mpi_ns->max - region.outside_mpi_ns->min) < time.max - time.min;
     const bool is_mirror = index == mirror && time.min_rank == region.self_ns.min_rank;
-    return has_cause && index != imbalance->region && (is_mirror || search.is_waiting(region, time));
+    return has_cause && index != imbalance->region &&
+           (is_mirror || search.is_waiting(region, time));
   };
   std::vector<bool> waiting;
   waiting.reserve(profile.regions.size());
-  for (const Region& region : profile.regions) waiting.push_back(waits(region, static_cast<int>(waiting.size())));
+  for (const Region& region : profile.regions)
+    waiting.push_back(waits(region, static_cast<int>(waiting.size())));
   return waiting;
 }
 

@@ -67,8 +67,7 @@ inline void append_metric_changes(std::string& out, const Diff& diff, std::size_
     const std::vector<std::size_t> regions = changed_regions(metric);
     const std::size_t shown = std::min(regions.size(), max_rows);
     for (std::size_t i = 0; i < shown; ++i) {
-      add_row("  " + paths.of(regions[i], label_width), metric.regions.at(regions[i]),
-              metric);
+      add_row("  " + paths.of(regions[i], label_width), metric.regions.at(regions[i]), metric);
     }
     omitted += regions.size() - shown;
   }

@@ -46,8 +46,9 @@ inline std::string diff_summary(const Diff& diff) {
 inline std::string noise_text(const Diff& diff) {
   return concat({diff.statistic == Statistic::max ? "Times are those of the slowest rank"
                                                   : "Times are the mean over the ranks",
-                 diff.has_spread() ? ", averaged over the runs. Noise is a change within the spread."
-                                   : ". With one run a side, noise cannot be told from change."});
+                 diff.has_spread()
+                     ? ", averaged over the runs. Noise is a change within the spread."
+                     : ". With one run a side, noise cannot be told from change."});
 }
 
 // Lists the whole run, then the start-up and the stepping of each loop.

@@ -90,8 +90,12 @@ void append_regions(std::string& out, const ScalingStudy& study, std::size_t max
   };
   const auto numbers_width = [&](std::size_t count) { return table(count, 0).width_after_first(); };
   std::size_t count = 1;
-  while (count < study.largest() && numbers_width(count + 1) + least_path_width <= detail::page_width) ++count;
-  table(count, detail::page_width - std::min(numbers_width(count), detail::page_width - least_path_width)).append_to(out);
+  while (count < study.largest() &&
+         numbers_width(count + 1) + least_path_width <= detail::page_width)
+    ++count;
+  table(count,
+        detail::page_width - std::min(numbers_width(count), detail::page_width - least_path_width))
+      .append_to(out);
   if (rows.size() < study.regions.size()) {
     append(out, {"... and ", counted(study.regions.size() - rows.size(), "region"),
                  " with less loss; --top 0 shows all.\n"});
@@ -110,8 +114,8 @@ void append_csv_rows(std::string& out, const ScalingStudy& study, const std::str
   for (std::size_t i = 0; i < series.size(); ++i) {
     if (series[i].runs == 0) continue;
     append(out, {csv_text(path), ",", study.sizes[i].ranks, ",", csv_seconds(series[i].mean), ",",
-                 fraction(study.speedup(series, i)), ",", fraction(study.efficiency(series, i)), ",",
-                 study.sizes[i].threads, "\r\n"});
+                 fraction(study.speedup(series, i)), ",", fraction(study.efficiency(series, i)),
+                 ",", study.sizes[i].threads, "\r\n"});
   }
 }
 
@@ -120,8 +124,9 @@ void append_csv_rows(std::string& out, const ScalingStudy& study, const std::str
 std::string scaling_summary(const ScalingStudy& study) {
   std::size_t runs = 0;
   for (const RunStatistics& time : study.whole_run) runs += time.runs;
-  return concat({study.is_weak ? "weak" : "strong", " scaling from ", size_text(study.sizes.front()),
-                 " to ", size_text(study.sizes.back()), ", ", counted(runs, "run")});
+  return concat({study.is_weak ? "weak" : "strong", " scaling from ",
+                 size_text(study.sizes.front()), " to ", size_text(study.sizes.back()), ", ",
+                 counted(runs, "run")});
 }
 
 std::string short_size_text(const ScalingStudy& study, std::size_t size) {
@@ -136,13 +141,15 @@ std::vector<Finding> scaling_findings(const ScalingStudy& study) {
     if (findings.size() > most_regions_named) break;
     if (!is_clear_loss(study, self)) continue;
     const std::string ideal =
-        self.front().runs == 0 ? ", and the smallest run never enters it"
-                               : " against an ideal " + long_duration_text(study.ideal(self, study.largest()));
-    findings.push_back({findings.size() == 1 ? "Loses most" : "Also loses",
-                        concat({"\"", path_text(study.paths, i, 70), "\" loses ",
-                                long_duration_text(study.lost(self)), " in its self time, which is ",
-                                long_duration_text(self.back().mean), ideal, "."}),
-                        static_cast<int>(i)});
+        self.front().runs == 0
+            ? ", and the smallest run never enters it"
+            : " against an ideal " + long_duration_text(study.ideal(self, study.largest()));
+    findings.push_back(
+        {findings.size() == 1 ? "Loses most" : "Also loses",
+         concat({"\"", path_text(study.paths, i, 70), "\" loses ",
+                 long_duration_text(study.lost(self)), " in its self time, which is ",
+                 long_duration_text(self.back().mean), ideal, "."}),
+         static_cast<int>(i)});
   }
   return findings;
 }
@@ -156,7 +163,8 @@ std::vector<std::vector<std::string>> size_rows(const ScalingStudy& study) {
     rows.push_back({std::to_string(study.sizes[i].ranks), std::to_string(study.sizes[i].threads),
                     std::to_string(time.runs), fixed(time.mean / 1e9, decimals),
                     time.runs > 1 ? fixed((time.max - time.min) / 1e9, decimals) : "-",
-                    speedup ? fixed(*speedup, 2) : "-", per_cent(study.efficiency(study.whole_run, i))});
+                    speedup ? fixed(*speedup, 2) : "-",
+                    per_cent(study.efficiency(study.whole_run, i))});
   }
   return rows;
 }
@@ -172,10 +180,13 @@ std::string scaling_tables(const ScalingStudy& study, std::size_t max_rows) {
     sizes.end_row();
   }
   sizes.append_to(out);
-  out += has_repeats(study) ? "Times are those of the slowest rank, averaged over the runs of one size.\n"
-                            : "Times are those of the slowest rank. With one run a size, noise cannot be told from loss.\n";
+  out += has_repeats(study)
+             ? "Times are those of the slowest rank, averaged over the runs of one size.\n"
+             : "Times are those of the slowest rank. With one run a size, noise cannot be told "
+               "from loss.\n";
   if (has_threads(study))
-    append(out, {"The numbers of threads are from the metadata ", in_quotes(study.thread_source), ".\n"});
+    append(out, {"The numbers of threads are from the metadata ", in_quotes(study.thread_source),
+                 ".\n"});
   if (!study.regions.empty()) append_regions(out += '\n', study, max_rows);
   out += '\n';
   for (const Finding& finding : scaling_findings(study))
@@ -186,8 +197,10 @@ std::string scaling_tables(const ScalingStudy& study, std::size_t max_rows) {
 std::string scaling_csv(const ScalingStudy& study) {
   std::string out = "path,ranks,time_s,speedup,efficiency,threads\r\n";
   append_csv_rows(out, study, "(whole run)", study.whole_run);
-  for (const detail::TreeRow row : detail::depth_first(study.paths, detail::SiblingOrder::as_visited))
-    append_csv_rows(out, study, full_path(study.paths, row.region), study.regions[row.region].inclusive);
+  for (const detail::TreeRow row :
+       detail::depth_first(study.paths, detail::SiblingOrder::as_visited))
+    append_csv_rows(out, study, full_path(study.paths, row.region),
+                    study.regions[row.region].inclusive);
   return out;
 }
 

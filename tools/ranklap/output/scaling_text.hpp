@@ -16,7 +16,8 @@ std::string scaling_summary(const ScalingStudy& study);
 // Says how the whole run scales, and names up to three regions that lose the most time.
 std::vector<Finding> scaling_findings(const ScalingStudy& study);
 
-inline const std::vector<std::string> size_headings = {"Ranks", "Threads", "Runs", "Time (s)", "Spread (s)", "Speedup", "Efficiency"};
+inline const std::vector<std::string> size_headings = {
+    "Ranks", "Threads", "Runs", "Time (s)", "Spread (s)", "Speedup", "Efficiency"};
 
 // Returns a row for each size of the whole run, with those headings.
 std::vector<std::vector<std::string>> size_rows(const ScalingStudy& study);

@@ -17,7 +17,9 @@ function neededWidth({ title, text }, rows) {
     const own = text(row);
     if (own.length > longest.length) longest = own;
   }
-  const context = /** @type {CanvasRenderingContext2D} */ (document.createElement("canvas").getContext("2d"));
+  const context = /** @type {CanvasRenderingContext2D} */ (
+    document.createElement("canvas").getContext("2d")
+  );
   const { fontFamily, fontSize } = getComputedStyle(document.body);
   // The table's digits are all as wide as a zero, and another text of this length may be wider.
   context.font = `${fontSize} ${fontFamily}`;

@@ -39,7 +39,8 @@ inline std::string error_text(double ns) { return ns < 0 ? "null" : fixed(ns, 0)
 
 // Returns where a name's parts begin and end, of which every second one has some of the `places`.
 // A few characters between two such parts go with them, since an ellipsis would be no shorter.
-inline std::vector<std::size_t> part_borders(std::string_view name, const std::vector<std::size_t>& places) {
+inline std::vector<std::size_t> part_borders(std::string_view name,
+                                             const std::vector<std::size_t>& places) {
   constexpr std::size_t few = 2;
   std::vector<std::size_t> borders{0};
   for (const std::size_t place : places) {
@@ -62,8 +63,8 @@ inline void write_paths(JsonWriter& json, const std::vector<Region>& regions) {
   json.key("name").open('[');
   for (std::size_t i = 0; i < regions.size(); ++i) {
     const std::string name = detail::shown_name(regions[i].name);
-    const std::vector<std::size_t> borders =
-        part_borders(name, name.size() > fits_any_screen ? siblings.differences(i) : std::vector<std::size_t>{});
+    const std::vector<std::size_t> borders = part_borders(
+        name, name.size() > fits_any_screen ? siblings.differences(i) : std::vector<std::size_t>{});
     json.open('[');
     for (std::size_t part = 1; part < borders.size(); ++part)
       json.value(name.substr(borders[part - 1], borders[part] - borders[part - 1]));
@@ -78,7 +79,9 @@ inline void write_findings_and_problems(JsonWriter& json, const std::vector<Find
   json.line().key("findings").open('[');
   for (const Finding& finding : findings) {
     json.open('{').field("topic", finding.topic).field("text", finding.text);
-    json.field("region", finding.region).field("self", finding.in_self).field("metric", finding.metric);
+    json.field("region", finding.region)
+        .field("self", finding.in_self)
+        .field("metric", finding.metric);
     json.key("rank").raw(finding.rank ? std::to_string(*finding.rank) : "null").close('}');
   }
   json.close(']').line().key("problems").open('[');
@@ -91,9 +94,11 @@ inline void write_flat_links(JsonWriter& json, const std::vector<Region>& tree,
                              const std::vector<double>& self_times, const std::vector<Region>& flat,
                              bool is_exact) {
   std::map<std::string_view, int> by_name;
-  for (std::size_t row = 0; row < flat.size(); ++row) by_name[flat[row].full_name()] = static_cast<int>(row);
+  for (std::size_t row = 0; row < flat.size(); ++row)
+    by_name[flat[row].full_name()] = static_cast<int>(row);
   // Runs whose regions were matched by their short names may have other full names in the two.
-  for (std::size_t row = 0; row < flat.size(); ++row) by_name.emplace(flat[row].short_name(), static_cast<int>(row));
+  for (std::size_t row = 0; row < flat.size(); ++row)
+    by_name.emplace(flat[row].short_name(), static_cast<int>(row));
   std::vector<int> rows(tree.size(), static_cast<int>(flat.size()));
   std::vector<int> regions(flat.size(), static_cast<int>(tree.size()));
   std::vector<double> most(flat.size(), -1);
@@ -109,9 +114,10 @@ inline void write_flat_links(JsonWriter& json, const std::vector<Region>& tree,
   }
   detail::write_field(json.line(), "rowOf", rows);
   detail::write_field(json.line(), "regionOf", regions);
-  json.field("note", is_exact ? "Each row adds up the self times of one name, wherever it ran."
-                              : "Each row adds up the self times of one name. Without each rank's own "
-                                "times, a sum's min and max are only bounds; record with per_rank.");
+  json.field("note", is_exact
+                         ? "Each row adds up the self times of one name, wherever it ran."
+                         : "Each row adds up the self times of one name. Without each rank's own "
+                           "times, a sum's min and max are only bounds; record with per_rank.");
 }
 
 struct TextTable {

@@ -20,14 +20,16 @@ import { Tree } from "./tree.js";
 
 /** Scrolls as little as it takes to show these views. Where they do not all fit, the later ones win. */
 function scrollToRegions() {
-  for (const id of ["ranks", "regions", "scaling"]) document.getElementById(id)?.scrollIntoView({ block: "nearest" });
+  for (const id of ["ranks", "regions", "scaling"])
+    document.getElementById(id)?.scrollIntoView({ block: "nearest" });
 }
 
 /** @type {(state: State, findings: Finding[]) => HTMLElement} */
 function findingsList(state, findings) {
   const items = findings.map(({ topic, text, region, rank, self, metric }) => {
     // A line never breaks between a number and its unit.
-    const sentence = text[0].toUpperCase() + text.slice(1).replace(/(?<=\d) (?=([mun]?s|min|h)\b)/g, "\u00a0");
+    const sentence =
+      text[0].toUpperCase() + text.slice(1).replace(/(?<=\d) (?=([mun]?s|min|h)\b)/g, "\u00a0");
     const item = element("li", {}, element("h2", {}, topic), sentence, " ");
     const show = () => {
       state.choose({ region, rank, self, metric, search: "", flat: false }, true);
@@ -52,20 +54,27 @@ function regionViews(state, data, present) {
   const presenters = ({ regions, regionMetrics }) => {
     /** @type {Presenter[]} */
     const made = [];
-    return (bySelf) => (made[Number(bySelf)] ??= withMetrics(present(regions, bySelf), regionMetrics));
+    return (bySelf) =>
+      (made[Number(bySelf)] ??= withMetrics(present(regions, bySelf), regionMetrics));
   };
   const ofTree = presenters(data);
   const ofNames = data.flat && presenters(data.flat);
-  const flat = data.flat && ofNames && {
-    rows: new Rows(new Tree(data.flat.regions), () => ofNames(true), data.flat),
-    note: data.flat.note,
-  };
-  return [new FlameGraph(state, ofTree).root, new TreeTable(state, new Rows(state.tree, ofTree), flat).root];
+  const flat = data.flat &&
+    ofNames && {
+      rows: new Rows(new Tree(data.flat.regions), () => ofNames(true), data.flat),
+      note: data.flat.note,
+    };
+  return [
+    new FlameGraph(state, ofTree).root,
+    new TreeTable(state, new Rows(state.tree, ofTree), flat).root,
+  ];
 }
 
 /** @type {(state: State, data: ProfileData) => HTMLElement[]} */
 function profileViews(state, data) {
-  const views = regionViews(state, data, (regions, bySelf) => profilePresenter(data, regions, bySelf));
+  const views = regionViews(state, data, (regions, bySelf) =>
+    profilePresenter(data, regions, bySelf),
+  );
   if (data.heat.length > 0) {
     views.push(new HeatMap(state, data).root);
   } else if (data.ranks.length > 1 && state.tree.size > 0) {
@@ -82,13 +91,22 @@ function profileViews(state, data) {
 /** @type {(state: State, data: ComponentData) => HTMLElement[]} */
 function viewsOf(state, data) {
   if (data.kind === "profile") return profileViews(state, data);
-  if (data.kind === "diff") return regionViews(state, data, (regions, bySelf) => diffPresenter(data, regions, bySelf));
-  return [new ScalingPlot(state, data).root, ...regionViews(state, data, () => scalingPresenter(data))];
+  if (data.kind === "diff")
+    return regionViews(state, data, (regions, bySelf) => diffPresenter(data, regions, bySelf));
+  return [
+    new ScalingPlot(state, data).root,
+    ...regionViews(state, data, () => scalingPresenter(data)),
+  ];
 }
 
 /** @type {(gate: NonNullable<DiffData["gate"]>) => HTMLElement} */
 function gateSection({ failed, text }) {
-  const made = section("gate", failed ? "The gate fails" : "The gate passes", [], element("p", {}, text));
+  const made = section(
+    "gate",
+    failed ? "The gate fails" : "The gate passes",
+    [],
+    element("p", {}, text),
+  );
   made.classList.toggle("failed", failed);
   return made;
 }

@@ -40,13 +40,18 @@ inline std::vector<Finding> findings_in_diff(const Diff& diff) {
 
 inline void write_changes(JsonWriter& json, const std::vector<RegionChange>& regions,
                           Change RegionChange::*times) {
-  const auto time = [](const RunStatistics& side) { return side.runs == 0 ? "null" : fixed(side.mean, 0); };
+  const auto time = [](const RunStatistics& side) {
+    return side.runs == 0 ? "null" : fixed(side.mean, 0);
+  };
   json.open('{');
   write_list(json, "a", regions, [&](const RegionChange& r) { return time((r.*times).a); });
   write_list(json, "b", regions, [&](const RegionChange& r) { return time((r.*times).b); });
-  write_list(json, "spread", regions, [&](const RegionChange& r) { return fixed((r.*times).spread(), 0); });
-  write_list(json, "noise", regions, [&](const RegionChange& r) { return boolean((r.*times).is_noise()); });
-  write_list(json, "error", regions, [&](const RegionChange& r) { return error_text((r.*times).error()); });
+  write_list(json, "spread", regions,
+             [&](const RegionChange& r) { return fixed((r.*times).spread(), 0); });
+  write_list(json, "noise", regions,
+             [&](const RegionChange& r) { return boolean((r.*times).is_noise()); });
+  write_list(json, "error", regions,
+             [&](const RegionChange& r) { return error_text((r.*times).error()); });
   json.close('}');
 }
 
@@ -60,7 +65,8 @@ inline void write_listing(JsonWriter& json, const Diff& diff) {
 inline TextTable phases_table(const Diff& diff) {
   TextTable table{"phases", "Phases", {"Phase", "A", "B", "B is"}};
   for (const auto& [label, change] : phases_of(diff)) {
-    table.rows.push_back({label, detail::duration_text(change.a.mean), detail::duration_text(change.b.mean), time_change_text(change)});
+    table.rows.push_back({label, detail::duration_text(change.a.mean),
+                          detail::duration_text(change.b.mean), time_change_text(change)});
   }
   return table;
 }
@@ -80,7 +86,8 @@ inline void write_component(JsonWriter& json, const Comparison& comparison, cons
   json.open('{').field("kind", "diff").field("name", detail::shown_name(diff.name));
   json.field("summary", concat({"A: ", comparison.a, ". B: ", comparison.b, "."}));
   json.field("hasSpread", diff.has_spread());
-  if (!gate.text.empty()) json.key("gate").open('{').field("failed", gate.failed).field("text", gate.text).close('}');
+  if (!gate.text.empty())
+    json.key("gate").open('{').field("failed", gate.failed).field("text", gate.text).close('}');
   std::vector<Finding> findings = findings_in_diff(diff);
   findings.insert(findings.begin() + 2, comparison.causes.begin(), comparison.causes.end());
   write_findings_and_problems(json, findings, notes);
@@ -88,7 +95,8 @@ inline void write_component(JsonWriter& json, const Comparison& comparison, cons
   write_listing(json.line().key("flat").open('{'), comparison.flat);
   std::vector<double> self_times;
   self_times.reserve(diff.regions.size());
-  for (const RegionChange& region : diff.regions) self_times.push_back(region.self.a.mean + region.self.b.mean);
+  for (const RegionChange& region : diff.regions)
+    self_times.push_back(region.self.a.mean + region.self.b.mean);
   write_flat_links(json, diff.paths, self_times, comparison.flat.paths, comparison.flat_is_exact);
   write_tables(json.close('}'), {phases_table(diff), metrics_table(diff), metadata_table(diff)});
   json.close('}');

@@ -30,7 +30,8 @@ export function diffPresenter(data, { inclusive, self }, bySelf) {
     tint(change[i] > 0 ? "warm" : "cool", noise[i] ? 0 : Math.sqrt(2 * Math.abs(ratio[i])), base);
   return {
     weight: (i) => (inclusive.a[i] ?? 0) + (inclusive.b[i] ?? 0),
-    badges: (i) => [noise[i] ? "noise" : newOrGone(i), error[i] === null ? "" : "estimated"].filter(Boolean),
+    badges: (i) =>
+      [noise[i] ? "noise" : newOrGone(i), error[i] === null ? "" : "estimated"].filter(Boolean),
     describe: (i) =>
       `${bySelf ? "self time in " : ""}A ${timeText(a[i])}, B ${timeText(b[i])}: ` +
       `${signed(change[i], duration)}${margin(error[i])} (${ratioText(i)})` +
@@ -51,7 +52,12 @@ export function diffPresenter(data, { inclusive, self }, bySelf) {
       ...(data.hasSpread ? [column("Spread", spread, cellTime)] : []),
     ],
     colourings: [
-      { name: "Change in time", colour, caption: ratioText, legend: ["50% faster", "ramp-both", "50% slower"] },
+      {
+        name: "Change in time",
+        colour,
+        caption: ratioText,
+        legend: ["50% faster", "ramp-both", "50% slower"],
+      },
     ],
     explanation: "Width is the time in A and B together.",
   };

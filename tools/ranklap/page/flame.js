@@ -48,7 +48,8 @@ export class FlameGraph {
     const { state, tree } = this;
     state.watch(["region", "zoom", "metric", "self"], (changes) => {
       this.draw(state.chosen.zoom);
-      if (changes.region !== undefined && changes.zoom === undefined) this.zoomToShow(changes.region);
+      if (changes.region !== undefined && changes.zoom === undefined)
+        this.zoomToShow(changes.region);
     });
     onNewWidth(this.area, () => this.draw(state.chosen.zoom));
     this.area.addEventListener("pointerleave", () => this.describe(state.chosen.region));
@@ -129,7 +130,8 @@ export class FlameGraph {
   /** @param {number} region */
   describe(region) {
     if (region === this.tree.top) this.readout.replaceChildren("Point at a region for its times.");
-    else this.readout.replaceChildren(...this.tree.described(region, this.presenter.describe(region)));
+    else
+      this.readout.replaceChildren(...this.tree.described(region, this.presenter.describe(region)));
   }
 
   /** @param {number} zoom */
@@ -193,7 +195,8 @@ export class FlameGraph {
       block.style.background = this.colouring.colour(region, "var(--block)");
       const caption = new Set([this.colouring.caption(region), ...this.presenter.badges(region)]);
       const words = [...caption].join(" ");
-      if (width > 7.5 * (name.length + words.length) + 16) block.append(element("small", {}, words));
+      if (width > 7.5 * (name.length + words.length) + 16)
+        block.append(element("small", {}, words));
     }
     this.blocks.set(region, block);
     return this.place(block, level, left, width);

@@ -14,9 +14,14 @@ export function functionsView(state, { ofRegions, ofRun }) {
     const { tree, chosen } = state;
     const isRun = chosen.region === tree.top;
     const rows = isRun ? ofRun : ofRegions[chosen.region];
-    subject.replaceChildren(isRun ? element("strong", {}, "Whole run") : tree.pathLabel(chosen.region));
-    list.replaceChildren(rows.length > 0 ? plainTable(headings, rows) : hint("No sample fell in its own code."));
+    subject.replaceChildren(
+      isRun ? element("strong", {}, "Whole run") : tree.pathLabel(chosen.region),
+    );
+    list.replaceChildren(
+      rows.length > 0 ? plainTable(headings, rows) : hint("No sample fell in its own code."),
+    );
   });
-  const help = "A region's samples leave out the regions inside it. CPU time is that of all ranks and threads.";
+  const help =
+    "A region's samples leave out the regions inside it. CPU time is that of all ranks and threads.";
   return section("functions", "Functions", [], subject, list, hint(help));
 }

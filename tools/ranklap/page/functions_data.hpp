@@ -12,7 +12,10 @@
 namespace ranklap::command {
 
 inline std::string share_text(const SampleTotal& part, const SampleTotal& whole) {
-  return fixed(100.0 * static_cast<double>(part.cpu_ns) / std::max(static_cast<double>(whole.cpu_ns), 1.0), 1) + "%";
+  return fixed(100.0 * static_cast<double>(part.cpu_ns) /
+                   std::max(static_cast<double>(whole.cpu_ns), 1.0),
+               1) +
+         "%";
 }
 
 // Returns the busiest lines, such as "heat.cpp:42 (80.0%), heat.cpp:40 (20.0%)".
@@ -49,7 +52,8 @@ inline void write_function_rows(JsonWriter& json, RegionFunctions all) {
 }
 
 // The samples outside all regions belong to the entry after the last region.
-inline void write_functions(JsonWriter& json, const Profile& profile, Binaries& binaries, Notes& notes) {
+inline void write_functions(JsonWriter& json, const Profile& profile, Binaries& binaries,
+                            Notes& notes) {
   if (profile.code.cpu_ns == 0) return;
   FunctionFinder finder{binaries, profile.code};
   json.line().key("functions").open('{').key("ofRegions").open('[');

@@ -47,7 +47,10 @@ export class HeatMap {
     this.area.append(this.corner, this.axis, element("div", {}, ...this.labels), this.plot);
     this.readout = readout();
     const all = this.tree.size - (this.tree.outside === undefined ? 0 : 1);
-    const part = data.heat.length < all ? `These are the ${integer(data.heat.length)} longest of ${integer(all)} regions. ` : "";
+    const part =
+      data.heat.length < all
+        ? `These are the ${integer(data.heat.length)} longest of ${integer(all)} regions. `
+        : "";
     this.root = section(
       "ranks",
       "Ranks",
@@ -97,7 +100,11 @@ export class HeatMap {
   /** @param {number} region */
   makeLabel(region) {
     const { nameParts, depths } = this.tree;
-    const label = element("div", { class: "label", title: this.tree.path(region) }, nameLabel(nameParts[region]));
+    const label = element(
+      "div",
+      { class: "label", title: this.tree.path(region) },
+      nameLabel(nameParts[region]),
+    );
     label.style.setProperty("--depth", String(depths[region] - 1));
     label.addEventListener("click", () => this.state.choose({ region }));
     return label;
@@ -184,7 +191,9 @@ export class HeatMap {
 
     const byHost = this.columns.groups.length > 0;
     this.corner.textContent = `${this.quantity.name || "time"} by ${byHost ? "host" : "rank"}`;
-    this.axis.replaceChildren(...(byHost ? hostLabels(this.columns, width) : rankLabels(this.data.ranks, width)));
+    this.axis.replaceChildren(
+      ...(byHost ? hostLabels(this.columns, width) : rankLabels(this.data.ranks, width)),
+    );
     this.borders.replaceChildren(...hostBorders(this.columns, width));
     this.showSelection();
   }
@@ -193,7 +202,10 @@ export class HeatMap {
   choose(row, column) {
     const { heat, ranks } = this.data;
     const { region } = heat[clamp(row, 0, heat.length - 1)];
-    this.state.choose({ region, rank: ranks[this.columns.order[clamp(column, 0, ranks.length - 1)]] });
+    this.state.choose({
+      region,
+      rank: ranks[this.columns.order[clamp(column, 0, ranks.length - 1)]],
+    });
   }
 
   showSelection() {
@@ -214,7 +226,8 @@ export class HeatMap {
   /** @type {(row: number, column: number) => void} */
   describe(row, column) {
     const { region } = row < 0 ? this.state.chosen : this.data.heat[row];
-    if (region === this.tree.top) return this.readout.replaceChildren("Point at a cell for its rank.");
+    if (region === this.tree.top)
+      return this.readout.replaceChildren("Point at a cell for its rank.");
     const text = row < 0 ? "has no row in the heat map." : this.cellText(row, column);
     this.readout.replaceChildren(...this.tree.described(region, text));
   }
@@ -226,7 +239,10 @@ export class HeatMap {
     const rank = this.nameOfRank(this.data.ranks[this.columns.order[column]]);
     if (cells[column] < 0) return `${rank}: ${absent}`;
     const ratio = cells[column] / median;
-    const against = ratio >= 10 ? `${integer(ratio)} times the median` : `${signed(ratio - 1, percent)} against the median`;
+    const against =
+      ratio >= 10
+        ? `${integer(ratio)} times the median`
+        : `${signed(ratio - 1, percent)} against the median`;
     const value = `${name} ${amount(cells[column], unit)}`.trim();
     return `${rank}: ${value}${median > 0 ? `, ${against} of ${amount(median, unit)}` : ""}${this.hostText(row, column)}`;
   }

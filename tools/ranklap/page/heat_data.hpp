@@ -21,7 +21,8 @@ inline constexpr std::size_t max_heat_cells = 1'000'000;
 inline constexpr std::size_t max_heat_rows = 1000;
 
 // Returns the regions that findings name and the longest others that fit, in the order of the tree.
-inline std::vector<std::size_t> heat_rows(const Profile& profile, const std::vector<Finding>& findings) {
+inline std::vector<std::size_t> heat_rows(const Profile& profile,
+                                          const std::vector<Finding>& findings) {
   if (profile.ranks.size() < 2 || !has_rank_rows(profile)) return {};
   std::vector<std::size_t> rows(profile.regions.size());
   std::iota(rows.begin(), rows.end(), 0);
@@ -29,8 +30,9 @@ inline std::vector<std::size_t> heat_rows(const Profile& profile, const std::vec
     return profile.regions[a].inclusive_ns.max > profile.regions[b].inclusive_ns.max;
   });
   std::stable_partition(rows.begin(), rows.end(), [&](std::size_t i) {
-    return std::any_of(findings.begin(), findings.end(),
-                       [&](const Finding& finding) { return finding.region == static_cast<int>(i); });
+    return std::any_of(findings.begin(), findings.end(), [&](const Finding& finding) {
+      return finding.region == static_cast<int>(i);
+    });
   });
   std::size_t count = 0;
   for (std::size_t cells = 0; count < std::min(rows.size(), max_heat_rows); ++count) {
@@ -44,7 +46,8 @@ inline std::vector<std::size_t> heat_rows(const Profile& profile, const std::vec
 }
 
 // Returns a list with each rank's value, or -1. A time keeps the five digits that the page shows.
-inline std::string heat_cells(const std::vector<int>& ranks, const RankValues& values, bool is_time) {
+inline std::string heat_cells(const std::vector<int>& ranks, const RankValues& values,
+                              bool is_time) {
   std::string list;
   auto next = values.begin();
   for (const int rank : ranks) {
@@ -64,7 +67,8 @@ template <class TimeOf>
 std::string heat_times(const Profile& profile, const Region& region, TimeOf time_of) {
   RankValues values;
   values.reserve(region.per_rank.size());
-  for (const RankTime& row : region.per_rank) values.emplace_back(row.rank, std::invoke(time_of, row));
+  for (const RankTime& row : region.per_rank)
+    values.emplace_back(row.rank, std::invoke(time_of, row));
   return heat_cells(profile.ranks, values, true);
 }
 
@@ -88,7 +92,8 @@ inline void write_heat_counter(JsonWriter& json, const Profile& profile, const M
   write_heat_metric(json, metric.name, metric.unit, lists);
 }
 
-inline void write_heat_outside_mpi(JsonWriter& json, const Profile& profile, const std::vector<std::size_t>& rows) {
+inline void write_heat_outside_mpi(JsonWriter& json, const Profile& profile,
+                                   const std::vector<std::size_t>& rows) {
   const auto outside = [](const RankTime& row) { return row.inclusive_ns - row.mpi_ns; };
   std::vector<std::string> lists;
   lists.reserve(rows.size());
@@ -99,7 +104,8 @@ inline void write_heat_outside_mpi(JsonWriter& json, const Profile& profile, con
   write_heat_metric(json, outside_mpi_title, "ns", lists);
 }
 
-inline void write_heat(JsonWriter& json, const Profile& profile, const std::vector<Finding>& findings) {
+inline void write_heat(JsonWriter& json, const Profile& profile,
+                       const std::vector<Finding>& findings) {
   const std::vector<std::size_t> rows = heat_rows(profile, findings);
   json.line().key("heat").open('[');
   for (const std::size_t i : rows) {

@@ -21,7 +21,9 @@ function topOfScale(blocks) {
   const times = blocks.map(({ max }) => Math.max(max, 1)).sort((a, b) => b - a);
   const few = Math.min(Math.ceil(times.length / 10), times.length - 1);
   const usual = times[few];
-  return times[0] > 4 * usual ? 1.15 * (times.find((time) => time <= 2 * usual) ?? usual) : 1.05 * times[0];
+  return times[0] > 4 * usual
+    ? 1.15 * (times.find((time) => time <= 2 * usual) ?? usual)
+    : 1.05 * times[0];
 }
 
 /** @type {(loop: Loop) => HTMLElement[]} */

@@ -1,6 +1,6 @@
 // Shows the component that the page's address names, from the data that the command wrote.
 
-import { componentView, scrollToRegions } from "./component.js";
+import { componentView } from "./component.js";
 import { button, element } from "./dom.js";
 import { addressFields, writeAddress } from "./state.js";
 
@@ -44,7 +44,10 @@ function showPage({ components }) {
   let shown = -1;
   const showAddress = () => {
     const fields = addressFields();
-    const index = Math.max(0, components.findIndex(({ name }) => name === fields.get("component")));
+    const index = Math.max(
+      0,
+      components.findIndex(({ name }) => name === fields.get("component")),
+    );
     const { state, elements } = (views[index] ??= componentView(components[index]));
     tabs.forEach((tab, i) => tab.setAttribute("aria-pressed", String(i === index)));
     document.title = `${components[index].name} · ranklap`;
@@ -63,11 +66,13 @@ function showPage({ components }) {
   const header = element("header", {}, element("b", {}, "ranklap"), chooser, themeButton());
   document.body.append(header, mismatch, main);
   showAddress();
-  if (addressFields().has("region") && !mismatch.textContent) document.getElementById("regions")?.scrollIntoView({ block: "nearest" });
+  if (addressFields().has("region") && !mismatch.textContent)
+    document.getElementById("regions")?.scrollIntoView({ block: "nearest" });
 
   addEventListener("popstate", showAddress);
   addEventListener("keydown", (event) => views[shown].state.holdKey(event.repeat), true);
-  for (const type of ["keyup", "blur"]) addEventListener(type, () => views[shown].state.holdKey(false));
+  for (const type of ["keyup", "blur"])
+    addEventListener(type, () => views[shown].state.holdKey(false));
   document.addEventListener("keydown", (event) => {
     const search = document.querySelector("input[type=search]");
     if (event.key !== "/" || !(search instanceof HTMLElement) || event.target === search) return;

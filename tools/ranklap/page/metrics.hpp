@@ -1,5 +1,6 @@
 // Writes the metrics of a profile or a diff into the page's data, with the rates and efficiencies
-// that follow from them. The text is made here, so that the page shows a unit just as the tables do.
+// that follow from them. The text is made here, so that the page shows a unit just as the tables
+// do.
 #pragma once
 
 #include <cstddef>
@@ -53,7 +54,8 @@ inline std::string value_and_rank(std::int64_t value, int rank, const std::strin
   return concat({detail::measure_text(static_cast<double>(value), unit), " (rank ", rank, ")"});
 }
 
-inline void add_amounts_and_rates(std::vector<RegionMetric>& list, const Profile& profile, const Metric& metric) {
+inline void add_amounts_and_rates(std::vector<RegionMetric>& list, const Profile& profile,
+                                  const Metric& metric) {
   RegionMetric amounts{metric.name, "amount"};
   RegionMetric rates{metric.name + "/s", "amount"};
   for (std::size_t i = 0; i < profile.regions.size(); ++i) {
@@ -75,12 +77,15 @@ inline void add_amounts_and_rates(std::vector<RegionMetric>& list, const Profile
 }
 
 inline std::vector<RegionMetric> efficiencies_of_regions(const Profile& profile) {
-  std::vector<RegionMetric> list{{"Parallel eff.", "efficiency"}, {"Load balance", "efficiency"}, {"Communication", "efficiency"}};
+  std::vector<RegionMetric> list{{"Parallel eff.", "efficiency"},
+                                 {"Load balance", "efficiency"},
+                                 {"Communication", "efficiency"}};
   for (std::size_t i = 0; i < profile.regions.size(); ++i) {
     const auto efficiency = detail::efficiency_of(profile, profile.regions[i]);
     if (!efficiency) continue;
     auto metric = list.begin();
-    for (const double value : {efficiency->parallel(), efficiency->load_balance(), efficiency->communication()}) {
+    for (const double value :
+         {efficiency->parallel(), efficiency->load_balance(), efficiency->communication()}) {
       const std::string text = fixed(100 * value, 1) + "%";
       (metric++)->cells.push_back({i, value, text, text});
     }
@@ -96,7 +101,8 @@ inline RegionMetric times_outside_mpi(const Profile& profile) {
     const Spread& time = *region.outside_mpi_ns;
     const double mean = time.sum / region.rank_count;
     metric.cells.push_back({i, mean, detail::duration_text(mean),
-                            concat({long_duration_text(mean), " a rank, at most ", long_duration_text(time.max), " (rank ", time.max_rank, ")"})});
+                            concat({long_duration_text(mean), " a rank, at most ",
+                                    long_duration_text(time.max), " (rank ", time.max_rank, ")"})});
   }
   return metric;
 }
@@ -128,20 +134,23 @@ inline TextTable metrics_table(const Profile& profile) {
   TextTable table{"metrics", "Metrics of the ranks", {"Metric", "Min", "Mean", "Max", "Sum"}};
   for (const auto& [name, measure] : profile.measures) {
     const Spread& value = measure.value;
-    table.rows.push_back({printable(name), value_and_rank(value.min, value.min_rank, measure.unit),
-                          detail::measure_text(value.sum / measure.rank_count, measure.unit),
-                          value_and_rank(value.max, value.max_rank, measure.unit),
-                          measure.rule == Rule::sum ? detail::measure_text(value.sum, measure.unit) : ""});
+    table.rows.push_back(
+        {printable(name), value_and_rank(value.min, value.min_rank, measure.unit),
+         detail::measure_text(value.sum / measure.rank_count, measure.unit),
+         value_and_rank(value.max, value.max_rank, measure.unit),
+         measure.rule == Rule::sum ? detail::measure_text(value.sum, measure.unit) : ""});
   }
   return table;
 }
 
 inline TextTable metrics_table(const Diff& diff) {
-  TextTable table{"metrics", "Metrics of the whole run", {"Metric", "A", "B", "Change", "Change %"}};
+  TextTable table{
+      "metrics", "Metrics of the whole run", {"Metric", "A", "B", "Change", "Change %"}};
   for (const auto& [key, metric] : diff.metrics) {
     const Change& change = metric.whole_run;
     table.rows.push_back({printable(key.name), metric_side_text(change.a, metric.unit),
-                          metric_side_text(change.b, metric.unit), metric_change_text(change, metric),
+                          metric_side_text(change.b, metric.unit),
+                          metric_change_text(change, metric),
                           per_cent_text(change) + (change.is_noise() ? " (noise)" : "")});
   }
   return table;

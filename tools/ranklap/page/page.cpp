@@ -35,13 +35,16 @@ std::string page_of(WriteComponents write_components) {
 
 }  // namespace
 
-std::string profile_page(std::vector<Component> components, const Notes& notes, Binaries& binaries) {
+std::string profile_page(std::vector<Component> components, const Notes& notes,
+                         Binaries& binaries) {
   return page_of([&](JsonWriter& json) {
-    for (Component& component : components) write_component(json, std::move(component), notes, binaries);
+    for (Component& component : components)
+      write_component(json, std::move(component), notes, binaries);
   });
 }
 
-std::string diff_page(const std::vector<Comparison>& comparisons, const Notes& notes, const GateVerdict& gate) {
+std::string diff_page(const std::vector<Comparison>& comparisons, const Notes& notes,
+                      const GateVerdict& gate) {
   return page_of([&](JsonWriter& json) {
     for (const Comparison& comparison : comparisons) write_component(json, comparison, notes, gate);
   });

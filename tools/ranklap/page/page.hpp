@@ -17,7 +17,8 @@ struct GateVerdict {
 };
 
 std::string profile_page(std::vector<Component> components, const Notes& notes, Binaries& binaries);
-std::string diff_page(const std::vector<Comparison>& comparisons, const Notes& notes, const GateVerdict& gate);
+std::string diff_page(const std::vector<Comparison>& comparisons, const Notes& notes,
+                      const GateVerdict& gate);
 std::string scaling_page(const std::vector<ScalingStudy>& studies, const Notes& notes);
 
 }  // namespace ranklap::command

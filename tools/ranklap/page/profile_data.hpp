@@ -28,10 +28,13 @@ inline void write_times(JsonWriter& json, const std::vector<Region>& regions, Sp
                         const std::vector<double>& errors, std::vector<bool> waiting) {
   json.open('{');
   write_list(json, "min", regions, [&](const Region& r) { return std::to_string((r.*times).min); });
-  write_list(json, "mean", regions, [&](const Region& r) { return fixed((r.*times).sum / r.rank_count, 0); });
+  write_list(json, "mean", regions,
+             [&](const Region& r) { return fixed((r.*times).sum / r.rank_count, 0); });
   write_list(json, "max", regions, [&](const Region& r) { return std::to_string((r.*times).max); });
-  write_list(json, "quickest", regions, [&](const Region& r) { return std::to_string((r.*times).min_rank); });
-  write_list(json, "slowest", regions, [&](const Region& r) { return std::to_string((r.*times).max_rank); });
+  write_list(json, "quickest", regions,
+             [&](const Region& r) { return std::to_string((r.*times).min_rank); });
+  write_list(json, "slowest", regions,
+             [&](const Region& r) { return std::to_string((r.*times).max_rank); });
   write_list(json, "error", errors, error_text);
   waiting.resize(regions.size());
   write_list(json, "waiting", waiting, boolean);
@@ -51,13 +54,16 @@ inline void write_listing(JsonWriter& json, Profile& profile, double outside_sum
     outside.name = detail::outside_name;
     outside.rank_count = static_cast<int>(profile.ranks.size());
     const std::int64_t mean = detail::rounded(outside_sum / outside.rank_count);
-    outside.inclusive_ns = outside.self_ns = profile.outside_ns.value_or(Spread{mean, mean, outside_sum});
+    outside.inclusive_ns = outside.self_ns =
+        profile.outside_ns.value_or(Spread{mean, mean, outside_sum});
   }
   write_paths(json, regions);
   std::vector<double> errors(regions.size());
   std::transform(regions.begin(), regions.end(), errors.begin(), detail::inclusive_error);
-  write_times(json.key("inclusive"), regions, &Region::inclusive_ns, errors, std::move(waits_inclusive));
-  write_times(json.key("self"), regions, &Region::self_ns, detail::self_errors(regions), std::move(waits_self));
+  write_times(json.key("inclusive"), regions, &Region::inclusive_ns, errors,
+              std::move(waits_inclusive));
+  write_times(json.key("self"), regions, &Region::self_ns, detail::self_errors(regions),
+              std::move(waits_self));
   write_list(json, "calls", regions, [](const Region& r) { return std::to_string(r.calls.sum); });
   write_list(json, "ranks", regions, [](const Region& r) { return std::to_string(r.rank_count); });
   write_list(json, "open", regions, [](const Region& r) { return boolean(r.open); });
@@ -136,7 +142,8 @@ inline TextTable hosts_table(const Profile& profile) {
     std::string& text = table.rows.back().emplace_back();
     for (std::size_t i = 0; i < std::min(ranks.size(), most_listed); ++i) {
       const auto cores = cores_of.find(ranks[i]);
-      append(text, {i == 0 ? "" : " | ", cores == cores_of.end() ? "unknown" : printable(*cores->second)});
+      append(text, {i == 0 ? "" : " | ",
+                    cores == cores_of.end() ? "unknown" : printable(*cores->second)});
     }
     if (ranks.size() > most_listed) text += " | ...";
   }
@@ -147,11 +154,14 @@ inline TextTable metadata_table(const Profile& profile) {
   TextTable table{"metadata", "Metadata", {"Key", "Value"}};
   for (const auto& [key, value] : profile.metadata) {
     table.rows.push_back({printable(key), printable(value)});
-    if (const auto varies = profile.metadata_varies.find(key); varies != profile.metadata_varies.end())
+    if (const auto varies = profile.metadata_varies.find(key);
+        varies != profile.metadata_varies.end())
       append(table.rows.back().back(), {" (on rank ", varies->second, "; others differ)"});
   }
-  if (!profile.reason.empty()) table.rows.push_back({"saved because of", printable(profile.reason)});
-  if (profile.region_cost_ns > 0) table.rows.push_back({"ranklap's own overhead", detail::overhead_text(profile)});
+  if (!profile.reason.empty())
+    table.rows.push_back({"saved because of", printable(profile.reason)});
+  if (profile.region_cost_ns > 0)
+    table.rows.push_back({"ranklap's own overhead", detail::overhead_text(profile)});
   return table;
 }
 
@@ -159,13 +169,15 @@ inline TextTable metadata_table(const Profile& profile) {
 inline std::vector<Finding> cards_of(const Component& component) {
   std::vector<Finding> cards = component.findings;
   if (const auto efficiency = detail::efficiency_of(component.profile))
-    cards.insert(cards.begin(), {"Parallel efficiency", detail::efficiency_text(*efficiency) + "."});
+    cards.insert(cards.begin(),
+                 {"Parallel efficiency", detail::efficiency_text(*efficiency) + "."});
   if (const std::string note = detail::thread_note(component.profile); !note.empty())
     cards.push_back({"Threads", note});
   return cards;
 }
 
-inline void write_component(JsonWriter& json, Component component, const Notes& common_notes, Binaries& binaries) {
+inline void write_component(JsonWriter& json, Component component, const Notes& common_notes,
+                            Binaries& binaries) {
   const Profile& profile = component.profile;
   const std::string heading = detail::heading(profile);
   const std::size_t after_name = printable(profile.name).size() + 2;

@@ -65,7 +65,12 @@ export function profilePresenter(data, regions, bySelf) {
     (waiting[i] ? `; quickest ${duration(min[i])}, ${nameOfRank(quickest[i])}` : "");
   return {
     weight: (i) => inclusive.mean[i] * ranks[i],
-    badges: (i) => [open[i] ? "open" : "", error[i] === null ? "" : "estimated", waiting[i] ? "waiting" : ""].filter(Boolean),
+    badges: (i) =>
+      [
+        open[i] ? "open" : "",
+        error[i] === null ? "" : "estimated",
+        waiting[i] ? "waiting" : "",
+      ].filter(Boolean),
     describe: (i) =>
       `${imbalance.caption(i)}${margin(error[i])} a rank, ${percent(share[i])} of the time; ` +
       `${otherName.toLowerCase()} ${duration(other.mean[i])}${margin(other.error[i])}` +

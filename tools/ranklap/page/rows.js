@@ -41,7 +41,7 @@ export class Rows {
   openAtFirst() {
     const expanded = new Set([this.tree.top]);
     let level = this.tree.children[this.tree.top];
-    for (let rows = level.length; level.length > 0; ) {
+    for (let rows = level.length; level.length > 0;) {
       const next = level.flatMap((row) => this.tree.children[row]);
       rows += next.length;
       if (rows > rowsOpenAtFirst && level.length > 1) break;
@@ -94,7 +94,7 @@ export class Rows {
     const order = (a, b) => sign * (value ? value(a) - value(b) : compareNames(names[a], names[b]));
     const rows = [];
     const pending = [top];
-    for (let row; (row = pending.pop()) !== undefined; ) {
+    for (let row; (row = pending.pop()) !== undefined;) {
       if (row !== top) rows.push(row);
       if (!this.expanded.has(row)) continue;
       const shown = children[row].filter((child) => this.kept?.has(child) ?? true);

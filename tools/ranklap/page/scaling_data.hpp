@@ -11,7 +11,9 @@
 namespace ranklap::command {
 
 inline void write_points(JsonWriter& json, const ScalingStudy& study, const Series& series) {
-  const auto fraction = [](std::optional<double> value) { return value ? fixed(*value, 5) : "null"; };
+  const auto fraction = [](std::optional<double> value) {
+    return value ? fixed(*value, 5) : "null";
+  };
   json.line().open('[');
   for (std::size_t i = 0; i < series.size(); ++i) {
     if (series[i].runs == 0) {
@@ -34,17 +36,22 @@ inline void write_component(JsonWriter& json, const ScalingStudy& study, Notes n
   write_findings_and_problems(json, scaling_findings(study), notes);
   json.line().key("sizes").open('[');
   for (std::size_t i = 0; i < study.sizes.size(); ++i) {
-    json.open('{').field("label", size_text(study.sizes[i])).field("short", short_size_text(study, i));
+    json.open('{')
+        .field("label", size_text(study.sizes[i]))
+        .field("short", short_size_text(study, i));
     json.field("cores", study.sizes[i].cores()).close('}');
   }
   write_points(json.close(']').line().key("wholeRun"), study, study.whole_run);
   write_paths(json.line().key("regions").open('{'), study.paths);
-  write_list(json, "lost", study.regions, [&](const RegionScaling& r) { return fixed(study.lost(r.inclusive), 0); });
-  write_list(json, "selfLost", study.regions, [&](const RegionScaling& r) { return fixed(study.lost(r.self), 0); });
+  write_list(json, "lost", study.regions,
+             [&](const RegionScaling& r) { return fixed(study.lost(r.inclusive), 0); });
+  write_list(json, "selfLost", study.regions,
+             [&](const RegionScaling& r) { return fixed(study.lost(r.self), 0); });
   json.line().key("points").open('[');
   for (const RegionScaling& region : study.regions) write_points(json, study, region.inclusive);
   json.close(']').close('}').key("regionMetrics").raw("[]");
-  write_tables(json, {{"sizes", "The whole run, by its slowest rank", size_headings, size_rows(study)}});
+  write_tables(json,
+               {{"sizes", "The whole run, by its slowest rank", size_headings, size_rows(study)}});
   json.close('}');
 }
 

@@ -55,7 +55,15 @@ export class ScalingPlot {
     const help =
       "Both axes are logarithmic. A dashed line is ideal scaling, and a bar spans the repeats. " +
       "Left and right move between the sizes.";
-    this.root = section("scaling", `Time against cores`, [], this.key, this.area, this.readout, hint(help));
+    this.root = section(
+      "scaling",
+      `Time against cores`,
+      [],
+      this.key,
+      this.area,
+      this.readout,
+      hint(help),
+    );
 
     state.watch(["region"], () => this.draw());
     onNewWidth(this.area, () => this.draw());
@@ -92,13 +100,21 @@ export class ScalingPlot {
     const most = Math.max(...times) * 1.3;
     const cores = this.data.sizes.map((size) => size.cores);
     const right = this.area.clientWidth - plotMargin.right;
-    this.places = cores.map(logAxis(cores[0], cores[cores.length - 1], plotMargin.left + 12, right));
+    this.places = cores.map(
+      logAxis(cores[0], cores[cores.length - 1], plotMargin.left + 12, right),
+    );
     const y = logAxis(least, most, plotHeight - plotMargin.bottom, plotMargin.top);
 
     const picture = shape("svg", {});
     for (const time of roundTimes(least, most)) {
       picture.append(
-        shape("line", { class: "rule", x1: plotMargin.left, x2: right + 12, y1: y(time), y2: y(time) }),
+        shape("line", {
+          class: "rule",
+          x1: plotMargin.left,
+          x2: right + 12,
+          y1: y(time),
+          y2: y(time),
+        }),
         shape("text", { class: "time", x: plotMargin.left - 6, y: y(time) + 4 }, duration(time)),
       );
     }
@@ -135,9 +151,13 @@ export class ScalingPlot {
 
   /** @type {(points: (ScalingPoint | null)[], line: number, y: (time: number) => number) => SVGElement} */
   series(points, line, y) {
-    const placed = points.flatMap((point, i) => (point?.time ? [{ ...point, x: this.places[i] }] : []));
+    const placed = points.flatMap((point, i) =>
+      point?.time ? [{ ...point, x: this.places[i] }] : [],
+    );
     const measured = placed.map(({ x, time }) => `${x},${y(time)}`);
-    const ideals = placed.filter(({ ideal }) => ideal > 0).map(({ x, ideal }) => `${x},${y(ideal)}`);
+    const ideals = placed
+      .filter(({ ideal }) => ideal > 0)
+      .map(({ x, ideal }) => `${x},${y(ideal)}`);
     const group = shape("g", { class: `line-${line}` });
     group.append(
       shape("polyline", { class: "ideal", points: ideals.join(" ") }),
@@ -154,6 +174,11 @@ export class ScalingPlot {
   keyEntry(region, line) {
     const { tree } = this.state;
     const name = nameLabel(region === tree.top ? ["whole run"] : tree.nameParts[region]);
-    return element("span", { title: tree.path(region) }, element("i", { class: `line-${line}` }), name);
+    return element(
+      "span",
+      { title: tree.path(region) },
+      element("i", { class: `line-${line}` }),
+      name,
+    );
   }
 }

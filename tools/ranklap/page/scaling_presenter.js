@@ -25,10 +25,15 @@ export function scalingPresenter({ sizes, regions: { points, lost, selfLost } })
   /** @type {(size: number) => (number | null)[]} */
   const timesAt = (size) => points.map((series) => series[size]?.time ?? null);
   /** @type {(size: number) => Colouring["colour"]} */
-  const colourAt = (size) => (i, base) => tint("warm", 1 - (points[i][size]?.efficiency ?? 1), base);
+  const colourAt = (size) => (i, base) =>
+    tint("warm", 1 - (points[i][size]?.efficiency ?? 1), base);
   /** @type {(size: number) => import("./presenter.js").Column} */
   const efficiencyAt = (size) => ({
-    ...columnWithGaps(`Eff. ${sizes[size].short}`, points.map((series) => series[size]?.efficiency ?? null), percent),
+    ...columnWithGaps(
+      `Eff. ${sizes[size].short}`,
+      points.map((series) => series[size]?.efficiency ?? null),
+      percent,
+    ),
     background: (i) => colourAt(size)(i, "transparent"),
   });
   const efficiencies = [...sizes.keys()].slice(1).map(efficiencyAt);

@@ -5,7 +5,10 @@
 
 /** @type {(text: string) => string} */
 function searchable(text) {
-  return text.toLowerCase().replace(/\s+/g, " ").replace(/ ?[>›] ?/g, ">");
+  return text
+    .toLowerCase()
+    .replace(/\s+/g, " ")
+    .replace(/ ?[>›] ?/g, ">");
 }
 
 /**
@@ -29,7 +32,10 @@ function endsInName(path, nameLength, pieces) {
  */
 export function matchingRegions(tree, text) {
   const wanted = searchable(text.trim().replace(/^["“]|["”][.,:]?$/g, ""));
-  const pieces = wanted.replace(/^(\.\.\.|…)>/, "").split(/\.\.+|…/).filter(Boolean);
+  const pieces = wanted
+    .replace(/^(\.\.\.|…)>/, "")
+    .split(/\.\.+|…/)
+    .filter(Boolean);
   if (pieces.length === 0) return undefined;
   const names = tree.names.map(searchable);
   // A name may hold ">" too, so this is only the most names that the text can span.

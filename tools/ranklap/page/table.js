@@ -39,18 +39,29 @@ export class TreeTable {
     this.search = element("input", { type: "search", placeholder: "Find a region ( / )" });
     this.search.setAttribute("aria-label", "Find a region");
     this.help = hint("");
-    const boxes = flat ? [state.checkbox("Self time", "self"), state.checkbox("Flat list", "flat")] : [];
-    this.root = section("regions", "Regions", [this.count, ...boxes, this.search], this.grid, this.help);
+    const boxes = flat
+      ? [state.checkbox("Self time", "self"), state.checkbox("Flat list", "flat")]
+      : [];
+    this.root = section(
+      "regions",
+      "Regions",
+      [this.count, ...boxes, this.search],
+      this.grid,
+      this.help,
+    );
     this.listen();
   }
 
   listen() {
-    this.state.watch(["region", "search", "metric", "self", "flat"], (changes) => this.follow(changes));
+    this.state.watch(["region", "search", "metric", "self", "flat"], (changes) =>
+      this.follow(changes),
+    );
     onNewWidth(this.grid, () => this.layOut());
     this.search.addEventListener("input", () => this.state.choose({ search: this.search.value }));
     onKeys(this.search, { ArrowDown: () => this.enterRows(), Enter: () => this.enterRows() });
     this.grid.addEventListener("scroll", () => this.draw());
-    const step = (/** @type {number} */ rows) => () => this.moveTo(this.rows.indexOf(this.selected()) + rows);
+    const step = (/** @type {number} */ rows) => () =>
+      this.moveTo(this.rows.indexOf(this.selected()) + rows);
     onKeys(this.grid, {
       ArrowUp: step(-1),
       ArrowDown: step(1),
@@ -83,11 +94,13 @@ export class TreeTable {
     }
     const reveals = "region" in changes || "flat" in changes;
     const row = this.selected();
-    if (reveals) for (const above of this.source.tree.ancestors(row)) this.source.expanded.add(above);
+    if (reveals)
+      for (const above of this.source.tree.ancestors(row)) this.source.expanded.add(above);
     this.update();
     // A region that was chosen in another view ends a search that would hide it.
     const isHidden = row !== this.source.tree.top && !this.rows.includes(row);
-    if (isHidden && "region" in changes && !("search" in changes)) this.state.choose({ search: "" });
+    if (isHidden && "region" in changes && !("search" in changes))
+      this.state.choose({ search: "" });
     if (reveals) this.scrollToSelected();
   }
 
@@ -96,7 +109,11 @@ export class TreeTable {
     const bySelf = this.flat && (isFlat || this.state.chosen.self);
     const titles = this.presenter.columns.map(({ title }) => title);
     const headings = [bySelf ? "Region (self times)" : "Region", ...titles].map((title, index) =>
-      element("div", { role: "columnheader", title }, button(title, () => this.sortBy(index))),
+      element(
+        "div",
+        { role: "columnheader", title },
+        button(title, () => this.sortBy(index)),
+      ),
     );
     this.head.replaceChildren(...headings);
     this.help.textContent =
@@ -105,7 +122,11 @@ export class TreeTable {
   }
 
   layOut() {
-    this.widths = new ColumnWidths(this.presenter.columns, this.source.tree.size, this.grid.clientWidth);
+    this.widths = new ColumnWidths(
+      this.presenter.columns,
+      this.source.tree.size,
+      this.grid.clientWidth,
+    );
     this.widths.applyTo(this.grid);
     this.draw();
   }
@@ -121,9 +142,12 @@ export class TreeTable {
     const { tree, matches, sortedBy, descending, links } = this.source;
     this.rows = this.source.list(this.presenter);
     const size = tree.size - (tree.outside === undefined ? 0 : 1);
-    this.count.textContent = (matches ? `${integer(matches.size)} of ` : "") + counted(size, links ? "name" : "region");
+    this.count.textContent =
+      (matches ? `${integer(matches.size)} of ` : "") + counted(size, links ? "name" : "region");
     const direction = descending ? "descending" : "ascending";
-    [...this.head.children].forEach((heading, i) => heading.setAttribute("aria-sort", i === sortedBy ? direction : "none"));
+    [...this.head.children].forEach((heading, i) =>
+      heading.setAttribute("aria-sort", i === sortedBy ? direction : "none"),
+    );
     this.body.style.height = `${this.rows.length * rowHeight}px`;
     this.grid.setAttribute("aria-rowcount", String(this.rows.length + 1));
     this.draw();
@@ -180,7 +204,9 @@ export class TreeTable {
     name.classList.toggle("match", Boolean(matches?.has(row)));
     const path = this.state.tree.path(this.source.regionOf(row));
     const title = links ? `Most of its self time is in ${path}` : path;
-    const badges = this.presenter.badges(row).map((text) => element("span", { class: `badge ${text}` }, text));
+    const badges = this.presenter
+      .badges(row)
+      .map((text) => element("span", { class: `badge ${text}` }, text));
     return element("div", { role: "gridcell", title }, arrow, name, ...badges);
   }
 

@@ -81,7 +81,8 @@ export class Tree {
   described(region, text) {
     const details = element("div", {}, ` ${text}`);
     // A finger cannot rest on a name to see all of it.
-    if (this.names[region].length > 32) details.append(element("p", { class: "hint" }, this.names[region]));
+    if (this.names[region].length > 32)
+      details.append(element("p", { class: "hint" }, this.names[region]));
     return [this.pathLabel(region), details];
   }
 }

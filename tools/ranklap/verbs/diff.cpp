@@ -141,7 +141,8 @@ class Compare final : public Verb {
       // A run that died early would pass any gate on time.
       if (of_b.unfinished && !of_a.unfinished) failures_of_b_[title] = "a run of B did not finish.";
       comparisons.push_back({std::move(builders.tree).finish(title), of_a.title, of_b.title,
-                             changed_causes(of_a.causes, of_b.causes), std::move(builders.flat).finish(title), builders.flat_is_exact});
+                             changed_causes(of_a.causes, of_b.causes),
+                             std::move(builders.flat).finish(title), builders.flat_is_exact});
     }
 
     for (const auto& entry : in_b) {
@@ -224,12 +225,12 @@ class Compare final : public Verb {
     for (const auto& [name, loop] : diff.loops)
       check("start-up, before " + in_quotes(name), loop.before);
     detail::PathTexts paths{diff.paths};
-    for (const std::size_t i : regions_by_change(diff)) check(paths.of(i, 60), diff.regions[i].inclusive);
-    out +=
-        concat({regressions.empty() ? "PASS " : "FAIL ", printable(diff.name), ": ",
-                regressions.empty() ? "nothing" : "these", " grew by more than ",
-                detail::trimmed(fail_above_), ", leaving aside times under ",
-                long_duration_text(min_ns), regressions.empty() ? ".\n" : ":\n", regressions});
+    for (const std::size_t i : regions_by_change(diff))
+      check(paths.of(i, 60), diff.regions[i].inclusive);
+    out += concat({regressions.empty() ? "PASS " : "FAIL ", printable(diff.name), ": ",
+                   regressions.empty() ? "nothing" : "these", " grew by more than ",
+                   detail::trimmed(fail_above_), ", leaving aside times under ",
+                   long_duration_text(min_ns), regressions.empty() ? ".\n" : ":\n", regressions});
     return !regressions.empty();
   }
 

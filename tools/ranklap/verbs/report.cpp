@@ -66,7 +66,9 @@ class Report final : public Verb {
                        "Look here too for the executables and libraries that the job ran");
     arguments.flag("--metadata", style_.metadata, "List the metadata");
     arguments.number("--width", width_, "Set the width of the Path column");
-    arguments.option("--fold-below", "PERCENT", fold_below_, "Fold the regions under this share of the run, such as 1%, into one row", Need::optional);
+    arguments.option("--fold-below", "PERCENT", fold_below_,
+                     "Fold the regions under this share of the run, such as 1%, into one row",
+                     Need::optional);
     arguments.flag("--sum", sum_, "Add up the segments of a restarted run");
     arguments.footer(
         "PATTERNS are names, startswith(...) or regex(...), separated by commas.\n"
@@ -136,9 +138,12 @@ class Report final : public Verb {
 
   double share_to_fold() const {
     const std::optional<double> share = detail::parse_share(fold_below_);
-    if (!share) throw Failure{concat({"--fold-below takes a share such as 1%, not ", in_quotes(fold_below_), "."})};
+    if (!share)
+      throw Failure{
+          concat({"--fold-below takes a share such as 1%, not ", in_quotes(fold_below_), "."})};
     if (*share > 0 && format_ != "table")
-      throw Failure{concat({"--fold-below is for tables; the ", format_, " format holds every region."})};
+      throw Failure{
+          concat({"--fold-below is for tables; the ", format_, " format holds every region."})};
     return *share;
   }
 

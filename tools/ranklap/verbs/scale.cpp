@@ -27,9 +27,11 @@ std::string source_of(const LaunchFiles& launch) {
 // Only the size of the job tells which ranks an unbound run lacks. Those of a coupled job's other
 // components do not count.
 std::vector<int> absent_ranks(const Inputs& inputs, const LaunchFiles& launch, const Profile& run) {
-  if (run.metadata.count("comm.ranks") != 0 || !launch.files.front()->is_one_rank()) return run.missing_ranks;
+  if (run.metadata.count("comm.ranks") != 0 || !launch.files.front()->is_one_rank())
+    return run.missing_ranks;
   for (const LaunchFiles& whole : inputs.launches()) {
-    if (std::find(whole.files.begin(), whole.files.end(), launch.files.front()) != whole.files.end())
+    if (std::find(whole.files.begin(), whole.files.end(), launch.files.front()) !=
+        whole.files.end())
       return inputs.ranks_without_file(whole.files, run.world_size);
   }
   return {};
@@ -46,17 +48,21 @@ std::string fault_of(const Inputs& inputs, const LaunchFiles& launch, const Prof
 class Scale final : public Verb {
  public:
   void declare(Arguments& arguments) override {
-    arguments.words("PATH", paths_, "The runs: profiles, or folders of one or more runs", Need::required);
-    arguments.flag("--weak", is_weak_, "The work grows with the cores, so the ideal time is constant");
+    arguments.words("PATH", paths_, "The runs: profiles, or folders of one or more runs",
+                    Need::required);
+    arguments.flag("--weak", is_weak_,
+                   "The work grows with the cores, so the ideal time is constant");
     arguments.choice("-f,--format", {"table", "csv", "html"}, format_,
                      "The format; by default a table, or what FILE's extension implies");
     output_.declare(arguments, "Write to FILE, not stdout", Need::optional);
     arguments.option("--name", "NAME", name_, "Show only this component", Need::optional);
     arguments.option("--threads", "KEY", thread_key_,
-                     "Take a rank's number of threads from this key of the metadata", Need::optional);
+                     "Take a rank's number of threads from this key of the metadata",
+                     Need::optional);
     arguments.number("--top", top_, "Show this many regions (default 20), or all with 0");
     arguments.footer(
-        "Runs with the same numbers of ranks and threads are repeats. The smallest run is the base.\n"
+        "Runs with the same numbers of ranks and threads are repeats. The smallest run is the "
+        "base.\n"
         "Example: ranklap scale runs/*.json -o scaling.html");
   }
 
@@ -83,9 +89,11 @@ class Scale final : public Verb {
     Notes obstacles;
     for (const auto& [name, sources] : components) {
       ScalingBuilder builder{is_weak_, thread_key_};
-      for (const LaunchFiles& launch : split_into_launches(sources)) add_run(builder, inputs, launch);
+      for (const LaunchFiles& launch : split_into_launches(sources))
+        add_run(builder, inputs, launch);
       if (const std::string why = builder.obstacle(); !why.empty()) {
-        obstacles.push_back({"left-out", 1, concat({in_quotes(name), " cannot be compared: ", why})});
+        obstacles.push_back(
+            {"left-out", 1, concat({in_quotes(name), " cannot be compared: ", why})});
       } else {
         studies.push_back(std::move(builder).finish(name));
       }
@@ -115,7 +123,8 @@ class Scale final : public Verb {
     print_notes(notes_);
     if (obstacles.size() == 1) throw Failure{obstacles.front().message};
     print_notes(obstacles);
-    throw Failure{"runs are compared only if they have the same name, and no name has runs that can be."};
+    throw Failure{
+        "runs are compared only if they have the same name, and no name has runs that can be."};
   }
 
   void write_tables(const std::vector<ScalingStudy>& studies) const {
@@ -123,7 +132,8 @@ class Scale final : public Verb {
     for (const ScalingStudy& study : studies) {
       if (!text.empty()) text += '\n';
       text += scaling_tables(study, top_ == 0 ? SIZE_MAX : static_cast<std::size_t>(top_));
-      for (const std::string& warning : study.warnings) detail::append_wrapped(text, "Note: " + warning);
+      for (const std::string& warning : study.warnings)
+        detail::append_wrapped(text, "Note: " + warning);
     }
     if (!notes_.empty()) append_notes(text += '\n', notes_);
     write_result(output_, text);
@@ -135,7 +145,8 @@ class Scale final : public Verb {
       const OutputOptions output = output_.for_component(study.name, studies.size() > 1);
       for (const std::string& warning : study.warnings) print_message(warning);
       write_result(output, scaling_csv(study));
-      if (output.path != output_.path) print_message(concat({"wrote ", printable(output.path), "."}));
+      if (output.path != output_.path)
+        print_message(concat({"wrote ", printable(output.path), "."}));
     }
   }
 
@@ -149,7 +160,8 @@ class Scale final : public Verb {
   Notes notes_;
 };
 
-const Registration<Scale> registration{"scale", "Show how runs scale with the number of ranks and threads"};
+const Registration<Scale> registration{"scale",
+                                       "Show how runs scale with the number of ranks and threads"};
 
 }  // namespace
 }  // namespace ranklap::command
