@@ -43,10 +43,10 @@ inline std::pair<std::size_t, std::size_t> word_around(std::string_view text, st
   return {begin, end};
 }
 
-// A CutName is a name of which more and more characters are kept, for as long as they fit.
-class CutName {
+// This keeps more and more characters of a name, for as long as they fit.
+class KeptCharacters {
  public:
-  CutName(std::string_view text, std::size_t cells)
+  KeptCharacters(std::string_view text, std::size_t cells)
       : text_(text), cells_(cells), is_kept_(text.size()) {}
 
   // Keeps the character that has this byte. Returns false if there is no room for it.
@@ -88,7 +88,7 @@ class CutName {
 // Keeps the characters at `places`, then the words around them, and then both ends of the name.
 inline std::string shortened_around(std::string_view name, const std::vector<std::size_t>& places,
                                     std::size_t cells) {
-  CutName cut{name, cells};
+  KeptCharacters cut{name, cells};
   // The last place tells the name from the sibling that is most like it.
   for (auto place = places.rbegin(); place != places.rend(); ++place) cut.keep(*place);
   for (auto place = places.rbegin(); place != places.rend(); ++place) {
