@@ -39,6 +39,18 @@ class Findings {
   }
 
  private:
+  Finding on_imbalance(const char* topic, const std::string& text) const {
+    const Imbalance& found = *causes_.imbalance;
+    const bool has_calls =
+        found.region != no_parent && !found.in_self && at(found.region).outside_mpi_ns;
+    return {topic,
+            text,
+            found.region,
+            found.in_self,
+            found.time.max_rank,
+            has_calls ? outside_mpi_title : ""};
+  }
+
   void add_shared_cores() {
     if (causes_.shared_cores.empty()) return;
     const bool explains_imbalance = causes_.reason == Reason::shared_core;
@@ -63,8 +75,8 @@ class Findings {
                     has_cpu ? "" : " profile.cpu would tell whether it also has more work."});
     }
     text += " Give each thread a core of its own before you trust these times.";
-    found_.push_back(
-        {"Shared core", text, explains_imbalance ? causes_.imbalance->region : no_parent});
+    found_.push_back(explains_imbalance ? on_imbalance("Shared core", text)
+                                        : Finding{"Shared core", text});
   }
 
   void add_slow_hosts() {
@@ -84,7 +96,8 @@ class Findings {
     append(text, {slow.hosts.size() > 1 ? "." : "",
                   " Unless these ranks have more work, which RANKLAP_COUNT would tell, try another "
                   "host."});
-    found_.push_back({"Slow host", text, slow.region});
+    found_.push_back(
+        {"Slow host", text, slow.region, false, profile_.hosts.at(slow.hosts.front()).front()});
   }
 
   // Returns two sentences that begin with the region's path.
@@ -135,20 +148,18 @@ class Findings {
     if (!causes_.imbalance || causes_.reason == Reason::shared_core) return;
     const Imbalance& imbalance = *causes_.imbalance;
     if (imbalance.is_slight) {
-      found_.push_back(
-          {"Balance",
-           concat({"the ranks differ little. They differ most in ", path_of(imbalance.region),
-                   ", which loses ", with_share(profile_, imbalance.loss()), "."}),
-           imbalance.region});
+      found_.push_back(on_imbalance(
+          "Balance",
+          concat({"the ranks differ little. They differ most in ", path_of(imbalance.region),
+                  ", which loses ", with_share(profile_, imbalance.loss()), "."})));
       return;
     }
-    found_.push_back(
-        {"Imbalance",
-         concat({loss_text(), reason_text(),
-                 causes_.lacks_host_times
-                     ? " per_rank or profile.mpi would tell whether its whole host is slow."
-                     : ""}),
-         imbalance.region});
+    found_.push_back(on_imbalance(
+        "Imbalance",
+        concat({loss_text(), reason_text(),
+                causes_.lacks_host_times
+                    ? " per_rank or profile.mpi would tell whether its whole host is slow."
+                    : ""})));
   }
 
   void add_waiting() {
@@ -169,7 +180,7 @@ class Findings {
       append(text, {", so one of these two regions probably waits for the other.",
                     causes_.efficiency ? "" : " profile.mpi would tell which."});
     }
-    found_.push_back({"Waiting", text, region});
+    found_.push_back({"Waiting", text, region, true, time.min_rank});
   }
 
   // The POP model takes an efficiency under 80% as worth a look.
@@ -194,7 +205,7 @@ class Findings {
         !has_counter(profile_, "mpi.collectives")) {
       text += " mpi.message.count and mpi.message.size would tell how many and how large.";
     }
-    found_.push_back({"Communication", text, call});
+    found_.push_back({"Communication", text, call, true});
   }
 
   // The mean covers only the ranks that entered a region, so this would not show as imbalance.
@@ -250,7 +261,7 @@ class Findings {
     if (off.all_regions_ns > 1.25 * mean)
       append(text,
              {" All regions together spend ", with_share(profile_, off.all_regions_ns), " so."});
-    found_.push_back({"Off the CPU", text, off.region});
+    found_.push_back({"Off the CPU", text, off.region, true});
   }
 
   void add_io() {
@@ -270,7 +281,7 @@ class Findings {
          concat({path_of(most), moved,
                  region.rank_count > 1 ? " over all ranks, in up to " : " in ",
                  with_share(profile_, time), ". That is ", bytes_text(bytes * 1e9 / time), "/s."}),
-         most});
+         most, true});
   }
 
   void add_memory() {
@@ -284,7 +295,7 @@ class Findings {
                  bytes_text(static_cast<double>(growth.max)), " on ",
                  rank_and_host(profile_, growth.max_rank),
                  at(most).rank_count > 1 ? " against a mean of " + bytes_text(mean) : "", "."}),
-         most});
+         most, false, growth.max_rank, growth_counter});
   }
 
   const char* how_to_see_functions() const {
@@ -315,7 +326,7 @@ class Findings {
     found_.push_back({"Most self time",
                       concat({path_of(most), ", ", with_share(profile_, mean), ".",
                               is_large ? advice_on(at(most)) : ""}),
-                      most});
+                      most, true});
   }
 
   void add_main_loop() {

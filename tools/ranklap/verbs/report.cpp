@@ -1,5 +1,6 @@
 // `ranklap report` shows saved profiles as a table, CSV, Hatchet's format or a page.
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -65,6 +66,9 @@ class Report final : public Verb {
                        "Look here too for the executables and libraries that the job ran");
     arguments.flag("--metadata", style_.metadata, "List the metadata");
     arguments.number("--width", width_, "Set the width of the Path column");
+    arguments.option("--fold-below", "PERCENT", fold_below_,
+                     "Fold the regions under this share of the run, such as 1%, into one row",
+                     Need::optional);
     arguments.flag("--sum", sum_, "Add up the segments of a restarted run");
     arguments.footer(
         "PATTERNS are names, startswith(...) or regex(...), separated by commas.\n"
@@ -79,6 +83,7 @@ class Report final : public Verb {
       throw Failure{
           concat({"--flat is for tables and CSV; the ", format_, " format holds the tree."})};
     }
+    style_.fold_below = share_to_fold();
     const ReadOptions options = read_options();
     output_.check();
     Inputs inputs{paths_, output_.path};
@@ -101,7 +106,7 @@ class Report final : public Verb {
     } else if (format_ == "table") {
       write_tables(components, notes);
     } else if (format_ == "html") {
-      write_result(output_, profile_page(components, notes));
+      write_result(output_, profile_page(std::move(components), notes, *options.binaries));
     } else if (format_ == "csv") {
       write_csv(components);
     } else {
@@ -129,6 +134,17 @@ class Report final : public Verb {
       return (!flat || flatten(profile)) && exact;
     };
     return options;
+  }
+
+  double share_to_fold() const {
+    const std::optional<double> share = detail::parse_share(fold_below_);
+    if (!share)
+      throw Failure{
+          concat({"--fold-below takes a share such as 1%, not ", in_quotes(fold_below_), "."})};
+    if (*share > 0 && format_ != "table")
+      throw Failure{
+          concat({"--fold-below is for tables; the ", format_, " format holds every region."})};
+    return *share;
   }
 
   detail::SiblingOrder order() const {
@@ -233,6 +249,7 @@ class Report final : public Verb {
   std::vector<std::string> exclude_;
   std::vector<std::string> branches_;
   std::vector<std::string> binary_folders_;
+  std::string fold_below_ = "off";
   int depth_ = 0;
   int width_ = 0;
   bool flat_ = false;
