@@ -47,6 +47,7 @@ inline constexpr const char* trace_full = "trace-full";
 inline constexpr const char* trace_not_gathered = "trace-not-gathered";
 inline constexpr const char* unclosed_region = "unclosed-region";
 inline constexpr const char* unsupported = "unsupported";
+inline constexpr const char* worker_processes = "worker-processes";
 }  // namespace problem
 
 // ProblemList counts each kind of problem and keeps its first message. It takes no lock, because

@@ -237,6 +237,9 @@ struct RuntimeTable {
   void (*give_back_memory)(std::size_t bytes) noexcept;
   // Gives the watchdog its view of MPI calls, and returns the option mpi.max_peers.
   std::uint32_t (*offer_mpi_watch)(const MpiWatch*) noexcept;
+  // Does now what the runtime does at exit, for a process that will end without exit handlers. It
+  // does nothing while a bound report is still to be written in MPI_Finalize.
+  void (*end_without_exit)(int status) noexcept;
 };
 
 }  // namespace ranklap::detail

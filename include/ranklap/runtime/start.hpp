@@ -48,6 +48,16 @@ inline void note_exit(Runtime& runtime) noexcept {
   }
 }
 
+inline void end_without_exit(int status) noexcept {
+  Runtime* const running = the_runtime;
+  if (running == nullptr || running->process.self.is_forked_child()) return;
+  if (const Lock lock{running->sessions.mutex}; !running->awaiting_finalize.empty()) return;
+  running->exit_status = status;
+  // If the two events of an exit come after all, they count past 2 and do nothing.
+  note_exit(*running);
+  note_exit(*running);
+}
+
 inline void watch_for_exit_and_fork(Runtime& runtime) {
   runtime.home_module = &this_module;
   pin_module_of(&this_module);

@@ -52,6 +52,7 @@ constexpr void add_process_functions(RuntimeTable& table) {
     if (to == own_recorder()) own_recorder()->name_function(*site);
   };
   table.is_started = []() noexcept { return the_runtime != nullptr; };
+  table.end_without_exit = end_without_exit;
   table.describe_process = fill_process_info;
   table.set_metadata = [](Text key, Text value) noexcept {
     with_runtime([&](Runtime& owner) {

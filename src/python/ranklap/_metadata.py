@@ -1,0 +1,26 @@
+"""Defines ranklap.metadata."""
+
+from __future__ import annotations
+
+import numbers
+import os
+
+from . import _native
+
+
+def metadata(key: str, value: str | float | os.PathLike[str]) -> None:
+    """Adds a text, path, number or bool to every later report. A key's last value holds."""
+    _native.set_metadata(key, _text_of(value))
+
+
+def _text_of(value: object) -> str:
+    """Writes a value as the C++ interface does. NumPy's numbers count as Integral or Real."""
+    if isinstance(value, (str, os.PathLike)):
+        return os.fsdecode(value)
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, numbers.Integral):
+        return str(int(value))
+    if isinstance(value, numbers.Real):
+        return f"{float(value):.15g}"
+    raise TypeError(f"a metadata value must be a str, a path, a number or a bool, not {type(value)}")

@@ -1,0 +1,61 @@
+"""The Python package comes from an archive or from pip, as docs/python.md describes."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+import harness
+from compat.reports import calls
+from package.user_builds import BUILD_TIMEOUT, PROFILE
+
+EXAMPLE = harness.SOURCE / "examples" / "python"
+
+
+@pytest.mark.one_mpi
+def test_the_example_runs_from_a_moved_archive(build, builder, run, mpirun, tmp_path):
+    cpack = Path(build.cmake).with_name("cpack")
+    run(cpack, "--config", build.folder / "CPackConfig.cmake", "-B", "packed")
+    shutil.unpack_archive(next(tmp_path.glob("packed/*.tar.gz")), tmp_path / "unpacked")
+    prefix = next(tmp_path.glob("unpacked/*")).rename(tmp_path / "moved here")
+    solver = builder.compile(EXAMPLE / "solver.cpp", "solver.o", f"-I{prefix}/include")
+    job = sys.executable, EXAMPLE / "rod.py", builder.link("libsolver.so", "-shared", solver)
+    result = mpirun(2, *job, config=PROFILE, env={"PYTHONPATH": prefix / "lib/python"})
+    assert result.stdout == "The rod began with 200000 units of heat, and now has 200000.\n"
+    steps = "", "/exchange_halo", "/diffuse", "/diffuse/apply_stencil"
+    expected = {"total": 2, **{f"timestep{step}": 400 for step in steps}}
+    assert calls(tmp_path / "profile.json") == expected
+
+
+USER_SCRIPT = """
+import ranklap
+from mpi4py import MPI
+
+@ranklap.function
+def solve(cells: int) -> None: ...
+
+ranklap.bind_communicator(MPI.COMM_WORLD)
+solve("many")
+"""
+
+
+@pytest.mark.one_mpi
+def test_pip_installs_a_typed_package(build, run, mpirun, tmp_path):
+    source = tmp_path / "source"
+    left_out = shutil.ignore_patterns(".git", "build", "build-*", "node_modules", "tests", "docs")
+    shutil.copytree(harness.SOURCE, source, ignore=left_out)
+    run(sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", "venv")
+    python = tmp_path / "venv/bin/python"
+    # It builds unoptimised, to save time, and takes setuptools from Debian's wheels.
+    options = f"-DCMAKE_BUILD_TYPE=None -DMPI_CXX_COMPILER={build.mpicxx}"
+    pip = python, "-m", "pip", "install", "--no-index", "--find-links=/usr/share/python-wheels"
+    run(*pip, ".", cwd=source, env={"CMAKE_ARGS": options}, timeout=BUILD_TIMEOUT)
+    shutil.rmtree(source)
+
+    (tmp_path / "script.py").write_text(USER_SCRIPT)
+    mpirun(2, python, "script.py", config=PROFILE)
+    assert calls(tmp_path / "profile.json") == {"solve": 2}
+    checked = run(python, "-m", "mypy", "--strict", "script.py", check=False).stdout
+    assert 'Argument 1 to "solve" has incompatible type "str"' in checked
+    assert "Found 1 error" in checked
