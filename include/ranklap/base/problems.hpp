@@ -16,20 +16,27 @@ namespace ranklap::detail {
 // Users' scripts read these names, so they never change. docs/problems.md explains each.
 namespace problem {
 inline constexpr const char* bad_configuration = "bad-configuration";
+inline constexpr const char* bad_count = "bad-count";
+inline constexpr const char* bad_count_name = "bad-count-name";
+inline constexpr const char* count_total = "count-total";
+inline constexpr const char* cpu_unavailable = "cpu-unavailable";
 inline constexpr const char* earlier_signal = "earlier-signal";
 inline constexpr const char* earlier_stall = "earlier-stall";
 inline constexpr const char* empty_window = "empty-window";
 inline constexpr const char* estimated_loop = "estimated-loop";
 inline constexpr const char* incompatible_part = "incompatible-part";
+inline constexpr const char* io_unavailable = "io-unavailable";
 inline constexpr const char* kokkos_late_start = "kokkos-late-start";
 inline constexpr const char* kokkos_no_tool = "kokkos-no-tool";
 inline constexpr const char* kokkos_other_tool = "kokkos-other-tool";
 inline constexpr const char* late_start = "late-start";
+inline constexpr const char* max_counts = "max-counts";
 inline constexpr const char* max_depth = "max-depth";
 inline constexpr const char* max_memory = "max-memory";
 inline constexpr const char* max_name = "max-name";
 inline constexpr const char* max_paths = "max-paths";
 inline constexpr const char* max_ranges = "max_ranges";
+inline constexpr const char* memory_unavailable = "memory-unavailable";
 inline constexpr const char* mismatched_end = "mismatched-end";
 inline constexpr const char* missing_ranks = "missing-ranks";
 inline constexpr const char* mpi_mismatch = "mpi-mismatch";
@@ -38,7 +45,9 @@ inline constexpr const char* mpi_unsized = "mpi-unsized";
 inline constexpr const char* nvtx_dropped = "nvtx-dropped";
 inline constexpr const char* nvtx_other_tool = "nvtx-other-tool";
 inline constexpr const char* nvtx_overlap = "nvtx-overlap";
+inline constexpr const char* openmp_team = "openmp-team";
 inline constexpr const char* out_of_memory = "out-of-memory";
+inline constexpr const char* outside_regions = "outside-regions";
 inline constexpr const char* provisional = "provisional";
 inline constexpr const char* shortened_report = "shortened-report";
 inline constexpr const char* stack_signal = "stack-signal";
@@ -46,6 +55,7 @@ inline constexpr const char* too_many_channels = "too-many-channels";
 inline constexpr const char* trace_full = "trace-full";
 inline constexpr const char* trace_not_gathered = "trace-not-gathered";
 inline constexpr const char* unclosed_region = "unclosed-region";
+inline constexpr const char* unmeasured_path = "unmeasured-path";
 inline constexpr const char* unsupported = "unsupported";
 inline constexpr const char* worker_processes = "worker-processes";
 }  // namespace problem
