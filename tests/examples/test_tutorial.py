@@ -1,0 +1,102 @@
+"""Follows docs/tutorial.md: runs its commands in one shell's state, and makes its edits."""
+
+import os
+import re
+import shutil
+import signal
+
+import pytest
+
+import harness
+from package.user_builds import BUILD_TIMEOUT
+
+PAGE = (harness.SOURCE / "docs" / "tutorial.md").read_text()
+BLOCKS = re.findall(r"(?ms)^```(\w*)\n(.*?)^```$", PAGE)
+NOT_COPIED = ".git", "build", "build-*", "node_modules"
+
+
+def apply_diff(diff, file):
+    """Each paragraph of a diff is a change, whose old lines the reader must find exactly once."""
+    text = file.read_text()
+    for change in diff.split("\n\n"):
+        lines = change.splitlines()
+        old, new = ("".join(f"{x[1:]}\n" for x in lines if x[0] != other) for other in "+-")
+        assert text.count(old) == 1, old
+        text = text.replace(old, new)
+    file.write_text(text)
+
+
+class Shell:
+    """Runs blocks of commands, each with the variables, functions and folder that the last left."""
+
+    def __init__(self, run, mpirun, checkout):
+        self._run = run
+        self._state = run.folder / "state.sh"
+        self._state.write_text(f"cd '{checkout}'\n")
+        self._env = {**mpirun.env, "HOME": run.folder}
+        # The page's `mpirun` and `mpicxx` stand for those of the MPI under test.
+        (programs := run.folder / "bin").mkdir()
+        for name, real in {"mpirun": run.build.mpiexec, "mpicxx": run.build.mpicxx}.items():
+            (programs / name).write_text(f'#!/bin/sh\nexec {real} "$@"\n')
+            (programs / name).chmod(0o755)
+        self._env["PATH"] = f"{programs}:{os.environ['PATH']}"
+
+    def start(self, commands):
+        save = f"{{ export -p; declare -f; printf 'cd %q' \"$PWD\"; }} >'{self._state}'"
+        script = f"source '{self._state}'\nexec 2>&1\n{commands}\n{save}"
+        return self._run.start("bash", "-ec", script, env=self._env)
+
+    def __call__(self, commands):
+        return self.start(commands).wait(4 * BUILD_TIMEOUT).stdout
+
+
+def hang_until_both_ranks_have_saved(shell, commands):
+    """A busy machine may need more than the page's ten seconds, and an idle one needs less."""
+    process = shell.start(commands.replace("timeout 10 ", "exec timeout 300 "))
+    process.wait_until(lambda: process.stdout.count("no progress for") == 2, timeout=300)
+    process.send_signal(signal.SIGTERM)
+    return process.wait(check=False).stdout
+
+
+@pytest.mark.one_mpi
+@pytest.mark.parametrize("builds_ranklap", [False, *harness.only_in_full(True)])
+def test_the_commands_give_what_the_page_says(run, mpirun, build, tmp_path, builds_ranklap):
+    checkout = tmp_path / "checkout"
+    shutil.copytree(harness.SOURCE, checkout, ignore=shutil.ignore_patterns(*NOT_COPIED))
+    source = checkout / "build" / "tutorial" / "stars.cpp"
+    shell = Shell(run, mpirun, checkout)
+    printed = ""
+    outputs = []  # what was printed in place of each output on the page
+    for language, text in BLOCKS:
+        if language == "diff":
+            apply_diff(text, source)
+        elif language == "":
+            outputs.append(" ".join(printed.split()))
+            assert printed.strip(), text
+        elif text.startswith("sudo apt-get install"):
+            run("dpkg", "--status", *text.split()[3:])
+        elif text.startswith("cmake") and not builds_ranklap:
+            shell(text.splitlines()[-1].replace("build/release", str(build.folder)))
+        elif "timeout 10 " in text:
+            printed = hang_until_both_ranks_have_saved(shell, text)
+        else:
+            printed = shell(text)
+
+    table, report, diff, where = outputs
+    (moved,) = set(re.findall(r"has moved to [\d.]+", " ".join([*outputs, PAGE])))
+    assert moved in diff
+    assert re.search(r"stars: 2 ranks .* step .* compute_forces .* add_forces", table)
+    assert "MPI_Allreduce" in report and "Parallel efficiency" in report
+    assert "compute_forces" in diff
+
+    def pairs(file):
+        regions = harness.regions_by_path(source.with_name(file))
+        return regions["step", "compute_forces"]["counters"]["pairs"]
+
+    assert pairs("before.json")["max"] / pairs("before.json")["min"] == pytest.approx(3, rel=0.01)
+    assert pairs("after.json")["max"] / pairs("after.json")["min"] == pytest.approx(1, rel=0.01)
+
+    lines = source.read_text().splitlines()
+    (mistake,) = (number for number, line in enumerate(lines, 1) if "MPI_Reduce" in line)
+    for expected in "collective-mismatch", f"stars.cpp:{mistake}", "[step]":
+        assert expected in where and expected in BLOCKS[-1][1]
