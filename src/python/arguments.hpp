@@ -7,6 +7,8 @@
 #include <cstddef>
 #include <string_view>
 
+#include <ranklap/base/release.hpp>
+
 namespace ranklap::detail::python {
 
 // Returns whether a function got as many arguments as it takes.

@@ -60,9 +60,11 @@ inline PyObject* new_mpi_manager(PyObject* /*module*/, PyObject* arguments) {
   }();
   if (mpi == nullptr)
     return binds != 0 ? environment_manager(nullptr, nullptr) : new_manager(nullptr, name_object);
-  const auto set_up = binds != 0 ? &RuntimeTable::bind_communicator : &RuntimeTable::new_mpi_manager;
+  const auto set_up =
+      binds != 0 ? &RuntimeTable::bind_communicator : &RuntimeTable::new_mpi_manager;
   Manager* manager = nullptr;
-  without_interpreter_lock([&] { manager = client::call(set_up, mpi, comm, to_text(name.text())); });
+  without_interpreter_lock(
+      [&] { manager = client::call(set_up, mpi, comm, to_text(name.text())); });
   return binds != 0 ? permanent_capsule(manager) : new_capsule(manager);
 }
 
