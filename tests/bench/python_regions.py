@@ -1,4 +1,4 @@
-"""The cost of a region in Python, against an empty `with` block that is measured in turns with it."""
+"""The cost of a region in Python, against an empty `with` block measured in turns with it."""
 
 import timeit
 

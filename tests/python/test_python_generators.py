@@ -99,12 +99,11 @@ def test_decorating_never_changes_what_a_generator_does(python):
                     log.append(result.send(None) if prefix else result)
                 except BaseException as error:
                     log.append(repr(error))
-                    if isinstance(error, RuntimeError):  # It has ignored GeneratorExit.
-                        kept.append(generator)
-                        break
+                    # One that ignores GeneratorExit is closed again, as under any `yield from`.
+                    if isinstance(error, RuntimeError):
+                        return method, repr(error)
             return list(log)
 
-        kept = []
         choose = random.Random(17).choices
         for _ in range(500):
             plan = choose(["go", "raise", "return"], [4, 1, 1], k=4)
@@ -178,4 +177,6 @@ def test_a_generator_may_end_on_another_thread(python):
     )
     assert python.calls() == {"read": 1, "records": 2, "records/read": 2, "after": 1}
     assert python.problems() == ["unclosed-region"]
-    assert not any(region.get("open") for region in harness.regions_by_path(python.profile).values())
+    assert not any(
+        region.get("open") for region in harness.regions_by_path(python.profile).values()
+    )

@@ -40,7 +40,14 @@ def test_regions_iterations_functions_counts_and_metadata_reach_the_profile(pyth
     assert regions[step]["counters"]["cells"]["sum"] == 8
     assert regions[step[:2]]["counters"]["sweeps"]["sum"] == 12
     metadata = load(python.profile)["metadata"]
-    assert [metadata[key] for key in "abcdef"] == ["1km", str(10**20), "0.3", "true", "a/b", "0.25"]
+    assert [metadata[key] for key in "abcdef"] == [
+        "1km",
+        str(10**20),
+        "0.3",
+        "true",
+        "a/b",
+        "0.25",
+    ]
 
 
 def test_unconfigured_it_writes_nothing_and_takes_no_thread(python, tmp_path):
@@ -89,7 +96,7 @@ WRONG_CALLS = {
     "Region()": "TypeError",
     "ChannelManager(7)": "TypeError",
     "ChannelManager().add(None)": "TypeError",
-    "ChannelManager().add('runtime-report(ouput=x)')": 'ValueError: column 16: unknown option "ouput"',
+    "ChannelManager().add('nvtx(ouput=x)')": 'ValueError: column 6: unknown option "ouput"',
     "bind_communicator(0, 'ocean')": "TypeError: comm must be a communicator of mpi4py",
     "MpiChannelManager(None)": "TypeError",
 }

@@ -62,12 +62,11 @@ def function(target: _Function) -> _Function:
 
 
 @types.coroutine
-def _run_timed(
-    steps: Generator[Any, Any, Any], region: _native.Region, paused: list[_native.Region]
-) -> Generator[Any, Any, Any]:
+def _run_timed(steps: Any, region: _native.Region, paused: list[_native.Region]) -> Any:
     """Does what `yield from steps` does, with `region` open only while `steps` runs.
 
-    `paused` holds the regions of the `with` blocks in which `steps` is suspended.
+    `steps` is a generator, a coroutine or one step of an asynchronous generator, and the result may
+    also be awaited. `paused` holds the regions of the `with` blocks in which `steps` is suspended.
     """
     resume: Callable[[Any], Any] = steps.send
     value: Any = None

@@ -23,4 +23,6 @@ def _text_of(value: object) -> str:
         return str(int(value))
     if isinstance(value, numbers.Real):
         return f"{float(value):.15g}"
-    raise TypeError(f"a metadata value must be a str, a path, a number or a bool, not {type(value)}")
+    raise TypeError(
+        f"a metadata value must be a str, a path, a number or a bool, not {type(value)}"
+    )
