@@ -97,6 +97,7 @@ void bench::command_rows(const std::string& folder) {
   flush_rows(folder);
   row("the demo's solver with ranklap, against without", solver_ratio(folder), "times", 1.01);
   row("  with all options", solver_ratio(folder, "," + all_options), "times", 1.01);
+  row("  with profile.samples", solver_ratio(folder, ",profile.samples"), "times", 1.01);
   row("annotate.hpp, preprocessed",
       std::stod(
           output_of("echo '#include <ranklap/annotate.hpp>' | " COMPILER " -E -x c++ - | wc -l")),

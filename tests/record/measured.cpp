@@ -19,7 +19,7 @@
 
 #include <ranklap/mpi.hpp>
 
-#include "support/cases.hpp"
+#include "../support/cases.hpp"
 
 namespace {
 
@@ -45,7 +45,7 @@ void write_bytes(std::size_t bytes) {
   static const std::array<char, 100'000> piece{};
   const int file = open("/dev/null", O_WRONLY);
   for (; bytes > 0; bytes -= piece.size())
-    expect(write(file, piece.data(), piece.size()) == piece.size(), "a piece is written");
+    expect(write(file, piece.data(), piece.size()) == 100'000, "a piece is written");
   close(file);
 }
 
@@ -151,7 +151,7 @@ void causes(const Arguments& /*arguments*/) {
     RANKLAP_SCOPE("read");
     std::array<char, 5000> piece{};
     const int file = open("/dev/zero", O_RDONLY);
-    expect(read(file, piece.data(), piece.size()) == piece.size(), "a piece is read");
+    expect(read(file, piece.data(), piece.size()) == 5000, "a piece is read");
   }
   compute_ms(40);
 }
@@ -223,7 +223,8 @@ void closes_descriptors(const Arguments& /*arguments*/) {
 // Has the kernel refuse one system call to this process, as a container may.
 void forbidden(const Arguments& arguments) {
   const std::map<std::string, unsigned> numbers = {{"getrusage", SYS_getrusage},
-                                                   {"pread", SYS_pread64}};
+                                                   {"pread", SYS_pread64},
+                                                   {"sched_getaffinity", SYS_sched_getaffinity}};
   std::array<sock_filter, 4> rules = {{
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, numbers.at(arguments.at(0)), 0, 1),

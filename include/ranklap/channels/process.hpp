@@ -7,7 +7,9 @@
 
 #include <ranklap/config/settings.hpp>
 #include <ranklap/profile/build.hpp>
+#include <ranklap/profile/build_samples.hpp>
 #include <ranklap/profile/finish.hpp>
+#include <ranklap/profile/own_placement.hpp>
 #include <ranklap/profile/short_snapshot.hpp>
 #include <ranklap/profile/shorten.hpp>
 #include <ranklap/record/recorder.hpp>
@@ -38,14 +40,15 @@ inline bool shows_metric(const Settings& settings, const KnownMetric& metric) {
 
 inline unsigned resources_of(const Settings& settings) {
   return (settings.profile_cpu ? resource::cpu : 0) |
-         (settings.profile_memory ? resource::memory : 0) | (settings.profile_io ? resource::io : 0);
+         (settings.profile_memory ? resource::memory : 0) |
+         (settings.profile_io ? resource::io : 0);
 }
 
 // The view refers to `settings`, which must outlive it.
 inline View view_of(const Settings& settings) {
   return {filter_of(settings), settings.per_rank,
           [&settings](const KnownMetric& metric) { return shows_metric(settings, metric); },
-          resources_of(settings)};
+          resources_of(settings), settings.mpi_sites};
 }
 
 // Labels are what a profile says about the process, apart from measurements.
@@ -106,10 +109,15 @@ class Process {
     profile.world_size = self.world_size();
     profile.ranks.push_back(rank);
     profile.hosts[self.host].push_back(rank);
+    add_own_placement(profile, recorder, recording);
     const RankContext context{rank, self.host, recording.ns_per_tick, began,
                               reads_per_region * recording.read_cost};
     retry_with_less_room(room, [&, blank = profile] {
       build_within(room, profile = Profile{blank}, recording, view, context);
+      if (settings.shows_samples()) {
+        SampleBuilder{profile, view}.build(recorder.cpu_samples, recording.cpu_samples);
+        fit_samples(profile, room, rank);
+      }
       profile.metadata = metadata_within(known.metadata, room.bytes / 2);
     });
     mark_as_shortened(profile, known.metadata.size() - profile.metadata.size(), room.cause, rank);
@@ -150,6 +158,8 @@ class Process {
   Identity self;
   ProblemList problems;
   Recorder recorder;
+  CodeMappings code_mappings;
+  CallSites call_sites{recorder.names, code_mappings};
   std::atomic<SavedOnSignal*> saved_on_signal{nullptr};
 
  private:

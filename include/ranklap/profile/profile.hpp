@@ -13,7 +13,9 @@
 
 #include <ranklap/profile/loops.hpp>
 #include <ranklap/profile/mpi_activity.hpp>
+#include <ranklap/profile/placement.hpp>
 #include <ranklap/profile/process_state.hpp>
+#include <ranklap/profile/samples.hpp>
 #include <ranklap/profile/spread.hpp>
 #include <ranklap/record/kind.hpp>
 
@@ -28,6 +30,7 @@ struct RankTime {
   std::uint64_t calls = 0;
   Nanoseconds inclusive_ns = 0;
   Nanoseconds self_ns = 0;
+  Nanoseconds mpi_ns = 0;  // This is the part of inclusive_ns that went to MPI calls.
 };
 
 struct Region {
@@ -41,6 +44,8 @@ struct Region {
   Count calls;
   Spread inclusive_ns;
   Spread self_ns;
+  // This is inclusive_ns less the MPI calls inside. It is there if some rank made such a call.
+  std::optional<Spread> outside_mpi_ns;
   Nanoseconds call_min_ns = 0;  // These two are of one call, on any rank and thread.
   Nanoseconds call_max_ns = 0;
   // It covers all calls of all threads, so dividing by calls.sum is a mean.
@@ -56,6 +61,7 @@ struct Region {
   // A function in a class or namespace, a lambda and a name that was cut have a short name and a
   // full one. `name` is the full one if a sibling has the same short one. This is the other.
   std::string other_name;
+  Samples samples;  // Only the option profile.samples fills this. Children have their own.
 
   const std::string& short_name() const { return shows_full_name ? other_name : name; }
   // This tells the region from its siblings, in every rank and run.
@@ -104,7 +110,8 @@ struct Profile {
   std::vector<int> ranks;  // These three lists of ranks are sorted.
   std::vector<int> missing_ranks;
   std::map<std::string, std::vector<int>> hosts;
-  Spread wall_ns;  // This is how long each rank recorded.
+  std::vector<Placement> placement;  // It lacks the ranks whose cores are unknown.
+  Spread wall_ns;                    // This is how long each rank recorded.
   // This is the part of wall_ns that each rank's busiest thread spent in none of `regions`.
   std::optional<Spread> outside_ns;
   Spread overhead_ns;  // This estimates ranklap's own cost on each rank's busiest thread.
@@ -117,6 +124,7 @@ struct Profile {
   std::vector<Stack> stacks;                // Only a profile of one rank has stacks.
   std::vector<Loop> loops;                  // They are sorted by name.
   std::vector<Region> regions;
+  ProfiledCode code;                    // Only profile.samples and mpi.sites fill this.
   std::optional<ProcessState> process;  // Only a watchdog's save has this.
   std::optional<MpiActivity> mpi;       // Only the command fills this in, from such a save.
 
@@ -164,6 +172,20 @@ inline constexpr std::array<std::string_view, 8> region_kind_names = {
 
 inline std::string_view name_of(RegionKind kind) {
   return region_kind_names[static_cast<std::size_t>(kind)];
+}
+
+// Returns the sum of a profile's samples, under no address.
+inline AddressSamples total_samples(const Profile& profile) {
+  AddressSamples total;
+  const auto add = [&](const Samples& samples) {
+    for (const AddressSamples& each : samples) {
+      total.count += each.count;
+      total.cpu_ns += each.cpu_ns;
+    }
+  };
+  add(profile.code.outside_samples);
+  for (const Region& region : profile.regions) add(region.samples);
+  return total;
 }
 
 }  // namespace detail

@@ -201,6 +201,8 @@ Component Inputs::merge(const InputFiles& sources, const ReadOptions& options) {
   Merger merger{options, sources.size()};
   for_each(sources, ReadScope::all, [&](Profile& profile) {
     merger.prepare(profile);
+    merger.add_whole(profile);
+    merger.apply_view(profile);
     merger.add(profile);
   });
   return std::move(merger).finish(is_folder_or_list(sources));
@@ -219,15 +221,20 @@ Component Inputs::sum_rank_by_rank(const InputFiles& sources, const ReadOptions&
       for (; at != next; ++at) progress.advance();
     }
     Profile total;
+    Profile whole;
     std::size_t added = 0;
     for (const auto& segment : segments) {
       std::optional<Profile> profile = read_latest(segment.second, ReadScope::all);
       if (!profile) continue;
       merger.prepare(*profile);
+      if (options.keeps_whole()) add_segment(whole, *profile);
+      merger.apply_view(*profile);
       add_segment(total, *profile);
       max_segments = std::max(max_segments, ++added);
     }
-    if (added > 0) merger.add(total);
+    if (added == 0) continue;
+    merger.add_whole(options.keeps_whole() ? whole : total);
+    merger.add(total);
   }
   Component component = std::move(merger).finish(is_folder_or_list(sources));
   component.profile.metadata["legs"] = std::to_string(max_segments);
@@ -240,16 +247,22 @@ Component Inputs::sum(const InputFiles& sources, const ReadOptions& options) {
                   [](const InputFile* source) { return source->is_one_rank(); })) {
     return sum_rank_by_rank(sources, options);
   }
-  const ReadOptions with_rows{std::max(options.rows, RankRows::if_possible), options.view};
+  ReadOptions with_rows = options;
+  with_rows.rows = std::max(options.rows, RankRows::if_possible);
   Merger merger{options, sources.size()};
   Profile total;
+  Profile whole;
   std::size_t segments = 0;
   for (const LaunchFiles& launch : split_into_launches(sources)) {
     const Component segment = merge(launch.files, with_rows);
     if (segment.profile.ranks.empty()) continue;
-    if (!add_segment(total, segment.profile) || !segment.notes.empty()) merger.note_bounded_sum();
+    if (options.keeps_whole()) add_segment(whole, segment.whole());
+    const bool is_exact = std::all_of(segment.notes.begin(), segment.notes.end(),
+                                      [](const Problem& note) { return note.kind == "binaries"; });
+    if (!add_segment(total, segment.profile) || !is_exact) merger.note_bounded_sum();
     ++segments;
   }
+  merger.add_whole(options.keeps_whole() ? whole : total);
   total.metadata["legs"] = std::to_string(segments);
   merger.add(total);
   return std::move(merger).finish(false);
