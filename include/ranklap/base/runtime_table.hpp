@@ -254,6 +254,9 @@ struct RuntimeTable {
   // For mpi.sites, this returns the site to enter in place of a wrapper's own.
   Site* (*find_call_site)(Site* of_wrapper, const void* return_address) noexcept;
   const ThreadHooks* (*sample_all_threads)() noexcept;
+  // Does now what the runtime does at exit, for a process that will end without exit handlers. It
+  // does nothing while a bound report is still to be written in MPI_Finalize.
+  void (*end_without_exit)(int status) noexcept;
 };
 
 }  // namespace ranklap::detail

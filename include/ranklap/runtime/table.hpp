@@ -60,6 +60,7 @@ constexpr void add_process_functions(RuntimeTable& table) {
   table.add_site_count = add_count_to<Site>;
   table.add_label_count = add_count_to<const Label>;
   table.is_started = []() noexcept { return the_runtime != nullptr; };
+  table.end_without_exit = end_without_exit;
   table.describe_process = fill_process_info;
   table.set_metadata = [](Text key, Text value) noexcept {
     with_runtime([&](Runtime& owner) {
