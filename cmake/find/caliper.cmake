@@ -1,7 +1,8 @@
 include(${CMAKE_CURRENT_LIST_DIR}/libraries.cmake)
 
 if(NOT TARGET ranklap_caliper_library)
-  ranklap_add_library(caliper caliper/managers.cpp FAST caliper/regions.cpp)
+  ranklap_add_library(caliper caliper/controllers.cpp caliper/managers.cpp caliper/settings.cpp
+    FAST caliper/regions.cpp)
   if(TARGET ranklap_prebuilt_pmpi) # Only ranklap's own build has it.
     ranklap_link_runtime(ranklap_caliper_library ranklap_prebuilt_pmpi)
   else()

@@ -15,7 +15,7 @@ set(pull_caliper "-Wl,-u,ranklap_caliper_v1")
 ranklap_add_target(caliper
   DESCRIPTION "ranklap behind Caliper's headers and CALI_CONFIG"
   DEPENDS ranklap
-  SOURCES caliper/managers.cpp caliper/regions.cpp
+  SOURCES caliper/controllers.cpp caliper/managers.cpp caliper/regions.cpp caliper/settings.cpp
   PKG_CONFIG_DEPENDS pmpi
   PKG_CONFIG_CFLAGS "-I\${includedir}/ranklap/compat"
   PKG_CONFIG_LIBS ${pull_caliper})

@@ -4,9 +4,11 @@
 #include <ranklap/compat/caliper/cali.h>
 #include <ranklap/base/text.hpp>
 
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <string_view>
 
@@ -38,6 +40,14 @@ struct AttributeValue {
 
   bool is_integer() const { return type == Type::signed_integer || type == Type::unsigned_integer; }
 
+  cali_attr_type attribute_type() const {
+    return type == Type::text               ? CALI_TYPE_STRING
+           : type == Type::signed_integer   ? CALI_TYPE_INT
+           : type == Type::unsigned_integer ? CALI_TYPE_UINT
+           : type == Type::real             ? CALI_TYPE_DOUBLE
+                                            : CALI_TYPE_BOOL;
+  }
+
   void set_as_metadata(const char* key) const {
     switch (type) {
       case Type::text:
@@ -64,27 +74,38 @@ class Attribute {
  public:
   static constexpr std::string_view iteration_prefix = "iteration#";
 
-  Attribute(std::string_view name, int properties)
+  Attribute(std::string_view name, cali_attr_type type, int properties)
       : name_(name),
+        type_(type),
         properties_(properties),
         kind_(name == "loop"                                          ? RegionKind::loop
               : (properties & CALI_ATTR_LEVEL_7) >= CALI_ATTR_LEVEL_4 ? RegionKind::phase
                                                                       : RegionKind::region),
         is_iteration_(starts_with(name, iteration_prefix)) {}
 
+  const std::string& name() const { return name_; }
+  cali_attr_type type() const { return type_.load(std::memory_order_relaxed); }
+  int properties() const { return properties_; }
+
   void begin(const AttributeValue& value) const {
+    note_type(value);
     if (is_iteration_) {
       // Iterations are frequent, and need no Entry, since their name is enough to end them.
       const Label label = loop_label();
       end_iteration_if_open(label);
       begin_named(label, &value.integer);
+    } else if (is_count()) {
+      count(value);
     } else {
+      const auto lock = lock_entries();
       push(value, !is_metadata());
     }
   }
 
   void set(const AttributeValue& value) const {
-    if (is_iteration_) return begin(value);
+    if (is_iteration_ || is_count()) return begin(value);
+    note_type(value);
+    const auto lock = lock_entries();
     const Entry* last = *link_to_newest();
     const bool as_region =
         last != nullptr ? last->is_region : (properties_ & CALI_ATTR_NESTED) != 0 && !is_metadata();
@@ -94,6 +115,8 @@ class Attribute {
 
   void end() const {
     if (is_iteration_) return end_named(loop_label());
+    if (is_count()) return;
+    const auto lock = lock_entries();
     Entry** link = link_to_newest();
     if (std::size_t& dropped = dropped_after(*link); dropped > 0) {
       --dropped;
@@ -102,10 +125,10 @@ class Attribute {
     if (*link == nullptr) return end_named(label_of(name_));  // That reports the mistake.
     const std::unique_ptr<Entry> entry{*link};
     *link = entry->earlier;
-    entries_of_thread().memory.remove(size_of_entry(entry->region));
+    entries().memory.remove(size_of_entry(entry->region));
     if (!entry->is_region) return;
     if (kind_ == RegionKind::loop) end_iteration_if_open(label_of(entry->region));
-    end_named(label_of(entry->region));
+    is_shared() ? leave_if_entered(entry->node) : end_named(label_of(entry->region));
   }
 
  private:
@@ -116,35 +139,65 @@ class Attribute {
     bool is_region;
     std::string region;
     std::size_t dropped_later = 0;  // So many later values got no entry, and have yet to end.
+    const void* thread = this_thread();
+    Node* node = nullptr;  // A shared attribute's region ends as a scope does, which any thread may do.
   };
 
-  struct ThreadEntries {
+  // A list has no destructor, since static destructors may annotate after the thread's own
+  // destructors have run.
+  struct Entries {
     Entry* newest = nullptr;
     std::size_t dropped = 0;  // This is dropped_later for attributes that have no entry.
     TableMemory memory;
   };
 
-  // Returns this thread's list of entries. The list has no destructor, since static
-  // destructors may annotate after the thread's own destructors have run.
-  static ThreadEntries& entries_of_thread() {
-    static thread_local ThreadEntries entries;
-    return entries;
+  bool is_shared() const { return (properties_ & CALI_ATTR_SCOPE_MASK) == CALI_ATTR_SCOPE_PROCESS; }
+
+  // Returns the list that holds this attribute's entries: the process's, or this thread's.
+  Entries& entries() const {
+    static Entries of_process;
+    static thread_local Entries of_thread;
+    return is_shared() ? of_process : of_thread;
   }
 
-  static std::size_t& dropped_after(Entry* entry) {
-    return entry != nullptr ? entry->dropped_later : entries_of_thread().dropped;
+  std::unique_lock<Mutex> lock_entries() const {
+    static Mutex mutex;
+    return is_shared() ? std::unique_lock{mutex} : std::unique_lock<Mutex>{};
+  }
+
+  std::size_t& dropped_after(Entry* entry) const {
+    return entry != nullptr ? entry->dropped_later : entries().dropped;
   }
 
   static std::size_t size_of_entry(std::string_view region) {
     return sizeof(Entry) + 32 + region.size();
   }
 
-  // Returns the link to this attribute's newest entry on this thread. If there is no such entry, it
-  // returns the null link at the end of the list.
+  // Returns the link to this attribute's newest entry from this thread, or else from any thread that
+  // shares it. If there is no such entry, it returns the null link at the end of the list.
   Entry** link_to_newest() const {
-    Entry** link = &entries_of_thread().newest;
-    while (*link != nullptr && (*link)->attribute != this) link = &(*link)->earlier;
-    return link;
+    Entry** from_other_thread = nullptr;
+    Entry** link = &entries().newest;
+    for (; *link != nullptr; link = &(*link)->earlier) {
+      if ((*link)->attribute != this) continue;
+      if ((*link)->thread == this_thread()) return link;
+      if (from_other_thread == nullptr) from_other_thread = link;
+    }
+    return from_other_thread != nullptr ? from_other_thread : link;
+  }
+
+  // An attribute that was made by its name alone has the type of its first value.
+  void note_type(const AttributeValue& value) const {
+    if (type() == CALI_TYPE_INV) type_.store(value.attribute_type(), std::memory_order_relaxed);
+  }
+
+  bool is_count() const {
+    constexpr int deciding = CALI_ATTR_AGGREGATABLE | CALI_ATTR_GLOBAL | CALI_ATTR_HIDDEN;
+    return (properties_ & deciding) == CALI_ATTR_AGGREGATABLE;
+  }
+
+  void count(const AttributeValue& value) const {
+    value.set_as_metadata(name_.c_str());
   }
 
   bool is_metadata() const {
@@ -157,27 +210,27 @@ class Attribute {
   }
 
   void push(const AttributeValue& value, bool as_region) const {
-    ThreadEntries& entries = entries_of_thread();
     std::string_view region;
     if (as_region) region = value.text != nullptr ? std::string_view{value.text} : name_;
-    if (!entries.memory.add(size_of_entry(region), Dropped::caliper_value)) {
+    if (!entries().memory.add(size_of_entry(region), Dropped::caliper_value)) {
       ++dropped_after(*link_to_newest());
       return;
     }
-    Entry*& newest = entries.newest;
-    if (!as_region) {
-      newest = new Entry{newest, this, false, {}};
-      return value.set_as_metadata(name_.c_str());
-    }
-    newest = new Entry{newest, this, true, std::string{region}};
-    if (value.is_integer() && kind_ != RegionKind::phase) {
-      begin_text(newest->region.c_str(), RegionKind::iteration, &value.integer);
+    Entry*& newest = entries().newest;
+    newest = new Entry{newest, this, as_region, std::string{region}};
+    if (!as_region) return value.set_as_metadata(name_.c_str());
+    const bool has_index = value.is_integer() && kind_ != RegionKind::phase;
+    const RegionKind kind = has_index ? RegionKind::iteration : kind_;
+    const std::int64_t* index = has_index ? &value.integer : nullptr;
+    if (is_shared()) {
+      newest->node = enter_text(newest->region.c_str(), kind, index);
     } else {
-      begin_text(newest->region.c_str(), kind_);
+      begin_text(newest->region.c_str(), kind, index);
     }
   }
 
   const std::string name_;
+  mutable std::atomic<cali_attr_type> type_;
   const int properties_;
   const RegionKind kind_;
   const bool is_iteration_;
@@ -200,7 +253,7 @@ class Attributes {
     return found == by_name_.end() ? CALI_INV_ID : id_of(found->second);
   }
 
-  cali_id_t find_or_make(std::string_view name, int properties) {
+  cali_id_t find_or_make(std::string_view name, cali_attr_type type, int properties) {
     const Lock lock{mutex_};
     if (const auto found = by_name_.find(name); found != by_name_.end())
       return id_of(found->second);
@@ -208,7 +261,7 @@ class Attributes {
         !memory_.add(sizeof(Attribute) + 128 + 2 * name.size(), Dropped::caliper_value)) {
       name = "(too many attributes)";
     }
-    return id_of(by_name_.try_emplace(std::string{name}, name, properties).first->second);
+    return id_of(by_name_.try_emplace(std::string{name}, name, type, properties).first->second);
   }
 
  private:
@@ -217,8 +270,8 @@ class Attributes {
 
   Attributes() {
     for (const char* name : {"region", "loop", "comm.region", "function", "annotation"})
-      find_or_make(name, CALI_ATTR_NESTED);
-    find_or_make("phase", CALI_ATTR_NESTED | CALI_ATTR_LEVEL_4);
+      find_or_make(name, CALI_TYPE_STRING, CALI_ATTR_NESTED);
+    find_or_make("phase", CALI_TYPE_STRING, CALI_ATTR_NESTED | CALI_ATTR_LEVEL_4);
   }
 
   static cali_id_t id_of(const Attribute& attribute) {

@@ -1,6 +1,8 @@
 // Holds the channels behind a cali::ConfigManager, with its default parameters and its errors.
 #pragma once
 
+#include <ranklap/compat/caliper/ChannelController.h>
+
 #include <map>
 #include <memory>
 #include <optional>
@@ -10,11 +12,19 @@
 #include <vector>
 
 #include <ranklap/config/scanner.hpp>
-#include <ranklap/ranklap.hpp>
+#include <ranklap/runtime/client/channel_manager.hpp>
 
 #include "unsupported_config.hpp"
 
 namespace ranklap::detail {
+
+// Returns work(), or an empty result if memory has run out.
+template <class Work>
+auto result_of(const Work& work) noexcept {
+  decltype(work()) result{};
+  guarded([&] { result = work(); });
+  return result;
+}
 
 // Moves the keys that neither ranklap nor Caliper knows from `text` to `extra`. Spaces take their
 // place, so that messages about the rest still name the right column.
@@ -86,6 +96,20 @@ class CaliperChannels : public ChannelManager {
     return call(&Table::describe_manager, &found) ? std::optional{found} : std::nullopt;
   }
 
+  void set_active(bool is_active) noexcept {
+    if (is_active) print_unread_errors();
+    is_active_ = is_active;
+    is_active ? start() : stop();
+  }
+
+  bool is_active() const { return is_active_; }
+
+  // Drops all that has been recorded, and goes on with another manager.
+  void replace_manager(ManagerHandle handle) noexcept {
+    ChannelManager::operator=(ChannelManager{handle});
+    set_active(is_active_);
+  }
+
   bool has_errors() const { return !errors_.empty(); }
 
   std::string read_errors() {
@@ -96,15 +120,6 @@ class CaliperChannels : public ChannelManager {
   // Prints the errors that the program has not read, so that they are not lost.
   void print_unread_errors() noexcept {
     for (; errors_read_ < errors_.size(); ++errors_read_) warn_on_one_rank(errors_[errors_read_]);
-  }
-
-  // Returns the channels for a cali::MpiChannelManager. The first caller gets the original
-  // channels, so that it reports what they have recorded and they write no second report. Later
-  // callers get copies.
-  static std::shared_ptr<CaliperChannels> hand_over(
-      const std::shared_ptr<CaliperChannels>& source) {
-    if (!std::exchange(source->handed_over_, true)) return source;
-    return std::make_shared<CaliperChannels>(ManagerHandle{source->call(&Table::copy_manager)});
   }
 
  private:
@@ -122,8 +137,26 @@ class CaliperChannels : public ChannelManager {
 
   std::vector<std::string> errors_;
   std::size_t errors_read_ = 0;
-  bool handed_over_ = false;
+  bool is_active_ = false;
   bool warned_of_comm_ = false;
 };
 
 }  // namespace ranklap::detail
+
+// Caliper's headers know the channels by this name, and so need none of ranklap's headers.
+class cali::detail::Channels : public ranklap::detail::CaliperChannels {
+ public:
+  using CaliperChannels::CaliperChannels;
+
+  // Returns the channels for a manager that has a communicator. The first caller gets the original
+  // channels, so that it reports what they have recorded and they write no second report. Later
+  // callers get copies.
+  static std::shared_ptr<Channels> hand_over(const std::shared_ptr<Channels>& source) {
+    if (!std::exchange(source->handed_over_, true)) return source;
+    return std::make_shared<Channels>(
+        ranklap::detail::ManagerHandle{source->call(&Table::copy_manager)});
+  }
+
+ private:
+  bool handed_over_ = false;
+};

@@ -6,9 +6,12 @@
 #include <cstring>
 #include <new>
 
+#include <ranklap/ranklap.hpp>
 #include <ranklap/sources/linkage.hpp>
 
+#include "adiak.hpp"
 #include "channels.hpp"
+#include "ignored_calls.hpp"
 #include "unsupported_config.hpp"
 
 #ifdef CALIPER_HAVE_MPI
@@ -23,7 +26,7 @@ namespace {
 
 // Warns once of Caliper settings that ranklap ignores. The runtime first calls this when it starts,
 // which is late enough to see variables that main has set.
-void warn_of_unread_settings(const Demand* /*demand*/) noexcept {
+void warn_of_unread_settings() noexcept {
   static bool has_checked = false;  // The runtime's lock guards it.
   const std::optional<ProcessInfo> process = client::process_info();
   if (!process || std::exchange(has_checked, true)) return;
@@ -33,19 +36,32 @@ void warn_of_unread_settings(const Demand* /*demand*/) noexcept {
   });
 }
 
+void on_demand(const Demand* /*demand*/) noexcept {
+  warn_of_unread_settings();
+  guarded([] { IgnoredCalls::get().print_those_due(); });
+}
+
+void add_to_report(Report* report, const Demand* /*demand*/) noexcept {
+  guarded([&] { IgnoredCalls::get().add_to(report); });
+}
+
 void explain_word(Text word, TextSink reason) noexcept {
   guarded([&] { write_to(reason, explain_caliper_word(to_view(word))); });
 }
 
 std::string_view text_or_empty(const char* text) { return text == nullptr ? "" : text; }
 
-// Returns work(), or an empty result if memory has run out.
-template <class Work>
-auto result_of(const Work& work) noexcept {
-  decltype(work()) result{};
-  guarded([&] { result = work(); });
-  return result;
+void flush_on_world(cali::detail::Channels* channels) noexcept {
+  if (channels == nullptr) return;
+  if (!channels->empty()) adiak::import_values();
+#ifdef CALIPER_HAVE_MPI
+  guarded([&] { WorldFlush::get().run(*channels); });
+#else
+  channels->flush();
+#endif
 }
+
+[[gnu::constructor]] void follow_adiak() noexcept { adiak::import_values(); }
 
 // Returns an empty text if there is no such channel.
 std::string describe_channel(std::string_view name, bool with_options) noexcept {
@@ -58,14 +74,33 @@ std::string describe_channel(std::string_view name, bool with_options) noexcept 
 
 // This source makes the runtime read CALI_CONFIG.
 namespace ranklap::detail {
-RANKLAP_DETAIL_SOURCE(ranklap_caliper_source_v1, warn_of_unread_settings, nullptr, explain_word)
+RANKLAP_DETAIL_SOURCE(ranklap_caliper_source_v1, ::on_demand, ::add_to_report, ::explain_word)
 RANKLAP_DETAIL_LINK_ANCHOR(ranklap_caliper_v1)
 }  // namespace ranklap::detail
 
 namespace cali {
 
+ChannelController::ChannelController(std::shared_ptr<detail::Channels> channels) noexcept
+    : channels_(std::move(channels)) {}
+
+ChannelController::~ChannelController() = default;
+
+void ChannelController::start() noexcept {
+  if (channels_ != nullptr) channels_->set_active(true);
+}
+
+void ChannelController::stop() noexcept {
+  if (channels_ != nullptr) channels_->set_active(false);
+}
+
+bool ChannelController::is_active() const noexcept {
+  return channels_ != nullptr && channels_->is_active();
+}
+
+void ChannelController::flush() { flush_on_world(channels_.get()); }
+
 ConfigManager::ConfigManager() noexcept
-    : channels_(result_of([] { return std::make_shared<CaliperChannels>(); })) {}
+    : channels_(result_of([] { return std::make_shared<detail::Channels>(); })) {}
 
 ConfigManager::ConfigManager(const char* config) noexcept : ConfigManager() { add(config); }
 
@@ -98,24 +133,26 @@ void ConfigManager::set_default_parameter_for_config(const char* channel, const 
   });
 }
 
-void ConfigManager::start() noexcept {
-  if (channels_ == nullptr) return;
-  channels_->print_unread_errors();
-  channels_->start();
+void ConfigManager::add_config_spec(const char* json) noexcept {
+  guarded([&] { AddedSpecs::get().add(text_or_empty(json)); });
 }
 
-void ConfigManager::stop() noexcept {
-  if (channels_ != nullptr) channels_->stop();
+void ConfigManager::load(const char* filename) noexcept {
+  guarded([&] {
+    IgnoredCalls::get().add(concat({"ConfigManager::load(", in_quotes(text_or_empty(filename)), ")"}),
+                            "ranklap reads only configuration strings.", IgnoredCalls::Print::now);
+  });
 }
 
-void ConfigManager::flush() noexcept {
-  if (channels_ == nullptr) return;
-#ifdef CALIPER_HAVE_MPI
-  guarded([&] { WorldFlush::get().run(*channels_); });
-#else
-  channels_->flush();
-#endif
+ConfigManager::ChannelList ConfigManager::get_all_channels() const noexcept {
+  return result_of([&] {
+    return ChannelList{std::make_shared<ChannelController>(ChannelController{channels_})};
+  });
 }
+
+void ConfigManager::start() noexcept { ChannelController{channels_}.start(); }
+void ConfigManager::stop() noexcept { ChannelController{channels_}.stop(); }
+void ConfigManager::flush() noexcept { flush_on_world(channels_.get()); }
 
 std::string ConfigManager::check_config_string(const char* config, bool allow_extra) noexcept {
   return result_of([&] {
@@ -154,40 +191,46 @@ std::vector<std::string> ConfigManager::get_config_docstrings() noexcept {
 struct MpiChannelManager::State {
   bool is_member = true;
   GroupPointer group;  // It is null if the manager reports alone.
-  std::vector<std::shared_ptr<CaliperChannels>> sources;
+  std::vector<std::shared_ptr<detail::Channels>> sources;
 };
 
-MpiChannelManager::MpiChannelManager(MPI_Comm comm) noexcept {
+MpiChannelManager::MpiChannelManager(detail::Communicator comm) noexcept {
   guarded([&] {
     state_ = std::make_shared<State>();
-    state_->is_member = comm != MPI_COMM_NULL;
+    state_->is_member = !comm.is_null;
     if (state_->is_member)
-      state_->group =
-          open_group(mpi_setup(mpi::handle_of(comm), "the constructor of MpiChannelManager"));
+      state_->group = open_group(comm.handle, "the constructor of MpiChannelManager");
   });
 }
 
-void MpiChannelManager::add(const ConfigManager& source) noexcept {
-  if (state_ == nullptr || source.channels_ == nullptr) return;
+void MpiChannelManager::add(const ConfigManager& source) noexcept { add_channels(source.channels_); }
+
+void MpiChannelManager::add(const std::shared_ptr<ChannelController>& source) noexcept {
+  if (source != nullptr) add_channels(source->channels_);
+}
+
+void MpiChannelManager::add_channels(const std::shared_ptr<detail::Channels>& source) noexcept {
+  if (state_ == nullptr || source == nullptr) return;
   // The source now reports only through this manager, so a rank outside the communicator writes
   // nothing.
-  if (!state_->is_member) return source.channels_->call(&RuntimeTable::skip_final_flush);
-  source.channels_->print_unread_errors();
-  guarded([&] { state_->sources.push_back(CaliperChannels::hand_over(source.channels_)); });
+  if (!state_->is_member) return source->call(&RuntimeTable::skip_final_flush);
+  source->print_unread_errors();
+  guarded([&] { state_->sources.push_back(detail::Channels::hand_over(source)); });
 }
 
 void MpiChannelManager::start() noexcept {
   if (state_ == nullptr) return;
-  for (const auto& source : state_->sources) source->start();
+  for (const auto& source : state_->sources) source->set_active(true);
 }
 
 void MpiChannelManager::stop() noexcept {
   if (state_ == nullptr) return;
-  for (const auto& source : state_->sources) source->stop();
+  for (const auto& source : state_->sources) source->set_active(false);
 }
 
 void MpiChannelManager::collective_flush() noexcept {
   if (state_ == nullptr) return;
+  adiak::import_values();
   for (const auto& source : state_->sources)
     source->call(&RuntimeTable::flush_collectively, state_->group.get());
 }
@@ -249,6 +292,14 @@ void cali_ConfigManager_set_default_parameter_for_config(cali_ConfigManager* man
 
 void cali_ConfigManager_add(cali_ConfigManager* manager, const char* config) {
   if (auto* object = object_of(manager)) object->add(config);
+}
+
+void cali_ConfigManager_add_config_spec(cali_ConfigManager* manager, const char* json) {
+  if (auto* object = object_of(manager)) object->add_config_spec(json);
+}
+
+void cali_ConfigManager_add_option_spec(cali_ConfigManager* manager, const char* json) {
+  cali_ConfigManager_add_config_spec(manager, json);
 }
 
 bool cali_ConfigManager_error(cali_ConfigManager* manager) {

@@ -33,10 +33,31 @@ void set_value(cali_id_t id, const Value& value) noexcept {
   with_attribute(id, [&](const Attribute& attribute) { attribute.set(value); });
 }
 
-cali_id_t attribute_id(const char* name, int properties = CALI_ATTR_DEFAULT) noexcept {
+cali_id_t attribute_id(const char* name, int properties = CALI_ATTR_DEFAULT, cali_attr_type type = CALI_TYPE_INV) noexcept {
   cali_id_t id = CALI_INV_ID;
-  guarded([&] { id = Attributes::get().find_or_make(label_of(name).text, properties); });
+  guarded([&] { id = Attributes::get().find_or_make(label_of(name).text, type, properties); });
   return id;
+}
+
+// Calls use(value) with the variant's value.
+template <class Use>
+void with_value(const cali::Variant& variant, const Use& use) noexcept {
+  catch_exceptions([&] {
+    const cali_attr_type type = variant.type();
+    if (type == CALI_TYPE_INV) return use(Value{});
+    if (type == CALI_TYPE_STRING) return use(Value::of(variant.to_string().c_str()));
+    if (type == CALI_TYPE_DOUBLE) return use(Value::of(variant.to_double()));
+    if (type == CALI_TYPE_INT) return use(Value::of_integer(variant.to_int64()));
+    use(Value::of_integer(static_cast<std::int64_t>(variant.to_uint()), true));
+  });
+}
+
+int properties_in(const cali::Annotation::MetadataListType& metadata) noexcept {
+  for (const auto& [key, value] : metadata) {
+    if (std::string_view{label_of(key).text} == "class.aggregatable" && value.to_bool())
+      return CALI_ATTR_AGGREGATABLE;
+  }
+  return CALI_ATTR_DEFAULT;
 }
 
 }  // namespace
@@ -65,8 +86,23 @@ void ranklap_detail_cali_end_sized(const char* name, std::size_t size) {
 
 }  // extern "C"
 
-cali_id_t cali_create_attribute(const char* name, cali_attr_type /*type*/, int properties) {
-  return attribute_id(name, properties);
+cali_id_t cali_create_attribute(const char* name, cali_attr_type type, int properties) {
+  return attribute_id(name, properties, type);
+}
+
+const char* cali_attribute_name(cali_id_t attr_id) {
+  const Attribute* attribute = Attributes::with_id(attr_id);
+  return attribute == nullptr ? nullptr : attribute->name().c_str();
+}
+
+cali_attr_type cali_attribute_type(cali_id_t attr_id) {
+  const Attribute* attribute = Attributes::with_id(attr_id);
+  return attribute == nullptr ? CALI_TYPE_INV : attribute->type();
+}
+
+int cali_attribute_properties(cali_id_t attr_id) {
+  const Attribute* attribute = Attributes::with_id(attr_id);
+  return attribute == nullptr ? CALI_ATTR_DEFAULT : attribute->properties();
 }
 
 cali_id_t cali_find_attribute(const char* name) {
@@ -161,6 +197,19 @@ Loop::Iteration::~Iteration() { leave_if_entered(region_); }
 
 Annotation::Annotation(const char* name, int properties) noexcept
     : attribute_(attribute_id(name, properties)) {}
+
+Annotation::Annotation(const char* name, const MetadataListType& metadata, int properties) noexcept
+    : Annotation(name, properties | properties_in(metadata)) {}
+
+Annotation& Annotation::begin(const Variant& value) noexcept {
+  with_value(value, [&](const Value& plain) { begin_value(attribute_, plain); });
+  return *this;
+}
+
+Annotation& Annotation::set(const Variant& value) noexcept {
+  with_value(value, [&](const Value& plain) { set_value(attribute_, plain); });
+  return *this;
+}
 
 Annotation& Annotation::begin() noexcept {
   cali_begin(attribute_);

@@ -10,6 +10,8 @@
 #include <ranklap/base/text.hpp>
 #include <ranklap/system/files.hpp>
 
+#include "added_specs.hpp"
+
 namespace ranklap::detail {
 
 struct UnsupportedWords {
@@ -67,6 +69,7 @@ inline std::string explain_caliper_word(std::string_view what) {
   for (const UnsupportedWords& row : unsupported_words) {
     if (is_one_of(what, row.words)) return reason(row.advice);
   }
+  if (AddedSpecs::get().has(what)) return reason(" The program defined it in JSON.");
   return chooses_profile_measure(what) ? reason(" That channel's measures are fixed.") : "";
 }
 

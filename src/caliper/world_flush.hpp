@@ -12,33 +12,16 @@
 #include <string>
 #include <vector>
 
-#include <ranklap/mpi.hpp>
 #include <ranklap/system/launch.hpp>
 #include <ranklap/system/mutex.hpp>
 #include <ranklap/system/text_conversion.hpp>
 
 #include "channels.hpp"
 #include "folder_transport.hpp"
+#include "program_mpi.hpp"
 #include "roll_call.hpp"
 
 namespace ranklap::detail {
-
-struct CloseGroup {
-  void operator()(FlushGroup* group) const { client::call(&RuntimeTable::close_group, group); }
-};
-using GroupPointer = std::unique_ptr<FlushGroup, CloseGroup>;
-
-inline GroupPointer open_group(const GroupSetup& setup) {
-  return GroupPointer{client::call(&RuntimeTable::open_group, &setup)};
-}
-
-inline GroupSetup mpi_setup(CommHandle comm, std::string_view caller) {
-  GroupSetup setup{};
-  setup.caller = to_text(caller);
-  setup.mpi = &mpi::table;
-  setup.comm = comm;
-  return setup;
-}
 
 // All ConfigManagers share one flush group, since ranks may first flush them in different orders.
 class WorldFlush {
@@ -51,7 +34,8 @@ class WorldFlush {
   void run(CaliperChannels& channels) {
     const std::optional<ManagerInfo> manager = channels.info();
     if (!manager || !manager->merges_ranks) return channels.flush();
-    const char* obstacle = client::call(&RuntimeTable::check_mpi, &mpi::table);
+    const char* obstacle = why_mpi_does_not_fit();
+    if (obstacle == nullptr) obstacle = client::call(&RuntimeTable::check_mpi, &mpi::table);
     const std::optional<ProcessInfo> process = client::process_info();
     if (!process || process->world_size == 1) return channels.flush();
     if (obstacle != nullptr)

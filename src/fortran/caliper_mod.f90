@@ -6,7 +6,7 @@ module caliper_mod
   implicit none
   private
 
-  public :: cali_init, cali_mpi_init
+  public :: cali_init, cali_mpi_init, cali_flush
   public :: cali_begin_region, cali_end_region, cali_begin_phase, cali_end_phase
   public :: cali_set_global_int_byname, cali_set_global_double_byname
   public :: cali_set_global_string_byname
@@ -23,7 +23,8 @@ module caliper_mod
   integer(c_int), parameter, public :: cali_attr_nomerge = 2, cali_attr_scope_thread = 20
   integer(c_int), parameter, public :: cali_attr_skip_events = 64, cali_attr_hidden = 128
   integer(c_int), parameter, public :: cali_attr_nested = 256, cali_attr_global = 512
-  integer(c_int), parameter, public :: cali_attr_unaligned = 1024
+  integer(c_int), parameter, public :: cali_attr_unaligned = 1024, cali_attr_aggregatable = 2048
+  integer(c_int), parameter, public :: cali_attr_scope_process = 12, cali_flush_clear_buffers = 1
 
   ! This type matches cali_ConfigManager and cali_SHROUD_capsule_data in C.
   type, bind(c) :: capsule
@@ -80,6 +81,11 @@ module caliper_mod
 
     subroutine cali_mpi_init() bind(c)
     end subroutine cali_mpi_init
+
+    subroutine cali_flush(flush_opts) bind(c)
+      import
+      integer(c_int), value :: flush_opts
+    end subroutine cali_flush
 
     subroutine c_begin(name, size) bind(c, name="ranklap_detail_cali_begin_sized")
       import

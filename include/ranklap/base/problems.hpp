@@ -20,6 +20,7 @@ inline constexpr const char* earlier_signal = "earlier-signal";
 inline constexpr const char* earlier_stall = "earlier-stall";
 inline constexpr const char* empty_window = "empty-window";
 inline constexpr const char* estimated_loop = "estimated-loop";
+inline constexpr const char* ignored_call = "ignored-call";
 inline constexpr const char* incompatible_part = "incompatible-part";
 inline constexpr const char* kokkos_late_start = "kokkos-late-start";
 inline constexpr const char* kokkos_no_tool = "kokkos-no-tool";

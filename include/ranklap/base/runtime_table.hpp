@@ -237,6 +237,8 @@ struct RuntimeTable {
   void (*give_back_memory)(std::size_t bytes) noexcept;
   // Gives the watchdog its view of MPI calls, and returns the option mpi.max_peers.
   std::uint32_t (*offer_mpi_watch)(const MpiWatch*) noexcept;
+  // Flushes as flush_collectively does, but gives `reports` the reports that this rank would write.
+  void (*flush_into)(Manager*, FlushGroup*, TextSink reports) noexcept;
 };
 
 }  // namespace ranklap::detail

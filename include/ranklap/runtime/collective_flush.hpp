@@ -236,8 +236,8 @@ class CollectiveFlush final : public Payload {
       }
       const ChannelType& type = *find_channel_type(entry.channel);
       const auto render = [&](const Profile& shown) { return type.render(shown, entry.settings); };
-      write_output(destination_of(entry.settings, type.default_output, naming(flush)),
-                   finished_text(profile, render), entry.own_files, reporter_.self);
+      reporter_.write_report(destination_of(entry.settings, type.default_output, naming(flush)),
+                             finished_text(profile, render), entry.own_files);
       shared_files(entry.key) = entry.own_files;
     }
   }

@@ -63,11 +63,16 @@ class Reporter {
     return errors;
   }
 
+  void write_report(const Destination& destination, std::string_view text, OwnFiles& own) const {
+    if (report_sink) return write_to(*report_sink, text);
+    write_output(destination, text, own, self);
+  }
+
   void write(const ChannelType& type, const Settings& settings, const std::string& key,
              Profile finished, const Naming& naming) {
     const auto render = [&](const Profile& shown) { return type.render(shown, settings); };
-    write_output(destination_of(settings, type.default_output, naming),
-                 report_text(finished, self.rank(), render), files_of(key), self);
+    write_report(destination_of(settings, type.default_output, naming),
+                 report_text(finished, self.rank(), render), files_of(key));
   }
 
   void write_own(const ActiveChannel& channel, const CalibratedSnapshot& recording) {
@@ -147,6 +152,7 @@ class Reporter {
   std::int64_t flushes = 0;
   bool flushed = false;
   std::map<std::string, OwnFiles> own_files;  // It is indexed by ActiveChannel::key.
+  std::optional<TextSink> report_sink;  // While it is set, it takes the reports in place of `output`.
 
  private:
   std::string own_json(const CalibratedSnapshot& recording, const ActiveChannel* channel) const {

@@ -245,6 +245,11 @@ constexpr void add_mpi_functions(RuntimeTable& table) {
   table.flush_collectively = [](Manager* manager, FlushGroup* group) noexcept {
     with_runtime([&](Runtime&) { flush_collectively(*manager, group); });
   };
+  table.flush_into = [](Manager* manager, FlushGroup* group, TextSink reports) noexcept {
+    manager->reporter->report_sink = reports;
+    with_runtime([&](Runtime&) { flush_collectively(*manager, group); });
+    manager->reporter->report_sink.reset();
+  };
   table.check_mpi = [](const MpiTable* mpi) noexcept {
     const char* why = "this is a forked child";
     with_runtime([&](Runtime&) {

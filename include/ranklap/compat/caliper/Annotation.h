@@ -8,7 +8,7 @@
 #include <string>
 #include <type_traits>
 
-#include "common/cali_types.h"
+#include "common/Variant.h"
 
 #pragma GCC visibility push(default)
 namespace cali {
@@ -67,11 +67,21 @@ class Annotation {
   class Guard;
   using AutoScope = Guard;
 
+  using MetadataListType = std::map<const char*, Variant>;
+
   Annotation(const char* name, int properties = CALI_ATTR_DEFAULT) noexcept;
+
+  // Of the attribute's metadata only class.aggregatable is used, as CALI_ATTR_AGGREGATABLE is.
+  Annotation(const char* name, const MetadataListType& metadata,
+             int properties = CALI_ATTR_DEFAULT) noexcept;
 
   Annotation& begin() noexcept;
   Annotation& begin(const char* value) noexcept;
   Annotation& begin(double value) noexcept;
+  Annotation& begin(const Variant& value) noexcept;
+  Annotation& begin(cali_attr_type type, const void* data, std::size_t size) noexcept {
+ return begin(Variant(type, data, size));
+}
   template <class T>
   IfInteger<T> begin(T value) noexcept {
     return begin_integer(static_cast<std::int64_t>(value), std::is_unsigned<T>::value);
@@ -79,6 +89,10 @@ class Annotation {
 
   Annotation& set(const char* value) noexcept;
   Annotation& set(double value) noexcept;
+  Annotation& set(const Variant& value) noexcept;
+  Annotation& set(cali_attr_type type, const void* data, std::size_t size) noexcept {
+ return set(Variant(type, data, size));
+}
   template <class T>
   IfInteger<T> set(T value) noexcept {
     return set_integer(static_cast<std::int64_t>(value), std::is_unsigned<T>::value);
@@ -87,6 +101,10 @@ class Annotation {
   void end() noexcept;
 
  private:
+  friend class Caliper;
+  struct ById {};
+  Annotation(ById /*tag*/, cali_id_t attribute) noexcept : attribute_(attribute) {}
+
   Annotation& begin_integer(std::int64_t value, bool is_unsigned) noexcept;
   Annotation& set_integer(std::int64_t value, bool is_unsigned) noexcept;
 

@@ -6,21 +6,17 @@
 #include <string>
 #include <vector>
 
-#include <ranklap/base/release.hpp>
+#include "ChannelController.h"
 
 #pragma GCC visibility push(default)
-namespace ranklap {  // NOLINT(modernize-concat-nested-namespaces): Caliper's users may have C++11
-namespace detail {
-class CaliperChannels;
-}
-}  // namespace ranklap
-
 namespace cali {
 
 // Copies share their channels. One thread at a time may use them.
 class ConfigManager {
  public:
   using argmap_t = std::map<std::string, std::string>;
+  using ChannelPtr = std::shared_ptr<ChannelController>;
+  using ChannelList = std::vector<ChannelPtr>;
 
   ConfigManager() noexcept;
   explicit ConfigManager(const char* config) noexcept;
@@ -32,6 +28,15 @@ class ConfigManager {
   // This overload takes unknown keys outside parentheses as the program's, and puts them in
   // `extra`.
   bool add(const char* config, argmap_t& extra) noexcept;
+
+  // ranklap cannot run channels and options that are defined in JSON. A string that names one is
+  // treated as one that names any other feature that ranklap lacks. load() does not read its file.
+  void add_config_spec(const char* json) noexcept;
+  void add_option_spec(const char* json) noexcept { add_config_spec(json); }
+  void load(const char* filename) noexcept;
+
+  // Returns one controller, which stands for all of this manager's channels.
+  ChannelList get_all_channels() const noexcept;
 
   // Returns whether any string had a mistake. Mistakes that error_msg() never returns are printed.
   bool error() const noexcept;
@@ -66,7 +71,7 @@ class ConfigManager {
  private:
   friend class MpiChannelManager;
 
-  std::shared_ptr<ranklap::detail::CaliperChannels> channels_;
+  std::shared_ptr<detail::Channels> channels_;
 };
 
 }  // namespace cali

@@ -43,6 +43,8 @@ void cali_ConfigManager_set_default_parameter_for_config(cali_ConfigManager* man
                                                          const char* channel, const char* key,
                                                          const char* value);
 void cali_ConfigManager_add(cali_ConfigManager* manager, const char* config);
+void cali_ConfigManager_add_config_spec(cali_ConfigManager* manager, const char* json);
+void cali_ConfigManager_add_option_spec(cali_ConfigManager* manager, const char* json);
 bool cali_ConfigManager_error(cali_ConfigManager* manager);
 void cali_ConfigManager_error_msg_bufferify(cali_ConfigManager* manager, cali_SHROUD_array* text);
 void cali_ConfigManager_start(cali_ConfigManager* manager);

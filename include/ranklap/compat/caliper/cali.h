@@ -5,12 +5,15 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "cali_definitions.h"
 #include "caliper-config.h"
 #include "common/cali_types.h"
 #include "unsupported.h"
 
 #ifdef __cplusplus
 #include <iostream>  // Caliper's cali.h includes it, and programs rely on that.
+#include <map>
+#include <string>
 
 extern "C" {
 #endif
@@ -19,6 +22,17 @@ extern "C" {
 // ranklap starts by itself at first use. These start it now, and never communicate.
 void cali_init(void);
 int cali_is_initialized(void);
+
+const char* cali_caliper_version(void);
+
+// Of Caliper's settings only CALI_CONFIG has an effect, and only if the environment names no channel.
+// The others are ignored, and a run that measures anything says so once.
+void cali_config_preset(const char* key, const char* value);
+void cali_config_set(const char* key, const char* value);
+void cali_config_allow_read_env(int allow);
+
+// Writes this rank's output for the environment's channels. It never communicates, and resets nothing.
+void cali_flush(int flush_opts);
 
 void cali_begin_region(const char* name);
 void cali_end_region(const char* name);
@@ -41,6 +55,9 @@ void cali_set_global_uint_byname(const char* attr_name, uint64_t val);
 cali_id_t cali_create_attribute(const char* name, cali_attr_type type, int properties);
 cali_id_t cali_find_attribute(const char* name);
 cali_id_t cali_make_loop_iteration_attribute(const char* name);
+const char* cali_attribute_name(cali_id_t attr_id);
+cali_attr_type cali_attribute_type(cali_id_t attr_id);
+int cali_attribute_properties(cali_id_t attr_id);
 
 // Beginning a string opens a region of that name. Any other value opens one named after the
 // attribute, which for an integer is an iteration with that index.
@@ -65,9 +82,16 @@ void cali_set_string_byname(const char* attr_name, const char* val);
 void cali_end(cali_id_t attr);
 void cali_end_byname(const char* attr_name);
 
-#pragma GCC visibility pop
 #ifdef __cplusplus
 }
+
+namespace cali {
+using config_map_t = std::map<std::string, std::string>;
+
+// ranklap has no services to make a channel of, so this says so and returns CALI_INV_ID.
+cali_id_t create_channel(const char* name, int flags, const config_map_t& config);
+}  // namespace cali
 #endif
+#pragma GCC visibility pop
 
 #include "cali_macros.h"

@@ -9,6 +9,7 @@
 #define CALIPER_PATCH_VERSION 0
 #define CALIPER_VERSION "2.14.0"
 
-#if !defined(RANKLAP_NO_MPI) && __has_include(<mpi.h>)
+// A libcaliper that was built without MPI is installed without cali-mpi.h.
+#if !defined(RANKLAP_NO_MPI) && __has_include(<mpi.h>) && __has_include("cali-mpi.h")
 #define CALIPER_HAVE_MPI
 #endif

@@ -16,14 +16,9 @@
 #define RANKLAP_DETAIL_LACKS_CHANNEL(name) RANKLAP_DETAIL_LACKS(name, "Use a ConfigManager.")
 #define RANKLAP_DETAIL_LACKS_OTHER(name) RANKLAP_DETAIL_LACKS(name, "See docs/caliper.md.")
 
-RANKLAP_DETAIL_LACKS_SETTING(cali_config_allow_read_env);
-RANKLAP_DETAIL_LACKS_SETTING(cali_config_preset);
-RANKLAP_DETAIL_LACKS_SETTING(cali_config_set);
 RANKLAP_DETAIL_LACKS_SETTING(cali_configset_set);
 RANKLAP_DETAIL_LACKS_SETTING(cali_create_configset);
 RANKLAP_DETAIL_LACKS_SETTING(cali_delete_configset);
-RANKLAP_DETAIL_LACKS_SETTING(cali_ConfigManager_add_config_spec);
-RANKLAP_DETAIL_LACKS_SETTING(cali_ConfigManager_add_option_spec);
 
 RANKLAP_DETAIL_LACKS_CHANNEL(cali_activate_channel);
 RANKLAP_DETAIL_LACKS_CHANNEL(cali_channel_flush);
@@ -31,12 +26,7 @@ RANKLAP_DETAIL_LACKS_CHANNEL(cali_channel_is_active);
 RANKLAP_DETAIL_LACKS_CHANNEL(cali_create_channel);
 RANKLAP_DETAIL_LACKS_CHANNEL(cali_deactivate_channel);
 RANKLAP_DETAIL_LACKS_CHANNEL(cali_delete_channel);
-RANKLAP_DETAIL_LACKS_CHANNEL(cali_flush);
 
-RANKLAP_DETAIL_LACKS_OTHER(cali_attribute_name);
-RANKLAP_DETAIL_LACKS_OTHER(cali_attribute_properties);
-RANKLAP_DETAIL_LACKS_OTHER(cali_attribute_type);
-RANKLAP_DETAIL_LACKS_OTHER(cali_caliper_version);
 RANKLAP_DETAIL_LACKS_OTHER(cali_channel_get);
 RANKLAP_DETAIL_LACKS_OTHER(cali_channel_pull_snapshot);
 RANKLAP_DETAIL_LACKS_OTHER(cali_channel_push_snapshot);
