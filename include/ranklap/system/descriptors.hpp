@@ -2,6 +2,7 @@
 // and then get the same numbers for its own files, so a number alone is never trusted.
 #pragma once
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
@@ -90,6 +91,14 @@ inline Errno write_all(int descriptor, std::string_view data,
   return 0;
 }
 
+// Opening is slow, so another thread may already have closed the number and reused it. The flags
+// tell: ranklap opens with O_CLOEXEC and mostly with O_NONBLOCK, as programs hardly ever do.
+inline bool still_has_flags(int opened, int flags) noexcept {
+  constexpr int compared = O_ACCMODE | O_APPEND | O_NONBLOCK;
+  return ::syscall(SYS_fcntl, opened, F_GETFD) == FD_CLOEXEC &&
+         (::syscall(SYS_fcntl, opened, F_GETFL) & compared) == (flags & compared);
+}
+
 // This says who may read a new file, as far as the umask allows.
 enum class Readers { anyone, owner };
 
@@ -109,11 +118,11 @@ class Descriptor {
   // If either of these fails, the result is not open and errno says why.
   static Descriptor open(const char* path, int flags, Readers readers = Readers::anyone) {
     const mode_t permissions = readers == Readers::owner ? 0600 : 0666;
-    return Descriptor{::open(path, flags | O_CLOEXEC | O_NOCTTY, permissions)};
+    return Descriptor{::open(path, flags | O_CLOEXEC | O_NOCTTY, permissions), flags};
   }
   // `path` ends in XXXXXX, which is replaced to make the name of a new file.
   static Descriptor make_temporary(std::string& path) {
-    return Descriptor{::mkostemp(path.data(), O_CLOEXEC)};
+    return Descriptor{::mkostemp(path.data(), O_CLOEXEC | O_NONBLOCK), O_RDWR | O_NONBLOCK};
   }
 
   // Returns the descriptor's number, or -1 if it was never opened or the program has closed it.
@@ -128,6 +137,11 @@ class Descriptor {
 
   Errno write(std::string_view data) const { return write_all(number(), data); }
 
+  // Reads a folder's next entries. Returns their size, which is 0 at the end or after an error.
+  std::size_t list(void* entries, std::size_t size) const {
+    return static_cast<std::size_t>(std::max(::syscall(SYS_getdents64, number(), entries, size), 0L));
+  }
+
   // Returns EBADF if the descriptor was not open.
   Errno close() {
     const int own = number();
@@ -141,14 +155,20 @@ class Descriptor {
     ino_t inode;
   };
 
-  explicit Descriptor(int opened) : number_(opened) {
+  Descriptor(int opened, int flags) {
+    if (opened < 0) return;
+    struct stat status {};
+    if (::fstat(opened, &status) != 0 || !still_has_flags(opened, flags)) {
+      errno = EBADF;
+      return;
+    }
+    file_ = {status.st_dev, status.st_ino};
+    number_ = opened;
     // If stdout or stderr is closed, what the program prints must not land in ranklap's file.
-    if (opened >= 0 && opened <= STDERR_FILENO) {
+    if (opened <= STDERR_FILENO) {
       number_ = ::fcntl(opened, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
       ::close(opened);
     }
-    struct stat status {};
-    if (number_ >= 0 && ::fstat(number_, &status) == 0) file_ = {status.st_dev, status.st_ino};
   }
 
   int number_ = -1;
@@ -169,9 +189,10 @@ inline void use_private_descriptor_table() noexcept {
 class ProcFile {
  public:
   explicit ProcFile(const std::string& path) noexcept
-      : number_(
-            static_cast<int>(::syscall(SYS_openat, AT_FDCWD, path.c_str(), O_RDONLY | O_CLOEXEC))),
-        file_(file_now()) {}
+      : number_(static_cast<int>(::syscall(SYS_openat, AT_FDCWD, path.c_str(), flags))),
+        file_(file_now()) {
+    if (!still_has_flags(number_, flags)) number_ = -1;
+  }
   ProcFile(const ProcFile&) = delete;
   ProcFile& operator=(const ProcFile&) = delete;
   ~ProcFile() {
@@ -189,6 +210,8 @@ class ProcFile {
  private:
   using FileId = std::array<std::uint64_t, 3>;
 
+  static constexpr int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK;
+
   static std::size_t at_least_0(long size) noexcept {
     return static_cast<std::size_t>(std::max(size, 0L));
   }
@@ -201,9 +224,28 @@ class ProcFile {
 
   bool is_open() const noexcept { return number_ >= 0 && file_now() == file_; }
 
-  const int number_;
+  int number_;
   const FileId file_;
 };
+
+inline Descriptor open_folder(const std::string& path) {
+  return Descriptor::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NONBLOCK);
+}
+
+// Calls `visit` with each name in a folder, "." and ".." included, for as long as it returns true.
+// Returns whether it always has. `folder` is a Descriptor or a ProcFile.
+template <class Folder, class Visit>
+bool visit_names_in(const Folder& folder, const Visit& visit) {
+  alignas(dirent64) std::array<char, 8192> entries;
+  while (const std::size_t size = folder.list(entries.data(), entries.size())) {
+    for (std::size_t at = 0; at < size;) {
+      const auto* const entry = reinterpret_cast<const dirent64*>(&entries[at]);
+      if (!visit(std::string_view{entry->d_name})) return false;
+      at += entry->d_reclen;
+    }
+  }
+  return true;
+}
 
 // Returns the whole contents of a file, or nothing if it cannot be read.
 inline std::optional<std::string> file_contents(const std::string& path) {
