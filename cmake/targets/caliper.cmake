@@ -1,8 +1,8 @@
 ranklap_include_fragment(c)
 ranklap_include_fragment(pmpi)
 
-# ranklap's own programs in Fortran are built where there is a compiler for it.
-if(RANKLAP_TESTING OR RANKLAP_BUILD_EXAMPLES)
+# ranklap's own programs in Fortran, and libcaliper's module, are built where there is a compiler.
+if(RANKLAP_TESTING OR RANKLAP_BUILD_EXAMPLES OR RANKLAP_BUILD_TOOLS)
   include(CheckLanguage)
   check_language(Fortran)
   if(CMAKE_Fortran_COMPILER)

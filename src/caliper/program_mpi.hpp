@@ -2,8 +2,6 @@
 // itself in a program that has another MPI, or none.
 #pragma once
 
-#include <mpi.h>
-
 #include <memory>
 #include <string_view>
 

@@ -6,7 +6,7 @@ module caliper_mod
   implicit none
   private
 
-  public :: cali_init, cali_mpi_init, cali_flush
+  public :: cali_init, cali_mpi_init, cali_flush, cali_config_preset, cali_config_set
   public :: cali_begin_region, cali_end_region, cali_begin_phase, cali_end_phase
   public :: cali_set_global_int_byname, cali_set_global_double_byname
   public :: cali_set_global_string_byname
@@ -86,6 +86,16 @@ module caliper_mod
       import
       integer(c_int), value :: flush_opts
     end subroutine cali_flush
+
+    subroutine c_config_preset(key, val) bind(c, name="cali_config_preset")
+      import
+      character(kind=c_char), intent(in) :: key(*), val(*)
+    end subroutine c_config_preset
+
+    subroutine c_config_set(key, val) bind(c, name="cali_config_set")
+      import
+      character(kind=c_char), intent(in) :: key(*), val(*)
+    end subroutine c_config_set
 
     subroutine c_begin(name, size) bind(c, name="ranklap_detail_cali_begin_sized")
       import
@@ -230,6 +240,16 @@ contains
     character(len_trim(text) + 1) :: terminated
     terminated = trim(text)//c_null_char
   end function c_text
+
+  subroutine cali_config_preset(key, value)
+    character(*), intent(in) :: key, value
+    call c_config_preset(c_text(key), c_text(value))
+  end subroutine cali_config_preset
+
+  subroutine cali_config_set(key, value)
+    character(*), intent(in) :: key, value
+    call c_config_set(c_text(key), c_text(value))
+  end subroutine cali_config_set
 
   subroutine cali_begin_region(name)
     character(*), intent(in) :: name

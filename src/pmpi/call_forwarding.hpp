@@ -109,10 +109,17 @@ inline bool init_bypassed_wrappers() {
   return ask != nullptr && ask(&initialised) == 0 && initialised != 0;
 }
 
+#ifdef RANKLAP_DETAIL_LIBCALIPER
+inline constexpr std::string_view bypass_message =
+    "MPI was initialised without passing through libcaliper's wrappers, so MPI calls may be missing "
+    "and comm= had no effect. Link the executable with -lcaliper before MPI's libraries, or start it "
+    "with `ranklap run`.";
+#else
 inline constexpr std::string_view bypass_message =
     "MPI was initialised without passing through ranklap's wrappers, so MPI calls may be missing "
     "and comm= had no effect. A language binding or another tool calls PMPI directly; under such a "
     "tool, link ranklap::pmpi into the executable itself, or put `ranklap run` after the tool.";
+#endif
 
 inline constexpr std::string_view sessions_message =
     "the program uses MPI's sessions and has not called MPI_Init, so comm= had no effect and each "

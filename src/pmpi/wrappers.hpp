@@ -55,8 +55,14 @@
 #define RANKLAP_DETAIL_FORTRAN_PARAMETER(name, place) Word argument##place
 #define RANKLAP_DETAIL_ARGUMENT(name, place) to_word(argument##place)
 
+// tools/as_caliper/mpi_wrappers.cpp gives each wrapper a symbol version.
+#ifndef RANKLAP_DETAIL_SET_VERSION
+#define RANKLAP_DETAIL_SET_VERSION(symbol)
+#endif
+
 // The assembler name lets the wrapper's parameters differ from those that <mpi.h> declares.
 #define RANKLAP_DETAIL_WRAPPER(symbol, name, size, parameter, linked, role, language)          \
+  RANKLAP_DETAIL_SET_VERSION(symbol) \
   [[gnu::weak, gnu::visibility("default")]] int wrap_##symbol(                                 \
       RANKLAP_DETAIL_EACH_##size(parameter, name)) __asm__(#symbol);                           \
   int wrap_##symbol(RANKLAP_DETAIL_EACH_##size(parameter, name)) {                             \

@@ -15,6 +15,12 @@
 
 namespace ranklap::detail::pmpi {
 
+#ifdef RANKLAP_DETAIL_LIBCALIPER
+inline constexpr std::string_view this_library = "libcaliper";
+#else
+inline constexpr std::string_view this_library = "the preload library";
+#endif
+
 inline void stand_aside_if_foreign() {
   if (state.is_disabled) return;
   const std::string_view family = family_of(find_get_version());
@@ -25,7 +31,7 @@ inline void stand_aside_if_foreign() {
   constexpr std::string_view outcome =
       "its MPI wrappers stand aside, so profile.mpi and comm= have no effect. Build ranklap with "
       "the program's MPI.";
-  const std::string message = concat({"the preload library was built for ", built_for,
+  const std::string message = concat({this_library, " was built for ", built_for,
                                       ", and this program uses ", family, "; ", outcome});
   client::announce_problem(problem::mpi_mismatch, message);
 }
@@ -44,7 +50,7 @@ inline void reveal_mpi_of(const void* caller, const char* symbol) {
   dlerror();  // NOLINT(concurrency-mt-unsafe): clears this thread's error
 }
 
-// NOLINTNEXTLINE(misc-definitions-in-headers): only preload.cpp includes this
+// NOLINTNEXTLINE(misc-definitions-in-headers): one file of each library includes this
 AnyFunction find_next(const char* symbol, AnyFunction /*linked*/, const void* caller) noexcept {
   AnyFunction next = next_definition(symbol);
   if (next == nullptr) {
