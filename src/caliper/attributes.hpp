@@ -40,6 +40,14 @@ struct AttributeValue {
 
   bool is_integer() const { return type == Type::signed_integer || type == Type::unsigned_integer; }
 
+  // Beginning an attribute without a value counts as 1.
+  double amount() const {
+    return type == Type::real               ? real
+           : type == Type::signed_integer   ? static_cast<double>(integer)
+           : type == Type::unsigned_integer ? static_cast<double>(static_cast<std::uint64_t>(integer))
+                                            : 1;
+  }
+
   cali_attr_type attribute_type() const {
     return type == Type::text               ? CALI_TYPE_STRING
            : type == Type::signed_integer   ? CALI_TYPE_INT
@@ -197,7 +205,8 @@ class Attribute {
   }
 
   void count(const AttributeValue& value) const {
-    value.set_as_metadata(name_.c_str());
+    if (value.type == AttributeValue::Type::text) return value.set_as_metadata(name_.c_str());
+    add_count(name_, value.amount());
   }
 
   bool is_metadata() const {

@@ -3,6 +3,7 @@
 
 #include <ranklap/compat/caliper/ChannelController.h>
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <optional>
@@ -61,6 +62,9 @@ inline void warn_on_one_rank(std::string_view message) {
   client::call(&RuntimeTable::warn_once, to_text(message), client::is_first_rank());
 }
 
+// The program has asked for all threads to share one stack of regions. openmp.nest comes closest.
+inline std::atomic<bool> has_process_scope{false};
+
 class CaliperChannels : public ChannelManager {
  public:
   using ChannelManager::call;
@@ -77,6 +81,7 @@ class CaliperChannels : public ChannelManager {
   // errors. The rest are printed as warnings.
   void add_with_defaults(std::string_view text) noexcept {
     std::vector<std::string> warnings;
+    if (has_process_scope && !text.empty()) guarded([&] { set_default("", "openmp.nest", "true"); });
     call(&Table::add_channels, to_text(text), to_text("ConfigManager"), sink_into(errors_),
          sink_into(warnings));
     for (const std::string& warning : warnings) warn_on_one_rank(warning);

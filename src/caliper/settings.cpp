@@ -5,6 +5,7 @@
 #include <atomic>
 
 #include "adiak.hpp"
+#include "channels.hpp"
 #include "ignored_calls.hpp"
 
 using namespace ranklap::detail;
@@ -33,8 +34,8 @@ void apply_setting(const char* caller, const char* given_key, const char* value,
   if (key == "CALI_CONFIG") return configure_environment(caller, value, overrides);
   const std::string call = concat({caller, "(", in_quotes(key), ")"});
   if (key == "CALI_CALIPER_ATTRIBUTE_DEFAULT_SCOPE") {
-    if (value == std::string_view{"thread"}) return;
-    ignore(call, "each thread has its own regions. openmp.nest nests those of OpenMP's workers.");
+    if (lower_case(trimmed(value)) == "process" && !has_process_scope.exchange(true))
+      ranklap::environment().add("openmp.nest");
   } else if (key == "CALI_SERVICES_ENABLE" || key == "CALI_CONFIG_PROFILE") {
     ignore(call, "ranklap has no services. Try CALI_CONFIG=runtime-report.", Print::now);
   } else {

@@ -23,42 +23,40 @@ struct UnsupportedWords {
 inline constexpr UnsupportedWords unsupported_words[] = {
     {"spot|output.format=cali|output.format=cali-json",
      " runtime-profile writes JSON, and hatchet-region-profile writes Hatchet's format."},
-    {"nvprof", " Its new name is nvtx."},
     {"cuda-activity-profile|cuda-activity-report|cuda.activities|cuda.gputime|cuda.memcpy|memcpy|"
      "profile.cuda|show_kernels|trace.cuda",
      " Nsight Systems shows the GPU's work beside ranklap's regions."},
-    {"trace.mpi", " profile.mpi puts MPI calls in the trace."},
-    {"trace.kokkos", " profile.kokkos puts Kokkos kernels in the trace."},
     {"comm.stats", " Try mpi.message.size and mpi.message.count."},
     {"loop.stats|timeseries.iteration_interval|timeseries.metrics|timeseries.target_loops|"
      "timeseries.time_interval",
      " Try loop-report."},
     {"time.variance", " Try region.stats."},
     {"level=1|level=2|level=3|level=5|level=6|level=7", " The levels are all and phase."},
-    {"callpath-sample-report|hatchet-sample-profile|openmp-report|rocm-activity-profile|"
-     "rocm-activity-report|roctx|sample-profile|sample-report",
-     ""},
-    {"adiak.import_categories|alloc.stats|async_events|callpath|cross_query|event.timestamps|"
-     "io.bytes|io.bytes.read|io.bytes.written|io.read.bandwidth|io.write.bandwidth|local_query|"
-     "mem.bandwidth|mem.pages|mem.read.bandwidth|mem.write.bandwidth|node.order|openmp.efficiency|"
-     "openmp.threads|openmp.times|papi.counters|papi.topdown.all|papi.topdown.toplevel|"
+    {"callpath-sample-report|hatchet-sample-profile|callpath|sample.callpath",
+     " sample-report takes samples without their callers."},
+    {"alloc.stats|mem.pages", " Try profile.memory."},
+    {"openmp-report|openmp.efficiency|openmp.threads|openmp.times", " Try openmp.nest."},
+    {"rocm-activity-profile|rocm-activity-report|roctx", ""},
+    {"adiak.import_categories", " All categories are imported."},
+    {"async_events|cross_query|event.timestamps|local_query|mem.bandwidth|mem.read.bandwidth|"
+     "mem.write.bandwidth|node.order|papi.counters|papi.topdown.all|papi.topdown.toplevel|"
      "perf.topdown.all|perf.topdown.toplevel|profile.hip|rocm.activities|rocm.activity.stats|"
-     "rocm.alloc.stats|rocm.counters|rocm.gputime|sample.callpath|sample.frequency|sample.threads|"
-     "sampling|show_regions|show_thread_type|show_threads|source.function|source.location|"
-     "source.module|topdown.all|topdown.toplevel|trace.io|trace.openmp|umpire.allocators|"
-     "umpire.filter|umpire.totals",
+     "rocm.alloc.stats|rocm.counters|rocm.gputime|sample.threads|show_regions|show_thread_type|"
+     "show_threads|topdown.all|topdown.toplevel|topdown-counters.all|topdown-counters.toplevel|"
+     "trace.io|trace.openmp|umpire.allocators|umpire.filter|umpire.totals",
      ""},
 };
 
-// Returns whether `what`, of the form channel(option), chooses the measures of a profile. Caliper
-// allows that, but in ranklap those options only choose the columns and order of a table.
+// Returns whether `what`, of the form channel(option), chooses the measures of a channel that lacks
+// that option in ranklap. Caliper allows that.
 inline bool chooses_profile_measure(std::string_view what) {
   const std::size_t open = what.find('(');
   return open != std::string_view::npos && what.back() == ')' &&
          is_one_of(what.substr(0, open), "runtime-profile|hatchet-region-profile|loop-report") &&
          is_one_of(what.substr(open + 1, what.size() - open - 2),
                    "region.count|region.stats|time.exclusive|time.inclusive|calc.inclusive|"
-                   "order_by_time|order_as_visited");
+                   "order_by_time|order_as_visited|mem.highwatermark|io.bytes|io.bytes.read|"
+"io.bytes.written|io.read.bandwidth|io.write.bandwidth");
 }
 
 // Returns why a word of Caliper's is left out, or an empty text if it is not one.

@@ -2,6 +2,10 @@ ranklap_add_program(uninstrumented SOURCES uninstrumented.c MPI)
 ranklap_add_program(c_cases SOURCES c_cases.c LINK ranklap::c MPI)
 ranklap_add_program(caliper_cases SOURCES caliper_cases.cpp caliper_from_c.c
   LINK ranklap::caliper MPI)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+ranklap_add_program(caliper_application SOURCES caliper_application.cpp adiak_stand_in.c
+  LINK ranklap_as_caliper OpenMP::OpenMP_CXX MPI)
+target_include_directories(caliper_application PRIVATE ..)
 ranklap_add_doctest(roll_call_test SOURCES roll_call_test.cpp NO_TSAN)
 
 if(TARGET ranklap::fortran)
@@ -20,8 +24,10 @@ if(MPI_Fortran_HAVE_F08_MODULE)
   ranklap_own_fortran(fortran_cases)
 endif()
 
-# Never built here: these tell clang-tidy how the project in c_only/ compiles its files.
+# Never built here: these tell clang-tidy how the projects in the subfolders compile their files.
 add_library(c_only_native OBJECT EXCLUDE_FROM_ALL c_only/native.c)
 target_link_libraries(c_only_native PRIVATE ranklap::c)
 add_library(c_only_migrated OBJECT EXCLUDE_FROM_ALL c_only/annotated.c c_only/migrated.c)
 target_link_libraries(c_only_migrated PRIVATE ranklap::caliper)
+add_library(written_for_caliper OBJECT EXCLUDE_FROM_ALL written_for_caliper/job.c)
+target_link_libraries(written_for_caliper PRIVATE ranklap::caliper)

@@ -115,7 +115,7 @@ def test_a_mistake_is_an_error_and_the_rest_still_runs(run, tmp_path):
 
 
 def test_what_only_caliper_has_is_named_and_is_no_error(run, tmp_path):
-    lacking = ["spot", "io.bytes", "mem.pages", "profile.cuda", "profile.hip", "openmp.times"]
+    lacking = ["spot", "trace.io", "mem.pages", "profile.cuda", "profile.hip", "openmp.times"]
     result = run("caliper_cases", "manager", ",".join([*lacking, "runtime-profile"]))
     assert result.stdout == "1 0 \n"
     assert all(f"Caliper's {word} is unsupported" in result.stderr for word in lacking)

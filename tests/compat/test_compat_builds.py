@@ -113,7 +113,10 @@ def test_each_header_stands_alone_and_the_macros_draw_no_warning(compile_text, c
     flags = ["-fsyntax-only", *WARNINGS]
     for header in "caliper/cali.h", "caliper/cali_macros.h":
         assert compile_text(compiler, standard, f"#include <{header}>\n{body}", *flags).stderr == ""
-    for header in "caliper/cali-manager.h", "ranklap/ranklap.h":
+    headers = ["caliper/cali-manager.h", "caliper/cali_datatracker.h", "ranklap/ranklap.h"]
+    if "++" in standard:
+        headers += ["caliper/Caliper.h", "caliper/RegionProfile.h", "caliper/common/Attribute.h"]
+    for header in headers:
         assert compile_text(compiler, standard, f"#include <{header}>\n", *flags).stderr == ""
 
 
@@ -121,7 +124,7 @@ def test_each_header_stands_alone_and_the_macros_draw_no_warning(compile_text, c
 def test_a_function_that_ranklap_lacks_does_not_compile_and_says_why(
     compile_text, compiler, standard
 ):
-    text = '#include <caliper/cali.h>\nvoid f(void) { cali_config_set("a", "b"); }'
+    text = '#include <caliper/cali.h>\nvoid f(void) { cali_channel_flush(0, 0); }'
     result = compile_text(compiler, standard, text, "-fsyntax-only", check=False)
     assert result.returncode != 0 and "ranklap lacks this" in result.stderr
 
@@ -129,9 +132,8 @@ def test_a_function_that_ranklap_lacks_does_not_compile_and_says_why(
 @pytest.mark.parametrize(
     "absent, present",
     [
-        ("cali::Caliper instance;", 'cali::Function function("a");'),
-        ('manager.add_config_spec("{}");', 'manager.add("");'),
-        ('cali::Annotation("a", CALI_ATTR_SCOPE_PROCESS);', 'cali::Annotation("a", 0);'),
+        ("cali::Caliper().get_all_channels();", 'cali::Caliper().get_attribute("a");'),
+        ('manager.get_channel("a");', 'manager.add("");'),
         ('cali::Annotation("a").set(&manager);', 'cali::Annotation("a").set(1.0f);'),
     ],
 )

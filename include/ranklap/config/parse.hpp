@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include <ranklap/config/caliper_names.hpp>
 #include <ranklap/config/check_value.hpp>
 #include <ranklap/config/scanner.hpp>
 #include <ranklap/config/settings.hpp>
@@ -61,6 +62,7 @@ inline std::string_view missing_feature_advice(Feature feature) {
 struct ChannelSpec {
   const ChannelInfo* channel = nullptr;
   Settings settings;
+  bool takes_samples = false;  // It was named as one of Caliper's channels for sampling.
 };
 
 struct Config {
@@ -83,7 +85,12 @@ class ConfigParser {
     for (const PlacedOption& placed : top_level_options_) apply_to_all(placed);
     for (ChannelSpec& spec : config_.channels) {
       if (spec.channel->implies != nullptr) spec.settings.switch_on(spec.channel->implies);
+      // Caliper's option is about regions, and ranklap's own only about the whole rank.
+      if (vocabulary_.explain_unsupported != nullptr && spec.settings.mem_highwatermark)
+        spec.settings.switch_on(&Settings::profile_memory);
+      if (spec.takes_samples) spec.settings.switch_on(&Settings::profile_samples);
     }
+    save_samples_of_table();
     if (unlisted_errors_ > 0)
       config_.errors.push_back(concat({counted(unlisted_errors_, "more mistake"), "."}));
     return std::move(config_);
@@ -110,13 +117,13 @@ class ConfigParser {
       return;
     }
     const std::string name = lower_case(word);
-    const ChannelInfo* channel = find_channel(name);
-    const OptionInfo* option = find_option(name);
+    const ChannelInfo* channel = find_channel(own_name_of(name));
+    const OptionInfo* option = find_option(own_name_of(name));
     const bool after_list = std::exchange(after_list_, false);
     if (channel != nullptr && inside == nullptr && scanner_.peek() != '=') {
-      parse_channel(*channel, position);
+      parse_channel(*channel, name, position);
     } else if (option != nullptr) {
-      parse_option(*option, position, inside);
+      parse_option(*option, name, position, inside);
     } else if (name == "help" && inside == nullptr) {
       config_.help = true;
     } else {
@@ -126,9 +133,10 @@ class ConfigParser {
     }
   }
 
-  void parse_channel(const ChannelInfo& channel,
+  // `name` is the one that was typed, in this function and the next.
+  void parse_channel(const ChannelInfo& channel, std::string_view name,
                      std::size_t position) {  // NOLINT(misc-no-recursion)
-    ChannelSpec spec{&channel, {}};
+    ChannelSpec spec{&channel, {}, is_caliper_name(name, CaliperName::Kind::sampling_channel)};
     if (scanner_.accept('(')) {
       while (!scanner_.at_end() && scanner_.peek() != ')') parse_item(&spec);
       if (!scanner_.accept(')') && !scanner_.is_unterminated()) {
@@ -142,7 +150,7 @@ class ConfigParser {
     }
   }
 
-  void parse_option(const OptionInfo& option, std::size_t position, ChannelSpec* inside) {
+  void parse_option(const OptionInfo& option, std::string_view name, std::size_t position, ChannelSpec* inside) {
     const bool bare = scanner_.peek() != '=' && scanner_.peek() != '(';
     std::string value = bare ? "true" : read_value();
     read_rest_of_value(option, value);
@@ -155,7 +163,11 @@ class ConfigParser {
     if (scanner_.is_unterminated()) return;  // The value has consumed the rest of the string.
     if (note_if_unsupported(position, concat({option.name, "=", value}))) return;
     if (inside != nullptr && !inside->channel->has(option) &&
-        note_if_unsupported(position, concat({inside->channel->name, "(", option.name, ")"}))) {
+        note_if_unsupported(position, concat({inside->channel->name, "(", name, ")"}))) {
+      return;
+    }
+    if (std::string error; !convert_caliper_value(name, value, error)) {
+      if (!error.empty()) fail(position, error);
       return;
     }
     if (bare && option.type != ValueType::flag) {
@@ -218,6 +230,30 @@ class ConfigParser {
     }
   }
 
+  // Caliper's sample-report names functions. Only the command can do that, so it needs a profile.
+  void save_samples_of_table() {
+    std::vector<ChannelSpec>& specs = config_.channels;
+    const ChannelInfo* profile = find_channel(own_name_of("sample-profile"));
+    const auto table = std::find_if(specs.begin(), specs.end(), [&](const ChannelSpec& spec) {
+      return spec.takes_samples && spec.channel != profile;
+    });
+    if (table == specs.end() || profile == nullptr) return;
+    const auto named = std::find_if(specs.begin(), specs.end(),
+                                    [&](const ChannelSpec& spec) { return spec.channel == profile; });
+    if (named != specs.end()) {
+      named->settings.switch_on(&Settings::profile_samples);
+      if (table->settings.has(&Settings::sample_interval)) {
+        const OptionInfo& interval = option_for(&Settings::sample_interval);
+        named->settings.set_if_new(interval, table->settings.text(interval));
+      }
+      return;
+    }
+    Settings::Given given = table->settings.given();
+    given.erase("output");
+    given.erase("output.append");
+    specs.push_back({profile, Settings{given}, true});
+  }
+
   const ChannelInfo* find_channel(std::string_view name) const {
     for (const ChannelInfo* channel : vocabulary_.channels) {
       if (channel->name == name) return channel;
@@ -245,7 +281,7 @@ class ConfigParser {
   std::string unknown_word_message(const std::string& word, const ChannelSpec* inside,
                                    bool after_list) {
     const std::string name = lower_case(word);
-    if (find_channel(name) != nullptr) {
+    if (find_channel(own_name_of(name)) != nullptr) {
       return concat(
           {name, " is a channel. Write it outside any parentheses, as ", name, "(option=value)."});
     }

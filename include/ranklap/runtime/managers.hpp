@@ -97,7 +97,8 @@ inline ManagerInfo describe_manager(const Runtime& owner, Manager& manager) {
 inline std::string set_default(const Vocabulary& vocabulary, Manager& manager,
                                std::string_view channel, std::string_view key, std::string value) {
   const std::string name = lower_case(trimmed(key));
-  const OptionInfo* option = find_option(name);
+  if (std::string error; !convert_caliper_value(name, value, error)) return error;
+  const OptionInfo* option = find_option(own_name_of(name));
   if (option != nullptr && option->type == ValueType::choice) value = lower_case(value);
   if (vocabulary.explain_unsupported != nullptr) {
     std::string reason =

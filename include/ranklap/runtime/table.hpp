@@ -134,7 +134,8 @@ constexpr void add_config_functions(RuntimeTable& table) {
     });
   };
   table.knows_word = [](Text word) noexcept {
-    return find_option(to_view(word)) != nullptr || find_channel_type(to_view(word)) != nullptr;
+    const std::string_view name = own_name_of(to_view(word));
+    return find_option(name) != nullptr || find_channel_type(name) != nullptr;
   };
   table.list_channels = [](TextSink names) noexcept {
     with_runtime([&](Runtime& owner) {

@@ -25,8 +25,8 @@ int cali_is_initialized(void);
 
 const char* cali_caliper_version(void);
 
-// Of Caliper's settings only CALI_CONFIG has an effect, and only if the environment names no channel.
-// The others are ignored, and a run that measures anything says so once.
+// CALI_CONFIG has an effect if the environment names no channel, and a default scope of "process"
+// turns on openmp.nest. Other settings are ignored, and a run that measures anything says so once.
 void cali_config_preset(const char* key, const char* value);
 void cali_config_set(const char* key, const char* value);
 void cali_config_allow_read_env(int allow);

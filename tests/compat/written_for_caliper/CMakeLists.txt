@@ -1,0 +1,10 @@
+# A project that knows only Caliper. It has old policies, no C++, and lists MPI before Caliper.
+cmake_minimum_required(VERSION 3.5)
+project(written_for_caliper C Fortran)
+find_package(MPI REQUIRED COMPONENTS C)
+find_package(caliper 2.10 REQUIRED)
+
+add_executable(job job.c)
+target_link_libraries(job MPI::MPI_C caliper caliper-mpi)
+add_executable(from_fortran ../caliper_mod_cases.f90)
+target_link_libraries(from_fortran caliper)
