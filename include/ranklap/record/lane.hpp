@@ -13,16 +13,33 @@
 #include <ranklap/record/sampler.hpp>
 #include <ranklap/record/scope_end.hpp>
 #include <ranklap/record/storage.hpp>
+#include <ranklap/record/usage_totals.hpp>
 #include <ranklap/system/text_conversion.hpp>
 
 namespace ranklap::detail {
 
+struct PathNode;
 struct SinkSet;
+
+// These bits of Node::slow_exit lie above those of the sinks, and come with exit_by_recorder.
+inline constexpr std::uint32_t exit_measured = 1U << 30U;  // See usage_meter.hpp.
+// The call is a worker's outermost. Its parent is open on the thread that began the team.
+inline constexpr std::uint32_t exit_to_root = 1U << 31U;
+
+// CountTotal is the sum of one count on one call path. A path has a short list of them.
+struct CountTotal {
+  const Name* name;
+  std::atomic<double> amount;  // It is relaxed, as a node's numbers are.
+  CountTotal* next;
+};
 
 // This holds the data that few nodes need, so it is allocated on demand.
 struct NodeExtra {
   Sampler sampler;
-  std::atomic<MetricTotal*> totals;  // Each is published with a release store.
+  std::atomic<MetricTotal*> totals;  // The elements of both lists are published with release.
+  std::atomic<CountTotal*> counts;
+  UsageTotals usage;         // Each of its numbers is written and read with relaxed order.
+  PathNode* measured_outer;  // This is the next measured path around the open call, or null.
 };
 
 struct PathNode : Node {
@@ -43,6 +60,11 @@ struct PathNode : Node {
   }
   std::size_t hash() const noexcept { return hash(up(), stored(*name).text_hash); }
   PathNode& up() const noexcept { return *static_cast<PathNode*>(parent); }
+
+  // Returns the next open region around this open one on the same thread, or null.
+  PathNode* outer_open() const noexcept {
+    return depth <= 1 || (relaxed(slow_exit) & exit_to_root) != 0 ? nullptr : &up();
+  }
 };
 
 // This slot keeps what the innermost region is waiting for, in case a snapshot finds it open.
@@ -76,6 +98,8 @@ class PendingCallSlot {
 
 class Recorder;
 class RetiredRecord;
+class TeamRecord;
+struct LaneUsage;
 
 class ThreadLane : public Lane {
  public:
@@ -90,6 +114,17 @@ class ThreadLane : public Lane {
   }
 
   PathNode& top() const noexcept { return *static_cast<PathNode*>(current); }
+
+  // Returns null if no region is open.
+  PathNode* innermost_open() const noexcept { return current == &root_ ? nullptr : &top(); }
+
+  // Makes `node` the parent of the next region, without opening it.
+  void move_to(PathNode& node) noexcept {
+    set_relaxed<Node*>(current, &node);
+    set_relaxed(guess, &node.guess_inside);
+  }
+
+  void move_to_root() noexcept { move_to(root_); }
 
   // Returns the node that stands for every region inside an overflow node. It never becomes the
   // current node, and no name matches it.
@@ -136,13 +171,14 @@ class ThreadLane : public Lane {
     if (extra == nullptr) {
       extra = arena_.make<NodeExtra>();
       node.extra.store(extra, std::memory_order_release);
+      set_relaxed(extra_count, extra_count + 1);
     }
     return extra;
   }
 
-  // Adds to a metric of the innermost open region. Returns false if memory has run out.
-  bool add_amount(const KnownMetric& metric, std::int64_t amount) noexcept {
-    NodeExtra* extra = extra_of(top());
+  // Adds to one of the node's metrics. Returns false if memory has run out.
+  bool add_amount(PathNode& node, const KnownMetric& metric, std::int64_t amount) noexcept {
+    NodeExtra* extra = extra_of(node);
     if (extra == nullptr) return false;
     // The load is relaxed, since only this thread writes the list.
     MetricTotal* const first = extra->totals.load(std::memory_order_relaxed);
@@ -158,19 +194,40 @@ class ThreadLane : public Lane {
     return true;
   }
 
+  // Gives the node a count that it lacks. Returns false if memory has run out.
+  bool add_count(PathNode& node, const Name& name, double amount) noexcept {
+    NodeExtra* extra = extra_of(node);
+    auto* added = extra == nullptr ? nullptr : arena_.make<CountTotal>();
+    if (added == nullptr) return false;
+    added->name = &name;
+    added->amount.store(amount, std::memory_order_relaxed);
+    added->next = extra->counts.load(std::memory_order_relaxed);
+    extra->counts.store(added, std::memory_order_release);
+    set_relaxed(count_totals, count_totals + 1);
+    return true;
+  }
+
   Recorder& recorder;
   const int number;            // The main thread's lane is 0, and the others count up from 1.
   ThreadLane* next = nullptr;  // It is set once, before the lane joins the recorder's list.
   long os_thread = 0;  // It changes when a new thread reuses the lane. The watchdog reads it too.
   PendingCallSlot pending_call;
+  std::size_t extra_count = 0;  // These two say how large a snapshot of the lane is.
+  std::size_t count_totals = 0;
   // It is set for good once a scope of this lane has ended on another thread.
   std::atomic<bool> has_moved_scopes{false};
+  // These are set for good too. With the second, some paths stand for another thread's regions.
+  std::atomic<bool> was_openmp_worker{false};
+  std::atomic<bool> has_joined_team{false};
   std::atomic<RetiredRecord*> retired_records{nullptr};  // See channels/lane_records.hpp.
 
   // The rest belongs to the owning thread.
   ThreadLane* next_free = nullptr;
   bool exiting = false;
   std::uint64_t overflow_depth = 0;  // It counts the regions open inside an overflow node.
+  TeamRecord* team = nullptr;
+  LaneUsage* usage = nullptr;
+  Ticks shortest_measured_call = 0;  // A path is measured while its mean call is this long.
 
  private:
   StoredName nameless_{};
