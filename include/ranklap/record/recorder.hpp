@@ -13,6 +13,7 @@
 #include <ranklap/base/problems.hpp>
 #include <ranklap/record/clock.hpp>
 #include <ranklap/record/counts.hpp>
+#include <ranklap/record/cpu_samples.hpp>
 #include <ranklap/record/full_names.hpp>
 #include <ranklap/record/hot_path.hpp>
 #include <ranklap/record/lane.hpp>
@@ -22,6 +23,7 @@
 #include <ranklap/record/recording_control.hpp>
 #include <ranklap/record/sink.hpp>
 #include <ranklap/record/usage_meter.hpp>
+#include <ranklap/system/cores.hpp>
 #include <ranklap/system/guarded.hpp>
 #include <ranklap/system/identity.hpp>
 #include <ranklap/system/mutex.hpp>
@@ -153,6 +155,10 @@ class Recorder final : public Recording {
   Limits limits;
   ProblemList& problems;
   Names names;
+  CoreSet cores_of_ended_threads;
+  CpuSampleTable cpu_samples;
+  // If it is set, a thread calls it as soon as it has a lane.
+  std::atomic<void (*)(const ThreadLane&) noexcept> on_new_lane{nullptr};
 
  private:
   static Recorder& of(Recording* recording) noexcept { return *static_cast<Recorder*>(recording); }
@@ -206,6 +212,7 @@ class Recorder final : public Recording {
     if (has_key_) pthread_setspecific(key_, lane);
     if (is_worker) lane->was_openmp_worker.store(true, std::memory_order_relaxed);
     lock.unlock();
+    if (const auto notify = on_new_lane.load()) notify(*lane);
     if (is_main || !lacks_openmp_) return;
     log_.note(problem::openmp_team,
               {"openmp.nest found no OpenMP runtime at start-up, so it left the regions of other "
@@ -229,6 +236,7 @@ class Recorder final : public Recording {
                          "\" was open; closed it. A region must end on the thread that began it."});
     }
     while (lane.top().depth > 0) self.close_early(lane);
+    self.cores_of_ended_threads.add_thread(0);
     UsageMeter::end_thread(lane);
     OpenMpTeams::end_thread(lane);
     ranklap_thread_state_v1 = {};
