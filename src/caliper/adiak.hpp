@@ -55,8 +55,7 @@ using Callback = void (*)(const char* name, int category, const char* subcategor
 [[gnu::weak]] void list_values(int version, int category, Callback,
                                void* context) __asm__("adiak_list_namevals");
 [[gnu::weak]] int count_elements(Type*) __asm__("adiak_num_subvals");
-[[gnu::weak]] int get_element(Type*, Value*, int index, Type**,
-                              Value*) __asm__("adiak_get_subval");
+[[gnu::weak]] int get_element(Type*, Value*, int index, Type**, Value*) __asm__("adiak_get_subval");
 #pragma GCC visibility pop
 
 inline std::string text_of(Type& type, Value& value);

@@ -42,10 +42,11 @@ struct AttributeValue {
 
   // Beginning an attribute without a value counts as 1.
   double amount() const {
-    return type == Type::real               ? real
-           : type == Type::signed_integer   ? static_cast<double>(integer)
-           : type == Type::unsigned_integer ? static_cast<double>(static_cast<std::uint64_t>(integer))
-                                            : 1;
+    return type == Type::real             ? real
+           : type == Type::signed_integer ? static_cast<double>(integer)
+           : type == Type::unsigned_integer
+               ? static_cast<double>(static_cast<std::uint64_t>(integer))
+               : 1;
   }
 
   cali_attr_type attribute_type() const {
@@ -148,7 +149,8 @@ class Attribute {
     std::string region;
     std::size_t dropped_later = 0;  // So many later values got no entry, and have yet to end.
     const void* thread = this_thread();
-    Node* node = nullptr;  // A shared attribute's region ends as a scope does, which any thread may do.
+    Node* node =
+        nullptr;  // A shared attribute's region ends as a scope does, which any thread may do.
   };
 
   // A list has no destructor, since static destructors may annotate after the thread's own
@@ -181,8 +183,8 @@ class Attribute {
     return sizeof(Entry) + 32 + region.size();
   }
 
-  // Returns the link to this attribute's newest entry from this thread, or else from any thread that
-  // shares it. If there is no such entry, it returns the null link at the end of the list.
+  // Returns the link to this attribute's newest entry from this thread, or else from any thread
+  // that shares it. If there is no such entry, it returns the null link at the end of the list.
   Entry** link_to_newest() const {
     Entry** from_other_thread = nullptr;
     Entry** link = &entries().newest;

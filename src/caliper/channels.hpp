@@ -81,7 +81,8 @@ class CaliperChannels : public ChannelManager {
   // errors. The rest are printed as warnings.
   void add_with_defaults(std::string_view text) noexcept {
     std::vector<std::string> warnings;
-    if (has_process_scope && !text.empty()) guarded([&] { set_default("", "openmp.nest", "true"); });
+    if (has_process_scope && !text.empty())
+      guarded([&] { set_default("", "openmp.nest", "true"); });
     call(&Table::add_channels, to_text(text), to_text("ConfigManager"), sink_into(errors_),
          sink_into(warnings));
     for (const std::string& warning : warnings) warn_on_one_rank(warning);

@@ -92,8 +92,8 @@ void CollectiveOutputChannel::flush(std::ostream* stream, detail::Communicator c
     std::string text;
     channels.call(&RuntimeTable::flush_into, group.get(), sink_into(text));
     // Another rank gets the report if rank 0 is missing, and the program never reads its stream.
-    const bool is_read = group != nullptr ? mpi::rank(comm.handle) == 0
-                                          : comm.is_null || client::is_first_rank();
+    const bool is_read =
+        group != nullptr ? mpi::rank(comm.handle) == 0 : comm.is_null || client::is_first_rank();
     if (text.empty() || (is_read && write_all(*stream, text))) return;
     if (is_read) warn(concat({caller, " cannot write to its stream. The data follows on stderr."}));
     write_to_stream(STDERR_FILENO, text);

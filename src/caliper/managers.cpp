@@ -139,8 +139,9 @@ void ConfigManager::add_config_spec(const char* json) noexcept {
 
 void ConfigManager::load(const char* filename) noexcept {
   guarded([&] {
-    IgnoredCalls::get().add(concat({"ConfigManager::load(", in_quotes(text_or_empty(filename)), ")"}),
-                            "ranklap reads only configuration strings.", IgnoredCalls::Print::now);
+    IgnoredCalls::get().add(
+        concat({"ConfigManager::load(", in_quotes(text_or_empty(filename)), ")"}),
+        "ranklap reads only configuration strings.", IgnoredCalls::Print::now);
   });
 }
 
@@ -203,7 +204,9 @@ MpiChannelManager::MpiChannelManager(detail::Communicator comm) noexcept {
   });
 }
 
-void MpiChannelManager::add(const ConfigManager& source) noexcept { add_channels(source.channels_); }
+void MpiChannelManager::add(const ConfigManager& source) noexcept {
+  add_channels(source.channels_);
+}
 
 void MpiChannelManager::add(const std::shared_ptr<ChannelController>& source) noexcept {
   if (source != nullptr) add_channels(source->channels_);

@@ -33,7 +33,8 @@ void set_value(cali_id_t id, const Value& value) noexcept {
   with_attribute(id, [&](const Attribute& attribute) { attribute.set(value); });
 }
 
-cali_id_t attribute_id(const char* name, int properties = CALI_ATTR_DEFAULT, cali_attr_type type = CALI_TYPE_INV) noexcept {
+cali_id_t attribute_id(const char* name, int properties = CALI_ATTR_DEFAULT,
+                       cali_attr_type type = CALI_TYPE_INV) noexcept {
   cali_id_t id = CALI_INV_ID;
   guarded([&] { id = Attributes::get().find_or_make(label_of(name).text, type, properties); });
   return id;

@@ -56,7 +56,7 @@ inline bool chooses_profile_measure(std::string_view what) {
          is_one_of(what.substr(open + 1, what.size() - open - 2),
                    "region.count|region.stats|time.exclusive|time.inclusive|calc.inclusive|"
                    "order_by_time|order_as_visited|mem.highwatermark|io.bytes|io.bytes.read|"
-"io.bytes.written|io.read.bandwidth|io.write.bandwidth");
+                   "io.bytes.written|io.read.bandwidth|io.write.bandwidth");
 }
 
 // Returns why a word of Caliper's is left out, or an empty text if it is not one.

@@ -25,7 +25,7 @@ inline int forward_pcontrol(Wrapped& wrapped, AnyFunction linked, const void* ca
 #pragma GCC visibility pop
 
 #define RANKLAP_DETAIL_PCONTROL_WRAPPER(symbol, linked, language)                                  \
-  RANKLAP_DETAIL_SET_VERSION(symbol) \
+  RANKLAP_DETAIL_SET_VERSION(symbol)                                                               \
   [[gnu::weak, gnu::visibility("default")]] int wrap_##symbol(Word, Word, Word, Word, Word,        \
                                                               Word) __asm__(#symbol);              \
   int wrap_##symbol(Word level, Word a, Word b, Word c, Word d, Word e) {                          \

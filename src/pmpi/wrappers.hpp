@@ -62,7 +62,7 @@
 
 // The assembler name lets the wrapper's parameters differ from those that <mpi.h> declares.
 #define RANKLAP_DETAIL_WRAPPER(symbol, name, size, parameter, linked, role, language)          \
-  RANKLAP_DETAIL_SET_VERSION(symbol) \
+  RANKLAP_DETAIL_SET_VERSION(symbol)                                                           \
   [[gnu::weak, gnu::visibility("default")]] int wrap_##symbol(                                 \
       RANKLAP_DETAIL_EACH_##size(parameter, name)) __asm__(#symbol);                           \
   int wrap_##symbol(RANKLAP_DETAIL_EACH_##size(parameter, name)) {                             \

@@ -124,7 +124,7 @@ def test_each_header_stands_alone_and_the_macros_draw_no_warning(compile_text, c
 def test_a_function_that_ranklap_lacks_does_not_compile_and_says_why(
     compile_text, compiler, standard
 ):
-    text = '#include <caliper/cali.h>\nvoid f(void) { cali_channel_flush(0, 0); }'
+    text = "#include <caliper/cali.h>\nvoid f(void) { cali_channel_flush(0, 0); }"
     result = compile_text(compiler, standard, text, "-fsyntax-only", check=False)
     assert result.returncode != 0 and "ranklap lacks this" in result.stderr
 

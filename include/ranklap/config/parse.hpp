@@ -150,7 +150,8 @@ class ConfigParser {
     }
   }
 
-  void parse_option(const OptionInfo& option, std::string_view name, std::size_t position, ChannelSpec* inside) {
+  void parse_option(const OptionInfo& option, std::string_view name, std::size_t position,
+                    ChannelSpec* inside) {
     const bool bare = scanner_.peek() != '=' && scanner_.peek() != '(';
     std::string value = bare ? "true" : read_value();
     read_rest_of_value(option, value);
@@ -238,8 +239,9 @@ class ConfigParser {
       return spec.takes_samples && spec.channel != profile;
     });
     if (table == specs.end() || profile == nullptr) return;
-    const auto named = std::find_if(specs.begin(), specs.end(),
-                                    [&](const ChannelSpec& spec) { return spec.channel == profile; });
+    const auto named = std::find_if(specs.begin(), specs.end(), [&](const ChannelSpec& spec) {
+      return spec.channel == profile;
+    });
     if (named != specs.end()) {
       named->settings.switch_on(&Settings::profile_samples);
       if (table->settings.has(&Settings::sample_interval)) {

@@ -152,7 +152,8 @@ class Reporter {
   std::int64_t flushes = 0;
   bool flushed = false;
   std::map<std::string, OwnFiles> own_files;  // It is indexed by ActiveChannel::key.
-  std::optional<TextSink> report_sink;  // While it is set, it takes the reports in place of `output`.
+  std::optional<TextSink>
+      report_sink;  // While it is set, it takes the reports in place of `output`.
 
  private:
   std::string own_json(const CalibratedSnapshot& recording, const ActiveChannel* channel) const {

@@ -80,8 +80,8 @@ class Annotation {
   Annotation& begin(double value) noexcept;
   Annotation& begin(const Variant& value) noexcept;
   Annotation& begin(cali_attr_type type, const void* data, std::size_t size) noexcept {
- return begin(Variant(type, data, size));
-}
+    return begin(Variant(type, data, size));
+  }
   template <class T>
   IfInteger<T> begin(T value) noexcept {
     return begin_integer(static_cast<std::int64_t>(value), std::is_unsigned<T>::value);
@@ -91,8 +91,8 @@ class Annotation {
   Annotation& set(double value) noexcept;
   Annotation& set(const Variant& value) noexcept;
   Annotation& set(cali_attr_type type, const void* data, std::size_t size) noexcept {
- return set(Variant(type, data, size));
-}
+    return set(Variant(type, data, size));
+  }
   template <class T>
   IfInteger<T> set(T value) noexcept {
     return set_integer(static_cast<std::int64_t>(value), std::is_unsigned<T>::value);

@@ -13,7 +13,8 @@ namespace cali {
 class MpiChannelManager {
  public:
   // This is collective on `comm`. MPI_COMM_NULL gives a manager that does nothing.
-  explicit MpiChannelManager(MPI_Comm comm) noexcept : MpiChannelManager(detail::Communicator(comm)) {}
+  explicit MpiChannelManager(MPI_Comm comm) noexcept
+      : MpiChannelManager(detail::Communicator(comm)) {}
 
   // Takes over the channels, with whatever they have recorded. If another MpiChannelManager has
   // them already, this one gets new ones with the same settings.

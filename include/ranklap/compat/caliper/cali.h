@@ -31,7 +31,8 @@ void cali_config_preset(const char* key, const char* value);
 void cali_config_set(const char* key, const char* value);
 void cali_config_allow_read_env(int allow);
 
-// Writes this rank's output for the environment's channels. It never communicates, and resets nothing.
+// Writes this rank's output for the environment's channels. It never communicates, and resets
+// nothing.
 void cali_flush(int flush_opts);
 
 void cali_begin_region(const char* name);

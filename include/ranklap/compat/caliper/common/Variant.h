@@ -45,7 +45,8 @@ class Variant {
   bool empty() const { return type_ == CALI_TYPE_INV; }
   operator bool() const { return !empty(); }
 
-  // Each returns 0, and sets `*ok` to false, if the value is no number or the result cannot hold it.
+  // Each returns 0, and sets `*ok` to false, if the value is no number or the result cannot hold
+  // it.
   int to_int(bool* ok = nullptr) const { return to_integer<int>(ok); }
   std::int64_t to_int64(bool* ok = nullptr) const { return to_integer<std::int64_t>(ok); }
   std::uint64_t to_uint(bool* ok = nullptr) const { return to_integer<std::uint64_t>(ok); }
