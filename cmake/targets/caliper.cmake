@@ -1,8 +1,8 @@
 ranklap_include_fragment(c)
 ranklap_include_fragment(pmpi)
 
-# ranklap's own programs in Fortran are built where there is a compiler for it.
-if(RANKLAP_TESTING OR RANKLAP_BUILD_EXAMPLES)
+# ranklap's own programs in Fortran, and libcaliper's module, are built where there is a compiler.
+if(RANKLAP_TESTING OR RANKLAP_BUILD_EXAMPLES OR RANKLAP_BUILD_TOOLS)
   include(CheckLanguage)
   check_language(Fortran)
   if(CMAKE_Fortran_COMPILER)
@@ -15,7 +15,7 @@ set(pull_caliper "-Wl,-u,ranklap_caliper_v1")
 ranklap_add_target(caliper
   DESCRIPTION "ranklap behind Caliper's headers and CALI_CONFIG"
   DEPENDS ranklap
-  SOURCES caliper/managers.cpp caliper/regions.cpp
+  SOURCES caliper/controllers.cpp caliper/managers.cpp caliper/regions.cpp caliper/settings.cpp
   PKG_CONFIG_DEPENDS pmpi
   PKG_CONFIG_CFLAGS "-I\${includedir}/ranklap/compat"
   PKG_CONFIG_LIBS ${pull_caliper})

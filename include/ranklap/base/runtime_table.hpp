@@ -257,6 +257,8 @@ struct RuntimeTable {
   // Does now what the runtime does at exit, for a process that will end without exit handlers. It
   // does nothing while a bound report is still to be written in MPI_Finalize.
   void (*end_without_exit)(int status) noexcept;
+  // Flushes as flush_collectively does, but gives `reports` the reports that this rank would write.
+  void (*flush_into)(Manager*, FlushGroup*, TextSink reports) noexcept;
 };
 
 }  // namespace ranklap::detail

@@ -142,7 +142,8 @@ constexpr void add_config_functions(RuntimeTable& table) {
     });
   };
   table.knows_word = [](Text word) noexcept {
-    return find_option(to_view(word)) != nullptr || find_channel_type(to_view(word)) != nullptr;
+    const std::string_view name = own_name_of(to_view(word));
+    return find_option(name) != nullptr || find_channel_type(name) != nullptr;
   };
   table.list_channels = [](TextSink names) noexcept {
     with_runtime([&](Runtime& owner) {
@@ -253,6 +254,11 @@ constexpr void add_mpi_functions(RuntimeTable& table) {
   };
   table.flush_collectively = [](Manager* manager, FlushGroup* group) noexcept {
     with_runtime([&](Runtime&) { flush_collectively(*manager, group); });
+  };
+  table.flush_into = [](Manager* manager, FlushGroup* group, TextSink reports) noexcept {
+    manager->reporter->report_sink = reports;
+    with_runtime([&](Runtime&) { flush_collectively(*manager, group); });
+    manager->reporter->report_sink.reset();
   };
   table.check_mpi = [](const MpiTable* mpi) noexcept {
     const char* why = "this is a forked child";
