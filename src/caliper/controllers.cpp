@@ -10,6 +10,7 @@
 
 #ifdef CALIPER_HAVE_MPI
 #include <ranklap/compat/caliper/CollectiveOutputChannel.h>
+#include <ranklap/runtime/client/process.hpp>
 
 #include "program_mpi.hpp"
 #endif

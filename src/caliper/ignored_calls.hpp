@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <ranklap/runtime/client/calls.hpp>
+#include <ranklap/runtime/client/process.hpp>
 #include <ranklap/system/mutex.hpp>
 
 namespace ranklap::detail {

@@ -1,6 +1,7 @@
 // Implements the calls with which a program configures and flushes Caliper without a manager.
 #include <ranklap/compat/caliper/cali.h>
 #include <ranklap/compat/caliper/cali_datatracker.h>
+#include <ranklap/runtime/client/process.hpp>
 
 #include <atomic>
 

@@ -9,6 +9,7 @@
 #include "../../tools/preload/mpi_family.hpp"
 
 #include <ranklap/mpi/transport.hpp>
+#include <ranklap/runtime/client/process.hpp>
 #endif
 
 #include "managers.hpp"

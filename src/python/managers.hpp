@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <ranklap/runtime/client/channel_manager.hpp>
+#include <ranklap/runtime/client/process.hpp>
 #include <ranklap/system/mutex.hpp>
 
 namespace ranklap::detail::python {

@@ -13,6 +13,7 @@
 
 #include <ranklap/annotate.hpp>
 #include <ranklap/runtime/client/calls.hpp>
+#include <ranklap/runtime/client/process.hpp>
 
 namespace ranklap::detail::python {
 
