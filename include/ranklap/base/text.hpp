@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cfloat>
 #include <charconv>
 #include <cstdint>
 #include <cstdlib>
@@ -15,12 +14,10 @@
 #include <type_traits>
 #include <vector>
 
+#include <ranklap/base/floating_point.hpp>
 #include <ranklap/base/release.hpp>
 
 namespace ranklap::detail {
-
-// The public headers do without <cmath>, which is a tenth of a small program's build time.
-inline bool is_finite(double value) { return std::abs(value) <= DBL_MAX; }
 
 // Rounds a value that is not negative. This is faster than llround, which is a library call.
 inline std::int64_t rounded(double value) {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstring>
 
+#include <ranklap/base/floating_point.hpp>
 #include <ranklap/base/metric_names.hpp>
 #include <ranklap/record/limits.hpp>
 
@@ -15,19 +15,10 @@ namespace ranklap::detail {
 // sums finite, so that they can be subtracted.
 inline constexpr double largest_amount = 0x1p63;
 
-// Amounts are tested by their bits, since the runtime may be compiled with -ffast-math.
-inline std::uint64_t bits_of(double number) noexcept {
-  std::uint64_t bits = 0;
-  std::memcpy(&bits, &number, sizeof bits);
-  return bits;
-}
-
 // Returns whether the amount is from +0 to largest_amount.
 inline bool is_usual_amount(double amount) noexcept {
   return bits_of(amount) <= bits_of(largest_amount);
 }
-
-inline bool is_finite(double number) noexcept { return (bits_of(number) >> 52U & 0x7ffU) != 0x7ff; }
 
 inline bool has_name(const CountTotal& total, const Site& site) noexcept {
   return total.name == relaxed(site.name);  // The pointer is only compared.
