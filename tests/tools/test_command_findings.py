@@ -1,5 +1,6 @@
 """The findings and efficiencies of profiles with chosen numbers."""
 
+import collections
 import itertools
 import json
 import random
@@ -14,21 +15,49 @@ MIB = 2**20
 VIEWS = [["--depth", "1"], ["--depth", "2"], ["--flat"], ["--exclude", "startswith(MPI_),solve"]]
 
 
+def with_mpi_times(profile):
+    """Adds what profile.mpi records to one rank's profile, whose MPI calls have MPI's names."""
+    (rank,), regions = profile["ranks"], profile["regions"]
+    in_calls = collections.Counter()
+    for region in (region for region in regions if region["name"].startswith("MPI_")):
+        region["kind"], time = "mpi", region["self_ns"]["max"]
+        while region["parent"] is not None:
+            in_calls[region["parent"]] += time
+            region = regions[region["parent"]]
+    for index, time in in_calls.items():
+        regions[index]["outside_mpi_ns"] = spread(regions[index]["inclusive_ns"]["max"] - time, rank)
+    times = {"inside": in_calls[0], "outside": regions[0]["inclusive_ns"]["max"] - in_calls[0]}
+    profile["measures"] = {
+        f"mpi.time.{name}": {**measure(ns, rank, unit="ns"), "per_rank": [[rank, ns]]}
+        for name, ns in times.items()
+    }
+    return profile
+
+
 def solver_rank(rank, solve, step, timed_mpi, counters, **fields):
     """A rank that computes in "solve", and then is in MPI for the rest of the step."""
     times = {"main": step, "main/step": step, "main/step/solve": solve}
     times["main/step/MPI_Allreduce" if timed_mpi else "main/step/sum"] = step - solve
     profile = of_rank(rank, times, {"main/step/solve": counters} if counters else None, **fields)
-    if timed_mpi:
-        profile["regions"][-1]["kind"] = "mpi"
-        for region in profile["regions"][:2]:
-            region["outside_mpi_ns"] = spread(round(solve * SECOND), rank)
-        profile["measures"] = {
-            f"mpi.time.{name}": {**measure(ns, rank, unit="ns"), "per_rank": [[rank, ns]]}
-            for name, time in {"inside": step - solve, "outside": solve}.items()
-            for ns in [round(time * SECOND)]
-        }
-    return profile
+    return with_mpi_times(profile) if timed_mpi else profile
+
+
+@pytest.fixture
+def findings_of(run, tmp_path):
+    """Takes each rank's inclusive times in a run of 10 s, and the CPU times of measured paths."""
+
+    def report(times, cpu_times=None):
+        for rank, own in enumerate(times):
+            counters = {
+                f"main{path}": {"cpu.time": measure(round(time * SECOND), rank, unit="ns")}
+                for path, time in (cpu_times[rank] if cpu_times else {}).items()
+            }
+            paths = {"main": 10, **{f"main{path}": time for path, time in own.items()}}
+            profile = of_rank(rank, paths, counters, hosts={"n": [rank]})
+            save(tmp_path / f"{rank}.json", with_mpi_times(profile))
+        return report_findings(run, ".")
+
+    return report
 
 
 @pytest.fixture
@@ -138,6 +167,60 @@ def test_an_imbalance_is_put_down_to_what_the_data_shows(run, job, cores, counte
     assert words in found[topic]
     assert ("Imbalance" in found) == (topic == "Imbalance")
     assert ("Slow host" in found) == ("host" in words)
+
+
+@pytest.mark.parametrize(
+    "of_slowest, words",
+    [(10, "it uses 2.00 s more CPU time"), (6, "so the rank is off the CPU for longer")],
+)
+def test_spinning_in_mpi_calls_too_short_to_measure_is_not_work(findings_of, of_slowest, words):
+    times = [{"/solve": 10, "/solve/MPI_Allreduce": wait} for wait in (5, 1)]
+    found = findings_of(times, [{"/solve": 10}, {"/solve": of_slowest}])
+    assert found["Imbalance"].startswith('"main > solve" loses 2.00 s')
+    assert words in found["Imbalance"]
+
+
+def test_uneven_work_in_calls_too_short_to_measure_is_told_from_the_parent(findings_of):
+    times = [{"/flux": work, "/MPI_Barrier": 10 - work} for work in (4, 8)]
+    assert "it uses 2.00 s more CPU time" in findings_of(times, [{"": 10}] * 2)["Imbalance"]
+
+
+def test_work_that_one_rank_does_alone_is_uneven_work(findings_of):
+    times = [{"/output": 4, "/MPI_Barrier": 0.1}, {"/MPI_Barrier": 4.1}, {"/MPI_Barrier": 4.1}]
+    found = findings_of(times, [{"": 5, **own} for own in times])
+    assert "it uses 2.67 s more CPU time" in found["Imbalance"]
+    assert found["Few ranks"].startswith('"main > output" runs on only 1 of 3 ranks')
+
+
+@pytest.mark.parametrize(
+    "slowest, other",
+    [
+        ({"/MPI_Send": 0.1}, {"/MPI_Recv": 4.1}),
+        (
+            {f"/MPI_{call}": 0.1 for call in ("Recv", "Wait", "Bcast", "Barrier", "Scan")},
+            {"/MPI_Recv": 1.3, **{f"/MPI_{c}": 0.8 for c in ("Wait", "Bcast", "Barrier", "Scan")}},
+        ),
+    ],
+    ids=["in-a-call-that-the-slowest-never-makes", "in-many-calls"],
+)
+def test_waiting_is_found_wherever_in_mpi_it_is(findings_of, slowest, other):
+    waiting = findings_of([slowest, other, other])["Waiting"]
+    assert waiting.startswith("the others spend 4.00 s (40.0% of the run) longer in MPI than rank 0")
+    assert '"main > MPI_Recv"' in waiting
+
+
+@pytest.mark.parametrize(
+    "work", [[{"/land": 2, "/sea": 7}, {"/land": 7, "/sea": 2}], [{"/land": 9}, {"/sea": 9}]]
+)
+def test_ranks_with_different_work_of_the_same_length_are_balanced(findings_of, work):
+    assert not FAULTS & set(findings_of([{**own, "/MPI_Barrier": 0.1} for own in work]))
+
+
+def test_a_slow_host_finding_asks_for_a_count_only_if_there_is_none(run, job):
+    work = [4, 4, 6, 6]
+    assert "RANKLAP_COUNT would tell" in report_findings(run, job(work))["Slow host"]
+    counted = report_findings(run, job(work, counters={"cells": [50, 51, 50, 50]}))
+    assert 'The count of "cells" does not account for that' in counted["Slow host"]
 
 
 def test_uneven_work_still_shows_where_all_ranks_share_all_cores(run, tmp_path):

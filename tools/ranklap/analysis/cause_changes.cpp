@@ -58,7 +58,7 @@ void add_balance(CauseAmounts& run, const Profile& profile, const Causes& causes
   CauseAmounts::Amount& imbalance = run.amounts[Cause::imbalance];
   // An imbalance that the placement explains counts there.
   if (causes.reason != Reason::shared_core && causes.reason != Reason::slow_host) {
-    if (causes.imbalance)
+    if (causes.imbalance && !causes.evens_out)
       imbalance = {causes.imbalance->loss(), place_in(profile, causes.imbalance->region)};
     if (causes.efficiency) {
       imbalance.value = std::max(

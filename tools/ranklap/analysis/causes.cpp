@@ -2,34 +2,66 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <set>
 
 namespace ranklap::command {
 namespace {
 
-// This is the use of the CPU in the time that an imbalance is about, summed over the ranks.
-struct ImbalanceCpu {
-  CpuUse use;
-  double extra_ns = 0;  // The slowest rank used about this much more than the mean.
-};
+// Returns how far the slowest rank of an imbalance is above the mean in a value that `rank_count`
+// ranks have. The others count as 0. A merge keeps only two ranks' values, and any other is taken
+// to be the mean.
+double excess_in(const Spread& value, int rank_count, const Imbalance& imbalance) {
+  const double mean = value.sum / imbalance.rank_count;
+  if (value.max_rank == imbalance.time.max_rank) return static_cast<double>(value.max) - mean;
+  if (value.min_rank == imbalance.time.max_rank) return static_cast<double>(value.min) - mean;
+  return rank_count <= 2 ? -mean : 0;
+}
 
-ImbalanceCpu cpu_in(const Profile& profile, const Imbalance& imbalance) {
-  const std::vector<CpuUse> use = cpu_use_of(profile);
-  const auto first = static_cast<std::size_t>(imbalance.region);
-  if (imbalance.region == no_parent || use[first].time_ns == 0) return {};
-  ImbalanceCpu found;
-  std::vector<bool> is_part(use.size());
-  for (std::size_t i = first; i < use.size(); ++i) {
-    const Region& region = profile.regions[i];
+// Returns for each region whether its self time is in the time that the imbalance is about.
+std::vector<bool> parts_of(const Profile& profile, const Imbalance& imbalance) {
+  std::vector<bool> is_part;
+  for (const Region& region : profile.regions) {
     const bool is_inside =
         region.parent != no_parent && is_part[static_cast<std::size_t>(region.parent)];
-    const bool is_apart = imbalance.in_self && use[i].time_ns > 0;
-    is_part[i] = i == first || (is_inside && !is_apart && region.kind != RegionKind::mpi);
-    if (!is_part[i]) continue;
-    found.use.add(region);
-    const Spread cpu = counter_of(region, cpu_time_counter);
-    if (cpu.max_rank == imbalance.time.max_rank)
-      found.extra_ns += lost_to_imbalance(cpu, region.rank_count);
+    is_part.push_back(static_cast<int>(is_part.size()) == imbalance.region ||
+                      (is_inside && !imbalance.in_self && region.kind != RegionKind::mpi));
   }
+  return is_part;
+}
+
+struct ImbalanceCpu {
+  CpuUse use;           // This covers the imbalance's time, and all that was measured with it.
+  double mean_ns = 0;   // A rank used about this much in the imbalance's time alone.
+  double extra_ns = 0;  // The slowest rank used about this much more.
+};
+
+// Short calls are measured together with their parent. If they are MPI calls, a rank that spins in
+// them uses as much CPU time as the one that it waits for, so their share is taken out again.
+ImbalanceCpu cpu_in(const Profile& profile, const Imbalance& imbalance) {
+  const std::vector<int> holders = cpu_holders_of(profile);
+  const std::vector<bool> is_part = parts_of(profile, imbalance);
+  std::set<int> holders_of_parts;
+  for (std::size_t i = 0; i < holders.size(); ++i) {
+    if (is_part[i]) holders_of_parts.insert(holders[i]);
+  }
+  if (holders_of_parts.empty() || holders_of_parts.count(no_parent) != 0) return {};
+  ImbalanceCpu found;
+  double extra_time_elsewhere = 0;
+  for (std::size_t i = 0; i < holders.size(); ++i) {
+    if (holders_of_parts.count(holders[i]) == 0) continue;
+    const Region& region = profile.regions[i];
+    found.use.add(region);
+    if (const Measure* cpu = find_measure(region.counters, cpu_time_counter))
+      found.extra_ns += excess_in(cpu->value, cpu->rank_count, imbalance);
+    if (!is_part[i])
+      extra_time_elsewhere += excess_in(region.self_ns, region.rank_count, imbalance);
+  }
+  const double cpu_share = found.use.cpu_ns / std::max(found.use.time_ns, 1.0);
+  found.mean_ns = cpu_share * imbalance.mean();
+  found.extra_ns -= cpu_share * extra_time_elsewhere;
+  // What is not time off the CPU is CPU time, unless several threads ran.
+  if (cpu_share < 1.05)
+    found.extra_ns = std::max(found.extra_ns, imbalance.loss() - found.use.off_cpu_ns());
   return found;
 }
 
@@ -39,16 +71,21 @@ bool accounts_for(const Imbalance& imbalance, double extra, double mean) {
   return extra > 0 && extra >= mean * std::min(0.2, 0.5 * imbalance.loss() / imbalance.mean());
 }
 
-// Returns the name of one of the program's counts that is highest on the slowest rank, or "".
-std::string count_behind(const Profile& profile, const Imbalance& imbalance) {
-  if (imbalance.region == no_parent) return {};
+// Notes one of the program's counts that accounts for the imbalance, and one that is even.
+void compare_counts(const Profile& profile, Causes& causes) {
+  const Imbalance& imbalance = *causes.imbalance;
+  if (imbalance.region == no_parent) return;
   const Region& region = region_at(profile, imbalance.region);
   for (const auto& [name, counter] : region.counters) {
-    if (!counter.has_rate || counter.value.max_rank != imbalance.time.max_rank) continue;
+    if (!counter.has_rate) continue;
     const double extra = lost_to_imbalance(counter.value, region.rank_count);
-    if (accounts_for(imbalance, extra, counter.value.sum / region.rank_count)) return name;
+    if (!accounts_for(imbalance, extra, counter.value.sum / region.rank_count)) {
+      causes.even_count = name;
+    } else if (counter.value.max_rank == imbalance.time.max_rank) {
+      causes.uneven_count = name;
+      return;
+    }
   }
-  return {};
 }
 
 double threads_per_core(const Causes& causes, int rank) {
@@ -68,16 +105,15 @@ bool is_held_back_by_its_cores(const Causes& causes) {
 // What was measured comes first, and then what the placement suggests.
 void find_reason(const Profile& profile, Causes& causes) {
   const Imbalance& imbalance = *causes.imbalance;
-  const auto [cpu, extra_cpu] = cpu_in(profile, imbalance);
+  const auto [cpu, mean_cpu, extra_cpu] = cpu_in(profile, imbalance);
   const bool has_cpu = cpu.time_ns > 0;
   const bool sleeps = has_cpu && cpu.is_asleep() && cpu.off_cpu_ns() > cpu.cpu_ns;
-  const double mean_cpu = cpu.cpu_ns / imbalance.rank_count;
   const double crowding = threads_per_core(causes, imbalance.time.max_rank);
   const bool sharing_suffices =
       crowding > 1 && 1.25 * crowding * mean_cpu >= static_cast<double>(imbalance.time.max);
-  causes.count_name = count_behind(profile, imbalance);
+  compare_counts(profile, causes);
   causes.extra_cpu_ns = extra_cpu;
-  if (!causes.count_name.empty()) {
+  if (!causes.uneven_count.empty()) {
     causes.reason = Reason::more_counted;
   } else if (!sleeps && accounts_for(imbalance, extra_cpu, mean_cpu)) {
     causes.reason = Reason::more_cpu_time;
@@ -117,8 +153,9 @@ Causes find_causes(const Profile& profile, const HostTimes& host_times,
   causes.shared_cores = find_shared_cores(profile, others);
   causes.off_cpu = find_off_cpu(profile);
   if (profile.ranks.size() > 1) causes.imbalance = ImbalanceSearch{profile}.find();
+  causes.evens_out = causes.has_imbalance() && is_made_up_for(profile, causes.imbalance->loss());
   if (causes.has_imbalance()) find_reason(profile, causes);
-  if (causes.imbalance) find_hosts(profile, host_times, causes);
+  if (causes.imbalance && !causes.evens_out) find_hosts(profile, host_times, causes);
   return causes;
 }
 

@@ -31,13 +31,16 @@ struct Causes {
   std::vector<SharedCores> shared_cores;
   std::optional<SlowHosts> slow_hosts;
   std::optional<Imbalance> imbalance;
+  // Other regions make up for the imbalance, so that no rank waits in MPI or finishes early.
+  bool evens_out = false;
   Reason reason = Reason::unknown;
-  std::string count_name;   // This is set for Reason::more_counted.
-  double extra_cpu_ns = 0;  // This is set for Reason::more_cpu_time.
+  std::string uneven_count;  // This is set for Reason::more_counted.
+  std::string even_count;    // This is a count in the imbalance's region that no rank has more of.
+  double extra_cpu_ns = 0;   // This is set for Reason::more_cpu_time.
   bool lacks_host_times = false;
   OffCpu off_cpu;
 
-  bool has_imbalance() const { return imbalance && !imbalance->is_slight; }
+  bool has_imbalance() const { return imbalance && !imbalance->is_slight && !evens_out; }
 };
 
 // `others` are the other components of the same launch, whose ranks compete for the same cores.

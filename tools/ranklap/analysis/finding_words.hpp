@@ -21,6 +21,10 @@ inline std::string quoted_path(const Profile& profile, int region) {
   return concat({"\"", path_text(profile.regions, static_cast<std::size_t>(region), 70), "\""});
 }
 
+inline std::string quoted_count(const std::string& name) {
+  return in_quotes(detail::shortened(name, 40));
+}
+
 // Returns text such as "3.00 s (25.0% of the run)".
 inline std::string with_share(const Profile& profile, double ns) {
   return concat({time_text(ns), " (", fixed(100 * share_of_run(profile, ns), 1), "% of the run)"});

@@ -93,9 +93,12 @@ class Findings {
       append(text, {i == 1 ? " The same goes for " : ", ", printable(slow.hosts[i])});
     if (slow.hosts.size() > most_names)
       append(text, {" and ", slow.hosts.size() - most_names, " more"});
-    append(text, {slow.hosts.size() > 1 ? "." : "",
-                  " Unless these ranks have more work, which RANKLAP_COUNT would tell, try another "
-                  "host."});
+    if (slow.hosts.size() > 1) text += '.';
+    text += causes_.even_count.empty()
+                ? " Unless these ranks have more work, which RANKLAP_COUNT would tell, try another "
+                  "host."
+                : concat({" The count of ", quoted_count(causes_.even_count),
+                          " does not account for that, so try another host."});
     found_.push_back(
         {"Slow host", text, slow.region, false, profile_.hosts.at(slow.hosts.front()).front()});
   }
@@ -119,9 +122,9 @@ class Findings {
     const Imbalance& imbalance = *causes_.imbalance;
     switch (causes_.reason) {
       case Reason::more_counted: {
-        const Spread count = counter_of(at(imbalance.region), causes_.count_name);
+        const Spread count = counter_of(at(imbalance.region), causes_.uneven_count);
         return concat({" The work is uneven: it counts ", count.max, " of ",
-                       in_quotes(detail::shortened(causes_.count_name, 40)), " against a mean of ",
+                       quoted_count(causes_.uneven_count), " against a mean of ",
                        fixed(count.sum / imbalance.rank_count, 0), "."});
       }
       case Reason::more_cpu_time:
@@ -139,7 +142,8 @@ class Findings {
     }
     if (imbalance.region == no_parent)
       return concat({" No region shows where. ", how_to_see_functions()});
-    if (has_counter(profile_, cpu_time_counter)) return {};
+    if (has_counter(profile_, cpu_time_counter))
+      return " Its calls are too short for profile.cpu; RANKLAP_COUNT would compare the work.";
     return " The work is probably uneven; profile.cpu would tell whether the rank computes for "
            "longer.";
   }
@@ -147,6 +151,15 @@ class Findings {
   void add_imbalance() {
     if (!causes_.imbalance || causes_.reason == Reason::shared_core) return;
     const Imbalance& imbalance = *causes_.imbalance;
+    if (causes_.evens_out) {
+      found_.push_back(on_imbalance(
+          "Balance", concat({"in ", path_of(imbalance.region), ", ",
+                             rank_and_host(profile_, imbalance.time.max_rank), " takes ",
+                             time_text(imbalance.loss()),
+                             " more than the mean, but other regions make up for that. The ranks "
+                             "hardly wait, unless they do so outside MPI."})));
+      return;
+    }
     if (imbalance.is_slight) {
       found_.push_back(on_imbalance(
           "Balance",
@@ -162,19 +175,35 @@ class Findings {
                     : ""})));
   }
 
+  // This covers waits that are spread over many calls, or in calls that the slowest rank never
+  // makes. Returns whether there is one.
+  bool add_waiting_in_all_calls() {
+    const int slowest = causes_.imbalance->time.max_rank;
+    const double wait = others_extra_time_in_mpi(profile_, slowest);
+    const int call = find_longest_wait_in_mpi(profile_);
+    if (wait < causes_.imbalance->loss() / 2 || call == no_parent) return false;
+    found_.push_back({"Waiting",
+                      concat({"the others spend ", with_share(profile_, wait),
+                              " longer in MPI than rank ", slowest, " on average, above all in ",
+                              path_of(call), ": they wait for it there."}),
+                      call, true, at(call).self_ns.max_rank});
+    return true;
+  }
+
   void add_waiting() {
     if (profile_.ranks.size() < 2) return;
     const bool has_cause = causes_.has_imbalance();
     const int region = has_cause ? find_waiting_for(profile_, *causes_.imbalance)
                                  : find_waiting_without_cause(profile_);
-    if (region == no_parent) return;
+    const bool is_call = region != no_parent && at(region).kind == RegionKind::mpi;
+    if ((has_cause && !is_call && add_waiting_in_all_calls()) || region == no_parent) return;
     const Spread& time = at(region).self_ns;
     std::string text = concat(
         {has_cause ? concat({"rank ", time.min_rank}) : rank_and_host(profile_, time.min_rank),
          " is the quickest in ", path_of(region), ", by up to ", time_text(time.max - time.min)});
     if (!has_cause) {
       text += ": the others probably wait for it there, and no region shows why it is late.";
-    } else if (at(region).kind == RegionKind::mpi) {
+    } else if (is_call) {
       text += ": the others wait for it there.";
     } else {
       append(text, {", so one of these two regions probably waits for the other.",
@@ -219,7 +248,7 @@ class Findings {
     if (longest == no_parent) return;
     const Region& region = at(longest);
     const auto time = static_cast<double>(region.inclusive_ns.max);
-    if (share_of_run(profile_, time) < 0.01) return;
+    if (share_of_run(profile_, time) < 0.01 || is_made_up_for(profile_, time / 2)) return;
     found_.push_back({"Few ranks",
                       concat({path_of(longest), " runs on only ", region.rank_count, " of ",
                               counted(ranks, "rank"), ", and takes ", with_share(profile_, time),
@@ -235,8 +264,11 @@ class Findings {
                               ? ", so other threads or processes probably use its core."
                               : ", so it probably waits for a shared core.");
     }
-    const std::string how = use.is_asleep() ? ", so it sleeps or is blocked"
-                                            : ", so it may sleep, be blocked or wait for a core";
+    const bool has_threads = std::any_of(profile_.placement.begin(), profile_.placement.end(),
+                                         [](const Placement& one) { return one.threads > 1; });
+    const std::string how = !use.is_asleep() ? ", so it may sleep, be blocked or wait for a core"
+                            : has_threads    ? ", so it sleeps, is blocked or waits for a thread"
+                                             : ", so it sleeps or is blocked";
     if (const double bytes = bytes_moved_by(region); bytes > 0)
       return concat({preempted, how, ". It reads and writes ", bytes_text(bytes), "."});
     return concat({preempted, how,

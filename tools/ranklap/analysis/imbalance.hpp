@@ -157,6 +157,23 @@ inline double wait_in(const Region& region) {
   return region.self_ns.sum / region.rank_count - static_cast<double>(region.self_ns.min);
 }
 
+// Returns whether the ranks are known to be idle for far less time than uneven work in one region
+// would leave them. Then the quick ranks have more to do elsewhere. A rank is idle in MPI, also
+// while it waits in MPI_Init, and once it has finished.
+inline bool is_made_up_for(const Profile& profile, double loss) {
+  const std::optional<detail::Efficiency> efficiency = detail::efficiency_of(profile);
+  if (!efficiency) return false;
+  const auto ranks = static_cast<int>(profile.ranks.size());
+  double idle = efficiency->elapsed_ns - efficiency->mean_outside_ns;
+  if (is_significant(profile, idle)) return false;
+  idle += lost_to_imbalance(profile.wall_ns, ranks);
+  for (const Region& region : profile.regions) {
+    if (region.kind == RegionKind::mpi && !is_communication(region))
+      idle += region.self_ns.sum / region.rank_count - static_cast<double>(region.self_ns.min);
+  }
+  return idle < loss / 4;
+}
+
 // Returns the region in which the others seem to wait for the slowest rank, or no_parent. Times
 // alone cannot prove which of two regions works and which waits; an MPI call settles it.
 inline int find_waiting_for(const Profile& profile, const Imbalance& imbalance) {
@@ -166,6 +183,27 @@ inline int find_waiting_for(const Profile& profile, const Imbalance& imbalance) 
   const bool is_long =
       mirror != no_parent && wait_in(region_at(profile, mirror)) >= imbalance.loss() / 2;
   return is_long ? mirror : no_parent;
+}
+
+// Returns how much longer the other ranks are in MPI than this one, on average, or 0 if unknown.
+inline double others_extra_time_in_mpi(const Profile& profile, int rank) {
+  if (!detail::has_efficiency(profile)) return 0;
+  const Measure& inside = profile.measures.at(detail::time_in_mpi_metric);
+  const auto own = std::find_if(inside.per_rank.begin(), inside.per_rank.end(),
+                                [&](const auto& entry) { return entry.first == rank; });
+  if (own == inside.per_rank.end() || inside.rank_count < 2) return 0;
+  const auto own_ns = static_cast<double>(own->second);
+  return (inside.value.sum - own_ns) / (inside.rank_count - 1) - own_ns;
+}
+
+// Returns the call in which the ranks spend the most time beyond the quickest's, or no_parent. A
+// rank that never makes the call is the quickest.
+inline int find_longest_wait_in_mpi(const Profile& profile) {
+  const auto ranks = static_cast<int>(profile.ranks.size());
+  return highest_region(profile, [&](const Region& region) {
+    if (!is_communication(region)) return 0.0;
+    return region.rank_count < ranks ? region.self_ns.sum / ranks : wait_in(region);
+  });
 }
 
 // Returns an MPI call in which most ranks wait for one, or no_parent.

@@ -53,11 +53,10 @@ struct CpuUse {
 };
 
 // The CPU time of a path with short calls stays with its parent: all of it, or up to a tenth. So
-// such a path counts as a part of its parent here, unless it lacks far more than that. The result
-// is parallel to the regions, and is all zeros for those paths.
-inline std::vector<CpuUse> cpu_use_of(const Profile& profile) {
+// such a path counts as a part of its parent here, unless it lacks far more than that. This returns
+// for each region the one that it counts for, which is mostly itself, or else no_parent.
+inline std::vector<int> cpu_holders_of(const Profile& profile) {
   constexpr double long_call_ns = 1e6;
-  std::vector<CpuUse> use(profile.regions.size());
   std::vector<int> holders;
   for (const Region& region : profile.regions) {
     const Measure* cpu = find_measure(region.counters, cpu_time_counter);
@@ -68,7 +67,16 @@ inline std::vector<CpuUse> cpu_use_of(const Profile& profile) {
     const int above =
         region.parent == no_parent ? no_parent : holders[static_cast<std::size_t>(region.parent)];
     holders.push_back(is_measured ? static_cast<int>(holders.size()) : above);
-    if (holders.back() != no_parent) use[static_cast<std::size_t>(holders.back())].add(region);
+  }
+  return holders;
+}
+
+// The result is parallel to the regions, and is all zeros for those that count for another.
+inline std::vector<CpuUse> cpu_use_of(const Profile& profile) {
+  const std::vector<int> holders = cpu_holders_of(profile);
+  std::vector<CpuUse> use(holders.size());
+  for (std::size_t i = 0; i < holders.size(); ++i) {
+    if (holders[i] != no_parent) use[static_cast<std::size_t>(holders[i])].add(profile.regions[i]);
   }
   return use;
 }
