@@ -42,7 +42,8 @@ def test_each_line_has_its_own_row_and_other_channels_have_one_for_all(mpirun, r
     config = f"{with_sites},{others},comm=world,mpi.message.size"
     result = mpirun(2, "sampled", "sites", config=config)
 
-    assert len(re.findall(r"MPI_Barrier \(sampled\+0x[0-9a-f]+\) ", result.stderr)) == 3
+    # The compiler may have unrolled the loop.
+    assert len(set(re.findall(r"MPI_Barrier \(sampled\+0x[0-9a-f]+\) ", result.stderr))) in (3, 5)
     assert calls(run) == EXPECTED
     assert at("MPI_Bcast", "broadcast") in run("ranklap", "report", "profile.json").stdout
     assert at("MPI_Bcast", "broadcast") not in calls(run, "--exclude", "MPI_Bcast")

@@ -180,8 +180,9 @@ def test_past_the_limit_samples_are_counted_without_their_addresses(run, tmp_pat
 
 
 def test_libraries_that_were_unloaded_from_one_address_keep_their_own_samples(run, tmp_path):
-    for name in ("first", "other"):
-        loop = 'for (int i = 0; i < 200000; ++i) __asm__ volatile("");'
+    # Libraries with the same code would have the same build id.
+    for name, length in {"first": 200000, "other": 200001}.items():
+        loop = f'for (int i = 0; i < {length}; ++i) __asm__ volatile("");'
         source = f"static void {name}(void) {{ {loop} }}\nvoid run(void) {{ {name}(); }}\n"
         (tmp_path / f"{name}.c").write_text(source)
         run(harness.require("cc"), "-shared", "-fPIC", f"{name}.c", "-o", f"lib{name}.so")

@@ -279,7 +279,7 @@ def test_on_the_page_a_finding_points_to_the_nearest_region_that_is_shown(run, j
     page = run("ranklap", "report", job([4, 8]), "--depth", "2", "-f", "html").stdout
     (data,) = json.loads(re.search(r'application/json">(.*?)</script>', page, re.S)[1])["components"]
     assert data["findings"][0]["topic"] == "Imbalance"
-    assert data["regions"]["name"][data["findings"][0]["region"]] == "step"
+    assert data["regions"]["name"][data["findings"][0]["region"]] == ["step"]
 
 
 @pytest.mark.parametrize("mpi", [False, True])

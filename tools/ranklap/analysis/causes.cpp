@@ -126,14 +126,26 @@ void find_reason(const Profile& profile, Causes& causes) {
   }
 }
 
+// Leaves out the hosts on which ranks have less of a core than the quickest rank has.
+TimeByHost without_crowded_hosts(TimeByHost times, const Causes& causes) {
+  const double of_quickest = threads_per_core(causes, causes.imbalance->time.min_rank);
+  for (const SharedCores& group : causes.shared_cores) {
+    if (group.threads_per_core() > of_quickest) times.erase(group.host);
+  }
+  return times;
+}
+
 // A host whose ranks have more to do, or too few cores, is not slow in itself.
 void find_hosts(const Profile& profile, const HostTimes& host_times, Causes& causes) {
   if (causes.reason == Reason::more_counted || causes.reason == Reason::shared_core) return;
   const Imbalance& imbalance = *causes.imbalance;
   const TimeByHost in_run = time_outside_mpi_by_host(profile);
   const TimeByHost in_region = host_times.of(profile, imbalance.region, imbalance.in_self);
-  causes.slow_hosts = find_slow_hosts(profile, in_run, no_parent);
-  if (!causes.slow_hosts) causes.slow_hosts = find_slow_hosts(profile, in_region, imbalance.region);
+  causes.slow_hosts = find_slow_hosts(profile, without_crowded_hosts(in_run, causes), no_parent);
+  if (!causes.slow_hosts) {
+    causes.slow_hosts =
+        find_slow_hosts(profile, without_crowded_hosts(in_region, causes), imbalance.region);
+  }
   const auto has_several_ranks = [](const auto& host) { return host.second.size() > 1; };
   causes.lacks_host_times =
       in_run.empty() && in_region.empty() && profile.hosts.size() > 1 &&
