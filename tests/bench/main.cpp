@@ -3,6 +3,7 @@
 #include <glob.h>
 
 #include <ranklap/mpi.hpp>
+#include <ranklap/system/files.hpp>
 
 #include "bench.hpp"
 #include "parts.hpp"
