@@ -49,11 +49,33 @@ Wrapper& permanent_wrapper(Manager* manager) noexcept {
   return *kept;
 }
 
+// Gives a manager its profile(). As a member of a template, the decoder is compiled only into the
+// programs that call it.
+template <class Derived, class Result = Profile>
+class WithProfile {
+ public:
+  // Returns this rank's numbers so far, before any channel's filter.
+  Result profile() const noexcept {
+    std::string bytes;
+    static_cast<const Derived&>(*this).call(&RuntimeTable::encode_profile, codec_version,
+                                            sink_into(bytes));
+    Result result;
+    bool is_decoded = false;
+    guarded([&] { is_decoded = decode(bytes, result, result.stacks); });
+    if (!is_decoded) result = Result{};
+    return result;
+  }
+
+ private:
+  WithProfile() = default;
+  friend Derived;
+};
+
 }  // namespace detail
 
 // One thread at a time may use a manager, while any thread may annotate. In a forked child, and
 // after being moved from, a manager does nothing.
-class ChannelManager {
+class ChannelManager : public detail::WithProfile<ChannelManager> {
  public:
   RANKLAP_DETAIL_TAGGED ChannelManager() noexcept : ChannelManager(detail::OptionalName{}) {}
 
@@ -95,17 +117,6 @@ class ChannelManager {
   // Returns whether it has no channels.
   RANKLAP_DETAIL_TAGGED bool empty() const noexcept { return !call(&Table::has_channels); }
 
-  // Returns this rank's numbers so far, before any channel's filter.
-  RANKLAP_DETAIL_TAGGED Profile profile() const noexcept {
-    std::string bytes;
-    call(&Table::encode_profile, detail::codec_version, detail::sink_into(bytes));
-    Profile result;
-    bool is_decoded = false;
-    detail::guarded([&] { is_decoded = detail::decode(bytes, result, result.stacks); });
-    if (!is_decoded) result = Profile{};
-    return result;
-  }
-
  protected:
   using Table = detail::RuntimeTable;
 
@@ -117,6 +128,7 @@ class ChannelManager {
   }
 
  private:
+  friend WithProfile;
   detail::Manager* manager_;
 };
 
