@@ -61,7 +61,7 @@ def test_with_several_components_the_path_begins_with_the_name(run, tmp_path):
 
 def test_a_files_name_stays_text_and_the_table_fits_the_page(run, tmp_path):
     save(tmp_path / "profile.json", with_samples(0, file='/gone/=a,"b"\x1b[31m' + "x" * 70))
-    assert function_rows(run)[0]["source"].startswith("'=a,\"b\"\\x1b[31m")
+    assert function_rows(run)[0]["source"].startswith('\'=a,"b"\\x1b[31m')
     table = run("ranklap", "report", "profile.json", "--functions").stdout
     assert "\x1b" not in table
     assert max(map(len, table.splitlines())) <= 100

@@ -25,7 +25,9 @@ def with_mpi_times(profile):
             in_calls[region["parent"]] += time
             region = regions[region["parent"]]
     for index, time in in_calls.items():
-        regions[index]["outside_mpi_ns"] = spread(regions[index]["inclusive_ns"]["max"] - time, rank)
+        regions[index]["outside_mpi_ns"] = spread(
+            regions[index]["inclusive_ns"]["max"] - time, rank
+        )
     times = {"inside": in_calls[0], "outside": regions[0]["inclusive_ns"]["max"] - in_calls[0]}
     profile["measures"] = {
         f"mpi.time.{name}": {**measure(ns, rank, unit="ns"), "per_rank": [[rank, ns]]}
@@ -205,7 +207,9 @@ def test_work_that_one_rank_does_alone_is_uneven_work(findings_of):
 )
 def test_waiting_is_found_wherever_in_mpi_it_is(findings_of, slowest, other):
     waiting = findings_of([slowest, other, other])["Waiting"]
-    assert waiting.startswith("the others spend 4.00 s (40.0% of the run) longer in MPI than rank 0")
+    assert waiting.startswith(
+        "the others spend 4.00 s (40.0% of the run) longer in MPI than rank 0"
+    )
     assert '"main > MPI_Recv"' in waiting
 
 
@@ -277,7 +281,9 @@ def test_no_view_changes_the_findings(run, job, mpi, summed):
 
 def test_on_the_page_a_finding_points_to_the_nearest_region_that_is_shown(run, job):
     page = run("ranklap", "report", job([4, 8]), "--depth", "2", "-f", "html").stdout
-    (data,) = json.loads(re.search(r'application/json">(.*?)</script>', page, re.S)[1])["components"]
+    (data,) = json.loads(re.search(r'application/json">(.*?)</script>', page, re.S)[1])[
+        "components"
+    ]
     assert data["findings"][0]["topic"] == "Imbalance"
     assert data["regions"]["name"][data["findings"][0]["region"]] == ["step"]
 
@@ -285,7 +291,9 @@ def test_on_the_page_a_finding_points_to_the_nearest_region_that_is_shown(run, j
 @pytest.mark.parametrize("mpi", [False, True])
 def test_ranks_that_differ_by_chance_give_no_finding_of_a_fault(run, job, mpi):
     counters = {**cpu(9.9, 9.9, 9.9, 9.9), "io.bytes.read": [MIB] * 4, "mem.growth": [MIB] * 4}
-    found = report_findings(run, job([10, 10.3, 10.1, 10], mpi=mpi, cores="0101", counters=counters))
+    found = report_findings(
+        run, job([10, 10.3, 10.1, 10], mpi=mpi, cores="0101", counters=counters)
+    )
     assert not FAULTS & set(found) and "Balance" in found
 
 
@@ -302,6 +310,33 @@ def test_time_off_the_cpu_is_told_apart_by_preemptions_and_io(run, job, counters
     assert '"main > step > solve" spends 6.00 s' in text and words in text
 
 
+@pytest.mark.parametrize(
+    "queued, words", [(0.1, "it sleeps or is blocked"), (4, "it may sleep"), (6, "use its core")]
+)
+def test_the_time_in_the_queue_tells_short_sleeps_from_preemptions(run, tmp_path, queued, words):
+    counters = {"cpu.time": measure(2 * SECOND, 0), "cpu.preemptions": measure(1000, 0)}
+    ns = round(queued * SECOND)
+    measures = {"cpu.rank.queued": {**measure(ns, 0, unit="ns"), "per_rank": [[0, ns]]}}
+    save(tmp_path / "p.json", of_rank(0, {"main": 8}, {"main": counters}, measures=measures))
+    assert words in report_findings(run, "p.json")["Off the CPU"]
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_the_losses_of_threads_that_run_side_by_side_are_not_added_up(run, tmp_path, threads):
+    for rank, time in enumerate([9.2, 10]):
+        counters = dict.fromkeys("ab", {"cpu.time": measure(SECOND, rank)})
+        placement = [{"cores": f"{2 * rank}-{2 * rank + 1}", "threads": threads, "ranks": [rank]}]
+        fields = {"placement": placement, "wall_ns": spread(10 * SECOND, rank)}
+        save(tmp_path / f"{rank}.json", of_rank(rank, {"a": time, "b": time}, counters, **fields))
+    found = report_findings(run, ".")
+    assert ("Imbalance" in found) == ("In all regions" in found["Off the CPU"]) == (threads == 1)
+
+
+def test_time_in_mpis_file_calls_is_not_put_down_to_messages(findings_of):
+    text = findings_of([{"/MPI_File_write_all": 6}] * 2)["Communication"]
+    assert text.endswith("That call is file I/O. profile.io would tell how many bytes.")
+
+
 def test_short_calls_whose_cpu_time_stays_with_the_parent_are_not_off_the_cpu(run, tmp_path):
     counters = {"main": {"cpu.time": measure(10 * SECOND, 0, unit="ns")}}
     profile = of_rank(0, {"main": 10, "main/flux": 8}, counters)
@@ -312,7 +347,9 @@ def test_short_calls_whose_cpu_time_stays_with_the_parent_are_not_off_the_cpu(ru
 
 
 def test_the_table_ends_with_the_efficiencies_of_the_regions_and_the_run(run, job):
-    table, _, rest = run("ranklap", "report", job([2, 6], step=10, mpi=True)).stdout.partition("\n\n")
+    table, _, rest = run("ranklap", "report", job([2, 6], step=10, mpi=True)).stdout.partition(
+        "\n\n"
+    )
     assert [unwrapped(line) for line in table.splitlines()[-3:]] == [
         '"main" 40% 67% 60%',
         '"main > step" 40% 67% 60%',

@@ -79,6 +79,7 @@ def test_uneven_work_is_named_with_its_loss_and_the_call_that_waits(job, run, co
     assert [rows["main > step > solve"][column] for column in columns] == ["", "", ""]
 
 
+@pytest.mark.one_mpi
 def test_a_rank_that_finishes_early_lowers_the_load_balance(job, run, tmp_path):
     own = job(2, "independent", options="profile.mpi")
     outside = [elapsed - mpi for elapsed, mpi in zip(own["elapsed"], own["mpi"])]
@@ -91,7 +92,9 @@ def test_a_rank_that_finishes_early_lowers_the_load_balance(job, run, tmp_path):
 @pytest.mark.one_mpi
 def test_a_sleep_a_write_and_an_allocation_are_each_named(job, run):
     def sleeps_most(own):
-        off = {name: own[name][0] - own[f"{name}.cpu"][0] for name in ("solve", "write", "allocate")}
+        off = {
+            name: own[name][0] - own[f"{name}.cpu"][0] for name in ("solve", "write", "allocate")
+        }
         return max(off.values()) < 0.9
 
     own = until(sleeps_most, lambda: job(1, "resources"))
@@ -104,15 +107,24 @@ def test_a_sleep_a_write_and_an_allocation_are_each_named(job, run):
     assert growth == pytest.approx(200 * 2**20, rel=0.05)
 
 
+@pytest.mark.one_mpi
 @pytest.mark.parametrize("options", ["profile.mpi=false", ALL])
 def test_two_ranks_on_one_core_are_not_taken_for_uneven_work(job, run, cores, tmp_path, options):
-    job(2, "even", cores[1], cores[1], options=options)
+    own = job(2, "even", cores[1], cores[1], options=options)
     profile = load_valid(tmp_path / "job.json")
     assert profile["placement"] == [{"cores": str(cores[1]), "threads": 1, "ranks": [0, 1]}]
     found = report_findings(run, "job.json")
     (host,) = profile["hosts"]
-    assert f"ranks 0-1 on {host} have 1 core for 2 threads: core {cores[1]}." in found["Shared core"]
+    assert (
+        f"ranks 0-1 on {host} have 1 core for 2 threads: core {cores[1]}." in found["Shared core"]
+    )
     assert list(found)[0] == "Shared core" and "Imbalance" not in found
+    if options == ALL:
+        off_cpu = mean(own["solve"]) - mean(own["solve.cpu"])
+        assert amount_after('solve" spends', found["Off the CPU"]) == pytest.approx(
+            off_cpu, rel=0.05
+        )
+        assert profile["measures"]["cpu.rank.queued"]["sum"] > 0.5 * 2 * off_cpu * 1e9
 
 
 @pytest.mark.one_mpi
@@ -123,6 +135,7 @@ def test_diff_says_that_ranks_came_to_share_a_core(job, run, cores):
     assert "too few cores rose from 0 to 2" in found["Shared core"]
 
 
+@pytest.mark.one_mpi
 def test_a_balanced_run_has_no_finding_of_a_fault(job, run, cores):
     def is_balanced(own):
         return max(own["mpi"]) < 0.08 * min(own["solve"])
@@ -132,7 +145,9 @@ def test_a_balanced_run_has_no_finding_of_a_fault(job, run, cores):
     faults = FAULTS & set(found)
     off_cpu = mean(own["solve"]) - mean(own["solve.cpu"])
     if "Off the CPU" in faults:  # It is true on a machine that has other work to do.
-        assert amount_after('solve" spends', found["Off the CPU"]) == pytest.approx(off_cpu, rel=0.05)
+        assert amount_after('solve" spends', found["Off the CPU"]) == pytest.approx(
+            off_cpu, rel=0.05
+        )
         assert off_cpu > 0.05 * mean(own["solve"])
     assert faults <= {"Off the CPU"} and "Most self time" in found
 

@@ -21,6 +21,8 @@ inline bool is_thread_metric(std::string_view name) noexcept {
 inline constexpr const char* time_in_mpi_metric = "mpi.time.inside";
 inline constexpr const char* time_outside_mpi_metric = "mpi.time.outside";
 
+inline constexpr const char* queued_time_metric = "cpu.rank.queued";
+
 // The list is fixed, so that ranks with different options or sources refuse the same names.
 inline bool is_built_in_metric(std::string_view name) noexcept {
   constexpr std::array<std::string_view, 15> names = {
@@ -30,7 +32,7 @@ inline bool is_built_in_metric(std::string_view name) noexcept {
       "mpi.messages.sent", "mpi.messages.received", "mpi.collectives"};
   return std::find(names.begin(), names.end(), name) != names.end() || is_thread_metric(name) ||
          name == time_in_mpi_metric || name == time_outside_mpi_metric ||
-         starts_with(name, "kokkos.highwatermark.");
+         name == queued_time_metric || starts_with(name, "kokkos.highwatermark.");
 }
 
 }  // namespace ranklap::detail

@@ -15,6 +15,7 @@
 #include <ranklap/runtime/known_metadata.hpp>
 #include <ranklap/runtime/older_state.hpp>
 #include <ranklap/runtime/peak_memory.hpp>
+#include <ranklap/runtime/queued_time.hpp>
 #include <ranklap/runtime/rank_io.hpp>
 #include <ranklap/runtime/reporter.hpp>
 #include <ranklap/system/exit_safety.hpp>
@@ -40,7 +41,8 @@ class Runtime {
     // The mutex is recursive, and the code below may come back here on the same thread.
     if (std::exchange(starting_, true)) return;
     describe_process(process);
-    for (const MetricInfo& metric : {peak_memory_metric, rank_read_metric, rank_written_metric})
+    for (const MetricInfo& metric :
+         {peak_memory_metric, rank_read_metric, rank_written_metric, rank_queued_metric})
       known_metrics.define(metric);
     for (const Source* source : sources.all()) {
       if (source != nullptr) pin_module_of(source);

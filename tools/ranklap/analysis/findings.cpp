@@ -212,6 +212,22 @@ class Findings {
     found_.push_back({"Waiting", text, region, true, time.min_rank});
   }
 
+  std::string why_mpi_is_slow(int longest_call) const {
+    if (!causes_.shared_cores.empty())
+      return " A rank in MPI also waits for ranks that have no core just then.";
+    if (longest_call != no_parent && is_file_call(at(longest_call))) {
+      return concat({" That call is file I/O.",
+                     has_io_counters(profile_) ? "" : " profile.io would tell how many bytes."});
+    }
+    const bool has_counts =
+        has_counter(profile_, "mpi.messages.sent") || has_counter(profile_, "mpi.collectives");
+    return concat(
+        {" The messages are slow or many, or the ranks take turns to be late.",
+         has_counts
+             ? ""
+             : " mpi.message.count and mpi.message.size would tell how many and how large."});
+  }
+
   // The POP model takes an efficiency under 80% as worth a look.
   void add_communication() {
     if (!causes_.efficiency || causes_.efficiency->communication() >= 0.8) return;
@@ -227,13 +243,7 @@ class Findings {
       append(text, {" Every rank that calls ", path_of(call), " spends at least ",
                     time_text(at(call).self_ns.min), " there."});
     }
-    text += causes_.shared_cores.empty()
-                ? " The messages are slow or many, or the ranks take turns to be late."
-                : " A rank in MPI also waits for ranks that have no core just then.";
-    if (causes_.shared_cores.empty() && !has_counter(profile_, "mpi.messages.sent") &&
-        !has_counter(profile_, "mpi.collectives")) {
-      text += " mpi.message.count and mpi.message.size would tell how many and how large.";
-    }
+    text += why_mpi_is_slow(call);
     found_.push_back({"Communication", text, call, true});
   }
 
@@ -257,24 +267,23 @@ class Findings {
   }
 
   std::string why_off_the_cpu(const Region& region, const CpuUse& use) const {
+    const OffCpuCause cause = cause_of_off_cpu(profile_, use);
     const std::string preempted = concat(
         {" It was preempted ", counted(static_cast<std::uint64_t>(use.preemptions), "time")});
-    if (use.is_preempted()) {
+    if (cause == OffCpuCause::preempted) {
       return preempted + (causes_.shared_cores.empty()
                               ? ", so other threads or processes probably use its core."
                               : ", so it probably waits for a shared core.");
     }
-    const bool has_threads = std::any_of(profile_.placement.begin(), profile_.placement.end(),
-                                         [](const Placement& one) { return one.threads > 1; });
-    const std::string how = !use.is_asleep() ? ", so it may sleep, be blocked or wait for a core"
-                            : has_threads    ? ", so it sleeps, is blocked or waits for a thread"
-                                             : ", so it sleeps or is blocked";
+    const std::string how =
+        cause == OffCpuCause::unknown
+            ? preempted + ", so it may sleep, be blocked or wait for a core."
+            : concat({" It seldom waits for a core, so it sleeps or is blocked",
+                      has_threads(profile_) ? ", perhaps until another thread is done." : "."});
     if (const double bytes = bytes_moved_by(region); bytes > 0)
-      return concat({preempted, how, ". It reads and writes ", bytes_text(bytes), "."});
-    return concat({preempted, how,
-                   has_io_counters(profile_)
-                       ? ". It does no I/O."
-                       : ". profile.io would tell whether it waits for I/O."});
+      return concat({how, " It reads and writes ", bytes_text(bytes), "."});
+    return how + (has_io_counters(profile_) ? " It does no I/O."
+                                            : " profile.io would tell whether it waits for I/O.");
   }
 
   void add_time_off_the_cpu() {
@@ -290,9 +299,9 @@ class Findings {
                     " spends at least ", time_text(off.slowest_rank_ns), "."});
     }
     text += why_off_the_cpu(region, off.use);
-    if (off.all_regions_ns > 1.25 * mean)
-      append(text,
-             {" All regions together spend ", with_share(profile_, off.all_regions_ns), " so."});
+    if (off.all_regions_ns > 1.25 * mean && !has_threads(profile_))
+      append(text, {" In all regions, a rank is off the CPU for ",
+                    with_share(profile_, off.all_regions_ns), "."});
     found_.push_back({"Off the CPU", text, off.region, true});
   }
 

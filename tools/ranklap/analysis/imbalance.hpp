@@ -125,11 +125,17 @@ class ImbalanceSearch {
     return worst;
   }
 
-  double loss_in_all_regions(int rank) const {
+  // The losses of threads that run side by side do not add up, so for them only MPI can tell.
+  bool is_behind_in_all(int rank) const {
+    if (has_threads(profile_)) {
+      const auto run = detail::efficiency_of(profile_);
+      if (!run || !is_significant(profile_, run->max_outside_ns - run->mean_outside_ns))
+        return false;
+    }
     double loss = 0;
     for (const Region& region : profile_.regions)
       loss += region.self_ns.max_rank == rank ? self_loss_in(region) : 0;
-    return loss;
+    return is_significant(profile_, loss);
   }
 
   std::optional<Imbalance> in_regions() const {
@@ -141,7 +147,7 @@ class ImbalanceSearch {
                     region.rank_count};
     // A rank that is a little behind in each of many regions holds the others up just as much.
     const bool adds_up = share_of_run(profile_, found.loss()) >= significant_share / 5 &&
-                         is_significant(profile_, loss_in_all_regions(found.time.max_rank));
+                         is_behind_in_all(found.time.max_rank);
     found.is_slight = !is_significant(profile_, found.loss()) && !adds_up;
     return found;
   }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <ranklap/profile/efficiency.hpp>
 #include <ranklap/profile/profile.hpp>
 
 #include "analysis/metrics.hpp"
@@ -84,7 +85,20 @@ inline std::vector<CpuUse> cpu_use_of(const Profile& profile) {
 // MPI may give up the CPU while it waits for other ranks, which is counted as waiting. It also
 // reads and writes sockets, which is not I/O.
 inline bool is_own_code_or_file_call(const Region& region) {
-  return region.kind != RegionKind::mpi || detail::starts_with(region.name, "MPI_File_");
+  return region.kind != RegionKind::mpi || is_file_call(region);
+}
+
+enum class OffCpuCause { asleep, preempted, unknown };
+
+// Short sleeps between chance preemptions look like the turns of another thread. But the kernel
+// knows how long the ranks waited for a core in all, unless some of their threads have ended.
+inline OffCpuCause cause_of_off_cpu(const Profile& profile, const CpuUse& use) {
+  const Measure* queued = detail::measure_of_all_ranks(profile, detail::queued_time_metric);
+  const double most_preempted =
+      queued != nullptr && !has_threads(profile) ? queued->value.sum : use.off_cpu_ns();
+  if (use.is_asleep() || most_preempted < 0.5 * use.off_cpu_ns()) return OffCpuCause::asleep;
+  return use.is_preempted() && most_preempted >= 0.8 * use.off_cpu_ns() ? OffCpuCause::preempted
+                                                                        : OffCpuCause::unknown;
 }
 
 struct OffCpu {

@@ -52,9 +52,19 @@ inline bool is_communication(const Region& region) {
                             "MPI_Session_finalize");
 }
 
+inline bool is_file_call(const Region& region) {
+  return region.kind == RegionKind::mpi && detail::starts_with(region.name, "MPI_File_");
+}
+
 inline bool has_counter(const Profile& profile, const std::string& name) {
   return std::any_of(profile.regions.begin(), profile.regions.end(),
                      [&](const Region& region) { return region.counters.count(name) != 0; });
+}
+
+// Returns whether a rank recorded regions on several threads. Then the regions' times overlap.
+inline bool has_threads(const Profile& profile) {
+  return std::any_of(profile.placement.begin(), profile.placement.end(),
+                     [](const Placement& placement) { return placement.threads > 1; });
 }
 
 // Returns the rank's host, or "" if it is unknown. In a restarted run, a rank can have several.
