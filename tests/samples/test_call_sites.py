@@ -53,6 +53,7 @@ def test_each_line_has_its_own_row_and_other_channels_have_one_for_all(mpirun, r
     assert sum(event["name"] == "MPI_Barrier" for event in events) == 10
 
 
+@pytest.mark.one_mpi
 def test_a_merged_file_keeps_the_lines_when_the_binary_is_gone(mpirun, run, program, tmp_path):
     shutil.copy(program("sampled_plain"), tmp_path / "app")
     mpirun(2, *ranklap_run(program, "runtime-profile,mpi.sites", "./app", "sites"))

@@ -224,6 +224,7 @@ def test_the_watchdog_saves_the_samples_and_still_gets_the_stack(run, program, t
     assert "heavy" in names(where(run)["groups"][0]["frames"])
 
 
+@pytest.mark.one_mpi
 @pytest.mark.parametrize("bound", [True, False], ids=["one-profile", "rank-files"])
 def test_ranks_merge_although_their_load_addresses_differ(mpirun, run, program, tmp_path, bound):
     if bound:

@@ -44,7 +44,7 @@ def test_a_flat_table_and_the_findings_mark_such_a_self_time_too(run, sampled):
     [
         (["--loops"], "ranklap's own overhead: about 123.4 ms a rank"),
         (["-f", "html"], '["ranklap\'s own overhead", "about 123.4 ms a rank'),
-        (["-f", "csv"], ",0.123400000\n"),
+        (["-f", "csv"], ",0.123400000,"),
         (["-f", "hatchet"], '"ranklap.overhead_s": 0.123400000'),
     ],
 )

@@ -66,6 +66,7 @@ def test_uneven_work_is_named_with_its_loss_and_the_call_that_waits(job, run, co
     assert extra_cpu == pytest.approx(max(own["solve.cpu"]) - mean(own["solve.cpu"]), rel=0.05)
     assert 'sum > MPI_Barrier", by up to' in found["Waiting"]
     assert "Shared core" not in found
+    assert "MPI_Finalize" not in str(load_valid(tmp_path / "job.json")["problems"])
     for view in (["--depth", "1"], ["--flat"], ["--exclude", "startswith(MPI_)"]):
         assert report_findings(run, "job.json", *view) == found
 
@@ -77,6 +78,16 @@ def test_uneven_work_is_named_with_its_loss_and_the_call_that_waits(job, run, co
     of_step = [float(rows["main > step"][column]) for column in columns]
     assert of_step == pytest.approx(efficiencies(own["solve"], max(own["step"])), abs=0.05)
     assert [rows["main > step > solve"][column] for column in columns] == ["", "", ""]
+
+
+@pytest.mark.one_mpi
+def test_hidden_mpi_calls_still_show_who_waits(job, run, cores):
+    until(
+        lambda own: own["solve"][1] > 2 * own["solve"][0],
+        lambda: job(2, "uneven", *cores, options="mpi.exclude=MPI_Barrier"),
+    )
+    waiting = report_findings(run, "job.json")["Waiting"]
+    assert '"main > step > sum"' in waiting and waiting.endswith("the others wait for it there.")
 
 
 @pytest.mark.one_mpi

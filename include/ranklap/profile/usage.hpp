@@ -73,6 +73,9 @@ class UsageCounters {
 
  private:
   void note_missed(int region, Ticks ticks, const LaneSample& lane, std::size_t index) {
+    // Reports are written at the start of MPI_Finalize, so nothing of the program's is missing.
+    const Name& name = *lane.paths[index].node->name;
+    if (name.kind == RegionKind::mpi && is_mpi_finalize(text_of(name))) return;
     missed_.insert(region);
     if (ticks <= most_missed_) return;
     most_missed_ = ticks;

@@ -195,15 +195,15 @@ class Findings {
     const bool has_cause = causes_.has_imbalance();
     const int region = has_cause ? find_waiting_for(profile_, *causes_.imbalance)
                                  : find_waiting_without_cause(profile_);
-    const bool is_call = region != no_parent && at(region).kind == RegionKind::mpi;
-    if ((has_cause && !is_call && add_waiting_in_all_calls()) || region == no_parent) return;
+    const bool is_in_mpi = region != no_parent && differs_in_mpi(at(region));
+    if ((has_cause && !is_in_mpi && add_waiting_in_all_calls()) || region == no_parent) return;
     const Spread& time = at(region).self_ns;
     std::string text = concat(
         {has_cause ? concat({"rank ", time.min_rank}) : rank_and_host(profile_, time.min_rank),
          " is the quickest in ", path_of(region), ", by up to ", time_text(time.max - time.min)});
     if (!has_cause) {
       text += ": the others probably wait for it there, and no region shows why it is late.";
-    } else if (is_call) {
+    } else if (is_in_mpi) {
       text += ": the others wait for it there.";
     } else {
       append(text, {", so one of these two regions probably waits for the other.",

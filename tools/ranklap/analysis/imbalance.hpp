@@ -157,6 +157,13 @@ class ImbalanceSearch {
   const std::set<const Region*> around_mpi_init_ = find_regions_that_start_or_end_mpi();
 };
 
+// Returns whether the ranks' times in a region differ mostly by MPI calls, shown or hidden.
+inline bool differs_in_mpi(const Region& region) {
+  if (region.kind == RegionKind::mpi) return true;
+  const Spread outside = detail::time_outside_mpi(region);
+  return 2 * (outside.max - outside.min) < region.inclusive_ns.max - region.inclusive_ns.min;
+}
+
 // Returns how long the average rank stays in a region after the quickest has left.
 inline double wait_in(const Region& region) {
   if (region.kind == RegionKind::mpi && !is_communication(region)) return 0;

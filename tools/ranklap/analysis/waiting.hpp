@@ -20,8 +20,7 @@ inline std::vector<bool> waiting_regions(const Profile& profile, Spread Region::
     const Spread& time = region.*times;
     if (share_of_run(profile, static_cast<double>(time.max - time.min)) < 0.01) return false;
     if (region.kind == RegionKind::mpi) return is_communication(region);
-    if (region.outside_mpi_ns && times == &Region::inclusive_ns)
-      return 2 * (region.outside_mpi_ns->max - region.outside_mpi_ns->min) < time.max - time.min;
+    if (region.outside_mpi_ns && times == &Region::inclusive_ns) return differs_in_mpi(region);
     const bool is_mirror = index == mirror && time.min_rank == region.self_ns.min_rank;
     return has_cause && index != imbalance->region &&
            (is_mirror || search.is_waiting(region, time));
