@@ -8,6 +8,7 @@
 #include <string>
 
 #include <ranklap/output/profile_json.hpp>
+#include <ranklap/profile/combine.hpp>
 
 #include "bench.hpp"
 

@@ -16,6 +16,7 @@
 #include <ranklap/channels/event_trace/store.hpp>
 #include <ranklap/channels/loop_report.hpp>
 #include <ranklap/channels/nvtx/budget.hpp>
+#include <ranklap/profile/loop_series.hpp>
 #include <ranklap/profile/merge_loops.hpp>
 
 using namespace ranklap;

@@ -8,6 +8,7 @@
 #include <random>
 
 #include <ranklap/collective/reduction.hpp>
+#include <ranklap/profile/combine.hpp>
 
 #include "../../src/caliper/folder_transport.hpp"
 #include "../../src/caliper/roll_call.hpp"

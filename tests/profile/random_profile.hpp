@@ -4,6 +4,7 @@
 #include <random>
 
 #include <ranklap/profile/merge.hpp>
+#include <ranklap/profile/merge_samples.hpp>
 
 inline ranklap::Profile random_profile(int rank, std::mt19937& random) {
   using namespace ranklap::detail;

@@ -1,6 +1,7 @@
 #include <doctest/doctest.h>
 
 #include <ranklap/profile/codec.hpp>
+#include <ranklap/profile/merge_samples.hpp>
 #include <ranklap/profile/shorten.hpp>
 
 #include "profile/random_profile.hpp"

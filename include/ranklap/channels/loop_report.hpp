@@ -10,6 +10,7 @@
 
 #include <ranklap/channels/selection.hpp>
 #include <ranklap/output/loop_table.hpp>
+#include <ranklap/profile/loop_series.hpp>
 #include <ranklap/system/mutex.hpp>
 
 namespace ranklap::detail {

@@ -8,6 +8,7 @@
 #include <ranklap/output/columns.hpp>
 #include <ranklap/output/notes.hpp>
 #include <ranklap/profile/filter.hpp>
+#include <ranklap/profile/loop_series.hpp>
 #include <ranklap/profile/profile.hpp>
 
 namespace ranklap::detail {

@@ -10,6 +10,7 @@
 #include <ranklap/base/problems.hpp>
 #include <ranklap/profile/build.hpp>
 #include <ranklap/profile/code_addresses.hpp>
+#include <ranklap/profile/merge_samples.hpp>
 #include <ranklap/record/cpu_samples.hpp>
 
 namespace ranklap::detail {

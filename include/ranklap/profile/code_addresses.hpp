@@ -8,6 +8,7 @@
 
 #include <ranklap/base/run_id.hpp>
 #include <ranklap/base/utf8.hpp>
+#include <ranklap/profile/merge_samples.hpp>
 #include <ranklap/profile/names.hpp>
 #include <ranklap/profile/samples.hpp>
 #include <ranklap/record/call_sites.hpp>

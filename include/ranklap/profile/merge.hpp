@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include <ranklap/profile/combine.hpp>
 #include <ranklap/profile/finish.hpp>
 #include <ranklap/profile/merge_loops.hpp>
 #include <ranklap/profile/merge_regions.hpp>

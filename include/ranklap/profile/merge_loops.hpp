@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <vector>
 
+#include <ranklap/profile/combine.hpp>
+#include <ranklap/profile/loop_series.hpp>
 #include <ranklap/profile/loops.hpp>
 
 namespace ranklap::detail {

@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include <ranklap/profile/combine.hpp>
+#include <ranklap/profile/merge_samples.hpp>
 #include <ranklap/profile/names.hpp>
 #include <ranklap/profile/profile.hpp>
 #include <ranklap/profile/tree.hpp>

@@ -28,20 +28,6 @@ struct Placement {
 
 namespace detail {
 
-inline bool sorts_before(const Placement& a, const Placement& b) {
-  return std::tie(a.cores, a.threads) < std::tie(b.cores, b.threads);
-}
-
-// Adds other ranks to a list, which stays sorted so that the order of merging does not matter.
-inline void merge_placement(std::vector<Placement>& into, const Placement& from) {
-  const auto place = std::lower_bound(into.begin(), into.end(), from, sorts_before);
-  if (place == into.end() || sorts_before(from, *place)) {
-    into.insert(place, from);
-  } else {
-    merge_ranks(place->ranks, from.ranks);
-  }
-}
-
 // Returns null if the rank's placement is unknown.
 inline const Placement* placement_of(const std::vector<Placement>& placements, int rank) {
   const auto found = std::find_if(placements.begin(), placements.end(), [&](const Placement& one) {

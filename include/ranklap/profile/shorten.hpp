@@ -10,6 +10,7 @@
 
 #include <ranklap/base/problems.hpp>
 #include <ranklap/profile/finish.hpp>
+#include <ranklap/profile/merge_samples.hpp>
 #include <ranklap/profile/report_size.hpp>
 
 namespace ranklap::detail {

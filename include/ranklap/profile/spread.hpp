@@ -1,4 +1,4 @@
-// Defines the minimum, maximum and sum of a number over ranks, and how two of them combine.
+// Defines the minimum, maximum and sum of a number over ranks.
 #pragma once
 
 #include <algorithm>
@@ -68,50 +68,6 @@ inline Measure rank_measure(std::string unit, std::int64_t value, int rank, Rule
 // Returns the one number that stands for all ranks: their sum, or the highest of them.
 inline double total_of(const Measure& measure) {
   return measure.rule == Rule::sum ? measure.value.sum : static_cast<double>(measure.value.max);
-}
-
-// Merges two sorted lists. Ranks mostly arrive in rising order, which costs only the append.
-template <class T, class Less>
-void merge_sorted(std::vector<T>& into, const std::vector<T>& from, Less less) {
-  if (from.empty()) return;
-  const bool in_order = into.empty() || !less(from.front(), into.back());
-  const auto appended = into.insert(into.end(), from.begin(), from.end());
-  if (!in_order) std::inplace_merge(into.begin(), appended, into.end(), less);
-}
-
-inline void merge_ranks(std::vector<int>& into, const std::vector<int>& from) {
-  merge_sorted(into, from, [](int a, int b) { return a < b; });
-}
-
-inline void combine(Count& into, const Count& from) {
-  into.min = std::min(into.min, from.min);
-  into.max = std::max(into.max, from.max);
-  into.sum += from.sum;
-}
-
-// Ties go to the lowest rank, so the order of combining does not matter.
-inline void combine(Spread& into, const Spread& from) {
-  if (from.min < into.min || (from.min == into.min && from.min_rank < into.min_rank)) {
-    into.min = from.min;
-    into.min_rank = from.min_rank;
-  }
-  if (from.max > into.max || (from.max == into.max && from.max_rank < into.max_rank)) {
-    into.max = from.max;
-    into.max_rank = from.max_rank;
-  }
-  into.sum += from.sum;
-}
-
-inline void combine(Measure& into, const Measure& from) {
-  if (into.rank_count == 0) {
-    into = from;
-    return;
-  }
-  into.rank_count += from.rank_count;
-  into.has_rate = into.has_rate || from.has_rate;
-  combine(into.value, from.value);
-  merge_sorted(into.per_rank, from.per_rank,
-               [](const auto& a, const auto& b) { return a.first < b.first; });
 }
 
 }  // namespace detail

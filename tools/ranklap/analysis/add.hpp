@@ -10,7 +10,9 @@
 #include <utility>
 #include <vector>
 
+#include <ranklap/profile/combine.hpp>
 #include <ranklap/profile/merge_regions.hpp>
+#include <ranklap/profile/merge_samples.hpp>
 #include <ranklap/profile/profile.hpp>
 
 #include "analysis/add_metrics.hpp"

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include <ranklap/profile/combine.hpp>
 #include <ranklap/profile/spread.hpp>
 
 #include "analysis/add_spreads.hpp"

@@ -6,6 +6,7 @@
 
 #include <ranklap/base/problems.hpp>
 #include <ranklap/base/units.hpp>
+#include <ranklap/profile/merge_samples.hpp>
 #include <ranklap/profile/names.hpp>
 
 #include "analysis/view.hpp"

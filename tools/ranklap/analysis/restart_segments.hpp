@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include <ranklap/profile/combine.hpp>
 #include <ranklap/profile/merge.hpp>
 #include <ranklap/profile/profile.hpp>
 

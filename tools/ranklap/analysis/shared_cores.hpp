@@ -15,6 +15,7 @@
 #include <utility>
 #include <vector>
 
+#include <ranklap/profile/combine.hpp>
 #include <ranklap/profile/placement.hpp>
 #include <ranklap/profile/profile.hpp>
 

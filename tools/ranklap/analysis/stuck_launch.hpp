@@ -10,6 +10,7 @@
 #include <vector>
 
 #include <ranklap/base/problems.hpp>
+#include <ranklap/profile/combine.hpp>
 
 #include "analysis/stack_groups.hpp"
 #include "analysis/verdict.hpp"

@@ -10,6 +10,7 @@
 #include <ranklap/base/metric_names.hpp>
 #include <ranklap/profile/estimates.hpp>
 #include <ranklap/profile/filter.hpp>
+#include <ranklap/profile/merge_samples.hpp>
 #include <ranklap/profile/outside.hpp>
 #include <ranklap/profile/profile.hpp>
 #include <ranklap/profile/tree.hpp>

@@ -8,6 +8,7 @@
 #include <ranklap/base/text.hpp>
 #include <ranklap/base/utf8.hpp>
 #include <ranklap/config/values.hpp>
+#include <ranklap/profile/combine.hpp>
 #include <ranklap/profile/merge.hpp>
 
 #include "analysis/add.hpp"

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <ranklap/base/run_id.hpp>
+#include <ranklap/profile/combine.hpp>
 
 #include "failure.hpp"
 #include "input/input_file.hpp"

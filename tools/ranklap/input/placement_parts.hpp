@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <vector>
 
+#include <ranklap/profile/combine.hpp>
 #include <ranklap/profile/placement.hpp>
 
 #include "analysis/core_lists.hpp"

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include <ranklap/profile/loop_series.hpp>
 #include <ranklap/profile/profile.hpp>
 
 #include "analysis/add_spreads.hpp"

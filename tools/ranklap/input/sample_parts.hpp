@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cstdint>
 
+#include <ranklap/profile/merge_samples.hpp>
 #include <ranklap/profile/samples.hpp>
 
 #include "input/process_parts.hpp"

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include <ranklap/base/units.hpp>
+#include <ranklap/profile/combine.hpp>
 
 #include "analysis/paths.hpp"
 #include "analysis/stuck_launch.hpp"

@@ -9,6 +9,7 @@
 
 #include <ranklap/output/json_writer.hpp>
 #include <ranklap/output/process_json.hpp>
+#include <ranklap/profile/combine.hpp>
 
 #include "analysis/stuck_launch.hpp"
 

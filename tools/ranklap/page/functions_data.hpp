@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include <ranklap/profile/merge_samples.hpp>
+
 #include "analysis/functions.hpp"
 #include "page/common_data.hpp"
 
