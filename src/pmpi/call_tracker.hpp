@@ -339,19 +339,19 @@ class CallTracker {
     if (is_sampled_) thread_.polls.end_sample();
     if (plan_.action == Action::poll_requests && complete_requests(result)) return;
     if (plan_.action == Action::poll_matching_probe && thread_.count > 0 &&
-        arguments_.succeeded(result) && arguments_.integer_at(3, 0) != 0) {
+        has_set_flag(3, result)) {
       thread_.step();
       return count_if_received(thread_.awaited->operation, 0, result);
     }
     const std::uint32_t period = relaxed(watch.period);
     if (plan_.action == Action::poll_other) set_relaxed(thread_.polled_other_in_period, period);
-    if (plan_.action == Action::poll_status) note_status_poll(period);
+    if (plan_.action == Action::poll_status) note_status_poll(period, result);
     for (std::uint32_t i = 0; i < thread_.count; ++i) {
       const Awaited& awaited = thread_.awaited[i];
       if (plan_.action == Action::poll_requests && awaited.request != nullptr) {
         set_relaxed(awaited.request->polled_in_period, period);
       } else if (awaited.operation.kind == Kind::receive) {
-        note_probe(awaited.operation, period);
+        note_probe(awaited.operation, period, result);
       } else {
         set_relaxed(thread_.polled_other_in_period, period);
       }
@@ -361,22 +361,33 @@ class CallTracker {
   }
 
   // MPI_Request_get_status takes its request by value, and leaves it active.
-  [[gnu::noinline]] void note_status_poll(std::uint32_t period) {
+  [[gnu::noinline]] void note_status_poll(std::uint32_t period, int result) {
     Request* const request =
         watch.requests.find(handle_at(arguments_, 0, false, mpi::request_from_fortran));
     const bool is_known = request != nullptr && Request::is_active(acquire(request->state));
-    set_relaxed(is_known ? request->polled_in_period : thread_.polled_other_in_period, period);
+    if (!is_known) return set_relaxed(thread_.polled_other_in_period, period);
+    if (!has_set_flag(1, result)) return set_relaxed(request->polled_in_period, period);
+    if (relaxed(request->polled_in_period) == period) thread_.step();
   }
 
-  // Probes for different sources or tags on one communicator are kept as one with wildcards.
-  static void note_probe(const Operation& probe, std::uint32_t period) {
+  // Probes for different sources or tags on one communicator are kept as one with wildcards. A loop
+  // does not wait for what it has found, so a success is progress only after a failure.
+  void note_probe(const Operation& probe, std::uint32_t period, int result) {
     Communicator& comm = *probe.comm;
     const bool is_first = relaxed(comm.probed_in_period) != period;
-    set_relaxed(comm.probed_source,
-                is_first || relaxed(comm.probed_source) == probe.peer ? probe.peer : -1);
-    set_relaxed(comm.probed_tag,
-                is_first || relaxed(comm.probed_tag) == probe.tag ? probe.tag : -1);
+    const bool has_same_source = relaxed(comm.probed_source) == probe.peer;
+    const bool has_same_tag = relaxed(comm.probed_tag) == probe.tag;
+    if (has_set_flag(3, result)) {
+      if (!is_first && has_same_source && has_same_tag) thread_.step();
+      return;
+    }
+    set_relaxed(comm.probed_source, is_first || has_same_source ? probe.peer : -1);
+    set_relaxed(comm.probed_tag, is_first || has_same_tag ? probe.tag : -1);
     set_relaxed(comm.probed_in_period, period);
+  }
+
+  bool has_set_flag(std::size_t position, int result) const {
+    return arguments_.succeeded(result) && arguments_.integer_at(position, 0) != 0;
   }
 
   [[gnu::always_inline]] void before_collective() {

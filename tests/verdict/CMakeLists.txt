@@ -2,7 +2,7 @@
 ranklap_add_program(stuck_jobs SOURCES stuck_jobs.cpp LINK ranklap::annotate Threads::Threads MPI)
 target_compile_options(stuck_jobs PRIVATE -g)
 
-add_library(slow_writes MODULE slow_writes.cpp)
-ranklap_own_target(slow_writes)
+add_library(slow_files MODULE slow_files.cpp)
+ranklap_own_target(slow_files)
 
 ranklap_add_mpi_doctest(call_plan_test SOURCES call_plan_test.cpp RANKS 1 TIMEOUT 60)

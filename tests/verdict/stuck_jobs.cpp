@@ -34,6 +34,16 @@ void write_slowly(const char* path) {
   while (write(file, block.data(), 10'000) > 0) usleep(10'000);
 }
 
+// The test slows the read down.
+void read_through_mpi() {
+  std::vector<char> input(100'000'000);
+  const auto size = static_cast<int>(input.size());
+  if (ftruncate(open("input.nc", O_WRONLY | O_CREAT, 0600), size) != 0) std::abort();
+  MPI_File file{};
+  MPI_File_open(MPI_COMM_SELF, "input.nc", MPI_MODE_RDONLY, MPI_INFO_NULL, &file);
+  MPI_File_read_at(file, 0, input.data(), size, MPI_CHAR, MPI_STATUS_IGNORE);
+}
+
 void compute(long steps) {
   for (volatile long step = 0; step != steps;) step = step + 1;
 }
@@ -79,6 +89,14 @@ void send_one_field_of_two() {
 void probe_for(int source) {
   for (int found = 0; found == 0;)
     MPI_Iprobe(source, tag, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+}
+
+// The message arrives after the first probes, and the loop then overlooks it.
+void overlook_a_message() {
+  int found = 0;
+  MPI_Iprobe(opposite(), tag, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+  send_to(opposite());
+  for (;;) MPI_Iprobe(opposite(), tag, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
 }
 
 void sum(MPI_Comm comm) { MPI_Allreduce(MPI_IN_PLACE, &word, 1, MPI_INT, MPI_SUM, comm); }
@@ -240,6 +258,12 @@ void wait_beside(void (*helper)()) {
   if (is_odd()) wait_for(opposite());
 }
 
+// Only the main thread may call MPI, but it could be polling until its worker has a result to send.
+void poll_beside_a_worker() {
+  if (rank == 1) std::thread{never_converge}.detach();
+  poll_for(opposite());
+}
+
 // The solver goes on calling MPI, so only the length of the iteration shows that it is stuck.
 void iterate_for_ever() {
   for (int step = 0; step < 3; ++step) {
@@ -265,6 +289,7 @@ void communicate_for_ever(const Step& step) {
 void hold_up_with_rank_2(std::string_view name) {
   if (name == "pipe") write_to_full_pipe();
   if (name == "slow-write") write_slowly("restart.nc");
+  if (name == "slow-read") read_through_mpi();
   if (name == "slow-device") write_slowly("/dev/null");
   if (name == "spin" || name == "any-source" || name == "either") never_converge();
   if (name == "frozen") raise(SIGSTOP);
@@ -281,6 +306,8 @@ void wait_with_odd_ranks(std::string_view name) {
   if (name == "annotated-polls") poll_for(opposite(), [] { RANKLAP_SCOPE("progress"); });
   if (name == "writing-polls") poll_for(opposite(), write_a_block);
   if (name == "status-polls") ask_status_for(opposite());
+  if (name == "worker-and-polls") poll_beside_a_worker();
+  if (name == "overlooked") overlook_a_message();
   if (name == "one-field") send_one_field_of_two();
   if (name == "probed-cycle") probe_for(opposite());
   if (name == "both-send") MPI_Send(block.data(), large, MPI_CHAR, opposite(), tag, MPI_COMM_WORLD);

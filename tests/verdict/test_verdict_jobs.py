@@ -27,13 +27,15 @@ VERDICTS = {
     "halo": ("deadlock", [1, 2], "MPI_Waitall", "exchange_halos"),
     "every-call": ("deadlock", [1, 3], "with tag 7 on a communicator"),
     "grid": ("deadlock", ALL, "MPI_Comm_split"),
-    "slow-device": ("blocked", [2], "write_slowly"),
+    "slow-device": ("blocked", [2], "write_slowly", "It still moves bytes at"),
     "early-finalize": ("absent", [2], "MPI_Finalize"),
     "sleepy-polls": ("deadlock", [1, 3], "polls with MPI_Test"),
     "annotated-polls": ("deadlock", [1, 3], "polls with MPI_Test"),
     "working-polls": ("busy", [1, 3], "has worked between its polls"),
     "writing-polls": ("slow-io", [1], "history.nc"),
     "status-polls": ("deadlock", [1, 3], "polls with MPI_Request_get_status", "tag 7"),
+    "worker-and-polls": ("busy", [1], "Another thread of rank 1 is computing", "polls"),
+    "overlooked": ("unknown", [], "polls with MPI_Iprobe"),
     "one-field": ("deadlock", [1, 3], "MPI_Waitall"),
     "probed-cycle": ("deadlock", [1, 3], "polls with MPI_Iprobe"),
     "both-send": ("deadlock", [1, 3], "MPI_Send", "to send to rank 3"),
@@ -119,6 +121,12 @@ def test_a_rank_that_is_stopped_after_it_has_saved_is_absent_and_its_host_is_nam
     process = job.saves()[2]["process"]
     os.kill(process["pid"], signal.SIGSTOP)
     job.wait_for_verdict("absent", [2], f"Rank 2 on {process['host']} has not saved")
+
+
+@pytest.mark.full
+def test_a_slow_read_through_mpi_is_slow_io_though_it_moves_no_offset(mpirun, start, program):
+    job = start("slow-read", env={"LD_PRELOAD": program("slow_files")})
+    job.wait_for_verdict("slow-io", [2], "B/s", "under MPI_File_read_at", "read_through_mpi")
 
 
 @pytest.mark.full

@@ -27,7 +27,7 @@ def place_of(statement):
 
 def test_slow_writes_are_traced_from_pwrite_to_the_programs_line(mpirun, run, program, climate):
     # Open MPI would otherwise write from a thread of glibc's, whose pwrite cannot be replaced.
-    env = {"LD_PRELOAD": program("slow_writes"), "OMPI_MCA_fcoll_vulcan_async_io": 2}
+    env = {"LD_PRELOAD": program("slow_files"), "OMPI_MCA_fcoll_vulcan_async_io": 2}
     job = StuckJob(mpirun, run, (4, climate), env=env)
     words = "restart.nc", "B/s", "under MPI_File_write_at_all", place_of("put_var_all")
     answer = job.wait_for_verdict("slow-io", None, *words)

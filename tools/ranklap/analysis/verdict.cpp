@@ -58,7 +58,7 @@ class Diagnosis {
     for (int rank = 0; rank < static_cast<int>(states_.size()); ++rank) {
       const RankState& state = state_of(rank);
       if (state.status == RankStatus::waiting) waiting_.push_back(rank);
-      if (state.has_pending_calls && thread_that_may_call_mpi(*state.save) != nullptr)
+      if (state.has_pending_calls && thread_that_may_end_wait(*state.save) != nullptr)
         with_other_thread_.push_back(rank);
     }
   }
@@ -224,11 +224,12 @@ class Diagnosis {
     Verdict verdict{VerdictKind::unknown, {}, {}};
     for (const int rank : cycle) {
       const Profile& save = *state_of(rank).save;
-      const ThreadActivity* const thread = thread_that_may_call_mpi(save);
+      const ThreadActivity* const thread = thread_that_may_end_wait(save);
       if (thread == nullptr) continue;
       const auto describe = [&](const char* state) {
         return concat({"Another thread of rank ", rank, " is ", state, text_.in_place(rank, thread),
-                       ", and may still call MPI. "});
+                       save.mpi->any_thread_may_call ? ", and may still call MPI. "
+                                                     : ", and may still end the rank's polls. "});
       };
       if (is_computing(*thread, *save.process)) {
         if (verdict.ranks.empty()) verdict = {VerdictKind::busy, {}, describe("computing")};
@@ -312,7 +313,7 @@ class Diagnosis {
   const Waits waits_{states_, communicators_};
   const VerdictText text_;
   std::vector<int> waiting_;            // These wait in MPI, and their files are recent.
-  std::vector<int> with_other_thread_;  // These wait in MPI, but another thread may call it.
+  std::vector<int> with_other_thread_;  // These wait in MPI, but another thread may go on.
 };
 
 // Returns the rank in a name such as "ocean.rank12.watchdog.json".

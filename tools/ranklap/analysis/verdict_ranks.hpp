@@ -102,18 +102,21 @@ inline const ThreadActivity* thread_in_regular_file(const ProcessState& process)
   return found == process.threads.end() ? nullptr : &*found;
 }
 
-// Returns the bytes that went to or came from regular files. The counters of system calls include
-// pipes and sockets, so they serve only where a file is known to be in use.
+// Returns the bytes of all reads and writes, those of pipes and sockets included.
+inline double all_bytes_of(const ProcessState& process) {
+  return static_cast<double>(process.bytes_read) + static_cast<double>(process.bytes_written);
+}
+
+// Returns the bytes that went to or came from regular files. The counters of system calls serve
+// only where a file is known to be in use.
 inline double file_bytes_of(const ProcessState& process) {
-  const auto sum = [](std::int64_t a, std::int64_t b) {
-    return static_cast<double>(a) + static_cast<double>(b);
-  };
   double named = 0;
   for (const FileActivity& file : process.files) named += static_cast<double>(file.bytes);
   if (named > 0) return named;
-  const double stored = sum(process.storage_bytes_read, process.storage_bytes_written);
+  const double stored = static_cast<double>(process.storage_bytes_read) +
+                        static_cast<double>(process.storage_bytes_written);
   const bool uses_file = !process.files.empty() || thread_in_regular_file(process) != nullptr;
-  const double counted_bytes = uses_file ? sum(process.bytes_read, process.bytes_written) : 0;
+  const double counted_bytes = uses_file ? all_bytes_of(process) : 0;
   return counted_bytes > 0 ? counted_bytes : stored;
 }
 
@@ -128,12 +131,22 @@ inline bool only_logs(const ProcessState& process) {
          file_bytes_of(process) < most_bytes_per_cpu_ns * static_cast<double>(process.cpu_ns);
 }
 
+inline bool is_more_than_a_log(double bytes, const ProcessState& process) {
+  constexpr double most_bytes_per_ns = 10e3 / 1e9;
+  return bytes > most_bytes_per_ns * static_cast<double>(process.interval_ns);
+}
+
 // Slow writes take little CPU time, so only the bytes show that a rank makes them between its
 // polls.
 inline bool does_more_than_log(const ProcessState& process) {
-  constexpr double most_bytes_per_ns = 10e3 / 1e9;
   return thread_in_regular_file(process) != nullptr ||
-         file_bytes_of(process) > most_bytes_per_ns * static_cast<double>(process.interval_ns);
+         is_more_than_a_log(file_bytes_of(process), process);
+}
+
+// pread leaves no trace on a file, so inside an MPI call that reads one, the counter must do.
+inline bool reads_under(const MpiCall& call, const ProcessState& process) {
+  return detail::starts_with(call.call, "MPI_File_read") &&
+         is_more_than_a_log(static_cast<double>(process.bytes_read), process);
 }
 
 inline Activity activity_outside_mpi(const ProcessState& process) {
@@ -158,10 +171,14 @@ inline Activity activity_outside_mpi(const ProcessState& process) {
           first};
 }
 
-// Returns a thread outside MPI that may yet make the call that others wait for, or null. Only a
-// thread that waits for a lock or a signal, with no time-out, cannot go on by itself.
-inline const ThreadActivity* thread_that_may_call_mpi(const Profile& save) {
-  if (!save.mpi->any_thread_may_call) return nullptr;
+// Returns a thread outside MPI that may yet bring about the call that others wait for, or null. It
+// may make that call itself, or at any thread level hand work to a thread that polls. Only a thread
+// that waits for a lock or a signal, with no time-out, cannot go on by itself.
+inline const ThreadActivity* thread_that_may_end_wait(const Profile& save) {
+  const auto is_poll = [](const MpiCall& call) { return call.polled_ns.has_value(); };
+  if (!save.mpi->any_thread_may_call &&
+      std::none_of(save.mpi->calls.begin(), save.mpi->calls.end(), is_poll))
+    return nullptr;
   const ProcessState& process = *save.process;
   const auto is_outside = [&](const ThreadActivity& thread) {
     return std::none_of(save.mpi->calls.begin(), save.mpi->calls.end(),
@@ -215,7 +232,7 @@ inline Activity activity_in_mpi(const Profile& save) {
     if (works_between_polls(call, process)) return {RankStatus::busy, thread};
     if (!is_in_file_call(call)) continue;
     const ThreadActivity* const in_file = thread_in_regular_file(process);
-    if (moves_file_bytes(process))
+    if (moves_file_bytes(process) || reads_under(call, process))
       return {RankStatus::slow_io, in_file != nullptr ? in_file : thread};
     if (in_file != nullptr) return {RankStatus::blocked, in_file};
     if (thread != nullptr && thread->status == ThreadStatus::blocked &&

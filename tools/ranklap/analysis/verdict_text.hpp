@@ -216,10 +216,14 @@ class VerdictText {
     return text;
   }
 
-  static std::string rate_text(const ProcessState& process) {
-    const FileActivity* const file = process.files.empty() ? nullptr : &process.files.front();
-    const double bytes = file != nullptr && file->bytes > 0 ? static_cast<double>(file->bytes)
-                                                            : file_bytes_of(process);
+  // Returns the bytes that the rate of a rank's slow I/O is worked out from.
+  static double transferred_bytes(const ProcessState& process) {
+    if (!moves_file_bytes(process)) return static_cast<double>(process.bytes_read);
+    const std::int64_t of_file = process.files.empty() ? 0 : process.files.front().bytes;
+    return of_file > 0 ? static_cast<double>(of_file) : file_bytes_of(process);
+  }
+
+  static std::string rate_text(double bytes, const ProcessState& process) {
     if (bytes == 0 || process.interval_ns == 0) return "";
     return concat(
         {" at ", detail::bytes_text(bytes * 1e9 / static_cast<double>(process.interval_ns)), "/s"});
@@ -227,12 +231,24 @@ class VerdictText {
 
   static std::string transfer_text(const ProcessState& process) {
     const ThreadActivity* const thread = thread_in_regular_file(process);
+    const std::string rate = rate_text(transferred_bytes(process), process);
     if (!process.files.empty()) {
       const FileActivity& file = process.files.front();
-      return concat({file.is_written ? "is writing " : "is reading ", file.path});
+      return concat({file.is_written ? "is writing " : "is reading ", file.path, rate});
     }
-    if (thread != nullptr) return concat({"is in ", thread->system_call, " on ", thread->file});
-    return process.storage_bytes_written > 0 ? "is writing files" : "is reading files";
+    if (thread != nullptr)
+      return concat({"is in ", thread->system_call, " on ", thread->file, rate});
+    return (process.storage_bytes_written > 0 ? "is writing files" : "is reading files") + rate;
+  }
+
+  // Returns a sentence on why a rank that is asleep may yet go on, or an empty text.
+  static std::string doubt_about_sleep(const ThreadActivity& thread, const ProcessState& process) {
+    if (thread.is_regular_file)
+      return " No bytes are seen to move, but one very slow call looks the same.";
+    const double bytes = all_bytes_of(process);
+    if (!is_more_than_a_log(bytes, process)) return "";
+    return concat({" It still moves bytes", rate_text(bytes, process),
+                   ", through a pipe, a socket, a device or a file that ranklap cannot name."});
   }
 
   static std::string sleep_text(const ThreadActivity& thread) {
@@ -283,13 +299,10 @@ class VerdictText {
       case RankStatus::died:
         return concat({"has ended with ", cause_of_death(*state.save), place, "."});
       case RankStatus::slow_io:
-        return concat({transfer_text(*state.save->process), rate_text(*state.save->process), under,
-                       place, "."});
+        return concat({transfer_text(*state.save->process), under, place, "."});
       case RankStatus::blocked:
         return concat({sleep_text(*state.thread), under, place, ".",
-                       state.thread->is_regular_file
-                           ? " No bytes are seen to move, but one very slow call looks the same."
-                           : ""});
+                       doubt_about_sleep(*state.thread, *state.save->process)});
       case RankStatus::busy:
         return concat({busy_text(state), place, "."});
       case RankStatus::starting:
