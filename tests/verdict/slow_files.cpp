@@ -9,13 +9,14 @@
 
 namespace {
 
-ssize_t move_slowly(long call, int file, const void* bytes, std::size_t size, off_t offset) {
+template <class Byte>
+ssize_t move_slowly(long call, int file, Byte* bytes, std::size_t size, off_t offset) {
   constexpr ssize_t most = 10'000;
   const auto total = static_cast<ssize_t>(size);
   ssize_t done = 0;
   while (done < total) {
-    const long moved = syscall(call, file, static_cast<const char*>(bytes) + done,
-                               std::min(total - done, most), offset + done);
+    const long moved =
+        syscall(call, file, bytes + done, std::min(total - done, most), offset + done);
     if (moved < 0) return moved;
     if (moved == 0) break;
     done += moved;
@@ -39,11 +40,11 @@ ssize_t move_blocks(Move move, int file, const iovec* blocks, int count, off_t o
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved
 extern "C" ssize_t pread(int file, void* bytes, std::size_t size, off_t offset) {
-  return move_slowly(SYS_pread64, file, bytes, size, offset);
+  return move_slowly(SYS_pread64, file, static_cast<char*>(bytes), size, offset);
 }
 
 extern "C" ssize_t pwrite(int file, const void* bytes, std::size_t size, off_t offset) {
-  return move_slowly(SYS_pwrite64, file, bytes, size, offset);
+  return move_slowly(SYS_pwrite64, file, static_cast<const char*>(bytes), size, offset);
 }
 
 extern "C" ssize_t preadv(int file, const iovec* blocks, int count, off_t offset) {
