@@ -294,7 +294,7 @@ void hold_up_with_rank_2(std::string_view name) {
   if (name == "spin" || name == "any-source" || name == "either") never_converge();
   if (name == "frozen") raise(SIGSTOP);
   if (name == "crash") raise(SIGSEGV);
-  if (name == "other-collective") MPI_Barrier(MPI_COMM_WORLD);
+  if (name == "other-collective" || name == "late-and-other") MPI_Barrier(MPI_COMM_WORLD);
   if (name == "early-finalize") std::exit(MPI_Finalize());  // NOLINT(concurrency-mt-unsafe)
 }
 
@@ -330,6 +330,7 @@ void wait_with_odd_ranks(std::string_view name) {
 
 void wait_with_all_ranks(std::string_view name) {
   if (name == "ring") MPI_Ssend(&word, 1, MPI_INT, (rank + 1) % 4, tag, MPI_COMM_WORLD);
+  if (name == "late-and-other" && rank == 0) never_converge();
   if (name == "halo") forget_a_halo();
   if (name == "every-call") deadlock_after_every_call();
   if (name == "grid") cross_rows_and_columns();

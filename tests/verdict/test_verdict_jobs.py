@@ -24,6 +24,7 @@ VERDICTS = {
     "cycle": ("deadlock", [1, 3], "wait_for", "from rank 3 with tag 7"),
     "polled-cycle": ("deadlock", [1, 3], "polls with MPI_Test", "poll_for", "tag 7"),
     "other-collective": ("collective-mismatch", [2], "MPI_Barrier", "MPI_Allreduce"),
+    "late-and-other": ("collective-mismatch", [2], "No file shows that call for rank 0."),
     "halo": ("deadlock", [1, 2], "MPI_Waitall", "exchange_halos"),
     "every-call": ("deadlock", [1, 3], "with tag 7 on a communicator"),
     "grid": ("deadlock", ALL, "MPI_Comm_split"),
@@ -177,11 +178,14 @@ def test_messages_that_were_not_counted_leave_the_verdict_open(mpirun, start):
 
 
 @pytest.mark.full
-def test_a_signal_alone_shows_a_deadlock_long_before_stall(mpirun, start):
+def test_a_signal_alone_shows_a_deadlock_long_before_stall(mpirun, run, start):
     job = start("cycle", options="stall=10m,checkpoint=500ms")
     job.wait_for_verdict(*VERDICTS["cycle"])
     job.terminate()
     assert says(job.where()["verdict"], *VERDICTS["cycle"])
+    # The verdict needed a wait of a second, which the rarer checks for a stall have not yet seen.
+    text = run("ranklap", "where", *job.files()).stdout
+    assert re.search(r"after [\d.]+ s\b", " ".join(text.split())), text
 
 
 @pytest.mark.one_mpi

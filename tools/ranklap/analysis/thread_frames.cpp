@@ -89,7 +89,7 @@ NativeFrames native_frames(NativeStack stack) {
   }
   for (auto call = stack.calls.rbegin(); call != stack.calls.rend(); ++call) {
     Binary* const binary = call->place.binary;
-    if (call->precedes_gap) frames.push_back(note(gap));
+    if (call->precedes_gap) frames.push_back(note(frames.empty() ? lost : gap));
     if (call->is_signal_frame) {
       frames.push_back(note(handler_call));
     } else if (binary == nullptr) {

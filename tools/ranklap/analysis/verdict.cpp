@@ -157,7 +157,19 @@ class Diagnosis {
            is_in_collective(first, mismatch) ? text_.in_place(first, state_of(first).thread) : "",
            "."});
     }
+    if (const std::vector<int> unseen = members_left_out_of(mismatch); !unseen.empty())
+      append(verdict.text, {" No file shows that call for ", detail::ranks_text(unseen), "."});
     return verdict;
+  }
+
+  // These members have not come that far or have not saved, so they may yet change the majority.
+  std::vector<int> members_left_out_of(const Mismatch& mismatch) const {
+    const std::vector<int> members = members_of(*mismatch.comm, states_.size());
+    std::set<int> left(members.begin(), members.end());
+    for (const CallGroup& group : mismatch.groups) {
+      for (const int rank : group.ranks) left.erase(rank);
+    }
+    return {left.begin(), left.end()};
   }
 
   // Returns the operation of a rank that waits for one collective and nothing else, or null.

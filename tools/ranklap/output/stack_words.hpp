@@ -251,6 +251,16 @@ class StackWords {
     return reason.empty() ? "at a flush or at exit" : "on " + printable(reason);
   }
 
+  // The watchdog looks at MPI calls more often than at regions. So for a rank that has no regions,
+  // this is the better figure. It is 0 for other ranks.
+  static Nanoseconds time_without_mpi_progress(const Profile& save) {
+    if (!save.mpi || save.mpi->calls.empty() || !save.process) return 0;
+    const std::vector<ThreadActivity>& threads = save.process->threads;
+    const bool has_regions = std::any_of(threads.begin(), threads.end(),
+                                         [](const auto& it) { return it.lane.has_value(); });
+    return has_regions ? 0 : save.mpi->idle_ns;
+  }
+
   std::string when_saved(const StackBranch& branch) const {
     RanksByText reasons;
     Measure ages;
@@ -264,7 +274,7 @@ class StackWords {
       add_rank(reasons[save.reason], member.rank());
       if (save.taken_unix_ns > 0) add(ages, now_unix_ns_ - save.taken_unix_ns);
       if (const auto idle = save.measures.find("watchdog.idle"); idle != save.measures.end())
-        add(idle_times, idle->second.value.max);
+        add(idle_times, std::max(idle->second.value.max, time_without_mpi_progress(save)));
     }
     std::string text = "Saved";
     const char* separator = " ";
