@@ -181,9 +181,10 @@ def test_messages_that_were_not_counted_leave_the_verdict_open(mpirun, start):
 def test_a_signal_alone_shows_a_deadlock_long_before_stall(mpirun, run, start):
     job = start("cycle", options="stall=10m,checkpoint=500ms")
     job.wait_for_verdict(*VERDICTS["cycle"])
+    time.sleep(1.5)
     job.terminate()
     assert says(job.where()["verdict"], *VERDICTS["cycle"])
-    # The verdict needed a wait of a second, which the rarer checks for a stall have not yet seen.
+    # The checks for a stall are too rare to have seen these seconds.
     text = run("ranklap", "where", *job.files()).stdout
     assert re.search(r"after [\d.]+ s\b", " ".join(text.split())), text
 
