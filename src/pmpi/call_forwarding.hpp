@@ -252,8 +252,8 @@ using Invoke = int (*)(AnyFunction, const Word*);
   if (role == Role::begin_session) arguments.ensure_error_code(&spare_error_code);
   if (role == Role::end_session && !arguments.is_null(0))
     guarded([&] { world_ranks().remove_session(session_at(arguments, 0)); });
-  if (is_first_init) set_relaxed(watch.phase, Phase::starting);
-  if (role == Role::finalize) set_relaxed(watch.phase, Phase::finalising);
+  if (is_first_init) set_relaxed_enum(watch.phase, Phase::starting);
+  if (role == Role::finalize) set_relaxed_enum(watch.phase, Phase::finalising);
   int result = 0;
   {
     std::optional<OpenRegion> region;
@@ -261,9 +261,9 @@ using Invoke = int (*)(AnyFunction, const Word*);
     if (role == Role::abort) client::call(&RuntimeTable::save_before_abort);
     result = invoke(next, words);
   }
-  if (is_first_init) set_relaxed(watch.phase, Phase::running);
+  if (is_first_init) set_relaxed_enum(watch.phase, Phase::running);
   if (is_first_init && watches_calls()) communicator_of(MPI_COMM_WORLD);
-  if (role == Role::finalize) set_relaxed(watch.phase, Phase::finalised);
+  if (role == Role::finalize) set_relaxed_enum(watch.phase, Phase::finalised);
   // This runs outside the call's region, so that ranklap's own communication is not counted.
   if (is_first_init) client::call(&RuntimeTable::apply_comm_option, &mpi::table);
   if (role == Role::begin_session && arguments.succeeded(result)) {

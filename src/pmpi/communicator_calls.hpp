@@ -52,7 +52,7 @@ inline void add_predefined_communicators() {
       watch.thread_level,
       static_cast<int>(std::find(levels.begin(), levels.end() - 1, level) - levels.begin()));
   set_relaxed(calls_may_overlap, level == MPI_THREAD_MULTIPLE);
-  if (relaxed(watch.phase) < Phase::running) set_relaxed(watch.phase, Phase::running);
+  if (relaxed_enum(watch.phase) < Phase::running) set_relaxed_enum(watch.phase, Phase::running);
   constexpr std::uint64_t world_id = 1;
   communicators().add(to_word(MPI_COMM_WORLD), world_id, "MPI_COMM_WORLD",
                       members_of(MPI_COMM_WORLD));

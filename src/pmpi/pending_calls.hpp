@@ -16,6 +16,19 @@
 
 namespace ranklap::detail {
 
+// Clang does not accept a scoped enum in the built-ins that relaxed() and set_relaxed() use.
+template <class Enum>
+[[gnu::always_inline]] inline Enum relaxed_enum(const Enum& place) noexcept {
+  Enum value{};
+  __atomic_load(&place, &value, __ATOMIC_RELAXED);
+  return value;
+}
+
+template <class Enum>
+[[gnu::always_inline]] inline void set_relaxed_enum(Enum& place, Enum value) noexcept {
+  __atomic_store(&place, &value, __ATOMIC_RELAXED);
+}
+
 // The kind `none` is that of a request with MPI_PROC_NULL as its peer.
 enum class OperationKind : unsigned char { none, other, receive, send, collective };
 
@@ -38,12 +51,12 @@ struct Operation {
   }
 
   [[gnu::always_inline]] Operation load() const noexcept {
-    return {relaxed(kind), relaxed(comm),   relaxed(generation), relaxed(peer),
-            relaxed(tag),  relaxed(number), relaxed(call)};
+    return {relaxed_enum(kind), relaxed(comm),   relaxed(generation), relaxed(peer),
+            relaxed(tag),       relaxed(number), relaxed(call)};
   }
 
   [[gnu::always_inline]] void store(const Operation& from) noexcept {
-    set_relaxed(kind, from.kind);
+    set_relaxed_enum(kind, from.kind);
     set_relaxed(comm, from.comm);
     set_relaxed(generation, from.generation);
     set_relaxed(peer, from.peer);

@@ -26,7 +26,7 @@ void for_each_watched_thread(const Visit& visit) {
 }
 
 inline std::uint64_t steps_of_all_threads() {
-  std::uint64_t steps = static_cast<std::uint64_t>(relaxed(watch.phase));
+  std::uint64_t steps = static_cast<std::uint64_t>(relaxed_enum(watch.phase));
   for_each_watched_thread([&](const WatchedThread& thread) { steps += acquire(thread.steps); });
   return steps;
 }
@@ -150,7 +150,7 @@ inline void describe_peers(const std::int64_t* values, TextSink sink) noexcept {
 // Describes the oldest thread that is in MPI, as in "MPI_Recv (from rank 1, tag 7)".
 inline void describe_mpi_call(TextSink sink) noexcept {
   with_communicators([&] {
-    std::string text = relaxed(watch.phase) == Phase::finalising ? "MPI_Finalize" : "";
+    std::string text = relaxed_enum(watch.phase) == Phase::finalising ? "MPI_Finalize" : "";
     for_each_watched_thread([&](const WatchedThread& thread) {
       const CallCopy copy = copy_of_call_or_polls(thread);
       if (copy.call == nullptr) return;
@@ -172,7 +172,7 @@ class MpiJson {
                                                         "finalising", "finalised"};
     constexpr std::array<std::string_view, 4> levels = {"single", "funneled", "serialized",
                                                         "multiple"};
-    json_.open('{').field("phase", phases[static_cast<std::size_t>(relaxed(watch.phase))]);
+    json_.open('{').field("phase", phases[static_cast<std::size_t>(relaxed_enum(watch.phase))]);
     if (const int level = relaxed(watch.thread_level); level >= 0)
       json_.field("thread_level", levels[static_cast<std::size_t>(level)]);
     if (relaxed(watch.has_missed_calls) || watch_memory.has_run_out())

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from profiles import load_valid, unwrapped
+from profiles import load_valid
 
 # The collective flush is the first, and the ranks' own are the second.
 OUTPUT = "output=flush%flush%/p.json"

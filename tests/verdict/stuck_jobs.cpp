@@ -268,11 +268,12 @@ void poll_beside_a_worker() {
 void iterate_for_ever() {
   for (int step = 0; step < 3; ++step) {
     RANKLAP_ITERATION("timestep", step);
-    do {
+    for (;;) {
       RANKLAP_SCOPE("solver step");
       usleep(5'000);
       sum(MPI_COMM_WORLD);
-    } while (step == 2);
+      if (step < 2) break;
+    }
   }
 }
 

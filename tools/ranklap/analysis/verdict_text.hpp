@@ -85,6 +85,7 @@ class VerdictText {
           .push_back(rank);
     }
     std::vector<std::pair<std::vector<int>, std::string>> groups;
+    groups.reserve(by_call.size());
     for (const auto& [call, members] : by_call) groups.emplace_back(members, call.first);
     std::sort(groups.begin(), groups.end(), [](const auto& a, const auto& b) {
       return std::pair{a.first.size(), a.first.front()} <

@@ -89,6 +89,7 @@ class Waits {
   void add_call(int rank, const MpiCall& call, WaitGraph::Node& of_rank) {
     const RankState& state = state_of(rank);
     std::vector<Wait> waits;
+    waits.reserve(call.operations.size());
     for (const MpiOperation& operation : call.operations)
       waits.push_back(wait_of(rank, call, operation));
     if (waits.empty()) waits.push_back(unknown_wait({&call}));
