@@ -92,6 +92,7 @@ inline bool has_jump(ElfFile& file, bool is_x86, Address from, Address to) {
       file.bytes_from(from).substr(0, symbol != nullptr ? symbol->end - from : size_if_unknown);
   for (std::size_t at = 0; at + 1 < code.size(); at += is_x86 ? 1 : 4) {
     if (is_x86) {
+      // NOLINTNEXTLINE(bugprone-signed-char-misuse): a short jump's distance has a sign
       const auto near = static_cast<Address>(static_cast<signed char>(code[at + 1]));
       const bool is_conditional = at > 0 && code[at - 1] == '\x0f' && (code[at] & 0xf0) == 0x80;
       if (code[at] == '\xeb' && from + at + 2 + near == to) return true;
