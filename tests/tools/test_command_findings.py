@@ -422,6 +422,16 @@ def test_diff_names_the_causes_that_changed_and_no_others(run, job, b, changed):
     assert found["Efficiency"].startswith("A has 80%: load balance 100%, communication 80%.")
 
 
+def test_diff_names_a_change_in_the_time_to_start_mpi(run, tmp_path):
+    for name, time in {"a": 1, "b": 3}.items():
+        profile = solver_rank(0, 8, 9, True, {}, world_size=1)
+        profile["regions"].append({**of_rank(0, {"MPI_Init": time})["regions"][0], "kind": "mpi"})
+        save(tmp_path / f"{name}.json", profile)
+    found = diff_findings(run, "a.json", "b.json")
+    assert list(found) == ["Starting MPI", "Causes", "Efficiency"]
+    assert found["Starting MPI"].endswith("rose from 1.00 s to 3.00 s.")
+
+
 def test_diff_leaves_out_noise_and_names_the_options_that_a_side_lacks(run, job):
     for name, steps in {"a": (5, 8), "b": (6, 9), "c": (15, 16)}.items():
         for step in steps:

@@ -90,7 +90,7 @@ class ImbalanceSearch {
   std::set<const Region*> find_regions_that_start_or_end_mpi() const {
     std::set<const Region*> found;
     for (const Region& call : profile_.regions) {
-      if (call.kind != RegionKind::mpi || is_communication(call)) continue;
+      if (!starts_or_ends_mpi(call)) continue;
       for (int at = call.parent; at != no_parent; at = region_at(profile_, at).parent)
         found.insert(&region_at(profile_, at));
     }
@@ -166,7 +166,7 @@ inline bool differs_in_mpi(const Region& region) {
 
 // Returns how long the average rank stays in a region after the quickest has left.
 inline double wait_in(const Region& region) {
-  if (region.kind == RegionKind::mpi && !is_communication(region)) return 0;
+  if (starts_or_ends_mpi(region)) return 0;
   return region.self_ns.sum / region.rank_count - static_cast<double>(region.self_ns.min);
 }
 
@@ -181,7 +181,7 @@ inline bool is_made_up_for(const Profile& profile, double loss) {
   if (is_significant(profile, idle)) return false;
   idle += lost_to_imbalance(profile.wall_ns, ranks);
   for (const Region& region : profile.regions) {
-    if (region.kind == RegionKind::mpi && !is_communication(region))
+    if (starts_or_ends_mpi(region))
       idle += region.self_ns.sum / region.rank_count - static_cast<double>(region.self_ns.min);
   }
   return idle < loss / 4;

@@ -44,12 +44,16 @@ int highest_region(const Profile& profile, Score score) {
   return best;
 }
 
+inline bool starts_or_ends_mpi(const Region& region) {
+  return region.kind == RegionKind::mpi &&
+         detail::is_one_of(region.short_name(),
+                           "MPI_Init|MPI_Init_thread|MPI_Finalize|MPI_Session_init|"
+                           "MPI_Session_finalize");
+}
+
 // Starting and ending MPI is no communication: ranks are not started at the same moment.
 inline bool is_communication(const Region& region) {
-  return region.kind == RegionKind::mpi &&
-         !detail::is_one_of(region.short_name(),
-                            "MPI_Init|MPI_Init_thread|MPI_Finalize|MPI_Session_init|"
-                            "MPI_Session_finalize");
+  return region.kind == RegionKind::mpi && !starts_or_ends_mpi(region);
 }
 
 inline bool is_file_call(const Region& region) {
