@@ -64,7 +64,7 @@ def findings_of(run, tmp_path):
 
 @pytest.fixture
 def job(tmp_path):
-    """Saves rank files, two ranks to a host. `cores` and each counter have a value for each rank."""
+    """Saves rank files, two ranks to a host. `cores` and each counter have a value a rank."""
 
     def save_ranks(work, name="job", step=None, mpi=False, cores=None, counters=None, run_id="r"):
         for rank, solve in enumerate(work):
