@@ -36,7 +36,7 @@ EXPECTED = {
 
 
 @pytest.mark.asan
-def test_each_line_has_its_own_row_and_other_channels_have_one_for_all(mpirun, run, tmp_path):
+def test_each_call_has_its_own_row_and_other_channels_have_one_for_all(mpirun, tmp_path):
     with_sites = "runtime-profile(output=profile.json,mpi.sites),runtime-report(mpi.sites)"
     others = "runtime-profile(output=plain.json),event-trace(output=trace.json),watchdog"
     config = f"{with_sites},{others},comm=world,mpi.message.size"
@@ -44,13 +44,17 @@ def test_each_line_has_its_own_row_and_other_channels_have_one_for_all(mpirun, r
 
     # The compiler may have unrolled the loop.
     assert len(set(re.findall(r"MPI_Barrier \(sampled\+0x[0-9a-f]+\) ", result.stderr))) in (3, 5)
-    assert calls(run) == EXPECTED
-    assert at("MPI_Bcast", "broadcast") in run("ranklap", "report", "profile.json").stdout
-    assert at("MPI_Bcast", "broadcast") not in calls(run, "--exclude", "MPI_Bcast")
     assert load_valid(tmp_path / "profile.json")["problems"] == []
     assert Profile(tmp_path / "plain.json").calls["step/MPI_Barrier"] == 10
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     assert sum(event["name"] == "MPI_Barrier" for event in events) == 10
+
+
+def test_the_command_gives_each_line_one_row(mpirun, run):
+    mpirun(2, "sampled", "sites", config=CONFIG)
+    assert calls(run) == EXPECTED
+    assert at("MPI_Bcast", "broadcast") in run("ranklap", "report", "profile.json").stdout
+    assert at("MPI_Bcast", "broadcast") not in calls(run, "--exclude", "MPI_Bcast")
 
 
 @pytest.mark.one_mpi

@@ -29,6 +29,14 @@ def of_function(counts, function):
     return sum(count for (_, name), count in counts.items() if name == function)
 
 
+def saved_samples(folder):
+    """The samples of each path, read without the command, which the sanitizers' builds lack."""
+    return {
+        path: sum(row[1] for rows in region.get("samples", {}).values() for row in rows)
+        for path, region in Profile(folder / "profile.json").regions.items()
+    }
+
+
 def problems(folder):
     return {p["kind"]: p["message"] for p in load_valid(folder / "profile.json")["problems"]}
 
@@ -74,11 +82,14 @@ def test_a_hidden_regions_samples_go_to_its_parent_and_other_channels_have_none(
 
 @pytest.mark.asan
 @pytest.mark.tsan
+def test_a_threads_samples_go_to_its_own_region(run, tmp_path):
+    start(run, "linked", "threads")
+    assert saved_samples(tmp_path)["worker"] == approx(50, abs=12)
+
+
 def test_a_thread_with_no_region_is_named_as_unsampled(run):
     start(run, "linked", "threads")
-    counts = samples(run)
-    assert sum(n for (path, _), n in counts.items() if path == "worker") == approx(50, abs=12)
-    assert of_function(counts, "light") == 0
+    assert of_function(samples(run), "light") == 0
     assert "No samples cover" in run("ranklap", "report", "profile.json", "--functions").stdout
 
 
@@ -170,9 +181,13 @@ def test_an_option_allows_samples_on_an_old_kernel(run, program, tmp_path):
 
 
 @pytest.mark.asan
-def test_past_the_limit_samples_are_counted_without_their_addresses(run, tmp_path):
+def test_a_full_table_of_addresses_is_a_problem(run, tmp_path):
     start(run, "linked", "many-paths", config=f"{CONFIG},sample.max_addresses=16")
     assert "Raise sample.max_addresses" in problems(tmp_path)["max-addresses"]
+
+
+def test_past_the_limit_samples_are_counted_without_their_addresses(run):
+    start(run, "linked", "many-paths", config=f"{CONFIG},sample.max_addresses=16")
     assert len(function_rows(run)) <= 16
     counts = samples(run)
     assert sum(counts.values()) == approx(75, abs=12)
