@@ -17,6 +17,7 @@
 #include <ranklap/system/mutex.hpp>
 
 #include "../c/labels.hpp"
+#include "waiting_counts.hpp"
 
 namespace ranklap::detail {
 
@@ -123,8 +124,11 @@ class Attribute {
   }
 
   void end() const {
-    if (is_iteration_) return end_named(loop_label());
-    if (is_count()) return;
+    if (is_iteration_) {
+      waiting_counts.before_region_ends();
+      return end_named(loop_label());
+    }
+    if (is_count()) return waiting_counts.release(name_);
     const auto lock = lock_entries();
     Entry** link = link_to_newest();
     if (std::size_t& dropped = dropped_after(*link); dropped > 0) {
@@ -136,6 +140,7 @@ class Attribute {
     *link = entry->earlier;
     entries().memory.remove(size_of_entry(entry->region));
     if (!entry->is_region) return;
+    waiting_counts.before_region_ends();
     if (kind_ == RegionKind::loop) end_iteration_if_open(label_of(entry->region));
     is_shared() ? leave_if_entered(entry->node) : end_named(label_of(entry->region));
   }
@@ -149,8 +154,8 @@ class Attribute {
     std::string region;
     std::size_t dropped_later = 0;  // So many later values got no entry, and have yet to end.
     const void* thread = this_thread();
-    Node* node =
-        nullptr;  // A shared attribute's region ends as a scope does, which any thread may do.
+    // A shared attribute's region ends as a scope does, which any thread may do.
+    Node* node = nullptr;
   };
 
   // A list has no destructor, since static destructors may annotate after the thread's own
@@ -208,7 +213,7 @@ class Attribute {
 
   void count(const AttributeValue& value) const {
     if (value.type == AttributeValue::Type::text) return value.set_as_metadata(name_.c_str());
-    add_count(name_, value.amount());
+    waiting_counts.add(name_, value.amount());
   }
 
   bool is_metadata() const {

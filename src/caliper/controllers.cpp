@@ -1,7 +1,9 @@
-// Implements Caliper's RegionProfile and CollectiveOutputChannel.
+// Implements Caliper's RegionProfile, for C++ and Fortran, and its CollectiveOutputChannel.
 #include <ranklap/compat/caliper/ConfigManager.h>
 #include <ranklap/compat/caliper/RegionProfile.h>
 #include <ranklap/compat/caliper/caliper-config.h>
+
+#include <new>
 
 #include "adiak.hpp"
 #include "channels.hpp"
@@ -113,3 +115,51 @@ std::pair<std::shared_ptr<CollectiveOutputChannel>, std::string> make_collective
 #endif
 
 }  // namespace cali
+
+namespace {
+
+// This is caliper_mod's BufferedRegionProfile, which keeps the times that it last fetched.
+struct BufferedProfile {
+  cali::RegionProfile profile;
+  cali::RegionProfile::region_profile_t times;
+};
+
+}  // namespace
+
+// The Fortran module caliper_mod calls these, and never passes null.
+extern "C" {
+
+void* ranklap_detail_cali_profile_new() { return new (std::nothrow) BufferedProfile; }
+
+void ranklap_detail_cali_profile_delete(void* self) { delete static_cast<BufferedProfile*>(self); }
+
+void ranklap_detail_cali_profile_set_active(void* self, bool is_active) {
+  cali::RegionProfile& profile = static_cast<BufferedProfile*>(self)->profile;
+  is_active ? profile.start() : profile.stop();
+}
+
+void ranklap_detail_cali_profile_clear(void* self) {
+  static_cast<BufferedProfile*>(self)->profile.clear();
+}
+
+// Stores the time in all the chosen regions, and that between the starts and stops, in `totals`.
+void ranklap_detail_cali_profile_fetch(void* self, const char* type, bool is_inclusive,
+                                       double* totals) {
+  BufferedProfile& buffered = *static_cast<BufferedProfile*>(self);
+  guarded([&] {
+    buffered.times = is_inclusive ? buffered.profile.inclusive_region_times(type)
+                                  : buffered.profile.exclusive_region_times(type);
+  });
+  totals[0] = std::get<1>(buffered.times);
+  totals[1] = std::get<2>(buffered.times);
+}
+
+double ranklap_detail_cali_profile_time(void* self, const char* region) {
+  const auto& times = std::get<0>(static_cast<BufferedProfile*>(self)->times);
+  return result_of([&] {
+    const auto found = times.find(region);
+    return found == times.end() ? 0.0 : found->second;
+  });
+}
+
+}  // extern "C"

@@ -14,6 +14,7 @@
 #include "channels.hpp"
 #include "ignored_calls.hpp"
 #include "unsupported_config.hpp"
+#include "waiting_counts.hpp"
 
 #ifdef CALIPER_HAVE_MPI
 #include <ranklap/compat/caliper/MpiChannelManager.h>
@@ -44,6 +45,7 @@ void on_demand(const Demand* /*demand*/) noexcept {
 
 void add_to_report(Report* report, const Demand* /*demand*/) noexcept {
   guarded([&] { IgnoredCalls::get().add_to(report); });
+  waiting_counts.add_to(report);
 }
 
 void explain_word(Text word, TextSink reason) noexcept {

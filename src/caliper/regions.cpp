@@ -61,10 +61,22 @@ int properties_in(const cali::Annotation::MetadataListType& metadata) noexcept {
   return CALI_ATTR_DEFAULT;
 }
 
+template <class Text>
+[[gnu::always_inline]] inline void end_by_name(Text name) noexcept {
+  waiting_counts.before_region_ends();
+  end_text(name);
+}
+
+[[gnu::always_inline]] inline void end_scope(void* region) noexcept {
+  if (region == nullptr) return;
+  waiting_counts.before_region_ends();
+  leave_if_entered(region);
+}
+
 }  // namespace
 
 void cali_begin_region(const char* name) { begin_text(name); }
-void cali_end_region(const char* name) { end_text(name); }
+void cali_end_region(const char* name) { end_by_name(name); }
 void cali_begin_phase(const char* name) { begin_text(name, RegionKind::phase); }
 void cali_end_phase(const char* name) { cali_end_region(name); }
 void cali_begin_comm_region(const char* name) { cali_begin_region(name); }
@@ -82,7 +94,7 @@ void ranklap_detail_cali_begin_phase_sized(const char* name, std::size_t size) {
 }
 
 void ranklap_detail_cali_end_sized(const char* name, std::size_t size) {
-  end_text(FortranText{name, size});
+  end_by_name(FortranText{name, size});
 }
 
 }  // extern "C"
@@ -159,7 +171,7 @@ namespace cali {
 ScopeAnnotation::ScopeAnnotation(const char* name) noexcept
     : region_(enter_text(name, RegionKind::region)) {}
 
-ScopeAnnotation::~ScopeAnnotation() { leave_if_entered(region_); }
+ScopeAnnotation::~ScopeAnnotation() { end_scope(region_); }
 
 class Loop::State {
  public:
@@ -171,7 +183,7 @@ class Loop::State {
 
   void end() noexcept {
     if (region_ != nullptr) end_iteration_if_open(label_of(name));
-    leave_if_entered(std::exchange(region_, nullptr));
+    end_scope(std::exchange(region_, nullptr));
   }
 
   const std::string name;
@@ -194,7 +206,7 @@ void Loop::end() noexcept {
   if (state_ != nullptr) state_->end();
 }
 
-Loop::Iteration::~Iteration() { leave_if_entered(region_); }
+Loop::Iteration::~Iteration() { end_scope(region_); }
 
 Annotation::Annotation(const char* name, int properties) noexcept
     : attribute_(attribute_id(name, properties)) {}

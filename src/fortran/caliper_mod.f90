@@ -16,6 +16,7 @@ module caliper_mod
   public :: ScopeAnnotation_begin, ScopeAnnotation_end
   public :: Annotation_new, Annotation_new_with_properties, Annotation_delete
   public :: ConfigManager_new, ConfigManager_delete
+  public :: BufferedRegionProfile_new, BufferedRegionProfile_delete
 
   integer, parameter, public :: cali_id_t = c_int64_t
   integer(c_int), parameter, public :: cali_type_int = 2, cali_type_string = 4
@@ -72,6 +73,22 @@ module caliper_mod
     procedure :: associated => manager_associated
     procedure :: delete => ConfigManager_delete
   end type ConfigManager
+
+  ! This is a cali::RegionProfile. Its functions return the seconds that were last fetched.
+  type, public :: BufferedRegionProfile
+    type(c_ptr), private :: profile = c_null_ptr
+    real(c_double), private :: totals(2) = 0
+  contains
+    procedure :: start => profile_start
+    procedure :: stop => profile_stop
+    procedure :: clear => profile_clear
+    procedure :: fetch_exclusive_region_times => profile_fetch_exclusive
+    procedure :: fetch_inclusive_region_times => profile_fetch_inclusive
+    procedure :: region_time => profile_region_time
+    procedure :: total_region_time => profile_total_region_time
+    procedure :: total_profiling_time => profile_total_profiling_time
+    procedure :: delete => BufferedRegionProfile_delete
+  end type BufferedRegionProfile
 
   ! Each interface is written out, since gfortran 12 may lose a `value` attribute that comes from an
   ! abstract interface.
@@ -231,6 +248,43 @@ module caliper_mod
       type(capsule), intent(in) :: manager
       type(owned_text), intent(out) :: message
     end subroutine c_error_msg
+
+    type(c_ptr) function c_profile_new() bind(c, name="ranklap_detail_cali_profile_new")
+      import
+    end function c_profile_new
+
+    subroutine c_profile_delete(profile) bind(c, name="ranklap_detail_cali_profile_delete")
+      import
+      type(c_ptr), value :: profile
+    end subroutine c_profile_delete
+
+    subroutine c_profile_set_active(profile, is_active) &
+      bind(c, name="ranklap_detail_cali_profile_set_active")
+      import
+      type(c_ptr), value :: profile
+      logical(c_bool), value :: is_active
+    end subroutine c_profile_set_active
+
+    subroutine c_profile_clear(profile) bind(c, name="ranklap_detail_cali_profile_clear")
+      import
+      type(c_ptr), value :: profile
+    end subroutine c_profile_clear
+
+    subroutine c_profile_fetch(profile, region_type, is_inclusive, totals) &
+      bind(c, name="ranklap_detail_cali_profile_fetch")
+      import
+      type(c_ptr), value :: profile
+      character(kind=c_char), intent(in) :: region_type(*)
+      logical(c_bool), value :: is_inclusive
+      real(c_double), intent(out) :: totals(2)
+    end subroutine c_profile_fetch
+
+    real(c_double) function c_profile_time(profile, region) &
+      bind(c, name="ranklap_detail_cali_profile_time")
+      import
+      type(c_ptr), value :: profile
+      character(kind=c_char), intent(in) :: region(*)
+    end function c_profile_time
   end interface
 
 contains
@@ -449,5 +503,71 @@ contains
     class(ConfigManager), intent(in) :: obj
     manager_associated = c_associated(obj%manager%address)
   end function manager_associated
+
+  type(BufferedRegionProfile) function BufferedRegionProfile_new() result(made)
+    made%profile = c_profile_new()
+  end function BufferedRegionProfile_new
+
+  subroutine BufferedRegionProfile_delete(obj)
+    class(BufferedRegionProfile), intent(inout) :: obj
+    if (c_associated(obj%profile)) call c_profile_delete(obj%profile)
+    obj%profile = c_null_ptr
+  end subroutine BufferedRegionProfile_delete
+
+  subroutine profile_start(obj)
+    class(BufferedRegionProfile), intent(in) :: obj
+    if (c_associated(obj%profile)) call c_profile_set_active(obj%profile, .true._c_bool)
+  end subroutine profile_start
+
+  subroutine profile_stop(obj)
+    class(BufferedRegionProfile), intent(in) :: obj
+    if (c_associated(obj%profile)) call c_profile_set_active(obj%profile, .false._c_bool)
+  end subroutine profile_stop
+
+  subroutine profile_clear(obj)
+    class(BufferedRegionProfile), intent(in) :: obj
+    if (c_associated(obj%profile)) call c_profile_clear(obj%profile)
+  end subroutine profile_clear
+
+  subroutine profile_fetch(obj, is_inclusive, region_type)
+    class(BufferedRegionProfile), intent(inout) :: obj
+    logical(c_bool), intent(in) :: is_inclusive
+    character(*), intent(in), optional :: region_type
+    if (.not. c_associated(obj%profile)) return
+    if (present(region_type)) then
+      call c_profile_fetch(obj%profile, c_text(region_type), is_inclusive, obj%totals)
+    else
+      call c_profile_fetch(obj%profile, c_text(""), is_inclusive, obj%totals)
+    end if
+  end subroutine profile_fetch
+
+  subroutine profile_fetch_exclusive(obj, region_type)
+    class(BufferedRegionProfile), intent(inout) :: obj
+    character(*), intent(in), optional :: region_type
+    call profile_fetch(obj, .false._c_bool, region_type)
+  end subroutine profile_fetch_exclusive
+
+  subroutine profile_fetch_inclusive(obj, region_type)
+    class(BufferedRegionProfile), intent(inout) :: obj
+    character(*), intent(in), optional :: region_type
+    call profile_fetch(obj, .true._c_bool, region_type)
+  end subroutine profile_fetch_inclusive
+
+  real(c_double) function profile_region_time(obj, region) result(seconds)
+    class(BufferedRegionProfile), intent(in) :: obj
+    character(*), intent(in) :: region
+    seconds = 0
+    if (c_associated(obj%profile)) seconds = c_profile_time(obj%profile, c_text(region))
+  end function profile_region_time
+
+  real(c_double) function profile_total_region_time(obj) result(seconds)
+    class(BufferedRegionProfile), intent(in) :: obj
+    seconds = obj%totals(1)
+  end function profile_total_region_time
+
+  real(c_double) function profile_total_profiling_time(obj) result(seconds)
+    class(BufferedRegionProfile), intent(in) :: obj
+    seconds = obj%totals(2)
+  end function profile_total_profiling_time
 
 end module caliper_mod

@@ -91,6 +91,31 @@ void attributes(const Arguments& /*given*/) {
   cali::Annotation{"offset"}.set(cali::Variant{INT64_MIN});
 }
 
+// Describes each kernel just before its regions begin, with a manager for each of two variants.
+void kernels(const Arguments& /*given*/) {
+  const cali_id_t size = cali_create_attribute("size", CALI_TYPE_DOUBLE, CALI_ATTR_AGGREGATABLE);
+  for (const std::string variant : {"first", "second"}) {
+    cali::ConfigManager manager{("runtime-profile,output=" + variant + ".json").c_str()};
+    manager.start();
+    cali_set_double(size, 10);
+    CALI_WRAP_STATEMENT("suite", CALI_WRAP_STATEMENT("copy", ));
+    cali_set_double(size, 7);
+    CALI_MARK_BEGIN("suite");
+    std::thread{work, "other thread", 0}.join();
+    work("scale");
+    work("scale");
+    CALI_MARK_END("suite");
+    if (variant == "second") {
+      cali_begin_double(size, 100);
+      cali_end(size);
+      work("unsized");
+      cali_set_double(size, 1000);
+    }
+    manager.stop();
+    manager.flush();
+  }
+}
+
 void shared_attribute(const Arguments& /*given*/) {
   cali::Annotation stage{"stage", CALI_ATTR_SCOPE_PROCESS | CALI_ATTR_NESTED};
   const auto own_pairs = [&](const char* name) {
@@ -214,6 +239,7 @@ int main(int argc, char** argv) {
                    {"flush_and_die", flush_and_die},
                    {"flush_on_one_rank", flush_on_one_rank},
                    {"attributes", attributes},
+                   {"kernels", kernels},
                    {"shared_attribute", shared_attribute},
                    {"variants", variants},
                    {"region_profile", region_profile},

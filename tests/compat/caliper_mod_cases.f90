@@ -5,6 +5,7 @@ program caliper_mod_cases
   type(ConfigManager) :: channels
   type(ScopeAnnotation) :: scope
   type(Annotation) :: stage
+  type(BufferedRegionProfile) :: times
   character(256) :: config, name
   integer(cali_id_t) :: loop, iterations
   integer :: i
@@ -17,6 +18,8 @@ program caliper_mod_cases
   if (channels%error()) print "(3a)", "[", channels%error_msg(), "]"
   call channels%start
 
+  times = BufferedRegionProfile_new()
+  call times%start()
   scope = ScopeAnnotation_begin("main")
   name = "set-up"
   call cali_begin_phase(name)
@@ -40,6 +43,19 @@ program caliper_mod_cases
   call cali_end_byname("stage")
   call stage%delete()
   call scope%end()
+
+  call times%stop()
+  call times%fetch_inclusive_region_times()
+  if (times%region_time(name) <= 0 .or. times%region_time("absent") > 0) error stop 1
+  if (times%region_time("main") <= times%region_time("steps")) error stop 2
+  if (times%total_profiling_time() <= times%total_region_time()) error stop 3
+  call times%fetch_exclusive_region_times("phase")
+  if (times%region_time("main") > 0 .or. times%region_time("set-up") <= 0) error stop 4
+  call times%clear()
+  call times%fetch_exclusive_region_times()
+  if (times%total_region_time() > 0) error stop 5
+  call BufferedRegionProfile_delete(times)
+  call times%start()
 
   call cali_set_global_string_byname("last", name)
   call cali_set_global_int_byname("steps", 3)

@@ -76,6 +76,16 @@ def test_aggregatable_attributes_are_counts_and_variants_are_values(run, tmp_pat
     assert problems(profile) == {}
 
 
+def test_an_amount_set_before_any_region_goes_to_the_next_that_ends(run, tmp_path):
+    run(PROGRAM, "kernels")
+    first, second = load(tmp_path / "first.json"), load(tmp_path / "second.json")
+    for profile in first, second:
+        regions = regions_by_path(profile).items()
+        sizes = {path: r["counters"]["size"]["max"] for path, r in regions if r.get("counters")}
+        assert sizes == {("suite", "copy"): 10, ("suite", "scale"): 7}
+    assert problems(first) == {} and problems(second)["outside-regions"]["count"] == 2
+
+
 def test_a_thread_may_end_what_another_began_with_process_scope(run, tmp_path):
     run(PROGRAM, "shared_attribute", env=PROFILE)
     profile = load(tmp_path / "out.json")
