@@ -89,7 +89,7 @@ void CollectiveOutputChannel::flush(std::ostream* stream, detail::Communicator c
   adiak::import_values();
   guarded([&] {
     const detail::Channels& channels = *channels_.channels_;
-    const GroupPointer group = comm.is_null ? nullptr : open_group(comm.handle, caller);
+    const GroupPointer group = comm.is_null ? nullptr : join_group(comm.handle, caller);
     if (stream == nullptr) return channels.call(&RuntimeTable::flush_collectively, group.get());
 
     std::string text;

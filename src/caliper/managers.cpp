@@ -203,7 +203,7 @@ MpiChannelManager::MpiChannelManager(detail::Communicator comm) noexcept {
     state_ = std::make_shared<State>();
     state_->is_member = !comm.is_null;
     if (state_->is_member)
-      state_->group = open_group(comm.handle, "the constructor of MpiChannelManager");
+      state_->group = join_group(comm.handle, "the constructor of MpiChannelManager");
   });
 }
 

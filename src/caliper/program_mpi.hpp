@@ -23,7 +23,7 @@ struct CloseGroup {
 };
 using GroupPointer = std::unique_ptr<FlushGroup, CloseGroup>;
 
-inline GroupPointer open_group(const GroupSetup& setup) {
+inline GroupPointer join_group(const GroupSetup& setup) {
   return GroupPointer{client::call(&RuntimeTable::open_group, &setup)};
 }
 
@@ -36,9 +36,9 @@ inline GroupSetup mpi_setup(CommHandle comm, std::string_view caller) {
 }
 
 // This is collective on the program's communicator. Returns null if each rank must report alone.
-inline GroupPointer open_group(CommHandle comm, std::string_view caller) {
+inline GroupPointer join_group(CommHandle comm, std::string_view caller) {
   const char* obstacle = why_mpi_does_not_fit();
-  if (obstacle == nullptr) return open_group(mpi_setup(comm, caller));
+  if (obstacle == nullptr) return join_group(mpi_setup(comm, caller));
   warn_on_one_rank(concat({caller, ": ", obstacle, ", so each rank reports alone."}));
   return nullptr;
 }

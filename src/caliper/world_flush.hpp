@@ -105,7 +105,7 @@ class WorldFlush {
       setup.earlier_flushes = roll_call_->round() - 1;
       setup.ends_with_barrier = true;  // All must have read the folder before it is removed.
     }
-    group_ = open_group(setup);
+    group_ = join_group(setup);
     if (group_ != nullptr && roll_call_) {
       if (process.rank == 0) roll_call_->remove_folder();
       roll_call_.reset();
@@ -147,7 +147,7 @@ class WorldFlush {
     setup.earlier_flushes = roll_call_->round() - 1;
     setup.is_late = !is_listed || (ranks.size() == 1 && roll_call_->missed_a_round());
     setup.missing_advice = to_text(advice);
-    channels.call(&RuntimeTable::flush_collectively, open_group(setup).get());
+    channels.call(&RuntimeTable::flush_collectively, join_group(setup).get());
     if (!setup.is_late) transport.remove_inbox();
     if (!std::exchange(cleans_up_at_exit_, true)) std::atexit(clean_up_at_exit);
   }

@@ -257,6 +257,15 @@ def test_mpi_and_nvtx_are_included_only_where_they_belong():
     assert [header.parent.name for header in with_nvtx] == ["nvtx"]
 
 
+def test_the_shipped_sources_define_nothing_that_the_runtime_defines(compile_text, mpi_and_nvtx):
+    """They are compiled apart from it, so the linker would silently take one for the other."""
+    sources = harness.SOURCE / "src"
+    files = [INCLUDE / "ranklap/runtime/entry.hpp", sources / "pmpi.cpp"]
+    files += sorted([*sources.glob("c/*.hpp"), *sources.glob("caliper/*.hpp")])
+    text = "".join(f'#include "{file}"\n' for file in files)
+    compile_text(text, "-fsyntax-only", *mpi_and_nvtx)
+
+
 def test_no_header_includes_a_slow_part_of_the_standard_library():
     heavy = [(header.name, str(other)) for header, other in includes() if str(other) in HEAVY]
     assert heavy == [("cali.h", "iostream")]  # Programs written for Caliper rely on it.

@@ -5,7 +5,6 @@ get_filename_component(_caliper_prefix "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSO
 set(caliper_INCLUDE_DIR "${_caliper_prefix}/include")
 
 if(NOT TARGET caliper)
-  set(_caliper_library "${_caliper_prefix}/lib/libcaliper.so")
   add_library(caliper SHARED IMPORTED)
   set_target_properties(caliper PROPERTIES
     IMPORTED_LOCATION "${_caliper_prefix}/lib/libranklap-caliper.so.1"
@@ -16,12 +15,13 @@ if(NOT TARGET caliper)
       INTERFACE_INCLUDE_DIRECTORIES "${caliper_INCLUDE_DIR}/caliper/fortran")
   endif()
   # The MPI wrappers see calls only if the library comes before MPI's. Link options come before all
-  # libraries, in whatever order the project lists those.
+  # libraries, in whatever order the project lists those. HOST_LINK would split them at a comma.
   if(NOT CMAKE_VERSION VERSION_LESS 3.18)
+    set(_caliper_library "${_caliper_prefix}/lib/libcaliper.so")
     set_property(TARGET caliper PROPERTY INTERFACE_LINK_OPTIONS
-      "$<HOST_LINK:LINKER:--push-state,--no-as-needed,${_caliper_library},--pop-state>")
+      "$<HOST_LINK:LINKER:SHELL:--push-state --no-as-needed \"${_caliper_library}\" --pop-state>")
+    unset(_caliper_library)
   endif()
-  unset(_caliper_library)
 endif()
 
 # Older releases of Caliper kept their MPI functions in a second library.
@@ -30,7 +30,7 @@ if(NOT TARGET caliper-mpi)
   set_property(TARGET caliper-mpi PROPERTY INTERFACE_LINK_LIBRARIES caliper)
 endif()
 
-if(NOT caliper_FIND_QUIETLY)
+if(NOT ${CMAKE_FIND_PACKAGE_NAME}_FIND_QUIETLY)
   message(STATUS "ranklap stands in for Caliper: ${_caliper_prefix}")
 endif()
 unset(_caliper_prefix)

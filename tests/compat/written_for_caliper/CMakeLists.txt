@@ -4,6 +4,10 @@ project(written_for_caliper C Fortran)
 find_package(MPI REQUIRED COMPONENTS C)
 find_package(caliper 2.10 REQUIRED)
 
+# Some projects search Caliper's settings like this, which fails if the file has a semicolon.
+file(READ ${caliper_INCLUDE_DIR}/caliper/caliper-config.h settings)
+string(FIND ${settings} "#define CALIPER_HAVE_ADIAK" position)
+
 add_executable(job job.c)
 target_link_libraries(job MPI::MPI_C caliper caliper-mpi)
 add_executable(from_fortran ../caliper_mod_cases.f90)
