@@ -52,11 +52,13 @@ inline constexpr UnsupportedWords unsupported_words[] = {
 inline bool chooses_profile_measure(std::string_view what) {
   const std::size_t open = what.find('(');
   return open != std::string_view::npos && what.back() == ')' &&
-         is_one_of(what.substr(0, open), "runtime-profile|hatchet-region-profile|loop-report") &&
+         is_one_of(what.substr(0, open),
+                   "runtime-profile|hatchet-region-profile|loop-report|event-trace") &&
          is_one_of(what.substr(open + 1, what.size() - open - 2),
                    "region.count|region.stats|time.exclusive|time.inclusive|calc.inclusive|"
                    "order_by_time|order_as_visited|mem.highwatermark|io.bytes|io.bytes.read|"
-                   "io.bytes.written|io.read.bandwidth|io.write.bandwidth");
+                   "io.bytes.written|io.read.bandwidth|io.write.bandwidth|"
+                   "mpi.message.count|mpi.message.size");
 }
 
 // Returns why a word of Caliper's is left out, or an empty text if it is not one.

@@ -199,6 +199,10 @@ def test_a_bad_sample_frequency_is_named_as_it_was_typed(run, value):
     assert "for sample.frequency: expected from 1 to" in stdout
 
 
-def test_a_metric_that_loop_report_lacks_is_no_mistake(run):
-    result = run(PROGRAM, "busy", "loop-report(io.bytes)")
-    assert result.stdout == "" and "loop-report(io.bytes) is unsupported" in result.stderr
+@pytest.mark.parametrize(
+    "config",
+    ["loop-report(io.bytes)", "loop-report(mpi.message.size)", "event-trace(time.inclusive)"],
+)
+def test_a_measure_that_only_calipers_channel_has_is_no_mistake(run, config):
+    result = run(PROGRAM, "busy", config)
+    assert result.stdout == "" and f"{config} is unsupported" in result.stderr

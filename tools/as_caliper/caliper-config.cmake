@@ -14,6 +14,11 @@ if(NOT TARGET caliper)
     set_property(TARGET caliper APPEND PROPERTY
       INTERFACE_INCLUDE_DIRECTORIES "${caliper_INCLUDE_DIR}/caliper/fortran")
   endif()
+  # Caliper's target brings Adiak with it, and projects rely on that.
+  if(NOT CMAKE_VERSION VERSION_LESS 3.12)
+    set_property(TARGET caliper PROPERTY INTERFACE_LINK_LIBRARIES
+      "$<TARGET_NAME_IF_EXISTS:adiak::adiak>")
+  endif()
   # The MPI wrappers see calls only if the library comes before MPI's. Link options come before all
   # libraries, in whatever order the project lists those. HOST_LINK would split them at a comma.
   if(NOT CMAKE_VERSION VERSION_LESS 3.18)
