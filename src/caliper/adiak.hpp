@@ -117,6 +117,8 @@ inline void copy_value(const char* name, int category, const char* /*subcategory
                        Type* type, void* /*context*/) noexcept {
   constexpr int commands_for_tools = 4;
   if (category == commands_for_tools || value == nullptr || type == nullptr) return;
+  // Every profile has the command line already, with its secrets left out.
+  if (OptionalName{name}.text() == "cmdline") return;
   guarded([&] { metadata(name, text_of(*type, *value)); });
 }
 

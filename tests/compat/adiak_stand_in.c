@@ -68,5 +68,7 @@ void set_adiak_values(int rank) {
   set("mesh", 1001, (Type){.kind = 11}, (Value){.as_pointer = "/meshes/a \"b\".vtk"});
   set("sizes", 2, (Type){14, 2, &integer}, (Value){.as_pointer = sizes});
   set("many", 2, (Type){14, 10000, &integer}, (Value){.as_pointer = many});
+  set("threads", 2, integer, (Value){.as_int = 12});
+  set("cmdline", 2, (Type){.kind = 9}, (Value){.as_pointer = "job --token=secret"});
   set("fini", 4, integer, (Value){.as_int = 1});
 }

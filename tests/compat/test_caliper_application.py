@@ -149,9 +149,11 @@ def test_adiaks_values_are_metadata(mpirun, tmp_path):
     mpirun(2, PROGRAM, "adiak", "runtime-profile(output=own.json,aggregate_across_ranks=false)")
     expected = {"steps": "-3", "seed": str(2**64 - 1), "dt": "0.25", "walltime": "2.5"}
     expected |= {"mesh": '/meshes/a "b".vtk', "sizes": "[8, -16]"}
+    expected |= {"program.threads": "12", "threads": "1"}
     for name in "out.json", "own.rank1.json":
         metadata = load(tmp_path / name)["metadata"]
         assert metadata.items() >= expected.items() and "fini" not in metadata
+        assert "secret" not in metadata["cmdline"]
         *shown, rest = metadata["many"].split(", ")
         assert rest == f"and {10000 - len(shown)} more]"
 
