@@ -15,7 +15,7 @@ if(TEUCHOS_INCLUDE_DIR)
 endif()
 
 find_package(caliper QUIET)
-if(caliper_FOUND)
+if(caliper_FOUND AND NOT caliper_DIR MATCHES "/as-caliper/") # That one would be ranklap itself.
   ranklap_add_benchmark(bench_peer_caliper SOURCES peer_caliper.cpp LINK ranklap_headers caliper)
 else() # Built against ranklap's own Caliper headers, so that the file is checked; never run.
   ranklap_add_benchmark(peer_caliper_checked SOURCES peer_caliper.cpp
