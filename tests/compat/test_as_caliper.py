@@ -117,8 +117,8 @@ def test_under_another_mpi_it_says_so_and_each_rank_reports_alone(flags, run, mp
     compiler = harness.require(f"mpicxx.{other}"), "-std=c++11", "-DOMPI_SKIP_MPICXX"
     run(*compiler, "job.cpp", *flags, "-o", "job")
     result = run(harness.require(f"mpiexec.{other}"), "-n", 2, "./job", env=mpirun.env)
-    assert result.stderr.count("libcaliper was built for") > 0 and "\nwait " in result.stdout
-    assert result.stderr.count("and this program uses") == 1
+    assert result.stderr.count("ranklap: libcaliper was built for") == 1
+    assert "\nwait " in result.stdout
     for name in "bound", "world":
         assert [load(tmp_path / f"{name}.rank{r}.json")["ranks"] for r in (0, 1)] == [[0], [1]]
 
