@@ -2,10 +2,12 @@
 // This program has an OpenMP runtime, without which openmp.nest costs nothing.
 #include <omp.h>
 
+#include <cstdio>
 #include <cstdlib>
 #include <string>
 
 #include <ranklap/ranklap.hpp>
+#include <ranklap/system/thread_usage.hpp>
 
 #include "bench.hpp"
 
@@ -18,11 +20,16 @@ const auto region = [] { RANKLAP_SCOPE("region"); };
 
 template <class Work>
 void with_options(const std::string& options, const Work& work) {
+  const std::string report = "ranklap-bench-options.tmp";
   ranklap::ChannelManager manager;
-  if (!manager.add("runtime-profile(output=/dev/null)," + options)) std::abort();
+  if (!manager.add("runtime-profile(output=" + report + ")," + options)) std::abort();
   manager.start();
-  RANKLAP_SCOPE("outer");
-  work();
+  {
+    RANKLAP_SCOPE("outer");
+    work();
+  }
+  manager.flush();
+  std::remove(report.c_str());
 }
 
 // Returns the cost on the slower of two threads.
@@ -34,12 +41,26 @@ double in_team(const Work& work) {
   return cost;
 }
 
-// Returns the cost of a region in the median of 21 loops, of which the first meets a new path.
-double in_short_loops() {
+// A path's first 8,192 calls are all timed, and ever fewer after that.
+void short_loop_rows() {
   constexpr int regions = 20'000;
   std::vector<double> costs(21);
-  for (double& cost : costs) cost = bench::ns_per_call([] { RANKLAP_SCOPE("in a loop"); }, regions);
-  return bench::median(costs) / bench::steady_floor_ns();
+  for (double& cost : costs)
+    cost = bench::ns_per_call([] { RANKLAP_SCOPE("in a loop"); }, regions) / bench::floor_ns();
+  row("a region under overhead=1%, median of 21 loops of 20,000", bench::median(costs), "floors",
+      0.3);
+  row("  in the first of those loops", costs.front(), "floors");
+}
+
+double reading_cost() {
+  namespace resource = ranklap::detail::resource;
+  ranklap::detail::UsageReader reader;
+  const auto read = [&] {
+    reader.read(resource::cpu | resource::memory | resource::io, [](const auto&) { std::abort(); });
+  };
+  std::vector<double> costs(101);
+  for (double& cost : costs) cost = bench::ns_per_call(read, 64) / bench::floor_ns();
+  return bench::median(costs);
 }
 
 }  // namespace
@@ -53,13 +74,12 @@ int main() {
     row("a count, run-time name",
         floors([&] { ranklap::add_count(static_cast<const char*>(name), 3); }), "floors");
   });
-  with_options("overhead=1%", [] {
-    row("a region in a loop of 20,000 under overhead=1%", in_short_loops(), "floors", 0.3);
-  });
+  with_options("overhead=1%", short_loop_rows);
+  row("one reading of CPU time, memory and I/O", reading_cost(), "floors");
   with_options("profile.cpu,profile.memory,profile.io", [] {
     row("a very short region with profile.cpu, .memory and .io", floors(region), "floors", 1.15);
   });
-  with_options(bench::all_options, [] {
+  with_options(bench::all_options, [&] {
     row("a very short region with all options", floors(region), "floors", 1.15);
     const auto inside_own_region = [] {
       RANKLAP_SCOPE("own");
@@ -67,5 +87,7 @@ int main() {
     };
     row("  in a team of two", in_team(inside_own_region), "floors");
     row("  as a worker's outermost region", in_team([] { return floors(region); }), "floors");
+    row("a count on a worker that has no region open", in_team([&] { return floors(count); }),
+        "floors");
   });
 }

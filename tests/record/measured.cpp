@@ -18,6 +18,7 @@
 #include <thread>
 
 #include <ranklap/mpi.hpp>
+#include <ranklap/runtime/client/metric.hpp>
 
 #include "../support/cases.hpp"
 
@@ -41,9 +42,16 @@ void* touch(std::size_t bytes) {
   return std::memset(memory, 1, bytes);
 }
 
+// Returns a descriptor of a new file, which holds that many zeros and has no name.
+int new_file(off_t size = 0) {
+  const int file = open("scratch", O_RDWR | O_CREAT | O_EXCL, 0600);
+  expect(unlink("scratch") == 0 && ftruncate(file, size) == 0, "a file is made");
+  return file;
+}
+
 void write_bytes(std::size_t bytes) {
   static const std::array<char, 100'000> piece{};
-  const int file = open("/dev/null", O_WRONLY);
+  const int file = new_file();
   for (; bytes > 0; bytes -= piece.size())
     expect(write(file, piece.data(), piece.size()) == 100'000, "a piece is written");
   close(file);
@@ -107,6 +115,14 @@ void count_outside(const Arguments& /*arguments*/) {
   RANKLAP_COUNT("cells", 15);
 }
 
+void bad_metric_amounts(const Arguments& /*arguments*/) {
+  const ranklap::detail::DefinedMetric tiles{{"tiles", "count", ranklap::Rule::sum}};
+  tiles.add(1);
+  RANKLAP_SCOPE("work");
+  tiles.add(-2);
+  tiles.add(4);
+}
+
 // Prints how many KiB the last 99% of the names added to the peak.
 void many_names(const Arguments& /*arguments*/) {
   RANKLAP_SCOPE("work");
@@ -150,7 +166,7 @@ void causes(const Arguments& /*arguments*/) {
   {
     RANKLAP_SCOPE("read");
     std::array<char, 5000> piece{};
-    const int file = open("/dev/zero", O_RDONLY);
+    const int file = new_file(5000);
     expect(read(file, piece.data(), piece.size()) == 5000, "a piece is read");
   }
   compute_ms(40);
@@ -163,7 +179,7 @@ void after_exec(const Arguments& /*arguments*/) {
 
 void short_calls(const Arguments& /*arguments*/) {
   RANKLAP_SCOPE("outer");
-  const int file = open("/dev/null", O_WRONLY);
+  const int file = new_file();
   for (int i = 0; i < 500'000; ++i) {
     RANKLAP_SCOPE("short");
     errno = EDOM;
@@ -211,7 +227,7 @@ void threads(const Arguments& /*arguments*/) {
 void closes_descriptors(const Arguments& /*arguments*/) {
   RANKLAP_SCOPE("outer");
   for (int number = 3; number < 64; ++number) close(number);
-  const int own = open("/dev/zero", O_RDONLY);
+  const int own = new_file(1);
   {
     RANKLAP_SCOPE("write");
     write_bytes(1'000'000);
@@ -237,6 +253,7 @@ void forbidden(const Arguments& arguments) {
          "the filter is installed");
   for (int i = 0; i < 3; ++i) {
     RANKLAP_SCOPE("work");
+    touch(20 * mebibyte);
     write_bytes(1'000'000);
   }
 }
@@ -248,6 +265,7 @@ int main(int argc, char** argv) {
                    {"random-counts", random_counts},
                    {"bad-count", bad_count},
                    {"count-outside", count_outside},
+                   {"bad-metric-amounts", bad_metric_amounts},
                    {"many-names", many_names},
                    {"counts-on-many-paths", counts_on_many_paths},
                    {"causes", causes},

@@ -94,6 +94,13 @@ def test_a_count_outside_all_regions_is_a_problem(run, tmp_path):
     assert totals(load(tmp_path)["regions"][0]) == {"cells": 15}
 
 
+def test_a_defined_metric_reports_an_amount_that_is_negative_or_outside_all_regions(run, tmp_path):
+    outside, negative = run("measured", "bad-metric-amounts", config=PROFILE).stderr.splitlines()
+    assert '"tiles" was counted while no region' in outside and '"tiles" is negative' in negative
+    assert [p["kind"] for p in load(tmp_path)["problems"]] == ["bad-count", "outside-regions"]
+    assert totals(load(tmp_path)["regions"][0]) == {"tiles": 4}
+
+
 def test_nothing_is_counted_or_said_while_nothing_records(run):
     assert run("measured", "bad-count", "cells", "-1").stderr == ""
 

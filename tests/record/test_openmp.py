@@ -90,10 +90,12 @@ def test_the_report_has_the_number_of_threads_and_their_imbalance(run, tmp_path)
 
 
 def test_without_the_option_every_view_says_that_threads_overlap_and_names_it(run, tmp_path):
-    table = run("teams", "uneven", config=PROFILE + ",runtime-report", env=PASSIVE).stderr
+    config = PROFILE + ",runtime-report,hatchet-region-profile(output=h.json)"
+    table = run("teams", "uneven", config=config, env=PASSIVE).stderr
     assert calls(tmp_path) == {"solve": 1, "solve/sweep": 1, "sweep": 1}
     assert "Add openmp.nest" in problems(tmp_path)["outside-regions"]["message"]
     views = [table, run("ranklap", "report", "--flat", "p.json").stdout]
+    views += [json.loads((tmp_path / "h.json").read_text())["ranklap.thread_note"]]
     views += [run("ranklap", "report", "-f", "csv", "p.json").stderr]
     views += [run("ranklap", "report", "-f", form, "p.json").stdout for form in ("hatchet", "html")]
     for view in (" ".join(view.split()) for view in views):

@@ -91,21 +91,30 @@ def test_the_program_may_close_the_descriptors(run, tmp_path):
     assert amounts(tmp_path, "io.bytes.written") == {"write": 1_000_000}
 
 
+def test_a_forbidden_getrusage_gives_one_message_and_loses_only_the_preemptions(run, tmp_path):
+    (message,) = run("measured", "forbidden", "getrusage", config=ALL).stderr.splitlines()
+    assert "cannot read getrusage: Operation not permitted; left out cpu.preemptions." in message
+    assert list(problems(tmp_path)) == ["cpu-unavailable"]
+    assert amounts(tmp_path, "cpu.preemptions") == {} and amounts(tmp_path, "cpu.time")["work"] > 0
+    assert amounts(tmp_path, "mem.growth")["work"] == pytest.approx(60 * MIB, rel=0.05)
+    assert amounts(tmp_path, "io.bytes.written") == {"work": 3_000_000}
+
+
 @pytest.mark.parametrize(
-    "call, kind, source, lost, kept",
+    "option, source, lost",
     [
-        ("getrusage", "cpu-unavailable", "getrusage", "cpu.time", "io.bytes.written"),
-        ("pread", "io-unavailable", "/proc/thread-self/io", "io.bytes.written", "cpu.time"),
+        ("io", "/proc/thread-self/io", "io.bytes.written"),
+        ("memory", "/proc/self/status", "mem.growth"),
     ],
 )
-def test_a_forbidden_source_gives_one_message_and_loses_nothing_else(
-    run, tmp_path, call, kind, source, lost, kept
+def test_a_forbidden_file_in_proc_gives_one_message_and_loses_nothing_else(
+    run, tmp_path, option, source, lost
 ):
-    config = PROFILE + ",profile.cpu,profile.io"
-    (message,) = run("measured", "forbidden", call, config=config).stderr.splitlines()
-    assert f"cannot read {source}: Operation not permitted" in message
-    assert list(problems(tmp_path)) == [kind]
-    assert amounts(tmp_path, lost) == {} and amounts(tmp_path, kept)["work"] > 0
+    config = f"{PROFILE},profile.cpu,profile.{option}"
+    (message,) = run("measured", "forbidden", "pread", config=config).stderr.splitlines()
+    assert f"cannot read {source}: Operation not permitted" in message and lost in message
+    assert list(problems(tmp_path)) == [f"{option}-unavailable"]
+    assert amounts(tmp_path, lost) == {} and amounts(tmp_path, "cpu.time")["work"] > 0
     assert regions_by_path(tmp_path / "p.json")["work",]["calls"]["sum"] == 3
 
 

@@ -13,6 +13,7 @@
 #include <ranklap/base/text.hpp>
 #include <ranklap/output/json_writer.hpp>
 #include <ranklap/output/profile_json.hpp>
+#include <ranklap/output/thread_table.hpp>
 #include <ranklap/profile/profile.hpp>
 
 namespace ranklap::detail {
@@ -131,6 +132,8 @@ inline void write_split_metadata(JsonWriter& json, const Profile& profile) {
   json.line().key("ranklap.problems").open('[');
   for (const Problem& problem : profile.problems) json.value(problem.message);
   json.close(']');
+  if (const std::string note = thread_note(profile); !note.empty())
+    json.line().field("ranklap.thread_note", note);
   write_flagged_nodes(json, "ranklap.open_nodes", profile, &Region::open);
   write_flagged_nodes(json, "ranklap.estimated_nodes", profile, &Region::estimated);
   json.line().key("ranklap.estimated_errors").open('[');

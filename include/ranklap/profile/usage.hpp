@@ -50,7 +50,9 @@ class UsageCounters {
   }
 
   std::size_t counter_count(unsigned resources) const {
-    return totals_.size() * static_cast<std::size_t>(__builtin_popcount(resources));
+    const auto is_shown = [&](const UsageMetric& each) { return (resources & each.resource) != 0; };
+    return totals_.size() * static_cast<std::size_t>(std::count_if(usage_metrics.begin(),
+                                                                   usage_metrics.end(), is_shown));
   }
 
   // `resources` are the bits that the channel has asked for.

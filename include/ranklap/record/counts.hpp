@@ -20,6 +20,9 @@ inline bool is_usual_amount(double amount) noexcept {
   return bits_of(amount) <= bits_of(largest_amount);
 }
 
+inline const Label& label_of_count(const Site& site) noexcept { return site.label; }
+inline const Label& label_of_count(const Label& label) noexcept { return label; }
+
 inline bool has_name(const CountTotal& total, const Site& site) noexcept {
   return total.name == relaxed(site.name);  // The pointer is only compared.
 }
@@ -47,34 +50,29 @@ class Counts {
  public:
   Counts(const Limits& limits, const ProblemLog& log) : limits_(limits), log_(log) {}
 
-  // Returns the stored name, or null after reporting why the count is left out.
-  const Name* accept(const Label& name, double amount) noexcept {
-    return is_valid_amount(name, amount) ? stored_name(name) : nullptr;
+  // A count that the node has already takes no lock, since OpenMP's workers may all come here.
+  template <class SiteOrLabel>
+  void add(ThreadLane& lane, PathNode& node, SiteOrLabel& given, double amount) noexcept {
+    if (!is_finite(amount) || amount < 0) {
+      return log_.note_bad_amount(name_in_message(label_of_count(given)),
+                                  is_finite(amount) ? "negative" : "infinite or not a number");
+    }
+    amount = std::min(amount, largest_amount);
+    if (add_to_known_count(node, given, amount)) return;
+    const Name* name = stored_name(given);
+    if (name == nullptr || add_to_known_count(node, *name, amount)) return;
+    if (!has_room_for_path(0) || !lane.add_count(node, *name, amount))
+      log_.note_dropped(Dropped::count);
   }
 
-  const Name* accept(Site& site, double amount) noexcept {
-    if (!is_valid_amount(site.label, amount)) return nullptr;
+ private:
+  // These two return null after reporting why the count is left out.
+  const Name* stored_name(Site& site) noexcept {
     // This needs acquire and release, since another thread may have made the name.
     const Name* name = acquire(site.name);
     if (name == nullptr) name = stored_name(site.label);
     if (name != nullptr && relaxed(site.name) == nullptr) release(site.name, name);
     return name;
-  }
-
-  void add(ThreadLane& lane, PathNode& node, const Name& name, double amount) const noexcept {
-    amount = std::min(amount, largest_amount);
-    if (add_to_known_count(node, name, amount)) return;
-    if (!has_room_for_path(0) || !lane.add_count(node, name, amount))
-      log_.note_dropped(Dropped::count);
-  }
-
- private:
-  bool is_valid_amount(const Label& name, double amount) const noexcept {
-    if (is_finite(amount) && amount >= 0) return true;
-    log_.note(problem::bad_count, {"an amount of the count \"", name_in_message(name), "\" is ",
-                                   is_finite(amount) ? "negative" : "infinite or not a number",
-                                   "; left it out. Count only finite amounts from 0 up."});
-    return false;
   }
 
   const Name* stored_name(const Label& given) noexcept {

@@ -48,6 +48,19 @@ struct ProblemLog {
     if (memory_budget.count_dropped(what)) guarded([&] { warn(self, dropped_message(count)); });
   }
 
+  // Notes a failed allocation, which either the budget or the system has refused.
+  void note_out_of_memory() const noexcept {
+    if (has_room_for_path(0)) return note(problem::out_of_memory, {});
+    note(problem::max_memory,
+         {"ranklap is at the limit max_memory; regions not seen before count only in the time of "
+          "the enclosing region. Raise max_memory to see them."});
+  }
+
+  void note_bad_amount(std::string_view name, std::string_view fault) const noexcept {
+    note(problem::bad_count, {"an amount of the count \"", name, "\" is ", fault,
+                              "; left it out. Count only finite amounts from 0 up."});
+  }
+
   void note_long_name(const Label& name) const noexcept {
     note(problem::max_name, {"the name \"", name_in_message(name),
                              "...\" is too long; cut it. Raise max_name to keep more."});

@@ -12,7 +12,7 @@
 #include <string_view>
 #include <utility>
 
-#include <ranklap/record/limits.hpp>
+#include <ranklap/record/path_finder.hpp>
 #include <ranklap/system/dynamic_linking.hpp>
 
 namespace ranklap::detail {
@@ -100,7 +100,7 @@ class TeamRecord {
 
 class OpenMpTeams {
  public:
-  explicit OpenMpTeams(const ProblemLog& log) : log_(log) {}
+  OpenMpTeams(const PathFinder& paths, const ProblemLog& log) : paths_(paths), log_(log) {}
 
   // This is all that is asked of OpenMP without the option. It starts no OpenMP runtime.
   bool is_worker() const noexcept { return thread_num_ != nullptr && thread_num_() > 0; }
@@ -110,18 +110,80 @@ class OpenMpTeams {
   // The functions from here on need has_runtime().
   [[gnu::always_inline]] int level() const noexcept { return level_(); }
 
+  // Returns the lane's own node for the region where the thread's team began, or null if there is
+  // none. The thread must have no region open.
+  PathNode* origin_of_team(ThreadLane& lane, int level) noexcept {
+    TeamRecord* own = record_of(lane);
+    const PathNode* origin = own == nullptr ? nullptr : find_origin(*own, level);
+    if (origin == nullptr) return nullptr;
+    if (origin != own->origin) {
+      lane.has_joined_team.store(true, std::memory_order_relaxed);
+      PathNode* const same_path = paths_.same_path_in(lane, *origin);
+      own->origin = origin;
+      own->own_origin = same_path;
+    }
+    return own->own_origin;
+  }
+
+  // Makes the region where the thread's team began the parent of its next region. Returns false if
+  // there is none.
+  bool join_team(ThreadLane& lane, int level) noexcept {
+    PathNode* origin = origin_of_team(lane, level);
+    if (origin == nullptr) return false;
+    lane.move_to(*origin);
+    PathNode* before = lane.team->last_outermost;
+    if (before != nullptr && before->parent == origin) lane.guess = &before->guess_after;
+    return true;
+  }
+
+  // Call this before the lane's thread opens `node`.
+  void note_entry(ThreadLane& lane, const PathNode& node, int level) noexcept {
+    // A thread lacks a record here if it has had a region open since before the option came on.
+    if (lane.team == nullptr && record_of(lane) != nullptr) find_origin(*lane.team, level);
+    if (lane.team == nullptr) return;
+    TeamRecord& own = *lane.team;
+    own.note_entry(node, level);
+    if (level == 0 || own.position.load() != initial_position || own.starts_teams.load()) return;
+    own.starts_teams.store(true);
+    // Workers may have come first, and taken another thread with an open region for this one.
+    const TeamRecord* chosen = chosen_.load();
+    if (chosen == nullptr || chosen->starts_teams.load() || !is_alive(*chosen)) return;
+    log_.note(problem::openmp_team,
+              {"an OpenMP team began on a thread that had no region open, while another thread had "
+               "one; some of the workers' regions may lie under that one. Open a region around the "
+               "team."});
+  }
+
+  static void end_thread(const ThreadLane& lane) noexcept {
+    if (lane.team != nullptr) lane.team->starts_teams.store(false);
+  }
+
+ private:
+  static constexpr std::string_view ambiguous =
+      "could have been begun by any of several threads that record regions";
+
+  // These are the threads at one position that may have begun a team.
+  struct Candidates {
+    int count = 0;
+    const TeamRecord* record = nullptr;
+    const PathNode* open = nullptr;
+  };
+
   // Returns the lane's record, or null if there is no memory for it.
   TeamRecord* record_of(ThreadLane& lane) noexcept {
     if (lane.team != nullptr) return lane.team;
     void* memory = memory_budget.allocate(sizeof(TeamRecord), Priority::high);
-    if (memory == nullptr) return nullptr;
+    if (memory == nullptr) {
+      log_.note_out_of_memory();
+      return nullptr;
+    }
     lane.team = new (memory) TeamRecord{lane};
     add_to_list(all_, *lane.team, &TeamRecord::next);
     return lane.team;
   }
 
-  // Call this for a thread that has no region open. It publishes the thread's position, and returns
-  // the region under which the thread's regions belong, or null for the root.
+  // Publishes the thread's position, and returns the region under which its outermost regions
+  // belong, or null for the root.
   const PathNode* find_origin(TeamRecord& own, int level) noexcept {
     std::array<TeamPosition, TeamRecord::levels> positions{};
     std::size_t deepest = 0;
@@ -149,40 +211,11 @@ class OpenMpTeams {
     return nullptr;
   }
 
-  // Call this before the thread opens `node`.
-  void note_entry(TeamRecord& own, const PathNode& node, int level) noexcept {
-    own.note_entry(node, level);
-    if (level == 0 || own.position.load() != initial_position || own.starts_teams.load()) return;
-    own.starts_teams.store(true);
-    // Workers may have come first, and taken another thread with an open region for this one.
-    const TeamRecord* chosen = chosen_.load();
-    if (chosen == nullptr || chosen->starts_teams.load() || !is_alive(*chosen)) return;
-    log_.note(problem::openmp_team,
-              {"an OpenMP team began on a thread that had no region open, while another thread had "
-               "one; some of the workers' regions may lie under that one. Open a region around the "
-               "team."});
-  }
-
   void set_position(TeamRecord& own, TeamPosition position) noexcept {
     if (own.position.load() != position) own.position.store(position);
     if (position == initial_position && !std::exchange(own.is_listed_as_initial, true))
       add_to_list(initial_, own, &TeamRecord::next_initial);
   }
-
-  static void end_thread(const ThreadLane& lane) noexcept {
-    if (lane.team != nullptr) lane.team->starts_teams.store(false);
-  }
-
- private:
-  static constexpr std::string_view ambiguous =
-      "could have been begun by any of several threads that record regions";
-
-  // These are the threads at one position that may have begun a team.
-  struct Candidates {
-    int count = 0;
-    const TeamRecord* record = nullptr;
-    const PathNode* open = nullptr;
-  };
 
   static bool is_alive(const TeamRecord& record) noexcept {
     return relaxed(record.lane.owner) != nullptr;
@@ -230,6 +263,7 @@ class OpenMpTeams {
   int (*const thread_num_)() = function_named<int()>("omp_get_thread_num");
   int (*const level_)() = function_named<int()>("omp_get_level");
   int (*const ancestor_)(int) = function_named<int(int)>("omp_get_ancestor_thread_num");
+  const PathFinder& paths_;
   const ProblemLog& log_;
   std::atomic<TeamRecord*> all_{nullptr};
   std::atomic<TeamRecord*> initial_{nullptr};

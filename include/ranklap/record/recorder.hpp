@@ -20,6 +20,7 @@
 #include <ranklap/record/limits.hpp>
 #include <ranklap/record/names.hpp>
 #include <ranklap/record/openmp_teams.hpp>
+#include <ranklap/record/path_finder.hpp>
 #include <ranklap/record/recording_control.hpp>
 #include <ranklap/record/sink.hpp>
 #include <ranklap/record/usage_meter.hpp>
@@ -57,20 +58,17 @@ class Recorder final : public Recording {
 
   // Sets what the running channels ask for: bits of `resource`, and openmp.nest.
   void set_options(unsigned resources, bool nests_teams) {
-    const bool follows_teams = nests_teams && teams_.has_runtime();
-    lacks_openmp_ = nests_teams && !follows_teams;
+    const bool nests = nests_teams && teams_.has_runtime();
+    lacks_openmp_ = nests_teams && !nests;
     usage_.set_resources(resources);
     update_usage();
     ThreadLane* lane = existing_lane(ranklap_thread_state_v1);
     // The calling thread may have entered its open regions before the option came on.
-    if (follows_teams && (relaxed(control.gate()) & gate_teams) == 0 && lane != nullptr &&
-        lane->innermost_open() != nullptr && teams_.level() == 0) {
-      if (TeamRecord* team = teams_.record_of(*lane)) {
-        teams_.set_position(*team, initial_position);
-        teams_.note_entry(*team, lane->top(), 0);
-      }
+    if (nests && !follows_teams() && lane != nullptr && lane->innermost_open() != nullptr &&
+        teams_.level() == 0) {
+      teams_.note_entry(*lane, lane->top(), 0);
     }
-    control.set_options((resources != 0 ? gate_usage : 0) | (follows_teams ? gate_teams : 0));
+    control.set_options((resources != 0 ? gate_usage : 0) | (nests ? gate_teams : 0));
   }
 
   // Brings the usage of the calling thread's open regions up to date, for a snapshot.
@@ -81,12 +79,12 @@ class Recorder final : public Recording {
 
   // A function with no full name, or one past max_name, is named at its first entry as any site is.
   void name_function(FunctionSite& site) noexcept {
-    if (control.is_closed() || site.label.size > name_limit()) return;
+    if (control.is_closed() || site.label.size > paths_.name_limit()) return;
     const FunctionName full_name{site};
     const std::string_view text = full_name.text();
     if (text.empty()) return;
     const Name* name = names.intern({text.data(), text.size(), function_kind});
-    if (name == nullptr) return out_of_memory();
+    if (name == nullptr) return log_.note_out_of_memory();
     give_name(site, *name);
   }
 
@@ -120,11 +118,19 @@ class Recorder final : public Recording {
   void add_to_metrics(ThreadState& thread, const MetricAmount* amounts,
                       std::size_t count) noexcept {
     ThreadLane* lane = recording_lane(thread);
-    for (std::size_t i = 0; lane != nullptr && i < count; ++i) {
+    if (lane == nullptr) return;
+    PathNode* node = node_for_amounts(*lane);
+    for (std::size_t i = 0; i < count; ++i) {
       const auto [metric, amount] = amounts[i];
-      if (metric == nullptr) return out_of_memory();
-      PathNode* node = amount == 0 ? nullptr : node_for_amount(*lane, metric->name);
-      if (node != nullptr && !lane->add_amount(*node, *metric, amount)) out_of_memory();
+      if (metric == nullptr) return log_.note_out_of_memory();
+      if (amount == 0) continue;
+      if (amount < 0) {
+        log_.note_bad_amount(metric->name, "negative");
+      } else if (node == nullptr) {
+        note_outside_regions(metric->name);
+      } else if (!lane->add_amount(*node, *metric, amount)) {
+        log_.note_out_of_memory();
+      }
     }
   }
 
@@ -203,7 +209,7 @@ class Recorder final : public Recording {
       lane->next = lanes();
       lanes_.store(lane, std::memory_order_release);
     } else {
-      return out_of_memory();
+      return log_.note_out_of_memory();
     }
     set_relaxed(lane->os_thread, os_thread);
     lane->exiting = false;
@@ -256,65 +262,26 @@ class Recorder final : public Recording {
   [[gnu::noinline]] void add_count_slowly(ThreadState& thread, SiteOrLabel& given,
                                           double amount) noexcept {
     ThreadLane* lane = recording_lane(thread);
-    const Name* name = lane == nullptr ? nullptr : counts_.accept(given, amount);
-    PathNode* node = name == nullptr ? nullptr : node_for_amount(*lane, name_in_message(*name));
-    if (node != nullptr) counts_.add(*lane, *node, *name, amount);
+    if (lane == nullptr) return;
+    PathNode* node = node_for_amounts(*lane);
+    if (node == nullptr) return note_outside_regions(name_in_message(label_of_count(given)));
+    counts_.add(*lane, *node, given, amount);
   }
 
-  // Returns the node that gets an amount of that name, or null after reporting that there is none.
-  PathNode* node_for_amount(ThreadLane& lane, std::string_view name) noexcept {
-    PathNode* node = lane.innermost_open();
-    const bool follows_teams = (relaxed(control.gate()) & gate_teams) != 0;
-    if (node == nullptr && follows_teams) node = origin_of_team(lane, teams_.level());
-    if (node != nullptr) return node;
-    const bool needs_option = !follows_teams && teams_.is_worker();
+  // Returns the node that gets the thread's counts and metrics, or null if there is none.
+  PathNode* node_for_amounts(ThreadLane& lane) noexcept {
+    if (PathNode* open = lane.innermost_open()) return open;
+    return follows_teams() ? teams_.origin_of_team(lane, teams_.level()) : nullptr;
+  }
+
+  bool follows_teams() const noexcept { return (relaxed(control.gate()) & gate_teams) != 0; }
+
+  [[gnu::noinline]] void note_outside_regions(std::string_view name) const noexcept {
+    const bool needs_option = !follows_teams() && teams_.is_worker();
     log_.note(problem::outside_regions,
               {"\"", name, "\" was counted while no region was open on the thread; left it out. ",
                needs_option ? "Add openmp.nest, so that a worker counts for its team's region."
                             : "Count it inside a region."});
-    return nullptr;
-  }
-
-  // Returns the lane's own node for the region where the thread's team began, or null if there is
-  // none. The thread must have no region open.
-  PathNode* origin_of_team(ThreadLane& lane, int level) noexcept {
-    TeamRecord* team = teams_.record_of(lane);
-    if (team == nullptr) out_of_memory();
-    const PathNode* origin = team == nullptr ? nullptr : teams_.find_origin(*team, level);
-    if (origin == nullptr) return nullptr;
-    if (origin != team->origin) {
-      lane.has_joined_team.store(true, std::memory_order_relaxed);
-      PathNode* const own = same_path_in(lane, *origin);
-      team->origin = origin;
-      team->own_origin = own;
-    }
-    return team->own_origin;
-  }
-
-  // Finds or adds another lane's path, as far as the limits allow, without counting any call.
-  [[gnu::noinline]] PathNode* same_path_in(ThreadLane& lane, const PathNode& other) noexcept {
-    for (std::uint32_t depth = 1; depth <= other.depth; ++depth) {
-      const PathNode* step = &other;
-      while (step->depth > depth) step = &step->up();
-      if (step->name->kind == RegionKind::overflow) break;
-      PathNode* node = look_up(lane, *step->name, &stored(*step->name));
-      if (node == nullptr || node->name != step->name) break;
-      lane.move_to(*node);
-    }
-    PathNode* const found = lane.innermost_open();
-    lane.move_to_root();
-    return found;
-  }
-
-  // Makes the region where the thread's team began the parent of its next region. Returns false if
-  // there is none.
-  bool join_team(ThreadLane& lane, int level) noexcept {
-    PathNode* origin = origin_of_team(lane, level);
-    if (origin == nullptr) return false;
-    lane.move_to(*origin);
-    PathNode* before = lane.team->last_outermost;
-    if (before != nullptr && before->parent == origin) lane.guess = &before->guess_after;
-    return true;
   }
 
   // The guess is right, and the call is not to be measured.
@@ -327,7 +294,7 @@ class Recorder final : public Recording {
     if (lane.team != nullptr && lane.team->is_serial_at(level)) {
       lane.team->note_serial_entry(node);
     } else if (lane.team != nullptr && node.depth > 1) {
-      teams_.note_entry(*lane.team, node, level);
+      teams_.note_entry(lane, node, level);
     } else {
       return enter_in_any_case(thread, what, index);
     }
@@ -340,11 +307,11 @@ class Recorder final : public Recording {
     ThreadLane* lane = recording_lane(thread);
     if (lane == nullptr) return nullptr;
     const unsigned gate = relaxed(control.gate());
-    const bool follows_teams = (gate & gate_teams) != 0;
-    const int level = follows_teams ? teams_.level() : 0;
-    const bool joins = follows_teams && lane->top().depth == 0 && join_team(*lane, level);
+    const bool nests = (gate & gate_teams) != 0;
+    const int level = nests ? teams_.level() : 0;
+    const bool joins = nests && lane->top().depth == 0 && teams_.join_team(*lane, level);
     auto* node = static_cast<PathNode*>(*lane->guess);
-    if (!is_for(*node, what)) node = look_up(*lane, what);
+    if (!is_for(*node, what)) node = paths_.look_up(*lane, what);
     if (node == nullptr) {
       if (joins) lane->move_to_root();
       return nullptr;
@@ -357,91 +324,11 @@ class Recorder final : public Recording {
     std::uint32_t slow_exit = joins ? exit_to_root : 0;
     if (joins) lane->team->last_outermost = node;
     if ((gate & gate_usage) != 0 && usage_.begin(*lane, *node)) slow_exit |= exit_measured;
-    if (follows_teams && lane->team != nullptr) teams_.note_entry(*lane->team, *node, level);
+    if (nests) teams_.note_entry(*lane, *node, level);
     push(*lane, *node);
     const SinkSet* sinks = control.sinks();
     if (slow_exit != 0 || !is_sampling() || wants(sinks, index) || !skip_timer(*node))
       open_timed(*lane, *node, sinks, index, slow_exit);
-    return node;
-  }
-
-  // Reports a failed allocation, which either the budget or the system has refused.
-  void out_of_memory() noexcept {
-    if (has_room_for_path(0)) return log_.note(problem::out_of_memory, {});
-    log_.note(problem::max_memory,
-              {"ranklap is at the limit max_memory; regions not seen before count only in the "
-               "time of the enclosing region. Raise max_memory to see them."});
-  }
-
-  std::size_t name_limit() const noexcept { return limits.name.load(std::memory_order_relaxed); }
-
-  CutName cut_and_warn(const Label& label) noexcept {
-    if (label.size > name_limit()) log_.note_long_name(label);
-    return {label, name_limit()};
-  }
-
-  [[gnu::noinline]] PathNode* look_up(ThreadLane& lane, const Label& label) noexcept {
-    return label.size <= name_limit() ? look_up(lane, label, nullptr)
-                                      : look_up(lane, cut_and_warn(label).label(), nullptr);
-  }
-
-  static void give_name(Site& site, const Name& name) noexcept {
-    set_relaxed<const Site*>(stored(name).site, &site);
-    release(site.name, &name);  // This pairs with the acquire in look_up().
-  }
-
-  [[gnu::noinline]] PathNode* look_up(ThreadLane& lane, Site& site) noexcept {
-    // This needs acquire and release, since another thread may have made the name.
-    const Name* name = __atomic_load_n(&site.name, __ATOMIC_ACQUIRE);
-    if (name == nullptr) {
-      name = names.intern(cut_and_warn(site.label).label());
-      if (name == nullptr) {
-        out_of_memory();
-        return nullptr;
-      }
-      give_name(site, *name);
-    }
-    return look_up(lane, *name, &stored(*name));
-  }
-
-  // Returns the child of the open region with that label, and adds it if need be. `name` is the
-  // stored copy of the label, or null if the caller does not have it.
-  [[gnu::noinline]] PathNode* look_up(ThreadLane& lane, const Label& label,
-                                      const StoredName* name) noexcept {
-    if (lane.top().name->kind == RegionKind::overflow) return &lane.placeholder();
-    PathNode* node = lane.find(label, name != nullptr ? name->text_hash : hash_of(label));
-    if (node == nullptr) {
-      if (lane.top().depth >= limits.depth.load(std::memory_order_relaxed)) {
-        return overflow(lane, label, problem::max_depth, "(past max_depth)", "max_depth");
-      }
-      if (lane.path_count() >= limits.paths.load(std::memory_order_relaxed)) {
-        return overflow(lane, label, problem::max_paths, "(past max_paths)", "max_paths");
-      }
-      if (!has_room_for_path(name != nullptr ? 0 : label.size)) {
-        return overflow(lane, label, problem::max_memory, "(past max_memory)", "max_memory");
-      }
-      node = add(lane, name != nullptr ? name : names.intern(label));
-    }
-    if (node != nullptr) *lane.guess = node;
-    return node;
-  }
-
-  // Returns the overflow node that counts a region past a limit. It is a child of the open region,
-  // so that self times still add up.
-  PathNode* overflow(ThreadLane& lane, const Label& past_limit, const char* kind,
-                     std::string_view marker, std::string_view option) noexcept {
-    log_.note(kind,
-              {"\"", name_in_message(past_limit), "\" is past the limit ", option,
-               "; such regions are counted as \"", marker, "\". Raise ", option, " to see them."});
-    const Label label{marker.data(), marker.size(), RegionKind::overflow};
-    PathNode* node = lane.find(label, hash_of(label));
-    return node != nullptr ? node : add(lane, names.intern(label));
-  }
-
-  PathNode* add(ThreadLane& lane, const StoredName* name) noexcept {
-    PathNode* node = name == nullptr ? nullptr : lane.add(*name, clock.now());
-    // Without room for a path, this was an overflow node, whose problem has been counted.
-    if (node == nullptr && has_room_for_path(0)) out_of_memory();
     return node;
   }
 
@@ -633,7 +520,7 @@ class Recorder final : public Recording {
     ThreadLane* lane = existing_lane(thread);
     if (lane != nullptr && lane->has_moved_scopes.load(std::memory_order_relaxed))
       close_moved_scopes(*lane);
-    const Label label = cut_to(given, name_limit());
+    const Label label = cut_to(given, paths_.name_limit());
     if (lane != nullptr && lane->top().name->kind == RegionKind::overflow) {
       // Names are not kept inside an overflow node, so any end closes the innermost region.
       if (lane->overflow_depth == 0) return close_top(*lane);
@@ -662,7 +549,8 @@ class Recorder final : public Recording {
 
   const ProblemLog log_;
   Counts counts_{limits, log_};
-  OpenMpTeams teams_{log_};
+  const PathFinder paths_{names, limits, clock, log_};
+  OpenMpTeams teams_{paths_, log_};
   UsageMeter usage_{clock, log_};
   std::atomic<bool> lacks_openmp_{false};  // The option openmp.nest is on, and cannot work.
   pthread_key_t key_{};

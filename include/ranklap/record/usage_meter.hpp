@@ -134,7 +134,7 @@ class UsageMeter {
   UsageReading read(LaneUsage& usage) const noexcept {
     return usage.reader.read(resources_.load(std::memory_order_relaxed) & ~usage.unavailable,
                              [&](const UsageReader::Failure& failure) {
-                               usage.unavailable |= failure.resources;
+                               usage.unavailable |= failure.resource;
                                guarded([&] { report(failure); });
                              });
   }
@@ -169,7 +169,7 @@ class UsageMeter {
   // the regions add up to the rank's growth. A thread that touched no new page leaves it to others.
   std::int64_t claim_growth(const LaneUsage& usage, const UsageReading& reading,
                             std::int64_t rise) noexcept {
-    if (reading.page_faults == usage.last.page_faults &&
+    if (reading.page_faults && reading.page_faults == usage.last.page_faults &&
         measuring_lanes_.load(std::memory_order_relaxed) > 1) {
       return 0;
     }
@@ -182,19 +182,22 @@ class UsageMeter {
 
   // The cause is mostly the same on all ranks, so only the first prints it.
   void report(const UsageReader::Failure& failure) const {
-    const auto note = [&](unsigned resource, const char* kind, const char* option) {
-      if ((failure.resources & resource) == 0) return;
-      const std::string message =
-          concat({option, " cannot read ", failure.source, ": ", errno_text(failure.error),
-                  "; left out its metrics. Ask whether this kernel or container allows it."});
-      if (log_.list.add(ProblemList::whole_process, kind, {message}) != nullptr &&
-          log_.self.rank() == 0) {
-        warn(log_.self, message);
-      }
-    };
-    note(resource::cpu, problem::cpu_unavailable, "profile.cpu");
-    note(resource::memory, problem::memory_unavailable, "profile.memory");
-    note(resource::io, problem::io_unavailable, "profile.io");
+    const auto [option, kind] = failure.resource == resource::io
+                                    ? std::pair{"profile.io", problem::io_unavailable}
+                                : failure.resource == resource::memory
+                                    ? std::pair{"profile.memory", problem::memory_unavailable}
+                                    : std::pair{"profile.cpu", problem::cpu_unavailable};
+    std::string lost;
+    for (const UsageMetric& metric : usage_metrics) {
+      if (metric.resource == failure.resource)
+        append(lost, {lost.empty() ? "" : " and ", metric.name});
+    }
+    const std::string message =
+        concat({option, " cannot read ", failure.source, ": ", errno_text(failure.error),
+                "; left out ", lost, ". Ask whether this kernel or container allows it."});
+    if (log_.list.add(ProblemList::whole_process, kind, {message}) != nullptr &&
+        log_.self.rank() == 0)
+      warn(log_.self, message);
   }
 
   const Clock& clock_;

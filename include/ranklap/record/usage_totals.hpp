@@ -18,8 +18,8 @@ struct UsageMetric {
 };
 
 inline constexpr std::array<UsageMetric, 5> usage_metrics = {{
-    {"cpu.time", "ns", resource::cpu, &UsageReading::cpu_ns},
-    {"cpu.preemptions", "count", resource::cpu, &UsageReading::preemptions},
+    {"cpu.time", "ns", resource::cpu_time, &UsageReading::cpu_ns},
+    {"cpu.preemptions", "count", resource::preemptions, &UsageReading::preemptions},
     {"mem.growth", "bytes", resource::memory, &UsageReading::peak_bytes},
     {"io.bytes.read", "bytes", resource::io, &UsageReading::bytes_read},
     {"io.bytes.written", "bytes", resource::io, &UsageReading::bytes_written},

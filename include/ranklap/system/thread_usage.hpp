@@ -16,11 +16,13 @@
 
 namespace ranklap::detail {
 
-// These are bits, one for each of the options profile.cpu, profile.memory and profile.io.
+// These are bits, one for each thing that a kernel may refuse to tell.
 namespace resource {
-inline constexpr unsigned cpu = 1;
-inline constexpr unsigned memory = 2;
-inline constexpr unsigned io = 4;
+inline constexpr unsigned cpu_time = 1;
+inline constexpr unsigned preemptions = 2;
+inline constexpr unsigned memory = 4;
+inline constexpr unsigned io = 8;
+inline constexpr unsigned cpu = cpu_time | preemptions;
 }  // namespace resource
 
 // All of these only rise. Only the peak is the whole process's.
@@ -29,7 +31,7 @@ struct UsageReading {
   Nanoseconds cpu_ns = 0;
   std::int64_t preemptions = 0;
   std::int64_t peak_bytes = 0;
-  std::int64_t page_faults = 0;
+  std::optional<std::int64_t> page_faults{};
   std::int64_t bytes_read = 0;
   std::int64_t bytes_written = 0;
 };
@@ -76,7 +78,7 @@ class OftenReadFile {
 class UsageReader {
  public:
   struct Failure {
-    unsigned resources = 0;
+    unsigned resource = 0;
     const char* source = "";
     Errno error = 0;
   };
@@ -85,17 +87,16 @@ class UsageReader {
   template <class OnFailure>
   UsageReading read(unsigned resources, const OnFailure& on_failure) noexcept {
     UsageReading reading{resources};
-    const auto attempt = [&](unsigned needed_by, const char* source, const auto& step) {
-      const unsigned affected = reading.resources & needed_by;
+    const auto attempt = [&](unsigned resource, const char* source, const auto& step) {
       errno = 0;
-      if (affected == 0 || step()) return;
-      reading.resources &= ~affected;
-      on_failure(Failure{affected, source, errno != 0 ? errno : ENODATA});
+      if ((resources & resource) == 0 || step()) return;
+      reading.resources &= ~resource;
+      on_failure(Failure{resource, source, errno != 0 ? errno : ENODATA});
     };
-    attempt(resource::cpu | resource::memory, "getrusage", [&] { return read_rusage(reading); });
-    attempt(resource::memory, status_path, [&] { return correct_peak(reading); });
+    attempt(resource::preemptions, "getrusage", [&] { return read_rusage(reading); });
+    attempt(resource::memory, status_path, [&] { return read_peak(reading); });
     attempt(resource::io, io_path, [&] { return read_io(reading); });
-    attempt(resource::cpu, "the thread's CPU clock", [&] { return read_cpu_clock(reading); });
+    attempt(resource::cpu_time, "the thread's CPU clock", [&] { return read_cpu_clock(reading); });
     return reading;
   }
 
@@ -123,14 +124,18 @@ class UsageReader {
 
   // The peak in a rusage survives exec, so it starts at that of the launcher, and would hide all
   // growth below that. Until the program has passed it, only VmHWM is the program's own.
-  bool correct_peak(UsageReading& reading) noexcept {
-    if (!may_have_inherited_peak_) return true;
+  bool read_peak(UsageReading& reading) noexcept {
+    const bool has_rusage = reading.page_faults.has_value() || read_rusage(reading);
+    if (has_rusage && !may_have_inherited_peak_) return true;
     if (first_peak_ == 0) first_peak_ = reading.peak_bytes;
+    errno = 0;
     OftenReadFile::Buffer buffer;
-    const auto own = static_cast<std::int64_t>(number_after(read_own(status_, buffer), "VmHWM:"));
-    may_have_inherited_peak_ = reading.peak_bytes == first_peak_ && own * 1024 < first_peak_;
+    const std::int64_t own =
+        1024 * static_cast<std::int64_t>(number_after(read_own(status_, buffer), "VmHWM:"));
+    may_have_inherited_peak_ =
+        !has_rusage || (reading.peak_bytes == first_peak_ && own < first_peak_);
     if (may_have_inherited_peak_) {
-      reading.peak_bytes = own * 1024;
+      reading.peak_bytes = own;
     } else {
       status_.close();
     }

@@ -31,7 +31,7 @@ class SpillFile {
     return error;
   }
 
-  // Reads what one call of append() wrote.
+  // Reads all or part of what one call of append() wrote.
   bool read(std::size_t offset, void* into, std::size_t size) const {
     const Segment* segment = newest();
     while (segment->first_offset > offset) segment = segment->earlier;

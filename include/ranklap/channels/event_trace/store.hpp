@@ -118,7 +118,7 @@ class TraceStore {
   explicit TraceStore(StoreLimits given)
       : limits(std::move(given)),
         chunk_words_(std::clamp<std::size_t>(std::min(limits.memory, memory_budget.limit()) / 256,
-                                             512, 65536) /
+                                             512, largest_chunk) /
                      sizeof(Word)),
         chunks_(std::clamp(limits.memory, least_memory, memory_budget.limit()) / chunk_bytes()) {}
 
@@ -139,7 +139,7 @@ class TraceStore {
       return used < chunks_ ? RefillError::max_memory : RefillError::threads;
     } else {
       chunk = chunk_at(oldest_);
-      if (const RefillError failure = limits.keep_last ? RefillError::none : spill(chunk);
+      if (const RefillError failure = limits.keep_last ? RefillError::none : spill_oldest();
           failure != RefillError::none) {
         return failure;
       }
@@ -285,17 +285,32 @@ class TraceStore {
     youngest_ = index;
   }
 
-  RefillError spill(const Word* chunk) {
+  // Makes sure that the oldest full chunk is on disk, so that it can be used again. A write costs
+  // far more than a small chunk's bytes, so it includes the next oldest if they follow in memory.
+  RefillError spill_oldest() {
+    if (spilled_ahead_ > 0) {
+      --spilled_ahead_;
+      return RefillError::none;
+    }
     const std::size_t spilled = spilled_.load(std::memory_order_relaxed);
-    if (spilled >= limits.disk / chunk_bytes()) return RefillError::max_size;
+    const std::size_t room = limits.disk / chunk_bytes() - spilled;
+    if (room == 0) return RefillError::max_size;
+    const std::size_t most = std::min({room, queued_, largest_chunk / chunk_bytes()});
+    std::size_t count = 1;
+    while (count < most && chunk_at(oldest_ + count - 1)[chunk_next] == oldest_ + count) ++count;
     Errno error = this->error();
-    if (error == 0)
-      error = file_.append(limits.folder, {reinterpret_cast<const char*>(chunk), chunk_bytes()});
+    if (error == 0) {
+      error = file_.append(
+          limits.folder, {reinterpret_cast<const char*>(chunk_at(oldest_)), count * chunk_bytes()});
+    }
     error_.store(error, std::memory_order_relaxed);
     if (error != 0) return RefillError::disk;
-    spilled_.store(spilled + 1, std::memory_order_release);  // This publishes the file's contents.
+    spilled_ahead_ = count - 1;
+    spilled_.store(spilled + count, std::memory_order_release);  // This publishes the contents.
     return RefillError::none;
   }
+
+  static constexpr std::size_t largest_chunk = 65536;  // This is in bytes.
 
   const std::size_t chunk_words_;
   const std::size_t chunks_;
@@ -311,6 +326,7 @@ class TraceStore {
   Word oldest_ = 0;
   Word youngest_ = 0;
   std::size_t queued_ = 0;
+  std::size_t spilled_ahead_ = 0;  // So many of the oldest in the queue are on disk already.
   std::size_t writers_ = 0;
   MemoryCharge charge_;
   bool released_ = false;
