@@ -42,7 +42,8 @@ def test_counts_and_rates_reach_every_format(mpirun, run, tmp_path):
     step, sweep = rows
     assert (step["cells"], step["cells_per_s"], sweep["cells"]) == ("", "", "30480")
     assert float(sweep["cells_per_s"]) == pytest.approx(rate)
-    assert f"{rate:.0f} per second" in run("ranklap", "report", "-f", "html", "p.json").stdout
+    page = run("ranklap", "report", "-f", "html", "p.json").stdout
+    assert '"cells/s"' in page and f'"{rate:.0f}"' in page
 
     run("ranklap", "merge", "p.json", "-o", "again.json")
     assert regions_by_path(tmp_path / "again.json")["step", "sweep"]["counters"]["cells"] == cells

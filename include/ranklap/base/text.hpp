@@ -49,13 +49,22 @@ class Numeral {
     auto digits = static_cast<std::uint64_t>(rounded(scaled));
     const bool negative = value < 0 && digits != 0;
 
-    first_ = text_.size();
-    for (unsigned place = 0; place <= decimals || digits != 0; ++place) {
-      if (place == decimals && decimals > 0) text_[--first_] = '.';
-      text_[--first_] = static_cast<char>('0' + (place < zeros ? 0 : digits % 10));
-      if (place >= zeros) digits /= 10;
-    }
-    if (negative) text_[--first_] = '-';
+    char* first = text_.data() + text_.size();  // The text is written from its end.
+    const auto put_digit = [&] {
+      if (zeros > 0) {
+        --zeros;
+        *--first = '0';
+      } else {
+        *--first = static_cast<char>('0' + digits % 10);
+        digits /= 10;
+      }
+    };
+    for (unsigned place = 0; place < decimals; ++place) put_digit();
+    if (decimals > 0) *--first = '.';
+    put_digit();
+    while (digits != 0) put_digit();
+    if (negative) *--first = '-';
+    first_ = static_cast<std::size_t>(first - text_.data());
     size_ = text_.size() - first_;
   }
 

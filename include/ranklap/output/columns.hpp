@@ -75,9 +75,7 @@ class Columns {
   Columns& add(const Numeral& number) { return add(number.text(), number.text().size()); }
 
   // Reserves memory, so that a long table is not copied as it grows.
-  void reserve_rows(std::size_t rows) {
-    cells_.prepare(rows * widths_.size() * (sizeof(Cell) + 7));
-  }
+  void reserve_rows(std::size_t rows) { cells_.prepare(rows * widths_.size() * 8); }
 
   // Removes all rows and columns, and keeps the memory.
   void clear() {
@@ -125,9 +123,13 @@ class Columns {
     const char* stored = cells_.view().data();
     for (std::size_t row = 0; row < rows_; ++row) {
       for (std::size_t column = 0; column < widths_.size(); ++column) {
-        Cell cell{};
-        std::memcpy(&cell, stored, sizeof cell);
-        const std::string_view text{stored + sizeof cell, cell.bytes};
+        const auto size = static_cast<unsigned char>(*stored++);
+        Cell cell{size, size};
+        if (size == cell_follows) {
+          std::memcpy(&cell, stored, sizeof cell);
+          stored += sizeof cell;
+        }
+        const std::string_view text{stored, cell.bytes};
         stored = text.data() + text.size();
         if (column > 0) {
           cursor = put(cursor + gap + widths_[column] - cell.width, text);
@@ -149,7 +151,9 @@ class Columns {
  private:
   static constexpr std::size_t slack = 1024;  // This is reserved for the text that follows a table.
 
-  // In cells_, each Cell is followed by its text.
+  // In cells_, each text follows one byte that is both its size and its width. Where that will not
+  // do, the byte is cell_follows, and a Cell lies between the two.
+  static constexpr unsigned char cell_follows = 255;
   struct Cell {
     std::uint32_t bytes;
     std::uint32_t width;
@@ -160,10 +164,15 @@ class Columns {
     widths_[column_] = std::max(widths_[column_], width);
     if (column_++ == 0) ++rows_;
     bytes_beyond_width_ += text.size() - width;
-    const Cell cell{static_cast<std::uint32_t>(text.size()), static_cast<std::uint32_t>(width)};
-    char* const cursor = cells_.prepare(sizeof cell + text.size());
-    std::memcpy(cursor, &cell, sizeof cell);
-    cells_.commit(put(cursor + sizeof cell, text));
+    char* cursor = cells_.prepare(1 + sizeof(Cell) + text.size());
+    const bool is_plain = text.size() == width && width < cell_follows;
+    *cursor++ = static_cast<char>(is_plain ? width : cell_follows);
+    if (!is_plain) {
+      const Cell cell{static_cast<std::uint32_t>(text.size()), static_cast<std::uint32_t>(width)};
+      std::memcpy(cursor, &cell, sizeof cell);
+      cursor += sizeof cell;
+    }
+    cells_.commit(put(cursor, text));
     return *this;
   }
 

@@ -46,12 +46,16 @@ class Table {
       any_open_ = any_open_ || region.open;
       any_open_estimate_ = any_open_estimate_ || (region.open && region.estimated);
       any_estimated_ = any_estimated_ || region.estimated;
+      any_call_site_ = any_call_site_ || is_call_site(region);
     }
     if (any_estimated_ && style.exclusive) self_errors_ = self_errors(profile.regions);
     for (const Metric& metric : profile.metrics()) {
       // Counts and threads have tables of their own.
-      if (metric.per_region && !metric.has_rate && !is_thread_metric(metric.name))
+      if (metric.has_rate || is_thread_metric(metric.name)) {
+        any_count_or_threads_ = true;
+      } else if (metric.per_region) {
         metrics_.push_back(metric);
+      }
     }
   }
 
@@ -71,8 +75,10 @@ class Table {
     shown.erase(std::remove(shown.begin(), shown.end(), no_region), shown.end());
     const std::size_t size = out.size();
     append_metric_tables(out, profile_, apart, shown);
-    append_count_tables(out, profile_, shown);
-    append_thread_table(out, profile_, shown);
+    if (any_count_or_threads_) {
+      append_count_tables(out, profile_, shown);
+      append_thread_table(out, profile_, shown);
+    }
     if (out.size() > size) out += '\n';
   }
 
@@ -109,9 +115,7 @@ class Table {
     // With extra columns no width fits the page, and names keep the room they have without them.
     const std::size_t room = page_width - std::min(page_width, columns_.width_after_first());
     // The lines of mpi.sites are of no use if they are cut.
-    const bool has_sites =
-        std::any_of(profile_.regions.begin(), profile_.regions.end(), is_call_site);
-    const std::size_t fitting = has_sites ? 72 : room < 16 ? 32 : room;
+    const std::size_t fitting = any_call_site_ ? 72 : room < 16 ? 32 : room;
     const std::size_t width = style_.path_width != 0 ? style_.path_width : fitting;
     SiblingNames names{profile_.regions};
     columns_.append_to(out, width, [&](std::size_t row, std::string_view label, std::size_t cells) {
@@ -249,6 +253,8 @@ class Table {
   bool any_open_ = false;
   bool any_estimated_ = false;
   bool any_open_estimate_ = false;
+  bool any_call_site_ = false;
+  bool any_count_or_threads_ = false;
   const FoldedRows folded_ = fold_small_regions(profile_, style_.fold_below, style_.flat);
   std::vector<Metric> metrics_;  // These have columns.
   std::vector<std::size_t> region_of_row_;

@@ -50,7 +50,8 @@ inline std::string thread_note(const Profile& profile) {
   const bool has_threads = profile.metadata_varies.count("threads") != 0 ||
                            (profile.metadata.count("threads") != 0 && !has("threads", "1"));
   double total = profile.outside_ns ? profile.outside_ns->sum : 0;
-  for (const Region& region : profile.regions) total += region.self_ns.sum;
+  for (std::size_t i = 0; has_threads && i < profile.regions.size(); ++i)
+    total += profile.regions[i].self_ns.sum;
   std::string note;
   if (has_threads && profile.wall_ns.sum > 0 && total > 1.005 * profile.wall_ns.sum) {
     note = concat({"Threads ran at the same time, so the times add up to ",

@@ -74,6 +74,24 @@ struct TreeRow {
   std::size_t depth;
 };
 
+// Fills `rows` and returns true if the regions are in depth-first order already, as they mostly
+// are.
+template <class Before>
+bool fill_if_in_order(std::vector<TreeRow>& rows, const std::vector<Region>& regions,
+                      const Before& before) {
+  const auto at = [](int index) { return static_cast<std::size_t>(index); };
+  for (std::size_t i = 0; i < regions.size(); ++i) {
+    const int parent = regions[i].parent;
+    int above = static_cast<int>(i) - 1;
+    int sibling = no_parent;
+    while (above != parent && above != no_parent)
+      sibling = std::exchange(above, regions[at(above)].parent);
+    if (above != parent || (sibling != no_parent && before(i, at(sibling)))) return false;
+    rows[i] = {i, parent == no_parent ? 0 : rows[at(parent)].depth + 1};
+  }
+  return true;
+}
+
 // Lists every region once, with each parent directly before its descendants.
 inline std::vector<TreeRow> depth_first(const std::vector<Region>& regions, SiblingOrder order) {
   const auto before = [&](std::size_t left, std::size_t right) {
@@ -85,6 +103,9 @@ inline std::vector<TreeRow> depth_first(const std::vector<Region>& regions, Sibl
     if (a.first_rank != b.first_rank) return a.first_rank < b.first_rank;
     return a.first_visit != b.first_visit ? a.first_visit < b.first_visit : left < right;
   };
+  std::vector<TreeRow> rows(regions.size());
+  if (fill_if_in_order(rows, regions, before)) return rows;
+
   // Group g holds the children of region g - 1, from children[begin[g]] to children[begin[g + 1]].
   const auto group_of = [&](std::size_t i) {
     return static_cast<std::size_t>(regions[i].parent) + 1;
@@ -96,7 +117,6 @@ inline std::vector<TreeRow> depth_first(const std::vector<Region>& regions, Sibl
   for (std::size_t i = 0; i < regions.size(); ++i) children[begin[group_of(i) + 1]++] = i;
 
   // The unfilled end of `rows` serves as the stack of rows that are still to be visited.
-  std::vector<TreeRow> rows(regions.size());
   std::size_t stack_top = rows.size();
   for (std::size_t placed = 0, g = 0, depth = 0; placed < rows.size(); ++placed) {
     std::size_t* const first = children.data() + begin[g];

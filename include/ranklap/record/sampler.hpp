@@ -43,13 +43,12 @@ class Sampler {
     last_end_ = start + took;
     add(ticks);
 
-    // Where all calls are timed, deciding so anew for each would cost more than the timing.
-    if (sample_weight_ <= 1 && calls % 64 != 0) return 0;
-    const double probability = is_outlier ? 1 : probability_for(calls, policy);
-    sample_weight_ = 1 / probability;
-    skipped_ = probability >= 1
-                   ? 0
-                   : static_cast<std::uint32_t>(std::log(uniform()) / std::log1p(-probability));
+    // Choosing the probability costs more than timing a call, so a choice holds for a while.
+    if (sample_weight_ <= 1 ? calls % 64 == 0 : is_outlier || ++uses_of_choice_ == 8)
+      choose(is_outlier ? 1 : probability_for(calls, policy));
+    // The gaps between calls that are each timed with one probability are geometric.
+    skipped_ =
+        sample_weight_ <= 1 ? 0 : static_cast<std::uint32_t>(std::log(uniform()) * gap_scale_);
     return skipped_;
   }
 
@@ -98,6 +97,12 @@ class Sampler {
                                    std::max(always_timed, for_accuracy) / seen}));
   }
 
+  void choose(double probability) noexcept {
+    sample_weight_ = 1 / probability;
+    gap_scale_ = probability >= 1 ? 0 : 1 / std::log1p(-probability);
+    uses_of_choice_ = 0;
+  }
+
   // Returns a random number in (0, 1], from the top bits of a linear congruential generator.
   double uniform() noexcept {
     random_ = random_ * 6364136223846793005U + static_cast<std::uint64_t>(last_end_ | 1);
@@ -105,12 +110,14 @@ class Sampler {
   }
 
   double sample_weight_ = 1;  // This is 1 / the probability of the next timed call.
+  double gap_scale_ = 0;      // This is 1 / log(1 - that probability).
   double count_ = 0;          // These three estimate all calls, timed or not.
   double sum_ = 0;
   double squares_ = 0;
   std::array<double, 3> longest_{};
   Ticks last_end_ = 0;
   std::uint32_t skipped_ = 0;
+  std::uint32_t uses_of_choice_ = 0;
   std::uint64_t random_ = 0;
   std::atomic<double> weight_{0};  // These three are relaxed, as a node's numbers are.
   std::atomic<double> ticks_{0};
