@@ -133,6 +133,7 @@ void many_names(const Arguments& /*arguments*/) {
     ranklap::add_count("name " + std::to_string(i), 1);
   }
   ranklap::add_count("name 0", 1);
+  RANKLAP_COUNT("cells", 7);
   getrusage(RUSAGE_SELF, &late);
   print(std::to_string(late.ru_maxrss - early.ru_maxrss));
 }
@@ -189,6 +190,11 @@ void short_calls(const Arguments& /*arguments*/) {
     { RANKLAP_SCOPE("first"); }
     expect(errno == EDOM, "errno is kept");
   }
+}
+
+void many_paths(const Arguments& arguments) {
+  for (int path = std::stoi(arguments.at(0)); path > 0; --path)
+    const ranklap::Scope scope{std::to_string(path)};
 }
 
 // The region does nothing in its first 24 calls.
@@ -271,6 +277,7 @@ int main(int argc, char** argv) {
                    {"causes", causes},
                    {"after-exec", after_exec},
                    {"short-calls", short_calls},
+                   {"many-paths", many_paths},
                    {"rare-output", rare_output},
                    {"threads", threads},
                    {"closes-descriptors", closes_descriptors},

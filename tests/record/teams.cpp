@@ -7,7 +7,7 @@
 #include <random>
 #include <thread>
 
-#include <ranklap/annotate.hpp>
+#include <ranklap/ranklap.hpp>
 
 #include "../support/cases.hpp"
 
@@ -112,6 +112,26 @@ void team_of_other_thread(const Arguments& /*arguments*/) {
   }}.join();
 }
 
+void league(const Arguments& /*arguments*/) {
+  RANKLAP_SCOPE("solve");
+#pragma omp teams num_teams(2)
+#pragma omp parallel num_threads(1)
+  { RANKLAP_SCOPE("sweep"); }
+}
+
+// The option comes on while another thread, which then begins a team, has a region open.
+void option_comes_late(const Arguments& /*arguments*/) {
+  ranklap::ChannelManager manager;
+  manager.add("runtime-report(output=late.txt),openmp.nest");
+  std::thread{[&] {
+    RANKLAP_SCOPE("outer");
+    std::thread{[&] { manager.start(); }}.join();
+    RANKLAP_SCOPE("solve");
+#pragma omp parallel num_threads(2)
+    { RANKLAP_SCOPE("sweep"); }
+  }}.join();
+}
+
 void short_calls(const Arguments& /*arguments*/) {
   RANKLAP_ITERATION("step", 1);
 #pragma omp parallel num_threads(2)
@@ -130,6 +150,8 @@ int main(int argc, char** argv) {
                    {"random", random_program},
                    {"two-teams", two_teams},
                    {"other-thread", team_of_other_thread},
+                   {"league", league},
+                   {"late-option", option_comes_late},
                    {"short-calls", short_calls}},
                   argc, argv);
 }

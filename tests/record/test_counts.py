@@ -111,7 +111,8 @@ def test_a_million_names_stop_taking_memory_at_max_counts(run, tmp_path):
     assert int(result.stdout) < 512 and len(result.stderr.splitlines()) == 1
     (problem,) = load(tmp_path)["problems"]
     assert (problem["kind"], problem["count"]) == ("max-counts", 999_992)
-    assert totals(load(tmp_path)["regions"][0]) == {f"name {i}": 1 + (i == 0) for i in range(8)}
+    first_names = {f"name {i}": 1 + (i == 0) for i in range(8)}
+    assert totals(load(tmp_path)["regions"][0]) == {**first_names, "cells": 7}
 
 
 def test_counts_keep_to_max_memory(run, tmp_path):

@@ -123,6 +123,18 @@ def test_any_thread_may_begin_a_team_and_a_worker_cannot_end_its_regions(run, tm
     assert {kind: p["count"] for kind, p in problems(tmp_path).items()} == {"mismatched-end": 2}
 
 
+def test_a_league_that_llvms_runtime_runs_on_several_threads_is_a_problem(run, tmp_path):
+    env = {**PASSIVE, "LD_PRELOAD": "libomp.so.5", "KMP_TEAMS_THREAD_LIMIT": "2"}
+    run("teams", "league", config=NESTED, env=env)
+    assert calls(tmp_path) == {"solve": 1, "solve/sweep": 1, "sweep": 1}
+    assert "a teams construct" in problems(tmp_path)["openmp-team"]["message"]
+
+
+def test_the_option_may_come_on_inside_another_threads_region(run, tmp_path):
+    run("teams", "late-option", config=PROFILE, env=PASSIVE)
+    assert calls(tmp_path) == {"outer": 1, "outer/solve": 1, "outer/solve/sweep": 2}
+
+
 def test_a_workers_sampled_calls_and_its_teams_loop_are_counted_once(run, tmp_path):
     run("teams", "short-calls", config=NESTED + ",overhead=1%", env=PASSIVE)
     assert calls(tmp_path) == {"step": 1, "step/rows": 2, "step/rows/row": 200_000}

@@ -42,6 +42,14 @@ def test_each_region_gets_what_it_used(run, tmp_path, case):
     assert measures["io.rank.written"]["max"] == 20_000_000
 
 
+def test_the_ranks_bytes_leave_out_those_of_the_readings(run, tmp_path):
+    totals = []
+    for paths in 1, 1000:
+        run("measured", "many-paths", paths, config=ALL + ",output.overwrite")
+        totals.append(json.loads((tmp_path / "p.json").read_text())["measures"]["io.rank.read"])
+    assert totals[1]["max"] == pytest.approx(totals[0]["max"], abs=1000)
+
+
 def test_a_channel_shows_only_what_it_asked_for_and_a_hidden_region_gives_it_up(run, tmp_path):
     config = "runtime-profile(output=p.json,profile.io,exclude_regions=write)"
     table = run("measured", "causes", config=config + ",runtime-report(profile.cpu)").stderr

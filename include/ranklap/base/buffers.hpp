@@ -18,10 +18,16 @@ namespace ranklap::detail {
 // Faults in fresh pages with one call, which halves their cost. It does nothing before Linux 5.14.
 inline void map_pages(const void* first, std::size_t bytes) noexcept {
   constexpr int populate_write = 23;  // Older C libraries lack MADV_POPULATE_WRITE.
-  if (bytes < 65536) return;
-  const auto address = reinterpret_cast<std::uintptr_t>(first);
-  const std::uintptr_t offset = address % static_cast<std::uintptr_t>(::getpagesize());
-  ::madvise(reinterpret_cast<void*>(address - offset), offset + bytes, populate_write);
+  const auto page = static_cast<std::size_t>(::getpagesize());
+  if (bytes < 16 * page) return;
+  const std::size_t offset = reinterpret_cast<std::uintptr_t>(first) % page;
+  char* const start = const_cast<char*>(static_cast<const char*>(first)) - offset;
+  // Memory that is used again needs no faults, and to walk its pages would take long. The heap
+  // grows at its end, and malloc itself may have written to the very last page.
+  unsigned char residence = 0;
+  if (::mincore(start + (bytes / page - 2) * page, 1, &residence) == 0 && (residence & 1U) != 0)
+    return;
+  ::madvise(start, offset + bytes, populate_write);
 }
 
 // Reserves memory that the caller is about to fill completely.

@@ -170,7 +170,7 @@ inline constexpr OptionInfo option_table[] = {  // NOLINT(modernize-avoid-c-arra
   {option_group::process, "max_depth", &OptionValues::max_depth, ValueType::positive_count, "512", "The deepest nesting that is recorded. Deeper regions are counted in one marked region."},
   {option_group::process, "max_paths", &OptionValues::max_paths, ValueType::positive_count, "200000", "The most call paths that one thread records. Further paths are counted in one marked region under their parent."},
   {option_group::process, "max_name", &OptionValues::max_name, ValueType::positive_count, "4096", "The most bytes in a region's name. Longer names are cut."},
-  {option_group::process, "max_counts", &OptionValues::max_counts, ValueType::positive_count, "256", "The most names of counts in one process. Counts with further names are left out."},
+  {option_group::process, "max_counts", &OptionValues::max_counts, ValueType::positive_count, "256", "The most names of counts in one process. Counts with further names are left out, except those of RANKLAP_COUNT in C++."},
   {option_group::process, "max_memory", &OptionValues::max_memory, ValueType::bytes, "512MiB", "The most memory that ranklap uses in one process, reports included. Unless it is given, it grows with max_paths and trace.buffer."},
   {option_group::process, "overhead", &OptionValues::overhead, ValueType::share, "off", "Time only a sample of the calls where timing all would cost more than this share of a path's time."},
   {option_group::process, "clock", &OptionValues::clock, ValueType::choice, "auto", "The clock to read: auto prefers the processor's counter, and steady reads steady_clock. It can be set only in RANKLAP_CONFIG.", Feature::none, "auto|steady"},

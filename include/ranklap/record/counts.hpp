@@ -66,16 +66,21 @@ class Counts {
   }
 
  private:
-  // These two return null after reporting why the count is left out.
+  // These three return null after reporting why the count is left out.
   const Name* stored_name(Site& site) noexcept {
     // This needs acquire and release, since another thread may have made the name.
     const Name* name = acquire(site.name);
-    if (name == nullptr) name = stored_name(site.label);
+    // A program has only so many literal names, and a flood of others must not crowd them out.
+    if (name == nullptr) name = intern(site.label, SIZE_MAX);
     if (name != nullptr && relaxed(site.name) == nullptr) release(site.name, name);
     return name;
   }
 
   const Name* stored_name(const Label& given) noexcept {
+    return intern(given, limits_.counts.load(std::memory_order_relaxed));
+  }
+
+  const Name* intern(const Label& given, std::size_t most) noexcept {
     const Label label = cut_to(given, limits_.name.load(std::memory_order_relaxed));
     if (label.size < given.size) log_.note_long_name(given);
     if (label.size == 0 || is_metric(text_of(label))) {
@@ -85,7 +90,6 @@ class Counts {
                  "; left it out. Give it another name."});
       return nullptr;
     }
-    const std::size_t most = limits_.counts.load(std::memory_order_relaxed);
     const bool has_room = has_room_for_path(label.size);
     const Name* name = names_.intern(label, has_room ? most : 0);
     if (name != nullptr) return name;

@@ -198,6 +198,11 @@ class OpenMpTeams {
       positions[deepest] = number == 0 ? above : above * 0x9e3779b97f4a7c15U + number * 8 + deepest;
     }
     set_position(own, positions[deepest]);
+    // Each team of a league has an initial thread, whose level does not show the construct.
+    if (positions[deepest] == initial_position && own.lane.number != 0 && team_num_ != nullptr &&
+        team_num_() > 0) {
+      return give_up("was begun by a teams construct");
+    }
     // If the thread above has no region open, the search goes on in the thread above that one.
     for (; deepest > 0; --deepest) {
       if (positions[deepest] == positions[deepest - 1]) continue;
@@ -261,6 +266,7 @@ class OpenMpTeams {
   // These are looked up at start-up. On a worker, that could wait for the dynamic linker for ever,
   // if the team had been begun by a library's constructor.
   int (*const thread_num_)() = function_named<int()>("omp_get_thread_num");
+  int (*const team_num_)() = function_named<int()>("omp_get_team_num");
   int (*const level_)() = function_named<int()>("omp_get_level");
   int (*const ancestor_)(int) = function_named<int(int)>("omp_get_ancestor_thread_num");
   const PathFinder& paths_;

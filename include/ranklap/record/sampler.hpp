@@ -44,11 +44,10 @@ class Sampler {
     add(ticks);
 
     // Choosing the probability costs more than timing a call, so a choice holds for a while.
-    if (sample_weight_ <= 1 ? calls % 64 == 0 : is_outlier || ++uses_of_choice_ == 8)
-      choose(is_outlier ? 1 : probability_for(calls, policy));
+    const bool has_expired = times_all() ? calls % 64 == 0 : is_outlier || ++uses_of_choice_ == 8;
+    if (has_expired) choose(is_outlier ? 1 : probability_for(calls, policy));
     // The gaps between calls that are each timed with one probability are geometric.
-    skipped_ =
-        sample_weight_ <= 1 ? 0 : static_cast<std::uint32_t>(std::log(uniform()) * gap_scale_);
+    skipped_ = times_all() ? 0 : static_cast<std::uint32_t>(std::log(uniform()) * gap_scale_);
     return skipped_;
   }
 
@@ -63,6 +62,8 @@ class Sampler {
   static constexpr double target_error = 0.01;
   static constexpr double min_probability = 1.0 / 512;
 
+  bool times_all() const noexcept { return sample_weight_ <= 1; }
+
   // Keeps the three longest calls. A length is no outlier once three calls have come near it.
   void note_length(double ticks) noexcept {
     for (double& longer : longest_) {
@@ -74,7 +75,7 @@ class Sampler {
     count_ += sample_weight_;
     sum_ += sample_weight_ * ticks;
     squares_ += sample_weight_ * ticks * ticks;
-    if (sample_weight_ <= 1) return;
+    if (times_all()) return;
     const auto increase = [](std::atomic<double>& total, double by) {
       total.store(total.load(std::memory_order_relaxed) + by, std::memory_order_relaxed);
     };

@@ -12,6 +12,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <cstdint>
@@ -204,11 +205,16 @@ class ProcFile {
 
   // Both return the number of bytes, which is 0 at the end or after an error.
   std::size_t read(void* buffer, std::size_t size, std::uint64_t offset) const noexcept {
-    return is_open() ? at_least_0(::syscall(SYS_pread64, number_, buffer, size, offset)) : 0;
+    size = is_open() ? at_least_0(::syscall(SYS_pread64, number_, buffer, size, offset)) : 0;
+    all_bytes_read.fetch_add(size, std::memory_order_relaxed);
+    return size;
   }
   std::size_t list(void* entries, std::size_t size) const noexcept {
     return is_open() ? at_least_0(::syscall(SYS_getdents64, number_, entries, size)) : 0;
   }
+
+  // Linux counts these among the bytes that the process has read.
+  static inline std::atomic<std::uint64_t> all_bytes_read{0};
 
  private:
   using FileId = std::array<std::uint64_t, 3>;
