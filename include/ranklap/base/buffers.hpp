@@ -27,6 +27,8 @@ inline void map_pages(const void* first, std::size_t bytes) noexcept {
   unsigned char residence = 0;
   if (::mincore(start + (bytes / page - 2) * page, 1, &residence) == 0 && (residence & 1U) != 0)
     return;
+  // glibc gives a block of this size a new mapping each time, so the advice ends with the block.
+  if (bytes >= std::size_t{32} << 20U) ::madvise(start, offset + bytes, MADV_HUGEPAGE);
   ::madvise(start, offset + bytes, populate_write);
 }
 
