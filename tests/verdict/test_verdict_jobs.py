@@ -24,16 +24,19 @@ VERDICTS = {
     "cycle": ("deadlock", [1, 3], "wait_for", "from rank 3 with tag 7"),
     "polled-cycle": ("deadlock", [1, 3], "polls with MPI_Test", "poll_for", "tag 7"),
     "other-collective": ("collective-mismatch", [2], "MPI_Barrier", "MPI_Allreduce"),
+    "late-and-other": ("collective-mismatch", [2], "No file shows that call for rank 0."),
     "halo": ("deadlock", [1, 2], "MPI_Waitall", "exchange_halos"),
     "every-call": ("deadlock", [1, 3], "with tag 7 on a communicator"),
     "grid": ("deadlock", ALL, "MPI_Comm_split"),
-    "slow-device": ("blocked", [2], "write_slowly"),
+    "slow-device": ("blocked", [2], "write_slowly", "It still moves bytes at"),
     "early-finalize": ("absent", [2], "MPI_Finalize"),
     "sleepy-polls": ("deadlock", [1, 3], "polls with MPI_Test"),
     "annotated-polls": ("deadlock", [1, 3], "polls with MPI_Test"),
     "working-polls": ("busy", [1, 3], "has worked between its polls"),
     "writing-polls": ("slow-io", [1], "history.nc"),
     "status-polls": ("deadlock", [1, 3], "polls with MPI_Request_get_status", "tag 7"),
+    "worker-and-polls": ("busy", [1], "Another thread of rank 1 is computing", "polls"),
+    "overlooked": ("unknown", [], "polls with MPI_Iprobe"),
     "one-field": ("deadlock", [1, 3], "MPI_Waitall"),
     "probed-cycle": ("deadlock", [1, 3], "polls with MPI_Iprobe"),
     "both-send": ("deadlock", [1, 3], "MPI_Send", "to send to rank 3"),
@@ -122,6 +125,12 @@ def test_a_rank_that_is_stopped_after_it_has_saved_is_absent_and_its_host_is_nam
 
 
 @pytest.mark.full
+def test_a_slow_read_through_mpi_is_slow_io_though_it_moves_no_offset(mpirun, start, program):
+    job = start("slow-read", env={"LD_PRELOAD": program("slow_files")})
+    job.wait_for_verdict("slow-io", [2], "B/s", "under MPI_File_read_at", "read_through_mpi")
+
+
+@pytest.mark.full
 def test_a_rank_that_has_crashed_is_absent(mpirun, start):
     job = start("crash")
     job.process.wait(check=False)
@@ -169,11 +178,15 @@ def test_messages_that_were_not_counted_leave_the_verdict_open(mpirun, start):
 
 
 @pytest.mark.full
-def test_a_signal_alone_shows_a_deadlock_long_before_stall(mpirun, start):
+def test_a_signal_alone_shows_a_deadlock_long_before_stall(mpirun, run, start):
     job = start("cycle", options="stall=10m,checkpoint=500ms")
     job.wait_for_verdict(*VERDICTS["cycle"])
+    time.sleep(1.5)
     job.terminate()
     assert says(job.where()["verdict"], *VERDICTS["cycle"])
+    # The checks for a stall are too rare to have seen these seconds.
+    text = run("ranklap", "where", *job.files()).stdout
+    assert re.search(r"after [\d.]+ s\b", " ".join(text.split())), text
 
 
 @pytest.mark.one_mpi
