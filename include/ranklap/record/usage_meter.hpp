@@ -23,9 +23,10 @@ struct LaneUsage {
   std::int64_t last_claimed = 0;  // This is UsageMeter::claimed_growth_ at the last reading.
   PathNode* innermost = nullptr;
   unsigned unavailable = 0;      // These resources could not be read, and are not tried again.
-  unsigned timed_resources = 0;  // These two say which reading `reading_cost` is for.
+  unsigned timed_resources = 0;  // These two say which reading the costs are for.
   bool timed_with_inherited_peak = false;
-  Ticks reading_cost = 0;
+  Ticks least_cost = 0;    // A reading takes this long while its code and data are in the caches.
+  Ticks reading_cost = 0;  // This is a moving average of what the readings really take.
   Ticks spent_on_rare_calls = 0;
   bool busy = false;  // This keeps out an annotated operator new, and an exit from a handler.
 };
@@ -72,6 +73,7 @@ class UsageMeter {
     LaneUsage& usage = *lane.usage;
     const int error = errno;
     usage.busy = true;
+    const Ticks before = clock_.now();
     const UsageReading reading = read(usage);
     const Ticks now = clock_.now();
     if (usage.innermost != nullptr) add_to_innermost(usage, reading, now);
@@ -80,8 +82,11 @@ class UsageMeter {
     usage.last_claimed = claimed_growth_.load(std::memory_order_relaxed);
     if (usage.timed_resources != reading.resources ||
         usage.timed_with_inherited_peak != usage.reader.may_have_inherited_peak()) {
-      time_a_reading(lane);
+      usage.reading_cost = usage.least_cost = time_a_reading(usage);
+    } else if (now - before < 32 * usage.least_cost) {  // A longer one was preempted.
+      usage.reading_cost += (now - before - usage.reading_cost) / 8;
     }
+    lane.shortest_measured_call = 200 * usage.reading_cost;
     usage.busy = false;
     errno = error;
   }
@@ -111,13 +116,14 @@ class UsageMeter {
            relaxed(node.net_ticks) >= least;
   }
 
-  // Short calls that are rare may take a thousandth of the time, for each path and for all.
+  // A path's short calls are rare if reading for all of them would take under 0.2% of the time.
+  // All such paths together may take 0.1%.
   bool is_due(const ThreadLane& lane, LaneUsage& usage, const PathNode& node) const noexcept {
     const std::uint64_t calls = relaxed(node.calls);
     if (calls < first_calls || is_long(lane, node)) return true;
     const Ticks now = clock_.now();
     const Ticks cost = 2 * usage.reading_cost;
-    if (static_cast<Ticks>(calls) * cost > (now - node.created) / 1000 ||
+    if (static_cast<Ticks>(calls) * cost > (now - node.created) / 500 ||
         usage.spent_on_rare_calls + cost > (now - clock_.origin()) / 1000) {
       return false;
     }
@@ -140,16 +146,15 @@ class UsageMeter {
   }
 
   // The quickest of a few readings is the one that was not interrupted.
-  void time_a_reading(ThreadLane& lane) const noexcept {
-    LaneUsage& usage = *lane.usage;
-    usage.reading_cost = INT64_MAX;
+  Ticks time_a_reading(LaneUsage& usage) const noexcept {
+    Ticks least = INT64_MAX;
     for (int attempt = 0; attempt < 4; ++attempt) {
       const Ticks before = clock_.now();
       usage.timed_resources = read(usage).resources;
-      usage.reading_cost = std::min(usage.reading_cost, clock_.now() - before);
+      least = std::min(least, clock_.now() - before);
     }
     usage.timed_with_inherited_peak = usage.reader.may_have_inherited_peak();
-    lane.shortest_measured_call = 200 * std::max<Ticks>(usage.reading_cost, 1);
+    return std::max<Ticks>(least, 1);
   }
 
   void add_to_innermost(const LaneUsage& usage, const UsageReading& reading, Ticks now) noexcept {

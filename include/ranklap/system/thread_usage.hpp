@@ -93,10 +93,12 @@ class UsageReader {
       reading.resources &= ~resource;
       on_failure(Failure{resource, source, errno != 0 ? errno : ENODATA});
     };
+    // Reading the clock makes Linux notice that the thread's time slice is over. It comes first, so
+    // that the preemption counts for the work that used the slice up.
+    attempt(resource::cpu_time, "the thread's CPU clock", [&] { return read_cpu_clock(reading); });
     attempt(resource::preemptions, "getrusage", [&] { return read_rusage(reading); });
     attempt(resource::memory, status_path, [&] { return read_peak(reading); });
     attempt(resource::io, io_path, [&] { return read_io(reading); });
-    attempt(resource::cpu_time, "the thread's CPU clock", [&] { return read_cpu_clock(reading); });
     return reading;
   }
 
