@@ -3,6 +3,7 @@
 // it reads /proc, allocates nothing and takes no lock of the dynamic linker's.
 #pragma once
 
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -31,7 +32,7 @@ struct CodeMapping {
   std::string_view path;         // It is empty for code that was made at run time.
   BuildId build_id;
   FileStatus status;  // This is read only if there is no build id.
-  // It is false if /proc/self/map_files cannot confirm that the mapping is still there.
+  // It is false if /proc/self/map_files need not or cannot confirm that the mapping is still there.
   mutable std::atomic<bool> can_be_checked{false};
   const CodeMapping* next = nullptr;
 
@@ -157,7 +158,9 @@ class CodeMappings {
     mapping.inode = line->inode;
     mapping.file_start = line->file_start;
     if (line->inode != 0) {
-      mapping.can_be_checked = true;
+      // The check is most of a sample's cost, and the program and the C library are never unloaded.
+      mapping.can_be_checked = !mapping.contains(::getauxval(AT_ENTRY)) &&
+                               !mapping.contains(reinterpret_cast<std::uintptr_t>(&::getauxval));
       mapping.build_id = build_id_at(ProcFile{"/proc/thread-self/mem"}, mapping.file_start);
       if (mapping.build_id.size == 0 && !is_deleted)
         mapping.status = cached_status(mapping.path.data());
