@@ -90,10 +90,12 @@ def test_the_report_has_the_number_of_threads_and_their_imbalance(run, tmp_path)
 
 
 def test_without_the_option_every_view_says_that_threads_overlap_and_names_it(run, tmp_path):
-    table = run("teams", "uneven", config=PROFILE + ",runtime-report", env=PASSIVE).stderr
+    config = PROFILE + ",runtime-report,hatchet-region-profile(output=h.json)"
+    table = run("teams", "uneven", config=config, env=PASSIVE).stderr
     assert calls(tmp_path) == {"solve": 1, "solve/sweep": 1, "sweep": 1}
     assert "Add openmp.nest" in problems(tmp_path)["outside-regions"]["message"]
     views = [table, run("ranklap", "report", "--flat", "p.json").stdout]
+    views += [json.loads((tmp_path / "h.json").read_text())["ranklap.thread_note"]]
     views += [run("ranklap", "report", "-f", "csv", "p.json").stderr]
     views += [run("ranklap", "report", "-f", form, "p.json").stdout for form in ("hatchet", "html")]
     for view in (" ".join(view.split()) for view in views):
@@ -119,6 +121,18 @@ def test_any_thread_may_begin_a_team_and_a_worker_cannot_end_its_regions(run, tm
     run("teams", "other-thread", config=NESTED, env=env)
     assert calls(tmp_path) == {"solve": 1, "solve/sweep": 1}
     assert {kind: p["count"] for kind, p in problems(tmp_path).items()} == {"mismatched-end": 2}
+
+
+def test_a_league_that_llvms_runtime_runs_on_several_threads_is_a_problem(run, tmp_path):
+    env = {**PASSIVE, "LD_PRELOAD": "libomp.so.5", "KMP_TEAMS_THREAD_LIMIT": "2"}
+    run("teams", "league", config=NESTED, env=env)
+    assert calls(tmp_path) == {"solve": 1, "solve/sweep": 1, "sweep": 1}
+    assert "a teams construct" in problems(tmp_path)["openmp-team"]["message"]
+
+
+def test_the_option_may_come_on_inside_another_threads_region(run, tmp_path):
+    run("teams", "late-option", config=PROFILE, env=PASSIVE)
+    assert calls(tmp_path) == {"outer": 1, "outer/solve": 1, "outer/solve/sweep": 2}
 
 
 def test_a_workers_sampled_calls_and_its_teams_loop_are_counted_once(run, tmp_path):

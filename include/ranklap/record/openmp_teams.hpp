@@ -12,7 +12,7 @@
 #include <string_view>
 #include <utility>
 
-#include <ranklap/record/limits.hpp>
+#include <ranklap/record/path_finder.hpp>
 #include <ranklap/system/dynamic_linking.hpp>
 
 namespace ranklap::detail {
@@ -100,7 +100,7 @@ class TeamRecord {
 
 class OpenMpTeams {
  public:
-  explicit OpenMpTeams(const ProblemLog& log) : log_(log) {}
+  OpenMpTeams(const PathFinder& paths, const ProblemLog& log) : paths_(paths), log_(log) {}
 
   // This is all that is asked of OpenMP without the option. It starts no OpenMP runtime.
   bool is_worker() const noexcept { return thread_num_ != nullptr && thread_num_() > 0; }
@@ -110,47 +110,38 @@ class OpenMpTeams {
   // The functions from here on need has_runtime().
   [[gnu::always_inline]] int level() const noexcept { return level_(); }
 
-  // Returns the lane's record, or null if there is no memory for it.
-  TeamRecord* record_of(ThreadLane& lane) noexcept {
-    if (lane.team != nullptr) return lane.team;
-    void* memory = memory_budget.allocate(sizeof(TeamRecord), Priority::high);
-    if (memory == nullptr) return nullptr;
-    lane.team = new (memory) TeamRecord{lane};
-    add_to_list(all_, *lane.team, &TeamRecord::next);
-    return lane.team;
+  // Returns the lane's own node for the region where the thread's team began, or null if there is
+  // none. The thread must have no region open.
+  PathNode* origin_of_team(ThreadLane& lane, int level) noexcept {
+    TeamRecord* own = record_of(lane);
+    const PathNode* origin = own == nullptr ? nullptr : find_origin(*own, level);
+    if (origin == nullptr) return nullptr;
+    if (origin != own->origin) {
+      lane.has_joined_team.store(true, std::memory_order_relaxed);
+      PathNode* const same_path = paths_.same_path_in(lane, *origin);
+      own->origin = origin;
+      own->own_origin = same_path;
+    }
+    return own->own_origin;
   }
 
-  // Call this for a thread that has no region open. It publishes the thread's position, and returns
-  // the region under which the thread's regions belong, or null for the root.
-  const PathNode* find_origin(TeamRecord& own, int level) noexcept {
-    std::array<TeamPosition, TeamRecord::levels> positions{};
-    std::size_t deepest = 0;
-    for (int each = 1; each <= level; ++each) {
-      const auto number = static_cast<TeamPosition>(ancestor_(each));
-      if (each >= TeamRecord::levels && number != 0) {
-        set_position(own, ~initial_position);
-        return give_up("is nested too deeply");
-      }
-      if (each >= TeamRecord::levels) continue;
-      const TeamPosition above = positions[deepest++];
-      positions[deepest] = number == 0 ? above : above * 0x9e3779b97f4a7c15U + number * 8 + deepest;
-    }
-    set_position(own, positions[deepest]);
-    // If the thread above has no region open, the search goes on in the thread above that one.
-    for (; deepest > 0; --deepest) {
-      if (positions[deepest] == positions[deepest - 1]) continue;
-      const Candidates found = candidates(positions[deepest - 1], static_cast<int>(deepest) - 1);
-      if (found.open == nullptr) continue;
-      if (found.count > 1) return give_up(ambiguous);
-      if (positions[deepest - 1] == initial_position && chosen_.load() != found.record)
-        chosen_.store(found.record);
-      return found.open;
-    }
-    return nullptr;
+  // Makes the region where the thread's team began the parent of its next region. Returns false if
+  // there is none.
+  bool join_team(ThreadLane& lane, int level) noexcept {
+    PathNode* origin = origin_of_team(lane, level);
+    if (origin == nullptr) return false;
+    lane.move_to(*origin);
+    PathNode* before = lane.team->last_outermost;
+    if (before != nullptr && before->parent == origin) lane.guess = &before->guess_after;
+    return true;
   }
 
-  // Call this before the thread opens `node`.
-  void note_entry(TeamRecord& own, const PathNode& node, int level) noexcept {
+  // Call this before the lane's thread opens `node`.
+  void note_entry(ThreadLane& lane, const PathNode& node, int level) noexcept {
+    // A thread lacks a record here if it has had a region open since before the option came on.
+    if (lane.team == nullptr && record_of(lane) != nullptr) find_origin(*lane.team, level);
+    if (lane.team == nullptr) return;
+    TeamRecord& own = *lane.team;
     own.note_entry(node, level);
     if (level == 0 || own.position.load() != initial_position || own.starts_teams.load()) return;
     own.starts_teams.store(true);
@@ -161,12 +152,6 @@ class OpenMpTeams {
               {"an OpenMP team began on a thread that had no region open, while another thread had "
                "one; some of the workers' regions may lie under that one. Open a region around the "
                "team."});
-  }
-
-  void set_position(TeamRecord& own, TeamPosition position) noexcept {
-    if (own.position.load() != position) own.position.store(position);
-    if (position == initial_position && !std::exchange(own.is_listed_as_initial, true))
-      add_to_list(initial_, own, &TeamRecord::next_initial);
   }
 
   static void end_thread(const ThreadLane& lane) noexcept {
@@ -183,6 +168,59 @@ class OpenMpTeams {
     const TeamRecord* record = nullptr;
     const PathNode* open = nullptr;
   };
+
+  // Returns the lane's record, or null if there is no memory for it.
+  TeamRecord* record_of(ThreadLane& lane) noexcept {
+    if (lane.team != nullptr) return lane.team;
+    void* memory = memory_budget.allocate(sizeof(TeamRecord), Priority::high);
+    if (memory == nullptr) {
+      log_.note_out_of_memory();
+      return nullptr;
+    }
+    lane.team = new (memory) TeamRecord{lane};
+    add_to_list(all_, *lane.team, &TeamRecord::next);
+    return lane.team;
+  }
+
+  // Publishes the thread's position, and returns the region under which its outermost regions
+  // belong, or null for the root.
+  const PathNode* find_origin(TeamRecord& own, int level) noexcept {
+    std::array<TeamPosition, TeamRecord::levels> positions{};
+    std::size_t deepest = 0;
+    for (int each = 1; each <= level; ++each) {
+      const auto number = static_cast<TeamPosition>(ancestor_(each));
+      if (each >= TeamRecord::levels && number != 0) {
+        set_position(own, ~initial_position);
+        return give_up("is nested too deeply");
+      }
+      if (each >= TeamRecord::levels) continue;
+      const TeamPosition above = positions[deepest++];
+      positions[deepest] = number == 0 ? above : above * 0x9e3779b97f4a7c15U + number * 8 + deepest;
+    }
+    set_position(own, positions[deepest]);
+    // Each team of a league has an initial thread, whose level does not show the construct.
+    if (positions[deepest] == initial_position && own.lane.number != 0 && team_num_ != nullptr &&
+        team_num_() > 0) {
+      return give_up("was begun by a teams construct");
+    }
+    // If the thread above has no region open, the search goes on in the thread above that one.
+    for (; deepest > 0; --deepest) {
+      if (positions[deepest] == positions[deepest - 1]) continue;
+      const Candidates found = candidates(positions[deepest - 1], static_cast<int>(deepest) - 1);
+      if (found.open == nullptr) continue;
+      if (found.count > 1) return give_up(ambiguous);
+      if (positions[deepest - 1] == initial_position && chosen_.load() != found.record)
+        chosen_.store(found.record);
+      return found.open;
+    }
+    return nullptr;
+  }
+
+  void set_position(TeamRecord& own, TeamPosition position) noexcept {
+    if (own.position.load() != position) own.position.store(position);
+    if (position == initial_position && !std::exchange(own.is_listed_as_initial, true))
+      add_to_list(initial_, own, &TeamRecord::next_initial);
+  }
 
   static bool is_alive(const TeamRecord& record) noexcept {
     return relaxed(record.lane.owner) != nullptr;
@@ -228,8 +266,10 @@ class OpenMpTeams {
   // These are looked up at start-up. On a worker, that could wait for the dynamic linker for ever,
   // if the team had been begun by a library's constructor.
   int (*const thread_num_)() = function_named<int()>("omp_get_thread_num");
+  int (*const team_num_)() = function_named<int()>("omp_get_team_num");
   int (*const level_)() = function_named<int()>("omp_get_level");
   int (*const ancestor_)(int) = function_named<int(int)>("omp_get_ancestor_thread_num");
+  const PathFinder& paths_;
   const ProblemLog& log_;
   std::atomic<TeamRecord*> all_{nullptr};
   std::atomic<TeamRecord*> initial_{nullptr};
