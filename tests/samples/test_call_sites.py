@@ -42,7 +42,8 @@ def test_each_line_has_its_own_row_and_other_channels_have_one_for_all(mpirun, r
     config = f"{with_sites},{others},comm=world,mpi.message.size"
     result = mpirun(2, "sampled", "sites", config=config)
 
-    assert len(re.findall(r"MPI_Barrier \(sampled\+0x[0-9a-f]+\) ", result.stderr)) == 3
+    # The compiler may have unrolled the loop.
+    assert len(set(re.findall(r"MPI_Barrier \(sampled\+0x[0-9a-f]+\) ", result.stderr))) in (3, 5)
     assert calls(run) == EXPECTED
     assert at("MPI_Bcast", "broadcast") in run("ranklap", "report", "profile.json").stdout
     assert at("MPI_Bcast", "broadcast") not in calls(run, "--exclude", "MPI_Bcast")
@@ -52,6 +53,7 @@ def test_each_line_has_its_own_row_and_other_channels_have_one_for_all(mpirun, r
     assert sum(event["name"] == "MPI_Barrier" for event in events) == 10
 
 
+@pytest.mark.one_mpi
 def test_a_merged_file_keeps_the_lines_when_the_binary_is_gone(mpirun, run, program, tmp_path):
     shutil.copy(program("sampled_plain"), tmp_path / "app")
     mpirun(2, *ranklap_run(program, "runtime-profile,mpi.sites", "./app", "sites"))
