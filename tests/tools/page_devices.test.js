@@ -343,6 +343,28 @@ onDesktopAndPhone(
 );
 
 onDesktopAndPhone(
+  "calls.html",
+  "a region has its efficiencies and its functions",
+  async (page, touch) => {
+    const findings = await page.locator("#findings").innerText();
+    assert.match(findings, /35%: load balance 44%, communication 80%/);
+    const step = await tableRow(page, "step");
+    assert.deepEqual(
+      [step["Parallel eff."], step["Load balance"], step.Communication],
+      ["35.0%", "43.8%", "80.0%"],
+    );
+    const shares = () => page.locator("#functions tr:has(td)").allInnerTexts();
+    assert.match((await shares()).join(), /model\)\s+62.5%.*libblas.so\)\s+37.5%/s);
+    await touch(nameCell(page, "solve"));
+    assert.match((await shares()).join(), /libblas.so\)\s+75.0%\s+6.00 s\s+12.*model\)\s+25.0%/s);
+    await touch(nameCell(page, "step"));
+    assert.deepEqual(await shares(), []);
+    await page.getByLabel("Colour by").selectOption("Outside MPI");
+    assert.deepEqual(await warmColumns(page, 0), { warm: [3], of: 4 });
+  },
+);
+
+onDesktopAndPhone(
   "scaling.html",
   "the scaling plot is log-log, and has the ideal line",
   async (page, touch) => {
@@ -363,11 +385,15 @@ onDesktopAndPhone(
     assert.equal(await selectedRow(page), "write");
     assert.equal((await tableRow(page, "write"))["Eff. 8"], "12.5%");
     await touch(page.locator(".scaling"), { position: { x: ideal[1].x, y: 100 } });
-    assert.match(await readout(page, "scaling"), /write on 2 ranks: 10.00 s .*efficiency 50.0%/);
+    assert.match(await readout(page, "scaling"), /write self time on 2 ranks: 10.00 s .*efficiency 50.0%/);
     await page.locator(".scaling").press("ArrowRight");
-    assert.match(await readout(page, "scaling"), /write on 4 ranks/);
+    assert.match(await readout(page, "scaling"), /write self time on 4 ranks/);
     await touch(nameCell(page, "halo"));
     assert.equal((await pointsOf(".line-1 .measured")).length, 3);
     assert.deepEqual(await pointsOf(".line-1 .ideal"), []);
+    await touch(nameCell(page, "main"));
+    assert.match(await readout(page, "scaling"), /main self time on 4 ranks: 0$/);
+    await touch(page.getByLabel("Self time"));
+    assert.match(await readout(page, "scaling"), /main on 4 ranks: 33.50 s/);
   },
 );

@@ -5,8 +5,9 @@ import json
 import harness
 from profiles import (
     SAMPLE,
-    count,
+    SECOND,
     TEMPLATES,
+    count,
     loop,
     measure,
     of_rank,
@@ -146,15 +147,35 @@ def save_extremes(path):
     save(path, {**of_rank(0, {}), "ranks": list(ranks), "hosts": hosts, "regions": regions})
 
 
+def save_with_mpi_calls_and_samples(folder):
+    """Ranks work for 2, 2, 2 and 8 s of a step of 10 s, in two binaries that are not here."""
+    files = {"a": {"path": "/gone/model", "build_id": "0a"}}
+    files["b"] = {"path": "/gone/libblas.so", "build_id": "0b"}
+    for rank, work in enumerate([2, 2, 2, 8]):
+        times = {"step": 10, "step/solve": work, "step/MPI_Allreduce": 10 - work}
+        code = {"cpu_ns": 10 * SECOND, "files": files}
+        profile = of_rank(rank, times, code=code, world_size=4, measures={})
+        for name, seconds in (("outside", work), ("inside", 10 - work)):
+            time = measure(seconds * SECOND, rank, unit="ns")
+            profile["measures"][f"mpi.time.{name}"] = {**time, "per_rank": [[rank, time["max"]]]}
+        step, solve, call = profile["regions"]
+        step["outside_mpi_ns"] = spread(work * SECOND, rank)
+        solve["samples"] = {"a": [["10", 1, SECOND // 2]], "b": [["20", 3, 3 * SECOND // 2]]}
+        call.update(kind="mpi", samples={"a": [["30", 4, 2 * SECOND]]})
+        save(folder / f"{rank}.json", profile)
+
+
 def test_the_page_holds_up_on_a_desktop_and_on_a_phone(run, tmp_path):
     save_uneven_self_time(tmp_path / "uneven")
     save_extremes(tmp_path / "extremes.json")
+    save_with_mpi_calls_and_samples(tmp_path / "calls")
     times = {("main",): 49, **{("main", name): 1 for name in TEMPLATES}}
     save_job(tmp_path / "templates", [times, {**times, ("main", TEMPLATES[17]): 1.9}], name="kernels")
     save_solver(tmp_path / "tcp", halo=1, extra="poll")
     save_solver(tmp_path / "ucx", halo=4, extra="progress")
     save_scaling_runs(tmp_path / "runs", repeats=(0.9, 1.1))
 
+    run("ranklap", "report", "calls", "-o", "calls.html")
     run("ranklap", "report", "uneven", "-o", "uneven.html")
     run("ranklap", "report", "uneven", "--flat", "-o", "flat.csv")
     run("ranklap", "report", "extremes.json", "-o", "extremes.html")

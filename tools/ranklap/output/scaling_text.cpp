@@ -149,7 +149,7 @@ std::vector<Finding> scaling_findings(const ScalingStudy& study) {
          concat({"\"", path_text(study.paths, i, 70), "\" loses ",
                  long_duration_text(study.lost(self)), " in its self time, which is ",
                  long_duration_text(self.back().mean), ideal, "."}),
-         static_cast<int>(i)});
+         static_cast<int>(i), true});
   }
   return findings;
 }

@@ -95,7 +95,7 @@ function viewsOf(state, data) {
     return regionViews(state, data, (regions, bySelf) => diffPresenter(data, regions, bySelf));
   return [
     new ScalingPlot(state, data).root,
-    ...regionViews(state, data, () => scalingPresenter(data)),
+    ...regionViews(state, data, (_, bySelf) => scalingPresenter(data, bySelf)),
   ];
 }
 

@@ -57,12 +57,16 @@ export interface ScalingPoint {
   efficiency: number | null;
 }
 
-export interface ScalingRegions extends Paths {
+export interface ScalingTimes {
   /** A region has a point for each size, which is null if those runs never entered it. */
   points: (ScalingPoint | null)[][];
   /** How much longer than the ideal the region takes at the largest size. */
   lost: number[];
-  selfLost: number[];
+}
+
+export interface ScalingRegions extends Paths {
+  inclusive: ScalingTimes;
+  self: ScalingTimes;
 }
 
 /** Each list has a time for each rank, or -1 for a rank that never entered. */
@@ -193,7 +197,7 @@ export interface DiffData extends Common<DiffRegions> {
 
 export interface ScalingData extends Common<ScalingRegions> {
   kind: "scaling";
-  /** The labels are such as "4 ranks of 2 threads" and "4×2". The smallest size comes first. */
+  /** The labels are such as "4 ranks of 2 threads" and "4x2". The smallest size comes first. */
   sizes: { label: string; short: string; cores: number }[];
   wholeRun: ScalingPoint[];
 }

@@ -29,6 +29,15 @@ inline void write_points(JsonWriter& json, const ScalingStudy& study, const Seri
   json.close(']');
 }
 
+inline void write_scaling_times(JsonWriter& json, const ScalingStudy& study,
+                                Series RegionScaling::*times) {
+  write_list(json.open('{'), "lost", study.regions,
+             [&](const RegionScaling& r) { return fixed(study.lost(r.*times), 0); });
+  json.line().key("points").open('[');
+  for (const RegionScaling& region : study.regions) write_points(json, study, region.*times);
+  json.close(']').close('}');
+}
+
 inline void write_component(JsonWriter& json, const ScalingStudy& study, Notes notes) {
   json.open('{').field("kind", "scaling").field("name", detail::shown_name(study.name));
   json.field("summary", scaling_summary(study));
@@ -43,13 +52,9 @@ inline void write_component(JsonWriter& json, const ScalingStudy& study, Notes n
   }
   write_points(json.close(']').line().key("wholeRun"), study, study.whole_run);
   write_paths(json.line().key("regions").open('{'), study.paths);
-  write_list(json, "lost", study.regions,
-             [&](const RegionScaling& r) { return fixed(study.lost(r.inclusive), 0); });
-  write_list(json, "selfLost", study.regions,
-             [&](const RegionScaling& r) { return fixed(study.lost(r.self), 0); });
-  json.line().key("points").open('[');
-  for (const RegionScaling& region : study.regions) write_points(json, study, region.inclusive);
-  json.close(']').close('}').key("regionMetrics").raw("[]");
+  write_scaling_times(json.key("inclusive"), study, &RegionScaling::inclusive);
+  write_scaling_times(json.key("self"), study, &RegionScaling::self);
+  json.close('}').key("regionMetrics").raw("[]");
   write_tables(json,
                {{"sizes", "The whole run, by its slowest rank", size_headings, size_rows(study)}});
   json.close('}');

@@ -1,5 +1,5 @@
 // The log-log plot of time against cores. It shows the whole run, and beside it the selected region
-// or else those that the findings name. Each has a dashed line for ideal scaling.
+// or else the self times that the findings name. Each has a dashed line for ideal scaling.
 
 import { clamp, element, hint, indexOfHighest, nameLabel, onKeys } from "./dom.js";
 import { onNewWidth, onPointer, readout, section, shape } from "./dom.js";
@@ -57,7 +57,7 @@ export class ScalingPlot {
       "Left and right move between the sizes.";
     this.root = section(
       "scaling",
-      `Time against cores`,
+      "Time against cores",
       [],
       this.key,
       this.area,
@@ -65,7 +65,7 @@ export class ScalingPlot {
       hint(help),
     );
 
-    state.watch(["region"], () => this.draw());
+    state.watch(["region", "self"], () => this.draw());
     onNewWidth(this.area, () => this.draw());
     onPointer(this.area, (across) => {
       const x = across * this.area.clientWidth;
@@ -83,9 +83,16 @@ export class ScalingPlot {
     this.draw();
   }
 
+  showsSelfTimes() {
+    const { tree, chosen } = this.state;
+    return chosen.self || chosen.region === tree.top;
+  }
+
   /** @param {number} region */
   pointsOf(region) {
-    return region === this.state.tree.top ? this.data.wholeRun : this.data.regions.points[region];
+    const { wholeRun, regions } = this.data;
+    if (region === this.state.tree.top) return wholeRun;
+    return regions[this.showsSelfTimes() ? "self" : "inclusive"].points[region];
   }
 
   draw() {
@@ -128,7 +135,7 @@ export class ScalingPlot {
     this.readout.replaceChildren(
       ...(chosen.region === tree.top
         ? [element("strong", {}, "Whole run"), element("div", {}, ` ${text}`)]
-        : tree.described(chosen.region, text)),
+        : tree.described(chosen.region, chosen.self ? `self time ${text}` : text)),
     );
   }
 
@@ -174,11 +181,9 @@ export class ScalingPlot {
   keyEntry(region, line) {
     const { tree } = this.state;
     const name = nameLabel(region === tree.top ? ["whole run"] : tree.nameParts[region]);
-    return element(
-      "span",
-      { title: tree.path(region) },
-      element("i", { class: `line-${line}` }),
-      name,
-    );
+    const sample = element("i", { class: `line-${line}` });
+    const entry = element("span", { title: tree.path(region) }, sample, name);
+    if (region !== tree.top && this.showsSelfTimes()) entry.append(element("small", {}, "self"));
+    return entry;
   }
 }

@@ -19,8 +19,9 @@ export function describePoint(point) {
   );
 }
 
-/** @type {(data: ScalingData) => Presenter} */
-export function scalingPresenter({ sizes, regions: { points, lost, selfLost } }) {
+/** @type {(data: ScalingData, bySelf: boolean) => Presenter} */
+export function scalingPresenter({ sizes, regions: { inclusive, self } }, bySelf) {
+  const [{ points, lost }, other] = bySelf ? [self, inclusive] : [inclusive, self];
   const last = sizes.length - 1;
   /** @type {(size: number) => (number | null)[]} */
   const timesAt = (size) => points.map((series) => series[size]?.time ?? null);
@@ -40,15 +41,16 @@ export function scalingPresenter({ sizes, regions: { points, lost, selfLost } })
   /** @type {(time: number) => string} */
   const lossText = (time) => signed(time, cellTime);
   return {
-    weight: (i) => points[i][last]?.time ?? 0,
+    weight: (i) => inclusive.points[i][last]?.time ?? 0,
     badges: (i) => (points[i][0] === null ? ["new"] : []),
     describe: (i) =>
-      `on ${sizes[last].label}: ${describePoint(points[i][last])}; ` +
-      `${signed(lost[i], duration)} against the ideal, and ${signed(selfLost[i], duration)} in its self time`,
+      `${bySelf ? "self time " : ""}on ${sizes[last].label}: ${describePoint(points[i][last])}; ` +
+      `${signed(lost[i], duration)} against the ideal` +
+      (bySelf ? "" : `, and ${signed(self.lost[i], duration)} in its self time`),
     columns: [
       ...efficiencies,
       column("Lost", lost, lossText),
-      column("Lost in self", selfLost, lossText),
+      column(bySelf ? "Lost inclusive" : "Lost in self", other.lost, lossText),
       ...sizes.map(({ short }, size) => columnWithGaps(`Time ${short}`, timesAt(size), cellTime)),
     ],
     colourings: [

@@ -16,7 +16,7 @@ export class TreeTable {
   /**
    * @param {State} state
    * @param {Rows} treeRows
-   * @param {{rows: Rows, note: string}} [flat] A scaling study has no flat list, and no self times.
+   * @param {{rows: Rows, note: string}} [flat] A scaling study has no flat list.
    */
   constructor(state, treeRows, flat) {
     this.state = state;
@@ -39,9 +39,8 @@ export class TreeTable {
     this.search = element("input", { type: "search", placeholder: "Find a region ( / )" });
     this.search.setAttribute("aria-label", "Find a region");
     this.help = hint("");
-    const boxes = flat
-      ? [state.checkbox("Self time", "self"), state.checkbox("Flat list", "flat")]
-      : [];
+    const boxes = [state.checkbox("Self time", "self")];
+    if (flat) boxes.push(state.checkbox("Flat list", "flat"));
     this.root = section(
       "regions",
       "Regions",
@@ -106,7 +105,7 @@ export class TreeTable {
 
   makeHeadings() {
     const isFlat = this.source !== this.treeRows;
-    const bySelf = this.flat && (isFlat || this.state.chosen.self);
+    const bySelf = isFlat || this.state.chosen.self;
     const titles = this.presenter.columns.map(({ title }) => title);
     const headings = [bySelf ? "Region (self times)" : "Region", ...titles].map((title, index) =>
       element(
