@@ -18,26 +18,39 @@ export async function settled(page) {
   await page.evaluate(frame);
 }
 
-// A test of one page, which must raise no error, ask for nothing but itself, and fit the window.
-// The body also gets `touch`, which taps on a phone and clicks elsewhere.
-export function onPage(file, sentence, body, device = {}) {
-  test(sentence, async () => {
-    const page = await browser.newPage({ ...tallWindow, ...device });
-    const url = pathToFileURL(file).href;
-    const errors = [];
+// Starting a tab costs more than most tests, so each device keeps one.
+const tabs = new Map();
+async function tabOf(device) {
+  if (!tabs.has(device)) {
+    const page = await browser.newPage(device);
+    const [errors, requests] = [[], []];
     page.on("pageerror", (error) => errors.push(error.message));
     page.on("console", (message) => message.type() === "error" && errors.push(message.text()));
-    page.on("request", (request) => request.url().startsWith(url) || errors.push(request.url()));
+    page.on("request", (request) => requests.push(request.url()));
+    tabs.set(device, { page, errors, requests });
+  }
+  return tabs.get(device);
+}
+
+// A test of one page, which must raise no error, ask for nothing but itself, and fit the window.
+// The body also gets `touch`, which taps on a phone and clicks elsewhere.
+export function onPage(file, sentence, body, device = tallWindow) {
+  test(sentence, async () => {
+    const { page, errors, requests } = await tabOf(device);
+    errors.length = requests.length = 0;
+    // The query makes this a new page, and not the last test's at another place.
+    const url = `${pathToFileURL(file).href}?${encodeURIComponent(sentence)}`;
+    await page.setViewportSize(device.viewport);
+    await page.mouse.move(0, 0);
     await page.goto(url);
     await settled(page);
     await body(page, async (locator, options) => {
       await (device.hasTouch ? locator.tap(options) : locator.click(options));
       await settled(page);
     });
-    assert.deepEqual(errors, []);
+    assert.deepEqual([...errors, ...requests.filter((each) => !each.startsWith(url))], []);
     const width = await page.evaluate(() => document.documentElement.scrollWidth);
     assert.ok(width <= page.viewportSize().width, `the page is ${width} pixels wide`);
-    await page.close();
   });
 }
 

@@ -1,6 +1,6 @@
 // Uses each view of the page in a large window, as a person would.
 import assert from "node:assert/strict";
-import { block, colourOf, heading, onPage, press, readout, rowNames } from "./browser.js";
+import { block, colourOf, desktop, heading, onPage, press, readout, rowNames } from "./browser.js";
 import { selectedRow, showButton, tableRow, warmColumns, widthOf } from "./browser.js";
 
 onPage("solver.html", "the flame graph has true widths, and zooms on a click", async (page) => {
@@ -106,6 +106,7 @@ for (const theme of ["light", "dark"]) {
     assert.equal(await isDark(), theme !== "dark");
   };
   onPage("diff.html", `the ${theme} theme follows the system and has contrast`, check, {
+    ...desktop,
     colorScheme: theme,
   });
 }
@@ -137,7 +138,7 @@ onPage("components.html", "names stay text, and each component has its own view"
   assert.match(await page.locator("main").innerText(), /No regions to show/);
   await page.getByRole("button", { name: "ocean" }).click();
   assert.match(await page.locator("#problems").innerText(), /rank 2[^]*mismatched-end, 2 times/);
-  assert.deepEqual(await page.locator(".badge").allTextContents(), ["open", "estimated"]);
+  assert.deepEqual(await page.locator(".badge:not(.waiting)").allTextContents(), ["open", "estimated"]);
 });
 
 onPage("large.html", "10,000 paths on 1,000 ranks stay usable", async (page) => {

@@ -105,11 +105,9 @@ onDesktopAndPhone(
     await assertDistinct(page.locator(".heat .label"), 49);
     await touch(page.locator(".rows .name").nth(2));
     assert.match((await visibleTexts(page.locator("#flame .readout .name")))[0], /float.*1.*Right/);
-    // In the flame graph, each of the 48 blocks needs room for its three parts.
-    await page.setViewportSize({ width: 5000, height: 800 });
-    await page.addStyleTag({ content: "body { max-width: none }" });
-    await settled(page);
-    await assertDistinct(page.locator(".flame button"), 50);
+    // A phone has 7 pixels for each of the 48 blocks, and so no labels.
+    const hasRoom = page.viewportSize().width > 1000;
+    await assertDistinct(page.locator(".flame button:has(span)"), hasRoom ? 50 : 2);
   },
 );
 
@@ -359,7 +357,12 @@ onDesktopAndPhone(
     assert.match((await shares()).join(), /libblas.so\)\s+75.0%\s+6.00 s\s+12.*model\)\s+25.0%/s);
     await touch(nameCell(page, "step"));
     assert.deepEqual(await shares(), []);
+    assert.match(await page.locator("#regions").innerText(), /Scroll right for \d+ more columns/);
     await page.getByLabel("Colour by").selectOption("Outside MPI");
+    await settled(page);
+    assert.deepEqual(await visibleTexts(page.locator("#row-0 > :last-child")), ["3.50 s"]);
+    const metrics = page.locator("#metrics td");
+    assert.deepEqual(await visibleTexts(metrics), await metrics.allTextContents());
     assert.deepEqual(await warmColumns(page, 0), { warm: [3], of: 4 });
   },
 );
@@ -370,6 +373,8 @@ onDesktopAndPhone(
   async (page, touch) => {
     const pointsOf = (selector) =>
       page.locator(selector).evaluate((line) => [...line.points].map(({ x, y }) => ({ x, y })));
+    const ticks = await page.locator(".scaling .time").allTextContents();
+    assert.deepEqual(ticks.slice(-3), ["20 s", "50 s", "2 min"]);
     const ideal = await pointsOf(".line-0 .ideal");
     const measured = await pointsOf(".line-0 .measured");
     const [halving, doubling] = [ideal[1].y - ideal[0].y, ideal[1].x - ideal[0].x];

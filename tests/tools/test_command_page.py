@@ -114,7 +114,7 @@ def save_uneven_self_time(folder):
     The others wait in "reduce". "halo" runs in two places. The first iteration is very long.
     """
     for rank in range(8):
-        own, wait = (8, 0.5) if rank == 5 else (2, 12 if rank == 2 else 6)
+        own, wait = (8, 0.5) if rank == 5 else (2, 6.75 if rank == 2 else 6.5)
         times = {"main": 30, "main/init": 3, "main/init/halo": 2 if rank == 1 else 1}
         times.update({"main/step": own + wait + 1.25, "main/step/reduce": wait})
         times["main/step/halo"] = 1.25

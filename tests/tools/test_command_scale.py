@@ -21,9 +21,9 @@ def numbers(row):
     return [float(row[column]) for column in ("time_s", "speedup", "efficiency")]
 
 
-def save_run(tmp_path, name, seconds_of_ranks, **fields):
+def save_run(tmp_path, run_id, seconds_of_ranks, **fields):
     times = [{"main": seconds} for seconds in seconds_of_ranks]
-    return save_job(tmp_path / name, times, run_id=name, **fields)
+    return save_job(tmp_path / run_id, times, run_id=run_id, **fields)
 
 
 def test_strong_scaling_takes_the_slowest_rank_and_the_smallest_run_as_its_base(run, tmp_path):

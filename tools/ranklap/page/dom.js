@@ -73,9 +73,11 @@ export function legend(low, ramp, high) {
 export function plainTable(headings, rows) {
   const heads = headings.map((heading) => element("th", { scope: "col" }, heading));
   const table = element("table", {}, element("tr", {}, ...heads));
+  table.classList.toggle("many-columns", headings.length > 3);
   for (const [label, ...values] of rows) {
-    const cells = values.map((value) => element("td", {}, value));
-    table.append(element("tr", {}, element("th", { scope: "row" }, label), ...cells));
+    const head = element("th", { scope: "row", "data-heading": headings[0] }, label);
+    const cells = values.map((text, i) => element("td", { "data-heading": headings[i + 1] }, text));
+    table.append(element("tr", {}, head, ...cells));
   }
   return element("div", { class: "table" }, table);
 }

@@ -13,6 +13,23 @@ const blockHeight = 24;
 const narrowestBlock = 3;
 const maxAncestors = 6;
 
+/**
+ * Labels a block. One that is too narrow even for the parts in which its name differs from its
+ * siblings gets their numbers and the first letters of their words.
+ * @type {(parts: string[], width: number) => Node[]}
+ */
+function blockLabel(parts, width) {
+  if (parts.length === 1) return width > 30 ? [nameLabel(parts)] : [];
+  const differing = parts.filter((_, i) => i % 2).join(" ");
+  if (width > 8 * differing.length + 16) return [nameLabel(parts)];
+  const words = differing.match(/\d+|\p{L}\p{Ll}*/gu) ?? [differing];
+  for (let letters = 8; letters > 0; letters -= 1) {
+    const text = words.map((word) => (/\d/.test(word) ? word : word.slice(0, letters))).join("");
+    if (6 * text.length <= width) return [element("span", { class: "abbreviated" }, text)];
+  }
+  return [];
+}
+
 export class FlameGraph {
   /**
    * @param {State} state
@@ -183,9 +200,8 @@ export class FlameGraph {
   /** @type {(region: number, level: number, left: number, width: number) => HTMLElement} */
   addBlock(region, level, left, width) {
     const name = this.tree.names[region];
-    const parts = this.tree.nameParts[region];
     const block = button("", () => this.zoomTo(region));
-    if (width > (parts.length > 1 ? 16 : 30)) block.append(nameLabel(parts));
+    block.append(...blockLabel(this.tree.nameParts[region], width));
     block.setAttribute("aria-label", name);
     block.setAttribute("aria-current", String(region === this.state.chosen.region));
     block.tabIndex = -1;
@@ -194,7 +210,7 @@ export class FlameGraph {
     if (region !== this.tree.top) {
       block.style.background = this.colouring.colour(region, "var(--block)");
       const caption = new Set([this.colouring.caption(region), ...this.presenter.badges(region)]);
-      const words = [...caption].join(" ");
+      const words = [...caption].join(" ").trim();
       if (width > 7.5 * (name.length + words.length) + 16)
         block.append(element("small", {}, words));
     }

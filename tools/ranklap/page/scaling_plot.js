@@ -3,14 +3,14 @@
 
 import { clamp, element, hint, indexOfHighest, nameLabel, onKeys } from "./dom.js";
 import { onNewWidth, onPointer, readout, section, shape } from "./dom.js";
-import { duration, integer } from "./format.js";
+import { integer } from "./format.js";
 import { describePoint } from "./scaling_presenter.js";
 
 /** @import {ScalingData, ScalingPoint} from "./data" */
 /** @import {State} from "./state.js" */
 
 const plotHeight = 320;
-const plotMargin = { left: 78, right: 22, top: 12, bottom: 40 };
+const plotMargin = { left: 56, right: 22, top: 12, bottom: 40 };
 
 /**
  * Returns a function that places a value between two pixel positions on a logarithmic axis.
@@ -21,18 +21,35 @@ function logAxis(least, most, from, to) {
   return (value) => from + ((to - from) * Math.log(value / least)) / Math.log(most / least);
 }
 
+const timeUnits = [
+  { name: "ns", ns: 1, below: 1000 },
+  { name: "µs", ns: 1e3, below: 1000 },
+  { name: "ms", ns: 1e6, below: 1000 },
+  { name: "s", ns: 1e9, below: 60 },
+  { name: "min", ns: 60e9, below: 60 },
+  { name: "h", ns: 3600e9, below: 1e6 },
+];
+
 /**
- * Returns round times in that range: powers of ten, and steps between them if there is room.
- * @type {(least: number, most: number) => number[]}
+ * Returns the times in that range that are round in their unit, as many as have room for a label.
+ * @type {(least: number, most: number, y: (time: number) => number) => {time: number, label: string}[]}
  */
-function roundTimes(least, most) {
+function timeTicks(least, most, y) {
   const decades = Math.log10(most / least);
   const factors = decades > 3 ? [1] : decades > 0.8 ? [1, 2, 5] : [1, 1.5, 2, 3, 4, 5, 7];
-  const times = [];
-  for (let power = 10 ** Math.floor(Math.log10(least)); power <= most; power *= 10) {
-    times.push(...factors.map((factor) => factor * power));
+  const ticks = [];
+  let taken = Infinity;
+  for (const { name, ns, below } of timeUnits) {
+    for (let power = 1; power < below; power *= 10) {
+      for (const count of factors.map((factor) => factor * power)) {
+        const time = count * ns;
+        if (count >= below || time < least || time > most || y(time) > taken) continue;
+        taken = y(time) - 14;
+        ticks.push({ time, label: `${count} ${name}` });
+      }
+    }
   }
-  return times.filter((time) => time >= least && time <= most);
+  return ticks;
 }
 
 export class ScalingPlot {
@@ -113,7 +130,7 @@ export class ScalingPlot {
     const y = logAxis(least, most, plotHeight - plotMargin.bottom, plotMargin.top);
 
     const picture = shape("svg", {});
-    for (const time of roundTimes(least, most)) {
+    for (const { time, label } of timeTicks(least, most, y)) {
       picture.append(
         shape("line", {
           class: "rule",
@@ -122,7 +139,7 @@ export class ScalingPlot {
           y1: y(time),
           y2: y(time),
         }),
-        shape("text", { class: "time", x: plotMargin.left - 6, y: y(time) + 4 }, duration(time)),
+        shape("text", { class: "time", x: plotMargin.left - 6, y: y(time) + 4 }, label),
       );
     }
     picture.append(...this.coreAxis(right));

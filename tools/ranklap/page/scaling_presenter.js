@@ -4,7 +4,7 @@ import { cellTime, duration, percent, signed } from "./format.js";
 import { column, columnWithGaps, tint } from "./presenter.js";
 
 /** @import {ScalingData, ScalingPoint} from "./data" */
-/** @import {Colouring, Presenter} from "./presenter.js" */
+/** @import {Colouring, Column, Presenter} from "./presenter.js" */
 
 /** @type {(point: ScalingPoint | null) => string} */
 export function describePoint(point) {
@@ -25,10 +25,13 @@ export function scalingPresenter({ sizes, regions: { inclusive, self } }, bySelf
   const last = sizes.length - 1;
   /** @type {(size: number) => (number | null)[]} */
   const timesAt = (size) => points.map((series) => series[size]?.time ?? null);
+  // All the time of a region that the smallest run never entered is lost.
   /** @type {(size: number) => Colouring["colour"]} */
-  const colourAt = (size) => (i, base) =>
-    tint("warm", 1 - (points[i][size]?.efficiency ?? 1), base);
-  /** @type {(size: number) => import("./presenter.js").Column} */
+  const colourAt = (size) => (i, base) => {
+    const point = points[i][size];
+    return tint("warm", point?.time ? 1 - (point.efficiency ?? 0) : 0, base);
+  };
+  /** @type {(size: number) => Column} */
   const efficiencyAt = (size) => ({
     ...columnWithGaps(
       `Eff. ${sizes[size].short}`,
@@ -57,7 +60,7 @@ export function scalingPresenter({ sizes, regions: { inclusive, self } }, bySelf
       {
         name: "Efficiency",
         colour: colourAt(last),
-        caption: efficiencies[last - 1].text,
+        caption: (i) => (points[i][0] === null ? "" : efficiencies[last - 1].text(i)),
         legend: ["efficiency 100%", "ramp-warm", "0%"],
       },
     ],

@@ -33,8 +33,8 @@ export class TreeTable {
     const described = { role: "treegrid", "aria-label": "Regions" };
     this.grid = element("div", { class: "grid", tabindex: 0, ...described }, this.head, this.body);
     // Opening a region or searching does not change the height, which would move the views below.
-    this.body.style.minHeight = `${Math.min(state.tree.size, visibleRows) * rowHeight}px`;
-    this.grid.style.maxHeight = `${(visibleRows + 2) * rowHeight}px`;
+    this.body.style.minHeight = `${Math.min(state.tree.size, visibleRows + 1) * rowHeight}px`;
+    this.grid.style.maxHeight = `${(visibleRows + 2) * rowHeight + 2}px`;
     this.count = element("span", { class: "hint", role: "status" });
     this.search = element("input", { type: "search", placeholder: "Find a region ( / )" });
     this.search.setAttribute("aria-label", "Find a region");
@@ -55,7 +55,10 @@ export class TreeTable {
     this.state.watch(["region", "search", "metric", "self", "flat"], (changes) =>
       this.follow(changes),
     );
-    onNewWidth(this.grid, () => this.layOut());
+    onNewWidth(this.grid, () => {
+      this.fitColumns();
+      this.draw();
+    });
     this.search.addEventListener("input", () => this.state.choose({ search: this.search.value }));
     onKeys(this.search, { ArrowDown: () => this.enterRows(), Enter: () => this.enterRows() });
     this.grid.addEventListener("scroll", () => this.draw());
@@ -84,7 +87,7 @@ export class TreeTable {
       this.source = flat && this.flat ? this.flat.rows : this.treeRows;
       this.presenter = this.source.presenterOf(self);
       this.makeHeadings();
-      this.layOut();
+      this.fitColumns();
     }
     if ("flat" in changes || "search" in changes) {
       if (this.search.value !== search) this.search.value = search;
@@ -101,6 +104,7 @@ export class TreeTable {
     if (isHidden && "region" in changes && !("search" in changes))
       this.state.choose({ search: "" });
     if (reveals) this.scrollToSelected();
+    if (changes.metric) this.scrollToColumn(changes.metric);
   }
 
   makeHeadings() {
@@ -115,19 +119,21 @@ export class TreeTable {
       ),
     );
     this.head.replaceChildren(...headings);
-    this.help.textContent =
-      "Click a heading to sort. Up and down move; left and right close and open. " +
-      (isFlat ? this.flat?.note : "");
   }
 
-  layOut() {
+  fitColumns() {
     this.widths = new ColumnWidths(
       this.presenter.columns,
       this.source.tree.size,
       this.grid.clientWidth,
     );
     this.widths.applyTo(this.grid);
-    this.draw();
+    const beyond = this.presenter.columns.filter((_, index) => this.widths.isCut(index, 0)).length;
+    this.help.replaceChildren(
+      beyond > 0 ? element("b", {}, `Scroll right for ${counted(beyond, "more column")}. `) : "",
+      "Click a heading to sort. Up and down move; left and right close and open. ",
+      this.source === this.flat?.rows ? this.flat.note : "",
+    );
   }
 
   /** @param {number} index */
@@ -234,6 +240,13 @@ export class TreeTable {
     if (this.rows.length === 0) return;
     const row = this.rows[clamp(position, 0, this.rows.length - 1)];
     this.state.choose({ region: this.source.regionOf(row) });
+  }
+
+  /** @param {string} title */
+  scrollToColumn(title) {
+    const index = this.presenter.columns.map((column) => column.title).lastIndexOf(title);
+    if (index >= 0 && this.widths.isCut(index, this.grid.scrollLeft))
+      this.grid.scrollLeft = this.widths.edges[index];
   }
 
   scrollToSelected() {
