@@ -1,7 +1,7 @@
 // Uses each view of the page in a large window, as a person would.
 import assert from "node:assert/strict";
 import { block, colourOf, desktop, heading, onPage, press, readout, rowNames } from "./browser.js";
-import { selectedRow, showButton, tableRow, warmColumns, widthOf } from "./browser.js";
+import { selectedRow, settled, showButton, tableRow, warmColumns, widthOf } from "./browser.js";
 
 onPage("solver.html", "the flame graph has true widths, and zooms on a click", async (page) => {
   const full = await widthOf(block(page, "main"));
@@ -217,6 +217,46 @@ onPage("metrics-diff.html", "a diff shows the change of each metric", async (pag
   assert.deepEqual(rows[1], ["cells", "655", "955", "+300", "+45.8%"]);
   assert.deepEqual(rows[4], ["heap", "3.0 KiB", "6.0 KiB", "+3.0 KiB", "+100.0%"]);
 });
+
+// Works the page's controls in an order that the seed decides. This runs in the page.
+function useAtRandom(seed) {
+  const pick = (list) => list[(seed = (seed * 48271) % 2147483647) % list.length];
+  const any = (selector) => pick([...document.querySelectorAll(selector)]);
+  const keys = "ArrowUp ArrowDown ArrowLeft ArrowRight Home End PageDown Escape s".split(" ");
+  const change = (control, values, type) => {
+    if (!control) return;
+    control.value = pick(values);
+    control.dispatchEvent(new Event(type));
+  };
+  const options = [...document.querySelectorAll("option")].map(({ value }) => value);
+  const actions = [
+    () => any("#findings button, .bar button, .head button, .arrow, .heat .label")?.click(),
+    () => any("[type=checkbox]").click(),
+    () => any(".rows > *, .flame button").click(),
+    () => change(any("select"), options, "change"),
+    () => change(any("[type=search]"), ["", "", "s", "halo", "main >", "..", "zz"], "input"),
+    () => {
+      const press = new KeyboardEvent("keydown", { key: pick(keys), bubbles: true });
+      any(".flame, .grid, [role=application]").dispatchEvent(press);
+    },
+  ];
+  for (let step = 0; step < 60; step += 1) pick(actions)();
+}
+
+for (const file of ["solver.html", "metrics-diff.html", "metrics.html"]) {
+  onPage(file, `after any use of ${file}, its address gives the same views`, async (page) => {
+    const views = () =>
+      page.locator(".readout, .flame, .legend, .head, [role=status]").allTextContents();
+    for (let seed = 1; seed <= Number(process.env.SEEDS); seed += 1) {
+      await page.evaluate(useAtRandom, seed);
+      await settled(page);
+      const before = await views();
+      await page.reload();
+      await settled(page);
+      assert.deepEqual(await views(), before, `seed ${seed}`);
+    }
+  });
+}
 
 onPage("where.html", "the verdict leads a tree whose branches fold", async (page) => {
   assert.equal(await page.locator("h1").textContent(), "Verdict: unknown");

@@ -25,6 +25,7 @@ HOSTILE = ["</script><script>window.ran=1</script>", "<img src=x onerror=window.
 def run_in_browser(run, name):
     script = harness.SOURCE / "tests" / "tools" / name
     env = {"CHROMIUM": harness.require("chromium"), "HOSTILE": json.dumps(HOSTILE)}
+    env["SEEDS"] = "40" if harness.FULL else "2"
     result = run(harness.require("node"), "--test-reporter=tap", script, env=env, timeout=900)
     assert result.stdout.count("\nok ") >= script.read_text().count('.html"') > 0
     assert "# fail 0\n# cancelled 0\n# skipped 0\n" in result.stdout

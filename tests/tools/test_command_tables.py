@@ -34,9 +34,23 @@ def test_small_rows_are_folded_only_on_request_and_keep_their_time(run, tmp_path
 def test_a_short_region_with_much_of_a_metric_is_not_folded(run, tmp_path):
     counters = {"main/sum": {"bytes": measure(900, 0)}, "main/log/flush": {"bytes": measure(2, 0)}}
     save(tmp_path / "p.json", of_rank(0, SMALL, counters))
-    rows = run("ranklap", "report", "p.json", "--fold-below", "1%").stdout.splitlines()
-    assert rows[4].split()[0::8] == ["sum", "900"]
-    assert rows[5].split() == "(2 small regions) - 0.500 - 0.5 2 - - 2".split()
+    text = run("ranklap", "report", "p.json", "--fold-below", "1%").stdout
+    assert "\n\n\n" not in text
+    for part in ("(2 small regions) - 0.500", "main > sum 900", "Together they have 2 of bytes."):
+        assert part in unwrapped(text)
+
+
+def test_many_metrics_and_long_names_fit_100_columns_and_lose_no_amount(run, tmp_path):
+    names = ["cpu.time", "io.bytes.read", "io.bytes.written", "mem.growth", "mpi.bytes.sent"]
+    names += [f"a.metric.with.a.long.name.{i}" for i in range(4)]
+    for rank in (0, 1):
+        amounts = {name: measure(10**12 + i, rank) for i, name in enumerate(names)}
+        amounts["cells"] = {**measure(10**15, rank), "has_rate": True}
+        times = {"main": 90000, f"main/{TEMPLATES[0]}": 80000}
+        save(tmp_path / f"job/{rank}.json", of_rank(rank, times, {list(times)[1]: amounts}))
+    text = run("ranklap", "report", "job").stdout
+    assert max(map(len, text.splitlines())) <= 100
+    assert all(str(2 * (10**12 + i)) in text.split() for i in range(len(names)))
 
 
 @pytest.mark.parametrize("arguments", [["5"], ["200%"], ["1%", "-f", "csv"]])
@@ -61,12 +75,13 @@ def test_long_times_read_as_hours_except_in_cells(run, tmp_path):
 def test_hatchet_gets_the_wall_time_the_command_line_and_numbers(run, tmp_path):
     config = "runtime-profile(output=p.json),hatchet-region-profile(output=h.json)"
     arguments = ["-n", "two words", "--api-key", "hunter2", "TOKEN=hunter3", "https://me:hunter4@h"]
+    arguments.append("me:hunter5@db")
     run("annotate", *arguments, config=config + ",metadata(cells=64,dt=.5,case=007,v=1.2.3)")
     profile = json.loads((tmp_path / "p.json").read_text())
     assert profile["metadata"]["cells"] == "64"
     later = run("ranklap", "report", "p.json", "-f", "hatchet").stdout
     for split in map(json.loads, ((tmp_path / "h.json").read_text(), later)):
         assert [split[key] for key in ("cells", "dt", "case", "v", "ranks")] == [64, 0.5, "007", "1.2.3", 1]
-        assert split["cmdline"] == "annotate -n 'two words'" + " (omitted)" * 4
+        assert split["cmdline"] == "annotate -n 'two words'" + " (omitted)" * 5
         assert split["ranklap.wall_s"] >= max(row[3] for row in split["data"]) > 0
     assert json.loads(later)["ranklap.wall_s"] == pytest.approx(profile["wall_ns"]["max"] / 1e9)

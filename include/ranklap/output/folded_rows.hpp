@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include <ranklap/output/notes.hpp>
 #include <ranklap/profile/profile.hpp>
 
 namespace ranklap::detail {
@@ -79,6 +80,25 @@ inline FoldedRows fold_small_regions(const Profile& profile, double share, bool 
     folded.by_parent.erase(row_of[i]);
   }
   return folded;
+}
+
+// The note gives the amounts of the folded regions, since the metrics' own tables have no row for
+// them.
+inline std::string folding_note(const Profile& profile, const FoldedRows& folded, double share) {
+  std::string amounts;
+  for (const Metric& metric : profile.metrics()) {
+    double sum = 0;
+    for (const auto& [parent, row] : folded.by_parent) {
+      if (const auto total = row.totals.find(metric.name); total != row.totals.end())
+        sum += total->second;
+    }
+    if (sum == 0 || !metric.per_region || metric.rule != Rule::sum) continue;
+    append(amounts, {amounts.empty() ? " Together they have " : ", ",
+                     measure_text(sum, metric.unit), " of ", printable(metric.name)});
+  }
+  return concat({"Small regions are those under ", fixed(100 * share, 2),
+                 "% of the run and of each metric that adds up.", amounts,
+                 amounts.empty() ? "" : "."});
 }
 
 }  // namespace ranklap::detail

@@ -34,8 +34,7 @@ struct TableStyle {
   bool flat = false;       // Every region is a root, and the inclusive times overlap.
   SiblingOrder order = SiblingOrder::as_visited;
   std::size_t path_width = 0;  // If it is 0, the table fits the page.
-  double fold_below =
-      0;  // This is the share of the run under which regions are folded into one row.
+  double fold_below = 0;       // Regions under this share of the run are folded into one row.
 };
 
 class Table {
@@ -123,11 +122,8 @@ class Table {
       const std::string_view marks = label.substr(name.size());
       return concat({names.shortened(region_of_row_[row], cells - marks.size()), marks});
     });
-    if (!folded_.by_parent.empty()) {
-      append_wrapped(out,
-                     concat({"Small regions are those under ", fixed(100 * style_.fold_below, 2),
-                             "% of the run and of each metric. Only their sum is shown."}));
-    }
+    if (!folded_.by_parent.empty())
+      append_wrapped(out, folding_note(profile_, folded_, style_.fold_below));
     if (style_.exclusive) out += "Times are exclusive: each leaves out the regions within.\n";
     if (any_open_)
       out += "* still open at this report, or when recording stopped; counted up to then.\n";
@@ -274,6 +270,8 @@ inline std::string profile_table(const Profile& profile, const TableStyle& style
   append_overhead(out, profile);
   append_problems(out, profile);
   if (style.efficiency) append_efficiency(out, profile);
+  // The empty line after the metrics' tables is needed only if something follows them.
+  if (out.compare(out.size() - 2, 2, "\n\n") == 0) out.pop_back();
   return out;
 }
 

@@ -20,11 +20,9 @@ inline bool suggests_secret(std::string_view name) {
                      [&](std::string_view word) { return lower.find(word) != std::string::npos; });
 }
 
-// An address such as https://user:word@host holds a password without saying so.
+// An address such as user:word@host, with or without a scheme, holds a password without saying so.
 inline bool has_login(std::string_view argument) {
-  const std::size_t scheme_end = argument.find("://");
-  return scheme_end != std::string_view::npos &&
-         argument.find('@', scheme_end) != std::string_view::npos;
+  return argument.find('@', argument.find(':')) != std::string_view::npos;
 }
 
 inline std::string quoted_for_shell(std::string_view argument) {
