@@ -246,7 +246,7 @@ function useAtRandom(seed) {
 for (const file of ["solver.html", "metrics-diff.html", "metrics.html"]) {
   onPage(file, `after any use of ${file}, its address gives the same views`, async (page) => {
     const views = () =>
-      page.locator(".readout, .flame, .legend, .head, [role=status]").allTextContents();
+      page.locator("#flame, #ranks, .head, [role=status]").allTextContents();
     for (let seed = 1; seed <= Number(process.env.SEEDS); seed += 1) {
       await page.evaluate(useAtRandom, seed);
       await settled(page);

@@ -196,18 +196,15 @@ onDesktopAndPhone(
   },
 );
 
-onDesktopAndPhone(
-  "uneven.html",
-  "a wait at the top of Max − mean is marked",
-  async (page, touch) => {
-    await touch(page.getByLabel("Flat list"));
+onDesktopAndPhone("waits.html", "a wait at the top of Max − mean is marked", async (page, touch) => {
+  const marked = () => page.locator(".rows > :has(.waiting:visible) .name").allTextContents();
+  for (const first of [["main", "reduce"], ["reduce", "flux"]]) {
     await heading(page, "Max − mean").press("Enter");
-    assert.deepEqual((await rowNames(page)).slice(0, 2), ["reduce", "step"]);
-    const badges = (position) => page.locator(".rows > *").nth(position).locator(".badge:visible");
-    assert.deepEqual(await badges(0).allTextContents(), ["waiting"]);
-    assert.deepEqual(await badges(1).allTextContents(), []);
-  },
-);
+    assert.deepEqual((await rowNames(page)).slice(0, 2), first);
+    assert.deepEqual(await marked(), ["reduce"]);
+    await touch(page.getByLabel("Flat list"));
+  }
+});
 
 onDesktopAndPhone(
   "two.html",

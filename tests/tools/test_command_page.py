@@ -166,9 +166,19 @@ def save_with_mpi_calls_and_samples(folder):
         save(folder / f"{rank}.json", profile)
 
 
+def save_waits(folder):
+    """The last rank is slow in three regions, so the others' wait differs more than any of them."""
+    ranks = []
+    for work, wait in [(1, 7), (1, 6.5), (1, 6.5), (3, 0.5)]:
+        times = {f"main/{name}": work for name in ("flux", "limit", "update")}
+        ranks.append({"main": 10, **times, "main/reduce": wait})
+    save_job(folder, ranks)
+
+
 def test_the_page_holds_up_on_a_desktop_and_on_a_phone(run, tmp_path):
     save_uneven_self_time(tmp_path / "uneven")
     save_extremes(tmp_path / "extremes.json")
+    save_waits(tmp_path / "waits")
     save_with_mpi_calls_and_samples(tmp_path / "calls")
     times = {("main",): 49, **{("main", name): 1 for name in TEMPLATES}}
     save_job(tmp_path / "templates", [times, {**times, ("main", TEMPLATES[17]): 1.9}], name="kernels")
@@ -176,6 +186,7 @@ def test_the_page_holds_up_on_a_desktop_and_on_a_phone(run, tmp_path):
     save_solver(tmp_path / "ucx", halo=4, extra="progress")
     save_scaling_runs(tmp_path / "runs", repeats=(0.9, 1.1))
 
+    run("ranklap", "report", "waits", "-o", "waits.html")
     run("ranklap", "report", "calls", "-o", "calls.html")
     run("ranklap", "report", "uneven", "-o", "uneven.html")
     run("ranklap", "report", "uneven", "--flat", "-o", "flat.csv")
