@@ -138,7 +138,10 @@ onPage("components.html", "names stay text, and each component has its own view"
   assert.match(await page.locator("main").innerText(), /No regions to show/);
   await page.getByRole("button", { name: "ocean" }).click();
   assert.match(await page.locator("#problems").innerText(), /rank 2[^]*mismatched-end, 2 times/);
-  assert.deepEqual(await page.locator(".badge:not(.waiting)").allTextContents(), ["open", "estimated"]);
+  assert.deepEqual(await page.locator(".badge:not(.waiting)").allTextContents(), [
+    "open",
+    "estimated",
+  ]);
 });
 
 onPage("large.html", "10,000 paths on 1,000 ranks stay usable", async (page) => {
@@ -245,8 +248,7 @@ function useAtRandom(seed) {
 
 for (const file of ["solver.html", "metrics-diff.html", "metrics.html"]) {
   onPage(file, `after any use of ${file}, its address gives the same views`, async (page) => {
-    const views = () =>
-      page.locator("#flame, #ranks, .head, [role=status]").allTextContents();
+    const views = () => page.locator("#flame, #ranks, .head, [role=status]").allTextContents();
     for (let seed = 1; seed <= Number(process.env.SEEDS); seed += 1) {
       await page.evaluate(useAtRandom, seed);
       await settled(page);

@@ -101,9 +101,15 @@ onDesktopAndPhone(
       assert.equal(new Set(texts).size, texts.length, texts.join("\n"));
       return texts;
     };
-    assert.match((await assertDistinct(page.locator(".rows .name"), 18))[1], /float.*1.*Left/);
-    await assertDistinct(page.locator(".heat .label"), 49);
-    await touch(page.locator(".rows .name").nth(2));
+    assert.match((await assertDistinct(page.locator(".rows .name"), 18))[2], /float.*1.*Left/);
+    await page.locator(".grid").press("End");
+    assert.match(
+      (await assertDistinct(page.locator(".rows .name"), 18)).at(-1),
+      /double.*12.*Right/,
+    );
+    await page.locator(".grid").press("Home");
+    await assertDistinct(page.locator(".heat .label"), 50);
+    await touch(page.locator(".rows .name").nth(3));
     assert.match((await visibleTexts(page.locator("#flame .readout .name")))[0], /float.*1.*Right/);
     // A phone has 7 pixels for each of the 48 blocks, and so no labels.
     const hasRoom = page.viewportSize().width > 1000;
@@ -196,15 +202,22 @@ onDesktopAndPhone(
   },
 );
 
-onDesktopAndPhone("waits.html", "a wait at the top of Max − mean is marked", async (page, touch) => {
-  const marked = () => page.locator(".rows > :has(.waiting:visible) .name").allTextContents();
-  for (const first of [["main", "reduce"], ["reduce", "flux"]]) {
-    await heading(page, "Max − mean").press("Enter");
-    assert.deepEqual((await rowNames(page)).slice(0, 2), first);
-    assert.deepEqual(await marked(), ["reduce"]);
-    await touch(page.getByLabel("Flat list"));
-  }
-});
+onDesktopAndPhone(
+  "waits.html",
+  "a wait at the top of Max − mean is marked",
+  async (page, touch) => {
+    const marked = () => page.locator(".rows > :has(.waiting:visible) .name").allTextContents();
+    for (const first of [
+      ["main", "reduce"],
+      ["reduce", "flux"],
+    ]) {
+      await heading(page, "Max − mean").press("Enter");
+      assert.deepEqual((await rowNames(page)).slice(0, 2), first);
+      assert.deepEqual(await marked(), ["reduce"]);
+      await touch(page.getByLabel("Flat list"));
+    }
+  },
+);
 
 onDesktopAndPhone(
   "two.html",
@@ -215,7 +228,7 @@ onDesktopAndPhone(
     );
     assert.match(quoted[0], /\.\./);
     await search(page).fill(quoted[0]);
-    assert.match(await page.locator("#regions [role=status]").textContent(), /^1 of 49/);
+    assert.match(await page.locator("#regions [role=status]").textContent(), /^1 of 50/);
     assert.match((await rowNames(page))[1], /float.*, 9, .*Right/);
 
     await touch(tab(page, "ocean"));
@@ -387,7 +400,10 @@ onDesktopAndPhone(
     assert.equal(await selectedRow(page), "write");
     assert.equal((await tableRow(page, "write"))["Eff. 8"], "12.5%");
     await touch(page.locator(".scaling"), { position: { x: ideal[1].x, y: 100 } });
-    assert.match(await readout(page, "scaling"), /write self time on 2 ranks: 10.00 s .*efficiency 50.0%/);
+    assert.match(
+      await readout(page, "scaling"),
+      /write self time on 2 ranks: 10.00 s .*efficiency 50.0%/,
+    );
     await page.locator(".scaling").press("ArrowRight");
     assert.match(await readout(page, "scaling"), /write self time on 4 ranks/);
     await touch(nameCell(page, "halo"));
@@ -398,4 +414,15 @@ onDesktopAndPhone(
     await touch(page.getByLabel("Self time"));
     assert.match(await readout(page, "scaling"), /main on 4 ranks: 33.50 s/);
   },
+);
+
+onPage(
+  "hybrid.html",
+  "runs on the same cores are plotted against threads",
+  async (page) => {
+    const labels = page.locator(".scaling text", { hasText: /^\dx\d$/ });
+    assert.deepEqual(await labels.allTextContents(), ["4x1", "2x2", "1x4"]);
+    await assertApart(labels);
+  },
+  phone,
 );

@@ -137,7 +137,12 @@ def save_extremes(path):
         times = {**spread(time_of(0), 0), "max": time_of(300), "max_rank": 300}
         times["sum"] = sum(row[2] for row in rows)
         fields = {"inclusive_ns": times, "self_ns": times, "per_rank": rows, "rank_count": 512}
-        return {"name": name, "parent": parent, "calls": {**count(calls), "sum": 512 * calls}, **fields}
+        return {
+            "name": name,
+            "parent": parent,
+            "calls": {**count(calls), "sum": 512 * calls},
+            **fields,
+        }
 
     regions = [
         region("main", None, 1, lambda rank: 9000 * 10**9),
@@ -180,8 +185,10 @@ def test_the_page_holds_up_on_a_desktop_and_on_a_phone(run, tmp_path):
     save_extremes(tmp_path / "extremes.json")
     save_waits(tmp_path / "waits")
     save_with_mpi_calls_and_samples(tmp_path / "calls")
-    times = {("main",): 49, **{("main", name): 1 for name in TEMPLATES}}
-    save_job(tmp_path / "templates", [times, {**times, ("main", TEMPLATES[17]): 1.9}], name="kernels")
+    times = {("main",): 49, ("main", "io"): 0.05, **{("main", name): 1 for name in TEMPLATES}}
+    save_job(
+        tmp_path / "templates", [times, {**times, ("main", TEMPLATES[17]): 1.9}], name="kernels"
+    )
     save_solver(tmp_path / "tcp", halo=1, extra="poll")
     save_solver(tmp_path / "ucx", halo=4, extra="progress")
     save_scaling_runs(tmp_path / "runs", repeats=(0.9, 1.1))
@@ -193,6 +200,11 @@ def test_the_page_holds_up_on_a_desktop_and_on_a_phone(run, tmp_path):
     run("ranklap", "report", "extremes.json", "-o", "extremes.html")
     run("ranklap", "report", "templates", "-o", "templates.html")
     run("ranklap", "report", "templates", "uneven", "-o", "two.html")
+    for threads in (1, 2, 4):
+        times = [{"main": threads}] * (4 // threads)
+        fields = {"run_id": str(threads), "metadata": {"threads": str(threads)}}
+        save_job(tmp_path / "hybrid" / str(threads), times, **fields)
+    run("ranklap", "scale", "hybrid", "-o", "hybrid.html")
     run("ranklap", "scale", "runs", "-o", "scaling.html")
     for name, limit in (("fails", "5%"), ("passes", "500%")):
         gate = ("ranklap", "diff", "tcp", "ucx", "--fail-above", limit, "-o")

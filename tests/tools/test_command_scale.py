@@ -6,7 +6,17 @@ import random
 
 import pytest
 
-from profiles import TEMPLATES, loop, of_rank, save, save_job, save_scaling_runs, unwrapped
+from profiles import (
+    SECOND,
+    TEMPLATES,
+    loop,
+    of_rank,
+    save,
+    save_job,
+    save_scaling_runs,
+    spread,
+    unwrapped,
+)
 
 
 def scale_rows(run, *arguments):
@@ -32,6 +42,26 @@ def test_strong_scaling_takes_the_slowest_rank_and_the_smallest_run_as_its_base(
     rows = scale_rows(run, large, small)
     assert numbers(rows["main", 2, 1]) == [12, 1, 1]
     assert numbers(rows["main", 8, 1]) == numbers(rows["(whole run)", 8, 1]) == [4, 3, 0.75]
+
+
+def test_a_folder_of_folders_is_a_study_and_time_outside_the_regions_is_named(run, tmp_path):
+    for ranks, start_up in ((1, 1), (4, 5)):
+        for rank in range(ranks):
+            wall = spread((8 // ranks + start_up) * SECOND, rank)
+            fields = {"wall_ns": wall, "world_size": ranks, "run_id": str(ranks)}
+            save(
+                tmp_path / f"study/{ranks}/{rank}.json",
+                of_rank(rank, {"main": 8 / ranks}, **fields),
+            )
+    assert numbers(scale_rows(run, "study")["(outside regions)", 4, 1]) == [5, 0.2, 0.05]
+    assert 'Loses most: "(outside regions)" loses 4.75 s' in run("ranklap", "scale", "study").stdout
+
+
+def test_a_tiny_serial_share_keeps_its_digits(run, tmp_path):
+    time = 10000 * (0.00025 + 0.99975 / 1000)
+    large = save_run(tmp_path, "large", [time], metadata={"threads": "1000"})
+    text = run("ranklap", "scale", save_run(tmp_path, "small", [10000]), large).stdout
+    assert "as if 0.025% of the run on 1 rank were serial" in unwrapped(text)
 
 
 def test_in_weak_scaling_the_ideal_time_is_constant(run, tmp_path):
@@ -112,7 +142,9 @@ def test_any_runs_in_any_order_give_the_defined_numbers_in_100_columns(run, tmp_
         ({"world_size": 4}, 2, "lacks ranks 2-3"),
     ],
 )
-def test_runs_that_cannot_be_compared_are_refused_with_the_reason(run, tmp_path, fields, ranks, message):
+def test_runs_that_cannot_be_compared_are_refused_with_the_reason(
+    run, tmp_path, fields, ranks, message
+):
     runs = save_run(tmp_path, "a", [8]), save_run(tmp_path, "b", [4] * ranks, **fields)
     result = run("ranklap", "scale", *runs, check=False)
     assert (result.returncode, result.stdout) == (2, "")

@@ -81,7 +81,13 @@ def test_hatchet_gets_the_wall_time_the_command_line_and_numbers(run, tmp_path):
     assert profile["metadata"]["cells"] == "64"
     later = run("ranklap", "report", "p.json", "-f", "hatchet").stdout
     for split in map(json.loads, ((tmp_path / "h.json").read_text(), later)):
-        assert [split[key] for key in ("cells", "dt", "case", "v", "ranks")] == [64, 0.5, "007", "1.2.3", 1]
+        assert [split[key] for key in ("cells", "dt", "case", "v", "ranks")] == [
+            64,
+            0.5,
+            "007",
+            "1.2.3",
+            1,
+        ]
         assert split["cmdline"] == "annotate -n 'two words'" + " (omitted)" * 5
         assert split["ranklap.wall_s"] >= max(row[3] for row in split["data"]) > 0
     assert json.loads(later)["ranklap.wall_s"] == pytest.approx(profile["wall_ns"]["max"] / 1e9)

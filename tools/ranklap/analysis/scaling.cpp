@@ -6,6 +6,7 @@
 #include <utility>
 
 #include <ranklap/output/columns.hpp>
+#include <ranklap/profile/outside.hpp>
 
 #include "analysis/match_paths.hpp"
 #include "failure.hpp"
@@ -56,6 +57,8 @@ void ScalingBuilder::add(const Profile& run, const std::string& source) {
       threads_in(run, thread_key_.empty() ? "threads" : thread_key_).value_or(1);
   if (thread_key_.empty()) kept.openmp_threads = threads_in(run, openmp_key).value_or(1);
   kept.wall = run.wall_ns.max;
+  kept.outside =
+      run.outside_ns ? run.outside_ns->max : detail::rounded(detail::outside_sum(run) / kept.ranks);
   kept.metadata = run.metadata;
   for (const Loop& loop : run.loops) kept.iterations[loop.name] = loop.iterations.max;
   const std::vector<std::size_t> places = match_paths(paths_, run.regions);
@@ -165,6 +168,10 @@ ScalingStudy ScalingBuilder::finish(std::string name) && {
   study.thread_source = !thread_key_.empty()      ? thread_key_
                         : counts_openmp_threads() ? openmp_key
                                                   : "threads";
+  // Start-up, MPI_Init included, often lies outside all regions and grows with the ranks.
+  const auto has_outside = [](const Run& run) { return run.outside > 0; };
+  study.has_outside = !paths_.empty() && std::any_of(runs_.begin(), runs_.end(), has_outside);
+  if (study.has_outside) paths_.emplace_back().name = detail::outside_name;
   study.whole_run.resize(by_size.size());
   study.regions.resize(paths_.size(), {study.whole_run, study.whole_run});
   for (const auto& [size, runs] : by_size) {
@@ -174,6 +181,10 @@ ScalingStudy ScalingBuilder::finish(std::string name) && {
     study.sizes.push_back(size);
     for (const Run* run : runs) {
       record(study.whole_run, run->wall);
+      if (study.has_outside) {
+        record(study.regions.back().inclusive, run->outside);
+        record(study.regions.back().self, run->outside);
+      }
       for (const RegionTimes& region : run->regions) {
         record(study.regions[region.path].inclusive, region.inclusive);
         record(study.regions[region.path].self, region.self);

@@ -41,6 +41,7 @@ struct ScalingStudy {
   Series whole_run;
   std::vector<Region> paths;           // the paths of all runs; only names and parent are set
   std::vector<RegionScaling> regions;  // one for each path
+  bool has_outside = false;            // whether the last path is the time outside all regions
   std::vector<std::string> warnings;   // what makes the runs less than alike
 
   std::size_t largest() const { return sizes.size() - 1; }
@@ -95,6 +96,7 @@ class ScalingBuilder {
     int recorded_threads = 1;
     int openmp_threads = 1;
     Nanoseconds wall = 0;
+    Nanoseconds outside = 0;
     std::vector<RegionTimes> regions;
     std::map<std::string, std::string> metadata;
     std::map<std::string, std::uint64_t> iterations;

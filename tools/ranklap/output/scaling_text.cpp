@@ -1,6 +1,7 @@
 #include "output/scaling_text.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 
 #include <ranklap/output/columns.hpp>
@@ -56,8 +57,11 @@ std::string whole_run_text(const ScalingStudy& study) {
   // This is Amdahl's law, solved for the serial share: the metric of Karp and Flatt.
   const double serial = (1 / *efficiency - 1) / std::max(study.growth(last) - 1, 1e-9);
   if (study.is_weak || serial > 1 || !is_clear_loss(study, time)) return text;
-  return concat({text, " By Amdahl's law, that is as if ", per_cent(serial), " of the run on ",
-                 size_text(study.sizes.front()), " were serial."});
+  // On many cores a tiny share matters, so it keeps two digits.
+  const auto decimals =
+      static_cast<unsigned>(std::clamp(-std::floor(std::log10(serial)) - 1, 1.0, 6.0));
+  return concat({text, " By Amdahl's law, that is as if ", fixed(100 * serial, decimals),
+                 "% of the run on ", size_text(study.sizes.front()), " were serial."});
 }
 
 // Takes `count` of the sizes after the base, evenly, and always the largest.
@@ -97,8 +101,8 @@ void append_regions(std::string& out, const ScalingStudy& study, std::size_t max
         detail::page_width - std::min(numbers_width(count), detail::page_width - least_path_width))
       .append_to(out);
   if (rows.size() < study.regions.size()) {
-    append(out, {"... and ", counted(study.regions.size() - rows.size(), "region"),
-                 " with less loss; --top 0 shows all.\n"});
+    append(out, {"... and ", counted(study.regions.size() - rows.size(), "more region"),
+                 "; --top 0 shows all.\n"});
   }
   detail::append_wrapped(
       out, concat({"Eff. is the efficiency at that size",

@@ -53,6 +53,9 @@ inline std::vector<std::size_t> part_borders(std::string_view name,
   }
   // A name that differs only at its start needs no parts, since a plain cut keeps that.
   if (borders.size() == 3 && borders[1] == 0) borders.resize(1);
+  // Nor does one need all of its first word, if the first letter tells it from other siblings.
+  if (borders.size() > 3 && places[0] == 0 && places[1] >= borders[2] && !detail::is_digit(name[0]))
+    borders[2] = detail::first_code_point(name).size;
   borders.push_back(name.size());
   return borders;
 }

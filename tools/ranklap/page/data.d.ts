@@ -198,7 +198,7 @@ export interface DiffData extends Common<DiffRegions> {
 export interface ScalingData extends Common<ScalingRegions> {
   kind: "scaling";
   /** The labels are such as "4 ranks of 2 threads" and "4x2". The smallest size comes first. */
-  sizes: { label: string; short: string; cores: number }[];
+  sizes: { label: string; short: string; cores: number; threads: number }[];
   wholeRun: ScalingPoint[];
 }
 

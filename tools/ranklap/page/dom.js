@@ -40,7 +40,7 @@ export function nameLabel(parts) {
   const spans = parts.flatMap((part, i) =>
     part ? [element("span", { class: i % 2 ? "differs" : "shared" }, part)] : [],
   );
-  return element("span", { class: "name in-parts" }, ...spans);
+  return element("span", { class: `name in-parts${parts.length > 5 ? " many" : ""}` }, ...spans);
 }
 
 /** @type {(id: string, title: string, controls: Node[], ...content: Node[]) => HTMLElement} */

@@ -23,11 +23,13 @@ function blockLabel(parts, width) {
   const differing = parts.filter((_, i) => i % 2).join(" ");
   if (width > 8 * differing.length + 16) return [nameLabel(parts)];
   const words = differing.match(/\d+|\p{L}\p{Ll}*/gu) ?? [differing];
-  for (let letters = 8; letters > 0; letters -= 1) {
-    const text = words.map((word) => (/\d/.test(word) ? word : word.slice(0, letters))).join("");
-    if (6 * text.length <= width) return [element("span", { class: "abbreviated" }, text)];
-  }
-  return [];
+  const texts = [8, 6, 4, 3, 2, 1].map((letters) =>
+    words.map((word) => (/\d/.test(word) ? word : word.slice(0, letters))).join(""),
+  );
+  // A name's first letter tells it only from siblings of another kind, so it is the first to go.
+  if (parts[0] === "" && parts[1].length === 1) texts.push(texts[texts.length - 1].slice(1));
+  const text = texts.find(({ length }) => 5.8 * length <= width);
+  return text ? [element("span", { class: "abbreviated" }, text)] : [];
 }
 
 export class FlameGraph {

@@ -48,10 +48,11 @@ inline void write_component(JsonWriter& json, const ScalingStudy& study, Notes n
     json.open('{')
         .field("label", size_text(study.sizes[i]))
         .field("short", short_size_text(study, i));
-    json.field("cores", study.sizes[i].cores()).close('}');
+    json.field("cores", study.sizes[i].cores()).field("threads", study.sizes[i].threads).close('}');
   }
   write_points(json.close(']').line().key("wholeRun"), study, study.whole_run);
   write_paths(json.line().key("regions").open('{'), study.paths);
+  if (study.has_outside) json.field("outside", study.paths.size() - 1);
   write_scaling_times(json.key("inclusive"), study, &RegionScaling::inclusive);
   write_scaling_times(json.key("self"), study, &RegionScaling::self);
   json.close('}').key("regionMetrics").raw("[]");

@@ -17,7 +17,6 @@ const plotMargin = { left: 56, right: 22, top: 12, bottom: 40 };
  * @type {(least: number, most: number, from: number, to: number) => (value: number) => number}
  */
 function logAxis(least, most, from, to) {
-  if (least === most) return () => (from + to) / 2;
   return (value) => from + ((to - from) * Math.log(value / least)) / Math.log(most / least);
 }
 
@@ -62,9 +61,12 @@ export class ScalingPlot {
     this.data = data;
     /** The index of the size that the readout describes. */
     this.size = data.sizes.length - 1;
+    /** A study of how to divide the same cores among ranks and threads has threads on its axis. */
+    this.isByThreads = data.sizes.every(({ cores }) => cores === data.sizes[0].cores);
     /** @type {number[]} Where each size lies, in pixels from the left. */
     this.places = [];
-    const described = { role: "application", "aria-label": "Time against cores" };
+    const title = `Time against ${this.isByThreads ? "threads" : "cores"}`;
+    const described = { role: "application", "aria-label": title };
     this.area = element("div", { class: "scaling", tabindex: 0, ...described });
     this.area.style.height = `${plotHeight}px`;
     this.key = element("div", { class: "key" });
@@ -72,15 +74,7 @@ export class ScalingPlot {
     const help =
       "Both axes are logarithmic. A dashed line is ideal scaling, and a bar spans the repeats. " +
       "Left and right move between the sizes.";
-    this.root = section(
-      "scaling",
-      "Time against cores",
-      [],
-      this.key,
-      this.area,
-      this.readout,
-      hint(help),
-    );
+    this.root = section("scaling", title, [], this.key, this.area, this.readout, hint(help));
 
     state.watch(["region", "self"], () => this.draw());
     onNewWidth(this.area, () => this.draw());
@@ -122,10 +116,12 @@ export class ScalingPlot {
       .filter((time) => time > 0);
     const least = Math.min(...times) / 1.3;
     const most = Math.max(...times) * 1.3;
-    const cores = this.data.sizes.map((size) => size.cores);
+    const counts = this.data.sizes.map(({ cores, threads }) =>
+      this.isByThreads ? threads : cores,
+    );
     const right = this.area.clientWidth - plotMargin.right;
-    this.places = cores.map(
-      logAxis(cores[0], cores[cores.length - 1], plotMargin.left + 12, right),
+    this.places = counts.map(
+      logAxis(counts[0], counts[counts.length - 1], plotMargin.left + 12, right),
     );
     const y = logAxis(least, most, plotHeight - plotMargin.bottom, plotMargin.top);
 
@@ -142,7 +138,7 @@ export class ScalingPlot {
         shape("text", { class: "time", x: plotMargin.left - 6, y: y(time) + 4 }, label),
       );
     }
-    picture.append(...this.coreAxis(right));
+    picture.append(...this.sizeAxis(right));
     picture.append(...shown.map((region, line) => this.series(this.pointsOf(region), line, y)));
     this.area.replaceChildren(picture);
     this.key.replaceChildren(...shown.map((region, line) => this.keyEntry(region, line)));
@@ -157,15 +153,17 @@ export class ScalingPlot {
   }
 
   /** @param {number} right */
-  coreAxis(right) {
+  sizeAxis(right) {
     const bottom = plotHeight - plotMargin.bottom;
     const middle = (plotMargin.left + right) / 2;
-    const shapes = [shape("text", { x: middle, y: plotHeight - 4 }, "cores (ranks × threads)")];
+    const title = this.isByThreads ? "ranks × threads" : "cores (ranks × threads)";
+    const shapes = [shape("text", { x: middle, y: plotHeight - 4 }, title)];
     let taken = 0;
     this.places.forEach((x, size) => {
       const kind = size === this.size ? "rule current" : "rule";
       shapes.push(shape("line", { class: kind, x1: x, x2: x, y1: plotMargin.top, y2: bottom }));
-      const label = integer(this.data.sizes[size].cores);
+      const { short, cores } = this.data.sizes[size];
+      const label = this.isByThreads ? short : integer(cores);
       if (x - 4 * label.length < taken) return;
       taken = x + 4 * label.length + 6;
       shapes.push(shape("text", { x, y: bottom + 16 }, label));

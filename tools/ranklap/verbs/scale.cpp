@@ -1,8 +1,10 @@
 // `ranklap scale` shows how a run and its regions scale with the number of ranks and threads.
 #include <algorithm>
 #include <cstdint>
+#include <filesystem>
 #include <map>
 #include <string>
+#include <system_error>
 #include <utility>
 #include <vector>
 
@@ -16,6 +18,25 @@
 
 namespace ranklap::command {
 namespace {
+
+// A study often has a folder for each run. A folder with no profile of its own stands for those.
+std::vector<std::string> with_run_folders(const std::vector<std::string>& paths) {
+  std::vector<std::string> all;
+  for (const std::string& path : paths) {
+    std::vector<std::string> folders;
+    bool has_profiles = false;
+    std::error_code ignored;  // Reading the path will name the cause.
+    for (const auto& entry : std::filesystem::directory_iterator{path, ignored}) {
+      if (entry.path().filename().string().front() == '.') continue;
+      if (entry.is_directory(ignored)) folders.push_back(entry.path().string());
+      has_profiles = has_profiles || entry.path().extension() == ".json";
+    }
+    if (has_profiles || folders.empty()) folders = {path};
+    std::sort(folders.begin(), folders.end());
+    all.insert(all.end(), folders.begin(), folders.end());
+  }
+  return all;
+}
 
 // Names a run by its one file, or else by its folder and its launch.
 std::string source_of(const LaunchFiles& launch) {
@@ -48,7 +69,8 @@ std::string fault_of(const Inputs& inputs, const LaunchFiles& launch, const Prof
 class Scale final : public Verb {
  public:
   void declare(Arguments& arguments) override {
-    arguments.words("PATH", paths_, "The runs: profiles, or folders of one or more runs",
+    arguments.words("PATH", paths_,
+                    "The runs: profiles, or folders of runs, or a folder of such folders",
                     Need::required);
     arguments.flag("--weak", is_weak_,
                    "The work grows with the cores, so the ideal time is constant");
@@ -83,7 +105,7 @@ class Scale final : public Verb {
 
  private:
   std::vector<ScalingStudy> read_studies() {
-    Inputs inputs{paths_, output_.path};
+    Inputs inputs{with_run_folders(paths_), output_.path};
     const std::map<std::string, InputFiles> components = inputs.components(name_);
     std::vector<ScalingStudy> studies;
     Notes obstacles;
