@@ -77,7 +77,7 @@ onPage("uneven.html", "an address from another run says what this one lacks", as
 });
 
 onPage("templates.html", "a key that is held down changes the address once", async (page) => {
-  await page.locator(".grid").press("Home");
+  await page.locator(".rows .name").nth(2).click();
   await page.evaluate(() => {
     const replace = history.replaceState.bind(history);
     window.changes = 0;

@@ -14,8 +14,9 @@ SCHEMA = json.loads((harness.SOURCE / "docs" / "profile.schema.json").read_text(
 
 # These 48 names differ only in three places in the middle.
 TEMPLATES = [
-    f"Kokkos::Impl::ParallelFor<ocean::Advection<{scalar}, Kokkos::Device<Kokkos::OpenMP>, {order}, "
-    f"Kokkos::MemoryTraits<0>, Kokkos::Layout{layout}>, Kokkos::RangePolicy<Kokkos::OpenMP> >"
+    f"Kokkos::Impl::ParallelFor<ocean::Advection<{scalar}, Kokkos::Device<Kokkos::OpenMP>, "
+    f"{order}, Kokkos::MemoryTraits<0>, Kokkos::Layout{layout}>, "
+    "Kokkos::RangePolicy<Kokkos::OpenMP> >"
     for scalar in ("float", "double")
     for order in range(1, 13)
     for layout in ("Left", "Right")

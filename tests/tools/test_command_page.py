@@ -176,7 +176,7 @@ def save_waits(folder):
     ranks = []
     for work, wait in [(1, 7), (1, 6.5), (1, 6.5), (3, 0.5)]:
         times = {f"main/{name}": work for name in ("flux", "limit", "update")}
-        ranks.append({"main": 10, **times, "main/reduce": wait})
+        ranks.append({"main": 3 * work + wait, **times, "main/reduce": wait})
     save_job(folder, ranks)
 
 

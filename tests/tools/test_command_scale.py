@@ -161,6 +161,7 @@ def test_other_programs_and_a_missing_key_for_threads_are_refused(run, tmp_path)
 def test_what_makes_the_runs_unlike_is_said_in_every_format(run, tmp_path):
     for rank, (size, steps) in [(0, (1, 100)), (0, (2, 50)), (1, (2, 50))]:
         fields = {"loops": [loop(rank, 1, 2, steps)], "metadata": {"grid": str(size)}}
+        fields["placement"] = [{"cores": "0", "threads": 1, "ranks": [rank]}]
         profile = of_rank(rank, {"main": 4}, world_size=size, run_id=str(size), **fields)
         save(tmp_path / "runs" / f"{size}-{rank}.json", profile)
     cut = save_run(tmp_path, "cut", [1] * 4, reason="stall")
@@ -169,6 +170,7 @@ def test_what_makes_the_runs_unlike_is_said_in_every_format(run, tmp_path):
         text = unwrapped(result.stderr if form == "csv" else result.stdout)
         assert "from 50 to 100 iterations" in text and "their metadata: grid." in text
         assert "was saved before the run ended (stall)" in text
+        assert "fewer cores than threads, which may explain their loss: 2 ranks." in text
 
 
 @pytest.mark.one_mpi

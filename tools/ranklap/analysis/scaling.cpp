@@ -9,6 +9,7 @@
 #include <ranklap/profile/outside.hpp>
 
 #include "analysis/match_paths.hpp"
+#include "analysis/shared_cores.hpp"
 #include "failure.hpp"
 #include "text.hpp"
 
@@ -59,6 +60,7 @@ void ScalingBuilder::add(const Profile& run, const std::string& source) {
   kept.wall = run.wall_ns.max;
   kept.outside =
       run.outside_ns ? run.outside_ns->max : detail::rounded(detail::outside_sum(run) / kept.ranks);
+  kept.shares_cores = !find_shared_cores(run, {}).empty();
   kept.metadata = run.metadata;
   for (const Loop& loop : run.loops) kept.iterations[loop.name] = loop.iterations.max;
   const std::vector<std::size_t> places = match_paths(paths_, run.regions);
@@ -117,6 +119,19 @@ std::string ScalingBuilder::obstacle() const {
     }
   }
   return "";
+}
+
+void ScalingBuilder::warn_of_shared_cores(std::vector<std::string>& warnings) const {
+  std::string sizes;
+  for (const auto& [size, runs] : runs_by_size()) {
+    if (std::any_of(runs.begin(), runs.end(), [](const Run* run) { return run->shares_cores; }))
+      append(sizes, {sizes.empty() ? "" : ", ", size_text(size)});
+  }
+  if (sizes.empty()) return;
+  warnings.push_back(
+      concat({"Runs of these sizes had fewer cores than threads, which may explain "
+              "their loss: ",
+              sizes, "."}));
 }
 
 void ScalingBuilder::warn_of_iterations(std::vector<std::string>& warnings) const {
@@ -195,6 +210,7 @@ ScalingStudy ScalingBuilder::finish(std::string name) && {
     count_absences(region.inclusive, study.whole_run);
     count_absences(region.self, study.whole_run);
   }
+  warn_of_shared_cores(study.warnings);
   warn_of_iterations(study.warnings);
   warn_of_metadata(study.warnings);
   if (std::any_of(runs_.begin(), runs_.end(), [](const Run& run) { return run.has_estimates; }))

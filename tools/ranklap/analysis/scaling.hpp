@@ -101,10 +101,12 @@ class ScalingBuilder {
     std::map<std::string, std::string> metadata;
     std::map<std::string, std::uint64_t> iterations;
     bool has_estimates = false;
+    bool shares_cores = false;
   };
 
   bool counts_openmp_threads() const;
   std::map<RunSize, std::vector<const Run*>> runs_by_size() const;
+  void warn_of_shared_cores(std::vector<std::string>& warnings) const;
   void warn_of_iterations(std::vector<std::string>& warnings) const;
   void warn_of_metadata(std::vector<std::string>& warnings) const;
 

@@ -123,8 +123,10 @@ export function clamp(value, least, most) {
 
 /**
  * Returns the index of the highest value, or 0 if there is none.
- * @type {(values: number[]) => number}
+ * @type {(values: ArrayLike<number>) => number}
  */
 export function indexOfHighest(values) {
-  return values.reduce((best, value, i) => (value > values[best] ? i : best), 0);
+  let best = 0;
+  for (let i = 1; i < values.length; i += 1) if (values[i] > values[best]) best = i;
+  return best;
 }

@@ -66,7 +66,9 @@ export class FlameGraph {
   listen() {
     const { state, tree } = this;
     state.watch(["region", "zoom", "metric", "self"], (changes) => {
-      this.draw(state.chosen.zoom);
+      if ("zoom" in changes || "metric" in changes || "self" in changes)
+        this.draw(state.chosen.zoom);
+      else this.showSelection();
       if (changes.region !== undefined && changes.zoom === undefined)
         this.zoomToShow(changes.region);
     });
@@ -155,7 +157,7 @@ export class FlameGraph {
 
   /** @param {number} zoom */
   draw(zoom) {
-    const { region, metric, self } = this.state.chosen;
+    const { metric, self } = this.state.chosen;
     this.presenter = this.presenterOf(self);
     this.colouring = colouringOf(this.presenter, metric);
     const hadFocus = this.area.contains(document.activeElement);
@@ -167,9 +169,17 @@ export class FlameGraph {
     above.forEach((each, level) => this.addBlock(each, level, 0, width).classList.add("above"));
     this.addSubtree(zoom, above.length, 0, width);
     this.reset.disabled = zoom === this.tree.top;
-    const entry = this.blocks.get(region) ?? this.blocks.get(zoom);
+    this.showSelection(hadFocus);
+  }
+
+  showSelection(hasFocus = this.area.contains(document.activeElement)) {
+    const { region } = this.state.chosen;
+    this.area.querySelector("[aria-current]")?.removeAttribute("aria-current");
+    this.blocks.get(region)?.setAttribute("aria-current", "true");
+    const entry = this.blocks.get(this.current());
+    this.area.querySelector("[tabindex='0']")?.setAttribute("tabindex", "-1");
     entry?.setAttribute("tabindex", "0");
-    if (hadFocus) entry?.focus({ preventScroll: true });
+    if (hasFocus) entry?.focus({ preventScroll: true });
     this.describe(region);
   }
 
@@ -193,10 +203,15 @@ export class FlameGraph {
       }
     }
     const rest = left + inChildren * scale - at;
-    if (leftOut === 0 || rest < 1) return;
+    if (leftOut === 0 || rest < 2 * narrowestBlock) return;
     const more = `${integer(leftOut)} more`;
     const title = `${more}, too narrow or too deep to draw: zoom in, or use the table`;
-    this.place(element("span", { class: "rest", title }, more), level + 1, at, rest);
+    this.place(
+      element("span", { class: "rest", title }, rest > 30 ? more : ""),
+      level + 1,
+      at,
+      rest,
+    );
   }
 
   /** @type {(region: number, level: number, left: number, width: number) => HTMLElement} */
@@ -205,7 +220,6 @@ export class FlameGraph {
     const block = button("", () => this.zoomTo(region));
     block.append(...blockLabel(this.tree.nameParts[region], width));
     block.setAttribute("aria-label", name);
-    block.setAttribute("aria-current", String(region === this.state.chosen.region));
     block.tabIndex = -1;
     // A block that is drawn under a resting pointer gets "pointerenter", but not this.
     block.addEventListener("pointermove", () => this.describe(region));

@@ -13,10 +13,17 @@ import { rankNamer } from "./profile_presenter.js";
 const cellHeight = 18;
 const narrowestCell = 3;
 
-/** @type {(cells: number[]) => number} */
-function medianOfEntered(cells) {
-  const entered = Float64Array.from(cells.filter((cell) => cell >= 0)).sort();
-  return (entered[(entered.length - 1) >> 1] + entered[entered.length >> 1]) / 2;
+/** @type {WeakMap<number[], number>} */
+const medians = new WeakMap();
+
+/** @type {(values: number[]) => number} */
+function medianOfEntered(values) {
+  if (!medians.has(values)) {
+    const sorted = new Float64Array(values).sort();
+    const entered = sorted.subarray(sorted.lastIndexOf(-1) + 1);
+    medians.set(values, (entered[(entered.length - 1) >> 1] + entered[entered.length >> 1]) / 2);
+  }
+  return medians.get(values) ?? NaN;
 }
 
 export class HeatMap {
@@ -31,7 +38,7 @@ export class HeatMap {
     this.nameOfRank = rankNamer(data);
     this.columns = heatColumns(data, false);
     this.quantity = { name: "", unit: "ns", absent: "" };
-    /** @type {{cells: number[], median: number}[]} The values of each row, in the order of the columns. */
+    /** @type {{cells: Float64Array, median: number}[]} The values of each row, in the order of the columns. */
     this.rows = [];
 
     this.canvas = element("canvas");
@@ -119,10 +126,13 @@ export class HeatMap {
       ? { name: measured.name, unit: measured.unit, absent: "no value" }
       : { name: self ? "self time" : "", unit: "ns", absent: "never entered" };
     this.columns = heatColumns(this.data, hosts);
+    const { order } = this.columns;
     this.rows = heat.map((row, i) => {
       const values = measured ? measured.cells[i] : (self && row.self) || row.inclusive;
-      const cells = this.columns.order.map((index) => values[index] ?? -1);
-      return { cells, median: medianOfEntered(cells) };
+      const cells = new Float64Array(order.length);
+      for (let column = 0; column < order.length; column += 1)
+        cells[column] = values[order[column]] ?? -1;
+      return { cells, median: medianOfEntered(values) };
     });
   }
 
@@ -183,8 +193,10 @@ export class HeatMap {
         const deviation = (cells[column] - median) / Math.max(median, 1);
         const strength = Math.min(1, 2 * Math.abs(deviation));
         const hue = deviation > 0 ? warm : cool;
-        const pixel = neutral.map((part, i) => part + strength * (hue[i] - part));
-        image.data.set([...pixel, 255], 4 * (y * stripes + x));
+        const pixel = 4 * (y * stripes + x);
+        for (let i = 0; i < 3; i += 1)
+          image.data[pixel + i] = neutral[i] + strength * (hue[i] - neutral[i]);
+        image.data[pixel + 3] = 255;
       }
     });
     context.putImageData(image, 0, 0);

@@ -11,6 +11,7 @@ import { matchingRegions } from "./search.js";
 
 const rowHeight = 26;
 const visibleRows = 18;
+const spareRows = 4;
 
 export class TreeTable {
   /**
@@ -27,6 +28,8 @@ export class TreeTable {
     this.widths = new ColumnWidths([], 0, 0);
     /** @type {number[]} */
     this.rows = [];
+    /** The position of the first row that is an element, and how far right those were scrolled. */
+    this.drawn = { first: 0, scrollLeft: 0 };
 
     this.head = element("div", { role: "row", class: "head" });
     this.body = element("div", { role: "rowgroup", class: "rows" });
@@ -57,7 +60,7 @@ export class TreeTable {
     );
     onNewWidth(this.grid, () => {
       this.fitColumns();
-      this.draw();
+      this.update();
     });
     this.search.addEventListener("input", () => this.state.choose({ search: this.search.value }));
     onKeys(this.search, { ArrowDown: () => this.enterRows(), Enter: () => this.enterRows() });
@@ -96,6 +99,8 @@ export class TreeTable {
     }
     const reveals = "region" in changes || "flat" in changes;
     const row = this.selected();
+    const onlyMoves = Object.keys(changes).every((name) => name === "region" || name === "rank");
+    if (onlyMoves && this.rows.includes(row)) return this.scrollToSelected();
     if (reveals)
       for (const above of this.source.tree.ancestors(row)) this.source.expanded.add(above);
     this.update();
@@ -155,17 +160,33 @@ export class TreeTable {
     );
     this.body.style.height = `${this.rows.length * rowHeight}px`;
     this.grid.setAttribute("aria-rowcount", String(this.rows.length + 1));
+    this.body.replaceChildren();
     this.draw();
   }
 
-  /** Makes the rows in view and a few more. */
+  /** Makes the rows in view and a few more. Those that are already there stay, which is quicker. */
   draw() {
     const { scrollTop, scrollLeft } = this.grid;
-    const first = Math.max(0, Math.floor(scrollTop / rowHeight) - visibleRows / 2);
-    const shown = this.rows.slice(first, first + 2 * visibleRows);
-    this.body.replaceChildren(...shown.map((row, i) => this.makeRow(row, first + i, scrollLeft)));
-    const active = shown.includes(this.selected()) ? `row-${this.selected()}` : "";
-    this.grid.setAttribute("aria-activedescendant", active);
+    const first = Math.max(0, Math.floor(scrollTop / rowHeight) - spareRows);
+    const end = Math.min(first + visibleRows + 1 + 2 * spareRows, this.rows.length);
+    [...this.body.children].forEach((made, i) => {
+      const position = this.drawn.first + i;
+      if (position < first || position >= end || scrollLeft !== this.drawn.scrollLeft)
+        made.remove();
+    });
+    const kept = this.body.children.length;
+    const firstKept = kept > 0 ? Math.max(first, this.drawn.first) : first;
+    /** @type {(from: number, to: number) => HTMLElement[]} */
+    const make = (from, to) =>
+      this.rows.slice(from, to).map((row, i) => this.makeRow(row, from + i, scrollLeft));
+    this.body.prepend(...make(first, firstKept));
+    this.body.append(...make(firstKept + kept, end));
+    this.drawn = { first, scrollLeft };
+
+    const active = this.body.querySelector(`#row-${this.selected()}`);
+    this.body.querySelector("[aria-selected=true]")?.setAttribute("aria-selected", "false");
+    active?.setAttribute("aria-selected", "true");
+    this.grid.setAttribute("aria-activedescendant", active?.id ?? "");
   }
 
   /** @type {(row: number, position: number, scrolled: number) => HTMLElement} */
@@ -176,7 +197,7 @@ export class TreeTable {
       role: "row",
       "aria-rowindex": position + 2,
       "aria-level": tree.depths[row],
-      "aria-selected": row === this.selected(),
+      "aria-selected": false,
     });
     if (this.source.canOpen(row)) made.setAttribute("aria-expanded", String(expanded.has(row)));
     made.style.top = `${position * rowHeight}px`;
