@@ -13,6 +13,25 @@ const blockHeight = 24;
 const narrowestBlock = 3;
 const maxAncestors = 6;
 
+/**
+ * Labels a block. One that is too narrow even for the parts in which its name differs from its
+ * siblings gets their numbers and the first letters of their words.
+ * @type {(parts: string[], width: number) => Node[]}
+ */
+function blockLabel(parts, width) {
+  if (parts.length === 1) return width > 30 ? [nameLabel(parts)] : [];
+  const differing = parts.filter((_, i) => i % 2).join(" ");
+  if (width > 8 * differing.length + 16) return [nameLabel(parts)];
+  const words = differing.match(/\d+|\p{L}\p{Ll}*/gu) ?? [differing];
+  const texts = [8, 6, 4, 3, 2, 1].map((letters) =>
+    words.map((word) => (/\d/.test(word) ? word : word.slice(0, letters))).join(""),
+  );
+  // A name's first letter tells it only from siblings of another kind, so it is the first to go.
+  if (parts[0] === "" && parts[1].length === 1) texts.push(texts[texts.length - 1].slice(1));
+  const text = texts.find(({ length }) => 5.8 * length <= width);
+  return text ? [element("span", { class: "abbreviated" }, text)] : [];
+}
+
 export class FlameGraph {
   /**
    * @param {State} state
@@ -47,7 +66,9 @@ export class FlameGraph {
   listen() {
     const { state, tree } = this;
     state.watch(["region", "zoom", "metric", "self"], (changes) => {
-      this.draw(state.chosen.zoom);
+      if ("zoom" in changes || "metric" in changes || "self" in changes)
+        this.draw(state.chosen.zoom);
+      else this.showSelection();
       if (changes.region !== undefined && changes.zoom === undefined)
         this.zoomToShow(changes.region);
     });
@@ -136,7 +157,7 @@ export class FlameGraph {
 
   /** @param {number} zoom */
   draw(zoom) {
-    const { region, metric, self } = this.state.chosen;
+    const { metric, self } = this.state.chosen;
     this.presenter = this.presenterOf(self);
     this.colouring = colouringOf(this.presenter, metric);
     const hadFocus = this.area.contains(document.activeElement);
@@ -148,9 +169,17 @@ export class FlameGraph {
     above.forEach((each, level) => this.addBlock(each, level, 0, width).classList.add("above"));
     this.addSubtree(zoom, above.length, 0, width);
     this.reset.disabled = zoom === this.tree.top;
-    const entry = this.blocks.get(region) ?? this.blocks.get(zoom);
+    this.showSelection(hadFocus);
+  }
+
+  showSelection(hasFocus = this.area.contains(document.activeElement)) {
+    const { region } = this.state.chosen;
+    this.area.querySelector("[aria-current]")?.removeAttribute("aria-current");
+    this.blocks.get(region)?.setAttribute("aria-current", "true");
+    const entry = this.blocks.get(this.current());
+    this.area.querySelector("[tabindex='0']")?.setAttribute("tabindex", "-1");
     entry?.setAttribute("tabindex", "0");
-    if (hadFocus) entry?.focus({ preventScroll: true });
+    if (hasFocus) entry?.focus({ preventScroll: true });
     this.describe(region);
   }
 
@@ -174,27 +203,30 @@ export class FlameGraph {
       }
     }
     const rest = left + inChildren * scale - at;
-    if (leftOut === 0 || rest < 1) return;
+    if (leftOut === 0 || rest < 2 * narrowestBlock) return;
     const more = `${integer(leftOut)} more`;
     const title = `${more}, too narrow or too deep to draw: zoom in, or use the table`;
-    this.place(element("span", { class: "rest", title }, more), level + 1, at, rest);
+    this.place(
+      element("span", { class: "rest", title }, rest > 30 ? more : ""),
+      level + 1,
+      at,
+      rest,
+    );
   }
 
   /** @type {(region: number, level: number, left: number, width: number) => HTMLElement} */
   addBlock(region, level, left, width) {
     const name = this.tree.names[region];
-    const parts = this.tree.nameParts[region];
     const block = button("", () => this.zoomTo(region));
-    if (width > (parts.length > 1 ? 16 : 30)) block.append(nameLabel(parts));
+    block.append(...blockLabel(this.tree.nameParts[region], width));
     block.setAttribute("aria-label", name);
-    block.setAttribute("aria-current", String(region === this.state.chosen.region));
     block.tabIndex = -1;
     // A block that is drawn under a resting pointer gets "pointerenter", but not this.
     block.addEventListener("pointermove", () => this.describe(region));
     if (region !== this.tree.top) {
       block.style.background = this.colouring.colour(region, "var(--block)");
       const caption = new Set([this.colouring.caption(region), ...this.presenter.badges(region)]);
-      const words = [...caption].join(" ");
+      const words = [...caption].join(" ").trim();
       if (width > 7.5 * (name.length + words.length) + 16)
         block.append(element("small", {}, words));
     }

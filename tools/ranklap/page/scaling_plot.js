@@ -1,38 +1,54 @@
 // The log-log plot of time against cores. It shows the whole run, and beside it the selected region
-// or else those that the findings name. Each has a dashed line for ideal scaling.
+// or else the self times that the findings name. Each has a dashed line for ideal scaling.
 
 import { clamp, element, hint, indexOfHighest, nameLabel, onKeys } from "./dom.js";
 import { onNewWidth, onPointer, readout, section, shape } from "./dom.js";
-import { duration, integer } from "./format.js";
+import { integer } from "./format.js";
 import { describePoint } from "./scaling_presenter.js";
 
 /** @import {ScalingData, ScalingPoint} from "./data" */
 /** @import {State} from "./state.js" */
 
 const plotHeight = 320;
-const plotMargin = { left: 78, right: 22, top: 12, bottom: 40 };
+const plotMargin = { left: 56, right: 22, top: 12, bottom: 40 };
 
 /**
  * Returns a function that places a value between two pixel positions on a logarithmic axis.
  * @type {(least: number, most: number, from: number, to: number) => (value: number) => number}
  */
 function logAxis(least, most, from, to) {
-  if (least === most) return () => (from + to) / 2;
   return (value) => from + ((to - from) * Math.log(value / least)) / Math.log(most / least);
 }
 
+const timeUnits = [
+  { name: "ns", ns: 1, below: 1000 },
+  { name: "µs", ns: 1e3, below: 1000 },
+  { name: "ms", ns: 1e6, below: 1000 },
+  { name: "s", ns: 1e9, below: 60 },
+  { name: "min", ns: 60e9, below: 60 },
+  { name: "h", ns: 3600e9, below: 1e6 },
+];
+
 /**
- * Returns round times in that range: powers of ten, and steps between them if there is room.
- * @type {(least: number, most: number) => number[]}
+ * Returns the times in that range that are round in their unit, as many as have room for a label.
+ * @type {(least: number, most: number, y: (time: number) => number) => {time: number, label: string}[]}
  */
-function roundTimes(least, most) {
+function timeTicks(least, most, y) {
   const decades = Math.log10(most / least);
   const factors = decades > 3 ? [1] : decades > 0.8 ? [1, 2, 5] : [1, 1.5, 2, 3, 4, 5, 7];
-  const times = [];
-  for (let power = 10 ** Math.floor(Math.log10(least)); power <= most; power *= 10) {
-    times.push(...factors.map((factor) => factor * power));
+  const ticks = [];
+  let taken = Infinity;
+  for (const { name, ns, below } of timeUnits) {
+    for (let power = 1; power < below; power *= 10) {
+      for (const count of factors.map((factor) => factor * power)) {
+        const time = count * ns;
+        if (count >= below || time < least || time > most || y(time) > taken) continue;
+        taken = y(time) - 14;
+        ticks.push({ time, label: `${count} ${name}` });
+      }
+    }
   }
-  return times.filter((time) => time >= least && time <= most);
+  return ticks;
 }
 
 export class ScalingPlot {
@@ -45,9 +61,12 @@ export class ScalingPlot {
     this.data = data;
     /** The index of the size that the readout describes. */
     this.size = data.sizes.length - 1;
+    /** A study of how to divide the same cores among ranks and threads has threads on its axis. */
+    this.isByThreads = data.sizes.every(({ cores }) => cores === data.sizes[0].cores);
     /** @type {number[]} Where each size lies, in pixels from the left. */
     this.places = [];
-    const described = { role: "application", "aria-label": "Time against cores" };
+    const title = `Time against ${this.isByThreads ? "threads" : "cores"}`;
+    const described = { role: "application", "aria-label": title };
     this.area = element("div", { class: "scaling", tabindex: 0, ...described });
     this.area.style.height = `${plotHeight}px`;
     this.key = element("div", { class: "key" });
@@ -55,17 +74,9 @@ export class ScalingPlot {
     const help =
       "Both axes are logarithmic. A dashed line is ideal scaling, and a bar spans the repeats. " +
       "Left and right move between the sizes.";
-    this.root = section(
-      "scaling",
-      `Time against cores`,
-      [],
-      this.key,
-      this.area,
-      this.readout,
-      hint(help),
-    );
+    this.root = section("scaling", title, [], this.key, this.area, this.readout, hint(help));
 
-    state.watch(["region"], () => this.draw());
+    state.watch(["region", "self"], () => this.draw());
     onNewWidth(this.area, () => this.draw());
     onPointer(this.area, (across) => {
       const x = across * this.area.clientWidth;
@@ -83,9 +94,16 @@ export class ScalingPlot {
     this.draw();
   }
 
+  showsSelfTimes() {
+    const { tree, chosen } = this.state;
+    return chosen.self || chosen.region === tree.top;
+  }
+
   /** @param {number} region */
   pointsOf(region) {
-    return region === this.state.tree.top ? this.data.wholeRun : this.data.regions.points[region];
+    const { wholeRun, regions } = this.data;
+    if (region === this.state.tree.top) return wholeRun;
+    return regions[this.showsSelfTimes() ? "self" : "inclusive"].points[region];
   }
 
   draw() {
@@ -98,15 +116,17 @@ export class ScalingPlot {
       .filter((time) => time > 0);
     const least = Math.min(...times) / 1.3;
     const most = Math.max(...times) * 1.3;
-    const cores = this.data.sizes.map((size) => size.cores);
+    const counts = this.data.sizes.map(({ cores, threads }) =>
+      this.isByThreads ? threads : cores,
+    );
     const right = this.area.clientWidth - plotMargin.right;
-    this.places = cores.map(
-      logAxis(cores[0], cores[cores.length - 1], plotMargin.left + 12, right),
+    this.places = counts.map(
+      logAxis(counts[0], counts[counts.length - 1], plotMargin.left + 12, right),
     );
     const y = logAxis(least, most, plotHeight - plotMargin.bottom, plotMargin.top);
 
     const picture = shape("svg", {});
-    for (const time of roundTimes(least, most)) {
+    for (const { time, label } of timeTicks(least, most, y)) {
       picture.append(
         shape("line", {
           class: "rule",
@@ -115,10 +135,10 @@ export class ScalingPlot {
           y1: y(time),
           y2: y(time),
         }),
-        shape("text", { class: "time", x: plotMargin.left - 6, y: y(time) + 4 }, duration(time)),
+        shape("text", { class: "time", x: plotMargin.left - 6, y: y(time) + 4 }, label),
       );
     }
-    picture.append(...this.coreAxis(right));
+    picture.append(...this.sizeAxis(right));
     picture.append(...shown.map((region, line) => this.series(this.pointsOf(region), line, y)));
     this.area.replaceChildren(picture);
     this.key.replaceChildren(...shown.map((region, line) => this.keyEntry(region, line)));
@@ -128,20 +148,22 @@ export class ScalingPlot {
     this.readout.replaceChildren(
       ...(chosen.region === tree.top
         ? [element("strong", {}, "Whole run"), element("div", {}, ` ${text}`)]
-        : tree.described(chosen.region, text)),
+        : tree.described(chosen.region, chosen.self ? `self time ${text}` : text)),
     );
   }
 
   /** @param {number} right */
-  coreAxis(right) {
+  sizeAxis(right) {
     const bottom = plotHeight - plotMargin.bottom;
     const middle = (plotMargin.left + right) / 2;
-    const shapes = [shape("text", { x: middle, y: plotHeight - 4 }, "cores (ranks × threads)")];
+    const title = this.isByThreads ? "ranks × threads" : "cores (ranks × threads)";
+    const shapes = [shape("text", { x: middle, y: plotHeight - 4 }, title)];
     let taken = 0;
     this.places.forEach((x, size) => {
       const kind = size === this.size ? "rule current" : "rule";
       shapes.push(shape("line", { class: kind, x1: x, x2: x, y1: plotMargin.top, y2: bottom }));
-      const label = integer(this.data.sizes[size].cores);
+      const { short, cores } = this.data.sizes[size];
+      const label = this.isByThreads ? short : integer(cores);
       if (x - 4 * label.length < taken) return;
       taken = x + 4 * label.length + 6;
       shapes.push(shape("text", { x, y: bottom + 16 }, label));
@@ -174,11 +196,9 @@ export class ScalingPlot {
   keyEntry(region, line) {
     const { tree } = this.state;
     const name = nameLabel(region === tree.top ? ["whole run"] : tree.nameParts[region]);
-    return element(
-      "span",
-      { title: tree.path(region) },
-      element("i", { class: `line-${line}` }),
-      name,
-    );
+    const sample = element("i", { class: `line-${line}` });
+    const entry = element("span", { title: tree.path(region) }, sample, name);
+    if (region !== tree.top && this.showsSelfTimes()) entry.append(element("small", {}, "self"));
+    return entry;
   }
 }

@@ -11,12 +11,13 @@ import { matchingRegions } from "./search.js";
 
 const rowHeight = 26;
 const visibleRows = 18;
+const spareRows = 4;
 
 export class TreeTable {
   /**
    * @param {State} state
    * @param {Rows} treeRows
-   * @param {{rows: Rows, note: string}} [flat] A scaling study has no flat list, and no self times.
+   * @param {{rows: Rows, note: string}} [flat] A scaling study has no flat list.
    */
   constructor(state, treeRows, flat) {
     this.state = state;
@@ -27,21 +28,22 @@ export class TreeTable {
     this.widths = new ColumnWidths([], 0, 0);
     /** @type {number[]} */
     this.rows = [];
+    /** The position of the first row that is an element, and how far right those were scrolled. */
+    this.drawn = { first: 0, scrollLeft: 0 };
 
     this.head = element("div", { role: "row", class: "head" });
     this.body = element("div", { role: "rowgroup", class: "rows" });
     const described = { role: "treegrid", "aria-label": "Regions" };
     this.grid = element("div", { class: "grid", tabindex: 0, ...described }, this.head, this.body);
     // Opening a region or searching does not change the height, which would move the views below.
-    this.body.style.minHeight = `${Math.min(state.tree.size, visibleRows) * rowHeight}px`;
-    this.grid.style.maxHeight = `${(visibleRows + 2) * rowHeight}px`;
+    this.body.style.minHeight = `${Math.min(state.tree.size, visibleRows + 1) * rowHeight}px`;
+    this.grid.style.maxHeight = `${(visibleRows + 2) * rowHeight + 2}px`;
     this.count = element("span", { class: "hint", role: "status" });
     this.search = element("input", { type: "search", placeholder: "Find a region ( / )" });
     this.search.setAttribute("aria-label", "Find a region");
     this.help = hint("");
-    const boxes = flat
-      ? [state.checkbox("Self time", "self"), state.checkbox("Flat list", "flat")]
-      : [];
+    const boxes = [state.checkbox("Self time", "self")];
+    if (flat) boxes.push(state.checkbox("Flat list", "flat"));
     this.root = section(
       "regions",
       "Regions",
@@ -56,7 +58,10 @@ export class TreeTable {
     this.state.watch(["region", "search", "metric", "self", "flat"], (changes) =>
       this.follow(changes),
     );
-    onNewWidth(this.grid, () => this.layOut());
+    onNewWidth(this.grid, () => {
+      this.fitColumns();
+      this.update();
+    });
     this.search.addEventListener("input", () => this.state.choose({ search: this.search.value }));
     onKeys(this.search, { ArrowDown: () => this.enterRows(), Enter: () => this.enterRows() });
     this.grid.addEventListener("scroll", () => this.draw());
@@ -85,7 +90,7 @@ export class TreeTable {
       this.source = flat && this.flat ? this.flat.rows : this.treeRows;
       this.presenter = this.source.presenterOf(self);
       this.makeHeadings();
-      this.layOut();
+      this.fitColumns();
     }
     if ("flat" in changes || "search" in changes) {
       if (this.search.value !== search) this.search.value = search;
@@ -94,6 +99,8 @@ export class TreeTable {
     }
     const reveals = "region" in changes || "flat" in changes;
     const row = this.selected();
+    const onlyMoves = Object.keys(changes).every((name) => name === "region" || name === "rank");
+    if (onlyMoves && this.rows.includes(row)) return this.scrollToSelected();
     if (reveals)
       for (const above of this.source.tree.ancestors(row)) this.source.expanded.add(above);
     this.update();
@@ -102,11 +109,12 @@ export class TreeTable {
     if (isHidden && "region" in changes && !("search" in changes))
       this.state.choose({ search: "" });
     if (reveals) this.scrollToSelected();
+    if (changes.metric) this.scrollToColumn(changes.metric);
   }
 
   makeHeadings() {
     const isFlat = this.source !== this.treeRows;
-    const bySelf = this.flat && (isFlat || this.state.chosen.self);
+    const bySelf = isFlat || this.state.chosen.self;
     const titles = this.presenter.columns.map(({ title }) => title);
     const headings = [bySelf ? "Region (self times)" : "Region", ...titles].map((title, index) =>
       element(
@@ -116,19 +124,21 @@ export class TreeTable {
       ),
     );
     this.head.replaceChildren(...headings);
-    this.help.textContent =
-      "Click a heading to sort. Up and down move; left and right close and open. " +
-      (isFlat ? this.flat?.note : "");
   }
 
-  layOut() {
+  fitColumns() {
     this.widths = new ColumnWidths(
       this.presenter.columns,
       this.source.tree.size,
       this.grid.clientWidth,
     );
     this.widths.applyTo(this.grid);
-    this.draw();
+    const beyond = this.presenter.columns.filter((_, index) => this.widths.isCut(index, 0)).length;
+    this.help.replaceChildren(
+      beyond > 0 ? element("b", {}, `Scroll right for ${counted(beyond, "more column")}. `) : "",
+      "Click a heading to sort. Up and down move; left and right close and open. ",
+      this.source === this.flat?.rows ? this.flat.note : "",
+    );
   }
 
   /** @param {number} index */
@@ -150,17 +160,33 @@ export class TreeTable {
     );
     this.body.style.height = `${this.rows.length * rowHeight}px`;
     this.grid.setAttribute("aria-rowcount", String(this.rows.length + 1));
+    this.body.replaceChildren();
     this.draw();
   }
 
-  /** Makes the rows in view and a few more. */
+  /** Makes the rows in view and a few more. Those that are already there stay, which is quicker. */
   draw() {
     const { scrollTop, scrollLeft } = this.grid;
-    const first = Math.max(0, Math.floor(scrollTop / rowHeight) - visibleRows / 2);
-    const shown = this.rows.slice(first, first + 2 * visibleRows);
-    this.body.replaceChildren(...shown.map((row, i) => this.makeRow(row, first + i, scrollLeft)));
-    const active = shown.includes(this.selected()) ? `row-${this.selected()}` : "";
-    this.grid.setAttribute("aria-activedescendant", active);
+    const first = Math.max(0, Math.floor(scrollTop / rowHeight) - spareRows);
+    const end = Math.min(first + visibleRows + 1 + 2 * spareRows, this.rows.length);
+    [...this.body.children].forEach((made, i) => {
+      const position = this.drawn.first + i;
+      if (position < first || position >= end || scrollLeft !== this.drawn.scrollLeft)
+        made.remove();
+    });
+    const kept = this.body.children.length;
+    const firstKept = kept > 0 ? Math.max(first, this.drawn.first) : first;
+    /** @type {(from: number, to: number) => HTMLElement[]} */
+    const make = (from, to) =>
+      this.rows.slice(from, to).map((row, i) => this.makeRow(row, from + i, scrollLeft));
+    this.body.prepend(...make(first, firstKept));
+    this.body.append(...make(firstKept + kept, end));
+    this.drawn = { first, scrollLeft };
+
+    const active = this.body.querySelector(`#row-${this.selected()}`);
+    this.body.querySelector("[aria-selected=true]")?.setAttribute("aria-selected", "false");
+    active?.setAttribute("aria-selected", "true");
+    this.grid.setAttribute("aria-activedescendant", active?.id ?? "");
   }
 
   /** @type {(row: number, position: number, scrolled: number) => HTMLElement} */
@@ -171,7 +197,7 @@ export class TreeTable {
       role: "row",
       "aria-rowindex": position + 2,
       "aria-level": tree.depths[row],
-      "aria-selected": row === this.selected(),
+      "aria-selected": false,
     });
     if (this.source.canOpen(row)) made.setAttribute("aria-expanded", String(expanded.has(row)));
     made.style.top = `${position * rowHeight}px`;
@@ -235,6 +261,13 @@ export class TreeTable {
     if (this.rows.length === 0) return;
     const row = this.rows[clamp(position, 0, this.rows.length - 1)];
     this.state.choose({ region: this.source.regionOf(row) });
+  }
+
+  /** @param {string} title */
+  scrollToColumn(title) {
+    const index = this.presenter.columns.map((column) => column.title).lastIndexOf(title);
+    if (index >= 0 && this.widths.isCut(index, this.grid.scrollLeft))
+      this.grid.scrollLeft = this.widths.edges[index];
   }
 
   scrollToSelected() {
