@@ -1,13 +1,17 @@
 # Builds the Python package in lib/python/ranklap, where PYTHONPATH finds it in the build folder as
-# in the installation. setup.py builds and installs only this.
+# in the installation. setup.py builds only this.
 option(RANKLAP_BUILD_PYTHON "Build and install the Python package" ${RANKLAP_BUILD_LIBRARY})
 if(NOT RANKLAP_BUILD_PYTHON OR NOT TARGET ranklap_runtime_object)
   return()
 endif()
 find_package(Python3 3.10 QUIET COMPONENTS Interpreter Development.Module)
 if(NOT Python3_FOUND)
-  message(STATUS "ranklap: no Python package in this build: it needs Python 3.10 or later with its "
-    "headers (Debian: python3-dev)")
+  set(level STATUS)
+  if(RANKLAP_REQUIRE_PYTHON) # setup.py sets it.
+    set(level FATAL_ERROR)
+  endif()
+  message(${level} "ranklap: no Python package in this build: it needs Python 3.10 or later with "
+    "its headers (Debian: python3-dev)")
   return()
 endif()
 

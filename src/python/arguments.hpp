@@ -54,6 +54,12 @@ class TextArgument {
   PyObject* owner_;
 };
 
+// Py_RETURN_NONE takes no reference from Python 3.12 on, so a build with it would crash 3.11.
+inline PyObject* none() {
+  Py_INCREF(Py_None);
+  return Py_None;
+}
+
 // PyMethodDef stores every kind of function under one type, and its flags tell the real one.
 template <class Function>
 PyCFunction as_method(Function* function) {

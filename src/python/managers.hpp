@@ -65,7 +65,7 @@ PyObject* with_manager(PyObject* capsule, const Work& work) {
       work(*object);
     });
   }
-  Py_RETURN_NONE;
+  return none();
 }
 
 inline PyObject* new_manager(PyObject* /*module*/, PyObject* name_object) {

@@ -5,6 +5,9 @@
 #include "regions.hpp"
 
 #include <csignal>
+#include <utility>
+
+#include <ranklap/runtime/client/process.hpp>
 
 namespace ranklap::detail::python {
 namespace {
@@ -16,7 +19,7 @@ PyObject* count(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t giv
   const double amount = PyFloat_AsDouble(arguments[1]);
   if (amount == -1 && PyErr_Occurred() != nullptr) return nullptr;
   add_count(name.text(), amount);
-  Py_RETURN_NONE;
+  return none();
 }
 
 PyObject* set_metadata(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t given) {
@@ -26,7 +29,7 @@ PyObject* set_metadata(PyObject* /*module*/, PyObject* const* arguments, Py_ssiz
   const TextArgument value{arguments[1], "a metadata value"};
   if (!value) return nullptr;
   client::call(&RuntimeTable::set_metadata, to_text(key.text()), to_text(value.text()));
-  Py_RETURN_NONE;
+  return none();
 }
 
 PyObject* report_workers(PyObject* /*module*/, PyObject* /*no_arguments*/) {
@@ -36,12 +39,12 @@ PyObject* report_workers(PyObject* /*module*/, PyObject* /*no_arguments*/) {
                          "multiprocessing started other processes, whose regions are not recorded. "
                          "Put a region around the call that waits for them.");
   }
-  Py_RETURN_NONE;
+  return none();
 }
 
 PyObject* report_before_sigint(PyObject* /*module*/, PyObject* /*no_arguments*/) {
   Py_AtExit([] { client::call(&RuntimeTable::end_without_exit, 128 + SIGINT); });
-  Py_RETURN_NONE;
+  return none();
 }
 
 PyMethodDef functions[] = {

@@ -9,6 +9,8 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include <ranklap/annotate.hpp>
@@ -82,7 +84,7 @@ inline PyObject* enter_region(PyObject* self, PyObject* /*no_arguments*/) {
   const RegionObject& region = region_of(self);
   const bool is_iteration = region.label.kind == RegionKind::iteration;
   open_calls.back().node = enter(region.label, is_iteration ? &region.index : nullptr);
-  Py_RETURN_NONE;
+  return none();
 }
 
 // Returns the place in the list of the latest call that `matches` accepts.
@@ -157,7 +159,7 @@ inline PyObject* exit_region(PyObject* self, PyObject* const* /*exception*/, Py_
   } else {
     exit_out_of_order(self);
   }
-  Py_RETURN_NONE;
+  return none();
 }
 
 // Closes the regions that this thread has open inside `region`, and returns them, outermost first.
@@ -174,9 +176,25 @@ inline PyObject* close_regions_inside(PyObject* /*module*/, PyObject* region) {
   return closed;
 }
 
+// Returns the call that makes a region again, for copy and pickle. Libraries such as joblib and
+// Dask pickle a decorated function together with its region.
+inline PyObject* reduce_region(PyObject* self, PyObject* /*no_arguments*/) {
+  const RegionObject& region = region_of(self);
+  const auto size = static_cast<Py_ssize_t>(region.label.size);
+  PyObject* module = PyType_GetModule(region_type);
+  if (region.label.kind == RegionKind::iteration) {
+    return Py_BuildValue("N(NL)", PyObject_GetAttrString(module, "iteration"),
+                         PyUnicode_FromStringAndSize(region.label.text, size),
+                         static_cast<long long>(region.index));
+  }
+  return Py_BuildValue("N(N)", PyObject_GetAttrString(module, "region"),
+                       PyUnicode_FromStringAndSize(region.label.text, size));
+}
+
 inline bool add_region_type(PyObject* module) {
   static PyMethodDef methods[] = {{"__enter__", enter_region, METH_NOARGS, nullptr},
                                   {"__exit__", as_method(exit_region), METH_FASTCALL, nullptr},
+                                  {"__reduce__", reduce_region, METH_NOARGS, nullptr},
                                   {}};
   static char doc[] = "What ranklap.region and ranklap.iteration return, for use in `with`.";
   PyType_Slot slots[] = {{Py_tp_dealloc, reinterpret_cast<void*>(delete_region_object)},
@@ -185,7 +203,7 @@ inline bool add_region_type(PyObject* module) {
                          {}};
   PyType_Spec spec{"ranklap.Region", sizeof(RegionObject), 0,
                    Py_TPFLAGS_DISALLOW_INSTANTIATION | Py_TPFLAGS_IMMUTABLETYPE, slots};
-  region_type = reinterpret_cast<PyTypeObject*>(PyType_FromSpec(&spec));
+  region_type = reinterpret_cast<PyTypeObject*>(PyType_FromModuleAndSpec(module, &spec, nullptr));
   return region_type != nullptr && PyModule_AddType(module, region_type) == 0;
 }
 

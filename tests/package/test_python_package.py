@@ -40,6 +40,21 @@ solve("many")
 """
 
 
+@pytest.mark.parametrize(
+    "env, cause",
+    [
+        ({"PATH": "/nonexistent"}, "error: ranklap needs CMake"),
+        ({"CMAKE_ARGS": "-DCMAKE_DISABLE_FIND_PACKAGE_Python3=ON"}, "(Debian: python3-dev)"),
+    ],
+    ids=["no CMake", "no headers"],
+)
+def test_a_build_that_cannot_work_names_what_is_missing(run, tmp_path, env, cause):
+    setup = harness.SOURCE / "setup.py", "build_ext", "--build-lib=lib", "--build-temp=temp"
+    result = run(sys.executable, *setup, env=env, check=False, timeout=BUILD_TIMEOUT)
+    assert result.returncode == 1 and cause in " ".join(result.stderr.split())
+    assert "Traceback" not in result.stderr
+
+
 @pytest.mark.one_mpi
 def test_pip_installs_a_typed_package(build, run, mpirun, tmp_path):
     source = tmp_path / "source"

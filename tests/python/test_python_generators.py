@@ -180,3 +180,61 @@ def test_a_generator_may_end_on_another_thread(python):
     assert not any(
         region.get("open") for region in harness.regions_by_path(python.profile).values()
     )
+
+
+def test_a_decorated_generator_keeps_nothing_alive_for_longer(python):
+    python(
+        """
+        import gc, weakref
+        gc.disable()
+
+        class Array:
+            def __init__(self):
+                alive.add(self)
+
+        def plain():
+            own = Array()
+            yield Array()
+
+        async def asynchronous():
+            own = Array()
+            yield Array()
+
+        def request(generator, method, *arguments):
+            try:
+                if hasattr(generator, method):
+                    getattr(generator, method)(*arguments)
+                else:
+                    getattr(generator, "a" + method)(*arguments).send(None)
+            except (StopIteration, KeyError):
+                pass
+            return len(alive)
+
+        alive = weakref.WeakSet()
+        for function in plain, asynchronous, *map(ranklap.function, [plain, asynchronous]):
+            for end in ["close"], ["throw", KeyError]:
+                generator = function()
+                found = request(generator, "send", None), request(generator, *end)
+                assert found == (1, 0), (function, end, found)
+        """
+    )
+    assert python.calls() == {"plain": 4, "asynchronous": 4}
+
+
+def test_a_generator_that_may_be_awaited_stays_so(python):
+    python(
+        """
+        import asyncio, types
+
+        @ranklap.function
+        @types.coroutine
+        def pause():
+            yield
+
+        async def main():
+            await pause()
+
+        asyncio.run(main())
+        """
+    )
+    assert python.calls() == {"pause": 2}

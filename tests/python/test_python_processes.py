@@ -71,6 +71,29 @@ def test_workers_write_nothing_and_the_parents_report_says_so(python, tmp_path, 
     assert files(tmp_path) == ["profile.json", "script.py"]
 
 
+def test_a_command_that_imports_multiprocessing_is_no_worker(python, run):
+    text = (
+        "from multiprocessing.pool import ThreadPool\nimport ranklap\nwith ranklap.region('a'): 0"
+    )
+    run(sys.executable, "-c", text, config=PROFILE, env=python.env)
+    assert python.calls() == {"a": 1} and python.problems() == []
+
+
+@with_mpi4py
+def test_a_report_from_an_early_mpi_finalize_knows_of_the_workers(python, mpirun):
+    text = """
+        import multiprocessing
+        if __name__ == "__main__":
+            from mpi4py import MPI
+            ranklap.bind_communicator(MPI.COMM_WORLD)
+            with ranklap.region("map"), multiprocessing.get_context("spawn").Pool(1) as pool:
+                pool.map(abs, [1])
+            MPI.Finalize()
+        """
+    mpirun(2, *python.command(text), config=PROFILE, env=python.env)
+    assert python.calls() == {"map": 2} and python.problems() == ["worker-processes"]
+
+
 def test_spawned_workers_write_nothing_under_ranklap_run(python, run, tmp_path):
     run("ranklap", "run", "-c", PROFILE, "--", *python.command(POOL), "spawn", env=python.env)
     assert python.calls() == {"map": 1}

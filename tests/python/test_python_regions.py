@@ -78,6 +78,34 @@ def test_any_str_is_a_name(python):
     assert list(python.calls()) == ["größe 🌊", "a\0b", "file\\udcff", "", "solve"]
 
 
+def test_a_region_can_be_copied_and_pickled(python):
+    python(
+        """
+        import copy, pickle
+        with copy.deepcopy(ranklap.region("größe")):
+            with pickle.loads(pickle.dumps(ranklap.iteration("step", 2**40))):
+                pass
+        assert ranklap.iteration("step", -3).__reduce__() == (ranklap.iteration, ("step", -3))
+        """
+    )
+    regions = harness.regions_by_path(python.profile)
+    assert [region["kind"] for region in regions.values()] == ["region", "iteration"]
+    assert python.calls() == {"größe": 1, "größe/step": 1}
+
+
+def test_numpys_scalars_are_numbers(python):
+    python(
+        """
+        import numpy
+        with ranklap.iteration("step", numpy.int32(1)):
+            ranklap.count("cells", numpy.float32(8))
+        for key, value in zip("abc", [numpy.bool_(True), numpy.uint8(7), numpy.array(0.5)]):
+            ranklap.metadata(key, value)
+        """
+    )
+    assert [load(python.profile)["metadata"][key] for key in "abc"] == ["true", "7", "0.5"]
+
+
 WRONG_CALLS = {
     "region(b'solve')": "TypeError: a region's name must be a str, not <class 'bytes'>",
     "region()": "TypeError",

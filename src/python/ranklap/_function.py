@@ -40,20 +40,21 @@ def function(target: _Function) -> _Function:
     async def async_generator(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
         items = target(*args, **kwargs)
         paused: list[_native.Region] = []
-        step = _first_step(items)
+        passed = [_first_step(items)]  # It holds the next step or its item, as in _run_timed.
         while True:
             try:
-                item = await _run_timed(step, region, paused)
+                passed.append(await _run_timed(passed.pop(), region, paused))
             except StopAsyncIteration:
                 return
             try:
-                step = items.asend((yield item))
+                passed.append(items.asend((yield passed.pop())))
             except BaseException as error:
-                step = items.athrow(error)
+                passed.append(items.athrow(error))
 
     wrapper: Callable[..., Any] = call
     if inspect.isgeneratorfunction(target):
-        wrapper = generator
+        flags = getattr(getattr(target, "__code__", None), "co_flags", 0)
+        wrapper = types.coroutine(generator) if flags & inspect.CO_ITERABLE_COROUTINE else generator
     elif inspect.iscoroutinefunction(target):
         wrapper = coroutine
     elif inspect.isasyncgenfunction(target):
@@ -69,21 +70,25 @@ def _run_timed(steps: Any, region: _native.Region, paused: list[_native.Region])
     also be awaited. `paused` holds the regions of the `with` blocks in which `steps` is suspended.
     """
     resume: Callable[[Any], Any] = steps.send
-    value: Any = None
+    # A variable would keep a value alive after it has been passed on, be that a large array or an
+    # exception with the generator's frame. So this list holds each only until then.
+    passed: list[Any] = [None]
     while True:
         with region:
             for inner in paused:
                 inner.__enter__()
             try:
-                value = resume(value)
+                passed.append(resume(passed.pop()))
             except StopIteration as stop:
                 return stop.value
             finally:
                 paused[:] = _native.close_regions_inside(region)
         try:
-            resume, value = steps.send, (yield value)
+            passed.append((yield passed.pop()))
+            resume = steps.send
         except BaseException as error:
-            resume, value = steps.throw, error
+            passed.append(error)
+            resume = steps.throw
 
 
 def _first_step(items: AsyncGenerator[Any, Any]) -> Any:

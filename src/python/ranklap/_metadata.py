@@ -14,7 +14,9 @@ def metadata(key: str, value: str | float | os.PathLike[str]) -> None:
 
 
 def _text_of(value: object) -> str:
-    """Writes a value as the C++ interface does. NumPy's numbers count as Integral or Real."""
+    """Writes a value as the C++ interface does."""
+    if getattr(value, "shape", None) == () and hasattr(value, "item"):  # It is a NumPy scalar.
+        value = value.item()
     if isinstance(value, (str, os.PathLike)):
         return os.fsdecode(value)
     if isinstance(value, bool):

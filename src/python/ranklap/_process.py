@@ -4,11 +4,15 @@ import atexit
 import os
 import sys
 
+# multiprocessing imports this module when it first starts a process, by any method.
+_WORKER_STARTER = "multiprocessing.popen_fork"
+
 
 def _is_worker() -> bool:
     """Returns whether multiprocessing started this process."""
-    # A spawned worker imports the main module before it knows of its parent.
-    if any(word.startswith("from multiprocessing.") for word in sys.orig_argv):
+    # A spawned worker, or a fork server, imports the main module before it knows of its parent.
+    starts = "multiprocessing.spawn import spawn_main;", "multiprocessing.forkserver import main;"
+    if any(start in word for word in sys.orig_argv for start in starts):
         return True
     multiprocessing = sys.modules.get("multiprocessing")
     return multiprocessing is not None and multiprocessing.parent_process() is not None
@@ -37,18 +41,31 @@ from . import _native  # noqa: E402
 
 def note_workers() -> None:
     """Has later reports say that they lack the workers' regions, if there have been workers."""
-    # multiprocessing imports this module when it first starts a process, by any method.
-    if "multiprocessing.popen_fork" in sys.modules and not _is_worker():
+    if _WORKER_STARTER in sys.modules and not _is_worker():
         _native.report_workers()
+
+
+class _WorkerWatcher:
+    """Notes the first worker as it starts, since MPI_Finalize may report long before the exit.
+
+    multiprocessing has no hook for that. So this is a finder of modules, which never finds one.
+    """
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == _WORKER_STARTER and not _is_worker():
+            _native.report_workers()
 
 
 def _at_exit() -> None:
     note_workers()
     # After an uncaught KeyboardInterrupt, Python ends itself with SIGINT, so the C library's exit
-    # handlers never run. An embedded Python has no command line, and leaves the end to its host.
-    if getattr(sys, "last_type", None) is KeyboardInterrupt and sys.orig_argv:
+    # handlers never run. One with a prompt goes on. An embedded one has no command line, and leaves
+    # the end to its host.
+    was_interrupted = isinstance(getattr(sys, "last_value", None), KeyboardInterrupt)
+    if was_interrupted and not hasattr(sys, "ps1") and sys.orig_argv:
         _native.report_before_sigint()
 
 
 atexit.register(_at_exit)
-os.register_at_fork(after_in_parent=note_workers)  # MPI_Finalize may report before the exit.
+note_workers()
+sys.meta_path.insert(0, _WorkerWatcher())
