@@ -81,6 +81,9 @@ def _run_timed(steps: Any, region: _native.Region, paused: list[_native.Region])
                 passed.append(resume(passed.pop()))
             except StopIteration as stop:
                 return stop.value
+            except BaseException:
+                del steps, resume  # A step from athrow holds the exception, which holds this frame.
+                raise
             finally:
                 paused[:] = _native.close_regions_inside(region)
         try:
