@@ -96,7 +96,8 @@ def test_decorating_never_changes_what_a_generator_does(python):
             for method, *arguments in [("send", None), *requests, *[("send", 0)] * 4]:
                 try:
                     result = getattr(generator, prefix + method)(*arguments)
-                    log.append(result.send(None) if prefix else result)
+                    # From Python 3.13 on, close returns a value, which `yield from` drops.
+                    log.append(result.send(None) if prefix else method == "close" or result)
                 except BaseException as error:
                     log.append(repr(error))
                     # One that ignores GeneratorExit is closed again, as under any `yield from`.

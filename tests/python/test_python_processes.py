@@ -71,6 +71,24 @@ def test_workers_write_nothing_and_the_parents_report_says_so(python, tmp_path, 
     assert files(tmp_path) == ["profile.json", "script.py"]
 
 
+def test_joblib_can_send_a_decorated_function_to_its_workers(python, tmp_path):
+    result = python(
+        """
+        import joblib
+
+        @ranklap.function
+        def square(number):
+            return number * number
+
+        with ranklap.region("map"):
+            print(joblib.Parallel(2)(joblib.delayed(square)(number) for number in range(4)))
+        """
+    )
+    assert result.stdout == "[0, 1, 4, 9]\n"
+    assert python.calls() == {"map": 1} and python.problems() == ["worker-processes"]
+    assert files(tmp_path) == ["profile.json", "script.py"]
+
+
 def test_a_command_that_imports_multiprocessing_is_no_worker(python, run):
     text = (
         "from multiprocessing.pool import ThreadPool\nimport ranklap\nwith ranklap.region('a'): 0"

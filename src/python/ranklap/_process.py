@@ -4,8 +4,13 @@ import atexit
 import os
 import sys
 
-# multiprocessing imports this module when it first starts a process, by any method.
-_WORKER_STARTER = "multiprocessing.popen_fork"
+# multiprocessing imports the first when it first starts a process, by any method. joblib and loky
+# start theirs through modules of their own.
+_WORKER_STARTERS = (
+    "multiprocessing.popen_fork",
+    "joblib.externals.loky.backend.popen_loky_posix",
+    "loky.backend.popen_loky_posix",
+)
 
 
 def _is_worker() -> bool:
@@ -41,7 +46,7 @@ from . import _native  # noqa: E402
 
 def note_workers() -> None:
     """Has later reports say that they lack the workers' regions, if there have been workers."""
-    if _WORKER_STARTER in sys.modules and not _is_worker():
+    if any(name in sys.modules for name in _WORKER_STARTERS) and not _is_worker():
         _native.report_workers()
 
 
@@ -52,7 +57,7 @@ class _WorkerWatcher:
     """
 
     def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name == _WORKER_STARTER and not _is_worker():
+        if name in _WORKER_STARTERS and not _is_worker():
             _native.report_workers()
 
 
