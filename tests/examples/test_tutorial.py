@@ -33,7 +33,9 @@ class Shell:
         self._run = run
         self._state = run.folder / "state.sh"
         self._state.write_text(f"cd '{checkout}'\n")
-        self._env = {**mpirun.env, "HOME": run.folder}
+        # What Open MPI needs in order to start at all must come from the page.
+        self._env = {k: v for k, v in mpirun.env.items() if not re.search("ROOT|rmaps", k)}
+        self._env["HOME"] = run.folder
         # The page's `mpirun` and `mpicxx` stand for those of the MPI under test.
         (programs := run.folder / "bin").mkdir()
         for name, real in {"mpirun": run.build.mpiexec, "mpicxx": run.build.mpicxx}.items():
