@@ -55,15 +55,32 @@ def test_a_build_that_cannot_work_names_what_is_missing(run, tmp_path, env, caus
     assert "Traceback" not in result.stderr
 
 
+def launcher_that_reuses_the_runtime(build, folder):
+    """The runtime takes most of the build's time, so its object file comes from this build."""
+    runtime = build.folder / "CMakeFiles/ranklap_runtime_object.dir/src/ranklap.cpp.o"
+    launcher = folder / "launcher"
+    launcher.write_text(
+        "#!/bin/bash\n"
+        f'[[ ${{@: -1}} == */src/ranklap.cpp ]] && exec cp "{runtime}" "${{@: -3:1}}"\n'
+        'exec "$@"\n'
+    )
+    launcher.chmod(0o755)
+    return launcher
+
+
 @pytest.mark.one_mpi
-def test_pip_installs_a_typed_package(build, run, mpirun, tmp_path):
+@pytest.mark.parametrize("compiles_runtime", [False, *harness.only_in_full(True)])
+def test_pip_installs_a_typed_package(build, run, mpirun, tmp_path, compiles_runtime):
     source = tmp_path / "source"
     left_out = shutil.ignore_patterns(".git", "build", "build-*", "node_modules", "tests", "docs")
     shutil.copytree(harness.SOURCE, source, ignore=left_out)
     run(sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", "venv")
     python = tmp_path / "venv/bin/python"
-    # It builds unoptimised, to save time, and takes setuptools from Debian's wheels.
-    options = f"-DCMAKE_BUILD_TYPE=None -DMPI_CXX_COMPILER={build.mpicxx}"
+    options = f"-DMPI_CXX_COMPILER={build.mpicxx}"
+    if not compiles_runtime:
+        launcher = launcher_that_reuses_the_runtime(build, tmp_path)
+        options += f" -DCMAKE_CXX_COMPILER_LAUNCHER={launcher}"
+    # setuptools comes from Debian's wheels, so that no network is needed.
     pip = python, "-m", "pip", "install", "--no-index", "--find-links=/usr/share/python-wheels"
     run(*pip, ".", cwd=source, env={"CMAKE_ARGS": options}, timeout=BUILD_TIMEOUT)
     shutil.rmtree(source)

@@ -11,3 +11,7 @@ if(TARGET ranklap::fortran)
   ranklap_own_target(fortran_module)
   ranklap_own_fortran(fortran_module)
 endif()
+
+if(RANKLAP_CONDA_MPI) # These presets run no test of the package.
+  set_target_properties(ranklap_python PROPERTIES EXCLUDE_FROM_ALL TRUE)
+endif()
