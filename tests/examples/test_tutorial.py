@@ -12,6 +12,7 @@ from package.user_builds import BUILD_TIMEOUT
 
 PAGE = (harness.SOURCE / "docs" / "tutorial.md").read_text()
 BLOCKS = re.findall(r"(?ms)^```(\w*)\n(.*?)^```$", PAGE)
+TIME_LIMIT = "timeout --foreground 10"
 NOT_COPIED = ".git", "build", "build-*", "node_modules"
 
 
@@ -54,7 +55,7 @@ class Shell:
 
 def hang_until_both_ranks_have_saved(shell, commands):
     """A busy machine may need more than the page's ten seconds, and an idle one needs less."""
-    process = shell.start(commands.replace("timeout 10 ", "exec timeout 300 "))
+    process = shell.start(commands.replace(TIME_LIMIT, "exec timeout --foreground 300"))
     process.wait_until(lambda: process.stdout.count("no progress for") == 2, timeout=300)
     process.send_signal(signal.SIGTERM)
     return process.wait(check=False).stdout
@@ -74,19 +75,20 @@ def test_the_commands_give_what_the_page_says(run, mpirun, build, tmp_path, buil
             apply_diff(text, source)
         elif language == "":
             outputs.append(" ".join(printed.split()))
-            assert printed.strip(), text
+            for label in re.findall(r"(?m)^ *(\S.*?)  ", text):  # Each begins a row of a table.
+                assert label in printed
         elif text.startswith("sudo apt-get install"):
             run("dpkg", "--status", *text.split()[3:])
         elif text.startswith("cmake") and not builds_ranklap:
             shell(text.splitlines()[-1].replace("build/release", str(build.folder)))
-        elif "timeout 10 " in text:
+        elif TIME_LIMIT in text:
             printed = hang_until_both_ranks_have_saved(shell, text)
         else:
             printed = shell(text)
 
     table, report, diff, where = outputs
     (moved,) = set(re.findall(r"has moved to [\d.]+", " ".join([*outputs, PAGE])))
-    assert moved in diff
+    assert moved in table and moved in diff
     assert re.search(r"stars: 2 ranks .* step .* compute_forces .* add_forces", table)
     assert "MPI_Allreduce" in report and "Parallel efficiency" in report
     assert "compute_forces" in diff
@@ -102,3 +104,11 @@ def test_the_commands_give_what_the_page_says(run, mpirun, build, tmp_path, buil
     (mistake,) = (number for number, line in enumerate(lines, 1) if "MPI_Reduce" in line)
     for expected in "collective-mismatch", f"stars.cpp:{mistake}", "[step]":
         assert expected in where and expected in BLOCKS[-1][1]
+
+
+def test_the_readme_opens_with_lines_from_the_same_runs():
+    readme = (harness.SOURCE / "README.md").read_text()
+    hung, slow = re.findall(r"(?ms)^```\n(\$ .*?)^```$", readme)
+    assert "Verdict:" in hung and "Imbalance:" in slow
+    for line in (hung + slow).splitlines():
+        assert line.removeprefix("$ ") + "\n" in PAGE
