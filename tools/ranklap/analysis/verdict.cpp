@@ -58,7 +58,7 @@ class Diagnosis {
     for (int rank = 0; rank < static_cast<int>(states_.size()); ++rank) {
       const RankState& state = state_of(rank);
       if (state.status == RankStatus::waiting) waiting_.push_back(rank);
-      if (state.has_pending_calls && thread_that_may_call_mpi(*state.save) != nullptr)
+      if (state.has_pending_calls && thread_that_may_end_wait(*state.save) != nullptr)
         with_other_thread_.push_back(rank);
     }
   }
@@ -157,7 +157,19 @@ class Diagnosis {
            is_in_collective(first, mismatch) ? text_.in_place(first, state_of(first).thread) : "",
            "."});
     }
+    if (const std::vector<int> unseen = members_left_out_of(mismatch); !unseen.empty())
+      append(verdict.text, {" No file shows that call for ", detail::ranks_text(unseen), "."});
     return verdict;
+  }
+
+  // These members have not come that far or have not saved, so they may yet change the majority.
+  std::vector<int> members_left_out_of(const Mismatch& mismatch) const {
+    const std::vector<int> members = members_of(*mismatch.comm, states_.size());
+    std::set<int> left(members.begin(), members.end());
+    for (const CallGroup& group : mismatch.groups) {
+      for (const int rank : group.ranks) left.erase(rank);
+    }
+    return {left.begin(), left.end()};
   }
 
   // Returns the operation of a rank that waits for one collective and nothing else, or null.
@@ -224,11 +236,12 @@ class Diagnosis {
     Verdict verdict{VerdictKind::unknown, {}, {}};
     for (const int rank : cycle) {
       const Profile& save = *state_of(rank).save;
-      const ThreadActivity* const thread = thread_that_may_call_mpi(save);
+      const ThreadActivity* const thread = thread_that_may_end_wait(save);
       if (thread == nullptr) continue;
       const auto describe = [&](const char* state) {
         return concat({"Another thread of rank ", rank, " is ", state, text_.in_place(rank, thread),
-                       ", and may still call MPI. "});
+                       save.mpi->any_thread_may_call ? ", and may still call MPI. "
+                                                     : ", and may still end the rank's polls. "});
       };
       if (is_computing(*thread, *save.process)) {
         if (verdict.ranks.empty()) verdict = {VerdictKind::busy, {}, describe("computing")};
@@ -312,7 +325,7 @@ class Diagnosis {
   const Waits waits_{states_, communicators_};
   const VerdictText text_;
   std::vector<int> waiting_;            // These wait in MPI, and their files are recent.
-  std::vector<int> with_other_thread_;  // These wait in MPI, but another thread may call it.
+  std::vector<int> with_other_thread_;  // These wait in MPI, but another thread may go on.
 };
 
 // Returns the rank in a name such as "ocean.rank12.watchdog.json".
