@@ -58,6 +58,11 @@ def test_the_index_of_problems_has_each_kind_once():
     assert sorted(explained) == sorted(declared)
 
 
+def test_the_readmes_table_lists_each_page_once():
+    table = prose(PAGES[0]).partition("## Manual")[2]
+    assert sorted(re.findall(r"\(docs/(.+?)\)", table)) == sorted(page.name for page in PAGES[1:])
+
+
 @each_page
 def test_every_relative_link_resolves(page):
     assert broken_links(page) == []
