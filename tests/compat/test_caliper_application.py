@@ -76,6 +76,16 @@ def test_aggregatable_attributes_are_counts_and_variants_are_values(run, tmp_pat
     assert problems(profile) == {}
 
 
+def test_an_amount_set_before_any_region_goes_to_the_next_that_ends(run, tmp_path):
+    run(PROGRAM, "kernels")
+    first, second = load(tmp_path / "first.json"), load(tmp_path / "second.json")
+    for profile in first, second:
+        regions = regions_by_path(profile).items()
+        sizes = {path: r["counters"]["size"]["max"] for path, r in regions if r.get("counters")}
+        assert sizes == {("suite", "copy"): 10, ("suite", "scale"): 7}
+    assert problems(first) == {} and problems(second)["outside-regions"]["count"] == 2
+
+
 def test_a_thread_may_end_what_another_began_with_process_scope(run, tmp_path):
     run(PROGRAM, "shared_attribute", env=PROFILE)
     profile = load(tmp_path / "out.json")
@@ -139,9 +149,11 @@ def test_adiaks_values_are_metadata(mpirun, tmp_path):
     mpirun(2, PROGRAM, "adiak", "runtime-profile(output=own.json,aggregate_across_ranks=false)")
     expected = {"steps": "-3", "seed": str(2**64 - 1), "dt": "0.25", "walltime": "2.5"}
     expected |= {"mesh": '/meshes/a "b".vtk', "sizes": "[8, -16]"}
+    expected |= {"program.threads": "12", "threads": "1"}
     for name in "out.json", "own.rank1.json":
         metadata = load(tmp_path / name)["metadata"]
         assert metadata.items() >= expected.items() and "fini" not in metadata
+        assert "secret" not in metadata["cmdline"]
         *shown, rest = metadata["many"].split(", ")
         assert rest == f"and {10000 - len(shown)} more]"
 
@@ -189,6 +201,10 @@ def test_a_bad_sample_frequency_is_named_as_it_was_typed(run, value):
     assert "for sample.frequency: expected from 1 to" in stdout
 
 
-def test_a_metric_that_loop_report_lacks_is_no_mistake(run):
-    result = run(PROGRAM, "busy", "loop-report(io.bytes)")
-    assert result.stdout == "" and "loop-report(io.bytes) is unsupported" in result.stderr
+@pytest.mark.parametrize(
+    "config",
+    ["loop-report(io.bytes)", "loop-report(mpi.message.size)", "event-trace(time.inclusive)"],
+)
+def test_a_measure_that_only_calipers_channel_has_is_no_mistake(run, config):
+    result = run(PROGRAM, "busy", config)
+    assert result.stdout == "" and f"{config} is unsupported" in result.stderr

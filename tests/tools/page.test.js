@@ -1,7 +1,7 @@
 // Uses each view of the page in a large window, as a person would.
 import assert from "node:assert/strict";
-import { block, colourOf, heading, onPage, press, readout, rowNames } from "./browser.js";
-import { selectedRow, showButton, tableRow, warmColumns, widthOf } from "./browser.js";
+import { block, colourOf, desktop, heading, onPage, press, readout, rowNames } from "./browser.js";
+import { selectedRow, settled, showButton, tableRow, warmColumns, widthOf } from "./browser.js";
 
 onPage("solver.html", "the flame graph has true widths, and zooms on a click", async (page) => {
   const full = await widthOf(block(page, "main"));
@@ -106,6 +106,7 @@ for (const theme of ["light", "dark"]) {
     assert.equal(await isDark(), theme !== "dark");
   };
   onPage("diff.html", `the ${theme} theme follows the system and has contrast`, check, {
+    ...desktop,
     colorScheme: theme,
   });
 }
@@ -137,7 +138,10 @@ onPage("components.html", "names stay text, and each component has its own view"
   assert.match(await page.locator("main").innerText(), /No regions to show/);
   await page.getByRole("button", { name: "ocean" }).click();
   assert.match(await page.locator("#problems").innerText(), /rank 2[^]*mismatched-end, 2 times/);
-  assert.deepEqual(await page.locator(".badge").allTextContents(), ["open", "estimated"]);
+  assert.deepEqual(await page.locator(".badge:not(.waiting)").allTextContents(), [
+    "open",
+    "estimated",
+  ]);
 });
 
 onPage("large.html", "10,000 paths on 1,000 ranks stay usable", async (page) => {
@@ -216,6 +220,45 @@ onPage("metrics-diff.html", "a diff shows the change of each metric", async (pag
   assert.deepEqual(rows[1], ["cells", "655", "955", "+300", "+45.8%"]);
   assert.deepEqual(rows[4], ["heap", "3.0 KiB", "6.0 KiB", "+3.0 KiB", "+100.0%"]);
 });
+
+// Works the page's controls in an order that the seed decides. This runs in the page.
+function useAtRandom(seed) {
+  const pick = (list) => list[(seed = (seed * 48271) % 2147483647) % list.length];
+  const any = (selector) => pick([...document.querySelectorAll(selector)]);
+  const keys = "ArrowUp ArrowDown ArrowLeft ArrowRight Home End PageDown Escape s".split(" ");
+  const change = (control, values, type) => {
+    if (!control) return;
+    control.value = pick(values);
+    control.dispatchEvent(new Event(type));
+  };
+  const options = [...document.querySelectorAll("option")].map(({ value }) => value);
+  const actions = [
+    () => any("#findings button, .bar button, .head button, .arrow, .heat .label")?.click(),
+    () => any("[type=checkbox]").click(),
+    () => any(".rows > *, .flame button").click(),
+    () => change(any("select"), options, "change"),
+    () => change(any("[type=search]"), ["", "", "s", "halo", "main >", "..", "zz"], "input"),
+    () => {
+      const press = new KeyboardEvent("keydown", { key: pick(keys), bubbles: true });
+      any(".flame, .grid, [role=application]").dispatchEvent(press);
+    },
+  ];
+  for (let step = 0; step < 60; step += 1) pick(actions)();
+}
+
+for (const file of ["solver.html", "metrics-diff.html", "metrics.html"]) {
+  onPage(file, `after any use of ${file}, its address gives the same views`, async (page) => {
+    const views = () => page.locator("#flame, #ranks, .head, [role=status]").allTextContents();
+    for (let seed = 1; seed <= Number(process.env.SEEDS); seed += 1) {
+      await page.evaluate(useAtRandom, seed);
+      await settled(page);
+      const before = await views();
+      await page.reload();
+      await settled(page);
+      assert.deepEqual(await views(), before, `seed ${seed}`);
+    }
+  });
+}
 
 onPage("where.html", "the verdict leads a tree whose branches fold", async (page) => {
   assert.equal(await page.locator("h1").textContent(), "Verdict: unknown");

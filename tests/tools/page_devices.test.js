@@ -77,7 +77,7 @@ onPage("uneven.html", "an address from another run says what this one lacks", as
 });
 
 onPage("templates.html", "a key that is held down changes the address once", async (page) => {
-  await page.locator(".grid").press("Home");
+  await page.locator(".rows .name").nth(2).click();
   await page.evaluate(() => {
     const replace = history.replaceState.bind(history);
     window.changes = 0;
@@ -101,15 +101,19 @@ onDesktopAndPhone(
       assert.equal(new Set(texts).size, texts.length, texts.join("\n"));
       return texts;
     };
-    assert.match((await assertDistinct(page.locator(".rows .name"), 18))[1], /float.*1.*Left/);
-    await assertDistinct(page.locator(".heat .label"), 49);
-    await touch(page.locator(".rows .name").nth(2));
+    assert.match((await assertDistinct(page.locator(".rows .name"), 18))[2], /float.*1.*Left/);
+    await page.locator(".grid").press("End");
+    assert.match(
+      (await assertDistinct(page.locator(".rows .name"), 18)).at(-1),
+      /double.*12.*Right/,
+    );
+    await page.locator(".grid").press("Home");
+    await assertDistinct(page.locator(".heat .label"), 50);
+    await touch(page.locator(".rows .name").nth(3));
     assert.match((await visibleTexts(page.locator("#flame .readout .name")))[0], /float.*1.*Right/);
-    // In the flame graph, each of the 48 blocks needs room for its three parts.
-    await page.setViewportSize({ width: 5000, height: 800 });
-    await page.addStyleTag({ content: "body { max-width: none }" });
-    await settled(page);
-    await assertDistinct(page.locator(".flame button"), 50);
+    // A phone has 7 pixels for each of the 48 blocks, and so no labels.
+    const hasRoom = page.viewportSize().width > 1000;
+    await assertDistinct(page.locator(".flame button:has(span)"), hasRoom ? 50 : 2);
   },
 );
 
@@ -199,15 +203,19 @@ onDesktopAndPhone(
 );
 
 onDesktopAndPhone(
-  "uneven.html",
+  "waits.html",
   "a wait at the top of Max − mean is marked",
   async (page, touch) => {
-    await touch(page.getByLabel("Flat list"));
-    await heading(page, "Max − mean").press("Enter");
-    assert.deepEqual((await rowNames(page)).slice(0, 2), ["reduce", "step"]);
-    const badges = (position) => page.locator(".rows > *").nth(position).locator(".badge:visible");
-    assert.deepEqual(await badges(0).allTextContents(), ["waiting"]);
-    assert.deepEqual(await badges(1).allTextContents(), []);
+    const marked = () => page.locator(".rows > :has(.waiting:visible) .name").allTextContents();
+    for (const first of [
+      ["main", "reduce"],
+      ["reduce", "flux"],
+    ]) {
+      await heading(page, "Max − mean").press("Enter");
+      assert.deepEqual((await rowNames(page)).slice(0, 2), first);
+      assert.deepEqual(await marked(), ["reduce"]);
+      await touch(page.getByLabel("Flat list"));
+    }
   },
 );
 
@@ -220,7 +228,7 @@ onDesktopAndPhone(
     );
     assert.match(quoted[0], /\.\./);
     await search(page).fill(quoted[0]);
-    assert.match(await page.locator("#regions [role=status]").textContent(), /^1 of 49/);
+    assert.match(await page.locator("#regions [role=status]").textContent(), /^1 of 50/);
     assert.match((await rowNames(page))[1], /float.*, 9, .*Right/);
 
     await touch(tab(page, "ocean"));
@@ -343,11 +351,40 @@ onDesktopAndPhone(
 );
 
 onDesktopAndPhone(
+  "calls.html",
+  "a region has its efficiencies and its functions",
+  async (page, touch) => {
+    const findings = await page.locator("#findings").innerText();
+    assert.match(findings, /35%: load balance 44%, communication 80%/);
+    const step = await tableRow(page, "step");
+    assert.deepEqual(
+      [step["Parallel eff."], step["Load balance"], step.Communication],
+      ["35.0%", "43.8%", "80.0%"],
+    );
+    const shares = () => page.locator("#functions tr:has(td)").allInnerTexts();
+    assert.match((await shares()).join(), /model\)\s+62.5%.*libblas.so\)\s+37.5%/s);
+    await touch(nameCell(page, "solve"));
+    assert.match((await shares()).join(), /libblas.so\)\s+75.0%\s+6.00 s\s+12.*model\)\s+25.0%/s);
+    await touch(nameCell(page, "step"));
+    assert.deepEqual(await shares(), []);
+    assert.match(await page.locator("#regions").innerText(), /Scroll right for \d+ more columns/);
+    await page.getByLabel("Colour by").selectOption("Outside MPI");
+    await settled(page);
+    assert.deepEqual(await visibleTexts(page.locator("#row-0 > :last-child")), ["3.50 s"]);
+    const metrics = page.locator("#metrics td");
+    assert.deepEqual(await visibleTexts(metrics), await metrics.allTextContents());
+    assert.deepEqual(await warmColumns(page, 0), { warm: [3], of: 4 });
+  },
+);
+
+onDesktopAndPhone(
   "scaling.html",
   "the scaling plot is log-log, and has the ideal line",
   async (page, touch) => {
     const pointsOf = (selector) =>
       page.locator(selector).evaluate((line) => [...line.points].map(({ x, y }) => ({ x, y })));
+    const ticks = await page.locator(".scaling .time").allTextContents();
+    assert.deepEqual(ticks.slice(-3), ["20 s", "50 s", "2 min"]);
     const ideal = await pointsOf(".line-0 .ideal");
     const measured = await pointsOf(".line-0 .measured");
     const [halving, doubling] = [ideal[1].y - ideal[0].y, ideal[1].x - ideal[0].x];
@@ -363,11 +400,29 @@ onDesktopAndPhone(
     assert.equal(await selectedRow(page), "write");
     assert.equal((await tableRow(page, "write"))["Eff. 8"], "12.5%");
     await touch(page.locator(".scaling"), { position: { x: ideal[1].x, y: 100 } });
-    assert.match(await readout(page, "scaling"), /write on 2 ranks: 10.00 s .*efficiency 50.0%/);
+    assert.match(
+      await readout(page, "scaling"),
+      /write self time on 2 ranks: 10.00 s .*efficiency 50.0%/,
+    );
     await page.locator(".scaling").press("ArrowRight");
-    assert.match(await readout(page, "scaling"), /write on 4 ranks/);
+    assert.match(await readout(page, "scaling"), /write self time on 4 ranks/);
     await touch(nameCell(page, "halo"));
     assert.equal((await pointsOf(".line-1 .measured")).length, 3);
     assert.deepEqual(await pointsOf(".line-1 .ideal"), []);
+    await touch(nameCell(page, "main"));
+    assert.match(await readout(page, "scaling"), /main self time on 4 ranks: 0$/);
+    await touch(page.getByLabel("Self time"));
+    assert.match(await readout(page, "scaling"), /main on 4 ranks: 33.50 s/);
   },
+);
+
+onPage(
+  "hybrid.html",
+  "runs on the same cores are plotted against threads",
+  async (page) => {
+    const labels = page.locator(".scaling text", { hasText: /^\dx\d$/ });
+    assert.deepEqual(await labels.allTextContents(), ["4x1", "2x2", "1x4"]);
+    await assertApart(labels);
+  },
+  phone,
 );

@@ -5,8 +5,9 @@ import json
 import harness
 from profiles import (
     SAMPLE,
-    count,
+    SECOND,
     TEMPLATES,
+    count,
     loop,
     measure,
     of_rank,
@@ -24,6 +25,7 @@ HOSTILE = ["</script><script>window.ran=1</script>", "<img src=x onerror=window.
 def run_in_browser(run, name):
     script = harness.SOURCE / "tests" / "tools" / name
     env = {"CHROMIUM": harness.require("chromium"), "HOSTILE": json.dumps(HOSTILE)}
+    env["SEEDS"] = "40" if harness.FULL else "2"
     result = run(harness.require("node"), "--test-reporter=tap", script, env=env, timeout=900)
     assert result.stdout.count("\nok ") >= script.read_text().count('.html"') > 0
     assert "# fail 0\n# cancelled 0\n# skipped 0\n" in result.stdout
@@ -113,7 +115,7 @@ def save_uneven_self_time(folder):
     The others wait in "reduce". "halo" runs in two places. The first iteration is very long.
     """
     for rank in range(8):
-        own, wait = (8, 0.5) if rank == 5 else (2, 12 if rank == 2 else 6)
+        own, wait = (8, 0.5) if rank == 5 else (2, 6.75 if rank == 2 else 6.5)
         times = {"main": 30, "main/init": 3, "main/init/halo": 2 if rank == 1 else 1}
         times.update({"main/step": own + wait + 1.25, "main/step/reduce": wait})
         times["main/step/halo"] = 1.25
@@ -135,7 +137,12 @@ def save_extremes(path):
         times = {**spread(time_of(0), 0), "max": time_of(300), "max_rank": 300}
         times["sum"] = sum(row[2] for row in rows)
         fields = {"inclusive_ns": times, "self_ns": times, "per_rank": rows, "rank_count": 512}
-        return {"name": name, "parent": parent, "calls": {**count(calls), "sum": 512 * calls}, **fields}
+        return {
+            "name": name,
+            "parent": parent,
+            "calls": {**count(calls), "sum": 512 * calls},
+            **fields,
+        }
 
     regions = [
         region("main", None, 1, lambda rank: 9000 * 10**9),
@@ -146,20 +153,58 @@ def save_extremes(path):
     save(path, {**of_rank(0, {}), "ranks": list(ranks), "hosts": hosts, "regions": regions})
 
 
+def save_with_mpi_calls_and_samples(folder):
+    """Ranks work for 2, 2, 2 and 8 s of a step of 10 s, in two binaries that are not here."""
+    files = {"a": {"path": "/gone/model", "build_id": "0a"}}
+    files["b"] = {"path": "/gone/libblas.so", "build_id": "0b"}
+    for rank, work in enumerate([2, 2, 2, 8]):
+        times = {"step": 10, "step/solve": work, "step/MPI_Allreduce": 10 - work}
+        code = {"cpu_ns": 10 * SECOND, "files": files}
+        profile = of_rank(rank, times, code=code, world_size=4, measures={})
+        for name, seconds in (("outside", work), ("inside", 10 - work)):
+            time = measure(seconds * SECOND, rank, unit="ns")
+            profile["measures"][f"mpi.time.{name}"] = {**time, "per_rank": [[rank, time["max"]]]}
+        step, solve, call = profile["regions"]
+        step["outside_mpi_ns"] = spread(work * SECOND, rank)
+        solve["samples"] = {"a": [["10", 1, SECOND // 2]], "b": [["20", 3, 3 * SECOND // 2]]}
+        call.update(kind="mpi", samples={"a": [["30", 4, 2 * SECOND]]})
+        save(folder / f"{rank}.json", profile)
+
+
+def save_waits(folder):
+    """The last rank is slow in three regions, so the others' wait differs more than any of them."""
+    ranks = []
+    for work, wait in [(1, 7), (1, 6.5), (1, 6.5), (3, 0.5)]:
+        times = {f"main/{name}": work for name in ("flux", "limit", "update")}
+        ranks.append({"main": 3 * work + wait, **times, "main/reduce": wait})
+    save_job(folder, ranks)
+
+
 def test_the_page_holds_up_on_a_desktop_and_on_a_phone(run, tmp_path):
     save_uneven_self_time(tmp_path / "uneven")
     save_extremes(tmp_path / "extremes.json")
-    times = {("main",): 49, **{("main", name): 1 for name in TEMPLATES}}
-    save_job(tmp_path / "templates", [times, {**times, ("main", TEMPLATES[17]): 1.9}], name="kernels")
+    save_waits(tmp_path / "waits")
+    save_with_mpi_calls_and_samples(tmp_path / "calls")
+    times = {("main",): 49, ("main", "io"): 0.05, **{("main", name): 1 for name in TEMPLATES}}
+    save_job(
+        tmp_path / "templates", [times, {**times, ("main", TEMPLATES[17]): 1.9}], name="kernels"
+    )
     save_solver(tmp_path / "tcp", halo=1, extra="poll")
     save_solver(tmp_path / "ucx", halo=4, extra="progress")
     save_scaling_runs(tmp_path / "runs", repeats=(0.9, 1.1))
 
+    run("ranklap", "report", "waits", "-o", "waits.html")
+    run("ranklap", "report", "calls", "-o", "calls.html")
     run("ranklap", "report", "uneven", "-o", "uneven.html")
     run("ranklap", "report", "uneven", "--flat", "-o", "flat.csv")
     run("ranklap", "report", "extremes.json", "-o", "extremes.html")
     run("ranklap", "report", "templates", "-o", "templates.html")
     run("ranklap", "report", "templates", "uneven", "-o", "two.html")
+    for threads in (1, 2, 4):
+        times = [{"main": threads}] * (4 // threads)
+        fields = {"run_id": str(threads), "metadata": {"threads": str(threads)}}
+        save_job(tmp_path / "hybrid" / str(threads), times, **fields)
+    run("ranklap", "scale", "hybrid", "-o", "hybrid.html")
     run("ranklap", "scale", "runs", "-o", "scaling.html")
     for name, limit in (("fails", "5%"), ("passes", "500%")):
         gate = ("ranklap", "diff", "tcp", "ucx", "--fail-above", limit, "-o")

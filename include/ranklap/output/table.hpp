@@ -34,8 +34,7 @@ struct TableStyle {
   bool flat = false;       // Every region is a root, and the inclusive times overlap.
   SiblingOrder order = SiblingOrder::as_visited;
   std::size_t path_width = 0;  // If it is 0, the table fits the page.
-  double fold_below =
-      0;  // This is the share of the run under which regions are folded into one row.
+  double fold_below = 0;       // Regions under this share of the run are folded into one row.
 };
 
 class Table {
@@ -46,12 +45,16 @@ class Table {
       any_open_ = any_open_ || region.open;
       any_open_estimate_ = any_open_estimate_ || (region.open && region.estimated);
       any_estimated_ = any_estimated_ || region.estimated;
+      any_call_site_ = any_call_site_ || is_call_site(region);
     }
     if (any_estimated_ && style.exclusive) self_errors_ = self_errors(profile.regions);
     for (const Metric& metric : profile.metrics()) {
       // Counts and threads have tables of their own.
-      if (metric.per_region && !metric.has_rate && !is_thread_metric(metric.name))
+      if (metric.has_rate || is_thread_metric(metric.name)) {
+        any_count_or_threads_ = true;
+      } else if (metric.per_region) {
         metrics_.push_back(metric);
+      }
     }
   }
 
@@ -71,8 +74,10 @@ class Table {
     shown.erase(std::remove(shown.begin(), shown.end(), no_region), shown.end());
     const std::size_t size = out.size();
     append_metric_tables(out, profile_, apart, shown);
-    append_count_tables(out, profile_, shown);
-    append_thread_table(out, profile_, shown);
+    if (any_count_or_threads_) {
+      append_count_tables(out, profile_, shown);
+      append_thread_table(out, profile_, shown);
+    }
     if (out.size() > size) out += '\n';
   }
 
@@ -109,9 +114,7 @@ class Table {
     // With extra columns no width fits the page, and names keep the room they have without them.
     const std::size_t room = page_width - std::min(page_width, columns_.width_after_first());
     // The lines of mpi.sites are of no use if they are cut.
-    const bool has_sites =
-        std::any_of(profile_.regions.begin(), profile_.regions.end(), is_call_site);
-    const std::size_t fitting = has_sites ? 72 : room < 16 ? 32 : room;
+    const std::size_t fitting = any_call_site_ ? 72 : room < 16 ? 32 : room;
     const std::size_t width = style_.path_width != 0 ? style_.path_width : fitting;
     SiblingNames names{profile_.regions};
     columns_.append_to(out, width, [&](std::size_t row, std::string_view label, std::size_t cells) {
@@ -123,11 +126,8 @@ class Table {
       const std::string_view marks = label.substr(name.size());
       return concat({names.shortened(region_of_row_[row], cells - marks.size()), marks});
     });
-    if (!folded_.by_parent.empty()) {
-      append_wrapped(out,
-                     concat({"Small regions are those under ", fixed(100 * style_.fold_below, 2),
-                             "% of the run and of each metric. Only their sum is shown."}));
-    }
+    if (!folded_.by_parent.empty())
+      append_wrapped(out, folding_note(profile_, folded_, style_.fold_below));
     if (style_.exclusive) out += "Times are exclusive: each leaves out the regions within.\n";
     if (any_open_)
       out += "* still open at this report, or when recording stopped; counted up to then.\n";
@@ -249,6 +249,8 @@ class Table {
   bool any_open_ = false;
   bool any_estimated_ = false;
   bool any_open_estimate_ = false;
+  bool any_call_site_ = false;
+  bool any_count_or_threads_ = false;
   const FoldedRows folded_ = fold_small_regions(profile_, style_.fold_below, style_.flat);
   std::vector<Metric> metrics_;  // These have columns.
   std::vector<std::size_t> region_of_row_;
@@ -274,6 +276,8 @@ inline std::string profile_table(const Profile& profile, const TableStyle& style
   append_overhead(out, profile);
   append_problems(out, profile);
   if (style.efficiency) append_efficiency(out, profile);
+  // The empty line after the metrics' tables is needed only if something follows them.
+  if (out.compare(out.size() - 2, 2, "\n\n") == 0) out.pop_back();
   return out;
 }
 

@@ -40,7 +40,7 @@ export function nameLabel(parts) {
   const spans = parts.flatMap((part, i) =>
     part ? [element("span", { class: i % 2 ? "differs" : "shared" }, part)] : [],
   );
-  return element("span", { class: "name in-parts" }, ...spans);
+  return element("span", { class: `name in-parts${parts.length > 5 ? " many" : ""}` }, ...spans);
 }
 
 /** @type {(id: string, title: string, controls: Node[], ...content: Node[]) => HTMLElement} */
@@ -73,9 +73,11 @@ export function legend(low, ramp, high) {
 export function plainTable(headings, rows) {
   const heads = headings.map((heading) => element("th", { scope: "col" }, heading));
   const table = element("table", {}, element("tr", {}, ...heads));
+  table.classList.toggle("many-columns", headings.length > 3);
   for (const [label, ...values] of rows) {
-    const cells = values.map((value) => element("td", {}, value));
-    table.append(element("tr", {}, element("th", { scope: "row" }, label), ...cells));
+    const head = element("th", { scope: "row", "data-heading": headings[0] }, label);
+    const cells = values.map((text, i) => element("td", { "data-heading": headings[i + 1] }, text));
+    table.append(element("tr", {}, head, ...cells));
   }
   return element("div", { class: "table" }, table);
 }
@@ -121,8 +123,10 @@ export function clamp(value, least, most) {
 
 /**
  * Returns the index of the highest value, or 0 if there is none.
- * @type {(values: number[]) => number}
+ * @type {(values: ArrayLike<number>) => number}
  */
 export function indexOfHighest(values) {
-  return values.reduce((best, value, i) => (value > values[best] ? i : best), 0);
+  let best = 0;
+  for (let i = 1; i < values.length; i += 1) if (values[i] > values[best]) best = i;
+  return best;
 }

@@ -4,7 +4,7 @@ import { cellTime, duration, percent, signed } from "./format.js";
 import { column, columnWithGaps, tint } from "./presenter.js";
 
 /** @import {ScalingData, ScalingPoint} from "./data" */
-/** @import {Colouring, Presenter} from "./presenter.js" */
+/** @import {Colouring, Column, Presenter} from "./presenter.js" */
 
 /** @type {(point: ScalingPoint | null) => string} */
 export function describePoint(point) {
@@ -19,15 +19,19 @@ export function describePoint(point) {
   );
 }
 
-/** @type {(data: ScalingData) => Presenter} */
-export function scalingPresenter({ sizes, regions: { points, lost, selfLost } }) {
+/** @type {(data: ScalingData, bySelf: boolean) => Presenter} */
+export function scalingPresenter({ sizes, regions: { inclusive, self } }, bySelf) {
+  const [{ points, lost }, other] = bySelf ? [self, inclusive] : [inclusive, self];
   const last = sizes.length - 1;
   /** @type {(size: number) => (number | null)[]} */
   const timesAt = (size) => points.map((series) => series[size]?.time ?? null);
+  // All the time of a region that the smallest run never entered is lost.
   /** @type {(size: number) => Colouring["colour"]} */
-  const colourAt = (size) => (i, base) =>
-    tint("warm", 1 - (points[i][size]?.efficiency ?? 1), base);
-  /** @type {(size: number) => import("./presenter.js").Column} */
+  const colourAt = (size) => (i, base) => {
+    const point = points[i][size];
+    return tint("warm", point?.time ? 1 - (point.efficiency ?? 0) : 0, base);
+  };
+  /** @type {(size: number) => Column} */
   const efficiencyAt = (size) => ({
     ...columnWithGaps(
       `Eff. ${sizes[size].short}`,
@@ -40,22 +44,23 @@ export function scalingPresenter({ sizes, regions: { points, lost, selfLost } })
   /** @type {(time: number) => string} */
   const lossText = (time) => signed(time, cellTime);
   return {
-    weight: (i) => points[i][last]?.time ?? 0,
+    weight: (i) => inclusive.points[i][last]?.time ?? 0,
     badges: (i) => (points[i][0] === null ? ["new"] : []),
     describe: (i) =>
-      `on ${sizes[last].label}: ${describePoint(points[i][last])}; ` +
-      `${signed(lost[i], duration)} against the ideal, and ${signed(selfLost[i], duration)} in its self time`,
+      `${bySelf ? "self time " : ""}on ${sizes[last].label}: ${describePoint(points[i][last])}; ` +
+      `${signed(lost[i], duration)} against the ideal` +
+      (bySelf ? "" : `, and ${signed(self.lost[i], duration)} in its self time`),
     columns: [
       ...efficiencies,
       column("Lost", lost, lossText),
-      column("Lost in self", selfLost, lossText),
+      column(bySelf ? "Lost inclusive" : "Lost in self", other.lost, lossText),
       ...sizes.map(({ short }, size) => columnWithGaps(`Time ${short}`, timesAt(size), cellTime)),
     ],
     colourings: [
       {
         name: "Efficiency",
         colour: colourAt(last),
-        caption: efficiencies[last - 1].text,
+        caption: (i) => (points[i][0] === null ? "" : efficiencies[last - 1].text(i)),
         legend: ["efficiency 100%", "ramp-warm", "0%"],
       },
     ],
