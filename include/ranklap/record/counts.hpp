@@ -20,8 +20,8 @@ inline bool is_usual_amount(double amount) noexcept {
   return bits_of(amount) <= bits_of(largest_amount);
 }
 
-inline const Label& label_of_count(const Site& site) noexcept { return site.label; }
-inline const Label& label_of_count(const Label& label) noexcept { return label; }
+inline Label label_of_count(const Site& site) noexcept { return site.label; }
+inline Label label_of_count(const Label& label) noexcept { return label; }
 
 inline bool has_name(const CountTotal& total, const Site& site) noexcept {
   return total.name == relaxed(site.name);  // The pointer is only compared.
