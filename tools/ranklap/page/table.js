@@ -135,7 +135,7 @@ export class TreeTable {
     this.widths.applyTo(this.grid);
     const beyond = this.presenter.columns.filter((_, index) => this.widths.isCut(index, 0)).length;
     this.help.replaceChildren(
-      beyond > 0 ? element("b", {}, `Scroll right for ${counted(beyond, "more column")}. `) : "",
+      beyond > 0 ? element("b", {}, `Scroll sideways for ${counted(beyond, "more column")}. `) : "",
       "Click a heading to sort. Up and down move; left and right close and open. ",
       this.source === this.flat?.rows ? this.flat.note : "",
     );
