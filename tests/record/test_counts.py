@@ -42,7 +42,8 @@ def test_counts_and_rates_reach_every_format(mpirun, run, tmp_path):
     step, sweep = rows
     assert (step["cells"], step["cells_per_s"], sweep["cells"]) == ("", "", "30480")
     assert float(sweep["cells_per_s"]) == pytest.approx(rate)
-    assert f"{rate:.0f} per second" in run("ranklap", "report", "-f", "html", "p.json").stdout
+    page = run("ranklap", "report", "-f", "html", "p.json").stdout
+    assert '"cells/s"' in page and f'"{rate:.0f}"' in page
 
     run("ranklap", "merge", "p.json", "-o", "again.json")
     assert regions_by_path(tmp_path / "again.json")["step", "sweep"]["counters"]["cells"] == cells
@@ -94,6 +95,13 @@ def test_a_count_outside_all_regions_is_a_problem(run, tmp_path):
     assert totals(load(tmp_path)["regions"][0]) == {"cells": 15}
 
 
+def test_a_defined_metric_reports_an_amount_that_is_negative_or_outside_all_regions(run, tmp_path):
+    outside, negative = run("measured", "bad-metric-amounts", config=PROFILE).stderr.splitlines()
+    assert '"tiles" was counted while no region' in outside and '"tiles" is negative' in negative
+    assert [p["kind"] for p in load(tmp_path)["problems"]] == ["bad-count", "outside-regions"]
+    assert totals(load(tmp_path)["regions"][0]) == {"tiles": 4}
+
+
 def test_nothing_is_counted_or_said_while_nothing_records(run):
     assert run("measured", "bad-count", "cells", "-1").stderr == ""
 
@@ -103,7 +111,8 @@ def test_a_million_names_stop_taking_memory_at_max_counts(run, tmp_path):
     assert int(result.stdout) < 512 and len(result.stderr.splitlines()) == 1
     (problem,) = load(tmp_path)["problems"]
     assert (problem["kind"], problem["count"]) == ("max-counts", 999_992)
-    assert totals(load(tmp_path)["regions"][0]) == {f"name {i}": 1 + (i == 0) for i in range(8)}
+    first_names = {f"name {i}": 1 + (i == 0) for i in range(8)}
+    assert totals(load(tmp_path)["regions"][0]) == {**first_names, "cells": 7}
 
 
 def test_counts_keep_to_max_memory(run, tmp_path):

@@ -1,5 +1,6 @@
 """The findings and efficiencies of profiles with chosen numbers."""
 
+import collections
 import itertools
 import json
 import random
@@ -14,26 +15,56 @@ MIB = 2**20
 VIEWS = [["--depth", "1"], ["--depth", "2"], ["--flat"], ["--exclude", "startswith(MPI_),solve"]]
 
 
+def with_mpi_times(profile):
+    """Adds what profile.mpi records to one rank's profile, whose MPI calls have MPI's names."""
+    (rank,), regions = profile["ranks"], profile["regions"]
+    in_calls = collections.Counter()
+    for region in (region for region in regions if region["name"].startswith("MPI_")):
+        region["kind"], time = "mpi", region["self_ns"]["max"]
+        while region["parent"] is not None:
+            in_calls[region["parent"]] += time
+            region = regions[region["parent"]]
+    for index, time in in_calls.items():
+        regions[index]["outside_mpi_ns"] = spread(
+            regions[index]["inclusive_ns"]["max"] - time, rank
+        )
+    times = {"inside": in_calls[0], "outside": regions[0]["inclusive_ns"]["max"] - in_calls[0]}
+    profile["measures"] = {
+        f"mpi.time.{name}": {**measure(ns, rank, unit="ns"), "per_rank": [[rank, ns]]}
+        for name, ns in times.items()
+    }
+    return profile
+
+
 def solver_rank(rank, solve, step, timed_mpi, counters, **fields):
     """A rank that computes in "solve", and then is in MPI for the rest of the step."""
     times = {"main": step, "main/step": step, "main/step/solve": solve}
     times["main/step/MPI_Allreduce" if timed_mpi else "main/step/sum"] = step - solve
     profile = of_rank(rank, times, {"main/step/solve": counters} if counters else None, **fields)
-    if timed_mpi:
-        profile["regions"][-1]["kind"] = "mpi"
-        for region in profile["regions"][:2]:
-            region["outside_mpi_ns"] = spread(round(solve * SECOND), rank)
-        profile["measures"] = {
-            f"mpi.time.{name}": {**measure(ns, rank, unit="ns"), "per_rank": [[rank, ns]]}
-            for name, time in {"inside": step - solve, "outside": solve}.items()
-            for ns in [round(time * SECOND)]
-        }
-    return profile
+    return with_mpi_times(profile) if timed_mpi else profile
+
+
+@pytest.fixture
+def findings_of(run, tmp_path):
+    """Takes each rank's inclusive times in a run of 10 s, and the CPU times of measured paths."""
+
+    def report(times, cpu_times=None):
+        for rank, own in enumerate(times):
+            counters = {
+                f"main{path}": {"cpu.time": measure(round(time * SECOND), rank, unit="ns")}
+                for path, time in (cpu_times[rank] if cpu_times else {}).items()
+            }
+            paths = {"main": 10, **{f"main{path}": time for path, time in own.items()}}
+            profile = of_rank(rank, paths, counters, hosts={"n": [rank]})
+            save(tmp_path / f"{rank}.json", with_mpi_times(profile))
+        return report_findings(run, ".")
+
+    return report
 
 
 @pytest.fixture
 def job(tmp_path):
-    """Saves rank files, two ranks to a host. `cores` and each counter have a value for each rank."""
+    """Saves rank files, two ranks to a host. `cores` and each counter have a value a rank."""
 
     def save_ranks(work, name="job", step=None, mpi=False, cores=None, counters=None, run_id="r"):
         for rank, solve in enumerate(work):
@@ -140,6 +171,62 @@ def test_an_imbalance_is_put_down_to_what_the_data_shows(run, job, cores, counte
     assert ("Slow host" in found) == ("host" in words)
 
 
+@pytest.mark.parametrize(
+    "of_slowest, words",
+    [(10, "it uses 2.00 s more CPU time"), (6, "so the rank is off the CPU for longer")],
+)
+def test_spinning_in_mpi_calls_too_short_to_measure_is_not_work(findings_of, of_slowest, words):
+    times = [{"/solve": 10, "/solve/MPI_Allreduce": wait} for wait in (5, 1)]
+    found = findings_of(times, [{"/solve": 10}, {"/solve": of_slowest}])
+    assert found["Imbalance"].startswith('"main > solve" loses 2.00 s')
+    assert words in found["Imbalance"]
+
+
+def test_uneven_work_in_calls_too_short_to_measure_is_told_from_the_parent(findings_of):
+    times = [{"/flux": work, "/MPI_Barrier": 10 - work} for work in (4, 8)]
+    assert "it uses 2.00 s more CPU time" in findings_of(times, [{"": 10}] * 2)["Imbalance"]
+
+
+def test_work_that_one_rank_does_alone_is_uneven_work(findings_of):
+    times = [{"/output": 4, "/MPI_Barrier": 0.1}, {"/MPI_Barrier": 4.1}, {"/MPI_Barrier": 4.1}]
+    found = findings_of(times, [{"": 5, **own} for own in times])
+    assert "it uses 2.67 s more CPU time" in found["Imbalance"]
+    assert found["Few ranks"].startswith('"main > output" runs on only 1 of 3 ranks')
+
+
+@pytest.mark.parametrize(
+    "slowest, other",
+    [
+        ({"/MPI_Send": 0.1}, {"/MPI_Recv": 4.1}),
+        (
+            {f"/MPI_{call}": 0.1 for call in ("Recv", "Wait", "Bcast", "Barrier", "Scan")},
+            {"/MPI_Recv": 1.3, **{f"/MPI_{c}": 0.8 for c in ("Wait", "Bcast", "Barrier", "Scan")}},
+        ),
+    ],
+    ids=["in-a-call-that-the-slowest-never-makes", "in-many-calls"],
+)
+def test_waiting_is_found_wherever_in_mpi_it_is(findings_of, slowest, other):
+    waiting = findings_of([slowest, other, other])["Waiting"]
+    assert waiting.startswith(
+        "the others spend 4.00 s (40.0% of the run) longer in MPI than rank 0"
+    )
+    assert '"main > MPI_Recv"' in waiting
+
+
+@pytest.mark.parametrize(
+    "work", [[{"/land": 2, "/sea": 7}, {"/land": 7, "/sea": 2}], [{"/land": 9}, {"/sea": 9}]]
+)
+def test_ranks_with_different_work_of_the_same_length_are_balanced(findings_of, work):
+    assert not FAULTS & set(findings_of([{**own, "/MPI_Barrier": 0.1} for own in work]))
+
+
+def test_a_slow_host_finding_asks_for_a_count_only_if_there_is_none(run, job):
+    work = [4, 4, 6, 6]
+    assert "RANKLAP_COUNT would tell" in report_findings(run, job(work))["Slow host"]
+    counted = report_findings(run, job(work, counters={"cells": [50, 51, 50, 50]}))
+    assert 'The count of "cells" does not account for that' in counted["Slow host"]
+
+
 def test_uneven_work_still_shows_where_all_ranks_share_all_cores(run, tmp_path):
     for rank, solve in enumerate([4, 4, 8, 4]):
         placement = [{"cores": "0-1", "threads": 1, "ranks": [rank]}]
@@ -194,15 +281,19 @@ def test_no_view_changes_the_findings(run, job, mpi, summed):
 
 def test_on_the_page_a_finding_points_to_the_nearest_region_that_is_shown(run, job):
     page = run("ranklap", "report", job([4, 8]), "--depth", "2", "-f", "html").stdout
-    (data,) = json.loads(re.search(r'application/json">(.*?)</script>', page, re.S)[1])["components"]
+    (data,) = json.loads(re.search(r'application/json">(.*?)</script>', page, re.S)[1])[
+        "components"
+    ]
     assert data["findings"][0]["topic"] == "Imbalance"
-    assert data["regions"]["name"][data["findings"][0]["region"]] == "step"
+    assert data["regions"]["name"][data["findings"][0]["region"]] == ["step"]
 
 
 @pytest.mark.parametrize("mpi", [False, True])
 def test_ranks_that_differ_by_chance_give_no_finding_of_a_fault(run, job, mpi):
     counters = {**cpu(9.9, 9.9, 9.9, 9.9), "io.bytes.read": [MIB] * 4, "mem.growth": [MIB] * 4}
-    found = report_findings(run, job([10, 10.3, 10.1, 10], mpi=mpi, cores="0101", counters=counters))
+    found = report_findings(
+        run, job([10, 10.3, 10.1, 10], mpi=mpi, cores="0101", counters=counters)
+    )
     assert not FAULTS & set(found) and "Balance" in found
 
 
@@ -219,6 +310,33 @@ def test_time_off_the_cpu_is_told_apart_by_preemptions_and_io(run, job, counters
     assert '"main > step > solve" spends 6.00 s' in text and words in text
 
 
+@pytest.mark.parametrize(
+    "queued, words", [(0.1, "it sleeps or is blocked"), (4, "it may sleep"), (6, "use its core")]
+)
+def test_the_time_in_the_queue_tells_short_sleeps_from_preemptions(run, tmp_path, queued, words):
+    counters = {"cpu.time": measure(2 * SECOND, 0), "cpu.preemptions": measure(1000, 0)}
+    ns = round(queued * SECOND)
+    measures = {"cpu.rank.queued": {**measure(ns, 0, unit="ns"), "per_rank": [[0, ns]]}}
+    save(tmp_path / "p.json", of_rank(0, {"main": 8}, {"main": counters}, measures=measures))
+    assert words in report_findings(run, "p.json")["Off the CPU"]
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_the_losses_of_threads_that_run_side_by_side_are_not_added_up(run, tmp_path, threads):
+    for rank, time in enumerate([9.2, 10]):
+        counters = dict.fromkeys("ab", {"cpu.time": measure(SECOND, rank)})
+        placement = [{"cores": f"{2 * rank}-{2 * rank + 1}", "threads": threads, "ranks": [rank]}]
+        fields = {"placement": placement, "wall_ns": spread(10 * SECOND, rank)}
+        save(tmp_path / f"{rank}.json", of_rank(rank, {"a": time, "b": time}, counters, **fields))
+    found = report_findings(run, ".")
+    assert ("Imbalance" in found) == ("In all regions" in found["Off the CPU"]) == (threads == 1)
+
+
+def test_time_in_mpis_file_calls_is_not_put_down_to_messages(findings_of):
+    text = findings_of([{"/MPI_File_write_all": 6}] * 2)["Communication"]
+    assert text.endswith("That call is file I/O. profile.io would tell how many bytes.")
+
+
 def test_short_calls_whose_cpu_time_stays_with_the_parent_are_not_off_the_cpu(run, tmp_path):
     counters = {"main": {"cpu.time": measure(10 * SECOND, 0, unit="ns")}}
     profile = of_rank(0, {"main": 10, "main/flux": 8}, counters)
@@ -229,7 +347,9 @@ def test_short_calls_whose_cpu_time_stays_with_the_parent_are_not_off_the_cpu(ru
 
 
 def test_the_table_ends_with_the_efficiencies_of_the_regions_and_the_run(run, job):
-    table, _, rest = run("ranklap", "report", job([2, 6], step=10, mpi=True)).stdout.partition("\n\n")
+    table, _, rest = run("ranklap", "report", job([2, 6], step=10, mpi=True)).stdout.partition(
+        "\n\n"
+    )
     assert [unwrapped(line) for line in table.splitlines()[-3:]] == [
         '"main" 40% 67% 60%',
         '"main > step" 40% 67% 60%',
@@ -300,6 +420,16 @@ def test_diff_names_the_causes_that_changed_and_no_others(run, job, b, changed):
     assert list(found) == [*changed, "Causes", "Efficiency"]
     assert found["Causes"] == ("no other changed." if changed else "none changed.")
     assert found["Efficiency"].startswith("A has 80%: load balance 100%, communication 80%.")
+
+
+def test_diff_names_a_change_in_the_time_to_start_mpi(run, tmp_path):
+    for name, time in {"a": 1, "b": 3}.items():
+        profile = solver_rank(0, 8, 9, True, {}, world_size=1)
+        profile["regions"].append({**of_rank(0, {"MPI_Init": time})["regions"][0], "kind": "mpi"})
+        save(tmp_path / f"{name}.json", profile)
+    found = diff_findings(run, "a.json", "b.json")
+    assert list(found) == ["Starting MPI", "Causes", "Efficiency"]
+    assert found["Starting MPI"].endswith("rose from 1.00 s to 3.00 s.")
 
 
 def test_diff_leaves_out_noise_and_names_the_options_that_a_side_lacks(run, job):

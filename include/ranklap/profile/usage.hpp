@@ -50,7 +50,9 @@ class UsageCounters {
   }
 
   std::size_t counter_count(unsigned resources) const {
-    return totals_.size() * static_cast<std::size_t>(__builtin_popcount(resources));
+    const auto is_shown = [&](const UsageMetric& each) { return (resources & each.resource) != 0; };
+    return totals_.size() * static_cast<std::size_t>(std::count_if(usage_metrics.begin(),
+                                                                   usage_metrics.end(), is_shown));
   }
 
   // `resources` are the bits that the channel has asked for.
@@ -73,6 +75,9 @@ class UsageCounters {
 
  private:
   void note_missed(int region, Ticks ticks, const LaneSample& lane, std::size_t index) {
+    // Reports are written at the start of MPI_Finalize, so nothing of the program's is missing.
+    const Name& name = *lane.paths[index].node->name;
+    if (name.kind == RegionKind::mpi && is_mpi_finalize(text_of(name))) return;
     missed_.insert(region);
     if (ticks <= most_missed_) return;
     most_missed_ = ticks;

@@ -24,13 +24,15 @@ struct CauseInfo {
   const char* option;  // Both sides need this option. It is null if every new profile has the data.
 };
 
-constexpr std::array<CauseInfo, 10> cause_table = {{
+constexpr std::array<CauseInfo, 11> cause_table = {{
     {Cause::shared_core, "Shared core", "the number of ranks with too few cores", "count", nullptr},
     {Cause::slow_host, "Slow host", "the delay on the slowest host", "ns", nullptr},
     {Cause::work, "Work", "a rank's time outside MPI", "ns", "profile.mpi"},
     {Cause::imbalance, "Imbalance", "the time lost to the slowest rank", "ns", nullptr},
     {Cause::waiting, "Waiting", "a rank's time in MPI", "ns", "profile.mpi"},
     {Cause::communication, "Communication", "the time in MPI that even work would leave", "ns",
+     "profile.mpi"},
+    {Cause::starting_mpi, "Starting MPI", "a rank's time in the calls that start and end MPI", "ns",
      "profile.mpi"},
     {Cause::off_cpu, "Off the CPU", "a rank's time off the CPU", "ns", "profile.cpu"},
     {Cause::io_time, "I/O", "the time in regions that move much data", "ns", "profile.io"},
@@ -58,7 +60,7 @@ void add_balance(CauseAmounts& run, const Profile& profile, const Causes& causes
   CauseAmounts::Amount& imbalance = run.amounts[Cause::imbalance];
   // An imbalance that the placement explains counts there.
   if (causes.reason != Reason::shared_core && causes.reason != Reason::slow_host) {
-    if (causes.imbalance)
+    if (causes.imbalance && !causes.evens_out)
       imbalance = {causes.imbalance->loss(), place_in(profile, causes.imbalance->region)};
     if (causes.efficiency) {
       imbalance.value = std::max(
@@ -74,6 +76,10 @@ void add_balance(CauseAmounts& run, const Profile& profile, const Causes& causes
   run.amounts[Cause::waiting] = {inside.value.sum / inside.rank_count, place_in(profile, call)};
   run.amounts[Cause::communication] = {causes.efficiency->elapsed_ns -
                                        causes.efficiency->max_outside_ns};
+  CauseAmounts::Amount& starting = run.amounts[Cause::starting_mpi];
+  for (const Region& region : profile.regions) {
+    if (starts_or_ends_mpi(region)) starting.value += region.self_ns.sum / region.rank_count;
+  }
 }
 
 void add_resources(CauseAmounts& run, const Profile& profile, const Causes& causes) {

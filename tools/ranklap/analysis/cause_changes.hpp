@@ -20,6 +20,7 @@ enum class Cause {
   imbalance,
   waiting,
   communication,
+  starting_mpi,
   off_cpu,
   io_time,
   io_bytes,

@@ -90,7 +90,7 @@ class ImbalanceSearch {
   std::set<const Region*> find_regions_that_start_or_end_mpi() const {
     std::set<const Region*> found;
     for (const Region& call : profile_.regions) {
-      if (call.kind != RegionKind::mpi || is_communication(call)) continue;
+      if (!starts_or_ends_mpi(call)) continue;
       for (int at = call.parent; at != no_parent; at = region_at(profile_, at).parent)
         found.insert(&region_at(profile_, at));
     }
@@ -125,11 +125,17 @@ class ImbalanceSearch {
     return worst;
   }
 
-  double loss_in_all_regions(int rank) const {
+  // The losses of threads that run side by side do not add up, so for them only MPI can tell.
+  bool is_behind_in_all(int rank) const {
+    if (has_threads(profile_)) {
+      const auto run = detail::efficiency_of(profile_);
+      if (!run || !is_significant(profile_, run->max_outside_ns - run->mean_outside_ns))
+        return false;
+    }
     double loss = 0;
     for (const Region& region : profile_.regions)
       loss += region.self_ns.max_rank == rank ? self_loss_in(region) : 0;
-    return loss;
+    return is_significant(profile_, loss);
   }
 
   std::optional<Imbalance> in_regions() const {
@@ -141,7 +147,7 @@ class ImbalanceSearch {
                     region.rank_count};
     // A rank that is a little behind in each of many regions holds the others up just as much.
     const bool adds_up = share_of_run(profile_, found.loss()) >= significant_share / 5 &&
-                         is_significant(profile_, loss_in_all_regions(found.time.max_rank));
+                         is_behind_in_all(found.time.max_rank);
     found.is_slight = !is_significant(profile_, found.loss()) && !adds_up;
     return found;
   }
@@ -151,10 +157,34 @@ class ImbalanceSearch {
   const std::set<const Region*> around_mpi_init_ = find_regions_that_start_or_end_mpi();
 };
 
+// Returns whether the ranks' times in a region differ mostly by MPI calls, shown or hidden.
+inline bool differs_in_mpi(const Region& region) {
+  if (region.kind == RegionKind::mpi) return true;
+  const Spread outside = detail::time_outside_mpi(region);
+  return 2 * (outside.max - outside.min) < region.inclusive_ns.max - region.inclusive_ns.min;
+}
+
 // Returns how long the average rank stays in a region after the quickest has left.
 inline double wait_in(const Region& region) {
-  if (region.kind == RegionKind::mpi && !is_communication(region)) return 0;
+  if (starts_or_ends_mpi(region)) return 0;
   return region.self_ns.sum / region.rank_count - static_cast<double>(region.self_ns.min);
+}
+
+// Returns whether the ranks are known to be idle for far less time than uneven work in one region
+// would leave them. Then the quick ranks have more to do elsewhere. A rank is idle in MPI, also
+// while it waits in MPI_Init, and once it has finished.
+inline bool is_made_up_for(const Profile& profile, double loss) {
+  const std::optional<detail::Efficiency> efficiency = detail::efficiency_of(profile);
+  if (!efficiency) return false;
+  const auto ranks = static_cast<int>(profile.ranks.size());
+  double idle = efficiency->elapsed_ns - efficiency->mean_outside_ns;
+  if (is_significant(profile, idle)) return false;
+  idle += lost_to_imbalance(profile.wall_ns, ranks);
+  for (const Region& region : profile.regions) {
+    if (starts_or_ends_mpi(region))
+      idle += region.self_ns.sum / region.rank_count - static_cast<double>(region.self_ns.min);
+  }
+  return idle < loss / 4;
 }
 
 // Returns the region in which the others seem to wait for the slowest rank, or no_parent. Times
@@ -166,6 +196,27 @@ inline int find_waiting_for(const Profile& profile, const Imbalance& imbalance) 
   const bool is_long =
       mirror != no_parent && wait_in(region_at(profile, mirror)) >= imbalance.loss() / 2;
   return is_long ? mirror : no_parent;
+}
+
+// Returns how much longer the other ranks are in MPI than this one, on average, or 0 if unknown.
+inline double others_extra_time_in_mpi(const Profile& profile, int rank) {
+  if (!detail::has_efficiency(profile)) return 0;
+  const Measure& inside = profile.measures.at(detail::time_in_mpi_metric);
+  const auto own = std::find_if(inside.per_rank.begin(), inside.per_rank.end(),
+                                [&](const auto& entry) { return entry.first == rank; });
+  if (own == inside.per_rank.end() || inside.rank_count < 2) return 0;
+  const auto own_ns = static_cast<double>(own->second);
+  return (inside.value.sum - own_ns) / (inside.rank_count - 1) - own_ns;
+}
+
+// Returns the call in which the ranks spend the most time beyond the quickest's, or no_parent. A
+// rank that never makes the call is the quickest.
+inline int find_longest_wait_in_mpi(const Profile& profile) {
+  const auto ranks = static_cast<int>(profile.ranks.size());
+  return highest_region(profile, [&](const Region& region) {
+    if (!is_communication(region)) return 0.0;
+    return region.rank_count < ranks ? region.self_ns.sum / ranks : wait_in(region);
+  });
 }
 
 // Returns an MPI call in which most ranks wait for one, or no_parent.

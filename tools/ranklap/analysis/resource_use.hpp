@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <ranklap/profile/efficiency.hpp>
 #include <ranklap/profile/profile.hpp>
 
 #include "analysis/metrics.hpp"
@@ -53,11 +54,10 @@ struct CpuUse {
 };
 
 // The CPU time of a path with short calls stays with its parent: all of it, or up to a tenth. So
-// such a path counts as a part of its parent here, unless it lacks far more than that. The result
-// is parallel to the regions, and is all zeros for those paths.
-inline std::vector<CpuUse> cpu_use_of(const Profile& profile) {
+// such a path counts as a part of its parent here, unless it lacks far more than that. This returns
+// for each region the one that it counts for, which is mostly itself, or else no_parent.
+inline std::vector<int> cpu_holders_of(const Profile& profile) {
   constexpr double long_call_ns = 1e6;
-  std::vector<CpuUse> use(profile.regions.size());
   std::vector<int> holders;
   for (const Region& region : profile.regions) {
     const Measure* cpu = find_measure(region.counters, cpu_time_counter);
@@ -68,7 +68,16 @@ inline std::vector<CpuUse> cpu_use_of(const Profile& profile) {
     const int above =
         region.parent == no_parent ? no_parent : holders[static_cast<std::size_t>(region.parent)];
     holders.push_back(is_measured ? static_cast<int>(holders.size()) : above);
-    if (holders.back() != no_parent) use[static_cast<std::size_t>(holders.back())].add(region);
+  }
+  return holders;
+}
+
+// The result is parallel to the regions, and is all zeros for those that count for another.
+inline std::vector<CpuUse> cpu_use_of(const Profile& profile) {
+  const std::vector<int> holders = cpu_holders_of(profile);
+  std::vector<CpuUse> use(holders.size());
+  for (std::size_t i = 0; i < holders.size(); ++i) {
+    if (holders[i] != no_parent) use[static_cast<std::size_t>(holders[i])].add(profile.regions[i]);
   }
   return use;
 }
@@ -76,7 +85,20 @@ inline std::vector<CpuUse> cpu_use_of(const Profile& profile) {
 // MPI may give up the CPU while it waits for other ranks, which is counted as waiting. It also
 // reads and writes sockets, which is not I/O.
 inline bool is_own_code_or_file_call(const Region& region) {
-  return region.kind != RegionKind::mpi || detail::starts_with(region.name, "MPI_File_");
+  return region.kind != RegionKind::mpi || is_file_call(region);
+}
+
+enum class OffCpuCause { asleep, preempted, unknown };
+
+// Short sleeps between chance preemptions look like the turns of another thread. But the kernel
+// knows how long the ranks waited for a core in all, unless some of their threads have ended.
+inline OffCpuCause cause_of_off_cpu(const Profile& profile, const CpuUse& use) {
+  const Measure* queued = detail::measure_of_all_ranks(profile, detail::queued_time_metric);
+  const double most_preempted =
+      queued != nullptr && !has_threads(profile) ? queued->value.sum : use.off_cpu_ns();
+  if (use.is_asleep() || most_preempted < 0.5 * use.off_cpu_ns()) return OffCpuCause::asleep;
+  return use.is_preempted() && most_preempted >= 0.8 * use.off_cpu_ns() ? OffCpuCause::preempted
+                                                                        : OffCpuCause::unknown;
 }
 
 struct OffCpu {
