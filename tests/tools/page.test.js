@@ -239,8 +239,8 @@ function useAtRandom(seed) {
     () => change(any("select"), options, "change"),
     () => change(any("[type=search]"), ["", "", "s", "halo", "main >", "..", "zz"], "input"),
     () => {
-      const press = new KeyboardEvent("keydown", { key: pick(keys), bubbles: true });
-      any(".flame, .grid, [role=application]").dispatchEvent(press);
+      const event = new KeyboardEvent("keydown", { key: pick(keys), bubbles: true });
+      any(".flame, .grid, [role=application]").dispatchEvent(event);
     },
   ];
   for (let step = 0; step < 60; step += 1) pick(actions)();

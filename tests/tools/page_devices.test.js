@@ -367,7 +367,10 @@ onDesktopAndPhone(
     assert.match((await shares()).join(), /libblas.so\)\s+75.0%\s+6.00 s\s+12.*model\)\s+25.0%/s);
     await touch(nameCell(page, "step"));
     assert.deepEqual(await shares(), []);
-    assert.match(await page.locator("#regions").innerText(), /Scroll sideways for \d+ more columns/);
+    assert.match(
+      await page.locator("#regions").innerText(),
+      /Scroll sideways for \d+ more columns/,
+    );
     await page.getByLabel("Colour by").selectOption("Outside MPI");
     await settled(page);
     assert.deepEqual(await visibleTexts(page.locator("#row-0 > :last-child")), ["3.50 s"]);
