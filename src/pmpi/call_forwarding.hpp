@@ -114,8 +114,10 @@ inline bool init_bypassed_wrappers() {
 
 #ifdef RANKLAP_DETAIL_LIBCALIPER
 inline constexpr std::string_view bypass_message =
-    "MPI was initialised without passing through libcaliper's wrappers, so MPI calls may be missing "
-    "and comm= had no effect. Link the executable with -lcaliper before MPI's libraries, or start it "
+    "MPI was initialised without passing through libcaliper's wrappers, so MPI calls may be "
+    "missing "
+    "and comm= had no effect. Link the executable with -lcaliper before MPI's libraries, or start "
+    "it "
     "with `ranklap run`.";
 #else
 inline constexpr std::string_view bypass_message =

@@ -25,11 +25,11 @@ contains
     real(8), allocatable :: temperature(:)
     allocate (temperature(cells), source=288d0)
     call check(nf90mpi_put_var_all(file, variable, temperature, [rank * cells + 1], [cells]))
-  end subroutine
+  end subroutine write_restart
 
   subroutine check(status)
     integer, intent(in) :: status
     if (status /= NF90_NOERR) error stop 'PnetCDF has failed'
-  end subroutine
+  end subroutine check
 
-end program
+end program climate

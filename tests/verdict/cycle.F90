@@ -29,4 +29,4 @@ program cycle
   if (mod(rank, 2) == 1) call MPI_Recv(word, 1, MPI_INTEGER, peer, 7, pair, MPI_STATUS_IGNORE, error)
   call MPI_Barrier(MPI_COMM_WORLD, error)
   call MPI_Finalize(error)
-end program
+end program cycle
