@@ -6,8 +6,8 @@ ranklap_add_target(fortran
   DEPENDS c
   SOURCES fortran/ranklap.F90
   PKG_CONFIG_DEPENDS pmpi
-  PKG_CONFIG_SOURCES fortran/caliper_mod.f90 caliper/managers.cpp caliper/regions.cpp
-    caliper/settings.cpp)
+  PKG_CONFIG_SOURCES fortran/caliper_mod.f90 caliper/controllers.cpp caliper/managers.cpp
+    caliper/regions.cpp caliper/settings.cpp)
 ranklap_use_libraries(fortran
   ranklap::fortran_library ranklap::c_library ranklap::caliper_mod_library)
 

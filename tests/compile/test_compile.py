@@ -299,15 +299,16 @@ def test_a_loop_after_a_call_of_ranklap_is_still_optimised_for_speed(compile_tex
 
 
 @pytest.mark.parametrize(
-    "owner, pattern",
+    "owners, pattern",
     [
         ("descriptors.hpp", r"(?<!\w)::(open|close|write|mko?stemp)\(|\bfopen\("),
         ("streams.hpp", r"\bwrite_all\((stream|STD)|\bf(puts|printf)\("),
-        ("signals.hpp", r"\bsigaction\(|::signal\("),
+        ("borrowed_signal.hpp signals.hpp", r"\bsigaction\(|::signal\("),
         ("mutex.hpp", r"#include <mutex>|std::(recursive_)?mutex"),
     ],
 )
-def test_what_ranklap_shares_with_the_program_has_one_owner(owner, pattern):
+def test_what_ranklap_shares_with_the_program_has_its_owner(owners, pattern):
     folders = INCLUDE, harness.SOURCE / "src", harness.SOURCE / "tools/preload"
     files = [file for folder in folders for file in folder.rglob("*.[ch]pp")]
-    assert [file.name for file in files if re.search(pattern, file.read_text())] == [owner]
+    users = [file.name for file in files if re.search(pattern, file.read_text())]
+    assert sorted(users) == owners.split()

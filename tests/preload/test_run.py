@@ -102,7 +102,8 @@ def test_the_program_takes_over_the_process_with_its_arguments_and_status(run, t
 
 def test_processes_that_record_nothing_write_nothing_on_any_channel(run, tmp_path):
     config = "runtime-report,runtime-profile,event-trace,watchdog(stall=100ms,checkpoint=100ms)"
-    result = run("ranklap", "run", "-c", config, "sh", "-c", "sleep 0.6; true")
+    as_a_rank = {"OMPI_COMM_WORLD_RANK": "0", "OMPI_COMM_WORLD_SIZE": "1"}
+    result = run("ranklap", "run", "-c", config, "sh", "-c", "sleep 0.6; true", env=as_a_rank)
     assert (result.stderr, list(tmp_path.iterdir())) == ("", [])
 
 
