@@ -96,5 +96,5 @@ def test_the_page_takes_shares_of_the_whole_run_too(run, job):
         "components"
     ]
     assert data["total"] == 20 * SECOND
-    assert data["regions"]["name"] == ["write", "(outside regions)"]
-    assert data["regions"]["mean"] == [SECOND, 9 * SECOND]
+    assert data["regions"]["name"] == [["write"], ["(outside regions)"]]
+    assert data["regions"]["inclusive"]["mean"] == [SECOND, 9 * SECOND]

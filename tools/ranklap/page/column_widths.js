@@ -53,7 +53,8 @@ export class ColumnWidths {
   }
 
   /** @param {HTMLElement} grid */
-  applyTo({ style }) {
+  applyTo({ style, classList }) {
+    classList.toggle("scrolls", this.names + this.edges[this.widths.length] > this.room);
     const all = [this.names, ...this.widths];
     style.setProperty("--columns", all.map((width) => `${width}px`).join(" "));
     style.setProperty("--row-width", `${this.names + this.edges[this.widths.length]}px`);

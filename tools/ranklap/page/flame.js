@@ -10,7 +10,7 @@ import { colouringOf } from "./presenter.js";
 /** @import {State} from "./state.js" */
 
 const blockHeight = 24;
-const narrowestBlock = 3;
+const narrowestBlock = 5;
 const maxAncestors = 6;
 
 /**
@@ -203,7 +203,7 @@ export class FlameGraph {
       }
     }
     const rest = left + inChildren * scale - at;
-    if (leftOut === 0 || rest < 2 * narrowestBlock) return;
+    if (leftOut === 0 || rest < narrowestBlock) return;
     const more = `${integer(leftOut)} more`;
     const title = `${more}, too narrow or too deep to draw: zoom in, or use the table`;
     this.place(

@@ -182,8 +182,8 @@ export class HeatMap {
     this.canvas.width = stripes;
     this.canvas.height = this.rows.length;
     const [cool, neutral, warm] = ["--cool", "--neutral", "--warm"].map((name) => {
-      this.canvas.style.color = `var(${name})`;
-      return (getComputedStyle(this.canvas).color.match(/\d+/g) ?? []).map(Number);
+      const hexadecimal = getComputedStyle(this.canvas).getPropertyValue(name);
+      return (hexadecimal.match(/\w\w/g) ?? []).map((pair) => Number.parseInt(pair, 16));
     });
     const image = context.createImageData(stripes, this.rows.length);
     this.rows.forEach(({ cells, median }, y) => {
