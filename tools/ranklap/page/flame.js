@@ -122,11 +122,32 @@ export class FlameGraph {
    */
   zoomToShow(region) {
     if (this.blocks.has(region)) return;
-    const zoom = [this.tree.top, this.tree.parents[region]].find((candidate) => {
-      this.draw(candidate);
-      return this.blocks.has(region);
-    });
+    const zoom = [this.tree.top, this.tree.parents[region]].find((candidate) =>
+      this.wouldDraw(region, candidate),
+    );
     this.state.choose({ zoom: zoom ?? region });
+  }
+
+  /** @type {(region: number, zoom: number) => boolean} */
+  wouldDraw(region, zoom) {
+    const { parents, depths } = this.tree;
+    let width = this.area.clientWidth;
+    for (let at = region; at !== zoom; at = parents[at])
+      width *= this.presenter.weight(at) / this.weights(parents[at]).whole;
+    const level = Math.min(depths[zoom], maxAncestors) + depths[region] - depths[zoom];
+    return width >= narrowestBlock && level <= this.lastLevel;
+  }
+
+  /**
+   * Returns the weight of a region's children, and the weight that its block stands for. Estimates
+   * and threads can make the children add up to more than their parent.
+   * @param {number} region
+   */
+  weights(region) {
+    const { weight } = this.presenter;
+    const inChildren = this.tree.children[region].reduce((sum, child) => sum + weight(child), 0);
+    const own = region === this.tree.top ? 0 : weight(region);
+    return { inChildren, whole: Math.max(inChildren, own, 1) };
   }
 
   /** @param {number} region */
@@ -188,9 +209,8 @@ export class FlameGraph {
     this.addBlock(region, level, left, width);
     const { weight } = this.presenter;
     const children = this.tree.children[region];
-    const inChildren = children.reduce((sum, child) => sum + weight(child), 0);
-    // Estimates and threads can make the children add up to more than their parent.
-    const scale = width / Math.max(inChildren, region === this.tree.top ? 0 : weight(region), 1);
+    const { inChildren, whole } = this.weights(region);
+    const scale = width / whole;
     let at = left;
     let leftOut = 0;
     for (const child of children) {
