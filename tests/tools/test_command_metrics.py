@@ -55,8 +55,9 @@ def by_rank(column, region):
 def test_csv_has_each_metric_after_the_columns_of_time(run, job):
     rows = report_csv(run, job)
     solve = rows["main > solve"]
-    assert list(solve)[20:25] == ["overhead_s", "cells", "cells_min", "cells_avg", "cells_max"]
-    assert list(solve)[21::4] == ["cells", "queue", "energy", "heap"]
+    assert list(solve)[20:22] == ["overhead_s", "parallel_efficiency"]
+    assert list(solve)[24:28] == ["cells", "cells_min", "cells_avg", "cells_max"]
+    assert list(solve)[24::4] == ["cells", "queue", "energy", "heap"]
     assert cells(solve, "cells") == [600, 100, 200, 300]
     assert cells(solve, "queue") == [9, 3, 6, 9]
     assert cells(rows["main"], "cells") == [None] * 4
@@ -68,7 +69,7 @@ def test_csv_has_each_metric_after_the_columns_of_time(run, job):
 def test_one_heading_serves_components_with_different_metrics(run, job):
     save(job / "ice.json", of_rank(3, {"melt": 1}, {"melt": {"floes": measure(7, 3)}}, name="ice"))
     out = run("ranklap", "report", "-f", "csv", job).stdout
-    assert {len(row) for row in csv.reader(io.StringIO(out))} == {21 + 5 * 4}
+    assert {len(row) for row in csv.reader(io.StringIO(out))} == {24 + 5 * 4}
     rows = csv_rows(out)
     assert [rows["melt"][name] for name in ("floes", "cells", "heap")] == ["7", "", ""]
     assert [rows["main > solve"][name] for name in ("floes", "cells")] == ["", "600"]
@@ -79,7 +80,7 @@ def test_a_metrics_name_stays_text_and_never_takes_over_another_column(run, tmp_
     counters = {"main": {name: measure(10 + i, 0) for i, name in enumerate(names)}}
     save(tmp_path / "p.json", of_rank(0, {"main": 1}, counters, measures={"x": measure(99, 0)}))
     (row,) = report_csv(run, "p.json").values()
-    assert row["calls"] == "1" and len(row) == 21 + 7 * 4
+    assert row["calls"] == "1" and len(row) == 24 + 7 * 4
     shown = ["'=cmd()", 'a,"b"\\x1b', "metric.calls", "node", "x", "metric.x_max"]
     assert [int(row[name]) for name in [*shown, "metric.metric.x"]] == [*range(10, 16), 99]
 
