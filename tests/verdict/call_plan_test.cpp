@@ -5,6 +5,7 @@
 #include <mpi.h>
 
 #include <string_view>
+#include <type_traits>
 #include <typeindex>
 #include <vector>
 
@@ -36,6 +37,7 @@ void check_plan(std::string_view name, Role role, const Types& types) {
     CHECK((types.at(plan.made) == type_of(plan.made_kind, true)));
   if (plan.root != 0) CHECK((types.at(plan.root) == typeid(int)));
   // A request that the wrappers did not see being made would be taken for its handle's last one.
+  if (std::is_same_v<MPI_Request, int>) return;  // MPICH's types do not tell it from a number.
   const bool ends_with_new_request = types.size() > 1 && types.back() == typeid(MPI_Request*);
   if (plan.action != Action::by_role) CHECK(plan.makes_request == ends_with_new_request);
 }
