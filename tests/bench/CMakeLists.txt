@@ -25,6 +25,8 @@ set_property(SOURCE commands.cpp PROPERTY COMPILE_DEFINITIONS
   "MPI_COMPILER=\"${MPI_CXX_COMPILER} ${flags}\""
   "ONE_FILE_PROGRAM=\"${CMAKE_CURRENT_SOURCE_DIR}/one_file.cpp\"")
 add_dependencies(bench ranklap_library)
+# The benchmark compiles this itself. The target gives clang-tidy its flags.
+ranklap_add_benchmark(one_file SOURCES one_file.cpp LINK ranklap::mpi)
 
 # The demo's solver at -O2, with and without its annotations. Only `bench` needs these.
 set(solver ${PROJECT_SOURCE_DIR}/examples/coupled/ocean.cpp ${PROJECT_SOURCE_DIR}/examples/coupled/heat.cpp)

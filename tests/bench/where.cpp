@@ -81,6 +81,7 @@ bench::Cost where(const fs::path& folder, const std::vector<Json>& saves, int ra
     save["world_size"] = ranks;
     save["ranks"] = {rank};
     save["hosts"] = {{host, {rank}}};
+    save["placement"][0]["ranks"] = {rank};
     save["process"]["host"] = host;
     for (Json& communicator : save["mpi"]["communicators"]) {
       const bool is_world = communicator["made_by"] == "MPI_COMM_WORLD";

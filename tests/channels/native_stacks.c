@@ -117,7 +117,7 @@ KEEP void keep_secret(void) {
   expect(secret[0] != 0, "the secret is gone");
 }
 
-// NOLINTNEXTLINE(misc-no-recursion)
+// NOLINTNEXTLINE(clang-diagnostic-infinite-recursion): the deepest call never returns.
 KEEP void descend(int levels) {
   if (levels == 0) sleep_for_ever();
   descend(levels - 1);  // at: descend

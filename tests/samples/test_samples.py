@@ -13,7 +13,7 @@ from samples.functions import AT, OUTSIDE, function_rows, samples
 from tools.profiles import load_valid, unwrapped
 from wrapped import PROFILE, Profile, ranklap_run
 
-CONFIG = f"{PROFILE},profile.samples"
+CONFIG = f"{PROFILE},sample.interval=4ms"
 WAYS = ["linked", "preloaded"]
 
 
@@ -73,11 +73,16 @@ def test_a_bad_interval_is_refused(run, interval):
 
 
 def test_a_hidden_regions_samples_go_to_its_parent_and_other_channels_have_none(run, tmp_path):
-    filtered = "runtime-profile(output=profile.json,profile.samples,exclude_regions=output)"
+    filtered = "runtime-profile(output=profile.json,sample.interval=4ms,exclude_regions=output)"
     start(run, "linked", "ratio", 10, config=f"{filtered},runtime-profile(output=plain.json)")
     assert samples(run)["main > solve", "other"] == approx(25, abs=8)
     assert "code" not in load_valid(tmp_path / "plain.json")
     assert '"samples"' not in (tmp_path / "plain.json").read_text()
+
+
+def test_a_sample_stands_for_ten_milliseconds_by_default(run):
+    start(run, "linked", "ratio", 100, config=f"{PROFILE},profile.samples")
+    assert sum(samples(run).values()) == approx(50, rel=0.1)
 
 
 @pytest.mark.asan
@@ -246,7 +251,7 @@ def test_ranks_merge_although_their_load_addresses_differ(mpirun, run, program, 
         result = mpirun(2, "sampled", "job", config=f"{CONFIG},comm=world,mpi.pcontrol")
         path, region = tmp_path / "profile.json", "solve"
     else:
-        config = "runtime-profile,profile.samples,mpi.pcontrol"
+        config = "runtime-profile,sample.interval=4ms,mpi.pcontrol"
         result = mpirun(2, *ranklap_run(program, config, program("sampled_plain"), "job"))
         (folder,) = tmp_path.glob("ranklap-*")
         path, region = tmp_path / "merged.json", OUTSIDE

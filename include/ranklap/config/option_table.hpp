@@ -200,7 +200,7 @@ inline constexpr OptionInfo option_table[] = {  // NOLINT(modernize-avoid-c-arra
   {option_group::sources, "profile.kokkos", &OptionValues::profile_kokkos, ValueType::flag, "false", "Show Kokkos kernels, regions, fences and copies as regions.", Feature::kokkos},
   {option_group::sources, "profile.nvtx", &OptionValues::profile_nvtx, ValueType::flag, "false", "Show the program's own NVTX ranges as regions.", Feature::nvtx_tool},
   {option_group::sources, "profile.samples", &OptionValues::profile_samples, ValueType::flag, "false", "Sample which functions and lines each region's CPU time goes to, for `ranklap report --functions`."},
-  {option_group::sources, "sample.interval", &OptionValues::sample_interval, ValueType::duration, "4ms", "The CPU time of a thread that one sample stands for. Implies profile.samples."},
+  {option_group::sources, "sample.interval", &OptionValues::sample_interval, ValueType::duration, "10ms", "The CPU time of a thread that one sample stands for. Implies profile.samples."},
   {option_group::sources, "sample.max_addresses", &OptionValues::sample_max_addresses, ValueType::positive_count, "100000", "The most pairs of a call path and an instruction that one process keeps samples of."},
   {option_group::sources, "sample.signal", &OptionValues::sample_signal, ValueType::choice, "auto", "With auto, samples are taken only on kernels where their signal cannot interrupt a system call.", Feature::none, "auto|always"},
   {option_group::sources, "mem.highwatermark", &OptionValues::mem_highwatermark, ValueType::flag, "false", "Report each rank's peak resident memory."},
