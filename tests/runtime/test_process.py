@@ -96,6 +96,12 @@ def test_a_restarted_run_keeps_the_earlier_file(run, tmp_path):
     assert load(tmp_path / "p.json")["metadata"]["attempt"] == "2"
 
 
+def test_the_users_metadata_is_kept_beside_ranklaps_of_the_same_name(run, tmp_path):
+    run("serial", "work", config=f"{PROFILE},metadata(ranks=64)")
+    metadata = load(tmp_path / "p.json")["metadata"]
+    assert (metadata["ranks"], metadata["program.ranks"]) == ("1", "64")
+
+
 @pytest.mark.parametrize("mode", ["", ",output.append"])
 def test_a_full_disk_leaves_the_old_file_and_puts_the_data_on_stderr(run, program, tmp_path, mode):
     (tmp_path / "p.json").write_text("earlier")

@@ -51,6 +51,12 @@ inline View view_of(const Settings& settings) {
           resources_of(settings), settings.mpi_sites};
 }
 
+// Returns the name under which the user's metadata is kept. Each report counts three things itself,
+// and would overwrite a value of the same name.
+inline std::string users_metadata_key(std::string_view key) {
+  return concat({is_one_of(key, "hosts|ranks|threads") ? "program." : "", key});
+}
+
 // Labels are what a profile says about the process, apart from measurements.
 struct Labels {
   std::map<std::string, std::string> metadata;
@@ -124,7 +130,7 @@ class Process {
     mark_as_shortened(profile, known.left_out, Shortage::out_of_memory, rank);
 
     for (const auto& [key, value] : settings.metadata)
-      profile.metadata[valid_utf8(key)] = valid_utf8(value);
+      profile.metadata[valid_utf8(users_metadata_key(key))] = valid_utf8(value);
     if (settings.overhead > 0)
       profile.metadata["ranklap.overhead"] = settings.text(option_for(&Settings::overhead));
     int threads = 0;

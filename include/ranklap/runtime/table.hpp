@@ -64,9 +64,7 @@ constexpr void add_process_functions(RuntimeTable& table) {
   table.describe_process = fill_process_info;
   table.set_metadata = [](Text key, Text value) noexcept {
     with_runtime([&](Runtime& owner) {
-      // Each report counts these three itself, which would overwrite the program's value.
-      const bool is_taken = is_one_of(to_view(key), "hosts|ranks|threads");
-      owner.process.set_metadata(concat({is_taken ? "program." : "", to_view(key)}), to_view(value),
+      owner.process.set_metadata(users_metadata_key(to_view(key)), to_view(value),
                                  Priority::normal);
     });
   };
