@@ -1,6 +1,7 @@
 """event-trace: what is in the file, where the file goes, and what it costs in memory."""
 
 import json
+import os
 import signal
 from collections import Counter
 from pathlib import Path
@@ -272,6 +273,22 @@ def test_each_trace_has_one_checkpoint_that_goes_when_the_run_ends_well(run, tmp
     program.wait_until(lambda: len(list(tmp_path.glob("ranklap-*/*.trace*.rank0.json"))) == 2)
     program.wait()
     assert {path.name for path in tmp_path.iterdir()} == {"timelines.trace.json", "outer.json"}
+
+
+def test_a_checkpoint_after_the_last_flush_does_not_remove_its_trace(run, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    pipe = os.open(tmp_path / "pipe", os.O_RDWR | os.O_NONBLOCK)
+    filled = os.write(pipe, bytes(2**20))  # The report waits here, while checkpoints go on.
+    config = "event-trace(output=/dev/full),runtime-report(output=pipe),watchdog(checkpoint=100ms)"
+    program = run.start("timelines", "timed", config=config)
+    program.wait_until(lambda: "The trace is in" in program.stderr)
+    (trace,) = tmp_path.glob("ranklap-*/*.trace.rank0.json")
+    flushed = trace.stat().st_mtime_ns
+    program.wait_until(lambda: trace.stat().st_mtime_ns != flushed, timeout=10)
+    os.read(pipe, filled)
+    program.wait()
+    os.close(pipe)
+    assert trace.exists()
 
 
 @pytest.mark.parametrize("limit", ["trace.keep=last", "trace.max_size=2MiB"])

@@ -73,7 +73,7 @@ class Trace final : public SavedOnSignal {
       const Errno error = write_own(reader, {-1, path}, name, saved_files_, CutOff::on_signal);
       if (error == 0) {
         // Binding may have changed the file's name.
-        if (!watchdog_file_.empty() && watchdog_file_ != path) ::unlink(watchdog_file_.c_str());
+        if (watchdog_file_ != path) remove_watchdog_file();
         watchdog_file_ = path;
       } else if (!std::exchange(watchdog_save_failed_, true)) {
         warn(process_.self,
@@ -84,9 +84,7 @@ class Trace final : public SavedOnSignal {
 
   void remove_saved_file() noexcept override {
     const std::unique_lock<Mutex> lock{save_mutex_, std::try_to_lock};
-    if (!lock.owns_lock()) return;
-    if (!watchdog_file_.empty()) ::unlink(watchdog_file_.c_str());
-    watchdog_file_.clear();
+    if (lock.owns_lock()) remove_watchdog_file();
   }
 
   void release() {
@@ -102,6 +100,13 @@ class Trace final : public SavedOnSignal {
   enum class CutOff { none, on_signal, for_stderr };
 
   bool is_rank_selected() const { return sink.selection.has_rank(process_.self.rank()); }
+
+  // A flush may write under the same name, before the watchdog's save or after it. That file stays.
+  void remove_watchdog_file() {
+    if (!watchdog_file_.empty() && watchdog_file_ != flushed_file_)
+      ::unlink(watchdog_file_.c_str());
+    watchdog_file_.clear();
+  }
 
   // A communicator's trace has the same id whichever of its ranks writes it.
   TraceId id_of(const Participants* participants) const {
@@ -189,8 +194,7 @@ class Trace final : public SavedOnSignal {
       const std::string merge_hint =
           concat({"`ranklap merge` joins the ranks' traces: ranklap merge --timelines ",
                   folder.command_arguments(), " -o timeline.json"});
-      if (watchdog_file_ == path)
-        watchdog_file_.clear();  // The watchdog must not remove the result.
+      flushed_file_ = path;
       if (!failure.empty()) {
         const std::string location =
             flush.participants == nullptr
@@ -218,6 +222,7 @@ class Trace final : public SavedOnSignal {
   Mutex save_mutex_;      // It guards the members below. The watchdog never waits for it.
   OwnFiles saved_files_;  // These are the files written to the job's folder.
   std::string watchdog_file_;
+  std::string flushed_file_;
   bool watchdog_save_failed_ = false;
   bool released_ = false;
 };
