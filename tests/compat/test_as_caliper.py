@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import harness
+from harness import SYSTEM_COMPILERS
 from package.user_builds import Builder, write_project
 from reports import calls, load
 
@@ -83,7 +84,8 @@ def test_find_package_checks_the_version(build, prefix, tmp_path, asked, is_foun
 
 
 def test_a_makefile_keeps_mpi_linked_and_gets_the_wrappers(mpicc, flags, run, mpirun, tmp_path):
-    run(mpicc, "-Wl,--as-needed", JOB, *flags, "-o", "job", env=harness.SYSTEM_COMPILERS)
+    mpi_folder = f"-Wl,-rpath,{Path(mpicc).parent.parent}/lib"  # conda-forge's MPICH adds none.
+    run(mpicc, "-Wl,--as-needed", JOB, *flags, mpi_folder, "-o", "job", env=SYSTEM_COMPILERS)
     assert mpirun(2, "./job", "runtime-profile(output=own.json)", env=WITH_MPI_CALLS).stderr == ""
     assert calls(tmp_path / "out.json")["wait/MPI_Barrier"] == 2
     assert calls(tmp_path / "own.json") == {"wait": 2}
