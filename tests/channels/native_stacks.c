@@ -129,7 +129,17 @@ static void wait_in_handler(int number) {
   sleep_for_ever();  // at: wait_in_handler
 }
 
+// Inside pthread_create, the main thread blocks all signals and so would give no stack.
+static void wait_until_main_sleeps(void) {
+  for (char status[512] = ""; strstr(status, ") S ") == NULL; usleep(1000)) {
+    const int file = open("/proc/self/stat", O_RDONLY);
+    expect(read(file, status, sizeof status - 1) > 0, "no status");
+    close(file);
+  }
+}
+
 KEEP void* crash(void* how) {
+  if (gettid() != getpid()) wait_until_main_sleeps();
   if (how == NULL || strcmp(how, "null") == 0) *nowhere = 1;  // at: null
   if (strcmp(how, "abort") == 0) abort();                     // at: abort
   if (strcmp(how, "jump") == 0) no_function();                // at: jump
@@ -144,16 +154,6 @@ KEEP void* crash(void* how) {
   return how;
 }
 
-// Inside pthread_create, the main thread blocks all signals and so would give no stack.
-static void* crash_once_main_sleeps(void* how) {
-  for (char status[512] = ""; strstr(status, ") S ") == NULL; usleep(1000)) {
-    const int file = open("/proc/self/stat", O_RDONLY);
-    expect(read(file, status, sizeof status - 1) > 0, "no status");
-    close(file);
-  }
-  return crash(how);
-}
-
 int main(int argc, char** argv) {
   const char* const name = argc > 1 ? argv[1] : "";
   if (strcmp(name, "threads") == 0) run_threads();
@@ -163,6 +163,6 @@ int main(int argc, char** argv) {
   if (strcmp(name, "deep") == 0) descend(1000);
   if (strcmp(name, "handler") == 0) signal(SIGHUP, wait_in_handler), raise(SIGHUP);  // at: handler
   if (strcmp(name, "crash") == 0) crash(argv[2]);                                    // at: crash
-  if (strcmp(name, "crash-in-thread") == 0) start("crasher", crash_once_main_sleeps);
+  if (strcmp(name, "crash-in-thread") == 0) start("crasher", crash);
   sleep_for_ever();  // at: main
 }

@@ -95,7 +95,7 @@ def test_a_crash_is_shown_on_its_line(run, each_build, how):
 def test_a_crash_in_another_thread_shows_both(run, app):
     assert watched(run, app, "crash-in-thread").wait(check=False).returncode == -signal.SIGSEGV
     (crasher,) = [thread for thread in by_thread(where(run)).values() if "signal" in thread]
-    assert own_lines(crasher["frames"], C)[-1] == ("crash", AT["null"])
+    assert own_lines(crasher["frames"], C) == [("crash", AT["null"])]
     assert names(main_frames(run))[0] == "main"
 
 
