@@ -8,7 +8,6 @@
 #include <array>
 #include <optional>
 
-#include <ranklap/profile/combine.hpp>
 #include <ranklap/profile/process_state.hpp>
 
 #include "symbols/frame_rule.hpp"
