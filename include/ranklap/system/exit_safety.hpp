@@ -84,11 +84,13 @@ class ExitSafety {
   }
 
   // An entry point that ends in a tail call leaves no frame. The internal functions that it calls
-  // have no symbols, but in glibc they lie just before malloc, which is first in the list.
+  // have no symbols, but in glibc they lie around malloc, which is first in the list.
   bool is_allocator(std::uintptr_t function) const noexcept {
-    constexpr std::uintptr_t bytes_of_internals = 24576;
+    constexpr std::uintptr_t bytes_before = 24576;
+    constexpr std::uintptr_t bytes_after = 4096;
     return std::count(entry_points_.begin(), entry_points_.end(), function) > 0 ||
-           (!entry_points_.empty() && entry_points_.front() - function < bytes_of_internals);
+           (!entry_points_.empty() && (entry_points_.front() - function < bytes_before ||
+                                       function - entry_points_.front() < bytes_after));
   }
 
   std::vector<std::uintptr_t> entry_points_;  // These are the addresses of malloc and its like.
