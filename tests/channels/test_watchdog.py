@@ -135,6 +135,13 @@ def test_a_crash_is_saved_and_still_a_crash(run, tmp_path, how, number):
     assert [(p["reason"], stacks(p)) for p in saved(tmp_path)] == [(number.name, [["doomed"]])]
 
 
+def test_a_crash_right_after_the_start_is_saved_on_a_busy_host(run, program, tmp_path):
+    env = {"LD_PRELOAD": program("preempted_watchdog")}
+    result = run("serial", "crashes", "abort", config="watchdog", env=env, check=False)
+    assert result.returncode == -signal.SIGABRT and "preempted" in result.stderr
+    assert [(p["reason"], stacks(p)) for p in saved(tmp_path)] == [("SIGABRT", [["doomed"]])]
+
+
 @pytest.fixture(params=["first", "last"])
 def recording_job(request, run):
     """Starts a job whose threads keep recording, with a trace that the watchdog saves as well."""

@@ -50,17 +50,9 @@ class WatchdogThread : public std::enable_shared_from_this<WatchdogThread> {
 
   void note_mpi_is_initialised() { awaits_open_mpi_ = false; }
 
-  void install_handlers() {
-    constexpr Nanoseconds longest_mpi_init = 60'000'000'000;
-    const std::unique_lock<Mutex> lock{install_mutex_, std::try_to_lock};
-    if (!lock.owns_lock() || stopping_) return;
-    AwaitedHandlers awaited;
-    awaited.open_mpi = awaits_open_mpi_ && steady_ns() - started_ < longest_mpi_init;
-    awaited.python = python_is_initialised_ != nullptr && python_is_initialised_() == 0;
-    // A program that embeds Python may never start it, so its first region ends this wait.
-    awaited.all = awaited.python && !monitor.has_recorded();
-    SignalHandlers::install(awaited);
-  }
+  // The program may crash as soon as this returns, so its thread waits for the watchdog's, which
+  // may have lost its core halfway through installing them.
+  void install_handlers() { install_handlers_within(SaveRequests::short_timeout); }
 
   void remove_handlers() {
     const Lock lock{install_mutex_};
@@ -70,6 +62,19 @@ class WatchdogThread : public std::enable_shared_from_this<WatchdogThread> {
   ProgressMonitor monitor;  // While the thread runs, no other thread changes this.
 
  private:
+  void install_handlers_within(Nanoseconds patience) {
+    constexpr Nanoseconds longest_mpi_init = 60'000'000'000;
+    if (!install_mutex_.lock_within(patience)) return;
+    const Lock lock{install_mutex_, std::adopt_lock};
+    if (stopping_) return;
+    AwaitedHandlers awaited;
+    awaited.open_mpi = awaits_open_mpi_ && steady_ns() - started_ < longest_mpi_init;
+    awaited.python = python_is_initialised_ != nullptr && python_is_initialised_() == 0;
+    // A program that embeds Python may never start it, so its first region ends this wait.
+    awaited.all = awaited.python && !monitor.has_recorded();
+    SignalHandlers::install(awaited);
+  }
+
   static void* run(void* argument) {
     const std::unique_ptr<std::shared_ptr<WatchdogThread>> self{
         static_cast<std::shared_ptr<WatchdogThread>*>(argument)};
@@ -88,7 +93,7 @@ class WatchdogThread : public std::enable_shared_from_this<WatchdogThread> {
       Nanoseconds sleep_ns = 0;
       guarded([&] { sleep_ns = monitor.poll(); });
       // Programs mostly install their own handlers early, so look for those often at first.
-      install_handlers();
+      install_handlers_within(0);
       const Nanoseconds check_handlers =
           std::clamp<Nanoseconds>((steady_ns() - started_) / 16, 5'000'000, 500'000'000);
       SaveRequests::get().wake_up.wait(
