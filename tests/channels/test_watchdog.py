@@ -253,8 +253,10 @@ def test_sigterm_to_mpirun_leaves_every_ranks_open_regions(mpirun, tmp_path):
         job.wait_until(lambda: job.stdout.count("in place") == 4)
         job.send_signal(signal.SIGTERM)
         statuses.append(job.wait(check=False).returncode)
-    # MPICH kills the rest once one rank has died, and now and then gives that signal as the status.
-    assert statuses[1] in (statuses[0], *([signal.SIGKILL] if mpirun.name == "mpich" else []))
+    # MPICH's mpirun gives 0, 9 or 15 by chance, for a program without ranklap too: it loses the
+    # status of ranks that end at the same moment (pmodels/mpich#7057).
+    if mpirun.name != "mpich":
+        assert statuses[1] == statuses[0] != 0
     assert [stacks(profile) for profile in saved(tmp_path)] == [
         [["main", "write" if rank == 1 else "exchange"]] for rank in range(4)
     ]
