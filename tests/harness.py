@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import signal
 import sqlite3
@@ -238,6 +239,9 @@ class MpiRunner(Runner):
         self.env = build.mpi_environment
         version = subprocess.check_output([build.mpiexec, "--version"], text=True)
         self.name = "mpich" if "HYDRA" in version else "openmpi"
+        # When a job fails, the mpirun of MPICH 4.0 exits with 0, 1 or 9 by chance, for a program
+        # without ranklap too (pmodels/mpich#7057). Tests check that status on the other MPIs.
+        self.loses_status = bool(re.search(r"HYDRA.*\n *Version: +4\.", version))
 
     def command(self, *job):
         words = []

@@ -247,16 +247,17 @@ def test_many_stalled_ranks_print_few_lines_and_all_save(run, program, tmp_path)
 
 
 def test_sigterm_to_mpirun_leaves_every_ranks_open_regions(mpirun, tmp_path):
-    statuses = []
-    for config in ("", "watchdog"):
+    def status_after_sigterm(config):
         job = mpirun.start(4, "jobs", "stuck", config=config)
         job.wait_until(lambda: job.stdout.count("in place") == 4)
         job.send_signal(signal.SIGTERM)
-        statuses.append(job.wait(check=False).returncode)
-    # MPICH's mpirun gives 0, 9 or 15 by chance, for a program without ranklap too: it loses the
-    # status of ranks that end at the same moment (pmodels/mpich#7057).
-    if mpirun.name != "mpich":
-        assert statuses[1] == statuses[0] != 0
+        return job.wait(check=False).returncode
+
+    status = status_after_sigterm("watchdog")
+    if not mpirun.loses_status:
+        # MPICH kills the other ranks once one has died, and may give that signal as the status.
+        killed = [signal.SIGKILL] if mpirun.name == "mpich" else []
+        assert status != 0 and status in (status_after_sigterm(""), *killed)
     assert [stacks(profile) for profile in saved(tmp_path)] == [
         [["main", "write" if rank == 1 else "exchange"]] for rank in range(4)
     ]
@@ -267,10 +268,10 @@ def test_sigterm_to_mpirun_leaves_every_ranks_open_regions(mpirun, tmp_path):
 def test_the_backtrace_of_the_mpi_library_still_comes(mpirun, tmp_path):
     results = [mpirun(1, "jobs", "crash", config=c, check=False) for c in ("", "watchdog")]
     plain, watched = [
-        (r.returncode, "Process received signal" in r.stderr, "backtrace" in r.stderr)
-        for r in results
+        ("Process received signal" in r.stderr, "backtrace" in r.stderr) for r in results
     ]
-    assert plain == watched and any(plain[1:])
+    assert plain == watched and any(plain)
+    assert results[0].returncode == results[1].returncode != 0 or mpirun.loses_status
     assert [stacks(profile) for profile in saved(tmp_path)] == [[["doomed"]]]
 
 

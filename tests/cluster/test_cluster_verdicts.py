@@ -1,6 +1,7 @@
 """The verdict on jobs that are stuck across two hosts."""
 
 import json
+import time
 
 import pytest
 
@@ -14,12 +15,19 @@ SCRIPT = """#!/bin/bash
 PROGRAMS = {"stuck": "stuck_jobs", "preload.so": "ranklap-preload"}
 
 
+def count_saves_after(unix_ns, folder):
+    """A rank that had to wait long at the start has an earlier save."""
+    saves = (json.loads(file.read_text()) for file in folder.glob("ranklap-*/*.watchdog.json"))
+    return sum(save["taken_unix_ns"] > unix_ns for save in saves)
+
+
 @pytest.mark.parametrize("case", ["sums", "halos"])
 def test_a_cut_link_is_put_down_to_the_transport_between_both_hosts(cluster, launcher, case):
     job = cluster.submit(launcher, SCRIPT.format(launcher=launcher.command, case=case), **PROGRAMS)
     job.wait_until((job.folder / "communicating").exists)
     with slurm.cut_link():
-        job.wait_until(lambda: len(list(job.folder.glob("ranklap-*/*.watchdog.json"))) == 4)
+        cut = time.time_ns()
+        job.wait_until(lambda: count_saves_after(cut, job.folder) == 4)
         verdict = json.loads(job.run("ranklap where --format json ranklap-*/"))["verdict"]
     assert verdict["kind"] == "transport" and verdict["ranks"]
     assert "Suspect the network between the ranks on n1 and n2" in verdict["text"]

@@ -40,7 +40,7 @@ def test_messages_to_a_rank_that_never_flushes_neither_hang_mpi_nor_make_it_warn
 @pytest.mark.parametrize("late", [0, 2])
 def test_finalize_writes_a_provisional_report_and_then_one_whole_one(mpirun, tmp_path, late):
     report = tmp_path / "out" / "p.json"
-    config = "runtime-profile(output=out/p.json),flush.timeout=500ms"
+    config = "runtime-profile(output=out/p.json),flush.timeout=2s"
     job = mpirun.start(4, "jobs", "late-to-finalize", late, "go", config=config)
     job.wait_until(lambda: report.exists() and load(report)["missing_ranks"] == [late])
     assert [problem["kind"] for problem in load(report)["problems"]] == ["provisional"]

@@ -125,8 +125,9 @@ void exits_in_handler(const Arguments& arguments) {
   std::signal(SIGALRM, [](int /*number*/) { std::exit(5); });  // NOLINT(bugprone-signal-handler)
   const itimerval once{{0, 0}, {0, std::stol(arguments[1])}};
   const std::string& work = arguments[0];
+  { RANKLAP_ITERATION("step", 0); }  // The report has a loop however soon the signal comes.
   setitimer(ITIMER_REAL, &once, nullptr);
-  for (std::size_t i = 0;; ++i) {
+  for (std::size_t i = 1;; ++i) {
     RANKLAP_ITERATION("step", i);
     if (work == "sleep") pause();
     if (work == "names") const ranklap::Scope scope{std::to_string(i % 5000)};

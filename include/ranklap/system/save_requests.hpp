@@ -57,6 +57,7 @@ class SaveRequests {
  public:
   // A save delays a crash, or the program's own handler, by at most this long. A crash may have
   // left the allocator locked, and the program's handler needs the time that the scheduler gives.
+  // The program also waits no longer than this for ranklap's handlers to be installed.
   static constexpr Nanoseconds short_timeout = 3'000'000'000;
 
   // A handler may call this at any time, so the object is neither allocated nor destroyed.

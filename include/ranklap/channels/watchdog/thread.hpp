@@ -50,8 +50,8 @@ class WatchdogThread : public std::enable_shared_from_this<WatchdogThread> {
 
   void note_mpi_is_initialised() { awaits_open_mpi_ = false; }
 
-  // The program may crash as soon as this returns, so its thread waits for the watchdog's, which
-  // may have lost its core halfway through installing them.
+  // The program calls this, and may crash right afterwards. So if the watchdog's thread is halfway
+  // through installing the handlers, this waits for it.
   void install_handlers() { install_handlers_within(SaveRequests::short_timeout); }
 
   void remove_handlers() {
@@ -92,8 +92,9 @@ class WatchdogThread : public std::enable_shared_from_this<WatchdogThread> {
       if (last || are_last_threads(monitor.own_thread_count())) break;
       Nanoseconds sleep_ns = 0;
       guarded([&] { sleep_ns = monitor.poll(); });
-      // Programs mostly install their own handlers early, so look for those often at first.
+      // A thread of the program may hold the lock while its signal handler waits for this thread.
       install_handlers_within(0);
+      // Programs mostly install their own handlers early, so look for those often at first.
       const Nanoseconds check_handlers =
           std::clamp<Nanoseconds>((steady_ns() - started_) / 16, 5'000'000, 500'000'000);
       SaveRequests::get().wake_up.wait(
