@@ -102,12 +102,18 @@ set(mention_asan "mark\\.asan")
 set(mention_tsan "mark\\.tsan")
 file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.py)
 list(FILTER scripts EXCLUDE REGEX "^cluster/") # `tools/dev cluster` runs these.
+# These take longest, so they start first. Otherwise one of them would be left running alone.
+set(longest "command_page|test_package|older_release|other_abis|compat_builds|test_prebuilt")
+string(APPEND longest "|test_deadline|test_jobs|test_mpi_calls|test_watchdog|test_outcomes")
 foreach(script IN LISTS scripts)
   file(STRINGS ${script} mentions REGEX "${mention_${RANKLAP_VARIANT}}" LIMIT_COUNT 1)
   if(NOT mentions STREQUAL "")
     add_test(NAME ${script} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
       COMMAND ${RANKLAP_PYTHON} -m pytest tests/${script} --build=${PROJECT_BINARY_DIR})
     set_tests_properties(${script} PROPERTIES TIMEOUT 900)
+    if(script MATCHES "${longest}")
+      set_tests_properties(${script} PROPERTIES COST 1000)
+    endif()
   endif()
 endforeach()
 

@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
-#include <ranklap/channels/table.hpp>
 #include <ranklap/sources/mpi_calls.hpp>
 
 #include "text.hpp"
 #include "verbs/verb.hpp"
+#include "vocabulary.hpp"
 
 namespace ranklap::command {
 namespace {
@@ -92,7 +92,7 @@ class Check final : public Verb {
   }
 
   int run() override {
-    detail::Config config = detail::parse_config(text(), detail::full_vocabulary());
+    detail::Config config = detail::parse_config(text(), vocabulary());
     for (const std::string& warning : unknown_calls(config)) config.warnings.push_back(warning);
     for (const std::string& error : config.errors)
       std::fprintf(stderr, "ranklap: %s\n", printable(error).c_str());

@@ -4,11 +4,11 @@
 #include <string_view>
 #include <vector>
 
-#include <ranklap/channels/table.hpp>
 #include <ranklap/config/help.hpp>
 
 #include "text.hpp"
 #include "verbs/verb.hpp"
+#include "vocabulary.hpp"
 
 namespace ranklap::command {
 namespace {
@@ -19,15 +19,14 @@ std::string help_on_option(const detail::OptionInfo& option) {
   detail::append_help_entry(text, "  takes", detail::example_of(option));
   if (!option.default_value.empty())
     detail::append_help_entry(text, "  default", option.default_value);
-  detail::append_help_entry(text, "  is for",
-                            detail::channels_with(option, detail::full_vocabulary()));
+  detail::append_help_entry(text, "  is for", detail::channels_with(option, vocabulary()));
   return text;
 }
 
 std::string help_on(const std::string& word) {
   const std::string name = detail::lower_case(word);
   std::vector<std::string_view> known;
-  for (const detail::ChannelInfo* channel : detail::full_vocabulary().channels) {
+  for (const detail::ChannelInfo* channel : vocabulary().channels) {
     if (channel->name == name) return detail::help_text({{channel}});
     known.push_back(channel->name);
   }
@@ -53,8 +52,7 @@ class Help final : public Verb {
     std::string text;
     for (const std::string& name : names_) text += help_on(name);
     if (names_.empty())
-      text = detail::help_text(detail::full_vocabulary()) +
-             "\n`ranklap --help` lists the command's verbs.\n";
+      text = detail::help_text(vocabulary()) + "\n`ranklap --help` lists the command's verbs.\n";
     std::fputs(text.c_str(), stdout);
     return exit_success;
   }

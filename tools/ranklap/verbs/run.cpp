@@ -11,10 +11,9 @@
 #include <string>
 #include <vector>
 
-#include <ranklap/channels/table.hpp>
-
 #include "text.hpp"
 #include "verbs/verb.hpp"
+#include "vocabulary.hpp"
 
 namespace ranklap::command {
 namespace {
@@ -98,7 +97,7 @@ class Run final : public Verb {
     set("RANKLAP_RUN_PID", std::to_string(::getpid()));  // It tells the program from its children.
     preload(library);
     // Mistakes in the string are for the library to report: it does so from one rank only.
-    const detail::Config config = detail::parse_config(config_, detail::full_vocabulary());
+    const detail::Config config = detail::parse_config(config_, vocabulary());
     if (asks_for(config, &detail::Settings::profile_kokkos))
       offer_as_tool(library, {"KOKKOS_TOOLS_LIBS", "KOKKOS_PROFILE_LIBRARY"});
     if (asks_for(config, &detail::Settings::profile_nvtx))

@@ -1,0 +1,12 @@
+#include "vocabulary.hpp"
+
+#include <ranklap/channels/table.hpp>
+
+namespace ranklap::command {
+
+const detail::Vocabulary& vocabulary() {
+  static const detail::Vocabulary all = detail::full_vocabulary();
+  return all;
+}
+
+}  // namespace ranklap::command
