@@ -8,6 +8,7 @@
 #include <thread>
 
 #include <ranklap/ranklap.hpp>
+#include <ranklap/system/save_requests.hpp>
 
 #include "../support/cases.hpp"
 
