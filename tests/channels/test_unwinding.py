@@ -53,7 +53,7 @@ def random_program(seed, threads):
     return "\n".join(code), chains
 
 
-@pytest.mark.parametrize("seed", [1, *harness.only_in_full(2, 3, 4, 5)])
+@pytest.mark.parametrize("seed", [1, 5, *harness.only_in_full(2, 3, 4)])
 @pytest.mark.parametrize("flags", ["cc -O0", "cc -O2", "clang -O2 -fno-omit-frame-pointer"])
 def test_random_chains_of_calls_are_unwound_exactly(run, build, tmp_path, flags, seed):
     code, chains = random_program(seed, threads=25)

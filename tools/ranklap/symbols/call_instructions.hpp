@@ -75,13 +75,20 @@ inline CallInstruction aarch64_call_before(ElfFile& file, Address end) {
 }
 
 // Returns how many bytes an x86 function has reserved for its local variables on its way from its
-// start to `end`, if that is 128 or more. Otherwise it returns 0.
+// start to `end`, or 0 if the code does not show that.
 inline Address x86_reserved_bytes(ElfFile& file, Address start, Address end) {
   constexpr Address longest_prologue = 64;
-  const std::string_view code =
-      file.bytes_from(start).substr(0, std::min(end - start, longest_prologue));
-  const std::size_t at = code.find("\x48\x81\xec");  // sub $SIZE, %rsp
-  return at == std::string_view::npos ? 0 : number_in(code, at + 3);
+  constexpr std::size_t none = std::string_view::npos;
+  const std::string_view code = file.bytes_from(start).substr(0, end - start);
+  const std::string_view prologue = code.substr(0, longest_prologue);
+  if (const std::size_t at = prologue.find("\x48\x81\xec"); at != none)  // sub $SIZE, %rsp
+    return number_in(prologue, at + 3);
+  // The short form is for sizes under 128. It also makes room for a call's arguments, which an
+  // `add $SIZE, %rsp` then gives back.
+  const std::size_t at = prologue.find("\x48\x83\xec");
+  if (at == none || at + 3 >= code.size() || code.find("\x48\x83\xc4", at) != none) return 0;
+  const auto size = static_cast<unsigned char>(code[at + 3]);
+  return size < 128 ? size : 0;
 }
 
 // Returns whether the function at `from` has a jump to `to`, as a tail call is.
