@@ -110,7 +110,8 @@ foreach(script IN LISTS scripts)
   if(NOT mentions STREQUAL "")
     add_test(NAME ${script} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
       COMMAND ${RANKLAP_PYTHON} -m pytest tests/${script} --build=${PROJECT_BINARY_DIR})
-    set_tests_properties(${script} PROPERTIES TIMEOUT 900)
+    # Each command in a test has a shorter limit. This one is for the long versions of --full.
+    set_tests_properties(${script} PROPERTIES TIMEOUT 3600)
     if(script MATCHES "${longest}")
       set_tests_properties(${script} PROPERTIES COST 1000)
     endif()
