@@ -154,6 +154,18 @@ class Unwinder {
   NativeStack search_across_gap(const FrameRegisters& inner, bool follows_any_call, Search search) {
     search.is_across_gap = true;
     const CodePlace callee = place_of(inner);
+    const bool is_x86 = stack_pointer_ == 7;
+    // After a call to a bad address, AArch64 has the return address only in its link register.
+    constexpr std::size_t link_register = 30;
+    if (!is_x86 && callee.binary == nullptr && !inner.is_after_call &&
+        inner.states[link_register] == FrameRegisters::State::known) {
+      FrameRegisters caller = inner;
+      caller.pc = inner.values[link_register];
+      caller.is_after_call = true;
+      caller.states[link_register] = FrameRegisters::State::unknown;
+      NativeStack found = walk(caller, search);
+      if (found.end != End::lost && misfits_in(found, 2) == 0) return found;
+    }
     for (const auto& [distance, word] : stack_.words) {
       if (stack_.sp + distance < inner.values[stack_pointer_]) continue;
       FrameRegisters caller;
@@ -167,7 +179,6 @@ class Unwinder {
       // x86-64 pushes the return address last. AArch64 saves it near the bottom of a frame of
       // unknown size, and the caller's frame pointer, which is beside it, is mostly the caller's
       // stack pointer too.
-      const bool is_x86 = stack_pointer_ == 7;
       const std::optional<Address> beside = is_x86 ? std::nullopt : word_at(distance - 8);
       caller.set(stack_pointer_, beside.value_or(stack_.sp + distance + 8));
       NativeStack found = walk(caller, search);
