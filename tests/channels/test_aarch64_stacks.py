@@ -9,7 +9,7 @@ import signal
 import pytest
 
 import harness
-from channels.saved_stacks import HERE, by_thread, marked_lines, own_lines, save_files, where
+from channels.saved_stacks import HERE, marked_lines, own_lines, save_files, where
 
 C = "native_stacks.c"
 AT = marked_lines(C)
@@ -29,9 +29,8 @@ def runtime(build, tmp_path_factory):
 @pytest.fixture(scope="module", params=["-O0", "-O2", "-O2 -mbranch-protection=standard"])
 def app(request, build, runtime, tmp_path_factory):
     run = harness.Runner(build, tmp_path_factory.mktemp("app"))
-    run(
-        "aarch64-linux-gnu-g++", "-g", *request.param.split(), runtime, "-xc", HERE / C, "-o", "app"
-    )
+    flags = "-g", *request.param.split(), "-Wl,--wrap=syscall", "-o", "app"
+    run("aarch64-linux-gnu-g++", *flags, runtime, "-xc", HERE / C, "-xc", HERE / "qemu_maps.c")
     return run.folder / "app"
 
 
@@ -47,7 +46,8 @@ def start(run, app):
 
 
 def main_lines(run):
-    return own_lines(by_thread(where(run)).popitem()[1]["frames"], C)
+    """The program's thread comes first. The emulator has another, with the same name."""
+    return own_lines(where(run)["groups"][0]["frames"], C)
 
 
 @pytest.mark.parametrize("how", ["null", "abort", "jump"])

@@ -6,7 +6,8 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 ranklap_add_program(caliper_application SOURCES caliper_application.cpp adiak_stand_in.c
   LINK ranklap_as_caliper OpenMP::OpenMP_CXX MPI)
 target_include_directories(caliper_application PRIVATE ..)
-ranklap_add_doctest(roll_call_test SOURCES roll_call_test.cpp NO_TSAN)
+ranklap_add_doctest(roll_call_test SOURCES roll_call_test.cpp NO_TSAN
+  TIMEOUT 1200) # With --full, it simulates 100,000 ranks.
 
 if(TARGET ranklap::fortran)
   ranklap_add_program(caliper_mod_cases SOURCES caliper_mod_cases.f90 LINK ranklap::caliper MPI)
