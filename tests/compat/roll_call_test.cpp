@@ -208,7 +208,8 @@ TEST_CASE("ranks that wait for an absent one poll seldom, and only one lists the
   FilesInMemory files;
   const Round round = run_round(files, arrivals, 120 * second);
   CHECK(round.count(Result::some_absent) == size - 2);
-  CHECK(files.changes <= 2 * size + size / 32);
+  // Each group of 64 gets a mark. Its first rank looks again, and tries to mark two levels anew.
+  CHECK(files.changes <= 2 * size + 3 * size / 64);
   CHECK(files.looks <= 16 * size + 1000 * 120);
   CHECK(files.longest_listing <= 128);
   CHECK(files.time < 121 * second);
