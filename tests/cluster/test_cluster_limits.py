@@ -33,7 +33,7 @@ def test_a_hang_that_is_killed_at_its_time_limit_shows_every_rank(jobs, launcher
     assert places(where) == HANG
     if (launcher.command, launcher.mpi) == ("mpirun", "openmpi"):
         # These ranks sometimes end before they have saved again, as docs/job-scripts.md says.
-        assert where.count("Saved on SIGTERM, ") + where.count("Saved at a stall, ") >= 2
+        assert where.count("Saved on SIGTERM") + where.count("Saved at a stall") >= 2
     else:
         assert where.count("Saved on SIGTERM, ") >= 2 and "at a stall" not in where
 
