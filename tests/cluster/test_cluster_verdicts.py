@@ -16,7 +16,7 @@ PROGRAMS = {"stuck": "stuck_jobs", "preload.so": "ranklap-preload"}
 
 
 def count_saves_after(unix_ns, folder):
-    """A rank that had to wait long at the start has an earlier save."""
+    """Earlier saves do not count, since a rank may also stall while the job starts."""
     saves = (json.loads(file.read_text()) for file in folder.glob("ranklap-*/*.watchdog.json"))
     return sum(save["taken_unix_ns"] > unix_ns for save in saves)
 

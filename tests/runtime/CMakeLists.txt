@@ -3,7 +3,9 @@ ranklap_add_doctest(recording_test SOURCES recording_test.cpp)
 
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 ranklap_add_program(serial SOURCES serial.cpp LINK ranklap_headers OpenMP::OpenMP_CXX TSAN)
-if(RANKLAP_VARIANT STREQUAL "tsan") # Its tests do not look inside, so libranklap will do.
+# The cases that run under ThreadSanitizer use only the public interface, so that build links
+# libranklap and does not compile the runtime again.
+if(RANKLAP_VARIANT STREQUAL "tsan")
   target_link_libraries(serial PRIVATE ranklap::ranklap)
 endif()
 ranklap_add_program(memory_cases SOURCES memory_cases.cpp LINK ranklap::caliper MPI ASAN TSAN)

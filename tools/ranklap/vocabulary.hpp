@@ -1,4 +1,4 @@
-// The channels that a configuration string may name. Their table brings in the code of every
+// Gives the channels that a configuration string may name. Their table brings in the code of every
 // channel, so the command compiles it once, in vocabulary.cpp.
 #pragma once
 
