@@ -177,6 +177,7 @@ inline void on_unload() noexcept {
   AnyFunction next = nullptr;
   guarded([&] {
     recording();
+    client::call(&RuntimeTable::note_mpi_call);
     next = find_next(wrapped.symbol, linked, caller);
     const bool is_fortran = wrapped.language == Language::fortran;
     CallPlan plan =

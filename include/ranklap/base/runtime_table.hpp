@@ -259,6 +259,8 @@ struct RuntimeTable {
   void (*end_without_exit)(int status) noexcept;
   // Flushes as flush_collectively does, but gives `reports` the reports that this rank would write.
   void (*flush_into)(Manager*, FlushGroup*, TextSink reports) noexcept;
+  // Wakes the watchdog, since the program is about to call MPI.
+  void (*note_mpi_call)() noexcept;
 };
 
 }  // namespace ranklap::detail

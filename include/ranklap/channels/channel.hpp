@@ -50,6 +50,9 @@ class Channel {
   // Writes all the data that the channel itself has collected since it was created.
   virtual void flush(const Flush& /*flush*/) {}
 
+  // This is called for Process::sleeping_channel when the process first enters MPI or a region.
+  virtual void wake() {}
+
   // These are called when the process is bound to a communicator, and when it exits.
   virtual void on_bind() {}
   virtual void on_exit(int /*status*/) {}

@@ -64,6 +64,7 @@ struct Labels {
   std::size_t left_out = 0;  // This counts the metadata that there was no memory to copy.
 };
 
+class Channel;
 class SavedOnSignal;
 
 class Process {
@@ -167,6 +168,10 @@ class Process {
   CodeMappings code_mappings;
   CallSites call_sites{recorder.names, code_mappings};
   std::atomic<SavedOnSignal*> saved_on_signal{nullptr};
+  // A channel stores the second and then loads the first, and the runtime does the reverse. Both
+  // are sequentially consistent, so one of the two sees the other.
+  std::atomic<bool> is_needed{false};  // The process has entered MPI or a region.
+  std::atomic<Channel*> sleeping_channel{nullptr};
 
  private:
   static bool has_workers_at_root(const Snapshot& recording) {

@@ -63,6 +63,14 @@ class Runtime {
     started_.store(true, std::memory_order_release);
   }
 
+  // The process has entered MPI or a region, so it is no mere script or tool of the job.
+  void note_needed() {
+    process.is_needed = true;
+    if (process.sleeping_channel == nullptr) return;
+    const Lock lock{sessions.mutex};
+    if (Channel* channel = process.sleeping_channel) channel->wake();
+  }
+
   bool is_first_rank() const { return process.self.rank() == 0; }
 
   // Returns the manager's process-wide settings if they set `option`, or else the environment's.

@@ -288,6 +288,9 @@ constexpr void add_mpi_functions(RuntimeTable& table) {
   table.set_paused = [](bool paused) noexcept {
     with_runtime([&](Runtime& owner) { set_paused(owner.sessions, paused); });
   };
+  table.note_mpi_call = []() noexcept {
+    with_runtime([](Runtime& owner) { owner.note_needed(); });
+  };
   table.offer_mpi_watch = MpiProgressCheck::accept;
   table.save_before_abort = []() noexcept { SignalHandlers::save_before_abort(); };
 }
