@@ -65,7 +65,8 @@ class Columns {
  public:
   static constexpr std::size_t gap = 2;
 
-  Columns(std::initializer_list<std::string_view> headings = {}) {
+  Columns() = default;
+  Columns(std::initializer_list<std::string_view> headings) {
     for (const std::string_view heading : headings) add(heading);
     if (headings.size() != 0) end_row();
   }

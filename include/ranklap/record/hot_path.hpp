@@ -14,6 +14,10 @@
 #define RANKLAP_DETAIL_HOT RANKLAP_DETAIL_LOCAL inline
 #endif
 
+// GCC 8 and 9 take an overload of a noinline function for a second declaration of it, and warn.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wattributes"
+
 namespace ranklap::detail {
 
 RANKLAP_DETAIL_LOCAL __attribute__((noinline)) inline Node* enter_slowly(
@@ -144,3 +148,5 @@ RANKLAP_DETAIL_LOCAL __attribute__((noinline)) inline void pass_count(const Labe
 }
 
 }  // namespace ranklap::detail
+
+#pragma GCC diagnostic pop
