@@ -49,11 +49,12 @@ def _conda_folder():
     return Path(os.environ.get("RANKLAP_DEV_PREFIX") or cache / "ranklap" / "conda")
 
 
-def conda_prefix():
-    """The folder of the conda-forge packages of tools/dev. Skips the test if there are none."""
-    if not any(_conda_folder().glob("conda-meta/*.json")):
+def conda_prefix(name=None):
+    """The folder of the *.conda lists of tools/deps, or of NAME.prefix. Skips the test if empty."""
+    folder = Path(f"{_conda_folder()}-{name}") if name else _conda_folder()
+    if not any(folder.glob("conda-meta/*.json")):
         pytest.skip("the conda-forge packages of tools/deps are not installed")
-    return _conda_folder()
+    return folder
 
 
 def require(program):
