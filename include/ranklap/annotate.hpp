@@ -47,6 +47,13 @@ class OpenRegion {
 
 }  // namespace detail
 
+// Before GCC 10, this attribute on a constructor draws a warning.
+#if __has_cpp_attribute(nodiscard) >= 201907L
+#define RANKLAP_DETAIL_NO_TEMPORARY [[nodiscard]]
+#else
+#define RANKLAP_DETAIL_NO_TEMPORARY
+#endif
+
 // The two namespaces keep the definitions apart where files differ in RANKLAP_DISABLE.
 #ifndef RANKLAP_DISABLE
 inline namespace annotations_on {
@@ -56,7 +63,7 @@ inline namespace annotations_on {
 class [[nodiscard]] Scope {
  public:
   template <class Text>
-  [[nodiscard, gnu::always_inline]] explicit Scope(const Text& name) noexcept
+  RANKLAP_DETAIL_NO_TEMPORARY [[gnu::always_inline]] explicit Scope(const Text& name) noexcept
       : region_(detail::label_of(name)) {}
   // As a function of its own, it could be replaced by another release's at load time.
   [[gnu::always_inline]] ~Scope() = default;
@@ -91,7 +98,7 @@ inline namespace annotations_off {
 class [[nodiscard]] Scope {
  public:
   template <class Text>
-  [[nodiscard]] explicit Scope(const Text& /*name*/) noexcept {}
+  RANKLAP_DETAIL_NO_TEMPORARY explicit Scope(const Text& /*name*/) noexcept {}
   Scope(const Scope&) = delete;
   Scope& operator=(const Scope&) = delete;
   ~Scope() {}  // NOLINT(modernize-use-equals-default): a trivial one makes it an unused variable
@@ -145,13 +152,17 @@ void add_count(const Text& /*name*/, const Number& /*amount*/) noexcept {}
 // ranklap::Scope for any other name. The macros are empty in device code, so __host__ __device__
 // functions may be annotated.
 #if defined(RANKLAP_DISABLE) || defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
-#define RANKLAP_FUNCTION() static_cast<void>(0)
-#define RANKLAP_SCOPE(name) static_cast<void>(sizeof("" name))
-// The index is never evaluated. It still counts as used, which in sizeof a lambda's capture does
+// Each has the same lambdas and uses of __COUNTER__ as its twin below, in the same order. A
+// lambda's symbol is its number within the function, so the program's own lambdas and kernels would
+// otherwise have other names in HIP's device pass, or in a file with RANKLAP_DISABLE.
+#define RANKLAP_FUNCTION() static_cast<void>(__COUNTER__)
+#define RANKLAP_SCOPE(name) RANKLAP_ITERATION(name, 0)
+#define RANKLAP_ITERATION(name, index) (RANKLAP_FUNCTION(), RANKLAP_COUNT(name, (index)))
+// The amount is never evaluated. It still counts as used, which in sizeof a lambda's capture does
 // not.
-#define RANKLAP_ITERATION(name, index) \
-  static_cast<void>(true ? sizeof("" name) : (static_cast<void>(index), 0U))
-#define RANKLAP_COUNT(name, amount) RANKLAP_ITERATION(name, amount)
+#define RANKLAP_COUNT(name, amount)        \
+  static_cast<void>(true ? sizeof("" name) \
+                         : (static_cast<void>([] {}), static_cast<void>(amount), 0U))
 #else
 #define RANKLAP_FUNCTION()                                                   \
   RANKLAP_DETAIL_FUNCTION_SITE(RANKLAP_DETAIL_JOIN(ranklap_site_, __LINE__)) \
