@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.21)
+cmake_minimum_required(VERSION 3.20...3.21)
 
 # This check comes before project(), which would enable C++ for this folder and hide the mistake.
 if(NOT CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
@@ -7,6 +7,13 @@ endif()
 
 project(ranklap VERSION 0.2.0 LANGUAGES CXX
   DESCRIPTION "Header-only timers and NVTX ranges for MPI programs")
+# CMake sets this by itself from 3.21 on.
+string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" PROJECT_IS_TOP_LEVEL)
+
+include(cmake/Tools.cmake)
+if(ranklap_too_old)
+  message(FATAL_ERROR "${ranklap_too_old}")
+endif()
 
 option(RANKLAP_INSTALL "Generate ranklap's install rules" ${PROJECT_IS_TOP_LEVEL})
 option(RANKLAP_BUILD_TOOLS "Build the programs under tools/" ${PROJECT_IS_TOP_LEVEL})

@@ -19,7 +19,7 @@ VERSION = re.findall(r"project\(ranklap VERSION (\S+)", (SOURCE / "CMakeLists.tx
 
 def run_cmake(*arguments: str) -> None:
     if shutil.which("cmake") is None:
-        raise PlatformError("ranklap needs CMake 3.21 or later, and there is no cmake on PATH")
+        raise PlatformError("ranklap needs CMake 3.20 or later, and there is no cmake on PATH")
     if subprocess.run(["cmake", *arguments]).returncode != 0:
         raise CompileError("CMake could not build ranklap; its messages above say why")
 

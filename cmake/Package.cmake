@@ -26,6 +26,7 @@ install(FILES
   ${PROJECT_BINARY_DIR}/package/ranklap-config.cmake
   ${PROJECT_BINARY_DIR}/package/ranklap-config-version.cmake
   cmake/RequireCxx.cmake
+  cmake/Tools.cmake
   DESTINATION ${RANKLAP_INSTALL_CMAKEDIR})
 install(DIRECTORY cmake/find DESTINATION ${RANKLAP_INSTALL_CMAKEDIR})
 

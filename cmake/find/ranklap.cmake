@@ -20,31 +20,34 @@ function(ranklap_find_nvtx)
   set(header nvtx3/nvToolsExt.h)
   set(suffixes include targets/${CMAKE_SYSTEM_PROCESSOR}-linux/include targets/sbsa-linux/include)
   if(RANKLAP_NVTX_ROOT)
-    find_path(nvtx_folder ${header} NO_CACHE NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH
+    find_path(ranklap_nvtx_folder ${header} NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH
       PATHS ${RANKLAP_NVTX_ROOT} PATH_SUFFIXES ${suffixes})
-    if(NOT nvtx_folder)
+    if(NOT ranklap_nvtx_folder)
       message(FATAL_ERROR "RANKLAP_NVTX_ROOT is ${RANKLAP_NVTX_ROOT}, which has no ${header}.")
     endif()
   else()
     # The toolkit that compiles the user's CUDA code is tried first, and ordinary prefixes last.
-    find_program(nvcc_program nvcc NO_CACHE)
-    cmake_path(GET nvcc_program PARENT_PATH nvcc_folder)
-    find_path(nvtx_folder ${header} NO_CACHE
+    find_program(ranklap_nvcc nvcc)
+    cmake_path(GET ranklap_nvcc PARENT_PATH nvcc_folder)
+    find_path(ranklap_nvtx_folder ${header}
       HINTS ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES} ${CUDAToolkit_INCLUDE_DIRS} ${CUDAToolkit_ROOT}
         ENV CUDAToolkit_ROOT ENV CUDA_HOME ENV CUDA_PATH ENV CONDA_PREFIX
       PATHS ${nvcc_folder}/.. /usr/local/cuda
       PATH_SUFFIXES ${suffixes})
   endif()
 
-  if(nvtx_folder)
-    target_include_directories(ranklap::nvtx_headers INTERFACE ${nvtx_folder})
-    set(RANKLAP_NVTX_INCLUDE_DIR ${nvtx_folder} CACHE INTERNAL "")
-    set(nvtx_status "NVTX from ${nvtx_folder}" PARENT_SCOPE)
+  if(ranklap_nvtx_folder)
+    target_include_directories(ranklap::nvtx_headers INTERFACE ${ranklap_nvtx_folder})
+    set(RANKLAP_NVTX_INCLUDE_DIR ${ranklap_nvtx_folder} CACHE INTERNAL "")
+    set(nvtx_status "NVTX from ${ranklap_nvtx_folder}" PARENT_SCOPE)
   else()
     string(CONCAT status "NVTX was not found, so Nsight Systems will show no ranges. Timers "
       "still work. To add it, set RANKLAP_NVTX_ROOT to a folder that holds ${header}.")
     set(nvtx_status "${status}" PARENT_SCOPE)
   endif()
+  # Each run of CMake searches afresh.
+  unset(ranklap_nvcc CACHE)
+  unset(ranklap_nvtx_folder CACHE)
 endfunction()
 
 # Says whether the installed libranklap has NVTX, and warns if this project expects the opposite.
@@ -80,7 +83,7 @@ function(ranklap_use_runtime_library library)
   set_target_properties(ranklap::runtime PROPERTIES
     INTERFACE_COMPILE_DEFINITIONS RANKLAP_PREBUILT
     INTERFACE_LINK_LIBRARIES
-      "-Wl,--push-state,--no-as-needed,$<TARGET_FILE:${library}>,--pop-state;${library}")
+      "-Wl,--push-state,--no-as-needed,\"$<TARGET_FILE:${library}>\",--pop-state;${library}")
 endfunction()
 
 function(ranklap_add_runtime)

@@ -3,13 +3,19 @@
 # The linker flags are given as libraries, not as link options: libraries pass through a static
 # library's PRIVATE link whatever policies the user's project sets.
 
-# An executable exports nothing by default, and a plugin would then not find its runtime.
-# pkg-config would escape the star, so there the pattern comes from a file.
+# This is pkg-config's form of ranklap::exports. It would escape a star, so the pattern comes from a
+# file. Executables and shared objects get the same flag, and older linkers have only one that suits
+# both.
+if(ranklap_linker_exports_patterns)
+  set(export_flag "-Wl,--export-dynamic-symbol-list=\${srcdir}/exports.list")
+else()
+  set(export_flag -Wl,--export-dynamic)
+endif()
 ranklap_add_target(annotate
   DESCRIPTION "ranklap's annotations alone, for libraries"
-  LINK ${CMAKE_DL_LIBS} "-Wl,--export-dynamic-symbol=ranklap_*_v1"
+  LINK ${CMAKE_DL_LIBS} ranklap::exports
   PKG_CONFIG_CFLAGS "-I\${includedir}"
-  PKG_CONFIG_LIBS -ldl "-Wl,--export-dynamic-symbol-list=\${srcdir}/exports.list")
+  PKG_CONFIG_LIBS -ldl "\${export_flag}")
 target_compile_features(ranklap_annotate INTERFACE cxx_std_17)
 target_include_directories(ranklap_annotate INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>

@@ -74,7 +74,7 @@ class Builder:
 
 def write_project(folder, *lines, languages="CXX"):
     """Writes a CMake project of these lines into folder/project, and returns that path."""
-    head = ["cmake_minimum_required(VERSION 3.21)", f"project(user LANGUAGES {languages})"]
+    head = ["cmake_minimum_required(VERSION 3.20)", f"project(user LANGUAGES {languages})"]
     (folder / "project").mkdir(exist_ok=True)
     (folder / "project" / "CMakeLists.txt").write_text("\n".join([*head, *lines, ""]))
     return folder / "project"

@@ -5,7 +5,7 @@
 // program links with MPI exactly as it would without libcaliper, even under --as-needed. The
 // dynamic linker still binds the program's calls to it, since it has the library's first version.
 #define RANKLAP_DETAIL_SET_VERSION(symbol) \
-  __asm__(".symver " #symbol ", " #symbol "@RANKLAP_CALIPER_1, remove");
+  __asm__(".symver " #symbol ", " #symbol "@RANKLAP_CALIPER_1");
 
 #include "../preload/mpi_entry.hpp"
 
