@@ -105,6 +105,7 @@ list(FILTER scripts EXCLUDE REGEX "^cluster/") # `tools/dev cluster` runs these.
 # These take longest, so they start first. Otherwise one of them would be left running alone.
 set(longest "command_page|test_package|older_release|other_abis|compat_builds|test_prebuilt")
 string(APPEND longest "|test_deadline|test_jobs|test_mpi_calls|test_watchdog|test_outcomes")
+string(APPEND longest "|test_oldest_tools|test_other_compilers")
 foreach(script IN LISTS scripts)
   file(STRINGS ${script} mentions REGEX "${mention_${RANKLAP_VARIANT}}" LIMIT_COUNT 1)
   if(NOT mentions STREQUAL "")
