@@ -88,7 +88,7 @@ template <class Text>
 template <class Text, class Number>
 [[gnu::always_inline]] inline void add_count(const Text& name, const Number& amount) noexcept {
   if (detail::is_recording())
-    detail::pass_count(detail::label_of(name), static_cast<double>(amount));
+    detail::pass_count(detail::label_of(name), detail::amount_of(amount, 0));
 }
 
 }  // namespace annotations_on
@@ -170,6 +170,7 @@ void add_count(const Text& /*name*/, const Number& /*amount*/) noexcept {}
 #define RANKLAP_SCOPE(name) RANKLAP_DETAIL_REGION(RANKLAP_DETAIL_SITE("" name, region))
 #define RANKLAP_ITERATION(name, index) \
   RANKLAP_DETAIL_REGION(RANKLAP_DETAIL_SITE("" name, iteration), static_cast<::std::int64_t>(index))
-#define RANKLAP_COUNT(name, amount) \
-  ::ranklap::detail::count_at(RANKLAP_DETAIL_SITE("" name, region), static_cast<double>(amount))
+#define RANKLAP_COUNT(name, amount)                                 \
+  ::ranklap::detail::count_at(RANKLAP_DETAIL_SITE("" name, region), \
+                              ::ranklap::detail::amount_of(amount, 0))
 #endif

@@ -42,11 +42,10 @@ struct AttributeValue {
 
   // Beginning an attribute without a value counts as 1.
   double amount() const {
-    return type == Type::real             ? real
-           : type == Type::signed_integer ? static_cast<double>(integer)
-           : type == Type::unsigned_integer
-               ? static_cast<double>(static_cast<std::uint64_t>(integer))
-               : 1;
+    return type == Type::real               ? real
+           : type == Type::signed_integer   ? cut_to_double(integer)
+           : type == Type::unsigned_integer ? cut_to_double(static_cast<std::uint64_t>(integer))
+                                            : 1;
   }
 
   cali_attr_type attribute_type() const {

@@ -234,7 +234,10 @@ contains
   subroutine count_int64(name, amount)
     character(*), intent(in) :: name
     integer(int64), intent(in) :: amount
-    call c_add_count(name, len(name, c_size_t), real(amount, c_double))
+    integer(int64) :: cut
+    ! It loses the bits that a double cannot hold, since rounding it would raise a flag.
+    cut = iand(amount, merge(-1_int64, -2048_int64, ishft(amount, -53) == 0))
+    call c_add_count(name, len(name, c_size_t), real(cut, c_double))
   end subroutine count_int64
 
   subroutine count_real32(name, amount)

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <utility>
 
+#include <ranklap/runtime/client/metadata.hpp>
 #include <ranklap/runtime/client/process.hpp>
 
 namespace ranklap::detail::python {
@@ -17,7 +18,7 @@ PyObject* count(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t giv
   const TextArgument name{arguments[0], "a counter's name"};
   if (!name) return nullptr;
   const double amount = PyFloat_AsDouble(arguments[1]);
-  if (amount == -1 && PyErr_Occurred() != nullptr) return nullptr;
+  if (bits_of(amount) == bits_of(-1) && PyErr_Occurred() != nullptr) return nullptr;
   add_count(name.text(), amount);
   return none();
 }
@@ -26,6 +27,10 @@ PyObject* set_metadata(PyObject* /*module*/, PyObject* const* arguments, Py_ssiz
   if (!has_arguments("set_metadata", given, 2)) return nullptr;
   const TextArgument key{arguments[0], "a metadata key"};
   if (!key) return nullptr;
+  if (PyFloat_Check(arguments[1])) {  // Python's own formatting would raise a floating-point flag.
+    metadata(key.text(), PyFloat_AsDouble(arguments[1]));
+    return none();
+  }
   const TextArgument value{arguments[1], "a metadata value"};
   if (!value) return nullptr;
   client::call(&RuntimeTable::set_metadata, to_text(key.text()), to_text(value.text()));

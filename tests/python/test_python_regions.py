@@ -296,3 +296,19 @@ def test_regions_reach_nvtx(python, nsys):
 def test_the_stubs_describe_the_compiled_module(python, run):
     result = run(sys.executable, "-m", "mypy.stubtest", "ranklap._native", env=python.env)
     assert result.stdout.startswith("Success")
+
+
+def test_counts_and_metadata_raise_no_floating_point_flag(python):
+    script = """
+        import ctypes
+        libm = ctypes.CDLL("libm.so.6")
+        amounts, third = [0.1, 0.2, 2**55 + 1, float("nan")], 1 / 3
+        libm.feclearexcept(-1)
+        with ranklap.region("counts"):
+            for amount in amounts:
+                ranklap.count("cells", amount)
+        ranklap.metadata("third", third)
+        print(libm.fetestexcept(-1))
+    """
+    assert python(script).stdout == "0\n"
+    assert load(python.profile)["metadata"]["third"] == "0.333333333333333"

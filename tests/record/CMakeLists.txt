@@ -10,4 +10,7 @@ if(TARGET ranklap::fortran)
   ranklap_add_program(team_in_fortran SOURCES team_in_fortran.f90
     LINK ranklap::fortran OpenMP::OpenMP_Fortran)
   ranklap_own_fortran(team_in_fortran)
+  ranklap_add_program(floating_point SOURCES floating_point.cpp floating_point.f90
+    LINK ranklap::fortran ranklap::caliper ranklap::mpi MPI)
+  ranklap_own_fortran(floating_point)
 endif()

@@ -70,7 +70,7 @@ Run run(const Workload& length_of, unsigned seed) {
       ++extra.untimed_calls;
     } else {
       path.ticks += took;
-      to_skip = sampler.record(now, took, call + 1, {0.01, read_cost});
+      to_skip = sampler.record(now, took, call + 1, {0.01, read_cost, read_cost});
     }
     now += took + 100 + static_cast<Ticks>(random() % 16);
   }

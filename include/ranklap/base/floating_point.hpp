@@ -15,6 +15,12 @@ inline std::uint64_t bits_of(double number) noexcept {
   return bits;
 }
 
+inline double from_bits(std::uint64_t bits) noexcept {
+  double number = 0;
+  std::memcpy(&number, &bits, sizeof number);
+  return number;
+}
+
 inline bool is_finite(double number) noexcept { return (bits_of(number) >> 52U & 0x7ffU) != 0x7ff; }
 
 }  // namespace ranklap::detail

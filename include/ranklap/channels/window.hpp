@@ -15,6 +15,7 @@
 #include <ranklap/config/settings.hpp>
 #include <ranklap/record/clock.hpp>
 #include <ranklap/record/names.hpp>
+#include <ranklap/system/floating_environment.hpp>
 #include <ranklap/system/mutex.hpp>
 
 namespace ranklap::detail {
@@ -154,8 +155,10 @@ class Window {
     const Nanoseconds boundary = age < after_ ? after_ : in_time_ ? until_ : never;
     Ticks next = INT64_MAX;
     if (boundary != never) {
-      const double half = static_cast<double>(boundary - age) / 2 / clock_.ns_per_tick();
-      next = now + static_cast<Ticks>(std::min(half, 1e15));
+      with_default_arithmetic([&] {
+        const double half = static_cast<double>(boundary - age) / 2 / clock_.ns_per_tick();
+        next = now + static_cast<Ticks>(std::min(half, 1e15));
+      });
     }
     update_open();
     next_check_.store(next, std::memory_order_relaxed);

@@ -173,8 +173,7 @@ inline void sample_extra(LaneSample& sample, std::uint32_t index, const PathNode
         take ? __atomic_exchange_n(&total->amount, 0, __ATOMIC_RELAXED) : relaxed(total->amount);
   }
   const CountTotal* count = extra->counts.load(std::memory_order_acquire);
-  for (; count != nullptr; count = count->next)
-    copy.counts[count->name] = count->amount.load(std::memory_order_relaxed);
+  for (; count != nullptr; count = count->next) copy.counts[count->name] = count->amount.value();
   for (std::size_t i = 0; i < usage_metrics.size(); ++i)
     copy.usage.amounts[i] = relaxed(extra->usage.amounts[i]);
   copy.usage.ticks = relaxed(extra->usage.ticks);

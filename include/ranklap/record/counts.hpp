@@ -11,8 +11,7 @@
 
 namespace ranklap::detail {
 
-// A report cuts totals to half of this, so cutting an amount to it is no further loss. It keeps the
-// sums finite, so that they can be subtracted.
+// A report cuts totals to half of this, so cutting an amount to it is no further loss.
 inline constexpr double largest_amount = 0x1p63;
 
 // Returns whether the amount is from +0 to largest_amount.
@@ -40,8 +39,7 @@ template <class SiteOrLabel>
   CountTotal* total = extra == nullptr ? nullptr : extra->counts.load(std::memory_order_relaxed);
   while (total != nullptr && !has_name(*total, name)) total = total->next;
   if (total == nullptr) return false;
-  total->amount.store(total->amount.load(std::memory_order_relaxed) + amount,
-                      std::memory_order_relaxed);
+  total->amount.add(amount);
   return true;
 }
 
@@ -53,11 +51,13 @@ class Counts {
   // A count that the node has already takes no lock, since OpenMP's workers may all come here.
   template <class SiteOrLabel>
   void add(ThreadLane& lane, PathNode& node, SiteOrLabel& given, double amount) noexcept {
-    if (!is_finite(amount) || amount < 0) {
+    // Even a comparison of doubles can raise a flag, so this looks at the bits.
+    constexpr std::uint64_t sign = std::uint64_t{1} << 63U;
+    if (!is_finite(amount) || bits_of(amount) > sign) {
       return log_.note_bad_amount(name_in_message(label_of_count(given)),
                                   is_finite(amount) ? "negative" : "infinite or not a number");
     }
-    amount = std::min(amount, largest_amount);
+    amount = from_bits(std::min(bits_of(amount) & ~sign, bits_of(largest_amount)));
     if (add_to_known_count(node, given, amount)) return;
     const Name* name = stored_name(given);
     if (name == nullptr || add_to_known_count(node, *name, amount)) return;

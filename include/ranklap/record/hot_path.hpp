@@ -143,6 +143,27 @@ RANKLAP_DETAIL_LOCAL __attribute__((noinline)) inline void pass_count(const Labe
     table->add_label_count(to, &ranklap_thread_state_v1, &name, amount);
 }
 
+// A wide integer loses the bits that a double cannot hold, since rounding it would raise a flag.
+template <class Integer>
+[[gnu::always_inline]] inline double cut_to_double(Integer amount) noexcept {
+  return static_cast<double>(amount & ~static_cast<Integer>(amount >> 53 == 0 ? 0 : 2047));
+}
+
+// Converts a count's amount, when called with 0 as the second argument. A plain number is taken by
+// value, since it may be a constant that has no address.
+template <class Number, char (*)[!__is_class(Number)] = nullptr>  // NOLINT(*-avoid-c-arrays)
+[[gnu::always_inline]] inline double amount_of(Number amount, int /*preferred*/) noexcept {
+  if constexpr (sizeof(Number) >= 8 && !__is_enum(Number)) {
+    if constexpr (Number{1} / 2 <= 0) return cut_to_double(amount);
+  }
+  return static_cast<double>(amount);
+}
+
+template <class Object>
+[[gnu::always_inline]] inline double amount_of(Object&& amount, long /*otherwise*/) {
+  return static_cast<double>(static_cast<Object&&>(amount));
+}
+
 [[gnu::always_inline]] inline void count_at(Site& site, double amount) noexcept {
   if (is_recording()) pass_count(site, amount);
 }

@@ -8,6 +8,7 @@
 #include <string>
 
 #include <ranklap/record/call_tree.hpp>
+#include <ranklap/record/exact_sum.hpp>
 #include <ranklap/record/metrics.hpp>
 #include <ranklap/record/names.hpp>
 #include <ranklap/record/sampler.hpp>
@@ -29,7 +30,7 @@ inline constexpr std::uint32_t exit_to_root = 1U << 31U;
 // CountTotal is the sum of one count on one call path. A path has a short list of them.
 struct CountTotal {
   const Name* name;
-  std::atomic<double> amount;  // It is relaxed, as a node's numbers are.
+  ExactSum amount;
   CountTotal* next;
 };
 
@@ -200,7 +201,7 @@ class ThreadLane : public Lane {
     auto* added = extra == nullptr ? nullptr : arena_.make<CountTotal>();
     if (added == nullptr) return false;
     added->name = &name;
-    added->amount.store(amount, std::memory_order_relaxed);
+    added->amount.add(amount);
     added->next = extra->counts.load(std::memory_order_relaxed);
     extra->counts.store(added, std::memory_order_release);
     set_relaxed(count_totals, count_totals + 1);

@@ -135,7 +135,8 @@ class Recorder final : public Recording {
   }
 
   template <class SiteOrLabel>
-  void add_count(ThreadState& thread, SiteOrLabel& name, double amount) noexcept {
+  [[gnu::always_inline]] void add_count(ThreadState& thread, SiteOrLabel& name,
+                                        double amount) noexcept {
     if (!is_regular(relaxed(control.gate())) || thread.lane == nullptr ||
         !is_usual_amount(amount) ||
         !add_to_known_count(static_cast<ThreadLane*>(thread.lane)->top(), name, amount)) {
@@ -418,7 +419,7 @@ class Recorder final : public Recording {
     // subtracted. The cost is 0 unless overhead= is set. A fence before the read would do harm: it
     // would count cache misses that untimed calls overlap with the code that follows.
     const SamplingPolicy policy = control.sampling();
-    const auto read_cost = static_cast<Ticks>(policy.read_cost);
+    const Ticks read_cost = policy.whole_read_cost;
     ended = std::min(ended, event.now);
     const Ticks took =
         stop_timer(node, std::max(ended - read_cost, std::min(ended, relaxed(node.start))));

@@ -28,7 +28,8 @@ class RecordingControl {
 
   // The loads are relaxed, because a stale or mixed policy only changes which calls are timed.
   SamplingPolicy sampling() const noexcept {
-    return {share_.load(std::memory_order_relaxed), read_cost_.load(std::memory_order_relaxed)};
+    return {share_.load(std::memory_order_relaxed), read_cost_.load(std::memory_order_relaxed),
+            relaxed(whole_read_cost_)};
   }
 
   // A user of the timers passes +1 when it starts, and -1 when it is done.
@@ -38,10 +39,11 @@ class RecordingControl {
     update_gate();
   }
 
-  void set_sampling(const SamplingPolicy& policy) {
+  void set_sampling(double share, double read_cost) {
     const Lock lock{mutex_};
-    read_cost_.store(policy.read_cost, std::memory_order_relaxed);
-    share_.store(policy.share, std::memory_order_relaxed);
+    read_cost_.store(read_cost, std::memory_order_relaxed);
+    set_relaxed(whole_read_cost_, static_cast<Ticks>(read_cost));
+    share_.store(share, std::memory_order_relaxed);
     update_gate();
   }
 
@@ -130,6 +132,7 @@ class RecordingControl {
   std::atomic<const SinkSet*> sinks_{nullptr};
   std::atomic<double> share_{0};
   std::atomic<double> read_cost_{0};
+  Ticks whole_read_cost_ = 0;
   Mutex mutex_;
   int timer_users_ = 0;
   const SinkSet* all_sets_ = nullptr;

@@ -337,8 +337,8 @@ class Session {
     }
     process_.recorder.set_options(resources, nests_teams);
     all_.cpu_sampler.follow(for_samples);
-    process_.recorder.control.set_sampling(
-        {overhead, overhead > 0 ? process_.recorder.clock.read_cost() : 0});
+    process_.recorder.control.set_sampling(overhead,
+                                           overhead > 0 ? process_.recorder.clock.read_cost() : 0);
     for (const Source* source : all_.sources.all()) {
       if (source != nullptr && source->on_demand != nullptr) source->on_demand(&demand);
     }

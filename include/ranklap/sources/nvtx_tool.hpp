@@ -120,7 +120,7 @@ inline std::uint64_t start(Domain domain, std::string_view name) {
 }
 
 inline void end(std::uint64_t id) {
-  if (id != 0) start_end_ranges().end(id);
+  if (id != 0) guarded([&] { start_end_ranges().end(id); });
 }
 
 inline void on_demand(const Demand* demand) noexcept {

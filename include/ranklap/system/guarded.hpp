@@ -1,5 +1,5 @@
-// Keeps exceptions, changes of errno and thread cancellation from crossing between ranklap and the
-// program.
+// Keeps exceptions, changes of errno, thread cancellation and the floating-point environment from
+// crossing between ranklap and the program.
 #pragma once
 
 #include <pthread.h>
@@ -7,6 +7,7 @@
 
 #include <cerrno>
 
+#include <ranklap/system/floating_environment.hpp>
 #include <ranklap/system/streams.hpp>
 
 #ifdef __cpp_exceptions
@@ -36,7 +37,8 @@ inline void warn_out_of_memory() noexcept {
 }
 
 // Runs `work`, and returns false if it threw. ranklap throws only when memory runs out. This is
-// enough for frequent work that makes no system call and changes nothing that a report reads.
+// enough for frequent work that makes no system call, does only integer arithmetic and changes
+// nothing that a report reads.
 template <class Work>
 bool catch_exceptions(const Work& work) noexcept {
   const int error = errno;
@@ -60,12 +62,14 @@ bool catch_exceptions(const Work& work) noexcept {
 // be half changed.
 inline thread_local int guarded_depth = 0;
 
-// Runs `work` as catch_exceptions() does, and keeps the thread from being cancelled meanwhile.
+// Runs `work` as catch_exceptions() does. Meanwhile the thread cannot be cancelled, and has the
+// default floating-point environment, which any thread that `work` starts inherits.
 template <class Work>
 bool guarded(const Work& work) noexcept {
   const CancellationBlocker blocker;
   ++guarded_depth;
-  const bool finished = catch_exceptions(work);
+  bool finished = false;
+  with_default_arithmetic<WholeDefaultEnvironment>([&] { finished = catch_exceptions(work); });
   --guarded_depth;
   return finished;
 }
