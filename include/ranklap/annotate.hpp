@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <ranklap/base/unique_name.h>
 #include <ranklap/record/hot_path.hpp>
 
 namespace ranklap {
@@ -119,8 +120,6 @@ void add_count(const Text& /*name*/, const Number& /*amount*/) noexcept {}
 
 }  // namespace ranklap
 
-#define RANKLAP_DETAIL_PASTE(a, b) a##b
-#define RANKLAP_DETAIL_JOIN(a, b) RANKLAP_DETAIL_PASTE(a, b)
 #define RANKLAP_DETAIL_TEXT_OF(macro) RANKLAP_DETAIL_QUOTE(macro)
 
 // This is the site of one annotation, where `text` is an array of char. It is constant-initialised,
@@ -146,7 +145,7 @@ void add_count(const Text& /*name*/, const Number& /*amount*/) noexcept {}
 // clang-format on
 
 #define RANKLAP_DETAIL_REGION \
-  const ::ranklap::detail::OpenRegion RANKLAP_DETAIL_JOIN(ranklap_region_, __COUNTER__)
+  const ::ranklap::detail::OpenRegion RANKLAP_DETAIL_JOIN(ranklap_region_, RANKLAP_DETAIL_COUNTER)
 
 // The "" admits only a string literal, because a site always keeps its first name. Use
 // ranklap::Scope for any other name. The macros are empty in device code, so __host__ __device__
@@ -155,7 +154,7 @@ void add_count(const Text& /*name*/, const Number& /*amount*/) noexcept {}
 // Each has the same lambdas and uses of __COUNTER__ as its twin below, in the same order. A
 // lambda's symbol is its number within the function, so the program's own lambdas and kernels would
 // otherwise have other names in HIP's device pass, or in a file with RANKLAP_DISABLE.
-#define RANKLAP_FUNCTION() static_cast<void>(__COUNTER__)
+#define RANKLAP_FUNCTION() static_cast<void>(RANKLAP_DETAIL_COUNTER)
 #define RANKLAP_SCOPE(name) RANKLAP_ITERATION(name, 0)
 #define RANKLAP_ITERATION(name, index) (RANKLAP_FUNCTION(), RANKLAP_COUNT(name, (index)))
 // The amount is never evaluated. It still counts as used, which in sizeof a lambda's capture does

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include <ranklap/base/unique_name.h>
+
 #if !defined(RANKLAP_NO_MPI) && __has_include(<mpi.h>)
 #include <mpi.h>
 #define RANKLAP_DETAIL_C_HAS_MPI
@@ -99,10 +101,8 @@ void ranklap_detail_leave(void* const* region);
 #define RANKLAP_SCOPE(name) ranklap_begin_region(name)
 #define RANKLAP_ITERATION(name, index) ranklap_begin_iteration(name, index)
 #else
-#define RANKLAP_DETAIL_PASTE(a, b) a##b
-#define RANKLAP_DETAIL_JOIN(a, b) RANKLAP_DETAIL_PASTE(a, b)
-#define RANKLAP_DETAIL_REGION                                   \
-  void* const RANKLAP_DETAIL_JOIN(ranklap_region_, __COUNTER__) \
+#define RANKLAP_DETAIL_REGION                                              \
+  void* const RANKLAP_DETAIL_JOIN(ranklap_region_, RANKLAP_DETAIL_COUNTER) \
       __attribute__((cleanup(ranklap_detail_leave), unused))
 #define RANKLAP_SCOPE(name) RANKLAP_DETAIL_REGION = ranklap_detail_enter(name)
 #define RANKLAP_ITERATION(name, index) \

@@ -6,6 +6,9 @@ set_target_properties(ranklap_command PROPERTIES OUTPUT_NAME ranklap)
 target_include_directories(ranklap_command PRIVATE ${PROJECT_SOURCE_DIR}/include .)
 target_link_libraries(ranklap_command PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json
   ${RANKLAP_DW_LIBRARY} ${RANKLAP_ELF_LIBRARY})
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 9)
+  target_link_libraries(ranklap_command PRIVATE stdc++fs) # This is GCC 8's <filesystem>.
+endif()
 target_include_directories(ranklap_command SYSTEM PRIVATE ${RANKLAP_DW_INCLUDE_DIR})
 set_source_files_properties(main.cpp PROPERTIES
   COMPILE_DEFINITIONS RANKLAP_COMMAND_VERSION="${PROJECT_VERSION}")

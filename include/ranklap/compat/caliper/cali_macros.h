@@ -38,7 +38,6 @@
 
 #define RANKLAP_DETAIL_CALI_PASTE(a, b) a##b
 #define RANKLAP_DETAIL_CALI_JOIN(a, b) RANKLAP_DETAIL_CALI_PASTE(a, b)
-#define RANKLAP_DETAIL_CALI_UNIQUE RANKLAP_DETAIL_CALI_JOIN(ranklap_cali_scope_, __COUNTER__)
 
 #define CALI_CXX_MARK_FUNCTION const ::cali::Function RANKLAP_DETAIL_CALI_UNIQUE(__func__)
 #define CALI_CXX_MARK_SCOPE(name) const ::cali::ScopeAnnotation RANKLAP_DETAIL_CALI_UNIQUE(name)
@@ -47,4 +46,11 @@
 #define CALI_CXX_MARK_LOOP_ITERATION(loop_id, index)        \
   const ::cali::Loop::Iteration RANKLAP_DETAIL_CALI_UNIQUE( \
       ranklap_cali_loop_##loop_id.iteration(static_cast<std::int64_t>(index)))
+
+// The -Wpedantic of a recent clang warns of __COUNTER__ unless a system header spells it. The
+// pragma applies to the rest of the file.
+#ifdef __clang__
+#pragma clang system_header
+#endif
+#define RANKLAP_DETAIL_CALI_UNIQUE RANKLAP_DETAIL_CALI_JOIN(ranklap_cali_scope_, __COUNTER__)
 #endif
