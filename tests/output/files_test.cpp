@@ -42,6 +42,82 @@ TEST_CASE("appending and overwriting leave no backup") {
   CHECK(scratch.read("r") == "ab");
 }
 
+struct stat status_of(const std::string& path) {
+  struct stat status {};
+  REQUIRE(stat(path.c_str(), &status) == 0);
+  return status;
+}
+
+mode_t mode_of(const std::string& path) { return status_of(path).st_mode & 0777; }
+
+TEST_CASE("a file that is replaced keeps its mode, and is its owner's alone until it is whole") {
+  for (const IfExists way : {IfExists::overwrite, IfExists::keep_as_backup}) {
+    for (const mode_t mode : {0600U, 0640U, 0444U, 0666U}) {
+      const Scratch scratch;
+      CHECK(write(scratch / "r", "old") == 0);
+      REQUIRE(chmod((scratch / "r").c_str(), mode) == 0);
+      {
+        FileWriter file{scratch / "r", way};
+        file.write("new");
+        CHECK(mode_of(scratch / scratch.names().front()) == 0600);
+        CHECK(file.finish() == 0);
+      }
+      CHECK(scratch.read("r") == "new");
+      for (const std::string& name : scratch.names()) CHECK(mode_of(scratch / name) == mode);
+    }
+  }
+}
+
+TEST_CASE("a file for its owner alone stays so, whatever it replaces") {
+  const Scratch scratch;
+  CHECK(write(scratch / "r", "old") == 0);
+  REQUIRE(chmod((scratch / "r").c_str(), 0644) == 0);
+  CHECK(FileWriter{scratch / "r", IfExists::overwrite, Readers::owner}.finish() == 0);
+  CHECK(mode_of(scratch / "r") == 0600);
+}
+
+TEST_CASE("a file that is replaced keeps its access list, and gets none from its folder") {
+  const Scratch scratch;
+  // The owner may read and write, user 1234 may read, and the group and the others may not.
+  const std::array<std::uint32_t, 11> list{2,   0x60001, ~0U, 0x40002, 1234, 0x4,
+                                           ~0U, 0x40010, ~0U, 0x20,    ~0U};
+  const auto list_size = [&](const char* name) {
+    return getxattr((scratch / name).c_str(), "system.posix_acl_access", nullptr, 0);
+  };
+  for (const char* name : {"with", "without"}) CHECK(write(scratch / name, "old") == 0);
+  setxattr((scratch / "with").c_str(), "system.posix_acl_access", list.data(), sizeof list, 0);
+  const ssize_t size = list_size("with");  // It is -1 where the file system has no such lists.
+  CHECK(write(scratch / "with", "new", IfExists::overwrite) == 0);
+  CHECK(list_size("with") == size);
+  setxattr((scratch / "").c_str(), "system.posix_acl_default", list.data(), sizeof list, 0);
+  CHECK(write(scratch / "without", "new", IfExists::overwrite) == 0);
+  CHECK(list_size("without") == -1);
+}
+
+// Only root can give a file away, or act as another user.
+void check_owners_and_groups() {
+  constexpr uid_t other = 1234;
+  const Scratch scratch;
+  const std::string path = scratch / "r";
+  CHECK(write(path, "old") == 0);
+  REQUIRE(chown(path.c_str(), other, other) == 0);
+  REQUIRE(chmod(path.c_str(), 0664) == 0);
+  CHECK(write(path, "by root", IfExists::overwrite) == 0);
+  CHECK((status_of(path).st_uid == other && status_of(path).st_gid == other));
+  REQUIRE(chmod((scratch / "").c_str(), 0777) == 0);
+  REQUIRE(seteuid(other) == 0);
+  CHECK(write(path, "by its owner, who is not in its group", IfExists::overwrite) == 0);
+  REQUIRE(seteuid(0) == 0);
+  CHECK(mode_of(path) == 0644);
+  CHECK(write(path, "beside it") == 0);
+  CHECK(status_of(path).st_uid == 0);
+}
+
+TEST_CASE(
+    "a file that is replaced keeps its group, or else gives the new one no more than others") {
+  if (geteuid() == 0) check_owners_and_groups();
+}
+
 TEST_CASE("of many writers to one name at one moment, every one's data survives") {
   const Scratch scratch;
   std::vector<std::thread> writers;

@@ -1,8 +1,9 @@
-// Writes files so that no reader sees half of one, and no earlier one is lost.
+// Writes files so that no reader sees half of one, and no earlier one is lost or laid open.
 #pragma once
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,6 +13,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -94,6 +96,48 @@ inline FileStamp stamp_of(const std::string& path) {
   return stamp;
 }
 
+// Permissions say who may use a file. They pass to the file that takes its place.
+class Permissions {
+ public:
+  // Returns nothing if there is no file.
+  static std::optional<Permissions> of(const std::string& path) {
+    Permissions found;
+    if (::stat(path.c_str(), &found.status_) != 0) return std::nullopt;
+    std::string& list = found.access_list_;
+    for (int pass = 0; pass < 2; ++pass) {  // The first pass gets the size.
+      const ssize_t size = ::getxattr(path.c_str(), access_list_name, list.data(), list.size());
+      list.resize(static_cast<std::size_t>(std::max<ssize_t>(size, 0)));
+    }
+    return found;
+  }
+
+  bool are_of_this_user() const { return status_.st_uid == ::geteuid(); }
+
+  // Only its owner may have access to `file` so far. No step gives more than the last one does.
+  void give_to(int file) const {
+    const bool has_group = ::fchown(file, status_.st_uid, status_.st_gid) == 0 ||
+                           ::fchown(file, static_cast<uid_t>(-1), status_.st_gid) == 0;
+    ::fremovexattr(file, access_list_name);  // The folder may have passed one on.
+    mode_t mode = status_.st_mode & 0777;
+    if (!access_list_.empty()) {
+      if (!has_group ||
+          ::fsetxattr(file, access_list_name, access_list_.data(), access_list_.size(), 0) != 0)
+        mode &= 0700;
+    } else if (!has_group) {
+      // The members of both groups change their class, so each gets only what both classes had.
+      const mode_t of_both = mode & (mode >> 3U) & 07;
+      mode = (mode & 0700) | (of_both << 3U) | of_both;
+    }
+    ::fchmod(file, mode);
+  }
+
+ private:
+  static constexpr const char* access_list_name = "system.posix_acl_access";
+
+  struct stat status_ {};
+  std::string access_list_;
+};
+
 enum class IfExists { keep_as_backup, overwrite, append };
 
 // A FileWriter writes one file. Nothing appears at its path until finish() succeeds.
@@ -106,6 +150,7 @@ class FileWriter {
     if (mode == IfExists::append || is_special_file(path_)) {
       open_to_append(path_, O_CREAT);
     } else {
+      if (readers == Readers::anyone) inherit_permissions();
       open_temporary();
     }
     if (!file_.is_open()) error_ = errno;
@@ -133,6 +178,10 @@ class FileWriter {
   // A file at the path whose stamp is among `own` is an earlier version of this one, and is
   // replaced with no backup.
   Errno finish(const std::vector<FileStamp>& own = {}) {
+    if (inherited_ && error_ == 0) {
+      write("");  // This opens the file again if need be.
+      inherited_->give_to(file_.number());
+    }
     if (const Errno error = file_.close(); error != EBADF && error_ == 0) error_ = error;
     if (error_ != 0 || temporary_.empty()) return error_;
     stamp_ = stamp_of(temporary_);
@@ -158,6 +207,14 @@ class FileWriter {
   FileStamp stamp() const { return stamp_; }
 
  private:
+  // Another user's file that is only moved aside has no say in who reads this one.
+  void inherit_permissions() {
+    inherited_ = Permissions::of(path_);
+    if (inherited_ && mode_ != IfExists::overwrite && !inherited_->are_of_this_user())
+      inherited_.reset();
+    if (inherited_) readers_ = Readers::owner;
+  }
+
   // Without O_NONBLOCK, a pipe that nobody reads would hang the job.
   void open_to_append(const std::string& path, int flags) {
     file_ = Descriptor::open(path.c_str(), O_WRONLY | O_APPEND | O_NONBLOCK | flags, readers_);
@@ -202,6 +259,7 @@ class FileWriter {
   std::string path_;
   IfExists mode_;
   Readers readers_;
+  std::optional<Permissions> inherited_;
   std::string temporary_;
   Descriptor file_;
   Errno error_ = 0;
