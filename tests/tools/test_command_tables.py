@@ -91,3 +91,29 @@ def test_hatchet_gets_the_wall_time_the_command_line_and_numbers(run, tmp_path):
         assert split["cmdline"] == "annotate -n 'two words'" + " (omitted)" * 5
         assert split["ranklap.wall_s"] >= max(row[3] for row in split["data"]) > 0
     assert json.loads(later)["ranklap.wall_s"] == pytest.approx(profile["wall_ns"]["max"] / 1e9)
+
+
+def test_no_secret_reaches_a_profile_a_save_or_a_page(run, tmp_path):
+    env = {"OMPI_MCA_plm_rsh_agent": "sshpass -p hunter2 ssh", "FI_PROXY": "me:hunter2@proxy"}
+    env |= {"UCX_LOG_FILE": "https://h/log?sig=hunter2", "OMP_WAIT_POLICY": "passive"}
+    config = "runtime-profile(output=p.json),watchdog(stall=200ms)"
+    job = run.start("serial", "waits", "go", config=config, env=env)
+    job.wait_until(lambda: "no progress" in job.stderr)
+    (tmp_path / "go").touch()
+    job.wait()
+    words = "https://h/in.nc?sig=hunter2", "ghp_hunter2" + "x" * 29, "in.nml"
+    run("serial", "work", *words, config="runtime-profile(output=q.json)", env=env)
+    run("ranklap", "report", "q.json", "-o", "q.html")
+    (save,) = tmp_path.glob("ranklap-*/*.json")
+    for file in (save, tmp_path / "p.json", tmp_path / "q.json", tmp_path / "q.html"):
+        assert "hunter2" not in file.read_text() and "passive" in file.read_text()
+    assert "work (omitted) (omitted) in.nml" in (tmp_path / "q.html").read_text()
+
+
+def test_a_private_file_stays_private_when_it_is_overwritten(run, tmp_path):
+    files = tmp_path / "p.json", tmp_path / "p.html"
+    for file in files:
+        file.touch(0o600)
+    run("annotate", config="runtime-profile(output=p.json,output.overwrite)")
+    run("ranklap", "report", "p.json", "-o", "p.html", "--overwrite")
+    assert all(file.stat().st_size > 0 and file.stat().st_mode & 0o777 == 0o600 for file in files)

@@ -12,6 +12,7 @@
 #include <ranklap/base/version.hpp>
 #include <ranklap/channels/process.hpp>
 #include <ranklap/runtime/command_line.hpp>
+#include <ranklap/runtime/secrets.hpp>
 #include <ranklap/system/dynamic_linking.hpp>
 #include <ranklap/system/proc.hpp>
 
@@ -32,8 +33,7 @@ inline bool is_worth_recording(std::string_view name, std::string_view value) {
                      "OMPI_MCA_shmem_RUNTIME|OMPI_MCA_num_procs")) {
     return false;
   }
-  // A value may hold further settings, as that of OMPI_MCA_mca_base_env_list does.
-  return !suggests_secret(concat({name, " ", value.substr(0, value.rfind('=') + 1)}));
+  return !holds_secret(concat({name, "=", value}));
 }
 
 // MPI_Get_library_version may be called before MPI_Init, and has the same signature in every MPI.
