@@ -21,7 +21,7 @@ FULL = os.environ.get("RANKLAP_TEST_FULL") == "1"  # `tools/dev test --full` set
 
 # What would make a program think that it is configured, or part of somebody else's job.
 FOREIGN_PREFIXES = ("RANKLAP_", "CALI_", "SLURM_", "PMI_", "PMIX_", "OMPI_COMM_", "KOKKOS_")
-FOREIGN_PREFIXES += ("FLUX_", "PALS_", "PBS_", "LSB_", "JSM_", "MPI_LOCAL")
+FOREIGN_PREFIXES += ("FLUX_", "PALS_", "PBS_", "LSB_", "JSM_", "MPI_LOCAL", "TORCHELASTIC_")
 
 # Without these, the compiler wrappers of conda-forge's MPIs call conda-forge's compilers.
 SYSTEM_COMPILERS = {

@@ -44,6 +44,23 @@ def intel_mpi(rank):
     return {**srun(0), "PMIX_RANK": 0, "PMIX_NAMESPACE": "slurm.pmix.4.0", **own}
 
 
+def torchrun(rank, outer, hosts=1, attempt="none_x1/attempt_0", **more):
+    """Two workers, whose agents have the variables `outer`."""
+    own = {"RANK": rank, "WORLD_SIZE": 2, "GROUP_WORLD_SIZE": hosts, "MASTER_ADDR": "n1"}
+    own |= {"MASTER_PORT": 29500, "TORCHELASTIC_RUN_ID": "none", "TORCHELASTIC_RESTART_COUNT": 0}
+    own["TORCHELASTIC_ERROR_FILE"] = f"/logs/{attempt}/{rank // hosts}/error.json"
+    return {**outer, **own, **more}
+
+
+def torchrun_on_two_hosts(rank, outer):
+    """Only one of the agents has counted a restart."""
+    return torchrun(rank, outer, 2, f"none_{rank}/attempt_{rank}", TORCHELASTIC_RESTART_COUNT=rank)
+
+
+def one_task(step=0):
+    return srun(0, SLURM_STEP_ID=step, SLURM_STEP_NUM_TASKS=1)
+
+
 @pytest.fixture
 def start_rank(run, program):
     """Starts a rank below a shell of its own, since ranks on two hosts share no parent either."""
@@ -79,6 +96,13 @@ LAUNCHERS = {
     "PALS in a PBS array": (pals, "7[3].head"),
     "jsrun": (jsrun, "55"),
     "jsrun in an LSF array": (lambda rank: {**jsrun(rank), "LSB_JOBINDEX": 6}, "55_6"),
+    "torchrun": (lambda rank: torchrun(rank, {}), "n1-29500"),
+    "torchrun with an id": (lambda rank: torchrun(rank, {}, TORCHELASTIC_RUN_ID="a7"), "a7"),
+    "srun torchrun": (lambda rank: torchrun(rank, one_task()), "4.0"),
+    "srun torchrun on two hosts": (lambda rank: torchrun_on_two_hosts(rank, srun(rank)), "4.0"),
+    "a step for each torchrun": (lambda rank: torchrun_on_two_hosts(rank, one_task(rank)), "4"),
+    "mpirun torchrun": (lambda rank: torchrun(rank, open_mpi(0)), "4"),
+    "srun with a RANK of the user's": (lambda rank: srun(rank, RANK=0, WORLD_SIZE=8), "4.0"),
 }
 
 
@@ -114,6 +138,14 @@ SECOND_LAUNCHES = {
     "a requeued mpirun": (open_mpi, lambda rank: {**open_mpi(rank), "SLURM_RESTART_COUNT": 1}),
     "a requeued srun": (srun, lambda rank: srun(rank, SLURM_RESTART_COUNT=1)),
     "another instance of Flux": (flux, lambda rank: flux(rank, FLUX_JOB_ID_PATH="/ƒ9/ƒ2xQ")),
+    "another torchrun": (
+        lambda rank: torchrun(rank, SLURM),
+        lambda rank: torchrun(rank, SLURM, attempt="none_y2/attempt_0"),
+    ),
+    "restarted workers": (
+        lambda rank: torchrun(rank, one_task()),
+        lambda rank: torchrun(rank, one_task(), TORCHELASTIC_RESTART_COUNT=1),
+    ),
 }
 
 

@@ -30,6 +30,8 @@ struct Launch {
   LaunchOrder order = LaunchOrder::unknown;
   int rank = 0;
   int size = 1;
+  bool has_several_programs = false;  // All ranks have the same value.
+  std::string common_folder;          // It is empty unless every rank is known to see it.
 };
 
 // Returns the id of the batch job, without any step, or an empty text if there is none.
@@ -47,6 +49,8 @@ inline std::string batch_job_id() {
 inline Launch read_launch() {
   const LauncherInfo launcher = read_launcher();
   Launch launch;
+  launch.has_several_programs = launcher.has_several_programs;
+  launch.common_folder = launcher.common_folder;
   launch.rank = std::clamp(launcher.rank.value_or(0), 0, INT_MAX - 2);
   // These launchers may give a rank but no size. They seldom start a single rank, so the guess is
   // 2 or more, which bind_communicator corrects.

@@ -21,6 +21,7 @@
 #include <ranklap/base/text.hpp>
 #include <ranklap/system/environment.hpp>
 #include <ranklap/system/file_ends.hpp>
+#include <ranklap/system/files.hpp>
 
 namespace ranklap::detail {
 
@@ -33,6 +34,8 @@ struct LauncherInfo {
   bool job_is_from_scheduler = false;  // `job` is a Slurm step or a Flux job.
   bool may_repeat_job = false;         // Another launch may get the same `job`.
   bool is_spawned = false;             // MPI_Comm_spawn started these ranks.
+  bool has_several_programs = false;   // The launcher says so, and to every rank.
+  std::string common_folder;           // a temporary folder that every rank is known to see
 };
 
 inline std::optional<int> env_integer(std::initializer_list<const char*> names) {
@@ -72,6 +75,9 @@ inline std::optional<LauncherInfo> read_open_mpi() {
   info.size = env_integer({"OMPI_COMM_WORLD_SIZE"});
   info.is_spawned = !env_variable("OMPI_PARENT_PORT").empty();
   info.job = info.is_spawned ? first_namespace(name) : std::string{name};
+  info.has_several_programs = env_integer({"OMPI_NUM_APP_CTX"}) > 1;
+  if (info.size && info.size == env_integer({"OMPI_COMM_WORLD_LOCAL_SIZE"}))
+    info.common_folder = env_variable("PMIX_SERVER_TMPDIR");
   // Only 16 bits of version 4's namespace differ between launches, so its random key is added.
   if (!name.empty())
     info.key = concat({name, "/", env_variable("OMPI_MCA_orte_precondition_transports")});
@@ -226,11 +232,47 @@ inline LauncherInfo read_other_launcher() {
   return info;
 }
 
-inline LauncherInfo read_launcher() {
+inline LauncherInfo read_mpi_launcher() {
   for (const auto read : {read_open_mpi, read_hydra, read_flux}) {
     if (std::optional<LauncherInfo> info = read()) return *info;
   }
   return read_other_launcher();
+}
+
+// PyTorch's torchrun has an agent on each host, which starts the workers there. `outer` is the
+// launcher of this worker's agent, whose rank all the agent's workers inherit.
+inline std::optional<LauncherInfo> read_torchrun(const LauncherInfo& outer) {
+  const std::string_view id = env_variable("TORCHELASTIC_RUN_ID");
+  LauncherInfo info;
+  info.rank = env_integer({"RANK"});
+  info.size = env_integer({"WORLD_SIZE"});
+  if (id.empty() || !info.rank || !info.size) return std::nullopt;
+  // By default every run has the same id and port.
+  const std::string master =
+      concat({env_variable("MASTER_ADDR"), "-", env_variable("MASTER_PORT")});
+  info.job = id == "none" ? master : std::string{id};
+  info.key = concat({id, "/", master});
+  info.may_repeat_job = true;
+  const int agents = env_integer({"GROUP_WORLD_SIZE"}).value_or(1);
+  // Each agent may instead have been started by itself, as in a step of its own.
+  if (outer.size >= agents && !outer.job.empty()) {
+    info.job = outer.job;
+    info.job_is_from_scheduler = outer.job_is_from_scheduler;
+    append(info.key, {"/", outer.key});
+  }
+  // Agents count only the restarts that their own workers cause, so two need not agree. The error
+  // file is FOLDER/LOCAL_RANK/error.json, in a folder that the agent makes for each start.
+  if (agents == 1) {
+    const std::string error_file{env_variable("TORCHELASTIC_ERROR_FILE")};
+    append(info.key, {"/", host_name(), "/", env_variable("TORCHELASTIC_RESTART_COUNT"), "/",
+                      folder_of(folder_of(error_file))});
+  }
+  return info;
+}
+
+inline LauncherInfo read_launcher() {
+  const LauncherInfo outer = read_mpi_launcher();
+  return read_torchrun(outer).value_or(outer);
 }
 
 }  // namespace ranklap::detail
