@@ -183,8 +183,9 @@ class Cluster:
         """What a site's modules would set."""
         tools = self._folders.mktemp("bin")
         (tools / "ranklap").symlink_to(build.program("ranklap"))
-        (tools / "mpirun").write_text(f'#!/bin/sh\nexec {build.mpiexec} "$@"\n')
-        (tools / "mpirun").chmod(0o755)
+        for name in ("mpirun", "mpiexec"):
+            (tools / name).write_text(f'#!/bin/sh\nexec {build.mpiexec} "$@"\n')
+            (tools / name).chmod(0o755)
         interface = {"openmpi": "pmix", "mpich": "pmi2"}[launcher.mpi]
         return {
             **build.mpi_environment,

@@ -57,6 +57,14 @@ void late_to_bind(const Arguments& /*none*/) {
   MPI_Finalize();
 }
 
+void bind_and_wait(const Arguments& /*none*/) {
+  init();
+  ranklap::bind_communicator(MPI_COMM_WORLD);
+  print("waiting");
+  wait_for_file("go");
+  MPI_Finalize();
+}
+
 void two_communicators(const Arguments& /*none*/) {
   init();
   ranklap::bind_communicator(MPI_COMM_WORLD, "all");
@@ -289,6 +297,7 @@ void bind_in_session([[maybe_unused]] const Arguments& none) {
 int main(int argc, char** argv) {
   return run_case({{"component", component},
                    {"late-to-bind", late_to_bind},
+                   {"bind-and-wait", bind_and_wait},
                    {"two-communicators", two_communicators},
                    {"components-then-world", components_then_world},
                    {"same-names", same_names},

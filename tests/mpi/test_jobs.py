@@ -1,10 +1,13 @@
 """Who reports, and when: whole MPI jobs, configured from the environment."""
 
 import json
+import os
 import re
+import signal
 
 import pytest
 
+from cluster.slurm import Launcher, page_script
 from harness import regions_by_path
 
 BOUND = ("jobs", "component", "bind")
@@ -213,3 +216,23 @@ def test_a_manager_that_cannot_communicate_writes_its_own_output(mpirun, tmp_pat
 def test_five_thousand_managers_do_not_use_up_mpi(mpirun, tmp_path):
     mpirun(2, "jobs", "many-managers", timeout=240)
     assert regions_by_path(tmp_path / "last.json")["work",]["calls"]["sum"] == 2
+
+
+def test_the_early_signal_reaches_the_ranks_where_mpirun_is_a_script(mpirun, program, tmp_path):
+    scripts = {
+        "mpiexec": f'exec {mpirun.build.mpiexec} -n 2 "$@"',
+        "mpirun": 'mpiexec "$@"; exit $?',  # as Intel MPI's
+        "ocean": f"exec {program('jobs')} bind-and-wait",
+    }
+    for name, line in scripts.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{line}\n")
+        (tmp_path / name).chmod(0o755)
+    script = page_script("early-signal", Launcher("mpirun", mpirun.name))
+    env = {**mpirun.env, "PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    job = mpirun.launch(["bash", "-c", script], env=env)
+    job.wait_until(lambda: job.stdout.count("waiting") == 2)
+    job.send_signal(signal.SIGUSR1)
+    saves = "ranklap-*/*.json"
+    job.wait_until(lambda: sum("SIGUSR1" in p.read_text() for p in tmp_path.glob(saves)) == 2)
+    (tmp_path / "go").touch()
+    job.wait()
