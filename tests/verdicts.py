@@ -15,13 +15,17 @@ ALARMS = ("deadlock", "collective-mismatch", "transport")
 
 
 class StuckJob:
-    """A job of several programs, each given as a rank count and a command."""
+    """A job of several programs, each given as a rank count and a command.
 
-    def __init__(self, mpirun, run, *programs, options="stall=400ms", env=None):
+    Those of `beside` come last, and run without ranklap.
+    """
+
+    def __init__(self, mpirun, run, *programs, options="stall=400ms", env=None, beside=()):
         config = f"watchdog(signal.grace=300ms),{options}"
         self._run = run
         self.process = mpirun.start(
             *((n, *ranklap_run(run.build.program, config, *words)) for n, *words in programs),
+            *beside,
             env=env,
         )
 

@@ -10,9 +10,8 @@
 #include <vector>
 
 #include <ranklap/base/transport_table.hpp>
+#include <ranklap/collective/shared_folder.hpp>
 #include <ranklap/system/guarded.hpp>
-
-#include "shared_folder.hpp"
 
 namespace ranklap::detail {
 

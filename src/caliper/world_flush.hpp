@@ -12,6 +12,7 @@
 #include <string>
 #include <vector>
 
+#include <ranklap/collective/roll_call.hpp>
 #include <ranklap/runtime/client/process.hpp>
 #include <ranklap/system/launch.hpp>
 #include <ranklap/system/mutex.hpp>
@@ -20,7 +21,6 @@
 #include "channels.hpp"
 #include "folder_transport.hpp"
 #include "program_mpi.hpp"
-#include "roll_call.hpp"
 
 namespace ranklap::detail {
 
@@ -63,20 +63,15 @@ class WorldFlush {
     PMPI_Iprobe(mpi::rank(mpi::world()), unlikely_tag, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
   }
 
-  // Returns the folder for the roll call, or an empty text if there is to be none. Whether there is
-  // one must not depend on what this rank can write, or it would wait on MPI_COMM_WORLD for ranks
-  // that wait in a folder.
-  static std::string roll_call_folder(const ManagerInfo& manager, const ProcessInfo& process) {
-    const std::string run_id = read_launch().run_id;
-    if (!is_exact_run_id(run_id) || to_view(manager.comm_option) == "world") return {};
-    const std::string name = ".ranklap-flush-" + short_hash(run_id);
-    // The start-up folder comes first, since outdir is often local to one host.
-    for (const Text parent : {process.start_folder, manager.output_folder}) {
-      std::string folder = path_in(to_view(parent), name);
-      if (make_folders(folder) == 0) return folder;
-    }
-    const std::string_view temporary = env_variable("TMPDIR");
-    return path_in(temporary.empty() ? "/tmp" : temporary, name);
+  // Returns the folder for the roll call, or an empty text if there is to be none.
+  static std::string folder_for(const ManagerInfo& manager, const ProcessInfo& process) {
+    const Launch launch = read_launch();
+    const bool names_world = to_view(manager.comm_option) == "world";
+    if (!is_exact_run_id(launch.run_id) || (names_world && !launch.has_several_programs)) return {};
+    // The start-up folder comes before outdir, which is often local to one host.
+    return roll_call_folder(".ranklap-flush-" + short_hash(launch.run_id),
+                            {names_world ? launch.common_folder : "", to_view(process.start_folder),
+                             to_view(manager.output_folder)});
   }
 
   // Removes the roll call's folder. Late ranks need the results of past rounds, so that is safe
@@ -117,15 +112,14 @@ class WorldFlush {
   // ranks that are present or alone.
   bool whole_world_is_present(CaliperChannels& channels, const ManagerInfo& manager,
                               const ProcessInfo& process) {
-    if (const std::string folder = roll_call_ ? "" : roll_call_folder(manager, process);
-        !folder.empty())
+    if (const std::string folder = roll_call_ ? "" : folder_for(manager, process); !folder.empty())
       roll_call_.emplace(files_, folder, process.rank, process.world_size);
     if (!roll_call_) return true;
     const RollCall::Result result = roll_call_->run(manager.flush_timeout_ns, let_mpi_progress);
     if (result == RollCall::Result::some_absent) flush_through_folder(channels, process.rank);
     if (result == RollCall::Result::cannot_write) {
       warn(concat({"rank ", process.rank, ": ", caller, " cannot write in ", roll_call_->folder(),
-                   ", so this rank reports alone. With comm=world it need not."}));
+                   ", so this rank reports alone. With CALI_CONFIG=comm=0- it need not."}));
       channels.flush();
     }
     return result == RollCall::Result::all_present;
@@ -138,7 +132,7 @@ class WorldFlush {
     const std::string advice = concat(
         {" In a coupled job, name this program's ranks, as in CALI_CONFIG=comm=0-63, or hand the "
          "manager to a cali::MpiChannelManager. If every rank did call flush, they do not all see ",
-         folder_of(roll_call_->folder()), ": add comm=world to the string."});
+         folder_of(roll_call_->folder()), ": set CALI_CONFIG=comm=0- for all ranks."});
     FolderTransport transport{files_, roll_call_->message_folder(), ranks, rank, let_mpi_progress};
     GroupSetup setup{};
     setup.caller = to_text(caller);

@@ -8,10 +8,10 @@
 #include <random>
 
 #include <ranklap/collective/reduction.hpp>
+#include <ranklap/collective/roll_call.hpp>
 #include <ranklap/profile/combine.hpp>
 
 #include "../../src/caliper/folder_transport.hpp"
-#include "../../src/caliper/roll_call.hpp"
 #include "support/scratch.hpp"
 
 namespace {

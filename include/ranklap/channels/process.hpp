@@ -172,6 +172,7 @@ class Process {
   // are sequentially consistent, so one of the two sees the other.
   std::atomic<bool> is_needed{false};  // The process has entered MPI or a region.
   std::atomic<Channel*> sleeping_channel{nullptr};
+  std::atomic<SetUp> set_up{SetUp::none};
 
  private:
   static bool has_workers_at_root(const Snapshot& recording) {

@@ -70,6 +70,8 @@ inline void write_process(JsonWriter& json, const ProcessState& process) {
   json.line().key("process").open('{').field("host", process.host).field("pid", process.pid);
   json.field("machine", process.machine);
   json.field("stall_ns", process.stall_ns).field("next_save_ns", process.next_save_ns);
+  if (process.set_up != SetUp::none)
+    json.field("set_up", set_up_names[static_cast<std::size_t>(process.set_up)]);
   json.field("interval_ns", process.interval_ns).field("cpu_ns", process.cpu_ns);
   json.field("bytes_read", process.bytes_read).field("bytes_written", process.bytes_written);
   json.field("storage_bytes_read", process.storage_bytes_read);

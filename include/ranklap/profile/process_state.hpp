@@ -80,6 +80,9 @@ struct FileActivity {
   std::int64_t bytes = 0;  // It is 0 if the file was in use, but the amount cannot be told.
 };
 
+// This says whether a rank is in ranklap's own set-up, and whether comm= or a call asked for it.
+enum class SetUp { none, option, call };
+
 struct ProcessState {
   std::string host;
   int pid = 0;
@@ -87,6 +90,7 @@ struct ProcessState {
   Nanoseconds stall_ns = 0;  // This is the option stall.
   // Unless the rank makes progress or ends, it saves again within this time. 0 promises nothing.
   Nanoseconds next_save_ns = 0;
+  SetUp set_up = SetUp::none;
 
   // The amounts below cover this time before the save, and leave out ranklap's own threads.
   Nanoseconds interval_ns = 0;
@@ -116,7 +120,8 @@ inline std::string hexadecimal(Address address) {
           std::to_chars(digits.data(), digits.data() + digits.size(), address, 16).ptr};
 }
 
-// These arrays are indexed by ThreadOwner and ThreadStatus.
+// These arrays are indexed by SetUp, ThreadOwner and ThreadStatus.
+inline constexpr std::array<std::string_view, 3> set_up_names = {"", "option", "call"};
 inline constexpr std::array<std::string_view, 3> thread_owner_names = {"unknown", "program", "mpi"};
 inline constexpr std::array<std::string_view, 3> thread_status_names = {"unknown", "running",
                                                                         "blocked"};

@@ -14,6 +14,7 @@ namespace ranklap::detail {
 
 // A Stall describes a wait that may never end.
 struct Stall {
+  SetUp set_up;
   std::string place;
   std::string advice;
   Nanoseconds longest_silence = 60'000'000'000;  // A shorter flush.timeout replaces it.
@@ -22,10 +23,22 @@ struct Stall {
 
 // Describes the wait in a collective function that the program has called.
 inline Stall stall_in_call(std::string_view call) {
-  return {concat({call, ", which every rank of the communicator must call"}),
+  return {SetUp::call, concat({call, ", which every rank of the communicator must call"}),
           "Most likely the communicator spans a program that does not use ranklap, as "
           "MPI_COMM_WORLD does in a coupled job. Pass this program's own communicator."};
 }
+
+// While an InSetUp exists, the watchdog runs, and its saves say that the wait is ranklap's own.
+class InSetUp {
+ public:
+  explicit InSetUp(SetUp set_up) {
+    runtime().note_needed();
+    runtime().process.set_up = set_up;
+  }
+  InSetUp(const InSetUp&) = delete;
+  InSetUp& operator=(const InSetUp&) = delete;
+  ~InSetUp() { runtime().process.set_up = SetUp::none; }
+};
 
 // A StallNotice runs a thread that prints a warning unless the notice is destroyed in time.
 class StallNotice {
@@ -73,6 +86,7 @@ class StallNotice {
   const Identity& self_ = runtime().process.self;
   const Settings settings_ = runtime().environment->session->process_settings();
   const Stall stall_;
+  const InSetUp in_set_up_{stall_.set_up};
   Semaphore wake_up_;
   pthread_t thread_{};
   bool running_ = false;

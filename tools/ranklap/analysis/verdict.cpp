@@ -21,6 +21,8 @@ VerdictKind kind_for(RankStatus status) {
   if (status == RankStatus::slow_io) return VerdictKind::slow_io;
   if (status == RankStatus::blocked) return VerdictKind::blocked;
   if (status == RankStatus::busy) return VerdictKind::busy;
+  if (status == RankStatus::in_comm_option || status == RankStatus::in_set_up)
+    return VerdictKind::unknown;
   return status < RankStatus::unclear ? VerdictKind::absent : VerdictKind::unknown;
 }
 

@@ -16,9 +16,11 @@ namespace ranklap::command {
 // If ranks in several of these states hold a job up, the state that comes first gives the verdict.
 enum class RankStatus {
   died,
+  in_comm_option,  // A rank that is past MPI_Init will never join these, whatever it does.
   slow_io,
   blocked,
   busy,
+  in_set_up,  // A rank of the kinds above may yet join these.
   finalised,
   out_of_date,
   no_file,
@@ -248,8 +250,10 @@ inline Activity activity_of(const Profile& save) {
     return {RankStatus::died, save.process ? program_thread(*save.process, has_signal) : nullptr};
   }
   if (!save.process || save.process->threads.empty()) return {};
-  if (save.mpi && !save.mpi->calls.empty()) return activity_in_mpi(save);
   const ThreadActivity* const first = &save.process->threads.front();
+  if (save.process->set_up == SetUp::option) return {RankStatus::in_comm_option, first};
+  if (save.process->set_up == SetUp::call) return {RankStatus::in_set_up, first};
+  if (save.mpi && !save.mpi->calls.empty()) return activity_in_mpi(save);
   if (save.mpi && save.mpi->phase == MpiActivity::Phase::starting)
     return {RankStatus::starting, first};
   if (save.mpi && save.mpi->phase >= MpiActivity::Phase::finalising)

@@ -114,6 +114,16 @@ class VerdictText {
              " left no file. Such a rank has been stopped or has died, is still making progress, "
              "runs no watchdog, or saves to a folder that only its own host sees.";
     }
+    if (status == RankStatus::in_comm_option) {
+      return summary(ranks, status) +
+             " It runs inside MPI_Init, and needs every rank that comm= names to run ranklap with "
+             "the same value. In a coupled job, name only this program's ranks, as in comm=0-63.";
+    }
+    if (status == RankStatus::in_set_up) {
+      return summary(ranks, status) +
+             " It needs every rank of the communicator to call bind_communicator, or to make the "
+             "same manager. In a coupled job, pass this program's own communicator.";
+    }
     std::string text;
     const std::size_t shown = ranks.size() <= 2 ? ranks.size() : 1;
     for (std::size_t i = 0; i < shown; ++i) {
@@ -129,6 +139,9 @@ class VerdictText {
     switch (status) {
       case RankStatus::died:
         return ranks_then(ranks, "has", "have") + " died.";
+      case RankStatus::in_comm_option:
+      case RankStatus::in_set_up:
+        return ranks_then(ranks, "waits", "wait") + " in ranklap's own set-up.";
       case RankStatus::slow_io:
         return ranks_then(ranks, "is", "are") + " moving data to or from files.";
       case RankStatus::blocked:

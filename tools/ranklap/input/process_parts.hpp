@@ -120,6 +120,8 @@ inline ProcessState process_from(const Json& json) {
   read_if_present(json, "machine", process.machine, text_from);
   read_if_present(json, "stall_ns", process.stall_ns, amount_from);
   read_if_present(json, "next_save_ns", process.next_save_ns, amount_from);
+  if (const Json* set_up = json.find("set_up"))
+    process.set_up = enum_from<SetUp>(*set_up, detail::set_up_names);
   read_if_present(json, "interval_ns", process.interval_ns, amount_from);
   read_if_present(json, "cpu_ns", process.cpu_ns, amount_from);
   read_if_present(json, "bytes_read", process.bytes_read, amount_from);

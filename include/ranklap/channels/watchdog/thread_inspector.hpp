@@ -35,6 +35,7 @@ class ThreadInspector {
     state.host = process_.self.host;
     state.pid = process_.self.pid;
     state.machine = this_machine;
+    state.set_up = process_.set_up;
     for (const int id : ids_) {
       if (!activity_.is_own_thread(id)) state.threads.emplace_back().id = id;
     }

@@ -1,9 +1,9 @@
-// Finds out, within a deadline, whether every rank of the world has come to a flush.
+// Finds out, within a deadline, whether every rank of the world has come to the same point.
 //
-// A cali::ConfigManager first needs MPI_COMM_WORLD when it flushes, so it has no private
-// communicator until then. MPI has no safe way to give up on making one: an abandoned collective or
-// a stray message on MPI_COMM_WORLD could match one of the program's own. So each rank first leaves
-// a mark in a shared folder, and the ranks use MPI_COMM_WORLD only once all have done so.
+// comm=world and a cali::ConfigManager need a private copy of MPI_COMM_WORLD, whose ranks may not
+// all run ranklap. MPI has no safe way to give up on making one: an abandoned collective or a stray
+// message on MPI_COMM_WORLD could match one of the program's own. So each rank first leaves a mark
+// in a shared folder, and MPI is used only among ranks that have done so.
 #pragma once
 
 #include <ftw.h>
@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <initializer_list>
 #include <optional>
 #include <set>
 #include <string>
@@ -19,11 +20,23 @@
 #include <vector>
 
 #include <ranklap/base/text.hpp>
+#include <ranklap/collective/shared_folder.hpp>
+#include <ranklap/system/environment.hpp>
 #include <ranklap/system/time.hpp>
 
-#include "shared_folder.hpp"
-
 namespace ranklap::detail {
+
+// Makes the folder of a roll call in the first of `parents` that allows it. It never fails, since a
+// rank that held no roll call would wait in MPI for ranks that wait in a folder.
+inline std::string roll_call_folder(std::string_view name,
+                                    std::initializer_list<std::string_view> parents) {
+  for (const std::string_view parent : parents) {
+    std::string folder = path_in(parent, name);
+    if (!parent.empty() && make_folders(folder) == 0) return folder;
+  }
+  const std::string_view temporary = env_variable("TMPDIR");
+  return path_in(temporary.empty() ? "/tmp" : temporary, name);
+}
 
 // Each attempt is a round, which ends when one rank records its result. The result is a symbolic
 // link, since that appears whole and only once on any file system. A rank joins the first round
@@ -85,13 +98,16 @@ class RollCall {
     return std::nullopt;
   }
 
-  // One rank calls this, once no other can be in a round or come to one.
+  // One rank calls this, once all who are listed have read the result. The folder goes in one
+  // step, so that a late rank never finds the marks of a round without its result.
   void remove_folder() const {
     const auto remove = [](const char* path, const struct stat*, int, FTW*) {
       std::remove(path);
       return 0;
     };
-    ::nftw(folder_.c_str(), remove, 4, FTW_DEPTH | FTW_PHYS);
+    const std::string removed = concat({folder_, ".removed-", rank_});
+    const bool has_moved = std::rename(folder_.c_str(), removed.c_str()) == 0;
+    ::nftw((has_moved ? removed : folder_).c_str(), remove, 4, FTW_DEPTH | FTW_PHYS);
   }
 
   // The other functions apply after the result some_absent.
