@@ -22,4 +22,6 @@ function(ranklap_compile_for_late_mpi target)
   target_include_directories(${target} SYSTEM PRIVATE ${folder}
     $<TARGET_PROPERTY:MPI::MPI_CXX,INTERFACE_INCLUDE_DIRECTORIES>)
   target_compile_definitions(${target} PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
+  # tools/preload/wrapper_symbols.hpp takes the number of symbols from the older kind of hash table.
+  target_link_options(${target} PRIVATE LINKER:--hash-style=both)
 endfunction()

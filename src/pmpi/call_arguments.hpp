@@ -10,7 +10,8 @@
 #include <type_traits>
 
 #include <ranklap/mpi/fortran_handles.hpp>
-#include <ranklap/system/dynamic_linking.hpp>
+
+#include "fortran_markers.hpp"
 
 namespace ranklap::detail {
 
@@ -94,7 +95,9 @@ enum class Role : unsigned char {
 
 constexpr bool begins_or_ends_mpi(Role role) { return role < Role::none; }
 
-enum class Language : unsigned char { c, c_large_counts, fortran };
+enum class Language : unsigned char { c, c_large_counts, fortran, fortran_large_counts };
+
+constexpr bool is_fortran(Language language) { return language >= Language::fortran; }
 
 // In this class, `position` counts the call's arguments from 0, and `index` picks an element of an
 // argument that is an array.
@@ -104,7 +107,7 @@ class CallArguments {
   CallArguments(Word* words, std::size_t size, Language language) noexcept
       : words_(words), size_(size), language_(language) {}
 
-  bool is_fortran() const { return language_ == Language::fortran; }
+  bool is_fortran() const { return detail::is_fortran(language_); }
 
   // Returns the number of arguments that the call has in C.
   std::size_t c_size() const { return is_fortran() ? size_ - 1 : size_; }
@@ -132,13 +135,12 @@ class CallArguments {
   }
 
   std::int64_t count(std::size_t position) const {
-    return language_ == Language::c_large_counts ? from_word<MPI_Count>(words_[position])
-                                                 : integer(position);
+    if (is_fortran()) return count_at(position, 0);
+    return has_large_counts() ? from_word<MPI_Count>(words_[position]) : integer(position);
   }
 
   std::int64_t count_at(std::size_t position, int index) const {
-    return language_ == Language::c_large_counts ? array<MPI_Count>(position)[index]
-                                                 : integer_at(position, index);
+    return has_large_counts() ? array<MPI_Count>(position)[index] : integer_at(position, index);
   }
 
   template <class T>
@@ -180,12 +182,7 @@ class CallArguments {
   bool ignores_status(std::size_t position) const {
     const Word given = words_[position];
     if (!is_fortran()) return given == to_word(MPI_STATUS_IGNORE) || given == statuses_ignore();
-    // The markers are looked up by name, since an MPI before version 4 lacks some of them.
-    // NOLINTNEXTLINE(modernize-avoid-c-arrays)
-    static const void* const* const markers[] = {
-        marker("MPI_F_STATUS_IGNORE"), marker("MPI_F_STATUSES_IGNORE"),
-        marker("MPI_F08_STATUS_IGNORE"), marker("MPI_F08_STATUSES_IGNORE")};
-    for (const void* const* known : markers) {
+    for (const void* const* known : fortran_status_markers()) {
       if (known != nullptr && given == to_word(*known)) return true;
     }
     return false;
@@ -201,8 +198,8 @@ class CallArguments {
  private:
   static Word statuses_ignore() { return to_word(MPI_STATUSES_IGNORE); }
 
-  static const void* const* marker(const char* name) {
-    return static_cast<const void* const*>(global_symbol(name));
+  bool has_large_counts() const {
+    return language_ == Language::c_large_counts || language_ == Language::fortran_large_counts;
   }
 
   Word* words_;

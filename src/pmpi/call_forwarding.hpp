@@ -28,17 +28,25 @@ namespace ranklap::detail::pmpi {
 using AnyFunction = void (*)();
 
 // This describes one wrapper. It is constant-initialised, since static constructors may call MPI.
+// It holds no address until the first call, so that loading the wrappers touches none of these.
 struct Wrapped {
   Site site;
-  const char* symbol;
   Role role;
   Language language;
-  bool is_persistent;  // The call makes a request for MPI_Start.
-  AnyFunction next;    // This is the wrapped function. It is null until the first call.
-  CallPlan plan{};     // It is stored before `next`.
-
-  const char* name() const { return site.label.text; }
+  bool is_persistent;    // The call makes a request for MPI_Start.
+  AnyFunction next;      // This is the wrapped function. It is null until the first call.
+  CallPlan plan;         // It is stored before `next`.
+  AnyFunction stand_in;  // It is set in place of `next` if that function is not MPI's.
+  char name[40];         // NOLINT(modernize-avoid-c-arrays): the name in C
+  char symbol[48];       // NOLINT(modernize-avoid-c-arrays)
 };
+
+// clang-format off
+#define RANKLAP_DETAIL_WRAPPED(symbol, name, role, language)                                       \
+  static Wrapped wrapped{{{nullptr, sizeof(#name) - 1, RegionKind::mpi}, nullptr}, Role::role,     \
+                         Language::language, makes_persistent_request(#name, Role::role), nullptr, \
+                         {}, nullptr, #name, #symbol}
+// clang-format on
 
 // Returns whether a name is that of a call such as MPI_Send_init or MPI_Bcast_init_c.
 constexpr bool makes_persistent_request(std::string_view name, Role role) {
@@ -170,18 +178,32 @@ inline void on_unload() noexcept {
   guarded([] { warn(bypass_message); });
 }
 
+// Serial builds of solvers define MPI's calls for themselves, and a process may hold one beside a
+// real MPI that has no Fortran binding loaded. The handles of such a call mean nothing to MPI.
+inline bool is_fortran_stand_in(AnyFunction function) {
+  if (global_symbol("pmpi_init_") != nullptr) return false;
+  const OpenLibrary library{file_holding(reinterpret_cast<void*>(function))};
+  return library.find("MPI_Init") != nullptr && library.find("PMPI_Init") == nullptr;
+}
+
 // Finds the wrapped function on a wrapper's first call. It starts the runtime first, so that
 // State::wanted is set before that call is forwarded.
 [[gnu::noinline]] inline AnyFunction resolve(Wrapped& wrapped, AnyFunction linked,
                                              const void* caller, std::size_t size) noexcept {
-  AnyFunction next = nullptr;
+  AnyFunction next = relaxed(wrapped.stand_in);
+  if (next != nullptr) return next;
+  const char* no_text = nullptr;
+  __atomic_compare_exchange_n(&wrapped.site.label.text, &no_text, &wrapped.name[0], false,
+                              __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
   guarded([&] {
     recording();
     client::call(&RuntimeTable::note_mpi_call);
     next = find_next(wrapped.symbol, linked, caller);
-    const bool is_fortran = wrapped.language == Language::fortran;
+    const bool is_fortran = detail::is_fortran(wrapped.language);
+    if (is_fortran && is_fortran_stand_in(next)) return set_relaxed(wrapped.stand_in, next);
+    if (is_fortran && !state.is_disabled) set_fortran_markers();
     CallPlan plan =
-        plan_of(wrapped.name(), wrapped.role, size - (is_fortran ? 1 : 0), wrapped.is_persistent);
+        plan_of(wrapped.name, wrapped.role, size - (is_fortran ? 1 : 0), wrapped.is_persistent);
     if (!is_fortran) plan.strings = 0;
     __atomic_store(&wrapped.plan, &plan, __ATOMIC_RELAXED);
     if (plan.action != Action::other && !watches_calls()) set_relaxed(watch.has_missed_calls, true);
@@ -193,7 +215,7 @@ inline void on_unload() noexcept {
   // The dynamic linker would exit with this status if there were no wrapper.
   if (next == nullptr) std::_Exit(127);
   // The release publishes any decision of find_next to disable the wrappers.
-  __atomic_store_n(&wrapped.next, next, __ATOMIC_RELEASE);
+  if (relaxed(wrapped.stand_in) == nullptr) __atomic_store_n(&wrapped.next, next, __ATOMIC_RELEASE);
   return next;
 }
 
@@ -238,9 +260,9 @@ using Invoke = int (*)(AnyFunction, const Word*);
   if (thread->is_inside) return invoke(relaxed(wrapped.next), words);
   CallPlan plan;
   __atomic_load(&wrapped.plan, &plan, __ATOMIC_RELAXED);
-  CallTracker tracker{*thread,        {words, size - plan.strings, wrapped.language},
-                      wrapped.name(), wrapped.role,
-                      plan,           wrapped.is_persistent};
+  CallTracker tracker{*thread,      {words, size - plan.strings, wrapped.language},
+                      wrapped.name, wrapped.role,
+                      plan,         wrapped.is_persistent};
   tracker.before();
   const int result = relaxed(state.wanted) == want_pending_calls
                          ? invoke(relaxed(wrapped.next), words)
@@ -272,7 +294,10 @@ using Invoke = int (*)(AnyFunction, const Word*);
   {
     std::optional<OpenRegion> region;
     if ((relaxed(state.wanted) & want_time) != 0 && !is_nested) region.emplace(wrapped.site);
-    if (role == Role::abort) client::call(&RuntimeTable::save_before_abort);
+    // A Fortran binding may pass the call on to the C wrapper.
+    static thread_local bool is_aborting = false;
+    if (role == Role::abort && !std::exchange(is_aborting, true))
+      client::call(&RuntimeTable::save_before_abort);
     result = invoke(next, words);
   }
   if (is_first_init) set_relaxed_enum(watch.phase, Phase::running);
@@ -306,7 +331,10 @@ struct Forwarder<std::index_sequence<Position...>> {
   [[gnu::noinline]] static int record(Wrapped& wrapped, AnyFunction linked, const void* caller,
                                       std::array<Word, sizeof...(Position)> words) {
     AnyFunction next = __atomic_load_n(&wrapped.next, __ATOMIC_ACQUIRE);
-    if (next == nullptr) next = resolve(wrapped, linked, caller, words.size());
+    if (next == nullptr) {
+      next = resolve(wrapped, linked, caller, words.size());
+      if (relaxed(wrapped.stand_in) != nullptr) return invoke(next, words.data());
+    }
     if (begins_or_ends_mpi(wrapped.role))
       return call_to_begin_or_end(wrapped, invoke, words.data(), words.size());
     if (watches_calls()) return call_tracked(wrapped, invoke, words.data(), words.size(), caller);

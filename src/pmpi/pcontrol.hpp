@@ -10,8 +10,6 @@ namespace ranklap::detail::pmpi {
 // Other tools give a meaning to further arguments, so as many as fit in registers are passed on.
 using PcontrolArguments = std::array<Word, 6>;
 
-inline constexpr Label pcontrol_label{"MPI_Pcontrol", sizeof("MPI_Pcontrol") - 1, RegionKind::mpi};
-
 inline int forward_pcontrol(Wrapped& wrapped, AnyFunction linked, const void* caller,
                             PcontrolArguments words) {
   AnyFunction next = __atomic_load_n(&wrapped.next, __ATOMIC_ACQUIRE);
@@ -31,7 +29,6 @@ inline int forward_pcontrol(Wrapped& wrapped, AnyFunction linked, const void* ca
   [[gnu::weak, gnu::visibility("default")]] int wrap_##symbol(Word, Word, Word, Word, Word,        \
                                                               Word) __asm__(#symbol);              \
   int wrap_##symbol(Word level, Word a, Word b, Word c, Word d, Word e) {                          \
-    static Wrapped wrapped{{pcontrol_label, nullptr}, #symbol, Role::none,                         \
-                           Language::language,        false,   nullptr};                           \
+    RANKLAP_DETAIL_WRAPPED(symbol, MPI_Pcontrol, none, language);                                  \
     return forward_pcontrol(wrapped, linked, __builtin_return_address(0), {level, a, b, c, d, e}); \
   }

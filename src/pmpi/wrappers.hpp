@@ -21,7 +21,7 @@
 #endif
 
 // A preloaded wrapper may run with another MPI, whose handles are wider than this one's. So it
-// takes whole machine words, which it can forward intact, and it refers to no MPI symbol.
+// takes whole machine words, which it can forward intact, and it needs no MPI symbol.
 #ifdef RANKLAP_DETAIL_PRELOAD
 #define RANKLAP_DETAIL_C_TYPE(name, place) Word
 #define RANKLAP_DETAIL_LINKED(name) nullptr
@@ -66,12 +66,7 @@
   [[gnu::weak, gnu::visibility("default")]] int wrap_##symbol(                                 \
       RANKLAP_DETAIL_EACH_##size(parameter, name)) __asm__(#symbol);                           \
   int wrap_##symbol(RANKLAP_DETAIL_EACH_##size(parameter, name)) {                             \
-    static Wrapped wrapped{{{#name, sizeof(#name) - 1, RegionKind::mpi}, nullptr},             \
-                           #symbol,                                                            \
-                           Role::role,                                                         \
-                           Language::language,                                                 \
-                           makes_persistent_request(#name, Role::role),                        \
-                           nullptr};                                                           \
+    RANKLAP_DETAIL_WRAPPED(symbol, name, role, language);                                      \
     if (Role::role >= Role::none && is_idle(wrapped)) {                                        \
       return reinterpret_cast<Forward<size>::Function>(relaxed(wrapped.next))(                 \
           RANKLAP_DETAIL_EACH_##size(RANKLAP_DETAIL_ARGUMENT, name));                          \
@@ -85,24 +80,60 @@
   RANKLAP_DETAIL_WRAPPER(name, name, size, RANKLAP_DETAIL_C_PARAMETER, \
                          RANKLAP_DETAIL_LINKED(name), role, language)
 
-#define RANKLAP_DETAIL_FORTRAN_WRAPPER(symbol, name, size, role)                              \
+#define RANKLAP_DETAIL_FORTRAN_WRAPPER(symbol, name, size, role, language)                    \
   RANKLAP_DETAIL_WRAPPER(symbol, name, size, RANKLAP_DETAIL_FORTRAN_PARAMETER, nullptr, role, \
-                         fortran)
+                         language)
 
-// mpif.h and `use mpi` reach the C wrappers in MPICH, but not in Open MPI. mpi_f08 reaches them in
-// neither. Each binding that does not reach them needs wrappers of its own. The standard ABI
-// names no Fortran symbols, since bindings for it are written on top of C's.
+// A wrapper takes the place of MPI's function, so the linker may see no need for MPI's Fortran
+// library. Naming another spelling of the function, with no relocation, makes it keep that library
+// if it is there, and is no error if not. In a shared library it would be one.
+#if defined(MPICH_VERSION) && (!defined(__PIC__) || defined(__PIE__))
+#define RANKLAP_DETAIL_KEEP_BINDING(symbol) __asm__(".globl p" #symbol "_");
+#else
+#define RANKLAP_DETAIL_KEEP_BINDING(symbol)
+#endif
+
+#ifdef RANKLAP_DETAIL_PRELOAD
+#define RANKLAP_DETAIL_DECLARE_LINKED(symbol)
+#define RANKLAP_DETAIL_LINKED_MPIF(symbol) nullptr
+#else
+#define RANKLAP_DETAIL_DECLARE_LINKED(symbol) \
+  RANKLAP_DETAIL_KEEP_BINDING(symbol)         \
+  RANKLAP_DETAIL_WEAK void linked_##symbol() __asm__("p" #symbol);
+#define RANKLAP_DETAIL_LINKED_MPIF(symbol) linked_##symbol
+#endif
+
+// mpif.h and `use mpi` share their symbols.
+#define RANKLAP_DETAIL_MPIF_WRAPPER(symbol, name, size, role)                  \
+  RANKLAP_DETAIL_DECLARE_LINKED(symbol)                                        \
+  RANKLAP_DETAIL_WRAPPER(symbol, name, size, RANKLAP_DETAIL_FORTRAN_PARAMETER, \
+                         RANKLAP_DETAIL_LINKED_MPIF(symbol), role, fortran)
+
+// Some Fortran bindings call the C wrappers and others go straight to PMPI, so all are wrapped. The
+// standard ABI names no Fortran symbols, since bindings for it are written on top of C's.
 #if defined(RANKLAP_NO_FORTRAN_WRAPPERS) || defined(RANKLAP_DETAIL_STANDARD_ABI)
 #define RANKLAP_DETAIL_NO_FORTRAN_WRAPPERS
 #define RANKLAP_DETAIL_FORTRAN_WRAPPERS(name, lower, size, role)
 #elif defined(MPICH_VERSION)
-#define RANKLAP_DETAIL_FORTRAN_WRAPPERS(name, lower, size, role)       \
-  RANKLAP_DETAIL_FORTRAN_WRAPPER(mpi_##lower##_f08_, name, size, role) \
-  RANKLAP_DETAIL_FORTRAN_WRAPPER(mpi_##lower##_f08ts_, name, size, role)
+#define RANKLAP_DETAIL_FORTRAN_WRAPPERS(name, lower, size, role)                \
+  RANKLAP_DETAIL_MPIF_WRAPPER(mpi_##lower##_, name, size, role)                 \
+  RANKLAP_DETAIL_FORTRAN_WRAPPER(mpi_##lower##_f08_, name, size, role, fortran) \
+  RANKLAP_DETAIL_FORTRAN_WRAPPER(mpi_##lower##_f08ts_, name, size, role, fortran)
 #else
-#define RANKLAP_DETAIL_FORTRAN_WRAPPERS(name, lower, size, role)       \
-  RANKLAP_DETAIL_FORTRAN_WRAPPER(mpi_##lower##_f08_, name, size, role) \
-  RANKLAP_DETAIL_FORTRAN_WRAPPER(mpi_##lower##_, name, size, role)
+#define RANKLAP_DETAIL_FORTRAN_WRAPPERS(name, lower, size, role) \
+  RANKLAP_DETAIL_MPIF_WRAPPER(mpi_##lower##_, name, size, role)  \
+  RANKLAP_DETAIL_FORTRAN_WRAPPER(mpi_##lower##_f08_, name, size, role, fortran)
+#endif
+
+// MPICH 4 and MPICH 5 name mpi_f08's calls with large counts differently. `kind` is f08ts for a
+// call that takes a buffer of any type, and otherwise f08.
+#if MPI_VERSION >= 4 && !defined(RANKLAP_DETAIL_NO_FORTRAN_WRAPPERS)
+#define RANKLAP_DETAIL_LARGE_FORTRAN_WRAPPERS(name, lower, kind, size, role)      \
+  RANKLAP_DETAIL_FORTRAN_WRAPPER(mpi_##lower##_##kind##_large_, name, size, role, \
+                                 fortran_large_counts)                            \
+  RANKLAP_DETAIL_FORTRAN_WRAPPER(mpi_##lower##_c_##kind##_, name, size, role, fortran_large_counts)
+#else
+#define RANKLAP_DETAIL_LARGE_FORTRAN_WRAPPERS(name, lower, kind, size, role)
 #endif
 
 #define RANKLAP_DETAIL_CALL(name, lower, size, fortran_size, role) \
@@ -112,7 +143,8 @@
 #if MPI_VERSION >= 4
 #define RANKLAP_DETAIL_COUNTED_CALL(name, lower, size, fortran_size, role) \
   RANKLAP_DETAIL_CALL(name, lower, size, fortran_size, role)               \
-  RANKLAP_DETAIL_C_WRAPPER(MPI_##name##_c, size, role, c_large_counts)
+  RANKLAP_DETAIL_C_WRAPPER(MPI_##name##_c, size, role, c_large_counts)     \
+  RANKLAP_DETAIL_LARGE_FORTRAN_WRAPPERS(MPI_##name##_c, lower, f08ts, fortran_size, role)
 #else
 #define RANKLAP_DETAIL_COUNTED_CALL RANKLAP_DETAIL_CALL
 #endif
@@ -138,8 +170,21 @@ RANKLAP_DETAIL_MPI_4_1_CALLS(RANKLAP_DETAIL_CALL, RANKLAP_DETAIL_COUNTED_CALL)
 
 RANKLAP_DETAIL_PCONTROL_WRAPPER(MPI_Pcontrol, RANKLAP_DETAIL_LINKED(MPI_Pcontrol), c)
 #ifndef RANKLAP_DETAIL_NO_FORTRAN_WRAPPERS
-RANKLAP_DETAIL_PCONTROL_WRAPPER(mpi_pcontrol_, nullptr, fortran)
+RANKLAP_DETAIL_DECLARE_LINKED(mpi_pcontrol_)
+RANKLAP_DETAIL_PCONTROL_WRAPPER(mpi_pcontrol_, RANKLAP_DETAIL_LINKED_MPIF(mpi_pcontrol_), fortran)
 RANKLAP_DETAIL_PCONTROL_WRAPPER(mpi_pcontrol_f08_, nullptr, fortran)
+
+// The calls that return an address have further symbols: in `use mpi` for a C_PTR, and in mpi_f08
+// for large counts. tests/sources/test_wrapped_symbols.py looks for any that are missing here.
+RANKLAP_DETAIL_MPIF_WRAPPER(mpi_alloc_mem_cptr_, MPI_Alloc_mem, 4, none)
+RANKLAP_DETAIL_MPIF_WRAPPER(mpi_win_allocate_cptr_, MPI_Win_allocate, 7, none)
+RANKLAP_DETAIL_MPIF_WRAPPER(mpi_win_allocate_shared_cptr_, MPI_Win_allocate_shared, 7, none)
+RANKLAP_DETAIL_LARGE_FORTRAN_WRAPPERS(MPI_Win_allocate_c, win_allocate, f08, 7, none)
+RANKLAP_DETAIL_LARGE_FORTRAN_WRAPPERS(MPI_Win_allocate_shared_c, win_allocate_shared, f08, 7, none)
+RANKLAP_DETAIL_LARGE_FORTRAN_WRAPPERS(MPI_Buffer_detach_c, buffer_detach, f08, 3, none)
+RANKLAP_DETAIL_LARGE_FORTRAN_WRAPPERS(MPI_Comm_detach_buffer_c, comm_detach_buffer, f08, 4, none)
+RANKLAP_DETAIL_LARGE_FORTRAN_WRAPPERS(MPI_Session_detach_buffer_c, session_detach_buffer, f08, 4,
+                                      none)
 #endif
 
 #ifndef RANKLAP_DETAIL_PRELOAD

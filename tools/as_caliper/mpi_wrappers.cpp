@@ -1,4 +1,4 @@
-// Gives libcaliper the MPI wrappers. Like the preload library's, they name no symbol of MPI's, so
+// Gives libcaliper the MPI wrappers. Like the preload library's, they need no symbol of MPI's, so
 // the library also serves programs with no MPI, or with another.
 
 // Each wrapper has a symbol version that is not the default. The linker ignores such a symbol, so a
@@ -26,8 +26,8 @@ const char* why_mpi_does_not_fit() {
     // process.
     const void* mpi = dlsym(RTLD_DEFAULT, "PMPI_Init");
     dlerror();  // NOLINT(concurrency-mt-unsafe): clears this thread's error
-    if (mpi != nullptr && pmpi::find_get_version() == nullptr)
-      pmpi::reveal_mpi_of(mpi, "PMPI_Init");
+    if (mpi != nullptr && pmpi::find_get_version() == nullptr) pmpi::make_global(mpi);
+    pmpi::hide_calls_on_load();
     if (env_variable("CALI_CONFIG").empty() && env_variable("RANKLAP_CONFIG").empty()) return;
     recording();
     pmpi::check_mpi_on_load();

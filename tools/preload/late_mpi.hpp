@@ -1,4 +1,4 @@
-// Makes the headers reach MPI through dlsym, so that the preload library names no MPI symbol. It
+// Makes the headers reach MPI through dlsym, so that the preload library needs no MPI symbol. It
 // can then be loaded into any process: one with no MPI, with another MPI, or with one that comes
 // later, as Python's does. Include this before any other header of ranklap's that uses MPI.
 #pragma once

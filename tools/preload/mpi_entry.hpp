@@ -11,9 +11,11 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "../../src/pmpi/wrappers.hpp"
 #include "mpi_family.hpp"
+#include "wrapper_symbols.hpp"
 
 namespace ranklap::detail::pmpi {
 
@@ -30,6 +32,8 @@ inline void stand_aside_if_foreign() {
   state.is_disabled = true;
   set_relaxed(state.wanted, 0U);
   if (!state.chosen) return;  // the program has wrappers of its own
+  // A serial program has no MPI calls that the watchdog would miss.
+  if (find_get_version() == nullptr && !state.needed) return;
   constexpr std::string_view outcome =
       "its MPI wrappers stand aside, so profile.mpi and comm= have no effect. Build ranklap with "
       "the program's MPI.";
@@ -38,29 +42,44 @@ inline void stand_aside_if_foreign() {
   client::announce_problem(problem::mpi_mismatch, message);
 }
 
-// Makes the symbols of a plugin's MPI global, since RTLD_NEXT cannot find them otherwise.
-inline void reveal_mpi_of(const void* caller, const char* symbol) {
-  Dl_info module{};
-  if (dladdr(caller, &module) == 0) return;
-  void* plugin = dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-  for (const char* name : {symbol, "PMPI_Init"}) {
-    void* found = plugin == nullptr ? nullptr : dlsym(plugin, name);
-    if (found != nullptr && dladdr(found, &module) != 0)
-      dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
+// The wrappers look MPI's symbols up by name, which finds none that a plugin has loaded privately.
+inline void make_global(const void* address) {
+  if (dlopen(file_holding(address), RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL) == nullptr)
+    dlerror();  // NOLINT(concurrency-mt-unsafe): clears this thread's error
+}
+
+// Finds a function among the libraries of a plugin. A stand-in for MPI stays private, since it
+// would otherwise get the calls of every plugin that follows.
+inline AnyFunction find_in_plugin(const char* file, const char* symbol) {
+  const OpenLibrary plugin{file};
+  void* const found = plugin.find(symbol);
+  if (found == nullptr || own_object().holds(found)) return nullptr;
+  pin_module_of(found);
+  if (const void* mpi = plugin.find("PMPI_Init")) {
+    make_global(found);
+    make_global(mpi);
   }
-  if (plugin != nullptr) dlclose(plugin);
-  dlerror();  // NOLINT(concurrency-mt-unsafe): clears this thread's error
+  return reinterpret_cast<AnyFunction>(found);
+}
+
+// After a tail call, the caller's address is not in the plugin that made the call.
+inline AnyFunction find_in_plugins(const void* caller, const char* symbol) {
+  std::vector<std::string> files{file_holding(caller)};
+  for_each_loaded_object([&](const LoadedObject& object) { files.emplace_back(object.name()); });
+  for (const std::string& file : files) {
+    if (const AnyFunction found = find_in_plugin(file.c_str(), symbol)) return found;
+  }
+  return nullptr;
 }
 
 // NOLINTNEXTLINE(misc-definitions-in-headers): one file of each library includes this
 AnyFunction find_next(const char* symbol, AnyFunction /*linked*/, const void* caller) noexcept {
   AnyFunction next = next_definition(symbol);
-  if (next == nullptr) {
-    reveal_mpi_of(caller, symbol);
-    next = next_definition(symbol);
-  }
-  if (next == nullptr) next = next_definition(concat({"P", symbol}).c_str());
-  [[maybe_unused]] static const bool checked = guarded(stand_aside_if_foreign);
+  if (next == nullptr) guarded([&] { next = find_in_plugins(caller, symbol); });
+  [[maybe_unused]] static const bool checked = guarded([] {
+    stand_aside_if_foreign();
+    state.is_disabled ? hide_all_calls() : hide_missing_calls();
+  });
   return next;
 }
 
@@ -68,5 +87,9 @@ AnyFunction find_next(const char* symbol, AnyFunction /*linked*/, const void* ca
 inline void check_mpi_on_load() {
   if (find_get_version() != nullptr) stand_aside_if_foreign();
 }
+
+#ifndef RANKLAP_DETAIL_LIBCALIPER
+[[gnu::constructor]] static void hide_calls_before_main() noexcept { guarded(hide_calls_on_load); }
+#endif
 
 }  // namespace ranklap::detail::pmpi

@@ -26,6 +26,26 @@ inline const char* file_holding(const void* address) noexcept {
   return dladdr(address, &module) != 0 ? module.dli_fname : "an unknown file";
 }
 
+// An OpenLibrary searches a shared object that is already loaded, and those that it needs, even if
+// they were loaded privately. It is empty for any other file, and for the executable.
+class OpenLibrary {
+ public:
+  explicit OpenLibrary(const char* file) noexcept
+      : handle_(*file == '\0' ? nullptr : dlopen(file, RTLD_LAZY | RTLD_NOLOAD)) {}
+  OpenLibrary(const OpenLibrary&) = delete;
+  OpenLibrary& operator=(const OpenLibrary&) = delete;
+  ~OpenLibrary() {
+    if (handle_ != nullptr) dlclose(handle_);
+    dlerror();
+  }
+
+  explicit operator bool() const noexcept { return handle_ != nullptr; }
+  void* find(const char* name) const noexcept { return *this ? dlsym(handle_, name) : nullptr; }
+
+ private:
+  void* handle_;
+};
+
 // Keeps the shared object that holds `address` loaded for good, since ranklap will call into it.
 inline void pin_module_of(const void* address) noexcept {
   // This fails for the executable, which stays anyway.

@@ -23,7 +23,8 @@ inline std::string_view mpi_call_of(std::string_view symbol) {
   if (!detail::starts_with(symbol, "MPI_") && !detail::starts_with(symbol, "mpi_")) return {};
   const std::string lower = detail::lower_case(symbol.substr(4));
   std::string_view name = lower;
-  for (const std::string_view ending : {"_", "_", "_f08ts", "_f08", "_f", "_c"}) {
+  for (const std::string_view ending :
+       {"_", "_", "_cptr", "_large", "_f08ts", "_f08", "_f", "_c"}) {
     if (name.size() > ending.size() && name.substr(name.size() - ending.size()) == ending)
       name.remove_suffix(ending.size());
   }
