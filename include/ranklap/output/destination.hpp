@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <ranklap/config/settings.hpp>
+#include <ranklap/system/file_systems.hpp>
 #include <ranklap/system/files.hpp>
 #include <ranklap/system/identity.hpp>
 
@@ -80,7 +81,8 @@ inline Destination destination_of(const Settings& settings, std::string_view def
   std::string path = path_in(output_folder(settings, naming), expand(output, naming));
   const bool has_rank =
       lower_case(concat({settings.outdir, output})).find("%mpi.rank%") != std::string::npos;
-  if (naming.separate && !has_rank && !is_special_file(follow_links(path)))
+  if (naming.separate && !has_rank &&
+      !(file_system_answers(path) && is_special_file(follow_links(path))))
     path = with_rank(path, naming.rank);
   return {-1, path,
           settings.output_append      ? IfExists::append
@@ -88,9 +90,19 @@ inline Destination destination_of(const Settings& settings, std::string_view def
                                       : IfExists::keep_as_backup};
 }
 
+// The working folder and the job's folder in it are not asked, since the program has just been
+// started there. Once a process has had a second thread, its malloc and stdio take locks.
+inline bool answers_at_start_up(const std::string& path) {
+  const std::string here = current_folder();
+  return folder_of(path) == here || starts_with(path, path_in(here, "ranklap-")) ||
+         file_system_answers(path);
+}
+
 // Returns why the destination cannot be written, or an empty string if it looks writable.
 inline std::string destination_error(const Destination& destination) {
-  const Errno error = destination.stream >= 0 ? 0 : check_writable(destination.path);
+  if (destination.stream >= 0) return {};
+  const Errno error =
+      answers_at_start_up(destination.path) ? check_writable(destination.path) : ETIMEDOUT;
   if (error == 0) return {};
   return concat({"cannot write ", destination.path, ": ", errno_text(error),
                  error == EISDIR ? "; name a folder with outdir." : "."});
@@ -112,6 +124,8 @@ inline bool write_output(const Destination& destination, std::string_view text, 
   if (destination.stream >= 0) {
     if (destination.stream == STDOUT_FILENO) flush_programs_stdout();
     error = write_to_stream(destination.stream, text);
+  } else if (!file_system_answers(destination.path)) {
+    error = ETIMEDOUT;
   } else {
     FileWriter file{destination.path, destination.if_exists, destination.readers};
     file.write(text);

@@ -37,9 +37,12 @@ class JobFolder {
 
   const std::string& path() const { return path_; }
 
-  void make() const {
+  // Returns false if its file system does not answer.
+  bool make() const {
+    if (!file_system_answers(path_)) return false;
     make_folders(folder_of(path_));
     if (::mkdir(path_.c_str(), 0777) == 0) self_.made_job_folder = true;
+    return true;
   }
 
   // Makes the folder, and returns the path of the file NAME[.launch-TAG]<before>.rankN<after>.
@@ -66,7 +69,7 @@ class JobFolder {
   // Returns true to the first `max_reporters` processes of this run that ask about `topic`, each of
   // which leaves an empty hidden file. It also does so to any process that cannot write here.
   bool try_become_reporter(std::string_view topic, int max_reporters = 1) const {
-    make();
+    if (!make()) return true;
     const std::string stem =
         path_in(path_, ".said-" + short_hash(concat({self_.launch.run_id, "/", topic})));
     for (int reporter = 0; reporter < max_reporters; ++reporter) {
@@ -85,7 +88,9 @@ class JobFolder {
 
   // Removes a job's folder if no launch has a file in it.
   static void remove_if_unused(const std::string& folder) {
-    if (::rmdir(folder.c_str()) == 0 || !holds_only_first_launch(folder)) return;
+    if (!file_system_answers(folder) || ::rmdir(folder.c_str()) == 0 ||
+        !holds_only_first_launch(folder))
+      return;
     const std::string marker = path_in(folder, first_launch_file);
     const std::string tag = start_of_file(marker, tag_digits);
     // A rank that has just begun to write relies on the marker, so then it is put back.
@@ -99,7 +104,7 @@ class JobFolder {
 
   bool is_first_launch() const {
     if (is_first_launch_) return *is_first_launch_;
-    make();
+    if (!make()) return is_first_launch_.emplace(true);
     const Launch& launch = self_.launch;
     // Under a launcher that ranklap does not know, each rank took itself for a serial run.
     const bool is_misjudged = launch.size == 1 && self_.world_size() > 1;

@@ -17,6 +17,8 @@ class TraceOutput {
   explicit TraceOutput(const Destination& destination) : destination_(destination) {
     if (destination.stream == STDOUT_FILENO) {
       flush_programs_stdout();
+    } else if (destination.stream < 0 && !file_system_answers(destination.path)) {
+      error_ = ETIMEDOUT;
     } else if (destination.stream < 0) {
       file_.emplace(destination.path, destination.if_exists == IfExists::overwrite
                                           ? IfExists::overwrite

@@ -111,7 +111,7 @@ class Reporter {
 
     const JobFolder folder{for_job_folder.front()->settings, own_naming()};
     const std::string path = folder.file("", ".json");
-    folder_is_old = folder_is_old || stamp_of(path) != 0;
+    folder_is_old = folder_is_old || (file_system_answers(path) && stamp_of(path) != 0);
     const bool one_report =
         for_job_folder.size() == 1 && for_job_folder.front()->type.render != nullptr;
     const bool saved = write_output(

@@ -57,8 +57,10 @@ class Runtime {
     environment->session->start();
     // A job that hangs never exits, so its warnings cannot wait until then.
     if (has_channel_that(channel_trait::needs_early_warnings)) print_pending_warnings();
-    folder_is_old_ =
-        is_first_rank() && !config_text.empty() && ::access(job_folder().path().c_str(), F_OK) == 0;
+    if (is_first_rank() && has_output()) {
+      const std::string folder = job_folder().path();
+      folder_is_old_ = answers_at_start_up(folder) && ::access(folder.c_str(), F_OK) == 0;
+    }
     if (sessions.allows_automatic_channels) start_automatic_channels();
     started_.store(true, std::memory_order_release);
   }

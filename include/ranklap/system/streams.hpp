@@ -1,5 +1,5 @@
 // Writes to the program's stdout and stderr. Their descriptors belong to the program, so they may
-// have been closed, or lead to a pipe that nobody reads.
+// have been closed, have passed to one of its own files, or lead to a pipe that nobody reads.
 #pragma once
 
 #include <sys/sysmacros.h>
@@ -8,26 +8,66 @@
 #include <atomic>
 #include <climits>
 #include <cstdio>
+#include <optional>
 #include <string_view>
 
 #include <ranklap/system/descriptors.hpp>
 
 namespace ranklap::detail {
 
-// Returns whether the process was started with this stream. If it was not, the first file that the
-// program opens gets the stream's number. A descriptor that closes on exec cannot have been
-// inherited, which reveals such a file even to a plugin that is loaded later.
-inline bool was_open_at_start_up(int stream) noexcept {
-  static const bool has_stdout = ::fcntl(STDOUT_FILENO, F_GETFD) == 0;
-  static const bool has_stderr = ::fcntl(STDERR_FILENO, F_GETFD) == 0;
-  return stream == STDOUT_FILENO ? has_stdout : has_stderr;
+inline bool is_same_file(const struct stat& a, const struct stat& b) noexcept {
+  return a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+// Returns the file that the process was started with as this stream, if any. A descriptor that
+// closes on exec cannot have been inherited, which even a plugin that is loaded later can see.
+inline const std::optional<struct stat>& inherited_file(int stream) noexcept {
+  const auto file_of = [](int number) {
+    struct stat status {};
+    const bool is_inherited = ::fcntl(number, F_GETFD) == 0 && ::fstat(number, &status) == 0;
+    return is_inherited ? std::optional{status} : std::nullopt;
+  };
+  static const std::array files = {file_of(STDOUT_FILENO), file_of(STDERR_FILENO)};
+  return files[stream == STDOUT_FILENO ? 0 : 1];
 }
 
 // With this priority it runs before the program's static constructors, which may open files.
 [[gnu::constructor(101)]] static void check_streams_at_start_up() noexcept {
   const int error = errno;
-  was_open_at_start_up(STDERR_FILENO);
+  inherited_file(STDERR_FILENO);
   errno = error;
+}
+
+// Returns whether the program has given the stream another file on purpose. If it has only closed
+// the stream, the next file that it opens gets the same number, and may hold its results.
+inline bool is_redirected(int stream, const struct stat& status) noexcept {
+  const dev_t null_device = makedev(1, 3);
+  if (S_ISCHR(status.st_mode) && (status.st_rdev == null_device || ::isatty(stream) != 0))
+    return true;
+#ifdef __GLIBC__
+  constexpr int opened_by_name = 0x400;  // freopen sets this flag, which the streams start without.
+  FILE* const file = stream == STDOUT_FILENO ? stdout : stderr;
+  if (::fileno(file) == stream && (file->_flags & opened_by_name) != 0) return true;
+#endif
+  // After dup2, the descriptor that was copied may still be there.
+  const int flags = ::fcntl(stream, F_GETFL);
+  for (int other = 0; other < 1024; ++other) {
+    struct stat of_other {};
+    if (other != stream && ::fcntl(other, F_GETFL) == flags && ::fstat(other, &of_other) == 0 &&
+        is_same_file(status, of_other)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+// Appends to ranklap-PID.stderr in the working folder.
+inline Errno write_in_place_of_stderr(std::string_view data) {
+  std::array<char, 32> name{};
+  std::snprintf(name.data(), name.size(), "ranklap-%d.stderr", ::getpid());
+  const Descriptor file =
+      Descriptor::open(name.data(), O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK);
+  return file.is_open() ? file.write(data) : errno;
 }
 
 // Writes to a pipe, socket or terminal, and gives up if no room appears in it for `longest_wait`.
@@ -53,9 +93,13 @@ inline Errno write_unless_stalled(int stream, const struct stat& status, std::st
 
 // `stream` is STDOUT_FILENO or STDERR_FILENO. This allocates no memory.
 inline Errno write_to_stream(int stream, std::string_view data) {
+  const std::optional<struct stat>& inherited = inherited_file(stream);
+  if (!inherited) return EBADF;
   struct stat status {};
-  if (!was_open_at_start_up(stream) || ::fstat(stream, &status) != 0) return EBADF;
-  // The reading end of one of the program's own pipes may have taken the stream's number.
+  if (::fstat(stream, &status) != 0 ||
+      !(is_same_file(status, *inherited) || is_redirected(stream, status))) {
+    return stream == STDERR_FILENO ? write_in_place_of_stderr(data) : EBADF;
+  }
   if ((::fcntl(stream, F_GETFL) & O_ACCMODE) == O_RDONLY) return EBADF;
   if (S_ISREG(status.st_mode)) return write_all(stream, data);
   // A stream that has stalled is not waited for again until a write to it has succeeded.

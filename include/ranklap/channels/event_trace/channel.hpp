@@ -263,7 +263,9 @@ class TraceChannel final : public Channel {
     const Naming naming{self, setup.manager_name.empty() ? self.program : setup.manager_name, 1,
                         self.rank()};
     const Destination destination = destination_of(settings, default_trace_output, naming);
-    const bool is_file = destination.stream < 0 && !is_special_file(follow_links(destination.path));
+    const bool is_file =
+        destination.stream < 0 &&
+        !(answers_at_start_up(destination.path) && is_special_file(follow_links(destination.path)));
     return {static_cast<std::size_t>(settings.trace_buffer),
             static_cast<std::size_t>(settings.trace_max_size),
             is_one_of(settings.trace_keep, "last"),

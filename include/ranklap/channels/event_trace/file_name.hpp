@@ -14,7 +14,7 @@
 #include <ranklap/base/run_id.hpp>
 #include <ranklap/output/trace_json.hpp>
 #include <ranklap/system/file_ends.hpp>
-#include <ranklap/system/files.hpp>
+#include <ranklap/system/file_systems.hpp>
 
 namespace ranklap::detail {
 
@@ -26,6 +26,7 @@ class TraceFileName {
       : path_(usual_path) {
     constexpr std::string_view word = ".trace";
     const std::size_t number_at = usual_path.rfind(word) + word.size();
+    if (!file_system_answers(usual_path)) return;
     make_folders(folder_of(usual_path));
     for (int number = std::max(first_number, 2); !try_reserve(trace); ++number)
       path_ = std::string{usual_path}.insert(number_at, std::to_string(number));

@@ -11,7 +11,7 @@
 #include <string_view>
 #include <utility>
 
-#include <ranklap/system/files.hpp>
+#include <ranklap/system/file_systems.hpp>
 
 namespace ranklap::detail {
 
@@ -70,8 +70,9 @@ class SpillFile {
     // The kernel limits the mappings of a process, and the program needs them too.
     constexpr int most_segments = 1000;
     if (++segments_ > most_segments) return EBADF;
-    if (const Errno error = make_folders(folder)) return error;
     std::string path = path_in(folder, ".ranklap-spill-XXXXXX");
+    if (!file_system_answers(path)) return ETIMEDOUT;
+    if (const Errno error = make_folders(folder)) return error;
     Descriptor file = Descriptor::make_temporary(path);
     if (!file.is_open()) return errno;
     void* page = ::mmap(nullptr, 1, PROT_READ, MAP_SHARED, file.number(), 0);
