@@ -10,8 +10,9 @@ set_target_properties(ranklap_runtime_object PROPERTIES POSITION_INDEPENDENT_COD
 
 add_library(ranklap_library SHARED)
 target_link_libraries(ranklap_library PRIVATE ranklap_runtime_object)
+# Binding a call at its first use would take kilobytes of a stack that may be nearly full.
 target_link_options(ranklap_library PRIVATE
-  LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/library.map)
+  LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/library.map LINKER:-z,now)
 set_target_properties(ranklap_library PROPERTIES
   OUTPUT_NAME ranklap
   SOVERSION 1 # This matches the suffix of the exported symbols.

@@ -247,17 +247,12 @@ def test_many_stalled_ranks_print_few_lines_and_all_save(run, program, tmp_path)
 
 
 def test_sigterm_to_mpirun_leaves_every_ranks_open_regions(mpirun, tmp_path):
-    def status_after_sigterm(config):
-        job = mpirun.start(4, "jobs", "stuck", config=config)
-        job.wait_until(lambda: job.stdout.count("in place") == 4)
-        job.send_signal(signal.SIGTERM)
-        return job.wait(check=False).returncode
-
-    status = status_after_sigterm("watchdog")
-    if not mpirun.loses_status:
-        # MPICH kills the other ranks once one has died, and may give that signal as the status.
-        killed = [signal.SIGKILL] if mpirun.name == "mpich" else []
-        assert status != 0 and status in (status_after_sigterm(""), *killed)
+    job = mpirun.start(4, "jobs", "stuck", config="watchdog")
+    job.wait_until(lambda: job.stdout.count("in place") == 4)
+    job.send_signal(signal.SIGTERM)
+    # MPICH kills the other ranks once one has died, and may give that signal as the status.
+    expected = (signal.SIGTERM, signal.SIGKILL) if mpirun.name == "mpich" else [1]
+    assert job.wait(check=False).returncode in expected
     assert [stacks(profile) for profile in saved(tmp_path)] == [
         [["main", "write" if rank == 1 else "exchange"]] for rank in range(4)
     ]

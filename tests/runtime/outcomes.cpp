@@ -18,6 +18,9 @@
 
 #include "../support/cases.hpp"
 
+// NOLINTNEXTLINE(bugprone-reserved-identifier): it is the C library's
+extern "C" int __sigaction(int, const struct sigaction*, struct sigaction*);
+
 namespace {
 
 void record_cells(int count) {
@@ -163,15 +166,17 @@ void cancels_thread(const Arguments& /*none*/) {
   expect(result == PTHREAD_CANCELED && reached_the_end, "it is cancelled where it asked to be");
 }
 
+// The cases below pass by ranklap's wrapper of sigaction, as a program does whose ranklap is in a
+// plugin. So they see the watchdog's handlers.
 struct sigaction action_of(int number) {
   struct sigaction action {};
-  sigaction(number, nullptr, &action);
+  __sigaction(number, nullptr, &action);
   return action;
 }
 
 // Installs a handler, and waits until the watchdog has put its own in front.
 void install_and_wait(int number, const struct sigaction& action) {
-  sigaction(number, &action, nullptr);
+  __sigaction(number, &action, nullptr);
   while (action_of(number).sa_handler == action.sa_handler) sleep_ms(1);
 }
 
@@ -199,6 +204,7 @@ void touch_guard_page() {
 
 // RECOVERY FAULTS ENDING [FILE]: recovers from faults, as the runtimes of Java and Julia do.
 void handles_faults(const Arguments& arguments) {
+  { RANKLAP_SCOPE("starting"); }
   on_recoverable = arguments[0];
   on_fatal = arguments[2];
   guard_page = static_cast<char*>(mmap(nullptr, 8192, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0));
@@ -222,15 +228,15 @@ void handles_faults(const Arguments& arguments) {
 
 // Its handler passes a fault to the handler before it, and relies on that one to end the process.
 void passes_fault_on(const Arguments& /*none*/) {
-  static struct sigaction earlier = action_of(SIGSEGV);
   RANKLAP_SCOPE("doomed");
+  static struct sigaction earlier = action_of(SIGSEGV);
   struct sigaction action {};
   action.sa_flags = SA_SIGINFO;
   action.sa_sigaction = [](int number, siginfo_t* info, void* context) {
     if (earlier.sa_handler == SIG_DFL) std::signal(number, SIG_DFL);
     if (earlier.sa_handler != SIG_DFL) earlier.sa_sigaction(number, info, context);
   };
-  sigaction(SIGSEGV, &action, nullptr);
+  __sigaction(SIGSEGV, &action, nullptr);
   *static_cast<volatile char*>(mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0)) = 1;
 }
 
@@ -262,7 +268,7 @@ void uses_signal(const Arguments& arguments) {
     if (earlier.sa_handler != SIG_DFL) earlier.sa_sigaction(caught, info, context);
     calls = calls + 1;
   };
-  sigaction(number, &action, nullptr);
+  __sigaction(number, &action, nullptr);
   wait_for_watchdog();
   expect(action_of(number).sa_sigaction == action.sa_sigaction, "its handler is still on top");
   std::raise(number);

@@ -12,6 +12,9 @@
 
 #include "../support/cases.hpp"
 
+// NOLINTNEXTLINE(bugprone-reserved-identifier): it is the C library's
+extern "C" int __sigaction(int, const struct sigaction*, struct sigaction*);
+
 namespace {
 
 struct Static {
@@ -170,6 +173,14 @@ void busy(const Arguments& file) {
 struct sigaction earlier;
 volatile std::sig_atomic_t handled = 0;
 
+// This passes by ranklap's wrapper. ThreadSanitizer's sigaction already does, and must see the
+// call.
+#ifdef __SANITIZE_THREAD__
+const auto set_action = sigaction;
+#else
+const auto set_action = __sigaction;
+#endif
+
 // Installs a handler over the watchdog's that calls what it replaced, and ends well when signalled.
 void handles(const Arguments& number) {
   const int signal = std::stoi(number[0]);
@@ -179,11 +190,11 @@ void handles(const Arguments& number) {
     if ((earlier.sa_flags & SA_SIGINFO) != 0) earlier.sa_sigaction(caught, info, context);
     handled = handled + 1;
   };
-  sigaction(signal, &mine, &earlier);
   RANKLAP_SCOPE("main");
+  set_action(signal, &mine, &earlier);
   for (struct sigaction now = mine; number.size() > 1 && now.sa_sigaction == mine.sa_sigaction;
        sleep_ms(5)) {
-    sigaction(signal, nullptr, &now);  // until the watchdog is on top again
+    set_action(signal, nullptr, &now);  // until the watchdog is on top again
   }
   print("ready");
   while (handled == 0) sleep_ms(5);

@@ -119,7 +119,8 @@ def test_a_slow_reader_gets_the_whole_table(run, program):
 def test_exit_from_a_signal_handler_gives_a_report_or_one_line(run, work):
     moments = random.Random(work)
     reports = 0
-    for _ in range(100 if harness.FULL else 12):
+    runs = 100 if harness.FULL else 20 if work == "allocate" else 12
+    for _ in range(runs):
         arguments = "exits-in-handler", work, moments.randrange(2000, 12000)
         result = run("outcomes", *arguments, config="loop-report", check=False, timeout=30)
         assert (result.returncode, result.stdout) == (5, "buffered\n")
@@ -128,14 +129,33 @@ def test_exit_from_a_signal_handler_gives_a_report_or_one_line(run, work):
         else:
             assert "step" in result.stderr
             reports += 1
-    assert reports > 0 or work in ("allocate", "profile")
+    assert reports > 0
+    assert reports == runs or work not in ("iterate", "sleep")
 
 
-@pytest.mark.parametrize("kib, text", [(5, "small alternate stack"), (18, "Time %")])
-def test_exit_on_an_alternate_stack_does_not_overflow_it(run, kib, text):
+def test_exit_from_a_signal_handler_is_safe_with_another_allocator(run, program):
+    env = {"LD_PRELOAD": program("spinning_allocator")}
+    for delay in range(2000, 2008):
+        arguments = "exits-in-handler", "allocate", delay
+        result = run("outcomes", *arguments, config="loop-report", env=env, check=False, timeout=20)
+        assert (result.returncode, result.stdout) == (5, "buffered\n")
+        assert "step" in result.stderr or "so no report could be written" in result.stderr
+
+
+def test_exit_from_a_signal_handler_reports_the_programs_own_usage(run, tmp_path):
+    config = "runtime-profile,profile.io,profile.cpu,mem.highwatermark,watchdog"
+    run("outcomes", "exits-in-handler", "iterate", 200_000, config=config, check=False)
+    profile = json.loads((tmp_path / "outcomes.profile.json").read_text())
+    assert profile["measures"]["io.rank.read"]["max"] > 1000  # The dynamic linker reads that much.
+    assert profile["measures"]["mem.highwatermark"]["max"] > 1_000_000
+    assert [p["reason"] for p in saved(tmp_path)] == ["exit(5)"]
+
+
+@pytest.mark.parametrize("kib", [5, 18])
+def test_exit_on_a_small_alternate_stack_writes_the_reports(run, kib):
     config = f"runtime-report,runtime-profile,{SPILLING_TRACE}"
     result = run("outcomes", "exits-on-signal-stack", kib, config=config, check=False)
-    assert (result.returncode, result.stdout) == (5, "buffered\n") and text in result.stderr
+    assert (result.returncode, result.stdout) == (5, "buffered\n") and "Time %" in result.stderr
 
 
 @pytest.mark.parametrize("config", [None, f"runtime-report,{SPILLING_TRACE}"])

@@ -125,8 +125,9 @@ void work_and_count_strays() {
   print("strays " + std::to_string(stray_signals));
 }
 
-// Gives a handler to every real-time signal from SIGRTMIN plus the argument on.
+// Gives a handler to SIGURG, and to every real-time signal from SIGRTMIN plus the argument on.
 void takes_signals(const Arguments& arguments) {
+  std::signal(SIGURG, [](int) { ++stray_signals; });
   for (int number = SIGRTMIN + std::stoi(arguments.at(0)); number <= SIGRTMAX; ++number)
     std::signal(number, [](int) { ++stray_signals; });
   work_and_count_strays();
@@ -137,10 +138,17 @@ void takes_signals_late(const Arguments& arguments) {
   takes_signals(arguments);
 }
 
+// ranklap has no wrapper of ssignal.
+void takes_signal_unnoticed(const Arguments& /*arguments*/) {
+  RANKLAP_SCOPE("main");
+  ssignal(SIGURG, [](int) { ++stray_signals; });
+  work_and_count_strays();
+}
+
 void resets_signals(const Arguments& /*arguments*/) {
+  { RANKLAP_SCOPE("first"); }
   const struct sigaction default_action {};
-  for (int number = SIGRTMIN; number <= SIGRTMAX; ++number)
-    sigaction(number, &default_action, nullptr);
+  for (int number = 1; number <= SIGRTMAX; ++number) sigaction(number, &default_action, nullptr);
   work_and_count_strays();
 }
 
@@ -148,6 +156,7 @@ void blocks_signals(const Arguments& /*arguments*/) {
   sigset_t all{};
   sigset_t before{};
   sigfillset(&all);
+  { RANKLAP_SCOPE("first"); }
   pthread_sigmask(SIG_BLOCK, &all, &before);
   RANKLAP_SCOPE("main");
   light(100);
@@ -159,6 +168,9 @@ void blocks_signals(const Arguments& /*arguments*/) {
 
 void raises_signal(const Arguments& /*arguments*/) {
   RANKLAP_SCOPE("main");
+  raise(SIGURG);
+  std::signal(SIGURG, SIG_IGN);
+  print("ignored");
   raise(SIGRTMAX - 4);
 }
 
@@ -236,6 +248,7 @@ int main(int argc, char** argv) {
                    {"own-timers", own_timers},
                    {"takes-signals", takes_signals},
                    {"takes-signals-late", takes_signals_late},
+                   {"takes-signal-unnoticed", takes_signal_unnoticed},
                    {"resets-signals", resets_signals},
                    {"blocks-signals", blocks_signals},
                    {"raises-signal", raises_signal},

@@ -123,28 +123,34 @@ def test_the_programs_system_calls_and_timers_are_undisturbed(run, way, case):
 
 
 @pytest.mark.parametrize("way", WAYS)
-@pytest.mark.parametrize("case", [["takes-signals", 4], ["resets-signals"]], ids=lambda c: c[0])
-def test_a_program_that_sets_up_real_time_signals_gets_none_of_ranklaps(run, way, case):
+@pytest.mark.parametrize(
+    "case",
+    [["takes-signals", 4], ["takes-signals-late", 4], ["resets-signals"]],
+    ids=lambda c: c[0],
+)
+def test_a_program_that_sets_up_its_signals_gets_none_of_ranklaps(run, way, case):
     result = start(run, way, *case)
     assert (result.stdout, result.stderr) == ("strays 0\n", "")
     assert of_function(samples(run), "heavy") == approx(25, abs=8)
 
 
-def test_a_program_that_takes_the_signal_later_gets_one_at_most_and_is_told(run, tmp_path):
-    result = start(run, "linked", "takes-signals-late", 4)
+def test_a_program_that_takes_the_signal_unnoticed_gets_one_at_most_and_is_told(run, tmp_path):
+    result = start(run, "linked", "takes-signal-unnoticed")
     assert result.stdout in ("strays 0\n", "strays 1\n")
     assert "replaced the handler" in problems(tmp_path)["sample-signal"]
 
 
-def test_under_ranklap_run_a_thread_is_not_sampled_while_it_blocks_the_signal(run):
-    assert start(run, "preloaded", "blocks-signals").stdout == "strays 0\n"
+@pytest.mark.parametrize("way", WAYS)
+def test_a_thread_is_not_sampled_while_it_blocks_the_signal(run, way):
+    assert start(run, way, "blocks-signals").stdout == "strays 0\n"
     counts = samples(run)
-    assert (counts[OUTSIDE, "heavy"], counts[OUTSIDE, "light"]) == (approx(25, abs=8), 0)
+    assert (of_function(counts, "heavy"), of_function(counts, "light")) == (approx(25, abs=8), 0)
 
 
 @pytest.mark.parametrize("way", WAYS)
-def test_the_signal_still_ends_the_program_if_someone_else_sends_it(run, way):
-    assert start(run, way, "raises-signal", check=False).returncode == -(signal.SIGRTMAX - 4)
+def test_a_borrowed_signal_that_someone_else_sends_has_its_default_action(run, way):
+    result = start(run, way, "raises-signal", check=False)
+    assert (result.stdout, result.returncode) == ("ignored\n", -(signal.SIGRTMAX - 4))
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -158,7 +164,7 @@ def test_a_child_and_a_new_program_get_no_signal(run, way):
     [
         (["setarch", "--uname-2.6"], ["takes-signals", 99], "Set sample.signal=always"),
         (["prlimit", "--sigpending=0"], ["takes-signals", 99], "gave profile.samples no timer"),
-        ([], ["takes-signals", 0], "uses or blocks every real-time signal"),
+        ([], ["takes-signals", 0], "uses or blocks SIGURG and every real-time signal"),
     ],
     ids=["old-kernel", "no-timers", "no-signal"],
 )

@@ -13,8 +13,11 @@
 
 namespace ranklap::detail {
 
-[[gnu::constructor]] static void start_on_load() noexcept {
-  if (env_variable("RANKLAP_CONFIG").empty() && !client::call(&RuntimeTable::is_started)) return;
+// The runtime's constructor calls this. Under a site's `RANKLAP_CONFIG=watchdog` it starts nothing.
+RANKLAP_DETAIL_LOCAL void start_preloaded() noexcept {
+  thread_entry::find_next_functions();
+  client::call(&RuntimeTable::start_unless_asleep);
+  if (!client::call(&RuntimeTable::is_started)) return;
   const std::optional<ProcessInfo> process = client::process_info();
   if (!process) return;
   thread_entry::start();

@@ -80,8 +80,9 @@ struct MpiWatch {
   void (*write_json)(TextSink object) noexcept;  // It writes a save's member "mpi".
 };
 
-// The preload library calls these, so that profile.samples can sample every thread without getting
-// in the way of the program's own signals. The last two may be called from a signal handler.
+// Wrappers of the C library call these, so that profile.samples can sample every thread without
+// getting in the way of the program's own signals. The last two may be called from a signal
+// handler.
 struct ThreadHooks {
   bool (*is_sampling)() noexcept;
   void (*on_thread_start)() noexcept;
@@ -261,6 +262,10 @@ struct RuntimeTable {
   void (*flush_into)(Manager*, FlushGroup*, TextSink reports) noexcept;
   // Wakes the watchdog, since the program is about to call MPI.
   void (*note_mpi_call)() noexcept;
+  // Starts the runtime, unless all the channels of the environment sleep until they are needed.
+  void (*start_unless_asleep)() noexcept;
+  // The preload library calls this from _exit, which may be in a signal handler.
+  void (*before_exit_at_once)(int status) noexcept;
 };
 
 }  // namespace ranklap::detail

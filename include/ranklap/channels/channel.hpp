@@ -53,9 +53,10 @@ class Channel {
   // This is called for Process::sleeping_channel when the process first enters MPI or a region.
   virtual void wake() {}
 
-  // These are called when the process is bound to a communicator, and when it exits.
-  virtual void on_bind() {}
+  // These two are called in turn when the process exits. If a signal handler has called exit(), the
+  // first runs in a copy of the process (system/process_copy.hpp).
   virtual void on_exit(int /*status*/) {}
+  virtual void end_thread(int /*status*/) {}
 };
 
 // The watchdog saves such an object along with the profile. Both functions run on its thread while
@@ -105,6 +106,8 @@ inline constexpr unsigned writes_to_job_folder = 1U << 4U;
 inline constexpr unsigned falls_back_to_job_folder = 1U << 5U;
 // It goes on while MPI_Pcontrol(0) has paused the other channels.
 inline constexpr unsigned never_pauses = 1U << 6U;
+// It does nothing until the process enters MPI or a region.
+inline constexpr unsigned sleeps = 1U << 7U;
 }  // namespace channel_trait
 
 // A ChannelType is one row of channels/table.hpp.

@@ -33,7 +33,7 @@ inline constexpr ChannelType channel_table[] = {  // NOLINT(modernize-avoid-c-ar
   {{"nvtx", option_group::filter | option_group::sources | option_group::window | option_group::nvtx, "Emits NVTX ranges in the domain ranklap. It starts by itself when a tool is attached; name it to limit what it emits.", Feature::nvtx},
    "", nullptr, nullptr, make_nvtx, channel_trait::starts_by_itself},
   {{"watchdog", option_group::sources | option_group::watchdog, "Saves where each thread is when the rank stalls, is signalled or crashes."},
-   "", nullptr, nullptr, make_watchdog, channel_trait::needs_pending_calls | channel_trait::needs_early_warnings | channel_trait::writes_to_job_folder | channel_trait::never_pauses},
+   "", nullptr, nullptr, make_watchdog, channel_trait::needs_pending_calls | channel_trait::needs_early_warnings | channel_trait::writes_to_job_folder | channel_trait::never_pauses | channel_trait::sleeps},
 };
 // clang-format on
 

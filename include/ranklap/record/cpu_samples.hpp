@@ -87,8 +87,7 @@ class CpuSampleTable {
     CpuSampleTotals copy;
     const Entry* const entries = acquire(entries_);
     if (entries == nullptr) return copy;
-    copy.process_cpu_ns =
-        static_cast<std::uint64_t>(cpu_time(CLOCK_PROCESS_CPUTIME_ID) - first_cpu_ns_);
+    copy.process_cpu_ns = static_cast<std::uint64_t>(cpu_time(process_cpu_clock()) - first_cpu_ns_);
     copy.of_places.resize(relaxed(size_));
     for (std::size_t i = 0; i < copy.of_places.size(); ++i)
       copy.of_places[i] = {acquire(entries[i].count), relaxed(entries[i].cpu_ns)};

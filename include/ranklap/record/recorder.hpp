@@ -73,7 +73,8 @@ class Recorder final : public Recording {
 
   // Brings the usage of the calling thread's open regions up to date, for a snapshot.
   void update_usage() noexcept {
-    ThreadLane* lane = control.is_closed() ? nullptr : existing_lane(ranklap_thread_state_v1);
+    if (control.is_closed() || copied_process != 0) return;
+    ThreadLane* lane = existing_lane(ranklap_thread_state_v1);
     if (lane != nullptr) usage_.update(*lane);
   }
 

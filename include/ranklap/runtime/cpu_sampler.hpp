@@ -1,9 +1,8 @@
 // The CpuSampler takes the samples of profile.samples. A timer on each thread's CPU clock sends a
 // borrowed signal, whose handler counts the interrupted instruction under the innermost region.
 //
-// A thread is sampled from its first region on, by when a program has mostly set up its own
-// signals. Under `ranklap run`, the preload library reports every new thread and every change of a
-// signal's action or mask, so all threads are sampled from their start.
+// A thread is sampled from its first region on. Under `ranklap run`, the preload library reports
+// every new thread, so all are sampled from their start.
 #pragma once
 
 #include <sys/resource.h>
@@ -49,15 +48,59 @@ class CpuSampler {
 
   // Returns whether a process with no regions should write its reports all the same. That is so for
   // the one that `ranklap run` became, unless it is a script whose children did the work.
-  bool has_sampled_a_program() const {
-    if (!is_wanted_ || env_integer({"RANKLAP_RUN_PID"}) != ::getpid()) return false;
+  bool has_sampled_a_program() const noexcept {
+    if (!is_wanted_ || !is_process_of_run_command()) return false;
     rusage children{};
     ::getrusage(RUSAGE_CHILDREN, &children);
     const auto ns = [](timeval time) { return time.tv_sec * 1'000'000'000 + time.tv_usec * 1000; };
     return cpu_time(CLOCK_PROCESS_CPUTIME_ID) > ns(children.ru_utime) + ns(children.ru_stime);
   }
 
-  // Without the preload library, only this tells that the program has taken the signal.
+  // Says so if that process is such a script. This is async-signal-safe.
+  void warn_if_children_worked() const noexcept {
+    if (!is_wanted_ || !is_process_of_run_command() || process_.self.rank() != 0 ||
+        process_.recorder.lanes() != nullptr || has_sampled_a_program())
+      return;
+    write_to_stream(STDERR_FILENO,
+                    "ranklap: the command's children did the work, and a child has a profile only "
+                    "if it calls MPI or enters a region. To sample another, put `ranklap run` "
+                    "straight before it.\n");
+  }
+
+  // The runtime calls this on a thread that has just got a lane.
+  void on_new_lane(const ThreadLane& lane) {
+    if (!is_wanted_) return;
+    const Lock lock{mutex_};
+    print_problem();
+    check_signal();
+    add_this_thread(&lane);
+  }
+
+  // Runs the program's call of sigaction or signal, which finds the signal as it would be without
+  // ranklap. If the program takes it, sampling moves to another.
+  template <class Call>
+  static void without_handler(int number, const Call& call) noexcept {
+    change_action(
+        number, [](void* given) { (*static_cast<const Call*>(given))(); },
+        const_cast<Call*>(&call));
+  }
+
+  // A signal that stayed pending would reach sigwait, or interrupt the ppoll that unblocks it.
+  static void before_mask_change(int how, const void* set) noexcept {
+    const CpuSampler* const self = instance_;
+    const int number = self == nullptr || set == nullptr ? 0 : self->signal_number_.load();
+    if (number == 0) return;
+    const bool is_listed = sigismember(static_cast<const sigset_t*>(set), number) == 1;
+    SampledThread* const thread =
+        is_listed || how == SIG_SETMASK ? self->find(this_thread_id()) : nullptr;
+    if (thread == nullptr) return;
+    const int error = errno;
+    thread->blocks_signal = is_listed && how != SIG_UNBLOCK;
+    thread->blocks_signal ? thread->pause() : thread->resume();
+    errno = error;
+  }
+
+  // Only this tells that the program has taken the signal without passing through the wrappers.
   void check_signal() {
     if (signal_number_ == 0) return;
     const Lock lock{mutex_};
@@ -72,9 +115,6 @@ class CpuSampler {
  private:
   void start(const Settings& settings) {
     instance_ = this;
-    process_.recorder.on_new_lane = [](const ThreadLane& lane) noexcept {
-      guarded([&] { instance_.load()->on_new_lane(lane); });
-    };
     if (!can_start(settings)) return;
     is_running_ = true;
     add_existing_threads();
@@ -99,25 +139,26 @@ class CpuSampler {
     return false;
   }
 
+  // Only a thread itself can give itself a stack for signals.
   void add_existing_threads() {
-    const auto blocked_on = [](int thread) {
-      return number_after(proc_text(thread_file(thread, "status")), "SigBlk:", 16);
+    const auto add = [&](int thread, const ThreadLane* lane) {
+      if (thread == this_thread_id()) return add_this_thread(lane);
+      if (find(thread) == nullptr && has_small_stack(thread)) return;
+      add_thread(thread, number_after(proc_text(thread_file(thread, "status")), "SigBlk:", 16),
+                 lane);
     };
     if (samples_all_threads_) {
-      for (const int thread : numbers_in_folder("/proc/self/task"))
-        add_thread(thread, blocked_on(thread), nullptr);
+      for (const int thread : thread_ids()) add(thread, nullptr);
     }
     for (const ThreadLane* lane = process_.recorder.lanes(); lane != nullptr; lane = lane->next) {
-      const auto thread = static_cast<int>(relaxed(lane->os_thread));
-      if (relaxed(lane->owner) != nullptr) add_thread(thread, blocked_on(thread), lane);
+      if (relaxed(lane->owner) != nullptr) add(static_cast<int>(relaxed(lane->os_thread)), lane);
     }
   }
 
-  void on_new_lane(const ThreadLane& lane) {
-    const Lock lock{mutex_};
-    print_problem();
-    check_signal();
-    add_thread(this_thread_id(), blocked_on_this_thread(), &lane);
+  void add_this_thread(const ThreadLane* lane) {
+    if (!is_running_) return;
+    add_signal_stack(is_main_thread() ? own_stack_size : small_stack_size);
+    add_thread(this_thread_id(), blocked_on_this_thread(), lane);
   }
 
   void add_thread(int id, SignalMask blocked, const ThreadLane* lane) {
@@ -187,8 +228,8 @@ class CpuSampler {
     if (signal_number_ == 0) {
       signal_.reset();
       note_problem(
-          "the program uses or blocks every real-time signal, and profile.samples needs one; took "
-          "no samples while that was so. Leave one of them alone.");
+          "the program uses or blocks SIGURG and every real-time signal, and profile.samples needs "
+          "one; took no samples while that was so. Leave one of them alone.");
       return false;
     }
     return true;
@@ -225,7 +266,6 @@ class CpuSampler {
     SampledThread* thread = self.threads_.load(std::memory_order_acquire);
     while (thread != nullptr && thread != info->si_value.sival_ptr) thread = thread->next;
     if (info->si_code != SI_TIMER || thread == nullptr) {
-      self.signal_number_ = 0;  // Otherwise change_action() would borrow it again.
       return BorrowedSignal::take_default_action(number);
     }
     const int error = errno;
@@ -246,40 +286,24 @@ class CpuSampler {
         static_cast<std::uint64_t>(due), static_cast<std::uint64_t>(due * interval));
   }
 
-  // The rest serves the preload library. A child of fork or vfork has no timers, and must leave the
-  // parent's data alone.
+  // A child of fork or vfork has no timers, and must leave the parent's data alone.
   static bool is_sampling() noexcept {
     const CpuSampler& self = *instance_;
-    return self.is_running_ && !self.process_.self.is_forked_child();
+    return self.is_running_ && ::getpid() == self.process_.self.pid;
   }
 
   static void on_thread_start() noexcept {
     CpuSampler& self = *instance_;
     guarded([&] {
       const Lock lock{self.mutex_};
-      self.add_thread(this_thread_id(), blocked_on_this_thread(), nullptr);
+      self.add_this_thread(nullptr);
     });
   }
 
-  // A signal that stayed pending would reach sigwait, or interrupt the ppoll that unblocks it.
-  static void before_mask_change(int how, const void* set) noexcept {
-    const CpuSampler& self = *instance_;
-    const int number = self.signal_number_;
-    if (number == 0) return;
-    const bool is_listed = sigismember(static_cast<const sigset_t*>(set), number) == 1;
-    SampledThread* const thread =
-        is_listed || how == SIG_SETMASK ? self.find(this_thread_id()) : nullptr;
-    if (thread == nullptr) return;
-    const int error = errno;
-    thread->blocks_signal = is_listed && how != SIG_UNBLOCK;
-    thread->blocks_signal ? thread->pause() : thread->resume();
-    errno = error;
-  }
-
-  // The program finds the signal as it would have without ranklap, and sampling moves to another.
   static void change_action(int number, void (*change)(void*), void* argument) noexcept {
+    if (instance_ == nullptr || number != instance_.load()->signal_number_ || !is_sampling())
+      return change(argument);
     CpuSampler& self = *instance_;
-    if (number != self.signal_number_ || !is_sampling()) return change(argument);
     const Lock lock{self.mutex_};
     self.give_back_signal();
     change(argument);

@@ -3,6 +3,7 @@
 // the others pass every part on to it.
 #pragma once
 
+#include <ranklap/runtime/signal_wrappers.hpp>
 #include <ranklap/runtime/table.hpp>
 
 namespace ranklap::detail {
@@ -81,11 +82,15 @@ extern "C" {
 }
 // NOLINTEND(misc-definitions-in-headers)
 
-// If the environment has a configuration, the runtime starts at load time, to report mistakes in it
-// and to run the watchdog. Otherwise it waits for its first use, since the program may yet set one.
+// The preload library defines this. It may be in every process of a job, so it has its own rule.
+[[gnu::weak]] RANKLAP_DETAIL_LOCAL void start_preloaded() noexcept;
+
+// If the environment has a configuration, the runtime starts at load time, to report mistakes in
+// it. Otherwise it waits for its first use, since the program may yet set one.
 [[gnu::constructor]] static void start_if_configured() noexcept {
   guarded([] {
     start_folder();
+    if (start_preloaded != nullptr) return start_preloaded();
     if (!env_variable(Sources{}.config_variable()).empty()) attach();
   });
 }

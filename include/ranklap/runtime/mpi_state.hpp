@@ -27,6 +27,7 @@ class MpiState {
   // Returns the process's one MpiState, which keeps the first table and is never destroyed.
   static MpiState& get(const MpiTable& table) {
     const Lock lock{runtime().sessions.mutex};
+    runtime().note_needed();
     if (instance_ == nullptr) {
       pin_module_of(&table);
       instance_ = new MpiState{table};
@@ -95,7 +96,6 @@ class MpiState {
     owner.is_bound = true;
     owner.awaiting_finalize.push_back(binding.reporter);
     bindings_.push_back(binding);
-    owner.environment->session->for_each_instance([](Channel& channel) { channel.on_bind(); });
     return binding;
   }
 

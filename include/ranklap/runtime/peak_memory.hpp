@@ -6,10 +6,14 @@
 #include <cstdint>
 
 #include <ranklap/record/metric_info.hpp>
+#include <ranklap/system/proc.hpp>
 
 namespace ranklap::detail {
 
 inline std::int64_t peak_resident_bytes() {
+  if (copied_process != 0)
+    return 1024 *
+           static_cast<std::int64_t>(number_after(proc_text(ProcPath{{"status"}}), "VmHWM:"));
   rusage usage{};
   ::getrusage(RUSAGE_SELF, &usage);
   return std::int64_t{usage.ru_maxrss} * 1024;

@@ -16,7 +16,7 @@ namespace ranklap::detail {
 inline std::int64_t time_queued_for_a_core() {
   std::uint64_t running = 0;
   std::uint64_t queued = 0;
-  for (const int thread : numbers_in_folder("/proc/self/task")) {
+  for (const int thread : thread_ids()) {
     const std::string text = proc_text(thread_file(thread, "schedstat"));
     running += leading_number(text, 10);
     queued += number_after(text, " ");

@@ -12,7 +12,7 @@ namespace ranklap::detail {
 
 // Returns -1 if Linux does not say.
 inline std::int64_t bytes_moved_by_rank(std::string_view key) {
-  const std::string text = proc_text("/proc/self/io");
+  const std::string text = proc_text(ProcPath{{"io"}});
   return text.empty() ? -1 : static_cast<std::int64_t>(number_after(text, key));
 }
 

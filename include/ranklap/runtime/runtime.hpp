@@ -18,7 +18,6 @@
 #include <ranklap/runtime/queued_time.hpp>
 #include <ranklap/runtime/rank_io.hpp>
 #include <ranklap/runtime/reporter.hpp>
-#include <ranklap/system/exit_safety.hpp>
 #include <ranklap/system/mutex.hpp>
 #include <ranklap/system/threads.hpp>
 
@@ -40,6 +39,7 @@ class Runtime {
     const Lock lock{sessions.mutex};
     // The mutex is recursive, and the code below may come back here on the same thread.
     if (std::exchange(starting_, true)) return;
+    SignalActions::find_wrappers();
     describe_process(process);
     for (const MetricInfo& metric :
          {peak_memory_metric, rank_read_metric, rank_written_metric, rank_queued_metric})
@@ -71,6 +71,11 @@ class Runtime {
     if (process.sleeping_channel == nullptr) return;
     const Lock lock{sessions.mutex};
     if (Channel* channel = process.sleeping_channel) channel->wake();
+  }
+
+  void on_new_lane(const ThreadLane& lane) {
+    note_needed();
+    sessions.cpu_sampler.on_new_lane(lane);
   }
 
   bool is_first_rank() const { return process.self.rank() == 0; }
@@ -206,17 +211,21 @@ class Runtime {
     Session& session = *reporter->session;
     if (session.was_started() && !reporter->flushed) reporter->flush_own();
     session.for_each_instance([&](Channel& channel) { channel.on_exit(status); });
+    if (copied_process == 0) end_threads_of(session, status);
     session.stop();
   }
 
-  void on_exit(int status) {
+  // `has_sampled_a_program` is the sampler's answer, which a copy of the process cannot give.
+  void write_last_reports(int status, bool has_sampled_a_program) {
     const MemoryReserve::InUse reserve;
     const Lock lock{sessions.mutex};
     warn_of_older_runtime();
     while (!managers_.empty()) end_manager(std::shared_ptr<Reporter>{managers_.front()}, status);
     Session& session = *environment->session;
-    if (sessions.cpu_sampler.has_sampled_a_program())
+    if (has_sampled_a_program) {
+      process.recorder.on_new_lane = nullptr;
       process.recorder.recording_lane(ranklap_thread_state_v1);
+    }
     // A process that recorded nothing is most likely a script or tool that inherited the variable.
     const bool recorded = process.recorder.lanes() != nullptr && !session.channels().empty();
     if (recorded && !is_bound) {
@@ -245,6 +254,13 @@ class Runtime {
     session.for_each_instance([&](Channel& channel) { channel.on_exit(status); });
   }
 
+  // This comes last at exit. It takes nothing from the heap unless a thread is stuck.
+  void end_threads(int status) {
+    const Lock lock{sessions.mutex};
+    for (const auto& reporter : managers_) end_threads_of(*reporter->session, status);
+    end_threads_of(*environment->session, status);
+  }
+
   const Sources sources;
   const char* const config_variable = sources.config_variable();
   const Vocabulary vocabulary = sources.vocabulary();
@@ -265,13 +281,16 @@ class Runtime {
   // This identifies the executable or shared object that holds the runtime. That file is kept
   // loaded, so its destructors run only when the process exits.
   const void* home_module = nullptr;
-  std::atomic<int> exit_events_seen{0};  // See note_exit in start.hpp.
+  std::atomic<int> exit_events_seen{0};  // See note_exit in exit.hpp.
   int exit_status = 0;
-  const ExitSafety exit_safety;
 
   std::atomic<bool> has_yielded{false};  // A runtime of ranklap 0.1 runs the channels instead.
 
  private:
+  static void end_threads_of(Session& session, int status) {
+    session.for_each_instance([&](Channel& channel) { channel.end_thread(status); });
+  }
+
   void add_agreed_channels(const std::string& text) {
     const ActiveChannels running = environment->session->channels();
     Config config = parse_config(text, vocabulary);

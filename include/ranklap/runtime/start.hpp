@@ -1,15 +1,16 @@
-// Starts the runtime at first use, with no init call, and ends it at exit.
+// Starts the runtime at first use, with no init call.
 #pragma once
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <string>
 #include <type_traits>
 #include <utility>
 
-#include <ranklap/runtime/runtime.hpp>
+#include <ranklap/runtime/exit.hpp>
 #include <ranklap/system/guarded.hpp>
 
 namespace ranklap::detail {
@@ -26,39 +27,10 @@ inline const std::string& start_folder() {
   return folder;
 }
 
-// Counts the two events of an exit, which come in either order, and ends the runtime after both.
-// One is the on_exit handler, which learns the status. The other is the unloading of the module,
-// which comes after the program's own handlers and static destructors.
-inline void note_exit(Runtime& runtime) noexcept {
-  // Another thread may hold the lock for good, if it is stopped in a signal handler.
-  constexpr Nanoseconds longest_wait_for_lock = 30'000'000'000;
-  if (++runtime.exit_events_seen != 2 || runtime.process.self.is_forked_child()) return;
-  const CancellationBlocker blocker;
-  const char* obstacle = runtime.exit_safety.obstacle();
-  if (obstacle == nullptr && !runtime.sessions.mutex.lock_within(longest_wait_for_lock)) {
-    obstacle =
-        "ranklap: another thread has been inside a call to ranklap for 30 s, so no report could "
-        "be written at exit.\n";
-  }
-  if (obstacle == nullptr) {
-    const Lock lock{runtime.sessions.mutex, std::adopt_lock};
-    guarded([&] { runtime.on_exit(runtime.exit_status); });
-  } else if (runtime.process.recorder.lanes() != nullptr) {
-    write_to_stream(STDERR_FILENO, obstacle);
-  }
-}
-
-inline void end_without_exit(int status) noexcept {
-  Runtime* const running = the_runtime;
-  if (running == nullptr || running->process.self.is_forked_child()) return;
-  if (const Lock lock{running->sessions.mutex}; !running->awaiting_finalize.empty()) return;
-  running->exit_status = status;
-  // If the two events of an exit come after all, they count past 2 and do nothing.
-  note_exit(*running);
-  note_exit(*running);
-}
-
-inline void watch_for_exit_and_fork(Runtime& runtime) {
+inline void watch_process(Runtime& runtime) {
+  runtime.process.recorder.on_new_lane = [](const ThreadLane& lane) noexcept {
+    guarded([&] { the_runtime.load()->on_new_lane(lane); });
+  };
   runtime.home_module = &this_module;
   pin_module_of(&this_module);
   ::on_exit(
@@ -88,13 +60,26 @@ inline Runtime* start_runtime() {
     constructing = false;
     Runtime* none = nullptr;
     if (the_runtime.compare_exchange_strong(none, made)) {
-      watch_for_exit_and_fork(*made);
+      watch_process(*made);
     } else {
       delete made;
     }
   }
   the_runtime.load()->start();
   return the_runtime;
+}
+
+// Returns whether a preloaded runtime has work to do before the process enters MPI or a region.
+inline bool has_work_from_the_start() {
+  const Sources sources;
+  const std::string_view text = env_variable(sources.config_variable());
+  if (text.empty()) return false;
+  if (is_process_of_run_command()) return true;
+  const Vocabulary vocabulary = sources.vocabulary();
+  const Config config = parse_config(text, vocabulary);
+  return std::any_of(config.channels.begin(), config.channels.end(), [](const ChannelSpec& spec) {
+    return !type_of(spec).has_trait(channel_trait::sleeps) || spec.settings.shows_samples();
+  });
 }
 
 // Returns the runtime to code inside a function of the table, which has started it already.

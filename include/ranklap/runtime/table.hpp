@@ -60,7 +60,17 @@ constexpr void add_process_functions(RuntimeTable& table) {
   table.add_site_count = add_count_to<Site>;
   table.add_label_count = add_count_to<const Label>;
   table.is_started = []() noexcept { return the_runtime != nullptr; };
-  table.end_without_exit = end_without_exit;
+  table.start_unless_asleep = []() noexcept {
+    guarded([] {
+      if (has_work_from_the_start()) start_runtime();
+    });
+  };
+  table.end_without_exit = [](int status) noexcept {
+    if (Runtime* const owner = the_runtime) end_without_exit(*owner, status);
+  };
+  table.before_exit_at_once = [](int status) noexcept {
+    if (Runtime* const owner = the_runtime) before_exit_at_once(*owner, status);
+  };
   table.describe_process = fill_process_info;
   table.set_metadata = [](Text key, Text value) noexcept {
     with_runtime([&](Runtime& owner) {

@@ -1,45 +1,50 @@
-// A BorrowedSignal is a real-time signal that the program has left alone. It has one of ranklap's
-// handlers for as long as the object exists.
+// A BorrowedSignal is a signal that the program has left alone. It has one of ranklap's handlers
+// for as long as the object exists.
 #pragma once
 
-#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstdint>
 #include <cstring>
 
+#include <ranklap/system/signal_functions.hpp>
+
 namespace ranklap::detail {
 
-// A SignalMask has the bit n - 1 for the signal n, as /proc writes it.
+// A SignalMask has the bit n - 1 for the signal n, as in the kernel and in /proc.
 using SignalMask = std::uint64_t;
 
-inline bool has_signal(SignalMask mask, int number) noexcept {
-  return (mask >> static_cast<unsigned>(number - 1) & 1U) != 0;
+inline SignalMask mask_of(int number) noexcept {
+  return SignalMask{1} << static_cast<unsigned>(number - 1);
 }
 
-inline SignalMask blocked_on_this_thread() noexcept {
-  sigset_t set{};
-  pthread_sigmask(SIG_BLOCK, nullptr, &set);
-  SignalMask mask = 0;
-  for (int number = 64; number > 0; --number)
-    mask = mask << 1U | (sigismember(&set, number) == 1 ? 1U : 0U);
-  return mask;
+inline bool has_signal(SignalMask mask, int number) noexcept {
+  return (mask & mask_of(number)) != 0;
 }
+
+// Acts as pthread_sigmask does, and returns the earlier mask. It passes by every wrapper.
+inline SignalMask change_signal_mask(int how, SignalMask mask) noexcept {
+  // The C library needs the two signals before SIGRTMIN on every thread.
+  mask &= ~(mask_of(32) | mask_of(33));
+  SignalMask previous = 0;
+  ::syscall(SYS_rt_sigprocmask, how, &mask, &previous, sizeof mask);
+  return previous;
+}
+
+inline SignalMask blocked_on_this_thread() noexcept { return change_signal_mask(SIG_BLOCK, 0); }
 
 // While this object exists, the calling thread handles no signal.
 class AllSignalsBlocker {
  public:
-  AllSignalsBlocker() noexcept {
-    sigset_t all{};
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous_);
-  }
+  AllSignalsBlocker() = default;
   AllSignalsBlocker(const AllSignalsBlocker&) = delete;
   AllSignalsBlocker& operator=(const AllSignalsBlocker&) = delete;
-  ~AllSignalsBlocker() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
+  ~AllSignalsBlocker() { change_signal_mask(SIG_SETMASK, previous_); }
 
  private:
-  sigset_t previous_{};
+  const SignalMask previous_ = change_signal_mask(SIG_SETMASK, ~SignalMask{0});
 };
 
 class BorrowedSignal {
@@ -48,10 +53,15 @@ class BorrowedSignal {
 
   // `blocked` is a thread's mask. A program that takes a signal with sigwait or signalfd has
   // blocked it.
-  BorrowedSignal(Handler handler, SignalMask blocked) noexcept : handler_(handler) {
+  BorrowedSignal(Handler handler, SignalMask blocked) noexcept : action_(action_for(handler)) {
+    const auto take = [&] {
+      return reaches(blocked) && SignalActions::replace(number_, action_with(SIG_DFL), action_);
+    };
+    // SIGURG is ignored by default, so it does no harm if the handler is removed unnoticed.
+    if (take()) return;
     // Programs mostly count up from SIGRTMIN, and Valgrind and Java use the highest few.
     for (number_ = SIGRTMAX - 4; number_ >= SIGRTMIN; --number_) {
-      if (reaches(blocked) && replace(action_with(SIG_DFL), action_with(handler_))) return;
+      if (take()) return;
     }
     number_ = 0;
   }
@@ -59,8 +69,8 @@ class BorrowedSignal {
   BorrowedSignal& operator=(const BorrowedSignal&) = delete;
   ~BorrowedSignal() {
     // Ignoring the signal for a moment discards one that is still pending.
-    if (number_ != 0 && replace(action_with(handler_), action_with(SIG_IGN)))
-      replace(action_with(SIG_IGN), action_with(SIG_DFL));
+    if (number_ != 0 && SignalActions::replace(number_, action_, action_with(SIG_IGN)))
+      SignalActions::replace(number_, action_with(SIG_IGN), action_with(SIG_DFL));
   }
 
   // Returns 0 if no signal was free.
@@ -71,27 +81,21 @@ class BorrowedSignal {
   }
 
   // Returns false if the program has since given the signal another action.
-  bool has_our_handler() const noexcept { return has_action(action_with(handler_)); }
+  bool has_our_handler() const noexcept {
+    return SignalActions::get(number_).sa_handler == action_.sa_handler;
+  }
 
-  // A handler calls this for a signal that someone else has sent. That ends the process, as it
-  // would have without ranklap.
+  // A handler calls this for a signal that someone else has sent, which then does what it would
+  // have done without ranklap.
   static void take_default_action(int number) noexcept {
-    const Action default_action = action_with(SIG_DFL);
-    sigaction(number, &default_action, nullptr);
+    if (number == SIGURG) return;
+    SignalActions::set(number, action_with(SIG_DFL));
     raise(number);
   }
 
  private:
-  using Action = struct sigaction;
-
-  static Action action_with(void (*disposition)(int)) noexcept {
-    Action action{};
-    action.sa_handler = disposition;
-    return action;
-  }
-
-  static Action action_with(Handler handler) noexcept {
-    Action action{};
+  static SignalAction action_for(Handler handler) noexcept {
+    SignalAction action{};
     action.sa_sigaction = handler;
     action.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;
     // sigfillset would leave out the signal with which the C library cancels a thread.
@@ -99,23 +103,8 @@ class BorrowedSignal {
     return action;
   }
 
-  bool has_action(const Action& expected) const noexcept {
-    Action found{};
-    return sigaction(number_, nullptr, &found) == 0 && found.sa_handler == expected.sa_handler;
-  }
-
-  // Changes nothing unless the action is the expected one.
-  bool replace(const Action& expected, const Action& wanted) const noexcept {
-    if (!has_action(expected)) return false;
-    Action found{};
-    sigaction(number_, &wanted, &found);
-    if (found.sa_handler == expected.sa_handler) return true;
-    sigaction(number_, &found, nullptr);  // The program has installed a handler just now.
-    return false;
-  }
-
-  Handler handler_;
-  int number_ = 0;
+  const SignalAction action_;
+  int number_ = SIGURG;
 };
 
 }  // namespace ranklap::detail

@@ -19,13 +19,20 @@ namespace ranklap::detail {
 // Returns whether the kernel sends such a timer's signal on the thread's way back to user code.
 // Before, it did so from the clock's interrupt, which could hit a call that was just starting. The
 // setting CONFIG_POSIX_CPU_TIMERS_TASK_WORK cannot be switched off, so the release tells.
+inline bool cpu_timers_spare_system_calls(std::string_view machine, std::string_view release) {
+  const std::pair version{leading_number(release, 10), number_after(release, ".")};
+  using Version = decltype(version);
+  // Red Hat has added it to the 5.14 of RHEL 9.
+  const bool is_rhel_9 =
+      version == Version{5, 14} && release.find(".el9") != std::string_view::npos;
+  return (machine == "x86_64" && version >= Version{5, 9}) ||
+         (machine == "aarch64" && (version >= Version{5, 16} || is_rhel_9));
+}
+
 inline bool cpu_timers_spare_system_calls() {
   utsname system{};
   ::uname(&system);
-  const std::pair release{leading_number(system.release, 10), number_after(system.release, ".")};
-  const std::string_view machine = this_machine;
-  return (machine == "x86_64" && release >= decltype(release){5, 10}) ||
-         (machine == "aarch64" && release >= decltype(release){5, 16});
+  return cpu_timers_spare_system_calls(this_machine, system.release);
 }
 
 // These three make bare system calls, since timer_create needs -lrt before glibc 2.34. The first

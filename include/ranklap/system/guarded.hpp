@@ -8,6 +8,7 @@
 #include <cerrno>
 
 #include <ranklap/system/floating_environment.hpp>
+#include <ranklap/system/stacks.hpp>
 #include <ranklap/system/streams.hpp>
 
 #ifdef __cpp_exceptions
@@ -69,7 +70,9 @@ bool guarded(const Work& work) noexcept {
   const CancellationBlocker blocker;
   ++guarded_depth;
   bool finished = false;
-  with_default_arithmetic<WholeDefaultEnvironment>([&] { finished = catch_exceptions(work); });
+  with_room_on_stack([&] {
+    with_default_arithmetic<WholeDefaultEnvironment>([&] { finished = catch_exceptions(work); });
+  });
   --guarded_depth;
   return finished;
 }

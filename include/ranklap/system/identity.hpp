@@ -14,9 +14,15 @@
 #include <ranklap/system/environment.hpp>
 #include <ranklap/system/files.hpp>
 #include <ranklap/system/launch.hpp>
+#include <ranklap/system/measured_process.hpp>
 #include <ranklap/system/streams.hpp>
 
 namespace ranklap::detail {
+
+// `ranklap run` replaces itself with the program, and leaves its id in this variable.
+inline bool is_process_of_run_command() {
+  return env_integer({"RANKLAP_RUN_PID"}) == measured_process();
+}
 
 class Identity {
  public:
@@ -35,7 +41,7 @@ class Identity {
     world_size_.store(world_size, std::memory_order_relaxed);
   }
 
-  bool is_forked_child() const { return ::getpid() != pid; }
+  bool is_forked_child() const { return measured_process() != pid; }
 
   const std::string folder;  // This is the folder that the program started in.
   const std::string host;

@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <mutex>
 
+#include <ranklap/system/measured_process.hpp>
 #include <ranklap/system/time.hpp>
 
 namespace ranklap::detail {
@@ -33,6 +34,7 @@ class Mutex {
   [[gnu::noinline]] bool lock_within(Nanoseconds longest) noexcept {
     const Nanoseconds began = steady_ns();
     while (!try_lock()) {
+      if (copied_process != 0) owner_ = nobody;  // A copy of the process has no other thread.
       const Nanoseconds waited = steady_ns() - began;
       if (waited > longest) return false;
       if (waited < 200'000) {

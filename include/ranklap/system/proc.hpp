@@ -20,17 +20,39 @@
 
 #include <ranklap/base/text.hpp>
 #include <ranklap/system/descriptors.hpp>
+#include <ranklap/system/measured_process.hpp>
+#include <ranklap/system/stacks.hpp>
 
 namespace ranklap::detail {
 
 inline int this_thread_id() noexcept { return static_cast<int>(::syscall(SYS_gettid)); }
 
+// A ProcPath is a path in the measured process's folder of /proc. It needs no heap.
+class ProcPath {
+ public:
+  // Piece keeps a number of this size inside itself.
+  explicit ProcPath(Pieces pieces) noexcept {
+    add({"/proc/", copied_process != 0 ? Piece{copied_process} : Piece{"self"}, "/"});
+    add(pieces);
+  }
+  operator const char*() const noexcept { return text_.data(); }
+
+ private:
+  void add(Pieces pieces) noexcept {
+    for (const Piece& piece : pieces)
+      size_ += piece.text().copy(&text_[size_], text_.size() - 1 - size_);
+  }
+
+  std::array<char, 64> text_{};
+  std::size_t size_ = 0;
+};
+
 // Returns a path such as /proc/self/task/123/syscall.
-inline std::string thread_file(int thread, std::string_view name) {
-  return concat({"/proc/self/task/", thread, "/", name});
+inline ProcPath thread_file(int thread, std::string_view name) {
+  return ProcPath{{"task/", thread, "/", name}};
 }
 
-inline std::string proc_text(const std::string& path) {
+inline std::string proc_text(const char* path) {
   const ProcFile file{path};
   std::string text;
   std::array<char, 4096> piece;
@@ -39,14 +61,19 @@ inline std::string proc_text(const std::string& path) {
   return text;
 }
 
-// Returns the numbers that are the names in a folder, such as those of threads or descriptors.
-inline std::vector<int> numbers_in_folder(const std::string& path) {
-  std::vector<int> numbers;
-  visit_names_in(ProcFile{path}, [&](std::string_view name) {
-    if (const std::optional<int> number = parse_integer(name)) numbers.push_back(*number);
+// Visits the numbers that are the names in a folder, such as those of threads or descriptors.
+template <class Visit>
+void visit_numbers_in(const char* folder, const Visit& visit) {
+  visit_names_in(ProcFile{folder}, [&](std::string_view name) {
+    if (const std::optional<int> number = parse_integer(name)) visit(*number);
     return true;
   });
-  return numbers;
+}
+
+inline std::vector<int> thread_ids() {
+  std::vector<int> ids;
+  visit_numbers_in(ProcPath{{"task"}}, [&](int id) { ids.push_back(id); });
+  return ids;
 }
 
 // Returns the number that a text begins with, or 0.
@@ -64,9 +91,10 @@ inline std::uint64_t number_after(std::string_view text, std::string_view key, i
   return at == std::string_view::npos ? 0 : leading_number(text.substr(at + key.size()), base);
 }
 
-inline std::string link_target(const std::string& path) {
-  std::array<char, PATH_MAX> target;
-  const ssize_t size = ::readlink(path.c_str(), target.data(), target.size());
+using PathBuffer = std::array<char, PATH_MAX>;
+
+inline std::string_view link_target(const char* path, PathBuffer& target) {
+  const ssize_t size = ::readlink(path, target.data(), target.size());
   return {target.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
 }
 
@@ -95,11 +123,30 @@ inline clockid_t cpu_clock_of(int thread) noexcept {
   return static_cast<clockid_t>(~static_cast<unsigned>(thread) << 3U | 6U);
 }
 
+inline clockid_t process_cpu_clock() noexcept {
+  return static_cast<clockid_t>(~static_cast<unsigned>(copied_process) << 3U | 2U);
+}
+
 // Returns the time on a CPU clock, or 0 if its thread has ended.
 inline Nanoseconds cpu_time(clockid_t clock) noexcept {
   timespec time{};
   ::clock_gettime(clock, &time);
   return time.tv_sec * 1'000'000'000 + time.tv_nsec;
+}
+
+// Returns whether a signal's frame might overflow another thread's stack. The C library keeps a
+// thread's list of robust mutexes at the top of that stack, so the mapping below it gives the size.
+inline bool has_small_stack(int thread) {
+  void* list = nullptr;
+  std::size_t size = 0;
+  if (thread == getpid() || ::syscall(SYS_get_robust_list, thread, &list, &size) != 0) return false;
+  const auto address = reinterpret_cast<std::uintptr_t>(list);
+  const std::string maps = proc_text("/proc/thread-self/maps");
+  for (const std::string_view line : split(maps, '\n')) {
+    if (address < number_after(line, "-", 16))
+      return address - leading_number(line, 16) < small_stack_size / 2;
+  }
+  return false;
 }
 
 }  // namespace ranklap::detail

@@ -23,9 +23,6 @@ enum class SignalKind {
   crashes,
 };
 
-// This says who would have dealt with a signal if ranklap's handler were not there.
-enum class SignalAction { default_action, programs_handler };
-
 struct WatchedSignal {
   int number;
   std::string_view name;
@@ -55,9 +52,7 @@ inline std::size_t index_of_signal(int number) {
 // sequentially consistent.
 class SaveRequests {
  public:
-  // A save delays a crash, or the program's own handler, by at most this long. A crash may have
-  // left the allocator locked, and the program's handler needs the time that the scheduler gives.
-  // The program also waits no longer than this for ranklap's handlers to be installed.
+  // A save delays a crash by at most this long, since the crash may have left the allocator locked.
   static constexpr Nanoseconds short_timeout = 3'000'000'000;
 
   // A handler may call this at any time, so the object is neither allocated nor destroyed.
@@ -70,33 +65,25 @@ class SaveRequests {
   bool has_listener() const { return listener == getpid(); }
   bool has_open_request() const { return served != asked && listener != 0; }
 
-  // Saves for a signal, and returns when the signal may take its course.
-  void save(const WatchedSignal& signal, SignalAction action) {
-    if (signal.kind == SignalKind::asks_for_save) {
-      cause = &signal;
-      ask();
-      // A handler may end the process, so the save must be over before one runs.
-      if (action == SignalAction::programs_handler)
-        wait_until_served(steady_ns(), 0, short_timeout);
-      return;
-    }
+  void ask_for_save(const WatchedSignal& signal) {
+    cause = &signal;
+    ask();
+  }
+
+  // The program's handler needs the time that the scheduler gives, so this waits only briefly. The
+  // save then goes on beside the handler.
+  void save_before_handler(const WatchedSignal& signal) {
+    constexpr Nanoseconds longest = 60'000'000;
+    wait_until_served(ask_once(signal, short_timeout), 0, longest);
+  }
+
+  // Returns when the signal may end the process.
+  void save_before_default_action(const WatchedSignal& signal) {
     const bool terminates = signal.kind != SignalKind::crashes;
     const Nanoseconds least = terminates ? grace.load() : 0;
-    const bool is_held_back = terminates && action == SignalAction::default_action;
-    if (is_held_back) holds_fatal_signal = true;
-    // A signal that comes again soon, or is passed down the handlers, shares the first one's grace.
-    std::atomic<Nanoseconds>& received = last_received_[index_of_signal(signal.number)];
-    Nanoseconds since = steady_ns();
-    Nanoseconds first = received;
-    if ((first == 0 || since - first > least + short_timeout) &&
-        received.compare_exchange_strong(first, since)) {
-      ending_since = since;
-      cause = &signal;
-      ask();
-    } else {
-      since = first;
-    }
-    wait_until_served(since, least, is_held_back ? timeout.load() : short_timeout);
+    if (terminates) holds_fatal_signal = true;
+    wait_until_served(ask_once(signal, least + short_timeout), least,
+                      terminates ? timeout.load() : short_timeout);
   }
 
   // Saves for a fault that the program's handler may yet recover from. The watchdog withdraws such
@@ -141,6 +128,19 @@ class SaveRequests {
   void ask() {
     ++asked;
     wake_up.post();
+  }
+
+  // A signal that comes again within `period`, or is passed down the handlers, shares the first
+  // one's save and its wait. Returns when the first one came.
+  Nanoseconds ask_once(const WatchedSignal& signal, Nanoseconds period) {
+    std::atomic<Nanoseconds>& received = last_received_[index_of_signal(signal.number)];
+    const Nanoseconds now = steady_ns();
+    Nanoseconds first = received;
+    if ((first != 0 && now - first <= period) || !received.compare_exchange_strong(first, now))
+      return first;
+    if (signal.kind != SignalKind::asks_for_save) ending_since = now;
+    ask_for_save(signal);
+    return now;
   }
 
   void wait_until_served(Nanoseconds since, Nanoseconds least, Nanoseconds longest) const {

@@ -2,7 +2,6 @@
 // then does what would have happened without ranklap.
 #pragma once
 
-#include <sys/mman.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -13,73 +12,72 @@
 #include <cstdint>
 
 #include <ranklap/system/borrowed_signal.hpp>
+#include <ranklap/system/environment.hpp>
+#include <ranklap/system/hydra_status.hpp>
 #include <ranklap/system/interruptions.hpp>
+#include <ranklap/system/mutex.hpp>
 #include <ranklap/system/save_requests.hpp>
 
 namespace ranklap::detail {
 
-// Some libraries install a handler only where they find the default action. These flags say which
-// of them have yet to look, so that the default action is left for them to find.
-struct AwaitedHandlers {
-  bool open_mpi = false;  // It takes the crash signals in MPI_Init.
-  bool python = false;    // It takes SIGINT, to raise KeyboardInterrupt.
-  bool all = false;       // Python also notes the action of every signal, to restore it later.
-};
-
-// A program may install its own handler over ranklap's, and call ranklap's from it. Installing
-// ranklap's on top again must then not make a cycle, so each layer is a separate function that
-// knows the handler it replaced.
+// Each of ranklap's handlers covers the program's action for its signal, and the wrapper of
+// sigaction shows the program only that action. A call that passes by the wrapper can install a
+// handler over ranklap's, and call ranklap's from it. Covering that one too must not make a cycle,
+// so each layer is a separate function that knows the action it covers.
 class SignalHandlers {
  public:
-  // Puts ranklap's handlers on top where they should be and are not. One thread at a time calls
-  // this.
-  static void install(const AwaitedHandlers& awaited) {
+  enum class Coverage { none, only_sigusr1, all_but_default_crashes, all };
+
+  // Puts ranklap's handlers on top where they should be and are not.
+  static void install(Coverage coverage) noexcept {
     SaveRequests::get();
-    for (std::size_t i = 0; i < watched_signals.size(); ++i) {
-      const WatchedSignal& signal = watched_signals[i];
-      const Action current = action_of(signal.number);
-      if (!needs_our_handler(signal, current, awaited)) continue;
-      Layers& layers = layers_[i];
-      std::size_t layer = 0;
-      while (layer < layers.count && layers.previous[layer].sa_handler != current.sa_handler)
-        ++layer;
-      if (layer == max_layers) continue;
-      if (layer == layers.count) layers.previous[layers.count++] = current;
-      Action mine = current;  // The program's mask and restart setting are kept.
-      const int kept = is_function(current)
-                           ? current.sa_flags & (SA_RESTART | SA_NODEFER | SA_ONSTACK)
-                           : SA_RESTART;
-      mine.sa_flags = kept | SA_SIGINFO | (signal.number == SIGSEGV ? SA_ONSTACK : 0);
-      mine.sa_sigaction = handler_of(layer);
-      Action replaced{};
-      sigaction(signal.number, &mine, &replaced);
-      // If the program has installed a handler just now, it is put back until the next call.
-      if (replaced.sa_handler != current.sa_handler) sigaction(signal.number, &replaced, nullptr);
+    if (owner_.exchange(::getpid()) == 0) {
+      is_under_hydra_ = !env_variable("MPI_LOCALNRANKS").empty();
+      // A forked child has no watchdog, so it gets the program's own signal actions back.
+      pthread_atfork(nullptr, nullptr, remove);
+    }
+    coverage_ = coverage;
+    refresh();
+  }
+
+  // This has an effect only between install(all_but_default_crashes) and remove().
+  static void cover_default_crashes() noexcept {
+    Coverage expected = Coverage::all_but_default_crashes;
+    coverage_.compare_exchange_strong(expected, Coverage::all);
+  }
+
+  // Covers the actions that the program has set without passing through the wrapper.
+  static void refresh() noexcept {
+    if (coverage_ == Coverage::none) return;
+    for (const WatchedSignal& signal : watched_signals) {
+      if (needs_cover(signal, SignalActions::get(signal.number))) locked([&] { cover(signal); });
     }
   }
 
   // This is async-signal-safe, so a forked child may call it.
-  static void remove() {
-    for (std::size_t i = 0; i < watched_signals.size(); ++i) {
-      const std::size_t layer = layer_of(action_of(watched_signals[i].number));
-      if (layer < max_layers)
-        sigaction(watched_signals[i].number, &layers_[i].previous[layer], nullptr);
-    }
+  static void remove() noexcept {
+    if (coverage_.exchange(Coverage::none) == Coverage::none) return;
+    locked([] {
+      for (const WatchedSignal& signal : watched_signals) uncover(signal);
+    });
   }
 
-  // A handler for a stack overflow needs another stack. This gives the calling thread one.
-  static void add_signal_stack() {
-    // Earlier handlers run on it too, so it is as large as a thread's, with a guard below.
-    constexpr std::size_t size = std::size_t{8} << 20U;
-    constexpr std::size_t guard = 65536;
-    stack_t stack{};
-    if (sigaltstack(nullptr, &stack) != 0 || (stack.ss_flags & SS_DISABLE) == 0) return;
-    stack.ss_sp =
-        mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
-    stack.ss_flags = 0;
-    stack.ss_size = size;
-    if (stack.ss_sp != MAP_FAILED && mprotect(stack.ss_sp, guard, PROT_NONE) == 0)
-      sigaltstack(&stack, nullptr);
+  // Runs the program's call of sigaction or signal, which finds and changes its own action.
+  template <class Call>
+  static void without_handler(int number, const Call& call) noexcept {
+    const WatchedSignal& signal = watched_signals[index_of_signal(number)];
+    // A child of vfork shares this memory, but has its own actions.
+    if (coverage_ == Coverage::none || signal.number != number || owner_ != ::getpid())
+      return call();
+    locked([&] {
+      uncover(signal);
+      const bool had_handler = is_function(SignalActions::get(number));
+      call();
+      // A handler that restores the default action of a crash is about to let the saved one happen.
+      if (!had_handler || signal.kind != SignalKind::crashes ||
+          is_function(SignalActions::get(number)))
+        cover(signal);
+    });
   }
 
   // MPI_Abort ends the process without a signal, so its wrapper asks for the save.
@@ -87,73 +85,139 @@ class SignalHandlers {
     static constexpr WatchedSignal cause{SIGABRT, "MPI_Abort", SignalKind::crashes};
     SaveRequests& requests = SaveRequests::get();
     if (requests.has_listener())
-      with_own_registers(Interrupter::call, "",
-                         [&] { requests.save(cause, SignalAction::default_action); });
+      with_own_registers(Interrupter::call, "", [&](const Interruptions::Entry& /*entry*/) {
+        requests.save_before_default_action(cause);
+      });
   }
 
  private:
-  using Action = struct sigaction;
   using Handler = void (*)(int, siginfo_t*, void*);
   static constexpr std::size_t max_layers = 4;
 
   struct Layers {
-    std::array<Action, max_layers> previous;
+    std::array<SignalAction, max_layers> covered;
     std::size_t count;
   };
 
   // A Delivery is one call of one of ranklap's handlers.
   struct Delivery {
     const WatchedSignal& signal;
-    const Action& previous;  // This is the action that the handler replaced.
-    bool on_top;             // It is false if the program's handler has called this one.
     siginfo_t* info;
     void* context;
-    bool has_context;  // It is false if the program has put the handler back with signal().
+    SignalAction covered{};
+    bool on_top = false;       // It is false if the program's handler has called this one.
+    bool has_context = false;  // It is false if the program has put the handler back with signal().
   };
 
-  static bool needs_our_handler(const WatchedSignal& signal, const Action& current,
-                                const AwaitedHandlers& awaited) {
-    if (layer_of(current) < max_layers || current.sa_handler == SIG_IGN) return false;
+  // No handler can interrupt the thread that has the lock. In a child, its holder may be gone.
+  template <class Work>
+  static void locked(const Work& work) noexcept {
+    if (owner_ != ::getpid()) return work();
+    const AllSignalsBlocker blocker;
+    const Lock lock{mutex_};
+    work();
+  }
+
+  static Layers& layers_of(const WatchedSignal& signal) {
+    return layers_[index_of_signal(signal.number)];
+  }
+
+  static bool needs_cover(const WatchedSignal& signal, const SignalAction& current) {
+    const Coverage coverage = coverage_;
+    if (coverage == Coverage::none || layer_of(current) < max_layers ||
+        current.sa_handler == SIG_IGN)
+      return false;
+    if (coverage == Coverage::only_sigusr1)
+      return signal.kind == SignalKind::asks_for_save && !is_function(current);
     if (is_function(current)) return signal.kind != SignalKind::time_limit;
-    return !awaited.all && !(awaited.open_mpi && signal.kind == SignalKind::crashes) &&
-           !(awaited.python && signal.number == SIGINT);
+    return coverage == Coverage::all || signal.kind != SignalKind::crashes;
+  }
+
+  static void cover(const WatchedSignal& signal) {
+    const SignalAction current = SignalActions::get(signal.number);
+    if (!needs_cover(signal, current)) return;
+    Layers& layers = layers_of(signal);
+    std::size_t layer = 0;
+    while (layer < layers.count && layers.covered[layer].sa_handler != current.sa_handler) ++layer;
+    if (layer == max_layers) return;
+    layers.covered[layer] = current;
+    layers.count = std::max(layers.count, layer + 1);
+    SignalAction mine = current;  // The program's mask and restart setting are kept.
+    const int kept = is_function(current)
+                         ? current.sa_flags & (SA_RESTART | SA_NODEFER | SA_ONSTACK)
+                         : SA_RESTART | SA_ONSTACK;
+    mine.sa_flags = kept | SA_SIGINFO | (signal.number == SIGSEGV ? SA_ONSTACK : 0);
+    mine.sa_sigaction = handler_of(layer);
+    SignalActions::replace(signal.number, current, mine);
+  }
+
+  static void uncover(const WatchedSignal& signal) {
+    const SignalAction mine = SignalActions::get(signal.number);
+    const std::size_t layer = layer_of(mine);
+    if (layer == max_layers) return;
+    Layers& layers = layers_of(signal);
+    SignalAction own = layers.covered[layer];
+    // siginterrupt changes this flag without passing through the wrapper.
+    if (is_function(own))
+      own.sa_flags = (own.sa_flags & ~SA_RESTART) | (mine.sa_flags & SA_RESTART);
+    SignalActions::set(signal.number, own);
+    if (layer + 1 == layers.count) --layers.count;
   }
 
   template <std::size_t layer>
   static void handler(int number, siginfo_t* info, void* context) {
-    const std::size_t i = index_of_signal(number);
-    const Action installed = action_of(number);
-    const bool on_top = layer_of(installed) == layer;
-    handle({watched_signals[i], layers_[i].previous[layer], on_top, info, context,
-            on_top && (installed.sa_flags & SA_SIGINFO) != 0});
+    Delivery delivery{watched_signals[index_of_signal(number)], info, context};
+    locked([&] {
+      const SignalAction installed = SignalActions::get(number);
+      delivery.covered = layers_of(delivery.signal).covered[layer];
+      delivery.on_top = layer_of(installed) == layer;
+      delivery.has_context = delivery.on_top && (installed.sa_flags & SA_SIGINFO) != 0;
+      if (delivery.on_top &&
+          (static_cast<unsigned>(delivery.covered.sa_flags) & SA_RESETHAND) != 0 &&
+          is_function(delivery.covered)) {
+        SignalActions::set(number, action_with(SIG_DFL));
+        if (delivery.signal.kind != SignalKind::crashes) cover(delivery.signal);
+      }
+    });
+    if (is_function(delivery.covered)) {
+      handle_before_program(delivery);
+    } else if (delivery.on_top || delivery.signal.kind == SignalKind::crashes) {
+      // A handler that calls this one decides itself what follows, but a fault would come again.
+      handle_default_action(delivery);
+    } else if (delivery.signal.kind != SignalKind::time_limit) {
+      save_briefly(delivery);
+    }
   }
 
-  static void handle(const Delivery& delivery) {
+  static void handle_before_program(const Delivery& delivery) {
+    if (delivery.signal.kind == SignalKind::crashes && SaveRequests::get().has_listener())
+      return handle_recoverable_fault(delivery);
+    save_briefly(delivery);
+    call_covered(delivery);
+  }
+
+  static void handle_default_action(const Delivery& delivery) {
     SaveRequests& requests = SaveRequests::get();
-    const SignalKind kind = delivery.signal.kind;
-    const bool has_handler = is_function(delivery.previous);
-    // If the program's handler is on top, it decides what follows. But a fault that it passes on
-    // to the default action would only come again.
-    const bool is_fatal = !has_handler && (delivery.on_top || kind == SignalKind::crashes);
-    const bool is_programs_own = kind == SignalKind::time_limit && !delivery.on_top;
-    if (requests.has_listener() && !is_programs_own) {
-      if (kind == SignalKind::crashes && has_handler) return handle_recoverable_fault(delivery);
-      if (kind != SignalKind::crashes || delivery.on_top) {
-        const SignalAction action =
-            is_fatal ? SignalAction::default_action : SignalAction::programs_handler;
-        with_registers(delivery, [&] { requests.save(delivery.signal, action); });
-      } else {
-        save_tentatively(delivery);
-      }
-      if (kind == SignalKind::asks_for_save && !has_handler) return;
+    const WatchedSignal& signal = delivery.signal;
+    if (signal.kind == SignalKind::asks_for_save && owner_ == ::getpid()) {
+      if (!requests.has_listener()) return;
+      return with_registers(delivery, [&](const Interruptions::Entry& entry) {
+        requests.ask_for_save(signal);
+        entry.wait_until_copied([&] { return requests.has_open_request(); });
+      });
     }
-    if (has_handler) {
-      call_previous(delivery);
-    } else if (is_fatal) {
-      restore_default_action(delivery.signal.number);
-      // The signal is delivered on return, so a core file shows where the fault was.
-      if (delivery.on_top) raise(delivery.signal.number);
+    if (requests.has_listener() && !delivery.on_top) {
+      save_tentatively(delivery);
+    } else if (requests.has_listener()) {
+      with_registers(delivery, [&](const Interruptions::Entry& /*entry*/) {
+        requests.save_before_default_action(signal);
+      });
+      if (is_under_hydra_ && signal.kind != SignalKind::crashes) close_streams_after_death();
     }
+    if (owner_ == ::getpid()) coverage_ = Coverage::none;
+    locked([&] { SignalActions::set(signal.number, action_with(SIG_DFL)); });
+    // The signal is delivered on return, so a core file shows where the fault was.
+    if (delivery.on_top) raise(signal.number);
   }
 
   // The program's handler may recover, or end the process without returning. So the save comes
@@ -163,24 +227,43 @@ class SignalHandlers {
     const int number = delivery.signal.number;
     const bool saves_first = requests.is_among_first_faults_at(interrupted_instruction(delivery));
     if (saves_first) save_tentatively(delivery);
-    call_previous(delivery);
+    call_covered(delivery);
     // If the handler returns from abort(), that function ends the process itself.
-    const bool has_recovered = number != SIGABRT && is_function(action_of(number));
+    const bool has_recovered = number != SIGABRT && has_programs_handler(delivery.signal);
     if (has_recovered && saves_first) requests.note_recovery();
     if (!has_recovered && !saves_first) save_tentatively(delivery);
   }
 
-  static void save_tentatively(const Delivery& delivery) {
-    with_registers(delivery, [&] { SaveRequests::get().save_tentatively(delivery.signal); });
+  static bool has_programs_handler(const WatchedSignal& signal) {
+    SignalAction action{};
+    locked([&] {
+      action = SignalActions::get(signal.number);
+      const std::size_t layer = layer_of(action);
+      if (layer < max_layers) action = layers_of(signal).covered[layer];
+    });
+    return is_function(action);
   }
 
-  // Runs `save` while the watchdog can see where the signal has interrupted this thread.
+  static void save_briefly(const Delivery& delivery) {
+    if (!SaveRequests::get().has_listener()) return;
+    with_registers(delivery, [&](const Interruptions::Entry& /*entry*/) {
+      SaveRequests::get().save_before_handler(delivery.signal);
+    });
+  }
+
+  static void save_tentatively(const Delivery& delivery) {
+    with_registers(delivery, [&](const Interruptions::Entry& /*entry*/) {
+      SaveRequests::get().save_tentatively(delivery.signal);
+    });
+  }
+
+  // Runs save(entry) while the watchdog can see where the signal has interrupted this thread.
   template <class Save>
   static void with_registers(const Delivery& delivery, const Save& save) {
     const char* const name = delivery.signal.name.data();
     if (!delivery.has_context) return with_own_registers(Interrupter::signal_unknown, name, save);
-    with_registers(*static_cast<const ucontext_t*>(delivery.context), Interrupter::signal, name,
-                   save);
+    save(Interruptions::Entry{*static_cast<const ucontext_t*>(delivery.context),
+                              Interrupter::signal, name});
   }
 
   template <class Save>
@@ -188,27 +271,15 @@ class SignalHandlers {
                                                    const Save& save) {
     ucontext_t context{};
     getcontext(&context);
-    with_registers(context, by, name, save);
+    save(Interruptions::Entry{context, by, name});
   }
 
-  template <class Save>
-  [[gnu::noinline]] static void with_registers(const ucontext_t& context, Interrupter by,
-                                               const char* name, const Save& save) {
-    const Interruptions::Entry entry{context, by, name};
-    save();
-    // After SIGUSR1, `save` does not wait for the file.
-    entry.wait_until_copied([] { return SaveRequests::get().has_open_request(); });
-  }
-
-  static void call_previous(const Delivery& delivery) {
-    const Action& previous = delivery.previous;
-    const int number = delivery.signal.number;
-    if ((static_cast<unsigned>(previous.sa_flags) & SA_RESETHAND) != 0 && delivery.on_top)
-      restore_default_action(number);
-    if ((previous.sa_flags & SA_SIGINFO) != 0) {
-      previous.sa_sigaction(number, delivery.info, delivery.context);
+  static void call_covered(const Delivery& delivery) {
+    const SignalAction& covered = delivery.covered;
+    if ((covered.sa_flags & SA_SIGINFO) != 0) {
+      covered.sa_sigaction(delivery.signal.number, delivery.info, delivery.context);
     } else {
-      previous.sa_handler(number);
+      covered.sa_handler(delivery.signal.number);
     }
   }
 
@@ -217,33 +288,25 @@ class SignalHandlers {
     return registers_of(*static_cast<const ucontext_t*>(delivery.context)).back();
   }
 
-  static Action action_of(int number) {
-    Action action{};
-    sigaction(number, nullptr, &action);
-    return action;
-  }
-
-  static void restore_default_action(int number) {
-    Action default_action{};
-    default_action.sa_handler = SIG_DFL;
-    sigaction(number, &default_action, nullptr);
-  }
-
   static Handler handler_of(std::size_t layer) {
     return std::array<Handler, max_layers>{handler<0>, handler<1>, handler<2>, handler<3>}[layer];
   }
 
   // Returns the layer that a handler belongs to, or max_layers if it is not one of ranklap's.
-  static std::size_t layer_of(const Action& action) {
+  static std::size_t layer_of(const SignalAction& action) {
     std::size_t layer = 0;
     while (layer < max_layers && action.sa_sigaction != handler_of(layer)) ++layer;
     return layer;
   }
 
-  static bool is_function(const Action& action) {
+  static bool is_function(const SignalAction& action) {
     return action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
   }
 
+  static inline std::atomic<pid_t> owner_{0};  // the process that has installed the handlers
+  static inline std::atomic<Coverage> coverage_{Coverage::none};
+  static inline std::atomic<bool> is_under_hydra_{false};
+  static inline Mutex mutex_;  // It guards layers_, and every change of a watched signal's action.
   static inline std::array<Layers, watched_signals.size()> layers_{};
 };
 

@@ -97,8 +97,10 @@ class UsageReader {
     // that the preemption counts for the work that used the slice up.
     attempt(resource::cpu_time, "the thread's CPU clock", [&] { return read_cpu_clock(reading); });
     attempt(resource::preemptions, "getrusage", [&] { return read_rusage(reading); });
-    attempt(resource::memory, status_path, [&] { return read_peak(reading); });
-    attempt(resource::io, io_path, [&] { return read_io(reading); });
+    with_room_on_stack([&] {
+      attempt(resource::memory, status_path, [&] { return read_peak(reading); });
+      attempt(resource::io, io_path, [&] { return read_io(reading); });
+    });
     return reading;
   }
 

@@ -1,6 +1,7 @@
 // Starts and wakes ranklap's own threads, which block all signals and cost nothing while asleep.
 #pragma once
 
+#include <link.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <sys/stat.h>
@@ -9,15 +10,36 @@
 #include <ctime>
 
 #include <ranklap/system/borrowed_signal.hpp>
+#include <ranklap/system/stacks.hpp>
 #include <ranklap/system/time.hpp>
 
 namespace ranklap::detail {
 
-// Starts a thread. Unlike std::thread, it reports failure without an exception.
+// The C library takes the thread-local variables of all loaded files out of a new thread's stack.
+inline std::size_t thread_local_bytes() noexcept {
+  std::size_t bytes = 0;
+  const auto add = [](dl_phdr_info* file, std::size_t /*size*/, void* sum) {
+    for (int i = 0; i < file->dlpi_phnum; ++i) {
+      if (file->dlpi_phdr[i].p_type == PT_TLS)
+        *static_cast<std::size_t*>(sum) += file->dlpi_phdr[i].p_memsz;
+    }
+    return 0;
+  };
+  dl_iterate_phdr(add, &bytes);
+  return bytes;
+}
+
+// Starts a thread. Unlike std::thread, it reports failure without an exception, and its stack is
+// not as large as `ulimit -s`, which counts against `ulimit -v`.
 [[nodiscard]] inline bool start_thread(pthread_t& thread, void* (*run)(void*),
                                        void* argument) noexcept {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, own_stack_size + thread_local_bytes());
   const AllSignalsBlocker blocker;
-  return pthread_create(&thread, nullptr, run, argument) == 0;
+  const bool has_started = pthread_create(&thread, &attributes, run, argument) == 0;
+  pthread_attr_destroy(&attributes);
+  return has_started;
 }
 
 // Returns false if the thread has not ended within that time.

@@ -1,5 +1,7 @@
 // ranklap run: sets the environment that brings in the preload library, and becomes the program.
 // No process stays in between, so signals and the exit status are the program's own.
+#include <elf.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,8 +10,11 @@
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
+#include <fstream>
 #include <string>
 #include <vector>
+
+#include <ranklap/system/launchers.hpp>
 
 #include "text.hpp"
 #include "verbs/verb.hpp"
@@ -68,6 +73,48 @@ bool asks_for(const detail::Config& config, bool detail::OptionValues::*flag) {
                      [&](const detail::ChannelSpec& spec) { return spec.settings.*flag; });
 }
 
+// Returns the file that execvp will run.
+fs::path file_of(const std::string& program) {
+  if (program.find('/') != std::string::npos) return program;
+  const std::string folders = env_variable("PATH");
+  for (const std::string_view folder : detail::split(folders, ':')) {
+    fs::path file = fs::path{folder} / program;
+    if (::access(file.c_str(), X_OK) == 0) return file;
+  }
+  return {};
+}
+
+// Returns why the dynamic linker will preload nothing into a program, or null if it will.
+const char* obstacle_to_preloading(const fs::path& file) {
+  struct stat status {};
+  if (::stat(file.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return nullptr;
+  if (((status.st_mode & S_ISUID) != 0 && status.st_uid != ::getuid()) ||
+      ((status.st_mode & S_ISGID) != 0 && status.st_gid != ::getgid()))
+    return "runs as another user or group";
+  std::ifstream bytes{file, std::ios::binary};
+  Elf64_Ehdr header{};
+  if (!bytes.read(reinterpret_cast<char*>(&header), sizeof header) ||
+      std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64)
+    return nullptr;
+  bytes.seekg(static_cast<std::streamoff>(header.e_phoff));
+  Elf64_Phdr segment{};
+  for (int i = 0; i < header.e_phnum; ++i) {
+    if (!bytes.read(reinterpret_cast<char*>(&segment), sizeof segment) ||
+        segment.p_type == PT_INTERP)
+      return nullptr;
+  }
+  return "is linked statically";
+}
+
+void warn_unless_preloadable(const std::string& program) {
+  const char* const obstacle = obstacle_to_preloading(file_of(program));
+  if (obstacle == nullptr || detail::read_launcher().rank.value_or(0) != 0) return;
+  std::fprintf(stderr,
+               "ranklap: %s %s, so nothing can be preloaded into it. It runs, but records only if "
+               "ranklap was linked into it.\n",
+               in_quotes(program).c_str(), obstacle);
+}
+
 class Run final : public Verb {
  public:
   void declare(Arguments& arguments) override {
@@ -102,6 +149,7 @@ class Run final : public Verb {
       offer_as_tool(library, {"KOKKOS_TOOLS_LIBS", "KOKKOS_PROFILE_LIBRARY"});
     if (asks_for(config, &detail::Settings::profile_nvtx))
       offer_as_tool(library, {"NVTX_INJECTION64_PATH"});
+    warn_unless_preloadable(command_.front());
     return become_program();
   }
 

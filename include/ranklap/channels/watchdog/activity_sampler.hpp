@@ -1,46 +1,49 @@
 // Keeps track of the CPU time that the process has used lately, and of the bytes and files that it
 // has moved. This has a thread of its own for two reasons. Looking at the program's files may hang
 // with their file system, which must not stop the watchdog. And with a private table of
-// descriptors, reading /proc never takes a number that the program is counting on.
+// descriptors, reading /proc never takes a number that the program is counting on. It
+// takes nothing from the heap: see system/mapped_vector.hpp.
 #pragma once
 
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <deque>
 #include <map>
 #include <memory>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include <ranklap/base/memory_budget.hpp>
 #include <ranklap/base/utf8.hpp>
 #include <ranklap/profile/process_state.hpp>
 #include <ranklap/system/low_memory.hpp>
+#include <ranklap/system/mapped_vector.hpp>
 #include <ranklap/system/mutex.hpp>
 #include <ranklap/system/proc.hpp>
 #include <ranklap/system/threads.hpp>
 
 namespace ranklap::detail {
 
-// Only the watchdog's thread calls the public functions.
+// Apart from start(), only the watchdog's thread calls the public functions.
 class ActivitySampler : public std::enable_shared_from_this<ActivitySampler> {
  public:
   // `interval` is how far back the amounts reach.
   explicit ActivitySampler(Nanoseconds interval) : interval_(interval) {}
 
-  void start() {
-    auto shared = std::make_unique<std::shared_ptr<ActivitySampler>>(shared_from_this());
-    is_running_ = start_thread(thread_, run, shared.get());
-    if (is_running_) static_cast<void>(shared.release());  // The thread deletes it.
+  void start() { is_running_ = start_thread(thread_, run, this); }
+
+  void note_watchdog_thread() {
+    watchdog_id_ = this_thread_id();
+    wake_up_.post();
   }
 
   void stop() {
-    if (!std::exchange(is_running_, false)) return;
+    if (!is_running_.exchange(false)) return;
     stopping_ = true;
     wake_up_.post();
-    if (!join_within(thread_, 4 * longest_wait)) pthread_detach(thread_);
+    if (join_within(thread_, 4 * longest_wait)) return;
+    pthread_detach(thread_);
+    kept_for_thread_ = shared_from_this();
   }
 
   int own_thread_count() const { return is_running_ ? 2 : 1; }
@@ -70,10 +73,10 @@ class ActivitySampler : public std::enable_shared_from_this<ActivitySampler> {
       process.storage_bytes_read += step.total[storage_read];
       process.storage_bytes_written += step.total[storage_written];
       for (ThreadActivity& thread : process.threads) {
-        const auto found = step.thread_cpu.find(thread.id);
-        if (found != step.thread_cpu.end()) thread.cpu_ns += found->second;
+        if (const ThreadCpu* used = find_by_id(step.threads, thread.id)) thread.cpu_ns += used->ns;
       }
-      for (const FileActivity& file : step.files) {
+      for (const FileChange& file : step.files) {
+        const std::string path = valid_utf8(&step.paths[file.path]);
         // Other processes change a shared file too, so this one's counters must bear a change out.
         // Inside one long call, they may not move.
         const std::int64_t most = file.is_written
@@ -81,12 +84,12 @@ class ActivitySampler : public std::enable_shared_from_this<ActivitySampler> {
                                       : std::max(step.total[read], step.total[storage_read]);
         const bool is_in_call =
             std::any_of(process.threads.begin(), process.threads.end(), [&](const auto& thread) {
-              return thread.file == file.path &&
+              return thread.file == path &&
                      thread.system_call.find(file.is_written ? "write" : "read") !=
                          std::string::npos;
             });
         if (most > 0 || is_in_call)
-          files[{file.path, file.is_written}] += most > 0 ? std::min(file.bytes, most) : file.bytes;
+          files[{path, file.is_written}] += most > 0 ? std::min(file.bytes, most) : file.bytes;
       }
     }
     for (const auto& [key, bytes] : files) process.files.push_back({key.first, key.second, bytes});
@@ -100,43 +103,81 @@ class ActivitySampler : public std::enable_shared_from_this<ActivitySampler> {
   enum Counter : std::size_t { cpu, read, written, storage_read, storage_written };
   using Counters = std::array<std::int64_t, 5>;
 
-  struct OpenFile {
-    FileStatus status;
-    std::int64_t offset = 0;
-    bool is_writable = false;
-    std::string path;
+  struct ThreadCounters {
+    int id;
+    Counters counters;
   };
 
+  struct OpenFile {
+    int id;  // the descriptor
+    FileStatus status;
+    std::int64_t offset;
+    bool is_writable;
+    std::size_t path;  // where it begins in Sample::paths
+  };
+
+  // Its lists are sorted by id.
   struct Sample {
-    Nanoseconds time = steady_ns();
+    Nanoseconds time = 0;
     Nanoseconds process_cpu = 0;
-    std::map<int, Counters> threads;
-    std::map<int, OpenFile> files;  // It has the regular files, by their descriptors.
+    MappedVector<ThreadCounters> threads;
+    MappedVector<OpenFile> files;  // only the regular ones
+    MappedVector<char> paths;      // A null ends each.
+  };
+
+  struct ThreadCpu {
+    int id;
+    Nanoseconds ns;
+  };
+
+  struct FileChange {
+    std::size_t path;  // where it begins in Step::paths
+    bool is_written;
+    std::int64_t bytes;
   };
 
   // A Step is the difference between two samples.
   struct Step {
     Nanoseconds length = 0;
     Counters total{};
-    std::map<int, Nanoseconds> thread_cpu;
-    std::vector<FileActivity> files;
-    MemoryCharge charge;
+    MappedVector<ThreadCpu> threads;
+    MappedVector<FileChange> files;
+    MappedVector<char> paths;
   };
 
-  static void* run(void* argument) {
-    const std::unique_ptr<std::shared_ptr<ActivitySampler>> self{
-        static_cast<std::shared_ptr<ActivitySampler>*>(argument)};
-    (*self)->run_until_stopped();
+  template <class Item>
+  static void sort_by_id(MappedVector<Item>& items) {
+    std::sort(items.begin(), items.end(), [](const Item& a, const Item& b) { return a.id < b.id; });
+  }
+
+  template <class Item>
+  static const Item* find_by_id(const MappedVector<Item>& items, int id) {
+    const auto found = std::partition_point(items.begin(), items.end(),
+                                            [&](const Item& item) { return item.id < id; });
+    return found != items.end() && found->id == id ? &*found : nullptr;
+  }
+
+  // Returns where the path begins in `paths`.
+  static std::size_t add_path(MappedVector<char>& paths, std::string_view path) {
+    const std::size_t first = paths.size();
+    paths.insert(paths.end(), path.begin(), path.end());
+    paths.push_back('\0');
+    return first;
+  }
+
+  static void* run(void* self) {
+    static_cast<ActivitySampler*>(self)->run_until_stopped();
     return nullptr;
   }
 
   void run_until_stopped() noexcept {
     use_private_descriptor_table();
     id_ = this_thread_id();
+    while (watchdog_id_ == 0) wake_up_.wait(longest_wait);
     while (!stopping_) {
       const unsigned request = asked_;
       const Nanoseconds cpu_before = cpu_time(CLOCK_THREAD_CPUTIME_ID);
-      static_cast<void>(has_memory_for([&] { add_sample(take_sample()); }));
+      static_cast<void>(has_memory_for([&] { add_sample(); }));
       served_ = request;
       // With thousands of threads or descriptors, sampling still takes at most 1% of a core.
       const Nanoseconds cost = cpu_time(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
@@ -144,42 +185,60 @@ class ActivitySampler : public std::enable_shared_from_this<ActivitySampler> {
     }
   }
 
-  Sample take_sample() const {
-    Sample sample;
-    for (const int thread : numbers_in_folder("/proc/self/task")) {
-      const Nanoseconds used = cpu_time(cpu_clock_of(thread));
-      if (is_own_thread(thread)) {
-        sample.process_cpu -= used;
-        continue;
-      }
-      const std::string io = proc_text(thread_file(thread, "io"));
-      const auto amount = [&](std::string_view key) {
-        return static_cast<std::int64_t>(number_after(io, key));
-      };
-      sample.threads[thread] = {used, amount("rchar:"), amount("wchar:"), amount("read_bytes:"),
-                                amount("write_bytes:")};
+  static std::string_view start_of(const char* path, std::array<char, 256>& buffer) {
+    return {buffer.data(), ProcFile{path}.read(buffer.data(), buffer.size(), 0)};
+  }
+
+  void add_thread(Sample& sample, int thread) const {
+    const Nanoseconds used = cpu_time(cpu_clock_of(thread));
+    if (is_own_thread(thread)) {
+      sample.process_cpu -= used;
+      return;
     }
+    std::array<char, 256> buffer;
+    const std::string_view io = start_of(thread_file(thread, "io"), buffer);
+    const auto amount = [&](std::string_view key) {
+      return static_cast<std::int64_t>(number_after(io, key));
+    };
+    sample.threads.push_back({thread,
+                              {used, amount("rchar:"), amount("wchar:"), amount("read_bytes:"),
+                               amount("write_bytes:")}});
+  }
+
+  // The watchdog's thread shares the program's descriptors, and outlives the main thread.
+  void add_file(Sample& sample, int descriptor) const {
+    const ProcPath link{{"task/", watchdog_id_.load(), "/fd/", descriptor}};
+    PathBuffer target;
+    const std::string_view path = link_target(link, target);
+    if (!starts_with(path, "/") || starts_with(path, "/proc/") ||
+        path.find("/.ranklap-") != std::string_view::npos)
+      return;
+    const FileStatus status = cached_status(link);
+    if (!status.is_regular) return;
+    std::array<char, 256> buffer;
+    const std::string_view info =
+        start_of(ProcPath{{"task/", watchdog_id_.load(), "/fdinfo/", descriptor}}, buffer);
+    sample.files.push_back(
+        {descriptor, status, static_cast<std::int64_t>(number_after(info, "pos:")),
+         (number_after(info, "flags:", 8) & O_ACCMODE) != O_RDONLY, add_path(sample.paths, path)});
+  }
+
+  void take_sample(Sample& sample) const {
+    sample.time = steady_ns();
+    sample.process_cpu = 0;
+    sample.threads.clear();
+    sample.files.clear();
+    sample.paths.clear();
+    visit_numbers_in(ProcPath{{"task"}}, [&](int thread) { add_thread(sample, thread); });
     sample.process_cpu += cpu_time(CLOCK_PROCESS_CPUTIME_ID);
-    // The watchdog's thread shares the program's descriptors, and outlives the main thread.
-    for (const int descriptor : numbers_in_folder(thread_file(watchdog_id_, "fd"))) {
-      const std::string link = thread_file(watchdog_id_, concat({"fd/", descriptor}));
-      const std::string path = link_target(link);
-      if (!starts_with(path, "/") || starts_with(path, "/proc/") ||
-          path.find("/.ranklap-") != std::string::npos)
-        continue;
-      const FileStatus status = cached_status(link);
-      if (!status.is_regular) continue;
-      const std::string info =
-          proc_text(thread_file(watchdog_id_, concat({"fdinfo/", descriptor})));
-      sample.files[descriptor] = {status, static_cast<std::int64_t>(number_after(info, "pos:")),
-                                  (number_after(info, "flags:", 8) & O_ACCMODE) != O_RDONLY,
-                                  valid_utf8(path)};
-    }
-    return sample;
+    visit_numbers_in(thread_file(watchdog_id_, "fd"), [&](int file) { add_file(sample, file); });
+    sort_by_id(sample.threads);
+    sort_by_id(sample.files);
   }
 
   // `before` is null if the file has been opened since the last sample.
-  static void add_change(Step& step, const OpenFile* before, const OpenFile& now) {
+  static void add_change(Step& step, const OpenFile* before, const OpenFile& now,
+                         const char* path) {
     const std::int64_t advance = now.offset - (before != nullptr ? before->offset : 0);
     const std::int64_t growth = before != nullptr ? now.status.size - before->status.size : 0;
     const bool is_modified = before != nullptr
@@ -187,39 +246,40 @@ class ActivitySampler : public std::enable_shared_from_this<ActivitySampler> {
                                  : advance > 0;
     // pwrite moves no offset, and need not make the file grow.
     if (now.is_writable && (is_modified || growth > 0)) {
-      step.files.push_back({now.path, true, std::max<std::int64_t>({advance, growth, 0})});
+      step.files.push_back(
+          {add_path(step.paths, path), true, std::max<std::int64_t>({advance, growth, 0})});
     } else if (advance > 0) {
-      step.files.push_back({now.path, false, advance});
+      step.files.push_back({add_path(step.paths, path), false, advance});
     }
   }
 
-  Step step_between(const Sample& before, const Sample& now) const {
+  static Step step_between(const Sample& before, const Sample& now) {
     Step step;
     step.length = now.time - before.time;
     for (const auto& [thread, counters] : now.threads) {
-      const auto found = before.threads.find(thread);
-      const Counters earlier = found != before.threads.end() ? found->second : Counters{};
+      const ThreadCounters* const found = find_by_id(before.threads, thread);
+      const Counters earlier = found != nullptr ? found->counters : Counters{};
       for (std::size_t i = 0; i < counters.size(); ++i)
         step.total[i] += std::max<std::int64_t>(counters[i] - earlier[i], 0);
-      if (counters[cpu] > earlier[cpu]) step.thread_cpu[thread] = counters[cpu] - earlier[cpu];
+      if (counters[cpu] > earlier[cpu])
+        step.threads.push_back({thread, counters[cpu] - earlier[cpu]});
     }
     // The process's clock includes threads that have ended, but it is never quite still.
     if (step.total[cpu] > 0)
       step.total[cpu] = std::max(step.total[cpu], now.process_cpu - before.process_cpu);
-    for (const auto& [descriptor, file] : now.files) {
-      const auto found = before.files.find(descriptor);
-      const bool is_same =
-          found != before.files.end() && found->second.status.inode == file.status.inode;
-      add_change(step, is_same ? &found->second : nullptr, file);
+    for (const OpenFile& file : now.files) {
+      const OpenFile* const found = find_by_id(before.files, file.id);
+      const bool is_same = found != nullptr && found->status.inode == file.status.inode;
+      add_change(step, is_same ? found : nullptr, file, &now.paths[file.path]);
     }
-    step.charge.set(256 + 64 * step.thread_cpu.size() + 256 * step.files.size());
     return step;
   }
 
-  void add_sample(Sample sample) {
+  void add_sample() {
     constexpr std::size_t most_steps = 32;
+    take_sample(next_);
     if (!last_.threads.empty()) {
-      Step step = step_between(last_, sample);
+      Step step = step_between(last_, next_);
       if (step.total != Counters{}) ++active_steps_;
       const Lock lock{mutex_};
       steps_.push_back(std::move(step));
@@ -228,18 +288,17 @@ class ActivitySampler : public std::enable_shared_from_this<ActivitySampler> {
       // The last step may be a very short one, so the one before it always stays.
       while (steps_.size() > most_steps || (steps_.size() > 2 && length > interval_)) {
         length -= steps_.front().length;
-        steps_.pop_front();
+        steps_.erase(steps_.begin());
       }
     }
-    last_ = std::move(sample);
-    last_charge_.set(96 * last_.threads.size() + 256 * last_.files.size());
+    std::swap(last_, next_);
   }
 
   const Nanoseconds interval_;
-  const int watchdog_id_ = this_thread_id();
   pthread_t thread_{};
-  bool is_running_ = false;
   // The two threads share these rarely, so every access is sequentially consistent.
+  std::atomic<bool> is_running_{false};
+  std::atomic<int> watchdog_id_{0};
   std::atomic<int> id_{0};
   std::atomic<bool> stopping_{false};
   std::atomic<unsigned> asked_{0};
@@ -247,9 +306,11 @@ class ActivitySampler : public std::enable_shared_from_this<ActivitySampler> {
   std::atomic<std::uint64_t> active_steps_{0};
   Semaphore wake_up_;
   Mutex mutex_;  // It guards steps_. No thread of the program takes it.
-  std::deque<Step> steps_;
+  MappedVector<Step> steps_;
   Sample last_;
-  MemoryCharge last_charge_;
+  Sample next_;
+  // A thread that is stuck in a file system may outlive the watchdog.
+  std::shared_ptr<ActivitySampler> kept_for_thread_;
 };
 
 }  // namespace ranklap::detail

@@ -1,5 +1,6 @@
 // The watchdog channel runs a thread that saves the rank's profile when the rank stalls, is
-// signalled or crashes, and at checkpoints.
+// signalled or crashes, and at checkpoints. A site may switch it on for every process of every job,
+// so it has no thread and no handler until the process enters MPI or a region.
 #pragma once
 
 #include <memory>
@@ -17,55 +18,70 @@ class Watchdog final : public Channel {
         grace_(setup.settings.signal_grace),
         timeout_(setup.settings.signal_timeout) {}
   ~Watchdog() override {
-    if (!process_.self.is_forked_child() && !is_stuck_)
+    if (::getpid() == process_.self.pid && !is_stuck_)
       guarded([&] { thread_->monitor.on_exit(0); });
   }
 
   void start() override {
-    SaveRequests& requests = SaveRequests::get();
-    if (requests.listener != 0 || any_is_stuck) {
+    if (SaveRequests::get().listener != 0 || process_.sleeping_channel != nullptr || any_is_stuck) {
       warn(process_.self, "a watchdog is running already, so the second one was left out.");
       return;
     }
-    running_ = thread_->start();
-    if (!running_) {
-      warn(process_.self,
-           "cannot start the watchdog's thread; the program goes on without a watchdog.");
-      return;
+    state_ = State::asleep;
+    process_.sleeping_channel = this;
+    process_.recorder.control.change_timer_users(+1);
+    // Under a launcher, the process that `ranklap run` became may be a wrapper script. Its file
+    // would replace its rank's, but it gets the SIGUSR1 that is meant for that rank.
+    const bool is_watched = is_process_of_run_command() && !read_launcher().rank;
+    if (process_.is_needed || is_watched || thread_->monitor.has_initialised_mpi()) {
+      wake();
+    } else if (is_process_of_run_command()) {
+      SignalHandlers::install(SignalHandlers::Coverage::only_sigusr1);
     }
+  }
+
+  void wake() override {
+    if (state_ != State::asleep) return;  // An annotated operator new may come back here.
+    state_ = State::awake;
+    const AllSignalsBlocker blocker;  // A handler would wait for a thread that has yet to start.
+    SaveRequests& requests = SaveRequests::get();
     requests.grace = grace_;
     requests.timeout = timeout_;
     requests.listener = process_.self.pid;
-    process_.recorder.control.change_timer_users(+1);
-    SignalHandlers::add_signal_stack();
-    // A forked child has no watchdog, so it gets the program's own signal actions back.
-    [[maybe_unused]] static const int once =
-        pthread_atfork(nullptr, nullptr, SignalHandlers::remove);
+    // After a stack overflow, the handlers need another stack.
+    if (is_main_thread()) add_signal_stack(own_stack_size);
     thread_->install_handlers();
+    if (!thread_->start()) {
+      state_ = State::asleep;
+      stop();
+      warn(process_.self,
+           "cannot start the watchdog's thread; the program goes on without a watchdog.");
+    }
+    process_.sleeping_channel = nullptr;
   }
 
-  void stop() override { end_thread(std::nullopt); }
+  void stop() override { end(std::nullopt); }
 
-  void on_bind() override {
-    thread_->note_mpi_is_initialised();
-    if (running_) thread_->install_handlers();
-  }
-
-  void on_exit(int status) override {
-    if (!running_) {
+  void end_thread(int status) override {
+    if (state_ != State::awake) {
       if (!is_stuck_) thread_->monitor.on_exit(0);
       return;
     }
     // If another thread is holding back a terminating signal, wait for it to end the process.
     const Nanoseconds until = steady_ns() + grace_ + timeout_;
     while (SaveRequests::get().holds_fatal_signal && steady_ns() < until) sleep_for(10'000'000);
-    end_thread(status);
+    end(status);
   }
 
  private:
-  void end_thread(std::optional<int> exit_status) {
-    if (!std::exchange(running_, false)) return;
-    if (!thread_->stop(exit_status, timeout_)) {
+  enum class State { stopped, asleep, awake };
+
+  void end(std::optional<int> exit_status) {
+    const State state = std::exchange(state_, State::stopped);
+    // A copy of the process has no thread to end.
+    if (state == State::stopped || copied_process != 0) return;
+    process_.sleeping_channel = nullptr;
+    if (state == State::awake && !thread_->stop(exit_status, timeout_)) {
       is_stuck_ = any_is_stuck = true;
       warn(process_.self,
            concat({"the watchdog has not finished with its files after ",
@@ -74,7 +90,7 @@ class Watchdog final : public Channel {
                    "raise signal.timeout."}));
     }
     SaveRequests::get().listener = 0;
-    thread_->remove_handlers();
+    SignalHandlers::remove();
     process_.recorder.control.change_timer_users(-1);
   }
 
@@ -85,7 +101,7 @@ class Watchdog final : public Channel {
   const std::shared_ptr<WatchdogThread> thread_;
   const Nanoseconds grace_;
   const Nanoseconds timeout_;
-  bool running_ = false;
+  State state_ = State::stopped;
   bool is_stuck_ = false;
 };
 

@@ -32,12 +32,6 @@ inline std::string open_path_text(const Profile& profile, const std::string& mpi
   return text;
 }
 
-// Returns whether this is the process that `ranklap run` became, with no launcher involved. Under a
-// launcher, that process may be a wrapper script, whose file would replace its rank's.
-inline bool is_serial_run_of_command() {
-  return env_integer({"RANKLAP_RUN_PID"}) == ::getpid() && !read_launcher().rank;
-}
-
 // While the watchdog's thread runs, no other thread uses its ProgressMonitor.
 class ProgressMonitor {
  public:
@@ -61,28 +55,18 @@ class ProgressMonitor {
     const double phase = 1 - std::fmod(0.6180339887 * (process_.self.rank() + 1), 1.0);
     next_checkpoint_ =
         last_progress_ + static_cast<Nanoseconds>(phase * static_cast<double>(checkpoint_));
-  }
-
-  // The watchdog's thread calls these two when it begins and when it ends.
-  void start_sampling() {
     constexpr Nanoseconds shortest = 80'000'000;
     // At a stall, the amounts must not reach back to before it.
     const Nanoseconds interval =
         std::min(settings_.activity_interval, stall_ > 0 ? stall_ - stall_ / 8 : INT64_MAX);
     activity_ = std::make_shared<ActivitySampler>(std::max(interval, shortest));
-    activity_->start();
   }
 
-  void stop_sampling() {
-    if (activity_) activity_->stop();
-    activity_.reset();
-  }
-
-  int own_thread_count() const { return activity_ ? activity_->own_thread_count() : 1; }
+  // It exists from begin() on.
+  ActivitySampler& activity() { return *activity_; }
 
   // Checks for a stall and saves a checkpoint if either is due. Returns the time until the next is.
   Nanoseconds poll() {
-    process_.refresh_if_free(labels_);
     const Nanoseconds now = steady_ns();
     // The program's threads may be held in the handler, which says nothing about the job.
     if (SaveRequests::get().holds_fatal_signal) return check_interval_;
@@ -93,7 +77,8 @@ class ProgressMonitor {
       mpi_.check();
     }
     if (checkpoint_ > 0 && now >= next_checkpoint_) {
-      if (prepare_save()) save("checkpoint");
+      check_progress();
+      save("checkpoint");
       next_checkpoint_ = std::max(next_checkpoint_ + checkpoint_, steady_ns());
     }
     return (checkpoint_ > 0 ? std::min(next_check_, next_checkpoint_) : next_check_) - steady_ns();
@@ -101,7 +86,7 @@ class ProgressMonitor {
 
   void save_and_keep(std::string_view reason) {
     const MemoryReserve::InUse reserve;
-    if (!prepare_save()) return;
+    check_progress();
     keep_tentative_save();
     keep_file_ = true;
     reason_ = reason;
@@ -115,7 +100,7 @@ class ProgressMonitor {
 
   // Saves for a fault that the program may recover from. An earlier file is set aside meanwhile.
   void save_tentatively(std::string_view reason) {
-    if (!prepare_save()) return;
+    check_progress();
     if (!tentative_) {
       tentative_ = Tentative{path_, own_files_, reason_};
       if (!path_.empty()) ::link(path_.c_str(), set_aside_path().c_str());
@@ -154,8 +139,14 @@ class ProgressMonitor {
     if (!keep_file_) remove_files();
   }
 
-  // Any thread may call this.
-  bool has_recorded() const { return process_.recorder.lanes() != nullptr; }
+  // MPI_Initialized has the same signature in every MPI, and any thread may call it at any time.
+  bool has_initialised_mpi() const {
+    int is_initialised = 0;
+    return mpi_initialized_ != nullptr && mpi_initialized_(&is_initialised) == 0 &&
+           is_initialised != 0;
+  }
+
+  bool is_before_mpi_init() const { return mpi_initialized_ != nullptr && !has_initialised_mpi(); }
 
  private:
   enum class Traces { save, leave };
@@ -193,7 +184,9 @@ class ProgressMonitor {
     return a > 0 && b > 0 ? std::min(a, b) : std::max(a, b);
   }
 
-  bool has_regions_or_mpi_calls() const { return has_recorded() || mpi_.has_called_mpi(); }
+  bool has_regions_or_mpi_calls() const {
+    return process_.recorder.lanes() != nullptr || mpi_.has_called_mpi();
+  }
 
   void check_for_stalls(Nanoseconds now) {
     check_progress();
@@ -212,8 +205,7 @@ class ProgressMonitor {
   void check_progress() {
     const Progress progress = mpi_.progress(process_.recorder);
     // With no regions and no watched MPI calls, using any CPU time or moving any byte is progress.
-    const std::uint64_t steps =
-        activity_ && !has_regions_or_mpi_calls() ? activity_->active_steps() : 0;
+    const std::uint64_t steps = has_regions_or_mpi_calls() ? 0 : activity_->active_steps();
     const bool was_active = std::exchange(active_steps_, steps) != steps;
     if (std::exchange(progress_, progress) == progress && !was_active) return;
     last_progress_ = steady_ns();
@@ -230,30 +222,8 @@ class ProgressMonitor {
             saves_, self.rank()};
   }
 
-  // This is true of a wrapper script, or a child process that has inherited RANKLAP_CONFIG.
-  bool has_nothing_to_save() const {
-    return !has_regions_or_mpi_calls() && labels_.metadata.count("comm.ranks") == 0 &&
-           !is_serial_run_ && !has_initialised_mpi();
-  }
-
-  // This finds MPI_Init where the wrappers are absent or bypassed.
-  // MPI_Initialized has the same signature in every MPI, and any thread may call it at any time.
-  bool has_initialised_mpi() const {
-    int is_initialised = 0;
-    return mpi_initialized_ != nullptr && mpi_initialized_(&is_initialised) == 0 &&
-           is_initialised != 0;
-  }
-
-  // Updates the labels and the progress, and returns whether there is anything to save.
-  bool prepare_save() {
-    process_.refresh_if_free(labels_);
-    check_progress();
-    return !has_nothing_to_save();
-  }
-
   void report_stall() {
-    if (has_nothing_to_save()) return;
-    if (activity_ && !has_regions_or_mpi_calls()) {
+    if (!has_regions_or_mpi_calls()) {
       activity_->refresh();  // The sampler may be behind.
       if (activity_->active_steps() != active_steps_) return;
     }
@@ -300,13 +270,14 @@ class ProgressMonitor {
       if (const std::string text = inspector.problem_text(); !text.empty())
         add_problem(profile.problems, {problem::stack_signal, 1, text, rank});
     };
-    if (!activity_ || has_memory_to_spare_after(inspect)) return;
+    if (has_memory_to_spare_after(inspect)) return;
     profile.process.reset();
     mark_as_shortened(profile, 1, Shortage::out_of_memory, rank);
   }
 
   void save(std::string_view reason, Traces traces = Traces::save) {
     const MemoryReserve::InUse reserve;
+    process_.refresh_if_free(labels_);
     last_save_ = steady_ns();
     CalibratedSnapshot recording{recording_since(process_.recorder, start_snapshot_),
                                  process_.recorder.clock};
@@ -360,7 +331,6 @@ class ProgressMonitor {
   MpiProgressCheck mpi_{settings_};
   LongIterations iterations_;
   Nanoseconds last_save_ = 0;
-  const bool is_serial_run_ = is_serial_run_of_command();
   // It is looked up beforehand, since that takes the dynamic linker's lock.
   int (*const mpi_initialized_)(int*) =
       reinterpret_cast<int (*)(int*)>(global_symbol("PMPI_Initialized"));

@@ -25,7 +25,7 @@ class ThreadInspector {
       : process_(process),
         settings_(settings),
         activity_(activity),
-        ids_(numbers_in_folder("/proc/self/task")),
+        ids_(thread_ids()),
         copier_({words_per_thread(), static_cast<Address>(settings.stack_depth)}) {}
 
   // Waits at most `patience` for running threads, and less if a signal asks for another save.
@@ -136,11 +136,13 @@ class ThreadInspector {
       met_old_kernel_ = !cpu_timers_spare_system_calls();
       if (met_old_kernel_ && settings_.stack_signal != "always")
         return refuse("it was running, and this kernel needs stack.signal=always");
+      if (has_small_stack(thread.id))
+        return refuse("it was running, and its stack may have no room for a signal");
       const std::uint64_t blocked =
           number_after(proc_text(thread_file(thread.id, "status")), "SigBlk:", 16);
       if (!signal || signal->number() == 0) signal.emplace(blocked);
       if (!signal->reaches(blocked))
-        return refuse("it was running, and it blocks or uses every real-time signal");
+        return refuse("it was running, and it blocks or uses SIGURG and every real-time signal");
       awaited.timer.emplace(thread.id, signal->number());
     }
     return awaited.timer->arm() || refuse("it was running, and the kernel gave no timer for it");
@@ -174,7 +176,8 @@ class ThreadInspector {
     if (info->file == FileArgument::descriptor) {
       const std::string link =
           concat({"/proc/thread-self/fd/", static_cast<int>(call.arguments[0])});
-      thread.file = valid_utf8(link_target(link));
+      PathBuffer target;
+      thread.file = valid_utf8(link_target(link.c_str(), target));
       thread.is_regular_file = cached_status(link, STATX_TYPE).is_regular;
     } else if (info->file == FileArgument::second_is_path) {
       std::array<char, PATH_MAX> path{};

@@ -1,0 +1,103 @@
+// Wraps the C library's functions for signals. Many libraries install a handler only over the
+// default action, or pass a signal on to the action that they replaced, so they must find each
+// signal as it would be without ranklap. Unless the watchdog or profile.samples is running, a
+// wrapper only passes its call on.
+#pragma once
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+
+#include <ranklap/runtime/cpu_sampler.hpp>
+#include <ranklap/system/signals.hpp>
+
+namespace ranklap::detail::signal_wrappers {
+
+using Disposition = void (*)(int);
+using SetHandler = Disposition(int, Disposition);
+using SetMask = int(int, const sigset_t*, sigset_t*);
+
+inline int set_process_mask(int how, const sigset_t* set, sigset_t* previous) {
+  return static_cast<int>(::syscall(SYS_rt_sigprocmask, how, set, previous, _NSIG / 8));
+}
+
+inline int set_thread_mask(int how, const sigset_t* set, sigset_t* previous) {
+  return set_process_mask(how, set, previous) == 0 ? 0 : errno;
+}
+
+RANKLAP_DETAIL_LOCAL inline NextFunction<SetHandler> next_signal{"signal", ::ssignal};
+RANKLAP_DETAIL_LOCAL inline NextFunction<SetHandler> next_iso_signal{"__sysv_signal",
+                                                                     ::sysv_signal};
+RANKLAP_DETAIL_LOCAL inline NextFunction<SetMask> next_thread_mask{"pthread_sigmask",
+                                                                   set_thread_mask};
+RANKLAP_DETAIL_LOCAL inline NextFunction<SetMask> next_process_mask{"sigprocmask",
+                                                                    set_process_mask};
+
+// The look-ups are done now, since a signal handler may be the first to need one.
+[[gnu::constructor]] static void find_next_functions() noexcept {
+  next_sigaction.get();
+  next_signal.get();
+  next_iso_signal.get();
+  next_thread_mask.get();
+  next_process_mask.get();
+}
+
+// Returns call(), which runs while the signal has the program's own action.
+template <class Call>
+auto with_own_action(int number, const Call& call) noexcept {
+  if (!SignalActions::are_wrapped()) return call();
+  decltype(call()) result{};
+  int error = errno;
+  const auto run = [&] {
+    errno = error;
+    result = call();
+    error = errno;
+  };
+  CpuSampler::without_handler(number, [&] { SignalHandlers::without_handler(number, run); });
+  errno = error;
+  return result;
+}
+
+// NOLINTBEGIN(misc-definitions-in-headers): they are weak
+// The assembler names keep these apart from the C library's declarations. A file that is compiled
+// as strict ISO C calls signal by the third name.
+#define RANKLAP_DETAIL_WRAPS(symbol) __asm__(#symbol) __attribute__((weak, visibility("default")))
+int wrap_sigaction(int number, const SignalAction* action, SignalAction* previous) noexcept
+    RANKLAP_DETAIL_WRAPS(sigaction);
+Disposition wrap_signal(int number, Disposition handler) noexcept RANKLAP_DETAIL_WRAPS(signal);
+Disposition wrap_iso_signal(int number, Disposition handler) noexcept
+    RANKLAP_DETAIL_WRAPS(__sysv_signal);
+// The next two are not noexcept, since a pending handler runs inside them, and may throw.
+int wrap_pthread_sigmask(int how, const sigset_t* set, sigset_t* previous)
+    RANKLAP_DETAIL_WRAPS(pthread_sigmask);
+int wrap_sigprocmask(int how, const sigset_t* set, sigset_t* previous)
+    RANKLAP_DETAIL_WRAPS(sigprocmask);
+#undef RANKLAP_DETAIL_WRAPS
+
+int wrap_sigaction(int number, const SignalAction* action, SignalAction* previous) noexcept {
+  SignalActions::answer_probe(previous);
+  return with_own_action(number, [&] { return next_sigaction.get()(number, action, previous); });
+}
+
+Disposition wrap_signal(int number, Disposition handler) noexcept {
+  return with_own_action(number, [&] { return next_signal.get()(number, handler); });
+}
+
+Disposition wrap_iso_signal(int number, Disposition handler) noexcept {
+  return with_own_action(number, [&] { return next_iso_signal.get()(number, handler); });
+}
+
+int wrap_pthread_sigmask(int how, const sigset_t* set, sigset_t* previous) {
+  CpuSampler::before_mask_change(how, set);
+  return next_thread_mask.get()(how, set, previous);
+}
+
+int wrap_sigprocmask(int how, const sigset_t* set, sigset_t* previous) {
+  CpuSampler::before_mask_change(how, set);
+  return next_process_mask.get()(how, set, previous);
+}
+// NOLINTEND(misc-definitions-in-headers)
+
+}  // namespace ranklap::detail::signal_wrappers
