@@ -1,6 +1,7 @@
 // The program of test_soak.py: soak STEPS [STEP EVENT ARGUMENT]...
 // It writes a line to its own file at each step, and at the given steps does something that could
 // trip ranklap up. What it writes and how it ends depend only on its arguments.
+#include <alloca.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/resource.h>
@@ -8,6 +9,7 @@
 #include <sys/wait.h>
 
 #include <atomic>
+#include <cfenv>
 #include <csignal>
 #include <thread>
 
@@ -31,19 +33,37 @@ void compute(int step) {
   RANKLAP_ITERATION("step", step);
   const ranklap::Scope varying{"part " + std::to_string(step % 50)};
   for (int i = 0; i < 200; ++i) RANKLAP_SCOPE("cell");
+  RANKLAP_COUNT("cells", 200);
 }
 
 void raise_handled(int number) {
   std::signal(number, [](int /*number*/) { signals_handled = signals_handled + 1; });
-  sleep_ms(8);  // The watchdog may or may not cover the handler meanwhile.
   std::raise(number);
   note("handled " + std::to_string(signals_handled));
 }
 
 void raise_ignored(int number) {
   std::signal(number, SIG_IGN);
-  sleep_ms(8);
   std::raise(number);
+}
+
+// Its handler notes the signal, and passes it on to the action that it has replaced.
+void raise_chained(int number) {
+  static struct sigaction earlier;
+  struct sigaction action {};
+  action.sa_handler = [](int caught) {
+    signals_handled = signals_handled + 1;
+    sigaction(caught, &earlier, nullptr);
+    std::raise(caught);
+  };
+  sigaction(number, &action, &earlier);
+  note(earlier.sa_handler == SIG_DFL ? "was default" : "was set");
+  std::raise(number);
+  note("handled " + std::to_string(signals_handled));
+}
+
+void reset_signals(int /*none*/) {
+  for (int number = 1; number < NSIG; ++number) std::signal(number, SIG_DFL);
 }
 
 // Computes until a timer's handler calls exit(), at whichever instruction that may be.
@@ -67,6 +87,44 @@ void fork_child(int number) {
   waitpid(child, &status, 0);
   note("child ended with " + std::to_string(status));
 }
+
+// The child is a shell, which sends itself that signal.
+void start_child(int number) {
+  const std::string command = "kill -" + std::to_string(number) + " $$";
+  note("shell ended with " + std::to_string(std::system(command.c_str())));
+}
+
+// A thread with a stack of 32 KiB works with 8 KiB of it left, and then with under 1 KiB.
+void fill_small_stack(int milliseconds) {
+  static std::atomic<bool> is_done;
+  is_done = false;
+  const auto work = [](void* /*argument*/) -> void* {
+    pthread_attr_t attributes;
+    pthread_getattr_np(pthread_self(), &attributes);
+    void* bottom = nullptr;
+    std::size_t size = 0;
+    pthread_attr_getstack(&attributes, &bottom, &size);
+    pthread_attr_destroy(&attributes);
+    const auto room = static_cast<char*>(__builtin_frame_address(0)) - static_cast<char*>(bottom);
+    *static_cast<volatile char*>(alloca(static_cast<std::size_t>(room - 8192))) = 0;
+    for (int step = 0; step < 20; ++step) compute(step);
+    *static_cast<volatile char*>(alloca(7168)) = 0;
+    while (!is_done) {
+    }
+    return nullptr;
+  };
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, 32768);
+  pthread_t thread{};
+  expect(pthread_create(&thread, &attributes, work, nullptr) == 0, "the thread starts");
+  sleep_ms(milliseconds);
+  is_done = true;
+  pthread_join(thread, nullptr);
+}
+
+// The program does no arithmetic on reals, so any trap or flag is ranklap's.
+void trap_arithmetic(int /*none*/) { feenableexcept(FE_ALL_EXCEPT); }
 
 void cancel_thread(int steps) {
   static std::atomic<int> done;
@@ -103,6 +161,11 @@ const std::map<std::string, void (*)(int)> events = {
     {"raise", [](int number) { std::raise(number); }},
     {"raise-handled", raise_handled},
     {"raise-ignored", raise_ignored},
+    {"raise-chained", raise_chained},
+    {"reset-signals", reset_signals},
+    {"start-child", start_child},
+    {"fill-small-stack", fill_small_stack},
+    {"trap-arithmetic", trap_arithmetic},
     {"exit", [](int status) { std::exit(status); }},
     {"exit-at-once", [](int status) { _exit(status); }},
     {"exit-from-thread", [](int status) { std::thread{[=] { std::exit(status); }}.join(); }},
@@ -123,7 +186,7 @@ int main(int argc, char** argv) {
   open_results();
   for (int step = 0; step < std::stoi(arguments.at(0)); ++step) {
     compute(step);
-    note("step " + std::to_string(step));
+    note("step " + std::to_string(step) + ", flags " + std::to_string(fetestexcept(FE_ALL_EXCEPT)));
     std::printf("step %d\n", step);
     for (std::size_t i = 1; i + 2 < arguments.size(); i += 3) {
       if (std::stoi(arguments[i]) == step) events.at(arguments[i + 1])(std::stoi(arguments[i + 2]));

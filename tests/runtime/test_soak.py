@@ -18,6 +18,8 @@ CHANNELS = [
     "watchdog(signal.grace=10ms)",
     "watchdog(signal.grace=0,checkpoint=1ms,stall=2ms)",
     "overhead=1%",
+    "sample.interval=1ms",
+    "profile.cpu,profile.memory,profile.io",
     "max_paths=20",
     "clock=steady",
     "misspelt-channel",
@@ -30,6 +32,11 @@ EVENTS = {
     "raise": FATAL,
     "raise-handled": SIGNALS,
     "raise-ignored": SIGNALS,
+    "raise-chained": FATAL,
+    "reset-signals": [0],
+    "start-child": SIGNALS,
+    "fill-small-stack": range(1, 30),
+    "trap-arithmetic": [0],
     "exit": [0, 3],
     "exit-at-once": [0, 3],
     "exit-from-thread": [0, 3],
@@ -39,7 +46,7 @@ EVENTS = {
     "close-descriptors": range(8),
     "close-stream": [0, 1, 2],
 }
-WEIGHTS = [3, 3, 2, 1, 1, 1, 3, 3, 3, 4, 1]
+WEIGHTS = [3, 3, 2, 3, 1, 2, 3, 4, 1, 1, 1, 3, 3, 3, 4, 1]
 
 
 def plan(seed):
