@@ -74,7 +74,7 @@ bool finishes_in_copy(const Work& work) noexcept {
   }
   change_signal_mask(SIG_SETMASK, blocked);
   int status = 1;
-  while (copy > 0 && ::waitpid(copy, &status, __WCLONE) < 0 && errno == EINTR) {
+  while (copy > 0 && ::waitpid(copy, &status, __WALL) < 0 && errno == EINTR) {
   }
   return status == 0;
 }
