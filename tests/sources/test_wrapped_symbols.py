@@ -7,8 +7,8 @@ import pytest
 
 from harness import SOURCE
 
-# Open MPI's MPI_Send_f and MPI_Send_f08 are names that no binding calls.
-UNUSED = re.compile(r"MPI_\w+_f(08)?")
+# No binding calls Open MPI's MPI_Send_f and MPI_Send_f08, and mpi_comm_dup_fn_ is a callback.
+NO_CALL = re.compile(r"MPI_\w+_f(08)?|\w+_fn_")
 
 
 def call_of(symbol):
@@ -32,7 +32,8 @@ def test_no_binding_has_a_name_for_a_wrapped_call_that_the_wrappers_lack(
     exported = symbols("--dynamic", library[1], *bindings)
     # Fortran's names are wrapped as today's compilers spell them: mpi_send_, and not MPI_SEND.
     spelt = {name for name in exported if re.fullmatch(r"MPI_[A-Z][a-z]\w*|mpi_\w*[^_]_", name)}
-    wanted = {name for name in spelt if call_of(name) in wrapped and not UNUSED.fullmatch(name)}
+    spelt = {name for name in spelt if not NO_CALL.fullmatch(name)}
+    wanted = {name for name in spelt if call_of(name) in wrapped}
     assert {"MPI_Send", "mpi_send_", "mpi_barrier_f08_"} <= wanted
     assert wanted - symbols(program(wrappers)) == set()
 

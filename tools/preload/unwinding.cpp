@@ -68,15 +68,16 @@ void prepare_own_unwinder() {
 
 extern "C" {
 
-auto __wrap__Unwind_GetLanguageSpecificData(_Unwind_Context* frame) {
-  return RANKLAP_FUNCTION_OF(asking_unwinder, _Unwind_GetLanguageSpecificData)(frame);
+std::uintptr_t __wrap__Unwind_GetLanguageSpecificData(_Unwind_Context* frame) {
+  return reinterpret_cast<std::uintptr_t>(
+      RANKLAP_FUNCTION_OF(asking_unwinder, _Unwind_GetLanguageSpecificData)(frame));
 }
 
-auto __wrap__Unwind_GetRegionStart(_Unwind_Context* frame) {
+std::uintptr_t __wrap__Unwind_GetRegionStart(_Unwind_Context* frame) {
   return RANKLAP_FUNCTION_OF(asking_unwinder, _Unwind_GetRegionStart)(frame);
 }
 
-auto __wrap__Unwind_GetIPInfo(_Unwind_Context* frame, int* was_interrupted) {
+std::uintptr_t __wrap__Unwind_GetIPInfo(_Unwind_Context* frame, int* was_interrupted) {
   return RANKLAP_FUNCTION_OF(asking_unwinder, _Unwind_GetIPInfo)(frame, was_interrupted);
 }
 
