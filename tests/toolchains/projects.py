@@ -43,7 +43,7 @@ def rhel8(build, folder):
     for flags in "CFLAGS", "CXXFLAGS", "FFLAGS":
         tools.env[flags] = f"-B{old}/{CONDA_HOST}/bin"
     # A newer binutils built this GCC's own files, and gave them sections that the old one rejects.
-    for name in "crtbeginS.o", "crtendS.o", "libgcc.a", "libgcc_eh.a", "libstdc++.a":
+    for name in "crtbeginS.o crtendS.o libgcc.a libgcc_eh.a libstdc++.a libstdc++fs.a".split():
         ask = [gcc / "bin" / tools.env["CXX"], f"-print-file-name={name}"]
         file = subprocess.check_output(ask, text=True).strip()
         subprocess.check_call(["objcopy", "-g", "-R", ".note.gnu.property", file, folder / name])
