@@ -5,7 +5,7 @@ set_target_properties(ranklap_command PROPERTIES OUTPUT_NAME ranklap)
 # The command links no runtime: it only reads profiles, and must never record one of its own.
 target_include_directories(ranklap_command PRIVATE ${PROJECT_SOURCE_DIR}/include .)
 target_link_libraries(ranklap_command PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json
-  ${RANKLAP_DW_LIBRARY} ${RANKLAP_ELF_LIBRARY})
+  ${RANKLAP_DW_LIBRARY} ${RANKLAP_ELF_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 9)
   target_link_libraries(ranklap_command PRIVATE stdc++fs) # This is GCC 8's <filesystem>.
 endif()
