@@ -135,8 +135,8 @@ class CallArguments {
   }
 
   std::int64_t count(std::size_t position) const {
-    if (is_fortran()) return count_at(position, 0);
-    return has_large_counts() ? from_word<MPI_Count>(words_[position]) : integer(position);
+    if (language_ == Language::c) return from_word<int>(words_[position]);
+    return is_fortran() ? count_at(position, 0) : from_word<MPI_Count>(words_[position]);
   }
 
   std::int64_t count_at(std::size_t position, int index) const {
