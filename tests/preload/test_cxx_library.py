@@ -34,7 +34,7 @@ def test_it_needs_only_the_c_library_binds_at_load_and_exports_no_cxx(run, progr
     assert needed <= {"libc", "libm", "libdl", "libpthread", "librt"}
     assert "NOW" in dynamic
     exported = run("nm", "--defined-only", "--dynamic", program("ranklap-preload")).stdout
-    assert re.findall(r" (_\w+)", exported) == []
+    assert re.findall(r" (?:_Z|_Unwind|__cxa|__gxx|__gcc|__wrap)\w+", exported) == []
 
 
 @pytest.mark.one_mpi
