@@ -266,7 +266,7 @@ def test_the_backtrace_of_the_mpi_library_still_comes(mpirun, tmp_path):
         ("Process received signal" in r.stderr, "backtrace" in r.stderr) for r in results
     ]
     assert plain == watched and any(plain)
-    assert results[0].returncode == results[1].returncode != 0 or mpirun.loses_status
+    assert results[0].returncode == results[1].returncode != 0
     assert [stacks(profile) for profile in saved(tmp_path)] == [[["doomed"]]]
 
 

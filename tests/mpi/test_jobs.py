@@ -194,7 +194,7 @@ def test_a_rank_that_gives_up_ends_the_job_without_the_deadline(mpirun, tmp_path
         3, "jobs", "give-up", how, config="runtime-report,flush.timeout=1h", check=False
     )
     assert (tmp_path / "giving-up").exists()
-    assert result.returncode != 0 or mpirun.loses_status
+    assert result.returncode != 0
 
 
 @pytest.mark.parametrize(

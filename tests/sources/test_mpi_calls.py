@@ -208,7 +208,7 @@ def test_a_range_outside_the_world_is_one_clear_error_and_loses_nothing(mpirun, 
 
 def test_strict_ends_the_job_for_a_range_outside_the_world(mpirun):
     result = mpirun(2, "mpi_calls", config="runtime-report,comm=5,strict", check=False)
-    assert result.returncode != 0 or mpirun.loses_status
+    assert result.returncode != 0
     assert "names rank 5" in result.stderr
     assert "sum" not in result.stdout
 
@@ -218,7 +218,7 @@ def test_strict_ends_a_job_whose_comm_names_a_program_without_ranklap(mpirun, pl
     job = [(1, "mpi_calls")]
     job.insert(plain_rank, (1, "plain_partner"))
     result = mpirun(*job, config="runtime-report,comm=world,strict,flush.timeout=1s", check=False)
-    assert result.returncode != 0 or mpirun.loses_status
+    assert result.returncode != 0
     assert result.stderr.count("in MPI_Init, for the ranks that comm=world names; exiting") == 1
     assert "name only this program's ranks" in result.stderr
 
