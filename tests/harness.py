@@ -240,9 +240,9 @@ class MpiRunner(Runner):
         self.env = build.mpi_environment
         version = subprocess.check_output([build.mpiexec, "--version"], text=True)
         self.name = "mpich" if "HYDRA" in version else "openmpi"
-        # When a job fails, the mpirun of MPICH 4.0 exits with 0, 1 or 9 by chance, for a program
-        # without ranklap too (pmodels/mpich#7057). Tests check that status on the other MPIs.
-        self.loses_status = bool(re.search(r"HYDRA.*\n *Version: +4\.", version))
+        # The mpirun of MPICH 4.0 now and then exits with 1 in place of MPI_Abort's code, for a
+        # program without ranklap too. Tests check that code on the other MPIs.
+        self.loses_abort_code = bool(re.search(r"HYDRA.*\n *Version: +4\.", version))
 
     def command(self, *job):
         words = []

@@ -33,6 +33,12 @@ void redirects_both(const Arguments& /*none*/) {
   close(file);
 }
 
+void redirects(const Arguments& /*none*/) {
+  const int file = open_file();
+  dup2(file, STDERR_FILENO);
+  close(file);
+}
+
 void replaces_stdout(const Arguments& /*none*/) {
   close(STDOUT_FILENO);
   expect(open_file() == STDOUT_FILENO, "the file gets the number");
@@ -50,6 +56,7 @@ int main(int argc, char** argv) {
                    {"closes-and-opens", closes_and_opens},
                    {"closes-and-opens-with-stdio", closes_and_opens_with_stdio},
                    {"reopens", reopens},
+                   {"redirects", redirects},
                    {"redirects-both", redirects_both},
                    {"replaces-stdout", replaces_stdout},
                    {"records-cells", records_cells}},

@@ -15,7 +15,7 @@ def test_the_report_of_a_program_that_closes_stderr_gets_a_file_of_its_own(run, 
     assert "the region" in text
 
 
-@pytest.mark.parametrize("case", ["reopens", "redirects-both"])
+@pytest.mark.parametrize("case", ["reopens", "redirects", "redirects-both"])
 def test_a_deliberate_redirection_is_followed(run, tmp_path, case):
     run("outputs", case, "file", config="runtime-report")
     assert "the region" in (tmp_path / "file").read_text() and not stand_ins(tmp_path)

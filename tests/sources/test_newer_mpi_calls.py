@@ -128,7 +128,7 @@ def test_spawning_is_a_region(mpirun, job, tmp_path):
 
 def test_the_watchdog_saves_where_a_rank_called_mpi_abort(mpirun, job, tmp_path):
     result = mpirun(1, *job("abort", "watchdog,profile.mpi"), check=False)
-    assert result.returncode == 5
+    assert result.returncode == 5 or mpirun.loses_abort_code
     (saved,) = [json.loads(path.read_text()) for path in tmp_path.glob("ranklap-*/*watchdog.json")]
     assert [frame["name"] for frame in saved["stacks"][0]["frames"]] == ["check", "MPI_Abort"]
     assert saved["reason"] == "MPI_Abort"

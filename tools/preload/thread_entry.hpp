@@ -8,7 +8,7 @@
 #include <cstdlib>
 
 #include <ranklap/runtime/client/calls.hpp>
-#include <ranklap/system/signal_functions.hpp>
+#include <ranklap/system/next_function.hpp>
 
 // NOLINTBEGIN(misc-definitions-in-headers): only preload.cpp includes this
 namespace ranklap::detail::thread_entry {

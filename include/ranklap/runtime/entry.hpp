@@ -4,6 +4,7 @@
 #pragma once
 
 #include <ranklap/runtime/signal_wrappers.hpp>
+#include <ranklap/runtime/stream_wrappers.hpp>
 #include <ranklap/runtime/table.hpp>
 
 namespace ranklap::detail {

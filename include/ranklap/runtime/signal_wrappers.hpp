@@ -61,12 +61,10 @@ auto with_own_action(int number, const Call& call) noexcept {
 }
 
 // NOLINTBEGIN(misc-definitions-in-headers): they are weak
-// The assembler names keep these apart from the C library's declarations. A file that is compiled
-// as strict ISO C calls signal by the third name.
-#define RANKLAP_DETAIL_WRAPS(symbol) __asm__(#symbol) __attribute__((weak, visibility("default")))
 int wrap_sigaction(int number, const SignalAction* action, SignalAction* previous) noexcept
     RANKLAP_DETAIL_WRAPS(sigaction);
 Disposition wrap_signal(int number, Disposition handler) noexcept RANKLAP_DETAIL_WRAPS(signal);
+// A file that is compiled as strict ISO C calls signal by this name.
 Disposition wrap_iso_signal(int number, Disposition handler) noexcept
     RANKLAP_DETAIL_WRAPS(__sysv_signal);
 // The next two are not noexcept, since a pending handler runs inside them, and may throw.
@@ -74,7 +72,6 @@ int wrap_pthread_sigmask(int how, const sigset_t* set, sigset_t* previous)
     RANKLAP_DETAIL_WRAPS(pthread_sigmask);
 int wrap_sigprocmask(int how, const sigset_t* set, sigset_t* previous)
     RANKLAP_DETAIL_WRAPS(sigprocmask);
-#undef RANKLAP_DETAIL_WRAPS
 
 int wrap_sigaction(int number, const SignalAction* action, SignalAction* previous) noexcept {
   SignalActions::answer_probe(previous);

@@ -13,6 +13,7 @@
 #include <cstdint>
 
 #include <ranklap/system/borrowed_signal.hpp>
+#include <ranklap/system/proc.hpp>
 #include <ranklap/system/stacks.hpp>
 #include <ranklap/system/time.hpp>
 
@@ -24,11 +25,17 @@ inline void close_streams_after_death() noexcept {
   const auto outlive = [](void* rank) {
     constexpr Nanoseconds moment = 20'000'000;
     ::setsid();  // The proxy kills the rank's process group.
-    const auto is_alive = [&] { return ::getppid() == reinterpret_cast<std::intptr_t>(rank); };
+    // The folder has two links and one for each thread, of which a dead process keeps the first.
+    const auto pid = reinterpret_cast<std::intptr_t>(rank);
+    const ProcPath threads{{"../", pid, "/task"}};
+    const auto is_alive = [&] {
+      struct stat status {};
+      return ::getppid() == pid || (::stat(threads, &status) == 0 && status.st_nlink > 3);
+    };
     for (int i = 0; i < 100 && is_alive(); ++i) sleep_for(moment);
     sleep_for(moment);
     ::syscall(SYS_close, STDOUT_FILENO);
-    sleep_for(5 * moment);
+    sleep_for(10 * moment);
     return 0;
   };
   char* const stack = map_stack(small_stack_size);

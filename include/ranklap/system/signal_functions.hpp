@@ -2,39 +2,16 @@
 // program never sees one of ranklap's handlers. This is the way past those wrappers.
 #pragma once
 
-#include <dlfcn.h>
-
 #include <atomic>
 #include <csignal>
 
 #include <ranklap/system/dynamic_linking.hpp>
+#include <ranklap/system/next_function.hpp>
 
 namespace ranklap::detail {
 
 using SignalAction = struct sigaction;
 using SetAction = int(int, const SignalAction*, SignalAction*);
-
-// A NextFunction is the definition that a wrapper hides. It is constant-initialised, since other
-// libraries' constructors may call the wrapper first. `fallback` serves a static program.
-template <class Function>
-class NextFunction {
- public:
-  constexpr explicit NextFunction(const char* name, Function* fallback = nullptr)
-      : name_(name), fallback_(fallback) {}
-
-  // The result of RTLD_NEXT depends on the calling file, so each has its own copy of this.
-  RANKLAP_DETAIL_LOCAL Function* get() noexcept {
-    if (found_ != nullptr) return found_;
-    auto* const next = reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name_));
-    if (next == nullptr) dlerror();
-    return found_ = next != nullptr ? next : fallback_;
-  }
-
- private:
-  const char* name_;
-  Function* fallback_;
-  std::atomic<Function*> found_{nullptr};
-};
 
 // This is the C library's second name for sigaction.
 int libc_sigaction(int number, const SignalAction* action,

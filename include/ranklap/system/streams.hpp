@@ -31,16 +31,46 @@ inline const std::optional<struct stat>& inherited_file(int stream) noexcept {
   return files[stream == STDOUT_FILENO ? 0 : 1];
 }
 
+// These are the files that the program has last given to stdout and stderr with dup2.
+class Redirections {
+ public:
+  // Returns `descriptor`, which is what dup2 has returned. This is async-signal-safe.
+  static int note(int descriptor) noexcept {
+    struct stat status {};
+    // A child of vfork shares this memory, but not the descriptors.
+    if ((descriptor == STDOUT_FILENO || descriptor == STDERR_FILENO) && ::getpid() == process_ &&
+        ::fstat(descriptor, &status) == 0)
+      files_[static_cast<std::size_t>(descriptor)] = key_of(status);
+    return descriptor;
+  }
+
+  static bool has(int stream, const struct stat& status) noexcept {
+    return files_[static_cast<std::size_t>(stream)] == key_of(status);
+  }
+
+  static void begin() noexcept { process_ = ::getpid(); }
+
+ private:
+  static std::uint64_t key_of(const struct stat& status) noexcept {
+    return status.st_ino ^ status.st_dev << 40U;
+  }
+
+  static inline std::atomic<pid_t> process_{0};
+  static inline std::array<std::atomic<std::uint64_t>, STDERR_FILENO + 1> files_{};
+};
+
 // With this priority it runs before the program's static constructors, which may open files.
 [[gnu::constructor(101)]] static void check_streams_at_start_up() noexcept {
   const int error = errno;
   inherited_file(STDERR_FILENO);
+  Redirections::begin();
   errno = error;
 }
 
 // Returns whether the program has given the stream another file on purpose. If it has only closed
 // the stream, the next file that it opens gets the same number, and may hold its results.
 inline bool is_redirected(int stream, const struct stat& status) noexcept {
+  if (Redirections::has(stream, status)) return true;
   const dev_t null_device = makedev(1, 3);
   if (S_ISCHR(status.st_mode) && (status.st_rdev == null_device || ::isatty(stream) != 0))
     return true;
@@ -49,7 +79,7 @@ inline bool is_redirected(int stream, const struct stat& status) noexcept {
   FILE* const file = stream == STDOUT_FILENO ? stdout : stderr;
   if (::fileno(file) == stream && (file->_flags & opened_by_name) != 0) return true;
 #endif
-  // After dup2, the descriptor that was copied may still be there.
+  // A plugin's wrapper of dup2 is never called, but the copied descriptor may still be there.
   const int flags = ::fcntl(stream, F_GETFL);
   for (int other = 0; other < 1024; ++other) {
     struct stat of_other {};
