@@ -49,22 +49,22 @@ class Numeral {
     auto digits = static_cast<std::uint64_t>(rounded(scaled));
     const bool negative = value < 0 && digits != 0;
 
-    char* first = text_.data() + text_.size();  // The text is written from its end.
+    std::size_t first = text_.size();  // The text is written from its end.
     const auto put_digit = [&] {
       if (zeros > 0) {
         --zeros;
-        *--first = '0';
+        text_[--first] = '0';
       } else {
-        *--first = static_cast<char>('0' + digits % 10);
+        text_[--first] = static_cast<char>('0' + digits % 10);
         digits /= 10;
       }
     };
     for (unsigned place = 0; place < decimals; ++place) put_digit();
-    if (decimals > 0) *--first = '.';
+    if (decimals > 0) text_[--first] = '.';
     put_digit();
     while (digits != 0) put_digit();
-    if (negative) *--first = '-';
-    first_ = static_cast<std::size_t>(first - text_.data());
+    if (negative) text_[--first] = '-';
+    first_ = first;
     size_ = text_.size() - first_;
   }
 
