@@ -303,7 +303,10 @@ def test_a_loop_after_a_call_of_ranklap_is_still_optimised_for_speed(compile_tex
     [
         ("descriptors.hpp", r"(?<!\w)::(open|close|write|mko?stemp)\(|\bfopen\("),
         ("streams.hpp", r"\bwrite_all\((stream|STD)|\bf(puts|printf)\("),
-        ("borrowed_signal.hpp signals.hpp", r"\bsigaction\(|::signal\("),
+        (
+            "borrowed_signal.hpp process_copy.hpp signals.hpp",
+            r"SignalActions::(set|replace)\(|\bsigaction\(|::signal\(",
+        ),
         ("mutex.hpp", r"#include <mutex>|std::(recursive_)?mutex"),
     ],
 )

@@ -13,7 +13,7 @@ void closes(const Arguments& /*none*/) { close(STDERR_FILENO); }
 
 void closes_and_opens(const Arguments& /*none*/) {
   close(STDERR_FILENO);
-  expect(open_file() == STDERR_FILENO, "the file gets the number");
+  expect(open_file() == STDERR_FILENO && dup(STDERR_FILENO) > 0, "the file gets the number");
 }
 
 void closes_and_opens_with_stdio(const Arguments& /*none*/) {

@@ -2,8 +2,12 @@
 // built twice: with annotations, and without them for `ranklap run`.
 #include <alloca.h>
 #include <pthread.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
+#include <ucontext.h>
 
+#include <array>
 #include <atomic>
 #include <csignal>
 #include <cstring>
@@ -166,6 +170,79 @@ void exits_twice(const Arguments& arguments) {
   std::exit(3);
 }
 
+// Four threads call exit() at once, and the first spends a while in a destructor.
+bool has_slow_destructor = false;
+
+[[gnu::destructor]] void slow_destructor() {
+  if (has_slow_destructor) sleep_ms(50);
+}
+
+void exits_on_all_threads(const Arguments& /*none*/) {
+  RANKLAP_FUNCTION();
+  has_slow_destructor = true;
+  for (int i = 0; i < 3; ++i) std::thread{[] { std::exit(3); }}.detach();
+  std::exit(3);
+}
+
+// The handler asks for a signal stack, but the program has none, so it gets the thread's.
+void needs_stack_in_handler(const Arguments& /*none*/) {
+  RANKLAP_FUNCTION();
+  SignalAction action{};
+  action.sa_flags = SA_ONSTACK;
+  action.sa_handler = [](int /*number*/) { std::memset(alloca(4 << 20), 1, 4 << 20); };
+  sigaction(SIGHUP, &action, nullptr);
+  std::raise(SIGHUP);
+  print("went on");
+}
+
+int overflow_stack(int depth) {
+  std::array<volatile char, 1000> frame{};
+  return depth < 0 ? 0 : overflow_stack(depth + 1) + frame[1];
+}
+
+// HOW: its handler has no signal stack and cannot run, or has a small one and aborts, as Rust's
+// does.
+void overflows_stack(const Arguments& arguments) {
+  RANKLAP_FUNCTION();
+  SignalAction action{};
+  action.sa_handler = [](int /*number*/) { std::abort(); };
+  if (arguments[0] == "small-signal-stack") {
+    const std::size_t size = getauxval(AT_MINSIGSTKSZ) + 4096;
+    auto* const memory = static_cast<char*>(
+        mmap(nullptr, 4096 + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    mprotect(memory, 4096, PROT_NONE);
+    const stack_t stack{memory + 4096, 0, size};
+    sigaltstack(&stack, nullptr);
+    action.sa_flags = SA_ONSTACK;
+  }
+  sigaction(SIGSEGV, &action, nullptr);
+  overflow_stack(0);
+}
+
+// This is what gfortran's `call abort()` does.
+void aborts_past_handler(const Arguments& /*none*/) {
+  RANKLAP_FUNCTION();
+  std::signal(SIGABRT, [](int /*number*/) {});
+  std::signal(SIGABRT, SIG_DFL);
+  std::abort();
+}
+
+void annotates_in_coroutine(const Arguments& /*none*/) {
+  constexpr std::size_t size = 12288;
+  auto* const memory = static_cast<char*>(
+      mmap(nullptr, 65536 + size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  mprotect(memory + 65536, size, PROT_READ | PROT_WRITE);
+  ucontext_t caller{};
+  ucontext_t coroutine{};
+  getcontext(&coroutine);
+  coroutine.uc_stack = {memory + 65536, 0, size};
+  coroutine.uc_link = &caller;
+  makecontext(
+      &coroutine, [] { RANKLAP_SCOPE("coroutine"); }, 0);
+  swapcontext(&caller, &coroutine);
+  print("went on");
+}
+
 void ends_at_once(const Arguments& /*none*/) {
   spin(100);
   _exit(3);
@@ -184,6 +261,11 @@ int main(int argc, char** argv) {
                    {"fills-small-stack", fills_small_stack},
                    {"measures-address-space", measures_address_space},
                    {"exits-twice", exits_twice},
+                   {"exits-on-all-threads", exits_on_all_threads},
+                   {"needs-stack-in-handler", needs_stack_in_handler},
+                   {"overflows-stack", overflows_stack},
+                   {"aborts-past-handler", aborts_past_handler},
+                   {"annotates-in-coroutine", annotates_in_coroutine},
                    {"ends-at-once", ends_at_once}},
                   argc, argv);
 }

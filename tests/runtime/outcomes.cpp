@@ -120,19 +120,34 @@ void many_names(const Arguments& /*none*/) {
   setitimer(ITIMER_REAL, &often, nullptr);
 }
 
-// WORK MICROSECONDS
+void start_allocating_thread() {
+  std::thread{[] {
+    sigset_t all{};
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    for (;;) {
+      void* volatile block = std::malloc(5000);
+      std::free(block);
+    }
+  }}.detach();
+}
+
+// WORK MICROSECONDS [beside-thread]
 void exits_in_handler(const Arguments& arguments) {
   std::thread{[] {}}.join();  // From now on malloc takes its locks.
   RANKLAP_FUNCTION();
   std::fputs("buffered\n", stdout);
   std::signal(SIGALRM, [](int /*number*/) { std::exit(5); });  // NOLINT(bugprone-signal-handler)
   const itimerval once{{0, 0}, {0, std::stol(arguments[1])}};
+  if (arguments.size() > 2) start_allocating_thread();
   const std::string& work = arguments[0];
   { RANKLAP_ITERATION("step", 0); }  // The report has a loop however soon the signal comes.
   setitimer(ITIMER_REAL, &once, nullptr);
   for (std::size_t i = 1;; ++i) {
     RANKLAP_ITERATION("step", i);
     if (work == "sleep") pause();
+    // Like the allocator, this lies in the C library and goes on after a signal.
+    if (work == "join") std::thread{[] { sleep_ms(1000); }}.join();
     if (work == "names") const ranklap::Scope scope{std::to_string(i % 5000)};
     if (work == "profile") static_cast<void>(ranklap::environment().profile());
     if (work != "allocate") continue;
@@ -244,7 +259,7 @@ void passes_fault_on(const Arguments& /*none*/) {
 void wait_for_watchdog() {
   struct sigaction action {};
   action.sa_handler = [](int /*number*/) {};
-  for (int round = 0; round < 2; ++round) install_and_wait(SIGXCPU, action);
+  for (int round = 0; round < 2; ++round) install_and_wait(SIGBUS, action);
 }
 
 void ignores_signal(const Arguments& arguments) {

@@ -5,6 +5,7 @@
 
 // NOLINTBEGIN(bugprone-reserved-identifier): they are the C library's
 void* __libc_malloc(size_t size);
+void* __libc_calloc(size_t count, size_t size);
 void __libc_free(void* block);
 // NOLINTEND(bugprone-reserved-identifier)
 
@@ -28,4 +29,11 @@ void free(void* block) {
   lock();
   __libc_free(block);
   atomic_flag_clear(&is_locked);
+}
+
+void* calloc(size_t count, size_t size) {
+  lock();
+  void* const block = __libc_calloc(count, size);
+  atomic_flag_clear(&is_locked);
+  return block;
 }

@@ -107,6 +107,13 @@ def test_lammps_links_python_and_still_survives_sigusr1_and_saves(
         job.wait_until(lambda: [s["reason"] for s in saves(tmp_path)] == [number.name] * ranks)
 
 
+def test_a_program_built_with_threadsanitizer_can_be_sampled(run, program, tmp_path):
+    (tmp_path / "app.c").write_text("int main(void) { return 0; }\n")
+    run(harness.require("clang"), "-fsanitize=thread", "app.c", "-o", "app")
+    result = run(*ranklap_run(program, f"{PROFILE},profile.samples,watchdog", "./app"))
+    assert result.stderr == "" and (tmp_path / "profile.json").exists()
+
+
 # Children
 
 
@@ -131,10 +138,12 @@ def test_children_of_a_watched_program_are_left_alone(run, program, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_under_a_launcher_a_wrapper_script_survives_sigusr1(run, program, tmp_path):
-    script = "kill -USR1 $$; grep Threads /proc/$$/status"
+@pytest.mark.parametrize("trap", ["", "trap : EXIT;", "trap 'echo caught >&2' USR1;"])
+def test_under_a_launcher_a_wrapper_script_survives_sigusr1(run, program, tmp_path, trap):
+    script = trap + "kill -USR1 $$; grep Threads /proc/$$/status"
     env = {"PMI_RANK": 0, "PMI_SIZE": 2}
-    result = run(*ranklap_run(program, "watchdog", "sh", "-c", script), env=env)
+    result = run(*ranklap_run(program, "watchdog", "bash", "-c", script + "; true"), env=env)
+    assert ("caught" in result.stderr) == ("USR1" in trap)
     assert result.stdout.split() == ["Threads:", "1"] and list(tmp_path.iterdir()) == []
 
 
@@ -154,10 +163,42 @@ def test_the_watchdog_takes_a_few_mib_of_address_space(run, habits, way):
     alone = int(run("habits_plain", "measures-address-space").stdout)
     config = "watchdog(activity.interval=100ms)"
     watched = int(habits(way, "measures-address-space", config=config).wait().stdout)
-    assert watched - alone < 16 * 1024
+    assert watched - alone < 20 * 1024
+
+
+@pytest.mark.parametrize("config", [None, EVERYTHING])
+def test_a_coroutines_small_stack_is_enough_for_the_first_region(habits, config):
+    assert habits("linked", "annotates-in-coroutine", config=config).wait().stdout == "went on\n"
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_handler_that_asks_for_a_signal_stack_has_as_much_room_as_before(habits, way):
+    assert habits(way, "needs-stack-in-handler").wait().stdout == "went on\n"
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize(
+    "case, number, reason",
+    [
+        (["overflows-stack", "no-signal-stack"], signal.SIGSEGV, "SIGSEGV"),
+        (["overflows-stack", "small-signal-stack"], signal.SIGABRT, "SIGSEGV"),
+        (["aborts-past-handler"], signal.SIGABRT, "SIGABRT"),
+    ],
+)
+def test_a_crash_is_saved_and_has_its_own_status(run, habits, tmp_path, way, case, number, reason):
+    env = {"LD_BIND_NOW": 1}  # Binding abort() would take more of the signal stack than is left.
+    assert run("habits_plain", *case, env=env, check=False).returncode == -number
+    assert habits(way, *case, env=env).wait(check=False).returncode == -number
+    assert [save["reason"] for save in saves(tmp_path)] == [reason]
 
 
 # Ends that leave no time for a report
+
+
+def test_threads_that_all_call_exit_leave_one_report(habits):
+    for _ in range(5):
+        result = habits("linked", "exits-on-all-threads", config="runtime-report").wait(check=False)
+        assert (result.returncode, result.stderr.count("Time %")) == (3, 1)
 
 
 def test_a_second_exit_from_another_thread_waits_for_the_reports(habits, program, tmp_path):

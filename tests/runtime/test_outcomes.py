@@ -142,9 +142,17 @@ def test_exit_from_a_signal_handler_is_safe_with_another_allocator(run, program)
         assert "step" in result.stderr or "so no report could be written" in result.stderr
 
 
+def test_exit_from_a_signal_handler_does_not_mind_another_threads_malloc(run, program):
+    env = {"LD_PRELOAD": program("spinning_allocator")}
+    for _ in range(4):
+        arguments = "exits-in-handler", "sleep", 50_000, "beside-thread"
+        result = run("outcomes", *arguments, config="loop-report", env=env, check=False)
+        assert result.returncode == 5 and "step" in result.stderr
+
+
 def test_exit_from_a_signal_handler_reports_the_programs_own_usage(run, tmp_path):
     config = "runtime-profile,profile.io,profile.cpu,mem.highwatermark,watchdog"
-    run("outcomes", "exits-in-handler", "iterate", 200_000, config=config, check=False)
+    run("outcomes", "exits-in-handler", "join", 200_000, config=config, check=False)
     profile = json.loads((tmp_path / "outcomes.profile.json").read_text())
     assert profile["measures"]["io.rank.read"]["max"] > 1000  # The dynamic linker reads that much.
     assert profile["measures"]["mem.highwatermark"]["max"] > 1_000_000
@@ -214,7 +222,7 @@ def test_an_ignored_signal_stays_ignored(run, tmp_path, number):
     assert saved(tmp_path) == []
 
 
-@pytest.mark.parametrize("number", [signal.SIGUSR2, signal.SIGALRM])
+@pytest.mark.parametrize("number", [signal.SIGUSR2, signal.SIGALRM, signal.SIGXCPU])
 def test_a_program_that_handles_a_time_limits_signal_is_left_alone(run, tmp_path, number):
     run("outcomes", "uses-signal", int(number), config="watchdog")
     assert saved(tmp_path) == []

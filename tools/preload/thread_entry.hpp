@@ -58,7 +58,7 @@ int wrap_pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
 }
 
 void wrap_exit(int status) noexcept {
-  if (hooks != nullptr) client::call(&RuntimeTable::before_exit_at_once, status);
+  if (hooks != nullptr) client::call(&RuntimeTable::before_underscore_exit, status);
   next_exit.get()(status);
 }
 

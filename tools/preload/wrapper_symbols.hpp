@@ -41,7 +41,8 @@ inline LoadedObject own_object() {
 enum class FoundBy : unsigned char { all, references, none };
 
 // Sets how each wrapper can be found, to what choose(name) returns. With a symbol version that is
-// not the default, references still bind to it and dlsym passes it over. With no address, all do.
+// not the default, references still bind to it and dlsym passes it over. A symbol with no address
+// is found by neither.
 template <class Choose>
 void set_found_by(const Choose& choose) {
   constexpr Elf64_Half hidden_version = 0x8002;

@@ -265,7 +265,7 @@ struct RuntimeTable {
   // Starts the runtime, unless all the channels of the environment sleep until they are needed.
   void (*start_unless_asleep)() noexcept;
   // The preload library calls this from _exit, which may be in a signal handler.
-  void (*before_exit_at_once)(int status) noexcept;
+  void (*before_underscore_exit)(int status) noexcept;
 };
 
 }  // namespace ranklap::detail

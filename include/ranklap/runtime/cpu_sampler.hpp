@@ -79,7 +79,7 @@ class CpuSampler {
   // Runs the program's call of sigaction or signal, which finds the signal as it would be without
   // ranklap. If the program takes it, sampling moves to another.
   template <class Call>
-  static void without_handler(int number, const Call& call) noexcept {
+  static void with_programs_action(int number, const Call& call) noexcept {
     change_action(
         number, [](void* given) { (*static_cast<const Call*>(given))(); },
         const_cast<Call*>(&call));
@@ -157,7 +157,7 @@ class CpuSampler {
 
   void add_this_thread(const ThreadLane* lane) {
     if (!is_running_) return;
-    add_signal_stack(is_main_thread() ? own_stack_size : small_stack_size);
+    add_signal_stack();
     add_thread(this_thread_id(), blocked_on_this_thread(), lane);
   }
 
@@ -286,10 +286,11 @@ class CpuSampler {
         static_cast<std::uint64_t>(due), static_cast<std::uint64_t>(due * interval));
   }
 
-  // A child of fork or vfork has no timers, and must leave the parent's data alone.
+  // A child of fork or vfork has no timers, and must leave the parent's data alone. A sanitizer
+  // whose wrappers come first has yet to set up the thread that the preload library would report.
   static bool is_sampling() noexcept {
     const CpuSampler& self = *instance_;
-    return self.is_running_ && ::getpid() == self.process_.self.pid;
+    return self.is_running_ && ::getpid() == self.process_.self.pid && SignalActions::are_wrapped();
   }
 
   static void on_thread_start() noexcept {

@@ -3,6 +3,7 @@
 // the others pass every part on to it.
 #pragma once
 
+#include <ranklap/runtime/exit_wrapper.hpp>
 #include <ranklap/runtime/signal_wrappers.hpp>
 #include <ranklap/runtime/stream_wrappers.hpp>
 #include <ranklap/runtime/table.hpp>

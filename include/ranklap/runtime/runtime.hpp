@@ -18,6 +18,7 @@
 #include <ranklap/runtime/queued_time.hpp>
 #include <ranklap/runtime/rank_io.hpp>
 #include <ranklap/runtime/reporter.hpp>
+#include <ranklap/system/interrupted_code.hpp>
 #include <ranklap/system/mutex.hpp>
 #include <ranklap/system/threads.hpp>
 
@@ -40,6 +41,7 @@ class Runtime {
     // The mutex is recursive, and the code below may come back here on the same thread.
     if (std::exchange(starting_, true)) return;
     SignalActions::find_wrappers();
+    find_allocators();
     describe_process(process);
     for (const MetricInfo& metric :
          {peak_memory_metric, rank_read_metric, rank_written_metric, rank_queued_metric})
@@ -57,7 +59,7 @@ class Runtime {
     environment->session->start();
     // A job that hangs never exits, so its warnings cannot wait until then.
     if (has_channel_that(channel_trait::needs_early_warnings)) print_pending_warnings();
-    if (is_first_rank() && has_output()) {
+    if (is_first_rank() && environment->session->has_output()) {
       const std::string folder = job_folder().path();
       folder_is_old_ = answers_at_start_up(folder) && ::access(folder.c_str(), F_OK) == 0;
     }
@@ -243,7 +245,7 @@ class Runtime {
     // The warnings are also problems, so a channel that prints its problems has shown them.
     if (!recorded || !has_channel_that(channel_trait::prints_problems)) print_pending_warnings();
     // Regions that began after the report was written in MPI_Finalize are in no output.
-    const bool may_be_late = regions_at_finalize && has_output() && !environment->flushed;
+    const bool may_be_late = regions_at_finalize && session.has_output() && !environment->flushed;
     if (const std::uint64_t late =
             may_be_late ? progress_of(process.recorder).entered - *regions_at_finalize : 0;
         late > 0) {
@@ -252,6 +254,10 @@ class Runtime {
                                  "ranklap::environment().flush() writes a rank's own."}));
     }
     session.for_each_instance([&](Channel& channel) { channel.on_exit(status); });
+  }
+
+  bool may_write_reports() const {
+    return !managers_.empty() || environment->session->has_output();
   }
 
   // This comes last at exit. It takes nothing from the heap unless a thread is stuck.
@@ -281,8 +287,12 @@ class Runtime {
   // This identifies the executable or shared object that holds the runtime. That file is kept
   // loaded, so its destructors run only when the process exits.
   const void* home_module = nullptr;
-  std::atomic<int> exit_events_seen{0};  // See note_exit in exit.hpp.
-  int exit_status = 0;
+  // These belong to exit.hpp.
+  std::atomic<bool> is_exiting{false};
+  std::atomic<int> exit_events_seen{0};
+  std::atomic<int> exit_status{0};
+  std::atomic<pthread_t> ending_thread{0};
+  std::atomic<bool> has_ended{false};
 
   std::atomic<bool> has_yielded{false};  // A runtime of ranklap 0.1 runs the channels instead.
 
@@ -329,12 +339,6 @@ class Runtime {
     const ActiveChannels channels = environment->session->channels();
     return std::any_of(channels.begin(), channels.end(),
                        [&](const auto& channel) { return channel->type.has_trait(trait); });
-  }
-
-  bool has_output() const {
-    const ActiveChannels channels = environment->session->channels();
-    return std::any_of(channels.begin(), channels.end(),
-                       [](const auto& channel) { return channel->has_output(); });
   }
 
   // Prints the pending warnings on one rank. If the launcher shows that the job has only one

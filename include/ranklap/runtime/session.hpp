@@ -161,6 +161,12 @@ class Session {
     return chosen;
   }
 
+  bool has_output() const {
+    const Lock lock{all_.mutex};
+    return std::any_of(channels_.begin(), channels_.end(),
+                       [](const auto& channel) { return channel->has_output(); });
+  }
+
   Settings process_settings() const {
     const Lock lock{all_.mutex};
     return process_settings_;

@@ -55,7 +55,8 @@ auto with_own_action(int number, const Call& call) noexcept {
     result = call();
     error = errno;
   };
-  CpuSampler::without_handler(number, [&] { SignalHandlers::without_handler(number, run); });
+  CpuSampler::with_programs_action(number,
+                                   [&] { SignalHandlers::with_programs_action(number, run); });
   errno = error;
   return result;
 }
@@ -74,8 +75,15 @@ int wrap_sigprocmask(int how, const sigset_t* set, sigset_t* previous)
     RANKLAP_DETAIL_WRAPS(sigprocmask);
 
 int wrap_sigaction(int number, const SignalAction* action, SignalAction* previous) noexcept {
-  SignalActions::answer_probe(previous);
-  return with_own_action(number, [&] { return next_sigaction.get()(number, action, previous); });
+  SignalActions::answer_probe(action);
+  const auto call = [&] { return next_sigaction.get()(number, action, previous); };
+  if (action != nullptr || previous == nullptr || !SignalActions::are_wrapped())
+    return with_own_action(number, call);
+  // A mere question must not restore the default action of SIGUSR1, even for a moment.
+  int result = 0;
+  CpuSampler::with_programs_action(number, [&] { result = call(); });
+  if (result == 0) SignalHandlers::show_covered(number, *previous);
+  return result;
 }
 
 Disposition wrap_signal(int number, Disposition handler) noexcept {

@@ -77,6 +77,8 @@ inline bool has_work_from_the_start() {
   if (is_process_of_run_command()) return true;
   const Vocabulary vocabulary = sources.vocabulary();
   const Config config = parse_config(text, vocabulary);
+  // A script under `ranklap run` may have set another string. A site's is reported only by ranks.
+  if (!config.errors.empty() && !env_variable("RANKLAP_RUN_PID").empty()) return true;
   return std::any_of(config.channels.begin(), config.channels.end(), [](const ChannelSpec& spec) {
     return !type_of(spec).has_trait(channel_trait::sleeps) || spec.settings.shows_samples();
   });

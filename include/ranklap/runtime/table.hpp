@@ -68,8 +68,8 @@ constexpr void add_process_functions(RuntimeTable& table) {
   table.end_without_exit = [](int status) noexcept {
     if (Runtime* const owner = the_runtime) end_without_exit(*owner, status);
   };
-  table.before_exit_at_once = [](int status) noexcept {
-    if (Runtime* const owner = the_runtime) before_exit_at_once(*owner, status);
+  table.before_underscore_exit = [](int status) noexcept {
+    if (Runtime* const owner = the_runtime) before_underscore_exit(*owner, status);
   };
   table.describe_process = fill_process_info;
   table.set_metadata = [](Text key, Text value) noexcept {

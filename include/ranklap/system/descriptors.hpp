@@ -185,6 +185,15 @@ inline void use_private_descriptor_table() noexcept {
   ::syscall(close_range, 0U, ~0U, unshare);
 }
 
+// Only a process with one thread may call this.
+template <class Work>
+void with_stderr_closed(const Work& work) noexcept {
+  const int kept = ::fcntl(STDERR_FILENO, F_DUPFD, STDERR_FILENO + 1);
+  if (kept >= 0) ::close(STDERR_FILENO);
+  work();
+  if (kept >= 0) ::fcntl(kept, F_DUPFD, STDERR_FILENO);
+}
+
 // A ProcFile reads a file or folder in /proc, and checks its descriptor as a Descriptor does. It
 // makes bare system calls, because a tool that follows the program's descriptors, as
 // ThreadSanitizer does, would mistake those of a private table for the program's.

@@ -8,7 +8,7 @@
 #include <cerrno>
 
 #include <ranklap/system/floating_environment.hpp>
-#include <ranklap/system/stacks.hpp>
+#include <ranklap/system/spare_stacks.hpp>
 #include <ranklap/system/streams.hpp>
 
 #ifdef __cpp_exceptions

@@ -1,9 +1,10 @@
 // Keeps the mpirun of MPICH 4.0 from reporting success for ranks that a signal has ended.
 //
-// Once its proxy has passed a signal on, it keeps a rank's status only if it finds that rank dead
-// while some rank's stdout or stderr is still open, and it looks only when one of those has news. A
-// dying process closes them before it counts as dead. So ranks that die together, as they do after
-// the watchdog has held their signal, may all be given the status 0.
+// That mpirun is Hydra, which has a proxy on each host. Once the proxy has passed a signal on, it
+// keeps a rank's status only if it finds that rank dead while some rank's stdout or stderr is still
+// open, and it looks only when one of those has news. A dying process closes them before it counts
+// as dead. So ranks that die together, as they do after the watchdog has held their signal, may all
+// be given the status 0.
 #pragma once
 
 #include <sched.h>
@@ -14,13 +15,13 @@
 
 #include <ranklap/system/borrowed_signal.hpp>
 #include <ranklap/system/proc.hpp>
-#include <ranklap/system/stacks.hpp>
+#include <ranklap/system/spare_stacks.hpp>
 #include <ranklap/system/time.hpp>
 
 namespace ranklap::detail {
 
-// Starts a process that outlives this one by a moment, and closes stdout and stderr in turn. It
-// shares this one's memory, so that nothing is copied. This is async-signal-safe.
+// Starts a process that outlives this one by a moment, and closes stdout well before its own end
+// closes stderr. It shares this one's memory, so that nothing is copied. This is async-signal-safe.
 inline void close_streams_after_death() noexcept {
   const auto outlive = [](void* rank) {
     constexpr Nanoseconds moment = 20'000'000;

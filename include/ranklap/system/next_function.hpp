@@ -6,7 +6,7 @@
 
 #include <atomic>
 
-#include <ranklap/base/release.hpp>
+#include <ranklap/system/dynamic_linking.hpp>
 
 // The assembler name keeps a wrapper apart from the C library's declaration. It is weak, so a
 // process may have several, and a definition of the program's own takes precedence.
@@ -26,8 +26,11 @@ class NextFunction {
   RANKLAP_DETAIL_LOCAL Function* get() noexcept {
     if (found_ != nullptr) return found_;
     auto* const next = reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name_));
-    if (next == nullptr) dlerror();
-    return found_ = next != nullptr ? next : fallback_;
+    if (next != nullptr) return found_ = next;
+    dlerror();
+    // This file comes after the C library, or the program is static.
+    return found_ =
+               fallback_ != nullptr ? fallback_ : reinterpret_cast<Function*>(global_symbol(name_));
   }
 
  private:

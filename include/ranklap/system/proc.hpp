@@ -21,7 +21,7 @@
 #include <ranklap/base/text.hpp>
 #include <ranklap/system/descriptors.hpp>
 #include <ranklap/system/measured_process.hpp>
-#include <ranklap/system/stacks.hpp>
+#include <ranklap/system/spare_stacks.hpp>
 
 namespace ranklap::detail {
 

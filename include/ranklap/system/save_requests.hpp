@@ -32,7 +32,7 @@ struct WatchedSignal {
 inline constexpr std::array<WatchedSignal, 10> watched_signals = {{
     {SIGTERM, "SIGTERM", SignalKind::terminates},
     {SIGINT, "SIGINT", SignalKind::terminates},
-    {SIGXCPU, "SIGXCPU", SignalKind::terminates},
+    {SIGXCPU, "SIGXCPU", SignalKind::time_limit},  // Boehm's garbage collector uses it.
     {SIGUSR2, "SIGUSR2", SignalKind::time_limit},  // LSF sends it.
     {SIGALRM, "SIGALRM", SignalKind::time_limit},  // Flux sends it.
     {SIGUSR1, "SIGUSR1", SignalKind::asks_for_save},
@@ -42,6 +42,7 @@ inline constexpr std::array<WatchedSignal, 10> watched_signals = {{
     {SIGABRT, "SIGABRT", SignalKind::crashes},
 }};
 
+// Returns the last index for a signal that is not watched.
 inline std::size_t index_of_signal(int number) {
   std::size_t i = 0;
   while (i + 1 < watched_signals.size() && watched_signals[i].number != number) ++i;

@@ -26,13 +26,13 @@ class SignalActions {
   static void find_wrappers() noexcept {
     auto* const found = reinterpret_cast<SetAction*>(global_symbol("sigaction"));
     SetAction* const first = found != nullptr ? found : ::sigaction;
-    first(SIGTERM, nullptr, &probe_);
+    first(0, &probe_, nullptr);  // There is no signal 0, so this changes nothing.
     if (set_ == nullptr) set_ = first;
   }
 
   // The wrapper of sigaction calls this with its argument.
-  static void answer_probe(const SignalAction* previous) noexcept {
-    if (previous != &probe_) return;
+  static void answer_probe(const SignalAction* action) noexcept {
+    if (action != &probe_) return;
     set_ = next_sigaction.get();
     are_wrapped_ = true;
   }

@@ -17,13 +17,15 @@
 #include <ranklap/system/interruptions.hpp>
 #include <ranklap/system/mutex.hpp>
 #include <ranklap/system/save_requests.hpp>
+#include <ranklap/system/spare_stacks.hpp>
 
 namespace ranklap::detail {
 
-// Each of ranklap's handlers covers the program's action for its signal, and the wrapper of
-// sigaction shows the program only that action. A call that passes by the wrapper can install a
-// handler over ranklap's, and call ranklap's from it. Covering that one too must not make a cycle,
-// so each layer is a separate function that knows the action it covers.
+// ranklap's handler for a signal stands in front of the program's own action, which it "covers".
+// The wrapper of sigaction shows the program only the covered action. A call that passes by the
+// wrapper can install a handler in front of ranklap's, and call ranklap's from it. Covering that
+// one too must not make a cycle, so ranklap has a few handlers, or "layers", each with its covered
+// action.
 class SignalHandlers {
  public:
   enum class Coverage { none, only_sigusr1, all_but_default_crashes, all };
@@ -64,20 +66,24 @@ class SignalHandlers {
 
   // Runs the program's call of sigaction or signal, which finds and changes its own action.
   template <class Call>
-  static void without_handler(int number, const Call& call) noexcept {
+  static void with_programs_action(int number, const Call& call) noexcept {
+    if (!is_watching(number)) return call();
     const WatchedSignal& signal = watched_signals[index_of_signal(number)];
-    // A child of vfork shares this memory, but has its own actions.
-    if (coverage_ == Coverage::none || signal.number != number || owner_ != ::getpid())
-      return call();
     locked([&] {
       uncover(signal);
-      const bool had_handler = is_function(SignalActions::get(number));
       call();
-      // A handler that restores the default action of a crash is about to let the saved one happen.
-      if (!had_handler || signal.kind != SignalKind::crashes ||
-          is_function(SignalActions::get(number)))
-        cover(signal);
+      // A handler that restores the default action is about to let the crash happen that was saved.
+      const bool is_saved = signal.kind == SignalKind::crashes &&
+                            SaveRequests::get().unresolved_faults > 0 &&
+                            !is_function(SignalActions::get(number));
+      if (!is_saved) cover(signal);
     });
+  }
+
+  // Replaces an action that sigaction has returned by the one that it covers, if it is ranklap's.
+  static void show_covered(int number, SignalAction& action) noexcept {
+    if (is_watching(number) && layer_of(action) < max_layers)
+      locked([&] { action = covered_by(watched_signals[index_of_signal(number)], action); });
   }
 
   // MPI_Abort ends the process without a signal, so its wrapper asks for the save.
@@ -118,6 +124,12 @@ class SignalHandlers {
     work();
   }
 
+  // A child of vfork shares this memory, but has its own actions.
+  static bool is_watching(int number) {
+    return coverage_ != Coverage::none &&
+           watched_signals[index_of_signal(number)].number == number && owner_ == ::getpid();
+  }
+
   static Layers& layers_of(const WatchedSignal& signal) {
     return layers_[index_of_signal(signal.number)];
   }
@@ -127,8 +139,7 @@ class SignalHandlers {
     if (coverage == Coverage::none || layer_of(current) < max_layers ||
         current.sa_handler == SIG_IGN)
       return false;
-    if (coverage == Coverage::only_sigusr1)
-      return signal.kind == SignalKind::asks_for_save && !is_function(current);
+    if (coverage == Coverage::only_sigusr1) return signal.kind == SignalKind::asks_for_save;
     if (is_function(current)) return signal.kind != SignalKind::time_limit;
     return coverage == Coverage::all || signal.kind != SignalKind::crashes;
   }
@@ -151,17 +162,20 @@ class SignalHandlers {
     SignalActions::replace(signal.number, current, mine);
   }
 
+  static SignalAction covered_by(const WatchedSignal& signal, const SignalAction& mine) {
+    SignalAction own = layers_of(signal).covered[layer_of(mine)];
+    // siginterrupt changes this flag without passing through the wrapper.
+    if (is_function(own))
+      own.sa_flags = (own.sa_flags & ~SA_RESTART) | (mine.sa_flags & SA_RESTART);
+    return own;
+  }
+
   static void uncover(const WatchedSignal& signal) {
     const SignalAction mine = SignalActions::get(signal.number);
     const std::size_t layer = layer_of(mine);
     if (layer == max_layers) return;
-    Layers& layers = layers_of(signal);
-    SignalAction own = layers.covered[layer];
-    // siginterrupt changes this flag without passing through the wrapper.
-    if (is_function(own))
-      own.sa_flags = (own.sa_flags & ~SA_RESTART) | (mine.sa_flags & SA_RESTART);
-    SignalActions::set(signal.number, own);
-    if (layer + 1 == layers.count) --layers.count;
+    SignalActions::set(signal.number, covered_by(signal, mine));
+    if (Layers& layers = layers_of(signal); layer + 1 == layers.count) --layers.count;
   }
 
   template <std::size_t layer>
@@ -179,20 +193,37 @@ class SignalHandlers {
         if (delivery.signal.kind != SignalKind::crashes) cover(delivery.signal);
       }
     });
-    if (is_function(delivery.covered)) {
-      handle_before_program(delivery);
+    if (is_function(delivery.covered) && !is_cleanup_of_script(delivery) &&
+        !has_no_room_for_handler(delivery)) {
+      save_and_call_handler(delivery);
     } else if (delivery.on_top || delivery.signal.kind == SignalKind::crashes) {
       // A handler that calls this one decides itself what follows, but a fault would come again.
       handle_default_action(delivery);
     } else if (delivery.signal.kind != SignalKind::time_limit) {
-      save_briefly(delivery);
+      save_beside_handler(delivery);
     }
   }
 
-  static void handle_before_program(const Delivery& delivery) {
+  // A shell with a trap on EXIT has one handler for all fatal signals, which would end it.
+  static bool is_cleanup_of_script(const Delivery& delivery) {
+    return coverage_ == Coverage::only_sigusr1 &&
+           delivery.covered.sa_handler == SignalActions::get(SIGILL).sa_handler;
+  }
+
+  // Returns whether the kernel would have ended the process, because the program's handler has not
+  // asked for a signal stack and the thread's own has overflowed.
+  static bool has_no_room_for_handler(const Delivery& delivery) {
+    if (delivery.signal.number != SIGSEGV || !delivery.has_context ||
+        (delivery.covered.sa_flags & SA_ONSTACK) != 0 || room_on_signal_stack() == SIZE_MAX)
+      return false;
+    const auto& context = *static_cast<const ucontext_t*>(delivery.context);
+    return !can_grow_stack_at(registers_of(context)[stack_pointer_register]);
+  }
+
+  static void save_and_call_handler(const Delivery& delivery) {
     if (delivery.signal.kind == SignalKind::crashes && SaveRequests::get().has_listener())
       return handle_recoverable_fault(delivery);
-    save_briefly(delivery);
+    save_beside_handler(delivery);
     call_covered(delivery);
   }
 
@@ -227,6 +258,9 @@ class SignalHandlers {
     const int number = delivery.signal.number;
     const bool saves_first = requests.is_among_first_faults_at(interrupted_instruction(delivery));
     if (saves_first) save_tentatively(delivery);
+    // If the handler aborts, a small signal stack has no room for a second signal's frame.
+    if (saves_first && number != SIGABRT && room_on_signal_stack() < small_stack_size / 8)
+      locked([] { uncover(watched_signals[index_of_signal(SIGABRT)]); });
     call_covered(delivery);
     // If the handler returns from abort(), that function ends the process itself.
     const bool has_recovered = number != SIGABRT && has_programs_handler(delivery.signal);
@@ -235,16 +269,12 @@ class SignalHandlers {
   }
 
   static bool has_programs_handler(const WatchedSignal& signal) {
-    SignalAction action{};
-    locked([&] {
-      action = SignalActions::get(signal.number);
-      const std::size_t layer = layer_of(action);
-      if (layer < max_layers) action = layers_of(signal).covered[layer];
-    });
+    SignalAction action = SignalActions::get(signal.number);
+    show_covered(signal.number, action);
     return is_function(action);
   }
 
-  static void save_briefly(const Delivery& delivery) {
+  static void save_beside_handler(const Delivery& delivery) {
     if (!SaveRequests::get().has_listener()) return;
     with_registers(delivery, [&](const Interruptions::Entry& /*entry*/) {
       SaveRequests::get().save_before_handler(delivery.signal);
@@ -308,24 +338,6 @@ class SignalHandlers {
   static inline std::atomic<bool> is_under_hydra_{false};
   static inline Mutex mutex_;  // It guards layers_, and every change of a watched signal's action.
   static inline std::array<Layers, watched_signals.size()> layers_{};
-};
-
-// A StackSignal is borrowed for one save. Its handler lets the watchdog copy the thread's stack. At
-// most one exists at a time.
-class StackSignal : public BorrowedSignal {
- public:
-  explicit StackSignal(SignalMask blocked) : BorrowedSignal(handler, blocked) { is_in_use_ = true; }
-  ~StackSignal() { is_in_use_ = false; }
-
- private:
-  static void handler(int number, siginfo_t* info, void* context) {
-    if (info->si_code != SI_TIMER) return take_default_action(number);
-    const Interruptions::Entry entry{*static_cast<const ucontext_t*>(context), Interrupter::timer,
-                                     ""};
-    entry.wait_until_copied([] { return is_in_use_.load(); });
-  }
-
-  static inline std::atomic<bool> is_in_use_{false};
 };
 
 }  // namespace ranklap::detail

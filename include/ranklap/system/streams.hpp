@@ -12,6 +12,7 @@
 #include <string_view>
 
 #include <ranklap/system/descriptors.hpp>
+#include <ranklap/system/signal_functions.hpp>
 
 namespace ranklap::detail {
 
@@ -48,7 +49,10 @@ class Redirections {
     return files_[static_cast<std::size_t>(stream)] == key_of(status);
   }
 
-  static void begin() noexcept { process_ = ::getpid(); }
+  static void begin() noexcept {
+    const auto note_process = [] { process_ = ::getpid(); };
+    if (process_.exchange(::getpid()) == 0) pthread_atfork(nullptr, nullptr, note_process);
+  }
 
  private:
   static std::uint64_t key_of(const struct stat& status) noexcept {
@@ -80,6 +84,7 @@ inline bool is_redirected(int stream, const struct stat& status) noexcept {
   if (::fileno(file) == stream && (file->_flags & opened_by_name) != 0) return true;
 #endif
   // A plugin's wrapper of dup2 is never called, but the copied descriptor may still be there.
+  if (SignalActions::are_wrapped()) return false;
   const int flags = ::fcntl(stream, F_GETFL);
   for (int other = 0; other < 1024; ++other) {
     struct stat of_other {};

@@ -10,7 +10,7 @@
 #include <ctime>
 
 #include <ranklap/system/borrowed_signal.hpp>
-#include <ranklap/system/stacks.hpp>
+#include <ranklap/system/spare_stacks.hpp>
 #include <ranklap/system/time.hpp>
 
 namespace ranklap::detail {

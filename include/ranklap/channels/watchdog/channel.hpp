@@ -30,7 +30,7 @@ class Watchdog final : public Channel {
     state_ = State::asleep;
     process_.sleeping_channel = this;
     process_.recorder.control.change_timer_users(+1);
-    add_signal_stack(own_stack_size);  // After a stack overflow, the handlers need another stack.
+    add_signal_stack();  // After a stack overflow, the handlers need another stack.
     // Under a launcher, the process that `ranklap run` became may be a wrapper script. Its file
     // would replace its rank's, but it gets the SIGUSR1 that is meant for that rank.
     const bool is_watched = is_process_of_run_command() && !read_launcher().rank;

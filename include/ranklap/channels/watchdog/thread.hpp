@@ -62,7 +62,7 @@ class WatchdogThread : public std::enable_shared_from_this<WatchdogThread> {
 
   // Until it saves, it takes nothing from the heap: see system/mapped_vector.hpp.
   void run_until_stopped() noexcept {
-    mark_stack_as_large();
+    assume_room_on_stack();
     monitor.activity().note_watchdog_thread();
     for (;;) {
       const bool last = stopping_;

@@ -14,7 +14,8 @@
 #include <ranklap/channels/watchdog/activity_sampler.hpp>
 #include <ranklap/channels/watchdog/stack_copier.hpp>
 #include <ranklap/system/cpu_timer.hpp>
-#include <ranklap/system/signals.hpp>
+#include <ranklap/system/save_requests.hpp>
+#include <ranklap/system/stack_signal.hpp>
 #include <ranklap/system/system_calls.hpp>
 
 namespace ranklap::detail {

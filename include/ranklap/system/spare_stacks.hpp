@@ -3,10 +3,15 @@
 #pragma once
 
 #include <pthread.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
 #include <csignal>
 #include <cstddef>
 #include <cstdint>
@@ -56,49 +61,91 @@ inline char* map_stack(std::size_t size) noexcept {
 #endif
 }
 
-// Runs `work`, which must not throw, on a new stack. Without memory for one, it uses the thread's.
+struct StackRange {
+  std::uintptr_t bottom;
+  std::uintptr_t top;
+
+  bool is_known() const noexcept { return top != 0; }
+
+  // A coroutine's stack or a signal stack lies outside the range, and may be of any size.
+  bool has_room_at(std::uintptr_t address) const noexcept {
+    return address >= bottom + small_stack_size && address < top;
+  }
+};
+
+inline thread_local StackRange thread_stack{0, 0};
+
+// One of ranklap's own threads calls this, since finding its stack would allocate.
+inline void assume_room_on_stack() noexcept { thread_stack = {0, UINTPTR_MAX}; }
+
+inline StackRange find_thread_stack() noexcept {
+  if (is_main_thread()) {
+    rlimit limit{};
+    ::getrlimit(RLIMIT_STACK, &limit);
+    const std::uintptr_t top = ::getauxval(AT_RANDOM);  // These bytes lie above the first frame.
+    return {top - std::min<std::uintptr_t>(limit.rlim_cur, top / 64), top};
+  }
+  void* bottom = nullptr;
+  std::size_t size = 1;
+  if (pthread_attr_t attributes; pthread_getattr_np(pthread_self(), &attributes) == 0) {
+    pthread_attr_getstack(&attributes, &bottom, &size);
+    pthread_attr_destroy(&attributes);
+  }
+  return {reinterpret_cast<std::uintptr_t>(bottom),
+          reinterpret_cast<std::uintptr_t>(bottom) + size};
+}
+
+// One stack is kept for the next use.
+inline std::atomic<char*> idle_spare_stack{nullptr};
+
+// Runs `work`, which must not throw, on a spare stack. Without memory for one, it uses the
+// thread's.
 template <class Work>
-void on_new_stack(const Work& work) noexcept {
-  char* const stack = map_stack(own_stack_size);
+void on_spare_stack(const Work& work) noexcept {
+  char* stack = idle_spare_stack.exchange(nullptr);
+  if (stack == nullptr) stack = map_stack(own_stack_size);
   if (stack == nullptr) return work();
+  const StackRange own = thread_stack;
+  assume_room_on_stack();
   // The compiler must assume that the call follows the ABI, and keep no value in a scratch
   // register.
   auto* const volatile call = call_on_stack;
   call([](const void* given) { (*static_cast<const Work*>(given))(); }, &work,
        stack + own_stack_size);
-  ::munmap(stack, own_stack_size);
+  thread_stack = own;
+  if (char* const surplus = idle_spare_stack.exchange(stack)) ::munmap(surplus, own_stack_size);
 }
 
-// This is the lowest address of the thread's stack, once it is known. It is 1 for a thread whose
-// stack is taken to be large: the main one, and ranklap's own.
-inline thread_local std::uintptr_t stack_bottom = 0;
-
-inline void mark_stack_as_large() noexcept { stack_bottom = 1; }
-
-// Runs `work`, which must not throw, on a new stack if the thread is near the end of its own.
+// Runs `work`, which must not throw, on a spare stack unless the thread's has room for it.
 template <class Work>
 void with_room_on_stack(const Work& work) noexcept {
-  if (stack_bottom == 0) {
-    mark_stack_as_large();
-    // Asking takes some kilobytes of stack itself.
-    const auto ask = [] {
-      pthread_attr_t attributes;
-      if (pthread_getattr_np(pthread_self(), &attributes) != 0) return;
-      void* bottom = nullptr;
-      std::size_t size = 0;
-      pthread_attr_getstack(&attributes, &bottom, &size);
-      pthread_attr_destroy(&attributes);
-      stack_bottom = reinterpret_cast<std::uintptr_t>(bottom);
-    };
-    if (!is_main_thread()) on_new_stack(ask);
-  }
+  if (!thread_stack.is_known()) thread_stack = find_thread_stack();
   const auto here = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
-  here - stack_bottom < small_stack_size ? on_new_stack(work) : work();
+  thread_stack.has_room_at(here) ? work() : on_spare_stack(work);
+}
+
+// Returns SIZE_MAX if the thread is not on its signal stack.
+inline std::size_t room_on_signal_stack() noexcept {
+  stack_t stack{};
+  if (::sigaltstack(nullptr, &stack) != 0 || (stack.ss_flags & SS_ONSTACK) == 0) return SIZE_MAX;
+  return reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) -
+         reinterpret_cast<std::uintptr_t>(stack.ss_sp);
+}
+
+// Returns whether a signal's frame would fit below that stack pointer, by having the kernel write
+// a word there. The calling thread must be on another stack.
+inline bool can_grow_stack_at(std::uintptr_t pointer) noexcept {
+  constexpr std::uintptr_t least_frame = 1024;
+  const int error = errno;
+  const bool fits = ::syscall(SYS_rt_sigpending, pointer - least_frame, _NSIG / 8) == 0;
+  errno = error;
+  return fits;
 }
 
 // Gives the calling thread a stack for signal handlers until it ends, unless it has one. Handlers
-// of the program's that ask for such a stack will use it too.
-inline void add_signal_stack(std::size_t size) noexcept {
+// of the program's that ask for such a stack will use it too, so it is as large as the thread's.
+inline void add_signal_stack() noexcept {
+  constexpr std::size_t usual_stack_size = std::size_t{8} << 20U;
   static pthread_key_t key;
   static const bool has_key = pthread_key_create(&key, [](void* own) {
                                 stack_t stack{};
@@ -113,6 +160,8 @@ inline void add_signal_stack(std::size_t size) noexcept {
   if (!has_key || own.ss_sp != nullptr || ::sigaltstack(nullptr, &stack) != 0 ||
       (stack.ss_flags & SS_DISABLE) == 0)
     return;
+  const StackRange range = find_thread_stack();
+  const std::size_t size = std::clamp(range.top - range.bottom, small_stack_size, usual_stack_size);
   own = {map_stack(size), 0, size};
   if (own.ss_sp == nullptr) return;
   pthread_setspecific(key, &own);
