@@ -16,7 +16,7 @@ int main() {
   while (must_stop == 0) sleep_ms(1);
   std::ofstream file{"checkpoint." + std::to_string(rank)};
   for (int line = 0; line < 40; ++line) {
-    file << line << std::endl;
+    file << line << '\n' << std::flush;
     sleep_ms(10);
   }
   MPI_Finalize();

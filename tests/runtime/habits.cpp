@@ -150,7 +150,7 @@ void measures_address_space(const Arguments& /*none*/) {
   RANKLAP_FUNCTION();
   std::ofstream file{"data.txt"};
   for (int i = 0; i < 30; ++i) {
-    file << i << std::endl;
+    file << i << '\n' << std::flush;
     sleep_ms(10);
   }
   print(status_of("VmSize:"));

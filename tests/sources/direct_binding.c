@@ -10,7 +10,8 @@ void mpi_sendrecv_replace_(void* data, MPI_Fint* count, MPI_Fint* type, MPI_Fint
                            MPI_Fint* sent_tag, MPI_Fint* from, MPI_Fint* received_tag,
                            MPI_Fint* comm, MPI_Fint* status, MPI_Fint* error) {
   mpirinitf_();
-  *error = PMPI_Sendrecv_replace(data, *count, *type, *to, *sent_tag, *from, *received_tag, *comm,
+  *error = PMPI_Sendrecv_replace(data, *count, MPI_Type_f2c(*type), *to, *sent_tag, *from,
+                                 *received_tag, MPI_Comm_f2c(*comm),
                                  status == status_ignore ? MPI_STATUS_IGNORE : (MPI_Status*)status);
 }
 

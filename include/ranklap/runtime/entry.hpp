@@ -3,10 +3,22 @@
 // the others pass every part on to it.
 #pragma once
 
+#include <ranklap/runtime/table.hpp>
+
+// These sanitizers call sigaction before the code that they have instrumented can run.
+#if defined(__SANITIZE_THREAD__)
+#define RANKLAP_DETAIL_NO_LIBC_WRAPPERS
+#elif defined(__has_feature)
+#if __has_feature(thread_sanitizer) || __has_feature(memory_sanitizer)
+#define RANKLAP_DETAIL_NO_LIBC_WRAPPERS
+#endif
+#endif
+
+#ifndef RANKLAP_DETAIL_NO_LIBC_WRAPPERS
 #include <ranklap/runtime/exit_wrapper.hpp>
 #include <ranklap/runtime/signal_wrappers.hpp>
 #include <ranklap/runtime/stream_wrappers.hpp>
-#include <ranklap/runtime/table.hpp>
+#endif
 
 namespace ranklap::detail {
 
