@@ -73,6 +73,8 @@ def test_the_programs_handler_waits_neither_for_the_grace_nor_for_the_save(
     job.wait()
 
 
+# Open MPI 5 kills the ranks after 0.25 s, with ranklap or without.
+@pytest.mark.only_on("main", "mpich", "mpich5")
 def test_a_checkpoint_on_sigterm_is_whole_and_the_ranks_save_too(mpirun, program, tmp_path):
     job = mpirun.start(2, *ranklap_run(program, "watchdog", program("checkpoint")))
     job.wait_until(lambda: job.stdout.count("ready") == 2)
