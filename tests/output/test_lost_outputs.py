@@ -15,6 +15,11 @@ def test_the_report_of_a_program_that_closes_stderr_gets_a_file_of_its_own(run, 
     assert "the region" in text
 
 
+def test_that_file_is_in_outdir(run, tmp_path):
+    run("outputs", "closes", config="runtime-report,outdir=a/b")
+    assert len(stand_ins(tmp_path / "a/b")) == 1 and not stand_ins(tmp_path)
+
+
 @pytest.mark.parametrize("case", ["reopens", "redirects", "redirects-both"])
 def test_a_deliberate_redirection_is_followed(run, tmp_path, case):
     run("outputs", case, "file", config="runtime-report")

@@ -56,6 +56,9 @@ class Runtime {
       if (should_warn) warn_once(std::move(message), is_first_rank());
     }
     environment->session->set_config_text(0, config_text);
+    output_folder_ =
+        output_folder(environment->session->process_settings(), environment->own_naming());
+    folder_for_stderr = output_folder_.c_str();
     environment->session->start();
     // A job that hangs never exits, so its warnings cannot wait until then.
     if (has_channel_that(channel_trait::needs_early_warnings)) print_pending_warnings();
@@ -376,6 +379,7 @@ class Runtime {
   std::atomic<bool> warned_of_older_runtime_{false};
   bool starting_ = false;
   bool folder_is_old_ = false;  // Rank 0 sets it if the job's folder existed at start-up.
+  std::string output_folder_;
   std::vector<std::string> pending_warnings_;
   std::vector<std::shared_ptr<Reporter>> managers_;  // These are of the program's own managers.
   Settings automatic_settings_;

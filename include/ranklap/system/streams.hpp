@@ -8,10 +8,12 @@
 #include <atomic>
 #include <climits>
 #include <cstdio>
+#include <cstring>
 #include <optional>
 #include <string_view>
 
 #include <ranklap/system/descriptors.hpp>
+#include <ranklap/system/measured_process.hpp>
 #include <ranklap/system/signal_functions.hpp>
 
 namespace ranklap::detail {
@@ -96,10 +98,18 @@ inline bool is_redirected(int stream, const struct stat& status) noexcept {
   return false;
 }
 
-// Appends to ranklap-PID.stderr in the working folder.
-inline Errno write_in_place_of_stderr(std::string_view data) {
-  std::array<char, 32> name{};
-  std::snprintf(name.data(), name.size(), "ranklap-%d.stderr", ::getpid());
+// This is the folder of ranklap's outputs. It is set once, and never freed.
+inline std::atomic<const char*> folder_for_stderr{"."};
+
+// Appends to ranklap-PID.stderr in that folder.
+[[gnu::noinline]] inline Errno write_in_place_of_stderr(std::string_view data) {
+  std::array<char, PATH_MAX> name;
+  std::snprintf(name.data(), name.size(), "%s/ranklap-%d.stderr", folder_for_stderr.load(),
+                measured_process());
+  for (char* slash = name.data(); (slash = std::strchr(slash + 1, '/')) != nullptr; *slash = '/') {
+    *slash = '\0';
+    ::mkdir(name.data(), 0777);
+  }
   const Descriptor file =
       Descriptor::open(name.data(), O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK);
   return file.is_open() ? file.write(data) : errno;
