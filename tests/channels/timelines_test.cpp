@@ -12,10 +12,10 @@
 #include <thread>
 #include <vector>
 
-#include <ranklap/channels/event_trace/gather.hpp>
-#include <ranklap/channels/event_trace/store.hpp>
-#include <ranklap/channels/loop_report.hpp>
 #include <ranklap/channels/nvtx/budget.hpp>
+#include <ranklap/features/loops/channel.hpp>
+#include <ranklap/features/trace/gather.hpp>
+#include <ranklap/features/trace/store.hpp>
 #include <ranklap/profile/loop_series.hpp>
 #include <ranklap/profile/merge_loops.hpp>
 

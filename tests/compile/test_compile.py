@@ -223,7 +223,7 @@ def test_the_light_header_stays_light(compile_text):
 
 # Lowest first.
 LAYERS = ["base", "system", "record", "profile", "config", "output", "collective", "channels"]
-LAYERS += ["runtime", "mpi", "sources", "compat"]
+LAYERS += ["features", "runtime", "mpi", "sources", "compat"]
 HEAVY = {"regex", "filesystem", "iostream", "sstream", "fstream", "thread", "random"}
 
 

@@ -2,8 +2,8 @@
 
 #include <random>
 
-#include <ranklap/channels/table.hpp>
 #include <ranklap/config/help.hpp>
+#include <ranklap/features/list.hpp>
 #include <ranklap/profile/codec.hpp>
 
 #include "support/scratch.hpp"

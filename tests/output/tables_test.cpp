@@ -4,8 +4,8 @@
 #include <random>
 #include <set>
 
-#include <ranklap/output/hatchet_json.hpp>
-#include <ranklap/output/table.hpp>
+#include <ranklap/features/hatchet/json.hpp>
+#include <ranklap/output/region_table.hpp>
 #include <ranklap/runtime/command_line.hpp>
 
 #include "profile/random_profile.hpp"

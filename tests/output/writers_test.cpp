@@ -4,7 +4,7 @@
 
 #include <ranklap/config/values.hpp>
 #include <ranklap/output/profile_json.hpp>
-#include <ranklap/output/table.hpp>
+#include <ranklap/output/region_table.hpp>
 
 #include "profile/random_profile.hpp"
 #include "support/scratch.hpp"

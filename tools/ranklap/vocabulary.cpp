@@ -1,6 +1,6 @@
 #include "vocabulary.hpp"
 
-#include <ranklap/channels/table.hpp>
+#include <ranklap/features/list.hpp>
 
 namespace ranklap::command {
 

@@ -110,7 +110,7 @@ inline constexpr unsigned never_pauses = 1U << 6U;
 inline constexpr unsigned sleeps = 1U << 7U;
 }  // namespace channel_trait
 
-// A ChannelType is one row of channels/table.hpp.
+// A ChannelType is one row of features/list.hpp.
 struct ChannelType : ChannelInfo {
   std::string_view default_output = {};  // This is empty if the channel has no output.
   std::string (*render)(const Profile&, const Settings&) = nullptr;  // Only a report has this.

@@ -11,7 +11,7 @@
 #include <new>
 #include <utility>
 
-#include <ranklap/channels/slots.hpp>
+#include <ranklap/base/stable_array.hpp>
 #include <ranklap/record/recorder.hpp>
 #include <ranklap/system/mutex.hpp>
 

@@ -6,8 +6,8 @@
 #include <string>
 
 #include <ranklap/config/settings.hpp>
+#include <ranklap/features/samples/build_samples.hpp>
 #include <ranklap/profile/build.hpp>
-#include <ranklap/profile/build_samples.hpp>
 #include <ranklap/profile/finish.hpp>
 #include <ranklap/profile/own_placement.hpp>
 #include <ranklap/profile/short_snapshot.hpp>

@@ -4,7 +4,7 @@
 #include <string>
 
 #include <ranklap/channels/channel.hpp>
-#include <ranklap/output/hatchet_json.hpp>
+#include <ranklap/features/hatchet/json.hpp>
 #include <ranklap/output/profile_json.hpp>
 
 namespace ranklap::detail {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include <ranklap/channels/channel.hpp>
-#include <ranklap/output/table.hpp>
+#include <ranklap/output/region_table.hpp>
 
 namespace ranklap::detail {
 

@@ -1,5 +1,5 @@
 // This file declares every option. The parser, the help and docs/options.md all come from its table
-// and from the table of channels in channels/table.hpp.
+// and from the table of channels in features/list.hpp.
 #pragma once
 
 #include <algorithm>

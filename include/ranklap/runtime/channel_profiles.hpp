@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include <ranklap/channels/table.hpp>
 #include <ranklap/collective/messages.hpp>
+#include <ranklap/features/list.hpp>
 #include <ranklap/profile/codec.hpp>
 #include <ranklap/profile/merge.hpp>
 #include <ranklap/profile/shorten.hpp>

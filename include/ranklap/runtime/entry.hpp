@@ -3,7 +3,7 @@
 // the others pass every part on to it.
 #pragma once
 
-#include <ranklap/runtime/table.hpp>
+#include <ranklap/runtime/functions.hpp>
 
 // These sanitizers call sigaction before the code that they have instrumented can run.
 #if defined(__SANITIZE_THREAD__)

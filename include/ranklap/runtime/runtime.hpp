@@ -12,11 +12,11 @@
 #include <vector>
 
 #include <ranklap/config/help.hpp>
+#include <ranklap/features/usage/peak_memory.hpp>
+#include <ranklap/features/usage/queued_time.hpp>
+#include <ranklap/features/usage/rank_io.hpp>
 #include <ranklap/runtime/known_metadata.hpp>
 #include <ranklap/runtime/older_state.hpp>
-#include <ranklap/runtime/peak_memory.hpp>
-#include <ranklap/runtime/queued_time.hpp>
-#include <ranklap/runtime/rank_io.hpp>
 #include <ranklap/runtime/reporter.hpp>
 #include <ranklap/system/interrupted_code.hpp>
 #include <ranklap/system/mutex.hpp>

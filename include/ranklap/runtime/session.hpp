@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include <ranklap/channels/table.hpp>
-#include <ranklap/runtime/cpu_sampler.hpp>
+#include <ranklap/features/list.hpp>
+#include <ranklap/features/samples/cpu_sampler.hpp>
 #include <ranklap/runtime/memory_limit.hpp>
 #include <ranklap/runtime/sources.hpp>
 #include <ranklap/system/mutex.hpp>

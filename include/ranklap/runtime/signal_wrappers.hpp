@@ -10,7 +10,7 @@
 #include <cerrno>
 #include <csignal>
 
-#include <ranklap/runtime/cpu_sampler.hpp>
+#include <ranklap/features/samples/cpu_sampler.hpp>
 #include <ranklap/system/signals.hpp>
 
 namespace ranklap::detail::signal_wrappers {

@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include <ranklap/channels/table.hpp>
+#include <ranklap/features/list.hpp>
 #include <ranklap/system/dynamic_linking.hpp>
 #include <ranklap/system/text_conversion.hpp>
 

@@ -10,7 +10,7 @@
 #include <ranklap/base/units.hpp>
 #include <ranklap/output/columns.hpp>
 #include <ranklap/output/path_text.hpp>
-#include <ranklap/output/table.hpp>
+#include <ranklap/output/region_table.hpp>
 #include <ranklap/profile/profile.hpp>
 
 #include "text.hpp"

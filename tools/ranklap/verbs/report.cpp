@@ -6,9 +6,9 @@
 #include <vector>
 
 #include <ranklap/config/values.hpp>
-#include <ranklap/output/hatchet_json.hpp>
-#include <ranklap/output/loop_table.hpp>
-#include <ranklap/output/table.hpp>
+#include <ranklap/features/hatchet/json.hpp>
+#include <ranklap/features/loops/loop_table.hpp>
+#include <ranklap/output/region_table.hpp>
 
 #include "analysis/findings.hpp"
 #include "analysis/view.hpp"

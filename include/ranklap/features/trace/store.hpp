@@ -15,7 +15,7 @@
 #include <vector>
 
 #include <ranklap/base/memory_budget.hpp>
-#include <ranklap/channels/event_trace/spill_file.hpp>
+#include <ranklap/features/trace/spill_file.hpp>
 #include <ranklap/record/call_tree.hpp>
 #include <ranklap/system/mutex.hpp>
 

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include <ranklap/channels/event_trace/gather.hpp>
-#include <ranklap/channels/event_trace/sink.hpp>
-#include <ranklap/output/trace_json.hpp>
+#include <ranklap/features/trace/gather.hpp>
+#include <ranklap/features/trace/json.hpp>
+#include <ranklap/features/trace/sink.hpp>
 #include <ranklap/profile/report_size.hpp>
 
 namespace ranklap::detail {

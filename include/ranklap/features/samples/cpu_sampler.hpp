@@ -15,7 +15,7 @@
 #include <string>
 
 #include <ranklap/channels/process.hpp>
-#include <ranklap/runtime/sampled_thread.hpp>
+#include <ranklap/features/samples/sampled_thread.hpp>
 #include <ranklap/system/borrowed_signal.hpp>
 
 namespace ranklap::detail {

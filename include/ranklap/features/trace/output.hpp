@@ -6,8 +6,8 @@
 #include <optional>
 #include <string_view>
 
+#include <ranklap/features/trace/json.hpp>
 #include <ranklap/output/destination.hpp>
-#include <ranklap/output/trace_json.hpp>
 
 namespace ranklap::detail {
 

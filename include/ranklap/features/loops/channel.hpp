@@ -9,7 +9,7 @@
 #include <vector>
 
 #include <ranklap/channels/selection.hpp>
-#include <ranklap/output/loop_table.hpp>
+#include <ranklap/features/loops/loop_table.hpp>
 #include <ranklap/profile/loop_series.hpp>
 #include <ranklap/system/mutex.hpp>
 

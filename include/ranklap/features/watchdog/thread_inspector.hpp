@@ -11,8 +11,8 @@
 #include <vector>
 
 #include <ranklap/channels/process.hpp>
-#include <ranklap/channels/watchdog/activity_sampler.hpp>
-#include <ranklap/channels/watchdog/stack_copier.hpp>
+#include <ranklap/features/watchdog/activity_sampler.hpp>
+#include <ranklap/features/watchdog/stack_copier.hpp>
 #include <ranklap/system/cpu_timer.hpp>
 #include <ranklap/system/save_requests.hpp>
 #include <ranklap/system/stack_signal.hpp>

@@ -12,7 +12,7 @@
 #include <string_view>
 
 #include <ranklap/base/run_id.hpp>
-#include <ranklap/output/trace_json.hpp>
+#include <ranklap/features/trace/json.hpp>
 #include <ranklap/system/file_ends.hpp>
 #include <ranklap/system/file_systems.hpp>
 

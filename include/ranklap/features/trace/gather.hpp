@@ -11,8 +11,8 @@
 #include <vector>
 
 #include <ranklap/channels/channel.hpp>
-#include <ranklap/channels/event_trace/alignment.hpp>
-#include <ranklap/output/trace_output.hpp>
+#include <ranklap/features/trace/alignment.hpp>
+#include <ranklap/features/trace/output.hpp>
 #include <ranklap/profile/codec.hpp>
 
 namespace ranklap::detail {

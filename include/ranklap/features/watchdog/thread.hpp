@@ -7,7 +7,7 @@
 #include <memory>
 #include <optional>
 
-#include <ranklap/channels/watchdog/progress_monitor.hpp>
+#include <ranklap/features/watchdog/progress_monitor.hpp>
 #include <ranklap/system/guarded.hpp>
 #include <ranklap/system/signals.hpp>
 

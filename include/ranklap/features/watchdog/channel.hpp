@@ -6,7 +6,7 @@
 #include <memory>
 #include <optional>
 
-#include <ranklap/channels/watchdog/thread.hpp>
+#include <ranklap/features/watchdog/thread.hpp>
 
 namespace ranklap::detail {
 

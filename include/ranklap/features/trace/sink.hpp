@@ -9,8 +9,8 @@
 #include <cstdint>
 #include <string>
 
-#include <ranklap/channels/event_trace/store.hpp>
 #include <ranklap/channels/selection.hpp>
+#include <ranklap/features/trace/store.hpp>
 
 namespace ranklap::detail {
 

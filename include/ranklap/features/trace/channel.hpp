@@ -8,8 +8,8 @@
 #include <optional>
 #include <string>
 
-#include <ranklap/channels/event_trace/file_name.hpp>
-#include <ranklap/channels/event_trace/reader.hpp>
+#include <ranklap/features/trace/file_name.hpp>
+#include <ranklap/features/trace/reader.hpp>
 #include <ranklap/system/mutex.hpp>
 #include <ranklap/system/save_requests.hpp>
 

@@ -2,13 +2,13 @@
 #pragma once
 
 #include <ranklap/channels/channel.hpp>
-#include <ranklap/channels/event_trace/channel.hpp>
-#include <ranklap/channels/hatchet_region_profile.hpp>
-#include <ranklap/channels/loop_report.hpp>
 #include <ranklap/channels/nvtx/channel.hpp>
 #include <ranklap/channels/runtime_profile.hpp>
 #include <ranklap/channels/runtime_report.hpp>
-#include <ranklap/channels/watchdog/channel.hpp>
+#include <ranklap/features/hatchet/channel.hpp>
+#include <ranklap/features/loops/channel.hpp>
+#include <ranklap/features/trace/channel.hpp>
+#include <ranklap/features/watchdog/channel.hpp>
 
 namespace ranklap::detail {
 

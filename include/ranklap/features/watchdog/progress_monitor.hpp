@@ -8,9 +8,9 @@
 #include <string>
 
 #include <ranklap/channels/channel.hpp>
-#include <ranklap/channels/watchdog/long_iterations.hpp>
-#include <ranklap/channels/watchdog/mpi_progress.hpp>
-#include <ranklap/channels/watchdog/thread_inspector.hpp>
+#include <ranklap/features/watchdog/long_iterations.hpp>
+#include <ranklap/features/watchdog/mpi_progress.hpp>
+#include <ranklap/features/watchdog/thread_inspector.hpp>
 #include <ranklap/output/profile_json.hpp>
 #include <ranklap/system/dynamic_linking.hpp>
 
