@@ -11,8 +11,8 @@
 #include <ranklap/profile/combine.hpp>
 #include <ranklap/profile/merge.hpp>
 
-#include "analysis/add.hpp"
-#include "analysis/restart_segments.hpp"
+#include "input/add.hpp"
+#include "input/restart_segments.hpp"
 #include "output/terminal.hpp"
 #include "text.hpp"
 

@@ -12,12 +12,12 @@
 #include <ranklap/config/values.hpp>
 #include <ranklap/profile/merge.hpp>
 
-#include "analysis/add.hpp"
-#include "analysis/finding.hpp"
-#include "analysis/functions.hpp"
-#include "analysis/host_times.hpp"
-#include "analysis/restart_segments.hpp"
 #include "failure.hpp"
+#include "findings/finding.hpp"
+#include "input/add.hpp"
+#include "input/functions.hpp"
+#include "input/host_times.hpp"
+#include "input/restart_segments.hpp"
 #include "output/result_file.hpp"
 #include "text.hpp"
 

@@ -7,7 +7,7 @@
 #include <ranklap/profile/combine.hpp>
 #include <ranklap/profile/placement.hpp>
 
-#include "analysis/core_lists.hpp"
+#include "input/core_lists.hpp"
 #include "input/profile_parts.hpp"
 
 namespace ranklap::command {

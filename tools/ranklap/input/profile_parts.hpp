@@ -14,7 +14,7 @@
 #include <ranklap/profile/loop_series.hpp>
 #include <ranklap/profile/profile.hpp>
 
-#include "analysis/add_spreads.hpp"
+#include "input/add_spreads.hpp"
 #include "input/json_input.hpp"
 #include "input/read_profile.hpp"
 #include "text.hpp"

@@ -17,7 +17,7 @@
 #include <ranklap/profile/outside.hpp>
 #include <ranklap/profile/tree.hpp>
 
-#include "analysis/add.hpp"
+#include "input/add.hpp"
 #include "input/check_ranks.hpp"
 #include "input/mpi_parts.hpp"
 #include "input/placement_parts.hpp"

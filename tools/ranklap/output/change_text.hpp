@@ -4,8 +4,8 @@
 #include <cmath>
 #include <string>
 
-#include "analysis/diff.hpp"
-#include "analysis/paths.hpp"
+#include "compare/diff.hpp"
+#include "findings/paths.hpp"
 #include "text.hpp"
 
 namespace ranklap::command {

@@ -15,9 +15,9 @@
 #include <ranklap/profile/profile.hpp>
 #include <ranklap/profile/tree.hpp>
 
-#include "analysis/metrics.hpp"
-#include "analysis/paths.hpp"
-#include "analysis/run_facts.hpp"
+#include "findings/paths.hpp"
+#include "findings/run_facts.hpp"
+#include "input/metrics.hpp"
 #include "output/csv_cells.hpp"
 #include "output/metric_columns.hpp"
 #include "text.hpp"

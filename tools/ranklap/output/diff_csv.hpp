@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "analysis/diff.hpp"
-#include "analysis/metrics.hpp"
-#include "analysis/paths.hpp"
+#include "compare/diff.hpp"
+#include "findings/paths.hpp"
+#include "input/metrics.hpp"
 #include "output/csv_cells.hpp"
 #include "output/metric_columns.hpp"
 #include "text.hpp"

@@ -16,8 +16,8 @@
 #include <ranklap/output/columns.hpp>
 #include <ranklap/output/notes.hpp>
 
-#include "analysis/diff.hpp"
-#include "analysis/paths.hpp"
+#include "compare/diff.hpp"
+#include "findings/paths.hpp"
 #include "output/change_text.hpp"
 #include "output/diff_metrics.hpp"
 #include "text.hpp"

@@ -10,7 +10,7 @@
 #include <ranklap/output/efficiency_line.hpp>
 #include <ranklap/profile/tree.hpp>
 
-#include "analysis/paths.hpp"
+#include "findings/paths.hpp"
 #include "text.hpp"
 
 namespace ranklap::command {

@@ -10,8 +10,8 @@
 #include <ranklap/output/notes.hpp>
 #include <ranklap/profile/outside.hpp>
 
-#include "analysis/functions.hpp"
-#include "analysis/paths.hpp"
+#include "findings/paths.hpp"
+#include "input/functions.hpp"
 #include "output/csv_cells.hpp"
 #include "text.hpp"
 

@@ -9,7 +9,7 @@
 
 #include <ranklap/config/values.hpp>
 
-#include "analysis/metrics.hpp"
+#include "input/metrics.hpp"
 #include "output/csv_cells.hpp"
 #include "text.hpp"
 

@@ -7,7 +7,7 @@
 #include <ranklap/output/columns.hpp>
 #include <ranklap/output/notes.hpp>
 
-#include "analysis/paths.hpp"
+#include "findings/paths.hpp"
 #include "output/change_text.hpp"
 #include "output/csv_cells.hpp"
 #include "text.hpp"

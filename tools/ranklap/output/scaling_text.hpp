@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "analysis/finding.hpp"
-#include "analysis/scaling.hpp"
+#include "compare/scaling.hpp"
+#include "findings/finding.hpp"
 
 namespace ranklap::command {
 

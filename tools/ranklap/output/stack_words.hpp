@@ -15,9 +15,9 @@
 #include <ranklap/base/units.hpp>
 #include <ranklap/profile/combine.hpp>
 
-#include "analysis/paths.hpp"
-#include "analysis/stuck_launch.hpp"
+#include "findings/paths.hpp"
 #include "text.hpp"
+#include "verdict/stuck_launch.hpp"
 
 namespace ranklap::command {
 

@@ -11,7 +11,7 @@
 #include <ranklap/output/process_json.hpp>
 #include <ranklap/profile/combine.hpp>
 
-#include "analysis/stuck_launch.hpp"
+#include "verdict/stuck_launch.hpp"
 
 namespace ranklap::command {
 

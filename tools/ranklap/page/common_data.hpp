@@ -12,7 +12,7 @@
 #include <ranklap/output/profile_json.hpp>
 #include <ranklap/output/sibling_names.hpp>
 
-#include "analysis/finding.hpp"
+#include "findings/finding.hpp"
 #include "output/result_file.hpp"
 #include "text.hpp"
 

@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "analysis/diff.hpp"
-#include "analysis/paths.hpp"
+#include "compare/diff.hpp"
+#include "findings/paths.hpp"
 #include "output/diff_text.hpp"
 #include "page/common_data.hpp"
 #include "page/metrics.hpp"

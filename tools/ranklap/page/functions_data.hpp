@@ -8,7 +8,7 @@
 
 #include <ranklap/profile/merge_samples.hpp>
 
-#include "analysis/functions.hpp"
+#include "input/functions.hpp"
 #include "page/common_data.hpp"
 
 namespace ranklap::command {

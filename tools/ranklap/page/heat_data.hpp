@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "analysis/add.hpp"
-#include "analysis/metrics.hpp"
+#include "input/add.hpp"
+#include "input/metrics.hpp"
 #include "page/common_data.hpp"
 
 namespace ranklap::command {

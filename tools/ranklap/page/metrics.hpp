@@ -13,8 +13,8 @@
 #include <ranklap/profile/counts.hpp>
 #include <ranklap/profile/efficiency.hpp>
 
-#include "analysis/diff.hpp"
-#include "analysis/metrics.hpp"
+#include "compare/diff.hpp"
+#include "input/metrics.hpp"
 #include "output/diff_metrics.hpp"
 #include "page/common_data.hpp"
 

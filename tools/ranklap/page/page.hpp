@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "analysis/diff.hpp"
-#include "analysis/scaling.hpp"
+#include "compare/diff.hpp"
+#include "compare/scaling.hpp"
 #include "input/inputs.hpp"
 
 namespace ranklap::command {

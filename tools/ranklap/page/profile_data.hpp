@@ -14,9 +14,9 @@
 #include <ranklap/profile/names.hpp>
 #include <ranklap/profile/outside.hpp>
 
-#include "analysis/view.hpp"
-#include "analysis/waiting.hpp"
+#include "findings/waiting.hpp"
 #include "input/merger.hpp"
+#include "input/view.hpp"
 #include "page/common_data.hpp"
 #include "page/functions_data.hpp"
 #include "page/heat_data.hpp"

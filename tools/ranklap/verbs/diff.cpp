@@ -9,10 +9,10 @@
 
 #include <ranklap/config/values.hpp>
 
-#include "analysis/cause_changes.hpp"
-#include "analysis/diff.hpp"
-#include "analysis/view.hpp"
+#include "compare/cause_changes.hpp"
+#include "compare/diff.hpp"
 #include "input/inputs.hpp"
+#include "input/view.hpp"
 #include "output/diff_csv.hpp"
 #include "output/diff_text.hpp"
 #include "output/result_file.hpp"

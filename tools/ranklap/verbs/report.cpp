@@ -10,9 +10,9 @@
 #include <ranklap/features/loops/loop_table.hpp>
 #include <ranklap/output/region_table.hpp>
 
-#include "analysis/findings.hpp"
-#include "analysis/view.hpp"
+#include "findings/findings.hpp"
 #include "input/inputs.hpp"
+#include "input/view.hpp"
 #include "output/csv.hpp"
 #include "output/efficiency_table.hpp"
 #include "output/functions_text.hpp"

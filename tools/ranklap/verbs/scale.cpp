@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "analysis/scaling.hpp"
+#include "compare/scaling.hpp"
 #include "input/inputs.hpp"
 #include "output/result_file.hpp"
 #include "output/scaling_text.hpp"

@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "analysis/stuck_launch.hpp"
 #include "input/inputs.hpp"
 #include "output/result_file.hpp"
 #include "output/stacks_json.hpp"
@@ -12,6 +11,7 @@
 #include "page/stacks_page.hpp"
 #include "text.hpp"
 #include "verbs/verb.hpp"
+#include "verdict/stuck_launch.hpp"
 
 namespace ranklap::command {
 namespace {

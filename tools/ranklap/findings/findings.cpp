@@ -1,4 +1,4 @@
-#include "analysis/findings.hpp"
+#include "findings/findings.hpp"
 
 #include <algorithm>
 #include <cstddef>
@@ -9,8 +9,8 @@
 #include <ranklap/profile/names.hpp>
 #include <ranklap/profile/tree.hpp>
 
-#include "analysis/causes.hpp"
-#include "analysis/finding_words.hpp"
+#include "findings/causes.hpp"
+#include "findings/words.hpp"
 
 namespace ranklap::command {
 namespace {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "analysis/imbalance.hpp"
+#include "findings/imbalance.hpp"
 
 namespace ranklap::command {
 

@@ -12,8 +12,8 @@
 #include <ranklap/profile/merge.hpp>
 #include <ranklap/profile/profile.hpp>
 
-#include "analysis/add.hpp"
-#include "analysis/match_paths.hpp"
+#include "input/add.hpp"
+#include "input/match_paths.hpp"
 
 namespace ranklap::command {
 

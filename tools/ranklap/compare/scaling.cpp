@@ -1,4 +1,4 @@
-#include "analysis/scaling.hpp"
+#include "compare/scaling.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -8,9 +8,9 @@
 #include <ranklap/output/columns.hpp>
 #include <ranklap/profile/outside.hpp>
 
-#include "analysis/match_paths.hpp"
-#include "analysis/shared_cores.hpp"
 #include "failure.hpp"
+#include "findings/shared_cores.hpp"
+#include "input/match_paths.hpp"
 #include "text.hpp"
 
 namespace ranklap::command {

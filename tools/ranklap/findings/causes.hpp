@@ -7,11 +7,11 @@
 
 #include <ranklap/profile/efficiency.hpp>
 
-#include "analysis/host_times.hpp"
-#include "analysis/imbalance.hpp"
-#include "analysis/resource_use.hpp"
-#include "analysis/shared_cores.hpp"
-#include "analysis/slow_hosts.hpp"
+#include "findings/imbalance.hpp"
+#include "findings/resource_use.hpp"
+#include "findings/shared_cores.hpp"
+#include "findings/slow_hosts.hpp"
+#include "input/host_times.hpp"
 
 namespace ranklap::command {
 

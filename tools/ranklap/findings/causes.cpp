@@ -1,4 +1,4 @@
-#include "analysis/causes.hpp"
+#include "findings/causes.hpp"
 
 #include <algorithm>
 #include <cstddef>

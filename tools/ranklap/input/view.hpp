@@ -15,7 +15,7 @@
 #include <ranklap/profile/profile.hpp>
 #include <ranklap/profile/tree.hpp>
 
-#include "analysis/add.hpp"
+#include "input/add.hpp"
 
 namespace ranklap::command {
 

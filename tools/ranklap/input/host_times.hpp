@@ -13,7 +13,7 @@
 
 #include <ranklap/profile/profile.hpp>
 
-#include "analysis/add.hpp"
+#include "input/add.hpp"
 
 namespace ranklap::command {
 

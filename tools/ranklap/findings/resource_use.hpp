@@ -9,8 +9,8 @@
 #include <ranklap/profile/efficiency.hpp>
 #include <ranklap/profile/profile.hpp>
 
-#include "analysis/metrics.hpp"
-#include "analysis/run_facts.hpp"
+#include "findings/run_facts.hpp"
+#include "input/metrics.hpp"
 
 namespace ranklap::command {
 

@@ -14,9 +14,9 @@
 #include <utility>
 #include <vector>
 
-#include "analysis/verdict_communicators.hpp"
-#include "analysis/verdict_graph.hpp"
-#include "analysis/verdict_messages.hpp"
+#include "verdict/communicators.hpp"
+#include "verdict/graph.hpp"
+#include "verdict/messages.hpp"
 
 namespace ranklap::command {
 

@@ -1,4 +1,4 @@
-#include "analysis/cause_changes.hpp"
+#include "compare/cause_changes.hpp"
 
 #include <algorithm>
 #include <array>
@@ -7,9 +7,9 @@
 
 #include <ranklap/output/efficiency_line.hpp>
 
-#include "analysis/causes.hpp"
-#include "analysis/diff.hpp"
-#include "analysis/finding_words.hpp"
+#include "compare/diff.hpp"
+#include "findings/causes.hpp"
+#include "findings/words.hpp"
 
 namespace ranklap::command {
 namespace {

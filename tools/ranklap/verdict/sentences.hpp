@@ -9,8 +9,8 @@
 
 #include <ranklap/base/units.hpp>
 
-#include "analysis/verdict.hpp"
-#include "analysis/verdict_waits.hpp"
+#include "verdict/verdict.hpp"
+#include "verdict/waits.hpp"
 
 namespace ranklap::command {
 

@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include "analysis/verdict_ranks.hpp"
+#include "verdict/ranks.hpp"
 
 namespace ranklap::command {
 

@@ -12,7 +12,7 @@
 #include <ranklap/profile/combine.hpp>
 #include <ranklap/profile/spread.hpp>
 
-#include "analysis/add_spreads.hpp"
+#include "input/add_spreads.hpp"
 
 namespace ranklap::command {
 

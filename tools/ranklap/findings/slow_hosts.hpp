@@ -9,8 +9,8 @@
 
 #include <ranklap/profile/efficiency.hpp>
 
-#include "analysis/host_times.hpp"
-#include "analysis/run_facts.hpp"
+#include "findings/run_facts.hpp"
+#include "input/host_times.hpp"
 
 namespace ranklap::command {
 

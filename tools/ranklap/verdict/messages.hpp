@@ -12,7 +12,7 @@
 
 #include <ranklap/base/tag_checksum.hpp>
 
-#include "analysis/verdict_communicators.hpp"
+#include "verdict/communicators.hpp"
 
 namespace ranklap::command {
 

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "analysis/finding.hpp"
-#include "analysis/run_facts.hpp"
+#include "findings/finding.hpp"
+#include "findings/run_facts.hpp"
 #include "input/merger.hpp"
 
 namespace ranklap::command {

@@ -6,8 +6,8 @@
 
 #include <ranklap/base/units.hpp>
 
-#include "analysis/paths.hpp"
-#include "analysis/run_facts.hpp"
+#include "findings/paths.hpp"
+#include "findings/run_facts.hpp"
 #include "text.hpp"
 
 namespace ranklap::command {

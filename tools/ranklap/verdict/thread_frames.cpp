@@ -1,4 +1,4 @@
-#include "analysis/thread_frames.hpp"
+#include "verdict/thread_frames.hpp"
 
 #include <algorithm>
 #include <iterator>
@@ -6,10 +6,10 @@
 #include <string_view>
 #include <utility>
 
-#include "analysis/mpi_call_names.hpp"
 #include "symbols/function_names.hpp"
 #include "symbols/unwind.hpp"
 #include "text.hpp"
+#include "verdict/mpi_call_names.hpp"
 
 namespace ranklap::command {
 namespace {

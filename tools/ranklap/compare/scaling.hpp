@@ -10,7 +10,7 @@
 
 #include <ranklap/profile/profile.hpp>
 
-#include "analysis/diff.hpp"
+#include "compare/diff.hpp"
 
 namespace ranklap::command {
 

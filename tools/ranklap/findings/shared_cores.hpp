@@ -19,8 +19,8 @@
 #include <ranklap/profile/placement.hpp>
 #include <ranklap/profile/profile.hpp>
 
-#include "analysis/core_lists.hpp"
-#include "analysis/run_facts.hpp"
+#include "findings/run_facts.hpp"
+#include "input/core_lists.hpp"
 
 namespace ranklap::command {
 

@@ -1,4 +1,4 @@
-#include "analysis/functions.hpp"
+#include "input/functions.hpp"
 
 #include <algorithm>
 #include <map>
@@ -9,7 +9,7 @@
 #include <ranklap/profile/merge_samples.hpp>
 #include <ranklap/profile/names.hpp>
 
-#include "analysis/view.hpp"
+#include "input/view.hpp"
 #include "text.hpp"
 
 namespace ranklap::command {

@@ -15,8 +15,8 @@
 #include <ranklap/profile/merge_samples.hpp>
 #include <ranklap/profile/profile.hpp>
 
-#include "analysis/add_metrics.hpp"
-#include "analysis/add_spreads.hpp"
+#include "input/add_metrics.hpp"
+#include "input/add_spreads.hpp"
 
 namespace ranklap::command {
 

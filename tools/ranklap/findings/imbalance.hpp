@@ -10,7 +10,7 @@
 #include <ranklap/profile/efficiency.hpp>
 #include <ranklap/profile/profile.hpp>
 
-#include "analysis/run_facts.hpp"
+#include "findings/run_facts.hpp"
 
 namespace ranklap::command {
 

@@ -1,4 +1,4 @@
-#include "analysis/verdict.hpp"
+#include "verdict/verdict.hpp"
 
 #include <algorithm>
 #include <iterator>
@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "analysis/verdict_text.hpp"
+#include "verdict/sentences.hpp"
 
 namespace ranklap::command {
 namespace {

@@ -17,9 +17,9 @@
 #include <ranklap/profile/profile.hpp>
 #include <ranklap/profile/tree.hpp>
 
-#include "analysis/finding.hpp"
-#include "analysis/match_paths.hpp"
-#include "analysis/metrics.hpp"
+#include "findings/finding.hpp"
+#include "input/match_paths.hpp"
+#include "input/metrics.hpp"
 
 namespace ranklap::command {
 

@@ -12,10 +12,10 @@
 #include <ranklap/base/problems.hpp>
 #include <ranklap/profile/combine.hpp>
 
-#include "analysis/stack_groups.hpp"
-#include "analysis/verdict.hpp"
 #include "input/inputs.hpp"
 #include "text.hpp"
+#include "verdict/stack_groups.hpp"
+#include "verdict/verdict.hpp"
 
 namespace ranklap::command {
 

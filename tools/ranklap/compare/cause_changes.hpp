@@ -8,8 +8,8 @@
 
 #include <ranklap/profile/efficiency.hpp>
 
-#include "analysis/finding.hpp"
-#include "analysis/host_times.hpp"
+#include "findings/finding.hpp"
+#include "input/host_times.hpp"
 
 namespace ranklap::command {
 
