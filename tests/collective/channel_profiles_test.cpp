@@ -52,35 +52,6 @@ TEST_CASE("a message whose last region is malformed or cut changes nothing") {
   CHECK(merge_packed(profiles, {codec_version, sound}));
 }
 
-TEST_CASE("data in the encoding of ranklap 0.1 merges, with the only rule that it knew") {
-  std::mt19937 random{1};
-  std::vector<ChannelProfile> theirs = profiles_of(1, random);
-  theirs.front().profile.measures = {{"peak", rank_measure("bytes", 7, 1, ranklap::Rule::sum)}};
-  Encoder encoder{1};
-  encoder(theirs);
-  const std::string bytes = std::move(encoder).take();
-
-  std::vector<ChannelProfile> profiles;
-  CHECK_FALSE(merge_packed(profiles, {codec_version, bytes}));
-  REQUIRE(merge_packed(profiles, split_version(bytes)));
-  const ranklap::Measure& peak = profiles.front().profile.measures.at("peak");
-  CHECK(peak.value.max == 7);
-  CHECK(peak.rule == ranklap::Rule::max);
-}
-
-TEST_CASE("a rank of ranklap 0.1 gets siblings with different names") {
-  for (unsigned seed = 0; seed < 100; ++seed) {
-    std::mt19937 random{seed};
-    std::vector<ChannelProfile> sent = profiles_of(1, random);
-    merge_into(sent.front().profile, profiles_of(2, random).front().profile);
-    Encoder encoder{1};
-    encoder(sent);
-    std::vector<ChannelProfile> received;
-    REQUIRE(merge_packed(received, {1, std::move(encoder).take()}));
-    CHECK(received.front().profile.regions.size() == sent.front().profile.regions.size());
-  }
-}
-
 TEST_CASE("a message keeps its version, and one without a version is of ranklap 0.1") {
   for (const int version : {1, codec_version, codec_version + 1, 255}) {
     FlushMessage sent;

@@ -240,7 +240,6 @@ class Reduction {
         if (receiver_ == no_rank && offered_to_.erase(from) != 0) {
           receiver_ = from;
           receiver_room_ = size_in(message);
-          receiver_version_ = split_version(message.payload).version;
           withdraw_offers();
         }
         break;
@@ -269,7 +268,7 @@ class Reduction {
     const bool fits = stage_ == Stage::holding && data.ranks.is_valid_and_disjoint(held_, size_);
     if (fits) held_.add(data.ranks);  // Even if the data is unreadable, those ranks send no more.
     const VersionedBytes packed = split_version(data.payload);
-    if (!fits || packed.version > codec_version || !payload_.merge(packed))
+    if (!fits || packed.version != codec_version || !payload_.merge(packed))
       return send(data.from, Kind::refused);
     send(data.from, Kind::taken);
     senders_.push_back(data.from);
@@ -377,8 +376,8 @@ class Reduction {
   void send_data() {
     if (receiver_room_ != 0) payload_.shorten_for_receiver(receiver_room_);
     retry_with_less_data([&] {
-      Encoder encoder{std::clamp(receiver_version_, 1, codec_version)};
-      encoder.put_bytes(version_prefix(encoder.version));
+      Encoder encoder;
+      encoder.put_bytes(version_prefix());
       payload_.pack(encoder);
       FlushMessage data{Kind::data,   number_,  held_,
                         all_skipped_, overdue_, std::move(encoder).take()};
@@ -447,7 +446,6 @@ class Reduction {
   std::set<int> polled_by_;   // These lower ranks have polled, and are yet to get an offer.
   std::set<int> offered_to_;  // This rank has an open offer with these lower ranks.
   int receiver_ = no_rank;    // This is the lower rank that has asked for this rank's data.
-  int receiver_version_ = codec_version;
   std::size_t receiver_room_ = 0;
   Nanoseconds sent_at_ = 0;
   Nanoseconds search_from_ = 0;

@@ -21,15 +21,8 @@
 
 namespace ranklap::detail {
 
-// This is the version of the encoding. A change to any `fields` function raises it, and must keep
-// the older encodings, since ranks and shared objects of an older release ask for theirs.
-//   1  ranklap 0.1
-//   2  adds the rule of a measure
-//   3  adds full names, and the time outside the regions
-//   4  adds the placement, the time outside MPI, samples, call sites, and the rates of counts
-inline constexpr int codec_version = 4;
-
-class Decoder;
+// Raise this with any change to the encoding. Ranks exchange data only if theirs are equal.
+inline constexpr int codec_version = 5;
 
 template <class Archive>
 void fields(Archive& archive, Count& count) {
@@ -43,15 +36,13 @@ void fields(Archive& archive, Spread& spread) {
 
 template <class Archive>
 void fields(Archive& archive, Measure& measure) {
-  archive(measure.unit, measure.rank_count, measure.value, measure.per_rank);
-  if (archive.version >= 2) archive(measure.rule);
-  if (archive.version >= 4) archive(measure.has_rate);
+  archive(measure.unit, measure.rank_count, measure.value, measure.per_rank, measure.rule,
+          measure.has_rate);
 }
 
 template <class Archive>
 void fields(Archive& archive, RankTime& row) {
-  archive(row.rank, row.calls, row.inclusive_ns, row.self_ns);
-  if (archive.version >= 4) archive(row.mpi_ns);
+  archive(row.rank, row.calls, row.inclusive_ns, row.self_ns, row.mpi_ns);
 }
 
 template <class Archive>
@@ -83,9 +74,8 @@ template <class Archive>
 void fields(Archive& archive, Region& r) {
   archive(r.name, r.parent, r.kind, r.rank_count, r.open, r.estimated, r.calls, r.inclusive_ns,
           r.self_ns, r.call_min_ns, r.call_max_ns, r.call_sum_ns, r.error_ns, r.first_rank,
-          r.first_visit, r.counters, r.per_rank);
-  if (archive.version >= 3) archive(r.other_name, r.shows_full_name);
-  if (archive.version >= 4) archive(r.outside_mpi_ns, r.samples);
+          r.first_visit, r.counters, r.per_rank, r.other_name, r.shows_full_name, r.outside_mpi_ns,
+          r.samples);
 }
 
 template <class Archive>
@@ -95,8 +85,7 @@ void fields(Archive& archive, Problem& problem) {
 
 template <class Archive>
 void fields(Archive& archive, Frame& frame) {
-  archive(frame.name, frame.open_ns, frame.detail);
-  if (archive.version >= 3) archive(frame.full_name);
+  archive(frame.name, frame.open_ns, frame.detail, frame.full_name);
 }
 
 template <class Archive>
@@ -109,13 +98,7 @@ template <class Archive>
 void fields_before_regions(Archive& archive, Profile& p) {
   archive(p.name, p.run_id, p.flush, p.taken_unix_ns, p.world_size, p.ranks, p.missing_ranks,
           p.hosts, p.wall_ns, p.overhead_ns, p.region_cost_ns, p.metadata, p.metadata_varies,
-          p.measures, p.problems, p.loops);
-  if (archive.version >= 3) archive(p.outside_ns);
-  if (archive.version >= 4) archive(p.placement, p.code);
-  if constexpr (std::is_same_v<Archive, Decoder>) {
-    if (archive.version >= 2) return;
-    for (auto& measure : p.measures) measure.second.rule = Rule::max;  // Version 1 has no other.
-  }
+          p.measures, p.problems, p.loops, p.outside_ns, p.placement, p.code);
 }
 
 template <class Archive>
@@ -132,9 +115,8 @@ void fields(Archive& archive, std::pair<First, Second>& pair) {
 // An integer is encoded with seven bits in each byte, so the many small ones stay small.
 class Encoder {
  public:
-  explicit Encoder(int encoding = codec_version) : version(encoding) {}
-
-  const int version;
+  Encoder() = default;
+  explicit Encoder(int /*version*/) {}
 
   template <class... Values>
   void operator()(const Values&... values) {
@@ -207,10 +189,7 @@ class Encoder {
 
 class Decoder {
  public:
-  explicit Decoder(std::string_view bytes, int encoding = codec_version)
-      : version(encoding), next_(bytes.data()), end_(next_ + bytes.size()) {}
-
-  const int version;
+  explicit Decoder(std::string_view bytes) : next_(bytes.data()), end_(next_ + bytes.size()) {}
 
   template <class... Values>
   void operator()(Values&... values) {

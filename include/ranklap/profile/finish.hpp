@@ -37,7 +37,6 @@ inline void set_common_metadata(Profile& profile, const std::string& key, std::s
 // Names and sorts the regions, and sets the metadata that describes all ranks. Call it after the
 // last merge.
 inline void finish_merge(Profile& profile) {
-  if (profile.metadata_varies.count("ranklap.version") != 0) merge_with_short_names(profile);
   choose_names(profile.regions);
   sort_regions(profile);
   constexpr std::size_t named_hosts = 8;

@@ -78,36 +78,4 @@ class RegionMerger {
   std::optional<PathIndex> index_;
 };
 
-// Ranks of ranklap 0.1 know only short names. This merges each of their regions with the function
-// of that name, if there is only one among its siblings and no rank need have entered both.
-inline void merge_with_short_names(Profile& profile) {
-  for (bool has_changed = true; std::exchange(has_changed, false);) {
-    std::vector<Region>& regions = profile.regions;
-    PathIndex index{regions};
-    std::vector<int> namesakes(regions.size());
-    std::vector<const Region*> function_of(regions.size());
-    for (const Region& region : regions) {
-      const int plain =
-          has_two_names(region) ? index.find(region.parent, region.short_name()) : no_parent;
-      if (plain == no_parent) continue;
-      ++namesakes[static_cast<std::size_t>(plain)];
-      function_of[static_cast<std::size_t>(plain)] = &region;
-    }
-    for (std::size_t i = 0; i < regions.size(); ++i) {
-      if (namesakes[i] != 1 || has_two_names(regions[i]) ||
-          regions[i].rank_count + function_of[i]->rank_count >
-              static_cast<int>(profile.ranks.size()))
-        continue;
-      copy_names(regions[i], *function_of[i]);
-      has_changed = true;
-    }
-    if (!has_changed) return;
-    // The children of the merged regions become siblings, and are looked at in the next round.
-    std::vector<Region> merged;
-    RegionMerger merger{merged};
-    for (const Region& region : regions) merger.add(region);
-    regions = std::move(merged);
-  }
-}
-
 }  // namespace ranklap::detail

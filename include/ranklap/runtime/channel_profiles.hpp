@@ -40,11 +40,7 @@ void fields_before_regions(Archive& archive, ChannelProfile& entry) {
 
 inline void fields(Encoder& encoder, ChannelProfile& entry) {
   fields_before_regions(encoder, entry);
-  if (encoder.version >= 3) return encoder(entry.profile.regions);
-  // The receiver knows only one name for each region, so siblings must differ in that.
-  std::vector<Region> regions = entry.profile.regions;
-  choose_names(regions);
-  encoder(regions);
+  encoder(entry.profile.regions);
 }
 
 // This is a profile from another rank. Its regions are checked but stay encoded in the message,
@@ -78,7 +74,7 @@ inline ChannelProfile* find_by_key(std::vector<ChannelProfile>& profiles, const 
 [[nodiscard]] inline bool merge_packed(std::vector<ChannelProfile>& profiles,
                                        VersionedBytes packed) {
   std::vector<ReceivedProfile> theirs;
-  Decoder decoder{packed.bytes, packed.version};
+  Decoder decoder{packed.bytes};
   decoder(theirs);
   if (!decoder.finished()) return false;
   for (const ReceivedProfile& received : theirs) {
@@ -104,7 +100,7 @@ inline ChannelProfile* find_by_key(std::vector<ChannelProfile>& profiles, const 
     RegionMerger merger{mine->profile.regions};
     int left = received.region_count;
     const auto merge_regions = [&] {
-      Decoder{received.regions, packed.version}.each<Region>([&](const Region& region) {
+      Decoder{received.regions}.each<Region>([&](const Region& region) {
         merger.add(region);
         --left;
       });
