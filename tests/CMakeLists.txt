@@ -89,7 +89,12 @@ add_library(ranklap_headers INTERFACE)
 target_link_libraries(ranklap_headers INTERFACE ranklap::annotate Threads::Threads)
 target_include_directories(ranklap_headers SYSTEM INTERFACE ${RANKLAP_NVTX_INCLUDE_DIR})
 
-ranklap_add_subfolders()
+foreach(folder IN ITEMS
+    bench channels cluster collective compat config examples features/samples features/watchdog fuzz
+    mpi output package profile python record runtime scale sources tools/preload
+    tools/ranklap/findings tools/ranklap/verbs tools/ranklap/verdict)
+  add_subdirectory(${folder})
+endforeach()
 
 # The builds for the other MPIs use build/main's copies of these.
 add_custom_target(lent_programs)

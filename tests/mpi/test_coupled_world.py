@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tools.profiles import load_valid
+from profiles import load_valid
 from verdicts import StuckJob
 
 # Only Open MPI's launcher tells every rank that the job has several programs.

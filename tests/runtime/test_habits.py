@@ -95,7 +95,7 @@ def test_a_sample_does_not_end_a_program_that_has_reset_all_signals(habits, way)
 def test_lammps_links_python_and_still_survives_sigusr1_and_saves(
     run, mpirun, program, tmp_path, ranks
 ):
-    script = (harness.SOURCE / "tests/preload/melt.lammps").read_text()
+    script = (harness.SOURCE / "tests/tools/preload/melt.lammps").read_text()
     (tmp_path / "melt.in").write_text(script.replace("run 50", "shell touch ready\nrun 100000000"))
     command = ranklap_run(program, "watchdog", harness.require("lmp"), "-in", "melt.in")
     if ranks == 1:

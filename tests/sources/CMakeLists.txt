@@ -38,3 +38,5 @@ ranklap_add_program(kokkos_kernels LINK kokkos_kernels_code)
 
 add_library(other_kokkos_tool MODULE other_kokkos_tool.cpp)
 ranklap_own_target(other_kokkos_tool)
+
+ranklap_add_mpi_doctest(call_plan_test SOURCES call_plan_test.cpp RANKS 1 TIMEOUT 60)

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from channels.saved_stacks import compiled, save_files, watched, where
+from features.watchdog.saved_stacks import compiled, save_files, watched, where
 from wrapped import ranklap_run
 
 

@@ -8,9 +8,9 @@ import pytest
 from pytest import approx
 
 import harness
-from channels.saved_stacks import names, save_files, stalled, where
-from samples.functions import AT, OUTSIDE, function_rows, samples
-from tools.profiles import load_valid, unwrapped
+from features.watchdog.saved_stacks import names, save_files, stalled, where
+from features.samples.functions import AT, OUTSIDE, function_rows, samples
+from profiles import load_valid, unwrapped
 from wrapped import PROFILE, Profile, ranklap_run
 
 CONFIG = f"{PROFILE},sample.interval=4ms"
@@ -272,7 +272,7 @@ def test_ranks_merge_although_their_load_addresses_differ(mpirun, run, program, 
 
 
 def test_the_top_functions_of_lammps_are_its_forces_and_its_neighbour_lists(run, program, tmp_path):
-    script = (harness.SOURCE / "tests/preload/melt.lammps").read_text()
+    script = (harness.SOURCE / "tests/tools/preload/melt.lammps").read_text()
     (tmp_path / "melt.in").write_text(script.replace("run 50", "run 1000"))
     lammps = [harness.require("lmp"), "-log", "none", "-in", "melt.in"]
     run(*ranklap_run(program, CONFIG, *lammps), env={"OMPI_MCA_ess_singleton_isolated": "1"})

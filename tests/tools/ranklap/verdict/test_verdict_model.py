@@ -7,8 +7,8 @@ from random import Random
 import pytest
 
 import harness
-from tools.profiles import SECOND, save
-from verdict.mpi_model import STALL, Job
+from profiles import SECOND, save
+from mpi_model import STALL, Job
 
 SEEDS = range(5000 if harness.FULL else 400)
 

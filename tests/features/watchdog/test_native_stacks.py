@@ -10,7 +10,7 @@ import time
 import pytest
 
 import harness
-from channels.saved_stacks import (
+from features.watchdog.saved_stacks import (
     by_thread,
     compiled,
     marked_lines,
@@ -21,7 +21,7 @@ from channels.saved_stacks import (
     watched,
     where,
 )
-from tools.profiles import load_valid, unwrapped
+from profiles import load_valid, unwrapped
 
 C = "native_stacks.c"
 AT = marked_lines(C)

@@ -6,7 +6,7 @@ have come, as far as MPI allows. Every call that can end does so before time mov
 
 from dataclasses import dataclass, field
 
-from tools.profiles import SECOND, of_rank
+from profiles import SECOND, of_rank
 
 ANY = -1
 STALL = 4 * SECOND

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from tools.profiles import load_valid
+from profiles import load_valid
 from verdicts import ALARMS, StuckJob, says
 from wrapped import ranklap_run
 
@@ -203,7 +203,7 @@ def test_a_healthy_lammps_run_gives_the_same_physics_and_no_alarm(mpirun, run, p
     def physics(result):
         return re.search(r"Step +Temp.*?(?=Loop time)", result.stdout, re.S).group()
 
-    melt = (Path(__file__).parent.parent / "preload" / "melt.lammps").read_text()
+    melt = (Path(__file__).parents[2] / "preload" / "melt.lammps").read_text()
     (tmp_path / "melt").write_text(melt.replace("run 50", "run 1500"))
     lammps = [harness.require("lmp"), "-log", "none", "-in", "melt"]
     alone = mpirun(4, *lammps)

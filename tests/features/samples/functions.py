@@ -5,7 +5,7 @@ import csv
 import io
 from pathlib import Path
 
-from channels.saved_stacks import marked_lines
+from features.watchdog.saved_stacks import marked_lines
 
 HERE = Path(__file__).parent
 AT = marked_lines(HERE / "sampled.cpp")

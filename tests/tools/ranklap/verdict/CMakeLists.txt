@@ -4,5 +4,3 @@ target_compile_options(stuck_jobs PRIVATE -g)
 
 add_library(slow_files MODULE slow_files.cpp)
 ranklap_own_target(slow_files)
-
-ranklap_add_mpi_doctest(call_plan_test SOURCES call_plan_test.cpp RANKS 1 TIMEOUT 60)

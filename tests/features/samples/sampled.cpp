@@ -13,7 +13,7 @@
 
 #include <ranklap/annotate.hpp>
 
-#include "../support/cases.hpp"
+#include "../../support/cases.hpp"
 
 namespace {
 

@@ -6,7 +6,7 @@ import random
 import pytest
 
 import harness
-from channels.saved_stacks import by_thread, compiled, names, stalled, where
+from features.watchdog.saved_stacks import by_thread, compiled, names, stalled, where
 
 # A function has one of these before its calls. The large arrays keep old return addresses.
 LOCALS = [

@@ -2,8 +2,8 @@
 
 import pytest
 
-from samples.functions import OUTSIDE, function_rows, samples
-from tools.profiles import SAMPLE, load_valid, of_rank, save
+from features.samples.functions import OUTSIDE, function_rows, samples
+from profiles import SAMPLE, load_valid, of_rank, save
 
 MS = 10**6
 MODEL = "(in model)"

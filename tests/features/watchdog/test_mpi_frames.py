@@ -2,7 +2,7 @@
 
 from itertools import takewhile
 
-from channels.saved_stacks import names, where
+from features.watchdog.saved_stacks import names, where
 from verdicts import StuckJob
 
 

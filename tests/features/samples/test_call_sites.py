@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from channels.saved_stacks import marked_lines
+from features.watchdog.saved_stacks import marked_lines
 from harness import SYSTEM_COMPILERS, needs_mpi_modules
-from samples.functions import AT, HERE
-from tools.profiles import csv_rows, load_valid, unwrapped
+from features.samples.functions import AT, HERE
+from profiles import csv_rows, load_valid, unwrapped
 from wrapped import PROFILE, Profile, ranklap_run
 
 CONFIG = f"{PROFILE},comm=world,mpi.sites"

@@ -9,7 +9,7 @@ import signal
 import pytest
 
 import harness
-from channels.saved_stacks import HERE, marked_lines, own_lines, save_files, where
+from features.watchdog.saved_stacks import HERE, marked_lines, own_lines, save_files, where
 
 C = "native_stacks.c"
 AT = marked_lines(C)

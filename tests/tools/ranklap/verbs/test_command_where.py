@@ -1,4 +1,4 @@
-"""ranklap where: the tree, on saves with chosen regions. tests/channels has the native stacks."""
+"""ranklap where: the tree, on saves with chosen regions. The watchdog's tests have the stacks."""
 
 import json
 import time

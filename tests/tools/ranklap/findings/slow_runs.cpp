@@ -14,7 +14,7 @@
 
 #include <ranklap/mpi.hpp>
 
-#include "../support/cases.hpp"
+#include "../../../support/cases.hpp"
 
 namespace {
 
