@@ -1,8 +1,8 @@
 import js from "@eslint/js";
 import globals from "globals";
 
+// The paths start at the repository's root, where package.json runs ESLint.
 export default [
-  { ignores: ["build*/", ".deps/"] },
   js.configs.recommended,
   { rules: { eqeqeq: "error", "prefer-const": "error", "no-shadow": "error" } },
   { files: ["tools/ranklap/page/**"], languageOptions: { globals: globals.browser } },
