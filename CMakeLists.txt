@@ -45,13 +45,9 @@ include(GNUInstallDirs)
 include(cmake/Targets.cmake)
 include(cmake/Programs.cmake)
 
-file(GLOB fragments CONFIGURE_DEPENDS cmake/targets/*.cmake)
-ranklap_include_fragment(core)
-ranklap_include_fragment(library)
-ranklap_include_fragment(mpi)
-foreach(fragment IN LISTS fragments)
-  cmake_path(GET fragment STEM fragment)
-  ranklap_include_fragment(${fragment})
+# Each comes after those that it builds on.
+foreach(fragment core library mpi pmpi kokkos c caliper fortran command preload as_caliper python)
+  include(cmake/targets/${fragment}.cmake)
 endforeach()
 
 if(RANKLAP_INSTALL)

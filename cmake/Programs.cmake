@@ -45,12 +45,3 @@ function(ranklap_add_program name)
     target_link_libraries(${name} PRIVATE MPI::MPI_CXX $<TARGET_NAME_IF_EXISTS:yield_when_idle>)
   endif()
 endfunction()
-
-# Adds each folder below the current one that has a CMakeLists.txt.
-function(ranklap_add_subfolders)
-  file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
-  foreach(list IN LISTS lists)
-    cmake_path(GET list PARENT_PATH folder)
-    add_subdirectory(${folder})
-  endforeach()
-endfunction()

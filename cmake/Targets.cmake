@@ -5,15 +5,6 @@ set(RANKLAP_INSTALL_CMAKEDIR ${CMAKE_INSTALL_DATADIR}/cmake/ranklap)
 set(RANKLAP_INSTALL_SRCDIR ${CMAKE_INSTALL_DATADIR}/ranklap/src)
 set(RANKLAP_INSTALL_PKGCONFIGDIR ${CMAKE_INSTALL_DATADIR}/pkgconfig)
 
-# Includes cmake/targets/<name>.cmake once, if there is one. Each of those files calls this for
-# the ones that it depends on. It is a macro because enable_language() works only at file scope.
-macro(ranklap_include_fragment name)
-  if(NOT ranklap_included_${name})
-    set(ranklap_included_${name} TRUE)
-    include(${PROJECT_SOURCE_DIR}/cmake/targets/${name}.cmake OPTIONAL)
-  endif()
-endmacro()
-
 # Makes the target ranklap_<name>. It is always installed, since the machine that uses the package
 # may have libraries that this one lacks. The alias ranklap::<name> exists where it can be used.
 function(ranklap_add_target name)

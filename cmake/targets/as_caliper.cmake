@@ -1,5 +1,4 @@
 # Builds as-caliper/, which stands in for Caliper's installation.
-ranklap_include_fragment(caliper)
 if(RANKLAP_BUILD_TOOLS AND TARGET ranklap_runtime_object)
   add_subdirectory(tools/as_caliper)
 endif()

@@ -1,6 +1,3 @@
-ranklap_include_fragment(c)
-ranklap_include_fragment(pmpi)
-
 # ranklap's own programs in Fortran, and libcaliper's module, are built where there is a compiler.
 if(RANKLAP_TESTING OR RANKLAP_BUILD_EXAMPLES OR RANKLAP_BUILD_TOOLS)
   include(CheckLanguage)

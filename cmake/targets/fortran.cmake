@@ -1,5 +1,3 @@
-ranklap_include_fragment(caliper)
-
 # Only a program that calls caliper_mod pulls in Caliper's library, and so reads CALI_CONFIG.
 ranklap_add_target(fortran
   DESCRIPTION "ranklap for Fortran"

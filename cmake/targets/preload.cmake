@@ -1,5 +1,4 @@
 # Builds the library that `ranklap run` preloads.
-ranklap_include_fragment(command)
 if(RANKLAP_BUILD_TOOLS)
   add_subdirectory(tools/preload)
 endif()
