@@ -1,5 +1,5 @@
 # Builds the Python package in lib/python/ranklap, where PYTHONPATH finds it in the build folder as
-# in the installation. setup.py builds only this.
+# in the installation. pip builds only this, through scikit-build-core, which sets SKBUILD.
 option(RANKLAP_BUILD_PYTHON "Build and install the Python package" ${RANKLAP_BUILD_LIBRARY})
 if(NOT RANKLAP_BUILD_PYTHON OR NOT TARGET ranklap_runtime_object)
   return()
@@ -7,7 +7,7 @@ endif()
 find_package(Python3 3.10 QUIET COMPONENTS Interpreter Development.Module)
 if(NOT Python3_FOUND)
   set(level STATUS)
-  if(RANKLAP_REQUIRE_PYTHON) # setup.py sets it.
+  if(SKBUILD)
     set(level FATAL_ERROR)
   endif()
   message(${level} "ranklap: no Python package in this build: it needs Python 3.10 or later with "
@@ -38,9 +38,7 @@ if(TARGET ranklap::mpi)
   target_compile_definitions(ranklap_python PRIVATE RANKLAP_PYTHON_HAS_MPI)
 endif()
 
-file(GLOB python_files CONFIGURE_DEPENDS RELATIVE ${python_sources}/ranklap
-  ${python_sources}/ranklap/*.py ${python_sources}/ranklap/*.pyi ${python_sources}/ranklap/py.typed)
-foreach(file IN LISTS python_files)
+foreach(file __init__.py _function.py _managers.py _metadata.py _native.pyi _process.py py.typed)
   add_custom_command(OUTPUT ${python_package}/${file} DEPENDS ${python_sources}/ranklap/${file}
     COMMAND ${CMAKE_COMMAND} -E copy ${python_sources}/ranklap/${file} ${python_package}/${file})
   target_sources(ranklap_python PRIVATE ${python_package}/${file})
@@ -48,6 +46,8 @@ foreach(file IN LISTS python_files)
     install(FILES ${python_package}/${file} DESTINATION lib/python/ranklap OPTIONAL)
   endif()
 endforeach()
-if(RANKLAP_INSTALL)
+if(SKBUILD)
+  install(TARGETS ranklap_python DESTINATION ranklap)
+elseif(RANKLAP_INSTALL)
   install(TARGETS ranklap_python DESTINATION lib/python/ranklap OPTIONAL)
 endif()

@@ -40,18 +40,23 @@ solve("many")
 """
 
 
-@pytest.mark.parametrize(
-    "env, cause",
-    [
-        ({"PATH": "/nonexistent"}, "error: ranklap needs CMake"),
-        ({"CMAKE_ARGS": "-DCMAKE_DISABLE_FIND_PACKAGE_Python3=ON"}, "(Debian: python3-dev)"),
-    ],
-    ids=["no CMake", "no headers"],
-)
-def test_a_build_that_cannot_work_names_what_is_missing(run, tmp_path, env, cause):
-    setup = harness.SOURCE / "setup.py", "build_ext", "--build-lib=lib", "--build-temp=temp"
-    result = run(sys.executable, *setup, env=env, check=False, timeout=BUILD_TIMEOUT)
-    assert result.returncode == 1 and cause in " ".join(result.stderr.split())
+@pytest.fixture
+def pip_install(run, tmp_path):
+    """Installs the checkout into venv/. The backend is conda-forge's, so no network is needed."""
+    run(sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", "venv")
+    packages = next(harness.conda_prefix().glob("lib/python3*/site-packages"))
+    pip = tmp_path / "venv/bin/python", "-m", "pip", "install", "--no-index", "--no-build-isolation"
+
+    def pip_install(env, check=True):
+        env = {"PYTHONPATH": packages, **env}
+        return run(*pip, harness.SOURCE, env=env, check=check, timeout=BUILD_TIMEOUT)
+
+    return pip_install
+
+
+def test_a_build_without_pythons_headers_names_their_package(pip_install):
+    result = pip_install({"CMAKE_ARGS": "-DCMAKE_DISABLE_FIND_PACKAGE_Python3=ON"}, check=False)
+    assert result.returncode == 1 and "(Debian: python3-dev)" in " ".join(result.stderr.split())
     assert "Traceback" not in result.stderr
 
 
@@ -70,20 +75,16 @@ def launcher_that_reuses_the_runtime(build, folder):
 
 @pytest.mark.one_mpi
 @pytest.mark.parametrize("compiles_runtime", [False, *harness.only_in_full(True)])
-def test_pip_installs_a_typed_package(build, run, mpirun, tmp_path, compiles_runtime):
-    source = tmp_path / "source"
-    left_out = shutil.ignore_patterns(".git", "build", "build-*", "node_modules", "tests", "docs")
-    shutil.copytree(harness.SOURCE, source, ignore=left_out)
-    run(sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", "venv")
+def test_pip_installs_a_typed_package(build, pip_install, run, mpirun, tmp_path, compiles_runtime):
     python = tmp_path / "venv/bin/python"
     options = f"-DMPI_CXX_COMPILER={build.mpicxx}"
     if not compiles_runtime:
         launcher = launcher_that_reuses_the_runtime(build, tmp_path)
         options += f" -DCMAKE_CXX_COMPILER_LAUNCHER={launcher}"
-    # setuptools comes from Debian's wheels, so that no network is needed.
-    pip = python, "-m", "pip", "install", "--no-index", "--find-links=/usr/share/python-wheels"
-    run(*pip, ".", cwd=source, env={"CMAKE_ARGS": options}, timeout=BUILD_TIMEOUT)
-    shutil.rmtree(source)
+    pip_install({"CMAKE_ARGS": options})
+    (installed,) = tmp_path.glob("venv/lib/*/site-packages/ranklap")
+    of_cmake = build.folder / "lib/python/ranklap"
+    assert {file.name for file in installed.glob("*.*")} == {f.name for f in of_cmake.glob("*.*")}
 
     (tmp_path / "script.py").write_text(USER_SCRIPT)
     mpirun(2, python, "script.py", config=PROFILE)
