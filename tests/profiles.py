@@ -9,7 +9,7 @@ import jsonschema
 import harness
 
 SECOND = 10**9
-SAMPLE = harness.SOURCE / "tests" / "stored" / "version1.json"
+SAMPLE = harness.SOURCE / "tests" / "stored" / "732fd14" / "ocean.profile.json"
 SCHEMA = json.loads((harness.SOURCE / "docs" / "profile.schema.json").read_text())
 
 # These 48 names differ only in three places in the middle.
