@@ -1,5 +1,5 @@
 // Hangs on purpose: in step 5 the last rank never finishes a write, and the others wait for it.
-// docs/stacks.md shows what `ranklap where` says about it.
+// docs/hangs.md shows what `ranklap where` says about it.
 //
 //   RANKLAP_CONFIG='watchdog(stall=2s)' timeout 5 mpirun -n 4 ./hang
 #include <unistd.h>

@@ -1,4 +1,4 @@
-// What the setting of docs/site.md adds to starting a process that has no use for ranklap.
+// What the setting of docs/production.md adds to starting a process that has no use for ranklap.
 #include <spawn.h>
 #include <sys/wait.h>
 

@@ -106,7 +106,7 @@ def test_the_commands_give_what_the_page_says(run, mpirun, build, tmp_path, buil
         assert expected in where and expected in BLOCKS[-1][1]
 
 
-def test_the_readme_opens_with_lines_from_the_same_runs():
+def test_the_readmes_hung_and_slow_job_are_from_the_same_runs():
     readme = (harness.SOURCE / "README.md").read_text()
     hung, slow = re.findall(r"(?ms)^```\n(\$ .*?)^```$", readme)
     assert "Verdict:" in hung and "Imbalance:" in slow

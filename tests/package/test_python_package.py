@@ -1,4 +1,4 @@
-"""The Python package comes from an archive or from pip, as docs/python.md describes."""
+"""The Python package comes from an archive or from pip, as docs/other-languages.md describes."""
 
 import shutil
 import sys

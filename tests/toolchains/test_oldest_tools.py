@@ -66,17 +66,13 @@ def test_the_preloaded_library_sees_mpis_calls(ranklap, user):
 def test_the_readmes_example_prints_its_report_on_two_ranks(installed, user, tmp_path, prebuilt):
     readme = (harness.SOURCE / "README.md").read_text()
     cpp, cmake = (re.search(rf"```{kind}\n(.*?)```", readme, re.S)[1] for kind in ("cpp", "cmake"))
-    above, in_main = cpp.split("// In main, after MPI_Init:")
     source = write_project(tmp_path, "add_executable(ocean ocean.cpp)", cmake)
-    (source / "ocean.cpp").write_text(
-        f"{above} int main() {{ MPI_Init(nullptr, nullptr); MPI_Comm ocean_comm = MPI_COMM_WORLD;"
-        f"{in_main} solve(); MPI_Finalize(); }}"
-    )
+    (source / "ocean.cpp").write_text(cpp)
     user.configure(source, CMAKE_PREFIX_PATH=installed, RANKLAP_PREBUILT=prebuilt)
     user.make()
     report = user.mpirun(2, user.out / "ocean", config="runtime-report").stderr
     assert report.startswith("ocean: 2 ranks")
-    assert re.search(r"^solve .*\n  halo ", report, re.M)
+    assert re.search(r"^step .*\n  solve .*\n  wait ", report, re.M)
 
 
 # The executable replaces a function of its library, which a wrong flag in the library's link stops.

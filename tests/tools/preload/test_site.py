@@ -1,4 +1,4 @@
-"""With the module file of docs/site.md, ranks are watched and every other process is left alone."""
+"""With the module file of docs/production.md, ranks are watched, and no other process is."""
 
 import json
 import re
@@ -17,7 +17,7 @@ def site(run, program, tmp_path_factory):
     prefix = tmp_path_factory.mktemp("site")
     (prefix / "lib").mkdir()
     (prefix / "lib/libranklap-preload.so").symlink_to(program("ranklap-preload"))
-    page = (harness.SOURCE / "docs/site.md").read_text()
+    page = (harness.SOURCE / "docs/production.md").read_text()
     module = re.search(r"```tcl\n(.*?)```", page, re.S)[1]
     (prefix / "ranklap").write_text(module.replace("/opt/ranklap", str(prefix)))
     load = f'eval "$({harness.require("modulecmd")} sh load {prefix}/ranklap)" && env -0'

@@ -1,5 +1,5 @@
-// Writes the verdict and the groups of stacks as the JSON of `ranklap where`. docs/stacks.md
-// describes the fields.
+// Writes the verdict and the groups of stacks as the JSON of `ranklap where`.
+// docs/profile-format.md describes the fields.
 #pragma once
 
 #include <list>
