@@ -18,6 +18,7 @@
 #include <ranklap/annotate.hpp>
 
 #include "../support/cases.hpp"
+#include "../support/small_stack.hpp"
 
 namespace {
 
@@ -118,13 +119,7 @@ void fills_small_stack(const Arguments& arguments) {
   static const bool has_region = arguments.size() > 1;
   static std::atomic<bool> is_done{false};
   const auto work = [](void* /*argument*/) -> void* {
-    pthread_attr_t attributes;
-    pthread_getattr_np(pthread_self(), &attributes);
-    void* bottom = nullptr;
-    std::size_t size = 0;
-    pthread_attr_getstack(&attributes, &bottom, &size);
-    const char* const here = static_cast<char*>(__builtin_frame_address(0));
-    const auto used = static_cast<std::size_t>(here - static_cast<char*>(bottom)) - room;
+    const std::size_t used = stack_left_below(__builtin_frame_address(0)) - room;
     *static_cast<volatile char*>(alloca(used)) = 0;
     for (int step = 0; has_region && step < 100; ++step) {
       RANKLAP_ITERATION("step", step);
@@ -134,11 +129,7 @@ void fills_small_stack(const Arguments& arguments) {
     }
     return nullptr;
   };
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, 16384);
-  pthread_t thread{};
-  expect(pthread_create(&thread, &attributes, work, nullptr) == 0, "the thread starts");
+  const pthread_t thread = start_thread_with_stack(16384, work);
   sleep_ms(400);
   is_done = true;
   pthread_join(thread, nullptr);

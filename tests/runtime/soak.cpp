@@ -16,6 +16,7 @@
 #include <ranklap/annotate.hpp>
 
 #include "../support/cases.hpp"
+#include "../support/small_stack.hpp"
 
 namespace {
 
@@ -99,25 +100,15 @@ void fill_small_stack(int milliseconds) {
   static std::atomic<bool> is_done;
   is_done = false;
   const auto work = [](void* /*argument*/) -> void* {
-    pthread_attr_t attributes;
-    pthread_getattr_np(pthread_self(), &attributes);
-    void* bottom = nullptr;
-    std::size_t size = 0;
-    pthread_attr_getstack(&attributes, &bottom, &size);
-    pthread_attr_destroy(&attributes);
-    const auto room = static_cast<char*>(__builtin_frame_address(0)) - static_cast<char*>(bottom);
-    *static_cast<volatile char*>(alloca(static_cast<std::size_t>(room - 8192))) = 0;
+    const std::size_t used = stack_left_below(__builtin_frame_address(0)) - 8192;
+    *static_cast<volatile char*>(alloca(used)) = 0;
     for (int step = 0; step < 20; ++step) compute(step);
     *static_cast<volatile char*>(alloca(7168)) = 0;
     while (!is_done) {
     }
     return nullptr;
   };
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, 32768);
-  pthread_t thread{};
-  expect(pthread_create(&thread, &attributes, work, nullptr) == 0, "the thread starts");
+  const pthread_t thread = start_thread_with_stack(32768, work);
   sleep_ms(milliseconds);
   is_done = true;
   pthread_join(thread, nullptr);
