@@ -44,6 +44,16 @@ def only_in_full(*values):
     return [pytest.param(*row, marks=pytest.mark.full) for row in rows]
 
 
+def variants_of(test):
+    """The build variants that run a collected test. Its marks may still leave out some presets."""
+    marks = {mark.name for mark in test.iter_markers()}
+    if "mpi4" in marks:
+        return {"mpi"}
+    if "mpirun" in test.fixturenames and "one_mpi" not in marks:
+        marks.add("mpi")
+    return {"main"} | (marks & {"mpi", "asan", "tsan"})
+
+
 def _conda_folder():
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     return Path(os.environ.get("RANKLAP_DEV_PREFIX") or cache / "ranklap" / "conda")
@@ -61,6 +71,16 @@ def require(program):
     """The path of an installed program. Skips the test, which fails CI, if there is none."""
     found = shutil.which(program) or shutil.which(program, path=_conda_folder() / "bin")
     return found or pytest.skip(f"{program} is not installed")
+
+
+def earlier_files(folder, path):
+    """Copies a file or folder of commit 7a45e51 into `folder`. Skips the test if git lacks it."""
+    command = [require("git"), "-C", SOURCE, "archive", "7a45e51", path]
+    archive = subprocess.run(command, capture_output=True)
+    if archive.returncode != 0:
+        pytest.skip("git does not have commit 7a45e51")
+    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    return folder / path
 
 
 class Build:
@@ -90,6 +110,11 @@ class Build:
         """The folder of the NVTX headers. Skips the test if there is none."""
         self.require_nvtx()
         return self._nvtx_include
+
+    @property
+    def runtime_objects(self):
+        """The object files of the runtime, as build/main has compiled them."""
+        return sorted(self.main_folder.glob("CMakeFiles/ranklap_runtime_object.dir/**/*.o"))
 
     def program(self, name):
         """A built program or shared library. The second MPI borrows the rest from build/main."""

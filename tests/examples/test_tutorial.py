@@ -11,9 +11,13 @@ import harness
 from package.user_builds import BUILD_TIMEOUT
 
 PAGE = (harness.SOURCE / "docs" / "tutorial.md").read_text()
-BLOCKS = re.findall(r"(?ms)^```(\w*)\n(.*?)^```$", PAGE)
+PROGRAM = "examples/tutorial/stars.cpp"
 TIME_LIMIT = "timeout --foreground 10"
 NOT_COPIED = ".git", "build", "build-*", "node_modules"
+
+
+def blocks(page):
+    return re.findall(r"(?ms)^```(\w*)\n(.*?)^```$", page)
 
 
 def apply_diff(diff, file):
@@ -61,16 +65,16 @@ def hang_until_both_ranks_have_saved(shell, commands):
     return process.wait(check=False).stdout
 
 
-@pytest.mark.one_mpi
-@pytest.mark.parametrize("builds_ranklap", [False, *harness.only_in_full(True)])
-def test_the_commands_give_what_the_page_says(run, mpirun, build, tmp_path, builds_ranklap):
-    checkout = tmp_path / "checkout"
+def follow(page, program, run, mpirun, builds_ranklap):
+    """Follows the page in a copy of the checkout that has this text as its program."""
+    checkout = run.folder / "checkout"
     shutil.copytree(harness.SOURCE, checkout, ignore=shutil.ignore_patterns(*NOT_COPIED))
+    (checkout / PROGRAM).write_text(program)
     source = checkout / "build" / "tutorial" / "stars.cpp"
     shell = Shell(run, mpirun, checkout)
     printed = ""
     outputs = []  # what was printed in place of each output on the page
-    for language, text in BLOCKS:
+    for language, text in blocks(page):
         if language == "diff":
             apply_diff(text, source)
         elif language == "":
@@ -80,14 +84,14 @@ def test_the_commands_give_what_the_page_says(run, mpirun, build, tmp_path, buil
         elif text.startswith("sudo apt-get install"):
             run("dpkg", "--status", *text.split()[3:])
         elif text.startswith("cmake") and not builds_ranklap:
-            shell(text.splitlines()[-1].replace("build/release", str(build.folder)))
+            shell(text.splitlines()[-1].replace("build/release", str(run.build.folder)))
         elif TIME_LIMIT in text:
             printed = hang_until_both_ranks_have_saved(shell, text)
         else:
             printed = shell(text)
 
     table, report, diff, where = outputs
-    (moved,) = set(re.findall(r"has moved to [\d.]+", " ".join([*outputs, PAGE])))
+    (moved,) = set(re.findall(r"has moved to [\d.]+", " ".join([*outputs, page])))
     assert moved in table and moved in diff
     assert re.search(r"stars: 2 ranks .* step .* compute_forces .* add_forces", table)
     assert "MPI_Allreduce" in report and "Parallel efficiency" in report
@@ -103,7 +107,24 @@ def test_the_commands_give_what_the_page_says(run, mpirun, build, tmp_path, buil
     lines = source.read_text().splitlines()
     (mistake,) = (number for number, line in enumerate(lines, 1) if "MPI_Reduce" in line)
     for expected in "collective-mismatch", f"stars.cpp:{mistake}", "[step]":
-        assert expected in where and expected in BLOCKS[-1][1]
+        assert expected in where and expected in blocks(page)[-1][1]
+
+
+@pytest.mark.one_mpi
+@pytest.mark.parametrize("builds_ranklap", [False, *harness.only_in_full(True)])
+def test_the_commands_give_what_the_page_says(run, mpirun, builds_ranklap):
+    follow(PAGE, (harness.SOURCE / PROGRAM).read_text(), run, mpirun, builds_ranklap)
+
+
+@pytest.mark.one_mpi
+def test_the_tutorial_of_commit_7a45e51_is_todays_or_still_works(run, mpirun, tmp_path):
+    def steps(page):
+        return [(language, text) for language, text in blocks(page) if language]
+
+    page = harness.earlier_files(tmp_path, "docs/tutorial.md").read_text()
+    program = harness.earlier_files(tmp_path, PROGRAM).read_text()
+    if (steps(page), program) != (steps(PAGE), (harness.SOURCE / PROGRAM).read_text()):
+        follow(page, program, run, mpirun, builds_ranklap=False)
 
 
 def test_the_readmes_hung_and_slow_job_are_from_the_same_runs():

@@ -29,7 +29,7 @@ def test_programs_that_include_only_the_annotations_record_under_as_needed(
     assert calls(tmp_path / "profile.json") == {"host": 1, **part_calls("host/work")}
 
 
-# test_older_release.py builds programs with the targets kokkos, c and fortran in this way.
+# test_earlier_programs.py builds programs with the targets kokkos, c and fortran in this way.
 @pytest.mark.full("openmpi5", "mpich5")
 def test_the_targets_for_mpi_and_caliper_work_with_the_installed_library(
     prefix, builder, mpirun, run, tmp_path

@@ -1,7 +1,7 @@
-# A user's project that builds the folder examples/ of ranklap 0.1 with an installed package.
+# A user's project that builds the folder examples/ of an earlier commit with an installed package.
 cmake_minimum_required(VERSION 3.21)
-project(older_examples LANGUAGES C CXX Fortran)
-find_package(ranklap 0.1 REQUIRED COMPONENTS mpi c fortran kokkos)
+project(earlier_examples LANGUAGES C CXX Fortran)
+find_package(ranklap 0.2 REQUIRED COMPONENTS mpi c fortran kokkos)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 # The examples' own CMakeLists.txt files call these functions.
