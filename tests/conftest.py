@@ -16,7 +16,6 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(config, items):
     build = harness.Build(config.getoption("build"))
-    variant = build.variant
 
     def taken(item):
         if not harness.FULL and any(
@@ -25,11 +24,7 @@ def pytest_collection_modifyitems(config, items):
             return False
         if any(build.mpi_preset not in mark.args for mark in item.iter_markers("only_on")):
             return False
-        if item.get_closest_marker("mpi4"):
-            return variant == "mpi"
-        if variant == "mpi" and "mpirun" in item.fixturenames:
-            return not item.get_closest_marker("one_mpi")
-        return variant == "main" or item.get_closest_marker(variant)
+        return build.variant in harness.variants_of(item)
 
     config.hook.pytest_deselected(items=[item for item in items if not taken(item)])
     items[:] = filter(taken, items)
