@@ -1,1 +1,1 @@
-#include <ranklap/runtime/entry.hpp>  // Compiles the runtime.
+#include <ranklap/features/entry.hpp>  // Compiles the runtime.

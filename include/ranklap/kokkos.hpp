@@ -53,18 +53,19 @@ inline void attach() {
   tool().fences_declined = !Kokkos::is_initialized();
 }
 
-inline void on_demand(const Demand* demand) noexcept {
+inline void apply_options(const ChannelOptions* options) noexcept {
   guarded([&] {
-    if (!apply_demand(*demand) || tool().attached) return;
+    if (!store_options(*options) || tool().attached) return;
     has_other_tool() ? warn_of_other_tool("set by the program") : attach();
   });
 }
 
 // Also reports a problem if another tool has replaced ranklap's callbacks. Kokkos itself clears
 // them when it ends, but only after calling the tool's finalize.
-inline void add_to_report_and_check(Report* report, const Demand* demand) noexcept {
-  add_to_report(report, demand);
-  if (!demand->kokkos || !tool().attached || !tool_in_environment().empty() || tool().finalized)
+inline void add_to_report_and_check(Report* report, const ChannelOptions* options) noexcept {
+  add_to_report(report, options);
+  if (!options->has("profile.kokkos") || !tool().attached || !tool_in_environment().empty() ||
+      tool().finalized)
     return;
   if (Kokkos::Tools::Experimental::get_callbacks().begin_parallel_for == begin_kernel) return;
   guarded([&] {
@@ -76,7 +77,7 @@ inline void add_to_report_and_check(Report* report, const Demand* demand) noexce
 }  // namespace kokkos
 
 // NOLINTNEXTLINE(misc-definitions-in-headers): it is weak
-RANKLAP_DETAIL_SOURCE(ranklap_kokkos_source_v1, kokkos::on_demand, kokkos::add_to_report_and_check,
-                      nullptr)
+RANKLAP_DETAIL_SOURCE(ranklap_kokkos_source_v1, kokkos::apply_options,
+                      kokkos::add_to_report_and_check, nullptr)
 
 }  // namespace ranklap::detail

@@ -11,8 +11,7 @@
 #include <ranklap/runtime/client/metadata.hpp>
 
 #ifndef RANKLAP_DETAIL_DECLARATIONS_ONLY
-#include <ranklap/runtime/entry.hpp>
-#include <ranklap/system/mutex.hpp>
+#include <ranklap/features/entry.hpp>
 #endif
 
 // Programs written for ranklap 0.1, which had no prebuilt library, may count on getting these.

@@ -38,12 +38,12 @@ void warn_of_unread_settings() noexcept {
   });
 }
 
-void on_demand(const Demand* /*demand*/) noexcept {
+void apply_options(const ChannelOptions* /*options*/) noexcept {
   warn_of_unread_settings();
   guarded([] { IgnoredCalls::get().print_those_due(); });
 }
 
-void add_to_report(Report* report, const Demand* /*demand*/) noexcept {
+void add_to_report(Report* report, const ChannelOptions* /*options*/) noexcept {
   guarded([&] { IgnoredCalls::get().add_to(report); });
   waiting_counts.add_to(report);
 }
@@ -77,7 +77,7 @@ std::string describe_channel(std::string_view name, bool with_options) noexcept 
 
 // This source makes the runtime read CALI_CONFIG.
 namespace ranklap::detail {
-RANKLAP_DETAIL_SOURCE(ranklap_caliper_source_v1, ::on_demand, ::add_to_report, ::explain_word)
+RANKLAP_DETAIL_SOURCE(ranklap_caliper_source_v1, ::apply_options, ::add_to_report, ::explain_word)
 RANKLAP_DETAIL_LINK_ANCHOR(ranklap_caliper_v1)
 }  // namespace ranklap::detail
 

@@ -87,16 +87,23 @@ inline AnyFunction next_definition(const char* symbol) noexcept {
   return reinterpret_cast<AnyFunction>(found);
 }
 
-inline bool needs_wrappers(const Demand& demand) { return demand.mpi_calls || demand.comm_option; }
+inline bool needs_wrappers(const ChannelOptions& options) {
+  return options.has("profile.mpi") || options.has("comm");
+}
 
-inline void on_demand(const Demand* demand) noexcept {
+inline bool counts_messages(const ChannelOptions& options) {
+  return options.has("mpi.message.size") || options.has("mpi.message.count");
+}
+
+inline void apply_options(const ChannelOptions* options) noexcept {
   state.chosen = true;
-  state.needed = needs_wrappers(*demand);
+  state.needed = needs_wrappers(*options);
   unsigned wanted = 0;
   if (!state.is_disabled) {
-    if (demand->mpi_calls) wanted = want_time | (demand->mpi_counts ? want_counts : 0);
-    if (demand->mpi_calls && demand->mpi_sites) wanted |= want_sites;
-    if (demand->pending_calls) wanted |= want_pending_calls;
+    if (options->has("profile.mpi"))
+      wanted = want_time | (counts_messages(*options) ? want_counts : 0);
+    if (options->has("profile.mpi") && options->has("mpi.sites")) wanted |= want_sites;
+    if (options->has("watchdog")) wanted |= want_pending_calls;
   }
   const unsigned ended = relaxed(state.wanted) & ~wanted;
   if ((ended & want_counts) != 0) guarded([] { watcher_state().requests.clear(); });
@@ -139,11 +146,12 @@ inline constexpr std::string_view sessions_message =
     "rank reports alone. Merge the ranks' profiles with `ranklap report`.";
 
 // Says what the counts of messages and bytes leave out.
-inline void report_uncounted(Report* report, const Demand& demand) {
-  if (!demand.mpi_sizes && !demand.mpi_counts) return;
+inline void report_uncounted(Report* report, const ChannelOptions& options) {
+  if (!counts_messages(options)) return;
   const WatcherState& watched = watcher_state();
-  const std::uint64_t collectives = demand.mpi_sizes ? watched.unsized_collectives.load() : 0;
-  const std::uint64_t messages = demand.mpi_counts ? watched.uncounted_messages.load() : 0;
+  const std::uint64_t collectives =
+      options.has("mpi.message.size") ? watched.unsized_collectives.load() : 0;
+  const std::uint64_t messages = watched.uncounted_messages.load();
   if (collectives + messages == 0) return;
   const std::string text = concat(
       {collectives == 0 ? ""
@@ -157,16 +165,16 @@ inline void report_uncounted(Report* report, const Demand& demand) {
                to_text(text));
 }
 
-inline void add_to_report(Report* report, const Demand* demand) noexcept {
+inline void add_to_report(Report* report, const ChannelOptions* options) noexcept {
   const auto report_unseen = [&](std::string_view message) {
     client::call(&RuntimeTable::report_problem, report, problem::mpi_unseen, 1U, to_text(message));
   };
-  if (needs_wrappers(*demand) && init_bypassed_wrappers()) {
+  if (needs_wrappers(*options) && init_bypassed_wrappers()) {
     report_unseen(bypass_message);
-  } else if (demand->comm_option && state.saw_session && !state.saw_init) {
+  } else if (options->has("comm") && state.saw_session && !state.saw_init) {
     report_unseen(sessions_message);
   }
-  guarded([&] { report_uncounted(report, *demand); });
+  guarded([&] { report_uncounted(report, *options); });
 }
 
 // A process that has recorded nothing writes no report, so the problem is printed at exit.

@@ -200,7 +200,7 @@ RANKLAP_DETAIL_LARGE_FORTRAN_WRAPPERS(MPI_Session_detach_buffer_c, session_detac
 
 }  // namespace pmpi
 
-RANKLAP_DETAIL_SOURCE(ranklap_mpi_source_v1, pmpi::on_demand, pmpi::add_to_report, nullptr)
+RANKLAP_DETAIL_SOURCE(ranklap_mpi_source_v1, pmpi::apply_options, pmpi::add_to_report, nullptr)
 // NOLINTEND(misc-definitions-in-headers)
 
 }  // namespace ranklap::detail

@@ -2,6 +2,7 @@
 #include <doctest/doctest.h>
 
 #include <ranklap/collective/messages.hpp>
+#include <ranklap/features/list.hpp>
 #include <ranklap/runtime/channel_profiles.hpp>
 
 #include "profile/random_profile.hpp"
@@ -29,7 +30,7 @@ TEST_CASE("a message merges as the profile in it would, also into a rank without
     for (int rank = 0; rank < 4; ++rank) {
       const std::vector<ChannelProfile> theirs = profiles_of(rank, random);
       merge_into(expected, theirs.front().profile);
-      REQUIRE(merge_packed(profiles, {codec_version, encode(theirs)}));
+      REQUIRE(merge_packed(all_features, profiles, {codec_version, encode(theirs)}));
     }
     REQUIRE(profiles.size() == 1);
     CHECK(encode(profiles.front().profile) == encode(expected));
@@ -46,10 +47,11 @@ TEST_CASE("a message whose last region is malformed or cut changes nothing") {
   const std::string sound = encode(theirs);
   regions.back().parent = static_cast<int>(regions.size());
 
-  CHECK_FALSE(merge_packed(profiles, {codec_version, encode(theirs)}));
-  CHECK_FALSE(merge_packed(profiles, {codec_version, sound.substr(0, sound.size() - 1)}));
+  CHECK_FALSE(merge_packed(all_features, profiles, {codec_version, encode(theirs)}));
+  CHECK_FALSE(
+      merge_packed(all_features, profiles, {codec_version, sound.substr(0, sound.size() - 1)}));
   CHECK(encode(profiles) == before);
-  CHECK(merge_packed(profiles, {codec_version, sound}));
+  CHECK(merge_packed(all_features, profiles, {codec_version, sound}));
 }
 
 TEST_CASE("a message keeps its version, and one without a version is of ranklap 0.1") {

@@ -223,7 +223,7 @@ def test_the_light_header_stays_light(compile_text):
 
 # Lowest first.
 LAYERS = ["base", "system", "record", "profile", "config", "output", "collective", "channels"]
-LAYERS += ["features", "runtime", "mpi", "sources", "compat"]
+LAYERS += ["runtime", "features", "mpi", "sources", "compat"]
 HEAVY = {"regex", "filesystem", "iostream", "sstream", "fstream", "thread", "random"}
 
 
@@ -238,7 +238,7 @@ def includes():
 
 def layer(path):
     """A header's place in LAYERS. What users include is in the highest layer it needs."""
-    public = {"annotate.hpp": "record", "ranklap.hpp": "runtime", "mpi.hpp": "mpi"}
+    public = {"annotate.hpp": "record", "ranklap.hpp": "features", "mpi.hpp": "mpi"}
     if path.name in public and len(path.parts) == 2:
         return LAYERS.index(public[path.name])
     return LAYERS.index(path.parts[1] if len(path.parts) > 2 else "compat")
@@ -260,7 +260,7 @@ def test_mpi_and_nvtx_are_included_only_where_they_belong():
 def test_the_shipped_sources_define_nothing_that_the_runtime_defines(compile_text, mpi_and_nvtx):
     """They are compiled apart from it, so the linker would silently take one for the other."""
     sources = harness.SOURCE / "src"
-    files = [INCLUDE / "ranklap/runtime/entry.hpp", sources / "pmpi.cpp"]
+    files = [INCLUDE / "ranklap/features/entry.hpp", sources / "pmpi.cpp"]
     files += sorted([*sources.glob("c/*.hpp"), *sources.glob("caliper/*.hpp")])
     text = "".join(f'#include "{file}"\n' for file in files)
     compile_text(text, "-fsyntax-only", *mpi_and_nvtx)

@@ -12,7 +12,9 @@ namespace {
 
 using namespace ranklap::detail;
 
-Config parse(std::string_view text) { return parse_config(text, full_vocabulary()); }
+const Vocabulary vocabulary = all_features.full_vocabulary();
+
+Config parse(std::string_view text) { return parse_config(text, vocabulary); }
 
 Settings settings_of(const std::string& text) {
   const Config config = parse(text);
@@ -43,11 +45,11 @@ TEST_CASE(
       "count");
   REQUIRE(config.channels.size() == 4);
   CHECK(config.errors.empty());
-  CHECK(config.channels[0].settings.output == "b");
-  CHECK(config.channels[1].settings.output == "a");
-  CHECK_FALSE(config.channels[1].settings.has(&Settings::region_count));
-  CHECK_FALSE(config.channels[2].settings.has(&Settings::output));
-  CHECK(config.channels[3].settings.region_count);
+  CHECK(config.channels[0].settings[option::output] == "b");
+  CHECK(config.channels[1].settings[option::output] == "a");
+  CHECK_FALSE(config.channels[1].settings.has(option::region_count));
+  CHECK_FALSE(config.channels[2].settings.has(option::output));
+  CHECK(config.channels[3].settings[option::region_count]);
 }
 
 TEST_CASE("a string means the same however people type or paste it") {
@@ -71,27 +73,28 @@ TEST_CASE("a string means the same however people type or paste it") {
 }
 
 TEST_CASE("values have types and units") {
-  CHECK(settings_of("runtime-report,region.count=Yes").region_count);
-  CHECK_FALSE(settings_of("runtime-report,aggregate_across_ranks=OFF").aggregate_across_ranks);
-  CHECK(settings_of("watchdog").stall == 600'000'000'000);
-  CHECK(settings_of("watchdog(stall=1.5 h)").stall == 5'400'000'000'000);
-  CHECK(settings_of("watchdog(stall=30)").stall == 30'000'000'000);
-  CHECK(settings_of("watchdog(stall=off)").stall == 0);
-  CHECK(settings_of("watchdog,max_paths=2e6").max_paths == 2'000'000);
-  CHECK(settings_of("watchdog,overhead=2.5%").overhead == doctest::Approx(0.025));
+  CHECK(settings_of("runtime-report,region.count=Yes")[option::region_count]);
+  CHECK_FALSE(
+      settings_of("runtime-report,aggregate_across_ranks=OFF")[option::aggregate_across_ranks]);
+  CHECK(settings_of("watchdog")[option::stall] == 600'000'000'000);
+  CHECK(settings_of("watchdog(stall=1.5 h)")[option::stall] == 5'400'000'000'000);
+  CHECK(settings_of("watchdog(stall=30)")[option::stall] == 30'000'000'000);
+  CHECK(settings_of("watchdog(stall=off)")[option::stall] == 0);
+  CHECK(settings_of("watchdog,max_paths=2e6")[option::max_paths] == 2'000'000);
+  CHECK(settings_of("watchdog,overhead=2.5%")[option::overhead] == doctest::Approx(0.025));
   CHECK(parse_bytes("64MiB") == 64 << 20);
   CHECK(parse_bytes("1.5 kb") == 1500);
   for (const char* text :
        {"nvtx(ranks=\"0-3,8\")", "nvtx(ranks=0-3,8,depth=2)", "ranks='0 - 3, 8',nvtx"}) {
-    const Ranges ranks = settings_of(text).ranks;
+    const Ranges ranks = settings_of(text)[option::ranks];
     CHECK((ranks.contains(3) && ranks.contains(8) && !ranks.contains(4)));
   }
 }
 
 TEST_CASE("patterns match whole names, prefixes and regular expressions") {
   const auto matches = [](const std::string& value, const char* name) {
-    return any_matches(settings_of("runtime-report,include_regions=" + value).include_regions,
-                       name);
+    return any_matches(
+        settings_of("runtime-report,include_regions=" + value)[option::include_regions], name);
   };
   CHECK(matches("solve", "solve"));
   CHECK_FALSE(matches("solve", "solver"));
@@ -103,8 +106,17 @@ TEST_CASE("patterns match whole names, prefixes and regular expressions") {
   CHECK_FALSE(matches("regex(step)", "timestep"));
 }
 
+TEST_CASE("an option implies a flag, unless either is set to false") {
+  CHECK(settings_of("runtime-report,mpi.sites")[option::profile_mpi]);
+  CHECK(settings_of("runtime-report,mpi.include=MPI_Send")[option::profile_mpi]);
+  CHECK(settings_of("runtime-report,sample.interval=1ms")[option::profile_samples]);
+  CHECK_FALSE(settings_of("runtime-report,mpi.sites=false")[option::profile_mpi]);
+  CHECK_FALSE(settings_of("runtime-report,mpi.sites,profile.mpi=false")[option::profile_mpi]);
+}
+
 TEST_CASE("metadata adds up from all places") {
-  CHECK(settings_of("runtime-report(metadata(a=1, b=\"x,y\")),metadata(c=two words)").metadata ==
+  CHECK(settings_of(
+            "runtime-report(metadata(a=1, b=\"x,y\")),metadata(c=two words)")[option::metadata] ==
         Pairs{{"a", "1"}, {"b", "x,y"}, {"c", "two words"}});
 }
 
@@ -141,15 +153,15 @@ TEST_CASE("valid channels run beside a mistake, and many mistakes give few lines
   const Config config =
       parse("bogus(a=b,c),runtime-report(bad=1,output=x),aa,bb,cc,dd,ee,ff,watchdog");
   REQUIRE(config.channels.size() == 2);
-  CHECK(config.channels[0].settings.output == "x");
+  CHECK(config.channels[0].settings[option::output] == "x");
   CHECK(config.errors.size() == 6);
   CHECK(config.errors.back() == "3 more mistakes.");
   CHECK(contains(parse("runtime-profile,stall=1s").warnings.at(0), "no effect without watchdog"));
 }
 
 TEST_CASE("a feature that the build lacks is no typing mistake") {
-  Vocabulary bare = full_vocabulary();
-  bare.features = 0;
+  Vocabulary bare = vocabulary;
+  bare.unmet_needs = {&need::mpi_wrappers, &need::nvtx_headers, &need::kokkos_tool};
   const Config config = parse_config("runtime-report,profile.mpi,nvtx,profile.kokkos=false", bare);
   REQUIRE(config.errors.size() == 2);
   CHECK(contains(config.errors[0], "Link ranklap::pmpi"));
@@ -158,8 +170,9 @@ TEST_CASE("a feature that the build lacks is no typing mistake") {
 }
 
 TEST_CASE("every default is a valid value, and the help lists every option") {
-  const std::string help = help_text(full_vocabulary());
-  for (const OptionInfo& option : option_table) {
+  const std::string help = help_text(vocabulary);
+  for (const OptionInfo* known : vocabulary.options) {
+    const OptionInfo& option = *known;
     CAPTURE(std::string{option.name});
     if (!option.default_value.empty())
       CHECK(value_error(option, std::string{option.default_value}).empty());
@@ -168,7 +181,7 @@ TEST_CASE("every default is a valid value, and the help lists every option") {
 }
 
 TEST_CASE("docs/options.md holds the help, as `ranklap help` prints it") {
-  CHECK(contains(read_file(DOCS "/options.md"), help_text(full_vocabulary())));
+  CHECK(contains(read_file(DOCS "/options.md"), help_text(vocabulary)));
 }
 
 TEST_CASE("any quoted text comes back as it was given") {
@@ -182,7 +195,8 @@ TEST_CASE("any quoted text comes back as it was given") {
       if (value.back() == '"' || value.back() == '\\') quoted += '\\';
       quoted += value.back();
     }
-    CHECK(settings_of("runtime-report(output=\"" + quoted + "\"),watchdog").output == value);
+    CHECK(settings_of("runtime-report(output=\"" + quoted + "\"),watchdog")[option::output] ==
+          value);
   }
 }
 
@@ -220,9 +234,10 @@ TEST_CASE("whatever the text, accepted values are valid and errors are few and p
     CHECK(config.errors.size() <= 6);
     for (const std::string& error : config.errors) CHECK(printable(error) == error);
     for (const ChannelSpec& spec : config.channels) {
-      for (const OptionInfo& option : option_table) {
+      for (const OptionInfo* known : vocabulary.options) {
+        const OptionInfo& option = *known;
         if (option.type == ValueType::pairs || !spec.settings.has(option)) continue;
-        CHECK(value_error(option, spec.settings.text(option)).empty());
+        CHECK(value_error(option, std::string{spec.settings.text(option)}).empty());
       }
     }
   }

@@ -2,6 +2,7 @@
 #include <cstdlib>
 
 #include <ranklap/collective/messages.hpp>
+#include <ranklap/features/list.hpp>
 #include <ranklap/runtime/channel_profiles.hpp>
 
 #include "../profile/random_profile.hpp"
@@ -22,10 +23,10 @@ std::vector<ChannelProfile> profiles_of(int rank) {
 void receive(std::string_view payload) {
   static const std::vector<ChannelProfile> own = profiles_of(1);
   std::vector<ChannelProfile> profiles = own;
-  if (!merge_packed(profiles, split_version(payload))) return;
+  if (!merge_packed(all_features, profiles, split_version(payload))) return;
   for (ChannelProfile& entry : profiles) {
     finish_merge(entry.profile);
-    if (find_channel_type(entry.channel)->render(entry.profile, entry.settings).empty())
+    if (all_features.find_channel(entry.channel)->render(entry.profile, entry.settings).empty())
       std::abort();
   }
 }

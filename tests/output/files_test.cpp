@@ -176,8 +176,8 @@ TEST_CASE("placeholders expand, and separate ranks get their number into the nam
   self.set_rank(3, 8);
   const auto path = [&](const char* output, bool separate) {
     Settings settings;
-    settings.set_if_new(*find_option("output"), output);
-    settings.set_if_new(*find_option("outdir"), "a.b");
+    settings.set_if_new(option::output, output);
+    settings.set_if_new(option::outdir, "a.b");
     return destination_of(settings, "", {self, "../sea/ice", 2, 3, separate}).path;
   };
   CHECK(path("%name%-%mpi.rank%of%mpi.world.size%-%flush%%%", true) ==

@@ -70,13 +70,13 @@ class Recording : public ChannelManager {
 Profile seen_through(const std::string& settings, void (*work)()) {
   using namespace ranklap::detail;
   Session session{start_runtime()->sessions, ""};
-  session.add(parse_config("runtime-report," + settings, full_vocabulary()));
+  session.add(parse_config("runtime-report," + settings, runtime().vocabulary));
   session.start();
   work();
   session.stop();
   const Settings& parsed = session.channels().at(0)->settings;
-  Profile profile =
-      session.profile(session.recording(), view_of(parsed), parsed, nullptr, report_room());
+  Profile profile = session.profile(session.recording(), runtime().process.view_of(parsed), parsed,
+                                    nullptr, report_room());
   finish_merge(profile);
   return profile;
 }

@@ -79,9 +79,9 @@ void kokkosp_deallocate_data(Space space, const char* label, const void* data,
 }
 
 // Kokkos loads a tool only if the environment names it, and `ranklap run` does so only if asked.
-inline void on_preloaded_demand(const Demand* demand) noexcept {
+inline void apply_preloaded_options(const ChannelOptions* options) noexcept {
   guarded([&] {
-    if (!apply_demand(*demand) || tool().attached || !is_first_warning()) return;
+    if (!store_options(*options) || tool().attached || !is_first_warning()) return;
     client::note_problem(problem::kokkos_no_tool,
                          "profile.kokkos must be in the string given to `ranklap run`, since "
                          "Kokkos takes its tool from the environment.");
@@ -99,8 +99,8 @@ inline void on_preloaded_demand(const Demand* demand) noexcept {
 
 }  // namespace kokkos
 
-RANKLAP_DETAIL_SOURCE(ranklap_kokkos_source_v1, kokkos::on_preloaded_demand, kokkos::add_to_report,
-                      nullptr)
+RANKLAP_DETAIL_SOURCE(ranklap_kokkos_source_v1, kokkos::apply_preloaded_options,
+                      kokkos::add_to_report, nullptr)
 
 }  // namespace ranklap::detail
 // NOLINTEND(misc-definitions-in-headers)

@@ -194,7 +194,7 @@ extern "C" int InitializeInjectionNvtxExtension(const Extension* extension) {
 
 }  // namespace nvtx_tool
 
-RANKLAP_DETAIL_SOURCE(ranklap_nvtx_source_v1, nvtx_tool::on_demand, nvtx_tool::add_to_report,
+RANKLAP_DETAIL_SOURCE(ranklap_nvtx_source_v1, nvtx_tool::apply_options, nvtx_tool::add_to_report,
                       nullptr)
 
 }  // namespace ranklap::detail

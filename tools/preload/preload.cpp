@@ -8,7 +8,6 @@
 
 #include "kokkos_entry.hpp"
 #include "nvtx_entry.hpp"
-#include "older_runtime.hpp"
 #include "thread_entry.hpp"
 
 namespace ranklap::detail {

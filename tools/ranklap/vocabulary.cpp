@@ -5,7 +5,7 @@
 namespace ranklap::command {
 
 const detail::Vocabulary& vocabulary() {
-  static const detail::Vocabulary all = detail::full_vocabulary();
+  static const detail::Vocabulary all = detail::all_features.full_vocabulary();
   return all;
 }
 

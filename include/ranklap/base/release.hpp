@@ -7,13 +7,13 @@
 #include <cstddef>  // This defines the macros that tell the C++ libraries apart.
 
 #if defined(_LIBCPP_VERSION)
-#define RANKLAP_DETAIL_ABI release_4_libcxx
+#define RANKLAP_DETAIL_ABI release_5_libcxx
 #elif defined(_GLIBCXX_DEBUG)
-#define RANKLAP_DETAIL_ABI release_4_debug
+#define RANKLAP_DETAIL_ABI release_5_debug
 #elif defined(_GLIBCXX_USE_CXX11_ABI) && !_GLIBCXX_USE_CXX11_ABI
-#define RANKLAP_DETAIL_ABI release_4_old_string
+#define RANKLAP_DETAIL_ABI release_5_old_string
 #else
-#define RANKLAP_DETAIL_ABI release_4
+#define RANKLAP_DETAIL_ABI release_5
 #endif
 
 // Programs may declare the managers and Profile without including a header, so those classes stay

@@ -1,9 +1,7 @@
 // The table of C functions through which everything reaches the process's one runtime: annotations,
 // the public classes, the sources of regions, and the C, Fortran and Caliper interfaces. Callers
-// may come from another compiler, C++ library or release, so only C types appear here.
-//
-// To extend the table, add a function at its end: its size tells which functions a runtime has. Any
-// other change to this file or to transport_table.hpp raises table_version.
+// may come from another compiler or C++ library, so only C types appear here. A release that
+// changes this file or transport_table.hpp raises table_version.
 #pragma once
 
 #include <cstddef>
@@ -13,7 +11,7 @@
 
 namespace ranklap::detail {
 
-inline constexpr std::uint32_t table_version = 1;
+inline constexpr std::uint32_t table_version = 2;
 
 // These are defined in record/.
 struct FunctionSite;
@@ -49,6 +47,11 @@ struct RecordingFunctions {
   Node* (*enter_label)(Recording*, ThreadState*, const Label*, const std::int64_t* index) noexcept;
   void (*leave)(Recording*, ThreadState*, Node*) noexcept;
   void (*end)(Recording*, ThreadState*, const Label*) noexcept;
+  // Gives the site the function's full name, before the site is first entered.
+  void (*name_function)(Recording*, FunctionSite*) noexcept;
+  // These add to a count of the calling thread's innermost open region.
+  void (*add_site_count)(Recording*, ThreadState*, Site*, double amount) noexcept;
+  void (*add_label_count)(Recording*, ThreadState*, const Label*, double amount) noexcept;
 };
 struct Recording {
   const RecordingFunctions* functions;
@@ -80,38 +83,30 @@ struct MpiWatch {
   void (*write_json)(TextSink object) noexcept;  // It writes a save's member "mpi".
 };
 
-// Wrappers of the C library call these, so that profile.samples can sample every thread without
-// getting in the way of the program's own signals. The last two may be called from a signal
-// handler.
+// The preload library's pthread_create calls these, so that profile.samples reaches every thread.
 struct ThreadHooks {
   bool (*is_sampling)() noexcept;
   void (*on_thread_start)() noexcept;
-  void (*before_mask_change)(int how, const void* set) noexcept;  // These are sigprocmask's.
-  // It calls change(argument), which gives the signal a new action.
-  void (*change_action)(int signal, void (*change)(void*), void* argument) noexcept;
 };
 
-// Demand is what the running channels, or the channel of one report, ask of the sources.
-struct Demand {
-  bool mpi_calls;
-  bool mpi_counts;  // Either mpi.message.size or mpi.message.count is set.
-  bool kokkos;
-  bool kokkos_fence;
-  bool nvtx;
-  bool pending_calls;
-  bool mpi_sizes;
-  bool comm_option;
-  bool mpi_sites;
+// ChannelOptions tells a source what the running channels, or the channel of one report, ask for.
+struct ChannelOptions {
+  // Returns whether `word` names one of the channels, a flag that is on in one, or another option
+  // that is given for one.
+  bool has(const char* word) const noexcept { return find(context, word); }
+
+  const void* context;
+  bool (*find)(const void* context, const char* word) noexcept;
 };
 
 // A source is an optional part that brings regions or settings from elsewhere, such as the MPI
-// wrappers. It is a constant with one of the names in runtime/sources.hpp. Its functions may be
+// wrappers. It is a constant whose name its feature has registered. Its functions may be
 // null. They run under the runtime's lock, perhaps during start-up, and must not annotate.
 struct Source {
   std::uint32_t version;
   // The runtime calls this after each start and stop of a manager.
-  void (*on_demand)(const Demand*) noexcept;
-  void (*add_to_report)(Report*, const Demand*) noexcept;
+  void (*apply_options)(const ChannelOptions*) noexcept;
+  void (*add_to_report)(Report*, const ChannelOptions*) noexcept;
   // This writes why a word of another tool's configuration is left out, if the source knows it.
   void (*explain_word)(Text word, TextSink reason) noexcept;
 };
@@ -169,9 +164,6 @@ struct GroupSetup {
 // No function throws, and each starts the runtime if it needs it. Those that return a pointer
 // return null in a forked child, or if memory has run out.
 struct RuntimeTable {
-  std::uint32_t size;
-  std::uint32_t version;
-
   // Sets `*gate` and returns the recording. Returns null while the runtime is being constructed.
   Recording* (*start_recording)(const unsigned** gate) noexcept;
   bool (*is_started)() noexcept;
@@ -191,8 +183,6 @@ struct RuntimeTable {
   void (*report_metadata)(Report*, Text key, Text value) noexcept;
   void (*report_metric)(Report*, const MetricInfo*, std::int64_t value) noexcept;
   void (*report_region)(Report*, const RootRegion*) noexcept;
-  // Gives the process up to a runtime of ranklap 0.1. Returns false if it is too late for that.
-  bool (*yield_to_older_runtime)() noexcept;
 
   // These read configuration strings.
   void (*check_config)(Text config, TextSink mistakes) noexcept;
@@ -237,8 +227,6 @@ struct RuntimeTable {
   void (*apply_comm_option)(const MpiTable*) noexcept;
   bool (*find_configured_comm)(CommHandle*) noexcept;  // It is the one that comm= has made.
 
-  // Gives the site the function's full name, before the site is first entered.
-  void (*name_function)(Recording*, FunctionSite*) noexcept;
   // Pauses or resumes the managers that have the option mpi.pcontrol.
   void (*set_paused)(bool paused) noexcept;
   // Has the watchdog save, if one is running. It takes no lock, as a signal handler may call it.
@@ -249,9 +237,6 @@ struct RuntimeTable {
   void (*give_back_memory)(std::size_t bytes) noexcept;
   // Gives the watchdog its view of MPI calls, and returns the option mpi.max_peers.
   std::uint32_t (*offer_mpi_watch)(const MpiWatch*) noexcept;
-  // These add to a count of the calling thread's innermost open region.
-  void (*add_site_count)(Recording*, ThreadState*, Site*, double amount) noexcept;
-  void (*add_label_count)(Recording*, ThreadState*, const Label*, double amount) noexcept;
   // For mpi.sites, this returns the site to enter in place of a wrapper's own.
   Site* (*find_call_site)(Site* of_wrapper, const void* return_address) noexcept;
   const ThreadHooks* (*sample_all_threads)() noexcept;

@@ -139,8 +139,12 @@ inline std::vector<std::string_view> split(std::string_view text, char separator
 
 // Returns whether `word` is in a list such as "auto|steady".
 inline bool is_one_of(std::string_view word, std::string_view list) {
-  const std::vector<std::string_view> words = split(list, '|');
-  return std::find(words.begin(), words.end(), word) != words.end();
+  for (std::size_t first = 0; first <= list.size();) {
+    const std::size_t end = std::min(list.find('|', first), list.size());
+    if (list.substr(first, end - first) == word) return true;
+    first = end + 1;
+  }
+  return false;
 }
 
 // Returns nothing unless the whole text is a decimal integer.

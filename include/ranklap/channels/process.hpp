@@ -3,10 +3,11 @@
 
 #include <atomic>
 #include <map>
+#include <memory>
 #include <string>
+#include <vector>
 
-#include <ranklap/config/settings.hpp>
-#include <ranklap/features/samples/build_samples.hpp>
+#include <ranklap/channels/registry.hpp>
 #include <ranklap/profile/build.hpp>
 #include <ranklap/profile/finish.hpp>
 #include <ranklap/profile/own_placement.hpp>
@@ -18,50 +19,16 @@
 
 namespace ranklap::detail {
 
-inline Filter filter_of(const Settings& settings) {
-  Filter filter{settings.include_regions, settings.exclude_regions, settings.include_branches,
-                settings.mpi_include, settings.mpi_exclude};
-  filter.main_thread_only = settings.main_thread_only;
-  if (!settings.shows_mpi_calls()) filter.hide(RegionKind::mpi);
-  if (!settings.profile_kokkos) filter.hide(RegionKind::kokkos);
-  if (!settings.profile_nvtx) filter.hide(RegionKind::nvtx);
-  if (is_one_of(settings.level, "phase|4")) {
-    filter.hide(RegionKind::region);
-    filter.hide(RegionKind::iteration);
-    filter.hide(RegionKind::loop);
-  }
-  return filter;
-}
-
-inline bool shows_metric(const Settings& settings, const KnownMetric& metric) {
-  const OptionInfo* option = find_option(metric.option);
-  return option == nullptr || settings.is_on(*option);
-}
-
-inline unsigned resources_of(const Settings& settings) {
-  return (settings.profile_cpu ? resource::cpu : 0) |
-         (settings.profile_memory ? resource::memory : 0) |
-         (settings.profile_io ? resource::io : 0);
-}
-
-// The view refers to `settings`, which must outlive it.
-inline View view_of(const Settings& settings) {
-  return {filter_of(settings), settings.per_rank,
-          [&settings](const KnownMetric& metric) { return shows_metric(settings, metric); },
-          resources_of(settings), settings.mpi_sites};
-}
-
 // Returns the name under which the user's metadata is kept. Each report counts three things itself,
 // and would overwrite a value of the same name.
 inline std::string users_metadata_key(std::string_view key) {
   return concat({is_one_of(key, "hosts|ranks|threads") ? "program." : "", key});
 }
 
-// Labels are what a profile says about the process, apart from measurements.
-struct Labels {
-  std::map<std::string, std::string> metadata;
-  std::string bound_name;    // This is the name given with the first bound communicator.
-  std::size_t left_out = 0;  // This counts the metadata that there was no memory to copy.
+struct ProcessMetadata {
+  std::map<std::string, std::string> values;
+  std::string bound_name;    // given with the first bound communicator
+  std::size_t left_out = 0;  // values that there was no memory to copy
 };
 
 class Channel;
@@ -69,8 +36,39 @@ class SavedOnSignal;
 
 class Process {
  public:
-  Process(std::string start_folder, bool may_use_counter)
-      : self(std::move(start_folder)), recorder(may_use_counter, self, problems) {}
+  Process(const Registry& registry, const Vocabulary& words, std::string start_folder,
+          bool may_use_counter)
+      : features(registry),
+        vocabulary(words),
+        self(std::move(start_folder)),
+        recorder(may_use_counter, self, problems) {
+    for (const auto make : features.services) services.push_back(make(*this));
+  }
+
+  // The view refers to `settings`, which must outlive it.
+  View view_of(const Settings& settings) const {
+    View view;
+    view.filter.include_regions = settings[option::include_regions];
+    view.filter.exclude_regions = settings[option::exclude_regions];
+    view.filter.include_branches = settings[option::include_branches];
+    view.filter.main_thread_only = settings[option::main_thread_only];
+    if (is_one_of(settings.text(option::level), "phase|4")) {
+      for (const RegionKind kind : {RegionKind::region, RegionKind::iteration, RegionKind::loop})
+        view.filter.hide(kind);
+    }
+    view.per_rank = settings[option::per_rank];
+    view.shows_metric = [this, &settings](const KnownMetric& metric) {
+      const OptionInfo* flag = vocabulary.find_option(metric.option);
+      return flag == nullptr || settings.is_on(*flag);
+    };
+    for (const auto rule : features.view_rules) rule(view, settings);
+    return view;
+  }
+
+  bool records_without_regions() const noexcept {
+    return std::any_of(services.begin(), services.end(),
+                       [](const auto& service) { return service->records_without_regions(); });
+  }
 
   // The default priority is that of ranklap's own metadata.
   void set_metadata(std::string_view key, std::string_view value,
@@ -83,7 +81,7 @@ class Process {
 
   void set_bound_name(const std::string& name) {
     const Lock lock{mutex_};
-    if (labels_.bound_name.empty()) labels_.bound_name = name;
+    if (metadata_.bound_name.empty()) metadata_.bound_name = name;
   }
 
   // The problem goes into every later report of this process.
@@ -91,22 +89,22 @@ class Process {
     problems.add(ProblemList::whole_process, kind, {message});
   }
 
-  Labels labels() const {
+  ProcessMetadata metadata() const {
     const Lock lock{mutex_};
-    return copy_of_labels();
+    return copy_of_metadata();
   }
 
   // Updates `copy` unless that would mean waiting. The watchdog must not wait for a thread that a
   // signal has stopped.
-  void refresh_if_free(Labels& copy) const {
+  void refresh_if_free(ProcessMetadata& copy) const {
     const std::unique_lock<Mutex> lock{mutex_, std::try_to_lock};
-    if (lock.owns_lock() && !has_memory_for([&] { copy = copy_of_labels(); })) copy.left_out = 1;
+    if (lock.owns_lock() && !has_memory_for([&] { copy = copy_of_metadata(); })) copy.left_out = 1;
   }
 
   // Returns this rank's profile of `recording`, which began at `began`. It takes no lock. It is
   // shortened if the room or the system's memory is too small for it.
   Profile profile_of(const CalibratedSnapshot& recording, Ticks began, const View& view,
-                     const Settings& settings, const Labels& known,
+                     const Settings& settings, const ProcessMetadata& known,
                      ReportRoom room = report_room()) const {
     constexpr double reads_per_region = 2.1;  // There are two, and some bookkeeping around them.
     const int rank = self.rank();
@@ -121,25 +119,23 @@ class Process {
                               reads_per_region * recording.read_cost};
     retry_with_less_room(room, [&, blank = profile] {
       build_within(room, profile = Profile{blank}, recording, view, context);
-      if (settings.shows_samples()) {
-        SampleBuilder{profile, view}.build(recorder.cpu_samples, recording.cpu_samples);
-        fit_samples(profile, room, rank);
-      }
-      profile.metadata = metadata_within(known.metadata, room.bytes / 2);
+      for (const auto& service : services)
+        service->add_to(profile, recording, view, settings, room);
+      profile.metadata = metadata_within(known.values, room.bytes / 2);
     });
-    mark_as_shortened(profile, known.metadata.size() - profile.metadata.size(), room.cause, rank);
+    mark_as_shortened(profile, known.values.size() - profile.metadata.size(), room.cause, rank);
     mark_as_shortened(profile, known.left_out, Shortage::out_of_memory, rank);
 
-    for (const auto& [key, value] : settings.metadata)
+    for (const auto& [key, value] : settings[option::metadata])
       profile.metadata[valid_utf8(users_metadata_key(key))] = valid_utf8(value);
-    if (settings.overhead > 0)
-      profile.metadata["ranklap.overhead"] = settings.text(option_for(&Settings::overhead));
+    if (settings[option::overhead] > 0)
+      profile.metadata["ranklap.overhead"] = settings.text(option::overhead);
     int threads = 0;
     for (const LaneSample& lane : recording.lanes) threads += lane.paths.empty() ? 0 : 1;
     profile.metadata["threads"] = std::to_string(threads);
-    if (settings.openmp_nest) {
+    if (settings[option::openmp_nest]) {
       profile.metadata["openmp.nest"] = "on";
-    } else if (!settings.main_thread_only && has_workers_at_root(recording)) {
+    } else if (!settings[option::main_thread_only] && has_workers_at_root(recording)) {
       profile.metadata["openmp.nest"] = "off";
     }
 
@@ -148,7 +144,7 @@ class Process {
     add_dropped(profile);
     for (const KnownMetric* metric = known_metrics.first(); metric != nullptr;
          metric = metric->next) {
-      if (metric->read == nullptr || !shows_metric(settings, *metric)) continue;
+      if (metric->read == nullptr || !view.shows_metric(*metric)) continue;
       if (const std::int64_t value = metric->read(); value >= 0)
         profile.measures[metric->name] = rank_measure(metric->unit, value, rank, metric->rule);
     }
@@ -162,11 +158,14 @@ class Process {
     });
   }
 
+  const Registry& features;
+  const Vocabulary& vocabulary;
   Identity self;
   ProblemList problems;
   Recorder recorder;
   CodeMappings code_mappings;
   CallSites call_sites{recorder.names, code_mappings};
+  std::vector<std::unique_ptr<Service>> services;
   std::atomic<SavedOnSignal*> saved_on_signal{nullptr};
   // A channel stores the second and then loads the first, and the runtime does the reverse. Both
   // are sequentially consistent, so one of the two sees the other.
@@ -211,23 +210,23 @@ class Process {
   // Returns false if the budget has no room. The charge covers the copies that reports make.
   bool store_metadata(Metadata::value_type entry, Priority priority) {
     const Lock lock{mutex_};
-    const auto old = labels_.metadata.find(entry.first);
-    const std::size_t freed = old == labels_.metadata.end() ? 0 : 2 * size_in_report(*old);
+    const auto old = metadata_.values.find(entry.first);
+    const std::size_t freed = old == metadata_.values.end() ? 0 : 2 * size_in_report(*old);
     if (!metadata_charge_.try_set(metadata_charge_.bytes() - freed + 2 * size_in_report(entry),
                                   priority)) {
       return false;
     }
-    labels_.metadata[entry.first].swap(entry.second);
+    metadata_.values[entry.first].swap(entry.second);
     return true;
   }
 
-  Labels copy_of_labels() const {
-    Labels copy;
-    if (has_memory_to_spare_after([&] { copy = labels_; })) return copy;
+  ProcessMetadata copy_of_metadata() const {
+    ProcessMetadata copy;
+    if (has_memory_to_spare_after([&] { copy = metadata_; })) return copy;
     copy = {};
-    copy.metadata = metadata_within(labels_.metadata, least_report_size);
-    copy.bound_name = labels_.bound_name;
-    copy.left_out = labels_.metadata.size() - copy.metadata.size();
+    copy.values = metadata_within(metadata_.values, least_report_size);
+    copy.bound_name = metadata_.bound_name;
+    copy.left_out = metadata_.values.size() - copy.values.size();
     return copy;
   }
 
@@ -249,7 +248,7 @@ class Process {
   }
 
   mutable Mutex mutex_;
-  Labels labels_;
+  ProcessMetadata metadata_;
   MemoryCharge metadata_charge_;
 };
 

@@ -61,9 +61,9 @@ class SelectionRules {
       : process(setup.process),
         settings(setup.settings),
         window(settings, process.recorder.clock, listener),
-        filter(filter_of(settings)),
-        ranks_(settings.ranks),
-        depth_(settings.has(&Settings::depth) ? settings.depth : INT64_MAX) {}
+        filter(process.view_of(settings).filter),
+        ranks_(settings[option::ranks]),
+        depth_(settings.has(option::depth) ? settings[option::depth] : INT64_MAX) {}
 
   bool has_rank(int rank) const { return ranks_.spans.empty() || ranks_.contains(rank); }
 
@@ -76,8 +76,8 @@ class SelectionRules {
         ranks_.spans.empty() || std::any_of(ranks_.spans.begin(), ranks_.spans.end(),
                                             [&](const auto& span) { return span.first < size; });
     std::string why = has_rank(rank) ? window.why_never_open() : "";
-    const bool is_restricted = window.exists() || settings.has(&Settings::include_regions) ||
-                               settings.has(&Settings::include_branches);
+    const bool is_restricted = window.exists() || settings.has(option::include_regions) ||
+                               settings.has(option::include_branches);
     if (!any_rank && rank == 0) {
       why = concat({"the option ranks names none of ",
                     counted(static_cast<std::size_t>(size), "rank"), "."});

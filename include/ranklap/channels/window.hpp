@@ -44,16 +44,15 @@ class Window {
   Window(const Settings& settings, const Clock& clock, WindowListener* listener)
       : clock_(clock),
         listener_(listener),
-        loop_(settings.loop),
-        iterations_(settings.has(&Settings::iterations) ? settings.iterations
-                                                        : Ranges{{{INT64_MIN, INT64_MAX}}}),
-        follows_loop_(settings.has(&Settings::iterations) || settings.has(&Settings::loop)),
-        after_(settings.after),
-        until_(settings.has(&Settings::for_time)
-                   ? after_ + std::min(settings.for_time, never - after_)
+        loop_(settings[option::loop]),
+        iterations_(settings.has(option::iterations) ? settings[option::iterations]
+                                                     : Ranges{{{INT64_MIN, INT64_MAX}}}),
+        follows_loop_(settings.has(option::iterations) || settings.has(option::loop)),
+        after_(settings[option::after]),
+        until_(settings.has(option::for_time)
+                   ? after_ + std::min(settings[option::for_time], never - after_)
                    : never),
-        exists_(follows_loop_ || settings.has(&Settings::after) ||
-                settings.has(&Settings::for_time)) {}
+        exists_(follows_loop_ || settings.has(option::after) || settings.has(option::for_time)) {}
 
   // Returns false if everything is recorded. No other function need be called then.
   bool exists() const noexcept { return exists_; }

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include <ranklap/config/option_table.hpp>
+#include <ranklap/config/option.hpp>
 
 namespace ranklap::detail {
 
@@ -24,6 +24,7 @@ inline std::string example_of(const OptionInfo& option) {
     case ValueType::positive_count:
       return "a whole number above 0";
     case ValueType::duration:
+    case ValueType::duration_or_off:
       return "a time such as 500ms, 30s or 10m";
     case ValueType::bytes:
       return "a size such as 64MiB";
@@ -52,8 +53,9 @@ inline bool has_valid_syntax(const OptionInfo& option, const std::string& value)
     case ValueType::positive_count:
       return parse_count(value).value_or(0) > 0;
     case ValueType::duration:
-      return parse_duration(value).has_value() ||
-             (option.group == option_group::watchdog && parse_flag(value) == false);
+      return parse_duration(value).has_value();
+    case ValueType::duration_or_off:
+      return parse_duration(value).has_value() || parse_flag(value) == false;
     case ValueType::bytes:
       return parse_bytes(value).has_value();
     case ValueType::share:
@@ -76,9 +78,8 @@ inline std::string value_error(const OptionInfo& option, const std::string& valu
       error += did_you_mean(nearest_word(value, split(option.choices, '|')));
     if (option.type == ValueType::flag)
       error += did_you_mean(nearest_word(value, {"true", "false"}));
-  } else if (option.member == OptionMember{&OptionValues::sample_interval}) {
-    const Nanoseconds interval = parse_duration(value).value_or(0);
-    if (interval < 1'000 || interval > 3'600'000'000'000) error = "expected a time from 1us to 1h.";
+  } else if (option.range_error != nullptr) {
+    if (const char* why = option.range_error(value)) error = why;
   } else if (option.type == ValueType::path || option.type == ValueType::destination) {
     error = parse_path(value).error;
   } else if (option.type == ValueType::patterns) {

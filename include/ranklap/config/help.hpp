@@ -1,4 +1,4 @@
-// Formats the tables of channels and options as the text that RANKLAP_CONFIG=help prints.
+// Formats the channels and options as the text that RANKLAP_CONFIG=help prints.
 #pragma once
 
 #include <string>
@@ -34,8 +34,8 @@ inline void append_help_entry(std::string& out, std::string_view name, std::stri
 }
 
 inline std::string help_text(const Vocabulary& vocabulary) {
-  const auto lacking = [&](Feature feature) {
-    return vocabulary.has(feature) ? "" : " [not in this program]";
+  const auto lacking = [&](const Need* need) {
+    return vocabulary.has(need) ? "" : " [not in this program]";
   };
   std::string out =
       "RANKLAP_CONFIG='channel(option=value,flag),channel,option=value'\n"
@@ -44,7 +44,8 @@ inline std::string help_text(const Vocabulary& vocabulary) {
     append_help_entry(out, channel->name, concat({channel->summary, lacking(channel->needs)}));
   }
   std::string heading;
-  for (const OptionInfo& option : option_table) {
+  for (const OptionInfo* known : vocabulary.options) {
+    const OptionInfo& option = *known;
     std::string channels = channels_with(option, vocabulary);
     if (channels.empty()) continue;
     if (channels != heading) append(out, {"\nOptions of ", channels, "\n"});

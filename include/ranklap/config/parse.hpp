@@ -7,71 +7,28 @@
 #include <string_view>
 #include <vector>
 
-#include <ranklap/config/caliper_names.hpp>
 #include <ranklap/config/check_value.hpp>
 #include <ranklap/config/scanner.hpp>
-#include <ranklap/config/settings.hpp>
 #include <ranklap/config/suggest.hpp>
+#include <ranklap/config/vocabulary.hpp>
 
 namespace ranklap::detail {
 
 inline constexpr std::size_t max_config_size = 65536;
 
-// ChannelInfo is what the parser knows of a channel.
-struct ChannelInfo {
-  std::string_view name;
-  unsigned groups;
-  std::string_view summary;
-  Feature needs = Feature::none;
-  bool OptionValues::*implies = nullptr;  // Naming the channel sets this flag.
-
-  bool has(const OptionInfo& option) const {
-    return ((groups | option_group::process) & option.group) != 0;
-  }
-};
-
-// A Vocabulary lists the channels and features that this build offers.
-struct Vocabulary {
-  std::vector<const ChannelInfo*> channels;
-  unsigned features = ~0U;  // It has one bit for each Feature.
-  // Returns why a word of another tool, such as Caliper, is not supported, or an empty string to
-  // treat it as a mistake. It is given a word, "option=value" or "channel(option)".
-  std::string (*explain_unsupported)(std::string_view word) = nullptr;
-
-  bool has(Feature feature) const {
-    return feature == Feature::none || (features >> static_cast<unsigned>(feature) & 1U) != 0;
-  }
-};
-
-inline std::string_view missing_feature_advice(Feature feature) {
-  switch (feature) {
-    case Feature::nvtx:
-      return "NVTX, and this program was built without it. Put <nvtx3/nvToolsExt.h> on the include "
-             "path and rebuild.";
-    case Feature::pmpi:
-      return "the MPI wrappers, which this program lacks. Link ranklap::pmpi, or start it with "
-             "`ranklap run`.";
-    case Feature::kokkos:
-      return "the Kokkos tool, which this program lacks. Link ranklap::kokkos, or start it with "
-             "`ranklap run`.";
-    default:
-      return "the NVTX tool. Start the program with `ranklap run`.";
-  }
-}
-
 struct ChannelSpec {
   const ChannelInfo* channel = nullptr;
   Settings settings;
-  bool takes_samples = false;  // It was named as one of Caliper's channels for sampling.
+  std::string typed_name{};  // which may be an alias
 };
 
 struct Config {
   std::vector<ChannelSpec> channels;
-  Settings process;  // It holds the options of option_group::process, wherever they were given.
+  Settings process;  // the options of the group "process", wherever they were given
   bool help = false;
-  std::vector<std::string> errors;       // Each starts with its position: "column 16: ..."
-  std::vector<std::string> warnings;     // These are about valid options that have no effect.
-  std::vector<std::string> unsupported;  // These are about words that only another tool supports.
+  std::vector<std::string> errors;       // each with its position: "column 16: ..."
+  std::vector<std::string> warnings;     // about valid options that have no effect
+  std::vector<std::string> unsupported;  // about words that only another tool supports
 };
 
 class ConfigParser {
@@ -84,13 +41,9 @@ class ConfigParser {
     if (scanner_.is_unterminated()) fail(text_.size(), "a quote or parenthesis is not closed.");
     for (const PlacedOption& placed : top_level_options_) apply_to_all(placed);
     for (ChannelSpec& spec : config_.channels) {
-      if (spec.channel->implies != nullptr) spec.settings.switch_on(spec.channel->implies);
-      // Caliper's option is about regions, and ranklap's own only about the whole rank.
-      if (vocabulary_.explain_unsupported != nullptr && spec.settings.mem_highwatermark)
-        spec.settings.switch_on(&Settings::profile_memory);
-      if (spec.takes_samples) spec.settings.switch_on(&Settings::profile_samples);
+      if (spec.channel->implies != nullptr) spec.settings.switch_on(*spec.channel->implies);
     }
-    save_samples_of_table();
+    if (vocabulary_.aliases != nullptr) vocabulary_.aliases->complete(config_, vocabulary_);
     if (unlisted_errors_ > 0)
       config_.errors.push_back(concat({counted(unlisted_errors_, "more mistake"), "."}));
     return std::move(config_);
@@ -117,8 +70,8 @@ class ConfigParser {
       return;
     }
     const std::string name = lower_case(word);
-    const ChannelInfo* channel = find_channel(own_name_of(name));
-    const OptionInfo* option = find_option(own_name_of(name));
+    const ChannelInfo* channel = vocabulary_.find_channel(name);
+    const OptionInfo* option = vocabulary_.find_option(name);
     const bool after_list = std::exchange(after_list_, false);
     if (channel != nullptr && inside == nullptr && scanner_.peek() != '=') {
       parse_channel(*channel, name, position);
@@ -136,7 +89,7 @@ class ConfigParser {
   // `name` is the one that was typed, in this function and the next.
   void parse_channel(const ChannelInfo& channel, std::string_view name,
                      std::size_t position) {  // NOLINT(misc-no-recursion)
-    ChannelSpec spec{&channel, {}, is_caliper_name(name, CaliperName::Kind::sampling_channel)};
+    ChannelSpec spec{&channel, {}, std::string{name}};
     if (scanner_.accept('(')) {
       while (!scanner_.at_end() && scanner_.peek() != ')') parse_item(&spec);
       if (!scanner_.accept(')') && !scanner_.is_unterminated()) {
@@ -146,7 +99,7 @@ class ConfigParser {
     if (vocabulary_.has(channel.needs)) {
       config_.channels.push_back(std::move(spec));
     } else {
-      fail(position, concat({channel.name, " needs ", missing_feature_advice(channel.needs)}));
+      fail(position, concat({channel.name, " needs ", channel.needs->advice}));
     }
   }
 
@@ -167,7 +120,7 @@ class ConfigParser {
         note_if_unsupported(position, concat({inside->channel->name, "(", name, ")"}))) {
       return;
     }
-    if (std::string error; !convert_caliper_value(name, value, error)) {
+    if (std::string error; !vocabulary_.convert_value(name, value, error)) {
       if (!error.empty()) fail(position, error);
       return;
     }
@@ -176,7 +129,7 @@ class ConfigParser {
     } else if (const std::string error = value_error(option, value); !error.empty()) {
       fail(position, error);
     } else if (!vocabulary_.has(option.needs) && !switched_off) {
-      fail(position, concat({option.name, " needs ", missing_feature_advice(option.needs)}));
+      fail(position, concat({option.name, " needs ", option.needs->advice}));
     } else if (inside != nullptr && !inside->channel->has(option)) {
       fail(position, concat({inside->channel->name, " has no option \"", option.name,
                              "\"; it is for ", channels_having(option), "."}));
@@ -184,7 +137,7 @@ class ConfigParser {
       top_level_options_.push_back({&option, std::move(value), position});
     } else {
       inside->settings.set_if_new(option, value);
-      if (option.group == option_group::process) config_.process.set_if_new(option, value);
+      if (option.group == "process") config_.process.set_if_new(option, value);
     }
   }
 
@@ -199,8 +152,9 @@ class ConfigParser {
   // Reads on where unquoted text can only belong to the value, as in "0-3,8" and "30 s".
   void read_rest_of_value(const OptionInfo& option, std::string& value) {
     const bool is_list = option.type == ValueType::ranges || option.type == ValueType::communicator;
-    const bool has_unit = option.type == ValueType::duration || option.type == ValueType::bytes ||
-                          option.type == ValueType::share;
+    const bool has_unit = option.type == ValueType::duration ||
+                          option.type == ValueType::duration_or_off ||
+                          option.type == ValueType::bytes || option.type == ValueType::share;
     if (option.type != ValueType::patterns && option.type != ValueType::pairs &&
         option.type != ValueType::path && option.type != ValueType::destination) {
       value = Scanner::unquoted(value);
@@ -218,7 +172,7 @@ class ConfigParser {
 
   void apply_to_all(const PlacedOption& placed) {
     const OptionInfo& option = *placed.option;
-    bool used = option.group == option_group::process;
+    bool used = option.group == "process";
     if (used) config_.process.set_if_new(option, placed.value);
     for (ChannelSpec& spec : config_.channels) {
       if (!spec.channel->has(option)) continue;
@@ -229,38 +183,6 @@ class ConfigParser {
       config_.warnings.push_back(concat({position_text(placed.position), option.name,
                                          " has no effect without ", channels_having(option), "."}));
     }
-  }
-
-  // Caliper's sample-report names functions. Only the command can do that, so it needs a profile.
-  void save_samples_of_table() {
-    std::vector<ChannelSpec>& specs = config_.channels;
-    const ChannelInfo* profile = find_channel(own_name_of("sample-profile"));
-    const auto table = std::find_if(specs.begin(), specs.end(), [&](const ChannelSpec& spec) {
-      return spec.takes_samples && spec.channel != profile;
-    });
-    if (table == specs.end() || profile == nullptr) return;
-    const auto named = std::find_if(specs.begin(), specs.end(), [&](const ChannelSpec& spec) {
-      return spec.channel == profile;
-    });
-    if (named != specs.end()) {
-      named->settings.switch_on(&Settings::profile_samples);
-      if (table->settings.has(&Settings::sample_interval)) {
-        const OptionInfo& interval = option_for(&Settings::sample_interval);
-        named->settings.set_if_new(interval, table->settings.text(interval));
-      }
-      return;
-    }
-    Settings::Given given = table->settings.given();
-    given.erase("output");
-    given.erase("output.append");
-    specs.push_back({profile, Settings{given}, true});
-  }
-
-  const ChannelInfo* find_channel(std::string_view name) const {
-    for (const ChannelInfo* channel : vocabulary_.channels) {
-      if (channel->name == name) return channel;
-    }
-    return nullptr;
   }
 
   std::string channels_having(const OptionInfo& option) const {
@@ -283,7 +205,7 @@ class ConfigParser {
   std::string unknown_word_message(const std::string& word, const ChannelSpec* inside,
                                    bool after_list) {
     const std::string name = lower_case(word);
-    if (find_channel(own_name_of(name)) != nullptr) {
+    if (vocabulary_.find_channel(name) != nullptr) {
       return concat(
           {name, " is a channel. Write it outside any parentheses, as ", name, "(option=value)."});
     }
@@ -292,14 +214,14 @@ class ConfigParser {
     for (const ChannelInfo* channel : vocabulary_.channels) {
       if (may_be_channel) valid.push_back(channel->name);
     }
-    for (const OptionInfo& option : option_table) {
-      if (inside == nullptr || inside->channel->has(option)) valid.push_back(option.name);
+    for (const OptionInfo* option : vocabulary_.options) {
+      if (inside == nullptr || inside->channel->has(*option)) valid.push_back(option->name);
     }
     const std::string_view nearest = nearest_word(name, valid);
-    const std::string_view what = !may_be_channel                    ? "option"
-                                  : nearest.empty()                  ? "channel or option"
-                                  : find_channel(nearest) != nullptr ? "channel"
-                                                                     : "option";
+    const std::string_view what = !may_be_channel   ? "option"
+                                  : nearest.empty() ? "channel or option"
+                                  : vocabulary_.find_channel(nearest) != nullptr ? "channel"
+                                                                                 : "option";
     return concat({"unknown ", what, " ", in_quotes(word.substr(0, 80)), ".", did_you_mean(nearest),
                    after_list        ? " A list of names goes in quotes: \"a,b\"."
                    : nearest.empty() ? " RANKLAP_CONFIG=help lists them."

@@ -1,83 +1,76 @@
-// Settings are the typed values of all options for one channel, or for the process. They also keep
-// the text of each option that was given, which is what travels to other ranks.
+// Settings are the options that were given for one channel, or for the process. They are kept as
+// text, which is what travels to other ranks, so code that runs often reads its options once.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <string>
 #include <string_view>
-#include <variant>
+#include <utility>
 
 #include <ranklap/config/option_table.hpp>
 
 namespace ranklap::detail {
 
-class Settings : public OptionValues {
+class Settings {
  public:
   using Given = std::map<std::string, std::string>;
 
-  Settings() {
-    for (const OptionInfo& option : option_table) {
-      if (!option.default_value.empty()) store(option, option.default_value);
-    }
-  }
-
-  // Leaves out options that this release does not know.
-  explicit Settings(const Given& given) : Settings() {
-    for (const auto& [name, text] : given) {
-      if (const OptionInfo* option = find_option(name)) set_if_new(*option, text);
-    }
-  }
+  Settings() = default;
+  explicit Settings(Given given) : given_(std::move(given)) {}
 
   // If an option is given twice the first value is kept, except that metadata adds up.
-  void set_if_new(const OptionInfo& option, std::string_view text) {
-    const auto [place, added] = given_.emplace(option.name, text);
-    if (!added && option.type == ValueType::pairs) append(place->second, {",", text});
-    store(option, place->second);
+  void set_if_new(const OptionInfo& option, std::string_view value) {
+    const auto [place, added] = given_.emplace(option.name, value);
+    if (!added && option.type == ValueType::pairs) append(place->second, {",", value});
   }
 
-  void switch_on(bool OptionValues::*flag) { set_if_new(option_for(flag), "true"); }
+  void switch_on(const Option<bool>& flag) { set_if_new(flag, "true"); }
 
-  // These return whether the user gave the option, and did not leave it at its default.
-  bool has(const OptionInfo& option) const { return given_.count(std::string{option.name}) != 0; }
-  bool has(OptionMember member) const { return has(option_for(member)); }
+  // Returns whether the user gave the option.
+  bool has(const OptionInfo& option) const { return find(option) != nullptr; }
 
   // Returns the option's value as it was typed, or else its default.
-  std::string text(const OptionInfo& option) const {
-    const auto found = given_.find(std::string{option.name});
-    return found != given_.end() ? found->second : std::string{option.default_value};
+  std::string_view text(const OptionInfo& option) const {
+    const std::string* const typed = find(option);
+    return typed != nullptr ? *typed : option.default_value;
   }
 
-  // Returns false for an option that is not a flag.
+  // An option that is no flag counts as on if it was given.
   bool is_on(const OptionInfo& option) const {
-    const auto* flag = std::get_if<bool OptionValues::*>(&option.member);
-    return flag != nullptr && this->**flag;
+    if (option.type != ValueType::flag) return has(option);
+    const auto implies = [&](const Given::value_type& other) {
+      return is_one_of(other.first, option.implied_by) && parse_flag(other.second) != false;
+    };
+    return parse_flag(text(option)) == true ||
+           (!has(option) && std::any_of(given_.begin(), given_.end(), implies));
+  }
+
+  bool operator[](const Option<bool>& flag) const { return is_on(flag); }
+
+  // Text that is not a valid value gives zero, or an empty value.
+  template <class Value>
+  Value operator[](const Option<Value>& option) const {
+    Value value{};
+    if (!text(option).empty()) parse_into(value, text(option), option.type);
+    return value;
   }
 
   const Given& given() const { return given_; }
 
-  bool shows_mpi_calls() const {
-    if (has(&Settings::profile_mpi)) return profile_mpi;
-    return !mpi_include.empty() || !mpi_exclude.empty() || mpi_message_size || mpi_message_count ||
-           mpi_sites;
-  }
-
-  bool shows_samples() const {
-    return has(&Settings::profile_samples) ? profile_samples : has(&Settings::sample_interval);
-  }
-
  private:
-  // Text that is not a valid value gives zero, or an empty value.
-  void store(const OptionInfo& option, std::string_view text) {
-    std::visit([&](auto member) { parse_into(this->*member, text, option.type); }, option.member);
+  const std::string* find(const OptionInfo& option) const {
+    for (const auto& [name, value] : given_) {
+      if (name == option.name) return &value;
+    }
+    return nullptr;
   }
 
-  static void parse_into(bool& value, std::string_view text, ValueType /*type*/) {
-    value = parse_flag(text).value_or(false);
-  }
   static void parse_into(std::int64_t& value, std::string_view text, ValueType type) {
-    const auto parse = type == ValueType::duration ? parse_duration
-                       : type == ValueType::bytes  ? parse_bytes
-                                                   : parse_count;
+    const auto parse = type == ValueType::bytes ? parse_bytes
+                       : type == ValueType::duration || type == ValueType::duration_or_off
+                           ? parse_duration
+                           : parse_count;
     value = parse(text).value_or(0);
   }
   static void parse_into(double& value, std::string_view text, ValueType /*type*/) {

@@ -54,8 +54,8 @@ inline std::string expand(std::string_view pattern, const Naming& naming) {
 }
 
 inline std::string output_folder(const Settings& settings, const Naming& naming) {
-  if (settings.outdir.empty()) return naming.self.folder;
-  return path_in(naming.self.folder, expand(settings.outdir, naming));
+  if (!settings.has(option::outdir)) return naming.self.folder;
+  return path_in(naming.self.folder, expand(settings[option::outdir], naming));
 }
 
 // Inserts the rank into a path, so that report.txt becomes report.rank3.txt.
@@ -75,19 +75,20 @@ struct Destination {
 
 inline Destination destination_of(const Settings& settings, std::string_view default_output,
                                   const Naming& naming) {
-  const std::string_view output = settings.output.empty() ? default_output : settings.output;
+  const std::string_view output =
+      settings.has(option::output) ? settings.text(option::output) : default_output;
   if (output == "stderr" || output == "stdout")
     return {output == "stderr" ? STDERR_FILENO : STDOUT_FILENO, std::string{output}};
   std::string path = path_in(output_folder(settings, naming), expand(output, naming));
-  const bool has_rank =
-      lower_case(concat({settings.outdir, output})).find("%mpi.rank%") != std::string::npos;
+  const bool has_rank = lower_case(concat({settings[option::outdir], output})).find("%mpi.rank%") !=
+                        std::string::npos;
   if (naming.separate && !has_rank &&
       !(file_system_answers(path) && is_special_file(follow_links(path))))
     path = with_rank(path, naming.rank);
   return {-1, path,
-          settings.output_append      ? IfExists::append
-          : settings.output_overwrite ? IfExists::overwrite
-                                      : IfExists::keep_as_backup};
+          settings[option::output_append]      ? IfExists::append
+          : settings[option::output_overwrite] ? IfExists::overwrite
+                                               : IfExists::keep_as_backup};
 }
 
 // The working folder and the job's folder in it are not asked, since the program has just been

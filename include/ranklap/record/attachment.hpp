@@ -43,8 +43,8 @@ struct ThreadState {
 struct PartInfo {
   std::uint32_t table_size;
   std::uint32_t table_version;
-  std::uint64_t layout;  // This is the part's shared_layout.
-  const void* address;   // This lies inside the part, and so gives the name of its file.
+  std::uint64_t layout;  // the part's shared_layout
+  const void* address;   // inside the part, to name its file
 };
 
 // Returns the runtime's table, or null if the part does not fit.
@@ -52,7 +52,7 @@ using AcceptPart = const RuntimeTable* (*)(const PartInfo*) noexcept;
 
 // Owner says which copy of the runtime serves the process.
 struct Owner {
-  AcceptPart accept;  // This belongs to the copy of the runtime that was asked first.
+  AcceptPart accept;  // of the copy of the runtime that was asked first
   // A part that found no runtime uses this as its gate. If a plugin brings a runtime later, it
   // changes from gate_off to gate_unattached, so that the part tries to attach again.
   unsigned gate;
@@ -64,18 +64,6 @@ extern "C" {
 [[gnu::visibility("default")]] inline thread_local ThreadState ranklap_thread_state_v1{nullptr, 0};
 RANKLAP_DETAIL_RUNTIME_LINKAGE const RuntimeTable* ranklap_runtime_v1(const PartInfo*) noexcept;
 }
-
-// OlderState is the structure through which parts built with ranklap 0.1 attach. That release lays
-// out Recording and the call tree as this one does, so the annotations of either release can record
-// into the runtime of the other.
-struct OlderState {
-  const unsigned* gate;
-  unsigned own_gate;  // `gate` points here until a runtime has been found.
-  Recording* recording;
-  void* runtime;
-};
-static_assert(sizeof(void*) != 8 || shared_layout == 0xdbc161799a4e1aedU,
-              "The layout differs from ranklap 0.1's. Remove the code that uses OlderState.");
 
 // Attachment holds what one part knows of the runtime. Each pointer is stored with release and
 // loaded with acquire, since another thread may follow it.
@@ -109,24 +97,20 @@ RANKLAP_DETAIL_LOCAL inline const RuntimeTable* find_runtime() noexcept {
   return table;
 }
 
-// Starts the runtime if need be, and points this part's annotations at it. If the process has no
-// runtime of this release, it tries one of ranklap 0.1, whose entry is ranklap_attach_v1.
+// Starts the runtime if need be, and points this part's annotations at it.
 RANKLAP_DETAIL_LOCAL __attribute__((noinline)) inline Recording* attach() noexcept {
-  // The result of every branch goes into an OlderState, because the entry of 0.1 takes one.
-  OlderState found{&gate_unattached, gate_off, nullptr, nullptr};
-  if (const RuntimeTable* table = find_runtime()) {
-    found.recording = table->start_recording(&found.gate);
-  } else if (acquire(attachment.gate) == &gate_off) {
+  const RuntimeTable* const table = find_runtime();
+  if (table == nullptr) {
+    if (acquire(attachment.gate) != &gate_off)
+      release<const unsigned*>(attachment.gate, &ranklap_owner_v1.gate);
     return nullptr;
-  } else if (void* attach_older = global_symbol("ranklap_attach_v1")) {
-    reinterpret_cast<void (*)(OlderState*)>(attach_older)(&found);
-  } else {
-    found.gate = &ranklap_owner_v1.gate;
   }
-  if (found.gate == &gate_unattached) return nullptr;
-  release(attachment.recording, found.recording);
-  release(attachment.gate, found.gate);
-  return found.recording;
+  const unsigned* found_gate = &gate_unattached;
+  Recording* const found = table->start_recording(&found_gate);
+  if (found_gate == &gate_unattached) return nullptr;
+  release(attachment.recording, found);
+  release(attachment.gate, found_gate);
+  return found;
 }
 
 // Returns the recording, and attaches this part if need be. Returns null if it cannot record.

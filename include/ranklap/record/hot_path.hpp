@@ -27,14 +27,11 @@ RANKLAP_DETAIL_LOCAL __attribute__((noinline)) inline Node* enter_slowly(
                        : to->functions->enter_site(to, &ranklap_thread_state_v1, &site, index);
 }
 
-// A runtime of ranklap 0.1 has no table, and records the function under its short name.
 RANKLAP_DETAIL_LOCAL __attribute__((noinline)) inline Node* enter_slowly(
     FunctionSite& site, const std::int64_t* index) noexcept {
   Recording* const to = recording();
   if (to == nullptr) return nullptr;
-  if (relaxed(site.name) == nullptr) {
-    if (const RuntimeTable* table = acquire(attachment.table)) table->name_function(to, &site);
-  }
+  if (relaxed(site.name) == nullptr) to->functions->name_function(to, &site);
   return to->functions->enter_site(to, &ranklap_thread_state_v1, &site, index);
 }
 
@@ -128,19 +125,16 @@ RANKLAP_DETAIL_HOT void end_named(const Label& label) noexcept {
 
 [[gnu::always_inline]] inline bool is_recording() noexcept { return (gate() & gate_on) != 0; }
 
-// These two give a count to the runtime. One of ranklap 0.1 has no table, and takes no counts.
 RANKLAP_DETAIL_LOCAL __attribute__((noinline)) inline void pass_count(Site& site,
                                                                       double amount) noexcept {
-  Recording* const to = recording();
-  if (const RuntimeTable* table = acquire(attachment.table))
-    table->add_site_count(to, &ranklap_thread_state_v1, &site, amount);
+  if (Recording* const to = recording())
+    to->functions->add_site_count(to, &ranklap_thread_state_v1, &site, amount);
 }
 
 RANKLAP_DETAIL_LOCAL __attribute__((noinline)) inline void pass_count(const Label& name,
                                                                       double amount) noexcept {
-  Recording* const to = recording();
-  if (const RuntimeTable* table = acquire(attachment.table))
-    table->add_label_count(to, &ranklap_thread_state_v1, &name, amount);
+  if (Recording* const to = recording())
+    to->functions->add_label_count(to, &ranklap_thread_state_v1, &name, amount);
 }
 
 // A wide integer loses the bits that a double cannot hold, since rounding it would raise a flag.

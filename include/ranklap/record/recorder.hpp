@@ -56,19 +56,24 @@ class Recorder final : public Recording {
     return open_regular(*lane, node, index);
   }
 
-  // Sets what the running channels ask for: bits of `resource`, and openmp.nest.
-  void set_options(unsigned resources, bool nests_teams) {
-    const bool nests = nests_teams && teams_.has_runtime();
-    lacks_openmp_ = nests_teams && !nests;
+  // Measures these bits of `resource` for each region from now on.
+  void set_resources(unsigned resources) {
     usage_.set_resources(resources);
     update_usage();
+    control.set_option(gate_usage, resources != 0);
+  }
+
+  // Applies the option openmp.nest.
+  void set_nesting(bool nests_teams) {
+    const bool nests = nests_teams && teams_.has_runtime();
+    lacks_openmp_ = nests_teams && !nests;
     ThreadLane* lane = existing_lane(ranklap_thread_state_v1);
     // The calling thread may have entered its open regions before the option came on.
     if (nests && !follows_teams() && lane != nullptr && lane->innermost_open() != nullptr &&
         teams_.level() == 0) {
       teams_.note_entry(*lane, lane->top(), 0);
     }
-    control.set_options((resources != 0 ? gate_usage : 0) | (nests ? gate_teams : 0));
+    control.set_option(gate_teams, nests);
   }
 
   // Brings the usage of the calling thread's open regions up to date, for a snapshot.
@@ -182,8 +187,17 @@ class Recorder final : public Recording {
   static void call_end(Recording* self, ThreadState* thread, const Label* label) noexcept {
     of(self).end(*thread, *label);
   }
-  static constexpr RecordingFunctions entry_points{call_enter<Site>, call_enter<const Label>,
-                                                   call_leave, call_end};
+  static void call_name_function(Recording* self, FunctionSite* site) noexcept {
+    of(self).name_function(*site);
+  }
+  template <class SiteOrLabel>
+  static void call_add_count(Recording* self, ThreadState* thread, SiteOrLabel* name,
+                             double amount) noexcept {
+    of(self).add_count(*thread, *name, amount);
+  }
+  static constexpr RecordingFunctions entry_points{
+      call_enter<Site>,     call_enter<const Label>,    call_leave, call_end, call_name_function,
+      call_add_count<Site>, call_add_count<const Label>};
 
   // Returns the calling thread's lane, or null if it has none yet. Each shared object may have its
   // own ThreadState, so the pthread key has the last word.

@@ -48,9 +48,9 @@ class RecordingControl {
   }
 
   // `bits` are any of gate_usage and gate_teams.
-  void set_options(unsigned bits) {
+  void set_option(unsigned bit, bool is_on) {
     const Lock lock{mutex_};
-    options_ = bits;
+    options_ = is_on ? options_ | bit : options_ & ~bit;
     update_gate();
   }
 

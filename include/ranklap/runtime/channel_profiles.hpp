@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include <ranklap/channels/channel.hpp>
 #include <ranklap/collective/messages.hpp>
-#include <ranklap/features/list.hpp>
 #include <ranklap/profile/codec.hpp>
 #include <ranklap/profile/merge.hpp>
 #include <ranklap/profile/shorten.hpp>
@@ -71,7 +71,8 @@ inline ChannelProfile* find_by_key(std::vector<ChannelProfile>& profiles, const 
 
 // Merges another rank's message into `profiles`. Returns false, and merges nothing, if the message
 // is malformed or holds ranks that have been merged already.
-[[nodiscard]] inline bool merge_packed(std::vector<ChannelProfile>& profiles,
+[[nodiscard]] inline bool merge_packed(const Registry& features,
+                                       std::vector<ChannelProfile>& profiles,
                                        VersionedBytes packed) {
   std::vector<ReceivedProfile> theirs;
   Decoder decoder{packed.bytes};
@@ -79,7 +80,7 @@ inline ChannelProfile* find_by_key(std::vector<ChannelProfile>& profiles, const 
   if (!decoder.finished()) return false;
   for (const ReceivedProfile& received : theirs) {
     const ChannelProfile& entry = received.entry;
-    const ChannelType* type = find_channel_type(entry.channel);
+    const ChannelType* type = features.find_channel(entry.channel);
     const ChannelProfile* mine = find_by_key(profiles, entry.key);
     if (type == nullptr || type->render == nullptr || !received.is_valid ||
         (mine != nullptr && shares_ranks(mine->profile, entry.profile))) {

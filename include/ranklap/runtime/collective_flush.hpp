@@ -39,7 +39,7 @@ class CollectiveFlush final : public Payload {
 
   // A rank that does not `contribute` only passes on the others' data.
   void run(Reduction::Mode mode, bool contribute = true) {
-    timeout_ = runtime().settings_with(reporter_, &Settings::flush_timeout).flush_timeout;
+    timeout_ = runtime().settings_with(reporter_, option::flush_timeout)[option::flush_timeout];
     const ActiveChannels channels = contribute ? reporter_.channels() : ActiveChannels{};
     reporter_.flushes = std::max(reporter_.flushes, group_.history.last);
     ++reporter_.flushes;
@@ -138,7 +138,7 @@ class CollectiveFlush final : public Payload {
   // Data that is refused here is saved by its sender.
   bool merge(VersionedBytes packed) override {
     bool is_merged = false;
-    guarded([&] { is_merged = merge_packed(profiles_, packed); });
+    guarded([&] { is_merged = merge_packed(runtime().process.features, profiles_, packed); });
     fit_profiles(report_room_);
     return is_merged;
   }
@@ -234,7 +234,7 @@ class CollectiveFlush final : public Payload {
                                        1, message, reporter_.self.rank()});
         if (std::exchange(last_warning, message) != message) warn(message + group_.missing_advice);
       }
-      const ChannelType& type = *find_channel_type(entry.channel);
+      const ChannelType& type = *runtime().process.features.find_channel(entry.channel);
       const auto render = [&](const Profile& shown) { return type.render(shown, entry.settings); };
       reporter_.write_report(destination_of(entry.settings, type.default_output, naming(flush)),
                              finished_text(profile, render), entry.own_files);

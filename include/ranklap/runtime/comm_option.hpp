@@ -31,7 +31,7 @@ inline void report_bad_comm_option(Runtime& owner, const std::string& mistake,
                                    bool is_reporting_rank,
                                    std::string_view outcome = ", so each rank reports alone.",
                                    std::string_view advice = "") {
-  const bool strict = owner.environment->session->process_settings().strict;
+  const bool strict = owner.environment->session->process_settings()[option::strict];
   const std::string message =
       concat({mistake, strict ? "; exiting, since strict is set." : outcome, advice});
   owner.process.note_problem(problem::bad_configuration, message);
@@ -55,7 +55,7 @@ inline Stall stall_in_comm_option(const std::string& value) {
       "only this program's ranks, as in comm=0-63. Otherwise check that the variable reaches "
       "every host.",
       longest_wait_in_mpi_init,
-      /*ends_process=*/runtime().environment->session->process_settings().strict};
+      /*ends_process=*/runtime().environment->session->process_settings()[option::strict]};
 }
 
 // WorldRollCall finds the ranks that run ranklap with comm=world, and sends nothing to the others.
@@ -68,7 +68,7 @@ class WorldRollCall {
   std::vector<int> ranks_present(const std::vector<int>& world) {
     // A large job's file system needs time to take all the marks.
     const Nanoseconds timeout = std::min<Nanoseconds>(
-        settings_.flush_timeout,
+        settings_[option::flush_timeout],
         longest_wait_in_mpi_init + Nanoseconds{self_.world_size()} * 1'000'000);
     const InSetUp in_set_up{SetUp::option};
     const RollCall::Result result = roll_call_.run(timeout, [] {});
@@ -131,7 +131,7 @@ class WorldRollCall {
 inline void apply_comm_option(MpiState& state) {
   Runtime& owner = runtime();
   state.learn_identity();
-  const std::string value = owner.environment->session->process_settings().comm;
+  const std::string value = owner.environment->session->process_settings()[option::comm];
   if (value.empty()) return;
 
   const int rank = owner.process.self.rank();

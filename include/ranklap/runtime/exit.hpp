@@ -20,8 +20,9 @@ inline constexpr Nanoseconds longest_wait_at_exit = 30'000'000'000;
 // Returns a line that says why there are no reports, or null.
 inline const char* write_reports_and_end_threads(Runtime& runtime, int status,
                                                  bool needs_copy) noexcept {
-  const bool has_sampled = runtime.sessions.cpu_sampler.has_sampled_a_program();
-  const auto write = [&] { guarded([&] { runtime.write_last_reports(status, has_sampled); }); };
+  bool is_wanted = false;
+  for (const auto& service : runtime.process.services) is_wanted |= service->wants_report_at_exit();
+  const auto write = [&] { guarded([&] { runtime.write_last_reports(status, is_wanted); }); };
   if (!runtime.sessions.mutex.lock_within(longest_wait_at_exit)) {
     return "ranklap: another thread has been inside a call to ranklap for 30 s, so no report "
            "could be written at exit.\n";
@@ -60,7 +61,6 @@ inline void end_runtime(Runtime& runtime, int status) noexcept {
     // The signal stack that this thread may have come from is still in use.
     const stack_t none{nullptr, SS_DISABLE, 0};
     ::sigaltstack(&none, nullptr);
-    runtime.sessions.cpu_sampler.warn_if_children_worked();
     const char* const obstacle = write_reports_and_end_threads(
         runtime, status, guarded_depth > 0 || may_have_interrupted_allocator());
     if (obstacle != nullptr && runtime.process.recorder.lanes() != nullptr)
@@ -94,10 +94,10 @@ inline void end_without_exit(Runtime& runtime, int status) noexcept {
   end_runtime(runtime, status);
 }
 
-// A program that has only samples cannot flush them before it calls _exit, as shells and Python's
+// A program that has no annotations cannot flush before it calls _exit, as shells and Python's
 // os._exit do.
 inline void before_underscore_exit(Runtime& runtime, int status) noexcept {
-  if (runtime.sessions.cpu_sampler.is_wanted() && runtime.process.recorder.lanes() == nullptr &&
+  if (runtime.process.records_without_regions() && runtime.process.recorder.lanes() == nullptr &&
       is_process_of_run_command())
     end_without_exit(runtime, status);
 }

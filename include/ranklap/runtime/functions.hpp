@@ -12,13 +12,8 @@ inline Recording* start_recording(const unsigned** gate) noexcept {
   Runtime* owner = nullptr;
   if (!guarded([&] { owner = start_runtime(); })) *gate = &gate_off;
   if (owner == nullptr) return nullptr;
-  if (!owner->has_yielded) {
-    *gate = &owner->process.recorder.control.gate();
-    return &owner->process.recorder;
-  }
-  Recording* const older = acquire(ranklap_state_v1.recording);
-  if (older != nullptr) *gate = acquire(ranklap_state_v1.gate);
-  return older;
+  *gate = &owner->process.recorder.control.gate();
+  return &owner->process.recorder;
 }
 
 inline bool fill_process_info(ProcessInfo* info) noexcept {
@@ -40,25 +35,14 @@ inline bool fill_process_info(ProcessInfo* info) noexcept {
   return true;
 }
 
-// Returns null unless a runtime of this release is recording.
+// Returns null until the runtime has started.
 inline Recorder* own_recorder() noexcept {
   Runtime* const owner = the_runtime;
   return owner == nullptr ? nullptr : &owner->process.recorder;
 }
 
-template <class SiteOrLabel>
-void add_count_to(Recording* to, ThreadState* thread, SiteOrLabel* name, double amount) noexcept {
-  Recorder* const recorder = own_recorder();
-  if (recorder != nullptr && to == recorder) recorder->add_count(*thread, *name, amount);
-}
-
 constexpr void add_process_functions(RuntimeTable& table) {
   table.start_recording = start_recording;
-  table.name_function = [](Recording* to, FunctionSite* site) noexcept {
-    if (to == own_recorder()) own_recorder()->name_function(*site);
-  };
-  table.add_site_count = add_count_to<Site>;
-  table.add_label_count = add_count_to<const Label>;
   table.is_started = []() noexcept { return the_runtime != nullptr; };
   table.start_unless_asleep = []() noexcept {
     guarded([] {
@@ -84,9 +68,6 @@ constexpr void add_process_functions(RuntimeTable& table) {
   table.warn_once = [](Text message, bool is_reporting_rank) noexcept {
     with_runtime(
         [&](Runtime& owner) { owner.warn_once(std::string{to_view(message)}, is_reporting_rank); });
-  };
-  table.yield_to_older_runtime = []() noexcept {
-    return with_runtime([](Runtime& owner) { return owner.yield_to_older_runtime(); });
   };
 }
 
@@ -153,25 +134,30 @@ constexpr void add_config_functions(RuntimeTable& table) {
     });
   };
   table.knows_word = [](Text word) noexcept {
-    const std::string_view name = own_name_of(to_view(word));
-    return find_option(name) != nullptr || find_channel_type(name) != nullptr;
+    bool is_known = false;
+    guarded([&] {  // The runtime must not start yet, since the program may go on to configure it.
+      const Vocabulary all = linked_features().full_vocabulary();
+      is_known =
+          all.find_option(to_view(word)) != nullptr || all.find_channel(to_view(word)) != nullptr;
+    });
+    return is_known;
   };
   table.list_channels = [](TextSink names) noexcept {
     with_runtime([&](Runtime& owner) {
-      for (const ChannelType& type : channel_table) {
+      for (const ChannelType& type : linked_features().channels) {
         if (owner.vocabulary.has(type.needs)) write_to(names, type.name);
       }
     });
   };
   table.describe_channel = [](Text name, bool with_options, TextSink sink) noexcept {
-    const ChannelType* type = find_channel_type(to_view(name));
+    const ChannelType* type = linked_features().find_channel(to_view(name));
     if (type == nullptr) return;
     if (!with_options) return write_to(sink, type->summary);
     with_runtime([&](Runtime& owner) {
       std::string text = concat({type->name, "\n ", type->summary, "\n Options:\n"});
-      for (const OptionInfo& option : option_table) {
-        if (type->has(option) && owner.vocabulary.has(option.needs))
-          append_help_entry(text, option.name, option.help);
+      for (const OptionInfo* option : owner.vocabulary.options) {
+        if (type->has(*option) && owner.vocabulary.has(option->needs))
+          append_help_entry(text, option->name, option->help);
       }
       text.pop_back();
       write_to(sink, text);
@@ -282,8 +268,7 @@ constexpr void add_mpi_functions(RuntimeTable& table) {
   };
   table.apply_comm_option = [](const MpiTable* mpi) noexcept {
     with_runtime([&](Runtime& owner) {
-      // A rank with samples has something to report, even if it never enters a region.
-      if (owner.sessions.cpu_sampler.is_wanted())
+      if (owner.process.records_without_regions())
         owner.process.recorder.recording_lane(ranklap_thread_state_v1);
       if (MpiState& state = MpiState::get(*mpi); state.why_mpi_is_unusable() == nullptr)
         apply_comm_option(state);
@@ -301,11 +286,6 @@ constexpr void add_mpi_functions(RuntimeTable& table) {
   table.note_mpi_call = []() noexcept {
     with_runtime([](Runtime& owner) { owner.note_needed(); });
   };
-  table.offer_mpi_watch = MpiProgressCheck::accept;
-  table.save_before_abort = []() noexcept { SignalHandlers::save_before_abort(); };
-}
-
-constexpr void add_sample_functions(RuntimeTable& table) {
   table.find_call_site = [](Site* of_wrapper, const void* return_address) noexcept {
     Process& process = runtime().process;
     // A forked child must wait for no lock.
@@ -316,25 +296,18 @@ constexpr void add_sample_functions(RuntimeTable& table) {
                          "lines without their lines. Raise max_memory to see them.");
     return of_wrapper;
   };
-  table.sample_all_threads = []() noexcept {
-    return with_runtime(
-        [](Runtime& owner) { return owner.sessions.cpu_sampler.sample_all_threads(); });
-  };
 }
 
-// The table is constant-initialised, since another part's static constructor may be its first user.
-inline constexpr RuntimeTable runtime_table = [] {
+// Fills in all but the functions that belong to a feature.
+constexpr RuntimeTable core_functions() {
   RuntimeTable table{};
-  table.size = sizeof table;
-  table.version = table_version;
   add_process_functions(table);
   add_memory_functions(table);
   add_source_functions(table);
   add_config_functions(table);
   add_manager_functions(table);
   add_mpi_functions(table);
-  add_sample_functions(table);
   return table;
-}();
+}
 
 }  // namespace ranklap::detail

@@ -84,11 +84,11 @@ inline bool merges_ranks(const Manager& manager) {
 inline ManagerInfo describe_manager(const Runtime& owner, Manager& manager) {
   const Reporter& reporter = *manager.reporter;
   const Naming naming{reporter.self, reporter.name, 0, 0};
-  manager.info_texts = {output_folder(owner.settings_with(reporter, &Settings::outdir), naming),
-                        owner.settings_with(reporter, &Settings::comm).comm,
-                        owner.environment->session->process_settings().comm};
+  manager.info_texts = {output_folder(owner.settings_with(reporter, option::outdir), naming),
+                        owner.settings_with(reporter, option::comm)[option::comm],
+                        owner.environment->session->process_settings()[option::comm]};
   return {merges_ranks(manager),
-          owner.settings_with(reporter, &Settings::flush_timeout).flush_timeout,
+          owner.settings_with(reporter, option::flush_timeout)[option::flush_timeout],
           to_text(manager.info_texts[0]), to_text(manager.info_texts[1]),
           to_text(manager.info_texts[2])};
 }
@@ -97,8 +97,8 @@ inline ManagerInfo describe_manager(const Runtime& owner, Manager& manager) {
 inline std::string set_default(const Vocabulary& vocabulary, Manager& manager,
                                std::string_view channel, std::string_view key, std::string value) {
   const std::string name = lower_case(trimmed(key));
-  if (std::string error; !convert_caliper_value(name, value, error)) return error;
-  const OptionInfo* option = find_option(own_name_of(name));
+  if (std::string error; !vocabulary.convert_value(name, value, error)) return error;
+  const OptionInfo* option = vocabulary.find_option(name);
   if (option != nullptr && option->type == ValueType::choice) value = lower_case(value);
   if (vocabulary.explain_unsupported != nullptr) {
     std::string reason =
@@ -107,12 +107,12 @@ inline std::string set_default(const Vocabulary& vocabulary, Manager& manager,
   }
   if (option == nullptr) {
     std::vector<std::string_view> valid;
-    for (const OptionInfo& known : option_table) valid.push_back(known.name);
+    for (const OptionInfo* known : vocabulary.options) valid.push_back(known->name);
     return concat(
         {"unknown option ", in_quotes(name), ".", did_you_mean(nearest_word(name, valid))});
   }
   if (!vocabulary.has(option->needs) && parse_flag(value) != false)
-    return concat({name, " needs ", missing_feature_advice(option->needs)});
+    return concat({name, " needs ", option->needs->advice});
   std::string error = value_error(*option, value);
   if (error.empty()) manager.defaults.push_back({lower_case(trimmed(channel)), option, value});
   return error;
@@ -126,8 +126,7 @@ inline void apply_defaults(const Manager& manager, Config& config) {
       for (const Manager::Default& given : manager.defaults) {
         if (given.channel != channel || !spec.channel->has(*given.option)) continue;
         spec.settings.set_if_new(*given.option, given.value);
-        if (given.option->group == option_group::process)
-          config.process.set_if_new(*given.option, given.value);
+        if (given.option->group == "process") config.process.set_if_new(*given.option, given.value);
       }
     }
   }

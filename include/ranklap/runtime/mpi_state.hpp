@@ -162,7 +162,6 @@ class MpiState {
     Runtime& owner = runtime();
     if (owner.process.self.is_forked_child()) return;
     const MemoryReserve::InUse reserve;
-    guarded([&] { owner.warn_of_older_runtime(); });
     for (const Binding& binding : bindings_) {
       const bool overridden = binding.from_config && program_has_bound_;
       guarded([&] {

@@ -30,7 +30,7 @@ class Reporter {
   Profile profile(const CalibratedSnapshot& recording, const ActiveChannel* channel,
                   const ReportRoom& room = report_room()) const {
     const Settings settings = channel != nullptr ? channel->settings : unfiltered_settings();
-    View view = view_of(settings);
+    View view = session->process().view_of(settings);
     if (channel != nullptr && channel->type.adjust_view != nullptr)
       channel->type.adjust_view(view, settings);
     Profile result = session->profile(recording, view, settings,
@@ -101,7 +101,7 @@ class Reporter {
     ActiveChannels for_job_folder;
     for (const auto& channel : channels()) {
       if (channel->has_output() && channel->aggregates() &&
-          !channel->settings.has(&Settings::output)) {
+          !channel->settings.has(option::output)) {
         for_job_folder.push_back(channel);
       } else {
         write_own(*channel, recording);
@@ -165,13 +165,10 @@ class Reporter {
   Settings unfiltered_settings() const {
     Settings result = session->process_settings();
     for (const auto& channel : session->channels()) {
-      for (const OptionInfo& option : option_table) {
-        const bool is_source =
-            option.group == option_group::sources && option.type == ValueType::flag;
-        if (is_source && channel->settings.is_on(option)) result.set_if_new(option, "true");
+      for (const OptionInfo* option : session->process().vocabulary.options) {
+        const bool is_source = option->group == "sources" && option->type == ValueType::flag;
+        if (is_source && channel->settings.is_on(*option)) result.set_if_new(*option, "true");
       }
-      if (channel->settings.shows_samples()) result.switch_on(&Settings::profile_samples);
-      if (channel->settings.shows_mpi_calls()) result.switch_on(&Settings::profile_mpi);
     }
     return result;
   }

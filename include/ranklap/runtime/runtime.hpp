@@ -12,11 +12,7 @@
 #include <vector>
 
 #include <ranklap/config/help.hpp>
-#include <ranklap/features/usage/peak_memory.hpp>
-#include <ranklap/features/usage/queued_time.hpp>
-#include <ranklap/features/usage/rank_io.hpp>
 #include <ranklap/runtime/known_metadata.hpp>
-#include <ranklap/runtime/older_state.hpp>
 #include <ranklap/runtime/reporter.hpp>
 #include <ranklap/system/interrupted_code.hpp>
 #include <ranklap/system/mutex.hpp>
@@ -27,10 +23,11 @@ namespace ranklap::detail {
 class Runtime {
  public:
   // The constructor has no effect outside the object, because two threads may race to make one.
-  Runtime(std::string start_folder)
-      : config_text(env_variable(config_variable)),
-        process(std::move(start_folder),
-                parse_config(config_text, vocabulary).process.clock != "steady"),
+  Runtime(const Registry& features, std::string start_folder)
+      : vocabulary(features.vocabulary_of_process()),
+        config_text(env_variable(config_variable)),
+        process(features, vocabulary, std::move(start_folder),
+                parse_config(config_text, vocabulary).process[option::clock] != "steady"),
         environment(std::make_shared<Reporter>(process.self,
                                                std::make_shared<Session>(sessions, ""), "")) {}
 
@@ -43,12 +40,8 @@ class Runtime {
     SignalActions::find_wrappers();
     find_allocators();
     describe_process(process);
-    for (const MetricInfo& metric :
-         {peak_memory_metric, rank_read_metric, rank_written_metric, rank_queued_metric})
-      known_metrics.define(metric);
-    for (const Source* source : sources.all()) {
-      if (source != nullptr) pin_module_of(source);
-    }
+    for (const auto& service : process.services) service->start();
+    for (const Source* source : sessions.sources) pin_module_of(source);
     // Under `ranklap run`, a parent process may have printed the warnings for this same string.
     const bool should_warn = env_variable("RANKLAP_CONFIG_SEEN") != config_text;
     for (std::string& message :
@@ -80,13 +73,13 @@ class Runtime {
 
   void on_new_lane(const ThreadLane& lane) {
     note_needed();
-    sessions.cpu_sampler.on_new_lane(lane);
+    for (const auto& service : process.services) service->on_new_lane(lane);
   }
 
   bool is_first_rank() const { return process.self.rank() == 0; }
 
   // Returns the manager's process-wide settings if they set `option`, or else the environment's.
-  Settings settings_with(const Reporter& reporter, OptionMember option) const {
+  Settings settings_with(const Reporter& reporter, const OptionInfo& option) const {
     const Settings own = reporter.session->process_settings();
     return own.has(option) ? own : environment->session->process_settings();
   }
@@ -95,36 +88,6 @@ class Runtime {
   void warn_of_incompatible_part(const std::string& message) {
     process.note_problem(problem::incompatible_part, message);
     if (is_first_rank()) warn(message);
-  }
-
-  // Names a file that holds the runtime of ranklap 0.1, at most once. That runtime is never
-  // stopped.
-  void warn_of_older_runtime() {
-    const std::string warning = has_yielded ? "" : older_runtime_warning();
-    if (!warning.empty() && !warned_of_older_runtime_.exchange(true))
-      warn_of_incompatible_part(warning);
-  }
-
-  // Drops the environment's channels, which a runtime of ranklap 0.1 is about to run. Returns false
-  // if something has been recorded here, which would be lost.
-  bool yield_to_older_runtime() {
-    const Lock lock{sessions.mutex};
-    if (process.recorder.lanes() != nullptr || is_bound) return false;
-    Session& session = *environment->session;
-    Demand demand{};
-    for (const auto& channel : session.channels()) add_demand(demand, channel->settings);
-    if ((demand.comm_option || demand.mpi_counts) && is_first_rank()) {
-      warn(
-          "this program holds the runtime of ranklap 0.1, which writes its reports. Under this "
-          "release's `ranklap run`, comm= and mpi.message.* have no effect on it. Rebuild it to "
-          "use them.");
-    }
-    session.stop();
-    session.remove_first_config();
-    sessions.end_automatic_channels();
-    pending_warnings_.clear();
-    has_yielded = true;
-    return true;
   }
 
   // Adds the valid part of `text` to a manager, and returns a message for each mistake. Only the
@@ -138,7 +101,7 @@ class Runtime {
   // The messages begin with one for each of `config.errors`.
   std::vector<std::string> configure(Reporter& reporter, const Config& config,
                                      std::string_view source, bool is_reporting_rank) {
-    const bool strict = config.process.strict;
+    const bool strict = config.process[option::strict];
     std::vector<std::string> errors;
     for (const std::string& error : config.errors) {
       errors.push_back(concat({source, ", ", error}));
@@ -220,22 +183,22 @@ class Runtime {
     session.stop();
   }
 
-  // `has_sampled_a_program` is the sampler's answer, which a copy of the process cannot give.
-  void write_last_reports(int status, bool has_sampled_a_program) {
+  // `services_want_report` is their answer, which a copy of the process cannot give.
+  void write_last_reports(int status, bool services_want_report) {
     const MemoryReserve::InUse reserve;
     const Lock lock{sessions.mutex};
-    warn_of_older_runtime();
     while (!managers_.empty()) end_manager(std::shared_ptr<Reporter>{managers_.front()}, status);
     Session& session = *environment->session;
-    if (has_sampled_a_program) {
+    if (services_want_report) {
       process.recorder.on_new_lane = nullptr;
       process.recorder.recording_lane(ranklap_thread_state_v1);
     }
     // A process that recorded nothing is most likely a script or tool that inherited the variable.
     const bool recorded = process.recorder.lanes() != nullptr && !session.channels().empty();
     if (recorded && !is_bound) {
-      const char* const ending =
-          sources.mpi != nullptr ? " (or add comm=world, if every rank runs ranklap)." : ".";
+      const char* const ending = vocabulary.has(option::comm.needs)
+                                     ? " (or add comm=world, if every rank runs ranklap)."
+                                     : ".";
       flush_at_exit(*environment, concat({", or for one report give ranklap::bind_communicator a "
                                           "communicator with these ranks",
                                           ending}));
@@ -270,17 +233,16 @@ class Runtime {
     end_threads_of(*environment->session, status);
   }
 
-  const Sources sources;
-  const char* const config_variable = sources.config_variable();
-  const Vocabulary vocabulary = sources.vocabulary();
+  const Vocabulary vocabulary;
+  const char* const config_variable = vocabulary.config_variable;
   std::string config_text;
   Process process;
-  Sessions sessions{process, sources};
-  const std::shared_ptr<Reporter> environment;  // It writes the environment's outputs.
+  Sessions sessions{process};
+  const std::shared_ptr<Reporter> environment;  // writes the environment's outputs
 
   // These are guarded by sessions.mutex.
   Manager* environment_manager = nullptr;
-  std::vector<Manager*> permanent_managers;  // These are the environment's and the bound ones.
+  std::vector<Manager*> permanent_managers;  // the environment's and the bound ones
   bool is_bound = false;
   // These belong to bound managers, whose collective flush in MPI_Finalize is still to come.
   std::vector<std::shared_ptr<Reporter>> awaiting_finalize;
@@ -296,8 +258,6 @@ class Runtime {
   std::atomic<int> exit_status{0};
   std::atomic<pthread_t> ending_thread{0};
   std::atomic<bool> has_ended{false};
-
-  std::atomic<bool> has_yielded{false};  // A runtime of ranklap 0.1 runs the channels instead.
 
  private:
   static void end_threads_of(Session& session, int status) {
@@ -324,9 +284,8 @@ class Runtime {
 
   // Starts the channels that run without being named, such as nvtx when a tool is attached.
   void start_automatic_channels() {
-    // Automatic channels show Kokkos's regions if another channel has them recorded.
-    automatic_settings_.switch_on(&Settings::profile_kokkos);
-    for (const ChannelType& type : channel_table) {
+    for (const auto* flag : process.features.automatic_flags) automatic_settings_.switch_on(*flag);
+    for (const ChannelType& type : process.features.channels) {
       if (!type.has_trait(channel_trait::starts_by_itself)) continue;
       if (std::unique_ptr<Channel> channel =
               type.make({process, automatic_settings_, automatic_name_}))
@@ -376,14 +335,13 @@ class Runtime {
   }
 
   std::atomic<bool> started_{false};
-  std::atomic<bool> warned_of_older_runtime_{false};
   bool starting_ = false;
   bool folder_is_old_ = false;  // Rank 0 sets it if the job's folder existed at start-up.
   std::string output_folder_;
   std::vector<std::string> pending_warnings_;
-  std::vector<std::shared_ptr<Reporter>> managers_;  // These are of the program's own managers.
+  std::vector<std::shared_ptr<Reporter>> managers_;  // of the program's own managers
   Settings automatic_settings_;
-  const std::string automatic_name_;  // It is empty, since automatic channels have no manager.
+  const std::string automatic_name_;  // empty, since automatic channels have no manager
 };
 
 }  // namespace ranklap::detail

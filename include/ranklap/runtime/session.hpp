@@ -9,8 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include <ranklap/features/list.hpp>
-#include <ranklap/features/samples/cpu_sampler.hpp>
+#include <ranklap/channels/channel.hpp>
 #include <ranklap/runtime/memory_limit.hpp>
 #include <ranklap/runtime/sources.hpp>
 #include <ranklap/system/mutex.hpp>
@@ -21,14 +20,16 @@ struct ActiveChannel {
   const ChannelType& type;
   Settings settings;
   std::string key;                    // Ranks merge their data for channels with equal keys.
-  std::shared_ptr<Channel> instance;  // It is null if the channel only renders a profile.
+  std::shared_ptr<Channel> instance;  // null if the channel only renders a profile
   // This is the environment's string that named the channel. The program's own channels have none.
   std::optional<std::string> config_text{};
   bool is_running = false;
-  MemoryCharge charge{2 * sizeof(Settings)};
+  MemoryCharge charge{2048};  // roughly its settings and the reports' copies of them
 
   bool has_output() const { return !type.default_output.empty(); }
-  bool aggregates() const { return settings.aggregate_across_ranks && settings.use_mpi; }
+  bool aggregates() const {
+    return settings[option::aggregate_across_ranks] && settings[option::use_mpi];
+  }
 
   void set_running(bool running) {
     if (std::exchange(is_running, running) == running || instance == nullptr) return;
@@ -43,16 +44,15 @@ class Session;
 // This is the state that all sessions of a process share.
 struct Sessions {
   Process& process;
-  const Sources& sources;
+  const std::vector<const Source*> sources = sources_of_process(process.features);
   // The mutex guards every session. It is never held while waiting for another rank.
   Mutex mutex{};
-  std::vector<Session*> running{};  // It holds only the sessions for which is_timing() is true.
-  std::vector<Session*> started{};  // They are between a start and a stop, and may be paused.
-  std::vector<std::unique_ptr<Channel>> automatic_channels{};  // They run without being named.
+  std::vector<Session*> timing{};
+  std::vector<Session*> started{};  // between a start and a stop, perhaps paused
+  std::vector<std::unique_ptr<Channel>> automatic_channels{};  // which run without being named
   bool allows_automatic_channels = true;
   bool is_paused = false;  // The program's last MPI_Pcontrol had the level 0.
   MemoryLimit memory_limit{};
-  CpuSampler cpu_sampler{process};
 
   void end_automatic_channels() {
     allows_automatic_channels = false;
@@ -68,13 +68,13 @@ class Session {
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session() {
-    if (running_) guarded([&] { stop(); });
+    if (is_started()) guarded([&] { stop(); });
     process_.problems.forget(problems_);
   }
 
   void add(const Config& config) {
     const Lock lock{all_.mutex};
-    configured_ = true;
+    has_config_ = true;
     apply_process_settings(config.process);
     all_.memory_limit.apply(config);
     for (const ChannelSpec& spec : config.channels) {
@@ -109,23 +109,24 @@ class Session {
 
   void start() {
     const Lock lock{all_.mutex};
-    if (running_) return;
-    running_ = started_ = true;
+    if (is_started()) return;
     all_.started.push_back(this);
+    state_ = State::idle;
     update();
   }
 
   void stop() {
     const Lock lock{all_.mutex};
-    if (!running_) return;
-    running_ = false;
+    if (!is_started()) return;
+    set_timing(false);
     all_.started.erase(std::find(all_.started.begin(), all_.started.end(), this));
+    state_ = State::stopped;
     update();
   }
 
   // Pauses or resumes after Sessions::is_paused has changed.
   void follow_pcontrol() {
-    if (process_settings_.mpi_pcontrol) update();
+    if (process_settings_[option::mpi_pcontrol]) update();
   }
 
   void note_problem(std::string_view kind, std::string_view message) {
@@ -172,16 +173,17 @@ class Session {
     return process_settings_;
   }
 
-  bool was_started() const { return started_; }
-  // A session is timing while it is started and has a use for the timers; see update().
-  bool is_timing() const { return timing_; }
+  const Process& process() const { return process_; }
+  bool was_started() const { return state_ != State::never_started; }
+  bool is_timing() const { return state_ == State::timing; }
 
   // Returns all that was recorded between the session's starts and stops, up to now.
   CalibratedSnapshot recording() const {
     const Lock lock{all_.mutex};
     process_.recorder.update_usage();
-    return {timing_ ? recording_since(process_.recorder, base_, total_) : copy_for_report(total_),
-            process_.recorder.clock};
+    return {
+        is_timing() ? recording_since(process_.recorder, base_, total_) : copy_for_report(total_),
+        process_.recorder.clock};
   }
 
   // Builds this rank's profile. `own` is the channel that the profile is for, if any. It adds its
@@ -189,26 +191,30 @@ class Session {
   Profile profile(const CalibratedSnapshot& recording, const View& view, const Settings& settings,
                   Channel* own, const ReportRoom& room) {
     const Lock lock{all_.mutex};
-    all_.cpu_sampler.check_signal();
+    for (const auto& service : process_.services) service->before_report();
     Profile profile =
-        process_.profile_of(recording, began_, view, settings, process_.labels(), room);
+        process_.profile_of(recording, began_, view, settings, process_.metadata(), room);
     process_.add_problems(profile, problems_);
     if (own != nullptr) own->add_to(profile);
     for_each_instance([&](Channel& channel) {
       if (&channel != own) channel.add_to(profile);
     });
     Report report{profile, view};
-    Demand demand{};
-    add_demand(demand, settings);
-    for (const Source* source : all_.sources.all()) {
-      if (source != nullptr && source->add_to_report != nullptr)
-        source->add_to_report(&report, &demand);
+    const SourceQuery query{process_.vocabulary, {&settings}};
+    const ChannelOptions options = query.options();
+    for (const Source* source : all_.sources) {
+      if (source->add_to_report != nullptr) source->add_to_report(&report, &options);
     }
     mark_as_shortened(profile, report.left_out, Shortage::out_of_memory, report.rank());
     return profile;
   }
 
  private:
+  // An idle session has been started, but is paused or has no use for the timers.
+  enum class State { never_started, stopped, idle, timing };
+
+  bool is_started() const { return state_ == State::idle || is_timing(); }
+
   // Returns the session's total at the time of the snapshot `now`. It reuses that snapshot, since
   // allocating memory is a large part of what a flush costs.
   Snapshot total_up_to(Snapshot now) const {
@@ -219,11 +225,11 @@ class Session {
   }
 
   // Takes a snapshot as this session starts or stops timing. That resets the shortest and longest
-  // calls, so every running session updates its total. If memory runs out, it can be called again.
+  // calls, so every timing session updates its total. If memory runs out, it can be called again.
   void update_totals(bool timing, const ReportRoom& room) {
     process_.recorder.update_usage();
     Snapshot now = take_snapshot_within(process_.recorder, Extremes::take, room);
-    for (Session* session : all_.running) {
+    for (Session* session : all_.timing) {
       if (session == this) continue;
       Snapshot total = session->total_up_to(now);
       Snapshot base = now;
@@ -244,47 +250,44 @@ class Session {
   // Returns the room for each snapshot that update_totals() makes.
   ReportRoom room_for_totals(bool timing) const {
     std::size_t room = memory_budget.room(Priority::high);
-    for (const Session* session : all_.running)
+    for (const Session* session : all_.timing)
       room += session->base_.charge.bytes() + session->total_.charge.bytes();
-    const std::size_t others = all_.running.size() - (timing ? 0 : 1);
+    const std::size_t others = all_.timing.size() - (timing ? 0 : 1);
     return {room / (2 * others + 1)};
   }
 
   // Returns a key such as "runtime-report#0,level=phase". It has the channel's name, the number of
   // earlier channels of that name, and the options that change which data a rank sends.
-  static std::string key_for(const ChannelType& type, const Settings& settings,
-                             const ActiveChannels& before) {
+  std::string key_for(const ChannelType& type, const Settings& settings,
+                      const ActiveChannels& before) const {
     int earlier = 0;
     for (const auto& channel : before) earlier += &channel->type == &type ? 1 : 0;
     std::string key = concat({type.name, "#", earlier});
-    for (const OptionInfo& option : option_table) {
-      if ((option.group & (option_group::filter | option_group::loop)) != 0 &&
-          settings.has(option)) {
-        append(key, {",", option.name, "=", settings.text(option)});
-      }
-    }
+    for (const auto& [name, text] : process_.vocabulary.given_in(settings, type.data_groups))
+      append(key, {",", name, "=", text});
     return key;
   }
 
   void apply_process_settings(const Settings& settings) {
-    for (const OptionInfo& option : option_table) {
-      if (settings.has(option)) process_settings_.set_if_new(option, settings.text(option));
+    for (const OptionInfo* option : process_.vocabulary.options) {
+      if (settings.has(*option)) process_settings_.set_if_new(*option, settings.text(*option));
     }
+    const auto apply = [&](const Option<std::int64_t>& option, auto& limit) {
+      if (settings.has(option) || limit == SIZE_MAX)
+        limit = static_cast<std::size_t>(settings[option]);
+    };
     Limits& limits = process_.recorder.limits;
-    for (const auto& [member, limit] : {std::pair{&Settings::max_depth, &limits.depth},
-                                        {&Settings::max_paths, &limits.paths},
-                                        {&Settings::max_name, &limits.name},
-                                        {&Settings::max_counts, &limits.counts}}) {
-      if (settings.has(member) || *limit == SIZE_MAX)
-        *limit = static_cast<std::size_t>(settings.*member);
-    }
-    if (!settings.nvtx) all_.end_automatic_channels();
+    apply(option::max_depth, limits.depth);
+    apply(option::max_paths, limits.paths);
+    apply(option::max_name, limits.name);
+    apply(option::max_counts, limits.counts);
+    if (!settings[option::nvtx]) all_.end_automatic_channels();
   }
 
-  bool is_paused() const { return all_.is_paused && process_settings_.mpi_pcontrol; }
+  bool is_paused() const { return all_.is_paused && process_settings_[option::mpi_pcontrol]; }
 
   bool should_run(const ActiveChannel& channel) const {
-    return running_ && (!is_paused() || channel.type.has_trait(channel_trait::never_pauses));
+    return is_started() && (!is_paused() || channel.type.has_trait(channel_trait::never_pauses));
   }
 
   // Turns the channels and timing on or off after a start, a stop, a pause or a change of channels.
@@ -294,59 +297,53 @@ class Session {
     for (const auto& channel : channels_) {
       if (should_run(*channel)) channel->set_running(true);
     }
-    const bool timing = running_ && !is_paused() && (!configured_ || !channels_.empty());
-    if (timing != timing_) {
-      MemoryReserve::set_aside();
-      ReportRoom room = room_for_totals(timing);
-      if (!has_memory_for([&] { update_totals(timing, room); })) {
-        const MemoryReserve::InUse reserve;
-        room = {std::min(room.bytes, snapshot_size(process_.recorder, SIZE_MAX)),
-                Shortage::out_of_memory};
-        while (room.bytes > 0 && !has_memory_for([&] { update_totals(timing, room); }))
-          room.bytes /= 2;
-        if (room.bytes == 0) update_totals(timing, room);
-      }
-      all_.running.erase(std::remove(all_.running.begin(), all_.running.end(), this),
-                         all_.running.end());
-      if (timing) all_.running.push_back(this);
-      process_.recorder.control.change_timer_users(timing ? +1 : -1);
-      timing_ = timing;
-    }
-    announce_demand();
+    set_timing(is_started() && !is_paused() && (!has_config_ || !channels_.empty()));
+    announce_options();
     for (const auto& channel : channels_) channel->set_running(should_run(*channel));
   }
 
-  // Tells the recorder and the sources what the running channels need.
-  void announce_demand() const {
-    Demand demand{};
+  void set_timing(bool timing) {
+    if (timing == is_timing()) return;
+    MemoryReserve::set_aside();
+    ReportRoom room = room_for_totals(timing);
+    if (!has_memory_for([&] { update_totals(timing, room); })) {
+      const MemoryReserve::InUse reserve;
+      room = {std::min(room.bytes, snapshot_size(process_.recorder, SIZE_MAX)),
+              Shortage::out_of_memory};
+      while (room.bytes > 0 && !has_memory_for([&] { update_totals(timing, room); }))
+        room.bytes /= 2;
+      if (room.bytes == 0) update_totals(timing, room);
+    }
+    all_.timing.erase(std::remove(all_.timing.begin(), all_.timing.end(), this), all_.timing.end());
+    if (timing) all_.timing.push_back(this);
+    process_.recorder.control.change_timer_users(timing ? +1 : -1);
+    state_ = timing ? State::timing : State::idle;
+  }
+
+  // Tells the recorder, the services and the sources what the running channels ask for.
+  void announce_options() const {
+    SourceQuery query{process_.vocabulary};
     double overhead = 0;
-    unsigned resources = 0;
     bool nests_teams = false;
-    const Settings* for_samples =
-        nullptr;  // Of all that want samples, it has the shortest interval.
     for (const Session* session : all_.started) {
-      if (session->timing_) {
-        overhead = std::max(overhead, session->process_settings_.overhead);
-        demand.kokkos_fence |= session->process_settings_.kokkos_fence;
-        nests_teams |= session->process_settings_.openmp_nest;
+      if (session->is_timing()) {
+        overhead = std::max(overhead, session->process_settings_[option::overhead]);
+        nests_teams |= session->process_settings_[option::openmp_nest];
+        query.settings.push_back(&session->process_settings_);
       }
       for (const auto& channel : session->channels_) {
         if (!session->should_run(*channel)) continue;
-        add_demand(demand, channel->settings);
-        resources |= resources_of(channel->settings);
-        if (channel->settings.shows_samples() &&
-            (for_samples == nullptr ||
-             channel->settings.sample_interval < for_samples->sample_interval))
-          for_samples = &channel->settings;
-        demand.pending_calls |= channel->type.has_trait(channel_trait::needs_pending_calls);
+        query.settings.push_back(&channel->settings);
+        query.channels.push_back(channel->type.name);
       }
     }
-    process_.recorder.set_options(resources, nests_teams);
-    all_.cpu_sampler.follow(for_samples);
+    for (const auto& service : process_.services) service->follow(query.settings);
+    process_.recorder.set_nesting(nests_teams);
     process_.recorder.control.set_sampling(overhead,
                                            overhead > 0 ? process_.recorder.clock.read_cost() : 0);
-    for (const Source* source : all_.sources.all()) {
-      if (source != nullptr && source->on_demand != nullptr) source->on_demand(&demand);
+    const ChannelOptions options = query.options();
+    for (const Source* source : all_.sources) {
+      if (source->apply_options != nullptr) source->apply_options(&options);
     }
   }
 
@@ -356,14 +353,12 @@ class Session {
   ActiveChannels channels_;
   Settings process_settings_;
   ProblemList::Scope problems_ = process_.problems.new_scope();
-  bool configured_ = false;
-  bool started_ = false;
-  bool running_ = false;
-  bool timing_ = false;
-  Ticks began_ = 0;  // This is when the session first began timing.
-  Snapshot base_;  // While timing, this is the snapshot from the last start or stop of any session.
-  Snapshot total_;                            // This is what the session had recorded by then.
-  MemoryCharge charge_{2 * sizeof(Session)};  // This includes the manager around it.
+  bool has_config_ = false;
+  State state_ = State::never_started;
+  Ticks began_ = 0;  // when the session first began timing
+  Snapshot base_;    // while timing, the snapshot from the last start or stop of any session
+  Snapshot total_;   // what the session had recorded by then
+  MemoryCharge charge_{2 * sizeof(Session)};  // with the manager around it
 };
 
 inline void set_paused(Sessions& all, bool paused) {

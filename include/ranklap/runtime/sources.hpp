@@ -1,85 +1,53 @@
-// Finds the sources that the program was linked with or has had preloaded. Each is one weak symbol,
-// so the runtime knows of it even before its static constructors have run.
+// This is the runtime's side of the sources: it tells them the options, and takes what they report.
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <optional>
-#include <string>
 #include <string_view>
+#include <vector>
 
-#include <ranklap/features/list.hpp>
-#include <ranklap/system/dynamic_linking.hpp>
+#include <ranklap/channels/process.hpp>
 #include <ranklap/system/text_conversion.hpp>
 
 namespace ranklap::detail {
 
-extern "C" {
-[[gnu::weak, gnu::visibility("default")]] extern const Source ranklap_mpi_source_v1;
-[[gnu::weak, gnu::visibility("default")]] extern const Source ranklap_kokkos_source_v1;
-[[gnu::weak, gnu::visibility("default")]] extern const Source ranklap_nvtx_source_v1;
-[[gnu::weak, gnu::visibility("default")]] extern const Source ranklap_caliper_source_v1;
+inline std::vector<const Source*> sources_of_process(const Registry& features) {
+  std::vector<const Source*> found;
+  for (const SourceType& type : features.sources) {
+    if (const Source* source = type.find()) found.push_back(source);
+  }
+  return found;
 }
 
-// Returns null if the source is absent or of another version. The warning about another version is
-// printed when the source first tries to attach.
-inline const Source* find_source(const Source* linked, const char* name) {
-  const Source* source = optional_symbol(linked, name);
-  return source != nullptr && source->version == table_version ? source : nullptr;
-}
+// SourceQuery answers the sources' questions about some channels.
+struct SourceQuery {
+  const Vocabulary& vocabulary;
+  std::vector<const Settings*> settings{};
+  std::vector<std::string_view> channels{};
 
-struct Sources {
-  const Source* mpi = find_source(&ranklap_mpi_source_v1, "ranklap_mpi_source_v1");
-  const Source* kokkos = find_source(&ranklap_kokkos_source_v1, "ranklap_kokkos_source_v1");
-  const Source* nvtx = find_source(&ranklap_nvtx_source_v1, "ranklap_nvtx_source_v1");
-  const Source* caliper = find_source(&ranklap_caliper_source_v1, "ranklap_caliper_source_v1");
-
-  std::array<const Source*, 4> all() const { return {mpi, kokkos, nvtx, caliper}; }
-
-  // Returns the channels and features that this process has.
-  Vocabulary vocabulary() const {
-    const auto bit = [](Feature feature, bool present) {
-      return present ? 1U << static_cast<unsigned>(feature) : 0U;
-    };
-    Vocabulary result = full_vocabulary();
-    result.features = bit(Feature::nvtx, find_nvtx() != nullptr) |
-                      bit(Feature::pmpi, mpi != nullptr) | bit(Feature::kokkos, kokkos != nullptr) |
-                      bit(Feature::nvtx_tool, nvtx != nullptr);
-    if (caliper == nullptr) return result;
-    result.explain_unsupported = [](std::string_view word) {
-      static const Source* const source = Sources{}.caliper;
-      std::string reason;
-      source->explain_word(to_text(word), sink_into(reason));
-      return reason;
-    };
-    return result;
+  bool has(std::string_view word) const {
+    const OptionInfo* const option = vocabulary.find_option(word);
+    if (option == nullptr)
+      return std::find(channels.begin(), channels.end(), word) != channels.end();
+    return std::any_of(settings.begin(), settings.end(),
+                       [&](const Settings* each) { return each->is_on(*option); });
   }
 
-  // Returns the name of the variable that configures this process.
-  const char* config_variable() const {
-    return caliper != nullptr && env_variable("RANKLAP_CONFIG").empty() ? "CALI_CONFIG"
-                                                                        : "RANKLAP_CONFIG";
+  ChannelOptions options() const {
+    return {this, [](const void* self, const char* word) noexcept {
+              bool found = false;
+              catch_exceptions([&] { found = static_cast<const SourceQuery*>(self)->has(word); });
+              return found;
+            }};
   }
 };
-
-// Adds what a channel with those settings asks of the sources.
-inline void add_demand(Demand& demand, const Settings& settings) {
-  demand.mpi_calls |= settings.shows_mpi_calls();
-  demand.mpi_counts |= settings.mpi_message_size || settings.mpi_message_count;
-  demand.mpi_sizes |= settings.mpi_message_size;
-  demand.mpi_sites |= settings.mpi_sites;
-  demand.comm_option |= !settings.comm.empty();
-  demand.kokkos |= settings.profile_kokkos;
-  demand.kokkos_fence |= settings.kokkos_fence;
-  demand.nvtx |= settings.profile_nvtx;
-}
 
 // A report is one rank's profile for one channel, while the sources add to it.
 struct Report {
   Profile& profile;
   const View& view;
   std::optional<PathIndex> index{};
-  std::uint64_t left_out = 0;  // This counts the regions since memory ran out.
+  std::uint64_t left_out = 0;  // regions, since memory ran out
 
   int rank() const { return profile.ranks.front(); }
 

@@ -61,7 +61,7 @@ class StallNotice {
 
   void wait() {
     constexpr Nanoseconds second = 1'000'000'000;
-    const Nanoseconds timeout = std::max(settings_.flush_timeout, second);
+    const Nanoseconds timeout = std::max(settings_[option::flush_timeout], second);
     const Nanoseconds delay = std::min(timeout, stall_.longest_silence);
     // Rank 0 gets the first chance to print the warning. The other ranks wait a little longer, and
     // one of them prints it if rank 0 is the rank that is absent.

@@ -18,6 +18,9 @@ namespace ranklap::detail {
 // The address of this variable identifies the executable or shared object that holds it.
 RANKLAP_DETAIL_LOCAL inline const char this_module = 0;
 
+// features/entry.hpp defines this.
+const Registry& linked_features() noexcept;
+
 // It is set only in the copy that owns the process, since all calls go through that copy's table.
 inline std::atomic<Runtime*> the_runtime{nullptr};
 
@@ -56,7 +59,7 @@ inline Runtime* start_runtime() {
   static thread_local bool constructing = false;
   if (the_runtime == nullptr) {
     if (std::exchange(constructing, true)) return nullptr;
-    auto* made = new Runtime{start_folder()};
+    auto* made = new Runtime{linked_features(), start_folder()};
     constructing = false;
     Runtime* none = nullptr;
     if (the_runtime.compare_exchange_strong(none, made)) {
@@ -71,16 +74,18 @@ inline Runtime* start_runtime() {
 
 // Returns whether a preloaded runtime has work to do before the process enters MPI or a region.
 inline bool has_work_from_the_start() {
-  const Sources sources;
-  const std::string_view text = env_variable(sources.config_variable());
+  const Registry& features = linked_features();
+  const Vocabulary vocabulary = features.vocabulary_of_process();
+  const std::string_view text = env_variable(vocabulary.config_variable);
   if (text.empty()) return false;
   if (is_process_of_run_command()) return true;
-  const Vocabulary vocabulary = sources.vocabulary();
   const Config config = parse_config(text, vocabulary);
   // A script under `ranklap run` may have set another string. A site's is reported only by ranks.
   if (!config.errors.empty() && !env_variable("RANKLAP_RUN_PID").empty()) return true;
-  return std::any_of(config.channels.begin(), config.channels.end(), [](const ChannelSpec& spec) {
-    return !type_of(spec).has_trait(channel_trait::sleeps) || spec.settings.shows_samples();
+  return std::any_of(config.channels.begin(), config.channels.end(), [&](const ChannelSpec& spec) {
+    return !type_of(spec).has_trait(channel_trait::sleeps) ||
+           std::any_of(features.early_flags.begin(), features.early_flags.end(),
+                       [&](const auto* flag) { return spec.settings[*flag]; });
   });
 }
 

@@ -190,12 +190,12 @@ inline void warn_of_other_tool(std::string_view other) {
 
 // Stores what the channels ask for. Returns true if ranklap should set the callbacks, which is when
 // profile.kokkos is on and the environment names no tool for Kokkos to load.
-inline bool apply_demand(const Demand& demand) {
-  tool().wanted = demand.kokkos;
-  tool().fence_wanted = demand.kokkos_fence;
-  if (demand.kokkos && !tool_in_environment().empty() && !is_own_library(tool_in_environment()))
+inline bool store_options(const ChannelOptions& options) {
+  tool().wanted = options.has("profile.kokkos");
+  tool().fence_wanted = options.has("kokkos.fence");
+  if (tool().wanted && !tool_in_environment().empty() && !is_own_library(tool_in_environment()))
     warn_of_other_tool(tool_in_environment());
-  return demand.kokkos && tool_in_environment().empty();
+  return tool().wanted && tool_in_environment().empty();
 }
 
 inline std::string_view fence_text(bool asked) {
@@ -208,10 +208,10 @@ inline std::string_view fence_text(bool asked) {
   return "off; on a GPU a kernel's time is only that of its launch. kokkos.fence gives true times.";
 }
 
-inline void add_to_report(Report* report, const Demand* demand) noexcept {
-  if (!demand->kokkos || !tool().attached) return;
+inline void add_to_report(Report* report, const ChannelOptions* options) noexcept {
+  if (!options->has("profile.kokkos") || !tool().attached) return;
   // Another manager may have asked for fences, and there is only one recording.
-  const std::string_view fences = fence_text(tool().fence_wanted || demand->kokkos_fence);
+  const std::string_view fences = fence_text(tool().fence_wanted || options->has("kokkos.fence"));
   client::call(&RuntimeTable::report_metadata, report, to_text("kokkos.fence"), to_text(fences));
   if (tool().attached_late) {
     client::call(&RuntimeTable::report_problem, report, problem::kokkos_late_start, 1U,

@@ -3,10 +3,9 @@
 
 #include <ranklap/runtime/client/calls.hpp>
 
-// Link lines name `symbol` with -u, to pull the source out of a static library. A runtime of
-// ranklap 0.1 would read it as three function pointers, so it is hidden and all null.
+// Link lines name `symbol` with -u, to pull the source out of a static library.
 #define RANKLAP_DETAIL_LINK_ANCHOR(symbol) \
-  extern "C" [[gnu::weak, gnu::visibility("hidden"), gnu::used]] void* const symbol[3] = {};
+  extern "C" [[gnu::weak, gnu::visibility("hidden"), gnu::used]] const char symbol = 0;
 
 // Defines the Source of that name from its three functions. It is weak, so many files may do this.
 #define RANKLAP_DETAIL_SOURCE(symbol, ...)                                                     \

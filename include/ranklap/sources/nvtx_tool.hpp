@@ -123,11 +123,11 @@ inline void end(std::uint64_t id) {
   if (id != 0) guarded([&] { start_end_ranges().end(id); });
 }
 
-inline void on_demand(const Demand* demand) noexcept {
-  wanted = demand->nvtx;
+inline void apply_options(const ChannelOptions* options) noexcept {
+  wanted = options->has("profile.nvtx");
   const std::string_view tool = env_variable("NVTX_INJECTION64_PATH");
   static bool has_warned = false;  // The runtime's lock guards it.
-  if (!demand->nvtx || tool.find("ranklap-preload") != std::string_view::npos) return;
+  if (!wanted || tool.find("ranklap-preload") != std::string_view::npos) return;
   if (std::exchange(has_warned, true)) return;
   guarded([&] {
     client::announce_problem(
@@ -140,8 +140,8 @@ inline void on_demand(const Demand* demand) noexcept {
   });
 }
 
-inline void add_to_report(Report* report, const Demand* demand) noexcept {
-  if (demand->nvtx) guarded([&] { start_end_ranges().add_to(report); });
+inline void add_to_report(Report* report, const ChannelOptions* options) noexcept {
+  if (options->has("profile.nvtx")) guarded([&] { start_end_ranges().add_to(report); });
 }
 
 }  // namespace ranklap::detail::nvtx_tool

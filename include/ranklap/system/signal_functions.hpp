@@ -1,5 +1,5 @@
-// The runtime defines sigaction and its relatives itself (runtime/signal_wrappers.hpp), so that the
-// program never sees one of ranklap's handlers. This is the way past those wrappers.
+// The runtime defines sigaction and its relatives itself (features/signal_wrappers.hpp), so that
+// the program never sees one of ranklap's handlers. This is the way past those wrappers.
 #pragma once
 
 #include <atomic>

@@ -15,38 +15,20 @@
 namespace ranklap::command {
 namespace {
 
-using detail::Feature;
-
-const char* source_of(Feature feature) {
-  switch (feature) {
-    case Feature::nvtx:
-      return "a program built with NVTX's headers";
-    case Feature::pmpi:
-      return "ranklap::pmpi or `ranklap run`";
-    case Feature::kokkos:
-      return "ranklap::kokkos or `ranklap run`";
-    default:
-      return "`ranklap run`";
-  }
-}
-
 // Each channel with the options that reach it, and what the program must have for them.
 std::string meaning_of(const detail::Config& config) {
   std::string text;
   std::set<std::string> needs;
-  const auto note_need = [&](std::string_view name, Feature feature) {
-    if (feature != Feature::none)
-      needs.insert(concat({name, " needs ", source_of(feature), ".\n"}));
+  const auto note_need = [&](std::string_view name, const detail::Need* need) {
+    if (need != nullptr) needs.insert(concat({name, " needs ", need->provider, ".\n"}));
   };
   for (const detail::ChannelSpec& spec : config.channels) {
     text += concat({"  ", spec.channel->name, "\n"});
     note_need(spec.channel->name, spec.channel->needs);
-    for (const detail::OptionInfo& option : detail::option_table) {
-      if (!spec.settings.has(option)) continue;
-      const std::string value = spec.settings.text(option);
-      text += concat({"    ", option.name, " = ", printable(value), "\n"});
-      if (option.type != detail::ValueType::flag || spec.settings.is_on(option))
-        note_need(option.name, option.needs);
+    for (const detail::OptionInfo* option : vocabulary().options) {
+      if (!spec.settings.has(*option)) continue;
+      text += concat({"    ", option->name, " = ", printable(spec.settings.text(*option)), "\n"});
+      if (spec.settings.is_on(*option)) note_need(option->name, option->needs);
     }
   }
   for (const std::string& need : needs) text += need;
@@ -68,10 +50,12 @@ bool matches_a_wrapped_call(const detail::Pattern& pattern) {
 std::set<std::string> unknown_calls(const detail::Config& config) {
   std::set<std::string> warnings;
   for (const detail::ChannelSpec& spec : config.channels) {
-    for (const auto member : {&detail::Settings::mpi_include, &detail::Settings::mpi_exclude}) {
-      const detail::OptionInfo& option = detail::option_for(member);
+    for (const char* name : {"mpi.include", "mpi.exclude"}) {
+      const detail::OptionInfo& option = *vocabulary().find_option(name);
+      if (!spec.settings.has(option)) continue;
       int entry = 0;
-      for (const detail::Pattern& pattern : spec.settings.*member) {
+      for (const detail::Pattern& pattern :
+           detail::parse_patterns(spec.settings.text(option)).items) {
         ++entry;
         if (matches_a_wrapped_call(pattern)) continue;
         warnings.insert(concat({"entry ", std::to_string(entry), " of ", option.name, "=",

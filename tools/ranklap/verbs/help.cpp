@@ -27,12 +27,12 @@ std::string help_on(const std::string& word) {
   const std::string name = detail::lower_case(word);
   std::vector<std::string_view> known;
   for (const detail::ChannelInfo* channel : vocabulary().channels) {
-    if (channel->name == name) return detail::help_text({{channel}});
+    if (channel->name == name) return detail::help_text({{channel}, vocabulary().options});
     known.push_back(channel->name);
   }
-  for (const detail::OptionInfo& option : detail::option_table) {
-    if (option.name == name) return help_on_option(option);
-    known.push_back(option.name);
+  for (const detail::OptionInfo* option : vocabulary().options) {
+    if (option->name == name) return help_on_option(*option);
+    known.push_back(option->name);
   }
   for (const VerbEntry& verb : all_verbs()) {
     if (name == verb.name)

@@ -68,9 +68,10 @@ void offer_as_tool(const fs::path& library, const std::vector<const char*>& name
   for (const char* name : names) set(name, library);
 }
 
-bool asks_for(const detail::Config& config, bool detail::OptionValues::*flag) {
+bool asks_for(const detail::Config& config, std::string_view name) {
+  const detail::OptionInfo& flag = *vocabulary().find_option(name);
   return std::any_of(config.channels.begin(), config.channels.end(),
-                     [&](const detail::ChannelSpec& spec) { return spec.settings.*flag; });
+                     [&](const detail::ChannelSpec& spec) { return spec.settings.is_on(flag); });
 }
 
 // Returns the file that execvp will run.
@@ -145,10 +146,9 @@ class Run final : public Verb {
     preload(library);
     // Mistakes in the string are for the library to report: it does so from one rank only.
     const detail::Config config = detail::parse_config(config_, vocabulary());
-    if (asks_for(config, &detail::Settings::profile_kokkos))
+    if (asks_for(config, "profile.kokkos"))
       offer_as_tool(library, {"KOKKOS_TOOLS_LIBS", "KOKKOS_PROFILE_LIBRARY"});
-    if (asks_for(config, &detail::Settings::profile_nvtx))
-      offer_as_tool(library, {"NVTX_INJECTION64_PATH"});
+    if (asks_for(config, "profile.nvtx")) offer_as_tool(library, {"NVTX_INJECTION64_PATH"});
     warn_unless_preloadable(command_.front());
     return become_program();
   }

@@ -56,4 +56,28 @@ inline std::unique_ptr<Channel> make_nvtx(const ChannelSetup& setup) {
   return profiler == nullptr ? nullptr : std::make_unique<RangeChannel>(setup, *profiler);
 }
 
+namespace need {
+inline constexpr Need nvtx_headers{
+    "NVTX, and this program was built without it. Put <nvtx3/nvToolsExt.h> on the include path and "
+    "rebuild.",
+    "a program built with NVTX's headers"};
+}  // namespace need
+
+inline void check_for_nvtx(Vocabulary& vocabulary) {
+  if (find_nvtx() == nullptr) vocabulary.unmet_needs.push_back(&need::nvtx_headers);
+}
+
+constexpr void add_nvtx(Registry& registry) {
+  registry.add_options(option::max_ranges);
+  registry.vocabulary_rules.add(check_for_nvtx);
+  ChannelType& type =
+      registry.add_channel("nvtx", "filter|sources|window|nvtx",
+                           "Emits NVTX ranges in the domain ranklap. It starts by itself when a "
+                           "tool is attached; name it to limit what it emits.");
+  type.needs = &need::nvtx_headers;
+  type.make = make_nvtx;
+  type.traits = channel_trait::starts_by_itself;
+}
+RANKLAP_DETAIL_REGISTER_FEATURE(add_nvtx)
+
 }  // namespace ranklap::detail

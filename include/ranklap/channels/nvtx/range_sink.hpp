@@ -17,6 +17,12 @@
 
 namespace ranklap::detail {
 
+// clang-format off
+namespace option {
+inline constexpr Option<std::int64_t> max_ranges{{"nvtx", "max_ranges", ValueType::positive_count, "2000000", "The most ranges that one process emits. The most frequent regions are silenced first."}};
+}  // namespace option
+// clang-format on
+
 // Returns a pastel ARGB colour, on which dark text stays legible. It depends on the name alone, so
 // it is the same on every rank, in every run and with every compiler.
 inline std::uint32_t colour_of(std::string_view name) {
@@ -78,7 +84,7 @@ class RangeSink final : public Sink, public WindowListener {
       : Sink(Interest::regions),
         selection_(setup, this),
         profiler_(profiler),
-        budget_(profiler.ranges, static_cast<std::uint64_t>(setup.settings.max_ranges)) {
+        budget_(profiler.ranges, static_cast<std::uint64_t>(setup.settings[option::max_ranges])) {
     selection_.filter.hide(RegionKind::nvtx);  // The profiler gets those from the program itself.
   }
 

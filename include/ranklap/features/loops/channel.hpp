@@ -10,6 +10,7 @@
 
 #include <ranklap/channels/selection.hpp>
 #include <ranklap/features/loops/loop_table.hpp>
+#include <ranklap/features/loops/options.hpp>
 #include <ranklap/profile/loop_series.hpp>
 #include <ranklap/system/mutex.hpp>
 
@@ -115,11 +116,13 @@ class LoopSink final : public Sink {
   LoopSink(Process& process, const Settings& settings)
       : Sink(Interest::iterations),
         process_(process),
-        targets_(settings.target_loops),
-        by_time_(!settings.has(&Settings::iteration_interval) && settings.time_interval > 0),
-        empty_series_(static_cast<std::uint64_t>(std::max<std::int64_t>(
-                          by_time_ ? settings.time_interval : settings.iteration_interval, 1)),
-                      static_cast<std::uint64_t>(settings.timeseries_max_blocks)) {}
+        targets_(settings[option::target_loops]),
+        by_time_(!settings.has(option::iteration_interval) && settings[option::time_interval] > 0),
+        empty_series_(
+            static_cast<std::uint64_t>(std::max<std::int64_t>(
+                by_time_ ? settings[option::time_interval] : settings[option::iteration_interval],
+                1)),
+            static_cast<std::uint64_t>(settings[option::timeseries_max_blocks])) {}
 
   // In the usual case begin() and end() call no function and take no lock.
   bool begin(const Event& event) noexcept override {
@@ -327,8 +330,22 @@ inline std::unique_ptr<Channel> make_loop_report(const ChannelSetup& setup) {
 }
 
 inline std::string render_loop_report(const Profile& profile, const Settings& settings) {
-  return loop_report(profile, {settings.target_loops, settings.summary, settings.timeseries,
-                               static_cast<std::size_t>(settings.timeseries_maxrows)});
+  return loop_report(profile, {settings[option::target_loops], settings[option::summary],
+                               settings[option::timeseries],
+                               static_cast<std::size_t>(settings[option::timeseries_maxrows])});
 }
+
+constexpr void add_loops(Registry& registry) {
+  registry.add_options(option::iteration_interval, option::time_interval, option::target_loops,
+                       option::summary, option::timeseries, option::timeseries_maxrows,
+                       option::timeseries_max_blocks);
+  ChannelType& type = registry.add_channel(
+      "loop-report", "file|loop", "Prints the time per iteration over the run, on stderr.");
+  type.default_output = "stderr";
+  type.render = render_loop_report;
+  type.make = make_loop_report;
+  type.data_groups = "loop";
+}
+RANKLAP_DETAIL_REGISTER_FEATURE(add_loops)
 
 }  // namespace ranklap::detail

@@ -14,61 +14,39 @@
 #include <optional>
 #include <string>
 
-#include <ranklap/channels/process.hpp>
+#include <ranklap/channels/channel.hpp>
+#include <ranklap/features/samples/build_samples.hpp>
+#include <ranklap/features/samples/options.hpp>
 #include <ranklap/features/samples/sampled_thread.hpp>
 #include <ranklap/system/borrowed_signal.hpp>
 
 namespace ranklap::detail {
 
-class CpuSampler {
+class CpuSampler final : public Service {
  public:
   explicit CpuSampler(Process& process) : process_(process) {}
 
-  // Starts, goes on or stops. `wanted` are the settings of a channel that wants samples, or null.
-  void follow(const Settings* wanted) {
+  void start() override { instance_ = this; }
+
+  // Of the channels that want samples, the one with the shortest interval decides.
+  void follow(const std::vector<const Settings*>& running) override {
+    const Settings* wanted = nullptr;
+    for (const Settings* settings : running) {
+      if (!(*settings)[option::profile_samples]) continue;
+      if (wanted == nullptr ||
+          (*settings)[option::sample_interval] < (*wanted)[option::sample_interval])
+        wanted = settings;
+    }
     if (wanted == nullptr && !is_wanted_) return;
     const Lock lock{mutex_};
-    if (wanted != nullptr) interval_ = wanted->sample_interval;
+    if (wanted != nullptr) interval_ = (*wanted)[option::sample_interval];
     if (is_wanted_.exchange(wanted != nullptr) && wanted != nullptr) return;
-    if (wanted != nullptr) return start(*wanted);
+    if (wanted != nullptr) return start_sampling(*wanted);
     is_running_ = false;
     give_back_signal();
   }
 
-  // The preload library calls this as it is loaded.
-  const ThreadHooks* sample_all_threads() {
-    const Lock lock{mutex_};
-    instance_ = this;
-    samples_all_threads_ = true;
-    if (is_running_) add_existing_threads();
-    return &hooks;
-  }
-
-  bool is_wanted() const { return is_wanted_; }
-
-  // Returns whether a process with no regions should write its reports all the same. That is so for
-  // the one that `ranklap run` became, unless it is a script whose children did the work.
-  bool has_sampled_a_program() const noexcept {
-    if (!is_wanted_ || !is_process_of_run_command()) return false;
-    rusage children{};
-    ::getrusage(RUSAGE_CHILDREN, &children);
-    const auto ns = [](timeval time) { return time.tv_sec * 1'000'000'000 + time.tv_usec * 1000; };
-    return cpu_time(CLOCK_PROCESS_CPUTIME_ID) > ns(children.ru_utime) + ns(children.ru_stime);
-  }
-
-  // Says so if that process is such a script. This is async-signal-safe.
-  void warn_if_children_worked() const noexcept {
-    if (!is_wanted_ || !is_process_of_run_command() || process_.self.rank() != 0 ||
-        process_.recorder.lanes() != nullptr || has_sampled_a_program())
-      return;
-    write_to_stream(STDERR_FILENO,
-                    "ranklap: the command's children did the work, and a child has a profile only "
-                    "if it calls MPI or enters a region. To sample another, put `ranklap run` "
-                    "straight before it.\n");
-  }
-
-  // The runtime calls this on a thread that has just got a lane.
-  void on_new_lane(const ThreadLane& lane) {
+  void on_new_lane(const ThreadLane& lane) override {
     if (!is_wanted_) return;
     const Lock lock{mutex_};
     print_problem();
@@ -76,13 +54,56 @@ class CpuSampler {
     add_this_thread(&lane);
   }
 
+  void before_report() override { check_signal(); }
+
+  void add_to(Profile& profile, const Snapshot& recording, const View& view,
+              const Settings& settings, const ReportRoom& room) const override {
+    if (!settings[option::profile_samples]) return;
+    SampleBuilder{profile, view}.build(process_.recorder.cpu_samples, recording.cpu_samples);
+    fit_samples(profile, room, profile.ranks.front());
+  }
+
+  bool records_without_regions() const noexcept override { return is_wanted_; }
+
+  // The process that `ranklap run` became reports, unless it is a script whose children did the
+  // work.
+  bool wants_report_at_exit() const noexcept override {
+    if (!is_wanted_ || !is_process_of_run_command()) return false;
+    rusage children{};
+    ::getrusage(RUSAGE_CHILDREN, &children);
+    const auto ns = [](timeval time) { return time.tv_sec * 1'000'000'000 + time.tv_usec * 1000; };
+    if (cpu_time(CLOCK_PROCESS_CPUTIME_ID) > ns(children.ru_utime) + ns(children.ru_stime))
+      return true;
+    if (process_.self.rank() != 0 || process_.recorder.lanes() != nullptr) return false;
+    write_to_stream(STDERR_FILENO,
+                    "ranklap: the command's children did the work, and a child has a profile only "
+                    "if it calls MPI or enters a region. To sample another, put `ranklap run` "
+                    "straight before it.\n");
+    return false;
+  }
+
+  // The preload library calls this as it is loaded, after the runtime has started.
+  static const ThreadHooks* sample_all_threads() noexcept {
+    CpuSampler* const self = instance_;
+    if (self == nullptr) return nullptr;
+    guarded([&] {
+      const Lock lock{self->mutex_};
+      self->samples_all_threads_ = true;
+      if (self->is_running_) self->add_existing_threads();
+    });
+    return &hooks;
+  }
+
   // Runs the program's call of sigaction or signal, which finds the signal as it would be without
   // ranklap. If the program takes it, sampling moves to another.
   template <class Call>
   static void with_programs_action(int number, const Call& call) noexcept {
-    change_action(
-        number, [](void* given) { (*static_cast<const Call*>(given))(); },
-        const_cast<Call*>(&call));
+    CpuSampler* const self = instance_;
+    if (self == nullptr || number != self->signal_number_ || !is_sampling()) return call();
+    const Lock lock{self->mutex_};
+    self->give_back_signal();
+    call();
+    guarded([&] { self->move_to_another_signal(); });
   }
 
   // A signal that stayed pending would reach sigwait, or interrupt the ppoll that unblocks it.
@@ -100,6 +121,7 @@ class CpuSampler {
     errno = error;
   }
 
+ private:
   // Only this tells that the program has taken the signal without passing through the wrappers.
   void check_signal() {
     if (signal_number_ == 0) return;
@@ -112,18 +134,16 @@ class CpuSampler {
     move_to_another_signal();
   }
 
- private:
-  void start(const Settings& settings) {
-    instance_ = this;
+  void start_sampling(const Settings& settings) {
     if (!can_start(settings)) return;
     is_running_ = true;
     add_existing_threads();
   }
 
   bool can_start(const Settings& settings) {
-    const auto places = static_cast<std::size_t>(settings.sample_max_addresses);
+    const auto places = static_cast<std::size_t>(settings[option::sample_max_addresses]);
     if (!cpu_timers_spare_system_calls()) {
-      const bool is_allowed = settings.sample_signal == "always";
+      const bool is_allowed = settings[option::sample_signal] == "always";
       note_problem(
           concat({"on this kernel, the signal of profile.samples could interrupt a system "
                   "call; ",
@@ -301,18 +321,7 @@ class CpuSampler {
     });
   }
 
-  static void change_action(int number, void (*change)(void*), void* argument) noexcept {
-    if (instance_ == nullptr || number != instance_.load()->signal_number_ || !is_sampling())
-      return change(argument);
-    CpuSampler& self = *instance_;
-    const Lock lock{self.mutex_};
-    self.give_back_signal();
-    change(argument);
-    guarded([&] { self.move_to_another_signal(); });
-  }
-
-  static constexpr ThreadHooks hooks{is_sampling, on_thread_start, before_mask_change,
-                                     change_action};
+  static constexpr ThreadHooks hooks{is_sampling, on_thread_start};
   static inline std::atomic<CpuSampler*> instance_{nullptr};
 
   Process& process_;
@@ -326,9 +335,17 @@ class CpuSampler {
   Mutex mutex_;  // It guards the rest, and all changes to the above.
   std::optional<BorrowedSignal> signal_;
   bool samples_all_threads_ = false;
-  std::size_t live_threads_ = 0;   // So many were left by the last search for ended ones.
-  std::size_t added_threads_ = 0;  // So many have been added since.
+  std::size_t live_threads_ = 0;   // after the last search for ended ones
+  std::size_t added_threads_ = 0;  // since that search
   std::string unprinted_problem_;
 };
+
+constexpr void add_samples(Registry& registry) {
+  registry.add_options(option::profile_samples, option::sample_interval,
+                       option::sample_max_addresses, option::sample_signal);
+  registry.services.add(make_service<CpuSampler>);
+  registry.early_flags.add(&option::profile_samples);
+}
+RANKLAP_DETAIL_REGISTER_FEATURE(add_samples)
 
 }  // namespace ranklap::detail

@@ -9,6 +9,7 @@
 #include <string>
 
 #include <ranklap/features/trace/file_name.hpp>
+#include <ranklap/features/trace/options.hpp>
 #include <ranklap/features/trace/reader.hpp>
 #include <ranklap/system/mutex.hpp>
 #include <ranklap/system/save_requests.hpp>
@@ -45,7 +46,7 @@ class Trace final : public SavedOnSignal {
     }
     Destination destination = destination_of(settings_, default_trace_output, flush.naming);
     std::optional<TraceFileName> file;
-    if (settings_.output.empty())
+    if (!settings_.has(option::output))
       destination.path = file.emplace(destination.path, id_of(participants), number_).path();
     const Errno error = participants != nullptr
                             ? write_gathered(reader, destination, flush)
@@ -57,15 +58,15 @@ class Trace final : public SavedOnSignal {
   }
 
   // A terminating signal leaves only signal.grace, so then only the newest events may be written.
-  void save_for_watchdog(const JobFolder& folder) noexcept override {
+  void save(const JobFolder& folder) noexcept override {
     const std::unique_lock<Mutex> lock{save_mutex_, std::try_to_lock};
     if (!lock.owns_lock() || released_) return;
     guarded([&] {
-      Labels labels;
-      process_.refresh_if_free(labels);
-      const std::string& name = !name_.empty()               ? name_
-                                : !labels.bound_name.empty() ? labels.bound_name
-                                                             : process_.self.program;
+      ProcessMetadata known;
+      process_.refresh_if_free(known);
+      const std::string& name = !name_.empty()              ? name_
+                                : !known.bound_name.empty() ? known.bound_name
+                                                            : process_.self.program;
       TraceReader reader{sink, name};
       if (reader.is_empty()) return;
       const TraceFileName file{folder.file(".trace", ".json"), id_of(nullptr), number_};
@@ -123,12 +124,7 @@ class Trace final : public SavedOnSignal {
     TraceMetadata metadata{name, id_of(participants)};
     const double age = static_cast<double>(reader.now() - reader.origin) * reader.ns_per_tick;
     metadata.origin_unix_ns = unix_ns() - static_cast<Nanoseconds>(age);
-    for (const OptionInfo& option : option_table) {
-      const unsigned limiting = option_group::filter | option_group::window | option_group::trace;
-      if ((option.group & limiting) != 0 && settings_.has(option)) {
-        metadata.limits[std::string{option.name}] = settings_.text(option);
-      }
-    }
+    metadata.limits = process_.vocabulary.given_in(settings_, "filter|window|trace");
     return metadata;
   }
 
@@ -163,8 +159,8 @@ class Trace final : public SavedOnSignal {
 
   Errno write_gathered(TraceReader& reader, const Destination& destination, const Flush& flush) {
     TraceMetadata metadata = metadata_of(reader, flush.naming.name, flush.participants);
-    TraceGatherer gatherer{*flush.participants, flush.naming.flush, reader, settings_.ranks,
-                           metadata};
+    TraceGatherer gatherer{*flush.participants, flush.naming.flush, reader,
+                           settings_[option::ranks], metadata};
     TraceOutput output{destination};
     metadata.origin_unix_ns -= static_cast<Nanoseconds>(gatherer.gather(output));
     const int first_rank = metadata.ranks.empty() ? process_.self.rank() : metadata.ranks.front();
@@ -232,7 +228,7 @@ class TraceChannel final : public Channel {
   // The trace is never deleted, because it stays in the watchdog's list.
   explicit TraceChannel(const ChannelSetup& setup)
       : process_(setup.process), trace_(*new Trace{setup, limits_of(setup)}) {
-    register_with_watchdog(process_, trace_);
+    add_to_saves(process_, trace_);
   }
   ~TraceChannel() override {
     if (!process_.self.is_forked_child()) trace_.release();
@@ -266,9 +262,9 @@ class TraceChannel final : public Channel {
     const bool is_file =
         destination.stream < 0 &&
         !(answers_at_start_up(destination.path) && is_special_file(follow_links(destination.path)));
-    return {static_cast<std::size_t>(settings.trace_buffer),
-            static_cast<std::size_t>(settings.trace_max_size),
-            is_one_of(settings.trace_keep, "last"),
+    return {static_cast<std::size_t>(settings[option::trace_buffer]),
+            static_cast<std::size_t>(settings[option::trace_max_size]),
+            is_one_of(settings[option::trace_keep], "last"),
             is_file ? folder_of(destination.path) : output_folder(settings, naming)};
   }
 
@@ -281,5 +277,22 @@ inline std::unique_ptr<Channel> make_event_trace(const ChannelSetup& setup) {
   if (!has_room_for_sink(setup.process.recorder, sizeof(Trace))) return nullptr;
   return std::make_unique<TraceChannel>(setup);
 }
+
+inline double memory_for_trace(const Settings& settings) {
+  return settings.has(option::trace_buffer)
+             ? 3 * static_cast<double>(settings[option::trace_buffer])
+             : 0;
+}
+
+constexpr void add_trace(Registry& registry) {
+  registry.add_options(option::trace_buffer, option::trace_max_size, option::trace_keep);
+  ChannelType& type = registry.add_channel("event-trace", "file|filter|sources|window|trace",
+                                           "Writes a timeline for Perfetto to %name%.trace.json.");
+  type.default_output = default_trace_output;
+  type.make = make_event_trace;
+  type.extra_memory = memory_for_trace;
+  type.traits = channel_trait::falls_back_to_job_folder;
+}
+RANKLAP_DETAIL_REGISTER_FEATURE(add_trace)
 
 }  // namespace ranklap::detail

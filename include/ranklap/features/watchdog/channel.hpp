@@ -15,8 +15,8 @@ class Watchdog final : public Channel {
   explicit Watchdog(const ChannelSetup& setup)
       : process_(setup.process),
         thread_(std::make_shared<WatchdogThread>(setup)),
-        grace_(setup.settings.signal_grace),
-        timeout_(setup.settings.signal_timeout) {}
+        grace_(setup.settings[option::signal_grace]),
+        timeout_(setup.settings[option::signal_timeout]) {}
   ~Watchdog() override {
     if (::getpid() == process_.self.pid && !is_stuck_)
       guarded([&] { thread_->monitor.on_exit(0); });
@@ -107,5 +107,19 @@ class Watchdog final : public Channel {
 inline std::unique_ptr<Channel> make_watchdog(const ChannelSetup& setup) {
   return std::make_unique<Watchdog>(setup);
 }
+
+constexpr void add_watchdog(Registry& registry) {
+  registry.add_options(option::stall, option::stall_iteration, option::mpi_max_peers,
+                       option::signal_grace, option::signal_timeout, option::checkpoint,
+                       option::stack_signal, option::stack_timeout, option::stack_bytes,
+                       option::stack_depth, option::activity_interval);
+  ChannelType& type = registry.add_channel(
+      "watchdog", "sources|watchdog",
+      "Saves where each thread is when the rank stalls, is signalled or crashes.");
+  type.make = make_watchdog;
+  type.traits = channel_trait::needs_early_warnings | channel_trait::writes_to_job_folder |
+                channel_trait::never_pauses | channel_trait::sleeps;
+}
+RANKLAP_DETAIL_REGISTER_FEATURE(add_watchdog)
 
 }  // namespace ranklap::detail

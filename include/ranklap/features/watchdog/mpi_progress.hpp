@@ -7,6 +7,7 @@
 #include <string>
 
 #include <ranklap/config/settings.hpp>
+#include <ranklap/features/watchdog/options.hpp>
 #include <ranklap/profile/snapshot.hpp>
 #include <ranklap/system/text_conversion.hpp>
 
@@ -14,9 +15,9 @@ namespace ranklap::detail {
 
 class MpiProgressCheck {
  public:
-  explicit MpiProgressCheck(const Settings& settings) : stall_(settings.stall) {
+  explicit MpiProgressCheck(const Settings& settings) : stall_(settings[option::stall]) {
     constexpr std::int64_t most = 1 << 24;
-    max_peers = static_cast<std::uint32_t>(std::min(settings.mpi_max_peers, most));
+    max_peers = static_cast<std::uint32_t>(std::min(settings[option::mpi_max_peers], most));
   }
 
   // The wrappers call this when a watchdog starts, which may be during the runtime's start-up.

@@ -38,16 +38,16 @@ class ProgressMonitor {
   explicit ProgressMonitor(const ChannelSetup& setup)
       : process_(setup.process),
         settings_(setup.settings),
-        view_(view_of(settings_)),
+        view_(process_.view_of(settings_)),
         name_(setup.manager_name),
         manager_problems_(setup.manager_problems),
-        stall_(settings_.stall),
-        checkpoint_(settings_.checkpoint) {}
+        stall_(settings_[option::stall]),
+        checkpoint_(settings_[option::checkpoint]) {}
 
   ~ProgressMonitor() { process_.problems.forget(own_problems_); }
 
   void begin() {
-    labels_ = process_.labels();
+    metadata_ = process_.metadata();
     start_snapshot_ = take_snapshot_within(process_.recorder, Extremes::leave,
                                            {memory_budget.room(Priority::high)});
     last_progress_ = steady_ns();
@@ -57,8 +57,8 @@ class ProgressMonitor {
         last_progress_ + static_cast<Nanoseconds>(phase * static_cast<double>(checkpoint_));
     constexpr Nanoseconds shortest = 80'000'000;
     // At a stall, the amounts must not reach back to before it.
-    const Nanoseconds interval =
-        std::min(settings_.activity_interval, stall_ > 0 ? stall_ - stall_ / 8 : INT64_MAX);
+    const Nanoseconds interval = std::min(settings_[option::activity_interval],
+                                          stall_ > 0 ? stall_ - stall_ / 8 : INT64_MAX);
     activity_ = std::make_shared<ActivitySampler>(std::max(interval, shortest));
   }
 
@@ -192,8 +192,8 @@ class ProgressMonitor {
     check_progress();
     const Nanoseconds idle = now - last_progress_;
     if (stall_ > 0 && !stalled_ && idle >= stall_ && !mpi_.delays_stall(idle)) report_stall();
-    if (settings_.stall_iteration > 0) {
-      const auto found = iterations_.check(process_.recorder, now, settings_.stall_iteration);
+    if (iteration_stall_ > 0) {
+      const auto found = iterations_.check(process_.recorder, now, iteration_stall_);
       if (found && !stalled_) report_long_iteration(*found);
     }
     // Ranks stall at different times. Saving again lets their files show one moment.
@@ -216,9 +216,9 @@ class ProgressMonitor {
   Naming naming() const {
     const Identity& self = process_.self;
     return {self,
-            !name_.empty()                ? name_
-            : !labels_.bound_name.empty() ? labels_.bound_name
-                                          : self.program,
+            !name_.empty()                  ? name_
+            : !metadata_.bound_name.empty() ? metadata_.bound_name
+                                            : self.program,
             saves_, self.rank()};
   }
 
@@ -264,7 +264,8 @@ class ProgressMonitor {
     const int rank = process_.self.rank();
     const auto inspect = [&] {
       ThreadInspector inspector{process_, settings_, *activity_};
-      profile.process = inspector.inspect(recording, settings_.stack_timeout / (is_stall ? 1 : 10));
+      profile.process =
+          inspector.inspect(recording, settings_[option::stack_timeout] / (is_stall ? 1 : 10));
       profile.process->stall_ns = stall_;
       profile.process->next_save_ns = shorter_of(checkpoint_, repeat_);
       if (const std::string text = inspector.problem_text(); !text.empty())
@@ -277,7 +278,7 @@ class ProgressMonitor {
 
   void save(std::string_view reason, Traces traces = Traces::save) {
     const MemoryReserve::InUse reserve;
-    process_.refresh_if_free(labels_);
+    process_.refresh_if_free(metadata_);
     last_save_ = steady_ns();
     CalibratedSnapshot recording{recording_since(process_.recorder, start_snapshot_),
                                  process_.recorder.clock};
@@ -285,7 +286,7 @@ class ProgressMonitor {
     count_untimed_calls_as_open_for(
         recording, static_cast<Ticks>(static_cast<double>(idle) / recording.ns_per_tick));
     Profile profile =
-        process_.profile_of(recording, start_snapshot_.ticks, view_, settings_, labels_);
+        process_.profile_of(recording, start_snapshot_.ticks, view_, settings_, metadata_);
     add_process_state(profile, recording, reason == "stall");
     const std::string mpi = mpi_json();
     ++saves_;
@@ -316,7 +317,7 @@ class ProgressMonitor {
     // Traces are slow to write, so they are left out for a program that recovers from faults.
     if (traces == Traces::leave || (tentative_ && has_recovered_from_fault_)) return;
     for (SavedOnSignal* item = items_to_save(); item != nullptr; item = item->next_to_save)
-      item->save_for_watchdog(folder);
+      item->save(folder);
   }
 
   Process& process_;
@@ -325,8 +326,9 @@ class ProgressMonitor {
   const std::string name_;
   const ProblemList::Scope manager_problems_;
   const Nanoseconds stall_;
+  const Nanoseconds iteration_stall_ = settings_[option::stall_iteration];
   const Nanoseconds checkpoint_;
-  const Nanoseconds repeat_ = shorter_of(stall_, settings_.stall_iteration);
+  const Nanoseconds repeat_ = shorter_of(stall_, iteration_stall_);
   const Nanoseconds check_interval_ = shorter_of(repeat_ / 8, 5'000'000'000);
   MpiProgressCheck mpi_{settings_};
   LongIterations iterations_;
@@ -336,7 +338,7 @@ class ProgressMonitor {
       reinterpret_cast<int (*)(int*)>(global_symbol("PMPI_Initialized"));
   std::shared_ptr<ActivitySampler> activity_;
   std::uint64_t active_steps_ = 0;
-  Labels labels_;
+  ProcessMetadata metadata_;
   Snapshot start_snapshot_;
   Progress progress_;
   Nanoseconds last_progress_ = 0;

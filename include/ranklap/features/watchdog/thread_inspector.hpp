@@ -12,6 +12,7 @@
 
 #include <ranklap/channels/process.hpp>
 #include <ranklap/features/watchdog/activity_sampler.hpp>
+#include <ranklap/features/watchdog/options.hpp>
 #include <ranklap/features/watchdog/stack_copier.hpp>
 #include <ranklap/system/cpu_timer.hpp>
 #include <ranklap/system/save_requests.hpp>
@@ -24,10 +25,11 @@ class ThreadInspector {
  public:
   ThreadInspector(const Process& process, const Settings& settings, ActivitySampler& activity)
       : process_(process),
-        settings_(settings),
+        stack_bytes_(settings[option::stack_bytes]),
+        stack_signal_(settings[option::stack_signal]),
         activity_(activity),
         ids_(thread_ids()),
-        copier_({words_per_thread(), static_cast<Address>(settings.stack_depth)}) {}
+        copier_({words_per_thread(), static_cast<Address>(settings[option::stack_depth])}) {}
 
   // Waits at most `patience` for running threads, and less if a signal asks for another save.
   // `recording` has the regions that are open.
@@ -50,7 +52,7 @@ class ThreadInspector {
                         state.threads.end());
     for (ThreadActivity& thread : state.threads) add_identity(thread, recording);
     activity_.add_to(state);
-    if (settings_.stack_bytes > 0) state.modules = copier_.used_modules();
+    if (stack_bytes_ > 0) state.modules = copier_.used_modules();
     return state;
   }
 
@@ -60,7 +62,7 @@ class ThreadInspector {
     return concat(
         {"on this kernel, the signal that takes the stack of a running thread could "
          "interrupt a system call; ",
-         settings_.stack_signal == "always"
+         stack_signal_ == "always"
              ? "sent it all the same, since stack.signal=always is set."
              : "left those stacks out. Set stack.signal=always to accept that risk."});
   }
@@ -73,7 +75,7 @@ class ThreadInspector {
 
   // A word takes 16 bytes here, and up to about 24 in each of two texts.
   std::size_t words_per_thread() const {
-    return std::min(static_cast<std::size_t>(settings_.stack_bytes) / 8,
+    return std::min(static_cast<std::size_t>(stack_bytes_) / 8,
                     report_room().bytes / 64 / std::max<std::size_t>(ids_.size(), 1));
   }
 
@@ -119,7 +121,7 @@ class ThreadInspector {
     thread.status = ThreadStatus::blocked;
     if (function != "0") thread.kernel_function = valid_utf8(function);
     if (sleeping->call) describe_call(thread, *sleeping->call);
-    if (settings_.stack_bytes > 0) thread.stack = std::move(stack);
+    if (stack_bytes_ > 0) thread.stack = std::move(stack);
     return true;
   }
 
@@ -131,11 +133,10 @@ class ThreadInspector {
       return false;
     };
     if (!awaited.timer) {
-      if (settings_.stack_bytes == 0) return false;
-      if (settings_.stack_signal == "never")
-        return refuse("it was running, and stack.signal=never");
+      if (stack_bytes_ == 0) return false;
+      if (stack_signal_ == "never") return refuse("it was running, and stack.signal=never");
       met_old_kernel_ = !cpu_timers_spare_system_calls();
-      if (met_old_kernel_ && settings_.stack_signal != "always")
+      if (met_old_kernel_ && stack_signal_ != "always")
         return refuse("it was running, and this kernel needs stack.signal=always");
       if (has_small_stack(thread.id))
         return refuse("it was running, and its stack may have no room for a signal");
@@ -161,7 +162,7 @@ class ThreadInspector {
       if (call->was_asleep && interruption.by == Interrupter::signal)
         thread.status = ThreadStatus::blocked;
     }
-    if (settings_.stack_bytes > 0) thread.stack = std::move(stack);
+    if (stack_bytes_ > 0) thread.stack = std::move(stack);
   }
 
   void describe_call(ThreadActivity& thread, const SystemCall& call) const {
@@ -208,7 +209,8 @@ class ThreadInspector {
   }
 
   const Process& process_;
-  const Settings& settings_;
+  const std::int64_t stack_bytes_;
+  const std::string stack_signal_;
   ActivitySampler& activity_;
   const std::vector<int> ids_;  // They are read before the mappings, so those have their stacks.
   StackCopier copier_;

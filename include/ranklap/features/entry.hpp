@@ -1,8 +1,9 @@
-// Including this file compiles the runtime, and defines the symbols by which parts find it. Any
-// number of files and shared objects may hold a copy. The first to be asked owns the process, and
-// the others pass every part on to it.
+// Including this file compiles the runtime with its features, and defines the symbols by which
+// parts find it. Any number of files and shared objects may hold a copy. The first to be asked owns
+// the process, and the others pass every part on to it.
 #pragma once
 
+#include <ranklap/features/list.hpp>
 #include <ranklap/runtime/functions.hpp>
 
 // These sanitizers call sigaction before the code that they have instrumented can run.
@@ -15,46 +16,45 @@
 #endif
 
 #ifndef RANKLAP_DETAIL_NO_LIBC_WRAPPERS
+#include <ranklap/features/signal_wrappers.hpp>
 #include <ranklap/runtime/exit_wrapper.hpp>
-#include <ranklap/runtime/signal_wrappers.hpp>
 #include <ranklap/runtime/stream_wrappers.hpp>
 #endif
 
 namespace ranklap::detail {
 
+// The table is constant-initialised, since another part's static constructor may be its first user.
+inline constexpr RuntimeTable runtime_table = [] {
+  RuntimeTable table = core_functions();
+  table.offer_mpi_watch = MpiProgressCheck::accept;
+  table.save_before_abort = []() noexcept { SignalHandlers::save_before_abort(); };
+  table.sample_all_threads = CpuSampler::sample_all_threads;
+  return table;
+}();
+
+inline void name_part_of_other_release(const void* address) noexcept {
+  with_runtime([&](Runtime& owner) {
+    owner.warn_of_incompatible_part(
+        concat({file_holding(address),
+                " was built with a release of ranklap that does not fit the runtime in ",
+                file_holding(&runtime_table),
+                ", so its regions are left out. Build both with the same release."}));
+  });
+}
+
 // Returns the runtime's table if the part fits. Otherwise it names the part and returns null.
 inline const RuntimeTable* accept_part(const PartInfo* part) noexcept {
-  if (part->table_version == table_version && part->table_size <= sizeof(RuntimeTable) &&
+  if (part->table_version == table_version && part->table_size == sizeof(RuntimeTable) &&
       part->layout == shared_layout) {
     return &runtime_table;
   }
-  with_runtime([&](Runtime& owner) {
-    owner.warn_of_incompatible_part(
-        concat({file_holding(part->address),
-                " was built with a release of ranklap that does not fit the runtime in ",
-                file_holding(&runtime_table),
-                ", so it records nothing. Build both with the same release."}));
-  });
+  name_part_of_other_release(part->address);
   return nullptr;
 }
 
-// Returns the ranklap_attach_v1 of the file that holds `address`, if that file has the runtime of
-// ranklap 0.1. Otherwise it returns null.
-inline void* older_runtime_in_file_of(const void* address) noexcept {
-  const char* file = file_holding(address);
-  void* module = dlopen(file, RTLD_LAZY | RTLD_NOLOAD);
-  const auto own_symbol = [&](const char* name) {
-    void* found = module == nullptr ? nullptr : dlsym(module, name);
-    return found != nullptr && file_holding(found) == file ? found : nullptr;
-  };
-  void* const entry =
-      own_symbol("ranklap_runtime_v1") == nullptr ? own_symbol("ranklap_attach_v1") : nullptr;
-  if (module != nullptr) dlclose(module);
-  dlerror();
-  return entry;
-}
-
 // NOLINTBEGIN(misc-definitions-in-headers): they are weak
+[[gnu::weak]] const Registry& linked_features() noexcept { return all_features; }
+
 extern "C" {
 
 // Makes this copy the owner if the process has none, and passes the part to the owner. A version
@@ -76,22 +76,11 @@ extern "C" {
   return accept(part);
 }
 
-// The annotations of ranklap 0.1 call this at first use. Link lines also name it with -u, to pull
-// the runtime out of a static library.
-[[gnu::weak, gnu::visibility("default")]] void ranklap_attach_v1(OlderState* state) noexcept {
-  if (void* own_runtime = older_runtime_in_file_of(__builtin_return_address(0))) {
-    return reinterpret_cast<void (*)(OlderState*)>(own_runtime)(state);
-  }
-  Recording* const found = recording();
-  if (found == nullptr) {
-    if (gate() == gate_off) set_relaxed(state->own_gate, gate_off);
-    return;
-  }
-  void* none = nullptr;
-  __atomic_compare_exchange_n(&state->runtime, &none, static_cast<void*>(older_runtime_placeholder),
-                              false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
-  release(state->recording, found);
-  release(state->gate, acquire(attachment.gate));
+// Link lines name this with -u, to pull the runtime out of a static library. A part of release 0.1
+// calls it at first use, with a structure that has its gate where Owner's is, and is switched off.
+[[gnu::weak, gnu::visibility("default")]] void ranklap_attach_v1(Owner* state) noexcept {
+  if (__atomic_exchange_n(&state->gate, gate_off, __ATOMIC_RELAXED) != gate_off)
+    name_part_of_other_release(__builtin_return_address(0));
 }
 }
 // NOLINTEND(misc-definitions-in-headers)
@@ -105,7 +94,7 @@ extern "C" {
   guarded([] {
     start_folder();
     if (start_preloaded != nullptr) return start_preloaded();
-    if (!env_variable(Sources{}.config_variable()).empty()) attach();
+    if (!env_variable(all_features.vocabulary_of_process().config_variable).empty()) attach();
   });
 }
 
