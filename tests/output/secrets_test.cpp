@@ -78,6 +78,13 @@ TEST_CASE("no secret is recorded from a variable or from arguments, whatever sta
   }
 }
 
+TEST_CASE("the passwords of curl's and MySQL's options are not recorded") {
+  for (const Words& words : {Words{"-u", "bob:word"}, Words{"-ubob:word"}, Words{"--user=bob:word"},
+                             Words{"/usr/bin/mysql", "-h", "db", "-pword"}})
+    CHECK_FALSE(contains(shown_of(words), "word"));
+  CHECK(shown_of({"-u", "bob", "-pc_type", "lu"}) == "ocean -u bob -pc_type lu");
+}
+
 TEST_CASE("ordinary arguments and settings are recorded") {
   for (unsigned seed = 0; seed < 1000; ++seed) {
     const Words words = Texts{seed}.ordinary();
