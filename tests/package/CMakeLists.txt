@@ -23,6 +23,8 @@ endfunction()
 
 add_part(light_library SHARED in_library ranklap::annotate ASAN)
 add_part(light_plugin MODULE work ranklap::annotate ASAN)
+add_library(earlier_plugin MODULE earlier_plugin.cpp)
+ranklap_own_target(earlier_plugin)
 add_part(runtime_plugin MODULE work "ranklap::annotate;ranklap_runtime_object")
 
 ranklap_add_program(runtime_host SOURCES host.cpp

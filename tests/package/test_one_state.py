@@ -40,3 +40,17 @@ def test_annotations_do_nothing_in_a_process_without_the_runtime(run, program, t
     result = run("light_host", program("light_plugin"), config=PROFILE)
     assert result.stdout == "unloaded\n"
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("env", [{}, {"AS_RELEASE_0_1": "1"}], ids=["7a45e51", "0.1"])
+def test_a_plugin_of_an_earlier_release_is_named_in_one_line(env, run, program, tmp_path):
+    plugins = program("earlier_plugin"), program("light_plugin")
+    result = run("runtime_host", *plugins, config=PROFILE, env=env)
+    assert result.stdout.split() == ["off", "unloaded", "unloaded"]
+    (line,) = result.stderr.splitlines()
+    assert line.startswith(f"ranklap: {plugins[0]} was built with a release")
+    assert calls(tmp_path) == {
+        "host": 1,
+        **part_calls("host/in_library", 1),
+        **part_calls("host/work", 1),
+    }

@@ -88,10 +88,7 @@ LATER_RELEASES = {
     "longer_table": [
         ("base/runtime_table.hpp", "\n};\n\n}  // namespace", "\nvoid (*added)();};}  // namespace")
     ],
-    "layout": [
-        ("record/call_tree.hpp", "struct Lane {", "struct Lane { void* added;"),
-        ("record/attachment.hpp", "static_assert(", "static_assert(true || "),
-    ],
+    "layout": [("record/call_tree.hpp", "struct Lane {", "struct Lane { void* added;")],
 }
 
 
@@ -109,7 +106,7 @@ def test_a_part_that_does_not_fit_is_named_in_one_line_and_records_nothing(
 
     result = run("exporting_host", misfit, program("light_plugin"), config=PROFILE)
     (line,) = result.stderr.splitlines()
-    assert line.startswith(f"ranklap: {misfit} ") and "records nothing" in line
+    assert line.startswith(f"ranklap: {misfit} ") and "its regions are left out" in line
     assert printed_by("work", result) == ["status ok", "environment is empty"]
     assert not (tmp_path / "work.json").exists()
     profile = json.loads((tmp_path / "profile.json").read_text())
