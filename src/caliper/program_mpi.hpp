@@ -28,11 +28,7 @@ inline GroupPointer join_group(const GroupSetup& setup) {
 }
 
 inline GroupSetup mpi_setup(CommHandle comm, std::string_view caller) {
-  GroupSetup setup{};
-  setup.caller = to_text(caller);
-  setup.mpi = &mpi::table;
-  setup.comm = comm;
-  return setup;
+  return {to_text(caller), &mpi::table, comm, false, false, 0};
 }
 
 // This is collective on the program's communicator. Returns null if each rank must report alone.

@@ -116,7 +116,8 @@ class WorldFlush {
       roll_call_.emplace(files_, folder, process.rank, process.world_size);
     if (!roll_call_) return true;
     const RollCall::Result result = roll_call_->run(manager.flush_timeout_ns, let_mpi_progress);
-    if (result == RollCall::Result::some_absent) flush_through_folder(channels, process.rank);
+    if (result == RollCall::Result::some_absent)
+      flush_through_folder(channels, manager.flush_timeout_ns, process);
     if (result == RollCall::Result::cannot_write) {
       warn(concat({"rank ", process.rank, ": ", caller, " cannot write in ", roll_call_->folder(),
                    ", so this rank reports alone. With CALI_CONFIG=comm=0- it need not."}));
@@ -125,24 +126,41 @@ class WorldFlush {
     return result == RollCall::Result::all_present;
   }
 
-  void flush_through_folder(CaliperChannels& channels, int rank) {
+  // Flushes with the ranks that have answered the roll call.
+  void flush_through_folder(CaliperChannels& channels, Nanoseconds timeout,
+                            const ProcessInfo& process) {
     std::vector<int> ranks = roll_call_->ranks_present();
-    const bool is_listed = std::binary_search(ranks.begin(), ranks.end(), rank);
-    if (!is_listed) ranks = {rank};
+    const bool is_listed = std::binary_search(ranks.begin(), ranks.end(), process.rank);
+    if (!is_listed) ranks = {process.rank};
+    std::vector<int> absent;
+    for (int rank = 0; rank < process.world_size; ++rank) {
+      if (!std::binary_search(ranks.begin(), ranks.end(), rank)) absent.push_back(rank);
+    }
+    const std::string absence =
+        concat({" did not come to ", caller, " within flush.timeout (",
+                duration_text(static_cast<double>(timeout)), "); wrote the report without."});
     const std::string advice = concat(
         {" In a coupled job, name this program's ranks, as in CALI_CONFIG=comm=0-63, or hand the "
          "manager to a cali::MpiChannelManager. If every rank did call flush, they do not all see ",
          folder_of(roll_call_->folder()), ": set CALI_CONFIG=comm=0- for all ranks."});
-    FolderTransport transport{files_, roll_call_->message_folder(), ranks, rank, let_mpi_progress};
-    GroupSetup setup{};
-    setup.caller = to_text(caller);
-    setup.transport = &folder_transport_table;
-    setup.comm = transport.handle();
-    setup.earlier_flushes = roll_call_->round() - 1;
-    setup.is_late = !is_listed || (ranks.size() == 1 && roll_call_->missed_a_round());
-    setup.missing_advice = to_text(advice);
-    channels.call(&RuntimeTable::flush_collectively, join_group(setup).get());
-    if (!setup.is_late) transport.remove_inbox();
+    FolderTransport transport{files_, roll_call_->message_folder(), ranks, process.rank,
+                              let_mpi_progress};
+    // A late rank must not overwrite the others' report, so it saves its data at once. The others
+    // are known to be coming, but their messages travel slowly, the more so the more ranks there
+    // are.
+    const bool is_late = !is_listed || (ranks.size() == 1 && roll_call_->missed_a_round());
+    const Nanoseconds least_wait = 5'000'000'000 + Nanoseconds{4'000'000} * transport.size();
+    const FlushTerms terms{is_late ? 0 : std::max(timeout, least_wait),
+                           absent.data(),
+                           absent.size(),
+                           to_text(caller),
+                           to_text(absence),
+                           to_text(advice)};
+    const int round = roll_call_->round();
+    const FlushRoute route{&folder_transport_table, transport.handle(), round - 1,
+                           is_late ? round : 0, terms};
+    channels.call(&RuntimeTable::flush_over, &route);
+    if (!is_late) transport.remove_inbox();
     if (!std::exchange(cleans_up_at_exit_, true)) std::atexit(clean_up_at_exit);
   }
 

@@ -21,6 +21,11 @@ std::vector<ChannelProfile> profiles_of(int rank, std::mt19937& random) {
   return profiles;
 }
 
+bool merges(std::vector<ChannelProfile>& profiles, std::string_view bytes) {
+  Decoder decoder{bytes};
+  return merge_packed(all_features, profiles, decoder);
+}
+
 TEST_CASE("a message merges as the profile in it would, also into a rank without that channel") {
   for (unsigned seed = 0; seed < 200; ++seed) {
     CAPTURE(seed);
@@ -30,7 +35,7 @@ TEST_CASE("a message merges as the profile in it would, also into a rank without
     for (int rank = 0; rank < 4; ++rank) {
       const std::vector<ChannelProfile> theirs = profiles_of(rank, random);
       merge_into(expected, theirs.front().profile);
-      REQUIRE(merge_packed(all_features, profiles, {codec_version, encode(theirs)}));
+      REQUIRE(merges(profiles, encode(theirs)));
     }
     REQUIRE(profiles.size() == 1);
     CHECK(encode(profiles.front().profile) == encode(expected));
@@ -47,24 +52,25 @@ TEST_CASE("a message whose last region is malformed or cut changes nothing") {
   const std::string sound = encode(theirs);
   regions.back().parent = static_cast<int>(regions.size());
 
-  CHECK_FALSE(merge_packed(all_features, profiles, {codec_version, encode(theirs)}));
-  CHECK_FALSE(
-      merge_packed(all_features, profiles, {codec_version, sound.substr(0, sound.size() - 1)}));
+  CHECK_FALSE(merges(profiles, encode(theirs)));
+  CHECK_FALSE(merges(profiles, sound.substr(0, sound.size() - 1)));
   CHECK(encode(profiles) == before);
-  CHECK(merge_packed(all_features, profiles, {codec_version, sound}));
+  CHECK(merges(profiles, sound));
 }
 
-TEST_CASE("a message keeps its version, and one without a version is of ranklap 0.1") {
-  for (const int version : {1, codec_version, codec_version + 1, 255}) {
-    FlushMessage sent;
-    sent.payload = version_prefix(version) + "data";
+TEST_CASE("an offer keeps its size, an ask its room, and data the number that users see") {
+  using Kind = FlushMessage::Kind;
+  for (const Kind kind : {Kind::offer, Kind::ask, Kind::data}) {
+    FlushMessage sent{kind};
+    sent.data_size = 1000;
+    sent.room = 200;
+    sent.shown_flush = 3;
     const std::optional<FlushMessage> received = read_message({3, encode(sent)});
     REQUIRE(received);
-    CHECK(split_version(received->payload).version == version);
-    CHECK(split_version(received->payload).bytes == "data");
+    CHECK(received->data_size == (kind == Kind::offer ? 1000 : 0));
+    CHECK(received->room == (kind == Kind::ask ? 200 : 0));
+    CHECK(received->shown_flush == (kind == Kind::data ? 3 : 0));
   }
-  CHECK(version_prefix(1).empty());
-  CHECK(split_version(FlushMessage{}.payload).version == codec_version);
 }
 
 }  // namespace

@@ -178,4 +178,25 @@ TEST_CASE("the final flush writes provisional reports and ends with one whole on
   }
 }
 
+TEST_CASE("with ranks of two releases, every flush ends, and each rank's data is in one file") {
+  for (unsigned seed = 0; seed < 40; ++seed) {
+    CAPTURE(seed);
+    std::mt19937 random{seed};
+    const std::size_t size = 2 + random() % 15;
+    Job job{static_cast<int>(size), seed};
+    for (auto left = 1 + random() % (size - 1); left > 0; --left)
+      job.of_other_release.insert(static_cast<int>(random() % size));
+    for (const auto mode : {Reduction::Mode::by_deadline, Reduction::Mode::until_complete}) {
+      const Delays delays(size, 0);
+      const std::vector<File> files = job.flush(delays, mode);
+      REQUIRE(ranks_in(files) == present_in(delays));
+      CHECK(job.longest_call < timeout / 2);
+      for (const File& file : files) {
+        for (const int rank : file.ranks)
+          CHECK(job.of_other_release.count(rank) == job.of_other_release.count(file.writer));
+      }
+    }
+  }
+}
+
 }  // namespace

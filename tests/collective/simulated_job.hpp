@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <random>
+#include <set>
 #include <vector>
 
 #include <ranklap/collective/reduction.hpp>
@@ -68,6 +69,7 @@ class Job {
 
   Nanoseconds longest_call = 0;
   bool hung = false;
+  std::set<int> of_other_release;
 
  private:
   static constexpr Nanoseconds tick = 4 * ms;
@@ -105,6 +107,8 @@ class Job {
 
     void send(int to, std::string bytes) override {
       Rank& receiver = *job_.ranks_.at(static_cast<std::size_t>(to));
+      if (job_.of_other_release.count(rank_) != job_.of_other_release.count(to))
+        ++bytes.at(bytes.find(release_mark()) + release_mark().size() - 1);
       Nanoseconds& arrival = last_arrival_[to];
       arrival =
           std::max(arrival, job_.now_ + static_cast<Nanoseconds>(job_.random_() % (3 * tick)));
@@ -120,9 +124,10 @@ class Job {
 
     void pack(Encoder& encoder) const override { encoder(held_); }
 
-    bool merge(VersionedBytes packed) override {
+    bool merge(Decoder& packed) override {
       std::vector<int> more;
-      if (!decode(packed.bytes, more)) return false;
+      packed(more);
+      if (!packed.finished()) return false;
       held_.insert(held_.end(), more.begin(), more.end());
       std::sort(held_.begin(), held_.end());
       return true;

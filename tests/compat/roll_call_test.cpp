@@ -167,9 +167,10 @@ class FlushingRank final : public Transport, public Payload {
 
   void pack(Encoder& encoder) const override { encoder(held); }
 
-  bool merge(VersionedBytes packed) override {
+  bool merge(Decoder& packed) override {
     std::vector<int> more;
-    if (!decode(packed.bytes, more)) return false;
+    packed(more);
+    if (!packed.finished()) return false;
     merge_ranks(held, more);
     return true;
   }

@@ -23,7 +23,8 @@ std::vector<ChannelProfile> profiles_of(int rank) {
 void receive(std::string_view payload) {
   static const std::vector<ChannelProfile> own = profiles_of(1);
   std::vector<ChannelProfile> profiles = own;
-  if (!merge_packed(all_features, profiles, split_version(payload))) return;
+  Decoder decoder{payload};
+  if (!merge_packed(all_features, profiles, decoder)) return;
   for (ChannelProfile& entry : profiles) {
     finish_merge(entry.profile);
     if (all_features.find_channel(entry.channel)->render(entry.profile, entry.settings).empty())
@@ -51,7 +52,7 @@ extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, st
 extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t size,
                                                std::size_t most, unsigned seed) {
   if (seed % 64 != 0) return LLVMFuzzerMutate(data, size, most);
-  std::string real = version_prefix() + encode(profiles_of(static_cast<int>(seed / 64 % 50)));
+  std::string real = encode(profiles_of(static_cast<int>(seed / 64 % 50)));
   if (seed % 128 == 0)
     real = encode(FlushMessage{FlushMessage::Kind::data, 1, RankSet{3}, false, false, real});
   return real.copy(reinterpret_cast<char*>(data), most);

@@ -24,6 +24,21 @@ def messages(result):
     return [line for line in result.stderr.splitlines() if line.startswith("ranklap: ")]
 
 
+@pytest.mark.parametrize("release", ["732fd14", "7a45e51"])
+@pytest.mark.parametrize("older", [0, 1])
+def test_a_rank_of_another_release_is_named_and_hangs_nothing(mpirun, tmp_path, release, older):
+    job = [(1, *BOUND)]
+    job.insert(older, (1, "older_rank", release))
+    (line,) = messages(mpirun(*job, config=PROFILE))
+    assert f"ocean: rank {older} runs another release of ranklap" in line
+    (path,) = tmp_path.glob("ranklap-*/*.json" if older == 0 else "p.json")
+    profile = load(path)
+    assert profile["ranks"] == [1 - older] and ("work", "step") in regions_by_path(profile)
+    if older == 1:
+        assert profile["missing_ranks"] == [1]
+        assert "could not be merged" in profile["problems"][0]["message"]
+
+
 def test_a_bound_program_beside_a_plain_one_gives_one_report(mpirun, tmp_path):
     result = mpirun(PARTNER, (3, *BOUND), config="runtime-report,runtime-profile")
     assert result.stdout == ""

@@ -72,9 +72,10 @@ class OneProfile final : public Payload {
 
   void pack(Encoder& encoder) const override { encoder(profile_); }
 
-  bool merge(VersionedBytes packed) override {
+  bool merge(Decoder& packed) override {
     ranklap::Profile theirs;
-    if (!decode(packed.bytes, theirs)) return false;
+    packed(theirs);
+    if (!packed.finished()) return false;
     merge_into(profile_, theirs);
     return true;
   }

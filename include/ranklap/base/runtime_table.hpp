@@ -146,19 +146,34 @@ struct ManagerInfo {
   Text environment_comm_option;
 };
 
-// GroupSetup says which ranks flush together, and how they reach each other.
+// GroupSetup says which ranks flush together. They make a private copy of `comm`.
 struct GroupSetup {
-  Text caller;  // Messages name this function of the user's interface.
-  // With `mpi`, the ranks make a private copy of `comm`, which is collective. Without it, `comm`
-  // belongs to `transport` and holds those ranks of the world that came to one flush.
+  Text caller;  // the function of the user's interface, for messages
   const MpiTable* mpi;
-  const TransportTable* transport;
   CommHandle comm;
   bool has_fixed_address;  // Set-up need not come in the same order among the managers of `comm`.
   bool ends_with_barrier;
   std::int64_t earlier_flushes;
-  bool is_late;         // The other ranks have written their report without this one.
-  Text missing_advice;  // It ends the message about ranks of the world that `comm` lacks.
+};
+
+// FlushTerms say how long a flush waits, and what it says of missing ranks. An empty text stands
+// for the usual words.
+struct FlushTerms {
+  std::int64_t timeout_ns;
+  const int* other_ranks;  // sorted world ranks that the report lacks, since they are not awaited
+  std::size_t other_rank_count;
+  Text name;     // as in "missed NAME"
+  Text absence;  // follows the list of missing ranks
+  Text advice;   // follows that on stderr
+};
+
+// A FlushRoute is the caller's own transport for one flush.
+struct FlushRoute {
+  const TransportTable* transport;
+  CommHandle comm;
+  std::int64_t last_flush;  // these two as in FlushHistory
+  std::int64_t closed_flush;
+  FlushTerms terms;
 };
 
 // No function throws, and each starts the runtime if it needs it. Those that return a pointer
@@ -222,6 +237,7 @@ struct RuntimeTable {
   void (*close_group)(FlushGroup*) noexcept;
   // With a null group it uses the manager's own, and a manager without one reports alone.
   void (*flush_collectively)(Manager*, FlushGroup*) noexcept;
+  void (*flush_over)(Manager*, const FlushRoute*) noexcept;
   // Returns why this thread may not call MPI now, or else null after reading its rank from MPI.
   const char* (*check_mpi)(const MpiTable*) noexcept;
   void (*apply_comm_option)(const MpiTable*) noexcept;

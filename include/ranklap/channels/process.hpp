@@ -98,14 +98,14 @@ class Process {
   // signal has stopped.
   void refresh_if_free(ProcessMetadata& copy) const {
     const std::unique_lock<Mutex> lock{mutex_, std::try_to_lock};
-    if (lock.owns_lock() && !has_memory_for([&] { copy = copy_of_metadata(); })) copy.left_out = 1;
+    if (lock.owns_lock() && !try_with_memory([&] { copy = copy_of_metadata(); })) copy.left_out = 1;
   }
 
   // Returns this rank's profile of `recording`, which began at `began`. It takes no lock. It is
   // shortened if the room or the system's memory is too small for it.
   Profile profile_of(const CalibratedSnapshot& recording, Ticks began, const View& view,
                      const Settings& settings, const ProcessMetadata& known,
-                     ReportRoom room = report_room()) const {
+                     const ReportRoom& largest = report_room()) const {
     constexpr double reads_per_region = 2.1;  // There are two, and some bookkeeping around them.
     const int rank = self.rank();
     Profile profile;
@@ -117,13 +117,13 @@ class Process {
     add_own_placement(profile, recorder, recording);
     const RankContext context{rank, self.host, recording.ns_per_tick, began,
                               reads_per_region * recording.read_cost};
-    retry_with_less_room(room, [&, blank = profile] {
+    within_memory(largest, [&, blank = profile](const ReportRoom& room) {
       build_within(room, profile = Profile{blank}, recording, view, context);
-      for (const auto& service : services)
-        service->add_to(profile, recording, view, settings, room);
+      for (const auto& service : services) service->add_to(profile, recording, view, settings);
       profile.metadata = metadata_within(known.values, room.bytes / 2);
+      mark_as_shortened(profile, known.values.size() - profile.metadata.size(), room.cause, rank);
+      fit_profile(profile, room, rank);
     });
-    mark_as_shortened(profile, known.values.size() - profile.metadata.size(), room.cause, rank);
     mark_as_shortened(profile, known.left_out, Shortage::out_of_memory, rank);
 
     for (const auto& [key, value] : settings[option::metadata])
@@ -188,23 +188,16 @@ class Process {
   // Builds the regions from the longest paths alone if all do not fit, or did not at the last try.
   static void build_within(const ReportRoom& room, Profile& profile, const Snapshot& recording,
                            const View& view, RankContext context) {
-    if (room.cause == Shortage::max_memory) {
-      Profile whole = profile;
-      context.room = room.bytes;
-      ProfileBuilder builder{whole, view, context};
-      builder.build(recording);
-      if (builder.is_within_room()) {
-        profile = std::move(whole);
-        return mark_as_shortened(profile, recording.paths_left_out, recording.shortage,
-                                 context.rank);
-      }
+    context.room = room.bytes;
+    if (Profile whole = profile; room.cause == Shortage::max_memory &&
+                                 ProfileBuilder{whole, view, context}.build(recording)) {
+      profile = std::move(whole);
+      return mark_as_shortened(profile, recording.paths_left_out, recording.shortage, context.rank);
     }
     const Snapshot longest = longest_paths_of(recording, room);
     context.room = SIZE_MAX;
     ProfileBuilder{profile, view, context}.build(longest);
-    const bool ran_out = recording.paths_left_out > 0 && recording.shortage != Shortage::max_memory;
-    mark_as_shortened(profile, longest.paths_left_out, ran_out ? recording.shortage : room.cause,
-                      context.rank);
+    mark_as_shortened(profile, longest.paths_left_out, longest.shortage, context.rank);
   }
 
   // Returns false if the budget has no room. The charge covers the copies that reports make.
@@ -221,11 +214,10 @@ class Process {
   }
 
   ProcessMetadata copy_of_metadata() const {
-    ProcessMetadata copy;
-    if (has_memory_to_spare_after([&] { copy = metadata_; })) return copy;
-    copy = {};
-    copy.values = metadata_within(metadata_.values, least_report_size);
-    copy.bound_name = metadata_.bound_name;
+    ProcessMetadata copy{{}, metadata_.bound_name};
+    within_memory({metadata_charge_.bytes()}, [&](const ReportRoom& room) {
+      copy.values = metadata_within(metadata_.values, room.bytes);
+    });
     copy.left_out = metadata_.values.size() - copy.values.size();
     return copy;
   }

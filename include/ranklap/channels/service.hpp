@@ -30,7 +30,7 @@ class Service {
   // Adds to a rank's profile, which has its regions. Other threads may be stopped anywhere, so this
   // must not wait for a lock.
   virtual void add_to(Profile& /*profile*/, const Snapshot& /*recording*/, const View& /*view*/,
-                      const Settings& /*settings*/, const ReportRoom& /*room*/) const {}
+                      const Settings& /*settings*/) const {}
 
   // A process that enters no region writes no report, unless a service has data. The first says
   // that one is recording, and the second is asked once, at exit. Both must be async-signal-safe.

@@ -51,7 +51,7 @@ class PrivateComm {
     return next_manager_++;
   }
 
-  // Calls no MPI. Letters that still come for it are dropped.
+  // Calls no MPI. Messages that still come for it are dropped.
   void close_manager(std::int32_t manager) {
     // A signal handler may have called exit() in the middle of a flush.
     const std::unique_lock<Mutex> lock{mutex_, std::try_to_lock};
@@ -73,9 +73,9 @@ class PrivateComm {
     std::deque<Message>& box = boxes_[address];
     if (box.empty()) progress();
     if (box.empty()) return std::nullopt;
-    Message letter = std::move(box.front());
+    Message message = std::move(box.front());
     box.pop_front();
-    return letter;
+    return message;
   }
 
   // Soon after the last message it only yields; a long wait sleeps, so as not to hold a core.

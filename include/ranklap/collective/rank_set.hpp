@@ -62,7 +62,7 @@ class RankSet {
   }
 
  private:
-  using Span = std::pair<int, int>;  // It holds the first rank, and one past the last.
+  using Span = std::pair<int, int>;  // the first rank, and one past the last
 
   std::vector<Span> spans_;
 };

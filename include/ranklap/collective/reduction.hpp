@@ -15,6 +15,7 @@
 //    *extra flush*, which only such ranks attend. They save their data and write no report.
 //  - A rank asks for only as much at once as it has memory for. If one offer alone is too large, it
 //    asks for a shortened form.
+//  - Data of another release is refused, and so saved by its sender.
 #pragma once
 
 #include <algorithm>
@@ -27,7 +28,6 @@
 
 #include <ranklap/collective/messages.hpp>
 #include <ranklap/collective/transport.hpp>
-#include <ranklap/system/low_memory.hpp>
 
 namespace ranklap::detail {
 
@@ -36,7 +36,7 @@ class Payload {
  public:
   virtual void pack(Encoder& encoder) const = 0;
   // Returns false, having merged nothing, if it cannot read the data.
-  [[nodiscard]] virtual bool merge(VersionedBytes packed) = 0;
+  [[nodiscard]] virtual bool merge(Decoder& packed) = 0;
 
   // This is called on the lowest rank present. A provisional report lacks ranks that are still
   // awaited, and the whole report replaces it if they arrive.
@@ -46,12 +46,9 @@ class Payload {
 
   // The other functions serve data that may not fit in memory. Sizes are in bytes.
   virtual std::size_t data_size() const { return 0; }
-  virtual bool has_room_for(std::size_t /*size*/) const { return true; }
   // Returns how much of that size can be merged, for which it may shorten its own data.
   virtual std::size_t make_room_for(std::size_t size) { return size; }
-  virtual void shorten_for_receiver(std::size_t /*size*/) {}
-  // This is called when memory has run out. Returns false if it can free no more.
-  virtual bool free_memory() { return false; }
+  virtual void shorten_for_receiver(std::size_t /*room*/) {}
 
  protected:
   ~Payload() = default;
@@ -59,7 +56,7 @@ class Payload {
 
 struct Outcome {
   std::int64_t flush = 0;
-  int writer = -1;  // This is negative unless this rank knows that its data is in the report.
+  int writer = -1;  // negative unless this rank knows that its data is in the report
 };
 
 // The subtree of a rank is the ranks from it up to, but not including, subtree_end.
@@ -85,19 +82,19 @@ class Reduction {
         timeout_(timeout),
         grace_(std::clamp<Nanoseconds>(timeout / 4, 100'000'000, 2'000'000'000)),
         deadline_(transport.now() + timeout),
-        label_(std::max(history.last, is_final_ ? history.closed : 0) + 1),
-        number_(is_final_ ? final_flush : label_),
-        held_(rank_) {}
+        shown_number_(std::max(history.last, is_final_ ? history.closed : 0) + 1),
+        number_(is_final_ ? final_flush : shown_number_),
+        held_(rank_),
+        merged_(rank_) {}
 
-  // Does what can be done without waiting. Returns true once the flush is over for this rank.
+  // Does what can be done without waiting. Returns true once the flush is over for this rank. If
+  // memory runs out for a large message, it throws, and may be called again.
   bool step() {
     while (stage_ != Stage::over) {
-      std::optional<Message> received;
-      retry_with_less_data([&] { received = transport_.receive(); });
-      if (!received) break;
-      std::optional<FlushMessage> message;
-      retry_with_less_data([&] { message = read_message(*received); });
-      received.reset();
+      if (!unread_) unread_ = transport_.receive();
+      if (!unread_) break;
+      std::optional<FlushMessage> message = read_message(*unread_);
+      unread_.reset();
       if (message) dispatch(std::move(*message));
     }
     now_ = transport_.now();
@@ -110,16 +107,19 @@ class Reduction {
     }
     if (stage_ == Stage::taken && !is_final_ && now_ > deadline_ + 3 * grace_) stage_ = Stage::over;
     if (stage_ != Stage::over) return false;
-    history_.last = label_;
+    history_.last = shown_number_;
     return true;
   }
 
   Outcome run() {
     while (!step()) transport_.idle();
-    return {label_, writer_};
+    return {shown_number_, writer_};
   }
 
   const RankSet& held() const { return held_; }
+  const RankSet& merged() const { return merged_; }
+  // Returns a rank of another release from which a message has come, if any.
+  std::optional<int> rank_of_other_release() const { return other_release_; }
 
  private:
   using Kind = FlushMessage::Kind;
@@ -137,24 +137,15 @@ class Reduction {
     std::size_t size;
   };
 
-  template <class Work>
-  void retry_with_less_data(const Work& work) {
-    while (!has_memory_for(work)) {
-      if (!payload_.free_memory()) return work();
-    }
-  }
-
-  void send(int to, Kind kind, std::size_t size = 0) {
+  void send(int to, Kind kind, std::size_t room = 0) {
     FlushMessage message{kind, number_};
-    message.label = static_cast<std::int64_t>(kind == Kind::offer ? payload_.data_size() : size);
+    message.data_size = payload_.data_size();
+    message.room = room;
     transport_.send(to, encode(message));
   }
 
-  static std::size_t size_in(const FlushMessage& message) {
-    return static_cast<std::size_t>(std::clamp<std::int64_t>(message.label, 0, INT64_MAX >> 16U));
-  }
-
   void dispatch(FlushMessage message) {
+    if (!starts_with(message.payload, mark_)) other_release_ = message.from;
     if (message.flush != final_flush) {
       history_.newest = std::max(history_.newest, message.flush);
       if (message.kind == Kind::closed) history_.closed = std::max(history_.closed, message.flush);
@@ -176,7 +167,7 @@ class Reduction {
   // Moves on to the next number, because another rank's extra flush has used this one. Ranks that
   // have not heard of that still use the old number, so messages with either are accepted.
   void renumber(const FlushMessage& number_used) {
-    label_ = number_ = number_used.flush + 1;
+    shown_number_ = number_ = number_used.flush + 1;
     polled_by_.erase(number_used.from);
     for (const int rank : offered_to_) send(rank, Kind::offer);
     for (FlushMessage& message : std::exchange(history_.early, {})) {
@@ -188,11 +179,11 @@ class Reduction {
   void enter() {
     if (number_ <= history_.closed) {
       if (history_.newest <= history_.closed) {
-        label_ = number_ = history_.closed;
+        shown_number_ = number_ = history_.closed;
         if (now_ >= deadline_) save(DataStatus::saved);
         return;
       }
-      oldest_ = label_ = number_ = history_.newest;
+      oldest_ = shown_number_ = number_ = history_.newest;
       ++history_.skips;
     }
     stage_ = Stage::holding;
@@ -227,7 +218,7 @@ class Reduction {
     const int from = message.from;
     switch (message.kind) {
       case Kind::offer:
-        if (from > rank_) offers_from_[from] = size_in(message);
+        if (from > rank_) offers_from_[from] = std::min(message.data_size, SIZE_MAX >> 16U);
         break;
       case Kind::withdraw:
         offers_from_.erase(from);
@@ -239,7 +230,7 @@ class Reduction {
       case Kind::ask:
         if (receiver_ == no_rank && offered_to_.erase(from) != 0) {
           receiver_ = from;
-          receiver_room_ = size_in(message);
+          receiver_room_ = message.room;
           withdraw_offers();
         }
         break;
@@ -254,7 +245,7 @@ class Reduction {
         break;
       case Kind::done:
         if (stage_ == Stage::taken && from == receiver_) {
-          label_ = message.label;
+          shown_number_ = message.shown_flush;
           end(message.status, message.writer);
         }
         break;
@@ -267,15 +258,23 @@ class Reduction {
     asked_.erase(data.from);
     const bool fits = stage_ == Stage::holding && data.ranks.is_valid_and_disjoint(held_, size_);
     if (fits) held_.add(data.ranks);  // Even if the data is unreadable, those ranks send no more.
-    const VersionedBytes packed = split_version(data.payload);
-    if (!fits || packed.version != codec_version || !payload_.merge(packed))
-      return send(data.from, Kind::refused);
+    if (!fits || !merge(data.payload)) return send(data.from, Kind::refused);
     send(data.from, Kind::taken);
     senders_.push_back(data.from);
     all_skipped_ = all_skipped_ && data.all_skipped;
     overdue_ = overdue_ || data.overdue;
-    label_ = std::max(label_, data.label);
+    shown_number_ = std::max(shown_number_, data.shown_flush);
     unreported_ = true;
+  }
+
+  bool merge(std::string_view packed) {
+    if (!starts_with(packed, mark_)) return false;
+    Decoder decoder{packed.substr(mark_.size())};
+    RankSet ranks;
+    decoder(ranks);
+    if (!ranks.is_valid_and_disjoint(merged_, size_) || !payload_.merge(decoder)) return false;
+    merged_.add(ranks);
+    return true;
   }
 
   // Returns whether requested data is still to come, after dropping requests that have timed out.
@@ -302,7 +301,7 @@ class Reduction {
     if (now_ < search_from_) return;
     if (!recover() || awaits_data() || !offers_from_.empty() || now_ < deadline_) return;
     if (!is_final_) return all_skipped_ ? save(DataStatus::extra_flush) : report();
-    if (std::exchange(unreported_, false)) payload_.report(label_, true);
+    if (std::exchange(unreported_, false)) payload_.report(shown_number_, true);
     deadline_ = now_ + timeout_;
   }
 
@@ -313,8 +312,9 @@ class Reduction {
     for (const auto& request : asked_) awaited += request.second.size;
     for (; !offers_from_.empty(); offers_from_.erase(offers_from_.begin())) {
       const auto [rank, size] = *offers_from_.begin();
-      if (!asked_.empty() && !payload_.has_room_for(awaited + size)) return;
-      const std::size_t room = asked_.empty() ? payload_.make_room_for(size) : size;
+      const std::size_t total = payload_.make_room_for(awaited + size);
+      if (!asked_.empty() && total < awaited + size) return;
+      const std::size_t room = total - awaited;
       send(rank, Kind::ask, room < size ? room : 0);
       asked_[rank] = {now_, room};
       awaited += room;
@@ -375,21 +375,20 @@ class Reduction {
 
   void send_data() {
     if (receiver_room_ != 0) payload_.shorten_for_receiver(receiver_room_);
-    retry_with_less_data([&] {
-      Encoder encoder;
-      encoder.put_bytes(version_prefix());
-      payload_.pack(encoder);
-      FlushMessage data{Kind::data,   number_,  held_,
-                        all_skipped_, overdue_, std::move(encoder).take()};
-      data.label = label_;
-      transport_.send(receiver_, encode(data));
-    });
+    Encoder encoder;
+    encoder.put_bytes(mark_);
+    encoder(merged_);
+    payload_.pack(encoder);
+    FlushMessage data{Kind::data,   number_,  held_,
+                      all_skipped_, overdue_, std::move(encoder).take()};
+    data.shown_flush = shown_number_;
+    transport_.send(receiver_, encode(data));
     stage_ = Stage::sent;
     sent_at_ = transport_.now();
   }
 
   void report() {
-    payload_.report(label_, false);
+    payload_.report(shown_number_, false);
     notify_missing_ranks(Kind::closed);
     end(DataStatus::reported, rank_);
   }
@@ -402,7 +401,7 @@ class Reduction {
   }
 
   void save(DataStatus status) {
-    payload_.save(label_);
+    payload_.save(shown_number_);
     if (status == DataStatus::extra_flush) notify_missing_ranks(Kind::number_used);
     if (stage_ == Stage::holding && receiver_ != no_rank) send(receiver_, Kind::withdraw);
     end(status, no_rank);
@@ -413,7 +412,7 @@ class Reduction {
     FlushMessage done{Kind::done, number_};
     done.status = status;
     done.writer = writer;
-    done.label = label_;
+    done.shown_flush = shown_number_;
     for (const int rank : senders_) transport_.send(rank, encode(done));
     writer_ = writer;
     if (status == DataStatus::extra_flush) --history_.skips;
@@ -427,25 +426,28 @@ class Reduction {
   const int size_;
   const bool is_final_;
   const Nanoseconds timeout_;
-  const Nanoseconds grace_;  // The search takes this long, and so does the polling.
+  const Nanoseconds grace_;  // the length of the search, and of the polling
+  const std::string mark_ = release_mark();
   Nanoseconds deadline_;
-  std::int64_t label_;             // This is the flush's number as users see it.
-  std::int64_t number_;            // Messages carry this: label_, or else final_flush.
-  std::int64_t oldest_ = number_;  // Messages with a lower number are stale.
+  std::int64_t shown_number_;      // the flush's number as users see it
+  std::int64_t number_;            // in messages: the same, or final_flush
+  std::int64_t oldest_ = number_;  // messages with a lower number are stale
 
   Stage stage_ = Stage::entering;
   Nanoseconds now_ = 0;
-  RankSet held_;              // This rank holds the data of these ranks.
-  bool all_skipped_ = false;  // Every rank in held_ has skipped a flush (FlushHistory::skips).
-  bool overdue_ = false;      // In the final flush, a rank in held_ has begun to search or poll.
-  bool unreported_ = true;    // This rank holds data that no provisional report has shown.
-  // These higher ranks have offered data of these sizes, and are yet to be asked.
-  std::map<int, std::size_t> offers_from_;
-  std::map<int, Request> asked_;  // These ranks were asked, and their data is yet to arrive.
-  std::vector<int> senders_;  // This rank took data from these, and tells them how the flush ends.
-  std::set<int> polled_by_;   // These lower ranks have polled, and are yet to get an offer.
-  std::set<int> offered_to_;  // This rank has an open offer with these lower ranks.
-  int receiver_ = no_rank;    // This is the lower rank that has asked for this rank's data.
+  std::optional<Message> unread_;
+  RankSet held_;    // the ranks whose data has come here
+  RankSet merged_;  // those of them whose data was not refused on the way
+  std::optional<int> other_release_;
+  bool all_skipped_ = false;  // every rank in held_ has skipped a flush (FlushHistory::skips)
+  bool overdue_ = false;      // in the final flush, a rank in held_ has begun to search or poll
+  bool unreported_ = true;    // no provisional report has shown all the data
+  std::map<int, std::size_t> offers_from_;  // higher ranks yet to be asked, with their sizes
+  std::map<int, Request> asked_;            // ranks whose data is yet to arrive
+  std::vector<int> senders_;  // ranks whose data was taken, and which await the outcome
+  std::set<int> polled_by_;   // lower ranks that are yet to get an offer
+  std::set<int> offered_to_;  // lower ranks that have an open offer
+  int receiver_ = no_rank;    // the lower rank that has asked for the data
   std::size_t receiver_room_ = 0;
   Nanoseconds sent_at_ = 0;
   Nanoseconds search_from_ = 0;

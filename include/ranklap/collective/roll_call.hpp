@@ -268,7 +268,7 @@ class RollCall {
   int round_ = 0;
   bool missed_a_round_ = false;
   std::string result_;
-  int level_ = 1;  // This is the lowest level at which this rank's group may be incomplete.
+  int level_ = 1;  // the lowest level at which this rank's group may be incomplete
   int elections_ = 0;
   Nanoseconds began_ = 0;
   Nanoseconds deadline_ = 0;

@@ -34,7 +34,7 @@ struct View {
   Filter filter;
   bool per_rank = false;
   std::function<bool(const KnownMetric&)> shows_metric = {};
-  unsigned resources = 0;  // These are bits of `resource`.
+  unsigned resources = 0;  // bits of `resource`
   bool shows_call_sites = false;
 };
 
@@ -42,9 +42,9 @@ struct RankContext {
   int rank = 0;
   std::string host;
   double ns_per_tick = 1;
-  Ticks began = 0;              // This is when recording first started.
-  double region_cost = 0;       // This is the cost of timing one call, in ticks.
-  std::size_t room = SIZE_MAX;  // The builder gives up once the profile is larger than this.
+  Ticks began = 0;              // when recording first started
+  double region_cost = 0;       // ticks to time one call
+  std::size_t room = SIZE_MAX;  // the size at which the builder gives up
 };
 
 class ProfileBuilder {
@@ -53,9 +53,7 @@ class ProfileBuilder {
       : profile_(profile), view_(view), context_(context), index_(profile.regions) {}
 
   // Returns false if it has given up, so that the profile is of no use.
-  bool is_within_room() const { return size_ <= context_.room; }
-
-  void build(const Snapshot& snapshot) {
+  bool build(const Snapshot& snapshot) {
     const std::size_t lanes = view_.filter.main_thread_only
                                   ? std::min<std::size_t>(1, snapshot.lanes.size())
                                   : snapshot.lanes.size();
@@ -64,7 +62,7 @@ class ProfileBuilder {
     for (std::size_t i = 0; i < profile_.regions.size(); ++i)
       finish(profile_.regions[i], totals_[i]);
     size_ += usage_.counter_count(view_.resources) * counter_size;
-    if (!is_within_room()) return;
+    if (!is_within_room()) return false;
     usage_.add_to(profile_, context_.rank, view_.resources, view_.per_rank);
     for (const auto& [place, total] : counts_)
       set_count(profile_, profile_.regions[at(place.first)], place.second, total, view_.per_rank);
@@ -81,10 +79,11 @@ class ProfileBuilder {
     profile_.overhead_ns = spread(std::min(static_cast<Ticks>(overhead_), snapshot.ticks));
     profile_.region_cost_ns = ns(context_.region_cost);
     if (!view_.filter.hides(RegionKind::mpi) && has_mpi_calls_) add_mpi_share(snapshot.mpi);
+    return true;
   }
 
  private:
-  static constexpr double untimed_cost = 0.25;  // This is a share of a timed call's cost.
+  static constexpr double untimed_cost = 0.25;  // as a share of a timed call's
 
   // Timing a call shifts how its ends overlap the work around it, typically by this share of what
   // the timing costs. All samples of a path shift alike, so no number of them averages it out.
@@ -97,13 +96,13 @@ class ProfileBuilder {
     Ticks inclusive = 0;
     Ticks self = 0;
     Ticks all_lanes = 0;
-    Ticks in_workers = 0;  // This is the most that one worker spent in the regions inside it.
+    Ticks in_workers = 0;  // the most that one worker spent in the regions inside it
     int lanes = 0;
     Ticks shortest = INT64_MAX;
     Ticks longest = 0;
     std::uint64_t calls = 0;
     double variance = 0;
-    Ticks lane_mpi = 0;  // These two are of the MPI calls inside the region.
+    Ticks lane_mpi = 0;  // this and the next: in the MPI calls inside the region
     Ticks mpi = 0;
   };
 
@@ -116,14 +115,16 @@ class ProfileBuilder {
 
   // A PathState describes one path of the lane being added.
   struct PathState {
-    Ticks ticks = 0;        // This includes the estimate for untimed calls.
-    int shown = no_parent;  // This is the path's region, or that of its nearest shown ancestor.
+    Ticks ticks = 0;        // with the estimate for untimed calls
+    int shown = no_parent;  // its region, or that of its nearest shown ancestor
     bool in_branch = false;
-    bool needed = false;  // The path or a descendant ran while the manager was recording.
+    bool needed = false;  // it or a descendant ran while the manager was recording
     bool in_mpi = false;
     bool hidden = false;
     bool of_other_thread = false;
   };
+
+  bool is_within_room() const { return size_ <= context_.room; }
 
   static std::size_t at(int index) { return static_cast<std::size_t>(index); }
 
@@ -150,11 +151,11 @@ class ProfileBuilder {
     std::vector<double> timed(states.size());  // These two are sums over a path's children.
     std::vector<double> untimed(states.size());
     for (std::size_t i = 1; i < states.size(); ++i)
-      timed[lane.paths[i].node->up().index] += static_cast<double>(lane.paths[i].ticks);
+      timed[lane.parent_of(i)] += static_cast<double>(lane.paths[i].ticks);
     for (const auto& [index, extra] : lane.extras)
-      untimed[lane.paths[index].node->up().index] += estimate_untimed(lane.paths[index], extra);
+      untimed[lane.parent_of(index)] += estimate_untimed(lane.paths[index], extra);
     for (const auto& [index, extra] : lane.extras) {
-      const std::uint32_t parent = lane.paths[index].node->up().index;
+      const std::size_t parent = lane.parent_of(index);
       const bool is_outermost = parent == 0 || is_of_other_thread(lane, lane.paths[parent]);
       const double room = std::max(
           static_cast<double>(is_outermost ? wall : states[parent].ticks) - timed[parent], 0.0);
@@ -179,7 +180,7 @@ class ProfileBuilder {
       states[i].of_other_thread = is_of_other_thread(lane, path);
       states[i].ticks = path.ticks;
       if (states[i].needed || path.calls > 0 || path.ticks > 0) {
-        states[i].needed = states[path.node->up().index].needed = true;
+        states[i].needed = states[lane.parent_of(i)].needed = true;
       }
     }
     const bool any_untimed =
@@ -195,7 +196,7 @@ class ProfileBuilder {
     std::vector<Ticks> in_children(states.size());
     for (std::size_t i = states.size(); i-- > 1;) {
       states[i].ticks = std::max(states[i].ticks, in_children[i]);
-      in_children[lane.paths[i].node->up().index] += states[i].ticks;
+      in_children[lane.parent_of(i)] += states[i].ticks;
     }
   }
 
@@ -215,7 +216,7 @@ class ProfileBuilder {
       const PathSample& path = lane.paths[i];
       PathState& state = states[i];
       if (!state.needed) continue;
-      const PathState& parent = states[path.node->up().index];
+      const PathState& parent = states[lane.parent_of(i)];
 
       timed_calls += static_cast<double>(path.calls);
       state.in_mpi = parent.in_mpi || path.node->name->kind == RegionKind::mpi;
@@ -368,14 +369,15 @@ class ProfileBuilder {
 
   // The stack is not filtered, because where a thread is stuck matters whatever the report shows.
   void add_stack(const LaneSample& lane, int number) {
-    const PathNode* node = lane.paths[lane.innermost].node;
-    Stack stack{context_.rank, context_.host, number, std::vector<Frame>(node->depth)};
-    for (; node->depth > 0; node = &node->up()) {
-      RegionNames names{*node->name};
-      stack.frames[node->depth - 1] = {std::move(names.short_name),
-                                       ns(std::max<Ticks>(lane.paths[node->index].open_for, 0)),
-                                       {},
-                                       std::move(names.full_name)};
+    const std::uint32_t depth = lane.paths[lane.innermost].node->depth;
+    Stack stack{context_.rank, context_.host, number, std::vector<Frame>(depth)};
+    for (std::size_t place = lane.innermost; place != 0; place = lane.parent_of(place)) {
+      const PathSample& path = lane.paths[place];
+      RegionNames names{*path.node->name};
+      stack.frames[path.node->depth - 1] = {std::move(names.short_name),
+                                            ns(std::max<Ticks>(path.open_for, 0)),
+                                            {},
+                                            std::move(names.full_name)};
     }
     // The start of a region of the thread that began the team is not known here.
     for (std::size_t i = stack.frames.size() - 1; lane.has_joined_team && i > 0; --i)
@@ -436,13 +438,13 @@ class ProfileBuilder {
   const View& view_;
   const RankContext& context_;
   PathIndex index_;
-  std::vector<Totals> totals_;  // It is parallel to the profile's regions.
+  std::vector<Totals> totals_;  // parallel to the profile's regions
   std::map<std::string, LoopTotals> loops_;
-  std::map<std::pair<int, std::string>, double> counts_;  // The key is a region and a name.
+  std::map<std::pair<int, std::string>, double> counts_;  // by region and name
   UsageCounters usage_;
-  std::size_t size_ = 0;  // See report_size.hpp.
+  std::size_t size_ = 0;  // as report_size.hpp counts it
   double overhead_ = 0;
-  Ticks in_roots_ = 0;  // These two are of the lane that has the most.
+  Ticks in_roots_ = 0;  // this and the next: of the lane that has the most
   Ticks mpi_ticks_ = 0;
   Ticks session_ticks_ = 0;
   bool has_mpi_calls_ = false;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -68,14 +67,16 @@ inline std::size_t size_in_report(const Profile& profile) {
          total_size_in_report(profile.metadata) + size_in_report(profile.code);
 }
 
-// This says why a report cannot have everything.
 enum class Shortage { max_memory, out_of_memory, on_receiver };
 
-// ReportRoom is the size that a profile may have, and the reason for that size.
+// ReportRoom is the size that a profile may have, and the reason why it may have no more.
 struct ReportRoom {
   std::size_t bytes;
   Shortage cause = Shortage::max_memory;
 };
+
+// A step of a report leaves this much for the small allocations that follow it.
+inline constexpr std::size_t spare_bytes = 100'000;
 
 // Returns the room for each of that many profiles that are held at once. It leaves three times as
 // much again for the text of one, or for the messages and the merge of a collective flush.
@@ -83,39 +84,14 @@ inline ReportRoom report_room(std::size_t profiles = 1) {
   return {std::max(memory_budget.unused() / (profiles + 3), 4 * least_report_size)};
 }
 
-// Runs `work`, which keeps to `room`. Each time memory runs out, it halves the room and starts
-// again.
-template <class Work>
-void retry_with_less_room(ReportRoom& room, const Work& work) {
+// Runs step(room), which is one step of a report and keeps to that room. No step deals with the
+// system's refusal of memory itself: it is run again from here, with half the room.
+template <class Step>
+void within_memory(ReportRoom room, const Step& step) {
   for (; room.bytes > least_report_size; room = {room.bytes / 2, Shortage::out_of_memory}) {
-    if (has_memory_to_spare_after(work)) return;
+    if (try_with_memory([&] { step(room); }, spare_bytes)) return;
   }
-  work();
+  step(room);
 }
-
-// A TimeHistogram finds the regions with the most time that fit a size, without sorting them, which
-// would take memory. It groups times into classes, of which there are four to each doubling.
-class TimeHistogram {
- public:
-  static int class_of(std::int64_t time) {
-    if (time < 4) return static_cast<int>(std::max<std::int64_t>(time, 0));
-    const int highest_bit = 63 - __builtin_clzll(static_cast<std::uint64_t>(time));
-    return 4 * highest_bit + static_cast<int>(time >> (highest_bit - 2) & 3);
-  }
-
-  void add(std::int64_t time, std::size_t size) {
-    sizes_[static_cast<std::size_t>(class_of(time))] += size;
-  }
-
-  // Returns the lowest class of which anything fits, once all higher classes have been taken.
-  int lowest_class_within(std::size_t room) const {
-    std::size_t lowest = sizes_.size() - 1;
-    for (; lowest > 0 && sizes_[lowest] <= room; --lowest) room -= sizes_[lowest];
-    return static_cast<int>(lowest);
-  }
-
- private:
-  std::array<std::size_t, 256> sizes_{};
-};
 
 }  // namespace ranklap::detail

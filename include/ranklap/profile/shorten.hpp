@@ -1,7 +1,8 @@
-// Shortens a Profile that does not fit in memory, and marks it as shortened.
+// Chooses what has the most time and fits in memory, and shortens a Profile to that.
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -14,6 +15,58 @@
 #include <ranklap/profile/report_size.hpp>
 
 namespace ranklap::detail {
+
+// A TimeHistogram finds the things with the most time that fit a size, without sorting them, which
+// would take memory. It groups times into classes, of which there are four to each doubling.
+class TimeHistogram {
+ public:
+  static int class_of(std::int64_t time) {
+    if (time < 4) return static_cast<int>(std::max<std::int64_t>(time, 0));
+    const int highest_bit = 63 - __builtin_clzll(static_cast<std::uint64_t>(time));
+    return 4 * highest_bit + static_cast<int>(time >> (highest_bit - 2) & 3);
+  }
+
+  void add(std::int64_t time, std::size_t size) {
+    sizes_[static_cast<std::size_t>(class_of(time))] += size;
+  }
+
+  // Returns the lowest class of which anything fits, once all higher classes have been taken.
+  int lowest_class_within(std::size_t room) const {
+    std::size_t lowest = sizes_.size() - 1;
+    for (; lowest > 0 && sizes_[lowest] <= room; --lowest) room -= sizes_[lowest];
+    return static_cast<int>(lowest);
+  }
+
+ private:
+  std::array<std::size_t, 256> sizes_{};
+};
+
+// Open regions count as the longest, since they say where a thread is.
+inline constexpr std::int64_t time_of_open = INT64_MAX;
+
+// Chooses the nodes with the most time that fit the room, each with its ancestors. It serves the
+// regions of a profile and the paths of a recording. for_each(visit) calls visit(node, time).
+template <class Choice, class ForEach>
+void choose_longest(Choice& choice, std::size_t room, const ForEach& for_each) {
+  TimeHistogram histogram;
+  for_each([&](const auto& node, std::int64_t time) {
+    histogram.add(time, choice.size_of(node, time == time_of_open));
+  });
+  const int lowest = histogram.lowest_class_within(room);
+  for (const int least_class : {lowest + 1, lowest}) {
+    for_each([&](const auto& node, std::int64_t time) {
+      if (TimeHistogram::class_of(time) < least_class) return;
+      std::size_t size = 0;
+      const auto* known = &node;
+      for (; known && size <= room && !choice.has(*known); known = choice.parent_of(*known))
+        size += choice.size_of(*known, time == time_of_open);
+      if (size > room) return;
+      room -= size;
+      for (const auto* each = &node; each != known; each = choice.parent_of(*each))
+        choice.add(*each);
+    });
+  }
+}
 
 // `count` is the number of regions, loops and metadata values that were left out.
 inline void mark_as_shortened(Profile& profile, std::uint64_t count, Shortage cause, int rank) {
@@ -131,11 +184,6 @@ inline std::size_t shorten_samples(Profile& profile, std::size_t room) {
   return left_out;
 }
 
-// The samples of one rank's profile may take half as much again as its room.
-inline void fit_samples(Profile& profile, const ReportRoom& room, int rank) {
-  mark_as_shortened(profile, shorten_samples(profile, room.bytes / 2), room.cause, rank);
-}
-
 // The result is exact for one rank. For several, the sum is exact, and min and max are bounds.
 inline void add_to_self_time(Region& parent, const Region& child) {
   Spread& self = parent.self_ns;
@@ -152,33 +200,36 @@ inline void add_to_self_time(Region& parent, const Region& child) {
   }
 }
 
+struct RegionChoice {
+  const std::vector<Region>& regions;
+  std::vector<bool> is_kept = std::vector<bool>(regions.size());
+
+  std::size_t index_of(const Region& region) const {
+    return static_cast<std::size_t>(&region - regions.data());
+  }
+  const Region* parent_of(const Region& region) const {
+    return region.parent == no_parent ? nullptr : regions.data() + region.parent;
+  }
+  static std::size_t size_of(const Region& region, bool /*is_open*/) {
+    return size_in_report(region);
+  }
+  bool has(const Region& region) const { return is_kept[index_of(region)]; }
+  void add(const Region& region) { is_kept[index_of(region)] = true; }
+};
+
 // Keeps the regions with the most time. If it runs out of memory itself, it has changed nothing.
 inline std::size_t shorten_regions(std::vector<Region>& regions, std::size_t room) {
-  TimeHistogram histogram;
-  for (const Region& region : regions)
-    histogram.add(region.inclusive_ns.max, size_in_report(region));
-  const int lowest = histogram.lowest_class_within(room);
-
-  std::vector<bool> is_kept(regions.size());
-  const auto has_kept_parent = [&](const Region& region) {
-    return region.parent != no_parent && is_kept[static_cast<std::size_t>(region.parent)];
-  };
-  for (const int least_class : {lowest + 1, lowest}) {
-    for (std::size_t i = 0; i < regions.size(); ++i) {
-      const Region& region = regions[i];
-      if (is_kept[i] || TimeHistogram::class_of(region.inclusive_ns.max) < least_class ||
-          (region.parent != no_parent && !has_kept_parent(region)) || size_in_report(region) > room)
-        continue;
-      is_kept[i] = true;
-      room -= size_in_report(region);
-    }
-  }
-
-  std::vector<int> kept;  // It lists the old index of each region that has been moved forward.
+  RegionChoice choice{regions};
+  choose_longest(choice, room, [&](const auto& visit) {
+    for (const Region& region : regions)
+      visit(region, region.open ? time_of_open : region.inclusive_ns.max);
+  });
+  const std::vector<bool>& is_kept = choice.is_kept;
+  std::vector<int> kept;  // the old index of each region that has been moved forward
   kept.reserve(static_cast<std::size_t>(std::count(is_kept.begin(), is_kept.end(), true)));
   for (std::size_t i = 0; i < regions.size(); ++i) {
     Region& region = regions[i];
-    if (has_kept_parent(region)) {
+    if (region.parent != no_parent && choice.has(*choice.parent_of(region))) {
       const auto parent = std::lower_bound(kept.begin(), kept.end(), region.parent) - kept.begin();
       region.parent = static_cast<int>(parent);
       if (!is_kept[i]) add_to_self_time(regions[static_cast<std::size_t>(parent)], region);
@@ -207,28 +258,14 @@ inline std::size_t fit_profile(Profile& profile, const ReportRoom& room, int ran
   return size_in_report(profile);
 }
 
-// Frees memory after it has run out. Returns false if the profile is as short as it gets.
-inline bool halve_profile(Profile& profile, int rank) {
-  const std::size_t size = size_in_report(profile);
-  return size > least_report_size &&
-         fit_profile(profile, {size / 2, Shortage::out_of_memory}, rank) < size;
-}
-
-// Runs `work`, which uses the profile. Each time memory runs out, it halves the profile and starts
-// again.
-template <class Work>
-void retry_with_shorter(Profile& profile, int rank, const Work& work) {
-  while (!has_memory_to_spare_after(work)) {
-    if (!halve_profile(profile, rank)) return work();
-  }
-}
-
-// Returns render(profile), of a shorter profile if there is no memory for the whole text.
+// Finishes the profile and returns render(profile), of a shorter one if there is no memory for
+// that.
 template <class Render>
 std::string report_text(Profile& profile, int rank, const Render& render) {
   std::string text;
-  retry_with_shorter(profile, rank, [&] {
-    std::string{}.swap(text);
+  within_memory({size_in_report(profile)}, [&](const ReportRoom& room) {
+    if (room.cause == Shortage::out_of_memory) fit_profile(profile, room, rank);
+    finish_merge(profile);
     text = render(profile);
   });
   return text;

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
-#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -19,13 +18,12 @@
 namespace ranklap::detail {
 
 struct PathSample {
-  const PathNode* node = nullptr;  // Later code reads only its name, parent and creation time.
+  const PathNode* node = nullptr;  // only for its name, parent and time of creation
   std::uint64_t calls = 0;
   Ticks ticks = 0;
   Ticks shortest = INT64_MAX;
   Ticks longest = 0;
-  // It is negative if the path is not open, and 0 if the open call is untimed.
-  Ticks open_for = -1;
+  Ticks open_for = -1;  // negative if not open, and 0 if the open call is untimed
 };
 
 struct ExtraSample {
@@ -36,14 +34,46 @@ struct ExtraSample {
   UsageTotals usage{};
 };
 
+// The paths of a lane are in the order of their first visits, after an empty one for the root. A
+// path's place among them is its PathNode::index, unless some have been left out.
 struct LaneSample {
-  std::vector<PathSample> paths;  // It is indexed by PathNode::index. The root's sample is empty.
-  std::map<std::uint32_t, ExtraSample> extras;
-  std::uint32_t innermost = 0;  // This is the index of the innermost open path.
+  std::vector<PathSample> paths;
+  std::map<std::uint32_t, ExtraSample> extras;  // by place
+  std::uint32_t innermost = 0;                  // the place of the innermost open path
   std::string note;
   bool has_moved_scopes = false;
   bool has_joined_team = false;
-  std::shared_ptr<std::vector<PathNode>> own_nodes{};  // See short_snapshot.hpp.
+  bool has_gaps = false;
+
+  std::uint32_t index_at(std::size_t place) const {
+    return has_gaps && place > 0 ? paths[place].node->index : static_cast<std::uint32_t>(place);
+  }
+
+  std::size_t parent_of(std::size_t place) const {
+    const std::uint32_t index = paths[place].node->up().index;
+    if (!has_gaps || index == 0) return index;
+    const auto is_earlier = [&](const PathSample& path) { return path.node->index < index; };
+    return static_cast<std::size_t>(
+        std::partition_point(paths.begin() + 1, paths.end(), is_earlier) - paths.begin());
+  }
+};
+
+// A PathSet holds some paths of the lanes, in one bit for each.
+class PathSet {
+ public:
+  bool has(const PathNode& node) const {
+    const auto lane = lanes_.find(node.lane);
+    return lane != lanes_.end() && node.index < lane->second.size() && lane->second[node.index];
+  }
+
+  void add(const PathNode& node) {
+    std::vector<bool>& lane = lanes_[node.lane];
+    if (node.index >= lane.size()) lane.resize(node.index + 1);
+    lane[node.index] = true;
+  }
+
+ private:
+  std::map<const Lane*, std::vector<bool>> lanes_;
 };
 
 // Returns whether the path has not run on this lane, and only stands for the region of the thread
@@ -57,7 +87,7 @@ inline bool is_of_other_thread(const LaneSample& lane, const PathSample& path) {
 struct MpiSpan {
   Ticks begin = 0;
   Ticks end = INT64_MAX;
-  Ticks recorded = 0;  // In a sum of intervals, this is how much of them lies in the span.
+  Ticks recorded = 0;  // in a sum of intervals, how much of them lies in the span
 };
 
 inline bool is_mpi_init(std::string_view call) {
@@ -67,14 +97,13 @@ inline bool is_mpi_init(std::string_view call) {
 inline bool is_mpi_finalize(std::string_view call) { return call == "MPI_Finalize"; }
 
 struct Snapshot {
-  std::vector<LaneSample> lanes;  // It is indexed by ThreadLane::number.
-  std::map<const ProblemList::Entry*, std::uint64_t> problems{};  // It counts each problem.
-  Ticks ticks = 0;  // This is when it was taken, or in a sum of intervals their total length.
+  std::vector<LaneSample> lanes;                                  // by ThreadLane::number
+  std::map<const ProblemList::Entry*, std::uint64_t> problems{};  // the count of each
+  Ticks ticks = 0;  // when it was taken, or in a sum of intervals their total length
   MpiSpan mpi{};
-  // It has at most this many paths of each lane: those that were visited first.
-  std::size_t max_paths = SIZE_MAX;
+  std::size_t max_paths = SIZE_MAX;  // it has only that many of the paths that a lane visited first
   std::uint64_t paths_left_out = 0;
-  Shortage shortage = Shortage::max_memory;  // This says why paths are left out.
+  Shortage shortage = Shortage::max_memory;  // why paths are left out
   CpuSampleTotals cpu_samples{};
   MemoryCharge charge{};
 };
@@ -160,8 +189,8 @@ inline void find_mpi_span(MpiSpan& span, const PathSample& path) {
   if (is_mpi_finalize(call)) span.end = start;
 }
 
-// Stores the node's extra data, if it has any, under `index`.
-inline void sample_extra(LaneSample& sample, std::uint32_t index, const PathNode& node,
+// Stores the node's extra data, if it has any, under `place`.
+inline void sample_extra(LaneSample& sample, std::uint32_t place, const PathNode& node,
                          Extremes extremes) {
   const NodeExtra* extra = node.extra.load(std::memory_order_acquire);
   if (extra == nullptr) return;
@@ -178,54 +207,54 @@ inline void sample_extra(LaneSample& sample, std::uint32_t index, const PathNode
     copy.usage.amounts[i] = relaxed(extra->usage.amounts[i]);
   copy.usage.ticks = relaxed(extra->usage.ticks);
   copy.usage.cost = relaxed(extra->usage.cost);
-  sample.extras.emplace(index, std::move(copy));
+  sample.extras.emplace(place, std::move(copy));
 }
 
 // Children are read before their parents, so no parent has less time than its children. It also
 // updates the snapshot's MPI span and its count of the paths that are left out.
 inline LaneSample sample_lane(const ThreadLane& lane, const Clock& clock, Extremes extremes,
-                              Snapshot& snapshot) {
+                              const PathSet* only, Snapshot& snapshot) {
   PathNode* node = &lane.newest();
   for (; node->index >= snapshot.max_paths; node = node->previous) ++snapshot.paths_left_out;
+  std::uint32_t place = node->index + 1;
+  for (const PathNode* each = node; only != nullptr && each->index > 0; each = each->previous)
+    place -= only->has(*each) ? 0U : 1U;
   LaneSample sample;
-  resize_mapped(sample.paths, node->index + 1);
-  const PathNode* innermost = nullptr;
+  resize_mapped(sample.paths, place);
   for (; node->index > 0; node = node->previous) {
-    if (node->extra.load(std::memory_order_relaxed) != nullptr)
-      sample_extra(sample, node->index, *node, extremes);
-    const PathSample& path = sample.paths[node->index] = sample_path(*node, clock, extremes);
-    if (path.open_for >= 0 && innermost == nullptr) innermost = node;
+    const bool is_kept = only == nullptr || only->has(*node);
+    if (is_kept && node->extra.load(std::memory_order_relaxed) != nullptr)
+      sample_extra(sample, place - 1, *node, extremes);
+    const PathSample path = sample_path(*node, clock, extremes);
     find_mpi_span(snapshot.mpi, path);
+    if (!is_kept) continue;
+    sample.paths[--place] = path;
+    if (path.open_for >= 0 && sample.innermost == 0) sample.innermost = place;
   }
   sample.has_moved_scopes = lane.has_moved_scopes.load(std::memory_order_relaxed);
   sample.has_joined_team = lane.has_joined_team.load(std::memory_order_relaxed);
-  if (innermost != nullptr) {
-    sample.innermost = innermost->index;
-    sample.note = lane.pending_call.text_for(*innermost);
-  }
+  sample.has_gaps = only != nullptr;
+  if (sample.innermost != 0)
+    sample.note = lane.pending_call.text_for(*sample.paths[sample.innermost].node);
   return sample;
 }
 
-inline void sample_problems_and_time(Snapshot& snapshot, const Recorder& recorder) {
+// Copies all lanes without taking a lock. `only` must have the ancestors of its paths.
+inline Snapshot take_snapshot(const Recorder& recorder, Extremes extremes = Extremes::leave,
+                              std::size_t max_paths = SIZE_MAX, const PathSet* only = nullptr) {
+  const ThreadLane* const newest = recorder.lanes();
+  Snapshot snapshot{std::vector<LaneSample>(lane_array_size(newest))};
+  snapshot.max_paths = max_paths;
+  for (const ThreadLane* lane = newest; lane != nullptr; lane = lane->next) {
+    snapshot.lanes[static_cast<std::size_t>(lane->number)] =
+        sample_lane(*lane, recorder.clock, extremes, only, snapshot);
+  }
   recorder.problems.for_each(ProblemList::while_recording,
                              [&](const ProblemList::Entry& entry, std::uint64_t count) {
                                snapshot.problems[&entry] = count;
                              });
   snapshot.cpu_samples = recorder.cpu_samples.totals();
   snapshot.ticks = recorder.clock.now();
-}
-
-// Copies all lanes without taking a lock.
-inline Snapshot take_snapshot(const Recorder& recorder, Extremes extremes = Extremes::leave,
-                              std::size_t max_paths = SIZE_MAX) {
-  const ThreadLane* const newest = recorder.lanes();
-  Snapshot snapshot{std::vector<LaneSample>(lane_array_size(newest))};
-  snapshot.max_paths = max_paths;
-  for (const ThreadLane* lane = newest; lane != nullptr; lane = lane->next) {
-    snapshot.lanes[static_cast<std::size_t>(lane->number)] =
-        sample_lane(*lane, recorder.clock, extremes, snapshot);
-  }
-  sample_problems_and_time(snapshot, recorder);
   update_charge(snapshot);
   return snapshot;
 }
@@ -309,11 +338,20 @@ inline void count_untimed_calls_as_open_for(Snapshot& snapshot, Ticks idle) {
   }
 }
 
-// Adds the samples and metrics of `from` if `sign` is +1, and subtracts them if it is -1.
-inline void add_extras(LaneSample& into, const LaneSample& from, int sign) {
+// Adds the numbers of `from`, which has no gaps, if `sign` is +1, and subtracts them if it is -1.
+inline void add_samples_of(LaneSample& into, const LaneSample& from, int sign) {
   const auto factor = static_cast<std::uint64_t>(sign);  // Unsigned wrapping makes -1 subtract.
-  for (auto& [index, extra] : into.extras) {
-    const auto found = from.extras.find(index);
+  for (std::size_t i = 0; i < into.paths.size() && into.index_at(i) < from.paths.size(); ++i) {
+    PathSample& path = into.paths[i];
+    const PathSample& other = from.paths[into.index_at(i)];
+    path.calls += factor * other.calls;
+    path.ticks = std::max<Ticks>(path.ticks + sign * other.ticks, 0);
+    if (sign < 0) continue;
+    path.shortest = std::min(path.shortest, other.shortest);
+    path.longest = std::max(path.longest, other.longest);
+  }
+  for (auto& [place, extra] : into.extras) {
+    const auto found = from.extras.find(into.index_at(place));
     if (found == from.extras.end()) continue;
     const ExtraSample& other = found->second;
     extra.untimed_calls += factor * other.untimed_calls;
@@ -331,16 +369,8 @@ inline void add_extras(LaneSample& into, const LaneSample& from, int sign) {
 
 // Leaves in `now` only what ran after `earlier`.
 inline void keep_since(Snapshot& now, const Snapshot& earlier) {
-  for (std::size_t number = 0; number < earlier.lanes.size(); ++number) {
-    LaneSample& lane = now.lanes[number];
-    const std::vector<PathSample>& before = earlier.lanes[number].paths;
-    for (std::size_t i = 0; i < std::min(before.size(), lane.paths.size()); ++i) {
-      PathSample& path = lane.paths[i];
-      path.calls -= before[i].calls;
-      path.ticks = std::max<Ticks>(path.ticks - before[i].ticks, 0);
-    }
-    add_extras(lane, earlier.lanes[number], -1);
-  }
+  for (std::size_t number = 0; number < earlier.lanes.size(); ++number)
+    add_samples_of(now.lanes[number], earlier.lanes[number], -1);
   for (const auto& [entry, count] : earlier.problems) now.problems[entry] -= count;
   now.cpu_samples.add(earlier.cpu_samples, -1);
   now.mpi.recorded =
@@ -350,18 +380,8 @@ inline void keep_since(Snapshot& now, const Snapshot& earlier) {
 
 // Adds the sum of the earlier intervals to `interval`.
 inline void add_earlier(Snapshot& interval, const Snapshot& earlier) {
-  for (std::size_t number = 0; number < earlier.lanes.size(); ++number) {
-    LaneSample& lane = interval.lanes[number];
-    const std::vector<PathSample>& before = earlier.lanes[number].paths;
-    for (std::size_t i = 0; i < std::min(before.size(), lane.paths.size()); ++i) {
-      PathSample& path = lane.paths[i];
-      path.calls += before[i].calls;
-      path.ticks += before[i].ticks;
-      path.shortest = std::min(path.shortest, before[i].shortest);
-      path.longest = std::max(path.longest, before[i].longest);
-    }
-    add_extras(lane, earlier.lanes[number], +1);
-  }
+  for (std::size_t number = 0; number < earlier.lanes.size(); ++number)
+    add_samples_of(interval.lanes[number], earlier.lanes[number], +1);
   for (const auto& [entry, count] : earlier.problems) interval.problems[entry] += count;
   interval.cpu_samples.add(earlier.cpu_samples, +1);
   // Intervals that knew of another beginning were over before MPI_Init was.

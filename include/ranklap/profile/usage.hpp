@@ -35,7 +35,7 @@ class UsageCounters {
     }
     for (std::size_t i = lane.paths.size(); i-- > 1;) {
       const ShownPath path = shown(i);
-      const std::uint32_t parent = lane.paths[i].node->up().index;
+      const std::size_t parent = lane.parent_of(i);
       measured[parent] += measured[i] += own[i].ticks;
       if (is_of_other_thread(lane, lane.paths[i])) continue;
       const Ticks missed = path.ticks - measured[i];

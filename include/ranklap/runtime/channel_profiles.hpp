@@ -7,7 +7,6 @@
 #include <vector>
 
 #include <ranklap/channels/channel.hpp>
-#include <ranklap/collective/messages.hpp>
 #include <ranklap/profile/codec.hpp>
 #include <ranklap/profile/merge.hpp>
 #include <ranklap/profile/shorten.hpp>
@@ -20,7 +19,7 @@ struct ChannelProfile {
   std::string key;
   std::string channel;
   Settings settings;
-  OwnFiles own_files;  // These are earlier versions of the report, which may be replaced.
+  OwnFiles own_files;  // earlier versions of the report, which may be replaced
   Profile profile;
 };
 
@@ -72,10 +71,8 @@ inline ChannelProfile* find_by_key(std::vector<ChannelProfile>& profiles, const 
 // Merges another rank's message into `profiles`. Returns false, and merges nothing, if the message
 // is malformed or holds ranks that have been merged already.
 [[nodiscard]] inline bool merge_packed(const Registry& features,
-                                       std::vector<ChannelProfile>& profiles,
-                                       VersionedBytes packed) {
+                                       std::vector<ChannelProfile>& profiles, Decoder& decoder) {
   std::vector<ReceivedProfile> theirs;
-  Decoder decoder{packed.bytes};
   decoder(theirs);
   if (!decoder.finished()) return false;
   for (const ReceivedProfile& received : theirs) {
@@ -106,9 +103,9 @@ inline ChannelProfile* find_by_key(std::vector<ChannelProfile>& profiles, const 
         --left;
       });
     };
-    if (has_memory_for(merge_regions)) continue;
+    if (try_with_memory(merge_regions)) continue;
     const int rank = mine->profile.ranks.front();
-    halve_profile(mine->profile, rank);
+    fit_profile(mine->profile, {size_in_report(mine->profile) / 2, Shortage::out_of_memory}, rank);
     mark_as_shortened(mine->profile, static_cast<std::uint64_t>(left), Shortage::out_of_memory,
                       rank);
   }

@@ -3,7 +3,8 @@
 #pragma once
 
 #include <algorithm>
-#include <memory>
+#include <climits>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,26 +21,26 @@ struct FlushGroup {
   explicit FlushGroup(PrivateComm& ranks) : FlushGroup(ranks, ranks.open_manager()) {}
 
   PrivateComm& comm;
-  const std::int32_t manager;  // This is the first half of the group's addresses on `comm`.
+  const std::int32_t manager;  // the first half of the group's addresses on `comm`
   FlushHistory history;
-  std::int64_t calls = 0;  // It counts the calls of collective_flush.
-
-  // The other members serve a partial group. It replaces MPI_COMM_WORLD in a flush of Caliper's
-  // ConfigManager when some ranks have missed the roll call.
-  std::unique_ptr<PrivateComm> partial_comm;
-  std::string caller;
-  std::string missing_advice;
-  bool is_late = false;
+  std::int64_t calls = 0;  // of collective_flush
 };
 
 class CollectiveFlush final : public Payload {
  public:
-  CollectiveFlush(Reporter& reporter, FlushGroup& group)
-      : reporter_(reporter), group_(group), transport_(group.comm, {group.manager, 0}) {}
+  CollectiveFlush(Reporter& reporter, FlushGroup& group, const FlushTerms& terms)
+      : reporter_(reporter),
+        group_(group),
+        terms_(terms),
+        transport_(group.comm, {group.manager, 0}) {}
+
+  CollectiveFlush(Reporter& reporter, FlushGroup& group) : CollectiveFlush(reporter, group, {}) {
+    terms_.timeout_ns =
+        runtime().settings_with(reporter, option::flush_timeout)[option::flush_timeout];
+  }
 
   // A rank that does not `contribute` only passes on the others' data.
   void run(Reduction::Mode mode, bool contribute = true) {
-    timeout_ = runtime().settings_with(reporter_, option::flush_timeout)[option::flush_timeout];
     const ActiveChannels channels = contribute ? reporter_.channels() : ActiveChannels{};
     reporter_.flushes = std::max(reporter_.flushes, group_.history.last);
     ++reporter_.flushes;
@@ -50,35 +51,28 @@ class CollectiveFlush final : public Payload {
       if (mode == Reduction::Mode::until_complete) return;
       ++group_.calls;
       for (ChannelProfile& entry : profiles_)
-        entry.profile.measures[calls_measure] =
-            measure_of("count", group_.calls, reporter_.self.rank());
+        entry.profile.measures[calls_measure] = measure_of("count", group_.calls, own_rank());
     });
 
-    fit_profiles(report_room_);
-
-    if (group_.is_late) {  // It must not overwrite the report that the others have written.
-      save(reporter_.flushes);
-      return flush_instances(channels, {});
+    Reduction reduction{transport_, group_.history, *this, terms_.timeout_ns, mode};
+    reduction_ = &reduction;
+    Outcome outcome;
+    within_memory(report_room_, [&](const ReportRoom& room) {
+      fit_profiles(report_room_ = room);
+      outcome = reduction.run();
+    });
+    profiles_.clear();  // The channels may need the memory.
+    if (const std::optional<int> rank = reduction.rank_of_other_release())
+      warn_of_other_release(*rank);
+    for (const auto& channel : channels) {
+      if (channel->instance != nullptr && channel->aggregates()) flush_instance(*channel, outcome);
     }
-    Reduction reduction{transport_, group_.history, *this, wait_limit(), mode};
-    held_ = &reduction.held();
-    flush_instances(channels, reduction.run());
   }
 
  private:
   // This measure counts the calls of collective_flush, and is reported only if ranks differ in it.
   // A rank with fewer has skipped a flush, or was late and brings data from an earlier point.
   static constexpr const char* calls_measure = "collective_flush.calls";
-
-  bool is_partial() const { return group_.partial_comm != nullptr; }
-
-  // The ranks of a partial group are known to be coming, but their messages travel slowly, and
-  // the more slowly the more ranks share the folder.
-  Nanoseconds wait_limit() const {
-    return is_partial()
-               ? std::max(timeout_, 5'000'000'000 + Nanoseconds{4'000'000} * transport_.size())
-               : timeout_;
-  }
 
   // Returns the files that this rank has written for all ranks, as opposed to for itself.
   OwnFiles& shared_files(const std::string& key) {
@@ -106,14 +100,16 @@ class CollectiveFlush final : public Payload {
   }
 
   Naming naming(std::int64_t flush) const {
-    return {reporter_.self, reporter_.name, flush, is_partial() ? 0 : transport_.world_rank(0)};
+    const int first = terms_.other_rank_count == 0 ? INT_MAX : terms_.other_ranks[0];
+    return {reporter_.self, reporter_.name, flush, std::min(first, transport_.world_rank(0))};
   }
 
-  void flush_instances(const ActiveChannels& channels, const Outcome& outcome) {
-    profiles_.clear();  // The channels may need the memory.
-    for (const auto& channel : channels) {
-      if (channel->instance != nullptr && channel->aggregates()) flush_instance(*channel, outcome);
-    }
+  void warn_of_other_release(int rank) const {
+    const JobFolder folder{runtime().settings_with(reporter_, option::outdir), naming(0)};
+    if (!folder.try_become_reporter("other release")) return;
+    warn(concat({reporter_.name, ": rank ", transport_.world_rank(rank),
+                 " runs another release of ranklap; ranks whose data cannot be merged save it in ",
+                 folder.path(), ". Build all ranks with one release."}));
   }
 
   void flush_instance(const ActiveChannel& channel, const Outcome& outcome) {
@@ -124,11 +120,11 @@ class CollectiveFlush final : public Payload {
     }
     const auto stream = static_cast<std::uint32_t>(std::hash<std::string>{}(channel.key)) | 1U;
     Endpoint transport{group_.comm, {group_.manager, stream}};
-    Participants participants{transport, outcome.writer, {}, wait_limit()};
+    Participants participants{transport, outcome.writer, {}, terms_.timeout_ns};
     for (int rank = 0;
          channel.has_output() && outcome.writer == transport.rank() && rank < transport.size();
          ++rank) {
-      if (held_->has(rank)) participants.present.push_back(rank);
+      if (reduction_->merged().has(rank)) participants.present.push_back(rank);
     }
     channel.instance->flush({naming(outcome.flush), shared_files(channel.key), &participants});
   }
@@ -136,7 +132,7 @@ class CollectiveFlush final : public Payload {
   void pack(Encoder& encoder) const override { encoder(profiles_); }
 
   // Data that is refused here is saved by its sender.
-  bool merge(VersionedBytes packed) override {
+  bool merge(Decoder& packed) override {
     bool is_merged = false;
     guarded([&] { is_merged = merge_packed(runtime().process.features, profiles_, packed); });
     fit_profiles(report_room_);
@@ -161,36 +157,27 @@ class CollectiveFlush final : public Payload {
   std::size_t data_size() const override { return size_; }
 
   // A merge needs the message twice, the regions that are new, and a longer list for all regions.
-  bool has_room_for(std::size_t size) const override {
-    return size <= report_room_.bytes &&
-           (size <= least_report_size || can_allocate(2 * size + size_));
-  }
-
+  // If the system lacks that much, this rank's data and the other's are cut to the same size.
   std::size_t make_room_for(std::size_t size) override {
     size = std::min(size, report_room_.bytes);
-    while (!has_room_for(size)) {
-      if (size_ <= size || !free_memory()) size /= 2;
+    for (std::size_t room = std::max(size, size_) / 2;
+         size > least_report_size && !can_allocate(2 * size + size_); room /= 2) {
+      fit_profiles({room, Shortage::out_of_memory});
+      size = std::min(size, room);
     }
     return size;
   }
 
-  void shorten_for_receiver(std::size_t size) override {
-    fit_profiles({size, Shortage::on_receiver});
-  }
-
-  bool free_memory() override {
-    const std::size_t before = size_;
-    fit_profiles({size_ / 2, Shortage::out_of_memory});
-    return size_ < before;
+  void shorten_for_receiver(std::size_t room) override {
+    fit_profiles({room, Shortage::on_receiver});
   }
 
   std::vector<int> ranks_missing_from(const Profile& profile) const {
-    std::vector<int> missing;
-    const int expected = is_partial() ? reporter_.self.world_size() : transport_.size();
-    for (int rank = 0; static_cast<int>(profile.ranks.size()) < expected && rank < expected;
-         ++rank) {
-      const int world = is_partial() ? rank : transport_.world_rank(rank);
-      if (!has_rank(profile.ranks, world)) missing.push_back(world);
+    std::vector<int> missing(terms_.other_ranks, terms_.other_ranks + terms_.other_rank_count);
+    const int size = transport_.size();
+    for (int rank = 0; static_cast<int>(profile.ranks.size()) < size && rank < size; ++rank) {
+      if (const int world = transport_.world_rank(rank); !has_rank(profile.ranks, world))
+        missing.push_back(world);
     }
     std::sort(missing.begin(), missing.end());
     return missing;
@@ -205,22 +192,15 @@ class CollectiveFlush final : public Payload {
     guarded([&] { save_in_job_folder(flush); });
   }
 
-  // Returns the finished profile as text, and shortens it if there is no memory for that.
-  template <class Render>
-  std::string finished_text(Profile& profile, const Render& render) const {
-    retry_with_shorter(profile, own_rank(), [&] { finish_merge(profile); });
-    return report_text(profile, own_rank(), render);
-  }
-
   void write_reports(std::int64_t flush, bool provisional) {
     std::string last_warning;
     for (ChannelProfile& entry : profiles_) {
       // After a provisional report the merge goes on, so that report is made from a copy.
       Profile copy;
       if (provisional) {
-        retry_with_shorter(entry.profile, own_rank(), [&] {
-          copy = {};
-          copy = entry.profile;
+        within_memory(report_room_, [&](const ReportRoom& room) {
+          fit_profiles(room);
+          copy = Profile{entry.profile};
         });
       }
       Profile& profile = provisional ? copy : entry.profile;
@@ -231,31 +211,40 @@ class CollectiveFlush final : public Payload {
       if (!profile.missing_ranks.empty()) {
         const std::string message = missing_message(profile, provisional);
         add_problem(profile.problems, {provisional ? problem::provisional : problem::missing_ranks,
-                                       1, message, reporter_.self.rank()});
-        if (std::exchange(last_warning, message) != message) warn(message + group_.missing_advice);
+                                       1, message, own_rank()});
+        if (!is_only_refused() && std::exchange(last_warning, message) != message)
+          warn(concat({message, to_view(terms_.advice)}));
       }
       const ChannelType& type = *runtime().process.features.find_channel(entry.channel);
       const auto render = [&](const Profile& shown) { return type.render(shown, entry.settings); };
       reporter_.write_report(destination_of(entry.settings, type.default_output, naming(flush)),
-                             finished_text(profile, render), entry.own_files);
+                             report_text(profile, own_rank(), render), entry.own_files);
       shared_files(entry.key) = entry.own_files;
     }
+  }
+
+  // Returns whether all ranks came, but some data was refused. Another line then says where it is.
+  bool is_only_refused() const {
+    return terms_.other_rank_count == 0 && reduction_->held().covers(0, transport_.size()) &&
+           !reduction_->merged().covers(0, transport_.size());
   }
 
   std::string missing_message(const Profile& profile, bool provisional) const {
     const std::string who = concat({reporter_.name, ": ", ranks_text(profile.missing_ranks)});
     const std::string limit =
-        concat({"flush.timeout (", duration_text(static_cast<double>(timeout_)), ")"});
+        concat({"flush.timeout (", duration_text(static_cast<double>(terms_.timeout_ns)), ")"});
     if (provisional) {
       return concat({who, " had not reached MPI_Finalize within ", limit,
                      "; wrote a provisional report, and went on waiting. Add watchdog to see where "
                      "ranks are stuck."});
     }
-    if (is_partial()) {
-      return concat({who, " did not come to ", group_.caller, " within ", limit,
-                     "; wrote the report without."});
+    if (terms_.absence.size > 0) return concat({who, to_view(terms_.absence)});
+    if (is_only_refused()) {
+      return concat({who,
+                     " brought data that could not be merged, as that of another release "
+                     "cannot; wrote the report without. It is saved in the job's folder."});
     }
-    if (held_->covers(0, transport_.size())) {
+    if (reduction_->held().covers(0, transport_.size())) {
       return concat({who, " had no such channel in flush ", profile.flush,
                      "; wrote the report without. Add the same channels on every rank."});
     }
@@ -280,13 +269,16 @@ class CollectiveFlush final : public Payload {
       const std::string path =
           folder.file(concat({".flush", flush, i == 0 ? "" : concat({".", i})}), ".json");
       OwnFiles none;
-      if (!write_output({-1, path}, finished_text(profile, profile_json), none, reporter_.self))
+      if (!write_output({-1, path}, report_text(profile, own_rank(), profile_json), none,
+                        reporter_.self))
         continue;
+      if (reduction_->rank_of_other_release()) continue;  // One line says it for all ranks.
       if (transport_.size() <= max_reporters ||
           folder.try_become_reporter(concat({reporter_.name, " left out of ", flush}),
                                      max_reporters)) {
-        const std::string missed =
-            is_partial() ? group_.caller : concat({"flush ", flush, " of ", reporter_.name});
+        const std::string missed = terms_.name.size > 0
+                                       ? std::string{to_view(terms_.name)}
+                                       : concat({"flush ", flush, " of ", reporter_.name});
         warn(reporter_.self,
              concat({"missed ", missed, ", and saved the data of ", ranks_text(profile.ranks),
                      " on ", reporter_.self.host, "; read it with `ranklap report ",
@@ -304,12 +296,12 @@ class CollectiveFlush final : public Payload {
 
   Reporter& reporter_;
   FlushGroup& group_;
+  FlushTerms terms_;
   Endpoint transport_;
-  Nanoseconds timeout_ = 0;
   std::vector<ChannelProfile> profiles_;
-  ReportRoom report_room_ = report_room();  // These two are of all the profiles together.
+  ReportRoom report_room_ = report_room();  // this and the next: of all profiles together
   std::size_t size_ = 0;
-  const RankSet* held_ = nullptr;  // These are the ranks merged here. It is valid during run().
+  const Reduction* reduction_ = nullptr;  // during run()
 };
 
 }  // namespace ranklap::detail

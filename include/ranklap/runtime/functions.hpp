@@ -219,7 +219,7 @@ constexpr void add_manager_functions(RuntimeTable& table) {
   table.encode_profile = [](Manager* manager, int version, TextSink bytes) noexcept {
     with_runtime([&](Runtime&) {
       const MemoryReserve::InUse reserve;
-      Profile profile = manager->reporter->own_profile(manager->session().recording(), nullptr);
+      Profile profile = manager->reporter->profile(manager->session().recording(), nullptr);
       write_to(bytes, report_text(profile, profile.ranks.front(), [&](const Profile& kept) {
                  Encoder encoder{version};
                  encoder(kept, kept.stacks);
@@ -251,6 +251,9 @@ constexpr void add_mpi_functions(RuntimeTable& table) {
   };
   table.flush_collectively = [](Manager* manager, FlushGroup* group) noexcept {
     with_runtime([&](Runtime&) { flush_collectively(*manager, group); });
+  };
+  table.flush_over = [](Manager* manager, const FlushRoute* route) noexcept {
+    with_runtime([&](Runtime&) { flush_over(*manager, *route); });
   };
   table.flush_into = [](Manager* manager, FlushGroup* group, TextSink reports) noexcept {
     manager->reporter->report_sink = reports;

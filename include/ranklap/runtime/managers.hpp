@@ -25,10 +25,10 @@ struct Manager {
   std::shared_ptr<Reporter> reporter;
   bool is_reporting_rank;
   bool is_permanent = false;  // The environment's manager and bound ones are never deleted.
-  std::shared_ptr<FlushGroup> group{};  // It is null if the manager reports alone.
+  std::shared_ptr<FlushGroup> group{};  // null if the manager reports alone
   std::vector<Default> defaults{};
   std::atomic<void*> wrapper{nullptr};
-  std::vector<std::string> info_texts{};  // It owns the texts of the last ManagerInfo.
+  std::vector<std::string> info_texts{};  // those of the last ManagerInfo
 
   Session& session() const { return *reporter->session; }
 };
@@ -173,21 +173,12 @@ inline Manager* bind_communicator(Runtime& owner, MpiState& state, CommHandle co
 inline FlushGroup* open_group(const GroupSetup& setup) {
   // Set-up numbers managers upwards from 0, so this number is free on every communicator.
   constexpr std::int32_t fixed_number = INT32_MAX - 1;
-  std::unique_ptr<PrivateComm> partial;
-  if (setup.mpi == nullptr)
-    partial = std::make_unique<PrivateComm>(*setup.transport, setup.comm, ClockSync{});
-  PrivateComm* comm = partial != nullptr
-                          ? partial.get()
-                          : MpiState::get(*setup.mpi).join(setup.comm, to_view(setup.caller));
+  PrivateComm* comm = MpiState::get(*setup.mpi).join(setup.comm, to_view(setup.caller));
   if (comm == nullptr) return nullptr;
   if (setup.ends_with_barrier) setup.mpi->barrier(comm->handle());
   auto* group =
       new FlushGroup{*comm, setup.has_fixed_address ? fixed_number : comm->open_manager()};
   group->history.last = setup.earlier_flushes;
-  group->partial_comm = std::move(partial);
-  group->caller = to_view(setup.caller);
-  group->missing_advice = to_view(setup.missing_advice);
-  group->is_late = setup.is_late;
   return group;
 }
 
@@ -206,6 +197,15 @@ inline void flush_collectively(Manager& manager, FlushGroup* given) {
     return reporter.flush_own();
   }
   CollectiveFlush{reporter, *group}.run(Reduction::Mode::by_deadline);
+}
+
+inline void flush_over(Manager& manager, const FlushRoute& route) {
+  const MemoryReserve::InUse reserve;
+  PrivateComm comm{*route.transport, route.comm, ClockSync{}};
+  FlushGroup group{comm};
+  group.history.last = route.last_flush;
+  group.history.closed = route.closed_flush;
+  CollectiveFlush{*manager.reporter, group, route.terms}.run(Reduction::Mode::by_deadline);
 }
 
 }  // namespace ranklap::detail

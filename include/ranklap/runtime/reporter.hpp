@@ -68,16 +68,16 @@ class Reporter {
     write_output(destination, text, own, self);
   }
 
-  void write(const ChannelType& type, const Settings& settings, const std::string& key,
-             Profile finished, const Naming& naming) {
+  void write(const ChannelType& type, const Settings& settings, const std::string& key, Profile own,
+             const Naming& naming) {
     const auto render = [&](const Profile& shown) { return type.render(shown, settings); };
     write_report(destination_of(settings, type.default_output, naming),
-                 report_text(finished, self.rank(), render), files_of(key));
+                 report_text(own, self.rank(), render), files_of(key));
   }
 
   void write_own(const ActiveChannel& channel, const CalibratedSnapshot& recording) {
     if (channel.type.render != nullptr)
-      write(channel.type, channel.settings, channel.key, own_profile(recording, &channel),
+      write(channel.type, channel.settings, channel.key, profile(recording, &channel),
             own_naming());
     if (channel.instance != nullptr) channel.instance->flush({own_naming(), files_of(channel.key)});
   }
@@ -123,7 +123,7 @@ class Reporter {
         channel->instance->flush({own_naming(), files_of(channel->key), nullptr, true});
       if (is_reporting_rank && channel->type.default_output == "stderr" &&
           channel->type.render != nullptr) {
-        write(channel->type, channel->settings, channel->key, own_profile(recording, channel.get()),
+        write(channel->type, channel->settings, channel->key, profile(recording, channel.get()),
               own_naming());
       }
     }
@@ -133,12 +133,6 @@ class Reporter {
                    folder.path(), ". Merge them with `ranklap report ", folder.command_arguments(),
                    "`", advice}));
     }
-  }
-
-  Profile own_profile(const CalibratedSnapshot& recording, const ActiveChannel* channel) const {
-    Profile result = profile(recording, channel);
-    retry_with_shorter(result, self.rank(), [&] { finish_merge(result); });
-    return result;
   }
 
   OwnFiles& files_of(const std::string& key) { return own_files[key]; }
@@ -151,13 +145,12 @@ class Reporter {
   std::optional<std::string> config_text;
   std::int64_t flushes = 0;
   bool flushed = false;
-  std::map<std::string, OwnFiles> own_files;  // It is indexed by ActiveChannel::key.
-  std::optional<TextSink>
-      report_sink;  // While it is set, it takes the reports in place of `output`.
+  std::map<std::string, OwnFiles> own_files;  // by ActiveChannel::key
+  std::optional<TextSink> report_sink;        // takes the reports in place of `output`
 
  private:
   std::string own_json(const CalibratedSnapshot& recording, const ActiveChannel* channel) const {
-    Profile own = own_profile(recording, channel);
+    Profile own = profile(recording, channel);
     return report_text(own, self.rank(), profile_json);
   }
 

@@ -305,14 +305,11 @@ class Session {
   void set_timing(bool timing) {
     if (timing == is_timing()) return;
     MemoryReserve::set_aside();
-    ReportRoom room = room_for_totals(timing);
-    if (!has_memory_for([&] { update_totals(timing, room); })) {
+    const auto update = [&](const ReportRoom& room) { update_totals(timing, room); };
+    if (const ReportRoom room = room_for_totals(timing); !try_with_memory([&] { update(room); })) {
       const MemoryReserve::InUse reserve;
-      room = {std::min(room.bytes, snapshot_size(process_.recorder, SIZE_MAX)),
-              Shortage::out_of_memory};
-      while (room.bytes > 0 && !has_memory_for([&] { update_totals(timing, room); }))
-        room.bytes /= 2;
-      if (room.bytes == 0) update_totals(timing, room);
+      const std::size_t whole = snapshot_size(process_.recorder, SIZE_MAX);
+      within_memory({std::min(room.bytes, whole), Shortage::out_of_memory}, update);
     }
     all_.timing.erase(std::remove(all_.timing.begin(), all_.timing.end(), this), all_.timing.end());
     if (timing) all_.timing.push_back(this);

@@ -52,7 +52,7 @@ struct Report {
   int rank() const { return profile.ranks.front(); }
 
   void add_if_memory_allows(const RootRegion& totals) {
-    if (left_out > 0 || !has_memory_for([&] { add(totals); })) ++left_out;
+    if (left_out > 0 || !try_with_memory([&] { add(totals); })) ++left_out;
   }
 
   // Adds a region with no parent. If a call tree has a root of the same name, the two are merged as

@@ -6,16 +6,21 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdlib>
+#include <memory>
 #include <new>
 
 #include <ranklap/base/release.hpp>
 
 namespace ranklap::detail {
 
-// Runs `work`, and returns false if it ran out of memory. Unlike guarded(), it prints nothing,
-// since the caller will try again with less or report what is missing.
+// Runs `work`, and returns false if memory ran out or that many more bytes were not to be had
+// meanwhile. Unlike guarded(), it prints nothing, since the caller says what is missing.
 template <class Work>
-[[nodiscard]] bool has_memory_for(const Work& work) {
+[[nodiscard]] bool try_with_memory(const Work& work, std::size_t spare = 0) {
+  // Without volatile, compilers remove the call.
+  void* volatile memory = spare == 0 ? nullptr : std::malloc(spare);
+  const std::unique_ptr<void, void (*)(void*)> held{memory, std::free};
+  if (spare != 0 && held == nullptr) return false;
 #ifdef __cpp_exceptions
   try {
     work();
@@ -28,18 +33,8 @@ template <class Work>
   return true;
 }
 
-inline bool can_allocate(std::size_t bytes) noexcept {
-  void* volatile memory = std::malloc(bytes);  // Without volatile, compilers remove the call.
-  const bool got_it = memory != nullptr;
-  std::free(memory);
-  return got_it;
-}
-
-// Also returns false if `work` leaves too little for the small allocations that follow any large
-// step, such as those of a file's name or of a message to another rank.
-template <class Work>
-[[nodiscard]] bool has_memory_to_spare_after(const Work& work) {
-  return has_memory_for(work) && can_allocate(100'000);
+inline bool can_allocate(std::size_t bytes) {
+  return try_with_memory([] {}, bytes);
 }
 
 // The reserve is address space that ranklap holds and never touches, so it is not resident.

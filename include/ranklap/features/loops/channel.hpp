@@ -309,7 +309,7 @@ class LoopChannel final : public Channel {
     std::size_t room = report_room().bytes / 2;
     for (Loop& loop : profile.loops) {
       if (sink_ == nullptr || loop.block_size != 0) continue;
-      const bool is_made = has_memory_to_spare_after([&] { sink_->add_to(loop, rank); });
+      const bool is_made = try_with_memory([&] { sink_->add_to(loop, rank); }, spare_bytes);
       if (const std::size_t size = loop.blocks.size() * loop_block_size; is_made && size <= room) {
         room -= size;
         continue;

@@ -57,10 +57,9 @@ class CpuSampler final : public Service {
   void before_report() override { check_signal(); }
 
   void add_to(Profile& profile, const Snapshot& recording, const View& view,
-              const Settings& settings, const ReportRoom& room) const override {
+              const Settings& settings) const override {
     if (!settings[option::profile_samples]) return;
     SampleBuilder{profile, view}.build(process_.recorder.cpu_samples, recording.cpu_samples);
-    fit_samples(profile, room, profile.ranks.front());
   }
 
   bool records_without_regions() const noexcept override { return is_wanted_; }

@@ -177,7 +177,7 @@ class ActivitySampler : public std::enable_shared_from_this<ActivitySampler> {
     while (!stopping_) {
       const unsigned request = asked_;
       const Nanoseconds cpu_before = cpu_time(CLOCK_THREAD_CPUTIME_ID);
-      static_cast<void>(has_memory_for([&] { add_sample(); }));
+      static_cast<void>(try_with_memory([&] { add_sample(); }));
       served_ = request;
       // With thousands of threads or descriptors, sampling still takes at most 1% of a core.
       const Nanoseconds cost = cpu_time(CLOCK_THREAD_CPUTIME_ID) - cpu_before;

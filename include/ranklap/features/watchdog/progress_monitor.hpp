@@ -271,7 +271,7 @@ class ProgressMonitor {
       if (const std::string text = inspector.problem_text(); !text.empty())
         add_problem(profile.problems, {problem::stack_signal, 1, text, rank});
     };
-    if (has_memory_to_spare_after(inspect)) return;
+    if (try_with_memory(inspect, spare_bytes)) return;
     profile.process.reset();
     mark_as_shortened(profile, 1, Shortage::out_of_memory, rank);
   }
@@ -297,7 +297,6 @@ class ProgressMonitor {
     profile.measures["watchdog.idle"] = measure_of("ns", idle, named.rank);
     process_.add_problems(profile, manager_problems_);
     process_.add_problems(profile, own_problems_);
-    retry_with_shorter(profile, named.rank, [&] { finish_merge(profile); });
     open_path_ = open_path_text(profile, MpiProgressCheck::call_text());
 
     const JobFolder folder{settings_, named};
