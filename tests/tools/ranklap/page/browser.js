@@ -4,7 +4,11 @@ import { after, test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { chromium } from "playwright-core";
 
-const browser = await chromium.launch({ executablePath: process.env.CHROMIUM });
+// Without a GPU, Chromium would emulate one, which is slower than drawing in software.
+const browser = await chromium.launch({
+  executablePath: process.env.CHROMIUM,
+  args: ["--disable-gpu"],
+});
 after(() => browser.close());
 
 const tallWindow = { viewport: { width: 1280, height: 1600 } };

@@ -24,7 +24,7 @@ HOSTILE = ["</script><script>window.ran=1</script>", "<img src=x onerror=window.
 
 def run_in_browser(run, name):
     script = harness.SOURCE / "tests/tools/ranklap/page" / name
-    env = {"CHROMIUM": harness.require("chromium"), "HOSTILE": json.dumps(HOSTILE)}
+    env = {"CHROMIUM": harness.require("chromium-headless-shell"), "HOSTILE": json.dumps(HOSTILE)}
     env["SEEDS"] = "40" if harness.FULL else "2"
     result = run(harness.require("node"), "--test-reporter=tap", script, env=env, timeout=900)
     assert result.stdout.count("\nok ") >= script.read_text().count('.html"') > 0
