@@ -5,12 +5,14 @@
 
 #include <mpi.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
 
 #include <ranklap/mpi/fortran_handles.hpp>
 
+#include "call_plan.hpp"
 #include "fortran_markers.hpp"
 
 namespace ranklap::detail {
@@ -36,151 +38,91 @@ T from_word(Word word) noexcept {
   }
 }
 
-// A role says what a call's arguments mean. Calls with the same role have the same leading
-// arguments, in MPI's order.
-enum class Role : unsigned char {
-  init,  // The roles before `none` begin or end the use of MPI.
-  finalize,
-  begin_session,
-  end_session,
-  abort,
-  none,  // The call is only timed.
-  send,
-  post_send,
-  prepare_send,
-  receive,
-  post_receive,
-  prepare_receive,
-  exchange,
-  exchange_in_place,
-  post_exchange,
-  post_exchange_in_place,
-  prepare_partitioned_send,
-  prepare_partitioned_receive,
-  probe,
-  receive_matched,
-  post_matched,
-  start,
-  start_all,
-  wait,
-  wait_all,
-  wait_any,
-  wait_some,
-  test,
-  test_all,
-  test_any,
-  free_request,
-  put,
-  get,
-  get_accumulate,
-  barrier,  // This role and all that follow are collective.
-  broadcast,
-  reduce,
-  reduce_all,
-  reduce_scatter,
-  gather,
-  gather_v,
-  scatter,
-  scatter_v,
-  gather_all,
-  gather_all_v,
-  all_to_all,
-  all_to_all_v,
-  all_to_all_w,
-  neighbor_gather,
-  neighbor_all,
-  neighbor_all_v,
-  neighbor_all_w,
-};
-
-constexpr bool begins_or_ends_mpi(Role role) { return role < Role::none; }
-
 enum class Language : unsigned char { c, c_large_counts, fortran, fortran_large_counts };
 
 constexpr bool is_fortran(Language language) { return language >= Language::fortran; }
 
-// In this class, `position` counts the call's arguments from 0, and `index` picks an element of an
-// argument that is an array.
+// An argument is read by the name that the call's plan gives it, and the plan must have that name.
 class CallArguments {
  public:
-  // `size` leaves out the lengths of strings, which Fortran passes after the error code.
-  CallArguments(Word* words, std::size_t size, Language language) noexcept
-      : words_(words), size_(size), language_(language) {}
+  CallArguments(Word* words, std::size_t size, Language language, const CallPlan& plan) noexcept
+      : words_(words), size_(size), language_(language), plan_(plan) {}
 
+  const CallPlan& plan() const { return plan_; }
+  bool has(Arg name) const { return plan_.has(name); }
   bool is_fortran() const { return detail::is_fortran(language_); }
 
-  // Returns the number of arguments that the call has in C.
-  std::size_t c_size() const { return is_fortran() ? size_ - 1 : size_; }
-
-  // Supplies a variable for Fortran's error code if the caller left it out, as mpi_f08 allows. It
-  // is the last argument.
+  // Supplies a variable for Fortran's error code if the caller left it out, as mpi_f08 allows.
   void ensure_error_code(mpi::FortranInt* spare) {
-    if (is_fortran() && is_null(size_ - 1)) replace(size_ - 1, spare);
+    if (is_fortran() && words_[c_size()] == 0) words_[c_size()] = to_word(spare);
   }
 
-  // Returns whether the call succeeded. ensure_error_code must have been called before the call.
+  // ensure_error_code must have been called before the call.
   bool succeeded(int result) const {
-    return (is_fortran() ? integer(size_ - 1) : result) == MPI_SUCCESS;
+    return (is_fortran() ? fortran_integer(words_[c_size()]) : result) == MPI_SUCCESS;
   }
 
-  bool is_null(std::size_t position) const { return words_[position] == 0; }
+  Word word(Arg name) const { return words_[plan_.position(name)]; }
+  void replace(Arg name, void* address) { words_[plan_.position(name)] = to_word(address); }
 
-  int integer(std::size_t position) const {
-    return is_fortran() ? integer_at(position, 0) : from_word<int>(words_[position]);
+  int integer(Arg name) const {
+    return is_fortran() ? fortran_integer(word(name)) : from_word<int>(word(name));
   }
 
-  int integer_at(std::size_t position, int index) const {
-    return is_fortran() ? static_cast<int>(array<mpi::FortranInt>(position)[index])
-                        : array<int>(position)[index];
+  int integer_at(Arg name, int index = 0) const {
+    return is_fortran() ? fortran_integer(word(name), index) : from_word<int*>(word(name))[index];
   }
 
-  std::int64_t count(std::size_t position) const {
-    if (language_ == Language::c) return from_word<int>(words_[position]);
-    return is_fortran() ? count_at(position, 0) : from_word<MPI_Count>(words_[position]);
+  std::int64_t count(Arg name) const {
+    if (language_ == Language::c) return from_word<int>(word(name));
+    return is_fortran() ? count_at(name, 0) : from_word<MPI_Count>(word(name));
   }
 
-  std::int64_t count_at(std::size_t position, int index) const {
-    return has_large_counts() ? array<MPI_Count>(position)[index] : integer_at(position, index);
+  std::int64_t count_at(Arg name, int index) const {
+    return has_large_counts() ? from_word<MPI_Count*>(word(name))[index] : integer_at(name, index);
   }
 
-  template <class T>
-  T value(std::size_t position) const {
-    return from_word<T>(words_[position]);
+  MPI_Comm comm() const { return by_value(word(Arg::comm), mpi::comm_from_fortran); }
+  MPI_Datatype type(Arg name) const { return by_value(word(name), mpi::type_from_fortran); }
+  MPI_Datatype type_at(int index) const {
+    return by_address(word(Arg::types), mpi::type_from_fortran, index);
   }
 
-  MPI_Comm comm(std::size_t position) const {
-    return is_fortran() ? mpi::comm_from_fortran(integer(position))
-                        : from_word<MPI_Comm>(words_[position]);
+  // Returns the communicator, file or window that the call works on, or else 0.
+  Word handle() const {
+    const Arg kind = plan_.handle();
+    if (kind == Arg::_ || word(kind) == 0) return 0;
+    return handle_in(word(kind), kind, plan_.frees_handle());
   }
 
-  MPI_Datatype type(std::size_t position) const {
-    return is_fortran() ? type_at(position, 0) : from_word<MPI_Datatype>(words_[position]);
+  Word new_handle() const {
+    return handle_in(words_[c_size() - (plan_.makes_request ? 2 : 1)], plan_.makes, true);
   }
 
-  MPI_Datatype type_at(std::size_t position, int index) const {
-    return is_fortran() ? mpi::type_from_fortran(integer_at(position, index))
-                        : array<MPI_Datatype>(position)[index];
+  int request_count() const {
+    if (word(Arg::requests) == 0) return 0;
+    return has(Arg::request_count) ? std::max(integer(Arg::request_count), 0) : 1;
   }
 
-  MPI_Request request_at(std::size_t position, int index) const {
-    return is_fortran() ? mpi::request_from_fortran(integer_at(position, index))
-                        : array<MPI_Request>(position)[index];
+  MPI_Request request() const { return by_value(word(Arg::requests), mpi::request_from_fortran); }
+  MPI_Request request_at(int index) const {
+    return by_address(word(Arg::requests), mpi::request_from_fortran, index);
   }
-
-  // Returns the request that the call has made. It is the last argument but for an error code.
-  MPI_Request new_request() const { return request_at(size_ - (is_fortran() ? 2 : 1), 0); }
+  MPI_Request new_request() const {
+    return by_address(words_[c_size() - 1], mpi::request_from_fortran);
+  }
 
   // In every MPI, a Fortran status is as long as C's, whether it is an array or mpi_f08's type.
-  MPI_Status status_at(std::size_t position, int index) const {
-    if (!is_fortran()) return array<MPI_Status>(position)[index];
-    constexpr auto length = static_cast<std::ptrdiff_t>(sizeof(MPI_Status) / sizeof(int));
+  MPI_Status status_at(Arg name, int index) const {
+    MPI_Status* const given = from_word<MPI_Status*>(word(name)) + index;
+    if (!is_fortran()) return *given;
     MPI_Status status{};
-    mpi::status_from_fortran(array<mpi::FortranInt>(position) + index * length, &status);
+    mpi::status_from_fortran(reinterpret_cast<mpi::FortranInt*>(given), &status);
     return status;
   }
 
-  bool ignores_status(std::size_t position) const {
-    const Word given = words_[position];
+  bool ignores_status(Arg name) const {
+    const Word given = word(name);
     if (!is_fortran()) return given == to_word(MPI_STATUS_IGNORE) || given == statuses_ignore();
     for (const void* const* known : fortran_status_markers()) {
       if (known != nullptr && given == to_word(*known)) return true;
@@ -188,15 +130,34 @@ class CallArguments {
     return false;
   }
 
-  template <class T>
-  T* array(std::size_t position) const {
-    return from_word<T*>(words_[position]);
-  }
-
-  void replace(std::size_t position, void* address) { words_[position] = to_word(address); }
-
  private:
   static Word statuses_ignore() { return to_word(MPI_STATUSES_IGNORE); }
+
+  static int fortran_integer(Word address, int index = 0) {
+    return static_cast<int>(from_word<mpi::FortranInt*>(address)[index]);
+  }
+
+  // These two say how C passes the handle. Fortran passes everything by address.
+  template <class Handle>
+  Handle by_value(Word given, Handle (*convert)(mpi::FortranInt)) const {
+    return is_fortran() ? convert(fortran_integer(given)) : from_word<Handle>(given);
+  }
+
+  template <class Handle>
+  Handle by_address(Word given, Handle (*convert)(mpi::FortranInt), int index = 0) const {
+    return is_fortran() ? convert(fortran_integer(given, index)) : from_word<Handle*>(given)[index];
+  }
+
+  Word handle_in(Word given, Arg kind, bool is_address) const {
+    const auto read = [&](auto convert) {
+      return to_word(is_address ? by_address(given, convert) : by_value(given, convert));
+    };
+    if (kind == Arg::comm) return read(mpi::comm_from_fortran);
+    return kind == Arg::file ? read(mpi::file_from_fortran) : read(mpi::window_from_fortran);
+  }
+
+  // Returns the number of arguments in C, which is also the position of Fortran's error code.
+  std::size_t c_size() const { return is_fortran() ? size_ - (has(Arg::string) ? 2 : 1) : size_; }
 
   bool has_large_counts() const {
     return language_ == Language::c_large_counts || language_ == Language::fortran_large_counts;
@@ -205,6 +166,7 @@ class CallArguments {
   Word* words_;
   std::size_t size_;
   Language language_;
+  const CallPlan& plan_;
 };
 
 }  // namespace ranklap::detail

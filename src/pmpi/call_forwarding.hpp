@@ -9,6 +9,7 @@
 #include <array>
 #include <atomic>
 #include <cstdlib>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -18,7 +19,6 @@
 #include <ranklap/runtime/client/process.hpp>
 
 #include "call_tracker.hpp"
-#include "call_watcher.hpp"
 #include "watch_report.hpp"
 
 // The result of RTLD_NEXT depends on the calling module, so each module needs its own copy of this.
@@ -27,54 +27,42 @@ namespace ranklap::detail::pmpi {
 
 using AnyFunction = void (*)();
 
-// This describes one wrapper. It is constant-initialised, since static constructors may call MPI.
-// It holds no address until the first call, so that loading the wrappers touches none of these.
+// Describes one wrapper. It is constant-initialised, since static constructors may call MPI. It
+// holds no address until the first call, so that loading the wrappers touches none of these.
 struct Wrapped {
   Site site;
-  Role role;
+  CallPlan plan;
   Language language;
-  bool is_persistent;    // The call makes a request for MPI_Start.
-  AnyFunction next;      // This is the wrapped function. It is null until the first call.
-  CallPlan plan;         // It is stored before `next`.
-  AnyFunction stand_in;  // It is set in place of `next` if that function is not MPI's.
+  AnyFunction next;      // the wrapped function; null until the first call
+  AnyFunction stand_in;  // in place of `next`, if that function is not MPI's
   char name[40];         // NOLINT(modernize-avoid-c-arrays): the name in C
   char symbol[48];       // NOLINT(modernize-avoid-c-arrays)
 };
 
 // clang-format off
-#define RANKLAP_DETAIL_WRAPPED(symbol, name, role, language)                                       \
-  static Wrapped wrapped{{{nullptr, sizeof(#name) - 1, RegionKind::mpi}, nullptr}, Role::role,     \
-                         Language::language, makes_persistent_request(#name, Role::role), nullptr, \
-                         {}, nullptr, #name, #symbol}
+#define RANKLAP_DETAIL_WRAPPED(symbol, name, plan, language)                                    \
+  static Wrapped wrapped{{{nullptr, sizeof(#name) - 1, RegionKind::mpi}, nullptr}, calls::plan, \
+                         Language::language, nullptr, nullptr, #name, #symbol}
 // clang-format on
-
-// Returns whether a name is that of a call such as MPI_Send_init or MPI_Bcast_init_c.
-constexpr bool makes_persistent_request(std::string_view name, Role role) {
-  return !begins_or_ends_mpi(role) && name.find("_init") != std::string_view::npos;
-}
 
 // These are the bits of State::wanted.
 inline constexpr unsigned want_time = 1;
 inline constexpr unsigned want_counts = 2;
 inline constexpr unsigned want_pending_calls = 4;
 inline constexpr unsigned want_sites = 8;
+inline constexpr unsigned want_tracking = want_counts | want_pending_calls;
 
 struct State {
   // It is read with relaxed order, since a thread that sees a change late only applies it late.
   unsigned wanted = 0;
-  std::atomic<bool> chosen{false};       // The runtime has activated this copy.
-  std::atomic<bool> is_disabled{false};  // This copy was built for another MPI.
+  std::atomic<bool> chosen{false};       // activated by the runtime
+  std::atomic<bool> is_disabled{false};  // built for another MPI
   std::atomic<bool> saw_init{false};
   std::atomic<bool> saw_session{false};
-  std::atomic<bool> needed{false};  // Some running channel needs the wrappers.
+  std::atomic<bool> needed{false};  // by some running channel
 };
 
 inline State state;
-
-inline WatcherState& watcher_state() {
-  static WatcherState& instance = *new WatcherState;
-  return instance;
-}
 
 // Returns the function that a wrapper forwards to, or null if there is none. `caller` is the
 // address that called the wrapper, and `linked` is its PMPI_ function, if the linker knew it. The
@@ -106,17 +94,17 @@ inline void apply_options(const ChannelOptions* options) noexcept {
     if (options->has("watchdog")) wanted |= want_pending_calls;
   }
   const unsigned ended = relaxed(state.wanted) & ~wanted;
-  if ((ended & want_counts) != 0) guarded([] { watcher_state().requests.clear(); });
+  if ((ended & want_tracking) != 0 && (wanted & want_tracking) == 0) guarded(forget_all_requests);
   if ((ended & want_pending_calls) != 0 && relaxed(watch.threads) != nullptr)
     set_relaxed(watch.has_missed_calls, true);
-  if ((wanted & want_pending_calls) != 0) {
-    guarded(communicators);  // The watchdog's thread must not be the one to make this.
+  // Neither the watchdog's thread nor a call that is short of memory may be the one to make this.
+  if ((wanted & want_tracking) != 0) guarded(communicators);
+  if ((wanted & want_pending_calls) != 0)
     set_relaxed(max_peers, client::call(&RuntimeTable::offer_mpi_watch, &mpi_watch));
-  }
   set_relaxed(state.wanted, wanted);
 }
 
-inline bool watches_calls() { return (relaxed(state.wanted) & want_pending_calls) != 0; }
+inline bool wants(unsigned bits) { return (relaxed(state.wanted) & bits) != 0; }
 
 // Returns whether MPI was initialised without passing through the wrappers. MPI_Initialized has the
 // same signature in every MPI, and any thread may call it at any time.
@@ -130,10 +118,8 @@ inline bool init_bypassed_wrappers() {
 #ifdef RANKLAP_DETAIL_LIBCALIPER
 inline constexpr std::string_view bypass_message =
     "MPI was initialised without passing through libcaliper's wrappers, so MPI calls may be "
-    "missing "
-    "and comm= had no effect. Link the executable with -lcaliper before MPI's libraries, or start "
-    "it "
-    "with `ranklap run`.";
+    "missing and comm= had no effect. Link the executable with -lcaliper before MPI's libraries, "
+    "or start it with `ranklap run`.";
 #else
 inline constexpr std::string_view bypass_message =
     "MPI was initialised without passing through ranklap's wrappers, so MPI calls may be missing "
@@ -148,10 +134,10 @@ inline constexpr std::string_view sessions_message =
 // Says what the counts of messages and bytes leave out.
 inline void report_uncounted(Report* report, const ChannelOptions& options) {
   if (!counts_messages(options)) return;
-  const WatcherState& watched = watcher_state();
+  const MpiMetrics& metrics = mpi_metrics();
   const std::uint64_t collectives =
-      options.has("mpi.message.size") ? watched.unsized_collectives.load() : 0;
-  const std::uint64_t messages = watched.uncounted_messages.load();
+      options.has("mpi.message.size") ? metrics.unsized_collectives.load() : 0;
+  const std::uint64_t messages = metrics.uncounted_messages.load();
   if (collectives + messages == 0) return;
   const std::string text = concat(
       {collectives == 0 ? ""
@@ -197,7 +183,7 @@ inline bool is_fortran_stand_in(AnyFunction function) {
 // Finds the wrapped function on a wrapper's first call. It starts the runtime first, so that
 // State::wanted is set before that call is forwarded.
 [[gnu::noinline]] inline AnyFunction resolve(Wrapped& wrapped, AnyFunction linked,
-                                             const void* caller, std::size_t size) noexcept {
+                                             const void* caller) noexcept {
   AnyFunction next = relaxed(wrapped.stand_in);
   if (next != nullptr) return next;
   const char* no_text = nullptr;
@@ -210,11 +196,8 @@ inline bool is_fortran_stand_in(AnyFunction function) {
     const bool is_fortran = detail::is_fortran(wrapped.language);
     if (is_fortran && is_fortran_stand_in(next)) return set_relaxed(wrapped.stand_in, next);
     if (is_fortran && !state.is_disabled) set_fortran_markers();
-    CallPlan plan =
-        plan_of(wrapped.name, wrapped.role, size - (is_fortran ? 1 : 0), wrapped.is_persistent);
-    if (!is_fortran) plan.strings = 0;
-    __atomic_store(&wrapped.plan, &plan, __ATOMIC_RELAXED);
-    if (plan.action != Action::other && !watches_calls()) set_relaxed(watch.has_missed_calls, true);
+    if (wrapped.plan.matters_to_verdict() && !wants(want_pending_calls))
+      set_relaxed(watch.has_missed_calls, true);
     if (next != nullptr) return;
     warn(concat({"the program called ", wrapped.symbol,
                  ", and no MPI library that is loaded has it. Link MPI's shared libraries, "
@@ -235,87 +218,89 @@ inline bool is_fortran_stand_in(AnyFunction function) {
 
 using Invoke = int (*)(AnyFunction, const Word*);
 
+[[gnu::always_inline]] inline Site& site_of(Wrapped& wrapped, const void* caller) noexcept {
+  if (!wants(want_sites)) return wrapped.site;
+  return *client::call(&RuntimeTable::find_call_site, &wrapped.site, caller);
+}
+
 // The functions from here on are not noexcept, since the program's error handler may throw through
 // MPI.
-[[gnu::noinline]] inline int call_in_region(Wrapped& wrapped, Invoke invoke, Word* words,
-                                            std::size_t size, const void* caller) {
-  const AnyFunction next = relaxed(wrapped.next);
+[[gnu::noinline]] inline int call_in_region(Wrapped& wrapped, Invoke invoke, const Word* words,
+                                            const void* caller) {
+  if (!wants(want_time) || is_inside_mpi()) return invoke(relaxed(wrapped.next), words);
+  const OpenRegion region{site_of(wrapped, caller)};
+  return invoke(relaxed(wrapped.next), words);
+}
+
+// Forwards a call while the watchdog runs, or messages are counted.
+template <Action known>
+[[gnu::noinline, gnu::flatten]] int call_tracked(Wrapped& wrapped, Invoke invoke, Word* words,
+                                                 std::size_t size, const void* caller) {
+  WatchedThread* thread = watched_thread;
+  if (thread == nullptr) thread = watch_this_thread();
+  if (thread == nullptr) return call_in_region(wrapped, invoke, words, caller);
+  if (thread->is_inside) return invoke(relaxed(wrapped.next), words);
   const unsigned wanted = relaxed(state.wanted);
-  if ((wanted & want_time) == 0 || is_inside_mpi()) return invoke(next, words);
-  const OpenRegion region{(wanted & want_sites) == 0 ? wrapped.site
-                                                     : *client::call(&RuntimeTable::find_call_site,
-                                                                     &wrapped.site, caller)};
-  if (region.node() == nullptr || wrapped.role == Role::none) return invoke(next, words);
-  if ((wanted & want_pending_calls) != 0 && watched_thread != nullptr) {
-    const PendingCall pending{{static_cast<std::int64_t>(to_word(watched_thread))}, describe_peers};
+  const bool watches = (wanted & want_pending_calls) != 0;
+  CallTracker<known> tracker{*thread, CallArguments{words, size, wrapped.language, wrapped.plan},
+                             wrapped.name, watches, (wanted & want_counts) != 0};
+  tracker.before();
+  std::optional<OpenRegion> region;
+  if ((wanted & want_time) != 0 && !is_inside_mpi()) region.emplace(site_of(wrapped, caller));
+  const bool is_in_region = region && region->node() != nullptr;
+  if (is_in_region && watches && wrapped.plan.matters_to_verdict()) {
+    const PendingCall pending{{static_cast<std::int64_t>(to_word(thread))}, describe_peers};
     client::call(&RuntimeTable::set_pending_call, &ranklap_thread_state_v1, &pending);
   }
-  if ((wanted & want_counts) == 0) return invoke(next, words);
-  CallWatcher watcher{
-      watcher_state(), {words, size, wrapped.language}, wrapped.role, wrapped.is_persistent};
-  const bool ready = catch_exceptions([&] { watcher.before(); });
-  const int result = invoke(next, words);
-  if (ready) catch_exceptions([&] { watcher.after(result); });
+  const int result = invoke(relaxed(wrapped.next), words);
+  tracker.after(result, is_in_region);
   return result;
 }
 
-// Forwards a call while the watchdog runs.
-[[gnu::noinline]] inline int call_tracked(Wrapped& wrapped, Invoke invoke, Word* words,
-                                          std::size_t size, const void* caller) {
-  WatchedThread* thread = watched_thread;
-  if (thread == nullptr) thread = watch_this_thread();
-  if (thread == nullptr) return call_in_region(wrapped, invoke, words, size, caller);
-  if (thread->is_inside) return invoke(relaxed(wrapped.next), words);
-  CallPlan plan;
-  __atomic_load(&wrapped.plan, &plan, __ATOMIC_RELAXED);
-  CallTracker tracker{*thread,      {words, size - plan.strings, wrapped.language},
-                      wrapped.name, wrapped.role,
-                      plan,         wrapped.is_persistent};
-  tracker.before();
-  const int result = relaxed(state.wanted) == want_pending_calls
-                         ? invoke(relaxed(wrapped.next), words)
-                         : call_in_region(wrapped, invoke, words, size, caller);
-  tracker.after(result);
-  return result;
+inline auto* tracker_for(Action action) {
+  if (action == Action::message) return &call_tracked<Action::message>;
+  if (action == Action::complete) return &call_tracked<Action::complete>;
+  if (action == Action::collective) return &call_tracked<Action::collective>;
+  return &call_tracked<Action::other>;
 }
 
 // Forwards a call that begins or ends the use of MPI. These are followed even while nothing is
 // recorded, since a channel may start later.
 [[gnu::noinline]] inline int call_to_begin_or_end(Wrapped& wrapped, Invoke invoke, Word* words,
                                                   std::size_t size) {
-  const Role role = wrapped.role;
+  const Action action = wrapped.plan.action;
   const AnyFunction next = relaxed(wrapped.next);
-  const bool is_first_init = role == Role::init && !state.saw_init.exchange(true);
+  const bool is_first_init = action == Action::init && !state.saw_init.exchange(true);
   // A program's error handler may call MPI_Abort from inside another call.
   const bool is_nested = is_inside_mpi();
-  if (!state.chosen || state.is_disabled || (is_nested && role != Role::abort))
+  if (!state.chosen || state.is_disabled || (is_nested && action != Action::abort))
     return invoke(next, words);
 
-  CallArguments arguments{words, size, wrapped.language};
+  CallArguments arguments{words, size, wrapped.language, wrapped.plan};
   mpi::FortranInt spare_error_code = MPI_SUCCESS;
-  if (role == Role::begin_session) arguments.ensure_error_code(&spare_error_code);
-  if (role == Role::end_session && !arguments.is_null(0))
-    guarded([&] { world_ranks().remove_session(session_at(arguments, 0)); });
+  if (action == Action::begin_session) arguments.ensure_error_code(&spare_error_code);
+  if (action == Action::end_session && arguments.word(Arg::session) != 0)
+    guarded([&] { world_ranks().remove_session(session_of(arguments)); });
   if (is_first_init) set_relaxed_enum(watch.phase, Phase::starting);
-  if (role == Role::finalize) set_relaxed_enum(watch.phase, Phase::finalising);
+  if (action == Action::finalize) set_relaxed_enum(watch.phase, Phase::finalising);
   int result = 0;
   {
     std::optional<OpenRegion> region;
-    if ((relaxed(state.wanted) & want_time) != 0 && !is_nested) region.emplace(wrapped.site);
+    if (wants(want_time) && !is_nested) region.emplace(wrapped.site);
     // A Fortran binding may pass the call on to the C wrapper.
     static thread_local bool is_aborting = false;
-    if (role == Role::abort && !std::exchange(is_aborting, true))
+    if (action == Action::abort && !std::exchange(is_aborting, true))
       client::call(&RuntimeTable::save_before_abort);
     result = invoke(next, words);
   }
   if (is_first_init) set_relaxed_enum(watch.phase, Phase::running);
-  if (is_first_init && watches_calls()) communicator_of(MPI_COMM_WORLD);
-  if (role == Role::finalize) set_relaxed_enum(watch.phase, Phase::finalised);
+  if (is_first_init && wants(want_tracking)) communicator_of(MPI_COMM_WORLD);
+  if (action == Action::finalize) set_relaxed_enum(watch.phase, Phase::finalised);
   // This runs outside the call's region, so that ranklap's own communication is not counted.
   if (is_first_init) client::call(&RuntimeTable::apply_comm_option, &mpi::table);
-  if (role == Role::begin_session && arguments.succeeded(result)) {
+  if (action == Action::begin_session && arguments.succeeded(result)) {
     state.saw_session = true;
-    guarded([&] { world_ranks().add_session(session_at(arguments, 2)); });
+    guarded([&] { world_ranks().add_session(session_of(arguments)); });
   }
   return result;
 }
@@ -337,17 +322,18 @@ struct Forwarder<std::index_sequence<Position...>> {
   }
 
   [[gnu::noinline]] static int record(Wrapped& wrapped, AnyFunction linked, const void* caller,
-                                      std::array<Word, sizeof...(Position)> words) {
+                                      std::array<Word, sizeof...(Position)>&& words) {
     AnyFunction next = __atomic_load_n(&wrapped.next, __ATOMIC_ACQUIRE);
     if (next == nullptr) {
-      next = resolve(wrapped, linked, caller, words.size());
+      next = resolve(wrapped, linked, caller);
       if (relaxed(wrapped.stand_in) != nullptr) return invoke(next, words.data());
     }
-    if (begins_or_ends_mpi(wrapped.role))
+    if (wrapped.plan.begins_or_ends_mpi())
       return call_to_begin_or_end(wrapped, invoke, words.data(), words.size());
-    if (watches_calls()) return call_tracked(wrapped, invoke, words.data(), words.size(), caller);
+    if (wants(want_tracking))
+      return tracker_for(wrapped.plan.action)(wrapped, invoke, words.data(), words.size(), caller);
     if (relaxed(state.wanted) != want_time || is_inside_mpi())
-      return call_in_region(wrapped, invoke, words.data(), words.size(), caller);
+      return call_in_region(wrapped, invoke, words.data(), caller);
     const OpenRegion region{wrapped.site};
     return invoke(next, words.data());
   }

@@ -1,125 +1,211 @@
-// A CallPlan says what a wrapper notes about its call for the watchdog. It follows from the call's
-// name and role, and is worked out at the wrapper's first call. The numbers here are positions in
-// MPI's argument lists, counted from 0.
+// A CallPlan says what an MPI call does, and names the arguments that the wrappers read. Each row
+// of sources/mpi_calls.hpp refers to one of the plans in this file.
 #pragma once
 
 #include <array>
 #include <cstddef>
-#include <string_view>
+#include <initializer_list>
 
-#include <ranklap/base/text.hpp>
-
-#include "call_arguments.hpp"
+#include <ranklap/base/release.hpp>
 
 namespace ranklap::detail {
 
+// The order matters: ranges of these are treated alike.
 enum class Action : unsigned char {
-  other,  // Whom the call waits for is not known.
-  by_role,
+  init,
+  finalize,
+  begin_session,
+  end_session,
+  abort,
+  other,  // waits for nobody that the wrappers know
+  one_sided,
+  partitioned,
+  receive_matched,
+  message,  // sends if it has a `dest`, and receives if it has a `source`
+  probe,
   matching_probe,
-  poll_probe,
-  poll_matching_probe,
-  poll_requests,
-  poll_status,
-  poll_other,
+  start,
+  complete,
+  get_status,
   cancel,
-  collective,
-  duplicate,        // It is collective, and makes a handle with the same members.
-  split,            // It is collective, and makes a communicator of some of the members.
-  join_groups,      // It is collective, and makes an intercommunicator with another group.
-  make_from_group,  // It makes a communicator, and only the new members call it.
-  free,
+  free_request,
+  collective,       // moves one block of each rank's
+  all_to_all,       // moves a block for each rank
+  to_neighbors,     // moves a block for each neighbour
+  synchronise,      // a collective on a file or a window
+  duplicate,        // a collective that makes a handle with the same members
+  split,            // a collective that makes a communicator of some of the members
+  join_groups,      // a collective that makes an intercommunicator with another group
+  make_from_group,  // makes a communicator, and only the new members call it
   collective_free,
+  free,
 };
 
-// A call takes a handle by value, except the one that it makes or frees.
-enum class HandleKind : unsigned char { none, comm, file, window };
+namespace calls {
 
-struct alignas(8) CallPlan {
-  Action action = Action::other;
-  HandleKind given_kind = HandleKind::none;
-  unsigned char given = 0;
-  HandleKind made_kind = HandleKind::none;
-  unsigned char made = 0;
-  unsigned char root = 0;     // It is 0 if the call has no root.
-  unsigned char strings = 0;  // Fortran passes their lengths after the error code.
-  bool makes_request = false;
+enum Argument : unsigned char {
+  _,       // one that the wrappers do not read
+  string,  // Fortran passes its length after the error code
+  count,
+  counts,  // one for each rank or neighbour
+  type,
+  types,
+  root_count,  // these three take the place of the above on the root
+  root_counts,
+  root_type,
+  root,
+  dest,
+  tag,
+  source,
+  receive_tag,
+  comm,
+  file,
+  window,
+  session,
+  level,
+  request_count,  // without it, `requests` has one
+  requests,
+  flag,
+  index_count,  // without it, `indices` has one
+  indices,
+  status,
+  statuses,  // one for each request
 };
 
-inline CallPlan plan_of_collective(std::string_view name, Role role, std::size_t c_size,
-                                   bool is_persistent) {
-  CallPlan plan{Action::collective, HandleKind::comm};
-  plan.makes_request = is_persistent || name.front() == 'I';
-  plan.given = static_cast<unsigned char>(c_size - (is_persistent        ? 3
-                                                    : plan.makes_request ? 2
-                                                                         : 1));
-  if (role == Role::broadcast || role == Role::reduce ||
-      (role >= Role::gather && role <= Role::scatter_v))
-    plan.root = static_cast<unsigned char>(plan.given - 1);
-  return plan;
-}
+}  // namespace calls
 
-// `name` is the call's name in C, and `c_size` is its number of arguments there.
-inline CallPlan plan_of(std::string_view name, Role role, std::size_t c_size, bool is_persistent) {
-  using A = Action;
-  constexpr HandleKind none = HandleKind::none;
-  constexpr HandleKind comm = HandleKind::comm;
-  constexpr HandleKind file = HandleKind::file;
-  constexpr HandleKind window = HandleKind::window;
-  struct Row {
-    std::string_view names;
-    CallPlan plan;
-  };
-  // clang-format off
-  static constexpr Row rows[] = {  // NOLINT(modernize-avoid-c-arrays): counts its own rows
-    {"Mprobe", {A::matching_probe}},
-    {"Iprobe", {A::poll_probe}},
-    {"Improbe", {A::poll_matching_probe}},
-    {"Test|Testall|Testany|Testsome", {A::poll_requests}},
-    {"Request_get_status", {A::poll_status}},
-    {"Request_get_status_all|Request_get_status_any|Request_get_status_some|Win_test|Parrived", {A::poll_other}},
-    {"Cancel", {A::cancel}},
-    {"Comm_dup", {A::duplicate, comm, 0, comm, 1}},
-    {"Comm_dup_with_info", {A::duplicate, comm, 0, comm, 2}},
-    {"Comm_idup", {A::duplicate, comm, 0, comm, 1, 0, 0, true}},
-    {"Comm_idup_with_info", {A::duplicate, comm, 0, comm, 2, 0, 0, true}},
-    {"Comm_create|Cart_sub|Intercomm_merge", {A::split, comm, 0, comm, 2}},
-    {"Comm_split", {A::split, comm, 0, comm, 3}},
-    {"Comm_split_type", {A::split, comm, 0, comm, 4}},
-    {"Cart_create|Graph_create", {A::split, comm, 0, comm, 5}},
-    {"Dist_graph_create", {A::split, comm, 0, comm, 8}},
-    {"Dist_graph_create_adjacent", {A::split, comm, 0, comm, 9}},
-    {"Intercomm_create", {A::join_groups, comm, 0, comm, 5}},
-    {"Comm_create_group", {A::make_from_group, comm, 0, comm, 3}},
-    {"Comm_create_from_group", {A::make_from_group, none, 0, comm, 4, 0, 1}},
-    {"Intercomm_create_from_groups", {A::make_from_group, none, 0, comm, 7, 0, 1}},
-    {"Comm_free|Comm_disconnect", {A::free, comm}},
-    {"Win_create", {A::duplicate, comm, 4, window, 5}},
-    {"Win_allocate|Win_allocate_shared", {A::duplicate, comm, 3, window, 5}},
-    {"Win_create_dynamic", {A::duplicate, comm, 1, window, 2}},
-    {"Win_fence", {A::collective, window, 1}},
-    {"Win_free", {A::collective_free, window}},
-    {"File_open", {A::duplicate, comm, 0, file, 4, 0, 1}},
-    {"File_close", {A::collective_free, file}},
-    {"File_set_view", {A::collective, file, 0, none, 0, 0, 1}},
-    {"File_set_size|File_preallocate|File_set_info|File_set_atomicity|File_sync|File_seek_shared|"
-     "File_read_all|File_read_at_all|File_read_ordered|File_read_all_begin|File_read_at_all_begin|"
-     "File_read_ordered_begin|File_write_all|File_write_at_all|File_write_ordered|"
-     "File_write_all_begin|File_write_at_all_begin|File_write_ordered_begin", {A::collective, file}},
-    {"File_iread_all|File_iread_at_all|File_iwrite_all|File_iwrite_at_all", {A::collective, file, 0, none, 0, 0, 0, true}},
-    {"File_iread|File_iread_at|File_iread_shared|File_iwrite|File_iwrite_at|File_iwrite_shared|Rput|Rget|"
-     "Raccumulate|Rget_accumulate|Imrecv|Psend_init|Precv_init|Buffer_iflush|Comm_iflush_buffer|"
-     "Session_iflush_buffer", {A::other, none, 0, none, 0, 0, 0, true}},
-  };
-  // clang-format on
-  name.remove_prefix(std::string_view{"MPI_"}.size());
-  if (name.substr(name.size() - 2) == "_c") name.remove_suffix(2);
-  for (const Row& row : rows) {
-    if (is_one_of(name, row.names)) return row.plan;
+using Arg = calls::Argument;
+
+// A new request is a call's last argument in C. A new handle is the last but for that request.
+class CallPlan {
+ public:
+  // `arguments` are the call's leading ones, in MPI's order.
+  constexpr CallPlan(Action what, std::initializer_list<Arg> arguments = {}, Arg handle = Arg::_)
+      : action(what), makes(handle) {
+    unsigned char number = 0;
+    for (const Arg argument : arguments) numbers_[argument] = ++number;
   }
-  if (role >= Role::barrier) return plan_of_collective(name, role, c_size, is_persistent);
-  const bool is_point_to_point = role > Role::none && role <= Role::free_request;
-  return {is_point_to_point && role != Role::receive_matched ? A::by_role : A::other};
-}
 
+  // These three give the plans of calls such as MPI_Irecv, MPI_Recv_init and MPI_Iprobe.
+  constexpr CallPlan posted() const {
+    CallPlan plan = *this;
+    plan.makes_request = true;
+    plan.numbers_[Arg::status] = 0;
+    return plan;
+  }
+  constexpr CallPlan persistent() const {
+    CallPlan plan = posted();
+    plan.is_persistent = true;
+    return plan;
+  }
+  constexpr CallPlan polling() const {
+    CallPlan plan = *this;
+    plan.is_poll = true;
+    return plan;
+  }
+
+  constexpr bool has(Arg argument) const { return numbers_[argument] != 0; }
+  constexpr std::size_t position(Arg argument) const { return numbers_[argument] - std::size_t{1}; }
+
+  constexpr bool begins_or_ends_mpi() const { return action < Action::other; }
+  constexpr bool matters_to_verdict() const { return action >= Action::message; }
+  constexpr bool frees_handle() const { return action >= Action::collective_free; }
+
+  // Returns the communicator, file or window that the call works on, or `_`.
+  constexpr Arg handle() const {
+    if (has(Arg::comm)) return Arg::comm;
+    if (has(Arg::file)) return Arg::file;
+    return has(Arg::window) ? Arg::window : Arg::_;
+  }
+
+  Action action;
+  Arg makes;  // the kind of the new handle
+  bool makes_request = false;
+  bool is_persistent = false;
+  bool is_poll = false;
+
+ private:
+  std::array<unsigned char, Arg::statuses + 1> numbers_{};  // from 1; 0 if the call lacks it
+};
+
+namespace calls {
+
+// clang-format off
+inline constexpr CallPlan
+  none{Action::other},
+  init{Action::init},
+  finalize{Action::finalize},
+  abort{Action::abort},
+  begin_session{Action::begin_session, {_, _, session}},
+  end_session{Action::end_session, {session}},
+  pcontrol{Action::other, {level}},
+
+  send{Action::message, {_, count, type, dest, tag, comm}},
+  receive{Action::message, {_, _, _, source, receive_tag, comm, status}},
+  exchange{Action::message, {_, count, type, dest, tag, _, _, _, source, receive_tag, comm, status}},
+  exchange_in_place{Action::message, {_, count, type, dest, tag, source, receive_tag, comm, status}},
+  partitioned{Action::partitioned},
+  probe{Action::probe, {source, receive_tag, comm}},
+  try_probe{Action::probe, {source, receive_tag, comm, flag}},
+  match{Action::matching_probe, {source, receive_tag, comm, _, status}},
+  try_match{Action::matching_probe, {source, receive_tag, comm, flag, _, status}},
+  receive_matched{Action::receive_matched, {_, _, _, _, status}},
+  put{Action::one_sided, {_, count, type, dest}},
+  get{Action::one_sided, {_, count, type, source}},
+  get_accumulate{Action::one_sided, {_, _, _, _, count, type, source}},
+
+  start{Action::start, {requests}},
+  start_all{Action::start, {request_count, requests}},
+  wait{Action::complete, {requests, status}},
+  wait_all{Action::complete, {request_count, requests, statuses}},
+  wait_any{Action::complete, {request_count, requests, indices, status}},
+  wait_some{Action::complete, {request_count, requests, index_count, indices, statuses}},
+  test{Action::complete, {requests, flag, status}},
+  test_all{Action::complete, {request_count, requests, flag, statuses}},
+  test_any{Action::complete, {request_count, requests, indices, flag, status}},
+  get_status{Action::get_status, {requests, flag}},
+  cancel{Action::cancel, {requests}},
+  free_request{Action::free_request, {requests}},
+
+  // MPI_IN_PLACE makes MPI ignore the send arguments, so these name the receive arguments wherever
+  // they give the same size.
+  barrier{Action::collective, {comm}},
+  broadcast{Action::collective, {_, count, type, root, comm}},
+  reduce{Action::collective, {_, _, count, type, _, root, comm}},
+  reduce_all{Action::collective, {_, _, count, type, _, comm}},
+  reduce_scatter{Action::collective, {_, _, counts, type, _, comm}},
+  gather{Action::collective, {_, count, type, _, root_count, root_type, root, comm}},
+  gather_v{Action::collective, {_, count, type, _, root_counts, _, root_type, root, comm}},
+  scatter{Action::collective, {_, root_count, root_type, _, count, type, root, comm}},
+  scatter_v{Action::collective, {_, root_counts, _, root_type, _, count, type, root, comm}},
+  gather_all{Action::collective, {_, _, _, _, count, type, comm}},
+  gather_all_v{Action::collective, {_, _, _, _, counts, _, type, comm}},
+  all_to_all{Action::all_to_all, {_, _, _, _, count, type, comm}},
+  all_to_all_v{Action::all_to_all, {_, _, _, _, _, counts, _, type, comm}},
+  all_to_all_w{Action::all_to_all, {_, _, _, _, _, counts, _, types, comm}},
+  neighbor_gather{Action::collective, {_, count, type, _, _, _, comm}},
+  neighbor_gather_v{Action::collective, {_, count, type, _, _, _, _, comm}},
+  neighbor_all{Action::to_neighbors, {_, count, type, _, _, _, comm}},
+  neighbor_all_v{Action::to_neighbors, {_, counts, _, type, _, _, _, _, comm}},
+  neighbor_all_w{Action::to_neighbors, {_, counts, _, types, _, _, _, _, comm}},
+
+  duplicate{Action::duplicate, {comm}, comm},
+  split{Action::split, {comm}, comm},
+  join_groups{Action::join_groups, {comm, _, _, _, tag}, comm},
+  make_in_comm{Action::make_from_group, {comm, _, tag}, comm},
+  make_from_group{Action::make_from_group, {_, string}, comm},
+  make_from_groups{Action::make_from_group, {_, _, _, _, string}, comm},
+  free_comm{Action::free, {comm}},
+  create_window{Action::duplicate, {_, _, _, _, comm}, window},
+  allocate_window{Action::duplicate, {_, _, _, comm}, window},
+  dynamic_window{Action::duplicate, {_, comm}, window},
+  fence{Action::synchronise, {_, window}},
+  free_window{Action::collective_free, {window}},
+  open_file{Action::duplicate, {comm, string}, file},
+  file_collective{Action::synchronise, {file}},
+  set_view{Action::synchronise, {file, _, _, _, string}},
+  close_file{Action::collective_free, {file}};
+// clang-format on
+
+}  // namespace calls
 }  // namespace ranklap::detail

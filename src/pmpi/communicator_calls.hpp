@@ -10,36 +10,16 @@
 
 #include <ranklap/system/guarded.hpp>
 
-#include "call_plan.hpp"
 #include "pending_calls.hpp"
 
 #pragma GCC visibility push(hidden)
 namespace ranklap::detail {
 
-// Returns the C handle at `position`. `by_address` says that C passes a pointer to it.
-template <class Handle>
-[[gnu::always_inline]] inline Word handle_at(const CallArguments& arguments, std::size_t position,
-                                             bool by_address,
-                                             Handle (*from_fortran)(mpi::FortranInt)) {
-  if (arguments.is_fortran()) return to_word(from_fortran(arguments.integer(position)));
-  if (!by_address) return to_word(arguments.value<Handle>(position));
-  return arguments.is_null(position) ? 0 : to_word(*arguments.array<Handle>(position));
-}
-
-inline Word handle_at(const CallArguments& arguments, HandleKind kind, std::size_t position,
-                      bool by_address) {
-  if (kind == HandleKind::comm)
-    return handle_at(arguments, position, by_address, mpi::comm_from_fortran);
-  if (kind == HandleKind::file)
-    return handle_at(arguments, position, by_address, mpi::file_from_fortran);
-  return handle_at(arguments, position, by_address, mpi::window_from_fortran);
-}
-
 inline std::shared_ptr<const Members> members_of(MPI_Comm comm) {
   return Communicators::share(world_ranks().members_of(comm));
 }
 
-// This is called when MPI_Init has returned, or at the first use of either if that was not watched.
+// Runs when MPI_Init has returned, or at the first use of either if that call was not tracked.
 inline void add_predefined_communicators() {
   static Mutex mutex;
   const Lock lock{mutex};
@@ -80,42 +60,45 @@ inline void add_predefined_communicators() {
   return record;
 }
 
-[[gnu::always_inline]] inline Communicator* communicator_of(MPI_Comm comm) noexcept {
+inline Communicator* communicator_of(MPI_Comm comm) noexcept {
   Communicator* const known = find_communicator(to_word(comm));
   return known != nullptr ? known : add_unseen_communicator(comm);
 }
 
+[[gnu::noinline]] inline void retire_handle(Word handle) noexcept {
+  guarded([&] { communicators().retire(handle); });
+}
+
 // `parent` is null if the call has none, or if it is unknown.
-inline std::uint64_t id_of_new_handle(const CallPlan& plan, const CallArguments& arguments,
-                                      const Communicator* parent, const Members& members) {
+inline std::uint64_t id_of_new_handle(const CallArguments& arguments, const Communicator* parent,
+                                      const Members& members) {
+  const Action action = arguments.plan().action;
   // The sum is the same in both groups of an intercommunicator.
   const std::uint64_t key = members.local.hash() + members.remote.hash();
   if (relaxed(watch.has_missed_calls)) return 0;
-  const auto with_tag = [&](std::uint64_t hash, std::size_t tag) {
-    return mix_into(hash, static_cast<std::uint64_t>(arguments.integer(tag)));
+  const auto next_id_with_tag = [&](std::uint64_t hash) {
+    const auto tag = static_cast<std::uint64_t>(arguments.integer(Arg::tag));
+    return communicators().next_id_for(mix_into(hash, tag));
   };
-  if (plan.action == Action::join_groups) return communicators().next_id_for(with_tag(key, 4));
-  if (plan.given_kind == HandleKind::none) return communicators().next_id_for(key);
+  if (action == Action::join_groups) return next_id_with_tag(key);
+  if (!arguments.has(Arg::comm)) return communicators().next_id_for(key);
   if (parent == nullptr || parent->id == 0) return 0;
-  if (plan.action == Action::make_from_group)
-    return communicators().next_id_for(with_tag(mix_into(parent->id, key), 2));
+  if (action == Action::make_from_group) return next_id_with_tag(mix_into(parent->id, key));
   return mix_into(mix_into(parent->id, key), relaxed(parent->collectives));
 }
 
-// This is called when a call that makes a handle has succeeded.
-[[gnu::noinline]] inline void add_new_handle(const CallPlan& plan, const CallArguments& arguments,
-                                             const Communicator* parent,
+// Runs when a call that makes a handle has succeeded.
+[[gnu::noinline]] inline void add_new_handle(CallArguments arguments, const Communicator* parent,
                                              const char* call) noexcept {
-  const Word handle = handle_at(arguments, plan.made_kind, plan.made, true);
+  const Word handle = arguments.new_handle();
   if (handle == to_word(MPI_COMM_NULL)) return;
   guarded([&] {
     // The result of MPI_Comm_idup must not be used yet, so a duplicate's members are its parent's.
-    const std::shared_ptr<const Members> members = plan.action != Action::duplicate
-                                                       ? members_of(from_word<MPI_Comm>(handle))
-                                                   : parent != nullptr ? parent->members
-                                                                       : nullptr;
-    communicators().add(handle, members ? id_of_new_handle(plan, arguments, parent, *members) : 0,
-                        call, members);
+    std::shared_ptr<const Members> members = parent != nullptr ? parent->members : nullptr;
+    if (arguments.plan().action != Action::duplicate)
+      members = members_of(from_word<MPI_Comm>(handle));
+    const std::uint64_t id = members ? id_of_new_handle(arguments, parent, *members) : 0;
+    communicators().add(handle, id, call, members);
   });
 }
 

@@ -20,23 +20,22 @@
 
 namespace ranklap::detail {
 
-// This is set under MPI_THREAD_MULTIPLE, and until MPI has told its thread level.
+// Calls may overlap under MPI_THREAD_MULTIPLE, and until MPI has told its thread level.
 RANKLAP_DETAIL_LOCAL inline bool calls_may_overlap = true;
 
 // Adds to a counter that the watchdog reads.
 template <class Number>
-[[gnu::always_inline]] inline void add_to_counter(Number& counter, Number amount) noexcept {
+inline void add_to_counter(Number& counter, Number amount) noexcept {
   if (!relaxed(calls_may_overlap)) return set_relaxed(counter, relaxed(counter) + amount);
   __atomic_add_fetch(&counter, amount, __ATOMIC_RELAXED);
 }
 
-// This is the option mpi.max_peers.
-RANKLAP_DETAIL_LOCAL inline std::uint32_t max_peers = 0;
+RANKLAP_DETAIL_LOCAL inline std::uint32_t max_peers = 0;  // the option mpi.max_peers
 
 struct PeerCounts {
-  int rank_plus_one;  // It is 0 in a free slot.
+  int rank_plus_one;  // 0 in a free slot
   int last_tag_sent;
-  std::uint32_t sent_tags;  // These two are sums of tag_checksum().
+  std::uint32_t sent_tags;  // a sum of tag_checksum(), as is the next
   std::uint32_t received_tags;
   std::uint64_t sent;
   std::uint64_t received;
@@ -50,17 +49,17 @@ struct Communicator {
   };
 
   // Returns the collective's position in the sequence, counted from 1.
-  [[gnu::always_inline]] std::uint64_t enter_collective(const char* call, int root) noexcept {
+  std::uint64_t enter_collective(const char* call, int root) noexcept {
     // MPI forbids two threads to enter collectives on one communicator at once.
     const std::uint64_t before = relaxed(collectives);
     Collective& last = last_collectives[before % last_collectives.size()];
     set_relaxed(last.call, call);
     set_relaxed(last.root, root);
-    release(collectives, before + 1);  // This publishes the two stores above.
+    release(collectives, before + 1);  // publishes the two stores above
     return before + 1;
   }
 
-  [[gnu::always_inline]] void count_sent(int rank, int tag) noexcept {
+  void count_sent(int rank, int tag) noexcept {
     PeerCounts* const peer = counts_of(rank);
     if (peer == nullptr) return;
     set_relaxed(peer->last_tag_sent, tag);
@@ -68,19 +67,18 @@ struct Communicator {
     add_to_counter<std::uint64_t>(peer->sent, 1);
   }
 
-  [[gnu::always_inline]] void count_received(int rank, int tag) noexcept {
+  void count_received(int rank, int tag) noexcept {
     PeerCounts* const peer = counts_of(rank);
     if (peer == nullptr) return;
     add_to_counter(peer->received_tags, tag_checksum(tag));
     add_to_counter<std::uint64_t>(peer->received, 1);
   }
 
-  // All members have the same id. It is 0 if the wrappers cannot know it.
-  std::uint64_t id;
-  std::uint32_t generation;  // It changes when the record is reused.
+  std::uint64_t id;          // the same on all members; 0 if unknown
+  std::uint32_t generation;  // changes when the record is reused
   int peer_group_size;
   const char* made_by;
-  std::shared_ptr<const Members> members;  // The lock of Communicators guards this and `is_freed`.
+  std::shared_ptr<const Members> members;  // under the lock of Communicators, as is the next
   bool is_freed;
   bool is_past_max_peers;
   bool has_uncounted_receive;
@@ -88,19 +86,19 @@ struct Communicator {
   std::uint64_t collectives;
   std::array<Collective, 8> last_collectives;
 
-  // This says what the program has probed for without waiting, in that period without progress.
+  // The program has probed for this without waiting, in that period without progress.
   std::uint32_t probed_in_period;
   int probed_source;
   int probed_tag;
 
-  // This is a hash table that is at most half full. It is made for the first message.
+  // The first message makes this hash table, which is at most half full.
   PeerCounts* peers;
   std::uint32_t peer_slots;
   std::uint32_t peer_count;
 
  private:
   // Returns the slot of that rank, or else the free slot where it belongs.
-  [[gnu::always_inline]] PeerCounts* slot_in(PeerCounts* table, int rank) const noexcept {
+  PeerCounts* slot_in(PeerCounts* table, int rank) const noexcept {
     std::uint32_t slot = static_cast<std::uint32_t>(rank) * 0x9e3779b1U;
     for (slot ^= slot >> 16U;; ++slot) {
       PeerCounts* const peer = &table[slot & (peer_slots - 1)];
@@ -109,7 +107,7 @@ struct Communicator {
     }
   }
 
-  [[gnu::always_inline]] PeerCounts* counts_of(int rank) noexcept {
+  PeerCounts* counts_of(int rank) noexcept {
     if (rank < 0 || rank >= relaxed(peer_group_size)) return nullptr;
     if (PeerCounts* const table = acquire(peers)) {
       PeerCounts* const peer = slot_in(table, rank);
@@ -123,7 +121,7 @@ struct Communicator {
     const auto most = std::min(relaxed(max_peers), static_cast<std::uint32_t>(peer_group_size));
     if (peers == nullptr) {
       for (peer_slots = 2; peer_slots / 2 < most;) peer_slots *= 2;
-      release(peers, watch_memory.make<PeerCounts>(peer_slots));  // This publishes peer_slots.
+      release(peers, watch_memory.make<PeerCounts>(peer_slots));  // publishes peer_slots
     }
     PeerCounts* const peer = peers == nullptr ? nullptr : slot_in(peers, rank);
     if (peer != nullptr && peer->rank_plus_one != 0) return peer;
@@ -139,10 +137,10 @@ struct Communicator {
   Mutex peers_mutex_;
 };
 
-// This maps the handles of communicators, files and windows to their records.
+// Maps the handles of communicators, files and windows to their records.
 RANKLAP_DETAIL_LOCAL inline HandleTable<Communicator*, 8> communicator_handles;
 
-[[gnu::always_inline]] inline Communicator* find_communicator(Word handle) noexcept {
+inline Communicator* find_communicator(Word handle) noexcept {
   Communicator* const* const entry = communicator_handles.find(handle);
   return entry == nullptr ? nullptr : acquire(*entry);
 }
@@ -178,7 +176,7 @@ class Communicators {
       release<PeerCounts*>(record->peers, nullptr);
     set_relaxed(record->peer_group_size, members->peers().size);
     record->members = std::move(members);
-    release(*entry, record);  // This pairs with the acquire in find_communicator().
+    release(*entry, record);  // pairs with the acquire in find_communicator()
     return record;
   }
 
@@ -233,8 +231,13 @@ class Communicators {
   }
 
   std::vector<Communicator*> records_;
-  std::deque<Communicator*> freed_;  // The oldest comes first.
+  std::deque<Communicator*> freed_;  // oldest first
   std::map<std::uint64_t, std::uint64_t> made_;
 };
+
+RANKLAP_DETAIL_LOCAL inline Communicators& communicators() {
+  static Communicators& instance = *new Communicators;
+  return instance;
+}
 
 }  // namespace ranklap::detail

@@ -17,7 +17,7 @@ RANKLAP_DETAIL_WEAK void linked_set_markers() __asm__("mpirinitf_");
 using Marker = const void* const*;
 
 // A marker is null if this MPI lacks it.
-inline const std::array<Marker, 4>& fortran_status_markers() {
+[[gnu::noinline]] inline const std::array<Marker, 4>& fortran_status_markers() {
   static const std::array<Marker, 4> markers = {
       optional_symbol(&linked_status_ignore, "MPI_F_STATUS_IGNORE"),
       optional_symbol(&linked_statuses_ignore, "MPI_F_STATUSES_IGNORE"),

@@ -1,10 +1,11 @@
-// Finds the record of an MPI handle without a lock. Entries are never removed: MPI takes its
+// Finds the record of an MPI handle without a lock. An entry outlives its handle: MPI takes its
 // handles from pools, so a table grows only to the number that were in use at one time.
 #pragma once
 
 #include <array>
 #include <cstddef>
 #include <new>
+#include <utility>
 
 #include <ranklap/runtime/client/table_memory.hpp>
 #include <ranklap/system/mutex.hpp>
@@ -13,11 +14,11 @@
 
 namespace ranklap::detail {
 
-// This counts the memory of all that the wrappers keep for the watchdog.
+// Counts the memory of all that the wrappers keep.
 class WatchMemory {
  public:
-  // Returns zeroed objects, or null if there is no room. They are never freed, since the watchdog
-  // may be reading them.
+  // Returns zeroed objects, or null if there is no room. The watchdog may go on reading them
+  // after their owner has replaced them, so they are seldom freed.
   template <class T>
   T* make(std::size_t count = 1) noexcept {
     return take(count * sizeof(T)) ? new (std::nothrow) T[count]{} : nullptr;
@@ -49,7 +50,7 @@ RANKLAP_DETAIL_LOCAL inline WatchMemory watch_memory;
 template <class Record, unsigned bucket_bits>
 class HandleTable {
  public:
-  [[gnu::always_inline]] Record* find(Word handle) const noexcept {
+  Record* find(Word handle) const noexcept {
     for (Entry* entry = acquire(buckets_[bucket_of(handle)]); entry != nullptr;
          entry = entry->next) {
       if (entry->handle == handle) return &entry->record;
@@ -58,15 +59,23 @@ class HandleTable {
   }
 
   // Returns null if memory has run out.
-  [[gnu::always_inline]] Record* find_or_add(Word handle) noexcept {
+  Record* find_or_add(Word handle) noexcept {
     Record* const known = find(handle);
     return known != nullptr ? known : add(handle);
+  }
+
+  // No other thread may be using the table, which must have the handle.
+  void erase(Word handle) noexcept {
+    Entry** link = &buckets_[bucket_of(handle)];
+    while ((*link)->handle != handle) link = &(*link)->next;
+    delete[] std::exchange(*link, (*link)->next);
+    watch_memory.give_back(sizeof(Entry));
   }
 
   template <class Visit>
   void for_each(const Visit& visit) const {
     for (Entry* const& bucket : buckets_) {
-      for (const Entry* entry = acquire(bucket); entry != nullptr; entry = entry->next)
+      for (Entry* entry = acquire(bucket); entry != nullptr; entry = entry->next)
         visit(entry->record);
     }
   }
@@ -90,7 +99,7 @@ class HandleTable {
     Entry*& bucket = buckets_[bucket_of(handle)];
     entry->handle = handle;
     entry->next = bucket;
-    release(bucket, entry);  // This pairs with the acquire in find().
+    release(bucket, entry);  // pairs with the acquire in find()
     return &entry->record;
   }
 

@@ -27,7 +27,7 @@ class PollMeter {
     set_relaxed(cpu_at_sample_, cpu_ns());
   }
 
-  [[gnu::always_inline]] bool begin_poll() noexcept {
+  bool begin_poll() noexcept {
     const std::uint64_t polls = relaxed(polls_) + 1;
     set_relaxed(polls_, polls);
     if (polls - polls_at_sample_ < polls_per_sample && !relaxed(wants_sample_)) return false;
@@ -76,7 +76,7 @@ class PollMeter {
   }
 
  private:
-  static constexpr std::uint64_t polls_per_sample = 1021;  // A prime falls in step with no loop.
+  static constexpr std::uint64_t polls_per_sample = 1021;  // a prime, in step with no loop
   static constexpr Nanoseconds allowed_between_polls = 1'500;
   static constexpr Nanoseconds allowed_per_sleep = 100'000;
 
@@ -103,14 +103,14 @@ class PollMeter {
   // them with what it saw before.
   std::uint64_t polls_ = 0;
   std::uint64_t polls_at_sample_ = 0;
-  bool wants_sample_ = false;  // The watchdog sets it, so that slow polls are sampled too.
+  bool wants_sample_ = false;  // set by the watchdog, so that slow polls are sampled too
   bool sleeps_often_ = false;
   clockid_t clock_{};
   Nanoseconds cpu_at_sample_ = 0;
   Nanoseconds cpu_before_poll_ = 0;
   Nanoseconds last_poll_ns_ = 0;
   Nanoseconds allowed_per_poll_ = 0;
-  Nanoseconds work_ns_ = 0;  // This is all the CPU time that polls and sleeps do not explain.
+  Nanoseconds work_ns_ = 0;  // all the CPU time that polls and sleeps do not explain
   long sleeps_ = 0;
 
   struct {

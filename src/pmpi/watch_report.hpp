@@ -30,7 +30,7 @@ inline std::uint64_t steps_of_all_threads() {
   return steps;
 }
 
-// This is what the watchdog saw at its last check.
+// Holds what the watchdog saw at its last check.
 struct LastCheck {
   std::uint64_t steps = 0;
   Nanoseconds progress_at = 0;
@@ -57,27 +57,26 @@ inline void check_mpi_progress(std::int64_t now, std::int64_t stall, MpiProgress
   });
 }
 
-// This is a copy of one thread's call, or of its loop of polls.
+// A CallCopy is a copy of one thread's call, or of its loop of polls.
 struct CallCopy {
   const char* call = nullptr;
   bool needs_any = false;
   bool is_poll = false;
   std::vector<Operation> operations;
 
-  void add(const Operation& operation, const Request* request) {
+  void add(const Operation& operation, bool also_sends) {
     if (operation.kind != OperationKind::none) operations.push_back(operation);
-    if (request != nullptr && relaxed(request->also_sends)) operations.emplace_back();
+    if (also_sends) operations.emplace_back();
   }
 };
 
 inline CallCopy copy_of_call(const WatchedThread& thread) {
   CallCopy copy{acquire(thread.call), relaxed(thread.needs_any), false, {}};
-  const std::uint32_t count = copy.call == nullptr ? 0 : acquire(thread.count);
-  const Awaited* const awaited = acquire(thread.awaited);
-  for (std::uint32_t i = 0; i < count; ++i) {
-    const Operation operation = awaited[i].operation.load();
-    copy.add(operation, operation.call != copy.call ? relaxed(awaited[i].request) : nullptr);
-  }
+  if (copy.call == nullptr) return copy;
+  for (std::uint32_t i = 0, count = relaxed(thread.count); i < count; ++i)
+    copy.add(thread.operations[i].load(), false);
+  for (int i = 0, count = acquire(thread.request_count); i < count; ++i)
+    copy.add(thread.requests[i].operation.load(), relaxed(thread.requests[i].also_sends));
   return copy;
 }
 
@@ -87,11 +86,11 @@ inline CallCopy copy_of_polls(const WatchedThread& thread) {
   CallCopy copy{relaxed(thread.last_poll), true, true, {}};
   const std::uint32_t period = relaxed(watch.period);
   std::uint32_t polled = 0;
-  watch.requests.for_each([&](const Request& request) {
+  known_requests.for_each([&](const Request& request) {
     if (!Request::is_active(acquire(request.state)) || relaxed(request.polled_in_period) != period)
       return;
     ++polled;
-    copy.add(request.operation.load(), &request);
+    copy.add(request.operation.load(), relaxed(request.also_sends));
   });
   const std::size_t of_requests = copy.operations.size();
   communicators().for_each([&](Communicator& comm) {
@@ -179,7 +178,7 @@ class MpiJson {
     json_.line().key("communicators").open('[');
     communicators().for_each([&](const Communicator& comm) { write_communicator(comm); });
     json_.close(']').line().key("requests").open('[');
-    watch.requests.for_each([&](const Request& request) {
+    known_requests.for_each([&](const Request& request) {
       const Operation operation = request.operation.load();
       if (Request::is_active(acquire(request.state)) && operation.kind != OperationKind::none)
         write_operation(operation);
@@ -191,7 +190,7 @@ class MpiJson {
     for_each_watched_thread([&](const WatchedThread& thread) { write_call(thread); });
     json_.close(']');
 #ifndef __SANITIZE_THREAD__
-    __atomic_thread_fence(__ATOMIC_ACQUIRE);  // This pairs with the fence in step().
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);  // pairs with the fence in step()
 #endif
     // If a call has begun or ended since the check, the counts may not belong to these calls.
     if (steps_of_all_threads() != last_check.steps) {

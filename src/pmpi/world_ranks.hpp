@@ -22,12 +22,11 @@ namespace ranklap::detail {
 // which is represented alike in every MPI.
 using SessionHandle = MPI_Comm;
 
-// Returns the session that the argument at `position` points to.
-inline SessionHandle session_at(const CallArguments& arguments, std::size_t position) {
-  if (!arguments.is_fortran()) return *arguments.array<SessionHandle>(position);
+inline SessionHandle session_of(const CallArguments& arguments) {
+  if (!arguments.is_fortran()) return *from_word<SessionHandle*>(arguments.word(Arg::session));
   const auto convert =
       reinterpret_cast<SessionHandle (*)(mpi::FortranInt)>(global_symbol("PMPI_Session_f2c"));
-  const int given = arguments.integer(position);
+  const int given = arguments.integer(Arg::session);
   return convert != nullptr ? convert(given) : mpi::cast_handle<SessionHandle>(Word(given));
 }
 
@@ -95,12 +94,12 @@ struct RankList {
 
 struct Members {
   RankList local;
-  RankList remote;  // Only an intercommunicator has these.
+  RankList remote;  // of an intercommunicator
   // Some member belongs to another MPI_COMM_WORLD, as after MPI_Comm_spawn. It keeps its number in
   // the group.
   bool has_other_launch = false;
 
-  // These are the ranks that the arguments of a send or a receive refer to.
+  // Returns the ranks that the arguments of a send or a receive refer to.
   const RankList& peers() const { return remote.size > 0 ? remote : local; }
 };
 
@@ -169,7 +168,12 @@ class WorldRanks {
   }
 
   Mutex mutex_;
-  std::vector<SessionHandle> sessions_;  // These are the program's open sessions.
+  std::vector<SessionHandle> sessions_;  // the program's open ones
 };
+
+RANKLAP_DETAIL_LOCAL inline WorldRanks& world_ranks() {
+  static WorldRanks& instance = *new WorldRanks;
+  return instance;
+}
 
 }  // namespace ranklap::detail

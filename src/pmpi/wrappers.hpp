@@ -61,13 +61,13 @@
 #endif
 
 // The assembler name lets the wrapper's parameters differ from those that <mpi.h> declares.
-#define RANKLAP_DETAIL_WRAPPER(symbol, name, size, parameter, linked, role, language)          \
+#define RANKLAP_DETAIL_WRAPPER(symbol, name, size, parameter, linked, plan, language)          \
   RANKLAP_DETAIL_SET_VERSION(symbol)                                                           \
   [[gnu::weak, gnu::visibility("default")]] int wrap_##symbol(                                 \
       RANKLAP_DETAIL_EACH_##size(parameter, name)) __asm__(#symbol);                           \
   int wrap_##symbol(RANKLAP_DETAIL_EACH_##size(parameter, name)) {                             \
-    RANKLAP_DETAIL_WRAPPED(symbol, name, role, language);                                      \
-    if (Role::role >= Role::none && is_idle(wrapped)) {                                        \
+    RANKLAP_DETAIL_WRAPPED(symbol, name, plan, language);                                      \
+    if (!calls::plan.begins_or_ends_mpi() && is_idle(wrapped)) {                               \
       return reinterpret_cast<Forward<size>::Function>(relaxed(wrapped.next))(                 \
           RANKLAP_DETAIL_EACH_##size(RANKLAP_DETAIL_ARGUMENT, name));                          \
     }                                                                                          \
@@ -75,13 +75,13 @@
                                  {RANKLAP_DETAIL_EACH_##size(RANKLAP_DETAIL_ARGUMENT, name)}); \
   }
 
-#define RANKLAP_DETAIL_C_WRAPPER(name, size, role, language)           \
+#define RANKLAP_DETAIL_C_WRAPPER(name, size, plan, language)           \
   RANKLAP_DETAIL_CHECK_SIZE(name, size)                                \
   RANKLAP_DETAIL_WRAPPER(name, name, size, RANKLAP_DETAIL_C_PARAMETER, \
-                         RANKLAP_DETAIL_LINKED(name), role, language)
+                         RANKLAP_DETAIL_LINKED(name), plan, language)
 
-#define RANKLAP_DETAIL_FORTRAN_WRAPPER(symbol, name, size, role, language)                    \
-  RANKLAP_DETAIL_WRAPPER(symbol, name, size, RANKLAP_DETAIL_FORTRAN_PARAMETER, nullptr, role, \
+#define RANKLAP_DETAIL_FORTRAN_WRAPPER(symbol, name, size, plan, language)                    \
+  RANKLAP_DETAIL_WRAPPER(symbol, name, size, RANKLAP_DETAIL_FORTRAN_PARAMETER, nullptr, plan, \
                          language)
 
 // A wrapper takes the place of MPI's function, so the linker may see no need for MPI's Fortran
@@ -104,47 +104,47 @@
 #endif
 
 // mpif.h and `use mpi` share their symbols.
-#define RANKLAP_DETAIL_MPIF_WRAPPER(symbol, name, size, role)                  \
+#define RANKLAP_DETAIL_MPIF_WRAPPER(symbol, name, size, plan)                  \
   RANKLAP_DETAIL_DECLARE_LINKED(symbol)                                        \
   RANKLAP_DETAIL_WRAPPER(symbol, name, size, RANKLAP_DETAIL_FORTRAN_PARAMETER, \
-                         RANKLAP_DETAIL_LINKED_MPIF(symbol), role, fortran)
+                         RANKLAP_DETAIL_LINKED_MPIF(symbol), plan, fortran)
 
 // Some Fortran bindings call the C wrappers and others go straight to PMPI, so all are wrapped. The
 // standard ABI names no Fortran symbols, since bindings for it are written on top of C's.
 #if defined(RANKLAP_NO_FORTRAN_WRAPPERS) || defined(RANKLAP_DETAIL_STANDARD_ABI)
 #define RANKLAP_DETAIL_NO_FORTRAN_WRAPPERS
-#define RANKLAP_DETAIL_FORTRAN_WRAPPERS(name, lower, size, role)
+#define RANKLAP_DETAIL_FORTRAN_WRAPPERS(name, lower, size, plan)
 #elif defined(MPICH_VERSION)
-#define RANKLAP_DETAIL_FORTRAN_WRAPPERS(name, lower, size, role)                \
-  RANKLAP_DETAIL_MPIF_WRAPPER(mpi_##lower##_, name, size, role)                 \
-  RANKLAP_DETAIL_FORTRAN_WRAPPER(mpi_##lower##_f08_, name, size, role, fortran) \
-  RANKLAP_DETAIL_FORTRAN_WRAPPER(mpi_##lower##_f08ts_, name, size, role, fortran)
+#define RANKLAP_DETAIL_FORTRAN_WRAPPERS(name, lower, size, plan)                \
+  RANKLAP_DETAIL_MPIF_WRAPPER(mpi_##lower##_, name, size, plan)                 \
+  RANKLAP_DETAIL_FORTRAN_WRAPPER(mpi_##lower##_f08_, name, size, plan, fortran) \
+  RANKLAP_DETAIL_FORTRAN_WRAPPER(mpi_##lower##_f08ts_, name, size, plan, fortran)
 #else
-#define RANKLAP_DETAIL_FORTRAN_WRAPPERS(name, lower, size, role) \
-  RANKLAP_DETAIL_MPIF_WRAPPER(mpi_##lower##_, name, size, role)  \
-  RANKLAP_DETAIL_FORTRAN_WRAPPER(mpi_##lower##_f08_, name, size, role, fortran)
+#define RANKLAP_DETAIL_FORTRAN_WRAPPERS(name, lower, size, plan) \
+  RANKLAP_DETAIL_MPIF_WRAPPER(mpi_##lower##_, name, size, plan)  \
+  RANKLAP_DETAIL_FORTRAN_WRAPPER(mpi_##lower##_f08_, name, size, plan, fortran)
 #endif
 
 // MPICH 4 and MPICH 5 name mpi_f08's calls with large counts differently. `kind` is f08ts for a
 // call that takes a buffer of any type, and otherwise f08.
 #if MPI_VERSION >= 4 && !defined(RANKLAP_DETAIL_NO_FORTRAN_WRAPPERS)
-#define RANKLAP_DETAIL_LARGE_FORTRAN_WRAPPERS(name, lower, kind, size, role)      \
-  RANKLAP_DETAIL_FORTRAN_WRAPPER(mpi_##lower##_##kind##_large_, name, size, role, \
+#define RANKLAP_DETAIL_LARGE_FORTRAN_WRAPPERS(name, lower, kind, size, plan)      \
+  RANKLAP_DETAIL_FORTRAN_WRAPPER(mpi_##lower##_##kind##_large_, name, size, plan, \
                                  fortran_large_counts)                            \
-  RANKLAP_DETAIL_FORTRAN_WRAPPER(mpi_##lower##_c_##kind##_, name, size, role, fortran_large_counts)
+  RANKLAP_DETAIL_FORTRAN_WRAPPER(mpi_##lower##_c_##kind##_, name, size, plan, fortran_large_counts)
 #else
-#define RANKLAP_DETAIL_LARGE_FORTRAN_WRAPPERS(name, lower, kind, size, role)
+#define RANKLAP_DETAIL_LARGE_FORTRAN_WRAPPERS(name, lower, kind, size, plan)
 #endif
 
-#define RANKLAP_DETAIL_CALL(name, lower, size, fortran_size, role) \
-  RANKLAP_DETAIL_C_WRAPPER(MPI_##name, size, role, c)              \
-  RANKLAP_DETAIL_FORTRAN_WRAPPERS(MPI_##name, lower, fortran_size, role)
+#define RANKLAP_DETAIL_CALL(name, lower, size, fortran_size, plan) \
+  RANKLAP_DETAIL_C_WRAPPER(MPI_##name, size, plan, c)              \
+  RANKLAP_DETAIL_FORTRAN_WRAPPERS(MPI_##name, lower, fortran_size, plan)
 
 #if MPI_VERSION >= 4
-#define RANKLAP_DETAIL_COUNTED_CALL(name, lower, size, fortran_size, role) \
-  RANKLAP_DETAIL_CALL(name, lower, size, fortran_size, role)               \
-  RANKLAP_DETAIL_C_WRAPPER(MPI_##name##_c, size, role, c_large_counts)     \
-  RANKLAP_DETAIL_LARGE_FORTRAN_WRAPPERS(MPI_##name##_c, lower, f08ts, fortran_size, role)
+#define RANKLAP_DETAIL_COUNTED_CALL(name, lower, size, fortran_size, plan) \
+  RANKLAP_DETAIL_CALL(name, lower, size, fortran_size, plan)               \
+  RANKLAP_DETAIL_C_WRAPPER(MPI_##name##_c, size, plan, c_large_counts)     \
+  RANKLAP_DETAIL_LARGE_FORTRAN_WRAPPERS(MPI_##name##_c, lower, f08ts, fortran_size, plan)
 #else
 #define RANKLAP_DETAIL_COUNTED_CALL RANKLAP_DETAIL_CALL
 #endif
@@ -177,10 +177,12 @@ RANKLAP_DETAIL_PCONTROL_WRAPPER(mpi_pcontrol_f08_, nullptr, fortran)
 // The calls that return an address have further symbols: in `use mpi` for a C_PTR, and in mpi_f08
 // for large counts. tests/sources/test_wrapped_symbols.py looks for any that are missing here.
 RANKLAP_DETAIL_MPIF_WRAPPER(mpi_alloc_mem_cptr_, MPI_Alloc_mem, 4, none)
-RANKLAP_DETAIL_MPIF_WRAPPER(mpi_win_allocate_cptr_, MPI_Win_allocate, 7, none)
-RANKLAP_DETAIL_MPIF_WRAPPER(mpi_win_allocate_shared_cptr_, MPI_Win_allocate_shared, 7, none)
-RANKLAP_DETAIL_LARGE_FORTRAN_WRAPPERS(MPI_Win_allocate_c, win_allocate, f08, 7, none)
-RANKLAP_DETAIL_LARGE_FORTRAN_WRAPPERS(MPI_Win_allocate_shared_c, win_allocate_shared, f08, 7, none)
+RANKLAP_DETAIL_MPIF_WRAPPER(mpi_win_allocate_cptr_, MPI_Win_allocate, 7, allocate_window)
+RANKLAP_DETAIL_MPIF_WRAPPER(mpi_win_allocate_shared_cptr_, MPI_Win_allocate_shared, 7,
+                            allocate_window)
+RANKLAP_DETAIL_LARGE_FORTRAN_WRAPPERS(MPI_Win_allocate_c, win_allocate, f08, 7, allocate_window)
+RANKLAP_DETAIL_LARGE_FORTRAN_WRAPPERS(MPI_Win_allocate_shared_c, win_allocate_shared, f08, 7,
+                                      allocate_window)
 RANKLAP_DETAIL_LARGE_FORTRAN_WRAPPERS(MPI_Buffer_detach_c, buffer_detach, f08, 3, none)
 RANKLAP_DETAIL_LARGE_FORTRAN_WRAPPERS(MPI_Comm_detach_buffer_c, comm_detach_buffer, f08, 4, none)
 RANKLAP_DETAIL_LARGE_FORTRAN_WRAPPERS(MPI_Session_detach_buffer_c, session_detach_buffer, f08, 4,

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <ctime>
 #include <string>
 #include <vector>
 
@@ -72,6 +73,35 @@ void measure_watchdog() {
   MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
+// Returns the CPU time that it takes to poll many receives, each of which arrives after a poll.
+template <class Irecv, class Send, class Testall>
+double time_of_polls(Irecv irecv, Send send, Testall test_all) {
+  constexpr int count = 5000;
+  std::vector<int> received(count);
+  std::vector<MPI_Request> requests;
+  for (int& place : received)
+    irecv(&place, 1, MPI_INT, 0, 3, MPI_COMM_SELF, &requests.emplace_back());
+  const std::clock_t start = std::clock();
+  for (int is_done = 0; is_done == 0;) {
+    send(&number, 1, MPI_INT, 0, 3, MPI_COMM_SELF);
+    test_all(count, requests.data(), &is_done, MPI_STATUSES_IGNORE);
+  }
+  return static_cast<double>(std::clock() - start);
+}
+
+void measure_many_requests() {
+  ranklap::ChannelManager manager;
+  if (!manager.add("watchdog,runtime-profile(output=/dev/null),mpi.message.size")) std::abort();
+  manager.start();
+  std::vector<double> ratios(5);
+  for (double& ratio : ratios) {
+    ratio = time_of_polls(MPI_Irecv, MPI_Send, MPI_Testall) /
+            time_of_polls(PMPI_Irecv, PMPI_Send, PMPI_Testall);
+  }
+  bench::row("MPI_Testall of 5,000 requests, with watchdog and message sizes",
+             bench::median(ratios), "times", 2);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -82,5 +112,6 @@ int main(int argc, char** argv) {
   measure("mpi.message.size", "an MPI wrapper adds, with mpi.message.size", 0);
   measure("mpi.sites", "an MPI wrapper adds, with mpi.sites", 0);
   measure_watchdog();
+  measure_many_requests();
   return MPI_Finalize();
 }

@@ -6,7 +6,10 @@
 #include <cstdio>
 #include <cstdlib>
 #include <map>
+#include <random>
 #include <string>
+#include <thread>
+#include <utility>
 #include <vector>
 
 #include <ranklap/annotate.hpp>
@@ -108,6 +111,70 @@ void requests() {
   MPI_Mrecv(in.data(), 100, MPI_INT, &message, &status);
   MPI_Wait(pair.data(), MPI_STATUS_IGNORE);
   expect(status.MPI_SOURCE == previous() && status.MPI_TAG == 4, "the program's own status");
+}
+
+// Passes one long array to many calls, while its requests come and go in every way. The first few
+// are persistent. Each message has a size of its own, and all that are sent are received.
+void churn(int first_tag) {
+  constexpr int slots = 40;
+  constexpr int persistent = 5;
+  std::mt19937 random{static_cast<unsigned>(first_tag)};
+  std::array<MPI_Request, slots> all{};
+  std::array<std::array<int, 8>, slots> buffers{};
+  std::array<bool, slots> is_sent{};
+  std::array<bool, slots> is_active{};
+  std::array<int, slots> indices{};
+  all.fill(MPI_REQUEST_NULL);
+  const auto send_to = [&](std::size_t slot) {
+    if (!is_active[slot] || std::exchange(is_sent[slot], true)) return;
+    MPI_Send(out.data(), static_cast<int>(1 + random() % 8), MPI_INT, 0,
+             first_tag + static_cast<int>(slot), MPI_COMM_SELF);
+  };
+  for (int step = 0; step < 4000; ++step) {
+    const std::size_t slot = random() % slots;
+    const int tag = first_tag + static_cast<int>(slot);
+    const int count = slots - static_cast<int>(random() % 3);
+    const auto choice = random() % 16;
+    int done = 0;
+    if (choice < 5 && !is_active[slot]) {
+      const auto post = slot < persistent ? MPI_Recv_init : MPI_Irecv;
+      if (all[slot] == MPI_REQUEST_NULL)
+        post(buffers[slot].data(), 8, MPI_INT, 0, tag, MPI_COMM_SELF, &all[slot]);
+      if (slot < persistent) MPI_Start(&all[slot]);
+      is_active[slot] = true;
+      is_sent[slot] = false;
+    } else if (choice < 9) {
+      send_to(slot);
+    } else if (choice < 11 && is_active[slot]) {
+      if (choice == 9 && !is_sent[slot] && slot >= persistent) {
+        MPI_Cancel(&all[slot]);
+      } else {
+        send_to(slot);
+      }
+      MPI_Wait(&all[slot], MPI_STATUS_IGNORE);
+      is_active[slot] = false;
+    } else if (choice < 14) {
+      MPI_Testany(count, all.data(), indices.data(), &done, MPI_STATUS_IGNORE);
+      if (indices[0] == MPI_UNDEFINED) done = 0;
+    } else {
+      MPI_Testsome(count, all.data(), &done, indices.data(), MPI_STATUSES_IGNORE);
+    }
+    for (int i = 0; i < done; ++i)
+      is_active[static_cast<std::size_t>(*(indices.data() + i))] = false;
+  }
+  int is_done = 0;
+  for (std::size_t slot = 0; is_done == 0; ++slot) {
+    send_to(slot % slots);
+    MPI_Testall(slots, all.data(), &is_done, MPI_STATUSES_IGNORE);
+  }
+  for (std::size_t slot = 0; slot < persistent; ++slot) MPI_Request_free(&all[slot]);
+}
+
+void churn_in_threads() {
+  std::array<std::thread, 3> threads;
+  int first_tag = 0;
+  for (std::thread& thread : threads) thread = std::thread{churn, first_tag += 100};
+  for (std::thread& thread : threads) thread.join();
 }
 
 // Every block is 2 numbers. Arguments that MPI ignores on a rank are null there.
@@ -395,6 +462,8 @@ int main(int argc, char** argv) {
       {"start-and-end", [] {}},
       {"completions", completions},
       {"requests", requests},
+      {"long-array", [] { churn(0); }},
+      {"long-arrays-in-threads", churn_in_threads},
       {"collectives", collectives},
       {"large-counts", large_counts},
       {"intercommunicator", intercommunicator},
@@ -421,7 +490,11 @@ int main(int argc, char** argv) {
   if (name == "session" || name == "stall-in-session") return in_session(name);
 #endif
   const bool unseen = name == "unseen" || name == "silent";
-  unseen ? PMPI_Init(&argc, &argv) : MPI_Init(&argc, &argv);
+  if (int level = 0; name == "long-arrays-in-threads") {
+    MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &level);
+  } else {
+    unseen ? PMPI_Init(&argc, &argv) : MPI_Init(&argc, &argv);
+  }
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &size);
   cases.at(name)();

@@ -95,6 +95,16 @@ def test_persistent_and_matched_messages_count_and_void_ones_do_not(profile_of):
 
 
 @pytest.mark.asan
+@pytest.mark.parametrize("case", ["long-array", "long-arrays-in-threads"])
+@pytest.mark.parametrize("options", [SIZES, "mpi.message.size,mpi.message.count"])
+def test_each_receive_of_a_long_array_that_keeps_changing_counts_once(profile_of, case, options):
+    profile = profile_of(case, options, ranks=1)
+    for metric in ("mpi.messages", "mpi.bytes"):
+        sent = profile.counter(f"{metric}.sent")["MPI_Send"]
+        assert sum(profile.counter(f"{metric}.received").values()) == sent > 300
+
+
+@pytest.mark.asan
 def test_a_collective_counts_each_ranks_own_part(profile_of):
     profile = profile_of("collectives", SIZES, ranks=3)
     one_block = """Bcast Reduce Scan Reduce_scatter Gather Gatherv Scatter Scatterv Allgather

@@ -1,8 +1,8 @@
-// This is the list of the MPI calls that ranklap wraps. Types come from <mpi.h>, so a row gives
-// only the name in C and in Fortran, the number of arguments in each, and the Role that says what
-// they mean. COUNTED marks a call that MPI 4 also offers with large counts, as NAME_c. Queries that
-// never wait, such as MPI_Comm_rank and MPI_Wtime, are left out, since timing them would cost more
-// than they do. Fortran adds an error code to C's arguments, and a length for each string.
+// Lists the MPI calls that ranklap wraps. Types come from <mpi.h>, so a row gives only the name in
+// C and in Fortran, the number of arguments in each, and the call's plan in src/pmpi/call_plan.hpp.
+// COUNTED marks a call that MPI 4 also offers with large counts, as NAME_c. Queries that never
+// wait, such as MPI_Comm_rank and MPI_Wtime, are left out, since timing them would cost more than
+// they do. Fortran adds an error code to C's arguments, and a length for each string.
 #pragma once
 
 // clang-format off
@@ -17,25 +17,25 @@
   COUNTED(Bsend, bsend, 6, 7, send) \
   COUNTED(Ssend, ssend, 6, 7, send) \
   COUNTED(Rsend, rsend, 6, 7, send) \
-  COUNTED(Isend, isend, 7, 8, post_send) \
-  COUNTED(Ibsend, ibsend, 7, 8, post_send) \
-  COUNTED(Issend, issend, 7, 8, post_send) \
-  COUNTED(Irsend, irsend, 7, 8, post_send) \
-  COUNTED(Send_init, send_init, 7, 8, prepare_send) \
-  COUNTED(Bsend_init, bsend_init, 7, 8, prepare_send) \
-  COUNTED(Ssend_init, ssend_init, 7, 8, prepare_send) \
-  COUNTED(Rsend_init, rsend_init, 7, 8, prepare_send) \
+  COUNTED(Isend, isend, 7, 8, send.posted()) \
+  COUNTED(Ibsend, ibsend, 7, 8, send.posted()) \
+  COUNTED(Issend, issend, 7, 8, send.posted()) \
+  COUNTED(Irsend, irsend, 7, 8, send.posted()) \
+  COUNTED(Send_init, send_init, 7, 8, send.persistent()) \
+  COUNTED(Bsend_init, bsend_init, 7, 8, send.persistent()) \
+  COUNTED(Ssend_init, ssend_init, 7, 8, send.persistent()) \
+  COUNTED(Rsend_init, rsend_init, 7, 8, send.persistent()) \
   COUNTED(Recv, recv, 7, 8, receive) \
-  COUNTED(Irecv, irecv, 7, 8, post_receive) \
-  COUNTED(Recv_init, recv_init, 7, 8, prepare_receive) \
+  COUNTED(Irecv, irecv, 7, 8, receive.posted()) \
+  COUNTED(Recv_init, recv_init, 7, 8, receive.persistent()) \
   COUNTED(Sendrecv, sendrecv, 12, 13, exchange) \
   COUNTED(Sendrecv_replace, sendrecv_replace, 9, 10, exchange_in_place) \
   CALL(Probe, probe, 4, 5, probe) \
-  CALL(Mprobe, mprobe, 5, 6, probe) \
-  CALL(Iprobe, iprobe, 5, 6, none) \
-  CALL(Improbe, improbe, 6, 7, none) \
+  CALL(Mprobe, mprobe, 5, 6, match) \
+  CALL(Iprobe, iprobe, 5, 6, try_probe.polling()) \
+  CALL(Improbe, improbe, 6, 7, try_match.polling()) \
   COUNTED(Mrecv, mrecv, 5, 6, receive_matched) \
-  COUNTED(Imrecv, imrecv, 5, 6, post_matched) \
+  COUNTED(Imrecv, imrecv, 5, 6, receive_matched.posted()) \
   CALL(Start, start, 1, 2, start) \
   CALL(Startall, startall, 2, 3, start_all) \
   COUNTED(Buffer_detach, buffer_detach, 2, 3, none) \
@@ -44,76 +44,76 @@
   CALL(Waitall, waitall, 3, 4, wait_all) \
   CALL(Waitany, waitany, 4, 5, wait_any) \
   CALL(Waitsome, waitsome, 5, 6, wait_some) \
-  CALL(Test, test, 3, 4, test) \
-  CALL(Testall, testall, 4, 5, test_all) \
-  CALL(Testany, testany, 5, 6, test_any) \
-  CALL(Testsome, testsome, 5, 6, wait_some) \
+  CALL(Test, test, 3, 4, test.polling()) \
+  CALL(Testall, testall, 4, 5, test_all.polling()) \
+  CALL(Testany, testany, 5, 6, test_any.polling()) \
+  CALL(Testsome, testsome, 5, 6, wait_some.polling()) \
   CALL(Request_free, request_free, 1, 2, free_request) \
-  CALL(Request_get_status, request_get_status, 3, 4, none) \
-  CALL(Cancel, cancel, 1, 2, none) \
+  CALL(Request_get_status, request_get_status, 3, 4, get_status.polling()) \
+  CALL(Cancel, cancel, 1, 2, cancel) \
   /* Collectives */ \
   CALL(Barrier, barrier, 1, 2, barrier) \
-  CALL(Ibarrier, ibarrier, 2, 3, barrier) \
+  CALL(Ibarrier, ibarrier, 2, 3, barrier.posted()) \
   COUNTED(Bcast, bcast, 5, 6, broadcast) \
-  COUNTED(Ibcast, ibcast, 6, 7, broadcast) \
+  COUNTED(Ibcast, ibcast, 6, 7, broadcast.posted()) \
   COUNTED(Reduce, reduce, 7, 8, reduce) \
-  COUNTED(Ireduce, ireduce, 8, 9, reduce) \
+  COUNTED(Ireduce, ireduce, 8, 9, reduce.posted()) \
   COUNTED(Allreduce, allreduce, 6, 7, reduce_all) \
-  COUNTED(Iallreduce, iallreduce, 7, 8, reduce_all) \
+  COUNTED(Iallreduce, iallreduce, 7, 8, reduce_all.posted()) \
   COUNTED(Scan, scan, 6, 7, reduce_all) \
-  COUNTED(Iscan, iscan, 7, 8, reduce_all) \
+  COUNTED(Iscan, iscan, 7, 8, reduce_all.posted()) \
   COUNTED(Exscan, exscan, 6, 7, reduce_all) \
-  COUNTED(Iexscan, iexscan, 7, 8, reduce_all) \
+  COUNTED(Iexscan, iexscan, 7, 8, reduce_all.posted()) \
   COUNTED(Reduce_scatter_block, reduce_scatter_block, 6, 7, reduce_all) \
-  COUNTED(Ireduce_scatter_block, ireduce_scatter_block, 7, 8, reduce_all) \
+  COUNTED(Ireduce_scatter_block, ireduce_scatter_block, 7, 8, reduce_all.posted()) \
   COUNTED(Reduce_scatter, reduce_scatter, 6, 7, reduce_scatter) \
-  COUNTED(Ireduce_scatter, ireduce_scatter, 7, 8, reduce_scatter) \
+  COUNTED(Ireduce_scatter, ireduce_scatter, 7, 8, reduce_scatter.posted()) \
   COUNTED(Gather, gather, 8, 9, gather) \
-  COUNTED(Igather, igather, 9, 10, gather) \
+  COUNTED(Igather, igather, 9, 10, gather.posted()) \
   COUNTED(Gatherv, gatherv, 9, 10, gather_v) \
-  COUNTED(Igatherv, igatherv, 10, 11, gather_v) \
+  COUNTED(Igatherv, igatherv, 10, 11, gather_v.posted()) \
   COUNTED(Scatter, scatter, 8, 9, scatter) \
-  COUNTED(Iscatter, iscatter, 9, 10, scatter) \
+  COUNTED(Iscatter, iscatter, 9, 10, scatter.posted()) \
   COUNTED(Scatterv, scatterv, 9, 10, scatter_v) \
-  COUNTED(Iscatterv, iscatterv, 10, 11, scatter_v) \
+  COUNTED(Iscatterv, iscatterv, 10, 11, scatter_v.posted()) \
   COUNTED(Allgather, allgather, 7, 8, gather_all) \
-  COUNTED(Iallgather, iallgather, 8, 9, gather_all) \
+  COUNTED(Iallgather, iallgather, 8, 9, gather_all.posted()) \
   COUNTED(Allgatherv, allgatherv, 8, 9, gather_all_v) \
-  COUNTED(Iallgatherv, iallgatherv, 9, 10, gather_all_v) \
+  COUNTED(Iallgatherv, iallgatherv, 9, 10, gather_all_v.posted()) \
   COUNTED(Alltoall, alltoall, 7, 8, all_to_all) \
-  COUNTED(Ialltoall, ialltoall, 8, 9, all_to_all) \
+  COUNTED(Ialltoall, ialltoall, 8, 9, all_to_all.posted()) \
   COUNTED(Alltoallv, alltoallv, 9, 10, all_to_all_v) \
-  COUNTED(Ialltoallv, ialltoallv, 10, 11, all_to_all_v) \
+  COUNTED(Ialltoallv, ialltoallv, 10, 11, all_to_all_v.posted()) \
   COUNTED(Alltoallw, alltoallw, 9, 10, all_to_all_w) \
-  COUNTED(Ialltoallw, ialltoallw, 10, 11, all_to_all_w) \
+  COUNTED(Ialltoallw, ialltoallw, 10, 11, all_to_all_w.posted()) \
   COUNTED(Neighbor_allgather, neighbor_allgather, 7, 8, neighbor_gather) \
-  COUNTED(Ineighbor_allgather, ineighbor_allgather, 8, 9, neighbor_gather) \
-  COUNTED(Neighbor_allgatherv, neighbor_allgatherv, 8, 9, neighbor_gather) \
-  COUNTED(Ineighbor_allgatherv, ineighbor_allgatherv, 9, 10, neighbor_gather) \
+  COUNTED(Ineighbor_allgather, ineighbor_allgather, 8, 9, neighbor_gather.posted()) \
+  COUNTED(Neighbor_allgatherv, neighbor_allgatherv, 8, 9, neighbor_gather_v) \
+  COUNTED(Ineighbor_allgatherv, ineighbor_allgatherv, 9, 10, neighbor_gather_v.posted()) \
   COUNTED(Neighbor_alltoall, neighbor_alltoall, 7, 8, neighbor_all) \
-  COUNTED(Ineighbor_alltoall, ineighbor_alltoall, 8, 9, neighbor_all) \
+  COUNTED(Ineighbor_alltoall, ineighbor_alltoall, 8, 9, neighbor_all.posted()) \
   COUNTED(Neighbor_alltoallv, neighbor_alltoallv, 9, 10, neighbor_all_v) \
-  COUNTED(Ineighbor_alltoallv, ineighbor_alltoallv, 10, 11, neighbor_all_v) \
+  COUNTED(Ineighbor_alltoallv, ineighbor_alltoallv, 10, 11, neighbor_all_v.posted()) \
   COUNTED(Neighbor_alltoallw, neighbor_alltoallw, 9, 10, neighbor_all_w) \
-  COUNTED(Ineighbor_alltoallw, ineighbor_alltoallw, 10, 11, neighbor_all_w) \
+  COUNTED(Ineighbor_alltoallw, ineighbor_alltoallw, 10, 11, neighbor_all_w.posted()) \
   /* Communicators */ \
-  CALL(Comm_dup, comm_dup, 2, 3, none) \
-  CALL(Comm_dup_with_info, comm_dup_with_info, 3, 4, none) \
-  CALL(Comm_idup, comm_idup, 3, 4, none) \
-  CALL(Comm_create, comm_create, 3, 4, none) \
-  CALL(Comm_create_group, comm_create_group, 4, 5, none) \
-  CALL(Comm_split, comm_split, 4, 5, none) \
-  CALL(Comm_split_type, comm_split_type, 5, 6, none) \
-  CALL(Comm_free, comm_free, 1, 2, none) \
-  CALL(Comm_disconnect, comm_disconnect, 1, 2, none) \
+  CALL(Comm_dup, comm_dup, 2, 3, duplicate) \
+  CALL(Comm_dup_with_info, comm_dup_with_info, 3, 4, duplicate) \
+  CALL(Comm_idup, comm_idup, 3, 4, duplicate.posted()) \
+  CALL(Comm_create, comm_create, 3, 4, split) \
+  CALL(Comm_create_group, comm_create_group, 4, 5, make_in_comm) \
+  CALL(Comm_split, comm_split, 4, 5, split) \
+  CALL(Comm_split_type, comm_split_type, 5, 6, split) \
+  CALL(Comm_free, comm_free, 1, 2, free_comm) \
+  CALL(Comm_disconnect, comm_disconnect, 1, 2, free_comm) \
   CALL(Comm_set_info, comm_set_info, 2, 3, none) \
-  CALL(Intercomm_create, intercomm_create, 6, 7, none) \
-  CALL(Intercomm_merge, intercomm_merge, 3, 4, none) \
-  CALL(Cart_create, cart_create, 6, 7, none) \
-  CALL(Cart_sub, cart_sub, 3, 4, none) \
-  CALL(Graph_create, graph_create, 6, 7, none) \
-  CALL(Dist_graph_create, dist_graph_create, 9, 10, none) \
-  CALL(Dist_graph_create_adjacent, dist_graph_create_adjacent, 10, 11, none) \
+  CALL(Intercomm_create, intercomm_create, 6, 7, join_groups) \
+  CALL(Intercomm_merge, intercomm_merge, 3, 4, split) \
+  CALL(Cart_create, cart_create, 6, 7, split) \
+  CALL(Cart_sub, cart_sub, 3, 4, split) \
+  CALL(Graph_create, graph_create, 6, 7, split) \
+  CALL(Dist_graph_create, dist_graph_create, 9, 10, split) \
+  CALL(Dist_graph_create_adjacent, dist_graph_create_adjacent, 10, 11, split) \
   /* Starting and joining other processes */ \
   CALL(Comm_spawn, comm_spawn, 8, 11, none) \
   CALL(Comm_spawn_multiple, comm_spawn_multiple, 9, 12, none) \
@@ -132,30 +132,30 @@
   COUNTED(Unpack, unpack, 7, 8, none) \
   COUNTED(Reduce_local, reduce_local, 5, 6, none) \
   /* One-sided */ \
-  COUNTED(Win_create, win_create, 6, 7, none) \
-  CALL(Win_create_dynamic, win_create_dynamic, 3, 4, none) \
-  COUNTED(Win_allocate, win_allocate, 6, 7, none) \
-  COUNTED(Win_allocate_shared, win_allocate_shared, 6, 7, none) \
+  COUNTED(Win_create, win_create, 6, 7, create_window) \
+  CALL(Win_create_dynamic, win_create_dynamic, 3, 4, dynamic_window) \
+  COUNTED(Win_allocate, win_allocate, 6, 7, allocate_window) \
+  COUNTED(Win_allocate_shared, win_allocate_shared, 6, 7, allocate_window) \
   CALL(Win_attach, win_attach, 3, 4, none) \
   CALL(Win_detach, win_detach, 2, 3, none) \
-  CALL(Win_free, win_free, 1, 2, none) \
+  CALL(Win_free, win_free, 1, 2, free_window) \
   CALL(Win_set_info, win_set_info, 2, 3, none) \
   COUNTED(Put, put, 8, 9, put) \
-  COUNTED(Rput, rput, 9, 10, put) \
+  COUNTED(Rput, rput, 9, 10, put.posted()) \
   COUNTED(Accumulate, accumulate, 9, 10, put) \
-  COUNTED(Raccumulate, raccumulate, 10, 11, put) \
+  COUNTED(Raccumulate, raccumulate, 10, 11, put.posted()) \
   COUNTED(Get, get, 8, 9, get) \
-  COUNTED(Rget, rget, 9, 10, get) \
+  COUNTED(Rget, rget, 9, 10, get.posted()) \
   COUNTED(Get_accumulate, get_accumulate, 12, 13, get_accumulate) \
-  COUNTED(Rget_accumulate, rget_accumulate, 13, 14, get_accumulate) \
+  COUNTED(Rget_accumulate, rget_accumulate, 13, 14, get_accumulate.posted()) \
   CALL(Fetch_and_op, fetch_and_op, 7, 8, none) \
   CALL(Compare_and_swap, compare_and_swap, 7, 8, none) \
-  CALL(Win_fence, win_fence, 2, 3, none) \
+  CALL(Win_fence, win_fence, 2, 3, fence) \
   CALL(Win_post, win_post, 3, 4, none) \
   CALL(Win_start, win_start, 3, 4, none) \
   CALL(Win_complete, win_complete, 1, 2, none) \
   CALL(Win_wait, win_wait, 1, 2, none) \
-  CALL(Win_test, win_test, 2, 3, none) \
+  CALL(Win_test, win_test, 2, 3, none.polling()) \
   CALL(Win_lock, win_lock, 4, 5, none) \
   CALL(Win_lock_all, win_lock_all, 2, 3, none) \
   CALL(Win_unlock, win_unlock, 2, 3, none) \
@@ -166,52 +166,52 @@
   CALL(Win_flush_local_all, win_flush_local_all, 1, 2, none) \
   CALL(Win_sync, win_sync, 1, 2, none) \
   /* Files */ \
-  CALL(File_open, file_open, 5, 7, none) \
-  CALL(File_close, file_close, 1, 2, none) \
+  CALL(File_open, file_open, 5, 7, open_file) \
+  CALL(File_close, file_close, 1, 2, close_file) \
   CALL(File_delete, file_delete, 2, 4, none) \
-  CALL(File_set_size, file_set_size, 2, 3, none) \
-  CALL(File_preallocate, file_preallocate, 2, 3, none) \
-  CALL(File_set_view, file_set_view, 6, 8, none) \
-  CALL(File_set_info, file_set_info, 2, 3, none) \
-  CALL(File_set_atomicity, file_set_atomicity, 2, 3, none) \
+  CALL(File_set_size, file_set_size, 2, 3, file_collective) \
+  CALL(File_preallocate, file_preallocate, 2, 3, file_collective) \
+  CALL(File_set_view, file_set_view, 6, 8, set_view) \
+  CALL(File_set_info, file_set_info, 2, 3, file_collective) \
+  CALL(File_set_atomicity, file_set_atomicity, 2, 3, file_collective) \
   CALL(File_get_size, file_get_size, 2, 3, none) \
   CALL(File_get_position_shared, file_get_position_shared, 2, 3, none) \
-  CALL(File_sync, file_sync, 1, 2, none) \
+  CALL(File_sync, file_sync, 1, 2, file_collective) \
   CALL(File_seek, file_seek, 3, 4, none) \
-  CALL(File_seek_shared, file_seek_shared, 3, 4, none) \
+  CALL(File_seek_shared, file_seek_shared, 3, 4, file_collective) \
   COUNTED(File_read, file_read, 5, 6, none) \
-  COUNTED(File_read_all, file_read_all, 5, 6, none) \
+  COUNTED(File_read_all, file_read_all, 5, 6, file_collective) \
   COUNTED(File_read_at, file_read_at, 6, 7, none) \
-  COUNTED(File_read_at_all, file_read_at_all, 6, 7, none) \
+  COUNTED(File_read_at_all, file_read_at_all, 6, 7, file_collective) \
   COUNTED(File_read_shared, file_read_shared, 5, 6, none) \
-  COUNTED(File_read_ordered, file_read_ordered, 5, 6, none) \
-  COUNTED(File_iread, file_iread, 5, 6, none) \
-  COUNTED(File_iread_all, file_iread_all, 5, 6, none) \
-  COUNTED(File_iread_at, file_iread_at, 6, 7, none) \
-  COUNTED(File_iread_at_all, file_iread_at_all, 6, 7, none) \
-  COUNTED(File_iread_shared, file_iread_shared, 5, 6, none) \
-  COUNTED(File_read_all_begin, file_read_all_begin, 4, 5, none) \
+  COUNTED(File_read_ordered, file_read_ordered, 5, 6, file_collective) \
+  COUNTED(File_iread, file_iread, 5, 6, none.posted()) \
+  COUNTED(File_iread_all, file_iread_all, 5, 6, file_collective.posted()) \
+  COUNTED(File_iread_at, file_iread_at, 6, 7, none.posted()) \
+  COUNTED(File_iread_at_all, file_iread_at_all, 6, 7, file_collective.posted()) \
+  COUNTED(File_iread_shared, file_iread_shared, 5, 6, none.posted()) \
+  COUNTED(File_read_all_begin, file_read_all_begin, 4, 5, file_collective) \
   CALL(File_read_all_end, file_read_all_end, 3, 4, none) \
-  COUNTED(File_read_at_all_begin, file_read_at_all_begin, 5, 6, none) \
+  COUNTED(File_read_at_all_begin, file_read_at_all_begin, 5, 6, file_collective) \
   CALL(File_read_at_all_end, file_read_at_all_end, 3, 4, none) \
-  COUNTED(File_read_ordered_begin, file_read_ordered_begin, 4, 5, none) \
+  COUNTED(File_read_ordered_begin, file_read_ordered_begin, 4, 5, file_collective) \
   CALL(File_read_ordered_end, file_read_ordered_end, 3, 4, none) \
   COUNTED(File_write, file_write, 5, 6, none) \
-  COUNTED(File_write_all, file_write_all, 5, 6, none) \
+  COUNTED(File_write_all, file_write_all, 5, 6, file_collective) \
   COUNTED(File_write_at, file_write_at, 6, 7, none) \
-  COUNTED(File_write_at_all, file_write_at_all, 6, 7, none) \
+  COUNTED(File_write_at_all, file_write_at_all, 6, 7, file_collective) \
   COUNTED(File_write_shared, file_write_shared, 5, 6, none) \
-  COUNTED(File_write_ordered, file_write_ordered, 5, 6, none) \
-  COUNTED(File_iwrite, file_iwrite, 5, 6, none) \
-  COUNTED(File_iwrite_all, file_iwrite_all, 5, 6, none) \
-  COUNTED(File_iwrite_at, file_iwrite_at, 6, 7, none) \
-  COUNTED(File_iwrite_at_all, file_iwrite_at_all, 6, 7, none) \
-  COUNTED(File_iwrite_shared, file_iwrite_shared, 5, 6, none) \
-  COUNTED(File_write_all_begin, file_write_all_begin, 4, 5, none) \
+  COUNTED(File_write_ordered, file_write_ordered, 5, 6, file_collective) \
+  COUNTED(File_iwrite, file_iwrite, 5, 6, none.posted()) \
+  COUNTED(File_iwrite_all, file_iwrite_all, 5, 6, file_collective.posted()) \
+  COUNTED(File_iwrite_at, file_iwrite_at, 6, 7, none.posted()) \
+  COUNTED(File_iwrite_at_all, file_iwrite_at_all, 6, 7, file_collective.posted()) \
+  COUNTED(File_iwrite_shared, file_iwrite_shared, 5, 6, none.posted()) \
+  COUNTED(File_write_all_begin, file_write_all_begin, 4, 5, file_collective) \
   CALL(File_write_all_end, file_write_all_end, 3, 4, none) \
-  COUNTED(File_write_at_all_begin, file_write_at_all_begin, 5, 6, none) \
+  COUNTED(File_write_at_all_begin, file_write_at_all_begin, 5, 6, file_collective) \
   CALL(File_write_at_all_end, file_write_at_all_end, 3, 4, none) \
-  COUNTED(File_write_ordered_begin, file_write_ordered_begin, 4, 5, none) \
+  COUNTED(File_write_ordered_begin, file_write_ordered_begin, 4, 5, file_collective) \
   CALL(File_write_ordered_end, file_write_ordered_end, 3, 4, none)
 
 #define RANKLAP_DETAIL_MPI_4_CALLS(CALL, COUNTED) \
@@ -220,52 +220,52 @@
   CALL(Session_finalize, session_finalize, 1, 2, end_session) \
   CALL(Session_get_num_psets, session_get_num_psets, 3, 4, none) \
   CALL(Group_from_session_pset, group_from_session_pset, 3, 5, none) \
-  CALL(Comm_create_from_group, comm_create_from_group, 5, 7, none) \
-  CALL(Intercomm_create_from_groups, intercomm_create_from_groups, 8, 10, none) \
-  CALL(Comm_idup_with_info, comm_idup_with_info, 4, 5, none) \
+  CALL(Comm_create_from_group, comm_create_from_group, 5, 7, make_from_group) \
+  CALL(Intercomm_create_from_groups, intercomm_create_from_groups, 8, 10, make_from_groups) \
+  CALL(Comm_idup_with_info, comm_idup_with_info, 4, 5, duplicate.posted()) \
   /* Point to point */ \
-  COUNTED(Isendrecv, isendrecv, 12, 13, post_exchange) \
-  COUNTED(Isendrecv_replace, isendrecv_replace, 9, 10, post_exchange_in_place) \
-  CALL(Psend_init, psend_init, 9, 10, prepare_partitioned_send) \
-  CALL(Precv_init, precv_init, 9, 10, prepare_partitioned_receive) \
+  COUNTED(Isendrecv, isendrecv, 12, 13, exchange.posted()) \
+  COUNTED(Isendrecv_replace, isendrecv_replace, 9, 10, exchange_in_place.posted()) \
+  CALL(Psend_init, psend_init, 9, 10, partitioned.persistent()) \
+  CALL(Precv_init, precv_init, 9, 10, partitioned.persistent()) \
   CALL(Pready, pready, 2, 3, none) \
   CALL(Pready_range, pready_range, 3, 4, none) \
   CALL(Pready_list, pready_list, 3, 4, none) \
-  CALL(Parrived, parrived, 3, 4, none) \
+  CALL(Parrived, parrived, 3, 4, none.polling()) \
   /* Persistent collectives */ \
-  CALL(Barrier_init, barrier_init, 3, 4, barrier) \
-  COUNTED(Bcast_init, bcast_init, 7, 8, broadcast) \
-  COUNTED(Reduce_init, reduce_init, 9, 10, reduce) \
-  COUNTED(Allreduce_init, allreduce_init, 8, 9, reduce_all) \
-  COUNTED(Scan_init, scan_init, 8, 9, reduce_all) \
-  COUNTED(Exscan_init, exscan_init, 8, 9, reduce_all) \
-  COUNTED(Reduce_scatter_block_init, reduce_scatter_block_init, 8, 9, reduce_all) \
-  COUNTED(Reduce_scatter_init, reduce_scatter_init, 8, 9, reduce_scatter) \
-  COUNTED(Gather_init, gather_init, 10, 11, gather) \
-  COUNTED(Gatherv_init, gatherv_init, 11, 12, gather_v) \
-  COUNTED(Scatter_init, scatter_init, 10, 11, scatter) \
-  COUNTED(Scatterv_init, scatterv_init, 11, 12, scatter_v) \
-  COUNTED(Allgather_init, allgather_init, 9, 10, gather_all) \
-  COUNTED(Allgatherv_init, allgatherv_init, 10, 11, gather_all_v) \
-  COUNTED(Alltoall_init, alltoall_init, 9, 10, all_to_all) \
-  COUNTED(Alltoallv_init, alltoallv_init, 11, 12, all_to_all_v) \
-  COUNTED(Alltoallw_init, alltoallw_init, 11, 12, all_to_all_w) \
-  COUNTED(Neighbor_allgather_init, neighbor_allgather_init, 9, 10, neighbor_gather) \
-  COUNTED(Neighbor_allgatherv_init, neighbor_allgatherv_init, 10, 11, neighbor_gather) \
-  COUNTED(Neighbor_alltoall_init, neighbor_alltoall_init, 9, 10, neighbor_all) \
-  COUNTED(Neighbor_alltoallv_init, neighbor_alltoallv_init, 11, 12, neighbor_all_v) \
-  COUNTED(Neighbor_alltoallw_init, neighbor_alltoallw_init, 11, 12, neighbor_all_w)
+  CALL(Barrier_init, barrier_init, 3, 4, barrier.persistent()) \
+  COUNTED(Bcast_init, bcast_init, 7, 8, broadcast.persistent()) \
+  COUNTED(Reduce_init, reduce_init, 9, 10, reduce.persistent()) \
+  COUNTED(Allreduce_init, allreduce_init, 8, 9, reduce_all.persistent()) \
+  COUNTED(Scan_init, scan_init, 8, 9, reduce_all.persistent()) \
+  COUNTED(Exscan_init, exscan_init, 8, 9, reduce_all.persistent()) \
+  COUNTED(Reduce_scatter_block_init, reduce_scatter_block_init, 8, 9, reduce_all.persistent()) \
+  COUNTED(Reduce_scatter_init, reduce_scatter_init, 8, 9, reduce_scatter.persistent()) \
+  COUNTED(Gather_init, gather_init, 10, 11, gather.persistent()) \
+  COUNTED(Gatherv_init, gatherv_init, 11, 12, gather_v.persistent()) \
+  COUNTED(Scatter_init, scatter_init, 10, 11, scatter.persistent()) \
+  COUNTED(Scatterv_init, scatterv_init, 11, 12, scatter_v.persistent()) \
+  COUNTED(Allgather_init, allgather_init, 9, 10, gather_all.persistent()) \
+  COUNTED(Allgatherv_init, allgatherv_init, 10, 11, gather_all_v.persistent()) \
+  COUNTED(Alltoall_init, alltoall_init, 9, 10, all_to_all.persistent()) \
+  COUNTED(Alltoallv_init, alltoallv_init, 11, 12, all_to_all_v.persistent()) \
+  COUNTED(Alltoallw_init, alltoallw_init, 11, 12, all_to_all_w.persistent()) \
+  COUNTED(Neighbor_allgather_init, neighbor_allgather_init, 9, 10, neighbor_gather.persistent()) \
+  COUNTED(Neighbor_allgatherv_init, neighbor_allgatherv_init, 10, 11, neighbor_gather_v.persistent()) \
+  COUNTED(Neighbor_alltoall_init, neighbor_alltoall_init, 9, 10, neighbor_all.persistent()) \
+  COUNTED(Neighbor_alltoallv_init, neighbor_alltoallv_init, 11, 12, neighbor_all_v.persistent()) \
+  COUNTED(Neighbor_alltoallw_init, neighbor_alltoallw_init, 11, 12, neighbor_all_w.persistent())
 
 #define RANKLAP_DETAIL_MPI_4_1_CALLS(CALL, COUNTED) \
-  CALL(Request_get_status_all, request_get_status_all, 4, 5, none) \
-  CALL(Request_get_status_any, request_get_status_any, 5, 6, none) \
-  CALL(Request_get_status_some, request_get_status_some, 5, 6, none) \
+  CALL(Request_get_status_all, request_get_status_all, 4, 5, none.polling()) \
+  CALL(Request_get_status_any, request_get_status_any, 5, 6, none.polling()) \
+  CALL(Request_get_status_some, request_get_status_some, 5, 6, none.polling()) \
   CALL(Buffer_flush, buffer_flush, 0, 1, none) \
-  CALL(Buffer_iflush, buffer_iflush, 1, 2, none) \
+  CALL(Buffer_iflush, buffer_iflush, 1, 2, none.posted()) \
   CALL(Comm_flush_buffer, comm_flush_buffer, 1, 2, none) \
-  CALL(Comm_iflush_buffer, comm_iflush_buffer, 2, 3, none) \
+  CALL(Comm_iflush_buffer, comm_iflush_buffer, 2, 3, none.posted()) \
   COUNTED(Comm_detach_buffer, comm_detach_buffer, 3, 4, none) \
   CALL(Session_flush_buffer, session_flush_buffer, 1, 2, none) \
-  CALL(Session_iflush_buffer, session_iflush_buffer, 2, 3, none) \
+  CALL(Session_iflush_buffer, session_iflush_buffer, 2, 3, none.posted()) \
   COUNTED(Session_detach_buffer, session_detach_buffer, 3, 4, none)
 // clang-format on

@@ -66,6 +66,13 @@ void poll_for(
   for (int done = 0; done == 0; between_polls()) MPI_Test(&request, &done, MPI_STATUS_IGNORE);
 }
 
+void poll_for_many(int source) {
+  std::array<MPI_Request, 100> requests{};
+  for (MPI_Request& request : requests)
+    MPI_Irecv(nullptr, 0, MPI_INT, source, tag, MPI_COMM_WORLD, &request);
+  for (int done = 0; done == 0;) MPI_Testall(100, requests.data(), &done, MPI_STATUSES_IGNORE);
+}
+
 void ask_status_for(int source) {
   MPI_Request request{};
   MPI_Irecv(&word, 1, MPI_INT, source, tag, MPI_COMM_WORLD, &request);
@@ -306,6 +313,7 @@ void wait_with_odd_ranks(std::string_view name) {
   if (name == "working-polls") poll_for(opposite(), [] { compute(200'000); });
   if (name == "annotated-polls") poll_for(opposite(), [] { RANKLAP_SCOPE("progress"); });
   if (name == "writing-polls") poll_for(opposite(), write_a_block);
+  if (name == "many-polls") poll_for_many(opposite());
   if (name == "status-polls") ask_status_for(opposite());
   if (name == "worker-and-polls") poll_beside_a_worker();
   if (name == "overlooked") overlook_a_message();

@@ -34,6 +34,7 @@ VERDICTS = {
     "annotated-polls": ("deadlock", [1, 3], "polls with MPI_Test"),
     "working-polls": ("busy", [1, 3], "has worked between its polls"),
     "writing-polls": ("slow-io", [1], "history.nc"),
+    "many-polls": ("deadlock", [1, 3], "polls with MPI_Testall", "tag 7"),
     "status-polls": ("deadlock", [1, 3], "polls with MPI_Request_get_status", "tag 7"),
     "worker-and-polls": ("busy", [1], "Another thread of rank 1 is computing", "polls"),
     "overlooked": ("unknown", [], "polls with MPI_Iprobe"),
