@@ -7,8 +7,6 @@
 #include <string_view>
 #include <vector>
 
-#include <ranklap/base/text.hpp>
-#include <ranklap/base/utf8.hpp>
 #include <ranklap/config/suggest.hpp>
 
 #include "text.hpp"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ranklap/base/text.hpp>
+#include <ranklap/base/units.hpp>
 #include <ranklap/base/utf8.hpp>
 
 namespace ranklap::command {
@@ -11,6 +12,15 @@ using detail::concat;
 using detail::counted;
 using detail::fixed;
 using detail::in_quotes;
+using detail::long_duration_text;
 using detail::printable;
+using detail::starts_with;
+
+template <class Words>
+std::string joined(const Words& words, std::string_view separator) {
+  std::string text;
+  for (const auto& word : words) append(text, {text.empty() ? "" : separator, word});
+  return text;
+}
 
 }  // namespace ranklap::command

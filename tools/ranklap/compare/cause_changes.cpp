@@ -41,7 +41,7 @@ constexpr std::array<CauseInfo, 11> cause_table = {{
 }};
 
 std::string place_in(const Profile& profile, int region) {
-  return region == no_parent ? "" : "in " + quoted_path(profile, region);
+  return region == no_parent ? "" : "in " + quoted_path(profile.regions, region);
 }
 
 void add_placement(CauseAmounts& run, const Profile& profile, const Causes& causes) {

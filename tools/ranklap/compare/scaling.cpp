@@ -28,7 +28,7 @@ std::optional<int> threads_in(const Profile& run, const std::string& key) {
 
 // These follow from the size of a run, or from where the scheduler put it.
 bool may_differ_with_size(const std::string& key) {
-  return differs_in_every_run(key) || detail::starts_with(key, "env.OMP_") ||
+  return differs_in_every_run(key) || starts_with(key, "env.OMP_") ||
          detail::is_one_of(key,
                            "ranks|threads|comm.ranks|legs|env.OMPI_MCA_mpi_oversubscribe|"
                            "env.MPICH_INTERFACE_HOSTNAME");

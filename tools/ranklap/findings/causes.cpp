@@ -164,7 +164,7 @@ Causes find_causes(const Profile& profile, const HostTimes& host_times,
   causes.efficiency = detail::efficiency_of(profile);
   causes.shared_cores = find_shared_cores(profile, others);
   causes.off_cpu = find_off_cpu(profile);
-  if (profile.ranks.size() > 1) causes.imbalance = ImbalanceSearch{profile}.find();
+  if (profile.ranks.size() > 1) causes.imbalance = find_imbalance(profile);
   causes.evens_out = causes.has_imbalance() && is_made_up_for(profile, causes.imbalance->loss());
   if (causes.has_imbalance()) find_reason(profile, causes);
   if (causes.imbalance && !causes.evens_out) find_hosts(profile, host_times, causes);

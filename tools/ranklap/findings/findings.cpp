@@ -86,8 +86,8 @@ class Findings {
     std::string text = concat(
         {"on ", printable(slow.hosts.front()), ", all ", slow.slowest.rank_count,
          " ranks are slow ",
-         slow.region == no_parent ? "outside MPI" : "in " + quoted_path(profile_, slow.region),
-         ". They take ", time_text(slow.slowest.mean()), " against ", time_text(slow.typical_ns),
+         slow.region == no_parent ? "outside MPI" : "in " + path_of(slow.region), ". They take ",
+         long_duration_text(slow.slowest.mean()), " against ", long_duration_text(slow.typical_ns),
          " on a typical host, which is ", with_share(profile_, slow.loss()), " more."});
     for (std::size_t i = 1; i < std::min(slow.hosts.size(), most_names); ++i)
       append(text, {i == 1 ? " The same goes for " : ", ", printable(slow.hosts[i])});
@@ -114,8 +114,8 @@ class Findings {
                    : has_calls       ? " outside its MPI calls"
                                      : "",
                    ". The slowest, ", rank_and_host(profile_, imbalance.time.max_rank), ", takes ",
-                   time_text(imbalance.time.max), " against a mean of ",
-                   time_text(imbalance.mean()), "."});
+                   long_duration_text(imbalance.time.max), " against a mean of ",
+                   long_duration_text(imbalance.mean()), "."});
   }
 
   std::string reason_text() const {
@@ -128,7 +128,7 @@ class Findings {
                        fixed(count.sum / imbalance.rank_count, 0), "."});
       }
       case Reason::more_cpu_time:
-        return concat({" The work is uneven: it uses ", time_text(causes_.extra_cpu_ns),
+        return concat({" The work is uneven: it uses ", long_duration_text(causes_.extra_cpu_ns),
                        " more CPU time there than the mean."});
       case Reason::same_cpu_time:
         return " CPU time does not account for that, so the rank is off the CPU for longer.";
@@ -155,7 +155,7 @@ class Findings {
       found_.push_back(on_imbalance(
           "Balance", concat({"in ", path_of(imbalance.region), ", ",
                              rank_and_host(profile_, imbalance.time.max_rank), " takes ",
-                             time_text(imbalance.loss()),
+                             long_duration_text(imbalance.loss()),
                              " more than the mean, but other regions make up for that. The ranks "
                              "hardly wait, unless they do so outside MPI."})));
       return;
@@ -200,7 +200,8 @@ class Findings {
     const Spread& time = at(region).self_ns;
     std::string text = concat(
         {has_cause ? concat({"rank ", time.min_rank}) : rank_and_host(profile_, time.min_rank),
-         " is the quickest in ", path_of(region), ", by up to ", time_text(time.max - time.min)});
+         " is the quickest in ", path_of(region), ", by up to ",
+         long_duration_text(time.max - time.min)});
     if (!has_cause) {
       text += ": the others probably wait for it there, and no region shows why it is late.";
     } else if (is_in_mpi) {
@@ -241,7 +242,7 @@ class Findings {
                                with_share(profile_, loss), "."});
     if (call != no_parent) {
       append(text, {" Every rank that calls ", path_of(call), " spends at least ",
-                    time_text(at(call).self_ns.min), " there."});
+                    long_duration_text(at(call).self_ns.min), " there."});
     }
     text += why_mpi_is_slow(call);
     found_.push_back({"Communication", text, call, true});
@@ -296,7 +297,7 @@ class Findings {
          fixed(100 * off.use.off_cpu_ns() / off.use.time_ns, 0), "% of its own time."});
     if (off.slowest_rank_ns > 1.25 * mean) {
       append(text, {" That is the mean; ", rank_and_host(profile_, region.self_ns.max_rank),
-                    " spends at least ", time_text(off.slowest_rank_ns), "."});
+                    " spends at least ", long_duration_text(off.slowest_rank_ns), "."});
     }
     text += why_off_the_cpu(region, off.use);
     if (off.all_regions_ns > 1.25 * mean && !has_threads(profile_))
@@ -380,7 +381,7 @@ class Findings {
                                       with_share(profile_, loop->before_ns.sum / loop->rank_count),
                                       ", then ", in_quotes(detail::shortened(loop->name, 60)),
                                       " runs ", counted(loop->iterations.max, "iteration"), " of ",
-                                      time_text(each), " on average."})});
+                                      long_duration_text(each), " on average."})});
   }
 
   void mark_estimates() {
@@ -390,13 +391,13 @@ class Findings {
                                ? detail::exact_time
                                : errors[static_cast<std::size_t>(finding.region)];
       if (error >= 0)
-        append(finding.text,
-               {" Its self time is an estimate, with a standard error of ", time_text(error), "."});
+        append(finding.text, {" Its self time is an estimate, with a standard error of ",
+                              long_duration_text(error), "."});
     }
   }
 
   const Region& at(int index) const { return region_at(profile_, index); }
-  std::string path_of(int index) const { return quoted_path(profile_, index); }
+  std::string path_of(int index) const { return quoted_path(profile_.regions, index); }
 
   const Profile& profile_;
   const Causes causes_;
@@ -405,33 +406,30 @@ class Findings {
 
 // Returns the deepest region of `view` on the path of a region of `whole`, or no_parent.
 int shown_region(const Profile& whole, int region, detail::PathIndex& view) {
-  std::vector<const Region*> path;
-  for (; region != no_parent; region = path.back()->parent)
-    path.push_back(&region_at(whole, region));
   int shown = no_parent;
-  for (; !path.empty(); path.pop_back()) {
-    if (const int found = view.find(shown, path.back()->full_name()); found != no_parent)
-      shown = found;
+  for (const Region* step : path_to(whole.regions, region)) {
+    if (const int found = view.find(shown, step->full_name()); found != no_parent) shown = found;
   }
   return shown;
 }
 
 }  // namespace
 
-void add_findings(std::vector<Component>& components) {
-  for (Component& component : components) {
+std::vector<std::vector<Finding>> findings_in(const std::vector<Component>& components) {
+  std::vector<std::vector<Finding>> all;
+  for (const Component& component : components) {
     const Profile& whole = component.whole();
     std::vector<const Profile*> others;
     for (const Component& other : components) {
       if (&other != &component && !whole.run_id.empty() && other.profile.run_id == whole.run_id)
         others.push_back(&other.profile);
     }
-    component.findings = Findings{whole, find_causes(whole, component.host_times, others)}.list();
+    all.push_back(Findings{whole, find_causes(whole, component.host_times, others)}.list());
     if (!component.unfiltered) continue;
     detail::PathIndex view{component.profile.regions};
-    for (Finding& finding : component.findings)
-      finding.region = shown_region(whole, finding.region, view);
+    for (Finding& finding : all.back()) finding.region = shown_region(whole, finding.region, view);
   }
+  return all;
 }
 
 }  // namespace ranklap::command

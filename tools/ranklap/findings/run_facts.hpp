@@ -57,7 +57,7 @@ inline bool is_communication(const Region& region) {
 }
 
 inline bool is_file_call(const Region& region) {
-  return region.kind == RegionKind::mpi && detail::starts_with(region.name, "MPI_File_");
+  return region.kind == RegionKind::mpi && starts_with(region.name, "MPI_File_");
 }
 
 inline bool has_counter(const Profile& profile, const std::string& name) {

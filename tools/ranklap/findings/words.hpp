@@ -4,21 +4,15 @@
 #include <cstddef>
 #include <string>
 
-#include <ranklap/base/units.hpp>
+#include <ranklap/output/path_text.hpp>
 
-#include "findings/paths.hpp"
 #include "findings/run_facts.hpp"
 #include "text.hpp"
 
 namespace ranklap::command {
 
-template <class Number>
-std::string time_text(Number ns) {
-  return long_duration_text(ns);
-}
-
-inline std::string quoted_path(const Profile& profile, int region) {
-  return concat({"\"", path_text(profile.regions, static_cast<std::size_t>(region), 70), "\""});
+inline std::string quoted_path(const std::vector<Region>& regions, int region) {
+  return concat({"\"", detail::path_text(regions, static_cast<std::size_t>(region), 70), "\""});
 }
 
 inline std::string quoted_count(const std::string& name) {
@@ -27,7 +21,8 @@ inline std::string quoted_count(const std::string& name) {
 
 // Returns text such as "3.00 s (25.0% of the run)".
 inline std::string with_share(const Profile& profile, double ns) {
-  return concat({time_text(ns), " (", fixed(100 * share_of_run(profile, ns), 1), "% of the run)"});
+  return concat(
+      {long_duration_text(ns), " (", fixed(100 * share_of_run(profile, ns), 1), "% of the run)"});
 }
 
 inline std::string rank_and_host(const Profile& profile, int rank) {

@@ -5,22 +5,15 @@
 #include <utility>
 
 #include <ranklap/base/problems.hpp>
-#include <ranklap/base/units.hpp>
 #include <ranklap/profile/merge_samples.hpp>
 #include <ranklap/profile/names.hpp>
+#include <ranklap/profile/outside.hpp>
 
 #include "input/view.hpp"
 #include "text.hpp"
 
 namespace ranklap::command {
 namespace {
-
-using detail::starts_with;
-
-void add_total(SampleTotal& total, const SampleTotal& more) {
-  total.count += more.count;
-  total.cpu_ns += more.cpu_ns;
-}
 
 // The sort is stable, so ties stay in the order of their names.
 template <class Total>
@@ -92,18 +85,18 @@ RegionFunctions FunctionFinder::functions_in(const Samples& samples) {
     Location location = locate(each.address);
     LineSamples& line = found[{location.function, location.binary}][location.source];
     if (line.count == 0) line.inlined = std::move(location.inlined);
-    add_total(line, {each.count, each.cpu_ns});
+    line.add({each.count, each.cpu_ns});
   }
   RegionFunctions region;
   for (auto& [names, lines] : found) {
     FunctionSamples& function = region.functions.emplace_back();
     std::tie(function.name, function.binary) = names;
     for (auto& [source, line] : lines) {
-      add_total(function, line);
+      function.add(line);
       function.lines.emplace_back(std::move(line)).source = source;
     }
     sort_by_time(function.lines);
-    add_total(region, function);
+    region.add(function);
   }
   sort_by_time(region.functions);
   return region;
@@ -119,7 +112,7 @@ std::string FunctionFinder::place_of_call(const CodeAddress& address) {
   return concat({frame.function, "+0x", detail::hexadecimal(into_function)});
 }
 
-void FunctionFinder::add_notes_to(std::vector<Problem>& notes) const {
+void FunctionFinder::add_notes_to(Notes& notes) const {
   for (const auto& [id, binary] : used_) {
     const std::string fault = binary != nullptr ? binary->why_unusable() : "";
     const auto is_same = [&](const Problem& note) { return starts_with(note.message, fault); };
@@ -131,7 +124,25 @@ void FunctionFinder::add_notes_to(std::vector<Problem>& notes) const {
   }
 }
 
-std::vector<Problem> notes_on_unsampled_time(const Profile& profile) {
+std::vector<PathFunctions> functions_by_path(const Profile& profile, FunctionFinder& finder,
+                                             bool is_flat) {
+  std::vector<PathFunctions> paths;
+  Samples rest = profile.code.outside_samples;
+  for (std::size_t i = 0; i < profile.regions.size(); ++i) {
+    const Samples& samples = profile.regions[i].samples;
+    if (is_flat) {
+      rest.insert(rest.end(), samples.begin(), samples.end());
+    } else if (!samples.empty()) {
+      paths.push_back({finder.functions_in(samples), static_cast<int>(i)});
+    }
+  }
+  const std::string_view name = is_flat ? "(whole run)" : detail::outside_name;
+  if (!rest.empty()) paths.push_back({finder.functions_in(rest), no_parent, name});
+  sort_by_time(paths);
+  return paths;
+}
+
+Notes notes_on_unsampled_time(const Profile& profile) {
   for (const Problem& problem : profile.problems) {
     if (problem.kind == detail::problem::sample_signal) return {};  // That names the cause.
   }
@@ -147,7 +158,7 @@ std::vector<Problem> notes_on_unsampled_time(const Profile& profile) {
                    "run` from its start, unless it blocks the signal."})}};
 }
 
-bool name_call_sites(Profile& profile, Binaries& binaries, std::vector<Problem>& notes) {
+bool name_call_sites(Profile& profile, Binaries& binaries, Notes& notes) {
   std::map<std::string, CodeAddress>& sites = profile.code.call_sites;
   if (sites.empty()) return true;
   FunctionFinder finder{binaries, profile.code};

@@ -5,10 +5,10 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include <ranklap/profile/profile.hpp>
-
+#include "notes.hpp"
 #include "symbols/binaries.hpp"
 
 namespace ranklap::command {
@@ -16,6 +16,11 @@ namespace ranklap::command {
 struct SampleTotal {
   std::uint64_t count = 0;
   std::uint64_t cpu_ns = 0;
+
+  void add(const SampleTotal& more) {
+    count += more.count;
+    cpu_ns += more.cpu_ns;
+  }
 };
 
 struct LineSamples : SampleTotal {
@@ -49,7 +54,7 @@ class FunctionFinder {
   std::string place_of_call(const CodeAddress& address);
 
   // Adds a note for each binary that has been needed so far and could not be used, if it has none.
-  void add_notes_to(std::vector<Problem>& notes) const;
+  void add_notes_to(Notes& notes) const;
 
  private:
   struct Location {
@@ -67,11 +72,20 @@ class FunctionFinder {
   std::map<std::uint64_t, Binary*> used_;
 };
 
+struct PathFunctions : RegionFunctions {
+  int region = no_parent;
+  std::string_view name{};  // what no_parent stands for
+};
+
+// Returns the paths that have samples, with the most first. If `is_flat`, one path has them all.
+std::vector<PathFunctions> functions_by_path(const Profile& profile, FunctionFinder& finder,
+                                             bool is_flat);
+
 // Returns a note if much of the ranks' CPU time has no samples, and otherwise none.
-std::vector<Problem> notes_on_unsampled_time(const Profile& profile);
+Notes notes_on_unsampled_time(const Profile& profile);
 
 // Renames "MPI_Send (model+0x1a2b)" to "MPI_Send (halo.cpp:42)", adds up the calls that one line
 // made, and adds to `notes`. Returns whether min and max are still exact.
-bool name_call_sites(Profile& profile, Binaries& binaries, std::vector<Problem>& notes);
+bool name_call_sites(Profile& profile, Binaries& binaries, Notes& notes);
 
 }  // namespace ranklap::command

@@ -14,6 +14,7 @@
 #include <ranklap/profile/profile.hpp>
 
 #include "input/add.hpp"
+#include "input/match_paths.hpp"
 
 namespace ranklap::command {
 
@@ -69,12 +70,9 @@ class HostTimes {
 
   // Returns the times of a region of the merged profile, or none if they are unknown.
   TimeByHost of(const Profile& merged, int region, bool self) const {
-    std::vector<const Region*> path;
-    for (; region != no_parent; region = path.back()->parent)
-      path.push_back(&merged.regions[static_cast<std::size_t>(region)]);
     std::size_t place = root;
-    for (; !path.empty(); path.pop_back()) {
-      const auto found = paths_.find({place, path.back()->full_name()});
+    for (const Region* step : path_to(merged.regions, region)) {
+      const auto found = paths_.find({place, step->full_name()});
       if (found == paths_.end()) return {};
       place = found->second;
     }

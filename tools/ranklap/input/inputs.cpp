@@ -3,17 +3,15 @@
 #include <algorithm>
 #include <filesystem>
 #include <string_view>
+#include <tuple>
 #include <utility>
 
-#include <ranklap/base/text.hpp>
-#include <ranklap/base/utf8.hpp>
-#include <ranklap/config/values.hpp>
 #include <ranklap/profile/combine.hpp>
 #include <ranklap/profile/merge.hpp>
 
-#include "input/add.hpp"
+#include "input/merger.hpp"
 #include "input/restart_segments.hpp"
-#include "output/terminal.hpp"
+#include "terminal.hpp"
 #include "text.hpp"
 
 namespace ranklap::command {
@@ -23,6 +21,54 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t max_causes = 20;
 constexpr std::size_t max_named_paths = 2;
+
+bool has_same_ranks(const InputFile& a, const InputFile& b) {
+  return a.first_rank == b.first_rank && a.identity->ranks == b.identity->ranks;
+}
+
+// A profile without a run_id could be from any run.
+bool is_same_profile(const InputFile& a, const InputFile& b) {
+  return has_same_ranks(a, b) && a.identity->run_id == b.identity->run_id &&
+         (!a.identity->run_id.empty() || a.path() == b.path());
+}
+
+template <class Same>
+InputFiles::const_iterator end_of_group(InputFiles::const_iterator first,
+                                        InputFiles::const_iterator end, Same same) {
+  return std::find_if(first, end, [&](const InputFile* next) { return !same(**first, *next); });
+}
+
+[[noreturn]] void fail_for_overlap(const InputFiles& sources, const InputFile& second, int rank) {
+  const InputFile& first = **std::find_if(
+      sources.begin(), sources.end(),
+      [&](const InputFile* source) { return detail::has_rank(ranks_of(*source), rank); });
+  const bool same_run =
+      first.identity->run_id == second.identity->run_id && !has_same_ranks(first, second);
+  throw Failure{concat(
+      {printable(first.path()), " and ", printable(second.path()), " both hold rank ",
+       std::to_string(rank), " of ", in_quotes(first.identity->name), ", ",
+       same_run
+           ? "which would count twice. Leave one of them out."
+           : "from different runs. Name one run or --launch, add up the segments of a restarted "
+             "run with `ranklap merge --sum`, or compare them with `ranklap diff`."})};
+}
+
+// A sum often lies in the same folder as its segments. Its run_id is theirs, joined by "+".
+void refuse_segments_that_count_twice(const InputFiles& sources) {
+  std::map<std::string_view, const InputFile*> holders;  // the file that holds each segment
+  for (const InputFile* source : sources) {
+    if (!holders.empty() && holders.begin()->second->first_rank != source->first_rank)
+      holders.clear();
+    for (const std::string_view segment : detail::split(source->identity->run_id, '+')) {
+      if (segment.empty()) continue;
+      const InputFile& holder = *holders.emplace(segment, source).first->second;
+      if (holder.identity->run_id == source->identity->run_id) continue;
+      throw Failure{concat({printable(holder.path()), " and ", printable(source->path()),
+                            " both hold the run ", in_quotes(segment),
+                            ", which would count twice. Leave one of them out."})};
+    }
+  }
+}
 
 // A user who names one rank's file wants to see that rank, so the others do not count as missing.
 bool is_folder_or_list(const InputFiles& sources) {
@@ -67,7 +113,7 @@ void Inputs::list_folder(const std::string& folder, const std::string& output) {
     const std::string name = entry.path().filename().string();
     if (name.front() == '.') continue;
     if (entry.is_directory(ignored)) {
-      if (detail::starts_with(name, "ranklap-")) subfolders_.push_back(entry.path().string());
+      if (starts_with(name, "ranklap-")) subfolders_.push_back(entry.path().string());
     } else if (name.back() == '~' && name.find(".json.~") != std::string::npos) {
       ++backups_;
     } else if (detail::lower_case(entry.path().extension().string()) == ".json" &&

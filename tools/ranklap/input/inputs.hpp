@@ -4,7 +4,6 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <deque>
 #include <functional>
 #include <map>
@@ -13,15 +12,33 @@
 #include <string>
 #include <vector>
 
-#include <ranklap/profile/profile.hpp>
-
-#include "input/input_file.hpp"
+#include "input/component.hpp"
 #include "input/launches.hpp"
-#include "input/merger.hpp"
 #include "input/read_profile.hpp"
-#include "output/result_file.hpp"
+#include "symbols/binaries.hpp"
 
 namespace ranklap::command {
+
+// This says whether the merged profile keeps each rank's own values.
+enum class RankRows {
+  none,
+  as_saved,
+  if_possible,  // also take them from one-rank files, unless there would be too many
+  required,
+};
+
+struct ReadOptions {
+  RankRows rows = RankRows::none;
+  // The view is applied to each file before it is merged. It returns whether min and max are still
+  // exact.
+  std::function<bool(Profile&)> view = {};
+  // This keeps what the findings need: the profile without the view, and the times of each host.
+  bool for_findings = false;
+  // The lines of mpi.sites are looked up here, before the view is applied.
+  std::shared_ptr<Binaries> binaries = std::make_shared<Binaries>();
+
+  bool keeps_whole() const { return for_findings && view; }
+};
 
 class Inputs {
  public:

@@ -14,6 +14,14 @@
 
 namespace ranklap::command {
 
+// Returns the regions from the root down to that one, or none for no_parent.
+inline std::vector<const Region*> path_to(const std::vector<Region>& regions, int region) {
+  std::vector<const Region*> path;
+  for (; region != no_parent; region = path.back()->parent)
+    path.push_back(&regions[static_cast<std::size_t>(region)]);
+  return {path.rbegin(), path.rend()};
+}
+
 // Returns the place in `paths` of each region, after appending those that it lacks, with only their
 // names and parents set. Regions match by full name. One that has no such match, and shares its
 // short name with no sibling on either side, matches by that if the two may be the same code.

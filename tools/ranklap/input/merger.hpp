@@ -2,75 +2,23 @@
 #pragma once
 
 #include <algorithm>
-#include <functional>
-#include <memory>
-#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include <ranklap/config/values.hpp>
 #include <ranklap/profile/merge.hpp>
 
 #include "failure.hpp"
-#include "findings/finding.hpp"
 #include "input/add.hpp"
+#include "input/core_lists.hpp"
 #include "input/functions.hpp"
-#include "input/host_times.hpp"
+#include "input/inputs.hpp"
 #include "input/restart_segments.hpp"
-#include "output/result_file.hpp"
 #include "text.hpp"
 
 namespace ranklap::command {
 
-// This says whether the merged profile keeps each rank's own values.
-enum class RankRows {
-  none,
-  as_saved,
-  if_possible,  // also take them from one-rank files, unless there would be too many
-  required,
-};
-
 inline constexpr std::size_t max_rank_rows = 20'000'000;
-
-struct ReadOptions {
-  RankRows rows = RankRows::none;
-  // The view is applied to each file before it is merged. It returns whether min and max are still
-  // exact.
-  std::function<bool(Profile&)> view = {};
-  // This keeps what the findings need: the profile without the view, and the times of each host.
-  bool for_findings = false;
-  // The lines of mpi.sites are looked up here, before the view is applied.
-  std::shared_ptr<Binaries> binaries = std::make_shared<Binaries>();
-
-  bool keeps_whole() const { return for_findings && view; }
-};
-
-struct Component {
-  Profile profile;
-  Notes notes;
-  std::optional<Profile> unfiltered{};  // This is set if `profile` is a view for findings.
-  HostTimes host_times{};
-  std::vector<Finding> findings{};  // See add_findings().
-
-  const Profile& whole() const { return unfiltered ? *unfiltered : profile; }
-};
-
-// Returns the ranks of the communicator that the profile was bound to, or none if it was unbound.
-inline std::vector<int> communicator_ranks(const Profile& profile) {
-  const auto text = profile.metadata.find("comm.ranks");
-  if (text == profile.metadata.end()) return {};
-  std::vector<std::pair<std::int64_t, std::int64_t>> spans =
-      detail::parse_ranges(text->second).value_or(detail::Ranges{}).spans;
-  std::sort(spans.begin(), spans.end());
-  std::vector<int> ranks;
-  for (const auto& [first, last] : spans) {
-    std::int64_t rank = std::max<std::int64_t>(first, ranks.empty() ? 0 : ranks.back() + 1);
-    for (; rank <= last && rank < profile.world_size; ++rank)
-      ranks.push_back(static_cast<int>(rank));
-  }
-  return ranks;
-}
 
 // A Merger merges profiles as they are read, and applies the read options to each.
 class Merger {

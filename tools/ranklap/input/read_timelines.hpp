@@ -15,10 +15,10 @@
 
 #include <ranklap/output/json_writer.hpp>
 
+#include "failure.hpp"
 #include "input/inputs.hpp"
 #include "input/json_input.hpp"
-#include "input/launches.hpp"
-#include "output/terminal.hpp"
+#include "terminal.hpp"
 #include "text.hpp"
 
 namespace ranklap::command {

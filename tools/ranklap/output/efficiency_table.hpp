@@ -8,9 +8,9 @@
 
 #include <ranklap/output/columns.hpp>
 #include <ranklap/output/efficiency_line.hpp>
+#include <ranklap/output/path_text.hpp>
 #include <ranklap/profile/tree.hpp>
 
-#include "findings/paths.hpp"
 #include "text.hpp"
 
 namespace ranklap::command {

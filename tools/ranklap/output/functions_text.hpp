@@ -1,4 +1,4 @@
-// Writes what `report --functions` shows, as a table or as CSV.
+// Writes the table of `report --functions`.
 #pragma once
 
 #include <algorithm>
@@ -7,71 +7,28 @@
 #include <vector>
 
 #include <ranklap/output/columns.hpp>
-#include <ranklap/output/notes.hpp>
-#include <ranklap/profile/outside.hpp>
+#include <ranklap/output/path_text.hpp>
 
-#include "findings/paths.hpp"
 #include "input/functions.hpp"
-#include "output/csv_cells.hpp"
 #include "text.hpp"
 
 namespace ranklap::command {
-
-struct PathFunctions : RegionFunctions {
-  std::string path;        // This is for CSV.
-  std::string shown_path;  // This is for a terminal.
-};
-
-// Returns the paths that have samples, with the most first. If `is_flat`, one path has them all.
-inline std::vector<PathFunctions> functions_by_path(const Profile& profile, FunctionFinder& finder,
-                                                    bool is_flat, std::size_t width) {
-  std::vector<PathFunctions> paths;
-  Samples rest = profile.code.outside_samples;
-  for (std::size_t i = 0; i < profile.regions.size(); ++i) {
-    const Samples& samples = profile.regions[i].samples;
-    if (is_flat) {
-      rest.insert(rest.end(), samples.begin(), samples.end());
-    } else if (!samples.empty()) {
-      paths.push_back({finder.functions_in(samples), full_path(profile.regions, i),
-                       path_text(profile.regions, i, width)});
-    }
-  }
-  const std::string name{is_flat ? "(whole run)" : detail::outside_name};
-  if (!rest.empty()) paths.push_back({finder.functions_in(rest), name, name});
-  std::stable_sort(paths.begin(), paths.end(),
-                   [](const auto& a, const auto& b) { return a.cpu_ns > b.cpu_ns; });
-  return paths;
-}
-
-inline constexpr std::string_view functions_csv_heading = "path,function,source,samples\r\n";
-
-// `prefix` goes before each path.
-inline void append_functions_csv(std::string& out, const std::vector<PathFunctions>& paths,
-                                 const std::string& prefix) {
-  for (const PathFunctions& path : paths) {
-    for (const FunctionSamples& function : path.functions) {
-      for (const LineSamples& line : function.lines) {
-        append(out, {csv_text(prefix + path.path), ",", csv_text(function.name), ",",
-                     csv_text(line.source), ",", line.count, "\r\n"});
-      }
-    }
-  }
-}
 
 class FunctionsTable {
  public:
   // With this width of the first column, the table fits the page.
   static constexpr std::size_t usual_width = 62;
 
-  explicit FunctionsTable(const std::vector<PathFunctions>& paths) {
+  FunctionsTable(const Profile& profile, const std::vector<PathFunctions>& paths, std::size_t width)
+      : width_(width) {
     for (const PathFunctions& path : paths) all_ns_ += static_cast<double>(path.cpu_ns);
     const std::size_t shown = count_shown(paths, all_ns_ / 200, 40);
-    for (std::size_t i = 0; i < shown; ++i) add_path(paths[i]);
+    for (std::size_t i = 0; i < shown; ++i) add_path(profile, paths[i]);
     add_rest(paths, shown, "", "other region", nullptr);
   }
 
-  void append_to(std::string& out, std::size_t width) const {
-    columns_.append_to(out, width);
+  void append_to(std::string& out) const {
+    columns_.append_to(out, width_);
     out +=
         "Each region has only its own samples, and each function only its own and inlined code.\n";
   }
@@ -88,8 +45,11 @@ class FunctionsTable {
     return count + 1 >= totals.size() ? totals.size() : count;
   }
 
-  void add_path(const PathFunctions& path) {
-    add_row(path.shown_path, path, nullptr);
+  void add_path(const Profile& profile, const PathFunctions& path) {
+    const auto region = static_cast<std::size_t>(path.region);
+    add_row(
+        path.region == no_parent ? path.name : detail::path_text(profile.regions, region, width_),
+        path, nullptr);
     const double least_ns = std::max(static_cast<double>(path.cpu_ns) / 200, all_ns_ / 1000);
     const std::size_t shown = count_shown(path.functions, least_ns, 15);
     for (std::size_t i = 0; i < shown; ++i) add_function(path.functions[i], path);
@@ -101,7 +61,7 @@ class FunctionsTable {
     const std::string name = concat({"  ", printable(function.name)});
     const LineSamples& first = function.lines.front();
     if (function.lines.size() == 1) {
-      const bool says_more = !detail::starts_with(function.name, first.source);
+      const bool says_more = !starts_with(function.name, first.source);
       return add_row(says_more ? concat({name, " (", line_label(first), ")"}) : name, function,
                      &path);
     }
@@ -124,14 +84,11 @@ class FunctionsTable {
                 const char* noun, const SampleTotal* path) {
     if (shown == totals.size()) return;
     SampleTotal rest;
-    for (std::size_t i = shown; i < totals.size(); ++i) {
-      rest.count += totals[i].count;
-      rest.cpu_ns += totals[i].cpu_ns;
-    }
+    for (std::size_t i = shown; i < totals.size(); ++i) rest.add(totals[i]);
     add_row(concat({indent, "(", counted(totals.size() - shown, noun), ")"}), rest, path);
   }
 
-  void add_row(const std::string& label, const SampleTotal& total, const SampleTotal* path) {
+  void add_row(std::string_view label, const SampleTotal& total, const SampleTotal* path) {
     const auto ns = static_cast<double>(total.cpu_ns);
     const auto share_of = [&](double whole) { return fixed(100 * ns / std::max(whole, 1.0), 1); };
     columns_.add(label).add(detail::Numeral{total.count}).add(fixed(ns / 1e9, 3));
@@ -139,6 +96,7 @@ class FunctionsTable {
     columns_.add(path != nullptr ? share_of(static_cast<double>(path->cpu_ns)) : "").end_row();
   }
 
+  std::size_t width_;
   double all_ns_ = 0;
   detail::Columns columns_{"Path, function and line", "Samples", "CPU time", "All %", "Path %"};
 };

@@ -9,30 +9,20 @@
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
-#include <ranklap/base/text.hpp>
-#include <ranklap/base/utf8.hpp>
 #include <ranklap/output/notes.hpp>
-#include <ranklap/profile/profile.hpp>
 #include <ranklap/system/files.hpp>
 
 #include "failure.hpp"
-#include "output/terminal.hpp"
+#include "terminal.hpp"
 #include "text.hpp"
-#include "verbs/arguments.hpp"
 
 namespace ranklap::command {
 
 struct OutputOptions {
   std::string path;
+  std::string format;  // empty until the user or imply_format() chooses one
   bool overwrite = false;
-
-  void declare(Arguments& arguments, const char* help, Need need) {
-    arguments.option("-o,--output", "FILE", path, help, need);
-    arguments.flag("--overwrite", overwrite,
-                   "Replace FILE, and do not keep the old one as FILE.~1~");
-  }
 
   bool is_stdout() const { return path.empty() || path == "-" || path == "stdout"; }
   bool is_terminal() const { return is_stdout() && ::isatty(STDOUT_FILENO) != 0; }
@@ -42,15 +32,15 @@ struct OutputOptions {
            detail::lower_case(path.substr(path.size() - extension.size())) == extension;
   }
 
-  // Returns the format that the user chose, or else the one that the file's name implies.
-  std::string format(const std::string& chosen) const {
-    if (!chosen.empty()) return chosen;
+  // Takes the format from the file's name, unless the user chose one.
+  void imply_format() {
+    if (!format.empty()) return;
     if (ends_in(".json")) {
       throw Failure{concat({printable(path),
                             " would hold a table, not JSON. Choose a --format; "
                             "`ranklap merge` writes a profile."})};
     }
-    return ends_in(".html") || ends_in(".htm") ? "html" : ends_in(".csv") ? "csv" : "table";
+    format = ends_in(".html") || ends_in(".htm") ? "html" : ends_in(".csv") ? "csv" : "table";
   }
 
   // Checks that the file can be written, so that the verb fails before minutes of reading.
@@ -130,38 +120,8 @@ inline void write_result(const OutputOptions& options, std::string_view text) {
   file.finish();
 }
 
-// Notes are the command's warnings about its input. They go into the result if the format has room
-// for them, and also to stderr unless the result is on the terminal.
-using Notes = std::vector<Problem>;
-
 inline void append_notes(std::string& out, const Notes& notes) {
   for (const Problem& note : notes) detail::append_wrapped(out, "Note: " + note.message);
-}
-
-// Returns a profile's missing ranks and problems as notes, for output that has no table.
-inline Notes problem_notes_of(const Profile& profile) {
-  Notes notes;
-  const std::string name = printable(profile.name);
-  if (!profile.missing_ranks.empty()) {
-    notes.push_back(
-        {"missing", 1,
-         concat({"Missing from ", name, ": ", detail::ranks_text(profile.missing_ranks), "."})});
-  }
-  for (const Problem& problem : profile.problems) {
-    notes.push_back({problem.kind, problem.count,
-                     concat({"Problem in ", name, " (", printable(problem.kind), ", ",
-                             counted(problem.count, "time"), "), rank ",
-                             std::to_string(problem.rank), ": ", printable(problem.message)})});
-  }
-  return notes;
-}
-
-inline void print_notes(const Notes& notes) {
-  for (const Problem& note : notes) print_message(note.message);
-}
-
-inline void add_notes(Notes& into, const Notes& from) {
-  into.insert(into.end(), from.begin(), from.end());
 }
 
 }  // namespace ranklap::command

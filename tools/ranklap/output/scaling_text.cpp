@@ -7,9 +7,8 @@
 #include <ranklap/output/columns.hpp>
 #include <ranklap/output/notes.hpp>
 
-#include "findings/paths.hpp"
-#include "output/change_text.hpp"
-#include "output/csv_cells.hpp"
+#include "findings/words.hpp"
+#include "output/diff_text.hpp"
 #include "text.hpp"
 
 namespace ranklap::command {
@@ -112,17 +111,6 @@ void append_regions(std::string& out, const ScalingStudy& study, std::size_t max
                    "region's own code."}));
 }
 
-void append_csv_rows(std::string& out, const ScalingStudy& study, const std::string& path,
-                     const Series& series) {
-  const auto fraction = [](std::optional<double> value) { return value ? fixed(*value, 6) : ""; };
-  for (std::size_t i = 0; i < series.size(); ++i) {
-    if (series[i].runs == 0) continue;
-    append(out, {csv_text(path), ",", study.sizes[i].ranks, ",", csv_seconds(series[i].mean), ",",
-                 fraction(study.speedup(series, i)), ",", fraction(study.efficiency(series, i)),
-                 ",", study.sizes[i].threads, "\r\n"});
-  }
-}
-
 }  // namespace
 
 std::string scaling_summary(const ScalingStudy& study) {
@@ -150,7 +138,7 @@ std::vector<Finding> scaling_findings(const ScalingStudy& study) {
             : " against an ideal " + long_duration_text(study.ideal(self, study.largest()));
     findings.push_back(
         {findings.size() == 1 ? "Loses most" : "Also loses",
-         concat({"\"", path_text(study.paths, i, 70), "\" loses ",
+         concat({quoted_path(study.paths, static_cast<int>(i)), " loses ",
                  long_duration_text(study.lost(self)), " in its self time, which is ",
                  long_duration_text(self.back().mean), ideal, "."}),
          static_cast<int>(i), true});
@@ -192,19 +180,7 @@ std::string scaling_tables(const ScalingStudy& study, std::size_t max_rows) {
     append(out, {"The numbers of threads are from the metadata ", in_quotes(study.thread_source),
                  ".\n"});
   if (!study.regions.empty()) append_regions(out += '\n', study, max_rows);
-  out += '\n';
-  for (const Finding& finding : scaling_findings(study))
-    detail::append_wrapped(out, concat({finding.topic, ": ", finding.text}));
-  return out;
-}
-
-std::string scaling_csv(const ScalingStudy& study) {
-  std::string out = "path,ranks,time_s,speedup,efficiency,threads\r\n";
-  append_csv_rows(out, study, "(whole run)", study.whole_run);
-  for (const detail::TreeRow row :
-       detail::depth_first(study.paths, detail::SiblingOrder::as_visited))
-    append_csv_rows(out, study, full_path(study.paths, row.region),
-                    study.regions[row.region].inclusive);
+  append_findings(out, scaling_findings(study));
   return out;
 }
 

@@ -1,4 +1,4 @@
-// Writes a scaling study as sentences, as tables for a terminal, and as CSV.
+// Writes a scaling study as sentences, and as tables for a terminal.
 #pragma once
 
 #include <cstddef>
@@ -26,6 +26,5 @@ std::vector<std::vector<std::string>> size_rows(const ScalingStudy& study);
 std::string short_size_text(const ScalingStudy& study, std::size_t size);
 
 std::string scaling_tables(const ScalingStudy& study, std::size_t max_rows);
-std::string scaling_csv(const ScalingStudy& study);
 
 }  // namespace ranklap::command

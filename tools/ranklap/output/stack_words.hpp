@@ -12,10 +12,10 @@
 #include <utility>
 #include <vector>
 
-#include <ranklap/base/units.hpp>
+#include <ranklap/base/run_id.hpp>
+#include <ranklap/output/sibling_names.hpp>
 #include <ranklap/profile/combine.hpp>
 
-#include "findings/paths.hpp"
 #include "text.hpp"
 #include "verdict/stuck_launch.hpp"
 
@@ -85,7 +85,7 @@ inline std::string frame_remark(const GroupFrame& one) {
   if (one.open_ns.rank_count > 0) return "open for " + span_text(open.min, open.max);
   std::string text = printable(source_text(one.frame));
   // A frame with no symbol is named after its binary already.
-  if (detail::starts_with(one.frame.name, text + "+0x")) text.clear();
+  if (starts_with(one.frame.name, text + "+0x")) text.clear();
   if (one.frame.is_inlined) text += ", inlined";
   if (one.repeats > 1) append(text, {text.empty() ? "" : ", ", one.repeats, " times"});
   return text;

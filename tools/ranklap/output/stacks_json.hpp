@@ -4,23 +4,16 @@
 
 #include <list>
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include <ranklap/output/json_writer.hpp>
 #include <ranklap/output/process_json.hpp>
+#include <ranklap/output/profile_json.hpp>
 #include <ranklap/profile/combine.hpp>
 
+#include "notes.hpp"
 #include "verdict/stuck_launch.hpp"
 
 namespace ranklap::command {
-
-inline void write_rank_list(detail::JsonWriter& json, std::string_view name,
-                            const std::vector<int>& ranks) {
-  json.key(name).open('[');
-  for (const int rank : ranks) json.value(rank);
-  json.close(']');
-}
 
 inline void write_group_frame(detail::JsonWriter& json, const GroupFrame& one) {
   const ThreadFrame& frame = one.frame;
@@ -36,7 +29,7 @@ inline void write_group_frame(detail::JsonWriter& json, const GroupFrame& one) {
   }
   if (!one.details.empty()) {
     json.key("details").open('{');
-    for (const auto& [text, ranks] : one.details) write_rank_list(json, text, ranks);
+    for (const auto& [text, ranks] : one.details) detail::write_field(json, text, ranks);
     json.close('}');
   }
   json.close('}');
@@ -67,12 +60,12 @@ inline void write_group_member(detail::JsonWriter& json, const StackMember& memb
 // Writes the members of a launch's object, but not its brackets.
 inline void write_launch_members(detail::JsonWriter& json, const StuckLaunch& launch) {
   json.key("verdict").open('{').field("kind", name_of(launch.verdict.kind));
-  write_rank_list(json, "ranks", launch.verdict.ranks);
+  detail::write_field(json, "ranks", launch.verdict.ranks);
   json.field("text", launch.verdict.text).close('}').line().key("groups").open('[');
   for (const ComponentStacks& component : launch.components) {
     const auto write_group = [&](const StackBranch& leaf) {
       json.line().open('{').field("component", component.name);
-      write_rank_list(json, "ranks", leaf.ranks);
+      detail::write_field(json, "ranks", leaf.ranks);
       json.field("in_verdict", leaf.has_holder).field("main_thread", leaf.group->is_main_thread);
       json.key("frames").open('[');
       for (const GroupFrame& frame : leaf.group->frames) write_group_frame(json, frame);
@@ -86,7 +79,7 @@ inline void write_launch_members(detail::JsonWriter& json, const StuckLaunch& la
   json.close(']').line().field("run_id", launch.run_id);
   std::vector<int> without_file = launch.absent;
   detail::merge_ranks(without_file, launch.outside);
-  write_rank_list(json, "ranks_without_file", without_file);
+  detail::write_field(json, "ranks_without_file", without_file);
 }
 
 // The latest launch is the outermost object, so that a script finds its verdict in one place.

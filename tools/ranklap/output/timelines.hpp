@@ -9,15 +9,12 @@
 #include <string_view>
 #include <vector>
 
-#include <ranklap/base/text.hpp>
-#include <ranklap/base/utf8.hpp>
 #include <ranklap/output/json_writer.hpp>
 #include <ranklap/output/profile_json.hpp>
 
 #include "input/json_input.hpp"
 #include "input/read_timelines.hpp"
 #include "output/result_file.hpp"
-#include "output/terminal.hpp"
 #include "text.hpp"
 
 namespace ranklap::command {

@@ -13,7 +13,7 @@
 #include <ranklap/output/sibling_names.hpp>
 
 #include "findings/finding.hpp"
-#include "output/result_file.hpp"
+#include "notes.hpp"
 #include "text.hpp"
 
 namespace ranklap::command {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "compare/diff.hpp"
-#include "findings/paths.hpp"
+#include "findings/words.hpp"
 #include "output/diff_text.hpp"
 #include "page/common_data.hpp"
 #include "page/metrics.hpp"
@@ -28,7 +28,7 @@ inline std::vector<Finding> findings_in_diff(const Diff& diff) {
     }
     if (finding.region == no_parent) continue;
     const auto i = static_cast<std::size_t>(finding.region);
-    finding.text = concat({"\"", path_text(diff.paths, i, 70), "\" is ",
+    finding.text = concat({quoted_path(diff.paths, finding.region), " is ",
                            time_change_text(diff.regions[i].self), " in its self time."});
     findings.push_back(finding);
   }

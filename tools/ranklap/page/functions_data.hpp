@@ -38,10 +38,8 @@ inline void write_function_rows(JsonWriter& json, RegionFunctions all) {
   if (all.functions.size() > most_functions) {
     FunctionSamples rest{};
     rest.name = concat({"(", all.functions.size() - most_functions + 1, " other functions)"});
-    for (; all.functions.size() >= most_functions; all.functions.pop_back()) {
-      rest.count += all.functions.back().count;
-      rest.cpu_ns += all.functions.back().cpu_ns;
-    }
+    for (; all.functions.size() >= most_functions; all.functions.pop_back())
+      rest.add(all.functions.back());
     all.functions.push_back(rest);
   }
   json.open('[');

@@ -15,7 +15,7 @@
 
 #include "compare/diff.hpp"
 #include "input/metrics.hpp"
-#include "output/diff_metrics.hpp"
+#include "output/diff_text.hpp"
 #include "page/common_data.hpp"
 
 namespace ranklap::command {

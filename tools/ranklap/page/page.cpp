@@ -4,6 +4,7 @@
 #include <string_view>
 #include <utility>
 
+#include "findings/findings.hpp"
 #include "page/diff_data.hpp"
 #include "page/profile_data.hpp"
 #include "page/scaling_data.hpp"
@@ -37,9 +38,10 @@ std::string page_of(WriteComponents write_components) {
 
 std::string profile_page(std::vector<Component> components, const Notes& notes,
                          Binaries& binaries) {
+  const std::vector<std::vector<Finding>> findings = findings_in(components);
   return page_of([&](JsonWriter& json) {
-    for (Component& component : components)
-      write_component(json, std::move(component), notes, binaries);
+    for (std::size_t i = 0; i < components.size(); ++i)
+      write_component(json, std::move(components[i]), findings[i], notes, binaries);
   });
 }
 

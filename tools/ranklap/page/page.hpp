@@ -6,7 +6,8 @@
 
 #include "compare/diff.hpp"
 #include "compare/scaling.hpp"
-#include "input/inputs.hpp"
+#include "input/component.hpp"
+#include "symbols/binaries.hpp"
 
 namespace ranklap::command {
 

@@ -14,8 +14,8 @@
 #include <ranklap/profile/names.hpp>
 #include <ranklap/profile/outside.hpp>
 
-#include "findings/waiting.hpp"
-#include "input/merger.hpp"
+#include "findings/imbalance.hpp"
+#include "input/component.hpp"
 #include "input/view.hpp"
 #include "page/common_data.hpp"
 #include "page/functions_data.hpp"
@@ -166,17 +166,17 @@ inline TextTable metadata_table(const Profile& profile) {
 }
 
 // Returns the findings, with what the terminal says under its table.
-inline std::vector<Finding> cards_of(const Component& component) {
-  std::vector<Finding> cards = component.findings;
-  if (const auto efficiency = detail::efficiency_of(component.profile))
+inline std::vector<Finding> cards_of(const Profile& profile, std::vector<Finding> cards) {
+  if (const auto efficiency = detail::efficiency_of(profile))
     cards.insert(cards.begin(),
                  {"Parallel efficiency", detail::efficiency_text(*efficiency) + "."});
-  if (const std::string note = detail::thread_note(component.profile); !note.empty())
+  if (const std::string note = detail::thread_note(profile); !note.empty())
     cards.push_back({"Threads", note});
   return cards;
 }
 
-inline void write_component(JsonWriter& json, Component component, const Notes& common_notes,
+inline void write_component(JsonWriter& json, Component component,
+                            const std::vector<Finding>& findings, const Notes& common_notes,
                             Binaries& binaries) {
   const Profile& profile = component.profile;
   const std::string heading = detail::heading(profile);
@@ -189,10 +189,10 @@ inline void write_component(JsonWriter& json, Component component, const Notes& 
   add_notes(notes, component.notes);
   write_functions(json, profile, binaries, notes);
   add_notes(notes, common_notes);
-  write_findings_and_problems(json, cards_of(component), notes);
+  write_findings_and_problems(json, cards_of(profile, findings), notes);
   detail::write_field(json.line(), "ranks", profile.ranks);
   write_hosts(json, profile);
-  write_heat(json, profile, component.findings);
+  write_heat(json, profile, findings);
   write_loop_series(json, profile.loops);
   write_tables(json, {metrics_table(profile), hosts_table(profile), metadata_table(profile)});
   write_tree_and_flat_list(json, std::move(component.profile));

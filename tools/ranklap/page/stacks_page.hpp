@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "notes.hpp"
 #include "output/stack_words.hpp"
 
 namespace ranklap::command {

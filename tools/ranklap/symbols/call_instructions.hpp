@@ -4,20 +4,12 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstring>
 #include <string_view>
 
 #include "symbols/binaries.hpp"
 #include "symbols/elf_file.hpp"
 
 namespace ranklap::command {
-
-// Returns the signed 32-bit number at that place, or 0 if the code ends before it.
-inline Address number_in(std::string_view code, std::size_t at) {
-  std::int32_t number = 0;
-  if (at + sizeof(number) <= code.size()) std::memcpy(&number, &code[at], sizeof(number));
-  return static_cast<Address>(number);
-}
 
 // Returns the length of an x86 instruction "call *OPERAND" that begins the code, or else 0.
 inline std::size_t x86_indirect_call_size(std::string_view code) {

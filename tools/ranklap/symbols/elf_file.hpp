@@ -25,6 +25,13 @@ namespace ranklap::command {
 
 using detail::Address;
 
+// Returns the signed 32-bit number at that place, or 0 if the code ends before it.
+inline Address number_in(std::string_view code, std::size_t at) {
+  std::int32_t number = 0;
+  if (at + sizeof(number) <= code.size()) std::memcpy(&number, &code[at], sizeof(number));
+  return static_cast<Address>(number);
+}
+
 class ElfFile {
  public:
   struct Symbol {
@@ -131,14 +138,9 @@ class ElfFile {
   void read_function_starts(Address table) {
     const std::string_view bytes = bytes_from(table, PF_R);
     if (bytes.size() < 12 || bytes.substr(0, 4) != "\x01\x1b\x03\x3b") return;
-    const auto number_at = [&](std::size_t at) {
-      std::int32_t number = 0;
-      std::memcpy(&number, &bytes[at], sizeof(number));
-      return static_cast<Address>(number);
-    };
-    const std::size_t count = std::min<std::size_t>(number_at(8), (bytes.size() - 12) / 8);
+    const std::size_t count = std::min<std::size_t>(number_in(bytes, 8), (bytes.size() - 12) / 8);
     for (std::size_t i = 0; i < count; ++i)
-      function_starts_.push_back(table + number_at(12 + 8 * i));
+      function_starts_.push_back(table + number_in(bytes, 12 + 8 * i));
   }
 
   // libdw's own look-up goes through all symbols each time.

@@ -33,6 +33,14 @@ struct FrameRegisters {
   bool is_after_call = false;  // The program counter is a return address.
 };
 
+// Returns the word at that distance from the stack pointer, if the save has it.
+inline std::optional<Address> saved_word(const RawStack& stack, Address distance) {
+  const auto found = std::lower_bound(stack.words.begin(), stack.words.end(),
+                                      std::pair<Address, Address>{distance, 0});
+  if (found == stack.words.end() || found->first != distance) return std::nullopt;
+  return found->second;
+}
+
 class FrameStep {
  public:
   FrameStep(const RawStack& stack, std::size_t stack_pointer, const FrameRegisters& callee)
@@ -82,11 +90,9 @@ class FrameStep {
 
   std::optional<Address> word_at(Address address) {
     if (!first_read) first_read = address;
-    const auto found = std::lower_bound(stack_.words.begin(), stack_.words.end(),
-                                        std::pair<Address, Address>{address - stack_.sp, 0});
-    has_read_past_end = has_read_past_end || found == stack_.words.end();
-    if (found == stack_.words.end() || found->first != address - stack_.sp) return std::nullopt;
-    return found->second;
+    const Address distance = address - stack_.sp;
+    if (stack_.words.empty() || stack_.words.back().first < distance) has_read_past_end = true;
+    return saved_word(stack_, distance);
   }
 
   std::optional<Address> value_of(std::uint64_t number) {

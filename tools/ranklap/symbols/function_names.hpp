@@ -16,7 +16,7 @@ namespace ranklap::command {
 
 // Returns the symbol itself if it is not one of C++.
 inline std::string demangled(const std::string& symbol) {
-  if (!detail::starts_with(symbol, "_Z")) return symbol;
+  if (!starts_with(symbol, "_Z")) return symbol;
   const std::unique_ptr<char, void (*)(void*)> text{
       abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free};
   return text ? text.get() : symbol;
@@ -60,16 +60,16 @@ inline std::string_view without_parameters(std::string_view piece) {
 inline std::string function_name(const std::string& symbol) {
   // The compiler names a function's copies and parts "step.cold", "step.isra.0" and so on.
   std::string name = demangled(symbol.substr(0, symbol.find_first_of(".@", 1)));
-  if (const std::size_t at = name.find("_MOD_"); detail::starts_with(name, "__") && at != name.npos)
+  if (const std::size_t at = name.find("_MOD_"); starts_with(name, "__") && at != name.npos)
     return concat({name.substr(2, at - 2), "::", name.substr(at + 5)});  // This is gfortran's.
-  if (!detail::starts_with(symbol, "_Z")) return name;
+  if (!starts_with(symbol, "_Z")) return name;
   for (const std::string_view noise : {"(anonymous namespace)::", "[abi:cxx11]"}) {
     for (std::size_t at = 0; (at = name.find(noise, at)) != name.npos;)
       name.erase(at, noise.size());
   }
   std::string plain;
   for (const std::string_view piece : split_name(name, "::")) {
-    const bool is_lambda = detail::starts_with(piece, "{lambda");
+    const bool is_lambda = starts_with(piece, "{lambda");
     append(plain, {plain.empty() ? "" : "::", is_lambda ? "{lambda}" : without_parameters(piece)});
   }
   return std::string{split_name(plain, " ").back()};
@@ -78,8 +78,7 @@ inline std::string function_name(const std::string& symbol) {
 // Returns "step" for "ocean::Grid::step<double>".
 inline std::string_view unqualified(std::string_view name) {
   const std::string_view last = split_name(name, "::").back();
-  return detail::starts_with(last, "operator") ? last.substr(0, 10)
-                                               : last.substr(0, last.find('<'));
+  return starts_with(last, "operator") ? last.substr(0, 10) : last.substr(0, last.find('<'));
 }
 
 // Returns the unqualified name of the function that an annotation lies in, given the symbol of the
@@ -89,7 +88,7 @@ inline std::string function_of_site(const std::string& symbol) {
   const std::vector<std::string_view> pieces = split_name(name, "::");
   // RANKLAP_SCOPE declares its record in a lambda, which adds the scopes "{lambda}::operator()".
   const std::size_t inner = pieces.back() == "ranklap_site" ? 3 : 1;
-  if (!detail::starts_with(pieces.back(), "ranklap_site") || pieces.size() <= inner) return {};
+  if (!starts_with(pieces.back(), "ranklap_site") || pieces.size() <= inner) return {};
   return std::string{unqualified(pieces[pieces.size() - inner - 1])};
 }
 

@@ -179,20 +179,14 @@ class Unwinder {
       // x86-64 pushes the return address last. AArch64 saves it near the bottom of a frame of
       // unknown size, and the caller's frame pointer, which is beside it, is mostly the caller's
       // stack pointer too.
-      const std::optional<Address> beside = is_x86 ? std::nullopt : word_at(distance - 8);
+      const std::optional<Address> beside =
+          is_x86 ? std::nullopt : saved_word(stack_, distance - 8);
       caller.set(stack_pointer_, beside.value_or(stack_.sp + distance + 8));
       NativeStack found = walk(caller, search);
       if (found.end != End::lost && misfits_in(found, 2) == 0) return found;
       if (steps_left_ <= 0) break;
     }
     return {};
-  }
-
-  std::optional<Address> word_at(Address distance) const {
-    const auto found = std::lower_bound(stack_.words.begin(), stack_.words.end(),
-                                        std::pair<Address, Address>{distance, 0});
-    if (found == stack_.words.end() || found->first != distance) return std::nullopt;
-    return found->second;
   }
 
   static bool has_function(const NativeStack& stack, const CodePlace& place) {

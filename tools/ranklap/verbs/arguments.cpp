@@ -7,18 +7,10 @@
 #include <string_view>
 
 #include "failure.hpp"
+#include "output/result_file.hpp"
 #include "text.hpp"
 
 namespace ranklap::command {
-namespace {
-
-std::string joined(const std::vector<std::string>& words, std::string_view separator) {
-  std::string text;
-  for (const std::string& word : words) text += concat({text.empty() ? "" : separator, word});
-  return text;
-}
-
-}  // namespace
 
 Arguments::Arguments(const char* verb, const char* summary)
     : app_(std::make_unique<CLI::App>(summary, concat({"ranklap ", verb}))) {
@@ -69,6 +61,19 @@ void Arguments::words(const char* name, std::vector<std::string>& target, const 
   app_->add_option(name, target, help)->type_name(" ")->required(need == Need::required);
 }
 
+void Arguments::output(OutputOptions& target, const char* help, Need need) {
+  option("-o,--output", "FILE", target.path, help, need);
+  flag("--overwrite", target.overwrite, "Replace FILE, and do not keep the old one as FILE.~1~");
+}
+
+void Arguments::output(OutputOptions& target, const std::vector<std::string>& formats) {
+  const std::string help =
+      concat({"The format; by default ", formats.front() == "table" ? "a " : "", formats.front(),
+              ", or what FILE's extension implies"});
+  choice("-f,--format", formats, target.format, help.c_str());
+  output(target, "Write to FILE, not stdout", Need::optional);
+}
+
 void Arguments::command_line(std::vector<std::string>& target) {
   app_->prefix_command();
   command_line_ = &target;
@@ -92,7 +97,7 @@ bool Arguments::parse(int count, const char* const* words) {
 void Arguments::take_command_line() {
   std::vector<std::string>& words = *command_line_;
   words = app_->remaining();
-  if (words.empty() || !detail::starts_with(words.front(), "-")) return;
+  if (words.empty() || !starts_with(words.front(), "-")) return;
   if (words.front() != "--") throw CLI::ExtrasError{std::vector<std::string>{words.front()}};
   words.erase(words.begin());
 }

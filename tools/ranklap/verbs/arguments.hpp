@@ -11,6 +11,8 @@ class App;
 
 namespace ranklap::command {
 
+struct OutputOptions;
+
 enum class Need { optional, required };
 
 // A verb declares its arguments through this class. `names` is a list such as "-o,--output", and
@@ -23,7 +25,7 @@ class Arguments {
 
   void flag(const char* names, bool& target, const char* help);
   void option(const char* names, const char* value_name, std::string& target, const char* help,
-              Need need);
+              Need need = Need::optional);
   // Declares an option whose value is a whole number that is not negative.
   void number(const char* names, int& target, const char* help);
   void choice(const char* names, const std::vector<std::string>& choices, std::string& target,
@@ -33,6 +35,10 @@ class Arguments {
                 const char* help);
   // Collects the words that are not options or, with a name such as "--vs", those that follow it.
   void words(const char* name, std::vector<std::string>& target, const char* help, Need need);
+  // Declares --output and --overwrite.
+  void output(OutputOptions& target, const char* help, Need need);
+  // Declares those and --format, for a verb that writes to stdout by default.
+  void output(OutputOptions& target, const std::vector<std::string>& formats);
   // Collects everything after "--", or from the first word that is not an option, unchanged.
   void command_line(std::vector<std::string>& target);
   // Sets the text at the end of the verb's --help.

@@ -8,12 +8,13 @@
 #include <vector>
 
 #include <ranklap/config/values.hpp>
+#include <ranklap/output/path_text.hpp>
 
 #include "compare/cause_changes.hpp"
 #include "compare/diff.hpp"
 #include "input/inputs.hpp"
 #include "input/view.hpp"
-#include "output/diff_csv.hpp"
+#include "output/csv.hpp"
 #include "output/diff_text.hpp"
 #include "output/result_file.hpp"
 #include "page/page.hpp"
@@ -31,19 +32,16 @@ class Compare final : public Verb {
     arguments.words("PATH", a_, "The two runs A and B or, with --vs, all the runs of A",
                     Need::required);
     arguments.words("--vs", b_, "All the runs of B", Need::optional);
-    arguments.choice("-f,--format", {"table", "csv", "html"}, format_,
-                     "The format; by default a table, or what FILE's extension implies");
-    output_.declare(arguments, "Write to FILE, not stdout", Need::optional);
-    arguments.option("--name", "NAME", name_, "Compare only this component", Need::optional);
+    arguments.output(output_, {"table", "csv", "html"});
+    arguments.option("--name", "NAME", name_, "Compare only this component");
     arguments.choice("--time", {"mean", "max"}, statistic_,
                      "Compare the mean over the ranks (default), or the slowest");
     arguments.number("--top", top_, "Show this many regions (default 30), or all with 0");
     arguments.option("--fail-above", "PERCENT", fail_above_,
-                     "Exit with 1 if a time grew by more than this, such as 5%", Need::optional);
+                     "Exit with 1 if a time grew by more than this, such as 5%");
     arguments.option(
         "--ignore-below", "TIME", ignore_below_,
-        "Let --fail-above ignore times below this: 50ms, say, or 1% of the run (default)",
-        Need::optional);
+        "Let --fail-above ignore times below this: 50ms, say, or 1% of the run (default)");
     arguments.footer(
         "A and B are each a profile or a folder, which may hold several runs.\n"
         "Examples: ranklap diff before.json after.json --fail-above 5%\n"
@@ -65,9 +63,9 @@ class Compare final : public Verb {
       verdict += concat({"FAIL ", printable(name), ": ", reason, "\n"});
       failed = true;
     }
-    const bool is_table = format_ == "table";
+    const bool is_table = output_.format == "table";
     if (!is_table || !output_.is_terminal()) print_notes(notes_);
-    if (format_ == "html") {
+    if (output_.format == "html") {
       write_result(output_, diff_page(comparisons, notes_, {failed, verdict}));
     } else {
       write_result(output_, is_table ? tables(comparisons, verdict) : diffs_csv(comparisons));
@@ -98,7 +96,7 @@ class Compare final : public Verb {
       b_ = {a_.back()};
       a_.pop_back();
     }
-    format_ = output_.format(format_);
+    output_.imply_format();
     if (fail_above_ != no_gate) {
       max_growth_ = detail::parse_quantity(fail_above_, {{"%", 0.01}});
       if (!max_growth_)
@@ -166,7 +164,7 @@ class Compare final : public Verb {
     std::vector<CauseAmounts> causes;
     ReadOptions options;
     options.for_findings = true;
-    if (format_ == "html") options.rows = RankRows::if_possible;
+    if (output_.format == "html") options.rows = RankRows::if_possible;
     for (const LaunchFiles& launch : split_into_launches(sources)) {
       Component component = inputs.merge(launch.files, options);
       Profile& run = component.profile;
@@ -178,7 +176,7 @@ class Compare final : public Verb {
       ranks = std::max(ranks, run.ranks.size());
       unfinished = unfinished || !run.reason.empty();
       ++runs;
-      if (format_ != "html") continue;
+      if (output_.format != "html") continue;
       builders.flat_is_exact = flatten(run) && builders.flat_is_exact;
       order_by_self_time(run);
       builders.flat.add(side, run);
@@ -204,11 +202,7 @@ class Compare final : public Verb {
   }
 
   void add_side_notes(Side side, const Notes& notes) {
-    for (Problem note : notes) {
-      note.message.insert(0, side == Side::a ? "A: " : "B: ");
-      const auto is_same = [&](const Problem& known) { return known.message == note.message; };
-      if (std::none_of(notes_.begin(), notes_.end(), is_same)) notes_.push_back(std::move(note));
-    }
+    add_new_notes(notes_, notes, side == Side::a ? "A: " : "B: ");
   }
 
   // Returns whether the gate fails.
@@ -251,7 +245,6 @@ class Compare final : public Verb {
 
   std::vector<std::string> a_;
   std::vector<std::string> b_;
-  std::string format_;
   OutputOptions output_;
   std::string name_;
   std::string statistic_;

@@ -2,8 +2,6 @@
 #include <string>
 #include <vector>
 
-#include <ranklap/base/text.hpp>
-#include <ranklap/base/utf8.hpp>
 #include <ranklap/output/profile_json.hpp>
 #include <ranklap/profile/merge.hpp>
 
@@ -21,12 +19,12 @@ class Merge final : public Verb {
  public:
   void declare(Arguments& arguments) override {
     arguments.words("PATH", paths_, "Profiles or timelines, or folders of them", Need::required);
-    output_.declare(arguments, "The file to write, or - for stdout", Need::required);
+    arguments.output(output_, "The file to write, or - for stdout", Need::required);
     arguments.flag("--sum", sum_, "Add up the segments of a restarted run");
     arguments.flag("--per-rank", per_rank_, "Keep each rank's own times and metrics too");
-    arguments.option("--name", "NAME", name_, "Merge only this component", Need::optional);
+    arguments.option("--name", "NAME", name_, "Merge only this component");
     arguments.option("--launch", "TAG", launch_,
-                     "Merge this launch of a job's folder, not the latest", Need::optional);
+                     "Merge this launch of a job's folder, not the latest");
     arguments.flag("--timelines", timelines_, "Join the timelines, where there are profiles too");
     arguments.footer(
         "Each component gets a file of its own, with its name in place of %name%, or else before\n"

@@ -39,12 +39,10 @@ class Report final : public Verb {
  public:
   void declare(Arguments& arguments) override {
     arguments.words("PATH", paths_, "Profiles, or folders of them", Need::required);
-    arguments.choice("-f,--format", {"table", "csv", "hatchet", "html"}, format_,
-                     "The format; by default a table, or what FILE's extension implies");
-    output_.declare(arguments, "Write to FILE, not stdout", Need::optional);
-    arguments.option("--name", "NAME", name_, "Show only this component", Need::optional);
+    arguments.output(output_, {"table", "csv", "hatchet", "html"});
+    arguments.option("--name", "NAME", name_, "Show only this component");
     arguments.option("--launch", "TAG", launch_,
-                     "Show this launch of a job's folder, not the latest", Need::optional);
+                     "Show this launch of a job's folder, not the latest");
     arguments.repeated("--include", "PATTERNS", include_, "Show only these regions");
     arguments.repeated("--exclude", "PATTERNS", exclude_,
                        "Hide these regions; their time and metrics go to the parent");
@@ -67,8 +65,7 @@ class Report final : public Verb {
     arguments.flag("--metadata", style_.metadata, "List the metadata");
     arguments.number("--width", width_, "Set the width of the Path column");
     arguments.option("--fold-below", "PERCENT", fold_below_,
-                     "Fold the regions under this share of the run, such as 1%, into one row",
-                     Need::optional);
+                     "Fold the regions under this share of the run, such as 1%, into one row");
     arguments.flag("--sum", sum_, "Add up the segments of a restarted run");
     arguments.footer(
         "PATTERNS are names, startswith(...) or regex(...), separated by commas.\n"
@@ -76,12 +73,12 @@ class Report final : public Verb {
   }
 
   int run() override {
-    format_ = output_.format(format_);
-    if (functions_ && format_ == "hatchet")
+    output_.imply_format();
+    if (functions_ && output_.format == "hatchet")
       throw Failure{"--functions is for tables and CSV; the hatchet format has no samples."};
-    if (flat_ && (format_ == "html" || format_ == "hatchet")) {
-      throw Failure{
-          concat({"--flat is for tables and CSV; the ", format_, " format holds the tree."})};
+    if (flat_ && (output_.format == "html" || output_.format == "hatchet")) {
+      throw Failure{concat(
+          {"--flat is for tables and CSV; the ", output_.format, " format holds the tree."})};
     }
     style_.fold_below = share_to_fold();
     const ReadOptions options = read_options();
@@ -89,25 +86,25 @@ class Report final : public Verb {
     Inputs inputs{paths_, output_.path};
     inputs.choose_launch(launch_);
     std::vector<Component> components = inputs.load(name_, sum_, options);
-    if (options.for_findings) add_findings(components);
     if (flat_) {
       for (Component& component : components) order_by_self_time(component.profile);
     }
     for (Component& component : components) {
-      const std::string note = format_ == "table" ? "" : detail::thread_note(component.profile);
+      const std::string note =
+          output_.format == "table" ? "" : detail::thread_note(component.profile);
       if (!note.empty()) component.notes.push_back({"threads", 1, note});
     }
     Notes notes = inputs.notes();
     add_notes(notes, inputs.absent_ranks(name_, components));
-    if (format_ != "table" || !output_.is_terminal()) print_notes(notes);
+    if (output_.format != "table" || !output_.is_terminal()) print_notes(notes);
 
-    if (functions_ && format_ != "html") {
+    if (functions_ && output_.format != "html") {
       write_functions(components, *options.binaries, notes);
-    } else if (format_ == "table") {
+    } else if (output_.format == "table") {
       write_tables(components, notes);
-    } else if (format_ == "html") {
+    } else if (output_.format == "html") {
       write_result(output_, profile_page(std::move(components), notes, *options.binaries));
-    } else if (format_ == "csv") {
+    } else if (output_.format == "csv") {
       write_csv(components);
     } else {
       write_hatchet(components, notes);
@@ -119,15 +116,15 @@ class Report final : public Verb {
   ReadOptions read_options() const {
     ReadOptions options;
     options.binaries = std::make_shared<Binaries>(binary_folders_);
-    if (format_ == "html") options.rows = RankRows::if_possible;
-    if (format_ == "hatchet") options.rows = RankRows::required;
+    if (output_.format == "html") options.rows = RankRows::if_possible;
+    if (output_.format == "hatchet") options.rows = RankRows::required;
     detail::Filter filter;
     filter.include_regions = patterns_from("--include", include_);
     filter.exclude_regions = patterns_from("--exclude", exclude_);
     filter.include_branches = patterns_from("--branch", branches_);
     const bool hides = depth_ > 0 || !include_.empty() || !exclude_.empty() || !branches_.empty();
     const std::size_t levels = depth_ > 0 ? static_cast<std::size_t>(depth_) : SIZE_MAX;
-    options.for_findings = (format_ == "table" && !functions_) || format_ == "html";
+    options.for_findings = (output_.format == "table" && !functions_) || output_.format == "html";
     if (!hides && !flat_) return options;
     options.view = [filter, hides, levels, flat = flat_](Profile& profile) {
       const bool exact = !hides || hide_regions(profile, filter, levels);
@@ -141,9 +138,9 @@ class Report final : public Verb {
     if (!share)
       throw Failure{
           concat({"--fold-below takes a share such as 1%, not ", in_quotes(fold_below_), "."})};
-    if (*share > 0 && format_ != "table")
-      throw Failure{
-          concat({"--fold-below is for tables; the ", format_, " format holds every region."})};
+    if (*share > 0 && output_.format != "table")
+      throw Failure{concat(
+          {"--fold-below is for tables; the ", output_.format, " format holds every region."})};
     return *share;
   }
 
@@ -151,22 +148,23 @@ class Report final : public Verb {
     return by_time_ && !flat_ ? detail::SiblingOrder::by_time : detail::SiblingOrder::as_visited;
   }
 
-  void write_tables(std::vector<Component>& components, const Notes& notes) {
+  void write_tables(const std::vector<Component>& components, const Notes& notes) {
     style_.order = order();
     style_.efficiency = false;  // It follows the efficiencies of the regions.
     style_.exclusive = style_.exclusive || flat_;
     style_.flat = flat_;
     style_.path_width = static_cast<std::size_t>(width_);
+    const std::vector<std::vector<Finding>> findings = findings_in(components);
     std::string text;
-    for (Component& component : components) {
-      Profile& profile = component.profile;
+    for (std::size_t i = 0; i < components.size(); ++i) {
+      const Profile& profile = components[i].profile;
       if (!text.empty()) text += '\n';
       text += with_own_option_names(detail::profile_table(profile, style_));
-      append_notes(text, component.notes);
+      append_notes(text, components[i].notes);
       text += efficiency_table(profile, order(), all_efficiencies_ ? SIZE_MAX : 10);
       detail::append_efficiency(text, profile);
       if (loops_) text += detail::loop_tables(profile);
-      append_findings(text, component.findings);
+      append_findings(text, findings[i]);
     }
     if (!notes.empty()) append_notes(text += '\n', notes);
     write_result(output_, text);
@@ -174,7 +172,7 @@ class Report final : public Verb {
 
   void write_functions(const std::vector<Component>& components, Binaries& binaries,
                        const Notes& notes) const {
-    const bool is_csv = format_ == "csv";
+    const bool is_csv = output_.format == "csv";
     const auto was_sampled = [](const Component& component) {
       return component.profile.code.cpu_ns > 0;
     };
@@ -186,21 +184,19 @@ class Report final : public Verb {
     for (const Component& component : components) {
       const Profile& profile = component.profile;
       FunctionFinder finder{binaries, profile.code};
-      const std::vector<PathFunctions> paths = functions_by_path(profile, finder, flat_, width);
+      const std::vector<PathFunctions> paths = functions_by_path(profile, finder, flat_);
       Notes own = component.notes;
       finder.add_notes_to(own);
       add_notes(own, notes_on_unsampled_time(profile));
       if (is_csv) {
-        // The columns have no place for the component.
-        append_functions_csv(text, paths,
-                             components.size() > 1 ? concat({profile.name, path_separator}) : "");
+        append_functions_csv(text, profile, paths, components.size() > 1);
         print_notes(own);
         print_notes(problem_notes_of(profile));
         continue;
       }
       append(text, {text.empty() ? "" : "\n", detail::heading(profile)});
       if (paths.empty()) text += "No samples to show.\n";
-      if (!paths.empty()) FunctionsTable{paths}.append_to(text, width);
+      if (!paths.empty()) FunctionsTable{profile, paths, width}.append_to(text);
       detail::append_problems(text, profile);
       append_notes(text, own);
     }
@@ -241,7 +237,6 @@ class Report final : public Verb {
   }
 
   std::vector<std::string> paths_;
-  std::string format_;
   OutputOptions output_;
   std::string name_;
   std::string launch_;

@@ -10,6 +10,7 @@
 
 #include "compare/scaling.hpp"
 #include "input/inputs.hpp"
+#include "output/csv.hpp"
 #include "output/result_file.hpp"
 #include "output/scaling_text.hpp"
 #include "page/page.hpp"
@@ -74,13 +75,10 @@ class Scale final : public Verb {
                     Need::required);
     arguments.flag("--weak", is_weak_,
                    "The work grows with the cores, so the ideal time is constant");
-    arguments.choice("-f,--format", {"table", "csv", "html"}, format_,
-                     "The format; by default a table, or what FILE's extension implies");
-    output_.declare(arguments, "Write to FILE, not stdout", Need::optional);
-    arguments.option("--name", "NAME", name_, "Show only this component", Need::optional);
+    arguments.output(output_, {"table", "csv", "html"});
+    arguments.option("--name", "NAME", name_, "Show only this component");
     arguments.option("--threads", "KEY", thread_key_,
-                     "Take a rank's number of threads from this key of the metadata",
-                     Need::optional);
+                     "Take a rank's number of threads from this key of the metadata");
     arguments.number("--top", top_, "Show this many regions (default 20), or all with 0");
     arguments.footer(
         "Runs with the same numbers of ranks and threads are repeats. The smallest run is the "
@@ -89,13 +87,13 @@ class Scale final : public Verb {
   }
 
   int run() override {
-    format_ = output_.format(format_);
+    output_.imply_format();
     output_.check();
     const std::vector<ScalingStudy> studies = read_studies();
-    if (format_ != "table" || !output_.is_terminal()) print_notes(notes_);
-    if (format_ == "table") {
+    if (output_.format != "table" || !output_.is_terminal()) print_notes(notes_);
+    if (output_.format == "table") {
       write_tables(studies);
-    } else if (format_ == "html") {
+    } else if (output_.format == "html") {
       write_result(output_, scaling_page(studies, notes_));
     } else {
       write_csv(studies);
@@ -135,10 +133,7 @@ class Scale final : public Verb {
       return;
     }
     builder.add(run, source);
-    for (const Problem& note : problem_notes_of(run)) {
-      const auto is_same = [&](const Problem& known) { return known.message == note.message; };
-      if (std::none_of(notes_.begin(), notes_.end(), is_same)) notes_.push_back(note);
-    }
+    add_new_notes(notes_, problem_notes_of(run));
   }
 
   [[noreturn]] void fail(const Notes& obstacles) const {
@@ -174,7 +169,6 @@ class Scale final : public Verb {
 
   std::vector<std::string> paths_;
   bool is_weak_ = false;
-  std::string format_;
   OutputOptions output_;
   std::string name_;
   std::string thread_key_;

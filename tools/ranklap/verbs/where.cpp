@@ -1,5 +1,6 @@
 // `ranklap where` says why a job is stuck and where each rank is, from the watchdog's saves.
 #include <list>
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -21,13 +22,9 @@ class Where final : public Verb {
   void declare(Arguments& arguments) override {
     arguments.words("PATH", paths_, "The job's folder, ranklap-JOB, or files from it",
                     Need::required);
-    arguments.choice("-f,--format", {"text", "json", "html"}, format_,
-                     "The format; by default text, or what FILE's extension implies");
-    output_.declare(arguments, "Write to FILE, not stdout", Need::optional);
-    arguments.option("--name", "NAME", options_.name, "Show only this component's stacks",
-                     Need::optional);
-    arguments.option("--launch", "TAG", launch_, "Show only this launch of a job's folder",
-                     Need::optional);
+    arguments.output(output_, {"text", "json", "html"});
+    arguments.option("--name", "NAME", options_.name, "Show only this component's stacks");
+    arguments.option("--launch", "TAG", launch_, "Show only this launch of a job's folder");
     arguments.flag("--all", options_.lists_all, "List every branch, frame, host and pending call");
     arguments.flag("--mpi-frames", options_.shows_mpi_frames,
                    "Show the frames inside MPI calls, and MPI's own threads");
@@ -39,8 +36,9 @@ class Where final : public Verb {
   }
 
   int run() override {
-    if (format_.empty()) format_ = output_.ends_in(".json") ? "json" : output_.format(format_);
-    if (format_ == "csv") throw Failure{"where writes text, JSON or HTML, but not CSV."};
+    if (output_.format.empty() && output_.ends_in(".json")) output_.format = "json";
+    output_.imply_format();
+    if (output_.format == "csv") throw Failure{"where writes text, JSON or HTML, but not CSV."};
     Binaries binaries{binary_folders_};
     output_.check();
     Inputs inputs{paths_, output_.path};
@@ -51,22 +49,42 @@ class Where final : public Verb {
     }
     std::list<StuckLaunch> launches;
     for (const LaunchFiles& launch : inputs.launches()) {
-      if (launches.emplace_back(inputs, launch, binaries, options_).components.empty())
+      StuckLaunch& stuck = launches.emplace_back(launch.run_id, launch.files.size(), options_);
+      read_saves(inputs, launch, binaries, stuck);
+      if (stuck.components.empty()) {
         launches.pop_back();
+      } else {
+        stuck.finish(inputs.ranks_without_file(launch.files, stuck.world_size),
+                     inputs.unusable_paths());
+      }
     }
     if (launches.empty()) {
       inputs.fail_none_found("profile of a single rank, as the watchdog saves in ranklap-JOB,");
     }
     const Notes notes = notes_on(inputs, launches, merged);
     if (!output_.is_terminal()) print_notes(notes);
-    write_result(output_, format_ == "json" ? stacks_json(launches, notes)
-                          : format_ == "html"
+    write_result(output_, output_.format == "json" ? stacks_json(launches, notes)
+                          : output_.format == "html"
                               ? StacksPage{}.page_of(launches, notes, options_.lists_all)
                               : text_of(launches, notes));
     return exit_success;
   }
 
  private:
+  void read_saves(Inputs& inputs, const LaunchFiles& launch, Binaries& binaries,
+                  StuckLaunch& stuck) const {
+    std::map<std::string, InputFiles> by_name;
+    for (const InputFile* source : launch.files) {
+      if (source->is_one_rank()) by_name[source->identity->name].push_back(source);
+    }
+    for (const auto& entry : by_name) {
+      inputs.for_each(entry.second, ReadScope::all_but_regions, [&](Profile& save) {
+        auto threads = frames_of_threads(save, binaries, options_.shows_mpi_frames);
+        stuck.add(std::move(save), std::move(threads));
+      });
+    }
+  }
+
   static Notes notes_on(const Inputs& inputs, const std::list<StuckLaunch>& launches,
                         std::size_t merged) {
     Notes notes = inputs.notes();
@@ -100,7 +118,6 @@ class Where final : public Verb {
   }
 
   std::vector<std::string> paths_;
-  std::string format_;
   OutputOptions output_;
   WhereOptions options_;
   std::string launch_;

@@ -57,11 +57,13 @@ struct RankState {
     return status == RankStatus::no_file || status == RankStatus::out_of_date;
   }
 
-  Span span() const {
-    if (!has_pending_calls) return {};
+  // The rank had made all the calls that its file counts by the start of this span.
+  Span idle_span() const {
     const std::int64_t taken = std::min<std::int64_t>(save->taken_unix_ns, INT64_MAX / 4);
     return {taken - std::min<std::int64_t>(mpi()->idle_ns, INT64_MAX / 4), taken};
   }
+
+  Span span() const { return has_pending_calls ? idle_span() : Span{}; }
 
   // Returns whether this rank and others were in their calls together for long enough that MPI
   // would have ended any that it could.
@@ -93,7 +95,7 @@ inline bool is_computing(const ThreadActivity& thread, const ProcessState& proce
 }
 
 inline bool is_in_file_call(const MpiCall& call) {
-  const auto is_for_file = [](const auto& it) { return detail::starts_with(it.call, "MPI_File_"); };
+  const auto is_for_file = [](const auto& it) { return starts_with(it.call, "MPI_File_"); };
   return is_for_file(call) ||
          std::any_of(call.operations.begin(), call.operations.end(), is_for_file);
 }
@@ -147,7 +149,7 @@ inline bool does_more_than_log(const ProcessState& process) {
 
 // pread leaves no trace on a file, so inside an MPI call that reads one, the counter must do.
 inline bool reads_under(const MpiCall& call, const ProcessState& process) {
-  return detail::starts_with(call.call, "MPI_File_read") &&
+  return starts_with(call.call, "MPI_File_read") &&
          is_more_than_a_log(static_cast<double>(process.bytes_read), process);
 }
 
@@ -201,7 +203,7 @@ inline const ThreadActivity* thread_that_may_end_wait(const Profile& save) {
 inline std::string cause_of_death(const Profile& save) {
   constexpr std::string_view crashes = "SIGSEGV|SIGBUS|SIGFPE|SIGABRT";
   if (detail::is_one_of(save.reason, crashes) || save.reason == "MPI_Abort" ||
-      detail::starts_with(save.reason, "exit("))
+      starts_with(save.reason, "exit("))
     return save.reason;
   if (!save.process || save.reason != "SIGTERM") return {};
   const auto* const crashed = program_thread(
@@ -238,7 +240,7 @@ inline Activity activity_in_mpi(const Profile& save) {
       return {RankStatus::slow_io, in_file != nullptr ? in_file : thread};
     if (in_file != nullptr) return {RankStatus::blocked, in_file};
     if (thread != nullptr && thread->status == ThreadStatus::blocked &&
-        (call.operations.empty() || detail::starts_with(thread->file, "/")))
+        (call.operations.empty() || starts_with(thread->file, "/")))
       return {RankStatus::blocked, thread};
   }
   return {RankStatus::waiting, thread_with_id(process, save.mpi->calls.front().thread_id)};

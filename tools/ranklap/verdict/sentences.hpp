@@ -21,10 +21,6 @@ inline std::string ranks_then(const std::vector<int>& ranks, const char* one, co
   return text;
 }
 
-inline std::string time_text(Nanoseconds ns) {
-  return detail::duration_text(static_cast<double>(ns));
-}
-
 inline std::string communicator_text(const CommunicatorActivity& comm) {
   if (detail::starts_with(comm.made_by, "MPI_COMM_")) return comm.made_by;
   std::uint64_t size = 0;
@@ -69,8 +65,7 @@ class VerdictText {
   // Returns text such as ", in wait_for (stuck.cpp:30)".
   std::string in_place(int rank, const ThreadActivity* thread) const {
     std::string place = thread != nullptr ? thread->place : "";
-    if (place.empty() && launch_.place_of)
-      place = launch_.place_of(rank, thread != nullptr ? thread->id : 0);
+    if (place.empty()) place = saved_place(rank, thread != nullptr ? thread->id : 0);
     return place.empty() ? "" : ", in " + place;
   }
 
@@ -200,6 +195,16 @@ class VerdictText {
   static constexpr std::size_t most_shown = 4;
 
   const RankState& state_of(int rank) const { return states_[static_cast<std::size_t>(rank)]; }
+
+  // A rank may have a save in each of several components. The id 0 stands for the main thread.
+  std::string saved_place(int rank, int id) const {
+    for (const Profile& save : launch_.saves) {
+      if (save.ranks.front() != rank || !save.process) continue;
+      if (const auto* thread = thread_with_id(*save.process, id != 0 ? id : save.process->pid))
+        return thread->place;
+    }
+    return {};
+  }
 
   static std::string operation_text(const MpiActivity& mpi, const MpiCall& call,
                                     const MpiOperation& operation) {

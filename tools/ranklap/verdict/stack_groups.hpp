@@ -16,8 +16,8 @@
 #include <ranklap/profile/merge.hpp>
 #include <ranklap/profile/profile.hpp>
 
+#include "symbols/thread_frames.hpp"
 #include "text.hpp"
-#include "verdict/thread_frames.hpp"
 
 namespace ranklap::command {
 

@@ -1,18 +1,16 @@
-// Reads the saves of one launch, and works out all that `ranklap where` says about it.
+// Works out all that `ranklap where` says about one launch, from its saves.
 #pragma once
 
 #include <algorithm>
 #include <list>
-#include <map>
 #include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include <ranklap/base/problems.hpp>
-#include <ranklap/profile/combine.hpp>
 
-#include "input/inputs.hpp"
+#include "input/core_lists.hpp"
 #include "text.hpp"
 #include "verdict/stack_groups.hpp"
 #include "verdict/verdict.hpp"
@@ -28,7 +26,8 @@ struct WhereOptions {
 struct ComponentStacks {
   std::string name;
   std::size_t ranks = 0;
-  std::size_t mpi_threads = 0;  // This counts the threads that MPI started, which are left out.
+  std::vector<int> communicator;  // empty if the component is unbound
+  std::size_t mpi_threads = 0;    // This counts the threads that MPI started, which are left out.
   StackGroups groups;
   std::vector<StackBranch> main_threads;
   std::vector<StackBranch> other_threads;
@@ -37,19 +36,35 @@ struct ComponentStacks {
 // Its parts point to each other, so it is neither copied nor moved.
 class StuckLaunch {
  public:
-  StuckLaunch(Inputs& inputs, const LaunchFiles& launch, Binaries& binaries,
-              const WhereOptions& options)
-      : run_id(launch.run_id), options_(options) {
-    std::map<std::string, InputFiles> by_name;
-    for (const InputFile* source : launch.files) {
-      if (source->is_one_rank()) by_name[source->identity->name].push_back(source);
+  // It takes at most `most_saves`.
+  StuckLaunch(std::string id, std::size_t most_saves, WhereOptions options)
+      : run_id(std::move(id)), options_(std::move(options)) {
+    saves_.saves.reserve(most_saves);
+  }
+  StuckLaunch(const StuckLaunch&) = delete;
+  StuckLaunch& operator=(const StuckLaunch&) = delete;
+
+  // Takes one rank's save and its threads' frames. A component's saves come one after another. The
+  // verdict needs every component, also one that is not shown.
+  void add(Profile&& profile, std::vector<ThreadFrames> threads) {
+    Profile& save = saves_.saves.emplace_back(std::move(profile));
+    world_size = std::max(world_size, save.world_size);
+    if (options_.name.empty() || save.name == options_.name) {
+      if (components.empty() || components.back().name != save.name)
+        components.emplace_back().name = save.name;
+      ComponentStacks& component = components.back();
+      ++component.ranks;
+      if (component.communicator.empty()) component.communicator = communicator_ranks(save);
+      for (ThreadFrames& thread : threads) add_thread(component, save, std::move(thread));
+      note_problems(save);
     }
-    saves_.saves.reserve(launch.files.size());
-    for (const auto& [name, sources] : by_name) read_component(inputs, name, sources, binaries);
-    if (components.empty()) return;
-    find_absent_ranks(inputs, launch);
-    saves_.damaged_files = inputs.unusable_paths();
-    saves_.place_of = [this](int rank, long thread) { return place_of(rank, thread); };
+    keep_only_essentials(save);
+  }
+
+  void finish(const std::vector<int>& ranks_without_file, std::vector<std::string> damaged_files) {
+    for (const int rank : ranks_without_file)
+      (is_expected(rank) ? absent : outside).push_back(rank);
+    saves_.damaged_files = std::move(damaged_files);
     verdict = verdict_of(saves_);
     for (ComponentStacks& component : components) {
       component.main_threads = component.groups.tree(true, verdict.ranks);
@@ -59,10 +74,9 @@ class StuckLaunch {
       return a.main_threads.front().has_holder && !b.main_threads.front().has_holder;
     });
   }
-  StuckLaunch(const StuckLaunch&) = delete;
-  StuckLaunch& operator=(const StuckLaunch&) = delete;
 
   const std::string run_id;
+  int world_size = 0;
   Verdict verdict;
   std::list<ComponentStacks> components;  // It is empty if no file of a single rank is usable.
   std::vector<int> absent;                // These ranks left no file.
@@ -70,29 +84,6 @@ class StuckLaunch {
   std::set<std::string> notes;
 
  private:
-  // The verdict needs every component, also one that is not shown.
-  void read_component(Inputs& inputs, const std::string& name, const InputFiles& sources,
-                      Binaries& binaries) {
-    ComponentStacks component{name, 0, 0, {}, {}, {}};
-    const bool is_shown = options_.name.empty() || name == options_.name;
-    std::vector<int> communicator;
-    inputs.for_each(sources, ReadScope::all_but_regions, [&](Profile& profile) {
-      if (communicator.empty()) communicator = communicator_ranks(profile);
-      Profile& save = saves_.saves.emplace_back(std::move(profile));
-      for (ThreadFrames& thread : frames_of_threads(save, binaries, options_.shows_mpi_frames)) {
-        if (is_shown) add_thread(component, save, std::move(thread));
-      }
-      if (is_shown) note_problems(save);
-      world_size_ = std::max(world_size_, save.world_size);
-      ++component.ranks;
-      keep_only_essentials(save);
-    });
-    if (!is_shown || component.ranks == 0) return;
-    components.push_back(std::move(component));
-    any_unbound_ = any_unbound_ || communicator.empty();
-    detail::merge_ranks(bound_, communicator);
-  }
-
   void add_thread(ComponentStacks& component, const Profile& save, ThreadFrames thread) {
     const ThreadActivity* const activity = thread.activity;
     if (activity != nullptr && activity->owner == ThreadOwner::mpi && !thread.is_main_thread &&
@@ -130,28 +121,16 @@ class StuckLaunch {
     for (ThreadActivity& thread : save.process->threads) thread.stack.reset();
   }
 
-  std::string place_of(int rank, long thread_id) const {
-    for (const Profile& save : saves_.saves) {
-      if (save.ranks.front() != rank || !save.process) continue;
-      for (const ThreadActivity& thread : save.process->threads) {
-        if (thread.id == (thread_id != 0 ? thread_id : save.process->pid)) return thread.place;
-      }
-    }
-    return {};
-  }
-
   // A rank that has not yet bound its communicator goes by the program's name, and so is looked
   // for among all components.
-  void find_absent_ranks(const Inputs& inputs, const LaunchFiles& launch) {
-    for (const int rank : inputs.ranks_without_file(launch.files, world_size_))
-      (any_unbound_ || detail::has_rank(bound_, rank) ? absent : outside).push_back(rank);
+  bool is_expected(int rank) const {
+    return std::any_of(components.begin(), components.end(), [&](const ComponentStacks& one) {
+      return one.communicator.empty() || detail::has_rank(one.communicator, rank);
+    });
   }
 
   const WhereOptions options_;
   LaunchSaves saves_;
-  int world_size_ = 0;
-  std::vector<int> bound_;
-  bool any_unbound_ = false;
 };
 
 }  // namespace ranklap::command

@@ -4,7 +4,6 @@
 
 #include <array>
 #include <cstddef>
-#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -46,10 +45,6 @@ struct LaunchSaves {
   std::vector<Profile> saves;
   // These are the paths of the files that could not be read. A name tells the file's rank.
   std::vector<std::string> damaged_files;
-  // Returns where a thread is in the program's own code, such as "wait_for (stuck.cpp:30)", or an
-  // empty text. `thread_id` is the kernel's, or 0 for the main thread. It is called for a few ranks
-  // only, and may be left unset.
-  std::function<std::string(int rank, long thread_id)> place_of;
 };
 
 Verdict verdict_of(const LaunchSaves& launch);

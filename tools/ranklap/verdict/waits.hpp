@@ -224,12 +224,7 @@ class Waits {
     return span;
   }
 
-  // Returns a time by which the rank had made all the calls that its file counts.
-  std::int64_t last_step_of(int rank) const {
-    const RankState& state = state_of(rank);
-    return std::min<std::int64_t>(state.save->taken_unix_ns, INT64_MAX / 4) -
-           std::min<std::int64_t>(state.mpi()->idle_ns, INT64_MAX / 4);
-  }
+  std::int64_t last_step_of(int rank) const { return state_of(rank).idle_span().begin; }
 
   static int root_at(const Comm& comm, std::int64_t position) {
     const auto age = static_cast<std::size_t>(comm.collectives - position);

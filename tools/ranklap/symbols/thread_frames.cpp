@@ -1,4 +1,4 @@
-#include "verdict/thread_frames.hpp"
+#include "symbols/thread_frames.hpp"
 
 #include <algorithm>
 #include <iterator>
@@ -7,14 +7,13 @@
 #include <utility>
 
 #include "symbols/function_names.hpp"
+#include "symbols/mpi_call_names.hpp"
 #include "symbols/unwind.hpp"
 #include "text.hpp"
-#include "verdict/mpi_call_names.hpp"
 
 namespace ranklap::command {
 namespace {
 
-using detail::starts_with;
 using Kind = ThreadFrame::Kind;
 
 // This is a native frame. Its texts belong to its binary.

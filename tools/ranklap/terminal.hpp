@@ -7,15 +7,19 @@
 #include <string>
 #include <string_view>
 
-#include <ranklap/base/text.hpp>
 #include <ranklap/system/files.hpp>
 
+#include "notes.hpp"
 #include "text.hpp"
 
 namespace ranklap::command {
 
 inline void print_message(std::string_view message) {
   detail::write_all(STDERR_FILENO, concat({"ranklap: ", message, "\n"}));
+}
+
+inline void print_notes(const Notes& notes) {
+  for (const Problem& note : notes) print_message(note.message);
 }
 
 // The bar appears only on a terminal and for a long task. The destructor erases it.

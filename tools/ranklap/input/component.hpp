@@ -1,0 +1,22 @@
+// A component is one program of a job, merged from the files of its ranks.
+#pragma once
+
+#include <optional>
+
+#include <ranklap/profile/profile.hpp>
+
+#include "input/host_times.hpp"
+#include "notes.hpp"
+
+namespace ranklap::command {
+
+struct Component {
+  Profile profile;
+  Notes notes;
+  std::optional<Profile> unfiltered{};  // This is set if `profile` is a view for findings.
+  HostTimes host_times{};
+
+  const Profile& whole() const { return unfiltered ? *unfiltered : profile; }
+};
+
+}  // namespace ranklap::command
