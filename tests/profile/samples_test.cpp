@@ -41,7 +41,7 @@ TEST_CASE("shortened samples keep their total, and the addresses with the most t
     std::uint64_t count = 0;
     Profile all = many_ranks(random, count);
     const ranklap::AddressSamples hottest{{9, 9}, 1000, 1'000'000'000};
-    add_samples(all.code.outside_samples, {hottest});
+    combine(all.code.outside_samples, {hottest});
     const std::size_t before = size_in_report(all);
 
     CHECK(shorten_samples(all, 10 * sample_size) > 0);

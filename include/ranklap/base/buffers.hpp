@@ -76,7 +76,7 @@ class ByteBuffer {
   }
 
  private:
-  void grow(std::size_t more) {
+  [[gnu::noinline]] void grow(std::size_t more) {
     const std::size_t used = view().size();
     const std::size_t size = 2 * used + more + 64;
     resize_mapped(bytes_, size);

@@ -8,7 +8,7 @@
 
 #include <ranklap/base/run_id.hpp>
 #include <ranklap/base/utf8.hpp>
-#include <ranklap/profile/merge_samples.hpp>
+#include <ranklap/profile/combine.hpp>
 #include <ranklap/profile/names.hpp>
 #include <ranklap/profile/samples.hpp>
 #include <ranklap/record/call_sites.hpp>
@@ -25,7 +25,7 @@ inline std::uint64_t add_file_of(const CodeMapping& mapping, std::vector<CodeFil
       !file.build_id.empty() ? file.build_id
                              : concat({file.size, " ", file.modified_unix_ns, " ", file.path});
   file.id = leading_number(short_hash(identity), 16) + 1;
-  add_file(files, file);
+  combine(files, {file});
   return file.id;
 }
 

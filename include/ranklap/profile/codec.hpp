@@ -1,5 +1,6 @@
-// Encodes values as bytes, for messages between ranks. A type takes part by listing its members in
-// a function `fields`. Decoding checks everything, so bad bytes give an error and never a crash.
+// Encodes values as bytes, for messages between ranks. A part of a profile takes part through its
+// list of fields, and any other type by passing its members to the archive in a function `fields`.
+// Decoding checks everything, so bad bytes give an error and never a crash.
 #pragma once
 
 #include <endian.h>
@@ -7,7 +8,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
-#include <limits>
 #include <map>
 #include <optional>
 #include <string>
@@ -22,89 +22,19 @@
 namespace ranklap::detail {
 
 // Raise this with any change to the encoding. Ranks exchange data only if theirs are equal.
-inline constexpr int codec_version = 5;
+inline constexpr int codec_version = 6;
 
-template <class Archive>
-void fields(Archive& archive, Count& count) {
-  archive(count.min, count.max, count.sum);
+template <class Archive, class T>
+void fields_before_regions(Archive& archive, T& object) {
+  for_each_field<T>([&]([[maybe_unused]] auto member, const JsonField& /*field*/, auto... rule) {
+    if constexpr (!is_dropped<decltype(rule)...>) archive(object.*member);
+  });
 }
 
-template <class Archive>
-void fields(Archive& archive, Spread& spread) {
-  archive(spread.min, spread.max, spread.sum, spread.min_rank, spread.max_rank);
-}
-
-template <class Archive>
-void fields(Archive& archive, Measure& measure) {
-  archive(measure.unit, measure.rank_count, measure.value, measure.per_rank, measure.rule,
-          measure.has_rate);
-}
-
-template <class Archive>
-void fields(Archive& archive, RankTime& row) {
-  archive(row.rank, row.calls, row.inclusive_ns, row.self_ns, row.mpi_ns);
-}
-
-template <class Archive>
-void fields(Archive& archive, Placement& placement) {
-  archive(placement.cores, placement.threads, placement.ranks);
-}
-
-template <class Archive>
-void fields(Archive& archive, CodeAddress& address) {
-  archive(address.file, address.offset);
-}
-
-template <class Archive>
-void fields(Archive& archive, AddressSamples& samples) {
-  archive(samples.address, samples.count, samples.cpu_ns);
-}
-
-template <class Archive>
-void fields(Archive& archive, CodeFile& file) {
-  archive(file.id, file.path, file.build_id, file.size, file.modified_unix_ns);
-}
-
-template <class Archive>
-void fields(Archive& archive, ProfiledCode& code) {
-  archive(code.files, code.cpu_ns, code.outside_samples, code.call_sites);
-}
-
-template <class Archive>
-void fields(Archive& archive, Region& r) {
-  archive(r.name, r.parent, r.kind, r.rank_count, r.open, r.estimated, r.calls, r.inclusive_ns,
-          r.self_ns, r.call_min_ns, r.call_max_ns, r.call_sum_ns, r.error_ns, r.first_rank,
-          r.first_visit, r.counters, r.per_rank, r.other_name, r.shows_full_name, r.outside_mpi_ns,
-          r.samples);
-}
-
-template <class Archive>
-void fields(Archive& archive, Problem& problem) {
-  archive(problem.kind, problem.count, problem.message, problem.rank);
-}
-
-template <class Archive>
-void fields(Archive& archive, Frame& frame) {
-  archive(frame.name, frame.open_ns, frame.detail, frame.full_name);
-}
-
-template <class Archive>
-void fields(Archive& archive, Stack& stack) {
-  archive(stack.rank, stack.host, stack.thread, stack.frames);
-}
-
-// Stacks are not sent, because the receiver merges the profile and a merged profile has none.
-template <class Archive>
-void fields_before_regions(Archive& archive, Profile& p) {
-  archive(p.name, p.run_id, p.flush, p.taken_unix_ns, p.world_size, p.ranks, p.missing_ranks,
-          p.hosts, p.wall_ns, p.overhead_ns, p.region_cost_ns, p.metadata, p.metadata_varies,
-          p.measures, p.problems, p.loops, p.outside_ns, p.placement, p.code);
-}
-
-template <class Archive>
-void fields(Archive& archive, Profile& profile) {
-  fields_before_regions(archive, profile);
-  archive(profile.regions);
+template <class Archive, class T>
+void fields(Archive& archive, T& object) {
+  fields_before_regions(archive, object);
+  if constexpr (std::is_same_v<T, Profile>) archive(object.regions);
 }
 
 template <class Archive, class First, class Second>
@@ -135,40 +65,19 @@ class Encoder {
     bytes_.commit(end);
   }
 
-  void put(const std::string& text) {
-    put_number(text.size());
-    bytes_.append(text.data(), text.size());
-  }
-
-  template <class T>
-  void put(const std::vector<T>& list) {
-    put_number(list.size());
-    if (!list.empty()) put_elements(list);
-  }
-
   template <class T>
   void put(const std::optional<T>& value) {
     put(value.has_value());
     if (value) put(*value);
   }
 
-  // Long lists are most of a large message, so the encoding of their elements is inlined.
-  template <class T>
-  [[gnu::noinline, gnu::flatten]] void put_elements(const std::vector<T>& list) {
+  [[gnu::noinline]] void put_elements(const std::string& text) { put_bytes(text); }
+
+  template <class Container>
+  [[gnu::noinline]] void put_elements(const Container& elements) {
     // This estimate is seldom too small, so the buffer is seldom copied.
-    bytes_.prepare(list.size() * sizeof(T) * 3 / 10);
-    for (const T& element : list) put(element);
-  }
-
-  template <class T>
-  void put(const std::map<std::string, T>& map) {
-    put_number(map.size());
-    if (!map.empty()) put_entries(map);
-  }
-
-  template <class T>
-  [[gnu::noinline]] void put_entries(const std::map<std::string, T>& map) {
-    for (const auto& [key, value] : map) (*this)(key, value);
+    bytes_.prepare(elements.size() * sizeof(typename Container::value_type) * 3 / 10);
+    for (const auto& element : elements) put(element);
   }
 
   template <class T>
@@ -179,6 +88,9 @@ class Encoder {
       put_number(__builtin_bswap64(bits));  // The low bytes of a whole number are zero.
     } else if constexpr (std::is_integral_v<T> || std::is_enum_v<T>) {
       put_number(static_cast<std::uint64_t>(value));
+    } else if constexpr (is_container<T>) {
+      put_number(value.size());
+      if (!value.empty()) put_elements(value);
     } else {
       fields(*this, const_cast<T&>(value));  // One list of members serves both directions.
     }
@@ -202,7 +114,7 @@ class Decoder {
     const char* const first = next_;
     T element;
     for (std::size_t size = get_size(); ok_ && size > 0; --size) {
-      get_flat(element);
+      get(element);
       if (ok_) visit(element);
     }
     return {first, static_cast<std::size_t>(next_ - first)};
@@ -215,14 +127,15 @@ class Decoder {
   std::size_t left() const { return static_cast<std::size_t>(end_ - next_); }
 
   std::uint64_t get_number() {
+    if (next_ != end_ && (*next_ & 0x80) == 0) return static_cast<std::uint64_t>(*next_++);
+    return get_long_number();
+  }
+
+  [[gnu::noinline]] std::uint64_t get_long_number() {
     std::uint64_t word = 0;
     if (left() < sizeof word) return get_number_by_bytes();
     std::memcpy(&word, next_, sizeof word);
     word = le64toh(word);
-    if ((word & 0x80U) == 0) {
-      ++next_;
-      return word & 0x7fU;
-    }
     const std::uint64_t last_bytes = ~word & 0x8080808080808080U;
     if (last_bytes == 0) return get_number_by_bytes();
     next_ += static_cast<unsigned>(__builtin_ctzll(last_bytes)) / 8 + 1;
@@ -254,13 +167,6 @@ class Decoder {
     return ok_ ? static_cast<std::size_t>(size) : 0;
   }
 
-  void get(std::string& text) {
-    const std::size_t size = get_size();
-    if (size > text.capacity()) reserve_mapped(text, size);
-    text.assign(next_, size);
-    next_ += size;
-  }
-
   template <class T>
   void get(std::optional<T>& value) {
     bool is_present = false;
@@ -269,20 +175,10 @@ class Decoder {
     if (is_present) get(value.emplace());
   }
 
-  // Decodes a value with everything inlined, except for lists and maps that are not empty.
-  template <class T>
-  [[gnu::noinline, gnu::flatten]] void get_flat(T& value) {
-    get(value);
-  }
-
-  template <class T>
-  void get(std::vector<T>& list) {
-    if (const std::size_t size = get_size(); size > 0 || !list.empty()) get_elements(list, size);
-  }
-
-  template <class T>
-  void get(std::map<std::string, T>& map) {
-    if (const std::size_t size = get_size(); size > 0 || !map.empty()) get_entries(map, size);
+  [[gnu::noinline]] void get_elements(std::string& text, std::size_t size) {
+    if (size > text.capacity()) reserve_mapped(text, size);
+    text.assign(next_, size);
+    next_ += size;
   }
 
   template <class T>
@@ -292,11 +188,11 @@ class Decoder {
     for (; ok_ && size > 0; --size) get(list.emplace_back());
   }
 
-  template <class T>
-  [[gnu::noinline]] void get_entries(std::map<std::string, T>& map, std::size_t size) {
+  template <class MapKey, class T>
+  [[gnu::noinline]] void get_elements(std::map<MapKey, T>& map, std::size_t size) {
     map.clear();
     for (; ok_ && size > 0; --size) {
-      std::string key;
+      MapKey key{};
       get(key);
       get(map[key]);
     }
@@ -312,6 +208,9 @@ class Decoder {
       const std::uint64_t number = get_number();
       value = static_cast<T>(number);
       if (static_cast<std::uint64_t>(value) != number) ok_ = false;
+    } else if constexpr (is_container<T>) {
+      if (const std::size_t size = get_size(); size > 0 || !value.empty())
+        get_elements(value, size);
     } else {
       fields(*this, value);
     }
@@ -335,48 +234,6 @@ template <class... Values>
   Decoder decoder{bytes};
   decoder(values...);
   return decoder.finished();
-}
-
-template <class HasRankCount>
-bool has_valid_rank_count(const Profile& profile, const HasRankCount& part) {
-  return part.rank_count > 0 && static_cast<std::size_t>(part.rank_count) <= profile.ranks.size();
-}
-
-inline bool has_valid_rank_count(const Profile& profile,
-                                 const std::map<std::string, Measure>& measures) {
-  return std::all_of(measures.begin(), measures.end(), [&](const auto& entry) {
-    return has_valid_rank_count(profile, entry.second) && entry.second.rule <= Rule::max;
-  });
-}
-
-// Returns whether a decoded region is valid at that index of that profile.
-inline bool is_well_formed(const Profile& profile, const Region& region, int index) {
-  return region.parent >= no_parent && region.parent < index &&
-         region.kind <= RegionKind::overflow && has_valid_rank_count(profile, region) &&
-         has_valid_rank_count(profile, region.counters) && is_sorted(region.samples) &&
-         (!region.shows_full_name || !region.other_name.empty());
-}
-
-// Returns whether a decoded profile has the shape that the merge and the writers rely on.
-inline bool is_well_formed(const Profile& profile) {
-  const auto rising = [](const std::vector<int>& ranks) {
-    return (ranks.empty() || ranks.front() >= 0) &&
-           std::adjacent_find(ranks.begin(), ranks.end(), [](int a, int b) { return a >= b; }) ==
-               ranks.end();
-  };
-  bool valid = !profile.ranks.empty() && rising(profile.ranks) && rising(profile.missing_ranks) &&
-               has_valid_rank_count(profile, profile.measures) && is_sorted(profile.code);
-  for (const Placement& placement : profile.placement)
-    valid = valid && placement.threads > 0 && rising(placement.ranks);
-  for (const Loop& loop : profile.loops) {
-    valid = valid && has_valid_rank_count(profile, loop);
-    for (const LoopBlock& block : loop.blocks)
-      valid = valid && has_valid_rank_count(profile, block);
-  }
-  int index = 0;
-  for (const Region& region : profile.regions)
-    valid = valid && is_well_formed(profile, region, index++);
-  return valid;
 }
 
 }  // namespace ranklap::detail

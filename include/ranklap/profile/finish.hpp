@@ -1,33 +1,16 @@
 // Completes a profile, whether it is of one rank or of many.
 #pragma once
 
-#include <algorithm>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include <ranklap/base/text.hpp>
-#include <ranklap/profile/merge_regions.hpp>
+#include <ranklap/profile/combine.hpp>
 #include <ranklap/profile/names.hpp>
 #include <ranklap/profile/profile.hpp>
 #include <ranklap/profile/tree.hpp>
 
 namespace ranklap::detail {
-
-inline void add_problem(std::vector<Problem>& problems, const Problem& problem) {
-  for (Problem& mine : problems) {
-    if (mine.kind != problem.kind) continue;
-    mine.count += problem.count;
-    if (problem.rank < mine.rank) {
-      mine.rank = problem.rank;
-      mine.message = problem.message;
-    }
-    return;
-  }
-  problems.push_back(problem);
-  std::sort(problems.begin(), problems.end(),
-            [](const Problem& a, const Problem& b) { return a.kind < b.kind; });
-}
 
 inline void set_common_metadata(Profile& profile, const std::string& key, std::string value) {
   profile.metadata[key] = std::move(value);

@@ -9,12 +9,6 @@
 
 namespace ranklap::detail {
 
-// Adds without undefined overflow, because numbers from a file may be anything.
-template <class Integer>
-void add_wrapping(Integer& into, Integer amount) {
-  static_cast<void>(__builtin_add_overflow(into, amount, &into));
-}
-
 // Computes iteration_ns. It is exact for one rank; for several, min and max are bounds.
 inline void set_iteration_time(LoopBlock& block) {
   const auto each = [](std::int64_t time, std::uint64_t count) {
@@ -53,25 +47,9 @@ inline Series doubled(const Series& series) {
 }
 
 // Merges two series of one block size, from different ranks.
-inline Series merged_series(const Series& a, const Series& b) {
-  Series result;
-  std::size_t next = 0;
-  for (const LoopBlock& block : a) {
-    while (next < b.size() && b[next].number < block.number) result.push_back(b[next++]);
-    result.push_back(block);
-    if (next == b.size() || b[next].number != block.number) continue;
-    LoopBlock& both = result.back();
-    const LoopBlock& other = b[next++];
-    both.first_index = std::min(both.first_index, other.first_index);
-    both.last_index = std::max(both.last_index, other.last_index);
-    both.start_ns = std::min(both.start_ns, other.start_ns);
-    add_wrapping(both.rank_count, other.rank_count);
-    combine(both.iterations, other.iterations);
-    combine(both.time_ns, other.time_ns);
-    combine(both.iteration_ns, other.iteration_ns);
-  }
-  while (next < b.size()) result.push_back(b[next++]);
-  return result;
+inline Series merged_series(Series a, const Series& b) {
+  combine(a, b);
+  return a;
 }
 
 }  // namespace ranklap::detail

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include <ranklap/profile/check.hpp>
 #include <ranklap/profile/combine.hpp>
 #include <ranklap/profile/finish.hpp>
 #include <ranklap/profile/merge_loops.hpp>
@@ -55,6 +56,9 @@ inline void merge_into(Profile& into, const Profile& from) {
   if (from.ranks.empty()) return;
   if (into.ranks.empty()) {
     into = from;
+    // The addresses in a save are for its owner alone, and a merged file is not.
+    into.process.reset();
+    into.mpi.reset();
     return;
   }
   if (from.ranks.front() < into.ranks.front()) {
@@ -62,34 +66,12 @@ inline void merge_into(Profile& into, const Profile& from) {
     into.run_id = from.run_id;
     into.reason = from.reason;
   }
-  into.flush = std::max(into.flush, from.flush);
-  into.taken_unix_ns = std::max(into.taken_unix_ns, from.taken_unix_ns);
-  into.world_size = std::max(into.world_size, from.world_size);
   merge_metadata(into, from);
-
-  merge_ranks(into.ranks, from.ranks);
+  merge_fields(into, from);
   std::vector<int>& missing = into.missing_ranks;
-  merge_ranks(missing, from.missing_ranks);
-  missing.erase(std::unique(missing.begin(), missing.end()), missing.end());
   missing.erase(std::remove_if(missing.begin(), missing.end(),
                                [&](int rank) { return has_rank(into.ranks, rank); }),
                 missing.end());
-  for (const auto& [host, ranks] : from.hosts) merge_ranks(into.hosts[host], ranks);
-  for (const Placement& placement : from.placement) merge_placement(into.placement, placement);
-
-  combine(into.wall_ns, from.wall_ns);
-  if (into.outside_ns && from.outside_ns) {
-    combine(*into.outside_ns, *from.outside_ns);
-  } else {
-    into.outside_ns.reset();
-  }
-  combine(into.overhead_ns, from.overhead_ns);
-  into.region_cost_ns = std::max(into.region_cost_ns, from.region_cost_ns);
-  for (const auto& [name, measure] : from.measures) combine(into.measures[name], measure);
-  for (const Problem& problem : from.problems) add_problem(into.problems, problem);
-  combine(into.code, from.code);
-  into.stacks.clear();
-  into.process.reset();
   merge_loops(into.loops, from.loops);
   RegionMerger merger{into.regions};
   for (const Region& region : from.regions) merger.add(region);

@@ -74,10 +74,7 @@ inline void merge_loops(std::vector<Loop>& into, const std::vector<Loop>& from) 
   for (const Loop& loop : from) {
     Loop* const found = find_or_insert(into, loop);
     if (found == nullptr) continue;
-    add_wrapping(found->rank_count, loop.rank_count);
-    combine(found->iterations, loop.iterations);
-    combine(found->before_ns, loop.before_ns);
-    combine(found->time_ns, loop.time_ns);
+    merge_fields(*found, loop);
     merge_series(*found, loop);
   }
 }

@@ -14,10 +14,10 @@ inline namespace RANKLAP_DETAIL_ABI {
 // Ranks with the same cores and number of threads share one Placement, whatever their hosts. So a
 // large job has about as many as one host has ranks.
 struct Placement {
-  // These are the cores that any of a rank's threads may use, as Linux lists them: "0-3,8".
+  // The cores that any of a rank's threads may use, as Linux lists them: "0-3,8".
   std::string cores;
-  int threads = 1;         // Only threads that recorded regions count, and at least one.
-  std::vector<int> ranks;  // It is sorted.
+  int threads = 1;  // those that recorded regions, and at least one
+  std::vector<int> ranks;
 
   bool operator==(const Placement& other) const {
     return std::tie(cores, threads, ranks) == std::tie(other.cores, other.threads, other.ranks);
@@ -27,6 +27,15 @@ struct Placement {
 }  // namespace RANKLAP_DETAIL_ABI
 
 namespace detail {
+
+template <class Field>
+void list_fields(const Field& field, Type<Placement>) {
+  field(&Placement::cores, {"cores", as::required}, by::key);
+  field(&Placement::threads, {"threads", as::required | as::positive}, by::key);
+  field(&Placement::ranks, {"ranks", as::required | as::rank}, by::parts);
+}
+
+inline auto key_of(const Placement& one, Key) { return std::tie(one.cores, one.threads); }
 
 // Returns null if the rank's placement is unknown.
 inline const Placement* placement_of(const std::vector<Placement>& placements, int rank) {

@@ -33,15 +33,15 @@ struct LoadedModule {
 struct RawStack {
   std::uint64_t pc = 0;
   std::uint64_t sp = 0;
-  std::map<int, std::uint64_t> registers;  // These are the other known ones, by DWARF number.
+  std::map<int, std::uint64_t> registers;  // the other known ones, by DWARF number
   // Each pair is a distance above `sp`, in rising order, and the word there. Only words that point
   // to code or further up the stack are kept, since unwinding reads no others.
   std::vector<std::pair<std::uint64_t, std::uint64_t>> words;
-  // For an open region's place in Stack::frames, this is the address of its annotation's static
+  // For an open region's place in Stack::frames, the address of its annotation's static
   // record. The symbol there names the function that the region lies in.
   std::map<int, std::uint64_t> sites;
-  bool is_cut = false;      // A limit kept the outer part of the stack from being saved.
-  bool in_handler = false;  // The innermost frames are those of a signal handler.
+  bool is_cut = false;      // a limit left out the outer part
+  bool in_handler = false;  // the innermost frames are a signal handler's
 };
 
 // The process knows that its main thread and every thread with regions are the program's. The
@@ -53,41 +53,41 @@ enum class ThreadStatus { unknown, running, blocked };
 
 // For a thread that is handling a signal, this describes what the signal interrupted.
 struct ThreadActivity {
-  int id = 0;  // This is Linux's thread id. The main thread's equals the process id.
+  int id = 0;  // Linux's; the main thread's equals the process id
   std::string name;
-  std::optional<int> lane;  // This is Stack::thread, if the thread has recorded regions.
+  std::optional<int> lane;  // Stack::thread, if it has recorded regions
   ThreadOwner owner = ThreadOwner::unknown;
   ThreadStatus status = ThreadStatus::unknown;
-  std::string signal;           // This is the signal that the thread received, such as "SIGSEGV".
-  std::string system_call;      // An example is "pwrite64". It is empty outside a system call.
-  std::string kernel_function;  // This is where in the kernel a blocked thread sleeps.
-  std::string file;             // This is the call's file: a path, "pipe:[123]" or "socket:[123]".
+  std::string signal;           // the one it is handling, such as "SIGSEGV"
+  std::string system_call;      // such as "pwrite64"; empty outside one
+  std::string kernel_function;  // where a blocked thread sleeps
+  std::string file;             // the call's: a path, "pipe:[123]" or "socket:[123]"
   bool is_regular_file = false;
-  bool has_timeout = false;  // It waits on a futex, and will wake by itself.
-  Nanoseconds cpu_ns = 0;    // This is the CPU time that it used during ProcessState::interval_ns.
+  bool has_timeout = false;  // it waits on a futex, and will wake by itself
+  Nanoseconds cpu_ns = 0;    // during ProcessState::interval_ns
   std::optional<RawStack> stack;
   std::string why_no_stack;
 
   // The command fills these two in from the native stack. Either may stay empty.
-  std::string place;     // This is the program's innermost frame: "write_restart (io.f90:16)".
-  std::string mpi_call;  // This is the MPI function that the thread is in, watched or not.
+  std::string place;     // the program's innermost frame: "write_restart (io.f90:16)"
+  std::string mpi_call;  // the MPI function that it is in, watched or not
 };
 
-// This is a regular file that was read or written during ProcessState::interval_ns.
+// A regular file that was read or written during ProcessState::interval_ns.
 struct FileActivity {
   std::string path;
   bool is_written = false;
-  std::int64_t bytes = 0;  // It is 0 if the file was in use, but the amount cannot be told.
+  std::int64_t bytes = 0;  // 0 if the amount cannot be told
 };
 
-// This says whether a rank is in ranklap's own set-up, and whether comm= or a call asked for it.
+// Says whether a rank is in ranklap's own set-up, and whether comm= or a call asked for it.
 enum class SetUp { none, option, call };
 
 struct ProcessState {
   std::string host;
   int pid = 0;
-  std::string machine;       // This is "x86_64" or "aarch64".
-  Nanoseconds stall_ns = 0;  // This is the option stall.
+  std::string machine;       // "x86_64" or "aarch64"
+  Nanoseconds stall_ns = 0;  // the option stall
   // Unless the rank makes progress or ends, it saves again within this time. 0 promises nothing.
   Nanoseconds next_save_ns = 0;
   SetUp set_up = SetUp::none;
@@ -101,10 +101,10 @@ struct ProcessState {
   // These two count only what comes from storage or is bound for it, and also rise during a call.
   std::int64_t storage_bytes_read = 0;
   std::int64_t storage_bytes_written = 0;
-  std::vector<FileActivity> files;  // The file with the most bytes comes first.
+  std::vector<FileActivity> files;  // most bytes first
 
-  std::vector<ThreadActivity> threads;  // The main thread comes first.
-  std::vector<LoadedModule> modules;    // These are the ones that the stacks point into.
+  std::vector<ThreadActivity> threads;  // the main thread first
+  std::vector<LoadedModule> modules;    // those that the stacks point into
 };
 
 }  // namespace RANKLAP_DETAIL_ABI
@@ -120,11 +120,75 @@ inline std::string hexadecimal(Address address) {
           std::to_chars(digits.data(), digits.data() + digits.size(), address, 16).ptr};
 }
 
-// These arrays are indexed by SetUp, ThreadOwner and ThreadStatus.
 inline constexpr std::array<std::string_view, 3> set_up_names = {"", "option", "call"};
 inline constexpr std::array<std::string_view, 3> thread_owner_names = {"unknown", "program", "mpi"};
 inline constexpr std::array<std::string_view, 3> thread_status_names = {"unknown", "running",
                                                                         "blocked"};
+
+template <class Field>
+void list_fields(const Field& field, Type<LoadedModule>) {
+  field(&LoadedModule::path, {"path", as::required});
+  field(&LoadedModule::start, {"start", as::required | as::hex});
+  field(&LoadedModule::end, {"end", as::required | as::hex});
+  field(&LoadedModule::build_id, {"build_id", as::sparse});
+  field(&LoadedModule::size, {"size", as::sparse});
+  field(&LoadedModule::modified_unix_ns, {"modified_unix_ns", as::with_previous | as::any_sign});
+}
+
+template <class Field>
+void list_fields(const Field& field, Type<RawStack>) {
+  field(&RawStack::pc, {"pc", as::required | as::hex});
+  field(&RawStack::sp, {"sp", as::required | as::hex});
+  field(&RawStack::is_cut, {"cut", as::sparse});
+  field(&RawStack::in_handler, {"in_handler", as::sparse});
+  field(&RawStack::registers, {"registers", as::sparse});
+  field(&RawStack::sites, {"sites", as::sparse});
+  field(&RawStack::words, {"words", as::required});
+}
+
+template <class Field>
+void list_fields(const Field& field, Type<ThreadActivity>) {
+  field(&ThreadActivity::id, {"id", as::required | as::id});
+  field(&ThreadActivity::name, {"name"});
+  field(&ThreadActivity::lane, {"thread"});
+  field(&ThreadActivity::owner, {"owner", 0, thread_owner_names});
+  field(&ThreadActivity::status, {"status", 0, thread_status_names});
+  field(&ThreadActivity::signal, {"signal", as::sparse});
+  field(&ThreadActivity::system_call, {"system_call", as::sparse});
+  field(&ThreadActivity::kernel_function, {"kernel_function", as::sparse});
+  field(&ThreadActivity::file, {"file", as::sparse});
+  field(&ThreadActivity::is_regular_file, {"regular_file", as::with_previous});
+  field(&ThreadActivity::has_timeout, {"has_timeout", as::sparse});
+  field(&ThreadActivity::cpu_ns, {"cpu_ns"});
+  field(&ThreadActivity::why_no_stack, {"why_no_stack", as::sparse});
+  field(&ThreadActivity::stack, {"stack"});
+}
+
+template <class Field>
+void list_fields(const Field& field, Type<FileActivity>) {
+  field(&FileActivity::path, {"path", as::required});
+  field(&FileActivity::is_written, {"written"});
+  field(&FileActivity::bytes, {"bytes"});
+}
+
+template <class Field>
+void list_fields(const Field& field, Type<ProcessState>) {
+  field(&ProcessState::host, {"host"});
+  field(&ProcessState::pid, {"pid", as::required | as::id});
+  field(&ProcessState::machine, {"machine"});
+  field(&ProcessState::stall_ns, {"stall_ns"});
+  field(&ProcessState::next_save_ns, {"next_save_ns"});
+  field(&ProcessState::set_up, {"set_up", as::sparse, set_up_names});
+  field(&ProcessState::interval_ns, {"interval_ns"});
+  field(&ProcessState::cpu_ns, {"cpu_ns"});
+  field(&ProcessState::bytes_read, {"bytes_read"});
+  field(&ProcessState::bytes_written, {"bytes_written"});
+  field(&ProcessState::storage_bytes_read, {"storage_bytes_read"});
+  field(&ProcessState::storage_bytes_written, {"storage_bytes_written"});
+  field(&ProcessState::files, {"files", as::line});
+  field(&ProcessState::threads, {"threads", as::line | as::lines});
+  field(&ProcessState::modules, {"modules", as::line | as::lines});
+}
 
 }  // namespace detail
 }  // namespace ranklap

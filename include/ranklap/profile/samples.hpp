@@ -3,7 +3,6 @@
 // Only the command turns an address into a function and a line.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -17,7 +16,7 @@ inline namespace RANKLAP_DETAIL_ABI {
 
 // A CodeFile is one version of an executable or a shared library.
 struct CodeFile {
-  std::uint64_t id = 0;  // This is a hash, so ranks agree on it without communicating.
+  std::uint64_t id = 0;  // a hash, so ranks agree on it without communicating
   std::string path;
   // The build id tells a rebuilt file from the one that ran. Without one, the size and time do.
   std::string build_id{};
@@ -26,8 +25,8 @@ struct CodeFile {
 };
 
 struct CodeAddress {
-  std::uint64_t file = 0;    // This is a CodeFile's id, or 0 for no file.
-  std::uint64_t offset = 0;  // It counts from where the file's first byte was loaded.
+  std::uint64_t file = 0;    // a CodeFile's id, or 0 for no file
+  std::uint64_t offset = 0;  // from where the file's first byte was loaded
 
   bool operator==(const CodeAddress& other) const {
     return file == other.file && offset == other.offset;
@@ -37,23 +36,22 @@ struct CodeAddress {
   }
 };
 
-// These are the samples of all threads and ranks that fell on one instruction.
+// The samples of all threads and ranks that fell on one instruction.
 struct AddressSamples {
   CodeAddress address;
   std::uint64_t count = 0;
-  std::uint64_t cpu_ns = 0;  // This is the CPU time that they stand for.
+  std::uint64_t cpu_ns = 0;  // the CPU time that they stand for
 };
 
-// The list is sorted by address, and has each address once.
 using Samples = std::vector<AddressSamples>;
 
 // ProfiledCode is the part that belongs to the whole profile. Each Region has its own samples.
 struct ProfiledCode {
-  std::vector<CodeFile> files;  // They are sorted by id.
-  // This is the CPU time of all threads and ranks, sampled or not. It is 0 without profile.samples.
+  std::vector<CodeFile> files;
+  // The CPU time of all threads and ranks, sampled or not. It is 0 without profile.samples.
   std::uint64_t cpu_ns = 0;
-  Samples outside_samples;  // These fell in none of the profile's regions.
-  // For the full name of an MPI call's region, this is an address inside the call instruction.
+  Samples outside_samples;  // in none of the profile's regions
+  // For the full name of an MPI call's region, an address inside the call instruction.
   std::map<std::string, CodeAddress> call_sites;
 };
 
@@ -62,21 +60,50 @@ struct ProfiledCode {
 namespace detail {
 
 inline constexpr CodeAddress address_in_no_file{0, 0};
-inline constexpr CodeAddress address_left_out{0, 1};  // A limit kept the real one from being kept.
+inline constexpr CodeAddress address_left_out{0, 1};  // stands for those past a limit
 
-inline bool has_lower_address(const AddressSamples& a, const AddressSamples& b) {
-  return a.address < b.address;
+template <class Field>
+void list_fields(const Field& field, Type<CodeFile>) {
+  field(&CodeFile::id, {"id", as::custom});
+  field(&CodeFile::path, {"path", as::required});
+  field(&CodeFile::build_id, {"build_id", as::sparse});
+  field(&CodeFile::size, {"size", as::sparse});
+  field(&CodeFile::modified_unix_ns, {"modified_unix_ns", as::with_previous | as::any_sign});
 }
 
-inline bool has_lower_id(const CodeFile& a, const CodeFile& b) { return a.id < b.id; }
+inline std::uint64_t key_of(const CodeFile& file, Key) { return file.id; }
 
-inline bool is_sorted(const Samples& samples) {
-  return std::is_sorted(samples.begin(), samples.end(), has_lower_address);
+template <class Field>
+void list_fields(const Field& field, Type<CodeAddress>) {
+  field(&CodeAddress::file, {"file", as::hex});
+  field(&CodeAddress::offset, {"offset", as::hex});
 }
 
-inline bool is_sorted(const ProfiledCode& code) {
-  return is_sorted(code.outside_samples) &&
-         std::is_sorted(code.files.begin(), code.files.end(), has_lower_id);
+template <>
+inline constexpr bool is_row<CodeAddress> = true;
+
+template <class Field>
+void list_fields(const Field& field, Type<AddressSamples>) {
+  field(&AddressSamples::address, {"address", as::custom}, by::key);
+  field(&AddressSamples::count, {"count"}, by::sum);
+  field(&AddressSamples::cpu_ns, {"cpu_ns"}, by::sum);
+}
+
+template <>
+inline constexpr bool is_row<AddressSamples> = true;
+
+inline CodeAddress key_of(const AddressSamples& samples, Key) { return samples.address; }
+
+template <class Field>
+void list_fields(const Field& field, Type<ProfiledCode>) {
+  field(&ProfiledCode::cpu_ns, {"cpu_ns"}, by::sum);
+  field(&ProfiledCode::files, {"files"}, by::parts);
+  field(&ProfiledCode::call_sites, {"call_sites", as::line | as::lines}, by::min);
+  field(&ProfiledCode::outside_samples, {"outside_samples", as::sparse | as::line}, by::parts);
+}
+
+inline bool is_empty(const ProfiledCode& code, const JsonField& /*field*/) {
+  return code.cpu_ns == 0 && code.files.empty() && code.outside_samples.empty();
 }
 
 }  // namespace detail

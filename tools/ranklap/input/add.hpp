@@ -7,12 +7,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
 #include <ranklap/profile/combine.hpp>
 #include <ranklap/profile/merge_regions.hpp>
-#include <ranklap/profile/merge_samples.hpp>
 #include <ranklap/profile/profile.hpp>
 
 #include "input/add_metrics.hpp"
@@ -42,7 +42,7 @@ inline void fill_rank_rows(Profile& profile) {
   for (auto& [name, measure] : profile.measures) measure.per_rank = rank_values_of(measure);
 }
 
-// This says which of a region's numbers are added, besides its self time.
+// Says which of a region's numbers are added, besides its self time.
 struct AddedFields {
   bool calls = true;
   bool inclusive = true;
@@ -99,14 +99,21 @@ inline bool add_times(Region& into, const Region& from, int max_ranks, AddedFiel
   return add_to(into.self_ns, from.self_ns, covers) && exact;
 }
 
+// A single number or flag that is not about ranks follows the same rule as in a merge.
+template <class T>
+void add_plain_fields(T& into, const T& from) {
+  detail::for_each_field<T>([&](auto member, const detail::JsonField& field, [[maybe_unused]] auto rule) {
+    if constexpr (std::is_arithmetic_v<std::decay_t<decltype(into.*member)>>) {
+      if (!field.is(detail::as::rank | detail::as::rank_count))
+        detail::merge_value(into.*member, from.*member, rule);
+    }
+  });
+}
+
 inline bool add_region(Region& into, const Region& from, int max_ranks, AddedFields fields = {}) {
-  into.open = into.open || from.open;
-  into.estimated = into.estimated || from.estimated;
-  into.call_min_ns = std::min(into.call_min_ns, from.call_min_ns);
-  into.call_max_ns = std::max(into.call_max_ns, from.call_max_ns);
-  into.call_sum_ns += from.call_sum_ns;
-  add_amount(into.error_ns, from.error_ns);
-  detail::add_samples(into.samples, from.samples);
+  add_amount(into.error_ns, from.error_ns);  // The errors of one rank's times add up.
+  add_plain_fields(into, from);
+  detail::combine(into.samples, from.samples);
   const bool metrics_are_exact = add_metrics(into.counters, from.counters, max_ranks);
   return add_times(into, from, max_ranks, fields) && metrics_are_exact;
 }

@@ -1,8 +1,9 @@
-// Converts JSON values to the parts of a Profile. Each function throws a BadFile for a bad value.
+// Reads the parts of a profile that need more than their lists of fields: a shape of their own in
+// JSON, a check between fields, or a default. Each overload comes before the parts that hold it.
 #pragma once
 
 #include <algorithm>
-#include <array>
+#include <climits>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -12,147 +13,187 @@
 #include <vector>
 
 #include <ranklap/profile/loop_series.hpp>
+#include <ranklap/profile/merge_samples.hpp>
 #include <ranklap/profile/profile.hpp>
 
-#include "input/add_spreads.hpp"
-#include "input/json_input.hpp"
-#include "input/read_profile.hpp"
+#include "input/core_lists.hpp"
+#include "input/read_fields.hpp"
 #include "text.hpp"
 
 namespace ranklap::command {
 
+using detail::Address;
 using Json = JsonValue;
 
-// This stands for a rank that the file leaves out, until its list of ranks is known.
+// Stands for a rank that the file leaves out, until its list of ranks is known.
 inline constexpr int unknown_rank = -1;
 
-inline int rank_from(const Json& json) { return static_cast<int>(json.integer(0, highest_rank)); }
-inline int count_of_ranks(const Json& json) {
-  return static_cast<int>(json.integer(1, highest_rank + 1));
-}
-inline std::int64_t amount_from(const Json& json) { return json.integer(0, max_amount); }
-inline std::int64_t index_from(const Json& json) { return json.integer(INT64_MIN, INT64_MAX); }
-inline std::uint64_t calls_from(const Json& json) {
-  return static_cast<std::uint64_t>(json.integer(0, INT64_MAX));
-}
-inline std::string text_from(const Json& json) { return json.text(); }
-inline bool boolean_from(const Json& json) { return json.boolean(); }
-
-template <class Value, class Read>
-void read_if_present(const Json& object, std::string_view key, Value& value, Read read) {
-  if (const Json* member = object.find(key)) value = read(*member);
-}
-
-template <class Read>
-auto list_from(const Json& json, Read read) {
-  std::vector<decltype(read(json))> list;
-  for (const Json& element : json.elements()) list.push_back(read(element));
-  return list;
-}
-
-template <class Read>
-auto map_from(const Json& json, Read read) {
-  std::map<std::string, decltype(read(json))> map;
-  for (const Json& member : json.members()) map[member.key] = read(member);
-  return map;
-}
-
-// Reads a list and sorts it by `key`. No key may occur twice.
-template <class Read, class Key>
-auto sorted_list_from(const Json& json, Read read, Key key) {
-  auto list = list_from(json, read);
-  const auto less = [&](const auto& a, const auto& b) { return key(a) < key(b); };
-  if (!std::is_sorted(list.begin(), list.end(), less)) std::sort(list.begin(), list.end(), less);
-  for (std::size_t i = 1; i < list.size(); ++i) {
-    if (!less(list[i - 1], list[i])) json.reject("has the same entry twice");
-  }
-  return list;
-}
-
-template <std::size_t size>
-std::array<const Json*, size> tuple_from(const Json& json) {
-  std::array<const Json*, size> tuple{};
-  std::size_t count = 0;
-  for (const Json& element : json.elements()) {
-    if (count < size) tuple[count++] = &element;
-  }
-  if (count < size) json.reject(concat({"must hold ", std::to_string(size), " numbers"}));
-  return tuple;
-}
-
-inline std::vector<int> ranks_from(const Json& json) {
-  return sorted_list_from(json, rank_from, [](int rank) { return rank; });
-}
-
-inline double sum_from(const Json& json) {
-  if (json.real() < 0 || json.real() > 1e30) json.reject("must be a number from 0 to 1e30");
-  return json.real();
-}
-
-inline Count count_from(const Json& json) {
-  const Count count{calls_from(json.at("min")), calls_from(json.at("max")),
-                    calls_from(json.at("sum"))};
+inline void read_value(const Json& json, Count& count, const JsonField& /*field*/) {
+  read_fields(json, count);
   if (count.min > count.max) json.reject("has a min above its max");
-  return count;
 }
 
-inline Spread spread_from(const Json& json) {
-  const Spread spread{amount_from(json.at("min")), amount_from(json.at("max")),
-                      sum_from(json.at("sum")), rank_from(json.at("min_rank")),
-                      rank_from(json.at("max_rank"))};
+inline void read_value(const Json& json, Spread& spread, const JsonField& /*field*/) {
+  read_fields(json, spread);
   if (spread.min > spread.max) json.reject("has a min above its max");
-  return spread;
 }
 
-inline Rule rule_from(const Json& json) {
-  for (const Rule rule : {Rule::sum, Rule::max}) {
-    if (json.text() == detail::name_of(rule)) return rule;
+// Without a rule, a region's counter adds up and a rank's measure does not.
+inline void read_value(const Json& json, Measure& measure, const JsonField& field) {
+  measure.rule = std::string_view{field.name} == "measures" ? Rule::max : Rule::sum;
+  read_fields(json, measure);
+  const Json* const rule = json.find("rule");
+  if (rule != nullptr && rule->text() != detail::name_of(measure.rule))
+    rule->reject(R"(must be "sum" or "max")");
+}
+
+// Someone who edits the metadata may well write a number without its quotes.
+inline void read_value(const Json& json, std::map<std::string, std::string>& metadata,
+                       const JsonField& /*field*/) {
+  for (const Json& member : json.members()) {
+    std::string& text = metadata[member.key];
+    if (member.type == Json::Type::integer) {
+      text = std::to_string(member.whole);
+    } else if (member.type == Json::Type::boolean) {
+      text = member.boolean() ? "true" : "false";
+    } else {
+      text = member.type == Json::Type::real ? member.characters : member.text();
+    }
   }
-  json.reject(R"(must be "sum" or "max")");
 }
 
-inline std::vector<std::pair<int, std::int64_t>> rank_values_from(const Json& json) {
-  const auto row_from = [](const Json& row) {
-    const auto [rank, value] = tuple_from<2>(row);
-    return std::pair{rank_from(*rank), amount_from(*value)};
+inline void read_value(const Json& json, std::vector<Problem>& problems,
+                       const JsonField& /*field*/) {
+  for (const Json& element : json.elements())
+    read_fields(element, problems.emplace_back(Problem{{}, 0, {}, unknown_rank}));
+  std::stable_sort(problems.begin(), problems.end(), detail::KeyLess{});
+}
+
+inline void read_value(const Json& json, std::vector<Placement>& placements,
+                       const JsonField& /*field*/) {
+  std::vector<Placement> listed;
+  std::vector<int> ranks;
+  for (const Json& element : json.elements()) {
+    Placement placement = value_from<Placement>(element);
+    placement.cores = detail::ranges_text(parse_cores(placement.cores));
+    if (placement.cores.empty()) {
+      element.at("cores").reject(
+          concat({"must list cores below ", detail::max_cores, R"(, such as "0-3,8")"}));
+    }
+    ranks.insert(ranks.end(), placement.ranks.begin(), placement.ranks.end());
+    if (!placement.ranks.empty()) listed.push_back(std::move(placement));
+  }
+  std::sort(ranks.begin(), ranks.end());
+  if (std::adjacent_find(ranks.begin(), ranks.end()) != ranks.end())
+    json.reject("has the same rank twice");
+  std::sort(listed.begin(), listed.end(), detail::KeyLess{});
+  for (const Placement& placement : listed) detail::combine(placements, {placement});
+}
+
+inline std::uint64_t file_id_in_key(const Json& member) {
+  const std::optional<std::uint64_t> id = parse_hex(member.key);
+  if (!id) member.reject("must have a hexadecimal number as key");
+  return *id;
+}
+
+inline void read_value(const Json& json, Samples& samples, const JsonField& /*field*/) {
+  for (const Json& of_file : json.members()) {
+    const std::uint64_t file = file_id_in_key(of_file);
+    for (const Json& row : of_file.elements()) {
+      read_row(row, samples.emplace_back(), 1);
+      samples.back().address = {file, value_from<Address>(*row.elements().begin(), {"", as::hex})};
+    }
+  }
+  detail::sort_samples(samples);
+}
+
+inline void read_value(const Json& json, std::vector<CodeFile>& files, const JsonField& /*field*/) {
+  for (const Json& member : json.members())
+    read_fields(member, files.emplace_back(CodeFile{file_id_in_key(member), {}}));
+  std::stable_sort(files.begin(), files.end(), detail::KeyLess{});
+}
+
+// Reads a text such as "8:7f01 20:5a10", in which the first number of each pair rises.
+inline void read_value(const Json& json, std::vector<std::pair<Address, Address>>& pairs,
+                       const JsonField& /*field*/) {
+  for (const std::string_view pair : detail::split(json.text(), ' ')) {
+    if (pair.empty()) continue;
+    const std::size_t colon = pair.find(':');
+    const std::optional<Address> place = parse_hex(pair.substr(0, colon));
+    const std::optional<Address> word = parse_hex(pair.substr(colon + 1));
+    if (colon == std::string_view::npos || !place || !word)
+      json.reject("must be pairs of hexadecimal numbers, such as 8:7f01");
+    if (!pairs.empty() && *place <= pairs.back().first) json.reject("must be in rising order");
+    pairs.emplace_back(*place, *word);
+  }
+}
+
+inline void read_value(const Json& json, std::map<int, Address>& addresses,
+                       const JsonField& /*field*/) {
+  for (const auto& [number, address] : value_from<std::vector<std::pair<Address, Address>>>(json)) {
+    if (number <= INT_MAX) addresses[static_cast<int>(number)] = address;
+  }
+}
+
+inline void read_value(const Json& json, std::vector<SteppedRange>& ranges,
+                       const JsonField& /*field*/) {
+  for (const Json& element : json.elements()) {
+    const auto range = value_from<SteppedRange>(element);
+    if (range.last < range.first || (!ranges.empty() && range.first <= ranges.back().last))
+      element.reject("must be in rising order");
+    ranges.push_back(range);
+  }
+}
+
+inline void read_value(const Json& json, MpiActivity& mpi, const JsonField& /*field*/) {
+  read_fields(json, mpi);
+  mpi.any_thread_may_call = mpi.thread_level != MpiActivity::ThreadLevel::single &&
+                            mpi.thread_level != MpiActivity::ThreadLevel::funneled;
+  const auto check = [&](const Json& list, const std::vector<MpiOperation>& operations) {
+    auto operation = operations.begin();
+    for (const Json& element : list.elements()) {
+      if (operation->kind != MpiOperation::Kind::other &&
+          operation->communicator >= mpi.communicators.size())
+        element.at("communicator").reject("must be the index of a communicator");
+      ++operation;
+    }
   };
-  return sorted_list_from(json, row_from, [](const auto& row) { return row.first; });
+  check(json.at("requests"), mpi.requests);
+  if (mpi.is_moving) return;
+  auto call = mpi.calls.begin();
+  for (const Json& element : json.at("calls").elements())
+    check(element.at("operations"), call++->operations);
 }
 
-inline Measure measure_from(const Json& json, Rule default_rule) {
-  Measure measure{json.at("unit").text(),
-                  count_of_ranks(json.at("rank_count")),
-                  spread_from(json),
-                  {},
-                  default_rule};
-  read_if_present(json, "rule", measure.rule, rule_from);
-  read_if_present(json, "per_rank", measure.per_rank, rank_values_from);
-  read_if_present(json, "has_rate", measure.has_rate, boolean_from);
-  return measure;
+inline void read_value(const Json& json, detail::Series& series, const JsonField& /*field*/) {
+  for (const Json& element : json.elements()) {
+    const std::uint64_t least = series.empty() ? 0 : series.back().number + 1;
+    LoopBlock& block = series.emplace_back();
+    block.number = least;
+    read_fields(element, block);
+    if (block.number < least) element.reject("must have a higher number than the block before it");
+    if (element.find("iteration_ns") == nullptr) detail::set_iteration_time(block);
+  }
 }
 
-// The rule is optional. Without one, a region's counter adds up and a rank's measure does not.
-inline Measure counter_from(const Json& json) { return measure_from(json, Rule::sum); }
-inline Measure rank_measure_from(const Json& json) { return measure_from(json, Rule::max); }
-
-inline RankTime rank_time_from(const Json& json) {
-  const auto [rank, calls, inclusive, self] = tuple_from<4>(json);
-  return {rank_from(*rank), calls_from(*calls), amount_from(*inclusive), amount_from(*self)};
-}
-
-// A kind that only a later release knows is read as an ordinary region.
-inline RegionKind kind_from(const Json& json) {
-  const auto& names = detail::region_kind_names;
-  const auto* const found = std::find(names.begin(), names.end(), json.text());
-  return found == names.end() ? RegionKind::region : static_cast<RegionKind>(found - names.begin());
+inline void read_value(const Json& json, Loop& loop, const JsonField& /*field*/) {
+  const Json* const size = json.find("block_size");
+  if (size != nullptr) size->integer(detail::unmergeable_series, max_amount);
+  read_fields(json, loop);
+  if (size == nullptr && !loop.blocks.empty()) {
+    loop.block_size =
+        static_cast<std::int64_t>(std::max<std::uint64_t>(loop.blocks.front().iterations.max, 1));
+  }
 }
 
 // A region that someone has renamed in the file has only its new name.
 inline void read_other_name(const Json& json, Region& region) {
-  std::string short_name;
-  std::string full_name;
-  read_if_present(json, "short_name", short_name, text_from);
-  read_if_present(json, "full_name", full_name, text_from);
+  const auto text = [&](std::string_view key) {
+    const Json* const member = json.find(key);
+    return member == nullptr ? std::string_view{} : std::string_view{member->text()};
+  };
+  const std::string_view short_name = text("short_name");
+  const std::string_view full_name = text("full_name");
   if (short_name == full_name) return;
   if (region.name == short_name) region.other_name = full_name;
   if (region.name == full_name) region.other_name = short_name;
@@ -161,11 +202,11 @@ inline void read_other_name(const Json& json, Region& region) {
 
 // A rank that the list leaves out made no MPI calls in the region.
 inline void read_time_outside_mpi(const Json& json, Region& region) {
-  region.outside_mpi_ns = spread_from(json);
+  region.outside_mpi_ns = value_from<Spread>(json);
   const Json* list = json.find("per_rank");
   if (list == nullptr) return;
   auto row = region.per_rank.begin();
-  for (const auto& [rank, outside] : rank_values_from(*list)) {
+  for (const auto& [rank, outside] : value_from<std::vector<RankValue>>(*list)) {
     while (row != region.per_rank.end() && row->rank < rank) ++row;
     if (row != region.per_rank.end() && row->rank == rank)
       row->mpi_ns = std::max<Nanoseconds>(row->inclusive_ns - outside, 0);
@@ -173,113 +214,23 @@ inline void read_time_outside_mpi(const Json& json, Region& region) {
 }
 
 inline Region region_from(const Json& json, int index) {
+  if (const Json* parent = json.find("parent"); parent != nullptr && parent->real() >= index)
+    parent->reject("must be an earlier region: parents come first");
   Region region;
-  region.name = json.at("name").text();
-  read_other_name(json, region);
-  if (const Json* parent = json.find("parent")) {
-    if (parent->real() >= index) parent->reject("must be an earlier region: parents come first");
-    region.parent = static_cast<int>(parent->integer(0, index - 1));
-  }
-  region.rank_count = count_of_ranks(json.at("rank_count"));
-  region.calls = count_from(json.at("calls"));
-  region.inclusive_ns = spread_from(json.at("inclusive_ns"));
-  region.self_ns = spread_from(json.at("self_ns"));
   region.first_rank = unknown_rank;
   region.first_visit = index;
-  read_if_present(json, "kind", region.kind, kind_from);
-  read_if_present(json, "open", region.open, boolean_from);
-  read_if_present(json, "estimated", region.estimated, boolean_from);
-  read_if_present(json, "error_ns", region.error_ns, amount_from);
-  read_if_present(json, "first_rank", region.first_rank, rank_from);
-  read_if_present(json, "first_visit", region.first_visit, rank_from);
+  read_fields(json, region);
+  read_other_name(json, region);
+  if (const Json* outside = json.find("outside_mpi_ns")) read_time_outside_mpi(*outside, region);
   if (const Json* call = json.find("call_ns")) {
-    region.call_min_ns = amount_from(call->at("min"));
-    region.call_max_ns = amount_from(call->at("max"));
-    region.call_sum_ns = sum_from(call->at("sum"));
+    region.call_min_ns = value_from<Nanoseconds>(call->at("min"));
+    region.call_max_ns = value_from<Nanoseconds>(call->at("max"));
+    region.call_sum_ns = value_from<double>(call->at("sum"));
   } else {
     region.call_max_ns = region.inclusive_ns.max;
     region.call_sum_ns = region.inclusive_ns.sum;
   }
-  if (const Json* counters = json.find("counters"))
-    region.counters = map_from(*counters, counter_from);
-  if (const Json* rows = json.find("per_rank")) {
-    region.per_rank =
-        sorted_list_from(*rows, rank_time_from, [](const RankTime& row) { return row.rank; });
-  }
-  if (const Json* outside = json.find("outside_mpi_ns")) read_time_outside_mpi(*outside, region);
   return region;
-}
-
-inline Problem problem_from(const Json& json) {
-  Problem problem{json.at("kind").text(), calls_from(json.at("count")), json.at("message").text(),
-                  unknown_rank};
-  read_if_present(json, "rank", problem.rank, rank_from);
-  return problem;
-}
-
-inline Frame frame_from(const Json& json) {
-  Frame frame{json.at("name").text(), amount_from(json.at("open_ns")), {}};
-  read_if_present(json, "detail", frame.detail, text_from);
-  read_if_present(json, "full_name", frame.full_name, text_from);
-  return frame;
-}
-
-inline Stack stack_from(const Json& json) {
-  Stack stack{rank_from(json.at("rank")), {}, 0, list_from(json.at("frames"), frame_from)};
-  read_if_present(json, "host", stack.host, text_from);
-  read_if_present(json, "thread", stack.thread, rank_from);
-  return stack;
-}
-
-inline LoopBlock block_from(const Json& json) {
-  LoopBlock block;
-  block.first_index = index_from(json.at("first_index"));
-  block.last_index = index_from(json.at("last_index"));
-  block.rank_count = count_of_ranks(json.at("rank_count"));
-  block.iterations = count_from(json.at("iterations"));
-  block.time_ns = spread_from(json.at("time_ns"));
-  detail::set_iteration_time(block);
-  read_if_present(json, "iteration_ns", block.iteration_ns, spread_from);
-  read_if_present(json, "start_ns", block.start_ns, amount_from);
-  return block;
-}
-
-inline detail::Series series_from(const Json& json) {
-  std::uint64_t next = 0;
-  return list_from(json, [&](const Json& element) {
-    LoopBlock block = block_from(element);
-    block.number = next;
-    read_if_present(element, "number", block.number, calls_from);
-    if (block.number < next) element.reject("must have a higher number than the block before it");
-    next = block.number + 1;
-    return block;
-  });
-}
-
-inline Loop loop_from(const Json& json) {
-  Loop loop;
-  loop.name = json.at("name").text();
-  loop.rank_count = count_of_ranks(json.at("rank_count"));
-  loop.iterations = count_from(json.at("iterations"));
-  loop.before_ns = spread_from(json.at("before_ns"));
-  loop.time_ns = spread_from(json.at("time_ns"));
-  read_if_present(json, "blocks", loop.blocks, series_from);
-  if (const Json* coarser = json.find("coarser")) loop.coarser = list_from(*coarser, series_from);
-  if (const Json* unit = json.find("block_unit")) loop.blocks_by_time = unit->text() == "ns";
-  if (const Json* size = json.find("block_size")) {
-    loop.block_size = size->integer(detail::unmergeable_series, max_amount);
-  } else if (!loop.blocks.empty()) {
-    loop.block_size =
-        static_cast<std::int64_t>(std::max<std::uint64_t>(loop.blocks.front().iterations.max, 1));
-  }
-  return loop;
-}
-
-// Someone who edits a profile may well write a number without its quotes.
-inline std::string metadata_from(const Json& json) {
-  if (json.type == Json::Type::integer) return std::to_string(json.whole);
-  if (json.type == Json::Type::boolean) return json.boolean() ? "true" : "false";
-  return json.type == Json::Type::real ? json.characters : json.text();
 }
 
 }  // namespace ranklap::command

@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <array>
 #include <set>
 #include <string_view>
 #include <utility>
@@ -19,69 +18,18 @@
 
 #include "input/add.hpp"
 #include "input/check_ranks.hpp"
-#include "input/mpi_parts.hpp"
-#include "input/placement_parts.hpp"
-#include "input/process_parts.hpp"
 #include "input/profile_parts.hpp"
-#include "input/sample_parts.hpp"
 #include "text.hpp"
 
 namespace ranklap::command {
 namespace {
 
-struct Field {
-  std::string_view key;
-  ReadScope part_of;
-  void (*read)(const Json&, Profile&);
-};
-
-// This lists every member of a profile except "format", "version" and "regions".
-constexpr std::array<Field, 23> profile_fields = {{
-    {"name", ReadScope::identity, [](const Json& j, Profile& p) { p.name = j.text(); }},
-    {"run_id", ReadScope::identity, [](const Json& j, Profile& p) { p.run_id = j.text(); }},
-    {"flush", ReadScope::identity, [](const Json& j, Profile& p) { p.flush = amount_from(j); }},
-    {"taken_unix_ns", ReadScope::identity,
-     [](const Json& j, Profile& p) { p.taken_unix_ns = amount_from(j); }},
-    {"ranks", ReadScope::identity, [](const Json& j, Profile& p) { p.ranks = ranks_from(j); }},
-    {"world_size", ReadScope::all,
-     [](const Json& j, Profile& p) { p.world_size = count_of_ranks(j); }},
-    {"process", ReadScope::all, [](const Json& j, Profile& p) { p.process = process_from(j); }},
-    {"mpi", ReadScope::all, [](const Json& j, Profile& p) { p.mpi = mpi_from(j); }},
-    {"code", ReadScope::all, [](const Json& j, Profile& p) { p.code = code_from(j); }},
-    {"reason", ReadScope::all, [](const Json& j, Profile& p) { p.reason = j.text(); }},
-    {"missing_ranks", ReadScope::all,
-     [](const Json& j, Profile& p) { p.missing_ranks = ranks_from(j); }},
-    {"hosts", ReadScope::all, [](const Json& j, Profile& p) { p.hosts = map_from(j, ranks_from); }},
-    {"placement", ReadScope::all,
-     [](const Json& j, Profile& p) { p.placement = placements_from(j); }},
-    {"wall_ns", ReadScope::all, [](const Json& j, Profile& p) { p.wall_ns = spread_from(j); }},
-    {"outside_ns", ReadScope::all,
-     [](const Json& j, Profile& p) { p.outside_ns = spread_from(j); }},
-    {"overhead_ns", ReadScope::all,
-     [](const Json& j, Profile& p) { p.overhead_ns = spread_from(j); }},
-    {"region_cost_ns", ReadScope::all,
-     [](const Json& j, Profile& p) { p.region_cost_ns = amount_from(j); }},
-    {"metadata", ReadScope::all,
-     [](const Json& j, Profile& p) { p.metadata = map_from(j, metadata_from); }},
-    {"metadata_varies", ReadScope::all,
-     [](const Json& j, Profile& p) { p.metadata_varies = map_from(j, rank_from); }},
-    {"measures", ReadScope::all,
-     [](const Json& j, Profile& p) { p.measures = map_from(j, rank_measure_from); }},
-    {"problems", ReadScope::all,
-     [](const Json& j, Profile& p) { p.problems = list_from(j, problem_from); }},
-    {"stacks", ReadScope::all,
-     [](const Json& j, Profile& p) { p.stacks = list_from(j, stack_from); }},
-    {"loops", ReadScope::all,
-     [](const Json& j, Profile& p) {
-       p.loops = sorted_list_from(j, loop_from,
-                                  [](const Loop& loop) { return std::string_view{loop.name}; });
-     }},
-}};
-
-const Field* field_named(std::string_view key) {
-  const auto* const found = std::find_if(profile_fields.begin(), profile_fields.end(),
-                                         [&](const Field& field) { return field.key == key; });
-  return found == profile_fields.end() ? nullptr : found;
+// Calls visit(member pointer, field) if a profile has a field of that name.
+template <class Visit>
+void with_field_named(std::string_view key, const Visit& visit) {
+  detail::for_each_field<Profile>([&](auto member, const JsonField& field, auto /*rule*/) {
+    if (key == field.name) visit(member, field);
+  });
 }
 
 class Reader {
@@ -99,7 +47,7 @@ class Reader {
     if (profile_.ranks.empty()) throw BadFile{R"(is damaged: it lists no "ranks")"};
     if (scope_ == ReadScope::identity) return std::move(profile_);
     if (!has_regions_) throw BadFile{R"(is damaged: it has no "regions")"};
-    RankChecker{profile_}.check();
+    RankChecker::check(profile_);
     fill_in_defaults();
     return std::move(profile_);
   }
@@ -117,12 +65,13 @@ class Reader {
     const bool identified = scope_ == ReadScope::identity && identity_.size() == identity_fields;
     if (identified || !first_error_.empty()) return is_known_format() ? Take::stop : Take::nothing;
     if (in_regions_) return scope_ == ReadScope::all ? Take::each_element : Take::nothing;
-    const Field* const field = field_named(key);
-    if (field == nullptr) return Take::nothing;
-    if (key == "world_size") return Take::whole;
-    if (field->part_of == ReadScope::identity) identity_.insert(field);
-    return field->part_of == ReadScope::identity || scope_ != ReadScope::identity ? Take::whole
-                                                                                  : Take::nothing;
+    const bool identifies = detail::is_one_of(key, "name|run_id|flush|taken_unix_ns|ranks");
+    if (identifies) identity_.emplace(key);
+    if (scope_ == ReadScope::identity && !identifies && key != "world_size") return Take::nothing;
+    Take answer = Take::nothing;
+    with_field_named(key,
+                     [&](auto /*member*/, const JsonField& /*field*/) { answer = Take::whole; });
+    return answer;
   }
 
   // Keys can come in any order. Until the format and the version are known, a value that looks
@@ -132,7 +81,11 @@ class Reader {
     if (!first_error_.empty()) return;
     try {
       if (in_regions_) return add_region(json);
-      if (json.type != Json::Type::null) field_named(json.key)->read(json, profile_);
+      if (json.type == Json::Type::null) return;
+      with_field_named(json.key, [&](auto member, const JsonField& field) {
+        auto& value = this->profile_.*member;
+        value = value_from<std::decay_t<decltype(value)>>(json, field);
+      });
     } catch (const BadFile& damage) {
       if (is_known_format()) throw;
       first_error_ = damage.what();
@@ -160,7 +113,6 @@ class Reader {
           concat({"is too large: it has more than ", std::to_string(max_regions), " regions"})};
     }
     Region region = region_from(json, static_cast<int>(regions.size()));
-    read_if_present(json, "samples", region.samples, samples_from);
     depths_.push_back(
         region.parent == no_parent ? 1 : depths_[static_cast<std::size_t>(region.parent)] + 1);
     if (depths_.back() > max_region_depth) {
@@ -199,15 +151,13 @@ class Reader {
     for (Problem& problem : profile.problems) {
       if (problem.rank == unknown_rank) problem.rank = lowest;
     }
-    std::stable_sort(profile.problems.begin(), profile.problems.end(),
-                     [](const Problem& a, const Problem& b) { return a.kind < b.kind; });
   }
 
   ReadScope scope_;
   Profile profile_;
   detail::PathIndex paths_{profile_.regions};
   std::vector<std::size_t> depths_;
-  std::set<const Field*> identity_;
+  std::set<std::string> identity_;
   bool is_profile_ = false;
   bool has_version_ = false;
   double version_ = 0;

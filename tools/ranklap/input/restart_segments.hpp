@@ -95,13 +95,13 @@ inline bool add_segment(Profile& into, const Profile& segment) {
     return true;
   }
   const auto earlier_ranks = static_cast<int>(into.ranks.size());
-  unite_ranks(into.ranks, segment.ranks);
-  unite_ranks(into.missing_ranks, segment.missing_ranks);
+  detail::merge_ranks(into.ranks, segment.ranks);
+  detail::merge_ranks(into.missing_ranks, segment.missing_ranks);
   std::vector<int>& missing = into.missing_ranks;
   missing.erase(std::remove_if(missing.begin(), missing.end(),
                                [&](int rank) { return detail::has_rank(into.ranks, rank); }),
                 missing.end());
-  for (const auto& [host, ranks] : segment.hosts) unite_ranks(into.hosts[host], ranks);
+  detail::merge_value(into.hosts, segment.hosts, detail::by::parts);
   if (into.placement != segment.placement) into.placement.clear();  // Neither holds for the sum.
 
   const auto ranks = static_cast<int>(into.ranks.size());
@@ -114,18 +114,17 @@ inline bool add_segment(Profile& into, const Profile& segment) {
     into.outside_ns.reset();
   }
   add_to(into.overhead_ns, segment.overhead_ns, covers);
+  add_plain_fields(into, segment);
   // The sum gets a new id, so that it is never taken for a later version of one of its segments.
   into.run_id += "+" + segment.run_id;
   into.reason = segment.reason;
   into.flush = segment.flush;
   into.taken_unix_ns = segment.taken_unix_ns;
-  into.world_size = std::max(into.world_size, segment.world_size);
-  into.region_cost_ns = std::max(into.region_cost_ns, segment.region_cost_ns);
   into.metadata = segment.metadata;
   into.metadata_varies = segment.metadata_varies;
   into.stacks = segment.stacks;
   detail::combine(into.code, segment.code);
-  for (const Problem& problem : segment.problems) detail::add_problem(into.problems, problem);
+  detail::combine(into.problems, segment.problems);
 
   const bool measures_are_exact = add_metrics(into.measures, segment.measures, ranks);
   return add_segment_regions(into.regions, segment.regions, ranks) && measures_are_exact;

@@ -7,7 +7,7 @@
 #include <optional>
 #include <unordered_map>
 
-#include <ranklap/output/process_json.hpp>
+#include <ranklap/profile/process_state.hpp>
 
 #include "failure.hpp"
 #include "symbols/call_instructions.hpp"
