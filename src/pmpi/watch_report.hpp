@@ -1,16 +1,15 @@
 // Answers the watchdog's questions about MPI calls. This runs on the watchdog's thread while the
 // program's threads may be stopped anywhere, so it calls no MPI and does not wait for a lock.
-// docs/profile-format.md describes what it writes, under "mpi".
 #pragma once
 
-#include <array>
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include <ranklap/output/json_writer.hpp>
+#include <ranklap/profile/codec.hpp>
+#include <ranklap/profile/mpi_activity.hpp>
 #include <ranklap/system/text_conversion.hpp>
 
 #include "pending_calls.hpp"
@@ -160,140 +159,104 @@ inline void describe_mpi_call(TextSink sink) noexcept {
   });
 }
 
-// The caller has the lock of the communicators.
-class MpiJson {
- public:
-  explicit MpiJson(std::string& out) : out_(out), json_(out) {}
+inline std::string text_or_empty(const char* text) { return text == nullptr ? "" : text; }
 
-  void write() {
-    constexpr std::array<std::string_view, 5> phases = {"not started", "starting", "running",
-                                                        "finalising", "finalised"};
-    constexpr std::array<std::string_view, 4> levels = {"single", "funneled", "serialized",
-                                                        "multiple"};
-    json_.open('{').field("phase", phases[static_cast<std::size_t>(relaxed_enum(watch.phase))]);
-    if (const int level = relaxed(watch.thread_level); level >= 0)
-      json_.field("thread_level", levels[static_cast<std::size_t>(level)]);
-    if (relaxed(watch.has_missed_calls) || watch_memory.has_run_out())
-      json_.field("missed_calls", true);
-    json_.line().key("communicators").open('[');
-    communicators().for_each([&](const Communicator& comm) { write_communicator(comm); });
-    json_.close(']').line().key("requests").open('[');
-    known_requests.for_each([&](const Request& request) {
-      const Operation operation = request.operation.load();
-      if (Request::is_active(acquire(request.state)) && operation.kind != OperationKind::none)
-        write_operation(operation);
-    });
-    json_.close(']');
-    const std::size_t before_calls = out_.size();
-    json_.field("idle_ns", last_check.at - last_check.progress_at);
-    json_.line().key("calls").open('[');
-    for_each_watched_thread([&](const WatchedThread& thread) { write_call(thread); });
-    json_.close(']');
-#ifndef __SANITIZE_THREAD__
-    __atomic_thread_fence(__ATOMIC_ACQUIRE);  // pairs with the fence in step()
-#endif
-    // If a call has begun or ended since the check, the counts may not belong to these calls.
-    if (steps_of_all_threads() != last_check.steps) {
-      out_.resize(before_calls);
-      json_.field("moving", true);
-    }
-    json_.close('}');
-  }
-
- private:
-  void write_ranks(std::string_view name, const RankList& ranks) {
-    json_.key(name).open('[');
-    for (const RankList::Range& range : ranks.sorted().ranges) {
-      json_.open('[').value(range.first).value(range.first + (range.count - 1) * range.step);
-      json_.value(range.step).close(']');
-    }
-    json_.close(']');
-  }
-
-  void write_communicator(const Communicator& comm) {
-    indices_.emplace(&comm, indices_.size());
-    const Members& members = *comm.members;
-    json_.line().open('{');
-    if (comm.id != 0) json_.field("id", std::to_string(comm.id));
-    if (comm.made_by != nullptr) json_.field("made_by", comm.made_by);
-    write_ranks("members", members.local);
-    if (members.remote.size > 0) write_ranks("remote_members", members.remote);
-    if (comm.is_freed) json_.field("freed", true);
-    const std::uint64_t entered = acquire(comm.collectives);
-    const std::size_t kept = comm.last_collectives.size();
-    json_.field("collectives", entered).key("last_collectives").open('[');
-    // The oldest slot is left out, since the next collective may be replacing it.
-    for (std::uint64_t i = entered - std::min<std::uint64_t>(entered, kept - 1); i < entered; ++i) {
-      const Communicator::Collective& collective = comm.last_collectives[i % kept];
-      json_.open('{').field("call", relaxed(collective.call));
-      const int root = members.remote.size > 0 ? -1 : members.local.at(relaxed(collective.root));
-      if (root >= 0) json_.field("root", root);
-      json_.close('}');
-    }
-    json_.close(']');
-    write_peers(comm);
-    json_.close('}');
-  }
-
-  void write_peers(const Communicator& comm) {
-    json_.key("peers").open('[');
-    const PeerCounts* const table = acquire(comm.peers);
-    for (std::uint32_t slot = 0; table != nullptr && slot < comm.peer_slots; ++slot) {
-      const PeerCounts& peer = table[slot];
-      const int rank = comm.members->peers().at(relaxed(peer.rank_plus_one) - 1);
-      if (rank < 0) continue;
-      json_.open('[').value(rank).value(relaxed(peer.sent)).value(relaxed(peer.received));
-      json_.value(relaxed(peer.last_tag_sent));
-      json_.value(relaxed(peer.sent_tags)).value(relaxed(peer.received_tags)).close(']');
-    }
-    json_.close(']');
-    if (relaxed(comm.is_past_max_peers)) json_.field("past_max_peers", true);
-    if (relaxed(comm.has_uncounted_receive)) json_.field("uncounted_receive", true);
-  }
-
-  void write_operation(const Operation& operation) {
-    constexpr std::array<std::string_view, 5> kinds = {"other", "other", "receive", "send",
-                                                       "collective"};
-    const auto index = indices_.find(operation.communicator());
-    const bool is_known = index != indices_.end();
-    json_.line().open('{');
-    json_.field("kind", kinds[is_known ? static_cast<std::size_t>(operation.kind) : 0]);
-    if (operation.call != nullptr) json_.field("call", operation.call);
-    if (is_known) {
-      json_.field("communicator", index->second);
-      const int peer = index->first->members->peers().at(operation.peer);
-      if (peer >= 0) json_.field("peer", peer);
-      if (operation.tag >= 0) json_.field("tag", operation.tag);
-      if (operation.number > 0) json_.field("number", operation.number);
-    }
-    json_.close('}');
-  }
-
-  void write_call(const WatchedThread& thread) {
-    const CallCopy copy = copy_of_call_or_polls(thread);
-    if (copy.call == nullptr) return;
-    json_.line().open('{').field("thread_id", relaxed(thread.id)).field("call", copy.call);
-    json_.field("needs", copy.needs_any ? "any" : "all");
-    if (copy.is_poll) json_.field("polled_ns", thread.polls.idle_ns(last_check.at));
-    json_.key("operations").open('[');
-    for (const Operation& operation : copy.operations) write_operation(operation);
-    json_.close(']').close('}');
-  }
-
-  std::string& out_;
-  JsonWriter json_;
-  std::map<const Communicator*, std::size_t> indices_;
-};
-
-inline void write_mpi_json(TextSink sink) noexcept {
-  with_communicators([&] {
-    std::string text;
-    MpiJson{text}.write();
-    write_to(sink, text);
-  });
+inline std::vector<SteppedRange> stepped_ranges_of(const RankList& ranks) {
+  std::vector<SteppedRange> ranges;
+  for (const RankList::Range& range : ranks.sorted().ranges)
+    ranges.push_back({range.first, range.first + (range.count - 1) * range.step, range.step});
+  return ranges;
 }
 
-inline constexpr MpiWatch mpi_watch{check_mpi_progress, describe_mpi_call, write_mpi_json};
+inline CommunicatorActivity activity_of(const Communicator& comm) {
+  const Members& members = *comm.members;
+  const std::uint64_t entered = acquire(comm.collectives);
+  CommunicatorActivity activity;
+  if (comm.id != 0) activity.id = std::to_string(comm.id);
+  activity.made_by = text_or_empty(comm.made_by);
+  activity.members = stepped_ranges_of(members.local);
+  activity.remote_members = stepped_ranges_of(members.remote);
+  activity.is_freed = comm.is_freed;
+  activity.collectives = static_cast<std::int64_t>(entered);
+  // The oldest slot is left out, since the next collective may be replacing it.
+  const std::size_t kept = comm.last_collectives.size();
+  for (std::uint64_t i = entered - std::min<std::uint64_t>(entered, kept - 1); i < entered; ++i) {
+    const Communicator::Collective& collective = comm.last_collectives[i % kept];
+    const int root = members.remote.size > 0 ? mpi_any : members.local.at(relaxed(collective.root));
+    activity.last_collectives.push_back(
+        {text_or_empty(relaxed(collective.call)), std::max(root, mpi_any)});
+  }
+  const PeerCounts* const table = acquire(comm.peers);
+  for (std::uint32_t slot = 0; table != nullptr && slot < comm.peer_slots; ++slot) {
+    const PeerCounts& peer = table[slot];
+    const int rank = members.peers().at(relaxed(peer.rank_plus_one) - 1);
+    if (rank < 0) continue;
+    activity.peers.push_back({rank, relaxed(peer.last_tag_sent), relaxed(peer.sent_tags),
+                              relaxed(peer.received_tags),
+                              static_cast<std::int64_t>(relaxed(peer.sent)),
+                              static_cast<std::int64_t>(relaxed(peer.received))});
+  }
+  activity.is_past_max_peers = relaxed(comm.is_past_max_peers);
+  activity.has_uncounted_receive = relaxed(comm.has_uncounted_receive);
+  return activity;
+}
+
+using CommunicatorIndices = std::map<const Communicator*, std::size_t>;
+
+inline MpiOperation activity_of(const Operation& operation, const CommunicatorIndices& indices) {
+  const auto index = indices.find(operation.communicator());
+  if (index == indices.end() || operation.kind == OperationKind::none)
+    return {MpiOperation::Kind::other, text_or_empty(operation.call)};
+  return {static_cast<MpiOperation::Kind>(static_cast<int>(operation.kind) - 1),
+          text_or_empty(operation.call),
+          index->second,
+          std::max(index->first->members->peers().at(operation.peer), mpi_any),
+          std::max(operation.tag, mpi_any),
+          static_cast<std::int64_t>(operation.number)};
+}
+
+// The caller has the lock of the communicators.
+inline MpiActivity mpi_activity() {
+  MpiActivity mpi;
+  mpi.phase = static_cast<MpiActivity::Phase>(relaxed_enum(watch.phase));
+  mpi.thread_level = static_cast<MpiActivity::ThreadLevel>(relaxed(watch.thread_level) + 1);
+  mpi.has_missed_calls = relaxed(watch.has_missed_calls) || watch_memory.has_run_out();
+  mpi.idle_ns = last_check.at - last_check.progress_at;
+  CommunicatorIndices indices;
+  communicators().for_each([&](const Communicator& comm) {
+    indices.emplace(&comm, indices.size());
+    mpi.communicators.push_back(activity_of(comm));
+  });
+  known_requests.for_each([&](const Request& request) {
+    const Operation operation = request.operation.load();
+    if (Request::is_active(acquire(request.state)) && operation.kind != OperationKind::none)
+      mpi.requests.push_back(activity_of(operation, indices));
+  });
+  for_each_watched_thread([&](const WatchedThread& thread) {
+    const CallCopy copy = copy_of_call_or_polls(thread);
+    if (copy.call == nullptr) return;
+    MpiCall& call = mpi.calls.emplace_back();
+    call.thread_id = static_cast<int>(relaxed(thread.id));
+    call.call = copy.call;
+    call.needs_any = copy.needs_any;
+    if (copy.is_poll) call.polled_ns = thread.polls.idle_ns(last_check.at);
+    for (const Operation& operation : copy.operations)
+      call.operations.push_back(activity_of(operation, indices));
+  });
+#ifndef __SANITIZE_THREAD__
+  __atomic_thread_fence(__ATOMIC_ACQUIRE);  // pairs with the fence in step()
+#endif
+  // If a call has begun or ended since the check, the counts may not belong to these calls.
+  mpi.is_moving = steps_of_all_threads() != last_check.steps;
+  if (mpi.is_moving) mpi.calls.clear();
+  return mpi;
+}
+
+inline void encode_mpi_activity(TextSink sink) noexcept {
+  with_communicators([&] { write_to(sink, encode(mpi_activity())); });
+}
+
+inline constexpr MpiWatch mpi_watch{check_mpi_progress, describe_mpi_call, encode_mpi_activity};
 
 }  // namespace ranklap::detail
 #pragma GCC visibility pop

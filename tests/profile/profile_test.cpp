@@ -1,6 +1,7 @@
 #include <doctest/doctest.h>
 
 #include <ranklap/base/utf8.hpp>
+#include <ranklap/profile/check.hpp>
 #include <ranklap/profile/codec.hpp>
 
 #include "profile/random_profile.hpp"

@@ -1,5 +1,6 @@
 #include <doctest/doctest.h>
 
+#include <ranklap/profile/check.hpp>
 #include <ranklap/profile/codec.hpp>
 #include <ranklap/profile/merge_samples.hpp>
 #include <ranklap/profile/shorten.hpp>

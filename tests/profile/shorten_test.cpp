@@ -4,6 +4,7 @@
 #include <random>
 
 #include <ranklap/profile/build.hpp>
+#include <ranklap/profile/check.hpp>
 #include <ranklap/profile/codec.hpp>
 #include <ranklap/profile/short_snapshot.hpp>
 #include <ranklap/profile/shorten.hpp>

@@ -80,7 +80,7 @@ struct MpiProgress {
 struct MpiWatch {
   void (*check)(std::int64_t now_ns, std::int64_t stall_ns, MpiProgress*) noexcept;
   void (*describe)(TextSink pending_call) noexcept;
-  void (*write_json)(TextSink object) noexcept;  // It writes a save's member "mpi".
+  void (*encode_activity)(TextSink bytes) noexcept;  // an MpiActivity, by profile/codec.hpp
 };
 
 // The preload library's pthread_create calls these, so that profile.samples reaches every thread.
@@ -227,8 +227,8 @@ struct RuntimeTable {
   // Writes as a rank that has no communicator does at exit. `advice` ends the message about that.
   void (*flush_unbound)(Manager*, Text advice) noexcept;
   void (*skip_final_flush)(Manager*) noexcept;
-  // Writes the profile and then its stacks, in that version of profile/codec.hpp.
-  void (*encode_profile)(Manager*, int version, TextSink bytes) noexcept;
+  // Writes the profile and then its stacks, encoded by profile/codec.hpp.
+  void (*encode_profile)(Manager*, TextSink bytes) noexcept;
 
   // These are for MPI. The first three are collective.
   Manager* (*new_mpi_manager)(const MpiTable*, CommHandle, Text name) noexcept;

@@ -76,7 +76,7 @@ inline void write_region(JsonWriter& json, const Region& region) {
   json.key("sum").whole(region.call_sum_ns).close('}').close('}');
 }
 
-inline std::string profile_json_with(const Profile& profile, std::string_view mpi) {
+inline std::string profile_json(const Profile& profile) {
   std::string out;
   // A text that grows by doubling needs three times its size for a moment.
   std::size_t size = 4096;
@@ -85,14 +85,11 @@ inline std::string profile_json_with(const Profile& profile, std::string_view mp
   JsonWriter json{out};
   json.open('{').field("format", profile_format).field("version", profile_format_version);
   write_members(json, profile);
-  if (!mpi.empty()) json.line().key("mpi").raw(mpi);
   json.line().key("regions").open('[');
   for (const Region& region : profile.regions) write_region(json, region);
   json.close(']').close('}');
   out += '\n';
   return out;
 }
-
-inline std::string profile_json(const Profile& profile) { return profile_json_with(profile, {}); }
 
 }  // namespace ranklap::detail

@@ -45,9 +45,6 @@ void fields(Archive& archive, std::pair<First, Second>& pair) {
 // An integer is encoded with seven bits in each byte, so the many small ones stay small.
 class Encoder {
  public:
-  Encoder() = default;
-  explicit Encoder(int /*version*/) {}
-
   template <class... Values>
   void operator()(const Values&... values) {
     (put(values), ...);

@@ -7,7 +7,6 @@
 #include <utility>
 #include <vector>
 
-#include <ranklap/profile/check.hpp>
 #include <ranklap/profile/combine.hpp>
 #include <ranklap/profile/finish.hpp>
 #include <ranklap/profile/merge_loops.hpp>

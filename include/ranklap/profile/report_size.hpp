@@ -4,8 +4,11 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <type_traits>
+#include <utility>
 
 #include <ranklap/base/memory_budget.hpp>
 #include <ranklap/base/text.hpp>
@@ -16,11 +19,19 @@ namespace ranklap::detail {
 
 // All sizes here are in bytes. Each is what a thing takes in a Profile, or about half of what it
 // takes as text if that is more.
-inline constexpr std::size_t region_size = 350;
-inline constexpr std::size_t counter_size = 200;
-inline constexpr std::size_t rank_row_size = 48;
-inline constexpr std::size_t sample_size = 48;
-inline constexpr std::size_t loop_block_size = 400;
+template <class T>
+inline constexpr std::size_t fixed_size = sizeof(T) * 3 / 2;  // without its texts and lists
+template <class T>
+inline constexpr std::size_t fixed_size<std::pair<const std::string, T>> = 96 + sizeof(T);
+template <>
+inline constexpr std::size_t fixed_size<Region> = sizeof(Region) + 8;
+template <>
+inline constexpr std::size_t fixed_size<LoopBlock> = 3 * sizeof(LoopBlock);
+
+inline constexpr std::size_t region_size = fixed_size<Region>;
+inline constexpr std::size_t counter_size = fixed_size<std::pair<const std::string, Measure>>;
+inline constexpr std::size_t sample_size = fixed_size<AddressSamples>;
+inline constexpr std::size_t loop_block_size = fixed_size<LoopBlock>;
 inline constexpr std::size_t least_report_size = 16384;
 
 // A character that JSON escapes takes up to six bytes there.
@@ -32,39 +43,54 @@ inline std::size_t text_size(std::string_view text) {
   return 2 * text.size() + 5 * static_cast<std::size_t>(escaped);
 }
 
-inline std::size_t size_in_report(const Region& region) {
-  std::size_t in_counters = 0;
-  for (const auto& [name, counter] : region.counters)
-    in_counters += counter_size + (counter.has_rate ? text_size(name) : 0);
-  return region_size + text_size(region.name) + text_size(region.other_name) + in_counters +
-         region.samples.size() * sample_size +
-         region.per_rank.size() * (1 + region.counters.size()) * rank_row_size;
-}
-
-inline std::size_t size_in_report(const Loop& loop) {
-  return region_size + text_size(loop.name) + loop.blocks.size() * loop_block_size;
-}
-
-inline std::size_t size_in_report(const std::pair<const std::string, std::string>& metadata) {
-  return 128 + text_size(metadata.first) + text_size(metadata.second);
-}
-
-inline std::size_t size_in_report(const ProfiledCode& code) {
-  return (code.files.size() + code.call_sites.size()) * region_size +
-         code.outside_samples.size() * sample_size;
-}
+template <class T>
+std::size_t size_in_report(const T& part);
 
 template <class Container>
-std::size_t total_size_in_report(const Container& parts) {
+[[gnu::noinline]] std::size_t total_size_in_report(const Container& parts) {
   std::size_t size = 0;
   for (const auto& part : parts) size += size_in_report(part);
   return size;
 }
 
-// This leaves out the lists of ranks, the stacks and the problems, which are never shortened.
+// Returns the size of the texts and lists in a value.
+template <class T>
+std::size_t varying_size(const T& value);
+
+template <class T>
+std::size_t varying_size(const std::optional<T>& value) {
+  return value ? varying_size(*value) : 0;
+}
+
+template <class T>
+std::size_t varying_size(const std::pair<const std::string, T>& entry) {
+  return text_size(entry.first) + varying_size(entry.second);
+}
+
+template <class T>
+std::size_t varying_size([[maybe_unused]] const T& value) {
+  std::size_t size = 0;
+  if constexpr (std::is_same_v<T, std::string>) {
+    size = text_size(value);
+  } else if constexpr (is_container<T>) {
+    if (!value.empty()) size = total_size_in_report(value);
+  } else if constexpr (std::is_class_v<T>) {
+    for_each_field<T>([&](auto member, const JsonField& /*field*/, auto... /*rule*/) {
+      size += varying_size(value.*member);
+    });
+  }
+  return size;
+}
+
+template <class T>
+std::size_t size_in_report(const T& part) {
+  return fixed_size<T> + varying_size(part);
+}
+
+// Leaves out the lists of ranks, the stacks and the problems, which are never shortened.
 inline std::size_t size_in_report(const Profile& profile) {
   return total_size_in_report(profile.regions) + total_size_in_report(profile.loops) +
-         total_size_in_report(profile.metadata) + size_in_report(profile.code);
+         total_size_in_report(profile.metadata) + varying_size(profile.code);
 }
 
 enum class Shortage { max_memory, out_of_memory, on_receiver };

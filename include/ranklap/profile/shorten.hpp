@@ -136,7 +136,7 @@ inline std::size_t shorten_loops(std::vector<Loop>& loops, std::size_t room) {
   TimeHistogram histogram;
   for (Loop& loop : loops) {
     if (size > room && !loop.blocks.empty()) {
-      size -= loop.blocks.size() * loop_block_size;
+      size -= varying_size(loop.blocks) + varying_size(loop.coarser);
       remove_series(loop);
       ++left_out;
     }
@@ -252,7 +252,7 @@ inline std::size_t fit_profile(Profile& profile, const ReportRoom& room, int ran
   left_out += shorten_loops(profile.loops, room.bytes / 4);
   left_out += shorten_samples(profile, room.bytes / 4);
   const std::size_t others = total_size_in_report(profile.metadata) +
-                             total_size_in_report(profile.loops) + size_in_report(profile.code);
+                             total_size_in_report(profile.loops) + varying_size(profile.code);
   left_out += shorten_regions(profile.regions, room.bytes - std::min(room.bytes, others));
   mark_as_shortened(profile, left_out, room.cause, rank);
   return size_in_report(profile);

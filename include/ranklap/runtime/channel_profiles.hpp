@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <ranklap/channels/channel.hpp>
+#include <ranklap/profile/check.hpp>
 #include <ranklap/profile/codec.hpp>
 #include <ranklap/profile/merge.hpp>
 #include <ranklap/profile/shorten.hpp>

@@ -216,15 +216,12 @@ constexpr void add_manager_functions(RuntimeTable& table) {
     with_runtime([&](Runtime&) { manager->reporter->flush_unbound(to_view(advice), false); });
   };
   table.skip_final_flush = [](Manager* manager) noexcept { manager->reporter->flushed = true; };
-  table.encode_profile = [](Manager* manager, int version, TextSink bytes) noexcept {
+  table.encode_profile = [](Manager* manager, TextSink bytes) noexcept {
     with_runtime([&](Runtime&) {
       const MemoryReserve::InUse reserve;
       Profile profile = manager->reporter->profile(manager->session().recording(), nullptr);
-      write_to(bytes, report_text(profile, profile.ranks.front(), [&](const Profile& kept) {
-                 Encoder encoder{version};
-                 encoder(kept, kept.stacks);
-                 return std::move(encoder).take();
-               }));
+      const auto encoded = [](const Profile& kept) { return encode(kept, kept.stacks); };
+      write_to(bytes, report_text(profile, profile.ranks.front(), encoded));
     });
   };
 }

@@ -4,10 +4,12 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include <ranklap/config/settings.hpp>
 #include <ranklap/features/watchdog/options.hpp>
+#include <ranklap/profile/codec.hpp>
 #include <ranklap/profile/snapshot.hpp>
 #include <ranklap/system/text_conversion.hpp>
 
@@ -53,9 +55,14 @@ class MpiProgressCheck {
     return last_.polled_ns >= 0 && last_.polled_ns < stall_ && idle - stall_ < stall_ / 2;
   }
 
-  // These two return an empty text if there is nothing to say.
+  // Returns an empty text if there is nothing to say.
   static std::string call_text() { return text_from(&MpiWatch::describe); }
-  static std::string json() { return text_from(&MpiWatch::write_json); }
+
+  static std::optional<MpiActivity> activity() {
+    MpiActivity mpi;
+    if (!decode(text_from(&MpiWatch::encode_activity), mpi)) return std::nullopt;
+    return mpi;
+  }
 
  private:
   static std::string text_from(void (*MpiWatch::*function)(TextSink) noexcept) {

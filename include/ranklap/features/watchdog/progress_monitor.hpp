@@ -254,10 +254,11 @@ class ProgressMonitor {
   }
 
   // If MPI was initialised without the wrappers, what they know would mislead.
-  std::string mpi_json() const {
+  void add_mpi_activity(Profile& profile) const {
     const bool is_known =
         mpi_.has_called_mpi() || (process_.self.world_size() > 1 && !has_initialised_mpi());
-    return is_known ? MpiProgressCheck::json() : "";
+    if (is_known && !try_with_memory([&] { profile.mpi = MpiProgressCheck::activity(); }))
+      mark_as_shortened(profile, 1, Shortage::out_of_memory, process_.self.rank());
   }
 
   void add_process_state(Profile& profile, const Snapshot& recording, bool is_stall) {
@@ -288,7 +289,7 @@ class ProgressMonitor {
     Profile profile =
         process_.profile_of(recording, start_snapshot_.ticks, view_, settings_, metadata_);
     add_process_state(profile, recording, reason == "stall");
-    const std::string mpi = mpi_json();
+    add_mpi_activity(profile);
     ++saves_;
     const Naming named = naming();
     profile.name = named.name;
@@ -305,9 +306,8 @@ class ProgressMonitor {
     if (failed_ && reason == "checkpoint" && check_writable(path) != 0) return;
     // The addresses in the file would tell others where the program's code lies in memory.
     const Destination file{-1, path, IfExists::keep_as_backup, Readers::owner};
-    const auto render = [&](const Profile& shown) { return profile_json_with(shown, mpi); };
-    failed_ =
-        !write_output(file, report_text(profile, named.rank, render), own_files_, process_.self);
+    failed_ = !write_output(file, report_text(profile, named.rank, profile_json), own_files_,
+                            process_.self);
     if (!failed_) {
       // Binding changed the file's name.
       if (!path_.empty() && path_ != path) ::unlink(path_.c_str());

@@ -57,8 +57,7 @@ class WithProfile {
   // Returns this rank's numbers so far, before any channel's filter.
   Result profile() const noexcept {
     std::string bytes;
-    static_cast<const Derived&>(*this).call(&RuntimeTable::encode_profile, codec_version,
-                                            sink_into(bytes));
+    static_cast<const Derived&>(*this).call(&RuntimeTable::encode_profile, sink_into(bytes));
     Result result;
     bool is_decoded = false;
     guarded([&] { is_decoded = decode(bytes, result, result.stacks); });
