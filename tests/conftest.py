@@ -30,6 +30,17 @@ def pytest_collection_modifyitems(config, items):
     items[:] = filter(taken, items)
 
 
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_protocol(item):
+    """Logs for tools/dev what a test and its fixtures cost, with the processes they awaited."""
+    before = os.times()
+    yield
+    *cpu, seconds = (now - then for now, then in zip(os.times(), before))
+    if path := os.environ.get("RANKLAP_DEV_TIME_LOG"):
+        with open(path, "a") as log:
+            log.write(f"{sum(cpu):6.1f} s of CPU in {seconds:5.1f} s  {item.nodeid}\n")
+
+
 def log_skipped(reports, path):
     """Appends to the list that tools/dev prints at its end, since ctest hides skipped tests."""
     counts = collections.Counter(
