@@ -8,7 +8,12 @@ ranklap_add_program(serial SOURCES serial.cpp LINK ranklap_headers OpenMP::OpenM
 if(RANKLAP_VARIANT STREQUAL "tsan")
   target_link_libraries(serial PRIVATE ranklap::ranklap)
 endif()
-ranklap_add_program(memory_cases SOURCES memory_cases.cpp LINK ranklap::caliper MPI ASAN TSAN)
+ranklap_add_program(memory_cases SOURCES memory_cases.cpp LINK ranklap::mpi MPI ASAN TSAN)
+# No case that runs under a sanitizer calls Caliper's functions, so those builds leave them out.
+if(NOT RANKLAP_VARIANT MATCHES "san$")
+  target_link_libraries(memory_cases PRIVATE ranklap::caliper)
+  target_compile_definitions(memory_cases PRIVATE WITH_CALIPER)
+endif()
 ranklap_add_program(new_metrics SOURCES new_metrics.cpp LINK ranklap::mpi MPI)
 
 ranklap_add_program(outcomes SOURCES outcomes.cpp LINK ranklap::ranklap)

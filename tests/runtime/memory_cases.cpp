@@ -1,5 +1,7 @@
 // The programs that test_memory.py runs. Most print by how many KiB the process has grown.
+#ifdef WITH_CALIPER
 #include <caliper/cali.h>
+#endif
 #include <pthread.h>
 #include <sys/resource.h>
 
@@ -71,15 +73,6 @@ void one_name(const Arguments& /*none*/) {
   });
 }
 
-void loops(const Arguments& /*none*/) {
-  print_peak_of([] {
-    for (int loop = 0; loop < 400; ++loop) {
-      const cali::Loop named{std::to_string(loop).c_str()};
-      for (int i = 0; i < 1000; ++i) const cali::Loop::Iteration step = named.iteration(i);
-    }
-  });
-}
-
 void events(const Arguments& /*none*/) {
   print_peak_of([] {
     for (int i = 0; i < 1'000'000; ++i) {
@@ -95,6 +88,16 @@ void metadata(const Arguments& /*none*/) {
   });
 }
 
+#ifdef WITH_CALIPER
+void loops(const Arguments& /*none*/) {
+  print_peak_of([] {
+    for (int loop = 0; loop < 400; ++loop) {
+      const cali::Loop named{std::to_string(loop).c_str()};
+      for (int i = 0; i < 1000; ++i) const cali::Loop::Iteration step = named.iteration(i);
+    }
+  });
+}
+
 void attributes(const Arguments& /*none*/) {
   print_peak_of([] {
     RANKLAP_SCOPE("main");
@@ -104,6 +107,7 @@ void attributes(const Arguments& /*none*/) {
       cali_create_attribute(padded(i, "4096").c_str(), CALI_TYPE_INT, CALI_ATTR_DEFAULT);
   });
 }
+#endif
 
 // All threads are alive at once, so each needs a lane.
 void threads(const Arguments& /*none*/) {
@@ -242,10 +246,12 @@ int main(int argc, char** argv) {
   return run_case({{"names", names},
                    {"many-paths", many_paths},
                    {"one-name", one_name},
-                   {"loops", loops},
                    {"events", events},
                    {"metadata", metadata},
+#ifdef WITH_CALIPER
+                   {"loops", loops},
                    {"attributes", attributes},
+#endif
                    {"threads", threads},
                    {"requests", requests},
                    {"kept-managers", kept_managers},

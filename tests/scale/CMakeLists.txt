@@ -1,4 +1,5 @@
-ranklap_add_program(scale_real SOURCES real.cpp measure.cpp LINK ranklap_headers MPI)
+ranklap_add_program(scale_real SOURCES real.cpp measure.cpp
+  LINK ranklap_headers MPI::MPI_CXX)
 
 find_path(SMPI_INCLUDE_DIR smpi.h PATH_SUFFIXES smpi)
 find_library(SIMGRID_LIBRARY simgrid)

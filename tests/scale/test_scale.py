@@ -4,6 +4,8 @@ import math
 
 import pytest
 
+import harness
+
 
 def check_growth(outputs):
     """Each cost, a level of the tree, stays near that of the smallest job."""
@@ -21,7 +23,8 @@ def check_growth(outputs):
 
 @pytest.mark.one_mpi
 def test_on_real_ranks(mpirun):
-    check_growth({ranks: mpirun(ranks, "scale_real", timeout=300).stdout for ranks in (8, 64)})
+    sizes = 8, 64 if harness.FULL else 32
+    check_growth({ranks: mpirun(ranks, "scale_real", timeout=300).stdout for ranks in sizes})
 
 
 def test_on_simulated_ranks(run):

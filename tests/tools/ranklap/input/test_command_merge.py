@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from harness import regions_by_path
+from harness import only_in_full
 from profiles import SECOND, load_valid, loop, of_rank, save, save_job
 
 
@@ -202,20 +203,21 @@ def write_rank_files(folder, ranks, paths):
         (folder / f"ocean.rank{rank}.json").write_text(text.replace(str(marker), str(rank)))
 
 
-def test_10000_rank_files_merge_in_the_memory_that_1000_take(run, program, tmp_path):
+@pytest.mark.parametrize("paths", [20, *only_in_full(200)])
+def test_10000_rank_files_merge_in_the_memory_that_1000_take(run, program, tmp_path, paths):
     def peak_kib():
         merge = [program("ranklap"), "merge", "job", "-o", "all.json", "--overwrite"]
         return int(run("/usr/bin/time", "-f%M", *merge, timeout=400).stderr.split()[-1])
 
     try:
-        write_rank_files(tmp_path / "job", range(1000), paths=200)
+        write_rank_files(tmp_path / "job", range(1000), paths)
         few = peak_kib()
-        write_rank_files(tmp_path / "job", range(1000, 10000), paths=200)
+        write_rank_files(tmp_path / "job", range(1000, 10000), paths)
         many = peak_kib()
     finally:
         run("rm", "-r", "job")
-    assert main_times(tmp_path / "all.json") == (200, 200, 2_000_000, 0)
-    # A file's name is all that is kept of it. Its regions would take 50 KiB.
+    assert main_times(tmp_path / "all.json") == (paths, paths, 10000 * paths, 0)
+    # A file's name is all that is kept of it. Its regions would take a quarter of a KiB each.
     assert many - few < 9000 * 0.2
 
 
