@@ -10,16 +10,15 @@
 #include <array>
 #include <atomic>
 #include <charconv>
-#include <climits>
 #include <cstdint>
 #include <new>
-#include <optional>
 #include <string_view>
+#include <utility>
 
 #include <ranklap/base/memory_budget.hpp>
 #include <ranklap/system/build_id.hpp>
+#include <ranklap/system/memory_maps.hpp>
 #include <ranklap/system/mutex.hpp>
-#include <ranklap/system/proc.hpp>
 
 namespace ranklap::detail {
 
@@ -28,10 +27,10 @@ struct CodeMapping {
   std::uint64_t start = 0;
   std::uint64_t end = 0;
   std::uint64_t inode = 0;
-  std::uint64_t file_start = 0;  // This is where the file's first byte is loaded.
-  std::string_view path;         // It is empty for code that was made at run time.
+  std::uint64_t file_start = 0;  // where the file's first byte is loaded
+  std::string_view path;         // empty for code that was made at run time
   BuildId build_id;
-  FileStatus status;  // This is read only if there is no build id.
+  FileStatus status;  // read only if there is no build id
   // It is false if /proc/self/map_files need not or cannot confirm that the mapping is still there.
   mutable std::atomic<bool> can_be_checked{false};
   const CodeMapping* next = nullptr;
@@ -47,9 +46,10 @@ class CodeMappings {
     const Lock lock{mutex_};
     if (line_buffer_ != nullptr) return true;
     bytes = std::max(std::min(bytes, memory_budget.room(Priority::low) / 4), 8 * longest_line);
-    line_buffer_ = static_cast<char*>(memory_budget.allocate(bytes, Priority::normal));
-    if (line_buffer_ == nullptr) return false;
-    unused_ = line_buffer_ + longest_line;
+    void* const memory = memory_budget.allocate(bytes, Priority::normal);
+    if (memory == nullptr) return false;
+    line_buffer_ = new (memory) MapsBuffer;
+    unused_ = static_cast<char*>(memory) + longest_line;
     unused_size_ = bytes - longest_line;
     return true;
   }
@@ -66,16 +66,7 @@ class CodeMappings {
   }
 
  private:
-  static constexpr std::size_t longest_line = PATH_MAX + 256;
-
-  // This is a line of /proc/self/maps, and the start of the run of lines that name the same file.
-  struct Line {
-    std::uint64_t start = 0;
-    std::uint64_t end = 0;
-    std::uint64_t inode = 0;
-    std::uint64_t file_start = 0;
-    std::string_view path;
-  };
+  static constexpr std::size_t longest_line = sizeof(MapsBuffer);
 
   // The acquire pairs with the release in add().
   const CodeMapping* newest() const noexcept { return newest_.load(std::memory_order_acquire); }
@@ -104,65 +95,36 @@ class CodeMappings {
                            mapping.path.substr(0, target.size());
   }
 
-  // A line is "START-END PERMISSIONS OFFSET DEVICE INODE PATH".
-  static Line parse(std::string_view text) noexcept {
-    Line line;
-    line.start = leading_number(text, 16);
-    line.end = number_after(text, "-", 16);
-    for (int word = 0; word < 4; ++word) text.remove_prefix(text.find(' ') + 1);
-    line.inode = leading_number(text, 10);
-    line.path = text.substr(std::min(text.find_first_of("/["), text.size()));
-    return line;
-  }
-
-  // The result's path lies in the buffer.
-  std::optional<Line> read_line_of(std::uint64_t address) const noexcept {
-    const ProcFile maps{"/proc/thread-self/maps"};
-    Line first_of_file;
-    std::string_view text;
-    std::uint64_t offset = 0;
-    for (;;) {
-      for (std::size_t end = 0; (end = text.find('\n')) != text.npos; text.remove_prefix(end + 1)) {
-        Line line = parse(text.substr(0, end));
-        if (line.inode != 0 && line.inode != first_of_file.inode) first_of_file = line;
-        line.file_start = line.inode != 0 ? first_of_file.start : line.start;
-        if (address < line.end) return address < line.start ? std::nullopt : std::optional{line};
-      }
-      char* const free_part = std::copy(text.begin(), text.end(), line_buffer_);
-      const std::size_t size = maps.read(free_part, longest_line - text.size(), offset);
-      if (size == 0) return std::nullopt;
-      offset += size;
-      text = {line_buffer_, text.size() + size};
-    }
-  }
-
   const CodeMapping* add(std::uint64_t address) noexcept {
     if (unused_size_ < sizeof(CodeMapping) + longest_line) return nullptr;
-    const std::optional<Line> line = read_line_of(address);
-    if (!line) return nullptr;
-    std::string_view path = line->inode != 0 || line->path == "[vdso]" ? line->path : "";
-    constexpr std::string_view deleted = " (deleted)";
-    const bool is_deleted =
-        path.size() > deleted.size() && path.substr(path.size() - deleted.size()) == deleted;
-    if (is_deleted) path.remove_suffix(deleted.size());
+    MemoryMapping line;
+    std::uint64_t file_inode = 0;
+    std::uint64_t file_start = 0;
+    visit_mappings(*line_buffer_, [&](const MemoryMapping& mapping) {
+      line = mapping;
+      if (line.inode != 0 && std::exchange(file_inode, line.inode) != line.inode)
+        file_start = line.start;
+      return line.end <= address;
+    });
+    if (address < line.start || address >= line.end) return nullptr;
     for (const CodeMapping* known = newest(); known != nullptr; known = known->next) {
-      if (known->start != line->start || known->end != line->end || known->inode != line->inode)
+      if (known->start != line.start || known->end != line.end || known->inode != line.inode)
         continue;
       known->can_be_checked = false;  // The check has failed, as it does once a file is replaced.
       return known;
     }
 
-    CodeMapping& mapping = new_mapping(path);
-    mapping.start = line->start;
-    mapping.end = line->end;
-    mapping.inode = line->inode;
-    mapping.file_start = line->file_start;
-    if (line->inode != 0) {
+    CodeMapping& mapping = new_mapping(line.path);
+    mapping.start = line.start;
+    mapping.end = line.end;
+    mapping.inode = line.inode;
+    mapping.file_start = line.inode != 0 ? file_start : line.start;
+    if (line.inode != 0) {
       // The check is most of a sample's cost, and the program and the C library are never unloaded.
       mapping.can_be_checked = !mapping.contains(::getauxval(AT_ENTRY)) &&
                                !mapping.contains(reinterpret_cast<std::uintptr_t>(&::getauxval));
       mapping.build_id = build_id_at(ProcFile{"/proc/thread-self/mem"}, mapping.file_start);
-      if (mapping.build_id.size == 0 && !is_deleted)
+      if (mapping.build_id.size == 0 && !line.is_deleted)
         mapping.status = cached_status(mapping.path.data());
     }
     mapping.next = newest();
@@ -184,8 +146,8 @@ class CodeMappings {
   }
 
   std::atomic<const CodeMapping*> newest_{nullptr};
-  Mutex mutex_;  // It guards the rest.
-  char* line_buffer_ = nullptr;
+  Mutex mutex_;  // guards the rest
+  MapsBuffer* line_buffer_ = nullptr;
   char* unused_ = nullptr;
   std::size_t unused_size_ = 0;
 };

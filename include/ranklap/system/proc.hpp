@@ -118,7 +118,7 @@ inline FileStatus cached_status(const std::string& path, unsigned wanted = STATX
   return cached_status(path.c_str(), wanted);
 }
 
-// This is what pthread_getcpuclockid returns, for a thread that is known only by its id.
+// Returns what pthread_getcpuclockid would, for a thread that is known only by its id.
 inline clockid_t cpu_clock_of(int thread) noexcept {
   return static_cast<clockid_t>(~static_cast<unsigned>(thread) << 3U | 6U);
 }
@@ -132,21 +132,6 @@ inline Nanoseconds cpu_time(clockid_t clock) noexcept {
   timespec time{};
   ::clock_gettime(clock, &time);
   return time.tv_sec * 1'000'000'000 + time.tv_nsec;
-}
-
-// Returns whether a signal's frame might overflow another thread's stack. The C library keeps a
-// thread's list of robust mutexes at the top of that stack, so the mapping below it gives the size.
-inline bool has_small_stack(int thread) {
-  void* list = nullptr;
-  std::size_t size = 0;
-  if (thread == getpid() || ::syscall(SYS_get_robust_list, thread, &list, &size) != 0) return false;
-  const auto address = reinterpret_cast<std::uintptr_t>(list);
-  const std::string maps = proc_text("/proc/thread-self/maps");
-  for (const std::string_view line : split(maps, '\n')) {
-    if (address < number_after(line, "-", 16))
-      return address - leading_number(line, 16) < small_stack_size / 2;
-  }
-  return false;
 }
 
 }  // namespace ranklap::detail

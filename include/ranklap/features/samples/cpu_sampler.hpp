@@ -19,6 +19,7 @@
 #include <ranklap/features/samples/options.hpp>
 #include <ranklap/features/samples/sampled_thread.hpp>
 #include <ranklap/system/borrowed_signal.hpp>
+#include <ranklap/system/memory_maps.hpp>
 
 namespace ranklap::detail {
 

@@ -13,22 +13,23 @@
 #include <ranklap/profile/process_state.hpp>
 #include <ranklap/system/build_id.hpp>
 #include <ranklap/system/interruptions.hpp>
-#include <ranklap/system/proc.hpp>
+#include <ranklap/system/memory_maps.hpp>
 
 namespace ranklap::detail {
 
 struct StackLimits {
-  std::size_t words;  // This many are kept of one thread's stack.
-  Address depth;      // This many bytes of it are searched for them.
+  std::size_t words;  // kept of one thread's stack
+  Address depth;      // the bytes of it that are searched for them
 };
 
 class StackCopier {
  public:
   explicit StackCopier(StackLimits limits) : limits_(limits) {
-    std::string maps = proc_text("/proc/self/maps");
-    // That file is empty if the main thread has called pthread_exit.
-    if (maps.empty()) maps = proc_text("/proc/thread-self/maps");
-    for (const std::string_view line : split(maps, '\n')) add_mapping(line);
+    MapsBuffer buffer;
+    visit_mappings(buffer, [&](const MemoryMapping& mapping) {
+      add_mapping(mapping);
+      return true;
+    });
   }
 
   const ProcFile& memory() const { return memory_; }
@@ -69,14 +70,15 @@ class StackCopier {
 
   void note_module_of(Address address) {
     const Mapping* const mapping = mapping_at(address);
-    if (mapping != nullptr && mapping->module != no_module) is_used_[mapping->module] = true;
+    if (mapping != nullptr && mapping->module != no_module)
+      modules_[mapping->module].is_used = true;
   }
 
   // Returns the modules that the copies point into.
   std::vector<LoadedModule> used_modules() const {
     std::vector<LoadedModule> used;
-    for (std::size_t i = 0; i < modules_.size(); ++i) {
-      if (is_used_[i]) used.push_back(identified(modules_[i]));
+    for (const Module& module : modules_) {
+      if (module.is_used) used.push_back(identified(module.file, module.is_deleted));
     }
     return used;
   }
@@ -92,22 +94,21 @@ class StackCopier {
     std::size_t module;
   };
 
-  // A line is "START-END PERMISSIONS OFFSET DEVICE INODE PATH", and the lines are sorted.
-  void add_mapping(std::string_view line) {
-    const std::vector<std::string_view> words = split(line, ' ');
-    if (words.size() < 5 || words[1].size() < 3) return;
-    Mapping mapping{leading_number(line, 16), number_after(line, "-", 16), words[1][0] == 'r',
-                    words[1][2] == 'x', no_module};
-    const std::string_view path = line.substr(std::min(line.find_first_of("/["), line.size()));
-    if (starts_with(path, "/") || path == "[vdso]") {
-      if (modules_.empty() || modules_.back().path != path) {
-        modules_.push_back({std::string{path}, mapping.start});
-        is_used_.push_back(false);
-      }
-      modules_.back().end = mapping.end;
-      mapping.module = modules_.size() - 1;
+  struct Module {
+    LoadedModule file;
+    bool is_deleted;
+    bool is_used;
+  };
+
+  void add_mapping(const MemoryMapping& mapping) {
+    if (!mapping.path.empty()) {
+      if (modules_.empty() || modules_.back().file.path != mapping.path ||
+          modules_.back().is_deleted != mapping.is_deleted)
+        modules_.push_back({{std::string{mapping.path}, mapping.start}, mapping.is_deleted, false});
+      modules_.back().file.end = mapping.end;
     }
-    mappings_.push_back(mapping);
+    mappings_.push_back({mapping.start, mapping.end, mapping.is_readable, mapping.is_code,
+                         mapping.path.empty() ? no_module : modules_.size() - 1});
   }
 
   std::vector<Mapping>::const_iterator first_ending_after(Address address) const {
@@ -143,16 +144,11 @@ class StackCopier {
     if (word < mappings_.front().start || word >= mappings_.back().end) return false;
     const Mapping* const target = mapping_at(word);
     if (target == nullptr || !target->is_code) return false;
-    if (target->module != no_module) is_used_[target->module] = true;
+    if (target->module != no_module) modules_[target->module].is_used = true;
     return true;
   }
 
-  LoadedModule identified(LoadedModule module) const {
-    constexpr std::string_view deleted = " (deleted)";
-    const std::size_t mark = module.path.rfind(deleted);
-    const bool is_deleted =
-        mark != std::string::npos && mark + deleted.size() == module.path.size();
-    if (is_deleted) module.path.resize(mark);
+  LoadedModule identified(LoadedModule module, bool is_deleted) const {
     module.build_id = build_id_at(memory_, module.start).text();
     if (module.build_id.empty() && !is_deleted) {
       const FileStatus status = cached_status(module.path);
@@ -166,8 +162,7 @@ class StackCopier {
   const StackLimits limits_;
   const ProcFile memory_{"/proc/thread-self/mem"};
   std::vector<Mapping> mappings_;
-  std::vector<LoadedModule> modules_;
-  std::vector<bool> is_used_;
+  std::vector<Module> modules_;
   std::vector<Address> buffer_ = std::vector<Address>(4096);
 };
 

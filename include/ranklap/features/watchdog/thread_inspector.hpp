@@ -15,6 +15,7 @@
 #include <ranklap/features/watchdog/options.hpp>
 #include <ranklap/features/watchdog/stack_copier.hpp>
 #include <ranklap/system/cpu_timer.hpp>
+#include <ranklap/system/memory_maps.hpp>
 #include <ranklap/system/save_requests.hpp>
 #include <ranklap/system/stack_signal.hpp>
 #include <ranklap/system/system_calls.hpp>
