@@ -191,6 +191,27 @@ int overflow_stack(int depth) {
   return depth < 0 ? 0 : overflow_stack(depth + 1) + frame[1];
 }
 
+// Gives the thread a signal stack that has that much room beside the kernel's frame.
+void use_signal_stack_with(std::size_t room) {
+  const std::size_t size = getauxval(AT_MINSIGSTKSZ) + room;
+  auto* const memory = static_cast<char*>(
+      mmap(nullptr, 8192 + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  mprotect(memory, 8192, PROT_NONE);
+  const stack_t stack{memory + 8192, 0, size};
+  if (sigaltstack(&stack, nullptr) != 0) std::abort();
+}
+
+// With AVX-512, the stack has a little less than 4 KiB.
+void has_tiny_signal_stack(const Arguments& /*none*/) {
+  RANKLAP_FUNCTION();
+  use_signal_stack_with(512);
+  const std::clock_t end = std::clock() + CLOCKS_PER_SEC / 3;
+  while (std::clock() < end) {
+    for (volatile int step = 0; step < 1'000'000;) step = step + 1;
+  }
+  print("went on");
+}
+
 // HOW: its handler has no signal stack and cannot run, or has a small one and aborts, as Rust's
 // does.
 void overflows_stack(const Arguments& arguments) {
@@ -198,12 +219,7 @@ void overflows_stack(const Arguments& arguments) {
   SignalAction action{};
   action.sa_handler = [](int /*number*/) { std::abort(); };
   if (arguments[0] == "small-signal-stack") {
-    const std::size_t size = getauxval(AT_MINSIGSTKSZ) + 4096;
-    auto* const memory = static_cast<char*>(
-        mmap(nullptr, 4096 + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-    mprotect(memory, 4096, PROT_NONE);
-    const stack_t stack{memory + 4096, 0, size};
-    sigaltstack(&stack, nullptr);
+    use_signal_stack_with(4096);
     action.sa_flags = SA_ONSTACK;
   }
   sigaction(SIGSEGV, &action, nullptr);
@@ -254,6 +270,7 @@ int main(int argc, char** argv) {
                    {"exits-twice", exits_twice},
                    {"exits-on-all-threads", exits_on_all_threads},
                    {"needs-stack-in-handler", needs_stack_in_handler},
+                   {"has-tiny-signal-stack", has_tiny_signal_stack},
                    {"overflows-stack", overflows_stack},
                    {"aborts-past-handler", aborts_past_handler},
                    {"annotates-in-coroutine", annotates_in_coroutine},

@@ -179,6 +179,12 @@ def test_a_handler_that_asks_for_a_signal_stack_has_as_much_room_as_before(habit
 
 
 @pytest.mark.parametrize("way", WAYS)
+def test_a_tiny_signal_stack_of_the_programs_is_enough_for_samples(habits, way):
+    config = f"{PROFILE},profile.samples,sample.interval=1ms"
+    assert habits(way, "has-tiny-signal-stack", config=config).wait().stdout == "went on\n"
+
+
+@pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize(
     "case, number, reason",
     [

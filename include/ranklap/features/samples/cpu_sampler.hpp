@@ -19,6 +19,7 @@
 #include <ranklap/features/samples/options.hpp>
 #include <ranklap/features/samples/sampled_thread.hpp>
 #include <ranklap/system/borrowed_signal.hpp>
+#include <ranklap/system/handler_stacks.hpp>
 #include <ranklap/system/memory_maps.hpp>
 
 namespace ranklap::detail {
@@ -244,7 +245,7 @@ class CpuSampler final : public Service {
   }
 
   bool borrow_signal(SignalMask blocked) {
-    signal_number_ = signal_.emplace(take_sample, blocked).number();
+    signal_number_ = signal_.emplace(HandlerStacks::around<take_sample>(), blocked).number();
     if (signal_number_ == 0) {
       signal_.reset();
       note_problem(
@@ -288,9 +289,7 @@ class CpuSampler final : public Service {
     if (info->si_code != SI_TIMER || thread == nullptr) {
       return BorrowedSignal::take_default_action(number);
     }
-    const int error = errno;
     self.count(*thread, registers_of(*static_cast<const ucontext_t*>(context)).back());
-    errno = error;
   }
 
   void count(SampledThread& thread, std::uint64_t address) noexcept {
