@@ -169,8 +169,10 @@ def test_a_manager_that_stops_without_memory_keeps_its_first_paths(run, tmp_path
     assert_short_but_useful(load(tmp_path / "p.json"))
 
 
-def test_the_watchdog_saves_where_a_thread_is_without_memory(run, tmp_path):
-    result = run("memory_cases", "starved", "signal", "data", 0, config="watchdog", check=False)
+# With 900 KiB and the reserve, a snapshot of all paths would just fit, and leave nothing.
+@pytest.mark.parametrize("resource, kib", [("data", 0), ("address", 900)])
+def test_the_watchdog_saves_where_a_thread_is_without_memory(run, tmp_path, resource, kib):
+    result = run("memory_cases", "starved", "signal", resource, kib, config="watchdog", check=False)
     assert result.returncode == -signal.SIGTERM
     (profile,) = map(load, tmp_path.glob("ranklap-*/*.watchdog.json"))
     assert_short_but_useful(profile)

@@ -113,9 +113,9 @@ inline ReportRoom report_room(std::size_t profiles = 1) {
 // Runs step(room), which is one step of a report and keeps to that room. No step deals with the
 // system's refusal of memory itself: it is run again from here, with half the room.
 template <class Step>
-void within_memory(ReportRoom room, const Step& step) {
+void within_memory(ReportRoom room, const Step& step, std::size_t spare = spare_bytes) {
   for (; room.bytes > least_report_size; room = {room.bytes / 2, Shortage::out_of_memory}) {
-    if (try_with_memory([&] { step(room); }, spare_bytes)) return;
+    if (try_with_memory([&] { step(room); }, spare)) return;
   }
   step(room);
 }

@@ -103,6 +103,12 @@ inline PathSample sample_in(const Snapshot& snapshot, int lane, std::size_t inde
   return has_it ? snapshot.lanes[number].paths[index] : PathSample{};
 }
 
+// A snapshot of that size must leave this much, or one that just fits would leave no room for the
+// report. It is at most half of the MemoryReserve.
+inline std::size_t spare_after_snapshot(std::size_t size) {
+  return std::clamp(size, spare_bytes, std::size_t{2} << 20U);
+}
+
 // Returns what has run since `base` was taken, plus the sum of the `earlier` intervals.
 inline Snapshot recording_since(const Recorder& recorder, const Snapshot& base,
                                 const Snapshot& earlier = {}) {
@@ -120,10 +126,10 @@ inline Snapshot recording_since(const Recorder& recorder, const Snapshot& base,
     }
   };
   Snapshot result;
-  within_memory(report_room(), [&](const ReportRoom& room) {
+  const std::size_t size = snapshot_size(recorder, base.max_paths);
+  const auto take = [&](const ReportRoom& room) {
     std::optional<LongestPaths> longest;
-    if (snapshot_size(recorder, base.max_paths) > 2 * room.bytes)
-      longest.emplace(room, for_each_path);
+    if (size > 2 * room.bytes) longest.emplace(room, for_each_path);
     Snapshot now =
         take_snapshot(recorder, Extremes::leave, base.max_paths, longest ? &*longest : nullptr);
     now.shortage = base.shortage;
@@ -131,16 +137,19 @@ inline Snapshot recording_since(const Recorder& recorder, const Snapshot& base,
     keep_since(now, base);
     add_earlier(now, earlier);
     result = std::move(now);
-  });
+  };
+  within_memory(report_room(), take, spare_after_snapshot(size));
   return result;
 }
 
 // Returns a copy of a stopped manager's total.
 inline Snapshot copy_for_report(const Snapshot& total) {
+  const std::size_t size = total.charge.bytes();
   Snapshot copy;
-  within_memory(report_room(), [&](const ReportRoom& room) {
-    copy = total.charge.bytes() > 2 * room.bytes ? longest_paths_of(total, room) : Snapshot{total};
-  });
+  const auto take = [&](const ReportRoom& room) {
+    copy = size > 2 * room.bytes ? longest_paths_of(total, room) : Snapshot{total};
+  };
+  within_memory(report_room(), take, spare_after_snapshot(size));
   return copy;
 }
 

@@ -105,7 +105,8 @@ class CollectiveFlush final : public Payload {
   }
 
   void warn_of_other_release(int rank) const {
-    const JobFolder folder{runtime().settings_with(reporter_, option::outdir), naming(0)};
+    const JobFolder folder{runtime().settings_with(reporter_, option::outdir),
+                           reporter_.own_naming()};
     if (!folder.try_become_reporter("other release")) return;
     warn(concat({reporter_.name, ": rank ", transport_.world_rank(rank),
                  " runs another release of ranklap; ranks whose data cannot be merged save it in ",
@@ -240,9 +241,10 @@ class CollectiveFlush final : public Payload {
     }
     if (terms_.absence.size > 0) return concat({who, to_view(terms_.absence)});
     if (is_only_refused()) {
-      return concat({who,
-                     " brought data that could not be merged, as that of another release "
-                     "cannot; wrote the report without. It is saved in the job's folder."});
+      return concat(
+          {who,
+           " brought data that could not be merged; wrote the report without. It is saved in "
+           "the job's folder. Check that all ranks run one release of ranklap."});
     }
     if (reduction_->held().covers(0, transport_.size())) {
       return concat({who, " had no such channel in flush ", profile.flush,

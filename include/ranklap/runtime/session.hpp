@@ -309,7 +309,8 @@ class Session {
     if (const ReportRoom room = room_for_totals(timing); !try_with_memory([&] { update(room); })) {
       const MemoryReserve::InUse reserve;
       const std::size_t whole = snapshot_size(process_.recorder, SIZE_MAX);
-      within_memory({std::min(room.bytes, whole), Shortage::out_of_memory}, update);
+      within_memory({std::min(room.bytes, whole), Shortage::out_of_memory}, update,
+                    spare_after_snapshot(whole));
     }
     all_.timing.erase(std::remove(all_.timing.begin(), all_.timing.end(), this), all_.timing.end());
     if (timing) all_.timing.push_back(this);
