@@ -160,7 +160,7 @@ class Attribute {
   // destructors have run.
   struct Entries {
     Entry* newest = nullptr;
-    std::size_t dropped = 0;  // This is dropped_later for attributes that have no entry.
+    std::size_t dropped = 0;  // dropped_later for attributes that have no entry
     TableMemory memory;
   };
 

@@ -194,7 +194,7 @@ std::vector<std::string> ConfigManager::get_config_docstrings() noexcept {
 
 struct MpiChannelManager::State {
   bool is_member = true;
-  GroupPointer group;  // It is null if the manager reports alone.
+  GroupPointer group;  // null if the manager reports alone
   std::vector<std::shared_ptr<detail::Channels>> sources;
 };
 

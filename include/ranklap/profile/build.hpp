@@ -148,7 +148,7 @@ class ProfileBuilder {
   // Estimates can overshoot, but no region's children outlast it, and no lane outlasts the
   // recording. Those that would are scaled down together. Parents come before their children.
   static void add_estimates(std::vector<PathState>& states, const LaneSample& lane, Ticks wall) {
-    std::vector<double> timed(states.size());  // These two are sums over a path's children.
+    std::vector<double> timed(states.size());  // this and the next: sums over a path's children
     std::vector<double> untimed(states.size());
     for (std::size_t i = 1; i < states.size(); ++i)
       timed[lane.parent_of(i)] += static_cast<double>(lane.paths[i].ticks);

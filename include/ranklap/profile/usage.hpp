@@ -18,7 +18,7 @@ class UsageCounters {
  public:
   // This says how one path of a lane appears in the profile.
   struct ShownPath {
-    int region;      // This is its own region, that of its nearest shown ancestor, or no_parent.
+    int region;      // its own region, that of its nearest shown ancestor, or no_parent
     bool is_hidden;  // A path that has not run counts as hidden.
     Ticks ticks;
   };
@@ -27,7 +27,7 @@ class UsageCounters {
   template <class Shown>
   Ticks add_lane(const LaneSample& lane, const Shown& shown) {
     std::vector<UsageTotals> own(lane.paths.size());
-    std::vector<Ticks> measured(lane.paths.size());  // This includes the paths inside.
+    std::vector<Ticks> measured(lane.paths.size());  // with the paths inside
     Ticks cost = 0;
     for (const auto& [index, extra] : lane.extras) {
       own[index] = extra.usage;
@@ -100,7 +100,7 @@ class UsageCounters {
         rank};
   }
 
-  std::map<int, UsageTotals> totals_;  // The key is the region's index.
+  std::map<int, UsageTotals> totals_;  // by region
   std::set<int> missed_;
   Ticks most_missed_ = 0;
   int worst_ = no_parent;
