@@ -21,7 +21,7 @@ struct CauseInfo {
   const char* topic;
   const char* quantity;
   std::string_view unit;
-  const char* option;  // Both sides need this option. It is null if every new profile has the data.
+  const char* option;  // what both sides need, or null if every new profile has the data
 };
 
 constexpr std::array<CauseInfo, 11> cause_table = {{

@@ -27,11 +27,11 @@ enum class Cause {
   memory,
 };
 
-// These are the amounts of one run. A cause is missing if the run's data cannot tell it.
+// What each cause cost in one run. A cause is missing if the run's data cannot tell it.
 struct CauseAmounts {
   struct Amount {
     double value = 0;
-    std::string place{};  // This is the region or host that has most of it, or is empty.
+    std::string place{};  // the region or host that has most of it, if any
   };
 
   double wall_ns = 0;

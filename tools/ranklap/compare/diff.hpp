@@ -18,10 +18,10 @@
 
 namespace ranklap::command {
 
-// The statistic says which of a region's times over the ranks stands for a run.
+// Which of a region's times over the ranks stands for a run.
 enum class Statistic { mean, max };
 
-// This holds the statistics of one quantity over the runs of one side.
+// The statistics of one quantity over the runs of one side.
 struct RunStatistics {
   std::size_t runs = 0;  // the number of runs that have the quantity
   double mean = 0;
@@ -71,8 +71,8 @@ struct RegionChange {
 // The change of one metric. A run's value is total_of() its measure: the sum or the highest value.
 struct MetricChange {
   std::string unit;
-  Change whole_run;  // For a metric of the regions, this combines all regions by the rule.
-  std::map<std::size_t, Change> regions;  // The key is an index into Diff::paths.
+  Change whole_run;  // for a metric of the regions, all of them combined by its rule
+  std::map<std::size_t, Change> regions;  // by index into Diff::paths
 
   // A metric that only one side recorded did not change from or to zero; it cannot be compared.
   bool is_on_both_sides() const { return !whole_run.is_new() && !whole_run.is_gone(); }
@@ -87,7 +87,7 @@ struct LoopChange {
 
 inline constexpr std::string_view not_set = "(not set)";
 
-// This holds a key's values in the runs of each side. They include not_set if some runs lack it.
+// A key's values in the runs of each side. They include not_set if some runs lack it.
 struct MetadataChange {
   std::set<std::string> a;
   std::set<std::string> b;
@@ -104,7 +104,7 @@ struct Diff {
   std::map<std::string, LoopChange> loops;
   std::map<MetricKey, MetricChange> metrics;
   std::map<std::string, MetadataChange> metadata;  // only the keys that differ
-  // This is set if both sides have the same MPI library, which users suspect first.
+  // Users suspect the MPI library first, so it is named if both sides have the same.
   std::string common_mpi_library;
 
   bool has_spread() const { return wall.a.runs > 1 || wall.b.runs > 1; }
@@ -119,8 +119,8 @@ struct Comparison {
   Diff diff;
   std::string a;
   std::string b;
-  std::vector<Finding> causes{};  // These say which causes of lost time changed.
-  Diff flat{};                    // Only the page needs this, which has one root for each name.
+  std::vector<Finding> causes{};  // the causes of lost time that changed
+  Diff flat{};                    // one root for each name; only for the page
   bool flat_is_exact = true;
 };
 

@@ -36,7 +36,7 @@ struct RegionScaling {
 struct ScalingStudy {
   std::string name;
   bool is_weak = false;
-  std::vector<RunSize> sizes;  // The smallest comes first, and is the base.
+  std::vector<RunSize> sizes;  // rising; the first is the base
   std::string thread_source;   // the key of the metadata that gave the numbers of threads
   Series whole_run;
   std::vector<Region> paths;           // the paths of all runs; only names and parent are set

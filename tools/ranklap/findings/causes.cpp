@@ -30,9 +30,9 @@ std::vector<bool> parts_of(const Profile& profile, const Imbalance& imbalance) {
 }
 
 struct ImbalanceCpu {
-  CpuUse use;           // This covers the imbalance's time, and all that was measured with it.
-  double mean_ns = 0;   // A rank used about this much in the imbalance's time alone.
-  double extra_ns = 0;  // The slowest rank used about this much more.
+  CpuUse use;           // in the imbalance's time, and all that was measured with it
+  double mean_ns = 0;   // a rank's use in the imbalance's time alone, roughly
+  double extra_ns = 0;  // how much more the slowest rank used, roughly
 };
 
 // Short calls are measured together with their parent. If they are MPI calls, a rank that spins in

@@ -15,13 +15,13 @@
 
 namespace ranklap::command {
 
-// This says why the slowest rank of an imbalance is slow.
+// Why the slowest rank of an imbalance is slow.
 enum class Reason {
   unknown,
-  more_counted,      // It has more of something that the program counts.
-  more_cpu_time,     // It computes for longer.
-  same_cpu_time,     // It is off the CPU for longer.
-  may_share_a_core,  // It shares a core, but so do the quick ranks.
+  more_counted,      // it has more of something that the program counts
+  more_cpu_time,     // it computes for longer
+  same_cpu_time,     // it is off the CPU for longer
+  may_share_a_core,  // it shares a core, but so do the quick ranks
   shared_core,
   slow_host,
 };
@@ -34,9 +34,9 @@ struct Causes {
   // Other regions make up for the imbalance, so that no rank waits in MPI or finishes early.
   bool evens_out = false;
   Reason reason = Reason::unknown;
-  std::string uneven_count;  // This is set for Reason::more_counted.
-  std::string even_count;    // This is a count in the imbalance's region that no rank has more of.
-  double extra_cpu_ns = 0;   // This is set for Reason::more_cpu_time.
+  std::string uneven_count;  // for Reason::more_counted
+  std::string even_count;    // a count in the imbalance's region that no rank has more of
+  double extra_cpu_ns = 0;   // for Reason::more_cpu_time
   bool lacks_host_times = false;
   OffCpu off_cpu;
 

@@ -175,7 +175,7 @@ class Findings {
                     : ""})));
   }
 
-  // This covers waits that are spread over many calls, or in calls that the slowest rank never
+  // Covers waits that are spread over many calls, or in calls that the slowest rank never
   // makes. Returns whether there is one.
   bool add_waiting_in_all_calls() {
     const int slowest = causes_.imbalance->time.max_rank;

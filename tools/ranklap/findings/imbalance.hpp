@@ -16,7 +16,7 @@ inline double lost_to_imbalance(const Spread& time, int rank_count) {
 
 struct Imbalance {
   int region = no_parent;  // no_parent stands for all the time outside MPI
-  bool in_self = false;    // Otherwise it is the inclusive time, less any MPI calls inside.
+  bool in_self = false;    // or else in the inclusive time, less any MPI calls inside
   Spread time;
   int rank_count = 1;
   bool is_slight = false;

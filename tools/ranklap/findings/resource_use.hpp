@@ -28,12 +28,12 @@ inline Spread counter_of(const Region& region, const std::string& name) {
   return counter == nullptr ? Spread{} : counter->value;
 }
 
-// This is a region's own use of the CPU. Times are sums over the ranks, unless their names say
+// A region's own use of the CPU. Times are sums over the ranks, unless their names say
 // otherwise.
 struct CpuUse {
   double time_ns = 0;
   double cpu_ns = 0;
-  double most_cpu_ns = 0;  // No rank used more.
+  double most_cpu_ns = 0;  // an upper bound for one rank
   double preemptions = 0;
 
   void add(const Region& region) {
@@ -105,7 +105,7 @@ struct OffCpu {
   double all_regions_ns = 0;  // the mean over the ranks
   int region = no_parent;     // the region with the most, if that is significant
   CpuUse use;
-  double slowest_rank_ns = 0;  // The region's slowest rank was off the CPU for at least this long.
+  double slowest_rank_ns = 0;  // a lower bound for the region's slowest rank
 };
 
 inline OffCpu find_off_cpu(const Profile& profile) {

@@ -102,8 +102,8 @@ class CoreAssignment {
   }
 
   const std::vector<Placement>& placements_;
-  std::vector<std::vector<int>> cores_;  // It is parallel to the placements.
-  std::map<int, std::size_t> owners_;    // It gives the placement that has each core.
+  std::vector<std::vector<int>> cores_;  // one list for each placement
+  std::map<int, std::size_t> owners_;    // the placement that has each core
   std::vector<std::size_t> short_of_cores_;
 };
 

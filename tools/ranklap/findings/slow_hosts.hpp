@@ -15,7 +15,7 @@
 namespace ranklap::command {
 
 struct SlowHosts {
-  std::vector<std::string> hosts;  // The slowest comes first.
+  std::vector<std::string> hosts;  // slowest first
   HostTime slowest;
   double typical_ns = 0;   // the mean on the median host
   int region = no_parent;  // no_parent stands for all the time outside MPI
@@ -51,7 +51,7 @@ inline std::optional<SlowHosts> find_slow_hosts(const Profile& profile, const Ti
   std::vector<std::pair<std::string, HostTime>> hosts{times.begin(), times.end()};
   std::stable_sort(hosts.begin(), hosts.end(),
                    [](const auto& a, const auto& b) { return a.second.mean() > b.second.mean(); });
-  const HostTime& typical = hosts[hosts.size() / 2].second;  // Of two, this is the quicker.
+  const HostTime& typical = hosts[hosts.size() / 2].second;  // of two, the quicker
   SlowHosts found{{}, {}, typical.mean(), region};
   for (const auto& [host, time] : hosts) {
     if (!is_slow_together(time, typical) || !is_significant(profile, time.mean() - typical.mean()))

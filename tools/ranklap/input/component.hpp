@@ -13,7 +13,7 @@ namespace ranklap::command {
 struct Component {
   Profile profile;
   Notes notes;
-  std::optional<Profile> unfiltered{};  // This is set if `profile` is a view for findings.
+  std::optional<Profile> unfiltered{};  // set if `profile` is a view for findings
   HostTimes host_times{};
 
   const Profile& whole() const { return unfiltered ? *unfiltered : profile; }

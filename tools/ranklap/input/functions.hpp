@@ -24,14 +24,14 @@ struct SampleTotal {
 };
 
 struct LineSamples : SampleTotal {
-  std::string source;   // This is "heat.cpp:42", or without debug information the binary's name.
-  std::string inlined;  // This is the inlined function that has the line, or empty.
+  std::string source;   // "heat.cpp:42", or without debug information the binary's name
+  std::string inlined;  // the inlined function that has the line, if any
 };
 
 // A function includes the code that was inlined into it, but not the functions that it calls.
 struct FunctionSamples : SampleTotal {
   std::string name;
-  std::string binary;  // This is the name of its file, such as "libm.so.6". It may be empty.
+  std::string binary;  // such as "libm.so.6"; may be empty
   std::vector<LineSamples> lines;
 };
 

@@ -18,7 +18,7 @@
 
 namespace ranklap::command {
 
-// These are one time's statistics over the ranks of a host, in nanoseconds.
+// One time's statistics over the ranks of a host, in nanoseconds.
 struct HostTime {
   int rank_count = 0;
   float min = 0;
@@ -86,10 +86,10 @@ class HostTimes {
 
  private:
   struct RegionTime {
-    HostTime inclusive;  // It leaves out the MPI calls inside.
+    HostTime inclusive;  // less the MPI calls inside
     HostTime self;
   };
-  using Times = std::vector<RegionTime>;             // It is indexed by the numbers in paths_.
+  using Times = std::vector<RegionTime>;             // by the numbers in paths_
   using Path = std::pair<std::size_t, std::string>;  // the parent's number, and the name
 
   static constexpr std::size_t max_entries = 1'000'000;  // of hosts times paths
@@ -118,8 +118,8 @@ class HostTimes {
     hosts_.clear();
   }
 
-  std::map<Path, std::size_t> paths_;  // It gives each path a number.
-  // These are the entries of paths_ for the last profile, in the order of its regions.
+  std::map<Path, std::size_t> paths_;  // each path's number
+  // The entries of paths_ for the last profile, in the order of its regions.
   std::vector<std::optional<std::pair<Path, std::size_t>>> last_paths_;
   std::map<std::string, Times> hosts_;
   bool is_unknown_ = false;

@@ -19,7 +19,7 @@
 
 namespace ranklap::command {
 
-// This says whether the merged profile keeps each rank's own values.
+// Whether the merged profile keeps each rank's own values.
 enum class RankRows {
   none,
   as_saved,
@@ -32,7 +32,7 @@ struct ReadOptions {
   // The view is applied to each file before it is merged. It returns whether min and max are still
   // exact.
   std::function<bool(Profile&)> view = {};
-  // This keeps what the findings need: the profile without the view, and the times of each host.
+  // The findings need the profile without the view, and the times of each host.
   bool for_findings = false;
   // The lines of mpi.sites are looked up here, before the view is applied.
   std::shared_ptr<Binaries> binaries = std::make_shared<Binaries>();

@@ -14,7 +14,7 @@
 
 namespace ranklap::command {
 
-// This holds the identity that the rank files of one run share, so that it is stored only once.
+// The rank files of one run share one identity, so that it is stored only once.
 struct FileIdentity {
   std::string folder;  // empty for a file that the user named
   std::string name;
@@ -47,10 +47,10 @@ bool comes_before(const InputFile* a, const InputFile* b);
 
 struct LaunchFiles {
   InputFiles files;
-  std::string run_id;  // It is the file's path for a profile that has none.
+  std::string run_id;  // the file's path, for a profile that has none
   std::vector<int> ranks;
   int world_size = 0;
-  std::int64_t taken_unix_ns = 0;  // This is when the last file was saved.
+  std::int64_t taken_unix_ns = 0;  // of the last file
 
   std::string tag() const { return detail::launch_tag(run_id); }
   std::string folder() const { return detail::folder_of(files.front()->path()); }
@@ -64,7 +64,7 @@ InputFiles files_of_launch(const InputFiles& sources, const std::string& choice)
 
 struct LatestLaunches {
   InputFiles files;
-  std::vector<std::string> notes;  // Each names the launches that were left out of one component.
+  std::vector<std::string> notes;  // for each component, the launches that were left out
 };
 
 // Keeps only the latest launch of each component in each folder that the user gave, and all the

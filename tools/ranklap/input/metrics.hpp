@@ -21,7 +21,7 @@ struct MetricKey {
 
   std::string name;
   bool per_region;
-  bool has_rate;  // This is no part of the key.
+  bool has_rate;  // no part of the key
 };
 
 // Returns null if there is no measure of that name.

@@ -56,7 +56,7 @@ inline void copy_json(detail::JsonWriter& json, const JsonValue& value) {
   }
 }
 
-// This is what is known of one file, apart from its events.
+// What is known of one file, apart from its events.
 struct TimelinePart {
   std::string path;
   std::string name;
@@ -153,7 +153,7 @@ inline Timelines read_timelines(Inputs& inputs, const std::string& only_name,
                                 const std::string& launch) {
   ProgressBar progress{"Checking", inputs.timelines().size(), 2};
   std::vector<TimelinePart> parts;
-  std::vector<InputFile> files;  // Each stands for the part with the same index.
+  std::vector<InputFile> files;  // one for each part
   for (const InputFile* source : inputs.timelines()) {
     try {
       TimelinePart part = scan_timeline(source->path());

@@ -20,7 +20,7 @@
 
 namespace ranklap::command {
 
-// These two have the same names in data.d.ts.
+// MetricCell and RegionMetric have the same names in data.d.ts.
 struct MetricCell {
   std::size_t region;
   double value;

@@ -11,7 +11,7 @@
 
 namespace ranklap::command {
 
-// This is what --fail-above says of all components. The text is empty without that option.
+// What --fail-above says of all components. The text is empty without that option.
 struct GateVerdict {
   bool failed = false;
   std::string text;

@@ -2,7 +2,6 @@
 // once and each address is looked up once, however many ranks have it and wherever they loaded it.
 #pragma once
 
-#include <cstdint>
 #include <map>
 #include <memory>
 #include <string>
@@ -18,8 +17,8 @@ namespace ranklap::command {
 using detail::Address;
 
 struct SourceFrame {
-  std::string function;  // Without a symbol, this is an offset such as "libm.so.6+0x1a2b".
-  std::string file{};    // It is empty without debug information.
+  std::string function;  // without a symbol, an offset such as "libm.so.6+0x1a2b"
+  std::string file{};    // empty without debug information
   int line = 0;
   bool is_inlined = false;
 };
@@ -28,8 +27,8 @@ struct CallInstruction {
   enum class Kind { none, direct, imported, indirect };
 
   Kind kind = Kind::none;
-  Address target = 0;         // A direct call leads to this offset.
-  std::string_view symbol{};  // A call through the dynamic linker leads to this symbol.
+  Address target = 0;         // of a direct call, as an offset
+  std::string_view symbol{};  // of a call through the dynamic linker
 };
 
 // The system's libraries are the C library, the dynamic linker and the compilers' runtimes.
@@ -94,7 +93,7 @@ class Binaries {
 
 // A CodePlace is an address of one process, in terms that all processes share.
 struct CodePlace {
-  Binary* binary = nullptr;  // It is null if the address is in no file.
+  Binary* binary = nullptr;  // null if the address is in no file
   Address offset = 0;
 };
 

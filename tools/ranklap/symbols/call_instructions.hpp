@@ -2,7 +2,6 @@
 // they tell a true return address from one that an earlier call has left on the stack.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <string_view>
 

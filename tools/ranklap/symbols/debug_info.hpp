@@ -5,7 +5,6 @@
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 
-#include <algorithm>
 #include <map>
 #include <string>
 #include <vector>
@@ -51,7 +50,7 @@ class DebugInfo {
     Address end;
     Dwarf_Die entry;
   };
-  using Ranges = std::map<Address, Range>;  // The key is where the range begins.
+  using Ranges = std::map<Address, Range>;  // by their first address
 
   static constexpr int deepest_nesting = 256;
 

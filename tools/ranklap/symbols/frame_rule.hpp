@@ -10,19 +10,19 @@ namespace ranklap::command {
 
 struct FrameRule {
   struct Operation {
-    std::uint8_t code;  // This is one of DWARF's DW_OP_ codes.
+    std::uint8_t code;  // one of DWARF's DW_OP_ codes
     std::uint64_t first;
     std::uint64_t second;
   };
   using Expression = std::vector<Operation>;
 
-  // This gives the canonical frame address, which is the stack pointer before the call.
+  // The canonical frame address is the stack pointer before the call.
   Expression frame_address;
   // Each gives the place of a register of the caller's. Other registers are unchanged.
   std::vector<std::pair<std::size_t, Expression>> saved;
   std::size_t return_register = 0;
-  bool is_outermost = false;     // The thread begins in this function.
-  bool is_signal_frame = false;  // The kernel made this frame to call a signal handler.
+  bool is_outermost = false;     // the thread's first function
+  bool is_signal_frame = false;  // made by the kernel, to call a signal handler
 };
 
 }  // namespace ranklap::command

@@ -27,10 +27,10 @@ struct FrameRegisters {
   }
 
   static constexpr std::size_t count = 32;
-  std::array<Address, count> values{};  // The index is the register's DWARF number.
+  std::array<Address, count> values{};  // by the register's DWARF number
   std::array<State, count> states{};
   Address pc = 0;
-  bool is_after_call = false;  // The program counter is a return address.
+  bool is_after_call = false;  // whether `pc` is a return address
 };
 
 // Returns the word at that distance from the stack pointer, if the save has it.
@@ -70,8 +70,8 @@ class FrameStep {
     return caller;
   }
 
-  std::optional<std::size_t> lacking_register;  // The rule needs this one, which is unknown.
-  std::optional<Address> first_read;            // This is the first word that the rule read.
+  std::optional<std::size_t> lacking_register;  // unknown, but needed by the rule
+  std::optional<Address> first_read;            // the first word that the rule read
   bool has_read_past_end = false;
 
  private:

@@ -61,7 +61,7 @@ inline std::string function_name(const std::string& symbol) {
   // The compiler names a function's copies and parts "step.cold", "step.isra.0" and so on.
   std::string name = demangled(symbol.substr(0, symbol.find_first_of(".@", 1)));
   if (const std::size_t at = name.find("_MOD_"); starts_with(name, "__") && at != name.npos)
-    return concat({name.substr(2, at - 2), "::", name.substr(at + 5)});  // This is gfortran's.
+    return concat({name.substr(2, at - 2), "::", name.substr(at + 5)});  // as gfortran writes it
   if (!starts_with(symbol, "_Z")) return name;
   for (const std::string_view noise : {"(anonymous namespace)::", "[abi:cxx11]"}) {
     for (std::size_t at = 0; (at = name.find(noise, at)) != name.npos;)

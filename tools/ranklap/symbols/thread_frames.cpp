@@ -16,16 +16,16 @@ namespace {
 
 using Kind = ThreadFrame::Kind;
 
-// This is a native frame. Its texts belong to its binary.
+// A native frame's texts belong to its binary.
 struct NativeFrame {
   const SourceFrame* source;
-  Binary* binary;  // It is null for a note, and for code that is in no file.
+  Binary* binary;  // null for a note, and for code that is in no file
   Vendor vendor;
   bool is_note = false;
 
   const std::string& name() const { return source->function; }
 };
-using NativeFrames = std::vector<NativeFrame>;  // The outermost comes first.
+using NativeFrames = std::vector<NativeFrame>;  // outermost first
 
 const SourceFrame no_file{"(code that is in no file)"};
 const SourceFrame handler_call{"(a signal handler was called)"};
@@ -80,7 +80,7 @@ NativeFrames native_frames(NativeStack stack) {
   if (stack.end != NativeStack::End::whole) {
     frames.push_back(note(stack.end == NativeStack::End::cut ? cut : lost));
   } else if (stack.calls.size() > 1) {
-    stack.calls.pop_back();  // This is _start or clone, and the C library's frames follow it.
+    stack.calls.pop_back();  // _start or clone, which the C library's frames follow
     while (stack.calls.size() > 1 && stack.calls.back().place.binary != nullptr &&
            starts_with(stack.calls.back().place.binary->name(), "libc.") &&
            !stack.calls.back().precedes_gap)

@@ -19,13 +19,13 @@ struct ThreadFrame {
 
   Kind kind = Kind::function;
   std::string name;
-  std::string full_name{};  // A region has this if it differs from `name`.
-  std::string file{};       // This is the source file.
+  std::string full_name{};  // a region's, if it differs from `name`
+  std::string file{};       // the source file
   int line = 0;
   bool is_inlined = false;
   const Binary* binary = nullptr;
-  Nanoseconds open_ns = -1;  // Only a region has this, and an MPI call that is recorded as one.
-  std::string detail{};      // An example is an MPI call's peer and tag.
+  Nanoseconds open_ns = -1;  // only for a region, or an MPI call that is recorded as one
+  std::string detail{};      // such as an MPI call's peer and tag
 };
 
 inline std::string_view name_of(ThreadFrame::Kind kind) {
@@ -39,9 +39,9 @@ inline bool has_crashed(const ThreadActivity& thread) {
 }
 
 struct ThreadFrames {
-  ThreadActivity* activity = nullptr;  // It is null if the save has regions only.
+  ThreadActivity* activity = nullptr;  // null if the save has regions only
   bool is_main_thread = false;
-  std::vector<ThreadFrame> frames;  // The outermost comes first.
+  std::vector<ThreadFrame> frames;  // outermost first
 };
 
 // Returns the threads of a one-rank profile, the main thread first. It also fills in the owner, the

@@ -10,7 +10,7 @@ namespace {
 
 using End = NativeStack::End;
 
-// This says how well the instruction before a return address fits the function that returns there.
+// How well the instruction before a return address fits the function that returns there.
 enum class Fit { no, possible, exact };
 
 bool is_usable(const CodePlace& place) {

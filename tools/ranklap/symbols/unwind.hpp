@@ -9,7 +9,7 @@
 namespace ranklap::command {
 
 struct NativeCall {
-  CodePlace place;  // In all but the innermost call, this lies inside the call instruction.
+  CodePlace place;  // inside the call instruction, in all but the innermost call
   bool is_signal_frame = false;
   // The frames between this call and the next outer one could not be followed. The outer ones were
   // found by searching the stack.
@@ -19,8 +19,8 @@ struct NativeCall {
 struct NativeStack {
   enum class End { whole, cut, lost };
 
-  std::vector<NativeCall> calls;  // The innermost comes first.
-  End end = End::lost;            // This says why the list ends.
+  std::vector<NativeCall> calls;  // innermost first
+  End end = End::lost;
 };
 
 // `machine` is that of ProcessState.

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdio>
-#include <string_view>
 
 #include "failure.hpp"
 #include "output/result_file.hpp"

@@ -49,7 +49,7 @@ inline std::string matching_name_of(std::string call) {
   return call;
 }
 
-// These ranks have made the same collective call.
+// The ranks that have made the same collective call.
 struct CallGroup {
   CollectiveCall call;
   std::vector<int> ranks;
@@ -58,8 +58,8 @@ struct CallGroup {
 struct Mismatch {
   const CommunicatorActivity* comm;
   std::int64_t position;
-  std::vector<CallGroup> groups;  // The smallest comes first.
-  bool is_awaited;                // Some rank is waiting in a call that does not match.
+  std::vector<CallGroup> groups;  // smallest first
+  bool is_awaited;                // whether a rank waits in a call that does not match
 };
 
 // A SharedCommunicator holds the records of the members that have counted all their calls.
@@ -93,7 +93,7 @@ struct SharedCommunicator {
   }
 
   std::map<int, const CommunicatorActivity*> records;
-  // For each collective that some rank waits for, this has the ranks that have begun it and are
+  // For each collective that some rank waits for, the ranks that have begun it and are
   // doing something else, such as writing their part of a file.
   std::map<std::int64_t, std::vector<int>> awaited_positions;
 };

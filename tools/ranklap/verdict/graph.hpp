@@ -12,7 +12,7 @@ namespace ranklap::command {
 class WaitGraph {
  public:
   using NodeId = std::size_t;
-  using Marks = std::vector<bool>;  // It has one flag for each node.
+  using Marks = std::vector<bool>;  // one flag for each node
 
   enum class Follow { certain_waits, possible_waits_too };
 
@@ -20,8 +20,8 @@ class WaitGraph {
     // A node can move when all these can, or any one. So one that needs none can always move.
     std::vector<NodeId> needs;
     bool needs_any = false;
-    std::vector<NodeId> waits_for{};     // These certainly have not done their part.
-    std::vector<NodeId> may_wait_for{};  // These may not have.
+    std::vector<NodeId> waits_for{};     // the nodes that certainly have not done their part
+    std::vector<NodeId> may_wait_for{};  // those that may not have
   };
 
   explicit WaitGraph(std::size_t ranks) : ranks_(ranks), nodes_(ranks + 1) {}
@@ -115,7 +115,7 @@ class WaitGraph {
   std::vector<NodeId> components_among(const Marks& left_out) const {
     Marks is_seen = left_out;
     std::vector<NodeId> finished;
-    std::vector<std::pair<NodeId, std::size_t>> path;  // Each has the index of its next edge.
+    std::vector<std::pair<NodeId, std::size_t>> path;  // each with the index of its next edge
     for (NodeId root = 0; root < nodes_.size(); ++root) {
       if (!is_seen[root]) path.emplace_back(root, 0);
       while (!path.empty()) {

@@ -16,13 +16,13 @@
 
 namespace ranklap::command {
 
-// This is a rank, and its counts of the messages to one receiver.
+// A rank, and its counts of the messages to one receiver.
 struct Sender {
   int rank;
   const PeerMessages* messages;
 };
 
-// These are the messages that one rank has sent to another, less those that have been received.
+// The messages that one rank has sent to another, less those that have been received.
 struct UnreceivedMessages {
   // `received` is null if the receiver has counted no message from that sender.
   UnreceivedMessages(const Sender& from, const PeerMessages* received)
@@ -37,8 +37,8 @@ struct UnreceivedMessages {
 
   int sender;
   std::int64_t count;
-  std::uint32_t tag_sum;  // This is the sum of tag_checksum() over them.
-  int last_tag;           // This is the last tag sent, though that message may have been received.
+  std::uint32_t tag_sum;  // of tag_checksum() over them
+  int last_tag;           // of the last message sent, which may have been received
 };
 
 // Its tables are made when they are first needed, so that a verdict takes linear time.
@@ -136,7 +136,7 @@ class PendingMessages {
 
  private:
   using Kind = MpiOperation::Kind;
-  // This counts a rank's receives by communicator, source and tag.
+  // The number of a rank's receives, by communicator, source and tag.
   using Posted = std::map<std::tuple<const Comm*, int, int>, std::int64_t>;
 
   const MpiActivity& mpi_of(int rank) const {

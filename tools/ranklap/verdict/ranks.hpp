@@ -41,14 +41,14 @@ struct Span {
 
 struct Activity {
   RankStatus status = RankStatus::unclear;
-  const ThreadActivity* thread = nullptr;  // This is the thread that shows the status best.
+  const ThreadActivity* thread = nullptr;  // the one that shows the status best
 };
 
 struct RankState {
   const Profile* save = nullptr;
   RankStatus status = RankStatus::no_file;
   const ThreadActivity* thread = nullptr;
-  bool has_pending_calls = false;  // It waited in MPI when it was saved, however long ago.
+  bool has_pending_calls = false;  // when it was saved, however long ago
 
   const MpiActivity* mpi() const { return save != nullptr && save->mpi ? &*save->mpi : nullptr; }
 

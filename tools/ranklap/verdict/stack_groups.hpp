@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <map>
-#include <optional>
 #include <set>
 #include <string>
 #include <tuple>
@@ -32,7 +31,7 @@ inline void add_rank(std::vector<int>& ranks, int rank) {
 // A StackMember is one thread of one rank.
 struct StackMember {
   const Profile* save;
-  const ThreadActivity* activity;  // It is null if the save has regions only.
+  const ThreadActivity* activity;  // null if the save has regions only
 
   int rank() const { return save->ranks.front(); }
   std::string_view host() const {
@@ -42,7 +41,7 @@ struct StackMember {
 
 struct GroupFrame {
   ThreadFrame frame;
-  std::size_t repeats = 1;  // Recursion puts the same frame on the stack many times in a row.
+  std::size_t repeats = 1;  // in a row, by recursion
   Measure open_ns{};
   RanksByText details{};
 
@@ -65,15 +64,15 @@ struct StackGroup {
 
 // A StackBranch holds the frames that some groups share, and then splits into further branches.
 struct StackBranch {
-  std::vector<StackMember> members;  // They are sorted by rank.
+  std::vector<StackMember> members;  // sorted by rank
   std::vector<int> ranks;
   bool has_holder = false;
   std::vector<GroupFrame> frames;
   std::vector<StackBranch> branches;
-  const StackGroup* group = nullptr;  // It is set if the branch does not split.
+  const StackGroup* group = nullptr;  // set if the branch does not split
 };
 
-// This holds the threads of one program of a job.
+// The threads of one program of a job.
 class StackGroups {
  public:
   // The profile and its threads must stay where they are.

@@ -18,7 +18,7 @@
 namespace ranklap::command {
 
 struct WhereOptions {
-  std::string name;  // If it is not empty, only this component's stacks are shown.
+  std::string name;  // the one component whose stacks are shown, or empty for all
   bool lists_all = false;
   bool shows_mpi_frames = false;
 };
@@ -27,7 +27,7 @@ struct ComponentStacks {
   std::string name;
   std::size_t ranks = 0;
   std::vector<int> communicator;  // empty if the component is unbound
-  std::size_t mpi_threads = 0;    // This counts the threads that MPI started, which are left out.
+  std::size_t mpi_threads = 0;    // those that MPI started, which are left out
   StackGroups groups;
   std::vector<StackBranch> main_threads;
   std::vector<StackBranch> other_threads;
@@ -78,9 +78,9 @@ class StuckLaunch {
   const std::string run_id;
   int world_size = 0;
   Verdict verdict;
-  std::list<ComponentStacks> components;  // It is empty if no file of a single rank is usable.
-  std::vector<int> absent;                // These ranks left no file.
-  std::vector<int> outside;  // So did these, but they are in none of the bound communicators.
+  std::list<ComponentStacks> components;  // empty if no file of a single rank is usable
+  std::vector<int> absent;                // the ranks that left no file
+  std::vector<int> outside;               // likewise, but in none of the bound communicators
   std::set<std::string> notes;
 
  private:

@@ -6,7 +6,6 @@
 #include <optional>
 #include <set>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "verdict/sentences.hpp"
@@ -326,8 +325,8 @@ class Diagnosis {
   const Communicators communicators_{states_};
   const Waits waits_{states_, communicators_};
   const VerdictText text_;
-  std::vector<int> waiting_;            // These wait in MPI, and their files are recent.
-  std::vector<int> with_other_thread_;  // These wait in MPI, but another thread may go on.
+  std::vector<int> waiting_;            // ranks that wait in MPI, and whose files are recent
+  std::vector<int> with_other_thread_;  // ranks that wait in MPI, while another thread may go on
 };
 
 // Returns the rank in a name such as "ocean.rank12.watchdog.json".

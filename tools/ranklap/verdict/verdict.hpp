@@ -32,18 +32,18 @@ inline std::string_view name_of(VerdictKind kind) {
 
 struct Verdict {
   VerdictKind kind = VerdictKind::unknown;
-  std::vector<int> ranks;  // These are sorted world ranks.
-  // This is one paragraph of whole sentences. It holds users' text as it is, so the caller escapes
+  std::vector<int> ranks;  // world ranks, sorted
+  // One paragraph of whole sentences. It holds users' text as it is, so the caller escapes
   // it for its format.
   std::string text;
 };
 
-// This holds what the files of one launch say, for all its programs together.
+// What the files of one launch say, for all its programs together.
 struct LaunchSaves {
-  // These are the latest saves, one for each rank, in any order. To save memory, the caller may
+  // The latest saves, one for each rank, in any order. To save memory, the caller may
   // first clear their regions, loops and metadata, and the threads' native stacks.
   std::vector<Profile> saves;
-  // These are the paths of the files that could not be read. A name tells the file's rank.
+  // The paths of the files that could not be read. A name tells the file's rank.
   std::vector<std::string> damaged_files;
 };
 

@@ -20,27 +20,27 @@
 
 namespace ranklap::command {
 
-// This says whether another rank has made the call that an operation waits for.
+// Whether another rank has made the call that an operation waits for.
 enum class Partner {
   missing,
   found,
-  other_message,     // The peer has sent more than has been received, but perhaps not this message.
-  too_few_receives,  // A receive of the peer's fits, but an earlier message may have taken it.
-  not_counted,       // The counts that would tell are missing or incomplete.
+  other_message,     // the peer has sent more than has been received, but perhaps not this message
+  too_few_receives,  // a receive of the peer's fits, but an earlier message may have taken it
+  not_counted,       // the counts that would tell are missing or incomplete
   unknown            // ranklap does not follow this kind of operation.
 };
 
-// This is what is known about one operation of a call.
+// What is known about one operation of a call.
 struct Wait {
   const MpiCall* call = nullptr;
-  const MpiOperation* operation = nullptr;  // It is null if the call has no known operation.
+  const MpiOperation* operation = nullptr;  // null if the call has no known operation
   Partner partner = Partner::unknown;
-  Span span{};           // The partners were in their calls throughout this time.
-  int sender = mpi_any;  // This rank's message has not been received.
-  int last_tag = 0;      // This is the last tag that it sent.
+  Span span{};           // while the partners were in their calls
+  int sender = mpi_any;  // a rank whose message has not been received
+  int last_tag = 0;      // of that rank's last message
   // The member `needs` has the missing partners that MPI might do without, as for a small send.
   WaitGraph::Node edges{};
-  std::vector<std::size_t> certain_needs{};  // MPI cannot end the operation without these nodes.
+  std::vector<std::size_t> certain_needs{};  // the nodes without which MPI cannot end it
 };
 
 class Waits {
@@ -56,9 +56,9 @@ class Waits {
   }
 
   WaitGraph graph;
-  // This has the ranks with a call that has had all the partners it needs, for long enough.
+  // The ranks with a call that has had all the partners it needs, for long enough.
   std::map<int, Wait> matched;
-  // For each other waiting rank, this has the first operation that the files leave in doubt.
+  // For each other waiting rank, the first operation that the files leave in doubt.
   std::map<int, Wait> doubtful;
 
  private:
@@ -66,13 +66,13 @@ class Waits {
   using Kind = MpiOperation::Kind;
   using Comm = CommunicatorActivity;
 
-  // These nodes stand for a set of ranks.
+  // A Group has two nodes that stand for a set of ranks.
   struct Group {
     NodeId any = 0;
     NodeId all = 0;
     Span span{};
     bool is_empty = true;
-    bool is_complete = true;  // Every member's file says whether it belongs in the set.
+    bool is_complete = true;  // whether every member's file says if it belongs in the set
   };
 
   static NodeId node_of(int rank) { return static_cast<NodeId>(rank); }
