@@ -147,6 +147,15 @@ inline bool is_one_of(std::string_view word, std::string_view list) {
   return false;
 }
 
+// Returns the text in the form in which a shell takes it as one word.
+inline std::string shell_word(std::string_view text) {
+  if (!text.empty() && text.find_first_of(" \t\n\"'\\`$&|;<>()[]{}*?!#~") == std::string_view::npos)
+    return std::string{text};
+  std::string word = "'";
+  for (const char c : text) word += c == '\'' ? std::string{"'\\''"} : std::string{c};
+  return word + "'";
+}
+
 // Returns nothing unless the whole text is a decimal integer.
 inline std::optional<int> parse_integer(std::string_view text) {
   text = trimmed(text);

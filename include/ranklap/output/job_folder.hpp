@@ -18,15 +18,6 @@
 
 namespace ranklap::detail {
 
-// Returns a path in the form in which a shell takes it as one word.
-inline std::string shell_word(std::string_view path) {
-  if (path.find_first_of(" \t\n\"'\\`$&|;<>()[]{}*?!#~") == std::string_view::npos)
-    return std::string{path};
-  std::string word = "'";
-  for (const char c : path) word += c == '\'' ? std::string{"'\\''"} : std::string{c};
-  return word + "'";
-}
-
 class JobFolder {
  public:
   JobFolder(const Settings& settings, const Naming& naming)

@@ -11,15 +11,6 @@
 
 namespace ranklap::detail {
 
-inline std::string quoted_for_shell(std::string_view argument) {
-  if (!argument.empty() &&
-      argument.find_first_of(" \t\n'\"\\$`*?;&|<>()") == std::string_view::npos)
-    return std::string{argument};
-  std::string text = "'";
-  for (const char c : argument) text += c == '\'' ? std::string{"'\\''"} : std::string{c};
-  return text + "'";
-}
-
 // Returns whether `word` is the NAME:PASSWORD of curl's options for a user.
 inline bool is_login_option(std::string_view before, std::string_view word) {
   return word.find(':') != std::string_view::npos &&
@@ -39,7 +30,7 @@ inline std::string command_line_text(std::string_view program, std::string_view 
   constexpr std::size_t longest = 4096;
   while (!arguments.empty() && arguments.back() == '\0') arguments.remove_suffix(1);
   const std::vector<std::string_view> words = split(arguments, '\0');
-  std::string text = quoted_for_shell(program);
+  std::string text = shell_word(program);
   bool follows_secret_name = false;
   bool follows_sshpass = program == "sshpass";
   bool has_mysql = is_mysql_client(program);
@@ -50,9 +41,8 @@ inline std::string command_line_text(std::string_view program, std::string_view 
     const bool is_value = follows_secret_name && !starts_with(word, "--");
     const bool is_login =
         is_login_option(words[i - 1], word) || (has_mysql && starts_with(word, "-p"));
-    const std::string shown = is_name || is_value || is_login || holds_secret(word)
-                                  ? "(omitted)"
-                                  : quoted_for_shell(word);
+    const std::string shown =
+        is_name || is_value || is_login || holds_secret(word) ? "(omitted)" : shell_word(word);
     if (text.size() + shown.size() >= longest)
       return concat({text, " (and ", words.size() - i, " more)"});
     append(text, {" ", shown});
