@@ -14,7 +14,7 @@
 namespace ranklap::command {
 namespace {
 
-using Kind = ThreadFrame::Kind;
+using FrameKind = ThreadFrame::Kind;
 
 // A native frame's texts belong to its binary.
 struct NativeFrame {
@@ -131,7 +131,7 @@ std::string_view mpi_call_among(const NativeFrames& frames, std::size_t first, s
 }
 
 ThreadFrame shown_frame(const NativeFrame& frame) {
-  return {frame.is_note ? Kind::note : Kind::function,
+  return {frame.is_note ? FrameKind::note : FrameKind::function,
           frame.name(),
           {},
           frame.source->file,
@@ -160,11 +160,11 @@ std::vector<ThreadFrame> folded(const NativeFrames& frames, const ThreadActivity
     const auto library = std::find_if(
         at(i), at(end), [](const NativeFrame& frame) { return frame.vendor == Vendor::mpi; });
     if (const std::string_view call = mpi_call_among(frames, i, end); !call.empty()) {
-      shown.push_back({Kind::mpi, std::string{call}});
+      shown.push_back({FrameKind::mpi, std::string{call}});
     } else if (library == at(end)) {
-      shown.push_back({Kind::note, "(inside ranklap)"});
+      shown.push_back({FrameKind::note, "(inside ranklap)"});
     } else {
-      shown.push_back({Kind::mpi, library->name(), {}, {}, 0, false, library->binary});
+      shown.push_back({FrameKind::mpi, library->name(), {}, {}, 0, false, library->binary});
     }
     const auto is_system_frame = [](const NativeFrame& frame) {
       return frame.vendor == Vendor::system && frame.source != &handler_call;
@@ -212,9 +212,10 @@ void describe(ThreadActivity& thread, const NativeFrames& frames) {
 }
 
 ThreadFrame region_frame(const Frame& region) {
-  ThreadFrame frame{
-      mpi_call_of(region.name) == region.name && !region.name.empty() ? Kind::mpi : Kind::region,
-      region.name, region.full_name};
+  ThreadFrame frame{mpi_call_of(region.name) == region.name && !region.name.empty()
+                        ? FrameKind::mpi
+                        : FrameKind::region,
+                    region.name, region.full_name};
   frame.open_ns = region.open_ns;
   frame.detail = region.detail;
   return frame;
@@ -231,8 +232,8 @@ std::vector<ThreadFrame> with_regions(std::vector<ThreadFrame> native,
     ThreadFrame region = region_frame(regions[i]);
     const std::string& function = functions[i].empty() ? region.name : functions[i];
     const auto has_opened = [&](const ThreadFrame& frame) {
-      if (region.kind == Kind::mpi) return frame.name == region.name;
-      return frame.kind == Kind::function && unqualified(frame.name) == function;
+      if (region.kind == FrameKind::mpi) return frame.name == region.name;
+      return frame.kind == FrameKind::function && unqualified(frame.name) == function;
     };
     // One function may open several regions. Only recursion opens the same one again.
     const bool is_in_last =
@@ -241,12 +242,12 @@ std::vector<ThreadFrame> with_regions(std::vector<ThreadFrame> native,
                      [&](const ThreadFrame& open) { return open.name == region.name; });
     const auto opener = is_in_last ? native.end() : std::find_if(next, native.end(), has_opened);
     if (opener != native.end()) {
-      frames.insert(frames.end(), next, opener + (region.kind == Kind::mpi ? 0 : 1));
+      frames.insert(frames.end(), next, opener + (region.kind == FrameKind::mpi ? 0 : 1));
       next = opener + 1;
-    } else if (region.kind == Kind::mpi) {
+    } else if (region.kind == FrameKind::mpi) {
       // The thread has moved on, or the call's frame is missing. It is below the program's frames.
       const auto last = std::find_if(next, native.end(), [](const ThreadFrame& frame) {
-        return frame.kind == Kind::mpi || frame.kind == Kind::note;
+        return frame.kind == FrameKind::mpi || frame.kind == FrameKind::note;
       });
       frames.insert(frames.end(), next, last);
       next = last;

@@ -102,7 +102,7 @@ class Check final : public Verb {
   std::vector<std::string> words_;
 };
 
-const Registration<Check> registration{"check", "Find the mistakes in a configuration string"};
+const Registration<Check> check_verb{"check", "Find the mistakes in a configuration string"};
 
 }  // namespace
 }  // namespace ranklap::command

@@ -257,7 +257,7 @@ class Compare final : public Verb {
   Notes notes_;
 };
 
-const Registration<Compare> registration{
+const Registration<Compare> diff_verb{
     "diff", "Compare two runs, or two sets of runs, and fail if one is slower"};
 
 }  // namespace

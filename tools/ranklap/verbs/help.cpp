@@ -61,7 +61,7 @@ class Help final : public Verb {
   std::vector<std::string> names_;
 };
 
-const Registration<Help> registration{"help", "List the channels and options"};
+const Registration<Help> help_verb{"help", "List the channels and options"};
 
 }  // namespace
 }  // namespace ranklap::command

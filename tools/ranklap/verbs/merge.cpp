@@ -116,7 +116,7 @@ class Merge final : public Verb {
   bool timelines_ = false;
 };
 
-const Registration<Merge> registration{
+const Registration<Merge> merge_verb{
     "merge", "Merge the profiles, or the timelines, of many ranks into one file"};
 
 }  // namespace

@@ -256,8 +256,8 @@ class Report final : public Verb {
   detail::TableStyle style_;
 };
 
-const Registration<Report> registration{
-    "report", "Show profiles as a table, CSV, Hatchet's format or a page"};
+const Registration<Report> report_verb{"report",
+                                       "Show profiles as a table, CSV, Hatchet's format or a page"};
 
 }  // namespace
 }  // namespace ranklap::command

@@ -174,7 +174,7 @@ class Run final : public Verb {
   std::vector<std::string> command_;
 };
 
-const Registration<Run> registration{"run", "Profile a program that was not built with ranklap"};
+const Registration<Run> run_verb{"run", "Profile a program that was not built with ranklap"};
 
 }  // namespace
 }  // namespace ranklap::command

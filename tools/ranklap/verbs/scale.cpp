@@ -176,8 +176,8 @@ class Scale final : public Verb {
   Notes notes_;
 };
 
-const Registration<Scale> registration{"scale",
-                                       "Show how runs scale with the number of ranks and threads"};
+const Registration<Scale> scale_verb{"scale",
+                                     "Show how runs scale with the number of ranks and threads"};
 
 }  // namespace
 }  // namespace ranklap::command

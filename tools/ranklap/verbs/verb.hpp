@@ -35,7 +35,7 @@ inline std::vector<VerbEntry>& all_verbs() {
 }
 
 // A verb's file registers it by defining one of these at namespace scope:
-//   const Registration<Report> registration{"report", "A summary of one line"};
+//   const Registration<Report> report_verb{"report", "A summary of one line"};
 template <class SomeVerb>
 struct Registration {
   Registration(const char* name, const char* summary) noexcept {

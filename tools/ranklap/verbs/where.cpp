@@ -124,7 +124,7 @@ class Where final : public Verb {
   std::vector<std::string> binary_folders_;
 };
 
-const Registration<Where> registration{"where", "Say why a job is stuck, and where each rank is"};
+const Registration<Where> where_verb{"where", "Say why a job is stuck, and where each rank is"};
 
 }  // namespace
 }  // namespace ranklap::command
