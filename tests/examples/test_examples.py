@@ -96,3 +96,26 @@ def test_the_disabled_solver_gives_the_same_answer_and_no_report(mpirun):
     )
     assert plain.stdout.splitlines()[-1] == timed.stdout.splitlines()[-1]
     assert plain.stderr == "" and "diffuse" in timed.stderr
+
+
+def test_the_example_of_a_report_lists_the_regions_that_its_options_ask_for(run):
+    def listed(options):
+        lines = run("extending", config=f"top-regions({options})").stderr.splitlines()
+        return [re.fullmatch(r"(\w+): .* on rank 0", line)[1] for line in lines]
+
+    assert sorted(listed("profile.timers")) == ["check", "sweep", "write"]
+    assert len(listed("top.count=1")) == 1
+    assert listed("exclude_regions=write") == ["sweep"]
+
+
+def test_the_example_of_a_sink_counts_the_calls_above_each_threshold(run):
+    config = "slow-calls(slow.threshold=1h),slow-calls(slow.threshold=50ms)"
+    none, some = map(int, re.findall(r"slow calls: (\d+)", run("extending", config=config).stderr))
+    assert none == 0 and some >= 1
+
+
+def test_the_examples_of_metrics_reach_the_profile(run, tmp_path):
+    run("extending", config="runtime-profile")
+    file = tmp_path / "extending.profile.json"
+    assert regions_by_path(file)["sweep",]["counters"]["cells"]["sum"] == 40960
+    assert json.loads(file.read_text())["measures"]["mem.faults"]["sum"] > 0
