@@ -1,4 +1,4 @@
-// This one file adds two metrics, as docs/extending.md describes, and is a job that uses them.
+// This one file adds two metrics, as examples/extending does, and is a job that uses them.
 // Its argument multiplies the amounts.
 #include <cstdlib>
 

@@ -1,4 +1,4 @@
-// MetricInfo defines a metric. docs/extending.md shows how to add one.
+// MetricInfo defines a metric. examples/extending shows how to add one.
 #pragma once
 
 #include <cstdint>
