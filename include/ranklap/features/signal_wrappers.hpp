@@ -11,7 +11,7 @@
 #include <csignal>
 
 #include <ranklap/features/samples/cpu_sampler.hpp>
-#include <ranklap/system/signals.hpp>
+#include <ranklap/features/watchdog/signals.hpp>
 
 namespace ranklap::detail::signal_wrappers {
 

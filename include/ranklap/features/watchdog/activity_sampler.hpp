@@ -2,7 +2,7 @@
 // has moved. This has a thread of its own for two reasons. Looking at the program's files may hang
 // with their file system, which must not stop the watchdog. And with a private table of
 // descriptors, reading /proc never takes a number that the program is counting on. It
-// takes nothing from the heap: see system/mapped_vector.hpp.
+// takes nothing from the heap: see mapped_vector.hpp.
 #pragma once
 
 #include <algorithm>
@@ -15,9 +15,9 @@
 #include <vector>
 
 #include <ranklap/base/utf8.hpp>
+#include <ranklap/features/watchdog/mapped_vector.hpp>
 #include <ranklap/profile/process_state.hpp>
 #include <ranklap/system/low_memory.hpp>
-#include <ranklap/system/mapped_vector.hpp>
 #include <ranklap/system/mutex.hpp>
 #include <ranklap/system/proc.hpp>
 #include <ranklap/system/threads.hpp>

@@ -8,8 +8,8 @@
 #include <optional>
 
 #include <ranklap/features/watchdog/progress_monitor.hpp>
+#include <ranklap/features/watchdog/signals.hpp>
 #include <ranklap/system/guarded.hpp>
-#include <ranklap/system/signals.hpp>
 
 namespace ranklap::detail {
 
@@ -60,7 +60,7 @@ class WatchdogThread : public std::enable_shared_from_this<WatchdogThread> {
     return nullptr;
   }
 
-  // Until it saves, it takes nothing from the heap: see system/mapped_vector.hpp.
+  // Until it saves, it takes nothing from the heap: see mapped_vector.hpp.
   void run_until_stopped() noexcept {
     assume_room_on_stack();
     monitor.activity().note_watchdog_thread();

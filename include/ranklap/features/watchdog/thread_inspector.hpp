@@ -14,11 +14,11 @@
 #include <ranklap/features/watchdog/activity_sampler.hpp>
 #include <ranklap/features/watchdog/options.hpp>
 #include <ranklap/features/watchdog/stack_copier.hpp>
+#include <ranklap/features/watchdog/stack_signal.hpp>
+#include <ranklap/features/watchdog/system_calls.hpp>
 #include <ranklap/system/cpu_timer.hpp>
 #include <ranklap/system/memory_maps.hpp>
 #include <ranklap/system/save_requests.hpp>
-#include <ranklap/system/stack_signal.hpp>
-#include <ranklap/system/system_calls.hpp>
 
 namespace ranklap::detail {
 

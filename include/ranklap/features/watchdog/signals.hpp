@@ -11,9 +11,9 @@
 #include <csignal>
 #include <cstdint>
 
+#include <ranklap/features/watchdog/hydra_status.hpp>
 #include <ranklap/system/borrowed_signal.hpp>
 #include <ranklap/system/environment.hpp>
-#include <ranklap/system/hydra_status.hpp>
 #include <ranklap/system/interruptions.hpp>
 #include <ranklap/system/mutex.hpp>
 #include <ranklap/system/save_requests.hpp>
