@@ -1,7 +1,6 @@
 // Says which cores each rank may run on. Profile::hosts says on which host.
 #pragma once
 
-#include <algorithm>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -36,14 +35,6 @@ void list_fields(const Field& field, Type<Placement>) {
 }
 
 inline auto key_of(const Placement& one, Key) { return std::tie(one.cores, one.threads); }
-
-// Returns null if the rank's placement is unknown.
-inline const Placement* placement_of(const std::vector<Placement>& placements, int rank) {
-  const auto found = std::find_if(placements.begin(), placements.end(), [&](const Placement& one) {
-    return std::binary_search(one.ranks.begin(), one.ranks.end(), rank);
-  });
-  return found == placements.end() ? nullptr : &*found;
-}
 
 }  // namespace detail
 }  // namespace ranklap

@@ -1,6 +1,6 @@
 // Adds up two spreads of the same ranks, such as the times of two restart segments.
 //
-// This is not merging, which joins different ranks and is always exact. The min and max of a sum
+// Adding is not merging, which joins different ranks and is always exact. The min and max of a sum
 // follow from two spreads only if the same ranks hold the extremes of both. Otherwise they are
 // bounds.
 #pragma once

@@ -49,7 +49,7 @@ struct JsonValue {
   bool boolean() const;
   const std::string& text() const;
   double real() const;
-  // This also accepts 9000.0 and 9e3, which is how some editors save a whole number.
+  // Also accepts 9000.0 and 9e3, which is how some editors save a whole number.
   std::int64_t integer(std::int64_t least, std::int64_t most) const;
 
   // Throws a BadFile in which `complaint` follows the place, as in "regions[3].calls must be an

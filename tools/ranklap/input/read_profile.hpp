@@ -16,13 +16,13 @@ inline constexpr std::size_t max_regions = 2'000'000;
 inline constexpr std::size_t max_region_depth = 4096;
 inline constexpr int highest_rank = (1 << 24) - 1;
 
-// This is thrown for a file in the Trace Event format.
+// Thrown for a file in the Trace Event format.
 struct IsTimeline : BadFile {
   IsTimeline() : BadFile("is a timeline, not a profile; `ranklap merge` joins timelines") {}
 };
 
 enum class ReadScope {
-  // This reads name, run_id, flush, taken_unix_ns and ranks, which are usually the file's first
+  // Reads name, run_id, flush, taken_unix_ns and ranks, which are usually the file's first
   // lines. The world_size is 0 unless it is among those lines.
   identity,
   all_but_regions,

@@ -103,9 +103,9 @@ struct Binary::Contents {
     return symbol != nullptr ? std::string{symbol->name} : "";
   }
 
-  std::optional<ElfFile> file;  // It is empty unless the binary is usable.
+  std::optional<ElfFile> file;  // empty unless the binary is usable
   std::optional<DebugInfo> debug_info;
-  Address first = 0;  // This is the file's own address for offset 0.
+  Address first = 0;  // the file's own address for offset 0
   bool is_x86 = false;
   std::optional<bool> has_mpi;
   std::unordered_map<Address, std::vector<SourceFrame>> frames;
