@@ -126,6 +126,7 @@ TEST_CASE("a command line keeps no secret, and is bounded") {
     return command_line_text("ocean", line);
   };
   CHECK(text_of_line("") == "ocean");
+  CHECK(text_of_line("ocean|{a,b}|#1|--dt=0.5|") == "ocean '{a,b}' '#1' --dt=0.5");
   CHECK(text_of_line("/home/pwd/ocean|-n|it's||4|") == "ocean -n 'it'\\''s' '' 4");
   CHECK(text_of_line("ocean|--Password=x|in.nml|-token|-y|--auth|--fast|") ==
         "ocean (omitted) in.nml (omitted) (omitted) (omitted) --fast");
