@@ -19,7 +19,8 @@ constexpr bool is_frequent(Action action) {
 
 // before() and after() go around the call. The program's error handler may throw in between. The
 // frequent actions are `known` at compile time, and Action::other stands for the rest. The members
-// stay in registers as long as no function that is not inlined gets the address of one.
+// stay in registers as long as no function that is not inlined gets the address of one. Clang's
+// `flatten` goes only one level deep, so the frequent paths ask to be inlined too.
 template <Action known>
 class CallTracker {
  public:
@@ -35,7 +36,7 @@ class CallTracker {
     thread_.is_inside = false;
   }
 
-  void before() noexcept {
+  [[gnu::always_inline]] void before() noexcept {
     set_relaxed(thread_.count, 0U);
     set_relaxed(thread_.request_count, 0);
     set_relaxed(thread_.needs_any, false);
@@ -59,7 +60,7 @@ class CallTracker {
   }
 
   // The metrics go to the innermost region, so they are left out unless that is the call's own.
-  void after(int result, bool is_in_region) noexcept {
+  [[gnu::always_inline]] void after(int result, bool is_in_region) noexcept {
     counts_ = counts_ && is_in_region;
     succeeded_ = needs_result() && arguments_.succeeded(result);
     if (is_poll()) return after_poll();
@@ -89,7 +90,7 @@ class CallTracker {
     return plan().has(peer) && arguments_.integer(peer) != MPI_PROC_NULL;
   }
 
-  Operation message(Kind kind) const {
+  [[gnu::always_inline]] Operation message(Kind kind) const {
     const Arg peer = kind == Kind::send ? Arg::dest : Arg::source;
     if (!has_peer(peer)) return {Kind::none};
     Communicator* const comm = watches_ ? communicator_of(arguments_.comm()) : nullptr;
@@ -98,7 +99,7 @@ class CallTracker {
     return {kind, comm, relaxed(comm->generation), arguments_.integer(peer), tag, 0, call_};
   }
 
-  void wait_for_messages() {
+  [[gnu::always_inline]] void wait_for_messages() {
     if (const Operation send = message(Kind::send); send.kind != Kind::none) {
       send.count_if_send();
       thread_.wait_for(send);
@@ -120,12 +121,13 @@ class CallTracker {
     statuses_ = name;
   }
 
-  void count_own_receive() const {
+  [[gnu::always_inline]] void count_own_receive() const {
     if (thread_.count > 0) count_if_received(thread_.operations[thread_.count - 1], 0, false);
     if (counts_ && succeeded_ && !is(Action::matching_probe)) count_bytes_received(0);
   }
 
-  void count_if_received(const Operation& operation, int status, bool is_cancelled) const {
+  [[gnu::always_inline]] void count_if_received(const Operation& operation, int status,
+                                                bool is_cancelled) const {
     if (operation.kind != Kind::receive || operation.communicator() == nullptr) return;
     if (!operation.has_wildcard() && !is_cancelled && succeeded_)
       return operation.comm->count_received(operation.peer, operation.tag);
@@ -152,7 +154,7 @@ class CallTracker {
   }
 
   // Returns what the call moves that its arguments show, as opposed to a status.
-  Traffic own_traffic() const {
+  [[gnu::always_inline]] Traffic own_traffic() const {
     if (is_collective() && action() < Action::synchronise) return Traffic::collective;
     if (is(Action::partitioned) || is_posted_exchange()) return Traffic::left_out;
     if (has_peer(Arg::dest)) return Traffic::sent;
@@ -165,12 +167,12 @@ class CallTracker {
     return traffic == Traffic::collective ? collective_bytes(arguments_) : block_bytes(arguments_);
   }
 
-  void count_own_traffic() const {
+  [[gnu::always_inline]] void count_own_traffic() const {
     const Traffic traffic = own_traffic();
     if (traffic != Traffic::none) mpi_metrics().add(traffic, own_bytes(traffic));
   }
 
-  void add_request() {
+  [[gnu::always_inline]] void add_request() {
     if (!is(Action::message)) {
       // Persistent collectives may be started in any order, so they have no place in the sequence.
       const bool is_known = thread_.count > 0 && !plan().is_persistent;
@@ -188,7 +190,8 @@ class CallTracker {
 
   // An MPI may give one handle to all sends that complete at once. The last of them then stands for
   // the others, which is harmless.
-  void store_request(const Operation& operation, bool is_sized, bool also_sends) {
+  [[gnu::always_inline]] void store_request(const Operation& operation, bool is_sized,
+                                            bool also_sends) {
     Request* const request = known_requests.find_or_add(to_word(arguments_.new_request()));
     if (request == nullptr) return;
     const std::uint32_t state = relaxed(request->state);
@@ -231,7 +234,7 @@ class CallTracker {
     if (watch_memory.has_run_out()) erase_request(handle);
   }
 
-  void look_up_requests() {
+  [[gnu::always_inline]] void look_up_requests() {
     RequestList& requests = thread_.requests;
     requests.look_up(arguments_, plan().is_poll ? relaxed(watch.period) : 0);
     release(thread_.request_count, requests.size());  // A reader then sees a long enough array.
@@ -240,7 +243,7 @@ class CallTracker {
   }
 
   // Returns whether the call has completed any request.
-  bool complete_requests() {
+  [[gnu::always_inline]] bool complete_requests() {
     if (thread_.requests.awaited == 0) return false;
     if (!succeeded_) return give_up_requests();
     if (plan().has(Arg::flag) && !has_set_flag()) return false;
@@ -250,7 +253,7 @@ class CallTracker {
     return true;
   }
 
-  void complete(int index, int status) const {
+  [[gnu::always_inline]] void complete(int index, int status) const {
     RequestList& requests = thread_.requests;
     if (!requests[index].is_awaited) return;
     count_if_received(requests[index].operation, status, requests.is_cancelled(index));
@@ -298,7 +301,7 @@ class CallTracker {
     return thread_.requests[lowest - 1].is_persistent ? 1 : 0;
   }
 
-  void after_poll() {
+  [[gnu::always_inline]] void after_poll() {
     if (is_sampled_) thread_.polls.end_sample();
     if (is(Action::complete) && complete_requests()) return;
     if (is(Action::matching_probe) && thread_.count > 0 && has_set_flag()) {
@@ -348,7 +351,7 @@ class CallTracker {
     return true;
   }
 
-  void enter_collective() {
+  [[gnu::always_inline]] void enter_collective() {
     given_ = plan().has(Arg::comm) && !plan().frees_handle()
                  ? communicator_of(arguments_.comm())
                  : find_communicator(arguments_.handle());

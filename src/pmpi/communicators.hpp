@@ -59,7 +59,7 @@ struct Communicator {
     return before + 1;
   }
 
-  void count_sent(int rank, int tag) noexcept {
+  [[gnu::always_inline]] void count_sent(int rank, int tag) noexcept {
     PeerCounts* const peer = counts_of(rank);
     if (peer == nullptr) return;
     set_relaxed(peer->last_tag_sent, tag);
@@ -67,7 +67,7 @@ struct Communicator {
     add_to_counter<std::uint64_t>(peer->sent, 1);
   }
 
-  void count_received(int rank, int tag) noexcept {
+  [[gnu::always_inline]] void count_received(int rank, int tag) noexcept {
     PeerCounts* const peer = counts_of(rank);
     if (peer == nullptr) return;
     add_to_counter(peer->received_tags, tag_checksum(tag));
@@ -107,7 +107,7 @@ struct Communicator {
     }
   }
 
-  PeerCounts* counts_of(int rank) noexcept {
+  [[gnu::always_inline]] PeerCounts* counts_of(int rank) noexcept {
     if (rank < 0 || rank >= relaxed(peer_group_size)) return nullptr;
     if (PeerCounts* const table = acquire(peers)) {
       PeerCounts* const peer = slot_in(table, rank);

@@ -49,7 +49,7 @@ struct Operation {
   }
 
   // A message counts as sent from the start of its call, since it may arrive before that ends.
-  void count_if_send() const noexcept {
+  [[gnu::always_inline]] void count_if_send() const noexcept {
     if (is_send() && communicator() != nullptr) comm->count_sent(peer, tag);
   }
 
@@ -125,7 +125,8 @@ class RequestList {
   }
 
   // `poll_period` is 0 unless the call is a poll, which marks its requests with it.
-  void look_up(const CallArguments& call, std::uint32_t poll_period) noexcept {
+  [[gnu::always_inline]] void look_up(const CallArguments& call,
+                                      std::uint32_t poll_period) noexcept {
     constexpr int long_array = 16;
     const int count = call.request_count();
     if (count >= long_array || count > capacity_) return look_up_changes(call, count, poll_period);
@@ -135,7 +136,7 @@ class RequestList {
     size_ = count;
   }
 
-  void complete(int index) noexcept {
+  [[gnu::always_inline]] void complete(int index) noexcept {
     Item& item = items_[index];
     MPI_Request handle = std::exchange(handles_[index], MPI_REQUEST_NULL);
     set_relaxed_enum(item.operation.kind, OperationKind::none);
@@ -199,7 +200,7 @@ class RequestList {
     size_ = count;
   }
 
-  void fill(int index, MPI_Request handle) noexcept {
+  [[gnu::always_inline]] void fill(int index, MPI_Request handle) noexcept {
     Item& item = items_[index];
     const bool is_null = handle == MPI_REQUEST_NULL;
     Request* const request = is_null ? nullptr : known_requests.find(to_word(handle));
