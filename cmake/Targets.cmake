@@ -24,8 +24,8 @@ function(ranklap_add_target name)
   endforeach()
   target_link_libraries(${target} INTERFACE ${arg_LINK})
   foreach(source IN LISTS arg_SOURCES)
-    ranklap_shipped_source(path ${source})
-    target_sources(${target} INTERFACE ${path})
+    target_sources(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src/${source}>
+      $<INSTALL_INTERFACE:$<INSTALL_PREFIX>/${RANKLAP_INSTALL_SRCDIR}/${source}>)
   endforeach()
 
   if(NOT ranklap_missing)
@@ -43,13 +43,6 @@ function(ranklap_add_target name)
       FILE ${name}.cmake DESTINATION ${RANKLAP_INSTALL_CMAKEDIR}/targets)
     ranklap_install_pkg_config()
   endif()
-endfunction()
-
-# Sets `result` to the path of src/<source>, in the checkout or in the installed package.
-function(ranklap_shipped_source result source)
-  set(in_checkout "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src/${source}>")
-  set(installed "$<INSTALL_INTERFACE:$<INSTALL_PREFIX>/${RANKLAP_INSTALL_SRCDIR}/${source}>")
-  set(${result} "${in_checkout}${installed}" PARENT_SCOPE)
 endfunction()
 
 # Installs the pkg-config file for ranklap_add_target, whose variables it reads. Paths are relative

@@ -1,5 +1,5 @@
-# The C, Fortran and Caliper interfaces define ordinary symbols and Fortran modules, so each is
-# compiled once in the user's build, as a static library that is built only if something links it.
+# The runtime and the C, Fortran and Caliper interfaces are each compiled once in the user's build
+# tree, as a static library that is built only if something links it.
 
 # Sets `result` to the folder src/, in the checkout or in the installed package.
 function(ranklap_source_folder result)
@@ -22,15 +22,9 @@ function(ranklap_add_library name)
 
   set(library ranklap_${name}_library)
   add_library(${library} STATIC EXCLUDE_FROM_ALL ${sources} ${fast_sources})
-  set_target_properties(${library} PROPERTIES
-    POSITION_INDEPENDENT_CODE ON
-    UNITY_BUILD OFF
-    RANKLAP_HAS_RUNTIME TRUE)
+  set_target_properties(${library} PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD OFF)
   # These files are always optimised, so that a region costs the same in every build type.
   set_source_files_properties(${fast_sources} PROPERTIES COMPILE_OPTIONS -O2)
-  if(NOT TARGET ranklap::mpi)
-    target_compile_definitions(${library} PUBLIC RANKLAP_NO_MPI)
-  endif()
   if(RANKLAP_TESTING)
     ranklap_own_target(${library})
   endif()
@@ -39,25 +33,14 @@ function(ranklap_add_library name)
   target_link_libraries(ranklap::${name}_library INTERFACE ${library})
 endfunction()
 
-# Links a C++ library with the runtime, and with `target` if there is MPI. All such libraries share
-# one compiled runtime, which also serves the C++ files of whatever links them.
+# Links a C++ library with the runtime, and with `target` if there is MPI.
 function(ranklap_link_runtime library target)
-  target_link_libraries(${library} PUBLIC ranklap::annotate ranklap::nvtx_headers Threads::Threads)
+  target_link_libraries(${library} PUBLIC ranklap::ranklap)
   if(TARGET ranklap::mpi)
     target_link_libraries(${library} PRIVATE ${target} PUBLIC MPI::MPI_CXX)
+  else()
+    target_compile_definitions(${library} PUBLIC RANKLAP_NO_MPI)
   endif()
-  if(RANKLAP_PREBUILT)
-    target_link_libraries(${library} PUBLIC ranklap::runtime)
-    return()
-  endif()
-  if(NOT TARGET ranklap_runtime_library)
-    ranklap_add_library(runtime ranklap.cpp)
-    target_link_libraries(ranklap_runtime_library
-      PRIVATE ranklap::annotate ranklap::nvtx_headers Threads::Threads
-      INTERFACE -Wl,-u,ranklap_attach_v1)
-    target_compile_definitions(ranklap_runtime_library INTERFACE RANKLAP_SEPARATE_RUNTIME)
-  endif()
-  target_link_libraries(${library} PUBLIC ranklap_runtime_library)
 endfunction()
 
 # Makes a library of one Fortran module, which calls the library named `callee`.

@@ -66,20 +66,44 @@ function(ranklap_report_nvtx_of_library)
   endif()
 endfunction()
 
-# Makes each target that links ranklap::runtime compile the runtime once, in ranklap.cpp. A target
-# with the property RANKLAP_HAS_RUNTIME compiles it in its files that include ranklap.hpp instead.
-function(ranklap_use_runtime_source)
+# Makes the static library that holds the runtime. hot_code.cpp has the build's own optimisation,
+# and ranklap.cpp, which is many times larger, a level that takes a third of the time.
+function(ranklap_add_static_runtime)
+  ranklap_add_library(runtime hot_code.cpp ranklap.cpp)
+  target_link_libraries(ranklap_runtime_library
+    PRIVATE ranklap::annotate ranklap::nvtx_headers Threads::Threads)
+  # Hidden symbols need no look-up, and no other shared object's copy can replace them.
+  set_target_properties(ranklap_runtime_library PROPERTIES
+    CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  # Another target of this folder, such as libranklap, may compile the same file.
+  set(is_here "$<STREQUAL:$<TARGET_PROPERTY:NAME>,ranklap_runtime_library>")
   ranklap_source_folder(folder)
-  set(needs_source "$<NOT:$<BOOL:$<TARGET_PROPERTY:RANKLAP_HAS_RUNTIME>>>")
+  set_property(SOURCE ${folder}ranklap.cpp PROPERTY COMPILE_OPTIONS
+    "$<$<AND:${is_here},$<CXX_COMPILER_ID:GNU,Clang,IntelLLVM>>:-Og>")
+endfunction()
+
+# Sets `result` to what links that library. Both of its files hold the hot functions, and a linker
+# keeps the first copy that it loads, so it must load them in their order, whatever refers to them.
+function(ranklap_static_runtime_items result)
+  set(file "$<TARGET_FILE:ranklap_runtime_library>")
+  set(${result} "-Wl,--whole-archive \"${file}\" -Wl,--no-whole-archive" ranklap_runtime_library
+    PARENT_SCOPE)
+endfunction()
+
+# Makes ranklap::runtime link it. A target with the property RANKLAP_HAS_RUNTIME compiles the
+# runtime in its files that include ranklap.hpp instead.
+function(ranklap_use_static_runtime)
+  set(needed "$<NOT:$<BOOL:$<TARGET_PROPERTY:RANKLAP_HAS_RUNTIME>>>")
+  ranklap_static_runtime_items(items)
+  list(TRANSFORM items REPLACE ".+" "$<${needed}:\\0>")
   set_target_properties(ranklap::runtime PROPERTIES
-    INTERFACE_SOURCES "$<${needs_source}:${folder}ranklap.cpp>"
-    INTERFACE_COMPILE_DEFINITIONS "$<${needs_source}:RANKLAP_SEPARATE_RUNTIME>"
-    INTERFACE_LINK_LIBRARIES -Wl,-u,ranklap_attach_v1)
+    INTERFACE_COMPILE_DEFINITIONS "$<${needed}:RANKLAP_SEPARATE_RUNTIME>"
+    INTERFACE_LINK_LIBRARIES "${items};-Wl,-u,ranklap_attach_v1")
 endfunction()
 
 # Makes ranklap::runtime link `library`, and keep it under --as-needed. A program may refer to the
 # runtime only through plugins, or through libraries that link ranklap::annotate.
-function(ranklap_use_runtime_library library)
+function(ranklap_use_shared_runtime library)
   set_target_properties(ranklap::runtime PROPERTIES
     INTERFACE_COMPILE_DEFINITIONS RANKLAP_PREBUILT
     INTERFACE_LINK_LIBRARIES
@@ -93,16 +117,19 @@ function(ranklap_add_runtime)
     add_library(ranklap::library SHARED IMPORTED)
     set_target_properties(ranklap::library PROPERTIES
       IMPORTED_LOCATION ${ranklap_LIBRARY_FILE} IMPORTED_SONAME libranklap.so.1)
-    ranklap_use_runtime_library(ranklap::library)
+    ranklap_use_shared_runtime(ranklap::library)
     ranklap_report_nvtx_of_library()
     return()
   endif()
   message(STATUS "ranklap: ${nvtx_status}")
   if(RANKLAP_PREBUILT)
-    ranklap_use_runtime_library(ranklap_library)
-  else()
-    ranklap_use_runtime_source()
+    ranklap_use_shared_runtime(ranklap_library)
+    return()
   endif()
+  if(NOT TARGET ranklap_runtime_library) # Another folder may have found ranklap too.
+    ranklap_add_static_runtime()
+  endif()
+  ranklap_use_static_runtime()
 endfunction()
 
 if(RANKLAP_PREBUILT AND NOT TARGET ranklap_annotate AND NOT EXISTS "${ranklap_LIBRARY_FILE}")

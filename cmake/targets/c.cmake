@@ -7,5 +7,5 @@ endif()
 ranklap_add_target(c
   DESCRIPTION "ranklap for C"
   DEPENDS ranklap
-  SOURCES c/managers.cpp c/regions.cpp)
-ranklap_use_libraries(c ranklap::c_library)
+  LINK ranklap::c_library
+  PKG_CONFIG_SOURCES c/managers.cpp c/regions.cpp)

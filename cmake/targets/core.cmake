@@ -21,24 +21,13 @@ target_include_directories(ranklap_annotate INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 
-# Annotations refer to the runtime weakly, which alone would not pull it out of a static library.
-set(pull_runtime "-Wl,-u,ranklap_attach_v1")
-
-# Makes ranklap::<name> link the given libraries, so that its users do not each compile its
-# sources. The pkg-config file still lists the sources.
-function(ranklap_use_libraries name)
-  set_target_properties(ranklap_${name} PROPERTIES
-    INTERFACE_SOURCES ""
-    INTERFACE_LINK_LIBRARIES "${ARGN}")
-endfunction()
-
-# cmake/find/ranklap.cmake makes ranklap::runtime, as a source or as a library.
+# cmake/find/ranklap.cmake makes ranklap::runtime, as a static or a shared library. Annotations
+# refer to the runtime weakly, which alone would not pull it out of a static one.
 ranklap_add_target(ranklap
   DESCRIPTION "ranklap's annotations and runtime, without MPI"
   DEPENDS annotate
-  SOURCES ranklap.cpp
+  LINK Threads::Threads ranklap::nvtx_headers ranklap::runtime
   PKG_CONFIG_NAME ranklap
+  PKG_CONFIG_SOURCES ranklap.cpp
   PKG_CONFIG_CFLAGS -pthread
-  PKG_CONFIG_LIBS -pthread ${pull_runtime})
-ranklap_use_libraries(ranklap
-  ranklap_annotate Threads::Threads ranklap::nvtx_headers ranklap::runtime)
+  PKG_CONFIG_LIBS -pthread -Wl,-u,ranklap_attach_v1)

@@ -2,12 +2,9 @@
 ranklap_add_target(fortran
   DESCRIPTION "ranklap for Fortran"
   DEPENDS c
-  SOURCES fortran/ranklap.F90
+  LINK ranklap::fortran_library ranklap::caliper_mod_library
   PKG_CONFIG_DEPENDS pmpi
-  PKG_CONFIG_SOURCES fortran/caliper_mod.f90 caliper/controllers.cpp caliper/managers.cpp
-    caliper/regions.cpp caliper/settings.cpp)
-ranklap_use_libraries(fortran
-  ranklap::fortran_library ranklap::c_library ranklap::caliper_mod_library)
+  PKG_CONFIG_SOURCES fortran/ranklap.F90 fortran/caliper_mod.f90 ${caliper_sources})
 
 # Turns on the warnings for ranklap's own Fortran.
 function(ranklap_own_fortran)

@@ -24,20 +24,6 @@ std::string output_of(const std::string& command) {
   return rest_of(popen(command.c_str(), "r"), command);
 }
 
-// A job's flushes take seconds, in which a shared host's speed may change. So each row is the
-// median of several jobs.
-void flush_rows(const std::string& folder) {
-  std::array<std::vector<double>, 3> costs;
-  for (int job = 0; job < 9; ++job) {
-    std::istringstream printed{output_of(LAUNCHER " 2 '" + folder + "/bench' --flush-ranks")};
-    for (std::vector<double>& cost : costs) printed >> cost.emplace_back();
-  }
-  bench::row("flush and table, 10,000 paths, 2 ranks, a path", bench::median(costs[0]), "floors",
-             64);
-  bench::row("  a process's first flush", bench::median(costs[1]), "floors", 64);
-  bench::row("  100,000 paths, against 10,000", bench::median(costs[2]), "times", 13);
-}
-
 // The shell's `times` ends with its children's, as "0m12.3s 0m0.5s".
 double seconds_in(const std::string& times) {
   std::istringstream last{times.substr(times.find('\n') + 1)};
@@ -77,32 +63,56 @@ double solver_ratio(const std::string& folder, const std::string& options = "") 
   return bench::median(ratios);
 }
 
-// Compares building a one-file MPI program at -O2 with compiling a file that uses <regex> once.
-double build_ratio(const std::string& flags, int regex_repeats) {
-  const std::string output = " -o " + bench::report_file;
+// Compares a build with compiling a file that uses <regex> once, at -O2.
+double against_regex(const std::string& build, int regex_repeats = 1) {
+  const std::string object = bench::report_file + ".o";
   const std::string regex =
       "printf '#include <regex>\\nbool f(const char* s) { return std::regex_match(s, "
       "std::regex(s)); }' | " +
-      on_one_core() + COMPILER " -O2 -c -x c++ -" + output + ".o";
-  const double ratio = processor_time_ratio(
-      on_one_core() + MPI_COMPILER " -O2 " ONE_FILE_PROGRAM " " + flags + output, regex,
-      regex_repeats);
-  std::remove((bench::report_file + ".o").c_str());
+      on_one_core() + COMPILER " -O2 -c -x c++ - -o " + object;
+  const double ratio = processor_time_ratio(on_one_core() + build, regex, regex_repeats);
+  std::remove(object.c_str());
   return ratio;
 }
 
 }  // namespace
 
-void bench::command_rows(const std::string& folder) {
-  flush_rows(folder);
+// A job's flushes take seconds, in which a shared host's speed may change. So each row is the
+// median of several jobs.
+void bench::flush_rows(const std::string& folder, double most_floors) {
+  std::array<std::vector<double>, 3> costs;
+  for (int job = 0; job < 9; ++job) {
+    std::istringstream printed{output_of(LAUNCHER " 2 '" + folder + "/bench' --flush-ranks")};
+    for (std::vector<double>& cost : costs) printed >> cost.emplace_back();
+  }
+  row("flush and table, 10,000 paths, 2 ranks, a path", median(costs[0]), "floors", most_floors);
+  row("  a process's first flush", median(costs[1]), "floors", most_floors);
+  row("  100,000 paths, against 10,000", median(costs[2]), "times", 13);
+}
+
+void bench::solver_rows(const std::string& folder) {
   row("the demo's solver with ranklap, against without", solver_ratio(folder), "times", 1.01);
   row("  with all options", solver_ratio(folder, "," + all_options), "times", 1.01);
   row("  with profile.samples", solver_ratio(folder, ",profile.samples"), "times", 1.01);
+}
+
+void bench::build_rows(const std::string& folder) {
   row("annotate.hpp, preprocessed",
       std::stod(
           output_of("echo '#include <ranklap/annotate.hpp>' | " COMPILER " -E -x c++ - | wc -l")),
       "lines", 12000);
-  row("building a one-file MPI program, prebuilt, against <regex>",
-      build_ratio("-DRANKLAP_PREBUILT -L'" + folder + "/../lib' -lranklap", 1), "times", 0.6);
-  row("  header-only", build_ratio("", 6), "times");
+  const std::string compile =
+      MPI_COMPILER " -O2 " ONE_FILE_PROJECT "/one_file.cpp -o " + report_file;
+  std::vector<double> prebuilt(5);
+  for (double& ratio : prebuilt)
+    ratio = against_regex(compile + " -DRANKLAP_PREBUILT -L'" + folder + "/../lib' -lranklap");
+  row("building a one-file MPI program, prebuilt, against <regex>", median(prebuilt), "times", 0.6);
+
+  const std::string tree = report_file + ".build";
+  output_of("rm -rf " + tree + " && " CONFIGURE " -S " ONE_FILE_PROJECT " -B " + tree);
+  const std::string ninja = "ninja -j1 -C " + tree;
+  row("  header-only, through CMake", against_regex(ninja + " first", 7), "times", 8);
+  row("  a second target of that build", against_regex(ninja + " second"), "times", 1);
+  output_of("rm -rf " + tree);
+  row("  with -I include alone", against_regex(compile, 6), "times");
 }

@@ -1,6 +1,9 @@
 // Prints the table of docs/performance.md. Name parts to run only those:
-//   bench [regions] [sampling] [commands] [bench_NAME]...
+//   bench [regions] [sampling] [flush] [solver] [builds] [bench_NAME]...
+// Its runtime is that of a header-only CMake build. The copy in prebuilt/ links libranklap, and
+// then repeats the parts that depend on the runtime.
 #include <glob.h>
+#include <unistd.h>
 
 #include <ranklap/mpi.hpp>
 #include <ranklap/system/files.hpp>
@@ -40,12 +43,19 @@ int main(int argc, char** argv) {
     return MPI_Finalize();
   }
 
-  std::printf("%-62s %9s %-8s %7s\n", "work", "measured", "", "at most");
-  bench::row("the floor: two clock reads", bench::steady_floor_ns(), "ns");
   const std::string folder = ranklap::detail::folder_of(argv[0]);
+  const std::string prebuilt_copy = folder + "/prebuilt/bench";
+  const bool is_header_only = ::access(prebuilt_copy.c_str(), X_OK) == 0;
+  std::printf("%-62s %9s %-8s %7s\n", is_header_only ? "work, header-only" : "work, prebuilt",
+              "measured", "", "at most");
+  bench::row("the floor: two clock reads", bench::steady_floor_ns(), "ns");
   if (wanted("regions")) bench::region_rows();
-  if (wanted("sampling")) bench::sampling_rows();
-  if (wanted("commands")) bench::command_rows(folder);
+  if (wanted("flush")) bench::flush_rows(folder, is_header_only ? 128 : 64);
+  if (is_header_only) {
+    if (wanted("sampling")) bench::sampling_rows();
+    if (wanted("solver")) bench::solver_rows(folder);
+    if (wanted("builds")) bench::build_rows(folder);
+  }
 
   for (const char* setting : {"TRACY_ONLY_LOCALHOST", "TRACY_NO_SYS_TRACE"})
     setenv(setting, "1", 1);
@@ -59,5 +69,10 @@ int main(int argc, char** argv) {
   }
   globfree(&programs);
   std::remove(bench::report_file.c_str());
+  if (is_header_only) {
+    std::string command = "'" + prebuilt_copy + "'";
+    for (const std::string& part : named) command += " " + part;
+    failures += std::system(command.c_str()) != 0 ? 1 : 0;
+  }
   return failures;
 }

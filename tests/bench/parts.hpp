@@ -20,8 +20,10 @@ std::vector<double> flush_ns(const std::function<void()>& work);
 
 void region_rows();
 void sampling_rows();
-void print_flush_costs();  // on the ranks of an MPI job, for command_rows
-void command_rows(const std::string& folder);
+void print_flush_costs();  // on the ranks of an MPI job, for flush_rows
+void flush_rows(const std::string& folder, double most_floors);
+void solver_rows(const std::string& folder);
+void build_rows(const std::string& folder);
 double floors_in_library();
 
 }  // namespace bench

@@ -1,5 +1,6 @@
 """Projects outside the checkout get ranklap in each way that docs/install.md describes."""
 
+import re
 import shlex
 import shutil
 from pathlib import Path
@@ -78,6 +79,74 @@ def test_with_neither_mpi_nor_nvtx_the_build_says_so_and_timers_work(builder, pr
     builder.make()
     assert "run-time name" in run("out/serial", config="runtime-report").stderr
     assert "NVTX" in run("out/serial", config="nvtx").stderr
+
+
+def test_all_targets_of_a_build_tree_share_one_compiled_runtime(builder, prefix, run, tmp_path):
+    builder.configure(HERE / "serial", CMAKE_PREFIX_PATH=prefix, **NO_MPI, **NO_HEADERS)
+    builder.make()
+    assert (
+        builder.objects().count("ranklap.cpp.o") == builder.objects().count("hot_code.cpp.o") == 1
+    )
+    assert all(
+        holds_runtime(tmp_path / "out" / file) for file in ("serial", "host", "libplugin.so")
+    )
+    run("out/host", tmp_path / "out/libplugin.so", config=PROFILE)
+    assert calls(tmp_path / "profile.json") == {"host": 1, **part_calls("host/work")}
+
+
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
+def test_the_linker_keeps_the_hot_functions_that_have_the_users_optimisation(
+    linker, builder, prefix, run, tmp_path
+):
+    def sizes(pattern):
+        (file,) = tmp_path.glob(f"out/**/{pattern}")
+        listed = run("nm", "--demangle", "--print-size", file).stdout
+        return {name: size for size, name in re.findall(r"^\w+ (\w+) [WTt] (.*)", listed, re.M)}
+
+    harness.require(f"ld.{linker}")
+    flags = {f"CMAKE_{kind}_LINKER_FLAGS": f"-fuse-ld={linker}" for kind in ("EXE", "MODULE")}
+    builder.configure(HERE / "serial", CMAKE_PREFIX_PATH=prefix, **flags, **NO_MPI, **NO_HEADERS)
+    builder.make()
+    hot, cold = sizes("hot_code.cpp.o"), sizes("ranklap.cpp.o")
+    entry = r"::detail::(Recorder::call_\w+|\w+Sink::(begin|end)|add_to_metrics|find_call_site)[<(]"
+    entries = [name for name in cold if re.search(entry, name) and "lambda" not in name]
+    assert len(entries) >= 15 and set(entries) <= set(hot)
+    assert any(hot[name] != cold[name] for name in entries)
+    for file in "serial", "host", "libplugin.so":
+        linked = sizes(file)
+        assert {name: linked[name] for name in entries} == {name: hot[name] for name in entries}
+
+
+@pytest.mark.parametrize("how", ["find_package", *harness.only_in_full("add_subdirectory")])
+def test_a_project_exports_a_library_that_links_ranklap(how, builder, prefix, run, tmp_path):
+    options = {"CMAKE_PREFIX_PATH": prefix, **NO_MPI, **NO_HEADERS}
+    has_ranklap = f'set(RANKLAP_INSTALL ON)\nadd_subdirectory("{harness.SOURCE}" ranklap)'
+    project = write_project(
+        tmp_path,
+        "find_package(ranklap REQUIRED)" if how == "find_package" else has_ranklap,
+        f'add_library(part STATIC "{HERE}/part.cpp")',
+        "target_link_libraries(part PRIVATE ranklap::ranklap)",
+        "install(TARGETS part EXPORT part)",
+        "install(EXPORT part DESTINATION share/part)",
+    )
+    builder.configure(project, **options)
+    builder.make()
+    exported = builder.install("out")
+    shutil.rmtree(tmp_path / "out")
+
+    write_project(
+        tmp_path,
+        "find_package(ranklap REQUIRED)",
+        f'include("{exported}/share/part/part.cmake")',
+        "add_executable(user main.cpp)",
+        "target_link_libraries(user PRIVATE part)",
+    )
+    (project / "main.cpp").write_text('extern "C" void work(); int main() { work(); }')
+    options["CMAKE_PREFIX_PATH"] = prefix if how == "find_package" else exported
+    builder.configure(project, **options)
+    builder.make()
+    run("out/user", config=PROFILE)
+    assert calls(tmp_path / "profile.json") == part_calls("work")
 
 
 @pytest.mark.full

@@ -51,6 +51,8 @@ def test_each_file_has_the_sources_folders_and_symbols_of_its_target(
         file = "ranklap" if name == "ranklap" else f"ranklap-{name}"
         words = builder.pkg_config(prefix, "--variable=sources", file).split()
         words += builder.pkg_config(prefix, "--cflags", "--libs", file).split()
+        # A makefile compiles all of ranklap.cpp at one level, so it has no use for hot_code.cpp.
+        of_target.discard("share/ranklap/src/hot_code.cpp")
         differences[name] = of_target ^ ingredients(words, prefix)
     # A C++ compiler must be able to take all of ranklap-caliper's sources.
     assert differences.pop("caliper") == {"share/ranklap/src/fortran/caliper_mod.f90"}

@@ -25,6 +25,14 @@
 // Each executable and shared object has its own copy of a function or variable with this mark.
 #define RANKLAP_DETAIL_LOCAL __attribute__((visibility("hidden")))
 
+// This marks where code that runs for each region, count or MPI call is entered through a pointer.
+// src/hot_code.cpp compiles only what has the mark, and what that calls.
+#ifdef RANKLAP_DETAIL_HOT_CODE_ONLY
+#define RANKLAP_DETAIL_HOT_ENTRY __attribute__((used))
+#else
+#define RANKLAP_DETAIL_HOT_ENTRY
+#endif
+
 namespace ranklap {
 inline namespace RANKLAP_DETAIL_ABI {
 namespace detail {}

@@ -195,7 +195,7 @@ class Recorder final : public Recording {
                              double amount) noexcept {
     of(self).add_count(*thread, *name, amount);
   }
-  static constexpr RecordingFunctions entry_points{
+  RANKLAP_DETAIL_HOT_ENTRY static constexpr RecordingFunctions entry_points{
       call_enter<Site>,     call_enter<const Label>,    call_leave, call_end, call_name_function,
       call_add_count<Site>, call_add_count<const Label>};
 

@@ -19,6 +19,7 @@ struct Event {
 // begin() and end() run on the annotating thread, so on many threads at once. A sink gets the end
 // of exactly those regions that it accepted, innermost first, even after it is unsubscribed.
 // So a sink that has once been subscribed is never destroyed. A forked child calls no sink.
+// Its two functions need RANKLAP_DETAIL_HOT_ENTRY, and its header a line in src/hot_code.cpp.
 class Sink {
  public:
   enum class Interest { regions, iterations };

@@ -4,6 +4,7 @@
 #include <string>
 
 #include <ranklap/runtime/comm_option.hpp>
+#include <ranklap/runtime/hot_functions.hpp>
 #include <ranklap/runtime/managers.hpp>
 
 namespace ranklap::detail {
@@ -33,12 +34,6 @@ inline bool fill_process_info(ProcessInfo* info) noexcept {
            to_text(self.launch.job),
            owner->config_variable};
   return true;
-}
-
-// Returns null until the runtime has started.
-inline Recorder* own_recorder() noexcept {
-  Runtime* const owner = the_runtime;
-  return owner == nullptr ? nullptr : &owner->process.recorder;
 }
 
 constexpr void add_process_functions(RuntimeTable& table) {
@@ -92,18 +87,9 @@ constexpr void add_source_functions(RuntimeTable& table) {
     guarded([&] { metric = &known_metrics.define(*info); });
     return metric;
   };
-  table.add_to_metrics = [](ThreadState* thread, const MetricAmount* amounts,
-                            std::size_t count) noexcept {
-    if (Recorder* recorder = own_recorder()) recorder->add_to_metrics(*thread, amounts, count);
-  };
-  table.set_pending_call = [](ThreadState* thread, const PendingCall* pending) noexcept {
-    Recorder* recorder = own_recorder();
-    ThreadLane* lane = recorder == nullptr ? nullptr : recorder->recording_lane(*thread);
-    if (lane != nullptr) lane->pending_call.set(lane->top(), *pending);
-  };
-  table.mark_as_recorded = [](ThreadState* thread) noexcept {
-    if (Recorder* recorder = own_recorder()) recorder->recording_lane(*thread);
-  };
+  table.add_to_metrics = add_to_metrics;
+  table.set_pending_call = set_pending_call;
+  table.mark_as_recorded = mark_as_recorded;
   table.report_problem = [](Report* report, const char* kind, std::uint64_t count,
                             Text message) noexcept {
     guarded([&] {
@@ -286,16 +272,7 @@ constexpr void add_mpi_functions(RuntimeTable& table) {
   table.note_mpi_call = []() noexcept {
     with_runtime([](Runtime& owner) { owner.note_needed(); });
   };
-  table.find_call_site = [](Site* of_wrapper, const void* return_address) noexcept {
-    Process& process = runtime().process;
-    // A forked child must wait for no lock.
-    if (process.recorder.control.is_closed()) return of_wrapper;
-    if (Site* site = process.call_sites.find(*of_wrapper, return_address)) return site;
-    process.note_problem(problem::max_memory,
-                         "ranklap is at the limit max_memory; mpi.sites counts calls from further "
-                         "lines without their lines. Raise max_memory to see them.");
-    return of_wrapper;
-  };
+  table.find_call_site = find_call_site;
 }
 
 // Fills in all but the functions that belong to a feature.

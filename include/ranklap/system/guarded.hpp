@@ -63,18 +63,34 @@ bool catch_exceptions(const Work& work) noexcept {
 // be half changed.
 inline thread_local int guarded_depth = 0;
 
-// Runs `work` as catch_exceptions() does. Meanwhile the thread cannot be cancelled, and has the
-// default floating-point environment, which any thread that `work` starts inherits.
-template <class Work>
-bool guarded(const Work& work) noexcept {
+// This is the part of guarded() that is the same for all work.
+[[gnu::noinline]] inline bool call_guarded(bool (*work)(const void*) noexcept,
+                                           const void* context) noexcept {
   const CancellationBlocker blocker;
   ++guarded_depth;
   bool finished = false;
-  with_room_on_stack([&] {
-    with_default_arithmetic<WholeDefaultEnvironment>([&] { finished = catch_exceptions(work); });
-  });
+  with_room_on_stack(
+      [&] { with_default_arithmetic<WholeDefaultEnvironment>([&] { finished = work(context); }); });
   --guarded_depth;
   return finished;
+}
+
+template <class Work>
+bool call_and_catch(const void* work) noexcept;
+
+// Guarded work is rare, so src/hot_code.cpp leaves it to the file that has the rest of the runtime.
+#ifndef RANKLAP_DETAIL_HOT_CODE_ONLY
+template <class Work>
+bool call_and_catch(const void* work) noexcept {
+  return catch_exceptions(*static_cast<const Work*>(work));
+}
+#endif
+
+// Runs `work` as catch_exceptions() does. Meanwhile the thread cannot be cancelled, and has the
+// default floating-point environment, which any thread that `work` starts inherits.
+template <class Work>
+bool guarded(Work work) noexcept {
+  return call_guarded(call_and_catch<Work>, &work);
 }
 
 }  // namespace ranklap::detail

@@ -19,10 +19,11 @@ class NvtxProfiler final : public Profiler {
   void name_thread(long os_thread, const char* name) noexcept override {
     nvtx_.name_thread(os_thread, name);
   }
-  void push(const RangeStyle& style, const std::int64_t* payload) noexcept override {
+  RANKLAP_DETAIL_HOT_ENTRY void push(const RangeStyle& style,
+                                     const std::int64_t* payload) noexcept override {
     nvtx_.push(domain_, &style, payload);
   }
-  void pop() noexcept override { nvtx_.pop(domain_); }
+  RANKLAP_DETAIL_HOT_ENTRY void pop() noexcept override { nvtx_.pop(domain_); }
   std::uint64_t start(const RangeStyle& style) noexcept override {
     return nvtx_.start(domain_, &style);
   }

@@ -92,7 +92,7 @@ class RangeSink final : public Sink, public WindowListener {
 
   void release() { selection_.lanes.retire(); }
 
-  bool begin(const Event& event) noexcept override {
+  RANKLAP_DETAIL_HOT_ENTRY bool begin(const Event& event) noexcept override {
     const auto records = selection_.records_of(event);
     if (records.path == nullptr) return false;
     Path& path = *records.path;
@@ -101,7 +101,7 @@ class RangeSink final : public Sink, public WindowListener {
     return path.pushed || path.iterating;
   }
 
-  void end(const Event& event) noexcept override {
+  RANKLAP_DETAIL_HOT_ENTRY void end(const Event& event) noexcept override {
     const auto records = selection_.records_of_open(event);
     if (records.path->pushed) profiler_.pop();
     selection_.end(event, records);

@@ -125,7 +125,7 @@ class LoopSink final : public Sink {
             static_cast<std::uint64_t>(settings[option::timeseries_max_blocks])) {}
 
   // In the usual case begin() and end() call no function and take no lock.
-  bool begin(const Event& event) noexcept override {
+  RANKLAP_DETAIL_HOT_ENTRY bool begin(const Event& event) noexcept override {
     LoopState* state = known_state_of(event);
     if (state == nullptr || state->open || by_time_ || !state->series.fits_last_block(state->begun))
       return begin_slowly(event);
@@ -135,7 +135,7 @@ class LoopSink final : public Sink {
     return true;
   }
 
-  void end(const Event& event) noexcept override {
+  RANKLAP_DETAIL_HOT_ENTRY void end(const Event& event) noexcept override {
     LoopState* state = known_state_of(event);
     if (state == nullptr) __builtin_unreachable();
     state->series.end_iteration(event.now);

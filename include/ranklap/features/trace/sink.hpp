@@ -52,7 +52,7 @@ class TraceSink final : public Sink {
       : Sink(Interest::regions), selection(setup, nullptr), store(std::move(limits)) {}
 
   // In the usual case begin() and end() call no function, so they need not save registers.
-  bool begin(const Event& event) noexcept override {
+  RANKLAP_DETAIL_HOT_ENTRY bool begin(const Event& event) noexcept override {
     const Records records = selection.cached_records_of(event);
     if (__builtin_expect(records.path == nullptr || selection.window.exists(), 0)) {
       return begin_slowly(event);
@@ -64,7 +64,7 @@ class TraceSink final : public Sink {
     return true;
   }
 
-  void end(const Event& event) noexcept override {
+  RANKLAP_DETAIL_HOT_ENTRY void end(const Event& event) noexcept override {
     const Records records = selection.records_of_open(event);
     if (__builtin_expect(selection.window.exists() || !records.lane->chunk.has_room(), 0)) {
       return end_slowly(event);

@@ -1,6 +1,0 @@
-ranklap_add_benchmark(bench_caliper SOURCES caliper.cpp LINK ranklap::caliper)
-ranklap_add_benchmark(bench_libcaliper SOURCES libcaliper.cpp LINK ranklap_as_caliper ranklap_headers)
-if(TARGET ranklap::fortran)
-  ranklap_add_benchmark(bench_languages SOURCES languages.cpp languages.f90 LINK ranklap::fortran)
-  ranklap_own_fortran(bench_languages)
-endif()

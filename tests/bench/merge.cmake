@@ -1,5 +1,0 @@
-if(TARGET ranklap_command)
-  ranklap_add_benchmark(bench_merge SOURCES merge.cpp LINK ranklap_headers)
-  target_compile_definitions(bench_merge PRIVATE RANKLAP_COMMAND="$<TARGET_FILE:ranklap_command>")
-  add_dependencies(bench_merge ranklap_command)
-endif()
