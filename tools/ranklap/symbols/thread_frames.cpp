@@ -29,9 +29,10 @@ using NativeFrames = std::vector<NativeFrame>;  // outermost first
 
 const SourceFrame no_file{"(code that is in no file)"};
 const SourceFrame handler_call{"(a signal handler was called)"};
-const SourceFrame gap{"(frames are missing here; those above were found by searching the stack)"};
-const SourceFrame cut{"(the outer frames were not saved; raise stack.bytes or stack.depth)"};
-const SourceFrame lost{"(the outer frames could not be found)"};
+const SourceFrame gap_note{
+    "(frames are missing here; those above were found by searching the stack)"};
+const SourceFrame cut_note{"(the outer frames were not saved; raise stack.bytes or stack.depth)"};
+const SourceFrame lost_note{"(the outer frames could not be found)"};
 
 NativeFrame note(const SourceFrame& text) { return {&text, nullptr, Vendor::system, true}; }
 
@@ -78,7 +79,7 @@ NativeFrames native_frames(NativeStack stack) {
   remove_own_handler(stack.calls);
   NativeFrames frames;
   if (stack.end != NativeStack::End::whole) {
-    frames.push_back(note(stack.end == NativeStack::End::cut ? cut : lost));
+    frames.push_back(note(stack.end == NativeStack::End::cut ? cut_note : lost_note));
   } else if (stack.calls.size() > 1) {
     stack.calls.pop_back();  // _start or clone, which the C library's frames follow
     while (stack.calls.size() > 1 && stack.calls.back().place.binary != nullptr &&
@@ -88,7 +89,7 @@ NativeFrames native_frames(NativeStack stack) {
   }
   for (auto call = stack.calls.rbegin(); call != stack.calls.rend(); ++call) {
     Binary* const binary = call->place.binary;
-    if (call->precedes_gap) frames.push_back(note(frames.empty() ? lost : gap));
+    if (call->precedes_gap) frames.push_back(note(frames.empty() ? lost_note : gap_note));
     if (call->is_signal_frame) {
       frames.push_back(note(handler_call));
     } else if (binary == nullptr) {
