@@ -102,12 +102,13 @@ inline bool add_times(Region& into, const Region& from, int max_ranks, AddedFiel
 // A single number or flag that is not about ranks follows the same rule as in a merge.
 template <class T>
 void add_plain_fields(T& into, const T& from) {
-  detail::for_each_field<T>([&](auto member, const detail::JsonField& field, [[maybe_unused]] auto rule) {
-    if constexpr (std::is_arithmetic_v<std::decay_t<decltype(into.*member)>>) {
-      if (!field.is(detail::as::rank | detail::as::rank_count))
-        detail::merge_value(into.*member, from.*member, rule);
-    }
-  });
+  detail::for_each_field<T>(
+      [&](auto member, const detail::JsonField& field, [[maybe_unused]] auto rule) {
+        if constexpr (std::is_arithmetic_v<std::decay_t<decltype(into.*member)>>) {
+          if (!field.is(detail::as::rank | detail::as::rank_count))
+            detail::merge_value(into.*member, from.*member, rule);
+        }
+      });
 }
 
 inline bool add_region(Region& into, const Region& from, int max_ranks, AddedFields fields = {}) {
