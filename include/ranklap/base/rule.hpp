@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <string_view>
 
 #include <ranklap/base/release.hpp>
@@ -17,7 +18,9 @@ enum class Rule : unsigned char {
 
 namespace detail {
 
-inline std::string_view name_of(Rule rule) { return rule == Rule::sum ? "sum" : "max"; }
+inline constexpr std::array<std::string_view, 2> rule_names = {"sum", "max"};
+
+inline std::string_view name_of(Rule rule) { return rule_names[rule == Rule::sum ? 0 : 1]; }
 
 // Combines two values of a metric, such as those of two threads.
 template <class Number>

@@ -57,8 +57,7 @@ void write_value(JsonWriter& json, const std::map<std::string, T>& map, const Js
 }
 
 template <class T>
-[[gnu::noinline]] void write_member(JsonWriter& json, const T& value, const JsonField& field,
-                                    bool has_key) {
+void write_member(JsonWriter& json, const T& value, const JsonField& field, bool has_key) {
   if (field.is(as::sparse) && is_empty(value, field)) return;
   if (field.is(as::line)) json.line();
   if (has_key && !field.is(as::inlined)) json.key(field.name);

@@ -16,7 +16,7 @@ struct ShapeCheck {
   std::size_t ranks;  // how many the profile has
 
   template <class T>
-  bool accepts(const T& value, const JsonField& field = {}) const {
+  [[gnu::flatten]] bool accepts(const T& value, const JsonField& field = {}) const {
     if constexpr (std::is_same_v<T, int>) {
       if (field.is(as::rank_count)) return value > 0 && static_cast<std::size_t>(value) <= ranks;
       return value > 0 || !field.is(as::positive);

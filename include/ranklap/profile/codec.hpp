@@ -25,7 +25,7 @@ namespace ranklap::detail {
 inline constexpr int codec_version = 6;
 
 template <class Archive, class T>
-void fields_before_regions(Archive& archive, T& object) {
+[[gnu::flatten]] void fields_before_regions(Archive& archive, T& object) {
   for_each_field<T>([&]([[maybe_unused]] auto member, const JsonField& /*field*/, auto... rule) {
     if constexpr (!is_dropped<decltype(rule)...>) archive(object.*member);
   });

@@ -126,7 +126,7 @@ template <class T, MergeRule rule, class = std::enable_if_t<rule != MergeRule::h
 }
 
 template <class T>
-void merge_fields(T& into, const T& from) {
+[[gnu::flatten]] void merge_fields(T& into, const T& from) {
   for_each_field<T>([&](auto member, const JsonField& /*unused*/, auto rule) {
     merge_value(into.*member, from.*member, rule);
   });
@@ -134,12 +134,6 @@ void merge_fields(T& into, const T& from) {
 
 inline void merge_ranks(std::vector<int>& into, const std::vector<int>& from) {
   combine(into, from);
-}
-
-inline void add_samples(Samples& into, const Samples& from) { combine(into, from); }
-
-inline void merge_placement(std::vector<Placement>& into, const Placement& from) {
-  combine(into, {from});
 }
 
 inline void add_problem(std::vector<Problem>& problems, const Problem& problem) {

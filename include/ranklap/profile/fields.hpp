@@ -81,10 +81,10 @@ struct JsonField {
 template <class T>
 struct Type {};
 
-// Calls field(member pointer, JsonField, rule if any) for each field of T. It is flattened, so that
-// a list becomes straight code even at -Og. Callers mark their large functions as noinline.
+// Calls field(member pointer, JsonField, rule if any) for each field of T. The callers that run for
+// each region of a flush are flattened, so that a list becomes straight code even at -Og.
 template <class T, class Field>
-[[gnu::flatten]] void for_each_field(const Field& field) {
+void for_each_field(const Field& field) {
   list_fields(field, Type<T>{});
 }
 

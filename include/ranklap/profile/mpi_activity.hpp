@@ -82,7 +82,10 @@ struct MpiActivity {
   std::vector<CommunicatorActivity> communicators;
   std::vector<MpiOperation> requests;  // the active ones
   std::vector<MpiCall> calls;
-  bool any_thread_may_call = true;
+
+  bool any_thread_may_call() const {
+    return thread_level != ThreadLevel::single && thread_level != ThreadLevel::funneled;
+  }
 };
 
 }  // namespace RANKLAP_DETAIL_ABI

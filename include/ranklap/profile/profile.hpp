@@ -147,6 +147,8 @@ struct Profile {
   }
 
   // Lists every metric once: first those of the regions, then those of whole ranks, each by name.
+  // As a template, it costs nothing to compile in the files that do not call it.
+  template <class = void>
   RANKLAP_DETAIL_TAGGED std::vector<Metric> metrics() const {
     std::map<std::string_view, const Measure*> of_regions;
     for (const Region& region : regions) {

@@ -83,7 +83,7 @@ std::size_t varying_size([[maybe_unused]] const T& value) {
 }
 
 template <class T>
-std::size_t size_in_report(const T& part) {
+[[gnu::flatten]] std::size_t size_in_report(const T& part) {
   return fixed_size<T> + varying_size(part);
 }
 

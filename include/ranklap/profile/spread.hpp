@@ -1,10 +1,8 @@
 // Defines the minimum, maximum and sum of a number over ranks.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -80,8 +78,6 @@ template <>
 inline constexpr bool is_row<RankValue> = true;
 
 inline int key_of(const RankValue& row, Key) { return row.first; }
-
-inline constexpr std::array<std::string_view, 2> rule_names = {"sum", "max"};
 
 template <class Field>
 void list_fields(const Field& field, Type<Measure>) {

@@ -123,7 +123,8 @@ std::map<std::string, std::vector<Placement>> placements_by_host(
       for (const int rank : ranks) {
         const auto own = of_rank.find(rank);
         if (own == of_rank.end() || !placed.insert(rank).second) continue;
-        detail::merge_placement(by_host[host], {own->second->cores, own->second->threads, {rank}});
+        detail::combine(by_host[host],
+                        {Placement{own->second->cores, own->second->threads, {rank}}});
       }
     }
   }

@@ -56,8 +56,8 @@ class RankChecker {
   }
 
   template <class T>
-  [[gnu::noinline]] void check([[maybe_unused]] T& value, [[maybe_unused]] const JsonField& field,
-                               [[maybe_unused]] const Place& place) const {
+  void check([[maybe_unused]] T& value, [[maybe_unused]] const JsonField& field,
+             [[maybe_unused]] const Place& place) const {
     if constexpr (std::is_same_v<T, int>) {
       if (field.is(as::rank) && value >= 0 && !detail::has_rank(ranks_, value))
         reject(place, " names rank ", value);
@@ -82,8 +82,7 @@ class RankChecker {
   }
 
   template <class T>
-  [[gnu::noinline]] void check(std::vector<T>& list, const JsonField& field,
-                               const Place& place) const {
+  void check(std::vector<T>& list, const JsonField& field, const Place& place) const {
     for (std::size_t i = 0; i < list.size(); ++i) {
       check(list[i], field,
             field.is(as::rank) ? Place{&place, {}, {}, true} : Place{&place, {}, i});
@@ -91,8 +90,7 @@ class RankChecker {
   }
 
   template <class T>
-  [[gnu::noinline]] void check(std::map<std::string, T>& map, const JsonField& field,
-                               const Place& place) const {
+  void check(std::map<std::string, T>& map, const JsonField& field, const Place& place) const {
     for (auto& [key, value] : map) check(value, field, {&place, key});
   }
 

@@ -92,10 +92,8 @@ std::vector<LaunchFiles> split_into_launches(const InputFiles& sources) {
     with_tag[part.tag()] = latest;
     add_files(launches[latest], part);
   }
-  for (LaunchFiles& launch : launches) {
+  for (LaunchFiles& launch : launches)
     std::sort(launch.files.begin(), launch.files.end(), comes_before);
-    launch.ranks.erase(std::unique(launch.ranks.begin(), launch.ranks.end()), launch.ranks.end());
-  }
   std::stable_sort(launches.begin(), launches.end(), is_earlier);
   return launches;
 }

@@ -47,7 +47,6 @@ class Merger {
   void add(Profile& profile) {
     if (rows_ != RankRows::none) check_rows(profile);
     if (rows_ == RankRows::none) drop_rows(profile);
-    profile.process.reset();  // Its addresses are for the owner alone, and a merged file is not.
     if (++files_ == 1) communicator_ = communicator_ranks(profile);
     detail::merge_into(result_.profile, profile);
   }
@@ -61,7 +60,7 @@ class Merger {
       const auto is_present = [&](int rank) { return detail::has_rank(profile.ranks, rank); };
       communicator_.erase(std::remove_if(communicator_.begin(), communicator_.end(), is_present),
                           communicator_.end());
-      unite_ranks(profile.missing_ranks, communicator_);
+      detail::merge_ranks(profile.missing_ranks, communicator_);
     }
     detail::finish_merge(profile);
     if (result_.unfiltered) detail::finish_merge(*result_.unfiltered);

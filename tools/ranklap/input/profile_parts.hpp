@@ -28,21 +28,18 @@ using Json = JsonValue;
 // Stands for a rank that the file leaves out, until its list of ranks is known.
 inline constexpr int unknown_rank = -1;
 
-[[gnu::noinline]] inline void read_value(const Json& json, Count& count,
-                                         const JsonField& /*field*/) {
+inline void read_value(const Json& json, Count& count, const JsonField& /*field*/) {
   read_fields(json, count);
   if (count.min > count.max) json.reject("has a min above its max");
 }
 
-[[gnu::noinline]] inline void read_value(const Json& json, Spread& spread,
-                                         const JsonField& /*field*/) {
+inline void read_value(const Json& json, Spread& spread, const JsonField& /*field*/) {
   read_fields(json, spread);
   if (spread.min > spread.max) json.reject("has a min above its max");
 }
 
 // Without a rule, a region's counter adds up and a rank's measure does not.
-[[gnu::noinline]] inline void read_value(const Json& json, Measure& measure,
-                                         const JsonField& field) {
+inline void read_value(const Json& json, Measure& measure, const JsonField& field) {
   measure.rule = std::string_view{field.name} == "measures" ? Rule::max : Rule::sum;
   read_fields(json, measure);
   const Json* const rule = json.find("rule");
@@ -51,9 +48,8 @@ inline constexpr int unknown_rank = -1;
 }
 
 // Someone who edits the metadata may well write a number without its quotes.
-[[gnu::noinline]] inline void read_value(const Json& json,
-                                         std::map<std::string, std::string>& metadata,
-                                         const JsonField& /*field*/) {
+inline void read_value(const Json& json, std::map<std::string, std::string>& metadata,
+                       const JsonField& /*field*/) {
   for (const Json& member : json.members()) {
     std::string& text = metadata[member.key];
     if (member.type == Json::Type::integer) {
@@ -66,15 +62,15 @@ inline constexpr int unknown_rank = -1;
   }
 }
 
-[[gnu::noinline]] inline void read_value(const Json& json, std::vector<Problem>& problems,
-                                         const JsonField& /*field*/) {
+inline void read_value(const Json& json, std::vector<Problem>& problems,
+                       const JsonField& /*field*/) {
   for (const Json& element : json.elements())
     read_fields(element, problems.emplace_back(Problem{{}, 0, {}, unknown_rank}));
   std::stable_sort(problems.begin(), problems.end(), detail::KeyLess{});
 }
 
-[[gnu::noinline]] inline void read_value(const Json& json, std::vector<Placement>& placements,
-                                         const JsonField& /*field*/) {
+inline void read_value(const Json& json, std::vector<Placement>& placements,
+                       const JsonField& /*field*/) {
   std::vector<Placement> listed;
   std::vector<int> ranks;
   for (const Json& element : json.elements()) {
@@ -100,8 +96,7 @@ inline std::uint64_t file_id_in_key(const Json& member) {
   return *id;
 }
 
-[[gnu::noinline]] inline void read_value(const Json& json, Samples& samples,
-                                         const JsonField& /*field*/) {
+inline void read_value(const Json& json, Samples& samples, const JsonField& /*field*/) {
   for (const Json& of_file : json.members()) {
     const std::uint64_t file = file_id_in_key(of_file);
     for (const Json& row : of_file.elements()) {
@@ -112,17 +107,15 @@ inline std::uint64_t file_id_in_key(const Json& member) {
   detail::sort_samples(samples);
 }
 
-[[gnu::noinline]] inline void read_value(const Json& json, std::vector<CodeFile>& files,
-                                         const JsonField& /*field*/) {
+inline void read_value(const Json& json, std::vector<CodeFile>& files, const JsonField& /*field*/) {
   for (const Json& member : json.members())
     read_fields(member, files.emplace_back(CodeFile{file_id_in_key(member), {}}));
   std::stable_sort(files.begin(), files.end(), detail::KeyLess{});
 }
 
 // Reads a text such as "8:7f01 20:5a10", in which the first number of each pair rises.
-[[gnu::noinline]] inline void read_value(const Json& json,
-                                         std::vector<std::pair<Address, Address>>& pairs,
-                                         const JsonField& /*field*/) {
+inline void read_value(const Json& json, std::vector<std::pair<Address, Address>>& pairs,
+                       const JsonField& /*field*/) {
   for (const std::string_view pair : detail::split(json.text(), ' ')) {
     if (pair.empty()) continue;
     const std::size_t colon = pair.find(':');
@@ -135,15 +128,15 @@ inline std::uint64_t file_id_in_key(const Json& member) {
   }
 }
 
-[[gnu::noinline]] inline void read_value(const Json& json, std::map<int, Address>& addresses,
-                                         const JsonField& /*field*/) {
+inline void read_value(const Json& json, std::map<int, Address>& addresses,
+                       const JsonField& /*field*/) {
   for (const auto& [number, address] : value_from<std::vector<std::pair<Address, Address>>>(json)) {
     if (number <= INT_MAX) addresses[static_cast<int>(number)] = address;
   }
 }
 
-[[gnu::noinline]] inline void read_value(const Json& json, std::vector<SteppedRange>& ranges,
-                                         const JsonField& /*field*/) {
+inline void read_value(const Json& json, std::vector<SteppedRange>& ranges,
+                       const JsonField& /*field*/) {
   for (const Json& element : json.elements()) {
     const auto range = value_from<SteppedRange>(element);
     if (range.last < range.first || (!ranges.empty() && range.first <= ranges.back().last))
@@ -152,11 +145,8 @@ inline std::uint64_t file_id_in_key(const Json& member) {
   }
 }
 
-[[gnu::noinline]] inline void read_value(const Json& json, MpiActivity& mpi,
-                                         const JsonField& /*field*/) {
+inline void read_value(const Json& json, MpiActivity& mpi, const JsonField& /*field*/) {
   read_fields(json, mpi);
-  mpi.any_thread_may_call = mpi.thread_level != MpiActivity::ThreadLevel::single &&
-                            mpi.thread_level != MpiActivity::ThreadLevel::funneled;
   const auto check = [&](const Json& list, const std::vector<MpiOperation>& operations) {
     auto operation = operations.begin();
     for (const Json& element : list.elements()) {
@@ -173,8 +163,7 @@ inline std::uint64_t file_id_in_key(const Json& member) {
     check(element.at("operations"), call++->operations);
 }
 
-[[gnu::noinline]] inline void read_value(const Json& json, detail::Series& series,
-                                         const JsonField& /*field*/) {
+inline void read_value(const Json& json, detail::Series& series, const JsonField& /*field*/) {
   for (const Json& element : json.elements()) {
     const std::uint64_t least = series.empty() ? 0 : series.back().number + 1;
     LoopBlock& block = series.emplace_back();
@@ -185,7 +174,7 @@ inline std::uint64_t file_id_in_key(const Json& member) {
   }
 }
 
-[[gnu::noinline]] inline void read_value(const Json& json, Loop& loop, const JsonField& /*field*/) {
+inline void read_value(const Json& json, Loop& loop, const JsonField& /*field*/) {
   const Json* const size = json.find("block_size");
   if (size != nullptr) size->integer(detail::unmergeable_series, max_amount);
   read_fields(json, loop);

@@ -51,7 +51,8 @@ Integer integer_from(const JsonValue& json, const JsonField& field) {
 }
 
 inline std::ptrdiff_t word_from(const JsonValue& json, const detail::Words& words) {
-  const std::string_view* const found = std::find(words.first, words.first + words.size, json.text());
+  const std::string_view* const found =
+      std::find(words.first, words.first + words.size, json.text());
   return found == words.first + words.size ? 0 : found - words.first;
 }
 
@@ -61,7 +62,7 @@ template <class T>
 void read_row(const JsonValue& json, T& row, std::size_t skipped = 0);
 
 template <class T>
-[[gnu::noinline]] void read_value(const JsonValue& json, T& value, [[maybe_unused]] const JsonField& field) {
+void read_value(const JsonValue& json, T& value, [[maybe_unused]] const JsonField& field) {
   if constexpr (std::is_same_v<T, std::string>) {
     value = json.text();
   } else if constexpr (std::is_same_v<T, double>) {
@@ -88,14 +89,12 @@ T value_from(const JsonValue& json, const JsonField& field = {}) {
 }
 
 template <class T>
-[[gnu::noinline]] void read_value(const JsonValue& json, std::optional<T>& value,
-                                  const JsonField& field) {
+void read_value(const JsonValue& json, std::optional<T>& value, const JsonField& field) {
   read_value(json, value.emplace(), field);
 }
 
 template <class T>
-[[gnu::noinline]] void read_value(const JsonValue& json, std::vector<T>& list,
-                                  const JsonField& field) {
+void read_value(const JsonValue& json, std::vector<T>& list, const JsonField& field) {
   for (const JsonValue& element : json.elements()) read_value(element, list.emplace_back(), field);
   if constexpr (detail::has_key<T>) {
     constexpr detail::KeyLess less;
@@ -107,8 +106,7 @@ template <class T>
 }
 
 template <class T>
-[[gnu::noinline]] void read_value(const JsonValue& json, std::map<std::string, T>& map,
-                                  const JsonField& field) {
+void read_value(const JsonValue& json, std::map<std::string, T>& map, const JsonField& field) {
   for (const JsonValue& member : json.members()) map[member.key] = value_from<T>(member, field);
 }
 

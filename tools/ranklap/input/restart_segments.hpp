@@ -17,11 +17,6 @@
 
 namespace ranklap::command {
 
-inline void unite_ranks(std::vector<int>& into, const std::vector<int>& from) {
-  detail::merge_ranks(into, from);
-  into.erase(std::unique(into.begin(), into.end()), into.end());
-}
-
 inline bool add_segment_regions(std::vector<Region>& into, const std::vector<Region>& from,
                                 int ranks) {
   // Paths that only the later segment has were first visited after all of the earlier segment's.

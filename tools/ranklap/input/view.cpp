@@ -5,8 +5,8 @@
 #include <vector>
 
 #include <ranklap/base/metric_names.hpp>
+#include <ranklap/profile/combine.hpp>
 #include <ranklap/profile/estimates.hpp>
-#include <ranklap/profile/merge_samples.hpp>
 #include <ranklap/profile/outside.hpp>
 #include <ranklap/profile/tree.hpp>
 
@@ -56,8 +56,8 @@ bool hide_regions(Profile& profile, const detail::Filter& filter, std::size_t ma
     if (!placement.in_branch || level > max_levels ||
         !filter.shows(region.short_name(), region.full_name(), region.kind)) {
       hides_root = hides_root || is_root;
-      detail::add_samples(is_root ? profile.code.outside_samples : shown[parent].samples,
-                          region.samples);
+      detail::combine(is_root ? profile.code.outside_samples : shown[parent].samples,
+                      region.samples);
       if (is_root) continue;
       states[parent].took_hidden_time = true;
       // These two describe the threads of the hidden path alone.

@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include <ranklap/output/process_json.hpp>
 #include <ranklap/output/profile_json.hpp>
 #include <ranklap/profile/combine.hpp>
 
@@ -43,15 +42,15 @@ inline void write_group_member(detail::JsonWriter& json, const StackMember& memb
     const ProcessState& process = *save.process;
     json.field("pid", process.pid).field("id", thread->id).field("name", thread->name);
     json.field("status", detail::thread_status_names[static_cast<std::size_t>(thread->status)]);
-    detail::write_if_any(json, "signal", thread->signal);
-    detail::write_if_any(json, "system_call", thread->system_call);
-    detail::write_if_any(json, "kernel_function", thread->kernel_function);
-    detail::write_if_any(json, "file", thread->file);
-    detail::write_if_any(json, "why_no_stack", thread->why_no_stack);
+    if (!thread->signal.empty()) json.field("signal", thread->signal);
+    if (!thread->system_call.empty()) json.field("system_call", thread->system_call);
+    if (!thread->kernel_function.empty()) json.field("kernel_function", thread->kernel_function);
+    if (!thread->file.empty()) json.field("file", thread->file);
+    if (!thread->why_no_stack.empty()) json.field("why_no_stack", thread->why_no_stack);
     json.field("interval_ns", process.interval_ns).field("cpu_ns", thread->cpu_ns);
     if (thread->id == process.pid) {
       json.field("bytes_read", process.bytes_read).field("bytes_written", process.bytes_written);
-      detail::write_file_activities(json, process.files);
+      detail::write_field(json, "files", process.files);
     }
   }
   json.close('}');

@@ -180,7 +180,7 @@ inline Activity activity_outside_mpi(const ProcessState& process) {
 // that waits for a lock or a signal, with no time-out, cannot go on by itself.
 inline const ThreadActivity* thread_that_may_end_wait(const Profile& save) {
   const auto is_poll = [](const MpiCall& call) { return call.polled_ns.has_value(); };
-  if (!save.mpi->any_thread_may_call &&
+  if (!save.mpi->any_thread_may_call() &&
       std::none_of(save.mpi->calls.begin(), save.mpi->calls.end(), is_poll))
     return nullptr;
   const ProcessState& process = *save.process;

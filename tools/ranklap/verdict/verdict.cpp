@@ -241,8 +241,8 @@ class Diagnosis {
       if (thread == nullptr) continue;
       const auto describe = [&](const char* state) {
         return concat({"Another thread of rank ", rank, " is ", state, text_.in_place(rank, thread),
-                       save.mpi->any_thread_may_call ? ", and may still call MPI. "
-                                                     : ", and may still end the rank's polls. "});
+                       save.mpi->any_thread_may_call() ? ", and may still call MPI. "
+                                                       : ", and may still end the rank's polls. "});
       };
       if (is_computing(*thread, *save.process)) {
         if (verdict.ranks.empty()) verdict = {VerdictKind::busy, {}, describe("computing")};
