@@ -19,8 +19,8 @@ class MpiChannelManager;
 
 struct ranklap_channel_manager {
   ranklap::ChannelManager& channels;
-  ranklap::MpiChannelManager* collective = nullptr;  // It is `channels`, if that is an MPI manager.
-  std::shared_ptr<void> owner{};                     // It is null if the runtime owns the manager.
+  ranklap::MpiChannelManager* collective = nullptr;  // `channels`, if that is an MPI manager
+  std::shared_ptr<void> owner{};                     // null if the runtime owns the manager
   std::string message{};
 };
 

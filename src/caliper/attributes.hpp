@@ -30,48 +30,36 @@ inline void end_iteration_if_open(const Label& loop) noexcept {
 }
 
 struct AttributeValue {
-  enum class Type { text, signed_integer, unsigned_integer, real, boolean };
-
-  static AttributeValue of(const char* text) { return {Type::text, label_of(text).text}; }
-  static AttributeValue of(double real) { return {Type::real, nullptr, 0, real}; }
+  static AttributeValue of(const char* text) { return {CALI_TYPE_STRING, label_of(text).text}; }
+  static AttributeValue of(double real) { return {CALI_TYPE_DOUBLE, nullptr, 0, real}; }
   static AttributeValue of_integer(std::int64_t integer, bool is_unsigned = false) {
-    return {is_unsigned ? Type::unsigned_integer : Type::signed_integer, nullptr, integer};
+    return {is_unsigned ? CALI_TYPE_UINT : CALI_TYPE_INT, nullptr, integer};
   }
 
-  bool is_integer() const { return type == Type::signed_integer || type == Type::unsigned_integer; }
+  bool is_integer() const { return type == CALI_TYPE_INT || type == CALI_TYPE_UINT; }
 
   // Beginning an attribute without a value counts as 1.
   double amount() const {
-    return type == Type::real               ? real
-           : type == Type::signed_integer   ? cut_to_double(integer)
-           : type == Type::unsigned_integer ? cut_to_double(static_cast<std::uint64_t>(integer))
-                                            : 1;
-  }
-
-  cali_attr_type attribute_type() const {
-    return type == Type::text               ? CALI_TYPE_STRING
-           : type == Type::signed_integer   ? CALI_TYPE_INT
-           : type == Type::unsigned_integer ? CALI_TYPE_UINT
-           : type == Type::real             ? CALI_TYPE_DOUBLE
-                                            : CALI_TYPE_BOOL;
+    return type == CALI_TYPE_DOUBLE ? real
+           : type == CALI_TYPE_INT  ? cut_to_double(integer)
+           : type == CALI_TYPE_UINT ? cut_to_double(static_cast<std::uint64_t>(integer))
+                                    : 1;
   }
 
   void set_as_metadata(const char* key) const {
     switch (type) {
-      case Type::text:
-        return cali_set_global_string_byname(key, text);
-      case Type::signed_integer:
+      case CALI_TYPE_INT:
         return cali_set_global_string_byname(key, std::to_string(integer).c_str());
-      case Type::unsigned_integer:
+      case CALI_TYPE_UINT:
         return cali_set_global_uint_byname(key, static_cast<std::uint64_t>(integer));
-      case Type::real:
+      case CALI_TYPE_DOUBLE:
         return cali_set_global_double_byname(key, real);
-      case Type::boolean:
-        return cali_set_global_string_byname(key, "true");
+      default:
+        return cali_set_global_string_byname(key, text != nullptr ? text : "true");
     }
   }
 
-  Type type = Type::boolean;
+  cali_attr_type type = CALI_TYPE_BOOL;
   const char* text = nullptr;
   std::int64_t integer = 0;
   double real = 0;
@@ -103,7 +91,8 @@ class Attribute {
       end_iteration_if_open(label);
       begin_named(label, &value.integer);
     } else if (is_count()) {
-      count(value);
+      if (value.text != nullptr) return value.set_as_metadata(name_.c_str());
+      waiting_counts.add(name_, value.amount());
     } else {
       const auto lock = lock_entries();
       push(value, !is_metadata());
@@ -150,7 +139,7 @@ class Attribute {
     const Attribute* attribute;
     bool is_region;
     std::string region;
-    std::size_t dropped_later = 0;  // So many later values got no entry, and have yet to end.
+    std::size_t dropped_later = 0;  // later values that got no entry, and have yet to end
     const void* thread = this_thread();
     // A shared attribute's region ends as a scope does, which any thread may do.
     Node* node = nullptr;
@@ -201,17 +190,12 @@ class Attribute {
 
   // An attribute that was made by its name alone has the type of its first value.
   void note_type(const AttributeValue& value) const {
-    if (type() == CALI_TYPE_INV) type_.store(value.attribute_type(), std::memory_order_relaxed);
+    if (type() == CALI_TYPE_INV) type_.store(value.type, std::memory_order_relaxed);
   }
 
   bool is_count() const {
     constexpr int deciding = CALI_ATTR_AGGREGATABLE | CALI_ATTR_GLOBAL | CALI_ATTR_HIDDEN;
     return (properties_ & deciding) == CALI_ATTR_AGGREGATABLE;
-  }
-
-  void count(const AttributeValue& value) const {
-    if (value.type == AttributeValue::Type::text) return value.set_as_metadata(name_.c_str());
-    waiting_counts.add(name_, value.amount());
   }
 
   bool is_metadata() const {

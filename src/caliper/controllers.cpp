@@ -4,6 +4,7 @@
 #include <ranklap/compat/caliper/caliper-config.h>
 
 #include <new>
+#include <utility>
 
 #include "adiak.hpp"
 #include "channels.hpp"
@@ -116,46 +117,50 @@ std::pair<std::shared_ptr<CollectiveOutputChannel>, std::string> make_collective
 
 }  // namespace cali
 
-namespace {
-
-// This is caliper_mod's BufferedRegionProfile, which keeps the times that it last fetched.
-struct BufferedProfile {
+// caliper_mod's BufferedRegionProfile keeps the times that it last fetched.
+struct cali_BufferedRegionProfile {
   cali::RegionProfile profile;
   cali::RegionProfile::region_profile_t times;
 };
 
-}  // namespace
-
-// The Fortran module caliper_mod calls these, and never passes null.
+// The Fortran module caliper_mod calls these. A null profile does nothing.
 extern "C" {
 
-void* ranklap_detail_cali_profile_new() { return new (std::nothrow) BufferedProfile; }
-
-void ranklap_detail_cali_profile_delete(void* self) { delete static_cast<BufferedProfile*>(self); }
-
-void ranklap_detail_cali_profile_set_active(void* self, bool is_active) {
-  cali::RegionProfile& profile = static_cast<BufferedProfile*>(self)->profile;
-  is_active ? profile.start() : profile.stop();
+void ranklap_detail_cali_profile_new(cali_BufferedRegionProfile*& self) {
+  self = new (std::nothrow) cali_BufferedRegionProfile;
 }
 
-void ranklap_detail_cali_profile_clear(void* self) {
-  static_cast<BufferedProfile*>(self)->profile.clear();
+void ranklap_detail_cali_profile_delete(cali_BufferedRegionProfile*& self) {
+  delete std::exchange(self, nullptr);
+}
+
+void ranklap_detail_cali_profile_start(cali_BufferedRegionProfile* const& self) {
+  if (self != nullptr) self->profile.start();
+}
+
+void ranklap_detail_cali_profile_stop(cali_BufferedRegionProfile* const& self) {
+  if (self != nullptr) self->profile.stop();
+}
+
+void ranklap_detail_cali_profile_clear(cali_BufferedRegionProfile* const& self) {
+  if (self != nullptr) self->profile.clear();
 }
 
 // Stores the time in all the chosen regions, and that between the starts and stops, in `totals`.
-void ranklap_detail_cali_profile_fetch(void* self, const char* type, bool is_inclusive,
-                                       double* totals) {
-  BufferedProfile& buffered = *static_cast<BufferedProfile*>(self);
+void ranklap_detail_cali_profile_fetch(cali_BufferedRegionProfile* self, const char* type,
+                                       bool is_inclusive, double* totals) {
+  if (self == nullptr) return;
   guarded([&] {
-    buffered.times = is_inclusive ? buffered.profile.inclusive_region_times(type)
-                                  : buffered.profile.exclusive_region_times(type);
+    self->times = is_inclusive ? self->profile.inclusive_region_times(type)
+                               : self->profile.exclusive_region_times(type);
   });
-  totals[0] = std::get<1>(buffered.times);
-  totals[1] = std::get<2>(buffered.times);
+  totals[0] = std::get<1>(self->times);
+  totals[1] = std::get<2>(self->times);
 }
 
-double ranklap_detail_cali_profile_time(void* self, const char* region) {
-  const auto& times = std::get<0>(static_cast<BufferedProfile*>(self)->times);
+double ranklap_detail_cali_profile_time(cali_BufferedRegionProfile* self, const char* region) {
+  if (self == nullptr) return 0;
+  const auto& times = std::get<0>(self->times);
   return result_of([&] {
     const auto found = times.find(region);
     return found == times.end() ? 0.0 : found->second;

@@ -74,7 +74,7 @@ module caliper_mod
     procedure :: delete => ConfigManager_delete
   end type ConfigManager
 
-  ! This is a cali::RegionProfile. Its functions return the seconds that were last fetched.
+  ! A cali::RegionProfile whose functions return the seconds that were last fetched.
   type, public :: BufferedRegionProfile
     type(c_ptr), private :: profile = c_null_ptr
     real(c_double), private :: totals(2) = 0
@@ -90,8 +90,46 @@ module caliper_mod
     procedure :: delete => BufferedRegionProfile_delete
   end type BufferedRegionProfile
 
-  ! Each interface is written out, since gfortran 12 may lose a `value` attribute that comes from an
-  ! abstract interface.
+  abstract interface
+    subroutine takes_two_texts(key, val) bind(c)
+      import
+      character(kind=c_char), intent(in) :: key(*), val(*)
+    end subroutine takes_two_texts
+
+    integer(cali_id_t) function finds_attribute(name) bind(c)
+      import
+      character(kind=c_char), intent(in) :: name(*)
+    end function finds_attribute
+
+    subroutine takes_capsule(object) bind(c)
+      import
+      type(capsule) :: object
+    end subroutine takes_capsule
+
+    subroutine takes_profile(profile) bind(c)
+      import
+      type(c_ptr) :: profile
+    end subroutine takes_profile
+  end interface
+
+  procedure(takes_two_texts), bind(c, name="cali_config_preset") :: c_config_preset
+  procedure(takes_two_texts), bind(c, name="cali_config_set") :: c_config_set
+  procedure(takes_two_texts), bind(c, name="cali_set_global_string_byname") :: c_global_string
+  procedure(finds_attribute), bind(c, name="cali_find_attribute") :: c_find
+  procedure(finds_attribute), bind(c, name="cali_make_loop_iteration_attribute") :: c_iterations
+  procedure(takes_capsule), bind(c, name="cali_ConfigManager_delete") :: c_delete
+  procedure(takes_capsule), bind(c, name="cali_ConfigManager_start") :: c_start
+  procedure(takes_capsule), bind(c, name="cali_ConfigManager_stop") :: c_stop
+  procedure(takes_capsule), bind(c, name="cali_ConfigManager_flush") :: c_flush
+  procedure(takes_capsule), bind(c, name="cali_SHROUD_memory_destructor") :: c_release
+  procedure(takes_profile), bind(c, name="ranklap_detail_cali_profile_new") :: c_profile_new
+  procedure(takes_profile), bind(c, name="ranklap_detail_cali_profile_delete") :: c_profile_delete
+  procedure(takes_profile), bind(c, name="ranklap_detail_cali_profile_start") :: c_profile_start
+  procedure(takes_profile), bind(c, name="ranklap_detail_cali_profile_stop") :: c_profile_stop
+  procedure(takes_profile), bind(c, name="ranklap_detail_cali_profile_clear") :: c_profile_clear
+
+  ! An interface with a `value` argument is written out. If it were abstract, gfortran 12 would pass
+  ! the value in only one of the procedure's calls, and an address in the others.
   interface
     subroutine cali_init() bind(c)
     end subroutine cali_init
@@ -103,16 +141,6 @@ module caliper_mod
       import
       integer(c_int), value :: flush_opts
     end subroutine cali_flush
-
-    subroutine c_config_preset(key, val) bind(c, name="cali_config_preset")
-      import
-      character(kind=c_char), intent(in) :: key(*), val(*)
-    end subroutine c_config_preset
-
-    subroutine c_config_set(key, val) bind(c, name="cali_config_set")
-      import
-      character(kind=c_char), intent(in) :: key(*), val(*)
-    end subroutine c_config_set
 
     subroutine c_begin(name, size) bind(c, name="ranklap_detail_cali_begin_sized")
       import
@@ -161,42 +189,6 @@ module caliper_mod
       character(kind=c_char), intent(in) :: val(*)
     end subroutine c_set_string
 
-    integer(cali_id_t) function c_find(name) bind(c, name="cali_find_attribute")
-      import
-      character(kind=c_char), intent(in) :: name(*)
-    end function c_find
-
-    integer(cali_id_t) function c_iterations(name) &
-      bind(c, name="cali_make_loop_iteration_attribute")
-      import
-      character(kind=c_char), intent(in) :: name(*)
-    end function c_iterations
-
-    subroutine c_delete(object) bind(c, name="cali_ConfigManager_delete")
-      import
-      type(capsule) :: object
-    end subroutine c_delete
-
-    subroutine c_start(object) bind(c, name="cali_ConfigManager_start")
-      import
-      type(capsule) :: object
-    end subroutine c_start
-
-    subroutine c_stop(object) bind(c, name="cali_ConfigManager_stop")
-      import
-      type(capsule) :: object
-    end subroutine c_stop
-
-    subroutine c_flush(object) bind(c, name="cali_ConfigManager_flush")
-      import
-      type(capsule) :: object
-    end subroutine c_flush
-
-    subroutine c_release(object) bind(c, name="cali_SHROUD_memory_destructor")
-      import
-      type(capsule) :: object
-    end subroutine c_release
-
     integer(cali_id_t) function c_create(name, type, prop) bind(c, name="cali_create_attribute")
       import
       character(kind=c_char), intent(in) :: name(*)
@@ -214,11 +206,6 @@ module caliper_mod
       character(kind=c_char), intent(in) :: name(*)
       real(c_double), value :: val
     end subroutine c_global_double
-
-    subroutine c_global_string(name, val) bind(c, name="cali_set_global_string_byname")
-      import
-      character(kind=c_char), intent(in) :: name(*), val(*)
-    end subroutine c_global_string
 
     type(c_ptr) function c_new(manager) bind(c, name="cali_ConfigManager_new")
       import
@@ -249,34 +236,13 @@ module caliper_mod
       type(owned_text), intent(out) :: message
     end subroutine c_error_msg
 
-    type(c_ptr) function c_profile_new() bind(c, name="ranklap_detail_cali_profile_new")
-      import
-    end function c_profile_new
-
-    subroutine c_profile_delete(profile) bind(c, name="ranklap_detail_cali_profile_delete")
-      import
-      type(c_ptr), value :: profile
-    end subroutine c_profile_delete
-
-    subroutine c_profile_set_active(profile, is_active) &
-      bind(c, name="ranklap_detail_cali_profile_set_active")
-      import
-      type(c_ptr), value :: profile
-      logical(c_bool), value :: is_active
-    end subroutine c_profile_set_active
-
-    subroutine c_profile_clear(profile) bind(c, name="ranklap_detail_cali_profile_clear")
-      import
-      type(c_ptr), value :: profile
-    end subroutine c_profile_clear
-
     subroutine c_profile_fetch(profile, region_type, is_inclusive, totals) &
       bind(c, name="ranklap_detail_cali_profile_fetch")
       import
       type(c_ptr), value :: profile
       character(kind=c_char), intent(in) :: region_type(*)
       logical(c_bool), value :: is_inclusive
-      real(c_double), intent(out) :: totals(2)
+      real(c_double), intent(inout) :: totals(2)
     end subroutine c_profile_fetch
 
     real(c_double) function c_profile_time(profile, region) &
@@ -505,35 +471,33 @@ contains
   end function manager_associated
 
   type(BufferedRegionProfile) function BufferedRegionProfile_new() result(made)
-    made%profile = c_profile_new()
+    call c_profile_new(made%profile)
   end function BufferedRegionProfile_new
 
   subroutine BufferedRegionProfile_delete(obj)
     class(BufferedRegionProfile), intent(inout) :: obj
-    if (c_associated(obj%profile)) call c_profile_delete(obj%profile)
-    obj%profile = c_null_ptr
+    call c_profile_delete(obj%profile)
   end subroutine BufferedRegionProfile_delete
 
   subroutine profile_start(obj)
     class(BufferedRegionProfile), intent(in) :: obj
-    if (c_associated(obj%profile)) call c_profile_set_active(obj%profile, .true._c_bool)
+    call c_profile_start(obj%profile)
   end subroutine profile_start
 
   subroutine profile_stop(obj)
     class(BufferedRegionProfile), intent(in) :: obj
-    if (c_associated(obj%profile)) call c_profile_set_active(obj%profile, .false._c_bool)
+    call c_profile_stop(obj%profile)
   end subroutine profile_stop
 
   subroutine profile_clear(obj)
     class(BufferedRegionProfile), intent(in) :: obj
-    if (c_associated(obj%profile)) call c_profile_clear(obj%profile)
+    call c_profile_clear(obj%profile)
   end subroutine profile_clear
 
   subroutine profile_fetch(obj, is_inclusive, region_type)
     class(BufferedRegionProfile), intent(inout) :: obj
     logical(c_bool), intent(in) :: is_inclusive
     character(*), intent(in), optional :: region_type
-    if (.not. c_associated(obj%profile)) return
     if (present(region_type)) then
       call c_profile_fetch(obj%profile, c_text(region_type), is_inclusive, obj%totals)
     else
@@ -556,8 +520,7 @@ contains
   real(c_double) function profile_region_time(obj, region) result(seconds)
     class(BufferedRegionProfile), intent(in) :: obj
     character(*), intent(in) :: region
-    seconds = 0
-    if (c_associated(obj%profile)) seconds = c_profile_time(obj%profile, c_text(region))
+    seconds = c_profile_time(obj%profile, c_text(region))
   end function profile_region_time
 
   real(c_double) function profile_total_region_time(obj) result(seconds)

@@ -44,8 +44,8 @@ module ranklap
     module procedure metadata_real32, metadata_real64
   end interface ranklap_metadata
 
-  ! Each interface is written out, since gfortran 12 may lose a `value` attribute that comes from an
-  ! abstract interface.
+  ! Each interface is written out. With an abstract one, gfortran 12 would pass a `value` argument
+  ! as such in only one of a procedure's calls, and as an address in the others.
   interface
     subroutine c_begin(name, size) bind(c, name="ranklap_detail_begin_sized")
       import
@@ -191,12 +191,12 @@ contains
     terminated = trim(text)//c_null_char
   end function c_text
 
-  subroutine set_label(label, name)
-    character(:), allocatable, intent(out) :: label
+  subroutine set_c_name(c_name, name)
+    character(:), allocatable, intent(out) :: c_name
     character(*), intent(in), optional :: name
-    label = c_null_char
-    if (present(name)) label = c_text(name)
-  end subroutine set_label
+    c_name = c_null_char
+    if (present(name)) c_name = c_text(name)
+  end subroutine set_c_name
 
   subroutine ranklap_begin_region(name)
     character(*), intent(in) :: name
@@ -290,9 +290,9 @@ contains
   ! The name labels the reports; by default it is the program's.
   type(ranklap_channel_manager) function new_manager(name) result(manager)
     character(*), intent(in), optional :: name
-    character(:), allocatable :: label
-    call set_label(label, name)
-    manager%handle = c_new(label)
+    character(:), allocatable :: c_name
+    call set_c_name(c_name, name)
+    manager%handle = c_new(c_name)
   end function new_manager
 
   ! Returns the manager of the channels in RANKLAP_CONFIG, which may be empty. It is started
@@ -358,9 +358,9 @@ contains
     character(*), intent(in), optional :: name
     type(ranklap_channel_manager), intent(out), optional :: manager
     type(c_ptr) :: handle
-    character(:), allocatable :: label
-    call set_label(label, name)
-    handle = c_bind(comm, label)
+    character(:), allocatable :: c_name
+    call set_c_name(c_name, name)
+    handle = c_bind(comm, c_name)
     if (present(manager)) manager%handle = handle
   end subroutine bind_64
 
@@ -382,9 +382,9 @@ contains
   type(ranklap_channel_manager) function new_mpi_manager_64(comm, name) result(manager)
     integer(int64), intent(in) :: comm
     character(*), intent(in), optional :: name
-    character(:), allocatable :: label
-    call set_label(label, name)
-    manager%handle = c_mpi_new(comm, label)
+    character(:), allocatable :: c_name
+    call set_c_name(c_name, name)
+    manager%handle = c_mpi_new(comm, c_name)
   end function new_mpi_manager_64
 
   type(ranklap_channel_manager) function new_mpi_manager_32(comm, name) result(manager)

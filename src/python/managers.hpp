@@ -14,7 +14,7 @@
 namespace ranklap::detail::python {
 
 struct ManagerObject {
-  Manager* manager;  // If it is null, the object does nothing.
+  Manager* manager;  // null for one that does nothing
   ChannelManager channels{ManagerHandle{manager}};
   Mutex mutex{};  // Only one thread at a time may use a manager, and Python's may all try.
 };
@@ -98,16 +98,9 @@ inline PyObject* add_channels(PyObject* /*module*/, PyObject* const* arguments, 
   return PyErr_Format(PyExc_ValueError, "%s", message.c_str());
 }
 
-inline PyObject* start_manager(PyObject* /*module*/, PyObject* capsule) {
-  return with_manager(capsule, [](ManagerObject& object) { object.channels.start(); });
-}
-
-inline PyObject* stop_manager(PyObject* /*module*/, PyObject* capsule) {
-  return with_manager(capsule, [](ManagerObject& object) { object.channels.stop(); });
-}
-
-inline PyObject* flush_manager(PyObject* /*module*/, PyObject* capsule) {
-  return with_manager(capsule, [](ManagerObject& object) { object.channels.flush(); });
+template <void (ChannelManager::*Method)() noexcept>
+PyObject* call_method(PyObject* /*module*/, PyObject* capsule) {
+  return with_manager(capsule, [](ManagerObject& object) { (object.channels.*Method)(); });
 }
 
 inline PyObject* flush_manager_collectively(PyObject* /*module*/, PyObject* capsule) {

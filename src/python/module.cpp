@@ -33,7 +33,7 @@ PyObject* set_metadata(PyObject* /*module*/, PyObject* const* arguments, Py_ssiz
   }
   const TextArgument value{arguments[1], "a metadata value"};
   if (!value) return nullptr;
-  client::call(&RuntimeTable::set_metadata, to_text(key.text()), to_text(value.text()));
+  metadata(key.text(), value.text());
   return none();
 }
 
@@ -65,9 +65,9 @@ PyMethodDef functions[] = {
     {"new_mpi_manager", new_mpi_manager, METH_VARARGS, nullptr},
     {"environment_manager", environment_manager, METH_NOARGS, nullptr},
     {"add_channels", as_method(add_channels), METH_FASTCALL, nullptr},
-    {"start_manager", start_manager, METH_O, nullptr},
-    {"stop_manager", stop_manager, METH_O, nullptr},
-    {"flush_manager", flush_manager, METH_O, nullptr},
+    {"start_manager", call_method<&ChannelManager::start>, METH_O, nullptr},
+    {"stop_manager", call_method<&ChannelManager::stop>, METH_O, nullptr},
+    {"flush_manager", call_method<&ChannelManager::flush>, METH_O, nullptr},
     {"flush_manager_collectively", flush_manager_collectively, METH_O, nullptr},
     {"is_manager_empty", is_manager_empty, METH_O, nullptr},
     {"report_workers", report_workers, METH_NOARGS, nullptr},

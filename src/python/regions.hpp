@@ -24,13 +24,13 @@ struct RegionObject {
   PyObject* text_owner;
   Label label;
   std::int64_t index;
-  std::size_t closed_early;  // This many calls are closed already, and have yet to reach __exit__.
+  std::size_t closed_early;  // calls that are closed, and have yet to reach __exit__
 };
 
 struct OpenCall {
-  PyObject* region;  // The list owns this reference.
+  PyObject* region;  // a reference that the list owns
   const void* thread;
-  Node* node;  // It is null if nothing was being recorded when the call began.
+  Node* node;  // null if nothing was being recorded when the call began
 };
 
 inline PyTypeObject* region_type = nullptr;

@@ -31,8 +31,8 @@ struct Unwinding {
   const _Unwind_Exception* exception;
 };
 
-thread_local void* asking_unwinder = nullptr;  // It is set while a frame is being examined.
-thread_local Unwinding programs_unwinding{};   // It goes on when a frame's destructors have run.
+thread_local void* asking_unwinder = nullptr;  // set while a frame is being examined
+thread_local Unwinding programs_unwinding{};   // resumed when a frame's destructors have run
 
 bool is_own_code(std::uintptr_t address) {
   return address >= reinterpret_cast<std::uintptr_t>(&__ehdr_start) &&

@@ -73,7 +73,7 @@ class PushedRegions {
   static constexpr std::size_t max_entries = 16384;
 
   struct Entry {
-    Node* node;  // It is null if the region is not being recorded.
+    Node* node;  // null if the region is not being recorded
     const void* key;
   };
 

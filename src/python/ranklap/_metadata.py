@@ -1,7 +1,5 @@
 """Defines ranklap.metadata."""
 
-from __future__ import annotations
-
 import numbers
 import os
 
@@ -14,7 +12,7 @@ def metadata(key: str, value: str | float | os.PathLike[str]) -> None:
 
 
 def _text_or_float(value: object) -> str | float:
-    if getattr(value, "shape", None) == () and hasattr(value, "item"):  # It is a NumPy scalar.
+    if getattr(value, "shape", None) == () and hasattr(value, "item"):  # a NumPy scalar
         value = value.item()
     if isinstance(value, (str, os.PathLike)):
         return os.fsdecode(value)

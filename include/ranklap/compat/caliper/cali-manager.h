@@ -15,7 +15,7 @@ extern "C" {
 
 typedef struct {
   void* addr;
-  int idtor;  // It is unused, but programs initialise it.
+  int idtor;  // unused, but programs initialise it
 } cali_ConfigManager;
 
 typedef struct {
@@ -30,7 +30,7 @@ typedef struct {
     const void* base;
     const char* ccharp;
   } addr;
-  size_t elem_len;  // This is the length of the string.
+  size_t elem_len;  // the string's length
 } cali_SHROUD_array;
 
 // Returns `manager`.
