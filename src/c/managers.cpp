@@ -27,19 +27,12 @@ struct ranklap_channel_manager {
 namespace {
 
 using ranklap::detail::guarded;
-
-// Returns the handle that make() gives, or null if memory has run out.
-template <class Make>
-ranklap_channel_manager* handle_from(const Make& make) {
-  ranklap_channel_manager* handle = nullptr;
-  guarded([&] { handle = make(); });
-  return handle;
-}
+using ranklap::detail::result_of;
 
 // Returns the one handle of a manager that the runtime owns. The handle is never freed.
 ranklap_channel_manager* permanent_handle(ranklap::ChannelManager& channels,
                                           ranklap::MpiChannelManager* collective) {
-  return handle_from([&]() -> ranklap_channel_manager* {
+  return result_of([&]() -> ranklap_channel_manager* {
     const auto process = ranklap::detail::client::process_info();
     if (!process || process->is_forked_child) return nullptr;
     static ranklap::detail::Mutex mutex;
@@ -61,7 +54,7 @@ extern "C" void ranklap_detail_metadata_float(const char* key, float value) {
 }
 
 ranklap_channel_manager* ranklap_channel_manager_new(const char* name) {
-  return handle_from([&] {
+  return result_of([&] {
     const auto channels = std::make_shared<ranklap::ChannelManager>(name);
     return new ranklap_channel_manager{*channels, nullptr, channels};
   });
@@ -116,7 +109,7 @@ ranklap_channel_manager* ranklap_bind_communicator(MPI_Comm comm, const char* na
 }
 
 ranklap_channel_manager* ranklap_mpi_channel_manager_new(MPI_Comm comm, const char* name) {
-  return handle_from([&] {
+  return result_of([&] {
     const auto channels = std::make_shared<ranklap::MpiChannelManager>(comm, name);
     return new ranklap_channel_manager{*channels, channels.get(), channels};
   });

@@ -20,14 +20,6 @@
 
 namespace ranklap::detail {
 
-// Returns work(), or an empty result if memory has run out.
-template <class Work>
-auto result_of(const Work& work) noexcept {
-  decltype(work()) result{};
-  guarded([&] { result = work(); });
-  return result;
-}
-
 // Moves the keys that neither ranklap nor Caliper knows from `text` to `extra`. Spaces take their
 // place, so that messages about the rest still name the right column.
 inline std::string without_extra_keys(std::string_view text,
@@ -55,12 +47,8 @@ inline std::string without_extra_keys(std::string_view text,
 
 inline std::string joined_lines(const std::vector<std::string>& lines) {
   std::string text;
-  for (const std::string& line : lines) text += concat({text.empty() ? "" : "\n", printable(line)});
+  for (const std::string& line : lines) append(text, {text.empty() ? "" : "\n", printable(line)});
   return text;
-}
-
-inline void warn_on_one_rank(std::string_view message) {
-  client::call(&RuntimeTable::warn_once, to_text(message), client::is_first_rank());
 }
 
 // The program has asked for all threads to share one stack of regions. openmp.nest comes closest.
@@ -86,7 +74,7 @@ class CaliperChannels : public ChannelManager {
       guarded([&] { set_default("", "openmp.nest", "true"); });
     call(&Table::add_channels, to_text(text), to_text("ConfigManager"), sink_into(errors_),
          sink_into(warnings));
-    for (const std::string& warning : warnings) warn_on_one_rank(warning);
+    for (const std::string& warning : warnings) client::warn_once(warning);
     guarded([&] { warn_if_comm_is_unused(); });
   }
 
@@ -94,7 +82,7 @@ class CaliperChannels : public ChannelManager {
   void set_default(std::string_view channel, std::string_view key, std::string_view value) {
     std::string mistake;
     call(&Table::set_default, to_text(channel), to_text(key), to_text(value), sink_into(mistake));
-    if (!mistake.empty()) warn_on_one_rank(concat({"set_default_parameter: ", mistake}));
+    if (!mistake.empty()) client::warn_once(concat({"set_default_parameter: ", mistake}));
   }
 
   // Returns nothing in a forked child.
@@ -126,7 +114,7 @@ class CaliperChannels : public ChannelManager {
 
   // Prints the errors that the program has not read, so that they are not lost.
   void print_unread_errors() noexcept {
-    for (; errors_read_ < errors_.size(); ++errors_read_) warn_on_one_rank(errors_[errors_read_]);
+    for (; errors_read_ < errors_.size(); ++errors_read_) client::warn_once(errors_[errors_read_]);
   }
 
  private:
@@ -137,9 +125,9 @@ class CaliperChannels : public ChannelManager {
     if (ranks.empty() || ranks == "world" || ranks == to_view(manager->environment_comm_option))
       return;
     if (std::exchange(warned_of_comm_, true)) return;
-    warn_on_one_rank(concat({"ConfigManager: ignored comm=", ranks,
-                             ", which works only in the environment. Put it in ",
-                             client::process_info()->config_variable, "."}));
+    client::warn_once(concat({"ConfigManager: ignored comm=", ranks,
+                              ", which works only in the environment. Put it in ",
+                              client::process_info()->config_variable, "."}));
   }
 
   std::vector<std::string> errors_;

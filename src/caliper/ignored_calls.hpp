@@ -50,8 +50,7 @@ class IgnoredCalls {
           due.push_back(call.message);
       }
     }
-    for (const std::string& message : due)
-      client::call(&RuntimeTable::warn_once, to_text(message), client::is_first_rank());
+    for (const std::string& message : due) client::warn_once(message);
   }
 
   void add_to(Report* report) {

@@ -29,7 +29,7 @@ namespace {
 // Warns once of Caliper settings that ranklap ignores. The runtime first calls this when it starts,
 // which is late enough to see variables that main has set.
 void warn_of_unread_settings() noexcept {
-  static bool has_checked = false;  // The runtime's lock guards it.
+  static bool has_checked = false;  // guarded by the runtime's lock
   const std::optional<ProcessInfo> process = client::process_info();
   if (!process || std::exchange(has_checked, true)) return;
   guarded([&] {

@@ -6,8 +6,7 @@
 #include <string_view>
 
 #include <ranklap/mpi/transport.hpp>
-
-#include "channels.hpp"
+#include <ranklap/runtime/client/process.hpp>
 
 namespace ranklap::detail {
 
@@ -35,7 +34,7 @@ inline GroupSetup mpi_setup(CommHandle comm, std::string_view caller) {
 inline GroupPointer join_group(CommHandle comm, std::string_view caller) {
   const char* obstacle = why_mpi_does_not_fit();
   if (obstacle == nullptr) return join_group(mpi_setup(comm, caller));
-  warn_on_one_rank(concat({caller, ": ", obstacle, ", so each rank reports alone."}));
+  client::warn_once(concat({caller, ": ", obstacle, ", so each rank reports alone."}));
   return nullptr;
 }
 

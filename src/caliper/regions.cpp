@@ -35,9 +35,9 @@ void set_value(cali_id_t id, const Value& value) noexcept {
 
 cali_id_t attribute_id(const char* name, int properties = CALI_ATTR_DEFAULT,
                        cali_attr_type type = CALI_TYPE_INV) noexcept {
-  cali_id_t id = CALI_INV_ID;
-  guarded([&] { id = Attributes::get().find_or_make(label_of(name).text, type, properties); });
-  return id;
+  return result_of(
+      [&] { return Attributes::get().find_or_make(label_of(name).text, type, properties); },
+      CALI_INV_ID);
 }
 
 // Calls use(value) with the variant's value.
@@ -119,17 +119,15 @@ int cali_attribute_properties(cali_id_t attr_id) {
 }
 
 cali_id_t cali_find_attribute(const char* name) {
-  cali_id_t id = CALI_INV_ID;
-  guarded([&] { id = Attributes::get().find(label_of(name).text); });
-  return id;
+  return result_of([&] { return Attributes::get().find(label_of(name).text); }, CALI_INV_ID);
 }
 
 cali_id_t cali_make_loop_iteration_attribute(const char* name) {
-  cali_id_t id = CALI_INV_ID;
-  guarded([&] {
-    id = attribute_id(concat({Attribute::iteration_prefix, label_of(name).text}).c_str());
-  });
-  return id;
+  return result_of(
+      [&] {
+        return attribute_id(concat({Attribute::iteration_prefix, label_of(name).text}).c_str());
+      },
+      CALI_INV_ID);
 }
 
 void cali_begin(cali_id_t attr) { begin_value(attr, {}); }

@@ -54,11 +54,7 @@ inline PyObject* new_mpi_manager(PyObject* /*module*/, PyObject* arguments) {
   const auto comm = static_cast<CommHandle>(PyLong_AsUnsignedLongLongMask(handle));
   if (PyErr_Occurred() != nullptr) return nullptr;
 
-  static const MpiTable* const mpi = [&] {
-    const MpiTable* found = nullptr;
-    guarded([&] { found = find_mpi(mpi4py_file); });
-    return found;
-  }();
+  static const MpiTable* const mpi = result_of([&] { return find_mpi(mpi4py_file); });
   if (mpi == nullptr)
     return binds != 0 ? environment_manager(nullptr, nullptr) : new_manager(nullptr, name_object);
   const auto set_up =

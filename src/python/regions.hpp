@@ -129,8 +129,7 @@ inline void report_suspended_region(const Label& outer, const Label& inner) {
                 "@ranklap.function on it, so that its regions pause while it is suspended."});
     client::note_problem(problem::unclosed_region, message);
     static bool has_warned = false;
-    if (!std::exchange(has_warned, true))
-      client::call(&RuntimeTable::warn_once, to_text(message), client::is_first_rank());
+    if (!std::exchange(has_warned, true)) client::warn_once(message);
   });
 }
 

@@ -56,6 +56,11 @@ program caliper_mod_cases
   if (times%total_region_time() > 0) error stop 5
   call BufferedRegionProfile_delete(times)
   call times%start()
+  call times%stop()
+  call times%clear()
+  call times%fetch_inclusive_region_times()
+  if (times%region_time("main") > 0) error stop 6
+  call times%delete()
 
   call cali_set_global_string_byname("last", name)
   call cali_set_global_int_byname("steps", 3)

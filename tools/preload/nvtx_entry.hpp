@@ -44,16 +44,10 @@ inline std::string utf8_of(const Attributes* attributes) {
   }
 }
 
-template <class Result, class Work>
-Result result_of(Result if_out_of_memory, const Work& work) noexcept {
-  guarded([&] { if_out_of_memory = work(); });
-  return if_out_of_memory;
-}
-
 // `Message` is a plain string, a wide one, or attributes.
 template <class Message>
 int push_in(Domain domain, const Message* message) {
-  return result_of(-1, [&] { return push(domain, utf8_of(message)); });
+  return result_of([&] { return push(domain, utf8_of(message)); }, -1);
 }
 
 template <class Message>
@@ -62,14 +56,14 @@ int push_in_default_domain(const Message* message) {
 }
 
 inline int pop_in(Domain domain) {
-  return result_of(-1, [&] { return pop(domain); });
+  return result_of([&] { return pop(domain); }, -1);
 }
 
 inline int pop_in_default_domain() { return pop_in(nullptr); }
 
 template <class Message>
 std::uint64_t start_in(Domain domain, const Message* message) {
-  return result_of(std::uint64_t{0}, [&] { return start(domain, utf8_of(message)); });
+  return result_of([&] { return start(domain, utf8_of(message)); });
 }
 
 template <class Message>
@@ -81,16 +75,15 @@ inline void end_in(Domain /*domain*/, std::uint64_t id) { end(id); }
 
 template <class Character>
 Registered register_string(Domain /*domain*/, const Character* text) {
-  return result_of(Registered{}, [&] { return intern(utf8_of(text), max_names()); });
+  return result_of([&] { return intern(utf8_of(text), max_names()); });
 }
 
 // A null handle tells ranklap's own nvtx channel that no tool listens, so that regions do not come
 // back as ranges.
 template <class Character>
 Domain create_domain(const Character* text) {
-  return result_of(Domain{}, [&] {
-    return utf8_of(text) == "ranklap" ? nullptr : intern(utf8_of(text), SIZE_MAX);
-  });
+  return result_of(
+      [&] { return utf8_of(text) == "ranklap" ? nullptr : intern(utf8_of(text), SIZE_MAX); });
 }
 
 // A Module is one of NVTX's tables of callbacks, which a tool fills in.

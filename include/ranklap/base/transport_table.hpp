@@ -28,7 +28,6 @@ enum class MpiPhase : int { usable, not_initialised, finalised, wrong_thread };
 
 // MpiTable adds the calls that set-up and the end of a job need.
 struct MpiTable {
-  std::uint32_t size;
   TransportTable transport;
 
   MpiPhase (*phase)() noexcept;

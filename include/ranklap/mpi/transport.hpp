@@ -207,7 +207,6 @@ inline void broadcast_text(CommHandle comm, int root, char* text, int size) noex
 }
 
 inline constexpr MpiTable table{
-    sizeof(MpiTable),
     {rank, size, world_rank, start_send, probe, start_receive, is_complete},
     phase,
     world,

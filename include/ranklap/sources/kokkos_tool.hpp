@@ -18,7 +18,7 @@
 
 namespace ranklap::detail::kokkos {
 
-// This counts the bytes in one of Kokkos's memory spaces. An unused entry has an empty name.
+// The bytes in use in one of Kokkos's memory spaces. An unused entry has an empty name.
 struct SpaceUse {
   char name[65];
   std::uint64_t now;
@@ -31,14 +31,14 @@ struct SpaceUse {
 struct ToolState {
   std::atomic<bool> wanted;
   std::atomic<bool> fence_wanted;
-  std::atomic<bool> fences_declined;  // Kokkos has been told not to fence for ranklap.
+  std::atomic<bool> fences_declined;  // Kokkos was told not to fence for ranklap
   std::atomic<bool> attached;
   std::atomic<bool> attached_late;
   std::atomic<bool> finalized;
   std::atomic<bool> has_warned;
   std::atomic<void (*)(std::uint32_t device)> fence;
-  pthread_mutex_t spaces_mutex;  // All zeros is an unlocked mutex.
-  SpaceUse spaces[32];           // Kokkos has far fewer.
+  pthread_mutex_t spaces_mutex;  // unlocked when all zeros
+  SpaceUse spaces[32];           // far more than Kokkos has
 };
 
 extern "C" {
@@ -57,8 +57,7 @@ inline void fence_if_wanted() {
   in_own_fence = false;
 }
 
-template <class Text>
-Label label_for(const Text& name) {
+inline Label label_for(const char* name) {
   Label label = label_of(name);
   label.kind = RegionKind::kokkos;
   return label;

@@ -8,6 +8,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <ranklap/annotate.hpp>
 #include <ranklap/record/full_names.hpp>
@@ -126,7 +127,7 @@ inline void end(std::uint64_t id) {
 inline void apply_options(const ChannelOptions* options) noexcept {
   wanted = options->has("profile.nvtx");
   const std::string_view tool = env_variable("NVTX_INJECTION64_PATH");
-  static bool has_warned = false;  // The runtime's lock guards it.
+  static bool has_warned = false;  // guarded by the runtime's lock
   if (!wanted || tool.find("ranklap-preload") != std::string_view::npos) return;
   if (std::exchange(has_warned, true)) return;
   guarded([&] {

@@ -93,4 +93,11 @@ bool guarded(Work work) noexcept {
   return call_guarded(call_and_catch<Work>, &work);
 }
 
+// Returns what `work` returns under guarded(), or `fallback` if memory has run out.
+template <class Work>
+auto result_of(const Work& work, decltype(work()) fallback = {}) noexcept {
+  guarded([&] { fallback = work(); });
+  return fallback;
+}
+
 }  // namespace ranklap::detail

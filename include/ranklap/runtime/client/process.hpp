@@ -26,6 +26,11 @@ inline void note_problem(const char* kind, std::string_view message) noexcept {
   call(&RuntimeTable::note_problem, kind, to_text(message));
 }
 
+// Prints on rank 0. Other ranks keep the message, in case no rank prints it.
+inline void warn_once(std::string_view message) noexcept {
+  call(&RuntimeTable::warn_once, to_text(message), is_first_rank());
+}
+
 // Notes a problem that is the same on all ranks, and prints it on rank 0.
 inline void announce_problem(const char* kind, std::string_view message) {
   note_problem(kind, message);
