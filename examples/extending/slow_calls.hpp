@@ -21,10 +21,10 @@ class SlowCallSink final : public Sink {
   SlowCallSink(const Clock& clock, Nanoseconds threshold)
       : Sink(Interest::regions), clock_(clock), threshold_(static_cast<double>(threshold)) {}
 
-  bool begin(const Event& /*event*/) noexcept override { return true; }
+  RANKLAP_DETAIL_HOT_ENTRY bool begin(const Event& /*event*/) noexcept override { return true; }
 
   // ns_per_tick() takes several clock reads. A sink that must be fast keeps ticks until add_to().
-  void end(const Event& event) noexcept override {
+  RANKLAP_DETAIL_HOT_ENTRY void end(const Event& event) noexcept override {
     const Ticks ticks = event.now - relaxed(event.node.start);
     if (static_cast<double>(ticks) * clock_.ns_per_tick() > threshold_) ++count_;
   }
