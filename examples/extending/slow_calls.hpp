@@ -4,7 +4,6 @@
 
 #include <atomic>
 #include <cstdint>
-#include <memory>
 #include <string>
 
 #include <ranklap/channels/selection.hpp>
@@ -57,10 +56,6 @@ class SlowCallChannel final : public Channel {
   SlowCallSink& sink_;  // never destroyed, since a region may end after stop()
 };
 
-inline std::unique_ptr<Channel> make_slow_calls(const ChannelSetup& setup) {
-  return std::make_unique<SlowCallChannel>(setup);
-}
-
 inline std::string render_slow_calls(const Profile& profile, const Settings& /*settings*/) {
   const auto found = profile.measures.find("slow.calls");
   const double total = found == profile.measures.end() ? 0 : total_of(found->second);
@@ -75,7 +70,7 @@ constexpr void add_slow_calls(Registry& registry) {
                                            "Prints the number of slow calls, on stderr.");
   type.default_output = "stderr";
   type.render = render_slow_calls;
-  type.make = make_slow_calls;
+  type.make = make_channel<SlowCallChannel>;
   type.data_groups = "slow";  // Ranks with different thresholds are not added up.
   type.traits = channel_trait::prints_problems;
 }

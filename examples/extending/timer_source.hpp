@@ -31,7 +31,7 @@ inline constexpr Source timer_source{table_version, apply_timer_options, add_tim
 
 constexpr void add_timer_source(Registry& registry) {
   registry.add_options(option::profile_timers);
-  registry.sources.add({[] { return &timer_source; }, nullptr});
+  registry.sources.add({&timer_source, "timer_source"});
 }
 RANKLAP_DETAIL_REGISTER_FEATURE(add_timer_source)
 

@@ -70,10 +70,9 @@ struct PendingCall {
 
 // MpiProgress is what the watchdog learns from the MPI wrappers at each of its checks.
 struct MpiProgress {
-  std::uint64_t steps;  // It rises when a call begins or ends, but not for a poll that fails.
-  // This is how long a thread has done next to nothing but poll. It is -1 if no thread polls.
-  std::int64_t polled_ns;
-  long spinning_thread;  // This is Linux's id of a thread that polls without sleeping, or 0.
+  std::uint64_t steps;     // rises when a call begins or ends, but not for a poll that fails
+  std::int64_t polled_ns;  // how long a thread has done next to nothing but poll, or -1
+  long spinning_thread;    // Linux's id of a thread that polls without sleeping, or 0
 };
 
 // Only the watchdog's thread calls these. They call no MPI, and wait for no thread.
@@ -117,7 +116,7 @@ struct RootRegion {
   unsigned char kind;
   bool is_open;
   std::uint64_t calls;
-  std::int64_t busy_ns;  // This is the time during which any of its calls was open.
+  std::int64_t busy_ns;  // while any of its calls was open
   std::int64_t shortest_ns;
   std::int64_t longest_ns;
   double sum_ns;
@@ -139,10 +138,10 @@ struct ProcessInfo {
 
 // Its texts are valid until the manager is described again.
 struct ManagerInfo {
-  bool merges_ranks;  // Some channel writes one output for all ranks.
+  bool merges_ranks;  // some channel writes one output for all ranks
   std::int64_t flush_timeout_ns;
   Text output_folder;
-  Text comm_option;  // This is the manager's own comm=, or else the environment's.
+  Text comm_option;  // the manager's own comm=, or else the environment's
   Text environment_comm_option;
 };
 
@@ -151,7 +150,7 @@ struct GroupSetup {
   Text caller;  // the function of the user's interface, for messages
   const MpiTable* mpi;
   CommHandle comm;
-  bool has_fixed_address;  // Set-up need not come in the same order among the managers of `comm`.
+  bool has_fixed_address;  // lets the managers of `comm` be set up in any order
   bool ends_with_barrier;
   std::int64_t earlier_flushes;
 };
@@ -182,6 +181,15 @@ struct RuntimeTable {
   // Sets `*gate` and returns the recording. Returns null while the runtime is being constructed.
   Recording* (*start_recording)(const unsigned** gate) noexcept;
   bool (*is_started)() noexcept;
+  // Starts the runtime, unless all the channels of the environment sleep until they are needed.
+  void (*start_unless_asleep)() noexcept;
+  // Does now what the runtime does at exit, for a process that will end without exit handlers. It
+  // does nothing while a bound report is still to be written in MPI_Finalize.
+  void (*end_without_exit)(int status) noexcept;
+  // The preload library calls this from _exit, which may be in a signal handler.
+  void (*before_underscore_exit)(int status) noexcept;
+  // The preload library calls this once, and then the hooks for each new thread.
+  const ThreadHooks* (*sample_all_threads)() noexcept;
   bool (*describe_process)(ProcessInfo*) noexcept;
   void (*set_metadata)(Text key, Text value) noexcept;
   void (*note_problem)(const char* kind, Text message) noexcept;
@@ -198,6 +206,10 @@ struct RuntimeTable {
   void (*report_metadata)(Report*, Text key, Text value) noexcept;
   void (*report_metric)(Report*, const MetricInfo*, std::int64_t value) noexcept;
   void (*report_region)(Report*, const RootRegion*) noexcept;
+  // These count a part's own tables against max_memory, and do not start the runtime. `what` is a
+  // Dropped, which reports name if the memory is refused.
+  bool (*take_memory)(std::size_t bytes, unsigned what) noexcept;
+  void (*give_back_memory)(std::size_t bytes) noexcept;
 
   // These read configuration strings.
   void (*check_config)(Text config, TextSink mistakes) noexcept;
@@ -237,36 +249,25 @@ struct RuntimeTable {
   void (*close_group)(FlushGroup*) noexcept;
   // With a null group it uses the manager's own, and a manager without one reports alone.
   void (*flush_collectively)(Manager*, FlushGroup*) noexcept;
+  // Flushes as flush_collectively does, but gives `reports` the reports that this rank would write.
+  void (*flush_into)(Manager*, FlushGroup*, TextSink reports) noexcept;
   void (*flush_over)(Manager*, const FlushRoute*) noexcept;
   // Returns why this thread may not call MPI now, or else null after reading its rank from MPI.
   const char* (*check_mpi)(const MpiTable*) noexcept;
   void (*apply_comm_option)(const MpiTable*) noexcept;
-  bool (*find_configured_comm)(CommHandle*) noexcept;  // It is the one that comm= has made.
+  bool (*find_configured_comm)(CommHandle*) noexcept;  // the one that comm= has made
 
+  // The rest are for the MPI wrappers.
   // Pauses or resumes the managers that have the option mpi.pcontrol.
   void (*set_paused)(bool paused) noexcept;
   // Has the watchdog save, if one is running. It takes no lock, as a signal handler may call it.
   void (*save_before_abort)() noexcept;
-  // These count a part's own tables against max_memory, and do not start the runtime. `what` is a
-  // Dropped, which reports name if the memory is refused.
-  bool (*take_memory)(std::size_t bytes, unsigned what) noexcept;
-  void (*give_back_memory)(std::size_t bytes) noexcept;
   // Gives the watchdog its view of MPI calls, and returns the option mpi.max_peers.
   std::uint32_t (*offer_mpi_watch)(const MpiWatch*) noexcept;
   // For mpi.sites, this returns the site to enter in place of a wrapper's own.
   Site* (*find_call_site)(Site* of_wrapper, const void* return_address) noexcept;
-  const ThreadHooks* (*sample_all_threads)() noexcept;
-  // Does now what the runtime does at exit, for a process that will end without exit handlers. It
-  // does nothing while a bound report is still to be written in MPI_Finalize.
-  void (*end_without_exit)(int status) noexcept;
-  // Flushes as flush_collectively does, but gives `reports` the reports that this rank would write.
-  void (*flush_into)(Manager*, FlushGroup*, TextSink reports) noexcept;
   // Wakes the watchdog, since the program is about to call MPI.
   void (*note_mpi_call)() noexcept;
-  // Starts the runtime, unless all the channels of the environment sleep until they are needed.
-  void (*start_unless_asleep)() noexcept;
-  // The preload library calls this from _exit, which may be in a signal handler.
-  void (*before_underscore_exit)(int status) noexcept;
 };
 
 }  // namespace ranklap::detail

@@ -2,10 +2,8 @@
 // each region or runs a thread has a Channel object, which lives as long as its manager.
 #pragma once
 
-#include <cstdint>
 #include <memory>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include <ranklap/channels/process.hpp>
@@ -28,7 +26,7 @@ struct Flush {
   Naming naming;
   OwnFiles& own_files;
   Participants* participants = nullptr;  // null if the rank writes alone
-  bool automatic = false;  // If set, nobody asked for the output, so it goes to the job's folder.
+  bool automatic = false;                // unasked for, and so written to the job's folder
 };
 
 // The runtime calls one of a channel's functions at a time.
@@ -84,9 +82,14 @@ inline void add_to_saves(Process& process, SavedOnSignal& item) {
 struct ChannelSetup {
   Process& process;
   const Settings& settings;
-  const std::string& manager_name;  // empty for the manager of RANKLAP_CONFIG
+  std::string manager_name = {};  // empty for the manager of RANKLAP_CONFIG
   // This scope holds the manager's own problems, such as mistakes in its configuration string.
   ProblemList::Scope manager_problems = ProblemList::no_scope;
 };
+
+template <class Kind>
+std::unique_ptr<Channel> make_channel(const ChannelSetup& setup) {
+  return std::make_unique<Kind>(setup);
+}
 
 }  // namespace ranklap::detail

@@ -61,6 +61,9 @@ class Process {
       const OptionInfo* flag = vocabulary.find_option(metric.option);
       return flag == nullptr || settings.is_on(*flag);
     };
+    for (const SourceType& source : features.sources) {
+      if (source.flag != nullptr && !settings[*source.flag]) view.filter.hide(source.kind);
+    }
     for (const auto rule : features.view_rules) rule(view, settings);
     return view;
   }
@@ -82,6 +85,11 @@ class Process {
   void set_bound_name(const std::string& name) {
     const Lock lock{mutex_};
     if (metadata_.bound_name.empty()) metadata_.bound_name = name;
+  }
+
+  // Returns the name of a manager's saves. Only the program's own managers have a `given` one.
+  const std::string& report_name(const std::string& given, const ProcessMetadata& known) const {
+    return !given.empty() ? given : !known.bound_name.empty() ? known.bound_name : self.program;
   }
 
   // The problem goes into every later report of this process.
@@ -169,7 +177,7 @@ class Process {
   std::atomic<SavedOnSignal*> saved_on_signal{nullptr};
   // A channel stores the second and then loads the first, and the runtime does the reverse. Both
   // are sequentially consistent, so one of the two sees the other.
-  std::atomic<bool> is_needed{false};  // The process has entered MPI or a region.
+  std::atomic<bool> is_needed{false};  // the process has entered MPI or a region
   std::atomic<Channel*> sleeping_channel{nullptr};
   std::atomic<SetUp> set_up{SetUp::none};
 

@@ -29,18 +29,22 @@ class FixedList {
   std::size_t size_ = 0;
 };
 
-// A source is compiled apart from the runtime, and a process may lack it.
+// A source is compiled apart from the runtime, and a process may lack it. `linked` is the address
+// of a weak declaration of `symbol`, so the runtime knows of the source even before its static
+// constructors have run.
 struct SourceType {
-  const Source* (*find)();
-  const Need* meets;
-};
+  const Source* linked;
+  const char* symbol;
+  const Need* meets = nullptr;
+  const Option<bool>* flag = nullptr;  // without which a channel hides the regions of `kind`
+  RegionKind kind = RegionKind::region;
 
-// `linked` is the address of a weak declaration of `name`, so the runtime knows of the source even
-// before its static constructors have run. A source of another release is named when it attaches.
-inline const Source* find_source(const Source* linked, const char* name) {
-  const Source* source = optional_symbol(linked, name);
-  return source != nullptr && source->version == table_version ? source : nullptr;
-}
+  // A source of another release counts as absent. It is named when it attaches.
+  const Source* find() const {
+    const Source* source = optional_symbol(linked, symbol);
+    return source != nullptr && source->version == table_version ? source : nullptr;
+  }
+};
 
 struct Registry {
   FixedList<ChannelType> channels;

@@ -19,17 +19,17 @@ namespace ranklap::detail {
 struct PathSelection {
   bool evaluated = false;
   bool in_branch = false;
-  bool in_loop = false;  // The path or one of its ancestors is the window's loop.
-  bool is_loop = false;  // The path's iterations open and close the window.
+  bool in_loop = false;  // it or an ancestor is the window's loop
+  bool is_loop = false;  // its iterations open and close the window
   bool shown = false;
-  bool iterating = false;   // The window has been told of the path's open call.
-  std::uint32_t depth = 0;  // Hidden ancestors do not count.
+  bool iterating = false;   // the window knows of its open call
+  std::uint32_t depth = 0;  // without hidden ancestors
 };
 
 struct LaneSelection {
-  int rank = -1;  // `chosen` was decided for this rank, which binding may correct.
+  int rank = -1;  // for which `chosen` was decided, since binding may correct it
   bool chosen = false;
-  bool busy = false;  // This stops an annotated operator new from re-entering the sink.
+  bool busy = false;  // stops an annotated operator new from re-entering the sink
   LoopCursor cursor;
 };
 
@@ -151,7 +151,7 @@ class Selection : public SelectionRules {
 
   // Returns the records of a region that begins. `path` is null if it has not been evaluated yet.
   [[gnu::always_inline]] Records cached_records_of(const Event& event) const noexcept {
-    LaneRecord* lane = find(event.lane);
+    LaneRecord* lane = lanes.find(event.lane);
     PathRecord* path = lane == nullptr ? nullptr : lane->paths.find(event.node.index);
     const bool known = path != nullptr && path->evaluated && lane->rank == process.self.rank();
     return {lane, known ? path : nullptr};
@@ -171,7 +171,7 @@ class Selection : public SelectionRules {
 
   // Returns the records of an open region whose beginning the sink accepted.
   [[gnu::always_inline]] Records records_of_open(const Event& event) const noexcept {
-    LaneRecord* lane = find(event.lane);
+    LaneRecord* lane = lanes.find(event.lane);
     if (lane == nullptr) __builtin_unreachable();
     PathRecord* path = lane->paths.find(event.node.index);
     if (path == nullptr) __builtin_unreachable();
@@ -181,11 +181,6 @@ class Selection : public SelectionRules {
   // The sink calls this after it has emitted the region's end, so that the window closes later.
   [[gnu::always_inline]] void end(const Event& event, const Records& records) noexcept {
     if (window.exists()) ends_in_window(event, *records.lane, *records.path);
-  }
-
-  // Returns null if the sink has not seen that lane.
-  [[gnu::always_inline]] LaneRecord* find(const ThreadLane& lane) const noexcept {
-    return lanes.find(lane);
   }
 
   LaneRecords<LaneRecord> lanes{process.recorder};

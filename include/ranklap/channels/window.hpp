@@ -35,8 +35,8 @@ struct LoopCursor {
   std::int64_t index = 0;
   std::int64_t stride = 1;
   std::uint64_t iterations_seen = 0;
-  bool inside = false;   // The thread's open iteration is inside the window.
-  bool outside = false;  // The thread's open iteration is outside the window.
+  bool inside = false;   // has an open iteration inside the window
+  bool outside = false;  // has one outside it
 };
 
 class Window {
@@ -190,7 +190,7 @@ class Window {
   std::atomic<const Name*> first_loop_{nullptr};
   alignas(64) std::atomic<std::int64_t> last_index_{INT64_MIN};
 
-  Mutex mutex_;  // It guards the members below.
+  Mutex mutex_;  // guards the members below
   Nanoseconds began_ = 0;
   int threads_inside_ = 0;
   bool running_ = false;

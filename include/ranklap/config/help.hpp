@@ -9,13 +9,7 @@ namespace ranklap::detail {
 
 // Lists the channels that have `option`: "runtime-report, mpi-report", or "every channel".
 inline std::string channels_with(const OptionInfo& option, const Vocabulary& vocabulary) {
-  std::string names;
-  bool all = true;
-  for (const ChannelInfo* channel : vocabulary.channels) {
-    if (channel->has(option)) append(names, {names.empty() ? "" : ", ", channel->name});
-    all = all && channel->has(option);
-  }
-  return all ? "every channel" : names;
+  return option.group == "process" ? "every channel" : vocabulary.channels_with(option, ", ");
 }
 
 inline void append_help_entry(std::string& out, std::string_view name, std::string_view text) {

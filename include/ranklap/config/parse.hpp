@@ -2,9 +2,9 @@
 // rest of the string still takes effect.
 #pragma once
 
-#include <algorithm>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <ranklap/config/check_value.hpp>
@@ -132,7 +132,7 @@ class ConfigParser {
       fail(position, concat({option.name, " needs ", option.needs->advice}));
     } else if (inside != nullptr && !inside->channel->has(option)) {
       fail(position, concat({inside->channel->name, " has no option \"", option.name,
-                             "\"; it is for ", channels_having(option), "."}));
+                             "\"; it is for ", vocabulary_.channels_with(option, " or "), "."}));
     } else if (inside == nullptr) {
       top_level_options_.push_back({&option, std::move(value), position});
     } else {
@@ -163,7 +163,7 @@ class ConfigParser {
       Scanner ahead = scanner_;
       if (is_list && !(ahead.accept(',') && is_digit(ahead.peek()))) return;
       const std::string more = ahead.word();
-      if (has_unit && (more.empty() || !has_valid_syntax(option, concat({value, " ", more}))))
+      if (has_unit && (more.empty() || !check_syntax(option, concat({value, " ", more})).is_valid))
         return;
       append(value, {is_list ? "," : " ", more});
       scanner_ = ahead;
@@ -180,17 +180,10 @@ class ConfigParser {
       used = true;
     }
     if (!used && config_.errors.empty() && config_.warnings.size() < listed_errors) {
-      config_.warnings.push_back(concat({position_text(placed.position), option.name,
-                                         " has no effect without ", channels_having(option), "."}));
+      config_.warnings.push_back(
+          concat({position_text(placed.position), option.name, " has no effect without ",
+                  vocabulary_.channels_with(option, " or "), "."}));
     }
-  }
-
-  std::string channels_having(const OptionInfo& option) const {
-    std::string names;
-    for (const ChannelInfo* channel : vocabulary_.channels) {
-      if (channel->has(option)) append(names, {names.empty() ? "" : " or ", channel->name});
-    }
-    return names;
   }
 
   bool note_if_unsupported(std::size_t position, std::string_view what) {

@@ -6,6 +6,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 
 #include <ranklap/config/option_table.hpp>
@@ -51,9 +52,23 @@ class Settings {
   // Text that is not a valid value gives zero, or an empty value.
   template <class Value>
   Value operator[](const Option<Value>& option) const {
-    Value value{};
-    if (!text(option).empty()) parse_into(value, text(option), option.type);
-    return value;
+    const std::string_view value = text(option);
+    if constexpr (std::is_same_v<Value, std::string>) {
+      return std::string{value};
+    } else if constexpr (std::is_same_v<Value, double>) {
+      return parse_share(value).value_or(0);
+    } else if constexpr (std::is_same_v<Value, Ranges>) {
+      return parse_ranges(value).value_or(Ranges{});
+    } else if constexpr (std::is_same_v<Value, Patterns>) {
+      return parse_patterns(value).items;
+    } else if constexpr (std::is_same_v<Value, Pairs>) {
+      return parse_pairs(value).items;
+    } else {
+      if (option.type == ValueType::duration || option.type == ValueType::duration_or_off)
+        return parse_duration(value).value_or(0);
+      return (option.type == ValueType::bytes ? parse_bytes(value) : parse_count(value))
+          .value_or(0);
+    }
   }
 
   const Given& given() const { return given_; }
@@ -64,29 +79,6 @@ class Settings {
       if (name == option.name) return &value;
     }
     return nullptr;
-  }
-
-  static void parse_into(std::int64_t& value, std::string_view text, ValueType type) {
-    const auto parse = type == ValueType::bytes ? parse_bytes
-                       : type == ValueType::duration || type == ValueType::duration_or_off
-                           ? parse_duration
-                           : parse_count;
-    value = parse(text).value_or(0);
-  }
-  static void parse_into(double& value, std::string_view text, ValueType /*type*/) {
-    value = parse_share(text).value_or(0);
-  }
-  static void parse_into(std::string& value, std::string_view text, ValueType /*type*/) {
-    value = text;
-  }
-  static void parse_into(Ranges& value, std::string_view text, ValueType /*type*/) {
-    value = parse_ranges(text).value_or(Ranges{});
-  }
-  static void parse_into(Patterns& value, std::string_view text, ValueType /*type*/) {
-    value = parse_patterns(text).items;
-  }
-  static void parse_into(Pairs& value, std::string_view text, ValueType /*type*/) {
-    value = parse_pairs(text).items;
   }
 
   Given given_;

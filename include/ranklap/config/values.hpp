@@ -29,7 +29,7 @@ inline std::optional<bool> parse_flag(std::string_view text) {
 }
 
 struct Unit {
-  std::string_view names;  // They are in lower case, and separated by |.
+  std::string_view names;  // in lower case, separated by |
   double factor;
 };
 
@@ -113,8 +113,7 @@ inline std::optional<double> parse_share(std::string_view text) {
 
 // Ranges holds whole numbers that were given as "0-3,8" or "10-".
 struct Ranges {
-  // Each holds a first and a last number.
-  std::vector<std::pair<std::int64_t, std::int64_t>> spans;
+  std::vector<std::pair<std::int64_t, std::int64_t>> spans;  // first and last
 
   bool contains(std::int64_t number) const {
     return std::any_of(spans.begin(), spans.end(), [&](const auto& span) {
@@ -145,16 +144,13 @@ struct Parsed {
   std::string error;
 };
 
-template <class T>
-using ParsedList = Parsed<std::vector<T>>;
 using Pairs = std::map<std::string, std::string>;
-using ParsedPairs = Parsed<Pairs>;
 
 // Parses names, match(...), startswith(...) and regex(...), separated by commas.
-inline ParsedList<Pattern> parse_patterns(std::string_view text) {
+inline Parsed<Patterns> parse_patterns(std::string_view text) {
   constexpr std::size_t max_steps_in_list = 10 * regex::max_steps;
   std::size_t steps = 0;
-  ParsedList<Pattern> list;
+  Parsed<Patterns> list;
   Scanner scanner{text};
   while (!scanner.at_end() && list.error.empty()) {
     if (scanner.accept(',')) continue;
@@ -196,8 +192,8 @@ inline ParsedList<Pattern> parse_patterns(std::string_view text) {
 }
 
 // Parses key=value pairs, separated by commas. If a key is repeated, its first value is kept.
-inline ParsedPairs parse_pairs(std::string_view text) {
-  ParsedPairs list;
+inline Parsed<Pairs> parse_pairs(std::string_view text) {
+  Parsed<Pairs> list;
   Scanner scanner{text};
   while (!scanner.at_end() && list.error.empty()) {
     if (scanner.accept(',')) continue;
@@ -216,8 +212,8 @@ inline constexpr std::string_view placeholder_names =
     "mpi.rank|mpi.world.size|name|host|pid|job|flush";
 
 // Splits a path into literal text at even indices and placeholders' names at odd ones. %% is a %.
-inline ParsedList<std::string> parse_path(std::string_view text) {
-  ParsedList<std::string> list;
+inline Parsed<std::vector<std::string>> parse_path(std::string_view text) {
+  Parsed<std::vector<std::string>> list;
   const std::vector<std::string_view> pieces = split(text, '%');
   if (pieces.size() % 2 == 0) list.error = "a % is not closed; write %% for the sign itself.";
   for (std::size_t i = 0; i < pieces.size() && list.error.empty(); ++i) {

@@ -59,6 +59,14 @@ struct Vocabulary {
     return aliases == nullptr || aliases->convert_value(name, value, error);
   }
 
+  std::string channels_with(const OptionInfo& option, std::string_view separator) const {
+    std::string names;
+    for (const ChannelInfo* channel : channels) {
+      if (channel->has(option)) append(names, {names.empty() ? "" : separator, channel->name});
+    }
+    return names;
+  }
+
   // Returns the options of those groups that were given.
   Settings::Given given_in(const Settings& settings, std::string_view groups) const {
     Settings::Given found;

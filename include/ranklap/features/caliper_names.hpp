@@ -16,9 +16,9 @@ namespace ranklap::detail {
 struct CaliperName {
   enum class Kind {
     channel,
-    sampling_channel,  // It also takes samples.
-    flag,              // Several may share one option, so one that is false changes nothing.
-    frequency          // The option is an interval.
+    sampling_channel,  // a channel that also takes samples
+    flag,              // ignored if false, since several may share one option
+    frequency          // for an option that is an interval
   };
 
   std::string_view names;  // separated by |
@@ -106,15 +106,13 @@ inline constexpr Aliases caliper_aliases{own_name_of, convert_caliper_value, com
 
 extern "C" [[gnu::weak, gnu::visibility("default")]] const Source ranklap_caliper_source_v1;
 
-inline const Source* find_caliper_source() {
-  return find_source(&ranklap_caliper_source_v1, "ranklap_caliper_source_v1");
-}
+inline constexpr SourceType caliper_source{&ranklap_caliper_source_v1, "ranklap_caliper_source_v1"};
 
 inline void use_caliper_source(Vocabulary& vocabulary) {
-  if (find_caliper_source() == nullptr) return;
+  if (caliper_source.find() == nullptr) return;
   if (env_variable(vocabulary.config_variable).empty()) vocabulary.config_variable = "CALI_CONFIG";
   vocabulary.explain_unsupported = [](std::string_view word) {
-    static const Source* const source = find_caliper_source();
+    static const Source* const source = caliper_source.find();
     std::string reason;
     source->explain_word(to_text(word), sink_into(reason));
     return reason;
@@ -123,7 +121,7 @@ inline void use_caliper_source(Vocabulary& vocabulary) {
 
 constexpr void add_caliper(Registry& registry) {
   registry.aliases = &caliper_aliases;
-  registry.sources.add({find_caliper_source, nullptr});
+  registry.sources.add(caliper_source);
   registry.vocabulary_rules.add(use_caliper_source);
 }
 RANKLAP_DETAIL_REGISTER_FEATURE(add_caliper)

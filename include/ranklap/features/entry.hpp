@@ -3,6 +3,8 @@
 // the process, and the others pass every part on to it.
 #pragma once
 
+#include <string>
+
 #include <ranklap/features/list.hpp>
 #include <ranklap/runtime/functions.hpp>
 
@@ -17,8 +19,7 @@
 
 #ifndef RANKLAP_DETAIL_NO_LIBC_WRAPPERS
 #include <ranklap/features/signal_wrappers.hpp>
-#include <ranklap/runtime/exit_wrapper.hpp>
-#include <ranklap/runtime/stream_wrappers.hpp>
+#include <ranklap/runtime/libc_wrappers.hpp>
 #endif
 
 namespace ranklap::detail {
@@ -34,11 +35,13 @@ inline constexpr RuntimeTable runtime_table = [] {
 
 inline void name_part_of_other_release(const void* address) noexcept {
   with_runtime([&](Runtime& owner) {
-    owner.warn_of_incompatible_part(
+    const std::string message =
         concat({file_holding(address),
                 " was built with a release of ranklap that does not fit the runtime in ",
                 file_holding(&runtime_table),
-                ", so its regions are left out. Build both with the same release."}));
+                ", so its regions are left out. Build both with the same release."});
+    owner.process.note_problem(problem::incompatible_part, message);
+    if (owner.is_first_rank()) warn(message);
   });
 }
 

@@ -22,18 +22,10 @@ inline constexpr Option<bool> profile_kokkos{{"sources", "profile.kokkos", Value
 
 extern "C" [[gnu::weak, gnu::visibility("default")]] const Source ranklap_kokkos_source_v1;
 
-inline const Source* find_kokkos_source() {
-  return find_source(&ranklap_kokkos_source_v1, "ranklap_kokkos_source_v1");
-}
-
-inline void show_kokkos_events(View& view, const Settings& settings) {
-  if (!settings[option::profile_kokkos]) view.filter.hide(RegionKind::kokkos);
-}
-
 constexpr void add_kokkos_events(Registry& registry) {
   registry.add_options(option::kokkos_fence, option::profile_kokkos);
-  registry.sources.add({find_kokkos_source, &need::kokkos_tool});
-  registry.view_rules.add(show_kokkos_events);
+  registry.sources.add({&ranklap_kokkos_source_v1, "ranklap_kokkos_source_v1", &need::kokkos_tool,
+                        &option::profile_kokkos, RegionKind::kokkos});
   // A channel that starts by itself shows these regions if another has them recorded.
   registry.automatic_flags.add(&option::profile_kokkos);
 }

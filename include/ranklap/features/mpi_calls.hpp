@@ -18,12 +18,7 @@ inline constexpr Option<bool> mpi_sites{{"sources", "mpi.sites", ValueType::flag
 
 extern "C" [[gnu::weak, gnu::visibility("default")]] const Source ranklap_mpi_source_v1;
 
-inline const Source* find_mpi_source() {
-  return find_source(&ranklap_mpi_source_v1, "ranklap_mpi_source_v1");
-}
-
 inline void show_mpi_calls(View& view, const Settings& settings) {
-  if (!settings[option::profile_mpi]) view.filter.hide(RegionKind::mpi);
   view.filter.include_mpi = settings[option::mpi_include];
   view.filter.exclude_mpi = settings[option::mpi_exclude];
   view.shows_call_sites = settings[option::mpi_sites];
@@ -36,7 +31,8 @@ inline void show_only_mpi(View& view, const Settings& /*settings*/) {
 constexpr void add_mpi_calls(Registry& registry) {
   registry.add_options(option::profile_mpi, option::mpi_include, option::mpi_exclude,
                        option::mpi_message_size, option::mpi_message_count, option::mpi_sites);
-  registry.sources.add({find_mpi_source, &need::mpi_wrappers});
+  registry.sources.add({&ranklap_mpi_source_v1, "ranklap_mpi_source_v1", &need::mpi_wrappers,
+                        &option::profile_mpi, RegionKind::mpi});
   registry.view_rules.add(show_mpi_calls);
   ChannelType& type = registry.add_channel("mpi-report", "file|filter|sources|table",
                                            "Prints the same table for MPI calls alone.");

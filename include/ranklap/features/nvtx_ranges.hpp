@@ -18,18 +18,10 @@ inline constexpr Option<bool> profile_nvtx{{"sources", "profile.nvtx", ValueType
 
 extern "C" [[gnu::weak, gnu::visibility("default")]] const Source ranklap_nvtx_source_v1;
 
-inline const Source* find_nvtx_source() {
-  return find_source(&ranklap_nvtx_source_v1, "ranklap_nvtx_source_v1");
-}
-
-inline void show_nvtx_ranges(View& view, const Settings& settings) {
-  if (!settings[option::profile_nvtx]) view.filter.hide(RegionKind::nvtx);
-}
-
 constexpr void add_nvtx_ranges(Registry& registry) {
   registry.add_options(option::profile_nvtx);
-  registry.sources.add({find_nvtx_source, &need::nvtx_tool});
-  registry.view_rules.add(show_nvtx_ranges);
+  registry.sources.add({&ranklap_nvtx_source_v1, "ranklap_nvtx_source_v1", &need::nvtx_tool,
+                        &option::profile_nvtx, RegionKind::nvtx});
 }
 RANKLAP_DETAIL_REGISTER_FEATURE(add_nvtx_ranges)
 

@@ -76,7 +76,7 @@ class CollectiveFlush final : public Payload {
 
   // Returns the files that this rank has written for all ranks, as opposed to for itself.
   OwnFiles& shared_files(const std::string& key) {
-    return reporter_.files_of(concat({"collective ", key}));
+    return reporter_.own_files[concat({"collective ", key})];
   }
 
   void collect_own_profiles(const ActiveChannels& channels) {
@@ -116,7 +116,7 @@ class CollectiveFlush final : public Payload {
   void flush_instance(const ActiveChannel& channel, const Outcome& outcome) {
     if (outcome.writer < 0) {
       channel.instance->flush(
-          {reporter_.own_naming(), reporter_.files_of(channel.key), nullptr, true});
+          {reporter_.own_naming(), reporter_.own_files[channel.key], nullptr, true});
       return;
     }
     const auto stream = static_cast<std::uint32_t>(std::hash<std::string>{}(channel.key)) | 1U;

@@ -20,8 +20,7 @@ inline bool is_login_option(std::string_view before, std::string_view word) {
 
 // These programs take a password as -pWORD.
 inline bool is_mysql_client(std::string_view path) {
-  const std::string_view name = path.substr(path.rfind('/') + 1);
-  return starts_with(name, "mysql") || starts_with(name, "mariadb");
+  return starts_with_any(path.substr(path.rfind('/') + 1), "mysql|mariadb");
 }
 
 // `arguments` is the content of /proc/self/cmdline, in which a null ends each. The program is named

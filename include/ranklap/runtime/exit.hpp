@@ -3,9 +3,6 @@
 
 #include <pthread.h>
 
-#include <atomic>
-#include <cstdlib>
-
 #include <ranklap/runtime/runtime.hpp>
 #include <ranklap/system/guarded.hpp>
 #include <ranklap/system/interrupted_code.hpp>

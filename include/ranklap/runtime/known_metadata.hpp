@@ -20,17 +20,12 @@ namespace ranklap::detail {
 
 // Returns whether an environment variable affects performance and is safe to publish.
 inline bool is_worth_recording(std::string_view name, std::string_view value) {
-  const auto has_any_prefix = [&](std::string_view prefixes) {
-    for (const std::string_view prefix : split(prefixes, '|')) {
-      if (starts_with(name, prefix)) return true;
-    }
-    return false;
-  };
-  if (name != "LOADEDMODULES" && !has_any_prefix("UCX_|FI_|OMPI_MCA_|MPICH_|I_MPI_|OMP_"))
+  if (name != "LOADEDMODULES" && !starts_with_any(name, "UCX_|FI_|OMPI_MCA_|MPICH_|I_MPI_|OMP_"))
     return false;
   // mpirun sets these to addresses, folders and a transport key, which differ in every run.
-  if (has_any_prefix("OMPI_MCA_orte_|OMPI_MCA_ess|OMPI_MCA_pmix|OMPI_MCA_initial_wdir|"
-                     "OMPI_MCA_shmem_RUNTIME|OMPI_MCA_num_procs")) {
+  if (starts_with_any(name,
+                      "OMPI_MCA_orte_|OMPI_MCA_ess|OMPI_MCA_pmix|OMPI_MCA_initial_wdir|"
+                      "OMPI_MCA_shmem_RUNTIME|OMPI_MCA_num_procs")) {
     return false;
   }
   return !holds_secret(concat({name, "=", value}));

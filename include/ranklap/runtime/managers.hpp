@@ -15,7 +15,7 @@
 namespace ranklap::detail {
 
 struct Manager {
-  // This is an option's value for channels that are added later. An empty `channel` means all.
+  // A Default is an option's value for channels that are added later. An empty `channel` means all.
   struct Default {
     std::string channel;
     const OptionInfo* option;
@@ -24,7 +24,7 @@ struct Manager {
 
   std::shared_ptr<Reporter> reporter;
   bool is_reporting_rank;
-  bool is_permanent = false;  // The environment's manager and bound ones are never deleted.
+  bool is_permanent = false;            // never deleted, as the environment's and bound ones
   std::shared_ptr<FlushGroup> group{};  // null if the manager reports alone
   std::vector<Default> defaults{};
   std::atomic<void*> wrapper{nullptr};

@@ -18,7 +18,7 @@ namespace ranklap::detail {
 struct Binding {
   std::shared_ptr<Reporter> reporter;
   std::shared_ptr<FlushGroup> group;
-  bool from_config;  // comm= made it, so bind_communicator overrides it.
+  bool from_config;  // made by comm=, so bind_communicator overrides it
 };
 
 // MpiState holds the private communicators and the bindings of this process.

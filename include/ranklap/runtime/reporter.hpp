@@ -68,25 +68,15 @@ class Reporter {
     write_output(destination, text, own, self);
   }
 
-  void write(const ChannelType& type, const Settings& settings, const std::string& key, Profile own,
-             const Naming& naming) {
-    const auto render = [&](const Profile& shown) { return type.render(shown, settings); };
-    write_report(destination_of(settings, type.default_output, naming),
-                 report_text(own, self.rank(), render), files_of(key));
-  }
-
   void write_own(const ActiveChannel& channel, const CalibratedSnapshot& recording) {
-    if (channel.type.render != nullptr)
-      write(channel.type, channel.settings, channel.key, profile(recording, &channel),
-            own_naming());
-    if (channel.instance != nullptr) channel.instance->flush({own_naming(), files_of(channel.key)});
+    if (channel.type.render != nullptr) write_own_report(channel, recording);
+    if (channel.instance != nullptr)
+      channel.instance->flush({own_naming(), own_files[channel.key]});
   }
 
   void flush_own() {
     const MemoryReserve::InUse reserve;
-    ++flushes;
-    flushed = true;
-    const CalibratedSnapshot recording = session->recording();
+    const CalibratedSnapshot recording = begin_flush();
     for (const auto& channel : channels()) write_own(*channel, recording);
   }
 
@@ -95,9 +85,7 @@ class Reporter {
   // merge the files. `advice` ends that line.
   void flush_unbound(std::string_view advice, bool folder_is_old) {
     const MemoryReserve::InUse reserve;
-    ++flushes;
-    flushed = true;
-    const CalibratedSnapshot recording = session->recording();
+    const CalibratedSnapshot recording = begin_flush();
     ActiveChannels for_job_folder;
     for (const auto& channel : channels()) {
       if (channel->has_output() && channel->aggregates() &&
@@ -116,15 +104,14 @@ class Reporter {
         for_job_folder.size() == 1 && for_job_folder.front()->type.render != nullptr;
     const bool saved = write_output(
         {-1, path}, own_json(recording, one_report ? for_job_folder.front().get() : nullptr),
-        files_of(path), self);
+        own_files[path], self);
     const bool is_reporting_rank = folder.try_become_announcer(name, folder_is_old);
     for (const auto& channel : for_job_folder) {
       if (channel->instance != nullptr)
-        channel->instance->flush({own_naming(), files_of(channel->key), nullptr, true});
+        channel->instance->flush({own_naming(), own_files[channel->key], nullptr, true});
       if (is_reporting_rank && channel->type.default_output == "stderr" &&
           channel->type.render != nullptr) {
-        write(channel->type, channel->settings, channel->key, profile(recording, channel.get()),
-              own_naming());
+        write_own_report(*channel, recording);
       }
     }
     if (is_reporting_rank && saved) {
@@ -134,8 +121,6 @@ class Reporter {
                    "`", advice}));
     }
   }
-
-  OwnFiles& files_of(const std::string& key) { return own_files[key]; }
 
   const Identity& self;
   const std::shared_ptr<Session> session;
@@ -149,6 +134,21 @@ class Reporter {
   std::optional<TextSink> report_sink;        // takes the reports in place of `output`
 
  private:
+  CalibratedSnapshot begin_flush() {
+    ++flushes;
+    flushed = true;
+    return session->recording();
+  }
+
+  void write_own_report(const ActiveChannel& channel, const CalibratedSnapshot& recording) {
+    Profile own = profile(recording, &channel);
+    const auto render = [&](const Profile& shown) {
+      return channel.type.render(shown, channel.settings);
+    };
+    write_report(destination_of(channel.settings, channel.type.default_output, own_naming()),
+                 report_text(own, self.rank(), render), own_files[channel.key]);
+  }
+
   std::string own_json(const CalibratedSnapshot& recording, const ActiveChannel* channel) const {
     Profile own = profile(recording, channel);
     return report_text(own, self.rank(), profile_json);

@@ -45,10 +45,10 @@ class Runtime {
     // Under `ranklap run`, a parent process may have printed the warnings for this same string.
     const bool should_warn = env_variable("RANKLAP_CONFIG_SEEN") != config_text;
     for (std::string& message :
-         configure(*environment, config_text, config_variable, should_warn && is_first_rank())) {
+         configure(*environment, parse_config(config_text, vocabulary), config_variable,
+                   should_warn && is_first_rank(), config_text)) {
       if (should_warn) warn_once(std::move(message), is_first_rank());
     }
-    environment->session->set_config_text(0, config_text);
     output_folder_ =
         output_folder(environment->session->process_settings(), environment->own_naming());
     folder_for_stderr = output_folder_.c_str();
@@ -84,23 +84,12 @@ class Runtime {
     return own.has(option) ? own : environment->session->process_settings();
   }
 
-  // Prints a warning on rank 0, and adds it to every later report.
-  void warn_of_incompatible_part(const std::string& message) {
-    process.note_problem(problem::incompatible_part, message);
-    if (is_first_rank()) warn(message);
-  }
-
-  // Adds the valid part of `text` to a manager, and returns a message for each mistake. Only the
-  // reporting rank prints help and warnings. Unless strict is set, it alone checks that the outputs
-  // can be written.
-  std::vector<std::string> configure(Reporter& reporter, std::string_view text,
-                                     std::string_view source, bool is_reporting_rank) {
-    return configure(reporter, parse_config(text, vocabulary), source, is_reporting_rank);
-  }
-
-  // The messages begin with one for each of `config.errors`.
+  // Adds the valid part of a string to a manager, and returns a message for each mistake, those of
+  // `config.errors` first. Only the reporting rank prints help and warnings. Unless strict is set,
+  // it alone checks that the outputs can be written. `text` is given if it is the environment's.
   std::vector<std::string> configure(Reporter& reporter, const Config& config,
-                                     std::string_view source, bool is_reporting_rank) {
+                                     std::string_view source, bool is_reporting_rank,
+                                     const std::optional<std::string>& text = {}) {
     const bool strict = config.process[option::strict];
     std::vector<std::string> errors;
     for (const std::string& error : config.errors) {
@@ -120,7 +109,7 @@ class Runtime {
       for (const std::string& warning : config.warnings) warn(concat({source, ", ", warning}));
     }
     if (strict && !errors.empty()) exit_with_errors(errors, is_reporting_rank);
-    reporter.session->add(config);
+    reporter.session->add(config, text);
     return errors;
   }
 
@@ -246,7 +235,7 @@ class Runtime {
   bool is_bound = false;
   // These belong to bound managers, whose collective flush in MPI_Finalize is still to come.
   std::vector<std::shared_ptr<Reporter>> awaiting_finalize;
-  // This is how many regions had begun by MPI_Finalize. It is set on the rank that wrote a report.
+  // A rank that wrote a report in MPI_Finalize notes here how many regions had begun by then.
   std::optional<std::uint64_t> regions_at_finalize;
 
   // This identifies the executable or shared object that holds the runtime. That file is kept
@@ -265,9 +254,8 @@ class Runtime {
   }
 
   void add_agreed_channels(const std::string& text) {
-    const ActiveChannels running = environment->session->channels();
     Config config = parse_config(text, vocabulary);
-    for (const auto& channel : running) {
+    for (const auto& channel : environment->session->channels()) {
       if (channel->config_text == text) return;
       if (!channel->config_text || channel->has_output()) continue;
       // A channel with no report of its own, such as watchdog, serves the whole process.
@@ -278,17 +266,16 @@ class Runtime {
           std::remove_if(config.channels.begin(), config.channels.end(), is_running),
           config.channels.end());
     }
-    configure(*environment, config, config_variable, false);
-    environment->session->set_config_text(running.size(), text);
+    configure(*environment, config, config_variable, false, text);
   }
 
   // Starts the channels that run without being named, such as nvtx when a tool is attached.
   void start_automatic_channels() {
-    for (const auto* flag : process.features.automatic_flags) automatic_settings_.switch_on(*flag);
+    Settings settings;
+    for (const auto* flag : process.features.automatic_flags) settings.switch_on(*flag);
     for (const ChannelType& type : process.features.channels) {
       if (!type.has_trait(channel_trait::starts_by_itself)) continue;
-      if (std::unique_ptr<Channel> channel =
-              type.make({process, automatic_settings_, automatic_name_}))
+      if (std::unique_ptr<Channel> channel = type.make({process, settings}))
         sessions.automatic_channels.emplace_back(std::move(channel))->start();
     }
   }
@@ -336,12 +323,10 @@ class Runtime {
 
   std::atomic<bool> started_{false};
   bool starting_ = false;
-  bool folder_is_old_ = false;  // Rank 0 sets it if the job's folder existed at start-up.
+  bool folder_is_old_ = false;  // on rank 0: the job's folder existed at start-up
   std::string output_folder_;
   std::vector<std::string> pending_warnings_;
   std::vector<std::shared_ptr<Reporter>> managers_;  // of the program's own managers
-  Settings automatic_settings_;
-  const std::string automatic_name_;  // empty, since automatic channels have no manager
 };
 
 }  // namespace ranklap::detail

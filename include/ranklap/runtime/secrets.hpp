@@ -12,6 +12,14 @@
 
 namespace ranklap::detail {
 
+// `prefixes` are separated by |.
+inline bool starts_with_any(std::string_view text, std::string_view prefixes) {
+  for (const std::string_view prefix : split(prefixes, '|')) {
+    if (starts_with(text, prefix)) return true;
+  }
+  return false;
+}
+
 // Returns whether a name has a word that suggests a secret.
 inline bool suggests_secret(std::string_view name) {
   const std::string lower = lower_case(name);
@@ -49,12 +57,10 @@ inline bool has_query(std::string_view text) {
 // file's name may have too count only if a long run of letters and digits follows.
 inline bool begins_as_token(std::string_view text) {
   constexpr std::ptrdiff_t long_run = 16;
-  for (const std::string_view prefix :
-       split("ghp_|gho_|ghu_|ghs_|ghr_|github_pat_|glpat-|glrt-|xoxa-|xoxb-|xoxp-|xapp-|sk-ant-|"
-             "sk-proj-|sk_live_|rk_live_|nvapi-|wandb_v1_|pypi-AgE|AIza|ya29.|eyJ|hooks.slack.com/",
-             '|')) {
-    if (starts_with(text, prefix)) return true;
-  }
+  constexpr std::string_view sure_prefixes =
+      "ghp_|gho_|ghu_|ghs_|ghr_|github_pat_|glpat-|glrt-|xoxa-|xoxb-|xoxp-|xapp-|sk-ant-|sk-proj-|"
+      "sk_live_|rk_live_|nvapi-|wandb_v1_|pypi-AgE|AIza|ya29.|eyJ|hooks.slack.com/";
+  if (starts_with_any(text, sure_prefixes)) return true;
   for (const std::string_view prefix : split("hf_|sk-|npm_|AKIA|ASIA", '|')) {
     if (!starts_with(text, prefix)) continue;
     const std::string_view rest = text.substr(prefix.size());

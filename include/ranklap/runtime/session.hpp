@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include <ranklap/base/memory_budget.hpp>
 #include <ranklap/channels/channel.hpp>
-#include <ranklap/runtime/memory_limit.hpp>
 #include <ranklap/runtime/sources.hpp>
 #include <ranklap/system/mutex.hpp>
 
@@ -19,7 +19,7 @@ namespace ranklap::detail {
 struct ActiveChannel {
   const ChannelType& type;
   Settings settings;
-  std::string key;                    // Ranks merge their data for channels with equal keys.
+  std::string key;                    // equal on the ranks that merge their data
   std::shared_ptr<Channel> instance;  // null if the channel only renders a profile
   // This is the environment's string that named the channel. The program's own channels have none.
   std::optional<std::string> config_text{};
@@ -41,7 +41,7 @@ using ActiveChannels = std::vector<std::shared_ptr<ActiveChannel>>;
 
 class Session;
 
-// This is the state that all sessions of a process share.
+// Sessions holds what all sessions of a process share.
 struct Sessions {
   Process& process;
   const std::vector<const Source*> sources = sources_of_process(process.features);
@@ -51,8 +51,8 @@ struct Sessions {
   std::vector<Session*> started{};  // between a start and a stop, perhaps paused
   std::vector<std::unique_ptr<Channel>> automatic_channels{};  // which run without being named
   bool allows_automatic_channels = true;
-  bool is_paused = false;  // The program's last MPI_Pcontrol had the level 0.
-  MemoryLimit memory_limit{};
+  bool is_paused = false;  // by MPI_Pcontrol(0)
+  bool was_max_memory_given = false;
 
   void end_automatic_channels() {
     allows_automatic_channels = false;
@@ -72,28 +72,23 @@ class Session {
     process_.problems.forget(problems_);
   }
 
-  void add(const Config& config) {
+  // `config_text` is the environment's string, if the channels come from it.
+  void add(const Config& config, const std::optional<std::string>& config_text = {}) {
     const Lock lock{all_.mutex};
     has_config_ = true;
     apply_process_settings(config.process);
-    all_.memory_limit.apply(config);
+    set_memory_limit(config);
     for (const ChannelSpec& spec : config.channels) {
       const ChannelType& type = type_of(spec);
       if (type.has_trait(channel_trait::starts_by_itself)) all_.end_automatic_channels();
-      auto channel = std::make_shared<ActiveChannel>(
-          ActiveChannel{type, spec.settings, key_for(type, spec.settings, channels_), nullptr});
+      auto channel = std::make_shared<ActiveChannel>(ActiveChannel{
+          type, spec.settings, key_for(type, spec.settings, channels_), nullptr, config_text});
       if (type.make != nullptr)
         channel->instance = type.make({process_, channel->settings, name_, problems_});
       channel->set_running(should_run(*channel));
       channels_.push_back(std::move(channel));
     }
     update();
-  }
-
-  // Notes that the channels from the index `first` on came from that string of the environment.
-  void set_config_text(std::size_t first, const std::string& text) {
-    const Lock lock{all_.mutex};
-    for (std::size_t i = first; i < channels_.size(); ++i) channels_[i]->config_text = text;
   }
 
   // Removes the channels and settings of this rank's own string, and keeps the recording.
@@ -282,6 +277,29 @@ class Session {
     apply(option::max_name, limits.name);
     apply(option::max_counts, limits.counts);
     if (!settings[option::nvtx]) all_.end_automatic_channels();
+  }
+
+  // The last max_memory that was given holds. Until one is, the default grows with max_paths and
+  // channels' buffers, so that a user who raises those gets what they ask for.
+  void set_memory_limit(const Config& config) {
+    const Settings& settings = config.process;
+    if (settings.has(option::max_memory)) {
+      all_.was_max_memory_given = true;
+      memory_budget.set_limit(static_cast<std::size_t>(settings[option::max_memory]));
+    }
+    if (all_.was_max_memory_given) return;
+    auto bytes = static_cast<double>(settings[option::max_memory]);
+    if (settings.has(option::max_paths)) {
+      bytes *= std::max(static_cast<double>(settings[option::max_paths]) /
+                            static_cast<double>(Settings{}[option::max_paths]),
+                        1.0);
+    }
+    for (const ChannelSpec& channel : config.channels) {
+      if (const auto extra = type_of(channel).extra_memory) bytes += extra(channel.settings);
+    }
+    const auto wanted =
+        static_cast<std::size_t>(std::min(bytes, static_cast<double>(SIZE_MAX / 8)));
+    memory_budget.set_limit(std::max(memory_budget.limit(), wanted));
   }
 
   bool is_paused() const { return all_.is_paused && process_settings_[option::mpi_pcontrol]; }

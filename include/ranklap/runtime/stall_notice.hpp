@@ -17,8 +17,8 @@ struct Stall {
   SetUp set_up;
   std::string place;
   std::string advice;
-  Nanoseconds longest_silence = 60'000'000'000;  // A shorter flush.timeout replaces it.
-  bool ends_process = false;                     // The process exits after flush.timeout.
+  Nanoseconds longest_silence = 60'000'000'000;  // or flush.timeout, if that is shorter
+  bool ends_process = false;                     // after flush.timeout
 };
 
 // Describes the wait in a collective function that the program has called.
@@ -28,13 +28,10 @@ inline Stall stall_in_call(std::string_view call) {
           "MPI_COMM_WORLD does in a coupled job. Pass this program's own communicator."};
 }
 
-// While an InSetUp exists, the watchdog runs, and its saves say that the wait is ranklap's own.
+// While an InSetUp exists, the watchdog's saves say that the wait is ranklap's own.
 class InSetUp {
  public:
-  explicit InSetUp(SetUp set_up) {
-    runtime().note_needed();
-    runtime().process.set_up = set_up;
-  }
+  explicit InSetUp(SetUp set_up) { runtime().process.set_up = set_up; }
   InSetUp(const InSetUp&) = delete;
   InSetUp& operator=(const InSetUp&) = delete;
   ~InSetUp() { runtime().process.set_up = SetUp::none; }

@@ -17,8 +17,8 @@ namespace ranklap::detail {
 struct PathUsage {
   std::uint64_t ranges = 0;
   std::uint32_t depth = 1;
-  bool is_phase = false;  // A phase has regions inside it, and no region around it repeats.
-  std::size_t id = 0;     // The caller chooses this, to identify the path.
+  bool is_phase = false;  // has regions inside it, and none around it repeats
+  std::size_t id = 0;     // the caller's own
   bool on_main_thread = true;
 };
 

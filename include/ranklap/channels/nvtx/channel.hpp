@@ -9,33 +9,39 @@
 
 namespace ranklap::detail {
 
-class NvtxProfiler final : public Profiler {
+class RangeChannel final : public Channel {
  public:
-  NvtxProfiler(const NvtxTable& nvtx, void* domain) : nvtx_(nvtx), domain_(domain) {}
+  RangeChannel(const ChannelSetup& setup, Profiler& profiler)
+      : process_(setup.process), settings_(setup.settings), profiler_(profiler) {}
+  ~RangeChannel() override {
+    if (sink_ != nullptr && !process_.self.is_forked_child()) sink_->release();
+  }
 
-  void* register_name(const char* name) noexcept override {
-    return nvtx_.register_name(domain_, name);
+  void start() override {
+    if (sink_ == nullptr && has_room_for_sink(process_.recorder, sizeof(RangeSink)))
+      sink_ = new RangeSink{{process_, settings_}, profiler_};
+    if (sink_ == nullptr) return;
+    sink_->rules().window.start();
+    subscribe_or_warn(process_, *sink_, "nvtx");
   }
-  void name_thread(long os_thread, const char* name) noexcept override {
-    nvtx_.name_thread(os_thread, name);
+
+  void stop() override {
+    if (sink_ == nullptr) return;
+    process_.recorder.control.unsubscribe(*sink_);
+    sink_->rules().window.stop();
   }
-  RANKLAP_DETAIL_HOT_ENTRY void push(const RangeStyle& style,
-                                     const std::int64_t* payload) noexcept override {
-    nvtx_.push(domain_, &style, payload);
-  }
-  RANKLAP_DETAIL_HOT_ENTRY void pop() noexcept override { nvtx_.pop(domain_); }
-  std::uint64_t start(const RangeStyle& style) noexcept override {
-    return nvtx_.start(domain_, &style);
-  }
-  void finish(std::uint64_t range) noexcept override { nvtx_.finish(domain_, range); }
-  void mark(const char* text) noexcept override {
-    const RangeStyle red{nullptr, text, 0xffe03030U};
-    nvtx_.mark(domain_, &red);
+
+  void on_exit(int /*status*/) override {
+    if (sink_ == nullptr) return;
+    sink_->rules().window.stop();
+    sink_->rules().warn_if_empty("nvtx");
   }
 
  private:
-  const NvtxTable& nvtx_;
-  void* const domain_;
+  Process& process_;
+  const Settings settings_;
+  Profiler& profiler_;
+  RangeSink* sink_ = nullptr;  // made at the first start, and never destroyed (see Sink)
 };
 
 // Returns null if no part of the process was compiled with NVTX.
@@ -47,12 +53,12 @@ inline const NvtxTable* find_nvtx() {
 
 // Returns null if no NVTX tool is attached.
 inline std::unique_ptr<Channel> make_nvtx(const ChannelSetup& setup) {
-  static NvtxProfiler* const profiler = []() -> NvtxProfiler* {
+  static Profiler* const profiler = []() -> Profiler* {
     const NvtxTable* nvtx = find_nvtx();
     void* domain = nvtx == nullptr ? nullptr : nvtx->create_domain();
     if (domain == nullptr) return nullptr;
     pin_module_of(nvtx);
-    return new NvtxProfiler{*nvtx, domain};
+    return new Profiler{*nvtx, domain};
   }();
   return profiler == nullptr ? nullptr : std::make_unique<RangeChannel>(setup, *profiler);
 }

@@ -11,7 +11,7 @@ namespace ranklap::detail {
 
 // RangeStyle is a region's name and colour as the profiler knows them.
 struct RangeStyle {
-  void* handle = nullptr;  // It is null if the profiler registers no names.
+  void* handle = nullptr;  // null if the profiler registers no names.
   const char* text = nullptr;
   std::uint32_t colour = 0;
 };
@@ -23,6 +23,7 @@ struct NvtxTable {
   void (*name_thread)(long os_thread, const char* name) noexcept;
   void (*push)(void* domain, const RangeStyle*, const std::int64_t* payload) noexcept;
   void (*pop)(void* domain) noexcept;
+  // Such a range belongs to no thread, and so need not nest with any other.
   std::uint64_t (*start)(void* domain, const RangeStyle*) noexcept;
   void (*finish)(void* domain, std::uint64_t range) noexcept;
   void (*mark)(void* domain, const RangeStyle*) noexcept;

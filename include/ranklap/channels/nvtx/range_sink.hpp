@@ -1,11 +1,9 @@
-// Emits regions as a profiler's ranges, within a window and a budget. This is all of the nvtx
-// channel except the calls of NVTX itself.
+// Emits regions as NVTX ranges, within a window and a budget.
 #pragma once
 
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
-#include <memory>
 #include <string>
 #include <vector>
 
@@ -41,17 +39,10 @@ inline std::uint32_t colour_of(std::string_view name) {
   return 0xff000000U | channel(0) << 16U | channel(512) << 8U | channel(1024);
 }
 
-// A Profiler receives the ranges. There is one for the process, which any thread may call.
+// The Profiler is the tool that receives the ranges. A process has one, which any thread may call.
 class Profiler {
  public:
-  virtual void* register_name(const char* name) noexcept = 0;
-  virtual void name_thread(long os_thread, const char* name) noexcept = 0;
-  virtual void push(const RangeStyle& style, const std::int64_t* payload) noexcept = 0;
-  virtual void pop() noexcept = 0;
-  // A range that belongs to no thread, and so need not nest with any other.
-  virtual std::uint64_t start(const RangeStyle& style) noexcept = 0;
-  virtual void finish(std::uint64_t range) noexcept = 0;
-  virtual void mark(const char* text) noexcept = 0;
+  Profiler(const NvtxTable& table, void* own_domain) : nvtx(table), domain(own_domain) {}
 
   // Each name is registered once, however many paths, threads and channels have it.
   RangeStyle style_of(const StoredName& name) {
@@ -63,15 +54,15 @@ class Profiler {
     if (style->text == nullptr) {
       // The tool keeps a copy of each name. One that is not registered works too, only more slowly.
       const bool has_room = memory_budget.take(64 + text.size(), Priority::normal);
-      *style = {has_room ? register_name(text.c_str()) : nullptr, label.text, colour_of(text)};
+      *style = {has_room ? nvtx.register_name(domain, text.c_str()) : nullptr, label.text,
+                colour_of(text)};
     }
     return *style;
   }
 
+  const NvtxTable& nvtx;
+  void* const domain;
   std::atomic<std::uint64_t> ranges{0};
-
- protected:
-  ~Profiler() = default;
 
  private:
   Mutex mutex_;
@@ -103,27 +94,27 @@ class RangeSink final : public Sink, public WindowListener {
 
   RANKLAP_DETAIL_HOT_ENTRY void end(const Event& event) noexcept override {
     const auto records = selection_.records_of_open(event);
-    if (records.path->pushed) profiler_.pop();
+    if (records.path->pushed) profiler_.nvtx.pop(profiler_.domain);
     selection_.end(event, records);
     records.path->pushed = false;
   }
 
   void window_opens() noexcept override {
-    if (capture_style_.text == nullptr) {
-      capture_style_ = {profiler_.register_name("capture"), "capture", 0xffb0b0b0U};
-    }
+    if (capture_style_.text == nullptr)
+      capture_style_ = {profiler_.nvtx.register_name(profiler_.domain, "capture"), "capture",
+                        0xffb0b0b0U};
     capturing_ = budget_.take();
-    if (capturing_) capture_ = profiler_.start(capture_style_);
+    if (capturing_) capture_ = profiler_.nvtx.start(profiler_.domain, &capture_style_);
   }
 
   void window_closes() noexcept override {
-    if (capturing_) profiler_.finish(capture_);
+    if (capturing_) profiler_.nvtx.finish(profiler_.domain, capture_);
   }
 
  private:
   struct Path : PathSelection {
     bool pushed = false;
-    bool silenced = false;  // The thread that ends a round also uses this and `ranges`.
+    bool silenced = false;  // with `ranges`, shared with the thread that ends a round
     std::uint64_t ranges = 0;
     std::uint64_t ranges_before_round = 0;
     RangeStyle style;
@@ -158,7 +149,7 @@ class RangeSink final : public Sink, public WindowListener {
     }
     if (path.style.text == nullptr || relaxed(path.silenced) || !budget_.take()) return false;
     set_relaxed(path.ranges, relaxed(path.ranges) + 1);
-    profiler_.push(path.style, event.index);
+    profiler_.nvtx.push(profiler_.domain, &path.style, event.index);
     return true;
   }
 
@@ -166,7 +157,7 @@ class RangeSink final : public Sink, public WindowListener {
     lane.named_thread = thread.os_thread;
     lane.named_rank = lane.rank;
     const std::string role = thread.number == 0 ? "main" : concat({"thread ", thread.number});
-    profiler_.name_thread(thread.os_thread, concat({"rank ", lane.rank, " ", role}).c_str());
+    profiler_.nvtx.name_thread(thread.os_thread, concat({"rank ", lane.rank, " ", role}).c_str());
   }
 
   struct PathRef {
@@ -177,12 +168,12 @@ class RangeSink final : public Sink, public WindowListener {
   // Adds the number of ranges that each path of one lane has emitted since the last call.
   void add_usages(const ThreadLane& thread, std::vector<PathUsage>& usages,
                   std::vector<PathRef>& path_refs) const {
-    const LaneRecord* lane = selection_.find(thread);
+    const LaneRecord* lane = selection_.lanes.find(thread);
     if (lane == nullptr) return;
     struct Context {
       const PathNode* node;
       bool has_children;
-      bool repeats;  // The path or one of its ancestors was called more than once.
+      bool repeats;  // it or an ancestor was called more than once
     };
     const PathNode* node = &thread.newest();
     std::vector<Context> tree(node->index + std::size_t{1});
@@ -243,7 +234,8 @@ class RangeSink final : public Sink, public WindowListener {
     const std::string message =
         concat({"nvtx has used ", budget_.limit() - budget_.left(),
                 " of max_ranges=", budget_.limit(), "; silenced ", what, ". ", advice});
-    profiler_.mark(message.c_str());
+    const RangeStyle red{nullptr, message.c_str(), 0xffe03030U};
+    profiler_.nvtx.mark(profiler_.domain, &red);
     if (std::exchange(announced_, true)) {
       selection_.process.note_problem(problem::max_ranges, message);
     } else {
@@ -254,45 +246,10 @@ class RangeSink final : public Sink, public WindowListener {
   Selection<LaneRecord, Path> selection_;
   Profiler& profiler_;
   Budget budget_;
-  bool announced_ = false;    // Only the thread that ends a round uses this.
-  RangeStyle capture_style_;  // The window's lock guards these three.
+  bool announced_ = false;    // used only by the thread that ends a round
+  RangeStyle capture_style_;  // with the next two, guarded by the window's lock
   std::uint64_t capture_ = 0;
   bool capturing_ = false;
-};
-
-class RangeChannel final : public Channel {
- public:
-  RangeChannel(const ChannelSetup& setup, Profiler& profiler)
-      : process_(setup.process), settings_(setup.settings), profiler_(profiler) {}
-  ~RangeChannel() override {
-    if (sink_ != nullptr && !process_.self.is_forked_child()) sink_->release();
-  }
-
-  void start() override {
-    if (sink_ == nullptr && has_room_for_sink(process_.recorder, sizeof(RangeSink)))
-      sink_ = new RangeSink{{process_, settings_, {}}, profiler_};
-    if (sink_ == nullptr) return;
-    sink_->rules().window.start();
-    subscribe_or_warn(process_, *sink_, "nvtx");
-  }
-
-  void stop() override {
-    if (sink_ == nullptr) return;
-    process_.recorder.control.unsubscribe(*sink_);
-    sink_->rules().window.stop();
-  }
-
-  void on_exit(int /*status*/) override {
-    if (sink_ == nullptr) return;
-    sink_->rules().window.stop();
-    sink_->rules().warn_if_empty("nvtx");
-  }
-
- private:
-  Process& process_;
-  const Settings settings_;
-  Profiler& profiler_;
-  RangeSink* sink_ = nullptr;  // It is made at the first start, and never destroyed (see Sink).
 };
 
 }  // namespace ranklap::detail

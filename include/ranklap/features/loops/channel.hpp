@@ -4,17 +4,27 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <memory>
 #include <string>
 #include <vector>
 
 #include <ranklap/channels/selection.hpp>
 #include <ranklap/features/loops/loop_table.hpp>
-#include <ranklap/features/loops/options.hpp>
 #include <ranklap/profile/loop_series.hpp>
 #include <ranklap/system/mutex.hpp>
 
 namespace ranklap::detail {
+
+// clang-format off
+namespace option {
+inline constexpr Option<std::int64_t> iteration_interval{{"loop", "iteration_interval", ValueType::positive_count, "", "The number of iterations in one block, which is one row of the time series."}};
+inline constexpr Option<Nanoseconds> time_interval{{"loop", "time_interval", ValueType::duration, "", "The length of one block in time, instead of in iterations."}};
+inline constexpr Option<Patterns> target_loops{{"loop", "target_loops", ValueType::patterns, "", "Report only these loops."}};
+inline constexpr Option<bool> summary{{"loop", "summary", ValueType::flag, "true", "Show each loop's totals."}};
+inline constexpr Option<bool> timeseries{{"loop", "timeseries", ValueType::flag, "true", "Show each loop's time series, one block in each row."}};
+inline constexpr Option<std::int64_t> timeseries_maxrows{{"loop", "timeseries.maxrows", ValueType::count, "20", "The most blocks to show for a loop. With 0, all that are kept are shown."}};
+inline constexpr Option<std::int64_t> timeseries_max_blocks{{"loop", "timeseries.max_blocks", ValueType::positive_count, "1024", "The most blocks to keep for a loop. Beyond that, neighbouring blocks are joined."}};
+}  // namespace option
+// clang-format on
 
 // A BlockSeries holds one loop on one lane. A position counts iterations or nanoseconds from 0.
 class BlockSeries {
@@ -191,8 +201,8 @@ class LoopSink final : public Sink {
     bool wanted;
     BlockSeries series;
     LoopState* next = nullptr;
-    Mutex mutex{};            // It guards the list of the series' blocks. Only a flush contends.
-    std::uint64_t begun = 0;  // These three belong to the lane's thread.
+    Mutex mutex{};            // guards the list of blocks, against a flush
+    std::uint64_t begun = 0;  // with the next two, only for the lane's thread
     Nanoseconds first_ns = 0;
     bool open = false;
     MemoryCharge charge{sizeof(LoopState) + name.size()};
@@ -322,12 +332,8 @@ class LoopChannel final : public Channel {
  private:
   Process& process_;
   const Settings settings_;
-  LoopSink* sink_ = nullptr;  // It is made at the first start, and never destroyed (see Sink).
+  LoopSink* sink_ = nullptr;  // made at the first start, and never destroyed (see Sink)
 };
-
-inline std::unique_ptr<Channel> make_loop_report(const ChannelSetup& setup) {
-  return std::make_unique<LoopChannel>(setup);
-}
 
 inline std::string render_loop_report(const Profile& profile, const Settings& settings) {
   return loop_report(profile, {settings[option::target_loops], settings[option::summary],
@@ -343,7 +349,7 @@ constexpr void add_loops(Registry& registry) {
       "loop-report", "file|loop", "Prints the time per iteration over the run, on stderr.");
   type.default_output = "stderr";
   type.render = render_loop_report;
-  type.make = make_loop_report;
+  type.make = make_channel<LoopChannel>;
   type.data_groups = "loop";
 }
 RANKLAP_DETAIL_REGISTER_FEATURE(add_loops)

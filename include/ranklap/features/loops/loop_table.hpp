@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <string>
-#include <vector>
 
 #include <ranklap/output/columns.hpp>
 #include <ranklap/output/notes.hpp>
@@ -14,13 +13,11 @@
 namespace ranklap::detail {
 
 struct LoopStyle {
-  Patterns loops = {};  // If it is empty, all loops are shown.
+  Patterns loops = {};  // empty for all
   bool summary = true;
   bool series = true;
-  std::size_t most_rows = 20;  // If it is 0, every block is shown.
+  std::size_t most_rows = 20;  // 0 for no limit
 };
-
-inline double mean_of(double sum, int rank_count) { return sum / std::max(rank_count, 1); }
 
 // Returns one number if the ranks agree, and otherwise their range.
 inline std::string iterations_text(const Count& count) {
@@ -42,7 +39,7 @@ inline std::string rank_count_text(int rank_count, std::size_t ranks) {
 
 inline void add_times(Columns& columns, const Spread& time, int rank_count) {
   columns.add(duration_text(static_cast<double>(time.min)));
-  columns.add(duration_text(mean_of(time.sum, rank_count)));
+  columns.add(duration_text(time.sum / std::max(rank_count, 1)));
   columns.add(duration_text(static_cast<double>(time.max))).add(std::to_string(time.max_rank));
 }
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstdint>
 
 #include <ranklap/record/lane.hpp>
 #include <ranklap/system/cpu_timer.hpp>
@@ -15,7 +14,7 @@ namespace ranklap::detail {
 // it, which can at worst misplace one sample. The object is reused, and never freed.
 class SampledThread {
  public:
-  std::atomic<int> id{0};  // This is Linux's id, or 0 while the object is free.
+  std::atomic<int> id{0};  // Linux's, or 0 while the object is free
   std::atomic<const ThreadLane*> lane{nullptr};
   std::atomic<bool> blocks_signal{false};
   SampledThread* next = nullptr;

@@ -36,7 +36,7 @@ struct PingPong {
 
 struct Alignment {
   TimeAxis axis;
-  double error_ns = 0;  // This bound holds from set-up to the flush, if both clocks run steadily.
+  double error_ns = 0;  // a bound from set-up to the flush, if both clocks run steadily
 };
 
 // Returns the other rank's time axis. `their_rate` is its own estimate of nanoseconds per tick.

@@ -9,12 +9,19 @@
 #include <string>
 
 #include <ranklap/features/trace/file_name.hpp>
-#include <ranklap/features/trace/options.hpp>
 #include <ranklap/features/trace/reader.hpp>
 #include <ranklap/system/mutex.hpp>
 #include <ranklap/system/save_requests.hpp>
 
 namespace ranklap::detail {
+
+// clang-format off
+namespace option {
+inline constexpr Option<std::int64_t> trace_buffer{{"trace", "trace.buffer", ValueType::bytes, "64MiB", "The memory that one process may use for its events."}};
+inline constexpr Option<std::int64_t> trace_max_size{{"trace", "trace.max_size", ValueType::bytes, "1GiB", "The disk space that one process may use for events that do not fit in the buffer."}};
+inline constexpr Option<std::string> trace_keep{{"trace", "trace.keep", ValueType::choice, "first", "Which events to keep when space runs out: first keeps the oldest, and last keeps the newest and uses no disk.", nullptr, "first|last"}};
+}  // namespace option
+// clang-format on
 
 inline constexpr std::string_view default_trace_output = "%name%.trace.json";
 
@@ -64,9 +71,7 @@ class Trace final : public SavedOnSignal {
     guarded([&] {
       ProcessMetadata known;
       process_.refresh_if_free(known);
-      const std::string& name = !name_.empty()              ? name_
-                                : !known.bound_name.empty() ? known.bound_name
-                                                            : process_.self.program;
+      const std::string& name = process_.report_name(name_, known);
       TraceReader reader{sink, name};
       if (reader.is_empty()) return;
       const TraceFileName file{folder.file(".trace", ".json"), id_of(nullptr), number_};
@@ -215,8 +220,8 @@ class Trace final : public SavedOnSignal {
   const Settings& settings_;
   const std::string name_;
   const int number_ = ++traces_made;
-  Mutex save_mutex_;      // It guards the members below. The watchdog never waits for it.
-  OwnFiles saved_files_;  // These are the files written to the job's folder.
+  Mutex save_mutex_;      // guards the members below; the watchdog never waits for it
+  OwnFiles saved_files_;  // in the job's folder
   std::string watchdog_file_;
   std::string flushed_file_;
   bool watchdog_save_failed_ = false;

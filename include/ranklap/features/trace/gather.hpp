@@ -26,8 +26,8 @@ class TraceSource {
   virtual std::uint64_t dropped() const = 0;
   virtual Ticks now() const = 0;
 
-  std::string clock_id;  // Ranks with the same id may be reading the same clock.
-  Ticks origin = 0;      // No event starts before this.
+  std::string clock_id;  // equal on ranks that may be reading the same clock
+  Ticks origin = 0;      // before all events
   double ns_per_tick = 1;
 
  protected:
@@ -46,13 +46,13 @@ struct TraceMessage {
 
   Kind kind = Kind::keep_alive;
   std::int64_t flush = 0;
-  Ticks ticks = 0;  // This is the clock's origin, or its reading in answer to a ping.
+  Ticks ticks = 0;  // the clock's origin, or its reading in answer to a ping
   ClockSync clock_sync = {};
   TimeAxis axis = {};
   bool last = false;
-  std::uint64_t events = 0;  // This counts the events of all pieces so far.
+  std::uint64_t events = 0;  // in all pieces so far
   std::uint64_t dropped = 0;
-  std::string text = {};  // This is the clock's id, or lines of the trace.
+  std::string text = {};  // the clock's id, or lines of the trace
 };
 
 template <class Archive>
@@ -151,11 +151,9 @@ class TraceGatherer {
 
   // Tells each other rank whether its events were written, which ends its wait.
   void send_results(bool written) {
-    std::size_t next = 0;
     for (const int rank : participants_.present) {
-      while (next < peers_.size() && peers_[next].rank < rank) ++next;
-      const bool has_all =
-          next < peers_.size() && peers_[next].rank == rank && peers_[next].responsive;
+      const bool has_all = std::binary_search(metadata_.ranks.begin(), metadata_.ranks.end(),
+                                              transport_.world_rank(rank));
       if (rank != transport_.rank()) send(rank, {written && has_all ? Kind::taken : Kind::lost});
     }
   }
@@ -165,7 +163,7 @@ class TraceGatherer {
 
   struct Peer {
     int rank;
-    bool responsive;  // The rank is present, and has answered every request so far.
+    bool responsive;  // present, and has answered every request so far
     Alignment alignment = {};
     double origin_ns = 0;
   };

@@ -18,20 +18,20 @@ namespace ranklap::detail {
 // A TraceId is the same in every version of one trace, and differs between any two traces.
 struct TraceId {
   std::string run_id;
-  std::string trace_id;  // It tells the traces of one launch apart.
+  std::string trace_id;  // tells the traces of one launch apart
 };
 
 // TraceMetadata is what a trace says about itself, in its "otherData".
 struct TraceMetadata {
   std::string name;
   TraceId id;
-  std::int64_t origin_unix_ns = 0;  // This is the moment that a "ts" of 0 stands for.
-  Nanoseconds clock_error_ns = -1;  // It bounds any two ranks' offset, or is -1 if unaligned.
+  std::int64_t origin_unix_ns = 0;  // the moment that a "ts" of 0 stands for
+  Nanoseconds clock_error_ns = -1;  // bounds any two ranks' offset; -1 if unaligned
   std::vector<int> ranks = {};
   std::vector<int> missing_ranks = {};
   std::uint64_t events = 0;
-  std::vector<std::pair<int, std::int64_t>> dropped = {};  // Only ranks with drops are listed.
-  std::map<std::string, std::string> limits = {};          // These options selected the events.
+  std::vector<std::pair<int, std::int64_t>> dropped = {};  // only ranks with drops
+  std::map<std::string, std::string> limits = {};          // the options that selected the events
 };
 
 inline constexpr std::string_view trace_head = "{\"traceEvents\":[\n";
@@ -72,7 +72,7 @@ inline char* prepend_microseconds(char* end, Nanoseconds ns) {
 // Appends the rest of an event's line. `index` is null unless the region is an iteration.
 inline void append_trace_event_end(std::string& out, Nanoseconds start, Nanoseconds end,
                                    const std::int64_t* index, bool open) {
-  std::array<char, 56> times;  // It is filled from the back.
+  std::array<char, 56> times;  // filled from the back
   char* const last = times.data() + times.size();
   const bool has_args = index != nullptr || open;
   char* first = has_args ? last : prepend(last, {"},\n", 3});

@@ -62,12 +62,12 @@ class TraceReader final : public TraceSource {
  private:
   struct PathView {
     const PathNode* node = nullptr;
-    TraceEvent pending;  // This is the call stored with the path. Its start is 0 if there is none.
+    TraceEvent pending;  // the call stored with the path; its start is 0 if there is none
     std::string line_start;
   };
 
   struct LaneView {
-    const ThreadLane* thread = nullptr;  // This is null if the lane has nothing to show.
+    const ThreadLane* thread = nullptr;  // null if the lane has nothing to show
     const TraceSink::LaneRecord* record = nullptr;
     std::vector<PathView> paths;
     std::uint32_t deepest = 0;
@@ -77,7 +77,7 @@ class TraceReader final : public TraceSource {
     const ThreadLane* const newest = process_.recorder.lanes();
     std::vector<LaneView> lanes(lane_array_size(newest));
     for (const ThreadLane* thread = newest; thread != nullptr; thread = thread->next) {
-      const TraceSink::LaneRecord* record = sink.selection.find(*thread);
+      const TraceSink::LaneRecord* record = sink.selection.lanes.find(*thread);
       const std::uint64_t calls = record == nullptr ? 0 : load_published(record->calls);
       if (calls == 0) continue;
       calls_ += calls;
@@ -177,13 +177,13 @@ class TraceReader final : public TraceSource {
   const Process& process_;
   const std::string name_;
   std::uint64_t calls_;
-  std::vector<LaneView> lanes_;  // It is indexed by lane number.
+  std::vector<LaneView> lanes_;  // by lane number
   const Ticks snapshot_time_;
   TraceStore::Reader chunks_;
   std::vector<Word> chunk_;
   std::size_t at_ = 0;
   std::uint64_t events_ = 0;
-  std::size_t cached_bytes_ = 0;  // This is the size of all line starts that are kept.
+  std::size_t cached_bytes_ = 0;  // of all line starts that are kept
   bool labelled_ = false;
   bool cut_short_ = false;
 };

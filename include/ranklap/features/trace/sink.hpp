@@ -21,7 +21,7 @@ class TraceSink final : public Sink {
   struct Path : PathSelection {
     bool has_index = false;
     Ticks start = 0;
-    Ticks end = 0;  // This is 0 while the call is open.
+    Ticks end = 0;  // 0 while the call is open
     std::int64_t index = 0;
   };
 
@@ -32,7 +32,7 @@ class TraceSink final : public Sink {
     std::uint64_t calls = 0;
     StableArray<Path, 6> paths;
     bool full = false;
-    long os_thread = 0;  // This is the first thread that used the lane.
+    long os_thread = 0;  // the first that used the lane
     std::array<char, 16> thread_name{};
     bool refilling = false;
     TraceStore* store = nullptr;

@@ -25,7 +25,7 @@ using Word = std::uint64_t;
 
 // A TraceEvent is one call of a region.
 struct TraceEvent {
-  std::uint32_t path = 0;  // This is the index of the path's node in its lane.
+  std::uint32_t path = 0;  // the index of the path's node in its lane
   Ticks start = 0;
   Ticks end = 0;
   bool has_index = false;
@@ -35,10 +35,10 @@ struct TraceEvent {
 // A chunk holds these words, and then events. Every word is stored with release and loaded with
 // acquire, so a reader that has seen any word of a chunk's next use will then see its new serial.
 enum ChunkHeader : std::size_t {
-  chunk_serial,  // It counts up from 1 each time that any chunk is handed out.
+  chunk_serial,  // counts up from 1 each time that any chunk is handed out
   chunk_lane,
-  chunk_used,  // This is the number of words in use, including the header.
-  chunk_next,  // This is the next chunk in the queue of full ones.
+  chunk_used,  // in words, including the header
+  chunk_next,  // in the queue of full ones
   chunk_header_size
 };
 
@@ -60,7 +60,7 @@ inline constexpr Word event_has_index = 2;
 struct TraceChunk {
   Word* chunk = nullptr;
   std::size_t used = 0;
-  std::size_t limit = 0;  // While `used` is below this, any event fits.
+  std::size_t limit = 0;  // any event fits while `used` is below it
 
   [[gnu::always_inline]] bool has_room() const noexcept { return used < limit; }
 
@@ -106,7 +106,7 @@ struct StoreLimits {
   std::size_t memory = 0;
   std::size_t disk = 0;
   bool keep_last = false;
-  std::string folder;  // The spill file is created here.
+  std::string folder;  // for the spill file
 };
 
 class TraceStore {
@@ -118,7 +118,7 @@ class TraceStore {
   explicit TraceStore(StoreLimits given)
       : limits(std::move(given)),
         chunk_words_(std::clamp<std::size_t>(std::min(limits.memory, memory_budget.limit()) / 256,
-                                             512, largest_chunk) /
+                                             512, largest_chunk_bytes) /
                      sizeof(Word)),
         chunks_(std::clamp(limits.memory, least_memory, memory_budget.limit()) / chunk_bytes()) {}
 
@@ -217,7 +217,7 @@ class TraceStore {
     }
 
    private:
-    using Entry = std::pair<Word, std::size_t>;  // It holds a chunk's serial and its index.
+    using Entry = std::pair<Word, std::size_t>;  // a chunk's serial and its index
 
     bool copy_from_memory(Entry& entry, std::vector<Word>& copy) const {
       const Word* chunk = store_.chunk_at(std::exchange(entry.second, SIZE_MAX));
@@ -238,7 +238,7 @@ class TraceStore {
 
     const TraceStore& store_;
     const Word newest_;
-    std::vector<Entry> in_memory_;  // An index becomes 0 if copied, or SIZE_MAX if that failed.
+    std::vector<Entry> in_memory_;  // an index is 0 once copied, or SIZE_MAX if that failed
     std::size_t left_in_memory_ = 0;
     std::size_t left_on_disk_ = SIZE_MAX;
   };
@@ -295,7 +295,7 @@ class TraceStore {
     const std::size_t spilled = spilled_.load(std::memory_order_relaxed);
     const std::size_t room = limits.disk / chunk_bytes() - spilled;
     if (room == 0) return RefillError::max_size;
-    const std::size_t most = std::min({room, queued_, largest_chunk / chunk_bytes()});
+    const std::size_t most = std::min({room, queued_, largest_chunk_bytes / chunk_bytes()});
     std::size_t count = 1;
     while (count < most && chunk_at(oldest_ + count - 1)[chunk_next] == oldest_ + count) ++count;
     Errno error = this->error();
@@ -310,23 +310,23 @@ class TraceStore {
     return RefillError::none;
   }
 
-  static constexpr std::size_t largest_chunk = 65536;  // This is in bytes.
+  static constexpr std::size_t largest_chunk_bytes = 65536;
 
   const std::size_t chunk_words_;
   const std::size_t chunks_;
   // A reader may use words_ once it has acquired a serial, and file_ once it has a spilled chunk.
   std::atomic<Word> serial_{0};
-  std::atomic<std::size_t> chunks_used_{0};  // So many at the start have ever been handed out.
+  std::atomic<std::size_t> chunks_used_{0};  // those that have ever been handed out
   std::atomic<std::size_t> spilled_{0};
   std::atomic<Errno> error_{0};
 
-  Mutex mutex_;  // It guards every change to the store.
+  Mutex mutex_;  // guards every change to the store
   Word* words_ = nullptr;
   SpillFile file_;
   Word oldest_ = 0;
   Word youngest_ = 0;
   std::size_t queued_ = 0;
-  std::size_t spilled_ahead_ = 0;  // So many of the oldest in the queue are on disk already.
+  std::size_t spilled_ahead_ = 0;  // the oldest in the queue that are on disk already
   std::size_t writers_ = 0;
   MemoryCharge charge_;
   bool released_ = false;

@@ -5,9 +5,7 @@
 #include <vector>
 
 #include <ranklap/channels/channel.hpp>
-#include <ranklap/features/usage/peak_memory.hpp>
-#include <ranklap/features/usage/queued_time.hpp>
-#include <ranklap/features/usage/rank_io.hpp>
+#include <ranklap/features/usage/rank_metrics.hpp>
 
 namespace ranklap::detail {
 
@@ -35,9 +33,7 @@ class UsageService final : public Service {
   explicit UsageService(Process& process) : recorder_(process.recorder) {}
 
   void start() override {
-    for (const MetricInfo& metric :
-         {peak_memory_metric, rank_read_metric, rank_written_metric, rank_queued_metric})
-      known_metrics.define(metric);
+    for (const MetricInfo& metric : rank_metrics) known_metrics.define(metric);
   }
 
   void follow(const std::vector<const Settings*>& running) override {

@@ -12,7 +12,6 @@
 #include <memory>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include <ranklap/base/utf8.hpp>
 #include <ranklap/features/watchdog/mapped_vector.hpp>
@@ -122,7 +121,7 @@ class ActivitySampler : public std::enable_shared_from_this<ActivitySampler> {
     Nanoseconds process_cpu = 0;
     MappedVector<ThreadCounters> threads;
     MappedVector<OpenFile> files;  // only the regular ones
-    MappedVector<char> paths;      // A null ends each.
+    MappedVector<char> paths;      // each ends in a null
   };
 
   struct ThreadCpu {
@@ -305,7 +304,7 @@ class ActivitySampler : public std::enable_shared_from_this<ActivitySampler> {
   std::atomic<unsigned> served_{0};
   std::atomic<std::uint64_t> active_steps_{0};
   Semaphore wake_up_;
-  Mutex mutex_;  // It guards steps_. No thread of the program takes it.
+  Mutex mutex_;  // guards steps_; no thread of the program takes it
   MappedVector<Step> steps_;
   Sample last_;
   Sample next_;

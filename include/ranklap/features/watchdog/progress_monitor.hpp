@@ -151,7 +151,7 @@ class ProgressMonitor {
  private:
   enum class Traces { save, leave };
 
-  // This is what a tentative save has replaced.
+  // Tentative holds what a tentative save has replaced.
   struct Tentative {
     std::string earlier_path;
     OwnFiles earlier_files;
@@ -214,12 +214,7 @@ class ProgressMonitor {
   }
 
   Naming naming() const {
-    const Identity& self = process_.self;
-    return {self,
-            !name_.empty()                  ? name_
-            : !metadata_.bound_name.empty() ? metadata_.bound_name
-                                            : self.program,
-            saves_, self.rank()};
+    return {process_.self, process_.report_name(name_, metadata_), saves_, process_.self.rank()};
   }
 
   void report_stall() {
@@ -346,7 +341,7 @@ class ProgressMonitor {
   bool stalled_ = false;
   int stalls_ = 0;
   std::int64_t saves_ = 0;
-  std::string reason_;  // It names the last stall or signal, until the rank makes progress.
+  std::string reason_;  // the last stall or signal, until the rank makes progress
   std::string open_path_;
   const ProblemList::Scope own_problems_ = process_.problems.new_scope();
   std::string path_;

@@ -1,4 +1,4 @@
-// Defines a metric, and adds to it. docs/extending.md has an example of each kind.
+// Defines a metric, and adds to it. examples/extending has an example of each kind.
 #pragma once
 
 #include <cstdint>
@@ -24,7 +24,7 @@ class DefinedMetric {
   }
 
  private:
-  const KnownMetric* metric_;  // It is null if the metric could not be defined.
+  const KnownMetric* metric_;  // null if the metric could not be defined
 };
 
 }  // namespace ranklap::detail

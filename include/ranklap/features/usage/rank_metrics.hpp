@@ -1,0 +1,63 @@
+// Defines the metrics of a whole rank. Unlike those of regions, they cover all of its threads and
+// all of its life.
+#pragma once
+
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include <ranklap/base/metric_names.hpp>
+#include <ranklap/record/metric_info.hpp>
+#include <ranklap/system/proc.hpp>
+
+namespace ranklap::detail {
+
+inline std::int64_t peak_resident_bytes() {
+  if (copied_process != 0)
+    return 1024 *
+           static_cast<std::int64_t>(number_after(proc_text(ProcPath{{"status"}}), "VmHWM:"));
+  rusage usage{};
+  ::getrusage(RUSAGE_SELF, &usage);
+  return std::int64_t{usage.ru_maxrss} * 1024;
+}
+
+// Returns -1 if Linux does not say.
+inline std::int64_t bytes_moved_by_rank(std::string_view key) {
+  const std::string text = proc_text(ProcPath{{"io"}});
+  return text.empty() ? -1 : static_cast<std::int64_t>(number_after(text, key));
+}
+
+// In a long run, the readings of profile.io alone would come to many megabytes.
+inline std::int64_t bytes_read_by_program() {
+  const auto own = static_cast<std::int64_t>(ProcFile::all_bytes_read.load());
+  const std::int64_t all = bytes_moved_by_rank("rchar:");
+  return all < 0 ? all : std::max<std::int64_t>(all - own, 0);
+}
+
+// Returns how long the threads that still exist have been ready to run but had no core.
+// A thread's file has its nanoseconds on a core, and then those in the queue. A kernel that does
+// not keep them has no file, or only zeros, and then this returns -1.
+inline std::int64_t time_queued_for_a_core() {
+  std::uint64_t running = 0;
+  std::uint64_t queued = 0;
+  for (const int thread : thread_ids()) {
+    const std::string text = proc_text(thread_file(thread, "schedstat"));
+    running += leading_number(text, 10);
+    queued += number_after(text, " ");
+  }
+  return running == 0 ? -1 : static_cast<std::int64_t>(queued);
+}
+
+inline constexpr std::array<MetricInfo, 4> rank_metrics{{
+    {"mem.highwatermark", "bytes", Rule::max, "mem.highwatermark", peak_resident_bytes},
+    {"io.rank.read", "bytes", Rule::sum, "profile.io", bytes_read_by_program},
+    {"io.rank.written", "bytes", Rule::sum, "profile.io",
+     [] { return bytes_moved_by_rank("wchar:"); }},
+    {queued_time_metric, "ns", Rule::sum, "profile.cpu", time_queued_for_a_core},
+}};
+
+}  // namespace ranklap::detail
