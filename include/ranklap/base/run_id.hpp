@@ -12,11 +12,8 @@ namespace ranklap::detail {
 
 inline constexpr unsigned tag_digits = 10;
 
-// Returns a hash (FNV-1a) in hexadecimal. Unlike std::hash, it is the same in every C++ library, so
-// the programs of a coupled job agree on it.
 inline std::string short_hash(std::string_view text) {
-  std::uint64_t hash = 0xcbf29ce484222325U;
-  for (const char c : text) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3U;
+  const std::uint64_t hash = portable_hash(text);
   std::string digits;
   append_hex(digits, hash ^ (hash >> (4 * tag_digits)), tag_digits);
   return digits;

@@ -49,22 +49,13 @@ class Numeral {
     auto digits = static_cast<std::uint64_t>(rounded(scaled));
     const bool negative = value < 0 && digits != 0;
 
-    std::size_t first = text_.size();  // The text is written from its end.
-    const auto put_digit = [&] {
-      if (zeros > 0) {
-        --zeros;
-        text_[--first] = '0';
-      } else {
-        text_[--first] = static_cast<char>('0' + digits % 10);
-        digits /= 10;
-      }
-    };
-    for (unsigned place = 0; place < decimals; ++place) put_digit();
-    if (decimals > 0) text_[--first] = '.';
-    put_digit();
-    while (digits != 0) put_digit();
-    if (negative) text_[--first] = '-';
-    first_ = first;
+    first_ = text_.size();  // The text is written from its end.
+    for (unsigned place = 0; place <= decimals || digits != 0; ++place) {
+      if (place == decimals && decimals > 0) text_[--first_] = '.';
+      text_[--first_] = static_cast<char>('0' + (place < zeros ? 0 : digits % 10));
+      if (place >= zeros) digits /= 10;
+    }
+    if (negative) text_[--first_] = '-';
     size_ = text_.size() - first_;
   }
 
@@ -119,6 +110,13 @@ inline std::string lower_case(std::string_view text) {
   return lower;
 }
 
+// Unlike std::hash, FNV-1a is the same in every C++ library, so the programs of a job agree on it.
+inline std::uint64_t portable_hash(std::string_view text) noexcept {
+  std::uint64_t hash = 0xcbf29ce484222325U;
+  for (const char c : text) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3U;
+  return hash;
+}
+
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 inline std::string_view trimmed(std::string_view text) {
@@ -138,9 +136,9 @@ inline std::vector<std::string_view> split(std::string_view text, char separator
 }
 
 // Returns whether `word` is in a list such as "auto|steady".
-inline bool is_one_of(std::string_view word, std::string_view list) {
+inline bool is_one_of(std::string_view word, std::string_view list, char separator = '|') {
   for (std::size_t first = 0; first <= list.size();) {
-    const std::size_t end = std::min(list.find('|', first), list.size());
+    const std::size_t end = std::min(list.find(separator, first), list.size());
     if (list.substr(first, end - first) == word) return true;
     first = end + 1;
   }

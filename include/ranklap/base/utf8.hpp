@@ -41,24 +41,6 @@ inline bool is_printable_ascii(std::string_view text) {
   return std::all_of(text.begin(), text.end(), [](char c) { return c >= ' ' && c <= '~'; });
 }
 
-// Valid UTF-8 comes back unchanged; any other byte becomes the text \xNN.
-inline std::string valid_utf8(std::string_view text) {
-  if (is_printable_ascii(text)) return std::string{text};
-  std::string out;
-  std::size_t copied = 0;
-  for (std::size_t at = 0; at < text.size();) {
-    const std::size_t size = first_code_point(text.substr(at)).size;
-    if (size == 0) {
-      out.append(text.substr(copied, at - copied)).append("\\x");
-      append_hex(out, static_cast<unsigned char>(text[at]), 2);
-      copied = ++at;
-    }
-    at += size;
-  }
-  out.append(text.substr(copied));
-  return out;
-}
-
 // Control characters, line separators and changes of writing direction would all disturb a
 // terminal.
 inline bool is_control(std::uint32_t c) {
@@ -66,14 +48,14 @@ inline bool is_control(std::uint32_t c) {
          (c >= 0x2066 && c <= 0x2069);
 }
 
-// Escapes the text so that it is one line, and a terminal displays it without acting on it.
-inline std::string printable(std::string_view text) {
+// Escapes the bytes that are not valid UTF-8, and the characters for which `needs_escape` holds.
+inline std::string with_escapes(std::string_view text, bool (*needs_escape)(std::uint32_t)) {
   if (is_printable_ascii(text)) return std::string{text};
   std::string out;
   while (!text.empty()) {
     const CodePoint point = first_code_point(text);
     const std::size_t size = point.size == 0 ? 1 : point.size;
-    if (point.size != 0 && !is_control(point.value)) {
+    if (point.size != 0 && !needs_escape(point.value)) {
       out.append(text.data(), size);
     } else if (text.front() == '\n' || text.front() == '\t') {
       out += text.front() == '\n' ? "\\n" : "\\t";
@@ -86,6 +68,14 @@ inline std::string printable(std::string_view text) {
   }
   return out;
 }
+
+// Valid UTF-8 comes back unchanged; any other byte becomes the text \xNN.
+inline std::string valid_utf8(std::string_view text) {
+  return with_escapes(text, [](std::uint32_t /*c*/) { return false; });
+}
+
+// Escapes the text so that it is one line, and a terminal displays it without acting on it.
+inline std::string printable(std::string_view text) { return with_escapes(text, is_control); }
 
 inline std::string in_quotes(std::string_view text) {
   return concat({"\"", printable(text), "\""});

@@ -82,7 +82,7 @@ int wrap_sigaction(int number, const SignalAction* action, SignalAction* previou
   // A mere question must not restore the default action of SIGUSR1, even for a moment.
   int result = 0;
   CpuSampler::with_programs_action(number, [&] { result = call(); });
-  if (result == 0) SignalHandlers::show_covered(number, *previous);
+  if (result == 0) SignalHandlers::show_chained(number, *previous);
   return result;
 }
 

@@ -14,7 +14,6 @@
 
 #include <ranklap/base/run_id.hpp>
 #include <ranklap/output/destination.hpp>
-#include <ranklap/system/file_ends.hpp>
 
 namespace ranklap::detail {
 

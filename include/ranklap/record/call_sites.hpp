@@ -10,8 +10,8 @@
 #include <cstdint>
 
 #include <ranklap/record/names.hpp>
-#include <ranklap/system/borrowed_signal.hpp>
 #include <ranklap/system/code_mappings.hpp>
+#include <ranklap/system/signal_functions.hpp>
 
 namespace ranklap::detail {
 
@@ -69,7 +69,7 @@ class CallSites {
                                   std::uint64_t address) noexcept {
     constexpr std::size_t bytes_for_mappings = 131072;
     if (memory_budget.room(Priority::normal) < sizeof(CallSite)) return nullptr;
-    const AllSignalsBlocker blocker;
+    const SignalBlocker blocker{all_signals};
     const Lock lock{mutex_};
     if (CallSite* added_meanwhile = find_in(bucket, wrapper_site, address)) return added_meanwhile;
     const StoredName* const plain = names_.intern(wrapper_site.label);

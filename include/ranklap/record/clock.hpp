@@ -18,12 +18,7 @@ namespace ranklap::detail {
 // Returns whether Linux's list of clock sources has "tsc" itself. Other sources, such as
 // "hyperv_clocksource_tsc_page", only have it in their names.
 inline bool lists_tsc(std::string_view sources) noexcept {
-  while (!sources.empty()) {
-    const std::string_view name = sources.substr(0, sources.find_first_of(" \n"));
-    if (name == "tsc") return true;
-    sources.remove_prefix(std::min(name.size() + 1, sources.size()));
-  }
-  return false;
+  return is_one_of("tsc", trimmed(sources), ' ');
 }
 
 // Returns whether the processor's counter runs at a constant rate, and alike on all cores.

@@ -105,9 +105,7 @@ class Counts {
   }
 
   static bool is_metric(std::string_view name) noexcept {
-    const KnownMetric* metric = known_metrics.first();
-    while (metric != nullptr && metric->name != name) metric = metric->next;
-    return metric != nullptr || is_built_in_metric(name);
+    return known_metrics.find(name) != nullptr || is_built_in_metric(name);
   }
 
   const Limits& limits_;

@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <string_view>
 
+#include <ranklap/base/text.hpp>
 #include <ranklap/record/call_tree.hpp>
 
 namespace ranklap::detail {
@@ -80,8 +81,7 @@ class FunctionName {
     // Compilers spell a conversion or a template's operator differently in the two names.
     const bool is_operator = name.substr(0, identifier_size(name)) == "operator";
     if (is_operator) name = "operator";
-    if (text.substr(0, name.size()) != name || identifier_size(text.substr(name.size())) > 0)
-      return 0;
+    if (!starts_with(text, name) || identifier_size(text.substr(name.size())) > 0) return 0;
     std::size_t size = name.size();
     if (is_operator) {
       size = std::min(text.find('(', size + 1), text.size());
@@ -94,7 +94,7 @@ class FunctionName {
   // Returns `text` without the qualifiers that may follow a member function's parameters.
   static std::string_view after_qualifiers(std::string_view text) noexcept {
     for (const std::string_view word : {" const", " volatile", " mutable", " &&", " &"}) {
-      if (text.substr(0, word.size()) == word) text.remove_prefix(word.size());
+      if (starts_with(text, word)) text.remove_prefix(word.size());
     }
     return text;
   }
@@ -103,18 +103,18 @@ class FunctionName {
   // its "::". Returns false if the signature does not have the name.
   bool read_scopes(std::string_view rest, std::string_view name) noexcept {
     std::string_view scope;
-    while (!rest.empty() && rest.substr(0, 2) != " [") {
+    while (!rest.empty() && !starts_with(rest, " [")) {
       std::size_t size = declarator_size(rest, name);
       if (size > 0) {
         // If "::" follows, this is a function of the same name around a local class or a lambda.
-        if (after_qualifiers(rest.substr(size)).substr(0, 2) != "::") return true;
+        if (!starts_with(after_qualifiers(rest.substr(size)), "::")) return true;
         scope = rest.substr(0, identifier_size(rest));
         rest = after_qualifiers(rest.substr(size));
         continue;
       }
       if (size = identifier_size(rest); size > 0) {
         scope = rest.substr(0, size);
-      } else if (rest.substr(0, 2) == "::") {
+      } else if (starts_with(rest, "::")) {
         is_unnamed_ = scope.empty();
         if (!scope.empty() && size_ + scope.size() + 2 <= text_.size() / 2) {
           append(scope);
@@ -125,7 +125,7 @@ class FunctionName {
       } else if (rest[0] == '(' || rest[0] == '<' || rest[0] == '{') {
         size = bracketed_size(rest);
         // A function that returns a pointer to a function or array is declared inside parentheses.
-        if (scope.empty() && (rest.substr(0, 2) == "(*" || rest.substr(0, 2) == "(&")) size = 1;
+        if (scope.empty() && (starts_with(rest, "(*") || starts_with(rest, "(&"))) size = 1;
         size = rest.size() - after_qualifiers(rest.substr(size)).size();
         if (rest.substr(size, 2) != "::") size = std::min(size, bracketed_size(rest));
       } else {  // What came so far was the return type.
@@ -169,10 +169,7 @@ class CutName {
     if (memory_ == nullptr) return;
     char* end = std::copy_n(whole.text, label_.size, memory_);
     end += hash_mark.copy(end, hash_mark.size());
-    // This is FNV-1a. Unlike std::hash, it is the same with every C++ library.
-    std::uint64_t hash = 0xcbf29ce484222325U;
-    for (const char c : std::string_view{whole.text, whole.size})
-      hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3U;
+    std::uint64_t hash = portable_hash({whole.text, whole.size});
     for (std::size_t i = 0; i < hash_digits; ++i, hash >>= 4U)
       *end++ = "0123456789abcdef"[hash & 15U];
     label_ = {memory_, static_cast<std::size_t>(end - memory_), whole.kind};
@@ -197,7 +194,7 @@ inline Label short_label(const Label& name) noexcept {
         text.size() >= suffix && text.substr(text.size() - suffix, hash_mark.size()) == hash_mark;
     return {name.text, is_cut ? name.size - suffix : name.size, name.kind};
   }
-  if (text.substr(0, lambda_prefix.size()) == lambda_prefix) text = "operator()";
+  if (starts_with(text, lambda_prefix)) text = "operator()";
   while (text.substr(identifier_size(text), 2) == "::")
     text.remove_prefix(identifier_size(text) + 2);
   return {text.data(), text.size(), RegionKind::region};

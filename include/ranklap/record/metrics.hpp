@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 #include <ranklap/base/memory_budget.hpp>
 #include <ranklap/base/utf8.hpp>
@@ -27,13 +28,17 @@ class MetricList {
   // Acquire pairs with define(), so the watchdog can walk the list without a lock.
   const KnownMetric* first() const noexcept { return first_.load(std::memory_order_acquire); }
 
+  const KnownMetric* find(std::string_view name) const noexcept {
+    const KnownMetric* metric = first();
+    while (metric != nullptr && metric->name != name) metric = metric->next;
+    return metric;
+  }
+
   // Of two definitions with one name, the first holds.
   const KnownMetric& define(const MetricInfo& info) {
     const std::string name = valid_utf8(info.name);
     const Lock lock{mutex_};
-    for (const KnownMetric* metric = first(); metric != nullptr; metric = metric->next) {
-      if (metric->name == name) return *metric;
-    }
+    if (const KnownMetric* known = find(name)) return *known;
     const auto* metric = new KnownMetric{
         name, info.unit, info.rule, info.option == nullptr ? "" : info.option, info.read, first()};
     memory_budget.add(sizeof(KnownMetric) + name.size());

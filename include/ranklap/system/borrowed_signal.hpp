@@ -2,50 +2,12 @@
 // for as long as the object exists.
 #pragma once
 
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <csignal>
-#include <cstdint>
 #include <cstring>
 
 #include <ranklap/system/signal_functions.hpp>
 
 namespace ranklap::detail {
-
-// A SignalMask has the bit n - 1 for the signal n, as in the kernel and in /proc.
-using SignalMask = std::uint64_t;
-
-inline SignalMask mask_of(int number) noexcept {
-  return SignalMask{1} << static_cast<unsigned>(number - 1);
-}
-
-inline bool has_signal(SignalMask mask, int number) noexcept {
-  return (mask & mask_of(number)) != 0;
-}
-
-// Acts as pthread_sigmask does, and returns the earlier mask. It passes by every wrapper.
-inline SignalMask change_signal_mask(int how, SignalMask mask) noexcept {
-  // The C library needs the two signals before SIGRTMIN on every thread.
-  mask &= ~(mask_of(32) | mask_of(33));
-  SignalMask previous = 0;
-  ::syscall(SYS_rt_sigprocmask, how, &mask, &previous, sizeof mask);
-  return previous;
-}
-
-inline SignalMask blocked_on_this_thread() noexcept { return change_signal_mask(SIG_BLOCK, 0); }
-
-// While this object exists, the calling thread handles no signal.
-class AllSignalsBlocker {
- public:
-  AllSignalsBlocker() = default;
-  AllSignalsBlocker(const AllSignalsBlocker&) = delete;
-  AllSignalsBlocker& operator=(const AllSignalsBlocker&) = delete;
-  ~AllSignalsBlocker() { change_signal_mask(SIG_SETMASK, previous_); }
-
- private:
-  const SignalMask previous_ = change_signal_mask(SIG_SETMASK, ~SignalMask{0});
-};
 
 class BorrowedSignal {
  public:

@@ -4,7 +4,6 @@
 #pragma once
 
 #include <sys/auxv.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -90,9 +89,8 @@ class CodeMappings {
     *end++ = '-';
     std::to_chars(end, end + digits, mapping.end, 16);
     std::array<char, 512> target;
-    const ssize_t size = ::readlink(link.data(), target.data(), target.size());
-    return size > 0 && std::string_view{target.data(), static_cast<std::size_t>(size)} ==
-                           mapping.path.substr(0, target.size());
+    const std::string_view found = link_target(link.data(), target);
+    return !found.empty() && found == mapping.path.substr(0, target.size());
   }
 
   const CodeMapping* add(std::uint64_t address) noexcept {

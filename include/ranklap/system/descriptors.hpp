@@ -5,7 +5,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <pthread.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -14,6 +13,7 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <climits>
 #include <csignal>
 #include <cstdint>
 #include <cstdlib>
@@ -23,6 +23,7 @@
 #include <system_error>
 #include <utility>
 
+#include <ranklap/system/signal_functions.hpp>
 #include <ranklap/system/time.hpp>
 
 namespace ranklap::detail {
@@ -31,33 +32,6 @@ namespace ranklap::detail {
 using Errno = int;
 
 inline std::string errno_text(Errno error) { return std::generic_category().message(error); }
-
-// A write may raise a signal that would end or stop the program: at a closed pipe, at a file-size
-// limit, or on a terminal from the background. While this object exists, those signals are blocked.
-class WriteSignalBlocker {
- public:
-  WriteSignalBlocker() {
-    sigset_t blocked{};
-    sigemptyset(&blocked);
-    for (const int number : {SIGPIPE, SIGXFSZ, SIGTTOU}) sigaddset(&blocked, number);
-    pthread_sigmask(SIG_BLOCK, &blocked, &previous_mask_);
-  }
-  WriteSignalBlocker(const WriteSignalBlocker&) = delete;
-  WriteSignalBlocker& operator=(const WriteSignalBlocker&) = delete;
-  ~WriteSignalBlocker() { pthread_sigmask(SIG_SETMASK, &previous_mask_, nullptr); }
-
-  static void discard_signal_of(Errno error) {
-    if (error != EPIPE && error != EFBIG) return;
-    sigset_t raised{};
-    sigemptyset(&raised);
-    sigaddset(&raised, error == EPIPE ? SIGPIPE : SIGXFSZ);
-    const timespec no_wait{};
-    sigtimedwait(&raised, nullptr, &no_wait);
-  }
-
- private:
-  sigset_t previous_mask_{};
-};
 
 // The reader of a pipe may have stopped reading, so a write waits at most this long for room.
 inline constexpr Nanoseconds longest_wait_for_reader = 30'000'000'000;
@@ -76,7 +50,9 @@ inline bool wait_for_room(int descriptor, Nanoseconds longest) {
 // Writes all of `data`. The time limit applies only if the descriptor is non-blocking.
 inline Errno write_all(int descriptor, std::string_view data,
                        Nanoseconds longest_wait = longest_wait_for_reader) {
-  const WriteSignalBlocker blocker;
+  // A write may raise a signal that would end or stop the program: at a closed pipe, at a file-size
+  // limit, or on a terminal from the background.
+  const SignalBlocker blocker{mask_of(SIGPIPE) | mask_of(SIGXFSZ) | mask_of(SIGTTOU)};
   while (!data.empty()) {
     const ssize_t written = ::write(descriptor, data.data(), data.size());
     const Errno error = written < 0 ? errno : 0;
@@ -85,7 +61,8 @@ inline Errno write_all(int descriptor, std::string_view data,
     } else if (error == EAGAIN) {
       if (!wait_for_room(descriptor, longest_wait)) return ETIMEDOUT;
     } else if (error != EINTR) {
-      WriteSignalBlocker::discard_signal_of(error);
+      if (error == EPIPE || error == EFBIG)
+        discard_pending_signal(error == EPIPE ? SIGPIPE : SIGXFSZ);
       return error;
     }
   }
@@ -205,7 +182,6 @@ class ProcFile {
         file_(number_ < 0 ? FileId{} : file_now()) {
     if (number_ >= 0 && !still_has_flags(number_, flags)) number_ = -1;
   }
-  explicit ProcFile(const std::string& path) noexcept : ProcFile(path.c_str()) {}
   ProcFile(const ProcFile&) = delete;
   ProcFile& operator=(const ProcFile&) = delete;
   ~ProcFile() {
@@ -265,15 +241,37 @@ bool visit_names_in(const Folder& folder, const Visit& visit) {
   return true;
 }
 
-// Returns the whole contents of a file, or nothing if it cannot be read.
-inline std::optional<std::string> file_contents(const std::string& path) {
-  const Descriptor file = Descriptor::open(path.c_str(), O_RDONLY);
+// Returns up to `most` bytes of a file from `offset` on, or nothing if it cannot be read.
+inline std::optional<std::string> file_contents(const std::string& path,
+                                                std::size_t most = SIZE_MAX, off_t offset = 0) {
+  const Descriptor file = Descriptor::open(path.c_str(), O_RDONLY | O_NONBLOCK);
   std::string text;
   std::array<char, 4096> piece{};
   ssize_t size = 0;
-  while ((size = ::read(file.number(), piece.data(), piece.size())) > 0)
+  while ((size = ::pread(file.number(), piece.data(), std::min(piece.size(), most - text.size()),
+                         offset + static_cast<off_t>(text.size()))) > 0)
     text.append(piece.data(), static_cast<std::size_t>(size));
   return size == 0 ? std::optional{std::move(text)} : std::nullopt;
+}
+
+inline std::string start_of_file(const std::string& path, std::size_t most) {
+  return file_contents(path, most).value_or("");
+}
+
+inline std::string end_of_file(const std::string& path, std::size_t most) {
+  struct stat status {};
+  if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
+  const off_t offset = std::max<off_t>(status.st_size - static_cast<off_t>(most), 0);
+  return file_contents(path, most, offset).value_or("");
+}
+
+using PathBuffer = std::array<char, PATH_MAX>;
+
+// Returns as much of a symbolic link's text as fits in `target`, and none if there is no such link.
+template <std::size_t most>
+std::string_view link_target(const char* path, std::array<char, most>& target) noexcept {
+  const ssize_t size = ::readlink(path, target.data(), most);
+  return {target.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
 }
 
 // Creates an empty file. Of several processes that try, one gets 0 and the others EEXIST.

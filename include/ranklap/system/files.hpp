@@ -7,12 +7,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
-#include <climits>
 #include <cstdint>
 #include <cstdio>
-#include <cstdlib>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -47,12 +44,12 @@ inline Errno make_folders(const std::string& folder) {
 // Returns where a chain of symbolic links ends, whether or not a file is there. The links in /proc
 // stand for open descriptors, and are left for the kernel to follow.
 inline std::string follow_links(std::string path) {
-  std::array<char, PATH_MAX> target{};
+  PathBuffer buffer;
   for (int hops = 0; hops < 40 && !starts_with(path, "/proc/") && !starts_with(path, "/dev/fd/");
        ++hops) {
-    const ssize_t size = ::readlink(path.c_str(), target.data(), target.size());
-    if (size <= 0) break;
-    path = path_in(folder_of(path), {target.data(), static_cast<std::size_t>(size)});
+    const std::string_view target = link_target(path.c_str(), buffer);
+    if (target.empty()) break;
+    path = path_in(folder_of(path), target);
   }
   return path;
 }

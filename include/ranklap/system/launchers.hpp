@@ -20,7 +20,6 @@
 
 #include <ranklap/base/text.hpp>
 #include <ranklap/system/environment.hpp>
-#include <ranklap/system/file_ends.hpp>
 #include <ranklap/system/files.hpp>
 
 namespace ranklap::detail {

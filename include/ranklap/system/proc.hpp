@@ -10,7 +10,6 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <climits>
 #include <cstdint>
 #include <ctime>
 #include <optional>
@@ -91,13 +90,6 @@ inline std::uint64_t number_after(std::string_view text, std::string_view key, i
   return at == std::string_view::npos ? 0 : leading_number(text.substr(at + key.size()), base);
 }
 
-using PathBuffer = std::array<char, PATH_MAX>;
-
-inline std::string_view link_target(const char* path, PathBuffer& target) {
-  const ssize_t size = ::readlink(path, target.data(), target.size());
-  return {target.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0))};
-}
-
 struct FileStatus {
   bool is_regular = false;
   std::uint64_t inode = 0;
@@ -112,10 +104,6 @@ inline FileStatus cached_status(const char* path, unsigned wanted = STATX_BASIC_
   if (::statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, wanted, &status) != 0) return {};
   return {S_ISREG(status.stx_mode), status.stx_ino, static_cast<std::int64_t>(status.stx_size),
           status.stx_mtime.tv_sec * 1'000'000'000 + status.stx_mtime.tv_nsec};
-}
-
-inline FileStatus cached_status(const std::string& path, unsigned wanted = STATX_BASIC_STATS) {
-  return cached_status(path.c_str(), wanted);
 }
 
 // Returns what pthread_getcpuclockid would, for a thread that is known only by its id.

@@ -14,8 +14,8 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include <ranklap/system/borrowed_signal.hpp>
 #include <ranklap/system/proc.hpp>
+#include <ranklap/system/signal_functions.hpp>
 
 namespace ranklap::detail {
 
@@ -43,7 +43,7 @@ inline void end_copy_unless_allocator_works() noexcept {
 template <class Work>
 bool run_in_forked_copy(const Work& work) noexcept {
   const pid_t original = ::getpid();
-  const SignalMask blocked = change_signal_mask(SIG_SETMASK, ~SignalMask{0});
+  const SignalMask blocked = change_signal_mask(SIG_SETMASK, all_signals);
   // Unlike fork, this takes no lock and runs no handler, and the copy's end sends no SIGCHLD.
   const auto copy = static_cast<pid_t>(::syscall(SYS_clone, 0, 0, 0, 0, 0));
   if (copy == 0) {

@@ -9,7 +9,6 @@
 #include <csignal>
 #include <cstddef>
 #include <cstdint>
-#include <new>
 #include <string_view>
 
 #include <ranklap/system/threads.hpp>
@@ -58,8 +57,7 @@ class SaveRequests {
 
   // A handler may call this at any time, so the object is neither allocated nor destroyed.
   static SaveRequests& get() {
-    alignas(SaveRequests) static std::array<std::byte, sizeof(SaveRequests)> storage;
-    static SaveRequests& shared = *new (storage.data()) SaveRequests;
+    static SaveRequests shared;
     return shared;
   }
 

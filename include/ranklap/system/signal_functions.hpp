@@ -2,8 +2,12 @@
 // the program never sees one of ranklap's handlers. This is the way past those wrappers.
 #pragma once
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <atomic>
 #include <csignal>
+#include <cstdint>
 
 #include <ranklap/system/dynamic_linking.hpp>
 #include <ranklap/system/next_function.hpp>
@@ -72,6 +76,48 @@ inline SignalAction action_with(void (*disposition)(int)) noexcept {
   SignalAction action{};
   action.sa_handler = disposition;
   return action;
+}
+
+// A SignalMask has the bit n - 1 for the signal n, as in the kernel and in /proc.
+using SignalMask = std::uint64_t;
+inline constexpr SignalMask all_signals = ~SignalMask{0};
+
+inline SignalMask mask_of(int number) noexcept {
+  return SignalMask{1} << static_cast<unsigned>(number - 1);
+}
+
+inline bool has_signal(SignalMask mask, int number) noexcept {
+  return (mask & mask_of(number)) != 0;
+}
+
+// Acts as pthread_sigmask does, and returns the earlier mask. It passes by every wrapper.
+inline SignalMask change_signal_mask(int how, SignalMask mask) noexcept {
+  // The C library needs the two signals before SIGRTMIN on every thread.
+  mask &= ~(mask_of(32) | mask_of(33));
+  SignalMask previous = 0;
+  ::syscall(SYS_rt_sigprocmask, how, &mask, &previous, sizeof mask);
+  return previous;
+}
+
+inline SignalMask blocked_on_this_thread() noexcept { return change_signal_mask(SIG_BLOCK, 0); }
+
+// While this object exists, the calling thread handles none of these signals.
+class SignalBlocker {
+ public:
+  explicit SignalBlocker(SignalMask signals) noexcept
+      : previous_(change_signal_mask(SIG_BLOCK, signals)) {}
+  SignalBlocker(const SignalBlocker&) = delete;
+  SignalBlocker& operator=(const SignalBlocker&) = delete;
+  ~SignalBlocker() { change_signal_mask(SIG_SETMASK, previous_); }
+
+ private:
+  const SignalMask previous_;
+};
+
+inline void discard_pending_signal(int number) noexcept {
+  const SignalMask mask = mask_of(number);
+  const timespec no_wait{};
+  ::syscall(SYS_rt_sigtimedwait, &mask, nullptr, &no_wait, sizeof mask);
 }
 
 }  // namespace ranklap::detail

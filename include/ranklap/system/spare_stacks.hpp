@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cerrno>
 #include <csignal>
@@ -95,25 +96,63 @@ inline StackRange find_thread_stack() noexcept {
           reinterpret_cast<std::uintptr_t>(bottom) + size};
 }
 
-// One stack is kept for the next use.
-inline std::atomic<char*> idle_spare_stack{nullptr};
+// A StackPool maps stacks of one size as they are needed, and keeps some for the next use. It is
+// async-signal-safe.
+template <std::size_t size, std::size_t most_kept>
+class StackPool {
+ public:
+  // Runs `work`, which must not throw. Returns false, without running it, if memory has run out.
+  template <class Work>
+  static bool run(const Work& work) noexcept {
+    char* stack = nullptr;
+    for (std::size_t i = 0; i < most_kept && stack == nullptr; ++i)
+      stack = idle_[i].exchange(nullptr);
+    if (stack == nullptr) stack = map_stack(size);
+    if (stack == nullptr) return false;
+    // The compiler must assume that the call follows the ABI, and keep no value in a scratch
+    // register.
+    auto* const volatile call = call_on_stack;
+    call([](const void* given) { (*static_cast<const Work*>(given))(); }, &work, stack + size);
+    for (std::size_t i = 0; i < most_kept && stack != nullptr; ++i)
+      stack = idle_[i].exchange(stack);
+    if (stack != nullptr) ::munmap(stack, size);
+    return true;
+  }
+
+ private:
+  static inline std::array<std::atomic<char*>, most_kept> idle_{};
+};
 
 // Runs `work`, which must not throw, on a spare stack. Without memory for one, it uses the
 // thread's.
 template <class Work>
 void on_spare_stack(const Work& work) noexcept {
-  char* stack = idle_spare_stack.exchange(nullptr);
-  if (stack == nullptr) stack = map_stack(own_stack_size);
-  if (stack == nullptr) return work();
   const StackRange own = thread_stack;
-  assume_room_on_stack();
-  // The compiler must assume that the call follows the ABI, and keep no value in a scratch
-  // register.
-  auto* const volatile call = call_on_stack;
-  call([](const void* given) { (*static_cast<const Work*>(given))(); }, &work,
-       stack + own_stack_size);
+  const auto with_room = [&] {
+    assume_room_on_stack();
+    work();
+  };
+  if (!StackPool<own_stack_size, 1>::run(with_room)) work();
   thread_stack = own;
-  if (char* const surplus = idle_spare_stack.exchange(stack)) ::munmap(surplus, own_stack_size);
+}
+
+// Returns a handler that moves to a spare stack at once, since a signal stack of the program's may
+// have room for the kernel's frame and little else. It keeps errno. Every signal must be blocked
+// meanwhile, since the kernel takes the signal stack to be free.
+template <void (*handler)(int, siginfo_t*, void*)>
+auto handler_on_spare_stack() noexcept {
+  void (*const volatile outer)(int, siginfo_t*, void*) = [](int number, siginfo_t* info,
+                                                            void* context) {
+    const int error = errno;
+    const auto work = [&] {
+      if (number != 0) handler(number, info, context);
+    };
+    if (!StackPool<small_stack_size, 256>::run(work)) work();
+    errno = error;
+  };
+  // The dynamic linker takes kilobytes of stack to bind a function, so all are called once here.
+  outer(0, nullptr, nullptr);
+  return outer;
 }
 
 // Runs `work`, which must not throw, on a spare stack unless the thread's has room for it.

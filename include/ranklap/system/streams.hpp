@@ -2,6 +2,7 @@
 // have been closed, have passed to one of its own files, or lead to a pipe that nobody reads.
 #pragma once
 
+#include <pthread.h>
 #include <sys/sysmacros.h>
 
 #include <array>

@@ -9,7 +9,7 @@
 
 #include <ctime>
 
-#include <ranklap/system/borrowed_signal.hpp>
+#include <ranklap/system/signal_functions.hpp>
 #include <ranklap/system/spare_stacks.hpp>
 #include <ranklap/system/time.hpp>
 
@@ -36,7 +36,7 @@ inline std::size_t thread_local_bytes() noexcept {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, own_stack_size + thread_local_bytes());
-  const AllSignalsBlocker blocker;
+  const SignalBlocker blocker{all_signals};
   const bool has_started = pthread_create(&thread, &attributes, run, argument) == 0;
   pthread_attr_destroy(&attributes);
   return has_started;
@@ -60,12 +60,12 @@ inline bool are_last_threads(int count) noexcept {
          ::readlink("/proc/self/cwd", &first_letter, 1) < 0 && errno == ENOENT;
 }
 
+// It has no destructor, so that a handler may use a static one at exit. Linux needs none.
 class Semaphore {
  public:
   Semaphore() noexcept { sem_init(&semaphore_, 0, 0); }
   Semaphore(const Semaphore&) = delete;
   Semaphore& operator=(const Semaphore&) = delete;
-  ~Semaphore() { sem_destroy(&semaphore_); }
 
   // This is safe in a signal handler.
   void post() noexcept { sem_post(&semaphore_); }

@@ -19,8 +19,8 @@
 #include <ranklap/features/samples/options.hpp>
 #include <ranklap/features/samples/sampled_thread.hpp>
 #include <ranklap/system/borrowed_signal.hpp>
-#include <ranklap/system/handler_stacks.hpp>
 #include <ranklap/system/memory_maps.hpp>
+#include <ranklap/system/spare_stacks.hpp>
 
 namespace ranklap::detail {
 
@@ -245,7 +245,7 @@ class CpuSampler final : public Service {
   }
 
   bool borrow_signal(SignalMask blocked) {
-    signal_number_ = signal_.emplace(HandlerStacks::around<take_sample>(), blocked).number();
+    signal_number_ = signal_.emplace(handler_on_spare_stack<take_sample>(), blocked).number();
     if (signal_number_ == 0) {
       signal_.reset();
       note_problem(

@@ -13,7 +13,6 @@
 
 #include <ranklap/base/run_id.hpp>
 #include <ranklap/features/trace/json.hpp>
-#include <ranklap/system/file_ends.hpp>
 #include <ranklap/system/file_systems.hpp>
 
 namespace ranklap::detail {

@@ -37,14 +37,15 @@ class Watchdog final : public Channel {
     if (process_.is_needed || is_watched || thread_->monitor.has_initialised_mpi()) {
       wake();
     } else if (is_process_of_run_command()) {
-      SignalHandlers::install(SignalHandlers::Coverage::only_sigusr1);
+      SignalHandlers::install(SignalHandlers::Interception::only_sigusr1);
     }
   }
 
   void wake() override {
     if (state_ != State::asleep) return;  // An annotated operator new may come back here.
     state_ = State::awake;
-    const AllSignalsBlocker blocker;  // A handler would wait for a thread that has yet to start.
+    const SignalBlocker blocker{
+        all_signals};  // A handler would wait for a thread that has yet to start.
     SaveRequests& requests = SaveRequests::get();
     requests.grace = grace_;
     requests.timeout = timeout_;

@@ -13,8 +13,8 @@
 
 #include <cstdint>
 
-#include <ranklap/system/borrowed_signal.hpp>
 #include <ranklap/system/proc.hpp>
+#include <ranklap/system/signal_functions.hpp>
 #include <ranklap/system/spare_stacks.hpp>
 #include <ranklap/system/time.hpp>
 
@@ -40,7 +40,7 @@ inline void close_streams_after_death() noexcept {
     return 0;
   };
   char* const stack = map_stack(small_stack_size);
-  const AllSignalsBlocker blocker;
+  const SignalBlocker blocker{all_signals};
   if (stack != nullptr)
     ::clone(outlive, stack + small_stack_size, CLONE_VM,
             reinterpret_cast<void*>(std::intptr_t{::getpid()}));

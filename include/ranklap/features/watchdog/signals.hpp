@@ -12,55 +12,55 @@
 #include <cstdint>
 
 #include <ranklap/features/watchdog/hydra_status.hpp>
-#include <ranklap/system/borrowed_signal.hpp>
 #include <ranklap/system/environment.hpp>
 #include <ranklap/system/interruptions.hpp>
 #include <ranklap/system/mutex.hpp>
 #include <ranklap/system/save_requests.hpp>
+#include <ranklap/system/signal_functions.hpp>
 #include <ranklap/system/spare_stacks.hpp>
 
 namespace ranklap::detail {
 
-// ranklap's handler for a signal stands in front of the program's own action, which it "covers".
-// The wrapper of sigaction shows the program only the covered action. A call that passes by the
-// wrapper can install a handler in front of ranklap's, and call ranklap's from it. Covering that
-// one too must not make a cycle, so ranklap has a few handlers, or "layers", each with its covered
-// action.
+// ranklap's handler intercepts a signal, and chains to the action that it has replaced. The wrapper
+// of sigaction shows the program only that chained action. A call that passes by the wrapper can
+// install a handler in front of ranklap's, and call ranklap's from it. Intercepting that one too
+// must not make a cycle, so ranklap has a few numbered handlers, each with its own chained action.
 class SignalHandlers {
  public:
-  enum class Coverage { none, only_sigusr1, all_but_default_crashes, all };
+  enum class Interception { none, only_sigusr1, all_but_default_crashes, all };
 
   // Puts ranklap's handlers on top where they should be and are not.
-  static void install(Coverage coverage) noexcept {
+  static void install(Interception interception) noexcept {
     SaveRequests::get();
     if (owner_.exchange(::getpid()) == 0) {
       is_under_hydra_ = !env_variable("MPI_LOCALNRANKS").empty();
       // A forked child has no watchdog, so it gets the program's own signal actions back.
       pthread_atfork(nullptr, nullptr, remove);
     }
-    coverage_ = coverage;
+    interception_ = interception;
     refresh();
   }
 
   // This has an effect only between install(all_but_default_crashes) and remove().
-  static void cover_default_crashes() noexcept {
-    Coverage expected = Coverage::all_but_default_crashes;
-    coverage_.compare_exchange_strong(expected, Coverage::all);
+  static void intercept_default_crashes() noexcept {
+    Interception expected = Interception::all_but_default_crashes;
+    interception_.compare_exchange_strong(expected, Interception::all);
   }
 
-  // Covers the actions that the program has set without passing through the wrapper.
+  // Intercepts the actions that the program has set without passing through the wrapper.
   static void refresh() noexcept {
-    if (coverage_ == Coverage::none) return;
+    if (interception_ == Interception::none) return;
     for (const WatchedSignal& signal : watched_signals) {
-      if (needs_cover(signal, SignalActions::get(signal.number))) locked([&] { cover(signal); });
+      if (should_intercept(signal, SignalActions::get(signal.number)))
+        locked([&] { intercept(signal); });
     }
   }
 
   // This is async-signal-safe, so a forked child may call it.
   static void remove() noexcept {
-    if (coverage_.exchange(Coverage::none) == Coverage::none) return;
+    if (interception_.exchange(Interception::none) == Interception::none) return;
     locked([] {
-      for (const WatchedSignal& signal : watched_signals) uncover(signal);
+      for (const WatchedSignal& signal : watched_signals) restore(signal);
     });
   }
 
@@ -70,20 +70,21 @@ class SignalHandlers {
     if (!is_watching(number)) return call();
     const WatchedSignal& signal = watched_signals[index_of_signal(number)];
     locked([&] {
-      uncover(signal);
+      restore(signal);
       call();
       // A handler that restores the default action is about to let the crash happen that was saved.
       const bool is_saved = signal.kind == SignalKind::crashes &&
                             SaveRequests::get().unresolved_faults > 0 &&
                             !is_function(SignalActions::get(number));
-      if (!is_saved) cover(signal);
+      if (!is_saved) intercept(signal);
     });
   }
 
-  // Replaces an action that sigaction has returned by the one that it covers, if it is ranklap's.
-  static void show_covered(int number, SignalAction& action) noexcept {
-    if (is_watching(number) && layer_of(action) < max_layers)
-      locked([&] { action = covered_by(watched_signals[index_of_signal(number)], action); });
+  // Replaces an action that sigaction has returned by the one that it chains to, if it is
+  // ranklap's.
+  static void show_chained(int number, SignalAction& action) noexcept {
+    if (is_watching(number) && index_of_handler(action) < max_handlers)
+      locked([&] { action = chained_action(watched_signals[index_of_signal(number)], action); });
   }
 
   // MPI_Abort ends the process without a signal, so its wrapper asks for the save.
@@ -98,10 +99,10 @@ class SignalHandlers {
 
  private:
   using Handler = void (*)(int, siginfo_t*, void*);
-  static constexpr std::size_t max_layers = 4;
+  static constexpr std::size_t max_handlers = 4;
 
-  struct Layers {
-    std::array<SignalAction, max_layers> covered;
+  struct Chain {
+    std::array<SignalAction, max_handlers> actions;
     std::size_t count;
   };
 
@@ -110,7 +111,7 @@ class SignalHandlers {
     const WatchedSignal& signal;
     siginfo_t* info;
     void* context;
-    SignalAction covered{};
+    SignalAction chained{};
     bool on_top = false;       // It is false if the program's handler has called this one.
     bool has_context = false;  // It is false if the program has put the handler back with signal().
   };
@@ -119,81 +120,81 @@ class SignalHandlers {
   template <class Work>
   static void locked(const Work& work) noexcept {
     if (owner_ != ::getpid()) return work();
-    const AllSignalsBlocker blocker;
+    const SignalBlocker blocker{all_signals};
     const Lock lock{mutex_};
     work();
   }
 
   // A child of vfork shares this memory, but has its own actions.
   static bool is_watching(int number) {
-    return coverage_ != Coverage::none &&
+    return interception_ != Interception::none &&
            watched_signals[index_of_signal(number)].number == number && owner_ == ::getpid();
   }
 
-  static Layers& layers_of(const WatchedSignal& signal) {
-    return layers_[index_of_signal(signal.number)];
+  static Chain& chain_of(const WatchedSignal& signal) {
+    return chains_[index_of_signal(signal.number)];
   }
 
-  static bool needs_cover(const WatchedSignal& signal, const SignalAction& current) {
-    const Coverage coverage = coverage_;
-    if (coverage == Coverage::none || layer_of(current) < max_layers ||
+  static bool should_intercept(const WatchedSignal& signal, const SignalAction& current) {
+    const Interception interception = interception_;
+    if (interception == Interception::none || index_of_handler(current) < max_handlers ||
         current.sa_handler == SIG_IGN)
       return false;
-    if (coverage == Coverage::only_sigusr1) return signal.kind == SignalKind::asks_for_save;
+    if (interception == Interception::only_sigusr1) return signal.kind == SignalKind::asks_for_save;
     if (is_function(current)) return signal.kind != SignalKind::time_limit;
-    return coverage == Coverage::all || signal.kind != SignalKind::crashes;
+    return interception == Interception::all || signal.kind != SignalKind::crashes;
   }
 
-  static void cover(const WatchedSignal& signal) {
+  static void intercept(const WatchedSignal& signal) {
     const SignalAction current = SignalActions::get(signal.number);
-    if (!needs_cover(signal, current)) return;
-    Layers& layers = layers_of(signal);
-    std::size_t layer = 0;
-    while (layer < layers.count && layers.covered[layer].sa_handler != current.sa_handler) ++layer;
-    if (layer == max_layers) return;
-    layers.covered[layer] = current;
-    layers.count = std::max(layers.count, layer + 1);
+    if (!should_intercept(signal, current)) return;
+    Chain& chain = chain_of(signal);
+    std::size_t index = 0;
+    while (index < chain.count && chain.actions[index].sa_handler != current.sa_handler) ++index;
+    if (index == max_handlers) return;
+    chain.actions[index] = current;
+    chain.count = std::max(chain.count, index + 1);
     SignalAction mine = current;  // The program's mask and restart setting are kept.
     const int kept = is_function(current)
                          ? current.sa_flags & (SA_RESTART | SA_NODEFER | SA_ONSTACK)
                          : SA_RESTART | SA_ONSTACK;
     mine.sa_flags = kept | SA_SIGINFO | (signal.number == SIGSEGV ? SA_ONSTACK : 0);
-    mine.sa_sigaction = handler_of(layer);
+    mine.sa_sigaction = handler_at(index);
     SignalActions::replace(signal.number, current, mine);
   }
 
-  static SignalAction covered_by(const WatchedSignal& signal, const SignalAction& mine) {
-    SignalAction own = layers_of(signal).covered[layer_of(mine)];
+  static SignalAction chained_action(const WatchedSignal& signal, const SignalAction& mine) {
+    SignalAction own = chain_of(signal).actions[index_of_handler(mine)];
     // siginterrupt changes this flag without passing through the wrapper.
     if (is_function(own))
       own.sa_flags = (own.sa_flags & ~SA_RESTART) | (mine.sa_flags & SA_RESTART);
     return own;
   }
 
-  static void uncover(const WatchedSignal& signal) {
+  static void restore(const WatchedSignal& signal) {
     const SignalAction mine = SignalActions::get(signal.number);
-    const std::size_t layer = layer_of(mine);
-    if (layer == max_layers) return;
-    SignalActions::set(signal.number, covered_by(signal, mine));
-    if (Layers& layers = layers_of(signal); layer + 1 == layers.count) --layers.count;
+    const std::size_t index = index_of_handler(mine);
+    if (index == max_handlers) return;
+    SignalActions::set(signal.number, chained_action(signal, mine));
+    if (Chain& chain = chain_of(signal); index + 1 == chain.count) --chain.count;
   }
 
-  template <std::size_t layer>
+  template <std::size_t index>
   static void handler(int number, siginfo_t* info, void* context) {
     Delivery delivery{watched_signals[index_of_signal(number)], info, context};
     locked([&] {
       const SignalAction installed = SignalActions::get(number);
-      delivery.covered = layers_of(delivery.signal).covered[layer];
-      delivery.on_top = layer_of(installed) == layer;
+      delivery.chained = chain_of(delivery.signal).actions[index];
+      delivery.on_top = index_of_handler(installed) == index;
       delivery.has_context = delivery.on_top && (installed.sa_flags & SA_SIGINFO) != 0;
       if (delivery.on_top &&
-          (static_cast<unsigned>(delivery.covered.sa_flags) & SA_RESETHAND) != 0 &&
-          is_function(delivery.covered)) {
+          (static_cast<unsigned>(delivery.chained.sa_flags) & SA_RESETHAND) != 0 &&
+          is_function(delivery.chained)) {
         SignalActions::set(number, action_with(SIG_DFL));
-        if (delivery.signal.kind != SignalKind::crashes) cover(delivery.signal);
+        if (delivery.signal.kind != SignalKind::crashes) intercept(delivery.signal);
       }
     });
-    if (is_function(delivery.covered) && !is_cleanup_of_script(delivery) &&
+    if (is_function(delivery.chained) && !is_cleanup_of_script(delivery) &&
         !has_no_room_for_handler(delivery)) {
       save_and_call_handler(delivery);
     } else if (delivery.on_top || delivery.signal.kind == SignalKind::crashes) {
@@ -206,15 +207,15 @@ class SignalHandlers {
 
   // A shell with a trap on EXIT has one handler for all fatal signals, which would end it.
   static bool is_cleanup_of_script(const Delivery& delivery) {
-    return coverage_ == Coverage::only_sigusr1 &&
-           delivery.covered.sa_handler == SignalActions::get(SIGILL).sa_handler;
+    return interception_ == Interception::only_sigusr1 &&
+           delivery.chained.sa_handler == SignalActions::get(SIGILL).sa_handler;
   }
 
   // Returns whether the kernel would have ended the process, because the program's handler has not
   // asked for a signal stack and the thread's own has overflowed.
   static bool has_no_room_for_handler(const Delivery& delivery) {
     if (delivery.signal.number != SIGSEGV || !delivery.has_context ||
-        (delivery.covered.sa_flags & SA_ONSTACK) != 0 || room_on_signal_stack() == SIZE_MAX)
+        (delivery.chained.sa_flags & SA_ONSTACK) != 0 || room_on_signal_stack() == SIZE_MAX)
       return false;
     const auto& context = *static_cast<const ucontext_t*>(delivery.context);
     return !can_grow_stack_at(registers_of(context)[stack_pointer_register]);
@@ -224,7 +225,7 @@ class SignalHandlers {
     if (delivery.signal.kind == SignalKind::crashes && SaveRequests::get().has_listener())
       return handle_recoverable_fault(delivery);
     save_beside_handler(delivery);
-    call_covered(delivery);
+    call_chained(delivery);
   }
 
   static void handle_default_action(const Delivery& delivery) {
@@ -245,7 +246,7 @@ class SignalHandlers {
       });
       if (is_under_hydra_ && signal.kind != SignalKind::crashes) close_streams_after_death();
     }
-    if (owner_ == ::getpid()) coverage_ = Coverage::none;
+    if (owner_ == ::getpid()) interception_ = Interception::none;
     locked([&] { SignalActions::set(signal.number, action_with(SIG_DFL)); });
     // The signal is delivered on return, so a core file shows where the fault was.
     if (delivery.on_top) raise(signal.number);
@@ -260,8 +261,8 @@ class SignalHandlers {
     if (saves_first) save_tentatively(delivery);
     // If the handler aborts, a small signal stack has no room for a second signal's frame.
     if (saves_first && number != SIGABRT && room_on_signal_stack() < small_stack_size / 8)
-      locked([] { uncover(watched_signals[index_of_signal(SIGABRT)]); });
-    call_covered(delivery);
+      locked([] { restore(watched_signals[index_of_signal(SIGABRT)]); });
+    call_chained(delivery);
     // If the handler returns from abort(), that function ends the process itself.
     const bool has_recovered = number != SIGABRT && has_programs_handler(delivery.signal);
     if (has_recovered && saves_first) requests.note_recovery();
@@ -270,7 +271,7 @@ class SignalHandlers {
 
   static bool has_programs_handler(const WatchedSignal& signal) {
     SignalAction action = SignalActions::get(signal.number);
-    show_covered(signal.number, action);
+    show_chained(signal.number, action);
     return is_function(action);
   }
 
@@ -304,12 +305,12 @@ class SignalHandlers {
     save(Interruptions::Entry{context, by, name});
   }
 
-  static void call_covered(const Delivery& delivery) {
-    const SignalAction& covered = delivery.covered;
-    if ((covered.sa_flags & SA_SIGINFO) != 0) {
-      covered.sa_sigaction(delivery.signal.number, delivery.info, delivery.context);
+  static void call_chained(const Delivery& delivery) {
+    const SignalAction& chained = delivery.chained;
+    if ((chained.sa_flags & SA_SIGINFO) != 0) {
+      chained.sa_sigaction(delivery.signal.number, delivery.info, delivery.context);
     } else {
-      covered.sa_handler(delivery.signal.number);
+      chained.sa_handler(delivery.signal.number);
     }
   }
 
@@ -318,15 +319,15 @@ class SignalHandlers {
     return registers_of(*static_cast<const ucontext_t*>(delivery.context)).back();
   }
 
-  static Handler handler_of(std::size_t layer) {
-    return std::array<Handler, max_layers>{handler<0>, handler<1>, handler<2>, handler<3>}[layer];
+  static Handler handler_at(std::size_t index) {
+    return std::array<Handler, max_handlers>{handler<0>, handler<1>, handler<2>, handler<3>}[index];
   }
 
-  // Returns the layer that a handler belongs to, or max_layers if it is not one of ranklap's.
-  static std::size_t layer_of(const SignalAction& action) {
-    std::size_t layer = 0;
-    while (layer < max_layers && action.sa_sigaction != handler_of(layer)) ++layer;
-    return layer;
+  // Returns the index of a handler, or max_handlers if it is not one of ranklap's.
+  static std::size_t index_of_handler(const SignalAction& action) {
+    std::size_t index = 0;
+    while (index < max_handlers && action.sa_sigaction != handler_at(index)) ++index;
+    return index;
   }
 
   static bool is_function(const SignalAction& action) {
@@ -334,10 +335,10 @@ class SignalHandlers {
   }
 
   static inline std::atomic<pid_t> owner_{0};  // the process that has installed the handlers
-  static inline std::atomic<Coverage> coverage_{Coverage::none};
+  static inline std::atomic<Interception> interception_{Interception::none};
   static inline std::atomic<bool> is_under_hydra_{false};
-  static inline Mutex mutex_;  // It guards layers_, and every change of a watched signal's action.
-  static inline std::array<Layers, watched_signals.size()> layers_{};
+  static inline Mutex mutex_;  // It guards chains_, and every change of a watched signal's action.
+  static inline std::array<Chain, watched_signals.size()> chains_{};
 };
 
 }  // namespace ranklap::detail

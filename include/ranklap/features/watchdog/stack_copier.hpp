@@ -151,7 +151,7 @@ class StackCopier {
   LoadedModule identified(LoadedModule module, bool is_deleted) const {
     module.build_id = build_id_at(memory_, module.start).text();
     if (module.build_id.empty() && !is_deleted) {
-      const FileStatus status = cached_status(module.path);
+      const FileStatus status = cached_status(module.path.c_str());
       module.size = status.size;
       module.modified_unix_ns = status.modified_unix_ns;
     }

@@ -46,10 +46,10 @@ class WatchdogThread : public std::enable_shared_from_this<WatchdogThread> {
   // MPI_Init may install its handlers for crashes only over the default action. Where the wrapper
   // of sigaction cannot hide ranklap's from it, they come afterwards.
   void install_handlers() const {
-    using Coverage = SignalHandlers::Coverage;
+    using Interception = SignalHandlers::Interception;
     SignalHandlers::install(!SignalActions::are_wrapped() && monitor.is_before_mpi_init()
-                                ? Coverage::all_but_default_crashes
-                                : Coverage::all);
+                                ? Interception::all_but_default_crashes
+                                : Interception::all);
   }
 
   ProgressMonitor monitor;  // While the thread runs, no other thread changes this.
@@ -73,7 +73,7 @@ class WatchdogThread : public std::enable_shared_from_this<WatchdogThread> {
       Nanoseconds sleep_ns = 0;
       guarded([&] { sleep_ns = monitor.poll(); });
       if (!SignalActions::are_wrapped() && !monitor.is_before_mpi_init())
-        SignalHandlers::cover_default_crashes();
+        SignalHandlers::intercept_default_crashes();
       SignalHandlers::refresh();
       // Programs mostly install their own handlers early, so look for those often at first.
       const Nanoseconds check_handlers =

@@ -181,7 +181,7 @@ class ThreadInspector {
           concat({"/proc/thread-self/fd/", static_cast<int>(call.arguments[0])});
       PathBuffer target;
       thread.file = valid_utf8(link_target(link.c_str(), target));
-      thread.is_regular_file = cached_status(link, STATX_TYPE).is_regular;
+      thread.is_regular_file = cached_status(link.c_str(), STATX_TYPE).is_regular;
     } else if (info->file == FileArgument::second_is_path) {
       std::array<char, PATH_MAX> path{};
       copier_.memory().read(path.data(), path.size() - 1, call.arguments[1]);
