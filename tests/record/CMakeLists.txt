@@ -1,6 +1,6 @@
 ranklap_add_program(clock_check SOURCES clock_check.cpp LINK ranklap_headers)
 ranklap_add_doctest(sampler_test SOURCES sampler_test.cpp kernels_test.cpp names_test.cpp
-  memory_maps_test.cpp NO_TSAN)
+  memory_maps_test.cpp spare_stacks_test.cpp NO_TSAN)
 
 ranklap_add_program(measured SOURCES measured.cpp LINK ranklap::mpi MPI ASAN TSAN)
 

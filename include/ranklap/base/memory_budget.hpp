@@ -18,15 +18,15 @@ namespace ranklap::detail {
 // A request is granted if the total then stays within this many eighths of the limit. So at least a
 // quarter of the limit is always left for building a report.
 enum class Priority : unsigned {
-  low = 3,     // This is for buffers that also work when they are smaller.
-  normal = 4,  // This is for anything new that the program asks to have recorded.
-  high = 6,    // This is for what it takes to go on with the things that are recorded already.
+  low = 3,     // buffers that also work when they are smaller
+  normal = 4,  // anything new that the program asks to have recorded
+  high = 6,    // what it takes to go on with the things that are recorded already
 };
 
 // These are the things, other than new paths, that are left out when there is no room for them. The
 // numbers cross the runtime's table, so a new one goes at the end.
 enum class Dropped : unsigned {
-  nothing,  // The request was for a cache, or the caller reports the loss itself.
+  nothing,  // a cache, or a loss that the caller reports itself
   thread_region,
   metadata,
   channel,
@@ -108,7 +108,7 @@ class MemoryBudget {
     return limit() / 8 * static_cast<unsigned>(priority);
   }
 
-  std::atomic<std::size_t> limit_{std::size_t{512} << 20U};  // This is the option's default.
+  std::atomic<std::size_t> limit_{std::size_t{512} << 20U};  // the option's default
   std::atomic<std::size_t> used_{0};
   std::array<std::atomic<std::uint64_t>, dropped_kinds> dropped_{};
 };

@@ -71,16 +71,16 @@ class ProblemList {
  public:
   // The scope of a problem says which reports show it.
   using Scope = std::uint64_t;
-  static constexpr Scope whole_process = 1;      // Every later report shows it.
-  static constexpr Scope while_recording = 2;    // Managers that were running at the time show it.
-  static constexpr Scope no_scope = UINT64_MAX;  // No problem has this scope.
+  static constexpr Scope whole_process = 1;      // shown by every later report
+  static constexpr Scope while_recording = 2;    // shown by the managers running at the time
+  static constexpr Scope no_scope = UINT64_MAX;  // matches no problem
 
   struct Entry {
-    std::atomic<Scope> scope{unused};  // It is released after `kind` and `message` are set.
+    std::atomic<Scope> scope{unused};  // released after `kind` and `message` are set
     std::atomic<std::uint64_t> count{0};
     std::string_view kind;
     std::string_view message;
-    char* text = nullptr;  // This is the memory of `kind` and `message`.
+    char* text = nullptr;  // the memory of `kind` and `message`
     Entry* next = nullptr;
   };
 
@@ -178,7 +178,7 @@ class ProblemList {
     return entry;
   }
 
-  Entry out_of_memory_;  // This one exists from the start, since it cannot be made when needed.
+  Entry out_of_memory_;  // made ahead, since it cannot be made when needed
   std::atomic<Entry*> first_{&out_of_memory_};
   std::atomic<Scope> next_scope_{being_written + 1};
 };

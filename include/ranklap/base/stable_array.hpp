@@ -75,7 +75,7 @@ class StableArray {
     }
   }
 
-  mutable T first_[std::size_t{1} << FirstBits]{};  // Even a const array has mutable elements.
+  mutable T first_[std::size_t{1} << FirstBits]{};  // mutable as the later segments are
   std::array<std::atomic<T*>, 32 - FirstBits> segments_{};
 };
 

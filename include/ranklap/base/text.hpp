@@ -62,7 +62,7 @@ class Numeral {
   std::string_view text() const { return {&text_[first_], size_}; }
 
  private:
-  std::array<char, 320> text_;  // The largest double has 309 digits.
+  std::array<char, 320> text_;  // room for the largest double's 309 digits
   std::size_t first_ = 0;
   std::size_t size_ = 0;
 };
@@ -163,7 +163,6 @@ inline std::optional<int> parse_integer(std::string_view text) {
   return value;
 }
 
-// Formats `value` with exactly `decimals` digits after the point.
 inline std::string fixed(double value, unsigned decimals) {
   return concat({Numeral{value, decimals}.text()});
 }

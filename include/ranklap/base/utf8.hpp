@@ -13,7 +13,7 @@ namespace ranklap::detail {
 
 struct CodePoint {
   std::uint32_t value;
-  std::size_t size;  // This is 0 if the bytes are not valid UTF-8.
+  std::size_t size;  // 0 if the bytes are not valid UTF-8
 };
 
 inline CodePoint first_code_point(std::string_view text) {

@@ -17,10 +17,10 @@ namespace ranklap::detail {
 
 // A CallSite is never freed.
 struct CallSite : StoredName {
-  Site own_site;  // A wrapper enters this in place of `wrapper_site`.
+  Site own_site;  // entered in place of `wrapper_site`
   const Site* wrapper_site;
   std::uint64_t return_address;
-  const CodeMapping* mapping;  // It is null if it could not be found.
+  const CodeMapping* mapping;  // null if it could not be found
   bool is_in_binding;
   CallSite* next;
 };
@@ -121,7 +121,7 @@ class CallSites {
   Names& names_;
   CodeMappings& mappings_;
   std::array<Bucket, 1021> buckets_{};
-  Mutex mutex_;  // It guards the rest, and additions to the buckets.
+  Mutex mutex_;  // guards the rest, and additions to the buckets
   Arena arena_;
   std::uint32_t count_ = 0;
 };

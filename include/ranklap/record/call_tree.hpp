@@ -47,14 +47,14 @@ struct Name : Label {};
 // A site is the static record of one annotation with a literal name.
 struct Site {
   Label label;
-  const Name* name;  // It is null until the annotation first runs.
+  const Name* name;  // null until the annotation first runs
 };
 
 // This is the site of a RANKLAP_FUNCTION, whose label is __func__. The rest tells it apart from
 // other functions of that name, and is read once.
 struct FunctionSite : Site {
-  const char* signature;  // This is __PRETTY_FUNCTION__.
-  const char* place;      // This is "FILE:LINE".
+  const char* signature;  // __PRETTY_FUNCTION__
+  const char* place;      // "FILE:LINE"
 };
 
 // These are the bits of Node::slow_exit. From exit_first_sink upwards, there is one bit for each
@@ -82,15 +82,15 @@ struct Node {
   Ticks shortest;
   Ticks longest;
   std::uint64_t calls;
-  std::uint32_t slow_exit;      // It is 0 if closing the open call only needs to stop the timer.
-  std::uint32_t calls_to_skip;  // It counts the calls that overhead= will leave untimed.
+  std::uint32_t slow_exit;      // 0 if closing the open call only needs to stop the timer
+  std::uint32_t calls_to_skip;  // left untimed by overhead=
   std::uint64_t untimed_calls;
 };
 
 struct Lane {
   Node* current;
   Node** guess;
-  const void* owner;  // This is this_thread() of the thread that records into the lane.
+  const void* owner;  // this_thread() of the thread that records into the lane
 };
 
 template <class... Number>

@@ -15,10 +15,9 @@
 
 namespace ranklap::detail {
 
-// A SampledPlace says where a thread was.
 struct SampledPlace {
-  const PathNode* node;        // It is null on a thread that has no lane.
-  const CodeMapping* mapping;  // It is null if the address was left out.
+  const PathNode* node;        // null on a thread that has no lane
+  const CodeMapping* mapping;  // null if the address was left out
   std::uint64_t address;
   bool is_main_thread;
 
@@ -28,14 +27,14 @@ struct SampledPlace {
   }
 };
 
-// This is a snapshot's copy of the table's numbers.
+// CpuSampleTotals is a snapshot's copy of the table's numbers.
 struct CpuSampleTotals {
   struct Total {
     std::uint64_t count;
     std::uint64_t cpu_ns;
   };
 
-  std::vector<Total> of_places;  // It is indexed as the table is.
+  std::vector<Total> of_places;  // indexed as the table is
   std::uint64_t process_cpu_ns = 0;
 
   // Adds earlier totals if `sign` is +1, and subtracts them if it is -1.
@@ -101,7 +100,7 @@ class CpuSampleTable {
     SampledPlace place;
     std::uint64_t count;
     std::uint64_t cpu_ns;
-    std::uint32_t next;  // This is the next entry of the same bucket, or 0.
+    std::uint32_t next;  // the next entry of the same bucket, or 0
   };
 
   // Returns 0 if the place is new and the table has `limit` entries. Two threads may both add one

@@ -141,7 +141,7 @@ class FunctionName {
 
   std::array<char, 512> text_{};
   std::size_t size_ = 0;
-  bool is_unnamed_ = false;  // The innermost scope has no name, as a lambda's class has none.
+  bool is_unnamed_ = false;  // of the innermost scope, such as a lambda's class
 };
 
 // Returns the label with at most `limit` bytes. The cut does not split a UTF-8 character.

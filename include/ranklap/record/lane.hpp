@@ -34,23 +34,23 @@ struct CountTotal {
   CountTotal* next;
 };
 
-// This holds the data that few nodes need, so it is allocated on demand.
+// NodeExtra holds the data that few nodes need, so it is allocated on demand.
 struct NodeExtra {
   Sampler sampler;
-  std::atomic<MetricTotal*> totals;  // The elements of both lists are published with release.
+  std::atomic<MetricTotal*> totals;  // both lists published with release
   std::atomic<CountTotal*> counts;
-  UsageTotals usage;         // Each of its numbers is written and read with relaxed order.
-  PathNode* measured_outer;  // This is the next measured path around the open call, or null.
+  UsageTotals usage;         // written and read with relaxed order
+  PathNode* measured_outer;  // the next measured path around the open call, or null
 };
 
 struct PathNode : Node {
-  std::uint32_t index;  // Nodes are numbered by first visit, from 0 for the root.
-  std::uint32_t depth;  // It is 1 for a region with no parent.
+  std::uint32_t index;  // by first visit, from 0 for the root
+  std::uint32_t depth;  // 1 for a region with no parent
   Ticks created;
   PathNode* previous;
   PathNode* chain;
-  const SinkSet* sinks;           // These are the sinks that slow_exit's bits refer to.
-  std::atomic<NodeExtra*> extra;  // It is published with a release store.
+  const SinkSet* sinks;           // the sinks that slow_exit's bits refer to
+  std::atomic<NodeExtra*> extra;  // published with a release store
   ScopeEnd scope_end;
 
   // Returns when the open call's scope ended on another thread, or ScopeEnd::not_ended.
@@ -68,7 +68,8 @@ struct PathNode : Node {
   }
 };
 
-// This slot keeps what the innermost region is waiting for, in case a snapshot finds it open.
+// A PendingCallSlot keeps what the innermost region is waiting for, in case a snapshot finds it
+// open.
 class PendingCallSlot {
  public:
   void set(const Node& node, const PendingCall& pending) noexcept {
@@ -209,26 +210,26 @@ class ThreadLane : public Lane {
   }
 
   Recorder& recorder;
-  const int number;            // The main thread's lane is 0, and the others count up from 1.
-  ThreadLane* next = nullptr;  // It is set once, before the lane joins the recorder's list.
-  long os_thread = 0;  // It changes when a new thread reuses the lane. The watchdog reads it too.
+  const int number;            // 0 for the main thread
+  ThreadLane* next = nullptr;  // set once, before the lane joins the recorder's list
+  long os_thread = 0;          // of the latest owner; read by the watchdog too
   PendingCallSlot pending_call;
-  std::size_t extra_count = 0;  // These two say how large a snapshot of the lane is.
+  std::size_t extra_count = 0;  // these two for the size of a snapshot
   std::size_t count_totals = 0;
   // It is set for good once a scope of this lane has ended on another thread.
   std::atomic<bool> has_moved_scopes{false};
   // These are set for good too. With the second, some paths stand for another thread's regions.
   std::atomic<bool> was_openmp_worker{false};
   std::atomic<bool> has_joined_team{false};
-  std::atomic<RetiredRecord*> retired_records{nullptr};  // See channels/lane_records.hpp.
+  std::atomic<RetiredRecord*> retired_records{nullptr};  // see channels/lane_records.hpp
 
   // The rest belongs to the owning thread.
   ThreadLane* next_free = nullptr;
   bool exiting = false;
-  std::uint64_t overflow_depth = 0;  // It counts the regions open inside an overflow node.
+  std::uint64_t overflow_depth = 0;  // regions open inside an overflow node
   TeamRecord* team = nullptr;
   LaneUsage* usage = nullptr;
-  Ticks shortest_measured_call = 0;  // A path is measured while its mean call is this long.
+  Ticks shortest_measured_call = 0;  // the least mean call of a measured path
 
  private:
   StoredName nameless_{};

@@ -20,7 +20,7 @@ inline std::uint32_t hash_of(const Label& label) noexcept {
 // Every Name is in fact a StoredName. Its text is followed by a NUL.
 struct StoredName : Name {
   std::uint32_t text_hash;
-  std::uint32_t id;  // Names are numbered from 0, for sinks that keep a record for each.
+  std::uint32_t id;  // from 0, for sinks that keep a record for each name
   StoredName* chain;
   // This is the latest site that was given this name, or null. Only its address is ever used.
   mutable const Site* site;

@@ -69,15 +69,15 @@ class TeamRecord {
   }
 
   ThreadLane& lane;
-  TeamRecord* next = nullptr;  // Each of these two is set once, before the record joins a list.
+  TeamRecord* next = nullptr;  // each set once, before the record joins its list
   TeamRecord* next_initial = nullptr;
   std::atomic<TeamPosition> position{initial_position};
-  std::atomic<bool> starts_teams{false};  // Its thread, an initial one, has been seen in a team.
+  std::atomic<bool> starts_teams{false};  // an initial thread that has been seen in a team
 
   // The rest belongs to the lane's thread.
   alignas(64) bool is_listed_as_initial = false;
-  const PathNode* origin = nullptr;  // This was open where the thread's last team began.
-  PathNode* own_origin = nullptr;    // This is the same path in the thread's own lane.
+  const PathNode* origin = nullptr;  // open where the thread's last team began
+  PathNode* own_origin = nullptr;    // the same path in the thread's own lane
   PathNode* last_outermost = nullptr;
 
  private:
@@ -94,7 +94,7 @@ class TeamRecord {
     return acquire(node.net_ticks) < 0 || acquire(node.slow_exit) == exit_untimed;
   }
 
-  alignas(64) std::atomic<int> deepest_{0};  // This is the level of the last entry.
+  alignas(64) std::atomic<int> deepest_{0};  // the level of the last entry
   std::array<Latest, levels> latest_{};
 };
 
@@ -273,7 +273,7 @@ class OpenMpTeams {
   const ProblemLog& log_;
   std::atomic<TeamRecord*> all_{nullptr};
   std::atomic<TeamRecord*> initial_{nullptr};
-  std::atomic<const TeamRecord*> chosen_{nullptr};  // Workers last took this for their team's.
+  std::atomic<const TeamRecord*> chosen_{nullptr};  // last taken by workers for their team's
 };
 
 }  // namespace ranklap::detail

@@ -18,16 +18,16 @@
 namespace ranklap::detail {
 
 struct SamplingPolicy {
-  double share = 0;      // Timing a path may cost this share of the path's own time.
-  double read_cost = 0;  // This is the cost of one clock read, in ticks.
+  double share = 0;      // of a path's own time, that timing it may cost
+  double read_cost = 0;  // the cost of one clock read, in ticks
   Ticks whole_read_cost = 0;
 };
 
 // These sums cover the whole run, so the difference of two snapshots describes the time between.
 struct SampleSums {
-  double weight = 0;    // This is the number of untimed calls that the timed ones stand for.
-  double ticks = 0;     // This is their estimated time.
-  double variance = 0;  // This is the variance of `ticks`.
+  double weight = 0;    // the number of untimed calls that the timed ones stand for
+  double ticks = 0;     // their estimated time
+  double variance = 0;  // the variance of `ticks`
 };
 
 class Sampler {
@@ -77,7 +77,7 @@ class Sampler {
 
   struct Batch {
     int calls = 0;
-    Ticks sum = 0;  // These two lack the batch's last call.
+    Ticks sum = 0;  // these two without the batch's last call
     Ticks squares = 0;
   };
 
@@ -139,14 +139,14 @@ class Sampler {
   std::uint32_t others_ = 0;     // the untimed calls that each of the batch stands for, in parts
   std::uint32_t gap_scale_ = 0;  // -2^16 / log2(1 - the probability of timing a call)
   Batch batch_;
-  double count_ = 0;  // These three estimate all calls, timed or not.
+  double count_ = 0;  // three estimates for all calls, timed or not
   double sum_ = 0;
   double squares_ = 0;
   std::array<Ticks, 3> longest_{};
   Ticks last_end_ = 0;
   std::uint32_t skipped_ = 0;
   std::uint64_t random_ = 0;
-  std::uint64_t weight_ = 0;  // These three are relaxed, as a node's numbers are.
+  std::uint64_t weight_ = 0;  // these three relaxed, as a node's numbers are
   std::uint64_t ticks_ = 0;
   std::atomic<double> variance_{0};
 };

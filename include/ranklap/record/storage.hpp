@@ -45,7 +45,8 @@ class Arena {
   std::size_t block_size_ = 2048;
 };
 
-// This is a hash table of entries that have `chain` and `hash()`. One thread at a time uses it.
+// A ChainedTable is a hash table of entries that have `chain` and `hash()`. One thread at a time
+// uses it.
 template <class Entry>
 class ChainedTable {
  public:

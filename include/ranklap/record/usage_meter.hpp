@@ -20,15 +20,15 @@ struct LaneUsage {
   UsageReader reader;
   UsageReading last;
   Ticks last_time = 0;
-  std::int64_t last_claimed = 0;  // This is UsageMeter::claimed_growth_ at the last reading.
+  std::int64_t last_claimed = 0;  // UsageMeter::claimed_growth_ at the last reading
   PathNode* innermost = nullptr;
-  unsigned unavailable = 0;      // These resources could not be read, and are not tried again.
-  unsigned timed_resources = 0;  // These two say which reading the costs are for.
+  unsigned unavailable = 0;      // resources that failed, and are not tried again
+  unsigned timed_resources = 0;  // with the next, the reading that the costs are for
   bool timed_with_inherited_peak = false;
-  Ticks least_cost = 0;    // A reading takes this long while its code and data are in the caches.
-  Ticks reading_cost = 0;  // This is a moving average of what the readings really take.
+  Ticks least_cost = 0;    // of a reading whose code and data are in the caches
+  Ticks reading_cost = 0;  // a moving average of what the readings really take
   Ticks spent_on_rare_calls = 0;
-  bool busy = false;  // This keeps out an annotated operator new, and an exit from a handler.
+  bool busy = false;  // keeps out an annotated operator new, and an exit from a handler
 };
 
 class UsageMeter {
@@ -210,7 +210,7 @@ class UsageMeter {
   std::atomic<unsigned> resources_{0};
   // These two are on a line of their own, since every annotation reads the recorder's other data.
   alignas(64) std::atomic<std::int64_t> claimed_growth_{0};
-  std::atomic<int> measuring_lanes_{0};  // These have a measured call open.
+  std::atomic<int> measuring_lanes_{0};  // with a measured call open
 };
 
 }  // namespace ranklap::detail

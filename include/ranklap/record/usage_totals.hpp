@@ -28,8 +28,8 @@ inline constexpr std::array<UsageMetric, 5> usage_metrics = {{
 // A path gets what its thread uses while it is the innermost open path that is being measured.
 struct UsageTotals {
   std::array<std::int64_t, usage_metrics.size()> amounts{};
-  Ticks ticks = 0;  // The amounts were used in this much time.
-  Ticks cost = 0;   // The readings for this path took about this long.
+  Ticks ticks = 0;  // the time in which the amounts were used
+  Ticks cost = 0;   // the estimated time of the readings
 
   // Subtracts if `sign` is -1.
   void add(const UsageTotals& other, int sign = 1) noexcept {

@@ -18,7 +18,7 @@ namespace ranklap::detail {
 
 struct BuildId {
   std::array<unsigned char, 64> bytes{};
-  std::size_t size = 0;  // It is 0 if the file has none.
+  std::size_t size = 0;  // 0 if the file has none
 
   std::string text() const {
     std::string digits;

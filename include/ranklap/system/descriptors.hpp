@@ -77,7 +77,7 @@ inline bool still_has_flags(int opened, int flags) noexcept {
          (::syscall(SYS_fcntl, opened, F_GETFL) & compared) == (flags & compared);
 }
 
-// This says who may read a new file, as far as the umask allows.
+// Readers says who may read a new file, as far as the umask allows.
 enum class Readers { anyone, owner };
 
 // A Descriptor remembers its file's device and inode, and checks them before every use.

@@ -43,12 +43,12 @@ class Identity {
 
   bool is_forked_child() const { return measured_process() != pid; }
 
-  const std::string folder;  // This is the folder that the program started in.
+  const std::string folder;  // where the program started
   const std::string host;
   const std::string program;
   const pid_t pid = ::getpid();
   const Launch launch = read_launch();
-  mutable std::atomic<bool> made_job_folder{false};  // This process created ranklap-%job%.
+  mutable std::atomic<bool> made_job_folder{false};  // ranklap-%job%, by this process
 
  private:
   std::atomic<int> rank_{launch.rank};

@@ -46,7 +46,7 @@ inline bool has_cut_sleep_short(_Unwind_Context* frame,
 
 inline bool may_have_interrupted_allocator() noexcept {
   struct Search {
-    bool is_interrupted = false;  // The frames from here on are those of interrupted code.
+    bool is_interrupted = false;  // from this frame on
     bool was_asleep = false;
     int frames_beyond = -1;  // so many frames have followed one of the allocator's file
     bool is_complete = false;

@@ -52,10 +52,10 @@ inline Registers registers_of(const ucontext_t& /*context*/) noexcept { return {
 #endif
 
 enum class Interrupter {
-  timer,           // This is the signal that the watchdog has asked for.
-  signal,          // This is a signal from elsewhere.
-  signal_unknown,  // So is this, but the registers are those of ranklap's handler.
-  call,            // The thread has called ranklap, and the registers are those of that call.
+  timer,           // the signal that the watchdog has asked for
+  signal,          // a signal from elsewhere
+  signal_unknown,  // the same, with the registers of ranklap's handler
+  call,            // a call of ranklap, with the registers of that call
 };
 
 // Signals are rare, so every access is sequentially consistent.
@@ -101,7 +101,7 @@ class Interruptions {
     std::uint64_t ticket_ = 0;
   };
 
-  // This is the watchdog's copy of an Entry.
+  // Found is the watchdog's copy of an Entry.
   struct Found {
     Registers registers;
     Interrupter by;
@@ -136,8 +136,8 @@ class Interruptions {
   static constexpr std::uint64_t filling_ticket = 1;
 
   struct Slot {
-    std::atomic<std::uint64_t> ticket;  // Each Entry has its own.
-    std::atomic<std::uint64_t> copied;  // This is the last ticket that the watchdog has served.
+    std::atomic<std::uint64_t> ticket;  // unique to an Entry
+    std::atomic<std::uint64_t> copied;  // the last ticket that the watchdog has served
     std::atomic<int> thread;
     std::atomic<Interrupter> by;
     std::atomic<const char*> signal_name;

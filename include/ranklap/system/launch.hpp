@@ -17,21 +17,22 @@
 
 namespace ranklap::detail {
 
-// This says where a launch stands among those that have the same job id, and so the same folder.
+// LaunchOrder says where a launch stands among those that have the same job id, and so the same
+// folder.
 enum class LaunchOrder {
-  first,    // The id was made for this launch.
-  later,    // It was spawned, or is a step of a job that has been requeued.
-  unknown,  // Only the folder can tell.
+  first,    // with an id made for this launch
+  later,    // spawned, or a step of a requeued job
+  unknown,  // left for the folder to tell
 };
 
 struct Launch {
-  std::string job;     // This is what %job% stands for.
-  std::string run_id;  // It differs between launches. base/run_id.hpp has its form.
+  std::string job;     // what %job% stands for
+  std::string run_id;  // unique to the launch; see base/run_id.hpp
   LaunchOrder order = LaunchOrder::unknown;
   int rank = 0;
   int size = 1;
-  bool has_several_programs = false;  // All ranks have the same value.
-  std::string common_folder;          // It is empty unless every rank is known to see it.
+  bool has_several_programs = false;  // the same on all ranks
+  std::string common_folder;          // empty unless every rank is known to see it
 };
 
 // Returns the id of the batch job, without any step, or an empty text if there is none.

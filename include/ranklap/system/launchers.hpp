@@ -28,12 +28,12 @@ namespace ranklap::detail {
 struct LauncherInfo {
   std::optional<int> rank;
   std::optional<int> size;
-  std::string key;  // All ranks of this launch have it, and no other launch in the job does.
-  std::string job;  // This is the launcher's id. Spawned ranks have that of their parents.
-  bool job_is_from_scheduler = false;  // `job` is a Slurm step or a Flux job.
-  bool may_repeat_job = false;         // Another launch may get the same `job`.
-  bool is_spawned = false;             // MPI_Comm_spawn started these ranks.
-  bool has_several_programs = false;   // The launcher says so, and to every rank.
+  std::string key;                     // common to the ranks, and unique in the job
+  std::string job;                     // the launcher's id; for spawned ranks, their parents'
+  bool job_is_from_scheduler = false;  // a Slurm step or a Flux job
+  bool may_repeat_job = false;         // in another launch
+  bool is_spawned = false;             // by MPI_Comm_spawn
+  bool has_several_programs = false;   // only if every rank is told so
   std::string common_folder;           // a temporary folder that every rank is known to see
 };
 
@@ -64,7 +64,7 @@ inline std::string first_namespace(std::string_view name) {
   return std::to_string((number & 0xffff0000U) | 1U);
 }
 
-// This is Open MPI's mpirun, or prterun, on which that of version 5 is built.
+// Reads Open MPI's mpirun, or prterun, on which that of version 5 is built.
 inline std::optional<LauncherInfo> read_open_mpi() {
   const std::string_view name = env_variable("PMIX_NAMESPACE");
   if (env_variable("OMPI_COMM_WORLD_RANK").empty() && name.find('@') == std::string_view::npos)
@@ -211,7 +211,7 @@ inline std::optional<int> pals_size() {
   return header.ranks.entries;
 }
 
-// This is srun, the mpiexec of PALS, LSF's jsrun, or any other launcher that serves PMI or PMIx.
+// Reads srun, the mpiexec of PALS, LSF's jsrun, or any other launcher that serves PMI or PMIx.
 inline LauncherInfo read_other_launcher() {
   LauncherInfo info;
   // Slurm's variables come last, since a batch script's own shell has them too.

@@ -62,7 +62,7 @@ class Mutex {
   static constexpr pthread_t nobody = 0;
 
   std::atomic<pthread_t> owner_{nobody};
-  unsigned extra_locks_ = 0;  // Only the owner uses this.
+  unsigned extra_locks_ = 0;  // used only by the owner
 };
 
 using Lock = std::lock_guard<Mutex>;

@@ -17,8 +17,8 @@ namespace ranklap::detail {
 
 enum class SignalKind {
   terminates,
-  time_limit,     // Some schedulers terminate with it, but programs also use it for their own ends.
-  asks_for_save,  // The program goes on afterwards.
+  time_limit,     // some schedulers' way to terminate, which programs also use for their own ends
+  asks_for_save,  // and lets the program go on
   crashes,
 };
 
@@ -111,7 +111,7 @@ class SaveRequests {
   }
 
   Semaphore wake_up;
-  std::atomic<pid_t> listener{0};  // This is the process whose watchdog is running.
+  std::atomic<pid_t> listener{0};  // the process whose watchdog is running
   std::atomic<Nanoseconds> grace{0};
   std::atomic<Nanoseconds> timeout{0};
   // The watchdog's thread clears these two when it takes a request.
@@ -120,8 +120,8 @@ class SaveRequests {
   std::atomic<int> unresolved_faults{0};
   std::atomic<unsigned> asked{0};
   std::atomic<unsigned> served{0};
-  std::atomic<Nanoseconds> ending_since{0};     // This is when the last possibly fatal signal came.
-  std::atomic<bool> holds_fatal_signal{false};  // A signal that will end the process is held back.
+  std::atomic<Nanoseconds> ending_since{0};  // when the last possibly fatal signal came
+  std::atomic<bool> holds_fatal_signal{false};
 
  private:
   void ask() {
@@ -150,7 +150,7 @@ class SaveRequests {
   }
 
   std::array<std::atomic<Nanoseconds>, watched_signals.size()> last_received_{};
-  std::array<std::atomic<unsigned>, 61> faults_at_{};  // Instructions share these by address.
+  std::array<std::atomic<unsigned>, 61> faults_at_{};  // hashed by instruction
 };
 
 }  // namespace ranklap::detail

@@ -35,7 +35,7 @@ inline const std::optional<struct stat>& inherited_file(int stream) noexcept {
   return files[stream == STDOUT_FILENO ? 0 : 1];
 }
 
-// These are the files that the program has last given to stdout and stderr with dup2.
+// Redirections holds the files that the program has last given to stdout and stderr with dup2.
 class Redirections {
  public:
   // Returns `descriptor`, which is what dup2 has returned. This is async-signal-safe.

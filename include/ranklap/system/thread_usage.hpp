@@ -27,7 +27,7 @@ inline constexpr unsigned cpu = cpu_time | preemptions;
 
 // All of these only rise. Only the peak is the whole process's.
 struct UsageReading {
-  unsigned resources = 0;  // The members for other resources mean nothing.
+  unsigned resources = 0;  // those whose members are valid
   Nanoseconds cpu_ns = 0;
   std::int64_t preemptions = 0;
   std::int64_t peak_bytes = 0;
@@ -36,8 +36,9 @@ struct UsageReading {
   std::int64_t bytes_written = 0;
 };
 
-// This is a file in /proc that a thread reads often. It is kept open, which is several times
-// faster, unless such files already hold a sixteenth of the descriptors that the process may have.
+// An OftenReadFile is a file in /proc that a thread reads often. It is kept open, which is several
+// times faster, unless such files already hold a sixteenth of the descriptors that the process may
+// have.
 class OftenReadFile {
  public:
   using Buffer = std::array<char, 4096>;
@@ -163,7 +164,7 @@ class UsageReader {
 
   OftenReadFile io_{io_path};
   OftenReadFile status_{status_path};
-  std::int64_t own_bytes_read_ = 0;  // Linux counts the reads of these two files too.
+  std::int64_t own_bytes_read_ = 0;  // from these two files, which Linux counts too
   std::int64_t first_peak_ = 0;
   bool may_have_inherited_peak_ = true;
 };

@@ -80,8 +80,7 @@ class SignalHandlers {
     });
   }
 
-  // Replaces an action that sigaction has returned by the one that it chains to, if it is
-  // ranklap's.
+  // If sigaction has returned ranklap's action, this puts the chained one in its place.
   static void show_chained(int number, SignalAction& action) noexcept {
     if (is_watching(number) && index_of_handler(action) < max_handlers)
       locked([&] { action = chained_action(watched_signals[index_of_signal(number)], action); });
@@ -112,8 +111,8 @@ class SignalHandlers {
     siginfo_t* info;
     void* context;
     SignalAction chained{};
-    bool on_top = false;       // It is false if the program's handler has called this one.
-    bool has_context = false;  // It is false if the program has put the handler back with signal().
+    bool on_top = false;       // false if the program's handler has called this one
+    bool has_context = false;  // false if the program has put the handler back with signal()
   };
 
   // No handler can interrupt the thread that has the lock. In a child, its holder may be gone.
@@ -337,7 +336,7 @@ class SignalHandlers {
   static inline std::atomic<pid_t> owner_{0};  // the process that has installed the handlers
   static inline std::atomic<Interception> interception_{Interception::none};
   static inline std::atomic<bool> is_under_hydra_{false};
-  static inline Mutex mutex_;  // It guards chains_, and every change of a watched signal's action.
+  static inline Mutex mutex_;  // guards chains_, and every change of a watched signal's action
   static inline std::array<Chain, watched_signals.size()> chains_{};
 };
 

@@ -32,7 +32,7 @@ struct SystemCallInfo {
   long number;
   const char* name;
   FileArgument file;
-  int timeout_argument = -1;  // The call only polls if this argument is 0.
+  int timeout_argument = -1;  // the one that is 0 if the call only polls
 };
 
 // These are the calls in which a thread may stay for long.
@@ -80,9 +80,9 @@ inline const SystemCallInfo* info_of(const SystemCall& call) {
   return nullptr;
 }
 
-// This is where a thread sleeps, from /proc/self/task/TID/syscall.
+// SleepingThread says where a thread sleeps, from /proc/self/task/TID/syscall.
 struct SleepingThread {
-  std::optional<SystemCall> call;  // It is empty if the thread waits for a page of memory.
+  std::optional<SystemCall> call;  // empty if the thread waits for a page of memory
   std::uint64_t sp = 0;
   std::uint64_t pc = 0;
 };
