@@ -12,8 +12,8 @@ namespace ranklap {
 // Rule says how the values of a metric combine: over a rank's threads, over regions that are shown
 // as one, and over ranks.
 enum class Rule : unsigned char {
-  sum,  // Amounts add up, as bytes sent do.
-  max,  // The highest value holds, as for peak memory.
+  sum,  // as for bytes sent
+  max,  // as for peak memory
 };
 
 namespace detail {
@@ -22,7 +22,6 @@ inline constexpr std::array<std::string_view, 2> rule_names = {"sum", "max"};
 
 inline std::string_view name_of(Rule rule) { return rule_names[rule == Rule::sum ? 0 : 1]; }
 
-// Combines two values of a metric, such as those of two threads.
 template <class Number>
 Number apply(Rule rule, Number first, Number second) {
   return rule == Rule::sum ? first + second : std::max(first, second);

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <pthread.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -210,7 +209,7 @@ class Recorder final : public Recording {
 
   [[gnu::noinline]] void take_lane(ThreadState& thread) noexcept {
     if (existing_lane(thread) != nullptr) return;
-    const long os_thread = ::syscall(SYS_gettid);
+    const long os_thread = this_thread_id();
     const bool is_main = os_thread == ::getpid();
     const bool is_worker = teams_.is_worker();
     std::unique_lock<Mutex> lock{lanes_mutex_};
@@ -502,7 +501,7 @@ class Recorder final : public Recording {
     if (&node == &home.placeholder()) return;
     const bool is_open = relaxed(node.net_ticks) < 0 || relaxed(node.slow_exit) == exit_untimed;
     node.scope_end.note_end(is_open ? clock.now() : ScopeEnd::not_ended);
-    if (!home.has_moved_scopes.exchange(true)) control.bypass_hot_path();
+    if (!home.has_moved_scopes.exchange(true)) control.set_option(gate_irregular, true);
     log_.note(problem::unclosed_region,
               {"the scope \"", name_in_message(*node.name),
                "\" ended on another thread than it began on; closed it. What the first thread "
@@ -568,7 +567,7 @@ class Recorder final : public Recording {
   const PathFinder paths_{names, limits, clock, log_};
   OpenMpTeams teams_{paths_, log_};
   UsageMeter usage_{clock, log_};
-  std::atomic<bool> lacks_openmp_{false};  // The option openmp.nest is on, and cannot work.
+  std::atomic<bool> lacks_openmp_{false};  // while openmp.nest is on
   pthread_key_t key_{};
   bool has_key_ = false;
   std::atomic<ThreadLane*> lanes_{nullptr};

@@ -2,7 +2,6 @@
 // that every annotation reads to learn whether and how to record.
 #pragma once
 
-#include <algorithm>
 #include <atomic>
 
 #include <ranklap/record/hot_path.hpp>
@@ -19,7 +18,7 @@ inline constexpr unsigned gate_teams = 256;     // The option openmp.nest is on.
 
 class RecordingControl {
  public:
-  explicit RecordingControl(bool counter_clock) : counter_clock_(counter_clock) {}
+  explicit RecordingControl(bool counter_clock) : options_(counter_clock ? 0 : gate_irregular) {}
 
   const unsigned& gate() const noexcept { return gate_; }
 
@@ -47,17 +46,10 @@ class RecordingControl {
     update_gate();
   }
 
-  // `bits` are any of gate_usage and gate_teams.
+  // `bit` is one of the three above.
   void set_option(unsigned bit, bool is_on) {
     const Lock lock{mutex_};
     options_ = is_on ? options_ | bit : options_ & ~bit;
-    update_gate();
-  }
-
-  // From now on every region begins in the recorder, and not in the inline code.
-  void bypass_hot_path() {
-    const Lock lock{mutex_};
-    bypasses_hot_path_ = true;
     update_gate();
   }
 
@@ -115,7 +107,6 @@ class RecordingControl {
       return;
     }
     unsigned gate = gate_on;
-    if (!counter_clock_ || bypasses_hot_path_) gate |= gate_slow | gate_irregular;
     if (options_ != 0) gate |= gate_slow | options_;
     if (sampling().share > 0) gate |= gate_sampling;
     for (std::size_t i = 0; set != nullptr && i < set->size; ++i) {
@@ -125,10 +116,8 @@ class RecordingControl {
   }
 
   unsigned gate_ = 0;
-  unsigned options_ = 0;
+  unsigned options_;
   bool closed_ = false;
-  bool bypasses_hot_path_ = false;
-  const bool counter_clock_;
   std::atomic<const SinkSet*> sinks_{nullptr};
   std::atomic<double> share_{0};
   std::atomic<double> read_cost_{0};

@@ -11,9 +11,9 @@ namespace ranklap::detail {
 
 struct Event {
   ThreadLane& lane;
-  const PathNode& node;       // It has the name, depth, index, parent, calls and start.
-  Ticks now;                  // This is the clock reading that the timer uses too.
-  const std::int64_t* index;  // This is null except at the beginning of an iteration.
+  const PathNode& node;
+  Ticks now;                  // the clock reading that the timer uses too
+  const std::int64_t* index;  // null except at the beginning of an iteration
 };
 
 // begin() and end() run on the annotating thread, so on many threads at once. A sink gets the end
