@@ -1,4 +1,7 @@
-ranklap_add_program(any_release_rank SOURCES any_release_rank.cpp LINK ranklap::mpi MPI)
+# Tests compile this themselves. The target gives clang-tidy its flags.
+add_library(mpi_rank OBJECT EXCLUDE_FROM_ALL mpi_rank.cpp)
+target_link_libraries(mpi_rank PRIVATE ranklap::mpi)
+ranklap_own_target(mpi_rank)
 
 # It exports all its symbols, so the dynamic linker gives a plugin any of them whose name matches.
 add_library(manager_part OBJECT manager_part.cpp)

@@ -25,6 +25,7 @@ def test_the_examples_build_unchanged_and_run(prefix, builder, run, mpirun, tmp_
         EXAMPLES=harness.earlier_files(tmp_path, "examples"),
         CMAKE_PREFIX_PATH=prefix,
         RANKLAP_PREBUILT="ON",
+        **({} if harness.FULL else {"CMAKE_CUDA_COMPILER": "NOTFOUND"}),  # nvcc is slow.
     )
     builder.make()
     programs = tmp_path / "out" / "bin"

@@ -166,9 +166,10 @@ def test_pkg_config_builds_a_host_that_shares_its_state_with_a_plugin(
 
 
 @pytest.mark.one_mpi
+@pytest.mark.full  # test_added_field.py builds its program in the same way.
 def test_the_include_folder_alone_builds_an_mpi_program(build, builder, mpirun, tmp_path):
     mpicxx = {"compiler": build.mpicxx}
-    rank = builder.compile(HERE / "any_release_rank.cpp", "rank.o", f"-I{INCLUDE}", **mpicxx)
+    rank = builder.compile(HERE / "mpi_rank.cpp", "rank.o", f"-I{INCLUDE}", **mpicxx)
     mpirun(2, builder.link("rank", rank, **mpicxx), config=PROFILE)
     common = dict.fromkeys(["every rank", "step", "step/solve"], 4)
     own_regions = {"every rank/rank 0": 2, "every rank/rank 1": 2}

@@ -38,7 +38,7 @@ def test_the_targets_for_mpi_and_caliper_work_with_the_installed_library(
     project = write_project(
         tmp_path,
         *FIND_PREBUILT,
-        f'add_library(rank STATIC "{HERE}/any_release_rank.cpp")',
+        f'add_library(rank STATIC "{HERE}/mpi_rank.cpp")',
         "target_link_libraries(rank PRIVATE ranklap::mpi)",
         'file(WRITE ${PROJECT_BINARY_DIR}/empty.cpp "")',
         "add_executable(plain ${PROJECT_BINARY_DIR}/empty.cpp)",

@@ -6,14 +6,16 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 # The examples' own CMakeLists.txt files call these functions.
 function(ranklap_add_program name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "MPI;HAS_RUNTIME;PREBUILT_RUNTIME" "" "SOURCES;LINK")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "MPI" "" "SOURCES;LINK")
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE ${arg_LINK} $<$<BOOL:${arg_MPI}>:MPI::MPI_CXX>)
-  set_target_properties(${name} PROPERTIES RANKLAP_HAS_RUNTIME ${arg_HAS_RUNTIME})
 endfunction()
 
 function(ranklap_in_variant result)
   set(${result} TRUE PARENT_SCOPE)
+endfunction()
+
+function(ranklap_own_target)
 endfunction()
 
 function(ranklap_own_fortran)
