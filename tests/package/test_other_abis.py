@@ -18,7 +18,7 @@ ABIS = {
 HOST_CALLS = {"host": 1, **part_calls("host/in_library")}
 
 
-@pytest.fixture(scope="module", params=ABIS)
+@pytest.fixture(scope="module", params=["libcxx", *harness.only_in_full("old_strings")])
 def plugins(request, build, tmp_path_factory):
     """One plugin for another ABI, with a copy of the runtime and with libranklap."""
     name, flag = ABIS[request.param]
