@@ -8,6 +8,7 @@
 #include <string>
 
 #include <ranklap/runtime/client/metadata.hpp>
+#include <ranklap/system/guarded.hpp>
 
 namespace ranklap::detail::adiak {
 

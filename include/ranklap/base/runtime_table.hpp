@@ -181,6 +181,8 @@ struct RuntimeTable {
   // Sets `*gate` and returns the recording. Returns null while the runtime is being constructed.
   Recording* (*start_recording)(const unsigned** gate) noexcept;
   bool (*is_started)() noexcept;
+  // Runs `work` as guarded() does, and does not start the runtime. False means out of memory.
+  bool (*run_guarded)(bool (*work)(const void* context) noexcept, const void* context) noexcept;
   // Starts the runtime, unless all the channels of the environment sleep until they are needed.
   void (*start_unless_asleep)() noexcept;
   // Does now what the runtime does at exit, for a process that will end without exit handlers. It

@@ -39,6 +39,11 @@ inline bool fill_process_info(ProcessInfo* info) noexcept {
 constexpr void add_process_functions(RuntimeTable& table) {
   table.start_recording = start_recording;
   table.is_started = []() noexcept { return the_runtime != nullptr; };
+  table.run_guarded = [](bool (*work)(const void*) noexcept, const void* context) noexcept {
+    const bool finished = call_guarded(work, context);
+    if (!finished) warn_out_of_memory();
+    return finished;
+  };
   table.start_unless_asleep = []() noexcept {
     guarded([] {
       if (has_work_from_the_start()) start_runtime();

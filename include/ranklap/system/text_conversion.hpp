@@ -1,18 +1,14 @@
-// Converts between C++ strings and Text, the plain pointer and size that the C functions of
-// base/runtime_table.hpp take and return.
+// Passes C++ strings through the TextSink of base/runtime_table.hpp.
 #pragma once
 
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <ranklap/base/runtime_table.hpp>
+#include <ranklap/base/table_text.hpp>
 #include <ranklap/system/guarded.hpp>
 
 namespace ranklap::detail {
-
-inline Text to_text(std::string_view text) noexcept { return {text.data(), text.size()}; }
-inline std::string_view to_view(Text text) noexcept { return {text.data, text.size}; }
 
 inline void write_to(TextSink sink, std::string_view text) noexcept {
   sink.write(sink.context, to_text(text));

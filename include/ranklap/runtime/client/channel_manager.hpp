@@ -57,10 +57,12 @@ class WithProfile {
   // Returns this rank's numbers so far, before any channel's filter.
   Result profile() const noexcept {
     std::string bytes;
-    static_cast<const Derived&>(*this).call(&RuntimeTable::encode_profile, sink_into(bytes));
+    auto append = [&](std::string_view piece) { bytes += piece; };
+    static_cast<const Derived&>(*this).call(&RuntimeTable::encode_profile,
+                                            client::sink_for(append));
     Result result;
     bool is_decoded = false;
-    guarded([&] { is_decoded = decode(bytes, result, result.stacks); });
+    client::run_guarded([&] { is_decoded = decode(bytes, result, result.stacks); });
     if (!is_decoded) result = Result{};
     return result;
   }
@@ -98,11 +100,14 @@ class ChannelManager : public detail::WithProfile<ChannelManager> {
   // Adds the channels of a configuration string. The valid ones run even if others are not.
   Status add(detail::OptionalName config) noexcept {
     std::vector<std::string> messages;
-    const detail::TextSink sink = detail::sink_into(messages);
+    auto keep = [&](std::string_view message) { messages.emplace_back(message); };
+    const detail::TextSink sink = detail::client::sink_for(keep);
     call(&Table::add_channels, detail::to_text(config.text()), detail::to_text("configuration"),
          sink, sink);
     Status status;
-    detail::guarded([&] { status = Status{messages, call(&Table::is_reporting_rank)}; });
+    detail::client::run_guarded([&] {
+      status = Status{messages, call(&Table::is_reporting_rank)};
+    });
     return status;
   }
 

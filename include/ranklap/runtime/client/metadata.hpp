@@ -44,7 +44,7 @@ std::string metadata_text(const Value& value) {
 // its value.
 template <class Value>
 void metadata(detail::OptionalName key, const Value& value) noexcept {
-  detail::guarded([&] {
+  detail::client::run_guarded([&] {
     const std::string text = detail::metadata_text(value);
     detail::client::call(&detail::RuntimeTable::set_metadata, detail::to_text(key.text()),
                          detail::to_text(text));

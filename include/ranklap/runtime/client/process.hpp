@@ -7,6 +7,7 @@
 #include <ranklap/base/problems.hpp>
 #include <ranklap/runtime/client/calls.hpp>
 #include <ranklap/system/identity.hpp>
+#include <ranklap/system/text_conversion.hpp>
 
 namespace ranklap::detail::client {
 

@@ -31,7 +31,7 @@ class Status {
   }
   ~Status() {
     if (was_read_ || message_.empty()) return;
-    detail::guarded([&] {
+    detail::client::run_guarded([&] {
       for (const std::string_view line : detail::split(message_, '\n')) {
         if (!line.empty())
           detail::client::call(&detail::RuntimeTable::warn_once,
