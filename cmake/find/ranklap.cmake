@@ -67,7 +67,7 @@ function(ranklap_report_nvtx_of_library)
 endfunction()
 
 # Makes the static library that holds the runtime. hot_code.cpp has the build's own optimisation,
-# and ranklap.cpp, which is many times larger, a level that takes a third of the time.
+# and ranklap.cpp, which is many times larger, a level that takes half the time or less.
 function(ranklap_add_static_runtime)
   ranklap_add_library(runtime hot_code.cpp ranklap.cpp)
   target_link_libraries(ranklap_runtime_library
@@ -75,11 +75,16 @@ function(ranklap_add_static_runtime)
   # Hidden symbols need no look-up, and no other shared object's copy can replace them.
   set_target_properties(ranklap_runtime_library PROPERTIES
     CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  # GCC saves another tenth without its garbage collector and the passes that gain least.
+  set(is_gcc "$<CXX_COMPILER_ID:GNU>")
+  target_compile_options(ranklap_runtime_library PRIVATE
+    "$<${is_gcc}:--param=ggc-min-heapsize=1000000>")
+  set(cheaply "$<$<CXX_COMPILER_ID:GNU,Clang,IntelLLVM>:-Og>"
+    "$<${is_gcc}:-fno-tree-fre;-fno-forward-propagate;-fno-guess-branch-probability>")
   # Another target of this folder, such as libranklap, may compile the same file.
   set(is_here "$<STREQUAL:$<TARGET_PROPERTY:NAME>,ranklap_runtime_library>")
   ranklap_source_folder(folder)
-  set_property(SOURCE ${folder}ranklap.cpp PROPERTY COMPILE_OPTIONS
-    "$<$<AND:${is_here},$<CXX_COMPILER_ID:GNU,Clang,IntelLLVM>>:-Og>")
+  set_property(SOURCE ${folder}ranklap.cpp PROPERTY COMPILE_OPTIONS "$<${is_here}:${cheaply}>")
 endfunction()
 
 # Sets `result` to what links that library. Both of its files hold the hot functions, and a linker
