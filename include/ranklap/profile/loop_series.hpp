@@ -1,4 +1,4 @@
-// Joins the blocks of a loop's series, on one rank and across ranks.
+// Joins the blocks of a loop's series.
 #pragma once
 
 #include <algorithm>
@@ -44,12 +44,6 @@ inline Series doubled(const Series& series) {
     set_iteration_time(both);
   }
   return result;
-}
-
-// Merges two series of one block size, from different ranks.
-inline Series merged_series(Series a, const Series& b) {
-  combine(a, b);
-  return a;
 }
 
 }  // namespace ranklap::detail

@@ -50,8 +50,9 @@ inline void merge_series(Loop& into, const Loop& from) {
   }
   into.block_size = size;
   const auto merged_at = [&](std::size_t level) {  // Past its last size, a series is one block.
-    return merged_series(mine[std::min(skip_mine + level, mine.size() - 1)],
-                         theirs[std::min(skip_theirs + level, theirs.size() - 1)]);
+    Series series = mine[std::min(skip_mine + level, mine.size() - 1)];
+    combine(series, theirs[std::min(skip_theirs + level, theirs.size() - 1)]);
+    return series;
   };
   into.blocks = merged_at(0);
   for (std::size_t level = 1;

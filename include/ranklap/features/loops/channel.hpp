@@ -180,7 +180,7 @@ class LoopSink final : public Sink {
                        spread_of(ns(block.ticks), rank), Spread{}, block.number,
                        loop.before_ns.min + ns(block.start - first)});
       }
-      loop.blocks = merged_series(loop.blocks, own);
+      combine(loop.blocks, own);
     }
     for (LoopBlock& block : loop.blocks) {
       block.rank_count = 1;
