@@ -1,7 +1,9 @@
 // Fills every listed field of a profile from a seed, so a new field is tested once it is listed.
 #include <doctest/doctest.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <filesystem>
 #include <fstream>
 #include <random>
 
@@ -158,6 +160,24 @@ TEST_CASE("every field of a profile survives being written as JSON and read by t
     CHECK(profile_json(read) == profile_json(written));
     CHECK(all_bytes(read) == all_bytes(written));
   }
+}
+
+// The command itself never writes `process` and `mpi`, so tests/stored cannot see those again.
+TEST_CASE("every member of a stored save survives being read and written") {
+  int saves = 0;
+  for (const auto& file : std::filesystem::recursive_directory_iterator{STORED}) {
+    const std::string path = file.path();
+    if (file.path().stem().extension() != ".watchdog") continue;
+    CAPTURE(path);
+    auto stored = nlohmann::json::parse(std::ifstream{path});
+    // The reader puts peers in the order of their ranks, and these files have them in none.
+    for (auto& communicator : stored.at("mpi").at("communicators"))
+      std::sort(communicator.at("peers").begin(), communicator.at("peers").end());
+    const std::string written = profile_json(command::read_profile(path, command::ReadScope::all));
+    CHECK(nlohmann::json::diff(stored, nlohmann::json::parse(written)).dump() == "[]");
+    ++saves;
+  }
+  CHECK(saves >= 11);
 }
 
 TEST_CASE("every field merges to the same value in any order and grouping") {
