@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include <ranklap/base/runtime_table.hpp>
 #include <ranklap/base/text.hpp>
 #include <ranklap/base/version.hpp>
 #include <ranklap/collective/rank_set.hpp>
@@ -22,7 +23,7 @@ inline constexpr std::int64_t final_flush = INT64_MAX;
 // Earlier releases refuse data that begins with the first two bytes.
 inline std::string release_mark() {
   return concat({std::string_view{"\x80\x00", 2}, "ranklap ", RANKLAP_VERSION_MAJOR, ".",
-                 RANKLAP_VERSION_MINOR, ".", RANKLAP_VERSION_PATCH, ";"});
+                 RANKLAP_VERSION_MINOR, ".", RANKLAP_VERSION_PATCH, " ", table_version, ";"});
 }
 
 struct FlushMessage {

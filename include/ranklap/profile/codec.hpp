@@ -21,9 +21,6 @@
 
 namespace ranklap::detail {
 
-// Raise this with any change to the encoding. Ranks exchange data only if theirs are equal.
-inline constexpr int codec_version = 6;
-
 template <class Archive, class T>
 [[gnu::flatten]] void fields_before_regions(Archive& archive, T& object) {
   for_each_field<T>([&]([[maybe_unused]] auto member, const JsonField& /*field*/, auto... rule) {
