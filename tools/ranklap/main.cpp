@@ -1,8 +1,8 @@
-// The `ranklap` command: picks the verb, parses its arguments , and turns any failure
+// The `ranklap` command: picks the verb, parses its arguments, and turns any failure
 // into one line on stderr and an exit status.
-#include <algorithm>
 #include <cstdio>
 #include <exception>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,16 +16,14 @@ namespace ranklap::command {
 namespace {
 
 std::string usage() {
-  std::vector<std::string> lines;
+  std::set<std::string> lines;
   for (const VerbEntry& verb : all_verbs()) {
     std::string name = verb.name;
     name.resize(8, ' ');
-    lines.push_back(concat({"  ", name, verb.summary, "\n"}));
+    lines.insert(concat({"  ", name, verb.summary, "\n"}));
   }
-  std::sort(lines.begin(), lines.end());
-  std::string text = "Usage: ranklap VERB [OPTIONS] ...\n\n";
-  for (const std::string& line : lines) text += line;
-  return text + "\n`ranklap VERB --help` lists a verb's options.\n";
+  return concat({"Usage: ranklap VERB [OPTIONS] ...\n\n", joined(lines, ""),
+                 "\n`ranklap VERB --help` lists a verb's options.\n"});
 }
 
 int dispatch(int count, const char* const* words) {
@@ -39,15 +37,15 @@ int dispatch(int count, const char* const* words) {
                stdout);
     return exit_success;
   }
+  std::vector<std::string_view> names;
   for (const VerbEntry& entry : all_verbs()) {
+    names.emplace_back(entry.name);
     if (first != entry.name) continue;
     const std::unique_ptr<Verb> verb = entry.make();
     Arguments arguments{entry.name, entry.summary};
     verb->declare(arguments);
     return arguments.parse(count - 1, words + 1) ? verb->run() : exit_success;
   }
-  std::vector<std::string_view> names;
-  for (const VerbEntry& entry : all_verbs()) names.emplace_back(entry.name);
   throw Failure{
       concat({"unknown verb ", in_quotes(first), ".",
               detail::did_you_mean(detail::nearest_word(first, names)), " See `ranklap --help`."})};

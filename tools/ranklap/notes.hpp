@@ -38,8 +38,8 @@ inline Notes problem_notes_of(const Profile& profile) {
   for (const Problem& problem : profile.problems) {
     notes.push_back({problem.kind, problem.count,
                      concat({"Problem in ", name, " (", printable(problem.kind), ", ",
-                             counted(problem.count, "time"), "), rank ",
-                             std::to_string(problem.rank), ": ", printable(problem.message)})});
+                             counted(problem.count, "time"), "), rank ", problem.rank, ": ",
+                             printable(problem.message)})});
   }
   return notes;
 }

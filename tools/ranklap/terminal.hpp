@@ -41,8 +41,8 @@ class ProgressBar {
     if (!shown_ || (done_ > 1 && 100 * done_ / files_ == 100 * (done_ - 1) / files_)) return;
     std::string bar(width * done_ / files_, '#');
     bar.resize(width, '.');
-    const std::string line = concat({"\r", activity_, " [", bar, "] ", std::to_string(done_),
-                                     " of ", std::to_string(files_), " files"});
+    const std::string line =
+        concat({"\r", activity_, " [", bar, "] ", done_, " of ", files_, " files"});
     line_width_ = line.size();
     detail::write_all(STDERR_FILENO, line);
   }

@@ -66,10 +66,7 @@ class Columns {
   static constexpr std::size_t gap = 2;
 
   Columns() = default;
-  Columns(std::initializer_list<std::string_view> headings) {
-    for (const std::string_view heading : headings) add(heading);
-    if (headings.size() != 0) end_row();
-  }
+  Columns(std::initializer_list<std::string_view> headings) { end_row(headings); }
 
   // Adds the next cell of this row. Users' text must go through printable() first.
   Columns& add(std::string_view cell) { return add(cell, width_of(cell)); }
@@ -87,6 +84,12 @@ class Columns {
 
   // Every row has as many cells as the first.
   void end_row() { column_ = 0; }
+
+  template <class Cells>
+  void end_row(const Cells& last_cells) {
+    for (const std::string_view cell : last_cells) add(cell);
+    end_row();
+  }
 
   // Leaves the row's other cells empty.
   void end_short_row() {
@@ -110,7 +113,7 @@ class Columns {
     });
   }
 
-  // This is the same, but `shorten(row, text, cells)` makes the cuts.
+  // Here `shorten(row, text, cells)` makes the cuts.
   template <class Shorten>
   void append_to(std::string& out, std::size_t first_limit, const Shorten& shorten) const {
     const std::size_t first = std::min(first_width(), first_limit);
@@ -150,7 +153,7 @@ class Columns {
   }
 
  private:
-  static constexpr std::size_t slack = 1024;  // This is reserved for the text that follows a table.
+  static constexpr std::size_t slack = 1024;  // for the text that follows a table.
 
   // In cells_, each text follows one byte that is both its size and its width. Where that will not
   // do, the byte is cell_follows, and a Cell lies between the two.

@@ -20,8 +20,8 @@ struct Naming {
   const Identity& self;
   std::string name;
   std::int64_t flush = 0;
-  int rank = 0;  // This is the writer's rank, or in a collective flush the communicator's first.
-  bool separate = false;  // Other ranks write their own files, so the path needs a rank in it.
+  int rank = 0;           // the writer's, or in a collective flush the communicator's first
+  bool separate = false;  // whether other ranks write files of their own
 };
 
 // Makes a user's text safe to use as part of one file name.
@@ -67,7 +67,7 @@ inline std::string with_rank(std::string path, int rank) {
 }
 
 struct Destination {
-  int stream = -1;  // This is the descriptor of stdout or stderr, or -1 for a file.
+  int stream = -1;  // stdout or stderr, or -1 for a file
   std::string path;
   IfExists if_exists = IfExists::keep_as_backup;
   Readers readers = Readers::anyone;
@@ -109,11 +109,11 @@ inline std::string destination_error(const Destination& destination) {
                  error == EISDIR ? "; name a folder with outdir." : "."});
 }
 
-// These are the files that one channel of one manager has written, which its next flush replaces.
+// The files that one channel of one manager has written, which its next flush replaces.
 using OwnFiles = std::vector<FileStamp>;
 
 inline void remember(OwnFiles& own, FileStamp stamp) {
-  constexpr std::size_t most = 8;  // This allows for per-rank, collective and provisional outputs.
+  constexpr std::size_t most = 8;  // for per-rank, collective and provisional outputs
   if (own.size() >= most) own.erase(own.begin());
   own.push_back(stamp);
 }

@@ -16,14 +16,14 @@ namespace ranklap::detail {
 // A FoldedRow stands for the small children of one region, and for all that lies inside them.
 struct FoldedRow {
   std::size_t regions = 0;
-  double time_sum = 0;  // This is over all ranks.
+  double time_sum = 0;  // over all ranks
   std::uint64_t calls = 0;
   bool is_estimated = false;
-  std::map<std::string, double> totals;  // These are of the metrics.
+  std::map<std::string, double> totals;  // by metric
 };
 
 struct FoldedRows {
-  std::vector<bool> is_folded;  // It is empty if nothing is.
+  std::vector<bool> is_folded;  // empty if none is
   std::map<int, FoldedRow> by_parent;
 
   bool hides(std::size_t region) const { return !is_folded.empty() && is_folded[region]; }
@@ -58,7 +58,7 @@ inline std::vector<bool> small_regions(const Profile& profile, double share, boo
 inline FoldedRows fold_small_regions(const Profile& profile, double share, bool is_flat) {
   if (share <= 0) return {};
   FoldedRows folded{small_regions(profile, share, is_flat), {}};
-  std::vector<int> row_of(profile.regions.size());  // This is the key in by_parent.
+  std::vector<int> row_of(profile.regions.size());  // the key in by_parent
   for (std::size_t i = 0; i < row_of.size(); ++i) {
     if (!folded.is_folded[i]) continue;
     const Region& region = profile.regions[i];

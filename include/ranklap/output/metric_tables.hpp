@@ -1,17 +1,21 @@
 // Writes the metrics of the regions as tables of their own, where they do not fit beside the times.
+// The program's counts never do, since they have rates too.
 #pragma once
 
 #include <algorithm>
 #include <cstddef>
+#include <map>
 #include <string>
 #include <vector>
 
-#include <ranklap/output/count_tables.hpp>
 #include <ranklap/output/notes.hpp>
 #include <ranklap/output/path_text.hpp>
+#include <ranklap/profile/counts.hpp>
 #include <ranklap/profile/profile.hpp>
 
 namespace ranklap::detail {
+
+inline constexpr std::size_t least_name_width = 24;
 
 // Returns the metric's total over the ranks, or an empty text if the region has none.
 inline std::string metric_cell(const Region& region, const Metric& metric) {
@@ -28,8 +32,7 @@ inline std::string metric_heading(const Metric& metric) {
 inline void append_metric_table(std::string& out, const Profile& profile,
                                 const std::vector<Metric>& metrics,
                                 const std::vector<std::size_t>& rows) {
-  PathTexts paths{profile.regions};
-  append_path_table(out, [&](Columns& columns, std::size_t path_width) {
+  append_path_table(out, profile.regions, least_name_width, [&](Columns& columns, auto path_of) {
     columns.add("Path");
     for (const Metric& metric : metrics) columns.add(metric_heading(metric));
     columns.end_row();
@@ -39,7 +42,7 @@ inline void append_metric_table(std::string& out, const Profile& profile,
         return region.counters.count(metric.name) != 0;
       };
       if (std::none_of(metrics.begin(), metrics.end(), has)) continue;
-      columns.add(paths.of(index, path_width));
+      columns.add(path_of(index));
       for (const Metric& metric : metrics) columns.add(metric_cell(region, metric));
       columns.end_row();
     }
@@ -67,6 +70,42 @@ inline void append_metric_tables(std::string& out, const Profile& profile,
     taken += width;
   }
   if (!group.empty()) append_metric_table(out, profile, group, rows);
+}
+
+inline void append_count_table(std::string& out, const Profile& profile, const std::string& name,
+                               const std::vector<std::size_t>& regions) {
+  const std::string label = shortened(printable(name), 24);
+  const bool has_ranks = profile.ranks.size() > 1;
+  append_path_table(out, profile.regions, least_name_width, [&](Columns& columns, auto path_of) {
+    columns.add("Path").add(label).add(concat({label, "/s"}));
+    if (has_ranks) columns.add("Min/rank").add("Max/rank");
+    columns.end_row();
+    for (const std::size_t index : regions) {
+      const Region& region = profile.regions[index];
+      const Measure& counter = region.counters.at(name);
+      const double rate = rate_of(counter, region);
+      columns.add(path_of(index));
+      columns.add(fixed(total_of(counter), 0));
+      columns.add(concat({region.estimated ? "~" : "", rate_text(rate)}));
+      const bool is_on_all = counter.rank_count >= region.rank_count;
+      if (has_ranks)
+        columns.add(Numeral{is_on_all ? counter.value.min : 0}).add(Numeral{counter.value.max});
+      columns.end_row();
+    }
+  });
+}
+
+// `rows` are the regions that the main table shows.
+inline void append_count_tables(std::string& out, const Profile& profile,
+                                const std::vector<std::size_t>& rows) {
+  std::map<std::string, std::vector<std::size_t>> regions_by_count;
+  for (const std::size_t i : rows) {
+    for (const auto& [name, counter] : profile.regions[i].counters) {
+      if (counter.has_rate) regions_by_count[name].push_back(i);
+    }
+  }
+  for (const auto& [name, regions] : regions_by_count)
+    append_count_table(out, profile, name, regions);
 }
 
 }  // namespace ranklap::detail

@@ -17,34 +17,41 @@ namespace ranklap::detail {
 
 inline constexpr std::size_t page_width = 100;
 
-// Breaks `text` at spaces so that it fits the page; later lines are indented.
-inline void append_wrapped(std::string& out, std::string_view text) {
-  for (std::size_t room = page_width;; room = page_width - 2) {
+inline std::size_t room_after(std::string_view indent) {
+  return page_width - std::min(indent.size(), page_width / 2);
+}
+
+// Breaks `text` at spaces so that it fits the page. The first line has `room` cells and continues
+// what is in `out`. The others begin with `indent`.
+inline void append_wrapped(std::string& out, std::string_view text, std::string_view indent = "  ",
+                           std::size_t room = page_width) {
+  for (;; room = room_after(indent)) {
     const std::size_t fits = fit_in(text, room).bytes;
     std::size_t cut = fits == text.size() ? std::string_view::npos : text.rfind(' ', fits);
     if (fits < text.size() && (cut == std::string_view::npos || cut == 0))
       cut = text.find(' ', fits);
-    out.append(text.substr(0, cut));
-    out += '\n';
+    append(out, {text.substr(0, cut), "\n"});
     if (cut == std::string_view::npos) return;
     text.remove_prefix(cut + 1);
-    out += "  ";
+    out += indent;
   }
 }
 
-// Returns a line such as "ocean: 4 ranks on 2 hosts, 12.41 s", and then any missing ranks.
-inline std::string heading(const Profile& profile) {
+// Returns text such as "4 ranks on 2 hosts, 12.41 s".
+inline std::string run_summary(const Profile& profile) {
   std::string who = counted(profile.ranks.size(), "rank");
   if (!profile.hosts.empty()) append(who, {" on ", counted(profile.hosts.size(), "host")});
   if (profile.ranks.size() == 1 && profile.world_size > 1 && !profile.hosts.empty()) {
     who = concat({ranks_text(profile.ranks), " of ", profile.world_size, " on ",
                   printable(profile.hosts.begin()->first)});
   }
-  std::string out = concat(
-      {printable(profile.name), ": ", who, ", ", long_duration_text(profile.wall_ns.max), "\n"});
-  if (!profile.missing_ranks.empty()) {
+  return concat({who, ", ", long_duration_text(profile.wall_ns.max)});
+}
+
+inline std::string heading(const Profile& profile) {
+  std::string out = concat({printable(profile.name), ": ", run_summary(profile), "\n"});
+  if (!profile.missing_ranks.empty())
     append_wrapped(out, concat({"Missing from this report: ", ranks_text(profile.missing_ranks)}));
-  }
   return out;
 }
 
@@ -111,7 +118,7 @@ inline std::string overhead_text(const Profile& profile) {
   std::string text =
       concat({"about ", long_duration_text(overhead), " a rank (", fixed(100 * share, 2), "%)."});
   if (const Region* region = too_short_to_time(profile)) {
-    const bool is_sampling = profile.metadata.find("ranklap.overhead") != profile.metadata.end();
+    const bool is_sampling = profile.metadata.count("ranklap.overhead") != 0;
     append(text, {" ", in_quotes(shortened(region->name, 60)), " is too short to time well: ",
                   duration_text(region->call_sum_ns / static_cast<double>(region->calls.sum)),
                   " a call, and timing it costs ",
@@ -135,15 +142,25 @@ inline void append_problems(std::string& out, const Profile& profile) {
   }
 }
 
-inline void append_metadata(std::string& out, const Profile& profile) {
-  for (const auto& [key, value] : profile.metadata) {
-    append(out, {printable(key), ": ", printable(value)});
-    const auto varies = profile.metadata_varies.find(key);
-    if (varies != profile.metadata_varies.end()) {
-      append(out, {" (on rank ", varies->second, "; others differ)"});
-    }
-    out += '\n';
-  }
+inline std::string shown_metadata(const Profile& profile, const std::string& key) {
+  const std::string value = printable(profile.metadata.at(key));
+  const auto varies = profile.metadata_varies.find(key);
+  if (varies == profile.metadata_varies.end()) return value;
+  return concat({value, " (on rank ", varies->second, "; others differ)"});
+}
+
+inline std::string whole_per_cent(double fraction) { return fixed(100 * fraction, 0) + "%"; }
+
+// Returns text such as "62%: load balance 65%, communication 95%".
+inline std::string efficiency_text(const Efficiency& efficiency) {
+  return concat({whole_per_cent(efficiency.parallel()), ": load balance ",
+                 whole_per_cent(efficiency.load_balance()), ", communication ",
+                 whole_per_cent(efficiency.communication())});
+}
+
+inline void append_efficiency(std::string& out, const Profile& profile) {
+  if (const auto efficiency = efficiency_of(profile))
+    append(out, {"Parallel efficiency ", efficiency_text(*efficiency), ".\n"});
 }
 
 }  // namespace ranklap::detail

@@ -1,6 +1,7 @@
 // Names a region by its path, for output that is not laid out as a tree.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <string>
 #include <string_view>
@@ -8,6 +9,7 @@
 
 #include <ranklap/base/text.hpp>
 #include <ranklap/output/columns.hpp>
+#include <ranklap/output/notes.hpp>
 #include <ranklap/output/sibling_names.hpp>
 #include <ranklap/profile/profile.hpp>
 
@@ -54,6 +56,22 @@ class PathTexts {
 inline std::string path_text(const std::vector<Region>& regions, std::size_t index,
                              std::size_t cells) {
   return PathTexts{regions}.of(index, cells);
+}
+
+// Appends an empty line and a table whose first column has paths. They get the room that the other
+// columns leave, or `least_width`. `fill(columns, path_of)` adds the rows.
+template <class Fill>
+void append_path_table(std::string& out, const std::vector<Region>& regions,
+                       std::size_t least_width, const Fill& fill) {
+  PathTexts paths{regions};
+  std::size_t room = 0;
+  const auto path_of = [&](std::size_t region) { return room == 0 ? "" : paths.of(region, room); };
+  Columns columns;
+  fill(columns, path_of);
+  room = page_width - std::min(page_width - least_width, columns.width_after_first());
+  columns.clear();
+  fill(columns, path_of);
+  columns.append_to(out += '\n');
 }
 
 }  // namespace ranklap::detail

@@ -10,8 +10,6 @@
 #include <ranklap/base/units.hpp>
 #include <ranklap/base/utf8.hpp>
 #include <ranklap/output/columns.hpp>
-#include <ranklap/output/count_tables.hpp>
-#include <ranklap/output/efficiency_line.hpp>
 #include <ranklap/output/folded_rows.hpp>
 #include <ranklap/output/metric_tables.hpp>
 #include <ranklap/output/notes.hpp>
@@ -26,15 +24,16 @@
 namespace ranklap::detail {
 
 struct TableStyle {
-  bool exclusive = false;    // Shows self time instead of inclusive time.
-  bool call_counts = false;  // Adds the minimum, mean and maximum calls per rank.
-  bool call_stats = false;   // Adds the shortest, mean and longest call.
+  bool exclusive = false;    // self time in place of inclusive time
+  bool call_counts = false;  // the min, mean and max calls on a rank
+  bool call_stats = false;   // the shortest, mean and longest call
   bool metadata = false;
-  bool efficiency = true;  // Ends with the line on efficiency, if MPI calls were timed.
-  bool flat = false;       // Every region is a root, and the inclusive times overlap.
+  bool efficiency = true;  // the last line, if MPI calls were timed
+  bool flat = false;       // all regions are roots, whose inclusive times overlap
   SiblingOrder order = SiblingOrder::as_visited;
-  std::size_t path_width = 0;  // If it is 0, the table fits the page.
-  double fold_below = 0;       // Regions under this share of the run are folded into one row.
+  std::size_t path_width = 0;                      // 0 to fit the page
+  const char* width_option = "max_column_width=";  // how the user sets that
+  double fold_below = 0;                           // a share of the run
 };
 
 class Table {
@@ -82,7 +81,6 @@ class Table {
   }
 
  private:
-  static constexpr std::size_t least_name_width = 24;
   static constexpr std::size_t no_region = SIZE_MAX;
 
   void add_rows() {
@@ -137,7 +135,7 @@ class Table {
       out +=
           "* ~ if the open call is not in the sample, it may be far longer than it counts for.\n";
     if (style_.path_width == 0 && columns_.first_width() > width) {
-      append(out, {"Long names are cut; max_column_width=", columns_.first_width(),
+      append(out, {"Long names are cut; ", style_.width_option, columns_.first_width(),
                    " shows them whole.\n"});
     }
   }
@@ -252,16 +250,19 @@ class Table {
   bool any_call_site_ = false;
   bool any_count_or_threads_ = false;
   const FoldedRows folded_ = fold_small_regions(profile_, style_.fold_below, style_.flat);
-  std::vector<Metric> metrics_;  // These have columns.
+  std::vector<Metric> metrics_;  // those with columns
   std::vector<std::size_t> region_of_row_;
-  std::vector<double> self_errors_;  // This is empty unless the errors are shown.
+  std::vector<double> self_errors_;  // empty unless shown
   Columns columns_;
   std::string label_;
 };
 
 inline std::string profile_table(const Profile& profile, const TableStyle& style = {}) {
   std::string out = heading(profile);
-  if (style.metadata) append_metadata(out, profile);
+  if (style.metadata) {
+    for (const auto& [key, value] : profile.metadata)
+      append(out, {printable(key), ": ", shown_metadata(profile, key), "\n"});
+  }
   if (profile.regions.empty()) {
     out += "No regions to show.\n";
   } else {

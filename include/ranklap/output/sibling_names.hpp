@@ -43,7 +43,7 @@ inline std::pair<std::size_t, std::size_t> word_around(std::string_view text, st
   return {begin, end};
 }
 
-// This keeps more and more characters of a name, for as long as they fit.
+// Keeps more and more characters of a name, for as long as they fit.
 class KeptCharacters {
  public:
   KeptCharacters(std::string_view text, std::size_t cells)
@@ -102,7 +102,7 @@ inline std::string shortened_around(std::string_view name, const std::vector<std
   return cut.text();
 }
 
-// It does no work until it is asked about a name that does not fit.
+// SiblingNames does no work until it is asked about a name that does not fit.
 class SiblingNames {
  public:
   explicit SiblingNames(const std::vector<Region>& regions) : regions_(regions) {}

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include <ranklap/base/metric_names.hpp>
-#include <ranklap/output/count_tables.hpp>
+#include <ranklap/output/metric_tables.hpp>
 #include <ranklap/profile/outside.hpp>
 
 namespace ranklap::detail {
@@ -22,15 +22,14 @@ inline void append_thread_table(std::string& out, const Profile& profile,
   }
   if (regions.empty()) return;
   const bool has_ranks = profile.ranks.size() > 1;
-  PathTexts paths{profile.regions};
-  append_path_table(out, [&](Columns& columns, std::size_t path_width) {
+  append_path_table(out, profile.regions, least_name_width, [&](Columns& columns, auto path_of) {
     columns.add("Path").add("Threads").add("Imbalance");
     if (has_ranks) columns.add("Worst rank");
     columns.end_row();
     for (const std::size_t index : regions) {
       const Spread& count = profile.regions[index].counters.at(thread_count_metric).value;
       const Spread& imbalance = profile.regions[index].counters.at(thread_imbalance_metric).value;
-      columns.add(paths.of(index, path_width));
+      columns.add(path_of(index));
       columns.add(count.min == count.max ? concat({count.max})
                                          : concat({count.min, "-", count.max}));
       columns.add(measure_text(static_cast<double>(imbalance.max), "ppm"));

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <string_view>
 
-#include <ranklap/output/efficiency_line.hpp>
+#include <ranklap/output/notes.hpp>
 
 #include "compare/diff.hpp"
 #include "findings/causes.hpp"

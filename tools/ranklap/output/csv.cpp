@@ -77,14 +77,11 @@ std::string efficiency_cells(const std::optional<detail::Efficiency>& efficiency
                  ",", fixed(efficiency->communication(), 4)});
 }
 
-// Appends the total, min, mean and max over the ranks, or empty cells if `measure` is null.
-void append_measure_cells(std::string& out, const Measure* measure) {
-  if (measure == nullptr) {
-    out += ",,,,";
-    return;
-  }
-  append(out, {",", fixed(detail::total_of(*measure), 0), ",", measure->value.min, ",",
-               fixed(measure->value.sum / measure->rank_count, 3), ",", measure->value.max});
+// Returns the total, min, mean and max over the ranks, or empty cells if `measure` is null.
+std::string measure_cells(const Measure* measure) {
+  if (measure == nullptr) return ",,,,";
+  return concat({",", fixed(detail::total_of(*measure), 0), ",", measure->value.min, ",",
+                 fixed(measure->value.sum / measure->rank_count, 3), ",", measure->value.max});
 }
 
 void append_profile_csv(std::string& out, const Profile& profile,
@@ -112,7 +109,7 @@ void append_profile_csv(std::string& out, const Profile& profile,
     for (const MetricKey& metric : metrics) {
       const Measure* measure =
           find_measure(metric.per_region ? region.counters : profile.measures, metric.name);
-      append_measure_cells(out, measure);
+      out += measure_cells(measure);
       if (metric.has_rate)
         append(out, {",", measure == nullptr ? "" : fixed(detail::rate_of(*measure, region), 6)});
     }
@@ -124,20 +121,17 @@ constexpr std::string_view diff_csv_columns =
     "component,path,name,a_s,b_s,change_s,change_percent,self_a_s,self_b_s,spread_s,status,error_s,"
     "self_error_s";
 
-// Appends a metric's value in A, its value in B and the change. A side that did not record the
+// Returns a metric's value in A, its value in B and the change. A side that did not record the
 // metric has an empty cell, and so has the change.
-void append_metric_cells(std::string& out, const Diff& diff, const MetricKey& key,
-                         std::size_t region) {
+std::string change_cells(const Diff& diff, const MetricKey& key, std::size_t region) {
   const auto found = diff.metrics.find(key);
-  if (found == diff.metrics.end() || (key.per_region && found->second.regions.count(region) == 0)) {
-    out += ",,,";
-    return;
-  }
+  if (found == diff.metrics.end() || (key.per_region && found->second.regions.count(region) == 0))
+    return ",,,";
   const MetricChange& metric = found->second;
   const Change& change = key.per_region ? metric.regions.at(region) : metric.whole_run;
-  append(out, {",", metric.whole_run.is_new() ? "" : fixed(change.a.mean, 3), ",",
-               metric.whole_run.is_gone() ? "" : fixed(change.b.mean, 3), ",",
-               metric.is_on_both_sides() ? fixed(change.amount(), 3) : ""});
+  return concat({",", metric.whole_run.is_new() ? "" : fixed(change.a.mean, 3), ",",
+                 metric.whole_run.is_gone() ? "" : fixed(change.b.mean, 3), ",",
+                 metric.is_on_both_sides() ? fixed(change.amount(), 3) : ""});
 }
 
 void append_diff_csv(std::string& out, const Diff& diff, const std::set<MetricKey>& metrics) {
@@ -153,7 +147,7 @@ void append_diff_csv(std::string& out, const Diff& diff, const std::set<MetricKe
                  csv_seconds(self.a.mean), ",", csv_seconds(self.b.mean), ",",
                  diff.has_spread() ? csv_seconds(change.spread()) : "", ",", status, ",",
                  csv_error(change.error()), ",", csv_error(self.error())});
-    for (const MetricKey& metric : metrics) append_metric_cells(out, diff, metric, i);
+    for (const MetricKey& metric : metrics) out += change_cells(diff, metric, i);
     out += "\r\n";
   }
 }

@@ -12,6 +12,11 @@
 namespace ranklap::command {
 namespace {
 
+std::string per_cent_text(const Change& change) {
+  if (change.is_new() || change.is_gone()) return change.is_new() ? "new" : "gone";
+  return change.a.mean > 0 ? with_sign(100 * change.amount() / change.a.mean, 1) + "%" : "";
+}
+
 // Lists the regions in which the metric changed, largest change first.
 std::vector<std::size_t> changed_regions(const MetricChange& metric) {
   std::vector<std::size_t> regions;
@@ -33,11 +38,9 @@ void append_metric_changes(std::string& out, const Diff& diff, std::size_t max_r
   columns.end_row();
   const auto add_row = [&](const std::string& label, const Change& change,
                            const MetricChange& metric) {
-    const std::string& unit = metric.unit;
-    columns.add(label).add(metric_side_text(change.a, unit)).add(metric_side_text(change.b, unit));
-    columns.add(metric_change_text(change, metric)).add(per_cent_text(change));
-    if (diff.has_spread()) columns.add(change.is_noise() ? "noise" : "");
-    columns.end_row();
+    std::vector<std::string> cells = metric_cells(change, metric);
+    if (diff.has_spread()) cells.emplace_back(change.is_noise() ? "noise" : "");
+    columns.add(label).end_row(cells);
   };
   detail::PathTexts paths{diff.paths};
   std::size_t omitted = 0;
@@ -72,18 +75,11 @@ class DiffTable {
       const bool is_new_or_gone = change.is_new() || change.is_gone();
       if (seen++ < max_rows || (is_new_or_gone && rows.size() / 2 < max_rows)) rows.push_back(i);
     }
-    detail::PathTexts paths{diff_.paths};
-    const auto table = [&](std::size_t path_cells) {
-      detail::Columns columns = with_headings("Path", true);
-      for (const std::size_t i : rows) {
-        const RegionChange& change = diff_.regions[i];
-        add_row(columns, paths.of(i, path_cells), change.inclusive, &change.self);
-      }
-      return columns;
-    };
-    const std::size_t numbers = table(0).width_after_first();
-    table(std::max<std::size_t>(detail::page_width - std::min(detail::page_width, numbers), 30))
-        .append_to(out);
+    detail::append_path_table(out, diff_.paths, 30, [&](detail::Columns& columns, auto path_of) {
+      add_headings(columns, "Path", true);
+      for (const std::size_t i : rows)
+        add_row(columns, path_of(i), diff_.regions[i].inclusive, &diff_.regions[i].self);
+    });
     if (has_estimates_)
       out += "~ estimated from a sample of the calls. Error is the standard error of the change.\n";
     if (rows.size() < diff_.regions.size()) {
@@ -93,20 +89,19 @@ class DiffTable {
   }
 
   void append_phases(std::string& out) const {
-    detail::Columns columns = with_headings("Phase", false);
+    detail::Columns columns;
+    add_headings(columns, "Phase", false);
     for (const auto& [label, change] : phases_of(diff_)) add_row(columns, label, change);
     columns.append_to(out);
   }
 
  private:
-  detail::Columns with_headings(std::string_view first, bool with_self) const {
-    detail::Columns columns;
+  void add_headings(detail::Columns& columns, std::string_view first, bool with_self) const {
     columns.add(first).add("A (s)").add("B (s)").add("Change (s)").add("Change %");
     if (with_self && has_estimates_) columns.add("Error (s)");
     if (with_self) columns.add("In self (s)");
     if (diff_.has_spread()) columns.add("Spread (s)").add("");
     columns.end_row();
-    return columns;
   }
 
   void add_row(detail::Columns& columns, std::string_view label, const Change& change,
@@ -154,11 +149,6 @@ std::string with_sign(double value, unsigned decimals) {
   return text.front() == '-' || text == fixed(0, decimals) ? text : "+" + text;
 }
 
-std::string per_cent_text(const Change& change) {
-  if (change.is_new() || change.is_gone()) return change.is_new() ? "new" : "gone";
-  return change.a.mean > 0 ? with_sign(100 * change.amount() / change.a.mean, 1) + "%" : "";
-}
-
 std::string time_change_text(const Change& change) {
   if (change.amount() == 0) return "unchanged";
   const std::string per_cent = per_cent_text(change);
@@ -168,15 +158,14 @@ std::string time_change_text(const Change& change) {
        per_cent.empty() ? "" : concat({" (", per_cent, change.is_noise() ? ", noise)" : ")"})});
 }
 
-std::string metric_side_text(const RunStatistics& side, std::string_view unit) {
-  return side.runs == 0 ? "-" : detail::measure_text(side.mean, unit);
-}
-
-std::string metric_change_text(const Change& change, const MetricChange& metric) {
-  if (!metric.is_on_both_sides()) return "";
-  if (change.amount() == 0) return "0";
-  return (change.amount() > 0 ? "+" : "-") +
-         detail::measure_text(std::fabs(change.amount()), metric.unit);
+std::vector<std::string> metric_cells(const Change& change, const MetricChange& metric) {
+  const auto side = [&](const RunStatistics& runs) {
+    return runs.runs == 0 ? "-" : detail::measure_text(runs.mean, metric.unit);
+  };
+  const std::string size = detail::measure_text(std::fabs(change.amount()), metric.unit);
+  const std::string amount = change.amount() == 0 ? "0" : (change.amount() > 0 ? "+" : "-") + size;
+  return {side(change.a), side(change.b), metric.is_on_both_sides() ? amount : "",
+          per_cent_text(change)};
 }
 
 std::string diff_summary(const Diff& diff) {
@@ -227,23 +216,16 @@ std::string differing_part(const std::set<std::string>& mine, const std::set<std
   }
   if (mine.size() != 1 || theirs.size() != 1) return whole;
   const auto entries_of = [](std::string_view list) {
-    std::set<std::string_view> entries;
-    for (std::size_t end = 0; end != std::string_view::npos; list.remove_prefix(end + 1)) {
-      end = list.find(':');
-      entries.insert(list.substr(0, end));
-    }
-    return entries;
+    const std::vector<std::string_view> entries = detail::split(list, ':');
+    return std::set<std::string_view>{entries.begin(), entries.end()};
   };
   const std::set<std::string_view> others = entries_of(*theirs.begin());
   const std::set<std::string_view> entries = entries_of(*mine.begin());
   std::string own;
   std::size_t shared = 0;
   for (const std::string_view entry : entries) {
-    if (others.count(entry) != 0) {
-      ++shared;
-    } else {
-      append(own, {entry, " "});
-    }
+    if (others.count(entry) == 0) append(own, {entry, " "});
+    shared += others.count(entry);
   }
   const bool only_order_differs = entries == others;
   const bool is_prose = whole.find(": ") != std::string::npos;
@@ -257,7 +239,7 @@ std::string diff_table(const Comparison& comparison, std::size_t max_rows) {
   detail::append_wrapped(out, concat({printable(diff.name), ": ", diff_summary(diff)}));
   append_findings(out, comparison.causes);
   const DiffTable table{diff};
-  if (!diff.regions.empty()) table.append_regions(out += '\n', max_rows);
+  if (!diff.regions.empty()) table.append_regions(out, max_rows);
   table.append_phases(out += '\n');
   out += noise_text(diff) + '\n';
   if (!diff.metrics.empty()) append_metric_changes(out += '\n', diff, max_rows);

@@ -14,17 +14,12 @@ namespace ranklap::command {
 
 std::string with_sign(double value, unsigned decimals);
 
-std::string per_cent_text(const Change& change);
-
 // Returns text such as "7.00 s faster (-35.0%)".
 std::string time_change_text(const Change& change);
 
-// Returns "-" for a side that does not have the metric there.
-std::string metric_side_text(const RunStatistics& side, std::string_view unit);
-
-// Returns the change with its sign and unit, such as "+1.5 KiB". It is empty if only one side
-// recorded the metric.
-std::string metric_change_text(const Change& change, const MetricChange& metric);
+// Returns the cells for A, B, the change with its sign and unit, and the change in per cent. A side
+// that does not have the metric there has "-", and if it never recorded it, the change is empty.
+std::vector<std::string> metric_cells(const Change& change, const MetricChange& metric);
 
 // Sums up the change of the whole run, and then those of start-up and of the longest loop.
 std::string diff_summary(const Diff& diff);

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include <ranklap/output/columns.hpp>
-#include <ranklap/output/efficiency_line.hpp>
+#include <ranklap/output/notes.hpp>
 #include <ranklap/output/path_text.hpp>
 #include <ranklap/profile/tree.hpp>
 

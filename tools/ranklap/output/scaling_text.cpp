@@ -6,6 +6,7 @@
 
 #include <ranklap/output/columns.hpp>
 #include <ranklap/output/notes.hpp>
+#include <ranklap/output/path_text.hpp>
 
 #include "findings/words.hpp"
 #include "output/diff_text.hpp"
@@ -53,7 +54,7 @@ std::string whole_run_text(const ScalingStudy& study) {
   const std::optional<double> efficiency = study.efficiency(time, last);
   if (!efficiency) return text + ".";
   append(text, {", an efficiency of ", per_cent(efficiency), "."});
-  // This is Amdahl's law, solved for the serial share: the metric of Karp and Flatt.
+  // Amdahl's law, solved for the serial share: the metric of Karp and Flatt.
   const double serial = (1 / *efficiency - 1) / std::max(study.growth(last) - 1, 1e-9);
   if (study.is_weak || serial > 1 || !is_clear_loss(study, time)) return text;
   // On many cores a tiny share matters, so it keeps two digits.
@@ -63,42 +64,35 @@ std::string whole_run_text(const ScalingStudy& study) {
                  "% of the run on ", size_text(study.sizes.front()), " were serial."});
 }
 
-// Takes `count` of the sizes after the base, evenly, and always the largest.
-std::vector<std::size_t> evenly_spaced_sizes(const ScalingStudy& study, std::size_t count) {
-  std::vector<std::size_t> sizes;
-  for (std::size_t i = 1; i <= count; ++i) sizes.push_back(i * study.largest() / count);
-  return sizes;
-}
-
 void append_regions(std::string& out, const ScalingStudy& study, std::size_t max_rows) {
   std::vector<std::size_t> rows = regions_by_loss(study);
   rows.resize(std::min(rows.size(), max_rows));
   const unsigned decimals = decimals_for(study);
-  detail::PathTexts paths{study.paths};
-  const auto table = [&](std::size_t size_count, std::size_t path_cells) {
-    const std::vector<std::size_t> sizes = evenly_spaced_sizes(study, size_count);
-    detail::Columns columns;
+  // Has `count` of the sizes after the base, evenly spaced, and always the largest.
+  const auto fill = [&](detail::Columns& columns, std::size_t count, auto path_of) {
+    std::vector<std::size_t> sizes;
+    for (std::size_t i = 1; i <= count; ++i) sizes.push_back(i * study.largest() / count);
     columns.add("Path");
     for (const std::size_t size : sizes) columns.add("Eff. " + short_size_text(study, size));
     columns.add("Time (s)").add("Lost (s)").add("In self (s)").end_row();
     for (const std::size_t i : rows) {
       const auto& [inclusive, self] = study.regions[i];
-      columns.add(path_cells == 0 ? "" : paths.of(i, path_cells));
+      columns.add(path_of(i));
       for (const std::size_t size : sizes) columns.add(per_cent(study.efficiency(inclusive, size)));
       columns.add(inclusive.back().runs == 0 ? "-" : fixed(inclusive.back().mean / 1e9, decimals));
       columns.add(with_sign(study.lost(inclusive) / 1e9, decimals));
       columns.add(with_sign(study.lost(self) / 1e9, decimals)).end_row();
     }
-    return columns;
   };
-  const auto numbers_width = [&](std::size_t count) { return table(count, 0).width_after_first(); };
   std::size_t count = 1;
-  while (count < study.largest() &&
-         numbers_width(count + 1) + least_path_width <= detail::page_width)
-    ++count;
-  table(count,
-        detail::page_width - std::min(numbers_width(count), detail::page_width - least_path_width))
-      .append_to(out);
+  for (; count < study.largest(); ++count) {
+    detail::Columns trial;
+    fill(trial, count + 1, [](std::size_t /*region*/) { return ""; });
+    if (trial.width_after_first() + least_path_width > detail::page_width) break;
+  }
+  detail::append_path_table(
+      out, study.paths, least_path_width,
+      [&](detail::Columns& columns, auto path_of) { fill(columns, count, path_of); });
   if (rows.size() < study.regions.size()) {
     append(out, {"... and ", counted(study.regions.size() - rows.size(), "more region"),
                  "; --top 0 shows all.\n"});
@@ -165,12 +159,8 @@ std::string scaling_tables(const ScalingStudy& study, std::size_t max_rows) {
   std::string out;
   detail::append_wrapped(out, concat({printable(study.name), ": ", scaling_summary(study)}));
   detail::Columns sizes;
-  for (const std::string& heading : size_headings) sizes.add(heading);
-  sizes.end_row();
-  for (const std::vector<std::string>& row : size_rows(study)) {
-    for (const std::string& cell : row) sizes.add(cell);
-    sizes.end_row();
-  }
+  sizes.end_row(size_headings);
+  for (const std::vector<std::string>& row : size_rows(study)) sizes.end_row(row);
   sizes.append_to(out);
   out += has_repeats(study)
              ? "Times are those of the slowest rank, averaged over the runs of one size.\n"
@@ -179,7 +169,7 @@ std::string scaling_tables(const ScalingStudy& study, std::size_t max_rows) {
   if (has_threads(study))
     append(out, {"The numbers of threads are from the metadata ", in_quotes(study.thread_source),
                  ".\n"});
-  if (!study.regions.empty()) append_regions(out += '\n', study, max_rows);
+  if (!study.regions.empty()) append_regions(out, study, max_rows);
   append_findings(out, scaling_findings(study));
   return out;
 }

@@ -119,13 +119,11 @@ class StackWords {
   }
 
   static std::string skipped_text(const std::vector<StackBranch>& branches, std::size_t first) {
-    std::vector<int> ranks;
+    std::set<int> ranks;
     for (std::size_t i = first; i + 1 < branches.size(); ++i)
-      ranks.insert(ranks.end(), branches[i].ranks.begin(), branches[i].ranks.end());
-    std::sort(ranks.begin(), ranks.end());
-    ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
+      ranks.insert(branches[i].ranks.begin(), branches[i].ranks.end());
     return concat({"... and ", branches.size() - 1 - first, " more branches, with ",
-                   detail::ranks_text(ranks), "; see --all"});
+                   detail::ranks_text({ranks.begin(), ranks.end()}), "; see --all"});
   }
 
   // Returns the sentences that follow a branch's frames.
@@ -161,19 +159,27 @@ class StackWords {
     return text.empty() ? "" : " on " + text;
   }
 
+  // Adds the first `usual` texts of a map, and a line that counts the others.
+  template <class Sorted>
+  void add_some(Lines& lines, const Sorted& all, std::size_t usual,
+                std::string_view noun = {}) const {
+    std::size_t count = 0;
+    for (const auto& [order, text] : all) {
+      if (count++ < limit(usual)) lines.push_back(text);
+    }
+    if (count <= limit(usual)) return;
+    const std::size_t rest = count - usual;
+    lines.push_back(concat(
+        {"... and ", noun.empty() ? concat({rest, " more"}) : counted(rest, noun), "; see --all"}));
+  }
+
   // The rarest texts come first, since they are the likeliest cause.
   template <class Format>
   void add_rarest_first(Lines& lines, const RanksByText& texts, const Format& format) const {
-    std::multimap<std::pair<std::size_t, int>, const RanksByText::value_type*> sorted;
-    for (const auto& entry : texts)
-      sorted.insert({{entry.second.size(), entry.second.front()}, &entry});
-    std::size_t shown = 0;
-    for (const auto& [order, entry] : sorted) {
-      if (shown++ < limit(4))
-        lines.push_back(format(entry->first, detail::ranks_text(entry->second)));
-    }
-    if (shown > limit(4))
-      lines.push_back(concat({"... and ", shown - limit(4), " more; see --all"}));
+    std::multimap<std::pair<std::size_t, int>, std::string> sorted;
+    for (const auto& [text, ranks] : texts)
+      sorted.insert({{ranks.size(), ranks.front()}, format(text, detail::ranks_text(ranks))});
+    add_some(lines, sorted, 4);
   }
 
   static std::string activity_text(const ThreadActivity& thread) {
@@ -238,12 +244,7 @@ class StackWords {
                             concat({file.second ? "Writes " : "Reads ", printable(file.first),
                                     rate > 0 ? " at " + detail::bytes_text(rate) + "/s." : "."}));
     }
-    std::size_t shown = 0;
-    for (const auto& entry : fastest_first) {
-      if (shown++ < limit(4)) lines.push_back(entry.second);
-    }
-    if (shown > limit(4))
-      lines.push_back(concat({"... and ", counted(shown - limit(4), "more file"), "; see --all"}));
+    add_some(lines, fastest_first, 4, "more file");
   }
 
   static std::string reason_text(const std::string& reason) {
@@ -293,16 +294,16 @@ class StackWords {
   // The heading of a single rank has its host and process id already.
   void add_holders(Lines& lines, const StackBranch& branch) const {
     if (!branch.has_holder || branch.ranks.size() == 1) return;
-    std::size_t shown = 0;
+    std::multimap<std::size_t, std::string> holders;
     for (const StackMember& member : branch.members) {
-      if (!detail::has_rank(verdict_.ranks, member.rank()) || shown++ >= limit(32)) continue;
+      if (!detail::has_rank(verdict_.ranks, member.rank())) continue;
       const std::optional<ProcessState>& process = member.save->process;
-      lines.push_back(
+      holders.emplace(
+          holders.size(),
           concat({"In the verdict: rank ", member.rank(), member.host().empty() ? "" : " on ",
                   printable(member.host()), process ? concat({", pid ", process->pid}) : ""}));
     }
-    if (shown > limit(32))
-      lines.push_back(concat({"... and ", shown - limit(32), " more; see --all"}));
+    add_some(lines, holders, 32);
   }
 
   const Verdict& verdict_;

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include <ranklap/output/profile_json.hpp>
+#include <ranklap/output/fields_json.hpp>
 #include <ranklap/profile/combine.hpp>
 
 #include "notes.hpp"

@@ -39,17 +39,7 @@ class StacksText {
  private:
   // Breaks the text at spaces. Its first line begins with `first`, and the others with `later`.
   void write_wrapped(std::string_view first, std::string_view later, std::string_view text) {
-    constexpr std::size_t least_room = 50;
-    const std::size_t room = detail::page_width - std::min(later.size(), least_room);
-    for (std::string_view prefix = first;; prefix = later) {
-      const std::size_t fits = detail::fit_in(text, room).bytes;
-      std::size_t cut = fits == text.size() ? std::string_view::npos : text.rfind(' ', fits);
-      if (fits < text.size() && (cut == std::string_view::npos || cut == 0))
-        cut = text.find(' ', fits);
-      append(out_, {prefix, text.substr(0, cut), "\n"});
-      if (cut == std::string_view::npos) return;
-      text.remove_prefix(cut + 1);
-    }
+    detail::append_wrapped(out_ += first, text, later, detail::room_after(later));
   }
 
   // The roots of a tree have no indent, and no lines lead to them.

@@ -9,8 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include <ranklap/output/json_writer.hpp>
-#include <ranklap/output/profile_json.hpp>
+#include <ranklap/output/fields_json.hpp>
 
 #include "input/json_input.hpp"
 #include "input/read_timelines.hpp"

@@ -8,8 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include <ranklap/output/json_writer.hpp>
-#include <ranklap/output/profile_json.hpp>
+#include <ranklap/output/fields_json.hpp>
 #include <ranklap/output/sibling_names.hpp>
 
 #include "findings/finding.hpp"
@@ -24,12 +23,6 @@ template <class List, class JsonOf>
 void write_list(JsonWriter& json, std::string_view key, const List& list, JsonOf json_of) {
   json.line().key(key).open('[');
   for (const auto& entry : list) json.raw(json_of(entry));
-  json.close(']');
-}
-
-inline void write_texts(JsonWriter& json, const std::vector<std::string>& texts) {
-  json.open('[');
-  for (const std::string& text : texts) json.value(text);
   json.close(']');
 }
 
@@ -136,9 +129,10 @@ inline void write_tables(JsonWriter& json, const std::vector<TextTable>& tables)
   for (const TextTable& table : tables) {
     if (table.rows.empty() && table.id != "metadata") continue;
     json.open('{').field("id", table.id).field("title", table.title);
-    write_texts(json.key("headings"), table.headings);
+    detail::write_field(json, "headings", table.headings);
     json.key("rows").open('[');
-    for (const std::vector<std::string>& row : table.rows) write_texts(json.line(), row);
+    for (const std::vector<std::string>& row : table.rows)
+      detail::write_value(json.line(), row, {});
     json.close(']').close('}');
   }
   json.close(']');

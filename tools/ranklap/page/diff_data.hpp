@@ -14,8 +14,9 @@
 
 namespace ranklap::command {
 
-inline std::vector<Finding> findings_in_diff(const Diff& diff) {
+inline std::vector<Finding> findings_in_diff(const Diff& diff, const std::vector<Finding>& causes) {
   std::vector<Finding> findings{{"In all", diff_summary(diff)}, {"Noise", noise_text(diff)}};
+  findings.insert(findings.end(), causes.begin(), causes.end());
   for (const auto& [topic, sign] : {std::pair{"Slowed most", 1.0}, {"Sped up most", -1.0}}) {
     Finding finding{topic, {}, no_parent, true};
     double most = 0;
@@ -87,9 +88,7 @@ inline void write_component(JsonWriter& json, const Comparison& comparison, cons
   json.field("hasSpread", diff.has_spread());
   if (!gate.text.empty())
     json.key("gate").open('{').field("failed", gate.failed).field("text", gate.text).close('}');
-  std::vector<Finding> findings = findings_in_diff(diff);
-  findings.insert(findings.begin() + 2, comparison.causes.begin(), comparison.causes.end());
-  write_findings_and_problems(json, findings, notes);
+  write_findings_and_problems(json, findings_in_diff(diff, comparison.causes), notes);
   write_listing(json, diff);
   write_listing(json.line().key("flat").open('{'), comparison.flat);
   std::vector<double> self_times;

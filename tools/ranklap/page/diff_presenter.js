@@ -1,7 +1,7 @@
 // Presents the regions of a diff, by the change in their inclusive times or in their self times.
 
 import { cellTime, duration, percent, signed } from "./format.js";
-import { column, columnWithGaps, errorColumns, margin, tint } from "./presenter.js";
+import { column, errorColumns, margin, tint } from "./presenter.js";
 
 /** @import {Changes, DiffData, DiffRegions} from "./data" */
 /** @import {Colouring, Presenter} from "./presenter.js" */
@@ -38,8 +38,8 @@ export function diffPresenter(data, { inclusive, self }, bySelf) {
       (bySelf ? "" : `, of which ${signed(otherChange[i], duration)} in its self time`) +
       (noise[i] ? "; within the spread of the runs" : ""),
     columns: [
-      columnWithGaps("A", a, cellTime),
-      columnWithGaps("B", b, cellTime),
+      column("A", a, cellTime),
+      column("B", b, cellTime),
       column("Change", change, (time) => signed(time, cellTime)),
       {
         title: "Change %",

@@ -22,11 +22,16 @@ endforeach()
 string(REGEX REPLACE "\nimport [^;]*;" "" script "${script}")
 string(REPLACE "\nexport " "\n" script "${script}")
 
+read_page_source(theme theme.css)
 read_page_source(style page.css)
 read_page_source(page page.html)
-string(REPLACE "<!-- style -->" "<style>\n${style}</style>" page "${page}")
+string(REPLACE "<!-- style -->" "<style>\n${theme}${style}</style>" page "${page}")
 string(REPLACE "<!-- script -->" "<script type=\"module\">\n${script}</script>" page "${page}")
 read_page_source(stacks_page stacks.html)
+# The page of stacks has no script to choose a theme, so it follows the system's.
+string(REGEX REPLACE ":root.data-theme=.dark.. ({[^}]*})"
+  "@media (prefers-color-scheme: dark) { :root \\1 }" theme "${theme}")
+string(REPLACE "<!-- style -->" "<style>\n${theme}</style>" stacks_page "${stacks_page}")
 file(CONFIGURE OUTPUT page_text.hpp @ONLY CONTENT [[
 // Made from tools/ranklap/page by embed.cmake.
 #pragma once

@@ -43,9 +43,9 @@ inline void write_function_rows(JsonWriter& json, RegionFunctions all) {
   }
   json.open('[');
   for (const FunctionSamples& function : all.functions) {
-    write_texts(json.line(), {printable(function.name), share_text(function, all),
-                              detail::duration_text(static_cast<double>(function.cpu_ns)),
-                              std::to_string(function.count), lines_text(function)});
+    json.line().open('[').value(printable(function.name)).value(share_text(function, all));
+    json.value(detail::duration_text(static_cast<double>(function.cpu_ns)));
+    json.value(std::to_string(function.count)).value(lines_text(function)).close(']');
   }
   json.close(']');
 }

@@ -122,9 +122,9 @@ inline void write_region_metrics(JsonWriter& json, const Diff& diff) {
     if (!key.per_region || !metric.is_on_both_sides()) continue;
     list.push_back({key.name, "change"});
     for (const auto& [region, change] : metric.regions) {
-      list.back().cells.push_back({region, change.amount(), metric_change_text(change, metric),
-                                   concat({"A ", metric_side_text(change.a, metric.unit), ", B ",
-                                           metric_side_text(change.b, metric.unit)})});
+      const std::vector<std::string> cells = metric_cells(change, metric);
+      list.back().cells.push_back(
+          {region, change.amount(), cells[2], concat({"A ", cells[0], ", B ", cells[1]})});
     }
   }
   write_region_metrics(json, list);
@@ -147,11 +147,9 @@ inline TextTable metrics_table(const Diff& diff) {
   TextTable table{
       "metrics", "Metrics of the whole run", {"Metric", "A", "B", "Change", "Change %"}};
   for (const auto& [key, metric] : diff.metrics) {
-    const Change& change = metric.whole_run;
-    table.rows.push_back({printable(key.name), metric_side_text(change.a, metric.unit),
-                          metric_side_text(change.b, metric.unit),
-                          metric_change_text(change, metric),
-                          per_cent_text(change) + (change.is_noise() ? " (noise)" : "")});
+    auto& row = table.rows.emplace_back(metric_cells(metric.whole_run, metric));
+    row.insert(row.begin(), printable(key.name));
+    if (metric.whole_run.is_noise()) row.back() += " (noise)";
   }
   return table;
 }

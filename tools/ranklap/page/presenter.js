@@ -33,13 +33,8 @@ export function tint(hue, strength, base) {
   return `color-mix(in oklab, var(--${hue}) ${Math.round(100 * clamp(strength, 0, 1))}%, ${base})`;
 }
 
-/** @type {(title: string, values: number[], format: (value: number) => string) => Column} */
-export function column(title, values, format) {
-  return { title, value: (i) => values[i], text: (i) => format(values[i]) };
-}
-
 /** @type {(title: string, values: (number | null)[], format: (value: number) => string) => Column} */
-export function columnWithGaps(title, values, format) {
+export function column(title, values, format) {
   const text = (/** @type {number | null} */ value) => (value === null ? "–" : format(value));
   return { title, value: (i) => values[i] ?? -1, text: (i) => text(values[i]) };
 }

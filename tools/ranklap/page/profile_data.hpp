@@ -7,7 +7,6 @@
 #include <utility>
 #include <vector>
 
-#include <ranklap/output/efficiency_line.hpp>
 #include <ranklap/output/notes.hpp>
 #include <ranklap/output/thread_table.hpp>
 #include <ranklap/profile/estimates.hpp>
@@ -152,12 +151,8 @@ inline TextTable hosts_table(const Profile& profile) {
 
 inline TextTable metadata_table(const Profile& profile) {
   TextTable table{"metadata", "Metadata", {"Key", "Value"}};
-  for (const auto& [key, value] : profile.metadata) {
-    table.rows.push_back({printable(key), printable(value)});
-    if (const auto varies = profile.metadata_varies.find(key);
-        varies != profile.metadata_varies.end())
-      append(table.rows.back().back(), {" (on rank ", varies->second, "; others differ)"});
-  }
+  for (const auto& [key, value] : profile.metadata)
+    table.rows.push_back({printable(key), detail::shown_metadata(profile, key)});
   if (!profile.reason.empty())
     table.rows.push_back({"saved because of", printable(profile.reason)});
   if (profile.region_cost_ns > 0)
@@ -179,10 +174,8 @@ inline void write_component(JsonWriter& json, Component component,
                             const std::vector<Finding>& findings, const Notes& common_notes,
                             Binaries& binaries) {
   const Profile& profile = component.profile;
-  const std::string heading = detail::heading(profile);
-  const std::size_t after_name = printable(profile.name).size() + 2;
   json.open('{').field("kind", "profile").field("name", detail::shown_name(profile.name));
-  json.field("summary", heading.substr(after_name, heading.find('\n') - after_name));
+  json.field("summary", detail::run_summary(profile));
   json.key("total").raw(fixed(profile.wall_ns.sum, 0));
   json.field("outsideHasExtremes", profile.outside_ns.has_value());
   Notes notes = problem_notes_of(profile);

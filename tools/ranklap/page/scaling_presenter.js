@@ -1,7 +1,7 @@
 // Presents the regions of a scaling study, by their efficiency and the time that they lose.
 
 import { cellTime, duration, percent, signed } from "./format.js";
-import { column, columnWithGaps, tint } from "./presenter.js";
+import { column, tint } from "./presenter.js";
 
 /** @import {ScalingData, ScalingPoint} from "./data" */
 /** @import {Colouring, Column, Presenter} from "./presenter.js" */
@@ -33,7 +33,7 @@ export function scalingPresenter({ sizes, regions: { inclusive, self } }, bySelf
   };
   /** @type {(size: number) => Column} */
   const efficiencyAt = (size) => ({
-    ...columnWithGaps(
+    ...column(
       `Eff. ${sizes[size].short}`,
       points.map((series) => series[size]?.efficiency ?? null),
       percent,
@@ -54,7 +54,7 @@ export function scalingPresenter({ sizes, regions: { inclusive, self } }, bySelf
       ...efficiencies,
       column("Lost", lost, lossText),
       column(bySelf ? "Lost inclusive" : "Lost in self", other.lost, lossText),
-      ...sizes.map(({ short }, size) => columnWithGaps(`Time ${short}`, timesAt(size), cellTime)),
+      ...sizes.map(({ short }, size) => column(`Time ${short}`, timesAt(size), cellTime)),
     ],
     colourings: [
       {

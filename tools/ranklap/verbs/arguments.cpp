@@ -24,15 +24,15 @@ void Arguments::flag(const char* names, bool& target, const char* help) {
 }
 
 void Arguments::option(const char* names, const char* value_name, std::string& target,
-                       const char* help, Need need) {
-  app_->add_option(names, target, help)->type_name(value_name)->required(need == Need::required);
+                       const char* help) {
+  app_->add_option(names, target, help)->type_name(value_name);
 }
 
-void Arguments::number(const char* names, int& target, const char* help) {
+void Arguments::number(const char* names, std::size_t& target, const char* help) {
   const auto store = [names, &target](const std::string& text) {
     const char* const end = text.data() + text.size();
     const auto parsed = std::from_chars(text.data(), end, target);
-    if (parsed.ec != std::errc{} || parsed.ptr != end || target < 0) {
+    if (parsed.ec != std::errc{} || parsed.ptr != end) {
       throw CLI::ValidationError{concat({names, " takes a whole number, not ", in_quotes(text)})};
     }
   };
@@ -61,7 +61,9 @@ void Arguments::words(const char* name, std::vector<std::string>& target, const 
 }
 
 void Arguments::output(OutputOptions& target, const char* help, Need need) {
-  option("-o,--output", "FILE", target.path, help, need);
+  app_->add_option("-o,--output", target.path, help)
+      ->type_name("FILE")
+      ->required(need == Need::required);
   flag("--overwrite", target.overwrite, "Replace FILE, and do not keep the old one as FILE.~1~");
 }
 

@@ -1,6 +1,7 @@
 // Parses a verb's arguments with CLI11, so that all verbs check and report them in the same way.
 #pragma once
 
+#include <cstddef>
 #include <memory>
 #include <string>
 #include <vector>
@@ -24,10 +25,9 @@ class Arguments {
   ~Arguments();
 
   void flag(const char* names, bool& target, const char* help);
-  void option(const char* names, const char* value_name, std::string& target, const char* help,
-              Need need = Need::optional);
+  void option(const char* names, const char* value_name, std::string& target, const char* help);
   // Declares an option whose value is a whole number that is not negative.
-  void number(const char* names, int& target, const char* help);
+  void number(const char* names, std::size_t& target, const char* help);
   void choice(const char* names, const std::vector<std::string>& choices, std::string& target,
               const char* help);
   // Declares an option that may be given many times, with one value each.

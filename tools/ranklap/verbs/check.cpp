@@ -8,6 +8,7 @@
 
 #include <ranklap/sources/mpi_calls.hpp>
 
+#include "terminal.hpp"
 #include "text.hpp"
 #include "verbs/verb.hpp"
 #include "vocabulary.hpp"
@@ -31,8 +32,7 @@ std::string meaning_of(const detail::Config& config) {
       if (spec.settings.is_on(*option)) note_need(option->name, option->needs);
     }
   }
-  for (const std::string& need : needs) text += need;
-  return text;
+  return text + joined(needs, "");
 }
 
 bool matches_a_wrapped_call(const detail::Pattern& pattern) {
@@ -58,10 +58,10 @@ std::set<std::string> unknown_calls(const detail::Config& config) {
            detail::parse_patterns(spec.settings.text(option)).items) {
         ++entry;
         if (matches_a_wrapped_call(pattern)) continue;
-        warnings.insert(concat({"entry ", std::to_string(entry), " of ", option.name, "=",
-                                spec.settings.text(option),
-                                " matches no call that ranklap wraps. Calls are spelt as in C, "
-                                "such as MPI_Allreduce."}));
+        warnings.insert(
+            concat({"entry ", entry, " of ", option.name, "=", spec.settings.text(option),
+                    " matches no call that ranklap wraps. Calls are spelt as in C, "
+                    "such as MPI_Allreduce."}));
       }
     }
   }
@@ -78,10 +78,8 @@ class Check final : public Verb {
   int run() override {
     detail::Config config = detail::parse_config(text(), vocabulary());
     for (const std::string& warning : unknown_calls(config)) config.warnings.push_back(warning);
-    for (const std::string& error : config.errors)
-      std::fprintf(stderr, "ranklap: %s\n", printable(error).c_str());
-    for (const std::string& warning : config.warnings)
-      std::fprintf(stderr, "ranklap: warning: %s\n", printable(warning).c_str());
+    for (const std::string& error : config.errors) print_message(printable(error));
+    for (const std::string& text : config.warnings) print_message("warning: " + printable(text));
     if (!config.errors.empty()) return exit_failed_gate;
     std::fputs(config.channels.empty() ? "Valid, but it names no channel, so nothing is recorded.\n"
                                        : concat({"Valid:\n", meaning_of(config)}).c_str(),
@@ -92,9 +90,7 @@ class Check final : public Verb {
  private:
   // The shell splits a string with spaces that was not quoted.
   std::string text() const {
-    std::string joined;
-    for (const std::string& word : words_) joined += concat({joined.empty() ? "" : " ", word});
-    if (!words_.empty()) return joined;
+    if (!words_.empty()) return joined(words_, " ");
     if (const char* set = std::getenv("RANKLAP_CONFIG")) return set;
     throw Failure{"give a string to check, or set RANKLAP_CONFIG."};
   }

@@ -54,14 +54,14 @@ class Compare final : public Verb {
     const std::vector<Comparison> comparisons = compare();
     std::string verdict;
     bool failed = false;
-    for (const Comparison& comparison : comparisons) {
-      if (!max_growth_ || failures_of_b_.count(comparison.diff.name) != 0) continue;
-      failed = append_gate(verdict, comparison.diff) || failed;
-    }
-    for (const auto& [name, reason] : failures_of_b_) {
-      if (!max_growth_) break;
-      verdict += concat({"FAIL ", printable(name), ": ", reason, "\n"});
-      failed = true;
+    if (max_growth_) {
+      for (const Comparison& comparison : comparisons) {
+        if (failures_of_b_.count(comparison.diff.name) == 0)
+          failed = append_gate(verdict, comparison.diff) || failed;
+      }
+      for (const auto& [name, reason] : failures_of_b_)
+        append(verdict, {"FAIL ", printable(name), ": ", reason, "\n"});
+      failed = failed || !failures_of_b_.empty();
     }
     const bool is_table = output_.format == "table";
     if (!is_table || !output_.is_terminal()) print_notes(notes_);
@@ -76,9 +76,9 @@ class Compare final : public Verb {
 
  private:
   struct Runs {
-    std::string title;  // empty if none of the files could be used
+    std::string title;
     bool unfinished = false;
-    std::vector<CauseAmounts> causes{};
+    std::vector<CauseAmounts> causes;  // one for each usable run
   };
 
   struct Builders {
@@ -130,8 +130,8 @@ class Compare final : public Verb {
       Builders builders{DiffBuilder{statistic}, DiffBuilder{statistic}};
       const Runs of_a = add_runs(builders, Side::a, a, sources);
       const Runs of_b = add_runs(builders, Side::b, b, other->second);
-      if (of_a.title.empty()) continue;
-      if (of_b.title.empty()) {
+      if (of_a.causes.empty()) continue;
+      if (of_b.causes.empty()) {
         failures_of_b_[name] = no_profile;
         continue;
       }
@@ -158,10 +158,8 @@ class Compare final : public Verb {
   }
 
   Runs add_runs(Builders& builders, Side side, Inputs& inputs, const InputFiles& sources) {
-    std::size_t runs = 0;
+    Runs runs;
     std::size_t ranks = 0;
-    bool unfinished = false;
-    std::vector<CauseAmounts> causes;
     ReadOptions options;
     options.for_findings = true;
     if (output_.format == "html") options.rows = RankRows::if_possible;
@@ -169,23 +167,21 @@ class Compare final : public Verb {
       Component component = inputs.merge(launch.files, options);
       Profile& run = component.profile;
       if (run.ranks.empty()) continue;
-      causes.push_back(amounts_of_causes(run, component.host_times));
+      runs.causes.push_back(amounts_of_causes(run, component.host_times));
       builders.tree.add(side, run);
       add_side_notes(side, problem_notes_of(run));
       note_uncertain_times(side, run);
       ranks = std::max(ranks, run.ranks.size());
-      unfinished = unfinished || !run.reason.empty();
-      ++runs;
+      runs.unfinished = runs.unfinished || !run.reason.empty();
       if (output_.format != "html") continue;
       builders.flat_is_exact = flatten(run) && builders.flat_is_exact;
       order_by_self_time(run);
       builders.flat.add(side, run);
     }
-    if (runs == 0) return {};
     const std::vector<std::string>& paths = side == Side::a ? a_ : b_;
-    return {concat({printable(paths.front()), paths.size() > 1 ? " and others" : "", ", ",
-                    counted(runs, "run"), " of ", counted(ranks, "rank")}),
-            unfinished, std::move(causes)};
+    runs.title = concat({printable(paths.front()), paths.size() > 1 ? " and others" : "", ", ",
+                         counted(runs.causes.size(), "run"), " of ", counted(ranks, "rank")});
+    return runs;
   }
 
   void note_uncertain_times(Side side, const Profile& run) {
@@ -232,7 +228,7 @@ class Compare final : public Verb {
     std::string text;
     for (const Comparison& comparison : comparisons) {
       text += concat({text.empty() ? "" : "\n", "A: ", comparison.a, "\nB: ", comparison.b, "\n"});
-      text += diff_table(comparison, top_ == 0 ? SIZE_MAX : static_cast<std::size_t>(top_));
+      text += diff_table(comparison, top_ == 0 ? SIZE_MAX : top_);
     }
     if (!notes_.empty()) append_notes(text += '\n', notes_);
     return verdict.empty() ? text : concat({text, "\n", verdict});
@@ -248,7 +244,7 @@ class Compare final : public Verb {
   OutputOptions output_;
   std::string name_;
   std::string statistic_;
-  int top_ = 30;
+  std::size_t top_ = 30;
   std::string fail_above_ = no_gate;
   std::string ignore_below_ = "1%";
   std::optional<double> max_growth_;

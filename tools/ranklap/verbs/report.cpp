@@ -49,7 +49,7 @@ class Report final : public Verb {
     arguments.repeated("--branch", "PATTERNS", branches_,
                        "Show only these regions and those inside them");
     arguments.number("--depth", depth_, "Show only this many levels");
-    arguments.flag("--flat", flat_, "Show one row for each name, sorted by self time");
+    arguments.flag("--flat", style_.flat, "Show one row for each name, sorted by self time");
     arguments.flag("--self", style_.exclusive, "Show self times in place of inclusive times");
     arguments.flag("--by-time", by_time_, "Sort each region's children with the slowest first");
     arguments.flag("--calls", style_.call_counts,
@@ -63,7 +63,7 @@ class Report final : public Verb {
     arguments.repeated("--binaries", "FOLDER", binary_folders_,
                        "Look here too for the executables and libraries that the job ran");
     arguments.flag("--metadata", style_.metadata, "List the metadata");
-    arguments.number("--width", width_, "Set the width of the Path column");
+    arguments.number("--width", style_.path_width, "Set the width of the Path column");
     arguments.option("--fold-below", "PERCENT", fold_below_,
                      "Fold the regions under this share of the run, such as 1%, into one row");
     arguments.flag("--sum", sum_, "Add up the segments of a restarted run");
@@ -76,7 +76,7 @@ class Report final : public Verb {
     output_.imply_format();
     if (functions_ && output_.format == "hatchet")
       throw Failure{"--functions is for tables and CSV; the hatchet format has no samples."};
-    if (flat_ && (output_.format == "html" || output_.format == "hatchet")) {
+    if (style_.flat && (output_.format == "html" || output_.format == "hatchet")) {
       throw Failure{concat(
           {"--flat is for tables and CSV; the ", output_.format, " format holds the tree."})};
     }
@@ -86,10 +86,8 @@ class Report final : public Verb {
     Inputs inputs{paths_, output_.path};
     inputs.choose_launch(launch_);
     std::vector<Component> components = inputs.load(name_, sum_, options);
-    if (flat_) {
-      for (Component& component : components) order_by_self_time(component.profile);
-    }
     for (Component& component : components) {
+      if (style_.flat) order_by_self_time(component.profile);
       const std::string note =
           output_.format == "table" ? "" : detail::thread_note(component.profile);
       if (!note.empty()) component.notes.push_back({"threads", 1, note});
@@ -123,10 +121,10 @@ class Report final : public Verb {
     filter.exclude_regions = patterns_from("--exclude", exclude_);
     filter.include_branches = patterns_from("--branch", branches_);
     const bool hides = depth_ > 0 || !include_.empty() || !exclude_.empty() || !branches_.empty();
-    const std::size_t levels = depth_ > 0 ? static_cast<std::size_t>(depth_) : SIZE_MAX;
+    const std::size_t levels = depth_ > 0 ? depth_ : SIZE_MAX;
     options.for_findings = (output_.format == "table" && !functions_) || output_.format == "html";
-    if (!hides && !flat_) return options;
-    options.view = [filter, hides, levels, flat = flat_](Profile& profile) {
+    if (!hides && !style_.flat) return options;
+    options.view = [filter, hides, levels, flat = style_.flat](Profile& profile) {
       const bool exact = !hides || hide_regions(profile, filter, levels);
       return (!flat || flatten(profile)) && exact;
     };
@@ -145,21 +143,21 @@ class Report final : public Verb {
   }
 
   detail::SiblingOrder order() const {
-    return by_time_ && !flat_ ? detail::SiblingOrder::by_time : detail::SiblingOrder::as_visited;
+    return by_time_ && !style_.flat ? detail::SiblingOrder::by_time
+                                    : detail::SiblingOrder::as_visited;
   }
 
   void write_tables(const std::vector<Component>& components, const Notes& notes) {
     style_.order = order();
-    style_.efficiency = false;  // It follows the efficiencies of the regions.
-    style_.exclusive = style_.exclusive || flat_;
-    style_.flat = flat_;
-    style_.path_width = static_cast<std::size_t>(width_);
+    style_.width_option = "--width ";
+    style_.efficiency = false;  // written below, after those of the regions
+    style_.exclusive = style_.exclusive || style_.flat;
     const std::vector<std::vector<Finding>> findings = findings_in(components);
     std::string text;
     for (std::size_t i = 0; i < components.size(); ++i) {
       const Profile& profile = components[i].profile;
       if (!text.empty()) text += '\n';
-      text += with_own_option_names(detail::profile_table(profile, style_));
+      text += detail::profile_table(profile, style_);
       append_notes(text, components[i].notes);
       text += efficiency_table(profile, order(), all_efficiencies_ ? SIZE_MAX : 10);
       detail::append_efficiency(text, profile);
@@ -179,12 +177,12 @@ class Report final : public Verb {
     if (std::none_of(components.begin(), components.end(), was_sampled))
       throw Failure{"--functions needs samples. Record with runtime-profile,profile.samples."};
     const std::size_t width =
-        width_ > 0 ? static_cast<std::size_t>(width_) : FunctionsTable::usual_width;
+        style_.path_width > 0 ? style_.path_width : FunctionsTable::usual_width;
     std::string text{is_csv ? functions_csv_heading : ""};
     for (const Component& component : components) {
       const Profile& profile = component.profile;
       FunctionFinder finder{binaries, profile.code};
-      const std::vector<PathFunctions> paths = functions_by_path(profile, finder, flat_);
+      const std::vector<PathFunctions> paths = functions_by_path(profile, finder, style_.flat);
       Notes own = component.notes;
       finder.add_notes_to(own);
       add_notes(own, notes_on_unsampled_time(profile));
@@ -202,14 +200,6 @@ class Report final : public Verb {
     }
     if (!is_csv && !notes.empty()) append_notes(text += '\n', notes);
     write_result(output_, text);
-  }
-
-  // The table's advice on cut names is worded for RANKLAP_CONFIG.
-  static std::string with_own_option_names(std::string table) {
-    constexpr std::string_view advice = "\nLong names are cut; max_column_width=";
-    const std::size_t at = table.find(advice);
-    if (at != std::string::npos) table.replace(at, advice.size(), "\nLong names are cut; --width ");
-    return table;
   }
 
   // CSV has no place for notes and problems, so they go to stderr.
@@ -245,9 +235,7 @@ class Report final : public Verb {
   std::vector<std::string> branches_;
   std::vector<std::string> binary_folders_;
   std::string fold_below_ = "off";
-  int depth_ = 0;
-  int width_ = 0;
-  bool flat_ = false;
+  std::size_t depth_ = 0;
   bool by_time_ = false;
   bool all_efficiencies_ = false;
   bool loops_ = false;

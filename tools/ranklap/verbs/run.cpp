@@ -14,6 +14,7 @@
 #include <string>
 #include <vector>
 
+#include <ranklap/system/environment.hpp>
 #include <ranklap/system/launchers.hpp>
 
 #include "text.hpp"
@@ -25,15 +26,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string env_variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
+using detail::env_variable;
 
 void set(const char* name, const std::string& value) { ::setenv(name, value.c_str(), 1); }
 
 void prepend(const char* name, const std::string& value) {
-  const std::string before = env_variable(name);
+  const std::string_view before = env_variable(name);
   set(name, before.empty() ? value : concat({value, ":", before}));
 }
 
@@ -61,10 +59,8 @@ void preload(const fs::path& library) {
 }
 
 // Kokkos and NVTX each take one tool. Another's is left in place, and the library then says so.
-void offer_as_tool(const fs::path& library, const std::vector<const char*>& names) {
-  if (std::any_of(names.begin(), names.end(),
-                  [](auto* name) { return !env_variable(name).empty(); }))
-    return;
+void offer_as_tool(const fs::path& library, std::initializer_list<const char*> names) {
+  if (!detail::first_env_variable(names).empty()) return;
   for (const char* name : names) set(name, library);
 }
 
@@ -77,8 +73,7 @@ bool asks_for(const detail::Config& config, std::string_view name) {
 // Returns the file that execvp will run.
 fs::path file_of(const std::string& program) {
   if (program.find('/') != std::string::npos) return program;
-  const std::string folders = env_variable("PATH");
-  for (const std::string_view folder : detail::split(folders, ':')) {
+  for (const std::string_view folder : detail::split(env_variable("PATH"), ':')) {
     fs::path file = fs::path{folder} / program;
     if (::access(file.c_str(), X_OK) == 0) return file;
   }
@@ -121,11 +116,9 @@ class Run final : public Verb {
   void declare(Arguments& arguments) override {
     arguments.option("-c,--config", "CONFIG", config_,
                      "The configuration string. By default RANKLAP_CONFIG, or else "
-                     "runtime-report,profile.mpi",
-                     Need::optional);
+                     "runtime-report,profile.mpi");
     arguments.option("--library", "FILE", library_,
-                     "Another libranklap-preload.so, such as one built for another MPI",
-                     Need::optional);
+                     "Another libranklap-preload.so, such as one built for another MPI");
     arguments.command_line(command_);
     arguments.footer(
         "The program and its arguments follow the options:\n"
@@ -142,7 +135,7 @@ class Run final : public Verb {
     }
     if (config_.empty()) config_ = "runtime-report,profile.mpi";
     set("RANKLAP_CONFIG", config_);
-    set("RANKLAP_RUN_PID", std::to_string(::getpid()));  // It tells the program from its children.
+    set("RANKLAP_RUN_PID", std::to_string(::getpid()));  // tells the program from its children
     preload(library);
     // Mistakes in the string are for the library to report: it does so from one rank only.
     const detail::Config config = detail::parse_config(config_, vocabulary());
@@ -169,7 +162,7 @@ class Run final : public Verb {
     return error == ENOENT ? 127 : 126;
   }
 
-  std::string config_ = env_variable("RANKLAP_CONFIG");
+  std::string config_{env_variable("RANKLAP_CONFIG")};
   std::string library_;
   std::vector<std::string> command_;
 };

@@ -148,7 +148,7 @@ class Scale final : public Verb {
     std::string text;
     for (const ScalingStudy& study : studies) {
       if (!text.empty()) text += '\n';
-      text += scaling_tables(study, top_ == 0 ? SIZE_MAX : static_cast<std::size_t>(top_));
+      text += scaling_tables(study, top_ == 0 ? SIZE_MAX : top_);
       for (const std::string& warning : study.warnings)
         detail::append_wrapped(text, "Note: " + warning);
     }
@@ -172,7 +172,7 @@ class Scale final : public Verb {
   OutputOptions output_;
   std::string name_;
   std::string thread_key_;
-  int top_ = 20;
+  std::size_t top_ = 20;
   Notes notes_;
 };
 
