@@ -1,5 +1,6 @@
 // The MPI jobs that test_jobs.py, test_deadline.py and test_watchdog.py run.
 #include <algorithm>
+#include <csignal>
 #include <random>
 #include <thread>
 
