@@ -41,11 +41,15 @@ class CpuSampler final : public Service {
     }
     if (wanted == nullptr && !is_wanted_) return;
     const Lock lock{mutex_};
-    if (wanted != nullptr) interval_ = (*wanted)[option::sample_interval];
-    if (is_wanted_.exchange(wanted != nullptr) && wanted != nullptr) return;
-    if (wanted != nullptr) return start_sampling(*wanted);
-    is_running_ = false;
-    give_back_signal();
+    if (wanted == nullptr) {
+      is_wanted_ = false;
+      is_running_ = false;
+      return give_back_signal();
+    }
+    interval_ = (*wanted)[option::sample_interval];
+    if (is_wanted_.exchange(true) || !can_start(*wanted)) return;
+    is_running_ = true;
+    add_existing_threads();
   }
 
   void on_new_lane(const ThreadLane& lane) override {
@@ -133,12 +137,6 @@ class CpuSampler final : public Service {
                          "on. Set up signals before the first region, or use `ranklap run`."}));
     give_back_signal();
     move_to_another_signal();
-  }
-
-  void start_sampling(const Settings& settings) {
-    if (!can_start(settings)) return;
-    is_running_ = true;
-    add_existing_threads();
   }
 
   bool can_start(const Settings& settings) {
@@ -331,7 +329,7 @@ class CpuSampler final : public Service {
   std::atomic<Nanoseconds> interval_{1};
   std::atomic<SampledThread*> threads_{nullptr};
 
-  Mutex mutex_;  // It guards the rest, and all changes to the above.
+  Mutex mutex_;  // guards the rest, and all changes to the above
   std::optional<BorrowedSignal> signal_;
   bool samples_all_threads_ = false;
   std::size_t live_threads_ = 0;   // after the last search for ended ones

@@ -36,12 +36,14 @@ class TraceSource {
 
 struct TraceMessage {
   enum class Kind {
-    describe,  // The first three are the writer's requests. Each answer has the request's kind.
+    // The writer's requests. Each answer has the request's kind.
+    describe,
     ping,
     piece,
-    keep_alive,  // The writer is busy with other ranks. This kind and the next two get no answer.
-    taken,       // The file is written, and has all of the receiver's events.
-    lost,        // The file lacks some of the receiver's events.
+    // These get no answer.
+    keep_alive,  // the writer is busy with other ranks
+    taken,       // the file is written, and has all of the receiver's events
+    lost,        // the file lacks some of them
   };
 
   Kind kind = Kind::keep_alive;

@@ -105,10 +105,6 @@ class Watchdog final : public Channel {
   bool is_stuck_ = false;
 };
 
-inline std::unique_ptr<Channel> make_watchdog(const ChannelSetup& setup) {
-  return std::make_unique<Watchdog>(setup);
-}
-
 constexpr void add_watchdog(Registry& registry) {
   registry.add_options(option::stall, option::stall_iteration, option::mpi_max_peers,
                        option::signal_grace, option::signal_timeout, option::checkpoint,
@@ -117,7 +113,7 @@ constexpr void add_watchdog(Registry& registry) {
   ChannelType& type = registry.add_channel(
       "watchdog", "sources|watchdog",
       "Saves where each thread is when the rank stalls, is signalled or crashes.");
-  type.make = make_watchdog;
+  type.make = make_channel<Watchdog>;
   type.traits = channel_trait::needs_early_warnings | channel_trait::writes_to_job_folder |
                 channel_trait::never_pauses | channel_trait::sleeps;
 }

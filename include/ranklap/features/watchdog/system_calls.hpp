@@ -8,7 +8,6 @@
 #include <cstdint>
 #include <cstring>
 #include <optional>
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -25,7 +24,7 @@ struct SystemCall {
   bool was_asleep = true;
 };
 
-// This says which argument of a call names its file.
+// FileArgument says which argument of a call names its file.
 enum class FileArgument { none, descriptor, second_is_path };
 
 struct SystemCallInfo {

@@ -52,7 +52,7 @@ class WatchdogThread : public std::enable_shared_from_this<WatchdogThread> {
                                 : Interception::all);
   }
 
-  ProgressMonitor monitor;  // While the thread runs, no other thread changes this.
+  ProgressMonitor monitor;  // changed by no other thread while this one runs
 
  private:
   static void* run(void* self) {
@@ -105,7 +105,7 @@ class WatchdogThread : public std::enable_shared_from_this<WatchdogThread> {
 
   pthread_t thread_{};
   Nanoseconds started_ = 0;
-  std::optional<int> exit_status_;  // The store to `stopping_` publishes it.
+  std::optional<int> exit_status_;  // published by the store to `stopping_`
   std::atomic<bool> stopping_{false};
   // A thread that is stuck in a file system may outlive its channel.
   std::shared_ptr<WatchdogThread> kept_for_thread_;

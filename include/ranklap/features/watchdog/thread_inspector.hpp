@@ -213,7 +213,7 @@ class ThreadInspector {
   const std::int64_t stack_bytes_;
   const std::string stack_signal_;
   ActivitySampler& activity_;
-  const std::vector<int> ids_;  // They are read before the mappings, so those have their stacks.
+  const std::vector<int> ids_;  // read before the mappings, so that those have their stacks
   StackCopier copier_;
   bool met_old_kernel_ = false;
 };

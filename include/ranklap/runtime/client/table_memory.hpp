@@ -37,7 +37,7 @@ class TableMemory {
   }
 
  private:
-  static constexpr std::size_t uncounted = 2048;  // A table this small never needs to ask.
+  static constexpr std::size_t uncounted = 2048;  // what a table may have without asking
   static constexpr std::size_t step = 8192;
 
   void give_back(std::size_t bytes) noexcept {
