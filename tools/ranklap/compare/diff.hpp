@@ -5,16 +5,21 @@
 #include <cmath>
 #include <cstddef>
 #include <map>
+#include <numeric>
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <ranklap/profile/estimates.hpp>
 #include <ranklap/profile/profile.hpp>
+#include <ranklap/profile/tree.hpp>
 
 #include "findings/finding.hpp"
+#include "input/match_paths.hpp"
 #include "input/metrics.hpp"
+#include "text.hpp"
 
 namespace ranklap::command {
 
@@ -27,10 +32,9 @@ struct RunStatistics {
   double mean = 0;
   double min = 0;
   double max = 0;
-  double error =
-      detail::exact_time;  // the largest standard error of a run in which it is an estimate
+  double error = detail::exact_time;  // the largest standard error of an estimate
 
-  void add(double value, double standard_error) {
+  void add(double value, double standard_error = detail::exact_time) {
     error = std::max(error, standard_error);
     min = runs == 0 ? value : std::min(min, value);
     max = std::max(max, value);
@@ -98,7 +102,7 @@ struct MetadataChange {
 struct Diff {
   std::string name;
   Statistic statistic = Statistic::mean;
-  Change wall;                        // this also counts the runs of each side
+  Change wall;                        // also counts the runs of each side
   std::vector<Region> paths;          // the paths of both sides; only names and parent are set
   std::vector<RegionChange> regions;  // one for each path
   std::map<std::string, LoopChange> loops;
@@ -125,7 +129,11 @@ struct Comparison {
 };
 
 // Ids, clock times and node names differ between any two runs, and explain nothing.
-bool differs_in_every_run(std::string_view key);
+inline bool differs_in_every_run(std::string_view key) {
+  return detail::is_one_of(detail::lower_case(key.substr(key.rfind('.') + 1)),
+                           "id|pid|jobid|job_id|host|hosts|hostname|nodelist|timestamp|start_time|"
+                           "end_time|launchdate");
+}
 
 // The builder takes the runs one at a time, so that only one of them is in memory.
 class DiffBuilder {
@@ -134,19 +142,110 @@ class DiffBuilder {
 
   explicit DiffBuilder(Statistic statistic) { diff_.statistic = statistic; }
 
-  void add(Side side, const Profile& run);
-  Diff finish(std::string name) &&;
+  void add(Side side, const Profile& run) {
+    const auto time = [&](const Spread& spread, int rank_count) {
+      const bool is_max = diff_.statistic == Statistic::max;
+      return is_max ? static_cast<double>(spread.max) : spread.sum / rank_count;
+    };
+    on(side, diff_.wall).add(time(run.wall_ns, static_cast<int>(run.ranks.size())));
+    const std::vector<std::size_t> places = match_paths(diff_.paths, run.regions);
+    diff_.regions.resize(diff_.paths.size());
+    const std::vector<double> of_self = detail::self_errors(run.regions);
+    for (std::size_t i = 0; i < places.size(); ++i) {
+      const Region& region = run.regions[i];
+      RegionChange& change = diff_.regions[places[i]];
+      on(side, change.inclusive)
+          .add(time(region.inclusive_ns, region.rank_count), detail::inclusive_error(region));
+      on(side, change.self).add(time(region.self_ns, region.rank_count), of_self[i]);
+    }
+    for (const Loop& loop : run.loops) {
+      LoopChange& change = diff_.loops[loop.name];
+      const double iterations = static_cast<double>(loop.iterations.sum) / loop.rank_count;
+      on(side, change.before).add(time(loop.before_ns, loop.rank_count));
+      on(side, change.inside).add(time(loop.time_ns, loop.rank_count));
+      on(side, change.iterations).add(iterations);
+      on(side, change.per_iteration)
+          .add(time(loop.time_ns, loop.rank_count) / std::max(1.0, iterations));
+    }
+    for (const Metric& metric : run.metrics()) add_metric(side, run, metric, places);
+    add_metadata(side, run);
+  }
+
+  Diff finish(std::string name) && {
+    diff_.name = std::move(name);
+    detail::choose_names(diff_.paths);
+    for (RegionChange& region : diff_.regions) {
+      for (Change* change : {&region.inclusive, &region.self}) {
+        change->a.count_absences(diff_.wall.a.runs);
+        change->b.count_absences(diff_.wall.b.runs);
+      }
+    }
+    // A run that did not record a metric says nothing about it. One that did, but has no value in
+    // some region, had zero there.
+    for (auto& [key, metric] : diff_.metrics) {
+      for (auto& [region, change] : metric.regions) {
+        change.a.count_absences(metric.whole_run.a.runs);
+        change.b.count_absences(metric.whole_run.b.runs);
+      }
+    }
+    for (auto entry = diff_.metadata.begin(); entry != diff_.metadata.end();) {
+      auto& [key, values] = *entry;
+      if (!values.a.empty() && values.runs_of_a < diff_.wall.a.runs) values.a.emplace(not_set);
+      if (!values.b.empty() && values.runs_of_b < diff_.wall.b.runs) values.b.emplace(not_set);
+      if (key == "mpi.library" && values.a == values.b && values.a.size() == 1)
+        diff_.common_mpi_library = *values.a.begin();
+      entry = values.a == values.b ? diff_.metadata.erase(entry) : std::next(entry);
+    }
+    return std::move(diff_);
+  }
 
  private:
+  static RunStatistics& on(Side side, Change& change) {
+    return side == Side::a ? change.a : change.b;
+  }
+
   void add_metric(Side side, const Profile& run, const Metric& metric,
-                  const std::vector<std::size_t>& places);
-  void add_metadata(Side side, const Profile& run);
+                  const std::vector<std::size_t>& places) {
+    MetricChange& change = diff_.metrics[MetricKey{metric}];
+    change.unit = metric.unit;
+    if (!metric.per_region) {
+      on(side, change.whole_run).add(detail::total_of(run.measures.at(metric.name)));
+      return;
+    }
+    double whole_run = 0;
+    for (std::size_t i = 0; i < places.size(); ++i) {
+      const Measure* measure = find_measure(run.regions[i].counters, metric.name);
+      if (measure == nullptr) continue;
+      on(side, change.regions[places[i]]).add(detail::total_of(*measure));
+      whole_run = detail::apply(metric.rule, whole_run, detail::total_of(*measure));
+    }
+    on(side, change.whole_run).add(whole_run);
+  }
+
+  void add_metadata(Side side, const Profile& run) {
+    std::map<std::string, std::string> metadata = run.metadata;
+    metadata["ranks"] = std::to_string(run.ranks.size());
+    if (!run.hosts.empty()) metadata["host count"] = std::to_string(run.hosts.size());
+    for (const auto& [key, value] : metadata) {
+      if (differs_in_every_run(key)) continue;
+      MetadataChange& values = diff_.metadata[key];
+      (side == Side::a ? values.a : values.b).insert(value);
+      ++(side == Side::a ? values.runs_of_a : values.runs_of_b);
+    }
+  }
 
   Diff diff_;
 };
 
 // Returns the indices of the regions, with the largest change first.
-std::vector<std::size_t> regions_by_change(const Diff& diff);
+inline std::vector<std::size_t> regions_by_change(const Diff& diff) {
+  std::vector<std::size_t> order(diff.regions.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto effect = [&](std::size_t i) { return std::fabs(diff.regions[i].inclusive.amount()); };
+  std::stable_sort(order.begin(), order.end(),
+                   [&](std::size_t a, std::size_t b) { return effect(a) > effect(b); });
+  return order;
+}
 
 // The gate decides whether a change fails `--fail-above`.
 struct Gate {

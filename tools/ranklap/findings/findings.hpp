@@ -1,15 +1,435 @@
 // Finds what a reader would look for first in a profile, and says it in plain sentences.
 #pragma once
 
+#include <algorithm>
+#include <cstddef>
+#include <string>
+#include <utility>
 #include <vector>
 
+#include <ranklap/profile/estimates.hpp>
+#include <ranklap/profile/names.hpp>
+#include <ranklap/profile/tree.hpp>
+
+#include "findings/causes.hpp"
 #include "findings/finding.hpp"
+#include "findings/words.hpp"
 #include "input/component.hpp"
 
 namespace ranklap::command {
 
+class Findings {
+ public:
+  Findings(const Profile& profile, Causes causes) : profile_(profile), causes_(std::move(causes)) {}
+
+  // The placement comes first, since it changes what the times mean.
+  std::vector<Finding> list() && {
+    add_shared_cores();
+    add_slow_hosts();
+    add_imbalance();
+    add_waiting();
+    add_communication();
+    add_work_of_few_ranks();
+    add_time_off_the_cpu();
+    add_io();
+    add_memory();
+    add_most_self_time();
+    add_main_loop();
+    mark_estimates();
+    return std::move(found_);
+  }
+
+ private:
+  bool leaves_out_mpi_calls(const Imbalance& imbalance) const {
+    return imbalance.region != no_parent && !imbalance.in_self &&
+           at(imbalance.region).outside_mpi_ns;
+  }
+
+  Finding on_imbalance(const char* topic, const std::string& text) const {
+    const Imbalance& found = *causes_.imbalance;
+    const char* const metric = leaves_out_mpi_calls(found) ? outside_mpi_title : "";
+    return {topic, text, found.region, found.in_self, found.time.max_rank, metric};
+  }
+
+  void add_shared_cores() {
+    if (causes_.shared_cores.empty()) return;
+    const bool explains_imbalance = causes_.reason == Reason::shared_core;
+    const SharedCores& group =
+        explains_imbalance ? *group_of(causes_.shared_cores, causes_.imbalance->time.max_rank)
+                           : causes_.shared_cores.front();
+    const bool is_one_rank = group.ranks.size() == 1;
+    std::string text =
+        concat({detail::ranks_text(group.ranks), " on ", printable(group.host),
+                is_one_rank ? " has " : " have ", counted(group.cores.size(), "core"), " for ",
+                group.threads, " threads: ", group.cores.size() == 1 ? "core " : "cores ",
+                detail::ranges_text(group.cores, 8), "."});
+    std::vector<int> others;
+    for (const SharedCores& other : causes_.shared_cores) {
+      if (&other != &group) others.insert(others.end(), other.ranks.begin(), other.ranks.end());
+    }
+    std::sort(others.begin(), others.end());
+    if (!others.empty()) append(text, {" The same goes for ", detail::ranks_text(others), "."});
+    if (explains_imbalance) {
+      const bool has_cpu = has_counter(profile_, cpu_time_counter);
+      append(text, {has_cpu ? " That is probably why " : " That may be why ", loss_text(),
+                    has_cpu ? "" : " profile.cpu would tell whether it also has more work."});
+    }
+    text += " Give each thread a core of its own before you trust these times.";
+    found_.push_back(explains_imbalance ? on_imbalance("Shared core", text)
+                                        : Finding{"Shared core", text});
+  }
+
+  void add_slow_hosts() {
+    if (!causes_.slow_hosts) return;
+    constexpr std::size_t most_names = 8;
+    const SlowHosts& slow = *causes_.slow_hosts;
+    std::string text = concat(
+        {"on ", printable(slow.hosts.front()), ", all ", slow.slowest.rank_count,
+         " ranks are slow ",
+         slow.region == no_parent ? "outside MPI" : "in " + path_of(slow.region), ". They take ",
+         long_duration_text(slow.slowest.mean()), " against ", long_duration_text(slow.typical_ns),
+         " on a typical host, which is ", with_share(profile_, slow.loss()), " more."});
+    for (std::size_t i = 1; i < std::min(slow.hosts.size(), most_names); ++i)
+      append(text, {i == 1 ? " The same goes for " : ", ", printable(slow.hosts[i])});
+    if (slow.hosts.size() > most_names)
+      append(text, {" and ", slow.hosts.size() - most_names, " more"});
+    if (slow.hosts.size() > 1) text += '.';
+    text += causes_.even_count.empty()
+                ? " Unless these ranks have more work, which RANKLAP_COUNT would tell, try another "
+                  "host."
+                : concat({" The count of ", quoted_count(causes_.even_count),
+                          " does not account for that, so try another host."});
+    found_.push_back(
+        {"Slow host", text, slow.region, false, profile_.hosts.at(slow.hosts.front()).front()});
+  }
+
+  // Returns two sentences that begin with the region's path.
+  std::string loss_text() const {
+    const Imbalance& imbalance = *causes_.imbalance;
+    const bool is_run = imbalance.region == no_parent;
+    return concat({is_run ? "the work outside MPI" : path_of(imbalance.region), " loses ",
+                   with_share(profile_, imbalance.loss()),
+                   imbalance.in_self                 ? " in its self time"
+                   : leaves_out_mpi_calls(imbalance) ? " outside its MPI calls"
+                                                     : "",
+                   ". The slowest, ", rank_and_host(profile_, imbalance.time.max_rank), ", takes ",
+                   long_duration_text(imbalance.time.max), " against a mean of ",
+                   long_duration_text(imbalance.mean()), "."});
+  }
+
+  std::string reason_text() const {
+    const Imbalance& imbalance = *causes_.imbalance;
+    switch (causes_.reason) {
+      case Reason::more_counted: {
+        const Spread count = counter_of(at(imbalance.region), causes_.uneven_count);
+        return concat({" The work is uneven: it counts ", count.max, " of ",
+                       quoted_count(causes_.uneven_count), " against a mean of ",
+                       fixed(count.sum / imbalance.rank_count, 0), "."});
+      }
+      case Reason::more_cpu_time:
+        return concat({" The work is uneven: it uses ", long_duration_text(causes_.extra_cpu_ns),
+                       " more CPU time there than the mean."});
+      case Reason::same_cpu_time:
+        return " CPU time does not account for that, so the rank is off the CPU for longer.";
+      case Reason::may_share_a_core:
+        return " The work is uneven, or the rank waits for a core; profile.cpu would tell.";
+      case Reason::slow_host:
+        return " Its whole host is slow, so the work may well be even.";
+      case Reason::shared_core:
+      case Reason::unknown:
+        break;
+    }
+    if (imbalance.region == no_parent)
+      return concat({" No region shows where. ", how_to_see_functions()});
+    if (has_counter(profile_, cpu_time_counter))
+      return " Its calls are too short for profile.cpu; RANKLAP_COUNT would compare the work.";
+    return " The work is probably uneven; profile.cpu would tell whether the rank computes for "
+           "longer.";
+  }
+
+  void add_imbalance() {
+    if (!causes_.imbalance || causes_.reason == Reason::shared_core) return;
+    const Imbalance& imbalance = *causes_.imbalance;
+    if (causes_.evens_out) {
+      found_.push_back(on_imbalance(
+          "Balance", concat({"in ", path_of(imbalance.region), ", ",
+                             rank_and_host(profile_, imbalance.time.max_rank), " takes ",
+                             long_duration_text(imbalance.loss()),
+                             " more than the mean, but other regions make up for that. The ranks "
+                             "hardly wait, unless they do so outside MPI."})));
+      return;
+    }
+    if (imbalance.is_slight) {
+      found_.push_back(on_imbalance(
+          "Balance",
+          concat({"the ranks differ little. They differ most in ", path_of(imbalance.region),
+                  ", which loses ", with_share(profile_, imbalance.loss()), "."})));
+      return;
+    }
+    found_.push_back(on_imbalance(
+        "Imbalance",
+        concat({loss_text(), reason_text(),
+                causes_.lacks_host_times
+                    ? " per_rank or profile.mpi would tell whether its whole host is slow."
+                    : ""})));
+  }
+
+  // Covers waits that are spread over many calls, or in calls that the slowest rank never
+  // makes. Returns whether there is one.
+  bool add_waiting_in_all_calls() {
+    const int slowest = causes_.imbalance->time.max_rank;
+    const double wait = others_extra_time_in_mpi(profile_, slowest);
+    const int call = find_longest_wait_in_mpi(profile_);
+    if (wait < causes_.imbalance->loss() / 2 || call == no_parent) return false;
+    found_.push_back({"Waiting",
+                      concat({"the others spend ", with_share(profile_, wait),
+                              " longer in MPI than rank ", slowest, " on average, above all in ",
+                              path_of(call), ": they wait for it there."}),
+                      call, true, at(call).self_ns.max_rank});
+    return true;
+  }
+
+  void add_waiting() {
+    if (profile_.ranks.size() < 2) return;
+    const bool has_cause = causes_.has_imbalance();
+    const int region = has_cause ? find_waiting_for(profile_, *causes_.imbalance)
+                                 : find_waiting_without_cause(profile_);
+    const bool is_in_mpi = region != no_parent && differs_in_mpi(at(region));
+    if ((has_cause && !is_in_mpi && add_waiting_in_all_calls()) || region == no_parent) return;
+    const Spread& time = at(region).self_ns;
+    std::string text = concat(
+        {has_cause ? concat({"rank ", time.min_rank}) : rank_and_host(profile_, time.min_rank),
+         " is the quickest in ", path_of(region), ", by up to ",
+         long_duration_text(time.max - time.min)});
+    if (!has_cause) {
+      text += ": the others probably wait for it there, and no region shows why it is late.";
+    } else if (is_in_mpi) {
+      text += ": the others wait for it there.";
+    } else {
+      append(text, {", so one of these two regions probably waits for the other.",
+                    causes_.efficiency ? "" : " profile.mpi would tell which."});
+    }
+    found_.push_back({"Waiting", text, region, true, time.min_rank});
+  }
+
+  std::string why_mpi_is_slow(int longest_call) const {
+    if (!causes_.shared_cores.empty())
+      return " A rank in MPI also waits for ranks that have no core just then.";
+    if (longest_call != no_parent && is_file_call(at(longest_call))) {
+      return concat({" That call is file I/O.",
+                     has_io_counters(profile_) ? "" : " profile.io would tell how many bytes."});
+    }
+    const bool has_counts =
+        has_counter(profile_, "mpi.messages.sent") || has_counter(profile_, "mpi.collectives");
+    return concat(
+        {" The messages are slow or many, or the ranks take turns to be late.",
+         has_counts
+             ? ""
+             : " mpi.message.count and mpi.message.size would tell how many and how large."});
+  }
+
+  // The POP model takes an efficiency under 80% as worth a look.
+  void add_communication() {
+    if (!causes_.efficiency || causes_.efficiency->communication() >= 0.8) return;
+    const double loss = causes_.efficiency->elapsed_ns - causes_.efficiency->max_outside_ns;
+    if (!is_significant(profile_, loss)) return;
+    const int call = highest_region(profile_, [](const Region& region) {
+      return is_communication(region) ? static_cast<double>(region.self_ns.min) * region.rank_count
+                                      : 0;
+    });
+    std::string text = concat({"even with the same work on every rank, MPI would take ",
+                               with_share(profile_, loss), "."});
+    if (call != no_parent) {
+      append(text, {" Every rank that calls ", path_of(call), " spends at least ",
+                    long_duration_text(at(call).self_ns.min), " there."});
+    }
+    text += why_mpi_is_slow(call);
+    found_.push_back({"Communication", text, call, true});
+  }
+
+  // The mean covers only the ranks that entered a region, so this would not show as imbalance.
+  void add_work_of_few_ranks() {
+    const std::size_t ranks = profile_.ranks.size();
+    const int longest = highest_region(profile_, [&](const Region& region) {
+      const bool few = 2 * static_cast<std::size_t>(region.rank_count) <= ranks;
+      return few && region.kind != RegionKind::mpi ? static_cast<double>(region.inclusive_ns.max)
+                                                   : 0;
+    });
+    if (longest == no_parent) return;
+    const Region& region = at(longest);
+    const auto time = static_cast<double>(region.inclusive_ns.max);
+    if (share_of_run(profile_, time) < 0.01 || is_made_up_for(profile_, time / 2)) return;
+    found_.push_back({"Few ranks",
+                      concat({path_of(longest), " runs on only ", region.rank_count, " of ",
+                              counted(ranks, "rank"), ", and takes ", with_share(profile_, time),
+                              " on ", rank_and_host(profile_, region.inclusive_ns.max_rank), "."}),
+                      longest});
+  }
+
+  std::string why_off_the_cpu(const Region& region, const CpuUse& use) const {
+    const OffCpuCause cause = cause_of_off_cpu(profile_, use);
+    const std::string preempted = concat(
+        {" It was preempted ", counted(static_cast<std::uint64_t>(use.preemptions), "time")});
+    if (cause == OffCpuCause::preempted) {
+      return preempted + (causes_.shared_cores.empty()
+                              ? ", so other threads or processes probably use its core."
+                              : ", so it probably waits for a shared core.");
+    }
+    const std::string how =
+        cause == OffCpuCause::unknown
+            ? preempted + ", so it may sleep, be blocked or wait for a core."
+            : concat({" It seldom waits for a core, so it sleeps or is blocked",
+                      has_threads(profile_) ? ", perhaps until another thread is done." : "."});
+    if (const double bytes = bytes_moved_by(region); bytes > 0)
+      return concat({how, " It reads and writes ", detail::bytes_text(bytes), "."});
+    return how + (has_io_counters(profile_) ? " It does no I/O."
+                                            : " profile.io would tell whether it waits for I/O.");
+  }
+
+  void add_time_off_the_cpu() {
+    const OffCpu& off = causes_.off_cpu;
+    if (off.region == no_parent) return;
+    const Region& region = at(off.region);
+    const double mean = off.use.off_cpu_ns() / region.rank_count;
+    std::string text = concat(
+        {path_of(off.region), " spends ", with_share(profile_, mean), " off the CPU, which is ",
+         fixed(100 * off.use.off_cpu_ns() / off.use.time_ns, 0), "% of its own time."});
+    if (off.slowest_rank_ns > 1.25 * mean) {
+      append(text, {" That is the mean; ", rank_and_host(profile_, region.self_ns.max_rank),
+                    " spends at least ", long_duration_text(off.slowest_rank_ns), "."});
+    }
+    text += why_off_the_cpu(region, off.use);
+    if (off.all_regions_ns > 1.25 * mean && !has_threads(profile_))
+      append(text, {" In all regions, a rank is off the CPU for ",
+                    with_share(profile_, off.all_regions_ns), "."});
+    found_.push_back({"Off the CPU", text, off.region, true});
+  }
+
+  void add_io() {
+    const int most = find_most_io(profile_);
+    if (most == no_parent) return;
+    const Region& region = at(most);
+    const double bytes = bytes_moved_by(region);
+    std::string moved;
+    for (const auto& [verb, name] :
+         {std::pair{" reads ", read_counter}, {" writes ", written_counter}}) {
+      if (const double amount = counter_of(region, name).sum; amount >= 0.01 * bytes)
+        append(moved, {moved.empty() ? "" : " and", verb, detail::bytes_text(amount)});
+    }
+    const auto time = static_cast<double>(std::max<Nanoseconds>(region.self_ns.max, 1));
+    found_.push_back({"I/O",
+                      concat({path_of(most), moved,
+                              region.rank_count > 1 ? " over all ranks, in up to " : " in ",
+                              with_share(profile_, time), ". That is ",
+                              detail::bytes_text(bytes * 1e9 / time), "/s."}),
+                      most, true});
+  }
+
+  void add_memory() {
+    const int most = find_most_growth(profile_);
+    if (most == no_parent) return;
+    const Spread growth = counter_of(at(most), growth_counter);
+    const double mean = growth.sum / at(most).rank_count;
+    found_.push_back(
+        {"Memory",
+         concat({"the peak rises most in ", path_of(most), ", by ",
+                 detail::bytes_text(static_cast<double>(growth.max)), " on ",
+                 rank_and_host(profile_, growth.max_rank),
+                 at(most).rank_count > 1 ? " against a mean of " + detail::bytes_text(mean) : "",
+                 "."}),
+         most, false, growth.max_rank, growth_counter});
+  }
+
+  const char* how_to_see_functions() const {
+    return profile_.code.cpu_ns > 0 ? "`ranklap report --functions` shows its functions."
+                                    : "profile.samples would show its functions.";
+  }
+
+  // Names the options that would show what a region's own time goes to.
+  std::string advice_on(const Region& region) const {
+    if (region.kind == RegionKind::mpi) {
+      const bool lacks_line = is_communication(region) && !detail::is_call_site(region);
+      return lacks_line ? " mpi.sites would tell which lines call it." : "";
+    }
+    std::string text = concat({" ", how_to_see_functions()});
+    if (!has_counter(profile_, cpu_time_counter))
+      text += " profile.cpu would tell whether it computes all that time.";
+    if (profile_.ranks.size() > 1 && !causes_.efficiency)
+      text += " profile.mpi would show any MPI calls in it.";
+    return text;
+  }
+
+  void add_most_self_time() {
+    const int most =
+        highest_region(profile_, [](const Region& region) { return region.self_ns.sum; });
+    if (most == no_parent || profile_.regions.size() < 2) return;
+    const double mean = at(most).self_ns.sum / at(most).rank_count;
+    const bool is_large = share_of_run(profile_, mean) >= 0.25;
+    found_.push_back({"Most self time",
+                      concat({path_of(most), ", ", with_share(profile_, mean), ".",
+                              is_large ? advice_on(at(most)) : ""}),
+                      most, true});
+  }
+
+  void add_main_loop() {
+    const auto loop = std::max_element(
+        profile_.loops.begin(), profile_.loops.end(),
+        [](const Loop& a, const Loop& b) { return a.time_ns.sum < b.time_ns.sum; });
+    if (loop == profile_.loops.end() || loop->iterations.sum == 0) return;
+    const double each = loop->time_ns.sum / static_cast<double>(loop->iterations.sum);
+    found_.push_back({"Loop", concat({"start-up takes ",
+                                      with_share(profile_, loop->before_ns.sum / loop->rank_count),
+                                      ", then ", in_quotes(detail::shortened(loop->name, 60)),
+                                      " runs ", counted(loop->iterations.max, "iteration"), " of ",
+                                      long_duration_text(each), " on average."})});
+  }
+
+  void mark_estimates() {
+    const std::vector<double> errors = detail::self_errors(profile_.regions);
+    for (Finding& finding : found_) {
+      const double error = finding.region == no_parent
+                               ? detail::exact_time
+                               : errors[static_cast<std::size_t>(finding.region)];
+      if (error >= 0)
+        append(finding.text, {" Its self time is an estimate, with a standard error of ",
+                              long_duration_text(error), "."});
+    }
+  }
+
+  const Region& at(int index) const { return region_at(profile_, index); }
+  std::string path_of(int index) const { return quoted_path(profile_.regions, index); }
+
+  const Profile& profile_;
+  const Causes causes_;
+  std::vector<Finding> found_;
+};
+
+// Returns the deepest region of `view` on the path of a region of `whole`, or no_parent.
+inline int shown_region(const Profile& whole, int region, detail::PathIndex& view) {
+  int shown = no_parent;
+  for (const Region* step : path_to(whole.regions, region)) {
+    if (const int found = view.find(shown, step->full_name()); found != no_parent) shown = found;
+  }
+  return shown;
+}
+
 // Returns each component's findings. They come from the whole profile, so no view changes them. A
 // finding about a region that the view hides points to the nearest one that it shows.
-std::vector<std::vector<Finding>> findings_in(const std::vector<Component>& components);
+inline std::vector<std::vector<Finding>> findings_in(const std::vector<Component>& components) {
+  std::vector<std::vector<Finding>> all;
+  for (const Component& component : components) {
+    const Profile& whole = component.whole();
+    std::vector<const Profile*> others;
+    for (const Component& other : components) {
+      if (&other != &component && !whole.run_id.empty() && other.profile.run_id == whole.run_id)
+        others.push_back(&other.profile);
+    }
+    all.push_back(Findings{whole, find_causes(whole, component.host_times, others)}.list());
+    if (!component.unfiltered) continue;
+    detail::PathIndex view{component.profile.regions};
+    for (Finding& finding : all.back()) finding.region = shown_region(whole, finding.region, view);
+  }
+  return all;
+}
 
 }  // namespace ranklap::command

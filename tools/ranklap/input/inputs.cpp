@@ -45,8 +45,8 @@ InputFiles::const_iterator end_of_group(InputFiles::const_iterator first,
   const bool same_run =
       first.identity->run_id == second.identity->run_id && !has_same_ranks(first, second);
   throw Failure{concat(
-      {printable(first.path()), " and ", printable(second.path()), " both hold rank ",
-       std::to_string(rank), " of ", in_quotes(first.identity->name), ", ",
+      {printable(first.path()), " and ", printable(second.path()), " both hold rank ", rank, " of ",
+       in_quotes(first.identity->name), ", ",
        same_run
            ? "which would count twice. Leave one of them out."
            : "from different runs. Name one run or --launch, add up the segments of a restarted "
@@ -186,12 +186,6 @@ void Inputs::choose_launch(const std::string& choice) {
   if (!choice.empty() && !sources_.empty()) sources_ = files_of_launch(sources_, choice);
 }
 
-void Inputs::keep_latest_launches() {
-  LatestLaunches latest = latest_launches(sources_);
-  sources_ = std::move(latest.files);
-  launch_notes_ = std::move(latest.notes);
-}
-
 std::map<std::string, InputFiles> Inputs::components(const std::string& only_name) const {
   for (const InputFile* timeline : timelines_) {
     if (is_named_by_user(*timeline)) {
@@ -205,7 +199,7 @@ std::map<std::string, InputFiles> Inputs::components(const std::string& only_nam
   if (const auto found = by_name.find(only_name); found != by_name.end()) return {*found};
   std::string names;
   for (const auto& entry : by_name)
-    names += concat({names.empty() ? "" : ", ", in_quotes(entry.first)});
+    append(names, {names.empty() ? "" : ", ", in_quotes(entry.first)});
   throw Failure{
       concat({"no component is named ", in_quotes(only_name), "; there are only ", names, "."})};
 }
@@ -317,7 +311,11 @@ Component Inputs::sum(const InputFiles& sources, const ReadOptions& options) {
 
 std::vector<Component> Inputs::load(const std::string& only_name, bool as_segments,
                                     const ReadOptions& options) {
-  if (!as_segments) keep_latest_launches();
+  if (!as_segments) {
+    LatestLaunches latest = latest_launches(sources_);
+    sources_ = std::move(latest.files);
+    launch_notes_ = std::move(latest.notes);
+  }
   std::vector<Component> loaded;
   for (const auto& entry : components(only_name)) {
     Component component = as_segments ? sum(entry.second, options) : merge(entry.second, options);

@@ -48,8 +48,6 @@ class Inputs {
 
   // Leaves out all launches but the one with this tag or run_id. An empty `choice` leaves all in.
   void choose_launch(const std::string& choice);
-  // Leaves out, with a note, the launches in each folder that a later one has followed.
-  void keep_latest_launches();
   std::vector<LaunchFiles> launches() const { return split_into_launches(sources_); }
 
   // Returns the files of each component, or only those of `only_name`. The result is never empty.
@@ -63,8 +61,8 @@ class Inputs {
 
   // The profile has no ranks if none of the files could be used.
   Component merge(const InputFiles& sources, const ReadOptions& options);
-  Component sum(const InputFiles& sources, const ReadOptions& options);
-  // Merges or sums each component that has a usable file. The result is never empty.
+  // Merges or sums each component that has a usable file. The result is never empty. A merge leaves
+  // out, with a note, the launches in each folder that a later one has followed.
   std::vector<Component> load(const std::string& only_name, bool as_segments,
                               const ReadOptions& options);
 
@@ -85,6 +83,7 @@ class Inputs {
   void list_folder(const std::string& folder, const std::string& output);
   void identify(InputFile& source, std::shared_ptr<const FileIdentity>& recent);
   std::optional<Profile> read_latest(Versions versions, ReadScope scope);
+  Component sum(const InputFiles& sources, const ReadOptions& options);
   Component sum_rank_by_rank(const InputFiles& sources, const ReadOptions& options);
 
   std::vector<std::string> paths_;

@@ -7,9 +7,6 @@
 #include <system_error>
 #include <vector>
 
-#include <ranklap/base/text.hpp>
-#include <ranklap/base/utf8.hpp>
-
 #include "text.hpp"
 
 namespace ranklap::command {
@@ -24,8 +21,7 @@ std::string place_of(const JsonValue& value) {
     const JsonValue* const parent = at - at->parent_offset;
     std::size_t index = 0;
     for (const JsonValue* before = parent + 1; before != at; before += before->size) ++index;
-    place.insert(
-        0, parent->type == Type::array ? concat({"[", std::to_string(index), "]"}) : "." + at->key);
+    place.insert(0, parent->type == Type::array ? concat({"[", index, "]"}) : "." + at->key);
   }
   return at->key + place;
 }
@@ -81,10 +77,18 @@ class SubtreeCollector {
     return false;
   }
 
-  const std::string& error() const { return error_; }
-  bool began() const { return began_; }
-  bool is_within_object() const { return depth_ > 0; }
-  bool has_ended() const { return ended_; }
+  void throw_any_error(bool is_at_end) const {
+    if (error_.empty()) return;
+    // A crash can leave a file filled up with zero bytes, so a zero byte also counts as its end.
+    const auto mentions = [&](const char* words) {
+      return error_.find(words) != std::string::npos;
+    };
+    const bool ran_out = mentions("unexpected end of input") || mentions("U+0000");
+    if (ran_out && !began_) throw BadFile{"is empty"};
+    if ((ran_out || is_at_end) && depth_ > 0) throw BadFile{"is cut short"};
+    if (ended_) throw BadFile{"holds more than one JSON document, or other text after the first"};
+    throw BadFile{concat({"is not JSON in UTF-8 (", error_, ")"})};
+  }
 
  private:
   // Returns the depth at which subtrees begin.
@@ -98,7 +102,7 @@ class SubtreeCollector {
     }
     if (used_ == max_values_in_subtree) {
       throw BadFile{concat({"is too large: one entry of ", member_, " holds more than ",
-                            std::to_string(max_values_in_subtree), " values"})};
+                            max_values_in_subtree, " values"})};
     }
     if (used_ == values_.size()) values_.emplace_back();
     JsonValue& value = values_[used_];
@@ -106,7 +110,7 @@ class SubtreeCollector {
     value.size = 1;
     value.parent_offset = open_.empty() ? 0 : used_ - open_.back();
     const bool is_list_element = open_.empty() && mode_ == Take::each_element;
-    value.key = is_list_element ? concat({member_, "[", std::to_string(elements_++), "]"}) : key_;
+    value.key = is_list_element ? concat({member_, "[", elements_++, "]"}) : key_;
     ++used_;
     return &value;
   }
@@ -131,8 +135,7 @@ class SubtreeCollector {
   bool open(Type type) {
     began_ = true;
     if (depth_ == max_json_nesting) {
-      throw BadFile{
-          concat({"is nested more than ", std::to_string(max_json_nesting), " levels deep"})};
+      throw BadFile{concat({"is nested more than ", max_json_nesting, " levels deep"})};
     }
     if (add(type) != nullptr) open_.push_back(used_ - 1);
     ++depth_;
@@ -212,8 +215,7 @@ std::int64_t JsonValue::integer(std::int64_t least, std::int64_t most) const {
       type == Type::real && std::fabs(number) < 9e18 && number == std::floor(number);
   const std::int64_t value = is_whole_real ? static_cast<std::int64_t>(number) : whole;
   if ((type != Type::integer && !is_whole_real) || value < least || value > most) {
-    reject(concat(
-        {"must be a whole number from ", std::to_string(least), " to ", std::to_string(most)}));
+    reject(concat({"must be a whole number from ", least, " to ", most}));
   }
   return value;
 }
@@ -228,17 +230,7 @@ void read_json_file(const std::string& path, const std::function<Take(std::strin
   } catch (const std::ios_base::failure& failure) {
     throw BadFile{"cannot be read: " + failure.code().message()};
   }
-  if (collector.error().empty()) return;
-  // A crash can leave a file filled up with zero bytes, so a zero byte also counts as its end.
-  const auto mentions = [&](const char* words) {
-    return collector.error().find(words) != std::string::npos;
-  };
-  const bool ran_out = mentions("unexpected end of input") || mentions("U+0000");
-  if (ran_out && !collector.began()) throw BadFile{"is empty"};
-  if ((ran_out || file.eof()) && collector.is_within_object()) throw BadFile{"is cut short"};
-  if (collector.has_ended())
-    throw BadFile{"holds more than one JSON document, or other text after the first"};
-  throw BadFile{concat({"is not JSON in UTF-8 (", collector.error(), ")"})};
+  collector.throw_any_error(file.eof());
 }
 
 }  // namespace ranklap::command

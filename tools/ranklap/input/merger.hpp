@@ -93,7 +93,7 @@ class Merger {
                           ranks_ * profile.regions.size() > max_rank_rows;
     if (!too_many && has_rank_rows(profile)) return;
     const std::string limit =
-        concat({"Each rank's times are kept up to ", std::to_string(max_rank_rows),
+        concat({"Each rank's times are kept up to ", max_rank_rows,
                 " ranks times paths, and there are more; use --depth or a filter."});
     if (rows_ == RankRows::required) {
       throw Failure{too_many

@@ -11,17 +11,12 @@ namespace ranklap::command {
 
 // A region's metric and a rank's metric may share a name, so the name alone is no key. Keys sort
 // as Profile::metrics() does: the regions' metrics first, and then by name.
-struct MetricKey {
-  explicit MetricKey(const Metric& metric)
-      : name(metric.name), per_region(metric.per_region), has_rate(metric.has_rate) {}
+struct MetricKey : Metric {
+  explicit MetricKey(const Metric& metric) : Metric(metric) {}
 
   bool operator<(const MetricKey& other) const {
     return std::tie(other.per_region, name) < std::tie(per_region, other.name);
   }
-
-  std::string name;
-  bool per_region;
-  bool has_rate;  // no part of the key
 };
 
 // Returns null if there is no measure of that name.

@@ -8,9 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include <ranklap/base/text.hpp>
 #include <ranklap/base/units.hpp>
-#include <ranklap/base/utf8.hpp>
 #include <ranklap/output/profile_json.hpp>
 #include <ranklap/profile/merge.hpp>
 #include <ranklap/profile/outside.hpp>
@@ -42,7 +40,7 @@ class Reader {
         [this](const Json& json) { take(json); });
     if (!is_profile_)
       throw BadFile{R"(is not a ranklap profile: it lacks "format": "ranklap-profile")"};
-    if (!has_version_) throw BadFile{R"(is damaged: it has no "version" that is a number from 1)"};
+    if (version_ < 1) throw BadFile{R"(is damaged: it has no "version" that is a number from 1)"};
     if (!first_error_.empty()) throw BadFile{first_error_};
     if (profile_.ranks.empty()) throw BadFile{R"(is damaged: it lists no "ranks")"};
     if (scope_ == ReadScope::identity) return std::move(profile_);
@@ -55,7 +53,7 @@ class Reader {
  private:
   static constexpr std::size_t identity_fields = 5;
 
-  bool is_known_format() const { return is_profile_ && has_version_; }
+  bool is_known_format() const { return is_profile_ && version_ >= 1; }
 
   Take wanted(std::string_view key) {
     if (key == "traceEvents" && !is_profile_) throw IsTimeline{};
@@ -96,28 +94,25 @@ class Reader {
     if (json.key == "format") {
       is_profile_ = json.characters == detail::profile_format;
     } else {
-      has_version_ = json.number >= 1;
       version_ = json.number;
     }
     if (is_profile_ && version_ > detail::profile_format_version) {
-      throw BadFile{concat(
-          {"has format version ", fixed(version_, 0), ", and this ranklap reads up to version ",
-           std::to_string(detail::profile_format_version), "; use a newer ranklap"})};
+      throw BadFile{concat({"has format version ", fixed(version_, 0),
+                            ", and this ranklap reads up to version ",
+                            detail::profile_format_version, "; use a newer ranklap"})};
     }
   }
 
   void add_region(const Json& json) {
     std::vector<Region>& regions = profile_.regions;
     if (regions.size() == max_regions) {
-      throw BadFile{
-          concat({"is too large: it has more than ", std::to_string(max_regions), " regions"})};
+      throw BadFile{concat({"is too large: it has more than ", max_regions, " regions"})};
     }
     Region region = region_from(json, static_cast<int>(regions.size()));
     depths_.push_back(
         region.parent == no_parent ? 1 : depths_[static_cast<std::size_t>(region.parent)] + 1);
     if (depths_.back() > max_region_depth) {
-      throw BadFile{
-          concat({"has regions nested more than ", std::to_string(max_region_depth), " deep"})};
+      throw BadFile{concat({"has regions nested more than ", max_region_depth, " deep"})};
     }
     if (static_cast<std::size_t>(paths_.find_or_reserve(region.parent, region.full_name())) <
         regions.size()) {
@@ -159,7 +154,6 @@ class Reader {
   std::vector<std::size_t> depths_;
   std::set<std::string> identity_;
   bool is_profile_ = false;
-  bool has_version_ = false;
   double version_ = 0;
   bool in_regions_ = false;
   bool has_regions_ = false;

@@ -5,10 +5,17 @@
 #include <cstdint>
 #include <string_view>
 
-#include "symbols/binaries.hpp"
 #include "symbols/elf_file.hpp"
 
 namespace ranklap::command {
+
+struct CallInstruction {
+  enum class Kind { none, direct, imported, indirect };
+
+  Kind kind = Kind::none;
+  Address target = 0;         // of a direct call
+  std::string_view symbol{};  // of a call through the dynamic linker
+};
 
 // Returns the length of an x86 instruction "call *OPERAND" that begins the code, or else 0.
 inline std::size_t x86_indirect_call_size(std::string_view code) {
@@ -65,9 +72,11 @@ inline CallInstruction aarch64_call_before(ElfFile& file, Address end) {
   return {Kind::direct, target};
 }
 
-// Returns how many bytes an x86 function has reserved for its local variables on its way from its
-// start to `end`, or 0 if the code does not show that.
-inline Address x86_reserved_bytes(ElfFile& file, Address start, Address end) {
+// Returns how many bytes a function has reserved for its local variables on its way to `end`, or 0
+// if the code does not show that or is not for x86.
+inline Address least_frame_size(ElfFile& file, Address end) {
+  if (!file.is_x86()) return 0;
+  const Address start = file.start_of_function(end);
   constexpr Address longest_prologue = 64;
   constexpr std::size_t none = std::string_view::npos;
   const std::string_view code = file.bytes_from(start).substr(0, end - start);
@@ -83,7 +92,8 @@ inline Address x86_reserved_bytes(ElfFile& file, Address start, Address end) {
 }
 
 // Returns whether the function at `from` has a jump to `to`, as a tail call is.
-inline bool has_jump(ElfFile& file, bool is_x86, Address from, Address to) {
+inline bool has_jump(ElfFile& file, Address from, Address to) {
+  const bool is_x86 = file.is_x86();
   constexpr std::size_t size_if_unknown = 4096;
   const ElfFile::Symbol* const symbol = file.symbol_at(from);
   const std::string_view code =

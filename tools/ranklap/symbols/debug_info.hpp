@@ -9,10 +9,23 @@
 #include <string>
 #include <vector>
 
-#include "symbols/binaries.hpp"
+#include "symbols/elf_file.hpp"
 #include "symbols/function_names.hpp"
 
 namespace ranklap::command {
+
+struct SourceFrame {
+  std::string function;  // without a symbol, an offset such as "libm.so.6+0x1a2b"
+  std::string file{};    // empty without debug information
+  int line = 0;
+  bool is_inlined = false;
+};
+
+// Returns "heat.cpp:42", or an empty text without debug information.
+inline std::string line_text(const std::string& file, int line) {
+  const std::string name = file.substr(file.rfind('/') + 1);
+  return line > 0 && !name.empty() ? concat({name, ":", line}) : name;
+}
 
 // It keeps its own indexes. libdw's need .debug_aranges, which Clang leaves out, and miss a
 // function that is defined inside another, as Fortran's contained procedures are.

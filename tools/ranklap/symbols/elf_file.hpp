@@ -50,16 +50,15 @@ class ElfFile {
     module_ = dwfl_report_elf(session_.get(), path.c_str(), path.c_str(), -1, 0, true);
     dwfl_report_end(session_.get(), nullptr, nullptr);
     Dwarf_Addr bias = 0;
-    elf_ = module_ != nullptr ? dwfl_module_getelf(module_, &bias) : nullptr;
-    if (elf_ == nullptr) module_ = nullptr;
+    if (module_ != nullptr) elf_ = dwfl_module_getelf(module_, &bias);
     if (elf_ != nullptr) read_segments();
   }
 
-  Dwfl_Module* module() const { return module_; }
+  Dwfl_Module* module() const { return elf_ != nullptr ? module_ : nullptr; }
 
-  int machine() const {
+  bool is_x86() const {
     GElf_Ehdr header{};
-    return gelf_getehdr(elf_, &header) != nullptr ? header.e_machine : EM_NONE;
+    return gelf_getehdr(elf_, &header) != nullptr && header.e_machine == EM_X86_64;
   }
 
   // Returns the address that the file's first byte has.

@@ -76,12 +76,12 @@ class FrameStep {
 
  private:
   void restore(FrameRegisters& caller, std::size_t number, const FrameRule::Expression& place) {
-    if (const FrameRule::Operation& first = place.front(); first.code == DW_OP_regx) {
-      caller.set(number, value_of(first.first));
+    if (const Dwarf_Op& first = place.front(); first.atom == DW_OP_regx) {
+      caller.set(number, value_of(first.number));
       return;
     }
     const std::optional<Address> result = evaluate(place);
-    if (!result || place.back().code == DW_OP_stack_value) {
+    if (!result || place.back().atom == DW_OP_stack_value) {
       caller.set(number, result);
     } else if (*result >= stack_.sp) {  // Below it, the function has restored the register already.
       caller.set(number, word_at(*result));
@@ -132,7 +132,7 @@ class FrameStep {
   std::optional<Address> evaluate(const FrameRule::Expression& expression) {
     std::array<Address, 8> operands{};
     std::size_t size = 0;
-    for (const auto& [code, first, second] : expression) {
+    for (const auto& [code, first, second, offset] : expression) {
       if (code == DW_OP_stack_value) break;
       std::optional<Address> result;
       if (code == DW_OP_call_frame_cfa) {

@@ -1,14 +1,22 @@
 // Describes where one thread is, as one list of its native frames and its open regions.
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <iterator>
+#include <map>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <ranklap/profile/profile.hpp>
 
 #include "symbols/binaries.hpp"
+#include "symbols/function_names.hpp"
+#include "symbols/mpi_call_names.hpp"
+#include "symbols/unwind.hpp"
+#include "text.hpp"
 
 namespace ranklap::command {
 
@@ -33,10 +41,17 @@ inline std::string_view name_of(ThreadFrame::Kind kind) {
   return names[static_cast<std::size_t>(kind)];
 }
 
-inline bool has_crashed(const ThreadActivity& thread) {
-  const std::string& signal = thread.signal;
-  return signal == "SIGSEGV" || signal == "SIGBUS" || signal == "SIGFPE" || signal == "SIGABRT";
+// Returns "io.f90:16", or else the name of the binary, or else an empty text.
+inline std::string source_text(const ThreadFrame& frame) {
+  if (frame.file.empty()) return frame.binary != nullptr ? frame.binary->name() : "";
+  return line_text(frame.file, frame.line);
 }
+
+inline bool is_crash(std::string_view signal) {
+  return detail::is_one_of(signal, "SIGSEGV|SIGBUS|SIGFPE|SIGABRT");
+}
+
+inline bool has_crashed(const ThreadActivity& thread) { return is_crash(thread.signal); }
 
 struct ThreadFrames {
   ThreadActivity* activity = nullptr;  // null if the save has regions only
@@ -44,12 +59,330 @@ struct ThreadFrames {
   std::vector<ThreadFrame> frames;  // outermost first
 };
 
+using FrameKind = ThreadFrame::Kind;
+
+// A native frame's texts belong to its binary.
+struct NativeFrame {
+  const SourceFrame* source;
+  Binary* binary;  // null for a note, and for code that is in no file
+  Vendor vendor;
+  bool is_note = false;
+
+  const std::string& name() const { return source->function; }
+};
+using NativeFrames = std::vector<NativeFrame>;  // outermost first
+
+inline const SourceFrame code_in_no_file{"(code that is in no file)"};
+inline const SourceFrame handler_call{"(a signal handler was called)"};
+inline const SourceFrame gap_note{
+    "(frames are missing here; those above were found by searching the stack)"};
+inline const SourceFrame cut_note{
+    "(the outer frames were not saved; raise stack.bytes or stack.depth)"};
+inline const SourceFrame lost_note{"(the outer frames could not be found)"};
+
+inline NativeFrame note(const SourceFrame& text) { return {&text, nullptr, Vendor::system, true}; }
+
+inline Vendor vendor_of(const SourceFrame& source, const Binary& binary) {
+  if (binary.vendor() != Vendor::program) return binary.vendor();
+  if (starts_with(source.function, "ranklap::")) return Vendor::ranklap;
+  return mpi_call_of(source.function).empty() ? Vendor::program : Vendor::mpi;
+}
+
+inline bool is_in_ranklap(const NativeCall& call) {
+  Binary* const binary = call.place.binary;
+  return binary != nullptr &&
+         vendor_of(binary->frames_at(call.place.address).front(), *binary) == Vendor::ranklap;
+}
+
+// After a signal, the stack is that of the interrupted code, and never that of ranklap's handler.
+inline void remove_own_handler(std::vector<NativeCall>& calls) {
+  for (std::size_t i = calls.size(); i-- > 1;) {
+    if (!calls[i].is_signal_frame || !is_in_ranklap(calls[i - 1])) continue;
+    // If it has called the program's handler, those frames stay.
+    std::size_t first = i - 1;
+    while (first > 0 && calls[first - 1].place.binary != nullptr &&
+           (is_in_ranklap(calls[first - 1]) ||
+            calls[first - 1].place.binary->vendor() == Vendor::system))
+      --first;
+    const auto at = [&](std::size_t index) { return calls.begin() + static_cast<long>(index); };
+    calls.erase(at(first), at(first == 0 ? i + 1 : i));
+    return;
+  }
+}
+
+// In a binary that has MPI linked statically, all that an MPI call has called is MPI's.
+inline void mark_static_mpi(NativeFrames& frames) {
+  const Binary* with_mpi = nullptr;
+  for (NativeFrame& frame : frames) {
+    if (frame.binary != nullptr && frame.binary == with_mpi) frame.vendor = Vendor::mpi;
+    if (frame.vendor == Vendor::mpi && frame.binary->vendor() == Vendor::program &&
+        frame.binary->has_mpi_inside())
+      with_mpi = frame.binary;
+  }
+}
+
+inline NativeFrames native_frames(NativeStack stack) {
+  remove_own_handler(stack.calls);
+  NativeFrames frames;
+  if (stack.end != NativeStack::End::whole) {
+    frames.push_back(note(stack.end == NativeStack::End::cut ? cut_note : lost_note));
+  } else if (stack.calls.size() > 1) {
+    stack.calls.pop_back();  // _start or clone, which the C library's frames follow
+    while (stack.calls.size() > 1 && stack.calls.back().place.binary != nullptr &&
+           starts_with(stack.calls.back().place.binary->name(), "libc.") &&
+           !stack.calls.back().precedes_gap)
+      stack.calls.pop_back();
+  }
+  for (auto call = stack.calls.rbegin(); call != stack.calls.rend(); ++call) {
+    Binary* const binary = call->place.binary;
+    if (call->precedes_gap) frames.push_back(note(frames.empty() ? lost_note : gap_note));
+    if (call->is_signal_frame) {
+      frames.push_back(note(handler_call));
+    } else if (binary == nullptr) {
+      frames.push_back({&code_in_no_file, nullptr, Vendor::system});
+    } else {
+      for (const SourceFrame& source : binary->frames_at(call->place.address))
+        frames.push_back({&source, binary, vendor_of(source, *binary)});
+    }
+  }
+  mark_static_mpi(frames);
+  return frames;
+}
+
+inline bool is_in_library(const NativeFrame& frame) {
+  return frame.vendor == Vendor::mpi || frame.vendor == Vendor::ranklap;
+}
+
+// Returns the end of the frames from `first` on that are inside one call of MPI or of ranklap.
+inline std::size_t end_of_call(const NativeFrames& frames, std::size_t first) {
+  std::size_t end = first + 1;
+  for (std::size_t i = end; i < frames.size() && frames[i].source != &handler_call; ++i) {
+    // The standard containers that ranklap uses are compiled into the program.
+    const bool is_standard = starts_with(frames[i].name(), "std::");
+    if (frames[i].vendor == Vendor::program && !is_standard) break;
+    if (is_in_library(frames[i]) || frames[i].vendor == Vendor::program) end = i + 1;
+  }
+  return end;
+}
+
+inline std::string_view mpi_call_among(const NativeFrames& frames, std::size_t first,
+                                       std::size_t end) {
+  for (std::size_t i = first; i < end; ++i) {
+    if (const std::string_view call = mpi_call_of(frames[i].name()); !call.empty()) return call;
+  }
+  // The wrappers' list leaves out the calls that never wait.
+  for (std::size_t i = first; i < end; ++i) {
+    const std::string_view name = frames[i].name();
+    if (starts_with(name, "MPI_") || starts_with(name, "PMPI_")) return name.substr(name.find('M'));
+  }
+  return {};
+}
+
+inline ThreadFrame shown_frame(const NativeFrame& frame) {
+  return {frame.is_note ? FrameKind::note : FrameKind::function,
+          frame.name(),
+          {},
+          frame.source->file,
+          frame.source->line,
+          frame.source->is_inlined,
+          frame.binary};
+}
+
+// A rank that waits in MPI is in one of many polling calls at any moment, which would split the
+// waiting ranks into groups for no reason. A crash, a file or a real sleep does tell something.
+inline bool inner_frames_matter(const ThreadActivity& thread) {
+  return has_crashed(thread) || thread.is_regular_file ||
+         (thread.status == ThreadStatus::blocked && !thread.file.empty());
+}
+
+// Replaces the frames inside each call of MPI by one frame, and likewise those inside ranklap.
+inline std::vector<ThreadFrame> folded(const NativeFrames& frames, const ThreadActivity& thread) {
+  std::vector<ThreadFrame> shown;
+  for (std::size_t i = 0; i < frames.size();) {
+    if (!is_in_library(frames[i])) {
+      shown.push_back(shown_frame(frames[i++]));
+      continue;
+    }
+    std::size_t end = end_of_call(frames, i);
+    const auto at = [&](std::size_t index) { return frames.begin() + static_cast<long>(index); };
+    const auto library = std::find_if(
+        at(i), at(end), [](const NativeFrame& frame) { return frame.vendor == Vendor::mpi; });
+    if (const std::string_view call = mpi_call_among(frames, i, end); !call.empty()) {
+      shown.push_back({FrameKind::mpi, std::string{call}});
+    } else if (library == at(end)) {
+      shown.push_back({FrameKind::note, "(inside ranklap)"});
+    } else {
+      shown.push_back({FrameKind::mpi, library->name(), {}, {}, 0, false, library->binary});
+    }
+    const auto is_system_frame = [](const NativeFrame& frame) {
+      return frame.vendor == Vendor::system && frame.source != &handler_call;
+    };
+    if (!inner_frames_matter(thread) && std::all_of(at(end), frames.end(), is_system_frame))
+      end = frames.size();
+    i = end;
+  }
+  return shown;
+}
+
+// The stack says who started a thread, whether it is in MPI, and which line of the program it is
+// on.
+inline void describe(ThreadActivity& thread, const NativeFrames& frames) {
+  const auto starter = std::find_if(frames.begin(), frames.end(), [](const NativeFrame& frame) {
+    return frame.vendor != Vendor::system && !starts_with(frame.name(), "__asan") &&
+           !starts_with(frame.name(), "__tsan");
+  });
+  if (thread.owner == ThreadOwner::unknown && !frames.empty() && !frames.front().is_note) {
+    const bool was_started_by_mpi = starter != frames.end() && starter->vendor == Vendor::mpi &&
+                                    mpi_call_of(starter->name()).empty();
+    thread.owner = was_started_by_mpi ? ThreadOwner::mpi : ThreadOwner::program;
+  }
+  if (thread.owner == ThreadOwner::mpi) return;
+  // The best place is in the program's own file, then in any with a source line, then in any other.
+  const NativeFrame* place = nullptr;
+  int best = 0;
+  for (std::size_t i = 0; i < frames.size() && thread.mpi_call.empty(); ++i) {
+    const NativeFrame& frame = frames[i];
+    if (is_in_library(frame)) thread.mpi_call = mpi_call_among(frames, i, end_of_call(frames, i));
+    if (frame.vendor != Vendor::program) continue;
+    const std::string& file = frame.source->file;
+    const bool is_system_source =
+        starts_with(file, "/usr/include/") || starts_with(file, "/usr/lib/") ||
+        starts_with(frame.name(), "std::") || starts_with(frame.name(), "__");
+    const bool is_library = frame.binary->name().find(".so") != std::string::npos;
+    const int score = is_system_source ? 1 : !file.empty() ? 4 : is_library ? 2 : 3;
+    if (score >= best) place = &frame;
+    best = std::max(best, score);
+  }
+  if (place == nullptr) return;
+  thread.place = place->name();
+  if (!place->source->file.empty())
+    append(thread.place, {" (", source_text(shown_frame(*place)), ")"});
+}
+
+inline ThreadFrame region_frame(const Frame& region) {
+  const bool is_call = !region.name.empty() && mpi_call_of(region.name) == region.name;
+  ThreadFrame frame{is_call ? FrameKind::mpi : FrameKind::region, region.name, region.full_name};
+  frame.open_ns = region.open_ns;
+  frame.detail = region.detail;
+  return frame;
+}
+
+// Puts each region below the function that opened it. That is the function that has the region's
+// annotation, or else the region's name. Any other region goes as far out as it can be.
+inline std::vector<ThreadFrame> with_regions(std::vector<ThreadFrame> native,
+                                             const std::vector<Frame>& regions,
+                                             const std::vector<std::string>& functions) {
+  std::vector<ThreadFrame> frames;
+  auto next = native.begin();
+  for (std::size_t i = 0; i < regions.size(); ++i) {
+    ThreadFrame region = region_frame(regions[i]);
+    const std::string& function = functions[i].empty() ? region.name : functions[i];
+    const auto has_opened = [&](const ThreadFrame& frame) {
+      if (region.kind == FrameKind::mpi) return frame.name == region.name;
+      return frame.kind == FrameKind::function && unqualified(frame.name) == function;
+    };
+    // One function may open several regions. Only recursion opens the same one again.
+    const bool is_in_last =
+        next != native.begin() && has_opened(next[-1]) &&
+        std::none_of(frames.rbegin(), std::find_if(frames.rbegin(), frames.rend(), has_opened),
+                     [&](const ThreadFrame& open) { return open.name == region.name; });
+    const auto opener = is_in_last ? native.end() : std::find_if(next, native.end(), has_opened);
+    if (opener != native.end()) {
+      frames.insert(frames.end(), next, opener + (region.kind == FrameKind::mpi ? 0 : 1));
+      next = opener + 1;
+    } else if (region.kind == FrameKind::mpi) {
+      // The thread has moved on, or the call's frame is missing. It is below the program's frames.
+      const auto last = std::find_if(next, native.end(), [](const ThreadFrame& frame) {
+        return frame.kind == FrameKind::mpi || frame.kind == FrameKind::note;
+      });
+      frames.insert(frames.end(), next, last);
+      next = last;
+    }
+    frames.push_back(std::move(region));
+  }
+  frames.insert(frames.end(), next, native.end());
+  return frames;
+}
+
+// Returns what a pending call waits for, as in "from 3, tag 7".
+inline std::string peers_text(const MpiCall& call) {
+  constexpr std::size_t most = 3;
+  std::string text;
+  std::size_t count = 0;
+  for (const MpiOperation& operation : call.operations) {
+    const bool is_receive = operation.kind == MpiOperation::Kind::receive;
+    if ((!is_receive && operation.kind != MpiOperation::Kind::send) || ++count > most) continue;
+    const auto number = [](int value) { return value == mpi_any ? "any" : std::to_string(value); };
+    append(text, {text.empty() ? "" : "; ", is_receive ? "from " : "to ", number(operation.peer),
+                  ", tag ", number(operation.tag)});
+  }
+  return count > most ? concat({text, "; and ", count - most, " more"}) : text;
+}
+
+inline void add_peers(std::vector<ThreadFrame>& frames, const Profile& profile, int thread_id) {
+  if (!profile.mpi) return;
+  for (const MpiCall& call : profile.mpi->calls) {
+    const auto frame = std::find_if(frames.begin(), frames.end(), [&](const ThreadFrame& one) {
+      return call.thread_id == thread_id && one.name == call.call;
+    });
+    if (frame != frames.end() && frame->detail.empty()) frame->detail = peers_text(call);
+  }
+}
+
+inline ThreadFrames frames_of(ThreadActivity& thread, const Profile& profile,
+                              const std::vector<Frame>& regions, AddressSpace& space,
+                              bool shows_mpi_frames) {
+  std::vector<ThreadFrame> shown;
+  std::vector<std::string> functions(regions.size());
+  if (thread.stack) {
+    const NativeFrames frames =
+        native_frames(unwind(*thread.stack, profile.process->machine, space));
+    describe(thread, frames);
+    if (shows_mpi_frames) {
+      std::transform(frames.begin(), frames.end(), std::back_inserter(shown), shown_frame);
+    } else {
+      shown = folded(frames, thread);
+    }
+    for (const auto& [depth, site] : thread.stack->sites) {
+      const CodePlace place = space.place_of(site);
+      if (static_cast<std::size_t>(depth) < regions.size() && place.binary != nullptr)
+        functions[static_cast<std::size_t>(depth)] =
+            place.binary->function_with_site(place.address);
+    }
+  }
+  if (!regions.empty()) shown = with_regions(std::move(shown), regions, functions);
+  add_peers(shown, profile, thread.id);
+  return {&thread, thread.id == profile.process->pid, std::move(shown)};
+}
+
 // Returns the threads of a one-rank profile, the main thread first. It also fills in the owner, the
 // place and the MPI call of each ThreadActivity.
-std::vector<ThreadFrames> frames_of_threads(Profile& profile, Binaries& binaries,
-                                            bool shows_mpi_frames);
-
-// Returns "io.f90:16", or else the name of the binary, or else an empty text.
-std::string source_text(const ThreadFrame& frame);
+inline std::vector<ThreadFrames> frames_of_threads(Profile& profile, Binaries& binaries,
+                                                   bool shows_mpi_frames) {
+  std::multimap<int, const Stack*> unclaimed;
+  for (const Stack& stack : profile.stacks) unclaimed.emplace(stack.thread, &stack);
+  std::vector<ThreadFrames> threads;
+  if (profile.process) {
+    AddressSpace space{binaries, profile.process->modules};
+    const std::vector<Frame> none;
+    for (ThreadActivity& thread : profile.process->threads) {
+      const auto own = unclaimed.find(thread.lane.value_or(-1));
+      threads.push_back(frames_of(thread, profile,
+                                  own != unclaimed.end() ? own->second->frames : none, space,
+                                  shows_mpi_frames));
+      if (own != unclaimed.end()) unclaimed.erase(own);
+    }
+  }
+  const auto is_main = [](const ThreadFrames& thread) { return thread.is_main_thread; };
+  for (const auto& [lane, stack] : unclaimed) {
+    if (stack->frames.empty()) continue;
+    const bool is_main_thread = lane == 0 && std::none_of(threads.begin(), threads.end(), is_main);
+    threads.push_back({nullptr, is_main_thread, {}});
+    for (const Frame& region : stack->frames) threads.back().frames.push_back(region_frame(region));
+  }
+  if (std::none_of(threads.begin(), threads.end(), is_main)) threads.push_back({nullptr, true, {}});
+  std::stable_partition(threads.begin(), threads.end(), is_main);
+  return threads;
+}
 
 }  // namespace ranklap::command

@@ -108,13 +108,16 @@ class Communicators {
         if (!comm.id.empty()) by_id_[comm.id].records[static_cast<int>(rank)] = &comm;
       }
     }
-    for_each_collective(states, Ranks::waiting, [](auto& awaited, std::int64_t position, int) {
-      awaited.try_emplace(position);
-    });
-    for_each_collective(states, Ranks::others, [](auto& awaited, std::int64_t position, int rank) {
-      if (const auto found = awaited.find(position); found != awaited.end())
-        found->second.push_back(rank);
-    });
+    // The waiting ranks come first, since they decide which positions are awaited.
+    for (const bool waits : {true, false}) {
+      for (std::size_t rank = 0; rank < states.size(); ++rank) {
+        const MpiActivity* const mpi = states[rank].mpi();
+        if (mpi == nullptr || states[rank].has_pending_calls != waits) continue;
+        for (const MpiCall& call : mpi->calls)
+          add_collectives(static_cast<int>(rank), *mpi, call.operations, waits);
+        if (!waits) add_collectives(static_cast<int>(rank), *mpi, mpi->requests, waits);
+      }
+    }
   }
 
   // Returns null if this rank's record cannot be compared with those of other ranks.
@@ -136,26 +139,18 @@ class Communicators {
   }
 
  private:
-  enum class Ranks { waiting, others };
-
-  // Visits the unfinished collectives of those ranks.
-  template <class Visit>
-  void for_each_collective(const std::vector<RankState>& states, Ranks which, const Visit& visit) {
-    const bool of_waiting_ranks = which == Ranks::waiting;
-    for (int rank = 0; rank < static_cast<int>(states.size()); ++rank) {
-      const RankState& state = states[static_cast<std::size_t>(rank)];
-      const MpiActivity* const mpi = state.mpi();
-      if (mpi == nullptr || state.has_pending_calls != of_waiting_ranks) continue;
-      const auto visit_all = [&](const std::vector<MpiOperation>& operations) {
-        for (const MpiOperation& operation : operations) {
-          if (operation.kind != MpiOperation::Kind::collective) continue;
-          const CommunicatorActivity& comm = mpi->communicators[operation.communicator];
-          if (find(rank, comm) != nullptr)
-            visit(by_id_[comm.id].awaited_positions, operation.number, rank);
-        }
-      };
-      for (const MpiCall& call : mpi->calls) visit_all(call.operations);
-      if (!of_waiting_ranks) visit_all(mpi->requests);
+  void add_collectives(int rank, const MpiActivity& mpi,
+                       const std::vector<MpiOperation>& unfinished, bool waits) {
+    for (const MpiOperation& operation : unfinished) {
+      if (operation.kind != MpiOperation::Kind::collective) continue;
+      const CommunicatorActivity& comm = mpi.communicators[operation.communicator];
+      if (find(rank, comm) == nullptr) continue;
+      auto& awaited = by_id_[comm.id].awaited_positions;
+      if (waits) {
+        awaited.try_emplace(operation.number);
+      } else if (const auto found = awaited.find(operation.number); found != awaited.end()) {
+        found->second.push_back(rank);
+      }
     }
   }
 

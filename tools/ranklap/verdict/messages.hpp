@@ -3,9 +3,9 @@
 // is known.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <map>
+#include <set>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -124,14 +124,12 @@ class PendingMessages {
 
   bool has_active_send(int sender, int receiver) {
     const auto [entry, is_new] = destinations_.try_emplace(sender);
-    std::vector<int>& destinations = entry->second;
     if (is_new) {
       for (const MpiOperation& request : mpi_of(sender).requests) {
-        if (request.kind == Kind::send) destinations.push_back(request.peer);
+        if (request.kind == Kind::send) entry->second.insert(request.peer);
       }
-      std::sort(destinations.begin(), destinations.end());
     }
-    return std::binary_search(destinations.begin(), destinations.end(), receiver);
+    return entry->second.count(receiver) != 0;
   }
 
  private:
@@ -165,7 +163,7 @@ class PendingMessages {
   std::map<int, Posted> posted_;
   std::map<const MpiCall*, std::map<std::pair<std::size_t, int>, std::int64_t>> needed_;
   std::map<const SharedCommunicator*, std::map<int, std::vector<Sender>>> senders_;
-  std::map<int, std::vector<int>> destinations_;
+  std::map<int, std::set<int>> destinations_;
 };
 
 }  // namespace ranklap::command

@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <cstdint>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include <ranklap/profile/profile.hpp>
 
+#include "symbols/thread_frames.hpp"
 #include "text.hpp"
 
 namespace ranklap::command {
@@ -44,10 +44,8 @@ struct Activity {
   const ThreadActivity* thread = nullptr;  // the one that shows the status best
 };
 
-struct RankState {
+struct RankState : Activity {
   const Profile* save = nullptr;
-  RankStatus status = RankStatus::no_file;
-  const ThreadActivity* thread = nullptr;
   bool has_pending_calls = false;  // when it was saved, however long ago
 
   const MpiActivity* mpi() const { return save != nullptr && save->mpi ? &*save->mpi : nullptr; }
@@ -75,19 +73,20 @@ struct RankState {
   }
 };
 
-inline const ThreadActivity* thread_with_id(const ProcessState& process, int id) {
-  const auto found = std::find_if(process.threads.begin(), process.threads.end(),
-                                  [&](const ThreadActivity& thread) { return thread.id == id; });
+// Returns the first thread for which `fits` is true, or null.
+template <class Fits>
+const ThreadActivity* find_thread(const ProcessState& process, const Fits& fits) {
+  const auto found = std::find_if(process.threads.begin(), process.threads.end(), fits);
   return found == process.threads.end() ? nullptr : &*found;
 }
 
-// Returns the first of the program's threads for which `fits` is true, or null.
+inline const ThreadActivity* thread_with_id(const ProcessState& process, int id) {
+  return find_thread(process, [&](const ThreadActivity& thread) { return thread.id == id; });
+}
+
 template <class Fits>
 const ThreadActivity* program_thread(const ProcessState& process, const Fits& fits) {
-  for (const ThreadActivity& thread : process.threads) {
-    if (thread.owner != ThreadOwner::mpi && fits(thread)) return &thread;
-  }
-  return nullptr;
+  return find_thread(process, [&](auto& it) { return it.owner != ThreadOwner::mpi && fits(it); });
 }
 
 inline bool is_computing(const ThreadActivity& thread, const ProcessState& process) {
@@ -101,9 +100,7 @@ inline bool is_in_file_call(const MpiCall& call) {
 }
 
 inline const ThreadActivity* thread_in_regular_file(const ProcessState& process) {
-  const auto found = std::find_if(process.threads.begin(), process.threads.end(),
-                                  [](const ThreadActivity& it) { return it.is_regular_file; });
-  return found == process.threads.end() ? nullptr : &*found;
+  return find_thread(process, [](const ThreadActivity& it) { return it.is_regular_file; });
 }
 
 // Returns the bytes of all reads and writes, those of pipes and sockets included.
@@ -201,13 +198,10 @@ inline const ThreadActivity* thread_that_may_end_wait(const Profile& save) {
 // Returns what has ended the rank, or an empty text. A launcher's SIGTERM may arrive while the
 // handler of a crash still runs, and is then the save's reason.
 inline std::string cause_of_death(const Profile& save) {
-  constexpr std::string_view crashes = "SIGSEGV|SIGBUS|SIGFPE|SIGABRT";
-  if (detail::is_one_of(save.reason, crashes) || save.reason == "MPI_Abort" ||
-      starts_with(save.reason, "exit("))
+  if (is_crash(save.reason) || save.reason == "MPI_Abort" || starts_with(save.reason, "exit("))
     return save.reason;
   if (!save.process || save.reason != "SIGTERM") return {};
-  const auto* const crashed = program_thread(
-      *save.process, [&](const auto& it) { return detail::is_one_of(it.signal, crashes); });
+  const ThreadActivity* const crashed = program_thread(*save.process, has_crashed);
   return crashed != nullptr ? crashed->signal : "";
 }
 
@@ -285,12 +279,12 @@ inline std::vector<RankState> states_of(const std::vector<Profile>& saves) {
     size = std::max({size, save.world_size, save.ranks.front() + 1});
     newest = std::max(newest, save.taken_unix_ns);
   }
-  std::vector<RankState> states(static_cast<std::size_t>(size));
+  std::vector<RankState> states(static_cast<std::size_t>(size), {{RankStatus::no_file}});
   for (const Profile& save : saves) {
     RankState& state = states[static_cast<std::size_t>(save.ranks.front())];
     if (state.save != nullptr && state.save->taken_unix_ns > save.taken_unix_ns) continue;
     const Activity activity = activity_of(save);
-    state = {&save, activity.status, activity.thread, activity.status == RankStatus::waiting};
+    state = {activity, &save, activity.status == RankStatus::waiting};
     const bool is_final = state.status == RankStatus::died || state.status == RankStatus::finalised;
     if (!is_final && is_out_of_date(save, newest)) state.status = RankStatus::out_of_date;
   }

@@ -3,13 +3,13 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include <ranklap/base/units.hpp>
 
-#include "verdict/verdict.hpp"
 #include "verdict/waits.hpp"
 
 namespace ranklap::command {
@@ -22,23 +22,23 @@ inline std::string ranks_then(const std::vector<int>& ranks, const char* one, co
 }
 
 inline std::string communicator_text(const CommunicatorActivity& comm) {
-  if (detail::starts_with(comm.made_by, "MPI_COMM_")) return comm.made_by;
+  if (starts_with(comm.made_by, "MPI_COMM_")) return comm.made_by;
   std::uint64_t size = 0;
   for (const auto* ranges : {&comm.members, &comm.remote_members}) {
     for (const SteppedRange& range : *ranges)
       size += static_cast<std::uint64_t>((range.last - range.first) / range.step + 1);
   }
-  const char* const kind = comm.made_by == "MPI_File_open"                ? "a file"
-                           : detail::starts_with(comm.made_by, "MPI_Win") ? "a window"
-                                                                          : "a communicator";
+  const char* const kind = comm.made_by == "MPI_File_open"        ? "a file"
+                           : starts_with(comm.made_by, "MPI_Win") ? "a window"
+                                                                  : "a communicator";
   return concat(
       {kind, " of ", counted(size, "rank"), comm.made_by.empty() ? "" : " from ", comm.made_by});
 }
 
 class VerdictText {
  public:
-  VerdictText(const LaunchSaves& launch, const std::vector<RankState>& states)
-      : launch_(launch), states_(states) {}
+  VerdictText(const std::vector<Profile>& saves, const std::vector<RankState>& states)
+      : saves_(saves), states_(states) {}
 
   // Returns text such as " on n1 and n2", or an empty text if no file gives a host.
   std::string on_hosts(const std::vector<int>& ranks) const {
@@ -52,14 +52,12 @@ class VerdictText {
   }
 
   std::vector<std::string> hosts_of(const std::vector<int>& ranks) const {
-    std::vector<std::string> hosts;
+    std::set<std::string> hosts;
     for (const int rank : ranks) {
       const Profile* const save = state_of(rank).save;
-      if (save != nullptr && !save->hosts.empty()) hosts.push_back(save->hosts.begin()->first);
+      if (save != nullptr && !save->hosts.empty()) hosts.insert(save->hosts.begin()->first);
     }
-    std::sort(hosts.begin(), hosts.end());
-    hosts.erase(std::unique(hosts.begin(), hosts.end()), hosts.end());
-    return hosts;
+    return {hosts.begin(), hosts.end()};
   }
 
   // Returns text such as ", in wait_for (stuck.cpp:30)".
@@ -198,7 +196,7 @@ class VerdictText {
 
   // A rank may have a save in each of several components. The id 0 stands for the main thread.
   std::string saved_place(int rank, int id) const {
-    for (const Profile& save : launch_.saves) {
+    for (const Profile& save : saves_) {
       if (save.ranks.front() != rank || !save.process) continue;
       if (const auto* thread = thread_with_id(*save.process, id != 0 ? id : save.process->pid))
         return thread->place;
@@ -225,10 +223,8 @@ class VerdictText {
     std::string text = call.call;
     const std::size_t shown = std::min<std::size_t>(call.operations.size(), 2);
     for (std::size_t i = 0; i < shown; ++i) {
-      append(text, {i == 0           ? ""
-                    : call.needs_any ? " or"
-                                     : " and",
-                    operation_text(mpi, call, call.operations[i])});
+      if (i > 0) text += call.needs_any ? " or" : " and";
+      text += operation_text(mpi, call, call.operations[i]);
     }
     if (shown < call.operations.size())
       append(text, {", among ", call.operations.size(), " requests"});
@@ -271,7 +267,7 @@ class VerdictText {
   }
 
   static std::string sleep_text(const ThreadActivity& thread) {
-    const auto is = [&](const char* kind) { return detail::starts_with(thread.file, kind); };
+    const auto is = [&](const char* kind) { return starts_with(thread.file, kind); };
     const std::string file = is("pipe:")     ? "a pipe (" + thread.file + ")"
                              : is("socket:") ? "a socket (" + thread.file + ")"
                                              : thread.file;
@@ -331,7 +327,7 @@ class VerdictText {
     }
   }
 
-  const LaunchSaves& launch_;
+  const std::vector<Profile>& saves_;
   const std::vector<RankState>& states_;
 };
 

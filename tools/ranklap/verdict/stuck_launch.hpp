@@ -39,7 +39,7 @@ class StuckLaunch {
   // It takes at most `most_saves`.
   StuckLaunch(std::string id, std::size_t most_saves, WhereOptions options)
       : run_id(std::move(id)), options_(std::move(options)) {
-    saves_.saves.reserve(most_saves);
+    saves_.reserve(most_saves);
   }
   StuckLaunch(const StuckLaunch&) = delete;
   StuckLaunch& operator=(const StuckLaunch&) = delete;
@@ -47,7 +47,7 @@ class StuckLaunch {
   // Takes one rank's save and its threads' frames. A component's saves come one after another. The
   // verdict needs every component, also one that is not shown.
   void add(Profile&& profile, std::vector<ThreadFrames> threads) {
-    Profile& save = saves_.saves.emplace_back(std::move(profile));
+    Profile& save = saves_.emplace_back(std::move(profile));
     world_size = std::max(world_size, save.world_size);
     if (options_.name.empty() || save.name == options_.name) {
       if (components.empty() || components.back().name != save.name)
@@ -61,11 +61,11 @@ class StuckLaunch {
     keep_only_essentials(save);
   }
 
-  void finish(const std::vector<int>& ranks_without_file, std::vector<std::string> damaged_files) {
+  void finish(const std::vector<int>& ranks_without_file,
+              const std::vector<std::string>& damaged_files) {
     for (const int rank : ranks_without_file)
       (is_expected(rank) ? absent : outside).push_back(rank);
-    saves_.damaged_files = std::move(damaged_files);
-    verdict = verdict_of(saves_);
+    verdict = verdict_of(saves_, damaged_files);
     for (ComponentStacks& component : components) {
       component.main_threads = component.groups.tree(true, verdict.ranks);
       component.other_threads = component.groups.tree(false, verdict.ranks);
@@ -130,7 +130,7 @@ class StuckLaunch {
   }
 
   const WhereOptions options_;
-  LaunchSaves saves_;
+  std::vector<Profile> saves_;
 };
 
 }  // namespace ranklap::command

@@ -2,13 +2,20 @@
 // docs/hangs.md says what each verdict means.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
+#include <iterator>
+#include <map>
+#include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include <ranklap/profile/profile.hpp>
+
+#include "verdict/sentences.hpp"
 
 namespace ranklap::command {
 
@@ -38,15 +45,343 @@ struct Verdict {
   std::string text;
 };
 
-// What the files of one launch say, for all its programs together.
-struct LaunchSaves {
-  // The latest saves, one for each rank, in any order. To save memory, the caller may
-  // first clear their regions, loops and metadata, and the threads' native stacks.
-  std::vector<Profile> saves;
-  // The paths of the files that could not be read. A name tells the file's rank.
-  std::vector<std::string> damaged_files;
+inline VerdictKind kind_for(RankStatus status) {
+  if (status == RankStatus::slow_io) return VerdictKind::slow_io;
+  if (status == RankStatus::blocked) return VerdictKind::blocked;
+  if (status == RankStatus::busy) return VerdictKind::busy;
+  const bool is_set_up = status == RankStatus::in_comm_option || status == RankStatus::in_set_up;
+  return status < RankStatus::unclear && !is_set_up ? VerdictKind::absent : VerdictKind::unknown;
+}
+
+inline bool is_outside_mpi(RankStatus status) {
+  return status >= RankStatus::slow_io && status <= RankStatus::busy;
+}
+
+// Sorts the groups by size, and returns the ranks outside the largest. If no group is larger than
+// all others, there is no telling which is right, and it returns all ranks.
+inline std::vector<int> minority_of(std::vector<CallGroup>& groups) {
+  std::stable_sort(groups.begin(), groups.end(), [](const CallGroup& a, const CallGroup& b) {
+    return a.ranks.size() < b.ranks.size();
+  });
+  const bool is_tie = groups.back().ranks.size() == groups.end()[-2].ranks.size();
+  std::vector<int> ranks;
+  for (auto group = groups.begin(); group != groups.end() - (is_tie ? 0 : 1); ++group)
+    ranks.insert(ranks.end(), group->ranks.begin(), group->ranks.end());
+  std::sort(ranks.begin(), ranks.end());
+  return ranks;
+}
+
+// The order of the checks in verdict() goes from what the files prove to what they only suggest.
+class Diagnosis {
+ public:
+  explicit Diagnosis(const std::vector<Profile>& saves)
+      : states_(states_of(saves)), text_(saves, states_) {
+    for (int rank = 0; rank < static_cast<int>(states_.size()); ++rank) {
+      const RankState& state = state_of(rank);
+      if (state.status == RankStatus::waiting) waiting_.push_back(rank);
+      if (state.has_pending_calls && thread_that_may_end_wait(*state.save) != nullptr)
+        with_other_thread_.push_back(rank);
+    }
+  }
+
+  Verdict verdict() const {
+    using Follow = WaitGraph::Follow;
+    std::optional<Mismatch> mismatch = communicators_.find_mismatch();
+    if (mismatch && mismatch->is_awaited) return for_mismatch(*mismatch);
+    const std::vector<int> cycle = waits_.graph.ranks_in_cycles(with_other_thread_);
+    if (!cycle.empty()) return mismatch ? for_mismatch(*mismatch) : for_cycle(cycle);
+    if (waiting_.empty()) return for_holders(ranks_when_none_waits());
+
+    const RanksByStatus holders =
+        by_status(waits_.graph.ranks_awaited_by(waiting_, Follow::certain_waits));
+    if (!holders.empty() && holders.begin()->first <= RankStatus::busy) return for_holders(holders);
+    // A mismatch that MPI has let pass explains a rank that has gone on to MPI_Finalize.
+    if (mismatch) return for_mismatch(*mismatch);
+    if (!holders.empty() && holders.begin()->first < RankStatus::unclear)
+      return for_holders(holders);
+    if (const std::optional<Verdict> threaded = for_cycle_with_threads()) return *threaded;
+    const RanksByStatus likely =
+        by_status(waits_.graph.ranks_awaited_by(waiting_, Follow::possible_waits_too));
+    if (!likely.empty() && likely.begin()->first <= RankStatus::busy) return for_holders(likely);
+    if (!holders.empty()) return for_holders(holders);
+    if (const std::vector<int> matched = still_waiting(waits_.matched); !matched.empty())
+      return for_matched(matched);
+    if (const auto starting = likely.find(RankStatus::starting); starting != likely.end())
+      return for_holders({*starting});
+    return undecided();
+  }
+
+ private:
+  using RanksByStatus = std::map<RankStatus, std::vector<int>>;
+
+  const RankState& state_of(int rank) const { return states_[static_cast<std::size_t>(rank)]; }
+
+  RanksByStatus by_status(const std::vector<int>& ranks) const {
+    RanksByStatus result;
+    for (const int rank : ranks) result[state_of(rank).status].push_back(rank);
+    return result;
+  }
+
+  std::vector<int> still_waiting(const std::map<int, Wait>& waits) const {
+    std::vector<int> ranks;
+    std::copy_if(waiting_.begin(), waiting_.end(), std::back_inserter(ranks),
+                 [&](int rank) { return waits.count(rank) != 0; });
+    return ranks;
+  }
+
+  // MPI_Init and MPI_Finalize wait for all other ranks. A rank that is past both holds the job up
+  // like any serial program.
+  RanksByStatus ranks_when_none_waits() const {
+    RanksByStatus result;
+    for (int rank = 0; rank < static_cast<int>(states_.size()); ++rank) {
+      const RankState& state = state_of(rank);
+      if (state.status != RankStatus::finalised) {
+        result[state.status].push_back(rank);
+      } else if (state.mpi()->phase == MpiActivity::Phase::finalised) {
+        result[activity_outside_mpi(*state.save->process).status].push_back(rank);
+      }
+    }
+    return result;
+  }
+
+  std::string others_wait(const std::vector<int>& except) const {
+    std::vector<int> others;
+    std::set_difference(waiting_.begin(), waiting_.end(), except.begin(), except.end(),
+                        std::back_inserter(others));
+    return others.empty() ? "" : " " + ranks_then(others, "is", "are") + " waiting in MPI.";
+  }
+
+  Verdict for_holders(const RanksByStatus& holders) const {
+    if (holders.empty()) {
+      return {VerdictKind::unknown,
+              {},
+              states_.empty() ? "There is no file of any rank."
+                              : "All ranks are in MPI_Finalize, and the files do not say what it "
+                                "is waiting for."};
+    }
+    const auto& [status, ranks] = *holders.begin();
+    Verdict verdict{kind_for(status), ranks, text_.holders(ranks, status)};
+    for (auto other = std::next(holders.begin()); other != holders.end(); ++other)
+      append(verdict.text, {" ", VerdictText::summary(other->second, other->first)});
+    verdict.text += others_wait(ranks);
+    if (verdict.kind == VerdictKind::unknown) verdict.ranks.clear();
+    return verdict;
+  }
+
+  Verdict for_mismatch(Mismatch& mismatch) const {
+    constexpr std::size_t most_shown = 4;
+    std::vector<CallGroup>& groups = mismatch.groups;
+    Verdict verdict{VerdictKind::collective_mismatch, minority_of(groups),
+                    concat({"The ranks made different calls as collective number ",
+                            mismatch.position, " on ", communicator_text(*mismatch.comm), "."})};
+    for (const CallGroup& group : groups) {
+      if (&group >= groups.data() + most_shown - 1 && &group != &groups.back()) continue;
+      const int first = group.ranks.front();
+      append(
+          verdict.text,
+          {" ", ranks_then(group.ranks, "called ", "called "), group.call.call,
+           group.call.root == mpi_any ? "" : concat({" with rank ", group.call.root, " as root"}),
+           is_in_collective(first, mismatch) ? text_.in_place(first, state_of(first).thread) : "",
+           "."});
+    }
+    if (const std::vector<int> unseen = members_left_out_of(mismatch); !unseen.empty())
+      append(verdict.text, {" No file shows that call for ", detail::ranks_text(unseen), "."});
+    return verdict;
+  }
+
+  // These members have not come that far or have not saved, so they may yet change the majority.
+  std::vector<int> members_left_out_of(const Mismatch& mismatch) const {
+    const std::vector<int> members = members_of(*mismatch.comm, states_.size());
+    std::set<int> left(members.begin(), members.end());
+    for (const CallGroup& group : mismatch.groups) {
+      for (const int rank : group.ranks) left.erase(rank);
+    }
+    return {left.begin(), left.end()};
+  }
+
+  // Returns the operation of a rank that waits for one collective and nothing else, or null.
+  const MpiOperation* only_collective_of(int rank) const {
+    if (!state_of(rank).has_pending_calls) return nullptr;
+    const std::vector<MpiCall>& calls = state_of(rank).mpi()->calls;
+    const std::vector<MpiOperation>& operations = calls.front().operations;
+    return calls.size() == 1 && operations.size() == 1 &&
+                   operations.front().kind == MpiOperation::Kind::collective
+               ? &operations.front()
+               : nullptr;
+  }
+
+  const CommunicatorActivity& communicator_of(int rank, const MpiOperation& operation) const {
+    return state_of(rank).mpi()->communicators[operation.communicator];
+  }
+
+  bool is_in_collective(int rank, const Mismatch& mismatch) const {
+    const MpiOperation* const operation = only_collective_of(rank);
+    return operation != nullptr && operation->number == mismatch.position &&
+           communicator_of(rank, *operation).id == mismatch.comm->id;
+  }
+
+  // An I/O library mixes collectives on a file with those on its communicator, so a rank that skips
+  // one of the library's calls may differ from the others in the handle and not in the position.
+  std::optional<Verdict> for_mismatch_with_file(const std::vector<int>& cycle) const {
+    std::map<std::string_view, CallGroup> by_handle;
+    bool has_file = false;
+    for (const int rank : cycle) {
+      const MpiOperation* const operation = only_collective_of(rank);
+      if (operation == nullptr) return std::nullopt;
+      const CommunicatorActivity& comm = communicator_of(rank, *operation);
+      std::vector<int>& ranks = by_handle[comm.id].ranks;
+      if (ranks.empty() && members_of(comm, states_.size()) != cycle) return std::nullopt;
+      ranks.push_back(rank);
+      has_file = has_file || comm.made_by == "MPI_File_open";
+    }
+    if (!has_file || by_handle.size() < 2) return std::nullopt;
+    std::vector<CallGroup> groups;
+    groups.reserve(by_handle.size());
+    for (const auto& entry : by_handle) groups.push_back(entry.second);
+    return Verdict{VerdictKind::collective_mismatch, minority_of(groups),
+                   "The ranks that share a file are in different collective calls, and none can "
+                   "go on." +
+                       text_.waits(cycle)};
+  }
+
+  Verdict for_cycle(const std::vector<int>& cycle) const {
+    if (const std::optional<Verdict> mismatch = for_mismatch_with_file(cycle)) return *mismatch;
+    const bool any_polls = std::any_of(cycle.begin(), cycle.end(), [&](int rank) {
+      return state_of(rank).mpi()->calls.front().polled_ns.has_value();
+    });
+    return {
+        VerdictKind::deadlock, cycle,
+        concat({ranks_then(cycle, "waits for itself.", "wait for each other."), text_.waits(cycle),
+                any_polls ? " Only a time-out of the program's own can end such polls." : "",
+                others_wait(cycle)})};
+  }
+
+  // Returns nothing unless other threads are all that keeps a cycle from being a deadlock.
+  std::optional<Verdict> for_cycle_with_threads() const {
+    const std::vector<int> cycle = waits_.graph.ranks_in_cycles({});
+    if (cycle.empty()) return std::nullopt;
+    Verdict verdict{VerdictKind::unknown, {}, {}};
+    for (const int rank : cycle) {
+      const Profile& save = *state_of(rank).save;
+      const ThreadActivity* const thread = thread_that_may_end_wait(save);
+      if (thread == nullptr) continue;
+      const auto describe = [&](const char* state) {
+        return concat({"Another thread of rank ", rank, " is ", state, text_.in_place(rank, thread),
+                       save.mpi->any_thread_may_call() ? ", and may still call MPI. "
+                                                       : ", and may still end the rank's polls. "});
+      };
+      if (is_computing(*thread, *save.process)) {
+        if (verdict.ranks.empty()) verdict = {VerdictKind::busy, {}, describe("computing")};
+        verdict.ranks.push_back(rank);
+      } else if (verdict.text.empty()) {
+        verdict.text = describe("asleep");
+      }
+    }
+    append(verdict.text,
+           {"Unless one does, ", detail::ranks_text(cycle), " cannot go on.", text_.waits(cycle)});
+    return verdict;
+  }
+
+  // These ranks' calls have all their partners, and still have not ended.
+  Verdict for_matched(const std::vector<int>& ranks) const {
+    std::vector<int> involved = ranks;
+    std::vector<int> asleep_in_file;
+    std::map<std::string_view, const CommunicatorActivity*> with_collectives;
+    for (const int rank : ranks) {
+      const Wait& wait = waits_.matched.at(rank);
+      if (wait.sender != mpi_any) involved.push_back(wait.sender);
+      for (const MpiOperation& operation : wait.call->operations) {
+        if (operation.kind == MpiOperation::Kind::collective) {
+          const CommunicatorActivity& comm = communicator_of(rank, operation);
+          with_collectives.emplace(comm.id, &comm);
+        } else if (operation.peer != mpi_any && operation.peer < static_cast<int>(states_.size())) {
+          involved.push_back(operation.peer);
+        }
+      }
+      const ThreadActivity* const thread = state_of(rank).thread;
+      if (is_in_file_call(*wait.call) && thread != nullptr &&
+          thread->status == ThreadStatus::blocked &&
+          !is_computing(*thread, *state_of(rank).save->process) &&
+          thread->system_call.find("poll") == std::string::npos)
+        asleep_in_file.push_back(rank);
+    }
+    if (!asleep_in_file.empty()) return for_holders({{RankStatus::blocked, asleep_in_file}});
+    for (const auto& entry : with_collectives) {
+      const std::vector<int> members = members_of(*entry.second, states_.size());
+      involved.insert(involved.end(), members.begin(), members.end());
+    }
+    std::sort(involved.begin(), involved.end());
+    involved.erase(std::unique(involved.begin(), involved.end()), involved.end());
+    // A partner that has stopped in the middle of its call never finishes its part.
+    if (const std::vector<int> stopped = by_status(involved)[RankStatus::out_of_date];
+        !stopped.empty())
+      return for_holders({{RankStatus::out_of_date, stopped}});
+    const bool is_one_host = text_.hosts_of(involved).size() < 2;
+    return {
+        VerdictKind::transport, ranks,
+        concat({"The calls of ", detail::ranks_text(ranks),
+                " have their partners, and still do not end. ",
+                is_one_host ? "They and their partners are all"
+                            : "Suspect the network between the ranks",
+                text_.on_hosts(involved),
+                is_one_host ? ", so suspect the MPI library, or counts or datatypes that differ."
+                            : ".",
+                " A very long transfer looks the same.", text_.waits(ranks), others_wait(ranks)})};
+  }
+
+  Verdict undecided() const {
+    Verdict verdict{VerdictKind::unknown, {}, "The files do not settle why the job is waiting."};
+    const std::vector<int> ranks = still_waiting(waits_.doubtful);
+    if (ranks.empty()) return {VerdictKind::unknown, {}, verdict.text + text_.waits(waiting_)};
+    // A message with another tag says most, and so comes first.
+    auto chosen = std::find_if(ranks.begin(), ranks.end(), [&](int rank) {
+      return waits_.doubtful.at(rank).partner == Partner::other_message;
+    });
+    if (chosen == ranks.end()) chosen = ranks.begin();
+    const Wait& wait = waits_.doubtful.at(*chosen);
+    append(verdict.text, {text_.waits({*chosen}), text_.doubt(*chosen, wait)});
+    if (wait.sender != mpi_any && is_outside_mpi(state_of(wait.sender).status))
+      append(verdict.text, {" ", text_.holders({wait.sender}, state_of(wait.sender).status)});
+    verdict.text += others_wait({*chosen});
+    return verdict;
+  }
+
+  const std::vector<RankState> states_;
+  const Communicators communicators_{states_};
+  const Waits waits_{states_, communicators_};
+  const VerdictText text_;
+  std::vector<int> waiting_;            // ranks that wait in MPI, and whose files are recent
+  std::vector<int> with_other_thread_;  // ranks that wait in MPI, while another thread may go on
 };
 
-Verdict verdict_of(const LaunchSaves& launch);
+// Returns the rank in a name such as "ocean.rank12.watchdog.json".
+inline std::optional<int> rank_in_name(std::string_view path) {
+  constexpr std::string_view marker = ".rank";
+  const std::size_t end = path.rfind(".watchdog.json");
+  const std::size_t at = end == std::string_view::npos ? end : path.rfind(marker, end);
+  if (at == std::string_view::npos) return std::nullopt;
+  return detail::parse_integer(path.substr(at + marker.size(), end - at - marker.size()));
+}
+
+// `saves` are the latest of one launch, for all its programs together, in any order. They need no
+// regions, loops, metadata or native stacks. The name of a damaged file tells its rank.
+inline Verdict verdict_of(const std::vector<Profile>& saves,
+                          const std::vector<std::string>& damaged_files) {
+  Verdict verdict = Diagnosis{saves}.verdict();
+  std::set<int> damaged;
+  for (const std::string& path : damaged_files) {
+    if (const std::optional<int> rank = rank_in_name(path)) damaged.insert(*rank);
+  }
+  for (const Profile& save : saves) damaged.erase(save.ranks.front());
+  if (damaged.empty()) return verdict;
+  const bool says_more =
+      verdict.kind != VerdictKind::absent && verdict.kind != VerdictKind::unknown;
+  return {VerdictKind::unknown,
+          {},
+          concat({ranks_then({damaged.begin(), damaged.end()}, "has a damaged file",
+                             "have damaged files"),
+                  ", so part of the job cannot be seen.",
+                  says_more ? " The other files show this. " + verdict.text : ""})};
+}
 
 }  // namespace ranklap::command

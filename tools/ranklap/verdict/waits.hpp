@@ -27,7 +27,7 @@ enum class Partner {
   other_message,     // the peer has sent more than has been received, but perhaps not this message
   too_few_receives,  // a receive of the peer's fits, but an earlier message may have taken it
   not_counted,       // the counts that would tell are missing or incomplete
-  unknown            // ranklap does not follow this kind of operation.
+  unknown            // a kind of operation that ranklap does not follow
 };
 
 // What is known about one operation of a call.
