@@ -1,48 +1,198 @@
 // Says which causes of lost time differ between two sets of runs.
 #pragma once
 
-#include <map>
+#include <algorithm>
+#include <cmath>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include <ranklap/output/notes.hpp>
 #include <ranklap/profile/efficiency.hpp>
 
+#include "compare/diff.hpp"
+#include "findings/causes.hpp"
 #include "findings/finding.hpp"
+#include "findings/words.hpp"
 #include "input/host_times.hpp"
 
 namespace ranklap::command {
 
-enum class Cause {
-  shared_core,
-  slow_host,
-  work,
-  imbalance,
-  waiting,
-  communication,
-  starting_mpi,
-  off_cpu,
-  io_time,
-  io_bytes,
-  memory,
+// What one cause cost in one run.
+struct CauseAmount {
+  const char* topic;
+  const char* quantity;
+  std::string_view unit;
+  const char* option;  // what both sides need, or null if every new profile has the data
+  bool is_known;       // whether the run's data can tell it
+  double value;
+  std::string place{};  // the region or host that has most of it, if any
 };
 
-// What each cause cost in one run. A cause is missing if the run's data cannot tell it.
 struct CauseAmounts {
-  struct Amount {
-    double value = 0;
-    std::string place{};  // the region or host that has most of it, if any
-  };
-
   double wall_ns = 0;
   std::optional<detail::Efficiency> efficiency;
-  std::map<Cause, Amount> amounts;
+  std::vector<CauseAmount> amounts;  // the same causes for every run
 };
 
-CauseAmounts amounts_of_causes(const Profile& profile, const HostTimes& host_times);
+inline std::string place_in(const Profile& profile, int region) {
+  return region == no_parent ? "" : "in " + quoted_path(profile.regions, region);
+}
+
+inline void add_placement(std::vector<CauseAmount>& amounts, const Profile& profile,
+                          const Causes& causes) {
+  double crowded = 0;
+  for (const SharedCores& group : causes.shared_cores)
+    crowded += static_cast<double>(group.ranks.size());
+  amounts.push_back({"Shared core", "the number of ranks with too few cores", "count", nullptr,
+                     !profile.placement.empty(), crowded});
+  const std::optional<SlowHosts>& slow = causes.slow_hosts;
+  amounts.push_back({"Slow host", "the delay on the slowest host", "ns", nullptr,
+                     !causes.lacks_host_times, slow ? slow->loss() : 0,
+                     slow ? "on " + printable(slow->hosts.front()) : ""});
+}
+
+inline void add_balance(std::vector<CauseAmount>& amounts, const Profile& profile,
+                        const Causes& causes) {
+  const bool has_mpi = causes.efficiency.has_value();
+  const detail::Efficiency run = causes.efficiency.value_or(detail::Efficiency{});
+  amounts.push_back(
+      {"Work", "a rank's time outside MPI", "ns", "profile.mpi", has_mpi, run.mean_outside_ns});
+  CauseAmount imbalance{"Imbalance", "the time lost to the slowest rank", "ns", nullptr, true, 0};
+  // An imbalance that the placement explains counts there.
+  if (causes.reason != Reason::shared_core && causes.reason != Reason::slow_host) {
+    if (causes.imbalance && !causes.evens_out) {
+      imbalance.value = causes.imbalance->loss();
+      imbalance.place = place_in(profile, causes.imbalance->region);
+    }
+    imbalance.value = std::max(imbalance.value, run.max_outside_ns - run.mean_outside_ns);
+  }
+  amounts.push_back(imbalance);
+  const Measure* const inside =
+      has_mpi ? &profile.measures.at(detail::time_in_mpi_metric) : nullptr;
+  const int call = highest_region(profile, [](const Region& region) {
+    return is_communication(region) ? region.self_ns.sum : 0;
+  });
+  amounts.push_back({"Waiting", "a rank's time in MPI", "ns", "profile.mpi", has_mpi,
+                     has_mpi ? inside->value.sum / inside->rank_count : 0,
+                     place_in(profile, call)});
+  amounts.push_back({"Communication", "the time in MPI that even work would leave", "ns",
+                     "profile.mpi", has_mpi, run.elapsed_ns - run.max_outside_ns});
+  double starting = 0;
+  for (const Region& region : profile.regions) {
+    if (starts_or_ends_mpi(region)) starting += region.self_ns.sum / region.rank_count;
+  }
+  amounts.push_back({"Starting MPI", "a rank's time in the calls that start and end MPI", "ns",
+                     "profile.mpi", has_mpi, starting});
+}
+
+inline void add_resources(std::vector<CauseAmount>& amounts, const Profile& profile,
+                          const Causes& causes) {
+  amounts.push_back({"Off the CPU", "a rank's time off the CPU", "ns", "profile.cpu",
+                     has_counter(profile, cpu_time_counter), causes.off_cpu.all_regions_ns,
+                     place_in(profile, causes.off_cpu.region)});
+  double io_ns = 0;
+  double io_bytes = 0;
+  double growth = 0;
+  for (const Region& region : profile.regions) {
+    io_ns += moves_much_data(region) ? static_cast<double>(region.self_ns.max) : 0;
+    io_bytes += is_own_code_or_file_call(region) ? bytes_moved_by(region) : 0;
+    growth += counter_of(region, growth_counter).sum / static_cast<double>(profile.ranks.size());
+  }
+  const std::string most_io = place_in(profile, find_most_io(profile));
+  amounts.push_back({"I/O", "the time in regions that move much data", "ns", "profile.io",
+                     has_io_counters(profile), io_ns, most_io});
+  amounts.push_back({"I/O", "the data that all ranks read and write", "bytes", "profile.io",
+                     has_io_counters(profile), io_bytes, most_io});
+  amounts.push_back({"Memory", "the rise of a rank's peak", "bytes", "profile.memory",
+                     has_counter(profile, growth_counter), growth,
+                     place_in(profile, find_most_growth(profile))});
+}
+
+// Returns statistics of no runs unless all of them can tell the cause.
+inline RunStatistics statistics_of(const std::vector<CauseAmounts>& runs, std::size_t cause) {
+  RunStatistics statistics;
+  for (const CauseAmounts& run : runs) {
+    if (!run.amounts[cause].is_known) return {};
+    statistics.add(run.amounts[cause].value);
+  }
+  return statistics;
+}
+
+// With several runs on each side the spread rules out chance, so a smaller change counts.
+inline bool is_notable(const Change& change, std::string_view unit, double wall_ns) {
+  const double size = std::fabs(change.amount());
+  if (size == 0 || change.is_noise()) return false;
+  if (unit == "bytes") return size >= std::max(4 * mebibyte, 0.1 * change.a.mean);
+  const double share = change.a.runs > 1 && change.b.runs > 1 ? 0.01 : significant_share;
+  return unit != "ns" || size >= std::max(1e6, share * wall_ns);
+}
+
+// `cause` is that of the side on which it costs more.
+inline Finding change_finding(const CauseAmount& cause, const Change& change) {
+  const bool rose = change.amount() > 0;
+  std::string text = concat({cause.quantity, rose ? " rose from " : " fell from ",
+                             detail::measure_text(change.a.mean, cause.unit), " to ",
+                             detail::measure_text(change.b.mean, cause.unit), "."});
+  if (!cause.place.empty()) append(text, {rose ? " B" : " A", " has the most ", cause.place, "."});
+  return {cause.topic, text};
+}
+
+inline std::optional<detail::Efficiency> mean_efficiency(const std::vector<CauseAmounts>& runs) {
+  detail::Efficiency total;  // Its figures are ratios, so sums serve as well as means.
+  for (const CauseAmounts& run : runs) {
+    if (!run.efficiency) return std::nullopt;
+    total.mean_outside_ns += run.efficiency->mean_outside_ns;
+    total.max_outside_ns += run.efficiency->max_outside_ns;
+    total.elapsed_ns += run.efficiency->elapsed_ns;
+  }
+  return total;
+}
+
+inline std::string other_causes_text(bool any_changed,
+                                     const std::vector<std::string_view>& options) {
+  std::string text = any_changed ? "no other changed" : "none changed";
+  if (options.empty()) return text + ".";
+  text += " that the data can show. Give both sides ";
+  for (std::size_t i = 0; i < options.size(); ++i)
+    append(text, {i == 0 ? "" : i + 1 == options.size() ? " and " : ", ", options[i]});
+  return text + " to compare the rest.";
+}
+
+inline CauseAmounts amounts_of_causes(const Profile& profile, const HostTimes& host_times) {
+  const Causes causes = find_causes(profile, host_times);
+  CauseAmounts run{static_cast<double>(profile.wall_ns.max), causes.efficiency, {}};
+  add_placement(run.amounts, profile, causes);
+  add_balance(run.amounts, profile, causes);
+  add_resources(run.amounts, profile, causes);
+  return run;
+}
 
 // Each side needs at least one run.
-std::vector<Finding> changed_causes(const std::vector<CauseAmounts>& a,
-                                    const std::vector<CauseAmounts>& b);
+inline std::vector<Finding> changed_causes(const std::vector<CauseAmounts>& a,
+                                           const std::vector<CauseAmounts>& b) {
+  std::vector<Finding> found;
+  std::vector<std::string_view> missing_options;
+  for (std::size_t i = 0; i < a.back().amounts.size(); ++i) {
+    const Change change{statistics_of(a, i), statistics_of(b, i)};
+    const CauseAmount& cause = (change.amount() > 0 ? b : a).back().amounts[i];
+    if (!change.is_new() && !change.is_gone()) {
+      if (is_notable(change, cause.unit, std::min(a.back().wall_ns, b.back().wall_ns)))
+        found.push_back(change_finding(cause, change));
+    } else if (cause.option != nullptr &&
+               std::count(missing_options.begin(), missing_options.end(), cause.option) == 0) {
+      missing_options.emplace_back(cause.option);
+    }
+  }
+  found.push_back({"Causes", other_causes_text(!found.empty(), missing_options)});
+  const auto of_a = mean_efficiency(a);
+  const auto of_b = mean_efficiency(b);
+  if (of_a && of_b) {
+    found.push_back({"Efficiency", concat({"A has ", detail::efficiency_text(*of_a), ". B has ",
+                                           detail::efficiency_text(*of_b), "."})});
+  }
+  return found;
+}
 
 }  // namespace ranklap::command
