@@ -96,9 +96,13 @@ function(ranklap_static_runtime_items result)
 endfunction()
 
 # Makes ranklap::runtime link it. A target with the property RANKLAP_HAS_RUNTIME compiles the
-# runtime in its files that include ranklap.hpp instead.
+# runtime in its files that include ranklap.hpp instead. So does the program of a try_compile,
+# which runs before the library has been built.
 function(ranklap_use_static_runtime)
-  set(needed "$<NOT:$<BOOL:$<TARGET_PROPERTY:RANKLAP_HAS_RUNTIME>>>")
+  # try_compile evaluates this twice: for a stand-in here, and then in a project of its own.
+  set(is_stand_in "$<STREQUAL:$<TARGET_PROPERTY:NAME>,try_compile_dummy_exe>")
+  set(has_library "$<AND:$<TARGET_EXISTS:ranklap_runtime_library>,$<NOT:${is_stand_in}>>")
+  set(needed "$<AND:${has_library},$<NOT:$<BOOL:$<TARGET_PROPERTY:RANKLAP_HAS_RUNTIME>>>>")
   ranklap_static_runtime_items(items)
   list(TRANSFORM items REPLACE ".+" "$<${needed}:\\0>")
   set_target_properties(ranklap::runtime PROPERTIES

@@ -94,6 +94,18 @@ def test_all_targets_of_a_build_tree_share_one_compiled_runtime(builder, prefix,
     assert calls(tmp_path / "profile.json") == {"host": 1, **part_calls("host/work")}
 
 
+def test_a_configure_check_can_link_the_targets(builder, prefix, tmp_path):
+    project = write_project(
+        tmp_path,
+        "find_package(ranklap REQUIRED)",
+        "include(CheckCXXSymbolExists)",
+        "set(CMAKE_REQUIRED_LIBRARIES ranklap::ranklap)",
+        "check_cxx_symbol_exists(RANKLAP_COUNT ranklap/annotate.hpp has_counts)",
+    )
+    result = builder.configure(project, CMAKE_PREFIX_PATH=prefix, **NO_MPI)
+    assert "Looking for RANKLAP_COUNT - found" in result.stdout
+
+
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
 def test_the_linker_keeps_the_hot_functions_that_have_the_users_optimisation(
     linker, builder, prefix, run, tmp_path
