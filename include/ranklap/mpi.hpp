@@ -7,13 +7,6 @@
 #include <ranklap/mpi/transport.hpp>
 #include <ranklap/ranklap.hpp>
 
-// Programs written for ranklap 0.1, which had no prebuilt library, may count on getting these.
-#ifndef RANKLAP_PREBUILT
-#include <deque>
-#include <list>
-#include <set>
-#endif
-
 namespace ranklap {
 
 class MpiChannelManager : public ChannelManager {

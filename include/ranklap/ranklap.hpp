@@ -13,10 +13,3 @@
 #ifndef RANKLAP_DETAIL_DECLARATIONS_ONLY
 #include <ranklap/features/entry.hpp>
 #endif
-
-// Programs written for ranklap 0.1, which had no prebuilt library, may count on getting these.
-#ifndef RANKLAP_PREBUILT
-#include <chrono>
-#include <cmath>
-#include <memory>
-#endif

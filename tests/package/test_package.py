@@ -124,6 +124,8 @@ def test_the_linker_keeps_the_hot_functions_that_have_the_users_optimisation(
     entries = [name for name in cold if re.search(entry, name) and "lambda" not in name]
     assert len(entries) >= 15 and set(entries) <= set(hot)
     assert any(hot[name] != cold[name] for name in entries)
+    # A sort that the program may have too would replace its copy with a slower one.
+    assert [name for name in cold if "__introsort_loop" in name and "ranklap" not in name] == []
     for file in "serial", "host", "libplugin.so":
         linked = sizes(file)
         assert {name: linked[name] for name in entries} == {name: hot[name] for name in entries}

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -88,5 +89,12 @@ class ByteBuffer {
   char* next_ = bytes_.data();
   char* end_ = next_;
 };
+
+// The lambda keeps this sort apart from the program's own sorts of the same type. The linker keeps
+// one copy of each, and the runtime's is optimised less.
+template <class List>
+void sort_values(List& list) {
+  std::sort(list.begin(), list.end(), [](const auto& a, const auto& b) { return a < b; });
+}
 
 }  // namespace ranklap::detail

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include <ranklap/base/buffers.hpp>
 #include <ranklap/base/text.hpp>
 #include <ranklap/base/utf8.hpp>
 #include <ranklap/output/columns.hpp>
@@ -137,7 +138,7 @@ class SiblingNames {
     names.reserve(siblings.size());
     for (const std::size_t region : siblings)
       names.emplace_back(shown_name(regions_[region].name), region);
-    std::sort(names.begin(), names.end());
+    sort_values(names);
     std::vector<std::pair<std::size_t, std::size_t>> ranges{{0, names.size() - 1}};
     while (!ranges.empty()) {
       const auto [first, last] = ranges.back();

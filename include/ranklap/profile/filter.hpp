@@ -66,7 +66,7 @@ struct Filter {
   Patterns include_branches;
   Patterns include_mpi;  // These two apply only to MPI calls.
   Patterns exclude_mpi;
-  unsigned hidden_kinds = 0;  // It has one bit for each RegionKind.
+  unsigned hidden_kinds = 0;  // one bit for each RegionKind
   bool main_thread_only = false;
 
   void hide(RegionKind kind) { hidden_kinds |= 1U << static_cast<unsigned>(kind); }

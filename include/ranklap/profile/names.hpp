@@ -25,7 +25,7 @@ struct RegionNames {
 
   RegionKind kind;
   std::string short_name;
-  std::string full_name;  // It is empty if the short name says all.
+  std::string full_name;  // empty if the short name says all
 
  private:
   RegionNames(const Label& name, const Label& brief)

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include <ranklap/base/buffers.hpp>
 #include <ranklap/collective/private_comm.hpp>
 #include <ranklap/collective/reduction.hpp>
 #include <ranklap/runtime/channel_profiles.hpp>
@@ -180,7 +181,7 @@ class CollectiveFlush final : public Payload {
       if (const int world = transport_.world_rank(rank); !has_rank(profile.ranks, world))
         missing.push_back(world);
     }
-    std::sort(missing.begin(), missing.end());
+    sort_values(missing);
     return missing;
   }
 

@@ -107,6 +107,7 @@ inline std::string set_default(const Vocabulary& vocabulary, Manager& manager,
   }
   if (option == nullptr) {
     std::vector<std::string_view> valid;
+    valid.reserve(vocabulary.options.size());
     for (const OptionInfo* known : vocabulary.options) valid.push_back(known->name);
     return concat(
         {"unknown option ", in_quotes(name), ".", did_you_mean(nearest_word(name, valid))});

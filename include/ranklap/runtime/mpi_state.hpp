@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include <ranklap/base/buffers.hpp>
 #include <ranklap/runtime/collective_flush.hpp>
 #include <ranklap/runtime/stall_notice.hpp>
 #include <ranklap/system/mutex.hpp>
@@ -152,7 +153,7 @@ class MpiState {
     std::vector<int> ranks;
     ranks.reserve(static_cast<std::size_t>(comm.size()));
     for (int rank = 0; rank < comm.size(); ++rank) ranks.push_back(comm.world_rank(rank));
-    std::sort(ranks.begin(), ranks.end());
+    sort_values(ranks);
     return ranges_text(ranks);
   }
 

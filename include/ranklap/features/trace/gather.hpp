@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include <ranklap/base/buffers.hpp>
 #include <ranklap/channels/channel.hpp>
 #include <ranklap/features/trace/alignment.hpp>
 #include <ranklap/features/trace/output.hpp>
@@ -146,8 +147,8 @@ class TraceGatherer {
       (peer.responsive ? metadata_.ranks : metadata_.missing_ranks)
           .push_back(transport_.world_rank(peer.rank));
     }
-    std::sort(metadata_.ranks.begin(), metadata_.ranks.end());
-    std::sort(metadata_.missing_ranks.begin(), metadata_.missing_ranks.end());
+    sort_values(metadata_.ranks);
+    sort_values(metadata_.missing_ranks);
     return -earliest;
   }
 

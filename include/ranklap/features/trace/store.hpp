@@ -14,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include <ranklap/base/buffers.hpp>
 #include <ranklap/base/memory_budget.hpp>
 #include <ranklap/features/trace/spill_file.hpp>
 #include <ranklap/record/call_tree.hpp>
@@ -193,7 +194,7 @@ class TraceStore {
           in_memory_(store.chunks_used_.load(std::memory_order_acquire)) {
       for (std::size_t i = 0; i < in_memory_.size(); ++i)
         in_memory_[i] = {load_published(store.chunk_at(i)[chunk_serial]), i};
-      std::sort(in_memory_.begin(), in_memory_.end());
+      sort_values(in_memory_);
       left_in_memory_ = in_memory_.size();
     }
 

@@ -21,7 +21,7 @@ inline constexpr std::size_t max_steps = 10'000;  // A counted repeat copies the
 
 struct Compiled {
   Program program;
-  std::string error;  // It is empty if the expression is valid.
+  std::string error;  // empty if the expression is valid
 };
 
 class Compiler {
@@ -223,7 +223,7 @@ class Compiler {
   std::vector<Step> steps_;
   std::vector<CharacterSet> sets_;
   std::vector<Group> groups_{Group{}};
-  std::optional<std::size_t> repeatable_;  // This is the first step of what a repeat applies to.
+  std::optional<std::size_t> repeatable_;  // the first step of what a repeat applies to
   std::string error_;
 };
 
