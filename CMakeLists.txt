@@ -5,7 +5,7 @@ if(NOT CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   include(${CMAKE_CURRENT_LIST_DIR}/cmake/RequireCxx.cmake)
 endif()
 
-project(ranklap VERSION 0.2.0 LANGUAGES CXX
+project(ranklap VERSION 0.3.0 LANGUAGES CXX
   DESCRIPTION "Header-only timers and NVTX ranges for MPI programs")
 # CMake sets this by itself from 3.21 on.
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" PROJECT_IS_TOP_LEVEL)

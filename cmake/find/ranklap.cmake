@@ -125,7 +125,7 @@ function(ranklap_add_runtime)
   if(RANKLAP_PREBUILT AND NOT TARGET ranklap_annotate)
     add_library(ranklap::library SHARED IMPORTED)
     set_target_properties(ranklap::library PROPERTIES
-      IMPORTED_LOCATION ${ranklap_LIBRARY_FILE} IMPORTED_SONAME libranklap.so.1)
+      IMPORTED_LOCATION ${ranklap_LIBRARY_FILE} IMPORTED_SONAME libranklap.so.2)
     ranklap_use_shared_runtime(ranklap::library)
     ranklap_report_nvtx_of_library()
     return()

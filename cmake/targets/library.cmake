@@ -15,7 +15,7 @@ target_link_options(ranklap_library PRIVATE
   LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/library.map LINKER:-z,now)
 set_target_properties(ranklap_library PROPERTIES
   OUTPUT_NAME ranklap
-  SOVERSION 1 # This matches the suffix of the exported symbols.
+  SOVERSION 2 # This is table_version, so a program never loads a runtime that refuses it.
   LINK_DEPENDS ${PROJECT_SOURCE_DIR}/src/library.map)
 if(PROJECT_IS_TOP_LEVEL)
   ranklap_own_target(ranklap_runtime_object)

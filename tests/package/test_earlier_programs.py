@@ -79,3 +79,9 @@ def test_the_link_flags_and_the_version_script_join_a_host_and_its_plugins(
 def test_the_symbol_by_which_a_link_line_pulls_in_a_part_is_still_defined(part, user, program, run):
     """The linker takes -u of a symbol that nobody defines, and leaves the part out in silence."""
     assert f"ranklap_{part}_v1" in run("nm", "--defined-only", program(user)).stdout.split()
+
+
+def test_a_prebuilt_program_of_that_release_does_not_load_todays_library(build, run):
+    """The runtime would refuse it, and the other ranks would wait for it in set-up."""
+    dynamic = run("readelf", "-d", build.folder / "lib/libranklap.so", env={"LC_ALL": "C"}).stdout
+    assert "soname: [libranklap.so.2]" in dynamic

@@ -102,7 +102,7 @@ def test_configuring_says_if_the_library_is_missing_or_lacks_the_projects_nvtx(
 
     folder = prefix / builder.pkg_config(prefix, "--variable=libdir", "ranklap-prebuilt").strip()
     folder.resolve().mkdir(parents=True, exist_ok=True)
-    (folder / "libranklap.so.1").touch()  # Configuring does not look inside it.
+    (folder / "libranklap.so.2").touch()  # Configuring does not look inside it.
     quiet = builder.configure(project, **NO_HEADERS)
     assert quiet.stderr == "" and "the prebuilt libranklap has no NVTX" in quiet.stdout
     warned = builder.configure(project, RANKLAP_NVTX_ROOT=nvtx)
