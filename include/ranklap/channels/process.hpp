@@ -88,7 +88,7 @@ class Process {
   }
 
   // Returns the name of a manager's saves. Only the program's own managers have a `given` one.
-  const std::string& report_name(const std::string& given, const ProcessMetadata& known) const {
+  std::string report_name(const std::string& given, const ProcessMetadata& known) const {
     return !given.empty() ? given : !known.bound_name.empty() ? known.bound_name : self.program;
   }
 

@@ -143,7 +143,7 @@ inline void append_problems(std::string& out, const Profile& profile) {
 }
 
 inline std::string shown_metadata(const Profile& profile, const std::string& key) {
-  const std::string value = printable(profile.metadata.at(key));
+  std::string value = printable(profile.metadata.at(key));
   const auto varies = profile.metadata_varies.find(key);
   if (varies == profile.metadata_varies.end()) return value;
   return concat({value, " (on rank ", varies->second, "; others differ)"});

@@ -71,7 +71,7 @@ class Trace final : public SavedOnSignal {
     guarded([&] {
       ProcessMetadata known;
       process_.refresh_if_free(known);
-      const std::string& name = process_.report_name(name_, known);
+      const std::string name = process_.report_name(name_, known);
       TraceReader reader{sink, name};
       if (reader.is_empty()) return;
       const TraceFileName file{folder.file(".trace", ".json"), id_of(nullptr), number_};
