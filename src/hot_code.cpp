@@ -3,6 +3,6 @@
 #define RANKLAP_DETAIL_HOT_CODE_ONLY
 
 #include <ranklap/channels/nvtx/channel.hpp>
-#include <ranklap/features/loops/channel.hpp>
+#include <ranklap/features/loops/sink.hpp>
 #include <ranklap/features/trace/sink.hpp>
 #include <ranklap/runtime/hot_functions.hpp>

@@ -1,14 +1,18 @@
 // The functions of the runtime's table that a source may call for each of its regions.
 #pragma once
 
-#include <ranklap/runtime/start.hpp>
+#include <atomic>
+
+#include <ranklap/channels/process.hpp>
 
 namespace ranklap::detail {
 
-// Returns null until the runtime has started.
+// Runtime::start sets this, so that src/hot_code.cpp need not compile the rest of the runtime.
+inline std::atomic<Process*> started_process{nullptr};
+
 inline Recorder* own_recorder() noexcept {
-  Runtime* const owner = the_runtime;
-  return owner == nullptr ? nullptr : &owner->process.recorder;
+  Process* const process = started_process;
+  return process == nullptr ? nullptr : &process->recorder;
 }
 
 RANKLAP_DETAIL_HOT_ENTRY inline void add_to_metrics(ThreadState* thread,
@@ -30,7 +34,7 @@ RANKLAP_DETAIL_HOT_ENTRY inline void mark_as_recorded(ThreadState* thread) noexc
 
 RANKLAP_DETAIL_HOT_ENTRY inline Site* find_call_site(Site* of_wrapper,
                                                      const void* return_address) noexcept {
-  Process& process = runtime().process;
+  Process& process = *started_process;
   // A forked child must wait for no lock.
   if (process.recorder.control.is_closed()) return of_wrapper;
   if (Site* site = process.call_sites.find(*of_wrapper, return_address)) return site;

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include <ranklap/config/help.hpp>
+#include <ranklap/runtime/hot_functions.hpp>
 #include <ranklap/runtime/known_metadata.hpp>
 #include <ranklap/runtime/reporter.hpp>
 #include <ranklap/system/interrupted_code.hpp>
@@ -37,6 +38,7 @@ class Runtime {
     const Lock lock{sessions.mutex};
     // The mutex is recursive, and the code below may come back here on the same thread.
     if (std::exchange(starting_, true)) return;
+    started_process = &process;
     SignalActions::find_wrappers();
     find_allocators();
     describe_process(process);
