@@ -75,12 +75,18 @@ function(ranklap_add_static_runtime)
   # Hidden symbols need no look-up, and no other shared object's copy can replace them.
   set_target_properties(ranklap_runtime_library PROPERTIES
     CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
-  # GCC saves another tenth without its garbage collector and the passes that gain least.
+  # GCC saves another seventh without its garbage collector and the passes that gain least.
   set(is_gcc "$<CXX_COMPILER_ID:GNU>")
   target_compile_options(ranklap_runtime_library PRIVATE
     "$<${is_gcc}:--param=ggc-min-heapsize=1000000>")
+  set(passes tree-fre tree-ccp tree-copy-prop tree-sink tree-coalesce-vars forward-propagate
+    guess-branch-probability ipa-pure-const ipa-reference cprop-registers shrink-wrap dse dce)
+  if(CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 11)
+    list(APPEND passes ipa-modref)
+  endif()
+  list(TRANSFORM passes PREPEND -fno-)
   set(cheaply "$<$<CXX_COMPILER_ID:GNU,Clang,IntelLLVM>:-Og>"
-    "$<${is_gcc}:-fno-tree-fre;-fno-forward-propagate;-fno-guess-branch-probability>")
+    "$<${is_gcc}:${passes};-fira-algorithm=priority;-fira-region=one>")
   # Another target of this folder, such as libranklap, may compile the same file.
   set(is_here "$<STREQUAL:$<TARGET_PROPERTY:NAME>,ranklap_runtime_library>")
   ranklap_source_folder(folder)
