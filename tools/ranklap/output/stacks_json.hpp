@@ -19,7 +19,7 @@ inline void write_group_frame(detail::JsonWriter& json, const GroupFrame& one) {
   json.line().open('{').field("kind", name_of(frame.kind));
   json.field("name", frame.name);
   if (!frame.file.empty()) json.field("file", frame.file).field("line", frame.line);
-  if (frame.binary != nullptr) json.field("binary", frame.binary->path());
+  if (frame.binary != nullptr) json.field("binary", frame.binary->path);
   if (frame.is_inlined) json.field("inlined", true);
   if (one.repeats > 1) json.field("repeats", one.repeats);
   if (one.open_ns.rank_count > 0) {

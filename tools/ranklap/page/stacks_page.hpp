@@ -84,7 +84,7 @@ class StacksPage {
     for (const GroupFrame& one : frames) {
       const ThreadFrame& frame = one.frame;
       const std::string& path =
-          frame.file.empty() && frame.binary != nullptr ? frame.binary->path() : frame.file;
+          frame.file.empty() && frame.binary != nullptr ? frame.binary->path : frame.file;
       append(out_, {"<tr title=\"", escaped(printable(path)), "\">"});
       element("td", name_of(frame.kind), frame_label(one));
       element("td", "remark", frame_remark(one));

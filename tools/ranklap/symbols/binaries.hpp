@@ -20,6 +20,7 @@
 #include "symbols/debug_info.hpp"
 #include "symbols/elf_file.hpp"
 #include "symbols/frame_rule.hpp"
+#include "symbols/frames.hpp"
 #include "symbols/function_names.hpp"
 
 namespace ranklap::command {
@@ -67,8 +68,10 @@ class Binary {
         state_ = State::usable;
     }
     if (!is_usable()) file_.reset();
+    info_ = {path_, name_, why_unusable()};
   }
 
+  const BinaryInfo& info() const { return info_; }
   const std::string& path() const { return path_; }
   const std::string& name() const { return name_; }
   bool is_usable() const { return state_ == State::usable; }
@@ -173,6 +176,7 @@ class Binary {
     return symbol != nullptr ? std::string{symbol->name} : "";
   }
 
+  BinaryInfo info_;
   const std::string path_;
   const std::string name_ = path_.substr(path_.rfind('/') + 1);
   const Vendor vendor_ = vendor_of(name_);

@@ -21,12 +21,6 @@ struct SourceFrame {
   bool is_inlined = false;
 };
 
-// Returns "heat.cpp:42", or an empty text without debug information.
-inline std::string line_text(const std::string& file, int line) {
-  const std::string name = file.substr(file.rfind('/') + 1);
-  return line > 0 && !name.empty() ? concat({name, ":", line}) : name;
-}
-
 // It keeps its own indexes. libdw's need .debug_aranges, which Clang leaves out, and miss a
 // function that is defined inside another, as Fortran's contained procedures are.
 class DebugInfo {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <iterator>
 #include <map>
 #include <string>
@@ -19,47 +18,6 @@
 #include "text.hpp"
 
 namespace ranklap::command {
-
-struct ThreadFrame {
-  // An `mpi` frame is a call of MPI, and stands for the frames that are folded into it. A `note`
-  // says that frames are missing at its place, and why.
-  enum class Kind { function, mpi, region, note };
-
-  Kind kind = Kind::function;
-  std::string name;
-  std::string full_name{};  // a region's, if it differs from `name`
-  std::string file{};       // the source file
-  int line = 0;
-  bool is_inlined = false;
-  const Binary* binary = nullptr;
-  Nanoseconds open_ns = -1;  // only for a region, or an MPI call that is recorded as one
-  std::string detail{};      // such as an MPI call's peer and tag
-};
-
-inline std::string_view name_of(ThreadFrame::Kind kind) {
-  constexpr std::array<std::string_view, 4> names = {"function", "mpi", "region", "note"};
-  return names[static_cast<std::size_t>(kind)];
-}
-
-// Returns "io.f90:16", or else the name of the binary, or else an empty text.
-inline std::string source_text(const ThreadFrame& frame) {
-  if (frame.file.empty()) return frame.binary != nullptr ? frame.binary->name() : "";
-  return line_text(frame.file, frame.line);
-}
-
-inline bool is_crash(std::string_view signal) {
-  return detail::is_one_of(signal, "SIGSEGV|SIGBUS|SIGFPE|SIGABRT");
-}
-
-inline bool has_crashed(const ThreadActivity& thread) { return is_crash(thread.signal); }
-
-struct ThreadFrames {
-  ThreadActivity* activity = nullptr;  // null if the save has regions only
-  bool is_main_thread = false;
-  std::vector<ThreadFrame> frames;  // outermost first
-};
-
-using FrameKind = ThreadFrame::Kind;
 
 // A native frame's texts belong to its binary.
 struct NativeFrame {
@@ -178,6 +136,10 @@ inline std::string_view mpi_call_among(const NativeFrames& frames, std::size_t f
   return {};
 }
 
+inline const BinaryInfo* info_of(const Binary* binary) {
+  return binary == nullptr ? nullptr : &binary->info();
+}
+
 inline ThreadFrame shown_frame(const NativeFrame& frame) {
   return {frame.is_note ? FrameKind::note : FrameKind::function,
           frame.name(),
@@ -185,7 +147,7 @@ inline ThreadFrame shown_frame(const NativeFrame& frame) {
           frame.source->file,
           frame.source->line,
           frame.source->is_inlined,
-          frame.binary};
+          info_of(frame.binary)};
 }
 
 // A rank that waits in MPI is in one of many polling calls at any moment, which would split the
@@ -212,7 +174,8 @@ inline std::vector<ThreadFrame> folded(const NativeFrames& frames, const ThreadA
     } else if (library == at(end)) {
       shown.push_back({FrameKind::note, "(inside ranklap)"});
     } else {
-      shown.push_back({FrameKind::mpi, library->name(), {}, {}, 0, false, library->binary});
+      shown.push_back(
+          {FrameKind::mpi, library->name(), {}, {}, 0, false, info_of(library->binary)});
     }
     const auto is_system_frame = [](const NativeFrame& frame) {
       return frame.vendor == Vendor::system && frame.source != &handler_call;

@@ -10,6 +10,7 @@
 #include "output/stacks_json.hpp"
 #include "output/stacks_text.hpp"
 #include "page/stacks_page.hpp"
+#include "symbols/thread_frames.hpp"
 #include "text.hpp"
 #include "verbs/verb.hpp"
 #include "verdict/stuck_launch.hpp"

@@ -8,7 +8,7 @@
 
 #include <ranklap/profile/profile.hpp>
 
-#include "symbols/thread_frames.hpp"
+#include "symbols/frames.hpp"
 #include "text.hpp"
 
 namespace ranklap::command {

@@ -15,7 +15,7 @@
 #include <ranklap/profile/merge.hpp>
 #include <ranklap/profile/profile.hpp>
 
-#include "symbols/thread_frames.hpp"
+#include "symbols/frames.hpp"
 #include "text.hpp"
 
 namespace ranklap::command {

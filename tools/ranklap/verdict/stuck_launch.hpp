@@ -97,10 +97,9 @@ class StuckLaunch {
     component.groups.add(save, std::move(thread));
   }
 
-  void note_binary(const Binary& binary) {
-    const std::string fault = binary.why_unusable();
-    if (fault.empty()) return;
-    notes.insert(concat({fault,
+  void note_binary(const BinaryInfo& binary) {
+    if (binary.why_unusable.empty()) return;
+    notes.insert(concat({binary.why_unusable,
                          ", so its frames have only offsets. If you have the file that ran, give "
                          "its folder with --binaries."}));
   }
