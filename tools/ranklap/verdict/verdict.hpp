@@ -3,7 +3,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <iterator>
 #include <map>
@@ -15,35 +14,10 @@
 
 #include <ranklap/profile/profile.hpp>
 
+#include "verdict/kinds.hpp"
 #include "verdict/sentences.hpp"
 
 namespace ranklap::command {
-
-enum class VerdictKind {
-  deadlock,
-  collective_mismatch,
-  slow_io,
-  blocked,
-  busy,
-  absent,
-  transport,
-  unknown
-};
-
-inline std::string_view name_of(VerdictKind kind) {
-  constexpr std::array<std::string_view, 8> names = {
-      "deadlock", "collective-mismatch", "slow-io", "blocked", "busy",
-      "absent",   "transport",           "unknown"};
-  return names[static_cast<std::size_t>(kind)];
-}
-
-struct Verdict {
-  VerdictKind kind = VerdictKind::unknown;
-  std::vector<int> ranks;  // world ranks, sorted
-  // One paragraph of whole sentences. It holds users' text as it is, so the caller escapes
-  // it for its format.
-  std::string text;
-};
 
 inline VerdictKind kind_for(RankStatus status) {
   if (status == RankStatus::slow_io) return VerdictKind::slow_io;
