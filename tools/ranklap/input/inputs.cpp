@@ -325,21 +325,15 @@ std::vector<Component> Inputs::load(const std::string& only_name, bool as_segmen
   return loaded;
 }
 
-std::vector<int> Inputs::ranks_without_file(const InputFiles& launch, int world_size) const {
+RankRanges Inputs::ranks_without_file(const InputFiles& launch, int world_size) const {
   InputFiles unusable = unusable_;
   std::sort(unusable.begin(), unusable.end());
-  std::vector<bool> accounted_for(static_cast<std::size_t>(world_size));
+  detail::Ranges with_file;
   for (const InputFile* source : launch) {
     if (std::binary_search(unusable.begin(), unusable.end(), source)) continue;
-    for (const int rank : ranks_of(*source)) {
-      if (rank < world_size) accounted_for[static_cast<std::size_t>(rank)] = true;
-    }
+    for (const int rank : ranks_of(*source)) with_file.spans.emplace_back(rank, rank);
   }
-  std::vector<int> ranks;
-  for (int rank = 0; rank < world_size; ++rank) {
-    if (!accounted_for[static_cast<std::size_t>(rank)]) ranks.push_back(rank);
-  }
-  return ranks;
+  return RankRanges::below(world_size).without(RankRanges{std::move(with_file)});
 }
 
 // A bound rank knows its communicator, and absent ranks are then among the missing_ranks.
@@ -365,10 +359,10 @@ Notes Inputs::absent_ranks(const std::string& only_name,
     };
     if (std::none_of(launch.files.begin(), launch.files.end(), is_shown)) continue;
     const int size = all.size() == 1 ? world_size : launch.world_size;
-    const std::vector<int> absent = ranks_without_file(launch.files, size);
+    const RankRanges absent = ranks_without_file(launch.files, size);
     if (absent.empty()) continue;
     notes.push_back({"absent", 1,
-                     concat({"There is no profile of ", detail::ranks_text(absent), ", in ",
+                     concat({"There is no profile of ", absent.ranks_text(), ", in ",
                              all.size() == 1 ? "a job" : "launch " + launch.tag(), " of ", size,
                              " ranks. Hosts that do not share a folder each keep their own."})});
   }

@@ -14,6 +14,7 @@
 
 #include "input/component.hpp"
 #include "input/launches.hpp"
+#include "input/rank_ranges.hpp"
 #include "input/read_profile.hpp"
 #include "symbols/binaries.hpp"
 
@@ -70,7 +71,7 @@ class Inputs {
   // Returns the paths of the files that have been left out so far.
   std::vector<std::string> unusable_paths() const;
   // Returns the ranks of a launch that none of its usable files has, whatever their component.
-  std::vector<int> ranks_without_file(const InputFiles& launch, int world_size) const;
+  RankRanges ranks_without_file(const InputFiles& launch, int world_size) const;
   // Returns a note on those ranks, if the components were merged from the files of unbound ranks.
   Notes absent_ranks(const std::string& only_name, const std::vector<Component>& loaded) const;
   Notes notes() const;

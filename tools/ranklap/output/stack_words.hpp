@@ -60,16 +60,16 @@ inline std::string mpi_threads_text(const ComponentStacks& component) {
 
 inline Lines absent_ranks_lines(const StuckLaunch& launch) {
   Lines lines;
-  if (!launch.absent.empty()) {
-    lines.push_back(concat({counted(launch.absent.size(), "rank"),
-                            " left no file: ", detail::ranges_text(launch.absent)}));
+  if (const RankRanges absent = launch.without_file.without(launch.outside); !absent.empty()) {
+    lines.push_back(
+        concat({counted(absent.size(), "rank"), " left no file: ", absent.ranges_text()}));
     lines.emplace_back(
         "Such a rank is still making progress, has ended or died, or does not run the watchdog. "
         "Hosts that do not share this folder each keep their own.");
   }
   if (!launch.outside.empty()) {
-    lines.push_back(concat({"Outside the bound communicators, and with no file: ",
-                            detail::ranks_text(launch.outside)}));
+    lines.push_back(concat(
+        {"Outside the bound communicators, and with no file: ", launch.outside.ranks_text()}));
   }
   return lines;
 }

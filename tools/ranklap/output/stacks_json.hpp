@@ -7,7 +7,6 @@
 #include <vector>
 
 #include <ranklap/output/fields_json.hpp>
-#include <ranklap/profile/combine.hpp>
 
 #include "notes.hpp"
 #include "verdict/stuck_launch.hpp"
@@ -76,9 +75,8 @@ inline void write_launch_members(detail::JsonWriter& json, const StuckLaunch& la
     for_each_leaf(component.other_threads, write_group);
   }
   json.close(']').line().field("run_id", launch.run_id);
-  std::vector<int> without_file = launch.absent;
-  detail::merge_ranks(without_file, launch.outside);
-  detail::write_field(json, "ranks_without_file", without_file);
+  detail::write_field(json, "ranks_without_file", launch.without_file.lowest());
+  json.field("count_without_file", launch.without_file.size());
 }
 
 // The latest launch is the outermost object, so that a script finds its verdict in one place.

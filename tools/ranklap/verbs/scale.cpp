@@ -48,9 +48,9 @@ std::string source_of(const LaunchFiles& launch) {
 
 // Only the size of the job tells which ranks an unbound run lacks. Those of a coupled job's other
 // components do not count.
-std::vector<int> absent_ranks(const Inputs& inputs, const LaunchFiles& launch, const Profile& run) {
+RankRanges absent_ranks(const Inputs& inputs, const LaunchFiles& launch, const Profile& run) {
   if (run.metadata.count("comm.ranks") != 0 || !launch.files.front()->is_one_rank())
-    return run.missing_ranks;
+    return RankRanges::of(run.missing_ranks);
   for (const LaunchFiles& whole : inputs.launches()) {
     if (std::find(whole.files.begin(), whole.files.end(), launch.files.front()) !=
         whole.files.end())
@@ -61,8 +61,8 @@ std::vector<int> absent_ranks(const Inputs& inputs, const LaunchFiles& launch, c
 
 // Returns why a run's size or time is not that of a whole run, or an empty text.
 std::string fault_of(const Inputs& inputs, const LaunchFiles& launch, const Profile& run) {
-  if (const std::vector<int> absent = absent_ranks(inputs, launch, run); !absent.empty())
-    return "lacks " + detail::ranks_text(absent);
+  if (const RankRanges absent = absent_ranks(inputs, launch, run); !absent.empty())
+    return "lacks " + absent.ranks_text();
   if (run.reason.empty() || run.reason == "left out of the flush") return "";
   return concat({"was saved before the run ended (", printable(run.reason), ")"});
 }

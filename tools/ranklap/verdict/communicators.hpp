@@ -11,27 +11,19 @@
 #include <utility>
 #include <vector>
 
-#include "verdict/ranks.hpp"
+#include "verdict/rank_states.hpp"
 
 namespace ranklap::command {
 
 // On an intercommunicator, messages come only from the remote group.
 enum class MemberSet { all, message_sources };
 
-// Returns sorted world ranks.
-inline std::vector<int> members_of(const CommunicatorActivity& comm, std::size_t world_size,
-                                   MemberSet which = MemberSet::all) {
-  std::vector<int> ranks;
-  const auto add = [&](const std::vector<SteppedRange>& ranges) {
-    for (const SteppedRange& range : ranges) {
-      const int last = std::min(range.last, static_cast<int>(world_size) - 1);
-      for (int rank = range.first; rank <= last; rank += range.step) ranks.push_back(rank);
-    }
-  };
-  add(comm.remote_members);
-  if (which == MemberSet::all || comm.remote_members.empty()) add(comm.members);
-  std::sort(ranks.begin(), ranks.end());
-  return ranks;
+inline SteppedRanges members_of(const CommunicatorActivity& comm,
+                                MemberSet which = MemberSet::all) {
+  SteppedRanges ranges = comm.remote_members;
+  if (which == MemberSet::all || ranges.empty())
+    ranges.insert(ranges.end(), comm.members.begin(), comm.members.end());
+  return ranges;
 }
 
 // Returns null if the rank has exchanged no message with that peer, or has not counted them.
@@ -100,22 +92,21 @@ struct SharedCommunicator {
 
 class Communicators {
  public:
-  explicit Communicators(const std::vector<RankState>& states) {
-    for (std::size_t rank = 0; rank < states.size(); ++rank) {
+  explicit Communicators(const RankStates& states) {
+    for (const int rank : states.with_file()) {
       const MpiActivity* const mpi = states[rank].mpi();
       if (mpi == nullptr || mpi->has_missed_calls) continue;
       for (const CommunicatorActivity& comm : mpi->communicators) {
-        if (!comm.id.empty()) by_id_[comm.id].records[static_cast<int>(rank)] = &comm;
+        if (!comm.id.empty()) by_id_[comm.id].records[rank] = &comm;
       }
     }
     // The waiting ranks come first, since they decide which positions are awaited.
     for (const bool waits : {true, false}) {
-      for (std::size_t rank = 0; rank < states.size(); ++rank) {
+      for (const int rank : states.with_file()) {
         const MpiActivity* const mpi = states[rank].mpi();
         if (mpi == nullptr || states[rank].has_pending_calls != waits) continue;
-        for (const MpiCall& call : mpi->calls)
-          add_collectives(static_cast<int>(rank), *mpi, call.operations, waits);
-        if (!waits) add_collectives(static_cast<int>(rank), *mpi, mpi->requests, waits);
+        for (const MpiCall& call : mpi->calls) add_collectives(rank, *mpi, call.operations, waits);
+        if (!waits) add_collectives(rank, *mpi, mpi->requests, waits);
       }
     }
   }

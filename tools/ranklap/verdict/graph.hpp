@@ -1,11 +1,16 @@
-// A WaitGraph says who waits for whom. Its first nodes are the ranks. Further nodes stand for calls
-// and for groups of ranks, so that a collective of N ranks needs N edges and not N squared.
+// A WaitGraph says who waits for whom. Its first nodes are the ranks that have a file. Further
+// nodes stand for calls and for groups of ranks, so that a collective of N ranks needs N edges and
+// not N squared.
 #pragma once
 
 #include <algorithm>
 #include <cstddef>
+#include <map>
+#include <optional>
 #include <utility>
 #include <vector>
+
+#include "verdict/rank_states.hpp"
 
 namespace ranklap::command {
 
@@ -24,7 +29,8 @@ class WaitGraph {
     std::vector<NodeId> may_wait_for{};  // those that may not have
   };
 
-  explicit WaitGraph(std::size_t ranks) : ranks_(ranks), nodes_(ranks + 1) {}
+  explicit WaitGraph(const RankStates& states)
+      : states_(states), ranks_(states.with_file().size()), nodes_(ranks_ + 1) {}
 
   // Returns a node that can always move.
   NodeId free_node() const { return ranks_; }
@@ -35,10 +41,22 @@ class WaitGraph {
     return nodes_.size() - 1;
   }
 
+  // Returns a node that stands for those of these ranks that have no file.
+  NodeId add_without_file(SteppedRanges ranks) {
+    const NodeId node = add({});
+    without_file_[node] = std::move(ranks);
+    return node;
+  }
+
+  NodeId node_of(int rank) {
+    const std::optional<NodeId> index = states_.index_of(rank);
+    return index ? *index : add_without_file({{rank, rank, 1}});
+  }
+
   // Returns the ranks of the cycles that have no way out, even if the ranks in `free_ranks` move.
   // Ranks that only wait for such a cycle are left out.
   std::vector<int> ranks_in_cycles(const std::vector<int>& free_ranks) const {
-    const Marks can_move = nodes_that_can_move(free_ranks);
+    const Marks can_move = nodes_that_can_move(nodes_of(free_ranks));
     const std::vector<NodeId> component = components_among(can_move);
     Marks has_exit(nodes_.size());
     for (NodeId node = 0; node < nodes_.size(); ++node) {
@@ -49,7 +67,7 @@ class WaitGraph {
     }
     std::vector<int> ranks;
     for (NodeId rank = 0; rank < ranks_; ++rank) {
-      if (!can_move[rank] && !has_exit[component[rank]]) ranks.push_back(static_cast<int>(rank));
+      if (!can_move[rank] && !has_exit[component[rank]]) ranks.push_back(states_.with_file()[rank]);
     }
     return ranks;
   }
@@ -57,7 +75,7 @@ class WaitGraph {
   // Returns the ranks that those in `waiting` wait for, directly or through each other.
   std::vector<int> ranks_awaited_by(const std::vector<int>& waiting, Follow follow) const {
     Marks is_reached(nodes_.size());
-    std::vector<NodeId> to_visit(waiting.begin(), waiting.end());
+    std::vector<NodeId> to_visit = nodes_of(waiting);
     const auto reach = [&](const std::vector<NodeId>& targets) {
       for (const NodeId next : targets) {
         if (!is_reached[next] && next >= ranks_) to_visit.push_back(next);
@@ -70,16 +88,29 @@ class WaitGraph {
       reach(node.waits_for);
       if (follow == Follow::possible_waits_too) reach(node.may_wait_for);
     }
-    for (const int rank : waiting) is_reached[static_cast<NodeId>(rank)] = false;
-    std::vector<int> ranks;
-    for (NodeId rank = 0; rank < ranks_; ++rank) {
-      if (is_reached[rank]) ranks.push_back(static_cast<int>(rank));
+    for (const NodeId node : nodes_of(waiting)) is_reached[node] = false;
+    SteppedRanges without_file;
+    for (const auto& [node, ranges] : without_file_) {
+      if (is_reached[node]) without_file.insert(without_file.end(), ranges.begin(), ranges.end());
     }
+    std::vector<int> ranks = states_.without_file(without_file);
+    for (NodeId rank = 0; rank < ranks_; ++rank) {
+      if (is_reached[rank]) ranks.push_back(states_.with_file()[rank]);
+    }
+    std::sort(ranks.begin(), ranks.end());
     return ranks;
   }
 
  private:
   using Edges = std::vector<std::vector<NodeId>>;
+
+  // All these ranks have a file.
+  std::vector<NodeId> nodes_of(const std::vector<int>& ranks) const {
+    std::vector<NodeId> nodes;
+    nodes.reserve(ranks.size());
+    for (const int rank : ranks) nodes.push_back(states_.index_of(rank).value_or(free_node()));
+    return nodes;
+  }
 
   Edges needed_by() const {
     Edges reversed(nodes_.size());
@@ -89,10 +120,9 @@ class WaitGraph {
     return reversed;
   }
 
-  Marks nodes_that_can_move(const std::vector<int>& free_ranks) const {
+  Marks nodes_that_can_move(std::vector<NodeId> freed) const {
     const Edges reversed = needed_by();
     std::vector<std::size_t> lacking(nodes_.size());
-    std::vector<NodeId> freed(free_ranks.begin(), free_ranks.end());
     for (NodeId node = 0; node < nodes_.size(); ++node) {
       lacking[node] = nodes_[node].needs_any ? 1 : nodes_[node].needs.size();
       if (nodes_[node].needs.empty()) freed.push_back(node);
@@ -147,8 +177,10 @@ class WaitGraph {
     return component;
   }
 
+  const RankStates& states_;
   std::size_t ranks_;
   std::vector<Node> nodes_;
+  std::map<NodeId, SteppedRanges> without_file_;
 };
 
 }  // namespace ranklap::command

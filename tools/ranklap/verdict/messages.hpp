@@ -51,7 +51,7 @@ class PendingMessages {
     std::uint32_t tag_sum = 0;
   };
 
-  explicit PendingMessages(const std::vector<RankState>& states) : states_(states) {}
+  explicit PendingMessages(const RankStates& states) : states_(states) {}
 
   // Counts the rank's receives that could take a message with this source and tag.
   std::int64_t receives_for(int rank, const Comm& comm, int source, int tag) {
@@ -137,9 +137,7 @@ class PendingMessages {
   // The number of a rank's receives, by communicator, source and tag.
   using Posted = std::map<std::tuple<const Comm*, int, int>, std::int64_t>;
 
-  const MpiActivity& mpi_of(int rank) const {
-    return *states_[static_cast<std::size_t>(rank)].mpi();
-  }
+  const MpiActivity& mpi_of(int rank) const { return *states_[rank].mpi(); }
 
   const Posted& receives_posted_by(int rank) {
     const auto [entry, is_new] = posted_.try_emplace(rank);
@@ -159,7 +157,7 @@ class PendingMessages {
     return entry->second;
   }
 
-  const std::vector<RankState>& states_;
+  const RankStates& states_;
   std::map<int, Posted> posted_;
   std::map<const MpiCall*, std::map<std::pair<std::size_t, int>, std::int64_t>> needed_;
   std::map<const SharedCommunicator*, std::map<int, std::vector<Sender>>> senders_;

@@ -271,24 +271,13 @@ inline bool is_out_of_date(const Profile& save, std::int64_t newest_unix_ns) {
                              1.5 * static_cast<double>(promised) + slack;
 }
 
-// Returns the state of each rank of the launch, by its world rank.
-inline std::vector<RankState> states_of(const std::vector<Profile>& saves) {
-  int size = 0;
-  std::int64_t newest = 0;
-  for (const Profile& save : saves) {
-    size = std::max({size, save.world_size, save.ranks.front() + 1});
-    newest = std::max(newest, save.taken_unix_ns);
-  }
-  std::vector<RankState> states(static_cast<std::size_t>(size), {{RankStatus::no_file}});
-  for (const Profile& save : saves) {
-    RankState& state = states[static_cast<std::size_t>(save.ranks.front())];
-    if (state.save != nullptr && state.save->taken_unix_ns > save.taken_unix_ns) continue;
-    const Activity activity = activity_of(save);
-    state = {activity, &save, activity.status == RankStatus::waiting};
-    const bool is_final = state.status == RankStatus::died || state.status == RankStatus::finalised;
-    if (!is_final && is_out_of_date(save, newest)) state.status = RankStatus::out_of_date;
-  }
-  return states;
+// `newest_unix_ns` is the time of the launch's latest save.
+inline RankState state_in(const Profile& save, std::int64_t newest_unix_ns) {
+  const Activity activity = activity_of(save);
+  RankState state{activity, &save, activity.status == RankStatus::waiting};
+  const bool is_final = state.status == RankStatus::died || state.status == RankStatus::finalised;
+  if (!is_final && is_out_of_date(save, newest_unix_ns)) state.status = RankStatus::out_of_date;
+  return state;
 }
 
 }  // namespace ranklap::command

@@ -37,7 +37,7 @@ inline std::string communicator_text(const CommunicatorActivity& comm) {
 
 class VerdictText {
  public:
-  VerdictText(const std::vector<Profile>& saves, const std::vector<RankState>& states)
+  VerdictText(const std::vector<Profile>& saves, const RankStates& states)
       : saves_(saves), states_(states) {}
 
   // Returns text such as " on n1 and n2", or an empty text if no file gives a host.
@@ -105,7 +105,8 @@ class VerdictText {
     if (status == RankStatus::no_file) {
       return ranks_then(ranks, "has", "have") +
              " left no file. Such a rank has been stopped or has died, is still making progress, "
-             "runs no watchdog, or saves to a folder that only its own host sees.";
+             "runs no watchdog, or saves to a folder that only its own host sees." +
+             (ranks.size() < most_listed_ranks ? "" : " Only the first such ranks are named.");
     }
     if (status == RankStatus::in_comm_option) {
       return summary(ranks, status) +
@@ -192,7 +193,7 @@ class VerdictText {
  private:
   static constexpr std::size_t most_shown = 4;
 
-  const RankState& state_of(int rank) const { return states_[static_cast<std::size_t>(rank)]; }
+  const RankState& state_of(int rank) const { return states_[rank]; }
 
   // A rank may have a save in each of several components. The id 0 stands for the main thread.
   std::string saved_place(int rank, int id) const {
@@ -328,7 +329,7 @@ class VerdictText {
   }
 
   const std::vector<Profile>& saves_;
-  const std::vector<RankState>& states_;
+  const RankStates& states_;
 };
 
 }  // namespace ranklap::command

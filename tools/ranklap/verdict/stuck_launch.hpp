@@ -26,8 +26,8 @@ struct WhereOptions {
 struct ComponentStacks {
   std::string name;
   std::size_t ranks = 0;
-  std::vector<int> communicator;  // empty if the component is unbound
-  std::size_t mpi_threads = 0;    // those that MPI started, which are left out
+  RankRanges communicator;      // empty if the component is unbound
+  std::size_t mpi_threads = 0;  // those that MPI started, which are left out
   StackGroups groups;
   std::vector<StackBranch> main_threads;
   std::vector<StackBranch> other_threads;
@@ -54,17 +54,21 @@ class StuckLaunch {
         components.emplace_back().name = save.name;
       ComponentStacks& component = components.back();
       ++component.ranks;
-      if (component.communicator.empty()) component.communicator = communicator_ranks(save);
+      const auto bound = save.metadata.find("comm.ranks");
+      if (component.communicator.empty() && bound != save.metadata.end())
+        component.communicator = RankRanges{ranges_in(bound->second)};
       for (ThreadFrames& thread : threads) add_thread(component, save, std::move(thread));
       note_problems(save);
     }
     keep_only_essentials(save);
   }
 
-  void finish(const std::vector<int>& ranks_without_file,
-              const std::vector<std::string>& damaged_files) {
-    for (const int rank : ranks_without_file)
-      (is_expected(rank) ? absent : outside).push_back(rank);
+  void finish(const RankRanges& ranks_without_file, const std::vector<std::string>& damaged_files) {
+    without_file = outside = ranks_without_file;
+    // A rank that has not yet bound its communicator goes by the program's name, and so is looked
+    // for among all components.
+    for (const ComponentStacks& one : components)
+      outside = one.communicator.empty() ? RankRanges{} : outside.without(one.communicator);
     verdict = verdict_of(saves_, damaged_files);
     for (ComponentStacks& component : components) {
       component.main_threads = component.groups.tree(true, verdict.ranks);
@@ -79,8 +83,8 @@ class StuckLaunch {
   int world_size = 0;
   Verdict verdict;
   std::list<ComponentStacks> components;  // empty if no file of a single rank is usable
-  std::vector<int> absent;                // the ranks that left no file
-  std::vector<int> outside;               // likewise, but in none of the bound communicators
+  RankRanges without_file;
+  RankRanges outside;  // those of them that are in none of the bound communicators
   std::set<std::string> notes;
 
  private:
@@ -118,14 +122,6 @@ class StuckLaunch {
     if (!save.process) return;
     save.process->modules = decltype(save.process->modules){};
     for (ThreadActivity& thread : save.process->threads) thread.stack.reset();
-  }
-
-  // A rank that has not yet bound its communicator goes by the program's name, and so is looked
-  // for among all components.
-  bool is_expected(int rank) const {
-    return std::any_of(components.begin(), components.end(), [&](const ComponentStacks& one) {
-      return one.communicator.empty() || detail::has_rank(one.communicator, rank);
-    });
   }
 
   const WhereOptions options_;

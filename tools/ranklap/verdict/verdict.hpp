@@ -48,9 +48,8 @@ inline std::vector<int> minority_of(std::vector<CallGroup>& groups) {
 // The order of the checks in verdict() goes from what the files prove to what they only suggest.
 class Diagnosis {
  public:
-  explicit Diagnosis(const std::vector<Profile>& saves)
-      : states_(states_of(saves)), text_(saves, states_) {
-    for (int rank = 0; rank < static_cast<int>(states_.size()); ++rank) {
+  explicit Diagnosis(const std::vector<Profile>& saves) : states_(saves), text_(saves, states_) {
+    for (const int rank : states_.with_file()) {
       const RankState& state = state_of(rank);
       if (state.status == RankStatus::waiting) waiting_.push_back(rank);
       if (state.has_pending_calls && thread_that_may_end_wait(*state.save) != nullptr)
@@ -88,7 +87,7 @@ class Diagnosis {
  private:
   using RanksByStatus = std::map<RankStatus, std::vector<int>>;
 
-  const RankState& state_of(int rank) const { return states_[static_cast<std::size_t>(rank)]; }
+  const RankState& state_of(int rank) const { return states_[rank]; }
 
   RanksByStatus by_status(const std::vector<int>& ranks) const {
     RanksByStatus result;
@@ -106,8 +105,8 @@ class Diagnosis {
   // MPI_Init and MPI_Finalize wait for all other ranks. A rank that is past both holds the job up
   // like any serial program.
   RanksByStatus ranks_when_none_waits() const {
-    RanksByStatus result;
-    for (int rank = 0; rank < static_cast<int>(states_.size()); ++rank) {
+    RanksByStatus result = by_status(states_.without_file(states_.world()));
+    for (const int rank : states_.with_file()) {
       const RankState& state = state_of(rank);
       if (state.status != RankStatus::finalised) {
         result[state.status].push_back(rank);
@@ -129,9 +128,10 @@ class Diagnosis {
     if (holders.empty()) {
       return {VerdictKind::unknown,
               {},
-              states_.empty() ? "There is no file of any rank."
-                              : "All ranks are in MPI_Finalize, and the files do not say what it "
-                                "is waiting for."};
+              states_.with_file().empty()
+                  ? "There is no file of any rank."
+                  : "All ranks are in MPI_Finalize, and the files do not say what it "
+                    "is waiting for."};
     }
     const auto& [status, ranks] = *holders.begin();
     Verdict verdict{kind_for(status), ranks, text_.holders(ranks, status)};
@@ -165,12 +165,16 @@ class Diagnosis {
 
   // These members have not come that far or have not saved, so they may yet change the majority.
   std::vector<int> members_left_out_of(const Mismatch& mismatch) const {
-    const std::vector<int> members = members_of(*mismatch.comm, states_.size());
-    std::set<int> left(members.begin(), members.end());
+    const SteppedRanges members = members_of(*mismatch.comm);
+    const std::vector<int> with_file = states_.with_file(members);
+    std::set<int> left(with_file.begin(), with_file.end());
     for (const CallGroup& group : mismatch.groups) {
       for (const int rank : group.ranks) left.erase(rank);
     }
-    return {left.begin(), left.end()};
+    std::vector<int> ranks = states_.without_file(members);
+    ranks.insert(ranks.end(), left.begin(), left.end());
+    std::sort(ranks.begin(), ranks.end());
+    return ranks;
   }
 
   // Returns the operation of a rank that waits for one collective and nothing else, or null.
@@ -204,7 +208,7 @@ class Diagnosis {
       if (operation == nullptr) return std::nullopt;
       const CommunicatorActivity& comm = communicator_of(rank, *operation);
       std::vector<int>& ranks = by_handle[comm.id].ranks;
-      if (ranks.empty() && members_of(comm, states_.size()) != cycle) return std::nullopt;
+      if (ranks.empty() && states_.with_file(members_of(comm)) != cycle) return std::nullopt;
       ranks.push_back(rank);
       has_file = has_file || comm.made_by == "MPI_File_open";
     }
@@ -268,7 +272,7 @@ class Diagnosis {
         if (operation.kind == MpiOperation::Kind::collective) {
           const CommunicatorActivity& comm = communicator_of(rank, operation);
           with_collectives.emplace(comm.id, &comm);
-        } else if (operation.peer != mpi_any && operation.peer < static_cast<int>(states_.size())) {
+        } else if (operation.peer != mpi_any && operation.peer < states_.world_size()) {
           involved.push_back(operation.peer);
         }
       }
@@ -281,7 +285,7 @@ class Diagnosis {
     }
     if (!asleep_in_file.empty()) return for_holders({{RankStatus::blocked, asleep_in_file}});
     for (const auto& entry : with_collectives) {
-      const std::vector<int> members = members_of(*entry.second, states_.size());
+      const std::vector<int> members = states_.with_file(members_of(*entry.second));
       involved.insert(involved.end(), members.begin(), members.end());
     }
     std::sort(involved.begin(), involved.end());
@@ -320,7 +324,7 @@ class Diagnosis {
     return verdict;
   }
 
-  const std::vector<RankState> states_;
+  const RankStates states_;
   const Communicators communicators_{states_};
   const Waits waits_{states_, communicators_};
   const VerdictText text_;

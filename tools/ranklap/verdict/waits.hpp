@@ -45,12 +45,13 @@ struct Wait {
 
 class Waits {
  public:
-  Waits(const std::vector<RankState>& states, const Communicators& communicators)
-      : graph(states.size()), states_(states), communicators_(communicators) {
+  Waits(const RankStates& states, const Communicators& communicators)
+      : graph(states), states_(states), communicators_(communicators) {
     WaitGraph::Node everyone;
-    for (NodeId rank = 0; rank < states.size(); ++rank) everyone.may_wait_for.push_back(rank);
+    everyone.may_wait_for = {graph.add_without_file(states.world())};
+    for (const int rank : states.with_file()) everyone.may_wait_for.push_back(node_of(rank));
     everyone_ = graph.add(std::move(everyone));
-    for (int rank = 0; rank < static_cast<int>(states.size()); ++rank) {
+    for (const int rank : states.with_file()) {
       if (state_of(rank).has_pending_calls) add_rank(rank);
     }
   }
@@ -75,8 +76,8 @@ class Waits {
     bool is_complete = true;  // whether every member's file says if it belongs in the set
   };
 
-  static NodeId node_of(int rank) { return static_cast<NodeId>(rank); }
-  const RankState& state_of(int rank) const { return states_[node_of(rank)]; }
+  NodeId node_of(int rank) { return graph.node_of(rank); }
+  const RankState& state_of(int rank) const { return states_[rank]; }
 
   void add_rank(int rank) {
     WaitGraph::Node node{{}, true};
@@ -132,7 +133,7 @@ class Waits {
 
   Wait wait_of(int rank, const MpiCall& call, const MpiOperation& operation) {
     Wait wait{&call, &operation};
-    if (operation.kind == Kind::other || operation.peer >= static_cast<int>(states_.size()))
+    if (operation.kind == Kind::other || operation.peer >= states_.world_size())
       return unknown_wait(wait);
     const Comm& comm = state_of(rank).mpi()->communicators[operation.communicator];
     const SharedCommunicator* const shared = communicators_.find(rank, comm);
@@ -158,11 +159,15 @@ class Waits {
 
   // `belongs` says whether a member with that record is in the group.
   template <class Belongs>
-  Group make_group(const std::vector<int>& members, const SharedCommunicator& shared,
+  Group make_group(const SteppedRanges& members, const SharedCommunicator& shared,
                    const Belongs& belongs) {
     Group group;
     WaitGraph::Node node;
-    for (const int member : members) {
+    if (!states_.without_file(members, 1).empty()) {
+      group.is_complete = false;
+      node.needs = node.waits_for = {graph.add_without_file(members)};
+    }
+    for (const int member : states_.with_file(members)) {
       const Comm* const record = shared.record_of(member);
       if (record != nullptr && !belongs(*record)) continue;
       group.is_complete = group.is_complete && record != nullptr;
@@ -184,7 +189,7 @@ class Waits {
     Group& missing = entry->second;
     const std::vector<int>& elsewhere = shared.awaited_positions.at(position);
     if (is_new) {
-      missing = make_group(members_of(comm, states_.size()), shared,
+      missing = make_group(members_of(comm), shared,
                            [&](const Comm& record) { return record.collectives < position; });
       // A member that has begun the collective may still have to write, or to pass data on.
       for (const int member : elsewhere) {
@@ -246,8 +251,8 @@ class Waits {
     const int side = comm.remote_members.empty() ? mpi_any : comm.remote_members.front().first;
     const auto [entry, is_new] = sources_.try_emplace({&shared, side});
     if (is_new) {
-      entry->second = make_group(members_of(comm, states_.size(), MemberSet::message_sources),
-                                 shared, [](const Comm&) { return true; });
+      entry->second = make_group(members_of(comm, MemberSet::message_sources), shared,
+                                 [](const Comm&) { return true; });
       for (const auto& record : shared.records) {
         if (record.second->is_past_max_peers) entry->second.is_complete = false;
       }
@@ -330,7 +335,7 @@ class Waits {
     wait.edges.needs = {node_of(peer)};
   }
 
-  const std::vector<RankState>& states_;
+  const RankStates& states_;
   const Communicators& communicators_;
   PendingMessages messages_{states_};
   NodeId everyone_ = 0;

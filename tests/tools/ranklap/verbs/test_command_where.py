@@ -45,6 +45,28 @@ def test_the_odd_rank_of_2000_comes_first_and_ranks_with_no_file_are_listed(run,
     assert "n998" in run("ranklap", "where", ".", "--all").stdout
 
 
+@pytest.mark.parametrize("form", ["text", "json", "html"])
+def test_memory_follows_the_files_and_not_the_size_that_they_give_the_job(run, tmp_path, form):
+    size = 2**24 - 1
+    world = {"id": "1", "members": [[0, size - 1, 1]], "collectives": 1, "peers": []}
+    world["last_collectives"] = [{"call": "MPI_Barrier"}]
+    barrier = {"kind": "collective", "call": "MPI_Barrier", "communicator": 0, "number": 1}
+    call = {"thread_id": 1, "call": "MPI_Barrier", "needs": "all", "operations": [barrier]}
+    for rank in (0, size - 1):
+        fields = {
+            "metadata": {"comm.ranks": f"0-{size - 1}"},
+            "process": {"pid": 1, "threads": [{"id": 1}]},
+            "mpi": {"phase": "running", "communicators": [world], "requests": [], "calls": [call]},
+        }
+        save_stalled(tmp_path / "job", rank, stack(rank, "main"), world_size=size, **fields)
+    where = ("ranklap", "where", "job", "-f", form, "-o", "answer")
+    peak_kib = run("/usr/bin/time", "-f%M", *run.resolve(where)).stderr.split()[-1]
+    assert int(peak_kib) < 64 * 1024
+    answer = (tmp_path / "answer").read_text()
+    assert "absent" in answer and "Only the first such ranks" in " ".join(answer.split())
+    assert str(size - 2) in answer
+
+
 def test_peers_do_not_split_a_group_and_the_rarest_is_shown_first(run, tmp_path):
     for rank, peer in enumerate([3, 3, 3, 0]):
         save_stalled(tmp_path, rank, stack(rank, "MPI_Recv", detail=f"from {peer}"))
