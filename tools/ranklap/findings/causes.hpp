@@ -41,6 +41,7 @@ struct Causes {
   std::string even_count;    // a count in the imbalance's region that no rank has more of
   double extra_cpu_ns = 0;   // for Reason::more_cpu_time
   bool lacks_host_times = false;
+  double stagger_ns = 0;  // see stagger_of()
   OffCpu off_cpu;
 
   bool has_imbalance() const { return imbalance && !imbalance->is_slight && !evens_out; }
@@ -195,6 +196,15 @@ inline void find_hosts(const Profile& profile, const HostTimes& host_times, Caus
     causes.reason = Reason::slow_host;
 }
 
+// Returns how much longer the last rank to save had run than the first, if that could pass for an
+// imbalance, and otherwise 0. The watchdog's ranks each save at a moment of their own.
+inline double stagger_of(const Profile& profile) {
+  const auto stagger = static_cast<double>(profile.wall_ns.max - profile.wall_ns.min);
+  const bool is_save =
+      detail::is_one_of(profile.reason, "checkpoint|stall") || starts_with(profile.reason, "SIG");
+  return is_save && is_significant(profile, stagger) ? stagger : 0;
+}
+
 // `others` are the other components of the same launch, whose ranks compete for the same cores.
 inline Causes find_causes(const Profile& profile, const HostTimes& host_times,
                           const std::vector<const Profile*>& others = {}) {
@@ -203,6 +213,10 @@ inline Causes find_causes(const Profile& profile, const HostTimes& host_times,
   causes.shared_cores = find_shared_cores(profile, others);
   causes.off_cpu = find_off_cpu(profile);
   if (profile.ranks.size() > 1) causes.imbalance = find_imbalance(profile);
+  causes.stagger_ns = stagger_of(profile);
+  if (causes.stagger_ns > 0 && causes.imbalance &&
+      !is_significant(profile, causes.imbalance->loss() - causes.stagger_ns))
+    causes.imbalance.reset();
   causes.evens_out = causes.has_imbalance() && is_made_up_for(profile, causes.imbalance->loss());
   if (causes.has_imbalance()) find_reason(profile, causes);
   if (causes.imbalance && !causes.evens_out) find_hosts(profile, host_times, causes);

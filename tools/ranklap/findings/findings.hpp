@@ -24,6 +24,7 @@ class Findings {
 
   // The placement comes first, since it changes what the times mean.
   std::vector<Finding> list() && {
+    add_stagger();
     add_shared_cores();
     add_slow_hosts();
     add_imbalance();
@@ -49,6 +50,15 @@ class Findings {
     const Imbalance& found = *causes_.imbalance;
     const char* const metric = leaves_out_mpi_calls(found) ? outside_mpi_title : "";
     return {topic, text, found.region, found.in_self, found.time.max_rank, metric};
+  }
+
+  void add_stagger() {
+    if (causes_.stagger_ns == 0) return;
+    found_.push_back(
+        {"Uneven saves",
+         concat({"the ranks were saved up to ", with_share(profile_, causes_.stagger_ns),
+                 " apart, which makes their times differ and lowers the load balance. SIGUSR1 "
+                 "saves all at once."})});
   }
 
   void add_shared_cores() {
@@ -190,8 +200,8 @@ class Findings {
   }
 
   void add_waiting() {
-    if (profile_.ranks.size() < 2) return;
     const bool has_cause = causes_.has_imbalance();
+    if (profile_.ranks.size() < 2 || (causes_.stagger_ns > 0 && !has_cause)) return;
     const int region = has_cause ? find_waiting_for(profile_, *causes_.imbalance)
                                  : find_waiting_without_cause(profile_);
     const bool is_in_mpi = region != no_parent && differs_in_mpi(at(region));

@@ -441,3 +441,13 @@ def test_diff_leaves_out_noise_and_names_the_options_that_a_side_lacks(run, job)
     assert "Give both sides profile.cpu, profile.io and profile.memory" in found["Causes"]
     assert "rose from 2.50 s to 11.50 s" in diff_findings(run, "a", "c")["Communication"]
     assert "Communication" in run("ranklap", "diff", "a", "c", "-f", "html").stdout
+
+
+@pytest.mark.parametrize("extra, topics", [(0, set()), (8, {"Imbalance", "Waiting"})])
+def test_saves_of_different_moments_are_no_imbalance(run, tmp_path, extra, topics):
+    for rank, wall in enumerate([10, 11, 12, 13]):
+        solve = 0.9 * wall - (0 if rank == 3 else extra)
+        fields = {"reason": "checkpoint", "wall_ns": spread(wall * SECOND, rank)}
+        save(tmp_path / f"{rank}.json", solver_rank(rank, solve, wall, True, None, **fields))
+    found = report_findings(run, ".")
+    assert "up to 3.00 s" in found["Uneven saves"] and FAULTS & set(found) == topics
