@@ -194,6 +194,7 @@ TEST_CASE("every field merges to the same value in any order and grouping") {
           std::tie(measure.unit, measure.rule) = std::pair{name, Rule::sum};
       };
       define(part.measures);
+      define(part.rank_usage);
       for (Region& region : part.regions) define(region.counters);
     }
     const auto merged = [&](std::size_t a, std::size_t b, std::size_t c) {

@@ -23,6 +23,16 @@ inline constexpr const char* time_outside_mpi_metric = "mpi.time.outside";
 
 inline constexpr const char* queued_time_metric = "cpu.rank.queued";
 
+// These are the keys of Profile::rank_usage.
+namespace rank_usage {
+inline constexpr const char* queued = "queued";
+inline constexpr const char* asleep = "asleep";
+inline constexpr const char* system = "system";
+inline constexpr const char* read = "read";
+inline constexpr const char* written = "written";
+inline constexpr const char* stored = "stored";
+}  // namespace rank_usage
+
 // The list is fixed, so that ranks with different options or sources refuse the same names.
 inline bool is_built_in_metric(std::string_view name) noexcept {
   constexpr std::array<std::string_view, 15> names = {

@@ -117,10 +117,11 @@ struct Profile {
   std::map<std::string, std::string> metadata;
   // For each key that the ranks disagree on, the rank whose value is kept.
   std::map<std::string, int> metadata_varies;
-  std::map<std::string, Measure> measures;  // one number per rank, such as peak memory
-  std::vector<Problem> problems;            // sorted by kind
-  std::vector<Stack> stacks;                // only in a profile of one rank
-  std::vector<Loop> loops;                  // sorted by name
+  std::map<std::string, Measure> measures;    // one number per rank, such as peak memory
+  std::map<std::string, Measure> rank_usage;  // for the findings; no table shows it
+  std::vector<Problem> problems;              // sorted by kind
+  std::vector<Stack> stacks;                  // only in a profile of one rank
+  std::vector<Loop> loops;                    // sorted by name
   std::vector<Region> regions;
   ProfiledCode code;                    // only with profile.samples or mpi.sites
   std::optional<ProcessState> process;  // only in a watchdog's save
@@ -258,6 +259,7 @@ void list_fields(const Field& field, Type<Profile>) {
   field(&Profile::metadata, {"metadata", as::line | as::lines}, by::hand);
   field(&Profile::metadata_varies, {"metadata_varies", as::line | as::rank}, by::hand);
   field(&Profile::measures, {"measures", as::line}, by::parts);
+  field(&Profile::rank_usage, {"rank_usage", as::sparse | as::line}, by::parts);
   field(&Profile::problems, {"problems", as::line | as::lines}, by::parts);
   field(&Profile::stacks, {"stacks", as::line | as::lines}, by::dropping);
   field(&Profile::loops, {"loops", as::line | as::lines}, by::hand);

@@ -121,6 +121,7 @@ inline bool add_segment(Profile& into, const Profile& segment) {
   detail::combine(into.code, segment.code);
   detail::combine(into.problems, segment.problems);
 
+  add_metrics(into.rank_usage, segment.rank_usage, ranks);
   const bool measures_are_exact = add_metrics(into.measures, segment.measures, ranks);
   return add_segment_regions(into.regions, segment.regions, ranks) && measures_are_exact;
 }

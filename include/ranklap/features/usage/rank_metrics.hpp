@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include <ranklap/base/metric_names.hpp>
+#include <ranklap/features/usage/rank_usage.hpp>
 #include <ranklap/record/metric_info.hpp>
 #include <ranklap/system/proc.hpp>
 
@@ -38,18 +39,12 @@ inline std::int64_t bytes_read_by_program() {
   return all < 0 ? all : std::max<std::int64_t>(all - own, 0);
 }
 
-// Returns how long the threads that still exist have been ready to run but had no core.
-// A thread's file has its nanoseconds on a core, and then those in the queue. A kernel that does
-// not keep them has no file, or only zeros, and then this returns -1.
+// Returns how long the threads that still exist have been ready to run but had no core, or -1.
 inline std::int64_t time_queued_for_a_core() {
-  std::uint64_t running = 0;
-  std::uint64_t queued = 0;
-  for (const int thread : thread_ids()) {
-    const std::string text = proc_text(thread_file(thread, "schedstat"));
-    running += leading_number(text, 10);
-    queued += number_after(text, " ");
-  }
-  return running == 0 ? -1 : static_cast<std::int64_t>(queued);
+  ScheduledThread all;
+  for (const ScheduledThread& thread : scheduled_threads())
+    all = {0, all.running + thread.running, all.queued + thread.queued};
+  return all.running == 0 ? -1 : all.queued;
 }
 
 inline constexpr std::array<MetricInfo, 4> rank_metrics{{

@@ -2,6 +2,7 @@
 // readings for regions, through record/usage_meter.hpp.
 #pragma once
 
+#include <mutex>
 #include <vector>
 
 #include <ranklap/channels/channel.hpp>
@@ -40,10 +41,35 @@ class UsageService final : public Service {
     unsigned resources = 0;
     for (const Settings* settings : running) resources |= resources_of(*settings);
     recorder_.set_resources(resources);
+    // A reading takes tens of microseconds, so a program that keeps pausing is measured throughout.
+    if (running.empty() != is_measuring_ || (is_measuring_ && ++pauses_ > 100)) return;
+    const auto begin_or_end = [&] {
+      RankReading now = RankReading::now();
+      const Lock lock{mutex_};
+      if (is_measuring_) total_.add(start_, now);
+      start_ = std::move(now);
+      is_measuring_ = !is_measuring_;
+    };
+    with_room_on_stack([&] { static_cast<void>(try_with_memory(begin_or_end)); });
+  }
+
+  // Each rank's own values are kept where they can be set against its other times.
+  void add_to(Profile& profile, const Snapshot& /*recording*/, const View& view,
+              const Settings& /*settings*/) const override {
+    const std::unique_lock<Mutex> lock{mutex_, std::try_to_lock};
+    if (!lock.owns_lock()) return;
+    RankUsage usage = total_;
+    if (is_measuring_) usage.add(start_, RankReading::now());
+    usage.add_to(profile, view.per_rank || profile.measures.count(time_in_mpi_metric) != 0);
   }
 
  private:
   Recorder& recorder_;
+  std::uint64_t pauses_ = 0;
+  mutable Mutex mutex_;  // lets add_to() read the members below, which only follow() changes
+  bool is_measuring_ = false;
+  RankReading start_;
+  RankUsage total_;
 };
 
 constexpr void add_usage(Registry& registry) {

@@ -1,0 +1,122 @@
+// Measures what a rank does while it does not compute: it waits for a core, sleeps, or runs in the
+// kernel. Every profile has this, since it takes only a reading at the start and one at the end.
+#pragma once
+
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include <ranklap/base/metric_names.hpp>
+#include <ranklap/profile/profile.hpp>
+#include <ranklap/system/proc.hpp>
+#include <ranklap/system/time.hpp>
+
+namespace ranklap::detail {
+
+// A kernel that does not keep these times has no file, or only zeros.
+struct ScheduledThread {
+  int id = 0;
+  Nanoseconds running = 0;
+  Nanoseconds queued = 0;  // ready to run, but without a core
+};
+
+inline std::vector<ScheduledThread> scheduled_threads() {
+  const std::vector<int> ids = thread_ids();
+  std::vector<ScheduledThread> threads(ids.size());
+  for (std::size_t i = 0; i < ids.size(); ++i) {
+    const std::string text = proc_text(thread_file(ids[i], "schedstat"));
+    threads[i] = {ids[i], static_cast<Nanoseconds>(leading_number(text, 10)),
+                  static_cast<Nanoseconds>(number_after(text, " "))};
+  }
+  return threads;
+}
+
+// A RankReading has the process's totals so far.
+struct RankReading {
+  static RankReading now() {
+    RankReading reading{scheduled_threads(), steady_ns(), cpu_time(process_cpu_clock())};
+    if (rusage usage{}; ::getrusage(RUSAGE_SELF, &usage) == 0)
+      reading.system = usage.ru_stime.tv_sec * 1'000'000'000 + usage.ru_stime.tv_usec * 1000;
+    const std::uint64_t of_ranklap = ProcFile::all_bytes_read.load();
+    const std::string io = proc_text(ProcPath{{"io"}});
+    reading.has_bytes = !io.empty();
+    reading.read = static_cast<std::int64_t>(number_after(io, "rchar:") - of_ranklap);
+    reading.written = static_cast<std::int64_t>(number_after(io, "wchar:"));
+    reading.stored = static_cast<std::int64_t>(number_after(io, "\nwrite_bytes:"));
+    return reading;
+  }
+
+  std::vector<ScheduledThread> threads{};
+  Nanoseconds taken = 0;
+  Nanoseconds cpu = 0;
+  Nanoseconds system = 0;
+  bool has_bytes = false;
+  std::int64_t read = 0;
+  std::int64_t written = 0;
+  std::int64_t stored = 0;
+};
+
+// RankUsage is the sum over the stretches in which the process recorded.
+class RankUsage {
+ public:
+  void add(const RankReading& start, const RankReading& end) {
+    ScheduledThread busiest;
+    ScheduledThread all;
+    for (ScheduledThread thread : end.threads) {
+      for (const ScheduledThread& earlier : start.threads) {
+        if (earlier.id == thread.id)
+          thread = {thread.id, thread.running - earlier.running, thread.queued - earlier.queued};
+      }
+      if (thread.running > busiest.running) busiest = thread;
+      all = {0, all.running + thread.running, all.queued + thread.queued};
+    }
+    const Nanoseconds span = end.taken - start.taken;
+    const Nanoseconds cpu = end.cpu - start.cpu;
+    span_ += span;
+    running_ += all.running;
+    of_ended_threads_ += cpu - all.running;
+    queued_ += std::min(busiest.queued, span);
+    asleep_ += span - cpu - all.queued;
+    system_ += end.system - start.system;
+    has_bytes_ = has_bytes_ && start.has_bytes && end.has_bytes;
+    read_ += end.read - start.read;
+    written_ += end.written - start.written;
+    stored_ += end.stored - start.stored;
+  }
+
+  // Leaves out what is not known of the time that this profile of one rank covers.
+  void add_to(Profile& profile, bool per_rank) const {
+    const auto set = [&](const char* name, const char* unit, std::int64_t amount) {
+      profile.rank_usage[name] = (per_rank ? rank_measure : measure_of)(
+          unit, std::max<std::int64_t>(amount, 0), profile.ranks.front(), Rule::sum);
+    };
+    // Any of the times may have fallen while only another manager recorded.
+    const Nanoseconds of_others = std::max<Nanoseconds>(span_ - profile.wall_ns.max, 0);
+    if (running_ > 0) set(rank_usage::queued, "ns", queued_ - of_others);
+    // How long a thread that has ended was queued is lost, and would pass for sleep.
+    if (running_ > 0 && of_ended_threads_ < std::max<Nanoseconds>(span_ / 20, 20'000'000))
+      set(rank_usage::asleep, "ns", asleep_ - of_others);
+    set(rank_usage::system, "ns", system_ - of_others);
+    if (!has_bytes_ || of_others > span_ / 4) return;
+    set(rank_usage::read, "bytes", read_);
+    set(rank_usage::written, "bytes", written_);
+    set(rank_usage::stored, "bytes", stored_);
+  }
+
+ private:
+  Nanoseconds span_ = 0;
+  Nanoseconds running_ = 0;
+  Nanoseconds of_ended_threads_ = 0;
+  Nanoseconds queued_ = 0;
+  Nanoseconds asleep_ = 0;
+  Nanoseconds system_ = 0;
+  bool has_bytes_ = true;
+  std::int64_t read_ = 0;
+  std::int64_t written_ = 0;
+  std::int64_t stored_ = 0;
+};
+
+}  // namespace ranklap::detail
