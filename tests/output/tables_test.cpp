@@ -50,6 +50,34 @@ TEST_CASE("cut names fit, are valid text, and tell siblings apart where there is
   }
 }
 
+TEST_CASE("a cut name has whole words, and first of all those that differ") {
+  std::vector<Region> regions;
+  for (const char* scheme : {"Scheme1", "Scheme2", "Scheme12"}) {
+    for (const char* schedule : {"Static", "Dynamic"}) {
+      regions.emplace_back().name =
+          concat({"Kokkos::Impl::ParallelFor<ocean::Advect<", scheme,
+                  ", double>, Kokkos::RangePolicy<Kokkos::Schedule<Kokkos::", schedule, ">>>"});
+    }
+  }
+  const auto is_small = [](char c) { return c >= 'a' && c <= 'z'; };
+  SiblingNames names{regions};
+  CHECK(names.shortened(0, 27) == "Kokkos..Scheme1,..Static>>>");
+  for (std::size_t cells = 24; cells < 100; ++cells) {
+    for (std::size_t i = 0; i < regions.size(); ++i) {
+      const std::string& name = regions[i].name;
+      const std::string label = names.shortened(i, cells);
+      CAPTURE(label);
+      REQUIRE(label.size() <= cells);
+      REQUIRE(contains(label, i < 2 ? "Scheme1" : i < 4 ? "Scheme2" : "Scheme12"));
+      REQUIRE(contains(label, i % 2 == 0 ? "Static" : "Dynamic"));
+      const std::size_t tail = name.size() - (label.size() - label.rfind("..") - 2);
+      REQUIRE_FALSE((is_small(name[tail]) && is_small(name[tail - 1])));
+      const std::size_t head = label.find("..");
+      REQUIRE_FALSE((head > 0 && is_small(name[head - 1]) && is_small(name[head])));
+    }
+  }
+}
+
 TEST_CASE("a path keeps the part of a long outer name that differs") {
   const std::string half(50, 'x');
   std::vector<Region> regions(4);

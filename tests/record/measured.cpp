@@ -206,6 +206,58 @@ void rare_output(const Arguments& /*arguments*/) {
   }
 }
 
+// A step takes microseconds, so that no reading can be afforded for it, but in every 500th "output"
+// writes. It may also have a region inside it, or work a little in every call.
+void seldom_long(const Arguments& arguments) {
+  const std::string& kind = arguments.at(0);
+  const auto spin = [](int rounds) {
+    for (volatile int round = 0; round < rounds;) round = round + 1;
+  };
+  for (int step = 1; step <= 2000; ++step) {
+    RANKLAP_SCOPE("step");
+    {
+      RANKLAP_SCOPE("solve");
+      spin(5000);
+    }
+    RANKLAP_SCOPE("output");
+    if (kind == "nested") {
+      RANKLAP_SCOPE("check");
+    }
+    if (kind == "busy") spin(20'000);
+    if (step % 500 != 0) continue;
+    write_bytes(8'000'000);
+    sleep_ms(20);
+  }
+}
+
+// Every call is short, and writes.
+void always_short(const Arguments& /*arguments*/) {
+  RANKLAP_SCOPE("outer");
+  static const std::array<char, 4000> piece{};
+  const int file = new_file();
+  for (int i = 0; i < 10'000; ++i) {
+    RANKLAP_SCOPE("log");
+    expect(pwrite(file, piece.data(), piece.size(), 0) == 4000, "a piece is written");
+  }
+}
+
+void writes_behind(const Arguments& /*arguments*/) {
+  MPI_Init(nullptr, nullptr);
+  {
+    RANKLAP_SCOPE("output");
+    const std::vector<char> data(16 * mebibyte);
+    MPI_File file{};
+    MPI_Request request{};
+    MPI_File_open(MPI_COMM_SELF, "out.dat",
+                  MPI_MODE_CREATE | MPI_MODE_WRONLY | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL,
+                  &file);
+    MPI_File_iwrite(file, data.data(), static_cast<int>(data.size()), MPI_CHAR, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);  // NOLINT(clang-analyzer-optin.mpi.MPI-Checker)
+    MPI_File_close(&file);
+  }
+  MPI_Finalize();
+}
+
 // Two threads in turn allocate, write and compute, while the main one ends region after region.
 void threads(const Arguments& /*arguments*/) {
   for (int turn = 0; turn < 2; ++turn) {
@@ -279,6 +331,9 @@ int main(int argc, char** argv) {
                    {"short-calls", short_calls},
                    {"many-paths", many_paths},
                    {"rare-output", rare_output},
+                   {"seldom-long", seldom_long},
+                   {"always-short", always_short},
+                   {"writes-behind", writes_behind},
                    {"threads", threads},
                    {"closes-descriptors", closes_descriptors},
                    {"forbidden", forbidden}},

@@ -15,6 +15,7 @@
 #include <ranklap/output/notes.hpp>
 #include <ranklap/output/path_text.hpp>
 #include <ranklap/output/thread_table.hpp>
+#include <ranklap/output/unassigned_bytes.hpp>
 #include <ranklap/profile/estimates.hpp>
 #include <ranklap/profile/names.hpp>
 #include <ranklap/profile/outside.hpp>
@@ -269,6 +270,8 @@ inline std::string profile_table(const Profile& profile, const TableStyle& style
     Table{profile, style}.append_to(out);
   }
   append_measures(out, profile);
+  if (const std::string note = note_on_bytes_in_no_region(profile); !note.empty())
+    append_wrapped(out, note);
   // Fencing changes what a kernel's time means, so it is shown even without print.metadata.
   if (const auto fence = profile.metadata.find("kokkos.fence"); fence != profile.metadata.end()) {
     append_wrapped(out, concat({"kokkos.fence: ", printable(fence->second)}));

@@ -26,14 +26,19 @@ inline bool is_inside_character(std::string_view text, std::size_t at) {
   return at < text.size() && (static_cast<unsigned char>(text[at]) & 0xc0U) == 0x80;
 }
 
-// Returns the bytes from the first to before the last of the word or the number at `at`. A capital
-// letter starts a word, and a word that is too long is cut.
+// Returns the bytes from the first to before the last of the word at `at`, such as "Scheme12". A
+// capital starts a word unless it follows one, a number ends it, and a word that is too long is
+// cut.
 inline std::pair<std::size_t, std::size_t> word_around(std::string_view text, std::size_t at) {
-  constexpr std::size_t reach = 8;
+  constexpr std::size_t reach = 12;
+  const auto is_small = [&](std::size_t i) {
+    return i < text.size() && text[i] >= 'a' && text[i] <= 'z';
+  };
+  const auto is_capital = [&](std::size_t i) { return text[i] >= 'A' && text[i] <= 'Z'; };
   const auto continues_word = [&](std::size_t i) {
-    const bool follows_letter = (text[i - 1] | 0x20) >= 'a' && (text[i - 1] | 0x20) <= 'z';
-    return is_digit(text[i]) ? is_digit(text[i - 1])
-                             : follows_letter && text[i] >= 'a' && text[i] <= 'z';
+    const bool follows_letter = is_small(i - 1) || is_capital(i - 1);
+    if (is_digit(text[i])) return follows_letter || is_digit(text[i - 1]);
+    return is_capital(i) ? is_capital(i - 1) && !is_small(i + 1) : follows_letter && is_small(i);
   };
   std::size_t begin = at;
   std::size_t end = at + 1;
@@ -50,31 +55,37 @@ class KeptCharacters {
   KeptCharacters(std::string_view text, std::size_t cells)
       : text_(text), cells_(cells), is_kept_(text.size()) {}
 
-  // Keeps the character that has this byte. Returns false if there is no room for it.
-  bool keep(std::size_t at) {
-    if (is_kept_[at]) return true;
-    while (is_inside_character(text_, at)) --at;
-    const CodePoint point = first_code_point(text_.substr(at));
-    const std::size_t end = at + point.size;
-    // The gap that it was in vanishes, stays or becomes two.
-    const std::size_t gaps =
-        (at > 0 && !is_kept_[at - 1] ? 1U : 0U) + (end < text_.size() && !is_kept_[end] ? 1U : 0U);
-    const std::size_t width =
-        width_ + cells_of(point.value) + gaps * cut_mark.size() - cut_mark.size();
+  // Keeps all the characters that have these bytes, or else none. Returns whether there was room.
+  bool keep(std::size_t begin, std::size_t end) {
+    while (is_inside_character(text_, begin)) --begin;
+    while (is_inside_character(text_, end)) ++end;
+    std::size_t width = width_;
+    for (std::size_t at = begin; at <= end && at < text_.size(); ++at) {
+      if (is_kept_[at] || is_inside_character(text_, at)) continue;
+      if (at < end) width += cells_of(first_code_point(text_.substr(at)).value);
+      // A gap that begins among these bytes vanishes, and one may begin after them.
+      const bool began_gap = at == 0 || is_kept_[at - 1];
+      if (at < end && began_gap) width -= cut_mark.size();
+      if (at == end && !began_gap) width += cut_mark.size();
+    }
     if (width > cells_) return false;
     width_ = width;
-    for (; at < end; ++at) is_kept_[at] = true;
+    for (; begin < end; ++begin) is_kept_[begin] = true;
     return true;
+  }
+
+  // Keeps the word that has this byte, or only its character if the word is very long.
+  bool keep_word(std::size_t at) {
+    constexpr std::size_t longest_word = 11;
+    const auto [begin, end] = word_around(text_, at);
+    return end - begin > longest_word ? keep(at, at + 1) : keep(begin, end);
   }
 
   std::string text() const {
     std::string out;
-    for (std::size_t at = 0; at < text_.size(); ++at) {
-      if (is_kept_[at]) {
-        out += text_[at];
-      } else if (at == 0 || is_kept_[at - 1]) {
-        out += cut_mark;
-      }
+    for (std::size_t at = 0, end = 0; at < text_.size(); at = end) {
+      while (end < text_.size() && is_kept_[end] == is_kept_[at]) ++end;
+      out += is_kept_[at] || end - at <= cut_mark.size() ? text_.substr(at, end - at) : cut_mark;
     }
     return out;
   }
@@ -86,19 +97,34 @@ class KeptCharacters {
   std::size_t width_ = cut_mark.size();
 };
 
-// Keeps the characters at `places`, then the words around them, and then both ends of the name.
+// Keeps the characters at `places`, then the words around them, and then words from both ends.
 inline std::string shortened_around(std::string_view name, const std::vector<std::size_t>& places,
                                     std::size_t cells) {
   KeptCharacters cut{name, cells};
   // The last place tells the name from the sibling that is most like it.
-  for (auto place = places.rbegin(); place != places.rend(); ++place) cut.keep(*place);
+  for (auto place = places.rbegin(); place != places.rend(); ++place) cut.keep(*place, *place + 1);
+  for (auto place = places.rbegin(); place != places.rend(); ++place) {
+    // A number is of use only whole, even where its word has no room.
+    std::size_t begin = *place;
+    std::size_t end = begin + 1;
+    while (is_digit(name[begin]) && begin > 0 && is_digit(name[begin - 1])) --begin;
+    while (is_digit(name[begin]) && end < name.size() && is_digit(name[end])) ++end;
+    cut.keep(begin, end);
+  }
   for (auto place = places.rbegin(); place != places.rend(); ++place) {
     const auto [begin, end] = word_around(name, *place);
-    for (std::size_t at = *place; at < end && cut.keep(at);) ++at;
-    for (std::size_t at = *place; at > begin && cut.keep(at - 1);) --at;
+    cut.keep(begin, end);
   }
-  for (std::size_t i = 0; i < name.size(); ++i) {
-    if (!cut.keep(i) || (i % 2 == 1 && !cut.keep(name.size() - 1 - i / 2))) break;
+  // The beginning may grow to twice the length of the end.
+  std::size_t head = 0;
+  std::size_t tail = 0;
+  for (bool head_grows = true, tail_grows = true;
+       (head_grows || tail_grows) && head + tail < name.size();) {
+    if (head_grows && (!tail_grows || head < 2 * (tail + 1))) {
+      head_grows = cut.keep_word(head++);
+    } else {
+      tail_grows = cut.keep_word(name.size() - ++tail);
+    }
   }
   return cut.text();
 }
@@ -124,10 +150,12 @@ class SiblingNames {
     std::string name = shown_name(regions_[region].name);
     if (width_of(name) <= cells) return name;
     const std::vector<std::size_t>& places = differences(region);
-    // A plain cut keeps this many cells at each end, and a byte is never wider than a cell.
+    // In a few cells there is no room for words, and a plain cut shows the most.
+    constexpr std::size_t few = 12;
     const std::size_t ends = (cells - std::min(cells, cut_mark.size())) / 2;
     const auto would_be_cut = [&](std::size_t at) { return at >= ends && at + ends < name.size(); };
-    const bool is_plain = ends == 0 || std::none_of(places.begin(), places.end(), would_be_cut);
+    const bool is_plain =
+        ends == 0 || (cells < few && std::none_of(places.begin(), places.end(), would_be_cut));
     return is_plain ? detail::shortened(name, cells) : shortened_around(name, places, cells);
   }
 

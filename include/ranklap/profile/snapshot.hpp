@@ -207,6 +207,7 @@ inline void sample_extra(LaneSample& sample, std::uint32_t place, const PathNode
     copy.usage.amounts[i] = relaxed(extra->usage.amounts[i]);
   copy.usage.ticks = relaxed(extra->usage.ticks);
   copy.usage.cost = relaxed(extra->usage.cost);
+  copy.usage.bytes_of_long_calls = relaxed(extra->usage.bytes_of_long_calls);
   sample.extras.emplace(place, std::move(copy));
 }
 

@@ -1,5 +1,6 @@
 // Turns the readings of profile.cpu, profile.memory and profile.io into counters. A path shows its
 // amounts only if nearly all of its time was measured, so that they can be compared with that time.
+// Many bytes in a few long calls are its own in any case.
 #pragma once
 
 #include <algorithm>
@@ -31,20 +32,21 @@ class UsageCounters {
     Ticks cost = 0;
     for (const auto& [index, extra] : lane.extras) {
       own[index] = extra.usage;
+      measured[index] = extra.usage.ticks;
       cost += extra.usage.cost;
     }
     for (std::size_t i = lane.paths.size(); i-- > 1;) {
       const ShownPath path = shown(i);
       const std::size_t parent = lane.parent_of(i);
-      measured[parent] += measured[i] += own[i].ticks;
+      measured[parent] += measured[i];
       if (is_of_other_thread(lane, lane.paths[i])) continue;
       const Ticks missed = path.ticks - measured[i];
       if (!path.is_hidden && missed > path.ticks / 100) note_missed(path.region, missed, lane, i);
-      if (missed > path.ticks / 10) {
-        own[parent].add(own[i]);
-      } else if (path.region != no_parent && own[i].ticks > 0) {
-        totals_[path.region].add(own[i]);
-      }
+      const UsageTotals kept = missed > own[i].ticks / 9 ? bytes_kept_by(own[i]) : own[i];
+      if (path.region != no_parent && kept.ticks + kept.bytes_of_long_calls > 0)
+        totals_[path.region].add(kept);
+      own[parent].add(own[i]);
+      own[parent].add(kept, -1);
     }
     return cost;
   }
@@ -74,6 +76,16 @@ class UsageCounters {
   }
 
  private:
+  static UsageTotals bytes_kept_by(const UsageTotals& partly_measured) {
+    constexpr std::int64_t many = 1 << 20;
+    UsageTotals kept;
+    if (partly_measured.bytes_of_long_calls < many) return kept;
+    kept.bytes_of_long_calls = partly_measured.bytes_of_long_calls;
+    for (std::size_t i = 0; i < usage_metrics.size(); ++i)
+      kept.amounts[i] = usage_metrics[i].is_bytes() ? partly_measured.amounts[i] : 0;
+    return kept;
+  }
+
   void note_missed(int region, Ticks ticks, const LaneSample& lane, std::size_t index) {
     // Reports are written at the start of MPI_Finalize, so nothing of the program's is missing.
     const Name& name = *lane.paths[index].node->name;

@@ -47,6 +47,7 @@ struct PathNode : Node {
   std::uint32_t index;  // by first visit, from 0 for the root
   std::uint32_t depth;  // 1 for a region with no parent
   Ticks created;
+  Ticks net_while_open;  // of its latest timed call, from which the end of that call follows
   PathNode* previous;
   PathNode* chain;
   const SinkSet* sinks;           // the sinks that slow_exit's bits refer to
@@ -230,6 +231,8 @@ class ThreadLane : public Lane {
   TeamRecord* team = nullptr;
   LaneUsage* usage = nullptr;
   Ticks shortest_measured_call = 0;  // the least mean call of a measured path
+  Ticks next_usage_check = INT64_MAX;
+  PathNode* last_timed = nullptr;  // the latest that the recorder entered
 
  private:
   StoredName nameless_{};

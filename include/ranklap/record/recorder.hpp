@@ -349,7 +349,7 @@ class Recorder final : public Recording {
 
   // The clock is the counter, and the node is no overflow node.
   [[gnu::always_inline]] Node* open_regular(ThreadLane& lane, PathNode& node,
-                                            const std::int64_t* index) const noexcept {
+                                            const std::int64_t* index) noexcept {
     push(lane, node);
     const SinkSet* sinks = control.sinks();
     if (sinks != nullptr) return open_for_sinks(lane, node, *sinks, index);
@@ -357,16 +357,19 @@ class Recorder final : public Recording {
       if (skip_timer(node)) return &node;
       set_relaxed(node.slow_exit, exit_by_recorder);
     }
-    start_timer(node, read_counter());
+    const Ticks now = read_counter();
+    if (now >= lane.next_usage_check) return open_timed(lane, node, nullptr, index, 0);
+    UsageMeter::start_call(lane, node, now);
     return &node;
   }
 
   [[gnu::noinline]] Node* open_for_sinks(ThreadLane& lane, PathNode& node, const SinkSet& sinks,
-                                         const std::int64_t* index) const noexcept {
+                                         const std::int64_t* index) noexcept {
     if (sinks.size == 1 && !is_sampling() && wants(*sinks.sinks[0], index)) {
       // One sink is the usual case, and is worth doing without the loop and the call.
       const Event event{lane, node, read_counter(), index};
-      start_timer(node, event.now);
+      if (event.now >= lane.next_usage_check) return open_timed(lane, node, &sinks, index, 0);
+      UsageMeter::start_call(lane, node, event.now);
       node.sinks = &sinks;
       if (sinks.sinks[0]->begin(event)) set_relaxed(node.slow_exit, exit_first_sink);
     } else if (!is_sampling() || wants(&sinks, index) || !skip_timer(node)) {
@@ -393,12 +396,14 @@ class Recorder final : public Recording {
     return !clock.uses_counter() || is_sampling() || node.name->kind == RegionKind::overflow;
   }
 
-  [[gnu::noinline]] void open_timed(ThreadLane& lane, PathNode& node, const SinkSet* sinks,
-                                    const std::int64_t* index,
-                                    std::uint32_t slow_exit) const noexcept {
+  [[gnu::noinline]] Node* open_timed(ThreadLane& lane, PathNode& node, const SinkSet* sinks,
+                                     const std::int64_t* index, std::uint32_t slow_exit) noexcept {
     if (slow_exit != 0 || needs_slow_exit(node)) slow_exit |= exit_by_recorder;
-    const Event event{lane, node, clock.now(), index};
-    start_timer(node, event.now);
+    Ticks now = clock.now();
+    if (now >= lane.next_usage_check && (slow_exit & exit_measured) == 0)
+      now = usage_.check(lane, now);
+    const Event event{lane, node, now, index};
+    UsageMeter::start_call(lane, node, now);
     if (sinks != nullptr) {
       node.sinks = sinks;
       for (std::size_t i = 0; i < sinks->size; ++i) {
@@ -407,6 +412,7 @@ class Recorder final : public Recording {
       }
     }
     set_relaxed(node.slow_exit, slow_exit);
+    return &node;
   }
 
   [[gnu::always_inline]] void close_top(ThreadLane& lane) noexcept {

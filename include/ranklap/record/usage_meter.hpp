@@ -1,6 +1,9 @@
 // Implements profile.cpu, profile.memory and profile.io. A thread reads its usage where a measured
 // call begins or ends, and gives the difference to the innermost measured path. A reading takes
 // microseconds, so the calls of a path are measured only while that costs under 1% of their time.
+//
+// A call of another path may still turn out to be long, as when "output" writes in every 100th.
+// The next entry notices that from the clock that it reads anyway, and takes a reading afterwards.
 #pragma once
 
 #include <algorithm>
@@ -22,6 +25,7 @@ struct LaneUsage {
   Ticks last_time = 0;
   std::int64_t last_claimed = 0;  // UsageMeter::claimed_growth_ at the last reading
   PathNode* innermost = nullptr;
+  UsageTotals outside;           // while no measured path is open
   unsigned unavailable = 0;      // resources that failed, and are not tried again
   unsigned timed_resources = 0;  // with the next, the reading that the costs are for
   bool timed_with_inherited_peak = false;
@@ -43,6 +47,29 @@ class UsageMeter {
   // Returns true if the node's next call is certainly not to be measured.
   [[gnu::always_inline]] static bool skips(const ThreadLane& lane, const Node& node) noexcept {
     return relaxed(node.calls) >= early_calls && !is_long(lane, node);
+  }
+
+  // Starts the timer of a call, and keeps what find_long_call() needs.
+  [[gnu::always_inline]] static void start_call(ThreadLane& lane, PathNode& node,
+                                                Ticks now) noexcept {
+    start_timer(node, now);
+    node.net_while_open = relaxed(node.net_ticks);
+    lane.last_timed = &node;
+  }
+
+  // The first entry after next_usage_check calls this, before its timer starts. Returns the time.
+  // Readings at intervals keep the time before a long call short, and cost 0.1%.
+  [[gnu::noinline]] Ticks check(ThreadLane& lane, Ticks now) noexcept {
+    const bool is_on = lane.usage != nullptr && resources_.load(std::memory_order_relaxed) != 0;
+    lane.next_usage_check = is_on ? now + lane.shortest_measured_call : INT64_MAX;
+    if (!is_on || (now - lane.usage->last_time < 1000 * lane.usage->reading_cost &&
+                   find_long_call(lane, now).node == nullptr)) {
+      return now;
+    }
+    update(lane);
+    if (NodeExtra* extra = extra_of(lane.last_timed))
+      increase(extra->usage.cost, lane.usage->reading_cost);
+    return clock_.now();
   }
 
   // Starts to measure the call that is about to begin, if it is due. Returns whether it did.
@@ -76,7 +103,7 @@ class UsageMeter {
     const Ticks before = clock_.now();
     const UsageReading reading = read(usage);
     const Ticks now = clock_.now();
-    if (usage.innermost != nullptr) add_to_innermost(usage, reading, now);
+    if (usage.last_time != 0) share_out(usage, reading, now, find_long_call(lane, before));
     usage.last = reading;
     usage.last_time = now;
     usage.last_claimed = claimed_growth_.load(std::memory_order_relaxed);
@@ -87,6 +114,7 @@ class UsageMeter {
       usage.reading_cost += (now - before - usage.reading_cost) / 8;
     }
     lane.shortest_measured_call = 200 * usage.reading_cost;
+    lane.next_usage_check = now + lane.shortest_measured_call;
     usage.busy = false;
     errno = error;
   }
@@ -103,6 +131,36 @@ class UsageMeter {
   // rare, since a region such as "output" often does nothing in most of its calls.
   static constexpr std::uint64_t first_calls = 16;
   static constexpr std::uint64_t early_calls = 1024;
+
+  struct LongCall {
+    PathNode* node = nullptr;
+    Ticks ticks = 0;  // since the last reading
+  };
+
+  static NodeExtra* extra_of(const PathNode* node) noexcept {
+    return node == nullptr ? nullptr : node->extra.load(std::memory_order_relaxed);
+  }
+
+  // Since the last entry the thread has only left regions, so a long stretch with no entry lies in
+  // that region or in one around it. Of several long ones, the outer stands for the inner too.
+  static LongCall find_long_call(const ThreadLane& lane, Ticks now) noexcept {
+    const LaneUsage& usage = *lane.usage;
+    LongCall found;
+    if (lane.last_timed == nullptr) return found;
+    Ticks from = std::max(relaxed(lane.last_timed->start), usage.last_time);
+    for (PathNode* node = lane.last_timed; node != usage.innermost && node->depth > 0;
+         node = &node->up()) {
+      const Ticks net = relaxed(node->net_ticks);
+      const Ticks end = net < 0 ? now : std::min(net - node->net_while_open, now);
+      const Ticks stretch = end - from;
+      if (stretch >= lane.shortest_measured_call && stretch > found.ticks / 4 &&
+          extra_of(node) != nullptr) {
+        found = {node, found.ticks + stretch};
+      }
+      from = std::max(from, end);
+    }
+    return found;
+  }
 
   static void increase(std::int64_t& total, std::int64_t by) noexcept {
     set_relaxed(total, relaxed(total) + by);
@@ -157,17 +215,44 @@ class UsageMeter {
     return std::max<Ticks>(least, 1);
   }
 
-  void add_to_innermost(const LaneUsage& usage, const UsageReading& reading, Ticks now) noexcept {
-    UsageTotals& totals = usage.innermost->extra.load(std::memory_order_relaxed)->usage;
+  // Returns how much of a rise in `ticks` goes to a long call. The rest of that time is taken to
+  // have gone on as in `around` so far. Bytes go to the call only if they stand out from that.
+  static std::int64_t part_of_call(const LongCall& call, const UsageTotals& around,
+                                   std::size_t metric, std::int64_t rise, Ticks ticks) noexcept {
+    const bool is_bytes = usage_metrics[metric].is_bytes();
+    // Integers are used, since floating point could raise a flag that the program traps.
+    __extension__ using Wide = __int128;
+    const Wide rest = std::max<Ticks>(ticks - call.ticks, 0);
+    const Wide usual = around.ticks > 0 ? rest * around.amounts[metric] / around.ticks
+                                        : (is_bytes ? 0 : rest * rise / ticks);
+    if (rise <= (is_bytes ? 4 * usual : usual)) return 0;
+    return is_bytes ? rise : rise - static_cast<std::int64_t>(usual);
+  }
+
+  // Gives what was used since the last reading to the long call, if any, and the innermost path.
+  void share_out(LaneUsage& usage, const UsageReading& reading, Ticks now,
+                 const LongCall& call) noexcept {
+    UsageTotals& around =
+        usage.innermost != nullptr ? extra_of(usage.innermost)->usage : usage.outside;
+    UsageTotals* const own = call.node != nullptr ? &extra_of(call.node)->usage : nullptr;
+    const Ticks ticks = now - usage.last_time;
     for (std::size_t i = 0; i < usage_metrics.size(); ++i) {
       const UsageMetric& metric = usage_metrics[i];
       if ((reading.resources & usage.last.resources & metric.resource) == 0) continue;
-      const std::int64_t rise = reading.*metric.member - usage.last.*metric.member;
+      std::int64_t rise = reading.*metric.member - usage.last.*metric.member;
       if (rise <= 0) continue;
-      increase(totals.amounts[i],
-               metric.resource == resource::memory ? claim_growth(usage, reading, rise) : rise);
+      std::int64_t part = own == nullptr ? 0 : part_of_call(call, around, i, rise, ticks);
+      if (metric.resource == resource::memory && (part > 0 || usage.innermost != nullptr)) {
+        rise = claim_growth(usage, reading, rise);
+        part = std::min(part, rise);
+      }
+      increase(around.amounts[i], rise - part);
+      if (own == nullptr) continue;
+      increase(own->amounts[i], part);
+      if (metric.is_bytes()) increase(own->bytes_of_long_calls, part);
     }
-    increase(totals.ticks, now - usage.last_time);
+    increase(around.ticks, ticks - call.ticks);
+    if (own != nullptr) increase(own->ticks, call.ticks);
   }
 
   // All threads see the same peak rise. This returns the part that no other has claimed, so that
@@ -175,7 +260,7 @@ class UsageMeter {
   std::int64_t claim_growth(const LaneUsage& usage, const UsageReading& reading,
                             std::int64_t rise) noexcept {
     if (reading.page_faults && reading.page_faults == usage.last.page_faults &&
-        measuring_lanes_.load(std::memory_order_relaxed) > 1) {
+        measuring_lanes_.load(std::memory_order_relaxed) > (usage.innermost != nullptr ? 1 : 0)) {
       return 0;
     }
     const std::int64_t wanted = usage.last_claimed + rise;

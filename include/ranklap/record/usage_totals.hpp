@@ -15,6 +15,8 @@ struct UsageMetric {
   const char* unit;
   unsigned resource;
   std::int64_t UsageReading::*member;
+
+  bool is_bytes() const noexcept { return (resource & resource::cpu) == 0; }
 };
 
 inline constexpr std::array<UsageMetric, 5> usage_metrics = {{
@@ -30,12 +32,15 @@ struct UsageTotals {
   std::array<std::int64_t, usage_metrics.size()> amounts{};
   Ticks ticks = 0;  // the time in which the amounts were used
   Ticks cost = 0;   // the estimated time of the readings
+  std::int64_t bytes_of_long_calls =
+      0;  // moved or allocated in calls that were read only afterwards
 
   // Subtracts if `sign` is -1.
   void add(const UsageTotals& other, int sign = 1) noexcept {
     for (std::size_t i = 0; i < amounts.size(); ++i) amounts[i] += sign * other.amounts[i];
     ticks += sign * other.ticks;
     cost += sign * other.cost;
+    bytes_of_long_calls += sign * other.bytes_of_long_calls;
   }
 };
 

@@ -80,6 +80,33 @@ def test_a_rare_region_is_measured_although_its_first_calls_are_short(run, tmp_p
     assert amounts(tmp_path, "io.bytes.written") == {"output": 20_000_000}
 
 
+@pytest.mark.parametrize(
+    "kind, options",
+    [
+        ("plain", ""),
+        ("nested", ""),
+        ("busy", ""),
+        ("plain", ",clock=steady"),
+        ("plain", ",event-trace"),
+    ],
+)
+def test_the_few_long_calls_of_a_short_region_have_their_bytes(run, tmp_path, kind, options):
+    table = run("measured", "seldom-long", kind, config=ALL + options + ",runtime-report").stderr
+    assert amounts(tmp_path, "io.bytes.written") == {"output": 32_000_000}
+    assert "in no region" not in table
+    if kind == "plain":
+        output = regions_by_path(tmp_path / "p.json")["step", "output"]
+        assert 0 < amounts(tmp_path, "cpu.time")["output"] < output["self_ns"]["max"] - 60 * MS
+
+
+@pytest.mark.one_mpi
+def test_a_note_gives_the_bytes_that_another_thread_moved(run, mpirun, tmp_path):
+    table = mpirun(1, "measured", "writes-behind", config=ALL + ",runtime-report").stderr
+    assert amounts(tmp_path, "io.bytes.written").get("output", 0) < MIB
+    for text in table, run("ranklap", "report", "p.json").stdout:
+        assert "16.0 MiB written are in no region" in text
+
+
 def test_threads_get_their_own_amounts_and_share_the_growth(run, tmp_path):
     run("measured", "threads", config=ALL)
     assert amounts(tmp_path, "io.bytes.written") == {"load": 2_000_000}
