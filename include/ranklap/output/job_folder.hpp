@@ -69,9 +69,10 @@ class JobFolder {
   }
 
   // Returns true to one of the ranks that have saved a file here, which is to say where they are.
-  // That is the rank that made the folder, unless another launch may have made it.
+  // That is the rank that made the folder, unless another launch or channel may have made it.
   bool try_become_announcer(std::string_view topic, bool folder_is_old) const {
-    if (self_.launch.order != LaunchOrder::first && is_exact_run_id(self_.launch.run_id))
+    if (self_.has_early_job_folder ||
+        (self_.launch.order != LaunchOrder::first && is_exact_run_id(self_.launch.run_id)))
       return try_become_reporter(topic);
     return self_.made_job_folder || (folder_is_old && try_become_reporter(topic));
   }

@@ -31,10 +31,13 @@ inline std::string path_in(std::string_view folder, std::string_view path) {
   return concat({folder, folder.back() == '/' ? "" : "/", path});
 }
 
+// It needs no heap.
 inline Errno make_folders(const std::string& folder) {
+  PathBuffer step;
+  if (folder.size() >= step.size()) return ENAMETOOLONG;
   for (std::size_t end = folder.find('/', 1);; end = folder.find('/', end + 1)) {
-    const std::string step = folder.substr(0, end);
-    if (::access(step.c_str(), F_OK) != 0 && ::mkdir(step.c_str(), 0777) != 0 && errno != EEXIST) {
+    step[folder.copy(step.data(), end)] = '\0';
+    if (::access(step.data(), F_OK) != 0 && ::mkdir(step.data(), 0777) != 0 && errno != EEXIST) {
       return errno;
     }
     if (end == std::string::npos) return 0;

@@ -49,6 +49,7 @@ class Identity {
   const pid_t pid = ::getpid();
   const Launch launch = read_launch();
   mutable std::atomic<bool> made_job_folder{false};  // ranklap-%job%, by this process
+  std::atomic<bool> has_early_job_folder{false};     // any rank may make it, long before it saves
 
  private:
   std::atomic<int> rank_{launch.rank};

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -109,6 +110,22 @@ inline FileStatus cached_status(const char* path, unsigned wanted = STATX_BASIC_
 // Returns what pthread_getcpuclockid would, for a thread that is known only by its id.
 inline clockid_t cpu_clock_of(int thread) noexcept {
   return static_cast<clockid_t>(~static_cast<unsigned>(thread) << 3U | 6U);
+}
+
+// This is the reverse, so it needs no help from that thread.
+inline int id_of_thread(pthread_t thread) noexcept {
+  clockid_t clock{};
+  return ::pthread_getcpuclockid(thread, &clock) == 0 ? ~(clock >> 3) : 0;
+}
+
+// Returns a number that is equal for processes that see each other's pids, or 0 if it is unknown.
+inline std::uint64_t own_pid_space() noexcept {
+  std::array<char, 64> boot;
+  const std::size_t size =
+      ProcFile{"/proc/sys/kernel/random/boot_id"}.read(boot.data(), boot.size(), 0);
+  struct stat space {};
+  if (size == 0 || ::stat("/proc/thread-self/ns/pid", &space) != 0) return 0;
+  return portable_hash({boot.data(), size}) ^ space.st_ino;
 }
 
 inline clockid_t process_cpu_clock() noexcept {
