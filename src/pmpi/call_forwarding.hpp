@@ -244,7 +244,7 @@ template <Action known>
   const bool watches = (wanted & want_pending_calls) != 0;
   CallTracker<known> tracker{*thread, CallArguments{words, size, wrapped.language, wrapped.plan},
                              wrapped.name, watches, (wanted & want_counts) != 0};
-  tracker.before();
+  tracker.before(caller);
   std::optional<OpenRegion> region;
   if ((wanted & want_time) != 0 && !is_inside_mpi()) region.emplace(site_of(wrapped, caller));
   const bool is_in_region = region && region->node() != nullptr;
@@ -283,6 +283,9 @@ inline auto* tracker_for(Action action) {
     guarded([&] { world_ranks().remove_session(session_of(arguments)); });
   if (is_first_init) set_relaxed_enum(watch.phase, Phase::starting);
   if (action == Action::finalize) set_relaxed_enum(watch.phase, Phase::finalising);
+  WatchedThread* thread = watched_thread;
+  if (thread == nullptr && wants(want_pending_calls)) thread = watch_this_thread();
+  const WrapperFrames::Hold hold{thread != nullptr ? &thread->frames : nullptr};
   int result = 0;
   {
     std::optional<OpenRegion> region;

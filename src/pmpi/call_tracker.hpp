@@ -36,7 +36,7 @@ class CallTracker {
     thread_.is_inside = false;
   }
 
-  [[gnu::always_inline]] void before() noexcept {
+  [[gnu::always_inline]] void before(const void* caller) noexcept {
     set_relaxed(thread_.count, 0U);
     set_relaxed(thread_.request_count, 0);
     set_relaxed(thread_.needs_any, false);
@@ -51,10 +51,14 @@ class CallTracker {
       wait_for_messages();
     }
     if (!watches_) return;
+    if (known == Action::other && plan().makes == Arg::file) thread_.calls.note_opener(caller);
+    thread_.calls.count(known == Action::other && starts_with(call_, "MPI_File_"), caller);
     if (is_poll()) {
+      thread_.frames.begin_poll();
       is_sampled_ = thread_.polls.begin_poll();
     } else {
-      release(thread_.call, call_);  // publishes the operations
+      thread_.frames.begin_call();
+      release(thread_.call, call_);  // publishes the operations and the frame
       thread_.step();
     }
   }

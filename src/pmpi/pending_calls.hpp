@@ -13,8 +13,10 @@
 
 #include <ranklap/system/guarded.hpp>
 
+#include "io_meter.hpp"
 #include "poll_meter.hpp"
 #include "requests.hpp"
+#include "wrapper_frames.hpp"
 
 namespace ranklap::detail {
 
@@ -50,6 +52,8 @@ struct WatchedThread {
   bool needs_any = false;      // one of the requests is enough to end the call
   std::uint32_t count = 0;     // of `operations`
   int request_count = 0;
+  WrapperFrames frames;
+  IoCalls calls;
   std::array<Operation, 2> operations;  // the call's own
   RequestList requests;
   mpi::FortranInt spare_error_code = MPI_SUCCESS;

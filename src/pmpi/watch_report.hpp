@@ -37,6 +37,22 @@ struct LastCheck {
 };
 
 inline LastCheck last_check;
+inline IoStretch io_stretch;
+
+// Returns `steps`, or during a stretch of I/O what they were at its start.
+inline std::uint64_t steps_outside_io(Nanoseconds now, std::uint64_t steps) {
+  std::uint64_t io = 0;
+  auto others = static_cast<std::uint64_t>(relaxed_enum(watch.phase));
+  bool is_in_call = false;
+  for_each_watched_thread([&](const WatchedThread& thread) {
+    io += relaxed(thread.calls.io);
+    others += relaxed(thread.calls.others);
+    is_in_call = is_in_call || relaxed(thread.call) != nullptr;
+  });
+  static std::uint64_t at_start = 0;
+  if (!io_stretch.check(now, io, others, is_in_call)) at_start = steps;
+  return at_start;
+}
 
 inline void check_mpi_progress(std::int64_t now, std::int64_t stall, MpiProgress* found) noexcept {
   constexpr Nanoseconds patience_without_stall = 30'000'000'000;
@@ -44,7 +60,7 @@ inline void check_mpi_progress(std::int64_t now, std::int64_t stall, MpiProgress
   const bool has_progressed = steps != last_check.steps || last_check.at == 0;
   if (has_progressed) set_relaxed(watch.period, relaxed(watch.period) + 1);
   last_check = {steps, has_progressed ? now : last_check.progress_at, now};
-  *found = {steps, -1, 0};
+  *found = {steps_outside_io(now, steps), -1, 0, io_stretch.is_going_on()};
   for_each_watched_thread([&](WatchedThread& thread) {
     PollMeter& polls = thread.polls;
     polls.check(now, has_progressed || relaxed(thread.id) == 0,
@@ -222,6 +238,8 @@ inline MpiActivity mpi_activity() {
   mpi.thread_level = static_cast<MpiActivity::ThreadLevel>(relaxed(watch.thread_level) + 1);
   mpi.has_missed_calls = relaxed(watch.has_missed_calls) || watch_memory.has_run_out();
   mpi.idle_ns = last_check.at - last_check.progress_at;
+  mpi.io_ns = io_stretch.length(last_check.at);
+  mpi.longest_io_ns = io_stretch.longest_that_ended();
   CommunicatorIndices indices;
   communicators().for_each([&](const Communicator& comm) {
     indices.emplace(&comm, indices.size());
@@ -256,7 +274,26 @@ inline void encode_mpi_activity(TextSink sink) noexcept {
   with_communicators([&] { write_to(sink, encode(mpi_activity())); });
 }
 
-inline constexpr MpiWatch mpi_watch{check_mpi_progress, describe_mpi_call, encode_mpi_activity};
+inline void find_wrapper_frame(long id, WrapperFrame* frame) noexcept {
+  for_each_watched_thread([&](const WatchedThread& thread) {
+    if (relaxed(thread.id) != id) return;
+    const std::uint64_t steps = acquire(thread.steps);
+    *frame = thread.frames.find(steps, acquire(thread.call) != nullptr);
+  });
+}
+
+inline bool hold_next_poll(long id, bool is_wanted) noexcept {
+  bool polls = false;
+  for_each_watched_thread([&](WatchedThread& thread) {
+    if (relaxed(thread.id) != id) return;
+    polls = thread.polls.is_polling();
+    thread.frames.ask(is_wanted && polls);
+  });
+  return polls;
+}
+
+inline constexpr MpiWatch mpi_watch{check_mpi_progress, describe_mpi_call, encode_mpi_activity,
+                                    find_wrapper_frame, hold_next_poll};
 
 }  // namespace ranklap::detail
 #pragma GCC visibility pop

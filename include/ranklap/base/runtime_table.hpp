@@ -70,9 +70,18 @@ struct PendingCall {
 
 // MpiProgress is what the watchdog learns from the MPI wrappers at each of its checks.
 struct MpiProgress {
-  std::uint64_t steps;     // rises when a call begins or ends, but not for a poll that fails
+  std::uint64_t steps;     // rises when a call begins or ends, but not for a failed poll or I/O
   std::int64_t polled_ns;  // how long a thread has done next to nothing but poll, or -1
   long spinning_thread;    // Linux's id of a thread that polls without sleeping, or 0
+  bool only_does_io;       // for a while, all calls have been on files or by an I/O library
+};
+
+// A WrapperFrame has the registers of an MPI wrapper, above which a thread's stack stands still.
+struct WrapperFrame {
+  std::uint64_t pc;
+  std::uint64_t sp;  // 0 if the thread is in no wrapper
+  std::uint64_t frame_pointer;
+  std::uint64_t mark;  // differs once the thread has left the wrapper
 };
 
 // Only the watchdog's thread calls these. They call no MPI, and wait for no thread.
@@ -80,6 +89,9 @@ struct MpiWatch {
   void (*check)(std::int64_t now_ns, std::int64_t stall_ns, MpiProgress*) noexcept;
   void (*describe)(TextSink pending_call) noexcept;
   void (*encode_activity)(TextSink bytes) noexcept;  // an MpiActivity, by profile/codec.hpp
+  void (*find_frame)(long thread, WrapperFrame*) noexcept;
+  // Has a thread wait in its next poll for as long as that is wanted. Returns whether it polls.
+  bool (*hold_next_poll)(long thread, bool is_wanted) noexcept;
 };
 
 // The preload library's pthread_create calls these, so that profile.samples reaches every thread.

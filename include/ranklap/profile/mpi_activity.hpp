@@ -79,6 +79,9 @@ struct MpiActivity {
   bool has_missed_calls = false;
   bool is_moving = false;  // a call began or ended during the save, so `calls` is empty
   Nanoseconds idle_ns = 0;
+  // For this long, all calls have been on files or by an I/O library, with little time between.
+  Nanoseconds io_ns = 0;
+  Nanoseconds longest_io_ns = 0;  // of the earlier such stretches
   std::vector<CommunicatorActivity> communicators;
   std::vector<MpiOperation> requests;  // the active ones
   std::vector<MpiCall> calls;
@@ -171,6 +174,8 @@ void list_fields(const Field& field, Type<MpiActivity>) {
   field(&MpiActivity::has_missed_calls, {"missed_calls", as::sparse});
   field(&MpiActivity::communicators, {"communicators", as::required | as::line | as::lines});
   field(&MpiActivity::requests, {"requests", as::required | as::line | as::lines});
+  field(&MpiActivity::io_ns, {"io_ns", as::sparse});
+  field(&MpiActivity::longest_io_ns, {"longest_io_ns", as::sparse});
   field(&MpiActivity::is_moving, {"moving", as::sparse});
   field(&MpiActivity::idle_ns, {"idle_ns", as::without_previous});
   field(&MpiActivity::calls, {"calls", as::required | as::without_previous | as::line | as::lines});

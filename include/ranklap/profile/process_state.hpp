@@ -46,7 +46,11 @@ struct RawStack {
 
 // The process knows that its main thread and every thread with regions are the program's. The
 // command tells the others apart by the library that started them. ranklap's own are not saved.
-enum class ThreadOwner { unknown, program, mpi };
+// A `runtime` thread is a driver's own, or an OpenMP worker that waits for its team.
+enum class ThreadOwner { unknown, program, mpi, runtime };
+
+// `openmp_team` is a wait at a barrier or for work, and `openmp` any other wait in OpenMP.
+enum class RuntimeWait { none, openmp, openmp_team, gpu };
 
 // A blocked thread is asleep in the kernel. A running one is on a core or waiting for one.
 enum class ThreadStatus { unknown, running, blocked };
@@ -68,9 +72,11 @@ struct ThreadActivity {
   std::optional<RawStack> stack;
   std::string why_no_stack;
 
-  // The command fills these two in from the native stack. Either may stay empty.
+  // The command fills these in from the native stack. The texts may stay empty.
   std::string place;     // the program's innermost frame: "write_restart (io.f90:16)"
   std::string mpi_call;  // the MPI function that it is in, watched or not
+  RuntimeWait waits_in = RuntimeWait::none;
+  bool is_openmp_worker = false;
 };
 
 // A regular file that was read or written during ProcessState::interval_ns.
@@ -121,7 +127,8 @@ inline std::string hexadecimal(Address address) {
 }
 
 inline constexpr std::array<std::string_view, 3> set_up_names = {"", "option", "call"};
-inline constexpr std::array<std::string_view, 3> thread_owner_names = {"unknown", "program", "mpi"};
+inline constexpr std::array<std::string_view, 4> thread_owner_names = {"unknown", "program", "mpi",
+                                                                       "runtime"};
 inline constexpr std::array<std::string_view, 3> thread_status_names = {"unknown", "running",
                                                                         "blocked"};
 

@@ -1,5 +1,5 @@
 // Reads the build id of a loaded executable or library from memory, since its file may have been
-// replaced. It reads through /proc and allocates nothing, so a signal handler may use it.
+// replaced. It cannot fault and allocates nothing, so a signal handler may use it.
 #pragma once
 
 #include <elf.h>
@@ -12,7 +12,7 @@
 #include <string_view>
 
 #include <ranklap/base/utf8.hpp>
-#include <ranklap/system/descriptors.hpp>
+#include <ranklap/system/own_memory.hpp>
 
 namespace ranklap::detail {
 
@@ -27,15 +27,16 @@ struct BuildId {
   }
 };
 
-template <class Value>
-Value value_at(const ProcFile& memory, std::uint64_t address) noexcept {
+template <class Value, class Memory>
+Value value_at(const Memory& memory, std::uint64_t address) noexcept {
   Value value{};
   memory.read(&value, sizeof(value), address);
   return value;
 }
 
-// `memory` is /proc/thread-self/mem, and `start` is where the file's first byte is loaded.
-inline BuildId build_id_at(const ProcFile& memory, std::uint64_t start) noexcept {
+// `start` is where the file's first byte is loaded.
+template <class Memory>
+BuildId build_id_at(const Memory& memory, std::uint64_t start) noexcept {
   BuildId id;
   const auto header = value_at<Elf64_Ehdr>(memory, start);
   if (std::string_view{reinterpret_cast<const char*>(header.e_ident), SELFMAG} != ELFMAG) return id;

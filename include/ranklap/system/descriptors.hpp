@@ -188,6 +188,8 @@ class ProcFile {
     if (is_open()) ::syscall(SYS_close, number_);
   }
 
+  bool was_opened() const noexcept { return number_ >= 0; }
+
   // Both return the number of bytes, which is 0 at the end or after an error.
   std::size_t read(void* buffer, std::size_t size, std::uint64_t offset) const noexcept {
     size = is_open() ? at_least_0(::syscall(SYS_pread64, number_, buffer, size, offset)) : 0;

@@ -20,6 +20,7 @@ namespace ranklap::detail {
 #if defined(__x86_64__)
 inline constexpr const char* this_machine = "x86_64";
 inline constexpr std::size_t stack_pointer_register = 7;
+inline constexpr std::size_t frame_pointer_register = 6;
 using Registers = std::array<std::uint64_t, 17>;
 
 inline Registers registers_of(const ucontext_t& context) noexcept {
@@ -34,6 +35,7 @@ inline Registers registers_of(const ucontext_t& context) noexcept {
 #elif defined(__aarch64__)
 inline constexpr const char* this_machine = "aarch64";
 inline constexpr std::size_t stack_pointer_register = 31;
+inline constexpr std::size_t frame_pointer_register = 29;
 using Registers = std::array<std::uint64_t, 33>;
 
 inline Registers registers_of(const ucontext_t& context) noexcept {
@@ -46,6 +48,7 @@ inline Registers registers_of(const ucontext_t& context) noexcept {
 #else
 inline constexpr const char* this_machine = "other";
 inline constexpr std::size_t stack_pointer_register = 0;
+inline constexpr std::size_t frame_pointer_register = 0;
 using Registers = std::array<std::uint64_t, 2>;
 
 inline Registers registers_of(const ucontext_t& /*context*/) noexcept { return {}; }

@@ -22,33 +22,9 @@
 #include "symbols/frame_rule.hpp"
 #include "symbols/frames.hpp"
 #include "symbols/function_names.hpp"
+#include "symbols/libraries.hpp"
 
 namespace ranklap::command {
-
-// The system's libraries are the C library, the dynamic linker and the compilers' runtimes.
-enum class Vendor { program, system, mpi, ranklap };
-
-// A library that is in neither list counts as the program's, so its frames are never hidden.
-inline constexpr std::string_view system_libraries =
-    "[vdso] ld-linux ld-2. libc. libc-2. libm. libm-2. libpthread libdl. libdl-2. librt. librt-2. "
-    "libstdc++ libc++ libgcc_s libgfortran libquadmath libgomp libomp. libiomp5 libifcore libasan "
-    "libtsan";
-inline constexpr std::string_view mpi_libraries =
-    "libmpi. libmpi_ libmpich libmpifort libmpicxx libopen-pal libopen-rte libopen_mpi libompi "
-    "libmca_ mca_ libpmi libprrte libucp. libucs. libuct libucm. libucc libhcoll libfabric libpsm "
-    "libibverbs libmlx5 librdmacm libcxi libxpmem libevent_core libevent_pthreads libhwloc";
-
-inline Vendor vendor_of(std::string_view file_name) {
-  const auto is_among = [&](std::string_view prefixes) {
-    const std::vector<std::string_view> list = detail::split(prefixes, ' ');
-    return std::any_of(list.begin(), list.end(),
-                       [&](std::string_view prefix) { return starts_with(file_name, prefix); });
-  };
-  if (is_among("libranklap. libranklap-")) return Vendor::ranklap;
-  if (is_among(system_libraries)) return Vendor::system;
-  const bool is_library = file_name.find(".so") != std::string_view::npos;
-  return is_library && is_among(mpi_libraries) ? Vendor::mpi : Vendor::program;
-}
 
 // Returns the value that `make` has given for the key, and calls it only the first time.
 template <class Map, class Make>
@@ -77,6 +53,7 @@ class Binary {
   bool is_usable() const { return state_ == State::usable; }
   bool is_in_kernel() const { return state_ == State::in_kernel; }
   Vendor vendor() const { return vendor_; }
+  LibraryRole role() const { return role_; }
 
   // `offset` counts from where a process has loaded the file's first byte.
   Address address_of(Address offset) const { return offset + (file_ ? file_->first_address() : 0); }
@@ -180,6 +157,7 @@ class Binary {
   const std::string path_;
   const std::string name_ = path_.substr(path_.rfind('/') + 1);
   const Vendor vendor_ = vendor_of(name_);
+  const LibraryRole role_ = role_of(name_);
   State state_ = State::missing;
   std::optional<ElfFile> file_;  // empty unless the binary is usable
   std::optional<DebugInfo> debug_info_;

@@ -86,7 +86,9 @@ inline const ThreadActivity* thread_with_id(const ProcessState& process, int id)
 
 template <class Fits>
 const ThreadActivity* program_thread(const ProcessState& process, const Fits& fits) {
-  return find_thread(process, [&](auto& it) { return it.owner != ThreadOwner::mpi && fits(it); });
+  return find_thread(process, [&](const ThreadActivity& it) {
+    return it.owner != ThreadOwner::mpi && it.owner != ThreadOwner::runtime && fits(it);
+  });
 }
 
 inline bool is_computing(const ThreadActivity& thread, const ProcessState& process) {
@@ -150,6 +152,36 @@ inline bool reads_under(const MpiCall& call, const ProcessState& process) {
          is_more_than_a_log(static_cast<double>(process.bytes_read), process);
 }
 
+// Returns whether a rank has done nothing but I/O through MPI for longer than is usual for it.
+inline bool is_in_long_io(const Profile& save) {
+  constexpr Nanoseconds shortest = 500'000'000;
+  if (!save.mpi || !save.process || save.mpi->io_ns == 0) return false;
+  const Nanoseconds stall = save.process->stall_ns;
+  const Nanoseconds length = save.mpi->io_ns;
+  const bool is_long = (length >= shortest && length / 2 >= save.mpi->longest_io_ns) ||
+                       (stall > 0 && length >= stall);
+  // A rank that has been in one call for much of that time is judged by that call.
+  return is_long && (save.mpi->is_moving || save.mpi->idle_ns < length / 4);
+}
+
+inline bool waits_in_openmp(const ThreadActivity& thread) {
+  return thread.waits_in == RuntimeWait::openmp || thread.waits_in == RuntimeWait::openmp_team;
+}
+
+// A thread that waits in OpenMP or for a GPU may spin, so one that does real work says more. So
+// does a member of its team that is held up elsewhere.
+inline Activity activity_beside_runtime(const ThreadActivity& waiting,
+                                        const ProcessState& process) {
+  const auto* thread = program_thread(process, [&](const ThreadActivity& it) {
+    return it.waits_in == RuntimeWait::none && is_computing(it, process);
+  });
+  if (thread == nullptr && waits_in_openmp(waiting))
+    thread = program_thread(process,
+                            [](auto& it) { return it.is_openmp_worker && !waits_in_openmp(it); });
+  if (thread == nullptr) thread = &waiting;
+  return {is_computing(*thread, process) ? RankStatus::busy : RankStatus::blocked, thread};
+}
+
 inline Activity activity_outside_mpi(const ProcessState& process) {
   const ThreadActivity* const first = program_thread(process, [](const auto&) { return true; });
   if (first == nullptr) return {};
@@ -157,6 +189,7 @@ inline Activity activity_outside_mpi(const ProcessState& process) {
   if (moves_file_bytes(process) && (in_file != nullptr || !only_logs(process)))
     return {RankStatus::slow_io, in_file != nullptr ? in_file : first};
   if (in_file != nullptr) return {RankStatus::blocked, in_file};
+  if (first->waits_in != RuntimeWait::none) return activity_beside_runtime(*first, process);
   // Idle OpenMP threads may spin while the main thread sleeps on a pipe.
   if (!first->file.empty() && !is_computing(*first, process)) return {RankStatus::blocked, first};
   if (const auto* thread =
@@ -249,6 +282,11 @@ inline Activity activity_of(const Profile& save) {
   const ThreadActivity* const first = &save.process->threads.front();
   if (save.process->set_up == SetUp::option) return {RankStatus::in_comm_option, first};
   if (save.process->set_up == SetUp::call) return {RankStatus::in_set_up, first};
+  if (is_in_long_io(save)) {
+    const auto* const in_mpi =
+        program_thread(*save.process, [](auto& it) { return !it.mpi_call.empty(); });
+    return {RankStatus::slow_io, in_mpi != nullptr ? in_mpi : first};
+  }
   if (save.mpi && !save.mpi->calls.empty()) return activity_in_mpi(save);
   if (save.mpi && save.mpi->phase == MpiActivity::Phase::starting)
     return {RankStatus::starting, first};

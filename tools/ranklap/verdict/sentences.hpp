@@ -35,6 +35,12 @@ inline std::string communicator_text(const CommunicatorActivity& comm) {
       {kind, " of ", counted(size, "rank"), comm.made_by.empty() ? "" : " from ", comm.made_by});
 }
 
+// Returns text such as "in OpenMP", or an empty text unless the thread waits in a runtime.
+inline std::string runtime_text(const ThreadActivity* thread) {
+  if (thread == nullptr || thread->waits_in == RuntimeWait::none) return "";
+  return waits_in_openmp(*thread) ? "in OpenMP" : "in the GPU's driver";
+}
+
 class VerdictText {
  public:
   VerdictText(const std::vector<Profile>& saves, const RankStates& states)
@@ -101,7 +107,7 @@ class VerdictText {
   }
 
   // Says what these ranks do. They all have that status.
-  std::string holders(const std::vector<int>& ranks, RankStatus status) const {
+  std::string holders(std::vector<int> ranks, RankStatus status) const {
     if (status == RankStatus::no_file) {
       return ranks_then(ranks, "has", "have") +
              " left no file. Such a rank has been stopped or has died, is still making progress, "
@@ -118,6 +124,14 @@ class VerdictText {
              " It needs every rank of the communicator to call bind_communicator, or to make the "
              "same manager. In a coupled job, pass this program's own communicator.";
     }
+    // Of the ranks in one collective write, only some may move bytes.
+    if (status == RankStatus::slow_io) {
+      const auto mover = std::max_element(ranks.begin(), ranks.end(), [&](int a, int b) {
+        return transferred_bytes(*state_of(a).save->process) <
+               transferred_bytes(*state_of(b).save->process);
+      });
+      std::rotate(ranks.begin(), mover, mover + 1);
+    }
     std::string text;
     const std::size_t shown = ranks.size() <= 2 ? ranks.size() : 1;
     for (std::size_t i = 0; i < shown; ++i) {
@@ -129,7 +143,21 @@ class VerdictText {
     return text;
   }
 
-  static std::string summary(const std::vector<int>& ranks, RankStatus status) {
+  std::string summary(const std::vector<int>& ranks, RankStatus status) const {
+    if (status != RankStatus::busy && status != RankStatus::blocked)
+      return status_text(ranks, status);
+    std::map<std::string, std::vector<int>> by_runtime;
+    for (const int rank : ranks) by_runtime[runtime_text(state_of(rank).thread)].push_back(rank);
+    std::string text;
+    for (const auto& [runtime, some] : by_runtime) {
+      append(text, {text.empty() ? "" : " ",
+                    runtime.empty() ? status_text(some, status)
+                                    : concat({ranks_then(some, "waits ", "wait "), runtime, "."})});
+    }
+    return text;
+  }
+
+  static std::string status_text(const std::vector<int>& ranks, RankStatus status) {
     switch (status) {
       case RankStatus::died:
         return ranks_then(ranks, "has", "have") + " died.";
@@ -254,6 +282,7 @@ class VerdictText {
     }
     if (thread != nullptr)
       return concat({"is in ", thread->system_call, " on ", thread->file, rate});
+    if (rate.empty()) return "takes part in calls on a file";
     return (process.storage_bytes_written > 0 ? "is writing files" : "is reading files") + rate;
   }
 
@@ -310,17 +339,22 @@ class VerdictText {
     // MPI may leave the write to a thread of its own, which has no frame of the program's.
     if (place.empty() && is_in_call && state.save->process)
       place = in_place(rank, thread_with_id(*state.save->process, mpi->calls.front().thread_id));
-    const std::string under = is_in_call ? ", under " + mpi->calls.front().call : "";
+    // In a long stretch of I/O, the call of the moment is one of thousands.
+    const std::string under =
+        is_in_call && !is_in_long_io(*state.save) ? ", under " + mpi->calls.front().call : "";
+    const std::string runtime = runtime_text(state.thread);
     switch (status) {
       case RankStatus::died:
         return concat({"has ended with ", cause_of_death(*state.save), place, "."});
       case RankStatus::slow_io:
         return concat({transfer_text(*state.save->process), under, place, "."});
       case RankStatus::blocked:
-        return concat({sleep_text(*state.thread), under, place, ".",
+        return concat({runtime.empty() ? "" : "waits " + runtime + " and ",
+                       sleep_text(*state.thread), under, place, ".",
                        doubt_about_sleep(*state.thread, *state.save->process)});
       case RankStatus::busy:
-        return concat({busy_text(state), place, "."});
+        return concat(
+            {runtime.empty() ? busy_text(state) : "waits " + runtime + " and spins", place, "."});
       case RankStatus::starting:
         return concat({"was in MPI_Init when it last saved", place, "."});
       default:

@@ -136,7 +136,7 @@ class Diagnosis {
     const auto& [status, ranks] = *holders.begin();
     Verdict verdict{kind_for(status), ranks, text_.holders(ranks, status)};
     for (auto other = std::next(holders.begin()); other != holders.end(); ++other)
-      append(verdict.text, {" ", VerdictText::summary(other->second, other->first)});
+      append(verdict.text, {" ", text_.summary(other->second, other->first)});
     verdict.text += others_wait(ranks);
     if (verdict.kind == VerdictKind::unknown) verdict.ranks.clear();
     return verdict;
@@ -243,13 +243,17 @@ class Diagnosis {
       const Profile& save = *state_of(rank).save;
       const ThreadActivity* const thread = thread_that_may_end_wait(save);
       if (thread == nullptr) continue;
-      const auto describe = [&](const char* state) {
+      const auto describe = [&](const std::string& state) {
         return concat({"Another thread of rank ", rank, " is ", state, text_.in_place(rank, thread),
                        save.mpi->any_thread_may_call() ? ", and may still call MPI. "
                                                        : ", and may still end the rank's polls. "});
       };
+      const std::string runtime = runtime_text(thread);
       if (is_computing(*thread, *save.process)) {
-        if (verdict.ranks.empty()) verdict = {VerdictKind::busy, {}, describe("computing")};
+        if (verdict.ranks.empty())
+          verdict = {VerdictKind::busy,
+                     {},
+                     describe(runtime.empty() ? "computing" : "waiting " + runtime)};
         verdict.ranks.push_back(rank);
       } else if (verdict.text.empty()) {
         verdict.text = describe("asleep");

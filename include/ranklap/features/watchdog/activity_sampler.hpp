@@ -23,6 +23,14 @@
 
 namespace ranklap::detail {
 
+// Returns false for the kernel's files, and for ranklap's own, which still_has_flags() describes.
+// `info` is the text of /proc's fdinfo.
+inline bool is_programs_file(std::string_view path, std::string_view info) {
+  constexpr std::uint64_t own_flags = O_CLOEXEC | O_NONBLOCK;
+  return starts_with(path, "/") && !starts_with(path, "/proc/") && !starts_with(path, "/sys/") &&
+         (number_after(info, "flags:", 8) & own_flags) != own_flags;
+}
+
 // Apart from start(), only the watchdog's thread calls the public functions.
 class ActivitySampler : public std::enable_shared_from_this<ActivitySampler> {
  public:
@@ -209,14 +217,13 @@ class ActivitySampler : public std::enable_shared_from_this<ActivitySampler> {
     const ProcPath link{{"task/", watchdog_id_.load(), "/fd/", descriptor}};
     PathBuffer target;
     const std::string_view path = link_target(link, target);
-    if (!starts_with(path, "/") || starts_with(path, "/proc/") ||
-        path.find("/.ranklap-") != std::string_view::npos)
-      return;
+    if (!starts_with(path, "/")) return;
     const FileStatus status = cached_status(link);
     if (!status.is_regular) return;
     std::array<char, 256> buffer;
     const std::string_view info =
         start_of(ProcPath{{"task/", watchdog_id_.load(), "/fdinfo/", descriptor}}, buffer);
+    if (!is_programs_file(path, info)) return;
     sample.files.push_back(
         {descriptor, status, static_cast<std::int64_t>(number_after(info, "pos:")),
          (number_after(info, "flags:", 8) & O_ACCMODE) != O_RDONLY, add_path(sample.paths, path)});
@@ -252,6 +259,18 @@ class ActivitySampler : public std::enable_shared_from_this<ActivitySampler> {
     }
   }
 
+  // If only one file has been written in place, it has had the bytes that went to no other.
+  static void add_writes_in_place(Step& step) {
+    FileChange* in_place = nullptr;
+    std::int64_t rest = step.total[written];
+    for (FileChange& file : step.files) {
+      if (!file.is_written) continue;
+      if (file.bytes == 0 && std::exchange(in_place, &file) != nullptr) return;
+      rest -= file.bytes;
+    }
+    if (in_place != nullptr) in_place->bytes = std::max<std::int64_t>(rest, 0);
+  }
+
   static Step step_between(const Sample& before, const Sample& now) {
     Step step;
     step.length = now.time - before.time;
@@ -271,6 +290,7 @@ class ActivitySampler : public std::enable_shared_from_this<ActivitySampler> {
       const bool is_same = found != nullptr && found->status.inode == file.status.inode;
       add_change(step, is_same ? found : nullptr, file, &now.paths[file.path]);
     }
+    add_writes_in_place(step);
     return step;
   }
 

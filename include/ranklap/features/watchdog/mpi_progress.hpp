@@ -55,6 +55,22 @@ class MpiProgressCheck {
     return last_.polled_ns >= 0 && last_.polled_ns < stall_ && idle - stall_ < stall_ / 2;
   }
 
+  // Only frequent checks can tell whether a rank computes between its calls on files.
+  Nanoseconds longest_between_checks() const {
+    return last_.only_does_io && stall_ > 0 ? stall_ / 100 : INT64_MAX;
+  }
+
+  static WrapperFrame frame_of(int thread) {
+    WrapperFrame frame{};
+    if (const MpiWatch* const wrappers = watch) wrappers->find_frame(thread, &frame);
+    return frame;
+  }
+
+  static bool hold_next_poll(int thread, bool is_wanted) {
+    const MpiWatch* const wrappers = watch;
+    return wrappers != nullptr && wrappers->hold_next_poll(thread, is_wanted);
+  }
+
   // Returns an empty text if there is nothing to say.
   static std::string call_text() { return text_from(&MpiWatch::describe); }
 
@@ -76,7 +92,7 @@ class MpiProgressCheck {
   static inline std::atomic<std::uint32_t> max_peers{0};
 
   const Nanoseconds stall_;
-  MpiProgress last_{0, -1, 0};
+  MpiProgress last_{0, -1, 0, false};
 };
 
 }  // namespace ranklap::detail

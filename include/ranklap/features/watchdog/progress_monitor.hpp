@@ -81,7 +81,9 @@ class ProgressMonitor {
       save("checkpoint");
       next_checkpoint_ = std::max(next_checkpoint_ + checkpoint_, steady_ns());
     }
-    return (checkpoint_ > 0 ? std::min(next_check_, next_checkpoint_) : next_check_) - steady_ns();
+    const Nanoseconds next =
+        checkpoint_ > 0 ? std::min(next_check_, next_checkpoint_) : next_check_;
+    return std::min(next - steady_ns(), mpi_.longest_between_checks());
   }
 
   void save_and_keep(std::string_view reason) {

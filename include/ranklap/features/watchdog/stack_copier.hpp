@@ -1,6 +1,6 @@
 // Copies what unwinding needs from the threads' stacks, and identifies the files of their code. It
-// reads all memory through /proc, so a bad address cannot crash it, and it needs no lock of the
-// dynamic linker's.
+// reads all memory through the kernel, so a bad address cannot crash it, and it needs no lock of
+// the dynamic linker's.
 #pragma once
 
 #include <algorithm>
@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include <ranklap/base/runtime_table.hpp>
 #include <ranklap/base/utf8.hpp>
 #include <ranklap/profile/process_state.hpp>
 #include <ranklap/system/build_id.hpp>
@@ -31,7 +32,7 @@ class StackCopier {
     });
   }
 
-  const ProcFile& memory() const { return memory_; }
+  const OwnMemory& memory() const { return memory_; }
 
   // The thread must stand still meanwhile.
   RawStack copy(Address pc, Address sp) {
@@ -65,6 +66,14 @@ class StackCopier {
         stack.registers[static_cast<int>(i)] = without_signature(registers[i]);
     }
     return stack;
+  }
+
+  RawStack copy(const WrapperFrame& frame) {
+    Registers registers{};
+    registers[frame_pointer_register] = frame.frame_pointer;
+    registers[stack_pointer_register] = frame.sp;
+    registers.back() = frame.pc;
+    return copy(registers);
   }
 
   void note_module_of(Address address) {
@@ -159,7 +168,7 @@ class StackCopier {
   }
 
   const StackLimits limits_;
-  const ProcFile memory_{"/proc/thread-self/mem"};
+  const OwnMemory memory_;
   std::vector<Mapping> mappings_;
   std::vector<Module> modules_;
   std::vector<Address> buffer_ = std::vector<Address>(4096);

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include <ranklap/system/interruptions.hpp>
+#include <ranklap/system/own_memory.hpp>
 #include <ranklap/system/proc.hpp>
 
 namespace ranklap::detail {
@@ -102,7 +103,7 @@ inline std::optional<SleepingThread> parse_sleeping_thread(std::string_view line
 // Returns the call that a signal has interrupted, or has come at the end of. The kernel leaves the
 // program counter on the call's instruction if it will restart the call, and after it otherwise.
 inline std::optional<SystemCall> interrupted_call([[maybe_unused]] const Registers& registers,
-                                                  [[maybe_unused]] const ProcFile& memory) {
+                                                  [[maybe_unused]] const OwnMemory& memory) {
   SystemCall call;
   bool restarts = false;
   std::int64_t result = 0;

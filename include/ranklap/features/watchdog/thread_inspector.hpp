@@ -1,6 +1,7 @@
 // Finds out, for one save, what each thread is doing and where. /proc describes a blocked thread
 // without waking it. A running one is asked by a timer on its CPU clock, and one that is in
-// ranklap's signal handler has published its registers already.
+// ranklap's signal handler has published its registers already. Where neither way works, one that
+// waits in MPI still has the stack above its wrapper.
 #pragma once
 
 #include <algorithm>
@@ -12,6 +13,7 @@
 
 #include <ranklap/channels/process.hpp>
 #include <ranklap/features/watchdog/activity_sampler.hpp>
+#include <ranklap/features/watchdog/mpi_progress.hpp>
 #include <ranklap/features/watchdog/options.hpp>
 #include <ranklap/features/watchdog/stack_copier.hpp>
 #include <ranklap/features/watchdog/stack_signal.hpp>
@@ -59,11 +61,11 @@ class ThreadInspector {
 
   // Returns what the report must say about the signal, or an empty text.
   std::string problem_text() const {
-    if (!met_old_kernel_) return {};
+    if (!has_risked_signal_ && !has_left_out_stack_) return {};
     return concat(
         {"on this kernel, the signal that takes the stack of a running thread could "
          "interrupt a system call; ",
-         stack_signal_ == "always"
+         has_risked_signal_
              ? "sent it all the same, since stack.signal=always is set."
              : "left those stacks out. Set stack.signal=always to accept that risk."});
   }
@@ -72,7 +74,11 @@ class ThreadInspector {
   struct Awaited {
     ThreadActivity* thread;
     std::optional<CpuTimer> timer{};
+    bool is_next_poll_held = false;
   };
+
+  static constexpr const char* on_old_kernel =
+      "it was running, and this kernel needs stack.signal=always";
 
   // A word takes 16 bytes here, and up to about 24 in each of two texts.
   std::size_t words_per_thread() const {
@@ -88,15 +94,24 @@ class ThreadInspector {
     std::list<Awaited> awaited;
     for (ThreadActivity& thread : threads) awaited.emplace_back().thread = &thread;
     for (;;) {
-      awaited.remove_if([&](Awaited& one) { return look_at(one) || !ask(one, signal); });
+      awaited.remove_if([&](Awaited& one) {
+        return look_at(one) || !(one.is_next_poll_held || ask(one, signal) || ask_wrappers(one));
+      });
       if (awaited.empty() || steady_ns() >= until || requests.asked != asked) break;
       sleep_for(500'000);
     }
-    for (const Awaited& one : awaited)
-      one.thread->why_no_stack = "it was inside the kernel or waiting for a core all the time";
+    for (const Awaited& one : awaited) {
+      if (!copy_from_wrapper(*one.thread) && one.thread->why_no_stack.empty())
+        one.thread->why_no_stack = "it was inside the kernel or waiting for a core all the time";
+    }
+    for (ThreadActivity& thread : threads) {
+      MpiProgressCheck::hold_next_poll(thread.id, false);
+      if (thread.stack) thread.why_no_stack.clear();
+      has_left_out_stack_ = has_left_out_stack_ || thread.why_no_stack == on_old_kernel;
+    }
   }
 
-  // Returns whether the thread is settled. Otherwise it is running.
+  // Returns whether the thread is settled. Otherwise it has to be asked for its stack.
   bool look_at(Awaited& awaited) {
     ThreadActivity& thread = *awaited.thread;
     const Nanoseconds cpu_before = cpu_time(cpu_clock_of(thread.id));
@@ -109,10 +124,11 @@ class ThreadInspector {
       describe_interrupted(thread, *interruption, std::move(stack));
       return true;
     }
-    if (line.empty()) {
-      thread.why_no_stack = "it has ended, or /proc does not describe it";
+    if (awaited.is_next_poll_held && copy_from_wrapper(thread)) {
+      MpiProgressCheck::hold_next_poll(thread.id, false);
       return true;
     }
+    if (line.empty()) return look_at_undumpable(thread);
     thread.status = ThreadStatus::running;
     const std::optional<SleepingThread> sleeping = parse_sleeping_thread(line);
     if (!sleeping) return false;
@@ -126,6 +142,36 @@ class ThreadInspector {
     return true;
   }
 
+  // A process that is not dumpable, as a program of mode 711 is, is told only its threads' states.
+  static bool look_at_undumpable(ThreadActivity& thread) {
+    const std::string status = proc_text(thread_file(thread.id, "status"));
+    const auto is_in = [&](const char* state) { return status.find(state) != std::string::npos; };
+    const bool has_ended = status.empty() || is_in("\nState:\tZ") || is_in("\nState:\tX");
+    thread.status = has_ended              ? ThreadStatus::unknown
+                    : is_in("\nState:\tR") ? ThreadStatus::running
+                                           : ThreadStatus::blocked;
+    if (has_ended) thread.why_no_stack = "it has ended, or /proc does not describe it";
+    return has_ended;
+  }
+
+  // Returns whether the thread is in a wrapper, and has stayed there while its stack was copied.
+  bool copy_from_wrapper(ThreadActivity& thread) {
+    const WrapperFrame frame = MpiProgressCheck::frame_of(thread.id);
+    if (frame.sp == 0) return false;
+    RawStack stack = copier_.copy(frame);
+    const WrapperFrame after = MpiProgressCheck::frame_of(thread.id);
+    if (after.sp != frame.sp || after.mark != frame.mark) return false;
+    thread.stack = std::move(stack);
+    return true;
+  }
+
+  // Returns whether the thread has to be waited for, since it has no stack until its next poll.
+  bool ask_wrappers(Awaited& awaited) {
+    awaited.is_next_poll_held = stack_bytes_ > 0 && !copy_from_wrapper(*awaited.thread) &&
+                                MpiProgressCheck::hold_next_poll(awaited.thread->id, true);
+    return awaited.is_next_poll_held;
+  }
+
   // Asks a running thread for its registers. Returns false if it cannot be asked.
   bool ask(Awaited& awaited, std::optional<StackSignal>& signal) {
     ThreadActivity& thread = *awaited.thread;
@@ -133,12 +179,14 @@ class ThreadInspector {
       thread.why_no_stack = reason;
       return false;
     };
+    if (stack_bytes_ == 0) return false;
+    if (thread.status == ThreadStatus::blocked)
+      return refuse("it was asleep, and the process is not dumpable, as at mode 711");
     if (!awaited.timer) {
-      if (stack_bytes_ == 0) return false;
       if (stack_signal_ == "never") return refuse("it was running, and stack.signal=never");
-      met_old_kernel_ = !cpu_timers_spare_system_calls();
-      if (met_old_kernel_ && stack_signal_ != "always")
-        return refuse("it was running, and this kernel needs stack.signal=always");
+      const bool is_safe = cpu_timers_spare_system_calls();
+      if (!is_safe && stack_signal_ != "always") return refuse(on_old_kernel);
+      has_risked_signal_ = !is_safe;
       if (has_small_stack(thread.id))
         return refuse("it was running, and its stack may have no room for a signal");
       const std::uint64_t blocked =
@@ -177,11 +225,14 @@ class ThreadInspector {
     thread.system_call = info->name;
     thread.has_timeout = call.number == SYS_futex && call.arguments[3] != 0;
     if (info->file == FileArgument::descriptor) {
-      const std::string link =
-          concat({"/proc/thread-self/fd/", static_cast<int>(call.arguments[0])});
+      const auto descriptor = static_cast<int>(call.arguments[0]);
+      const std::string link = concat({"/proc/thread-self/fd/", descriptor});
       PathBuffer target;
       thread.file = valid_utf8(link_target(link.c_str(), target));
-      thread.is_regular_file = cached_status(link.c_str(), STATX_TYPE).is_regular;
+      thread.is_regular_file =
+          cached_status(link.c_str(), STATX_TYPE).is_regular &&
+          is_programs_file(thread.file,
+                           proc_text(concat({"/proc/thread-self/fdinfo/", descriptor}).c_str()));
     } else if (info->file == FileArgument::second_is_path) {
       std::array<char, PATH_MAX> path{};
       copier_.memory().read(path.data(), path.size() - 1, call.arguments[1]);
@@ -215,7 +266,8 @@ class ThreadInspector {
   ActivitySampler& activity_;
   const std::vector<int> ids_;  // read before the mappings, so that those have their stacks
   StackCopier copier_;
-  bool met_old_kernel_ = false;
+  bool has_risked_signal_ = false;
+  bool has_left_out_stack_ = false;
 };
 
 }  // namespace ranklap::detail
