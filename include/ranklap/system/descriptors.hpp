@@ -171,24 +171,27 @@ void with_stderr_closed(const Work& work) noexcept {
   if (kept >= 0) ::fcntl(kept, F_DUPFD, STDERR_FILENO);
 }
 
-// A ProcFile reads a file or folder in /proc, and checks its descriptor as a Descriptor does. It
+// A BareFile checks its descriptor as a Descriptor does. It
 // makes bare system calls, because a tool that follows the program's descriptors, as
 // ThreadSanitizer does, would mistake those of a private table for the program's.
-class ProcFile {
+class BareFile {
  public:
-  // If it cannot be opened, errno says why.
-  explicit ProcFile(const char* path) noexcept
-      : number_(static_cast<int>(::syscall(SYS_openat, AT_FDCWD, path, flags))),
+  // If it cannot be opened, errno says why. Only its owner can read a new file.
+  BareFile(const char* path, int access) noexcept
+      : number_(static_cast<int>(::syscall(SYS_openat, AT_FDCWD, path, access | flags, 0600))),
         file_(number_ < 0 ? FileId{} : file_now()) {
-    if (number_ >= 0 && !still_has_flags(number_, flags)) number_ = -1;
+    if (number_ >= 0 && !still_has_flags(number_, access | flags)) number_ = -1;
   }
-  ProcFile(const ProcFile&) = delete;
-  ProcFile& operator=(const ProcFile&) = delete;
-  ~ProcFile() {
+  BareFile(const BareFile&) = delete;
+  BareFile& operator=(const BareFile&) = delete;
+  ~BareFile() {
     if (is_open()) ::syscall(SYS_close, number_);
   }
 
   bool was_opened() const noexcept { return number_ >= 0; }
+
+  bool is_open() const noexcept { return number_ >= 0 && file_now() == file_; }
+  std::uint64_t inode() const noexcept { return file_[2]; }
 
   // Both return the number of bytes, which is 0 at the end or after an error.
   std::size_t read(void* buffer, std::size_t size, std::uint64_t offset) const noexcept {
@@ -200,13 +203,33 @@ class ProcFile {
     return is_open() ? at_least_0(::syscall(SYS_getdents64, number_, entries, size)) : 0;
   }
 
-  // Linux counts these among the bytes that the process has read.
+  // These three are for ranklap's own threads, on which SIGXFSZ is blocked.
+  bool write(const void* data, std::size_t size, std::int64_t offset) const noexcept {
+    const std::size_t written =
+        is_open() ? at_least_0(::syscall(SYS_pwrite64, number_, data, size, offset)) : 0;
+    all_bytes_written.fetch_add(written, std::memory_order_relaxed);
+    return written == size;
+  }
+  // Returns where the data ends in the file, or -1.
+  std::int64_t append(const void* data, std::size_t size) const noexcept {
+    if (!is_open() || ::syscall(SYS_fcntl, number_, F_SETFL, O_APPEND | O_NONBLOCK) != 0) return -1;
+    const std::size_t written = at_least_0(::syscall(SYS_write, number_, data, size));
+    all_bytes_written.fetch_add(written, std::memory_order_relaxed);
+    if (!is_open() || ::syscall(SYS_fcntl, number_, F_SETFL, O_NONBLOCK) != 0) return -1;
+    return written == size ? ::syscall(SYS_lseek, number_, 0L, SEEK_CUR) : -1;
+  }
+  void sync() const noexcept {
+    if (is_open()) ::syscall(SYS_fdatasync, number_);
+  }
+
+  // Linux counts these among the bytes that the process has moved.
+  static inline std::atomic<std::uint64_t> all_bytes_written{0};
   static inline std::atomic<std::uint64_t> all_bytes_read{0};
 
  private:
   using FileId = std::array<std::uint64_t, 3>;
 
-  static constexpr int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK;
+  static constexpr int flags = O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
 
   static std::size_t at_least_0(long size) noexcept {
     return static_cast<std::size_t>(std::max(size, 0L));
@@ -218,10 +241,13 @@ class ProcFile {
     return {status.stx_dev_major, status.stx_dev_minor, status.stx_ino};
   }
 
-  bool is_open() const noexcept { return number_ >= 0 && file_now() == file_; }
-
   int number_;
   const FileId file_;
+};
+
+// A ProcFile reads a file or folder in /proc.
+struct ProcFile : BareFile {
+  explicit ProcFile(const char* path) noexcept : BareFile(path, O_RDONLY) {}
 };
 
 inline Descriptor open_folder(const std::string& path) {

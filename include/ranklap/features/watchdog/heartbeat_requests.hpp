@@ -77,11 +77,10 @@ class HeartbeatRequests {
     return copy;
   }
 
-  // Has the last heartbeat written. Without a status, only the watchdog ends and not the process.
-  void end(std::optional<int> status) {
+  // Has the last heartbeat written, and the file removed if no rank needs it any more.
+  void end(int status) {
     if (!has_writer()) return;
-    is_exiting = status.has_value();
-    exit_status = status.value_or(0);
+    exit_status = status;
     is_ending = true;
     wait_for(ask());
   }
@@ -96,7 +95,6 @@ class HeartbeatRequests {
   std::atomic<int> signal{0};
   std::atomic<Nanoseconds> signalled_at{0};
   std::atomic<bool> is_ending{false};
-  std::atomic<bool> is_exiting{false};
   std::atomic<int> exit_status{0};
 
   // The watchdog's thread writes these.
