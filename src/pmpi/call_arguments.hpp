@@ -58,9 +58,10 @@ class CallArguments {
   }
 
   // ensure_error_code must have been called before the call.
-  bool succeeded(int result) const {
-    return (is_fortran() ? fortran_integer(words_[c_size()]) : result) == MPI_SUCCESS;
+  int error_code(int result) const {
+    return is_fortran() ? fortran_integer(words_[c_size()]) : result;
   }
+  bool succeeded(int result) const { return error_code(result) == MPI_SUCCESS; }
 
   Word word(Arg name) const { return words_[plan_.position(name)]; }
   void replace(Arg name, void* address) { words_[plan_.position(name)] = to_word(address); }
@@ -83,6 +84,11 @@ class CallArguments {
   }
 
   MPI_Comm comm() const { return by_value(word(Arg::comm), mpi::comm_from_fortran); }
+  MPI_Group group() const { return by_value(word(Arg::group), mpi::group_from_fortran); }
+  Word message() const {
+    const Word given = word(Arg::message);
+    return given == 0 ? 0 : to_word(by_address(given, mpi::message_from_fortran));
+  }
   MPI_Datatype type(Arg name) const { return by_value(word(name), mpi::type_from_fortran); }
   MPI_Datatype type_at(int index) const {
     return by_address(word(Arg::types), mpi::type_from_fortran, index);

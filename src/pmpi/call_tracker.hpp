@@ -9,6 +9,8 @@
 #include <cstdint>
 
 #include "communicator_calls.hpp"
+#include "predefined_types.hpp"
+#include "returned_errors.hpp"
 
 #pragma GCC visibility push(hidden)
 namespace ranklap::detail {
@@ -50,6 +52,7 @@ class CallTracker {
     } else if (action() >= Action::receive_matched && !plan().makes_request) {
       wait_for_messages();
     }
+    if (is(Action::receive_matched)) forget_matched_message();
     if (!watches_) return;
     if (known == Action::other && plan().makes == Arg::file) thread_.calls.note_opener(caller);
     thread_.calls.count(known == Action::other && starts_with(call_, "MPI_File_"), caller);
@@ -70,7 +73,13 @@ class CallTracker {
     if (is_poll()) return after_poll();
     set_relaxed<const char*>(thread_.call, nullptr);
     thread_.step();
+    if (needs_result() && !succeeded_ && watches_)
+      note_returned_error(thread_, call_, arguments_.error_code(result));
     if (is(Action::complete)) return static_cast<void>(complete_requests());
+    if (is(Action::make_from_group) && plan().has(Arg::group) && watches_) {
+      return settle_coming_communicator(
+          to_word(&thread_), succeeded_ ? arguments_.new_handle() : to_word(MPI_COMM_NULL));
+    }
     if (!is_collective() && plan().has(Arg::status)) count_own_receive();
     if (!succeeded_) return;
     if (is(Action::start)) return start_requests();
@@ -104,7 +113,7 @@ class CallTracker {
   }
 
   [[gnu::always_inline]] void wait_for_messages() {
-    if (const Operation send = message(Kind::send); send.kind != Kind::none) {
+    if (Operation send = message(Kind::send); send.kind != Kind::none) {
       send.count_if_send();
       thread_.wait_for(send);
     }
@@ -127,7 +136,34 @@ class CallTracker {
 
   [[gnu::always_inline]] void count_own_receive() const {
     if (thread_.count > 0) count_if_received(thread_.operations[thread_.count - 1], 0, false);
-    if (counts_ && succeeded_ && !is(Action::matching_probe)) count_bytes_received(0);
+    if (is(Action::matching_probe)) return note_matched_message();
+    if (counts_ && succeeded_) count_bytes_received(0);
+  }
+
+  // It counts as received, since no other receive can take it, but its sender may have to wait.
+  void note_matched_message() const {
+    if (!succeeded_ || thread_.count == 0) return;
+    Operation message = thread_.operations[0];
+    if (message.has_wildcard() && statuses_ != Arg::_) {
+      const MPI_Status status = arguments_.status_at(statuses_, 0);
+      message.peer = status.MPI_SOURCE;
+      message.tag = status.MPI_TAG;
+    }
+    if (Operation* const kept = matched_messages.find_or_add(arguments_.message()))
+      kept->store(message);
+  }
+
+  void forget_matched_message() const {
+    if (Operation* const kept = matched_messages.find(arguments_.message()))
+      set_relaxed_enum(kept->kind, Kind::none);
+  }
+
+  // No MPI that is known buffers a message of this size, unless it is told to.
+  [[gnu::always_inline]] bool sends_large_message() const {
+    constexpr std::int64_t most_buffered = std::int64_t{256} * 1024;
+    constexpr std::int64_t least_count_to_ask = 1024;
+    return arguments_.count(Arg::count) > least_count_to_ask &&
+           block_bytes(arguments_) > most_buffered;
   }
 
   [[gnu::always_inline]] void count_if_received(const Operation& operation, int status,
@@ -184,8 +220,9 @@ class CallTracker {
           is_known ? thread_.operations[0] : Operation{Kind::other, nullptr, 0, -1, -1, 0, call_},
           is(Action::receive_matched), false);
     }
-    const Operation send = message(Kind::send);
+    Operation send = message(Kind::send);
     const Operation receive = message(Kind::receive);
+    send.is_large = send.is_send() && sends_large_message();
     if (!plan().is_persistent) send.count_if_send();
     if (receive.kind == Kind::none) return store_request(send, false, false);
     if (receive.has_wildcard() && is_posted_exchange()) receive.give_up_if_receive();
@@ -217,7 +254,9 @@ class CallTracker {
     for (int index = 0, count = arguments_.request_count(); index < count; ++index) {
       Request* const request = known_requests.find(to_word(arguments_.request_at(index)));
       if (request == nullptr || !relaxed(request->is_persistent)) continue;
-      request->operation.load().count_if_send();
+      Operation operation = request->operation.load();
+      operation.count_if_send();
+      if (operation.is_send()) set_relaxed(request->operation.number, operation.number);
       const Traffic traffic = relaxed_enum(request->traffic);
       if (counts_ && traffic != Traffic::received)
         mpi_metrics().add(traffic, relaxed(request->bytes));
@@ -232,8 +271,17 @@ class CallTracker {
     Request* const request = known_requests.find(to_word(handle));
     if (request == nullptr) return;
     RequestList::invalidate();
-    if (is(Action::cancel)) return set_relaxed(request->is_cancelled, true);
-    if (Request::is_active(relaxed(request->state))) request->operation.load().give_up_if_receive();
+    const Operation operation = request->operation.load();
+    if (is(Action::cancel)) {
+      // A send that may end without its receive has no sure place among the messages.
+      if (operation.is_send()) set_relaxed<std::uint64_t>(request->operation.number, 0);
+      return set_relaxed(request->is_cancelled, true);
+    }
+    if (Request::is_active(relaxed(request->state)) && operation.kind == Kind::receive &&
+        operation.communicator() != nullptr) {
+      operation.give_up_if_receive();
+      if (!relaxed(request->is_cancelled)) set_relaxed(operation.comm->has_freed_receive, true);
+    }
     request->forget();
     if (watch_memory.has_run_out()) erase_request(handle);
   }
@@ -359,10 +407,16 @@ class CallTracker {
     given_ = plan().has(Arg::comm) && !plan().frees_handle()
                  ? communicator_of(arguments_.comm())
                  : find_communicator(arguments_.handle());
-    if (given_ != nullptr && !is(Action::make_from_group) && !is(Action::free)) {
+    Communicator* comm = given_;
+    if (is(Action::make_from_group)) {
+      comm = plan().has(Arg::group)
+                 ? add_coming_communicator(arguments_, given_, call_, to_word(&thread_))
+                 : nullptr;
+    }
+    if (comm != nullptr && !is(Action::free)) {
       const int root = plan().has(Arg::root) ? arguments_.integer(Arg::root) : -1;
-      thread_.wait_for({Kind::collective, given_, relaxed(given_->generation), -1, -1,
-                        given_->enter_collective(call_, root), call_});
+      thread_.wait_for({Kind::collective, comm, relaxed(comm->generation), -1, -1,
+                        comm->enter_collective(call_, root, common_bytes(arguments_)), call_});
     }
     // It also waits for the other group, whose ranks are not known yet.
     if (is(Action::join_groups)) thread_.wait_for({});

@@ -87,6 +87,29 @@ inline std::uint64_t id_of_new_handle(const CallArguments& arguments, const Comm
   return mix_into(mix_into(parent->id, key), relaxed(parent->collectives));
 }
 
+// Only its members call for a communicator that is made from a group, so the call counts as its own
+// first collective. Until it has a handle, its record goes by `stand_in`.
+[[gnu::noinline]] inline Communicator* add_coming_communicator(CallArguments arguments,
+                                                               const Communicator* parent,
+                                                               const char* call,
+                                                               Word stand_in) noexcept {
+  Communicator* record = nullptr;
+  MPI_Group group = arguments.group();
+  if (group == MPI_GROUP_NULL || group == MPI_GROUP_EMPTY || to_word(group) == 0) return record;
+  guarded([&] {
+    const auto members = Communicators::share(world_ranks().members_of_group(group));
+    const std::uint64_t id = members ? id_of_new_handle(arguments, parent, *members) : 0;
+    record = communicators().add(stand_in, id, call, members);
+  });
+  return record;
+}
+
+// `handle` is that of MPI_COMM_NULL if the call has made none.
+[[gnu::noinline]] inline void settle_coming_communicator(Word stand_in, Word handle) noexcept {
+  if (handle == to_word(MPI_COMM_NULL)) return retire_handle(stand_in);
+  guarded([&] { communicators().change_handle(stand_in, handle); });
+}
+
 // Runs when a call that makes a handle has succeeded.
 [[gnu::noinline]] inline void add_new_handle(CallArguments arguments, const Communicator* parent,
                                              const char* call) noexcept {

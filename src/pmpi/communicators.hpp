@@ -46,25 +46,31 @@ struct Communicator {
   struct Collective {
     const char* call;
     int root;
+    std::int64_t bytes;
   };
 
   // Returns the collective's position in the sequence, counted from 1.
-  std::uint64_t enter_collective(const char* call, int root) noexcept {
+  std::uint64_t enter_collective(const char* call, int root, std::int64_t bytes) noexcept {
     // MPI forbids two threads to enter collectives on one communicator at once.
     const std::uint64_t before = relaxed(collectives);
     Collective& last = last_collectives[before % last_collectives.size()];
     set_relaxed(last.call, call);
     set_relaxed(last.root, root);
-    release(collectives, before + 1);  // publishes the two stores above
+    set_relaxed(last.bytes, bytes);
+    release(collectives, before + 1);  // publishes the stores above
     return before + 1;
   }
 
-  [[gnu::always_inline]] void count_sent(int rank, int tag) noexcept {
+  // Returns the message's position among those to that rank, or 0 if they are not counted.
+  [[gnu::always_inline]] std::uint64_t count_sent(int rank, int tag) noexcept {
     PeerCounts* const peer = counts_of(rank);
-    if (peer == nullptr) return;
+    if (peer == nullptr) return 0;
+    const auto unsigned_tag = static_cast<std::uint32_t>(tag);
+    set_relaxed(tags_plus_one[unsigned_tag % tag_slots], unsigned_tag + 1);
     set_relaxed(peer->last_tag_sent, tag);
     add_to_counter(peer->sent_tags, tag_checksum(tag));
     add_to_counter<std::uint64_t>(peer->sent, 1);
+    return relaxed(peer->sent);
   }
 
   [[gnu::always_inline]] void count_received(int rank, int tag) noexcept {
@@ -82,6 +88,11 @@ struct Communicator {
   bool is_freed;
   bool is_past_max_peers;
   bool has_uncounted_receive;
+  bool has_freed_receive;
+
+  // The command tries these tags on the checksums. A prime keeps tags with any usual step apart.
+  static constexpr std::uint32_t tag_slots = 31;
+  std::array<std::uint32_t, tag_slots> tags_plus_one;
 
   std::uint64_t collectives;
   std::array<Collective, 8> last_collectives;
@@ -180,6 +191,15 @@ class Communicators {
     return record;
   }
 
+  void change_handle(Word from, Word to) {
+    const Lock lock{mutex};
+    retire(to);
+    Communicator** const entry = communicator_handles.find_or_add(to);
+    if (entry == nullptr || find_communicator(from) == nullptr) return retire(from);
+    release(*entry, find_communicator(from));
+    release<Communicator*>(*communicator_handles.find(from), nullptr);
+  }
+
   // Other ranks may still be waiting on a communicator that this rank has freed, so the last few
   // stay in the saves.
   void retire(Word handle) {
@@ -225,6 +245,8 @@ class Communicators {
     freed_.pop_front();
     set_relaxed(record->generation, record->generation + 1);
     record->is_freed = record->is_past_max_peers = record->has_uncounted_receive = false;
+    record->has_freed_receive = false;
+    record->tags_plus_one = {};
     record->collectives = record->probed_in_period = record->peer_count = 0;
     if (record->peers != nullptr) std::fill_n(record->peers, record->peer_slots, PeerCounts{});
     return record;

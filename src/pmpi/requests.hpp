@@ -37,8 +37,9 @@ struct Operation {
   std::uint32_t generation = 0;  // of `comm`, at the start
   int peer = -1;                 // a rank of `comm`; negative for a wildcard, as is the tag
   int tag = -1;
-  std::uint64_t number = 0;    // a collective's position in the sequence
+  std::uint64_t number = 0;    // a position among the collectives, or among the sends to the peer
   const char* call = nullptr;  // the one that began it
+  bool is_large = false;
 
   bool is_send() const { return kind == OperationKind::send; }
   bool has_wildcard() const { return kind == OperationKind::receive && (peer < 0 || tag < 0); }
@@ -49,8 +50,8 @@ struct Operation {
   }
 
   // A message counts as sent from the start of its call, since it may arrive before that ends.
-  [[gnu::always_inline]] void count_if_send() const noexcept {
-    if (is_send() && communicator() != nullptr) comm->count_sent(peer, tag);
+  [[gnu::always_inline]] void count_if_send() noexcept {
+    if (is_send() && communicator() != nullptr) number = comm->count_sent(peer, tag);
   }
 
   void give_up_if_receive() const noexcept {
@@ -60,7 +61,7 @@ struct Operation {
 
   Operation load() const noexcept {
     return {relaxed_enum(kind), relaxed(comm),   relaxed(generation), relaxed(peer),
-            relaxed(tag),       relaxed(number), relaxed(call)};
+            relaxed(tag),       relaxed(number), relaxed(call),       relaxed(is_large)};
   }
 
   void store(const Operation& from) noexcept {
@@ -71,6 +72,7 @@ struct Operation {
     set_relaxed(tag, from.tag);
     set_relaxed(number, from.number);
     set_relaxed(call, from.call);
+    set_relaxed(is_large, from.is_large);
   }
 };
 
@@ -95,6 +97,9 @@ struct Request {
 };
 
 RANKLAP_DETAIL_LOCAL inline HandleTable<Request, 12> known_requests;
+
+// The messages that MPI_Mprobe has matched. One is of the kind `none` once its receive has begun.
+RANKLAP_DETAIL_LOCAL inline HandleTable<Operation, 6> matched_messages;
 
 // Once memory has run out, a record is not kept for its handle's next use. It must stay if another
 // call could be reading the table. The lock keeps the watchdog out.

@@ -8,11 +8,13 @@
 #include <string>
 #include <vector>
 
+#include <ranklap/base/utf8.hpp>
 #include <ranklap/profile/codec.hpp>
 #include <ranklap/profile/mpi_activity.hpp>
 #include <ranklap/system/text_conversion.hpp>
 
 #include "pending_calls.hpp"
+#include "returned_errors.hpp"
 
 #pragma GCC visibility push(hidden)
 namespace ranklap::detail {
@@ -199,8 +201,12 @@ inline CommunicatorActivity activity_of(const Communicator& comm) {
   for (std::uint64_t i = entered - std::min<std::uint64_t>(entered, kept - 1); i < entered; ++i) {
     const Communicator::Collective& collective = comm.last_collectives[i % kept];
     const int root = members.remote.size > 0 ? mpi_any : members.local.at(relaxed(collective.root));
-    activity.last_collectives.push_back(
-        {text_or_empty(relaxed(collective.call)), std::max(root, mpi_any)});
+    activity.last_collectives.push_back({text_or_empty(relaxed(collective.call)),
+                                         std::max(root, mpi_any), relaxed(collective.bytes)});
+  }
+  for (const std::uint32_t& slot : comm.tags_plus_one) {
+    if (const auto tag = static_cast<int>(relaxed(slot) - 1); tag >= 0)
+      activity.tags.push_back(tag);
   }
   const PeerCounts* const table = acquire(comm.peers);
   for (std::uint32_t slot = 0; table != nullptr && slot < comm.peer_slots; ++slot) {
@@ -214,6 +220,7 @@ inline CommunicatorActivity activity_of(const Communicator& comm) {
   }
   activity.is_past_max_peers = relaxed(comm.is_past_max_peers);
   activity.has_uncounted_receive = relaxed(comm.has_uncounted_receive);
+  activity.has_freed_receive = relaxed(comm.has_freed_receive);
   return activity;
 }
 
@@ -228,7 +235,16 @@ inline MpiOperation activity_of(const Operation& operation, const CommunicatorIn
           index->second,
           std::max(index->first->members->peers().at(operation.peer), mpi_any),
           std::max(operation.tag, mpi_any),
-          static_cast<std::int64_t>(operation.number)};
+          static_cast<std::int64_t>(operation.number),
+          operation.is_large};
+}
+
+inline MpiError activity_of(const ReturnedError& error) {
+  // A call takes two steps.
+  return {error.call, valid_utf8(error.text.data()),
+          static_cast<std::int64_t>((relaxed(error.thread->steps) - error.steps) / 2),
+          error.communicator_id != 0 ? std::to_string(error.communicator_id) : "",
+          static_cast<std::int64_t>(error.number)};
 }
 
 // The caller has the lock of the communicators.
@@ -247,9 +263,19 @@ inline MpiActivity mpi_activity() {
   });
   known_requests.for_each([&](const Request& request) {
     const Operation operation = request.operation.load();
-    if (Request::is_active(acquire(request.state)) && operation.kind != OperationKind::none)
-      mpi.requests.push_back(activity_of(operation, indices));
+    if (!Request::is_active(acquire(request.state)) || operation.kind == OperationKind::none)
+      return;
+    const MpiOperation& added = mpi.requests.emplace_back(activity_of(operation, indices));
+    if (added.kind == MpiOperation::Kind::receive && relaxed(request.is_cancelled))
+      mpi.communicators[added.communicator].has_uncounted_receive = true;
   });
+  matched_messages.for_each([&](const Operation& kept) {
+    if (const Operation message = kept.load(); message.kind == OperationKind::receive)
+      mpi.matched.push_back(activity_of(message, indices));
+  });
+  for (const ReturnedError& error : returned_errors) {
+    if (error.call != nullptr) mpi.errors.push_back(activity_of(error));
+  }
   for_each_watched_thread([&](const WatchedThread& thread) {
     const CallCopy copy = copy_of_call_or_polls(thread);
     if (copy.call == nullptr) return;

@@ -125,6 +125,15 @@ class WorldRanks {
     return members;
   }
 
+  Members members_of_group(MPI_Group given) {
+    Members members;
+    MPI_Group world = world_group();
+    if (world == MPI_GROUP_NULL) return members;
+    members.local = translate(given, world, members.has_other_launch);
+    PMPI_Group_free(&world);
+    return members;
+  }
+
   void add_session(SessionHandle session) {
     const Lock lock{mutex_};
     sessions_.push_back(session);
@@ -152,13 +161,18 @@ class WorldRanks {
   }
 
   static RankList translate_and_free(MPI_Group group, MPI_Group world, bool& has_other_launch) {
+    RankList list = translate(group, world, has_other_launch);
+    PMPI_Group_free(&group);
+    return list;
+  }
+
+  static RankList translate(MPI_Group group, MPI_Group world, bool& has_other_launch) {
     int size = 0;
     PMPI_Group_size(group, &size);
     std::vector<int> own(static_cast<std::size_t>(size));
     std::vector<int> found(own.size());
     std::iota(own.begin(), own.end(), 0);
-    PMPI_Group_translate_ranks(group, size, own.data(), world, found.data());
-    PMPI_Group_free(&group);
+    if (size > 0) PMPI_Group_translate_ranks(group, size, own.data(), world, found.data());
     RankList list;
     for (const int rank : found) {
       has_other_launch = has_other_launch || rank == MPI_UNDEFINED;

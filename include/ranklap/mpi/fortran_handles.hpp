@@ -19,6 +19,10 @@ namespace ranklap::detail::mpi {
 using FortranInt = int;
 
 inline MPI_Comm comm_from_fortran(FortranInt comm) { return PMPI_Comm_fromint(comm); }
+inline MPI_Group group_from_fortran(FortranInt group) { return PMPI_Group_fromint(group); }
+inline MPI_Message message_from_fortran(FortranInt message) {
+  return PMPI_Message_fromint(message);
+}
 inline MPI_File file_from_fortran(FortranInt file) { return PMPI_File_fromint(file); }
 inline MPI_Win window_from_fortran(FortranInt window) { return PMPI_Win_fromint(window); }
 inline MPI_Datatype type_from_fortran(FortranInt type) { return PMPI_Type_fromint(type); }
@@ -34,6 +38,8 @@ inline void status_from_fortran(FortranInt* from, MPI_Status* to) {
 using FortranInt = MPI_Fint;
 
 inline MPI_Comm comm_from_fortran(FortranInt comm) { return PMPI_Comm_f2c(comm); }
+inline MPI_Group group_from_fortran(FortranInt group) { return PMPI_Group_f2c(group); }
+inline MPI_Message message_from_fortran(FortranInt message) { return PMPI_Message_f2c(message); }
 inline MPI_File file_from_fortran(FortranInt file) { return PMPI_File_f2c(file); }
 inline MPI_Win window_from_fortran(FortranInt window) { return PMPI_Win_f2c(window); }
 inline MPI_Datatype type_from_fortran(FortranInt type) { return PMPI_Type_f2c(type); }

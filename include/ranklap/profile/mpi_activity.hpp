@@ -26,6 +26,7 @@ struct SteppedRange {
 struct CollectiveCall {
   std::string call;
   int root = mpi_any;
+  std::int64_t bytes = -1;  // of one rank's block; -1 if not known
 };
 
 struct PeerMessages {
@@ -46,8 +47,10 @@ struct CommunicatorActivity {
   std::int64_t collectives = 0;
   std::vector<CollectiveCall> last_collectives;  // the newest last
   std::vector<PeerMessages> peers;
+  std::vector<int> tags;  // some of those that were sent last
   bool is_past_max_peers = false;
   bool has_uncounted_receive = false;
+  bool has_freed_receive = false;  // which may still be posted
   bool is_freed = false;
 };
 
@@ -59,7 +62,18 @@ struct MpiOperation {
   std::size_t communicator = 0;  // an index; unused for the kind `other`
   int peer = mpi_any;
   int tag = mpi_any;
-  std::int64_t number = 0;  // a collective's position in its sequence, from 1
+  // A collective's position in its sequence, or a send's among those to its peer, from 1.
+  std::int64_t number = 0;
+  bool is_large = false;  // a send that is too large for MPI to buffer
+};
+
+// An error that a call has returned to the program.
+struct MpiError {
+  std::string call;
+  std::string text;
+  std::int64_t calls_since = 0;
+  std::string communicator;  // the id; this and the next are only for a collective
+  std::int64_t number = 0;
 };
 
 struct MpiCall {
@@ -84,6 +98,8 @@ struct MpiActivity {
   Nanoseconds longest_io_ns = 0;  // of the earlier such stretches
   std::vector<CommunicatorActivity> communicators;
   std::vector<MpiOperation> requests;  // the active ones
+  std::vector<MpiOperation> matched;   // the messages of MPI_Mprobe that await their MPI_Mrecv
+  std::vector<MpiError> errors;        // the newest last
   std::vector<MpiCall> calls;
 
   bool any_thread_may_call() const {
@@ -117,6 +133,7 @@ template <class Field>
 void list_fields(const Field& field, Type<CollectiveCall>) {
   field(&CollectiveCall::call, {"call", as::required});
   field(&CollectiveCall::root, {"root", as::sparse | as::or_none});
+  field(&CollectiveCall::bytes, {"bytes", as::sparse | as::or_none});
 }
 
 template <class Field>
@@ -144,8 +161,10 @@ void list_fields(const Field& field, Type<CommunicatorActivity>) {
   field(&CommunicatorActivity::collectives, {"collectives", as::required});
   field(&CommunicatorActivity::last_collectives, {"last_collectives", as::required});
   field(&CommunicatorActivity::peers, {"peers", as::required});
+  field(&CommunicatorActivity::tags, {"tags", as::sparse | as::id});
   field(&CommunicatorActivity::is_past_max_peers, {"past_max_peers", as::sparse});
   field(&CommunicatorActivity::has_uncounted_receive, {"uncounted_receive", as::sparse});
+  field(&CommunicatorActivity::has_freed_receive, {"freed_receive", as::sparse});
 }
 
 template <class Field>
@@ -156,6 +175,16 @@ void list_fields(const Field& field, Type<MpiOperation>) {
   field(&MpiOperation::peer, {"peer", as::sparse | as::or_none});
   field(&MpiOperation::tag, {"tag", as::sparse | as::or_none | as::id});
   field(&MpiOperation::number, {"number", as::sparse});
+  field(&MpiOperation::is_large, {"large", as::sparse});
+}
+
+template <class Field>
+void list_fields(const Field& field, Type<MpiError>) {
+  field(&MpiError::call, {"call", as::required});
+  field(&MpiError::text, {"text"});
+  field(&MpiError::calls_since, {"calls_since"});
+  field(&MpiError::communicator, {"communicator_id", as::sparse});
+  field(&MpiError::number, {"number", as::sparse});
 }
 
 template <class Field>
@@ -176,6 +205,8 @@ void list_fields(const Field& field, Type<MpiActivity>) {
   field(&MpiActivity::requests, {"requests", as::required | as::line | as::lines});
   field(&MpiActivity::io_ns, {"io_ns", as::sparse});
   field(&MpiActivity::longest_io_ns, {"longest_io_ns", as::sparse});
+  field(&MpiActivity::matched, {"matched", as::sparse});
+  field(&MpiActivity::errors, {"errors", as::sparse});
   field(&MpiActivity::is_moving, {"moving", as::sparse});
   field(&MpiActivity::idle_ns, {"idle_ns", as::without_previous});
   field(&MpiActivity::calls, {"calls", as::required | as::without_previous | as::line | as::lines});

@@ -105,7 +105,7 @@
   CALL(Comm_split, comm_split, 4, 5, split) \
   CALL(Comm_split_type, comm_split_type, 5, 6, split) \
   CALL(Comm_free, comm_free, 1, 2, free_comm) \
-  CALL(Comm_disconnect, comm_disconnect, 1, 2, free_comm) \
+  CALL(Comm_disconnect, comm_disconnect, 1, 2, disconnect) \
   CALL(Comm_set_info, comm_set_info, 2, 3, none) \
   CALL(Intercomm_create, intercomm_create, 6, 7, join_groups) \
   CALL(Intercomm_merge, intercomm_merge, 3, 4, split) \
