@@ -8,6 +8,7 @@
 
 #include <array>
 #include <atomic>
+#include <cstdio>
 #include <cstdlib>
 #include <optional>
 #include <string>
@@ -19,6 +20,7 @@
 #include <ranklap/runtime/client/process.hpp>
 
 #include "call_tracker.hpp"
+#include "fatal_errors.hpp"
 #include "watch_report.hpp"
 
 // The result of RTLD_NEXT depends on the calling module, so each module needs its own copy of this.
@@ -271,6 +273,12 @@ inline auto* tracker_for(Action action) {
   const Action action = wrapped.plan.action;
   const AnyFunction next = relaxed(wrapped.next);
   const bool is_first_init = action == Action::init && !state.saw_init.exchange(true);
+  if (action == Action::get_handler || action == Action::set_handler) {
+    const auto call = [&] { return invoke(next, words); };
+    if (!FatalErrors::has_begun() || relaxed_enum(watch.phase) == Phase::finalised) return call();
+    const CallArguments arguments{words, size, wrapped.language, wrapped.plan};
+    return FatalErrors::with_own_handler(arguments.comm(), action == Action::set_handler, call);
+  }
   // A program's error handler may call MPI_Abort from inside another call.
   const bool is_nested = is_inside_mpi();
   if (!state.chosen || state.is_disabled || (is_nested && action != Action::abort))
@@ -290,14 +298,17 @@ inline auto* tracker_for(Action action) {
   {
     std::optional<OpenRegion> region;
     if (wants(want_time) && !is_nested) region.emplace(wrapped.site);
-    // A Fortran binding may pass the call on to the C wrapper.
-    static thread_local bool is_aborting = false;
-    if (action == Action::abort && !std::exchange(is_aborting, true))
-      client::call(&RuntimeTable::save_before_abort);
+    if (action == Action::abort) {
+      std::array<char, 48> cause{};
+      std::snprintf(cause.data(), cause.size(), "called MPI_Abort with code %d",
+                    arguments.integer(Arg::code));
+      client::call(&RuntimeTable::save_before_death, to_text("MPI_Abort"), to_text(cause.data()));
+    }
     result = invoke(next, words);
   }
   if (is_first_init) set_relaxed_enum(watch.phase, Phase::running);
   if (is_first_init && wants(want_tracking)) communicator_of(MPI_COMM_WORLD);
+  if (is_first_init && wants(want_pending_calls)) FatalErrors::begin();
   if (action == Action::finalize) set_relaxed_enum(watch.phase, Phase::finalised);
   // This runs outside the call's region, so that ranklap's own communication is not counted.
   if (is_first_init) client::call(&RuntimeTable::apply_comm_option, &mpi::table);

@@ -17,6 +17,8 @@ enum class Action : unsigned char {
   begin_session,
   end_session,
   abort,
+  get_handler,
+  set_handler,
   other,  // waits for nobody that the wrappers know
   one_sided,
   partitioned,
@@ -65,6 +67,7 @@ enum Argument : unsigned char {
   window,
   session,
   level,
+  code,
   request_count,  // without it, `requests` has one
   requests,
   flag,
@@ -137,7 +140,9 @@ inline constexpr CallPlan
   none{Action::other},
   init{Action::init},
   finalize{Action::finalize},
-  abort{Action::abort},
+  abort{Action::abort, {comm, code}},
+  get_handler{Action::get_handler, {comm}},
+  set_handler{Action::set_handler, {comm}},
   begin_session{Action::begin_session, {_, _, session}},
   end_session{Action::end_session, {session}},
   pcontrol{Action::other, {level}},

@@ -80,7 +80,7 @@ VERDICTS = {
         "MPI_Allreduce",
     ),
     "slow-write": ("slow-io", [1], "is writing /mnt/run/writing/restart.nc at 12.2 KiB/s"),
-    "crash": ("absent", [0], "has ended with SIGSEGV, in ocean+0x4a58"),
+    "crash": ("crashed", [0], "failed in ocean+0x4a58. It got SIGSEGV."),
     "checkpoint": ("busy", [0], "still making MPI calls"),
 }
 

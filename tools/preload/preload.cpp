@@ -14,8 +14,8 @@ namespace ranklap::detail {
 
 // The runtime's constructor calls this. Under a site's `RANKLAP_CONFIG=watchdog` it starts nothing.
 RANKLAP_DETAIL_LOCAL void start_preloaded() noexcept {
-  thread_entry::find_next_functions();
   client::call(&RuntimeTable::start_unless_asleep);
+  thread_entry::is_loaded = true;
   if (!client::call(&RuntimeTable::is_started)) return;
   const std::optional<ProcessInfo> process = client::process_info();
   if (!process) return;

@@ -200,8 +200,8 @@ struct RuntimeTable {
   // Does now what the runtime does at exit, for a process that will end without exit handlers. It
   // does nothing while a bound report is still to be written in MPI_Finalize.
   void (*end_without_exit)(int status) noexcept;
-  // The preload library calls this from _exit, which may be in a signal handler.
-  void (*before_underscore_exit)(int status) noexcept;
+  // The preload library asks this for each new thread. It does not start the runtime.
+  bool (*wants_signal_stacks)() noexcept;
   // The preload library calls this once, and then the hooks for each new thread.
   const ThreadHooks* (*sample_all_threads)() noexcept;
   bool (*describe_process)(ProcessInfo*) noexcept;
@@ -274,8 +274,9 @@ struct RuntimeTable {
   // The rest are for the MPI wrappers.
   // Pauses or resumes the managers that have the option mpi.pcontrol.
   void (*set_paused)(bool paused) noexcept;
-  // Has the watchdog save, if one is running. It takes no lock, as a signal handler may call it.
-  void (*save_before_abort)() noexcept;
+  // Has the watchdog save, if one is running, before MPI ends the job. A signal handler may call
+  // it. `cause` follows the rank's name in a sentence.
+  void (*save_before_death)(Text reason, Text cause) noexcept;
   // Gives the watchdog its view of MPI calls, and returns the option mpi.max_peers.
   std::uint32_t (*offer_mpi_watch)(const MpiWatch*) noexcept;
   // For mpi.sites, this returns the site to enter in place of a wrapper's own.

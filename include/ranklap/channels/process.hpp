@@ -180,6 +180,9 @@ class Process {
   std::atomic<bool> is_needed{false};  // the process has entered MPI or a region
   std::atomic<Channel*> sleeping_channel{nullptr};
   std::atomic<SetUp> set_up{SetUp::none};
+  // The exiting thread calls this on its own stack, perhaps in a signal handler.
+  std::atomic<void (*)(int status, bool ran_handlers) noexcept> before_exit{nullptr};
+  std::atomic<bool> wants_signal_stacks{false};  // for the threads that start from now on
 
  private:
   static bool has_workers_at_root(const Snapshot& recording) {

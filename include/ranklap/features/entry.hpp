@@ -28,7 +28,9 @@ namespace ranklap::detail {
 inline constexpr RuntimeTable runtime_table = [] {
   RuntimeTable table = core_functions();
   table.offer_mpi_watch = MpiProgressCheck::accept;
-  table.save_before_abort = []() noexcept { SignalHandlers::save_before_abort(); };
+  table.save_before_death = [](Text reason, Text cause) noexcept {
+    Deaths::save_call({to_view(reason)}, {to_view(cause)});
+  };
   table.sample_all_threads = CpuSampler::sample_all_threads;
   return table;
 }();

@@ -56,12 +56,16 @@ class JobFolder {
     return concat({shell_word(path_), " --launch ", launch_tag(launch.run_id)});
   }
 
+  // Returns the path of a hidden file by which the ranks of this run can agree on `topic`.
+  std::string marker(std::string_view topic) const {
+    return path_in(path_, ".said-" + short_hash(concat({self_.launch.run_id, "/", topic})));
+  }
+
   // Returns true to the first `max_reporters` processes of this run that ask about `topic`, each of
   // which leaves an empty hidden file. It also does so to any process that cannot write here.
   bool try_become_reporter(std::string_view topic, int max_reporters = 1) const {
     if (!make()) return true;
-    const std::string stem =
-        path_in(path_, ".said-" + short_hash(concat({self_.launch.run_id, "/", topic})));
+    const std::string stem = marker(topic);
     for (int reporter = 0; reporter < max_reporters; ++reporter) {
       if (create_new_file(concat({stem, "-", reporter})) != EEXIST) return true;
     }

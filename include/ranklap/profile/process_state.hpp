@@ -89,6 +89,23 @@ struct FileActivity {
 // Says whether a rank is in ranklap's own set-up, and whether comm= or a call asked for it.
 enum class SetUp { none, option, call };
 
+// Where a death stands among the job's, with the likeliest cause of the others first.
+enum class DeathOrder {
+  first,
+  unknown,       // the job's folder could not be written
+  later,         // another rank had failed
+  outside_mpi,   // an exit with a status other than 0, before MPI_Init or after MPI_Finalize
+  after_signal,  // the rank had been asked to end, as by SIGTERM
+};
+
+struct Death {
+  std::string cause;  // follows the rank's name, as in "called MPI_Abort with code 3"
+  DeathOrder order = DeathOrder::unknown;
+  int thread_id = 0;
+  // Ranks leave MPI_Init together, whatever their clocks say. Without it, this counts from 1970.
+  Nanoseconds since_mpi_init_ns = 0;
+};
+
 struct ProcessState {
   std::string host;
   int pid = 0;
@@ -97,6 +114,7 @@ struct ProcessState {
   // Unless the rank makes progress or ends, it saves again within this time. 0 promises nothing.
   Nanoseconds next_save_ns = 0;
   SetUp set_up = SetUp::none;
+  std::optional<Death> death;
 
   // The amounts below cover this time before the save, and leave out ranklap's own threads.
   Nanoseconds interval_ns = 0;
@@ -126,6 +144,8 @@ inline std::string hexadecimal(Address address) {
           std::to_chars(digits.data(), digits.data() + digits.size(), address, 16).ptr};
 }
 
+inline constexpr std::array<std::string_view, 5> death_order_names = {
+    "first", "unknown", "later", "outside_mpi", "after_signal"};
 inline constexpr std::array<std::string_view, 3> set_up_names = {"", "option", "call"};
 inline constexpr std::array<std::string_view, 4> thread_owner_names = {"unknown", "program", "mpi",
                                                                        "runtime"};
@@ -179,6 +199,14 @@ void list_fields(const Field& field, Type<FileActivity>) {
 }
 
 template <class Field>
+void list_fields(const Field& field, Type<Death>) {
+  field(&Death::cause, {"cause", as::required});
+  field(&Death::order, {"order", 0, death_order_names});
+  field(&Death::thread_id, {"thread_id", as::id});
+  field(&Death::since_mpi_init_ns, {"since_mpi_init_ns", as::any_sign});
+}
+
+template <class Field>
 void list_fields(const Field& field, Type<ProcessState>) {
   field(&ProcessState::host, {"host"});
   field(&ProcessState::pid, {"pid", as::required | as::id});
@@ -186,6 +214,7 @@ void list_fields(const Field& field, Type<ProcessState>) {
   field(&ProcessState::stall_ns, {"stall_ns"});
   field(&ProcessState::next_save_ns, {"next_save_ns"});
   field(&ProcessState::set_up, {"set_up", as::sparse, set_up_names});
+  field(&ProcessState::death, {"death"});
   field(&ProcessState::interval_ns, {"interval_ns"});
   field(&ProcessState::cpu_ns, {"cpu_ns"});
   field(&ProcessState::bytes_read, {"bytes_read"});

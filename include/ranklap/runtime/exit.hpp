@@ -27,8 +27,13 @@ inline const char* write_reports_and_end_threads(Runtime& runtime, int status,
   const Lock lock{runtime.sessions.mutex, std::adopt_lock};
   if (needs_copy) {
     runtime.process.recorder.update_usage();  // The copy cannot measure this thread.
-    if (!run_in_forked_copy(write)) {
+    if (const CopyOutcome copy = run_in_forked_copy(write); copy != CopyOutcome::finished) {
       if (!runtime.may_write_reports()) return nullptr;
+      if (copy == CopyOutcome::refused) {
+        return "ranklap: a signal handler called exit(), and the system refused the copy of the "
+               "process that would have written the reports. Let the handler set a flag, and exit "
+               "from main.\n";
+      }
       return "ranklap: a signal handler called exit() at a moment when it was not safe to allocate "
              "memory, so no report could be written. Let the handler set a flag, and exit from "
              "main.\n";
@@ -54,6 +59,7 @@ inline void end_runtime(Runtime& runtime, int status) noexcept {
                     "written, so some are missing. Call it only once.\n");
     return;
   }
+  if (const auto notify = runtime.process.before_exit.load()) notify(status, true);
   const auto end = [&] {
     // The signal stack that this thread may have come from is still in use.
     const stack_t none{nullptr, SS_DISABLE, 0};
@@ -94,6 +100,7 @@ inline void end_without_exit(Runtime& runtime, int status) noexcept {
 // A program that has no annotations cannot flush before it calls _exit, as shells and Python's
 // os._exit do.
 inline void before_underscore_exit(Runtime& runtime, int status) noexcept {
+  if (const auto notify = runtime.process.before_exit.load()) notify(status, false);
   if (runtime.process.records_without_regions() && runtime.process.recorder.lanes() == nullptr &&
       is_process_of_run_command())
     end_without_exit(runtime, status);

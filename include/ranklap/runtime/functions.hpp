@@ -52,8 +52,9 @@ constexpr void add_process_functions(RuntimeTable& table) {
   table.end_without_exit = [](int status) noexcept {
     if (Runtime* const owner = the_runtime) end_without_exit(*owner, status);
   };
-  table.before_underscore_exit = [](int status) noexcept {
-    if (Runtime* const owner = the_runtime) before_underscore_exit(*owner, status);
+  table.wants_signal_stacks = []() noexcept {
+    const Runtime* const owner = the_runtime;
+    return owner != nullptr && owner->process.wants_signal_stacks;
   };
   table.describe_process = fill_process_info;
   table.set_metadata = [](Text key, Text value) noexcept {
@@ -275,7 +276,10 @@ constexpr void add_mpi_functions(RuntimeTable& table) {
     with_runtime([&](Runtime& owner) { set_paused(owner.sessions, paused); });
   };
   table.note_mpi_call = []() noexcept {
-    with_runtime([](Runtime& owner) { owner.note_needed(); });
+    with_runtime([](Runtime& owner) {
+      MpiRun::find();
+      owner.note_needed();
+    });
   };
   table.find_call_site = find_call_site;
 }

@@ -1,7 +1,7 @@
 // Wraps the functions of the C library that the core must hear of. Threads that call exit at once
-// would end the process ahead of the reports. dup2 and dup3 tell that the program has redirected
-// stdout or stderr on purpose, which afterwards looks the same as a file that has got the number of
-// a closed stream.
+// would end the process ahead of the reports, and _exit and its relatives run no exit handlers.
+// dup2 and dup3 tell that the program has redirected stdout or stderr on purpose, which afterwards
+// looks the same as a file that has got the number of a closed stream.
 #pragma once
 
 #include <fcntl.h>
@@ -21,10 +21,13 @@ inline int system_dup3(int from, int to, int flags) {
   return static_cast<int>(::syscall(SYS_dup3, from, to, flags));
 }
 
+inline void system_exit(int status) { ::syscall(SYS_exit_group, status); }
+
 RANKLAP_DETAIL_LOCAL inline NextFunction<int(int, int)> next_dup2{"dup2", libc_dup2};
 RANKLAP_DETAIL_LOCAL inline NextFunction<int(int, int, int)> next_dup3{"dup3", system_dup3};
 // In a static program, the C library's definition replaces the wrapper.
 RANKLAP_DETAIL_LOCAL inline NextFunction<void(int)> next_exit{"exit"};
+RANKLAP_DETAIL_LOCAL inline NextFunction<void(int)> next_bare_exit{"_exit", system_exit};
 
 // The look-ups are done now, since a signal handler or a child of fork may be the first to need
 // one.
@@ -32,6 +35,7 @@ RANKLAP_DETAIL_LOCAL inline NextFunction<void(int)> next_exit{"exit"};
   next_dup2.get();
   next_dup3.get();
   next_exit.get();
+  next_bare_exit.get();
 }
 
 // NOLINTBEGIN(misc-definitions-in-headers): they are weak
@@ -39,6 +43,8 @@ int wrap_dup2(int from, int to) noexcept RANKLAP_DETAIL_WRAPS(dup2);
 int wrap_dup3(int from, int to, int flags) noexcept RANKLAP_DETAIL_WRAPS(dup3);
 // It is not noexcept, since a thread may be cancelled in an exit handler.
 void wrap_exit(int status) RANKLAP_DETAIL_WRAPS(exit);
+void wrap_posix_exit(int status) noexcept RANKLAP_DETAIL_WRAPS(_exit);
+void wrap_iso_exit(int status) noexcept RANKLAP_DETAIL_WRAPS(_Exit);
 
 int wrap_dup2(int from, int to) noexcept { return Redirections::note(next_dup2.get()(from, to)); }
 
@@ -50,6 +56,13 @@ void wrap_exit(int status) {
   if (Runtime* const running = the_runtime) before_call_of_exit(*running, status);
   next_exit.get()(status);
 }
+
+void wrap_posix_exit(int status) noexcept {
+  if (Runtime* const running = the_runtime) before_underscore_exit(*running, status);
+  next_bare_exit.get()(status);
+}
+
+void wrap_iso_exit(int status) noexcept { wrap_posix_exit(status); }
 // NOLINTEND(misc-definitions-in-headers)
 
 }  // namespace ranklap::detail::libc_wrappers

@@ -76,6 +76,7 @@ class Runtime {
   void on_new_lane(const ThreadLane& lane) {
     note_needed();
     for (const auto& service : process.services) service->on_new_lane(lane);
+    if (process.wants_signal_stacks) add_signal_stack(size_of_extra_signal_stack());
   }
 
   bool is_first_rank() const { return process.self.rank() == 0; }

@@ -12,6 +12,7 @@
 
 #include <ranklap/runtime/exit.hpp>
 #include <ranklap/system/guarded.hpp>
+#include <ranklap/system/mpi_run.hpp>
 
 namespace ranklap::detail {
 
@@ -49,8 +50,11 @@ inline void watch_process(Runtime& runtime) {
 inline void on_unload(const void* module) noexcept {
   static std::atomic<bool> seen{false};
   Runtime* const running = the_runtime;
-  if (running != nullptr && running->home_module == module && !seen.exchange(true))
-    note_exit(*running);
+  if (running == nullptr || running->home_module != module || seen.exchange(true)) return;
+  // Another library's destructor may yet call MPI_Finalize. A new exit handler runs after them all.
+  const auto last = [](int /*status*/, void* /*argument*/) { note_exit(*the_runtime); };
+  const bool waits = running->process.before_exit != nullptr && MpiRun::is_under_way();
+  if (!waits || ::on_exit(last, nullptr) != 0) note_exit(*running);
 }
 
 // Returns the runtime, and starts it if need be. Returns null if the program's operator new is

@@ -39,9 +39,11 @@ inline void end_copy_unless_allocator_works() noexcept {
   });
 }
 
-// Runs `work` in a copy of the process that has only this thread, and returns whether it finished.
+enum class CopyOutcome { finished, failed, refused };
+
+// Runs `work` in a copy of the process that has only this thread.
 template <class Work>
-bool run_in_forked_copy(const Work& work) noexcept {
+CopyOutcome run_in_forked_copy(const Work& work) noexcept {
   const pid_t original = ::getpid();
   const SignalMask blocked = change_signal_mask(SIG_SETMASK, all_signals);
   // Unlike fork, this takes no lock and runs no handler, and the copy's end sends no SIGCHLD.
@@ -62,10 +64,11 @@ bool run_in_forked_copy(const Work& work) noexcept {
     ::syscall(SYS_exit_group, 0);
   }
   change_signal_mask(SIG_SETMASK, blocked);
+  if (copy < 0) return CopyOutcome::refused;
   int status = 1;
-  while (copy > 0 && ::waitpid(copy, &status, __WALL) < 0 && errno == EINTR) {
+  while (::waitpid(copy, &status, __WALL) < 0 && errno == EINTR) {
   }
-  return status == 0;
+  return status == 0 ? CopyOutcome::finished : CopyOutcome::failed;
 }
 
 }  // namespace ranklap::detail

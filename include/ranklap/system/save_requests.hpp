@@ -28,7 +28,7 @@ struct WatchedSignal {
   SignalKind kind;
 };
 
-inline constexpr std::array<WatchedSignal, 10> watched_signals = {{
+inline constexpr std::array<WatchedSignal, 15> watched_signals = {{
     {SIGTERM, "SIGTERM", SignalKind::terminates},
     {SIGINT, "SIGINT", SignalKind::terminates},
     {SIGXCPU, "SIGXCPU", SignalKind::time_limit},  // Boehm's garbage collector uses it.
@@ -38,6 +38,11 @@ inline constexpr std::array<WatchedSignal, 10> watched_signals = {{
     {SIGSEGV, "SIGSEGV", SignalKind::crashes},
     {SIGBUS, "SIGBUS", SignalKind::crashes},
     {SIGFPE, "SIGFPE", SignalKind::crashes},
+    {SIGILL, "SIGILL", SignalKind::crashes},
+    {SIGTRAP, "SIGTRAP", SignalKind::crashes},
+    {SIGSYS, "SIGSYS", SignalKind::crashes},
+    {SIGXFSZ, "SIGXFSZ", SignalKind::crashes},
+    {SIGPIPE, "SIGPIPE", SignalKind::crashes},
     {SIGABRT, "SIGABRT", SignalKind::crashes},
 }};
 
@@ -76,30 +81,21 @@ class SaveRequests {
     wait_until_served(ask_once(signal, short_timeout), 0, longest);
   }
 
-  // Returns when the signal may end the process.
+  // Returns when a terminating signal may end the process.
   void save_before_default_action(const WatchedSignal& signal) {
-    const bool terminates = signal.kind != SignalKind::crashes;
-    const Nanoseconds least = terminates ? grace.load() : 0;
-    if (terminates) holds_fatal_signal = true;
-    wait_until_served(ask_once(signal, least + short_timeout), least,
-                      terminates ? timeout.load() : short_timeout);
+    holds_fatal_signal = true;
+    wait_until_served(ask_once(signal, grace + short_timeout), grace, timeout);
   }
 
-  // Saves for a fault that the program's handler may yet recover from. The watchdog withdraws such
-  // a save if the program goes on.
-  void save_tentatively(const WatchedSignal& signal) {
-    ++unresolved_faults;
-    const Nanoseconds since = ending_since = steady_ns();
-    fault = &signal;
+  // Has the watchdog look at a death that began at that time.
+  void ask_and_wait(Nanoseconds since) {
     ask();
     wait_until_served(since, 0, short_timeout);
   }
 
-  // Withdraws a tentative save, unless another thread's fault is still being handled.
-  void note_recovery() {
-    if (--unresolved_faults > 0) return;
-    ask();
-    wait_until_served(steady_ns(), 0, short_timeout);
+  // A program may take minutes over its last checkpoint, or go on for good.
+  bool was_asked_to_end() const {
+    return asked_to_end_at_ != 0 && steady_ns() - asked_to_end_at_ < 600'000'000'000;
   }
 
   // Runtimes such as Java's recover from thousands of faults, which must not each cost a save. So
@@ -114,10 +110,7 @@ class SaveRequests {
   std::atomic<pid_t> listener{0};  // the process whose watchdog is running
   std::atomic<Nanoseconds> grace{0};
   std::atomic<Nanoseconds> timeout{0};
-  // The watchdog's thread clears these two when it takes a request.
-  std::atomic<const WatchedSignal*> cause{nullptr};
-  std::atomic<const WatchedSignal*> fault{nullptr};
-  std::atomic<int> unresolved_faults{0};
+  std::atomic<const WatchedSignal*> cause{nullptr};  // cleared by the watchdog's thread
   std::atomic<unsigned> asked{0};
   std::atomic<unsigned> served{0};
   std::atomic<Nanoseconds> ending_since{0};  // when the last possibly fatal signal came
@@ -137,7 +130,7 @@ class SaveRequests {
     Nanoseconds first = received;
     if ((first != 0 && now - first <= period) || !received.compare_exchange_strong(first, now))
       return first;
-    if (signal.kind != SignalKind::asks_for_save) ending_since = now;
+    if (signal.kind != SignalKind::asks_for_save) ending_since = asked_to_end_at_ = now;
     ask_for_save(signal);
     return now;
   }
@@ -150,6 +143,7 @@ class SaveRequests {
   }
 
   std::array<std::atomic<Nanoseconds>, watched_signals.size()> last_received_{};
+  std::atomic<Nanoseconds> asked_to_end_at_{0};
   std::array<std::atomic<unsigned>, 61> faults_at_{};  // hashed by instruction
 };
 

@@ -181,9 +181,17 @@ inline bool can_grow_stack_at(std::uintptr_t pointer) noexcept {
   return fits;
 }
 
+// A program may have hundreds of threads, whose stacks count against `ulimit -v`.
+inline std::size_t size_of_extra_signal_stack() noexcept {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_AS, &limit);
+  return limit.rlim_cur == RLIM_INFINITY ? own_stack_size : small_stack_size;
+}
+
 // Gives the calling thread a stack for signal handlers until it ends, unless it has one. Handlers
-// of the program's that ask for such a stack will use it too, so it is as large as the thread's.
-inline void add_signal_stack() noexcept {
+// of the program's that ask for such a stack will use it too, so by default it is as large as the
+// thread's. Only finding that size allocates.
+inline void add_signal_stack(std::size_t size = 0) noexcept {
   constexpr std::size_t usual_stack_size = std::size_t{8} << 20U;
   static pthread_key_t key;
   static const bool has_key = pthread_key_create(&key, [](void* own) {
@@ -199,8 +207,10 @@ inline void add_signal_stack() noexcept {
   if (!has_key || own.ss_sp != nullptr || ::sigaltstack(nullptr, &stack) != 0 ||
       (stack.ss_flags & SS_DISABLE) == 0)
     return;
-  const StackRange range = find_thread_stack();
-  const std::size_t size = std::clamp(range.top - range.bottom, small_stack_size, usual_stack_size);
+  if (size == 0) {
+    const StackRange range = find_thread_stack();
+    size = std::clamp(range.top - range.bottom, small_stack_size, usual_stack_size);
+  }
   own = {map_stack(size), 0, size};
   if (own.ss_sp == nullptr) return;
   pthread_setspecific(key, &own);

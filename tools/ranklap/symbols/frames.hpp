@@ -52,7 +52,8 @@ inline std::string source_text(const ThreadFrame& frame) {
 }
 
 inline bool is_crash(std::string_view signal) {
-  return detail::is_one_of(signal, "SIGSEGV|SIGBUS|SIGFPE|SIGABRT");
+  return detail::is_one_of(signal,
+                           "SIGSEGV|SIGBUS|SIGFPE|SIGABRT|SIGILL|SIGTRAP|SIGSYS|SIGXFSZ|SIGPIPE");
 }
 
 inline bool has_crashed(const ThreadActivity& thread) { return is_crash(thread.signal); }

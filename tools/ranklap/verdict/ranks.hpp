@@ -15,7 +15,6 @@ namespace ranklap::command {
 
 // If ranks in several of these states hold a job up, the state that comes first gives the verdict.
 enum class RankStatus {
-  died,
   in_comm_option,  // A rank that is past MPI_Init will never join these, whatever it does.
   slow_io,
   blocked,
@@ -228,14 +227,35 @@ inline const ThreadActivity* thread_that_may_end_wait(const Profile& save) {
   });
 }
 
-// Returns what has ended the rank, or an empty text. A launcher's SIGTERM may arrive while the
-// handler of a crash still runs, and is then the save's reason.
-inline std::string cause_of_death(const Profile& save) {
-  if (is_crash(save.reason) || save.reason == "MPI_Abort" || starts_with(save.reason, "exit("))
-    return save.reason;
-  if (!save.process || save.reason != "SIGTERM") return {};
-  const ThreadActivity* const crashed = program_thread(*save.process, has_crashed);
-  return crashed != nullptr ? crashed->signal : "";
+// Reads a death from a save that has only its reason. There, a launcher's SIGTERM may have replaced
+// the reason while the handler of a crash still ran.
+inline std::optional<Death> death_by_reason(const Profile& save) {
+  const ThreadActivity* const crashed =
+      save.process ? program_thread(*save.process, has_crashed) : nullptr;
+  Death death{"", DeathOrder::unknown, save.process ? save.process->pid : 0, save.taken_unix_ns};
+  const bool is_in_mpi =
+      save.mpi ? save.mpi->phase == MpiActivity::Phase::running : save.world_size > 1;
+  if (is_crash(save.reason) || (save.reason == "SIGTERM" && crashed != nullptr)) {
+    death.cause = "got " + (crashed != nullptr ? crashed->signal : save.reason);
+    if (crashed != nullptr) death.thread_id = crashed->id;
+  } else if (save.reason == "MPI_Abort" || (starts_with(save.reason, "exit(") && is_in_mpi)) {
+    death.cause = "called " + save.reason;
+  }
+  return death.cause.empty() ? std::nullopt : std::optional{death};
+}
+
+// Returns the rank's failure, if it had one. Once a job is being ended, ranks exit and abort, and
+// MPI fails for lack of their peers. Then only a fault in the program's own code counts.
+inline std::optional<Death> death_in(const Profile& save) {
+  if (!save.process || !save.process->death) return death_by_reason(save);
+  const Death& death = *save.process->death;
+  const ThreadActivity* const thread = thread_with_id(*save.process, death.thread_id);
+  const bool is_own_fault = detail::is_one_of(save.reason, "SIGSEGV|SIGFPE|SIGILL") &&
+                            thread != nullptr && thread->owner != ThreadOwner::mpi &&
+                            thread->mpi_call.empty();
+  const bool counts =
+      death.order <= DeathOrder::later || (death.order == DeathOrder::after_signal && is_own_fault);
+  return counts ? std::optional{death} : std::nullopt;
 }
 
 inline bool works_between_polls(const MpiCall& call, const ProcessState& process) {
@@ -274,10 +294,6 @@ inline Activity activity_in_mpi(const Profile& save) {
 }
 
 inline Activity activity_of(const Profile& save) {
-  if (!cause_of_death(save).empty()) {
-    const auto has_signal = [](const ThreadActivity& thread) { return !thread.signal.empty(); };
-    return {RankStatus::died, save.process ? program_thread(*save.process, has_signal) : nullptr};
-  }
   if (!save.process || save.process->threads.empty()) return {};
   const ThreadActivity* const first = &save.process->threads.front();
   if (save.process->set_up == SetUp::option) return {RankStatus::in_comm_option, first};
@@ -313,7 +329,7 @@ inline bool is_out_of_date(const Profile& save, std::int64_t newest_unix_ns) {
 inline RankState state_in(const Profile& save, std::int64_t newest_unix_ns) {
   const Activity activity = activity_of(save);
   RankState state{activity, &save, activity.status == RankStatus::waiting};
-  const bool is_final = state.status == RankStatus::died || state.status == RankStatus::finalised;
+  const bool is_final = state.status == RankStatus::finalised;
   if (!is_final && is_out_of_date(save, newest_unix_ns)) state.status = RankStatus::out_of_date;
   return state;
 }

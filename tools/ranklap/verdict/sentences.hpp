@@ -159,8 +159,6 @@ class VerdictText {
 
   static std::string status_text(const std::vector<int>& ranks, RankStatus status) {
     switch (status) {
-      case RankStatus::died:
-        return ranks_then(ranks, "has", "have") + " died.";
       case RankStatus::in_comm_option:
       case RankStatus::in_set_up:
         return ranks_then(ranks, "waits", "wait") + " in ranklap's own set-up.";
@@ -344,8 +342,6 @@ class VerdictText {
         is_in_call && !is_in_long_io(*state.save) ? ", under " + mpi->calls.front().call : "";
     const std::string runtime = runtime_text(state.thread);
     switch (status) {
-      case RankStatus::died:
-        return concat({"has ended with ", cause_of_death(*state.save), place, "."});
       case RankStatus::slow_io:
         return concat({transfer_text(*state.save->process), under, place, "."});
       case RankStatus::blocked:

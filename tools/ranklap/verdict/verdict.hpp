@@ -14,6 +14,7 @@
 
 #include <ranklap/profile/profile.hpp>
 
+#include "verdict/crash.hpp"
 #include "verdict/kinds.hpp"
 #include "verdict/sentences.hpp"
 
@@ -349,6 +350,7 @@ inline std::optional<int> rank_in_name(std::string_view path) {
 // regions, loops, metadata or native stacks. The name of a damaged file tells its rank.
 inline Verdict verdict_of(const std::vector<Profile>& saves,
                           const std::vector<std::string>& damaged_files) {
+  if (const std::optional<Verdict> crash = crash_verdict(saves, {})) return *crash;
   Verdict verdict = Diagnosis{saves}.verdict();
   std::set<int> damaged;
   for (const std::string& path : damaged_files) {

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include <ranklap/features/watchdog/thread.hpp>
+#include <ranklap/features/watchdog/uncaught_exceptions.hpp>
 
 namespace ranklap::detail {
 
@@ -31,6 +32,7 @@ class Watchdog final : public Channel {
     process_.sleeping_channel = this;
     process_.recorder.control.change_timer_users(+1);
     add_signal_stack();  // After a stack overflow, the handlers need another stack.
+    process_.wants_signal_stacks = true;
     // Under a launcher, the process that `ranklap run` became may be a wrapper script. Its file
     // would replace its rank's, but it gets the SIGUSR1 that is meant for that rank.
     const bool is_watched = is_process_of_run_command() && !read_launcher().rank;
@@ -50,6 +52,10 @@ class Watchdog final : public Channel {
     requests.grace = grace_;
     requests.timeout = timeout_;
     requests.listener = process_.self.pid;
+    if (read_launcher().rank || process_.self.world_size() > 1) Deaths::launcher = ::getppid();
+    process_.before_exit = Deaths::before_exit;
+    MpiRun::find();
+    UncaughtExceptions::watch();
     thread_->install_handlers();
     if (!thread_->start()) {
       state_ = State::asleep;
@@ -81,6 +87,7 @@ class Watchdog final : public Channel {
     // A copy of the process has no thread to end.
     if (state == State::stopped || copied_process != 0) return;
     process_.sleeping_channel = nullptr;
+    process_.wants_signal_stacks = false;
     if (state == State::awake && !thread_->stop(exit_status, timeout_)) {
       is_stuck_ = any_is_stuck = true;
       warn(process_.self,

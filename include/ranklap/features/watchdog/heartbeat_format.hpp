@@ -67,9 +67,10 @@ struct GoneRanks {
   std::array<std::int32_t, 3> first;  // in the order in which they were missed
 };
 
+// This is a Death of profile/process_state.hpp, with the start of its cause.
 struct HeartbeatDeath {
-  std::int32_t kind;
-  std::int32_t code;
+  std::int32_t order;
+  std::int32_t unused;
   Nanoseconds unix_ns;
   Nanoseconds since_mpi_init_ns;
   FixedText<96> text;

@@ -8,6 +8,7 @@
 #include <string>
 
 #include <ranklap/channels/channel.hpp>
+#include <ranklap/features/watchdog/death_notice.hpp>
 #include <ranklap/features/watchdog/long_iterations.hpp>
 #include <ranklap/features/watchdog/mpi_progress.hpp>
 #include <ranklap/features/watchdog/thread_inspector.hpp>
@@ -50,6 +51,7 @@ class ProgressMonitor {
     metadata_ = process_.metadata();
     start_snapshot_ = take_snapshot_within(process_.recorder, Extremes::leave,
                                            {memory_budget.room(Priority::high)});
+    notice_.emplace(process_.self, JobFolder{settings_, naming()});
     last_progress_ = steady_ns();
     // Multiples of the golden ratio spread any number of ranks evenly over the interval.
     const double phase = 1 - std::fmod(0.6180339887 * (process_.self.rank() + 1), 1.0);
@@ -78,7 +80,7 @@ class ProgressMonitor {
     }
     if (checkpoint_ > 0 && now >= next_checkpoint_) {
       check_progress();
-      save("checkpoint");
+      if (!has_saved_death_) save("checkpoint");
       next_checkpoint_ = std::max(next_checkpoint_ + checkpoint_, steady_ns());
     }
     const Nanoseconds next =
@@ -86,7 +88,9 @@ class ProgressMonitor {
     return std::min(next - steady_ns(), mpi_.longest_between_checks());
   }
 
+  // Nothing replaces the save of a death, not even the launcher's SIGTERM.
   void save_and_keep(std::string_view reason) {
+    if (has_saved_death_) return;
     const MemoryReserve::InUse reserve;
     check_progress();
     keep_tentative_save();
@@ -100,44 +104,22 @@ class ProgressMonitor {
                           {reason_, " in ", open_path_, ", after ", idle, " without progress."});
   }
 
-  // Saves for a fault that the program may recover from. An earlier file is set aside meanwhile.
-  void save_tentatively(std::string_view reason) {
-    check_progress();
-    if (!tentative_) {
-      tentative_ = Tentative{path_, own_files_, reason_};
-      if (!path_.empty()) ::link(path_.c_str(), set_aside_path().c_str());
-    }
-    tentative_->saved_at = steady_ns();
-    reason_ = reason;
-    save(reason);
-  }
-
-  // A handler that is ending the process may take seconds, in which other threads go on.
-  bool has_outlived_fault() const {
-    constexpr Nanoseconds longest_handler = 10'000'000'000;
-    return tentative_ && last_progress_ - tentative_->saved_at > longest_handler;
-  }
-
-  // Leaves the files as they were before the tentative save, if there is one.
-  void withdraw_tentative_save() {
-    if (!tentative_) return;
-    has_recovered_from_fault_ = true;
-    if (!reason_.empty()) reason_ = tentative_->earlier_reason;
-    if (!tentative_->earlier_path.empty() && tentative_->earlier_path == path_ &&
-        std::rename(set_aside_path().c_str(), path_.c_str()) == 0) {
-      own_files_ = tentative_->earlier_files;
-    } else if (!keep_file_) {
-      remove_files();
-    }
-    keep_tentative_save();
-  }
-
-  void on_exit(int status) {
-    if (status != 0) check_progress();
-    if (status == 0 || reason_.empty()) withdraw_tentative_save();
-    if (status != 0 && reason_.empty()) save_and_keep(concat({"exit(", status, ")"}));
+  // Saves a new death, and withdraws a fault that the program has recovered from.
+  void follow_death() {
+    const DeathRecord now = Deaths::current(has_outlived_fault() ? notice_->death().unix_ns : 0);
+    const bool is_new = now.unix_ns != notice_->death().unix_ns;
+    if (!now.exists()) return is_new ? withdraw_fault() : void();
+    const bool was_certain = !is_new && notice_->death().is_certain;
+    notice_->follow(now);
+    if (is_new) guarded([&] { save_death(now); });
+    if (!now.is_certain || was_certain) return;
     keep_file_ = keep_file_ || tentative_;
     keep_tentative_save();
+    notice_->finish();
+  }
+
+  void on_exit(int /*status*/) {
+    if (tentative_) withdraw_fault();
     if (!keep_file_) remove_files();
   }
 
@@ -160,6 +142,58 @@ class ProgressMonitor {
     std::string earlier_reason;
     Nanoseconds saved_at = 0;
   };
+
+  void save_death(const DeathRecord& death) {
+    check_progress();
+    // A rank that was asked to end and does so has its place in the save for that signal.
+    if (death.order == DeathOrder::after_signal && death.signal == 0 &&
+        (!reason_.empty() || death.reason.view() == "exit(0)"))
+      return;
+    has_saved_death_ = false;
+    if (death.is_certain) {
+      save_and_keep(death.reason.view());
+    } else {
+      // An earlier file is set aside while the program may recover.
+      if (!tentative_) {
+        tentative_ = Tentative{path_, own_files_, reason_};
+        if (!path_.empty()) ::link(path_.c_str(), set_aside_path().c_str());
+      }
+      tentative_->saved_at = steady_ns();
+      save(reason_ = death.reason.view());
+    }
+    has_saved_death_ = true;
+  }
+
+  // A handler that is ending the process may take seconds, in which other threads go on. One that
+  // has left by siglongjmp no longer blocks its signal.
+  bool has_outlived_fault() {
+    constexpr Nanoseconds longest_handler = 10'000'000'000;
+    if (!tentative_) return false;
+    check_progress();
+    const Nanoseconds progressed = last_progress_ - tentative_->saved_at;
+    if (progressed > longest_handler) return true;
+    const DeathRecord& fault = notice_->death();
+    return fault.handler_blocks_signal &&
+           (progressed > 0 || steady_ns() - tentative_->saved_at > longest_handler) &&
+           !has_signal(number_after(proc_text(thread_file(fault.thread, "status")), "SigBlk:", 16),
+                       fault.signal);
+  }
+
+  // Leaves the files as they were before the fault.
+  void withdraw_fault() {
+    notice_->withdraw();
+    has_saved_death_ = false;
+    if (!tentative_) return;
+    has_recovered_from_fault_ = true;
+    if (!reason_.empty()) reason_ = tentative_->earlier_reason;
+    if (!tentative_->earlier_path.empty() && tentative_->earlier_path == path_ &&
+        std::rename(set_aside_path().c_str(), path_.c_str()) == 0) {
+      own_files_ = tentative_->earlier_files;
+    } else if (!keep_file_) {
+      remove_files();
+    }
+    keep_tentative_save();
+  }
 
   std::string set_aside_path() const { return tentative_->earlier_path + ".before-fault"; }
 
@@ -191,6 +225,7 @@ class ProgressMonitor {
   }
 
   void check_for_stalls(Nanoseconds now) {
+    if (has_saved_death_) return;
     check_progress();
     const Nanoseconds idle = now - last_progress_;
     if (stall_ > 0 && !stalled_ && idle >= stall_ && !mpi_.delays_stall(idle)) report_stall();
@@ -199,8 +234,7 @@ class ProgressMonitor {
       if (found && !stalled_) report_long_iteration(*found);
     }
     // Ranks stall at different times. Saving again lets their files show one moment.
-    if ((stalled_ || iterations_.any_is_open()) && !tentative_ && !failed_ &&
-        now - last_save_ >= repeat_)
+    if ((stalled_ || iterations_.any_is_open()) && !failed_ && now - last_save_ >= repeat_)
       save("stall", Traces::leave);
   }
 
@@ -265,6 +299,7 @@ class ProgressMonitor {
       profile.process =
           inspector.inspect(recording, settings_[option::stack_timeout] / (is_stall ? 1 : 10));
       profile.process->stall_ns = stall_;
+      profile.process->death = notice_->for_save();
       profile.process->next_save_ns = shorter_of(checkpoint_, repeat_);
       if (const std::string text = inspector.problem_text(); !text.empty())
         add_problem(profile.problems, {problem::stack_signal, 1, text, rank});
@@ -349,6 +384,8 @@ class ProgressMonitor {
   std::string path_;
   OwnFiles own_files_;
   std::optional<Tentative> tentative_;
+  std::optional<DeathNotice> notice_;  // It exists from begin() on.
+  bool has_saved_death_ = false;
   bool has_recovered_from_fault_ = false;
   bool keep_file_ = false;
   bool failed_ = false;

@@ -11,6 +11,7 @@
 #include <csignal>
 #include <cstdint>
 
+#include <ranklap/features/watchdog/fatal_signals.hpp>
 #include <ranklap/features/watchdog/hydra_status.hpp>
 #include <ranklap/system/environment.hpp>
 #include <ranklap/system/interruptions.hpp>
@@ -72,11 +73,8 @@ class SignalHandlers {
     locked([&] {
       restore(signal);
       call();
-      // A handler that restores the default action is about to let the crash happen that was saved.
-      const bool is_saved = signal.kind == SignalKind::crashes &&
-                            SaveRequests::get().unresolved_faults > 0 &&
-                            !is_function(SignalActions::get(number));
-      if (!is_saved) intercept(signal);
+      // A handler that restores the default action may raise its signal again at once.
+      if (!Deaths::has_open_fault() || has_room_for_second_signal()) intercept(signal);
     });
   }
 
@@ -84,16 +82,6 @@ class SignalHandlers {
   static void show_chained(int number, SignalAction& action) noexcept {
     if (is_watching(number) && index_of_handler(action) < max_handlers)
       locked([&] { action = chained_action(watched_signals[index_of_signal(number)], action); });
-  }
-
-  // MPI_Abort ends the process without a signal, so its wrapper asks for the save.
-  static void save_before_abort() noexcept {
-    static constexpr WatchedSignal cause{SIGABRT, "MPI_Abort", SignalKind::crashes};
-    SaveRequests& requests = SaveRequests::get();
-    if (requests.has_listener())
-      with_own_registers(Interrupter::call, "", [&](const Interruptions::Entry& /*entry*/) {
-        requests.save_before_default_action(cause);
-      });
   }
 
  private:
@@ -110,6 +98,7 @@ class SignalHandlers {
     const WatchedSignal& signal;
     siginfo_t* info;
     void* context;
+    std::uintptr_t frame;
     SignalAction chained{};
     bool on_top = false;       // false if the program's handler has called this one
     bool has_context = false;  // false if the program has put the handler back with signal()
@@ -140,6 +129,8 @@ class SignalHandlers {
         current.sa_handler == SIG_IGN)
       return false;
     if (interception == Interception::only_sigusr1) return signal.kind == SignalKind::asks_for_save;
+    // A closed pipe is the ordinary end of a tool, and no fault in a program that handles it.
+    if (signal.number == SIGPIPE) return !is_function(current) && Deaths::is_rank();
     if (is_function(current)) return signal.kind != SignalKind::time_limit;
     return interception == Interception::all || signal.kind != SignalKind::crashes;
   }
@@ -180,7 +171,8 @@ class SignalHandlers {
 
   template <std::size_t index>
   static void handler(int number, siginfo_t* info, void* context) {
-    Delivery delivery{watched_signals[index_of_signal(number)], info, context};
+    Delivery delivery{watched_signals[index_of_signal(number)], info, context,
+                      reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0))};
     locked([&] {
       const SignalAction installed = SignalActions::get(number);
       delivery.chained = chain_of(delivery.signal).actions[index];
@@ -190,7 +182,8 @@ class SignalHandlers {
           (static_cast<unsigned>(delivery.chained.sa_flags) & SA_RESETHAND) != 0 &&
           is_function(delivery.chained)) {
         SignalActions::set(number, action_with(SIG_DFL));
-        if (delivery.signal.kind != SignalKind::crashes) intercept(delivery.signal);
+        if (delivery.signal.kind != SignalKind::crashes || has_room_for_second_signal())
+          intercept(delivery.signal);
       }
     });
     if (is_function(delivery.chained) && !is_cleanup_of_script(delivery) &&
@@ -237,13 +230,14 @@ class SignalHandlers {
         entry.wait_until_copied([&] { return requests.has_open_request(); });
       });
     }
-    if (requests.has_listener() && !delivery.on_top) {
-      save_tentatively(delivery);
+    if (requests.has_listener() && signal.kind == SignalKind::crashes) {
+      DeathRecord death = death_of(delivery);
+      save_death(delivery, death, delivery.on_top);
     } else if (requests.has_listener()) {
       with_registers(delivery, [&](const Interruptions::Entry& /*entry*/) {
         requests.save_before_default_action(signal);
       });
-      if (is_under_hydra_ && signal.kind != SignalKind::crashes) close_streams_after_death();
+      if (is_under_hydra_) close_streams_after_death();
     }
     if (owner_ == ::getpid()) interception_ = Interception::none;
     locked([&] { SignalActions::set(signal.number, action_with(SIG_DFL)); });
@@ -257,15 +251,20 @@ class SignalHandlers {
     SaveRequests& requests = SaveRequests::get();
     const int number = delivery.signal.number;
     const bool saves_first = requests.is_among_first_faults_at(interrupted_instruction(delivery));
-    if (saves_first) save_tentatively(delivery);
-    // If the handler aborts, a small signal stack has no room for a second signal's frame.
-    if (saves_first && number != SIGABRT && room_on_signal_stack() < small_stack_size / 8)
+    DeathRecord death = death_of(delivery);
+    if (saves_first) save_death(delivery, death, false);
+    // The handler may abort.
+    if (saves_first && number != SIGABRT && !has_room_for_second_signal())
       locked([] { restore(watched_signals[index_of_signal(SIGABRT)]); });
     call_chained(delivery);
     // If the handler returns from abort(), that function ends the process itself.
     const bool has_recovered = number != SIGABRT && has_programs_handler(delivery.signal);
-    if (has_recovered && saves_first) requests.note_recovery();
-    if (!has_recovered && !saves_first) save_tentatively(delivery);
+    if (has_recovered && saves_first) Deaths::note_recovery();
+    if (!has_recovered) save_death(delivery, death, true);
+  }
+
+  static bool has_room_for_second_signal() {
+    return room_on_signal_stack() >= small_stack_size / 8;
   }
 
   static bool has_programs_handler(const WatchedSignal& signal) {
@@ -281,10 +280,17 @@ class SignalHandlers {
     });
   }
 
-  static void save_tentatively(const Delivery& delivery) {
-    with_registers(delivery, [&](const Interruptions::Entry& /*entry*/) {
-      SaveRequests::get().save_tentatively(delivery.signal);
-    });
+  static DeathRecord death_of(const Delivery& delivery) {
+    DeathRecord death;
+    describe_signal(death, delivery.signal, delivery.has_context ? delivery.info : nullptr,
+                    static_cast<const ucontext_t*>(delivery.context));
+    death.frame = delivery.frame;
+    return death;
+  }
+
+  static void save_death(const Delivery& delivery, DeathRecord& death, bool is_certain) {
+    death.is_certain = is_certain;
+    with_registers(delivery, [&](const Interruptions::Entry& /*entry*/) { Deaths::save(death); });
   }
 
   // Runs save(entry) while the watchdog can see where the signal has interrupted this thread.
@@ -294,14 +300,6 @@ class SignalHandlers {
     if (!delivery.has_context) return with_own_registers(Interrupter::signal_unknown, name, save);
     save(Interruptions::Entry{*static_cast<const ucontext_t*>(delivery.context),
                               Interrupter::signal, name});
-  }
-
-  template <class Save>
-  [[gnu::noinline]] static void with_own_registers(Interrupter by, const char* name,
-                                                   const Save& save) {
-    ucontext_t context{};
-    getcontext(&context);
-    save(Interruptions::Entry{context, by, name});
   }
 
   static void call_chained(const Delivery& delivery) {

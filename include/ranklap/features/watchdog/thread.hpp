@@ -87,19 +87,9 @@ class WatchdogThread : public std::enable_shared_from_this<WatchdogThread> {
   void serve_requests() {
     SaveRequests& requests = SaveRequests::get();
     const unsigned asked = requests.asked;
-    guarded([&] {
-      if (const WatchedSignal* cause = requests.cause.exchange(nullptr))
-        monitor.save_and_keep(cause->name);
-      if (const WatchedSignal* fault = requests.fault.exchange(nullptr))
-        monitor.save_tentatively(fault->name);
-      // A handler that leaves by longjmp cannot say that it has recovered.
-      if (monitor.has_outlived_fault()) requests.unresolved_faults = 0;
-      if (requests.unresolved_faults <= 0) {
-        int below_zero = -1;
-        requests.unresolved_faults.compare_exchange_strong(below_zero, 0);
-        monitor.withdraw_tentative_save();
-      }
-    });
+    guarded([&] { monitor.follow_death(); });
+    if (const WatchedSignal* cause = requests.cause.exchange(nullptr))
+      guarded([&] { monitor.save_and_keep(cause->name); });
     requests.served = asked;
   }
 
