@@ -266,6 +266,13 @@ inline auto* tracker_for(Action action) {
   return &call_tracked<Action::other>;
 }
 
+// A Fortran binding may pass its call on to the C wrapper, which then comes here too.
+inline void enter_phase(Phase phase) noexcept {
+  if (relaxed_enum(watch.phase) == phase) return;
+  set_relaxed_enum(watch.phase, phase);
+  client::call(&RuntimeTable::note_mpi_phase, static_cast<unsigned char>(phase));
+}
+
 // Forwards a call that begins or ends the use of MPI. These are followed even while nothing is
 // recorded, since a channel may start later.
 [[gnu::noinline]] inline int call_to_begin_or_end(Wrapped& wrapped, Invoke invoke, Word* words,
@@ -289,8 +296,8 @@ inline auto* tracker_for(Action action) {
   if (action == Action::begin_session) arguments.ensure_error_code(&spare_error_code);
   if (action == Action::end_session && arguments.word(Arg::session) != 0)
     guarded([&] { world_ranks().remove_session(session_of(arguments)); });
-  if (is_first_init) set_relaxed_enum(watch.phase, Phase::starting);
-  if (action == Action::finalize) set_relaxed_enum(watch.phase, Phase::finalising);
+  if (is_first_init) enter_phase(Phase::starting);
+  if (action == Action::finalize) enter_phase(Phase::finalising);
   WatchedThread* thread = watched_thread;
   if (thread == nullptr && wants(want_pending_calls)) thread = watch_this_thread();
   const WrapperFrames::Hold hold{thread != nullptr ? &thread->frames : nullptr};
@@ -306,10 +313,10 @@ inline auto* tracker_for(Action action) {
     }
     result = invoke(next, words);
   }
-  if (is_first_init) set_relaxed_enum(watch.phase, Phase::running);
+  if (is_first_init) enter_phase(Phase::running);
   if (is_first_init && wants(want_tracking)) communicator_of(MPI_COMM_WORLD);
   if (is_first_init && wants(want_pending_calls)) FatalErrors::begin();
-  if (action == Action::finalize) set_relaxed_enum(watch.phase, Phase::finalised);
+  if (action == Action::finalize) enter_phase(Phase::finalised);
   // This runs outside the call's region, so that ranklap's own communication is not counted.
   if (is_first_init) client::call(&RuntimeTable::apply_comm_option, &mpi::table);
   if (action == Action::begin_session && arguments.succeeded(result)) {

@@ -54,6 +54,7 @@ class CallTracker {
     }
     if (is(Action::receive_matched)) forget_matched_message();
     if (!watches_) return;
+    set_relaxed(thread_.last_call, call_);
     if (known == Action::other && plan().makes == Arg::file) thread_.calls.note_opener(caller);
     thread_.calls.count(known == Action::other && starts_with(call_, "MPI_File_"), caller);
     if (is_poll()) {
@@ -415,6 +416,7 @@ class CallTracker {
     }
     if (comm != nullptr && !is(Action::free)) {
       const int root = plan().has(Arg::root) ? arguments_.integer(Arg::root) : -1;
+      set_relaxed(thread_.collectives, relaxed(thread_.collectives) + 1);
       thread_.wait_for({Kind::collective, comm, relaxed(comm->generation), -1, -1,
                         comm->enter_collective(call_, root, common_bytes(arguments_)), call_});
     }

@@ -48,9 +48,11 @@ struct WatchedThread {
 
   std::uint64_t steps = 0;     // rises when a call begins or ends, but not for a poll in vain
   const char* call = nullptr;  // null outside MPI, and in a poll
-  bool is_inside = false;      // MPI and its Fortran bindings call MPI too
-  bool needs_any = false;      // one of the requests is enough to end the call
-  std::uint32_t count = 0;     // of `operations`
+  const char* last_call = nullptr;
+  std::uint64_t collectives = 0;
+  bool is_inside = false;   // MPI and its Fortran bindings call MPI too
+  bool needs_any = false;   // one of the requests is enough to end the call
+  std::uint32_t count = 0;  // of `operations`
   int request_count = 0;
   WrapperFrames frames;
   IoCalls calls;

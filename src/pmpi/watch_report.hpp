@@ -318,8 +318,20 @@ inline bool hold_next_poll(long id, bool is_wanted) noexcept {
   return polls;
 }
 
+// A call takes one step as it begins, and one as it ends.
+inline void count_mpi_calls(long id, MpiCounts* counts) noexcept {
+  *counts = {};
+  for_each_watched_thread([&](const WatchedThread& thread) {
+    counts->calls += (relaxed(thread.steps) + 1) / 2;
+    counts->collectives += relaxed(thread.collectives);
+    if (relaxed(thread.id) != id) return;
+    counts->last_call = relaxed(thread.last_call);
+    counts->is_pending = relaxed(thread.call) != nullptr;
+  });
+}
+
 inline constexpr MpiWatch mpi_watch{check_mpi_progress, describe_mpi_call, encode_mpi_activity,
-                                    find_wrapper_frame, hold_next_poll};
+                                    find_wrapper_frame, hold_next_poll,    count_mpi_calls};
 
 }  // namespace ranklap::detail
 #pragma GCC visibility pop

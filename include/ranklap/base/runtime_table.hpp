@@ -84,7 +84,16 @@ struct WrapperFrame {
   std::uint64_t mark;  // differs once the thread has left the wrapper
 };
 
-// Only the watchdog's thread calls these. They call no MPI, and wait for no thread.
+// MpiCounts has the totals of all threads, and the last call of one.
+struct MpiCounts {
+  std::uint64_t calls;  // without the polls that complete nothing
+  std::uint64_t collectives;
+  const char* last_call;  // or null; valid for the life of the process
+  bool is_pending;
+};
+
+// Only the watchdog's thread calls these, but for count(). They call no MPI, and wait for no
+// thread.
 struct MpiWatch {
   void (*check)(std::int64_t now_ns, std::int64_t stall_ns, MpiProgress*) noexcept;
   void (*describe)(TextSink pending_call) noexcept;
@@ -92,6 +101,7 @@ struct MpiWatch {
   void (*find_frame)(long thread, WrapperFrame*) noexcept;
   // Has a thread wait in its next poll for as long as that is wanted. Returns whether it polls.
   bool (*hold_next_poll)(long thread, bool is_wanted) noexcept;
+  void (*count)(long thread, MpiCounts*) noexcept;
 };
 
 // The preload library's pthread_create calls these, so that profile.samples reaches every thread.
@@ -283,6 +293,8 @@ struct RuntimeTable {
   Site* (*find_call_site)(Site* of_wrapper, const void* return_address) noexcept;
   // Wakes the watchdog, since the program is about to call MPI.
   void (*note_mpi_call)() noexcept;
+  // Says that MPI_Init or MPI_Finalize has begun or returned. The phase is a HeartbeatPhase.
+  void (*note_mpi_phase)(unsigned char phase) noexcept;
 };
 
 }  // namespace ranklap::detail

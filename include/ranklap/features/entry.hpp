@@ -31,6 +31,9 @@ inline constexpr RuntimeTable runtime_table = [] {
   table.save_before_death = [](Text reason, Text cause) noexcept {
     Deaths::save_call({to_view(reason)}, {to_view(cause)});
   };
+  table.note_mpi_phase = [](unsigned char phase) noexcept {
+    HeartbeatRequests::get().note_phase(static_cast<HeartbeatPhase>(phase));
+  };
   table.sample_all_threads = CpuSampler::sample_all_threads;
   return table;
 }();

@@ -86,6 +86,16 @@ struct FileActivity {
   std::int64_t bytes = 0;  // 0 if the amount cannot be told
 };
 
+// Of the limits of the process's cgroups and of its host, this has the one with the least room
+// left.
+struct ProcessMemory {
+  std::int64_t resident_bytes = 0;
+  std::int64_t growth_bytes = 0;  // during ProcessState::interval_ns
+  std::int64_t limit_bytes = 0;   // 0 if unknown
+  std::int64_t used_bytes = 0;    // by all processes under that limit, less the cache of files
+  bool is_cgroup_limit = false;
+};
+
 // Says whether a rank is in ranklap's own set-up, and whether comm= or a call asked for it.
 enum class SetUp { none, option, call };
 
@@ -114,6 +124,8 @@ struct ProcessState {
   // Unless the rank makes progress or ends, it saves again within this time. 0 promises nothing.
   Nanoseconds next_save_ns = 0;
   SetUp set_up = SetUp::none;
+  Nanoseconds longest_idle_ns = 0;  // of the pauses that it has come out of, after MPI_Init
+  std::optional<ProcessMemory> memory;
   std::optional<Death> death;
 
   // The amounts below cover this time before the save, and leave out ranklap's own threads.
@@ -146,6 +158,7 @@ inline std::string hexadecimal(Address address) {
 
 inline constexpr std::array<std::string_view, 5> death_order_names = {
     "first", "unknown", "later", "outside_mpi", "after_signal"};
+inline constexpr std::array<std::string_view, 2> limit_names = {"host", "cgroup"};
 inline constexpr std::array<std::string_view, 3> set_up_names = {"", "option", "call"};
 inline constexpr std::array<std::string_view, 4> thread_owner_names = {"unknown", "program", "mpi",
                                                                        "runtime"};
@@ -207,6 +220,15 @@ void list_fields(const Field& field, Type<Death>) {
 }
 
 template <class Field>
+void list_fields(const Field& field, Type<ProcessMemory>) {
+  field(&ProcessMemory::resident_bytes, {"resident_bytes"});
+  field(&ProcessMemory::growth_bytes, {"growth_bytes", as::any_sign});
+  field(&ProcessMemory::limit_bytes, {"limit_bytes", as::sparse});
+  field(&ProcessMemory::used_bytes, {"used_bytes", as::with_previous});
+  field(&ProcessMemory::is_cgroup_limit, {"limit_of", as::with_previous, limit_names});
+}
+
+template <class Field>
 void list_fields(const Field& field, Type<ProcessState>) {
   field(&ProcessState::host, {"host"});
   field(&ProcessState::pid, {"pid", as::required | as::id});
@@ -215,6 +237,8 @@ void list_fields(const Field& field, Type<ProcessState>) {
   field(&ProcessState::next_save_ns, {"next_save_ns"});
   field(&ProcessState::set_up, {"set_up", as::sparse, set_up_names});
   field(&ProcessState::death, {"death"});
+  field(&ProcessState::longest_idle_ns, {"longest_idle_ns", as::sparse});
+  field(&ProcessState::memory, {"memory", as::line});
   field(&ProcessState::interval_ns, {"interval_ns"});
   field(&ProcessState::cpu_ns, {"cpu_ns"});
   field(&ProcessState::bytes_read, {"bytes_read"});

@@ -3,3 +3,6 @@ ranklap_add_program(waiting_ranks SOURCES waiting_ranks.cpp MPI)
 add_library(preempted_watchdog MODULE preempted_watchdog.cpp)
 target_link_libraries(preempted_watchdog PRIVATE ${CMAKE_DL_LIBS})
 ranklap_own_target(preempted_watchdog)
+
+ranklap_add_program(beating SOURCES beating.cpp LINK ranklap_prebuilt_pmpi MPI ASAN TSAN)
+ranklap_add_doctest(heartbeat_test SOURCES heartbeat_test.cpp NO_TSAN)

@@ -15,6 +15,7 @@
 
 #include <ranklap/base/utf8.hpp>
 #include <ranklap/features/watchdog/mapped_vector.hpp>
+#include <ranklap/features/watchdog/memory_use.hpp>
 #include <ranklap/profile/process_state.hpp>
 #include <ranklap/system/low_memory.hpp>
 #include <ranklap/system/mutex.hpp>
@@ -37,7 +38,11 @@ class ActivitySampler : public std::enable_shared_from_this<ActivitySampler> {
   // `interval` is how far back the amounts reach.
   explicit ActivitySampler(Nanoseconds interval) : interval_(interval) {}
 
-  void start() { is_running_ = start_thread(thread_, run, this); }
+  // `heartbeat_id` is that of the heartbeat's thread, or 0.
+  void start(int heartbeat_id) {
+    heartbeat_id_ = heartbeat_id;
+    is_running_ = start_thread(thread_, run, this);
+  }
 
   void note_watchdog_thread() {
     watchdog_id_ = this_thread_id();
@@ -53,8 +58,10 @@ class ActivitySampler : public std::enable_shared_from_this<ActivitySampler> {
     kept_for_thread_ = shared_from_this();
   }
 
-  int own_thread_count() const { return is_running_ ? 2 : 1; }
-  bool is_own_thread(int id) const { return id == watchdog_id_ || id == id_; }
+  int own_thread_count() const { return 1 + (is_running_ ? 1 : 0) + (heartbeat_id_ != 0 ? 1 : 0); }
+  bool is_own_thread(int id) const {
+    return id == watchdog_id_ || id == id_ || id == heartbeat_id_;
+  }
 
   // Returns a number that rises whenever the program has used any CPU time or moved any byte.
   std::uint64_t active_steps() const { return active_steps_; }
@@ -69,11 +76,15 @@ class ActivitySampler : public std::enable_shared_from_this<ActivitySampler> {
 
   // Fills in the amounts of the process and of the threads that it lists.
   void add_to(ProcessState& process) {
+    const MemoryUse use = MemoryLimits::read();
+    process.memory = {use.resident_bytes, 0, use.limit_bytes, use.used_bytes,
+                      use.limit_owner == LimitOwner::cgroup};
     if (!mutex_.lock_within(longest_wait)) return;
     const Lock lock{mutex_, std::adopt_lock};
     std::map<std::pair<std::string, bool>, std::int64_t> files;
     for (const Step& step : steps_) {
       process.interval_ns += step.length;
+      process.memory->growth_bytes += step.growth_bytes;
       process.cpu_ns += step.total[cpu];
       process.bytes_read += step.total[read];
       process.bytes_written += step.total[written];
@@ -127,6 +138,7 @@ class ActivitySampler : public std::enable_shared_from_this<ActivitySampler> {
   struct Sample {
     Nanoseconds time = 0;
     Nanoseconds process_cpu = 0;
+    std::int64_t resident = 0;
     MappedVector<ThreadCounters> threads;
     MappedVector<OpenFile> files;  // only the regular ones
     MappedVector<char> paths;      // each ends in a null
@@ -146,6 +158,7 @@ class ActivitySampler : public std::enable_shared_from_this<ActivitySampler> {
   // A Step is the difference between two samples.
   struct Step {
     Nanoseconds length = 0;
+    std::int64_t growth_bytes = 0;
     Counters total{};
     MappedVector<ThreadCpu> threads;
     MappedVector<FileChange> files;
@@ -232,6 +245,7 @@ class ActivitySampler : public std::enable_shared_from_this<ActivitySampler> {
   void take_sample(Sample& sample) const {
     sample.time = steady_ns();
     sample.process_cpu = 0;
+    sample.resident = resident_bytes();
     sample.threads.clear();
     sample.files.clear();
     sample.paths.clear();
@@ -274,6 +288,7 @@ class ActivitySampler : public std::enable_shared_from_this<ActivitySampler> {
   static Step step_between(const Sample& before, const Sample& now) {
     Step step;
     step.length = now.time - before.time;
+    step.growth_bytes = now.resident - before.resident;
     for (const auto& [thread, counters] : now.threads) {
       const ThreadCounters* const found = find_by_id(before.threads, thread);
       const Counters earlier = found != nullptr ? found->counters : Counters{};
@@ -318,6 +333,7 @@ class ActivitySampler : public std::enable_shared_from_this<ActivitySampler> {
   // The two threads share these rarely, so every access is sequentially consistent.
   std::atomic<bool> is_running_{false};
   std::atomic<int> watchdog_id_{0};
+  std::atomic<int> heartbeat_id_{0};
   std::atomic<int> id_{0};
   std::atomic<bool> stopping_{false};
   std::atomic<unsigned> asked_{0};

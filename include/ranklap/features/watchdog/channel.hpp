@@ -53,7 +53,11 @@ class Watchdog final : public Channel {
     requests.timeout = timeout_;
     requests.listener = process_.self.pid;
     if (read_launcher().rank || process_.self.world_size() > 1) Deaths::launcher = ::getppid();
-    process_.before_exit = Deaths::before_exit;
+    process_.before_exit = [](int status, bool ran_handlers) noexcept {
+      Deaths::before_exit(status, ran_handlers);
+      // A healthy rank that ends with _exit would otherwise look as if it had been killed.
+      if (!ran_handlers) HeartbeatRequests::get().end(status);
+    };
     MpiRun::find();
     UncaughtExceptions::watch();
     thread_->install_handlers();
@@ -115,8 +119,8 @@ class Watchdog final : public Channel {
 constexpr void add_watchdog(Registry& registry) {
   registry.add_options(option::stall, option::stall_iteration, option::mpi_max_peers,
                        option::signal_grace, option::signal_timeout, option::checkpoint,
-                       option::stack_signal, option::stack_timeout, option::stack_bytes,
-                       option::stack_depth, option::activity_interval);
+                       option::heartbeat, option::stack_signal, option::stack_timeout,
+                       option::stack_bytes, option::stack_depth, option::activity_interval);
   ChannelType& type = registry.add_channel(
       "watchdog", "sources|watchdog",
       "Saves where each thread is when the rank stalls, is signalled or crashes.");

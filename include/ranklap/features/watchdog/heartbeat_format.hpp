@@ -36,7 +36,7 @@ enum class RankState : std::uint8_t {
   running,
   stalled,
   signalled,  // asked to end, by Heartbeat::signal. The program's handler may let it go on
-  ended,      // it has exited by itself, and not between MPI_Init and MPI_Finalize
+  ended,      // it has exited by itself, or its watchdog was stopped
   died,       // see Heartbeat::death
 };
 
@@ -149,6 +149,22 @@ struct Heartbeat {
 using HeartbeatSlot = std::array<Heartbeat, 2>;
 
 static_assert(sizeof(HeartbeatSlot) == 2048 && std::is_trivially_copyable_v<Heartbeat>);
+
+// A full history loses the point whose neighbours are closest in time, but keeps its two ends.
+inline void add_to_history(Heartbeat& beat, const HistoryPoint& point) {
+  constexpr std::size_t recent = 4;
+  auto& points = beat.history;
+  if (beat.history_size == points.size()) {
+    const auto gap = [&](std::size_t i) { return points[i + 1].seconds - points[i - 1].seconds; };
+    std::size_t dropped = 1;
+    for (std::size_t i = 2; i < points.size() - recent; ++i) {
+      if (gap(i) <= gap(dropped)) dropped = i;
+    }
+    for (std::size_t i = dropped + 1; i < points.size(); ++i) points[i - 1] = points[i];
+    --beat.history_size;
+  }
+  points[beat.history_size++] = point;
+}
 
 // Each step is reversible, so a change to any one word changes the result.
 inline std::uint64_t checksum_of(const Heartbeat& beat) {

@@ -8,6 +8,7 @@
 #include <string>
 
 #include <ranklap/config/settings.hpp>
+#include <ranklap/features/watchdog/heartbeat_requests.hpp>
 #include <ranklap/features/watchdog/options.hpp>
 #include <ranklap/profile/codec.hpp>
 #include <ranklap/profile/snapshot.hpp>
@@ -36,11 +37,15 @@ class MpiProgressCheck {
 
   // Returns a value that changes whenever a thread enters or leaves a region or an MPI call. Polls
   // that complete nothing do not count, nor do the regions of a thread that spins on such polls.
+  // While the thread that initialised MPI is in a call, others may only be writing a log, so their
+  // regions do not count either.
   Progress progress(const Recorder& recorder) {
     check();
     if (!has_called_mpi()) return progress_of(recorder);
+    const long only_thread = counts().is_pending ? mpi_thread() : 0;
     Progress progress = progress_of(recorder, [&](const ThreadLane& lane, const Node& node) {
       return node.name->kind != RegionKind::mpi &&
+             (only_thread == 0 || relaxed(lane.os_thread) == only_thread) &&
              (last_.spinning_thread == 0 || relaxed(lane.os_thread) != last_.spinning_thread);
     });
     progress.entered += last_.steps;
@@ -69,6 +74,26 @@ class MpiProgressCheck {
   static bool hold_next_poll(int thread, bool is_wanted) {
     const MpiWatch* const wrappers = watch;
     return wrappers != nullptr && wrappers->hold_next_poll(thread, is_wanted);
+  }
+
+  bool is_polling() const { return last_.polled_ns >= 0; }
+
+  // Any thread may call this. The call is that of the thread that initialised MPI.
+  static MpiCounts counts() {
+    MpiCounts found{};
+    if (const MpiWatch* const wrappers = watch) wrappers->count(mpi_thread(), &found);
+    const HeartbeatPhase phase = HeartbeatRequests::get().phase;
+    if (phase == HeartbeatPhase::starting || phase == HeartbeatPhase::finalising)
+      found.is_pending = true;
+    if (phase >= HeartbeatPhase::finalising) found.last_call = "MPI_Finalize";
+    if (phase != HeartbeatPhase::none && found.last_call == nullptr) found.last_call = "MPI_Init";
+    return found;
+  }
+
+  // With MPI's sessions, no one thread initialises it.
+  static long mpi_thread() {
+    const int known = HeartbeatRequests::get().mpi_thread;
+    return known != 0 ? known : ::getpid();
   }
 
   // Returns an empty text if there is nothing to say.

@@ -13,6 +13,7 @@ inline constexpr Option<std::int64_t> mpi_max_peers{{"watchdog", "mpi.max_peers"
 inline constexpr Option<Nanoseconds> signal_grace{{"watchdog", "signal.grace", ValueType::duration_or_off, "800ms", "How long a terminating signal is held back, so that the other ranks can save too."}};
 inline constexpr Option<Nanoseconds> signal_timeout{{"watchdog", "signal.timeout", ValueType::duration_or_off, "25s", "How long a slow save may delay a signal that ends the process, or its exit."}};
 inline constexpr Option<Nanoseconds> checkpoint{{"watchdog", "checkpoint", ValueType::duration_or_off, "off", "Save the rank's profile this often."}};
+inline constexpr Option<Nanoseconds> heartbeat{{"watchdog", "heartbeat", ValueType::duration_or_off, "30s", "Refresh a small record of the rank's pace and memory in the job's folder this often, and at once when its memory jumps."}};
 inline constexpr Option<std::string> stack_signal{{"watchdog", "stack.signal", ValueType::choice, "auto", "Whether a signal may take the native stack of a running thread. auto sends it only on kernels where it cannot interrupt a system call.", nullptr, "auto|always|never"}};
 inline constexpr Option<Nanoseconds> stack_timeout{{"watchdog", "stack.timeout", ValueType::duration_or_off, "2s", "How long a save at a stall waits for the stacks of running threads. Other saves wait a tenth of this."}};
 inline constexpr Option<std::int64_t> stack_bytes{{"watchdog", "stack.bytes", ValueType::bytes, "32KiB", "How much of a thread's native stack is saved. Only addresses are kept. 0 turns native stacks off."}};

@@ -52,7 +52,7 @@ class ProgressMonitor {
     start_snapshot_ = take_snapshot_within(process_.recorder, Extremes::leave,
                                            {memory_budget.room(Priority::high)});
     notice_.emplace(process_.self, JobFolder{settings_, naming()});
-    last_progress_ = steady_ns();
+    last_progress_ = last_seen_ = steady_ns();
     // Multiples of the golden ratio spread any number of ranks evenly over the interval.
     const double phase = 1 - std::fmod(0.6180339887 * (process_.self.rank() + 1), 1.0);
     next_checkpoint_ =
@@ -69,12 +69,14 @@ class ProgressMonitor {
 
   // Checks for a stall and saves a checkpoint if either is due. Returns the time until the next is.
   Nanoseconds poll() {
-    const Nanoseconds now = steady_ns();
+    const Nanoseconds now = discount_suspension();
     // The program's threads may be held in the handler, which says nothing about the job.
     if (SaveRequests::get().holds_fatal_signal) return check_interval_;
     if (now >= next_check_) {
       next_check_ = now + check_interval_;
       check_for_stalls(now);
+    } else if (now >= next_progress_check_) {
+      check_progress();
     } else {
       mpi_.check();
     }
@@ -96,6 +98,7 @@ class ProgressMonitor {
     keep_tentative_save();
     keep_file_ = true;
     reason_ = reason;
+    heartbeat_.ask();
     save(reason);
     // Later saves replace the file, so the event is also recorded as a problem, which they keep.
     const std::string idle = duration_text(static_cast<double>(steady_ns() - last_progress_));
@@ -230,7 +233,8 @@ class ProgressMonitor {
     const Nanoseconds idle = now - last_progress_;
     if (stall_ > 0 && !stalled_ && idle >= stall_ && !mpi_.delays_stall(idle)) report_stall();
     if (iteration_stall_ > 0) {
-      const auto found = iterations_.check(process_.recorder, now, iteration_stall_);
+      const auto found =
+          iterations_.check(process_.recorder, now - suspended_ns_, iteration_stall_);
       if (found && !stalled_) report_long_iteration(*found);
     }
     // Ranks stall at different times. Saving again lets their files show one moment.
@@ -238,14 +242,39 @@ class ProgressMonitor {
       save("stall", Traces::leave);
   }
 
+  // Returns the time. This thread wakes often, so a long gap shows that the process was stopped, as
+  // when a scheduler suspends the job. That time does not count towards a stall.
+  Nanoseconds discount_suspension() {
+    const Nanoseconds now = steady_ns();
+    const Nanoseconds longest =
+        std::clamp<Nanoseconds>(2 * check_interval_, 20'000'000, 1'000'000'000);
+    const Nanoseconds stopped = now - std::exchange(last_seen_, now) - longest;
+    if (stopped <= 0 || stalled_) return now;
+    suspended_ns_ += stopped;
+    last_progress_ = std::min(last_progress_ + stopped, now);
+    return now;
+  }
+
   void check_progress() {
+    const Nanoseconds now = discount_suspension();
+    const Nanoseconds cpu_before = cpu_time(CLOCK_THREAD_CPUTIME_ID);
     const Progress progress = mpi_.progress(process_.recorder);
     // With no regions and no watched MPI calls, using any CPU time or moving any byte is progress.
     const std::uint64_t steps = has_regions_or_mpi_calls() ? 0 : activity_->active_steps();
     const bool was_active = std::exchange(active_steps_, steps) != steps;
-    if (std::exchange(progress_, progress) == progress && !was_active) return;
+    // With very many paths, this still takes at most a thousandth of a core.
+    next_progress_check_ = now + 1000 * (cpu_time(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
+    heartbeat_.is_polling = mpi_.is_polling();
+    if (std::exchange(progress_, progress) == progress && !was_active) {
+      heartbeat_.idle_ns = now - last_progress_;
+      return;
+    }
+    const Nanoseconds paused = heartbeat_.idle_ns.exchange(0);
+    if (!std::exchange(was_starting_, heartbeat_.phase == HeartbeatPhase::starting))
+      heartbeat_.longest_idle_ns = std::max(heartbeat_.longest_idle_ns.load(), paused);
     last_progress_ = steady_ns();
-    stalled_ = false;
+    heartbeat_.is_stalled = stalled_ = false;
+    if (!reason_.empty()) heartbeat_.ask();  // The save is now out of date.
     reason_.clear();
   }
 
@@ -258,7 +287,7 @@ class ProgressMonitor {
       activity_->refresh();  // The sampler may be behind.
       if (activity_->active_steps() != active_steps_) return;
     }
-    stalled_ = true;
+    heartbeat_.is_stalled = stalled_ = true;
     save_and_keep("stall");
     warn_of_stall(concat(
         {"no progress for ", duration_text(static_cast<double>(steady_ns() - last_progress_))}));
@@ -269,6 +298,7 @@ class ProgressMonitor {
                                       duration_text(static_cast<double>(iteration.open_ns))});
     keep_tentative_save();
     keep_file_ = true;
+    heartbeat_.ask();
     save("stall");
     process_.problems.add(own_problems_, problem::earlier_stall, {event, ", in ", open_path_, "."});
     warn_of_stall(event + ", now");
@@ -299,6 +329,7 @@ class ProgressMonitor {
       profile.process =
           inspector.inspect(recording, settings_[option::stack_timeout] / (is_stall ? 1 : 10));
       profile.process->stall_ns = stall_;
+      profile.process->longest_idle_ns = heartbeat_.longest_idle_ns;
       profile.process->death = notice_->for_save();
       profile.process->next_save_ns = shorter_of(checkpoint_, repeat_);
       if (const std::string text = inspector.problem_text(); !text.empty())
@@ -362,6 +393,7 @@ class ProgressMonitor {
   const Nanoseconds repeat_ = shorter_of(stall_, iteration_stall_);
   const Nanoseconds check_interval_ = shorter_of(repeat_ / 8, 5'000'000'000);
   MpiProgressCheck mpi_{settings_};
+  HeartbeatRequests& heartbeat_ = HeartbeatRequests::get();
   LongIterations iterations_;
   Nanoseconds last_save_ = 0;
   // It is looked up beforehand, since that takes the dynamic linker's lock.
@@ -373,9 +405,13 @@ class ProgressMonitor {
   Snapshot start_snapshot_;
   Progress progress_;
   Nanoseconds last_progress_ = 0;
+  Nanoseconds last_seen_ = 0;
+  Nanoseconds suspended_ns_ = 0;
   Nanoseconds next_check_ = 0;
+  Nanoseconds next_progress_check_ = 0;
   Nanoseconds next_checkpoint_ = 0;
   bool stalled_ = false;
+  bool was_starting_ = false;  // in MPI_Init, at the last progress
   int stalls_ = 0;
   std::int64_t saves_ = 0;
   std::string reason_;  // the last stall or signal, until the rank makes progress

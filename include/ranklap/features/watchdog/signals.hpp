@@ -12,6 +12,7 @@
 #include <cstdint>
 
 #include <ranklap/features/watchdog/fatal_signals.hpp>
+#include <ranklap/features/watchdog/heartbeat_requests.hpp>
 #include <ranklap/features/watchdog/hydra_status.hpp>
 #include <ranklap/system/environment.hpp>
 #include <ranklap/system/interruptions.hpp>
@@ -186,6 +187,10 @@ class SignalHandlers {
           intercept(delivery.signal);
       }
     });
+    // This comes before the save, for which the launcher may leave no time.
+    const SignalKind kind = delivery.signal.kind;
+    if (kind != SignalKind::crashes && (delivery.on_top || kind != SignalKind::time_limit))
+      HeartbeatRequests::get().note_signal(number, kind != SignalKind::asks_for_save);
     if (is_function(delivery.chained) && !is_cleanup_of_script(delivery) &&
         !has_no_room_for_handler(delivery)) {
       save_and_call_handler(delivery);

@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 
+#include <ranklap/features/watchdog/heartbeat.hpp>
 #include <ranklap/features/watchdog/progress_monitor.hpp>
 #include <ranklap/features/watchdog/signals.hpp>
 #include <ranklap/system/guarded.hpp>
@@ -15,14 +16,14 @@ namespace ranklap::detail {
 
 class WatchdogThread : public std::enable_shared_from_this<WatchdogThread> {
  public:
-  explicit WatchdogThread(const ChannelSetup& setup) : monitor(setup) {}
+  explicit WatchdogThread(const ChannelSetup& setup) : monitor(setup), heartbeat_(setup) {}
 
   bool start() {
     monitor.begin();
     stopping_ = false;
     started_ = steady_ns();
     if (!start_thread(thread_, run, this)) return false;
-    monitor.activity().start();
+    monitor.activity().start(heartbeat_.start());
     return true;
   }
 
@@ -37,10 +38,11 @@ class WatchdogThread : public std::enable_shared_from_this<WatchdogThread> {
     exit_status_ = exit_status;
     stopping_ = true;
     SaveRequests::get().wake_up.post();
-    if (join_within(thread_, timeout)) return true;
-    pthread_detach(thread_);
-    kept_for_thread_ = shared_from_this();
-    return false;
+    const bool has_ended = join_within(thread_, timeout);
+    if (!has_ended) pthread_detach(thread_);
+    if (!heartbeat_.stop(exit_status.value_or(0)) || !has_ended)
+      kept_for_thread_ = shared_from_this();
+    return has_ended;
   }
 
   // MPI_Init may install its handlers for crashes only over the default action. Where the wrapper
@@ -68,8 +70,12 @@ class WatchdogThread : public std::enable_shared_from_this<WatchdogThread> {
       const bool last = stopping_;
       guarded([&] { serve_requests(); });
       if (last && exit_status_) guarded([&] { monitor.on_exit(*exit_status_); });
+      if (last) break;
       // A process whose main thread has called pthread_exit ends only when this thread does.
-      if (last || are_last_threads(monitor.activity().own_thread_count())) break;
+      if (are_last_threads(monitor.activity().own_thread_count())) {
+        heartbeat_.stop(0);
+        break;
+      }
       Nanoseconds sleep_ns = 0;
       guarded([&] { sleep_ns = monitor.poll(); });
       if (!SignalActions::are_wrapped() && !monitor.is_before_mpi_init())
@@ -93,6 +99,7 @@ class WatchdogThread : public std::enable_shared_from_this<WatchdogThread> {
     requests.served = asked;
   }
 
+  HeartbeatThread heartbeat_;
   pthread_t thread_{};
   Nanoseconds started_ = 0;
   std::optional<int> exit_status_;  // published by the store to `stopping_`
