@@ -116,7 +116,11 @@ struct Death {
   Nanoseconds since_mpi_init_ns = 0;
 };
 
+// What the rank did after a save. It adds this to the file later.
+enum class SaveOutcome { unknown, resumed, finished };
+
 struct ProcessState {
+  SaveOutcome outcome = SaveOutcome::unknown;
   std::string host;
   int pid = 0;
   std::string machine;       // "x86_64" or "aarch64"
@@ -159,6 +163,7 @@ inline std::string hexadecimal(Address address) {
 inline constexpr std::array<std::string_view, 5> death_order_names = {
     "first", "unknown", "later", "outside_mpi", "after_signal"};
 inline constexpr std::array<std::string_view, 2> limit_names = {"host", "cgroup"};
+inline constexpr std::array<std::string_view, 3> outcome_names = {"", "resumed", "finished"};
 inline constexpr std::array<std::string_view, 3> set_up_names = {"", "option", "call"};
 inline constexpr std::array<std::string_view, 4> thread_owner_names = {"unknown", "program", "mpi",
                                                                        "runtime"};
@@ -230,6 +235,7 @@ void list_fields(const Field& field, Type<ProcessMemory>) {
 
 template <class Field>
 void list_fields(const Field& field, Type<ProcessState>) {
+  field(&ProcessState::outcome, {"outcome", as::sparse, outcome_names});
   field(&ProcessState::host, {"host"});
   field(&ProcessState::pid, {"pid", as::required | as::id});
   field(&ProcessState::machine, {"machine"});

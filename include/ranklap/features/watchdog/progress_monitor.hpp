@@ -121,8 +121,14 @@ class ProgressMonitor {
     notice_->finish();
   }
 
-  void on_exit(int /*status*/) {
+  void on_exit(int status) {
     if (tentative_) withdraw_fault();
+    if (keep_file_ && status == 0 && !has_saved_death_) {
+      check_progress();
+      // A handler that exits has ended the rank where the signal found it.
+      if (reason_.empty() || reason_ == "stall" || reason_ == "SIGUSR1")
+        add_outcome(SaveOutcome::finished);
+    }
     if (!keep_file_) remove_files();
   }
 
@@ -205,6 +211,22 @@ class ProgressMonitor {
     tentative_.reset();
   }
 
+  // The save keeps its stacks, and the command learns that they are of the past.
+  void add_outcome(SaveOutcome outcome) {
+    if (std::exchange(outcome_, outcome) == outcome || path_.empty() || !file_system_answers(path_))
+      return;
+    constexpr std::string_view opening = "\"process\": {";
+    std::string text = start_of_file(path_, SIZE_MAX);
+    const std::size_t process = text.find(concat({"\n", opening}));
+    const std::size_t host = text.find("\"host\"", process);
+    if (host == std::string::npos) return;
+    const std::string_view name = outcome_names[static_cast<std::size_t>(outcome)];
+    text.replace(process, host - process, concat({"\n", opening, "\"outcome\": \"", name, "\", "}));
+    FileWriter file{path_, IfExists::keep_as_backup, Readers::owner};
+    file.write(text);
+    if (file.finish(own_files_) == 0) remember(own_files_, file.stamp());
+  }
+
   void remove_files() {
     if (path_.empty()) return;
     ::unlink(path_.c_str());
@@ -240,6 +262,8 @@ class ProgressMonitor {
     // Ranks stall at different times. Saving again lets their files show one moment.
     if ((stalled_ || iterations_.any_is_open()) && !failed_ && now - last_save_ >= repeat_)
       save("stall", Traces::leave);
+    if (file_shows_stall_ && !stalled_ && !iterations_.any_is_open() && !tentative_)
+      add_outcome(SaveOutcome::resumed);
   }
 
   // Returns the time. This thread wakes often, so a long gap shows that the process was stopped, as
@@ -375,6 +399,8 @@ class ProgressMonitor {
       // Binding changed the file's name.
       if (!path_.empty() && path_ != path) ::unlink(path_.c_str());
       path_ = path;
+      file_shows_stall_ = profile.reason == "stall";
+      outcome_ = SaveOutcome::unknown;
     }
     // Traces are slow to write, so they are left out for a program that recovers from faults.
     if (traces == Traces::leave || (tentative_ && has_recovered_from_fault_)) return;
@@ -418,6 +444,8 @@ class ProgressMonitor {
   std::string open_path_;
   const ProblemList::Scope own_problems_ = process_.problems.new_scope();
   std::string path_;
+  bool file_shows_stall_ = false;
+  SaveOutcome outcome_ = SaveOutcome::unknown;  // as that file has it
   OwnFiles own_files_;
   std::optional<Tentative> tentative_;
   std::optional<DeathNotice> notice_;  // It exists from begin() on.
