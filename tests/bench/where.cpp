@@ -1,5 +1,6 @@
 // How the time and memory of `ranklap where` grow from 1,000 to 10,000 rank files. The files are
 // copies of real saves, from a job of this program in which rank 0 never joins a collective.
+// It also measures the heartbeats of 100,000 ranks.
 #include <fcntl.h>
 #include <mpi.h>
 #include <sys/stat.h>
@@ -13,6 +14,9 @@
 #include <stdexcept>
 #include <string>
 #include <vector>
+
+#include <ranklap/features/watchdog/heartbeat_format.hpp>
+#include <ranklap/system/time.hpp>
 
 #include "bench.hpp"
 #include "command_cost.hpp"
@@ -96,6 +100,37 @@ bench::Cost where(const fs::path& folder, const std::vector<Json>& saves, int ra
   return verdict == "Verdict: blocked (rank 0)" ? cost : bench::Cost{-1, 0};
 }
 
+// Every rank of this running job is growing, so that all histories are read to their ends.
+bench::Cost where_for_heartbeats(const fs::path& folder, int hosts, int ranks_per_host) {
+  fs::create_directory(folder);
+  ranklap::detail::Heartbeat beat{};
+  beat.world_size = hosts * ranks_per_host;
+  beat.launch.set("0123456789");
+  beat.has_exact_launch = 1;
+  beat.mpi_init_unix_ns = beat.unix_ns = ranklap::detail::unix_ns();
+  beat.interval_ns = 300'000'000'000;
+  beat.collectives = 1500;
+  beat.memory.limit_bytes = std::int64_t{1} << 40U;
+  for (ranklap::detail::HistoryPoint& point : beat.history) {
+    const auto step = static_cast<float>(beat.history_size++);
+    point = {300 * step, 0, 100 * step, 100 * step, 300 * step, 0, 1e7F * step};
+  }
+  for (int host = 0; host < hosts; ++host) {
+    const std::string name = "node" + std::to_string(host);
+    std::ofstream file{folder / (name + ".0123456789.heartbeat")};
+    beat.host.set(name);
+    for (beat.rank = host; beat.rank < beat.world_size; beat.rank += hosts) {
+      seal(beat);
+      const ranklap::detail::HeartbeatSlot slot{beat, beat};
+      file.write(reinterpret_cast<const char*>(slot.data()), sizeof slot);
+    }
+  }
+  const bench::Cost cost = bench::cost_of_verb("where", folder, 1);
+  std::string verdict;
+  std::getline(std::ifstream{folder / bench::result_name}, verdict);
+  return verdict == "Verdict: progressing" ? cost : bench::Cost{-1, 0};
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
@@ -109,12 +144,16 @@ int main(int argc, char** argv) try {
   const std::vector<Json> saves = real_saves(folder);
   const bench::Cost few = where(folder / "few", saves, 1000, 4);
   const bench::Cost many = where(folder / "many", saves, 10'000, 1);
-  if (few.seconds < 0 || many.seconds < 0) throw std::runtime_error{"wrong verdict in " + name};
+  const bench::Cost beats = where_for_heartbeats(folder / "heartbeats", 1000, 100);
+  if (few.seconds < 0 || many.seconds < 0 || beats.seconds < 0)
+    throw std::runtime_error{"wrong verdict in " + name};
   fs::remove_all(folder);
   bench::row("ranklap where, 10,000 rank files", many.seconds, "s", 10);
   bench::row("  time a file, against that for 1,000 files", many.seconds / few.seconds / 10, "x",
              1.25);
   bench::row("  peak memory", many.peak_kib / 1024, "MiB", 500);
+  bench::row("ranklap where, heartbeats of 100,000 ranks on 1,000 hosts", beats.seconds, "s", 2);
+  bench::row("  peak memory", beats.peak_kib / 1024, "MiB", 200);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "bench_where: %s\n", error.what());
   return EXIT_FAILURE;

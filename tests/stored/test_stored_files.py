@@ -81,7 +81,7 @@ VERDICTS = {
     ),
     "slow-write": ("slow-io", [1], "is writing /mnt/run/writing/restart.nc at 12.2 KiB/s"),
     "crash": ("crashed", [0], "failed in ocean+0x4a58. It got SIGSEGV."),
-    "checkpoint": ("busy", [0], "still making MPI calls"),
+    "checkpoint": ("unknown", [], "No rank has been heard of since"),
 }
 
 

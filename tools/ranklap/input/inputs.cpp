@@ -22,6 +22,11 @@ namespace fs = std::filesystem;
 constexpr std::size_t max_causes = 20;
 constexpr std::size_t max_named_paths = 2;
 
+bool is_file_of_heartbeats(const fs::path& path) {
+  std::error_code ignored;
+  return path.extension() == detail::heartbeat_suffix && fs::is_regular_file(path, ignored);
+}
+
 bool has_same_ranks(const InputFile& a, const InputFile& b) {
   return a.first_rank == b.first_rank && a.identity->ranks == b.identity->ranks;
 }
@@ -83,6 +88,8 @@ Inputs::Inputs(const std::vector<std::string>& paths, const std::string& output)
     std::error_code ignored;  // reading the file will name the cause
     if (fs::is_directory(path, ignored)) {
       list_folder(path, output);
+    } else if (is_file_of_heartbeats(path)) {
+      heartbeat_paths_.push_back(path);
     } else {
       files_.push_back({path, named});
     }
@@ -114,6 +121,8 @@ void Inputs::list_folder(const std::string& folder, const std::string& output) {
     if (name.front() == '.') continue;
     if (entry.is_directory(ignored)) {
       if (starts_with(name, "ranklap-")) subfolders_.push_back(entry.path().string());
+    } else if (is_file_of_heartbeats(entry.path())) {
+      heartbeat_paths_.push_back(entry.path().string());
     } else if (name.back() == '~' && name.find(".json.~") != std::string::npos) {
       ++backups_;
     } else if (detail::lower_case(entry.path().extension().string()) == ".json" &&
@@ -179,6 +188,11 @@ void Inputs::fail_none_found(const std::string& what) const {
   }
   if (!timelines_.empty() && sources_.empty())
     message += " There are timelines, which `ranklap merge` joins.";
+  if (!heartbeat_paths_.empty() && sources_.empty()) {
+    message +=
+        " There are heartbeats, which only `ranklap where` reads. SIGUSR1 makes the ranks of a "
+        "running job save their profiles.";
+  }
   throw Failure{message};
 }
 

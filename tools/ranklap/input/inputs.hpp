@@ -54,7 +54,9 @@ class Inputs {
   // Returns the files of each component, or only those of `only_name`. The result is never empty.
   std::map<std::string, InputFiles> components(const std::string& only_name) const;
   bool has_profiles() const { return !sources_.empty(); }
+  const InputFiles& profiles() const { return sources_; }
   const InputFiles& timelines() const { return timelines_; }
+  const std::vector<std::string>& heartbeat_paths() const { return heartbeat_paths_; }
 
   // Visits the latest usable version of each profile. It is a Failure if two share a rank.
   void for_each(const InputFiles& sources, ReadScope scope,
@@ -91,6 +93,7 @@ class Inputs {
   std::deque<InputFile> files_;
   InputFiles sources_;
   InputFiles timelines_;
+  std::vector<std::string> heartbeat_paths_;
   std::vector<const InputFile*> unusable_;
   std::vector<std::string> causes_;  // why the first few of those files are unusable
   std::vector<std::string> launch_notes_;

@@ -19,6 +19,7 @@
 #include <ranklap/system/files.hpp>
 
 #include "failure.hpp"
+#include "input/heartbeats.hpp"
 #include "text.hpp"
 
 namespace ranklap::command {
@@ -28,9 +29,10 @@ struct FileIdentity {
   std::string folder;  // empty for a file that the user named
   std::string name;
   std::string run_id;
-  std::vector<int> ranks;        // set only if the file has several ranks
-  std::optional<Profile> piped;  // kept here because a pipe cannot be read twice
-  int world_size = 0;            // 0 if the file does not give it
+  std::vector<int> ranks;                   // set only if the file has several ranks
+  std::optional<Profile> piped;             // kept here because a pipe cannot be read twice
+  int world_size = 0;                       // 0 if the file does not give it
+  std::vector<LastHeartbeat> heartbeats{};  // of a file of heartbeats, which always sets `ranks`
 };
 
 struct InputFile {

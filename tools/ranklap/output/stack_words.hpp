@@ -12,16 +12,13 @@
 #include <utility>
 #include <vector>
 
-#include <ranklap/base/run_id.hpp>
 #include <ranklap/output/sibling_names.hpp>
 #include <ranklap/profile/combine.hpp>
 
+#include "output/launch_words.hpp"
 #include "text.hpp"
-#include "verdict/stuck_launch.hpp"
 
 namespace ranklap::command {
-
-using Lines = std::vector<std::string>;
 
 inline std::string span_text(const std::string& from, const std::string& to) {
   return from == to ? to : concat({from, " to ", to});
@@ -29,18 +26,6 @@ inline std::string span_text(const std::string& from, const std::string& to) {
 
 inline std::string span_text(Nanoseconds least, Nanoseconds most) {
   return span_text(long_duration_text(least), long_duration_text(most));
-}
-
-inline std::string verdict_heading(const Verdict& verdict) {
-  return concat(
-      {"Verdict: ", name_of(verdict.kind),
-       verdict.ranks.empty() ? "" : concat({" (", detail::ranks_text(verdict.ranks), ")"})});
-}
-
-inline std::string launch_heading(const StuckLaunch& launch, std::size_t number,
-                                  std::size_t count) {
-  return concat({"Launch ", number, " of ", count, ": ", printable(launch.run_id), " (--launch ",
-                 detail::launch_tag(launch.run_id), ")"});
 }
 
 inline std::string component_heading(const ComponentStacks& component) {
@@ -56,22 +41,6 @@ inline std::string component_heading(const ComponentStacks& component) {
 inline std::string mpi_threads_text(const ComponentStacks& component) {
   return concat({"MPI has ", counted(component.mpi_threads, "thread"),
                  " of its own. --mpi-frames shows them, and the frames inside MPI calls."});
-}
-
-inline Lines absent_ranks_lines(const StuckLaunch& launch) {
-  Lines lines;
-  if (const RankRanges absent = launch.without_file.without(launch.outside); !absent.empty()) {
-    lines.push_back(
-        concat({counted(absent.size(), "rank"), " left no file: ", absent.ranges_text()}));
-    lines.emplace_back(
-        "Such a rank is still making progress, has ended or died, or does not run the watchdog. "
-        "Hosts that do not share this folder each keep their own.");
-  }
-  if (!launch.outside.empty()) {
-    lines.push_back(concat(
-        {"Outside the bound communicators, and with no file: ", launch.outside.ranks_text()}));
-  }
-  return lines;
 }
 
 // Regions stand in brackets, to tell them from functions.
@@ -91,10 +60,14 @@ inline std::string frame_remark(const GroupFrame& one) {
   return text;
 }
 
+// A page is read long after it was made, so it gives dates.
+enum class Times { ago, dates };
+
 // Without --all, long lists are cut short. Lists of ranks are always whole.
 class StackWords {
  public:
-  StackWords(const Verdict& verdict, bool lists_all) : verdict_(verdict), lists_all_(lists_all) {}
+  StackWords(const Verdict& verdict, bool lists_all, Times times)
+      : verdict_(verdict), lists_all_(lists_all), times_(times) {}
 
   // Returns a text such as "3 ranks: 0-1,3 on n1, n2".
   std::string heading(const StackBranch& branch, bool counts_threads) const {
@@ -267,6 +240,7 @@ class StackWords {
     RanksByText reasons;
     Measure ages;
     Measure idle_times;
+    std::int64_t last_unix_ns = 0;
     for (const StackMember& member : branch.members) {
       const Profile& save = *member.save;
       const auto add = [&](Measure& measure, Nanoseconds time) {
@@ -274,6 +248,7 @@ class StackWords {
                         detail::measure_of("ns", std::max<Nanoseconds>(time, 0), member.rank()));
       };
       add_rank(reasons[save.reason], member.rank());
+      last_unix_ns = std::max(last_unix_ns, save.taken_unix_ns);
       if (save.taken_unix_ns > 0) add(ages, now_unix_ns_ - save.taken_unix_ns);
       if (const auto idle = save.measures.find("watchdog.idle"); idle != save.measures.end())
         add(idle_times, std::max(idle->second.value.max, time_without_mpi_progress(save)));
@@ -284,8 +259,9 @@ class StackWords {
       append(text, {std::exchange(separator, ", "), reason_text(reason)});
       if (reasons.size() > 1) append(text, {" (", detail::ranks_text(ranks), ")"});
     }
-    if (ages.rank_count > 0)
+    if (ages.rank_count > 0 && times_ == Times::ago)
       append(text, {", ", span_text(ages.value.min, ages.value.max), " ago"});
+    if (last_unix_ns > 0 && times_ == Times::dates) append(text, {", ", date_text(last_unix_ns)});
     if (const Spread& idle = idle_times.value; idle.max > 0)
       append(text, {", after ", span_text(idle.min, idle.max), " without progress"});
     return text + '.';
@@ -308,6 +284,7 @@ class StackWords {
 
   const Verdict& verdict_;
   const bool lists_all_;
+  const Times times_;
   const std::int64_t now_unix_ns_ =
       std::chrono::nanoseconds{std::chrono::system_clock::now().time_since_epoch()}.count();
 };

@@ -2,14 +2,13 @@
 // docs/profile-format.md describes the fields.
 #pragma once
 
-#include <list>
 #include <string>
 #include <vector>
 
 #include <ranklap/output/fields_json.hpp>
 
 #include "notes.hpp"
-#include "verdict/stuck_launch.hpp"
+#include "output/launch_words.hpp"
 
 namespace ranklap::command {
 
@@ -55,6 +54,23 @@ inline void write_group_member(detail::JsonWriter& json, const StackMember& memb
   json.close('}');
 }
 
+inline void write_trends(detail::JsonWriter& json, const LaunchNews& news) {
+  if (const std::optional<Pace> pace = pace_of(news)) {
+    json.line().key("pace").open('{').field("rank", pace->rank).field("unit", pace->unit);
+    if (!pace->loop.empty()) json.field("loop", pace->loop);
+    json.key("now_per_s").raw(fixed(pace->now_per_s, 6));
+    if (pace->earlier_per_s) json.key("earlier_per_s").raw(fixed(*pace->earlier_per_s, 6));
+    json.close('}');
+  }
+  if (const std::optional<Outlook> outlook = outlook_of(news)) {
+    const detail::MemoryUse& memory = outlook->news->beat->memory;
+    json.line().key("growth").open('{').field("rank", outlook->news->rank);
+    json.field("resident_bytes", memory.resident_bytes).field("limit_bytes", memory.limit_bytes);
+    json.key("bytes_per_s").raw(fixed(outlook->own_bytes_per_s, 0));
+    json.key("seconds_left").raw(fixed(outlook->seconds_left(), 0)).close('}');
+  }
+}
+
 // Writes the members of a launch's object, but not its brackets.
 inline void write_launch_members(detail::JsonWriter& json, const StuckLaunch& launch) {
   json.key("verdict").open('{').field("kind", name_of(launch.verdict.kind));
@@ -77,20 +93,33 @@ inline void write_launch_members(detail::JsonWriter& json, const StuckLaunch& la
   json.close(']').line().field("run_id", launch.run_id);
   detail::write_field(json, "ranks_without_file", launch.without_file.lowest());
   json.field("count_without_file", launch.without_file.size());
+  json.line().field("unix_ns", launch.news.unix_ns());
+  if (launch.news.has_heartbeats()) json.field("running", launch.news.is_running());
+  detail::write_field(json, "hosts", launch.suspect_hosts);
+  detail::write_field(json, "ranks_with_old_save", launch.with_old_save());
+  write_trends(json, launch.news);
+  json.line().key("heartbeats").open('[');
+  for (const auto& [ranks, position] : positions_of(launch.news, launch.with_heartbeat_only())) {
+    detail::write_field(json.line().open('{'), "ranks", ranks);
+    json.field("text", position).close('}');
+  }
+  json.close(']');
 }
 
 // The latest launch is the outermost object, so that a script finds its verdict in one place.
-inline std::string stacks_json(const std::list<StuckLaunch>& launches, const Notes& notes) {
+inline std::string stacks_json(const Launches& launches, const Notes& notes) {
   std::string text;
   detail::JsonWriter json{text};
-  write_launch_members(json.open('{'), launches.back());
+  write_launch_members(json.open('{'), launches.front());
   json.line().key("earlier_launches").open('[');
   for (const StuckLaunch& launch : launches) {
-    if (&launch == &launches.back()) break;
+    if (&launch == &launches.front()) continue;
     write_launch_members(json.line().open('{'), launch);
     json.close('}');
   }
-  json.close(']').line().key("notes").open('[');
+  detail::write_field(json.close(']').line(), "shared_hosts",
+                      hosts_shared_by_failures(launches).hosts);
+  json.line().key("notes").open('[');
   for (const Problem& note : notes) json.value(note.message);
   json.close(']').close('}');
   return text + '\n';

@@ -17,11 +17,15 @@ namespace ranklap::command {
 class StacksText {
  public:
   StacksText(std::string& out, const StuckLaunch& launch, bool lists_all)
-      : out_(out), launch_(launch), words_(launch.verdict, lists_all), lists_all_(lists_all) {}
+      : out_(out),
+        launch_(launch),
+        words_(launch.verdict, lists_all, Times::ago),
+        lists_all_(lists_all) {}
 
   void write() {
     write_wrapped("", "  ", verdict_heading(launch_.verdict));
     write_wrapped("  ", "  ", printable(launch_.verdict.text));
+    if (const std::string old = old_saves_text(launch_); !old.empty()) write_wrapped("\n", "", old);
     for (const ComponentStacks& component : launch_.components) {
       append(out_, {"\n", component_heading(component), "\n"});
       write_branches(component.main_threads, "", false);
@@ -31,7 +35,7 @@ class StacksText {
       }
       if (component.mpi_threads > 0) append(out_, {"\n", mpi_threads_text(component), "\n"});
     }
-    const Lines absent = absent_ranks_lines(launch_);
+    const Lines absent = unsaved_ranks_lines(launch_, lists_all_);
     if (!absent.empty()) out_ += '\n';
     for (const std::string& line : absent) write_wrapped("", "  ", line);
   }

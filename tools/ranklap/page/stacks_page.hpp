@@ -1,7 +1,6 @@
 // Writes the verdict and the tree of stacks as one HTML page, which needs no script.
 #pragma once
 
-#include <list>
 #include <page_text.hpp>
 #include <string>
 #include <string_view>
@@ -9,19 +8,18 @@
 
 #include "notes.hpp"
 #include "output/stack_words.hpp"
+#include "page/memory_chart.hpp"
 
 namespace ranklap::command {
 
 class StacksPage {
  public:
-  std::string page_of(const std::list<StuckLaunch>& launches, const Notes& notes,
-                      bool lists_all) && {
-    std::size_t number = 0;
-    for (const StuckLaunch& launch : launches) {
-      if (launches.size() > 1)
-        element("p", "launch", launch_heading(launch, ++number, launches.size()));
-      write_launch(launch, {launch.verdict, lists_all});
+  std::string page_of(const Launches& launches, const Notes& notes, bool lists_all) && {
+    if (launches.size() > 1) {
+      for (const std::string& line : overview_of(launches)) element("p", "overview", line);
     }
+    for (const StuckLaunch& launch : launches)
+      write_launch(launch, {launch.verdict, lists_all, Times::dates});
     for (const Problem& note : notes) element("p", "remark", "Note: " + note.message);
     constexpr std::string_view place = "<!-- stacks -->";
     std::string page{stacks_page_text};
@@ -45,11 +43,27 @@ class StacksPage {
     append(out_, {"<", tag, " class=\"", style, "\">", escaped(text), "</", tag, ">\n"});
   }
 
+  // A verdict's text names only a few ranks. Where more of them wait, all can be unfolded.
+  void write_waits(const StuckLaunch& launch) {
+    constexpr std::size_t most_in_text = 4;
+    if (launch.verdict.ranks.size() <= most_in_text || launch.waits.empty()) return;
+    out_ += "<details>";
+    element("summary", "",
+            concat({"What each of these ", launch.waits.size(), " ranks waits for"}));
+    for (const std::string& wait : launch.waits) element("p", "", printable(wait));
+    out_ += "</details>\n";
+  }
+
   void write_launch(const StuckLaunch& launch, const StackWords& words) {
-    out_ += "<section class=\"verdict\">\n";
+    const VerdictKind kind = launch.verdict.kind;
+    element("p", "launch", "Job " + launch_and_time(launch));
+    const bool is_well = kind == VerdictKind::progressing || kind == VerdictKind::finished;
+    append(out_, {"<section class=\"verdict", is_well ? " well" : "", "\">\n"});
     element("h1", "", verdict_heading(launch.verdict));
     element("p", "", printable(launch.verdict.text));
-    out_ += "</section>\n";
+    write_waits(launch);
+    append(out_, {"</section>\n", memory_chart(launch.news, launch.verdict.ranks)});
+    if (const std::string old = old_saves_text(launch); !old.empty()) element("p", "", old);
     for (const ComponentStacks& component : launch.components) {
       element("h2", "", component_heading(component));
       write_branches(component.main_threads, words, false);
@@ -59,7 +73,7 @@ class StacksPage {
       }
       if (component.mpi_threads > 0) element("p", "remark", mpi_threads_text(component));
     }
-    for (const std::string& line : absent_ranks_lines(launch)) element("p", "", line);
+    for (const std::string& line : unsaved_ranks_lines(launch, true)) element("p", "", line);
   }
 
   // The branches that the text leaves out are here too, but closed.

@@ -1,11 +1,11 @@
-// `ranklap where` says why a job is stuck and where each rank is, from the watchdog's saves.
-#include <list>
+// `ranklap where` says how a job is doing and where each rank is, from the watchdog's files.
 #include <map>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "input/inputs.hpp"
+#include "input/read_heartbeats.hpp"
 #include "output/result_file.hpp"
 #include "output/stacks_json.hpp"
 #include "output/stacks_text.hpp"
@@ -21,7 +21,7 @@ namespace {
 class Where final : public Verb {
  public:
   void declare(Arguments& arguments) override {
-    arguments.words("PATH", paths_, "The job's folder, ranklap-JOB, or files from it",
+    arguments.words("PATH", paths_, "The folders of jobs, ranklap-JOB, or files from them",
                     Need::required);
     arguments.output(output_, {"text", "json", "html"});
     arguments.option("--name", "NAME", options_.name, "Show only this component's stacks");
@@ -43,26 +43,29 @@ class Where final : public Verb {
     Binaries binaries{binary_folders_};
     output_.check();
     Inputs inputs{paths_, output_.path};
-    inputs.choose_launch(launch_);
-    std::size_t merged = 0;
-    for (const auto& entry : inputs.components(options_.name)) {
-      for (const InputFile* source : entry.second) merged += source->is_one_rank() ? 0 : 1;
-    }
-    std::list<StuckLaunch> launches;
-    for (const LaunchFiles& launch : inputs.launches()) {
-      StuckLaunch& stuck = launches.emplace_back(launch.run_id, launch.files.size(), options_);
-      read_saves(inputs, launch, binaries, stuck);
-      if (stuck.components.empty()) {
-        launches.pop_back();
+    const HeartbeatFiles heartbeats{inputs.heartbeat_paths(), inputs.profiles()};
+    InputFiles files = inputs.profiles();
+    heartbeats.add_to(files);
+    if (files.empty()) print_notes(heartbeats.notes);
+    if (files.empty() || !options_.name.empty() || inputs.has_profiles())
+      inputs.components(options_.name);  // It fails if there is nothing of that name.
+    if (!launch_.empty()) files = files_of_launch(files, launch_);
+    Launches launches;
+    for (const LaunchFiles& launch : split_into_launches(files)) {
+      StuckLaunch& stuck = launches.emplace_front(launch.run_id, launch.files.size(), options_);
+      read_launch(inputs, launch, binaries, stuck);
+      if (stuck.is_empty()) {
+        launches.pop_front();
       } else {
-        stuck.finish(inputs.ranks_without_file(launch.files, stuck.world_size),
-                     inputs.unusable_paths());
+        stuck.finish(inputs.unusable_paths(), detail::unix_ns());
       }
     }
     if (launches.empty()) {
       inputs.fail_none_found("profile of a single rank, as the watchdog saves in ranklap-JOB,");
     }
-    const Notes notes = notes_on(inputs, launches, merged);
+    launches.sort([](const auto& a, const auto& b) { return a.news.unix_ns() > b.news.unix_ns(); });
+    Notes notes = notes_on(inputs, launches, files);
+    add_notes(notes, heartbeats.notes);
     if (!output_.is_terminal()) print_notes(notes);
     write_result(output_, output_.format == "json" ? stacks_json(launches, notes)
                           : output_.format == "html"
@@ -72,11 +75,12 @@ class Where final : public Verb {
   }
 
  private:
-  void read_saves(Inputs& inputs, const LaunchFiles& launch, Binaries& binaries,
-                  StuckLaunch& stuck) const {
+  void read_launch(Inputs& inputs, const LaunchFiles& launch, Binaries& binaries,
+                   StuckLaunch& stuck) const {
     std::map<std::string, InputFiles> by_name;
     for (const InputFile* source : launch.files) {
       if (source->is_one_rank()) by_name[source->identity->name].push_back(source);
+      stuck.add(source->identity->heartbeats);
     }
     for (const auto& entry : by_name) {
       inputs.for_each(entry.second, ReadScope::all_but_regions, [&](Profile& save) {
@@ -86,8 +90,10 @@ class Where final : public Verb {
     }
   }
 
-  static Notes notes_on(const Inputs& inputs, const std::list<StuckLaunch>& launches,
-                        std::size_t merged) {
+  static Notes notes_on(const Inputs& inputs, const Launches& launches, const InputFiles& files) {
+    std::size_t merged = 0;
+    for (const InputFile* file : files)
+      merged += file->is_one_rank() || !file->identity->heartbeats.empty() ? 0 : 1;
     Notes notes = inputs.notes();
     // Here it is normal that a rank's last file replaces its earlier ones, so that needs no note.
     notes.erase(std::remove_if(notes.begin(), notes.end(),
@@ -105,13 +111,14 @@ class Where final : public Verb {
     return notes;
   }
 
-  std::string text_of(const std::list<StuckLaunch>& launches, const Notes& notes) const {
-    std::string text;
-    std::size_t number = 0;
+  std::string text_of(const Launches& launches, const Notes& notes) const {
+    std::string text = launches.size() > 1 ? joined(overview_of(launches), "\n") + '\n' : "";
+    std::size_t number = launches.size();
     for (const StuckLaunch& launch : launches) {
-      if (!text.empty()) text += '\n';
-      if (launches.size() > 1)
-        append(text, {launch_heading(launch, ++number, launches.size()), "\n\n"});
+      if (launches.size() > 1) {
+        append(text, {"\nLaunch ", number--, " of ", launches.size(), ": ", launch_and_time(launch),
+                      "\n\n"});
+      }
       StacksText{text, launch, options_.lists_all}.write();
     }
     if (!notes.empty()) append_notes(text += '\n', notes);
@@ -125,7 +132,7 @@ class Where final : public Verb {
   std::vector<std::string> binary_folders_;
 };
 
-const Registration<Where> where_verb{"where", "Say why a job is stuck, and where each rank is"};
+const Registration<Where> where_verb{"where", "Say how a job is doing, or why it hangs or died"};
 
 }  // namespace
 }  // namespace ranklap::command

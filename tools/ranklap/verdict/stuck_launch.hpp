@@ -1,4 +1,4 @@
-// Works out all that `ranklap where` says about one launch, from its saves.
+// Works out all that `ranklap where` says about one launch, from its saves and heartbeats.
 #pragma once
 
 #include <algorithm>
@@ -12,8 +12,8 @@
 
 #include "input/core_lists.hpp"
 #include "text.hpp"
+#include "verdict/course.hpp"
 #include "verdict/stack_groups.hpp"
-#include "verdict/verdict.hpp"
 
 namespace ranklap::command {
 
@@ -48,7 +48,6 @@ class StuckLaunch {
   // verdict needs every component, also one that is not shown.
   void add(Profile&& profile, std::vector<ThreadFrames> threads) {
     Profile& save = saves_.emplace_back(std::move(profile));
-    world_size = std::max(world_size, save.world_size);
     if (options_.name.empty() || save.name == options_.name) {
       if (components.empty() || components.back().name != save.name)
         components.emplace_back().name = save.name;
@@ -63,13 +62,28 @@ class StuckLaunch {
     keep_only_essentials(save);
   }
 
-  void finish(const RankRanges& ranks_without_file, const std::vector<std::string>& damaged_files) {
-    without_file = outside = ranks_without_file;
+  // The heartbeats must stay where they are.
+  void add(const std::vector<LastHeartbeat>& beats) {
+    for (const LastHeartbeat& beat : beats) heartbeats_.push_back(&beat);
+  }
+
+  bool is_empty() const {
+    return components.empty() && (heartbeats_.empty() || !options_.name.empty());
+  }
+
+  void finish(const std::vector<std::string>& damaged_files, std::int64_t now_unix_ns) {
+    news = LaunchNews{saves_, std::move(heartbeats_)};
+    without_file = RankRanges::below(news.world_size())
+                       .without(RankRanges::of(news.ranks_that([](const auto&) { return true; })));
+    if (!components.empty()) outside = without_file;
     // A rank that has not yet bound its communicator goes by the program's name, and so is looked
     // for among all components.
     for (const ComponentStacks& one : components)
       outside = one.communicator.empty() ? RankRanges{} : outside.without(one.communicator);
-    verdict = verdict_of(saves_, damaged_files);
+    const Course course{news, saves_, now_unix_ns};
+    verdict = course.verdict(damaged_files);
+    suspect_hosts = course.suspect_hosts(verdict);
+    waits = course.waits_of(verdict.ranks);
     for (ComponentStacks& component : components) {
       component.main_threads = component.groups.tree(true, verdict.ranks);
       component.other_threads = component.groups.tree(false, verdict.ranks);
@@ -79,9 +93,20 @@ class StuckLaunch {
     });
   }
 
+  std::vector<int> with_old_save() const {
+    return news.ranks_that([](const RankNews& it) { return it.save != it.last_save; });
+  }
+
+  std::vector<int> with_heartbeat_only() const {
+    return news.ranks_that(
+        [](const RankNews& it) { return it.beat != nullptr && it.save == nullptr; });
+  }
+
   const std::string run_id;
-  int world_size = 0;
+  LaunchNews news;
   Verdict verdict;
+  std::vector<std::string> suspect_hosts;
+  std::vector<std::string> waits;  // a sentence for each rank of the verdict that waits in MPI
   std::list<ComponentStacks> components;  // empty if no file of a single rank is usable
   RankRanges without_file;
   RankRanges outside;  // those of them that are in none of the bound communicators
@@ -118,7 +143,12 @@ class StuckLaunch {
   // Ten thousand whole saves would not fit in memory.
   static void keep_only_essentials(Profile& save) {
     save.metadata.clear();
-    save.loops = decltype(save.loops){};
+    if (!save.loops.empty()) {
+      const auto longest = std::max_element(
+          save.loops.begin(), save.loops.end(),
+          [](const Loop& a, const Loop& b) { return a.time_ns.max < b.time_ns.max; });
+      save.loops = {Loop{longest->name, 1, longest->iterations, {}, {}, {}}};
+    }
     if (!save.process) return;
     save.process->modules = decltype(save.process->modules){};
     for (ThreadActivity& thread : save.process->threads) thread.stack.reset();
@@ -126,6 +156,7 @@ class StuckLaunch {
 
   const WhereOptions options_;
   std::vector<Profile> saves_;
+  Heartbeats heartbeats_;
 };
 
 }  // namespace ranklap::command

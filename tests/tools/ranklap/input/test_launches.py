@@ -205,7 +205,7 @@ def test_serial_runs_of_one_script_keep_their_saves(run, tmp_path):
         job.send_signal(signal.SIGTERM)
         job.wait(check=False)
     out = run("ranklap", "where", "ranklap-4").stdout
-    assert re.search(r"Launch 1 of 2.*\[one\].*Launch 2 of 2.*\[two\]", out, re.DOTALL)
+    assert re.search(r"Launch 2 of 2.*\[two\].*Launch 1 of 2.*\[one\]", out, re.DOTALL)
 
 
 def test_hosts_that_lack_the_batch_jobs_id_are_still_one_launch(start_rank, run, tmp_path):

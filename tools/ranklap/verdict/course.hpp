@@ -1,0 +1,322 @@
+// Says how a launch is doing or how it ended, from its heartbeats and saves together. Saves alone
+// say who waits for whom, but ranks of a healthy job wait for each other too. So a verdict on a
+// hang must be a proof, or be about ranks that stand still.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "verdict/lost_ranks.hpp"
+#include "verdict/verdict.hpp"
+
+namespace ranklap::command {
+
+class Course {
+ public:
+  Course(const LaunchNews& launch, const std::vector<Profile>& saves, std::int64_t now_unix_ns)
+      : launch_(launch), now_unix_ns_(now_unix_ns), standing_(launch.ranks_that(stands_still)) {
+    for (const Profile& save : saves) {
+      const RankNews& news = *launch.find(save.ranks.front());
+      if (news.save != nullptr) current_.emplace_back(save).taken_unix_ns -= news.clock_offset;
+    }
+    for (const int rank : standing_)
+      still_since_ = std::max(still_since_, launch.find(rank)->last_progress_unix_ns());
+  }
+
+  Verdict verdict(const std::vector<std::string>& damaged_files) const {
+    const LostRanks lost{launch_};
+    if (const std::optional<Verdict> first = lost.first_to_go()) return *first;
+    std::vector<const detail::Heartbeat*> beats;
+    for (const RankNews& news : launch_) {
+      if (news.has_state(BeatState::died)) beats.push_back(news.beat);
+    }
+    if (const std::optional<Verdict> crash = crash_verdict(current_, beats)) return *crash;
+    if (!launch_.any([](const RankNews& it) { return !it.has_finished(); })) return finished();
+    if (const std::optional<Verdict> largest = lost.largest_at_limit()) return *largest;
+    Verdict verdict = verdict_of(current_, damaged_files);
+    if (verdict.kind != VerdictKind::deadlock && verdict.kind != VerdictKind::collective_mismatch)
+      verdict = checked(verdict);
+    if (const std::optional<Outlook> outlook = outlook_of(launch_); outlook && is_running_)
+      verdict.text += outlook_sentence(*outlook);
+    return verdict;
+  }
+
+  // Returns the hosts on which the job has failed. A deadlock is the program's own doing.
+  std::vector<std::string> suspect_hosts(const Verdict& verdict) const {
+    if (verdict.kind >= VerdictKind::deadlock && verdict.kind <= VerdictKind::collective_mismatch)
+      return {};
+    const bool are_all = verdict.kind == VerdictKind::unknown && has_vanished();
+    std::set<std::string_view> hosts;
+    for (const RankNews& news : launch_) {
+      if ((are_all || detail::has_rank(verdict.ranks, news.rank)) && !news.host().empty())
+        hosts.insert(news.host());
+    }
+    return {hosts.begin(), hosts.end()};
+  }
+
+  std::vector<std::string> waits_of(const std::vector<int>& ranks) const {
+    const RankStates states{current_};
+    const VerdictText text{current_, states};
+    std::vector<std::string> waits;
+    for (const int rank : ranks) {
+      if (states[rank].has_pending_calls) waits.push_back(text.waits({rank}));
+    }
+    return waits;
+  }
+
+ private:
+  // Returns whether the ranks ceased to write with no sign of why.
+  bool has_vanished() const {
+    return !is_signalled_ && !launch_.any([&](const RankNews& it) {
+      if (it.beat != nullptr || it.has_finished()) return !it.has_finished() && !it.is_silent();
+      const Profile& save = *it.last_save;
+      return save.reason != "checkpoint" || !save.process ||
+             !is_overdue(now_unix_ns_ - it.unix_ns(), save.process->next_save_ns);
+    });
+  }
+
+  // With no regions and no MPI calls, a save cannot show that a rank gets anywhere.
+  static bool shows_no_steps(const Profile& save) {
+    const auto has_regions = [](const ThreadActivity& it) { return it.lane.has_value(); };
+    return !idle_in(save) || !save.process ||
+           (!save.mpi && find_thread(*save.process, has_regions) == nullptr);
+  }
+
+  static bool stands_still(const RankNews& news) {
+    if (news.has_finished()) return false;
+    if (news.has_stalled() || (news.save != nullptr && shows_no_steps(*news.save))) return true;
+    const bool is_starting = news.save == nullptr && news.beat != nullptr &&
+                             news.beat->phase == detail::HeartbeatPhase::starting;
+    return !is_starting && news.is_unusual_pause(news.idle_ns());
+  }
+
+  static bool is_in_mpi(const RankNews& news) {
+    if (news.save != nullptr) return news.save->mpi && !news.save->mpi->calls.empty();
+    return news.beat != nullptr && news.beat->call_state != detail::HeartbeatCall::returned;
+  }
+
+  // Returns the rise of a total since the last heartbeat that is at least that much older.
+  static float recent(const detail::Heartbeat& beat, float detail::HistoryPoint::*total,
+                      Nanoseconds span) {
+    if (beat.history_size == 0) return 0;
+    const detail::HistoryPoint* const last = &beat.history[beat.history_size - 1];
+    const detail::HistoryPoint* from = last;
+    while (from > beat.history.data() &&
+           last->seconds - from->seconds < static_cast<float>(span) / 1e9F)
+      --from;
+    return last->*total - from->*total;
+  }
+
+  // Regions alone do not get a job anywhere, if other ranks wait for this one.
+  static bool is_communicating(const RankNews& news) {
+    if (stands_still(news)) return false;
+    if (news.save != nullptr)
+      return !news.save->mpi || !news.is_unusual_pause(news.save->mpi->idle_ns);
+    return news.beat != nullptr && recent(*news.beat, &detail::HistoryPoint::mpi_calls,
+                                          one_second + 2 * news.longest_pause_ns()) > 0;
+  }
+
+  // A heartbeat may be older than the others' standstill, and then says nothing about it.
+  bool has_moved_since(const RankNews& news) const {
+    return !stands_still(news) && !news.has_finished() &&
+           news.last_progress_unix_ns() - still_since_ > one_second / 2;
+  }
+
+  // Until a job has made a few steps, nothing tells how long it may compute between them.
+  bool is_in_first_phase(const Verdict& hang) const {
+    bool any_computes = false;
+    for (const int rank : standing_) {
+      const RankNews& news = *launch_.find(rank);
+      const std::optional<Pace> pace = news.save != nullptr ? pace_in(*news.save) : std::nullopt;
+      const double steps =
+          news.beat != nullptr ? static_cast<double>(news.beat->iterations + news.beat->collectives)
+          : pace               ? pace->now_per_s * static_cast<double>(news.save->wall_ns.max) / 1e9
+                               : 0;
+      if (news.has_stalled() || steps >= 5) return false;
+      if (news.save != nullptr) {
+        if (hang.kind != VerdictKind::busy || is_in_mpi(news) || shows_no_steps(*news.save))
+          return false;
+      } else if (is_in_mpi(news)) {
+        continue;
+      } else if (recent(*news.beat, &detail::HistoryPoint::cpu_seconds, one_second) < 0.05F) {
+        return false;
+      }
+      any_computes = true;
+    }
+    return any_computes;
+  }
+
+  // A launcher waits a moment between one rank's end and its signal to the others.
+  bool all_waited_for_signal() const {
+    return is_signalled_ && !launch_.any([](const RankNews& it) {
+      return !it.signal().empty() &&
+             !(is_in_mpi(it) && it.is_unusual_pause(it.idle_ns(), one_second / 5));
+    });
+  }
+
+  // Takes what the saves say, and returns it if it holds.
+  Verdict checked(const Verdict& hang) const {
+    if (hang.kind == VerdictKind::absent && all_waited_for_signal()) return for_unseen(hang);
+    if (standing_.empty() || is_in_first_phase(hang)) return without_hang();
+    if (!launch_.any([](const RankNews& it) { return it.save != nullptr && stands_still(it); })) {
+      const bool moves = launch_.any([&](const RankNews& it) { return has_moved_since(it); });
+      return moves || has_vanished() ? without_hang() : standstill();
+    }
+    if (hang.kind == VerdictKind::absent) return for_unseen(hang);
+    const auto holds_up = [&](int rank) {
+      const RankNews* const news = launch_.find(rank);
+      return news == nullptr || !is_communicating(*news);
+    };
+    if (!hang.ranks.empty())
+      return std::any_of(hang.ranks.begin(), hang.ranks.end(), holds_up) ? hang : without_hang();
+    const bool is_partial = !launch_.any([](const RankNews& it) { return it.has_stalled(); }) &&
+                            launch_.any([&](const RankNews& it) { return has_moved_since(it); });
+    return is_partial ? without_hang() : hang;
+  }
+
+  bool is_absent(const RankNews& news) const {
+    if (news.beat->phase >= detail::HeartbeatPhase::finalising || news.has_finished()) return true;
+    if (!news.signal().empty()) return false;
+    const bool has_ended = news.is_silent() || (is_signalled_ && !is_running_);
+    return launch_.fell_silent(news) || (has_ended && (is_running_ || !has_moved_since(news)));
+  }
+
+  // Ranks wait for those of `hang`. If these have no save, their heartbeats may tell why.
+  Verdict for_unseen(const Verdict& hang) const {
+    std::vector<int> absent;
+    std::vector<int> present;
+    const RankNews* example = nullptr;
+    for (const int rank : hang.ranks) {
+      const RankNews* const news = launch_.find(rank);
+      const bool has_beat = news != nullptr && news->beat != nullptr && news->save == nullptr;
+      if (has_beat && example == nullptr && is_absent(*news)) example = news;
+      (!has_beat || is_absent(*news) ? absent : present).push_back(rank);
+    }
+    if (example != nullptr) return {VerdictKind::absent, absent, absence_text(*example, absent)};
+    if (present.empty()) return hang;
+    if (standing_.empty()) return without_hang();
+    const auto all = [&](const auto& fits) {
+      return std::all_of(present.begin(), present.end(),
+                         [&](int rank) { return fits(*launch_.find(rank)); });
+    };
+    if (!absent.empty()) {
+      return {VerdictKind::absent, absent,
+              ranks_then(absent, "has", "have") + " left no recent file." + standstill_sentences()};
+    }
+    if (!all([&](const RankNews& it) { return has_moved_since(it); })) return standstill();
+    if (!all([](const RankNews& it) { return !is_communicating(it); })) return without_hang();
+    return {VerdictKind::busy, present,
+            concat({ranks_then(present, "goes", "go"), " through regions without calling MPI.",
+                    position_sentences(launch_, present), standstill_sentences(), advice()})};
+  }
+
+  std::string absence_text(const RankNews& news, const std::vector<int>& absent) const {
+    const char* const state =
+        news.beat->phase >= detail::HeartbeatPhase::finalising ? " has called MPI_Finalize."
+        : news.beat->presence == Presence::stopped ? " has been stopped, by a signal or a debugger."
+        : news.has_finished() || (news.beat->presence == Presence::gone && is_running_)
+            ? " has ended without a save."
+            : " has not saved, and its heartbeats have ended. It has been stopped or killed, or "
+              "its "
+              "host has failed or lost the file system.";
+    return concat({rank_on_host(news), state, " Its last heartbeat was at ",
+                   date_text(news.unix_ns()), ".", position_sentences(launch_, absent),
+                   standstill_sentences()});
+  }
+
+  std::string standstill_sentences() const {
+    if (standing_.empty()) return "";
+    const RankNews& first = *launch_.find(standing_.front());
+    return concat({" ", ranks_then(standing_, "has", "have"), " made no progress for ",
+                   long_duration_text(first.idle_ns()), ".",
+                   position_sentences(launch_, standing_)});
+  }
+
+  std::string advice() const {
+    return is_running_ ? " Send SIGUSR1 to the ranks for their stacks, and look again." : "";
+  }
+
+  Verdict standstill() const {
+    return {VerdictKind::unknown,
+            {},
+            concat({"The job seems to stand still, and not all ranks have saved to say why.",
+                    standstill_sentences(), advice()})};
+  }
+
+  Verdict without_hang() const { return has_vanished() ? vanished() : progressing(); }
+
+  Verdict vanished() const {
+    const bool is_stopped = launch_.any([](const RankNews& it) {
+      return it.beat != nullptr && it.beat->presence != Presence::unknown &&
+             it.beat->presence != Presence::gone;
+    });
+    std::string text = concat(
+        {"No rank has been heard of since ", date_text(launch_.unix_ns()), ", and none said why. ",
+         is_stopped ? "The processes still exist, so they are suspended or cannot write here."
+                    : "All may have got SIGKILL: MPICH sends it to every rank as soon as one has "
+                      "died of it. A copy of a running job's folder looks the same.",
+         standstill_sentences(), pace_sentence(launch_)});
+    const auto resident = [](const RankNews& it) {
+      return it.beat != nullptr ? it.beat->memory.resident_bytes : 0;
+    };
+    const RankNews& largest =
+        *std::max_element(launch_.begin(), launch_.end(),
+                          [&](const auto& a, const auto& b) { return resident(a) < resident(b); });
+    if (largest.beat != nullptr) text += memory_sentences(launch_, largest);
+    return {VerdictKind::unknown, {}, text};
+  }
+
+  Verdict progressing() const {
+    const std::string date = date_text(launch_.unix_ns());
+    const std::vector<int> signalled =
+        launch_.ranks_that([](const RankNews& it) { return !it.signal().empty(); });
+    std::string text =
+        signalled.empty()
+            ? concat({"The job is moving, as of ", date, "."})
+            : concat({"The job was moving when it got ", launch_.find(signalled.front())->signal(),
+                      " from outside, at about ", date, "."});
+    append(text, {pace_sentence(launch_), standstill_sentences()});
+    const std::vector<int> quiet = launch_.ranks_that([&](const RankNews& it) {
+      if (is_signalled_ && !is_running_) return it.save == nullptr && !it.has_finished();
+      return !it.has_told_its_end() && (it.is_silent() || launch_.fell_silent(it));
+    });
+    if (!quiet.empty()) {
+      append(text, {" ", is_signalled_ && !is_running_
+                             ? ranks_then(quiet, "has", "have") + " no save of that moment."
+                             : ranks_then(quiet, "has", "have") + " ceased to write heartbeats."});
+    }
+    return {VerdictKind::progressing, {}, text};
+  }
+
+  Verdict finished() const {
+    std::string text =
+        concat({"The job ended by itself, at about ", date_text(launch_.unix_ns()), "."});
+    std::map<std::string, std::vector<int>> by_reason;
+    for (const RankNews& news : launch_) {
+      if (news.last_save != nullptr && !news.last_save->reason.empty())
+        by_reason[news.last_save->reason].push_back(news.rank);
+    }
+    for (const auto& [reason, ranks] : by_reason) {
+      append(text, {" ", ranks_then(ranks, "", ""),
+                    reason == "stall"              ? "had stalled before that"
+                    : starts_with(reason, "exit(") ? "ended with " + reason
+                                                   : "had saved on " + reason,
+                    "."});
+    }
+    return {VerdictKind::finished, {}, text};
+  }
+
+  const LaunchNews& launch_;
+  const std::int64_t now_unix_ns_;
+  const bool is_running_ = launch_.is_running();
+  const bool is_signalled_ = launch_.was_signalled();
+  const std::vector<int> standing_;
+  std::int64_t still_since_ = 0;  // when the last of those came to a stand
+  std::vector<Profile> current_;  // the saves that still hold, on the launch's clock
+};
+
+}  // namespace ranklap::command

@@ -1,0 +1,173 @@
+// Finds the ranks that ended without a word: the verdicts `killed` and `out-of-memory`. A launcher
+// kills ranks too, once one has failed or the time is up, and those must never be named.
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "verdict/kinds.hpp"
+#include "verdict/news_words.hpp"
+
+namespace ranklap::command {
+
+class LostRanks {
+ public:
+  explicit LostRanks(const LaunchNews& launch) : launch_(launch) {
+    for (const RankNews& news : launch) {
+      if (news.beat == nullptr) continue;
+      by_host_[news.host()].push_back(&news);
+      if (news.has_told_its_end() && !news.has_finished())
+        first_end_unix_ns_ = std::min(first_end_unix_ns_, end_of(news));
+    }
+  }
+
+  // Names the ranks that had gone before any other failed or was signalled.
+  std::optional<Verdict> first_to_go() const {
+    std::set<int> lost;
+    std::string proof;
+    for (const auto& [name, host] : by_host_) {
+      for (const RankNews* witness : host) {
+        const detail::GoneRanks& gone = witness->beat->gone;
+        for (int i = 0; i < std::min(gone.count, static_cast<int>(gone.first.size())); ++i) {
+          const RankNews* const victim = launch_.find(gone.first[static_cast<std::size_t>(i)]);
+          if (victim == nullptr || lost.count(victim->rank) != 0 ||
+              !has_gone_first(*victim, *witness, host))
+            continue;
+          lost.insert(victim->rank);
+          if (proof.empty()) proof = sighting_sentence(*witness);
+        }
+      }
+      if (!has_failed_first(host)) continue;
+      for (const RankNews* victim : host) lost.insert(victim->rank);
+      if (proof.empty()) {
+        proof = concat({" All heartbeats from ", name,
+                        " ended before the other ranks did, so that host may have failed."});
+      }
+    }
+    if (lost.empty()) return std::nullopt;
+    return verdict_on({lost.begin(), lost.end()}, proof);
+  }
+
+  // Where nobody saw a rank go, only memory can tell. The kernel kills the largest process.
+  std::optional<Verdict> largest_at_limit() const {
+    std::vector<int> lost;
+    const bool is_over = !launch_.is_running();
+    for (const auto& [name, host] : by_host_) {
+      std::int64_t most = 0;
+      for (const RankNews* news : host) most = std::max(most, news->beat->memory.resident_bytes);
+      for (const RankNews* news : host) {
+        const Presence presence = news->beat->presence;
+        const bool has_ended =
+            presence == Presence::gone || (presence == Presence::unknown && is_over);
+        if (has_ended && !news->has_told_its_end() && !news->has_stalled() &&
+            news->beat->memory.resident_bytes >= most - most / 10 && lacked_memory(*news))
+          lost.push_back(news->rank);
+      }
+    }
+    if (lost.empty()) return std::nullopt;
+    std::sort(lost.begin(), lost.end());
+    return verdict_on(lost, "");
+  }
+
+ private:
+  using Host = std::vector<const RankNews*>;
+
+  // Returns when a rank was signalled or died.
+  static std::int64_t end_of(const RankNews& news) {
+    const detail::Heartbeat& beat = *news.beat;
+    if (beat.state >= BeatState::signalled && beat.signal != 0 && beat.signal != SIGUSR1)
+      return beat.unix_ns - (beat.elapsed_ns - beat.signal_ns) - news.clock_offset;
+    return beat.death.unix_ns > 0 ? beat.death.unix_ns - news.clock_offset : news.unix_ns();
+  }
+
+  bool has_gone_first(const RankNews& victim, const RankNews& witness, const Host& host) const {
+    const std::int64_t missed = witness.beat->gone.first_unix_ns - witness.clock_offset;
+    if (victim.beat == nullptr || victim.has_told_its_end() ||
+        first_end_unix_ns_ < std::max(victim.unix_ns(), missed - 2 * one_second))
+      return false;
+    // A witness that was killed a moment later may have seen the launcher at work.
+    constexpr Nanoseconds moment = one_second / 10;
+    if (!witness.has_told_its_end())
+      return witness.unix_ns() - missed > moment || !witness.is_silent();
+    if (end_of(witness) - missed > moment) return true;
+    // So may one that looked only at its own end, unless all on the host saw the same.
+    return std::all_of(host.begin(), host.end(), [&](const RankNews* other) {
+      const detail::GoneRanks& gone = witness.beat->gone;
+      const auto* const end = gone.first.begin() + std::min(gone.count, 3);
+      return other->has_told_its_end() ? other->beat->gone.count == gone.count
+                                       : std::find(gone.first.begin(), end, other->rank) != end;
+    });
+  }
+
+  bool has_failed_first(const Host& host) const {
+    return first_end_unix_ns_ != INT64_MAX &&
+           std::all_of(host.begin(), host.end(), [&](const RankNews* news) {
+             const Presence presence = news->beat->presence;
+             return !news->has_told_its_end() &&
+                    (presence == Presence::unknown || presence == Presence::gone) &&
+                    is_overdue(first_end_unix_ns_ - news->unix_ns(), news->beat->interval_ns);
+           });
+  }
+
+  static std::string sighting_sentence(const RankNews& witness) {
+    const detail::GoneRanks& gone = witness.beat->gone;
+    return concat({" Rank ", witness.rank, " found ",
+                   gone.count == 1 ? "it" : concat({gone.count, " ranks of its host"}), " gone at ",
+                   date_text(gone.first_unix_ns - witness.clock_offset),
+                   witness.has_told_its_end() ? ", before it had to end itself." : "."});
+  }
+
+  // The host's count may be another job's, so it serves only where no cgroup limits this one.
+  bool kernel_counted_kill(const RankNews& victim) const {
+    const detail::MemoryUse& before = victim.beat->memory;
+    const Host& host = by_host_.at(victim.host());
+    return std::any_of(host.begin(), host.end(), [&](const RankNews* other) {
+      const detail::MemoryUse& after = other->beat->memory;
+      return other->unix_ns() > victim.unix_ns() &&
+             (after.cgroup_kills > before.cgroup_kills ||
+              (after.host_kills > before.host_kills &&
+               before.limit_owner != detail::LimitOwner::cgroup));
+    });
+  }
+
+  bool lacked_memory(const RankNews& victim) const {
+    const detail::MemoryUse& memory = victim.beat->memory;
+    // A growing rank went on for a moment after its last heartbeat.
+    const double used = static_cast<double>(memory.used_bytes) + growth_in(*victim.beat) / 4;
+    return (memory.limit_bytes > 0 && used >= 0.95 * static_cast<double>(memory.limit_bytes)) ||
+           kernel_counted_kill(victim);
+  }
+
+  Verdict verdict_on(const std::vector<int>& lost, const std::string& proof) const {
+    const auto starved = std::find_if(lost.begin(), lost.end(),
+                                      [&](int rank) { return lacked_memory(*launch_.find(rank)); });
+    const bool is_memory = starved != lost.end();
+    const RankNews& news = *launch_.find(is_memory ? *starved : lost.front());
+    const detail::Heartbeat& beat = *news.beat;
+    return {
+        is_memory ? VerdictKind::out_of_memory : VerdictKind::killed, lost,
+        concat({rank_on_host(news),
+                !is_memory ? " ended without a save, as after SIGKILL or _exit."
+                : kernel_counted_kill(news)
+                    ? " ended without a save, and the kernel counted a kill for lack of memory."
+                    : " ended without a save, with its memory at the limit.",
+                lost.size() > 1 ? concat({" So did ", counted(lost.size() - 1, "more rank"), "."})
+                                : "",
+                proof, " At its last heartbeat, at ", date_text(news.unix_ns()), ", rank ",
+                news.rank, " was ", position_text(beat),
+                beat.iterations > 0
+                    ? concat({", in iteration ", beat.iterations, " of ", beat.loop.view()})
+                    : "",
+                ".", memory_sentences(launch_, news)})};
+  }
+
+  const LaunchNews& launch_;
+  std::map<std::string_view, Host> by_host_;  // the ranks that have a heartbeat
+  std::int64_t first_end_unix_ns_ = INT64_MAX;
+};
+
+}  // namespace ranklap::command

@@ -1,0 +1,299 @@
+// Joins each rank's last heartbeat with its last save, on one clock for all hosts. An old save is
+// evidence of the past, so this is where it is decided whether a save still holds.
+#pragma once
+
+#include <algorithm>
+#include <csignal>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "input/heartbeats.hpp"
+#include "verdict/ranks.hpp"
+
+namespace ranklap::command {
+
+using BeatState = decltype(detail::Heartbeat::state);
+using Heartbeats = std::vector<const LastHeartbeat*>;
+
+inline constexpr Nanoseconds one_second = 1'000'000'000;
+
+inline std::optional<Nanoseconds> idle_in(const Profile& save) {
+  const auto found = save.measures.find("watchdog.idle");
+  return found == save.measures.end() ? std::nullopt : std::optional{found->second.value.max};
+}
+
+inline SaveOutcome outcome_of(const Profile& save) {
+  return save.process ? save.process->outcome : SaveOutcome::unknown;
+}
+
+inline bool is_signal_to_end(const std::string& reason) {
+  return detail::is_one_of(reason, "SIGTERM|SIGINT|SIGXCPU|SIGUSR2|SIGALRM");
+}
+
+// Returns whether something that comes every `interval` has failed to.
+inline bool is_overdue(Nanoseconds age, Nanoseconds interval) {
+  return interval > 0 && (age - 5 * one_second) / 2 > interval;
+}
+
+// RankNews is the latest that is known of one rank. It has a heartbeat, a save, or both.
+struct RankNews {
+  int rank = 0;
+  const LastHeartbeat* beat = nullptr;
+  const Profile* last_save = nullptr;
+  const Profile* save = nullptr;  // the last save, if the rank has not moved on since
+  Nanoseconds clock_offset = 0;   // how far its host's clock is ahead of the launch's
+  Nanoseconds age_ns = 0;         // of the heartbeat
+
+  std::string_view host() const {
+    if (beat != nullptr) return beat->host.view();
+    return last_save->hosts.empty() ? std::string_view{} : last_save->hosts.begin()->first;
+  }
+
+  std::int64_t unix_ns() const {
+    return std::max(beat != nullptr ? beat->unix_ns : 0,
+                    last_save != nullptr ? last_save->taken_unix_ns : 0) -
+           clock_offset;
+  }
+
+  bool has_state(BeatState state) const { return beat != nullptr && beat->state == state; }
+
+  // Some ways to end are no failures: see DeathOrder.
+  std::optional<DeathOrder> death_order() const {
+    if (save != nullptr && save->process && save->process->death)
+      return save->process->death->order;
+    if (has_state(BeatState::died)) return static_cast<DeathOrder>(beat->death.order);
+    return std::nullopt;
+  }
+
+  // Returns the signal that asked the rank to end, or an empty text.
+  std::string signal() const {
+    if (save != nullptr && is_signal_to_end(save->reason)) return save->reason;
+    // A rank that has outlived its signal by long is running again.
+    const bool is_ending = beat != nullptr && beat->state >= BeatState::signalled;
+    const int number = is_ending && beat->signal != SIGUSR1 ? beat->signal : 0;
+    if (number == 0) return death_order() == DeathOrder::after_signal ? "a request to end" : "";
+    return number == SIGTERM  ? "SIGTERM"
+           : number == SIGINT ? "SIGINT"
+                              : concat({"signal ", number});
+  }
+
+  bool has_died() const {
+    return death_order().value_or(DeathOrder::after_signal) <= DeathOrder::later ||
+           (save != nullptr && death_in(*save));
+  }
+
+  bool has_finished() const {
+    if (has_died() || death_order() == DeathOrder::after_signal ||
+        (save != nullptr && is_signal_to_end(save->reason)))
+      return false;
+    if (death_order() || has_state(BeatState::ended)) return true;
+    if (beat != nullptr && beat->phase == detail::HeartbeatPhase::finalised && is_silent())
+      return true;
+    if (last_save == nullptr ||
+        (beat != nullptr && last_save->taken_unix_ns < beat->started_unix_ns))
+      return false;
+    // A profile that is no save comes from the rank's exit.
+    return outcome_of(*last_save) == SaveOutcome::finished ||
+           starts_with(last_save->reason, "exit(") ||
+           (beat == nullptr && last_save->reason.empty() && last_save->stacks.empty());
+  }
+
+  // Returns whether the rank has said why it would end.
+  bool has_told_its_end() const { return has_died() || has_finished() || !signal().empty(); }
+
+  // Returns whether the rank has ceased to write by now, for whatever reason.
+  bool is_silent() const {
+    return beat != nullptr &&
+           (beat->state >= BeatState::ended || beat->presence > Presence::alive ||
+            is_overdue(age_ns, beat->interval_ns));
+  }
+
+  // Returns for how long it had made no progress, by its last news or the signal to end.
+  Nanoseconds idle_ns() const {
+    Nanoseconds idle = beat != nullptr ? beat->idle_ns : 0;
+    if (has_state(BeatState::signalled)) idle -= beat->elapsed_ns - beat->signal_ns;
+    return std::max(idle, save != nullptr ? idle_in(*save).value_or(0) : 0);
+  }
+
+  std::int64_t last_progress_unix_ns() const { return unix_ns() - idle_ns(); }
+
+  Nanoseconds longest_pause_ns() const {
+    return std::max(beat != nullptr ? beat->longest_idle_ns : 0,
+                    save != nullptr && save->process ? save->process->longest_idle_ns : 0);
+  }
+
+  // Only what a rank has done before tells a hang from a long phase of work.
+  bool is_unusual_pause(Nanoseconds pause, Nanoseconds least = one_second) const {
+    return pause > least && pause / 2 > longest_pause_ns();
+  }
+
+  bool has_stalled() const {
+    if (save == nullptr) return has_state(BeatState::stalled);
+    const Nanoseconds stall = save->process ? save->process->stall_ns : 0;
+    return save->reason == "stall" || (stall > 0 && idle_ns() >= stall) || is_in_long_io(*save);
+  }
+};
+
+// The ranks are sorted.
+class LaunchNews : public std::vector<RankNews> {
+ public:
+  LaunchNews() = default;
+
+  LaunchNews(const std::vector<Profile>& saves, Heartbeats beats) {
+    keep_latest_job(beats);
+    std::map<int, RankNews> by_rank;
+    for (const LastHeartbeat* beat : beats) by_rank[beat->rank] = {beat->rank, beat};
+    for (const Profile& save : saves) {
+      RankNews& news = by_rank[save.ranks.front()];
+      news.rank = save.ranks.front();
+      if (news.last_save == nullptr || news.last_save->taken_unix_ns <= save.taken_unix_ns)
+        news.last_save = &save;
+    }
+    reserve(by_rank.size());
+    for (const auto& entry : by_rank) push_back(entry.second);
+    set_clock_offsets();
+    choose_current_saves();
+    for (const RankNews& news : *this) {
+      unix_ns_ = std::max(unix_ns_, news.unix_ns());
+      world_size_ = std::max({world_size_, news.beat != nullptr ? news.beat->world_size : 0,
+                              news.last_save != nullptr ? news.last_save->world_size : 0});
+    }
+    set_ages();
+  }
+
+  // Returns null if the files say nothing about that rank.
+  const RankNews* find(int rank) const {
+    const auto is_below = [](const RankNews& news, int other) { return news.rank < other; };
+    const auto found = std::lower_bound(begin(), end(), rank, is_below);
+    return found != end() && found->rank == rank ? &*found : nullptr;
+  }
+
+  template <class Fits>
+  std::vector<int> ranks_that(const Fits& fits) const {
+    std::vector<int> ranks;
+    for (const RankNews& news : *this) {
+      if (fits(news)) ranks.push_back(news.rank);
+    }
+    return ranks;
+  }
+
+  template <class Fits>
+  bool any(const Fits& fits) const {
+    return std::any_of(begin(), end(), fits);
+  }
+
+  std::int64_t unix_ns() const { return unix_ns_; }  // of the latest news
+  int world_size() const { return world_size_; }
+
+  bool has_heartbeats() const {
+    return any([](const RankNews& it) { return it.beat != nullptr; });
+  }
+
+  bool was_signalled() const {
+    return any([](const RankNews& it) { return !it.signal().empty(); });
+  }
+
+  // On other hosts, a job that was asked to end is taken to have done so.
+  bool is_running() const {
+    const bool is_ending = was_signalled() || any([](const RankNews& it) { return it.has_died(); });
+    return any([&](const RankNews& it) {
+      return it.beat != nullptr && !it.is_silent() &&
+             (!is_ending || it.beat->presence == Presence::alive);
+    });
+  }
+
+  // Returns whether the rank's heartbeats ended well before those of others.
+  bool fell_silent(const RankNews& news) const {
+    return news.beat != nullptr && !news.has_told_its_end() &&
+           is_overdue(unix_ns_ - news.unix_ns(), news.beat->interval_ns);
+  }
+
+ private:
+  // A launch may get the id of an earlier one. Its ranks then add slots beside the old ones.
+  static void keep_latest_job(Heartbeats& beats) {
+    std::sort(beats.begin(), beats.end(), [](const LastHeartbeat* a, const LastHeartbeat* b) {
+      return std::pair{a->rank, a->started_unix_ns} < std::pair{b->rank, b->started_unix_ns};
+    });
+    std::int64_t start = INT64_MAX;
+    for (std::size_t i = 1; i < beats.size(); ++i) {
+      const bool is_last = i + 1 == beats.size() || beats[i + 1]->rank != beats[i]->rank;
+      if (is_last && beats[i - 1]->rank == beats[i]->rank && beats[i - 1]->mpi_init_unix_ns != 0 &&
+          beats[i - 1]->unix_ns < beats[i]->started_unix_ns)
+        start = std::min(start, beats[i]->started_unix_ns);
+    }
+    const auto is_old = [&](const LastHeartbeat* beat) { return beat->unix_ns < start; };
+    if (start != INT64_MAX)
+      beats.erase(std::remove_if(beats.begin(), beats.end(), is_old), beats.end());
+  }
+
+  // All ranks leave MPI_Init within moments, so a larger difference is that of the hosts' clocks.
+  void set_clock_offsets() {
+    std::map<std::string_view, std::int64_t> by_host;
+    for (const RankNews& news : *this) {
+      if (news.beat != nullptr && news.beat->mpi_init_unix_ns > 0)
+        by_host.emplace(news.host(), news.beat->mpi_init_unix_ns);
+    }
+    std::vector<std::int64_t> times;
+    times.reserve(by_host.size());
+    for (const auto& entry : by_host) times.push_back(entry.second);
+    std::sort(times.begin(), times.end());
+    for (RankNews& news : *this) {
+      const auto own = by_host.find(news.host());
+      const Nanoseconds offset = own == by_host.end() ? 0 : own->second - times[times.size() / 2];
+      if (std::abs(offset) > one_second) news.clock_offset = offset;
+    }
+  }
+
+  // Of the hosts' clocks, this trusts the one by which the last news is newest, but not to come.
+  void set_ages() {
+    const auto before_last = [&](const RankNews& news) {
+      return unix_ns_ - (news.beat->unix_ns - news.clock_offset);
+    };
+    std::optional<Nanoseconds> of_last;
+    for (const RankNews& news : *this) {
+      if (news.beat == nullptr) continue;
+      const Nanoseconds age = news.beat->age_ns - before_last(news);
+      if (age > -5 * one_second) of_last = std::min(age, of_last.value_or(age));
+    }
+    for (RankNews& news : *this)
+      news.age_ns = news.beat == nullptr ? 0 : of_last.value_or(0) + before_last(news);
+  }
+
+  static bool still_holds(const Profile& save, const LastHeartbeat* beat) {
+    if (outcome_of(save) != SaveOutcome::unknown) return false;
+    if (beat == nullptr) return true;
+    if (save.taken_unix_ns < beat->started_unix_ns) return false;
+    if (save.process && save.process->death) return true;
+    // An iteration that is too long is a stall, although the rank makes progress within it.
+    const bool is_long_iteration =
+        save.process && (save.process->stall_ns == 0 || idle_in(save) < save.process->stall_ns);
+    if (save.reason == "stall" && (is_long_iteration || beat->state == BeatState::stalled) &&
+        !is_out_of_date(save, beat->unix_ns))
+      return true;
+    if (is_signal_to_end(save.reason) && beat->state >= BeatState::signalled) return true;
+    return beat->unix_ns - beat->idle_ns <= save.taken_unix_ns;
+  }
+
+  // Without heartbeats, a checkpoint is old if the other ranks went on to be signalled.
+  void choose_current_saves() {
+    for (RankNews& news : *this) {
+      if (news.last_save != nullptr && still_holds(*news.last_save, news.beat))
+        news.save = news.last_save;
+    }
+    if (!was_signalled()) return;
+    for (RankNews& news : *this) {
+      if (news.save != nullptr && detail::is_one_of(news.save->reason, "checkpoint|SIGUSR1") &&
+          !news.is_unusual_pause(news.idle_ns()))
+        news.save = nullptr;
+    }
+  }
+
+  std::int64_t unix_ns_ = 0;
+  int world_size_ = 0;
+};
+
+}  // namespace ranklap::command
