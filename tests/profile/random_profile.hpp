@@ -65,6 +65,10 @@ inline ranklap::Profile random_profile(int rank, std::mt19937& random) {
     region.self_ns = time();
     if (random() % 2 != 0) region.outside_mpi_ns = time();
     region.samples = samples();
+    const ranklap::Caller caller = make_caller(random() % 2, {1, random() % 4});
+    combine(profile.code.callers, {caller});
+    for (const ranklap::AddressSamples& each : region.samples)
+      region.stacks.push_back({caller.id, each.address, each.count, each.cpu_ns});
     region.per_rank = {{rank, region.calls.sum, region.inclusive_ns.max, region.self_ns.max}};
     profile.regions.push_back(region);
   }

@@ -91,9 +91,10 @@ inline void append_measures(std::string& out, const Profile& profile) {
 inline void append_sample_count(std::string& out, const Profile& profile) {
   const std::uint64_t count = profile.code.cpu_ns > 0 ? total_samples(profile).count : 0;
   if (count == 0) return;
-  append_wrapped(out, concat({counted(count, "sample"),
-                              ": `ranklap report --functions` shows their functions, from the file "
-                              "of runtime-profile."}));
+  append_wrapped(
+      out, concat({counted(count, "sample"),
+                   ": `ranklap report --functions` and `--call-tree` show them, from the file "
+                   "of runtime-profile."}));
 }
 
 // Returns the most called region whose calls take under ten times the cost of timing them, or null.

@@ -1,5 +1,6 @@
 // Merges the profiles of different ranks. Any order and grouping gives the same profile, once
-// finish_merge has run, so a collective flush and `ranklap merge` agree.
+// finish_merge has run, so a collective flush and `ranklap merge` agree. Only samples that had to
+// be thinned may differ.
 #pragma once
 
 #include <algorithm>
@@ -12,6 +13,7 @@
 #include <ranklap/profile/merge_loops.hpp>
 #include <ranklap/profile/merge_regions.hpp>
 #include <ranklap/profile/profile.hpp>
+#include <ranklap/profile/thin_samples.hpp>
 #include <ranklap/profile/tree.hpp>
 
 namespace ranklap::detail {
@@ -74,6 +76,7 @@ inline void merge_into(Profile& into, const Profile& from) {
   merge_loops(into.loops, from.loops);
   RegionMerger merger{into.regions};
   for (const Region& region : from.regions) merger.add(region);
+  thin_samples(into);
 }
 
 }  // namespace ranklap::detail

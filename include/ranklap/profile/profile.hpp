@@ -59,7 +59,8 @@ struct Region {
   // A function in a class or namespace, a lambda and a name that was cut have a short name and a
   // full one. `name` is the full one if a sibling has the same short one. This is the other.
   std::string other_name;
-  Samples samples;  // only with profile.samples; without the children's
+  Samples samples;                   // only with profile.samples; without the children's
+  std::vector<StackSamples> stacks;  // the same samples, with their callers
 
   const std::string& short_name() const { return shows_full_name ? other_name : name; }
   // Tells the region from its siblings, in every rank and run.
@@ -210,6 +211,7 @@ void list_fields(const Field& field, Type<Region>) {
   field(&Region::first_visit, {"first_visit"}, by::hand);
   field(&Region::counters, {"counters", as::sparse}, by::parts);
   field(&Region::samples, {"samples", as::sparse}, by::parts);
+  field(&Region::stacks, {"stacks", as::sparse}, by::parts);
   field(&Region::per_rank, {"per_rank", as::sparse | as::rank}, by::parts);
 }
 

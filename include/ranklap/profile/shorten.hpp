@@ -13,6 +13,7 @@
 #include <ranklap/profile/finish.hpp>
 #include <ranklap/profile/merge_samples.hpp>
 #include <ranklap/profile/report_size.hpp>
+#include <ranklap/profile/thin_samples.hpp>
 
 namespace ranklap::detail {
 
@@ -247,6 +248,9 @@ inline std::size_t shorten_regions(std::vector<Region>& regions, std::size_t roo
 // Shortens the profile if it is larger than the room, and returns its size. Metadata, loops and
 // samples may each keep a quarter of the room. `rank` is the one that does this.
 inline std::size_t fit_profile(Profile& profile, const ReportRoom& room, int rank) {
+  if (const std::size_t size = size_in_report(profile); size <= room.bytes) return size;
+  // Thinning only makes shares less certain, which the report says, so it is no problem.
+  thin_samples(profile, room.bytes / 8 / fixed_size<StackSamples>);
   if (const std::size_t size = size_in_report(profile); size <= room.bytes) return size;
   std::size_t left_out = shorten_metadata(profile, room.bytes / 4);
   left_out += shorten_loops(profile.loops, room.bytes / 4);

@@ -103,6 +103,7 @@ inline ChannelProfile* find_by_key(std::vector<ChannelProfile>& profiles, const 
         merger.add(region);
         --left;
       });
+      thin_samples(mine->profile);
     };
     if (try_with_memory(merge_regions)) continue;
     const int rank = mine->profile.ranks.front();

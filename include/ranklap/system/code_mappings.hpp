@@ -3,6 +3,7 @@
 // it reads /proc, allocates nothing and takes no lock of the dynamic linker's.
 #pragma once
 
+#include <link.h>
 #include <sys/auxv.h>
 
 #include <algorithm>
@@ -53,10 +54,11 @@ class CodeMappings {
     return true;
   }
 
-  // Returns null if /proc cannot be read, or there is no room for another mapping. The calling
+  // Returns null if the address is not one of code, /proc cannot be read, there is no room for
+  // another mapping, or another thread is adding one for longer than `longest_wait`. The calling
   // thread must have all signals blocked.
-  const CodeMapping* find(std::uint64_t address) noexcept {
-    constexpr Nanoseconds longest_wait = 1'000'000'000;
+  const CodeMapping* find(std::uint64_t address,
+                          Nanoseconds longest_wait = 1'000'000'000) noexcept {
     if (const CodeMapping* known = find_known(address)) return known;
     if (!mutex_.lock_within(longest_wait)) return nullptr;
     const Lock lock{mutex_, std::adopt_lock};
@@ -64,18 +66,19 @@ class CodeMappings {
     return added_meanwhile != nullptr ? added_meanwhile : add(address);
   }
 
- private:
-  static constexpr std::size_t longest_line = sizeof(MapsBuffer);
-
-  // The acquire pairs with the release in add().
-  const CodeMapping* newest() const noexcept { return newest_.load(std::memory_order_acquire); }
-
+  // This adds no mapping, and so is quick for any address.
   const CodeMapping* find_known(std::uint64_t address) const noexcept {
     const CodeMapping* mapping = newest();
     while (mapping != nullptr && !(mapping->contains(address) && is_still_loaded(*mapping)))
       mapping = mapping->next;
     return mapping;
   }
+
+ private:
+  static constexpr std::size_t longest_line = sizeof(MapsBuffer);
+
+  // The acquire pairs with the release in add().
+  const CodeMapping* newest() const noexcept { return newest_.load(std::memory_order_acquire); }
 
   // Another library may have taken the place of one that was unloaded. The buffers are small, since
   // a signal handler may have little stack.
@@ -93,6 +96,21 @@ class CodeMappings {
     return !found.empty() && found == mapping.path.substr(0, target.size());
   }
 
+  // The dynamic linker's list begins with the files that the program started with, and has the
+  // linker itself among them. That part never changes, so it needs no lock.
+  static bool is_never_unloaded(const CodeMapping& mapping) noexcept {
+    if (mapping.contains(::getauxval(AT_ENTRY)) ||
+        mapping.contains(reinterpret_cast<std::uintptr_t>(&::getauxval)))
+      return true;
+    const std::uintptr_t linker = ::getauxval(AT_BASE);
+    for (const link_map* file = _r_debug.r_map; linker != 0 && file != nullptr;
+         file = file->l_next) {
+      if (file->l_addr == mapping.file_start) return true;
+      if (file->l_addr == linker) break;
+    }
+    return false;
+  }
+
   const CodeMapping* add(std::uint64_t address) noexcept {
     if (unused_size_ < sizeof(CodeMapping) + longest_line) return nullptr;
     MemoryMapping line;
@@ -104,7 +122,7 @@ class CodeMappings {
         file_start = line.start;
       return line.end <= address;
     });
-    if (address < line.start || address >= line.end) return nullptr;
+    if (address < line.start || address >= line.end || !line.is_code) return nullptr;
     for (const CodeMapping* known = newest(); known != nullptr; known = known->next) {
       if (known->start != line.start || known->end != line.end || known->inode != line.inode)
         continue;
@@ -118,10 +136,9 @@ class CodeMappings {
     mapping.inode = line.inode;
     mapping.file_start = line.inode != 0 ? file_start : line.start;
     if (line.inode != 0) {
-      // The check is most of a sample's cost, and the program and the C library are never unloaded.
-      mapping.can_be_checked = !mapping.contains(::getauxval(AT_ENTRY)) &&
-                               !mapping.contains(reinterpret_cast<std::uintptr_t>(&::getauxval));
-      mapping.build_id = build_id_at(ProcFile{"/proc/thread-self/mem"}, mapping.file_start);
+      mapping.can_be_checked =
+          !is_never_unloaded(mapping);  // The check is much of a sample's cost.
+      mapping.build_id = build_id_at(OwnMemory{}, mapping.file_start);
       if (mapping.build_id.size == 0 && !line.is_deleted)
         mapping.status = cached_status(mapping.path.data());
     }

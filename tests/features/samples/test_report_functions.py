@@ -82,3 +82,27 @@ def test_damaged_samples_are_named(run, tmp_path, damage):
 def test_a_profile_without_samples_names_the_option(run):
     result = run("ranklap", "report", SAMPLE, "--functions", check=False)
     assert result.returncode == 2 and "profile.samples" in result.stderr
+
+
+def with_callers(callers, stacks):
+    profile = with_samples(0)
+    profile["code"].update(callers=callers, outside_stacks=stacks)
+    return profile
+
+
+@pytest.mark.parametrize(
+    "callers",
+    [[], [["5", "5", ["a1", "20"]]], [["5", "6", ["a1", "20"]], ["6", "5", ["ff", "0"]]]],
+    ids=["unknown", "own-caller", "ring"],
+)
+def test_callers_that_lead_nowhere_are_cut_and_lose_no_time(run, tmp_path, callers):
+    save(tmp_path / "profile.json", with_callers(callers, [["5", ["a1", "10"], 600, 600 * MS]]))
+    lines = run("ranklap", "report", "profile.json", "-f", "folded").stdout.splitlines()
+    assert all("(cut)" in line for line in lines)
+    assert sum(int(line.split()[-1]) for line in lines) == 1111
+
+
+@pytest.mark.parametrize("view", ["--call-tree", "--libraries", "--format folded"])
+def test_each_view_of_samples_names_the_option_that_records_them(run, view):
+    result = run("ranklap", "report", SAMPLE, *view.split(), check=False)
+    assert result.returncode == 2 and f"{view} needs samples" in result.stderr

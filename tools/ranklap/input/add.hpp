@@ -189,6 +189,7 @@ inline bool add_region(Region& into, const Region& from, int max_ranks, AddedFie
   add_amount(into.error_ns, from.error_ns);  // The errors of one rank's times add up.
   add_plain_fields(into, from);
   detail::combine(into.samples, from.samples);
+  detail::combine(into.stacks, from.stacks);
   const bool metrics_are_exact = add_metrics(into.counters, from.counters, max_ranks);
   return add_times(into, from, max_ranks, fields) && metrics_are_exact;
 }

@@ -30,6 +30,7 @@ struct CallNode {
   std::uint64_t inclusive_ns = 0;
   std::size_t parent = 0;
   std::vector<std::size_t> children{};  // with the most time first
+  bool is_system = false;               // in the C library, a compiler's runtime, MPI or ranklap
 };
 
 // A region lies below the functions that were running when it began, so it may have several nodes.
@@ -58,7 +59,8 @@ class CallTreeBuilder {
     const auto [found, is_new] = index_.try_emplace(
         {parent, node.kind, node.region, node.name, node.library}, tree_.nodes.size());
     if (is_new) {
-      tree_.nodes.push_back({node.kind, node.name, node.library, node.region, 0, 0, parent});
+      tree_.nodes.push_back(
+          {node.kind, node.name, node.library, node.region, 0, 0, parent, {}, node.is_system});
       tree_.nodes[parent].children.push_back(found->second);
     }
     return found->second;

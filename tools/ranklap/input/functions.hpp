@@ -112,6 +112,24 @@ class FunctionFinder {
     return concat({frame.function, "+0x", detail::hexadecimal(place.address - place.function())});
   }
 
+  // A function with no symbol is named by an offset, which must be the same for all of its code. So
+  // for such a one, this returns the place where it begins.
+  CodePlace function_place_of(const CodeAddress& address) {
+    CodePlace place = place_of(address);
+    if (place.is_usable() && starts_with(place.binary->frames_at(place.address).front().function,
+                                         place.binary->name() + "+0x"))
+      place.address = place.function();
+    return place;
+  }
+
+  // This opens no file.
+  std::string binary_name_of(const CodeAddress& address) const {
+    const CodeFile* const file = detail::find_file(code_.files, address.file);
+    if (file != nullptr) return file->path.substr(file->path.rfind('/') + 1);
+    return address == detail::address_left_out ? "(addresses that were left out)"
+                                               : "(code that is in no file)";
+  }
+
   // Adds a note for each binary that has been needed so far and could not be used, if it has none.
   void add_notes_to(Notes& notes) const {
     for (const auto& [id, binary] : used_) {
@@ -146,10 +164,9 @@ class FunctionFinder {
   }
 
   Location locate(const CodeAddress& address) {
-    if (address == detail::address_left_out) return {"(addresses that were left out)"};
-    const CodePlace place = place_of(address);
+    const CodePlace place = function_place_of(address);
     Binary* const binary = place.binary;
-    if (binary == nullptr) return {"(code that is in no file)"};
+    if (binary == nullptr) return {binary_name_of(address)};
     const std::string& name = binary->name();
     if (binary->is_in_kernel()) return {name, {}, name};
     if (!binary->is_usable()) {
@@ -161,9 +178,6 @@ class FunctionFinder {
     const SourceFrame& frame = telling_frame(frames);
     Location location{frames.front().function, name, line_text(frame.file, frame.line),
                       frame.is_inlined ? frame.function : ""};
-    // A function with no symbol is named by an offset, which must be the same for all of its code.
-    if (starts_with(location.function, name + "+0x"))
-      location.function = binary->frames_at(place.function()).front().function;
     if (location.source.empty()) location.source = name;
     return location;
   }

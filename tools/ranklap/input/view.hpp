@@ -62,6 +62,7 @@ inline bool hide_regions(Profile& profile, const detail::Filter& filter, std::si
       hides_root = hides_root || is_root;
       detail::combine(is_root ? profile.code.outside_samples : shown[parent].samples,
                       region.samples);
+      detail::combine(is_root ? profile.code.outside_stacks : shown[parent].stacks, region.stacks);
       if (is_root) continue;
       states[parent].took_hidden_time = true;
       // These two describe the threads of the hidden path alone.

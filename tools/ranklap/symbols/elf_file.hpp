@@ -106,11 +106,16 @@ class ElfFile {
                        [&](const Symbol& symbol) { return symbol.name == name; });
   }
 
-  // A stripped file still lists where its functions begin, for the sake of C++ exceptions.
+  // A stripped file still lists where its functions begin, for the sake of C++ exceptions. Code
+  // that is in none of them stands for itself.
   Address start_of_function(Address address) {
     if (const Symbol* symbol = symbol_at(address)) return symbol->start;
-    const auto after = std::upper_bound(function_starts_.begin(), function_starts_.end(), address);
-    return after == function_starts_.begin() ? address : after[-1];
+    const auto after =
+        std::upper_bound(functions_.begin(), functions_.end(), std::pair{address, ~Address{0}});
+    if (after == functions_.begin()) return address;
+    // An entry has a length, a link, its function's start and its function's size.
+    const auto [start, entry] = after[-1];
+    return address - start < number_in(bytes_from(entry, PF_R), 12) ? start : address;
   }
 
   // Returns the symbol whose address the dynamic linker puts at `slot`, or an empty text.
@@ -139,7 +144,8 @@ class ElfFile {
     if (bytes.size() < 12 || bytes.substr(0, 4) != "\x01\x1b\x03\x3b") return;
     const std::size_t count = std::min<std::size_t>(number_in(bytes, 8), (bytes.size() - 12) / 8);
     for (std::size_t i = 0; i < count; ++i)
-      function_starts_.push_back(table + number_in(bytes, 12 + 8 * i));
+      functions_.emplace_back(table + number_in(bytes, 12 + 8 * i),
+                              table + number_in(bytes, 16 + 8 * i));
   }
 
   // libdw's own look-up goes through all symbols each time.
@@ -197,7 +203,7 @@ class ElfFile {
   Elf* elf_ = nullptr;
   std::string_view image_;
   std::vector<GElf_Phdr> segments_;
-  std::vector<Address> function_starts_;
+  std::vector<std::pair<Address, Address>> functions_;  // each start, with its entry in .eh_frame
   bool has_read_symbols_ = false;
   std::vector<Symbol> symbols_;
   std::optional<std::map<Address, std::string_view>> imports_;

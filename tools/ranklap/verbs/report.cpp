@@ -15,8 +15,8 @@
 #include "input/view.hpp"
 #include "output/csv.hpp"
 #include "output/efficiency_table.hpp"
-#include "output/functions_text.hpp"
 #include "output/result_file.hpp"
+#include "output/samples_report.hpp"
 #include "page/page.hpp"
 #include "text.hpp"
 #include "verbs/verb.hpp"
@@ -39,7 +39,7 @@ class Report final : public Verb {
  public:
   void declare(Arguments& arguments) override {
     arguments.words("PATH", paths_, "Profiles, or folders of them", Need::required);
-    arguments.output(output_, {"table", "csv", "hatchet", "html"});
+    arguments.output(output_, {"table", "csv", "hatchet", "html", "folded"});
     arguments.option("--name", "NAME", name_, "Show only this component");
     arguments.option("--launch", "TAG", launch_,
                      "Show this launch of a job's folder, not the latest");
@@ -60,6 +60,9 @@ class Report final : public Verb {
     arguments.flag("--loops", loops_, "Add the tables of loop-report");
     arguments.flag("--functions", functions_,
                    "Show the functions and lines in each region, from profile.samples");
+    arguments.flag("--call-tree", call_tree_,
+                   "Show the samples' regions and callers as one tree, with inclusive shares");
+    arguments.flag("--libraries", libraries_, "Show the samples of each executable and library");
     arguments.repeated("--binaries", "FOLDER", binary_folders_,
                        "Look here too for the executables and libraries that the job ran");
     arguments.flag("--metadata", style_.metadata, "List the metadata");
@@ -73,13 +76,9 @@ class Report final : public Verb {
   }
 
   int run() override {
+    if (output_.format.empty() && output_.ends_in(".folded")) output_.format = "folded";
     output_.imply_format();
-    if (functions_ && output_.format == "hatchet")
-      throw Failure{"--functions is for tables and CSV; the hatchet format has no samples."};
-    if (style_.flat && (output_.format == "html" || output_.format == "hatchet")) {
-      throw Failure{concat(
-          {"--flat is for tables and CSV; the ", output_.format, " format holds the tree."})};
-    }
+    check_format();
     style_.fold_below = share_to_fold();
     const ReadOptions options = read_options();
     output_.check();
@@ -96,10 +95,10 @@ class Report final : public Verb {
     add_notes(notes, inputs.absent_ranks(name_, components));
     if (output_.format != "table" || !output_.is_terminal()) print_notes(notes);
 
-    if (functions_ && output_.format != "html") {
-      write_functions(components, *options.binaries, notes);
+    if (!samples_option().empty() && output_.format != "html") {
+      write_samples(components, *options.binaries, notes);
     } else if (output_.format == "table") {
-      write_tables(components, notes);
+      write_tables(components, *options.binaries, notes);
     } else if (output_.format == "html") {
       write_result(output_, profile_page(std::move(components), notes, *options.binaries));
     } else if (output_.format == "csv") {
@@ -111,6 +110,28 @@ class Report final : public Verb {
   }
 
  private:
+  // Returns an option that asks for the samples in place of the regions' times, if there is one.
+  std::string_view samples_option() const {
+    if (output_.format == "folded") return "--format folded";
+    return call_tree_   ? "--call-tree"
+           : libraries_ ? "--libraries"
+           : functions_ ? "--functions"
+                        : "";
+  }
+
+  void check_format() const {
+    const std::string& format = output_.format;
+    if (libraries_ && format != "table") throw Failure{"--libraries is for tables."};
+    if (call_tree_ && (format == "csv" || format == "hatchet"))
+      throw Failure{"--call-tree is for tables. For other tools, use --format folded."};
+    if (functions_ && format == "hatchet")
+      throw Failure{"--functions is for tables and CSV; the hatchet format has no samples."};
+    if (style_.flat && call_tree_) throw Failure{"--flat and --call-tree exclude each other."};
+    if (style_.flat && format != "table" && format != "csv")
+      throw Failure{
+          concat({"--flat is for tables and CSV; the ", format, " format holds the tree."})};
+  }
+
   ReadOptions read_options() const {
     ReadOptions options;
     options.binaries = std::make_shared<Binaries>(binary_folders_);
@@ -122,7 +143,8 @@ class Report final : public Verb {
     filter.include_branches = patterns_from("--branch", branches_);
     const bool hides = depth_ > 0 || !include_.empty() || !exclude_.empty() || !branches_.empty();
     const std::size_t levels = depth_ > 0 ? depth_ : SIZE_MAX;
-    options.for_findings = (output_.format == "table" && !functions_) || output_.format == "html";
+    options.for_findings =
+        (output_.format == "table" && samples_option().empty()) || output_.format == "html";
     if (!hides && !style_.flat) return options;
     options.view = [filter, hides, levels, flat = style_.flat](Profile& profile) {
       const bool exact = !hides || hide_regions(profile, filter, levels);
@@ -132,6 +154,7 @@ class Report final : public Verb {
   }
 
   double share_to_fold() const {
+    if (fold_below_.empty()) return 0;
     const std::optional<double> share = detail::parse_share(fold_below_);
     if (!share)
       throw Failure{
@@ -147,7 +170,8 @@ class Report final : public Verb {
                                     : detail::SiblingOrder::as_visited;
   }
 
-  void write_tables(const std::vector<Component>& components, const Notes& notes) {
+  void write_tables(const std::vector<Component>& components, Binaries& binaries,
+                    const Notes& notes) {
     style_.order = order();
     style_.width_option = "--width ";
     style_.efficiency = false;  // written below, after those of the regions
@@ -158,48 +182,64 @@ class Report final : public Verb {
       const Profile& profile = components[i].profile;
       if (!text.empty()) text += '\n';
       text += detail::profile_table(profile, style_);
-      append_notes(text, components[i].notes);
+      SamplesReport samples{components[i].whole(), binaries, 0};
+      std::string phases;
+      samples.append_main_phases(phases);
+      Notes own = components[i].notes;
+      samples.add_notes_to(own);
+      append_notes(text, own);
       text += efficiency_table(profile, order(), all_efficiencies_ ? SIZE_MAX : 10);
       detail::append_efficiency(text, profile);
       if (loops_) text += detail::loop_tables(profile);
+      text += phases;
       append_findings(text, findings[i]);
     }
     if (!notes.empty()) append_notes(text += '\n', notes);
     write_result(output_, text);
   }
 
-  void write_functions(const std::vector<Component>& components, Binaries& binaries,
-                       const Notes& notes) const {
-    const bool is_csv = output_.format == "csv";
+  void write_samples(const std::vector<Component>& components, Binaries& binaries,
+                     const Notes& notes) const {
+    const bool is_table = output_.format == "table";
     const auto was_sampled = [](const Component& component) {
       return component.profile.code.cpu_ns > 0;
     };
-    if (std::none_of(components.begin(), components.end(), was_sampled))
-      throw Failure{"--functions needs samples. Record with runtime-profile,profile.samples."};
-    const std::size_t width =
-        style_.path_width > 0 ? style_.path_width : FunctionsTable::usual_width;
-    std::string text{is_csv ? functions_csv_heading : ""};
+    if (std::none_of(components.begin(), components.end(), was_sampled)) {
+      throw Failure{concat(
+          {samples_option(), " needs samples. Record with runtime-profile,profile.samples."})};
+    }
+    std::string text{output_.format == "csv" ? functions_csv_heading : ""};
     for (const Component& component : components) {
       const Profile& profile = component.profile;
-      FunctionFinder finder{binaries, profile.code};
-      const std::vector<PathFunctions> paths = functions_by_path(profile, finder, style_.flat);
+      SamplesReport report{profile, binaries, style_.path_width};
+      if (output_.format == "csv") report.append_csv(text, style_.flat, components.size() > 1);
+      if (output_.format == "folded") report.append_stacks(text, components.size() > 1);
+      if (is_table) append_sample_tables(text, profile, report);
       Notes own = component.notes;
-      finder.add_notes_to(own);
+      report.add_notes_to(own);
       add_notes(own, notes_on_unsampled_time(profile));
-      if (is_csv) {
-        append_functions_csv(text, profile, paths, components.size() > 1);
+      if (is_table) {
+        detail::append_problems(text, profile);
+        append_notes(text, own);
+      } else {
         print_notes(own);
         print_notes(problem_notes_of(profile));
-        continue;
       }
-      append(text, {text.empty() ? "" : "\n", detail::heading(profile)});
-      if (paths.empty()) text += "No samples to show.\n";
-      if (!paths.empty()) FunctionsTable{profile, paths, width}.append_to(text);
-      detail::append_problems(text, profile);
-      append_notes(text, own);
     }
-    if (!is_csv && !notes.empty()) append_notes(text += '\n', notes);
+    if (is_table && !notes.empty()) append_notes(text += '\n', notes);
     write_result(output_, text);
+  }
+
+  void append_sample_tables(std::string& text, const Profile& profile,
+                            SamplesReport& report) const {
+    append(text, {text.empty() ? "" : "\n", detail::heading(profile)});
+    if (detail::total_samples(profile).count == 0) {
+      text += "No samples to show.\n";
+      return;
+    }
+    if (call_tree_) report.append_tree(text, fold_below_.empty() ? 0.01 : style_.fold_below);
+    if (functions_) report.append_functions(text += call_tree_ ? "\n" : "", style_.flat);
+    if (libraries_) report.append_libraries(text += call_tree_ || functions_ ? "\n" : "");
   }
 
   // CSV has no place for notes and problems, so they go to stderr.
@@ -234,12 +274,14 @@ class Report final : public Verb {
   std::vector<std::string> exclude_;
   std::vector<std::string> branches_;
   std::vector<std::string> binary_folders_;
-  std::string fold_below_ = "off";
+  std::string fold_below_;
   std::size_t depth_ = 0;
   bool by_time_ = false;
   bool all_efficiencies_ = false;
   bool loops_ = false;
   bool functions_ = false;
+  bool call_tree_ = false;
+  bool libraries_ = false;
   bool sum_ = false;
   detail::TableStyle style_;
 };

@@ -1,5 +1,6 @@
 // The CpuSampler takes the samples of profile.samples. A timer on each thread's CPU clock sends a
-// borrowed signal, whose handler counts the interrupted instruction under the innermost region.
+// borrowed signal, whose handler counts the interrupted instruction and its callers under the
+// innermost region.
 //
 // A thread is sampled from its first region on. Under `ranklap run`, the preload library reports
 // every new thread, so all are sampled from their start.
@@ -13,6 +14,7 @@
 #include <csignal>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include <ranklap/channels/channel.hpp>
 #include <ranklap/features/samples/build_samples.hpp>
@@ -33,20 +35,26 @@ class CpuSampler final : public Service {
   // Of the channels that want samples, the one with the shortest interval decides.
   void follow(const std::vector<const Settings*>& running) override {
     const Settings* wanted = nullptr;
+    std::size_t channels = 0;
     for (const Settings* settings : running) {
       if (!(*settings)[option::profile_samples]) continue;
+      ++channels;
       if (wanted == nullptr ||
           (*settings)[option::sample_interval] < (*wanted)[option::sample_interval])
         wanted = settings;
     }
     if (wanted == nullptr && !is_wanted_) return;
     const Lock lock{mutex_};
+    const bool has_new_channel = channels > std::exchange(channels_, channels);
     if (wanted == nullptr) {
       is_wanted_ = false;
       is_running_ = false;
       return give_back_signal();
     }
     interval_ = (*wanted)[option::sample_interval];
+    // A channel that starts late in a long run may not run for long.
+    if (has_new_channel)
+      for_each_thread([&](SampledThread& thread) { thread.return_to_interval(interval_); });
     if (is_wanted_.exchange(true) || !can_start(*wanted)) return;
     is_running_ = true;
     add_existing_threads();
@@ -222,6 +230,8 @@ class CpuSampler final : public Service {
       void* const memory = memory_budget.allocate(sizeof(SampledThread), Priority::normal);
       if (memory == nullptr) return nullptr;
       thread = new (memory) SampledThread;
+      if (void* const room = memory_budget.allocate(sizeof(StackWalker), Priority::low))
+        thread->walker = new (room) StackWalker;
       thread->next = threads_;
       threads_.store(thread, std::memory_order_release);
     }
@@ -287,20 +297,23 @@ class CpuSampler final : public Service {
     if (info->si_code != SI_TIMER || thread == nullptr) {
       return BorrowedSignal::take_default_action(number);
     }
-    self.count(*thread, registers_of(*static_cast<const ucontext_t*>(context)).back());
+    self.count(*thread, registers_of(*static_cast<const ucontext_t*>(context)));
   }
 
-  void count(SampledThread& thread, std::uint64_t address) noexcept {
-    const Nanoseconds interval = interval_;
-    const Nanoseconds due = thread.take_due_samples(interval);
-    if (due == 0) return;
+  void count(SampledThread& thread, const Registers& registers) noexcept {
+    const CpuSampleTotals::Total due = thread.take_due_samples(interval_);
+    if (due.count == 0) return;
+    const CodeMapping* const mapping = process_.code_mappings.find(registers.back());
+    SampledCallers callers;
+    if (mapping != nullptr && thread.walker != nullptr)
+      callers = thread.walker->walk(registers, *mapping, process_.code_mappings);
     // A thread that is about to end has given its lane to others.
     const ThreadLane* const lane = thread.lane;
     const bool has_lane = lane != nullptr && relaxed(lane->owner) == this_thread();
     process_.recorder.cpu_samples.add(
-        {has_lane ? static_cast<const PathNode*>(relaxed(lane->current)) : nullptr,
-         process_.code_mappings.find(address), address, thread.id == process_.self.pid},
-        static_cast<std::uint64_t>(due), static_cast<std::uint64_t>(due * interval));
+        {has_lane ? static_cast<const PathNode*>(relaxed(lane->current)) : nullptr, mapping,
+         registers.back(), thread.id == process_.self.pid},
+        callers, due.count, due.cpu_ns);
   }
 
   // A child of fork or vfork has no timers, and must leave the parent's data alone. A sanitizer
@@ -332,6 +345,7 @@ class CpuSampler final : public Service {
   Mutex mutex_;  // guards the rest, and all changes to the above
   std::optional<BorrowedSignal> signal_;
   bool samples_all_threads_ = false;
+  std::size_t channels_ = 0;       // that want samples
   std::size_t live_threads_ = 0;   // after the last search for ended ones
   std::size_t added_threads_ = 0;  // since that search
   std::string unprinted_problem_;

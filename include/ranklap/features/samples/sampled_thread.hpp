@@ -5,10 +5,18 @@
 #include <algorithm>
 #include <atomic>
 
+#include <ranklap/features/samples/stack_walker.hpp>
 #include <ranklap/record/lane.hpp>
 #include <ranklap/system/cpu_timer.hpp>
 
 namespace ranklap::detail {
+
+// Returns the interval of a thread whose samples already stand for that much time. From 10 s on it
+// grows with that time, so a day takes ten times as many samples as the first ten seconds.
+inline Nanoseconds grown_interval(Nanoseconds first, Nanoseconds sampled) noexcept {
+  constexpr Nanoseconds usual = 10'000'000;
+  return std::max(first, std::min(first, usual) * (sampled / 1'000'000'000) / 10);
+}
 
 // Every function is async-signal-safe. The thread's own handler may run while another thread pauses
 // it, which can at worst misplace one sample. The object is reused, and never freed.
@@ -17,12 +25,14 @@ class SampledThread {
   std::atomic<int> id{0};  // Linux's, or 0 while the object is free
   std::atomic<const ThreadLane*> lane{nullptr};
   std::atomic<bool> blocks_signal{false};
+  StackWalker* walker = nullptr;  // null if there was no memory for one
   SampledThread* next = nullptr;
 
   // The thread stays paused until resume().
   void reuse_for(int thread, Nanoseconds first_sample_after) noexcept {
     id = thread;
     lane = nullptr;
+    sampled_ = 0;
     paused_at_ = cpu_now();
     due_ = paused_at_ + first_sample_after;
   }
@@ -57,16 +67,25 @@ class SampledThread {
     set_timer(now);
   }
 
-  // The handler calls this. It returns how many samples have become due, which is several if the
+  void return_to_interval(Nanoseconds first_interval) noexcept {
+    if (grown_interval(first_interval, sampled_.exchange(0)) == first_interval) return;
+    pause();
+    due_ = paused_at_ + first_interval / 2;
+    resume();
+  }
+
+  // The handler calls this. It returns the samples that have become due, which are several if the
   // interval is shorter than the kernel's tick, or after a long system call.
-  Nanoseconds take_due_samples(Nanoseconds interval) noexcept {
-    if (paused_at_ != running) return 0;
+  CpuSampleTotals::Total take_due_samples(Nanoseconds first_interval) noexcept {
+    if (paused_at_ != running) return {};
+    const Nanoseconds interval = grown_interval(first_interval, sampled_);
     const Nanoseconds now = cpu_now();
     const Nanoseconds late = now - due_;
     const Nanoseconds count = late < 0 ? 0 : late / interval + 1;
     due_ += count * interval;
+    sampled_ += count * interval;
     set_timer(now);
-    return count;
+    return {static_cast<std::uint64_t>(count), static_cast<std::uint64_t>(count * interval)};
   }
 
  private:
@@ -79,6 +98,7 @@ class SampledThread {
   }
 
   std::atomic<int> timer_{-1};
+  std::atomic<Nanoseconds> sampled_{0};
   // These two are readings of the thread's CPU clock.
   std::atomic<Nanoseconds> due_{0};
   std::atomic<Nanoseconds> paused_at_{0};
