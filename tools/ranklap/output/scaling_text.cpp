@@ -140,6 +140,19 @@ std::vector<Finding> scaling_findings(const ScalingStudy& study) {
   return findings;
 }
 
+std::vector<Finding> scaling_notes(const ScalingStudy& study) {
+  std::vector<Finding> notes{
+      {"Noise", has_repeats(study)
+                    ? "Times are those of the slowest rank, averaged over the runs of one size."
+                    : "Times are those of the slowest rank. With one run a size, noise cannot be "
+                      "told from loss."}};
+  if (has_threads(study)) {
+    notes.push_back({"Threads", concat({"The numbers of threads are from the metadata ",
+                                        in_quotes(study.thread_source), "."})});
+  }
+  return notes;
+}
+
 std::vector<std::vector<std::string>> size_rows(const ScalingStudy& study) {
   const unsigned decimals = decimals_for(study);
   std::vector<std::vector<std::string>> rows;
@@ -162,13 +175,7 @@ std::string scaling_tables(const ScalingStudy& study, std::size_t max_rows) {
   sizes.end_row(size_headings);
   for (const std::vector<std::string>& row : size_rows(study)) sizes.end_row(row);
   sizes.append_to(out);
-  out += has_repeats(study)
-             ? "Times are those of the slowest rank, averaged over the runs of one size.\n"
-             : "Times are those of the slowest rank. With one run a size, noise cannot be told "
-               "from loss.\n";
-  if (has_threads(study))
-    append(out, {"The numbers of threads are from the metadata ", in_quotes(study.thread_source),
-                 ".\n"});
+  for (const Finding& note : scaling_notes(study)) append(out, {note.text, "\n"});
   if (!study.regions.empty()) append_regions(out, study, max_rows);
   append_findings(out, scaling_findings(study));
   return out;

@@ -16,6 +16,9 @@ std::string scaling_summary(const ScalingStudy& study);
 // Says how the whole run scales, and names up to three regions that lose the most time.
 std::vector<Finding> scaling_findings(const ScalingStudy& study);
 
+// Says what the times are, and where the numbers of threads come from.
+std::vector<Finding> scaling_notes(const ScalingStudy& study);
+
 inline const std::vector<std::string> size_headings = {
     "Ranks", "Threads", "Runs", "Time (s)", "Spread (s)", "Speedup", "Efficiency"};
 

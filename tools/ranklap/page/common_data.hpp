@@ -19,6 +19,8 @@ namespace ranklap::command {
 
 using detail::JsonWriter;
 
+inline constexpr std::string_view slow_host_topic = "Slow host";
+
 template <class List, class JsonOf>
 void write_list(JsonWriter& json, std::string_view key, const List& list, JsonOf json_of) {
   json.line().key(key).open('[');
@@ -70,6 +72,11 @@ inline void write_paths(JsonWriter& json, const std::vector<Region>& regions) {
   write_list(json, "parent", regions, [](const Region& r) { return std::to_string(r.parent); });
 }
 
+// A profile's time outside its regions is shown as one more root, after them all.
+inline bool has_outside_row(const Profile& profile, double outside_sum) {
+  return outside_sum > 0 && !profile.regions.empty();
+}
+
 inline void write_findings_and_problems(JsonWriter& json, const std::vector<Finding>& findings,
                                         const Notes& notes) {
   json.line().key("findings").open('[');
@@ -77,7 +84,8 @@ inline void write_findings_and_problems(JsonWriter& json, const std::vector<Find
     json.open('{').field("topic", finding.topic).field("text", finding.text);
     json.field("region", finding.region)
         .field("self", finding.in_self)
-        .field("metric", finding.metric);
+        .field("metric", finding.metric)
+        .field("hosts", finding.topic == slow_host_topic);
     json.key("rank").raw(finding.rank ? std::to_string(*finding.rank) : "null").close('}');
   }
   json.close(']').line().key("problems").open('[');

@@ -1,5 +1,6 @@
 // Puts together the views of one component: a profile, a diff or a scaling study.
 
+import { withCalls } from "./calls_presenter.js";
 import { diffPresenter } from "./diff_presenter.js";
 import { button, element, hint, plainTable, section } from "./dom.js";
 import { FlameGraph } from "./flame.js";
@@ -14,26 +15,26 @@ import { scalingPresenter } from "./scaling_presenter.js";
 import { State } from "./state.js";
 import { TreeTable } from "./table.js";
 import { Tree } from "./tree.js";
+import { scrollToViews } from "./views.js";
 
 /** @import {ComponentData, DiffData, Finding, FlatList, Listing, Paths, ProfileData} from "./data" */
 /** @import {Presenter} from "./presenter.js" */
 
-/** Scrolls as little as it takes to show these views. Where they do not all fit, the later ones win. */
-function scrollToRegions() {
-  for (const id of ["ranks", "regions", "scaling"])
-    document.getElementById(id)?.scrollIntoView({ block: "nearest" });
-}
-
 /** @type {(state: State, findings: Finding[]) => HTMLElement} */
 function findingsList(state, findings) {
-  const items = findings.map(({ topic, text, region, rank, self, metric }) => {
+  const items = findings.map(({ topic, text, region, rank, self, metric, hosts }) => {
     // A line never breaks between a number and its unit.
     const sentence =
       text[0].toUpperCase() + text.slice(1).replace(/(?<=\d) (?=([mun]?s|min|h)\b)/g, "\u00a0");
     const item = element("li", {}, element("h2", {}, topic), sentence, " ");
     const show = () => {
-      state.choose({ region, rank, self, metric, search: "", flat: false }, true);
-      scrollToRegions();
+      const view = hosts ? "ranks" : document.getElementById("scaling") ? "scaling" : "regions";
+      const grouping = hosts ? { hosts } : {};
+      state.choose(
+        { region, rank, self, metric, search: "", flat: false, view, ...grouping },
+        true,
+      );
+      scrollToViews("ranks", "regions", view);
     };
     if (region >= 0) item.append(button("Show", show));
     return item;
@@ -47,18 +48,22 @@ function findingsList(state, findings) {
  * @param {State} state
  * @param {Listing<Regions> & {flat?: FlatList<Regions>}} data
  * @param {(regions: Regions, bySelf: boolean) => Presenter} present
+ * @param {(presenter: Presenter, bySelf: boolean) => Presenter} [extend] Covers the tree's functions.
  */
-function regionViews(state, data, present) {
+function regionViews(state, data, present, extend) {
   if (state.tree.size === 0) return [hint("No regions to show.")];
-  /** @type {(listing: Listing<Regions>) => (bySelf: boolean) => Presenter} */
-  const presenters = ({ regions, regionMetrics }) => {
+  /** @type {(listing: Listing<Regions>, finish?: typeof extend) => (bySelf: boolean) => Presenter} */
+  const presenters = ({ regions, regionMetrics }, finish = (presenter) => presenter) => {
     /** @type {Presenter[]} */
     const made = [];
     return (bySelf) =>
-      (made[Number(bySelf)] ??= withMetrics(present(regions, bySelf), regionMetrics));
+      (made[Number(bySelf)] ??= finish(
+        withMetrics(present(regions, bySelf), regionMetrics),
+        bySelf,
+      ));
   };
-  const ofTree = presenters(data);
-  const ofNames = data.flat && presenters(data.flat);
+  const ofTree = presenters(data, extend);
+  const ofNames = data.flat && state.tree.firstCall > 0 ? presenters(data.flat) : undefined;
   const flat = data.flat &&
     ofNames && {
       rows: new Rows(new Tree(data.flat.regions), () => ofNames(true), data.flat),
@@ -72,12 +77,15 @@ function regionViews(state, data, present) {
 
 /** @type {(state: State, data: ProfileData) => HTMLElement[]} */
 function profileViews(state, data) {
-  const views = regionViews(state, data, (regions, bySelf) =>
-    profilePresenter(data, regions, bySelf),
+  const views = regionViews(
+    state,
+    data,
+    (regions, bySelf) => profilePresenter(data, regions, bySelf),
+    (presenter, bySelf) => withCalls(presenter, data, state.tree, bySelf),
   );
   if (data.heat.length > 0) {
     views.push(new HeatMap(state, data).root);
-  } else if (data.ranks.length > 1 && state.tree.size > 0) {
+  } else if (data.ranks.length > 1 && state.tree.regionCount > 0) {
     const how = "For a heat map, save the profile with runtime-profile(per_rank).";
     views.push(section("ranks", "Ranks", [], hint(`Each rank's own times are not here. ${how}`)));
   }
@@ -113,7 +121,10 @@ function gateSection({ failed, text }) {
 
 /** @type {(data: ComponentData) => {state: State, elements: HTMLElement[]}} */
 export function componentView(data) {
-  const state = new State(data.name, new Tree(data.regions));
+  const state = new State(
+    data.name,
+    new Tree(data.regions, data.kind === "profile" ? data.calls : undefined),
+  );
   const problems = element("ul", {}, ...data.problems.map((problem) => element("li", {}, problem)));
   const elements = [
     element("h1", {}, data.name, " ", element("small", {}, data.summary)),

@@ -116,6 +116,8 @@ export interface Finding {
   self: boolean;
   /** The metric that it is about, or an empty text. */
   metric: string;
+  /** Whether it is about the host of that rank. */
+  hosts: boolean;
 }
 
 /** A metric's value in one region. In a diff, the value is the change. */
@@ -132,6 +134,8 @@ export interface RegionMetric {
   name: string;
   /** How its values are coloured. An efficiency is a fraction, and is best at 1. */
   ramp: "amount" | "change" | "efficiency";
+  /** What a value covers, such as "the region's self amount, summed over the ranks". */
+  meaning: string;
   cells: MetricCell[];
 }
 
@@ -149,7 +153,21 @@ export interface FlatList<Regions> extends Listing<Regions> {
   note: string;
 }
 
-/** Each row has a function's name, share, CPU time, samples and busiest lines. */
+/**
+ * The functions that divide each region's self time. Their indices follow those of the regions.
+ * Times are sums over the ranks.
+ */
+export interface Calls extends Paths {
+  /** A caller lies below the MPI call that it led to. A rest stands for several small functions. */
+  kind: ("function" | "caller" | "cut" | "rest" | "off")[];
+  library: string[];
+  time: number[];
+  self: number[];
+  /** Half the width of the time's 95% confidence interval. */
+  margin: number[];
+}
+
+/** Each row has a function's name, share, time, samples and busiest lines. */
 export interface Functions {
   ofRegions: string[][][];
   ofRun: string[][];
@@ -183,16 +201,17 @@ export interface ProfileData extends Common<ProfileRegions> {
   heat: HeatRow[];
   heatMetrics: HeatMetric[];
   loops: Loop[];
-  /** It is missing without profile.samples. */
+  /** These are missing without profile.samples. */
   functions?: Functions;
+  calls?: Calls;
 }
 
 export interface DiffData extends Common<DiffRegions> {
   kind: "diff";
   flat: FlatList<DiffRegions>;
   hasSpread: boolean;
-  /** The verdict of --fail-above, on all components. */
-  gate?: { failed: boolean; text: string };
+  /** The verdict of --fail-above, on all components, and whether this one fails. */
+  gate?: { failed: boolean; text: string; failsHere: boolean };
 }
 
 export interface ScalingData extends Common<ScalingRegions> {

@@ -51,6 +51,7 @@ export function diffPresenter(data, { inclusive, self }, bySelf) {
       column(bySelf ? "Inclusive" : "In self", otherChange, (time) => signed(time, cellTime)),
       ...(data.hasSpread ? [column("Spread", spread, cellTime)] : []),
     ],
+    deciding: ["Change", "Change %"],
     colourings: [
       {
         name: "Change in time",

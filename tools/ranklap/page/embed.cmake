@@ -4,8 +4,8 @@
 # The scripts are modules, for the sake of the linter and the type checker. A file on disk cannot
 # import others, so they become one: each comes after those it imports.
 set(scripts dom.js format.js tree.js state.js search.js presenter.js profile_presenter.js
-  diff_presenter.js scaling_presenter.js scaling_plot.js flame.js rows.js column_widths.js table.js
-  heat_axis.js heat.js functions.js loop.js component.js main.js)
+  diff_presenter.js scaling_presenter.js calls_presenter.js scaling_plot.js flame.js rows.js
+  column_widths.js table.js heat_axis.js heat.js functions.js loop.js views.js component.js main.js)
 
 function(read_page_source result name)
   set(path ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/${name})

@@ -4,7 +4,8 @@
 import { button, clamp, element, hint, legend, nameLabel } from "./dom.js";
 import { onKeys, onNewWidth, readout, section } from "./dom.js";
 import { integer } from "./format.js";
-import { colouringOf } from "./presenter.js";
+import { colouringOf, meaningsOf } from "./presenter.js";
+import { matchingRegions } from "./search.js";
 
 /** @import {Presenter} from "./presenter.js" */
 /** @import {State} from "./state.js" */
@@ -49,6 +50,8 @@ export class FlameGraph {
     this.lastLevel = this.fixHeight();
     this.readout = readout();
     this.legend = element("span");
+    this.meaning = element("p", { class: "hint meaning" });
+    this.meaning.hidden = this.presenter.colourings.length === 1;
     this.reset = button("Reset zoom", () => this.zoomTo(this.tree.top));
     const chooser = this.presenter.colourings.length > 1 ? [this.colourChooser()] : [];
     const help = "Click or press Enter to zoom in; the arrow keys move, and Escape zooms out.";
@@ -57,6 +60,7 @@ export class FlameGraph {
       "Flame graph",
       [this.legend, ...chooser, this.reset],
       this.area,
+      this.meaning,
       this.readout,
       hint(`${this.presenter.explanation} ${help}`),
     );
@@ -69,9 +73,9 @@ export class FlameGraph {
       if ("zoom" in changes || "metric" in changes || "self" in changes)
         this.draw(state.chosen.zoom);
       else this.showSelection();
-      if (changes.region !== undefined && changes.zoom === undefined)
-        this.zoomToShow(changes.region);
+      if (changes.region !== undefined) this.zoomToShow(changes.region);
     });
+    state.watch(["search"], () => this.showMatches());
     onNewWidth(this.area, () => this.draw(state.chosen.zoom));
     this.area.addEventListener("pointerleave", () => this.describe(state.chosen.region));
     onKeys(this.area, {
@@ -121,7 +125,7 @@ export class FlameGraph {
    * @param {number} region
    */
   zoomToShow(region) {
-    if (this.blocks.has(region)) return;
+    if (this.blocks.has(region) || region === this.tree.top) return;
     const zoom = [this.tree.top, this.tree.parents[region]].find((candidate) =>
       this.wouldDraw(region, candidate),
     );
@@ -184,6 +188,7 @@ export class FlameGraph {
     const hadFocus = this.area.contains(document.activeElement);
     const width = this.area.clientWidth;
     this.legend.replaceChildren(legend(...this.colouring.legend));
+    this.meaning.textContent = meaningsOf([this.colouring]);
     this.area.replaceChildren();
     this.blocks.clear();
     const above = this.tree.ancestors(zoom).slice(-maxAncestors);
@@ -191,6 +196,13 @@ export class FlameGraph {
     this.addSubtree(zoom, above.length, 0, width);
     this.reset.disabled = zoom === this.tree.top;
     this.showSelection(hadFocus);
+    this.showMatches();
+  }
+
+  showMatches() {
+    const matches = matchingRegions(this.tree, this.state.chosen.search, this.blocks.keys());
+    for (const [region, block] of this.blocks)
+      block.classList.toggle("match", Boolean(matches?.has(region)));
   }
 
   showSelection(hasFocus = this.area.contains(document.activeElement)) {

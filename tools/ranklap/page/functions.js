@@ -7,21 +7,20 @@ import { element, hint, plainTable, section } from "./dom.js";
 
 /** @type {(state: State, functions: Functions) => HTMLElement} */
 export function functionsView(state, { ofRegions, ofRun }) {
-  const headings = ["Function", "Share", "CPU time", "Samples", "Busiest lines"];
+  const headings = ["Function", "Share", "Time", "Samples", "Busiest lines"];
   const subject = element("p");
   const list = element("div", { class: "list" });
   state.watch(["region"], () => {
     const { tree, chosen } = state;
-    const isRun = chosen.region === tree.top;
-    const rows = isRun ? ofRun : ofRegions[chosen.region];
-    subject.replaceChildren(
-      isRun ? element("strong", {}, "Whole run") : tree.pathLabel(chosen.region),
-    );
+    const region = tree.holderOf(chosen.region);
+    const isRun = region === tree.top;
+    const rows = isRun ? ofRun : ofRegions[region];
+    subject.replaceChildren(isRun ? element("strong", {}, "Whole run") : tree.pathLabel(region));
     list.replaceChildren(
       rows.length > 0 ? plainTable(headings, rows) : hint("No sample fell in its own code."),
     );
   });
   const help =
-    "A region's samples leave out the regions inside it. CPU time is that of all ranks and threads.";
+    "A region's samples leave out the regions inside it. A function's time is its CPU time on all ranks and threads.";
   return section("functions", "Functions", [], subject, list, hint(help));
 }

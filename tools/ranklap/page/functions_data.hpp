@@ -3,11 +3,14 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <string>
 
 #include <ranklap/profile/merge_samples.hpp>
 
+#include "input/callers.hpp"
 #include "input/functions.hpp"
+#include "page/calls_data.hpp"
 #include "page/common_data.hpp"
 
 namespace ranklap::command {
@@ -32,8 +35,17 @@ inline std::string lines_text(const FunctionSamples& function) {
   return text;
 }
 
-inline void write_function_rows(JsonWriter& json, RegionFunctions all) {
+// `time_ns` is the time of all ranks in which the samples were taken.
+inline void write_function_rows(JsonWriter& json, RegionFunctions all, double time_ns,
+                                const UnsampledTime& unsampled) {
   constexpr std::size_t most_functions = 20;
+  if (const double lack = unsampled.in(time_ns, all.cpu_ns); lack > 0) {
+    FunctionSamples& row = all.functions.emplace_back();
+    row.name = unsampled.name();
+    row.cpu_ns = static_cast<std::uint64_t>(lack);
+    all.add(row);
+    sort_by_time(all.functions);
+  }
   if (all.functions.size() > most_functions) {
     FunctionSamples rest{};
     rest.name = concat({"(", all.functions.size() - most_functions + 1, " other functions)"});
@@ -43,9 +55,14 @@ inline void write_function_rows(JsonWriter& json, RegionFunctions all) {
   }
   json.open('[');
   for (const FunctionSamples& function : all.functions) {
-    json.line().open('[').value(printable(function.name)).value(share_text(function, all));
+    json.line()
+        .open('[')
+        .value(detail::shortened(printable(function.name), max_call_name))
+        .value(share_text(function, all));
     json.value(detail::duration_text(static_cast<double>(function.cpu_ns)));
-    json.value(std::to_string(function.count)).value(lines_text(function)).close(']');
+    json.value(function.count > 0 ? std::to_string(function.count) : "")
+        .value(lines_text(function))
+        .close(']');
   }
   json.close(']');
 }
@@ -55,17 +72,21 @@ inline void write_functions(JsonWriter& json, const Profile& profile, Binaries& 
                             Notes& notes) {
   if (profile.code.cpu_ns == 0) return;
   FunctionFinder finder{binaries, profile.code};
+  const UnsampledTime unsampled{profile};
   json.line().key("functions").open('{').key("ofRegions").open('[');
   Samples all = profile.code.outside_samples;
   for (std::size_t i = 0; i < profile.regions.size(); ++i) {
     const Samples& own = profile.regions[i].samples;
-    write_function_rows(json, finder.functions_in(own));
+    write_function_rows(json, finder.functions_in(own), profile.regions[i].self_ns.sum, unsampled);
     all.insert(all.end(), own.begin(), own.end());
   }
-  write_function_rows(json, finder.functions_in(profile.code.outside_samples));
+  write_function_rows(json, finder.functions_in(profile.code.outside_samples),
+                      detail::outside_sum(profile), unsampled);
   detail::sort_samples(all);
-  write_function_rows(json.close(']').key("ofRun"), finder.functions_in(all));
-  json.close('}');
+  write_function_rows(json.close(']').key("ofRun"), finder.functions_in(all), profile.wall_ns.sum,
+                      unsampled);
+  const CallTree tree = call_tree_of(profile, finder);
+  CallsWriter{profile, tree}.write(json.close('}'));
   finder.add_notes_to(notes);
   add_notes(notes, notes_on_unsampled_time(profile));
 }

@@ -4,7 +4,7 @@
 import { clamp, element, hint, indexOfHighest, legend, nameLabel } from "./dom.js";
 import { onKeys, onNewWidth, readout, section } from "./dom.js";
 import { amount, integer, percent, signed } from "./format.js";
-import { heatColumns, hostBorders, hostLabels, rankLabels } from "./heat_axis.js";
+import { heatColumns, hostBorders, hostLabels, outlyingHosts, rankLabels } from "./heat_axis.js";
 import { rankNamer } from "./profile_presenter.js";
 
 /** @import {ProfileData} from "./data" */
@@ -37,6 +37,7 @@ export class HeatMap {
     this.data = data;
     this.nameOfRank = rankNamer(data);
     this.columns = heatColumns(data, false);
+    this.outlying = this.columns.groups;
     this.quantity = { name: "", unit: "ns", absent: "" };
     /** @type {{cells: Float64Array, median: number}[]} The values of each row, in the order of the columns. */
     this.rows = [];
@@ -53,7 +54,7 @@ export class HeatMap {
     this.area = element("div", { class: "heat", tabindex: 0, ...described });
     this.area.append(this.corner, this.axis, element("div", {}, ...this.labels), this.plot);
     this.readout = readout();
-    const all = this.tree.size - (this.tree.outside === undefined ? 0 : 1);
+    const all = this.tree.regionCount;
     const part =
       data.heat.length < all
         ? `These are the ${integer(data.heat.length)} longest of ${integer(all)} regions. `
@@ -134,6 +135,7 @@ export class HeatMap {
         cells[column] = values[order[column]] ?? -1;
       return { cells, median: medianOfEntered(values) };
     });
+    this.outlying = outlyingHosts(this.columns, this.rows);
   }
 
   /**
@@ -142,7 +144,9 @@ export class HeatMap {
    */
   selection() {
     const { region, rank } = this.state.chosen;
-    const row = this.data.heat.findIndex((candidate) => candidate.region === region);
+    const row = this.data.heat.findIndex(
+      (candidate) => candidate.region === this.tree.holderOf(region),
+    );
     const column = this.columns.order.findIndex((index) => this.data.ranks[index] === rank);
     return [row, column >= 0 ? column : indexOfHighest(this.rows[row]?.cells ?? [])];
   }
@@ -203,9 +207,7 @@ export class HeatMap {
 
     const byHost = this.columns.groups.length > 0;
     this.corner.textContent = `${this.quantity.name || "time"} by ${byHost ? "host" : "rank"}`;
-    this.axis.replaceChildren(
-      ...(byHost ? hostLabels(this.columns, width) : rankLabels(this.data.ranks, width)),
-    );
+    if (!byHost) this.axis.replaceChildren(...rankLabels(this.data.ranks, width));
     this.borders.replaceChildren(...hostBorders(this.columns, width));
     this.showSelection();
   }
@@ -225,6 +227,14 @@ export class HeatMap {
     this.area.querySelector(".label.selected")?.classList.remove("selected");
     this.cursor.hidden = row < 0;
     this.describe(row, column);
+    if (this.columns.groups.length > 0) {
+      const chosen = this.columns.groups.filter(
+        ({ first, end }) =>
+          row >= 0 && this.state.chosen.rank !== null && column >= first && column < end,
+      );
+      const notable = [...chosen, ...this.outlying];
+      this.axis.replaceChildren(...hostLabels(this.columns, this.plot.clientWidth, notable));
+    }
     if (row < 0) return;
     this.labels[row].classList.add("selected");
     const top = row * cellHeight;

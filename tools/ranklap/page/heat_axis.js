@@ -55,19 +55,59 @@ export function rankLabels(ranks, width) {
 }
 
 /**
- * A host's name may reach over the hosts after it, which then have none.
- * @type {(columns: HeatColumns, width: number) => HTMLElement[]}
+ * A host's name may reach over its neighbours, which then have none. So the `notable` hosts are
+ * labelled first, in that order, and a bar under each of their names marks its own columns.
+ * @type {(columns: HeatColumns, width: number, notable: HeatColumns["groups"]) => HTMLElement[]}
  */
-export function hostLabels({ order, groups }, width) {
-  let taken = 0;
-  return groups.flatMap(({ name, first, end }) => {
-    const needed = (Math.min(characterWidth * name.length + 6, 160) * order.length) / width;
-    if (first < taken || (first > 0 && first + needed > order.length)) return [];
-    taken = Math.max(end, first + needed);
-    const label = axisLabel(name, first, Math.min(taken, order.length), order.length);
-    label.classList.add("tick");
-    return [label];
-  });
+export function hostLabels({ order, groups }, width, notable) {
+  const count = order.length;
+  /** @type {{from: number, to: number, label: HTMLElement}[]} */
+  const placed = [];
+  for (const host of new Set([...notable, ...groups])) {
+    const { name, first, end } = host;
+    const isNotable = notable.includes(host);
+    const needed = (Math.min(characterWidth * name.length + 6, 160, width) * count) / width;
+    const forwards = [first, Math.max(end, first + needed)];
+    const backwards = [Math.min(first, end - needed), end];
+    const shifted = [count - needed, count];
+    const [from, to] =
+      (isNotable ? [forwards, backwards, ...(end > shifted[0] ? [shifted] : [])] : [forwards]).find(
+        ([left, right]) =>
+          left >= 0 && right <= count && placed.every((it) => right <= it.from || left >= it.to),
+      ) ?? [];
+    if (from === undefined || to === undefined) continue;
+    const label = axisLabel(name, from, to, count);
+    label.classList.add(from < first ? "backwards" : "tick");
+    if (isNotable) {
+      label.classList.add("notable");
+      label.style.setProperty("--from", `${(100 * (first - from)) / (to - from)}%`);
+      label.style.setProperty("--to", `${(100 * (end - from)) / (to - from)}%`);
+    }
+    placed.push({ from, to, label });
+  }
+  return placed.sort((a, b) => a.from - b.from).map(({ label }) => label);
+}
+
+/**
+ * Returns the hosts whose mean in some row is far from that row's median, the furthest first.
+ * @type {(columns: HeatColumns, rows: {cells: Float64Array, median: number}[]) => HeatColumns["groups"]}
+ */
+export function outlyingHosts({ groups }, rows) {
+  const distances = groups.map(({ first, end }) =>
+    rows.reduce((most, { cells, median }) => {
+      const values = cells.subarray(first, end).filter((cell) => cell >= 0);
+      const distance = Math.abs(
+        values.reduce((sum, cell) => sum + cell, 0) / values.length - median,
+      );
+      return distance > median / 10 ? Math.max(most, distance) : most;
+    }, 0),
+  );
+  const furthest = distances.reduce((most, distance) => Math.max(most, distance), 0);
+  return [...groups.keys()]
+    .filter((i) => distances[i] > furthest / 2)
+    .sort((a, b) => distances[b] - distances[a])
+    .slice(0, 4)
+    .map((i) => groups[i]);
 }
 
 /**

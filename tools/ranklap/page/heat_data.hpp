@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -12,6 +13,7 @@
 #include "input/add.hpp"
 #include "input/metrics.hpp"
 #include "page/common_data.hpp"
+#include "page/metrics.hpp"
 
 namespace ranklap::command {
 
@@ -19,6 +21,28 @@ namespace ranklap::command {
 // job. A row has two cells for each rank's times, and one for each metric.
 inline constexpr std::size_t max_heat_cells = 1'000'000;
 inline constexpr std::size_t max_heat_rows = 1000;
+
+// A slow host that has no region points to the one where its rank differs most from the
+// mean, so that the heat map can show it. Its own code counts for more than the others' waits.
+inline void point_to_heat_rows(const Profile& profile, std::vector<Finding>& findings) {
+  for (Finding& finding : findings) {
+    if (finding.topic != slow_host_topic || finding.region != no_parent || !finding.rank) continue;
+    double most = 0;
+    for (std::size_t i = 0; i < profile.regions.size(); ++i) {
+      const Region& region = profile.regions[i];
+      for (const RankTime& row : region.per_rank) {
+        if (row.rank != *finding.rank) continue;
+        const double excess =
+            static_cast<double>(row.self_ns) - region.self_ns.sum / region.rank_count;
+        const double difference = region.kind == RegionKind::mpi ? std::abs(excess) / 10 : excess;
+        if (difference <= most) continue;
+        most = difference;
+        finding.region = static_cast<int>(i);
+        finding.in_self = true;
+      }
+    }
+  }
+}
 
 // Returns the regions that findings name and the longest others that fit, in the order of the tree.
 inline std::vector<std::size_t> heat_rows(const Profile& profile,
@@ -34,10 +58,12 @@ inline std::vector<std::size_t> heat_rows(const Profile& profile,
       return finding.region == static_cast<int>(i);
     });
   });
+  const std::vector<bool> outside_mpi = regions_outside_mpi(profile.regions);
   std::size_t count = 0;
   for (std::size_t cells = 0; count < std::min(rows.size(), max_heat_rows); ++count) {
     const Region& region = profile.regions[rows[count]];
-    cells += profile.ranks.size() * (2 + region.counters.size() + (region.outside_mpi_ns ? 1 : 0));
+    cells +=
+        profile.ranks.size() * (2 + region.counters.size() + (outside_mpi[rows[count]] ? 1 : 0));
     if (cells > max_heat_cells && count > 0) break;
   }
   rows.resize(count);
@@ -97,10 +123,9 @@ inline void write_heat_outside_mpi(JsonWriter& json, const Profile& profile,
   const auto outside = [](const RankTime& row) { return row.inclusive_ns - row.mpi_ns; };
   std::vector<std::string> lists;
   lists.reserve(rows.size());
-  for (const std::size_t i : rows) {
-    const Region& region = profile.regions[i];
-    lists.push_back(region.outside_mpi_ns ? heat_times(profile, region, outside) : "[]");
-  }
+  const std::vector<bool> is_shown = regions_outside_mpi(profile.regions);
+  for (const std::size_t i : rows)
+    lists.push_back(is_shown[i] ? heat_times(profile, profile.regions[i], outside) : "[]");
   write_heat_metric(json, outside_mpi_title, "ns", lists);
 }
 

@@ -3,6 +3,7 @@
 import { componentView } from "./component.js";
 import { button, element } from "./dom.js";
 import { addressFields, writeAddress } from "./state.js";
+import { followReader, scrollToViews } from "./views.js";
 
 /** @import {PageData} from "./data" */
 /** @import {State} from "./state.js" */
@@ -56,20 +57,40 @@ function showPage({ components }) {
     state.restore(fields);
     mismatch.textContent = mismatchText(fields, state);
   };
-  const tabs = components.map(({ name }) =>
-    button(name, () => {
-      writeAddress(new URLSearchParams({ component: name }), true);
+  const showSendersView = () => {
+    const { region, view } = views[shown].state.chosen;
+    const hasRegion = region !== views[shown].state.tree.top;
+    history.replaceState("seen", "");
+    if (mismatch.textContent) scrollTo(0, 0);
+    else
+      scrollToViews(
+        ...(hasRegion ? ["flame", "regions"] : []),
+        view || (hasRegion ? "scaling" : ""),
+      );
+  };
+  const tabs = components.map((data) => {
+    const tab = button(data.name, () => {
+      writeAddress(new URLSearchParams({ component: data.name }), true);
       showAddress();
-    }),
-  );
+    });
+    if (data.kind === "diff" && data.gate?.failsHere) {
+      tab.className = "failed";
+      tab.title = "It fails the gate";
+    }
+    return tab;
+  });
   const chooser = element("nav", { "aria-label": "Components" }, ...(tabs.length > 1 ? tabs : []));
   const header = element("header", {}, element("b", {}, "ranklap"), chooser, themeButton());
   document.body.append(header, mismatch, main);
   showAddress();
-  if (addressFields().has("region") && !mismatch.textContent)
-    document.getElementById("regions")?.scrollIntoView({ block: "nearest" });
+  showSendersView();
 
-  addEventListener("popstate", showAddress);
+  followReader(main, () => views[shown].state);
+  addEventListener("popstate", ({ state }) => {
+    showAddress();
+    // After Back and Forward, the browser itself returns to where the reader was.
+    if (state === null) showSendersView();
+  });
   addEventListener("keydown", (event) => views[shown].state.holdKey(event.repeat), true);
   for (const type of ["keyup", "blur"])
     addEventListener(type, () => views[shown].state.holdKey(false));

@@ -3,6 +3,7 @@
 // do.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -31,6 +32,7 @@ struct MetricCell {
 struct RegionMetric {
   std::string name;
   const char* ramp;
+  const char* meaning;
   std::vector<MetricCell> cells{};
 };
 
@@ -39,7 +41,7 @@ inline void write_region_metrics(JsonWriter& json, const std::vector<RegionMetri
   for (const RegionMetric& metric : metrics) {
     if (metric.cells.empty()) continue;
     json.line().open('{').field("name", printable(metric.name)).field("ramp", metric.ramp);
-    json.key("cells").open('[');
+    json.field("meaning", metric.meaning).key("cells").open('[');
     for (const MetricCell& cell : metric.cells) {
       json.line().open('{').field("region", cell.region).key("value").raw(fixed(cell.value, 4));
       json.field("text", cell.text).field("description", cell.description).close('}');
@@ -56,8 +58,12 @@ inline std::string value_and_rank(std::int64_t value, int rank, const std::strin
 
 inline void add_amounts_and_rates(std::vector<RegionMetric>& list, const Profile& profile,
                                   const Metric& metric) {
-  RegionMetric amounts{metric.name, "amount"};
-  RegionMetric rates{metric.name + "/s", "amount"};
+  RegionMetric amounts{metric.name, "amount",
+                       metric.rule == Rule::sum
+                           ? "the self amount, without the regions inside, summed over the ranks"
+                           : "the highest self amount of any rank, without the regions inside"};
+  RegionMetric rates{metric.name + "/s", "amount",
+                     "the sum over the ranks, for each second of the region"};
   for (std::size_t i = 0; i < profile.regions.size(); ++i) {
     const Measure* measure = find_measure(profile.regions[i].counters, metric.name);
     if (measure == nullptr) continue;
@@ -77,9 +83,9 @@ inline void add_amounts_and_rates(std::vector<RegionMetric>& list, const Profile
 }
 
 inline std::vector<RegionMetric> efficiencies_of_regions(const Profile& profile) {
-  std::vector<RegionMetric> list{{"Parallel eff.", "efficiency"},
-                                 {"Load balance", "efficiency"},
-                                 {"Communication", "efficiency"}};
+  std::vector<RegionMetric> list;
+  for (const char* name : {"Parallel eff.", "Load balance", "Communication"})
+    list.push_back({name, "efficiency", "of the region with all inside it"});
   for (std::size_t i = 0; i < profile.regions.size(); ++i) {
     const auto efficiency = detail::efficiency_of(profile, profile.regions[i]);
     if (!efficiency) continue;
@@ -93,12 +99,28 @@ inline std::vector<RegionMetric> efficiencies_of_regions(const Profile& profile)
   return list;
 }
 
+// Returns which regions show their time outside MPI. For one with no MPI calls that is all of its
+// time. None does unless some region has MPI calls inside.
+inline std::vector<bool> regions_outside_mpi(const std::vector<Region>& regions) {
+  const auto has_calls = [](const Region& region) { return region.outside_mpi_ns.has_value(); };
+  const bool is_known = std::any_of(regions.begin(), regions.end(), has_calls);
+  std::vector<bool> shown;
+  for (const Region& region : regions) {
+    const bool is_above_mpi =
+        region.parent == no_parent ? is_known : shown[static_cast<std::size_t>(region.parent)];
+    shown.push_back(is_above_mpi && region.kind != RegionKind::mpi);
+  }
+  return shown;
+}
+
 inline RegionMetric times_outside_mpi(const Profile& profile) {
-  RegionMetric metric{outside_mpi_title, "amount"};
+  RegionMetric metric{outside_mpi_title, "amount",
+                      "the inclusive time less that in MPI calls, as a mean over the ranks"};
+  const std::vector<bool> is_shown = regions_outside_mpi(profile.regions);
   for (std::size_t i = 0; i < profile.regions.size(); ++i) {
     const Region& region = profile.regions[i];
-    if (!region.outside_mpi_ns) continue;
-    const Spread& time = *region.outside_mpi_ns;
+    if (!is_shown[i]) continue;
+    const Spread time = detail::time_outside_mpi(region);
     const double mean = time.sum / region.rank_count;
     metric.cells.push_back({i, mean, detail::duration_text(mean),
                             concat({long_duration_text(mean), " a rank, at most ",
@@ -120,7 +142,8 @@ inline void write_region_metrics(JsonWriter& json, const Diff& diff) {
   std::vector<RegionMetric> list;
   for (const auto& [key, metric] : diff.metrics) {
     if (!key.per_region || !metric.is_on_both_sides()) continue;
-    list.push_back({key.name, "change"});
+    list.push_back(
+        {key.name, "change", "the self amount, without the regions inside, of all ranks"});
     for (const auto& [region, change] : metric.regions) {
       const std::vector<std::string> cells = metric_cells(change, metric);
       list.back().cells.push_back(

@@ -1,6 +1,7 @@
 // Writes profiles, diffs or scaling studies as one self-contained HTML file.
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,7 @@ namespace ranklap::command {
 struct GateVerdict {
   bool failed = false;
   std::string text;
+  std::set<std::string> failing{};  // the names of the components that fail
 };
 
 std::string profile_page(std::vector<Component> components, const Notes& notes, Binaries& binaries);

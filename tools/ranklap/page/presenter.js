@@ -18,12 +18,14 @@ import { cellTime } from "./format.js";
  * @property {(region: number, base: string) => string} colour It is a tint of the base colour.
  * @property {(region: number) => string} caption
  * @property {[string, string, string]} legend Its low end, the class of its ramp, and its high end.
+ * @property {string} [meaning] What the values of a metric cover.
  *
  * @typedef {object} Presenter
  * @property {(region: number) => number} weight The region's relative width in the flame graph.
  * @property {(region: number) => string} describe
  * @property {(region: number) => string[]} badges
  * @property {Column[]} columns
+ * @property {string[]} deciding The titles of the columns that come first where they would not show.
  * @property {Colouring[]} colourings The first is the default.
  * @property {string} explanation
  */
@@ -59,7 +61,7 @@ export function largestSize(values) {
 }
 
 /** @type {(metric: RegionMetric) => {column: Column, colouring: Colouring, words: (region: number) => string[]}} */
-function presentMetric({ name, ramp, cells }) {
+function presentMetric({ name, ramp, meaning, cells }) {
   const byRegion = new Map(cells.map((cell) => [cell.region, cell]));
   const most = largestSize(cells.map(({ value }) => value));
   const title = ramp === "change" ? `Δ ${name}` : name;
@@ -82,7 +84,7 @@ function presentMetric({ name, ramp, cells }) {
   };
   return {
     column: { title, value: (i) => byRegion.get(i)?.value ?? 0, text },
-    colouring: { name: title, colour, caption: text, legend: legends[ramp] },
+    colouring: { name: title, colour, caption: text, legend: legends[ramp], meaning },
     words: (i) => (byRegion.has(i) ? [`${name} ${byRegion.get(i)?.description}`] : []),
   };
 }
@@ -99,6 +101,20 @@ export function withMetrics(presenter, metrics) {
     colourings: [...presenter.colourings, ...added.map(({ colouring }) => colouring)],
     describe: (i) => [presenter.describe(i), ...added.flatMap(({ words }) => words(i))].join("; "),
   };
+}
+
+/**
+ * Returns a sentence for each group of metrics whose values cover the same.
+ * @type {(colourings: Colouring[]) => string}
+ */
+export function meaningsOf(colourings) {
+  return [...new Set(colourings.map(({ meaning }) => meaning))]
+    .filter(Boolean)
+    .map((meaning) => {
+      const names = colourings.filter((each) => each.meaning === meaning).map(({ name }) => name);
+      return `${names.join(", ")}: ${meaning}. `;
+    })
+    .join("");
 }
 
 /**

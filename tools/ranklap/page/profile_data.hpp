@@ -9,6 +9,7 @@
 
 #include <ranklap/output/notes.hpp>
 #include <ranklap/output/thread_table.hpp>
+#include <ranklap/output/unassigned_bytes.hpp>
 #include <ranklap/profile/estimates.hpp>
 #include <ranklap/profile/names.hpp>
 #include <ranklap/profile/outside.hpp>
@@ -40,15 +41,13 @@ inline void write_times(JsonWriter& json, const std::vector<Region>& regions, Sp
   json.close('}');
 }
 
-// The time outside the regions is shown as one more root, after them all, and is left in `profile`.
+// The row for the time outside the regions is left in `profile`.
 inline void write_listing(JsonWriter& json, Profile& profile, double outside_sum) {
-  write_region_metrics(json, profile);
   std::vector<bool> waits_inclusive = waiting_regions(profile, &Region::inclusive_ns);
   std::vector<bool> waits_self = waiting_regions(profile, &Region::self_ns);
   std::vector<Region>& regions = profile.regions;
-  json.line().key("regions").open('{');
-  if (outside_sum > 0 && !regions.empty()) {
-    json.field("outside", regions.size());
+  const bool has_outside = has_outside_row(profile, outside_sum);
+  if (has_outside) {
     Region& outside = regions.emplace_back();
     outside.name = detail::outside_name;
     outside.rank_count = static_cast<int>(profile.ranks.size());
@@ -56,7 +55,9 @@ inline void write_listing(JsonWriter& json, Profile& profile, double outside_sum
     outside.inclusive_ns = outside.self_ns =
         profile.outside_ns.value_or(Spread{mean, mean, outside_sum});
   }
-  write_paths(json, regions);
+  write_region_metrics(json, profile);
+  write_paths(json.line().key("regions").open('{'), regions);
+  if (has_outside) json.field("outside", regions.size() - 1);
   std::vector<double> errors(regions.size());
   std::transform(regions.begin(), regions.end(), errors.begin(), detail::inclusive_error);
   write_times(json.key("inclusive"), regions, &Region::inclusive_ns, errors,
@@ -167,12 +168,13 @@ inline std::vector<Finding> cards_of(const Profile& profile, std::vector<Finding
                  {"Parallel efficiency", detail::efficiency_text(*efficiency) + "."});
   if (const std::string note = detail::thread_note(profile); !note.empty())
     cards.push_back({"Threads", note});
+  if (const std::string note = detail::note_on_bytes_in_no_region(profile); !note.empty())
+    cards.push_back({"Bytes in no region", note});
   return cards;
 }
 
-inline void write_component(JsonWriter& json, Component component,
-                            const std::vector<Finding>& findings, const Notes& common_notes,
-                            Binaries& binaries) {
+inline void write_component(JsonWriter& json, Component component, std::vector<Finding> findings,
+                            const Notes& common_notes, Binaries& binaries) {
   const Profile& profile = component.profile;
   json.open('{').field("kind", "profile").field("name", detail::shown_name(profile.name));
   json.field("summary", detail::run_summary(profile));
@@ -182,6 +184,7 @@ inline void write_component(JsonWriter& json, Component component,
   add_notes(notes, component.notes);
   write_functions(json, profile, binaries, notes);
   add_notes(notes, common_notes);
+  point_to_heat_rows(profile, findings);
   write_findings_and_problems(json, cards_of(profile, findings), notes);
   detail::write_field(json.line(), "ranks", profile.ranks);
   write_hosts(json, profile);

@@ -86,6 +86,7 @@ export function profilePresenter(data, regions, bySelf) {
       onlyWhere(isRegion, column("Calls", calls, integer)),
       ...(all > 1 ? rankColumns : []),
     ],
+    deciding: all > 1 ? ["Max − mean", "Time %"] : [],
     colourings: [imbalance],
     explanation:
       "Width is the time of all ranks together." +

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "output/scaling_text.hpp"
 #include "page/common_data.hpp"
@@ -42,7 +43,10 @@ inline void write_component(JsonWriter& json, const ScalingStudy& study, Notes n
   json.open('{').field("kind", "scaling").field("name", detail::shown_name(study.name));
   json.field("summary", scaling_summary(study));
   for (const std::string& warning : study.warnings) notes.push_back({"unlike", 1, warning});
-  write_findings_and_problems(json, scaling_findings(study), notes);
+  std::vector<Finding> findings = scaling_findings(study);
+  const std::vector<Finding> remarks = scaling_notes(study);
+  findings.insert(findings.end(), remarks.begin(), remarks.end());
+  write_findings_and_problems(json, findings, notes);
   json.line().key("sizes").open('[');
   for (std::size_t i = 0; i < study.sizes.size(); ++i) {
     json.open('{')

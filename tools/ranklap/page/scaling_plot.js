@@ -76,7 +76,11 @@ export class ScalingPlot {
       "Left and right move between the sizes.";
     this.root = section("scaling", title, [], this.key, this.area, this.readout, hint(help));
 
-    state.watch(["region", "self"], () => this.draw());
+    state.watch(["region", "self", "size"], () => {
+      const size = data.sizes.findIndex(({ short }) => short === state.chosen.size);
+      this.size = size < 0 ? data.sizes.length - 1 : size;
+      this.draw();
+    });
     onNewWidth(this.area, () => this.draw());
     onPointer(this.area, (across) => {
       const x = across * this.area.clientWidth;
@@ -90,8 +94,8 @@ export class ScalingPlot {
 
   /** @param {number} size */
   moveTo(size) {
-    this.size = clamp(size, 0, this.data.sizes.length - 1);
-    this.draw();
+    const { short } = this.data.sizes[clamp(size, 0, this.data.sizes.length - 1)];
+    if (short !== this.state.chosen.size) this.state.choose({ size: short, view: "scaling" });
   }
 
   showsSelfTimes() {
@@ -141,7 +145,11 @@ export class ScalingPlot {
     picture.append(...this.sizeAxis(right));
     picture.append(...shown.map((region, line) => this.series(this.pointsOf(region), line, y)));
     this.area.replaceChildren(picture);
-    this.key.replaceChildren(...shown.map((region, line) => this.keyEntry(region, line)));
+    // Empty entries keep the key's height, so that a choice does not move the views below.
+    const entries = Array.from({ length: 1 + Math.max(named.length, 1) }, (_, line) =>
+      line < shown.length ? this.keyEntry(shown, line) : element("span"),
+    );
+    this.key.replaceChildren(...entries);
 
     const { label } = this.data.sizes[this.size];
     const text = `on ${label}: ${describePoint(this.pointsOf(chosen.region)[this.size])}`;
@@ -192,12 +200,26 @@ export class ScalingPlot {
     return group;
   }
 
-  /** @type {(region: number, line: number) => HTMLElement} */
-  keyEntry(region, line) {
+  /**
+   * A name that another line has too comes with the nearest region above it that tells them apart.
+   * @type {(shown: number[], line: number) => HTMLElement}
+   */
+  keyEntry(shown, line) {
     const { tree } = this.state;
+    const region = shown[line];
+    const outwards = (/** @type {number} */ at) => [at, ...tree.ancestors(at).reverse()];
+    const own = outwards(region);
+    const differsAt = (/** @type {number} */ other) =>
+      outwards(other).findIndex((at, i) => tree.names[at] !== tree.names[own[i]]);
+    const levels = [...new Set(shown.map(differsAt))].filter(
+      (level) => level > 0 && own[level] < tree.top,
+    );
+    const above = levels
+      .sort((a, b) => b - a)
+      .flatMap((level) => [nameLabel(tree.nameParts[own[level]]), "›"]);
     const name = nameLabel(region === tree.top ? ["whole run"] : tree.nameParts[region]);
     const sample = element("i", { class: `line-${line}` });
-    const entry = element("span", { title: tree.path(region) }, sample, name);
+    const entry = element("span", { title: tree.path(region) }, sample, ...above, name);
     if (region !== tree.top && this.showsSelfTimes()) entry.append(element("small", {}, "self"));
     return entry;
   }

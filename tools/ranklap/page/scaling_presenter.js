@@ -56,6 +56,7 @@ export function scalingPresenter({ sizes, regions: { inclusive, self } }, bySelf
       column(bySelf ? "Lost inclusive" : "Lost in self", other.lost, lossText),
       ...sizes.map(({ short }, size) => column(`Time ${short}`, timesAt(size), cellTime)),
     ],
+    deciding: ["Lost", efficiencies[last - 1].title],
     colourings: [
       {
         name: "Efficiency",

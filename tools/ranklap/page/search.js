@@ -28,26 +28,30 @@ function endsInName(path, nameLength, pieces) {
 
 /**
  * Returns the regions that match, or undefined if the text asks for nothing.
- * @type {(tree: Tree, text: string) => Set<number> | undefined}
+ * @type {(tree: Tree, text: string, among?: Iterable<number>) => Set<number> | undefined}
  */
-export function matchingRegions(tree, text) {
+export function matchingRegions(tree, text, among = tree.parents.keys()) {
   const wanted = searchable(text.trim().replace(/^["“]|["”][.,:]?$/g, ""));
   const pieces = wanted
     .replace(/^(\.\.\.|…)>/, "")
     .split(/\.\.+|…/)
     .filter(Boolean);
   if (pieces.length === 0) return undefined;
-  const names = tree.names.map(searchable);
+  /** @type {string[]} */
+  const names = [];
+  const nameOf = (/** @type {number} */ region) =>
+    (names[region] ??= searchable(tree.names[region]));
   // A name may hold ">" too, so this is only the most names that the text can span.
   const span = wanted.split(">").length;
-  const found = [...tree.parents.keys()].filter((region) => {
-    let path = names[region];
+  const found = [...among].filter((region) => {
+    if (region === tree.outside || region === tree.top) return false;
+    let path = nameOf(region);
     let above = tree.parents[region];
     for (let count = 1; count < span && above !== tree.top; count += 1) {
-      path = `${names[above]}>${path}`;
+      path = `${nameOf(above)}>${path}`;
       above = tree.parents[above];
     }
-    return region !== tree.outside && endsInName(path, names[region].length, pieces);
+    return endsInName(path, nameOf(region).length, pieces);
   });
   return new Set(found);
 }

@@ -12,6 +12,10 @@ import { element } from "./dom.js";
  * @property {number | null} rank The selected rank. Null stands for the region's slowest.
  * @property {string} search
  * @property {string} metric What the colour shows. It is empty for the default.
+ * @property {string} sort The title of the tree's sorted column, after "+" or "-" for the direction.
+ * @property {string} flatSort The same for the flat list.
+ * @property {string} size The size that the scaling plot describes. It is empty for the largest.
+ * @property {string} view The id of the view that the reader is looking at.
  * @property {boolean} self Whether times are self times.
  * @property {boolean} flat Whether the table has one row for each name.
  * @property {boolean} hosts Whether the heat map groups the ranks by host.
@@ -21,17 +25,21 @@ import { element } from "./dom.js";
 
 /** @type {Switch[]} */
 const switches = ["self", "flat", "hosts"];
+const textChoices = /** @type {const} */ (["search", "metric", "sort", "flatSort", "size", "view"]);
 
 export function addressFields() {
   return new URLSearchParams(location.hash.slice(1));
 }
 
-/** @type {(fields: URLSearchParams, isNewStep: boolean) => void} */
+/**
+ * An entry of the history that has a state was made or shown here, and any other has been pasted.
+ * @type {(fields: URLSearchParams, isNewStep: boolean) => void}
+ */
 export function writeAddress(fields, isNewStep) {
   const address = new URL(location.href);
   address.hash = String(fields);
   if (address.href === location.href) return;
-  history[isNewStep ? "pushState" : "replaceState"](null, "", address);
+  history[isNewStep ? "pushState" : "replaceState"]("seen", "", address);
 }
 
 export class State {
@@ -60,6 +68,10 @@ export class State {
       rank: Number.isNaN(rank) ? null : rank,
       search: fields.get("search") ?? "",
       metric: fields.get("metric") ?? "",
+      sort: fields.get("sort") ?? "",
+      flatSort: fields.get("flatSort") ?? "",
+      size: fields.get("size") ?? "",
+      view: fields.get("view") ?? "",
       self: fields.has("self"),
       flat: fields.has("flat"),
       hosts: fields.has("hosts"),
@@ -68,13 +80,12 @@ export class State {
 
   /** @param {boolean} isNewStep */
   save(isNewStep) {
-    const { region, zoom, rank, search, metric } = this.chosen;
+    const { region, zoom, rank } = this.chosen;
     const fields = new URLSearchParams({ component: this.component });
     for (const name of this.tree.steps(region)) fields.append("region", name);
     for (const name of this.tree.steps(zoom)) fields.append("zoom", name);
     if (rank !== null) fields.set("rank", String(rank));
-    if (search) fields.set("search", search);
-    if (metric) fields.set("metric", metric);
+    for (const name of textChoices) if (this.chosen[name]) fields.set(name, this.chosen[name]);
     for (const name of switches) if (this.chosen[name]) fields.set(name, "on");
     writeAddress(fields, isNewStep);
   }

@@ -3,7 +3,7 @@
 import { ColumnWidths } from "./column_widths.js";
 import { button, clamp, element, hint, nameLabel, onKeys, onNewWidth, section } from "./dom.js";
 import { counted, integer } from "./format.js";
-import { colouringOf } from "./presenter.js";
+import { colouringOf, meaningsOf } from "./presenter.js";
 import { matchingRegions } from "./search.js";
 
 /** @import {Rows} from "./rows.js" */
@@ -12,6 +12,7 @@ import { matchingRegions } from "./search.js";
 const rowHeight = 26;
 const visibleRows = 18;
 const spareRows = 4;
+const namesTitle = "Region";
 
 export class TreeTable {
   /**
@@ -25,6 +26,8 @@ export class TreeTable {
     this.flat = flat;
     this.source = treeRows;
     this.presenter = treeRows.presenterOf(false);
+    /** The presenter's columns, in the order shown. */
+    this.columns = this.presenter.columns;
     this.widths = new ColumnWidths([], 0, 0);
     /** @type {number[]} */
     this.rows = [];
@@ -39,8 +42,9 @@ export class TreeTable {
     this.body.style.minHeight = `${Math.min(state.tree.size, visibleRows + 1) * rowHeight}px`;
     this.grid.style.maxHeight = `${(visibleRows + 2) * rowHeight + 2}px`;
     this.count = element("span", { class: "hint", role: "status" });
-    this.search = element("input", { type: "search", placeholder: "Find a region ( / )" });
-    this.search.setAttribute("aria-label", "Find a region");
+    const find = `Find a region${state.tree.size > state.tree.firstCall ? " or function" : ""}`;
+    this.search = element("input", { type: "search", placeholder: "Find by name ( / )" });
+    this.search.setAttribute("aria-label", find);
     this.help = hint("");
     const boxes = [state.checkbox("Self time", "self")];
     if (flat) boxes.push(state.checkbox("Flat list", "flat"));
@@ -55,8 +59,9 @@ export class TreeTable {
   }
 
   listen() {
-    this.state.watch(["region", "search", "metric", "self", "flat"], (changes) =>
-      this.follow(changes),
+    this.state.watch(
+      ["region", "search", "metric", "self", "flat", "sort", "flatSort"],
+      (changes) => this.follow(changes),
     );
     onNewWidth(this.grid, () => {
       this.fitColumns();
@@ -89,7 +94,6 @@ export class TreeTable {
     if ("flat" in changes || "self" in changes) {
       this.source = flat && this.flat ? this.flat.rows : this.treeRows;
       this.presenter = this.source.presenterOf(self);
-      this.makeHeadings();
       this.fitColumns();
     }
     if ("flat" in changes || "search" in changes) {
@@ -97,12 +101,12 @@ export class TreeTable {
       this.source.keep(matchingRegions(this.state.tree, search));
       this.grid.scrollTop = 0;
     }
+    if ("sort" in changes || "flatSort" in changes) this.grid.scrollTop = 0;
     const reveals = "region" in changes || "flat" in changes;
     const row = this.selected();
     const onlyMoves = Object.keys(changes).every((name) => name === "region" || name === "rank");
     if (onlyMoves && this.rows.includes(row)) return this.scrollToSelected();
-    if (reveals)
-      for (const above of this.source.tree.ancestors(row)) this.source.expanded.add(above);
+    if (reveals) this.source.reveal(row);
     this.update();
     // A region that was chosen in another view ends a search that would hide it.
     const isHidden = row !== this.source.tree.top && !this.rows.includes(row);
@@ -110,53 +114,81 @@ export class TreeTable {
       this.state.choose({ search: "" });
     if (reveals) this.scrollToSelected();
     if (changes.metric) this.scrollToColumn(changes.metric);
+    if (changes.sort || changes.flatSort) this.scrollToColumn(this.sorting().title);
   }
 
   makeHeadings() {
     const isFlat = this.source !== this.treeRows;
     const bySelf = isFlat || this.state.chosen.self;
-    const titles = this.presenter.columns.map(({ title }) => title);
-    const headings = [bySelf ? "Region (self times)" : "Region", ...titles].map((title, index) =>
-      element(
-        "div",
-        { role: "columnheader", title },
-        button(title, () => this.sortBy(index)),
-      ),
-    );
+    const titles = [namesTitle, ...this.columns.map(({ title }) => title)];
+    const labels = [bySelf ? `${namesTitle} (self times)` : namesTitle, ...titles.slice(1)];
+    // New headings would take the keyboard's focus away.
+    if (this.head.textContent === labels.join("")) return;
+    const headings = titles.map((title, index) => {
+      const meaning = meaningsOf(this.presenter.colourings.filter(({ name }) => name === title));
+      const sort = button(labels[index], () => this.sortBy(title));
+      return element("div", { role: "columnheader", title: meaning || labels[index] }, sort);
+    });
     this.head.replaceChildren(...headings);
   }
 
   fitColumns() {
-    this.widths = new ColumnWidths(
-      this.presenter.columns,
-      this.source.tree.size,
-      this.grid.clientWidth,
-    );
+    const { columns, deciding, colourings } = this.presenter;
+    const fit = (/** @type {typeof columns} */ order) => {
+      this.columns = order;
+      this.widths = new ColumnWidths(order, this.source.tree.size, this.grid.clientWidth);
+    };
+    fit(columns);
+    const first = deciding.flatMap((wanted) => columns.find(({ title }) => title === wanted) ?? []);
+    if (first.some((column) => this.widths.isCut(columns.indexOf(column), 0)))
+      fit([...new Set([...first, ...columns])]);
     this.widths.applyTo(this.grid);
-    const beyond = this.presenter.columns.filter((_, index) => this.widths.isCut(index, 0)).length;
+    this.makeHeadings();
+    const beyond = this.columns.filter((_, index) => this.widths.isCut(index, 0)).length;
     this.help.replaceChildren(
       beyond > 0 ? element("b", {}, `Scroll sideways for ${counted(beyond, "more column")}. `) : "",
       "Click a heading to sort. Up and down move; left and right close and open. ",
+      meaningsOf(colourings),
       this.source === this.flat?.rows ? this.flat.note : "",
     );
   }
 
-  /** @param {number} index */
-  sortBy(index) {
-    this.source.sortBy(index);
-    this.grid.scrollTop = 0;
-    this.update();
+  /** Returns the sorted column: its index, where 0 is the names and -1 is none, and its direction. */
+  sorting() {
+    /** @type {"sort" | "flatSort"} */
+    const choice = this.source === this.treeRows ? "sort" : "flatSort";
+    const text = this.state.chosen[choice];
+    const title = text.slice(1);
+    const index = [namesTitle, ...this.columns.map((column) => column.title)].indexOf(title);
+    return { choice, title, index, sign: index < 0 ? 0 : text[0] === "-" ? -1 : 1 };
+  }
+
+  /**
+   * A second call reverses the order, and a third restores that of the data.
+   * @param {string} title
+   */
+  sortBy(title) {
+    const { choice } = this.sorting();
+    const steps = [...(title === namesTitle ? "+-" : "-+")].map((direction) => direction + title);
+    this.state.choose({ [choice]: steps[steps.indexOf(this.state.chosen[choice]) + 1] ?? "" });
+  }
+
+  countText() {
+    const { tree, matches, links } = this.source;
+    const calls = [...(matches ?? [])].filter((row) => tree.isCall(row)).length;
+    const regions =
+      (matches ? `${integer(matches.size - calls)} of ` : "") +
+      counted(tree.regionCount, links ? "name" : "region");
+    return calls > 0 ? `${regions}, ${counted(calls, "function")}` : regions;
   }
 
   update() {
-    const { tree, matches, sortedBy, descending, links } = this.source;
-    this.rows = this.source.list(this.presenter);
-    const size = tree.size - (tree.outside === undefined ? 0 : 1);
-    this.count.textContent =
-      (matches ? `${integer(matches.size)} of ` : "") + counted(size, links ? "name" : "region");
-    const direction = descending ? "descending" : "ascending";
+    const { index, sign } = this.sorting();
+    this.rows = this.source.list(sign, this.columns[index - 1]?.value);
+    this.count.textContent = this.countText();
+    const direction = sign < 0 ? "descending" : "ascending";
     [...this.head.children].forEach((heading, i) =>
-      heading.setAttribute("aria-sort", i === sortedBy ? direction : "none"),
+      heading.setAttribute("aria-sort", i === index ? direction : "none"),
     );
     this.body.style.height = `${this.rows.length * rowHeight}px`;
     this.grid.setAttribute("aria-rowcount", String(this.rows.length + 1));
@@ -182,6 +214,10 @@ export class TreeTable {
     this.body.prepend(...make(first, firstKept));
     this.body.append(...make(firstKept + kept, end));
     this.drawn = { first, scrollLeft };
+    // A heading over hidden numbers would say that there are none.
+    this.columns.forEach((_, index) =>
+      this.head.children[index + 1]?.classList.toggle("cut", this.widths.isCut(index, scrollLeft)),
+    );
 
     const active = this.body.querySelector(`#row-${this.selected()}`);
     this.body.querySelector("[aria-selected=true]")?.setAttribute("aria-selected", "false");
@@ -203,7 +239,7 @@ export class TreeTable {
     made.style.top = `${position * rowHeight}px`;
     made.append(this.makeNameCell(row));
     const colouring = colouringOf(this.presenter, this.state.chosen.metric);
-    this.presenter.columns.forEach(({ title, text, background }, index) => {
+    this.columns.forEach(({ title, text, background }, index) => {
       const cell = element("div", { role: "gridcell" }, text(row));
       const tinted = title === colouring.name ? colouring.colour(row, "transparent") : "";
       cell.style.background = background?.(row) ?? tinted;
@@ -227,6 +263,7 @@ export class TreeTable {
       });
     }
     const name = nameLabel(tree.nameParts[row]);
+    name.classList.toggle("call", tree.isCall(row));
     name.classList.toggle("match", Boolean(matches?.has(row)));
     const path = this.state.tree.path(this.source.regionOf(row));
     const title = links ? `Most of its self time is in ${path}` : path;
@@ -265,7 +302,7 @@ export class TreeTable {
 
   /** @param {string} title */
   scrollToColumn(title) {
-    const index = this.presenter.columns.map((column) => column.title).lastIndexOf(title);
+    const index = this.columns.map((column) => column.title).lastIndexOf(title);
     if (index >= 0 && this.widths.isCut(index, this.grid.scrollLeft))
       this.grid.scrollLeft = this.widths.edges[index];
   }

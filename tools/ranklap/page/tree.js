@@ -1,20 +1,28 @@
-// The regions as a tree. A region is an index into the lists of the page's data.
+// The regions as a tree, and below them the functions of profile.samples. A region is an index into
+// the lists of the page's data. The views treat a function as one more region.
 
 import { element, nameLabel } from "./dom.js";
 
 /** @import {Paths} from "./data" */
 
 export class Tree {
-  /** @param {Paths} paths */
-  constructor(paths) {
-    this.size = paths.name.length;
+  /**
+   * @param {Paths} paths
+   * @param {Paths} calls
+   */
+  constructor(paths, calls = { name: [], parent: [] }) {
+    this.firstCall = paths.name.length;
+    this.size = this.firstCall + calls.name.length;
+    this.regionCount = this.firstCall - (paths.outside === undefined ? 0 : 1);
     /** The entry that is no region, but the time outside them all. */
     this.outside = paths.outside;
     /** The index that stands for the whole run, above all the roots. */
     this.top = this.size;
-    this.nameParts = [...paths.name, ["all"]];
+    this.nameParts = [...paths.name, ...calls.name, ["all"]];
     this.names = this.nameParts.map((parts) => parts.join(""));
-    this.parents = paths.parent.map((parent) => (parent < 0 ? this.top : parent));
+    this.parents = [...paths.parent, ...calls.parent].map((parent) =>
+      parent < 0 ? this.top : parent,
+    );
     /** @type {number[][]} */
     this.children = this.names.map(() => []);
     this.depths = this.names.map(() => 0);
@@ -22,6 +30,31 @@ export class Tree {
       this.children[parent].push(region);
       this.depths[region] = this.depths[parent] + 1;
     });
+  }
+
+  /** @param {number} region */
+  isCall(region) {
+    return region >= this.firstCall && region !== this.top;
+  }
+
+  /**
+   * Returns the region itself, or for a function the region that it ran in.
+   * @param {number} region
+   */
+  holderOf(region) {
+    while (this.isCall(region)) region = this.parents[region];
+    return region;
+  }
+
+  /**
+   * Returns the name in an address. A function may share its name with a sibling, and is then numbered.
+   * @param {number} region
+   */
+  key(region) {
+    const name = this.names[region];
+    if (!this.isCall(region)) return name;
+    const alike = this.children[this.parents[region]].filter((each) => this.names[each] === name);
+    return alike[0] === region ? name : `${name} #${alike.indexOf(region) + 1}`;
   }
 
   /**
@@ -39,7 +72,7 @@ export class Tree {
    * @param {number} region
    */
   steps(region) {
-    return [...this.ancestors(region), region].slice(1).map((step) => this.names[step]);
+    return [...this.ancestors(region), region].slice(1).map((step) => this.key(step));
   }
 
   /**
@@ -49,7 +82,9 @@ export class Tree {
   follow(steps) {
     let at = this.top;
     for (const name of steps) {
-      const child = this.children[at].find((each) => this.names[each] === name);
+      const child = this.children[at].find(
+        (each) => name.startsWith(this.names[each]) && this.key(each) === name,
+      );
       if (child === undefined) break;
       at = child;
     }

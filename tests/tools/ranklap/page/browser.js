@@ -149,3 +149,21 @@ export function warmColumns(page, row) {
     return { warm, of: canvas.width };
   }, row);
 }
+
+export const isInWindow = (locator) =>
+  locator.evaluate((element) => {
+    const { top, bottom } = element.getBoundingClientRect();
+    return top >= 0 && bottom <= innerHeight;
+  });
+
+export async function assertApart(locator) {
+  const boxes = await locator.evaluateAll((labels) =>
+    labels.map((label) => {
+      const range = document.createRange();
+      range.selectNodeContents(label);
+      return range.getBoundingClientRect().toJSON();
+    }),
+  );
+  assert.ok(boxes.length >= 2);
+  boxes.slice(1).forEach(({ left }, i) => assert.ok(left >= boxes[i].right + 3));
+}

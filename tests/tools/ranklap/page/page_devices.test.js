@@ -11,27 +11,18 @@ import {
   onPage,
 } from "./browser.js";
 import { phone, press, readout, rowNames, selectedRow, settled, showButton } from "./browser.js";
-import { tableRow, tableRows, visibleTexts, warmColumns, widthOf } from "./browser.js";
+import {
+  assertApart,
+  isInWindow,
+  tableRow,
+  tableRows,
+  visibleTexts,
+  warmColumns,
+  widthOf,
+} from "./browser.js";
 
 const search = (page) => page.getByLabel("Find a region");
 const tab = (page, name) => page.getByRole("navigation").getByRole("button", { name });
-const isInWindow = (locator) =>
-  locator.evaluate((element) => {
-    const { top, bottom } = element.getBoundingClientRect();
-    return top >= 0 && bottom <= innerHeight;
-  });
-
-async function assertApart(locator) {
-  const boxes = await locator.evaluateAll((labels) =>
-    labels.map((label) => {
-      const range = document.createRange();
-      range.selectNodeContents(label);
-      return range.getBoundingClientRect().toJSON();
-    }),
-  );
-  assert.ok(boxes.length >= 2);
-  boxes.slice(1).forEach(({ left }, i) => assert.ok(left >= boxes[i].right + 3));
-}
 
 onDesktopAndPhone("two.html", "the address holds all that was chosen", async (page, touch) => {
   await touch(tab(page, "ocean"));
@@ -362,7 +353,10 @@ onDesktopAndPhone(
       ["35.0%", "43.8%", "80.0%"],
     );
     const shares = () => page.locator("#functions tr:has(td)").allInnerTexts();
-    assert.match((await shares()).join(), /model\)\s+62.5%.*libblas.so\)\s+37.5%/s);
+    assert.match(
+      (await shares()).join(),
+      /not sampled\)\s+60.0%.*model\)\s+25.0%.*libblas.so\)\s+15.0%/s,
+    );
     await touch(nameCell(page, "solve"));
     assert.match((await shares()).join(), /libblas.so\)\s+75.0%\s+6.00 s\s+12.*model\)\s+25.0%/s);
     await touch(nameCell(page, "step"));

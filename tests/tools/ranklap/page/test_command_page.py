@@ -153,6 +153,15 @@ def save_extremes(path):
     save(path, {**of_rank(0, {}), "ranks": list(ranks), "hosts": hosts, "regions": regions})
 
 
+def with_time_in_mpi(profile, rank, work):
+    """The rank works for so many seconds, and is in MPI for the rest of ten."""
+    profile["measures"] = {}
+    for name, seconds in (("outside", work), ("inside", 10 - work)):
+        time = measure(seconds * SECOND, rank, unit="ns")
+        profile["measures"][f"mpi.time.{name}"] = {**time, "per_rank": [[rank, time["max"]]]}
+    return profile
+
+
 def save_with_mpi_calls_and_samples(folder):
     """Ranks work for 2, 2, 2 and 8 s of a step of 10 s, in two binaries that are not here."""
     files = {"a": {"path": "/gone/model", "build_id": "0a"}}
@@ -160,10 +169,7 @@ def save_with_mpi_calls_and_samples(folder):
     for rank, work in enumerate([2, 2, 2, 8]):
         times = {"step": 10, "step/solve": work, "step/MPI_Allreduce": 10 - work}
         code = {"cpu_ns": 10 * SECOND, "files": files}
-        profile = of_rank(rank, times, code=code, world_size=4, measures={})
-        for name, seconds in (("outside", work), ("inside", 10 - work)):
-            time = measure(seconds * SECOND, rank, unit="ns")
-            profile["measures"][f"mpi.time.{name}"] = {**time, "per_rank": [[rank, time["max"]]]}
+        profile = with_time_in_mpi(of_rank(rank, times, code=code, world_size=4), rank, work)
         step, solve, call = profile["regions"]
         step["outside_mpi_ns"] = spread(work * SECOND, rank)
         solve["samples"] = {"a": [["10", 1, SECOND // 2]], "b": [["20", 3, 3 * SECOND // 2]]}
@@ -211,3 +217,66 @@ def test_the_page_holds_up_on_a_desktop_and_on_a_phone(run, tmp_path):
         assert run(*gate, f"{name}.txt", check=False).returncode == (name == "fails")
         run(*gate, f"{name}.html", check=False)
     run_in_browser(run, "page_devices.test.js")
+
+
+def save_slow_host(folder, slow, times_of):
+    """Two ranks on each of 16 hosts. `times_of` gives the regions for a rank's seconds of work."""
+    for rank in range(32):
+        work = 9 if rank // 2 == slow else 5
+        hosts = {f"cluster-node{rank // 2:02}": [rank]}
+        profile = of_rank(rank, times_of(work), hosts=hosts, world_size=32)
+        profile["wall_ns"] = spread(10 * SECOND, rank)
+        profile["regions"][-1]["kind"] = "mpi"
+        save(folder / f"{rank}.json", with_time_in_mpi(profile, rank, work))
+
+
+def save_sleepy(folder):
+    """Two ranks with a sample every 10 ms of CPU time. "output" is on the CPU for 12% of its time."""
+    for rank, work in enumerate([2, 4]):
+        times = {"step": 10, "step/solve": work, "step/output": 5, "step/MPI_Allreduce": 5 - work}
+        files = {"a": {"path": "/gone/model", "build_id": "0a"}}
+        counters = {"step/solve": {"cpu.time": measure(work * SECOND, rank, unit="ns")}}
+        code = {"cpu_ns": 56 * SECOND // 10, "files": files}
+        profile = of_rank(rank, times, counters, code=code, world_size=2)
+        step, solve, output, call = profile["regions"]
+        step["outside_mpi_ns"] = spread((5 + work) * SECOND, rank)
+        call["kind"] = "mpi"
+        for region, samples in (solve, 100 * work), (output, 60), (call, 100 * (5 - work)):
+            region["samples"] = {"a": [["10", samples, samples * SECOND // 100]]}
+        save(folder / f"{rank}.json", with_time_in_mpi(profile, rank, 5 + work))
+
+
+def save_sizes(folder):
+    """One run of each size, in which the same MPI call loses time under three regions."""
+    for ranks in 1, 2, 4, 8, 16, 32:
+        times = {"main": 0}
+        for wait, name in enumerate(["solve", "flux", "limit"], 1):
+            times[f"main/{name}"] = 32 / ranks + wait
+            times[f"main/{name}/MPI_Allreduce"] = wait
+            times["main"] += times[f"main/{name}"]
+        fields = {"run_id": str(ranks), "metadata": {"threads": "2"}}
+        save_job(folder / str(ranks), [times] * ranks, **fields)
+
+
+def test_the_page_puts_the_answer_in_view(run, tmp_path):
+    def annotated(work):
+        return {"step": 10, "step/solve": work, "step/MPI_Allreduce": 10 - work}
+
+    save_slow_host(tmp_path / "host9", 9, annotated)
+    save_slow_host(tmp_path / "host15", 15, lambda work: {"MPI_Allreduce": 10 - work})
+    save_sleepy(tmp_path / "sleepy")
+    save_sizes(tmp_path / "sizes")
+    parts = {f"main/part {i}": (200 - i) / 1e5 for i in range(200)}
+    save_job(tmp_path / "many", [{"main": 100, **parts}] * 2)
+    names = ["atmosphere-dynamics", "land-and-rivers", "ocean", "sea-ice", "waves-at-the-surface"]
+    for side, last in ("a", 10), ("b", 15):
+        for rank, name in enumerate(names):
+            times = {"main": last if name == names[-1] else 10}
+            save(tmp_path / side / f"{name}.json", of_rank(rank, times, name=name, run_id=side))
+
+    for name in "host9", "host15", "sleepy", "many":
+        run("ranklap", "report", name, "-o", f"{name}.html")
+    run("ranklap", "scale", "sizes", "-o", "sizes.html")
+    gate = run("ranklap", "diff", "a", "b", "--fail-above", "5%", "-o", "coupled.html", check=False)
+    assert gate.returncode == 1
+    run_in_browser(run, "page_answers.test.js")

@@ -1,0 +1,167 @@
+// Checks that what decides a reader's question is in view, on a desktop and on a phone.
+import assert from "node:assert/strict";
+import {
+  assertApart,
+  block,
+  desktop,
+  heading,
+  isInWindow,
+  nameCell,
+  onDesktopAndPhone,
+} from "./browser.js";
+import { onPage, phone, readout, rowNames, selectedRow, settled, showButton } from "./browser.js";
+import { tableRow, visibleTexts, warmColumns, widthOf } from "./browser.js";
+
+const addressOf = (page) => page.evaluate(() => location.href);
+
+async function open(page, address) {
+  await page.goto("about:blank");
+  await page.goto(address);
+  await settled(page);
+}
+
+// Goes to the address in a tab that has the page open at its top.
+async function paste(page, address) {
+  await open(page, address.split("#")[0]);
+  await page.evaluate((href) => (location.href = href), address);
+  await settled(page);
+}
+
+// Returns the host whose name lies over that part of the heat map, from 0 to 1.
+async function hostAt(page, across) {
+  const labels = page.locator(".heat .axis span");
+  const plot = await page.locator(".heat .plot").boundingBox();
+  const boxes = await labels.evaluateAll((all) =>
+    all.map((it) => it.getBoundingClientRect().toJSON()),
+  );
+  const x = plot.x + across * plot.width;
+  return (await visibleTexts(labels))[boxes.findIndex(({ left, right }) => left <= x && x < right)];
+}
+
+for (const [file, slow] of [
+  ["host9.html", 9],
+  ["host15.html", 15],
+]) {
+  onDesktopAndPhone(
+    file,
+    `slow host ${slow} of 16 has its name, and so has a chosen one`,
+    async (page, touch) => {
+      await touch(page.getByLabel("By host"));
+      const name = `cluster-node${String(slow).padStart(2, "0")}`;
+      assert.equal(await hostAt(page, (slow + 0.5) / 16), name);
+      const plot = page.locator(".heat .plot");
+      await touch(plot, { position: { x: ((await widthOf(plot)) * 3.5) / 16, y: 9 } });
+      assert.equal(await hostAt(page, 3.5 / 16), "cluster-node03");
+      if (page.viewportSize().width > 1000) await assertApart(page.locator(".heat .axis span"));
+
+      await touch(page.getByLabel("By host"));
+      await touch(showButton(page, "Slow host"));
+      assert.equal(await hostAt(page, (slow + 0.5) / 16), name);
+      assert.match(await readout(page, "ranks"), new RegExp(`the mean on ${name}`));
+      assert.ok(await isInWindow(page.locator(".heat .cursor")));
+    },
+  );
+}
+
+onDesktopAndPhone(
+  "many.html",
+  "an address shows a small region and the order",
+  async (page, touch) => {
+    await heading(page, /Mean$/).press("Enter");
+    await heading(page, /Mean$/).press("Enter");
+    await page.locator(".grid").press("Home");
+    for (const key of ["PageDown", "PageDown", "PageDown"]) await page.locator(".grid").press(key);
+    await touch(page.locator(".rows [aria-selected=true] .name"));
+    const [address, chosen] = [await addressOf(page), await selectedRow(page)];
+    assert.equal(chosen, "part 146");
+    for (const go of [open, paste]) {
+      await go(page, address);
+      assert.ok(await isInWindow(nameCell(page, chosen)));
+      await nameCell(page, chosen).click({ trial: true, timeout: 5000 });
+      assert.equal(await page.locator("[aria-sort=ascending]").textContent(), "Mean");
+      const names = await rowNames(page);
+      assert.equal(names[names.indexOf(chosen) + 1], "part 145");
+    }
+    await paste(page, `${address.split("#")[0]}#region=main&region=part+199`);
+    assert.equal(await block(page, "part 199").getAttribute("aria-current"), "true");
+    assert.ok(await isInWindow(nameCell(page, "part 199")));
+  },
+);
+
+onDesktopAndPhone(
+  "sizes.html",
+  "an address leads to the plot that its sender looked at",
+  async (page, touch) => {
+    await touch(nameCell(page, "solve"));
+    await page.locator("#scaling").evaluate((plot) => plot.scrollIntoView());
+    await page.waitForFunction(() => location.hash.includes("view=scaling"));
+    await page.locator(".scaling").press("ArrowLeft");
+    const [address, seen] = [await addressOf(page), await readout(page, "scaling")];
+    assert.match(seen, /solve on 16 ranks/);
+    for (const go of [open, paste]) {
+      await go(page, address);
+      assert.ok(await isInWindow(page.locator(".scaling")));
+      assert.equal(await readout(page, "scaling"), seen);
+    }
+  },
+);
+
+onDesktopAndPhone(
+  "sizes.html",
+  "a scaling study has its notes, and keys that differ",
+  async (page) => {
+    const cards = await page.locator("#findings").innerText();
+    assert.match(cards, /With one run a size, noise cannot be told from loss/);
+    assert.match(cards, /numbers of threads are from the metadata "threads"/);
+    assert.deepEqual(await visibleTexts(page.locator(".key > span")), [
+      "whole run",
+      ...["limit", "flux", "solve"].map((name) => `${name}›MPI_Allreduceself`),
+    ]);
+  },
+);
+
+for (const [file, titles] of [
+  ["host9.html", ["Max − mean", "Time %"]],
+  ["sizes.html", ["Lost", "Eff. 32x2"]],
+  ["coupled.html", ["Change", "Change %"]],
+]) {
+  const check = async (page) => {
+    const shown = await visibleTexts(page.locator(".head button"));
+    assert.deepEqual(shown.slice(1, 3), titles);
+    assert.ok((await visibleTexts(page.locator("#row-0 > *"))).slice(1, 3).every(Boolean));
+  };
+  onPage(file, `on a phone, ${titles[0]} is the first column`, check, phone);
+}
+
+onPage(
+  "sleepy.html",
+  "a metric says what it covers, and time outside MPI is whole",
+  async (page) => {
+    const meaning = /cpu\.time: the self amount, without the regions inside, summed over the ranks/;
+    assert.match(await page.locator("#regions").innerText(), meaning);
+    await page.getByLabel("Colour by").selectOption("cpu.time");
+    assert.match(await page.locator("#flame").innerText(), meaning);
+    await page.getByLabel("Colour by").selectOption("Outside MPI");
+    const times = [];
+    for (const name of ["step", "solve", "output", "MPI_Allreduce"])
+      times.push((await tableRow(page, name))["Outside MPI"]);
+    assert.deepEqual(times, ["8.00 s", "3.00 s", "5.00 s", ""]);
+    assert.deepEqual(await warmColumns(page, 1), { warm: [1], of: 2 });
+  },
+  desktop,
+);
+
+onDesktopAndPhone(
+  "sleepy.html",
+  "a region that sleeps has its time off the CPU",
+  async (page, touch) => {
+    const shares = async () => (await page.locator("#functions tr:has(td)").allInnerTexts()).join();
+    await touch(nameCell(page, "output"));
+    assert.match(await shares(), /\(off the CPU\)\s+88.0%\s+8.80 s.*model\)\s+12.0%\s+1.20 s/s);
+    const part =
+      (await widthOf(block(page, "(off the CPU)"))) / (await widthOf(block(page, "output")));
+    assert.ok(Math.abs(part - 0.88) < 0.01);
+    await touch(nameCell(page, "solve"));
+    assert.doesNotMatch(await shares(), /off the CPU/);
+  },
+);
