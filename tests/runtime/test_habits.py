@@ -37,7 +37,7 @@ def habits(run, program):
 
 def test_a_linked_watchdog_sleeps_until_the_first_region(habits):
     result = habits("linked", "enters-a-region").wait()
-    assert result.stdout == "1 without handlers\n3 with handlers\n"
+    assert result.stdout == "1 without handlers\n4 with handlers\n"
 
 
 @pytest.mark.parametrize("way", WAYS)

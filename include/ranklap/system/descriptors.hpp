@@ -181,6 +181,10 @@ class BareFile {
       : number_(static_cast<int>(::syscall(SYS_openat, AT_FDCWD, path, access | flags, 0600))),
         file_(number_ < 0 ? FileId{} : file_now()) {
     if (number_ >= 0 && !still_has_flags(number_, access | flags)) number_ = -1;
+    // If a standard stream is closed, a file that stays open must not take its place.
+    if (number_ < 0 || number_ > STDERR_FILENO) return;
+    const long moved = ::syscall(SYS_fcntl, number_, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (moved >= 0) ::syscall(SYS_close, std::exchange(number_, static_cast<int>(moved)));
   }
   BareFile(const BareFile&) = delete;
   BareFile& operator=(const BareFile&) = delete;

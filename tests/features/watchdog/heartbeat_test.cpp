@@ -117,7 +117,7 @@ TEST_CASE("the history covers the whole run evenly, and ends with the last heart
 }
 
 TEST_CASE("a leak has few heartbeats, and the last is near the limit") {
-  for (const std::int64_t limit : {200 * mib, 256 * 1024 * mib}) {
+  for (const std::int64_t limit : {200 * mib, mib * 256 * 1024}) {
     MemoryUse last{20 * mib, limit, 50 * mib, 0, 0, LimitOwner::cgroup, {}};
     int beats = 0;
     for (std::int64_t resident = 20 * mib; resident + 30 * mib < limit; resident += mib) {
@@ -130,6 +130,18 @@ TEST_CASE("a leak has few heartbeats, and the last is near the limit") {
     CHECK(last.used_bytes > limit - limit / 100);
     CHECK(has_memory_jumped(last, 20 * mib));  // It is no longer near the limit.
   }
+}
+
+TEST_CASE("the last heartbeat is also near a limit that many ranks fill together") {
+  constexpr std::int64_t ranks = 128;
+  constexpr std::int64_t limit = ranks * 2000 * mib;
+  MemoryUse last{20 * mib, limit, ranks * 20 * mib, 0, 0, LimitOwner::cgroup, {}};
+  for (std::int64_t resident = 20 * mib; ranks * resident < limit; resident += mib) {
+    if (!has_memory_jumped(last, resident)) continue;
+    last.resident_bytes = resident;
+    last.used_bytes = ranks * resident;
+  }
+  CHECK(last.used_bytes > limit - limit / 100);
 }
 
 TEST_CASE("the limit is the one with the least room, among the cgroups of version 2") {

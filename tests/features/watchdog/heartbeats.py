@@ -3,13 +3,15 @@
 import struct
 from types import SimpleNamespace
 
-FIELDS = """mark:Q checksum:Q sequence:I rank:i world_size:i pid:i pid_space:Q start_ticks:I inode:I
-    launch:10s has_exact_launch:B state:B phase:B call_state:B signal:B unused:B host:64s program:24s
-    started_unix_ns:q mpi_init_unix_ns:q unix_ns:q elapsed_ns:q signal_ns:q interval_ns:q stall_ns:q
-    idle_ns:q longest_idle_ns:q iterations:Q collectives:Q mpi_calls:Q cpu_ns:q bytes_read:q
-    bytes_written:q resident:q limit:q used:q cgroup_kills:H host_kills:H limit_owner:B3x region:64s
-    loop:24s mpi_call:32s gone_unix_ns:q gone_count:i gone:12s death:120s exit_status:i
-    history_size:I history:448s"""
+FIELDS = """
+    mark:Q checksum:Q sequence:I rank:i world_size:i pid:i pid_space:Q start_ticks:I inode:I
+    launch:10s has_exact_launch:B state:B phase:B call_state:B signal:B unused:B host:64s
+    program:24s started_unix_ns:q mpi_init_unix_ns:q unix_ns:q elapsed_ns:q signal_ns:q
+    interval_ns:q stall_ns:q idle_ns:q longest_idle_ns:q iterations:Q collectives:Q mpi_calls:Q
+    cpu_ns:q bytes_read:q bytes_written:q resident:q limit:q used:q cgroup_kills:H host_kills:H
+    limit_owner:B3x region:64s loop:24s mpi_call:32s gone_unix_ns:q gone_count:i gone:12s
+    death:120s exit_status:i history_size:I history:448s
+"""
 NAMES, CODES = zip(*(field.split(":") for field in FIELDS.split()))
 RECORD = struct.Struct("=" + "".join(CODES))
 STATES = "running", "stalled", "signalled", "ended", "died"

@@ -26,17 +26,11 @@ inline std::int64_t peak_resident_bytes() {
   return std::int64_t{usage.ru_maxrss} * 1024;
 }
 
-// Returns -1 if Linux does not say.
-inline std::int64_t bytes_moved_by_rank(std::string_view key) {
+// Returns -1 if Linux does not say. In a long run, ranklap's `own` would come to many megabytes.
+inline std::int64_t bytes_moved_by_program(std::string_view key, std::uint64_t own) {
   const std::string text = proc_text(ProcPath{{"io"}});
-  return text.empty() ? -1 : static_cast<std::int64_t>(number_after(text, key));
-}
-
-// In a long run, the readings of profile.io alone would come to many megabytes.
-inline std::int64_t bytes_read_by_program() {
-  const auto own = static_cast<std::int64_t>(ProcFile::all_bytes_read.load());
-  const std::int64_t all = bytes_moved_by_rank("rchar:");
-  return all < 0 ? all : std::max<std::int64_t>(all - own, 0);
+  if (text.empty()) return -1;
+  return std::max<std::int64_t>(static_cast<std::int64_t>(number_after(text, key) - own), 0);
 }
 
 // Returns how long the threads that still exist have been ready to run but had no core, or -1.
@@ -49,9 +43,10 @@ inline std::int64_t time_queued_for_a_core() {
 
 inline constexpr std::array<MetricInfo, 4> rank_metrics{{
     {"mem.highwatermark", "bytes", Rule::max, "mem.highwatermark", peak_resident_bytes},
-    {"io.rank.read", "bytes", Rule::sum, "profile.io", bytes_read_by_program},
+    {"io.rank.read", "bytes", Rule::sum, "profile.io",
+     [] { return bytes_moved_by_program("rchar:", BareFile::all_bytes_read); }},
     {"io.rank.written", "bytes", Rule::sum, "profile.io",
-     [] { return bytes_moved_by_rank("wchar:"); }},
+     [] { return bytes_moved_by_program("wchar:", BareFile::all_bytes_written); }},
     {queued_time_metric, "ns", Rule::sum, "profile.cpu", time_queued_for_a_core},
 }};
 

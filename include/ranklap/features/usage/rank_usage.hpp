@@ -41,10 +41,11 @@ struct RankReading {
     if (rusage usage{}; ::getrusage(RUSAGE_SELF, &usage) == 0)
       reading.system = usage.ru_stime.tv_sec * 1'000'000'000 + usage.ru_stime.tv_usec * 1000;
     const std::uint64_t of_ranklap = ProcFile::all_bytes_read.load();
+    const std::uint64_t heartbeats = BareFile::all_bytes_written.load();
     const std::string io = proc_text(ProcPath{{"io"}});
     reading.has_bytes = !io.empty();
     reading.read = static_cast<std::int64_t>(number_after(io, "rchar:") - of_ranklap);
-    reading.written = static_cast<std::int64_t>(number_after(io, "wchar:"));
+    reading.written = static_cast<std::int64_t>(number_after(io, "wchar:") - heartbeats);
     reading.stored = static_cast<std::int64_t>(number_after(io, "\nwrite_bytes:"));
     return reading;
   }

@@ -78,20 +78,29 @@ class HeartbeatThread {
     identify_process();
     at_start_ = beat_.memory = MemoryLimits::read();
     next_beat_ = 0;
+    std::optional<ProcFile> statm;
     // In this order, the request for the end is never taken for served.
     for (unsigned request = requests_.asked; !requests_.is_ending; request = requests_.asked) {
-      const std::int64_t resident = resident_bytes();
+      if (!statm || !statm->is_open()) statm.emplace(ProcPath{{"statm"}});
+      const std::int64_t resident = resident_bytes(*statm);
       use_file([&] {
         refresh(request != requests_.served || has_memory_jumped(beat_.memory, resident));
       });
       requests_.served = request;
-      // A rank can fill its memory within a second, and gets no warning before it is killed.
-      const bool is_growing = resident - std::exchange(last_resident_, resident) > (1 << 20);
-      const bool is_near = beat_.memory.limit_bytes - beat_.memory.used_bytes < (1 << 30);
-      const Nanoseconds pause = second / (is_growing ? 50 : is_near ? 20 : 5);
+      const Nanoseconds pause = until_next_reading(resident);
       requests_.wake_up.wait(std::clamp<Nanoseconds>(next_beat_ - steady_ns(), 0, pause));
     }
     use_file([&] { write_last(); });
+  }
+
+  // A rank can fill its memory within a second, and gets no warning before it is killed. All ranks
+  // wake at the same moments, so that a collective does not wait for each one's turn.
+  Nanoseconds until_next_reading(std::int64_t resident) {
+    const MemoryUse& last = beat_.memory;
+    const bool is_growing = resident - std::exchange(last_resident_, resident) > (1 << 20);
+    const bool is_near = last.limit_bytes > 0 && last.limit_bytes - last.used_bytes < (1 << 30);
+    const Nanoseconds period = second / (is_growing ? 50 : is_near ? 20 : 5);
+    return period - unix_ns() % period;
   }
 
   template <class Work>

@@ -76,6 +76,7 @@ class HeartbeatFile {
     }
     file_.reset();
     if (!is_last) return;
+    offset_ = -1;
     ::unlink(path_.c_str());
     // If another rank still had the file open, NFS keeps it under a hidden name until that one has
     // closed it. That rank finds itself the last too, and comes here afterwards.

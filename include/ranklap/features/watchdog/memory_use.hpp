@@ -14,9 +14,9 @@
 
 namespace ranklap::detail {
 
-inline std::int64_t resident_bytes() {
+inline std::int64_t resident_bytes(const ProcFile& statm = ProcFile{ProcPath{{"statm"}}}) {
   std::array<char, 128> buffer;
-  const std::size_t size = ProcFile{ProcPath{{"statm"}}}.read(buffer.data(), buffer.size(), 0);
+  const std::size_t size = statm.read(buffer.data(), buffer.size(), 0);
   return static_cast<std::int64_t>(number_after({buffer.data(), size}, " ")) * ::getpagesize();
 }
 
@@ -28,7 +28,11 @@ inline bool has_memory_jumped(const MemoryUse& last, std::int64_t resident) {
   if (last.limit_bytes == 0) return growth > large;
   const std::int64_t room = last.limit_bytes - last.used_bytes;
   if (growth < 0) return room < last.limit_bytes / 8 && -growth > last.resident_bytes / 4;
-  return growth > std::min(large, std::max(room / 4, last.limit_bytes / 256));
+  // The other ranks under the limit may be growing alike.
+  const std::int64_t sharers = last.used_bytes / std::max<std::int64_t>(last.resident_bytes, 1);
+  const std::int64_t least =
+      std::max(last.resident_bytes / 128, std::min<std::int64_t>(last.limit_bytes / 256, 4 << 20));
+  return growth > std::min(large, std::max(room / 4 / std::max<std::int64_t>(sharers, 1), least));
 }
 
 class MemoryLimits {
