@@ -100,12 +100,13 @@ endforeach()
 add_custom_target(lent_programs)
 add_dependencies(lent_programs ranklap_command ranklap_library ranklap_preload)
 
-# ranklap_add_script(<file> [MPI] [ASAN] [TSAN] [LONG] [AFTER <file>])
+# ranklap_add_script(<file> [MPI] [ASAN] [TSAN] [LONG] [ALONE] [AFTER <file>])
 # The main build runs every file, and the tags name the other builds that have tests in it.
 # test_lists.py checks them. LONG files start first, so that none is left running alone.
-# A file that starts AFTER another finds in ccache what that one has compiled.
+# A file that starts AFTER another finds in ccache what that one has compiled. Nothing runs beside
+# a file that needs the cores ALONE.
 function(ranklap_add_script file)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "LONG" "AFTER" "")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "LONG;ALONE" "AFTER" "")
   string(JOIN " " line ${file} ${arg_UNPARSED_ARGUMENTS})
   file(APPEND ${CMAKE_CURRENT_BINARY_DIR}/scripts.txt "${line}\n")
   ranklap_in_variant(taken ${arg_UNPARSED_ARGUMENTS})
@@ -115,7 +116,8 @@ function(ranklap_add_script file)
   add_test(NAME ${file} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
     COMMAND ${RANKLAP_PYTHON} -m pytest tests/${file} --build=${PROJECT_BINARY_DIR})
   # Each command in a test has a shorter limit. This one is for the long versions of --full.
-  set_tests_properties(${file} PROPERTIES TIMEOUT 3600 DEPENDS "${arg_AFTER}")
+  set_tests_properties(${file} PROPERTIES TIMEOUT 3600 DEPENDS "${arg_AFTER}"
+    RUN_SERIAL ${arg_ALONE})
   if(arg_LONG)
     set_tests_properties(${file} PROPERTIES COST 1000)
   endif()
@@ -135,6 +137,7 @@ ranklap_add_script(compile/test_command_layers.py)
 ranklap_add_script(compile/test_compile.py LONG)
 ranklap_add_script(compile/test_docs.py)
 ranklap_add_script(compile/test_kernel_names.py)
+ranklap_add_script(drills/test_slow_drill.py ALONE)
 ranklap_add_script(examples/test_examples.py MPI)
 ranklap_add_script(examples/test_hang_examples.py MPI)
 ranklap_add_script(examples/test_nsight_systems.py MPI)
@@ -197,6 +200,7 @@ ranklap_add_script(tools/preload/test_run.py MPI)
 ranklap_add_script(tools/preload/test_site.py MPI)
 ranklap_add_script(tools/ranklap/compare/test_command_diff.py)
 ranklap_add_script(tools/ranklap/compare/test_command_scale.py)
+ranklap_add_script(tools/ranklap/findings/test_command_delays.py)
 ranklap_add_script(tools/ranklap/findings/test_command_findings.py)
 ranklap_add_script(tools/ranklap/findings/test_known_causes.py MPI)
 ranklap_add_script(tools/ranklap/input/test_command_input.py)

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <ranklap/output/notes.hpp>
@@ -28,6 +29,8 @@ struct CauseAmount {
   bool is_known;       // whether the run's data can tell it
   double value;
   std::string place{};  // the region or host that has most of it, if any
+  double delayed = 0;   // how much of it may be the time of a delay, which has its own amount
+  bool grows_with_run = false;  // then only a change of its share of the run counts
 };
 
 struct CauseAmounts {
@@ -42,6 +45,9 @@ inline std::string place_in(const Profile& profile, int region) {
 
 inline void add_placement(std::vector<CauseAmount>& amounts, const Profile& profile,
                           const Causes& causes) {
+  const Delay& queued = causes.delays.queued;
+  amounts.push_back({"Waiting for a core", "the time lost to ranks that had no core", "ns", nullptr,
+                     queued.is_known, queued.cost_ns, "", 0, true});
   double crowded = 0;
   for (const SharedCores& group : causes.shared_cores)
     crowded += static_cast<double>(group.ranks.size());
@@ -57,8 +63,12 @@ inline void add_balance(std::vector<CauseAmount>& amounts, const Profile& profil
                         const Causes& causes) {
   const bool has_mpi = causes.efficiency.has_value();
   const detail::Efficiency run = causes.efficiency.value_or(detail::Efficiency{});
-  amounts.push_back(
-      {"Work", "a rank's time outside MPI", "ns", "profile.mpi", has_mpi, run.mean_outside_ns});
+  double delayed = 0;
+  for (const Delay* delay : {&causes.delays.queued, &causes.delays.asleep, &causes.delays.io})
+    delayed += delay->matters ? delay->mean() : 0;
+  const double delayed_in_mpi = delays_in_mpi(profile, causes.delays);
+  amounts.push_back({"Work", "a rank's time outside MPI", "ns", "profile.mpi", has_mpi,
+                     run.mean_outside_ns, "", delayed});
   CauseAmount imbalance{"Imbalance", "the time lost to the slowest rank", "ns", nullptr, true, 0};
   // An imbalance that the placement explains counts there.
   if (causes.reason != Reason::shared_core && causes.reason != Reason::slow_host) {
@@ -68,6 +78,7 @@ inline void add_balance(std::vector<CauseAmount>& amounts, const Profile& profil
     }
     imbalance.value = std::max(imbalance.value, run.max_outside_ns - run.mean_outside_ns);
   }
+  imbalance.delayed = causes.reason == Reason::delayed ? imbalance.value : causes.delayed_ns;
   amounts.push_back(imbalance);
   const Measure* const inside =
       has_mpi ? &profile.measures.at(detail::time_in_mpi_metric) : nullptr;
@@ -75,22 +86,26 @@ inline void add_balance(std::vector<CauseAmount>& amounts, const Profile& profil
     return is_communication(region) ? region.self_ns.sum : 0;
   });
   amounts.push_back({"Waiting", "a rank's time in MPI", "ns", "profile.mpi", has_mpi,
-                     has_mpi ? inside->value.sum / inside->rank_count : 0,
-                     place_in(profile, call)});
+                     has_mpi ? inside->value.sum / inside->rank_count : 0, place_in(profile, call),
+                     delayed_in_mpi + causes.delayed_ns});
   amounts.push_back({"Communication", "the time in MPI that even work would leave", "ns",
-                     "profile.mpi", has_mpi, run.elapsed_ns - run.max_outside_ns});
+                     "profile.mpi", has_mpi, run.elapsed_ns - run.max_outside_ns, "",
+                     delayed_in_mpi});
   double starting = 0;
   for (const Region& region : profile.regions) {
     if (starts_or_ends_mpi(region)) starting += region.self_ns.sum / region.rank_count;
   }
   amounts.push_back({"Starting MPI", "a rank's time in the calls that start and end MPI", "ns",
-                     "profile.mpi", has_mpi, starting});
+                     "profile.mpi", has_mpi, starting, "",
+                     causes.delays.queued.matters ? starting : 0});
 }
 
 inline void add_resources(std::vector<CauseAmount>& amounts, const Profile& profile,
                           const Causes& causes) {
+  const Delays& delays = causes.delays;
   amounts.push_back({"Off the CPU", "a rank's time off the CPU", "ns", "profile.cpu",
-                     has_counter(profile, cpu_time_counter), causes.off_cpu.all_regions_ns,
+                     has_counter(profile, cpu_time_counter) || delays.asleep.is_known,
+                     std::max(causes.off_cpu.all_regions_ns, delays.asleep.cost_ns),
                      place_in(profile, causes.off_cpu.region)});
   double io_ns = 0;
   double io_bytes = 0;
@@ -101,10 +116,12 @@ inline void add_resources(std::vector<CauseAmount>& amounts, const Profile& prof
     growth += counter_of(region, growth_counter).sum / static_cast<double>(profile.ranks.size());
   }
   const std::string most_io = place_in(profile, find_most_io(profile));
-  amounts.push_back({"I/O", "the time in regions that move much data", "ns", "profile.io",
-                     has_io_counters(profile), io_ns, most_io});
+  const bool has_bytes = has_io_counters(profile) || delays.io.is_known;
+  amounts.push_back({"I/O", "the time that moving data may take", "ns", "profile.io", has_bytes,
+                     std::max(io_ns, delays.io.cost_ns), most_io});
   amounts.push_back({"I/O", "the data that all ranks read and write", "bytes", "profile.io",
-                     has_io_counters(profile), io_bytes, most_io});
+                     has_bytes, std::max(io_bytes, delays.bytes_read + delays.bytes_written),
+                     most_io});
   amounts.push_back({"Memory", "the rise of a rank's peak", "bytes", "profile.memory",
                      has_counter(profile, growth_counter), growth,
                      place_in(profile, find_most_growth(profile))});
@@ -118,6 +135,22 @@ inline RunStatistics statistics_of(const std::vector<CauseAmounts>& runs, std::s
     statistics.add(run.amounts[cause].value);
   }
   return statistics;
+}
+
+// Returns whether a change follows from that of the delays, or of the run's length.
+inline bool follows_from_others(const std::vector<CauseAmounts>& a,
+                                const std::vector<CauseAmounts>& b, std::size_t cause,
+                                const Change& change) {
+  Change delayed;
+  Change share;
+  for (const auto& [runs, side] : {std::pair{&a, &Change::a}, {&b, &Change::b}}) {
+    for (const CauseAmounts& run : *runs) {
+      (delayed.*side).add(run.amounts[cause].delayed);
+      (share.*side).add(run.amounts[cause].value / std::max(run.wall_ns, 1.0));
+    }
+  }
+  if (a.back().amounts[cause].grows_with_run) return std::fabs(share.amount()) < significant_share;
+  return delayed.amount() / change.amount() >= 0.7;
 }
 
 // With several runs on each side the spread rules out chance, so a smaller change counts.
@@ -160,8 +193,9 @@ inline std::string other_causes_text(bool any_changed,
   return text + " to compare the rest.";
 }
 
-inline CauseAmounts amounts_of_causes(const Profile& profile, const HostTimes& host_times) {
-  const Causes causes = find_causes(profile, host_times);
+inline CauseAmounts amounts_of_causes(const Profile& profile, const HostTimes& host_times,
+                                      const CallTree& samples) {
+  const Causes causes = find_causes(profile, host_times, samples);
   CauseAmounts run{static_cast<double>(profile.wall_ns.max), causes.efficiency, {}};
   add_placement(run.amounts, profile, causes);
   add_balance(run.amounts, profile, causes);
@@ -178,7 +212,8 @@ inline std::vector<Finding> changed_causes(const std::vector<CauseAmounts>& a,
     const Change change{statistics_of(a, i), statistics_of(b, i)};
     const CauseAmount& cause = (change.amount() > 0 ? b : a).back().amounts[i];
     if (!change.is_new() && !change.is_gone()) {
-      if (is_notable(change, cause.unit, std::min(a.back().wall_ns, b.back().wall_ns)))
+      if (is_notable(change, cause.unit, std::min(a.back().wall_ns, b.back().wall_ns)) &&
+          !follows_from_others(a, b, i, change))
         found.push_back(change_finding(cause, change));
     } else if (cause.option != nullptr &&
                std::count(missing_options.begin(), missing_options.end(), cause.option) == 0) {

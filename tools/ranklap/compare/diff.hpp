@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <map>
 #include <numeric>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -41,6 +42,11 @@ struct RunStatistics {
     mean += (value - mean) / static_cast<double>(++runs);
   }
 
+  void scale(double factor) {
+    for (double* value : {&mean, &min, &max}) *value *= factor;
+    if (error > 0) error *= factor;
+  }
+
   // A run that never entered a region spent no time there.
   void count_absences(std::size_t all_runs) {
     if (runs == all_runs) return;
@@ -70,6 +76,12 @@ struct Change {
 struct RegionChange {
   Change inclusive;
   Change self;
+};
+
+// These are the functions whose CPU time on the mean rank changed by more than chance.
+struct FunctionChanges {
+  std::vector<std::pair<std::string, RegionChange>> list;
+  bool has_callers = false;  // or else each inclusive time is the self time
 };
 
 // The change of one metric. A run's value is total_of() its measure: the sum or the highest value.
@@ -102,14 +114,23 @@ struct MetadataChange {
 struct Diff {
   std::string name;
   Statistic statistic = Statistic::mean;
-  Change wall;                        // also counts the runs of each side
+  Change wall;                        // the slowest rank's; also counts the runs of each side
+  Change ranks;                       // of the whole run
   std::vector<Region> paths;          // the paths of both sides; only names and parent are set
   std::vector<RegionChange> regions;  // one for each path
+  std::vector<Change> ranks_in;       // how many ranks entered each path
   std::map<std::string, LoopChange> loops;
   std::map<MetricKey, MetricChange> metrics;
   std::map<std::string, MetadataChange> metadata;  // only the keys that differ
   // Users suspect the MPI library first, so it is named if both sides have the same.
   std::string common_mpi_library;
+
+  // Returns whether another part of the run's ranks enters a region, and not just another number.
+  bool ranks_changed_in(std::size_t region) const {
+    const Change& own = ranks_in[region];
+    return !own.is_new() && !own.is_gone() && own.amount() != 0 && !own.is_noise() &&
+           own.a.mean / ranks.a.mean != own.b.mean / ranks.b.mean;
+  }
 
   bool has_spread() const { return wall.a.runs > 1 || wall.b.runs > 1; }
   bool has_estimates() const {
@@ -126,6 +147,7 @@ struct Comparison {
   std::vector<Finding> causes{};  // the causes of lost time that changed
   Diff flat{};                    // one root for each name; only for the page
   bool flat_is_exact = true;
+  std::optional<FunctionChanges> functions{};
 };
 
 // Ids, clock times and node names differ between any two runs, and explain nothing.
@@ -142,30 +164,40 @@ class DiffBuilder {
 
   explicit DiffBuilder(Statistic statistic) { diff_.statistic = statistic; }
 
+  // A run lasts as long as its slowest rank, and so do its phases. A region's mean is over the same
+  // part of the ranks in every run, the largest that enters it in any. So it does not change if
+  // fewer ranks do the same work.
   void add(Side side, const Profile& run) {
-    const auto time = [&](const Spread& spread, int rank_count) {
-      const bool is_max = diff_.statistic == Statistic::max;
-      return is_max ? static_cast<double>(spread.max) : spread.sum / rank_count;
-    };
-    on(side, diff_.wall).add(time(run.wall_ns, static_cast<int>(run.ranks.size())));
+    const bool is_max = diff_.statistic == Statistic::max;
+    const auto ranks = static_cast<double>(run.ranks.size());
+    const auto slowest = [](const Spread& time) { return static_cast<double>(time.max); };
+    on(side, diff_.wall).add(slowest(run.wall_ns));
+    on(side, diff_.ranks).add(ranks);
     const std::vector<std::size_t> places = match_paths(diff_.paths, run.regions);
     diff_.regions.resize(diff_.paths.size());
+    diff_.ranks_in.resize(diff_.paths.size());
+    largest_parts_.resize(diff_.paths.size());
     const std::vector<double> of_self = detail::self_errors(run.regions);
     for (std::size_t i = 0; i < places.size(); ++i) {
       const Region& region = run.regions[i];
       RegionChange& change = diff_.regions[places[i]];
-      on(side, change.inclusive)
-          .add(time(region.inclusive_ns, region.rank_count), detail::inclusive_error(region));
-      on(side, change.self).add(time(region.self_ns, region.rank_count), of_self[i]);
+      const double part = is_max ? 1 : region.rank_count / ranks;
+      const auto add_time = [&](Change& to, const Spread& time, double error) {
+        on(side, to).add(is_max ? slowest(time) : time.sum / ranks,
+                         error > 0 ? error * part : error);
+      };
+      add_time(change.inclusive, region.inclusive_ns, detail::inclusive_error(region));
+      add_time(change.self, region.self_ns, of_self[i]);
+      on(side, diff_.ranks_in[places[i]]).add(region.rank_count);
+      largest_parts_[places[i]] = std::max(largest_parts_[places[i]], part);
     }
     for (const Loop& loop : run.loops) {
       LoopChange& change = diff_.loops[loop.name];
-      const double iterations = static_cast<double>(loop.iterations.sum) / loop.rank_count;
-      on(side, change.before).add(time(loop.before_ns, loop.rank_count));
-      on(side, change.inside).add(time(loop.time_ns, loop.rank_count));
+      const auto iterations = static_cast<double>(loop.iterations.max);
+      on(side, change.before).add(slowest(loop.before_ns));
+      on(side, change.inside).add(slowest(loop.time_ns));
       on(side, change.iterations).add(iterations);
-      on(side, change.per_iteration)
-          .add(time(loop.time_ns, loop.rank_count) / std::max(1.0, iterations));
+      on(side, change.per_iteration).add(slowest(loop.time_ns) / std::max(1.0, iterations));
     }
     for (const Metric& metric : run.metrics()) add_metric(side, run, metric, places);
     add_metadata(side, run);
@@ -174,8 +206,10 @@ class DiffBuilder {
   Diff finish(std::string name) && {
     diff_.name = std::move(name);
     detail::choose_names(diff_.paths);
-    for (RegionChange& region : diff_.regions) {
-      for (Change* change : {&region.inclusive, &region.self}) {
+    for (std::size_t i = 0; i < diff_.regions.size(); ++i) {
+      for (Change* change : {&diff_.regions[i].inclusive, &diff_.regions[i].self}) {
+        change->a.scale(1 / largest_parts_[i]);
+        change->b.scale(1 / largest_parts_[i]);
         change->a.count_absences(diff_.wall.a.runs);
         change->b.count_absences(diff_.wall.b.runs);
       }
@@ -235,6 +269,7 @@ class DiffBuilder {
   }
 
   Diff diff_;
+  std::vector<double> largest_parts_;  // for each path, the largest part of a run's ranks in it
 };
 
 // Returns the indices of the regions, with the largest change first.

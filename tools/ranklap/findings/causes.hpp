@@ -2,16 +2,21 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <optional>
 #include <set>
 #include <string>
+#include <tuple>
+#include <utility>
 #include <vector>
 
 #include <ranklap/profile/efficiency.hpp>
 
+#include "findings/delays.hpp"
 #include "findings/imbalance.hpp"
 #include "findings/resource_use.hpp"
+#include "findings/sampled_time.hpp"
 #include "findings/shared_cores.hpp"
 #include "findings/slow_hosts.hpp"
 #include "input/host_times.hpp"
@@ -25,6 +30,7 @@ enum class Reason {
   more_cpu_time,     // it computes for longer
   same_cpu_time,     // it is off the CPU for longer
   may_share_a_core,  // it shares a core, but so do the quick ranks
+  delayed,           // one of its delays may account for the loss
   shared_core,
   slow_host,
 };
@@ -43,6 +49,12 @@ struct Causes {
   bool lacks_host_times = false;
   double stagger_ns = 0;  // see stagger_of()
   OffCpu off_cpu;
+  Delays delays;
+  int queued_region = no_parent;  // the region that waits longest for a core, with profile.cpu
+  // The delay that may account for the most of the imbalance, and how much all of them may.
+  Delay Delays::*slowed_by = nullptr;
+  double delayed_ns = 0;
+  double communication_ns = 0;  // the time in MPI that even work and no delays would leave
 
   bool has_imbalance() const { return imbalance && !imbalance->is_slight && !evens_out; }
 };
@@ -128,16 +140,28 @@ inline void compare_counts(const Profile& profile, Causes& causes) {
   }
 }
 
+// Ranks that were seldom queued had a core when they needed one, whatever their placement.
+inline const SharedCores* crowded_group(const Causes& causes, int rank) {
+  const Delay& queued = causes.delays.queued;
+  return queued.is_known && !queued.matters ? nullptr : group_of(causes.shared_cores, rank);
+}
+
 inline double threads_per_core(const Causes& causes, int rank) {
-  const SharedCores* group = group_of(causes.shared_cores, rank);
+  const SharedCores* group = crowded_group(causes, rank);
   return group == nullptr ? 1 : group->threads_per_core();
+}
+
+// Returns how long the rank that was queued the longest would be if its job had the host alone.
+inline double time_lost_to_sharing(const Profile& profile, const Causes& causes) {
+  const double crowding = threads_per_core(causes, profile.ranks[causes.delays.queued.worst()]);
+  return (1 - 1 / crowding) * static_cast<double>(profile.wall_ns.max);
 }
 
 // Returns whether the slowest rank gets less of a core than the quickest, or takes turns with
 // another rank on a single one. Either makes equal work look uneven.
 inline bool is_held_back_by_its_cores(const Causes& causes) {
   const Spread& time = causes.imbalance->time;
-  const SharedCores* group = group_of(causes.shared_cores, time.max_rank);
+  const SharedCores* group = crowded_group(causes, time.max_rank);
   return group != nullptr && ((group->cores.size() == 1 && group->ranks.size() > 1) ||
                               group->threads_per_core() > threads_per_core(causes, time.min_rank));
 }
@@ -175,6 +199,15 @@ inline TimeByHost without_crowded_hosts(TimeByHost times, const Causes& causes) 
   return times;
 }
 
+// Returns how much longer a host's ranks may have been queued than the quickest rank.
+inline double extra_time_queued(const Profile& profile, const Delay& queued,
+                                const std::string& host) {
+  const std::vector<int>& ranks = profile.hosts.at(host);
+  double sum = 0;
+  for (const int rank : ranks) sum += queued.at_most(place_of_rank(profile, rank));
+  return std::max(sum / static_cast<double>(ranks.size()) - queued.least(), 0.0);
+}
+
 // A host whose ranks have more to do, or too few cores, is not slow in itself.
 inline void find_hosts(const Profile& profile, const HostTimes& host_times, Causes& causes) {
   if (causes.reason == Reason::more_counted || causes.reason == Reason::shared_core) return;
@@ -186,6 +219,10 @@ inline void find_hosts(const Profile& profile, const HostTimes& host_times, Caus
     causes.slow_hosts =
         find_slow_hosts(profile, without_crowded_hosts(in_region, causes), imbalance.region);
   }
+  if (const std::optional<SlowHosts>& slow = causes.slow_hosts;
+      slow &&
+      2 * extra_time_queued(profile, causes.delays.queued, slow->hosts.front()) > slow->loss())
+    causes.slow_hosts.reset();
   const auto has_several_ranks = [](const auto& host) { return host.second.size() > 1; };
   causes.lacks_host_times =
       in_run.empty() && in_region.empty() && profile.hosts.size() > 1 &&
@@ -194,6 +231,51 @@ inline void find_hosts(const Profile& profile, const HostTimes& host_times, Caus
   const std::vector<std::string>& hosts = causes.slow_hosts->hosts;
   if (std::count(hosts.begin(), hosts.end(), host_of(profile, imbalance.time.max_rank)) != 0)
     causes.reason = Reason::slow_host;
+}
+
+// Takes from the imbalance what the slowest rank's delays may account for. It is not known when a
+// rank was queued, so all of that time may be part of the loss.
+inline void take_delays_from_imbalance(const Profile& profile, Causes& causes) {
+  const Imbalance& imbalance = *causes.imbalance;
+  const Delays& delays = causes.delays;
+  const double loss = imbalance.loss();
+  const std::size_t slowest = place_of_rank(profile, imbalance.time.max_rank);
+  double queued = delays.queued.at_most(slowest) * (1 - 1.0 / imbalance.rank_count);
+  // Queues that are alike on all ranks stretch a large loss, but do not make one.
+  const double stretch = loss * share_of_run(profile, delays.queued.at_most(slowest));
+  const bool is_large =
+      share_of_run(profile, loss - stretch) >= 0.1 || share_of_run(profile, loss) >= 0.25;
+  const bool is_stretched = is_large && queued > loss / 2 &&
+                            delays.queued.at_most(slowest) <= 1.25 * delays.queued.mean();
+  if (is_stretched) queued = stretch;
+  const std::array<std::pair<double, Delay Delays::*>, 3> parts{
+      {{queued, &Delays::queued},
+       {delays.asleep.above_mean(slowest), &Delays::asleep},
+       {delays.io.above_mean(slowest), &Delays::io}}};
+  double largest = 0;
+  for (const auto& [part, delay] : parts) {
+    causes.delayed_ns = std::min(causes.delayed_ns + part, loss);
+    if (part > largest) std::tie(largest, causes.slowed_by) = std::pair{part, delay};
+  }
+  const bool leaves_little =
+      causes.delayed_ns >= (is_significant(profile, loss - causes.delayed_ns) ? 0.7 : 0.25) * loss;
+  if (causes.reason == Reason::more_counted) {
+    causes.delayed_ns = std::min(causes.delayed_ns, stretch);
+  } else if (causes.reason == Reason::more_cpu_time) {
+    causes.delayed_ns = std::clamp(loss - causes.extra_cpu_ns, 0.0, causes.delayed_ns);
+  } else if (causes.reason != Reason::shared_core && causes.reason != Reason::slow_host) {
+    if (is_stretched) causes.reason = Reason::may_share_a_core;
+    if (leaves_little && !is_stretched) causes.reason = Reason::delayed;
+  }
+}
+
+// A region that is off the CPU while its rank is queued has no cause of its own.
+inline void take_delays_from_regions(const Profile& profile, Causes& causes) {
+  OffCpu& off = causes.off_cpu;
+  if (!causes.delays.queued.matters) return;
+  off.all_regions_ns = std::max(off.all_regions_ns - causes.delays.queued.mean(), 0.0);
+  if (off.region != no_parent && cause_of_off_cpu(profile, off.use) != OffCpuCause::asleep)
+    causes.queued_region = std::exchange(off.region, no_parent);
 }
 
 // Returns how much longer the last rank to save had run than the first, if that could pass for an
@@ -207,8 +289,9 @@ inline double stagger_of(const Profile& profile) {
 
 // `others` are the other components of the same launch, whose ranks compete for the same cores.
 inline Causes find_causes(const Profile& profile, const HostTimes& host_times,
-                          const std::vector<const Profile*>& others = {}) {
+                          const CallTree& samples, const std::vector<const Profile*>& others = {}) {
   Causes causes;
+  causes.delays = DelaySearch{profile, formatting_time(samples)}.find();
   causes.efficiency = detail::efficiency_of(profile);
   causes.shared_cores = find_shared_cores(profile, others);
   causes.off_cpu = find_off_cpu(profile);
@@ -220,6 +303,12 @@ inline Causes find_causes(const Profile& profile, const HostTimes& host_times,
   causes.evens_out = causes.has_imbalance() && is_made_up_for(profile, causes.imbalance->loss());
   if (causes.has_imbalance()) find_reason(profile, causes);
   if (causes.imbalance && !causes.evens_out) find_hosts(profile, host_times, causes);
+  if (causes.has_imbalance()) take_delays_from_imbalance(profile, causes);
+  take_delays_from_regions(profile, causes);
+  if (const std::optional<detail::Efficiency>& run = causes.efficiency) {
+    causes.communication_ns = std::max(
+        run->elapsed_ns - run->max_outside_ns - delays_in_mpi(profile, causes.delays), 0.0);
+  }
   return causes;
 }
 

@@ -21,6 +21,8 @@ struct Finding {
   bool in_self = false;
   std::optional<int> rank{};
   std::string metric{};
+  // The time that it accounts for. A finding that only describes the run has none.
+  double cost_ns = 0;
 };
 
 // Appends an empty line, and then a paragraph for each finding.

@@ -3,15 +3,19 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <limits>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include <ranklap/profile/estimates.hpp>
 #include <ranklap/profile/names.hpp>
+#include <ranklap/profile/outside.hpp>
 #include <ranklap/profile/tree.hpp>
 
 #include "findings/causes.hpp"
+#include "findings/delay_findings.hpp"
 #include "findings/finding.hpp"
 #include "findings/words.hpp"
 #include "input/component.hpp"
@@ -20,27 +24,71 @@ namespace ranklap::command {
 
 class Findings {
  public:
-  Findings(const Profile& profile, Causes causes) : profile_(profile), causes_(std::move(causes)) {}
+  Findings(const Profile& profile, Causes causes, const CallTree& samples)
+      : profile_(profile), causes_(std::move(causes)), samples_(samples) {}
 
-  // The placement comes first, since it changes what the times mean.
+  // Findings are sorted by the time that they account for. One that shows another's time again, as
+  // waiting shows an imbalance, is added later and with no more than that one's cost.
   std::vector<Finding> list() && {
     add_stagger();
     add_shared_cores();
+    if (causes_.delays.queued.matters) found_.push_back(delay_findings_.waiting_for_a_core());
+    add_io();
+    add_time_off_the_cpu();
     add_slow_hosts();
     add_imbalance();
-    add_waiting();
     add_communication();
+    add_waiting();
     add_work_of_few_ranks();
-    add_time_off_the_cpu();
-    add_io();
     add_memory();
     add_most_self_time();
     add_main_loop();
     mark_estimates();
+    std::stable_sort(found_.begin(), found_.end(),
+                     [](const Finding& a, const Finding& b) { return a.cost_ns > b.cost_ns; });
     return std::move(found_);
   }
 
  private:
+  // A finding that changes what all times mean, by an unknown amount, comes first.
+  static constexpr double unknown_cost = std::numeric_limits<double>::infinity();
+
+  void add(Finding finding, double cost_ns) {
+    finding.cost_ns = cost_ns;
+    found_.push_back(std::move(finding));
+  }
+
+  // Returns the cost of a finding that is there already, or else `otherwise`.
+  double cost_of(std::string_view topic, double otherwise) const {
+    const auto found = std::find_if(found_.begin(), found_.end(),
+                                    [&](const Finding& each) { return each.topic == topic; });
+    return found == found_.end() ? otherwise : found->cost_ns;
+  }
+
+  // Returns the cost of whatever makes the slowest rank slow.
+  double cost_of_imbalance() const {
+    const double loss = causes_.imbalance->loss();
+    switch (causes_.reason) {
+      case Reason::shared_core:
+        return std::min(cost_of("Shared core", loss), cost_of("Waiting for a core", loss));
+      case Reason::slow_host:
+        return std::min(loss - causes_.delayed_ns, cost_of("Slow host", loss));
+      case Reason::delayed:
+        return std::min(loss, (causes_.delays.*causes_.slowed_by).cost_ns);
+      case Reason::same_cpu_time:
+        return std::min(loss - causes_.delayed_ns, cost_of("Off the CPU", loss));
+      default:
+        return loss - causes_.delayed_ns;
+    }
+  }
+
+  // Returns whether a delay's own finding says all that there is to say about the imbalance. The
+  // region in which a rank sleeps or writes is news, and that in which it was queued is chance.
+  bool is_only_a_delay() const {
+    return causes_.reason == Reason::delayed &&
+           (causes_.imbalance->region == no_parent || causes_.slowed_by == &Delays::queued);
+  }
+
   bool leaves_out_mpi_calls(const Imbalance& imbalance) const {
     return imbalance.region != no_parent && !imbalance.in_self &&
            at(imbalance.region).outside_mpi_ns;
@@ -54,11 +102,11 @@ class Findings {
 
   void add_stagger() {
     if (causes_.stagger_ns == 0) return;
-    found_.push_back(
-        {"Uneven saves",
+    add({"Uneven saves",
          concat({"the ranks were saved up to ", with_share(profile_, causes_.stagger_ns),
                  " apart, which makes their times differ and lowers the load balance. SIGUSR1 "
-                 "saves all at once."})});
+                 "saves all at once."})},
+        unknown_cost);
   }
 
   void add_shared_cores() {
@@ -84,9 +132,15 @@ class Findings {
       append(text, {has_cpu ? " That is probably why " : " That may be why ", loss_text(),
                     has_cpu ? "" : " profile.cpu would tell whether it also has more work."});
     }
-    text += " Give each thread a core of its own before you trust these times.";
-    found_.push_back(explains_imbalance ? on_imbalance("Shared core", text)
-                                        : Finding{"Shared core", text});
+    const Delay& queued = causes_.delays.queued;
+    text += queued.is_known && !queued.matters
+                ? " Waiting for a core costs this run little."
+                : " Give each thread a core of its own before you trust these times.";
+    const double lost = time_lost_to_sharing(profile_, causes_);
+    add(explains_imbalance ? on_imbalance("Shared core", text) : Finding{"Shared core", text},
+        !queued.is_known            ? unknown_cost
+        : 2 * lost >= queued.most() ? queued.cost_ns
+                                    : std::min(lost, queued.cost_ns / 2));
   }
 
   void add_slow_hosts() {
@@ -104,13 +158,16 @@ class Findings {
     if (slow.hosts.size() > most_names)
       append(text, {" and ", slow.hosts.size() - most_names, " more"});
     if (slow.hosts.size() > 1) text += '.';
+    const double queued = extra_time_queued(profile_, causes_.delays.queued, slow.hosts.front());
+    if (queued >= slow.loss() / 10)
+      append(text, {" Of the loss, ", long_duration_text(queued), " may be waiting for a core."});
     text += causes_.even_count.empty()
                 ? " Unless these ranks have more work, which RANKLAP_COUNT would tell, try another "
                   "host."
                 : concat({" The count of ", quoted_count(causes_.even_count),
                           " does not account for that, so try another host."});
-    found_.push_back(
-        {"Slow host", text, slow.region, false, profile_.hosts.at(slow.hosts.front()).front()});
+    add({"Slow host", text, slow.region, false, profile_.hosts.at(slow.hosts.front()).front()},
+        slow.loss() - queued);
   }
 
   // Returns two sentences that begin with the region's path.
@@ -143,14 +200,22 @@ class Findings {
         return " CPU time does not account for that, so the rank is off the CPU for longer.";
       case Reason::may_share_a_core:
         return " The work is uneven, or the rank waits for a core; profile.cpu would tell.";
+      case Reason::delayed:
+        return causes_.slowed_by == &Delays::io
+                   ? " Its I/O may account for that."
+                   : " The rank is off the CPU for longer than the others.";
       case Reason::slow_host:
         return " Its whole host is slow, so the work may well be even.";
       case Reason::shared_core:
       case Reason::unknown:
         break;
     }
-    if (imbalance.region == no_parent)
-      return concat({" No region shows where. ", how_to_see_functions()});
+    if (imbalance.region == no_parent) {
+      return concat({causes_.delays.asleep.is_known
+                         ? " It computes for longer, so the work is probably uneven."
+                         : "",
+                     " No region shows where. ", how_to_see_functions()});
+    }
     if (has_counter(profile_, cpu_time_counter))
       return " Its calls are too short for profile.cpu; RANKLAP_COUNT would compare the work.";
     return " The work is probably uneven; profile.cpu would tell whether the rank computes for "
@@ -158,7 +223,7 @@ class Findings {
   }
 
   void add_imbalance() {
-    if (!causes_.imbalance || causes_.reason == Reason::shared_core) return;
+    if (!causes_.imbalance || causes_.reason == Reason::shared_core || is_only_a_delay()) return;
     const Imbalance& imbalance = *causes_.imbalance;
     if (causes_.evens_out) {
       found_.push_back(on_imbalance(
@@ -176,12 +241,16 @@ class Findings {
                   ", which loses ", with_share(profile_, imbalance.loss()), "."})));
       return;
     }
-    found_.push_back(on_imbalance(
-        "Imbalance",
-        concat({loss_text(), reason_text(),
-                causes_.lacks_host_times
-                    ? " per_rank or profile.mpi would tell whether its whole host is slow."
-                    : ""})));
+    std::string text = loss_text() + reason_text();
+    if (causes_.reason != Reason::delayed && causes_.delayed_ns >= imbalance.loss() / 10) {
+      append(text, {" Of the loss, ", long_duration_text(causes_.delayed_ns), " may be ",
+                    causes_.slowed_by == &Delays::queued ? "waiting for a core."
+                    : causes_.slowed_by == &Delays::io   ? "I/O."
+                                                         : "time off the CPU."});
+    }
+    if (causes_.lacks_host_times)
+      text += " per_rank or profile.mpi would tell whether its whole host is slow.";
+    add(on_imbalance("Imbalance", text), cost_of_imbalance());
   }
 
   // Covers waits that are spread over many calls, or in calls that the slowest rank never
@@ -191,21 +260,27 @@ class Findings {
     const double wait = others_extra_time_in_mpi(profile_, slowest);
     const int call = find_longest_wait_in_mpi(profile_);
     if (wait < causes_.imbalance->loss() / 2 || call == no_parent) return false;
-    found_.push_back({"Waiting",
-                      concat({"the others spend ", with_share(profile_, wait),
-                              " longer in MPI than rank ", slowest, " on average, above all in ",
-                              path_of(call), ": they wait for it there."}),
-                      call, true, at(call).self_ns.max_rank});
+    add({"Waiting",
+         concat({"the others spend ", with_share(profile_, wait), " longer in MPI than rank ",
+                 slowest, " on average, above all in ", path_of(call),
+                 ": they wait for it there."}),
+         call, true, at(call).self_ns.max_rank},
+        cost_of_imbalance());
     return true;
   }
 
   void add_waiting() {
     const bool has_cause = causes_.has_imbalance();
     if (profile_.ranks.size() < 2 || (causes_.stagger_ns > 0 && !has_cause)) return;
+    if (is_only_a_delay() ||
+        (causes_.reason == Reason::shared_core && causes_.delays.queued.matters))
+      return;
     const int region = has_cause ? find_waiting_for(profile_, *causes_.imbalance)
                                  : find_waiting_without_cause(profile_);
     const bool is_in_mpi = region != no_parent && differs_in_mpi(at(region));
     if ((has_cause && !is_in_mpi && add_waiting_in_all_calls()) || region == no_parent) return;
+    const double left = wait_in(at(region)) - delays_in_mpi(profile_, causes_.delays);
+    if (!has_cause && !is_significant(profile_, left)) return;
     const Spread& time = at(region).self_ns;
     std::string text = concat(
         {has_cause ? concat({"rank ", time.min_rank}) : rank_and_host(profile_, time.min_rank),
@@ -219,11 +294,12 @@ class Findings {
       append(text, {", so one of these two regions probably waits for the other.",
                     causes_.efficiency ? "" : " profile.mpi would tell which."});
     }
-    found_.push_back({"Waiting", text, region, true, time.min_rank});
+    add({"Waiting", text, region, true, time.min_rank},
+        has_cause ? cost_of_imbalance() : std::min(left, cost_of("Communication", left)));
   }
 
   std::string why_mpi_is_slow(int longest_call) const {
-    if (!causes_.shared_cores.empty())
+    if (!causes_.shared_cores.empty() && !causes_.delays.queued.is_known)
       return " A rank in MPI also waits for ranks that have no core just then.";
     if (longest_call != no_parent && is_file_call(at(longest_call))) {
       return concat({" That call is file I/O.",
@@ -240,8 +316,8 @@ class Findings {
 
   // The POP model takes an efficiency under 80% as worth a look.
   void add_communication() {
-    if (!causes_.efficiency || causes_.efficiency->communication() >= 0.8) return;
-    const double loss = causes_.efficiency->elapsed_ns - causes_.efficiency->max_outside_ns;
+    const double loss = causes_.communication_ns;
+    if (!causes_.efficiency || loss <= 0.2 * causes_.efficiency->elapsed_ns) return;
     if (!is_significant(profile_, loss)) return;
     const int call = highest_region(profile_, [](const Region& region) {
       return is_communication(region) ? static_cast<double>(region.self_ns.min) * region.rank_count
@@ -254,7 +330,11 @@ class Findings {
                     long_duration_text(at(call).self_ns.min), " there."});
     }
     text += why_mpi_is_slow(call);
-    found_.push_back({"Communication", text, call, true});
+    if (const double rest = delays_in_mpi(profile_, causes_.delays); rest > 0) {
+      append(text, {" The first figure leaves out ", long_duration_text(rest),
+                    " in which a rank had no core, slept or did I/O."});
+    }
+    add({"Communication", text, call, true}, loss);
   }
 
   // The mean covers only the ranks that entered a region, so this would not show as imbalance.
@@ -269,11 +349,17 @@ class Findings {
     const Region& region = at(longest);
     const auto time = static_cast<double>(region.inclusive_ns.max);
     if (share_of_run(profile_, time) < 0.01 || is_made_up_for(profile_, time / 2)) return;
-    found_.push_back({"Few ranks",
-                      concat({path_of(longest), " runs on only ", region.rank_count, " of ",
-                              counted(ranks, "rank"), ", and takes ", with_share(profile_, time),
-                              " on ", rank_and_host(profile_, region.inclusive_ns.max_rank), "."}),
-                      longest});
+    double cost = time;
+    if (causes_.has_imbalance()) cost = std::min(cost, cost_of_imbalance());
+    for (const Finding& earlier : found_) {
+      if (earlier.region == longest) cost = std::min(cost, earlier.cost_ns);
+    }
+    add({"Few ranks",
+         concat({path_of(longest), " runs on only ", region.rank_count, " of ",
+                 counted(ranks, "rank"), ", and takes ", out_of_run(profile_, time), " on ",
+                 rank_and_host(profile_, region.inclusive_ns.max_rank), "."}),
+         longest},
+        cost);
   }
 
   std::string why_off_the_cpu(const Region& region, const CpuUse& use) const {
@@ -296,14 +382,25 @@ class Findings {
                                             : " profile.io would tell whether it waits for I/O.");
   }
 
+  double cost_of_off_cpu() const {
+    const OffCpu& off = causes_.off_cpu;
+    return std::max({off.use.off_cpu_ns() / at(off.region).rank_count, off.slowest_rank_ns,
+                     has_threads(profile_) ? 0 : off.all_regions_ns});
+  }
+
   void add_time_off_the_cpu() {
     const OffCpu& off = causes_.off_cpu;
+    const Delay& asleep = causes_.delays.asleep;
+    if (asleep.matters && (off.region == no_parent || asleep.cost_ns > 2 * cost_of_off_cpu()))
+      return found_.push_back(delay_findings_.asleep());
     if (off.region == no_parent) return;
     const Region& region = at(off.region);
     const double mean = off.use.off_cpu_ns() / region.rank_count;
-    std::string text = concat(
-        {path_of(off.region), " spends ", with_share(profile_, mean), " off the CPU, which is ",
-         fixed(100 * off.use.off_cpu_ns() / off.use.time_ns, 0), "% of its own time."});
+    std::string text =
+        concat({path_of(off.region), " spends ",
+                mean_with_share(profile_, off.use.off_cpu_ns(), region.rank_count),
+                " off the CPU, which is ", fixed(100 * off.use.off_cpu_ns() / off.use.time_ns, 0),
+                "% of its own time."});
     if (off.slowest_rank_ns > 1.25 * mean) {
       append(text, {" That is the mean; ", rank_and_host(profile_, region.self_ns.max_rank),
                     " spends at least ", long_duration_text(off.slowest_rank_ns), "."});
@@ -312,11 +409,31 @@ class Findings {
     if (off.all_regions_ns > 1.25 * mean && !has_threads(profile_))
       append(text, {" In all regions, a rank is off the CPU for ",
                     with_share(profile_, off.all_regions_ns), "."});
-    found_.push_back({"Off the CPU", text, off.region, true});
+    add({"Off the CPU", text, off.region, true}, cost_of_off_cpu());
+  }
+
+  // A region may do much else, so its I/O costs only as much as the kernel's times or its bytes
+  // allow.
+  double cost_of_io_in(int index) const {
+    const Region& region = at(index);
+    const double longest = std::min(static_cast<double>(region.self_ns.max),
+                                    bytes_moved_by(region) / slowest_io_bytes_per_ns);
+    const Delay& io = causes_.delays.io;
+    const double cost = io.is_known ? std::min(longest, io.cost_ns) : longest;
+    const bool is_blocked = index == causes_.off_cpu.region && cost_of_off_cpu() <= longest;
+    return is_blocked ? std::max(cost, cost_of_off_cpu()) : cost;
   }
 
   void add_io() {
     const int most = find_most_io(profile_);
+    const Delays& delays = causes_.delays;
+    // Starting MPI reads some mebibytes, so reading counts only if it takes long.
+    const bool writes_much =
+        delays.bytes_written >= 4 * mebibyte &&
+        is_significant(profile_, delays.bytes_written / slowest_io_bytes_per_ns);
+    if (most == no_parent ? delays.io.matters || writes_much
+                          : delays.io.matters && delays.io.cost_ns > 2 * cost_of_io_in(most))
+      return found_.push_back(delay_findings_.io());
     if (most == no_parent) return;
     const Region& region = at(most);
     const double bytes = bytes_moved_by(region);
@@ -327,12 +444,13 @@ class Findings {
         append(moved, {moved.empty() ? "" : " and", verb, detail::bytes_text(amount)});
     }
     const auto time = static_cast<double>(std::max<Nanoseconds>(region.self_ns.max, 1));
-    found_.push_back({"I/O",
-                      concat({path_of(most), moved,
-                              region.rank_count > 1 ? " over all ranks, in up to " : " in ",
-                              with_share(profile_, time), ". That is ",
-                              detail::bytes_text(bytes * 1e9 / time), "/s."}),
-                      most, true});
+    add({"I/O",
+         concat({path_of(most), moved,
+                 region.rank_count > 1 ? " over all ranks, in up to " : " in ",
+                 out_of_run(profile_, time), ". That is ", detail::bytes_text(bytes * 1e9 / time),
+                 "/s."}),
+         most, true},
+        cost_of_io_in(most));
   }
 
   void add_memory() {
@@ -355,14 +473,27 @@ class Findings {
                                     : "profile.samples would show its functions.";
   }
 
+  std::string largest_functions(int region) const {
+    std::string text;
+    const auto functions = functions_of(samples_, region);
+    for (std::size_t i = 0; i < std::min<std::size_t>(functions.size(), 3); ++i) {
+      append(text, {i == 0 ? " Its samples fall most in " : ", ",
+                    detail::shortened(printable(functions[i].first), 60), " (",
+                    detail::whole_per_cent(functions[i].second), ")"});
+    }
+    return text.empty() ? text : text + ". `ranklap report --functions` shows the rest.";
+  }
+
   // Names the options that would show what a region's own time goes to.
-  std::string advice_on(const Region& region) const {
-    if (region.kind == RegionKind::mpi) {
-      const bool lacks_line = is_communication(region) && !detail::is_call_site(region);
+  std::string advice_on(int region) const {
+    if (region != no_parent && at(region).kind == RegionKind::mpi) {
+      if (causes_.delays.queued.matters) return " Some of that is waiting for a core.";
+      const bool lacks_line = is_communication(at(region)) && !detail::is_call_site(at(region));
       return lacks_line ? " mpi.sites would tell which lines call it." : "";
     }
-    std::string text = concat({" ", how_to_see_functions()});
-    if (!has_counter(profile_, cpu_time_counter))
+    std::string text = largest_functions(region);
+    if (text.empty()) text = concat({" ", how_to_see_functions()});
+    if (!has_counter(profile_, cpu_time_counter) && !causes_.delays.asleep.is_known)
       text += " profile.cpu would tell whether it computes all that time.";
     if (profile_.ranks.size() > 1 && !causes_.efficiency)
       text += " profile.mpi would show any MPI calls in it.";
@@ -370,15 +501,20 @@ class Findings {
   }
 
   void add_most_self_time() {
-    const int most =
-        highest_region(profile_, [](const Region& region) { return region.self_ns.sum; });
-    if (most == no_parent || profile_.regions.size() < 2) return;
-    const double mean = at(most).self_ns.sum / at(most).rank_count;
-    const bool is_large = share_of_run(profile_, mean) >= 0.25;
-    found_.push_back({"Most self time",
-                      concat({path_of(most), ", ", with_share(profile_, mean), ".",
-                              is_large ? advice_on(at(most)) : ""}),
-                      most, true});
+    int most = highest_region(profile_, [](const Region& region) { return region.self_ns.sum; });
+    const double outside = detail::outside_sum(profile_);
+    if (most != no_parent && outside > at(most).self_ns.sum) most = no_parent;
+    const bool is_outside = most == no_parent;
+    const double sum = is_outside ? outside : at(most).self_ns.sum;
+    const bool has_choice = profile_.regions.size() > (is_outside ? 0 : 1);
+    if (sum <= 0 || (!has_choice && profile_.code.cpu_ns == 0)) return;
+    const int ranks = is_outside ? static_cast<int>(profile_.ranks.size()) : at(most).rank_count;
+    const bool is_large = is_outside || share_of_run(profile_, sum / ranks) >= 0.25;
+    found_.push_back(
+        {"Most self time",
+         concat({is_outside ? in_quotes(detail::outside_name) : path_of(most), ", ",
+                 mean_with_share(profile_, sum, ranks), ".", is_large ? advice_on(most) : ""}),
+         most, true});
   }
 
   void add_main_loop() {
@@ -411,6 +547,8 @@ class Findings {
 
   const Profile& profile_;
   const Causes causes_;
+  const CallTree& samples_;
+  const DelayFindings delay_findings_{profile_, causes_};
   std::vector<Finding> found_;
 };
 
@@ -434,7 +572,9 @@ inline std::vector<std::vector<Finding>> findings_in(const std::vector<Component
       if (&other != &component && !whole.run_id.empty() && other.profile.run_id == whole.run_id)
         others.push_back(&other.profile);
     }
-    all.push_back(Findings{whole, find_causes(whole, component.host_times, others)}.list());
+    const CallTree& tree = component.samples;
+    all.push_back(
+        Findings{whole, find_causes(whole, component.host_times, tree, others), tree}.list());
     if (!component.unfiltered) continue;
     detail::PathIndex view{component.profile.regions};
     for (Finding& finding : all.back()) finding.region = shown_region(whole, finding.region, view);

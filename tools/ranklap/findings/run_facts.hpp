@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <ranklap/base/metric_names.hpp>
 #include <ranklap/profile/merge.hpp>
 #include <ranklap/profile/profile.hpp>
 
@@ -58,6 +59,16 @@ inline bool is_communication(const Region& region) {
 
 inline bool is_file_call(const Region& region) {
   return region.kind == RegionKind::mpi && starts_with(region.name, "MPI_File_");
+}
+
+inline bool has_own_regions(const Profile& profile) {
+  return std::any_of(profile.regions.begin(), profile.regions.end(),
+                     [](const Region& region) { return region.kind != RegionKind::mpi; });
+}
+
+inline bool has_untimed_mpi(const Profile& profile) {
+  return (profile.world_size > 1 || profile.metadata.count("mpi.library") != 0) &&
+         profile.measures.count(detail::time_in_mpi_metric) == 0;
 }
 
 inline bool has_counter(const Profile& profile, const std::string& name) {

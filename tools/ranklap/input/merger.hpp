@@ -10,6 +10,7 @@
 
 #include "failure.hpp"
 #include "input/add.hpp"
+#include "input/callers.hpp"
 #include "input/core_lists.hpp"
 #include "input/functions.hpp"
 #include "input/inputs.hpp"
@@ -64,6 +65,11 @@ class Merger {
     }
     detail::finish_merge(profile);
     if (result_.unfiltered) detail::finish_merge(*result_.unfiltered);
+    if (options_.for_findings) {
+      FunctionFinder finder{*options_.binaries, result_.whole().code};
+      result_.samples = call_tree_of(result_.whole(), finder);
+      finder.add_notes_to(result_.sample_notes);
+    }
     if (!view_is_exact_ || !sum_is_exact_) {
       const std::string_view where =
           sum_is_exact_ ? "this view adds up regions" : "restart segments are added up";

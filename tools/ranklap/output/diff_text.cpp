@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 
 #include <ranklap/output/columns.hpp>
 #include <ranklap/output/notes.hpp>
 #include <ranklap/output/path_text.hpp>
 
+#include "findings/words.hpp"
 #include "text.hpp"
 
 namespace ranklap::command {
@@ -76,9 +78,10 @@ class DiffTable {
       if (seen++ < max_rows || (is_new_or_gone && rows.size() / 2 < max_rows)) rows.push_back(i);
     }
     detail::append_path_table(out, diff_.paths, 30, [&](detail::Columns& columns, auto path_of) {
-      add_headings(columns, "Path", true);
+      add_headings(columns, "Path", true, has_estimates_);
       for (const std::size_t i : rows)
-        add_row(columns, path_of(i), diff_.regions[i].inclusive, &diff_.regions[i].self);
+        add_row(columns, path_of(i), diff_.regions[i].inclusive, &diff_.regions[i].self,
+                has_estimates_);
     });
     if (has_estimates_)
       out += "~ estimated from a sample of the calls. Error is the standard error of the change.\n";
@@ -88,32 +91,54 @@ class DiffTable {
     }
   }
 
+  void append_functions(std::string& out, const FunctionChanges& functions,
+                        std::size_t max_rows) const {
+    if (functions.list.empty()) {
+      out += "No function's CPU time changed by more than its samples leave to chance.\n";
+      return;
+    }
+    const std::size_t shown = std::min(functions.list.size(), max_rows);
+    detail::Columns columns;
+    add_headings(columns, "Function", functions.has_callers, false);
+    for (std::size_t i = 0; i < shown; ++i) {
+      const auto& [name, change] = functions.list[i];
+      add_row(columns, printable(name), change.inclusive,
+              functions.has_callers ? &change.self : nullptr, false);
+    }
+    const std::size_t room =
+        detail::page_width - std::min(detail::page_width, columns.width_after_first());
+    columns.append_to(out, std::max<std::size_t>(room, 40));
+    if (shown < functions.list.size())
+      append(out, {"... and ", functions.list.size() - shown, " more; --top 0 shows all.\n"});
+    append(out, {"These are the mean rank's CPU times outside MPI calls, from samples, ",
+                 functions.has_callers ? "with" : "without", " the functions called.\n"});
+  }
+
   void append_phases(std::string& out) const {
     detail::Columns columns;
-    add_headings(columns, "Phase", false);
+    add_headings(columns, "Phase, on its slowest rank", false, false);
     for (const auto& [label, change] : phases_of(diff_)) add_row(columns, label, change);
     columns.append_to(out);
   }
 
  private:
-  void add_headings(detail::Columns& columns, std::string_view first, bool with_self) const {
+  void add_headings(detail::Columns& columns, std::string_view first, bool with_self,
+                    bool with_error) const {
     columns.add(first).add("A (s)").add("B (s)").add("Change (s)").add("Change %");
-    if (with_self && has_estimates_) columns.add("Error (s)");
+    if (with_error) columns.add("Error (s)");
     if (with_self) columns.add("In self (s)");
     if (diff_.has_spread()) columns.add("Spread (s)").add("");
     columns.end_row();
   }
 
   void add_row(detail::Columns& columns, std::string_view label, const Change& change,
-               const Change* self = nullptr) const {
+               const Change* self = nullptr, bool with_error = false) const {
     columns.add(label).add(change.is_new() ? "-" : fixed(change.a.mean / 1e9, decimals_));
     columns.add(change.is_gone() ? "-" : fixed(change.b.mean / 1e9, decimals_));
     columns.add(amount_text(change)).add(per_cent_text(change));
-    if (self != nullptr) {
-      if (has_estimates_)
-        columns.add(change.is_estimated() ? fixed(change.error() / 1e9, decimals_) : "");
-      columns.add(amount_text(*self));
-    }
+    if (with_error)
+      columns.add(change.is_estimated() ? fixed(change.error() / 1e9, decimals_) : "");
+    if (self != nullptr) columns.add(amount_text(*self));
     if (diff_.has_spread()) {
       columns.add(fixed(change.spread() / 1e9, decimals_)).add(change.is_noise() ? "noise" : "");
     }
@@ -194,6 +219,39 @@ std::string noise_text(const Diff& diff) {
                      : ". With one run a side, noise cannot be told from change."});
 }
 
+std::vector<Finding> changes_of_ranks(const Diff& diff) {
+  std::vector<std::size_t> regions;
+  for (std::size_t i = 0; i < diff.regions.size(); ++i) {
+    const int parent = diff.paths[i].parent;
+    if (diff.ranks_changed_in(i) &&
+        (parent == no_parent || !diff.ranks_changed_in(static_cast<std::size_t>(parent))))
+      regions.push_back(i);
+  }
+  if (regions.empty()) return {};
+  const auto time = [&](std::size_t i) {
+    return diff.regions[i].inclusive.a.mean + diff.regions[i].inclusive.b.mean;
+  };
+  std::stable_sort(regions.begin(), regions.end(),
+                   [&](std::size_t a, std::size_t b) { return time(a) > time(b); });
+  const auto count = [](const RunStatistics& ranks) {
+    return static_cast<std::uint64_t>(std::llround(ranks.mean));
+  };
+  constexpr std::size_t most_named = 3;
+  std::string text;
+  for (std::size_t i = 0; i < std::min(regions.size(), most_named); ++i) {
+    const Change& ranks = diff.ranks_in[regions[i]];
+    append(text, {i == 0 ? "in " : " In ", quoted_path(diff.paths, static_cast<int>(regions[i])),
+                  ", ", counted(count(ranks.a), "rank"), " became ", count(ranks.b), "."});
+  }
+  if (regions.size() > most_named)
+    append(text, {" They changed in ", counted(regions.size() - most_named, "more region"), "."});
+  if (diff.statistic == Statistic::mean)
+    text +=
+        " The mean is over the larger part of the ranks on both sides; --time max compares the "
+        "slowest.";
+  return {{"Ranks", text, static_cast<int>(regions.front())}};
+}
+
 std::vector<std::pair<std::string, Change>> phases_of(const Diff& diff) {
   std::vector<std::pair<std::string, Change>> phases{{"whole run", diff.wall}};
   for (const auto& [name, loop] : diff.loops) {
@@ -237,11 +295,14 @@ std::string diff_table(const Comparison& comparison, std::size_t max_rows) {
   const Diff& diff = comparison.diff;
   std::string out;
   detail::append_wrapped(out, concat({printable(diff.name), ": ", diff_summary(diff)}));
-  append_findings(out, comparison.causes);
+  std::vector<Finding> findings = changes_of_ranks(diff);
+  findings.insert(findings.begin(), comparison.causes.begin(), comparison.causes.end());
+  append_findings(out, findings);
   const DiffTable table{diff};
   if (!diff.regions.empty()) table.append_regions(out, max_rows);
-  table.append_phases(out += '\n');
   out += noise_text(diff) + '\n';
+  table.append_phases(out += '\n');
+  if (comparison.functions) table.append_functions(out += '\n', *comparison.functions, max_rows);
   if (!diff.metrics.empty()) append_metric_changes(out += '\n', diff, max_rows);
   append_metadata_changes(out += '\n', diff);
   return out;

@@ -26,6 +26,9 @@ std::string diff_summary(const Diff& diff);
 
 std::string noise_text(const Diff& diff);
 
+// Returns a finding if more or fewer of the ranks enter some region, and otherwise none.
+std::vector<Finding> changes_of_ranks(const Diff& diff);
+
 // Lists the whole run, then the start-up and the stepping of each loop.
 std::vector<std::pair<std::string, Change>> phases_of(const Diff& diff);
 

@@ -17,6 +17,7 @@ namespace ranklap::command {
 inline std::vector<Finding> findings_in_diff(const Diff& diff, const std::vector<Finding>& causes) {
   std::vector<Finding> findings{{"In all", diff_summary(diff)}, {"Noise", noise_text(diff)}};
   findings.insert(findings.end(), causes.begin(), causes.end());
+  for (const Finding& finding : changes_of_ranks(diff)) findings.push_back(finding);
   for (const auto& [topic, sign] : {std::pair{"Slowed most", 1.0}, {"Sped up most", -1.0}}) {
     Finding finding{topic, {}, no_parent, true};
     double most = 0;
@@ -63,9 +64,21 @@ inline void write_listing(JsonWriter& json, const Diff& diff) {
 }
 
 inline TextTable phases_table(const Diff& diff) {
-  TextTable table{"phases", "Phases", {"Phase", "A", "B", "B is"}};
+  TextTable table{"phases", "Phases, each on its slowest rank", {"Phase", "A", "B", "B is"}};
   for (const auto& [label, change] : phases_of(diff)) {
     table.rows.push_back({label, detail::duration_text(change.a.mean),
+                          detail::duration_text(change.b.mean), time_change_text(change)});
+  }
+  return table;
+}
+
+inline TextTable functions_table(const Comparison& comparison) {
+  TextTable table{
+      "changed-functions", "Functions whose CPU time changed", {"Function", "A", "B", "B is"}};
+  if (!comparison.functions) return table;
+  for (const auto& [name, times] : comparison.functions->list) {
+    const Change& change = times.inclusive;
+    table.rows.push_back({printable(name), detail::duration_text(change.a.mean),
                           detail::duration_text(change.b.mean), time_change_text(change)});
   }
   return table;
@@ -96,7 +109,8 @@ inline void write_component(JsonWriter& json, const Comparison& comparison, cons
   for (const RegionChange& region : diff.regions)
     self_times.push_back(region.self.a.mean + region.self.b.mean);
   write_flat_links(json, diff.paths, self_times, comparison.flat.paths, comparison.flat_is_exact);
-  write_tables(json.close('}'), {phases_table(diff), metrics_table(diff), metadata_table(diff)});
+  write_tables(json.close('}'), {phases_table(diff), functions_table(comparison),
+                                 metrics_table(diff), metadata_table(diff)});
   json.close('}');
 }
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -12,6 +13,7 @@
 
 #include "compare/cause_changes.hpp"
 #include "compare/diff.hpp"
+#include "compare/function_changes.hpp"
 #include "input/inputs.hpp"
 #include "input/view.hpp"
 #include "output/csv.hpp"
@@ -35,7 +37,9 @@ class Compare final : public Verb {
     arguments.output(output_, {"table", "csv", "html"});
     arguments.option("--name", "NAME", name_, "Compare only this component");
     arguments.choice("--time", {"mean", "max"}, statistic_,
-                     "Compare the mean over the ranks (default), or the slowest");
+                     "Compare regions by the mean over the ranks (default), or the slowest");
+    arguments.repeated("--binaries", "FOLDER", binary_folders_,
+                       "Look here too for the executables and libraries that the jobs ran");
     arguments.number("--top", top_, "Show this many regions (default 30), or all with 0");
     arguments.option("--fail-above", "PERCENT", fail_above_,
                      "Exit with 1 if a time grew by more than this, such as 5%");
@@ -85,6 +89,7 @@ class Compare final : public Verb {
     DiffBuilder tree;
     DiffBuilder flat;  // for the page's flat list
     bool flat_is_exact = true;
+    FunctionComparison functions{};
   };
 
   void check_arguments() {
@@ -140,7 +145,8 @@ class Compare final : public Verb {
       if (of_b.unfinished && !of_a.unfinished) failures_of_b_[title] = "a run of B did not finish.";
       comparisons.push_back({std::move(builders.tree).finish(title), of_a.title, of_b.title,
                              changed_causes(of_a.causes, of_b.causes),
-                             std::move(builders.flat).finish(title), builders.flat_is_exact});
+                             std::move(builders.flat).finish(title), builders.flat_is_exact,
+                             std::move(builders.functions).finish()});
     }
 
     for (const auto& entry : in_b) {
@@ -162,12 +168,15 @@ class Compare final : public Verb {
     std::size_t ranks = 0;
     ReadOptions options;
     options.for_findings = true;
+    options.binaries = std::make_shared<Binaries>(binary_folders_);
     if (output_.format == "html") options.rows = RankRows::if_possible;
     for (const LaunchFiles& launch : split_into_launches(sources)) {
       Component component = inputs.merge(launch.files, options);
       Profile& run = component.profile;
       if (run.ranks.empty()) continue;
-      runs.causes.push_back(amounts_of_causes(run, component.host_times));
+      add_side_notes(side, component.sample_notes);
+      builders.functions.add(side, run, component.samples, !component.sample_notes.empty());
+      runs.causes.push_back(amounts_of_causes(run, component.host_times, component.samples));
       builders.tree.add(side, run);
       add_side_notes(side, problem_notes_of(run));
       note_uncertain_times(side, run);
@@ -241,6 +250,7 @@ class Compare final : public Verb {
 
   std::vector<std::string> a_;
   std::vector<std::string> b_;
+  std::vector<std::string> binary_folders_;
   OutputOptions output_;
   std::string name_;
   std::string statistic_;

@@ -1,8 +1,11 @@
 """ranklap diff: the changes, the noise, the metadata and the gate."""
 
+import random
+import re
+
 import pytest
 
-from profiles import csv_rows, loop, of_rank, save, save_job, unwrapped
+from profiles import SECOND, csv_rows, loop, of_rank, save, save_job, spread, unwrapped
 
 
 @pytest.fixture
@@ -88,6 +91,54 @@ def test_folders_of_rank_files_compare_by_the_mean_or_by_the_slowest_rank(run, t
         rows = csv_rows(run("ranklap", "diff", "a", "b", "-f", "csv", *option).stdout)
         assert float(rows["main"]["change_s"]) == change
     assert "ranks A: 2 B: 3" in unwrapped(run("ranklap", "diff", "a", "b").stdout)
+
+
+def test_the_whole_run_is_its_slowest_rank_where_ranks_do_not_meet(run, tmp_path):
+    save_job(tmp_path / "a", [{"work": 2.2}] * 2)
+    save_job(tmp_path / "b", [{"work": 3.2}, {"work": 0.4}])
+    result = run("ranklap", "diff", "a", "b", "--fail-above", "5%", check=False)
+    assert "B is 1.00 s slower (+45.5%)" in result.stdout and result.returncode == 1
+
+
+def test_the_direction_is_that_of_the_wall_times_whatever_the_ranks_shares_are(run, tmp_path):
+    rng = random.Random(1)
+    walls = {}
+    for name in (f"case{i}" for i in range(150)):
+        for side in "ab":
+            ranks = rng.randint(1, 5)
+            times = [rng.choice([1, 10, 100]) * rng.randint(1, 9) for _ in range(ranks)]
+            walls.setdefault(name, []).append(max(times))
+            for rank, time in enumerate(times):
+                part = rng.random()
+                paths = {rng.choice("xy"): part * time, "z": (1 - part) * time}
+                fields = {"wall_ns": spread(time * SECOND, rank), "loops": [loop(rank, 0, time)]}
+                profile = of_rank(rank, paths, name=name, run_id=name, world_size=ranks, **fields)
+                save(tmp_path / side / f"{name}.{rank}.json", profile)
+    words = {k: "slower" if b > a else "faster" if b < a else "" for k, (a, b) in walls.items()}
+    assert set(words.values()) == {"slower", "faster", ""}
+    for statistic in ("mean", "max"):
+        options = "--time", statistic, "--fail-above", "5%"
+        out = unwrapped(run("ranklap", "diff", "a", "b", *options, check=False).stdout)
+        way = r"(?:unchanged|[^(]*? (slower|faster) \(\S+\))"
+        found = re.findall(
+            rf"(case\d+): B is {way}\. Start-up is unchanged, and stepping is {way}", out
+        )
+        assert {name: own for name, *own in found} == {k: [v, v] for k, v in words.items()}
+        failed = re.findall(r"FAIL (case\d+): these grew [^:]*: the whole run", out)
+        assert set(failed) == {name for name, (a, b) in walls.items() if b > 1.05 * a}
+
+
+@pytest.mark.parametrize("total, status", [(4, 0), (6, 1)])
+def test_fewer_ranks_in_a_region_change_it_only_if_its_total_changes(run, tmp_path, total, status):
+    save_job(tmp_path / "a", [{"main": 9, "main/write": 1}] * 4)
+    save_job(tmp_path / "b", [{"main": 9, "main/write": total}] + [{"main": 9}] * 3)
+    result = run("ranklap", "diff", "a", "b", "--fail-above", "5%", check=False)
+    assert result.returncode == status
+    assert 'Ranks: in "main > write", 4 ranks became 1.' in result.stdout
+    assert f"main > write 1.000 {total / 4:.3f}" in unwrapped(result.stdout)
+    assert "4 ranks became 1" in run("ranklap", "diff", "a", "b", "-f", "html").stdout
+    same = run("ranklap", "diff", "b", "b").stdout
+    assert f"main > write {total:.3f} {total:.3f}" in unwrapped(same) and "became" not in same
 
 
 def test_a_change_within_the_spread_of_several_runs_is_noise_and_passes_the_gate(run, tmp_path):

@@ -44,6 +44,16 @@ def test_strong_scaling_takes_the_slowest_rank_and_the_smallest_run_as_its_base(
     assert numbers(rows["main", 8, 1]) == numbers(rows["(whole run)", 8, 1]) == [4, 3, 0.75]
 
 
+def test_no_share_of_the_quicker_ranks_changes_the_speedup(run, tmp_path):
+    rng = random.Random(1)
+    times = {n: [rng.choice([1, 10]) * rng.randint(1, 9) for _ in range(n)] for n in range(2, 12)}
+    rows = scale_rows(run, *(save_run(tmp_path, f"on{n}", own) for n, own in times.items()))
+    for ranks, own in times.items():
+        expected = pytest.approx([max(own), max(times[2]) / max(own)], abs=1e-5)
+        assert numbers(rows["(whole run)", ranks, 1])[:2] == expected
+        assert numbers(rows["main", ranks, 1])[:2] == expected
+
+
 def test_a_folder_of_folders_is_a_study_and_time_outside_the_regions_is_named(run, tmp_path):
     for ranks, start_up in ((1, 1), (4, 5)):
         for rank in range(ranks):

@@ -123,6 +123,30 @@ void threads(const Arguments& cores) {
   for (std::thread& worker : workers) worker.join();
 }
 
+[[gnu::always_inline]] inline void count_for(const std::string& milliseconds) {
+  const double end = seconds(CLOCK_THREAD_CPUTIME_ID) + std::stod(milliseconds) / 1000;
+  while (seconds(CLOCK_THREAD_CPUTIME_ID) < end) {
+    for (volatile int i = 0; i < 100'000;) i = i + 1;
+  }
+}
+
+// Their last statements differ, so that the compiler keeps two functions.
+[[gnu::noinline]] void advect(const std::string& milliseconds) {
+  count_for(milliseconds);
+  measured["advect"] = 1;
+}
+
+[[gnu::noinline]] void diffuse(const std::string& milliseconds) {
+  count_for(milliseconds);
+  measured["diffuse"] = 1;
+}
+
+// The arguments are the milliseconds of CPU time in two functions, which have no regions.
+void functions(const Arguments& milliseconds) {
+  advect(milliseconds.at(0));
+  diffuse(milliseconds.at(1));
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -137,7 +161,8 @@ int main(int argc, char** argv) {
                                {"balanced", balanced},
                                {"independent", independent},
                                {"resources", resources},
-                               {"threads", threads}},
+                               {"threads", threads},
+                               {"functions", functions}},
                               argc, argv);
   std::FILE* file = std::fopen(("own-" + std::to_string(rank) + ".txt").c_str(), "w");
   measured["elapsed"] = seconds() - start;

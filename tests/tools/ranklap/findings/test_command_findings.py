@@ -311,14 +311,21 @@ def test_time_off_the_cpu_is_told_apart_by_preemptions_and_io(run, job, counters
 
 
 @pytest.mark.parametrize(
-    "queued, words", [(0.1, "it sleeps or is blocked"), (4, "it may sleep"), (6, "use its core")]
+    "queued, topic, words",
+    [
+        (0.1, "Off the CPU", "it sleeps or is blocked"),
+        (6, "Waiting for a core", 'no core for 6.00 s (75.0% of the run). "main" loses the most'),
+    ],
 )
-def test_the_time_in_the_queue_tells_short_sleeps_from_preemptions(run, tmp_path, queued, words):
+def test_the_time_in_the_queue_tells_short_sleeps_from_preemptions(
+    run, tmp_path, queued, topic, words
+):
     counters = {"cpu.time": measure(2 * SECOND, 0), "cpu.preemptions": measure(1000, 0)}
     ns = round(queued * SECOND)
     measures = {"cpu.rank.queued": {**measure(ns, 0, unit="ns"), "per_rank": [[0, ns]]}}
     save(tmp_path / "p.json", of_rank(0, {"main": 8}, {"main": counters}, measures=measures))
-    assert words in report_findings(run, "p.json")["Off the CPU"]
+    found = report_findings(run, "p.json")
+    assert list(found) == [topic] and words in found[topic]
 
 
 @pytest.mark.parametrize("threads", [1, 2])

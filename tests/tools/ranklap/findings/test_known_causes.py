@@ -7,6 +7,7 @@ from statistics import mean
 import pytest
 
 from findings import FAULTS, amount_after, diff_findings, report_findings
+from harness import only_in_full
 from profiles import csv_rows, load_valid
 
 ALL = "profile.mpi,profile.cpu,profile.memory,profile.io"
@@ -130,12 +131,41 @@ def test_two_ranks_on_one_core_are_not_taken_for_uneven_work(job, run, cores, tm
         f"ranks 0-1 on {host} have 1 core for 2 threads: core {cores[1]}." in found["Shared core"]
     )
     assert list(found)[0] == "Shared core" and "Imbalance" not in found
+    assert set(found) & FAULTS == {"Shared core", "Waiting for a core"}
+    off_cpu = max(time - cpu for time, cpu in zip(own["solve"], own["solve.cpu"]))
+    assert amount_after("has no core for", found["Waiting for a core"]) > 0.95 * off_cpu
     if options == ALL:
-        off_cpu = mean(own["solve"]) - mean(own["solve.cpu"])
-        assert amount_after('solve" spends', found["Off the CPU"]) == pytest.approx(
-            off_cpu, rel=0.05
-        )
-        assert profile["measures"]["cpu.rank.queued"]["sum"] > 0.5 * 2 * off_cpu * 1e9
+        assert profile["measures"]["cpu.rank.queued"]["max"] > 0.95 * off_cpu * 1e9
+
+
+@pytest.mark.one_mpi
+@pytest.mark.parametrize("options", ["profile.mpi", *only_in_full(ALL)])
+def test_processes_that_take_the_cores_are_blamed_and_the_messages_are_not(
+    job, run, cores, options
+):
+    for core in cores * 2:
+        run.start("taskset", "-c", core, "sh", "-c", "while :; do :; done")
+    own = job(2, "even", *cores, options=options)
+    run.close()
+    found = report_findings(run, "job.json")
+    assert list(found)[0] == "Waiting for a core" and len(set(found) & FAULTS) == 1
+    off_cpu = max(time - cpu for time, cpu in zip(own["solve"], own["solve.cpu"]))
+    assert amount_after("has no core for", found["Waiting for a core"]) > 0.95 * off_cpu > 0.05
+
+
+@pytest.mark.one_mpi
+def test_the_functions_outside_regions_are_named_and_compared(job, run):
+    options = "profile.mpi,sample.interval=4ms"
+    job(1, "functions", 100, 150, options=options, output="a.json")
+    job(1, "functions", 600, 150, options=options, output="b.json")
+    text = report_findings(run, "b.json")["Most self time"]
+    assert re.match(r'"\(outside regions\)", .* fall most in [^,]*advect[^,]*, [^,]*diffuse', text)
+    table = run("ranklap", "diff", "a.json", "b.json").stdout.partition("\nFunction ")[2]
+    (row,) = table.partition("\nThese are")[0].splitlines()[1:]
+    assert "advect" in row
+    assert float(re.search(r" \+(\S+)", row)[1]) == pytest.approx(0.5, abs=0.1)
+    assert "advect" in run("ranklap", "diff", "a.json", "b.json", "-f", "html").stdout
+    assert "No function's CPU time changed" in run("ranklap", "diff", "b.json", "b.json").stdout
 
 
 @pytest.mark.one_mpi
@@ -147,20 +177,18 @@ def test_diff_says_that_ranks_came_to_share_a_core(job, run, cores):
 
 
 @pytest.mark.one_mpi
-def test_a_balanced_run_has_no_finding_of_a_fault(job, run, cores):
+def test_a_balanced_run_has_no_finding_of_a_fault(job, run, cores, tmp_path):
     def is_balanced(own):
         return max(own["mpi"]) < 0.08 * min(own["solve"])
 
     own = until(is_balanced, lambda: job(2, "balanced", *cores))
     found = report_findings(run, "job.json")
-    faults = FAULTS & set(found)
-    off_cpu = mean(own["solve"]) - mean(own["solve.cpu"])
-    if "Off the CPU" in faults:  # It is true on a machine that has other work to do.
-        assert amount_after('solve" spends', found["Off the CPU"]) == pytest.approx(
-            off_cpu, rel=0.05
-        )
-        assert off_cpu > 0.05 * mean(own["solve"])
-    assert faults <= {"Off the CPU"} and "Most self time" in found
+    if "Waiting for a core" in found:  # It is true on a machine that has other work to do.
+        off_cpu = max(time - cpu for time, cpu in zip(own["solve"], own["solve.cpu"]))
+        whole = load_valid(tmp_path / "job.json")["wall_ns"]["max"] / 1e9
+        queued = amount_after("has no core for", found["Waiting for a core"])
+        assert queued <= 1.05 * off_cpu + whole - min(own["solve"])
+    assert FAULTS & set(found) <= {"Waiting for a core"} and "Most self time" in found
 
 
 @pytest.mark.one_mpi
