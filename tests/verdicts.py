@@ -11,7 +11,7 @@ import time
 from harness import DEFAULT_TIMEOUT, SOURCE
 from wrapped import ranklap_run
 
-ALARMS = ("deadlock", "collective-mismatch", "transport")
+ALARMS = ("deadlock", "possible-deadlock", "collective-mismatch", "transport")
 
 
 class StuckJob:

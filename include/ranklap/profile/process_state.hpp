@@ -96,6 +96,13 @@ struct ProcessMemory {
   bool is_cgroup_limit = false;
 };
 
+// A process that the rank has started, directly or not.
+struct ChildProcess {
+  int pid = 0;
+  std::string name;
+  bool is_running = false;
+};
+
 // Says whether a rank is in ranklap's own set-up, and whether comm= or a call asked for it.
 enum class SetUp { none, option, call };
 
@@ -141,7 +148,8 @@ struct ProcessState {
   // These two count only what comes from storage or is bound for it, and also rise during a call.
   std::int64_t storage_bytes_read = 0;
   std::int64_t storage_bytes_written = 0;
-  std::vector<FileActivity> files;  // most bytes first
+  std::vector<FileActivity> files;    // most bytes first
+  std::optional<ChildProcess> child;  // one that runs, if any does
 
   std::vector<ThreadActivity> threads;  // the main thread first
   std::vector<LoadedModule> modules;    // those that the stacks point into
@@ -234,6 +242,13 @@ void list_fields(const Field& field, Type<ProcessMemory>) {
 }
 
 template <class Field>
+void list_fields(const Field& field, Type<ChildProcess>) {
+  field(&ChildProcess::pid, {"pid", as::required | as::id});
+  field(&ChildProcess::name, {"name"});
+  field(&ChildProcess::is_running, {"running"});
+}
+
+template <class Field>
 void list_fields(const Field& field, Type<ProcessState>) {
   field(&ProcessState::outcome, {"outcome", as::sparse, outcome_names});
   field(&ProcessState::host, {"host"});
@@ -252,6 +267,7 @@ void list_fields(const Field& field, Type<ProcessState>) {
   field(&ProcessState::storage_bytes_read, {"storage_bytes_read"});
   field(&ProcessState::storage_bytes_written, {"storage_bytes_written"});
   field(&ProcessState::files, {"files", as::line});
+  field(&ProcessState::child, {"child"});
   field(&ProcessState::threads, {"threads", as::line | as::lines});
   field(&ProcessState::modules, {"modules", as::line | as::lines});
 }

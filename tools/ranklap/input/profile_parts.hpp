@@ -157,6 +157,7 @@ inline void read_value(const Json& json, MpiActivity& mpi, const JsonField& /*fi
     }
   };
   check(json.at("requests"), mpi.requests);
+  if (const Json* const matched = json.find("matched")) check(*matched, mpi.matched);
   if (mpi.is_moving) return;
   auto call = mpi.calls.begin();
   for (const Json& element : json.at("calls").elements())

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -41,6 +42,31 @@ inline std::string matching_name_of(std::string call) {
   return call;
 }
 
+// These calls count as the first collective of the communicator that they make.
+inline bool is_made_from_group(const std::string& call) {
+  return detail::is_one_of(call, "MPI_Comm_create_group|MPI_Comm_create_from_group");
+}
+
+// MPI requires all ranks to give these calls the same amount of data.
+inline bool has_common_size(const std::string& call) {
+  return detail::is_one_of(call,
+                           "MPI_Bcast|MPI_Ibcast|MPI_Reduce|MPI_Ireduce|MPI_Allreduce|"
+                           "MPI_Iallreduce|MPI_Scan|MPI_Iscan|MPI_Exscan|MPI_Iexscan|MPI_Allgather|"
+                           "MPI_Iallgather|MPI_Alltoall|MPI_Ialltoall|MPI_Reduce_scatter_block|"
+                           "MPI_Ireduce_scatter_block");
+}
+
+// Returns null if the rank has not come that far, or has gone on for too long since.
+inline const CollectiveCall* collective_at(const CommunicatorActivity& comm,
+                                           std::int64_t position) {
+  const auto age = static_cast<std::size_t>(comm.collectives - position);
+  return age < comm.last_collectives.size() ? &comm.last_collectives.rbegin()[long(age)] : nullptr;
+}
+
+// Some programs give a broadcast sizes that differ and get away with it, so sizes are compared only
+// to explain a call that does not end.
+enum class Compare { calls, sizes_too };
+
 // The ranks that have made the same collective call.
 struct CallGroup {
   CollectiveCall call;
@@ -61,26 +87,41 @@ struct SharedCommunicator {
     return found == records.end() ? nullptr : found->second;
   }
 
-  // Returns the first position at which the members differ, among their last few collectives.
-  std::optional<Mismatch> first_mismatch() const {
-    std::map<std::int64_t, std::map<std::pair<std::string, int>, CallGroup>> positions;
+  // Returns a position at which the members differ, among their last few collectives: the first of
+  // those that most of them still show.
+  std::optional<Mismatch> first_mismatch(Compare compare = Compare::calls) const {
+    std::map<std::int64_t, std::map<std::tuple<std::string, int, std::int64_t>, CallGroup>>
+        positions;
     for (const auto& [rank, record] : records) {
       auto position = record->collectives - static_cast<long>(record->last_collectives.size());
-      for (const CollectiveCall& call : record->last_collectives) {
-        CallGroup& group = positions[++position][{matching_name_of(call.call), call.root}];
+      for (CollectiveCall call : record->last_collectives) {
+        const std::string name = matching_name_of(call.call);
+        ++position;
+        if (compare == Compare::calls || !has_common_size(name) ||
+            !record->remote_members.empty()) {
+          call.bytes = -1;
+        } else if (call.bytes < 0) {
+          continue;
+        }
+        CallGroup& group = positions[position][{name, call.root, call.bytes}];
         if (group.ranks.empty()) group.call = call;
         group.ranks.push_back(rank);
       }
     }
     std::optional<Mismatch> first;
+    std::size_t most_ranks = 0;
+    bool is_awaited = false;
     for (const auto& [position, groups] : positions) {
       if (groups.size() < 2) continue;
-      if (!first) {
-        first = {records.begin()->second, position, {}, false};
-        for (const auto& entry : groups) first->groups.push_back(entry.second);
-      }
-      first->is_awaited = first->is_awaited || awaited_positions.count(position) > 0;
+      is_awaited = is_awaited || awaited_positions.count(position) > 0;
+      std::size_t ranks = 0;
+      for (const auto& entry : groups) ranks += entry.second.ranks.size();
+      if (ranks <= most_ranks) continue;
+      most_ranks = ranks;
+      first = {records.begin()->second, position, {}, false};
+      for (const auto& entry : groups) first->groups.push_back(entry.second);
     }
+    if (first) first->is_awaited = is_awaited;
     return first;
   }
 
@@ -117,6 +158,8 @@ class Communicators {
     return found != by_id_.end() && found->second.record_of(rank) == &comm ? &found->second
                                                                            : nullptr;
   }
+
+  const SharedCommunicator& at(std::string_view id) const { return by_id_.at(id); }
 
   // Looks only at communicators on which some rank waits. It prefers a mismatch that is awaited.
   std::optional<Mismatch> find_mismatch() const {

@@ -78,7 +78,9 @@ class WaitGraph {
     std::vector<NodeId> to_visit = nodes_of(waiting);
     const auto reach = [&](const std::vector<NodeId>& targets) {
       for (const NodeId next : targets) {
-        if (!is_reached[next] && next >= ranks_) to_visit.push_back(next);
+        // A rank that needs nothing has edges only if it polls between its work.
+        if (!is_reached[next] && (next >= ranks_ || nodes_[next].needs.empty()))
+          to_visit.push_back(next);
         is_reached[next] = true;
       }
     };

@@ -1,44 +1,113 @@
-// Answers questions about the messages that ranks have sent, and the receives that they have
-// posted. A save has only counts, the last tag sent and checksums of the tags, so not every message
-// is known.
+// Matches the messages that ranks have sent and not yet received with the receives that are posted.
+// A save has only counts and checksums of tags, so a message's tag may stay unknown. The answers
+// rest on MPI's order: messages that fit the same receives are taken in the order they were sent,
+// and equal receives are served in the order they were posted.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
-#include <set>
-#include <tuple>
+#include <optional>
 #include <utility>
 #include <vector>
 
-#include <ranklap/base/tag_checksum.hpp>
-
 #include "verdict/communicators.hpp"
+#include "verdict/tag_search.hpp"
 
 namespace ranklap::command {
 
-// A rank, and its counts of the messages to one receiver.
-struct Sender {
-  int rank;
-  const PeerMessages* messages;
-};
-
-// The messages that one rank has sent to another, less those that have been received.
-struct UnreceivedMessages {
-  // `received` is null if the receiver has counted no message from that sender.
-  UnreceivedMessages(const Sender& from, const PeerMessages* received)
-      : sender(from.rank),
-        count(from.messages->sent - (received != nullptr ? received->received : 0)),
-        tag_sum(from.messages->sent_tags - (received != nullptr ? received->received_tags : 0)),
-        last_tag(from.messages->last_tag_sent) {}
-
-  bool all_have_last_tag() const {
-    return tag_sum == static_cast<std::uint32_t>(count) * detail::tag_checksum(last_tag);
+// Counts messages or receives by source and tag, either of which may be mpi_any.
+class Envelopes {
+ public:
+  void add(int source, int tag, std::int64_t count = 1) {
+    for (const int one_source : {source, every}) {
+      for (const int one_tag : {tag, every}) counts_[{one_source, one_tag}] += count;
+    }
   }
 
-  int sender;
-  std::int64_t count;
-  std::uint32_t tag_sum;  // of tag_checksum() over them
-  int last_tag;           // of the last message sent, which may have been received
+  std::int64_t exactly(int source, int tag) const {
+    const auto found = counts_.find({source, tag});
+    return found == counts_.end() ? 0 : found->second;
+  }
+
+  // Counts those that certainly fit the pattern.
+  std::int64_t within(int source, int tag) const {
+    return exactly(source == mpi_any ? every : source, tag == mpi_any ? every : tag);
+  }
+
+  // Counts those that may.
+  std::int64_t overlapping(int source, int tag) const {
+    const auto from = [&](int one) {
+      return tag == mpi_any ? exactly(one, every) : exactly(one, tag) + exactly(one, mpi_any);
+    };
+    return source == mpi_any ? from(every) : from(source) + from(mpi_any);
+  }
+
+  // Returns the tags of one source, without the wildcard.
+  TagCounts tags_of(int source) const {
+    TagCounts tags;
+    for (auto it = counts_.lower_bound({source, 0});
+         it != counts_.end() && it->first.first == source; ++it)
+      tags[it->first.second] = it->second;
+    return tags;
+  }
+
+ private:
+  static constexpr int every = -2;
+
+  std::map<std::pair<int, int>, std::int64_t> counts_;
+};
+
+inline bool is_probe(const MpiOperation& operation) {
+  return detail::is_one_of(operation.call, "MPI_Probe|MPI_Iprobe|MPI_Mprobe|MPI_Improbe");
+}
+
+// An Inbox is what one rank has been sent on one communicator, and what it has posted there.
+struct Inbox {
+  Envelopes messages;  // not yet received; one of an unknown tag has mpi_any
+  Envelopes receives;
+  Envelopes matched;          // by MPI_Mprobe, and so counted as received
+  bool is_exact = true;       // Otherwise some of the messages or the receives may be gone.
+  int last_sender = mpi_any;  // of those with a message here, the last to make a call
+
+  // `needed` are the receives without which the call cannot end.
+  bool lacks_message_for(const MpiOperation& receive, const Envelopes& needed,
+                         bool is_posted_last) const {
+    const int source = receive.peer;
+    const std::int64_t most = messages.overlapping(source, receive.tag);
+    const std::int64_t in_line =
+        receives.exactly(source, receive.tag) + (is_probe(receive) ? 1 : 0);
+    return most == 0 || needed.within(source, receive.tag) > most ||
+           (is_posted_last && is_exact && in_line > most) ||
+           (source != mpi_any && needed.within(source, mpi_any) > messages.within(source, mpi_any));
+  }
+
+  // Other receives may have been posted earlier, so there must be enough messages for all. A poll's
+  // wildcard may stand for several probes, none of which fits.
+  bool has_message_for(const MpiOperation& receive) const {
+    const bool has_wildcard = receive.peer == mpi_any || receive.tag == mpi_any;
+    if (!is_exact || (receive.call == "MPI_Iprobe" && has_wildcard)) return false;
+    return messages.within(receive.peer, receive.tag) >=
+           receives.overlapping(receive.peer, receive.tag) + (is_probe(receive) ? 1 : 0);
+  }
+
+  // Returns whether the receives of this one pattern are enough for all messages that may fit it.
+  bool takes_all(int source, int tag) const {
+    const std::int64_t most = messages.overlapping(source, tag);
+    return most == 0 || (is_exact && receives.exactly(source, tag) >= most);
+  }
+
+  // Returns how many of the last messages with this source and tag certainly have no receive.
+  std::int64_t left_over(int source, int tag) const {
+    return is_exact ? messages.within(source, tag) - receives.overlapping(source, tag) : 0;
+  }
+
+  std::optional<int> tag_without_receive(int source) const {
+    for (const auto& [tag, count] : messages.tags_of(source)) {
+      if (left_over(source, tag) == count) return tag;
+    }
+    return std::nullopt;
+  }
 };
 
 // Its tables are made when they are first needed, so that a verdict takes linear time.
@@ -46,122 +115,119 @@ class PendingMessages {
  public:
   using Comm = CommunicatorActivity;
 
-  struct Receives {
-    std::int64_t count = 0;
-    std::uint32_t tag_sum = 0;
-  };
-
   explicit PendingMessages(const RankStates& states) : states_(states) {}
 
-  // Counts the rank's receives that could take a message with this source and tag.
-  std::int64_t receives_for(int rank, const Comm& comm, int source, int tag) {
-    const Posted& posted = receives_posted_by(rank);
-    std::int64_t count = 0;
-    for (const int posted_source : {source, mpi_any}) {
-      for (const int posted_tag : {tag, mpi_any}) {
-        const auto found = posted.find({&comm, posted_source, posted_tag});
-        if (found != posted.end()) count += found->second;
-      }
+  // The rank has a record in `shared`.
+  const Inbox& inbox_of(int rank, const SharedCommunicator& shared) {
+    const Comm& comm = *shared.record_of(rank);
+    const auto [entry, is_new] = inboxes_.try_emplace(&comm);
+    Inbox& inbox = entry->second;
+    if (!is_new) return inbox;
+    for (const MpiOperation* operation : unfinished_of(rank, comm)) {
+      if (operation->kind == Kind::receive) inbox.receives.add(operation->peer, operation->tag);
     }
-    return count;
-  }
-
-  // Returns the rank's receives that name just that source, which may be mpi_any.
-  Receives receives_from(int rank, const Comm& comm, int source) {
-    const Posted& posted = receives_posted_by(rank);
-    const auto end = posted.lower_bound({&comm, source + 1, mpi_any});
-    Receives receives;
-    for (auto it = posted.lower_bound({&comm, source, mpi_any}); it != end; ++it) {
-      const int tag = std::get<2>(it->first);
-      receives.count += it->second;
-      receives.tag_sum += static_cast<std::uint32_t>(it->second) * detail::tag_checksum(tag);
+    const MpiActivity& mpi = *states_[rank].mpi();
+    for (const MpiOperation& message : mpi.matched) {
+      if (message.kind == Kind::receive && &mpi.communicators[message.communicator] == &comm)
+        inbox.matched.add(message.peer, message.tag);
     }
-    return receives;
+    inbox.is_exact = !comm.has_uncounted_receive;
+    for (const int sender : senders_to(rank, shared))
+      add_messages(inbox, rank, comm, sender, *shared.record_of(sender));
+    return inbox;
   }
 
-  std::int64_t receives_from_or_any(int rank, const Comm& comm, int source) {
-    return receives_from(rank, comm, source).count + receives_from(rank, comm, mpi_any).count;
+  // Returns at most how many messages with the send's tag the rank has sent to its peer since.
+  std::int64_t sent_after(const MpiOperation& send, int rank, const Comm& comm) {
+    const PeerMessages* const own = messages_with(comm, send.peer);
+    if (own == nullptr || send.number == 0) return INT64_MAX;
+    std::int64_t later = own->sent - send.number;
+    const Sends& sends = sends_of(rank, comm, send.peer);
+    if (later > 0 && sends.count(own->sent) == 0 && own->last_tag_sent != send.tag) --later;
+    auto other = sends.upper_bound(send.number);
+    for (int looked_at = 0; other != sends.end() && looked_at < 100; ++other, ++looked_at)
+      later -= other->second != send.tag ? 1 : 0;
+    return later;
   }
 
-  // Returns whether one of the messages is for the rank's receive with that tag. Other receives
-  // may have been posted earlier and take their messages first, so there must be enough for all.
-  bool has_message_for(int rank, const Comm& comm, int tag, const UnreceivedMessages& messages) {
-    const Receives named = receives_from(rank, comm, messages.sender);
-    const bool has_wildcard_source = receives_from(rank, comm, mpi_any).count > 0;
-    if (!has_wildcard_source && named.count == messages.count && named.tag_sum == messages.tag_sum)
-      return true;
-    if (tag == mpi_any) return receives_from_or_any(rank, comm, messages.sender) <= messages.count;
-    if (tag != messages.last_tag) return false;
-    const std::int64_t receives = receives_for(rank, comm, messages.sender, tag);
-    if (messages.all_have_last_tag()) return receives <= messages.count;
-    // If just one is left, it has another tag, and so the last one sent has been received.
-    return messages.count > 1 && receives <= 1;
-  }
+ private:
+  using Kind = MpiOperation::Kind;
+  using Sends = std::multimap<std::int64_t, int>;  // the tags of unfinished ones, by position
 
-  // Returns how many messages the call needs from the source of one of its receives, or 0 if it
-  // could end without any.
-  std::int64_t count_needed_by(const MpiCall& call, const MpiOperation& receive) {
-    if (call.needs_any || receive.peer == mpi_any) return 0;
-    const auto [entry, is_new] = needed_.try_emplace(&call);
-    if (is_new) {
-      for (const MpiOperation& it : call.operations) {
-        if (it.kind == Kind::receive) ++entry->second[{it.communicator, it.peer}];
-      }
+  void add_messages(Inbox& inbox, int rank, const Comm& comm, int sender, const Comm& of_sender) {
+    const PeerMessages& sent = *messages_with(of_sender, rank);
+    const PeerMessages* const own = messages_with(comm, sender);
+    const std::int64_t count =
+        std::min<std::int64_t>(sent.sent - (own != nullptr ? own->received : 0), INT32_MAX);
+    if (count <= 0) return;
+    if (inbox.last_sender == mpi_any ||
+        states_[sender].idle_span().begin > states_[inbox.last_sender].idle_span().begin)
+      inbox.last_sender = sender;
+    if (own == nullptr && comm.is_past_max_peers) inbox.is_exact = false;
+    const std::uint32_t sum = sent.sent_tags - (own != nullptr ? own->received_tags : 0);
+
+    const TagCounts awaited = inbox.receives.tags_of(sender);
+    TagCounts unfinished;
+    for (const auto& entry : sends_of(sender, of_sender, rank)) ++unfinished[entry.second];
+    unfinished.erase(mpi_any);
+    std::optional<TagCounts> tags = search_.find({{sent.last_tag_sent, count}}, count, sum);
+    if (!tags) tags = search_.find(awaited, count, sum);
+    if (!tags) tags = search_.find(unfinished, count, sum);
+    if (!tags) {
+      TagCounts known = awaited;
+      known.merge(unfinished);
+      known.emplace(sent.last_tag_sent, 0);
+      for (const int tag : of_sender.tags) known.emplace(tag, 0);
+      for (auto& entry : known) entry.second = count;
+      tags = search_.find(known, count, sum);
     }
-    return entry->second[{receive.communicator, receive.peer}];
+    for (const auto& [tag, times] : tags.value_or(TagCounts{{mpi_any, count}}))
+      inbox.messages.add(sender, std::max(tag, mpi_any), times);
   }
 
-  const std::vector<Sender>& senders_to(int rank, const SharedCommunicator& shared) {
+  const std::vector<int>& senders_to(int rank, const SharedCommunicator& shared) {
     const auto [entry, is_new] = senders_.try_emplace(&shared);
     if (is_new) {
       for (const auto& [sender, record] : shared.records) {
         for (const PeerMessages& messages : record->peers)
-          entry->second[messages.rank].push_back({sender, &messages});
+          entry->second[messages.rank].push_back(sender);
       }
     }
     return entry->second[rank];
   }
 
-  bool has_active_send(int sender, int receiver) {
-    const auto [entry, is_new] = destinations_.try_emplace(sender);
+  const Sends& sends_of(int rank, const Comm& comm, int peer) {
+    const auto [entry, is_new] = sends_.try_emplace(&comm);
     if (is_new) {
-      for (const MpiOperation& request : mpi_of(sender).requests) {
-        if (request.kind == Kind::send) entry->second.insert(request.peer);
+      for (const MpiOperation* send : unfinished_of(rank, comm)) {
+        if (send->kind == Kind::send) entry->second[send->peer].emplace(send->number, send->tag);
       }
     }
-    return entry->second.count(receiver) != 0;
+    return entry->second[peer];
   }
 
- private:
-  using Kind = MpiOperation::Kind;
-  // The number of a rank's receives, by communicator, source and tag.
-  using Posted = std::map<std::tuple<const Comm*, int, int>, std::int64_t>;
-
-  const MpiActivity& mpi_of(int rank) const { return *states_[rank].mpi(); }
-
-  const Posted& receives_posted_by(int rank) {
-    const auto [entry, is_new] = posted_.try_emplace(rank);
-    if (!is_new) return entry->second;
-    const MpiActivity& mpi = mpi_of(rank);
-    const auto add = [&, &posted = entry->second](const MpiOperation& it) {
-      if (it.kind == Kind::receive)
-        ++posted[{&mpi.communicators[it.communicator], it.peer, it.tag}];
+  std::vector<const MpiOperation*> unfinished_of(int rank, const Comm& comm) const {
+    const MpiActivity& mpi = *states_[rank].mpi();
+    std::vector<const MpiOperation*> operations;
+    const auto add = [&](const MpiOperation& it) {
+      if (it.kind != Kind::other && &mpi.communicators[it.communicator] == &comm && !is_probe(it))
+        operations.push_back(&it);
     };
     for (const MpiOperation& request : mpi.requests) add(request);
     for (const MpiCall& call : mpi.calls) {
+      // The operations that other calls began are among the requests.
       for (const MpiOperation& operation : call.operations) {
-        // The operations that other calls began are among the requests.
-        if (operation.call == call.call || operation.call == "MPI_Iprobe") add(operation);
+        if (operation.call == call.call) add(operation);
       }
     }
-    return entry->second;
+    return operations;
   }
 
   const RankStates& states_;
-  std::map<int, Posted> posted_;
-  std::map<const MpiCall*, std::map<std::pair<std::size_t, int>, std::int64_t>> needed_;
-  std::map<const SharedCommunicator*, std::map<int, std::vector<Sender>>> senders_;
-  std::map<int, std::set<int>> destinations_;
+  TagSearch search_;
+  std::map<const Comm*, Inbox> inboxes_;
+  std::map<const Comm*, std::map<int, Sends>> sends_;
+  std::map<const SharedCommunicator*, std::map<int, std::vector<int>>> senders_;
 };
 
 }  // namespace ranklap::command

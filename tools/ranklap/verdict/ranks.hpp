@@ -49,6 +49,15 @@ struct RankState : Activity {
 
   const MpiActivity* mpi() const { return save != nullptr && save->mpi ? &*save->mpi : nullptr; }
 
+  const CommunicatorActivity& communicator_of(const MpiOperation& operation) const {
+    return mpi()->communicators[operation.communicator];
+  }
+
+  bool polls() const {
+    const auto is_poll = [](const MpiCall& call) { return call.polled_ns.has_value(); };
+    return mpi() != nullptr && std::any_of(mpi()->calls.begin(), mpi()->calls.end(), is_poll);
+  }
+
   // Returns whether no file says what the rank does now.
   bool is_unseen() const {
     return status == RankStatus::no_file || status == RankStatus::out_of_date;
@@ -181,6 +190,14 @@ inline Activity activity_beside_runtime(const ThreadActivity& waiting,
   return {is_computing(*thread, process) ? RankStatus::busy : RankStatus::blocked, thread};
 }
 
+inline bool has_running_child(const ProcessState& process) {
+  return process.child && process.child->is_running;
+}
+
+inline bool waits_for_child(const ThreadActivity& thread, const ProcessState& process) {
+  return has_running_child(process) && detail::is_one_of(thread.system_call, "wait4|waitid");
+}
+
 inline Activity activity_outside_mpi(const ProcessState& process) {
   const ThreadActivity* const first = program_thread(process, [](const auto&) { return true; });
   if (first == nullptr) return {};
@@ -188,6 +205,7 @@ inline Activity activity_outside_mpi(const ProcessState& process) {
   if (moves_file_bytes(process) && (in_file != nullptr || !only_logs(process)))
     return {RankStatus::slow_io, in_file != nullptr ? in_file : first};
   if (in_file != nullptr) return {RankStatus::blocked, in_file};
+  if (waits_for_child(*first, process)) return {RankStatus::busy, first};
   if (first->waits_in != RuntimeWait::none) return activity_beside_runtime(*first, process);
   // Idle OpenMP threads may spin while the main thread sleeps on a pipe.
   if (!first->file.empty() && !is_computing(*first, process)) return {RankStatus::blocked, first};
@@ -280,7 +298,8 @@ inline Activity activity_in_mpi(const Profile& save) {
       const Activity outside = activity_outside_mpi(process);
       if (outside.status == RankStatus::slow_io) return outside;
     }
-    if (works_between_polls(call, process)) return {RankStatus::busy, thread};
+    if (works_between_polls(call, process) || (call.polled_ns && has_running_child(process)))
+      return {RankStatus::busy, thread};
     if (!is_in_file_call(call)) continue;
     const ThreadActivity* const in_file = thread_in_regular_file(process);
     if (moves_file_bytes(process) || reads_under(call, process))

@@ -43,6 +43,8 @@ inline std::string runtime_text(const ThreadActivity* thread) {
 
 class VerdictText {
  public:
+  using Operations = std::set<const MpiOperation*>;
+
   VerdictText(const std::vector<Profile>& saves, const RankStates& states)
       : saves_(saves), states_(states) {}
 
@@ -73,13 +75,14 @@ class VerdictText {
     return place.empty() ? "" : ", in " + place;
   }
 
-  // Says where these waiting ranks are, with the smallest group first.
-  std::string waits(const std::vector<int>& ranks) const {
+  // Says where these waiting ranks are, with the smallest group first. Of a call's operations,
+  // it names only those that are known to lack a partner, if any is.
+  std::string waits(const std::vector<int>& ranks, const Operations& without_partner = {}) const {
     std::map<std::pair<std::string, std::string>, std::vector<int>> by_call;
     for (const int rank : ranks) {
       const RankState& state = state_of(rank);
       const MpiActivity& mpi = *state.mpi();
-      by_call[{call_text(mpi, mpi.calls.front()),
+      by_call[{call_text(mpi, mpi.calls.front(), without_partner),
                state.thread != nullptr ? state.thread->place : ""}]
           .push_back(rank);
     }
@@ -180,15 +183,37 @@ class VerdictText {
     }
   }
 
+  // Says what else these ranks' saves show that may explain their cycle.
+  std::string hints(const std::vector<int>& cycle, const std::map<int, Wait>& with_stray) const {
+    std::string stray;
+    std::string matched;
+    std::string child;
+    for (const int rank : cycle) {
+      const RankState& state = state_of(rank);
+      if (const auto found = with_stray.find(rank); found != with_stray.end() && stray.empty()) {
+        stray =
+            concat({" Rank ", found->second.sender, " has sent rank ", rank, " a message with tag ",
+                    found->second.stray_tag.value_or(0), ", for which no receive is posted."});
+      }
+      if (!state.mpi()->matched.empty() && matched.empty()) {
+        matched = concat(
+            {" Rank ", rank,
+             " has matched a message with MPI_Mprobe or MPI_Improbe, and has not received it."});
+      }
+      if (state.polls() && state.save->process->child && child.empty())
+        child = concat({" Rank ", rank, " has a ", child_text(state), ", which is asleep."});
+    }
+    return stray + matched + child;
+  }
+
   // Says why an operation leaves the verdict open.
   std::string doubt(int rank, const Wait& wait) const {
     const RankState& state = state_of(rank);
     switch (wait.partner) {
       case Partner::other_message:
         return concat({" Rank ", wait.sender, " has sent more messages than rank ", rank,
-                       " has received, the last with tag ", wait.last_tag,
-                       ". The files do not say whether the awaited one is among them; check that "
-                       "the tags agree."});
+                       " has received, and the files do not say whether the awaited one is among "
+                       "them."});
       case Partner::too_few_receives:
         return concat({" Rank ", wait.operation->peer, " has posted fewer receives than rank ",
                        rank,
@@ -203,9 +228,21 @@ class VerdictText {
                              "was freed or has failed, and with partners whose calls are not all "
                              "watched."});
       case Partner::unknown:
-        return concat(
-            {" ranklap does not know which ranks the call of rank ", rank, " waits for."});
+        return concat({" ranklap does not follow which ranks ",
+                       wait.operation != nullptr && !wait.operation->call.empty()
+                           ? wait.operation->call
+                           : wait.call->call,
+                       " waits for."});
       default:
+        if (wait.partner == Partner::missing && state.has_waited_along_with(wait.span) &&
+            wait.operation->kind == MpiOperation::Kind::send) {
+          return concat({" Rank ", wait.operation->peer,
+                         " has posted no receive for its message "
+                         "with tag ",
+                         wait.operation->tag,
+                         ". Whether MPI has buffered that message "
+                         "is not followed, and other operations of the call have their partners."});
+        }
         if (wait.partner == Partner::found && state.has_waited_along_with(wait.span)) {
           return concat({" Some operations of rank ", rank,
                          " have their partners, and the files do not say which are unfinished."});
@@ -236,6 +273,7 @@ class VerdictText {
     using Kind = MpiOperation::Kind;
     if (operation.kind == Kind::other)
       return " for " + (operation.call.empty() ? "ranks that are not known" : operation.call);
+    if (is_made_from_group(call.call)) return " for the rest of its group";
     const std::string comm = communicator_text(mpi.communicators[operation.communicator]);
     if (operation.kind == Kind::collective)
       return concat({operation.call == call.call ? "" : " for " + operation.call, " on ", comm});
@@ -246,12 +284,21 @@ class VerdictText {
          comm == "MPI_COMM_WORLD" ? "" : " on " + comm});
   }
 
-  static std::string call_text(const MpiActivity& mpi, const MpiCall& call) {
+  static std::string call_text(const MpiActivity& mpi, const MpiCall& call,
+                               const Operations& first) {
+    std::vector<const MpiOperation*> operations;
+    operations.reserve(call.operations.size());
+    for (const MpiOperation& operation : call.operations) {
+      if (first.count(&operation) != 0) operations.push_back(&operation);
+    }
+    if (operations.empty()) {
+      for (const MpiOperation& operation : call.operations) operations.push_back(&operation);
+    }
     std::string text = call.call;
-    const std::size_t shown = std::min<std::size_t>(call.operations.size(), 2);
+    const std::size_t shown = std::min<std::size_t>(operations.size(), 2);
     for (std::size_t i = 0; i < shown; ++i) {
       if (i > 0) text += call.needs_any ? " or" : " and";
-      text += operation_text(mpi, call, call.operations[i]);
+      text += operation_text(mpi, call, *operations[i]);
     }
     if (shown < call.operations.size())
       append(text, {", among ", call.operations.size(), " requests"});
@@ -303,8 +350,19 @@ class VerdictText {
                    file.empty() ? "" : " on ", file});
   }
 
+  static std::string child_text(const RankState& state) {
+    const ChildProcess child = state.save->process->child.value_or(ChildProcess{});
+    return concat({"child process, ", child.name, " (pid ", child.pid, ")"});
+  }
+
   static std::string busy_text(const RankState& state) {
     const MpiActivity* const mpi = state.mpi();
+    if (state.polls() && has_running_child(*state.save->process)) {
+      return concat({"has a running ", child_text(state), ", and meanwhile polls with ",
+                     mpi->calls.front().call});
+    }
+    if (state.thread != nullptr && waits_for_child(*state.thread, *state.save->process))
+      return "waits for a running " + child_text(state);
     if (mpi != nullptr && mpi->is_moving) return "is computing, and still making MPI calls";
     if (state.has_pending_calls) return "has another thread that is computing";
     if (mpi == nullptr || mpi->calls.empty()) return "is computing outside MPI";

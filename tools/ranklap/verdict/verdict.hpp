@@ -16,7 +16,7 @@
 
 #include "verdict/crash.hpp"
 #include "verdict/kinds.hpp"
-#include "verdict/sentences.hpp"
+#include "verdict/mismatches.hpp"
 
 namespace ranklap::command {
 
@@ -32,21 +32,7 @@ inline bool is_outside_mpi(RankStatus status) {
   return status >= RankStatus::slow_io && status <= RankStatus::busy;
 }
 
-// Sorts the groups by size, and returns the ranks outside the largest. If no group is larger than
-// all others, there is no telling which is right, and it returns all ranks.
-inline std::vector<int> minority_of(std::vector<CallGroup>& groups) {
-  std::stable_sort(groups.begin(), groups.end(), [](const CallGroup& a, const CallGroup& b) {
-    return a.ranks.size() < b.ranks.size();
-  });
-  const bool is_tie = groups.back().ranks.size() == groups.end()[-2].ranks.size();
-  std::vector<int> ranks;
-  for (auto group = groups.begin(); group != groups.end() - (is_tie ? 0 : 1); ++group)
-    ranks.insert(ranks.end(), group->ranks.begin(), group->ranks.end());
-  std::sort(ranks.begin(), ranks.end());
-  return ranks;
-}
-
-// The order of the checks in verdict() goes from what the files prove to what they only suggest.
+// The order of the checks in judge() goes from what the files prove to what they only suggest.
 class Diagnosis {
  public:
   explicit Diagnosis(const std::vector<Profile>& saves) : states_(saves), text_(saves, states_) {
@@ -55,22 +41,40 @@ class Diagnosis {
       if (state.status == RankStatus::waiting) waiting_.push_back(rank);
       if (state.has_pending_calls && thread_that_may_end_wait(*state.save) != nullptr)
         with_other_thread_.push_back(rank);
+      if (state.has_pending_calls && state.polls()) polling_.push_back(rank);
     }
   }
 
   Verdict verdict() const {
+    Verdict verdict = judge();
+    verdict.text += mismatches_.recent_errors(verdict.text);
+    return verdict;
+  }
+
+ private:
+  using RanksByStatus = std::map<RankStatus, std::vector<int>>;
+
+  Verdict judge() const {
     using Follow = WaitGraph::Follow;
-    std::optional<Mismatch> mismatch = communicators_.find_mismatch();
-    if (mismatch && mismatch->is_awaited) return for_mismatch(*mismatch);
-    const std::vector<int> cycle = waits_.graph.ranks_in_cycles(with_other_thread_);
-    if (!cycle.empty()) return mismatch ? for_mismatch(*mismatch) : for_cycle(cycle);
+    const std::optional<Mismatch> mismatch = communicators_.find_mismatch();
+    if (mismatch && mismatch->is_awaited) return mismatches_.for_calls(*mismatch);
+    std::vector<int> may_go_on = with_other_thread_;
+    may_go_on.insert(may_go_on.end(), polling_.begin(), polling_.end());
+    if (const std::vector<int> cycle = waits_.graph.ranks_in_cycles(may_go_on); !cycle.empty()) {
+      if (mismatch) return mismatches_.for_calls(*mismatch);
+      return mismatches_.for_cycle_with_file(cycle).value_or(
+          for_cycle(VerdictKind::deadlock, cycle));
+    }
+    if (const auto cycle = waits_.graph.ranks_in_cycles(with_other_thread_); !cycle.empty())
+      return for_cycle(VerdictKind::possible_deadlock, cycle);
     if (waiting_.empty()) return for_holders(ranks_when_none_waits());
 
     const RanksByStatus holders =
         by_status(waits_.graph.ranks_awaited_by(waiting_, Follow::certain_waits));
     if (!holders.empty() && holders.begin()->first <= RankStatus::busy) return for_holders(holders);
     // A mismatch that MPI has let pass explains a rank that has gone on to MPI_Finalize.
-    if (mismatch) return for_mismatch(*mismatch);
+    if (mismatch) return mismatches_.for_calls(*mismatch);
+    if (const std::optional<Verdict> explained = for_endless_collective()) return *explained;
     if (!holders.empty() && holders.begin()->first < RankStatus::unclear)
       return for_holders(holders);
     if (const std::optional<Verdict> threaded = for_cycle_with_threads()) return *threaded;
@@ -84,9 +88,6 @@ class Diagnosis {
       return for_holders({*starting});
     return undecided();
   }
-
- private:
-  using RanksByStatus = std::map<RankStatus, std::vector<int>>;
 
   const RankState& state_of(int rank) const { return states_[rank]; }
 
@@ -134,8 +135,15 @@ class Diagnosis {
                   : "All ranks are in MPI_Finalize, and the files do not say what it "
                     "is waiting for."};
     }
-    const auto& [status, ranks] = *holders.begin();
+    const RankStatus status = holders.begin()->first;
+    // A rank that computes says more than one that polls, perhaps for that very rank.
+    std::vector<int> ranks;
+    std::vector<int> pollers;
+    for (const int rank : holders.begin()->second)
+      (polls_and_works(state_of(rank)) ? pollers : ranks).push_back(rank);
+    if (ranks.empty()) ranks.swap(pollers);
     Verdict verdict{kind_for(status), ranks, text_.holders(ranks, status)};
+    if (!pollers.empty()) append(verdict.text, {" ", ranks_then(pollers, "polls.", "poll.")});
     for (auto other = std::next(holders.begin()); other != holders.end(); ++other)
       append(verdict.text, {" ", text_.summary(other->second, other->first)});
     verdict.text += others_wait(ranks);
@@ -143,96 +151,42 @@ class Diagnosis {
     return verdict;
   }
 
-  Verdict for_mismatch(Mismatch& mismatch) const {
-    constexpr std::size_t most_shown = 4;
-    std::vector<CallGroup>& groups = mismatch.groups;
-    Verdict verdict{VerdictKind::collective_mismatch, minority_of(groups),
-                    concat({"The ranks made different calls as collective number ",
-                            mismatch.position, " on ", communicator_text(*mismatch.comm), "."})};
-    for (const CallGroup& group : groups) {
-      if (&group >= groups.data() + most_shown - 1 && &group != &groups.back()) continue;
-      const int first = group.ranks.front();
-      append(
-          verdict.text,
-          {" ", ranks_then(group.ranks, "called ", "called "), group.call.call,
-           group.call.root == mpi_any ? "" : concat({" with rank ", group.call.root, " as root"}),
-           is_in_collective(first, mismatch) ? text_.in_place(first, state_of(first).thread) : "",
-           "."});
-    }
-    if (const std::vector<int> unseen = members_left_out_of(mismatch); !unseen.empty())
-      append(verdict.text, {" No file shows that call for ", detail::ranks_text(unseen), "."});
-    return verdict;
-  }
-
-  // These members have not come that far or have not saved, so they may yet change the majority.
-  std::vector<int> members_left_out_of(const Mismatch& mismatch) const {
-    const SteppedRanges members = members_of(*mismatch.comm);
-    const std::vector<int> with_file = states_.with_file(members);
-    std::set<int> left(with_file.begin(), with_file.end());
-    for (const CallGroup& group : mismatch.groups) {
-      for (const int rank : group.ranks) left.erase(rank);
-    }
-    std::vector<int> ranks = states_.without_file(members);
-    ranks.insert(ranks.end(), left.begin(), left.end());
-    std::sort(ranks.begin(), ranks.end());
-    return ranks;
-  }
-
-  // Returns the operation of a rank that waits for one collective and nothing else, or null.
-  const MpiOperation* only_collective_of(int rank) const {
-    if (!state_of(rank).has_pending_calls) return nullptr;
-    const std::vector<MpiCall>& calls = state_of(rank).mpi()->calls;
-    const std::vector<MpiOperation>& operations = calls.front().operations;
-    return calls.size() == 1 && operations.size() == 1 &&
-                   operations.front().kind == MpiOperation::Kind::collective
-               ? &operations.front()
-               : nullptr;
-  }
-
-  const CommunicatorActivity& communicator_of(int rank, const MpiOperation& operation) const {
-    return state_of(rank).mpi()->communicators[operation.communicator];
-  }
-
-  bool is_in_collective(int rank, const Mismatch& mismatch) const {
-    const MpiOperation* const operation = only_collective_of(rank);
-    return operation != nullptr && operation->number == mismatch.position &&
-           communicator_of(rank, *operation).id == mismatch.comm->id;
-  }
-
-  // An I/O library mixes collectives on a file with those on its communicator, so a rank that skips
-  // one of the library's calls may differ from the others in the handle and not in the position.
-  std::optional<Verdict> for_mismatch_with_file(const std::vector<int>& cycle) const {
-    std::map<std::string_view, CallGroup> by_handle;
-    bool has_file = false;
-    for (const int rank : cycle) {
-      const MpiOperation* const operation = only_collective_of(rank);
-      if (operation == nullptr) return std::nullopt;
-      const CommunicatorActivity& comm = communicator_of(rank, *operation);
-      std::vector<int>& ranks = by_handle[comm.id].ranks;
-      if (ranks.empty() && states_.with_file(members_of(comm)) != cycle) return std::nullopt;
-      ranks.push_back(rank);
-      has_file = has_file || comm.made_by == "MPI_File_open";
-    }
-    if (!has_file || by_handle.size() < 2) return std::nullopt;
-    std::vector<CallGroup> groups;
-    groups.reserve(by_handle.size());
-    for (const auto& entry : by_handle) groups.push_back(entry.second);
-    return Verdict{VerdictKind::collective_mismatch, minority_of(groups),
-                   "The ranks that share a file are in different collective calls, and none can "
-                   "go on." +
-                       text_.waits(cycle)};
-  }
-
-  Verdict for_cycle(const std::vector<int>& cycle) const {
-    if (const std::optional<Verdict> mismatch = for_mismatch_with_file(cycle)) return *mismatch;
-    const bool any_polls = std::any_of(cycle.begin(), cycle.end(), [&](int rank) {
-      return state_of(rank).mpi()->calls.front().polled_ns.has_value();
-    });
+  Verdict for_cycle(VerdictKind kind, const std::vector<int>& cycle) const {
     return {
-        VerdictKind::deadlock, cycle,
-        concat({ranks_then(cycle, "waits for itself.", "wait for each other."), text_.waits(cycle),
-                any_polls ? " Only a time-out of the program's own can end such polls." : "",
+        kind, cycle,
+        concat({ranks_then(cycle, "waits for itself.", "wait for each other."),
+                text_.waits(cycle, waits_.without_partner), text_.hints(cycle, waits_.with_stray),
+                kind == VerdictKind::deadlock
+                    ? ""
+                    : " A rank that polls may be waiting for something else too, such as a "
+                      "file or a time-out, so the job may yet go on.",
                 others_wait(cycle)})};
+  }
+
+  // Looks for a collective that all its members have begun and that does not end, and for a reason.
+  std::optional<Verdict> for_endless_collective() const {
+    std::map<std::string_view, std::pair<std::int64_t, std::vector<int>>> by_id;
+    for (const int rank : still_waiting(waits_.matched)) {
+      const MpiOperation& operation = *waits_.matched.at(rank).operation;
+      if (operation.kind != MpiOperation::Kind::collective) continue;
+      auto& [position, ranks] = by_id[state_of(rank).communicator_of(operation).id];
+      position = std::max(position, operation.number);
+      ranks.push_back(rank);
+    }
+    for (const auto& [id, waiting] : by_id) {
+      if (auto verdict =
+              mismatches_.for_endless(communicators_.at(id), waiting.first, waiting.second))
+        return verdict;
+    }
+    return std::nullopt;
+  }
+
+  // Returns whether every member's save still shows which call it made as this collective.
+  bool is_compared(int rank, const MpiOperation& collective) const {
+    const auto& records = communicators_.at(state_of(rank).communicator_of(collective).id).records;
+    return std::all_of(records.begin(), records.end(), [&](const auto& record) {
+      return collective_at(*record.second, collective.number) != nullptr;
+    });
   }
 
   // Returns nothing unless other threads are all that keeps a cycle from being a deadlock.
@@ -275,7 +229,7 @@ class Diagnosis {
       if (wait.sender != mpi_any) involved.push_back(wait.sender);
       for (const MpiOperation& operation : wait.call->operations) {
         if (operation.kind == MpiOperation::Kind::collective) {
-          const CommunicatorActivity& comm = communicator_of(rank, operation);
+          const CommunicatorActivity& comm = state_of(rank).communicator_of(operation);
           with_collectives.emplace(comm.id, &comm);
         } else if (operation.peer != mpi_any && operation.peer < states_.world_size()) {
           involved.push_back(operation.peer);
@@ -300,6 +254,22 @@ class Diagnosis {
         !stopped.empty())
       return for_holders({{RankStatus::out_of_date, stopped}});
     const bool is_one_host = text_.hosts_of(involved).size() < 2;
+    // Unlike a message, a collective also hangs if the program gives it arguments that differ.
+    const auto is_collective = [&](int rank) {
+      return waits_.matched.at(rank).operation->kind == MpiOperation::Kind::collective;
+    };
+    if (std::all_of(ranks.begin(), ranks.end(), is_collective) &&
+        (is_one_host || !is_compared(ranks.front(), *waits_.matched.at(ranks.front()).operation))) {
+      return {
+          VerdictKind::unknown,
+          {},
+          concat({"All members have begun the collective of ", detail::ranks_text(ranks),
+                  ", and it does not end. Check that they made the same call with counts and "
+                  "datatypes that agree, and that none has skipped an earlier one. A very long "
+                  "transfer looks the same",
+                  is_one_host ? "" : ", and so does a broken network" + text_.on_hosts(involved),
+                  ".", text_.waits(ranks), others_wait(ranks)})};
+    }
     return {
         VerdictKind::transport, ranks,
         concat({"The calls of ", detail::ranks_text(ranks),
@@ -316,13 +286,16 @@ class Diagnosis {
     Verdict verdict{VerdictKind::unknown, {}, "The files do not settle why the job is waiting."};
     const std::vector<int> ranks = still_waiting(waits_.doubtful);
     if (ranks.empty()) return {VerdictKind::unknown, {}, verdict.text + text_.waits(waiting_)};
-    // A message with another tag says most, and so comes first.
-    auto chosen = std::find_if(ranks.begin(), ranks.end(), [&](int rank) {
-      return waits_.doubtful.at(rank).partner == Partner::other_message;
-    });
-    if (chosen == ranks.end()) chosen = ranks.begin();
+    // What is not followed says most, and then a message that may be the awaited one.
+    const auto order = [&](int rank) {
+      const Partner partner = waits_.doubtful.at(rank).partner;
+      return std::pair{partner != Partner::unknown, partner != Partner::other_message};
+    };
+    const auto chosen = std::min_element(ranks.begin(), ranks.end(),
+                                         [&](int a, int b) { return order(a) < order(b); });
     const Wait& wait = waits_.doubtful.at(*chosen);
-    append(verdict.text, {text_.waits({*chosen}), text_.doubt(*chosen, wait)});
+    append(verdict.text,
+           {text_.waits({*chosen}, waits_.without_partner), text_.doubt(*chosen, wait)});
     if (wait.sender != mpi_any && is_outside_mpi(state_of(wait.sender).status))
       append(verdict.text, {" ", text_.holders({wait.sender}, state_of(wait.sender).status)});
     verdict.text += others_wait({*chosen});
@@ -333,6 +306,8 @@ class Diagnosis {
   const Communicators communicators_{states_};
   const Waits waits_{states_, communicators_};
   const VerdictText text_;
+  const Mismatches mismatches_{states_, text_};
+  std::vector<int> polling_;
   std::vector<int> waiting_;            // ranks that wait in MPI, and whose files are recent
   std::vector<int> with_other_thread_;  // ranks that wait in MPI, while another thread may go on
 };

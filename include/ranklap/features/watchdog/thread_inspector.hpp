@@ -13,6 +13,7 @@
 
 #include <ranklap/channels/process.hpp>
 #include <ranklap/features/watchdog/activity_sampler.hpp>
+#include <ranklap/features/watchdog/child_processes.hpp>
 #include <ranklap/features/watchdog/mpi_progress.hpp>
 #include <ranklap/features/watchdog/options.hpp>
 #include <ranklap/features/watchdog/stack_copier.hpp>
@@ -55,6 +56,7 @@ class ThreadInspector {
                         state.threads.end());
     for (ThreadActivity& thread : state.threads) add_identity(thread, recording);
     activity_.add_to(state);
+    state.child = find_child_process(state.pid);
     if (stack_bytes_ > 0) state.modules = copier_.used_modules();
     return state;
   }

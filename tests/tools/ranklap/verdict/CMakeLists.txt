@@ -1,6 +1,8 @@
 # It links no runtime, since the tests start it with `ranklap run`.
 ranklap_add_program(stuck_jobs SOURCES stuck_jobs.cpp LINK ranklap::annotate Threads::Threads MPI)
 target_compile_options(stuck_jobs PRIVATE -g)
+ranklap_add_program(mistakes SOURCES mistakes.cpp LINK MPI)
+target_compile_options(mistakes PRIVATE -g)
 
 add_library(slow_files MODULE slow_files.cpp)
 ranklap_own_target(slow_files)

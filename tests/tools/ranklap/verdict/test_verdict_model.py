@@ -8,19 +8,20 @@ import pytest
 
 import harness
 from profiles import SECOND, save
-from mpi_model import STALL, Job
+from mpi_model import FAULTS, STALL, Job
 
-SEEDS = range(5000 if harness.FULL else 400)
+SEEDS = range(10_000 if harness.FULL else 800)
 
 
 class Trial:
-    """Runs a job to its end. In every other trial, ranks save at random moments before that."""
+    """Runs a job to its end. In some trials, ranks save at random moments before that."""
 
     def __init__(self, seed):
         random = Random(seed)
         self.seed = seed
-        self.job = job = Job(random)
-        self.is_final = seed % 2 == 0
+        self.fault = random.choice(FAULTS + ("mistakes",) * 4)
+        self.job = job = Job(random, self.fault)
+        self.is_final = seed % 3 != 0
         self.saves = {}
         self.calls_done = {}
         while job.step():
@@ -29,6 +30,8 @@ class Trial:
         for rank in range(len(job.ranks)):
             if rank not in self.saves or random.random() < 0.5:
                 self.take_save(rank, delay=STALL + random.randrange(SECOND))
+        self.is_stuck = any(rank.call for rank in job.ranks)
+        job.go_on()
 
     def take_save(self, rank, delay):
         self.saves[rank] = {**self.job.save(rank, delay), "run_id": f"seed{self.seed}"}
@@ -54,7 +57,7 @@ def trials(build, tmp_path_factory):
 
 def of_kind(trials, kind):
     found = [(trial, verdict) for trial, verdict in trials if verdict["kind"] == kind]
-    assert len(found) > len(trials) / 50, Counter(verdict["kind"] for _, verdict in trials)
+    assert len(found) > len(trials) / 100, Counter(verdict["kind"] for _, verdict in trials)
     return found
 
 
@@ -68,20 +71,34 @@ def test_a_mismatch_is_reported_only_where_there_is_one(trials):
         assert trial.job.has_mismatch(), trial.seed
 
 
-def test_a_network_that_works_is_suspected_only_among_several_stray_messages(trials):
-    """A save has the last tag sent, which cannot tell which of several messages are left."""
-    for trial, verdict in trials:
-        strays = [it for it in trial.job.unmatched if it.kind == "send"]
-        assert verdict["kind"] != "transport" or len(strays) > 1, trial.seed
+def test_a_possible_deadlock_has_a_rank_that_polls(trials):
+    for trial, verdict in of_kind(trials, "possible-deadlock"):
+        assert any("polled_ns" in json.dumps(it) for it in trial.saves.values()), trial.seed
 
 
-def test_a_job_that_is_stuck_with_all_messages_received_has_its_cause_named(trials):
-    stuck = [
-        (trial, verdict)
-        for trial, verdict in trials
-        if trial.is_final and any(rank.call for rank in trial.job.ranks)
-        if not trial.job.has_unreceived_message()
-    ]
+def test_a_network_is_suspected_only_if_it_is_cut(trials):
+    for trial, _ in of_kind(trials, "transport"):
+        assert trial.fault == "cut link", trial.seed
+
+
+def stuck_by(trials, fault):
+    stuck = [it for it in trials if it[0].fault == fault and it[0].is_final and it[0].is_stuck]
     assert len(stuck) > len(trials) / 50
-    for trial, verdict in stuck:
-        assert verdict["kind"] in ("deadlock", "collective-mismatch", "absent"), trial.seed
+    return stuck
+
+
+def test_a_rank_that_sleeps_is_named_alone(trials):
+    for trial, verdict in stuck_by(trials, "sleep"):
+        assert (verdict["kind"], verdict["ranks"]) == ("blocked", [trial.job.culprit]), trial.seed
+
+
+@pytest.mark.parametrize("fault", ["skip", "error"])
+def test_a_rank_that_skips_a_collective_or_fails_in_one_is_among_those_named(trials, fault):
+    for trial, verdict in stuck_by(trials, fault):
+        assert trial.job.culprit in verdict["ranks"], trial.seed
+
+
+def test_a_program_that_is_stuck_nearly_always_has_its_cause_named(trials):
+    stuck = stuck_by(trials, "mistakes")
+    unknown = [trial.seed for trial, verdict in stuck if verdict["kind"] == "unknown"]
+    assert len(unknown) < len(stuck) / 20, unknown
