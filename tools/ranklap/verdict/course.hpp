@@ -221,8 +221,7 @@ class Course {
         : news.has_finished() || (news.beat->presence == Presence::gone && is_running_)
             ? " has ended without a save."
             : " has not saved, and its heartbeats have ended. It has been stopped or killed, or "
-              "its "
-              "host has failed or lost the file system.";
+              "its host has failed or lost the file system.";
     return concat({rank_on_host(news), state, " Its last heartbeat was at ",
                    date_text(news.unix_ns()), ".", position_sentences(launch_, absent),
                    standstill_sentences()});
@@ -274,20 +273,21 @@ class Course {
     const std::string date = date_text(launch_.unix_ns());
     const std::vector<int> signalled =
         launch_.ranks_that([](const RankNews& it) { return !it.signal().empty(); });
-    std::string text =
-        signalled.empty()
-            ? concat({"The job is moving, as of ", date, "."})
-            : concat({"The job was moving when it got ", launch_.find(signalled.front())->signal(),
-                      " from outside, at about ", date, "."});
+    std::string text = is_running_ ? concat({"The job is moving, as of ", date, "."})
+                                   : concat({"The job was moving when last heard of, ", date, "."});
+    if (is_signalled_) {
+      text = concat({"The job was moving when it got ", launch_.find(signalled.front())->signal(),
+                     " from outside, at about ", date, "."});
+    }
     append(text, {pace_sentence(launch_), standstill_sentences()});
+    const bool is_over = is_signalled_ && !is_running_;
     const std::vector<int> quiet = launch_.ranks_that([&](const RankNews& it) {
-      if (is_signalled_ && !is_running_) return it.save == nullptr && !it.has_finished();
+      if (is_over) return it.save == nullptr && !it.has_finished();
       return !it.has_told_its_end() && (it.is_silent() || launch_.fell_silent(it));
     });
     if (!quiet.empty()) {
-      append(text, {" ", is_signalled_ && !is_running_
-                             ? ranks_then(quiet, "has", "have") + " no save of that moment."
-                             : ranks_then(quiet, "has", "have") + " ceased to write heartbeats."});
+      append(text, {" ", ranks_then(quiet, "has", "have"),
+                    is_over ? " no save of that moment." : " ceased to write heartbeats."});
     }
     return {VerdictKind::progressing, {}, text};
   }

@@ -94,13 +94,19 @@ class LostRanks {
     if (!witness.has_told_its_end())
       return witness.unix_ns() - missed > moment || !witness.is_silent();
     if (end_of(witness) - missed > moment) return true;
-    // So may one that looked only at its own end, unless all on the host saw the same.
-    return std::all_of(host.begin(), host.end(), [&](const RankNews* other) {
-      const detail::GoneRanks& gone = witness.beat->gone;
-      const auto* const end = gone.first.begin() + std::min(gone.count, 3);
-      return other->has_told_its_end() ? other->beat->gone.count == gone.count
-                                       : std::find(gone.first.begin(), end, other->rank) != end;
-    });
+    // So may one that looked only at its own end, unless all others on the host had time to write
+    // theirs, and most of them saw the same.
+    const detail::GoneRanks& gone = witness.beat->gone;
+    int untold = 0;
+    int agreeing = 0;
+    for (const RankNews* other : host) {
+      if (!other->has_told_its_end()) {
+        ++untold;
+      } else {
+        agreeing += other->beat->gone.count == gone.count ? 1 : -1;
+      }
+    }
+    return untold == gone.count && agreeing >= 0;
   }
 
   bool has_failed_first(const Host& host) const {

@@ -20,6 +20,7 @@ namespace ranklap::command {
 struct WhereOptions {
   std::string name;  // the one component whose stacks are shown, or empty for all
   bool lists_all = false;
+  bool lists_waits = false;
   bool shows_mpi_frames = false;
 };
 
@@ -83,7 +84,7 @@ class StuckLaunch {
     const Course course{news, saves_, now_unix_ns};
     verdict = course.verdict(damaged_files);
     suspect_hosts = course.suspect_hosts(verdict);
-    waits = course.waits_of(verdict.ranks);
+    if (options_.lists_waits) waits = course.waits_of(verdict.ranks);
     for (ComponentStacks& component : components) {
       component.main_threads = component.groups.tree(true, verdict.ranks);
       component.other_threads = component.groups.tree(false, verdict.ranks);

@@ -213,15 +213,17 @@ class ProgressMonitor {
 
   // The save keeps its stacks, and the command learns that they are of the past.
   void add_outcome(SaveOutcome outcome) {
-    if (std::exchange(outcome_, outcome) == outcome || path_.empty() || !file_system_answers(path_))
-      return;
-    constexpr std::string_view opening = "\"process\": {";
+    const auto opening = [](SaveOutcome known) {
+      const std::string_view name = outcome_names[static_cast<std::size_t>(known)];
+      return concat({R"("process": {)", name.empty() ? "" : R"("outcome": ")", name,
+                     name.empty() ? "" : R"(", )", R"("host": )"});
+    };
+    if (outcome == outcome_ || path_.empty() || !file_system_answers(path_)) return;
+    const std::string old = opening(std::exchange(outcome_, outcome));
     std::string text = start_of_file(path_, SIZE_MAX);
-    const std::size_t process = text.find(concat({"\n", opening}));
-    const std::size_t host = text.find("\"host\"", process);
-    if (host == std::string::npos) return;
-    const std::string_view name = outcome_names[static_cast<std::size_t>(outcome)];
-    text.replace(process, host - process, concat({"\n", opening, "\"outcome\": \"", name, "\", "}));
+    const std::size_t at = text.find(old);
+    if (at == std::string::npos) return;
+    text.replace(at, old.size(), opening(outcome));
     FileWriter file{path_, IfExists::keep_as_backup, Readers::owner};
     file.write(text);
     if (file.finish(own_files_) == 0) remember(own_files_, file.stamp());
@@ -262,7 +264,8 @@ class ProgressMonitor {
     // Ranks stall at different times. Saving again lets their files show one moment.
     if ((stalled_ || iterations_.any_is_open()) && !failed_ && now - last_save_ >= repeat_)
       save("stall", Traces::leave);
-    if (file_shows_stall_ && !stalled_ && !iterations_.any_is_open() && !tentative_)
+    if (file_shows_pause_ && last_progress_ > last_save_ && !iterations_.any_is_open() &&
+        !tentative_)
       add_outcome(SaveOutcome::resumed);
   }
 
@@ -399,7 +402,8 @@ class ProgressMonitor {
       // Binding changed the file's name.
       if (!path_.empty() && path_ != path) ::unlink(path_.c_str());
       path_ = path;
-      file_shows_stall_ = profile.reason == "stall";
+      file_shows_pause_ =
+          profile.reason == "stall" || (profile.reason == "SIGUSR1" && idle > 500'000'000);
       outcome_ = SaveOutcome::unknown;
     }
     // Traces are slow to write, so they are left out for a program that recovers from faults.
@@ -444,7 +448,7 @@ class ProgressMonitor {
   std::string open_path_;
   const ProblemList::Scope own_problems_ = process_.problems.new_scope();
   std::string path_;
-  bool file_shows_stall_ = false;
+  bool file_shows_pause_ = false;               // so that the command could take it for a hang
   SaveOutcome outcome_ = SaveOutcome::unknown;  // as that file has it
   OwnFiles own_files_;
   std::optional<Tentative> tentative_;
