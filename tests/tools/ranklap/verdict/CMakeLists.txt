@@ -6,3 +6,6 @@ target_compile_options(mistakes PRIVATE -g)
 
 add_library(slow_files MODULE slow_files.cpp)
 ranklap_own_target(slow_files)
+
+ranklap_add_program(running_jobs SOURCES running_jobs.cpp MPI)
+target_compile_options(running_jobs PRIVATE -g)
