@@ -60,19 +60,23 @@
 #define RANKLAP_DETAIL_SET_VERSION(symbol)
 #endif
 
-// The assembler name lets the wrapper's parameters differ from those that <mpi.h> declares.
-#define RANKLAP_DETAIL_WRAPPER(symbol, name, size, parameter, linked, plan, language)          \
-  RANKLAP_DETAIL_SET_VERSION(symbol)                                                           \
-  [[gnu::weak, gnu::visibility("default")]] int wrap_##symbol(                                 \
-      RANKLAP_DETAIL_EACH_##size(parameter, name)) __asm__(#symbol);                           \
-  int wrap_##symbol(RANKLAP_DETAIL_EACH_##size(parameter, name)) {                             \
-    RANKLAP_DETAIL_WRAPPED(symbol, name, plan, language);                                      \
-    if (!calls::plan.begins_or_ends_mpi() && is_idle(wrapped)) {                               \
-      return reinterpret_cast<Forward<size>::Function>(relaxed(wrapped.next))(                 \
-          RANKLAP_DETAIL_EACH_##size(RANKLAP_DETAIL_ARGUMENT, name));                          \
-    }                                                                                          \
-    return Forward<size>::record(wrapped, linked, __builtin_return_address(0),                 \
-                                 {RANKLAP_DETAIL_EACH_##size(RANKLAP_DETAIL_ARGUMENT, name)}); \
+// The assembler name lets the wrapper's parameters differ from those that <mpi.h> declares. The
+// empty assembler statement prevents a tail call, since this frame names the call in a stack.
+#define RANKLAP_DETAIL_WRAPPER(symbol, name, size, parameter, linked, plan, language)       \
+  RANKLAP_DETAIL_SET_VERSION(symbol)                                                        \
+  [[gnu::weak, gnu::visibility("default")]] int wrap_##symbol(                              \
+      RANKLAP_DETAIL_EACH_##size(parameter, name)) __asm__(#symbol);                        \
+  int wrap_##symbol(RANKLAP_DETAIL_EACH_##size(parameter, name)) {                          \
+    RANKLAP_DETAIL_WRAPPED(symbol, name, plan, language);                                   \
+    if (!calls::plan.begins_or_ends_mpi() && is_idle(wrapped)) {                            \
+      return reinterpret_cast<Forward<size>::Function>(relaxed(wrapped.next))(              \
+          RANKLAP_DETAIL_EACH_##size(RANKLAP_DETAIL_ARGUMENT, name));                       \
+    }                                                                                       \
+    const int result =                                                                      \
+        Forward<size>::record(wrapped, linked, __builtin_return_address(0),                 \
+                              {RANKLAP_DETAIL_EACH_##size(RANKLAP_DETAIL_ARGUMENT, name)}); \
+    __asm__ volatile("");                                                                   \
+    return result;                                                                          \
   }
 
 #define RANKLAP_DETAIL_C_WRAPPER(name, size, plan, language)           \

@@ -52,7 +52,7 @@ auto message_with(Irecv irecv, Send send, Wait wait) {
 }
 
 void measure_watchdog() {
-  constexpr double limit = 1.5;
+  constexpr double limit = 1.1;
   ranklap::ChannelManager manager;
   if (!manager.add("watchdog")) std::abort();
   manager.start();

@@ -27,16 +27,15 @@ struct BuildId {
   }
 };
 
-template <class Value, class Memory>
-Value value_at(const Memory& memory, std::uint64_t address) noexcept {
+template <class Value>
+Value value_at(const OwnMemory& memory, std::uint64_t address) noexcept {
   Value value{};
   memory.read(&value, sizeof(value), address);
   return value;
 }
 
 // `start` is where the file's first byte is loaded.
-template <class Memory>
-BuildId build_id_at(const Memory& memory, std::uint64_t start) noexcept {
+inline BuildId build_id_at(const OwnMemory& memory, std::uint64_t start) noexcept {
   BuildId id;
   const auto header = value_at<Elf64_Ehdr>(memory, start);
   if (std::string_view{reinterpret_cast<const char*>(header.e_ident), SELFMAG} != ELFMAG) return id;

@@ -106,8 +106,13 @@ static void run_threads(void) {
 
 KEEP void write_slowly(void) {
   const int file = open("restart.nc", O_WRONLY | O_CREAT, 0600);
+  const int kernels[] = {open("/sys/devices/system/cpu/modalias", O_RDONLY),
+                         open("/proc/self/maps", O_RDONLY)};
   say_ready();
-  while (write(file, block, 10000) > 0) usleep(10000);
+  for (int i = 0; write(file, block, 10000) > 0; i = 1 - i) {
+    expect(kernels[i] < 0 || read(kernels[i], block, 1) >= 0, "a read has failed");
+    usleep(10000);
+  }
 }
 
 KEEP void keep_secret(void) {

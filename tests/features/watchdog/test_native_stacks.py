@@ -245,11 +245,15 @@ def test_a_running_thread_is_signalled_only_where_that_is_safe_or_allowed(
 
 
 def test_a_slow_write_has_its_file_and_its_rate(run, app, tmp_path):
-    job = watched(run, app, "slow-write", config="watchdog(checkpoint=100ms,stall=800ms)")
+    job = watched(
+        run, app, "slow-write", config="watchdog(checkpoint=100ms,stall=800ms,heartbeat=50ms)"
+    )
     latest_save(job, tmp_path, lambda save: save["flush"] >= 12)
     job.kill()
     process = load_valid(*save_files(tmp_path))["process"]
     (file,) = [file for file in process["files"] if file["path"].endswith("restart.nc")]
+    assert not any(one["path"].startswith(("/sys/", "/proc/")) for one in process["files"])
+    assert not any("/ranklap-" in one["path"] for one in process["files"])
     assert file["written"] and 0 < file["bytes"] <= process["bytes_written"]
     # It writes 10,000 bytes and then sleeps for 10 ms, so it cannot pass a byte a microsecond.
     assert process["bytes_written"] <= process["interval_ns"] / 1000 + 30_000
