@@ -5,6 +5,7 @@
 
 #include <mpi.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdarg>
@@ -86,11 +87,11 @@ class FatalErrors {
   static void save(std::string_view text) {
     const WatchedThread* const thread = watched_thread;
     const char* const call = thread != nullptr ? relaxed(thread->call) : nullptr;
-    const std::size_t detail = text.find(": ", text.rfind('\n'));
-    const std::string cause =
-        concat({"had a fatal MPI error", call != nullptr ? " in " : "", call != nullptr ? call : "",
-                ": ", text.substr(0, text.find(", error stack")),
-                detail != std::string_view::npos ? text.substr(detail) : ""});
+    const std::string_view kind = text.substr(0, text.find(", error stack"));
+    std::string_view detail = text.substr(std::min(text.find(": ", text.rfind('\n')), text.size()));
+    if (detail.size() <= kind.size() + 2) detail = {};  // It may only repeat the class.
+    const std::string cause = concat({"had a fatal MPI error", call != nullptr ? " in " : "",
+                                      call != nullptr ? call : "", ": ", kind, detail});
     client::call(&RuntimeTable::save_before_death, to_text("MPI error"), to_text(cause));
   }
 
@@ -100,11 +101,12 @@ class FatalErrors {
     if (const MPI_Comm other = is_default && is_mpich ? fallback() : MPI_COMM_NULL;
         other != MPI_COMM_NULL)
       return static_cast<void>(PMPI_Comm_call_errhandler(other, *code));
-    std::array<char, MPI_MAX_ERROR_STRING> buffer{};
+    // A preloaded wrapper may run with a later release, whose texts are longer.
+    std::array<char, std::size_t{4} * MPI_MAX_ERROR_STRING> buffer{};
     int size = 0;
-    PMPI_Error_string(*code, buffer.data(), &size);
-    const std::string_view text{buffer.data()};
-    guarded([&] { save(text); });
+    // A question about a code that MPI does not know would be another error.
+    if (*code >= 0 && *code <= MPI_ERR_LASTCODE) PMPI_Error_string(*code, buffer.data(), &size);
+    guarded([&] { save(size > 0 ? buffer.data() : concat({"error code ", *code})); });
     // Where MPI exports the function that it would have called, its message stays the same.
     if (void* const fatal = global_symbol("ompi_mpi_errors_are_fatal_comm_handler")) {
       std::va_list more;

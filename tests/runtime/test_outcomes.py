@@ -189,7 +189,7 @@ def test_faults_that_the_program_recovers_from_leave_no_file(run, tmp_path, reco
         ("default", -signal.SIGSEGV, "SIGSEGV"),
         ("raise", -signal.SIGSEGV, "SIGSEGV"),
         ("_exit", 9, "SIGSEGV"),
-        ("abort", -signal.SIGABRT, "SIGABRT"),
+        ("abort", -signal.SIGABRT, "SIGSEGV"),
     ],
 )
 def test_a_real_crash_right_after_a_recovered_fault_is_saved(

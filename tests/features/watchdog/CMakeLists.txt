@@ -6,3 +6,6 @@ ranklap_own_target(preempted_watchdog)
 
 ranklap_add_program(beating SOURCES beating.cpp LINK ranklap_prebuilt_pmpi MPI ASAN TSAN)
 ranklap_add_doctest(heartbeat_test SOURCES heartbeat_test.cpp NO_TSAN)
+
+ranklap_add_program(dying_ranks SOURCES dying_ranks.cpp LINK Threads::Threads MPI)
+target_compile_options(dying_ranks PRIVATE -g -O0)

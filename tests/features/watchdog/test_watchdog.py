@@ -263,7 +263,7 @@ def test_sigterm_to_mpirun_leaves_every_ranks_open_regions(mpirun, tmp_path):
 def test_the_backtrace_of_the_mpi_library_still_comes(mpirun, tmp_path):
     results = [mpirun(1, "jobs", "crash", config=c, check=False) for c in ("", "watchdog")]
     plain, watched = [
-        ("Process received signal" in r.stderr, "backtrace" in r.stderr) for r in results
+        ("Process received signal" in r.stderr, "== backtrace" in r.stderr) for r in results
     ]
     assert plain == watched and any(plain)
     assert results[0].returncode == results[1].returncode != 0

@@ -96,6 +96,8 @@ inline NativeFrames native_frames(NativeStack stack) {
            starts_with(stack.calls.back().place.binary->name(), "libc.") &&
            !stack.calls.back().precedes_gap)
       stack.calls.pop_back();
+    // The preload library starts the threads that it prepares.
+    if (stack.calls.size() > 1 && is_in_ranklap(stack.calls.back())) stack.calls.pop_back();
   }
   for (auto call = stack.calls.rbegin(); call != stack.calls.rend(); ++call) {
     Binary* const binary = call->place.binary;

@@ -46,7 +46,7 @@ inline RankFailures failures_in(const std::vector<Profile>& saves,
     const ThreadActivity* const thread =
         save.process ? thread_with_id(*save.process, death->thread_id) : nullptr;
     if (thread != nullptr && !thread->place.empty()) failure.place = " in " + thread->place;
-    if (thread != nullptr && !thread->mpi_call.empty() && has_crashed(*thread))
+    if (thread != nullptr && death->cause.find(thread->mpi_call) == std::string::npos)
       append(failure.place, {failure.place.empty() ? " in " : ", under ", thread->mpi_call});
     failures.emplace(save.ranks.front(), std::move(failure));
   }
@@ -96,7 +96,7 @@ inline std::string followers_text(const RankFailures& failures, int first,
                   " ", one.death.cause, one.place.empty() ? "" : ",", one.place, "."});
   }
   if (!signalled.empty())
-    append(text, {" ", ranks_then(signalled, "was", "were"), " then ended by SIGTERM."});
+    append(text, {" ", ranks_then(signalled, "only", "only"), " followed, ended by SIGTERM."});
   return text;
 }
 

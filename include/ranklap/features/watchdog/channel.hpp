@@ -52,13 +52,12 @@ class Watchdog final : public Channel {
     requests.grace = grace_;
     requests.timeout = timeout_;
     requests.listener = process_.self.pid;
-    if (read_launcher().rank || process_.self.world_size() > 1) Deaths::launcher = ::getppid();
+    Deaths::watch(read_launcher().rank || process_.self.world_size() > 1);
     process_.before_exit = [](int status, bool ran_handlers) noexcept {
       Deaths::before_exit(status, ran_handlers);
       // A healthy rank that ends with _exit would otherwise look as if it had been killed.
       if (!ran_handlers) HeartbeatRequests::get().end(status);
     };
-    MpiRun::find();
     UncaughtExceptions::watch();
     thread_->install_handlers();
     if (!thread_->start()) {

@@ -8,6 +8,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <cstdlib>
 #include <string>
 #include <string_view>
 
@@ -57,6 +58,16 @@ template <class Save>
 // fault, is part of that death.
 class Deaths {
  public:
+  // `is_launched` says that the process is a rank, and no tool that merely links MPI.
+  static void watch(bool is_launched) noexcept {
+    MpiRun::find();
+    if (!is_launched || launcher_.exchange(::getppid()) != 0) return;
+    std::at_quick_exit([] {
+      if (MpiRun::is_under_way())
+        save_call({"quick_exit"}, {"called quick_exit before MPI_Finalize"});
+    });
+  }
+
   // Returns when the process may go on to die, or to the program's handler.
   static void save(DeathRecord& death) noexcept {
     SaveRequests& requests = SaveRequests::get();
@@ -128,9 +139,8 @@ class Deaths {
       write_to_stream(STDERR_FILENO, *line);
   }
 
-  static bool is_rank() noexcept { return launcher != 0; }
+  static bool is_rank() noexcept { return launcher_ != 0; }
 
-  static inline std::atomic<pid_t> launcher{0};  // the parent of a rank
   static inline std::atomic<const std::string*> unsaid_line{nullptr};
 
  private:
@@ -144,7 +154,7 @@ class Deaths {
   // MPI may then end the rank itself. The parent may be a script, but stderr leads to the launcher.
   static bool has_lost_launcher() {
     pollfd stream{STDERR_FILENO, 0, 0};
-    return is_rank() && (::getppid() != launcher ||
+    return is_rank() && (::getppid() != launcher_ ||
                          (::poll(&stream, 1, 0) > 0 && (stream.revents & POLLNVAL) == 0));
   }
 
@@ -155,7 +165,8 @@ class Deaths {
            (is_in_handler || death.unix_ns == record_.unix_ns);
   }
 
-  static inline Mutex mutex_;  // guards the next two
+  static inline std::atomic<pid_t> launcher_{0};  // the parent of a rank
+  static inline Mutex mutex_;                     // guards the next two
   static inline DeathRecord record_;
   static inline Nanoseconds since_ = 0;
   static inline std::atomic<int> open_faults_{0};

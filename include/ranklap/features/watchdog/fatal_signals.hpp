@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 
 #include <array>
+#include <atomic>
 #include <charconv>
 #include <csignal>
 #include <cstdint>
@@ -43,16 +44,26 @@ inline constexpr std::array<SignalMeaning, 19> signal_meanings = {{
     {SIGABRT, 0, "a call of abort, as after a failed assertion"},
 }};
 
+// After an overflow, the stack pointer may lie anywhere below the stack, even in another mapping.
+struct OverflowedStack {
+  static inline std::atomic<std::uintptr_t> pointer{0};
+  static inline std::atomic<std::uintptr_t> top{0};
+};
+
 // All that lies between the stack pointer and the top of the thread's stack is there to be used,
 // unless the stack has overflowed. One large array may take the pointer far beyond the guard.
-inline bool is_stack_overflow(std::uintptr_t address, const Registers& registers) noexcept {
+inline bool find_stack_overflow(std::uintptr_t address, const Registers& registers) noexcept {
   constexpr std::uintptr_t below_pointer = std::uintptr_t{64} << 10U;
   constexpr std::uintptr_t largest_stack = std::uintptr_t{16} << 30U;
   // The C library keeps a thread's record at the top of its stack.
   const std::uintptr_t top = is_main_thread() ? ::getauxval(AT_RANDOM) : pthread_self();
   const std::uintptr_t pointer = registers[stack_pointer_register];
-  return top - pointer < largest_stack && address + below_pointer >= pointer && address < top &&
-         address != registers.back();
+  if (top - pointer > largest_stack || address + below_pointer < pointer || address >= top ||
+      address == registers.back())
+    return false;
+  OverflowedStack::top = top;
+  OverflowedStack::pointer = pointer;
+  return true;
 }
 
 inline void describe_stack_overflow(DeathRecord& death) noexcept {
@@ -61,7 +72,8 @@ inline void describe_stack_overflow(DeathRecord& death) noexcept {
   if (!is_main_thread()) {
     append_on_one_line(death.cause, {") on a thread; raise OMP_STACKSIZE if it is OpenMP's"});
   } else if (::getrlimit(RLIMIT_STACK, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
-    append_on_one_line(death.cause, {"); raise `ulimit -s`, which is ", limit.rlim_cur / 1024});
+    append_on_one_line(death.cause,
+                       {"); raise `ulimit -s`, which is ", limit.rlim_cur / 1024, " KiB"});
   } else {
     append_on_one_line(death.cause, {"), although `ulimit -s` is unlimited"});
   }
@@ -78,7 +90,7 @@ inline void describe_signal(DeathRecord& death, const WatchedSignal& signal, con
     return append_on_one_line(death.cause,
                               {"was sent ", signal.name, " by process ", info->si_pid});
   const auto address = code > 0 ? reinterpret_cast<std::uintptr_t>(info->si_addr) : 0;
-  if (signal.number == SIGSEGV && code > 0 && is_stack_overflow(address, registers_of(*context)))
+  if (signal.number == SIGSEGV && code > 0 && find_stack_overflow(address, registers_of(*context)))
     return describe_stack_overflow(death);
   for (const SignalMeaning& meaning : signal_meanings) {
     if (meaning.number != signal.number || (meaning.code != 0 && meaning.code != code)) continue;

@@ -10,6 +10,7 @@
 
 #include <ranklap/base/runtime_table.hpp>
 #include <ranklap/base/utf8.hpp>
+#include <ranklap/features/watchdog/fatal_signals.hpp>
 #include <ranklap/profile/process_state.hpp>
 #include <ranklap/system/build_id.hpp>
 #include <ranklap/system/interruptions.hpp>
@@ -42,8 +43,8 @@ class StackCopier {
     note_module_of(pc);
     const Mapping* const mapping = stack_mapping(sp);
     if (mapping == nullptr) return stack;
-    const Address end = std::min(mapping->end, sp + limits_.depth);
     Address at = std::max(sp & ~Address{7}, mapping->start);
+    const Address end = std::min(mapping->end, at + limits_.depth);
     while (at < end && !stack.is_cut) {
       const std::size_t size =
           memory_.read(buffer_.data(), std::min<Address>(8 * buffer_.size(), end - at), at);
@@ -131,6 +132,7 @@ class StackCopier {
 
   // After an overflow, the stack pointer lies below the stack.
   const Mapping* stack_mapping(Address sp) const {
+    if (sp == OverflowedStack::pointer) return mapping_at(OverflowedStack::top);
     const auto found = std::find_if(first_ending_after(sp), mappings_.end(),
                                     [](const Mapping& mapping) { return mapping.is_readable; });
     return found != mappings_.end() && found->start < sp + limits_.depth ? &*found : nullptr;
