@@ -93,7 +93,7 @@ inline NativeFrames native_frames(NativeStack stack) {
   } else if (stack.calls.size() > 1) {
     stack.calls.pop_back();  // _start or clone, which the C library's frames follow
     while (stack.calls.size() > 1 && stack.calls.back().place.binary != nullptr &&
-           starts_with(stack.calls.back().place.binary->name(), "libc.") &&
+           starts_with_any(stack.calls.back().place.binary->name(), "libc. libc-2. libpthread") &&
            !stack.calls.back().precedes_gap)
       stack.calls.pop_back();
     // The preload library starts the threads that it prepares.
