@@ -82,6 +82,7 @@ def test_the_survivor_of_a_killed_rank_has_seen_it_gone(mpirun, tmp_path):
     ]
 
 
+@pytest.mark.tsan
 def test_only_a_rank_that_vanished_before_the_signal_counts_as_gone(run, tmp_path):
     jobs = start_ranks(run, 4, "watchdog(heartbeat=50ms,signal.grace=100ms)")
     wait_for(jobs[0], tmp_path, lambda beat: True, 4)
@@ -138,6 +139,7 @@ def test_a_fast_leak_is_in_the_heartbeat_at_once_and_in_a_save(run, tmp_path):
 
 
 @pytest.mark.parametrize("case", ["iso-exit", "meddles"])
+@pytest.mark.tsan
 def test_a_serial_program_keeps_one_slot_whatever_it_does_and_leaves_nothing(run, tmp_path, case):
     job = run.start("beating", case, config="watchdog(heartbeat=20ms)")
     wait_for(job, tmp_path, lambda beat: True)

@@ -211,7 +211,10 @@ class HeartbeatThread {
     beat_.signal_ns = std::max<Nanoseconds>(requests_.signalled_at - started_, 0);
     beat_.phase = requests_.phase;
     beat_.mpi_init_unix_ns = requests_.mpi_init_time;
-    beat_.idle_ns = requests_.idle_ns;
+    // A watchdog that is held up in a save says nothing about the time since then.
+    const Nanoseconds seen = std::min(started_ + beat_.elapsed_ns, requests_.last_check + second);
+    beat_.idle_ns =
+        std::max<Nanoseconds>(seen - std::max(requests_.last_progress.load(), started_), 0);
     beat_.longest_idle_ns = requests_.longest_idle_ns;
   }
 

@@ -119,7 +119,7 @@ struct Heartbeat {
   Nanoseconds signal_ns;        // elapsed_ns when `signal` came
   Nanoseconds interval_ns;      // the next heartbeat comes within this time; 0 promises none
   Nanoseconds stall_ns;         // the option stall
-  Nanoseconds idle_ns;          // it has made no progress for at least this long
+  Nanoseconds idle_ns;          // since the watchdog last saw progress
   Nanoseconds longest_idle_ns;  // of the pauses that it has come out of, after MPI_Init
 
   // These are totals. Polls that complete nothing are not among the calls.

@@ -100,7 +100,8 @@ class HeartbeatRequests {
   // The watchdog's thread writes these.
   std::atomic<bool> is_stalled{false};
   std::atomic<bool> is_polling{false};
-  std::atomic<Nanoseconds> idle_ns{0};
+  std::atomic<Nanoseconds> last_progress{0};
+  std::atomic<Nanoseconds> last_check{0};  // written after last_progress, and read before it
   std::atomic<Nanoseconds> longest_idle_ns{0};
 
   // The heartbeat's thread writes these.

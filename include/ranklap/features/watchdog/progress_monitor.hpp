@@ -291,17 +291,21 @@ class ProgressMonitor {
     const bool was_active = std::exchange(active_steps_, steps) != steps;
     // With very many paths, this still takes at most a thousandth of a core.
     next_progress_check_ = now + 1000 * (cpu_time(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
+    const bool was_saved = !reason_.empty();
+    if (!(std::exchange(progress_, progress) == progress) || was_active) note_progress();
     heartbeat_.is_polling = mpi_.is_polling();
-    if (std::exchange(progress_, progress) == progress && !was_active) {
-      heartbeat_.idle_ns = now - last_progress_;
-      return;
-    }
-    const Nanoseconds paused = heartbeat_.idle_ns.exchange(0);
+    heartbeat_.is_stalled = stalled_ || iterations_.any_is_open();
+    heartbeat_.last_progress = last_progress_;
+    heartbeat_.last_check = now;
+    if (was_saved && reason_.empty()) heartbeat_.ask();  // The save is now out of date.
+  }
+
+  void note_progress() {
+    const Nanoseconds paused = heartbeat_.last_check - last_progress_;
     if (!std::exchange(was_starting_, heartbeat_.phase == HeartbeatPhase::starting))
       heartbeat_.longest_idle_ns = std::max(heartbeat_.longest_idle_ns.load(), paused);
     last_progress_ = steady_ns();
-    heartbeat_.is_stalled = stalled_ = false;
-    if (!reason_.empty()) heartbeat_.ask();  // The save is now out of date.
+    stalled_ = false;
     reason_.clear();
   }
 
@@ -325,6 +329,7 @@ class ProgressMonitor {
                                       duration_text(static_cast<double>(iteration.open_ns))});
     keep_tentative_save();
     keep_file_ = true;
+    heartbeat_.is_stalled = true;
     heartbeat_.ask();
     save("stall");
     process_.problems.add(own_problems_, problem::earlier_stall, {event, ", in ", open_path_, "."});
