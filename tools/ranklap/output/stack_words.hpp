@@ -69,6 +69,8 @@ class StackWords {
   StackWords(const Verdict& verdict, bool lists_all, Times times)
       : verdict_(verdict), lists_all_(lists_all), times_(times) {}
 
+  StackWords uncut() const { return {verdict_, true, times_}; }
+
   // Returns a text such as "3 ranks: 0-1,3 on n1, n2".
   std::string heading(const StackBranch& branch, bool counts_threads) const {
     const StackMember& first = branch.members.front();

@@ -43,17 +43,6 @@ class StacksPage {
     append(out_, {"<", tag, " class=\"", style, "\">", escaped(text), "</", tag, ">\n"});
   }
 
-  // A verdict's text names only a few ranks. Where more of them wait, all can be unfolded.
-  void write_waits(const StuckLaunch& launch) {
-    constexpr std::size_t most_in_text = 4;
-    if (launch.verdict.ranks.size() <= most_in_text || launch.waits.empty()) return;
-    out_ += "<details>";
-    element("summary", "",
-            concat({"What each of these ", launch.waits.size(), " ranks waits for"}));
-    for (const std::string& wait : launch.waits) element("p", "", printable(wait));
-    out_ += "</details>\n";
-  }
-
   void write_launch(const StuckLaunch& launch, const StackWords& words) {
     const VerdictKind kind = launch.verdict.kind;
     element("p", "launch", "Job " + launch_and_time(launch));
@@ -61,7 +50,6 @@ class StacksPage {
     append(out_, {"<section class=\"verdict", is_well ? " well" : "", "\">\n"});
     element("h1", "", verdict_heading(launch.verdict));
     element("p", "", printable(launch.verdict.text));
-    write_waits(launch);
     append(out_, {"</section>\n", memory_chart(launch.news, launch.verdict.ranks)});
     if (const std::string old = old_saves_text(launch); !old.empty()) element("p", "", old);
     for (const ComponentStacks& component : launch.components) {
@@ -87,8 +75,24 @@ class StacksPage {
                     is_holder ? " class=\"holder\">" : ">"});
       element("summary", "", words.heading(branch, counts_threads));
       write_frames(branch.frames);
-      for (const std::string& line : words.remarks(branch)) element("p", "remark", line);
+      write_remarks(words.remarks(branch), words.uncut().remarks(branch));
       if (branch.group == nullptr) write_branches(branch.branches, words, counts_threads);
+      out_ += "</details>\n";
+    }
+  }
+
+  // Where the text cuts a list short, the page has the rest folded.
+  void write_remarks(const Lines& shown, const Lines& all) {
+    auto next = all.begin();
+    for (auto line = shown.begin(); line != shown.end(); ++line) {
+      if (next != all.end() && *next == *line) {
+        element("p", "remark", *next++);
+        continue;
+      }
+      out_ += "<details>";
+      element("summary", "remark", line->substr(0, line->rfind(';')));
+      while (next != all.end() && (line + 1 == shown.end() || *next != line[1]))
+        element("p", "remark", *next++);
       out_ += "</details>\n";
     }
   }

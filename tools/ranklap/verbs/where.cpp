@@ -40,7 +40,6 @@ class Where final : public Verb {
     if (output_.format.empty() && output_.ends_in(".json")) output_.format = "json";
     output_.imply_format();
     if (output_.format == "csv") throw Failure{"where writes text, JSON or HTML, but not CSV."};
-    options_.lists_waits = output_.format == "html";
     Binaries binaries{binary_folders_};
     output_.check();
     Inputs inputs{paths_, output_.path};

@@ -58,16 +58,6 @@ class Course {
     return {hosts.begin(), hosts.end()};
   }
 
-  std::vector<std::string> waits_of(const std::vector<int>& ranks) const {
-    const RankStates states{current_};
-    const VerdictText text{current_, states};
-    std::vector<std::string> waits;
-    for (const int rank : ranks) {
-      if (states[rank].has_pending_calls) waits.push_back(text.waits({rank}));
-    }
-    return waits;
-  }
-
  private:
   // Returns whether the ranks ceased to write with no sign of why.
   bool has_vanished() const {

@@ -124,7 +124,7 @@ class LostRanks {
     return concat({" Rank ", witness.rank, " found ",
                    gone.count == 1 ? "it" : concat({gone.count, " ranks of its host"}), " gone at ",
                    date_text(gone.first_unix_ns - witness.clock_offset),
-                   witness.has_told_its_end() ? ", before it had to end itself." : "."});
+                   witness.has_told_its_end() ? ", before the others ended." : "."});
   }
 
   // The host's count may be another job's, so it serves only where no cgroup limits this one.

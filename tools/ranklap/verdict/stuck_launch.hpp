@@ -20,7 +20,6 @@ namespace ranklap::command {
 struct WhereOptions {
   std::string name;  // the one component whose stacks are shown, or empty for all
   bool lists_all = false;
-  bool lists_waits = false;
   bool shows_mpi_frames = false;
 };
 
@@ -84,7 +83,6 @@ class StuckLaunch {
     const Course course{news, saves_, now_unix_ns};
     verdict = course.verdict(damaged_files);
     suspect_hosts = course.suspect_hosts(verdict);
-    if (options_.lists_waits) waits = course.waits_of(verdict.ranks);
     for (ComponentStacks& component : components) {
       component.main_threads = component.groups.tree(true, verdict.ranks);
       component.other_threads = component.groups.tree(false, verdict.ranks);
@@ -107,7 +105,6 @@ class StuckLaunch {
   LaunchNews news;
   Verdict verdict;
   std::vector<std::string> suspect_hosts;
-  std::vector<std::string> waits;  // a sentence for each rank of the verdict that waits in MPI
   std::list<ComponentStacks> components;  // empty if no file of a single rank is usable
   RankRanges without_file;
   RankRanges outside;  // those of them that are in none of the bound communicators
