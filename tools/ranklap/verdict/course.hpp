@@ -69,13 +69,6 @@ class Course {
     });
   }
 
-  // With no regions and no MPI calls, a save cannot show that a rank gets anywhere.
-  static bool shows_no_steps(const Profile& save) {
-    const auto has_regions = [](const ThreadActivity& it) { return it.lane.has_value(); };
-    return !idle_in(save) || !save.process ||
-           (!save.mpi && find_thread(*save.process, has_regions) == nullptr);
-  }
-
   static bool stands_still(const RankNews& news) {
     if (news.has_finished()) return false;
     if (news.has_stalled() || (news.save != nullptr && shows_no_steps(*news.save))) return true;

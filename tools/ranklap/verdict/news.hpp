@@ -26,6 +26,13 @@ inline std::optional<Nanoseconds> idle_in(const Profile& save) {
   return found == save.measures.end() ? std::nullopt : std::optional{found->second.value.max};
 }
 
+// With no regions and no MPI calls, a save cannot show that a rank gets anywhere.
+inline bool shows_no_steps(const Profile& save) {
+  const auto has_regions = [](const ThreadActivity& it) { return it.lane.has_value(); };
+  return !idle_in(save) || !save.process ||
+         (!save.mpi && find_thread(*save.process, has_regions) == nullptr);
+}
+
 inline SaveOutcome outcome_of(const Profile& save) {
   return save.process ? save.process->outcome : SaveOutcome::unknown;
 }
@@ -275,6 +282,8 @@ class LaunchNews : public std::vector<RankNews> {
         !is_out_of_date(save, beat->unix_ns))
       return true;
     if (is_signal_to_end(save.reason) && beat->state >= BeatState::signalled) return true;
+    if (save.reason == "SIGUSR1" && shows_no_steps(save))
+      return !is_overdue(beat->unix_ns - save.taken_unix_ns, beat->interval_ns);
     return beat->unix_ns - beat->idle_ns <= save.taken_unix_ns;
   }
 
