@@ -157,7 +157,7 @@ class LostRanks {
     return {
         is_memory ? VerdictKind::out_of_memory : VerdictKind::killed, lost,
         concat({rank_on_host(news),
-                !is_memory ? " ended without a save, as after SIGKILL or _exit."
+                !is_memory ? " ended without a save, as after SIGKILL."
                 : kernel_counted_kill(news)
                     ? " ended without a save, and the kernel counted a kill for lack of memory."
                     : " ended without a save, with its memory at the limit.",
