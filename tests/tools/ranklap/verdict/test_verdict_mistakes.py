@@ -20,7 +20,7 @@ VERDICTS = {
     "group": ("deadlock", [0, 1, 2], "Ranks 0-1 wait in MPI_Comm_create_group"),
     "detach": ("unknown", [], "does not follow which ranks MPI_Buffer_detach waits for"),
     "shift": ("deadlock", [0, 1, 2], "MPI_Sendrecv"),
-    "error": ("collective-mismatch", [2], "MPI_Allreduce returned an error to rank 2", "MPI_Op"),
+    "error": ("collective-mismatch", [2], "MPI_Allreduce returned an error to rank 2", "nvalid"),
     "empty-root": ("collective-mismatch", [2], "MPI_Bcast for 8 bytes", "for 0 bytes"),
     "running-child": ("busy", [0], "running child process, sh", "polls with MPI_Iprobe"),
     "sleeping-child": ("possible-deadlock", [0, 1, 2], "child process, sleep"),
