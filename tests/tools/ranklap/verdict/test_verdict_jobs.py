@@ -132,11 +132,11 @@ def test_a_slow_read_through_mpi_is_slow_io_though_it_moves_no_offset(mpirun, st
 
 
 @pytest.mark.full
-def test_a_rank_that_has_crashed_is_absent(mpirun, start):
+def test_a_rank_that_has_crashed_is_named_though_the_others_wait(mpirun, start):
     job = start("crash")
     job.process.wait(check=False)
     verdict = job.where()["verdict"]
-    assert says(verdict, "absent", [2], "SIGSEGV", "hold_up_with_rank_2"), verdict
+    assert says(verdict, "crashed", [2], "SIGSEGV", "hold_up_with_rank_2"), verdict
 
 
 @pytest.mark.full
