@@ -65,7 +65,7 @@ inline const CollectiveCall* collective_at(const CommunicatorActivity& comm,
 
 // Some programs give a broadcast sizes that differ and get away with it, so sizes are compared only
 // to explain a call that does not end.
-enum class Compare { calls, sizes_too };
+enum class CompareBy { calls, sizes_too };
 
 // The ranks that have made the same collective call.
 struct CallGroup {
@@ -89,7 +89,7 @@ struct SharedCommunicator {
 
   // Returns a position at which the members differ, among their last few collectives: the first of
   // those that most of them still show.
-  std::optional<Mismatch> first_mismatch(Compare compare = Compare::calls) const {
+  std::optional<Mismatch> first_mismatch(CompareBy compare = CompareBy::calls) const {
     std::map<std::int64_t, std::map<std::tuple<std::string, int, std::int64_t>, CallGroup>>
         positions;
     for (const auto& [rank, record] : records) {
@@ -97,7 +97,7 @@ struct SharedCommunicator {
       for (CollectiveCall call : record->last_collectives) {
         const std::string name = matching_name_of(call.call);
         ++position;
-        if (compare == Compare::calls || !has_common_size(name) ||
+        if (compare == CompareBy::calls || !has_common_size(name) ||
             !record->remote_members.empty()) {
           call.bytes = -1;
         } else if (call.bytes < 0) {

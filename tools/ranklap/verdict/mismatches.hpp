@@ -108,7 +108,7 @@ class Mismatches {
                              states_[first].has_pending_calls ? text_.waits({first}) : "",
                              text_.waits(waiting)})};
     }
-    std::optional<Mismatch> sizes = shared.first_mismatch(Compare::sizes_too);
+    std::optional<Mismatch> sizes = shared.first_mismatch(CompareBy::sizes_too);
     if (!sizes || !sizes->is_awaited) return std::nullopt;
     return for_calls(std::move(*sizes));
   }
