@@ -24,6 +24,8 @@ class FatalErrors {
  public:
   // This comes after MPI_Init.
   static void begin() {
+    // Behind the standard ABI, there is no telling whose rules the stand-in would have to follow.
+    if (!is_mpich && global_symbol(open_mpis_handler) == nullptr) return;
     // With several threads, MPICH runs a handler under a lock that every way to end the job takes.
     int level = MPI_THREAD_MULTIPLE;
     if (is_mpich && (PMPI_Query_thread(&level) != MPI_SUCCESS || level == MPI_THREAD_MULTIPLE))
@@ -58,6 +60,7 @@ class FatalErrors {
   static constexpr int mpich_release = 0;
 #endif
   static constexpr bool is_mpich = mpich_release > 0;
+  static constexpr const char* open_mpis_handler = "ompi_mpi_errors_are_fatal_comm_handler";
 
   static bool is_stand_in(MPI_Errhandler one) { return one == for_default_ || one == for_chosen_; }
 
@@ -108,7 +111,7 @@ class FatalErrors {
     if (*code >= 0 && *code <= MPI_ERR_LASTCODE) PMPI_Error_string(*code, buffer.data(), &size);
     guarded([&] { save(size > 0 ? buffer.data() : concat({"error code ", *code})); });
     // Where MPI exports the function that it would have called, its message stays the same.
-    if (void* const fatal = global_symbol("ompi_mpi_errors_are_fatal_comm_handler")) {
+    if (void* const fatal = global_symbol(open_mpis_handler)) {
       std::va_list more;
       va_start(more, code);
       const char* const call = va_arg(more, const char*);

@@ -19,4 +19,4 @@ program dying
   if (how == 'abort') call MPI_Abort(MPI_COMM_WORLD, 42, error)  ! abort
   if (how == 'rank') call MPI_Send(levels, 1, MPI_INTEGER, 99, 0, MPI_COMM_WORLD, error)  ! rank
   call MPI_Finalize(error)
-end program
+end program dying

@@ -175,3 +175,12 @@ def test_fortrans_endings_are_named(mpirun, run, build, watched, how):
     mpirun(2, *watched(how, name="./dying"), check=False)
     verdict = verdict_in(run)
     assert says(verdict, "crashed", [1], IN_FORTRAN[how], place(how, "dying.f90")), verdict
+
+
+@pytest.mark.full
+def test_without_a_shared_folder_the_earliest_since_mpi_init_is_first(mpirun, run, watched):
+    ranks = [(1, *watched("cascade", config=f"watchdog,outdir=host{n}")) for n in range(2)]
+    mpirun(*ranks, check=False)
+    folders = run.folder.glob("host*/ranklap-*")
+    verdict = json.loads(run("ranklap", "where", "--format", "json", *folders).stdout)["verdict"]
+    assert says(verdict, "crashed", [1], "got SIGSEGV", "Rank 0 only followed:"), verdict
