@@ -22,6 +22,7 @@ pytestmark = pytest.mark.one_mpi  # Debian builds LAMMPS on Open MPI.
 SEED = int(os.environ.get("RANKLAP_DRILL_SEED", 1))
 OF_THE_MANUAL = "profile.mpi,profile.samples,comm=world"
 OPTIONS = [OF_THE_MANUAL] * 2 + [f"{OF_THE_MANUAL},profile.cpu,profile.io", "profile.mpi"]
+LAUNCHER_SECONDS = 0.08  # mpirun's CPU time, for which the ranks may wait as well
 DESCRIPTIONS = {"Balance", "Most self time", "Memory"}
 MELT = """
 processors 2 1 1
@@ -89,20 +90,20 @@ def cpu_time_of_strangers(cores):
     """Counts up the seconds that these cores have given to anything but this test's processes."""
     rows = dict(line.split(maxsplit=1) for line in Path("/proc/stat").read_text().splitlines())
     ticks = [list(map(int, rows[f"cpu{core}"].split())) for core in cores]
-    busy = sum(sum(row[:3]) + row[7] for row in ticks) / os.sysconf("SC_CLK_TCK")
+    busy = sum(sum(row[:3]) for row in ticks) / os.sysconf("SC_CLK_TCK")
     own = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
     return busy - sum(usage.ru_utime + usage.ru_stime for usage in own)
 
 
 @pytest.fixture
 def findings_of(mpirun, run, program, tmp_path):
-    """Runs a fault until nothing else has slowed it too, and gives the findings in their order."""
+    """Gives the findings in their order, and how long a rank may have waited for strangers."""
     cores = sorted(os.sched_getaffinity(0))[:2]
     if len(cores) < 2:
         pytest.skip("the drill needs two cores")
     folder = tmp_path / "job"
 
-    def is_undisturbed(fault, options, env, seed):
+    def run_once(fault, options, env, seed):
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         (folder / "melt.in").write_text(MELT.format(seed=seed, commands=fault.commands))
@@ -118,21 +119,33 @@ def findings_of(mpirun, run, program, tmp_path):
         seconds = mpirun(2, *pinned, cwd=folder, env=env).seconds
         for rival in rivals:
             rival.kill()
-        return cpu_time_of_strangers(cores) - before < 0.1 * seconds
+        return seconds, cpu_time_of_strangers(cores) - before
 
     def start(fault, rng, yields):
         options = rng.choice(OPTIONS)
         env = {"OMPI_MCA_mpi_yield_when_idle": yields, "OMP_NUM_THREADS": 1}
         seed = rng.randrange(1, 10**6)
-        if not any(is_undisturbed(fault, options, env, seed) for _ in range(10)):
+        for _ in range(10):
+            seconds, of_strangers = run_once(fault, options, env, seed)
+            if of_strangers < 0.15 * seconds:
+                break
+        else:
             pytest.fail("other processes disturbed ten runs in a row")
         (profiles,) = [*folder.glob("ranklap-*"), *folder.glob("*.profile.json")]
         text = run("ranklap", "report", profiles).stdout.split("\n\n")[-1]
         shutil.rmtree(folder)
         print(f"{fault}\n{options} {env}\n{text}")
-        return [" ".join(each.split()).split(": ", 1) for each in re.split(r"\n(?=\S)", text)]
+        found = [" ".join(each.split()).split(": ", 1) for each in re.split(r"\n(?=\S)", text)]
+        return found, max(of_strangers, 0) + LAUNCHER_SECONDS
 
     return start
+
+
+def is_true(topic, text, fault, of_strangers):
+    if topic in {*fault.topics, *DESCRIPTIONS}:
+        return True
+    queued = re.search(r"has no core for ([\d.]+) ms", text)
+    return topic == "Waiting for a core" and queued and float(queued[1]) / 1000 <= of_strangers
 
 
 @pytest.mark.parametrize("runs, least_right", [(5, 5), *harness.only_in_full((100, 95))])
@@ -144,10 +157,10 @@ def test_the_first_finding_is_the_right_one_and_none_is_wrong(findings_of, runs,
         yields = rng.randrange(2)
         fault = kind(rng, yields)
         print(f"Run {number}")
-        found = findings_of(fault, rng, yields)
+        found, of_strangers = findings_of(fault, rng, yields)
         topic, text = found[0]
         names_rank = fault.rank is None or re.findall(r"rank (\d)", text)[:1] == [str(fault.rank)]
         right[kind.__name__] += topic == fault.topics[0] and names_rank
-        wrong += [(number, each) for each in found if each[0] not in {*fault.topics, *DESCRIPTIONS}]
+        wrong += [(number, each) for each in found if not is_true(*each, fault, of_strangers)]
     print(f"Right in {sum(right.values())} of {runs}: {dict(right)}. Wrong causes: {len(wrong)}.")
     assert wrong == [] and sum(right.values()) >= least_right

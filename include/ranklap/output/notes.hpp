@@ -98,11 +98,12 @@ inline void append_sample_count(std::string& out, const Profile& profile) {
 }
 
 // Returns the most called region whose calls take under ten times the cost of timing them, or null.
+// An MPI call is no annotation that the user could move.
 inline const Region* too_short_to_time(const Profile& profile) {
   const Region* worst = nullptr;
   for (const Region& region : profile.regions) {
     const auto calls = static_cast<double>(region.calls.sum);
-    if (region.estimated || region.calls.max < 1000 ||
+    if (region.estimated || region.kind == RegionKind::mpi || region.calls.max < 1000 ||
         region.call_sum_ns >= 10 * calls * static_cast<double>(profile.region_cost_ns)) {
       continue;
     }

@@ -255,7 +255,9 @@ inline void take_delays_from_imbalance(const Profile& profile, Causes& causes) {
   double largest = 0;
   for (const auto& [part, delay] : parts) {
     causes.delayed_ns = std::min(causes.delayed_ns + part, loss);
-    if (part > largest) std::tie(largest, causes.slowed_by) = std::pair{part, delay};
+    // The queue's part is only a bound, so it yields to another that covers half of the loss.
+    const double weight = delay == &Delays::queued ? std::min(part, loss / 2) : part;
+    if (weight > largest) std::tie(largest, causes.slowed_by) = std::pair{weight, delay};
   }
   const bool leaves_little =
       causes.delayed_ns >= (is_significant(profile, loss - causes.delayed_ns) ? 0.7 : 0.25) * loss;

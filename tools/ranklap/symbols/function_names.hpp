@@ -22,15 +22,28 @@ inline std::string demangled(const std::string& symbol) {
   return text ? text.get() : symbol;
 }
 
+// Returns `at` unless an operator's name begins there. Its signs and spaces, as in "operator<< <T>"
+// or "operator new", are neither brackets nor separators.
+inline std::size_t end_of_operator(std::string_view name, std::size_t at) {
+  if (name.substr(at, 8) != "operator" || (at > 0 && name[at - 1] != ':' && name[at - 1] != ' '))
+    return at;
+  at += 8;
+  for (const std::string_view sign : {"<=>", "<<", ">>", "->", "<", ">"}) {
+    if (name.substr(at, sign.size()) != sign) continue;
+    at += sign.size();
+    break;
+  }
+  return std::min(name.find_first_not_of("= ", at), name.size());
+}
+
 // Splits a C++ name at each `separator` that is outside all brackets.
 inline std::vector<std::string_view> split_name(std::string_view name, std::string_view separator) {
   std::vector<std::string_view> pieces;
   std::size_t first = 0;
   int depth = 0;
   for (std::size_t at = 0; at < name.size(); ++at) {
-    if (name.substr(at, 8) == "operator") {
-      // What follows, as in "operator<" or "operator new", is neither a bracket nor a separator.
-      at = std::min(name.find_first_not_of("<>-= ", at + 8), name.size()) - 1;
+    if (const std::size_t end = end_of_operator(name, at); end > at) {
+      at = end - 1;
     } else if (depth == 0 && name.substr(at, separator.size()) == separator) {
       pieces.push_back(name.substr(first, at - first));
       first = at + separator.size();

@@ -136,7 +136,11 @@ void threads(const Arguments& cores) {
   measured["advect"] = 1;
 }
 
-[[gnu::noinline]] void diffuse(const std::string& milliseconds) {
+template <class Number>
+struct Diffusion {};
+
+template <class Number>
+[[gnu::noinline]] void operator<<(Diffusion<Number> /*unused*/, const std::string& milliseconds) {
   count_for(milliseconds);
   measured["diffuse"] = 1;
 }
@@ -144,7 +148,7 @@ void threads(const Arguments& cores) {
 // The arguments are the milliseconds of CPU time in two functions, which have no regions.
 void functions(const Arguments& milliseconds) {
   advect(milliseconds.at(0));
-  diffuse(milliseconds.at(1));
+  Diffusion<double>{} << milliseconds.at(1);
 }
 
 }  // namespace

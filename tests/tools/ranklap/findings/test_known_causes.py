@@ -159,7 +159,8 @@ def test_the_functions_outside_regions_are_named_and_compared(job, run):
     job(1, "functions", 100, 150, options=options, output="a.json")
     job(1, "functions", 600, 150, options=options, output="b.json")
     text = report_findings(run, "b.json")["Most self time"]
-    assert re.match(r'"\(outside regions\)", .* fall most in [^,]*advect[^,]*, [^,]*diffuse', text)
+    assert text.startswith('"(outside regions)", ')
+    assert re.search(r"fall most in advect \(\d+%\), operator<< <double> \(\d+%\)", text)
     table = run("ranklap", "diff", "a.json", "b.json").stdout.partition("\nFunction ")[2]
     (row,) = table.partition("\nThese are")[0].splitlines()[1:]
     assert "advect" in row
