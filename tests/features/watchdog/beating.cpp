@@ -75,4 +75,5 @@ int main(int /*count*/, char** arguments) {
   if (has_mpi) MPI_Finalize();
   if (what == "mpi-underscore-exit") _exit(0);
   if (what == "iso-exit") std::_Exit(0);
+  if (what == "quick-exit") std::quick_exit(0);
 }

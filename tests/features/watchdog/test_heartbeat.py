@@ -56,14 +56,18 @@ def test_a_running_job_has_one_file_that_is_never_replaced_and_then_none(mpirun,
     wait_for(job, tmp_path, lambda beat: True, 2)
     (path,) = tmp_path.glob("ranklap-*/*")
     folder_changed = path.parent.stat().st_mtime_ns
-    beats = wait_for(job, tmp_path, lambda beat: beat.sequence > 20 and beat.iterations > 9, 2)
+
+    def counts_steps(beat):
+        return beat.iterations > 9 and abs(beat.iterations - beat.collectives) <= 1
+
+    beats = wait_for(job, tmp_path, lambda beat: beat.sequence > 20 and counts_steps(beat), 2)
     assert (path.stat().st_size, path.parent.stat().st_mtime_ns) == (4096, folder_changed)
     for rank, beat in enumerate(beats):
         assert (beat.rank, beat.world_size, beat.pid) == (rank, 2, pids[rank])
         assert (beat.state, beat.program, beat.loop) == ("running", "beating", "timestep")
         assert path.name == f"{beat.host}.{beat.launch}.heartbeat"
         assert "main > timestep > solve".startswith(beat.region) and beat.region
-        assert beat.mpi_call == "MPI_Allreduce" and abs(beat.iterations - beat.collectives) < 5
+        assert beat.mpi_call == "MPI_Allreduce"
         assert beat.started_unix_ns < beat.mpi_init_unix_ns < beat.unix_ns < time.time_ns()
         assert beat.cpu_ns > 0 and MIB < beat.resident < beat.limit and beat.history_size == 16
     stop_and_expect_nothing(tmp_path, job)
@@ -138,8 +142,9 @@ def test_a_fast_leak_is_in_the_heartbeat_at_once_and_in_a_save(run, tmp_path):
     assert memory["used_bytes"] < memory["limit_bytes"] and memory["limit_of"] in ("host", "cgroup")
 
 
-@pytest.mark.parametrize("case", ["iso-exit", "meddles"])
-@pytest.mark.tsan
+@pytest.mark.parametrize(
+    "case", ["iso-exit", "quick-exit", pytest.param("meddles", marks=pytest.mark.tsan)]
+)
 def test_a_serial_program_keeps_one_slot_whatever_it_does_and_leaves_nothing(run, tmp_path, case):
     job = run.start("beating", case, config="watchdog(heartbeat=20ms)")
     wait_for(job, tmp_path, lambda beat: True)

@@ -12,7 +12,7 @@
 #include <string>
 #include <string_view>
 
-#include <ranklap/features/watchdog/heartbeat_format.hpp>
+#include <ranklap/features/watchdog/heartbeat_requests.hpp>
 #include <ranklap/profile/process_state.hpp>
 #include <ranklap/system/interruptions.hpp>
 #include <ranklap/system/mpi_run.hpp>
@@ -61,10 +61,11 @@ class Deaths {
   // `is_launched` says that the process is a rank, and no tool that merely links MPI.
   static void watch(bool is_launched) noexcept {
     MpiRun::find();
-    if (!is_launched || launcher_.exchange(::getppid()) != 0) return;
-    std::at_quick_exit([] {
-      if (MpiRun::is_under_way())
+    if (is_launched) launcher_ = ::getppid();
+    [[maybe_unused]] static const int registered = std::at_quick_exit([] {
+      if (launcher_ != 0 && MpiRun::is_under_way())
         save_call({"quick_exit"}, {"called quick_exit before MPI_Finalize"});
+      HeartbeatRequests::get().end(0);
     });
   }
 
