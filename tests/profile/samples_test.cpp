@@ -117,6 +117,23 @@ TEST_CASE("a merge thins the stacks without being asked") {
   CHECK(all.code.callers.size() + all.code.outside_stacks.size() <= most_stack_entries);
 }
 
+TEST_CASE("beside very many light regions, a heavy one keeps enough of its stacks") {
+  std::mt19937 random{1};
+  Profile all = with_rare_stacks(0, random);
+  all.regions.resize(3000);
+  for (ranklap::Region& region : all.regions) {
+    const ranklap::Caller caller = make_caller(thread_start, {2, random()});
+    all.code.callers.push_back(caller);
+    region.stacks = {{caller.id, {2, 0}, 1, 1'000'000}};
+    region.samples = {{{2, 0}, 1, 1'000'000}};
+  }
+  sort_samples(all.code.callers);
+  thin_samples(all, 1000);
+  CHECK(all.code.callers.size() <= 1000);
+  CHECK(all.code.outside_stacks.size() >= 50);
+  CHECK(total_samples(all).count == 3800);
+}
+
 TEST_CASE("a thread is sampled at the first interval for ten seconds, and little more in a day") {
   constexpr ranklap::Nanoseconds first = 10'000'000;
   CHECK(grown_interval(first, 1000 * first) == first);

@@ -68,8 +68,9 @@ inline void drop_unused_callers(Profile& profile) {
   callers.shrink_to_fit();
 }
 
-// A profile that is over a limit is thinned to well below it, so that few merges pay for this. Each
-// region keeps at least one entry.
+// A profile that is over a limit is thinned to well below it, so that few merges pay for this.
+// If very many regions have samples, the lightest lose their stacks, so that the others keep
+// enough.
 inline void thin_samples(Profile& profile, std::size_t most_stacks = most_stack_entries) {
   ProfiledCode& code = profile.code;
   std::size_t most_addresses = most_sampled_addresses;
@@ -95,7 +96,11 @@ inline void thin_samples(Profile& profile, std::size_t most_stacks = most_stack_
     }
     if (stacks > most_stacks) {
       code.squared_ms += thin_list(code.outside_stacks, group_ns);
-      for (Region& region : profile.regions) code.squared_ms += thin_list(region.stacks, group_ns);
+      for (Region& region : profile.regions) {
+        code.squared_ms += thin_list(region.stacks, group_ns);
+        const bool is_light = region.stacks.size() == 1 && region.stacks[0].cpu_ns < group_ns;
+        if (is_light && groups < most_stacks / 4) drop(region.stacks);
+      }
       drop_unused_callers(profile);
     }
   }

@@ -97,7 +97,7 @@ class CpuSampleTable {
            std::uint64_t cpu_ns) noexcept {
     std::uint32_t index = 0;
     if (place.mapping != nullptr) {
-      index = find_or_add(place, callers);
+      if (place.caller != SampledPlace::left_out) index = find_or_add(place, callers);
       place.caller = SampledPlace::left_out;
       if (index == 0) index = find_or_add(place, capacity_ - capacity_ / 8);
     }

@@ -65,10 +65,12 @@ class MemoryReader {
     return bits < 64 && value >> (bits - 1) != 0 ? value | UINT64_MAX << bits : value;
   }
 
-  // The first way takes no descriptor from the program. qemu and some containers refuse it.
+  // This runs for every sample, so unlike OwnMemory it first tries the way that takes no descriptor
+  // from the program. qemu and some containers refuse that.
   bool copy_page(std::uint64_t start) noexcept {
     page_start_ = start;
     const iovec to{page_.data(), page_size};
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): only the kernel follows it
     const iovec source{reinterpret_cast<void*>(start), page_size};
     if (::syscall(SYS_process_vm_readv, this_thread_id(), &to, 1L, &source, 1L, 0L) > 0)
       return true;

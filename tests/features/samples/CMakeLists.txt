@@ -7,8 +7,9 @@ foreach(program sampled sampled_plain)
   target_compile_definitions(${program} PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
 endforeach()
 
-ranklap_add_program(callers SOURCES callers.cpp LINK ranklap_prebuilt_pmpi MPI ASAN TSAN)
-ranklap_add_program(callers_plain SOURCES callers.cpp LINK ranklap::annotate ${CMAKE_DL_LIBS} MPI)
+ranklap_add_program(callers SOURCES callers.cpp LINK ranklap_prebuilt_pmpi MPI::MPI_CXX ASAN TSAN)
+ranklap_add_program(callers_plain SOURCES callers.cpp
+  LINK ranklap::annotate ${CMAKE_DL_LIBS} MPI::MPI_CXX $<TARGET_NAME_IF_EXISTS:yield_when_idle>)
 target_compile_definitions(callers_plain PRIVATE RANKLAP_DISABLE)
 foreach(program callers callers_plain)
   target_compile_options(${program} PRIVATE -O2 -g -fomit-frame-pointer)

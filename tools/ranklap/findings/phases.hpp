@@ -46,7 +46,7 @@ inline std::size_t telling_node(const CallTree& tree, std::size_t start) {
   return at;
 }
 
-// A phase with much of the time is followed by its own parts.
+// A thread's first function, and a phase with much of the time, is followed by its own parts.
 inline std::vector<Phase> main_phases(const CallTree& tree, Phase whole = {0, 0}) {
   constexpr double share_to_divide = 0.3;
   constexpr std::size_t most_levels = 3;
@@ -55,9 +55,8 @@ inline std::vector<Phase> main_phases(const CallTree& tree, Phase whole = {0, 0}
     part = telling_node(tree, part);
     phases.push_back({part, whole.level});
     const CallNode& node = tree.nodes[part];
-    if (whole.level + 1 == most_levels || node.kind == CallNode::Kind::cut ||
-        tree.share_of(node.inclusive_ns) < share_to_divide)
-      continue;
+    const bool is_divided = node.parent == 0 || tree.share_of(node.inclusive_ns) >= share_to_divide;
+    if (!is_divided || whole.level + 1 == most_levels || node.kind == CallNode::Kind::cut) continue;
     const std::vector<Phase> inner = main_phases(tree, {part, whole.level + 1});
     phases.insert(phases.end(), inner.begin(), inner.end());
   }

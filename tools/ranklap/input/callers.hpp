@@ -195,11 +195,11 @@ inline Notes notes_on_cuts(const CallTree& tree) {
   }
   if (tree.share_of(cut_ns) < 0.01) return {};
   if (!tree.has_callers)
-    return {{"cut", 1, "The samples have no callers, as those of ranklap 0.2 never do."}};
+    return {{"cut", 1, "The samples have no callers. Releases before 0.3 recorded none."}};
   return {{"cut", 1,
            concat({"The callers of ", fixed(100 * tree.share_of(cut_ns), 1),
                    "% of the time are not known, so it is under \"(cut)\" and their shares are too "
-                   "low. A stack is cut at code without unwind tables, such as assembly."})}};
+                   "low. The usual cause is code without unwind tables, such as assembly."})}};
 }
 
 }  // namespace ranklap::command

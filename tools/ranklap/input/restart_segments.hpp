@@ -11,6 +11,7 @@
 #include <ranklap/profile/combine.hpp>
 #include <ranklap/profile/merge.hpp>
 #include <ranklap/profile/profile.hpp>
+#include <ranklap/profile/thin_samples.hpp>
 
 #include "input/add.hpp"
 #include "input/match_paths.hpp"
@@ -123,7 +124,9 @@ inline bool add_segment(Profile& into, const Profile& segment) {
 
   add_metrics(into.rank_usage, segment.rank_usage, ranks);
   const bool measures_are_exact = add_metrics(into.measures, segment.measures, ranks);
-  return add_segment_regions(into.regions, segment.regions, ranks) && measures_are_exact;
+  const bool regions_are_exact = add_segment_regions(into.regions, segment.regions, ranks);
+  detail::thin_samples(into);
+  return regions_are_exact && measures_are_exact;
 }
 
 }  // namespace ranklap::command

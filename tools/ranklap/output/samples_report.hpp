@@ -25,6 +25,9 @@ class SamplesReport {
     const std::vector<PathFunctions> paths = functions_by_path(profile_, finder_, is_flat);
     FunctionsTable{profile_, paths, width_ > 0 ? width_ : FunctionsTable::usual_width}.append_to(
         out);
+    append(out, {"Each share of all is within ",
+                 fixed(100 * whole_run_of(profile_).uncertainty_of(0.5), 1),
+                 " points of the true one, 19 times in 20.\n"});
   }
 
   void append_csv(std::string& out, bool is_flat, bool names_component) {

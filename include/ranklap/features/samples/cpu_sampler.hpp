@@ -312,7 +312,8 @@ class CpuSampler final : public Service {
     const bool has_lane = lane != nullptr && relaxed(lane->owner) == this_thread();
     process_.recorder.cpu_samples.add(
         {has_lane ? static_cast<const PathNode*>(relaxed(lane->current)) : nullptr, mapping,
-         registers.back(), thread.id == process_.self.pid},
+         registers.back(), thread.id == process_.self.pid,
+         thread.walker != nullptr ? SampledPlace::cut : SampledPlace::left_out},
         callers, due.count, due.cpu_ns);
   }
 
