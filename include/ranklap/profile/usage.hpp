@@ -42,7 +42,8 @@ class UsageCounters {
       if (is_of_other_thread(lane, lane.paths[i])) continue;
       const Ticks missed = path.ticks - measured[i];
       if (!path.is_hidden && missed > path.ticks / 100) note_missed(path.region, missed, lane, i);
-      const UsageTotals kept = missed > own[i].ticks / 9 ? bytes_kept_by(own[i]) : own[i];
+      const UsageTotals kept =
+          missed > own[i].ticks / 9 ? bytes_kept_by(own[i], own[parent]) : own[i];
       if (path.region != no_parent && kept.ticks + kept.bytes_of_long_calls > 0)
         totals_[path.region].add(kept);
       own[parent].add(own[i]);
@@ -76,8 +77,11 @@ class UsageCounters {
   }
 
  private:
-  static UsageTotals bytes_kept_by(const UsageTotals& partly_measured) {
-    constexpr std::int64_t many = 1 << 20;
+  // If the parent has more bytes, most of the path's own may be among them.
+  static UsageTotals bytes_kept_by(const UsageTotals& partly_measured, const UsageTotals& parent) {
+    std::int64_t many = 1 << 20;
+    for (std::size_t i = 0; i < usage_metrics.size(); ++i)
+      many = std::max(many, usage_metrics[i].resource == resource::io ? parent.amounts[i] : 0);
     UsageTotals kept;
     if (partly_measured.bytes_of_long_calls < many) return kept;
     kept.bytes_of_long_calls = partly_measured.bytes_of_long_calls;

@@ -1,9 +1,6 @@
 // Implements profile.cpu, profile.memory and profile.io. A thread reads its usage where a measured
 // call begins or ends, and gives the difference to the innermost measured path. A reading takes
 // microseconds, so the calls of a path are measured only while that costs under 1% of their time.
-//
-// A call of another path may still turn out to be long, as when "output" writes in every 100th.
-// The next entry notices that from the clock that it reads anyway, and takes a reading afterwards.
 #pragma once
 
 #include <algorithm>
@@ -14,26 +11,10 @@
 
 #include <ranklap/record/clock.hpp>
 #include <ranklap/record/limits.hpp>
+#include <ranklap/record/long_calls.hpp>
 #include <ranklap/record/usage_totals.hpp>
 
 namespace ranklap::detail {
-
-// A lane has one of these from its thread's first measured call until that thread ends.
-struct LaneUsage {
-  UsageReader reader;
-  UsageReading last;
-  Ticks last_time = 0;
-  std::int64_t last_claimed = 0;  // UsageMeter::claimed_growth_ at the last reading
-  PathNode* innermost = nullptr;
-  UsageTotals outside;           // while no measured path is open
-  unsigned unavailable = 0;      // resources that failed, and are not tried again
-  unsigned timed_resources = 0;  // with the next, the reading that the costs are for
-  bool timed_with_inherited_peak = false;
-  Ticks least_cost = 0;    // of a reading whose code and data are in the caches
-  Ticks reading_cost = 0;  // a moving average of what the readings really take
-  Ticks spent_on_rare_calls = 0;
-  bool busy = false;  // keeps out an annotated operator new, and an exit from a handler
-};
 
 class UsageMeter {
  public:
@@ -58,17 +39,21 @@ class UsageMeter {
   }
 
   // The first entry after next_usage_check calls this, before its timer starts. Returns the time.
-  // Readings at intervals keep the time before a long call short, and cost 0.1%.
+  // Readings at intervals show what is usual, and keep the time before a long call short. Once the
+  // intervals have grown, they cost 0.1%.
   [[gnu::noinline]] Ticks check(ThreadLane& lane, Ticks now) noexcept {
     const bool is_on = lane.usage != nullptr && resources_.load(std::memory_order_relaxed) != 0;
     lane.next_usage_check = is_on ? now + lane.shortest_measured_call : INT64_MAX;
-    if (!is_on || (now - lane.usage->last_time < 1000 * lane.usage->reading_cost &&
-                   find_long_call(lane, now).node == nullptr)) {
+    if (!is_on) return now;
+    LaneUsage& usage = *lane.usage;
+    const UsageTotals before = totals_around(usage);
+    const bool is_quiet = find_long_call(lane, now).node == nullptr;
+    if (is_quiet && now - usage.last_time < std::min(1000 * usage.reading_cost, before.ticks))
       return now;
-    }
     update(lane);
-    if (NodeExtra* extra = extra_of(lane.last_timed))
-      increase(extra->usage.cost, lane.usage->reading_cost);
+    if (is_quiet) (usage.latest = totals_around(usage)).add(before, -1);
+    if (NodeExtra* extra = extra_in(lane.last_timed))
+      increase(extra->usage.cost, usage.reading_cost);
     return clock_.now();
   }
 
@@ -132,36 +117,6 @@ class UsageMeter {
   static constexpr std::uint64_t first_calls = 16;
   static constexpr std::uint64_t early_calls = 1024;
 
-  struct LongCall {
-    PathNode* node = nullptr;
-    Ticks ticks = 0;  // since the last reading
-  };
-
-  static NodeExtra* extra_of(const PathNode* node) noexcept {
-    return node == nullptr ? nullptr : node->extra.load(std::memory_order_relaxed);
-  }
-
-  // Since the last entry the thread has only left regions, so a long stretch with no entry lies in
-  // that region or in one around it. Of several long ones, the outer stands for the inner too.
-  static LongCall find_long_call(const ThreadLane& lane, Ticks now) noexcept {
-    const LaneUsage& usage = *lane.usage;
-    LongCall found;
-    if (lane.last_timed == nullptr) return found;
-    Ticks from = std::max(relaxed(lane.last_timed->start), usage.last_time);
-    for (PathNode* node = lane.last_timed; node != usage.innermost && node->depth > 0;
-         node = &node->up()) {
-      const Ticks net = relaxed(node->net_ticks);
-      const Ticks end = net < 0 ? now : std::min(net - node->net_while_open, now);
-      const Ticks stretch = end - from;
-      if (stretch >= lane.shortest_measured_call && stretch > found.ticks / 4 &&
-          extra_of(node) != nullptr) {
-        found = {node, found.ticks + stretch};
-      }
-      from = std::max(from, end);
-    }
-    return found;
-  }
-
   static void increase(std::int64_t& total, std::int64_t by) noexcept {
     set_relaxed(total, relaxed(total) + by);
   }
@@ -195,11 +150,14 @@ class UsageMeter {
     return lane.usage = memory == nullptr ? nullptr : new (memory) LaneUsage;
   }
 
+  // The CPU's figures are always read, since part_of_call() needs them.
   UsageReading read(LaneUsage& usage) const noexcept {
-    return usage.reader.read(resources_.load(std::memory_order_relaxed) & ~usage.unavailable,
+    const unsigned asked = resources_.load(std::memory_order_relaxed);
+    return usage.reader.read((asked == 0 ? 0 : asked | resource::cpu) & ~usage.unavailable,
                              [&](const UsageReader::Failure& failure) {
                                usage.unavailable |= failure.resource;
-                               guarded([&] { report(failure); });
+                               if ((asked & failure.resource) != 0)
+                                 guarded([&] { report(failure); });
                              });
   }
 
@@ -215,44 +173,32 @@ class UsageMeter {
     return std::max<Ticks>(least, 1);
   }
 
-  // Returns how much of a rise in `ticks` goes to a long call. The rest of that time is taken to
-  // have gone on as in `around` so far. Bytes go to the call only if they stand out from that.
-  static std::int64_t part_of_call(const LongCall& call, const UsageTotals& around,
-                                   std::size_t metric, std::int64_t rise, Ticks ticks) noexcept {
-    const bool is_bytes = usage_metrics[metric].is_bytes();
-    // Integers are used, since floating point could raise a flag that the program traps.
-    __extension__ using Wide = __int128;
-    const Wide rest = std::max<Ticks>(ticks - call.ticks, 0);
-    const Wide usual = around.ticks > 0 ? rest * around.amounts[metric] / around.ticks
-                                        : (is_bytes ? 0 : rest * rise / ticks);
-    if (rise <= (is_bytes ? 4 * usual : usual)) return 0;
-    return is_bytes ? rise : rise - static_cast<std::int64_t>(usual);
-  }
-
   // Gives what was used since the last reading to the long call, if any, and the innermost path.
   void share_out(LaneUsage& usage, const UsageReading& reading, Ticks now,
                  const LongCall& call) noexcept {
-    UsageTotals& around =
-        usage.innermost != nullptr ? extra_of(usage.innermost)->usage : usage.outside;
-    UsageTotals* const own = call.node != nullptr ? &extra_of(call.node)->usage : nullptr;
-    const Ticks ticks = now - usage.last_time;
+    UsageTotals used{{}, now - usage.last_time};
     for (std::size_t i = 0; i < usage_metrics.size(); ++i) {
       const UsageMetric& metric = usage_metrics[i];
       if ((reading.resources & usage.last.resources & metric.resource) == 0) continue;
-      std::int64_t rise = reading.*metric.member - usage.last.*metric.member;
+      const std::int64_t rise = reading.*metric.member - usage.last.*metric.member;
       if (rise <= 0) continue;
-      std::int64_t part = own == nullptr ? 0 : part_of_call(call, around, i, rise, ticks);
-      if (metric.resource == resource::memory && (part > 0 || usage.innermost != nullptr)) {
-        rise = claim_growth(usage, reading, rise);
-        part = std::min(part, rise);
-      }
-      increase(around.amounts[i], rise - part);
-      if (own == nullptr) continue;
-      increase(own->amounts[i], part);
-      if (metric.is_bytes()) increase(own->bytes_of_long_calls, part);
+      const bool claims = metric.resource == resource::memory &&
+                          (usage.innermost != nullptr || call.node != nullptr);
+      used.amounts[i] = claims ? claim_growth(usage, reading, rise) : rise;
     }
-    increase(around.ticks, ticks - call.ticks);
-    if (own != nullptr) increase(own->ticks, call.ticks);
+    if (const UsageTotals part = part_of_call(usage, reading, used, call.ticks); part.ticks > 0) {
+      increase(extra_in(call.node)->usage, part);
+      used.add(part, -1);
+      used.bytes_of_long_calls = 0;
+    }
+    increase(totals_around(usage), used);
+  }
+
+  static void increase(UsageTotals& totals, const UsageTotals& by) noexcept {
+    for (std::size_t i = 0; i < usage_metrics.size(); ++i)
+      increase(totals.amounts[i], by.amounts[i]);
+    increase(totals.ticks, by.ticks);
+    increase(totals.bytes_of_long_calls, by.bytes_of_long_calls);
   }
 
   // All threads see the same peak rise. This returns the part that no other has claimed, so that

@@ -35,6 +35,11 @@ struct UsageTotals {
   std::int64_t bytes_of_long_calls =
       0;  // moved or allocated in calls that were read only afterwards
 
+  Nanoseconds cpu_ns() const noexcept {
+    static_assert(usage_metrics[0].resource == resource::cpu_time);
+    return amounts[0];
+  }
+
   // Subtracts if `sign` is -1.
   void add(const UsageTotals& other, int sign = 1) noexcept {
     for (std::size_t i = 0; i < amounts.size(); ++i) amounts[i] += sign * other.amounts[i];

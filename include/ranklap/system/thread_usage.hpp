@@ -13,6 +13,7 @@
 #include <string_view>
 
 #include <ranklap/system/proc.hpp>
+#include <ranklap/system/time.hpp>
 
 namespace ranklap::detail {
 
@@ -29,7 +30,9 @@ inline constexpr unsigned cpu = cpu_time | preemptions;
 struct UsageReading {
   unsigned resources = 0;  // those whose members are valid
   Nanoseconds cpu_ns = 0;
+  Nanoseconds wall_ns = 0;  // valid with the CPU time
   std::int64_t preemptions = 0;
+  std::int64_t sleeps = 0;  // valid with the preemptions
   std::int64_t peak_bytes = 0;
   std::optional<std::int64_t> page_faults{};
   std::int64_t bytes_read = 0;
@@ -116,6 +119,7 @@ class UsageReader {
     rusage usage{};
     if (::getrusage(RUSAGE_THREAD, &usage) != 0) return false;
     reading.preemptions = usage.ru_nivcsw;
+    reading.sleeps = usage.ru_nvcsw;
     reading.peak_bytes = std::int64_t{usage.ru_maxrss} * 1024;
     reading.page_faults = usage.ru_minflt + usage.ru_majflt;
     return true;
@@ -124,6 +128,7 @@ class UsageReader {
   // The CPU time in a rusage advances only at the scheduler's ticks.
   static bool read_cpu_clock(UsageReading& reading) noexcept {
     reading.cpu_ns = cpu_time(CLOCK_THREAD_CPUTIME_ID);
+    reading.wall_ns = steady_ns();
     return errno == 0;
   }
 
