@@ -6,6 +6,7 @@ import os
 import pytest
 
 from harness import regions_by_path
+from profiles import unwrapped
 
 PROFILE = "runtime-profile(output=p.json)"
 ALL = PROFILE + ",profile.cpu,profile.memory,profile.io"
@@ -97,6 +98,20 @@ def test_the_few_long_calls_of_a_short_region_have_their_bytes(run, tmp_path, ki
     if kind == "plain":
         output = regions_by_path(tmp_path / "p.json")["step", "output"]
         assert 0 < amounts(tmp_path, "cpu.time")["output"] < output["self_ns"]["max"] - 60 * MS
+
+
+def test_no_region_or_rate_is_stated_from_the_amounts_of_short_calls(run):
+    for config in ALL, PROFILE + ",profile.io":
+        run("measured", "always-short", config=config + ",output.overwrite")
+        text = unwrapped(run("ranklap", "report", "p.json").stdout)
+        assert 'I/O: something in "outer" writes 38.1 MiB. The calls inside it are' in text
+        assert "B/s" not in text
+
+
+def test_a_finding_names_the_region_that_seldom_writes(run):
+    run("measured", "seldom-long", "plain", config=ALL)
+    text = unwrapped(run("ranklap", "report", "p.json").stdout)
+    assert 'I/O: "step > output" writes 30.5 MiB in' in text and "profile.cpu would" not in text
 
 
 @pytest.mark.one_mpi

@@ -44,7 +44,7 @@ class DelayFindings {
                                on_other_ranks(delay), effect_on_imbalance(&Delays::asleep)});
     text += may_be_in_mpi ? " profile.mpi would tell how much of that is in MPI, as in MPI_Init."
                           : " It may wait for a timer, a file, a GPU or another process.";
-    if (has_own_regions(profile_) && !has_counter(profile_, cpu_time_counter))
+    if (has_own_regions(profile_) && would_profile_cpu_help(profile_))
       text += " profile.cpu would tell in which region.";
     return finding("Off the CPU", text, delay);
   }

@@ -142,7 +142,7 @@ class DelaySearch {
     for (const Region& region : profile_.regions) {
       if (!moves_much_data(region)) continue;
       bytes += bytes_moved_by(region);
-      time += static_cast<double>(region.self_ns.max);
+      time += time_of_counters(profile_, static_cast<int>(&region - profile_.regions.data()));
     }
     return bytes >= 0.8 * (found_.bytes_read + found_.bytes_written) ? time : run_ns_;
   }

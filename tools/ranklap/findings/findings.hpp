@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include <ranklap/output/unassigned_bytes.hpp>
 #include <ranklap/profile/estimates.hpp>
 #include <ranklap/profile/names.hpp>
 #include <ranklap/profile/outside.hpp>
@@ -216,7 +217,7 @@ class Findings {
                          : "",
                      " No region shows where. ", how_to_see_functions()});
     }
-    if (has_counter(profile_, cpu_time_counter))
+    if (!would_profile_cpu_help(profile_))
       return " Its calls are too short for profile.cpu; RANKLAP_COUNT would compare the work.";
     return " The work is probably uneven; profile.cpu would tell whether the rank computes for "
            "longer.";
@@ -378,8 +379,10 @@ class Findings {
                       has_threads(profile_) ? ", perhaps until another thread is done." : "."});
     if (const double bytes = bytes_moved_by(region); bytes > 0)
       return concat({how, " It reads and writes ", detail::bytes_text(bytes), "."});
-    return how + (has_io_counters(profile_) ? " It does no I/O."
-                                            : " profile.io would tell whether it waits for I/O.");
+    if (!has_io_counters(profile_)) return how + " profile.io would tell whether it waits for I/O.";
+    const bool others_do = !detail::note_on_bytes_in_no_region(profile_).empty();
+    return how +
+           (others_do ? " It may wait for the I/O that is in no region." : " It does no I/O.");
   }
 
   double cost_of_off_cpu() const {
@@ -416,7 +419,7 @@ class Findings {
   // allow.
   double cost_of_io_in(int index) const {
     const Region& region = at(index);
-    const double longest = std::min(static_cast<double>(region.self_ns.max),
+    const double longest = std::min(time_of_counters(profile_, index),
                                     bytes_moved_by(region) / slowest_io_bytes_per_ns);
     const Delay& io = causes_.delays.io;
     const double cost = io.is_known ? std::min(longest, io.cost_ns) : longest;
@@ -443,6 +446,13 @@ class Findings {
       if (const double amount = counter_of(region, name).sum; amount >= 0.01 * bytes)
         append(moved, {moved.empty() ? "" : " and", verb, detail::bytes_text(amount)});
     }
+    if (unmeasured_time_in(profile_, most) > 0) {
+      return add({"I/O",
+                  concat({"something in ", path_of(most), moved,
+                          ". The calls inside it are too short to tell which, or how fast."}),
+                  most},
+                 cost_of_io_in(most));
+    }
     const auto time = static_cast<double>(std::max<Nanoseconds>(region.self_ns.max, 1));
     add({"I/O",
          concat({path_of(most), moved,
@@ -460,8 +470,9 @@ class Findings {
     const double mean = growth.sum / at(most).rank_count;
     found_.push_back(
         {"Memory",
-         concat({"the peak rises most in ", path_of(most), ", by ",
-                 detail::bytes_text(static_cast<double>(growth.max)), " on ",
+         concat({"the peak rises most in ", path_of(most),
+                 unmeasured_time_in(profile_, most) > 0 ? " or the short calls inside it" : "",
+                 ", by ", detail::bytes_text(static_cast<double>(growth.max)), " on ",
                  rank_and_host(profile_, growth.max_rank),
                  at(most).rank_count > 1 ? " against a mean of " + detail::bytes_text(mean) : "",
                  "."}),
@@ -493,7 +504,7 @@ class Findings {
     }
     std::string text = largest_functions(region);
     if (text.empty()) text = concat({" ", how_to_see_functions()});
-    if (!has_counter(profile_, cpu_time_counter) && !causes_.delays.asleep.is_known)
+    if (would_profile_cpu_help(profile_) && !causes_.delays.asleep.is_known)
       text += " profile.cpu would tell whether it computes all that time.";
     if (profile_.ranks.size() > 1 && !causes_.efficiency)
       text += " profile.mpi would show any MPI calls in it.";

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <ranklap/base/problems.hpp>
 #include <ranklap/profile/efficiency.hpp>
 #include <ranklap/profile/profile.hpp>
 
@@ -139,6 +140,45 @@ inline bool has_io_counters(const Profile& profile) {
 // Returns the bytes that a region reads and writes itself, on all ranks.
 inline double bytes_moved_by(const Region& region) {
   return counter_of(region, read_counter).sum + counter_of(region, written_counter).sum;
+}
+
+// Even where a reading is slow, a path whose calls take this long on average is measured.
+inline bool has_short_calls(const Region& region) {
+  return region.call_sum_ns < 10e6 * static_cast<double>(region.calls.sum);
+}
+
+inline bool has_unmeasured_paths(const Profile& profile) {
+  return std::any_of(profile.problems.begin(), profile.problems.end(), [](const Problem& problem) {
+    return problem.kind == detail::problem::unmeasured_path;
+  });
+}
+
+// A profile has no CPU times although the option is set if all its calls are short.
+inline bool would_profile_cpu_help(const Profile& profile) {
+  return !has_counter(profile, cpu_time_counter) &&
+         !(has_unmeasured_paths(profile) &&
+           std::all_of(profile.regions.begin(), profile.regions.end(), has_short_calls));
+}
+
+// Returns the time of those children whose amounts may be in a region's counters, since their own
+// calls were too short to measure. It is 0 if that is little beside the region's self time.
+inline double unmeasured_time_in(const Profile& profile, int index) {
+  if (!has_unmeasured_paths(profile)) return 0;
+  const bool has_cpu = has_counter(profile, cpu_time_counter);
+  double time = 0;
+  for (const Region& child : profile.regions) {
+    if (child.parent != index) continue;
+    const Measure* cpu = find_measure(child.counters, cpu_time_counter);
+    if (has_cpu ? cpu == nullptr || cpu->rank_count < child.rank_count : has_short_calls(child))
+      time += static_cast<double>(child.inclusive_ns.max);
+  }
+  return time > 0.1 * static_cast<double>(region_at(profile, index).self_ns.max) ? time : 0;
+}
+
+// Returns the longest time in which a rank can have moved the bytes of a region's counters.
+inline double time_of_counters(const Profile& profile, int index) {
+  return static_cast<double>(region_at(profile, index).self_ns.max) +
+         unmeasured_time_in(profile, index);
 }
 
 // A program that does no I/O of its own still reads a little, for example as MPI starts.

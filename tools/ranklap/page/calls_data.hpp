@@ -13,6 +13,7 @@
 #include <ranklap/profile/outside.hpp>
 
 #include "input/call_tree.hpp"
+#include "output/call_tree_text.hpp"
 #include "page/common_data.hpp"
 #include "page/unsampled_time.hpp"
 
@@ -134,6 +135,9 @@ class CallsWriter {
 
   void add_children(const Holder& holder, std::size_t node, int parent) {
     const auto scaled = [&](std::uint64_t ns) { return holder.scale * static_cast<double>(ns); };
+    std::map<std::string, int> brief_names;
+    for (const std::size_t index : holder.tree.nodes[node].children)
+      ++brief_names[brief_name(holder.tree.nodes[index])];
     std::size_t small = 0;
     std::uint64_t small_ns = 0;
     for (const std::size_t index : holder.tree.nodes[node].children) {
@@ -145,10 +149,12 @@ class CallsWriter {
       }
       const bool is_cut = child.kind == CallNode::Kind::cut;
       const char* const kind = is_cut ? "cut" : holder.has_callers ? "caller" : "function";
-      const int added =
-          add(parent, holder.has_callers && !is_cut ? "from " + child.name : child.name,
-              {kind, printable(child.library), scaled(child.inclusive_ns), scaled(child.self_ns),
-               margin_of(holder, child.inclusive_ns)});
+      // Siblings may differ only in the arguments of their templates.
+      const std::string brief = brief_name(child);
+      const std::string& name = brief_names[brief] == 1 ? brief : child.name;
+      const int added = add(parent, holder.has_callers && !is_cut ? "from " + name : name,
+                            {kind, printable(child.library), scaled(child.inclusive_ns),
+                             scaled(child.self_ns), margin_of(holder, child.inclusive_ns)});
       add_children(holder, index, added);
     }
     // A region that is itself too small needs no word on what it leaves out.

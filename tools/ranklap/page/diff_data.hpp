@@ -99,8 +99,10 @@ inline void write_component(JsonWriter& json, const Comparison& comparison, cons
   json.open('{').field("kind", "diff").field("name", detail::shown_name(diff.name));
   json.field("summary", concat({"A: ", comparison.a, ". B: ", comparison.b, "."}));
   json.field("hasSpread", diff.has_spread());
-  if (!gate.text.empty())
-    json.key("gate").open('{').field("failed", gate.failed).field("text", gate.text).close('}');
+  if (!gate.text.empty()) {
+    json.key("gate").open('{').field("failed", !gate.failing.empty()).field("text", gate.text);
+    json.field("failsHere", gate.failing.count(diff.name) != 0).close('}');
+  }
   write_findings_and_problems(json, findings_in_diff(diff, comparison.causes), notes);
   write_listing(json, diff);
   write_listing(json.line().key("flat").open('{'), comparison.flat);

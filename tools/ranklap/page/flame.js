@@ -6,6 +6,7 @@ import { onKeys, onNewWidth, readout, section } from "./dom.js";
 import { integer } from "./format.js";
 import { colouringOf, meaningsOf } from "./presenter.js";
 import { matchingRegions } from "./search.js";
+import { scopesOf } from "./tree.js";
 
 /** @import {Presenter} from "./presenter.js" */
 /** @import {State} from "./state.js" */
@@ -31,6 +32,17 @@ function blockLabel(parts, width) {
   if (parts[0] === "" && parts[1].length === 1) texts.push(texts[texts.length - 1].slice(1));
   const text = texts.find(({ length }) => 5.8 * length <= width);
   return text ? [element("span", { class: "abbreviated" }, text)] : [];
+}
+
+/**
+ * Labels a function's block with as many of its innermost scopes as fit.
+ * @type {(parts: string[], width: number) => Node[]}
+ */
+function functionLabel(parts, width) {
+  if (parts.length > 2) return blockLabel(parts, width);
+  const scopes = scopesOf(parts.join(""));
+  while (scopes.length > 1 && 7.5 * scopes.join("").length > width) scopes.shift();
+  return blockLabel([scopes.join("")], width);
 }
 
 export class FlameGraph {
@@ -250,7 +262,12 @@ export class FlameGraph {
   addBlock(region, level, left, width) {
     const name = this.tree.names[region];
     const block = button("", () => this.zoomTo(region));
-    block.append(...blockLabel(this.tree.nameParts[region], width));
+    block.append(
+      ...(this.tree.isCall(region) ? functionLabel : blockLabel)(
+        this.tree.nameParts[region],
+        width,
+      ),
+    );
     block.setAttribute("aria-label", name);
     block.tabIndex = -1;
     // A block that is drawn under a resting pointer gets "pointerenter", but not this.

@@ -88,6 +88,7 @@ inline void write_functions(JsonWriter& json, const Profile& profile, Binaries& 
   const CallTree tree = call_tree_of(profile, finder);
   CallsWriter{profile, tree}.write(json.close('}'));
   finder.add_notes_to(notes);
+  add_notes(notes, notes_on_cuts(tree));
   add_notes(notes, notes_on_unsampled_time(profile));
 }
 

@@ -48,7 +48,13 @@ std::string profile_page(std::vector<Component> components, const Notes& notes,
 std::string diff_page(const std::vector<Comparison>& comparisons, const Notes& notes,
                       const GateVerdict& gate) {
   return page_of([&](JsonWriter& json) {
-    for (const Comparison& comparison : comparisons) write_component(json, comparison, notes, gate);
+    // The page opens on its first component, so those that fail the gate come first.
+    for (const bool fails : {true, false}) {
+      for (const Comparison& comparison : comparisons) {
+        if ((gate.failing.count(comparison.diff.name) != 0) == fails)
+          write_component(json, comparison, notes, gate);
+      }
+    }
   });
 }
 

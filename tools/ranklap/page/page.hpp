@@ -14,7 +14,6 @@ namespace ranklap::command {
 
 // What --fail-above says of all components. The text is empty without that option.
 struct GateVerdict {
-  bool failed = false;
   std::string text;
   std::set<std::string> failing{};  // the names of the components that fail
 };

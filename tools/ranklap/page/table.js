@@ -176,6 +176,7 @@ export class TreeTable {
   countText() {
     const { tree, matches, links } = this.source;
     const calls = [...(matches ?? [])].filter((row) => tree.isCall(row)).length;
+    if (tree.regionCount === 0) return counted(matches ? calls : tree.size, "function");
     const regions =
       (matches ? `${integer(matches.size - calls)} of ` : "") +
       counted(tree.regionCount, links ? "name" : "region");

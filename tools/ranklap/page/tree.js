@@ -5,6 +5,31 @@ import { element, nameLabel } from "./dom.js";
 
 /** @import {Paths} from "./data" */
 
+/**
+ * Splits a C++ name after each "::" that is outside brackets.
+ * @param {string} name
+ */
+export function scopesOf(name) {
+  const scopes = [""];
+  let depth = 0;
+  for (const piece of name.split(/(?<=::)/)) {
+    scopes[scopes.length - 1] += piece;
+    depth += piece.split(/[<(]/).length - piece.split(/[>)]/).length;
+    if (depth <= 0 && piece.endsWith("::")) scopes.push("");
+  }
+  return scopes;
+}
+
+/**
+ * A function is best known by its own name, unless that is too long to keep whole.
+ * @param {string[]} parts
+ */
+function functionParts(parts) {
+  const scopes = scopesOf(parts.join(""));
+  const own = scopes.pop() ?? "";
+  return own.length > 32 ? parts : scopes.length > 0 ? [scopes.join(""), own] : [own];
+}
+
 export class Tree {
   /**
    * @param {Paths} paths
@@ -18,7 +43,7 @@ export class Tree {
     this.outside = paths.outside;
     /** The index that stands for the whole run, above all the roots. */
     this.top = this.size;
-    this.nameParts = [...paths.name, ...calls.name, ["all"]];
+    this.nameParts = [...paths.name, ...calls.name.map(functionParts), ["all"]];
     this.names = this.nameParts.map((parts) => parts.join(""));
     this.parents = [...paths.parent, ...calls.parent].map((parent) =>
       parent < 0 ? this.top : parent,

@@ -56,26 +56,16 @@ class Compare final : public Verb {
     check_arguments();
     output_.check();
     const std::vector<Comparison> comparisons = compare();
-    std::string verdict;
-    bool failed = false;
-    if (max_growth_) {
-      for (const Comparison& comparison : comparisons) {
-        if (failures_of_b_.count(comparison.diff.name) == 0)
-          failed = append_gate(verdict, comparison.diff) || failed;
-      }
-      for (const auto& [name, reason] : failures_of_b_)
-        append(verdict, {"FAIL ", printable(name), ": ", reason, "\n"});
-      failed = failed || !failures_of_b_.empty();
-    }
+    const GateVerdict gate = max_growth_ ? apply_gate(comparisons) : GateVerdict{};
     const bool is_table = output_.format == "table";
     if (!is_table || !output_.is_terminal()) print_notes(notes_);
     if (output_.format == "html") {
-      write_result(output_, diff_page(comparisons, notes_, {failed, verdict}));
+      write_result(output_, diff_page(comparisons, notes_, gate));
     } else {
-      write_result(output_, is_table ? tables(comparisons, verdict) : diffs_csv(comparisons));
+      write_result(output_, is_table ? tables(comparisons, gate.text) : diffs_csv(comparisons));
     }
-    if (!is_table || !output_.is_stdout()) detail::write_all(STDERR_FILENO, verdict);
-    return failed ? exit_failed_gate : exit_success;
+    if (!is_table || !output_.is_stdout()) detail::write_all(STDERR_FILENO, gate.text);
+    return gate.failing.empty() ? exit_success : exit_failed_gate;
   }
 
  private:
@@ -208,6 +198,25 @@ class Compare final : public Verb {
 
   void add_side_notes(Side side, const Notes& notes) {
     add_new_notes(notes_, notes, side == Side::a ? "A: " : "B: ");
+  }
+
+  // The components that fail come first.
+  GateVerdict apply_gate(const std::vector<Comparison>& comparisons) const {
+    GateVerdict gate;
+    std::string passed;
+    for (const Comparison& comparison : comparisons) {
+      if (failures_of_b_.count(comparison.diff.name) != 0) continue;
+      std::string text;
+      const bool fails = append_gate(text, comparison.diff);
+      (fails ? gate.text : passed) += text;
+      if (fails) gate.failing.insert(comparison.diff.name);
+    }
+    for (const auto& [name, reason] : failures_of_b_) {
+      append(gate.text, {"FAIL ", printable(name), ": ", reason, "\n"});
+      gate.failing.insert(name);
+    }
+    gate.text += passed;
+    return gate;
   }
 
   // Returns whether the gate fails.

@@ -133,6 +133,18 @@ for (const [file, titles] of [
   onPage(file, `on a phone, ${titles[0]} is the first column`, check, phone);
 }
 
+onDesktopAndPhone(
+  "coupled.html",
+  "a diff opens on the component that fails the gate",
+  async (page) => {
+    assert.match(await page.locator("h1").textContent(), /^waves/);
+    assert.match(await page.locator("#gate p").textContent(), /^FAIL waves[^]*(PASS[^]*){4}/);
+    const tabs = page.getByRole("navigation").getByRole("button");
+    assert.deepEqual(await visibleTexts(tabs), await tabs.allTextContents());
+    assert.deepEqual(await page.locator("nav .failed").allTextContents(), ["waves-at-the-surface"]);
+  },
+);
+
 onPage(
   "sleepy.html",
   "a metric says what it covers, and time outside MPI is whole",
@@ -164,4 +176,67 @@ onDesktopAndPhone(
     await touch(nameCell(page, "solve"));
     assert.doesNotMatch(await shares(), /off the CPU/);
   },
+);
+
+const search = (page) => page.getByLabel("Find a region or function");
+const pathIn = async (page) => page.locator("#flame .path").getAttribute("title");
+
+onDesktopAndPhone(
+  "plain.html",
+  "a program with no regions has its functions",
+  async (page, touch) => {
+    const part = (await widthOf(block(page, "solve"))) / (await widthOf(block(page, "step")));
+    assert.ok(Math.abs(part - 0.75) < 0.1, `solve has ${part}`);
+    await search(page).fill("advect > kern");
+    assert.equal(await page.locator("#regions [role=status]").textContent(), "1 function");
+    assert.deepEqual(await page.locator(".flame .match .name").allTextContents(), ["kernel"]);
+    await touch(nameCell(page, "kernel"));
+    await open(page, await addressOf(page));
+    assert.equal(await pathIn(page), "main › run_case › phases › step › advect › kernel");
+    assert.match(
+      await readout(page, "flame"),
+      /ms ± .* of the time, from samples.*in callers_plain/,
+    );
+    assert.ok(await isInWindow(nameCell(page, "kernel")));
+  },
+);
+
+onPage(
+  "annotated.html",
+  "the flame graph goes on below a region",
+  async (page, touch) => {
+    assert.ok(!(await rowNames(page)).includes("advect"));
+    await touch(block(page, "advect"));
+    assert.equal(await pathIn(page), "transport › advect");
+    assert.equal(await selectedRow(page), "advect");
+    assert.match(await page.locator("#functions").innerText(), /transport[^]*kernel/);
+    await page.keyboard.press("ArrowDown");
+    assert.equal(await pathIn(page), "transport › advect › kernel");
+    await page.getByLabel("Flat list").check();
+    assert.deepEqual((await rowNames(page)).slice(0, 2), ["solve", "transport"]);
+  },
+  desktop,
+);
+
+onPage(
+  "wrapped.html",
+  "an MPI call has its nearest callers first",
+  async (page, touch) => {
+    await touch(block(page, "from solve"));
+    await page.keyboard.press("ArrowDown");
+    assert.equal(await pathIn(page), "MPI_Allreduce › from kernel › from solve › from step");
+  },
+  desktop,
+);
+
+onPage(
+  "sleepy.html",
+  "a stack whose callers are not known is shown as cut",
+  async (page, touch) => {
+    await touch(block(page, "solve"));
+    await touch(block(page, "(cut)"));
+    assert.match(await readout(page, "flame"), /The stack is cut here/);
+    assert.match(await page.locator("#problems").innerText(), /The samples have no callers/);
+  },
+  desktop,
 );

@@ -1,6 +1,10 @@
 """The HTML page, in headless Chromium. This makes the pages; the *.test.js files use them."""
 
 import json
+import random
+import re
+
+import pytest
 
 import harness
 from profiles import (
@@ -18,7 +22,9 @@ from profiles import (
     save_scaling_runs,
     spread,
 )
+from wrapped import PROFILE, ranklap_run
 
+SAMPLING = f"{PROFILE},profile.samples,sample.interval=4ms"
 HOSTILE = ["</script><script>window.ran=1</script>", "<img src=x onerror=window.ran=1>", "<!--"]
 
 
@@ -231,7 +237,7 @@ def save_slow_host(folder, slow, times_of):
 
 
 def save_sleepy(folder):
-    """Two ranks with a sample every 10 ms of CPU time. "output" is on the CPU for 12% of its time."""
+    """Two ranks with a sample every 10 ms. "output" is on the CPU for 12% of its time."""
     for rank, work in enumerate([2, 4]):
         times = {"step": 10, "step/solve": work, "step/output": 5, "step/MPI_Allreduce": 5 - work}
         files = {"a": {"path": "/gone/model", "build_id": "0a"}}
@@ -258,7 +264,45 @@ def save_sizes(folder):
         save_job(folder / str(ranks), [times] * ranks, **fields)
 
 
-def test_the_page_puts_the_answer_in_view(run, tmp_path):
+def record_callers(run, program, folder):
+    """Real samples without and with regions, and the first again as the callers of an MPI call."""
+    run(*ranklap_run(program, SAMPLING, program("callers_plain"), "phases", 320))
+    plain = json.loads((folder / "profile.json").rename(folder / "plain.json").read_text())
+    run("callers", "phases", 320, config=SAMPLING)
+    (folder / "profile.json").rename(folder / "annotated.json")
+
+    (call,) = of_rank(0, {"MPI_Allreduce": 0.32})["regions"]
+    call.update(kind="mpi", samples=plain["code"].pop("outside_samples"))
+    call["stacks"] = plain["code"].pop("outside_stacks")
+    save(folder / "wrapped.json", {**plain, "regions": [call]})
+
+
+def test_the_page_has_a_bounded_number_of_functions_and_loses_no_time(run, program, tmp_path):
+    run(*ranklap_run(program, SAMPLING, program("callers_plain"), "phases", 160))
+    profile = json.loads((tmp_path / "profile.json").read_text())
+    code, choice = profile["code"], random.Random(1).choice
+    places = [row[2] for row in code["callers"]]
+    ids = [f"{2 + i:x}" for i in range(5000)]
+    outer = ["1"] + [ids[(i - 1) // 3] for i in range(1, len(ids))]
+    code["callers"] = [[own, caller, choice(places)] for own, caller in zip(ids, outer)]
+    code["outside_stacks"] = [[own, places[0], 1, 10**6 + i] for i, own in enumerate(ids)]
+    code["cpu_ns"] = sum(row[3] for row in code["outside_stacks"])
+    code["outside_samples"] = {places[0][0]: [[places[0][1], len(ids), code["cpu_ns"]]]}
+    save(tmp_path / "many.json", profile)
+
+    stacks = run("ranklap", "report", "many.json", "-f", "folded").stdout.splitlines()
+    paths = {line[: end.start()] for line in stacks for end in re.finditer(r";| \d+$", line)}
+    run("ranklap", "report", "many.json", "-o", "many.html")
+    data = re.search(
+        r'"application/json">(.*?)</script>', (tmp_path / "many.html").read_text(), re.S
+    )
+    calls = json.loads(data[1])["components"][0]["calls"]
+    assert len(paths) > 5000 and 3000 < len(calls["kind"]) - calls["kind"].count("rest") <= 4000
+    assert "rest" in calls["kind"]
+    assert sum(calls["self"]) == pytest.approx(profile["wall_ns"]["sum"], rel=1e-3)
+
+
+def test_the_page_puts_the_answer_in_view(run, program, tmp_path):
     def annotated(work):
         return {"step": 10, "step/solve": work, "step/MPI_Allreduce": 10 - work}
 
@@ -276,6 +320,9 @@ def test_the_page_puts_the_answer_in_view(run, tmp_path):
 
     for name in "host9", "host15", "sleepy", "many":
         run("ranklap", "report", name, "-o", f"{name}.html")
+    record_callers(run, program, tmp_path)
+    for name in "plain", "annotated", "wrapped":
+        run("ranklap", "report", f"{name}.json", "-o", f"{name}.html")
     run("ranklap", "scale", "sizes", "-o", "sizes.html")
     gate = run("ranklap", "diff", "a", "b", "--fail-above", "5%", "-o", "coupled.html", check=False)
     assert gate.returncode == 1
