@@ -66,6 +66,8 @@ class DelayFindings {
       append(text, {" Of that, formatting text takes ", long_duration_text(delays_.formatting_ns),
                     " on the mean rank."});
     }
+    if (profile_.code.cpu_ns == 0 && delays_.bytes_written > delays_.bytes_read)
+      text += " If it formats text, profile.samples would add the time for that.";
     if (delays_.blocked_ns > delay.most() / 4) {
       append(text, {" That includes all time in which it is blocked, up to ",
                     long_duration_text(delays_.blocked_ns), ", even if that is not for files."});
