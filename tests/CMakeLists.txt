@@ -90,7 +90,7 @@ target_link_libraries(ranklap_headers INTERFACE ranklap::annotate Threads::Threa
 target_include_directories(ranklap_headers SYSTEM INTERFACE ${RANKLAP_NVTX_INCLUDE_DIR})
 
 foreach(folder IN ITEMS
-    bench channels cluster collective compat config examples features/samples features/watchdog fuzz
+    bench channels cluster collective compat config drills examples features/samples features/watchdog fuzz
     mpi output package profile python record runtime scale sources tools/preload
     tools/ranklap/findings tools/ranklap/verbs tools/ranklap/verdict)
   add_subdirectory(${folder})
@@ -138,6 +138,7 @@ ranklap_add_script(compile/test_compile.py LONG)
 ranklap_add_script(compile/test_docs.py)
 ranklap_add_script(compile/test_kernel_names.py)
 ranklap_add_script(drills/test_slow_drill.py ALONE)
+ranklap_add_script(drills/test_verdict_drill.py MPI)
 ranklap_add_script(examples/test_examples.py MPI)
 ranklap_add_script(examples/test_hang_examples.py MPI)
 ranklap_add_script(examples/test_nsight_systems.py MPI)

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import harness
+from real_programs import SILICON
 from wrapped import Profile, ranklap_run
 
 pytestmark = pytest.mark.one_mpi  # Debian builds all three on Open MPI.
@@ -18,19 +19,6 @@ EVERYTHING = (
     "kokkos.fence,profile.nvtx,sample.interval=1ms,profile.cpu,profile.memory,profile.io,"
     "mem.highwatermark,openmp.nest,overhead=1%,strict"
 )
-
-SILICON = """
-&control prefix='si', pseudo_dir='/usr/share/espresso/pseudo', tprnfor=.true., tstress=.true. /
-&system ibrav=2, celldm(1)=10.3, nat=2, ntyp=1, ecutwfc=25 /
-&electrons conv_thr=1d-9 /
-ATOMIC_SPECIES
-Si 28.086 Si.pz-vbc.UPF
-ATOMIC_POSITIONS alat
-Si 0.00 0.00 0.00
-Si 0.26 0.25 0.25
-K_POINTS automatic
-4 4 4 1 1 1
-"""
 
 PITZ_DAILY = Path("/usr/share/doc/openfoam-examples/examples/incompressible/simpleFoam/pitzDaily")
 TWO_PARTS = """
@@ -80,7 +68,9 @@ def test_lammps(both_ways, tmp_path):
 
 @pytest.mark.full
 def test_quantum_espresso(both_ways, tmp_path):
-    (tmp_path / "plain/si.in").write_text(SILICON)
+    (tmp_path / "plain/si.in").write_text(
+        SILICON.format(control="tprnfor=.true., tstress=.true.", moves=".false.")
+    )
     outputs = both_ways(harness.require("pw.x"), "-in", "si.in")
     varying = r"CPU|cpu time|starts on|terminated on|available memory"
     plain, profiled = [without_lines(varying, text) for text in outputs]
