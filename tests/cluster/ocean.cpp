@@ -4,9 +4,12 @@
 //   unbound   It does not call bind_communicator.
 //   hang      In the last step, the last rank stays in write_restart until the file "go" exists.
 //   flush     After the last step it waits for the file "flush", and flushes a large profile.
+//   killed    In the last step, the last rank gets SIGKILL.
+//   cascade   In the last step, the last rank crashes. The others miss it, and abort.
 //
 // Each rank has a region of its own, "tile RANK", by which a test finds that rank's data. The
 // argument, if there is one, names a region around everything.
+#include <csignal>
 #include <fstream>
 #include <iterator>
 #include <set>
@@ -42,6 +45,13 @@ void global_sum(MPI_Comm comm) {
   }
 }
 
+void crash_and_abort(bool is_first, MPI_Comm comm) {
+  global_sum(comm);
+  if (is_first) std::raise(SIGSEGV);
+  sleep_ms(300);
+  MPI_Abort(comm, 3);
+}
+
 void flush_large_profile(ranklap::MpiChannelManager& manager, int rank) {
   for (int i = 0; i < 2000; ++i) ranklap::Scope cell{std::to_string(i) + std::string(100, '.')};
   announce("ready", rank);
@@ -72,8 +82,13 @@ int main(int argc, char** argv) {
     for (int step = 0; step < steps; ++step) {
       RANKLAP_ITERATION("timestep", step);
       { const ranklap::Scope tile{"tile " + std::to_string(rank)}; }
+      const auto is_due = [&](const char* word) {
+        return step == steps - 1 && words.count(word) != 0;
+      };
       if (step == steps - 1) announce("last-step", rank);
-      write_restart(words.count("hang") != 0 && step == steps - 1 && rank == size - 1);
+      if (is_due("killed") && rank == size - 1) std::raise(SIGKILL);
+      if (is_due("cascade")) crash_and_abort(rank == size - 1, own);
+      write_restart(is_due("hang") && rank == size - 1);
       global_sum(own);
     }
   }

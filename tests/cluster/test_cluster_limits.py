@@ -31,11 +31,7 @@ def test_a_hang_that_is_killed_at_its_time_limit_shows_every_rank(jobs, launcher
     job = jobs["hang", launcher].wait("TIMEOUT")
     where = job.follow_advice("where")
     assert places(where) == HANG
-    if (launcher.command, launcher.mpi) == ("mpirun", "openmpi"):
-        # These ranks sometimes end before they have saved again, as docs/job-scripts.md says.
-        assert where.count("Saved on SIGTERM") + where.count("Saved at a stall") >= 2
-    else:
-        assert where.count("Saved on SIGTERM, ") >= 2 and "at a stall" not in where
+    assert where.count("Saved on SIGTERM, ") >= 2 and "at a stall" not in where
 
 
 def test_the_early_signal_saves_every_rank_and_the_job_goes_on(jobs, launcher):
