@@ -101,9 +101,9 @@ inline bool may_be_one_launch(const LaunchFiles& a, const LaunchFiles& b) {
                       [&](int rank) { return detail::has_rank(a.ranks, rank); });
 }
 
+// It leaves the ranks to the caller.
 inline void add_files(LaunchFiles& into, const LaunchFiles& from) {
   into.files.insert(into.files.end(), from.files.begin(), from.files.end());
-  detail::merge_ranks(into.ranks, from.ranks);
   into.world_size = std::max(into.world_size, from.world_size);
   into.taken_unix_ns = std::max(into.taken_unix_ns, from.taken_unix_ns);
   if (into.run_id.empty() || detail::is_exact_run_id(from.run_id)) into.run_id = from.run_id;
@@ -117,13 +117,17 @@ inline std::vector<LaunchFiles> split_into_launches(const InputFiles& sources) {
   std::map<std::string, LaunchFiles> by_id;
   for (const InputFile* source : sources) {
     const std::string id = launch_id_of(*source);
-    add_files(
-        by_id[id],
-        {{source}, id, ranks_of(*source), source->identity->world_size, source->taken_unix_ns});
+    LaunchFiles& part = by_id[id];
+    add_files(part, {{source}, id, {}, source->identity->world_size, source->taken_unix_ns});
+    for (const int rank : ranks_of(*source)) part.ranks.push_back(rank);
   }
   std::vector<LaunchFiles> parts;
   parts.reserve(by_id.size());
-  for (auto& entry : by_id) parts.push_back(std::move(entry.second));
+  for (auto& entry : by_id) {
+    std::vector<int>& ranks = parts.emplace_back(std::move(entry.second)).ranks;
+    std::sort(ranks.begin(), ranks.end());
+    ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
+  }
   std::stable_sort(parts.begin(), parts.end(), is_earlier);
 
   // A part joins the launch with its tag, or else the one before it in its folder, if it can.
@@ -141,6 +145,7 @@ inline std::vector<LaunchFiles> split_into_launches(const InputFiles& sources) {
     }
     with_tag[part.tag()] = latest;
     add_files(launches[latest], part);
+    detail::merge_ranks(launches[latest].ranks, part.ranks);
   }
   for (LaunchFiles& launch : launches)
     std::sort(launch.files.begin(), launch.files.end(), comes_before);

@@ -18,11 +18,10 @@ namespace ranklap::command {
 class Course {
  public:
   Course(const LaunchNews& launch, const std::vector<Profile>& saves, std::int64_t now_unix_ns)
-      : launch_(launch), now_unix_ns_(now_unix_ns), standing_(launch.ranks_that(stands_still)) {
-    for (const Profile& save : saves) {
-      const RankNews& news = *launch.find(save.ranks.front());
-      if (news.save != nullptr) current_.emplace_back(save).taken_unix_ns -= news.clock_offset;
-    }
+      : launch_(launch),
+        saves_(saves),
+        now_unix_ns_(now_unix_ns),
+        standing_(launch.ranks_that(stands_still)) {
     for (const int rank : standing_)
       still_since_ = std::max(still_since_, launch.find(rank)->last_progress_unix_ns());
   }
@@ -30,14 +29,16 @@ class Course {
   Verdict verdict(const std::vector<std::string>& damaged_files) const {
     const LostRanks lost{launch_};
     if (const std::optional<Verdict> first = lost.first_to_go()) return *first;
+    const std::optional<std::vector<Profile>> chosen = current_saves_if_others();
+    const std::vector<Profile>& current = chosen ? *chosen : saves_;
     std::vector<const detail::Heartbeat*> beats;
     for (const RankNews& news : launch_) {
       if (news.has_state(BeatState::died)) beats.push_back(news.beat);
     }
-    if (const std::optional<Verdict> crash = crash_verdict(current_, beats)) return *crash;
+    if (const std::optional<Verdict> crash = crash_verdict(current, beats)) return *crash;
     if (!launch_.any([](const RankNews& it) { return !it.has_finished(); })) return finished();
     if (const std::optional<Verdict> largest = lost.largest_at_limit()) return *largest;
-    Verdict verdict = verdict_of(current_, damaged_files);
+    Verdict verdict = verdict_of(current, damaged_files);
     if (verdict.kind != VerdictKind::deadlock && verdict.kind != VerdictKind::collective_mismatch)
       verdict = checked(verdict);
     if (const std::optional<Outlook> outlook = outlook_of(launch_); outlook && is_running_)
@@ -59,6 +60,21 @@ class Course {
   }
 
  private:
+  // Returns the saves that still hold, on the launch's clock, unless that is all of them as they
+  // are.
+  std::optional<std::vector<Profile>> current_saves_if_others() const {
+    const auto differs = [](const RankNews& it) {
+      return it.last_save != nullptr && (it.save == nullptr || it.clock_offset != 0);
+    };
+    if (!launch_.any(differs)) return std::nullopt;
+    std::vector<Profile> current;
+    for (const Profile& save : saves_) {
+      const RankNews& news = *launch_.find(save.ranks.front());
+      if (news.save != nullptr) current.emplace_back(save).taken_unix_ns -= news.clock_offset;
+    }
+    return current;
+  }
+
   // Returns whether the ranks ceased to write with no sign of why.
   bool has_vanished() const {
     return !is_signalled_ && !launch_.any([&](const RankNews& it) {
@@ -294,12 +310,12 @@ class Course {
   }
 
   const LaunchNews& launch_;
+  const std::vector<Profile>& saves_;
   const std::int64_t now_unix_ns_;
   const bool is_running_ = launch_.is_running();
   const bool is_signalled_ = launch_.was_signalled();
   const std::vector<int> standing_;
   std::int64_t still_since_ = 0;  // when the last of those came to a stand
-  std::vector<Profile> current_;  // the saves that still hold, on the launch's clock
 };
 
 }  // namespace ranklap::command

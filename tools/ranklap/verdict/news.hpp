@@ -170,6 +170,12 @@ class LaunchNews : public std::vector<RankNews> {
                               news.last_save != nullptr ? news.last_save->world_size : 0});
     }
     set_ages();
+    // On other hosts, a job that was asked to end is taken to have done so.
+    const bool is_ending = was_signalled_ || any([](const RankNews& it) { return it.has_died(); });
+    is_running_ = any([&](const RankNews& it) {
+      return it.beat != nullptr && !it.is_silent() &&
+             (!is_ending || it.beat->presence == Presence::alive);
+    });
   }
 
   // Returns null if the files say nothing about that rank.
@@ -200,18 +206,8 @@ class LaunchNews : public std::vector<RankNews> {
     return any([](const RankNews& it) { return it.beat != nullptr; });
   }
 
-  bool was_signalled() const {
-    return any([](const RankNews& it) { return !it.signal().empty(); });
-  }
-
-  // On other hosts, a job that was asked to end is taken to have done so.
-  bool is_running() const {
-    const bool is_ending = was_signalled() || any([](const RankNews& it) { return it.has_died(); });
-    return any([&](const RankNews& it) {
-      return it.beat != nullptr && !it.is_silent() &&
-             (!is_ending || it.beat->presence == Presence::alive);
-    });
-  }
+  bool was_signalled() const { return was_signalled_; }
+  bool is_running() const { return is_running_; }
 
   // Returns whether the rank's heartbeats ended well before those of others.
   bool fell_silent(const RankNews& news) const {
@@ -223,7 +219,7 @@ class LaunchNews : public std::vector<RankNews> {
   // A launch may get the id of an earlier one. Its ranks then add slots beside the old ones.
   static void keep_latest_job(Heartbeats& beats) {
     std::sort(beats.begin(), beats.end(), [](const LastHeartbeat* a, const LastHeartbeat* b) {
-      return std::pair{a->rank, a->started_unix_ns} < std::pair{b->rank, b->started_unix_ns};
+      return a->rank != b->rank ? a->rank < b->rank : a->started_unix_ns < b->started_unix_ns;
     });
     std::int64_t start = INT64_MAX;
     for (std::size_t i = 1; i < beats.size(); ++i) {
@@ -293,7 +289,8 @@ class LaunchNews : public std::vector<RankNews> {
       if (news.last_save != nullptr && still_holds(*news.last_save, news.beat))
         news.save = news.last_save;
     }
-    if (!was_signalled()) return;
+    was_signalled_ = any([](const RankNews& it) { return !it.signal().empty(); });
+    if (!was_signalled_) return;
     for (RankNews& news : *this) {
       if (news.save != nullptr && detail::is_one_of(news.save->reason, "checkpoint|SIGUSR1") &&
           !news.is_unusual_pause(news.idle_ns()))
@@ -303,6 +300,8 @@ class LaunchNews : public std::vector<RankNews> {
 
   std::int64_t unix_ns_ = 0;
   int world_size_ = 0;
+  bool was_signalled_ = false;
+  bool is_running_ = false;
 };
 
 }  // namespace ranklap::command

@@ -86,15 +86,15 @@ inline double growth_in(const detail::Heartbeat& beat) {
   const auto gain = [&](const Point* from) { return last->resident_bytes - from->resident_bytes; };
   for (const Point* first = beat.history.data() + 1; first + 2 <= last; ++first) {
     const float span = last->seconds - first->seconds;
+    const float total = gain(first);
+    if (span < 0.25F || total < 8e6F || total < last->resident_bytes / 20) continue;
     const auto before_end = [&](float seconds) {
       const Point* point = last - 1;
       while (point > first + 1 && last->seconds - point->seconds < seconds) --point;
       return point;
     };
     const Point* const middle = before_end(span / 3);
-    const float total = gain(first);
-    if (span >= 0.25F && total >= std::max(8e6F, last->resident_bytes / 20) &&
-        gain(middle) > total / 6 && gain(middle) < total * 5 / 6 &&
+    if (gain(middle) > total / 6 && gain(middle) < total * 5 / 6 &&
         gain(before_end(span / 8)) > total / 32 && last->seconds > middle->seconds)
       return double{gain(middle)} / double{last->seconds - middle->seconds};
   }
