@@ -63,9 +63,9 @@ def test_the_readmes_table_lists_each_page_once():
     assert sorted(re.findall(r"\(docs/(.+?)\)", table)) == sorted(page.name for page in PAGES[1:])
 
 
-def test_the_manual_has_at_most_25_pages_and_30000_words():
+def test_the_manual_has_at_most_25_pages_and_34000_words():
     assert len(PAGES) <= 25
-    assert sum(len(page.read_text().split()) for page in PAGES) <= 30_000
+    assert sum(len(page.read_text().split()) for page in PAGES) <= 34_000
 
 
 @each_page

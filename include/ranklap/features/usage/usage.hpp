@@ -2,7 +2,6 @@
 // readings for regions, through record/usage_meter.hpp.
 #pragma once
 
-#include <mutex>
 #include <vector>
 
 #include <ranklap/channels/channel.hpp>
