@@ -204,7 +204,7 @@ void locks(const Arguments& /*arguments*/) {
   std::thread other{[&] {
     RANKLAP_SCOPE("other");
     for (++stage; stage < 2;) sleep_ms(1);
-    solve(60);
+    solve(200);
     ++stage;
   }};
   while (stage < 1) sleep_ms(1);

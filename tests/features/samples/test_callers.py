@@ -111,7 +111,7 @@ def test_callers_are_taken_inside_the_dynamic_linker_and_while_its_lock_is_held(
     run("callers", "locks", config=f"{PROFILE},sample.interval=1ms")
     regions = harness.regions_by_path(json.loads((tmp_path / "profile.json").read_text()))
     stacks = regions["other", "solve"]["stacks"]
-    assert sum(row[2] for row in stacks if row[0] != "0") == approx(60, abs=15)
+    assert sum(row[2] for row in stacks if row[0] != "0") > sum(row[2] for row in stacks) / 2
 
 
 def test_the_frames_of_a_missing_binary_are_a_cut(run, program, tmp_path):

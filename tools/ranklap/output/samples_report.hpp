@@ -1,6 +1,7 @@
 // Writes what `ranklap report` shows of one component's samples.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <map>
 #include <string>
@@ -14,6 +15,20 @@
 #include "output/functions_text.hpp"
 
 namespace ranklap::command {
+
+// Returns an empty text for a program with regions, which has named its phases itself. Otherwise it
+// adds what the table lacks to `notes`.
+inline std::string main_phases_text(const Component& component, Notes& notes) {
+  const std::vector<Region>& regions = component.whole().regions;
+  const auto is_annotation = [](const Region& region) { return region.kind != RegionKind::mpi; };
+  if (!component.samples.has_callers || std::any_of(regions.begin(), regions.end(), is_annotation))
+    return {};
+  add_new_notes(notes, component.sample_notes);
+  add_notes(notes, notes_on_cuts(component.samples));
+  std::string text;
+  append_phases(text, component.samples);
+  return text;
+}
 
 class SamplesReport {
  public:
@@ -42,14 +57,6 @@ class SamplesReport {
   void append_stacks(std::string& out, bool names_component) {
     append_folded(out, tree(), detail::total_samples(profile_).count,
                   names_component ? profile_.name : "");
-  }
-
-  // A program with regions has named its phases itself.
-  void append_main_phases(std::string& out) {
-    const auto is_annotation = [](const Region& region) { return region.kind != RegionKind::mpi; };
-    if (!profile_.code.callers.empty() &&
-        std::none_of(profile_.regions.begin(), profile_.regions.end(), is_annotation))
-      append_phases(out, tree());
   }
 
   void append_libraries(std::string& out) {

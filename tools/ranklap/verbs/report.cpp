@@ -98,7 +98,7 @@ class Report final : public Verb {
     if (!samples_option().empty() && output_.format != "html") {
       write_samples(components, *options.binaries, notes);
     } else if (output_.format == "table") {
-      write_tables(components, *options.binaries, notes);
+      write_tables(components, notes);
     } else if (output_.format == "html") {
       write_result(output_, profile_page(std::move(components), notes, *options.binaries));
     } else if (output_.format == "csv") {
@@ -170,8 +170,7 @@ class Report final : public Verb {
                                     : detail::SiblingOrder::as_visited;
   }
 
-  void write_tables(const std::vector<Component>& components, Binaries& binaries,
-                    const Notes& notes) {
+  void write_tables(const std::vector<Component>& components, const Notes& notes) {
     style_.order = order();
     style_.width_option = "--width ";
     style_.efficiency = false;  // written below, after those of the regions
@@ -182,11 +181,8 @@ class Report final : public Verb {
       const Profile& profile = components[i].profile;
       if (!text.empty()) text += '\n';
       text += detail::profile_table(profile, style_);
-      SamplesReport samples{components[i].whole(), binaries, 0};
-      std::string phases;
-      samples.append_main_phases(phases);
       Notes own = components[i].notes;
-      samples.add_notes_to(own);
+      const std::string phases = main_phases_text(components[i], own);
       append_notes(text, own);
       text += efficiency_table(profile, order(), all_efficiencies_ ? SIZE_MAX : 10);
       detail::append_efficiency(text, profile);
