@@ -1,6 +1,7 @@
 // Uses each view of the page in a large window, as a person would.
 import assert from "node:assert/strict";
 import { block, colourOf, desktop, heading, onPage, press, readout, rowNames } from "./browser.js";
+import { phone } from "./browser.js";
 import { selectedRow, settled, showButton, tableRow, warmColumns, widthOf } from "./browser.js";
 
 onPage("solver.html", "the flame graph has true widths, and zooms on a click", async (page) => {
@@ -274,3 +275,17 @@ onPage("where.html", "the verdict leads a tree whose branches fold", async (page
   await press(page, "Shift+Tab", "Enter");
   assert.deepEqual(await regions(), []);
 });
+
+onPage(
+  "cycle.html",
+  "on a phone, the remark on a frame stays whole and in view, and a long list unfolds",
+  async (page, touch) => {
+    const remark = await page.locator("td.remark").boundingBox();
+    assert.ok(remark.height < 20 && remark.x + remark.width < page.viewportSize().width);
+    const peers = () => page.getByText(/on rank \d: from/).locator("visible=true");
+    assert.equal(await peers().count(), 4);
+    await touch(page.getByText("... and 2 more"));
+    assert.equal(await peers().count(), 6);
+  },
+  phone,
+);

@@ -100,7 +100,13 @@ def test_the_page_works_by_mouse_and_keyboard(run, tmp_path):
         stacks = [{"rank": rank, "host": "n0", "thread": 0, "frames": frames}]
         save(tmp_path / "stuck" / f"{rank}.json", of_rank(rank, {}, stacks=stacks, name=HOSTILE[0]))
 
+    for rank in range(6):
+        frame = {"name": "exchange_halos_" * 4, "open_ns": 10**12, "detail": f"from {rank + 1}"}
+        stacks = [{"rank": rank, "thread": 0, "frames": [frame]}]
+        save(tmp_path / "cycle" / f"{rank}.json", of_rank(rank, {}, stacks=stacks))
+
     run("ranklap", "where", "stuck", "-o", "where.html")
+    run("ranklap", "where", "cycle", "-o", "cycle.html")
     run("ranklap", "report", "sampled.json", "-o", "sampled.html")
     run("ranklap", "diff", "sampled.json", "other.json", "-o", "sampled-diff.html")
     run("ranklap", "report", "light", "-o", "metrics.html")
