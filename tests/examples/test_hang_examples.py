@@ -33,3 +33,10 @@ def test_it_leaves_a_slow_writer_alone(mpirun, submit, program, run, tmp_path):
     assert (result.returncode, result.stdout) == (0, "The restart file is complete.\n")
     assert (tmp_path / "restart.dat").stat().st_size == 4_000_000
     assert "slow-io" in run("ranklap", "where", *tmp_path.glob("saves.*/ranklap-*")).stdout
+
+
+@pytest.mark.full
+def test_it_leaves_a_rank_alone_that_polls_until_its_child_ends(mpirun, submit, program):
+    result = submit(f"{program('mistakes')} slow-task")
+    assert (result.returncode, result.stdout) == (0, "")
+    assert "a loop of MPI_Iprobe" in result.stderr

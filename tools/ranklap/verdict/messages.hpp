@@ -66,9 +66,10 @@ inline bool is_probe(const MpiOperation& operation) {
 struct Inbox {
   Envelopes messages;  // not yet received; one of an unknown tag has mpi_any
   Envelopes receives;
-  Envelopes matched;          // by MPI_Mprobe, and so counted as received
-  bool is_exact = true;       // Otherwise some of the messages or the receives may be gone.
-  int last_sender = mpi_any;  // of those with a message here, the last to make a call
+  Envelopes matched;              // by MPI_Mprobe, and so counted as received
+  bool is_exact = true;           // Otherwise some of the messages or the receives may be gone.
+  int last_sender = mpi_any;      // of those with a message here, the last to make a call
+  std::map<int, int> stray_tags;  // by sender, a tag that no receive takes
 
   // `needed` are the receives without which the call cannot end.
   bool lacks_message_for(const MpiOperation& receive, const Envelopes& needed,
@@ -100,13 +101,6 @@ struct Inbox {
   // Returns how many of the last messages with this source and tag certainly have no receive.
   std::int64_t left_over(int source, int tag) const {
     return is_exact ? messages.within(source, tag) - receives.overlapping(source, tag) : 0;
-  }
-
-  std::optional<int> tag_without_receive(int source) const {
-    for (const auto& [tag, count] : messages.tags_of(source)) {
-      if (left_over(source, tag) == count) return tag;
-    }
-    return std::nullopt;
   }
 };
 
@@ -181,8 +175,10 @@ class PendingMessages {
       for (auto& entry : known) entry.second = count;
       tags = search_.find(known, count, sum);
     }
-    for (const auto& [tag, times] : tags.value_or(TagCounts{{mpi_any, count}}))
+    for (const auto& [tag, times] : tags.value_or(TagCounts{{mpi_any, count}})) {
       inbox.messages.add(sender, std::max(tag, mpi_any), times);
+      if (tag >= 0 && inbox.left_over(sender, tag) == times) inbox.stray_tags.emplace(sender, tag);
+    }
   }
 
   const std::vector<int>& senders_to(int rank, const SharedCommunicator& shared) {

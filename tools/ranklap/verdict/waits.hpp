@@ -303,18 +303,19 @@ class Waits {
     const MpiActivity& mpi = *state_of(rank).mpi();
     const bool is_posted_last = receive.call == wait.call->call && !wait.call->polled_ns &&
                                 mpi.thread_level != MpiActivity::ThreadLevel::multiple;
-    if (inbox.lacks_message_for(receive, needed, is_posted_last)) {
+    const bool has_message = inbox.has_message_for(receive);
+    if (!has_message && inbox.lacks_message_for(receive, needed, is_posted_last)) {
       wait.edges.waits_for = {source};
       if (sources != nullptr ? !sources->is_complete : !counts_sends(shared, peer, rank)) return;
       wait.partner = Partner::missing;
       wait.certain_needs = {source};
-      if (wait.sender != mpi_any && receive.tag != mpi_any)
-        wait.stray_tag = inbox.tag_without_receive(wait.sender);
+      const auto stray = inbox.stray_tags.find(wait.sender);
+      if (stray != inbox.stray_tags.end()) wait.stray_tag = stray->second;
       return;
     }
     // A message may move only while its sender is in MPI.
     wait.edges.may_wait_for = {source};
-    if (inbox.has_message_for(receive)) {
+    if (has_message) {
       note_partner(rank, wait.sender, peer != mpi_any, wait);
     } else if (inbox.is_exact) {
       wait.partner = Partner::other_message;

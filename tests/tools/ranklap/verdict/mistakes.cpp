@@ -17,7 +17,7 @@ std::array<int, large> block{};
 std::array<int, 8> words{};
 std::array<MPI_Request, 3> requests{};
 int rank = 0;
-int peer = 0;  // Ranks 0 and 1 are each other's, and rank 2 has MPI_PROC_NULL.
+int peer = 0;  // Ranks 0 and 1 are each other's, and the rest have MPI_PROC_NULL.
 
 void send(int tag, int count = 1) {
   MPI_Send(block.data(), count, MPI_INT, peer, tag, MPI_COMM_WORLD);
@@ -134,6 +134,14 @@ void farm_out(const char* script, bool polls) {
   wait(nullptr);
 }
 
+void finish_a_slow_task() {
+  if (rank != 0) return receive(0);
+  start_child("sleep 5");
+  for (int found = 0; waitpid(-1, nullptr, WNOHANG) == 0; usleep(10'000))
+    MPI_Iprobe(MPI_ANY_SOURCE, 9, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+  send(0);
+}
+
 // Rank 0 waits for rank 1, which polls for any rank between pieces of work.
 void hold_up_a_poller(void (*hold_up)()) {
   if (rank == 0) receive(0);
@@ -162,12 +170,13 @@ int main(int argc, char** argv) {
       {"running-child", [] { farm_out(spin, true); }},
       {"sleeping-child", [] { farm_out("exec sleep 60", true); }},
       {"awaited-child", [] { farm_out(spin, false); }},
+      {"slow-task", finish_a_slow_task},
       {"poller-and-sleeper", [] { hold_up_a_poller([] { sleep(1'000); }); }},
       {"poller-and-spinner", [] { hold_up_a_poller([] { compute(-1); }); }},
   };
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  peer = rank == 2 ? MPI_PROC_NULL : 1 - rank;
+  peer = rank >= 2 ? MPI_PROC_NULL : 1 - rank;
   MPI_Barrier(MPI_COMM_WORLD);
   cases.at(argv[1])();
   MPI_Barrier(MPI_COMM_WORLD);
