@@ -27,16 +27,16 @@ program mistakes
   call MPI_Comm_create_group(MPI_COMM_WORLD, group, 5, made, error)
   call MPI_Comm_set_errhandler(made, MPI_ERRORS_RETURN, error)
   select case (name)
-   case ('matched')
+  case ('matched')
     do tag = 1, 2
       if (rank == 0) call MPI_Send(field, large, MPI_INTEGER, 1, tag, made, error)
       if (rank /= 1) cycle
       call MPI_Mprobe(0, tag, made, message, MPI_STATUS_IGNORE, error)
       if (tag == 1) call MPI_Mrecv(field, large, MPI_INTEGER, message, MPI_STATUS_IGNORE, error)
     end do
-   case ('group')
+  case ('group')
     if (rank /= 2) call MPI_Comm_create_group(MPI_COMM_WORLD, group, 5, made, error)
-   case ('error')
+  case ('error')
     call MPI_Allreduce(rank, word, 1, MPI_INTEGER, merge(MPI_OP_NULL, MPI_SUM, rank == 2), made, error)
   end select
   call MPI_Barrier(MPI_COMM_WORLD, error)

@@ -39,15 +39,14 @@ def check(mpirun, run, program, name):
     assert all("mpi" in load_valid(file) for file in job.files())
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param(name, marks=pytest.mark.full("mpich", "openmpi5", "mpich5"))
-        if name in QUICK
-        else pytest.param(name, marks=pytest.mark.full)
-        for name in VERDICTS
-    ],
-)
+def case(name):
+    marks = [pytest.mark.full("mpich", "openmpi5", "mpich5") if name in QUICK else pytest.mark.full]
+    if name == "empty-root":
+        marks.append(pytest.mark.only_on("main"))  # Under MPICH, that job runs to its end.
+    return pytest.param(name, marks=marks)
+
+
+@pytest.mark.parametrize("name", map(case, VERDICTS))
 def test_a_mistake_has_its_verdict(mpirun, run, program, name):
     check(mpirun, run, program("mistakes"), name)
 
