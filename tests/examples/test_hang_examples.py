@@ -32,7 +32,8 @@ def test_it_leaves_a_slow_writer_alone(mpirun, submit, program, run, tmp_path):
     result = submit(f"{program('slow_write')} 4")
     assert (result.returncode, result.stdout) == (0, "The restart file is complete.\n")
     assert (tmp_path / "restart.dat").stat().st_size == 4_000_000
-    assert "slow-io" in run("ranklap", "where", *tmp_path.glob("saves.*/ranklap-*")).stdout
+    out = run("ranklap", "where", *tmp_path.glob("saves.*/ranklap-*")).stdout
+    assert out.startswith("Verdict: finished") and "write_restart" in out
 
 
 @pytest.mark.full

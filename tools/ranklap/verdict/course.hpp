@@ -293,7 +293,7 @@ class Course {
 
   Verdict finished() const {
     std::string text =
-        concat({"The job ended by itself, at about ", date_text(launch_.unix_ns()), "."});
+        concat({"The job has ended by itself, at or after ", date_text(launch_.unix_ns()), "."});
     std::map<std::string, std::vector<int>> by_reason;
     for (const RankNews& news : launch_) {
       if (news.last_save != nullptr && !news.last_save->reason.empty())

@@ -97,7 +97,8 @@ def test_a_stall_that_has_passed_is_progressing_and_then_finished(mpirun, run, h
     job.process.wait()
     answer = job.where()
     assert says(answer["verdict"], "finished", [], "Ranks 0-1 had stalled")
-    assert "misbehave" in json.dumps(answer["groups"])
+    # A stalled rank saves again until its next MPI call, so it may have left `misbehave` by then.
+    assert sum("running_jobs.cpp" in json.dumps(group) for group in answer["groups"]) == 2
     assert [load_valid(file)["process"]["outcome"] for file in job.files()] == ["finished"] * 2
 
 
