@@ -90,7 +90,7 @@ def cpu_time_of_strangers(cores):
     """Counts up the seconds that these cores have given to anything but this test's processes."""
     rows = dict(line.split(maxsplit=1) for line in Path("/proc/stat").read_text().splitlines())
     ticks = [list(map(int, rows[f"cpu{core}"].split())) for core in cores]
-    busy = sum(sum(row[:3]) for row in ticks) / os.sysconf("SC_CLK_TCK")
+    busy = sum(sum(row[:3]) + row[7] for row in ticks) / os.sysconf("SC_CLK_TCK")
     own = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
     return busy - sum(usage.ru_utime + usage.ru_stime for usage in own)
 

@@ -111,9 +111,10 @@ inline void add_resources(std::vector<CauseAmount>& amounts, const Profile& prof
   double io_bytes = 0;
   double growth = 0;
   for (const Region& region : profile.regions) {
-    io_ns += moves_much_data(region) ? static_cast<double>(region.self_ns.max) : 0;
-    io_bytes += is_own_code_or_file_call(region) ? bytes_moved_by(region) : 0;
     growth += counter_of(region, growth_counter).sum / static_cast<double>(profile.ranks.size());
+    if (!moves_much_data(profile, region)) continue;
+    io_ns += static_cast<double>(region.self_ns.max);
+    io_bytes += bytes_moved_by(region);
   }
   const std::string most_io = place_in(profile, find_most_io(profile));
   const bool has_bytes = has_io_counters(profile) || delays.io.is_known;

@@ -82,6 +82,7 @@ struct RegionChange {
 struct FunctionChanges {
   std::vector<std::pair<std::string, RegionChange>> list;
   bool has_callers = false;  // or else each inclusive time is the self time
+  bool lacks_names = false;  // a binary is missing, so its functions could not be compared
 };
 
 // The change of one metric. A run's value is total_of() its measure: the sum or the highest value.

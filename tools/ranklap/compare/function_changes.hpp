@@ -58,7 +58,7 @@ class FunctionComparison {
         each->b.count_absences(sides_[1].runs);
       }
     }
-    FunctionChanges found{{}, has_callers_};
+    FunctionChanges found{{}, has_callers_, sides_[0].lacks_names || sides_[1].lacks_names};
     for (const auto& [name, change] : changes_) {
       if (!is_comparable(name, change.inclusive)) continue;
       if (is_real(change.self, 0) ||
@@ -87,6 +87,9 @@ class FunctionComparison {
   // those are unknown.
   bool add_stack(std::map<std::string, Times>& times, const Profile& run, const CallTree& tree,
                  std::size_t leaf, double time) {
+    // The program's author knows fprintf, and not the functions inside it.
+    while (tree.nodes[leaf].is_system && tree.nodes[tree.nodes[leaf].parent].is_system)
+      leaf = tree.nodes[leaf].parent;
     std::vector<const std::string*> stack;
     bool is_whole = true;
     for (std::size_t at = leaf; at > 0; at = tree.nodes[at].parent) {

@@ -153,8 +153,10 @@ inline double threads_per_core(const Causes& causes, int rank) {
 
 // Returns how long the rank that was queued the longest would be if its job had the host alone.
 inline double time_lost_to_sharing(const Profile& profile, const Causes& causes) {
-  const double crowding = threads_per_core(causes, profile.ranks[causes.delays.queued.worst()]);
-  return (1 - 1 / crowding) * static_cast<double>(profile.wall_ns.max);
+  const std::size_t worst = causes.delays.queued.worst();
+  const double awake =
+      static_cast<double>(profile.wall_ns.max) - causes.delays.asleep.by_rank[worst];
+  return (1 - 1 / threads_per_core(causes, profile.ranks[worst])) * awake;
 }
 
 // Returns whether the slowest rank gets less of a core than the quickest, or takes turns with

@@ -24,15 +24,16 @@ class DelayFindings {
     if (const int region = causes_.queued_region; region != no_parent)
       append(text, {" ", quoted_path(profile_.regions, region), " loses the most of any region."});
     text += effect_on_imbalance(&Delays::queued);
-    if (profile_.ranks.size() > 1)
-      text += " Its partners wait for it, which counts as time in MPI.";
+    if (profile_.ranks.size() > 1) text += " If partners wait for it, that counts as time in MPI.";
     const double shared = time_lost_to_sharing(profile_, causes_);
     if (shared >= 0.8 * delay.most()) {
       text += " The shared cores account for that.";
     } else {
       if (shared > 0)
         append(text, {" The shared cores account for ", long_duration_text(shared), "."});
-      text += " Look for other processes or threads on its cores, and for a CPU quota.";
+      text +=
+          " Look for other processes, threads or virtual machines on its cores, and for a CPU "
+          "quota.";
     }
     return finding("Waiting for a core", text, delay);
   }
@@ -62,10 +63,9 @@ class DelayFindings {
                     detail::bytes_text(bytes)});
     }
     append(text, {", which takes ", who(delay), " roughly ", amount(delay), "."});
-    if (delays_.formatting_ns > delay.most() / 10) {
-      append(text, {" Of that, formatting text takes ", long_duration_text(delays_.formatting_ns),
-                    " on the mean rank."});
-    }
+    if (delays_.formatting_ns > delay.most() / 10)
+      append(text,
+             {" Formatting text takes ", long_duration_text(delays_.formatting_ns), " of that."});
     if (profile_.code.cpu_ns == 0 && delays_.bytes_written > delays_.bytes_read)
       text += " If it formats text, profile.samples would add the time for that.";
     if (delays_.blocked_ns > delay.most() / 4) {

@@ -50,7 +50,7 @@ struct Delays {
   Delay io;               // in the kernel, blocked or formatting text, on ranks that move much data
   double bytes_read = 0;  // this and the next: by all ranks, without sockets
   double bytes_written = 0;
-  double formatting_ns = 0;  // a rank's mean, and part of `io`
+  double formatting_ns = 0;  // the most of any rank's `io` that was formatting
   double blocked_ns = 0;     // the most of any rank's `io` that was off the CPU
 };
 
@@ -85,9 +85,8 @@ inline Delay values_by_rank(const Profile& profile, const Measure* measure) {
 class DelaySearch {
  public:
   // `formatting_ns` is the CPU time that all ranks spent turning numbers into text.
-  DelaySearch(const Profile& profile, double formatting_ns) : profile_(profile) {
-    found_.formatting_ns = formatting_ns / static_cast<double>(profile.ranks.size());
-  }
+  DelaySearch(const Profile& profile, double formatting_ns)
+      : profile_(profile), formatting_ns_(formatting_ns) {}
 
   Delays find() && {
     find_queued();
@@ -140,7 +139,7 @@ class DelaySearch {
     double bytes = 0;
     double time = 0;
     for (const Region& region : profile_.regions) {
-      if (!moves_much_data(region)) continue;
+      if (!moves_much_data(profile_, region)) continue;
       bytes += bytes_moved_by(region);
       time += time_of_counters(profile_, static_cast<int>(&region - profile_.regions.data()));
     }
@@ -156,17 +155,19 @@ class DelaySearch {
     return time / static_cast<double>(profile_.ranks.size());
   }
 
-  // The bytes of system calls include MPI's sockets. What one rank writes to those another reads,
-  // and none of it is stored.
   void find_io() {
     const auto ranks = static_cast<double>(profile_.ranks.size());
     const Delay read = usage(detail::rank_usage::read);
     const Delay written = usage(detail::rank_usage::written);
-    const double unstored = written.mean() - usage(detail::rank_usage::stored).mean();
-    const double sockets = profile_.world_size > 1 ? std::clamp(unstored, 0.0, read.mean()) : 0;
+    const Delay stored = usage(detail::rank_usage::stored);
+    const double sockets = std::min(detail::socket_bytes(profile_) / ranks, read.mean());
     found_.bytes_read = ranks * (read.mean() - sockets);
     found_.bytes_written = ranks * (written.mean() - sockets);
-    if (found_.bytes_written < 4 * mebibyte) found_.formatting_ns = 0;
+    // Samples are merged over the ranks, so each rank's part of them goes by what it wrote.
+    const Delay& output = 2 * ranks * stored.mean() >= found_.bytes_written ? stored : written;
+    const double formatting_per_byte =
+        found_.bytes_written < 4 * mebibyte ? 0 : formatting_ns_ / (ranks * output.mean());
+    found_.formatting_ns = formatting_per_byte * output.most();
     const double in_files = 1 - 2 * sockets / std::max(read.mean() + written.mean(), 1.0);
     const double in_regions = longest_io_by_regions();
     const double in_file_calls =
@@ -184,7 +185,8 @@ class DelaySearch {
         found_.blocked_ns = std::max(found_.blocked_ns, found_.asleep.by_rank[i]);
         time += std::exchange(found_.asleep.by_rank[i], 0);
       }
-      time = std::min(std::max(time, in_file_calls) + found_.formatting_ns, run_ns_);
+      time = std::min(std::max(time, in_file_calls) + formatting_per_byte * output.by_rank[i],
+                      run_ns_);
     }
   }
 
@@ -214,13 +216,14 @@ class DelaySearch {
     found_.queued.cost_ns = std::min(found_.queued.cost_ns, std::max(left, outside_mpi));
     found_.queued.matters = is_significant(profile_, found_.queued.cost_ns);
     found_.io.matters = is_significant(profile_, found_.io.cost_ns);
-    // What a hypervisor takes passes for sleep, and so does MPI_Init unless it was timed.
+    // Short sleeps are usual, and MPI_Init passes for sleep unless it was timed.
     constexpr double usual_start_ns = 500e6;
     found_.asleep.matters = is_significant(profile_, found_.asleep.cost_ns / 2) &&
                             (!has_untimed_mpi(profile_) || found_.asleep.cost_ns > usual_start_ns);
   }
 
   const Profile& profile_;
+  const double formatting_ns_;
   const double run_ns_ = static_cast<double>(profile_.wall_ns.max);
   const std::vector<double> in_mpi_ = mpi_time(detail::time_in_mpi_metric);  // zeros if unknown
   Delays found_;

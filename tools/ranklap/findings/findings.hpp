@@ -36,6 +36,7 @@ class Findings {
     if (causes_.delays.queued.matters) found_.push_back(delay_findings_.waiting_for_a_core());
     add_io();
     add_time_off_the_cpu();
+    add_start_of_mpi();
     add_slow_hosts();
     add_imbalance();
     add_communication();
@@ -142,6 +143,26 @@ class Findings {
         !queued.is_known            ? unknown_cost
         : 2 * lost >= queued.most() ? queued.cost_ns
                                     : std::min(lost, queued.cost_ns / 2));
+  }
+
+  // Any MPI takes some tenths of a second to start, which matters only in a very short run.
+  void add_start_of_mpi() {
+    const int call = highest_region(profile_, [](const Region& region) {
+      const bool starts = starts_or_ends_mpi(region) && starts_with(region.name, "MPI_Init");
+      return starts ? static_cast<double>(region.self_ns.min) : 0;
+    });
+    if (call == no_parent) return;
+    const auto time = static_cast<double>(at(call).self_ns.min);
+    const Delay& queued = causes_.delays.queued;
+    const double left = time - queued.at_most(queued.worst());
+    if (!is_significant(profile_, left) || (left < 1e9 && share_of_run(profile_, left) < 0.5))
+      return;
+    add({"Starting MPI",
+         concat({"every rank spends at least ", out_of_run(profile_, time), " in ", path_of(call),
+                 ", which waits for the last process to start and connects them. A longer run "
+                 "would not add to that."}),
+         call, true},
+        left);
   }
 
   void add_slow_hosts() {
@@ -446,6 +467,9 @@ class Findings {
       if (const double amount = counter_of(region, name).sum; amount >= 0.01 * bytes)
         append(moved, {moved.empty() ? "" : " and", verb, detail::bytes_text(amount)});
     }
+    if (!is_file_call(region) && 2 * detail::socket_bytes(profile_) >= bytes &&
+        bytes > delays.bytes_read + delays.bytes_written + 4 * mebibyte)
+      moved += " (perhaps through MPI's sockets)";
     if (unmeasured_time_in(profile_, most) > 0) {
       return add({"I/O",
                   concat({"something in ", path_of(most), moved,
@@ -484,26 +508,34 @@ class Findings {
                                     : "profile.samples would show its functions.";
   }
 
-  std::string largest_functions(int region) const {
+  // `time_ns` is the region's self time on all ranks.
+  std::string largest_functions(int region, double time_ns) const {
+    if (profile_.code.cpu_ns == 0) return concat({" ", how_to_see_functions()});
+    const CallTree tree = std::move(trees_of_regions(samples_)[region]);
+    const double sampled = static_cast<double>(tree.nodes[0].inclusive_ns) / time_ns;
     std::string text;
-    const auto functions = functions_of(samples_, region);
+    if (sampled < 0.5)
+      text =
+          concat({" Its samples cover only ", detail::whole_per_cent(sampled), " of that time."});
+    const auto functions = functions_of(tree);
     for (std::size_t i = 0; i < std::min<std::size_t>(functions.size(), 3); ++i) {
-      append(text, {i == 0 ? " Its samples fall most in " : ", ",
+      append(text, {i > 0          ? ", "
+                    : text.empty() ? " Its samples fall most in "
+                                   : " They fall most in ",
                     detail::shortened(printable(functions[i].first), 60), " (",
                     detail::whole_per_cent(functions[i].second), ")"});
     }
-    return text.empty() ? text : text + ". `ranklap report --functions` shows the rest.";
+    return functions.empty() ? text : text + ". `ranklap report --functions` shows the rest.";
   }
 
   // Names the options that would show what a region's own time goes to.
-  std::string advice_on(int region) const {
+  std::string advice_on(int region, double time_ns) const {
     if (region != no_parent && at(region).kind == RegionKind::mpi) {
       if (causes_.delays.queued.matters) return " Some of that is waiting for a core.";
       const bool lacks_line = is_communication(at(region)) && !detail::is_call_site(at(region));
       return lacks_line ? " mpi.sites would tell which lines call it." : "";
     }
-    std::string text = largest_functions(region);
-    if (text.empty()) text = concat({" ", how_to_see_functions()});
+    std::string text = largest_functions(region, time_ns);
     if (would_profile_cpu_help(profile_) && !causes_.delays.asleep.is_known)
       text += " profile.cpu would tell whether it computes all that time.";
     if (profile_.ranks.size() > 1 && !causes_.efficiency)
@@ -524,7 +556,7 @@ class Findings {
     found_.push_back(
         {"Most self time",
          concat({is_outside ? in_quotes(detail::outside_name) : path_of(most), ", ",
-                 mean_with_share(profile_, sum, ranks), ".", is_large ? advice_on(most) : ""}),
+                 mean_with_share(profile_, sum, ranks), ".", is_large ? advice_on(most, sum) : ""}),
          most, true});
   }
 

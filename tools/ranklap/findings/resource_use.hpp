@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <ranklap/base/problems.hpp>
+#include <ranklap/output/unassigned_bytes.hpp>
 #include <ranklap/profile/efficiency.hpp>
 #include <ranklap/profile/profile.hpp>
 
@@ -181,16 +182,20 @@ inline double time_of_counters(const Profile& profile, int index) {
          unmeasured_time_in(profile, index);
 }
 
-// A program that does no I/O of its own still reads a little, for example as MPI starts.
-inline bool moves_much_data(const Region& region) {
-  const auto most =
-      std::max(counter_of(region, read_counter).max, counter_of(region, written_counter).max);
-  return is_own_code_or_file_call(region) && static_cast<double>(most) >= 4 * mebibyte;
+// A program that does no I/O of its own still reads a little, for example as MPI starts. A region
+// also has the bytes of MPI's sockets, unless its calls were measured apart.
+inline bool moves_much_data(const Profile& profile, const Region& region) {
+  const Spread read = counter_of(region, read_counter);
+  const Spread written = counter_of(region, written_counter);
+  return is_own_code_or_file_call(region) &&
+         static_cast<double>(std::max(read.max, written.max)) >= 4 * mebibyte &&
+         std::min({read.sum, written.sum, detail::socket_bytes(profile)}) <
+             0.9 * std::max(read.sum, written.sum);
 }
 
 inline int find_most_io(const Profile& profile) {
-  return highest_region(profile, [](const Region& region) {
-    return moves_much_data(region) ? bytes_moved_by(region) : 0;
+  return highest_region(profile, [&](const Region& region) {
+    return moves_much_data(profile, region) ? bytes_moved_by(region) : 0;
   });
 }
 

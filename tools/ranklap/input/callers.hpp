@@ -25,6 +25,11 @@ class CallerJoiner {
       : profile_(profile), finder_(finder), is_loose_(profile.regions.size()) {}
 
   CallTree join() && {
+    for (const Region& region : profile_.regions) {
+      if (region.kind == RegionKind::mpi)
+        mpi_regions_[{region.parent, region.name}] =
+            static_cast<int>(&region - profile_.regions.data());
+    }
     read(no_parent, profile_.code.outside_samples, profile_.code.outside_stacks);
     for (std::size_t i = 0; i < profile_.regions.size(); ++i)
       read(static_cast<int>(i), profile_.regions[i].samples, profile_.regions[i].stacks);
@@ -113,6 +118,10 @@ class CallerJoiner {
     if (sample.mpi_region != no_parent && frames.back().node.kind != Kind::mpi) {
       while (frames.size() > 1 && frames.back().node.is_system) frames.pop_back();
       frames.push_back({{Kind::mpi, region_at(region).short_name()}});
+    } else if (sample.mpi_region == no_parent && frames.back().node.kind == Kind::mpi) {
+      // A wrapper works a little before and after the time that it records.
+      const auto found = mpi_regions_.find({region, frames.back().node.name});
+      if (found != mpi_regions_.end()) sample.mpi_region = found->second;
     }
     const bool is_whole = frames.front().node.name != "(cut)";
     for (SampledFrame& frame : frames) {
@@ -157,6 +166,7 @@ class CallerJoiner {
 
   const Profile& profile_;
   FunctionFinder& finder_;
+  std::map<std::pair<int, std::string>, int> mpi_regions_;  // by parent and name
   std::vector<Sample> samples_;
   Calls calls_;
   // The innermost region that holds all the samples of a stack.
@@ -170,7 +180,9 @@ class CallerJoiner {
 // Returns a tree with only its first node, which is enough for shares and their uncertainty.
 inline CallTree whole_run_of(const Profile& profile) {
   CallTree tree;
-  tree.has_callers = !profile.code.callers.empty();
+  tree.has_callers = !profile.code.outside_stacks.empty() ||
+                     std::any_of(profile.regions.begin(), profile.regions.end(),
+                                 [](const Region& region) { return !region.stacks.empty(); });
   const AddressSamples total = detail::total_samples(profile);
   tree.nodes[0].inclusive_ns = total.cpu_ns;
   const double ms = static_cast<double>(total.cpu_ns) / 1e6;

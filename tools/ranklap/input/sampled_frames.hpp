@@ -55,6 +55,11 @@ inline std::vector<SampledFrame> sampled_frames(const StackSamples& stack, const
   const auto is_started = [](const NativeFrame& frame) {
     return frame.is_note || frame.vendor == Vendor::program || frame.vendor == Vendor::mpi;
   };
+  // A worker's stack does not say who began its team. Without this frame, the function that has the
+  // parallel loop would seem to have no caller.
+  if (!frames.empty() && frames.front().binary != nullptr &&
+      role_of(frames.front().binary->name()) == LibraryRole::openmp)
+    shown.push_back({{Kind::function, "(OpenMP workers)"}});
   // The frames that started the thread say nothing, unless they are all that there is.
   auto first = std::find_if(frames.begin(), frames.end(), is_started);
   for (auto frame = first == frames.end() ? frames.begin() : first; frame != frames.end();

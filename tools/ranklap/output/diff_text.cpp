@@ -93,8 +93,11 @@ class DiffTable {
 
   void append_functions(std::string& out, const FunctionChanges& functions,
                         std::size_t max_rows) const {
+    if (functions.lacks_names)
+      out += "The functions of a missing or rebuilt binary are not compared; see --binaries.\n";
     if (functions.list.empty()) {
-      out += "No function's CPU time changed by more than its samples leave to chance.\n";
+      append(out, {functions.lacks_names ? "No other" : "No",
+                   " function's CPU time changed by more than its samples leave to chance.\n"});
       return;
     }
     const std::size_t shown = std::min(functions.list.size(), max_rows);

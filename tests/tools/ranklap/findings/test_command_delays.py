@@ -97,6 +97,58 @@ def test_communication_is_left_with_the_time_that_no_queue_explains(run, job):
     assert amount_after("MPI would take", text) == 5.8 and amount_after("leaves out", text) == 1.2
 
 
+def test_shared_cores_account_for_no_queue_while_their_ranks_sleep(run, job):
+    text = report_findings(run, job([0, 0], queued=[3, 3], asleep=[6, 6], cores="00"))[CORE]
+    assert amount_after("cores account for", text) == 2 and "Look for other processes" in text
+
+
+@pytest.mark.parametrize(
+    "call, queued, is_named",
+    [("MPI_Init", 0, True), ("MPI_Init", 7, False), ("MPI_Finalize", 0, False)],
+)
+def test_a_long_start_of_mpi_is_a_finding_unless_a_queue_explains_it(
+    run, job, call, queued, is_named
+):
+    found = report_findings(run, job([7, 7], call=call, queued=[queued] * 2))
+    assert ("Starting MPI" in found) == (list(found)[0] == "Starting MPI") == is_named
+
+
+@pytest.mark.parametrize(
+    "regions, stored, finding, note",
+    [
+        ({"halo": (900, 900)}, 0, None, None),
+        ({}, 0, None, None),
+        ({"halo": (900, 900), "output": (0, 100)}, 100, '"output" writes 200.0 MiB over', None),
+        ({"send": (0, 900)}, 0, "perhaps through MPI's sockets", "1.8 GiB read"),
+        ({"halo": (900, 900)}, 100, "the ranks write 200.0 MiB", "200.0 MiB written"),
+    ],
+)
+def test_the_bytes_of_mpis_sockets_are_no_io(run, tmp_path, regions, stored, finding, note):
+    """Each rank exchanges 900 MiB, and each region has what it reads and writes."""
+    for rank in 0, 1:
+
+        def amounts(names, values):
+            return {name: listed(value * MIB, rank, "bytes") for name, value in zip(names, values)}
+
+        fields = {
+            "world_size": 2,
+            "counters": {
+                name: amounts(["io.bytes.read", "io.bytes.written"], own)
+                for name, own in regions.items()
+            },
+            "measures": amounts(["io.rank.read", "io.rank.written"], [900, 900 + stored]),
+            "rank_usage": amounts(BYTES, [900, 900 + stored, stored]),
+        }
+        save(
+            tmp_path / f"{rank}.json",
+            of_rank(rank, dict.fromkeys(["solve", *regions], 3), **fields),
+        )
+    text = report_findings(run, ".").get("I/O")
+    assert finding in text if finding else text is None
+    noted = re.search(r"(?m)^(.*) are in no region", run("ranklap", "report", ".").stdout)
+    assert (noted and noted[1]) == note
+
+
 def test_a_merge_without_each_ranks_values_blames_no_work(run, tmp_path):
     for rank, (time, queued) in enumerate([(4, 0), (8, 3.9), (7.9, 4), (4, 0), (4, 0), (4, 0)]):
         usage = {"queued": measure(round(queued * SECOND), rank, unit="ns")}
@@ -142,6 +194,11 @@ def test_diff_blames_a_delay_and_not_what_follows_from_it(run, job, case, topics
     in_mpi, usage, _ = CASES[case]
     found = diff_findings(run, job([0.5, 0.5], "a"), job(in_mpi, "b", **usage))
     assert [topic for topic in found if topic in FAULTS] == topics
+
+
+def test_time_that_has_few_samples_is_not_put_down_to_their_functions(run, job):
+    text = report_findings(run, job([1, 1], spins=True))["Most self time"]
+    assert text.endswith("of the run). Its samples cover only 0% of that time.")
 
 
 def test_time_outside_all_regions_is_the_most_self_time_if_it_is(run, job):

@@ -7,8 +7,9 @@ from statistics import mean
 import pytest
 
 from findings import FAULTS, amount_after, diff_findings, report_findings
-from harness import only_in_full
-from profiles import csv_rows, load_valid
+from harness import only_in_full, require
+from profiles import csv_rows, load_valid, measure, of_rank, save
+from wrapped import ranklap_run
 
 ALL = "profile.mpi,profile.cpu,profile.memory,profile.io"
 LINE = r"Parallel efficiency (\d+)%: load balance (\d+)%, communication (\d+)%\."
@@ -167,6 +168,88 @@ def test_the_functions_outside_regions_are_named_and_compared(job, run):
     assert float(re.search(r" \+(\S+)", row)[1]) == pytest.approx(0.5, abs=0.1)
     assert "advect" in run("ranklap", "diff", "a.json", "b.json", "-f", "html").stdout
     assert "No function's CPU time changed" in run("ranklap", "diff", "b.json", "b.json").stdout
+
+
+MODEL = """
+program model
+  character(8) :: case
+  real(8), volatile :: x
+  call get_command_argument(1, case)
+  if (case == "writes") then
+    do i = 1, 100000
+      write (20, *) i/3d0, i/7d0
+    end do
+  else if (case == "threads") then
+    !$omp parallel num_threads(2) private(x)
+    do i = 1, 200000000
+      x = i
+    end do
+    !$omp end parallel
+  end if
+end
+"""
+
+
+@pytest.fixture
+def model(run, program, tmp_path):
+    """Samples a case of a Fortran program, as one rank of a job."""
+    (tmp_path / "model.f90").write_text(MODEL)
+    run(require("gfortran"), "-fopenmp", "model.f90", "-o", "model")
+
+    def record(case):
+        config = f"runtime-profile,sample.interval=4ms,output={case}.json"
+        run(*ranklap_run(program, config, "./model", case))
+        return load_valid(tmp_path / f"{case}.json")
+
+    return record
+
+
+@pytest.mark.one_mpi
+def test_the_time_for_formatting_goes_to_the_rank_that_writes(model, run, tmp_path):
+    writer = model("writes")
+    alone = amount_after("Formatting text takes", report_findings(run, "writes.json")["I/O"])
+    assert alone > 0.8 * writer["code"]["cpu_ns"] / 1e9
+    save(tmp_path / "job/0.json", {**writer, "world_size": 2})
+    usage = {name: measure(0, 1, unit=own["unit"]) for name, own in writer["rank_usage"].items()}
+    same = {key: writer[key] for key in ("name", "run_id", "flush")}
+    save(tmp_path / "job/1.json", of_rank(1, {}, world_size=2, rank_usage=usage, **same))
+    assert amount_after("Formatting text takes", report_findings(run, "job")["I/O"]) == alone
+
+
+@pytest.mark.one_mpi
+def test_samples_are_put_in_the_programs_terms_and_never_for_more_than_they_show(
+    model, run, tmp_path
+):
+    model("threads")
+    model("writes")
+    stacks = run("ranklap", "report", "threads.json", "-f", "folded").stdout
+    assert "(OpenMP workers);model" in stacks and not re.search("(?m)^model", stacks)
+    change = run("ranklap", "diff", "threads.json", "writes.json").stdout
+    assert "printf" not in change and "not compared" not in change
+
+    cut = load_valid(tmp_path / "threads.json")
+    stacks = cut["code"]["outside_stacks"]
+    cut["code"].update(callers=[], outside_stacks=[["0", *stacks[0][1:]]])
+    text = run("ranklap", "report", save(tmp_path / "cut.json", cut), "--call-tree").stdout
+    assert "The callers of 100.0% of the time are not known" in text
+
+    (tmp_path / "model").unlink()
+    assert "unnamed code in model (" in report_findings(run, "threads.json")["Most self time"]
+    change = run("ranklap", "diff", "threads.json", "writes.json").stdout
+    assert "are not compared" in change and "No function's" not in change
+
+
+@pytest.mark.one_mpi
+def test_the_samples_of_a_wrapper_outside_its_region_join_its_call(job, run, cores, tmp_path):
+    job(2, "uneven", *cores, options="profile.mpi,sample.interval=4ms")
+    profile = load_valid(tmp_path / "job.json")
+    calls = [one for one in profile["regions"] if one["name"] == "MPI_Allreduce"]
+    (call,) = [one for one in calls if "stacks" in one]
+    profile["regions"][call["parent"]].update(samples=call["samples"], stacks=call["stacks"])
+    save(tmp_path / "twice.json", profile)
+    stacks = run("ranklap", "report", "twice.json", "-f", "folded").stdout
+    found = re.findall(r"(?m)^(.*;MPI_Allreduce) \d+$", stacks)
+    assert len(found) == len(set(found)) > 0
 
 
 @pytest.mark.one_mpi
