@@ -176,7 +176,7 @@ program model
   real(8), volatile :: x
   call get_command_argument(1, case)
   if (case == "writes") then
-    do i = 1, 100000
+    do i = 1, 150000
       write (20, *) i/3d0, i/7d0
     end do
   else if (case == "threads") then
@@ -208,7 +208,11 @@ def model(run, program, tmp_path):
 def test_the_time_for_formatting_goes_to_the_rank_that_writes(model, run, tmp_path):
     writer = model("writes")
     alone = amount_after("Formatting text takes", report_findings(run, "writes.json")["I/O"])
-    assert alone > 0.8 * writer["code"]["cpu_ns"] / 1e9
+    stacks = run("ranklap", "report", "writes.json", "-f", "folded").stdout
+    counts = [(int(line.split()[-1]), "printf" in line) for line in stacks.splitlines()]
+    sampled = sum(row[3] for row in writer["code"]["outside_stacks"]) / 1e9
+    in_printf = sum(count for count, has in counts if has) / sum(count for count, _ in counts)
+    assert alone > 1.02 * in_printf * sampled  # libgfortran's own frames count too
     save(tmp_path / "job/0.json", {**writer, "world_size": 2})
     usage = {name: measure(0, 1, unit=own["unit"]) for name, own in writer["rank_usage"].items()}
     same = {key: writer[key] for key in ("name", "run_id", "flush")}
@@ -223,7 +227,7 @@ def test_samples_are_put_in_the_programs_terms_and_never_for_more_than_they_show
     model("threads")
     model("writes")
     stacks = run("ranklap", "report", "threads.json", "-f", "folded").stdout
-    assert "(OpenMP workers);model" in stacks and not re.search("(?m)^model", stacks)
+    assert "(OpenMP workers);MAIN__" in stacks and not re.search("(?m)^MAIN__", stacks)
     change = run("ranklap", "diff", "threads.json", "writes.json").stdout
     assert "printf" not in change and "not compared" not in change
 
@@ -240,12 +244,12 @@ def test_samples_are_put_in_the_programs_terms_and_never_for_more_than_they_show
 
 
 @pytest.mark.one_mpi
-def test_the_samples_of_a_wrapper_outside_its_region_join_its_call(job, run, cores, tmp_path):
-    job(2, "uneven", *cores, options="profile.mpi,sample.interval=4ms")
+def test_the_samples_of_a_wrapper_outside_its_region_join_its_call(mpirun, run, program, tmp_path):
+    config = "runtime-profile,profile.mpi,sample.interval=4ms,comm=world,output=job.json"
+    mpirun(2, *ranklap_run(program, config, program("callers_plain"), "job"))
     profile = load_valid(tmp_path / "job.json")
-    calls = [one for one in profile["regions"] if one["name"] == "MPI_Allreduce"]
-    (call,) = [one for one in calls if "stacks" in one]
-    profile["regions"][call["parent"]].update(samples=call["samples"], stacks=call["stacks"])
+    (call,) = [one for one in profile["regions"] if one["name"] == "MPI_Allreduce"]
+    profile["code"].update(outside_samples=call["samples"], outside_stacks=call["stacks"])
     save(tmp_path / "twice.json", profile)
     stacks = run("ranklap", "report", "twice.json", "-f", "folded").stdout
     found = re.findall(r"(?m)^(.*;MPI_Allreduce) \d+$", stacks)
