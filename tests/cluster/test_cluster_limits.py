@@ -3,10 +3,13 @@
 Slurm acts on time limits only every 30 s. So all these jobs start together, and wait side by side.
 """
 
+import json
+
 import pytest
 
-from cluster.outputs import HANG, STEPS, places, tile_calls
+from cluster.outputs import ALL_RANKS, HANG, STEPS, places, tile_calls
 from cluster.slurm import LAUNCHERS, output_of
+from features.watchdog.heartbeats import heartbeats
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +34,12 @@ def test_a_hang_that_is_killed_at_its_time_limit_shows_every_rank(jobs, launcher
     job = jobs["hang", launcher].wait("TIMEOUT")
     where = job.follow_advice("where")
     assert places(where) == HANG
-    assert where.count("Saved on SIGTERM, ") >= 2 and "at a stall" not in where
+    answer = json.loads(job.run("ranklap where --format json ranklap-*/"))
+    threads = [thread for group in answer["groups"] for thread in group["threads"]]
+    signalled = {thread["rank"] for thread in threads if thread["reason"] == "SIGTERM"}
+    if str(launcher) == "mpirun-openmpi":  # It may kill a rank that has only had time for a beat.
+        signalled |= {beat.rank for beat in heartbeats(job.folder) if beat.state == "signalled"}
+    assert sorted(signalled) == ALL_RANKS
 
 
 def test_the_early_signal_saves_every_rank_and_the_job_goes_on(jobs, launcher):
