@@ -37,7 +37,12 @@ class ShareTable {
 
   void add_row(std::size_t level, const CallNode& node, std::string_view last) {
     const double share = tree_.share_of(node.inclusive_ns);
-    columns_.add(std::string(level, ' ') + printable(brief_name(node)));
+    // A deep row would have no room for its name, so the indent starts anew and says so.
+    constexpr std::size_t most_indent = 20;
+    const std::size_t indent = level % most_indent;
+    columns_.add(concat({std::string(indent, ' '),
+                         level > indent ? concat({"[+", level - indent, "] "}) : "",
+                         printable(brief_name(node))}));
     columns_.add(fixed(static_cast<double>(node.inclusive_ns) / 1e9, 2));
     columns_.add(fixed(100 * share, 1)).add(fixed(100 * tree_.uncertainty_of(share), 1));
     columns_.add(node.self_ns > 0 ? fixed(100 * tree_.share_of(node.self_ns), 1) : "");

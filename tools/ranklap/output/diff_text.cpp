@@ -249,9 +249,7 @@ std::vector<Finding> changes_of_ranks(const Diff& diff) {
   if (regions.size() > most_named)
     append(text, {" They changed in ", counted(regions.size() - most_named, "more region"), "."});
   if (diff.statistic == Statistic::mean)
-    text +=
-        " The mean is over the larger part of the ranks on both sides; --time max compares the "
-        "slowest.";
+    text += " A mean counts the missing ranks as zero; --time max compares the slowest.";
   return {{"Ranks", text, static_cast<int>(regions.front())}};
 }
 

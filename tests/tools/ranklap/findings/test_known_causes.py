@@ -244,6 +244,20 @@ def test_samples_are_put_in_the_programs_terms_and_never_for_more_than_they_show
 
 
 @pytest.mark.one_mpi
+def test_a_deep_call_tree_keeps_its_levels(run, program, tmp_path):
+    chain = "".join(f"void f{i}(void) {{ f{i + 1}(); }}\n" for i in range(69, 0, -1))
+    (tmp_path / "deep.c").write_text(
+        f"void f70(void) {{ for (volatile int i = 0; i < 50000000;) ++i; }}\n{chain}"
+        "int main(void) { f1(); }\n"
+    )
+    run(require("gcc"), "deep.c", "-o", "deep")
+    run(*ranklap_run(program, "runtime-profile,sample.interval=4ms,output=p.json", "./deep"))
+    text = run("ranklap", "report", "p.json", "--call-tree").stdout
+    rows = re.findall(r"(?m)^( *)(?:\[\+(\d+)\] )?f\d+ ", text)
+    assert [len(indent) + int(more or 0) for indent, more in rows] == list(range(1, 71))
+
+
+@pytest.mark.one_mpi
 def test_the_samples_of_a_wrapper_outside_its_region_join_its_call(mpirun, run, program, tmp_path):
     config = "runtime-profile,profile.mpi,sample.interval=4ms,comm=world,output=job.json"
     mpirun(2, *ranklap_run(program, config, program("callers_plain"), "job"))
