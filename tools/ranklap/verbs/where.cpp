@@ -46,7 +46,10 @@ class Where final : public Verb {
     const HeartbeatFiles heartbeats{inputs.heartbeat_paths(), inputs.profiles()};
     InputFiles files = inputs.profiles();
     heartbeats.add_to(files);
-    if (files.empty()) print_notes(heartbeats.notes);
+    if (files.empty() && !heartbeats.notes.empty()) {
+      print_notes(heartbeats.notes);
+      throw Failure{"no usable save or heartbeat is left."};
+    }
     if (files.empty() || !options_.name.empty() || inputs.has_profiles())
       inputs.components(options_.name);  // It fails if there is nothing of that name.
     if (!launch_.empty()) files = files_of_launch(files, launch_);

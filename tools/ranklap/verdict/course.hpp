@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "verdict/crash.hpp"
 #include "verdict/lost_ranks.hpp"
 #include "verdict/verdict.hpp"
 
@@ -22,8 +23,11 @@ class Course {
         saves_(saves),
         now_unix_ns_(now_unix_ns),
         standing_(launch.ranks_that(stands_still)) {
-    for (const int rank : standing_)
-      still_since_ = std::max(still_since_, launch.find(rank)->last_progress_unix_ns());
+    const bool have_waited = all_waited_for_signal();
+    for (const RankNews& news : launch) {
+      if (stands_still(news) || (have_waited && !news.signal().empty()))
+        still_since_ = std::max(still_since_, news.last_progress_unix_ns());
+    }
   }
 
   Verdict verdict(const std::vector<std::string>& damaged_files) const {
@@ -36,11 +40,11 @@ class Course {
       if (news.has_state(BeatState::died)) beats.push_back(news.beat);
     }
     if (const std::optional<Verdict> crash = crash_verdict(current, beats)) return *crash;
-    if (!launch_.any([](const RankNews& it) { return !it.has_finished(); })) return finished();
+    if (has_ended_by_itself()) return finished();
     if (const std::optional<Verdict> largest = lost.largest_at_limit()) return *largest;
     Verdict verdict = verdict_of(current, damaged_files);
     if (verdict.kind != VerdictKind::deadlock && verdict.kind != VerdictKind::collective_mismatch)
-      verdict = checked(verdict);
+      verdict = with_silent_ranks(checked(verdict));
     if (const std::optional<Outlook> outlook = outlook_of(launch_); outlook && is_running_)
       verdict.text += outlook_sentence(*outlook);
     return verdict;
@@ -73,6 +77,16 @@ class Course {
       if (news.save != nullptr) current.emplace_back(save).taken_unix_ns -= news.clock_offset;
     }
     return current;
+  }
+
+  // After MPI_Finalize, a launcher takes one rank's failing status as a reason to end the others.
+  bool has_ended_by_itself() const {
+    const auto has_set_off_signal = [&](const RankNews& it) {
+      return it.has_finished() && it.save != nullptr && starts_with(it.save->reason, "exit(") &&
+             it.has_reached_finalize() && launch_.unix_ns() - it.unix_ns() < 10 * one_second;
+    };
+    return !launch_.any([](const RankNews& it) { return !it.has_finished(); }) ||
+           (is_signalled_ && launch_.any(has_set_off_signal));
   }
 
   // Returns whether the ranks ceased to write with no sign of why.
@@ -125,8 +139,12 @@ class Course {
            news.last_progress_unix_ns() - still_since_ > one_second / 2;
   }
 
-  // Until a job has made a few steps, nothing tells how long it may compute between them.
+  // Until a job has made a few steps, nothing tells how long it may compute between them. Those
+  // may be its set-up, so they tell little as long as no rank waits for another.
   bool is_in_first_phase(const Verdict& hang) const {
+    const bool all_work = launch_.world_size() > 1 && !launch_.any([](const RankNews& it) {
+      return is_in_mpi(it) || it.has_reached_finalize() || it.idle_ns() > 60 * one_second;
+    });
     bool any_computes = false;
     for (const int rank : standing_) {
       const RankNews& news = *launch_.find(rank);
@@ -135,7 +153,7 @@ class Course {
           news.beat != nullptr ? static_cast<double>(news.beat->iterations + news.beat->collectives)
           : pace               ? pace->now_per_s * static_cast<double>(news.save->wall_ns.max) / 1e9
                                : 0;
-      if (news.has_stalled() || steps >= 5) return false;
+      if (news.has_stalled() || (steps >= 5 && !all_work)) return false;
       if (news.save != nullptr) {
         if (hang.kind != VerdictKind::busy || is_in_mpi(news) || shows_no_steps(*news.save))
           return false;
@@ -170,15 +188,29 @@ class Course {
       const RankNews* const news = launch_.find(rank);
       return news == nullptr || !is_communicating(*news);
     };
-    if (!hang.ranks.empty())
-      return std::any_of(hang.ranks.begin(), hang.ranks.end(), holds_up) ? hang : without_hang();
-    const bool is_partial = !launch_.any([](const RankNews& it) { return it.has_stalled(); }) &&
-                            launch_.any([&](const RankNews& it) { return has_moved_since(it); });
-    return is_partial ? without_hang() : hang;
+    const bool is_stall = launch_.any([](const RankNews& it) { return it.has_stalled(); });
+    if (hang.ranks.empty()) {
+      const bool moves = launch_.any([&](const RankNews& it) { return has_moved_since(it); });
+      return moves && !is_stall ? without_hang() : hang;
+    }
+    if (std::none_of(hang.ranks.begin(), hang.ranks.end(), holds_up)) return without_hang();
+    const char* const doubt = " No rank has reached `stall`, so this may be only a long phase.";
+    return {hang.kind, hang.ranks, hang.text + (is_stall ? "" : doubt)};
+  }
+
+  // A rank that is stopped, or has fallen silent as the others came to a stand, will never save.
+  Verdict with_silent_ranks(const Verdict& verdict) const {
+    const bool is_open = verdict.kind == VerdictKind::unknown && !standing_.empty();
+    if (!is_running_ || (!is_open && verdict.kind != VerdictKind::progressing)) return verdict;
+    const std::vector<int> silent = launch_.ranks_that([&](const RankNews& it) {
+      return (it.beat != nullptr && it.beat->presence == Presence::stopped) ||
+             (is_open && launch_.fell_silent(it));
+    });
+    return silent.empty() ? verdict : absence_of(*launch_.find(silent.front()), silent);
   }
 
   bool is_absent(const RankNews& news) const {
-    if (news.beat->phase >= detail::HeartbeatPhase::finalising || news.has_finished()) return true;
+    if (news.has_reached_finalize() || news.has_finished()) return true;
     if (!news.signal().empty()) return false;
     const bool has_ended = news.is_silent() || (is_signalled_ && !is_running_);
     return launch_.fell_silent(news) || (has_ended && (is_running_ || !has_moved_since(news)));
@@ -195,7 +227,7 @@ class Course {
       if (has_beat && example == nullptr && is_absent(*news)) example = news;
       (!has_beat || is_absent(*news) ? absent : present).push_back(rank);
     }
-    if (example != nullptr) return {VerdictKind::absent, absent, absence_text(*example, absent)};
+    if (example != nullptr) return absence_of(*example, absent);
     if (present.empty()) return hang;
     if (standing_.empty()) return without_hang();
     const auto all = [&](const auto& fits) {
@@ -204,7 +236,7 @@ class Course {
     };
     if (!absent.empty()) {
       return {VerdictKind::absent, absent,
-              ranks_then(absent, "has", "have") + " left no recent file." + standstill_sentences()};
+              ranks_then(absent, "has", "have") + " no recent save." + standstill_sentences()};
     }
     if (!all([&](const RankNews& it) { return has_moved_since(it); })) return standstill();
     if (!all([](const RankNews& it) { return !is_communicating(it); })) return without_hang();
@@ -213,17 +245,18 @@ class Course {
                     position_sentences(launch_, present), standstill_sentences(), advice()})};
   }
 
-  std::string absence_text(const RankNews& news, const std::vector<int>& absent) const {
+  Verdict absence_of(const RankNews& news, const std::vector<int>& absent) const {
     const char* const state =
-        news.beat->phase >= detail::HeartbeatPhase::finalising ? " has called MPI_Finalize."
+        news.has_reached_finalize()                ? " has called MPI_Finalize."
         : news.beat->presence == Presence::stopped ? " has been stopped, by a signal or a debugger."
         : news.has_finished() || (news.beat->presence == Presence::gone && is_running_)
             ? " has ended without a save."
             : " has not saved, and its heartbeats have ended. It has been stopped or killed, or "
               "its host has failed or lost the file system.";
-    return concat({rank_on_host(news), state, " Its last heartbeat was at ",
-                   date_text(news.unix_ns()), ".", position_sentences(launch_, absent),
-                   standstill_sentences()});
+    return {
+        VerdictKind::absent, absent,
+        concat({rank_on_host(news), state, " Its last heartbeat was at ", date_text(news.unix_ns()),
+                ".", position_sentences(launch_, absent), standstill_sentences()})};
   }
 
   std::string standstill_sentences() const {
@@ -268,16 +301,28 @@ class Course {
     return {VerdictKind::unknown, {}, text};
   }
 
+  // A launcher signals all ranks within moments, and does so too if one has died of a signal.
+  std::string signal_sentences() const {
+    std::set<std::pair<std::int64_t, const RankNews*>> by_time;
+    for (const RankNews& news : launch_) {
+      if (!news.signal().empty()) by_time.emplace(news.end_unix_ns(), &news);
+    }
+    const auto [time, first] = *by_time.begin();
+    const Nanoseconds lead = by_time.size() > 1 ? std::next(by_time.begin())->first - time : 0;
+    return concat(
+        {"The job was moving when it got ", first->signal(), " from outside, at about ",
+         date_text(time), ".",
+         lead > one_second && first->beat != nullptr
+             ? concat({" ", rank_on_host(*first), " got it ", long_duration_text(lead),
+                       " before any other, so it may have been meant for that rank alone."})
+             : ""});
+  }
+
   Verdict progressing() const {
     const std::string date = date_text(launch_.unix_ns());
-    const std::vector<int> signalled =
-        launch_.ranks_that([](const RankNews& it) { return !it.signal().empty(); });
     std::string text = is_running_ ? concat({"The job is moving, as of ", date, "."})
                                    : concat({"The job was moving when last heard of, ", date, "."});
-    if (is_signalled_) {
-      text = concat({"The job was moving when it got ", launch_.find(signalled.front())->signal(),
-                     " from outside, at about ", date, "."});
-    }
+    if (is_signalled_) text = signal_sentences();
     append(text, {pace_sentence(launch_), standstill_sentences()});
     const bool is_over = is_signalled_ && !is_running_;
     const std::vector<int> quiet = launch_.ranks_that([&](const RankNews& it) {
@@ -291,20 +336,22 @@ class Course {
     return {VerdictKind::progressing, {}, text};
   }
 
+  // A save may be much older than the end, of which the files may have no time.
   Verdict finished() const {
-    std::string text =
-        concat({"The job has ended by itself, at or after ", date_text(launch_.unix_ns()), "."});
+    std::string text = "The job has ended by itself.";
     std::map<std::string, std::vector<int>> by_reason;
     for (const RankNews& news : launch_) {
       if (news.last_save != nullptr && !news.last_save->reason.empty())
         by_reason[news.last_save->reason].push_back(news.rank);
     }
     for (const auto& [reason, ranks] : by_reason) {
+      const RankNews& first = *launch_.find(ranks.front());
       append(text, {" ", ranks_then(ranks, "", ""),
-                    reason == "stall"              ? "had stalled before that"
-                    : starts_with(reason, "exit(") ? "ended with " + reason
+                    reason == "stall"              ? "had stalled"
+                    : starts_with(reason, "exit(") ? "reported a failure with " + reason
+                    : !first.has_finished()        ? "got the launcher's " + reason
                                                    : "had saved on " + reason,
-                    "."});
+                    " at ", date_text(first.last_save->taken_unix_ns - first.clock_offset), "."});
     }
     return {VerdictKind::finished, {}, text};
   }
@@ -315,7 +362,7 @@ class Course {
   const bool is_running_ = launch_.is_running();
   const bool is_signalled_ = launch_.was_signalled();
   const std::vector<int> standing_;
-  std::int64_t still_since_ = 0;  // when the last of those came to a stand
+  std::int64_t still_since_ = 0;  // when the last rank that waits came to a stand
 };
 
 }  // namespace ranklap::command

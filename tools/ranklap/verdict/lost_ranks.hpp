@@ -21,7 +21,7 @@ class LostRanks {
       if (news.beat == nullptr) continue;
       by_host_[news.host()].push_back(&news);
       if (news.has_told_its_end() && !news.has_finished())
-        first_end_unix_ns_ = std::min(first_end_unix_ns_, end_of(news));
+        first_end_unix_ns_ = std::min(first_end_unix_ns_, news.end_unix_ns());
     }
   }
 
@@ -76,14 +76,6 @@ class LostRanks {
  private:
   using Host = std::vector<const RankNews*>;
 
-  // Returns when a rank was signalled or died.
-  static std::int64_t end_of(const RankNews& news) {
-    const detail::Heartbeat& beat = *news.beat;
-    if (beat.state >= BeatState::signalled && beat.signal != 0 && beat.signal != SIGUSR1)
-      return beat.unix_ns - (beat.elapsed_ns - beat.signal_ns) - news.clock_offset;
-    return beat.death.unix_ns > 0 ? beat.death.unix_ns - news.clock_offset : news.unix_ns();
-  }
-
   bool has_gone_first(const RankNews& victim, const RankNews& witness, const Host& host) const {
     const std::int64_t missed = witness.beat->gone.first_unix_ns - witness.clock_offset;
     if (victim.beat == nullptr || victim.has_told_its_end() ||
@@ -93,7 +85,7 @@ class LostRanks {
     constexpr Nanoseconds moment = one_second / 10;
     if (!witness.has_told_its_end())
       return witness.unix_ns() - missed > moment || !witness.is_silent();
-    if (end_of(witness) - missed > moment) return true;
+    if (witness.end_unix_ns() - missed > moment) return true;
     // So may one that looked only at its own end, unless all others on the host had time to write
     // theirs, and most of them saw the same.
     const detail::GoneRanks& gone = witness.beat->gone;

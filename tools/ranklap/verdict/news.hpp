@@ -66,6 +66,19 @@ struct RankNews {
            clock_offset;
   }
 
+  // Returns when it was signalled or died, if it has.
+  std::int64_t end_unix_ns() const {
+    if (beat == nullptr) return unix_ns();
+    if (beat->state >= BeatState::signalled && beat->signal != 0 && beat->signal != SIGUSR1)
+      return beat->unix_ns - (beat->elapsed_ns - beat->signal_ns) - clock_offset;
+    return beat->death.unix_ns > 0 ? beat->death.unix_ns - clock_offset : unix_ns();
+  }
+
+  bool has_reached_finalize() const {
+    return (beat != nullptr && beat->phase >= detail::HeartbeatPhase::finalising) ||
+           (save != nullptr && save->mpi && save->mpi->phase >= MpiActivity::Phase::finalising);
+  }
+
   bool has_state(BeatState state) const { return beat != nullptr && beat->state == state; }
 
   // Some ways to end are no failures: see DeathOrder.

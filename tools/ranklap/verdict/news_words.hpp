@@ -42,9 +42,11 @@ inline std::string pace_sentence(const LaunchNews& launch) {
                                    seconds == 1    ? " a second"
                                    : seconds == 60 ? " a minute"
                                                    : " an hour"});
-  if (!pace->earlier_per_s) return concat({" Its pace so far is ", rate, "."});
-  return concat({launch.is_running() ? " Its pace is now " : " Its last pace was ", rate,
-                 ", against ", number(*pace->earlier_per_s), " earlier."});
+  const bool goes_on = launch.is_running() && !launch.was_signalled();
+  if (!pace->earlier_per_s)
+    return concat({goes_on ? " Its pace so far is " : " Its pace was ", rate, "."});
+  return concat({goes_on ? " Its pace is now " : " Its last pace was ", rate, ", against ",
+                 number(*pace->earlier_per_s), " earlier."});
 }
 
 // Returns text such as "in MPI_Recv, in main > halo".
@@ -54,8 +56,12 @@ inline std::string position_text(const detail::Heartbeat& beat) {
                                : beat.call_state == Call::polling ? "polling with "
                                                                   : "outside MPI after ";
   const std::string_view call = beat.mpi_call.view();
-  return concat({call.empty() ? "outside MPI" : relation, call,
-                 beat.region.view().empty() ? "" : ", in ", beat.region.view()});
+  // Without the wrappers, a rank may well be in MPI.
+  const bool is_unseen = beat.phase == detail::HeartbeatPhase::none && beat.world_size > 1;
+  return concat({is_unseen      ? "in no MPI call that ranklap sees"
+                 : call.empty() ? "outside MPI"
+                                : relation,
+                 call, beat.region.view().empty() ? "" : ", in ", beat.region.view()});
 }
 
 // Groups the ranks that have a heartbeat by what it says, with the smallest group first.

@@ -177,11 +177,11 @@ inline bool waits_in_openmp(const ThreadActivity& thread) {
 }
 
 // A thread that waits in OpenMP or for a GPU may spin, so one that does real work says more. So
-// does a member of its team that is held up elsewhere.
+// does a member of its team that is held up elsewhere. One that has no stack may be waiting too.
 inline Activity activity_beside_runtime(const ThreadActivity& waiting,
                                         const ProcessState& process) {
   const auto* thread = program_thread(process, [&](const ThreadActivity& it) {
-    return it.waits_in == RuntimeWait::none && is_computing(it, process);
+    return it.waits_in == RuntimeWait::none && !it.place.empty() && is_computing(it, process);
   });
   if (thread == nullptr && waits_in_openmp(waiting))
     thread = program_thread(process,

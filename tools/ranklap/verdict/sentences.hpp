@@ -114,7 +114,8 @@ class VerdictText {
     if (status == RankStatus::no_file) {
       return ranks_then(ranks, "has", "have") +
              " left no file. Such a rank has been stopped or has died, is still making progress, "
-             "runs no watchdog, or saves to a folder that only its own host sees." +
+             "has not reached MPI_Init, runs no watchdog, or saves to a folder that only its own "
+             "host sees." +
              (ranks.size() < most_listed_ranks ? "" : " Only the first such ranks are named.");
     }
     if (status == RankStatus::in_comm_option) {
@@ -177,7 +178,7 @@ class VerdictText {
         return ranks_then(ranks, "was", "were") + " in MPI_Init at the last save.";
       case RankStatus::out_of_date:
       case RankStatus::no_file:
-        return ranks_then(ranks, "has", "have") + " left no recent file.";
+        return ranks_then(ranks, "has", "have") + " no recent save.";
       default:
         return concat({"The files do not say what holds up ", detail::ranks_text(ranks), "."});
     }
@@ -412,7 +413,11 @@ class VerdictText {
       case RankStatus::starting:
         return concat({"was in MPI_Init when it last saved", place, "."});
       default:
-        return concat({"has called MPI_Finalize", place, "."});
+        return concat({"has called MPI_Finalize", place, ".",
+                       starts_with(place, ", in Py_")
+                           ? " mpi4py does that as Python ends, also after an uncaught exception, "
+                             "so see its stderr."
+                           : ""});
     }
   }
 

@@ -44,7 +44,8 @@ inline std::optional<Pace> pace_in(const detail::Heartbeat& beat) {
   if (count == &Point::iterations) pace = {beat.rank, "iteration", std::string{beat.loop.view()}};
   pace.now_per_s = rate(*from, *last);
   if (from->seconds - first->seconds >= 0.5F) pace.earlier_per_s = rate(*first, *from);
-  return std::isfinite(pace.now_per_s) && last->*count > 0 ? std::optional{pace} : std::nullopt;
+  return std::isfinite(pace.now_per_s) && last->*count > first->*count ? std::optional{pace}
+                                                                       : std::nullopt;
 }
 
 // A save has no history, so it gives only the mean.
@@ -120,8 +121,11 @@ inline std::optional<Outlook> outlook_of(const LaunchNews& launch) {
   for (const RankNews& news : launch) {
     const double growth = news.beat != nullptr ? growth_in(*news.beat) : 0;
     if (growth <= 0 || news.beat->memory.limit_bytes <= 0 || news.has_told_its_end()) continue;
-    // A rank that accounts for nearly all use of its cgroup may have that to itself.
     const detail::MemoryUse& memory = news.beat->memory;
+    // Every program grows fast while it starts.
+    if (memory.resident_bytes < std::min<std::int64_t>(128 << 20, memory.limit_bytes / 20))
+      continue;
+    // A rank that accounts for nearly all use of its cgroup may have that to itself.
     const bool is_alone = memory.used_bytes - memory.resident_bytes < memory.resident_bytes / 2;
     Outlook& outlook = by_limit[{news.host(), memory.limit_bytes, is_alone ? news.rank : -1}];
     outlook.all_bytes_per_s += growth;

@@ -14,7 +14,6 @@
 
 #include <ranklap/profile/profile.hpp>
 
-#include "verdict/crash.hpp"
 #include "verdict/kinds.hpp"
 #include "verdict/mismatches.hpp"
 
@@ -112,7 +111,8 @@ class Diagnosis {
       const RankState& state = state_of(rank);
       if (state.status != RankStatus::finalised) {
         result[state.status].push_back(rank);
-      } else if (state.mpi()->phase == MpiActivity::Phase::finalised) {
+      } else if (state.mpi()->phase == MpiActivity::Phase::finalised &&
+                 !starts_with(state.save->reason, "exit(")) {
         result[activity_outside_mpi(*state.save->process).status].push_back(rank);
       }
     }
@@ -325,7 +325,6 @@ inline std::optional<int> rank_in_name(std::string_view path) {
 // regions, loops, metadata or native stacks. The name of a damaged file tells its rank.
 inline Verdict verdict_of(const std::vector<Profile>& saves,
                           const std::vector<std::string>& damaged_files) {
-  if (const std::optional<Verdict> crash = crash_verdict(saves, {})) return *crash;
   Verdict verdict = Diagnosis{saves}.verdict();
   std::set<int> damaged;
   for (const std::string& path : damaged_files) {

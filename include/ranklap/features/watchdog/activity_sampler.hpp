@@ -24,11 +24,12 @@
 
 namespace ranklap::detail {
 
-// Returns false for the kernel's files, and for ranklap's own, which still_has_flags() describes.
-// `info` is the text of /proc's fdinfo.
+// Returns false for the kernel's files, for the shared memory that UCX fills in MPI_Init, and for
+// ranklap's own files, which still_has_flags() describes. `info` is the text of /proc's fdinfo.
 inline bool is_programs_file(std::string_view path, std::string_view info) {
   constexpr std::uint64_t own_flags = O_CLOEXEC | O_NONBLOCK;
   return starts_with(path, "/") && !starts_with(path, "/proc/") && !starts_with(path, "/sys/") &&
+         !starts_with(path, "/dev/shm/ucx_") &&
          (number_after(info, "flags:", 8) & own_flags) != own_flags;
 }
 

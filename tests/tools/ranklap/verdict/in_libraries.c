@@ -1,6 +1,7 @@
 // Ranks that stop in a library or a runtime. The argument names the case.
 #include <mpi.h>
 #include <omp.h>
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -49,6 +50,12 @@ static void run_team(void) {
     if (is("lock") && !is_worker) omp_set_lock(&lock);
 #pragma omp barrier
     if (is("lock") && is_worker) omp_set_lock(&lock);
+    if (is("worker-has-no-stack") && is_worker) {
+      sigset_t all;
+      sigfillset(&all);
+      pthread_sigmask(SIG_BLOCK, &all, NULL);
+      compute();
+    }
     if (is("worker-computes") && is_worker) compute();
     if (is("worker-sleeps") && is_worker) doze();
     if (is("master-receives") && !is_worker) receive();

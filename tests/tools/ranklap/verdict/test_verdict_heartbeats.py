@@ -79,12 +79,12 @@ def write(folder, *records):
             file.write(one + bytes(len(one)))
 
 
-def write_save(folder, rank, reason, ago=0, ahead=0, idle=0, waits=True):
+def write_save(folder, rank, reason, ago=0, ahead=0, idle=0, waits=True, phase="running"):
     """The rank waits for a message from rank 1, or else computes."""
     operation = {"kind": "receive", "communicator": 0, "peer": 1, "tag": 7}
     call = {"thread_id": 1, "call": "MPI_Recv", "needs": "all", "operations": [operation]}
     world = {"id": "w", "made_by": "MPI_COMM_WORLD", "members": [[0, 3, 1]], "collectives": 9}
-    mpi = {"phase": "running", "thread_level": "single", "requests": []}
+    mpi = {"phase": phase, "thread_level": "single", "requests": []}
     mpi |= {"communicators": [{**world, "last_collectives": [], "peers": []}]}
     mpi |= {"idle_ns": round(idle * SECOND), "calls": [call] if waits else []}
     threads = [{"id": 1, "owner": "program", "status": "running"}]
@@ -149,6 +149,21 @@ CASES = {
     "standstill": (all_but({1: {"ago": 25}}, **STANDS | {"idle_ns": 20 * SECOND}), "unknown", []),
     "io-server": (all_but({3: STANDS}), "progressing", [], "Rank 3 has made no progress for 3 min"),
     "vanished": (all_but({}, **LONG_AGO), "unknown", [], "last pace was 10.00", "1.0 GiB"),
+    "all-compute-after-set-up": (all_but({}, idle_ns=9 * SECOND), "progressing", []),
+    "all-compute-for-long": (all_but({}, idle_ns=200 * SECOND), "unknown", []),
+    "silent-at-a-standstill": (all_but({1: {"ago": 200}}, **STANDS), "absent", [1], "have ended"),
+    "no-wrappers": (
+        all_but({3: {"idle_ns": 200 * SECOND, "phase": 0, "mpi_call": ""}}),
+        "progressing",
+        [],
+        "no MPI call that",
+    ),
+    "one-signalled-first": (
+        all_but({2: TERM | {"ago": 3}}, **TERM),
+        "progressing",
+        [],
+        "Rank 2 on n1 got it 3",
+    ),
     "time-limit": (all_but({1: {"ago": 20}, 2: {"ago": 9}}, **TERM), "progressing", [], "SIGTERM"),
     "killed": (all_but({0: TERM | SAW_1, 1: {"ago": 9}}, **TERM), "killed", [1], "Rank 0 found it"),
     "killed-by-another-clock": (
@@ -209,7 +224,7 @@ def test_heartbeats_alone_give_the_verdict(job, where, name):
         ("stall", 0, 700, {"idle_ns": 700 * SECOND, "state": "stalled"}, ("busy", [1])),
         ("stall", 100, 700, {}, ("progressing", [])),
         ("stall", 600, 700, LONG_AGO, ("unknown", [])),
-        ("SIGTERM", 0, 60, TERM, ("busy", [1])),
+        ("SIGTERM", 0, 60, TERM, ("busy", [1], "only a long phase")),
         ("SIGTERM", 0, 60, TERM | {"longest_idle_ns": 50 * SECOND}, ("progressing", [])),
         ("SIGTERM", 0, 0.1, TERM, ("progressing", [])),
     ],
@@ -239,6 +254,50 @@ def test_the_heartbeat_tells_why_an_awaited_rank_has_no_save(job, where, fields,
         write_save(job, rank, "stall", idle=700)
     verdict = where()["verdict"]
     assert says(verdict, *expected), verdict
+
+
+def test_a_killed_rank_without_a_witness_is_absent_though_the_launcher_was_quick(job, where):
+    write(job, record(1, ago=9, host="alone"))
+    for rank in (0, 2, 3):
+        write(job, record(rank, **TERM))
+        write_save(job, rank, "SIGTERM", idle=0.9)
+    assert says(where()["verdict"], "absent", [1], "on alone")
+
+
+@pytest.mark.parametrize(
+    "ago, expected",
+    [
+        (
+            1,
+            (
+                "finished",
+                [],
+                "Rank 1 reported a failure with exit(3)",
+                "Ranks 0,2-3 got the launcher's",
+            ),
+        ),
+        (90, ("busy", [0, 2, 3])),
+    ],
+)
+def test_a_failing_status_after_mpi_finalize_explains_a_signal_that_follows(
+    job, where, ago, expected
+):
+    for rank in range(4):
+        end = ("exit(3)", ago) if rank == 1 else ("SIGTERM", 0)
+        if rank != 1:
+            write(job, record(rank, **TERM, phase=4, idle_ns=(ago + 1) * SECOND))
+        write_save(job, rank, *end, idle=ago + 1, waits=False, phase="finalised")
+    assert says(where()["verdict"], *expected), where()["verdict"]
+
+
+def test_steps_from_before_the_first_heartbeat_give_no_pace(job, where):
+    write(job, record(0, pace=(0, 0), world_size=1))
+    assert "pace" not in where()["verdict"]["text"]
+
+
+def test_growth_while_a_program_starts_is_no_leak(job, where):
+    write(job, record(0, resident=GIB // 10, growth=GIB / 4000, used=63 * GIB, world_size=1))
+    assert "limit" not in where()["verdict"]["text"]
 
 
 def test_a_file_shows_that_a_host_whose_clock_is_behind_still_runs_but_a_copy_does_not(job, where):
@@ -334,6 +393,8 @@ def test_a_file_with_no_whole_heartbeat_is_named_and_users_text_stays_text(run, 
         out = unwrapped(run("ranklap", "where", job, "-f", kind).stdout)
         assert "n1.heartbeat has no whole heartbeat" in out and "\x1b" not in out
     assert "<script>" not in out and "&#60;script" in out and "<polyline" in out
+    alone = run("ranklap", "where", job / "n1.heartbeat", check=False)
+    assert alone.returncode == 2 and "no usable save or heartbeat" in alone.stderr
 
 
 def test_the_page_has_the_job_and_dates_and_folds_the_lists_that_the_text_cuts(run, job):

@@ -103,6 +103,10 @@ def test_a_team_that_is_stuck_waits_in_openmp(start, compiler, policy, kind, wor
     assert re.search(re.escape(line("barrier")) + r", which called \w+_barrier", verdict["text"])
 
 
+def test_a_thread_without_a_stack_does_not_hide_the_line_at_which_its_team_waits(start):
+    start("worker-has-no-stack").wait_for_verdict("busy", [0], line("barrier"))
+
+
 def test_a_thread_that_spins_in_a_driver_waits_for_the_gpu(start):
     place = f"in main {line('gpu')}, which called cuCtxSynchronize."
     start("gpu").wait_for_verdict("busy", [0], "waits in the GPU's driver", place)

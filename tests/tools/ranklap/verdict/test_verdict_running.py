@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import sys
 import time
 
 import pytest
@@ -52,6 +53,10 @@ def test_a_job_has_its_pace_its_leak_and_then_its_killed_rank_from_heartbeats(mp
     assert answer["verdict"]["kind"] == "progressing" and answer["running"] and not job.files()
     assert answer["pace"]["unit"] == "collective" and 0 < answer["pace"]["now_per_s"] < 60
 
+    os.kill(job.pid(1), signal.SIGSTOP)
+    assert says(job.wait_for_text("has been stopped")["verdict"], "absent", [1])
+    os.kill(job.pid(1), signal.SIGCONT)
+
     (job.folder / "leak").touch()
     assert job.wait_for_text("will reach the limit")["growth"]["rank"] == 1
 
@@ -78,7 +83,9 @@ def test_a_healthy_job_is_progressing_at_every_signal(mpirun, run, options):
     job.send(signal.SIGUSR1)
     job.wait_for_files(2)
     assert says(job.where()["verdict"], "progressing", [], "collectives a second")
-    assert says(job.verdict_after(signal.SIGTERM), "progressing", [], "SIGTERM")
+    assert not any("/dev/shm/" in str(save["process"].get("files")) for save in job.saves())
+    verdict = job.verdict_after(signal.SIGTERM)
+    assert says(verdict, "progressing", [], "SIGTERM", "pace was"), verdict
 
 
 @pytest.mark.parametrize(
@@ -122,3 +129,11 @@ def test_a_long_phase_that_the_job_has_had_before_is_no_hang(mpirun, run, heartb
     job.wait_for_steps(1)
     time.sleep(1.8)
     assert job.verdict_after(signal.SIGUSR1)["kind"] == "progressing"
+
+
+@pytest.mark.full
+@pytest.mark.only_on("main")  # Debian's mpi4py is built on Open MPI.
+def test_a_rank_whose_python_script_has_failed_is_absent_and_the_text_says_why(mpirun, run):
+    code = "from mpi4py.MPI import COMM_WORLD as world; assert world.rank == 0; world.Barrier()"
+    job = StuckJob(mpirun, run, (2, sys.executable, "-c", code))
+    job.wait_for_verdict("absent", [1], "uncaught exception")
