@@ -1,5 +1,8 @@
 #include <doctest/doctest.h>
 
+#include <atomic>
+#include <csignal>
+
 #include <ranklap/features/samples/sampled_thread.hpp>
 #include <ranklap/profile/check.hpp>
 #include <ranklap/profile/codec.hpp>
@@ -132,6 +135,28 @@ TEST_CASE("beside very many light regions, a heavy one keeps enough of its stack
   CHECK(all.code.callers.size() <= 1000);
   CHECK(all.code.outside_stacks.size() >= 50);
   CHECK(total_samples(all).count == 3800);
+}
+
+TEST_CASE("samples that take longer than their interval leave the program most of its time") {
+  constexpr ranklap::Nanoseconds ms = 1'000'000;
+  static SampledThread thread;
+  static std::atomic<ranklap::Nanoseconds> in_handler{0};
+  static std::atomic<std::uint64_t> counted{0};
+  const auto earlier = std::signal(SIGURG, [](int /*number*/) {
+    thread.take_due_samples(ms, [](std::uint64_t /*samples*/, std::uint64_t cpu_ns) {
+      const ranklap::Nanoseconds until = cpu_time(CLOCK_THREAD_CPUTIME_ID) + 5 * ms;
+      while (cpu_time(CLOCK_THREAD_CPUTIME_ID) < until) continue;
+      counted += cpu_ns;
+      if ((in_handler += 5 * ms) == 40 * ms) thread.pause();
+    });
+  });
+  thread.reuse_for(this_thread_id(), ms);
+  REQUIRE(thread.create_timer(SIGURG));
+  thread.resume();
+  while (in_handler < 40 * ms) cpu_time(CLOCK_THREAD_CPUTIME_ID);
+  thread.delete_timer();
+  std::signal(SIGURG, earlier);
+  CHECK(counted > 4 * in_handler);
 }
 
 TEST_CASE("a thread is sampled at the first interval for ten seconds, and little more in a day") {

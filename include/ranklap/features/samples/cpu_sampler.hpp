@@ -297,12 +297,14 @@ class CpuSampler final : public Service {
     if (info->si_code != SI_TIMER || thread == nullptr) {
       return BorrowedSignal::take_default_action(number);
     }
-    self.count(*thread, registers_of(*static_cast<const ucontext_t*>(context)));
+    const Registers registers = registers_of(*static_cast<const ucontext_t*>(context));
+    thread->take_due_samples(self.interval_, [&](std::uint64_t samples, std::uint64_t cpu_ns) {
+      self.count(*thread, registers, {samples, cpu_ns});
+    });
   }
 
-  void count(SampledThread& thread, const Registers& registers) noexcept {
-    const CpuSampleTotals::Total due = thread.take_due_samples(interval_);
-    if (due.count == 0) return;
+  void count(SampledThread& thread, const Registers& registers,
+             CpuSampleTotals::Total due) noexcept {
     const CodeMapping* const mapping = process_.code_mappings.find(registers.back());
     SampledCallers callers;
     if (mapping != nullptr && thread.walker != nullptr)

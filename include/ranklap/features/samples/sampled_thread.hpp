@@ -32,7 +32,7 @@ class SampledThread {
   void reuse_for(int thread, Nanoseconds first_sample_after) noexcept {
     id = thread;
     lane = nullptr;
-    sampled_ = 0;
+    sampled_ = cost_ = 0;
     paused_at_ = cpu_now();
     due_ = paused_at_ + first_sample_after;
   }
@@ -68,24 +68,32 @@ class SampledThread {
   }
 
   void return_to_interval(Nanoseconds first_interval) noexcept {
+    cost_ = 0;
     if (grown_interval(first_interval, sampled_.exchange(0)) == first_interval) return;
     pause();
     due_ = paused_at_ + first_interval / 2;
     resume();
   }
 
-  // The handler calls this. It returns the samples that have become due, which are several if the
-  // interval is shorter than the kernel's tick, or after a long system call.
-  CpuSampleTotals::Total take_due_samples(Nanoseconds first_interval) noexcept {
-    if (paused_at_ != running) return {};
+  // The handler calls this. It passes the samples that have become due to `count`. They are several
+  // if the interval is shorter than the kernel's tick, or after a long system call.
+  template <class Count>
+  void take_due_samples(Nanoseconds first_interval, const Count& count) noexcept {
+    if (paused_at_ != running) return;
     const Nanoseconds interval = grown_interval(first_interval, sampled_);
+    const Nanoseconds began = cpu_now();
+    const Nanoseconds late = began - due_;
+    const Nanoseconds due = late < 0 ? 0 : late / interval + 1;
+    due_ += due * interval;
+    sampled_ += due * interval;
+    if (due > 0) count(static_cast<std::uint64_t>(due), static_cast<std::uint64_t>(due * interval));
+    // A deep stack can take longer to walk than the interval lasts, so the handler gets only a
+    // share of the time. The first samples may exceed it, since they fill the caches.
+    constexpr Nanoseconds for_first_samples = 20'000'000;
+    constexpr int shares = 20;
     const Nanoseconds now = cpu_now();
-    const Nanoseconds late = now - due_;
-    const Nanoseconds count = late < 0 ? 0 : late / interval + 1;
-    due_ += count * interval;
-    sampled_ += count * interval;
-    set_timer(now);
-    return {static_cast<std::uint64_t>(count), static_cast<std::uint64_t>(count * interval)};
+    const bool is_costly = (cost_ += now - began) > for_first_samples + sampled_ / shares;
+    if (paused_at_ == running) set_timer(now, is_costly ? shares * (now - began) : 0);
   }
 
  private:
@@ -93,12 +101,13 @@ class SampledThread {
 
   Nanoseconds cpu_now() const noexcept { return cpu_time(cpu_clock_of(id)); }
 
-  void set_timer(Nanoseconds now) const noexcept {
-    set_cpu_timer(timer_, std::max<Nanoseconds>(due_ - now, 1));
+  void set_timer(Nanoseconds now, Nanoseconds least = 0) const noexcept {
+    set_cpu_timer(timer_, std::max(due_ - now, least + 1));
   }
 
   std::atomic<int> timer_{-1};
   std::atomic<Nanoseconds> sampled_{0};
+  std::atomic<Nanoseconds> cost_{0};  // of taking the samples that stand for that time
   // These two are readings of the thread's CPU clock.
   std::atomic<Nanoseconds> due_{0};
   std::atomic<Nanoseconds> paused_at_{0};
