@@ -280,11 +280,11 @@ inline void enter_phase(Phase phase) noexcept {
   const Action action = wrapped.plan.action;
   const AnyFunction next = relaxed(wrapped.next);
   const bool is_first_init = action == Action::init && !state.saw_init.exchange(true);
-  if (action == Action::get_handler || action == Action::set_handler) {
+  if (action >= Action::get_handler && action <= Action::call_handler) {
     const auto call = [&] { return invoke(next, words); };
     if (!FatalErrors::has_begun() || relaxed_enum(watch.phase) == Phase::finalised) return call();
     const CallArguments arguments{words, size, wrapped.language, wrapped.plan};
-    return FatalErrors::with_own_handler(arguments.comm(), action == Action::set_handler, call);
+    return FatalErrors::with_own_handler(arguments.comm(), action, call);
   }
   // A program's error handler may call MPI_Abort from inside another call.
   const bool is_nested = is_inside_mpi();

@@ -19,6 +19,7 @@ enum class Action : unsigned char {
   abort,
   get_handler,
   set_handler,
+  call_handler,
   other,  // waits for nobody that the wrappers know
   one_sided,
   partitioned,
@@ -143,6 +144,7 @@ inline constexpr CallPlan
   abort{Action::abort, {comm, code}},
   get_handler{Action::get_handler, {comm}},
   set_handler{Action::set_handler, {comm}},
+  call_handler{Action::call_handler, {comm}},
   begin_session{Action::begin_session, {_, _, session}},
   end_session{Action::end_session, {session}},
   pcontrol{Action::other, {level}},

@@ -15,6 +15,7 @@
 
 #include <ranklap/runtime/client/calls.hpp>
 
+#include "call_plan.hpp"
 #include "pending_calls.hpp"
 
 #pragma GCC visibility push(hidden)
@@ -40,11 +41,17 @@ class FatalErrors {
 
   static bool has_begun() { return has_begun_; }
 
-  // Returns call(), which is the program's MPI_Comm_get_errhandler or MPI_Comm_set_errhandler.
+  // Returns call(), by which the program gets, sets or calls a communicator's handler.
   template <class Call>
-  static int with_own_handler(MPI_Comm comm, bool sets, const Call& call) {
-    const Lock lock{mutex_};
+  static int with_own_handler(MPI_Comm comm, Action action, const Call& call) {
     if (comm == MPI_COMM_NULL || comm == MPI_Comm{}) return call();
+    if (action == Action::call_handler) {
+      // Unlike an error, this call has no fallback().
+      if (handler_of(comm) == for_default_) PMPI_Comm_set_errhandler(comm, for_chosen_);
+      return call();
+    }
+    const Lock lock{mutex_};
+    const bool sets = action == Action::set_handler;
     const MPI_Errhandler before = handler_of(comm);
     const bool is_hidden = !sets && is_stand_in(before);
     if (is_hidden) PMPI_Comm_set_errhandler(comm, MPI_ERRORS_ARE_FATAL);

@@ -172,9 +172,10 @@ RANKLAP_DETAIL_MPI_4_CALLS(RANKLAP_DETAIL_CALL, RANKLAP_DETAIL_COUNTED_CALL)
 RANKLAP_DETAIL_MPI_4_1_CALLS(RANKLAP_DETAIL_CALL, RANKLAP_DETAIL_COUNTED_CALL)
 #endif
 
-// These two are not timed. They keep the stand-in of fatal_errors.hpp from the program.
+// These are not timed. They keep the stand-in of fatal_errors.hpp from the program.
 RANKLAP_DETAIL_CALL(Comm_get_errhandler, comm_get_errhandler, 2, 3, get_handler)
 RANKLAP_DETAIL_CALL(Comm_set_errhandler, comm_set_errhandler, 2, 3, set_handler)
+RANKLAP_DETAIL_CALL(Comm_call_errhandler, comm_call_errhandler, 2, 3, call_handler)
 
 RANKLAP_DETAIL_PCONTROL_WRAPPER(MPI_Pcontrol, RANKLAP_DETAIL_LINKED(MPI_Pcontrol), c)
 #ifndef RANKLAP_DETAIL_NO_FORTRAN_WRAPPERS
