@@ -3,9 +3,12 @@
 
 #include <pthread.h>
 
+#include <cstdio>
+
 #include <ranklap/runtime/runtime.hpp>
 #include <ranklap/system/guarded.hpp>
 #include <ranklap/system/interrupted_code.hpp>
+#include <ranklap/system/mpi_run.hpp>
 #include <ranklap/system/process_copy.hpp>
 
 namespace ranklap::detail {
@@ -79,8 +82,11 @@ inline void end_runtime(Runtime& runtime, int status) noexcept {
 // which comes after the program's own handlers and static destructors.
 inline void note_exit(Runtime& runtime) noexcept {
   runtime.is_exiting = true;
-  if (++runtime.exit_events_seen == 2 || runtime.ending_thread != 0)
-    end_runtime(runtime, runtime.exit_status);
+  if (++runtime.exit_events_seen != 2 && runtime.ending_thread == 0) return;
+  // Without MPI_Finalize, the first rank to end has the others killed, even while they save. So the
+  // program's buffers are written first. This is exit's own next step, and closes nothing.
+  if (runtime.process.before_exit != nullptr && MpiRun::is_under_way()) ::fcloseall();
+  end_runtime(runtime, runtime.exit_status);
 }
 
 // A second call of exit(), from another thread, a handler or a destructor, ends the process without

@@ -20,7 +20,9 @@ class MpiRun {
     initialized_ = reinterpret_cast<Question>(found);
   }
 
-  static bool is_under_way() noexcept { return is_yes(initialized_) && !is_yes(finalized_); }
+  static bool has_begun() noexcept { return is_yes(initialized_); }
+  static bool is_yet_to_begin() noexcept { return initialized_ != nullptr && !has_begun(); }
+  static bool is_under_way() noexcept { return has_begun() && !is_yes(finalized_); }
 
  private:
   using Question = int (*)(int*);

@@ -91,6 +91,27 @@ inline std::uint64_t number_after(std::string_view text, std::string_view key, i
   return at == std::string_view::npos ? 0 : leading_number(text.substr(at + key.size()), base);
 }
 
+// These are the bytes that the process has moved, without ranklap's readings and heartbeats, which
+// come to many megabytes in a long run. All are -1 if Linux does not say.
+struct ProgramBytes {
+  static ProgramBytes now() noexcept {
+    const std::uint64_t own_read = BareFile::all_bytes_read;
+    const std::uint64_t own_written = BareFile::all_bytes_written;
+    std::array<char, 256> buffer;
+    const std::string_view io{buffer.data(),
+                              ProcFile{ProcPath{{"io"}}}.read(buffer.data(), buffer.size(), 0)};
+    const auto amount = [&](std::string_view key, std::uint64_t own) -> std::int64_t {
+      const std::uint64_t all = number_after(io, key);
+      return io.empty() ? -1 : static_cast<std::int64_t>(all - std::min(own, all));
+    };
+    return {amount("rchar:", own_read), amount("wchar:", own_written), amount("\nwrite_bytes:", 0)};
+  }
+
+  std::int64_t read = -1;
+  std::int64_t written = -1;
+  std::int64_t stored = -1;  // sent towards a disk
+};
+
 struct FileStatus {
   bool is_regular = false;
   std::uint64_t inode = 0;

@@ -120,4 +120,10 @@ inline void discard_pending_signal(int number) noexcept {
   ::syscall(SYS_rt_sigtimedwait, &mask, nullptr, &no_wait, sizeof mask);
 }
 
+inline bool is_pending(int number) noexcept {
+  SignalMask pending = 0;
+  ::syscall(SYS_rt_sigpending, &pending, sizeof pending);
+  return has_signal(pending, number);
+}
+
 }  // namespace ranklap::detail

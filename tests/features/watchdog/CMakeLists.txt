@@ -5,6 +5,9 @@ target_link_libraries(preempted_watchdog PRIVATE ${CMAKE_DL_LIBS})
 ranklap_own_target(preempted_watchdog)
 
 ranklap_add_program(beating SOURCES beating.cpp LINK ranklap_prebuilt_pmpi MPI ASAN TSAN)
+add_library(counted_syncs MODULE counted_syncs.cpp)
+target_link_libraries(counted_syncs PRIVATE ${CMAKE_DL_LIBS})
+ranklap_own_target(counted_syncs)
 ranklap_add_doctest(heartbeat_test SOURCES heartbeat_test.cpp NO_TSAN)
 
 ranklap_add_program(dying_ranks SOURCES dying_ranks.cpp LINK Threads::Threads MPI)

@@ -1,6 +1,7 @@
 // Programs for the tests of heartbeats. Each prints "ready RANK PID", and most then go on until the
 // file "stop" exists.
 #include <mpi.h>
+#include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -74,6 +75,10 @@ int main(int /*count*/, char** arguments) {
   step_until_stopped(has_mpi);
   if (has_mpi) MPI_Finalize();
   if (what == "mpi-underscore-exit") _exit(0);
+  if (what == "thread-exit") {
+    std::puts("still in the buffer");
+    pthread_exit(nullptr);
+  }
   if (what == "iso-exit") std::_Exit(0);
   if (what == "quick-exit") std::quick_exit(0);
 }

@@ -85,6 +85,19 @@ void show_handlers() {
   MPI_Comm_free(&copy);
 }
 
+// In strict ISO C, signal() installs such a handler.
+void fault_under_one_shot_handler(const std::string& how) {
+  static void* const page = mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  const int number = how == "raised" ? SIGFPE : SIGSEGV;
+  struct sigaction action {};
+  action.sa_handler = [](int /*number*/) { mprotect(page, 1, PROT_WRITE); };
+  action.sa_flags = static_cast<int>(SA_RESETHAND);
+  sigaction(number, &action, nullptr);
+  if (how == "raised") std::raise(number);
+  if (how == "mended") *static_cast<volatile char*>(page) = 1;
+  if (how == "not-mended") write_to_null();
+}
+
 void damage_the_heap() {
   std::array<void* volatile, 2> blocks{std::malloc(4000), std::malloc(4000)};
   std::free(blocks[0]);
@@ -115,6 +128,11 @@ void die(const std::string& how) {
   if (how == "_exit") _exit(3);                           // _exit
   if (how == "quick_exit") std::quick_exit(3);            // quick_exit
   if (how == "truncate" || how == "truncate-again") truncate_a_message(how != "truncate");
+  if (how == "calls-handler") {
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    MPI_Comm_call_errhandler(copy_of_world, MPI_ERR_OTHER);  // calls
+  }
+  if (how == "mended" || how == "not-mended" || how == "raised") fault_under_one_shot_handler(how);
   if (how == "handler-aborts") {
     std::signal(SIGSEGV, give_up);
     write_to_null();
@@ -149,6 +167,10 @@ int main(int count, char** words) {
   if (how == "handlers") {
     show_handlers();
     return std::atexit([] { MPI_Finalize(); });
+  }
+  if (how == "leaves-buffer") {
+    std::fputs("last words", std::fopen("frozen", "w"));  // That name holds up the save.
+    return 0;
   }
   if (how == "all-abort") give_up(0);
   if (how == "aborts-at-sigterm") {

@@ -18,6 +18,7 @@ HERE = Path(__file__).parent
 WITHOUT_MPI = {
     "null": ("null", "got SIGSEGV (segmentation fault: nothing is mapped at address 0x0)"),
     "null-in-thread": ("null", "got SIGSEGV"),
+    "not-mended": ("null", "got SIGSEGV (segmentation fault: nothing is mapped at address 0x0)"),
     "bus": ("bus", "got SIGBUS (bus error: a file is too short"),
     "trap": ("trap", "a trap"),
     "abort": ("abort", "got SIGABRT"),
@@ -39,8 +40,10 @@ WITH_MPI = {
     "return": ("", "exited with status 0 before MPI_Finalize"),
     "truncate": ("wait", "had a fatal MPI error in MPI_Wait: "),
     "truncate-again": ("wait", "truncated"),
+    "calls-handler": ("calls", "had a fatal MPI error"),
     "handler-aborts": ("null", "got SIGSEGV"),
 }
+ALWAYS_RUN = "exit", "truncate", "calls-handler"
 IN_FORTRAN = {
     "bounds": "a failed Fortran check",
     "error-stop": "`error stop`",
@@ -94,7 +97,9 @@ def test_a_fault_has_its_meaning_and_its_line_and_the_same_end(run, program, wat
 
 
 @pytest.mark.one_mpi
-@pytest.mark.parametrize("how, status", [("probe", 0), ("status", 3), ("_exit", 3)])
+@pytest.mark.parametrize(
+    "how, status", [("probe", 0), ("mended", 0), ("raised", 0), ("status", 3), ("_exit", 3)]
+)
 def test_a_tools_status_and_a_fault_that_is_survived_print_nothing(run, watched, how, status):
     result = run(*watched(how, "serial"), check=False)
     assert (result.returncode, result.stderr) == (status, "")
@@ -111,10 +116,7 @@ def test_a_crash_inside_the_only_arena_leaves_a_record(run, watched):
 
 @pytest.mark.parametrize(
     "how",
-    [
-        pytest.param(how, marks=[] if how in ("exit", "truncate") else [pytest.mark.full])
-        for how in WITH_MPI
-    ],
+    [pytest.param(how, marks=[] if how in ALWAYS_RUN else [pytest.mark.full]) for how in WITH_MPI],
 )
 def test_the_rank_that_fails_is_named_with_its_cause_and_line(mpirun, run, watched, how):
     mark, cause = WITH_MPI[how]
@@ -145,6 +147,14 @@ def test_ranks_that_all_fail_alike_print_one_line(mpirun, run, watched):
 def test_a_rank_that_aborts_when_it_is_asked_to_end_has_not_crashed(mpirun, run, watched):
     assert own_lines(mpirun(1, *watched("aborts-at-sigterm"), check=False)) == []
     assert verdict_in(run)["kind"] != "crashed"
+
+
+@pytest.mark.one_mpi
+def test_a_rank_that_exits_early_writes_its_buffers_before_it_is_held(mpirun, program, watched):
+    words = watched("leaves-buffer")
+    job = mpirun.start(1, "env", f"LD_PRELOAD={program('slow_file_system')}", *words)
+    job.wait_until((mpirun.folder / "reached").exists)
+    assert (mpirun.folder / "frozen").read_text() == "last words"
 
 
 def test_the_program_sees_its_own_error_handlers_and_may_finalise_at_exit(mpirun, watched):

@@ -142,6 +142,15 @@ def test_a_fast_leak_is_in_the_heartbeat_at_once_and_in_a_save(run, tmp_path):
     assert memory["used_bytes"] < memory["limit_bytes"] and memory["limit_of"] in ("host", "cgroup")
 
 
+def test_jumps_of_memory_do_not_each_cost_a_sync(run, program, tmp_path):
+    env = {"LD_PRELOAD": program("counted_syncs"), "PMI_RANK": 1, "PMI_SIZE": 2}
+    job = run.start("beating", "leaks", config="watchdog(heartbeat=1h)", env=env)
+    job.wait_until((tmp_path / "sync-1").exists)
+    (tmp_path / "leak").touch()
+    (beat,) = wait_for(job, tmp_path, lambda beat: beat.resident > 160 * MIB)
+    assert len(list(tmp_path.glob("sync-*"))) < beat.sequence
+
+
 @pytest.mark.parametrize(
     "case", ["iso-exit", "quick-exit", pytest.param("meddles", marks=pytest.mark.tsan)]
 )
@@ -184,6 +193,16 @@ def test_a_folder_that_cannot_be_written_neither_holds_a_rank_nor_makes_it_talk(
     (tmp_path / "stop").touch()
     assert job.wait(timeout=20).stderr == ""  # A save would be awaited for 25 s.
     assert list(tmp_path.glob("dead/*")) == []
+
+
+def test_a_program_that_ends_by_pthread_exit_does_not_wait_for_the_folder(run, program, tmp_path):
+    env = {"PMI_RANK": 1, "PMI_SIZE": 2, "LD_PRELOAD": program("slow_file_system")}
+    job = run.start("beating", "thread-exit", config="watchdog", env=env)
+    wait_for(job, tmp_path, lambda beat: True)
+    (tmp_path / "frozen").touch()
+    (tmp_path / "stop").touch()
+    assert job.wait(timeout=20).stdout.endswith("still in the buffer\n")
+    assert (tmp_path / "reached").exists()
 
 
 def test_a_deadlock_is_a_stall_although_a_logging_thread_enters_regions(mpirun, tmp_path):

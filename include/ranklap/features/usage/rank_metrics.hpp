@@ -26,13 +26,6 @@ inline std::int64_t peak_resident_bytes() {
   return std::int64_t{usage.ru_maxrss} * 1024;
 }
 
-// Returns -1 if Linux does not say. In a long run, ranklap's `own` would come to many megabytes.
-inline std::int64_t bytes_moved_by_program(std::string_view key, std::uint64_t own) {
-  const std::string text = proc_text(ProcPath{{"io"}});
-  if (text.empty()) return -1;
-  return std::max<std::int64_t>(static_cast<std::int64_t>(number_after(text, key) - own), 0);
-}
-
 // Returns how long the threads that still exist have been ready to run but had no core, or -1.
 inline std::int64_t time_queued_for_a_core() {
   ScheduledThread all;
@@ -43,10 +36,9 @@ inline std::int64_t time_queued_for_a_core() {
 
 inline constexpr std::array<MetricInfo, 4> rank_metrics{{
     {"mem.highwatermark", "bytes", Rule::max, "mem.highwatermark", peak_resident_bytes},
-    {"io.rank.read", "bytes", Rule::sum, "profile.io",
-     [] { return bytes_moved_by_program("rchar:", BareFile::all_bytes_read); }},
+    {"io.rank.read", "bytes", Rule::sum, "profile.io", [] { return ProgramBytes::now().read; }},
     {"io.rank.written", "bytes", Rule::sum, "profile.io",
-     [] { return bytes_moved_by_program("wchar:", BareFile::all_bytes_written); }},
+     [] { return ProgramBytes::now().written; }},
     {queued_time_metric, "ns", Rule::sum, "profile.cpu", time_queued_for_a_core},
 }};
 

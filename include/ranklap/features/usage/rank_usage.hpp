@@ -40,13 +40,7 @@ struct RankReading {
     RankReading reading{scheduled_threads(), steady_ns(), cpu_time(process_cpu_clock())};
     if (rusage usage{}; ::getrusage(RUSAGE_SELF, &usage) == 0)
       reading.system = usage.ru_stime.tv_sec * 1'000'000'000 + usage.ru_stime.tv_usec * 1000;
-    const std::uint64_t of_ranklap = ProcFile::all_bytes_read.load();
-    const std::uint64_t heartbeats = BareFile::all_bytes_written.load();
-    const std::string io = proc_text(ProcPath{{"io"}});
-    reading.has_bytes = !io.empty();
-    reading.read = static_cast<std::int64_t>(number_after(io, "rchar:") - of_ranklap);
-    reading.written = static_cast<std::int64_t>(number_after(io, "wchar:") - heartbeats);
-    reading.stored = static_cast<std::int64_t>(number_after(io, "\nwrite_bytes:"));
+    reading.bytes = ProgramBytes::now();
     return reading;
   }
 
@@ -54,10 +48,7 @@ struct RankReading {
   Nanoseconds taken = 0;
   Nanoseconds cpu = 0;
   Nanoseconds system = 0;
-  bool has_bytes = false;
-  std::int64_t read = 0;
-  std::int64_t written = 0;
-  std::int64_t stored = 0;
+  ProgramBytes bytes{};
 };
 
 // RankUsage is the sum over the stretches in which the process recorded.
@@ -82,10 +73,10 @@ class RankUsage {
     queued_ += std::min(busiest.queued, span);
     asleep_ += span - cpu - all.queued;
     system_ += end.system - start.system;
-    has_bytes_ = has_bytes_ && start.has_bytes && end.has_bytes;
-    read_ += end.read - start.read;
-    written_ += end.written - start.written;
-    stored_ += end.stored - start.stored;
+    has_bytes_ = has_bytes_ && start.bytes.read >= 0 && end.bytes.read >= 0;
+    read_ += end.bytes.read - start.bytes.read;
+    written_ += end.bytes.written - start.bytes.written;
+    stored_ += end.bytes.stored - start.bytes.stored;
   }
 
   // Leaves out what is not known of the time that this profile of one rank covers.

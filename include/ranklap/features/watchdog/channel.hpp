@@ -36,7 +36,8 @@ class Watchdog final : public Channel {
     // Under a launcher, the process that `ranklap run` became may be a wrapper script. Its file
     // would replace its rank's, but it gets the SIGUSR1 that is meant for that rank.
     const bool is_watched = is_process_of_run_command() && !read_launcher().rank;
-    if (process_.is_needed || is_watched || thread_->monitor.has_initialised_mpi()) {
+    MpiRun::find();
+    if (process_.is_needed || is_watched || MpiRun::has_begun()) {
       wake();
     } else if (is_process_of_run_command()) {
       SignalHandlers::install(SignalHandlers::Interception::only_sigusr1);
@@ -59,7 +60,7 @@ class Watchdog final : public Channel {
       if (!ran_handlers) HeartbeatRequests::get().end(status);
     };
     UncaughtExceptions::watch();
-    thread_->install_handlers();
+    WatchdogThread::install_handlers();
     if (!thread_->start()) {
       state_ = State::asleep;
       stop();

@@ -22,6 +22,7 @@ class DeathNotice {
  public:
   DeathNotice(const Identity& self, const JobFolder& folder)
       : self_(self),
+        folder_(folder.path()),
         first_marker_(folder.marker("failed")),
         saved_marker_(folder.marker("saved failure")),
         host_(printable(self.host)),
@@ -90,17 +91,11 @@ class DeathNotice {
   }
 
   Nanoseconds since_mpi_init() const {
-    return death_.unix_ns - HeartbeatRequests::get().mpi_init_unix_ns();
+    return death_.unix_ns - HeartbeatRequests::get().mpi_init_unix_ns;
   }
 
-  static Errno make_marker(std::string& path) {
-    const Errno error = create_new_file(path);
-    if (error != ENOENT) return error;
-    for (std::size_t end = 0; (end = path.find('/', end + 1)) != std::string::npos;) {
-      path[end] = '\0';
-      ::mkdir(path.c_str(), 0777);
-      path[end] = '/';
-    }
+  Errno make_marker(const std::string& path) const {
+    make_folders(folder_);
     return create_new_file(path);
   }
 
@@ -112,8 +107,9 @@ class DeathNotice {
   }
 
   const Identity& self_;
-  std::string first_marker_;
-  std::string saved_marker_;
+  const std::string folder_;
+  const std::string first_marker_;
+  const std::string saved_marker_;
   const std::string host_;
   const std::string command_;
   std::string line_;

@@ -83,10 +83,13 @@ class HeartbeatThread {
     for (unsigned request = requests_.asked; !requests_.is_ending; request = requests_.asked) {
       if (!statm || !statm->is_open()) statm.emplace(ProcPath{{"statm"}});
       const std::int64_t resident = resident_bytes(*statm);
-      use_file([&] {
-        refresh(request != requests_.served || has_memory_jumped(beat_.memory, resident));
-      });
+      const bool has_jumped = has_memory_jumped(beat_.memory, resident);
+      use_file([&] { refresh(request != requests_.served, has_jumped); });
       requests_.served = request;
+      if (steady_ns() >= next_sync_ && !requests_.is_ending) {
+        next_sync_ = INT64_MAX;
+        use_file([&] { file_.sync(); });
+      }
       const Nanoseconds pause = until_next_reading(resident);
       requests_.wake_up.wait(std::clamp<Nanoseconds>(next_beat_ - steady_ns(), 0, pause));
     }
@@ -110,26 +113,25 @@ class HeartbeatThread {
     requests_.busy_since = 0;
   }
 
-  void refresh(bool has_news) {
+  void refresh(bool has_news, bool has_jumped) {
     const Nanoseconds now = steady_ns();
     if (has_news || now >= next_look_) {
       next_look_ = now + second;
       has_news = look_at_neighbours() || has_news;
     }
-    if (has_news || now >= next_beat_) {
-      measure();
-      // The first few come sooner, so that a young job has a pace.
-      next_beat_ = now + std::min(interval_, std::max(second, 2 * beat_.elapsed_ns));
-      if (!has_news && !file_.has_slot() && !deserves_slot()) return;
-      file_.write(beat_);
-      // After MPI_Finalize the exit is near, and would have to wait for the disk.
-      const bool may_wait =
-          beat_.phase >= HeartbeatPhase::finalising && beat_.state == RankState::running;
-      next_sync_ = std::min(next_sync_, may_wait ? now + second : now);
-    }
-    if (now < next_sync_ || requests_.is_ending) return;
-    next_sync_ = INT64_MAX;
-    file_.sync();
+    const bool is_due = has_news || now >= next_beat_;
+    if (!is_due && !has_jumped) return;
+    measure();
+    // The first few come sooner, so that a young job has a pace.
+    if (is_due) next_beat_ = now + std::min(interval_, std::max(second, 2 * beat_.elapsed_ns));
+    if (!has_news && !has_jumped && !file_.has_slot() && !deserves_slot()) return;
+    file_.write(beat_);
+    // Memory may jump in every time step, and a record outlives its process without a sync.
+    if (!is_due) return;
+    // After MPI_Finalize the exit is near, and would have to wait for the disk.
+    const bool may_wait =
+        beat_.phase >= HeartbeatPhase::finalising && beat_.state == RankState::running;
+    next_sync_ = std::min(next_sync_, may_wait ? now + second : now);
   }
 
   // A serial process needs no file unless it works for long. A script that only waits gets none,
@@ -210,7 +212,7 @@ class HeartbeatThread {
     beat_.signal = static_cast<std::uint8_t>(requests_.signal);
     beat_.signal_ns = std::max<Nanoseconds>(requests_.signalled_at - started_, 0);
     beat_.phase = requests_.phase;
-    beat_.mpi_init_unix_ns = requests_.mpi_init_time;
+    beat_.mpi_init_unix_ns = requests_.mpi_init_unix_ns;
     // A watchdog that is held up in a save says nothing about the time since then.
     const Nanoseconds seen = std::min(started_ + beat_.elapsed_ns, requests_.last_check + second);
     beat_.idle_ns =
@@ -220,15 +222,9 @@ class HeartbeatThread {
 
   void measure_usage() {
     beat_.cpu_ns = cpu_time(CLOCK_PROCESS_CPUTIME_ID);
-    const auto own_read = static_cast<std::int64_t>(BareFile::all_bytes_read);
-    const auto own_written = static_cast<std::int64_t>(BareFile::all_bytes_written);
-    std::array<char, 256> buffer;
-    const std::string_view io{buffer.data(),
-                              ProcFile{ProcPath{{"io"}}}.read(buffer.data(), buffer.size(), 0)};
-    beat_.bytes_read = std::max(beat_.bytes_read,
-                                static_cast<std::int64_t>(number_after(io, "rchar:")) - own_read);
-    beat_.bytes_written = std::max(
-        beat_.bytes_written, static_cast<std::int64_t>(number_after(io, "wchar:")) - own_written);
+    const ProgramBytes bytes = ProgramBytes::now();
+    beat_.bytes_read = std::max(beat_.bytes_read, bytes.read);
+    beat_.bytes_written = std::max(beat_.bytes_written, bytes.written);
     MemoryUse& memory = beat_.memory = MemoryLimits::read();
     const auto since = [](std::uint16_t before, std::uint16_t now) {
       return static_cast<std::uint16_t>(std::max(now - before, 0));

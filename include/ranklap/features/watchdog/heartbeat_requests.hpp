@@ -32,13 +32,10 @@ class HeartbeatRequests {
   // The thread that begins or ends MPI calls this, whether or not a watchdog runs.
   void note_phase(HeartbeatPhase now) {
     if (now == HeartbeatPhase::starting) mpi_thread = this_thread_id();
-    if (now == HeartbeatPhase::running) mpi_init_time = unix_ns();
+    if (now == HeartbeatPhase::running) mpi_init_unix_ns = unix_ns();
     phase = now;
     ask();
   }
-
-  // Returns when MPI_Init returned, or 0.
-  Nanoseconds mpi_init_unix_ns() const { return mpi_init_time; }
 
   // A program's handler may let it go on for good, so the signal counts only for a while.
   bool is_signalled() const {
@@ -90,8 +87,8 @@ class HeartbeatRequests {
   Semaphore wake_up;
   std::atomic<unsigned> asked{0};
   std::atomic<HeartbeatPhase> phase{HeartbeatPhase::none};
-  std::atomic<int> mpi_thread{0};  // the one that initialised MPI
-  std::atomic<Nanoseconds> mpi_init_time{0};
+  std::atomic<int> mpi_thread{0};                // the one that initialised MPI
+  std::atomic<Nanoseconds> mpi_init_unix_ns{0};  // when MPI_Init returned
   std::atomic<int> signal{0};
   std::atomic<Nanoseconds> signalled_at{0};
   std::atomic<bool> is_ending{false};

@@ -13,7 +13,7 @@
 #include <ranklap/features/watchdog/mpi_progress.hpp>
 #include <ranklap/features/watchdog/thread_inspector.hpp>
 #include <ranklap/output/profile_json.hpp>
-#include <ranklap/system/dynamic_linking.hpp>
+#include <ranklap/system/mpi_run.hpp>
 
 namespace ranklap::detail {
 
@@ -131,15 +131,6 @@ class ProgressMonitor {
     }
     if (!keep_file_) remove_files();
   }
-
-  // MPI_Initialized has the same signature in every MPI, and any thread may call it at any time.
-  bool has_initialised_mpi() const {
-    int is_initialised = 0;
-    return mpi_initialized_ != nullptr && mpi_initialized_(&is_initialised) == 0 &&
-           is_initialised != 0;
-  }
-
-  bool is_before_mpi_init() const { return mpi_initialized_ != nullptr && !has_initialised_mpi(); }
 
  private:
   enum class Traces { save, leave };
@@ -349,7 +340,7 @@ class ProgressMonitor {
   // If MPI was initialised without the wrappers, what they know would mislead.
   void add_mpi_activity(Profile& profile) const {
     const bool is_known =
-        mpi_.has_called_mpi() || (process_.self.world_size() > 1 && !has_initialised_mpi());
+        mpi_.has_called_mpi() || (process_.self.world_size() > 1 && !MpiRun::has_begun());
     if (is_known && !try_with_memory([&] { profile.mpi = MpiProgressCheck::activity(); }))
       mark_as_shortened(profile, 1, Shortage::out_of_memory, process_.self.rank());
   }
@@ -431,9 +422,6 @@ class ProgressMonitor {
   HeartbeatRequests& heartbeat_ = HeartbeatRequests::get();
   LongIterations iterations_;
   Nanoseconds last_save_ = 0;
-  // It is looked up beforehand, since that takes the dynamic linker's lock.
-  int (*const mpi_initialized_)(int*) =
-      reinterpret_cast<int (*)(int*)>(global_symbol("PMPI_Initialized"));
   std::shared_ptr<ActivitySampler> activity_;
   std::uint64_t active_steps_ = 0;
   ProcessMetadata metadata_;

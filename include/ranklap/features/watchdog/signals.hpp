@@ -263,9 +263,13 @@ class SignalHandlers {
       locked([] { restore(watched_signals[index_of_signal(SIGABRT)]); });
     call_chained(delivery);
     // If the handler returns from abort(), that function ends the process itself.
-    const bool has_recovered = number != SIGABRT && has_programs_handler(delivery.signal);
-    if (has_recovered && saves_first) Deaths::note_recovery();
-    if (!has_recovered) save_death(delivery, death, true);
+    if (number != SIGABRT && has_programs_handler(delivery.signal)) {
+      if (saves_first) Deaths::note_recovery();
+    } else if (number == SIGABRT || is_pending(number) ||
+               SignalActions::get(number).sa_handler == SIG_DFL) {
+      save_death(delivery, death, true);
+    }
+    // Otherwise a handler that runs only once may have mended the fault. If not, it comes again.
   }
 
   static bool has_room_for_second_signal() {

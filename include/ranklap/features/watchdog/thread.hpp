@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdlib>
 #include <memory>
 #include <optional>
 
@@ -47,9 +48,9 @@ class WatchdogThread : public std::enable_shared_from_this<WatchdogThread> {
 
   // MPI_Init may install its handlers for crashes only over the default action. Where the wrapper
   // of sigaction cannot hide ranklap's from it, they come afterwards.
-  void install_handlers() const {
+  static void install_handlers() {
     using Interception = SignalHandlers::Interception;
-    SignalHandlers::install(!SignalActions::are_wrapped() && monitor.is_before_mpi_init()
+    SignalHandlers::install(!SignalActions::are_wrapped() && MpiRun::is_yet_to_begin()
                                 ? Interception::all_but_default_crashes
                                 : Interception::all);
   }
@@ -66,6 +67,7 @@ class WatchdogThread : public std::enable_shared_from_this<WatchdogThread> {
   void run_until_stopped() noexcept {
     assume_room_on_stack();
     monitor.activity().note_watchdog_thread();
+    bool is_heartbeat_stuck = false;
     for (;;) {
       const bool last = stopping_;
       guarded([&] { serve_requests(); });
@@ -73,12 +75,12 @@ class WatchdogThread : public std::enable_shared_from_this<WatchdogThread> {
       if (last) break;
       // A process whose main thread has called pthread_exit ends only when this thread does.
       if (are_last_threads(monitor.activity().own_thread_count())) {
-        heartbeat_.stop(0);
+        is_heartbeat_stuck = !heartbeat_.stop(0);
         break;
       }
       Nanoseconds sleep_ns = 0;
       guarded([&] { sleep_ns = monitor.poll(); });
-      if (!SignalActions::are_wrapped() && !monitor.is_before_mpi_init())
+      if (!SignalActions::are_wrapped() && !MpiRun::is_yet_to_begin())
         SignalHandlers::intercept_default_crashes();
       SignalHandlers::refresh();
       // Programs mostly install their own handlers early, so look for those often at first.
@@ -88,6 +90,10 @@ class WatchdogThread : public std::enable_shared_from_this<WatchdogThread> {
           std::clamp<Nanoseconds>(sleep_ns, 1'000'000, check_handlers));
     }
     monitor.activity().stop();
+    if (!is_heartbeat_stuck) return;
+    // The last thread to end calls exit, and the heartbeat's has none of the program's descriptors.
+    kept_for_thread_ = shared_from_this();
+    std::exit(0);
   }
 
   void serve_requests() {
