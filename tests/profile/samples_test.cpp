@@ -141,12 +141,12 @@ TEST_CASE("samples that take longer than their interval leave the program most o
   constexpr ranklap::Nanoseconds ms = 1'000'000;
   static SampledThread thread;
   static std::atomic<ranklap::Nanoseconds> in_handler{0};
-  static std::atomic<std::uint64_t> counted{0};
+  static std::atomic<ranklap::Nanoseconds> counted{0};
   const auto earlier = std::signal(SIGURG, [](int /*number*/) {
     thread.take_due_samples(ms, [](std::uint64_t /*samples*/, std::uint64_t cpu_ns) {
       const ranklap::Nanoseconds until = cpu_time(CLOCK_THREAD_CPUTIME_ID) + 5 * ms;
       while (cpu_time(CLOCK_THREAD_CPUTIME_ID) < until) continue;
-      counted += cpu_ns;
+      counted += static_cast<ranklap::Nanoseconds>(cpu_ns);
       if ((in_handler += 5 * ms) == 40 * ms) thread.pause();
     });
   });
@@ -156,7 +156,7 @@ TEST_CASE("samples that take longer than their interval leave the program most o
   while (in_handler < 40 * ms) cpu_time(CLOCK_THREAD_CPUTIME_ID);
   thread.delete_timer();
   std::signal(SIGURG, earlier);
-  CHECK(counted > 4 * in_handler);
+  CHECK(counted.load() > 4 * in_handler);
 }
 
 TEST_CASE("a thread is sampled at the first interval for ten seconds, and little more in a day") {

@@ -56,13 +56,16 @@ def test_a_program_without_annotations_has_its_callers_and_its_phases(run, progr
     assert [name for name in phases if name[0] != " "] == ["solve", "advect"]
     _, share, uncertainty = phases["solve"]
     assert share == approx(75, abs=7)
-    assert uncertainty == approx(2 * (share * (100 - share) / stacks.total()) ** 0.5, rel=0.1)
+    # On a busy machine, one signal may bring several samples, which are not independent.
+    squared_ms = int(load_valid(tmp_path / "profile.json")["code"]["squared_ms"])
+    independent = (4 * stacks.total()) ** 2 / squared_ms
+    assert stacks.total() / 3 < independent <= stacks.total()
+    assert uncertainty == approx(2 * (share * (100 - share) / independent) ** 0.5, rel=0.05)
     assert rows(report(run, "--call-tree"))["    solve"] == phases["solve"]
 
     libraries = report(run, "--libraries").splitlines()[2:-2]
     assert libraries[0].split()[0] == "callers_plain"
     assert sum(int(line.split()[1]) for line in libraries) == stacks.total()
-    load_valid(tmp_path / "profile.json")
 
 
 def test_a_region_lies_between_the_function_that_began_it_and_those_it_calls(run):
