@@ -1,4 +1,5 @@
-ranklap_add_doctest(profile_test SOURCES profile_test.cpp samples_test.cpp shorten_test.cpp NO_TSAN)
+ranklap_add_doctest(profile_test NO_TSAN
+  SOURCES profile_test.cpp rank_usage_test.cpp samples_test.cpp shorten_test.cpp)
 
 set(command ${PROJECT_SOURCE_DIR}/tools/ranklap)
 find_package(nlohmann_json REQUIRED)

@@ -5,8 +5,11 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <ranklap/base/metric_names.hpp>
@@ -34,10 +37,39 @@ inline std::vector<ScheduledThread> scheduled_threads() {
   return threads;
 }
 
+// The clock ticks in which the host's cores ran programs, and those that a hypervisor took from
+// them.
+struct HostTicks {
+  // /proc/stat is slow on a large host, so one that has never lost a tick is asked only once.
+  static HostTicks now() {
+    static std::atomic<bool> is_real_machine{false};
+    if (is_real_machine.load()) return {};
+    std::array<char, 256> line;
+    const HostTicks ticks =
+        in({line.data(), ProcFile{"/proc/stat"}.read(line.data(), line.size(), 0)});
+    is_real_machine.store(ticks.stolen == 0);
+    return ticks;
+  }
+
+  // The text begins with "cpu  user nice system idle iowait irq softirq steal".
+  static HostTicks in(std::string_view text) {
+    std::array<std::int64_t, 8> fields{};
+    for (std::int64_t& field : fields) {
+      text = trimmed(text.substr(std::min(text.find(' '), text.size())));
+      field = static_cast<std::int64_t>(leading_number(text, 10));
+    }
+    return {fields[0] + fields[1] + fields[2], fields[7]};
+  }
+
+  std::int64_t busy = 0;
+  std::int64_t stolen = 0;
+};
+
 // A RankReading has the process's totals so far.
 struct RankReading {
   static RankReading now() {
-    RankReading reading{scheduled_threads(), steady_ns(), cpu_time(process_cpu_clock())};
+    RankReading reading{scheduled_threads(), steady_ns(), cpu_time(process_cpu_clock()),
+                        HostTicks::now()};
     if (rusage usage{}; ::getrusage(RUSAGE_SELF, &usage) == 0)
       reading.system = usage.ru_stime.tv_sec * 1'000'000'000 + usage.ru_stime.tv_usec * 1000;
     reading.bytes = ProgramBytes::now();
@@ -47,6 +79,7 @@ struct RankReading {
   std::vector<ScheduledThread> threads{};
   Nanoseconds taken = 0;
   Nanoseconds cpu = 0;
+  HostTicks host{};
   Nanoseconds system = 0;
   ProgramBytes bytes{};
 };
@@ -70,8 +103,16 @@ class RankUsage {
     span_ += span;
     running_ += all.running;
     of_ended_threads_ += cpu - all.running;
-    queued_ += std::min(busiest.queued, span);
-    asleep_ += span - cpu - all.queued;
+    // A thread that loses its core to a hypervisor is neither running nor queued for the kernel.
+    // The host's count stands in, and a single tick of it may be chance.
+    const Nanoseconds per_tick =
+        busiest.running / std::max<std::int64_t>(end.host.busy - start.host.busy, 10);
+    const Nanoseconds stolen =
+        std::max<Nanoseconds>(std::min(per_tick * (end.host.stolen - start.host.stolen - 1),
+                                       span - busiest.running - busiest.queued),
+                              0);
+    queued_ += std::min(busiest.queued + stolen, span);
+    asleep_ += span - cpu - all.queued - stolen;
     system_ += end.system - start.system;
     has_bytes_ = has_bytes_ && start.bytes.read >= 0 && end.bytes.read >= 0;
     read_ += end.bytes.read - start.bytes.read;
