@@ -116,8 +116,10 @@ function(ranklap_add_script file)
   add_test(NAME ${file} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
     COMMAND ${RANKLAP_PYTHON} -m pytest tests/${file} --build=${PROJECT_BINARY_DIR})
   # Each command in a test has a shorter limit. This one is for the long versions of --full.
-  set_tests_properties(${file} PROPERTIES TIMEOUT 3600 DEPENDS "${arg_AFTER}"
-    RUN_SERIAL ${arg_ALONE})
+  set_tests_properties(${file} PROPERTIES TIMEOUT 3600 DEPENDS "${arg_AFTER}")
+  if(arg_ALONE)
+    set_tests_properties(${file} PROPERTIES RUN_SERIAL TRUE LABELS alone)
+  endif()
   if(arg_LONG)
     set_tests_properties(${file} PROPERTIES COST 1000)
   endif()

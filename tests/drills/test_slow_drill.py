@@ -125,12 +125,12 @@ def findings_of(mpirun, run, program, tmp_path):
         options = rng.choice(OPTIONS)
         env = {"OMPI_MCA_mpi_yield_when_idle": yields, "OMP_NUM_THREADS": 1}
         seed = rng.randrange(1, 10**6)
-        for _ in range(10):
+        for _ in range(50):
             seconds, of_strangers = run_once(fault, options, env, seed)
             if of_strangers < 0.15 * seconds:
                 break
         else:
-            pytest.fail("other processes disturbed ten runs in a row")
+            pytest.fail("other processes disturbed 50 runs in a row")
         (profiles,) = [*folder.glob("ranklap-*"), *folder.glob("*.profile.json")]
         text = run("ranklap", "report", profiles).stdout.split("\n\n")[-1]
         shutil.rmtree(folder)

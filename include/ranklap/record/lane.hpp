@@ -41,13 +41,13 @@ struct NodeExtra {
   std::atomic<CountTotal*> counts;
   UsageTotals usage;         // written and read with relaxed order
   PathNode* measured_outer;  // the next measured path around the open call, or null
+  Ticks net_while_open;      // of the latest timed call, from which the end of that call follows
 };
 
 struct PathNode : Node {
   std::uint32_t index;  // by first visit, from 0 for the root
   std::uint32_t depth;  // 1 for a region with no parent
   Ticks created;
-  Ticks net_while_open;  // of its latest timed call, from which the end of that call follows
   PathNode* previous;
   PathNode* chain;
   const SinkSet* sinks;           // the sinks that slow_exit's bits refer to

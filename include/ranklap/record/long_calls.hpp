@@ -55,13 +55,13 @@ inline LongCall find_long_call(const ThreadLane& lane, Ticks now) noexcept {
   Ticks from = std::max(relaxed(lane.last_timed->start), usage.last_time);
   for (PathNode* node = lane.last_timed; node != usage.innermost && node->depth > 0;
        node = &node->up()) {
+    const NodeExtra* const extra = extra_in(node);
+    if (extra == nullptr) continue;
     const Ticks net = relaxed(node->net_ticks);
-    const Ticks end = net < 0 ? now : std::min(net - node->net_while_open, now);
+    const Ticks end = net < 0 ? now : std::min(net - extra->net_while_open, now);
     const Ticks stretch = end - from;
-    if (stretch >= lane.shortest_measured_call && stretch > found.ticks / 4 &&
-        extra_in(node) != nullptr) {
+    if (stretch >= lane.shortest_measured_call && stretch > found.ticks / 4)
       found = {node, found.ticks + stretch};
-    }
     from = std::max(from, end);
   }
   return found;

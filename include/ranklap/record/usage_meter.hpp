@@ -34,7 +34,7 @@ class UsageMeter {
   [[gnu::always_inline]] static void start_call(ThreadLane& lane, PathNode& node,
                                                 Ticks now) noexcept {
     start_timer(node, now);
-    node.net_while_open = relaxed(node.net_ticks);
+    if (NodeExtra* extra = extra_in(&node)) extra->net_while_open = relaxed(node.net_ticks);
     lane.last_timed = &node;
   }
 

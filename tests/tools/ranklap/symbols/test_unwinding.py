@@ -90,7 +90,7 @@ def test_no_damage_to_a_saved_stack_crashes_the_command(run, build, tmp_path):
         choose.choice(process["modules"])[choose.choice(["start", "end", "x", "y"])] = address()
         process["machine"] = choose.choice(["x86_64"] * 5 + ["aarch64", "other"])
         save.update(ranks=[rank], hosts={"n": [rank]}, world_size=ranks, measures={}, problems=[])
-        del save["placement"]
+        del save["placement"], save["rank_usage"]
         save = {
             key: value
             for key, value in save.items()
