@@ -20,9 +20,10 @@ struct Truth {
   long calls;  // those that have returned, apart from polls
   long depth;  // of the calls that it is in
   long has_struck;
+  long has_aborted;
 };
 
-enum CallKind { blocking, polling, collective };
+enum CallKind { blocking, polling, collective, aborting };
 
 static struct Truth unused;
 static struct Truth* truth = &unused;
@@ -65,6 +66,7 @@ static void abort_job(void) {
 
 // Returns whether to skip the call.
 static bool strike(enum CallKind kind) {
+  truth->has_aborted |= kind == aborting;
   if (fault == NULL || truth->has_struck || truth->depth > 0) return false;
   if ((is("skip") && kind != collective) || access("strike", F_OK) != 0) return false;
   truth->has_struck = 1;
@@ -84,12 +86,12 @@ static bool strike(enum CallKind kind) {
   long a, long b, long c, long d, long e, long f, long g, long h, long i, long j, long k, long l, \
       long m
 #define ARGUMENTS a, b, c, d, e, f, g, h, i, j, k, l, m
-#define WRAP(name, kind)                                        \
+#define WRAP(name, kind, on_skip)                               \
   int name(PARAMETERS) {                                        \
     static int (*next)(PARAMETERS);                             \
     if (next == NULL) *(void**)&next = dlsym(RTLD_NEXT, #name); \
     if (truth == &unused) begin();                              \
-    if (strike(kind)) return 0;                                 \
+    if (strike(kind)) return on_skip;                           \
     ++truth->depth;                                             \
     const int status = next(ARGUMENTS);                         \
     --truth->depth;                                             \
@@ -97,16 +99,19 @@ static bool strike(enum CallKind kind) {
     return status;                                              \
   }
 #define WRAP_BOTH(c_name, fortran_name, kind) \
-  WRAP(MPI_##c_name, kind) WRAP(mpi_##fortran_name##_, kind)
+  WRAP(MPI_##c_name, kind, 0) WRAP(mpi_##fortran_name##_, kind, 0)
+#define WRAP_COLLECTIVE(c_name, fortran_name, ierror) \
+  WRAP(MPI_##c_name, collective, 0) WRAP(mpi_##fortran_name##_, collective, *(int*)(ierror) = 0)
 
-// NOLINTBEGIN(readability-identifier-naming)
-WRAP_BOTH(Allgather, allgather, collective)
-WRAP_BOTH(Allreduce, allreduce, collective)
-WRAP_BOTH(Alltoall, alltoall, collective)
-WRAP_BOTH(Alltoallv, alltoallv, collective)
-WRAP_BOTH(Barrier, barrier, collective)
-WRAP_BOTH(Bcast, bcast, collective)
-WRAP_BOTH(Reduce, reduce, collective)
+// NOLINTBEGIN(readability-identifier-naming,performance-no-int-to-ptr)
+WRAP_COLLECTIVE(Allgather, allgather, h)
+WRAP_COLLECTIVE(Allreduce, allreduce, g)
+WRAP_COLLECTIVE(Alltoall, alltoall, h)
+WRAP_COLLECTIVE(Alltoallv, alltoallv, j)
+WRAP_COLLECTIVE(Barrier, barrier, b)
+WRAP_COLLECTIVE(Bcast, bcast, f)
+WRAP_COLLECTIVE(Reduce, reduce, h)
+WRAP_BOTH(Abort, abort, aborting)
 WRAP_BOTH(Irecv, irecv, blocking)
 WRAP_BOTH(Isend, isend, blocking)
 WRAP_BOTH(Recv, recv, blocking)
@@ -118,4 +123,4 @@ WRAP_BOTH(Iprobe, iprobe, polling)
 WRAP_BOTH(Test, test, polling)
 WRAP_BOTH(Testall, testall, polling)
 WRAP_BOTH(Testany, testany, polling)
-// NOLINTEND(readability-identifier-naming)
+// NOLINTEND(readability-identifier-naming,performance-no-int-to-ptr)

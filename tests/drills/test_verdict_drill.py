@@ -44,11 +44,11 @@ KINDS = {
 }
 # How the MPIs and their launchers name a rank that has failed.
 FAILED_RANK = re.compile(
-    r"reported by process \[\d+,(\d)\]|MPI_ABORT was invoked on rank (\d)|process rank (\d) with"
+    r"reported by process \[\d+,(\d)\]|process rank (\d) with"
     r"|Process name: \[\[\d+,\d+\],(\d)\]|Abort\(\d+\) on node (\d)"
 )
 
-Truth = collections.namedtuple("Truth", "pid calls depth has_struck")
+Truth = collections.namedtuple("Truth", "pid calls depth has_struck has_aborted")
 
 
 class Run:
@@ -72,7 +72,7 @@ class Run:
     def truths(self):
         files = (self.folder / f"truth.{rank}" for rank in range(RANKS))
         records = (file.read_bytes() if file.exists() else b"" for file in files)
-        return [Truth(*struct.unpack("4l", record.ljust(32, b"\0"))) for record in records]
+        return [Truth(*struct.unpack("5l", record.ljust(40, b"\0"))) for record in records]
 
     def living_ranks(self):
         def lives(pid):
@@ -144,6 +144,7 @@ class Run:
             return kind in ("deadlock", "possible-deadlock") and self.rank in ranks
         output = self.job.stdout + self.job.stderr
         failed = {int("".join(groups)) for groups in FAILED_RANK.findall(output)}
+        failed |= {rank for rank, truth in enumerate(self.truths()) if truth.has_aborted}
         pids = [str(truth.pid) for truth in self.truths()]
         failed |= {pids.index(pid) for pid in re.findall(r"=   PID (\d+) RUNNING", output)}
         return kind == "crashed" and bool(ranks & failed)

@@ -15,7 +15,7 @@ int main(void) {
 """
 
 
-def test_a_file_and_a_line_give_an_option_with_help_and_regions_in_a_profile(build, run, tmp_path):
+def test_a_file_and_a_line_give_an_option_with_help_and_regions_in_a_profile(run, tmp_path):
     features = tmp_path / "added/ranklap/features"
     features.mkdir(parents=True)
     shutil.copy(harness.SOURCE / "examples/extending/timer_source.hpp", features)
@@ -25,7 +25,8 @@ def test_a_file_and_a_line_give_an_option_with_help_and_regions_in_a_profile(bui
     (tmp_path / "model.c").write_text(PROGRAM)
     sources = harness.SOURCE / "src/ranklap.cpp", "-xc", "model.c"
     folders = "-Iadded", f"-I{harness.SOURCE}/include"
-    run(build.cxx, "-std=c++17", *folders, *sources, "-pthread", "-ldl", "-omodel", timeout=600)
+    clang = harness.require("clang++")  # It takes half the time of g++.
+    run(clang, "-std=c++17", *folders, *sources, "-pthread", "-ldl", "-omodel", timeout=600)
 
     assert "Show the timers as regions." in run("./model", config="help").stderr
     run("./model", config="runtime-profile(output=off.json)")

@@ -27,9 +27,9 @@ def test_a_listed_field_is_in_json_in_a_merge_and_after_a_flush(build, run, mpir
     sources = [harness.SOURCE / "tests" / "profile" / "added_field.cpp"]
     sources += [command / "input" / name for name in ("read_profile.cpp", "json_input.cpp")]
     job = tmp_path / "job"
-    run(
-        build.mpicxx, "-std=c++17", f"-I{headers}", f"-I{command}", *sources, "-o", job, timeout=600
-    )
+    flags = "-std=c++17", f"-I{headers}", f"-I{command}"
+    env = {"OMPI_CXX": harness.require("clang++")}  # It takes half the time of g++.
+    run(build.mpicxx, *flags, *sources, "-o", job, env=env, timeout=600)
 
     def added(text):
         (region,) = json.loads(text)["regions"]
