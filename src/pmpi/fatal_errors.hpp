@@ -52,7 +52,7 @@ class FatalErrors {
     }
     const Lock lock{mutex_};
     const bool sets = action == Action::set_handler;
-    const MPI_Errhandler before = handler_of(comm);
+    MPI_Errhandler before = handler_of(comm);
     const bool is_hidden = !sets && is_stand_in(before);
     if (is_hidden) PMPI_Comm_set_errhandler(comm, MPI_ERRORS_ARE_FATAL);
     const int result = call();
@@ -88,8 +88,8 @@ class FatalErrors {
   // and from 4.1 on else that of MPI_COMM_SELF. Returns whose it is, unless that one is fatal too.
   static MPI_Comm fallback() {
     const bool asks_self = mpich_release >= 40100000 && handler_of(MPI_COMM_WORLD) == for_default_;
-    const MPI_Comm comm = asks_self ? MPI_COMM_SELF : MPI_COMM_WORLD;
-    const MPI_Errhandler handler = handler_of(comm);
+    MPI_Comm comm = asks_self ? MPI_COMM_SELF : MPI_COMM_WORLD;
+    MPI_Errhandler handler = handler_of(comm);
     return is_stand_in(handler) || handler == MPI_ERRORS_ARE_FATAL ? MPI_COMM_NULL : comm;
   }
 
@@ -108,7 +108,7 @@ class FatalErrors {
   template <bool is_default>
   // NOLINTNEXTLINE(readability-non-const-parameter): MPI's signature
   static void on_error(MPI_Comm* comm, int* code, ...) {
-    if (const MPI_Comm other = is_default && is_mpich ? fallback() : MPI_COMM_NULL;
+    if (MPI_Comm other = is_default && is_mpich ? fallback() : MPI_COMM_NULL;
         other != MPI_COMM_NULL)
       return static_cast<void>(PMPI_Comm_call_errhandler(other, *code));
     // A preloaded wrapper may run with a later release, whose texts are longer.
@@ -125,7 +125,7 @@ class FatalErrors {
       va_end(more);
       return reinterpret_cast<MPI_Comm_errhandler_function*>(fatal)(comm, code, call, nullptr);
     }
-    for (const MPI_Comm one : {*comm, MPI_COMM_WORLD, MPI_COMM_SELF})
+    for (MPI_Comm one : {*comm, MPI_COMM_WORLD, MPI_COMM_SELF})
       PMPI_Comm_set_errhandler(one, MPI_ERRORS_ARE_FATAL);
     void* const fail = global_symbol("MPIR_Err_return_comm");
     if (char* const line = std::strchr(buffer.data(), '\n'); fail != nullptr && line != nullptr) {

@@ -52,11 +52,12 @@ double processor_time_ratio(const std::string& first, const std::string& second,
   return seconds_in(rest_of(running, first)) / each;
 }
 
-double solver_ratio(const std::string& folder, const std::string& options = "",
- int steps = 500, std::size_t pairs = 5) {
+double solver_ratio(const std::string& folder, const std::string& options = "", int steps = 500,
+                    std::size_t pairs = 5) {
   const auto command = [&](const char* program) {
     return "RANKLAP_CONFIG=runtime-report,output.overwrite,output=" + bench::report_file + options +
-           " " LAUNCHER " 1 " + on_one_core() + "'" + folder + program + "' 200 " + std::to_string(steps);
+           " " LAUNCHER " 1 " + on_one_core() + "'" + folder + program + "' 200 " +
+           std::to_string(steps);
   };
   std::vector<double> ratios(pairs);
   for (double& ratio : ratios)
@@ -93,6 +94,7 @@ void bench::flush_rows(const std::string& folder, double most_floors) {
 
 void bench::solver_rows(const std::string& folder) {
   row("the demo's solver with ranklap, against without", solver_ratio(folder), "times", 1.01);
+  row("  with watchdog", solver_ratio(folder, ",watchdog"), "times", 1.002);
   row("  with all options", solver_ratio(folder, "," + all_options), "times", 1.02);
   row("    over minutes", solver_ratio(folder, "," + all_options, 15000, 1), "times", 1.005);
   row("  with profile.samples", solver_ratio(folder, ",profile.samples"), "times", 1.02);

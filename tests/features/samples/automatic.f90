@@ -14,7 +14,7 @@ contains
       call cpu_time(now)
       if (now - start > 0.1) exit
     end do
-  end subroutine
+  end subroutine mix
 
   subroutine step(n)
     integer, intent(in) :: n
@@ -22,10 +22,10 @@ contains
     column = 1
     call mix(column)
     print *, column(n)
-  end subroutine
-end module
+  end subroutine step
+end module ocean
 
 program model
   use ocean
   call step(500000 + command_argument_count())
-end program
+end program model

@@ -12,3 +12,7 @@ ranklap_add_doctest(heartbeat_test SOURCES heartbeat_test.cpp NO_TSAN)
 
 ranklap_add_program(dying_ranks SOURCES dying_ranks.cpp LINK Threads::Threads MPI)
 target_compile_options(dying_ranks PRIVATE -g -O0)
+
+# A test compiles this itself. The target gives clang-tidy its flags.
+add_library(four_waits OBJECT EXCLUDE_FROM_ALL four_waits.c)
+target_link_libraries(four_waits PRIVATE MPI::MPI_CXX)

@@ -113,7 +113,7 @@ void die(const std::string& how) {
   }
   if (how == "nan") {
     feenableexcept(FE_INVALID);
-    zero = zero / zero;  // nan
+    zero = 0.0 / zero;  // nan
   }
   if (how == "trap") __builtin_trap();                               // trap
   if (how == "abort") std::abort();                                  // abort

@@ -82,6 +82,7 @@ TEST_CASE("a record that is cut short or half written gives way to the other one
     for (const Heartbeat& replaced : {noisy(4), Heartbeat{}}) {
       HeartbeatSlot slot{replaced, noisy(5)};
       std::memcpy(slot.data(), &next, size);
+      // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): A record is stored as its bytes.
       const bool is_complete = std::memcmp(slot.data(), &next, sizeof next) == 0;
       REQUIRE(latest_in(slot) == &slot[is_complete ? 0 : 1]);
     }

@@ -68,6 +68,7 @@ class SamplesReport {
     add(profile_.code.outside_samples);
     for (const Region& region : profile_.regions) add(region.samples);
     std::vector<FunctionSamples> binaries;
+    binaries.reserve(totals.size());
     for (const auto& [name, total] : totals) binaries.push_back({total, {}, name, {}});
     sort_by_time(binaries);
     const CallTree whole = whole_run_of(profile_);

@@ -46,7 +46,7 @@ int main(int count, char** words) {
   const int reduces = strcmp(words[1], "reduce") == 0;
   for (int step = 0; step < 100; ++step) {
     if (rank == 0) usleep(20000);
-    if (reduces) MPI_Allreduce(MPI_IN_PLACE, values, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+    if (reduces) MPI_Allreduce(MPI_IN_PLACE, values[0], 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
     write_records(step, 1);
   }
   check(ncmpi_close(file));
