@@ -16,3 +16,4 @@ target_compile_options(dying_ranks PRIVATE -g -O0)
 # A test compiles this itself. The target gives clang-tidy its flags.
 add_library(four_waits OBJECT EXCLUDE_FROM_ALL four_waits.c)
 target_link_libraries(four_waits PRIVATE MPI::MPI_CXX)
+target_compile_definitions(four_waits PRIVATE _DEFAULT_SOURCE)

@@ -45,6 +45,8 @@ class Course {
     Verdict verdict = verdict_of(current, damaged_files);
     if (verdict.kind != VerdictKind::deadlock && verdict.kind != VerdictKind::collective_mismatch)
       verdict = with_silent_ranks(checked(verdict));
+    if (!verdict.ranks.empty() && launch_.has_heartbeats() && has_vanished())
+      return before_vanishing(verdict);
     if (const std::optional<Outlook> outlook = outlook_of(launch_); outlook && is_running_)
       verdict.text += outlook_sentence(*outlook);
     return verdict;
@@ -299,6 +301,21 @@ class Course {
                           [&](const auto& a, const auto& b) { return resident(a) < resident(b); });
     if (largest.beat != nullptr) text += memory_sentences(launch_, largest);
     return {VerdictKind::unknown, {}, text};
+  }
+
+  // A rank that held the others up while it grew was not hung, and may have been killed for that.
+  Verdict before_vanishing(const Verdict& hang) const {
+    const bool has_grown = std::any_of(hang.ranks.begin(), hang.ranks.end(), [&](int rank) {
+      const RankNews* const news = launch_.find(rank);
+      return news != nullptr && news->beat != nullptr && growth_in(*news->beat) > 0;
+    });
+    if (has_grown && (hang.kind == VerdictKind::blocked || hang.kind == VerdictKind::busy ||
+                      hang.kind == VerdictKind::slow_io))
+      return {
+          VerdictKind::unknown, {}, vanished().text + " The last saves show this. " + hang.text};
+    return {hang.kind, hang.ranks,
+            concat({hang.text, " That was at ", date_text(launch_.unix_ns()),
+                    ", and no rank has been heard of since."})};
   }
 
   // A launcher signals all ranks within moments, and does so too if one has died of a signal.

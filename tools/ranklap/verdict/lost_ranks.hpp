@@ -63,7 +63,9 @@ class LostRanks {
         const Presence presence = news->beat->presence;
         const bool has_ended =
             presence == Presence::gone || (presence == Presence::unknown && is_over);
-        if (has_ended && !news->has_told_its_end() && !news->has_stalled() &&
+        // A job that hangs with its memory full is more likely to have been ended for the hang.
+        const bool only_hung = news->has_stalled() && growth_in(*news->beat) == 0;
+        if (has_ended && !news->has_told_its_end() && !only_hung &&
             news->beat->memory.resident_bytes >= most - most / 10 && lacked_memory(*news))
           lost.push_back(news->rank);
       }

@@ -13,3 +13,4 @@ target_compile_options(running_jobs PRIVATE -g)
 # Tests compile these themselves. The target gives clang-tidy their flags.
 add_library(jobs_in_libraries OBJECT EXCLUDE_FROM_ALL history_file.c in_libraries.c libraries.c)
 target_link_libraries(jobs_in_libraries PRIVATE MPI::MPI_CXX)
+target_compile_definitions(jobs_in_libraries PRIVATE _DEFAULT_SOURCE)

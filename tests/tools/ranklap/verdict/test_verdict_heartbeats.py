@@ -256,6 +256,24 @@ def test_the_heartbeat_tells_why_an_awaited_rank_has_no_save(job, where, fields,
     assert says(verdict, *expected), verdict
 
 
+@pytest.mark.parametrize(
+    "fields, expected",
+    [
+        ({}, ("busy", [1], "no rank has been heard of since")),
+        (FULL, ("busy", [1])),
+        ({"resident": 9 * GIB, "growth": GIB / 100}, ("unknown", [], "growing by", "last saves")),
+        (FULL | {"resident": 60 * GIB, "growth": GIB / 10}, ("out-of-memory", [1])),
+    ],
+)
+def test_a_rank_that_grew_until_all_vanished_was_not_hung(job, where, fields, expected):
+    for rank in range(4):
+        stalled = {"state": "stalled", "idle_ns": 700 * SECOND, **(fields if rank == 1 else {})}
+        write(job, record(rank, ago=500, **stalled))
+        write_save(job, rank, "stall", ago=500, idle=700, waits=rank != 1)
+    verdict = where()["verdict"]
+    assert says(verdict, *expected), verdict
+
+
 def test_a_killed_rank_without_a_witness_is_absent_though_the_launcher_was_quick(job, where):
     write(job, record(1, ago=9, host="alone"))
     for rank in (0, 2, 3):
