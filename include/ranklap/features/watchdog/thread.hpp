@@ -83,9 +83,11 @@ class WatchdogThread : public std::enable_shared_from_this<WatchdogThread> {
       if (!SignalActions::are_wrapped() && !MpiRun::is_yet_to_begin())
         SignalHandlers::intercept_default_crashes();
       SignalHandlers::refresh();
-      // Programs mostly install their own handlers early, so look for those often at first.
-      const Nanoseconds check_handlers =
-          std::clamp<Nanoseconds>((steady_ns() - started_) / 16, 5'000'000, 500'000'000);
+      // Programs mostly install their own handlers early, so look for those often at first. Few get
+      // past the wrapper of sigaction, where there is one.
+      const Nanoseconds check_handlers = std::clamp<Nanoseconds>(
+          (steady_ns() - started_) / (SignalActions::are_wrapped() ? 2 : 16), 5'000'000,
+          500'000'000);
       SaveRequests::get().wake_up.wait(
           std::clamp<Nanoseconds>(sleep_ns, 1'000'000, check_handlers));
     }
