@@ -6,6 +6,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <numeric>
 #include <utility>
@@ -163,11 +164,6 @@ class DelaySearch {
     const double sockets = std::min(detail::socket_bytes(profile_) / ranks, read.mean());
     found_.bytes_read = ranks * (read.mean() - sockets);
     found_.bytes_written = ranks * (written.mean() - sockets);
-    // Samples are merged over the ranks, so each rank's part of them goes by what it wrote.
-    const Delay& output = 2 * ranks * stored.mean() >= found_.bytes_written ? stored : written;
-    const double formatting_per_byte =
-        found_.bytes_written < 4 * mebibyte ? 0 : formatting_ns_ / (ranks * output.mean());
-    found_.formatting_ns = formatting_per_byte * output.most();
     const double in_files = 1 - 2 * sockets / std::max(read.mean() + written.mean(), 1.0);
     const double in_regions = longest_io_by_regions();
     const double in_file_calls =
@@ -185,8 +181,38 @@ class DelaySearch {
         found_.blocked_ns = std::max(found_.blocked_ns, found_.asleep.by_rank[i]);
         time += std::exchange(found_.asleep.by_rank[i], 0);
       }
-      time = std::min(std::max(time, in_file_calls) + formatting_per_byte * output.by_rank[i],
-                      run_ns_);
+      time = std::max(time, in_file_calls);
+    }
+    if (found_.bytes_written >= 4 * mebibyte)
+      add_formatting(2 * ranks * stored.mean() >= found_.bytes_written ? stored : written);
+    for (double& time : found_.io.by_rank) time = std::min(time, run_ns_);
+  }
+
+  // Samples are merged over the ranks, so they do not say which ranks formatted the text. It goes
+  // to those that wrote, or to all if those had no time for it. The busiest get it first, so that
+  // no imbalance is claimed that it could explain.
+  void add_formatting(const Delay& output) {
+    std::vector<double> work = mpi_time(detail::time_outside_mpi_metric);
+    std::vector<double> of_writers(work.size());
+    for (std::size_t i = 0; i < work.size(); ++i) {
+      work[i] = detail::has_efficiency(profile_) ? work[i] - found_.io.by_rank[i] : run_ns_;
+      if (output.by_rank[i] >= output.most() / 4) of_writers[i] = work[i];
+    }
+    const auto sum_above = [](const std::vector<double>& times, double level) {
+      double sum = 0;
+      for (const double time : times) sum += std::max(time - level, 0.0);
+      return sum;
+    };
+    if (sum_above(of_writers, 0) >= formatting_ns_) work = of_writers;
+    double level = 0;
+    for (int halvings = 0; halvings < 40; ++halvings) {
+      const double higher = level + std::ldexp(run_ns_, -halvings);
+      if (sum_above(work, higher) > formatting_ns_) level = higher;
+    }
+    for (std::size_t i = 0; i < work.size() && formatting_ns_ > 0; ++i) {
+      const double time = std::max(work[i] - level, 0.0);
+      found_.io.by_rank[i] += time;
+      found_.formatting_ns = std::max(found_.formatting_ns, time);
     }
   }
 

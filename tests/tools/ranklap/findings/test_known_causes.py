@@ -205,7 +205,9 @@ def model(run, program, tmp_path):
 
 
 @pytest.mark.one_mpi
-def test_the_time_for_formatting_goes_to_the_rank_that_writes(model, run, tmp_path):
+def test_the_time_for_formatting_goes_to_the_rank_that_writes_if_that_had_the_time(
+    model, run, tmp_path
+):
     writer = model("writes")
     alone = amount_after("Formatting text takes", report_findings(run, "writes.json")["I/O"])
     stacks = run("ranklap", "report", "writes.json", "-f", "folded").stdout
@@ -217,6 +219,13 @@ def test_the_time_for_formatting_goes_to_the_rank_that_writes(model, run, tmp_pa
     usage = {name: measure(0, 1, unit=own["unit"]) for name, own in writer["rank_usage"].items()}
     same = {key: writer[key] for key in ("name", "run_id", "flush")}
     save(tmp_path / "job/1.json", of_rank(1, {}, world_size=2, rank_usage=usage, **same))
+    assert amount_after("Formatting text takes", report_findings(run, "job")["I/O"]) == alone
+    # Now all ranks format text, and one writes it all, as in LAMMPS.
+    save(tmp_path / "job/0.json", {**writer, "world_size": 64})
+    for rank in range(1, 64):
+        usage = {name: measure(0, rank, unit=own["unit"]) for name, own in usage.items()}
+        formats = of_rank(rank, {}, world_size=64, rank_usage=usage, code=writer["code"], **same)
+        save(tmp_path / f"job/{rank}.json", formats)
     assert amount_after("Formatting text takes", report_findings(run, "job")["I/O"]) == alone
 
 
