@@ -82,6 +82,15 @@ static bool strike(enum CallKind kind) {
   return is("skip");
 }
 
+// Open MPI ends a rank this way after a fatal error, and its message about that can get lost.
+void _exit(int status) {
+  truth->has_aborted |= truth->depth > 0;
+  void (*next)(int) = NULL;
+  *(void**)&next = dlsym(RTLD_NEXT, "_exit");
+  next(status);
+  abort();
+}
+
 #define PARAMETERS                                                                                \
   long a, long b, long c, long d, long e, long f, long g, long h, long i, long j, long k, long l, \
       long m

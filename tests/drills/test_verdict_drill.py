@@ -174,6 +174,6 @@ def test_the_verdict_names_the_fault_and_its_rank(mpirun, run):
         score = drill.judge(mpirun.name, outcome, verdict)
         scores[score] += 1
         print(f"{score}: seed {seed}, {drill.program}, {drill.fault} on rank {drill.rank}:")
-        print(f"  {outcome}, {verdict}")
+        print(f"  {outcome}, {verdict}", drill.job.stderr if score == "wrong" else "")
     print(dict(scores))
     assert scores["wrong"] == 0 and scores["unknown"] <= len(seeds) // 20
