@@ -95,6 +95,12 @@ def cpu_time_of_strangers(cores):
     return busy - sum(usage.ru_utime + usage.ru_stime for usage in own)
 
 
+def has_uneven_cores(log):
+    """Whether equal work took longer on one core by LAMMPS's own timers, as on a shared host."""
+    times = re.findall(r"(?m)^(?:Pair|Neigh) +\| \S+ +\| (\S+) +\| (\S+)", log)
+    return sum(float(most) for _, most in times) > 1.04 * sum(float(mean) for mean, _ in times)
+
+
 @pytest.fixture
 def findings_of(mpirun, run, program, tmp_path):
     """Gives the findings in their order, and how long a rank may have waited for strangers."""
@@ -107,7 +113,7 @@ def findings_of(mpirun, run, program, tmp_path):
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         (folder / "melt.in").write_text(MELT.format(seed=seed, commands=fault.commands))
-        lammps = harness.require("lmp"), "-log", "none", "-screen", "none", "-in", "melt.in"
+        lammps = harness.require("lmp"), "-log", "melt.log", "-screen", "none", "-in", "melt.in"
         job = ranklap_run(program, f"runtime-profile,{options}", *lammps)
         core = f"OMPI_COMM_WORLD_RANK ? {cores[fault.places[1]]} : {cores[fault.places[0]]}"
         before = cpu_time_of_strangers(cores)
@@ -127,7 +133,10 @@ def findings_of(mpirun, run, program, tmp_path):
         seed = rng.randrange(1, 10**6)
         for _ in range(50):
             seconds, of_strangers = run_once(fault, options, env, seed)
-            if of_strangers < 0.15 * seconds:
+            is_uneven = fault.topics == ["I/O"] and has_uneven_cores(
+                (folder / "melt.log").read_text()
+            )
+            if of_strangers < 0.15 * seconds and not is_uneven:
                 break
         else:
             pytest.fail("other processes disturbed 50 runs in a row")
