@@ -6,7 +6,7 @@ import shutil
 import harness
 
 PROGRAM = """
-void timer_start(const char*), timer_stop(const char*);
+extern "C" void timer_start(const char*), timer_stop(const char*);
 int main(void) {
   timer_start("dynamics");
   for (int i = 0; i < 3; ++i) timer_start("advect"), timer_stop("advect");
@@ -22,8 +22,8 @@ def test_a_file_and_a_line_give_an_option_with_help_and_regions_in_a_profile(run
     listed = (harness.SOURCE / "include/ranklap/features/list.hpp").read_text()
     line = "#include <ranklap/features/timer_source.hpp>\n"
     (features / "list.hpp").write_text(listed.replace("// clang-format on", line))
-    (tmp_path / "model.c").write_text(PROGRAM)
-    sources = harness.SOURCE / "src/ranklap.cpp", "-xc", "model.c"
+    (tmp_path / "model.cpp").write_text(PROGRAM)
+    sources = harness.SOURCE / "src/ranklap.cpp", "model.cpp"
     folders = "-Iadded", f"-I{harness.SOURCE}/include"
     clang = harness.require("clang++")  # It takes half the time of g++.
     run(clang, "-std=c++17", *folders, *sources, "-pthread", "-ldl", "-omodel", timeout=600)

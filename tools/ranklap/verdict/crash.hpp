@@ -74,8 +74,10 @@ inline std::string followers_text(const RankFailures& failures, int first,
   // Addresses and the numbers of ranks differ, even if the fault is the same.
   const auto kind_of = [](const std::string& cause) { return cause.substr(0, cause.find(':')); };
   for (const auto& [rank, failure] : failures) {
-    const bool is_alike = failure.place == origin.place &&
-                          kind_of(failure.death.cause) == kind_of(origin.death.cause);
+    // A rank that was killed before it had saved has no place to compare.
+    const bool is_alike =
+        (!failure.has_save || failure.place.empty() || failure.place == origin.place) &&
+        kind_of(failure.death.cause) == kind_of(origin.death.cause);
     if (rank != first) (is_alike ? alike : followed).push_back(rank);
   }
   for (const Profile& save : saves) {
