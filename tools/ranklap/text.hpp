@@ -13,6 +13,7 @@ using detail::counted;
 using detail::fixed;
 using detail::in_quotes;
 using detail::long_duration_text;
+using detail::one_second;
 using detail::printable;
 using detail::starts_with;
 

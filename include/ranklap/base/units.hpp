@@ -16,6 +16,8 @@ using Nanoseconds = std::int64_t;
 
 namespace detail {
 
+inline constexpr Nanoseconds one_second = 1'000'000'000;
+
 // Formats a time in the unit that suits it: "850 ns", "12.4 ms", "3.10 s".
 inline std::string duration_text(double ns) {
   const auto in = [&](double unit, unsigned decimals, const char* name) {

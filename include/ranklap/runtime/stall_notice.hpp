@@ -57,15 +57,14 @@ class StallNotice {
   }
 
   void wait() {
-    constexpr Nanoseconds second = 1'000'000'000;
-    const Nanoseconds timeout = std::max(settings_[option::flush_timeout], second);
+    const Nanoseconds timeout = std::max(settings_[option::flush_timeout], one_second);
     const Nanoseconds delay = std::min(timeout, stall_.longest_silence);
     // Rank 0 gets the first chance to print the warning. The other ranks wait a little longer, and
     // one of them prints it if rank 0 is the rank that is absent.
     if (wake_up_.wait(self_.rank() == 0 ? delay : delay + delay / 4)) return;
     warn_on_one_rank(delay, timeout);
     // The launcher kills all ranks when one exits, so the rank that warns is given a second.
-    if (stall_.ends_process && !wake_up_.wait(timeout - delay + second)) std::_Exit(1);
+    if (stall_.ends_process && !wake_up_.wait(timeout - delay + one_second)) std::_Exit(1);
   }
 
   void warn_on_one_rank(Nanoseconds delay, Nanoseconds timeout) const {

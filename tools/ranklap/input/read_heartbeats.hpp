@@ -44,14 +44,13 @@ inline Presence presence_of(const detail::Heartbeat& beat) {
 // The host's clock may differ from the command's, and so may that of the file system. Only if both
 // say that a heartbeat is old is it taken to be. The time of a copied file says nothing.
 inline void set_ages(std::vector<LastHeartbeat>& beats, const struct stat& file) {
-  constexpr Nanoseconds second = 1'000'000'000;
   const std::int64_t now = detail::unix_ns();
   std::int64_t newest = 0;
   for (const LastHeartbeat& beat : beats) newest = std::max(newest, beat.unix_ns);
   Nanoseconds age = now - newest;
   if (beats.back().inode == static_cast<std::uint32_t>(file.st_ino)) {
-    const Nanoseconds of_file = now - file.st_mtim.tv_sec * second - file.st_mtim.tv_nsec;
-    if (std::abs(of_file) < std::abs(age) || (age < -second && of_file > 0)) age = of_file;
+    const Nanoseconds of_file = now - file.st_mtim.tv_sec * one_second - file.st_mtim.tv_nsec;
+    if (std::abs(of_file) < std::abs(age) || (age < -one_second && of_file > 0)) age = of_file;
   }
   for (LastHeartbeat& beat : beats) beat.age_ns = age + newest - beat.unix_ns;
 }

@@ -32,8 +32,8 @@ inline std::string verdict_heading(const Verdict& verdict) {
 
 inline std::string launch_and_time(const StuckLaunch& launch) {
   return concat({printable(launch.run_id), " (--launch ", detail::launch_tag(launch.run_id),
-                 "), as of ", date_text(launch.news.unix_ns()),
-                 launch.news.is_running() ? ", and still running" : ""});
+                 "), as of ", date_text(launch.evidence.unix_ns()),
+                 launch.evidence.is_running() ? ", and still running" : ""});
 }
 
 inline std::string hosts_text(const std::vector<std::string>& hosts) {
@@ -66,7 +66,7 @@ inline Lines overview_of(const Launches& launches) {
   Lines lines;
   for (const StuckLaunch& launch : launches) {
     lines.push_back(
-        concat({date_text(launch.news.unix_ns()), "  ", printable(launch.run_id), "  ",
+        concat({date_text(launch.evidence.unix_ns()), "  ", printable(launch.run_id), "  ",
                 kind_and_ranks(launch.verdict), launch.suspect_hosts.empty() ? "" : " on ",
                 hosts_text(launch.suspect_hosts)}));
   }
@@ -89,7 +89,7 @@ inline std::string old_saves_text(const StuckLaunch& launch) {
 inline Lines unsaved_ranks_lines(const StuckLaunch& launch, bool lists_all) {
   if (launch.verdict.kind == VerdictKind::finished) return {};
   Lines lines;
-  const auto positions = positions_of(launch.news, launch.with_heartbeat_only());
+  const auto positions = positions_of(launch.evidence, launch.with_heartbeat_only());
   for (const auto& group : positions) {
     const auto& [ranks, position] = group;
     if (lists_all || lines.size() < 8 || &group == &positions.back()) {
@@ -104,8 +104,8 @@ inline Lines unsaved_ranks_lines(const StuckLaunch& launch, bool lists_all) {
         concat({counted(absent.size(), "rank"), " left no file: ", absent.ranges_text()}));
     lines.push_back(
         concat({"Such a rank ",
-                launch.news.has_heartbeats() ? "has not yet started, has finished"
-                                             : "is still making progress, has ended or died",
+                launch.evidence.has_heartbeats() ? "has not yet started, has finished"
+                                                 : "is still making progress, has ended or died",
                 ", or does not run the watchdog. Hosts that do not share this folder "
                 "each keep their own."}));
   }

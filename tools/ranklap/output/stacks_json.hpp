@@ -54,17 +54,17 @@ inline void write_group_member(detail::JsonWriter& json, const StackMember& memb
   json.close('}');
 }
 
-inline void write_trends(detail::JsonWriter& json, const LaunchNews& news) {
-  if (const std::optional<Pace> pace = pace_of(news)) {
+inline void write_trends(detail::JsonWriter& json, const LaunchEvidence& evidence) {
+  if (const std::optional<Pace> pace = pace_of(evidence)) {
     json.line().key("pace").open('{').field("rank", pace->rank).field("unit", pace->unit);
     if (!pace->loop.empty()) json.field("loop", pace->loop);
     json.key("now_per_s").raw(fixed(pace->now_per_s, 6));
     if (pace->earlier_per_s) json.key("earlier_per_s").raw(fixed(*pace->earlier_per_s, 6));
     json.close('}');
   }
-  if (const std::optional<Outlook> outlook = outlook_of(news)) {
-    const detail::MemoryUse& memory = outlook->news->beat->memory;
-    json.line().key("growth").open('{').field("rank", outlook->news->rank);
+  if (const std::optional<Outlook> outlook = outlook_of(evidence)) {
+    const detail::MemoryUse& memory = outlook->evidence->beat->memory;
+    json.line().key("growth").open('{').field("rank", outlook->evidence->rank);
     json.field("resident_bytes", memory.resident_bytes).field("limit_bytes", memory.limit_bytes);
     json.key("bytes_per_s").raw(fixed(outlook->own_bytes_per_s, 0));
     json.key("seconds_left").raw(fixed(outlook->seconds_left(), 0)).close('}');
@@ -93,13 +93,14 @@ inline void write_launch_members(detail::JsonWriter& json, const StuckLaunch& la
   json.close(']').line().field("run_id", launch.run_id);
   detail::write_field(json, "ranks_without_file", launch.without_file.lowest());
   json.field("count_without_file", launch.without_file.size());
-  json.line().field("unix_ns", launch.news.unix_ns());
-  if (launch.news.has_heartbeats()) json.field("running", launch.news.is_running());
+  json.line().field("unix_ns", launch.evidence.unix_ns());
+  if (launch.evidence.has_heartbeats()) json.field("running", launch.evidence.is_running());
   detail::write_field(json, "hosts", launch.suspect_hosts);
   detail::write_field(json, "ranks_with_old_save", launch.with_old_save());
-  write_trends(json, launch.news);
+  write_trends(json, launch.evidence);
   json.line().key("heartbeats").open('[');
-  for (const auto& [ranks, position] : positions_of(launch.news, launch.with_heartbeat_only())) {
+  for (const auto& [ranks, position] :
+       positions_of(launch.evidence, launch.with_heartbeat_only())) {
     detail::write_field(json.line().open('{'), "ranks", ranks);
     json.field("text", position).close('}');
   }

@@ -7,14 +7,14 @@
 #include <string>
 #include <vector>
 
-#include "verdict/news_words.hpp"
+#include "verdict/evidence_words.hpp"
 
 namespace ranklap::command {
 
-inline Heartbeats charted_ranks(const LaunchNews& launch, const std::vector<int>& in_verdict) {
+inline Heartbeats charted_ranks(const LaunchEvidence& launch, const std::vector<int>& in_verdict) {
   Heartbeats all;
-  for (const RankNews& news : launch) {
-    if (news.beat != nullptr && news.beat->history_size > 1) all.push_back(news.beat);
+  for (const RankEvidence& evidence : launch) {
+    if (evidence.beat != nullptr && evidence.beat->history_size > 1) all.push_back(evidence.beat);
   }
   if (all.empty()) return all;
   std::stable_sort(all.begin(), all.end(), [](const auto* a, const auto* b) {
@@ -31,7 +31,7 @@ inline Heartbeats charted_ranks(const LaunchNews& launch, const std::vector<int>
 }
 
 // Returns an empty text if no rank has a history. The result holds none of the user's text.
-inline std::string memory_chart(const LaunchNews& launch, const std::vector<int>& in_verdict) {
+inline std::string memory_chart(const LaunchEvidence& launch, const std::vector<int>& in_verdict) {
   const Heartbeats beats = charted_ranks(launch, in_verdict);
   if (beats.empty()) return "";
   double seconds = 1e-3;

@@ -50,7 +50,7 @@ class StacksPage {
     append(out_, {"<section class=\"verdict", is_well ? " well" : "", "\">\n"});
     element("h1", "", verdict_heading(launch.verdict));
     element("p", "", printable(launch.verdict.text));
-    append(out_, {"</section>\n", memory_chart(launch.news, launch.verdict.ranks)});
+    append(out_, {"</section>\n", memory_chart(launch.evidence, launch.verdict.ranks)});
     if (const std::string old = old_saves_text(launch); !old.empty()) element("p", "", old);
     for (const ComponentStacks& component : launch.components) {
       element("h2", "", component_heading(component));

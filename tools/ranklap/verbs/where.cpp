@@ -66,7 +66,8 @@ class Where final : public Verb {
     if (launches.empty()) {
       inputs.fail_none_found("profile of a single rank, as the watchdog saves in ranklap-JOB,");
     }
-    launches.sort([](const auto& a, const auto& b) { return a.news.unix_ns() > b.news.unix_ns(); });
+    launches.sort(
+        [](const auto& a, const auto& b) { return a.evidence.unix_ns() > b.evidence.unix_ns(); });
     Notes notes = notes_on(inputs, launches, files);
     add_notes(notes, heartbeats.notes);
     if (!output_.is_terminal()) print_notes(notes);

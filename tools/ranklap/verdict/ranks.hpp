@@ -74,10 +74,9 @@ struct RankState : Activity {
   // Returns whether this rank and others were in their calls together for long enough that MPI
   // would have ended any that it could.
   bool has_waited_along_with(const Span& others) const {
-    constexpr Nanoseconds second = 1'000'000'000;
     const Nanoseconds stall = save->process->stall_ns;
     const Span both = span().overlap(others);
-    return both.end - both.begin >= (stall > 0 ? std::min(stall / 4, second) : second);
+    return both.end - both.begin >= (stall > 0 ? std::min(stall / 4, one_second) : one_second);
   }
 };
 

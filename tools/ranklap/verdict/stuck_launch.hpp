@@ -12,7 +12,7 @@
 
 #include "input/core_lists.hpp"
 #include "text.hpp"
-#include "verdict/course.hpp"
+#include "verdict/launch_verdict.hpp"
 #include "verdict/stack_groups.hpp"
 
 namespace ranklap::command {
@@ -72,17 +72,18 @@ class StuckLaunch {
   }
 
   void finish(const std::vector<std::string>& damaged_files, std::int64_t now_unix_ns) {
-    news = LaunchNews{saves_, std::move(heartbeats_)};
-    without_file = RankRanges::below(news.world_size())
-                       .without(RankRanges::of(news.ranks_that([](const auto&) { return true; })));
+    evidence = LaunchEvidence{saves_, std::move(heartbeats_)};
+    without_file =
+        RankRanges::below(evidence.world_size())
+            .without(RankRanges::of(evidence.ranks_that([](const auto&) { return true; })));
     if (!components.empty()) outside = without_file;
     // A rank that has not yet bound its communicator goes by the program's name, and so is looked
     // for among all components.
     for (const ComponentStacks& one : components)
       outside = one.communicator.empty() ? RankRanges{} : outside.without(one.communicator);
-    const Course course{news, saves_, now_unix_ns};
-    verdict = course.verdict(damaged_files);
-    suspect_hosts = course.suspect_hosts(verdict);
+    const LaunchVerdict launch{evidence, saves_, now_unix_ns};
+    verdict = launch.verdict(damaged_files);
+    suspect_hosts = launch.suspect_hosts(verdict);
     for (ComponentStacks& component : components) {
       component.main_threads = component.groups.tree(true, verdict.ranks);
       component.other_threads = component.groups.tree(false, verdict.ranks);
@@ -93,16 +94,16 @@ class StuckLaunch {
   }
 
   std::vector<int> with_old_save() const {
-    return news.ranks_that([](const RankNews& it) { return it.save != it.last_save; });
+    return evidence.ranks_that([](const RankEvidence& it) { return it.save != it.last_save; });
   }
 
   std::vector<int> with_heartbeat_only() const {
-    return news.ranks_that(
-        [](const RankNews& it) { return it.beat != nullptr && it.save == nullptr; });
+    return evidence.ranks_that(
+        [](const RankEvidence& it) { return it.beat != nullptr && it.save == nullptr; });
   }
 
   const std::string run_id;
-  LaunchNews news;
+  LaunchEvidence evidence;
   Verdict verdict;
   std::vector<std::string> suspect_hosts;
   std::list<ComponentStacks> components;  // empty if no file of a single rank is usable

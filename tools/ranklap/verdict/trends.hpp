@@ -8,7 +8,7 @@
 #include <string>
 #include <tuple>
 
-#include "verdict/news.hpp"
+#include "verdict/evidence.hpp"
 
 namespace ranklap::command {
 
@@ -66,14 +66,14 @@ inline std::optional<Pace> pace_in(const Profile& save) {
 
 // Returns the pace of the lowest rank that has one in the best unit. The ranks that still make
 // progress come first.
-inline std::optional<Pace> pace_of(const LaunchNews& launch) {
+inline std::optional<Pace> pace_of(const LaunchEvidence& launch) {
   std::optional<Pace> best;
   const auto merit = [](const Pace& pace) {
     return std::tuple{pace.now_per_s > 0, pace.unit == "iteration", pace.unit == "collective"};
   };
-  for (const RankNews& news : launch) {
-    std::optional<Pace> pace = news.beat != nullptr ? pace_in(*news.beat) : std::nullopt;
-    if (!pace && news.last_save != nullptr) pace = pace_in(*news.last_save);
+  for (const RankEvidence& evidence : launch) {
+    std::optional<Pace> pace = evidence.beat != nullptr ? pace_in(*evidence.beat) : std::nullopt;
+    if (!pace && evidence.last_save != nullptr) pace = pace_in(*evidence.last_save);
     if (pace && (!best || merit(*pace) > merit(*best))) best = pace;
   }
   return best;
@@ -104,32 +104,34 @@ inline double growth_in(const detail::Heartbeat& beat) {
 
 // An Outlook says when a limit will be reached, and names the rank that grows fastest under it.
 struct Outlook {
-  const RankNews* news = nullptr;
+  const RankEvidence* evidence = nullptr;
   double own_bytes_per_s = 0;
   double all_bytes_per_s = 0;
 
   double seconds_left() const {
-    const detail::MemoryUse& memory = news->beat->memory;
+    const detail::MemoryUse& memory = evidence->beat->memory;
     return std::max(0.0, static_cast<double>(memory.limit_bytes - memory.used_bytes)) /
            all_bytes_per_s;
   }
 };
 
 // Returns the limit that will be reached first, if any will within a week.
-inline std::optional<Outlook> outlook_of(const LaunchNews& launch) {
+inline std::optional<Outlook> outlook_of(const LaunchEvidence& launch) {
   std::map<std::tuple<std::string_view, std::int64_t, int>, Outlook> by_limit;
-  for (const RankNews& news : launch) {
-    const double growth = news.beat != nullptr ? growth_in(*news.beat) : 0;
-    if (growth <= 0 || news.beat->memory.limit_bytes <= 0 || news.has_told_its_end()) continue;
-    const detail::MemoryUse& memory = news.beat->memory;
+  for (const RankEvidence& evidence : launch) {
+    const double growth = evidence.beat != nullptr ? growth_in(*evidence.beat) : 0;
+    if (growth <= 0 || evidence.beat->memory.limit_bytes <= 0 || evidence.has_told_its_end())
+      continue;
+    const detail::MemoryUse& memory = evidence.beat->memory;
     // Every program grows fast while it starts.
     if (memory.resident_bytes < std::min<std::int64_t>(128 << 20, memory.limit_bytes / 20))
       continue;
     // A rank that accounts for nearly all use of its cgroup may have that to itself.
     const bool is_alone = memory.used_bytes - memory.resident_bytes < memory.resident_bytes / 2;
-    Outlook& outlook = by_limit[{news.host(), memory.limit_bytes, is_alone ? news.rank : -1}];
+    Outlook& outlook =
+        by_limit[{evidence.host(), memory.limit_bytes, is_alone ? evidence.rank : -1}];
     outlook.all_bytes_per_s += growth;
-    if (growth > outlook.own_bytes_per_s) outlook = {&news, growth, outlook.all_bytes_per_s};
+    if (growth > outlook.own_bytes_per_s) outlook = {&evidence, growth, outlook.all_bytes_per_s};
   }
   std::optional<Outlook> first;
   for (const auto& [limit, outlook] : by_limit) {

@@ -64,8 +64,6 @@ class HeartbeatThread {
   }
 
  private:
-  static constexpr Nanoseconds second = 1'000'000'000;
-
   static void* run(void* self) {
     use_private_descriptor_table();
     assume_room_on_stack();
@@ -102,7 +100,7 @@ class HeartbeatThread {
     const MemoryUse& last = beat_.memory;
     const bool is_growing = resident - std::exchange(last_resident_, resident) > (1 << 20);
     const bool is_near = last.limit_bytes > 0 && last.limit_bytes - last.used_bytes < (1 << 30);
-    const Nanoseconds period = second / (is_growing ? 50 : is_near ? 20 : 5);
+    const Nanoseconds period = one_second / (is_growing ? 50 : is_near ? 20 : 5);
     return period - unix_ns() % period;
   }
 
@@ -116,14 +114,14 @@ class HeartbeatThread {
   void refresh(bool has_news, bool has_jumped) {
     const Nanoseconds now = steady_ns();
     if (has_news || now >= next_look_) {
-      next_look_ = now + second;
+      next_look_ = now + one_second;
       has_news = look_at_neighbours() || has_news;
     }
     const bool is_due = has_news || now >= next_beat_;
     if (!is_due && !has_jumped) return;
     measure();
     // The first few come sooner, so that a young job has a pace.
-    if (is_due) next_beat_ = now + std::min(interval_, std::max(second, 2 * beat_.elapsed_ns));
+    if (is_due) next_beat_ = now + std::min(interval_, std::max(one_second, 2 * beat_.elapsed_ns));
     if (!has_news && !has_jumped && !file_.has_slot() && !deserves_slot()) return;
     file_.write(beat_);
     // Memory may jump in every time step, and a record outlives its process without a sync.
@@ -131,7 +129,7 @@ class HeartbeatThread {
     // After MPI_Finalize the exit is near, and would have to wait for the disk.
     const bool may_wait =
         beat_.phase >= HeartbeatPhase::finalising && beat_.state == RankState::running;
-    next_sync_ = std::min(next_sync_, may_wait ? now + second : now);
+    next_sync_ = std::min(next_sync_, may_wait ? now + one_second : now);
   }
 
   // A serial process needs no file unless it works for long. A script that only waits gets none,
@@ -148,7 +146,8 @@ class HeartbeatThread {
     if (beat_.state > RankState::stalled) return false;
     GoneRanks gone = beat_.gone;
     file_.look_for_gone(beat_, gone);
-    if (requests_.is_signalled() && steady_ns() - requests_.signalled_at > second / 4) return false;
+    if (requests_.is_signalled() && steady_ns() - requests_.signalled_at > one_second / 4)
+      return false;
     return std::exchange(beat_.gone, gone).count != gone.count;
   }
 
@@ -214,7 +213,8 @@ class HeartbeatThread {
     beat_.phase = requests_.phase;
     beat_.mpi_init_unix_ns = requests_.mpi_init_unix_ns;
     // A watchdog that is held up in a save says nothing about the time since then.
-    const Nanoseconds seen = std::min(started_ + beat_.elapsed_ns, requests_.last_check + second);
+    const Nanoseconds seen =
+        std::min(started_ + beat_.elapsed_ns, requests_.last_check + one_second);
     beat_.idle_ns =
         std::max<Nanoseconds>(seen - std::max(requests_.last_progress.load(), started_), 0);
     beat_.longest_idle_ns = requests_.longest_idle_ns;

@@ -19,8 +19,6 @@ namespace ranklap::command {
 using BeatState = decltype(detail::Heartbeat::state);
 using Heartbeats = std::vector<const LastHeartbeat*>;
 
-inline constexpr Nanoseconds one_second = 1'000'000'000;
-
 inline std::optional<Nanoseconds> idle_in(const Profile& save) {
   const auto found = save.measures.find("watchdog.idle");
   return found == save.measures.end() ? std::nullopt : std::optional{found->second.value.max};
@@ -46,8 +44,8 @@ inline bool is_overdue(Nanoseconds age, Nanoseconds interval) {
   return interval > 0 && (age - 5 * one_second) / 2 > interval;
 }
 
-// RankNews is the latest that is known of one rank. It has a heartbeat, a save, or both.
-struct RankNews {
+// RankEvidence is the latest that is known of one rank. It has a heartbeat, a save, or both.
+struct RankEvidence {
   int rank = 0;
   const LastHeartbeat* beat = nullptr;
   const Profile* last_save = nullptr;
@@ -132,7 +130,7 @@ struct RankNews {
             is_overdue(age_ns, beat->interval_ns));
   }
 
-  // Returns for how long it had made no progress, by its last news or the signal to end.
+  // Returns for how long it had made no progress, by its last evidence or the signal to end.
   Nanoseconds idle_ns() const {
     Nanoseconds idle = beat != nullptr ? beat->idle_ns : 0;
     if (has_state(BeatState::signalled)) idle -= beat->elapsed_ns - beat->signal_ns;
@@ -159,41 +157,44 @@ struct RankNews {
 };
 
 // The ranks are sorted.
-class LaunchNews : public std::vector<RankNews> {
+class LaunchEvidence : public std::vector<RankEvidence> {
  public:
-  LaunchNews() = default;
+  LaunchEvidence() = default;
 
-  LaunchNews(const std::vector<Profile>& saves, Heartbeats beats) {
+  LaunchEvidence(const std::vector<Profile>& saves, Heartbeats beats) {
     keep_latest_job(beats);
-    std::map<int, RankNews> by_rank;
+    std::map<int, RankEvidence> by_rank;
     for (const LastHeartbeat* beat : beats) by_rank[beat->rank] = {beat->rank, beat};
     for (const Profile& save : saves) {
-      RankNews& news = by_rank[save.ranks.front()];
-      news.rank = save.ranks.front();
-      if (news.last_save == nullptr || news.last_save->taken_unix_ns <= save.taken_unix_ns)
-        news.last_save = &save;
+      RankEvidence& evidence = by_rank[save.ranks.front()];
+      evidence.rank = save.ranks.front();
+      if (evidence.last_save == nullptr || evidence.last_save->taken_unix_ns <= save.taken_unix_ns)
+        evidence.last_save = &save;
     }
     reserve(by_rank.size());
     for (const auto& entry : by_rank) push_back(entry.second);
     set_clock_offsets();
     choose_current_saves();
-    for (const RankNews& news : *this) {
-      unix_ns_ = std::max(unix_ns_, news.unix_ns());
-      world_size_ = std::max({world_size_, news.beat != nullptr ? news.beat->world_size : 0,
-                              news.last_save != nullptr ? news.last_save->world_size : 0});
+    for (const RankEvidence& evidence : *this) {
+      unix_ns_ = std::max(unix_ns_, evidence.unix_ns());
+      world_size_ = std::max({world_size_, evidence.beat != nullptr ? evidence.beat->world_size : 0,
+                              evidence.last_save != nullptr ? evidence.last_save->world_size : 0});
     }
     set_ages();
     // On other hosts, a job that was asked to end is taken to have done so.
-    const bool is_ending = was_signalled_ || any([](const RankNews& it) { return it.has_died(); });
-    is_running_ = any([&](const RankNews& it) {
+    const bool is_ending =
+        was_signalled_ || any([](const RankEvidence& it) { return it.has_died(); });
+    is_running_ = any([&](const RankEvidence& it) {
       return it.beat != nullptr && !it.is_silent() &&
              (!is_ending || it.beat->presence == Presence::alive);
     });
   }
 
   // Returns null if the files say nothing about that rank.
-  const RankNews* find(int rank) const {
-    const auto is_below = [](const RankNews& news, int other) { return news.rank < other; };
+  const RankEvidence* find(int rank) const {
+    const auto is_below = [](const RankEvidence& evidence, int other) {
+      return evidence.rank < other;
+    };
     const auto found = std::lower_bound(begin(), end(), rank, is_below);
     return found != end() && found->rank == rank ? &*found : nullptr;
   }
@@ -201,8 +202,8 @@ class LaunchNews : public std::vector<RankNews> {
   template <class Fits>
   std::vector<int> ranks_that(const Fits& fits) const {
     std::vector<int> ranks;
-    for (const RankNews& news : *this) {
-      if (fits(news)) ranks.push_back(news.rank);
+    for (const RankEvidence& evidence : *this) {
+      if (fits(evidence)) ranks.push_back(evidence.rank);
     }
     return ranks;
   }
@@ -212,20 +213,20 @@ class LaunchNews : public std::vector<RankNews> {
     return std::any_of(begin(), end(), fits);
   }
 
-  std::int64_t unix_ns() const { return unix_ns_; }  // of the latest news
+  std::int64_t unix_ns() const { return unix_ns_; }  // of the latest evidence
   int world_size() const { return world_size_; }
 
   bool has_heartbeats() const {
-    return any([](const RankNews& it) { return it.beat != nullptr; });
+    return any([](const RankEvidence& it) { return it.beat != nullptr; });
   }
 
   bool was_signalled() const { return was_signalled_; }
   bool is_running() const { return is_running_; }
 
   // Returns whether the rank's heartbeats ended well before those of others.
-  bool fell_silent(const RankNews& news) const {
-    return news.beat != nullptr && !news.has_told_its_end() &&
-           is_overdue(unix_ns_ - news.unix_ns(), news.beat->interval_ns);
+  bool fell_silent(const RankEvidence& evidence) const {
+    return evidence.beat != nullptr && !evidence.has_told_its_end() &&
+           is_overdue(unix_ns_ - evidence.unix_ns(), evidence.beat->interval_ns);
   }
 
  private:
@@ -249,34 +250,35 @@ class LaunchNews : public std::vector<RankNews> {
   // All ranks leave MPI_Init within moments, so a larger difference is that of the hosts' clocks.
   void set_clock_offsets() {
     std::map<std::string_view, std::int64_t> by_host;
-    for (const RankNews& news : *this) {
-      if (news.beat != nullptr && news.beat->mpi_init_unix_ns > 0)
-        by_host.emplace(news.host(), news.beat->mpi_init_unix_ns);
+    for (const RankEvidence& evidence : *this) {
+      if (evidence.beat != nullptr && evidence.beat->mpi_init_unix_ns > 0)
+        by_host.emplace(evidence.host(), evidence.beat->mpi_init_unix_ns);
     }
     std::vector<std::int64_t> times;
     times.reserve(by_host.size());
     for (const auto& entry : by_host) times.push_back(entry.second);
     std::sort(times.begin(), times.end());
-    for (RankNews& news : *this) {
-      const auto own = by_host.find(news.host());
+    for (RankEvidence& evidence : *this) {
+      const auto own = by_host.find(evidence.host());
       const Nanoseconds offset = own == by_host.end() ? 0 : own->second - times[times.size() / 2];
-      if (std::abs(offset) > one_second) news.clock_offset = offset;
+      if (std::abs(offset) > one_second) evidence.clock_offset = offset;
     }
   }
 
-  // Of the hosts' clocks, this trusts the one by which the last news is newest, but not to come.
+  // Of the hosts' clocks, this trusts the one by which the last evidence is newest, but not to
+  // come.
   void set_ages() {
-    const auto before_last = [&](const RankNews& news) {
-      return unix_ns_ - (news.beat->unix_ns - news.clock_offset);
+    const auto before_last = [&](const RankEvidence& evidence) {
+      return unix_ns_ - (evidence.beat->unix_ns - evidence.clock_offset);
     };
     std::optional<Nanoseconds> of_last;
-    for (const RankNews& news : *this) {
-      if (news.beat == nullptr) continue;
-      const Nanoseconds age = news.beat->age_ns - before_last(news);
+    for (const RankEvidence& evidence : *this) {
+      if (evidence.beat == nullptr) continue;
+      const Nanoseconds age = evidence.beat->age_ns - before_last(evidence);
       if (age > -5 * one_second) of_last = std::min(age, of_last.value_or(age));
     }
-    for (RankNews& news : *this)
-      news.age_ns = news.beat == nullptr ? 0 : of_last.value_or(0) + before_last(news);
+    for (RankEvidence& evidence : *this)
+      evidence.age_ns = evidence.beat == nullptr ? 0 : of_last.value_or(0) + before_last(evidence);
   }
 
   static bool still_holds(const Profile& save, const LastHeartbeat* beat) {
@@ -298,16 +300,17 @@ class LaunchNews : public std::vector<RankNews> {
 
   // Without heartbeats, a checkpoint is old if the other ranks went on to be signalled.
   void choose_current_saves() {
-    for (RankNews& news : *this) {
-      if (news.last_save != nullptr && still_holds(*news.last_save, news.beat))
-        news.save = news.last_save;
+    for (RankEvidence& evidence : *this) {
+      if (evidence.last_save != nullptr && still_holds(*evidence.last_save, evidence.beat))
+        evidence.save = evidence.last_save;
     }
-    was_signalled_ = any([](const RankNews& it) { return !it.signal().empty(); });
+    was_signalled_ = any([](const RankEvidence& it) { return !it.signal().empty(); });
     if (!was_signalled_) return;
-    for (RankNews& news : *this) {
-      if (news.save != nullptr && detail::is_one_of(news.save->reason, "checkpoint|SIGUSR1") &&
-          !news.is_unusual_pause(news.idle_ns()))
-        news.save = nullptr;
+    for (RankEvidence& evidence : *this) {
+      if (evidence.save != nullptr &&
+          detail::is_one_of(evidence.save->reason, "checkpoint|SIGUSR1") &&
+          !evidence.is_unusual_pause(evidence.idle_ns()))
+        evidence.save = nullptr;
     }
   }
 

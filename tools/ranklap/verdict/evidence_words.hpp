@@ -27,11 +27,11 @@ std::string size_text(Number bytes) {
   return detail::bytes_text(static_cast<double>(bytes));
 }
 
-inline std::string rank_on_host(const RankNews& news) {
-  return concat({"Rank ", news.rank, news.host().empty() ? "" : " on ", news.host()});
+inline std::string rank_on_host(const RankEvidence& evidence) {
+  return concat({"Rank ", evidence.rank, evidence.host().empty() ? "" : " on ", evidence.host()});
 }
 
-inline std::string pace_sentence(const LaunchNews& launch) {
+inline std::string pace_sentence(const LaunchEvidence& launch) {
   const std::optional<Pace> pace = pace_of(launch);
   if (!pace) return "";
   const double fastest = std::max(pace->now_per_s, pace->earlier_per_s.value_or(0));
@@ -66,13 +66,13 @@ inline std::string position_text(const detail::Heartbeat& beat) {
 
 // Groups the ranks that have a heartbeat by what it says, with the smallest group first.
 inline std::vector<std::pair<std::vector<int>, std::string>> positions_of(
-    const LaunchNews& launch, const std::vector<int>& ranks) {
+    const LaunchEvidence& launch, const std::vector<int>& ranks) {
   std::map<std::string, std::vector<int>> by_text;
   for (const int rank : ranks) {
     if (launch.find(rank) == nullptr || launch.find(rank)->beat == nullptr) continue;
-    const RankNews& news = *launch.find(rank);
-    const std::string signal = news.signal();
-    const std::string text = news.has_finished() ? "finished" : position_text(*news.beat);
+    const RankEvidence& evidence = *launch.find(rank);
+    const std::string signal = evidence.signal();
+    const std::string text = evidence.has_finished() ? "finished" : position_text(*evidence.beat);
     by_text[signal.empty() ? text : concat({text, ", on ", signal})].push_back(rank);
   }
   std::vector<std::pair<std::vector<int>, std::string>> groups;
@@ -83,7 +83,7 @@ inline std::vector<std::pair<std::vector<int>, std::string>> positions_of(
   return groups;
 }
 
-inline std::string position_sentences(const LaunchNews& launch, const std::vector<int>& ranks) {
+inline std::string position_sentences(const LaunchEvidence& launch, const std::vector<int>& ranks) {
   std::string text;
   std::size_t shown = 0;
   for (const auto& [members, position] : positions_of(launch, ranks)) {
@@ -98,19 +98,19 @@ inline std::string limit_text(const detail::MemoryUse& memory) {
 }
 
 // Compares a rank's memory at its last heartbeat with the other ranks' and with its limit.
-inline std::string memory_sentences(const LaunchNews& launch, const RankNews& news) {
-  const detail::MemoryUse& memory = news.beat->memory;
+inline std::string memory_sentences(const LaunchEvidence& launch, const RankEvidence& evidence) {
+  const detail::MemoryUse& memory = evidence.beat->memory;
   std::vector<std::int64_t> others;
-  for (const RankNews& other : launch) {
-    if (other.beat != nullptr && &other != &news)
+  for (const RankEvidence& other : launch) {
+    if (other.beat != nullptr && &other != &evidence)
       others.push_back(other.beat->memory.resident_bytes);
   }
   std::sort(others.begin(), others.end());
   std::string text =
-      concat({" Rank ", news.rank, " had ", size_text(memory.resident_bytes), " of memory"});
+      concat({" Rank ", evidence.rank, " had ", size_text(memory.resident_bytes), " of memory"});
   if (!others.empty())
     append(text, {", against ", size_text(others[others.size() / 2]), " on a typical other rank"});
-  if (const double growth = growth_in(*news.beat); growth > 0)
+  if (const double growth = growth_in(*evidence.beat); growth > 0)
     append(text, {", and was growing by ", size_text(growth), "/s"});
   if (memory.limit_bytes > 0)
     append(text, {". Of ", limit_text(memory), ", ", size_text(memory.used_bytes), " were in use"});
@@ -118,9 +118,9 @@ inline std::string memory_sentences(const LaunchNews& launch, const RankNews& ne
 }
 
 inline std::string outlook_sentence(const Outlook& outlook) {
-  const detail::MemoryUse& memory = outlook.news->beat->memory;
+  const detail::MemoryUse& memory = outlook.evidence->beat->memory;
   const bool has_company = outlook.all_bytes_per_s > 1.1 * outlook.own_bytes_per_s;
-  return concat({" ", rank_on_host(*outlook.news), " has ", size_text(memory.resident_bytes),
+  return concat({" ", rank_on_host(*outlook.evidence), " has ", size_text(memory.resident_bytes),
                  " of memory, and is growing by ", size_text(outlook.own_bytes_per_s), "/s",
                  has_company
                      ? ", or with its neighbours by " + size_text(outlook.all_bytes_per_s) + "/s"
