@@ -115,8 +115,10 @@ void die(const std::string& how) {
     feenableexcept(FE_INVALID);
     zero = 0.0 / zero;  // nan
   }
-  if (how == "trap") __builtin_trap();                               // trap
-  if (how == "abort") std::abort();                                  // abort
+  if (how == "trap") __builtin_trap();  // trap
+  if (how.find("handled-") == 0) std::signal(SIGABRT, [](int /*number*/) {});
+  if (how == "handled-raise") std::raise(SIGABRT);
+  if (how == "abort" || how == "handled-abort") std::abort();        // abort
   if (how == "throw") throw SolverError{"the matrix is\nsingular"};  // throw
   if (how == "throw-int") throw 42;                                  // int
   if (const int start = 0; how == "recursion") recurse(&start);

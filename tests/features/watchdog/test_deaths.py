@@ -98,12 +98,20 @@ def test_a_fault_has_its_meaning_and_its_line_and_the_same_end(run, program, wat
 
 @pytest.mark.one_mpi
 @pytest.mark.parametrize(
-    "how, status", [("probe", 0), ("mended", 0), ("raised", 0), ("status", 3), ("_exit", 3)]
+    "how, status",
+    [("probe", 0), ("mended", 0), ("raised", 0), ("handled-raise", 0), ("status", 3), ("_exit", 3)],
 )
 def test_a_tools_status_and_a_fault_that_is_survived_print_nothing(run, watched, how, status):
     result = run(*watched(how, "serial"), check=False)
     assert (result.returncode, result.stderr) == (status, "")
     assert how == "status" or not list(run.folder.glob("ranklap-*"))
+
+
+@pytest.mark.one_mpi
+def test_an_abort_whose_handler_returns_is_still_a_crash(run, watched):
+    assert run(*watched("handled-abort", "serial"), check=False).returncode == -6
+    verdict = verdict_in(run)
+    assert says(verdict, "crashed", [0], "got SIGABRT", place("abort")), verdict
 
 
 @pytest.mark.one_mpi

@@ -11,6 +11,7 @@
 #include <ranklap/features/watchdog/death_notice.hpp>
 #include <ranklap/features/watchdog/long_iterations.hpp>
 #include <ranklap/features/watchdog/mpi_progress.hpp>
+#include <ranklap/features/watchdog/save_file.hpp>
 #include <ranklap/features/watchdog/thread_inspector.hpp>
 #include <ranklap/output/profile_json.hpp>
 #include <ranklap/system/mpi_run.hpp>
@@ -127,7 +128,7 @@ class ProgressMonitor {
       check_progress();
       // A handler that exits has ended the rank where the signal found it.
       if (reason_.empty() || reason_ == "stall" || reason_ == "SIGUSR1")
-        add_outcome(SaveOutcome::finished);
+        file_.add_outcome(SaveOutcome::finished);
     }
     if (!keep_file_) remove_files();
   }
@@ -135,10 +136,8 @@ class ProgressMonitor {
  private:
   enum class Traces { save, leave };
 
-  // Tentative holds what a tentative save has replaced.
+  // A save is tentative while the program may yet recover from the fault.
   struct Tentative {
-    std::string earlier_path;
-    OwnFiles earlier_files;
     std::string earlier_reason;
     Nanoseconds saved_at = 0;
   };
@@ -153,10 +152,9 @@ class ProgressMonitor {
     if (death.is_certain) {
       save_and_keep(death.reason.view());
     } else {
-      // An earlier file is set aside while the program may recover.
       if (!tentative_) {
-        tentative_ = Tentative{path_, own_files_, reason_};
-        if (!path_.empty()) ::link(path_.c_str(), set_aside_path().c_str());
+        tentative_ = Tentative{reason_};
+        file_.set_aside();
       }
       tentative_->saved_at = steady_ns();
       save(reason_ = death.reason.view());
@@ -186,47 +184,20 @@ class ProgressMonitor {
     if (!tentative_) return;
     has_recovered_from_fault_ = true;
     if (!reason_.empty()) reason_ = tentative_->earlier_reason;
-    if (!tentative_->earlier_path.empty() && tentative_->earlier_path == path_ &&
-        std::rename(set_aside_path().c_str(), path_.c_str()) == 0) {
-      own_files_ = tentative_->earlier_files;
-    } else if (!keep_file_) {
-      remove_files();
-    }
+    if (!file_.put_back() && !keep_file_) remove_files();
     keep_tentative_save();
   }
 
-  std::string set_aside_path() const { return tentative_->earlier_path + ".before-fault"; }
-
   void keep_tentative_save() {
-    if (tentative_ && !tentative_->earlier_path.empty()) ::unlink(set_aside_path().c_str());
+    file_.drop_earlier();
     tentative_.reset();
   }
 
-  // The save keeps its stacks, and the command learns that they are of the past.
-  void add_outcome(SaveOutcome outcome) {
-    const auto opening = [](SaveOutcome known) {
-      const std::string_view name = outcome_names[static_cast<std::size_t>(known)];
-      return concat({R"("process": {)", name.empty() ? "" : R"("outcome": ")", name,
-                     name.empty() ? "" : R"(", )", R"("host": )"});
-    };
-    if (outcome == outcome_ || path_.empty() || !file_system_answers(path_)) return;
-    const std::string old = opening(std::exchange(outcome_, outcome));
-    std::string text = start_of_file(path_, SIZE_MAX);
-    const std::size_t at = text.find(old);
-    if (at == std::string::npos) return;
-    text.replace(at, old.size(), opening(outcome));
-    FileWriter file{path_, IfExists::keep_as_backup, Readers::owner};
-    file.write(text);
-    if (file.finish(own_files_) == 0) remember(own_files_, file.stamp());
-  }
-
   void remove_files() {
-    if (path_.empty()) return;
-    ::unlink(path_.c_str());
+    if (!file_.exists()) return;
     for (SavedOnSignal* item = items_to_save(); item != nullptr; item = item->next_to_save)
       item->remove_saved_file();
-    JobFolder::remove_if_unused(folder_of(path_));
-    path_.clear();
+    file_.remove();
   }
 
   SavedOnSignal* items_to_save() const {
@@ -253,11 +224,12 @@ class ProgressMonitor {
       if (found && !stalled_) report_long_iteration(*found);
     }
     // Ranks stall at different times. Saving again lets their files show one moment.
-    if ((stalled_ || iterations_.any_is_open()) && !failed_ && now - last_save_ >= repeat_)
+    if ((stalled_ || iterations_.any_is_open()) && !file_.has_failed() &&
+        now - last_save_ >= repeat_)
       save("stall", Traces::leave);
     if (file_shows_pause_ && last_progress_ > last_save_ && !iterations_.any_is_open() &&
         !tentative_)
-      add_outcome(SaveOutcome::resumed);
+      file_.add_outcome(SaveOutcome::resumed);
   }
 
   // Returns the time. This thread wakes often, so a long gap shows that the process was stopped, as
@@ -389,18 +361,10 @@ class ProgressMonitor {
     const JobFolder folder{settings_, named};
     const std::string path = folder.file("", ".watchdog.json");
     // A checkpoint that cannot be written is reported once, so that it does not flood stderr.
-    if (failed_ && reason == "checkpoint" && check_writable(path) != 0) return;
-    // The addresses in the file would tell others where the program's code lies in memory.
-    const Destination file{-1, path, IfExists::keep_as_backup, Readers::owner};
-    failed_ = !write_output(file, report_text(profile, named.rank, profile_json), own_files_,
-                            process_.self);
-    if (!failed_) {
-      // Binding changed the file's name.
-      if (!path_.empty() && path_ != path) ::unlink(path_.c_str());
-      path_ = path;
+    if (file_.has_failed() && reason == "checkpoint" && check_writable(path) != 0) return;
+    if (file_.write(path, report_text(profile, named.rank, profile_json), process_.self)) {
       file_shows_pause_ =
           profile.reason == "stall" || (profile.reason == "SIGUSR1" && idle > 500'000'000);
-      outcome_ = SaveOutcome::unknown;
     }
     // Traces are slow to write, so they are left out for a program that recovers from faults.
     if (traces == Traces::leave || (tentative_ && has_recovered_from_fault_)) return;
@@ -440,16 +404,13 @@ class ProgressMonitor {
   std::string reason_;  // the last stall or signal, until the rank makes progress
   std::string open_path_;
   const ProblemList::Scope own_problems_ = process_.problems.new_scope();
-  std::string path_;
-  bool file_shows_pause_ = false;               // so that the command could take it for a hang
-  SaveOutcome outcome_ = SaveOutcome::unknown;  // as that file has it
-  OwnFiles own_files_;
+  SaveFile file_;
+  bool file_shows_pause_ = false;  // so that the command could take it for a hang
   std::optional<Tentative> tentative_;
   std::optional<DeathNotice> notice_;  // It exists from begin() on.
   bool has_saved_death_ = false;
   bool has_recovered_from_fault_ = false;
   bool keep_file_ = false;
-  bool failed_ = false;
 };
 
 }  // namespace ranklap::detail

@@ -262,14 +262,13 @@ class SignalHandlers {
     if (saves_first && number != SIGABRT && !has_room_for_second_signal())
       locked([] { restore(watched_signals[index_of_signal(SIGABRT)]); });
     call_chained(delivery);
-    // If the handler returns from abort(), that function ends the process itself.
     if (number != SIGABRT && has_programs_handler(delivery.signal)) {
       if (saves_first) Deaths::note_recovery();
-    } else if (number == SIGABRT || is_pending(number) ||
-               SignalActions::get(number).sa_handler == SIG_DFL) {
+    } else if (is_pending(number) || SignalActions::get(number).sa_handler == SIG_DFL) {
       save_death(delivery, death, true);
     }
-    // Otherwise a handler that runs only once may have mended the fault. If not, it comes again.
+    // Otherwise the save stays until the watchdog sees the program go on. A handler that runs only
+    // once may have mended the fault, and SIGABRT ends the process only if abort() has raised it.
   }
 
   static bool has_room_for_second_signal() {
