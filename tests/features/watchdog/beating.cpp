@@ -73,8 +73,16 @@ int main(int /*count*/, char** arguments) {
     std::remove("meddle");
   }
   step_until_stopped(has_mpi);
-  if (has_mpi) MPI_Finalize();
-  if (what == "mpi-underscore-exit") _exit(0);
+  int first_pid = getpid();
+  if (has_mpi) {
+    MPI_Bcast(&first_pid, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    MPI_Finalize();
+  }
+  if (what == "mpi-underscore-exit") {
+    // MPICH 5 leaves its launcher in an exit handler, so _exit gets the other ranks killed.
+    while (exists(("/proc/" + std::to_string(first_pid) + "/exe").c_str())) usleep(10'000);
+    _exit(0);
+  }
   if (what == "thread-exit") {
     std::puts("still in the buffer");
     pthread_exit(nullptr);
