@@ -46,7 +46,8 @@ include(cmake/Targets.cmake)
 include(cmake/Programs.cmake)
 
 # Each comes after those that it builds on.
-foreach(fragment core library mpi pmpi kokkos c caliper fortran command preload as_caliper python)
+foreach(fragment core library mpi pmpi kokkos c caliper fortran command preload bridges as_caliper
+    python)
   include(cmake/targets/${fragment}.cmake)
 endforeach()
 

@@ -55,6 +55,7 @@ inline constexpr const char* provisional = "provisional";
 inline constexpr const char* sample_signal = "sample-signal";
 inline constexpr const char* shortened_report = "shortened-report";
 inline constexpr const char* stack_signal = "stack-signal";
+inline constexpr const char* timers_unseen = "timers-unseen";
 inline constexpr const char* too_many_channels = "too-many-channels";
 inline constexpr const char* trace_full = "trace-full";
 inline constexpr const char* trace_not_gathered = "trace-not-gathered";

@@ -13,6 +13,7 @@
 #include <ranklap/features/watchdog/channel.hpp>
 #include <ranklap/features/kokkos_events.hpp>
 #include <ranklap/features/nvtx_ranges.hpp>
+#include <ranklap/features/library_timers.hpp>
 #include <ranklap/features/samples/cpu_sampler.hpp>
 #include <ranklap/features/usage/usage.hpp>
 #include <ranklap/features/caliper_names.hpp>

@@ -233,6 +233,12 @@ class ProfileBuilder {
         profile_.regions[at(states[index].shown)].estimated = true;
         totals_[at(states[index].shown)].variance += variance;
       }
+      if (!states[index].hidden) {  // What has outlasted a region is taken from the next outer one.
+        const int outer = states[lane.parent_of(index)].shown;
+        totals_[at(states[index].shown)].lane_self += extra.after_stop;
+        if (outer != no_parent) totals_[at(outer)].lane_self -= extra.after_stop;
+        if (outer == no_parent) in_roots += extra.after_stop;
+      }
       // The amounts of a hidden region stay with its parent, as its time does.
       if (states[index].shown != no_parent) add_amounts(states[index].shown, extra);
       if (extra.untimed_calls > 0 && lane.paths[index].node->name->kind == RegionKind::iteration)
@@ -369,16 +375,16 @@ class ProfileBuilder {
 
   // The stack is not filtered, because where a thread is stuck matters whatever the report shows.
   void add_stack(const LaneSample& lane, int number) {
-    const std::uint32_t depth = lane.paths[lane.innermost].node->depth;
-    Stack stack{context_.rank, context_.host, number, std::vector<Frame>(depth)};
+    Stack stack{context_.rank, context_.host, number, {}};
     for (std::size_t place = lane.innermost; place != 0; place = lane.parent_of(place)) {
       const PathSample& path = lane.paths[place];
+      if (path.open_for < 0 && path.node->has_stopped()) continue;
       RegionNames names{*path.node->name};
-      stack.frames[path.node->depth - 1] = {std::move(names.short_name),
-                                            ns(std::max<Ticks>(path.open_for, 0)),
-                                            {},
-                                            std::move(names.full_name)};
+      const Nanoseconds open_ns = ns(std::max<Ticks>(path.open_for, 0));
+      stack.frames.push_back(
+          {std::move(names.short_name), open_ns, {}, std::move(names.full_name)});
     }
+    std::reverse(stack.frames.begin(), stack.frames.end());
     // The start of a region of the thread that began the team is not known here.
     for (std::size_t i = stack.frames.size() - 1; lane.has_joined_team && i > 0; --i)
       stack.frames[i - 1].open_ns = std::max(stack.frames[i - 1].open_ns, stack.frames[i].open_ns);

@@ -168,8 +168,9 @@ struct Profile {
 
 namespace detail {
 
-inline constexpr std::array<std::string_view, 8> region_kind_names = {
-    "region", "iteration", "loop", "phase", "mpi", "kokkos", "nvtx", "overflow"};
+inline constexpr std::array<std::string_view, 12> region_kind_names = {
+    "region", "iteration", "loop", "phase",  "mpi",  "kokkos",
+    "nvtx",   "overflow",  "gptl", "drhook", "esmf", "petsc"};
 
 inline std::string_view name_of(RegionKind kind) {
   return region_kind_names[static_cast<std::size_t>(kind)];

@@ -32,6 +32,7 @@ struct ExtraSample {
   std::map<const KnownMetric*, std::int64_t> amounts{};
   std::map<const Name*, double> counts{};
   UsageTotals usage{};
+  Ticks after_stop = 0;
 };
 
 // The paths of a lane are in the order of their first visits, after an empty one for the root. A
@@ -208,6 +209,7 @@ inline void sample_extra(LaneSample& sample, std::uint32_t place, const PathNode
   copy.usage.ticks = relaxed(extra->usage.ticks);
   copy.usage.cost = relaxed(extra->usage.cost);
   copy.usage.bytes_of_long_calls = relaxed(extra->usage.bytes_of_long_calls);
+  copy.after_stop = relaxed(extra->after_stop);
   sample.extras.emplace(place, std::move(copy));
 }
 
@@ -360,6 +362,7 @@ inline void add_samples_of(LaneSample& into, const LaneSample& from, int sign) {
     extra.sums.ticks += sign * other.sums.ticks;
     extra.sums.variance += sign * other.sums.variance;
     extra.usage.add(other.usage, sign);
+    extra.after_stop += sign * other.after_stop;
     for (const auto& [name, amount] : other.counts) extra.counts[name] += sign * amount;
     for (const auto& [metric, amount] : other.amounts) {
       std::int64_t& total = extra.amounts[metric];

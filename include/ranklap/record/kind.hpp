@@ -14,6 +14,17 @@ enum class RegionKind : unsigned char {
   kokkos,     // a Kokkos kernel, region, fence or copy
   nvtx,       // one of the program's own NVTX ranges
   overflow,   // all regions past max_depth or max_paths
+  gptl,       // from here on, the timers of that library
+  drhook,
+  esmf,
+  petsc,
 };
+
+namespace detail {
+
+// Unlike other regions, timers may overlap.
+constexpr bool is_timer(RegionKind kind) { return kind >= RegionKind::gptl; }
+
+}  // namespace detail
 
 }  // namespace ranklap

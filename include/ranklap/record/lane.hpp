@@ -23,6 +23,7 @@ struct PathNode;
 struct SinkSet;
 
 // These bits of Node::slow_exit lie above those of the sinks, and come with exit_by_recorder.
+inline constexpr std::uint32_t exit_stopped = 1U << 29U;   // See overlaps.hpp.
 inline constexpr std::uint32_t exit_measured = 1U << 30U;  // See usage_meter.hpp.
 // The call is a worker's outermost. Its parent is open on the thread that began the team.
 inline constexpr std::uint32_t exit_to_root = 1U << 31U;
@@ -42,6 +43,8 @@ struct NodeExtra {
   UsageTotals usage;         // written and read with relaxed order
   PathNode* measured_outer;  // the next measured path around the open call, or null
   Ticks net_while_open;      // of the latest timed call, from which the end of that call follows
+  Ticks after_stop;          // how long the regions inside it have outlasted it
+  std::uint64_t repeats;     // the open calls that were only counted
 };
 
 struct PathNode : Node {
@@ -62,6 +65,9 @@ struct PathNode : Node {
   }
   std::size_t hash() const noexcept { return hash(up(), stored(*name).text_hash); }
   PathNode& up() const noexcept { return *static_cast<PathNode*>(parent); }
+
+  // Returns whether the call is over, and stays on the path only for a region inside it.
+  bool has_stopped() const noexcept { return (relaxed(slow_exit) & exit_stopped) != 0; }
 
   // Returns the next open region around this open one on the same thread, or null.
   PathNode* outer_open() const noexcept {

@@ -7,6 +7,7 @@
 
 #include <ranklap/record/clock.hpp>
 #include <ranklap/record/limits.hpp>
+#include <ranklap/record/overlaps.hpp>
 
 namespace ranklap::detail {
 
@@ -22,7 +23,8 @@ class PathFinder {
 
   std::size_t name_limit() const noexcept { return limits_.name.load(std::memory_order_relaxed); }
 
-  // These two return a child of the lane's open region, or null if memory has run out.
+  // These two return a child of the lane's open region, or null if memory has run out. For a
+  // timer, they may return the one to repeat.
   [[gnu::noinline]] PathNode* look_up(ThreadLane& lane, const Label& label) const noexcept {
     return label.size <= name_limit() ? look_up(lane, label, nullptr)
                                       : look_up(lane, cut_and_warn(label).label(), nullptr);
@@ -70,6 +72,7 @@ class PathFinder {
     if (lane.top().name->kind == RegionKind::overflow) return &lane.placeholder();
     PathNode* node = lane.find(label, name != nullptr ? name->text_hash : hash_of(label));
     if (node == nullptr) {
+      if (PathNode* same = timer_to_repeat(lane, label)) return same;
       if (lane.top().depth >= limits_.depth.load(std::memory_order_relaxed)) {
         return overflow(lane, label, problem::max_depth, "(past max_depth)", "max_depth");
       }

@@ -103,7 +103,8 @@ class Recorder final : public Recording {
 
   void end(ThreadState& thread, const Label& label) noexcept {
     auto* lane = static_cast<ThreadLane*>(thread.lane);
-    if (lane != nullptr && lane->overflow_depth == 0 && same_text(*lane->current->name, label)) {
+    if (lane != nullptr && lane->overflow_depth == 0 && same_text(*lane->current->name, label) &&
+        !(is_timer(label.kind) && is_repeated(lane->top()))) {
       close_top(*lane);
     } else {
       end_out_of_order(thread, label);
@@ -336,6 +337,8 @@ class Recorder final : public Recording {
       set_relaxed(node->calls, relaxed(node->calls) + 1);  // The watchdog sees this as progress.
       return node;
     }
+    if (node->parent != lane->current)
+      return start_again(*lane, *node, control.sinks(), clock.now());
     std::uint32_t slow_exit = joins ? exit_to_root : 0;
     if (joins) lane->team->last_outermost = node;
     if ((gate & gate_usage) != 0 && usage_.begin(*lane, *node)) slow_exit |= exit_measured;
@@ -441,18 +444,21 @@ class Recorder final : public Recording {
     const SamplingPolicy policy = control.sampling();
     const Ticks read_cost = policy.whole_read_cost;
     ended = std::min(ended, event.now);
-    const Ticks took =
-        stop_timer(node, std::max(ended - read_cost, std::min(ended, relaxed(node.start))));
+    const bool is_timed = (slow_exit & (exit_untimed | exit_stopped)) == 0;
+    const Ticks stop = std::max(ended - read_cost, std::min(ended, relaxed(node.start)));
+    const Ticks took = is_timed ? stop_timer(node, stop) : 0;
+    if ((slow_exit & exit_stopped) != 0) add_time_after_stop(node, stop);
     lane.overflow_depth = 0;
     if ((slow_exit & exit_to_root) != 0) lane.move_to_root();
     if (control.is_closed()) return;
-    if ((slow_exit & ~(exit_measured | exit_to_root)) >= exit_first_sink) {
+    if ((slow_exit & exit_sinks) != 0) {
       for (std::size_t i = node.sinks->size; i-- > 0;) {
         if ((slow_exit & exit_first_sink << i) != 0) node.sinks->sinks[i]->end(event);
       }
     }
     if ((slow_exit & exit_measured) != 0) usage_.end(lane);
-    if ((slow_exit & exit_by_recorder) != 0) plan_sampling(lane, node, took, policy);
+    if (is_timed && (slow_exit & exit_by_recorder) != 0) plan_sampling(lane, node, took, policy);
+    if (lane.top().has_stopped()) close_top(lane);
   }
 
   static void plan_sampling(ThreadLane& lane, PathNode& node, Ticks took,
@@ -471,6 +477,7 @@ class Recorder final : public Recording {
     PathNode& node = lane.top();
     const Ticks ended = node.ended_elsewhere();
     node.scope_end.note_early_close();
+    if (is_repeated(node)) extra_in(&node)->repeats = 0;
     const std::uint32_t slow_exit = relaxed(node.slow_exit);
     set_relaxed(node.slow_exit, 0U);
     pop(lane, node);
@@ -480,6 +487,17 @@ class Recorder final : public Recording {
   void close_through(ThreadLane& lane, const Node& last) noexcept {
     while (lane.current != &last) close_early(lane);
     close_top(lane);
+  }
+
+  // Ends one call of an open region, and leaves those inside it running.
+  void stop_alone(ThreadLane& lane, PathNode& node) noexcept {
+    if (is_repeated(node)) {
+      --extra_in(&node)->repeats;
+    } else if (&node == &lane.top()) {
+      close_top(lane);
+    } else if (!control.is_closed()) {
+      stop_around_others(lane, node, clock.now());
+    }
   }
 
   // Closes the scopes that have ended on other threads. One that has a running region inside it
@@ -528,6 +546,7 @@ class Recorder final : public Recording {
     while (open != nullptr && open != &node) open = open->outer_open();
     // If it is not open, it was closed early, and the mistake was reported then.
     if (open != &node) return static_cast<PathNode&>(node).scope_end.note_end(ScopeEnd::not_ended);
+    if (is_timer(lane->top().name->kind)) return stop_alone(*lane, static_cast<PathNode&>(node));
     if (&lane->top() != open) {
       log_.note(problem::unclosed_region,
                 {"the scope \"", name_in_message(*node.name), "\" ended while \"",
@@ -548,10 +567,16 @@ class Recorder final : public Recording {
       --lane->overflow_depth;
       return;
     }
-    const PathNode* open = lane == nullptr ? nullptr : lane->innermost_open();
-    while (open != nullptr && !same_text(short_label(*open->name), label))
-      open = open->outer_open();
-    if (open != nullptr) {
+    const auto is_meant = [&](const PathNode& node) {
+      return !node.has_stopped() && same_text(short_label(*node.name), label) &&
+             (!is_timer(label.kind) || node.name->kind == label.kind);
+    };
+    PathNode* open = lane == nullptr ? nullptr : lane->innermost_open();
+    while (open != nullptr && !is_meant(*open)) open = open->outer_open();
+    // A timer's own library reports a stop without a start.
+    if (is_timer(label.kind) || (open != nullptr && is_timer(lane->top().name->kind))) {
+      if (open != nullptr) stop_alone(*lane, *open);
+    } else if (open != nullptr) {
       if (open != &lane->top()) {
         const std::string_view inner = name_in_message(*lane->top().name);
         log_.note(problem::mismatched_end,

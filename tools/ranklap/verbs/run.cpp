@@ -36,9 +36,8 @@ void prepend(const char* name, const std::string& value) {
 }
 
 // Where an installation has it, or else a build tree.
-fs::path own_library() {
+fs::path own_library(const fs::path& name = "libranklap-preload.so") {
   const fs::path folder = fs::read_symlink("/proc/self/exe").parent_path();
-  const fs::path name = "libranklap-preload.so";
   const fs::path installed = folder / RANKLAP_LIBRARIES_FROM_COMMAND / name;
   const fs::path built = folder / ".." / "lib" / name;
   return !fs::exists(installed) && fs::exists(built) ? built : installed;
@@ -54,8 +53,6 @@ void preload(const fs::path& library) {
   const bool has_space = library.string().find(' ') != std::string::npos;
   if (has_space) prepend("LD_LIBRARY_PATH", library.parent_path());
   prepend("LD_PRELOAD", has_space ? library.filename() : library);
-  // A program built with AddressSanitizer would refuse to start behind a preloaded library.
-  prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
 }
 
 // Kokkos and NVTX each take one tool. Another's is left in place, and the library then says so.
@@ -68,6 +65,18 @@ bool asks_for(const detail::Config& config, std::string_view name) {
   const detail::OptionInfo& flag = *vocabulary().find_option(name);
   return std::any_of(config.channels.begin(), config.channels.end(),
                      [&](const detail::ChannelSpec& spec) { return spec.settings.is_on(flag); });
+}
+
+// The option profile.NAME has a bridge if there is a library of that name. A bridge suits any MPI,
+// so the command's own serves where `folder` has none.
+void preload_bridges(const detail::Config& config, const fs::path& folder) {
+  constexpr std::string_view prefix = "profile.";
+  for (const detail::OptionInfo* option : vocabulary().options) {
+    if (!detail::starts_with(option->name, prefix) || !asks_for(config, option->name)) continue;
+    const fs::path name = concat({"libranklap-bridge-", option->name.substr(prefix.size()), ".so"});
+    const fs::path bridge = fs::exists(folder / name) ? folder / name : own_library(name);
+    if (fs::exists(bridge)) preload(bridge.lexically_normal());
+  }
 }
 
 // Returns the file that execvp will run.
@@ -136,9 +145,12 @@ class Run final : public Verb {
     if (config_.empty()) config_ = "runtime-report,profile.mpi";
     set("RANKLAP_CONFIG", config_);
     set("RANKLAP_RUN_PID", std::to_string(::getpid()));  // tells the program from its children
-    preload(library);
     // Mistakes in the string are for the library to report: it does so from one rank only.
     const detail::Config config = detail::parse_config(config_, vocabulary());
+    preload_bridges(config, library.parent_path());
+    preload(library);
+    // A program built with AddressSanitizer would refuse to start behind a preloaded library.
+    prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
     if (asks_for(config, "profile.kokkos"))
       offer_as_tool(library, {"KOKKOS_TOOLS_LIBS", "KOKKOS_PROFILE_LIBRARY"});
     if (asks_for(config, "profile.nvtx")) offer_as_tool(library, {"NVTX_INJECTION64_PATH"});
