@@ -21,6 +21,7 @@
 
 #include "call_tracker.hpp"
 #include "fatal_errors.hpp"
+#include "network.hpp"
 #include "watch_report.hpp"
 
 // The result of RTLD_NEXT depends on the calling module, so each module needs its own copy of this.
@@ -163,6 +164,7 @@ inline void add_to_report(Report* report, const ChannelOptions* options) noexcep
     report_unseen(sessions_message);
   }
   guarded([&] { report_uncounted(report, *options); });
+  guarded([&] { report_network(report); });
 }
 
 // A process that has recorded nothing writes no report, so the problem is printed at exit.
@@ -198,6 +200,7 @@ inline bool is_fortran_stand_in(AnyFunction function) {
     const bool is_fortran = detail::is_fortran(wrapped.language);
     if (is_fortran && is_fortran_stand_in(next)) return set_relaxed(wrapped.stand_in, next);
     if (is_fortran && !state.is_disabled) set_fortran_markers();
+    if (wrapped.plan.action > Action::other) MpiNetwork::has_communicated = true;
     if (wrapped.plan.matters_to_verdict() && !wants(want_pending_calls))
       set_relaxed(watch.has_missed_calls, true);
     if (next != nullptr) return;
@@ -286,6 +289,7 @@ inline void enter_phase(Phase phase) noexcept {
     const CallArguments arguments{words, size, wrapped.language, wrapped.plan};
     return FatalErrors::with_own_handler(arguments.comm(), action, call);
   }
+  const NetworkSurvey survey{action};
   // A program's error handler may call MPI_Abort from inside another call.
   const bool is_nested = is_inside_mpi();
   if (!state.chosen || state.is_disabled || (is_nested && action != Action::abort))

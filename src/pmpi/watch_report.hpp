@@ -13,6 +13,7 @@
 #include <ranklap/profile/mpi_activity.hpp>
 #include <ranklap/system/text_conversion.hpp>
 
+#include "network.hpp"
 #include "pending_calls.hpp"
 #include "returned_errors.hpp"
 
@@ -297,7 +298,18 @@ inline MpiActivity mpi_activity() {
 }
 
 inline void encode_mpi_activity(TextSink sink) noexcept {
-  with_communicators([&] { write_to(sink, encode(mpi_activity())); });
+  std::vector<MpiSocket> sockets;
+  if (const MpiNetwork* network = MpiNetwork::started)
+    guarded([&] { sockets = network->sockets(); });
+  with_communicators([&] {
+    MpiActivity mpi = mpi_activity();
+    mpi.sockets = std::move(sockets);
+    write_to(sink, encode(mpi));
+  });
+}
+
+inline void add_to_save(Report* report) noexcept {
+  guarded([&] { report_network(report); });
 }
 
 inline void find_wrapper_frame(long id, WrapperFrame* frame) noexcept {
@@ -330,8 +342,9 @@ inline void count_mpi_calls(long id, MpiCounts* counts) noexcept {
   });
 }
 
-inline constexpr MpiWatch mpi_watch{check_mpi_progress, describe_mpi_call, encode_mpi_activity,
-                                    find_wrapper_frame, hold_next_poll,    count_mpi_calls};
+inline constexpr MpiWatch mpi_watch{check_mpi_progress, describe_mpi_call,  encode_mpi_activity,
+                                    add_to_save,        find_wrapper_frame, hold_next_poll,
+                                    count_mpi_calls};
 
 }  // namespace ranklap::detail
 #pragma GCC visibility pop

@@ -1,6 +1,7 @@
 """The verdict on jobs that are stuck across two hosts."""
 
 import json
+import re
 import time
 
 import pytest
@@ -30,7 +31,8 @@ def test_a_cut_link_is_put_down_to_the_transport_between_both_hosts(cluster, lau
         job.wait_until(lambda: count_saves_after(cut, job.folder) == 4)
         verdict = json.loads(job.run("ranklap where --format json ranklap-*/"))["verdict"]
     assert verdict["kind"] == "transport" and verdict["ranks"]
-    assert "Suspect the network between the ranks on n1 and n2" in verdict["text"]
+    assert "Suspect the network between the ranks on n1 and n2. MPI uses TCP." in verdict["text"]
+    assert re.search(r"on (n.) is retransmitting to rank \d on (?!\1)n. \(10", verdict["text"])
 
 
 def test_the_job_script_ends_a_deadlock_that_spans_the_hosts(cluster, launcher):

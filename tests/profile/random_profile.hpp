@@ -29,6 +29,8 @@ inline ranklap::Profile random_profile(int rank, std::mt19937& random) {
   if (random() % 8 != 0)
     profile.placement = {
         {std::to_string(random() % 3), 1 + static_cast<int>(random() % 2), {rank}}};
+  if (rank % 5 != 0)
+    profile.network = {{rank % 3 == 2 ? "tcp" : "shared-memory", "", rank % 2 == 0, rank, {rank}}};
   profile.wall_ns = spread_of(4'000'000'000, rank);
   if (random() % 16 != 0) profile.outside_ns = time();
   profile.overhead_ns = time();

@@ -27,6 +27,12 @@ ranklap_add_program(jobs_wrapped SOURCES $<TARGET_OBJECTS:jobs> LINK ranklap_pre
   MPI)
 add_dependencies(jobs_wrapped jobs)
 
+ranklap_add_program(network_jobs SOURCES network_jobs.cpp ../cluster/skip_ucx_disconnect.cpp MPI)
+set_target_properties(network_jobs PROPERTIES ENABLE_EXPORTS ON)
+add_library(opens_fabric MODULE opens_fabric.cpp)
+target_link_libraries(opens_fabric PRIVATE MPI::MPI_CXX)
+ranklap_own_target(opens_fabric)
+
 # A program that knows nothing of ranklap, and a tool that is not ranklap's.
 if(NOT TARGET ranklap::kokkos)
   message(FATAL_ERROR "The tests need Kokkos (Debian: libtrilinos-kokkos-dev).")

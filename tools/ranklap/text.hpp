@@ -24,4 +24,14 @@ std::string joined(const Words& words, std::string_view separator) {
   return text;
 }
 
+// Returns text such as " on n1 and n2", or an empty text for no hosts.
+inline std::string on_named_hosts(const std::vector<std::string>& hosts) {
+  const std::size_t shown = std::min<std::size_t>(hosts.size(), 8);
+  std::string text;
+  for (std::size_t i = 0; i < shown; ++i)
+    append(text, {i == 0 ? " on " : i + 1 == hosts.size() ? " and " : ", ", printable(hosts[i])});
+  if (shown < hosts.size()) append(text, {" and ", hosts.size() - shown, " more"});
+  return text;
+}
+
 }  // namespace ranklap::command

@@ -98,6 +98,7 @@ struct MpiWatch {
   void (*check)(std::int64_t now_ns, std::int64_t stall_ns, MpiProgress*) noexcept;
   void (*describe)(TextSink pending_call) noexcept;
   void (*encode_activity)(TextSink bytes) noexcept;  // an MpiActivity, by profile/codec.hpp
+  void (*add_to_save)(Report*) noexcept;
   void (*find_frame)(long thread, WrapperFrame*) noexcept;
   // Has a thread wait in its next poll for as long as that is wanted. Returns whether it polls.
   bool (*hold_next_poll)(long thread, bool is_wanted) noexcept;
@@ -230,6 +231,8 @@ struct RuntimeTable {
   void (*report_metadata)(Report*, Text key, Text value) noexcept;
   void (*report_metric)(Report*, const MetricInfo*, std::int64_t value) noexcept;
   void (*report_region)(Report*, const RootRegion*) noexcept;
+  void (*report_network)(Report*, Text transport, Text fabric, bool has_local_tcp,
+                         std::int64_t tcp_bytes) noexcept;
   // These count a part's own tables against max_memory, and do not start the runtime. `what` is a
   // Dropped, which reports name if the memory is refused.
   bool (*take_memory)(std::size_t bytes, unsigned what) noexcept;

@@ -84,6 +84,15 @@ struct MpiCall {
   std::vector<MpiOperation> operations;
 };
 
+// One of MPI's TCP sockets. Each end is "ADDRESS:PORT".
+struct MpiSocket {
+  enum class State { open, listening, retransmitting, connecting };  // The last two get no answer.
+
+  State state = State::open;
+  std::string local;
+  std::string peer;
+};
+
 struct MpiActivity {
   enum class Phase { not_started, starting, running, finalising, finalised };
   enum class ThreadLevel { unknown, single, funneled, serialized, multiple };
@@ -101,6 +110,7 @@ struct MpiActivity {
   std::vector<MpiOperation> matched;   // the messages of MPI_Mprobe that await their MPI_Mrecv
   std::vector<MpiError> errors;        // the newest last
   std::vector<MpiCall> calls;
+  std::vector<MpiSocket> sockets;
 
   bool any_thread_may_call() const {
     return thread_level != ThreadLevel::single && thread_level != ThreadLevel::funneled;
@@ -113,6 +123,8 @@ namespace detail {
 
 inline constexpr std::array<std::string_view, 4> operation_kind_names = {"other", "receive", "send",
                                                                          "collective"};
+inline constexpr std::array<std::string_view, 4> socket_state_names = {
+    "open", "listening", "retransmitting", "connecting"};
 inline constexpr std::array<std::string_view, 2> needs_names = {"all", "any"};
 inline constexpr std::array<std::string_view, 5> mpi_phase_names = {
     "not started", "starting", "running", "finalising", "finalised"};
@@ -197,6 +209,13 @@ void list_fields(const Field& field, Type<MpiCall>) {
 }
 
 template <class Field>
+void list_fields(const Field& field, Type<MpiSocket>) {
+  field(&MpiSocket::state, {"state", as::required, socket_state_names});
+  field(&MpiSocket::local, {"local", as::required});
+  field(&MpiSocket::peer, {"peer", as::sparse});
+}
+
+template <class Field>
 void list_fields(const Field& field, Type<MpiActivity>) {
   field(&MpiActivity::phase, {"phase", as::required, mpi_phase_names});
   field(&MpiActivity::thread_level, {"thread_level", as::sparse, thread_level_names});
@@ -207,6 +226,7 @@ void list_fields(const Field& field, Type<MpiActivity>) {
   field(&MpiActivity::longest_io_ns, {"longest_io_ns", as::sparse});
   field(&MpiActivity::matched, {"matched", as::sparse});
   field(&MpiActivity::errors, {"errors", as::sparse});
+  field(&MpiActivity::sockets, {"sockets", as::sparse | as::lines});
   field(&MpiActivity::is_moving, {"moving", as::sparse});
   field(&MpiActivity::idle_ns, {"idle_ns", as::without_previous});
   field(&MpiActivity::calls, {"calls", as::required | as::without_previous | as::line | as::lines});

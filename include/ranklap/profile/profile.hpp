@@ -13,6 +13,7 @@
 
 #include <ranklap/profile/loops.hpp>
 #include <ranklap/profile/mpi_activity.hpp>
+#include <ranklap/profile/network.hpp>
 #include <ranklap/profile/placement.hpp>
 #include <ranklap/profile/process_state.hpp>
 #include <ranklap/profile/samples.hpp>
@@ -110,6 +111,7 @@ struct Profile {
   std::vector<int> missing_ranks;
   std::map<std::string, std::vector<int>> hosts;
   std::vector<Placement> placement;  // without the ranks whose cores are unknown
+  std::vector<NetworkUse> network;   // only with the MPI wrappers
   Spread wall_ns;                    // how long each rank recorded
   // The part of wall_ns that each rank's busiest thread spent in none of `regions`.
   std::optional<Spread> outside_ns;
@@ -255,6 +257,7 @@ void list_fields(const Field& field, Type<Profile>) {
   field(&Profile::missing_ranks, {"missing_ranks", as::line}, by::parts);
   field(&Profile::hosts, {"hosts", as::line | as::rank}, by::parts);
   field(&Profile::placement, {"placement", as::sparse | as::line | as::rank}, by::parts);
+  field(&Profile::network, {"network", as::sparse | as::line | as::rank}, by::parts);
   field(&Profile::wall_ns, {"wall_ns", as::line}, by::parts);
   field(&Profile::outside_ns, {"outside_ns", as::line}, by::parts);
   field(&Profile::overhead_ns, {"overhead_ns", as::line}, by::parts);

@@ -113,6 +113,16 @@ constexpr void add_source_functions(RuntimeTable& table) {
           rank_measure(info->unit, value, report->rank(), info->rule);
     });
   };
+  table.report_network = [](Report* report, Text transport, Text fabric, bool has_local_tcp,
+                            std::int64_t tcp_bytes) noexcept {
+    guarded([&] {
+      report->profile.network.push_back({std::string{to_view(transport)},
+                                         std::string{to_view(fabric)},
+                                         has_local_tcp,
+                                         tcp_bytes,
+                                         {report->rank()}});
+    });
+  };
   table.report_region = [](Report* report, const RootRegion* region) noexcept {
     guarded([&] { report->add_if_memory_allows(*region); });
   };

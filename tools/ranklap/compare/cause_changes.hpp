@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -37,6 +38,7 @@ struct CauseAmounts {
   double wall_ns = 0;
   std::optional<detail::Efficiency> efficiency;
   std::vector<CauseAmount> amounts;  // the same causes for every run
+  std::string transport{};           // empty if it is unknown
 };
 
 inline std::string place_in(const Profile& profile, int region) {
@@ -201,13 +203,30 @@ inline CauseAmounts amounts_of_causes(const Profile& profile, const HostTimes& h
   add_placement(run.amounts, profile, causes);
   add_balance(run.amounts, profile, causes);
   add_resources(run.amounts, profile, causes);
+  const auto transport = profile.metadata.find(detail::transport_key);
+  if (transport != profile.metadata.end() && transport->second != "unknown")
+    run.transport = printable(transport->second);
+  const auto is_local = [](const NetworkUse& use) { return use.has_local_tcp; };
+  if (profile.hosts.size() > 1 &&
+      std::any_of(profile.network.begin(), profile.network.end(), is_local))
+    run.transport += " (also within hosts)";
   return run;
+}
+
+inline std::string transports_of(const std::vector<CauseAmounts>& runs) {
+  std::set<std::string> all;
+  for (const CauseAmounts& run : runs) all.insert(run.transport);
+  return joined(all, " or ");
 }
 
 // Each side needs at least one run.
 inline std::vector<Finding> changed_causes(const std::vector<CauseAmounts>& a,
                                            const std::vector<CauseAmounts>& b) {
   std::vector<Finding> found;
+  if (const std::string of_a = transports_of(a), of_b = transports_of(b);
+      !of_a.empty() && !of_b.empty() && of_a != of_b)
+    found.push_back(
+        {"Network", concat({"MPI's transport changed from ", of_a, " to ", of_b, "."})});
   std::vector<std::string_view> missing_options;
   for (std::size_t i = 0; i < a.back().amounts.size(); ++i) {
     const Change change{statistics_of(a, i), statistics_of(b, i)};

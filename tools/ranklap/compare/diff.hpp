@@ -225,6 +225,12 @@ class DiffBuilder {
     }
     for (auto entry = diff_.metadata.begin(); entry != diff_.metadata.end();) {
       auto& [key, values] = *entry;
+      // A run that did not measure its transport may well have had the same.
+      if (key == detail::transport_key) {
+        const bool is_change = !values.a.empty() && !values.b.empty() && values.a != values.b;
+        entry = is_change ? std::next(entry) : diff_.metadata.erase(entry);
+        continue;
+      }
       if (!values.a.empty() && values.runs_of_a < diff_.wall.a.runs) values.a.emplace(not_set);
       if (!values.b.empty() && values.runs_of_b < diff_.wall.b.runs) values.b.emplace(not_set);
       if (key == "mpi.library" && values.a == values.b && values.a.size() == 1)
@@ -262,7 +268,8 @@ class DiffBuilder {
     metadata["ranks"] = std::to_string(run.ranks.size());
     if (!run.hosts.empty()) metadata["host count"] = std::to_string(run.hosts.size());
     for (const auto& [key, value] : metadata) {
-      if (differs_in_every_run(key)) continue;
+      if (differs_in_every_run(key) || (key == detail::transport_key && value == "unknown"))
+        continue;
       MetadataChange& values = diff_.metadata[key];
       (side == Side::a ? values.a : values.b).insert(value);
       ++(side == Side::a ? values.runs_of_a : values.runs_of_b);

@@ -101,8 +101,8 @@ inline std::optional<int> threads_in(const Profile& run, const std::string& key)
 inline bool may_differ_with_size(const std::string& key) {
   return differs_in_every_run(key) || starts_with(key, "env.OMP_") ||
          detail::is_one_of(key,
-                           "ranks|threads|comm.ranks|legs|env.OMPI_MCA_mpi_oversubscribe|"
-                           "env.MPICH_INTERFACE_HOSTNAME");
+                           "ranks|threads|comm.ranks|legs|mpi.transport|"
+                           "env.OMPI_MCA_mpi_oversubscribe|env.MPICH_INTERFACE_HOSTNAME");
 }
 
 // The builder takes the runs one at a time, and keeps only two times of each region.

@@ -8,6 +8,7 @@
 #include <ranklap/profile/estimates.hpp>
 #include <ranklap/profile/tree.hpp>
 
+#include "findings/network_findings.hpp"
 #include "findings/rank_findings.hpp"
 #include "findings/resource_findings.hpp"
 #include "findings/summary_findings.hpp"
@@ -44,6 +45,7 @@ inline std::vector<Finding> findings_of(const Profile& profile, const Causes& ca
   ranks.add_start_of_mpi();
   ranks.add_slow_hosts();
   ranks.add_imbalance();
+  NetworkFindings{profile, causes, found}.add_network();
   ranks.add_communication();
   ranks.add_waiting();
   ranks.add_work_of_few_ranks();

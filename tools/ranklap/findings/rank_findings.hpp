@@ -326,6 +326,8 @@ class RankFindings : FindingWriter {
       return concat({" That call is file I/O.",
                      has_io_counters(profile_) ? "" : " profile.io would tell how many bytes."});
     }
+    if (2 * cost_of("Network", 0) >= causes_.communication_ns)
+      return " The transport may account for that, so mend it first.";
     const bool has_counts =
         has_counter(profile_, "mpi.messages.sent") || has_counter(profile_, "mpi.collectives");
     return concat(

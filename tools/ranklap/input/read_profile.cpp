@@ -143,6 +143,12 @@ class Reader {
     if (profile.hosts.empty() && !profile.stacks.empty() && !profile.stacks.front().host.empty()) {
       profile.hosts[profile.stacks.front().host] = {profile.stacks.front().rank};
     }
+    // The metadata is what people read and edit, so it has the last word.
+    if (const auto transport = profile.metadata.find(detail::transport_key);
+        transport != profile.metadata.end() && profile.network.size() < 2) {
+      if (profile.network.empty()) profile.network.emplace_back().ranks = profile.ranks;
+      profile.network.front().transport = transport->second;
+    }
     for (Problem& problem : profile.problems) {
       if (problem.rank == unknown_rank) problem.rank = lowest;
     }

@@ -119,6 +119,7 @@ inline bool add_segment(Profile& into, const Profile& segment) {
   into.metadata = segment.metadata;
   into.metadata_varies = segment.metadata_varies;
   into.stacks = segment.stacks;
+  detail::combine(into.network, segment.network);
   detail::combine(into.code, segment.code);
   detail::combine(into.problems, segment.problems);
 

@@ -50,13 +50,7 @@ class VerdictText {
 
   // Returns text such as " on n1 and n2", or an empty text if no file gives a host.
   std::string on_hosts(const std::vector<int>& ranks) const {
-    const std::vector<std::string> hosts = hosts_of(ranks);
-    const std::size_t shown = std::min<std::size_t>(hosts.size(), 8);
-    std::string text;
-    for (std::size_t i = 0; i < shown; ++i)
-      append(text, {i == 0 ? " on " : i + 1 == hosts.size() ? " and " : ", ", hosts[i]});
-    if (shown < hosts.size()) append(text, {" and ", hosts.size() - shown, " more"});
-    return text;
+    return on_named_hosts(hosts_of(ranks));
   }
 
   std::vector<std::string> hosts_of(const std::vector<int>& ranks) const {

@@ -14,6 +14,7 @@
 
 #include <ranklap/profile/profile.hpp>
 
+#include "verdict/connections.hpp"
 #include "verdict/kinds.hpp"
 #include "verdict/mismatches.hpp"
 
@@ -258,7 +259,8 @@ class Diagnosis {
     const auto is_collective = [&](int rank) {
       return waits_.matched.at(rank).operation->kind == MpiOperation::Kind::collective;
     };
-    if (std::all_of(ranks.begin(), ranks.end(), is_collective) &&
+    const std::string silent = silent_connections(states_, text_, involved);
+    if (silent.empty() && std::all_of(ranks.begin(), ranks.end(), is_collective) &&
         (is_one_host || !is_compared(ranks.front(), *waits_.matched.at(ranks.front()).operation))) {
       return {
           VerdictKind::unknown,
@@ -270,16 +272,23 @@ class Diagnosis {
                   is_one_host ? "" : ", and so does a broken network" + text_.on_hosts(involved),
                   ".", text_.waits(ranks), others_wait(ranks)})};
     }
-    return {
-        VerdictKind::transport, ranks,
-        concat({"The calls of ", detail::ranks_text(ranks),
-                " have their partners, and still do not end. ",
-                is_one_host ? "They and their partners are all"
-                            : "Suspect the network between the ranks",
-                text_.on_hosts(involved),
-                is_one_host ? ", so suspect the MPI library, or counts or datatypes that differ."
-                            : ".",
-                " A very long transfer looks the same.", text_.waits(ranks), others_wait(ranks)})};
+    const bool uses_tcp = std::any_of(involved.begin(), involved.end(), [&](int rank) {
+      const Profile* const save = state_of(rank).save;
+      return save != nullptr && !save->network.empty() && save->network[0].transport == "tcp";
+    });
+    const bool may_be_network = !is_one_host || !silent.empty();
+    return {VerdictKind::transport, ranks,
+            concat({"The calls of ", detail::ranks_text(ranks),
+                    " have their partners, and still do not end. ",
+                    may_be_network ? "Suspect the network between the ranks"
+                                   : "They and their partners are all",
+                    text_.on_hosts(involved),
+                    may_be_network
+                        ? "."
+                        : ", so suspect the MPI library, or counts or datatypes that differ.",
+                    uses_tcp ? " MPI uses TCP." : "",
+                    silent.empty() ? " A very long transfer looks the same." : silent,
+                    text_.waits(ranks), others_wait(ranks)})};
   }
 
   Verdict undecided() const {

@@ -12,6 +12,7 @@
 #include <ranklap/features/watchdog/options.hpp>
 #include <ranklap/profile/codec.hpp>
 #include <ranklap/profile/snapshot.hpp>
+#include <ranklap/runtime/sources.hpp>
 #include <ranklap/system/text_conversion.hpp>
 
 namespace ranklap::detail {
@@ -103,6 +104,10 @@ class MpiProgressCheck {
     MpiActivity mpi;
     if (!decode(text_from(&MpiWatch::encode_activity), mpi)) return std::nullopt;
     return mpi;
+  }
+
+  static void add_to_save(Report report) {
+    if (const MpiWatch* const wrappers = watch) wrappers->add_to_save(&report);
   }
 
  private:

@@ -5,7 +5,7 @@ import re
 from profiles import unwrapped
 
 FAULTS = {"Shared core", "Slow host", "Imbalance", "Waiting", "Communication", "Few ranks"}
-FAULTS |= {"Waiting for a core", "Off the CPU", "I/O", "Memory"}
+FAULTS |= {"Waiting for a core", "Off the CPU", "I/O", "Memory", "Network"}
 UNITS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1, "MiB": 2**20, "GiB": 2**30}
 
 

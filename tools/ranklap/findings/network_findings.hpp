@@ -1,0 +1,97 @@
+// Finds that MPI's messages took a slower way than the hosts offer, or not the same on all of them.
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "findings/finding_writer.hpp"
+
+namespace ranklap::command {
+
+class NetworkFindings : FindingWriter {
+ public:
+  using FindingWriter::FindingWriter;
+
+  void add_network() {
+    // A profile of some of the ranks does not show where their partners are.
+    const bool is_partial = profile_.ranks.size() < static_cast<std::size_t>(profile_.world_size);
+    double bytes = 0;
+    for (const NetworkUse& use : profile_.network) {
+      bytes += static_cast<double>(use.tcp_bytes);
+      for (const auto& [host, ranks] : profile_.hosts) {
+        const auto is_in_use = [&](int rank) { return detail::has_rank(use.ranks, rank); };
+        if (std::none_of(ranks.begin(), ranks.end(), is_in_use)) continue;
+        if (use.has_local_tcp && (ranks.size() > 1 || is_partial)) with_local_tcp_.insert(host);
+        if (detail::order_of_transport(use.transport) > 1)
+          by_transport_[use.transport].insert(host);
+        if (use.transport != "unknown") by_fabric_[use.fabric].insert(host);
+      }
+    }
+    constexpr double few_bytes = 16 * 1024;
+    std::string why = with_local_tcp_.empty()
+                          ? ""
+                          : concat({" Ranks", on(with_local_tcp_),
+                                    " use it within their host, where shared memory is faster."});
+    if (profile_.hosts.size() > 1 || (is_partial && why.empty())) why += unused_fabric();
+    if (bytes < few_bytes) why.clear();
+    why += differences();
+    if (why.empty()) return;
+    const std::string text =
+        bytes == 0 ? "the hosts do not all use the same transport."
+                   : concat({"MPI sends ", detail::bytes_text(bytes), " through TCP."});
+    add({"Network", text + why + advice()}, cost_of_tcp(bytes));
+  }
+
+ private:
+  using Hosts = std::set<std::string>;
+
+  static std::string on(const Hosts& hosts) { return on_named_hosts({hosts.begin(), hosts.end()}); }
+
+  std::string unused_fabric() const {
+    if (by_fabric_.empty() || by_fabric_.rbegin()->first.empty()) return "";
+    const std::string fabric = printable(by_fabric_.rbegin()->first);
+    const auto without = by_fabric_.find("");
+    if (without == by_fabric_.end())
+      return concat({" The hosts have a faster fabric, ", fabric, "."});
+    return concat({" No fabric has an active port", on(without->second), ", while there is ",
+                   fabric, on(by_fabric_.rbegin()->second), "."});
+  }
+
+  std::string differences() const {
+    const auto has_other_hosts = [&](const auto& entry) {
+      return entry.second != by_transport_.begin()->second;
+    };
+    if (std::none_of(by_transport_.begin(), by_transport_.end(), has_other_hosts)) return "";
+    std::string text;
+    for (const auto& [transport, hosts] : by_transport_)
+      append(text, {text.empty() ? " It uses " : ", and ", printable(transport), on(hosts)});
+    return text + ".";
+  }
+
+  std::string advice() const {
+    for (const char* name : {"OMPI_MCA_btl", "UCX_TLS", "FI_PROVIDER", "I_MPI_FABRICS"}) {
+      if (const auto set = profile_.metadata.find(concat({"env.", name}));
+          set != profile_.metadata.end())
+        return concat({" Check MPI's settings, such as ", name, "=", printable(set->second), "."});
+    }
+    return " Check MPI's settings, and the site's configuration files. `ompi_info --all` and "
+           "`ucx_info -c` show both.";
+  }
+
+  // Without profile.mpi, the kernel's time stands in. Even small messages take under 1 us a byte.
+  double cost_of_tcp(double bytes) const {
+    const Measure* const system = find_measure(profile_.rank_usage, detail::rank_usage::system);
+    const double in_kernel = system != nullptr ? system->value.sum / system->rank_count : 0;
+    const double time = causes_.efficiency ? causes_.communication_ns : in_kernel;
+    return bytes == 0 ? time : std::min(time, 1000 * bytes);
+  }
+
+  Hosts with_local_tcp_;
+  std::map<std::string, Hosts> by_transport_;  // without shared memory, which any host may use
+  std::map<std::string, Hosts> by_fabric_;
+};
+
+}  // namespace ranklap::command
