@@ -11,7 +11,7 @@ if(TARGET ranklap_preload)
   ranklap_own_target(ranklap_bridge_look_up)
 endif()
 
-foreach(bridge gptl drhook)
+foreach(bridge gptl drhook esmf petsc)
   set(source ${PROJECT_SOURCE_DIR}/src/bridges/${bridge}.cpp)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
   file(READ ${source} text)

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <initializer_list>
@@ -29,6 +30,19 @@ inline std::string_view fortran_text(const char* text, std::size_t size = SIZE_M
   while (size > 0 && text[size - 1] == ' ') --size;
   return {text, size};
 }
+
+// A Decimal is a number as a piece of a JoinedName.
+class Decimal {
+ public:
+  explicit Decimal(long number) noexcept {
+    std::snprintf(text_.data(), text_.size(), "%ld", number);
+  }
+
+  operator std::string_view() const noexcept { return text_.data(); }
+
+ private:
+  std::array<char, 24> text_{};
+};
 
 // A JoinedName holds as much of its pieces as fits.
 class JoinedName {

@@ -10,7 +10,7 @@ namespace need {
 inline constexpr Need gptl_bridge{"its bridge. Give the option to `ranklap run`, or link ranklap::gptl.", "ranklap::gptl or `ranklap run`"};
 inline constexpr Need esmf_bridge{"its bridge. Give the option to `ranklap run`, or link ranklap::esmf.", "ranklap::esmf or `ranklap run`"};
 inline constexpr Need drhook_bridge{"its bridge. Give the option to `ranklap run`, or link ranklap::drhook.", "ranklap::drhook or `ranklap run`"};
-inline constexpr Need petsc_bridge{"its bridge. Give the option to `ranklap run`.", "`ranklap run`"};
+inline constexpr Need petsc_bridge{"its bridge. Give the option to `ranklap run`, or link ranklap::petsc.", "ranklap::petsc or `ranklap run`"};
 }  // namespace need
 
 namespace option {
