@@ -9,6 +9,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <ranklap/profile/mpi_activity.hpp>
@@ -22,24 +23,21 @@
 #pragma GCC visibility push(hidden)
 namespace ranklap::detail {
 
-// MpiNetwork is made when MPI has started. Any thread may then read it.
+// MpiNetwork is made just before MPI starts. Once it is `started`, any thread may read it.
 class MpiNetwork {
  public:
-  // `earlier` has the descriptors that were open before.
-  explicit MpiNetwork(const std::set<int>& earlier) {
-    visit_numbers_in(ProcPath{{"fd"}}, [&](int descriptor) {
-      if (earlier.count(descriptor) != 0) return;
-      std::array<char, 64> buffer;
-      const std::string_view file = link_target(ProcPath{{"fd/", descriptor}}, buffer);
-      if (file == "anon_inode:[eventpoll]") epoll_sets_.push_back(descriptor);
-      for (const char* device : {"/dev/infiniband/uverbs", "/dev/cxi", "/dev/hfi1", "/dev/kgni"})
-        has_device_ = has_device_ || starts_with(file, device);
-    });
-    for (const TcpSocket& socket : tcp_sockets()) {
-      const bool is_new = earlier.count(socket.descriptor) == 0;
-      if (is_new && socket.listens()) listeners_.push_back(socket);
-      at_start_[socket.name()] = is_new ? std::optional{socket.info} : std::nullopt;
+  MpiNetwork() : epoll_sets_(descriptors_of(epoll_name)) {
+    for (const TcpSocket& socket : tcp_sockets()) older_.insert(socket.name());
+  }
+
+  void note_start() {
+    const std::set<int> older = std::exchange(epoll_sets_, descriptors_of(epoll_name));
+    for (const int descriptor : older) epoll_sets_.erase(descriptor);
+    for (const TcpSocket& socket : new_sockets()) {
+      if (socket.listens()) listeners_.push_back(socket);
+      at_start_[socket.name()] = socket.info;
     }
+    has_device_ = !descriptors_of("/dev/infiniband/uverbs|/dev/cxi|/dev/hfi1|/dev/kgni").empty();
     MapsBuffer buffer;
     visit_mappings(buffer, [&](const MemoryMapping& mapping) {
       const auto has = [&](const char* part) {
@@ -48,22 +46,33 @@ class MpiNetwork {
       has_segment_ = (has("/dev/shm/") || has("/SYSV") || has("_segment.")) && !has("pmix");
       return !has_segment_;
     });
+    world_size_ = client::process_info().value_or(ProcessInfo{}).world_size;
+    // Under mpirun, Slurm's step is that of the daemons.
+    const std::optional<int> here = env_integer({"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"});
+    is_on_one_host_ = here ? *here == world_size_ : env_integer({"SLURM_STEP_NUM_NODES"}) == 1;
+    started = this;
   }
 
-  // Adds to what earlier readings saw, since a connection that is closed leaves no trace.
-  void read() {
+  // Adds to what earlier readings saw, since a connection that is closed leaves no trace. After the
+  // last reading, MPI's ports and descriptors may become the program's.
+  void read(bool is_last = false) {
+    if (has_ended_) return;
+    if (is_last) has_ended_ = true;
     const bool has_fabric = has_device_ && !fabric_.empty();
     // Connecting takes some bytes, and MPI may exchange a fabric's addresses over TCP.
     const std::uint64_t for_set_up = has_fabric ? 65536 : 512;
     std::uint64_t all_sent = 0;
     for (const TcpSocket& socket : connections()) {
       const auto known = at_start_.find(socket.name());
-      const tcp_info start = known == at_start_.end() ? tcp_info{} : *known->second;
-      const std::uint64_t sent = socket.info.tcpi_bytes_acked - start.tcpi_bytes_acked;
-      const std::uint64_t received = socket.info.tcpi_bytes_received - start.tcpi_bytes_received;
+      const tcp_info start = known == at_start_.end() ? tcp_info{} : known->second;
+      const auto since_start = [&](auto count) {
+        return socket.info.*count - std::min(start.*count, socket.info.*count);
+      };
+      const std::uint64_t sent = since_start(&tcp_info::tcpi_bytes_acked);
       all_sent += sent;
       if (!has_fabric) may_use_tcp_ = true;
-      if (sent + received <= for_set_up && (has_fabric || !socket.gets_no_answer())) continue;
+      const std::uint64_t moved = sent + since_start(&tcp_info::tcpi_bytes_received);
+      if (moved <= for_set_up && (has_fabric || !socket.gets_no_answer())) continue;
       uses_tcp_ = true;
       if (addresses_.count(socket.peer.address) != 0) has_local_tcp_ = true;
     }
@@ -82,9 +91,9 @@ class MpiNetwork {
     constexpr std::size_t most = 64;
     std::vector<MpiSocket> found;
     for (const TcpSocket& socket : connections()) {
-      const State trouble = socket.connects() ? State::connecting : State::retransmitting;
-      found.push_back({socket.gets_no_answer() ? trouble : State::open, socket.local.text(),
-                       socket.peer.text()});
+      const State state = socket.gets_no_answer() ? State::retransmitting : State::open;
+      found.push_back(
+          {socket.connects() ? State::connecting : state, socket.local.text(), socket.peer.text()});
     }
     for (const TcpSocket& listener : listeners_) {
       for (const std::string& address : addresses_) {
@@ -111,10 +120,7 @@ class MpiNetwork {
     return has_segment_ ? "shared-memory" : "unknown";
   }
 
-  // Leaves out the connections of the program and of the launcher.
-  std::vector<TcpSocket> connections() const {
-    std::vector<TcpSocket> found;
-    if (listeners_.empty()) return found;
+  std::vector<TcpSocket> new_sockets() const {
     std::set<int> polled;
     for (const int descriptor : epoll_sets_) {
       const std::string text = proc_text(ProcPath{{"fdinfo/", descriptor}});
@@ -122,18 +128,27 @@ class MpiNetwork {
         if (starts_with(line, "tfd:")) polled.insert(static_cast<int>(number_after(line, ":")));
       }
     }
+    std::vector<TcpSocket> found;
     for (TcpSocket& socket : tcp_sockets()) {
-      const auto known = at_start_.find(socket.name());
-      const bool is_older = known != at_start_.end() && !known->second;
-      if (socket.peer.port != 0 && !is_older && is_of_mpi(socket, polled))
-        found.push_back(std::move(socket));
+      socket.is_polled = polled.count(socket.descriptor) != 0;
+      if (older_.count(socket.name()) == 0) found.push_back(std::move(socket));
+    }
+    return found;
+  }
+
+  // Leaves out the connections of the program and of the launcher.
+  std::vector<TcpSocket> connections() const {
+    std::vector<TcpSocket> found;
+    if (listeners_.empty()) return found;
+    for (TcpSocket& socket : new_sockets()) {
+      if (socket.peer.port != 0 && is_of_mpi(socket)) found.push_back(std::move(socket));
     }
     return found;
   }
 
   // MPI has accepted a connection on one of its ports, or has made it. Where MPI waits with epoll,
   // the kernel lists those that are made. Otherwise they go to a port like this rank's own.
-  bool is_of_mpi(const TcpSocket& socket, const std::set<int>& polled) const {
+  bool is_of_mpi(const TcpSocket& socket) const {
     constexpr int first_free_port = 1024;
     constexpr int first_ephemeral_port = 32768;
     constexpr int most_ranks_on_a_host = 400;
@@ -144,28 +159,26 @@ class MpiNetwork {
       const int theirs = socket.peer.port;
       if (socket.local.port == own) return true;
       if (has_no_delay == 0 || theirs < first_free_port) return false;
-      if (polled.count(socket.descriptor) != 0) return true;
-      return (polled.count(listener.descriptor) == 0 || socket.connects()) &&
+      if (socket.is_polled) return true;
+      return (!listener.is_polled || socket.connects()) &&
              (std::abs(own - theirs) < most_ranks_on_a_host ||
               std::min(own, theirs) >= first_ephemeral_port);
     });
   }
 
-  // Under mpirun, Slurm's step is that of the daemons.
-  static bool is_on_one_host(int world_size) {
-    const std::optional<int> here = env_integer({"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"});
-    return here ? *here == world_size : env_integer({"SLURM_STEP_NUM_NODES"}) == 1;
-  }
+  static constexpr const char* epoll_name = "anon_inode:[eventpoll]";
 
-  const int world_size_ = client::process_info().value_or(ProcessInfo{}).world_size;
-  const bool is_on_one_host_ = is_on_one_host(world_size_);
   const std::string fabric_ = usable_fabric();
   const std::set<std::string> addresses_ = host_addresses();
-  std::vector<int> epoll_sets_;
+  std::set<int> epoll_sets_;
+  std::set<std::string> older_;  // the sockets from before MPI
   std::vector<TcpSocket> listeners_;
-  std::map<std::string, std::optional<tcp_info>> at_start_;  // no value if it is older than MPI
-  bool has_device_ = false;                                  // a fabric's
-  bool has_segment_ = false;                                 // of shared memory
+  std::map<std::string, tcp_info> at_start_;
+  int world_size_ = 0;
+  bool is_on_one_host_ = false;
+  bool has_device_ = false;   // a fabric's
+  bool has_segment_ = false;  // of shared memory
+  std::atomic<bool> has_ended_{false};
   std::atomic<bool> may_use_tcp_{false};
   std::atomic<bool> uses_tcp_{false};
   std::atomic<bool> has_local_tcp_{false};
@@ -178,27 +191,19 @@ class NetworkSurvey {
   explicit NetworkSurvey(Action action) noexcept {
     MpiNetwork* const network = MpiNetwork::started;
     if (network != nullptr && (action == Action::finalize || action == Action::end_session))
-      guarded([&] { network->read(); });
+      guarded([&] { network->read(action == Action::finalize); });
     const bool begins = action == Action::init || action == Action::begin_session;
-    if (!begins || MpiNetwork::has_begun.exchange(true)) return;
-    guarded([&] {
-      std::set<int> open;
-      visit_numbers_in(ProcPath{{"fd"}}, [&](int descriptor) { open.insert(descriptor); });
-      earlier_.emplace();
-      // The list has the descriptor through which it was read.
-      for (const int descriptor : open) {
-        if (::syscall(SYS_fcntl, descriptor, F_GETFD) >= 0) earlier_->insert(descriptor);
-      }
-    });
+    if (begins && !MpiNetwork::has_begun.exchange(true))
+      guarded([&] { starting_ = new MpiNetwork; });
   }
   NetworkSurvey(const NetworkSurvey&) = delete;
   NetworkSurvey& operator=(const NetworkSurvey&) = delete;
   ~NetworkSurvey() {
-    if (earlier_) guarded([&] { MpiNetwork::started = new MpiNetwork{*earlier_}; });
+    if (starting_ != nullptr) guarded([&] { starting_->note_start(); });
   }
 
  private:
-  std::optional<std::set<int>> earlier_;
+  MpiNetwork* starting_ = nullptr;
 };
 
 inline void report_network(Report* report) {

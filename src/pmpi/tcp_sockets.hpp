@@ -6,6 +6,7 @@
 #include <linux/tcp.h>
 
 #include <array>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -35,13 +36,12 @@ struct TcpSocket {
   tcp_info info{};  // What an old kernel lacks stays 0.
   Endpoint local{};
   Endpoint peer{};
+  bool is_polled = false;  // by one of MPI's epoll sets
 
   bool listens() const { return info.tcpi_state == 10; }
   bool connects() const { return info.tcpi_state == 2; }
-  // One lost packet is usual. A peer that only does not read answers the probes.
-  bool gets_no_answer() const {
-    return info.tcpi_retransmits + info.tcpi_probes >= (connects() ? 1 : 2);
-  }
+  // Any answer resets both counts, also one from a peer that has no room for more data.
+  bool gets_no_answer() const { return info.tcpi_retransmits > 0 || info.tcpi_probes > 1; }
   std::string name() const { return concat({local.text(), " ", peer.text()}); }
 
   template <class T>
@@ -49,6 +49,17 @@ struct TcpSocket {
     return ::syscall(SYS_getsockopt, descriptor, level, option, &value, &size) == 0;
   }
 };
+
+// Returns the descriptors whose file's name has one of the prefixes, which "|" separates.
+inline std::set<int> descriptors_of(std::string_view prefixes) {
+  std::set<int> found;
+  visit_numbers_in(ProcPath{{"fd"}}, [&](int descriptor) {
+    std::array<char, 64> name;
+    if (starts_with_any(link_target(ProcPath{{"fd/", descriptor}}, name), prefixes))
+      found.insert(descriptor);
+  });
+  return found;
+}
 
 inline std::vector<TcpSocket> tcp_sockets() {
   std::vector<TcpSocket> found;

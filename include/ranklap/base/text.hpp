@@ -135,6 +135,14 @@ inline std::vector<std::string_view> split(std::string_view text, char separator
   return pieces;
 }
 
+// `prefixes` are separated by |.
+inline bool starts_with_any(std::string_view text, std::string_view prefixes) {
+  for (const std::string_view prefix : split(prefixes, '|')) {
+    if (starts_with(text, prefix)) return true;
+  }
+  return false;
+}
+
 // Returns whether `word` is in a list such as "auto|steady".
 inline bool is_one_of(std::string_view word, std::string_view list, char separator = '|') {
   for (std::size_t first = 0; first <= list.size();) {

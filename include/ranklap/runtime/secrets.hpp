@@ -12,14 +12,6 @@
 
 namespace ranklap::detail {
 
-// `prefixes` are separated by |.
-inline bool starts_with_any(std::string_view text, std::string_view prefixes) {
-  for (const std::string_view prefix : split(prefixes, '|')) {
-    if (starts_with(text, prefix)) return true;
-  }
-  return false;
-}
-
 // Returns whether a name has a word that suggests a secret.
 inline bool suggests_secret(std::string_view name) {
   const std::string lower = lower_case(name);

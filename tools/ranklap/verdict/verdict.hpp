@@ -286,7 +286,7 @@ class Diagnosis {
                     may_be_network
                         ? "."
                         : ", so suspect the MPI library, or counts or datatypes that differ.",
-                    uses_tcp ? " MPI uses TCP." : "",
+                    uses_tcp || !silent.empty() ? " MPI uses TCP." : "",
                     silent.empty() ? " A very long transfer looks the same." : silent,
                     text_.waits(ranks), others_wait(ranks)})};
   }
