@@ -49,6 +49,7 @@ class CallArguments {
       : words_(words), size_(size), language_(language), plan_(plan) {}
 
   const CallPlan& plan() const { return plan_; }
+  CallArguments with(const CallPlan& plan) const { return {words_, size_, language_, plan}; }
   bool has(Arg name) const { return plan_.has(name); }
   bool is_fortran() const { return detail::is_fortran(language_); }
 
@@ -83,6 +84,21 @@ class CallArguments {
     return has_large_counts() ? from_word<MPI_Count*>(word(name))[index] : integer_at(name, index);
   }
 
+  // Only MPI_Neighbor_alltoallw always has places of the size of an address.
+  std::int64_t place_at(int index) const {
+    const bool is_wide = plan_.action == Action::to_neighbors && has(Arg::types);
+    return is_wide ? from_word<MPI_Aint*>(word(Arg::places))[index] : count_at(Arg::places, index);
+  }
+
+  // Returns the address as C would pass it. A descriptor begins with it.
+  Word buffer(bool is_descriptor) const {
+    const Word given = is_descriptor ? *from_word<Word*>(word(Arg::buffer)) : word(Arg::buffer);
+    if (!is_fortran()) return given;
+    if (fortran_in_place().is(from_word<void*>(given))) return to_word(MPI_IN_PLACE);
+    return fortran_bottom().is(from_word<void*>(given)) ? 0 : given;
+  }
+
+  MPI_Op operation() const { return by_value(word(Arg::operation), mpi::op_from_fortran); }
   MPI_Comm comm() const { return by_value(word(Arg::comm), mpi::comm_from_fortran); }
   MPI_Group group() const { return by_value(word(Arg::group), mpi::group_from_fortran); }
   Word message() const {

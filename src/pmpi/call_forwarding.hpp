@@ -21,6 +21,7 @@
 
 #include "call_tracker.hpp"
 #include "fatal_errors.hpp"
+#include "nan_check.hpp"
 #include "network.hpp"
 #include "watch_report.hpp"
 
@@ -53,6 +54,8 @@ inline constexpr unsigned want_time = 1;
 inline constexpr unsigned want_counts = 2;
 inline constexpr unsigned want_pending_calls = 4;
 inline constexpr unsigned want_sites = 8;
+inline constexpr unsigned want_deaths = 32;
+inline constexpr unsigned want_nans = 64;
 inline constexpr unsigned want_tracking = want_counts | want_pending_calls;
 
 struct State {
@@ -94,7 +97,8 @@ inline void apply_options(const ChannelOptions* options) noexcept {
     if (options->has("profile.mpi"))
       wanted = want_time | (counts_messages(*options) ? want_counts : 0);
     if (options->has("profile.mpi") && options->has("mpi.sites")) wanted |= want_sites;
-    if (options->has("watchdog")) wanted |= want_pending_calls;
+    if (options->has("watchdog")) wanted |= want_pending_calls | want_deaths;
+    if (options->has("mpi.nan")) wanted |= want_pending_calls | want_nans;
   }
   const unsigned ended = relaxed(state.wanted) & ~wanted;
   if ((ended & want_tracking) != 0 && (wanted & want_tracking) == 0) guarded(forget_all_requests);
@@ -102,7 +106,9 @@ inline void apply_options(const ChannelOptions* options) noexcept {
     set_relaxed(watch.has_missed_calls, true);
   // Neither the watchdog's thread nor a call that is short of memory may be the one to make this.
   if ((wanted & want_tracking) != 0) guarded(communicators);
-  if ((wanted & want_pending_calls) != 0)
+  if ((ended & want_nans) != 0) guarded(end_nan_checks);
+  if ((wanted & want_nans) != 0) client::call(&RuntimeTable::offer_nan_checks, &nan_checks);
+  if ((wanted & want_deaths) != 0)
     set_relaxed(max_peers, client::call(&RuntimeTable::offer_mpi_watch, &mpi_watch));
   set_relaxed(state.wanted, wanted);
 }
@@ -203,6 +209,7 @@ inline bool is_fortran_stand_in(AnyFunction function) {
     if (wrapped.plan.action > Action::other) MpiNetwork::has_communicated = true;
     if (wrapped.plan.matters_to_verdict() && !wants(want_pending_calls))
       set_relaxed(watch.has_missed_calls, true);
+    if (wrapped.plan.moves_data() && !wants(want_nans)) note_gap_in_nan_checks();
     if (next != nullptr) return;
     warn(concat({"the program called ", wrapped.symbol,
                  ", and no MPI library that is loaded has it. Link MPI's shared libraries, "
@@ -269,6 +276,22 @@ inline auto* tracker_for(Action action) {
   return &call_tracked<Action::other>;
 }
 
+// Forwards a call while mpi.nan is on.
+[[gnu::noinline]] inline int call_checked(Wrapped& wrapped, Invoke invoke, Word* words,
+                                          std::size_t size, const void* caller) {
+  auto* const call = tracker_for(wrapped.plan.action);
+  WatchedThread* const thread = watched_thread != nullptr ? watched_thread : watch_this_thread();
+  if (thread == nullptr) note_gap_in_nan_checks();
+  if (thread == nullptr || thread->is_inside || relaxed(has_seen_nan))
+    return call(wrapped, invoke, words, size, caller);
+  NanCheck check{*thread, {words, size, wrapped.language, wrapped.plan}, wrapped.site, caller};
+  const bool has_descriptors = std::strstr(wrapped.symbol, "f08ts") != nullptr;
+  const bool has_begun = catch_exceptions([&] { check.before(has_descriptors); });
+  const int result = call(wrapped, invoke, words, size, caller);
+  if (!has_begun || !catch_exceptions([&] { check.after(result); })) note_gap_in_nan_checks();
+  return result;
+}
+
 // A Fortran binding may pass its call on to the C wrapper, which then comes here too.
 inline void enter_phase(Phase phase) noexcept {
   if (relaxed_enum(watch.phase) == phase) return;
@@ -319,7 +342,7 @@ inline void enter_phase(Phase phase) noexcept {
   }
   if (is_first_init) enter_phase(Phase::running);
   if (is_first_init && wants(want_tracking)) communicator_of(MPI_COMM_WORLD);
-  if (is_first_init && wants(want_pending_calls)) FatalErrors::begin();
+  if (is_first_init && wants(want_deaths)) FatalErrors::begin();
   if (action == Action::finalize) enter_phase(Phase::finalised);
   // This runs outside the call's region, so that ranklap's own communication is not counted.
   if (is_first_init) client::call(&RuntimeTable::apply_comm_option, &mpi::table);
@@ -355,8 +378,10 @@ struct Forwarder<std::index_sequence<Position...>> {
     }
     if (wrapped.plan.begins_or_ends_mpi())
       return call_to_begin_or_end(wrapped, invoke, words.data(), words.size());
-    if (wants(want_tracking))
-      return tracker_for(wrapped.plan.action)(wrapped, invoke, words.data(), words.size(), caller);
+    if (wants(want_tracking)) {
+      auto* const call = wants(want_nans) ? &call_checked : tracker_for(wrapped.plan.action);
+      return call(wrapped, invoke, words.data(), words.size(), caller);
+    }
     if (relaxed(state.wanted) != want_time || is_inside_mpi())
       return call_in_region(wrapped, invoke, words.data(), caller);
     const OpenRegion region{wrapped.site};

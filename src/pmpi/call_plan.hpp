@@ -44,19 +44,34 @@ enum class Action : unsigned char {
   free,
 };
 
+enum class Direction : unsigned char { send, receive };
+
 namespace calls {
+
+// How many blocks of data a call sends, or receives.
+enum Blocks : unsigned char {
+  no_blocks,
+  one,  // of several `counts`, the rank's own
+  one_but_on_first,
+  per_peer,
+  per_member,  // of the rank's own group, on an intercommunicator
+  per_neighbor,
+};
 
 enum Argument : unsigned char {
   _,       // one that the wrappers do not read
   string,  // Fortran passes its length after the error code
+  buffer,  // these six describe data
   count,
   counts,  // one for each rank or neighbour
+  places,
   type,
   types,
   root_count,  // these three take the place of the above on the root
   root_counts,
   root_type,
   root,
+  operation,
   dest,
   tag,
   source,
@@ -81,6 +96,7 @@ enum Argument : unsigned char {
 }  // namespace calls
 
 using Arg = calls::Argument;
+using calls::Blocks;
 
 // A new request is a call's last argument in C. A new handle is the last but for that request.
 class CallPlan {
@@ -110,6 +126,32 @@ class CallPlan {
     return plan;
   }
 
+  // These two name the arguments of the data in each direction, whichever rank has it.
+  constexpr CallPlan sends(Blocks blocks, std::initializer_list<Arg> arguments) const {
+    return moves(Direction::send, blocks, arguments);
+  }
+  constexpr CallPlan receives(Blocks blocks, std::initializer_list<Arg> arguments) const {
+    return moves(Direction::receive, blocks, arguments);
+  }
+
+  // Returns the plan in which the names of data stand for that of one direction.
+  constexpr CallPlan part(Direction direction) const {
+    CallPlan plan = *this;
+    const Data& data = data_[static_cast<std::size_t>(direction)];
+    for (std::size_t i = 0; i < data.numbers.size(); ++i)
+      plan.numbers_[Arg::buffer + i] = data.numbers[i];
+    return plan;
+  }
+  constexpr Blocks blocks(Direction direction) const {
+    return data_[static_cast<std::size_t>(direction)].blocks;
+  }
+  constexpr bool moves_data() const {
+    return data_[0].blocks != Blocks::no_blocks || data_[1].blocks != Blocks::no_blocks;
+  }
+  constexpr bool is_from_root() const {
+    return has(Arg::root) && !has(Arg::operation) && blocks(Direction::receive) == Blocks::one;
+  }
+
   constexpr bool has(Arg argument) const { return numbers_[argument] != 0; }
   constexpr std::size_t position(Arg argument) const { return numbers_[argument] - std::size_t{1}; }
 
@@ -131,7 +173,24 @@ class CallPlan {
   bool is_poll = false;
 
  private:
+  struct Data {
+    Blocks blocks = Blocks::no_blocks;
+    std::array<unsigned char, Arg::types - Arg::buffer + 1> numbers{};
+  };
+
+  constexpr CallPlan moves(Direction direction, Blocks blocks,
+                           std::initializer_list<Arg> arguments) const {
+    CallPlan plan = *this;
+    const CallPlan named{action, arguments};
+    Data& data = plan.data_[static_cast<std::size_t>(direction)];
+    data.blocks = blocks;
+    for (std::size_t i = 0; i < data.numbers.size(); ++i)
+      data.numbers[i] = named.numbers_[Arg::buffer + i];
+    return plan;
+  }
+
   std::array<unsigned char, Arg::statuses + 1> numbers_{};  // from 1; 0 if the call lacks it
+  std::array<Data, 2> data_{};
 };
 
 namespace calls {
@@ -149,16 +208,21 @@ inline constexpr CallPlan
   end_session{Action::end_session, {session}},
   pcontrol{Action::other, {level}},
 
-  send{Action::message, {_, count, type, dest, tag, comm}},
-  receive{Action::message, {_, _, _, source, receive_tag, comm, status}},
-  exchange{Action::message, {_, count, type, dest, tag, _, _, _, source, receive_tag, comm, status}},
-  exchange_in_place{Action::message, {_, count, type, dest, tag, source, receive_tag, comm, status}},
+  send = CallPlan{Action::message, {_, count, type, dest, tag, comm}}
+    .sends(one, {buffer, count, type}),
+  receive = CallPlan{Action::message, {_, _, _, source, receive_tag, comm, status}}
+    .receives(one, {buffer, count, type}),
+  exchange = CallPlan{Action::message, {_, count, type, dest, tag, _, _, _, source, receive_tag, comm, status}}
+    .sends(one, {buffer, count, type}).receives(one, {_, _, _, _, _, buffer, count, type}),
+  exchange_in_place = CallPlan{Action::message, {_, count, type, dest, tag, source, receive_tag, comm, status}}
+    .sends(one, {buffer, count, type}).receives(one, {buffer, count, type}),
   partitioned{Action::partitioned},
   probe{Action::probe, {source, receive_tag, comm}},
   try_probe{Action::probe, {source, receive_tag, comm, flag}},
   match{Action::matching_probe, {source, receive_tag, comm, message, status}},
   try_match{Action::matching_probe, {source, receive_tag, comm, flag, message, status}},
-  receive_matched{Action::receive_matched, {_, _, _, message, status}},
+  receive_matched = CallPlan{Action::receive_matched, {_, _, _, message, status}}
+    .receives(one, {buffer, count, type}),
   put{Action::one_sided, {_, count, type, dest}},
   get{Action::one_sided, {_, count, type, source}},
   get_accumulate{Action::one_sided, {_, _, _, _, count, type, source}},
@@ -176,27 +240,47 @@ inline constexpr CallPlan
   cancel{Action::cancel, {requests}},
   free_request{Action::free_request, {requests}},
 
-  // MPI_IN_PLACE makes MPI ignore the send arguments, so these name the receive arguments wherever
-  // they give the same size.
+  // MPI_IN_PLACE makes MPI ignore the send arguments, so the first list names the receive arguments
+  // wherever they give the same size.
   barrier{Action::collective, {comm}},
-  broadcast{Action::collective, {_, count, type, root, comm}},
-  reduce{Action::collective, {_, _, count, type, _, root, comm}},
-  reduce_all{Action::collective, {_, _, count, type, _, comm}},
-  reduce_scatter{Action::collective, {_, _, counts, type, _, comm}},
-  gather{Action::collective, {_, count, type, _, root_count, root_type, root, comm}},
-  gather_v{Action::collective, {_, count, type, _, root_counts, _, root_type, root, comm}},
-  scatter{Action::collective, {_, root_count, root_type, _, count, type, root, comm}},
-  scatter_v{Action::collective, {_, root_counts, _, root_type, _, count, type, root, comm}},
-  gather_all{Action::collective, {_, _, _, _, count, type, comm}},
-  gather_all_v{Action::collective, {_, _, _, _, counts, _, type, comm}},
-  all_to_all{Action::all_to_all, {_, _, _, _, count, type, comm}},
-  all_to_all_v{Action::all_to_all, {_, _, _, _, _, counts, _, type, comm}},
-  all_to_all_w{Action::all_to_all, {_, _, _, _, _, counts, _, types, comm}},
-  neighbor_gather{Action::collective, {_, count, type, _, _, _, comm}},
-  neighbor_gather_v{Action::collective, {_, count, type, _, _, _, _, comm}},
-  neighbor_all{Action::to_neighbors, {_, count, type, _, _, _, comm}},
-  neighbor_all_v{Action::to_neighbors, {_, counts, _, type, _, _, _, _, comm}},
-  neighbor_all_w{Action::to_neighbors, {_, counts, _, types, _, _, _, _, comm}},
+  broadcast = CallPlan{Action::collective, {_, count, type, root, comm}}
+    .sends(one, {buffer, count, type}).receives(one, {buffer, count, type}),
+  reduce = CallPlan{Action::collective, {_, _, count, type, operation, root, comm}}
+    .sends(one, {buffer, _, count, type}).receives(one, {_, buffer, count, type}),
+  reduce_all = CallPlan{Action::collective, {_, _, count, type, operation, comm}}
+    .sends(one, {buffer, _, count, type}).receives(one, {_, buffer, count, type}),
+  scan_before = reduce_all.receives(one_but_on_first, {_, buffer, count, type}),
+  reduce_blocks = reduce_all.sends(per_member, {buffer, _, count, type}),
+  reduce_scatter = CallPlan{Action::collective, {_, _, counts, type, operation, comm}}
+    .sends(per_member, {buffer, _, counts, type}).receives(one, {_, buffer, counts, type}),
+  gather = CallPlan{Action::collective, {_, count, type, _, root_count, root_type, root, comm}}
+    .sends(one, {buffer, count, type}).receives(per_peer, {_, _, _, buffer, count, type}),
+  gather_v = CallPlan{Action::collective, {_, count, type, _, root_counts, _, root_type, root, comm}}
+    .sends(one, {buffer, count, type}).receives(per_peer, {_, _, _, buffer, counts, places, type}),
+  scatter = CallPlan{Action::collective, {_, root_count, root_type, _, count, type, root, comm}}
+    .sends(per_peer, {buffer, count, type}).receives(one, {_, _, _, buffer, count, type}),
+  scatter_v = CallPlan{Action::collective, {_, root_counts, _, root_type, _, count, type, root, comm}}
+    .sends(per_peer, {buffer, counts, places, type}).receives(one, {_, _, _, _, buffer, count, type}),
+  gather_all = CallPlan{Action::collective, {_, _, _, _, count, type, comm}}
+    .sends(one, {buffer, count, type}).receives(per_peer, {_, _, _, buffer, count, type}),
+  gather_all_v = CallPlan{Action::collective, {_, _, _, _, counts, _, type, comm}}
+    .sends(one, {buffer, count, type}).receives(per_peer, {_, _, _, buffer, counts, places, type}),
+  all_to_all = CallPlan{Action::all_to_all, {_, _, _, _, count, type, comm}}
+    .sends(per_peer, {buffer, count, type}).receives(per_peer, {_, _, _, buffer, count, type}),
+  all_to_all_v = CallPlan{Action::all_to_all, {_, _, _, _, _, counts, _, type, comm}}
+    .sends(per_peer, {buffer, counts, places, type}).receives(per_peer, {_, _, _, _, buffer, counts, places, type}),
+  all_to_all_w = CallPlan{Action::all_to_all, {_, _, _, _, _, counts, _, types, comm}}
+    .sends(per_peer, {buffer, counts, places, types}).receives(per_peer, {_, _, _, _, buffer, counts, places, types}),
+  neighbor_gather = CallPlan{Action::collective, {_, count, type, _, _, _, comm}}
+    .sends(one, {buffer, count, type}).receives(per_neighbor, {_, _, _, buffer, count, type}),
+  neighbor_gather_v = CallPlan{Action::collective, {_, count, type, _, _, _, _, comm}}
+    .sends(one, {buffer, count, type}).receives(per_neighbor, {_, _, _, buffer, counts, places, type}),
+  neighbor_all = CallPlan{Action::to_neighbors, {_, count, type, _, _, _, comm}}
+    .sends(per_neighbor, {buffer, count, type}).receives(per_neighbor, {_, _, _, buffer, count, type}),
+  neighbor_all_v = CallPlan{Action::to_neighbors, {_, counts, _, type, _, _, _, _, comm}}
+    .sends(per_neighbor, {buffer, counts, places, type}).receives(per_neighbor, {_, _, _, _, buffer, counts, places, type}),
+  neighbor_all_w = CallPlan{Action::to_neighbors, {_, counts, _, types, _, _, _, _, comm}}
+    .sends(per_neighbor, {buffer, counts, places, types}).receives(per_neighbor, {_, _, _, _, buffer, counts, places, types}),
 
   duplicate{Action::duplicate, {comm}, comm},
   split{Action::split, {comm}, comm},

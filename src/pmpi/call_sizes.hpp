@@ -36,32 +36,42 @@ inline std::int64_t bytes_of(std::int64_t count, MPI_Datatype type) {
       call.has(Arg::types) ? call.type_at(partner) : call.type(Arg::type));
 }
 
-// A Cartesian communicator lists two neighbours for each dimension, the lower one first.
-inline bool is_outside_grid(MPI_Comm grid, int neighbor) {
-  int lower = MPI_PROC_NULL;
-  int upper = MPI_PROC_NULL;
-  PMPI_Cart_shift(grid, neighbor / 2, 1, &lower, &upper);
-  return (neighbor % 2 == 0 ? lower : upper) == MPI_PROC_NULL;
-}
+class Neighbors {
+ public:
+  Neighbors(MPI_Comm comm, int rank) : comm_(comm) {
+    int weighted = 0;
+    PMPI_Topo_test(comm, &topology_);
+    if (topology_ == MPI_CART) PMPI_Cartdim_get(comm, &sources_);
+    if (topology_ == MPI_GRAPH) PMPI_Graph_neighbors_count(comm, rank, &sources_);
+    destinations_ = sources_ *= topology_ == MPI_CART ? 2 : 1;
+    if (topology_ == MPI_DIST_GRAPH)
+      PMPI_Dist_graph_neighbors_count(comm, &sources_, &destinations_, &weighted);
+  }
+
+  int count(Direction direction) const {
+    return direction == Direction::send ? destinations_ : sources_;
+  }
+
+  // A Cartesian communicator lists two neighbours for each dimension, the lower one first.
+  bool exists(int neighbor) const {
+    int lower = 0;
+    int upper = 0;
+    if (topology_ == MPI_CART) PMPI_Cart_shift(comm_, neighbor / 2, 1, &lower, &upper);
+    return (neighbor % 2 == 0 ? lower : upper) != MPI_PROC_NULL;
+  }
+
+ private:
+  MPI_Comm comm_;
+  int topology_ = MPI_UNDEFINED;
+  int sources_ = 0;
+  int destinations_ = 0;
+};
 
 inline std::int64_t bytes_to_neighbors(const CallArguments& call, MPI_Comm comm, int rank) {
-  int topology = MPI_UNDEFINED;
-  int neighbors = 0;
-  PMPI_Topo_test(comm, &topology);
-  if (topology == MPI_CART) {
-    PMPI_Cartdim_get(comm, &neighbors);
-    neighbors *= 2;
-  } else if (topology == MPI_GRAPH) {
-    PMPI_Graph_neighbors_count(comm, rank, &neighbors);
-  } else {
-    int sources = 0;
-    int weighted = 0;
-    PMPI_Dist_graph_neighbors_count(comm, &sources, &neighbors, &weighted);
-  }
+  const Neighbors neighbors{comm, rank};
   std::int64_t sum = 0;
-  for (int neighbor = 0; neighbor < neighbors; ++neighbor) {
-    if (topology != MPI_CART || !is_outside_grid(comm, neighbor))
-      sum += block_bytes(call, neighbor);
+  for (int neighbor = 0; neighbor < neighbors.count(Direction::send); ++neighbor) {
+    if (neighbors.exists(neighbor)) sum += block_bytes(call, neighbor);
   }
   return sum;
 }

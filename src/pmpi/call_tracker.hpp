@@ -123,17 +123,7 @@ class CallTracker {
     if (plan().has(Arg::status) && (counts_ || receive.has_wildcard())) ensure_statuses();
   }
 
-  // Only a status tells what has arrived, so one is supplied if the program wants none.
-  void ensure_statuses() noexcept {
-    const Arg name = plan().has(Arg::statuses) ? Arg::statuses : Arg::status;
-    if (arguments_.ignores_status(name)) {
-      MPI_Status* const spare =
-          thread_.spare_statuses(name == Arg::statuses ? arguments_.request_count() : 1);
-      if (spare == nullptr) return;
-      arguments_.replace(name, spare);
-    }
-    statuses_ = name;
-  }
+  void ensure_statuses() noexcept { statuses_ = thread_.ensure_statuses(arguments_); }
 
   [[gnu::always_inline]] void count_own_receive() const {
     if (thread_.count > 0) count_if_received(thread_.operations[thread_.count - 1], 0, false);
@@ -311,6 +301,7 @@ class CallTracker {
     if (!requests[index].is_awaited) return;
     count_if_received(requests[index].operation, status, requests.is_cancelled(index));
     if (counts_ && requests[index].is_sized) count_bytes_received(status);
+    if (thread_.completions != nullptr) thread_.note_completion(index, status);
     requests.complete(index);
   }
 

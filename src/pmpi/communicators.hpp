@@ -30,7 +30,7 @@ inline void add_to_counter(Number& counter, Number amount) noexcept {
   __atomic_add_fetch(&counter, amount, __ATOMIC_RELAXED);
 }
 
-RANKLAP_DETAIL_LOCAL inline std::uint32_t max_peers = 0;  // the option mpi.max_peers
+RANKLAP_DETAIL_LOCAL inline std::uint32_t max_peers = 256;  // a watchdog's mpi.max_peers
 
 struct PeerCounts {
   int rank_plus_one;  // 0 in a free slot
@@ -78,6 +78,14 @@ struct Communicator {
     if (peer == nullptr) return;
     add_to_counter(peer->received_tags, tag_checksum(tag));
     add_to_counter<std::uint64_t>(peer->received, 1);
+  }
+
+  template <class Visit>
+  void for_each_peer(const Visit& visit) const {
+    const PeerCounts* const table = acquire(peers);
+    for (std::uint32_t slot = 0; table != nullptr && slot < peer_slots; ++slot) {
+      if (const int found = relaxed(table[slot].rank_plus_one)) visit(found - 1, table[slot]);
+    }
   }
 
   std::uint64_t id;          // the same on all members; 0 if unknown

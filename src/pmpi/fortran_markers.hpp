@@ -1,5 +1,5 @@
-// Fortran's MPI_STATUS_IGNORE and MPI_STATUSES_IGNORE are variables, which are known by their
-// addresses. MPI keeps those addresses in variables of C's.
+// Fortran's MPI_STATUS_IGNORE, MPI_IN_PLACE and their like are variables, which are known by their
+// addresses. MPI keeps most of those addresses in variables of C's.
 #pragma once
 
 #include <array>
@@ -25,6 +25,30 @@ using Marker = const void* const*;
       static_cast<Marker>(global_symbol("MPI_F08_STATUSES_IGNORE"))};
   return markers;
 }
+
+struct BufferMarker {
+  bool is(const void* given) const {
+    return given != nullptr &&
+           (given == open_mpi || given == mpich_f08 || (mpich != nullptr && given == *mpich));
+  }
+
+  Marker open_mpi;
+  Marker mpich_f08;
+  Marker mpich;
+};
+
+#define RANKLAP_DETAIL_BUFFER_MARKER(lower, upper)                                    \
+  RANKLAP_DETAIL_WEAK const void* linked_##lower __asm__("mpi_fortran_" #lower "_");  \
+  RANKLAP_DETAIL_WEAK const void* linked_mpich_##lower __asm__("MPIR_F_MPI_" #upper); \
+  inline const BufferMarker& fortran_##lower() {                                      \
+    static const BufferMarker marker{                                                 \
+        optional_symbol(&linked_##lower, "mpi_fortran_" #lower "_"),                  \
+        static_cast<Marker>(global_symbol("MPIR_F08_MPI_" #upper)),                   \
+        optional_symbol(&linked_mpich_##lower, "MPIR_F_MPI_" #upper)};                \
+    return marker;                                                                    \
+  }
+RANKLAP_DETAIL_BUFFER_MARKER(in_place, IN_PLACE)
+RANKLAP_DETAIL_BUFFER_MARKER(bottom, BOTTOM)
 
 // MPICH sets its markers inside the first Fortran call, which is too late for that call's wrapper.
 inline void set_fortran_markers() {

@@ -20,6 +20,12 @@
 
 namespace ranklap::detail {
 
+struct Completion {
+  Word request;
+  std::uint32_t state;  // 0 if it is persistent
+  int status;           // its index
+};
+
 // A record is reused for a later thread when its own has ended.
 struct WatchedThread {
   void wait_for(const Operation& operation) noexcept {
@@ -35,6 +41,22 @@ struct WatchedThread {
     if (size > had && watch_memory.take((size - had) * sizeof(MPI_Status)))
       catch_exceptions([&] { spare_statuses_ = std::vector<MPI_Status>(size); });
     return size <= spare_statuses_.size() ? spare_statuses_.data() : nullptr;
+  }
+
+  // Only a status tells what has arrived, so one is supplied if the program wants none. Returns the
+  // argument that has them, or `_` if memory has run out.
+  [[gnu::always_inline]] Arg ensure_statuses(CallArguments given) noexcept {
+    const Arg name = given.has(Arg::statuses) ? Arg::statuses : Arg::status;
+    if (!given.ignores_status(name)) return name;
+    MPI_Status* const spare = spare_statuses(name == Arg::statuses ? given.request_count() : 1);
+    if (spare != nullptr) given.replace(name, spare);
+    return spare != nullptr ? name : Arg::_;
+  }
+
+  [[gnu::noinline]] void note_completion(int index, int status) const noexcept {
+    const RequestList::Item& item = requests[index];
+    completions->push_back(
+        {to_word(requests.handle(index)), item.is_persistent ? 0 : item.state, status});
   }
 
   // The watchdog reads `steps` before and after all else, and discards what it read if they differ.
@@ -58,6 +80,7 @@ struct WatchedThread {
   IoCalls calls;
   std::array<Operation, 2> operations;  // the call's own
   RequestList requests;
+  std::vector<Completion>* completions = nullptr;  // for mpi.nan, with room for all the call's
   mpi::FortranInt spare_error_code = MPI_SUCCESS;
 
   const char* last_poll = nullptr;

@@ -167,6 +167,7 @@ class RequestList {
   }
 
   int size() const noexcept { return size_; }
+  MPI_Request handle(int index) const noexcept { return handles_[index]; }
   const Item& operator[](int index) const noexcept { return acquire(items_)[index]; }
 
   std::uint32_t awaited = 0;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <cstring>
 #include <ctime>
 #include <string>
 #include <vector>
@@ -102,6 +103,29 @@ void measure_many_requests() {
              bench::median(ratios), "times", 2);
 }
 
+// A broadcast to nobody moves nothing, so its time is that of the check.
+template <class Number>
+void measure_nan_check(MPI_Datatype type, const std::string& numbers) {
+  constexpr std::size_t bytes = std::size_t{8} << 20U;
+  std::vector<Number> message(bytes / sizeof(Number), 1);
+  std::vector<Number> copy = message;
+  const auto check = [&](std::size_t count) {
+    return
+        [&, count] { MPI_Bcast(message.data(), static_cast<int>(count), type, 0, MPI_COMM_SELF); };
+  };
+  ranklap::ChannelManager manager;
+  if (!manager.add("runtime-profile(output=/dev/null),mpi.nan")) std::abort();
+  manager.start();
+  std::vector<double> ratios(101);
+  for (double& ratio : ratios) {
+    ratio = bench::ns_per_call(check(message.size()), 2) /
+            bench::ns_per_call([&] { std::memcpy(copy.data(), message.data(), bytes); }, 2);
+  }
+  bench::row("mpi.nan checks 8 MiB of " + numbers, bench::median(ratios), "memcpys", 1.5);
+  for (double& ratio : ratios) ratio = bench::ns_per_call(check(1), 256) / bench::floor_ns();
+  bench::row("mpi.nan checks a message of one of the " + numbers, bench::median(ratios), "floors");
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -113,5 +137,7 @@ int main(int argc, char** argv) {
   measure("mpi.sites", "an MPI wrapper adds, with mpi.sites", 0);
   measure_watchdog();
   measure_many_requests();
+  measure_nan_check<float>(MPI_FLOAT, "floats");
+  measure_nan_check<double>(MPI_DOUBLE, "doubles");
   return MPI_Finalize();
 }

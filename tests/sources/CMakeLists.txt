@@ -33,6 +33,13 @@ add_library(opens_fabric MODULE opens_fabric.cpp)
 target_link_libraries(opens_fabric PRIVATE MPI::MPI_CXX)
 ranklap_own_target(opens_fabric)
 
+ranklap_add_program(nan_coverage SOURCES nan_coverage.cpp LINK ranklap_prebuilt_pmpi MPI ASAN)
+ranklap_add_program(nan_jobs SOURCES nan_jobs.cpp LINK ranklap_prebuilt_pmpi MPI)
+target_compile_options(nan_jobs PRIVATE -g)
+add_library(nan_shim MODULE nan_shim.cpp)
+target_link_libraries(nan_shim PRIVATE MPI::MPI_CXX)
+ranklap_own_target(nan_shim)
+
 # A program that knows nothing of ranklap, and a tool that is not ranklap's.
 if(NOT TARGET ranklap::kokkos)
   message(FATAL_ERROR "The tests need Kokkos (Debian: libtrilinos-kokkos-dev).")

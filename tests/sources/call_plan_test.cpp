@@ -33,6 +33,10 @@ std::map<Arg, std::type_index> types_of_arguments(const CallPlan& plan) {
   std::map<Arg, std::type_index> types{
       {Arg::string, typeid(const char*)},
       {Arg::counts, typeid(const int*)},
+      {Arg::places, plan.action == Action::to_neighbors && plan.has(Arg::types)
+                        ? typeid(const MPI_Aint*)
+                        : typeid(const int*)},
+      {Arg::operation, typeid(MPI_Op)},
       {Arg::root_counts, typeid(const int*)},
       {Arg::type, typeid(MPI_Datatype)},
       {Arg::root_type, typeid(MPI_Datatype)},
@@ -56,8 +60,13 @@ void check_plan(const std::string& name, const CallPlan& plan, const Types& decl
                 std::size_t fortran_size) {
   INFO(name);
   if (plan.begins_or_ends_mpi()) return;
-  for (const auto& [argument, type] : types_of_arguments(plan)) {
-    if (plan.has(argument)) CHECK((declared.at(plan.position(argument)) == type));
+  for (const CallPlan& part : {plan, plan.part(Direction::send), plan.part(Direction::receive)}) {
+    for (const auto& [argument, type] : types_of_arguments(part)) {
+      if (part.has(argument)) CHECK((declared.at(part.position(argument)) == type));
+    }
+    if (!part.has(Arg::buffer)) continue;
+    const std::type_index buffer = declared.at(part.position(Arg::buffer));
+    CHECK((buffer == typeid(void*) || buffer == typeid(const void*)));
   }
   if (plan.makes != Arg::_) {
     const std::type_index made = handle_types(true).at(plan.makes - Arg::comm);

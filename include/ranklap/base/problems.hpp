@@ -45,6 +45,7 @@ inline constexpr const char* missing_ranks = "missing-ranks";
 inline constexpr const char* mpi_mismatch = "mpi-mismatch";
 inline constexpr const char* mpi_unseen = "mpi-unseen";
 inline constexpr const char* mpi_unsized = "mpi-unsized";
+inline constexpr const char* nan_unchecked = "nan-unchecked";
 inline constexpr const char* nvtx_dropped = "nvtx-dropped";
 inline constexpr const char* nvtx_other_tool = "nvtx-other-tool";
 inline constexpr const char* nvtx_overlap = "nvtx-overlap";

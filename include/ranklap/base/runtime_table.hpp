@@ -105,6 +105,14 @@ struct MpiWatch {
   void (*count)(long thread, MpiCounts*) noexcept;
 };
 
+// The wrappers keep these for mpi.nan. They only rise, and are accessed with relaxed order.
+struct NanChecks {
+  std::uint64_t unchecked;  // transfers
+  bool has_begun;
+  bool has_sent_unchecked;
+  bool has_summed_infinity;
+};
+
 // The preload library's pthread_create calls these, so that profile.samples reaches every thread.
 struct ThreadHooks {
   bool (*is_sampling)() noexcept;
@@ -294,6 +302,9 @@ struct RuntimeTable {
   std::uint32_t (*offer_mpi_watch)(const MpiWatch*) noexcept;
   // For mpi.sites, this returns the site to enter in place of a wrapper's own.
   Site* (*find_call_site)(Site* of_wrapper, const void* return_address) noexcept;
+  // For mpi.nan. The second takes the rank's first NaN, as a NanEvent encoded by profile/codec.hpp.
+  void (*offer_nan_checks)(const NanChecks*) noexcept;
+  void (*note_nan)(Text event, Site* of_wrapper, const void* return_address) noexcept;
   // Wakes the watchdog, since the program is about to call MPI.
   void (*note_mpi_call)() noexcept;
   // Says that MPI_Init or MPI_Finalize has begun or returned. The phase is a HeartbeatPhase.

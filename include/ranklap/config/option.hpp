@@ -42,6 +42,7 @@ struct OptionInfo {
   std::string_view choices = {};     // separated by |
   std::string_view implied_by = {};  // the options that switch this flag on, separated by |
   const char* (*range_error)(std::string_view value) = nullptr;  // returns null for a good value
+  std::string_view own_channel = {};  // what this flag starts in a string that has no channel
 };
 
 // `Value` is the type that Settings gives for the option.

@@ -39,6 +39,11 @@ class ConfigParser {
   Config parse() && {
     while (!scanner_.at_end()) parse_item(nullptr);
     if (scanner_.is_unterminated()) fail(text_.size(), "a quote or parenthesis is not closed.");
+    for (const PlacedOption& placed : top_level_options_) {
+      const ChannelInfo* const own = vocabulary_.find_channel(placed.option->own_channel);
+      if (own != nullptr && config_.channels.empty() && parse_flag(placed.value) == true)
+        config_.channels.push_back({own, {}});
+    }
     for (const PlacedOption& placed : top_level_options_) apply_to_all(placed);
     for (ChannelSpec& spec : config_.channels) {
       if (spec.channel->implies != nullptr) spec.settings.switch_on(*spec.channel->implies);

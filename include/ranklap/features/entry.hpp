@@ -34,6 +34,8 @@ inline constexpr RuntimeTable runtime_table = [] {
   table.note_mpi_phase = [](unsigned char phase) noexcept {
     HeartbeatRequests::get().note_phase(static_cast<HeartbeatPhase>(phase));
   };
+  table.offer_nan_checks = [](const NanChecks* checks) noexcept { NanService::offered = checks; };
+  table.note_nan = NanService::note;
   table.sample_all_threads = CpuSampler::sample_all_threads;
   return table;
 }();

@@ -16,6 +16,7 @@
 #include <ranklap/features/library_timers.hpp>
 #include <ranklap/features/samples/cpu_sampler.hpp>
 #include <ranklap/features/usage/usage.hpp>
+#include <ranklap/features/nan.hpp>
 #include <ranklap/features/caliper_names.hpp>
 // clang-format on
 

@@ -7,12 +7,13 @@ namespace ranklap::detail {
 
 // clang-format off
 namespace option {
-inline constexpr Option<bool> profile_mpi{{"sources", "profile.mpi", ValueType::flag, "false", "Show MPI calls as regions.", &need::mpi_wrappers, {}, "mpi.include|mpi.exclude|mpi.message.size|mpi.message.count|mpi.sites"}};
+inline constexpr Option<bool> profile_mpi{{"sources", "profile.mpi", ValueType::flag, "false", "Show MPI calls as regions.", &need::mpi_wrappers, {}, "mpi.include|mpi.exclude|mpi.message.size|mpi.message.count|mpi.sites|mpi.nan"}};
 inline constexpr Option<Patterns> mpi_include{{"sources", "mpi.include", ValueType::patterns, "", "Show only these MPI calls. Implies profile.mpi.", &need::mpi_wrappers}};
 inline constexpr Option<Patterns> mpi_exclude{{"sources", "mpi.exclude", ValueType::patterns, "", "Hide these MPI calls. Implies profile.mpi.", &need::mpi_wrappers}};
 inline constexpr Option<bool> mpi_message_size{{"sources", "mpi.message.size", ValueType::flag, "false", "Count the bytes of MPI calls. Implies profile.mpi.", &need::mpi_wrappers}};
 inline constexpr Option<bool> mpi_message_count{{"sources", "mpi.message.count", ValueType::flag, "false", "Count the messages of MPI calls. Implies profile.mpi.", &need::mpi_wrappers}};
 inline constexpr Option<bool> mpi_sites{{"sources", "mpi.sites", ValueType::flag, "false", "Tell MPI calls apart by the line that made them. Implies profile.mpi.", &need::mpi_wrappers}};
+inline constexpr Option<bool> mpi_nan{{"sources", "mpi.nan", ValueType::flag, "false", "Find the rank and line that first passed a NaN to MPI. Implies profile.mpi, and with no channel runtime-profile.", &need::mpi_wrappers, {}, {}, nullptr, "runtime-profile"}};
 }  // namespace option
 // clang-format on
 
@@ -30,7 +31,8 @@ inline void show_only_mpi(View& view, const Settings& /*settings*/) {
 
 constexpr void add_mpi_calls(Registry& registry) {
   registry.add_options(option::profile_mpi, option::mpi_include, option::mpi_exclude,
-                       option::mpi_message_size, option::mpi_message_count, option::mpi_sites);
+                       option::mpi_message_size, option::mpi_message_count, option::mpi_sites,
+                       option::mpi_nan);
   registry.sources.add({&ranklap_mpi_source_v1, "ranklap_mpi_source_v1", &need::mpi_wrappers,
                         &option::profile_mpi, RegionKind::mpi});
   registry.view_rules.add(show_mpi_calls);

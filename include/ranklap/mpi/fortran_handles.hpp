@@ -26,6 +26,7 @@ inline MPI_Message message_from_fortran(FortranInt message) {
 inline MPI_File file_from_fortran(FortranInt file) { return PMPI_File_fromint(file); }
 inline MPI_Win window_from_fortran(FortranInt window) { return PMPI_Win_fromint(window); }
 inline MPI_Datatype type_from_fortran(FortranInt type) { return PMPI_Type_fromint(type); }
+inline MPI_Op op_from_fortran(FortranInt op) { return PMPI_Op_fromint(op); }
 inline MPI_Request request_from_fortran(FortranInt request) {
   return PMPI_Request_fromint(request);
 }
@@ -43,6 +44,7 @@ inline MPI_Message message_from_fortran(FortranInt message) { return PMPI_Messag
 inline MPI_File file_from_fortran(FortranInt file) { return PMPI_File_f2c(file); }
 inline MPI_Win window_from_fortran(FortranInt window) { return PMPI_Win_f2c(window); }
 inline MPI_Datatype type_from_fortran(FortranInt type) { return PMPI_Type_f2c(type); }
+inline MPI_Op op_from_fortran(FortranInt op) { return PMPI_Op_f2c(op); }
 inline MPI_Request request_from_fortran(FortranInt request) { return PMPI_Request_f2c(request); }
 inline void status_from_fortran(FortranInt* from, MPI_Status* to) { PMPI_Status_f2c(from, to); }
 

@@ -29,18 +29,24 @@ inline std::uint64_t add_file_of(const CodeMapping& mapping, std::vector<CodeFil
   return file.id;
 }
 
+// Sets the address of a call, and returns text such as "model+0x1a2b", or none if it is in no file.
+inline std::string place_of_call_site(const CallSite& site, std::vector<CodeFile>& files,
+                                      CodeAddress& address) {
+  if (site.mapping == nullptr || site.mapping->path.empty()) return {};
+  // The return address itself may belong to the next line.
+  address = {add_file_of(*site.mapping, files), site.return_address - 1 - site.mapping->file_start};
+  return concat({valid_utf8(site.mapping->file_name()), "+0x", hexadecimal(address.offset)});
+}
+
 // Gives the region of a call site a full name such as "MPI_Send (model+0x1a2b)", and notes its
 // address. Any other region keeps its names.
 inline void name_call_site(RegionNames& names, const Name& name, ProfiledCode& code) {
   const CallSite* const site = as_call_site(name);
-  if (site == nullptr || site->mapping == nullptr || site->mapping->path.empty()) return;
-  // The return address itself may belong to the next line.
-  const std::uint64_t offset = site->return_address - 1 - site->mapping->file_start;
-  names.full_name =
-      call_site_name(names.short_name,
-                     concat({valid_utf8(site->mapping->file_name()), "+0x", hexadecimal(offset)}));
-  if (code.call_sites.count(names.full_name) == 0)
-    code.call_sites[names.full_name] = {add_file_of(*site->mapping, code.files), offset};
+  CodeAddress address;
+  const std::string place = site != nullptr ? place_of_call_site(*site, code.files, address) : "";
+  if (place.empty()) return;
+  names.full_name = call_site_name(names.short_name, place);
+  code.call_sites.emplace(names.full_name, address);
 }
 
 }  // namespace ranklap::detail

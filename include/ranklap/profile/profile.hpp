@@ -13,6 +13,7 @@
 
 #include <ranklap/profile/loops.hpp>
 #include <ranklap/profile/mpi_activity.hpp>
+#include <ranklap/profile/nan_record.hpp>
 #include <ranklap/profile/network.hpp>
 #include <ranklap/profile/placement.hpp>
 #include <ranklap/profile/process_state.hpp>
@@ -127,6 +128,7 @@ struct Profile {
   std::vector<Loop> loops;                    // sorted by name
   std::vector<Region> regions;
   ProfiledCode code;                    // only with profile.samples or mpi.sites
+  NanRecord nan;                        // only with mpi.nan
   std::optional<ProcessState> process;  // only in a watchdog's save
   std::optional<MpiActivity> mpi;       // likewise, with the MPI wrappers
 
@@ -270,6 +272,7 @@ void list_fields(const Field& field, Type<Profile>) {
   field(&Profile::stacks, {"stacks", as::line | as::lines}, by::dropping);
   field(&Profile::loops, {"loops", as::line | as::lines}, by::hand);
   field(&Profile::code, {"code", as::sparse | as::line}, by::parts);
+  field(&Profile::nan, {"nan", as::sparse | as::line}, by::parts);
   field(&Profile::process, {"process", as::line}, by::dropping);
   field(&Profile::mpi, {"mpi", as::line}, by::dropping);
 }

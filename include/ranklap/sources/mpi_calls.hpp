@@ -62,10 +62,10 @@
   COUNTED(Iallreduce, iallreduce, 7, 8, reduce_all.posted()) \
   COUNTED(Scan, scan, 6, 7, reduce_all) \
   COUNTED(Iscan, iscan, 7, 8, reduce_all.posted()) \
-  COUNTED(Exscan, exscan, 6, 7, reduce_all) \
-  COUNTED(Iexscan, iexscan, 7, 8, reduce_all.posted()) \
-  COUNTED(Reduce_scatter_block, reduce_scatter_block, 6, 7, reduce_all) \
-  COUNTED(Ireduce_scatter_block, ireduce_scatter_block, 7, 8, reduce_all.posted()) \
+  COUNTED(Exscan, exscan, 6, 7, scan_before) \
+  COUNTED(Iexscan, iexscan, 7, 8, scan_before.posted()) \
+  COUNTED(Reduce_scatter_block, reduce_scatter_block, 6, 7, reduce_blocks) \
+  COUNTED(Ireduce_scatter_block, ireduce_scatter_block, 7, 8, reduce_blocks.posted()) \
   COUNTED(Reduce_scatter, reduce_scatter, 6, 7, reduce_scatter) \
   COUNTED(Ireduce_scatter, ireduce_scatter, 7, 8, reduce_scatter.posted()) \
   COUNTED(Gather, gather, 8, 9, gather) \
@@ -238,8 +238,8 @@
   COUNTED(Reduce_init, reduce_init, 9, 10, reduce.persistent()) \
   COUNTED(Allreduce_init, allreduce_init, 8, 9, reduce_all.persistent()) \
   COUNTED(Scan_init, scan_init, 8, 9, reduce_all.persistent()) \
-  COUNTED(Exscan_init, exscan_init, 8, 9, reduce_all.persistent()) \
-  COUNTED(Reduce_scatter_block_init, reduce_scatter_block_init, 8, 9, reduce_all.persistent()) \
+  COUNTED(Exscan_init, exscan_init, 8, 9, scan_before.persistent()) \
+  COUNTED(Reduce_scatter_block_init, reduce_scatter_block_init, 8, 9, reduce_blocks.persistent()) \
   COUNTED(Reduce_scatter_init, reduce_scatter_init, 8, 9, reduce_scatter.persistent()) \
   COUNTED(Gather_init, gather_init, 10, 11, gather.persistent()) \
   COUNTED(Gatherv_init, gatherv_init, 11, 12, gather_v.persistent()) \

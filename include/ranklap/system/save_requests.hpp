@@ -93,6 +93,13 @@ class SaveRequests {
     wait_until_served(since, 0, short_timeout);
   }
 
+  // The thread of the program that calls this waits, so that the file exists whatever comes next.
+  void save_checkpoint() {
+    if (!has_listener()) return;
+    wants_checkpoint = true;
+    ask_and_wait(steady_ns());
+  }
+
   // A program may take minutes over its last checkpoint, or go on for good.
   bool was_asked_to_end() const {
     return asked_to_end_at_ != 0 && steady_ns() - asked_to_end_at_ < 600'000'000'000;
@@ -111,6 +118,7 @@ class SaveRequests {
   std::atomic<Nanoseconds> grace{0};
   std::atomic<Nanoseconds> timeout{0};
   std::atomic<const WatchedSignal*> cause{nullptr};  // cleared by the watchdog's thread
+  std::atomic<bool> wants_checkpoint{false};         // likewise
   std::atomic<unsigned> asked{0};
   std::atomic<unsigned> served{0};
   std::atomic<Nanoseconds> ending_since{0};  // when the last possibly fatal signal came

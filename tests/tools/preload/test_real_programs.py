@@ -17,7 +17,7 @@ EVERYTHING = (
     "loop-report,event-trace,watchdog(checkpoint=200ms,stall.iteration=10m),comm=world,"
     "profile.mpi,mpi.message.size,mpi.message.count,mpi.sites,mpi.pcontrol,profile.kokkos,"
     "kokkos.fence,profile.nvtx,sample.interval=1ms,profile.cpu,profile.memory,profile.io,"
-    "mem.highwatermark,openmp.nest,overhead=1%,strict"
+    "mem.highwatermark,openmp.nest,overhead=1%,mpi.nan,strict"
 )
 
 PITZ_DAILY = Path("/usr/share/doc/openfoam-examples/examples/incompressible/simpleFoam/pitzDaily")
@@ -41,6 +41,7 @@ def both_ways(mpirun, program, tmp_path):
         ]
         profile = Profile(tmp_path / "profiled/profile.json")
         assert profile.json["ranks"] == [0, 1] and profile.json["code"]["files"]
+        assert not profile.json.get("nan", {}).get("events")
         assert not list(tmp_path.glob("profiled/ranklap-*"))
         return [result.stdout for result in results]
 

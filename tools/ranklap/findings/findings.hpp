@@ -8,6 +8,7 @@
 #include <ranklap/profile/estimates.hpp>
 #include <ranklap/profile/tree.hpp>
 
+#include "findings/nan_finding.hpp"
 #include "findings/network_findings.hpp"
 #include "findings/rank_findings.hpp"
 #include "findings/resource_findings.hpp"
@@ -80,6 +81,7 @@ inline std::vector<std::vector<Finding>> findings_in(const std::vector<Component
     }
     const CallTree& tree = component.samples;
     all.push_back(findings_of(whole, find_causes(whole, component.host_times, tree, others), tree));
+    add_nan_finding(all.back(), whole, others);
     if (!component.unfiltered) continue;
     detail::PathIndex view{component.profile.regions};
     for (Finding& finding : all.back()) finding.region = shown_region(whole, finding.region, view);

@@ -228,6 +228,18 @@ inline Notes notes_on_unsampled_time(const Profile& profile) {
                    "run` from its start, unless it blocks the signal."})}};
 }
 
+// Gives each NaN its line. A rank that has gone on since its save may have sent anything.
+inline void prepare_nan_record(Profile& profile, Binaries& binaries, Notes& notes) {
+  if (profile.nan.events.empty() && detail::is_one_of(profile.reason, "checkpoint|SIGUSR1"))
+    profile.nan = {};
+  FunctionFinder finder{binaries, profile.code};
+  for (NanEvent& event : profile.nan.events) {
+    if (const std::string place = finder.place_of_call(event.address); !place.empty())
+      event.place = detail::valid_utf8(place);
+  }
+  finder.add_notes_to(notes);
+}
+
 // Renames "MPI_Send (model+0x1a2b)" to "MPI_Send (halo.cpp:42)", adds up the calls that one line
 // made, and adds to `notes`. Returns whether min and max are still exact.
 inline bool name_call_sites(Profile& profile, Binaries& binaries, Notes& notes) {

@@ -29,6 +29,7 @@ class Merger {
 
   void prepare(Profile& profile) {
     if (rows_ == RankRows::if_possible || rows_ == RankRows::required) fill_rank_rows(profile);
+    prepare_nan_record(profile, *options_.binaries, result_.notes);
     if (!name_call_sites(profile, *options_.binaries, result_.notes)) view_is_exact_ = false;
   }
 

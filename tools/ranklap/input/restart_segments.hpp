@@ -120,6 +120,7 @@ inline bool add_segment(Profile& into, const Profile& segment) {
   into.metadata_varies = segment.metadata_varies;
   into.stacks = segment.stacks;
   detail::combine(into.network, segment.network);
+  if (into.nan.events.empty()) into.nan = segment.nan;
   detail::combine(into.code, segment.code);
   detail::combine(into.problems, segment.problems);
 

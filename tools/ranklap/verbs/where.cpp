@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "findings/nan_finding.hpp"
+#include "input/functions.hpp"
 #include "input/inputs.hpp"
 #include "input/read_heartbeats.hpp"
 #include "output/result_file.hpp"
@@ -56,11 +58,12 @@ class Where final : public Verb {
     Launches launches;
     for (const LaunchFiles& launch : split_into_launches(files)) {
       StuckLaunch& stuck = launches.emplace_front(launch.run_id, launch.files.size(), options_);
-      read_launch(inputs, launch, binaries, stuck);
+      const NanRecord nans = read_launch(inputs, launch, binaries, stuck);
       if (stuck.is_empty()) {
         launches.pop_front();
       } else {
         stuck.finish(inputs.unusable_paths(), detail::unix_ns());
+        if (!nans.events.empty()) append(stuck.verdict.text, {" NaN: ", NanFinding{nans}.text()});
       }
     }
     if (launches.empty()) {
@@ -79,19 +82,24 @@ class Where final : public Verb {
   }
 
  private:
-  void read_launch(Inputs& inputs, const LaunchFiles& launch, Binaries& binaries,
-                   StuckLaunch& stuck) const {
+  NanRecord read_launch(Inputs& inputs, const LaunchFiles& launch, Binaries& binaries,
+                        StuckLaunch& stuck) const {
     std::map<std::string, InputFiles> by_name;
     for (const InputFile* source : launch.files) {
       if (source->is_one_rank()) by_name[source->identity->name].push_back(source);
       stuck.add(source->identity->heartbeats);
     }
+    NanRecord nans;
+    Notes of_binaries;  // The stacks have the same.
     for (const auto& entry : by_name) {
       inputs.for_each(entry.second, ReadScope::all_but_regions, [&](Profile& save) {
+        prepare_nan_record(save, binaries, of_binaries);
+        detail::combine(nans, std::exchange(save.nan, {}));
         auto threads = frames_of_threads(save, binaries, options_.shows_mpi_frames);
         stuck.add(std::move(save), std::move(threads));
       });
     }
+    return nans;
   }
 
   static Notes notes_on(const Inputs& inputs, const Launches& launches, const InputFiles& files) {

@@ -108,6 +108,14 @@ class ProgressMonitor {
                           {reason_, " in ", open_path_, ", after ", idle, " without progress."});
   }
 
+  // Saves a checkpoint that stays after a normal end.
+  void keep_checkpoint() {
+    if (has_saved_death_) return;
+    check_progress();
+    keep_file_ = true;
+    save("checkpoint", Traces::leave);
+  }
+
   // Saves a new death, and withdraws a fault that the program has recovered from.
   void follow_death() {
     const DeathRecord now = Deaths::current(has_outlived_fault() ? notice_->death().unix_ns : 0);
@@ -348,6 +356,7 @@ class ProgressMonitor {
         process_.profile_of(recording, start_snapshot_.ticks, view_, settings_, metadata_);
     add_process_state(profile, recording, reason == "stall");
     add_mpi_activity(profile);
+    MpiProgressCheck::add_to_save({profile, view_});
     ++saves_;
     const Naming named = naming();
     profile.name = named.name;

@@ -104,6 +104,7 @@ class WatchdogThread : public std::enable_shared_from_this<WatchdogThread> {
     guarded([&] { monitor.follow_death(); });
     if (const WatchedSignal* cause = requests.cause.exchange(nullptr))
       guarded([&] { monitor.save_and_keep(cause->name); });
+    if (requests.wants_checkpoint.exchange(false)) guarded([&] { monitor.keep_checkpoint(); });
     requests.served = asked;
   }
 
