@@ -1,6 +1,7 @@
 // The bridge to GPTL, and to the fork in E3SM and CIME, which adds prefixes and names with a
 // length. The two differ in what a handle points to, and the bridge only passes it on. Fortran's
 // calls that run often are wrapped too, since they may reach the C functions within one file.
+#include <climits>
 #include <utility>
 
 #include "bridge.hpp"
@@ -34,9 +35,16 @@ int pass_on(int (*next)(Parameter...), Parameter... arguments) {
   return result;
 }
 
+struct GivenName {
+  const char* text;
+  int size = INT_MAX;
+};
+
 template <auto start_or_stop>
-void record(std::string_view name) {
+void record(GivenName given) {
   if (is_in_gptl || is_disabled) return;
+  const std::string_view name =
+      fortran_text(given.text, static_cast<std::size_t>(std::max(given.size, 0)));
   if (serial_prefix.size + thread_prefix.size == 0) {
     (timers.*start_or_stop)(name);
   } else {
@@ -45,14 +53,14 @@ void record(std::string_view name) {
 }
 
 template <class... Parameter>
-int start(std::string_view name, int (*next)(Parameter...), Parameter... arguments) {
+int start(GivenName name, int (*next)(Parameter...), Parameter... arguments) {
   const int result = pass_on(next, arguments...);
   if (result == 0) record<&Timers::start>(name);
   return result;
 }
 
 template <class... Parameter>
-int stop(std::string_view name, int (*next)(Parameter...), Parameter... arguments) {
+int stop(GivenName name, int (*next)(Parameter...), Parameter... arguments) {
   record<&Timers::stop>(name);
   return pass_on(next, arguments...);
 }
@@ -66,12 +74,6 @@ int add_time(int (*next)(Parameter...), Parameter... arguments) {
                  to_text("the times given to GPTLstartstop_val are only in GPTL's own table."));
   }
   return pass_on(next, arguments...);
-}
-
-// A length comes from Fortran as size_t or as int. GPTL reads an int.
-template <class Size>
-std::string_view sized(const char* name, Size size) {
-  return fortran_text(name, static_cast<std::size_t>(std::max(static_cast<int>(size), 0)));
 }
 
 int set_prefix(const char* text, int size, int result) {
@@ -93,40 +95,44 @@ RANKLAP_DETAIL_BRIDGE(gptl, timers)
 
 // GPTLinitialize is not wrapped, so that its call pulls GPTL out of a static library.
 RANKLAP_DETAIL_BRIDGED(GPTLstart, int, const char* name) {
-  return start(fortran_text(name), RANKLAP_DETAIL_NEXT(GPTLstart), name);
+  return start({name}, RANKLAP_DETAIL_NEXT(GPTLstart), name);
 }
 RANKLAP_DETAIL_BRIDGED(GPTLstop, int, const char* name) {
-  return stop(fortran_text(name), RANKLAP_DETAIL_NEXT(GPTLstop), name);
+  return stop({name}, RANKLAP_DETAIL_NEXT(GPTLstop), name);
 }
 RANKLAP_DETAIL_BRIDGED(GPTLstart_handle, int, const char* name, void* handle) {
-  return start(fortran_text(name), RANKLAP_DETAIL_NEXT(GPTLstart_handle), name, handle);
+  return start({name}, RANKLAP_DETAIL_NEXT(GPTLstart_handle), name, handle);
 }
 RANKLAP_DETAIL_BRIDGED(GPTLstop_handle, int, const char* name, void* handle) {
-  return stop(fortran_text(name), RANKLAP_DETAIL_NEXT(GPTLstop_handle), name, handle);
+  return stop({name}, RANKLAP_DETAIL_NEXT(GPTLstop_handle), name, handle);
 }
 RANKLAP_DETAIL_BRIDGED(GPTLstartf, int, const char* name, int size) {
-  return start(sized(name, size), RANKLAP_DETAIL_NEXT(GPTLstartf), name, size);
+  return start({name, size}, RANKLAP_DETAIL_NEXT(GPTLstartf), name, size);
 }
 RANKLAP_DETAIL_BRIDGED(GPTLstopf, int, const char* name, int size) {
-  return stop(sized(name, size), RANKLAP_DETAIL_NEXT(GPTLstopf), name, size);
+  return stop({name, size}, RANKLAP_DETAIL_NEXT(GPTLstopf), name, size);
 }
 RANKLAP_DETAIL_BRIDGED(GPTLstartf_handle, int, const char* name, int size, void* handle) {
-  return start(sized(name, size), RANKLAP_DETAIL_NEXT(GPTLstartf_handle), name, size, handle);
+  return start({name, size}, RANKLAP_DETAIL_NEXT(GPTLstartf_handle), name, size, handle);
 }
 RANKLAP_DETAIL_BRIDGED(GPTLstopf_handle, int, const char* name, int size, void* handle) {
-  return stop(sized(name, size), RANKLAP_DETAIL_NEXT(GPTLstopf_handle), name, size, handle);
+  return stop({name, size}, RANKLAP_DETAIL_NEXT(GPTLstopf_handle), name, size, handle);
 }
+
+// Fortran passes a length as size_t or as int, and GPTL reads an int.
 RANKLAP_DETAIL_BRIDGED(gptlstart_, int, const char* name, std::size_t size) {
-  return start(sized(name, size), RANKLAP_DETAIL_NEXT(gptlstart_), name, size);
+  return start({name, static_cast<int>(size)}, RANKLAP_DETAIL_NEXT(gptlstart_), name, size);
 }
 RANKLAP_DETAIL_BRIDGED(gptlstop_, int, const char* name, std::size_t size) {
-  return stop(sized(name, size), RANKLAP_DETAIL_NEXT(gptlstop_), name, size);
+  return stop({name, static_cast<int>(size)}, RANKLAP_DETAIL_NEXT(gptlstop_), name, size);
 }
 RANKLAP_DETAIL_BRIDGED(gptlstart_handle_, int, const char* name, void* handle, std::size_t size) {
-  return start(sized(name, size), RANKLAP_DETAIL_NEXT(gptlstart_handle_), name, handle, size);
+  return start({name, static_cast<int>(size)}, RANKLAP_DETAIL_NEXT(gptlstart_handle_), name, handle,
+               size);
 }
 RANKLAP_DETAIL_BRIDGED(gptlstop_handle_, int, const char* name, void* handle, std::size_t size) {
-  return stop(sized(name, size), RANKLAP_DETAIL_NEXT(gptlstop_handle_), name, handle, size);
+  return stop({name, static_cast<int>(size)}, RANKLAP_DETAIL_NEXT(gptlstop_handle_), name, handle,
+              size);
 }
 
 RANKLAP_DETAIL_BRIDGED(GPTLstartstop_val, int, const char* name, double time) {
@@ -142,9 +148,9 @@ RANKLAP_DETAIL_BRIDGED(GPTLstartstop_valsf, int, const char* name, int size, dou
 
 // An MPI_Comm is an int or a pointer, and is passed in a register either way.
 RANKLAP_DETAIL_BRIDGED(GPTLbarrier, int, void* comm, const char* name) {
-  record<&Timers::start>(fortran_text(name));
+  record<&Timers::start>({name});
   const int result = pass_on(RANKLAP_DETAIL_NEXT(GPTLbarrier), comm, name);
-  record<&Timers::stop>(fortran_text(name));
+  record<&Timers::stop>({name});
   return result;
 }
 

@@ -79,6 +79,12 @@ target_compile_definitions(bench_start PRIVATE
   PRELOAD_LIBRARY="${release}/lib/libranklap-preload.so")
 add_dependencies(bench_start released_libraries)
 
+ranklap_add_benchmark(bench_bridges SOURCES bridges.cpp LINK ranklap_headers gptl_shared)
+target_compile_definitions(bench_bridges PRIVATE
+  PRELOAD_LIBRARY="${release}/lib/libranklap-preload.so"
+  BRIDGE_LIBRARY="${release}/lib/libranklap-bridge-gptl.so")
+add_dependencies(bench_bridges released_libraries)
+
 ranklap_add_benchmark(bench_caliper SOURCES caliper.cpp LINK ranklap::caliper)
 ranklap_add_benchmark(bench_libcaliper SOURCES libcaliper.cpp LINK ranklap_as_caliper ranklap_headers)
 if(TARGET ranklap::fortran)

@@ -11,7 +11,7 @@ import harness
 from compat.reports import calls
 from package.user_builds import write_project
 
-TARGETS = ["annotate", "ranklap", "mpi", "pmpi", "kokkos", "c", "fortran", "caliper"]
+TARGETS = ["annotate", "ranklap", "mpi", "pmpi", "kokkos", "gptl", "c", "fortran", "caliper"]
 
 
 def ingredients(words, prefix):

@@ -104,7 +104,8 @@ class Recorder final : public Recording {
   void end(ThreadState& thread, const Label& label) noexcept {
     auto* lane = static_cast<ThreadLane*>(thread.lane);
     if (lane != nullptr && lane->overflow_depth == 0 && same_text(*lane->current->name, label) &&
-        !(is_timer(label.kind) && is_repeated(lane->top()))) {
+        (!is_timer(label.kind) ||
+         (lane->current->name->kind == label.kind && !is_repeated(lane->top())))) {
       close_top(*lane);
     } else {
       end_out_of_order(thread, label);

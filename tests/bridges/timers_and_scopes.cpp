@@ -1,0 +1,22 @@
+// GPTL's timers overlap the program's own regions, both ways round.
+#include <ranklap/annotate.hpp>
+
+#include "gptl_stand_in.h"
+
+int main() {
+  GPTLinitialize();
+  for (int step = 0; step < 5000; ++step) {
+    RANKLAP_ITERATION("step", step);
+    {
+      RANKLAP_SCOPE("post");
+      GPTLstart("exchange");
+    }
+    {
+      RANKLAP_SCOPE("wait");
+      GPTLstop("exchange");
+      GPTLstop("wait");  // This is no timer.
+      RANKLAP_SCOPE("unpack");
+    }
+    RANKLAP_SCOPE("rest");
+  }
+}
