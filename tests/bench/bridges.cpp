@@ -26,10 +26,18 @@ double added_floors(const char* start_name, int (*start)(Argument...), const cha
   };
   auto* const own_start = own_function<int(Argument...)>(start_name);
   auto* const own_stop = own_function<int(Argument...)>(stop_name);
-  std::vector<double> added(501);
-  for (double& floors : added)
-    floors = (ns_of_pair(start, stop) - ns_of_pair(own_start, own_stop)) / bench::floor_ns();
-  return bench::median(added);
+  // As in bench::floors, each figure is the round that one in 20 beats.
+  std::vector<double> bridged;
+  std::vector<double> alone;
+  std::vector<double> floors;
+  for (int round = 0; round < 1500; ++round) {
+    bridged.push_back(ns_of_pair(start, stop));
+    alone.push_back(ns_of_pair(own_start, own_stop));
+    floors.push_back(bench::floor_ns());
+  }
+  for (auto* times : {&bridged, &alone, &floors}) std::sort(times->begin(), times->end());
+  const std::size_t place = floors.size() / 20;
+  return (bridged[place] - alone[place]) / floors[place];
 }
 
 }  // namespace

@@ -95,7 +95,8 @@ def test_timers_may_overlap_the_programs_own_regions(run, tmp_path, options):
     profile = Profile(tmp_path / "profile.json")
     waiting = "step/post/exchange/wait"
     paths = ["step", "step/post", "step/post/exchange", waiting, f"{waiting}/unpack", "step/rest"]
-    assert profile.calls == dict.fromkeys(paths, 5000)
+    levels = {"/".join(["descend"] * depth): 1 for depth in range(1, 13)}
+    assert profile.calls == {**levels, **dict.fromkeys(paths, 5000)}
     assert set(profile.problems) <= {"estimated-loop"}
 
 
@@ -129,6 +130,14 @@ def test_timers_in_any_order_agree_with_gptls_own_table(model, tmp_path, seed, o
     assert all(0.99 * least_ns[name] <= times[name] <= 1.01 * ns for name, (_, ns) in table.items())
     assert sum(by_name(profile, "self_ns").values()) == pytest.approx(times["run"], rel=0.001)
     assert not any(region["open"] for region in profile.regions.values())
+
+
+def test_timers_past_a_limit_are_counted_and_named(run, tmp_path):
+    words = "c+a c+b c+c c+d c-c c-d c-b c-a c+e c-e".split()
+    run("gptl_model_linked", *words, config=f"{CONFIG},max_depth=2")
+    profile = Profile(tmp_path / "profile.json")
+    assert profile.calls == {"a": 1, "a/b": 1, "a/b/(past max_depth)": 1, "e": 1}
+    assert list(profile.problems) == ["max-depth"]
 
 
 def test_the_watchdog_names_the_timers_that_are_running(run, program):

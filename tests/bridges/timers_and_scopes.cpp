@@ -3,8 +3,15 @@
 
 #include "gptl_stand_in.h"
 
+// A function is no timer, so each level of its recursion has a row.
+static void descend(int levels) {  // NOLINT(misc-no-recursion)
+  RANKLAP_FUNCTION();
+  if (levels > 1) descend(levels - 1);
+}
+
 int main() {
   GPTLinitialize();
+  descend(12);
   for (int step = 0; step < 5000; ++step) {
     RANKLAP_ITERATION("step", step);
     {

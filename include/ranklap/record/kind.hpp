@@ -23,7 +23,9 @@ enum class RegionKind : unsigned char {
 namespace detail {
 
 // Unlike other regions, timers may overlap.
-constexpr bool is_timer(RegionKind kind) { return kind >= RegionKind::gptl; }
+constexpr bool is_timer(RegionKind kind) {
+  return kind >= RegionKind::gptl && kind <= RegionKind::petsc;
+}
 
 }  // namespace detail
 
