@@ -29,6 +29,13 @@ class Profile:
         return dict(self.json["measures"][measure]["per_rank"])
 
 
+def assert_times_agree(ours, theirs):
+    """Compares seconds by name. In two, the rank may have lost its core between the two clocks."""
+    pairs = {name: (ours[name], seconds) for name, seconds in theirs.items()}
+    apart = {name: (a, b) for name, (a, b) in pairs.items() if abs(a - b) > 0.05 * b + 0.005}
+    assert len(apart) <= 2, apart
+
+
 def ring_calls(ranks):
     """The calls of `mpi_calls ring`."""
     once = ["MPI_Init", "ring", "ring/MPI_Allreduce", "MPI_Finalize"]

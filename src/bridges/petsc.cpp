@@ -5,10 +5,10 @@
 // its own would be a PETSc object, whose making is collective and shows in PETSc's output.
 // Nothing here depends on the size of PetscInt or PetscBool.
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
-#include <string_view>
 #include <utility>
 
 #include "bridge.hpp"
@@ -76,12 +76,26 @@ using Mark = void(const char* name);
 void start(const char* name) { timers.start(fortran_text(name)); }
 void stop(const char* name) { timers.stop(fortran_text(name)); }
 
+// PETSc hides some events for a while, such as the solves that set up a preconditioner. It still
+// calls the hooks for them. Its own events have low numbers.
+std::array<std::atomic<int>, 4096> times_hidden{};
+
+bool is_shown(int event) {
+  const auto index = static_cast<std::size_t>(event);
+  return event >= 0 && (index >= times_hidden.size() || times_hidden[index] <= 0);
+}
+
+void hide(int event, int times) {
+  const auto index = static_cast<std::size_t>(event);
+  if (index < times_hidden.size()) times_hidden[index] += times;
+}
+
 // Since PETSc 3.20
 
 template <Mark mark>
 int mark_event(void* /*handler*/, int event, void* /*a*/, void* /*b*/, void* /*c*/, void* /*d*/) {
   const char* name = nullptr;
-  if (event >= 0) RANKLAP_DETAIL_FIND(PetscLogEventGetName)(event, &name);
+  if (is_shown(event)) RANKLAP_DETAIL_FIND(PetscLogEventGetName)(event, &name);
   if (name != nullptr) mark(name);
   return 0;
 }
@@ -118,7 +132,7 @@ const EventEntry& event_entry(const EventList& events, std::size_t offset) {
 template <Mark mark>
 void mark_listed_event(int event) {
   const EventList& events = *stage_log()->events;
-  if (event >= 0 && event < events.size)
+  if (is_shown(event) && event < events.size)
     mark(event_entry(events, static_cast<std::size_t>(event) * entry_size).name);
 }
 
@@ -250,6 +264,16 @@ RANKLAP_DETAIL_BRIDGED(PetscLogStagePush, int, int stage) {
 RANKLAP_DETAIL_BRIDGED(PetscLogStagePop, int, void) {
   mark_stage<stop>(current_stage());
   return RANKLAP_DETAIL_NEXT(PetscLogStagePop)();
+}
+
+RANKLAP_DETAIL_BRIDGED(PetscLogEventDeactivatePush, int, int event) {
+  hide(event, 1);
+  return RANKLAP_DETAIL_NEXT(PetscLogEventDeactivatePush)(event);
+}
+
+RANKLAP_DETAIL_BRIDGED(PetscLogEventDeactivatePop, int, int event) {
+  hide(event, -1);
+  return RANKLAP_DETAIL_NEXT(PetscLogEventDeactivatePop)(event);
 }
 
 RANKLAP_DETAIL_BRIDGED(PetscLogIsActive, int, int* is_active) {

@@ -85,6 +85,12 @@ target_compile_definitions(bench_bridges PRIVATE
   BRIDGE_LIBRARY="${release}/lib/libranklap-bridge-gptl.so")
 add_dependencies(bench_bridges released_libraries)
 
+ranklap_add_benchmark(bench_esmf_and_petsc SOURCES esmf_and_petsc.cpp LINK ranklap_headers)
+target_compile_definitions(bench_esmf_and_petsc PRIVATE LIBRARIES="${release}/lib"
+  ESMF_LIBRARY="$ENV{RANKLAP_DEV_PREFIX}-esmf/lib/libesmf_fullylinked.so")
+target_link_options(bench_esmf_and_petsc PRIVATE -static-libstdc++ -static-libgcc) # ESMF needs newer
+add_dependencies(bench_esmf_and_petsc released_libraries)
+
 ranklap_add_benchmark(bench_caliper SOURCES caliper.cpp LINK ranklap::caliper)
 ranklap_add_benchmark(bench_libcaliper SOURCES libcaliper.cpp LINK ranklap_as_caliper ranklap_headers)
 if(TARGET ranklap::fortran)

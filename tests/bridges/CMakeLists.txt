@@ -18,3 +18,8 @@ ranklap_add_program(gptl_model LINK gptl_model_code gptl_shared)
 ranklap_add_program(gptl_model_static LINK gptl_model_code gptl_static)
 ranklap_add_program(gptl_model_linked LINK gptl_model_code gptl_static ranklap::gptl)
 ranklap_add_program(timers_and_scopes SOURCES timers_and_scopes.cpp LINK gptl_shared ranklap::gptl)
+
+# A test compiles this with each PETSc. The target gives clang-tidy its flags.
+add_library(petsc_solve_code OBJECT EXCLUDE_FROM_ALL petsc_solve.c)
+target_include_directories(petsc_solve_code SYSTEM PRIVATE ${MPI_CXX_INCLUDE_DIRS})
+ranklap_own_target(petsc_solve_code)
