@@ -42,7 +42,10 @@ class NetworkFindings : FindingWriter {
     const std::string text =
         bytes == 0 ? "the hosts do not all use the same transport."
                    : concat({"MPI sends ", detail::bytes_text(bytes), " through TCP."});
-    add({"Network", text + why + advice()}, cost_of_tcp(bytes));
+    const char* const advice =
+        " Check MPI's settings, in the environment and in the site's configuration files, with "
+        "`ompi_info --all` or `ucx_info -c`.";
+    add({"Network", text + why + advice}, cost_of_tcp(bytes));
   }
 
  private:
@@ -69,16 +72,6 @@ class NetworkFindings : FindingWriter {
     for (const auto& [transport, hosts] : by_transport_)
       append(text, {text.empty() ? " It uses " : ", and ", printable(transport), on(hosts)});
     return text + ".";
-  }
-
-  std::string advice() const {
-    for (const char* name : {"OMPI_MCA_btl", "UCX_TLS", "FI_PROVIDER", "I_MPI_FABRICS"}) {
-      if (const auto set = profile_.metadata.find(concat({"env.", name}));
-          set != profile_.metadata.end())
-        return concat({" Check MPI's settings, such as ", name, "=", printable(set->second), "."});
-    }
-    return " Check MPI's settings, and the site's configuration files. `ompi_info --all` and "
-           "`ucx_info -c` show both.";
   }
 
   // Without profile.mpi, the kernel's time stands in. Even small messages take under 1 us a byte.
