@@ -20,6 +20,7 @@
 #include <ranklap/runtime/client/process.hpp>
 
 #include "call_tracker.hpp"
+#include "communicator_times.hpp"
 #include "fatal_errors.hpp"
 #include "nan_check.hpp"
 #include "network.hpp"
@@ -54,6 +55,7 @@ inline constexpr unsigned want_time = 1;
 inline constexpr unsigned want_counts = 2;
 inline constexpr unsigned want_pending_calls = 4;
 inline constexpr unsigned want_sites = 8;
+inline constexpr unsigned want_communicators = 16;
 inline constexpr unsigned want_deaths = 32;
 inline constexpr unsigned want_nans = 64;
 inline constexpr unsigned want_tracking = want_counts | want_pending_calls;
@@ -65,7 +67,8 @@ struct State {
   std::atomic<bool> is_disabled{false};  // built for another MPI
   std::atomic<bool> saw_init{false};
   std::atomic<bool> saw_session{false};
-  std::atomic<bool> needed{false};  // by some running channel
+  std::atomic<bool> saw_split{false};  // until then, no communicator is a part of the world
+  std::atomic<bool> needed{false};     // by some running channel
 };
 
 inline State state;
@@ -97,11 +100,13 @@ inline void apply_options(const ChannelOptions* options) noexcept {
     if (options->has("profile.mpi"))
       wanted = want_time | (counts_messages(*options) ? want_counts : 0);
     if (options->has("profile.mpi") && options->has("mpi.sites")) wanted |= want_sites;
+    if (options->has("profile.mpi") && state.saw_split) wanted |= want_communicators;
     if (options->has("watchdog")) wanted |= want_pending_calls | want_deaths;
     if (options->has("mpi.nan")) wanted |= want_pending_calls | want_nans;
   }
   const unsigned ended = relaxed(state.wanted) & ~wanted;
   if ((ended & want_tracking) != 0 && (wanted & want_tracking) == 0) guarded(forget_all_requests);
+  if ((ended & want_communicators) != 0) communicator_times.forget_communicators();
   if ((ended & want_pending_calls) != 0 && relaxed(watch.threads) != nullptr)
     set_relaxed(watch.has_missed_calls, true);
   // Neither the watchdog's thread nor a call that is short of memory may be the one to make this.
@@ -170,6 +175,7 @@ inline void add_to_report(Report* report, const ChannelOptions* options) noexcep
     report_unseen(sessions_message);
   }
   guarded([&] { report_uncounted(report, *options); });
+  if (options->has("profile.mpi")) guarded([&] { communicator_times.add_to(report); });
   guarded([&] { report_network(report); });
 }
 
@@ -207,6 +213,10 @@ inline bool is_fortran_stand_in(AnyFunction function) {
     if (is_fortran && is_fortran_stand_in(next)) return set_relaxed(wrapped.stand_in, next);
     if (is_fortran && !state.is_disabled) set_fortran_markers();
     if (wrapped.plan.action > Action::other) MpiNetwork::has_communicated = true;
+    if (wrapped.plan.action > Action::duplicate && wrapped.plan.makes == Arg::comm) {
+      state.saw_split = true;
+      if (wants(want_time)) __atomic_or_fetch(&state.wanted, want_communicators, __ATOMIC_RELAXED);
+    }
     if (wrapped.plan.matters_to_verdict() && !wants(want_pending_calls))
       set_relaxed(watch.has_missed_calls, true);
     if (wrapped.plan.moves_data() && !wants(want_nans)) note_gap_in_nan_checks();
@@ -237,11 +247,14 @@ using Invoke = int (*)(AnyFunction, const Word*);
 
 // The functions from here on are not noexcept, since the program's error handler may throw through
 // MPI.
-[[gnu::noinline]] inline int call_in_region(Wrapped& wrapped, Invoke invoke, const Word* words,
-                                            const void* caller) {
+[[gnu::noinline]] inline int call_in_region(Wrapped& wrapped, Invoke invoke, Word* words,
+                                            std::size_t size, const void* caller) {
   if (!wants(want_time) || is_inside_mpi()) return invoke(relaxed(wrapped.next), words);
-  const OpenRegion region{site_of(wrapped, caller)};
-  return invoke(relaxed(wrapped.next), words);
+  const CallArguments arguments{words, size, wrapped.language, wrapped.plan};
+  const CallRegion region{site_of(wrapped, caller), arguments, wants(want_communicators)};
+  const int result = invoke(relaxed(wrapped.next), words);
+  region.note_result(arguments, result);
+  return result;
 }
 
 // Forwards a call while the watchdog runs, or messages are counted.
@@ -250,15 +263,17 @@ template <Action known>
                                                  std::size_t size, const void* caller) {
   WatchedThread* thread = watched_thread;
   if (thread == nullptr) thread = watch_this_thread();
-  if (thread == nullptr) return call_in_region(wrapped, invoke, words, caller);
+  if (thread == nullptr) return call_in_region(wrapped, invoke, words, size, caller);
   if (thread->is_inside) return invoke(relaxed(wrapped.next), words);
   const unsigned wanted = relaxed(state.wanted);
   const bool watches = (wanted & want_pending_calls) != 0;
-  CallTracker<known> tracker{*thread, CallArguments{words, size, wrapped.language, wrapped.plan},
-                             wrapped.name, watches, (wanted & want_counts) != 0};
+  const CallArguments arguments{words, size, wrapped.language, wrapped.plan};
+  CallTracker<known> tracker{*thread, arguments, wrapped.name, watches,
+                             (wanted & want_counts) != 0};
   tracker.before(caller);
-  std::optional<OpenRegion> region;
-  if ((wanted & want_time) != 0 && !is_inside_mpi()) region.emplace(site_of(wrapped, caller));
+  std::optional<CallRegion> region;
+  if ((wanted & want_time) != 0 && !is_inside_mpi())
+    region.emplace(site_of(wrapped, caller), arguments, (wanted & want_communicators) != 0);
   const bool is_in_region = region && region->node() != nullptr;
   if (is_in_region && watches && wrapped.plan.matters_to_verdict()) {
     const PendingCall pending{{static_cast<std::int64_t>(to_word(thread))}, describe_peers};
@@ -266,6 +281,7 @@ template <Action known>
   }
   const int result = invoke(relaxed(wrapped.next), words);
   tracker.after(result, is_in_region);
+  if (region) region->note_result(arguments, result);
   return result;
 }
 
@@ -341,6 +357,7 @@ inline void enter_phase(Phase phase) noexcept {
     result = invoke(next, words);
   }
   if (is_first_init) enter_phase(Phase::running);
+  if (is_first_init) communicator_times.note_program();
   if (is_first_init && wants(want_tracking)) communicator_of(MPI_COMM_WORLD);
   if (is_first_init && wants(want_deaths)) FatalErrors::begin();
   if (action == Action::finalize) enter_phase(Phase::finalised);
@@ -383,7 +400,7 @@ struct Forwarder<std::index_sequence<Position...>> {
       return call(wrapped, invoke, words.data(), words.size(), caller);
     }
     if (relaxed(state.wanted) != want_time || is_inside_mpi())
-      return call_in_region(wrapped, invoke, words.data(), caller);
+      return call_in_region(wrapped, invoke, words.data(), words.size(), caller);
     const OpenRegion region{wrapped.site};
     return invoke(next, words.data());
   }

@@ -13,6 +13,7 @@
 #include <ranklap/profile/mpi_activity.hpp>
 #include <ranklap/system/text_conversion.hpp>
 
+#include "communicator_times.hpp"
 #include "network.hpp"
 #include "pending_calls.hpp"
 #include "returned_errors.hpp"
@@ -310,6 +311,7 @@ inline void encode_mpi_activity(TextSink sink) noexcept {
 
 inline void add_to_save(Report* report) noexcept {
   guarded([&] { report_network(report); });
+  guarded([&] { communicator_times.add_to(report); });
 }
 
 inline void find_wrapper_frame(long id, WrapperFrame* frame) noexcept {

@@ -5,6 +5,7 @@
 #include <mpi.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <numeric>
 #include <vector>
@@ -132,6 +133,28 @@ class WorldRanks {
     members.local = translate(given, world, members.has_other_launch);
     PMPI_Group_free(&world);
     return members;
+  }
+
+  // Returns the world ranks of a communicator's first and last member, which is far quicker than
+  // all. They are negative for an intercommunicator, and for one as large as the world.
+  std::array<int, 2> ends_of_part(MPI_Comm comm) {
+    std::array<int, 2> found{-1, -1};
+    MPI_Group world = world_group();
+    if (world == MPI_GROUP_NULL) return found;
+    int is_inter = 0;
+    MPI_Group group = MPI_GROUP_NULL;
+    if (PMPI_Comm_test_inter(comm, &is_inter) == MPI_SUCCESS && is_inter == 0 &&
+        PMPI_Comm_group(comm, &group) == MPI_SUCCESS) {
+      int size = 0;
+      int world_size = 0;
+      PMPI_Group_size(group, &size);
+      PMPI_Group_size(world, &world_size);
+      std::array<int, 2> ends{0, size - 1};
+      if (size < world_size) PMPI_Group_translate_ranks(group, 2, ends.data(), world, found.data());
+      PMPI_Group_free(&group);
+    }
+    PMPI_Group_free(&world);
+    return found;
   }
 
   void add_session(SessionHandle session) {

@@ -33,6 +33,7 @@ class RandomProfile {
     profile.world_size = 100;
     profile.hosts["one"] = profile.ranks;
     for (auto& host : profile.hosts) host.second.assign(1, first_rank_ + below(4));
+    profile.programs = {{"1:ocean", profile.ranks}};
     profile.placement = {{"0-3,8", 1 + below(2), profile.ranks}};
     profile.metadata_varies.clear();
     for (int i = 0; i < 3; ++i) {

@@ -31,6 +31,7 @@ inline constexpr const char* system = "system";
 inline constexpr const char* read = "read";
 inline constexpr const char* written = "written";
 inline constexpr const char* stored = "stored";
+inline constexpr const char* communicator = "mpi.ranks.";  // as in mpi.ranks.0-63
 }  // namespace rank_usage
 
 // The list is fixed, so that ranks with different options or sources refuse the same names.

@@ -238,6 +238,9 @@ struct RuntimeTable {
   void (*report_problem)(Report*, const char* kind, std::uint64_t count, Text message) noexcept;
   void (*report_metadata)(Report*, Text key, Text value) noexcept;
   void (*report_metric)(Report*, const MetricInfo*, std::int64_t value) noexcept;
+  void (*report_usage)(Report*, Text key, std::int64_t ticks) noexcept;
+  // `number` tells the rank's program from others of the launch that have the same name.
+  void (*report_program)(Report*, int number) noexcept;
   void (*report_region)(Report*, const RootRegion*) noexcept;
   void (*report_network)(Report*, Text transport, Text fabric, bool has_local_tcp,
                          std::int64_t tcp_bytes) noexcept;

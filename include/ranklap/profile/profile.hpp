@@ -111,9 +111,10 @@ struct Profile {
   std::vector<int> ranks;  // sorted, like every list of ranks
   std::vector<int> missing_ranks;
   std::map<std::string, std::vector<int>> hosts;
-  std::vector<Placement> placement;  // without the ranks whose cores are unknown
-  std::vector<NetworkUse> network;   // only with the MPI wrappers
-  Spread wall_ns;                    // how long each rank recorded
+  std::map<std::string, std::vector<int>> programs;  // by MPI_APPNUM and name, as in "1:ocean"
+  std::vector<Placement> placement;                  // without the ranks whose cores are unknown
+  std::vector<NetworkUse> network;                   // only with the MPI wrappers
+  Spread wall_ns;                                    // how long each rank recorded
   // The part of wall_ns that each rank's busiest thread spent in none of `regions`.
   std::optional<Spread> outside_ns;
   Spread overhead_ns;              // ranklap's estimated cost on each rank's busiest thread
@@ -258,6 +259,7 @@ void list_fields(const Field& field, Type<Profile>) {
   field(&Profile::ranks, {"ranks", as::line}, by::parts);
   field(&Profile::missing_ranks, {"missing_ranks", as::line}, by::parts);
   field(&Profile::hosts, {"hosts", as::line | as::rank}, by::parts);
+  field(&Profile::programs, {"programs", as::sparse | as::line | as::rank}, by::parts);
   field(&Profile::placement, {"placement", as::sparse | as::line | as::rank}, by::parts);
   field(&Profile::network, {"network", as::sparse | as::line | as::rank}, by::parts);
   field(&Profile::wall_ns, {"wall_ns", as::line}, by::parts);

@@ -123,6 +123,19 @@ constexpr void add_source_functions(RuntimeTable& table) {
                                          {report->rank()}});
     });
   };
+  table.report_usage = [](Report* report, Text key, std::int64_t ticks) noexcept {
+    with_runtime([&](Runtime& owner) {
+      const double ns = static_cast<double>(ticks) * owner.process.recorder.clock.ns_per_tick();
+      report->profile.rank_usage[valid_utf8(to_view(key))] =
+          measure_of("ns", rounded(ns), report->rank(), Rule::sum);
+    });
+  };
+  table.report_program = [](Report* report, int number) noexcept {
+    with_runtime([&](Runtime& owner) {
+      report->profile.programs[valid_utf8(concat({number, ":", owner.process.self.program}))] = {
+          report->rank()};
+    });
+  };
   table.report_region = [](Report* report, const RootRegion* region) noexcept {
     guarded([&] { report->add_if_memory_allows(*region); });
   };

@@ -90,9 +90,11 @@ inline void add_balance(std::vector<CauseAmount>& amounts, const Profile& profil
   amounts.push_back({"Waiting", "a rank's time in MPI", "ns", "profile.mpi", has_mpi,
                      has_mpi ? inside->value.sum / inside->rank_count : 0, place_in(profile, call),
                      delayed_in_mpi + causes.delayed_ns});
-  amounts.push_back({"Communication", "the time in MPI that even work would leave", "ns",
-                     "profile.mpi", has_mpi, run.elapsed_ns - run.max_outside_ns, "",
-                     delayed_in_mpi});
+  amounts.push_back(
+      {"Communication", "the time in MPI that even work would leave", "ns", "profile.mpi", has_mpi,
+       run.elapsed_ns - run.max_outside_ns - causes.coupled_wait_ns, "", delayed_in_mpi});
+  amounts.push_back({"Coupling", "the time in calls with other programs or components", "ns",
+                     "profile.mpi", has_mpi, causes.coupled_wait_ns});
   double starting = 0;
   for (const Region& region : profile.regions) {
     if (starts_or_ends_mpi(region)) starting += region.self_ns.sum / region.rank_count;
@@ -198,7 +200,8 @@ inline std::string other_causes_text(bool any_changed,
 
 inline CauseAmounts amounts_of_causes(const Profile& profile, const HostTimes& host_times,
                                       const CallTree& samples) {
-  const Causes causes = find_causes(profile, host_times, samples);
+  const Causes causes =
+      find_causes(profile, host_times, samples, {}, coupling_of_programs(profile, {}));
   CauseAmounts run{static_cast<double>(profile.wall_ns.max), causes.efficiency, {}};
   add_placement(run.amounts, profile, causes);
   add_balance(run.amounts, profile, causes);

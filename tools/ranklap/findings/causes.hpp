@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -13,6 +14,7 @@
 
 #include <ranklap/profile/efficiency.hpp>
 
+#include "findings/coupling.hpp"
 #include "findings/delays.hpp"
 #include "findings/imbalance.hpp"
 #include "findings/resource_use.hpp"
@@ -55,6 +57,9 @@ struct Causes {
   Delay Delays::*slowed_by = nullptr;
   double delayed_ns = 0;
   double communication_ns = 0;  // the time in MPI that even work and no delays would leave
+  std::shared_ptr<const Coupling> coupling;
+  bool has_several_parts = false;  // of that coupling, whose ranks must not be compared
+  double coupled_wait_ns = 0;      // how long the busiest rank waits for other parts
 
   bool has_imbalance() const { return imbalance && !imbalance->is_slight && !evens_out; }
 };
@@ -293,25 +298,40 @@ inline double stagger_of(const Profile& profile) {
 
 // `others` are the other components of the same launch, whose ranks compete for the same cores.
 inline Causes find_causes(const Profile& profile, const HostTimes& host_times,
-                          const CallTree& samples, const std::vector<const Profile*>& others = {}) {
+                          const CallTree& samples, const std::vector<const Profile*>& others,
+                          std::shared_ptr<const Coupling> of_launch) {
   Causes causes;
+  causes.coupling = of_launch ? std::move(of_launch) : coupling_of_components(profile);
+  const int busiest = detail::has_efficiency(profile)
+                          ? profile.measures.at(detail::time_outside_mpi_metric).value.max_rank
+                          : profile.ranks.front();
+  if (const CoupledPart* part = causes.coupling ? causes.coupling->part_of(busiest) : nullptr) {
+    causes.has_several_parts = part->ranks != profile.ranks;
+    causes.coupled_wait_ns = part->wait_ns;
+  }
   causes.delays = DelaySearch{profile, formatting_time(samples)}.find();
   causes.efficiency = detail::efficiency_of(profile);
   causes.shared_cores = find_shared_cores(profile, others);
   causes.off_cpu = find_off_cpu(profile);
-  if (profile.ranks.size() > 1) causes.imbalance = find_imbalance(profile);
+  if (profile.ranks.size() > 1) {
+    causes.imbalance = causes.has_several_parts ? imbalance_within_parts(profile, *causes.coupling)
+                                                : find_imbalance(profile);
+  }
   causes.stagger_ns = stagger_of(profile);
   if (causes.stagger_ns > 0 && causes.imbalance &&
       !is_significant(profile, causes.imbalance->loss() - causes.stagger_ns))
     causes.imbalance.reset();
   causes.evens_out = causes.has_imbalance() && is_made_up_for(profile, causes.imbalance->loss());
   if (causes.has_imbalance()) find_reason(profile, causes);
-  if (causes.imbalance && !causes.evens_out) find_hosts(profile, host_times, causes);
+  if (causes.imbalance && !causes.evens_out && !causes.has_several_parts)
+    find_hosts(profile, host_times, causes);
   if (causes.has_imbalance()) take_delays_from_imbalance(profile, causes);
   take_delays_from_regions(profile, causes);
   if (const std::optional<detail::Efficiency>& run = causes.efficiency) {
-    causes.communication_ns = std::max(
-        run->elapsed_ns - run->max_outside_ns - delays_in_mpi(profile, causes.delays), 0.0);
+    causes.communication_ns =
+        std::max(run->elapsed_ns - run->max_outside_ns - causes.coupled_wait_ns -
+                     delays_in_mpi(profile, causes.delays),
+                 0.0);
   }
   return causes;
 }

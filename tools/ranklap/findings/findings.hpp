@@ -3,11 +3,15 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <map>
+#include <memory>
+#include <string>
 #include <vector>
 
 #include <ranklap/profile/estimates.hpp>
 #include <ranklap/profile/tree.hpp>
 
+#include "findings/coupling_findings.hpp"
 #include "findings/nan_finding.hpp"
 #include "findings/network_findings.hpp"
 #include "findings/rank_findings.hpp"
@@ -45,6 +49,7 @@ inline std::vector<Finding> findings_of(const Profile& profile, const Causes& ca
   resources.add_time_off_the_cpu();
   ranks.add_start_of_mpi();
   ranks.add_slow_hosts();
+  CouplingFindings{profile, causes, found}.add_coupling();
   ranks.add_imbalance();
   NetworkFindings{profile, causes, found}.add_network();
   ranks.add_communication();
@@ -72,15 +77,19 @@ inline int shown_region(const Profile& whole, int region, detail::PathIndex& vie
 // finding about a region that the view hides points to the nearest one that it shows.
 inline std::vector<std::vector<Finding>> findings_in(const std::vector<Component>& components) {
   std::vector<std::vector<Finding>> all;
+  std::map<std::string, std::shared_ptr<const Coupling>> couplings;  // by launch
   for (const Component& component : components) {
     const Profile& whole = component.whole();
     std::vector<const Profile*> others;
     for (const Component& other : components) {
       if (&other != &component && !whole.run_id.empty() && other.profile.run_id == whole.run_id)
-        others.push_back(&other.profile);
+        others.push_back(&other.whole());
     }
+    const auto [coupling, is_new] = couplings.try_emplace(whole.run_id);
+    if (is_new || others.empty()) coupling->second = coupling_of_programs(whole, others);
     const CallTree& tree = component.samples;
-    all.push_back(findings_of(whole, find_causes(whole, component.host_times, tree, others), tree));
+    all.push_back(findings_of(
+        whole, find_causes(whole, component.host_times, tree, others, coupling->second), tree));
     add_nan_finding(all.back(), whole, others);
     if (!component.unfiltered) continue;
     detail::PathIndex view{component.profile.regions};

@@ -157,12 +157,16 @@ class RankFindings : FindingWriter {
       append(text, {" The first figure leaves out ", long_duration_text(rest),
                     " in which a rank had no core, slept or did I/O."});
     }
+    if (is_significant(profile_, causes_.coupled_wait_ns))
+      text += " The wait under Coupling is not counted as communication.";
     add({"Communication", text, call, true}, loss);
   }
 
   void add_waiting() {
     const bool has_cause = causes_.has_imbalance();
-    if (profile_.ranks.size() < 2 || (causes_.stagger_ns > 0 && !has_cause)) return;
+    if (profile_.ranks.size() < 2 || causes_.has_several_parts ||
+        (causes_.stagger_ns > 0 && !has_cause))
+      return;
     if (is_only_a_delay() ||
         (causes_.reason == Reason::shared_core && causes_.delays.queued.matters))
       return;
@@ -170,7 +174,8 @@ class RankFindings : FindingWriter {
                                  : find_waiting_without_cause(profile_);
     const bool is_in_mpi = region != no_parent && differs_in_mpi(at(region));
     if ((has_cause && !is_in_mpi && add_waiting_in_all_calls()) || region == no_parent) return;
-    const double left = wait_in(at(region)) - delays_in_mpi(profile_, causes_.delays);
+    const double left =
+        wait_in(at(region)) - causes_.coupled_wait_ns - delays_in_mpi(profile_, causes_.delays);
     if (!has_cause && !is_significant(profile_, left)) return;
     const Spread& time = at(region).self_ns;
     std::string text = concat(
@@ -197,7 +202,7 @@ class RankFindings : FindingWriter {
       return few && region.kind != RegionKind::mpi ? static_cast<double>(region.inclusive_ns.max)
                                                    : 0;
     });
-    if (longest == no_parent) return;
+    if (longest == no_parent || causes_.has_several_parts) return;
     const Region& region = at(longest);
     const auto time = static_cast<double>(region.inclusive_ns.max);
     if (share_of_run(profile_, time) < 0.01 || is_made_up_for(profile_, time / 2)) return;

@@ -98,6 +98,7 @@ inline bool add_segment(Profile& into, const Profile& segment) {
                                [&](int rank) { return detail::has_rank(into.ranks, rank); }),
                 missing.end());
   detail::merge_value(into.hosts, segment.hosts, detail::by::parts);
+  if (into.programs != segment.programs) into.programs.clear();
   if (into.placement != segment.placement) into.placement.clear();  // Neither holds for the sum.
 
   const auto ranks = static_cast<int>(into.ranks.size());

@@ -1,0 +1,107 @@
+// Words the finding about the parts of a coupled job.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "findings/finding_writer.hpp"
+
+namespace ranklap::command {
+
+class CouplingFindings : FindingWriter {
+ public:
+  using FindingWriter::FindingWriter;
+
+  // Every part's report has it, since the advice is for them all.
+  void add_coupling() {
+    if (!causes_.coupling) return;
+    std::vector<const CoupledPart*> waiting;
+    for (const CoupledPart& part : job().parts) {
+      if (is_significant(profile_, part.wait_ns)) waiting.push_back(&part);
+    }
+    if (waiting.empty()) return;
+    std::stable_sort(waiting.begin(), waiting.end(), [&](const auto* a, const auto* b) {
+      return std::pair{is_here(*a), a->wait_ns} > std::pair{is_here(*b), b->wait_ns};
+    });
+    std::string text;
+    for (std::size_t i = 0; i < std::min(waiting.size(), most_parts); ++i)
+      text += wait_text(*waiting[i]);
+    if (waiting.size() > most_parts)
+      append(text, {waiting.size() - most_parts, " more wait too. "});
+    add({"Coupling", text + advice()}, is_here(*waiting[0]) ? waiting[0]->wait_ns : job().gain_ns);
+  }
+
+ private:
+  static constexpr std::size_t most_parts = 4;
+
+  const Coupling& job() const { return *causes_.coupling; }
+  bool is_here(const CoupledPart& part) const {
+    return detail::has_rank(profile_.ranks, part.ranks[0]);
+  }
+
+  std::string name_of(const CoupledPart& part) const {
+    const auto is_namesake = [&](const CoupledPart& other) { return other.name == part.name; };
+    const bool is_shared = std::count_if(job().parts.begin(), job().parts.end(), is_namesake) > 1;
+    return printable(detail::shortened(part.name, 40)) +
+           (is_shared ? concat({" (", detail::ranks_text(part.ranks), ")"}) : "");
+  }
+
+  std::string wait_text(const CoupledPart& part) const {
+    const std::string time = with_share(profile_, part.wait_ns);
+    if (part.awaited == nullptr)
+      return concat(
+          {name_of(part), " spends ", time, " in calls that reach beyond its own ranks. "});
+    const std::string once = long_duration_text(std::min(part.longest_call_ns, part.wait_ns));
+    return concat({name_of(part), " waits for ", name_of(*part.awaited), " for ",
+                   part.polls ? "at least " : "", time,
+                   part.waits_once ? concat({", of which ", once, " in one call. "}) : ". "});
+  }
+
+  std::string advice() const {
+    if (!job().absent.empty()) {
+      return concat({"This report has no MPI times of ", job().absent.ranks_text(),
+                     ", which may be what the others wait for. With those, it could advise a "
+                     "division of the ranks."});
+    }
+    std::vector<std::string> names;
+    std::vector<std::string> present;
+    std::vector<std::string> best;
+    std::vector<std::string> in_turn;
+    std::string caution;
+    for (const CoupledPart& part : job().parts) {
+      if (part.polls)
+        return concat(
+            {name_of(part), " polls, so its work is unknown, and so is the best division."});
+      const std::size_t i = names.size();
+      names.push_back(name_of(part));
+      present.push_back(std::to_string(part.size()));
+      best.push_back(std::to_string(job().best[i]));
+      if (job().loads[i].is_in_turn && is_significant(profile_, part.busy_ns))
+        in_turn.push_back(names[i]);
+      if (job().best[i] < part.size() && part.wait_ns > 4 * part.busy_ns)
+        caution = concat(
+            {" If ", names[i],
+             " is an I/O server or a coupler, it may wait by design, and need its ranks' memory."});
+    }
+    std::string assumption =
+        concat({" That assumes that each one's work divides evenly among its ranks, and that ",
+                in_turn.empty() ? "they run side by side"
+                                : concat({"the rest wait while ", joined(in_turn, " or "),
+                                          " runs, as the times suggest"}),
+                "."});
+    if (is_significant(profile_, job().start_up_ns))
+      append(assumption,
+             {" Start-up is taken to stay at ", long_duration_text(job().start_up_ns), "."});
+    if (!is_significant(profile_, 2 * job().gain_ns))
+      return "No other division of the same ranks would be much faster." + assumption;
+    const auto run = static_cast<double>(profile_.wall_ns.max);
+    return concat({"With ", joined(best, " + "), " ranks for ", joined(names, " + "),
+                   " in place of ", joined(present, " + "), ", the run would take about ",
+                   long_duration_text(std::max(run - job().gain_ns, 0.0)), ", not ",
+                   long_duration_text(run), ".", assumption, caution});
+  }
+};
+
+}  // namespace ranklap::command
