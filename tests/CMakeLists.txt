@@ -90,7 +90,7 @@ target_link_libraries(ranklap_headers INTERFACE ranklap::annotate Threads::Threa
 target_include_directories(ranklap_headers SYSTEM INTERFACE ${RANKLAP_NVTX_INCLUDE_DIR})
 
 foreach(folder IN ITEMS
-    bench channels cluster collective compat config drills examples features/samples features/watchdog fuzz
+    bench bridges channels cluster collective compat config drills examples features/samples features/watchdog fuzz
     mpi output package profile python record runtime scale sources tools/preload
     tools/ranklap/findings tools/ranklap/verbs tools/ranklap/verdict)
   add_subdirectory(${folder})
@@ -127,6 +127,10 @@ endfunction()
 
 # `tools/dev cluster` runs the files of cluster/.
 file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/scripts.txt "")
+ranklap_add_script(bridges/test_drhook.py)
+ranklap_add_script(bridges/test_esmf.py MPI)
+ranklap_add_script(bridges/test_gptl.py)
+ranklap_add_script(bridges/test_petsc.py MPI)
 ranklap_add_script(channels/test_nvtx_limits.py MPI)
 ranklap_add_script(compat/test_as_caliper.py MPI)
 ranklap_add_script(compat/test_c_and_fortran.py MPI)
