@@ -133,10 +133,10 @@ def test_timers_in_any_order_agree_with_gptls_own_table(model, tmp_path, seed, o
 
 
 def test_timers_past_a_limit_are_counted_and_named(run, tmp_path):
-    words = "c+a c+b c+c c+d c-c c-d c-b c-a c+e c-e".split()
+    words = "c+a c+b c+c c+d c+a c-b c-a c-c c-a c-d c+e c-e".split()
     run("gptl_model_linked", *words, config=f"{CONFIG},max_depth=2")
     profile = Profile(tmp_path / "profile.json")
-    assert profile.calls == {"a": 1, "a/b": 1, "a/b/(past max_depth)": 1, "e": 1}
+    assert profile.calls == {"a": 2, "a/b": 1, "a/b/(past max_depth)": 1, "e": 1}
     assert list(profile.problems) == ["max-depth"]
 
 

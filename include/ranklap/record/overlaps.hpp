@@ -14,9 +14,11 @@ inline constexpr std::uint32_t exit_sinks = ((1U << max_sinks) - 1) * exit_first
 
 // Returns the timer on the lane's path that a start of `label` belongs to, or null if it needs a
 // node of its own. Without this, a stop that is missing or late would deepen the path at each step.
-inline PathNode* timer_to_repeat(ThreadLane& lane, const Label& label) noexcept {
+// Past a limit any level will do, so that a stop always belongs to the timer that has its name.
+inline PathNode* timer_to_repeat(ThreadLane& lane, const Label& label,
+                                 bool is_past_limit) noexcept {
   if (!is_timer(label.kind)) return nullptr;
-  int levels_left = label.kind == RegionKind::gptl ? 1 : 8;  // GPTL's own table has one.
+  int levels_left = is_past_limit || label.kind == RegionKind::gptl ? 1 : 8;  // GPTL shows one.
   PathNode* innermost = nullptr;
   for (PathNode* node = lane.innermost_open(); node != nullptr; node = node->outer_open()) {
     // A worker's path begins with regions that are open on another thread.

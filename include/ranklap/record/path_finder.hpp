@@ -69,10 +69,13 @@ class PathFinder {
   // stored copy of the label, or null if the caller does not have it.
   [[gnu::noinline]] PathNode* look_up(ThreadLane& lane, const Label& label,
                                       const StoredName* name) const noexcept {
-    if (lane.top().name->kind == RegionKind::overflow) return &lane.placeholder();
+    if (lane.top().name->kind == RegionKind::overflow) {
+      PathNode* const same = timer_to_repeat(lane, label, true);
+      return same != nullptr ? same : &lane.placeholder();
+    }
     PathNode* node = lane.find(label, name != nullptr ? name->text_hash : hash_of(label));
     if (node == nullptr) {
-      if (PathNode* same = timer_to_repeat(lane, label)) return same;
+      if (PathNode* same = timer_to_repeat(lane, label, false)) return same;
       if (lane.top().depth >= limits_.depth.load(std::memory_order_relaxed)) {
         return overflow(lane, label, problem::max_depth, "(past max_depth)", "max_depth");
       }
@@ -92,6 +95,7 @@ class PathFinder {
   // so that self times still add up.
   PathNode* overflow(ThreadLane& lane, const Label& past_limit, const char* kind,
                      std::string_view marker, std::string_view option) const noexcept {
+    if (PathNode* same = timer_to_repeat(lane, past_limit, true)) return same;
     log_.note(kind,
               {"\"", name_in_message(past_limit), "\" is past the limit ", option,
                "; such regions are counted as \"", marker, "\". Raise ", option, " to see them."});

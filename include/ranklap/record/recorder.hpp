@@ -562,18 +562,19 @@ class Recorder final : public Recording {
     if (lane != nullptr && lane->has_moved_scopes.load(std::memory_order_relaxed))
       close_moved_scopes(*lane);
     const Label label = cut_to(given, paths_.name_limit());
-    if (lane != nullptr && lane->top().name->kind == RegionKind::overflow) {
-      // Names are not kept inside an overflow node, so any end closes the innermost region.
-      if (lane->overflow_depth == 0) return close_top(*lane);
-      --lane->overflow_depth;
-      return;
-    }
     const auto is_meant = [&](const PathNode& node) {
       return !node.has_stopped() && same_text(short_label(*node.name), label) &&
              (!is_timer(label.kind) || node.name->kind == label.kind);
     };
     PathNode* open = lane == nullptr ? nullptr : lane->innermost_open();
     while (open != nullptr && !is_meant(*open)) open = open->outer_open();
+    if (lane != nullptr && lane->top().name->kind == RegionKind::overflow &&
+        (open == nullptr || !is_timer(label.kind))) {
+      // Names are not kept inside an overflow node, so any end closes the innermost region.
+      if (lane->overflow_depth == 0) return close_top(*lane);
+      --lane->overflow_depth;
+      return;
+    }
     // A timer's own library reports a stop without a start.
     if (is_timer(label.kind) || (open != nullptr && is_timer(lane->top().name->kind))) {
       if (open != nullptr) stop_alone(*lane, *open);
