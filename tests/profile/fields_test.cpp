@@ -222,7 +222,7 @@ TEST_CASE("a decoded profile with a count, a kind or an order that cannot be is 
   CHECK(accepts([](Profile&) {}));
   CHECK_FALSE(accepts([](Profile& p) { p.regions[1].rank_count = 5; }));
   CHECK_FALSE(accepts([](Profile& p) { p.regions[1].counters["new"].rank_count = 0; }));
-  CHECK_FALSE(accepts([](Profile& p) { p.regions[1].kind = static_cast<RegionKind>(8); }));
+  CHECK_FALSE(accepts([](Profile& p) { p.regions[1].kind = static_cast<RegionKind>(12); }));
   CHECK_FALSE(accepts([](Profile& p) { p.regions[1].samples = {{{1, 2}}, {{1, 1}}}; }));
   CHECK_FALSE(accepts([](Profile& p) { p.missing_ranks = {9, 9}; }));
   CHECK_FALSE(accepts([](Profile& p) { p.missing_ranks = {-1}; }));

@@ -566,10 +566,11 @@ class Recorder final : public Recording {
       return !node.has_stopped() && same_text(short_label(*node.name), label) &&
              (!is_timer(label.kind) || node.name->kind == label.kind);
     };
-    PathNode* open = lane == nullptr ? nullptr : lane->innermost_open();
+    const bool is_past_limit = lane != nullptr && lane->top().name->kind == RegionKind::overflow;
+    const bool has_name = lane != nullptr && (!is_past_limit || is_timer(label.kind));
+    PathNode* open = has_name ? lane->innermost_open() : nullptr;
     while (open != nullptr && !is_meant(*open)) open = open->outer_open();
-    if (lane != nullptr && lane->top().name->kind == RegionKind::overflow &&
-        (open == nullptr || !is_timer(label.kind))) {
+    if (is_past_limit && open == nullptr) {
       // Names are not kept inside an overflow node, so any end closes the innermost region.
       if (lane->overflow_depth == 0) return close_top(*lane);
       --lane->overflow_depth;
