@@ -17,7 +17,7 @@ inline std::set<std::string> host_addresses() {
   ifaddrs* all = nullptr;
   if (::getifaddrs(&all) != 0) return found;
   for (const ifaddrs* each = all; each != nullptr; each = each->ifa_next) {
-    if (each->ifa_addr != nullptr) found.insert(endpoint_of(each->ifa_addr).address);
+    if (each->ifa_addr != nullptr) found.insert(tcp_end_at(each->ifa_addr).address);
   }
   ::freeifaddrs(all);
   found.erase("");

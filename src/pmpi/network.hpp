@@ -99,7 +99,7 @@ class MpiNetwork {
       for (const std::string& address : addresses_) {
         const char* const any = address.find(':') == std::string::npos ? "0.0.0.0" : "::";
         if (listener.local.address == address || listener.local.address == any)
-          found.push_back({State::listening, Endpoint{address, listener.local.port}.text(), ""});
+          found.push_back({State::listening, TcpEnd{address, listener.local.port}.text(), ""});
       }
     }
     std::stable_sort(found.begin(), found.end(),

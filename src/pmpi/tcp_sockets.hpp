@@ -15,14 +15,14 @@
 #pragma GCC visibility push(hidden)
 namespace ranklap::detail {
 
-struct Endpoint {
+struct TcpEnd {
   std::string address;
   int port = 0;
 
   std::string text() const { return concat({address, ":", port}); }
 };
 
-inline Endpoint endpoint_of(const sockaddr* given) {
+inline TcpEnd tcp_end_at(const sockaddr* given) {
   const auto* const v4 = reinterpret_cast<const sockaddr_in*>(given);
   const auto* const v6 = reinterpret_cast<const sockaddr_in6*>(given);
   std::array<char, INET6_ADDRSTRLEN> text{};
@@ -34,8 +34,8 @@ inline Endpoint endpoint_of(const sockaddr* given) {
 struct TcpSocket {
   int descriptor = -1;
   tcp_info info{};  // What an old kernel lacks stays 0.
-  Endpoint local{};
-  Endpoint peer{};
+  TcpEnd local{};
+  TcpEnd peer{};
   bool is_polled = false;  // by one of MPI's epoll sets
 
   bool listens() const { return info.tcpi_state == 10; }
@@ -70,10 +70,10 @@ inline std::vector<TcpSocket> tcp_sockets() {
     if (!socket.get(IPPROTO_TCP, TCP_INFO, socket.info) ||
         ::syscall(SYS_getsockname, descriptor, &address, &size) != 0)
       return;
-    socket.local = endpoint_of(reinterpret_cast<sockaddr*>(&address));
+    socket.local = tcp_end_at(reinterpret_cast<sockaddr*>(&address));
     // Unlike getpeername, this also answers before the connection is made.
     if (socket.get(SOL_SOCKET, SO_PEERNAME, address, size))
-      socket.peer = endpoint_of(reinterpret_cast<sockaddr*>(&address));
+      socket.peer = tcp_end_at(reinterpret_cast<sockaddr*>(&address));
     found.push_back(std::move(socket));
   });
   return found;
