@@ -14,17 +14,6 @@
 namespace ranklap::detail {
 
 struct CallData {
-  void add(Word address, std::int64_t count, const LayoutPointer& type) {
-    Layout::Run* const last = all.runs.empty() ? nullptr : &all.runs.back();
-    Layout::Run run{static_cast<std::int64_t>(address), count, type};
-    if (last != nullptr && last->part == type &&
-        last->offset + last->length * type->extent == run.offset) {
-      last->length += count;
-    } else {
-      all.add(run);
-    }
-  }
-
   bool matters() const { return all.has_numbers || all.is_opaque || all.has_text; }
 
   Layout all;                      // whose offsets are addresses
@@ -161,7 +150,8 @@ inline CallData data_of(const CallArguments& whole, Direction direction, bool ha
     MPI_Datatype type = call.has(Arg::types) ? call.type_at(index) : call.type(Arg::type);
     if (type == MPI_DATATYPE_NULL || to_word(type) == 0) break;
     if (!layout || call.has(Arg::types)) layout = layout_of(type);
-    data.add(buffer + to_word(place * (call.has(Arg::types) ? 1 : layout->extent)), length, layout);
+    const std::int64_t offset = place * (call.has(Arg::types) ? 1 : layout->extent);
+    data.all.add({static_cast<std::int64_t>(buffer) + offset, length, layout});
   }
   if (has_descriptors && buffer != 0) spread_over_section(data, *descriptor);
   return data;

@@ -4,6 +4,7 @@
 
 #include <mpi.h>
 
+#include <atomic>
 #include <cfloat>
 #include <string_view>
 
@@ -133,31 +134,49 @@ inline LayoutPointer make_layout(MPI_Datatype type) {
   layout->size = size;
   layout->extent = extent;
   if (made.types == 0) describe_predefined(*layout, type, made.combiner);
+  // An array of small vectors is then searched as fast as one of numbers.
+  if (layout->runs.size() == 1 && layout->runs[0].count == 1 && layout->runs[0].part->is_dense() &&
+      layout->low == 0 && size == extent) {
+    layout->number_bytes = size;
+    layout->width = layout->runs[0].part->width;
+    layout->is_x87 = layout->runs[0].part->is_x87;
+    layout->runs.clear();
+  }
   if (layout->runs.empty()) std::tie(layout->low, layout->high) = std::pair{0, size - 1};
   return layout;
 }
 
+// MPI may forget the key when a session ends.
+inline std::atomic<int> layout_key{MPI_KEYVAL_INVALID};
+
+inline const LayoutPointer* kept_layout_of(MPI_Datatype type) {
+  const LayoutPointer* kept = nullptr;
+  int is_kept = 0;
+  if (const int key = layout_key; key != MPI_KEYVAL_INVALID)
+    PMPI_Type_get_attr(type, key, &kept, &is_kept);
+  return is_kept != 0 ? kept : nullptr;
+}
+
 // NOLINTNEXTLINE(misc-no-recursion)
 inline LayoutPointer layout_of(MPI_Datatype type) {
+  if (const LayoutPointer* const kept = kept_layout_of(type)) return *kept;
   static Mutex mutex;  // Setting the attribute again would delete what another thread is reading.
-  static const int key = [] {
-    const auto keep_none = [](MPI_Datatype, int, void*, void*, void*, int* is_kept) {
-      return *is_kept = 0;
-    };
-    const auto forget = [](MPI_Datatype, int, void* layout, void*) {
-      delete static_cast<LayoutPointer*>(layout);
-      return 0;
-    };
-    int made = MPI_KEYVAL_INVALID;
-    PMPI_Type_create_keyval(keep_none, forget, &made, nullptr);
-    return made;
-  }();
   const Lock lock{mutex};
-  LayoutPointer* kept = nullptr;
-  int is_kept = 0;
-  PMPI_Type_get_attr(type, key, &kept, &is_kept);
-  if (is_kept == 0) PMPI_Type_set_attr(type, key, kept = new LayoutPointer{make_layout(type)});
-  return *kept;
+  if (const LayoutPointer* const kept = kept_layout_of(type)) return *kept;
+  const auto copy_none = [](MPI_Datatype, int, void*, void*, void*, int* is_copied) {
+    return *is_copied = 0;
+  };
+  const auto forget = [](MPI_Datatype, int, void* layout, void*) {
+    delete static_cast<LayoutPointer*>(layout);
+    return 0;
+  };
+  int key = layout_key;
+  if (key == MPI_KEYVAL_INVALID &&
+      PMPI_Type_create_keyval(copy_none, forget, &key, nullptr) == MPI_SUCCESS)
+    layout_key = key;
+  LayoutPointer made = make_layout(type);
+  PMPI_Type_set_attr(type, key, new LayoutPointer{made});
+  return made;
 }
 
 }  // namespace ranklap::detail

@@ -37,8 +37,14 @@ struct Layout {
     has_numbers |= run.part->has_numbers;
     is_opaque |= run.part->is_opaque;
     has_text |= run.part->has_text;
-    runs.push_back(run);
+    Run* const last = runs.empty() ? nullptr : &runs.back();
+    if (last == nullptr || last->part != run.part || last->count > 1 || run.count > 1 ||
+        last->offset + last->length * run.part->extent != run.offset)
+      return runs.push_back(run);
+    last->length += run.length;
   }
+
+  bool is_dense() const { return runs.empty() && number_bytes == extent; }
 
   std::int64_t size = 0;  // in a message
   std::int64_t extent = 0;
@@ -60,7 +66,7 @@ class NumberSearch {
 
   // NOLINTNEXTLINE(misc-no-recursion): as deep as the program has nested its types
   bool finds_in(const Layout& type, Word address, std::int64_t count) {
-    if (!type.has_numbers || (type.runs.empty() && type.number_bytes == type.extent))
+    if (!type.has_numbers || type.is_dense())
       return finds_in_numbers(type, address, count * type.number_bytes, count * type.size);
     for (; count > 0 && bytes_left_ > 0; --count, address += to_word(type.extent)) {
       if (type.runs.empty() && finds_in_numbers(type, address, type.number_bytes, type.size))

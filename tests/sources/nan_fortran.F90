@@ -18,7 +18,7 @@ program nans
 #endif
   integer :: rank, error
   real, asynchronous :: own(4), halo(4)
-  double precision :: grid(3, 4)
+  double precision :: grid(3, 4), sums(4)
 
   call MPI_Init(error)
   call MPI_Comm_rank(MPI_COMM_WORLD, rank, error)
@@ -26,16 +26,19 @@ program nans
   grid(2, :) = 1
   halo = ieee_value(1.0, ieee_quiet_nan)
   own = [1.0, 2.0, halo(1), 4.0]
-  call MPI_Allreduce(MPI_IN_PLACE, grid(2, :), 4, MPI_DOUBLE_PRECISION, MPI_SUM, MPI_COMM_WORLD, error)
+  call MPI_Sendrecv(grid(2, :), 4, MPI_DOUBLE_PRECISION, 1 - rank, 0, sums, 4, &
+    MPI_DOUBLE_PRECISION, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE, error)
+  call MPI_Bcast(grid(2, :), 4, MPI_DOUBLE_PRECISION, 0, MPI_COMM_WORLD, error)
   call MPI_Sendrecv(own, 2, MPI_REAL, 1 - rank, 0, halo, 4, MPI_REAL, 1 - rank, 0, &
     MPI_COMM_WORLD, MPI_STATUS_IGNORE, error)
   if (rank == 0) then
     call MPI_Irecv(halo, 4, MPI_REAL, 1, 0, MPI_COMM_WORLD, requests(1), error)
     call MPI_Waitall(1, requests, MPI_STATUSES_IGNORE, error)
   else
-    call MPI_Send(own, merge(2, 3, command_argument_count() > 0), MPI_REAL, 0, 0, MPI_COMM_WORLD, error)
-    grid(2, 4) = grid(1, 1)
+    own = [1.0, 2.0, 3.0, halo(4)]
+    call MPI_Send(own(2:4:2), 2 - command_argument_count(), MPI_REAL, 0, 0, MPI_COMM_WORLD, error)
+    sums(4) = grid(1, 1)
   end if
-  call MPI_Allreduce(MPI_IN_PLACE, grid(2, :), 4, MPI_REAL8, MPI_SUM, MPI_COMM_WORLD, error)
+  call MPI_Allreduce(MPI_IN_PLACE, sums, 4, MPI_REAL8, MPI_SUM, MPI_COMM_WORLD, error)
   call MPI_Finalize(error)
 end program nans

@@ -111,7 +111,8 @@ class NanService final : public Service {
         : event_.follows_unchecked ? "sent a NaN, after receiving data that could not be checked, "
                                    : "sent a NaN without having received one, ";
     warn(self, concat({what, nan_place_text(event_),
-                       ". `ranklap report` on the job's profiles or saves says more."}));
+                       ". `ranklap report` finds the source line in the files of runtime-profile "
+                       "or watchdog."}));
   }
 
   Process& process_;

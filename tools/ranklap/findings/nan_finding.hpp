@@ -30,10 +30,15 @@ class NanFinding {
     }
     // Hosts' clocks may differ, so this order only chooses whom to name first.
     for (auto& [source, events] : by_source_) {
-      std::stable_sort(events.begin(), events.end(), [](const NanEvent* a, const NanEvent* b) {
-        return std::tie(a->loop, a->iteration, a->unix_ns) <
-               std::tie(b->loop, b->iteration, b->unix_ns);
-      });
+      const bool have_one_place = std::all_of(
+          events.begin(), events.end(),
+          [first = events[0]](const NanEvent* event) { return event->place == first->place; });
+      const auto key = [&](const NanEvent* event) {
+        return std::tuple{std::string_view{event->loop}, event->iteration,
+                          have_one_place ? event->calls : 0, event->unix_ns};
+      };
+      std::stable_sort(events.begin(), events.end(),
+                       [&](const NanEvent* a, const NanEvent* b) { return key(a) < key(b); });
     }
   }
 
