@@ -337,6 +337,7 @@ inline void enter_phase(Phase phase) noexcept {
   CallArguments arguments{words, size, wrapped.language, wrapped.plan};
   mpi::FortranInt spare_error_code = MPI_SUCCESS;
   if (action == Action::begin_session) arguments.ensure_error_code(&spare_error_code);
+  if (action == Action::end_session) layout_key = MPI_KEYVAL_INVALID;
   if (action == Action::end_session && arguments.word(Arg::session) != 0)
     guarded([&] { world_ranks().remove_session(session_of(arguments)); });
   if (is_first_init) enter_phase(Phase::starting);

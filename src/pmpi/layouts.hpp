@@ -59,10 +59,12 @@ struct Layout {
   bool has_text = false;   // which some programs use as bytes
 };
 
-// A search finds NaNs, and with a margin also the numbers within 2^margin of overflowing.
+// A search finds NaNs, and with a margin also the numbers within 2^margin of overflowing. A
+// stray NaN has all its leading bits set, as a small negative integer in uninitialised memory has.
 class NumberSearch {
  public:
-  NumberSearch(std::int64_t bytes, unsigned margin) : bytes_left_(bytes), margin_(margin) {}
+  NumberSearch(std::int64_t bytes, unsigned margin, bool skips_stray = false)
+      : bytes_left_(bytes), margin_(margin), skips_stray_(skips_stray) {}
 
   // NOLINTNEXTLINE(misc-no-recursion): as deep as the program has nested its types
   bool finds_in(const Layout& type, Word address, std::int64_t count) {
@@ -91,20 +93,22 @@ class NumberSearch {
 
   // Adding `gap` carries into the sign bit of exactly those magnitudes that are above `most`.
   template <class Bits>
-  static bool any_above(Bits most, Word at, Word end) {
+  bool any_above(Bits most, Word at, Word end) const {
     using Vector [[gnu::vector_size(16)]] = Bits;
     constexpr Bits magnitude = ~Bits{0} >> 1U;
     const Bits gap = magnitude - most;
     Vector carries{};
-    for (; at + 64 <= end; at += 64) {
+    for (; at + 64 <= end && !skips_stray_; at += 64) {
       carries |=
           ((load<Vector>(at) & magnitude) + gap) | ((load<Vector>(at + 16) & magnitude) + gap) |
           ((load<Vector>(at + 32) & magnitude) + gap) | ((load<Vector>(at + 48) & magnitude) + gap);
     }
     Bits carry = 0;
     for (std::size_t i = 0; i < sizeof(Vector) / sizeof(Bits); ++i) carry |= carries[i];
-    for (; at + sizeof(Bits) <= end; at += sizeof(Bits))
-      carry |= (load<Bits>(at) & magnitude) + gap;
+    for (; at + sizeof(Bits) <= end; at += sizeof(Bits)) {
+      const Bits bits = load<Bits>(at) & magnitude;
+      if (!skips_stray_ || bits >> (8 * sizeof(Bits) - 16) != 0x7fff) carry |= bits + gap;
+    }
     return carry > magnitude;
   }
 
@@ -124,6 +128,7 @@ class NumberSearch {
 
   std::int64_t bytes_left_;  // of the message
   unsigned margin_;
+  bool skips_stray_;
 };
 
 }  // namespace ranklap::detail

@@ -18,6 +18,7 @@ namespace ranklap::detail {
 
 inline NanChecks nan_checks{};  // Its members only rise, and are accessed atomically.
 inline bool has_seen_nan = false;
+inline bool has_seen_stray_nan = false;
 inline bool has_received_unchecked = false;
 inline HandleTable<std::uint64_t, 8> calls_by_caller;
 
@@ -87,11 +88,16 @@ inline void add_senders(NanEvent& event, const Operation& operation) {
   });
 }
 
-[[gnu::noinline]] inline void note_nan(const Transfer& transfer, NanEvent::Kind kind,
-                                       const Operation& from) {
-  if (__atomic_exchange_n(&has_seen_nan, true, __ATOMIC_RELAXED)) return;
+// Healthy programs send stray NaNs that they never use, which must not hide a later one.
+inline void note_any_nan(const Transfer& transfer, const Layout& data, std::int64_t bytes,
+                         NanEvent::Kind kind, const Operation& from) {
+  if (!NumberSearch{bytes, 0}.finds_in(data, 0, 1)) return;
+  const bool is_stray = !NumberSearch{bytes, 0, true}.finds_in(data, 0, 1);
+  if (__atomic_exchange_n(is_stray ? &has_seen_stray_nan : &has_seen_nan, true, __ATOMIC_RELAXED))
+    return;
   NanEvent event;
   event.kind = kind;
+  event.is_stray = is_stray;
   event.call = acquire(transfer.site->label.text);
   event.calls = transfer.calls;
   event.follows_unchecked = relaxed(has_received_unchecked);
@@ -242,11 +248,10 @@ class NanCheck {
     const CallData& data = transfer.sent;
     if (!can_search(data, Direction::send, data.bytes)) return;
     // No sum over fewer than 2^24 ranks overflows without a number that is within this margin.
-    const unsigned margin = transfer.kind_received == NanEvent::Kind::summed ? 24 : 0;
-    if (!NumberSearch{data.bytes, margin}.finds_in(data.all, 0, 1)) return;
-    if (margin == 0 || NumberSearch{data.bytes, 0}.finds_in(data.all, 0, 1))
-      return note_nan(transfer, NanEvent::Kind::sent, {});
-    set_relaxed(nan_checks.has_summed_infinity, true);
+    const bool is_sum = transfer.kind_received == NanEvent::Kind::summed;
+    if (is_sum && !NumberSearch{data.bytes, 24}.finds_in(data.all, 0, 1)) return;
+    note_any_nan(transfer, data.all, data.bytes, NanEvent::Kind::sent, {});
+    if (is_sum && !relaxed(has_seen_nan)) set_relaxed(nan_checks.has_summed_infinity, true);
   }
 
   void check_received(const Transfer& transfer, int index) const {
@@ -261,9 +266,8 @@ class NanCheck {
     }
     if (bytes == 0) return;
     if (transfer.received.all.has_text) set_relaxed(has_received_unchecked, true);
-    if (can_search(transfer.received, Direction::receive, bytes) &&
-        NumberSearch{bytes, 0}.finds_in(transfer.received.all, 0, 1))
-      note_nan(transfer, transfer.kind_received, from);
+    if (can_search(transfer.received, Direction::receive, bytes))
+      note_any_nan(transfer, transfer.received.all, bytes, transfer.kind_received, from);
   }
 
   WatchedThread& thread_;

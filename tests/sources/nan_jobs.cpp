@@ -1,4 +1,5 @@
 // A ring of ranks exchanges halos and sums a residual. The argument says what goes wrong in step 5.
+// With a second one, it first broadcasts integers as a double.
 #include <mpi.h>
 
 #include <array>
@@ -18,6 +19,10 @@ int main(int argc, char** argv) {
   std::array<double, 8> own{};
   std::array<double, 8> halo{};
   double sum = 0;
+  if (argc > 2) {
+    std::array<int, 2> uninitialised{-4, -5};
+    MPI_Bcast(uninitialised.data(), 1, MPI_DOUBLE, 0, MPI_COMM_WORLD);
+  }
   for (int step = 2; step < 9; ++step) {
     RANKLAP_ITERATION("step", step);
     const bool makes = step == 5 && (rank == 1 || (rank == 2 && fault == "twice"));

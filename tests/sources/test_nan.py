@@ -70,6 +70,15 @@ def test_the_option_alone_names_the_rank_line_region_and_iteration(mpirun, run, 
 
 
 @pytest.mark.one_mpi
+def test_uninitialised_memory_is_called_that_and_hides_no_later_nan(mpirun, run):
+    config = CONFIG + ",output.overwrite"
+    mpirun(3, "nan_jobs", "none", "stray", config=config)
+    assert re.match(MADE.format(0) + "in MPI_Bcast .* may be uninitialised", finding(run))
+    mpirun(3, "nan_jobs", "once", "stray", config=config)
+    assert re.fullmatch(MADE.format(1) + SUM + r"\. NaNs reached 2 other ranks\.", finding(run))
+
+
+@pytest.mark.one_mpi
 def test_each_rank_that_makes_one_is_named(mpirun, run):
     mpirun(3, "nan_jobs", "twice", config=CONFIG)
     text = finding(run)

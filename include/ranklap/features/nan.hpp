@@ -51,9 +51,9 @@ class NanService final : public Service {
     const int rank = profile.ranks.front();
     if (!relaxed(checks->has_sent_unchecked)) profile.nan.checked_ranks = {rank};
     if (relaxed(checks->has_summed_infinity)) profile.nan.infinite_ranks = {rank};
-    if (has_event_) {
-      profile.nan.events.emplace_back(event_).rank = rank;
-      combine(profile.code.files, files_);
+    if (const Noted& noted = first_.is_ready ? first_ : first_stray_; noted.is_ready) {
+      profile.nan.events.emplace_back(noted.event).rank = rank;
+      combine(profile.code.files, noted.files);
     }
     if (const std::uint64_t count = relaxed(checks->unchecked)) {
       add_problem(
@@ -65,14 +65,17 @@ class NanService final : public Service {
     }
   }
 
-  // The wrappers call this once in a process.
+  // The wrappers call this at most once for a stray NaN, and once for any other.
   static void note(Text encoded, Site* wrapper, const void* caller) noexcept {
     guarded([&] {
       NanService& self = *service;
-      if (!decode(to_view(encoded), self.event_)) return;
-      self.add_place(self.process_.call_sites.find(*wrapper, caller));
-      self.has_event_ = true;
-      self.print();
+      NanEvent event;
+      if (!decode(to_view(encoded), event)) return;
+      Noted& noted = event.is_stray ? self.first_stray_ : self.first_;
+      self.add_place(event, noted.files, self.process_.call_sites.find(*wrapper, caller));
+      noted.event = std::move(event);
+      noted.is_ready = true;
+      self.print(noted.event);
       // Another rank may abort as soon as it has the NaN, and MPICH then kills this one.
       SaveRequests::get().save_checkpoint();
     });
@@ -83,44 +86,50 @@ class NanService final : public Service {
   static inline std::atomic<NanService*> service{nullptr};
 
  private:
-  void add_place(const Site* site) {
+  struct Noted {
+    NanEvent event;
+    std::vector<CodeFile> files;
+    std::atomic<bool> is_ready{false};  // publishes the two above
+  };
+
+  void add_place(NanEvent& event, std::vector<CodeFile>& files, const Site* site) const {
     constexpr std::size_t longest_path = 200;
-    event_.host = process_.self.host;
-    event_.unix_ns = unix_ns();
+    event.host = process_.self.host;
+    event.unix_ns = unix_ns();
     if (const CallSite* const call = site != nullptr ? as_call_site(*site->name) : nullptr)
-      event_.place = place_of_call_site(*call, files_, event_.address);
+      event.place = place_of_call_site(*call, files, event.address);
     const auto* const lane = static_cast<const ThreadLane*>(ranklap_thread_state_v1.lane);
-    std::string& path = event_.region;
+    std::string& path = event.region;
     for (const PathNode* node = lane != nullptr ? &lane->top() : nullptr;
          node != nullptr && node->depth > 0 && path.size() < longest_path; node = &node->up())
       path = concat({RegionNames{*node->name}.short_name, path.empty() ? "" : " > ", path});
     if (OpenIteration::name == nullptr) return;
-    event_.loop = RegionNames{*OpenIteration::name}.short_name;
-    event_.iteration = OpenIteration::index;
+    event.loop = RegionNames{*OpenIteration::name}.short_name;
+    event.iteration = OpenIteration::index;
   }
 
   // A sender takes its turn before it sends, so receivers print only if no sender has.
-  void print() const {
+  void print(const NanEvent& event) const {
     constexpr int most_senders = 8;
     const Identity& self = process_.self;
-    const bool is_sent = event_.kind == NanEvent::Kind::sent;
+    const bool is_sent = event.kind == NanEvent::Kind::sent;
     const JobFolder folder{settings_, {self, self.program, 0, self.rank()}};
-    if (!folder.try_become_reporter("nan", is_sent ? most_senders : 1)) return;
+    if (!folder.try_become_reporter(event.is_stray ? "stray" : "nan", is_sent ? most_senders : 1))
+      return;
     const std::string_view what =
-        !is_sent                   ? "received a NaN "
-        : event_.follows_unchecked ? "sent a NaN, after receiving data that could not be checked, "
-                                   : "sent a NaN without having received one, ";
-    warn(self, concat({what, nan_place_text(event_),
-                       ". `ranklap report` finds the source line in the files of runtime-profile "
+        !is_sent                  ? "received a NaN "
+        : event.follows_unchecked ? "sent a NaN, after receiving data that could not be checked, "
+                                  : "sent a NaN without having received one, ";
+    warn(self, concat({what, nan_place_text(event), ".", event.is_stray ? stray_nan_remark : "",
+                       " `ranklap report` finds the source line in the files of runtime-profile "
                        "or watchdog."}));
   }
 
   Process& process_;
   Settings settings_;
   OpenIteration iteration_;
-  NanEvent event_;
-  std::vector<CodeFile> files_;
-  std::atomic<bool> has_event_{false};  // publishes the two above
+  Noted first_;
+  Noted first_stray_;
 };
 
 constexpr void add_nan_check(Registry& registry) {

@@ -9,6 +9,10 @@
 
 namespace ranklap::detail {
 
+inline constexpr std::string_view stray_nan_remark =
+    " Its bits look like an integer's, so it may be uninitialised memory, which is harmless unless "
+    "it is used.";
+
 // Returns text such as `in MPI_Send at halo.c:42 (its call 8 from there), in "step > halo"`.
 inline std::string nan_place_text(const NanEvent& event) {
   std::string text = concat({"in ", event.call, event.place.empty() ? "" : " at ", event.place});

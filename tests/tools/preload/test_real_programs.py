@@ -41,7 +41,8 @@ def both_ways(mpirun, program, tmp_path):
         ]
         profile = Profile(tmp_path / "profiled/profile.json")
         assert profile.json["ranks"] == [0, 1] and profile.json["code"]["files"]
-        assert not profile.json.get("nan", {}).get("events")
+        # Quantum ESPRESSO broadcasts some uninitialised memory.
+        assert all(it.get("stray") for it in profile.json.get("nan", {}).get("events", []))
         assert not list(tmp_path.glob("profiled/ranklap-*"))
         return [result.stdout for result in results]
 

@@ -20,10 +20,14 @@ namespace ranklap::command {
 class NanFinding {
  public:
   // `record` has the ranks of all programs of the launch, and at least one event.
-  explicit NanFinding(const NanRecord& record) : record_(record) {
+  explicit NanFinding(NanRecord record) : record_(std::move(record)) {
+    const auto is_stray = [](const NanEvent& event) { return event.is_stray; };
+    std::vector<NanEvent>& all = record_.events;
+    if (!std::all_of(all.begin(), all.end(), is_stray))
+      all.erase(std::remove_if(all.begin(), all.end(), is_stray), all.end());
     std::set<std::pair<std::uint64_t, std::uint64_t>> collectives;
-    for (const NanEvent& event : record.events) by_rank_[event.rank] = &event;
-    for (const NanEvent& event : record.events) {
+    for (const NanEvent& event : all) by_rank_[event.rank] = &event;
+    for (const NanEvent& event : all) {
       const bool is_seen = event.is_collective && event.number != 0 && event.communicator != 0 &&
                            !collectives.emplace(event.communicator, event.number).second;
       by_source_[is_seen ? Source::other_rank : source_of(event)].push_back(&event);
@@ -41,6 +45,9 @@ class NanFinding {
                        [&](const NanEvent* a, const NanEvent* b) { return key(a) < key(b); });
     }
   }
+
+  NanFinding(const NanFinding&) = delete;
+  NanFinding& operator=(const NanFinding&) = delete;
 
   std::string text() const {
     constexpr std::size_t most_named = 3;
@@ -62,6 +69,7 @@ class NanFinding {
       std::sort(rest.begin(), rest.end());
       if (!rest.empty()) append(text, {" The same goes for ", detail::ranks_text(rest), "."});
     }
+    if (record_.events.front().is_stray) text += detail::stray_nan_remark;
     if (const std::size_t others = record_.events.size() - named.size())
       append(text, {" NaNs reached ", counted(others, "other rank"), "."});
     return text;
@@ -164,7 +172,7 @@ class NanFinding {
     }
   }
 
-  const NanRecord& record_;
+  NanRecord record_;
   std::map<int, const NanEvent*> by_rank_;
   std::map<Source, std::vector<const NanEvent*>> by_source_;
 };
