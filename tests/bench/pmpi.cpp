@@ -25,15 +25,16 @@ double added_floors(const Wrapped& wrapped, const Bare& bare) {
   return bench::median(ratios);
 }
 
-void measure(const std::string& options, const char* work, double limit) {
+void measure(const std::string& options, const char* work, double limit,
+             MPI_Comm comm = MPI_COMM_WORLD) {
   std::string report = "/tmp/ranklap-bench-XXXXXX";
   close(mkstemp(report.data()));
   ranklap::ChannelManager manager;
   if (!manager.add("runtime-report,output.overwrite,output=" + report + "," + options))
     std::abort();
   manager.start();
-  const auto send = [](auto call) {
-    return [call] { call(&number, 1, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_WORLD); };
+  const auto send = [comm](auto call) {
+    return [=] { call(&number, 1, MPI_INT, MPI_PROC_NULL, 0, comm); };
   };
   bench::row(work, added_floors(send(MPI_Send), send(PMPI_Send)), "floors", limit);
   manager.flush();
@@ -139,5 +140,9 @@ int main(int argc, char** argv) {
   measure_many_requests();
   measure_nan_check<float>(MPI_FLOAT, "floats");
   measure_nan_check<double>(MPI_DOUBLE, "doubles");
+  // From the first split on, each call's communicator is looked up.
+  MPI_Comm part = MPI_COMM_NULL;
+  MPI_Comm_split(MPI_COMM_WORLD, 0, 0, &part);
+  measure("profile.mpi", "an MPI wrapper adds, with profile.mpi on a split communicator", 2, part);
   return MPI_Finalize();
 }

@@ -87,20 +87,19 @@ inline double own_communication(const Profile& profile, const CoupledPart& part,
 }
 
 inline void look_at_calls(const Profile& profile, CoupledPart& part) {
-  double polls = 0;
-  double other_calls = 0;
+  double polling = 0;
   for (const Region& call : profile.regions) {
     if (!is_communication(call) || !part.has(call.self_ns.max_rank)) continue;
     const auto calls = static_cast<double>(call.calls.max);
-    (detail::starts_with_any(call.name, "MPI_Test|MPI_Iprobe|MPI_Improbe") ? polls : other_calls) +=
-        calls;
+    if (detail::starts_with_any(call.name, "MPI_Test|MPI_Iprobe|MPI_Improbe"))
+      polling += static_cast<double>(call.self_ns.max);
     const auto longest = static_cast<double>(call.call_max_ns);
     if (longest <= part.longest_call_ns) continue;
     part.longest_call_ns = longest;
     part.waits_once = longest > 0.35 * part.wait_ns &&
                       longest * calls > 4 * (static_cast<double>(call.self_ns.max) - longest);
   }
-  part.polls = polls > 50 * other_calls;
+  part.polls = polling > 0.1 * (part.busy_ns + part.wait_ns);
 }
 
 // Programs often meet through their first ranks alone, while the other ranks wait for those inside

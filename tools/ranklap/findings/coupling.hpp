@@ -23,7 +23,7 @@ struct Coupling {
   std::vector<Load> loads{};       // parallel to `parts`
   double start_up_ns = 0;
   Division best{};
-  double gain_ns = 0;
+  double gain_ns = 0;  // 0 if it is slight
 
   const CoupledPart* part_of(int rank) const {
     const auto found = std::find_if(parts.begin(), parts.end(),
@@ -76,7 +76,9 @@ inline void find_division(Coupling& job) {
     present.push_back(part.size());
   }
   job.best = best_division(job.loads);
-  job.gain_ns = time_with(job.loads, present) - time_with(job.loads, job.best);
+  const double now = time_with(job.loads, present);
+  const double gain = now - time_with(job.loads, job.best);
+  if (gain >= significant_share / 2 * (now + job.start_up_ns)) job.gain_ns = gain;
 }
 
 inline std::shared_ptr<const Coupling> coupling_of(const Profile& profile,
@@ -87,13 +89,17 @@ inline std::shared_ptr<const Coupling> coupling_of(const Profile& profile,
             [](const auto& a, const auto& b) { return a.ranks < b.ranks; });
   const auto job = std::make_shared<Coupling>(Coupling{std::move(parts), std::move(absent)});
   find_waits(*job);
-  const auto waits = [&](const CoupledPart& part) { return is_significant(profile, part.wait_ns); };
-  if (std::none_of(job->parts.begin(), job->parts.end(), waits)) return nullptr;
+  for (CoupledPart& part : job->parts) {
+    // In a trial of a few steps, starting MPI or ESMF may take most of the run.
+    if (part.wait_ns < significant_share * (part.busy_ns + part.wait_ns) ||
+        !is_significant(profile, 5 * part.wait_ns))
+      part.wait_ns = 0;
+  }
   find_division(*job);
   return job;
 }
 
-// Returns null unless some part waits for another. `launch` has the launch's other profiles.
+// Returns null unless the launch has several programs. `launch` has the launch's other profiles.
 inline std::shared_ptr<const Coupling> coupling_of_programs(const Profile& one,
                                                             std::vector<const Profile*> launch) {
   launch.push_back(&one);

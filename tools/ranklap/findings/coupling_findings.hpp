@@ -19,7 +19,7 @@ class CouplingFindings : FindingWriter {
     if (!causes_.coupling) return;
     std::vector<const CoupledPart*> waiting;
     for (const CoupledPart& part : job().parts) {
-      if (is_significant(profile_, part.wait_ns)) waiting.push_back(&part);
+      if (part.wait_ns > 0) waiting.push_back(&part);
     }
     if (waiting.empty()) return;
     std::stable_sort(waiting.begin(), waiting.end(), [&](const auto* a, const auto* b) {
@@ -71,30 +71,30 @@ class CouplingFindings : FindingWriter {
     std::vector<std::string> in_turn;
     std::string caution;
     for (const CoupledPart& part : job().parts) {
-      if (part.polls)
-        return concat(
-            {name_of(part), " polls, so its work is unknown, and so is the best division."});
+      if (part.polls && job().gain_ns == 0)
+        return name_of(part) + " polls, so its work is unknown, and so is the best division.";
       const std::size_t i = names.size();
       names.push_back(name_of(part));
       present.push_back(std::to_string(part.size()));
       best.push_back(std::to_string(job().best[i]));
       if (job().loads[i].is_in_turn && is_significant(profile_, part.busy_ns))
         in_turn.push_back(names[i]);
+      if (part.polls)
+        caution = concat({" ", names[i], " polls, so its work may be less than it seems."});
       if (job().best[i] < part.size() && part.wait_ns > 4 * part.busy_ns)
         caution = concat(
             {" If ", names[i],
              " is an I/O server or a coupler, it may wait by design, and need its ranks' memory."});
     }
-    std::string assumption =
-        concat({" That assumes that each one's work divides evenly among its ranks, and that ",
-                in_turn.empty() ? "they run side by side"
-                                : concat({"the rest wait while ", joined(in_turn, " or "),
-                                          " runs, as the times suggest"}),
-                "."});
+    std::string assumption = concat(
+        {" That assumes that each one's work divides evenly among its ranks, and that ",
+         in_turn.empty() ? "they run side by side"
+                         : concat({"the rest wait while ", joined(in_turn, " or "), " runs"}),
+         "."});
     if (is_significant(profile_, job().start_up_ns))
       append(assumption,
              {" Start-up is taken to stay at ", long_duration_text(job().start_up_ns), "."});
-    if (!is_significant(profile_, 2 * job().gain_ns))
+    if (job().gain_ns == 0)
       return "No other division of the same ranks would be much faster." + assumption;
     const auto run = static_cast<double>(profile_.wall_ns.max);
     return concat({"With ", joined(best, " + "), " ranks for ", joined(names, " + "),

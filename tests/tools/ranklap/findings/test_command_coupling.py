@@ -105,6 +105,10 @@ SAID = {
         [ATM, part("ocn", [6, 6], call="MPI_Test", calls=10**7)],
         ["for at least 3.90 s", "ocn polls"],
     ),
+    "polling that leaves little doubt": (
+        [ATM, part("ocn", [3.3, 3.3], call="MPI_Iprobe", calls=10**7)],
+        ["3 + 1", "ocn polls"],
+    ),
     "one long wait": (
         [ATM, part("ocn", [3.3, 3.3], longest=6.6)],
         ["6.60 s in one call", "No other division", "Start-up is taken to stay at 6.60 s"],
@@ -201,6 +205,8 @@ def test_components_that_share_ranks_are_one_part(run, tmp_path):
     found = report_findings(run, "apart")
     assert "OCN waits for ATM/MED for 7.00 s" in found["Coupling"] and "3 + 1" in found["Coupling"]
     assert not FAULTS & found.keys()
+    save_components(tmp_path / "even", 4, {"[ATM] Run 1": (0, 3, 9.9), "[OCN] Run 1": (3, 4, 9.8)})
+    assert not (FAULTS | {"Coupling"}) & report_findings(run, "even").keys()
     save_components(tmp_path / "shared", 4, {"[ATM] Run 1": (0, 4, 7), "[OCN] Run 1": (0, 4, 2)})
     assert "Coupling" not in report_findings(run, "shared")
 
