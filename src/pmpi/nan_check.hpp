@@ -131,6 +131,7 @@ class NanCheck {
       thread_.completions = &completions_;
       ensure_status();
     } else if (action == Action::start) {
+      count_call();
       for (int index = 0; index < call_.request_count(); ++index) {
         if (const auto started = find({to_word(call_.request_at(index)), 0}, false))
           check_sent(*started);
@@ -197,6 +198,11 @@ class NanCheck {
     status_ = thread_.ensure_statuses(call_);
   }
 
+  void count_call() {
+    if (std::uint64_t* const calls = calls_by_caller.find_or_add(to_word(transfer_.caller)))
+      transfer_.calls = __atomic_add_fetch(calls, 1, __ATOMIC_RELAXED);
+  }
+
   void begin_transfer(bool has_descriptors) {
     Operation& operation = transfer_.operation;
     if (call_.has(Arg::message)) {
@@ -213,8 +219,7 @@ class NanCheck {
       if (plan().is_from_root()) operation.peer = call_.integer(Arg::root);
     }
     if (call_.has(Arg::operation)) transfer_.kind_received = kind_of_result(call_.operation());
-    if (std::uint64_t* const calls = calls_by_caller.find_or_add(to_word(transfer_.caller)))
-      transfer_.calls = __atomic_add_fetch(calls, 1, __ATOMIC_RELAXED);
+    if (!plan().is_persistent) count_call();
     call_.ensure_error_code(&thread_.spare_error_code);
     transfer_.sent = data_of(call_, Direction::send, has_descriptors);
     transfer_.received = data_of(call_, Direction::receive, has_descriptors);
@@ -244,13 +249,14 @@ class NanCheck {
     return data.all.has_numbers && is_in_host;
   }
 
+  // A persistent request's NaN is put down to the call that starts it.
   void check_sent(const Transfer& transfer) const {
     const CallData& data = transfer.sent;
     if (!can_search(data, Direction::send, data.bytes)) return;
     // No sum over fewer than 2^24 ranks overflows without a number that is within this margin.
     const bool is_sum = transfer.kind_received == NanEvent::Kind::summed;
     if (is_sum && !NumberSearch{data.bytes, 24}.finds_in(data.all, 0, 1)) return;
-    note_any_nan(transfer, data.all, data.bytes, NanEvent::Kind::sent, {});
+    note_any_nan(transfer_, data.all, data.bytes, NanEvent::Kind::sent, {});
     if (is_sum && !relaxed(has_seen_nan)) set_relaxed(nan_checks.has_summed_infinity, true);
   }
 

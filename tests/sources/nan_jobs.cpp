@@ -35,7 +35,7 @@ int main(int argc, char** argv) {
                  MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     if (makes && (fault == "once" || fault == "abort")) halo[3] = NAN;
     sum = own[3] = halo[3] + 1;
-    if (step == 5 && fault == "infinities") sum = rank == 1 ? INFINITY : -INFINITY;
+    if (step == 5 && fault == "infinities") sum = rank == 1 ? HUGE_VAL : -HUGE_VAL;
     RANKLAP_SCOPE("residual");
     MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
     if (fault == "abort" && rank == 0 && std::isnan(sum)) MPI_Abort(MPI_COMM_WORLD, 3);

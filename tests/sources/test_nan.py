@@ -97,7 +97,9 @@ def test_a_nan_that_no_rank_sent_is_put_down_to_the_transfer(
     result = mpirun(3, *shim, program("nan_jobs"), "none", config=CONFIG)
 
     [line] = result.stderr.splitlines()
-    assert line.startswith(f"ranklap: rank 2: received a NaN in {call}")
+    assert re.match(
+        f"ranklap: rank 2: received a NaN {transfer.partition(' at ')[0]} at nan_jobs", line
+    )
     expected = rf"rank 2 on \S+ received a NaN {transfer}\. [^.]*{CHANGED}\. [^.]*\.( NaNs .*)?"
     assert re.fullmatch(expected, finding(run))
     move_to_hosts_whose_clocks_run_backwards(tmp_path / "profile.json")

@@ -13,9 +13,15 @@ inline constexpr std::string_view stray_nan_remark =
     " Its bits look like an integer's, so it may be uninitialised memory, which is harmless unless "
     "it is used.";
 
-// Returns text such as `in MPI_Send at halo.c:42 (its call 8 from there), in "step > halo"`.
+inline bool has_one_sender(const NanEvent& event) {
+  return event.senders.size() == 1 && event.senders[0].first == event.senders[0].last;
+}
+
+// Returns text such as `in MPI_Send at halo.c:42 (call 8 from there), in "step > halo"`.
 inline std::string nan_place_text(const NanEvent& event) {
-  std::string text = concat({"in ", event.call, event.place.empty() ? "" : " at ", event.place});
+  std::string text =
+      has_one_sender(event) ? concat({"from rank ", event.senders[0].first, " "}) : "";
+  append(text, {"in ", event.call, event.place.empty() ? "" : " at ", event.place});
   if (event.loop.empty() && event.calls > 0) append(text, {" (call ", event.calls, " from there)"});
   if (!event.region.empty()) append(text, {", in \"", event.region, "\""});
   if (!event.loop.empty())

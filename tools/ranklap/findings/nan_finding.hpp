@@ -137,11 +137,9 @@ class NanFinding {
 
   static std::string sentence(Source source, const NanEvent& event) {
     const std::string place = detail::nan_place_text(event);
-    const bool has_one_sender =
-        event.senders.size() == 1 && event.senders[0].first == event.senders[0].last;
-    const std::string sender = has_one_sender ? concat({"rank ", event.senders[0].first}) : "";
-    const std::string received = concat({"received a NaN ", has_one_sender ? "from " : "", sender,
-                                         has_one_sender ? " " : "", place, ". "});
+    const std::string sender =
+        detail::has_one_sender(event) ? concat({"rank ", event.senders[0].first}) : "its senders";
+    const std::string received = concat({"received a NaN ", place, ". "});
     switch (source) {
       case Source::own:
         return concat({"sent a NaN without having received one, ", place, "."});
@@ -158,15 +156,14 @@ class NanFinding {
                        "No rank gave this reduction a NaN, so its operation may have made it, as "
                        "zero times infinity does."});
       case Source::unchecked_sender:
-        return concat({received, "Where it began is unknown, since ",
-                       has_one_sender ? sender : "a sender",
+        return concat({received, "Where it began is unknown, since ", sender,
                        " sent data that could not be checked, or left no record of mpi.nan."});
       case Source::other_rank:
         return concat({received,
                        "No rank is known to have made one, and the records do not show which "
                        "transfer had it first."});
       default:
-        return concat({received, "It was not in what ", has_one_sender ? sender : "the ranks",
+        return concat({received, "It was not in what ", sender,
                        " sent, so the data changed on the way. Suspect MPI or the network, or a "
                        "buffer that the program touched during the transfer."});
     }
