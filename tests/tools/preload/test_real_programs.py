@@ -41,9 +41,10 @@ def both_ways(mpirun, program, tmp_path):
         ]
         profile = Profile(tmp_path / "profiled/profile.json")
         assert profile.json["ranks"] == [0, 1] and profile.json["code"]["files"]
-        # Quantum ESPRESSO broadcasts some uninitialised memory.
-        assert all(it.get("stray") for it in profile.json.get("nan", {}).get("events", []))
-        assert not list(tmp_path.glob("profiled/ranklap-*"))
+        # Quantum ESPRESSO broadcasts some uninitialised memory, for which its ranks then save.
+        nans = profile.json.get("nan", {}).get("events", [])
+        assert all(it.get("stray") and str(command[0]).endswith("pw.x") for it in nans)
+        assert bool(list(tmp_path.glob("profiled/ranklap-*"))) == bool(nans)
         return [result.stdout for result in results]
 
     (tmp_path / "plain").mkdir()
