@@ -25,5 +25,10 @@ int main() {
       RANKLAP_SCOPE("unpack");
     }
     RANKLAP_SCOPE("rest");
+    // A model's own wrapper may call each of its tools with one name, and in one order.
+    ranklap::begin_region("both");
+    GPTLstart("both");
+    ranklap::end_region("both");
+    GPTLstop("both");
   }
 }

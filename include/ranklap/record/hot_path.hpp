@@ -118,7 +118,8 @@ RANKLAP_DETAIL_HOT void end_named(const Label& label) noexcept {
   Lane* const lane = thread.lane;
   if (__builtin_expect(lane != nullptr && now_gate != gate_unattached, 1)) {
     Node& node = *lane->current;
-    if (__builtin_expect(same_text(*node.name, label), 1) && close_quickly(*lane, node)) return;
+    const bool is_meant = same_text(*node.name, label) && !is_timer(node.name->kind);
+    if (__builtin_expect(is_meant, 1) && close_quickly(*lane, node)) return;
   }
   end_slowly(label);
 }

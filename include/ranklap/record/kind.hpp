@@ -27,6 +27,11 @@ constexpr bool is_timer(RegionKind kind) {
   return kind >= RegionKind::gptl && kind <= RegionKind::petsc;
 }
 
+// An end by name may close a region of any kind, but only its own library's stop closes a timer.
+constexpr bool may_end(RegionKind end, RegionKind open) {
+  return end == open || (!is_timer(end) && !is_timer(open));
+}
+
 }  // namespace detail
 
 }  // namespace ranklap

@@ -104,8 +104,7 @@ class Recorder final : public Recording {
   void end(ThreadState& thread, const Label& label) noexcept {
     auto* lane = static_cast<ThreadLane*>(thread.lane);
     if (lane != nullptr && lane->overflow_depth == 0 && same_text(*lane->current->name, label) &&
-        (!is_timer(label.kind) ||
-         (lane->current->name->kind == label.kind && !is_repeated(lane->top())))) {
+        may_end(label.kind, lane->current->name->kind) && !is_repeated(lane->top())) {
       close_top(*lane);
     } else {
       end_out_of_order(thread, label);
@@ -564,7 +563,7 @@ class Recorder final : public Recording {
     const Label label = cut_to(given, paths_.name_limit());
     const auto is_meant = [&](const PathNode& node) {
       return !node.has_stopped() && same_text(short_label(*node.name), label) &&
-             (!is_timer(label.kind) || node.name->kind == label.kind);
+             may_end(label.kind, node.name->kind);
     };
     const bool is_past_limit = lane != nullptr && lane->top().name->kind == RegionKind::overflow;
     const bool has_name = lane != nullptr && (!is_past_limit || is_timer(label.kind));
