@@ -1,8 +1,9 @@
 """What the tests of the MPI wrappers, the Kokkos tool and `ranklap run` have in common."""
 
 import json
+import re
 
-from harness import regions_by_path
+from harness import SOURCE, regions_by_path
 
 PROFILE = "runtime-profile,output=profile.json"
 
@@ -11,6 +12,16 @@ def ranklap_run(program, config, *command):
     """The words that start `command` under `ranklap run`, with this build's preload library."""
     library = program("ranklap-preload")
     return [program("ranklap"), "run", "--library", library, "-c", config, "--", *command]
+
+
+def link_bridge(run, build, program, name):
+    """Compiles a bridge for a static library, and returns what the link line needs for it."""
+    (package,) = build.folder.rglob(f"ranklap-{name}.pc")
+    wraps = re.search(r"^Libs: (.*)", package.read_text(), re.MULTILINE)[1]
+    run(build.cxx, "-std=c++17", "-c", f"-I{SOURCE}/include", SOURCE / f"src/bridges/{name}.cpp")
+    runtime = program("ranklap").parent.parent / "lib/libranklap.so"
+    rpath = f"-Wl,-rpath,{runtime.parent}"
+    return f"{name}.o", wraps, "-Wl,--no-as-needed", runtime, rpath, "-lstdc++"
 
 
 class Profile:

@@ -62,6 +62,26 @@ class JoinedName {
   std::size_t size_ = 0;
 };
 
+// This is not client::process_info, whose header needs the C++ library.
+inline ProcessInfo process_info() noexcept {
+  ProcessInfo info{};
+  client::call(&RuntimeTable::describe_process, &info);
+  return info;
+}
+
+inline void print_on_first_rank(std::string_view message) noexcept {
+  if (process_info().rank == 0) client::call(&RuntimeTable::warn_once, to_text(message), true);
+}
+
+// A program may call a function that its library lacks, if it has asked only whether it exists.
+template <class Result, class... Parameter>
+static auto or_stand_in(Result (*function)(Parameter...), const char* if_linked) noexcept {
+  if (function != nullptr) return function;
+  static std::atomic<bool> is_said{false};
+  if (!is_preloaded && !is_said.exchange(true)) print_on_first_rank(if_linked);
+  return +[](Parameter...) { return Result(); };
+}
+
 // Timers is constant-initialised, since the runtime may start before any constructor here has run.
 // Its flags are read with relaxed order: a thread that sees a change late only applies it late.
 class Timers {
@@ -77,6 +97,10 @@ class Timers {
     if (!are_wanted()) return nullptr;
     if (!relaxed(has_seen_one_)) set_relaxed(has_seen_one_, true);
     const Label label{name.empty() ? "" : name.data(), name.size(), kind_};
+    // ESMF and GPTL can wrap MPI too, and each call would then have two rows.
+    const Lane* const lane = ranklap_thread_state_v1.lane;
+    if (lane != nullptr && is_for(*lane->current, Label{label.text, label.size, RegionKind::mpi}))
+      return nullptr;
     const Node* node = enter(label);
     return node != nullptr && node->name->kind == kind_ ? node->name : nullptr;
   }
@@ -117,19 +141,6 @@ class Timers {
   }
 
  private:
-  static ProcessInfo process_info() noexcept {
-    ProcessInfo info{};
-    info.is_forked_child =
-        !client::call(&RuntimeTable::describe_process, &info) || info.is_forked_child;
-    return info;
-  }
-
-  static void print_on_first_rank(std::string_view message) noexcept {
-    const ProcessInfo process = process_info();
-    if (process.rank == 0 && !process.is_forked_child)
-      client::call(&RuntimeTable::warn_once, to_text(message), true);
-  }
-
   // A wrapper script, and each tool that it runs, has a preloaded bridge too.
   static bool is_the_program() noexcept {
     if (!is_preloaded || global_symbol("PMPI_Init") != nullptr) return true;
@@ -151,6 +162,12 @@ class Timers {
 };
 
 }  // namespace ranklap::detail::bridge
+
+// Gives a wrapper the library's own function.
+#define RANKLAP_DETAIL_NEXT(symbol)              \
+  or_stand_in(RANKLAP_DETAIL_FIND(symbol),       \
+              "the linker has left out " #symbol \
+              ", so its calls do nothing. Link with -Wl,-u," #symbol ".")
 
 // Makes `timers` the source that features/library_timers.hpp has registered under that name.
 #define RANKLAP_DETAIL_BRIDGE(name, timers)                                                \

@@ -24,9 +24,9 @@ std::string_view name_of(const char* name, std::size_t size) {
 
 RANKLAP_DETAIL_BRIDGE(drhook, timers)
 
-RANKLAP_DETAIL_BRIDGED(c_drhook_start_, void, const char* name, const int* thread, void* key,
-                       const char* file, const int* bytes, std::size_t size,
-                       std::size_t file_size) {
+RANKLAP_DETAIL_BRIDGED_ALWAYS(c_drhook_start_, void, const char* name, const int* thread, void* key,
+                              const char* file, const int* bytes, std::size_t size,
+                              std::size_t file_size) {
   RANKLAP_DETAIL_NEXT(c_drhook_start_)(name, thread, key, file, bytes, size, file_size);
   const Name* const started = timers.start(name_of(name, size));
   OpenRoutines& open = routines;
@@ -34,9 +34,9 @@ RANKLAP_DETAIL_BRIDGED(c_drhook_start_, void, const char* name, const int* threa
   ++open.count;
 }
 
-RANKLAP_DETAIL_BRIDGED(c_drhook_end_, void, const char* name, const int* thread, void* key,
-                       const char* file, const int* bytes, std::size_t size,
-                       std::size_t file_size) {
+RANKLAP_DETAIL_BRIDGED_ALWAYS(c_drhook_end_, void, const char* name, const int* thread, void* key,
+                              const char* file, const int* bytes, std::size_t size,
+                              std::size_t file_size) {
   OpenRoutines& open = routines;
   const bool is_known = open.count > 0 && --open.count < open.names.size();
   const Name* const started = is_known ? open.names[open.count] : nullptr;

@@ -16,8 +16,8 @@ namespace ranklap::detail::bridge {
 namespace {
 
 Timers timers{RegionKind::esmf, "profile.esmf",
-              "ranklap knows ESMF 8. Use \"ranklap run\" with a shared ESMF, and link "
-              "ranklap::esmf with a static one."};
+              "It knows ESMF 8, and shows phases and trace regions. If the program has a static "
+              "ESMF, link ranklap::esmf."};
 
 // The start of libstdc++'s std::string, which is passed by its address.
 struct EsmfString {
@@ -45,6 +45,26 @@ RANKLAP_DETAIL_IMPORTED(ESMC_InfoGetArrayMeta, void(Info*, const char* key, int&
 RANKLAP_DETAIL_IMPORTED(ESMC_InfoGetCH, void(Info*, const char* key, char* value, int& size,
                                              int& rc, const char* fallback, const int* index,
                                              const int& recursive, const int& size_only))
+
+// ESMF enters its root region always, but leaves it only if it profiles, so that one is left out.
+RANKLAP_DETAIL_BRIDGED(
+    _ZN5ESMCI21TraceEventRegionEnterENSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEPi, void,
+    EsmfString* name, int* rc) {
+  const auto next = RANKLAP_DETAIL_NEXT(
+      _ZN5ESMCI21TraceEventRegionEnterENSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEPi);
+  next(name, rc);
+  const std::string_view text(name->data, name->size);
+  if (text != "[ESMF]") timers.start(text);
+}
+
+RANKLAP_DETAIL_BRIDGED(
+    _ZN5ESMCI20TraceEventRegionExitENSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEPi, void,
+    EsmfString* name, int* rc) {
+  timers.stop({name->data, name->size});
+  const auto next = RANKLAP_DETAIL_NEXT(
+      _ZN5ESMCI20TraceEventRegionExitENSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEPi);
+  next(name, rc);
+}
 
 namespace {
 
@@ -127,8 +147,11 @@ const NamedPhase* find_phase(const Component* component, Method method, int phas
   if (!timers.are_wanted()) return nullptr;
   const auto get_base = RANKLAP_DETAIL_FIND(_ZNK5ESMCI4Comp7getBaseEPP9ESMC_Base);
   const auto name_of = RANKLAP_DETAIL_FIND(_ZNK9ESMC_Base16ESMC_BaseGetNameEv);
+  // With another std::string, the phases would appear without the regions in them.
+  const auto enter_region = RANKLAP_DETAIL_FIND(
+      _ZN5ESMCI21TraceEventRegionEnterENSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEPi);
   Base* base = nullptr;
-  if (!get_base || !name_of || get_base(component, &base) != 0) {
+  if (!get_base || !name_of || !enter_region || get_base(component, &base) != 0) {
     timers.refuse("this ESMF is not a version that ranklap knows");
     return nullptr;
   }
@@ -148,26 +171,6 @@ const NamedPhase* find_phase(const Component* component, Method method, int phas
 }
 
 }  // namespace
-
-// ESMF enters its root region always, but leaves it only if it profiles, so that one is left out.
-RANKLAP_DETAIL_BRIDGED(
-    _ZN5ESMCI21TraceEventRegionEnterENSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEPi, void,
-    EsmfString* name, int* rc) {
-  const auto next = RANKLAP_DETAIL_NEXT(
-      _ZN5ESMCI21TraceEventRegionEnterENSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEPi);
-  next(name, rc);
-  const std::string_view text(name->data, name->size);
-  if (text != "[ESMF]") timers.start(text);
-}
-
-RANKLAP_DETAIL_BRIDGED(
-    _ZN5ESMCI20TraceEventRegionExitENSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEPi, void,
-    EsmfString* name, int* rc) {
-  timers.stop({name->data, name->size});
-  const auto next = RANKLAP_DETAIL_NEXT(
-      _ZN5ESMCI20TraceEventRegionExitENSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEEPi);
-  next(name, rc);
-}
 
 RANKLAP_DETAIL_BRIDGED(_ZN5ESMCI24TraceEventCompPhaseEnterEPNS_4CompEPNS_6methodEPiS4_, void,
                        Component* component, Method* method, int* phase, int* rc) {

@@ -93,11 +93,10 @@ int set_disabled(bool disabled, int result) {
 
 RANKLAP_DETAIL_BRIDGE(gptl, timers)
 
-// GPTLinitialize is not wrapped, so that its call pulls GPTL out of a static library.
-RANKLAP_DETAIL_BRIDGED(GPTLstart, int, const char* name) {
+RANKLAP_DETAIL_BRIDGED_ALWAYS(GPTLstart, int, const char* name) {
   return start({name}, RANKLAP_DETAIL_NEXT(GPTLstart), name);
 }
-RANKLAP_DETAIL_BRIDGED(GPTLstop, int, const char* name) {
+RANKLAP_DETAIL_BRIDGED_ALWAYS(GPTLstop, int, const char* name) {
   return stop({name}, RANKLAP_DETAIL_NEXT(GPTLstop), name);
 }
 RANKLAP_DETAIL_BRIDGED(GPTLstart_handle, int, const char* name, void* handle) {

@@ -17,7 +17,7 @@ namespace ranklap::detail::bridge {
 namespace {
 
 Timers timers{RegionKind::petsc, "profile.petsc",
-              "PETSc has no events if it was configured with --with-log=0."};
+              "PETSc has none under --with-log=0. If it is static, link ranklap::petsc."};
 
 constexpr int oldest_minor = 12;
 constexpr int first_minor_with_handlers = 20;

@@ -7,7 +7,7 @@ import pytest
 
 import harness
 from esmf_programs import build_esmf_program, needs_esmf
-from wrapped import Profile, assert_times_agree, ranklap_run
+from wrapped import Profile, assert_times_agree, link_bridge, ranklap_run
 
 CONFIG = "runtime-profile,output=profile.json,profile.esmf,comm=world"
 PROFILING = {"ESMF_RUNTIME_PROFILE": "ON"}
@@ -79,6 +79,17 @@ def test_esmf_need_not_profile_and_components_may_share_pets(mpirun, program, co
 
 
 @needs_esmf
+def test_a_call_that_esmfs_own_mpi_wrappers_time_has_one_row(mpirun, program, coupled, tmp_path):
+    wrappers = harness.conda_prefix("esmf") / "lib/libesmftrace_preload.so"
+    job = "sh", "-c", 'LD_PRELOAD="$LD_PRELOAD:$0" exec "$@"', wrappers, coupled, 1, 1, 0, 0, 3
+    mpirun(2, *ranklap_run(program, f"{CONFIG},profile.mpi", *job), env=PROFILING)
+    profile, path = Profile(tmp_path / "profile.json"), "[CPL] Run 1/MPI_Isend"
+    assert profile.calls[path] == esmf_profile(tmp_path)[0][path] == 6
+    timers = {p: profile.calls[p] for p, each in profile.regions.items() if each["kind"] == "esmf"}
+    assert timers == COUPLED and profile.problems == {}
+
+
+@needs_esmf
 def test_nuopc_phases_have_their_labels_and_the_log_is_unchanged(run, mpirun, program, tmp_path):
     application = build_esmf_program(run, "esmf_nuopc")
     mpirun(2, application, env=PROFILING)
@@ -92,12 +103,7 @@ def test_nuopc_phases_have_their_labels_and_the_log_is_unchanged(run, mpirun, pr
 
 @needs_esmf
 def test_a_static_esmf_needs_only_link_flags(run, mpirun, build, program, tmp_path):
-    (package,) = build.folder.rglob("ranklap-esmf.pc")
-    wraps = re.search(r"^Libs: (.*)", package.read_text(), re.MULTILINE)[1]
-    bridge = harness.SOURCE / "src/bridges/esmf.cpp"
-    run(build.cxx, "-std=c++17", "-c", f"-I{harness.SOURCE}/include", bridge)
-    runtime = program("ranklap").parent.parent / "lib/libranklap.so"
-    ours = "esmf.o", wraps, "-Wl,--no-as-needed", runtime, f"-Wl,-rpath,{runtime.parent}"
+    ours = link_bridge(run, build, program, "esmf")
     theirs = "-l:libesmf.a -lpioc -lnetcdff -lnetcdf -lmpifort -lmpi -lstdc++ -fopenmp".split()
     application = build_esmf_program(run, "esmf_nuopc", [*ours, *theirs])
     assert "libesmf" not in run("readelf", "-d", application).stdout
@@ -106,12 +112,15 @@ def test_a_static_esmf_needs_only_link_flags(run, mpirun, build, program, tmp_pa
     assert check_against_esmf(tmp_path).calls["[esm] RunPhase1/[OCN] mix_layers/physics"] == 3
 
 
-# One release has changed a wrapped function's parameters, and the other has lost Comp::getBase.
+# A release that has changed a wrapped function's parameters.
 OTHER_ESMF = """
 #include <cstdio>
 #include <string>
+struct ESMC_Base { const char* ESMC_BaseGetName() const; };
+const char* ESMC_Base::ESMC_BaseGetName() const { return "ATM"; }
 namespace ESMCI {
-class Comp;
+struct Comp { int getBase(ESMC_Base**) const; };
+int Comp::getBase(ESMC_Base**) const { return 0; }
 enum method { run = 2 };
 void TraceEventRegionEnter(const std::string&, int*) { std::puts("region"); }
 void TraceEventCompPhaseEnter(Comp*, method*, int*, int*) { std::puts("phase"); }

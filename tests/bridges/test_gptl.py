@@ -3,12 +3,13 @@
 import collections
 import json
 import random
+import re
 import shutil
 import sys
 
 import pytest
 
-from wrapped import PROFILE, Profile, ranklap_run
+from wrapped import PROFILE, Profile, link_bridge, ranklap_run
 
 CONFIG = f"{PROFILE},profile.gptl"
 NAP_NS = 2e6
@@ -95,6 +96,7 @@ def test_timers_may_overlap_the_programs_own_regions(run, tmp_path, options):
     profile = Profile(tmp_path / "profile.json")
     waiting = "step/post/exchange/wait"
     paths = ["step", "step/post", "step/post/exchange", waiting, f"{waiting}/unpack", "step/rest"]
+    paths += ["step/rest/both", "step/rest/both/both"]
     levels = {"/".join(["descend"] * depth): 1 for depth in range(1, 13)}
     assert profile.calls == {**levels, **dict.fromkeys(paths, 5000)}
     assert set(profile.problems) <= {"estimated-loop"}
@@ -176,6 +178,32 @@ def test_a_linked_bridge_and_a_preloaded_one_count_a_call_once(run, program, tmp
     run(*ranklap_run(program, CONFIG, program("gptl_model_linked"), "c+a", "c-a"))
     profile = Profile(tmp_path / "profile.json")
     assert (profile.calls, profile.problems) == ({"a": 1}, {})
+
+
+SPLIT_JOB = """
+int GPTLstart(const char*), GPTLstop(const char*), GPTLenable(void);
+int main(void) { return GPTLenable() + GPTLenable() + GPTLstart("a") + GPTLstop("a"); }
+"""
+
+
+def test_a_static_gptl_with_a_file_for_each_function_gets_its_calls(run, build, program, tmp_path):
+    names = "GPTLstart", "GPTLstop", "GPTLenable"
+    for name in names:
+        code = f'#include <stdio.h>\nint {name}() {{ return puts("{name}") < 0; }}'
+        (tmp_path / f"{name}.c").write_text(code)
+    (tmp_path / "job.c").write_text(SPLIT_JOB)
+    run("cc", "-c", "job.c", *(f"{name}.c" for name in names))
+    run("ar", "rcs", "libgptl.a", *(f"{name}.o" for name in names))
+    link = "cc", "job.o", *link_bridge(run, build, program, "gptl"), "libgptl.a", "-o", "job"
+
+    run(*link)
+    result = run("./job", config=CONFIG)
+    assert result.stdout.split() == ["GPTLstart", "GPTLstop"]
+    assert Profile(tmp_path / "profile.json").calls == {"a": 1}
+    (line,) = run("./job").stderr.splitlines()
+    run(*link, re.search(r"Link with (\S+)\.", line)[1])
+    result = run("./job")
+    assert (result.stdout.split(), result.stderr) == (["GPTLenable"] * 2 + [*names[:2]], "")
 
 
 def test_a_bridge_is_preloaded_only_for_its_option_and_needs_no_cxx_library(run, program):
