@@ -206,6 +206,23 @@ def test_a_static_gptl_with_a_file_for_each_function_gets_its_calls(run, build, 
     assert (result.stdout.split(), result.stderr) == (["GPTLenable"] * 2 + [*names[:2]], "")
 
 
+PROBE = """
+__attribute__((weak)) int GPTLinitialize(void), GPTLstart(const char*), GPTLstop(const char*);
+int main(void) { return GPTLstart ? GPTLinitialize() + GPTLstart("a") + GPTLstop("a") : 7; }
+"""
+
+
+def test_a_program_that_asks_whether_it_has_gptl_gets_the_true_answer(run, program, tmp_path):
+    (tmp_path / "probe.c").write_text(PROBE)
+    run("cc", "-fPIE", "-pie", "probe.c", "-o", "without")
+    library = program("gptl_shared")
+    flags = "-Wl,--no-as-needed", library, f"-Wl,-rpath,{library.parent}"
+    run("cc", "-fPIE", "-pie", "probe.c", *flags, "-o", "with")
+    assert run(*ranklap_run(program, CONFIG, "./without"), check=False).returncode == 7
+    run(*ranklap_run(program, CONFIG, "./with"))
+    assert Profile(tmp_path / "profile.json").calls == {"a": 1}
+
+
 def test_a_bridge_is_preloaded_only_for_its_option_and_needs_no_cxx_library(run, program):
     def preloaded(config):
         return run(*ranklap_run(program, config, "printenv", "LD_PRELOAD")).stdout.strip()

@@ -2,12 +2,16 @@
 // result of RTLD_NEXT depends on the calling file.
 #include <link.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
 #include <new>
+#include <optional>
 
 #include "../../src/bridges/symbols.hpp"
+#include "loaded_objects.hpp"
 
 namespace ranklap::detail::bridge {
 
@@ -70,6 +74,34 @@ void* find_private_copy(Import& symbol, const void* caller) {
   if (void* memory = std::malloc(sizeof copy))
     symbol.copies = new (memory) Import::PrivateCopy{copy};
   return copy.address;
+}
+
+// A program may ask by a weak reference whether it has the library, and must not find a wrapper.
+[[gnu::constructor]] void clear_references_to_missing_functions() {
+  struct Reference {
+    LoadedObject object;
+    const char* name;
+    void** slot;
+  };
+  std::optional<LoadedObject> own;
+  any_loaded_file([&](const dl_phdr_info& file) {
+    return own.emplace(file).holds(reinterpret_cast<void*>(find_in));
+  });
+  std::array<std::optional<Reference>, 256> references;
+  std::size_t count = 0;
+  any_loaded_file([&](const dl_phdr_info& file) {
+    const LoadedObject object{file};
+    object.for_each_reference([&](const char* name, bool is_weak, void** slot) {
+      if (is_weak && own->holds(*slot) && std::strncmp(name, "ranklap", 7) != 0)
+        references[std::min(count++, references.size() - 1)] = {object, name, slot};
+    });
+    return false;
+  });
+  for (const std::optional<Reference>& each : references) {
+    if (each && dlsym(RTLD_NEXT, each->name) == nullptr)
+      each->object.change(each->slot, 1, [&] { *each->slot = nullptr; });
+  }
+  dlerror();  // NOLINT(concurrency-mt-unsafe): clears this thread's error
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 // Reads and changes the tables by which the dynamic linker binds the objects of this process.
+// The bridges use it too, so it must not need the C++ library.
 #pragma once
 
 #include <link.h>
@@ -7,9 +8,6 @@
 
 #include <cstddef>
 #include <cstdint>
-
-#include <ranklap/system/guarded.hpp>
-#include <ranklap/system/mutex.hpp>
 
 namespace ranklap::detail {
 
@@ -63,13 +61,13 @@ class LoadedObject {
   }
 
   // Runs `work` while `count` rows of one segment are writable. If the system refuses, it does not.
+  // Only one thread may do this at a time.
   template <class Row, class Work>
   void change(Row* rows, std::size_t count, const Work& work) const {
     const auto start = reinterpret_cast<std::uintptr_t>(rows);
     auto* page = reinterpret_cast<char*>(start - start % page_size());
     const std::size_t size = start % page_size() + count * sizeof *rows;
     const int protection = protection_of(rows, page + page_size() - 1);
-    const Lock lock{change_mutex};
     if (::mprotect(page, size, protection | PROT_WRITE) != 0) return;
     work();
     ::mprotect(page, size, protection);
@@ -100,23 +98,10 @@ class LoadedObject {
            ((flags & PF_X) != 0 ? PROT_EXEC : 0);
   }
 
-  static inline Mutex change_mutex;
-
   std::uintptr_t base_;
   const char* name_;
   const Elf64_Phdr* segments_;
   std::size_t segment_count_;
 };
-
-// `visit` must not call the dynamic linker, one of whose locks is held meanwhile.
-template <class Visit>
-void for_each_loaded_object(Visit visit) {
-  dl_iterate_phdr(
-      [](dl_phdr_info* info, std::size_t /*size*/, void* work) {
-        catch_exceptions([&] { (*static_cast<Visit*>(work))(LoadedObject{*info}); });
-        return 0;
-      },
-      &visit);
-}
 
 }  // namespace ranklap::detail

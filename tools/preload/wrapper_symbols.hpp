@@ -14,10 +14,26 @@
 #include <utility>
 #include <vector>
 
+#include <ranklap/system/guarded.hpp>
+#include <ranklap/system/mutex.hpp>
+
 #include "../../src/pmpi/call_forwarding.hpp"
 #include "loaded_objects.hpp"
 
 namespace ranklap::detail::pmpi {
+
+inline Mutex change_mutex;
+
+// `visit` must not call the dynamic linker, one of whose locks is held meanwhile.
+template <class Visit>
+void for_each_loaded_object(Visit visit) {
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, std::size_t /*size*/, void* work) {
+        catch_exceptions([&] { (*static_cast<Visit*>(work))(LoadedObject{*info}); });
+        return 0;
+      },
+      &visit);
+}
 
 inline bool is_call(const char* name) {
   return std::strncmp(name, "MPI_", 4) == 0 || std::strncmp(name, "mpi_", 4) == 0;
@@ -66,6 +82,7 @@ void set_found_by(const Choose& choose) {
     new_versions[i] = found_by == FoundBy::all ? linked_version : hidden_version;
     if (found_by == FoundBy::none) removed.push_back(&symbols[i]);
   }
+  const Lock lock{change_mutex};
   own.change(versions, count, [&] {
     for (std::size_t i = 0; i < count; ++i) set_relaxed(versions[i], new_versions[i]);
   });
@@ -101,6 +118,7 @@ inline void rebind_references(bool to_all) {
     if (!library && !reference.file.empty()) continue;
     if (target == nullptr) target = library.find(reference.name.c_str());
     if (target == nullptr ? !reference.is_weak : !to_all) continue;
+    const Lock lock{change_mutex};
     reference.object.change(reference.slot, 1, [&] { set_relaxed(*reference.slot, target); });
   }
 }
