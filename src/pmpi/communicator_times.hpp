@@ -28,17 +28,16 @@ class CommunicatorTimes {
     Ticks ticks = 0;
   };
 
-  // Returns where a call's time goes. A wait goes by the requests at its two ends.
-  [[gnu::noinline]] Span& span_of(CallArguments call) noexcept {
-    if (call.has(Arg::comm) && call.plan().frees_handle()) {
-      if (Span** const known = communicators_.find(call.handle()))
-        set_relaxed<Span*>(*known, nullptr);
-    } else if (call.has(Arg::comm)) {
-      return span_of(call.comm());
-    } else if (call.plan().action == Action::complete) {
-      return span_of_requests(call);
-    }
-    return others_;
+  // Returns where a call's time goes. Most calls name a communicator that is known.
+  [[gnu::always_inline]] Span& span_of(const CallArguments& call) noexcept {
+    if (!call.has(Arg::comm))
+      return call.plan().action == Action::complete ? span_of_requests(call) : others_;
+    if (call.plan().frees_handle()) return forget(call.handle());
+    MPI_Comm comm = call.comm();
+    if (comm == MPI_COMM_WORLD) return others_;
+    Span** const known = communicators_.find(to_word(comm));
+    Span* const span = known != nullptr ? acquire(*known) : nullptr;
+    return span != nullptr ? *span : learn(comm);
   }
 
   [[gnu::noinline]] void note_request(MPI_Request request, Span& span) noexcept {
@@ -69,18 +68,23 @@ class CommunicatorTimes {
   }
 
  private:
-  Span& span_of(MPI_Comm comm) noexcept {
-    if (comm == MPI_COMM_WORLD || comm == MPI_COMM_NULL || to_word(comm) == 0) return others_;
+  [[gnu::noinline]] Span& learn(MPI_Comm comm) noexcept {
+    if (comm == MPI_COMM_NULL || to_word(comm) == 0) return others_;
     Span** const known = communicators_.find_or_add(to_word(comm));
     if (known == nullptr) return others_;
-    Span* span = acquire(*known);
-    if (span == nullptr) release(*known, span = &look_up(comm));
-    return *span;
+    Span& span = look_up(comm);
+    release(*known, &span);
+    return span;
+  }
+
+  [[gnu::noinline]] Span& forget(Word comm) noexcept {
+    if (Span** const known = communicators_.find(comm)) set_relaxed<Span*>(*known, nullptr);
+    return others_;
   }
 
   // One request with another program is enough to wait for that. Only the first few are looked at,
   // since an array may hold thousands.
-  Span& span_of_requests(const CallArguments& call) noexcept {
+  [[gnu::noinline]] Span& span_of_requests(CallArguments call) noexcept {
     Span* found = nullptr;
     for (int i = 0, count = std::min(call.request_count(), 16); i < count && found != &others_;
          ++i) {
@@ -93,7 +97,7 @@ class CommunicatorTimes {
   }
 
   // Once the list is full, a span that holds the communicator stands in.
-  [[gnu::noinline]] Span& look_up(MPI_Comm comm) noexcept {
+  Span& look_up(MPI_Comm comm) noexcept {
     std::array<int, 2> ends{};
     guarded([&] { ends = world_ranks().ends_of_part(comm); });
     const auto [first, last] = std::minmax(ends[0], ends[1]);

@@ -155,14 +155,15 @@ inline std::string whole_per_cent(double fraction) { return fixed(100 * fraction
 
 // Returns text such as "62%: load balance 65%, communication 95%".
 inline std::string efficiency_text(const Efficiency& efficiency) {
-  return concat({whole_per_cent(efficiency.parallel()), ": load balance ",
-                 whole_per_cent(efficiency.load_balance()), ", communication ",
-                 whole_per_cent(efficiency.communication())});
+  return concat(
+      {whole_per_cent(efficiency.parallel()), ": load balance ",
+       whole_per_cent(efficiency.load_balance()), ", communication ",
+       whole_per_cent(efficiency.communication()),
+       efficiency.coupled_ns > 0 ? ", coupling " + whole_per_cent(efficiency.coupling()) : ""});
 }
 
-inline void append_efficiency(std::string& out, const Profile& profile) {
-  if (const auto efficiency = efficiency_of(profile))
-    append(out, {"Parallel efficiency ", efficiency_text(*efficiency), ".\n"});
+inline void append_efficiency(std::string& out, const std::optional<Efficiency>& efficiency) {
+  if (efficiency) append(out, {"Parallel efficiency ", efficiency_text(*efficiency), ".\n"});
 }
 
 }  // namespace ranklap::detail

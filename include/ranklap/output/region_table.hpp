@@ -279,7 +279,7 @@ inline std::string profile_table(const Profile& profile, const TableStyle& style
   append_sample_count(out, profile);
   append_overhead(out, profile);
   append_problems(out, profile);
-  if (style.efficiency) append_efficiency(out, profile);
+  if (style.efficiency) append_efficiency(out, efficiency_of(profile));
   // The empty line after the metrics' tables is needed only if something follows them.
   if (out.compare(out.size() - 2, 2, "\n\n") == 0) out.pop_back();
   return out;

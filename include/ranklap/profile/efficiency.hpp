@@ -11,15 +11,25 @@
 
 namespace ranklap::detail {
 
-// The three figures are fractions from 0 to 1.
+// The figures are fractions from 0 to 1.
 struct Efficiency {
   double mean_outside_ns = 0;  // mean(u)
   double max_outside_ns = 0;   // max(u)
   double elapsed_ns = 0;       // T
+  double coupled_ns = 0;  // the busiest rank's wait for other programs, which the command finds
 
-  double load_balance() const { return max_outside_ns > 0 ? mean_outside_ns / max_outside_ns : 1; }
-  double communication() const { return elapsed_ns > 0 ? max_outside_ns / elapsed_ns : 1; }
-  double parallel() const { return load_balance() * communication(); }
+  double communication_ns() const {
+    return std::max(elapsed_ns - max_outside_ns - coupled_ns, 0.0);
+  }
+
+  double load_balance() const { return ratio(mean_outside_ns, max_outside_ns); }
+  double communication() const {
+    return ratio(max_outside_ns, max_outside_ns + communication_ns());
+  }
+  double coupling() const { return ratio(max_outside_ns + communication_ns(), elapsed_ns); }
+  double parallel() const { return load_balance() * communication() * coupling(); }
+
+  static double ratio(double part, double whole) { return whole > 0 ? part / whole : 1; }
 };
 
 // The times are put in order, since those of a view or an edited file may contradict each other.

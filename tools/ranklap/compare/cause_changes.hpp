@@ -68,7 +68,11 @@ inline void add_balance(std::vector<CauseAmount>& amounts, const Profile& profil
   double delayed = 0;
   for (const Delay* delay : {&causes.delays.queued, &causes.delays.asleep, &causes.delays.io})
     delayed += delay->matters ? delay->mean() : 0;
-  const double delayed_in_mpi = delays_in_mpi(profile, causes.delays);
+  const double delayed_in_mpi = causes.delayed_in_mpi_ns;
+  const auto uneven_work = [](const std::optional<detail::Efficiency>& of) {
+    return of ? of->max_outside_ns - of->mean_outside_ns : 0;
+  };
+  const double within_part = uneven_work(detail::efficiency_of(causes.compared(profile)));
   amounts.push_back({"Work", "a rank's time outside MPI", "ns", "profile.mpi", has_mpi,
                      run.mean_outside_ns, "", delayed});
   CauseAmount imbalance{"Imbalance", "the time lost to the slowest rank", "ns", nullptr, true, 0};
@@ -78,7 +82,7 @@ inline void add_balance(std::vector<CauseAmount>& amounts, const Profile& profil
       imbalance.value = causes.imbalance->loss();
       imbalance.place = place_in(profile, causes.imbalance->region);
     }
-    imbalance.value = std::max(imbalance.value, run.max_outside_ns - run.mean_outside_ns);
+    imbalance.value = std::max(imbalance.value, within_part);
   }
   imbalance.delayed = causes.reason == Reason::delayed ? imbalance.value : causes.delayed_ns;
   amounts.push_back(imbalance);
@@ -90,11 +94,11 @@ inline void add_balance(std::vector<CauseAmount>& amounts, const Profile& profil
   amounts.push_back({"Waiting", "a rank's time in MPI", "ns", "profile.mpi", has_mpi,
                      has_mpi ? inside->value.sum / inside->rank_count : 0, place_in(profile, call),
                      delayed_in_mpi + causes.delayed_ns});
-  amounts.push_back(
-      {"Communication", "the time in MPI that even work would leave", "ns", "profile.mpi", has_mpi,
-       run.elapsed_ns - run.max_outside_ns - causes.coupled_wait_ns, "", delayed_in_mpi});
+  amounts.push_back({"Communication", "the time in MPI that even work would leave", "ns",
+                     "profile.mpi", has_mpi, run.communication_ns(), "", delayed_in_mpi});
   amounts.push_back({"Coupling", "the time in calls with other programs or components", "ns",
-                     "profile.mpi", has_mpi, causes.coupled_wait_ns});
+                     "profile.mpi", has_mpi,
+                     run.coupled_ns + std::max(uneven_work(run) - within_part, 0.0)});
   double starting = 0;
   for (const Region& region : profile.regions) {
     if (starts_or_ends_mpi(region)) starting += region.self_ns.sum / region.rank_count;
@@ -184,6 +188,7 @@ inline std::optional<detail::Efficiency> mean_efficiency(const std::vector<Cause
     total.mean_outside_ns += run.efficiency->mean_outside_ns;
     total.max_outside_ns += run.efficiency->max_outside_ns;
     total.elapsed_ns += run.efficiency->elapsed_ns;
+    total.coupled_ns += run.efficiency->coupled_ns;
   }
   return total;
 }

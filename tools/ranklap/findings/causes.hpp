@@ -56,11 +56,17 @@ struct Causes {
   // The delay that may account for the most of the imbalance, and how much all of them may.
   Delay Delays::*slowed_by = nullptr;
   double delayed_ns = 0;
-  double communication_ns = 0;  // the time in MPI that even work and no delays would leave
+  double delayed_in_mpi_ns = 0;  // see delays_in_mpi()
+  double communication_ns = 0;   // the time in MPI that even work and no delays would leave
   std::shared_ptr<const Coupling> coupling;
-  bool has_several_parts = false;  // of that coupling, whose ranks must not be compared
-  double coupled_wait_ns = 0;      // how long the busiest rank waits for other parts
+  const CoupledPart* part = nullptr;    // the part of it that the other causes are about
+  std::optional<Profile> part_profile;  // only if the profile holds other parts too
 
+  // Only the ranks of one part are expected to have equal work.
+  const Profile& compared(const Profile& whole) const {
+    return part_profile ? *part_profile : whole;
+  }
+  double coupled_wait_ns() const { return part != nullptr ? part->wait_ns : 0; }
   bool has_imbalance() const { return imbalance && !imbalance->is_slight && !evens_out; }
 };
 
@@ -219,7 +225,7 @@ inline double extra_time_queued(const Profile& profile, const Delay& queued,
 inline void find_hosts(const Profile& profile, const HostTimes& host_times, Causes& causes) {
   if (causes.reason == Reason::more_counted || causes.reason == Reason::shared_core) return;
   const Imbalance& imbalance = *causes.imbalance;
-  const TimeByHost in_run = time_outside_mpi_by_host(profile);
+  const TimeByHost in_run = time_outside_mpi_by_host(causes.compared(profile));
   const TimeByHost in_region = host_times.of(profile, imbalance.region, imbalance.in_self);
   causes.slow_hosts = find_slow_hosts(profile, without_crowded_hosts(in_run, causes), no_parent);
   if (!causes.slow_hosts) {
@@ -296,42 +302,43 @@ inline double stagger_of(const Profile& profile) {
   return is_save && is_significant(profile, stagger) ? stagger : 0;
 }
 
+// The profile must have its efficiency.
+inline double wait_of_busiest_rank(const Profile& profile, const Coupling& job) {
+  for (const CoupledPart& part : job.parts) {
+    if (part.has(profile.measures.at(detail::time_outside_mpi_metric).value.max_rank))
+      return part.wait_ns;
+  }
+  return 0;
+}
+
 // `others` are the other components of the same launch, whose ranks compete for the same cores.
 inline Causes find_causes(const Profile& profile, const HostTimes& host_times,
                           const CallTree& samples, const std::vector<const Profile*>& others,
                           std::shared_ptr<const Coupling> of_launch) {
   Causes causes;
   causes.coupling = of_launch ? std::move(of_launch) : coupling_of_components(profile);
-  const int busiest = detail::has_efficiency(profile)
-                          ? profile.measures.at(detail::time_outside_mpi_metric).value.max_rank
-                          : profile.ranks.front();
-  if (const CoupledPart* part = causes.coupling ? causes.coupling->part_of(busiest) : nullptr) {
-    causes.has_several_parts = part->ranks != profile.ranks;
-    causes.coupled_wait_ns = part->wait_ns;
-  }
+  if (causes.coupling) causes.part = part_to_examine(profile, *causes.coupling);
+  if (causes.part != nullptr && causes.part->ranks != profile.ranks)
+    causes.part_profile = profile_of_part(profile, *causes.part);
+  const Profile& compared = causes.compared(profile);
   causes.delays = DelaySearch{profile, formatting_time(samples)}.find();
   causes.efficiency = detail::efficiency_of(profile);
   causes.shared_cores = find_shared_cores(profile, others);
   causes.off_cpu = find_off_cpu(profile);
-  if (profile.ranks.size() > 1) {
-    causes.imbalance = causes.has_several_parts ? imbalance_within_parts(profile, *causes.coupling)
-                                                : find_imbalance(profile);
-  }
+  if (compared.ranks.size() > 1) causes.imbalance = find_imbalance(compared);
   causes.stagger_ns = stagger_of(profile);
   if (causes.stagger_ns > 0 && causes.imbalance &&
       !is_significant(profile, causes.imbalance->loss() - causes.stagger_ns))
     causes.imbalance.reset();
-  causes.evens_out = causes.has_imbalance() && is_made_up_for(profile, causes.imbalance->loss());
+  causes.evens_out = causes.has_imbalance() && is_made_up_for(compared, causes.imbalance->loss());
   if (causes.has_imbalance()) find_reason(profile, causes);
-  if (causes.imbalance && !causes.evens_out && !causes.has_several_parts)
-    find_hosts(profile, host_times, causes);
+  if (causes.imbalance && !causes.evens_out) find_hosts(profile, host_times, causes);
   if (causes.has_imbalance()) take_delays_from_imbalance(profile, causes);
   take_delays_from_regions(profile, causes);
-  if (const std::optional<detail::Efficiency>& run = causes.efficiency) {
-    causes.communication_ns =
-        std::max(run->elapsed_ns - run->max_outside_ns - causes.coupled_wait_ns -
-                     delays_in_mpi(profile, causes.delays),
-                 0.0);
+  causes.delayed_in_mpi_ns = delays_in_mpi(profile, causes.delays);
+  if (std::optional<detail::Efficiency>& run = causes.efficiency) {
+    if (causes.coupling) run->coupled_ns = wait_of_busiest_rank(profile, *causes.coupling);
+    causes.communication_ns = std::max(run->communication_ns() - causes.delayed_in_mpi_ns, 0.0);
   }
   return causes;
 }

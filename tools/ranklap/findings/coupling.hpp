@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -21,15 +22,11 @@ struct Coupling {
   std::vector<CoupledPart> parts;  // in the order of their ranks
   RankRanges absent{};             // the ranks of the launch that are in no part
   std::vector<Load> loads{};       // parallel to `parts`
+  double run_ns = 0;
+  double exchanges_ns = 0;  // the time in calls with other parts that even the busiest has
   double start_up_ns = 0;
   Division best{};
   double gain_ns = 0;  // 0 if it is slight
-
-  const CoupledPart* part_of(int rank) const {
-    const auto found = std::find_if(parts.begin(), parts.end(),
-                                    [&](const CoupledPart& part) { return part.has(rank); });
-    return found == parts.end() ? nullptr : &*found;
-  }
 };
 
 // If even the busiest part waits, parts whose work fits into that time may run in turn with it.
@@ -51,6 +48,7 @@ inline void find_waits(Coupling& job) {
     if (!job.absent.empty()) return;
     exchanges = busiest.wait_ns;
   }
+  job.exchanges_ns = exchanges;
   for (CoupledPart& part : job.parts) {
     const double span = part.busy_ns + part.wait_ns;
     const auto gap = [&](const CoupledPart& other) { return std::fabs(other.busy_ns - span); };
@@ -90,6 +88,9 @@ inline std::shared_ptr<const Coupling> coupling_of(const Profile& profile,
   const auto job = std::make_shared<Coupling>(Coupling{std::move(parts), std::move(absent)});
   find_waits(*job);
   for (CoupledPart& part : job->parts) {
+    const Profile& holder = part.holder != nullptr ? *part.holder : profile;
+    job->run_ns = std::max(job->run_ns, static_cast<double>(holder.wall_ns.max));
+    if (!is_significant(profile, part.early_ns / 2)) part.early_ns = 0;
     // In a trial of a few steps, starting MPI or ESMF may take most of the run.
     if (part.wait_ns < significant_share * (part.busy_ns + part.wait_ns) ||
         !is_significant(profile, 5 * part.wait_ns))
@@ -104,7 +105,6 @@ inline std::shared_ptr<const Coupling> coupling_of_programs(const Profile& one,
                                                             std::vector<const Profile*> launch) {
   launch.push_back(&one);
   std::vector<CoupledPart> parts;
-  std::vector<const Profile*> holders;
   std::vector<int> ranks;
   for (const Profile* profile : launch) {
     const std::size_t expected = ranks.size() + profile->ranks.size();
@@ -115,12 +115,21 @@ inline std::shared_ptr<const Coupling> coupling_of_programs(const Profile& one,
     detail::merge_ranks(ranks, profile->ranks);
     if (ranks.size() != expected) return nullptr;
     for (CoupledPart& part : programs_in(*profile)) parts.push_back(std::move(part));
-    holders.resize(parts.size(), profile);
   }
   RankRanges absent = RankRanges::below(one.world_size).without(RankRanges::of(ranks));
-  if (parts.size() == 1 && (absent.empty() || !has_own_communicator(*holders[0], ranks)))
-    return nullptr;
-  for (std::size_t i = 0; i < parts.size(); ++i) measure_program(*holders[i], parts[i], parts);
+  if (parts.size() == 1 && (absent.empty() || !parts[0].has_own_communicator)) return nullptr;
+  double last_end = 0;
+  for (CoupledPart& part : parts) {
+    measure_program(part, parts);
+    last_end = std::max(last_end, part.busy_ns + part.wait_ns);
+  }
+  // Times that cover only a piece of the run do not show who ends first.
+  const auto is_whole = [](const CoupledPart& part) {
+    return part.calls("MPI_Init") && part.calls("MPI_Finalize");
+  };
+  if (std::all_of(parts.begin(), parts.end(), is_whole)) {
+    for (CoupledPart& part : parts) part.early_ns = last_end - part.busy_ns - part.wait_ns;
+  }
   return coupling_of(one, std::move(parts), std::move(absent));
 }
 
@@ -130,21 +139,20 @@ inline std::shared_ptr<const Coupling> coupling_of_components(const Profile& pro
   return coupling_of(profile, std::move(parts), RankRanges::of(profile.missing_ranks));
 }
 
-// In a profile of several parts, only ranks of one part are expected to have equal work.
-inline std::optional<Imbalance> imbalance_within_parts(const Profile& profile,
-                                                       const Coupling& job) {
-  std::optional<Imbalance> found = find_imbalance(profile);
-  if (const CoupledPart* part = found ? job.part_of(found->time.max_rank) : nullptr;
-      part != nullptr && part->has(found->time.min_rank) && found->rank_count <= part->size())
-    return found;
-  found.reset();
+// Returns the part of this profile that its other findings are about, or null. That is the one
+// with the costliest imbalance, or else the one that waits least.
+inline const CoupledPart* part_to_examine(const Profile& profile, const Coupling& job) {
+  const CoupledPart* found = nullptr;
+  std::pair<bool, double> highest;
   for (const CoupledPart& part : job.parts) {
-    if (!detail::has_efficiency(profile) || !detail::has_rank(profile.ranks, part.ranks[0]))
-      continue;
-    const Imbalance own{no_parent, false,
-                        time_on_ranks(profile, detail::time_outside_mpi_metric, part.ranks),
-                        part.size()};
-    if (is_significant(profile, own.loss()) && (!found || own.loss() > found->loss())) found = own;
+    if (part.ranks == profile.ranks) return &part;
+    if (!detail::has_rank(profile.ranks, part.ranks[0])) continue;
+    const auto imbalance =
+        part.size() > 1 ? find_imbalance(profile_of_part(profile, part)) : std::nullopt;
+    const bool is_uneven = imbalance && !imbalance->is_slight;
+    const std::pair score{is_uneven,
+                          (is_uneven ? imbalance->loss() : 0) - part.wait_ns - part.early_ns};
+    if (found == nullptr || score > highest) std::tie(found, highest) = std::pair{&part, score};
   }
   return found;
 }

@@ -25,6 +25,11 @@ struct Finding {
   double cost_ns = 0;
 };
 
+struct Explanation {
+  std::vector<Finding> findings;
+  std::optional<detail::Efficiency> efficiency;  // with the wait for other programs set apart
+};
+
 // Appends an empty line, and then a paragraph for each finding.
 inline void append_findings(std::string& out, const std::vector<Finding>& findings) {
   if (!findings.empty()) out += '\n';

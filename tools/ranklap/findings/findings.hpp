@@ -53,8 +53,9 @@ inline std::vector<Finding> findings_of(const Profile& profile, const Causes& ca
   ranks.add_imbalance();
   NetworkFindings{profile, causes, found}.add_network();
   ranks.add_communication();
-  ranks.add_waiting();
-  ranks.add_work_of_few_ranks();
+  RankFindings of_part{causes.compared(profile), causes, found};
+  of_part.add_waiting();
+  of_part.add_work_of_few_ranks();
   resources.add_memory();
   summary.add_most_self_time(samples);
   summary.add_main_loop();
@@ -75,8 +76,8 @@ inline int shown_region(const Profile& whole, int region, detail::PathIndex& vie
 
 // Returns each component's findings. They come from the whole profile, so no view changes them. A
 // finding about a region that the view hides points to the nearest one that it shows.
-inline std::vector<std::vector<Finding>> findings_in(const std::vector<Component>& components) {
-  std::vector<std::vector<Finding>> all;
+inline std::vector<Explanation> findings_in(const std::vector<Component>& components) {
+  std::vector<Explanation> all;
   std::map<std::string, std::shared_ptr<const Coupling>> couplings;  // by launch
   for (const Component& component : components) {
     const Profile& whole = component.whole();
@@ -88,12 +89,13 @@ inline std::vector<std::vector<Finding>> findings_in(const std::vector<Component
     const auto [coupling, is_new] = couplings.try_emplace(whole.run_id);
     if (is_new || others.empty()) coupling->second = coupling_of_programs(whole, others);
     const CallTree& tree = component.samples;
-    all.push_back(findings_of(
-        whole, find_causes(whole, component.host_times, tree, others, coupling->second), tree));
-    add_nan_finding(all.back(), whole, others);
+    const Causes causes = find_causes(whole, component.host_times, tree, others, coupling->second);
+    all.push_back({findings_of(whole, causes, tree), causes.efficiency});
+    add_nan_finding(all.back().findings, whole, others);
     if (!component.unfiltered) continue;
     detail::PathIndex view{component.profile.regions};
-    for (Finding& finding : all.back()) finding.region = shown_region(whole, finding.region, view);
+    for (Finding& finding : all.back().findings)
+      finding.region = shown_region(whole, finding.region, view);
   }
   return all;
 }

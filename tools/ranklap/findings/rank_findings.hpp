@@ -120,9 +120,9 @@ class RankFindings : FindingWriter {
     }
     if (imbalance.is_slight) {
       found_.push_back(on_imbalance(
-          "Balance",
-          concat({"the ranks differ little. They differ most in ", path_of(imbalance.region),
-                  ", which loses ", with_share(profile_, imbalance.loss()), "."})));
+          "Balance", concat({"the ranks", of_part(), " differ little. They differ most in ",
+                             path_of(imbalance.region), ", which loses ",
+                             with_share(profile_, imbalance.loss()), "."})));
       return;
     }
     std::string text = loss_text() + reason_text();
@@ -142,9 +142,11 @@ class RankFindings : FindingWriter {
     const double loss = causes_.communication_ns;
     if (!causes_.efficiency || loss <= 0.2 * causes_.efficiency->elapsed_ns) return;
     if (!is_significant(profile_, loss)) return;
-    const int call = highest_region(profile_, [](const Region& region) {
-      return is_communication(region) ? static_cast<double>(region.self_ns.min) * region.rank_count
-                                      : 0;
+    // Times do not show which calls hold the wait for another program.
+    const bool waits = causes_.efficiency->coupled_ns > 0;
+    const int call = highest_region(profile_, [&](const Region& region) {
+      const bool counts = waits ? is_file_call(region) : is_communication(region);
+      return counts ? static_cast<double>(region.self_ns.min) * region.rank_count : 0;
     });
     std::string text = concat({"even with the same work on every rank, MPI would take ",
                                with_share(profile_, loss), "."});
@@ -153,20 +155,17 @@ class RankFindings : FindingWriter {
                     long_duration_text(at(call).self_ns.min), " there."});
     }
     text += why_mpi_is_slow(call);
-    if (const double rest = delays_in_mpi(profile_, causes_.delays); rest > 0) {
+    if (const double rest = causes_.delayed_in_mpi_ns; rest > 0) {
       append(text, {" The first figure leaves out ", long_duration_text(rest),
                     " in which a rank had no core, slept or did I/O."});
     }
-    if (is_significant(profile_, causes_.coupled_wait_ns))
-      text += " The wait under Coupling is not counted as communication.";
+    if (waits) text += " The wait under Coupling is not counted as communication.";
     add({"Communication", text, call, true}, loss);
   }
 
   void add_waiting() {
     const bool has_cause = causes_.has_imbalance();
-    if (profile_.ranks.size() < 2 || causes_.has_several_parts ||
-        (causes_.stagger_ns > 0 && !has_cause))
-      return;
+    if (profile_.ranks.size() < 2 || (causes_.stagger_ns > 0 && !has_cause)) return;
     if (is_only_a_delay() ||
         (causes_.reason == Reason::shared_core && causes_.delays.queued.matters))
       return;
@@ -174,8 +173,7 @@ class RankFindings : FindingWriter {
                                  : find_waiting_without_cause(profile_);
     const bool is_in_mpi = region != no_parent && differs_in_mpi(at(region));
     if ((has_cause && !is_in_mpi && add_waiting_in_all_calls()) || region == no_parent) return;
-    const double left =
-        wait_in(at(region)) - causes_.coupled_wait_ns - delays_in_mpi(profile_, causes_.delays);
+    const double left = wait_in(at(region)) - causes_.coupled_wait_ns() - causes_.delayed_in_mpi_ns;
     if (!has_cause && !is_significant(profile_, left)) return;
     const Spread& time = at(region).self_ns;
     std::string text = concat(
@@ -202,7 +200,7 @@ class RankFindings : FindingWriter {
       return few && region.kind != RegionKind::mpi ? static_cast<double>(region.inclusive_ns.max)
                                                    : 0;
     });
-    if (longest == no_parent || causes_.has_several_parts) return;
+    if (longest == no_parent) return;
     const Region& region = at(longest);
     const auto time = static_cast<double>(region.inclusive_ns.max);
     if (share_of_run(profile_, time) < 0.01 || is_made_up_for(profile_, time / 2)) return;
@@ -213,13 +211,18 @@ class RankFindings : FindingWriter {
     }
     add({"Few ranks",
          concat({path_of(longest), " runs on only ", region.rank_count, " of ",
-                 counted(ranks, "rank"), ", and takes ", out_of_run(profile_, time), " on ",
-                 rank_and_host(profile_, region.inclusive_ns.max_rank), "."}),
+                 counted(ranks, "rank"), of_part(), ", and takes ", out_of_run(profile_, time),
+                 " on ", rank_and_host(profile_, region.inclusive_ns.max_rank), "."}),
          longest},
         cost);
   }
 
  private:
+  std::string of_part() const {
+    return causes_.part_profile ? " of " + printable(detail::shortened(causes_.part->name, 40))
+                                : "";
+  }
+
   // Returns the cost of whatever makes the slowest rank slow.
   double cost_of_imbalance() const {
     const double loss = causes_.imbalance->loss();
@@ -313,13 +316,16 @@ class RankFindings : FindingWriter {
   bool add_waiting_in_all_calls() {
     const int slowest = causes_.imbalance->time.max_rank;
     const double wait = others_extra_time_in_mpi(profile_, slowest);
-    const int call = find_longest_wait_in_mpi(profile_);
-    if (wait < causes_.imbalance->loss() / 2 || call == no_parent) return false;
+    // A part's profile has no times of the calls that other parts make too.
+    const int call = causes_.part_profile ? no_parent : find_longest_wait_in_mpi(profile_);
+    if (wait < causes_.imbalance->loss() / 2 || (call == no_parent && !causes_.part_profile))
+      return false;
+    const bool has_call = call != no_parent;
     add({"Waiting",
-         concat({"the others spend ", with_share(profile_, wait), " longer in MPI than rank ",
-                 slowest, " on average, above all in ", path_of(call),
-                 ": they wait for it there."}),
-         call, true, at(call).self_ns.max_rank},
+         concat({"the others", of_part(), " spend ", with_share(profile_, wait),
+                 " longer in MPI than rank ", slowest, " on average",
+                 has_call ? ", above all in " + path_of(call) : "", ": they wait for it there."}),
+         call, has_call, has_call ? at(call).self_ns.max_rank : slowest},
         cost_of_imbalance());
     return true;
   }
@@ -333,6 +339,8 @@ class RankFindings : FindingWriter {
     }
     if (2 * cost_of("Network", 0) >= causes_.communication_ns)
       return " The transport may account for that, so mend it first.";
+    if (causes_.coupling && 2 * causes_.coupling->exchanges_ns >= causes_.communication_ns)
+      return " The job's parts exchange data slowly, or take turns to wait for each other.";
     const bool has_counts =
         has_counter(profile_, "mpi.messages.sent") || has_counter(profile_, "mpi.collectives");
     return concat(

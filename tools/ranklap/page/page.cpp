@@ -38,10 +38,10 @@ std::string page_of(WriteComponents write_components) {
 
 std::string profile_page(std::vector<Component> components, const Notes& notes,
                          Binaries& binaries) {
-  const std::vector<std::vector<Finding>> findings = findings_in(components);
+  const std::vector<Explanation> explained = findings_in(components);
   return page_of([&](JsonWriter& json) {
     for (std::size_t i = 0; i < components.size(); ++i)
-      write_component(json, std::move(components[i]), findings[i], notes, binaries);
+      write_component(json, std::move(components[i]), explained[i], notes, binaries);
   });
 }
 

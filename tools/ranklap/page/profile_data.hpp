@@ -162,8 +162,9 @@ inline TextTable metadata_table(const Profile& profile) {
 }
 
 // Returns the findings, with what the terminal says under its table.
-inline std::vector<Finding> cards_of(const Profile& profile, std::vector<Finding> cards) {
-  if (const auto efficiency = detail::efficiency_of(profile))
+inline std::vector<Finding> cards_of(const Profile& profile, const Explanation& explained) {
+  std::vector<Finding> cards = explained.findings;
+  if (const auto& efficiency = explained.efficiency)
     cards.insert(cards.begin(),
                  {"Parallel efficiency", detail::efficiency_text(*efficiency) + "."});
   if (const std::string note = detail::thread_note(profile); !note.empty())
@@ -173,7 +174,7 @@ inline std::vector<Finding> cards_of(const Profile& profile, std::vector<Finding
   return cards;
 }
 
-inline void write_component(JsonWriter& json, Component component, std::vector<Finding> findings,
+inline void write_component(JsonWriter& json, Component component, Explanation explained,
                             const Notes& common_notes, Binaries& binaries) {
   const Profile& profile = component.profile;
   json.open('{').field("kind", "profile").field("name", detail::shown_name(profile.name));
@@ -184,11 +185,11 @@ inline void write_component(JsonWriter& json, Component component, std::vector<F
   add_notes(notes, component.notes);
   write_functions(json, profile, binaries, notes);
   add_notes(notes, common_notes);
-  point_to_heat_rows(profile, findings);
-  write_findings_and_problems(json, cards_of(profile, findings), notes);
+  point_to_heat_rows(profile, explained.findings);
+  write_findings_and_problems(json, cards_of(profile, explained), notes);
   detail::write_field(json.line(), "ranks", profile.ranks);
   write_hosts(json, profile);
-  write_heat(json, profile, findings);
+  write_heat(json, profile, explained.findings);
   write_loop_series(json, profile.loops);
   write_tables(json, {metrics_table(profile), hosts_table(profile), metadata_table(profile)});
   write_tree_and_flat_list(json, std::move(component.profile));

@@ -175,7 +175,7 @@ class Report final : public Verb {
     style_.width_option = "--width ";
     style_.efficiency = false;  // written below, after those of the regions
     style_.exclusive = style_.exclusive || style_.flat;
-    const std::vector<std::vector<Finding>> findings = findings_in(components);
+    const std::vector<Explanation> explained = findings_in(components);
     std::string text;
     for (std::size_t i = 0; i < components.size(); ++i) {
       const Profile& profile = components[i].profile;
@@ -185,10 +185,10 @@ class Report final : public Verb {
       const std::string phases = main_phases_text(components[i], own);
       append_notes(text, own);
       text += efficiency_table(profile, order(), all_efficiencies_ ? SIZE_MAX : 10);
-      detail::append_efficiency(text, profile);
+      detail::append_efficiency(text, explained[i].efficiency);
       if (loops_) text += detail::loop_tables(profile);
       text += phases;
-      append_findings(text, findings[i]);
+      append_findings(text, explained[i].findings);
     }
     if (!notes.empty()) append_notes(text += '\n', notes);
     write_result(output_, text);
