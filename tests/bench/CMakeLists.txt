@@ -82,8 +82,9 @@ add_dependencies(bench_start released_libraries)
 ranklap_add_benchmark(bench_bridges SOURCES bridges.cpp LINK ranklap_headers gptl_shared)
 target_compile_definitions(bench_bridges PRIVATE
   PRELOAD_LIBRARY="${release}/lib/libranklap-preload.so"
-  BRIDGE_LIBRARY="${release}/lib/libranklap-bridge-gptl.so")
-add_dependencies(bench_bridges released_libraries)
+  BRIDGE_LIBRARY="${release}/lib/libranklap-bridge-gptl.so"
+  OTHER_GPTL="$<TARGET_FILE:gptl_plugin>")
+add_dependencies(bench_bridges released_libraries gptl_plugin)
 
 ranklap_add_benchmark(bench_esmf_and_petsc SOURCES esmf_and_petsc.cpp LINK ranklap_headers)
 target_compile_definitions(bench_esmf_and_petsc PRIVATE LIBRARIES="${release}/lib"
