@@ -4,8 +4,10 @@
 
 #include <mpi.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
 
 #include "call_sizes.hpp"
 #include "datatypes.hpp"
@@ -14,30 +16,40 @@
 namespace ranklap::detail {
 
 struct CallData {
-  bool matters() const { return all.has_numbers || all.is_opaque || all.has_text; }
+  bool matters() const { return all.has_numbers || all.is_opaque; }
 
   Layout all;                      // whose offsets are addresses
   std::int64_t bytes = INT64_MAX;  // may end the message before that
 };
 
-// The kernel reads both ends, since the host would fault on a GPU's memory.
+// The host would fault on a GPU's memory, so the kernel reads it first. This call takes its mask
+// before it refuses the first argument. It is ten times as fast as process_vm_readv, which some
+// containers forbid.
+inline bool is_page_readable(Word page) {
+  return ::syscall(SYS_rt_sigprocmask, -1L, page + 8, 0L, long{_NSIG / 8}) != 0 && errno == EINVAL;
+}
+
+// Probing all the pages of a large buffer would take longer than searching it.
 // NOLINTNEXTLINE(misc-no-recursion)
-inline bool is_readable(Layout::Run run, std::int64_t bytes, long thread) {
+inline bool is_readable(Layout::Run run, std::int64_t bytes) {
   // What is sent from MPI_BOTTOM may be any number of separate arrays.
   if (run.offset == 0 && run.length == 1 && run.count == 1 && !run.part->runs.empty()) {
     for (const Layout::Run& part : run.part->runs) {
-      if (part.part->has_numbers && !is_readable(part, bytes, thread)) return false;
+      if (part.part->has_numbers && !is_readable(part, bytes)) return false;
     }
     return true;
   }
   run.length = std::min(run.length, (bytes - 1) / run.part->size + 1);
   Layout span;
   span.add(run);
-  std::array<char, 2> copy{};
-  const iovec to{copy.data(), 2};
-  const std::array<iovec, 2> ends{
-      {{from_word<void*>(to_word(span.low)), 1}, {from_word<void*>(to_word(span.high)), 1}}};
-  return ::syscall(SYS_process_vm_readv, thread, &to, 1L, ends.data(), 2L, 0L) == 2;
+  constexpr Word page_size = 4096;
+  const Word first = to_word(span.low) / page_size;
+  const Word pages = to_word(span.high) / page_size - first;
+  const Word steps = std::min<Word>(pages, span.size > span.high - span.low ? 16 : 1);
+  for (Word step = 1; step <= steps; ++step) {
+    if (!is_page_readable((first + pages * step / steps) * page_size)) return false;
+  }
+  return is_page_readable(first * page_size);
 }
 
 // gfortran passes this for a buffer of MPICH's mpi_f08. Only its first member is the same in the

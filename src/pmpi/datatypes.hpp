@@ -27,8 +27,13 @@ inline void describe_predefined(Layout& layout, MPI_Datatype type, int combiner)
                                 : combiner == MPI_COMBINER_F90_COMPLEX ? "COMPLEX"
                                                                        : text.data();
   const auto has = [&](std::string_view word) { return name.find(word) != std::string_view::npos; };
-  layout.is_opaque = has("BYTE") || has("PACKED");
-  layout.has_text = has("CHAR") && !has("CHARACTER");
+  layout.has_bytes = has("BYTE") || has("PACKED");
+  // Some programs use C's characters as bytes.
+  if (layout.has_bytes || (has("CHAR") && !has("CHARACTER"))) {
+    layout.has_numbers = true;
+    layout.number_bytes = layout.size;
+    layout.width = 1;
+  }
   if (!has("FLOAT") && !has("DOUBLE") && !has("REAL") && !has("COMPLEX")) return;
   layout.number_bytes = layout.size - (has("_INT") ? std::int64_t{sizeof(int)} : 0);
   layout.width = layout.number_bytes / (has("COMPLEX") ? 2 : 1) / (has("MPI_2") ? 2 : 1);

@@ -36,7 +36,7 @@ struct Layout {
     size += run.count * run.length * run.part->size;
     has_numbers |= run.part->has_numbers;
     is_opaque |= run.part->is_opaque;
-    has_text |= run.part->has_text;
+    has_bytes |= run.part->has_bytes;
     Run* const last = runs.empty() ? nullptr : &runs.back();
     if (last == nullptr || last->part != run.part || last->count > 1 || run.count > 1 ||
         last->offset + last->length * run.part->extent != run.offset)
@@ -52,19 +52,21 @@ struct Layout {
   std::int64_t high = INT64_MIN;
   std::vector<Run> runs;          // in the order of a message; none in a predefined type
   std::int64_t number_bytes = 0;  // a predefined type begins with these
-  std::int64_t width = 0;         // of one number
+  std::int64_t width = 0;         // of one number, or 1 for bytes and text
   bool is_x87 = false;
   bool has_numbers = false;
   bool is_opaque = false;  // it may hold numbers that cannot be found
-  bool has_text = false;   // which some programs use as bytes
+  bool has_bytes = false;  // MPI_BYTE or MPI_PACKED
 };
 
-// A search finds NaNs, and with a margin also the numbers within 2^margin of overflowing. A
-// stray NaN has all its leading bits set, as a small negative integer in uninitialised memory has.
+// A search finds NaNs, and with a margin also the numbers within 2^margin of overflowing.
 class NumberSearch {
  public:
-  NumberSearch(std::int64_t bytes, unsigned margin, bool skips_stray = false)
-      : bytes_left_(bytes), margin_(margin), skips_stray_(skips_stray) {}
+  NumberSearch(std::int64_t bytes, unsigned margin, bool skips_integers)
+      : bytes_left_(bytes), margin_(margin), skips_integers_(skips_integers) {}
+
+  // Returns whether it has passed an integer or a byte that could be part of a NaN.
+  bool is_in_doubt() const { return is_in_doubt_; }
 
   // NOLINTNEXTLINE(misc-no-recursion): as deep as the program has nested its types
   bool finds_in(const Layout& type, Word address, std::int64_t count) {
@@ -93,23 +95,29 @@ class NumberSearch {
 
   // Adding `gap` carries into the sign bit of exactly those magnitudes that are above `most`.
   template <class Bits>
-  bool any_above(Bits most, Word at, Word end) const {
+  bool any_above(Bits most, Word begin, Word end) {
     using Vector [[gnu::vector_size(16)]] = Bits;
     constexpr Bits magnitude = ~Bits{0} >> 1U;
     const Bits gap = magnitude - most;
     Vector carries{};
-    for (; at + 64 <= end && !skips_stray_; at += 64) {
+    Word at = begin;
+    for (; at + 64 <= end; at += 64) {
       carries |=
           ((load<Vector>(at) & magnitude) + gap) | ((load<Vector>(at + 16) & magnitude) + gap) |
           ((load<Vector>(at + 32) & magnitude) + gap) | ((load<Vector>(at + 48) & magnitude) + gap);
     }
     Bits carry = 0;
     for (std::size_t i = 0; i < sizeof(Vector) / sizeof(Bits); ++i) carry |= carries[i];
-    for (; at + sizeof(Bits) <= end; at += sizeof(Bits)) {
-      const Bits bits = load<Bits>(at) & magnitude;
-      if (!skips_stray_ || bits >> (8 * sizeof(Bits) - 16) != 0x7fff) carry |= bits + gap;
+    for (at = carry > magnitude ? begin : at; at + sizeof(Bits) <= end; at += sizeof(Bits)) {
+      const Bits bits = load<Bits>(at);
+      if ((bits & magnitude) <= most) continue;
+      // Healthy programs send uninitialised memory, in which a small negative integer reads as a
+      // NaN. Arithmetic never makes these bits, but a program may set them all to mark a value.
+      const bool is_integer = ~bits != 0 && ~bits >> (8 * sizeof(Bits) - 16) == 0;
+      if (!is_integer || !skips_integers_) return true;
+      is_in_doubt_ = true;
     }
-    return carry > magnitude;
+    return false;
   }
 
   bool finds_in_numbers(const Layout& type, Word at, std::int64_t bytes, std::int64_t size) {
@@ -117,6 +125,12 @@ class NumberSearch {
     bytes_left_ -= size;
     if (type.width == 4) return any_above<std::uint32_t>((0xffU - margin_) << 23U, at, end);
     if (type.width == 8) return any_above(std::uint64_t{0x7ffU - margin_} << 52U, at, end);
+    if (type.width == 1) {
+      // Every NaN has one of these bytes, and text has neither.
+      for (const int byte : {0x7f, 0xff})
+        is_in_doubt_ = is_in_doubt_ || std::memchr(from_word<void*>(at), byte, end - at) != nullptr;
+      return false;
+    }
     for (; at + 16 <= end; at += 16) {
       const auto low = load<std::uint64_t>(at);
       const std::uint64_t high = load<std::uint64_t>(at + 8) << (type.is_x87 ? 49U : 1U);
@@ -128,7 +142,8 @@ class NumberSearch {
 
   std::int64_t bytes_left_;  // of the message
   unsigned margin_;
-  bool skips_stray_;
+  bool skips_integers_;
+  bool is_in_doubt_ = false;
 };
 
 }  // namespace ranklap::detail

@@ -5,6 +5,7 @@
 #include <mpi.h>
 
 #include <map>
+#include <string_view>
 #include <utility>
 
 #include <ranklap/profile/codec.hpp>
@@ -18,7 +19,6 @@ namespace ranklap::detail {
 
 inline NanChecks nan_checks{};  // Its members only rise, and are accessed atomically.
 inline bool has_seen_nan = false;
-inline bool has_seen_stray_nan = false;
 inline bool has_received_unchecked = false;
 inline HandleTable<std::uint64_t, 8> calls_by_caller;
 
@@ -26,6 +26,19 @@ inline HandleTable<std::uint64_t, 8> calls_by_caller;
 inline void note_gap_in_nan_checks() noexcept {
   set_relaxed(nan_checks.has_sent_unchecked, true);
   set_relaxed(has_received_unchecked, true);
+}
+
+// A tool that comes before the wrappers, or a program that defines MPI's calls, may go past them.
+inline bool has_other_wrappers_in_front() {
+  const std::array<const char*, 10> names{
+      "PMPI_Send", "PMPI_Isend",   "PMPI_Recv",  "PMPI_Irecv",  "PMPI_Sendrecv",
+      "PMPI_Wait", "PMPI_Waitall", "PMPI_Bcast", "PMPI_Reduce", "PMPI_Allreduce"};
+  return std::any_of(names.begin(), names.end(), [](const char* name) {
+    const void* const first = global_symbol(name + 1);
+    const std::string_view file = file_holding(first);
+    return first != nullptr && file != file_holding(&nan_checks) &&
+           file != file_holding(global_symbol(name));
+  });
 }
 
 // A Transfer is what one call, or its request, moves.
@@ -37,6 +50,7 @@ struct Transfer {
   CallData received{};
   Operation operation{};  // with a collective's root as its peer, if that alone sends
   NanEvent::Kind kind_received = NanEvent::Kind::received;
+  bool is_reduction = false;  // which uses all of its numbers
 };
 
 // The key is a request's handle and its state, since another thread may be given the handle before
@@ -88,16 +102,10 @@ inline void add_senders(NanEvent& event, const Operation& operation) {
   });
 }
 
-// Healthy programs send stray NaNs that they never use, which must not hide a later one.
-inline void note_any_nan(const Transfer& transfer, const Layout& data, std::int64_t bytes,
-                         NanEvent::Kind kind, const Operation& from) {
-  if (!NumberSearch{bytes, 0}.finds_in(data, 0, 1)) return;
-  const bool is_stray = !NumberSearch{bytes, 0, true}.finds_in(data, 0, 1);
-  if (__atomic_exchange_n(is_stray ? &has_seen_stray_nan : &has_seen_nan, true, __ATOMIC_RELAXED))
-    return;
+inline void note_nan(const Transfer& transfer, NanEvent::Kind kind, const Operation& from) {
+  if (__atomic_exchange_n(&has_seen_nan, true, __ATOMIC_RELAXED)) return;
   NanEvent event;
   event.kind = kind;
-  event.is_stray = is_stray;
   event.call = acquire(transfer.site->label.text);
   event.calls = transfer.calls;
   event.follows_unchecked = relaxed(has_received_unchecked);
@@ -120,6 +128,10 @@ class NanCheck {
 
   void before(bool has_descriptors) {
     const Action action = plan().action;
+    if (!relaxed(nan_checks.has_begun) && has_other_wrappers_in_front()) {
+      note_unchecked(Direction::send);
+      note_unchecked(Direction::receive);
+    }
     set_relaxed(nan_checks.has_begun, true);
     // Other ranks may write to a window at any time.
     if (plan().makes == Arg::window) set_relaxed(has_received_unchecked, true);
@@ -154,10 +166,7 @@ class NanCheck {
     }
     if (!plan().makes_request) return check_received(transfer_, 0);
     if (!plan().is_persistent && !transfer_.received.matters()) return;
-    const Word handle = to_word(call_.new_request());
-    const Lock lock{pending_transfers().mutex};
-    pending_transfers().by_request[{handle, plan().is_persistent ? 0 : state_of(handle)}] =
-        std::make_shared<Transfer>(std::move(transfer_));
+    keep_for_request(to_word(call_.new_request()));
   }
 
  private:
@@ -167,6 +176,20 @@ class NanCheck {
   static std::uint32_t state_of(Word handle) {
     const Request* const request = known_requests.find(handle);
     return request != nullptr ? acquire(request->state) : 1;
+  }
+
+  // A request that fails, or ends past the wrappers, is never taken out. MPI reuses its handle.
+  void keep_for_request(Word handle) {
+    constexpr int most_per_handle = 8;
+    const Lock lock{pending_transfers().mutex};
+    auto& all = pending_transfers().by_request;
+    const auto oldest = all.lower_bound({handle, 0});
+    if (std::distance(oldest, all.upper_bound({handle, UINT32_MAX})) >= most_per_handle) {
+      all.erase(oldest);
+      set_relaxed(has_received_unchecked, true);
+    }
+    all[{handle, plan().is_persistent ? 0 : state_of(handle)}] =
+        std::make_shared<Transfer>(std::move(transfer_));
   }
 
   static std::shared_ptr<const Transfer> find(std::pair<Word, std::uint32_t> key, bool takes) {
@@ -186,11 +209,11 @@ class NanCheck {
       set_relaxed(has_received_unchecked, true);
   }
 
-  static void note_unchecked(Direction direction) {
+  static void note_unchecked(Direction direction, bool may_hold_nan = true) {
     __atomic_add_fetch(&nan_checks.unchecked, 1, __ATOMIC_RELAXED);
-    set_relaxed(
-        direction == Direction::send ? nan_checks.has_sent_unchecked : has_received_unchecked,
-        true);
+    const bool sends = direction == Direction::send;
+    if (may_hold_nan)
+      set_relaxed(sends ? nan_checks.has_sent_unchecked : has_received_unchecked, true);
   }
 
   void ensure_status() {
@@ -218,7 +241,8 @@ class NanCheck {
       operation.number = plan().is_persistent ? 0 : relaxed(operation.comm->collectives) + 1;
       if (plan().is_from_root()) operation.peer = call_.integer(Arg::root);
     }
-    if (call_.has(Arg::operation)) transfer_.kind_received = kind_of_result(call_.operation());
+    transfer_.is_reduction = call_.has(Arg::operation);
+    if (transfer_.is_reduction) transfer_.kind_received = kind_of_result(call_.operation());
     if (!plan().is_persistent) count_call();
     call_.ensure_error_code(&thread_.spare_error_code);
     transfer_.sent = data_of(call_, Direction::send, has_descriptors);
@@ -239,25 +263,31 @@ class NanCheck {
     return op == MPI_SUM ? NanEvent::Kind::summed : NanEvent::Kind::reduced;
   }
 
-  // Returns whether there are numbers to search, and notes what cannot be searched.
-  bool can_search(const CallData& data, Direction direction, std::int64_t bytes) const {
-    const auto can_read = [&](const Layout::Run& run) {
-      return !run.part->has_numbers || is_readable(run, bytes, thread_.id);
-    };
-    const bool is_in_host = std::all_of(data.all.runs.begin(), data.all.runs.end(), can_read);
-    if (data.all.is_opaque || !is_in_host) note_unchecked(direction);
-    return data.all.has_numbers && is_in_host;
+  // Notes what it cannot search.
+  static bool finds_nan(const Transfer& transfer, Direction direction, std::int64_t bytes,
+                        unsigned margin = 0) {
+    const bool sends = direction == Direction::send;
+    const Layout& data = (sends ? transfer.sent : transfer.received).all;
+    const bool is_in_host = std::all_of(data.runs.begin(), data.runs.end(), [&](const auto& run) {
+      return !run.part->has_numbers || is_readable(run, bytes);
+    });
+    NumberSearch search{bytes, margin, !transfer.is_reduction};
+    const bool finds = data.has_numbers && is_in_host && search.finds_in(data, 0, 1);
+    // Of what a search passes over, only bytes can reach a receiver as a NaN that it counts.
+    const bool may_hold_nan =
+        data.is_opaque || !is_in_host || (search.is_in_doubt() && (!sends || data.has_bytes));
+    if (may_hold_nan || data.has_bytes) note_unchecked(direction, may_hold_nan);
+    return finds;
   }
 
   // A persistent request's NaN is put down to the call that starts it.
   void check_sent(const Transfer& transfer) const {
-    const CallData& data = transfer.sent;
-    if (!can_search(data, Direction::send, data.bytes)) return;
     // No sum over fewer than 2^24 ranks overflows without a number that is within this margin.
-    const bool is_sum = transfer.kind_received == NanEvent::Kind::summed;
-    if (is_sum && !NumberSearch{data.bytes, 24}.finds_in(data.all, 0, 1)) return;
-    note_any_nan(transfer_, data.all, data.bytes, NanEvent::Kind::sent, {});
-    if (is_sum && !relaxed(has_seen_nan)) set_relaxed(nan_checks.has_summed_infinity, true);
+    const unsigned margin = transfer.kind_received == NanEvent::Kind::summed ? 24 : 0;
+    if (!finds_nan(transfer, Direction::send, transfer.sent.bytes, margin)) return;
+    if (margin == 0 || finds_nan(transfer, Direction::send, transfer.sent.bytes))
+      return note_nan(transfer_, NanEvent::Kind::sent, {});
+    set_relaxed(nan_checks.has_summed_infinity, true);
   }
 
   void check_received(const Transfer& transfer, int index) const {
@@ -270,10 +300,8 @@ class NanCheck {
       bytes = bytes_received(status).value_or(0);
       from.peer = status.MPI_SOURCE;
     }
-    if (bytes == 0) return;
-    if (transfer.received.all.has_text) set_relaxed(has_received_unchecked, true);
-    if (can_search(transfer.received, Direction::receive, bytes))
-      note_any_nan(transfer, transfer.received.all, bytes, transfer.kind_received, from);
+    if (bytes > 0 && finds_nan(transfer, Direction::receive, bytes))
+      note_nan(transfer, transfer.kind_received, from);
   }
 
   WatchedThread& thread_;

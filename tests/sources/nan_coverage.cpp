@@ -2,6 +2,8 @@
 // MPI really moves. Receive buffers are full of older NaNs, which must never count.
 #include <mpi.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -263,9 +265,42 @@ void try_predefined_types() {
   }
   MPI_Type_free(&scattered);
 
-  // MPI has no need to read a broadcast to nobody, so this can stand for a GPU's memory.
-  send_nowhere(mmap(nullptr, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 9, MPI_DOUBLE);
-  expect(false, "memory that cannot be read", 0);
+  // Negative integers count only in a reduction, unlike a GPU's NaN and one of all ones.
+  for (const std::uint64_t value : {UINT64_MAX - 4, UINT64_MAX >> 1U, UINT64_MAX}) {
+    out_array.fill(value);
+    send_nowhere(out, 12, MPI_DOUBLE);
+    expect(value != UINT64_MAX - 4, "a broadcast of unusual bits", value);
+    MPI_Allreduce(out, in, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_SELF);
+    expect(true, "a reduction of unusual bits", value);
+  }
+}
+
+// MPI has no need to read a broadcast to nobody, so these pages can stand for a GPU's memory.
+void try_unreadable_pages() {
+  const auto page = static_cast<std::size_t>(getpagesize());
+  for (std::size_t i = 0; i < 3; ++i) {
+    void* const pages = mmap(nullptr, 3 * page, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    mprotect(static_cast<char*>(pages) + i * page, page, PROT_NONE);
+    send_nowhere(pages, static_cast<int>(3 * page / 8), MPI_DOUBLE);
+    expect(false, "memory that cannot be read", i);
+  }
+}
+
+void try_requests_that_end_unseen() {
+  const auto receive = [] {
+    for (int i = 0; i < 5000; ++i) {
+      MPI_Request request{};  // NOLINT(clang-analyzer-optin.mpi.MPI-Checker)
+      MPI_Irecv(in, 1, MPI_DOUBLE, 0, 0, MPI_COMM_SELF, &request);
+      PMPI_Send(out, 0, MPI_DOUBLE, 0, 0, MPI_COMM_SELF);
+      PMPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss;
+  };
+  const long before = receive();
+  for (int i = 0; i < 9; ++i) receive();
+  std::printf("grew by %ld MiB\n", (receive() - before) / 1024);
 }
 
 }  // namespace
@@ -273,12 +308,17 @@ void try_predefined_types() {
 int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  if (argc > 1) {
+    try_requests_that_end_unseen();
+    return MPI_Finalize();
+  }
   try_messages();
   try_collectives();
   std::feclearexcept(FE_ALL_EXCEPT);
   try_datatypes();
   if (std::fetestexcept(FE_INVALID) != 0) std::puts("a signalling NaN raised the flag");
   try_predefined_types();
+  try_unreadable_pages();
   if (rank == 0) std::printf("saw %d\n", seen);
   return MPI_Finalize();
 }

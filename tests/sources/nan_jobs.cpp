@@ -1,5 +1,5 @@
 // A ring of ranks exchanges halos and sums a residual. The argument says what goes wrong in step 5.
-// With a second one, it first broadcasts integers as a double.
+// It first broadcasts text, and with a second argument also integers as a double.
 #include <mpi.h>
 
 #include <array>
@@ -19,6 +19,8 @@ int main(int argc, char** argv) {
   std::array<double, 8> own{};
   std::array<double, 8> halo{};
   double sum = 0;
+  std::array<char, 8> name{"ocean"};
+  MPI_Bcast(name.data(), 8, MPI_CHAR, 0, MPI_COMM_WORLD);
   if (argc > 2) {
     std::array<int, 2> uninitialised{-4, -5};
     MPI_Bcast(uninitialised.data(), 1, MPI_DOUBLE, 0, MPI_COMM_WORLD);
@@ -40,6 +42,7 @@ int main(int argc, char** argv) {
     MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
     if (fault == "abort" && rank == 0 && std::isnan(sum)) MPI_Abort(MPI_COMM_WORLD, 3);
   }
+  if (fault == "last") MPI_Reduce(&sum, own.data(), 1, MPI_DOUBLE, MPI_SUM, 0, MPI_COMM_WORLD);
   if (rank == 0) std::printf("%g\n", std::fabs(sum));
   return MPI_Finalize();
 }

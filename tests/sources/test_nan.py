@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -44,7 +45,13 @@ def test_it_sees_exactly_the_nans_that_mpi_moves(mpirun, tmp_path):
     result = mpirun(3, "nan_coverage", config=CONFIG)
     assert re.fullmatch(r"saw \d{3}\n", result.stdout), result.stdout
     problems = Profile(tmp_path / "profile.json").json["problems"]
-    assert [(it["kind"], it["count"]) for it in problems] == [("nan-unchecked", 2 * 3)]
+    assert [(it["kind"], it["count"]) for it in problems] == [("nan-unchecked", 4 * 3)]
+
+
+@pytest.mark.one_mpi
+def test_requests_that_end_past_the_wrappers_take_no_memory(mpirun):
+    result = mpirun(1, "nan_coverage", "unseen", config=CONFIG)
+    assert int(re.fullmatch(r"grew by (\d+) MiB\n", result.stdout)[1]) < 8
 
 
 @pytest.mark.one_mpi
@@ -61,6 +68,8 @@ def test_the_option_alone_names_the_rank_line_region_and_iteration(mpirun, run, 
     assert result.stdout == "nan\n"
     [line] = [line for line in result.stderr.splitlines() if "NaN" in line]
     assert line.startswith("ranklap: rank 1: sent a NaN without having received one, in MPI_Allr")
+    source_line = run(*shlex.split(line.partition("For the source line: ")[2])).stdout
+    assert re.match(SUM.partition(",")[0], "in MPI_Allreduce at " + source_line.split("/")[-1])
     [folder] = tmp_path.glob("ranklap-*")
     assert re.fullmatch(
         MADE.format(1) + SUM + r"\. NaNs reached 2 other ranks\.", finding(run, folder)
@@ -70,12 +79,13 @@ def test_the_option_alone_names_the_rank_line_region_and_iteration(mpirun, run, 
 
 
 @pytest.mark.one_mpi
-def test_uninitialised_memory_is_called_that_and_hides_no_later_nan(mpirun, run):
+def test_uninitialised_memory_is_no_finding_and_hides_no_later_nan(mpirun, run, tmp_path):
     config = CONFIG + ",output.overwrite"
-    mpirun(3, "nan_jobs", "none", "stray", config=config)
-    assert re.match(MADE.format(0) + "in MPI_Bcast .* may be uninitialised", finding(run))
-    mpirun(3, "nan_jobs", "once", "stray", config=config)
-    assert re.fullmatch(MADE.format(1) + SUM + r"\. NaNs reached 2 other ranks\.", finding(run))
+    assert "NaN" not in mpirun(3, "nan_jobs", "none", "uninitialised", config=config).stderr
+    assert finding(run) is None
+    assert "nan-unchecked" in Profile(tmp_path / "profile.json").problems
+    mpirun(3, "nan_jobs", "once", "uninitialised", config=config)
+    assert re.match(r"rank 1 on \S+ sent a NaN " + SUM, finding(run))
 
 
 @pytest.mark.one_mpi
@@ -123,6 +133,15 @@ def test_no_rank_or_transfer_is_blamed_without_evidence(mpirun, run, fault, expe
     text = finding(run)
     assert re.search(expected, text)
     assert CHANGED not in text and "without having received" not in text
+
+
+@pytest.mark.one_mpi
+def test_a_rank_is_not_blamed_for_what_came_past_the_wrappers(mpirun, run, program, tmp_path):
+    in_front = f'LD_PRELOAD="{program("nan_shim")}:$LD_PRELOAD" PLANT_IN=MPI_Sendrecv exec "$@"'
+    job = ["sh", "-c", in_front, "sh", program("nan_jobs_plain"), "last"]
+    mpirun(3, *ranklap_run(program, CONFIG, *job))
+    assert "may have brought it from another rank. The same goes for ranks" in finding(run)
+    assert "another PMPI tool" in Profile(tmp_path / "profile.json").problems["nan-unchecked"]
 
 
 @pytest.mark.one_mpi

@@ -2,6 +2,9 @@
 // program was to a rank's first NaN, makes that known at once, and puts it into every profile.
 #pragma once
 
+#include <dlfcn.h>
+#include <link.h>
+
 #include <atomic>
 #include <string>
 
@@ -51,31 +54,30 @@ class NanService final : public Service {
     const int rank = profile.ranks.front();
     if (!relaxed(checks->has_sent_unchecked)) profile.nan.checked_ranks = {rank};
     if (relaxed(checks->has_summed_infinity)) profile.nan.infinite_ranks = {rank};
-    if (const Noted& noted = first_.is_ready ? first_ : first_stray_; noted.is_ready) {
-      profile.nan.events.emplace_back(noted.event).rank = rank;
-      combine(profile.code.files, noted.files);
+    if (has_event_) {
+      profile.nan.events.emplace_back(event_).rank = rank;
+      combine(profile.code.files, files_);
     }
     if (const std::uint64_t count = relaxed(checks->unchecked)) {
       add_problem(
           profile.problems,
           {problem::nan_unchecked, count,
            "mpi.nan could not check some data: it was MPI_BYTE or MPI_PACKED, one-sided, in "
-           "a GPU's memory, or of a rare kind of datatype or call.",
+           "a GPU's memory, uninitialised, taken by another PMPI tool, or of a rare kind.",
            rank});
     }
   }
 
-  // The wrappers call this at most once for a stray NaN, and once for any other.
+  // The wrappers call this at most once.
   static void note(Text encoded, Site* wrapper, const void* caller) noexcept {
     guarded([&] {
       NanService& self = *service;
-      NanEvent event;
-      if (!decode(to_view(encoded), event)) return;
-      Noted& noted = event.is_stray ? self.first_stray_ : self.first_;
-      self.add_place(event, noted.files, self.process_.call_sites.find(*wrapper, caller));
-      noted.event = std::move(event);
-      noted.is_ready = true;
-      self.print(noted.event);
+      if (!decode(to_view(encoded), self.event_)) return;
+      const Site* const site = self.process_.call_sites.find(*wrapper, caller);
+      const CallSite* const call = site != nullptr ? as_call_site(*site->name) : nullptr;
+      self.add_place(self.event_, call);
+      self.has_event_ = true;
+      self.print(self.event_, caller);
       // Another rank may abort as soon as it has the NaN, and MPICH then kills this one.
       SaveRequests::get().save_checkpoint();
     });
@@ -86,18 +88,11 @@ class NanService final : public Service {
   static inline std::atomic<NanService*> service{nullptr};
 
  private:
-  struct Noted {
-    NanEvent event;
-    std::vector<CodeFile> files;
-    std::atomic<bool> is_ready{false};  // publishes the two above
-  };
-
-  void add_place(NanEvent& event, std::vector<CodeFile>& files, const Site* site) const {
+  void add_place(NanEvent& event, const CallSite* call) {
     constexpr std::size_t longest_path = 200;
     event.host = process_.self.host;
     event.unix_ns = unix_ns();
-    if (const CallSite* const call = site != nullptr ? as_call_site(*site->name) : nullptr)
-      event.place = place_of_call_site(*call, files, event.address);
+    if (call != nullptr) event.place = place_of_call_site(*call, files_, event.address);
     const auto* const lane = static_cast<const ThreadLane*>(ranklap_thread_state_v1.lane);
     std::string& path = event.region;
     for (const PathNode* node = lane != nullptr ? &lane->top() : nullptr;
@@ -108,28 +103,37 @@ class NanService final : public Service {
     event.iteration = OpenIteration::index;
   }
 
+  // The job may die before it writes any file that the command could find the line from.
+  std::string source_line_advice(const void* caller) const {
+    Dl_info symbol{};
+    void* file = nullptr;
+    if (files_.empty() || dladdr1(caller, &symbol, &file, RTLD_DL_LINKMAP) == 0) return {};
+    const std::uintptr_t address =
+        reinterpret_cast<std::uintptr_t>(caller) - 1 - static_cast<const link_map*>(file)->l_addr;
+    return concat({" For the source line: addr2line -e ", printable(shell_word(files_[0].path)),
+                   " 0x", hexadecimal(address)});
+  }
+
   // A sender takes its turn before it sends, so receivers print only if no sender has.
-  void print(const NanEvent& event) const {
+  void print(const NanEvent& event, const void* caller) const {
     constexpr int most_senders = 8;
     const Identity& self = process_.self;
     const bool is_sent = event.kind == NanEvent::Kind::sent;
     const JobFolder folder{settings_, {self, self.program, 0, self.rank()}};
-    if (!folder.try_become_reporter(event.is_stray ? "stray" : "nan", is_sent ? most_senders : 1))
-      return;
+    if (!folder.try_become_reporter("nan", is_sent ? most_senders : 1)) return;
     const std::string_view what =
         !is_sent                  ? "received a NaN "
         : event.follows_unchecked ? "sent a NaN, after receiving data that could not be checked, "
                                   : "sent a NaN without having received one, ";
-    warn(self, concat({what, nan_place_text(event), ".", event.is_stray ? stray_nan_remark : "",
-                       " `ranklap report` finds the source line in the files of runtime-profile "
-                       "or watchdog."}));
+    warn(self, concat({what, nan_place_text(event), ".", source_line_advice(caller)}));
   }
 
   Process& process_;
   Settings settings_;
   OpenIteration iteration_;
-  Noted first_;
-  Noted first_stray_;
+  NanEvent event_;
+  std::vector<CodeFile> files_;
+  std::atomic<bool> has_event_{false};  // publishes the two above
 };
 
 constexpr void add_nan_check(Registry& registry) {

@@ -9,10 +9,6 @@
 
 namespace ranklap::detail {
 
-inline constexpr std::string_view stray_nan_remark =
-    " Its bits look like an integer's, so it may be uninitialised memory, which is harmless unless "
-    "it is used.";
-
 inline bool has_one_sender(const NanEvent& event) {
   return event.senders.size() == 1 && event.senders[0].first == event.senders[0].last;
 }

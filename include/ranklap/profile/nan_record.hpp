@@ -23,7 +23,6 @@ struct NanEvent {
   std::string host;
   std::int64_t unix_ns = 0;
   Kind kind = Kind::sent;
-  bool is_stray = false;  // It has an integer's bits. Any other NaN takes its place.
   std::string call;
   std::string place;  // "model+0x1a2b", which the command turns into a line
   CodeAddress address;
@@ -68,7 +67,6 @@ void list_fields(const Field& field, Type<NanEvent>) {
   field(&NanEvent::host, {"host"}, by::key);
   field(&NanEvent::unix_ns, {"unix_ns", as::any_sign}, by::key);
   field(&NanEvent::kind, {"kind", as::required, nan_kind_names}, by::key);
-  field(&NanEvent::is_stray, {"stray", as::sparse}, by::key);
   field(&NanEvent::call, {"call", as::required}, by::key);
   field(&NanEvent::place, {"place", as::sparse}, by::key);
   field(&NanEvent::address, {"address", as::with_previous}, by::key);

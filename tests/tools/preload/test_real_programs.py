@@ -41,10 +41,8 @@ def both_ways(mpirun, program, tmp_path):
         ]
         profile = Profile(tmp_path / "profiled/profile.json")
         assert profile.json["ranks"] == [0, 1] and profile.json["code"]["files"]
-        # Quantum ESPRESSO broadcasts some uninitialised memory, for which its ranks then save.
-        nans = profile.json.get("nan", {}).get("events", [])
-        assert all(it.get("stray") and str(command[0]).endswith("pw.x") for it in nans)
-        assert bool(list(tmp_path.glob("profiled/ranklap-*"))) == bool(nans)
+        assert not profile.json.get("nan", {}).get("events")
+        assert not list(tmp_path.glob("profiled/ranklap-*"))
         return [result.stdout for result in results]
 
     (tmp_path / "plain").mkdir()

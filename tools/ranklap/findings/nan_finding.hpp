@@ -21,10 +21,7 @@ class NanFinding {
  public:
   // `record` has the ranks of all programs of the launch, and at least one event.
   explicit NanFinding(NanRecord record) : record_(std::move(record)) {
-    const auto is_stray = [](const NanEvent& event) { return event.is_stray; };
-    std::vector<NanEvent>& all = record_.events;
-    if (!std::all_of(all.begin(), all.end(), is_stray))
-      all.erase(std::remove_if(all.begin(), all.end(), is_stray), all.end());
+    const std::vector<NanEvent>& all = record_.events;
     std::set<std::pair<std::uint64_t, std::uint64_t>> collectives;
     for (const NanEvent& event : all) by_rank_[event.rank] = &event;
     for (const NanEvent& event : all) {
@@ -55,8 +52,7 @@ class NanFinding {
     std::set<int> named;
     for (const auto& [source, events] : by_source_) {
       if (source >= Source::unchecked_sender && !text.empty()) break;
-      const std::size_t shown =
-          std::min(events.size(), source <= Source::own_or_unchecked ? most_named : 1);
+      const std::size_t shown = std::min(events.size(), source == Source::own ? most_named : 1);
       std::vector<int> rest;
       for (std::size_t i = 0; i < events.size(); ++i) {
         const NanEvent& event = *events[i];
@@ -69,7 +65,6 @@ class NanFinding {
       std::sort(rest.begin(), rest.end());
       if (!rest.empty()) append(text, {" The same goes for ", detail::ranks_text(rest), "."});
     }
-    if (record_.events.front().is_stray) text += detail::stray_nan_remark;
     if (const std::size_t others = record_.events.size() - named.size())
       append(text, {" NaNs reached ", counted(others, "other rank"), "."});
     return text;
