@@ -33,23 +33,17 @@ class MpiNetwork {
   void note_start() {
     const std::set<int> older = std::exchange(epoll_sets_, descriptors_of(epoll_name));
     for (const int descriptor : older) epoll_sets_.erase(descriptor);
+    has_device_ = !descriptors_of("/dev/infiniband/uverbs|/dev/cxi|/dev/hfi1|/dev/kgni").empty();
     for (const TcpSocket& socket : new_sockets()) {
       if (socket.listens()) listeners_.push_back(socket);
-      at_start_[socket.name()] = socket.info;
+      if (has_device_) at_start_[socket.name()] = socket.info;
     }
-    has_device_ = !descriptors_of("/dev/infiniband/uverbs|/dev/cxi|/dev/hfi1|/dev/kgni").empty();
-    MapsBuffer buffer;
-    visit_mappings(buffer, [&](const MemoryMapping& mapping) {
-      const auto has = [&](const char* part) {
-        return mapping.path.find(part) != std::string::npos;
-      };
-      has_segment_ = (has("/dev/shm/") || has("/SYSV") || has("_segment.")) && !has("pmix");
-      return !has_segment_;
-    });
-    world_size_ = client::process_info().value_or(ProcessInfo{}).world_size;
+    const int ranks = client::process_info().value_or(ProcessInfo{}).world_size;
+    shares_memory_ = ranks == 1 || count_segments() > older_segments_;
     // Under mpirun, Slurm's step is that of the daemons.
     const std::optional<int> here = env_integer({"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"});
-    is_on_one_host_ = here ? *here == world_size_ : env_integer({"SLURM_STEP_NUM_NODES"}) == 1;
+    is_on_one_host_ =
+        ranks == 1 || (here ? *here == ranks : env_integer({"SLURM_STEP_NUM_NODES"}) == 1);
     started = this;
   }
 
@@ -58,9 +52,10 @@ class MpiNetwork {
   void read(bool is_last = false) {
     if (has_ended_) return;
     if (is_last) has_ended_ = true;
-    const bool has_fabric = has_device_ && !fabric_.empty();
-    // Connecting takes some bytes, and MPI may exchange a fabric's addresses over TCP.
-    const std::uint64_t for_set_up = has_fabric ? 65536 : 512;
+    // MPI may exchange a fabric's addresses over TCP. It may also connect to ranks that it reaches
+    // through memory, and only greet them.
+    const std::uint64_t few_bytes = has_device_ ? 65536 : 1024;
+    constexpr std::uint64_t greeting = 128;
     std::uint64_t all_sent = 0;
     for (const TcpSocket& socket : connections()) {
       const auto known = at_start_.find(socket.name());
@@ -70,11 +65,11 @@ class MpiNetwork {
       };
       const std::uint64_t sent = since_start(&tcp_info::tcpi_bytes_acked);
       all_sent += sent;
-      if (!has_fabric) may_use_tcp_ = true;
       const std::uint64_t moved = sent + since_start(&tcp_info::tcpi_bytes_received);
-      if (moved <= for_set_up && (has_fabric || !socket.gets_no_answer())) continue;
-      uses_tcp_ = true;
-      if (addresses_.count(socket.peer.address) != 0) has_local_tcp_ = true;
+      const bool is_only_way = has_communicated && !reaches_through_memory(socket.peer);
+      if (moved > few_bytes || (!has_device_ && (moved > greeting || is_only_way)))
+        uses_tcp_ = true;
+      if (moved > few_bytes && is_local(socket.peer)) has_local_tcp_ = true;
     }
     if (uses_tcp_ && all_sent > sent_) sent_ = all_sent;
   }
@@ -115,9 +110,25 @@ class MpiNetwork {
  private:
   std::string transport() const {
     if (uses_tcp_) return "tcp";
-    if (may_use_tcp_ || !has_communicated || world_size_ == 1) return "unknown";
-    if (has_device_ && !is_on_one_host_) return fabric_.empty() ? "rdma" : fabric_;
-    return has_segment_ ? "shared-memory" : "unknown";
+    if (!is_on_one_host_ && !has_communicated) return "unknown";
+    if (!is_on_one_host_ && has_device_) return fabric_.empty() ? "rdma" : fabric_;
+    return shares_memory_ ? "shared-memory" : "unknown";
+  }
+
+  bool is_local(const TcpEnd& end) const { return addresses_.count(end.address) != 0; }
+  bool reaches_through_memory(const TcpEnd& end) const { return shares_memory_ && is_local(end); }
+
+  static int count_segments() {
+    int count = 0;
+    MapsBuffer buffer;
+    visit_mappings(buffer, [&](const MemoryMapping& mapping) {
+      const auto has = [&](const char* part) {
+        return mapping.path.find(part) != std::string::npos;
+      };
+      if ((has("/dev/shm/") || has("/SYSV") || has("_segment.")) && !has("pmix")) ++count;
+      return true;
+    });
+    return count;
   }
 
   std::vector<TcpSocket> new_sockets() const {
@@ -141,45 +152,47 @@ class MpiNetwork {
     std::vector<TcpSocket> found;
     if (listeners_.empty()) return found;
     for (TcpSocket& socket : new_sockets()) {
-      if (socket.peer.port != 0 && is_of_mpi(socket)) found.push_back(std::move(socket));
+      const auto owns = [&](const TcpSocket& listener) { return belongs_to(listener, socket); };
+      if (socket.peer.port != 0 && std::any_of(listeners_.begin(), listeners_.end(), owns))
+        found.push_back(std::move(socket));
     }
     return found;
   }
 
-  // MPI has accepted a connection on one of its ports, or has made it. Where MPI waits with epoll,
-  // the kernel lists those that are made. Otherwise they go to a port like this rank's own.
-  bool is_of_mpi(const TcpSocket& socket) const {
+  // Returns whether MPI has accepted the connection on this port of its own, or has made it.
+  bool belongs_to(const TcpSocket& listener, const TcpSocket& socket) const {
     constexpr int first_free_port = 1024;
     constexpr int first_ephemeral_port = 32768;
     constexpr int most_ranks_on_a_host = 400;
-    int has_no_delay = 0;  // Every MPI sets it, and PMIx does not.
-    socket.get(IPPROTO_TCP, TCP_NODELAY, has_no_delay);
-    return std::any_of(listeners_.begin(), listeners_.end(), [&](const TcpSocket& listener) {
-      const int own = listener.local.port;
-      const int theirs = socket.peer.port;
-      if (socket.local.port == own) return true;
-      if (has_no_delay == 0 || theirs < first_free_port) return false;
-      if (socket.is_polled) return true;
-      return (!listener.is_polled || socket.connects()) &&
-             (std::abs(own - theirs) < most_ranks_on_a_host ||
-              std::min(own, theirs) >= first_ephemeral_port);
-    });
+    const int own = listener.local.port;
+    const int theirs = socket.peer.port;
+    if (socket.local.port == own) return true;
+    // Every MPI sets this option, and PMIx does not.
+    if (!socket.has(IPPROTO_TCP, TCP_NODELAY) || theirs < first_free_port) return false;
+    if (socket.is_polled) return true;
+    // The kernel does not list what MPI waits for with poll, or is still connecting. Such a socket
+    // is set up as MPI does it, and goes to a port like this rank's own.
+    const bool is_like_libfabrics = socket.has(SOL_SOCKET, SO_REUSEADDR);
+    if (!socket.connects() && (socket.blocks() || (listener.is_polled && !is_like_libfabrics)))
+      return false;
+    if (std::min(own, theirs) >= first_ephemeral_port) return true;
+    // Open MPI takes the lowest free port.
+    return std::abs(own - theirs) < most_ranks_on_a_host && !reaches_through_memory(socket.peer);
   }
 
   static constexpr const char* epoll_name = "anon_inode:[eventpoll]";
 
   const std::string fabric_ = usable_fabric();
   const std::set<std::string> addresses_ = host_addresses();
+  const int older_segments_ = count_segments();
   std::set<int> epoll_sets_;
   std::set<std::string> older_;  // the sockets from before MPI
   std::vector<TcpSocket> listeners_;
-  std::map<std::string, tcp_info> at_start_;
-  int world_size_ = 0;
+  std::map<std::string, tcp_info> at_start_;  // only with a device
   bool is_on_one_host_ = false;
-  bool has_device_ = false;   // a fabric's
-  bool has_segment_ = false;  // of shared memory
+  bool has_device_ = false;  // a fabric's
+  bool shares_memory_ = false;
   std::atomic<bool> has_ended_{false};
-  std::atomic<bool> may_use_tcp_{false};
   std::atomic<bool> uses_tcp_{false};
   std::atomic<bool> has_local_tcp_{false};
   std::atomic<std::uint64_t> sent_{0};

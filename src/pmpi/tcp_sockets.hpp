@@ -3,6 +3,7 @@
 #pragma once
 
 #include <arpa/inet.h>
+#include <fcntl.h>
 #include <linux/tcp.h>
 
 #include <array>
@@ -42,6 +43,11 @@ struct TcpSocket {
   bool connects() const { return info.tcpi_state == 2; }
   // Any answer resets both counts, also one from a peer that has no room for more data.
   bool gets_no_answer() const { return info.tcpi_retransmits > 0 || info.tcpi_probes > 1; }
+  bool blocks() const { return (::syscall(SYS_fcntl, descriptor, F_GETFL) & O_NONBLOCK) == 0; }
+  bool has(int level, int option) const {
+    int value = 0;
+    return get(level, option, value) && value != 0;
+  }
   std::string name() const { return concat({local.text(), " ", peer.text()}); }
 
   template <class T>

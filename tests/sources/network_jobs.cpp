@@ -3,9 +3,11 @@
 #include <fcntl.h>
 #include <mpi.h>
 #include <netinet/tcp.h>
+#include <sys/shm.h>
 #include <unistd.h>
 
 #include <array>
+#include <cstdint>
 #include <cstdio>
 #include <string_view>
 
@@ -30,15 +32,16 @@ void sums(int count) {
 }
 
 // Rank 1 sends to a server on rank 0, through a socket with the options that MPI gives its own.
-void own_socket() {
+// The server takes the first free port from `port` on, or any for 0.
+void own_socket(std::uint16_t port) {
   const int own = socket(AF_INET, SOCK_STREAM, 0);
-  sockaddr_in server{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
+  sockaddr_in server{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}};
   auto* const address = reinterpret_cast<sockaddr*>(&server);
   socklen_t length = sizeof server;
   const int on = 1;
   setsockopt(own, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-  if (rank == 0 && (bind(own, address, length) != 0 || listen(own, 1) != 0))
-    MPI_Abort(MPI_COMM_WORLD, 2);
+  while (rank == 0 && bind(own, address, length) != 0) server.sin_port = htons(++port);
+  if (rank == 0 && listen(own, 1) != 0) MPI_Abort(MPI_COMM_WORLD, 2);
   if (rank == 0) getsockname(own, address, &length);
   MPI_Bcast(&server, sizeof server, MPI_BYTE, 0, MPI_COMM_WORLD);
   if (rank == 1 && connect(own, address, length) != 0) MPI_Abort(MPI_COMM_WORLD, 3);
@@ -63,6 +66,11 @@ void wait_for_leave_to_connect() {
 }  // namespace
 
 int main(int argc, char** argv) {
+  if (argc > 1 && argv[1] == std::string_view{"own_memory"}) {
+    const int segment = shmget(IPC_PRIVATE, 4096, 0600);
+    shmat(segment, nullptr, 0);
+    shmctl(segment, IPC_RMID, nullptr);
+  }
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &size);
@@ -71,7 +79,8 @@ int main(int argc, char** argv) {
     if (word == "halo") halo();
     if (word == "sums") sums(1000);
     if (word == "sum") sums(1);
-    if (word == "own_socket") own_socket();
+    if (word == "own_socket") own_socket(0);
+    if (word == "port_like_mpis") own_socket(1234);
     if (word == "wait") wait_for_leave_to_connect();
     for (int count = 0; word == "descriptors" && count < 900; ++count)
       socket(AF_INET, SOCK_STREAM, 0);

@@ -41,7 +41,7 @@ def transports(profiles):
 
 
 def test_mpis_sockets_are_told_from_the_programs_own(job, mpirun, run):
-    words = "descriptors halo own_socket"
+    words = "own_memory descriptors halo own_socket"
     profiles = job("tcp", words, env=over_tcp(mpirun))
     assert transports(profiles) == ["tcp", "tcp"]
     sent = sum(profile["network"][0]["tcp_bytes"] for profile in profiles)
@@ -49,8 +49,9 @@ def test_mpis_sockets_are_told_from_the_programs_own(job, mpirun, run):
     assert "within their host" in unwrapped(run("ranklap", "report", "tcp").stdout)
 
     # With this, every MPI listens for connections that it never gets.
-    profiles = job("memory", words, env={"OMPI_MCA_btl": "self,vader,tcp", **IF_LOOPBACK})
-    assert job.stdout == f"received {HALO_BYTES // 2} bytes\n"
+    env = {"OMPI_MCA_btl": "self,vader,tcp", **IF_LOOPBACK}
+    profiles = job("memory", f"{words} port_like_mpis", env=env)
+    assert job.stdout == f"received {HALO_BYTES // 2} bytes\n" * 2
     assert transports(profiles) == ["shared-memory", "shared-memory"]
     assert "Network" not in run("ranklap", "report", "memory").stdout
     diff = unwrapped(run("ranklap", "diff", "memory", "tcp").stdout)
@@ -67,9 +68,31 @@ def test_small_collectives_show_tcp_that_a_configuration_file_chose(job, run, tm
 
 
 @pytest.mark.only_on("main", "mpich")
-@pytest.mark.parametrize("ranks, words", [(2, ""), (2, "sum"), (1, "sums")])
-def test_nothing_is_claimed_of_a_job_with_next_to_no_messages(job, mpirun, ranks, words):
-    assert transports(job("few", words, ranks, over_tcp(mpirun))) == ["unknown"] * ranks
+@pytest.mark.parametrize(
+    "ranks, words, is_over_tcp, transport",
+    [
+        (2, "sum", True, "tcp"),
+        (2, "", True, "unknown"),
+        (2, "", False, "shared-memory"),
+        (1, "sums", True, "shared-memory"),
+    ],
+)
+def test_a_job_with_next_to_no_messages(job, mpirun, ranks, words, is_over_tcp, transport):
+    profiles = job("few", words, ranks, over_tcp(mpirun) if is_over_tcp else None)
+    assert transports(profiles) == [transport] * ranks
+
+
+@pytest.mark.only_on("mpich5")
+def test_connections_that_stay_idle_beside_shared_memory_do_not_count(job):
+    env = {"MPIR_CVAR_CH4_NETMOD": "ucx", "UCX_TLS": "self,tcp", "UCX_NET_DEVICES": "lo"}
+    assert transports(job("idle", "halo", env=env)) == ["shared-memory"] * 2
+
+
+@pytest.mark.only_on("main")
+def test_both_ends_know_a_connection_of_libfabrics(job):
+    env = {"OMPI_MCA_pml": "cm", "OMPI_MCA_mtl": "ofi", "FI_TCP_IFACE": "lo"}
+    env["OMPI_MCA_mtl_ofi_provider_include"] = "tcp;ofi_rxm"
+    assert transports(job("ofi", "halo", env=env)) == ["tcp"] * 2
 
 
 @pytest.mark.one_mpi
