@@ -39,6 +39,7 @@ struct CauseAmounts {
   std::optional<detail::Efficiency> efficiency;
   std::vector<CauseAmount> amounts;  // the same causes for every run
   std::string transport{};           // empty if it is unknown
+  bool has_local_tcp = false;
 };
 
 inline std::string place_in(const Profile& profile, int region) {
@@ -215,15 +216,16 @@ inline CauseAmounts amounts_of_causes(const Profile& profile, const HostTimes& h
   if (transport != profile.metadata.end() && transport->second != "unknown")
     run.transport = printable(transport->second);
   const auto is_local = [](const NetworkUse& use) { return use.has_local_tcp; };
-  if (profile.hosts.size() > 1 &&
-      std::any_of(profile.network.begin(), profile.network.end(), is_local))
-    run.transport += " (also within hosts)";
+  run.has_local_tcp = run.transport == "tcp" &&
+                      (profile.hosts.size() == 1 ||
+                       std::any_of(profile.network.begin(), profile.network.end(), is_local));
   return run;
 }
 
-inline std::string transports_of(const std::vector<CauseAmounts>& runs) {
+inline std::string transports_of(const std::vector<CauseAmounts>& runs, bool says_where = false) {
   std::set<std::string> all;
-  for (const CauseAmounts& run : runs) all.insert(run.transport);
+  for (const CauseAmounts& run : runs)
+    all.insert(run.transport + (says_where && run.has_local_tcp ? " (also within hosts)" : ""));
   return joined(all, " or ");
 }
 
@@ -231,7 +233,9 @@ inline std::string transports_of(const std::vector<CauseAmounts>& runs) {
 inline std::vector<Finding> changed_causes(const std::vector<CauseAmounts>& a,
                                            const std::vector<CauseAmounts>& b) {
   std::vector<Finding> found;
-  if (const std::string of_a = transports_of(a), of_b = transports_of(b);
+  const bool is_same_kind = transports_of(a) == transports_of(b);
+  if (const std::string of_a = transports_of(a, is_same_kind),
+      of_b = transports_of(b, is_same_kind);
       !of_a.empty() && !of_b.empty() && of_a != of_b)
     found.push_back(
         {"Network", concat({"MPI's transport changed from ", of_a, " to ", of_b, "."})});

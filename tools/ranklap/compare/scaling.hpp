@@ -128,6 +128,11 @@ class ScalingBuilder {
                                   : detail::rounded(detail::outside_sum(run) / kept.ranks);
     kept.shares_cores = !find_shared_cores(run, {}).empty();
     kept.metadata = run.metadata;
+    const auto transport = run.metadata.find(detail::transport_key);
+    if (transport != run.metadata.end() && transport->second != "unknown") {
+      kept.uses_tcp = transport->second == "tcp";
+      has_run_without_tcp_ = has_run_without_tcp_ || !kept.uses_tcp;
+    }
     for (const Loop& loop : run.loops) kept.iterations[loop.name] = loop.iterations.max;
     const std::vector<std::size_t> places = match_paths(paths_, run.regions);
     for (std::size_t i = 0; i < places.size(); ++i) {
@@ -204,7 +209,8 @@ class ScalingBuilder {
         region.self[size].count_absences(study.whole_run[size].runs);
       }
     }
-    warn_of_shared_cores(study.warnings);
+    warn_of_sizes(study.warnings, &Run::shares_cores, "had fewer cores than threads");
+    if (has_run_without_tcp_) warn_of_sizes(study.warnings, &Run::uses_tcp, "used TCP for MPI");
     warn_of_iterations(study.warnings);
     warn_of_metadata(study.warnings);
     if (std::any_of(runs_.begin(), runs_.end(), [](const Run& run) { return run.has_estimates; }))
@@ -232,6 +238,7 @@ class ScalingBuilder {
     std::map<std::string, std::uint64_t> iterations;
     bool has_estimates = false;
     bool shares_cores = false;
+    bool uses_tcp = false;
   };
 
   // Workers that enter no region are known only from OMP_NUM_THREADS. But where it is the same in
@@ -256,17 +263,15 @@ class ScalingBuilder {
     return by_size;
   }
 
-  void warn_of_shared_cores(std::vector<std::string>& warnings) const {
+  void warn_of_sizes(std::vector<std::string>& warnings, bool Run::*trait, const char* what) const {
     std::string sizes;
     for (const auto& [size, runs] : runs_by_size()) {
-      if (std::any_of(runs.begin(), runs.end(), [](const Run* run) { return run->shares_cores; }))
+      if (std::any_of(runs.begin(), runs.end(), [&](const Run* run) { return run->*trait; }))
         append(sizes, {sizes.empty() ? "" : ", ", size_text(size)});
     }
     if (sizes.empty()) return;
     warnings.push_back(
-        concat({"Runs of these sizes had fewer cores than threads, which may explain "
-                "their loss: ",
-                sizes, "."}));
+        concat({"Runs of these sizes ", what, ", which may explain their loss: ", sizes, "."}));
   }
 
   void warn_of_iterations(std::vector<std::string>& warnings) const {
@@ -313,6 +318,7 @@ class ScalingBuilder {
 
   bool is_weak_;
   std::string thread_key_;
+  bool has_run_without_tcp_ = false;
   std::vector<Region> paths_;
   std::vector<Run> runs_;
 };

@@ -25,8 +25,9 @@ class NetworkFindings : FindingWriter {
         const auto is_in_use = [&](int rank) { return detail::has_rank(use.ranks, rank); };
         if (std::none_of(ranks.begin(), ranks.end(), is_in_use)) continue;
         if (use.has_local_tcp && (ranks.size() > 1 || is_partial)) with_local_tcp_.insert(host);
+        if (use.transport == "tcp") transport_of_[host] = use.transport;
         if (detail::order_of_transport(use.transport) > 1)
-          by_transport_[use.transport].insert(host);
+          transport_of_.emplace(host, use.transport);
         if (use.transport != "unknown") by_fabric_[use.fabric].insert(host);
       }
     }
@@ -64,12 +65,11 @@ class NetworkFindings : FindingWriter {
   }
 
   std::string differences() const {
-    const auto has_other_hosts = [&](const auto& entry) {
-      return entry.second != by_transport_.begin()->second;
-    };
-    if (std::none_of(by_transport_.begin(), by_transport_.end(), has_other_hosts)) return "";
+    std::map<std::string, Hosts> by_transport;
+    for (const auto& [host, transport] : transport_of_) by_transport[transport].insert(host);
+    if (by_transport.size() < 2) return "";
     std::string text;
-    for (const auto& [transport, hosts] : by_transport_)
+    for (const auto& [transport, hosts] : by_transport)
       append(text, {text.empty() ? " It uses " : ", and ", printable(transport), on(hosts)});
     return text + ".";
   }
@@ -83,7 +83,9 @@ class NetworkFindings : FindingWriter {
   }
 
   Hosts with_local_tcp_;
-  std::map<std::string, Hosts> by_transport_;  // without shared memory, which any host may use
+  // A rank that talks only within its host may name a device that MPI has opened and does not use.
+  // So a host goes by TCP if any of its ranks does, and never by shared memory.
+  std::map<std::string, std::string> transport_of_;
   std::map<std::string, Hosts> by_fabric_;
 };
 

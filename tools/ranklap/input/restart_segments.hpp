@@ -97,6 +97,18 @@ inline bool add_segment(Profile& into, const Profile& segment) {
   missing.erase(std::remove_if(missing.begin(), missing.end(),
                                [&](int rank) { return detail::has_rank(into.ranks, rank); }),
                 missing.end());
+  // A rank of the sum may have had several hosts, and which of them used what would be a guess.
+  const auto is_same = [](const NetworkUse& a, const NetworkUse& b) {
+    return detail::key_of(a, detail::Key{}) == detail::key_of(b, detail::Key{}) &&
+           a.ranks == b.ranks;
+  };
+  if (into.hosts == segment.hosts ||
+      std::equal(into.network.begin(), into.network.end(), segment.network.begin(),
+                 segment.network.end(), is_same)) {
+    detail::combine(into.network, segment.network);
+  } else {
+    into.network.clear();
+  }
   detail::merge_value(into.hosts, segment.hosts, detail::by::parts);
   if (into.programs != segment.programs) into.programs.clear();
   if (into.placement != segment.placement) into.placement.clear();  // Neither holds for the sum.
@@ -120,7 +132,6 @@ inline bool add_segment(Profile& into, const Profile& segment) {
   into.metadata = segment.metadata;
   into.metadata_varies = segment.metadata_varies;
   into.stacks = segment.stacks;
-  detail::combine(into.network, segment.network);
   if (into.nan.events.empty()) into.nan = segment.nan;
   detail::combine(into.code, segment.code);
   detail::combine(into.problems, segment.problems);

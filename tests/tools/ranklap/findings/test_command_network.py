@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from findings import diff_findings, report_findings
-from profiles import SECOND, load_valid, measure, of_rank, save, spread
+from profiles import SECOND, load_valid, measure, of_rank, save, spread, unwrapped
 
 MEMORY = {"transport": "shared-memory"}
 UNKNOWN = {"transport": "unknown"}
@@ -19,8 +19,8 @@ FABRIC = {"transport": "infiniband", **PORT}
 def job(tmp_path):
     """Saves ranks that spend 7 of 10 s in MPI. Each list is a host's, and has each rank's use."""
 
-    def save_ranks(*hosts, name="job"):
-        ranks = [(f"n{i}", use) for i, uses in enumerate(hosts) for use in uses]
+    def save_ranks(*hosts, name="job", first_host=0):
+        ranks = [(f"n{i}", use) for i, uses in enumerate(hosts, first_host) for use in uses]
         for rank, (host, use) in enumerate(ranks):
             fields = {"name": "job", "run_id": name, "world_size": len(ranks)}
             profile = of_rank(rank, {"MPI_Wait": 7}, wall_ns=spread(10 * SECOND, rank), **fields)
@@ -50,6 +50,7 @@ CASES = {
     ),
     "healthy TCP": ([[MEMORY, TCP], [TCP, MEMORY]], None),
     "a host that talks to no other": ([[MEMORY, MEMORY], [TCP], [TCP]], None),
+    "an Ethernet card with RDMA": ([[{"transport": "rdma"}, TCP], [TCP]], None),
     "ranks that send to themselves": ([[LOCAL], [LOCAL]], None),
     "a healthy fabric": ([[FABRIC, FABRIC], [FABRIC, UNKNOWN]], None),
     "a few bytes": ([[{**LOCAL, "tcp_bytes": 900}] * 2], None),
@@ -99,3 +100,26 @@ def test_diff_names_a_change_only_if_both_sides_have_measured(run, job, a, b, ch
     found = diff_findings(run, *sides).get("Network")
     assert found == (change and f"MPI's transport changed {change}")
     assert ("mpi.transport" in run("ranklap", "diff", *sides).stdout) == (a == FABRIC)
+
+
+def test_tcp_within_hosts_is_no_change_from_tcp_on_one_host(run, job):
+    one, two = job([LOCAL] * 4, name="one"), job([LOCAL] * 2, [LOCAL] * 2, name="two")
+    assert "Network" not in diff_findings(run, one, two)
+
+
+@pytest.mark.parametrize("small, is_named", [(MEMORY, True), (LOCAL, False), (UNKNOWN, False)])
+def test_scale_names_the_sizes_that_used_tcp_if_others_did_not(run, job, small, is_named):
+    runs = job([small] * 2, name="small"), job([TCP] * 2, [TCP] * 2, name="large")
+    text = unwrapped(run("ranklap", "scale", *runs).stdout)
+    assert ("used TCP for MPI, which may explain their loss: 4 ranks." in text) == is_named
+    assert ("TCP" in text) == is_named
+
+
+@pytest.mark.parametrize(
+    "later, host, words",
+    [(MEMORY, 0, "Ranks on n0 use"), (LOCAL, 1, "Ranks on n0 and n1 use"), (MEMORY, 1, None)],
+)
+def test_a_sum_of_segments_blames_no_host_for_what_another_did(run, job, later, host, words):
+    segments = job([LOCAL] * 2, name="a"), job([later] * 2, name="b", first_host=host)
+    found = report_findings(run, "--sum", *segments)
+    assert words in found["Network"] if words else "Network" not in found
