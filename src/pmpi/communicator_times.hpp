@@ -53,13 +53,14 @@ class CommunicatorTimes {
   void note_program() noexcept {
     int* number = nullptr;
     int is_set = 0;
-    if (mpi::phase() == MpiPhase::usable)
-      PMPI_Comm_get_attr(MPI_COMM_WORLD, MPI_APPNUM, &number, &is_set);
-    if (is_set != 0) set_relaxed(program_, *number);
+    if (mpi::phase() != MpiPhase::usable) return;
+    PMPI_Comm_get_attr(MPI_COMM_WORLD, MPI_APPNUM, &number, &is_set);
+    set_relaxed(program_, is_set != 0 ? std::max(*number, 0) : 0);
   }
 
   void add_to(Report* report) const {
-    client::call(&RuntimeTable::report_program, report, relaxed(program_));
+    if (const int program = relaxed(program_); program >= 0)
+      client::call(&RuntimeTable::report_program, report, program);
     for (std::size_t i = 0; i < acquire(count_); ++i) {
       const Span& span = spans_[i];
       const std::string key = concat({rank_usage::communicator, span.first, "-", span.last});
@@ -116,7 +117,7 @@ class CommunicatorTimes {
     return spans_[count_ - 1];
   }
 
-  int program_ = 0;
+  int program_ = -1;  // until MPI_Init has returned
   Mutex mutex_;
   std::array<Span, 16> spans_{};
   std::size_t count_ = 0;

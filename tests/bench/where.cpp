@@ -85,7 +85,8 @@ bench::Cost where(const fs::path& folder, const std::vector<Json>& saves, int ra
     save["world_size"] = ranks;
     save["ranks"] = {rank};
     save["hosts"] = {{host, {rank}}};
-    save["placement"][0]["ranks"] = {rank};
+    for (const char* field : {"placement", "network"}) save[field][0]["ranks"] = {rank};
+    for (Json& of_program : save["programs"]) of_program = {rank};
     save["process"]["host"] = host;
     for (Json& communicator : save["mpi"]["communicators"]) {
       const bool is_world = communicator["made_by"] == "MPI_COMM_WORLD";
