@@ -270,7 +270,8 @@ void try_predefined_types() {
     out_array.fill(value);
     send_nowhere(out, 12, MPI_DOUBLE);
     expect(value != UINT64_MAX - 4, "a broadcast of unusual bits", value);
-    MPI_Allreduce(out, in, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_SELF);
+    MPI_Allreduce(static_cast<void*>(out), static_cast<void*>(in), 1, MPI_DOUBLE, MPI_MAX,
+                  MPI_COMM_SELF);
     expect(true, "a reduction of unusual bits", value);
   }
 }
@@ -290,7 +291,7 @@ void try_requests_that_end_unseen() {
   const auto receive = [] {
     for (int i = 0; i < 5000; ++i) {
       MPI_Request request{};  // NOLINT(clang-analyzer-optin.mpi.MPI-Checker)
-      MPI_Irecv(in, 1, MPI_DOUBLE, 0, 0, MPI_COMM_SELF, &request);
+      MPI_Irecv(static_cast<void*>(in), 1, MPI_DOUBLE, 0, 0, MPI_COMM_SELF, &request);
       PMPI_Send(out, 0, MPI_DOUBLE, 0, 0, MPI_COMM_SELF);
       PMPI_Wait(&request, MPI_STATUS_IGNORE);
     }

@@ -66,6 +66,7 @@ struct Causes {
   const Profile& compared(const Profile& whole) const {
     return part_profile ? *part_profile : whole;
   }
+  const Profile& compared(const Profile&& whole) const = delete;
   double coupled_wait_ns() const { return part != nullptr ? part->wait_ns : 0; }
   bool has_imbalance() const { return imbalance && !imbalance->is_slight && !evens_out; }
 };
