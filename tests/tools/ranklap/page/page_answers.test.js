@@ -222,7 +222,8 @@ onPage(
   "wrapped.html",
   "an MPI call has its nearest callers first",
   async (page, touch) => {
-    await touch(block(page, "from solve"));
+    // A sample in the program's reading of its clock adds a second, narrow path through solve.
+    await touch(block(page, "from solve").first());
     await page.keyboard.press("ArrowDown");
     assert.equal(await pathIn(page), "MPI_Allreduce › from kernel › from solve › from step");
   },
