@@ -257,15 +257,16 @@ using Invoke = int (*)(AnyFunction, const Word*);
   return result;
 }
 
-// Forwards a call while the watchdog runs, or messages are counted.
-template <Action known>
+// Forwards a call while the watchdog runs, or messages are counted. A site leaves the watchdog on
+// for every job, so a call that is only watched has its own copy, free of the code for timing.
+template <Action known, bool only_watches>
 [[gnu::noinline, gnu::flatten]] int call_tracked(Wrapped& wrapped, Invoke invoke, Word* words,
                                                  std::size_t size, const void* caller) {
   WatchedThread* thread = watched_thread;
   if (thread == nullptr) thread = watch_this_thread();
   if (thread == nullptr) return call_in_region(wrapped, invoke, words, size, caller);
   if (thread->is_inside) return invoke(relaxed(wrapped.next), words);
-  const unsigned wanted = relaxed(state.wanted);
+  const unsigned wanted = only_watches ? want_pending_calls : relaxed(state.wanted);
   const bool watches = (wanted & want_pending_calls) != 0;
   const CallArguments arguments{words, size, wrapped.language, wrapped.plan};
   CallTracker<known> tracker{*thread, arguments, wrapped.name, watches,
@@ -285,17 +286,18 @@ template <Action known>
   return result;
 }
 
-inline auto* tracker_for(Action action) {
-  if (action == Action::message) return &call_tracked<Action::message>;
-  if (action == Action::complete) return &call_tracked<Action::complete>;
-  if (action == Action::collective) return &call_tracked<Action::collective>;
-  return &call_tracked<Action::other>;
+template <bool only_watches>
+auto* tracker_for(Action action) {
+  if (action == Action::message) return &call_tracked<Action::message, only_watches>;
+  if (action == Action::complete) return &call_tracked<Action::complete, only_watches>;
+  if (action == Action::collective) return &call_tracked<Action::collective, only_watches>;
+  return &call_tracked<Action::other, false>;
 }
 
 // Forwards a call while mpi.nan is on.
 [[gnu::noinline]] inline int call_checked(Wrapped& wrapped, Invoke invoke, Word* words,
                                           std::size_t size, const void* caller) {
-  auto* const call = tracker_for(wrapped.plan.action);
+  auto* const call = tracker_for<false>(wrapped.plan.action);
   WatchedThread* const thread = watched_thread != nullptr ? watched_thread : watch_this_thread();
   if (thread == nullptr) note_gap_in_nan_checks();
   if (thread == nullptr || thread->is_inside || relaxed(has_seen_nan))
@@ -397,7 +399,10 @@ struct Forwarder<std::index_sequence<Position...>> {
     if (wrapped.plan.begins_or_ends_mpi())
       return call_to_begin_or_end(wrapped, invoke, words.data(), words.size());
     if (wants(want_tracking)) {
-      auto* const call = wants(want_nans) ? &call_checked : tracker_for(wrapped.plan.action);
+      if (wants(want_nans))
+        return call_checked(wrapped, invoke, words.data(), words.size(), caller);
+      const Action action = wrapped.plan.action;
+      auto* const call = wants(want_time) ? tracker_for<false>(action) : tracker_for<true>(action);
       return call(wrapped, invoke, words.data(), words.size(), caller);
     }
     if (relaxed(state.wanted) != want_time || is_inside_mpi())
