@@ -32,15 +32,6 @@ void* find_in(const char* file, const char* name) {
   return found != nullptr && std::strcmp(file_holding(found), own_file) != 0 ? found : nullptr;
 }
 
-// Calls `test` for each loaded file until it returns true. It must not call the dynamic linker.
-template <class Test>
-bool any_loaded_file(Test test) {
-  const auto call = [](dl_phdr_info* file, std::size_t /*size*/, void* work) {
-    return (*static_cast<Test*>(work))(*file) ? 1 : 0;
-  };
-  return dl_iterate_phdr(call, &test) != 0;
-}
-
 // After a tail call, or one through libffi, the caller is not in the plugin that has the library.
 void* find_in_any_file(const char* name) {
   void* found = nullptr;

@@ -104,4 +104,14 @@ class LoadedObject {
   std::size_t segment_count_;
 };
 
+// Calls `test` for each loaded file until it returns true. It must not call the dynamic linker,
+// one of whose locks is held meanwhile.
+template <class Test>
+bool any_loaded_file(Test test) {
+  const auto call = [](dl_phdr_info* file, std::size_t /*size*/, void* work) {
+    return (*static_cast<Test*>(work))(*file) ? 1 : 0;
+  };
+  return dl_iterate_phdr(call, &test) != 0;
+}
+
 }  // namespace ranklap::detail

@@ -24,15 +24,13 @@ namespace ranklap::detail::pmpi {
 
 inline Mutex change_mutex;
 
-// `visit` must not call the dynamic linker, one of whose locks is held meanwhile.
+// `visit` must not call the dynamic linker.
 template <class Visit>
 void for_each_loaded_object(Visit visit) {
-  dl_iterate_phdr(
-      [](dl_phdr_info* info, std::size_t /*size*/, void* work) {
-        catch_exceptions([&] { (*static_cast<Visit*>(work))(LoadedObject{*info}); });
-        return 0;
-      },
-      &visit);
+  any_loaded_file([&](const dl_phdr_info& file) {
+    catch_exceptions([&] { visit(LoadedObject{file}); });
+    return false;
+  });
 }
 
 inline bool is_call(const char* name) {

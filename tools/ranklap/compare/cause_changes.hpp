@@ -212,9 +212,7 @@ inline CauseAmounts amounts_of_causes(const Profile& profile, const HostTimes& h
   add_placement(run.amounts, profile, causes);
   add_balance(run.amounts, profile, causes);
   add_resources(run.amounts, profile, causes);
-  const auto transport = profile.metadata.find(detail::transport_key);
-  if (transport != profile.metadata.end() && transport->second != "unknown")
-    run.transport = printable(transport->second);
+  run.transport = printable(known_transport(profile).value_or(""));
   const auto is_local = [](const NetworkUse& use) { return use.has_local_tcp; };
   run.has_local_tcp = run.transport == "tcp" &&
                       (profile.hosts.size() == 1 ||

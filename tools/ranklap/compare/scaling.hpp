@@ -18,6 +18,7 @@
 
 #include "compare/diff.hpp"
 #include "failure.hpp"
+#include "findings/run_facts.hpp"
 #include "findings/shared_cores.hpp"
 #include "input/match_paths.hpp"
 #include "text.hpp"
@@ -128,9 +129,8 @@ class ScalingBuilder {
                                   : detail::rounded(detail::outside_sum(run) / kept.ranks);
     kept.shares_cores = !find_shared_cores(run, {}).empty();
     kept.metadata = run.metadata;
-    const auto transport = run.metadata.find(detail::transport_key);
-    if (transport != run.metadata.end() && transport->second != "unknown") {
-      kept.uses_tcp = transport->second == "tcp";
+    if (const std::optional<std::string> transport = known_transport(run)) {
+      kept.uses_tcp = *transport == "tcp";
       has_run_without_tcp_ = has_run_without_tcp_ || !kept.uses_tcp;
     }
     for (const Loop& loop : run.loops) kept.iterations[loop.name] = loop.iterations.max;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -99,6 +100,12 @@ inline bool ranks_changed_hosts(const Profile& profile) {
     all.insert(all.end(), host.second.begin(), host.second.end());
   std::sort(all.begin(), all.end());
   return std::adjacent_find(all.begin(), all.end()) != all.end();
+}
+
+inline std::optional<std::string> known_transport(const Profile& profile) {
+  const auto found = profile.metadata.find(detail::transport_key);
+  if (found == profile.metadata.end() || found->second == "unknown") return std::nullopt;
+  return found->second;
 }
 
 }  // namespace ranklap::command
