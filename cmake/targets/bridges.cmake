@@ -18,14 +18,12 @@ foreach(bridge gptl drhook esmf petsc)
   string(REGEX MATCHALL "\nRANKLAP_DETAIL_BRIDGED[A-Z_]*\\([ \n]*[A-Za-z0-9_]+" wraps "${text}")
   list(TRANSFORM wraps REPLACE ".*\\([ \n]*" ",--wrap=")
   string(CONCAT flags -Wl,-u,ranklap_${bridge}_v1 ${wraps})
-  if(wraps)
-    ranklap_add_target(${bridge}
-      DESCRIPTION "ranklap with the timers of a static library: profile.${bridge}"
-      DEPENDS ranklap
-      SOURCES bridges/${bridge}.cpp
-      LINK ${flags}
-      PKG_CONFIG_LIBS ${flags})
-  endif()
+  ranklap_add_target(${bridge}
+    DESCRIPTION "ranklap with the timers of a static library: profile.${bridge}"
+    DEPENDS ranklap
+    SOURCES bridges/${bridge}.cpp
+    LINK ${flags}
+    PKG_CONFIG_LIBS ${flags})
 
   if(TARGET ranklap_preload)
     add_library(ranklap_bridge_${bridge} MODULE ${source})
