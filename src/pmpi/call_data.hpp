@@ -89,7 +89,7 @@ inline void spread_over_section(CallData& data, const ArrayDescriptor& array) {
   is_known ? data.all.add(run) : void(data.all.is_opaque = true);
 }
 
-// Shape has what a collective's arguments mean on this rank.
+// Says whether this rank sends or receives in a collective, and with how many others.
 struct CollectiveShape {
   explicit CollectiveShape(MPI_Comm comm) {
     PMPI_Comm_test_inter(comm, &is_inter);
@@ -104,7 +104,7 @@ struct CollectiveShape {
     const bool sends = direction == Direction::send;
     if (!sends && members == 1 && is_inter == 0) return false;
     if (!call.has(Arg::root))
-      return sends || rank > 0 || call.plan().blocks(direction) != Blocks::one_but_on_first;
+      return sends || rank > 0 || call.plan().blocks(direction) != Blocks::one_except_on_rank_0;
     const int root = call.integer(Arg::root);
     const bool is_root = root == (is_inter != 0 ? MPI_ROOT : rank);
     if (sends == call.plan().is_from_root()) return is_root;

@@ -52,7 +52,7 @@ namespace calls {
 enum Blocks : unsigned char {
   no_blocks,
   one,  // of several `counts`, the rank's own
-  one_but_on_first,
+  one_except_on_rank_0,
   per_peer,
   per_member,  // of the rank's own group, on an intercommunicator
   per_neighbor,
@@ -249,7 +249,7 @@ inline constexpr CallPlan
     .sends(one, {buffer, _, count, type}).receives(one, {_, buffer, count, type}),
   reduce_all = CallPlan{Action::collective, {_, _, count, type, operation, comm}}
     .sends(one, {buffer, _, count, type}).receives(one, {_, buffer, count, type}),
-  scan_before = reduce_all.receives(one_but_on_first, {_, buffer, count, type}),
+  exclusive_scan = reduce_all.receives(one_except_on_rank_0, {_, buffer, count, type}),
   reduce_blocks = reduce_all.sends(per_member, {buffer, _, count, type}),
   reduce_scatter = CallPlan{Action::collective, {_, _, counts, type, operation, comm}}
     .sends(per_member, {buffer, _, counts, type}).receives(one, {_, buffer, counts, type}),

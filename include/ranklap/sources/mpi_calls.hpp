@@ -62,8 +62,8 @@
   COUNTED(Iallreduce, iallreduce, 7, 8, reduce_all.posted()) \
   COUNTED(Scan, scan, 6, 7, reduce_all) \
   COUNTED(Iscan, iscan, 7, 8, reduce_all.posted()) \
-  COUNTED(Exscan, exscan, 6, 7, scan_before) \
-  COUNTED(Iexscan, iexscan, 7, 8, scan_before.posted()) \
+  COUNTED(Exscan, exscan, 6, 7, exclusive_scan) \
+  COUNTED(Iexscan, iexscan, 7, 8, exclusive_scan.posted()) \
   COUNTED(Reduce_scatter_block, reduce_scatter_block, 6, 7, reduce_blocks) \
   COUNTED(Ireduce_scatter_block, ireduce_scatter_block, 7, 8, reduce_blocks.posted()) \
   COUNTED(Reduce_scatter, reduce_scatter, 6, 7, reduce_scatter) \
@@ -238,7 +238,7 @@
   COUNTED(Reduce_init, reduce_init, 9, 10, reduce.persistent()) \
   COUNTED(Allreduce_init, allreduce_init, 8, 9, reduce_all.persistent()) \
   COUNTED(Scan_init, scan_init, 8, 9, reduce_all.persistent()) \
-  COUNTED(Exscan_init, exscan_init, 8, 9, scan_before.persistent()) \
+  COUNTED(Exscan_init, exscan_init, 8, 9, exclusive_scan.persistent()) \
   COUNTED(Reduce_scatter_block_init, reduce_scatter_block_init, 8, 9, reduce_blocks.persistent()) \
   COUNTED(Reduce_scatter_init, reduce_scatter_init, 8, 9, reduce_scatter.persistent()) \
   COUNTED(Gather_init, gather_init, 10, 11, gather.persistent()) \
