@@ -15,6 +15,7 @@
 #include <ranklap/annotate.hpp>
 
 #include "../../support/cases.hpp"
+#include "cpu_budget.hpp"
 
 #if defined(__x86_64__)
 // Each counts its argument down. The first has no unwind entry, and the second an empty one,
@@ -54,19 +55,13 @@ namespace {
   __asm__ __volatile__("" : : "r"(data) : "memory");
 }
 
-double thread_cpu_ms() {
-  timespec now{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-  return static_cast<double>(now.tv_sec) * 1e3 + static_cast<double>(now.tv_nsec) / 1e6;
-}
-
 template <class Work>
 [[gnu::always_inline]] inline void repeat_for(double ms, const Work& work) {
-  for (const double end = thread_cpu_ms() + ms; thread_cpu_ms() < end;) work();
+  for (CpuBudget budget{ms}; budget.remains();) work();
 }
 
 [[gnu::noinline]] void kernel(double ms) {
-  for (const double end = thread_cpu_ms() + ms; thread_cpu_ms() < end;) {
+  for (CpuBudget budget{ms}; budget.remains();) {
     for (int i = 0; i < 200'000; ++i) keep();
   }
 }
@@ -180,7 +175,8 @@ void stacks(const Arguments& /*arguments*/) {
   std::raise(SIGUSR1);
 #if defined(__x86_64__)
   for (const auto assembly : {no_entry, empty_entry, wrong_entry, wild_entry}) {
-    for (const double end = thread_cpu_ms() + 40; thread_cpu_ms() < end;) {
+    for (const double end = clock_ms(CLOCK_THREAD_CPUTIME_ID) + 40;
+         clock_ms(CLOCK_THREAD_CPUTIME_ID) < end;) {
       decoy();
       assembly(2'000'000);
     }

@@ -14,18 +14,12 @@
 #include <ranklap/annotate.hpp>
 
 #include "../../support/cases.hpp"
+#include "cpu_budget.hpp"
 
 namespace {
 
-double thread_cpu_ms() {
-  timespec now{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-  return static_cast<double>(now.tv_sec) * 1e3 + static_cast<double>(now.tv_nsec) / 1e6;
-}
-
-// Uses that much CPU time, however loaded the machine is.
 [[gnu::always_inline]] inline void spin(double ms) {
-  for (const double end = thread_cpu_ms() + ms; thread_cpu_ms() < end;) {
+  for (CpuBudget budget{ms}; budget.remains();) {
     for (int i = 0; i < 200'000; ++i) __asm__ __volatile__("");  // at: spin
   }
 }
@@ -92,7 +86,8 @@ void system_calls(const Arguments& /*arguments*/) {
     }
   }};
   const timespec moment{0, 1000};
-  for (const double end = thread_cpu_ms() + 300; thread_cpu_ms() < end;) {
+  for (const double end = clock_ms(CLOCK_THREAD_CPUTIME_ID) + 300;
+       clock_ms(CLOCK_THREAD_CPUTIME_ID) < end;) {
     expect(nanosleep(&moment, nullptr) == 0, "a sleep lasts");
     expect(ppoll(nullptr, 0, &moment, nullptr) == 0, "a poll lasts");
     expect(write(ends[1], bytes.data(), bytes.size()) == 200'000, "a write is whole");
@@ -195,7 +190,8 @@ void plugins(const Arguments& paths) {
     expect(library != nullptr, "the plugin loads");
     void* const function = dlsym(library, "run");
     print(std::to_string(reinterpret_cast<std::uintptr_t>(function)));
-    for (const double end = thread_cpu_ms() + 100; thread_cpu_ms() < end;)
+    for (const double end = clock_ms(CLOCK_THREAD_CPUTIME_ID) + 100;
+         clock_ms(CLOCK_THREAD_CPUTIME_ID) < end;)
       reinterpret_cast<void (*)()>(function)();
     dlclose(library);
   }
