@@ -175,8 +175,7 @@ void stacks(const Arguments& /*arguments*/) {
   std::raise(SIGUSR1);
 #if defined(__x86_64__)
   for (const auto assembly : {no_entry, empty_entry, wrong_entry, wild_entry}) {
-    for (const double end = clock_ms(CLOCK_THREAD_CPUTIME_ID) + 40;
-         clock_ms(CLOCK_THREAD_CPUTIME_ID) < end;) {
+    for (CpuBudget budget{40}; budget.remains();) {
       decoy();
       assembly(2'000'000);
     }

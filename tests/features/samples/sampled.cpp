@@ -86,8 +86,7 @@ void system_calls(const Arguments& /*arguments*/) {
     }
   }};
   const timespec moment{0, 1000};
-  for (const double end = clock_ms(CLOCK_THREAD_CPUTIME_ID) + 300;
-       clock_ms(CLOCK_THREAD_CPUTIME_ID) < end;) {
+  for (CpuBudget budget{300}; budget.remains();) {
     expect(nanosleep(&moment, nullptr) == 0, "a sleep lasts");
     expect(ppoll(nullptr, 0, &moment, nullptr) == 0, "a poll lasts");
     expect(write(ends[1], bytes.data(), bytes.size()) == 200'000, "a write is whole");
@@ -190,9 +189,7 @@ void plugins(const Arguments& paths) {
     expect(library != nullptr, "the plugin loads");
     void* const function = dlsym(library, "run");
     print(std::to_string(reinterpret_cast<std::uintptr_t>(function)));
-    for (const double end = clock_ms(CLOCK_THREAD_CPUTIME_ID) + 100;
-         clock_ms(CLOCK_THREAD_CPUTIME_ID) < end;)
-      reinterpret_cast<void (*)()>(function)();
+    for (CpuBudget budget{100}; budget.remains();) reinterpret_cast<void (*)()>(function)();
     dlclose(library);
   }
 }
