@@ -6,6 +6,7 @@
 //   flush     After the last step it waits for the file "flush", and flushes a large profile.
 //   killed    In the last step, the last rank gets SIGKILL.
 //   cascade   In the last step, the last rank crashes. The others miss it, and abort.
+//   late      The last rank calls MPI_Finalize only when the file "go" exists.
 //
 // Each rank has a region of its own, "tile RANK", by which a test finds that rank's data. The
 // argument, if there is one, names a region around everything.
@@ -61,6 +62,13 @@ void flush_large_profile(ranklap::MpiChannelManager& manager, int rank) {
   wait_for_file("go");
 }
 
+void finalize_late(int rank, bool is_late) {
+  announce("finalizing", rank);
+  if (is_late) wait_for_file("go");
+  MPI_Finalize();
+  announce("finalized", rank);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -93,5 +101,9 @@ int main(int argc, char** argv) {
     }
   }
   if (bound != nullptr && words.count("flush") != 0) flush_large_profile(*bound, rank);
-  MPI_Finalize();
+  if (words.count("late") != 0) {
+    finalize_late(rank, rank == size - 1);
+  } else {
+    MPI_Finalize();
+  }
 }

@@ -14,7 +14,16 @@ from pathlib import Path
 import pytest
 
 import harness
-from cluster.slurm import HOSTS, LAUNCHERS, TIMEOUT, cut_link, on_host, output_of, page_script
+from cluster.slurm import (
+    HOSTS,
+    LAUNCHERS,
+    TIMEOUT,
+    Launcher,
+    cut_link,
+    on_host,
+    output_of,
+    page_script,
+)
 
 RUN = harness.SOURCE / "tools" / "cluster" / "run.sh"
 
@@ -85,6 +94,17 @@ def test_a_cut_link_parts_the_hosts_but_not_the_controller(run):
         assert reaches("n2", "login", slurmctld) and reaches("login", "n1", slurmd)
         assert output_of("nft", "list", "ruleset") == ""
     assert reaches("n2", "n1", slurmd)
+
+
+def test_sruns_barrier_spans_both_hosts(cluster):
+    # Open MPI uses the same barrier in MPI_Init, where a job that lacks it crashes only rarely.
+    script = "#!/bin/bash\n#SBATCH --nodes=2 --ntasks-per-node=2\nsrun ./ocean\n"
+    job = cluster.submit(Launcher("srun", "openmpi"), script, ocean="unbound late")
+    job.wait_for_ranks("finalizing")
+    time.sleep(1)
+    assert list(job.folder.glob("finalized.*")) == []
+    job.touch("go")
+    job.wait_for_ranks("finalized")
 
 
 def test_a_user_who_is_not_root_is_told_so(run):
