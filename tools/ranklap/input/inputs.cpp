@@ -342,12 +342,13 @@ std::vector<Component> Inputs::load(const std::string& only_name, bool as_segmen
 RankRanges Inputs::ranks_without_file(const InputFiles& launch, int world_size) const {
   InputFiles unusable = unusable_;
   std::sort(unusable.begin(), unusable.end());
-  detail::Ranges with_file;
+  std::vector<int> with_file;
   for (const InputFile* source : launch) {
     if (std::binary_search(unusable.begin(), unusable.end(), source)) continue;
-    for (const int rank : ranks_of(*source)) with_file.spans.emplace_back(rank, rank);
+    for (const int rank : ranks_of(*source)) with_file.push_back(rank);
   }
-  return RankRanges::below(world_size).without(RankRanges{std::move(with_file)});
+  std::sort(with_file.begin(), with_file.end());
+  return RankRanges::below(world_size).without(RankRanges::of(with_file));
 }
 
 // A bound rank knows its communicator, and absent ranks are then among the missing_ranks.

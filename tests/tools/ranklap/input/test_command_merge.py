@@ -4,12 +4,13 @@ import json
 import os
 import pty
 import random
+import re
 import subprocess
 
 import pytest
 
 from harness import regions_by_path
-from harness import only_in_full
+from harness import only_in_full, require
 from profiles import SECOND, load_valid, loop, of_rank, save, save_job
 
 
@@ -205,9 +206,11 @@ def write_rank_files(folder, ranks, paths):
 
 @pytest.mark.parametrize("paths", [20, *only_in_full(200)])
 def test_10000_rank_files_merge_in_the_memory_that_1000_take(run, program, tmp_path, paths):
+    # The heap's peak is exact. The resident size varies by 400 KiB from one run to the next.
     def peak_kib():
         merge = [program("ranklap"), "merge", "job", "-o", "all.json", "--overwrite"]
-        return int(run("/usr/bin/time", "-f%M", *merge, timeout=400).stderr.split()[-1])
+        usage = run(require("memusage"), "--no-timer", *merge, timeout=400).stderr
+        return int(re.search(r"heap peak: (\d+)", usage)[1]) / 1024
 
     try:
         write_rank_files(tmp_path / "job", range(1000), paths)
@@ -218,7 +221,7 @@ def test_10000_rank_files_merge_in_the_memory_that_1000_take(run, program, tmp_p
         run("rm", "-r", "job")
     assert main_times(tmp_path / "all.json") == (paths, paths, 10000 * paths, 0)
     # A file's name is all that is kept of it. Its regions would take a quarter of a KiB each.
-    assert many - few < 9000 * 0.2
+    assert 0 < many - few < 9000 * 0.2
 
 
 def test_a_progress_bar_shows_on_a_terminal_and_nowhere_else(run, program, tmp_path):
