@@ -47,6 +47,7 @@ class Fault:
     places: tuple = (0, 1)  # each rank's core
     rivals: list = field(default_factory=list)  # the core of each other process
     rank: int = None  # the one that the first finding must name, if only one is slowed
+    is_balanced: bool = False  # whether it leaves the ranks equal times for LAMMPS's own work
 
 
 # Whether MPI yields its core while it waits changes the time of a step more than tenfold here.
@@ -70,7 +71,8 @@ def extra_work(rng, yields):
 def sleeps(rng, yields):
     every = rng.choice([20, 50, 100])
     pause = every * rng.uniform(0.001, 0.003)
-    return Fault(["Off the CPU"], f'run 300 pre no post no every {every} "shell sleep {pause:.3f}"')
+    commands = f'run 300 pre no every {every} "shell sleep {pause:.3f}"'
+    return Fault(["Off the CPU"], commands, is_balanced=True)
 
 
 def heavy_writing(rng, yields):
@@ -80,7 +82,7 @@ def heavy_writing(rng, yields):
     )
     columns = "id type x y z vx vy vz fx fy fz"
     dumps = [f"dump {i} all custom 1 dump{i}.{name} {columns}" for i in range(files)]
-    return Fault(["I/O"], "\n".join([*dumps, f"run {steps}"]))
+    return Fault(["I/O"], "\n".join([*dumps, f"run {steps}"]), is_balanced=True)
 
 
 FAULTS = [other_processes, one_core, extra_work, sleeps, heavy_writing]
@@ -133,9 +135,7 @@ def findings_of(mpirun, run, program, tmp_path):
         seed = rng.randrange(1, 10**6)
         for _ in range(50):
             seconds, of_strangers = run_once(fault, options, env, seed)
-            is_uneven = fault.topics == ["I/O"] and has_uneven_cores(
-                (folder / "melt.log").read_text()
-            )
+            is_uneven = fault.is_balanced and has_uneven_cores((folder / "melt.log").read_text())
             if of_strangers < 0.15 * seconds and not is_uneven:
                 break
         else:
