@@ -47,7 +47,7 @@ class Fault:
     places: tuple = (0, 1)  # each rank's core
     rivals: list = field(default_factory=list)  # the core of each other process
     rank: int = None  # the one that the first finding must name, if only one is slowed
-    is_balanced: bool = False  # whether it leaves the ranks equal times for LAMMPS's own work
+    most_uneven: float = None  # for unevenness(), if the fault itself has no effect on that
 
 
 # Whether MPI yields its core while it waits changes the time of a step more than tenfold here.
@@ -72,7 +72,7 @@ def sleeps(rng, yields):
     every = rng.choice([20, 50, 100])
     pause = every * rng.uniform(0.001, 0.003)
     commands = f'run 300 pre no every {every} "shell sleep {pause:.3f}"'
-    return Fault(["Off the CPU"], commands, is_balanced=True)
+    return Fault(["Off the CPU"], commands, most_uneven=1.04)
 
 
 def heavy_writing(rng, yields):
@@ -82,7 +82,8 @@ def heavy_writing(rng, yields):
     )
     columns = "id type x y z vx vy vz fx fy fz"
     dumps = [f"dump {i} all custom 1 dump{i}.{name} {columns}" for i in range(files)]
-    return Fault(["I/O"], "\n".join([*dumps, f"run {steps}"]), is_balanced=True)
+    # A slower core costs the formatting of text about twice what it costs the forces.
+    return Fault(["I/O"], "\n".join([*dumps, f"run {steps}"]), most_uneven=1.02)
 
 
 FAULTS = [other_processes, one_core, extra_work, sleeps, heavy_writing]
@@ -97,10 +98,10 @@ def cpu_time_of_strangers(cores):
     return busy - sum(usage.ru_utime + usage.ru_stime for usage in own)
 
 
-def has_uneven_cores(log):
-    """Whether equal work took longer on one core by LAMMPS's own timers, as on a shared host."""
+def unevenness(log):
+    """The slower core's time for equal work against the mean, by LAMMPS's own timers."""
     times = re.findall(r"(?m)^(?:Pair|Neigh) +\| \S+ +\| (\S+) +\| (\S+)", log)
-    return sum(float(most) for _, most in times) > 1.04 * sum(float(mean) for mean, _ in times)
+    return sum(float(most) for _, most in times) / sum(float(mean) for mean, _ in times)
 
 
 @pytest.fixture
@@ -135,7 +136,8 @@ def findings_of(mpirun, run, program, tmp_path):
         seed = rng.randrange(1, 10**6)
         for _ in range(50):
             seconds, of_strangers = run_once(fault, options, env, seed)
-            is_uneven = fault.is_balanced and has_uneven_cores((folder / "melt.log").read_text())
+            log = (folder / "melt.log").read_text()
+            is_uneven = fault.most_uneven and unevenness(log) > fault.most_uneven
             if of_strangers < 0.15 * seconds and not is_uneven:
                 break
         else:
